@@ -1,0 +1,64 @@
+import { builtinModules } from 'node:module';
+import { dirname, relative, resolve, sep } from 'node:path';
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import globals from 'globals';
+import typescript from 'typescript-eslint';
+
+/** What each part may import of ours, besides itself. docs/architecture.md says why. */
+const MAY_IMPORT = {
+  proofs: [],
+  'src/store': [],
+  'src/tree': ['proofs', 'src/store'],
+  'src/service': ['proofs', 'src/store', 'src/tree'],
+  witness: ['proofs', 'src/store', 'src/tree', 'src/service'],
+  'src/log': ['proofs', 'src/store', 'src/tree', 'src/service'],
+  'src/client': ['proofs'],
+  'src/cli': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log', 'src/client'],
+};
+const RUN_IN_BROWSERS = ['proofs', 'src/client'];
+
+function partOf(path) {
+  const [top, below] = relative(import.meta.dirname, path).split(sep);
+  return top === 'src' ? `src/${below}` : top;
+}
+
+const layers = {
+  create(context) {
+    const part = partOf(context.filename);
+    const check = ({ source }) => {
+      if (typeof source?.value !== 'string') return;
+      const name = source.value;
+      const target = name.startsWith('.') ? partOf(resolve(dirname(context.filename), name)) : undefined;
+      const isOfNode = name.startsWith('node:') || builtinModules.includes(name);
+      const isAllowed = target
+        ? target === part || MAY_IMPORT[part]?.includes(target)
+        : !(isOfNode && RUN_IN_BROWSERS.includes(part));
+      if (!isAllowed) context.report({ node: source, message: `${part} may not import ${target ?? name}` });
+    };
+    return { 'ImportDeclaration, ImportExpression, ExportAllDeclaration, ExportNamedDeclaration': check };
+  },
+};
+
+export default defineConfig(
+  { ignores: ['dist', '.tap'] },
+  js.configs.recommended,
+  { files: ['**/*.js'], languageOptions: { globals: globals.node } },
+  {
+    files: ['**/*.ts'],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    plugins: { anchorlog: { rules: { layers } } },
+    rules: {
+      'anchorlog/layers': 'error',
+      eqeqeq: 'error',
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/unbound-method': 'off',
+    },
+  },
+  {
+    files: RUN_IN_BROWSERS.map((part) => `${part}/**/*.ts`),
+    rules: { 'no-restricted-globals': ['error', 'Buffer', 'process'] },
+  },
+  { files: ['proofs/**/*.ts'], rules: { 'no-restricted-globals': ['error', 'Buffer', 'process', 'fetch'] } },
+);

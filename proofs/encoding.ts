@@ -1,0 +1,60 @@
+import { base64 } from '@scure/base';
+import { malformed } from './errors.js';
+
+export { bytesToHex as toHex, concatBytes, hexToBytes, utf8ToBytes } from '@noble/hashes/utils.js';
+// Takes the same time wherever the first difference is.
+export { equalBytes } from '@noble/curves/utils.js';
+
+export const HASH_BYTES = 32;
+
+const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
+
+/** Keeps a byte order mark, so that signed text is seen as it is. */
+export function parseUtf8(bytes: Uint8Array, what: string): string {
+  try {
+    return strictUtf8.decode(bytes);
+  } catch (cause) {
+    throw malformed(`${what} is not valid UTF-8`, cause);
+  }
+}
+
+export function toBase64(bytes: Uint8Array): string {
+  return base64.encode(bytes);
+}
+
+export function parseBase64(text: string, what: string): Uint8Array {
+  try {
+    return base64.decode(text);
+  } catch (cause) {
+    throw malformed(`${what} is not standard, padded base64`, cause);
+  }
+}
+
+export function parseHash(text: string, what: string): Uint8Array {
+  const hash = parseBase64(text, what);
+  if (hash.length !== HASH_BYTES) throw malformed(`${what} is ${hash.length} bytes long, not ${HASH_BYTES}`);
+  return hash;
+}
+
+export function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+export function parseDecimal(text: string, what: string): number {
+  if (!/^(0|[1-9][0-9]*)$/.test(text)) throw malformed(`${what} is not a whole number without leading zeros`);
+  const value = Number(text);
+  if (!isCount(value)) throw malformed(`${what} is above 2^53-1`);
+  return value;
+}
+
+export function uint64(value: number | bigint): Uint8Array {
+  const bytes = new Uint8Array(8);
+  new DataView(bytes.buffer).setBigUint64(0, BigInt(value));
+  return bytes;
+}
+
+/** The rest of a `keyword value` line. */
+export function valueAfter(keyword: string, line: string | undefined, what: string): string {
+  if (!line?.startsWith(`${keyword} `)) throw malformed(`${what} lacks its "${keyword}" line`);
+  return line.slice(keyword.length + 1);
+}

@@ -1,0 +1,19 @@
+// `anchorlog/proofs`. Every name here is a promise for good, so there are few.
+
+export { AnchorlogError } from './errors.js';
+
+export { leafHash, rootOf } from './merkle/hash.js';
+export { checkConsistency, checkInclusion, type TreeHead } from './merkle/check.js';
+
+export { parsePolicy, type Policy } from './tlog/policy.js';
+export { verifyCheckpoint, type CheckedCheckpoint } from './tlog/trust.js';
+export { verifyInclusionProof, type ProvenLeaf } from './tlog/inclusion-proof.js';
+export { verifyConsistencyProof } from './tlog/consistency-proof.js';
+
+export { chainTag } from './anchor/names.js';
+export { decodeAnchor, type Anchor } from './anchor/leaf.js';
+
+export { judgeChain, type VerifyOptions } from './verdict/verify.js';
+export type { Source, SourceFinder } from './verdict/answers.js';
+export type { Divergence, Finding, Report } from './verdict/report.js';
+export type { ByteStream } from './profiles/profile.js';

@@ -1,0 +1,79 @@
+import { parseUtf8 } from '../encoding.js';
+import { AnchorlogError, malformed, messageOf } from '../errors.js';
+import { RecordError, type ByteStream } from '../profiles/profile.js';
+import { MAX_RECORD_BYTES, ObjectSplitter, type Piece } from './splitter.js';
+import { JsonSyntaxError, parseStrictJson, type JsonObject } from './strict.js';
+
+export interface RecordSink {
+  onObject(record: JsonObject, line: number): void;
+  onUnfinished(line: number): void;
+}
+
+/** How files that are often mistaken for JSON begin, as Latin-1. */
+const OTHER_KINDS: [RegExp, string][] = [
+  [/^(\xff\xfe|\xfe\xff|[^\0]\0[^\0]\0|\0[^\0]\0)/, 'it is UTF-16; save it as UTF-8'],
+  // eslint-disable-next-line no-control-regex -- a file's magic number
+  [/^\x1f\x8b/, 'it is compressed with gzip'],
+  // eslint-disable-next-line no-control-regex -- a file's magic number
+  [/^PK\x03\x04/, 'it is a ZIP archive or an office document'],
+  [/^%PDF/, 'it is a PDF'],
+];
+
+/**
+ * Reads a file of JSON objects in flat memory.
+ * @throws `unreadable` if the first record does not parse, and `RecordError` if a later one does not.
+ */
+export async function readJsonRecords(input: ByteStream, sink: RecordSink): Promise<void> {
+  const splitter = new ObjectSplitter();
+  let opening = '';
+  let count = 0;
+
+  const refuse = (error: unknown, line: number): never => {
+    // A first record that parses and breaks a rule of ours is a bad record; one that does not parse, another file.
+    if (count > 0 || !(error instanceof JsonSyntaxError)) throw new RecordError('schema', messageOf(error), line);
+    const cause = OTHER_KINDS.find(([magic]) => magic.test(opening))?.[1] ?? `at line ${line}, ${messageOf(error)}`;
+    throw new AnchorlogError('unreadable', `the file cannot be read as JSON records: ${cause}`);
+  };
+
+  const take = (piece: Piece): void => {
+    let record: JsonObject | undefined;
+    try {
+      record = parsePiece(piece);
+    } catch (error) {
+      refuse(error, piece.line);
+    }
+    count++;
+    if (record) sink.onObject(record, piece.line);
+    else sink.onUnfinished(piece.line);
+  };
+
+  for await (const chunk of input) {
+    if (opening.length < 4) opening += String.fromCharCode(...chunk.subarray(0, 4));
+    for (const piece of splitter.push(chunk)) take(piece);
+  }
+  for (const piece of splitter.end()) take(piece);
+}
+
+/** Undefined for a record that may be half written. */
+function parsePiece(piece: Piece): JsonObject | undefined {
+  if (piece.kind === 'unclosed-array') return undefined;
+  if (piece.kind === 'stray') throw new JsonSyntaxError(`${piece.expected} was expected`, false);
+  if (piece.kind === 'object') return parseStrictJson(decodeRecord(piece.bytes), 'the record') as JsonObject;
+
+  // A lost brace or quote swallows the records after it, and must not pass for one that is still being written.
+  try {
+    parseStrictJson(new TextDecoder().decode(piece.bytes), 'the record');
+  } catch (error) {
+    if (!(error instanceof JsonSyntaxError && error.unfinished)) throw error;
+  }
+  if (piece.kind === 'oversized') throw malformed(`the record is longer than ${MAX_RECORD_BYTES} bytes`);
+  return undefined;
+}
+
+function decodeRecord(bytes: Uint8Array): string {
+  try {
+    return parseUtf8(bytes, 'the record');
+  } catch (error) {
+    throw new JsonSyntaxError(messageOf(error), false);
+  }
+}

@@ -1,0 +1,76 @@
+import { printParseErrorCode, visit } from 'jsonc-parser';
+import { AnchorlogError, malformed, quote } from '../errors.js';
+
+export const MAX_JSON_DEPTH = 64;
+
+export type JsonObject = Record<string, unknown>;
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export class JsonSyntaxError extends AnchorlogError {
+  /** The text is right as far as it goes, and stops too soon. */
+  readonly unfinished: boolean;
+
+  constructor(message: string, unfinished: boolean) {
+    super('malformed', message);
+    this.unfinished = unfinished;
+  }
+}
+
+/**
+ * Parses JSON, and refuses what two parsers could read differently or a hash of the value could not see: a duplicate
+ * key, a lone surrogate, a number too large to hold, and an integer that parsing would round.
+ * @throws `malformed`
+ */
+export function parseStrictJson(text: string, what: string): unknown {
+  const keysByDepth: Set<string>[] = [];
+  const enter = (): void => {
+    if (keysByDepth.push(new Set()) > MAX_JSON_DEPTH) throw malformed(`${what} nests deeper than ${MAX_JSON_DEPTH}`);
+  };
+  const leave = (): void => void keysByDepth.pop();
+  const checkText = (value: string): void => {
+    if (!value.isWellFormed()) throw malformed(`${what} holds a lone surrogate`);
+  };
+  const atEnd = (offset: number): boolean => offset >= text.trimEnd().length;
+
+  visit(
+    text,
+    {
+      onObjectBegin: enter,
+      onArrayBegin: enter,
+      onObjectEnd: leave,
+      onArrayEnd: leave,
+      onObjectProperty(key) {
+        const keys = keysByDepth.at(-1)!;
+        if (keys.has(key)) throw malformed(`${what} has the key ${quote(key)} twice`);
+        keys.add(key);
+        checkText(key);
+      },
+      onLiteralValue(value: unknown, offset, length) {
+        if (typeof value === 'string') checkText(value);
+        else if (typeof value === 'number') checkNumber(value, text.slice(offset, offset + length), what);
+      },
+      onError(code, offset, length, line, column) {
+        const place = `line ${line + 1}, column ${column + 1}`;
+        const message = `${what} is not valid JSON: ${printParseErrorCode(code)} at its ${place}`;
+        throw new JsonSyntaxError(message, atEnd(offset + length));
+      },
+    },
+    { disallowComments: true },
+  );
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The engine's own message quotes the text, which may be a secret.
+    throw new JsonSyntaxError(`${what} is not valid JSON`, false);
+  }
+}
+
+function checkNumber(value: number, literal: string, what: string): void {
+  if (!Number.isFinite(value)) throw malformed(`${what} holds a number too large for JSON`);
+  if (!Number.isSafeInteger(value) && /^-?\d+$/.test(literal) && JSON.stringify(value) !== literal) {
+    throw malformed(`${what} holds an integer beyond 2^53 that cannot be read exactly; write it as text`);
+  }
+}

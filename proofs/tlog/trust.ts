@@ -1,0 +1,50 @@
+import { AnchorlogError, quote } from '../errors.js';
+import { parseCheckpoint, type Checkpoint, type CheckpointNote } from './checkpoint.js';
+import { checkSignatures, cosignatureTime } from './note.js';
+import { logKeys, meetsQuorum, type Policy, type PolicyWitness } from './policy.js';
+
+export interface Cosigner {
+  witness: PolicyWitness;
+  /** Unix seconds on the witness's clock. */
+  time: number;
+}
+
+/** A checkpoint that a log of the policy signed, with those of the policy's witnesses that cosigned it. */
+export interface CheckedCheckpoint extends Checkpoint {
+  cosigners: Cosigner[];
+}
+
+/** Does not ask for a quorum. @throws `unknown-log` or `bad-signature` */
+export function checkLogSignature(checkpoint: CheckpointNote, policy: Policy): CheckedCheckpoint {
+  const { origin, size, root } = checkpoint;
+  const keys = logKeys(policy, origin);
+  if (keys.length === 0) throw new AnchorlogError('unknown-log', `the policy lists no log called ${quote(origin)}`);
+  const signed = checkSignatures(checkpoint, [...keys, ...policy.witnesses.map(({ key }) => key)]);
+  if (!keys.some((key) => signed.has(key))) {
+    throw new AnchorlogError('bad-signature', `the checkpoint is not signed by the policy's key for ${quote(origin)}`);
+  }
+  const cosigners = policy.witnesses.flatMap((witness) => {
+    const signature = signed.get(witness.key);
+    return signature ? [{ witness, time: Number(cosignatureTime(signature)) }] : [];
+  });
+  return { origin, size, root, cosigners };
+}
+
+/** @throws `unknown-log`, `bad-signature` or `no-quorum` */
+export function checkWitnessed(checkpoint: CheckpointNote, policy: Policy): CheckedCheckpoint {
+  const checked = checkLogSignature(checkpoint, policy);
+  const witnesses = checked.cosigners.map(({ witness }) => witness);
+  if (!meetsQuorum(policy, witnesses)) {
+    const names = witnesses.map(({ name }) => name).join(', ') || 'none of them';
+    throw new AnchorlogError('no-quorum', `the policy's quorum of witnesses is not met: ${names} cosigned`);
+  }
+  return checked;
+}
+
+/**
+ * Checks that a log of the policy signed the checkpoint and that its quorum cosigned it.
+ * @throws `malformed`, `unknown-log`, `bad-signature` or `no-quorum`
+ */
+export function verifyCheckpoint(signed: string, policy: Policy): CheckedCheckpoint {
+  return checkWitnessed(parseCheckpoint(signed), policy);
+}

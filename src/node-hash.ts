@@ -1,0 +1,11 @@
+import { hash } from 'node:crypto';
+
+// What `#hash` resolves to on Node. A test holds it equal to proofs/portable-hash.ts.
+
+export function sha256(data: Uint8Array | string): Uint8Array {
+  return hash('sha256', data, 'buffer');
+}
+
+export function sha512(data: Uint8Array | string): Uint8Array {
+  return hash('sha512', data, 'buffer');
+}
