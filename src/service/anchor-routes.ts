@@ -1,0 +1,59 @@
+import type { Request, Router } from 'express';
+import { formatStatus, NONCE_PATTERN, type Question } from '../../proofs/anchor/status.js';
+import { HASH_BYTES } from '../../proofs/encoding.js';
+import { signNote, type Signer } from '../../proofs/tlog/note.js';
+import { encodeBundle } from '../../proofs/tlog/tiles.js';
+import { proofOf, type SignedCheckpoint } from '../tree/checkpoints.js';
+import type { Tree } from '../tree/tree.js';
+import { BYTES, reply, strictRouter } from './app.js';
+import { badRequest, notFound } from './problem.js';
+import { parseHex, queryNumber, queryText } from './request.js';
+import { publishedTree, type LogView, type ViewFinder } from './view.js';
+
+const HISTORY_PAGE = 1024;
+
+/** What a server knows of each chain's anchors. */
+export function anchorRoutes(findView: ViewFinder): Router {
+  const router = strictRouter();
+
+  router.get('/v1/status/:tag', async (request, response) => {
+    const view = await findView(request);
+    const { checkpoint, tree, signer } = anchoredTree(view);
+    const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
+    const question = questionOf(request);
+
+    const latest = await tree.anchors.latest(tag, checkpoint.size, question.asOf);
+    if (latest) await tree.requireLeaf(latest.index, latest.hash);
+    const proof = latest ? await proofOf(tree, latest.index, checkpoint) : null;
+    const times = { first: latest?.firstTime ?? 0, last: latest?.time ?? 0, time: view.clock() };
+    const status = formatStatus({ ...checkpoint, ...question, ...times, tag, latest: latest?.hash });
+    tree.store.halted.throwIfAborted();
+    response.json({ status: signNote(status, signer), checkpoint: checkpoint.note, proof });
+  });
+
+  router.get('/v1/history/:tag', async (request, response) => {
+    const { checkpoint, tree } = anchoredTree(await findView(request));
+    const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
+    reply(response, BYTES, await historyPage(request, tree, tag, checkpoint.size));
+  });
+
+  return router;
+}
+
+export async function historyPage(request: Request, tree: Tree, tag: Uint8Array, size: number): Promise<Uint8Array> {
+  const rows = await tree.anchors.history(tag, queryNumber(request, 'after') ?? 0, size, HISTORY_PAGE);
+  return encodeBundle(rows.map(({ leaf }) => leaf));
+}
+
+function anchoredTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree; signer: Signer } {
+  const published = publishedTree(view);
+  if (!view.statusSigner) throw notFound('this mirror does not follow the anchors of this log');
+  return { ...published, signer: view.statusSigner };
+}
+
+function questionOf(request: Request): Question {
+  const nonce = queryText(request, 'nonce');
+  if (nonce !== undefined && !NONCE_PATTERN.test(nonce))
+    throw badRequest('"nonce" is not 16 to 64 lowercase hex digits');
+  return { nonce, asOf: queryNumber(request, 'as_of') };
+}

@@ -1,0 +1,33 @@
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { messageOf } from '../../proofs/errors.js';
+import { remark } from './terminal.js';
+
+export const EXIT = { ok: 0, failed: 1, wrongCall: 2, unconfirmed: 3 } as const;
+
+const { version } = createRequire(import.meta.url)('../../../package.json') as { version: string };
+
+export function createProgram(name: string, description: string): Command {
+  return new Command(name).description(description).version(version).exitOverride();
+}
+
+export function withExample(command: Command, ...lines: readonly string[]): Command {
+  return command.addHelpText('after', `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+}
+
+/** Every error ends as one line and exit code 2. An action that means 1 or 3 sets `process.exitCode` itself. */
+export async function runProgram(program: Command): Promise<void> {
+  // A reader that has seen enough, such as `head`, closes the pipe.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code === 'EPIPE') return;
+    remark(`${program.name()}: cannot write the output: ${error.message}`);
+    process.exit(EXIT.wrongCall);
+  });
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (!(error instanceof CommanderError)) remark(`${program.name()}: ${messageOf(error)}`);
+    process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.wrongCall;
+    if (process.connected) process.disconnect();
+  }
+}

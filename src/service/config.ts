@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { AnchorlogError, quote } from '../../proofs/errors.js';
+import { versionOne } from './json-file.js';
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+const ADDRESS = /^(?:(?:\[([^\]]+)\]|([^:[\]\s]*)):)?(\d{1,5})$/;
+const ADDRESS_RULE = 'an address is HOST:PORT, such as 127.0.0.1:7300, with a port up to 65535';
+
+function isAddress(text: string): boolean {
+  return Number(ADDRESS.exec(text)?.[3]) <= 65_535;
+}
+
+/** With no host, the address is on loopback. Port 0 takes any free one. */
+export function parseAddress(text: string): Address {
+  if (!isAddress(text)) throw new AnchorlogError('bad-argument', `cannot listen on ${quote(text)}: ${ADDRESS_RULE}`);
+  const [, ipv6, host, port] = ADDRESS.exec(text)!;
+  return { host: ipv6 ?? (host || '127.0.0.1'), port: Number(port) };
+}
+
+/** The settings that the log's and the witness's config files share. */
+export const serverSettings = {
+  version: versionOne,
+  listen: z.string().refine(isAddress, ADDRESS_RULE),
+  log_level: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+};

@@ -1,0 +1,70 @@
+import { createReadStream } from 'node:fs';
+import { open, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import getRawBody from 'raw-body';
+import writeFileAtomic from 'write-file-atomic';
+import { AnchorlogError, messageOf } from '../../proofs/errors.js';
+
+export const OWNER_ONLY = 0o600;
+
+/** "no such file or directory", without Node's code and call around it. */
+export function systemCause(error: unknown): string {
+  return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
+}
+
+export function fileError(action: string, path: string, cause: unknown): AnchorlogError {
+  const code = (cause as NodeJS.ErrnoException).code === 'ENOENT' ? 'no-file' : 'file-error';
+  return new AnchorlogError(code, `cannot ${action} ${path}: ${systemCause(cause)}`, { cause });
+}
+
+/** @throws `no-file`, `file-error`, or `malformed` past `limit` bytes. */
+export async function readSmallFile(path: string, limit: number): Promise<Buffer> {
+  const stream = createReadStream(path);
+  try {
+    return await getRawBody(stream, { limit });
+  } catch (cause) {
+    if ((cause as { status?: number }).status !== 413) throw fileError('read', path, cause);
+    throw new AnchorlogError('malformed', `${path} is longer than the limit of ${limit} bytes`);
+  } finally {
+    stream.destroy();
+  }
+}
+
+/** Runs a parser over a file's content, and puts the file's name before whatever it refuses. */
+export function inFile<T>(path: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (cause) {
+    if (!(cause instanceof AnchorlogError)) throw cause;
+    throw new AnchorlogError(cause.code, `${path}: ${cause.message}`, { cause });
+  }
+}
+
+export async function syncPath(path: string): Promise<void> {
+  const handle = await open(path);
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Never overwrites. The file and its name are on disk when this returns. */
+export async function createFile(path: string, content: string, mode = 0o644): Promise<void> {
+  try {
+    await writeFile(path, content, { flag: 'wx', mode, flush: true });
+    await syncPath(dirname(path));
+  } catch (cause) {
+    throw fileError('create', path, cause);
+  }
+}
+
+/** A reader sees the old content or the new, never a part. */
+export async function replaceFile(path: string, content: string | Buffer, mode?: number): Promise<void> {
+  try {
+    await writeFileAtomic(path, content, { mode });
+  } catch (cause) {
+    throw fileError('write', path, cause);
+  }
+}

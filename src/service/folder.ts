@@ -1,0 +1,71 @@
+import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { getJson, jsonWrite } from '../store/checked.js';
+import { LevelStore } from '../store/level.js';
+import { StoreError, type Store, type Write } from '../store/store.js';
+import { fileError } from './files.js';
+
+const STORE_VERSION = 1;
+const OWNER_KEY = Buffer.from('owner');
+
+export const STORE_FOLDER = 'store';
+export const CONFIG_FILE = 'config.json';
+
+/** Whose store this is. A key that met another store, or an empty one, could sign a second history. */
+export interface Owner {
+  role: 'log' | 'mirror' | 'checkpoint';
+  vkey: string;
+}
+
+/** Makes a folder for `init`, unless it holds one of the files that `init` would write. */
+export async function claimFolder(folder: string, files: readonly string[]): Promise<void> {
+  const taken = [...files, CONFIG_FILE, STORE_FOLDER].find((name) => existsSync(join(folder, name)));
+  if (taken) throw new AnchorlogError('exists', `${join(folder, taken)} exists already, and init never overwrites`);
+  await mkdir(folder, { recursive: true, mode: 0o700 }).catch((cause: unknown) => {
+    throw fileError('create', folder, cause);
+  });
+}
+
+export function requireInitialised(folder: string, keyFile: string, command: string): void {
+  if (existsSync(join(folder, keyFile))) return;
+  throw new AnchorlogError('no-file', `${folder} has no ${keyFile}; a new folder is made by "${command} init"`);
+}
+
+export async function createStore(folder: string, owner: Owner, writes: readonly Write[] = []): Promise<void> {
+  const store = await LevelStore.open(join(folder, STORE_FOLDER), { create: true });
+  try {
+    const ownerWrite = jsonWrite(OWNER_KEY, { version: STORE_VERSION, ...owner });
+    await store.commit([ownerWrite, ...writes], { key: OWNER_KEY, value: undefined });
+  } finally {
+    await store.close();
+  }
+}
+
+/** Opens the store that `init` made, and never makes one. */
+export async function openStore(folder: string, owner: Owner): Promise<Store> {
+  const store = await LevelStore.open(join(folder, STORE_FOLDER)).catch((error: unknown) => {
+    if (!(error instanceof StoreError && error.code === 'missing')) throw error;
+    throw new StoreError('missing', `${error.message}, and a used key must not start on an empty one`);
+  });
+  try {
+    await requireOwner(store, owner);
+    return store;
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+async function requireOwner(store: Store, owner: Owner): Promise<void> {
+  const stored = await getJson<Owner & { version: number }>(store, OWNER_KEY);
+  if (!stored) throw new StoreError('foreign', 'the store is empty or was not made by init');
+  if (stored.version !== STORE_VERSION) {
+    throw new StoreError('foreign', `the store is of version ${stored.version}; this release reads ${STORE_VERSION}`);
+  }
+  if (stored.vkey !== owner.vkey) throw new StoreError('foreign', `the store belongs to another key, ${stored.vkey}`);
+  if (stored.role !== owner.role) {
+    throw new StoreError('foreign', `the store's mode was fixed as "${stored.role}" at init, and cannot change`);
+  }
+}

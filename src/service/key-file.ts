@@ -1,0 +1,44 @@
+import { randomBytes } from 'node:crypto';
+import { stat } from 'node:fs/promises';
+import { z } from 'zod';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { formatVkey, isKeyName, type KeyType } from '../../proofs/tlog/keys.js';
+import type { Signer } from '../../proofs/tlog/note.js';
+import { createFile, OWNER_ONLY } from './files.js';
+import { formatJsonFile, readJsonFile, versionOne } from './json-file.js';
+import { signerFromSeed } from './signing.js';
+
+const MAX_NAME_BYTES = 255;
+
+const keyFileSchema = z.strictObject({
+  version: versionOne,
+  vkey: z.string(),
+  seed: z.base64().length(44),
+});
+
+export function requireKeyName(name: string, what: string): void {
+  if (isKeyName(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES) return;
+  const rule = `1 to ${MAX_NAME_BYTES} bytes with no space, "+" or control character, such as example.com/audit`;
+  throw new AnchorlogError('bad-argument', `${what} must be ${rule}`);
+}
+
+export async function createKeyFile(path: string, name: string, type: KeyType): Promise<Signer> {
+  const seed = randomBytes(32);
+  const signer = signerFromSeed(name, type, seed);
+  const content = formatJsonFile({ version: 1, vkey: formatVkey(signer.key), seed: seed.toString('base64') });
+  await createFile(path, content, OWNER_ONLY);
+  return signer;
+}
+
+export async function readKeyFile(path: string, type: KeyType): Promise<Signer> {
+  const { vkey, seed } = await readJsonFile(path, keyFileSchema);
+  // Windows has no such bits.
+  if (process.platform !== 'win32' && ((await stat(path)).mode & 0o077) !== 0) {
+    throw new AnchorlogError('bad-key', `${path} is open to other users; run chmod 600 on it`);
+  }
+  const signer = signerFromSeed(vkey.split('+')[0]!, type, Buffer.from(seed, 'base64'));
+  if (formatVkey(signer.key) !== vkey) {
+    throw new AnchorlogError('bad-key', `${path} is damaged or another server's: its seed does not give its vkey`);
+  }
+  return signer;
+}

@@ -1,0 +1,11 @@
+import { MAX_POLICY_BYTES, parsePolicy, type Policy } from '../../proofs/tlog/policy.js';
+import { inFile, readSmallFile } from './files.js';
+
+export async function readPolicyText(path: string): Promise<string> {
+  return (await readSmallFile(path, MAX_POLICY_BYTES)).toString();
+}
+
+export async function readPolicy(path: string): Promise<Policy> {
+  const text = await readPolicyText(path);
+  return inFile(path, () => parsePolicy(text));
+}

@@ -1,0 +1,70 @@
+import { once } from 'node:events';
+import { createServer, type RequestListener, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Logger } from 'pino';
+import { AnchorlogError } from '../../proofs/errors.js';
+import type { Address } from './config.js';
+import { systemCause } from './files.js';
+
+/** Longer than the idle limit of the usual load balancers, and than the log's heartbeat. */
+const KEEP_ALIVE_MS = 75_000;
+
+export interface Service {
+  handler: RequestListener;
+  /** How long requests that were taken may need to finish. */
+  drainMs: number;
+  /** Called once the port is ours. */
+  start?(): void;
+  /** Take no more writes. */
+  beginStop(): void;
+  /** Called when no request is left. */
+  close(): Promise<void>;
+}
+
+/** Serves until SIGTERM or SIGINT, then answers what it took and stops. */
+export async function runService(service: Service, address: Address, logger: Logger): Promise<void> {
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, service.handler);
+  try {
+    const stopRequested = whenAskedToStop();
+    const url = await listen(server, address);
+    logger.info({ url }, 'listening');
+    service.start?.();
+    process.send?.({ url });
+
+    await stopRequested;
+    logger.info('stopping');
+    service.beginStop();
+    await drain(server, service.drainMs);
+  } finally {
+    await service.close();
+    if (process.connected) process.disconnect();
+  }
+  logger.info('stopped');
+}
+
+/** Also when the `anchorlog dev` that started this process is gone. */
+export function whenAskedToStop(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const event of ['SIGTERM', 'SIGINT', 'disconnect']) process.on(event, () => resolve());
+  });
+}
+
+async function listen(server: Server, { host, port }: Address): Promise<string> {
+  try {
+    await once(server.listen(port, host), 'listening');
+  } catch (cause) {
+    throw new AnchorlogError('cannot-listen', `cannot listen on ${host}:${port}: ${systemCause(cause)}`, { cause });
+  }
+  const bound = server.address() as AddressInfo;
+  return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
+}
+
+async function drain(server: Server, limitMs: number): Promise<void> {
+  const closed = once(server.close(), 'close');
+  // `close` ends only the connections that are idle at that moment.
+  const sweep = setInterval(() => server.closeIdleConnections(), 20);
+  const deadline = setTimeout(() => server.closeAllConnections(), limitMs);
+  await closed;
+  clearInterval(sweep);
+  clearTimeout(deadline);
+}

@@ -1,0 +1,27 @@
+import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from 'node:crypto';
+import { verifierKey, type KeyType, type SignatureCheck, type VerifierKey } from '../../proofs/tlog/keys.js';
+import type { Signer } from '../../proofs/tlog/note.js';
+
+// Servers sign and check with node:crypto, which is some fifteen times as fast as the portable code in proofs/.
+
+/** RFC 8410: what comes before an Ed25519 seed in PKCS #8. */
+const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex');
+
+export function signerFromSeed(name: string, type: KeyType, seed: Uint8Array): Signer {
+  const privateKey = createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: 'der', type: 'pkcs8' });
+  const publicKey = Buffer.from(createPublicKey(privateKey).export({ format: 'jwk' }).x!, 'base64url');
+  return { key: verifierKey(name, type, publicKey), sign: (message) => sign(null, message, privateKey) };
+}
+
+const keyObjects = new WeakMap<VerifierKey, KeyObject>();
+
+/** For keys from `parseVkey`, which has refused the unsound ones that node:crypto would take. */
+export const checkWithNode: SignatureCheck = (signature, message, key) => {
+  let keyObject = keyObjects.get(key);
+  if (!keyObject) {
+    const x = Buffer.from(key.publicKey).toString('base64url');
+    keyObject = createPublicKey({ key: { kty: 'OKP', crv: 'Ed25519', x }, format: 'jwk' });
+    keyObjects.set(key, keyObject);
+  }
+  return verify(null, message, keyObject, signature);
+};

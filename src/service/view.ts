@@ -1,0 +1,29 @@
+import type { Request } from 'express';
+import type { Signer } from '../../proofs/tlog/note.js';
+import type { SignedCheckpoint } from '../tree/checkpoints.js';
+import type { Tree } from '../tree/tree.js';
+import type { Clock } from './clock.js';
+import { notFound } from './problem.js';
+
+/** A log as a server shows it to readers. */
+export interface LogView {
+  checkpoint: SignedCheckpoint | undefined;
+  /** Absent at a witness that keeps only checkpoints. */
+  tree?: Tree;
+  /** Absent where anchors are not followed. */
+  statusSigner?: Signer;
+  clock: Clock;
+}
+
+/** Called once for each request, so that all of an answer is of one checkpoint. */
+export type ViewFinder = (request: Request) => LogView | Promise<LogView>;
+
+export function publishedCheckpoint({ checkpoint }: LogView): SignedCheckpoint {
+  if (!checkpoint) throw notFound('no checkpoint of this log has been published here yet');
+  return checkpoint;
+}
+
+export function publishedTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree } {
+  if (!view.tree) throw notFound('this witness keeps only checkpoints');
+  return { checkpoint: publishedCheckpoint(view), tree: view.tree };
+}

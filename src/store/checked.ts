@@ -1,0 +1,36 @@
+import { crc32 } from 'node:zlib';
+import { damaged, type Store, type Write } from './store.js';
+
+// LevelDB hands back a flipped bit as data. Values that no hash in the tree covers carry a checksum of their own.
+
+const CHECKSUM_BYTES = 4;
+
+export function checkedWrite(key: Buffer, value: Uint8Array): Write {
+  const sealed = Buffer.allocUnsafe(value.length + CHECKSUM_BYTES);
+  sealed.set(value);
+  sealed.writeUInt32BE(crc32(value, crc32(key)), value.length);
+  return { key, value: sealed };
+}
+
+/** @throws `damaged`, and halts the store. */
+export function checkedValue(store: Store, key: Buffer, sealed: Buffer): Buffer {
+  const value = sealed.subarray(0, -CHECKSUM_BYTES);
+  if (sealed.length < CHECKSUM_BYTES || sealed.readUInt32BE(value.length) !== crc32(value, crc32(key))) {
+    throw damaged(store, 'a stored value does not match its checksum');
+  }
+  return value;
+}
+
+export async function getChecked(store: Store, key: Buffer): Promise<Buffer | undefined> {
+  const sealed = await store.get(key);
+  return sealed && checkedValue(store, key, sealed);
+}
+
+export function jsonWrite(key: Buffer, value: unknown): Write {
+  return checkedWrite(key, Buffer.from(JSON.stringify(value)));
+}
+
+export async function getJson<T>(store: Store, key: Buffer): Promise<T | undefined> {
+  const value = await getChecked(store, key);
+  return value && (JSON.parse(value.toString()) as T);
+}

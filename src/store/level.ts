@@ -1,0 +1,97 @@
+import { existsSync } from 'node:fs';
+import { mkdir, realpath } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Level } from 'level';
+import pLimit from 'p-limit';
+import { StoreError, type Condition, type Entry, type Scan, type Store, type Write } from './store.js';
+
+// A second open of a folder by the process that holds it would release LevelDB's lock, so it never gets that far.
+const openFolders = new Set<string>();
+
+export class LevelStore implements Store {
+  readonly #db: Level<Buffer, Buffer>;
+  readonly #halt = new AbortController();
+  readonly #oneAtATime = pLimit(1);
+
+  private constructor(db: Level<Buffer, Buffer>) {
+    this.#db = db;
+  }
+
+  /** @throws `locked`, `damaged`, or `missing` unless `create` is set. */
+  static async open(folder: string, { create = false } = {}): Promise<LevelStore> {
+    if (create) await mkdir(folder, { recursive: true, mode: 0o700 });
+    else if (!existsSync(join(folder, 'CURRENT'))) throw new StoreError('missing', `there is no store in ${folder}`);
+
+    const path = await realpath(folder);
+    const locked = new StoreError('locked', `${folder} is locked: another process is using it`);
+    if (openFolders.has(path)) throw locked;
+    openFolders.add(path);
+    const db = new Level<Buffer, Buffer>(path, { keyEncoding: 'buffer', valueEncoding: 'buffer' });
+    try {
+      await db.open({ createIfMissing: create });
+    } catch (error) {
+      openFolders.delete(path);
+      const cause = (error as { cause?: Error & { code?: string } }).cause;
+      if (cause?.code === 'LEVEL_LOCKED') throw locked;
+      throw new StoreError('damaged', `the store in ${folder} cannot be opened: ${cause?.message}`, { cause });
+    }
+    return new LevelStore(db);
+  }
+
+  get halted(): AbortSignal {
+    return this.#halt.signal;
+  }
+
+  halt(reason: StoreError): void {
+    this.#halt.abort(reason);
+  }
+
+  get(key: Buffer): Promise<Buffer | undefined> {
+    return this.#db.get(key);
+  }
+
+  getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
+    return this.#db.getMany(keys);
+  }
+
+  async scan(range: Scan): Promise<Entry[]> {
+    const pairs = await this.#db.iterator(range).all();
+    return pairs.map(([key, value]) => ({ key, value }));
+  }
+
+  commit(writes: readonly Write[], condition?: Condition): Promise<void> {
+    return this.#oneAtATime(async () => {
+      this.halted.throwIfAborted();
+      try {
+        if (condition) this.#require(condition);
+        await this.#write(writes);
+      } catch (cause) {
+        // After one failed write LevelDB reports success for writes that it then loses.
+        const message = `a write to the store failed: ${(cause as Error).message}`;
+        this.halt(cause instanceof StoreError ? cause : new StoreError('write-failed', message, { cause }));
+      }
+      this.halted.throwIfAborted();
+    });
+  }
+
+  #require({ key, value }: Condition): void {
+    const stored = this.#db.getSync(key);
+    if (stored && value ? stored.equals(value) : stored === value) return;
+    throw new StoreError('conflict', 'the store was changed by someone else');
+  }
+
+  async #write(writes: readonly Write[]): Promise<void> {
+    const batch = this.#db.batch();
+    for (const { key, value } of writes) {
+      if (value) batch.put(key, Buffer.from(value.buffer, value.byteOffset, value.length));
+      else batch.del(key);
+    }
+    // Level ignores `sync` anywhere but here.
+    await batch.write({ sync: true });
+  }
+
+  async close(): Promise<void> {
+    await this.#oneAtATime(() => this.#db.close());
+    openFolders.delete(this.#db.location);
+  }
+}

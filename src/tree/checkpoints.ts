@@ -1,0 +1,38 @@
+import { equalBytes } from '../../proofs/encoding.js';
+import { proveInclusion } from '../../proofs/merkle/prove.js';
+import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
+import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
+import { checkedWrite, getChecked } from '../store/checked.js';
+import { damaged, type Store, type Write } from '../store/store.js';
+import type { Tree } from './tree.js';
+
+export interface SignedCheckpoint extends Checkpoint {
+  /** What the signatures are over. */
+  text: string;
+  /** The text with its signature lines. */
+  note: string;
+}
+
+export function checkpointWrite(key: Buffer, checkpoint: SignedCheckpoint | undefined): Write {
+  return checkpoint ? checkedWrite(key, Buffer.from(checkpoint.note)) : { key, value: undefined };
+}
+
+export async function loadCheckpoint(store: Store, key: Buffer): Promise<SignedCheckpoint | undefined> {
+  const note = (await getChecked(store, key))?.toString();
+  if (note === undefined) return undefined;
+  const { origin, size, root, text } = parseCheckpoint(note);
+  return { origin, size, root, text, note };
+}
+
+/** @throws `damaged` unless the checkpoint is of this tree, now or earlier. */
+export async function requireOfTree(tree: Tree, { size, root }: Checkpoint): Promise<void> {
+  if (size > tree.size || !equalBytes(await tree.rootAt(size), root)) {
+    throw damaged(tree.store, `its tree does not match its own checkpoint of size ${size}`);
+  }
+}
+
+/** The tlog-proof of a leaf under a checkpoint of this tree. */
+export async function proofOf(tree: Tree, index: number, checkpoint: SignedCheckpoint): Promise<string> {
+  const path = await proveInclusion(tree.readNode, index, checkpoint.size);
+  return formatInclusionProof(await tree.leaf(index), index, path, checkpoint.note);
+}

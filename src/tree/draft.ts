@@ -1,0 +1,132 @@
+import { brokenRule, type Anchor } from '../../proofs/anchor/leaf.js';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { mapKey, pack, readNumber } from '../store/keys.js';
+import type { Store, Write } from '../store/store.js';
+import { nextRow, rowWrite, type AnchorIndex, type AnchorRow } from './anchor-index.js';
+import type { Edge } from './edge.js';
+import type { Layout } from './layout.js';
+
+export interface Leaf {
+  bytes: Uint8Array;
+  hash: Uint8Array;
+  /** Set if the leaf is to be held to the anchor rules and indexed. */
+  anchor?: Anchor;
+}
+
+/** What a draft must read from the store before it can be asked about it. */
+export interface Lookups {
+  tags?: readonly Uint8Array[];
+  /** Of opaque leaves. */
+  hashes?: readonly Uint8Array[];
+}
+
+interface DraftChain {
+  latest: AnchorRow | undefined;
+  /** By length. */
+  added: Map<number, AnchorRow>;
+}
+
+/** A tree with leaves that are not yet committed. The tree itself does not change until `Tree.commit`. */
+export class Draft {
+  readonly baseSize: number;
+  readonly edge: Edge;
+  /** When these leaves arrived, in Unix seconds. */
+  readonly time: number;
+
+  readonly #store: Store;
+  readonly #layout: Layout;
+  readonly #anchors: AnchorIndex;
+  readonly #writes: Write[] = [];
+  readonly #chains = new Map<string, DraftChain>();
+  readonly #indexByHash = new Map<string, number | undefined>();
+
+  constructor(store: Store, layout: Layout, anchors: AnchorIndex, base: Edge, time: number) {
+    this.#store = store;
+    this.#layout = layout;
+    this.#anchors = anchors;
+    this.baseSize = base.size;
+    this.edge = base.clone();
+    this.time = time;
+  }
+
+  get size(): number {
+    return this.edge.size;
+  }
+
+  /** Reads in two calls to the store what would otherwise take one for each leaf. */
+  async load(lookups: readonly Lookups[]): Promise<void> {
+    const tags = unknownAmong(lookups, 'tags', this.#chains);
+    const hashes = unknownAmong(lookups, 'hashes', this.#indexByHash);
+    const [rows, indexes] = await Promise.all([
+      this.#anchors.latestOf([...tags.values()]),
+      this.#store.getMany(Array.from(hashes.values(), (hash) => this.#layout.indexByHash(hash))),
+    ]);
+    [...tags.keys()].forEach((tag, position) => this.#chains.set(tag, { latest: rows[position], added: new Map() }));
+    [...hashes.keys()].forEach((hash, position) => {
+      const value = indexes[position];
+      this.#indexByHash.set(hash, value && readNumber(value, 0));
+    });
+  }
+
+  latestAnchor(tag: Uint8Array): AnchorRow | undefined {
+    return this.#chain(tag).latest;
+  }
+
+  async anchorAt(tag: Uint8Array, length: number): Promise<AnchorRow | undefined> {
+    return this.#chain(tag).added.get(length) ?? (await this.#anchors.at(tag, length));
+  }
+
+  /** Where the opaque leaf with this hash first stands. */
+  indexOf(hash: Uint8Array): number | undefined {
+    const key = mapKey(hash);
+    if (!this.#indexByHash.has(key)) throw new Error('a hash was asked about before it was loaded');
+    return this.#indexByHash.get(key);
+  }
+
+  /** @throws `anchor-rule`, and adds nothing, if the leaf is an anchor that breaks one. */
+  append({ bytes, hash, anchor }: Leaf): void {
+    const index = this.size;
+    if (anchor) {
+      const chain = this.#chain(anchor.tag);
+      const broken = brokenRule(chain.latest, anchor);
+      if (broken) throw new AnchorlogError('anchor-rule', broken);
+      chain.latest = nextRow(chain.latest, { anchor, hash, leaf: bytes }, index, this.time);
+      chain.added.set(anchor.length, chain.latest);
+      this.#writes.push(rowWrite(this.#layout.anchor(anchor.tag, anchor.length), chain.latest));
+    }
+    // The rules let no anchor come twice. Another log may repeat an opaque leaf, and the index keeps the first.
+    if (anchor || this.indexOf(hash) === undefined) {
+      if (!anchor) this.#indexByHash.set(mapKey(hash), index);
+      this.#writes.push({ key: this.#layout.indexByHash(hash), value: pack(index) });
+    }
+    this.edge.append(bytes, hash, this.#layout, this.#writes);
+  }
+
+  writes(): Write[] {
+    const latest = [...this.#chains.values()]
+      .filter(({ added }) => added.size > 0)
+      .map(({ latest }) => rowWrite(this.#layout.latestAnchor(latest!.anchor.tag), latest!));
+    return this.#writes.concat(latest, this.edge.writesSince(this.baseSize, this.#layout));
+  }
+
+  #chain(tag: Uint8Array): DraftChain {
+    const chain = this.#chains.get(mapKey(tag));
+    if (!chain) throw new Error('a chain was asked about before it was loaded');
+    return chain;
+  }
+}
+
+function unknownAmong(
+  lookups: readonly Lookups[],
+  kind: keyof Lookups,
+  known: Map<string, unknown>,
+): Map<string, Uint8Array> {
+  const unknown = new Map<string, Uint8Array>();
+  for (const lookup of lookups) {
+    for (const bytes of lookup[kind] ?? []) {
+      const key = mapKey(bytes);
+      if (!known.has(key)) unknown.set(key, bytes);
+    }
+  }
+  return unknown;
+}

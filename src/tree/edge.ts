@@ -1,0 +1,101 @@
+import { HASH_BYTES } from '../../proofs/encoding.js';
+import { joinSubtrees, leafHash } from '../../proofs/merkle/hash.js';
+import { perfectSubtrees } from '../../proofs/merkle/ranges.js';
+import { decodeBundle, encodeBundle, hashesAtLevel, TILE_HEIGHT, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import { damaged, type Store, type Write } from '../store/store.js';
+import { HashTile } from './hash-tile.js';
+import type { Layout } from './layout.js';
+
+/** Where a node of the tree is found: in which tile, and where in it. */
+export function locateNode(
+  height: number,
+  index: number,
+): { level: number; tileIndex: number; row: number; column: number } {
+  const row = height % TILE_HEIGHT;
+  const perTile = TILE_WIDTH >> row;
+  return { level: (height - row) / TILE_HEIGHT, tileIndex: Math.floor(index / perTile), row, column: index % perTile };
+}
+
+/** The leaves of a stored bundle; none if it is missing or cut, which its caller finds to be too few. */
+export function storedLeaves(bundle: Uint8Array | undefined): Uint8Array[] {
+  try {
+    return [...decodeBundle(bundle ?? new Uint8Array())];
+  } catch {
+    return [];
+  }
+}
+
+/** A tree's right edge: the unfinished tile at each level and the unfinished bundle. Appending needs nothing else. */
+export class Edge {
+  size = 0;
+  tiles: HashTile[] = [];
+  leaves: Uint8Array[] = [];
+
+  /** The hashes of the lowest tile are computed from the leaves, so one look at the root checks both. */
+  static async load(store: Store, layout: Layout, size: number): Promise<Edge> {
+    const edge = new Edge();
+    edge.size = size;
+    while (edge.leaves.length < size % TILE_WIDTH) {
+      const segment = storedLeaves(await store.get(layout.tail(edge.leaves.length)));
+      if (segment.length === 0) throw damaged(store, 'some of the newest leaves are missing');
+      edge.leaves.push(...segment);
+    }
+    if (edge.leaves.length > size % TILE_WIDTH) throw damaged(store, 'it has more leaves than its size');
+    edge.tiles.push(HashTile.from(Buffer.concat(edge.leaves.map(leafHash))));
+
+    for (let level = 1; hashesAtLevel(level, size) > 0; level++) {
+      const width = hashesAtLevel(level, size) % TILE_WIDTH;
+      const hashes = width > 0 ? await store.get(layout.tile(level, hashesAtLevel(level + 1, size))) : Buffer.of();
+      if (hashes?.length !== width * HASH_BYTES) throw damaged(store, `the last tile of level ${level} is not whole`);
+      edge.tiles.push(HashTile.from(hashes));
+    }
+    return edge;
+  }
+
+  clone(): Edge {
+    const edge = new Edge();
+    edge.size = this.size;
+    edge.tiles = this.tiles.map((tile) => tile.clone());
+    edge.leaves = [...this.leaves];
+    return edge;
+  }
+
+  root(): Uint8Array {
+    const subtrees = perfectSubtrees({ start: 0, end: this.size }).map(({ height, index }) => {
+      const { level, row, column } = locateNode(height, index);
+      return this.tiles[level]!.node(row, column);
+    });
+    return Uint8Array.from(joinSubtrees(subtrees));
+  }
+
+  /** Adds to `writes` each bundle and tile that the leaf fills. */
+  append(leaf: Uint8Array, hash: Uint8Array, layout: Layout, writes: Write[]): void {
+    this.size++;
+    if (this.leaves.push(leaf) === TILE_WIDTH) {
+      writes.push({ key: layout.bundle(this.size / TILE_WIDTH - 1), value: encodeBundle(this.leaves) });
+      this.leaves = [];
+    }
+    for (let level = 0, node = hash; ; level++) {
+      const tile = (this.tiles[level] ??= new HashTile());
+      tile.push(node);
+      if (tile.width < TILE_WIDTH) return;
+      writes.push({ key: layout.tile(level, hashesAtLevel(level + 1, this.size) - 1), value: tile.hashes() });
+      this.tiles[level] = new HashTile();
+      node = tile.root();
+    }
+  }
+
+  /** What must be stored of the unfinished parts, given that they were stored at size `from`. */
+  writesSince(from: number, layout: Layout): Write[] {
+    const writes: Write[] = [];
+    const offset = Math.max(0, this.leaves.length - (this.size - from));
+    if (offset < this.leaves.length) {
+      writes.push({ key: layout.tail(offset), value: encodeBundle(this.leaves.slice(offset)) });
+    }
+    for (const [level, tile] of this.tiles.entries()) {
+      if (level === 0 || tile.width === 0 || hashesAtLevel(level, from) === hashesAtLevel(level, this.size)) continue;
+      writes.push({ key: layout.tile(level, hashesAtLevel(level + 1, this.size)), value: tile.hashes() });
+    }
+    return writes;
+  }
+}

@@ -1,0 +1,143 @@
+import { LRUCache } from 'lru-cache';
+import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
+import { EMPTY_ROOT, leafHash } from '../../proofs/merkle/hash.js';
+import { readSubtreeHash, type NodeReader } from '../../proofs/merkle/prove.js';
+import { hashesAtLevel, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import { pack, readNumber } from '../store/keys.js';
+import { damaged, type Store, type Write } from '../store/store.js';
+import { AnchorIndex } from './anchor-index.js';
+import { Draft } from './draft.js';
+import { Edge, locateNode, storedLeaves } from './edge.js';
+import { HashTile } from './hash-tile.js';
+import type { Layout } from './layout.js';
+
+// One budget for the process, however many logs it holds. Only full tiles and bundles, which never change, go in.
+const tileCache = new LRUCache<string, HashTile>({ max: 1024 });
+const bundleCache = new LRUCache<string, Uint8Array[]>({
+  maxSize: 32 * 1024 * 1024,
+  sizeCalculation: (leaves) => leaves.reduce((total, leaf) => total + leaf.length + 128, 0),
+});
+let treesOpened = 0;
+
+/**
+ * A tiled Merkle tree on a store. The right edge is in memory, and was checked against the root when it was loaded.
+ * Every tile and leaf that is read is checked against the tile above it, so damage is never served or signed.
+ */
+export class Tree {
+  readonly store: Store;
+  readonly layout: Layout;
+  readonly anchors: AnchorIndex;
+  readonly #cacheId = treesOpened++;
+  #edge: Edge;
+  #root: Uint8Array;
+
+  private constructor(store: Store, layout: Layout, edge: Edge) {
+    this.store = store;
+    this.layout = layout;
+    this.anchors = new AnchorIndex(store, layout);
+    this.#edge = edge;
+    this.#root = edge.root();
+  }
+
+  /** @throws `damaged` */
+  static async open(store: Store, layout: Layout): Promise<Tree> {
+    const head = (await store.get(layout.head())) ?? pack(0, EMPTY_ROOT);
+    if (head.length !== 8 + HASH_BYTES) throw damaged(store, "the tree's size and root cannot be read");
+    const tree = new Tree(store, layout, await Edge.load(store, layout, readNumber(head, 0)));
+    if (!equalBytes(tree.root, head.subarray(8)))
+      throw damaged(store, 'the newest leaves and tiles do not give its root');
+    return tree;
+  }
+
+  get size(): number {
+    return this.#edge.size;
+  }
+
+  get root(): Uint8Array {
+    return this.#root;
+  }
+
+  draft(time: number): Draft {
+    return new Draft(this.store, this.layout, this.anchors, this.#edge, time);
+  }
+
+  /** Stores the draft and `further` in one commit, if the stored tree is still the one that the draft built on. */
+  async commit(draft: Draft, further: readonly Write[] = []): Promise<void> {
+    if (draft.baseSize !== this.size) throw new Error('the draft was overtaken by another');
+    const key = this.layout.head();
+    const root = draft.edge.root();
+    const head = draft.size > 0 ? [{ key, value: pack(draft.size, root) }] : [];
+    const base = this.size > 0 ? pack(this.size, this.#root) : undefined;
+    await this.store.commit(draft.writes().concat(further, head), { key, value: base });
+    this.#edge = draft.edge;
+    this.#root = root;
+  }
+
+  readonly readNode: NodeReader = async (height, index) => {
+    const { level, tileIndex, row, column } = locateNode(height, index);
+    return (await this.tile(level, tileIndex)).node(row, column);
+  };
+
+  rootAt(size: number): Promise<Uint8Array> {
+    return readSubtreeHash(this.readNode, { start: 0, end: size });
+  }
+
+  async tile(level: number, index: number): Promise<HashTile> {
+    if (this.#isOnEdge(level, index)) return this.#edge.tiles[level] ?? new HashTile();
+    const cacheKey = `${this.#cacheId}/${level}/${index}`;
+    const cached = tileCache.get(cacheKey);
+    if (cached) return cached;
+
+    const hashes = await this.store.get(this.layout.tile(level, index));
+    const tile = hashes?.length === TILE_WIDTH * HASH_BYTES ? HashTile.from(hashes) : undefined;
+    const parent = await this.tile(level + 1, Math.floor(index / TILE_WIDTH));
+    if (!tile || !equalBytes(tile.root(), parent.node(0, index % TILE_WIDTH))) {
+      throw damaged(this.store, `tile ${index} of level ${level} does not match the tile above it`);
+    }
+    tileCache.set(cacheKey, tile);
+    return tile;
+  }
+
+  async bundle(index: number): Promise<readonly Uint8Array[]> {
+    if (this.#isOnEdge(0, index)) return this.#edge.leaves;
+    const cacheKey = `${this.#cacheId}/${index}`;
+    const cached = bundleCache.get(cacheKey);
+    if (cached) return cached;
+
+    const leaves = storedLeaves(await this.store.get(this.layout.bundle(index)));
+    const tile = await this.tile(0, index);
+    if (!Buffer.concat(leaves.map(leafHash)).equals(tile.hashes())) {
+      throw damaged(this.store, `the leaves from ${index * TILE_WIDTH} do not match their hashes`);
+    }
+    bundleCache.set(cacheKey, leaves);
+    return leaves;
+  }
+
+  async leaf(index: number): Promise<Uint8Array> {
+    const leaf = (await this.bundle(Math.floor(index / TILE_WIDTH)))[index % TILE_WIDTH];
+    if (!leaf) throw new RangeError('the tree does not have that leaf yet');
+    return leaf;
+  }
+
+  /** Where the leaf with this hash first stands among the first `size` leaves. */
+  async indexOf(hash: Uint8Array, size: number): Promise<number | undefined> {
+    const value = await this.store.get(this.layout.indexByHash(hash));
+    const index = value && readNumber(value, 0);
+    if (index === undefined || index >= size) return undefined;
+    await this.requireLeaf(index, hash);
+    return index;
+  }
+
+  /** Holds what an index says against the tree. @throws `damaged` */
+  async requireLeaf(index: number, hash: Uint8Array): Promise<void> {
+    if (index >= this.size || !equalBytes(await this.readNode(0, index), hash)) {
+      throw damaged(this.store, `an index is wrong about leaf ${index}`);
+    }
+  }
+
+  #isOnEdge(level: number, index: number): boolean {
+    const edgeIndex = hashesAtLevel(level + 1, this.size);
+    if (index > edgeIndex) throw new RangeError('the tree does not have that tile yet');
+    return index === edgeIndex;
+  }
+}
