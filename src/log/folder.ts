@@ -1,0 +1,41 @@
+import { join } from 'node:path';
+import { EMPTY_ROOT } from '../../proofs/merkle/hash.js';
+import { formatVkey, NOTE_KEY } from '../../proofs/tlog/keys.js';
+import type { Signer } from '../../proofs/tlog/note.js';
+import { createFile, OWNER_ONLY } from '../service/files.js';
+import { claimFolder, CONFIG_FILE, createStore, requireInitialised } from '../service/folder.js';
+import { formatJsonFile, readJsonFile } from '../service/json-file.js';
+import { createKeyFile, readKeyFile, requireKeyName } from '../service/key-file.js';
+import { checkpointWrite } from '../tree/checkpoints.js';
+import { logConfigSchema, type LogConfig } from './config.js';
+import { LOG_LAYOUT } from './log.js';
+import { signCheckpoint } from './sequencer.js';
+import { hashToken, newToken } from './tokens.js';
+
+export const KEY_FILE = 'log.key';
+export const POLICY_FILE = 'policy';
+export const OPERATOR_TOKEN_FILE = 'operator.token';
+
+/** @returns the log's vkey. */
+export async function initLog(folder: string, origin: string): Promise<string> {
+  requireKeyName(origin, 'the origin');
+  await claimFolder(folder, [KEY_FILE, POLICY_FILE, OPERATOR_TOKEN_FILE]);
+  const signer = await createKeyFile(join(folder, KEY_FILE), origin, NOTE_KEY);
+  const vkey = formatVkey(signer.key);
+  const token = newToken();
+  const config = logConfigSchema.parse({ version: 1, operator_token_sha256: hashToken(token) });
+  await createFile(join(folder, OPERATOR_TOKEN_FILE), `${token}\n`, OWNER_ONLY);
+  await createFile(join(folder, CONFIG_FILE), formatJsonFile(config));
+  await createFile(join(folder, POLICY_FILE), `log ${vkey}\nquorum none\n`);
+  const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+  await createStore(folder, { role: 'log', vkey }, [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
+  return vkey;
+}
+
+export async function readLogFolder(folder: string): Promise<{ signer: Signer; config: LogConfig }> {
+  requireInitialised(folder, KEY_FILE, 'anchorlog');
+  return {
+    signer: await readKeyFile(join(folder, KEY_FILE), NOTE_KEY),
+    config: await readJsonFile(join(folder, CONFIG_FILE), logConfigSchema),
+  };
+}

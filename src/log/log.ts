@@ -1,0 +1,143 @@
+import { setMaxListeners } from 'node:events';
+import type { Logger } from 'pino';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { isSameTree } from '../../proofs/merkle/check.js';
+import { formatVkey } from '../../proofs/tlog/keys.js';
+import type { Signer } from '../../proofs/tlog/note.js';
+import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
+import { prefixUrl } from '../../proofs/url.js';
+import type { Clock } from '../service/clock.js';
+import { Problem } from '../service/problem.js';
+import type { LogView } from '../service/view.js';
+import { damaged, type Store } from '../store/store.js';
+import { loadCheckpoint, type SignedCheckpoint } from '../tree/checkpoints.js';
+import { Layout } from '../tree/layout.js';
+import { Tree } from '../tree/tree.js';
+import type { LogConfig } from './config.js';
+import { Publication } from './publication.js';
+import { Publisher } from './publisher.js';
+import { Sequencer, type Job } from './sequencer.js';
+import { httpTransport, type Transport } from './transport.js';
+import { WitnessClient } from './witness-client.js';
+
+export const LOG_LAYOUT = new Layout(Buffer.from('T'));
+
+export interface LogParts {
+  store: Store;
+  signer: Signer;
+  policy: Policy;
+  config: LogConfig;
+  logger: Logger;
+  clock: Clock;
+  /** By default, HTTP. */
+  connect?: (url: URL) => Transport;
+}
+
+/** The write path: pool, sequencer, store, witnesses, publication. */
+export class Log {
+  readonly tree: Tree;
+  readonly publication: Publication;
+  readonly publisher: Publisher;
+  readonly sequencer: Sequencer;
+  readonly #parts: LogParts;
+  readonly #stop = new AbortController();
+  #stopping = false;
+
+  private constructor(parts: LogParts, tree: Tree, publication: Publication, stored: SignedCheckpoint) {
+    const { store, signer, policy, config, logger, clock } = parts;
+    const stop = this.#stop.signal;
+    setMaxListeners(0, stop);
+    const connect = parts.connect ?? ((url) => httpTransport(url, config.witness_timeout_seconds * 1000, stop));
+    const clients = Array.from(
+      witnessesByUrl(policy),
+      ([url, at]) => new WitnessClient(at, tree, connect(new URL(url))),
+    );
+    const heartbeatMs = config.heartbeat_seconds * 1000;
+
+    this.#parts = parts;
+    this.tree = tree;
+    this.publication = publication;
+    this.publisher = new Publisher({ policy, clients, store, publication, stored, heartbeatMs, logger, stop });
+    this.sequencer = new Sequencer({
+      tree,
+      signer,
+      clock,
+      limits: { items: config.pool_items, bytes: config.pool_bytes },
+      writesWith: (checkpoint) => this.publisher.writesWith(checkpoint),
+      onStored: (checkpoint) => this.publisher.offer(checkpoint),
+    });
+  }
+
+  /** @throws `damaged` unless the stored tree is the one that the stored checkpoint signs. */
+  static async open(parts: LogParts): Promise<Log> {
+    const { store, policy, signer } = parts;
+    checkPolicy(policy, signer);
+    const tree = await Tree.open(store, LOG_LAYOUT);
+    const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
+    if (!stored || !isSameTree(stored, tree)) throw damaged(store, 'its tree is not the one that its checkpoint signs');
+
+    const publication = await Publication.open(tree, policy);
+    if (policy.quorum === 'none' && publication.current?.size !== stored.size) {
+      publication.publish(stored);
+      await publication.idle();
+      store.halted.throwIfAborted();
+    }
+    return new Log(parts, tree, publication, stored);
+  }
+
+  /** Offers the stored checkpoint to the witnesses. No write is taken before enough of them agree with it. */
+  start(): void {
+    this.publisher.start();
+  }
+
+  requireReady(): void {
+    this.tree.store.halted.throwIfAborted();
+    if (this.#stopping) throw new Problem(503, 'stopping', 'the log is shutting down');
+    if (!this.publisher.isCleared) {
+      throw new Problem(503, 'not-ready', 'the log has not heard from enough of its witnesses since it started');
+    }
+  }
+
+  async submit<Result>(job: Job<Result>): Promise<Result> {
+    this.requireReady();
+    return this.sequencer.submit(job);
+  }
+
+  view(): LogView {
+    const { signer, clock } = this.#parts;
+    return { checkpoint: this.publication.current, tree: this.tree, statusSigner: signer, clock };
+  }
+
+  beginStop(): void {
+    this.#stopping = true;
+  }
+
+  /** Finishes what is in the pool. The store stays open. */
+  async stop(): Promise<void> {
+    this.beginStop();
+    await this.sequencer.idle();
+    this.#stop.abort();
+    await this.publisher.idle();
+    await this.publication.idle();
+  }
+}
+
+function witnessesByUrl({ witnesses }: Policy): Map<string, PolicyWitness[]> {
+  const byUrl = new Map<string, PolicyWitness[]>();
+  for (const witness of witnesses) {
+    if (witness.url === undefined) continue;
+    const { href } = prefixUrl(witness.url);
+    byUrl.set(href, [...(byUrl.get(href) ?? []), witness]);
+  }
+  return byUrl;
+}
+
+function checkPolicy(policy: Policy, { key }: Signer): void {
+  const vkey = formatVkey(key);
+  if (!policy.logs.some((log) => formatVkey(log.key) === vkey)) {
+    throw new AnchorlogError('bad-policy', `the policy does not list this log; it needs the line "log ${vkey}"`);
+  }
+  if (!meetsQuorum(policy, [...witnessesByUrl(policy).values()].flat())) {
+    throw new AnchorlogError('bad-policy', "the policy's quorum cannot be met by the witnesses that have a URL");
+  }
+}

@@ -1,0 +1,96 @@
+import type { Policy } from '../../proofs/tlog/policy.js';
+import { verifyCheckpoint } from '../../proofs/tlog/trust.js';
+import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
+import type { Write } from '../store/store.js';
+import type { Tree } from '../tree/tree.js';
+import { Wakeup } from './wakeup.js';
+
+/** The checkpoint that readers see. It is on disk before they see it, and it never goes back. */
+export class Publication {
+  readonly #tree: Tree;
+  readonly #changed = new Wakeup();
+  #current: SignedCheckpoint | undefined;
+  /** False while the stored checkpoint is one that met an earlier policy's quorum, and not this one's. */
+  #meetsPolicy: boolean;
+  #queued: SignedCheckpoint | undefined;
+  #storing: Promise<void> | undefined;
+
+  private constructor(tree: Tree, current: SignedCheckpoint | undefined, meetsPolicy: boolean) {
+    this.#tree = tree;
+    this.#meetsPolicy = meetsPolicy;
+    this.#current = current;
+    tree.store.halted.addEventListener('abort', () => this.#changed.wake());
+  }
+
+  static async open(tree: Tree, policy: Policy): Promise<Publication> {
+    const current = await loadCheckpoint(tree.store, tree.layout.publishedCheckpoint());
+    if (current) await requireOfTree(tree, current);
+    return new Publication(tree, current, current !== undefined && isWitnessed(current, policy));
+  }
+
+  get current(): SignedCheckpoint | undefined {
+    return this.#current;
+  }
+
+  /** What another commit must hold so that `show` may follow it. */
+  writeOf(checkpoint: SignedCheckpoint | undefined): Write {
+    return checkpointWrite(this.#tree.layout.publishedCheckpoint(), checkpoint);
+  }
+
+  /** For a checkpoint that is stored as the published one already. */
+  show(checkpoint: SignedCheckpoint): void {
+    if (checkpoint.size < (this.#current?.size ?? 0)) return;
+    this.#current = checkpoint;
+    this.#meetsPolicy = true;
+    this.#changed.wake();
+  }
+
+  /** Stores the checkpoint and then shows it, unless a later one overtakes it. */
+  publish(checkpoint: SignedCheckpoint): void {
+    if (checkpoint.size < ((this.#queued ?? this.#current)?.size ?? 0)) return;
+    this.#queued = checkpoint;
+    this.#storing ??= this.#store();
+  }
+
+  async idle(): Promise<void> {
+    await this.#storing;
+  }
+
+  /**
+   * The published checkpoint once it has `size` leaves; undefined if that takes longer than `timeoutMs`.
+   * @throws the reason if the store is halted.
+   */
+  async reach(size: number, timeoutMs: number): Promise<SignedCheckpoint | undefined> {
+    const deadline = performance.now() + timeoutMs;
+    for (;;) {
+      this.#tree.store.halted.throwIfAborted();
+      if (this.#meetsPolicy && this.#current!.size >= size) return this.#current;
+      const left = deadline - performance.now();
+      if (left <= 0) return undefined;
+      await this.#changed.next(left);
+    }
+  }
+
+  async #store(): Promise<void> {
+    try {
+      while (this.#queued) {
+        const checkpoint = this.#queued;
+        await this.#tree.store.commit([this.writeOf(checkpoint)], this.writeOf(this.#current));
+        if (this.#queued === checkpoint) this.#queued = undefined;
+        this.show(checkpoint);
+      }
+    } catch {
+      // The store has halted, which is logged, and which `reach` reports.
+    }
+    this.#storing = undefined;
+  }
+}
+
+function isWitnessed({ note }: SignedCheckpoint, policy: Policy): boolean {
+  try {
+    verifyCheckpoint(note, policy);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,164 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { messageOf } from '../../proofs/errors.js';
+import { formatSignature } from '../../proofs/tlog/note.js';
+import { meetsQuorum, type Policy } from '../../proofs/tlog/policy.js';
+import { StoreError, type Store, type Write } from '../store/store.js';
+import type { SignedCheckpoint } from '../tree/checkpoints.js';
+import type { Publication } from './publication.js';
+import { Wakeup } from './wakeup.js';
+import type { Cosignatures, WitnessClient } from './witness-client.js';
+
+const FIRST_RETRY_MS = 25;
+const LONGEST_RETRY_MS = 2000;
+/** How long a start waits for witnesses that the quorum could do without: any of them may know that the store is old. */
+const START_GRACE_MS = 2000;
+
+/** One checkpoint on its way to the quorum. All witnesses get the same one, or their cosignatures would never add up. */
+interface Round {
+  checkpoint: SignedCheckpoint;
+  cosignatures: Cosignatures;
+}
+
+/** The conversation with one witness URL. */
+interface Lane {
+  client: WitnessClient;
+  /** The last round that it cosigned, and at which heartbeat. */
+  done?: Round;
+  heartbeat?: number;
+  /** In a row. */
+  failures: number;
+}
+
+export interface PublisherParts {
+  policy: Policy;
+  clients: readonly WitnessClient[];
+  store: Store;
+  publication: Publication;
+  /** The latest checkpoint on disk. */
+  stored: SignedCheckpoint;
+  heartbeatMs: number;
+  logger: Logger;
+  stop: AbortSignal;
+}
+
+/** Takes checkpoints to every witness side by side, and publishes each that meets the quorum. */
+export class Publisher {
+  readonly #parts: PublisherParts;
+  readonly #lanes: Lane[];
+  readonly #work = new Wakeup();
+  readonly #needsNoWitness: boolean;
+  #newest: SignedCheckpoint;
+  #round: Round;
+  #heartbeat = 0;
+  #startedAt: number | undefined;
+  #running: Promise<unknown> | undefined;
+
+  constructor(parts: PublisherParts) {
+    this.#parts = parts;
+    this.#lanes = parts.clients.map((client) => ({ client, failures: 0 }));
+    this.#needsNoWitness = parts.policy.quorum === 'none';
+    this.#newest = parts.stored;
+    this.#round = { checkpoint: parts.stored, cosignatures: new Map() };
+  }
+
+  /** With no witness to wait for, a checkpoint is published by the commit that stores it. */
+  writesWith(checkpoint: SignedCheckpoint): Write[] {
+    return this.#needsNoWitness ? [this.#parts.publication.writeOf(checkpoint)] : [];
+  }
+
+  /** For a checkpoint that is on disk, with `writesWith`. */
+  offer(checkpoint: SignedCheckpoint): void {
+    this.#newest = checkpoint;
+    if (this.#needsNoWitness) this.#parts.publication.show(checkpoint);
+    this.#advance();
+  }
+
+  start(): void {
+    this.#startedAt = performance.now();
+    const timer = setInterval(() => {
+      this.#heartbeat++;
+      this.#advance({ force: true });
+    }, this.#parts.heartbeatMs);
+    this.#parts.stop.addEventListener('abort', () => {
+      clearInterval(timer);
+      this.#work.wake();
+    });
+    this.#running = Promise.all(this.#lanes.map((lane) => this.#drive(lane)));
+  }
+
+  async idle(): Promise<void> {
+    await this.#running;
+  }
+
+  /** Whether enough witnesses have answered since the start to rule out that the store is an old copy. */
+  get isCleared(): boolean {
+    if (this.#startedAt === undefined) return false;
+    const unheard = this.#lanes.filter(({ client }) => !client.agrees);
+    const silent = unheard.flatMap(({ client }) => client.witnesses);
+    if (!this.#needsNoWitness && meetsQuorum(this.#parts.policy, silent)) return false;
+    return unheard.every(({ failures }) => failures > 0) || performance.now() - this.#startedAt > START_GRACE_MS;
+  }
+
+  /** For each witness URL, how many stored leaves it has not cosigned, and whether its last attempt failed. */
+  progress(): { name: string; lag: number; failing: boolean }[] {
+    return this.#lanes.map(({ client, done, failures }) => ({
+      name: client.name,
+      lag: this.#newest.size - (done?.checkpoint.size ?? 0),
+      failing: failures > 0,
+    }));
+  }
+
+  /** Moves on to the newest checkpoint once the round has its quorum, or has nobody left to wait for. */
+  #advance({ force = false } = {}): void {
+    const round = this.#round;
+    const isOver = this.#isQuorate(round) || this.#lanes.every(({ done, failures }) => done === round || failures > 0);
+    if (this.#newest !== round.checkpoint && (isOver || force)) {
+      this.#round = { checkpoint: this.#newest, cosignatures: new Map() };
+    }
+    this.#work.wake();
+  }
+
+  #isQuorate({ cosignatures }: Round): boolean {
+    return meetsQuorum(this.#parts.policy, cosignatures.keys());
+  }
+
+  async #drive(lane: Lane): Promise<void> {
+    const { stop, store } = this.#parts;
+    while (!stop.aborted && !store.halted.aborted) {
+      if (lane.done === this.#round && lane.heartbeat === this.#heartbeat) await this.#work.next();
+      else await this.#attempt(lane).catch((error: unknown) => this.#backOff(lane, error));
+    }
+  }
+
+  async #attempt(lane: Lane): Promise<void> {
+    const [round, heartbeat] = [this.#round, this.#heartbeat];
+    for (const [witness, signature] of await lane.client.cosign(round.checkpoint)) {
+      round.cosignatures.set(witness, signature);
+    }
+    if (lane.failures > 0 || !lane.done) this.#parts.logger.info({ witness: lane.client.name }, 'witness is cosigning');
+    Object.assign(lane, { done: round, heartbeat, failures: 0 });
+
+    if (this.#isQuorate(round)) {
+      const lines = Array.from(round.cosignatures.values(), formatSignature).join('');
+      const cosigned = { ...round.checkpoint, note: round.checkpoint.note + lines };
+      if (this.#needsNoWitness) this.#parts.publication.show(cosigned);
+      else this.#parts.publication.publish(cosigned);
+    }
+    this.#advance();
+  }
+
+  async #backOff(lane: Lane, error: unknown): Promise<void> {
+    const { stop, store, logger } = this.#parts;
+    if (error instanceof StoreError) return store.halt(error);
+    if (stop.aborted) return;
+    // The second failure, since the first may be a kept-alive connection that was closed, and ever more rarely after.
+    const failures = ++lane.failures;
+    if (failures > 1 && Number.isInteger(Math.log2(failures))) {
+      logger.warn({ witness: lane.client.name, failures }, `witness is not cosigning: ${messageOf(error)}`);
+    }
+    this.#advance();
+    const pause = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** (failures - 1));
+    await sleep(pause, undefined, { signal: stop }).catch(() => undefined);
+  }
+}

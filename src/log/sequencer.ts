@@ -1,0 +1,137 @@
+import { formatCheckpoint } from '../../proofs/tlog/checkpoint.js';
+import { signNote, type Signer } from '../../proofs/tlog/note.js';
+import type { TreeHead } from '../../proofs/merkle/check.js';
+import type { Clock } from '../service/clock.js';
+import { Problem } from '../service/problem.js';
+import type { Write } from '../store/store.js';
+import { checkpointWrite, type SignedCheckpoint } from '../tree/checkpoints.js';
+import type { Draft, Leaf, Lookups } from '../tree/draft.js';
+import type { Tree } from '../tree/tree.js';
+
+/** A batch takes no further request once it has this many items, so that its first one is not kept waiting. */
+const BATCH_ITEMS = 20_000;
+
+/** The tree with the batch so far. */
+export type TreeSoFar = Pick<Draft, 'size' | 'time' | 'latestAnchor' | 'anchorAt' | 'indexOf'>;
+
+export interface Turn<Result> {
+  /** They get the indexes from the tree's size on. */
+  leaves: readonly Leaf[];
+  /** Committed with the leaves. */
+  writes?: readonly Write[];
+  result: Result;
+}
+
+/** One request. If its turn throws, it fails alone and adds nothing. */
+export interface Job<Result> extends Lookups {
+  items: number;
+  bytes: number;
+  turn(tree: TreeSoFar): Turn<Result> | Promise<Turn<Result>>;
+}
+
+interface Waiting {
+  job: Job<unknown>;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+export interface SequencerParts {
+  tree: Tree;
+  signer: Signer;
+  clock: Clock;
+  limits: { items: number; bytes: number };
+  /** Further writes for the commit that stores this checkpoint. */
+  writesWith(checkpoint: SignedCheckpoint): Write[];
+  /** Gets each checkpoint once it is on disk. This is the only way by which a signature leaves the sequencer. */
+  onStored(checkpoint: SignedCheckpoint): void;
+}
+
+export function signCheckpoint({ size, root }: TreeHead, signer: Signer): SignedCheckpoint {
+  const checkpoint = { origin: signer.key.name, size, root };
+  const text = formatCheckpoint(checkpoint);
+  return { ...checkpoint, text, note: signNote(text, signer) };
+}
+
+/** Orders requests into batches. A batch starts when the one before it is on disk, so there is no timer. */
+export class Sequencer {
+  readonly #parts: SequencerParts;
+  readonly #queue: Waiting[] = [];
+  /** What is queued or being written. */
+  readonly pool = { items: 0, bytes: 0 };
+  #running: Promise<void> | undefined;
+
+  constructor(parts: SequencerParts) {
+    this.#parts = parts;
+  }
+
+  /** Resolves once what the job added, and all that it saw, is on disk. */
+  submit<Result>(job: Job<Result>): Promise<Result> {
+    const { limits } = this.#parts;
+    if (this.pool.items + job.items > limits.items || this.pool.bytes + job.bytes > limits.bytes) {
+      return Promise.reject(new Problem(503, 'pool-full', 'the log has more writes waiting than it may hold'));
+    }
+    this.#count(job, 1);
+    return new Promise((resolve, reject) => {
+      this.#queue.push({ job, resolve, reject });
+      this.#running ??= this.#run();
+    });
+  }
+
+  async idle(): Promise<void> {
+    await this.#running;
+  }
+
+  #count(job: Job<unknown>, sign: 1 | -1): void {
+    this.pool.items += sign * job.items;
+    this.pool.bytes += sign * job.bytes;
+  }
+
+  async #run(): Promise<void> {
+    while (this.#queue.length > 0) {
+      let items = 0;
+      const end = this.#queue.findIndex(({ job }) => (items += job.items) >= BATCH_ITEMS);
+      const batch = this.#queue.splice(0, end < 0 ? this.#queue.length : end + 1);
+      try {
+        for (const answer of await this.#write(batch)) answer();
+      } catch (error) {
+        for (const { reject } of batch) reject(error);
+      }
+      for (const { job } of batch) this.#count(job, -1);
+    }
+    this.#running = undefined;
+  }
+
+  /** Gives the answers to send. Refusals wait for the commit too: one may rest on a leaf of this same batch. */
+  async #write(batch: readonly Waiting[]): Promise<(() => void)[]> {
+    const { tree, signer, clock } = this.#parts;
+    const draft = tree.draft(clock());
+    await draft.load(batch.map(({ job }) => job));
+
+    const answers: (() => void)[] = [];
+    const writes: Write[] = [];
+    for (const { job, resolve, reject } of batch) {
+      let turn: Turn<unknown>;
+      try {
+        turn = await job.turn(draft);
+      } catch (error) {
+        answers.push(() => reject(error));
+        continue;
+      }
+      for (const leaf of turn.leaves) draft.append(leaf);
+      for (const write of turn.writes ?? []) writes.push(write);
+      answers.push(() => resolve(turn.result));
+    }
+
+    tree.store.halted.throwIfAborted();
+    if (draft.size > draft.baseSize) {
+      // A crash before the commit loses this signature unseen. After it, the next start finds it and offers it.
+      const checkpoint = signCheckpoint({ size: draft.size, root: draft.edge.root() }, signer);
+      writes.push(checkpointWrite(tree.layout.latestCheckpoint(), checkpoint), ...this.#parts.writesWith(checkpoint));
+      await tree.commit(draft, writes);
+      this.#parts.onStored(checkpoint);
+    } else if (writes.length > 0) {
+      await tree.commit(draft, writes);
+    }
+    return answers;
+  }
+}

@@ -1,0 +1,44 @@
+import { join } from 'node:path';
+import { formatVkey } from '../../proofs/tlog/keys.js';
+import { anchorRoutes } from '../service/anchor-routes.js';
+import { createApp } from '../service/app.js';
+import { systemClock } from '../service/clock.js';
+import { parseAddress } from '../service/config.js';
+import { openStore } from '../service/folder.js';
+import { readPolicy } from '../service/policy-file.js';
+import { runService } from '../service/server.js';
+import { createTelemetry } from '../service/telemetry.js';
+import { treeRoutes } from '../service/tree-routes.js';
+import { POLICY_FILE, readLogFolder } from './folder.js';
+import { Log } from './log.js';
+import { addLogMetrics } from './metrics.js';
+import { tokenRoutes } from './token-routes.js';
+import { Tokens } from './tokens.js';
+import { writeRoutes } from './write-routes.js';
+
+export async function serveLog(folder: string, options: { listen?: string; policy?: string }): Promise<void> {
+  const { signer, config } = await readLogFolder(folder);
+  const address = parseAddress(options.listen ?? config.listen);
+  const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
+  const { logger, metrics } = createTelemetry('anchorlog', config.log_level);
+
+  const store = await openStore(folder, { role: 'log', vkey: formatVkey(signer.key) });
+  const tokens = await Tokens.open(store, config.operator_token_sha256, systemClock);
+  const log = await Log.open({ store, signer, policy, config, logger, clock: systemClock });
+  logger.info({ origin: signer.key.name, size: log.tree.size, quorum: policy.quorum }, 'log opened');
+  addLogMetrics(metrics, log);
+
+  const view = log.view.bind(log);
+  const routes = [writeRoutes(log, tokens, config), tokenRoutes(tokens, logger), treeRoutes(view), anchorRoutes(view)];
+  await runService(
+    {
+      handler: createApp({ store, logger, metrics, routes, requireReady: () => log.requireReady() }),
+      drainMs: (config.publish_wait_seconds + 5) * 1000,
+      start: () => log.start(),
+      beginStop: () => log.beginStop(),
+      close: () => log.stop().finally(() => store.close()),
+    },
+    address,
+    logger,
+  );
+}

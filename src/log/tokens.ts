@@ -1,0 +1,133 @@
+import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { Problem } from '../service/problem.js';
+import type { Clock } from '../service/clock.js';
+import { checkedValue, jsonWrite } from '../store/checked.js';
+import { pack } from '../store/keys.js';
+import type { Store } from '../store/store.js';
+
+export const SCOPES = ['anchor', 'publish', 'admin', 'append', 'read', 'proof', 'content', 'redact'] as const;
+export type Scope = (typeof SCOPES)[number];
+
+/** So that one tenant's admin cannot fill the log's memory. Revoked tokens count: they are kept for the record. */
+const MAX_TOKENS_PER_TENANT = 10_000;
+const KEY_PREFIX = 'token/';
+
+/** What a token allows. Times are RFC 3339. */
+export interface Grant {
+  id: string;
+  tenant: string;
+  scopes: Scope[];
+  created_at: string;
+  expires_at: string | null;
+  revoked_at: string | null;
+}
+
+/** The operator belongs to no tenant, and may only manage tokens. */
+export type Caller = Grant | 'operator';
+
+/** A token holds 256 random bits, so a plain hash of it is as good as a slow one. */
+export function hashToken(token: string): string {
+  return hash('sha256', token, 'hex');
+}
+
+/** The prefix lets secret scanners find a leaked one. */
+export function newToken(): string {
+  return `alog1_${randomBytes(32).toString('base64url')}`;
+}
+
+export class Tokens {
+  readonly #store: Store;
+  readonly #clock: Clock;
+  readonly #operatorHash: Buffer;
+  readonly #byHash = new Map<string, Grant>();
+
+  private constructor(store: Store, operatorHash: string, clock: Clock) {
+    this.#store = store;
+    this.#clock = clock;
+    this.#operatorHash = Buffer.from(operatorHash);
+  }
+
+  static async open(store: Store, operatorHash: string, clock: Clock): Promise<Tokens> {
+    const tokens = new Tokens(store, operatorHash, clock);
+    for (const { key, value } of await store.scan({
+      gte: pack(KEY_PREFIX),
+      lt: pack(KEY_PREFIX, '\xff'),
+      limit: Infinity,
+    })) {
+      const grant = JSON.parse(checkedValue(store, key, value).toString()) as Grant;
+      tokens.#byHash.set(key.toString().slice(KEY_PREFIX.length), grant);
+    }
+    return tokens;
+  }
+
+  /** @throws a 401 problem. */
+  authenticate(authorization: string | undefined): Caller {
+    const [, token] = /^Bearer +(\S+)$/i.exec(authorization ?? '') ?? [];
+    if (!token) throw new Problem(401, 'no-token', 'this route needs the header "Authorization: Bearer TOKEN"');
+    const digest = hashToken(token);
+    const grant = this.#byHash.get(digest);
+    if (!grant && timingSafeEqual(Buffer.from(digest), this.#operatorHash)) return 'operator';
+    if (!grant) throw new Problem(401, 'bad-token', 'the token is not one of this log');
+    if (grant.revoked_at) throw new Problem(401, 'bad-token', `the token was revoked at ${grant.revoked_at}`);
+    if (grant.expires_at && this.#hasPassed(grant.expires_at)) {
+      throw new Problem(401, 'bad-token', `the token expired at ${grant.expires_at}`);
+    }
+    return grant;
+  }
+
+  async create(wanted: Pick<Grant, 'tenant' | 'scopes' | 'expires_at'>): Promise<Grant & { token: string }> {
+    if (wanted.expires_at && this.#hasPassed(wanted.expires_at)) {
+      throw new Problem(422, 'expired', '"expires_at" is in the past');
+    }
+    if (this.list(wanted.tenant).length >= MAX_TOKENS_PER_TENANT) {
+      throw new Problem(422, 'too-many-tokens', `a tenant has at most ${MAX_TOKENS_PER_TENANT} tokens`);
+    }
+    const token = newToken();
+    const grant = { id: randomBytes(8).toString('hex'), ...wanted, created_at: this.#now(), revoked_at: null };
+    await this.#put(hashToken(token), grant);
+    return { ...grant, token };
+  }
+
+  /** Of one tenant, or of all; the oldest first. */
+  list(tenant: string | undefined): Grant[] {
+    return [...this.#byHash.values()]
+      .filter((grant) => tenant === undefined || grant.tenant === tenant)
+      .sort((a, b) => a.created_at.localeCompare(b.created_at));
+  }
+
+  /** False if the tenant, or with none given the log, has no such token. */
+  async revoke(id: string, tenant: string | undefined): Promise<boolean> {
+    for (const [digest, grant] of this.#byHash) {
+      if (grant.id !== id || (tenant !== undefined && grant.tenant !== tenant)) continue;
+      await this.#put(digest, { ...grant, revoked_at: grant.revoked_at ?? this.#now() });
+      return true;
+    }
+    return false;
+  }
+
+  async #put(digest: string, grant: Grant): Promise<void> {
+    await this.#store.commit([jsonWrite(pack(KEY_PREFIX, digest), grant)]);
+    this.#byHash.set(digest, grant);
+  }
+
+  #now(): string {
+    return new Date(this.#clock() * 1000).toISOString();
+  }
+
+  #hasPassed(time: string): boolean {
+    return Date.parse(time) <= this.#clock() * 1000;
+  }
+}
+
+/** @throws a 403 problem. No scope implies another. */
+export function requireScope(caller: Caller, scope: Scope): Grant {
+  if (caller === 'operator') {
+    throw new Problem(
+      403,
+      'missing-scope',
+      `the operator's token only manages tokens; make one with the scope "${scope}"`,
+    );
+  }
+  if (!caller.scopes.includes(scope)) throw new Problem(403, 'missing-scope', `the token lacks the scope "${scope}"`);
+  return caller;
+}

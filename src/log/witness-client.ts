@@ -1,0 +1,142 @@
+import { concatBytes, utf8ToBytes } from '../../proofs/encoding.js';
+import { quote } from '../../proofs/errors.js';
+import { proveConsistency, proveSubtree } from '../../proofs/merkle/prove.js';
+import { checkSignatures, parseSignatures, type Signature } from '../../proofs/tlog/note.js';
+import type { PolicyWitness } from '../../proofs/tlog/policy.js';
+import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import {
+  encodePackage,
+  encodeUploadHeader,
+  formatAddCheckpoint,
+  packagesOf,
+  parseMirrorInfo,
+} from '../../proofs/tlog/witness-protocol.js';
+import { checkWithNode } from '../service/signing.js';
+import { StoreError } from '../store/store.js';
+import type { SignedCheckpoint } from '../tree/checkpoints.js';
+import type { Tree } from '../tree/tree.js';
+import type { Reply, Transport } from './transport.js';
+
+/** tlog-mirror asks for at most 32 packages in a request. */
+const UPLOAD_PACKAGES = 32;
+const UPLOAD_BYTES = 2 * 1024 * 1024;
+/** How often a witness may correct our idea of its state before we take it to be answering rubbish. */
+const MAX_CORRECTIONS = 3;
+
+export type Cosignatures = Map<PolicyWitness, Signature>;
+
+/** The log's side of tlog-witness and tlog-mirror, for the keys that the policy lists at one URL. */
+export class WitnessClient {
+  readonly name: string;
+  /** Whether it has shown, since we started, that it holds nothing which our tree lacks. */
+  agrees = false;
+
+  readonly witnesses: readonly PolicyWitness[];
+  readonly #tree: Tree;
+  readonly #post: Transport;
+  /** What we believe its latest checkpoint's size and its first missing leaf to be. It corrects both. */
+  #size = 0;
+  #next: number | undefined;
+
+  constructor(witnesses: readonly PolicyWitness[], tree: Tree, post: Transport) {
+    this.name = witnesses.map(({ name }) => name).join(',');
+    this.witnesses = witnesses;
+    this.#tree = tree;
+    this.#post = post;
+  }
+
+  /** @throws `StoreError` with `stale` if the witness knows of a tree that ours does not extend. */
+  async cosign(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
+    const cosignatures = await this.#addCheckpoint(checkpoint);
+    if (cosignatures.size < this.witnesses.length) {
+      try {
+        for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);
+      } catch (error) {
+        if (cosignatures.size === 0 || error instanceof StoreError) throw error;
+      }
+    }
+    if (cosignatures.size === 0) throw new Error('it answered with no cosignature by its key in the policy');
+    this.agrees = true;
+    return cosignatures;
+  }
+
+  async #addCheckpoint(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
+    for (let corrections = 0; corrections <= MAX_CORRECTIONS; corrections++) {
+      const old = this.#size <= checkpoint.size ? this.#size : 0;
+      const path = await proveConsistency(this.#tree.readNode, old, checkpoint.size);
+      const reply = await this.#post('add-checkpoint', utf8ToBytes(formatAddCheckpoint(old, path, checkpoint.note)));
+      if (reply.status === 200) {
+        this.#size = checkpoint.size;
+        this.#next ??= old;
+        return this.#validAmong(reply, checkpoint);
+      }
+
+      const theirs = reply.status === 409 && /^(0|[1-9]\d*)\n$/.test(reply.body) ? Number(reply.body) : undefined;
+      // For another root at their own size, Go witnesses answer 409 where the specification has 422.
+      const sameSizeConflict =
+        reply.status === 409 && old === checkpoint.size && (theirs === old || !reply.body.trim());
+      if (old > 0 && (reply.status === 422 || sameSizeConflict)) throw this.#stale(`holds another tree of size ${old}`);
+      if (theirs === undefined) throw unexpected('add-checkpoint', reply);
+      this.#requireNotAhead(theirs);
+      this.#size = theirs;
+    }
+    throw new Error('it keeps answering 409 to add-checkpoint');
+  }
+
+  async #addEntries(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
+    let ticket: Uint8Array = new Uint8Array();
+    for (let corrections = 0; corrections <= MAX_CORRECTIONS;) {
+      const start = Math.min(this.#next ?? 0, checkpoint.size);
+      const reply = await this.#post('add-entries', await this.#upload(checkpoint, start, ticket));
+      if (reply.status === 200) {
+        this.#next = checkpoint.size;
+        return this.#validAmong(reply, checkpoint);
+      }
+      if (reply.status !== 202 && reply.status !== 409) throw unexpected('add-entries', reply);
+
+      const info = parseMirrorInfo(reply.body);
+      this.#requireNotAhead(Math.max(info.size, info.next));
+      // A mirror that is taking our leaves agrees with us, however long it needs to catch up.
+      if (reply.status === 202 && info.next > start) this.agrees = true;
+      else corrections++;
+      this.#next = info.next;
+      ticket = info.ticket;
+    }
+    throw new Error('it makes no progress with add-entries');
+  }
+
+  async #upload({ origin, size }: SignedCheckpoint, start: number, ticket: Uint8Array): Promise<Uint8Array> {
+    const upload = { start, end: size };
+    const packages: Uint8Array[] = [];
+    let bytes = 0;
+    for (const { subtree, first } of packagesOf(upload)) {
+      const bundle = await this.#tree.bundle(subtree.start / TILE_WIDTH);
+      const leaves = bundle.slice(first - subtree.start, subtree.end - subtree.start);
+      const encoded = encodePackage(leaves, await proveSubtree(this.#tree.readNode, subtree, size));
+      bytes += encoded.length;
+      if (packages.push(encoded) === UPLOAD_PACKAGES || bytes >= UPLOAD_BYTES) break;
+    }
+    return concatBytes(encodeUploadHeader(origin, upload, ticket), ...packages);
+  }
+
+  #validAmong({ body }: Reply, { text }: SignedCheckpoint): Cosignatures {
+    const keys = this.witnesses.map(({ key }) => key);
+    const valid = checkSignatures({ text, signatures: parseSignatures(body, 'its answer') }, keys, checkWithNode);
+    return new Map(
+      this.witnesses.filter(({ key }) => valid.has(key)).map((witness) => [witness, valid.get(witness.key)!]),
+    );
+  }
+
+  #requireNotAhead(size: number): void {
+    if (size > this.#tree.size) throw this.#stale(`has seen size ${size}, and the store has only ${this.#tree.size}`);
+  }
+
+  #stale(finding: string): StoreError {
+    const meaning = 'the store is an old copy, or another log uses this key';
+    return new StoreError('stale', `the witness ${this.name} ${finding}: ${meaning}`);
+  }
+}
+
+function unexpected(route: string, { status, body }: Reply): Error {
+  return new Error(`it answered ${status} to ${route}: ${quote(/"detail":"([^"]*)/.exec(body)?.[1] ?? body)}`);
+}

@@ -1,0 +1,63 @@
+import type { Request, Response, Router } from 'express';
+import { CHAIN_RULE, chainTag, isChainName } from '../../proofs/anchor/names.js';
+import { MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
+import { historyPage } from '../service/anchor-routes.js';
+import { BYTES, reply, strictRouter, TEXT } from '../service/app.js';
+import { badRequest } from '../service/problem.js';
+import { queryText, readBody, readJsonBody } from '../service/request.js';
+import { proofOf } from '../tree/checkpoints.js';
+import { anchorJob } from './anchor-job.js';
+import { parseAnchors, parseEntries } from './bodies.js';
+import { MAX_BODY_BYTES, type LogConfig } from './config.js';
+import { entryJob } from './entry-job.js';
+import type { Log } from './log.js';
+import type { Job } from './sequencer.js';
+import { requireScope, type Grant, type Scope, type Tokens } from './tokens.js';
+
+export function writeRoutes(log: Log, tokens: Tokens, config: LogConfig): Router {
+  const router = strictRouter();
+  const authorise = (request: Request, scope: Scope): Grant =>
+    requireScope(tokens.authenticate(request.headers.authorization), scope);
+
+  async function answerWithReceipt(request: Request, response: Response, job: Job<number[]>): Promise<void> {
+    const wait = queryText(request, 'wait') ?? 'published';
+    if (wait !== 'published' && wait !== 'stored') throw badRequest('"wait" is neither "published" nor "stored"');
+    const indexes = await log.submit(job);
+    const checkpoint =
+      wait === 'published' &&
+      (await log.publication.reach(Math.max(...indexes) + 1, config.publish_wait_seconds * 1000));
+    if (!checkpoint) response.status(202).json({ indexes, checkpoint: null, proof: null });
+    else
+      response.json({
+        indexes,
+        checkpoint: checkpoint.note,
+        proof: await proofOf(log.tree, indexes.at(-1)!, checkpoint),
+      });
+  }
+
+  router.post('/v1/anchors', async (request, response) => {
+    const { tenant } = authorise(request, 'anchor');
+    const anchors = parseAnchors(await readJsonBody(request, MAX_BODY_BYTES));
+    await answerWithReceipt(request, response, anchorJob(tenant, anchors));
+  });
+
+  router.post('/v1/entries', async (request, response) => {
+    authorise(request, 'publish');
+    await answerWithReceipt(request, response, entryJob(parseEntries(await readJsonBody(request, MAX_BODY_BYTES))));
+  });
+
+  router.post('/add', async (request, response) => {
+    authorise(request, 'publish');
+    const [index] = await log.submit(entryJob([await readBody(request, MAX_LEAF_BYTES)]));
+    reply(response, TEXT, String(index));
+  });
+
+  // A writer must know of its anchors that are stored and not yet published, which no read route shows.
+  router.get('/v1/anchors/:chain', async (request, response) => {
+    const { tenant } = authorise(request, 'anchor');
+    if (!isChainName(request.params.chain)) throw badRequest(CHAIN_RULE);
+    reply(response, BYTES, await historyPage(request, log.tree, chainTag(tenant, request.params.chain), log.tree.size));
+  });
+
+  return router;
+}

@@ -1,0 +1,96 @@
+import { mkdir, readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { AnchorlogError } from '../proofs/errors.js';
+import { originHash } from '../proofs/tlog/checkpoint.js';
+import { COSIGNER_KEY, formatVkey, NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
+import type { Signer } from '../proofs/tlog/note.js';
+import { serverSettings } from '../src/service/config.js';
+import { createFile, replaceFile } from '../src/service/files.js';
+import { claimFolder, CONFIG_FILE, createStore, requireInitialised } from '../src/service/folder.js';
+import { formatJsonFile, readJsonFile, versionOne } from '../src/service/json-file.js';
+import { createKeyFile, readKeyFile, requireKeyName } from '../src/service/key-file.js';
+
+export const MODES = ['mirror', 'checkpoint'] as const;
+export type Mode = (typeof MODES)[number];
+
+const KEY_FILE = 'witness.key';
+const LOGS_FOLDER = 'logs';
+
+const configSchema = z.strictObject({
+  ...serverSettings,
+  listen: serverSettings.listen.default('127.0.0.1:7301'),
+  mode: z.enum(MODES),
+});
+
+const logFileSchema = z.strictObject({
+  version: versionOne,
+  origin: z.string().min(1),
+  vkeys: z.array(z.string()).min(1),
+  opaque: z.boolean(),
+});
+
+export type WitnessConfig = z.output<typeof configSchema>;
+export type LogFile = z.output<typeof logFileSchema>;
+
+/** @returns the witness's vkey. */
+export async function initWitness(folder: string, name: string, mode: Mode): Promise<string> {
+  requireKeyName(name, 'the name');
+  await claimFolder(folder, [KEY_FILE, LOGS_FOLDER]);
+  const vkey = formatVkey((await createKeyFile(join(folder, KEY_FILE), name, COSIGNER_KEY)).key);
+  await createFile(join(folder, CONFIG_FILE), formatJsonFile(configSchema.parse({ version: 1, mode })));
+  await mkdir(join(folder, LOGS_FOLDER));
+  await createStore(folder, { role: mode, vkey });
+  return vkey;
+}
+
+export async function readWitnessFolder(folder: string): Promise<{ signer: Signer; config: WitnessConfig }> {
+  requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+  return {
+    signer: await readKeyFile(join(folder, KEY_FILE), COSIGNER_KEY),
+    config: await readJsonFile(join(folder, CONFIG_FILE), configSchema),
+  };
+}
+
+// Each log is a file of its own, outside the store, so that one can be added while the witness serves.
+function logPath(folder: string, hash: string): string {
+  return join(folder, LOGS_FOLDER, `${hash}.json`);
+}
+
+export async function listLogHashes(folder: string): Promise<string[]> {
+  const names = await readdir(join(folder, LOGS_FOLDER));
+  return names.flatMap((name) => /^[0-9a-f]{64}(?=\.json$)/.exec(name)?.[0] ?? []);
+}
+
+export async function readLogFile(folder: string, hash: string): Promise<LogFile | undefined> {
+  const path = logPath(folder, hash);
+  try {
+    const file = await readJsonFile(path, logFileSchema);
+    if (originHash(file.origin) === hash) return file;
+    throw new AnchorlogError('bad-config', `${path} is not named after the origin that it holds`);
+  } catch (error) {
+    if (error instanceof AnchorlogError && error.code === 'no-file') return undefined;
+    throw error;
+  }
+}
+
+/** Adds a log, or a further key of one that is known. */
+export async function addLog(
+  folder: string,
+  vkey: string,
+  options: { origin?: string; opaque?: boolean },
+): Promise<LogFile> {
+  requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+  const key = parseVkey(vkey, NOTE_KEY);
+  const { origin = key.name, opaque = false } = options;
+  if (!/^\P{Cc}+$/u.test(origin)) throw new AnchorlogError('bad-argument', 'an origin is one line of text');
+
+  const known = await readLogFile(folder, originHash(origin));
+  if (known && known.opaque !== opaque) {
+    const how = known.opaque ? 'with' : 'without';
+    throw new AnchorlogError('bad-argument', `this log was added ${how} --opaque, and that cannot change`);
+  }
+  const file: LogFile = { version: 1, origin, vkeys: [...new Set([...(known?.vkeys ?? []), vkey])], opaque };
+  await replaceFile(logPath(folder, originHash(origin)), formatJsonFile(file));
+  return file;
+}

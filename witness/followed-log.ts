@@ -1,0 +1,164 @@
+import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
+import { equalBytes, hexToBytes } from '../proofs/encoding.js';
+import { messageOf } from '../proofs/errors.js';
+import { checkConsistency } from '../proofs/merkle/check.js';
+import { EMPTY_ROOT } from '../proofs/merkle/hash.js';
+import { originHash, type CheckpointNote } from '../proofs/tlog/checkpoint.js';
+import { noteKeyOf, type VerifierKey } from '../proofs/tlog/keys.js';
+import { checkSignatures, cosign, formatNote, formatSignature, parseNote, type Signer } from '../proofs/tlog/note.js';
+import type { AddCheckpoint } from '../proofs/tlog/witness-protocol.js';
+import type { Clock } from '../src/service/clock.js';
+import { badRequest, Problem } from '../src/service/problem.js';
+import { checkWithNode } from '../src/service/signing.js';
+import type { LogView } from '../src/service/view.js';
+import { getJson, jsonWrite } from '../src/store/checked.js';
+import { pack } from '../src/store/keys.js';
+import type { Store } from '../src/store/store.js';
+import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../src/tree/checkpoints.js';
+import { Layout } from '../src/tree/layout.js';
+import { Tree } from '../src/tree/tree.js';
+import type { EvidenceKeeper } from './evidence.js';
+import type { Mode } from './folder.js';
+
+/** How many overtaken checkpoints an upload may still aim at. */
+const RECENT_CHECKPOINTS = 16;
+
+export interface WitnessParts {
+  store: Store;
+  signer: Signer;
+  mode: Mode;
+  clock: Clock;
+  evidence: EvidenceKeeper;
+}
+
+export function layoutOf(origin: string): Layout {
+  return new Layout(pack('W', hexToBytes(originHash(origin)).subarray(0, 16)));
+}
+
+/** What the witness knows of one log, and its side of `add-checkpoint`. */
+export class FollowedLog {
+  readonly origin: string;
+  readonly parts: WitnessParts;
+  /** Empty in checkpoint mode. */
+  readonly tree: Tree;
+  readonly opaque: boolean;
+  /** Whatever checks this log's state and then changes it runs in here. */
+  readonly exclusively = pLimit(1);
+  keys: VerifierKey[] = [];
+  /** The latest checkpoint accepted, which a mirror calls pending. All those accepted are consistent. */
+  latest: SignedCheckpoint | undefined;
+  /** The latest checkpoint cosigned. */
+  published: SignedCheckpoint | undefined;
+
+  readonly #recent = new LRUCache<number, SignedCheckpoint>({ max: RECENT_CHECKPOINTS });
+
+  private constructor(origin: string, parts: WitnessParts, tree: Tree, opaque: boolean) {
+    this.origin = origin;
+    this.parts = parts;
+    this.tree = tree;
+    this.opaque = opaque;
+  }
+
+  static async open(origin: string, opaque: boolean, parts: WitnessParts): Promise<FollowedLog> {
+    const { store, mode } = parts;
+    const layout = layoutOf(origin);
+    // Once a log has begun, the store's word counts: statuses over leaves that were never indexed would be false.
+    const settings = await getJson<{ opaque: boolean }>(store, layout.settings());
+    const log = new FollowedLog(origin, parts, await Tree.open(store, layout), settings?.opaque ?? opaque);
+    log.latest = await loadCheckpoint(store, layout.latestCheckpoint());
+    log.published = await loadCheckpoint(store, layout.publishedCheckpoint());
+    if (mode === 'mirror' && log.published) await requireOfTree(log.tree, log.published);
+    return log;
+  }
+
+  view(): LogView {
+    const { mode, signer, clock } = this.parts;
+    if (mode === 'checkpoint') return { checkpoint: this.published, clock };
+    const statusSigner = this.opaque ? undefined : { ...signer, key: noteKeyOf(signer.key) };
+    return { checkpoint: this.published, tree: this.tree, statusSigner, clock };
+  }
+
+  /** An accepted checkpoint of this size that the mirror checkpoint has not passed. */
+  uploadTarget(size: number): SignedCheckpoint | undefined {
+    if (size < (this.published?.size ?? 0)) return undefined;
+    return [this.latest, this.published].find((known) => known?.size === size) ?? this.#recent.get(size);
+  }
+
+  /** Not to be released before it is stored as the published checkpoint. */
+  cosigned(checkpoint: SignedCheckpoint): { checkpoint: SignedCheckpoint; line: string } {
+    const { signer, clock } = this.parts;
+    // The specification does not allow a time of zero.
+    const signature = cosign(checkpoint.text, Math.max(1, clock()), signer);
+    const others = parseNote(checkpoint.note, 'the checkpoint').signatures.filter(
+      ({ name, keyId }) => name !== signature.name || keyId !== signature.keyId,
+    );
+    const note = formatNote({ text: checkpoint.text, signatures: [...others, signature] });
+    return { checkpoint: { ...checkpoint, note }, line: formatSignature(signature) };
+  }
+
+  /** @returns the body of a 200, or, if `old` is wrong, the size that it should have been. */
+  async addCheckpoint(request: AddCheckpoint): Promise<{ cosignature: string } | { size: number }> {
+    const checkpoint = this.#authenticate(request.checkpoint);
+    return this.exclusively(async () => {
+      const { store, evidence } = this.parts;
+      store.halted.throwIfAborted();
+      const held = this.latest?.note;
+      const isFork = await this.#contradicts(checkpoint);
+      if (isFork)
+        await evidence.keep({ kind: 'fork', detail: `another root at size ${checkpoint.size}`, checkpoint, held });
+
+      const size = this.latest?.size ?? 0;
+      if (request.old > checkpoint.size) throw badRequest("the old size is greater than the checkpoint's");
+      if (request.old !== size) return { size };
+      const detail = this.#inconsistency(checkpoint, request.path);
+      if (detail === undefined) return { cosignature: await this.#accept(checkpoint) };
+      if (!isFork) await evidence.keep({ kind: 'bad-proof', detail, checkpoint, held });
+      throw new Problem(422, 'inconsistent', detail);
+    });
+  }
+
+  /** Keeps only the signatures by the log's own keys. */
+  #authenticate(note: CheckpointNote): SignedCheckpoint {
+    const { origin, size, root, text } = note;
+    try {
+      const signatures = [...checkSignatures(note, this.keys, checkWithNode).values()];
+      if (signatures.length > 0) return { origin, size, root, text, note: formatNote({ text, signatures }) };
+    } catch (error) {
+      throw new Problem(403, 'bad-signature', messageOf(error));
+    }
+    throw new Problem(
+      403,
+      'bad-signature',
+      'the checkpoint has no signature by a key that this witness has for the log',
+    );
+  }
+
+  async #contradicts({ size, root }: SignedCheckpoint): Promise<boolean> {
+    if (size === this.latest?.size) return !equalBytes(root, this.latest.root);
+    return size <= this.tree.size && !equalBytes(root, await this.tree.rootAt(size));
+  }
+
+  #inconsistency(checkpoint: SignedCheckpoint, path: Uint8Array[]): string | undefined {
+    if (checkpoint.size === 0 && !equalBytes(checkpoint.root, EMPTY_ROOT)) return 'an empty tree has another root';
+    if (!this.latest?.size) return path.length > 0 ? 'a proof from size 0 must be empty' : undefined;
+    if (checkConsistency(this.latest, checkpoint, path)) return undefined;
+    return `the checkpoint is not proven to extend the one of size ${this.latest.size}`;
+  }
+
+  /** A mirror cosigns later, once it has the leaves. */
+  async #accept(checkpoint: SignedCheckpoint): Promise<string> {
+    const { layout, store } = this.tree;
+    const cosigned = this.parts.mode === 'checkpoint' ? this.cosigned(checkpoint) : undefined;
+    if (!cosigned && checkpoint.note === this.latest?.note) return '';
+
+    const writes = [checkpointWrite(layout.latestCheckpoint(), checkpoint)];
+    if (cosigned) writes.push(checkpointWrite(layout.publishedCheckpoint(), cosigned.checkpoint));
+    if (!this.latest) writes.push(jsonWrite(layout.settings(), { origin: this.origin, opaque: this.opaque }));
+    await store.commit(writes, checkpointWrite(layout.latestCheckpoint(), this.latest));
+    this.latest = checkpoint;
+    this.#recent.set(checkpoint.size, checkpoint);
+    this.published = cosigned?.checkpoint ?? this.published;
+    return cosigned?.line ?? '';
+  }
+}

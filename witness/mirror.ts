@@ -1,0 +1,132 @@
+import { decodeAnchor, type Anchor } from '../proofs/anchor/leaf.js';
+import { equalBytes, toBase64 } from '../proofs/encoding.js';
+import { AnchorlogError } from '../proofs/errors.js';
+import { checkSubtree } from '../proofs/merkle/check.js';
+import { leafHash, RootBuilder } from '../proofs/merkle/hash.js';
+import type { Range } from '../proofs/merkle/ranges.js';
+import { packagesOf, type MirrorInfo, type PackagePlan } from '../proofs/tlog/witness-protocol.js';
+import { badRequest, Problem } from '../src/service/problem.js';
+import { damaged } from '../src/store/store.js';
+import { checkpointWrite, type SignedCheckpoint } from '../src/tree/checkpoints.js';
+import type { Draft } from '../src/tree/draft.js';
+import type { FollowedLog } from './followed-log.js';
+import type { EntryPackage, UploadReader } from './upload-reader.js';
+
+// `add-entries` of c2sp.org/tlog-mirror.
+
+/** How many leaves that we have already an upload may repeat. */
+const MAX_EXCESS_LEAVES = 8192;
+/** An upload of any length is committed in steps of at most about this much. */
+const STEP_PACKAGES = 32;
+const STEP_BYTES = 4 * 1024 * 1024;
+
+export type UploadOutcome = { status: 200; cosignature: string } | { status: 202 | 409; info: MirrorInfo };
+
+/** A package whose leaves are proven to be under the target checkpoint. */
+interface Proven extends EntryPackage {
+  first: number;
+  hashes: Uint8Array[];
+}
+
+export async function addEntries(log: FollowedLog, upload: Range, reader: UploadReader): Promise<UploadOutcome> {
+  log.tree.store.halted.throwIfAborted();
+  if (!log.latest) throw new Problem(422, 'no-checkpoint', 'this mirror has had no checkpoint of the log yet');
+  const target = log.uploadTarget(upload.end);
+  const next = log.tree.size;
+  if (!target || upload.start > next || Math.min(upload.end, next) - upload.start > MAX_EXCESS_LEAVES) {
+    return report(409, log, upload);
+  }
+
+  let step: Proven[] = [];
+  let stepBytes = 0;
+  const save = (): Promise<void> =>
+    log.exclusively(async () => {
+      const draft = await draftWith(log, step, target);
+      if (draft.size > draft.baseSize) await log.tree.commit(draft);
+      [step, stepBytes] = [[], 0];
+    });
+
+  for (const plan of packagesOf(upload)) {
+    if (step.length >= STEP_PACKAGES || stepBytes >= STEP_BYTES) await save();
+    const received = await reader.package(plan.subtree.end - plan.first);
+    const proven = received && (await prove(log, plan, received, target));
+    if (!proven) {
+      await save();
+      if (received) throw new Problem(422, 'bad-proof', `the leaves from ${plan.first} are not under the checkpoint`);
+      if (plan.first === upload.start) throw badRequest('the body ends before its first package does');
+      return report(202, log, upload);
+    }
+    step.push(proven);
+    stepBytes += proven.leaves.reduce((total, { length }) => total + length, 0);
+  }
+  if (!(await reader.isAtEnd())) throw badRequest('the body goes on after its last package');
+  return log.exclusively(() => finish(log, step, target, upload));
+}
+
+function report(status: 202 | 409, log: FollowedLog, upload: Range): UploadOutcome {
+  const { size } = log.uploadTarget(upload.end) ?? log.latest!;
+  return { status, info: { size, next: log.tree.size, ticket: new Uint8Array() } };
+}
+
+async function prove(
+  { tree }: FollowedLog,
+  { subtree, first }: PackagePlan,
+  received: EntryPackage,
+  target: SignedCheckpoint,
+): Promise<Proven | undefined> {
+  const root = new RootBuilder();
+  for (let index = subtree.start; index < first; index++) root.add(await tree.readNode(0, index));
+  const hashes = received.leaves.map(leafHash);
+  for (const hash of hashes) root.add(hash);
+  return checkSubtree(subtree, root.root(), target, received.path) ? { ...received, first, hashes } : undefined;
+}
+
+/** Stores the last leaves and the cosigned checkpoint in one commit, and only then releases the cosignature. */
+async function finish(
+  log: FollowedLog,
+  step: Proven[],
+  target: SignedCheckpoint,
+  upload: Range,
+): Promise<UploadOutcome> {
+  const { tree } = log;
+  if (target.size < (log.published?.size ?? 0)) return report(409, log, upload);
+  const draft = await draftWith(log, step, target);
+  const root = draft.size === target.size ? draft.edge.root() : await tree.rootAt(target.size);
+  if (!equalBytes(root, target.root))
+    throw damaged(tree.store, 'its leaves do not give the root that they were proven under');
+
+  const { checkpoint, line } = log.cosigned(target);
+  await tree.commit(draft, [checkpointWrite(tree.layout.publishedCheckpoint(), checkpoint)]);
+  log.published = checkpoint;
+  return { status: 200, cosignature: line };
+}
+
+/** The tree with those of the leaves that it lacks; another upload may have brought some since they were read. */
+async function draftWith(log: FollowedLog, packages: readonly Proven[], target: SignedCheckpoint): Promise<Draft> {
+  const draft = log.tree.draft(log.parts.clock());
+  let index = draft.size;
+  try {
+    const leaves = packages.flatMap(({ first, leaves, hashes }) =>
+      leaves.flatMap((bytes, offset) => {
+        if (first + offset < draft.size) return [];
+        index = first + offset;
+        const anchor: Anchor | undefined = log.opaque ? undefined : decodeAnchor(bytes);
+        return { bytes, hash: hashes[offset]!, anchor };
+      }),
+    );
+    const tags = leaves.flatMap(({ anchor }) => (anchor ? [anchor.tag] : []));
+    await draft.load([{ tags, hashes: leaves.filter(({ anchor }) => !anchor).map(({ hash }) => hash) }]);
+    for (const leaf of leaves) {
+      index = draft.size;
+      draft.append(leaf);
+    }
+    return draft;
+  } catch (error) {
+    if (!(error instanceof AnchorlogError)) throw error;
+    const detail = `leaf ${index} breaks the anchor rules: ${error.message}`;
+    const { first, leaves, path } = packages.findLast((candidate) => candidate.first <= index)!;
+    const proof = { index, first, leaves: leaves.map(toBase64), path: path.map(toBase64) };
+    await log.parts.evidence.keep({ kind: 'bad-leaf', detail, checkpoint: target, package: proof });
+    throw new Problem(422, 'anchor-rule', detail);
+  }
+}

@@ -1,0 +1,53 @@
+import { NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
+import { listLogHashes, readLogFile, type LogFile } from './folder.js';
+import { FollowedLog, type WitnessParts } from './followed-log.js';
+
+interface Entry {
+  opening: Promise<FollowedLog>;
+  log?: FollowedLog;
+  vkeys?: string;
+}
+
+/** The logs that the witness follows, by origin hash. */
+export class LogRegistry {
+  readonly #folder: string;
+  readonly #parts: WitnessParts;
+  readonly #entries = new Map<string, Entry>();
+
+  private constructor(folder: string, parts: WitnessParts) {
+    this.#folder = folder;
+    this.#parts = parts;
+  }
+
+  /** Opens every log now, so that a bad file or a damaged store is found at the start. */
+  static async open(folder: string, parts: WitnessParts): Promise<LogRegistry> {
+    const registry = new LogRegistry(folder, parts);
+    for (const hash of await listLogHashes(folder)) await registry.reload(hash);
+    return registry;
+  }
+
+  get opened(): FollowedLog[] {
+    return [...this.#entries.values()].flatMap(({ log }) => log ?? []);
+  }
+
+  async find(hash: string): Promise<FollowedLog | undefined> {
+    return this.#entries.get(hash)?.log ?? this.reload(hash);
+  }
+
+  /** Reads the log's file again, so that a log or a key that was added or removed counts at once. */
+  async reload(hash: string): Promise<FollowedLog | undefined> {
+    const file = await readLogFile(this.#folder, hash);
+    if (!file) return undefined;
+    const entry = this.#entries.get(hash) ?? this.#add(hash, file);
+    const log = await entry.opening;
+    if (entry.vkeys !== file.vkeys.join()) log.keys = file.vkeys.map((vkey) => parseVkey(vkey, NOTE_KEY));
+    Object.assign(entry, { log, vkeys: file.vkeys.join() });
+    return log;
+  }
+
+  #add(hash: string, { origin, opaque }: LogFile): Entry {
+    const entry = { opening: FollowedLog.open(origin, opaque, this.#parts) };
+    this.#entries.set(hash, entry);
+    return entry;
+  }
+}

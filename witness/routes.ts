@@ -1,0 +1,87 @@
+import { finished, type Readable } from 'node:stream';
+import { constants, createGunzip } from 'node:zlib';
+import type { Request, Router } from 'express';
+import { parseUtf8 } from '../proofs/encoding.js';
+import { messageOf } from '../proofs/errors.js';
+import { originHash } from '../proofs/tlog/checkpoint.js';
+import { MAX_NOTE_LENGTH } from '../proofs/tlog/note.js';
+import { formatMirrorInfo, MIRROR_INFO_TYPE, parseAddCheckpoint, SIZE_TYPE } from '../proofs/tlog/witness-protocol.js';
+import { anchorRoutes } from '../src/service/anchor-routes.js';
+import { BYTES, reply, strictRouter, TEXT } from '../src/service/app.js';
+import { badRequest, notFound, Problem } from '../src/service/problem.js';
+import { readBody } from '../src/service/request.js';
+import { treeRoutes } from '../src/service/tree-routes.js';
+import type { ViewFinder } from '../src/service/view.js';
+import type { Mode } from './folder.js';
+import type { FollowedLog } from './followed-log.js';
+import { addEntries } from './mirror.js';
+import type { LogRegistry } from './registry.js';
+import { UploadReader } from './upload-reader.js';
+
+export function witnessRoutes(registry: LogRegistry, mode: Mode, requireReady: () => void): Router {
+  const router = strictRouter();
+
+  router.post('/add-checkpoint', async (request, response) => {
+    requireReady();
+    const added = parseAddCheckpoint(parseUtf8(await readBody(request, MAX_NOTE_LENGTH), 'the request'));
+    const log = await known(registry.reload(originHash(added.checkpoint.origin)));
+    const outcome = await log.addCheckpoint(added);
+    if ('size' in outcome) reply(response, SIZE_TYPE, `${outcome.size}\n`, 409);
+    else reply(response, TEXT, outcome.cosignature);
+  });
+
+  router.post('/add-entries', async (request, response) => {
+    if (mode !== 'mirror') throw notFound('this witness keeps only checkpoints');
+    response.setHeader('Accept-Encoding', 'gzip');
+    requireReady();
+    const outcome = await withUpload(request, async (reader) => {
+      const header = await reader.header();
+      if (!header) throw badRequest('the body ends before its header does');
+      return addEntries(await known(registry.find(originHash(header.origin))), header, reader);
+    });
+    if (outcome.status === 200) reply(response, TEXT, outcome.cosignature);
+    else reply(response, MIRROR_INFO_TYPE, formatMirrorInfo(outcome.info), outcome.status);
+  });
+
+  const findView: ViewFinder = async ({ params }) => {
+    const hash = String(params.origin);
+    if (!/^[0-9a-f]{64}$/.test(hash))
+      throw notFound('a log is served under the SHA-256 of its origin, in lowercase hex');
+    return (await known(registry.find(hash))).view();
+  };
+  return router.use('/:origin', treeRoutes(findView), anchorRoutes(findView));
+}
+
+async function known(finding: Promise<FollowedLog | undefined>): Promise<FollowedLog> {
+  const log = await finding.catch((cause: unknown) => {
+    // A bad file of ours is not the caller's bad request, and its path is for the operator alone.
+    throw new Error(messageOf(cause), { cause });
+  });
+  if (!log) throw new Problem(404, 'unknown-log', 'this witness does not follow that log');
+  return log;
+}
+
+async function withUpload<T>(request: Request, read: (reader: UploadReader) => Promise<T>): Promise<T> {
+  const type = request.headers['content-type']?.split(';')[0]!.trim().toLowerCase() ?? BYTES;
+  const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
+  if (type !== BYTES) throw badRequest(`the Content-Type is not ${BYTES}`);
+  if (encoding !== 'identity' && encoding !== 'gzip') throw new Problem(415, 'bad-encoding', 'only gzip is understood');
+
+  const body = encoding === 'gzip' ? inflating(request) : request;
+  const chunks = body.iterator({ destroyOnReturn: body !== request }) as AsyncIterator<Uint8Array>;
+  try {
+    return await read(new UploadReader(chunks));
+  } finally {
+    // We may answer before the body has ended. The rest is dropped, or the sender would never get to read the answer.
+    request.unpipe();
+    await chunks.return?.();
+    request.resume();
+  }
+}
+
+function inflating(request: Request): Readable {
+  // With this flush, gzip that was cut off gives what it holds rather than an error.
+  const gunzip = createGunzip({ finishFlush: constants.Z_SYNC_FLUSH }).on('error', () => undefined);
+  finished(request, (error) => error && gunzip.end());
+  return request.pipe(gunzip);
+}

@@ -1,0 +1,55 @@
+import { formatVkey } from '../proofs/tlog/keys.js';
+import { createApp } from '../src/service/app.js';
+import { systemClock as clock } from '../src/service/clock.js';
+import { parseAddress } from '../src/service/config.js';
+import { openStore } from '../src/service/folder.js';
+import { Problem } from '../src/service/problem.js';
+import { runService } from '../src/service/server.js';
+import { addLabelledGauge, createTelemetry } from '../src/service/telemetry.js';
+import { evidenceFolder } from './evidence.js';
+import { readWitnessFolder } from './folder.js';
+import type { FollowedLog } from './followed-log.js';
+import { LogRegistry } from './registry.js';
+import { witnessRoutes } from './routes.js';
+
+const DRAIN_MS = 10_000;
+
+const GAUGES: [name: string, help: string, read: (log: FollowedLog) => number][] = [
+  ['anchorlog_pending_size', 'Size of the latest checkpoint accepted', (log) => log.latest?.size ?? 0],
+  ['anchorlog_tree_size', 'Leaves on disk', (log) => log.tree.size],
+  ['anchorlog_published_size', 'Size of the latest checkpoint cosigned', (log) => log.published?.size ?? 0],
+];
+
+export async function serveWitness(folder: string, options: { listen?: string }): Promise<void> {
+  const { signer, config } = await readWitnessFolder(folder);
+  const { mode } = config;
+  const address = parseAddress(options.listen ?? config.listen);
+  const { logger, metrics } = createTelemetry('anchorlog-witness', config.log_level);
+
+  const store = await openStore(folder, { role: mode, vkey: formatVkey(signer.key) });
+  const evidence = evidenceFolder(folder, clock, logger);
+  const registry = await LogRegistry.open(folder, { store, signer, mode, clock, evidence });
+  logger.info({ witness: signer.key.name, mode, logs: registry.opened.length }, 'witness opened');
+  for (const [name, help, read] of GAUGES) {
+    addLabelledGauge(metrics, { name, help, label: 'origin' }, () =>
+      registry.opened.map((log) => [log.origin, read(log)]),
+    );
+  }
+
+  let stopping = false;
+  const requireReady = (): void => {
+    store.halted.throwIfAborted();
+    if (stopping) throw new Problem(503, 'stopping', 'the witness is shutting down');
+  };
+  const routes = [witnessRoutes(registry, mode, requireReady)];
+  await runService(
+    {
+      handler: createApp({ store, logger, metrics, routes, requireReady }),
+      drainMs: DRAIN_MS,
+      beginStop: () => (stopping = true),
+      close: () => store.close(),
+    },
+    address,
+    logger,
+  );
+}
