@@ -1,0 +1,71 @@
+import type { Command } from 'commander';
+import { parseUtf8, toBase64, toHex } from '../../../proofs/encoding.js';
+import { AnchorlogError } from '../../../proofs/errors.js';
+import { leafHash } from '../../../proofs/merkle/hash.js';
+import { CONSISTENCY_HEADER, verifyConsistencyProof } from '../../../proofs/tlog/consistency-proof.js';
+import { verifyInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
+import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
+import type { CheckedCheckpoint } from '../../../proofs/tlog/trust.js';
+import { EXIT, withExample } from '../../service/command.js';
+import { readSmallFile } from '../../service/files.js';
+import { print } from '../../service/terminal.js';
+import { flags, requiredPolicy, wrongCall, type ClientFlags } from '../options.js';
+import { formatTime } from '../time.js';
+
+/** Other logs have leaves longer than ours. */
+const MAX_ENTRY_BYTES = 16 * 1024 * 1024;
+
+export const VERIFY_EXAMPLE = 'anchorlog proof verify latest.tlog-proof --policy policy';
+
+export function addProofVerifyCommand(proof: Command): void {
+  withExample(proof.command('verify'), VERIFY_EXAMPLE)
+    .description("check any log's tlog-proof, or a consistency proof, offline; exits 0 if it holds and 1 if not")
+    .argument('<proof>', 'the proof file')
+    .addOption(flags.policy())
+    .option('--entry <file>', "the exact bytes that must be in the log (default: those on the proof's extra line)")
+    .action(async (path: string, options: ClientFlags & { entry?: string }) => {
+      const policy = await requiredPolicy(options);
+      const entry = options.entry === undefined ? undefined : await readSmallFile(options.entry, MAX_ENTRY_BYTES);
+      try {
+        const text = parseUtf8(await readSmallFile(path, MAX_NOTE_LENGTH), 'the proof');
+        const isConsistency = text.startsWith(CONSISTENCY_HEADER);
+        if (isConsistency && entry) throw wrongCall('--entry does not go with a consistency proof');
+        print(...(isConsistency ? consistencyLines(text, policy) : inclusionLines(text, policy, entry)));
+      } catch (error) {
+        if (!(error instanceof AnchorlogError) || ['bad-argument', 'no-file', 'file-error'].includes(error.code))
+          throw error;
+        print(`invalid: ${error.message}`);
+        process.exitCode = EXIT.failed;
+      }
+    });
+}
+
+function checkpointLines({ origin, size, root, cosigners }: CheckedCheckpoint): string[] {
+  const names = cosigners.map(({ witness, time }) => `${witness.name} at ${formatTime(time)}`);
+  return [
+    `Checkpoint  ${origin}, size ${size}, root ${toBase64(root)}`,
+    `Cosigned by ${names.join(', ') || 'no witness'}`,
+  ];
+}
+
+function inclusionLines(text: string, policy: Policy, entry: Uint8Array | undefined): string[] {
+  const { index, leaf, checkpoint } = verifyInclusionProof(text, policy, entry);
+  return [
+    `valid: ${entry ? 'the entry' : 'the entry that the proof carries'} is leaf ${index} of the log`,
+    `Leaf hash   ${toHex(leafHash(leaf))}`,
+    ...checkpointLines(checkpoint),
+    '',
+    'Inclusion is not completeness: a chain that was cut short has a valid proof too.',
+    'To learn whether a chain is whole and unaltered, run "anchorlog verify".',
+  ];
+}
+
+function consistencyLines(text: string, policy: Policy): string[] {
+  const { older, newer } = verifyConsistencyProof(text, policy);
+  return [
+    `valid: the log at size ${newer.size} holds, unchanged, all that it held at size ${older.size}`,
+    `Old root    ${toBase64(older.root)}`,
+    ...checkpointLines(newer),
+  ];
+}

@@ -1,0 +1,26 @@
+#!/usr/bin/env node
+import { createProgram, runProgram, withExample } from '../service/command.js';
+import { addAnchorCommand } from './commands/anchor.js';
+import { addPolicyCommands } from './commands/policy.js';
+import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
+import { addProofVerifyCommand, VERIFY_EXAMPLE } from './commands/proof-verify.js';
+import { addServerCommands } from './commands/server.js';
+import { addTokenCommands } from './commands/token.js';
+import { addTrialCommands } from './commands/trial.js';
+import { addVerifyCommand } from './commands/verify.js';
+
+const program = createProgram('anchorlog', 'Show whether an audit chain was edited, cut short or replaced.');
+
+addTrialCommands(program);
+addAnchorCommand(program);
+addVerifyCommand(program);
+
+const proof = withExample(program.command('proof'), GET_EXAMPLE, VERIFY_EXAMPLE).description('fetch and check proofs');
+addProofGetCommand(proof);
+addProofVerifyCommand(proof);
+
+addServerCommands(program);
+addPolicyCommands(program);
+addTokenCommands(program);
+
+await runProgram(withExample(program, 'anchorlog demo'));

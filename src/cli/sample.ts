@@ -1,0 +1,6 @@
+import { fileURLToPath } from 'node:url';
+
+export const SAMPLE_CHAIN = 'ach_sample';
+export const SAMPLE_FILE = fileURLToPath(new URL('../../../vectors/sample.jsonl', import.meta.url));
+/** The same chain with one record changed and every hash after it made anew. */
+export const REBUILT_SAMPLE_FILE = fileURLToPath(new URL('../../../vectors/sample-rebuilt.jsonl', import.meta.url));

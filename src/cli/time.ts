@@ -1,0 +1,25 @@
+import { InvalidArgumentError } from 'commander';
+
+const TIME = /^(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[T ](\d\d:\d\d)(:\d\d)?(?:[.,]\d+)? ?(Z|UTC|[+-]\d\d:?\d\d)?)?$/;
+
+/** Reads RFC 3339, or a date, which means its first second in UTC. @returns Unix seconds. */
+export function parseTime(text: string): number {
+  const [, year, month = '', day = '', clock, seconds = ':00', zone] = TIME.exec(text.trim().toUpperCase()) ?? [];
+  if (!year) throw new InvalidArgumentError('Write the year first, as in 2026-09-30 or 2026-09-30T17:00:00Z.');
+  if (clock && !zone)
+    throw new InvalidArgumentError('The time has no zone: add Z for UTC, or an offset such as +02:00.');
+
+  const date = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}`;
+  const offset = !zone || zone === 'UTC' ? 'Z' : zone.replace(/(\d\d)(\d\d)$/, '$1:$2');
+  const time = Date.parse(`${date}T${clock ?? '00:00'}${seconds}${offset}`);
+  // Date.parse turns 30 February into a day in March.
+  if (!(time >= 0) || !new Date(date).toISOString().startsWith(date)) {
+    throw new InvalidArgumentError('There is no such time, or it is before 1970.');
+  }
+  return time / 1000;
+}
+
+export function formatTime(seconds: number): string {
+  // A server chooses the times that it signs, and may choose one that no calendar has.
+  return new Date(seconds * 1000).toJSON()?.replace('.000Z', 'Z') ?? `${seconds} (Unix seconds)`;
+}

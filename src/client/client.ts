@@ -1,0 +1,126 @@
+import pLimit from 'p-limit';
+import { commitToHead, decodeAnchor } from '../../proofs/anchor/leaf.js';
+import { chainTag } from '../../proofs/anchor/names.js';
+import { equalBytes, hexToBytes, isCount, toBase64 } from '../../proofs/encoding.js';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { isJsonObject } from '../../proofs/json/strict.js';
+import { formatNote } from '../../proofs/tlog/note.js';
+import { parseInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
+import type { Policy } from '../../proofs/tlog/policy.js';
+import { Connection, type ConnectionOptions } from './connection.js';
+import { ProofChecker } from './reader.js';
+
+const PROOFS_AT_ONCE = 8;
+
+export interface ClientOptions extends ConnectionOptions {
+  /** With one, a receipt must be signed by its log and cosigned by its quorum. Without, no signature is checked. */
+  policy?: Policy;
+}
+
+export interface ChainHead {
+  /** How many records the chain has. */
+  length: number;
+  /** The last record's digest, in lowercase hex. */
+  head: string;
+}
+
+export interface AnchorRequest extends ChainHead {
+  chain: string;
+  profile: string;
+  /** The chain's latest anchor, or null for none. It keeps a rotated file or a second replica from spoiling a chain. */
+  after: ChainHead | null;
+}
+
+export interface WriteOptions {
+  /** `stored` answers as soon as the log has it on disk. Default `published`. */
+  wait?: 'published' | 'stored';
+}
+
+/** `proof` is the tlog-proof of the last item. With `published` false, the items are on the log's disk, by its word. */
+export type Receipt =
+  | { published: true; indexes: number[]; checkpoint: string; proof: string }
+  | { published: false; indexes: number[]; checkpoint: null; proof: null };
+
+/** Whether a proven leaf is the item that was sent. */
+type LeafTest = (leaf: Uint8Array) => boolean;
+
+/** Writes to a log. Sending the same thing again is always safe, so lost answers are retried. */
+export class Client {
+  readonly #connection: Connection;
+  readonly #checker: ProofChecker;
+
+  constructor(options: ClientOptions) {
+    this.#connection = new Connection(options);
+    this.#checker = new ProofChecker(options.policy);
+  }
+
+  /**
+   * Anchors up to 10,000 heads, all or none, and checks a proof of the longest one of each chain.
+   * @throws `HttpError` with `head-conflict`, `stale-length` or `profile-conflict` if a head does not fit its chain.
+   */
+  async anchor(heads: AnchorRequest | readonly AnchorRequest[], options: WriteOptions = {}): Promise<Receipt> {
+    const requests = [heads].flat();
+    const longest = new Map<string, number>();
+    for (const [position, { chain, length, after }] of requests.entries()) {
+      if (after === undefined)
+        throw new AnchorlogError('bad-argument', '"after" is the latest anchor, or null for none');
+      if (length >= (requests[longest.get(chain) ?? position]?.length ?? 0)) longest.set(chain, position);
+    }
+    const tenant = await this.#connection.tenant();
+    const json = requests.map(({ chain, profile, length, head, after }) => {
+      return { chain, profile, length, head, after: after && { length: after.length, head: after.head } };
+    });
+    const positions = new Set([...longest.values(), requests.length - 1]);
+    return this.#write('v1/anchors', json, options, positions, (position) => isAnchorOf(tenant, requests[position]!));
+  }
+
+  /** Logs up to 10,000 public entries, all or none, and checks a proof of the last. */
+  async addEntries(entries: readonly Uint8Array[], options: WriteOptions = {}): Promise<Receipt> {
+    const isEntry =
+      (position: number): LeafTest =>
+      (leaf) =>
+        equalBytes(leaf, entries[position]!);
+    return this.#write('v1/entries', entries.map(toBase64), options, [entries.length - 1], isEntry);
+  }
+
+  async #write(
+    route: string,
+    json: readonly unknown[],
+    { wait }: WriteOptions,
+    positions: Iterable<number>,
+    testFor: (position: number) => LeafTest,
+  ): Promise<Receipt> {
+    const { endpoint } = this.#connection;
+    const query = { wait: wait === 'stored' ? wait : undefined };
+    const { status, body } = await this.#connection.call(route, { method: 'POST', json, query });
+    const answer = endpoint.parseJson(body);
+    const { indexes, proof } = isJsonObject(answer) ? answer : ({} as Record<string, unknown>);
+    if (!Array.isArray(indexes) || indexes.length !== json.length || !indexes.every(isCount)) {
+      throw endpoint.badAnswer('did not give an index for each item');
+    }
+    if (status === 202) return { published: false, indexes, checkpoint: null, proof: null };
+    if (typeof proof !== 'string') throw endpoint.badAnswer('sent a receipt with no proof');
+
+    const limit = pLimit(PROOFS_AT_ONCE);
+    const check = async (position: number): Promise<void> => {
+      const index = indexes[position]!;
+      const text = position === json.length - 1 ? proof : await endpoint.text(`v1/proof/${index}`);
+      if (!testFor(position)(this.#checker.inclusion(text, index))) {
+        throw endpoint.badAnswer(`proved something else than item ${position}`);
+      }
+    };
+    await Promise.all(Array.from(positions, (position) => limit(check, position))).finally(() => limit.clearQueue());
+    // The checkpoint that was checked is the one in the proof.
+    return { published: true, indexes, checkpoint: formatNote(parseInclusionProof(proof).checkpoint), proof };
+  }
+}
+
+function isAnchorOf(tenant: string, { chain, profile, length, head }: AnchorRequest): LeafTest {
+  const tag = chainTag(tenant, chain);
+  const commitment = commitToHead(tag, length, hexToBytes(head));
+  return (leaf) => {
+    const anchor = decodeAnchor(leaf);
+    if (anchor?.profile !== profile || anchor.length !== length) return false;
+    return equalBytes(anchor.tag, tag) && equalBytes(anchor.commitment, commitment);
+  };
+}

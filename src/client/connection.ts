@@ -1,0 +1,52 @@
+import { isTenant } from '../../proofs/anchor/names.js';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { isJsonObject } from '../../proofs/json/strict.js';
+import { Endpoint, type Answer, type Call, type HttpOptions } from './http.js';
+
+export interface ConnectionOptions extends HttpOptions {
+  /** The log's URL. */
+  url: string;
+  token: string;
+  /** If given, it must be the token's. */
+  tenant?: string;
+}
+
+/** The log, as the holder of one token calls it. */
+export class Connection {
+  readonly endpoint: Endpoint;
+  readonly #token: string;
+  readonly #expectedTenant: string | undefined;
+  #tenant: string | undefined;
+
+  constructor(options: ConnectionOptions) {
+    // A header that fetch refuses would be quoted in its error.
+    if (typeof options.token !== 'string' || !/^[\x21-\x7e]+$/.test(options.token)) {
+      throw new AnchorlogError('bad-argument', 'a token is one word of printable ASCII');
+    }
+    this.endpoint = new Endpoint(options.url, options);
+    this.#token = options.token;
+    this.#expectedTenant = options.tenant;
+  }
+
+  call(route: string, call: Call = {}): Promise<Answer> {
+    return this.endpoint.call(route, { ...call, token: this.#token });
+  }
+
+  async json(route: string, call?: Call): Promise<unknown> {
+    return this.endpoint.parseJson((await this.call(route, call)).body);
+  }
+
+  /** Asked before the first write: a token of another tenant would anchor somebody else's chain. */
+  async tenant(): Promise<string> {
+    if (this.#tenant) return this.#tenant;
+    const answer = await this.json('v1/token');
+    const tenant = isJsonObject(answer) ? answer.tenant : undefined;
+    if (tenant === null)
+      throw new AnchorlogError('missing-scope', "the operator's token has no tenant, and only manages tokens");
+    if (!isTenant(tenant)) throw this.endpoint.badAnswer('did not say whose token this is');
+    if (this.#expectedTenant !== undefined && tenant !== this.#expectedTenant) {
+      throw new AnchorlogError('bad-argument', `the token is of the tenant "${tenant}", not "${this.#expectedTenant}"`);
+    }
+    return (this.#tenant = tenant);
+  }
+}

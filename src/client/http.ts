@@ -1,0 +1,140 @@
+import { concatBytes, parseUtf8 } from '../../proofs/encoding.js';
+import { AnchorlogError, messageOf } from '../../proofs/errors.js';
+import { isJsonObject, parseStrictJson } from '../../proofs/json/strict.js';
+import { prefixUrl } from '../../proofs/url.js';
+
+const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 5000;
+const PASSING_STATUSES = new Set([408, 429, 502, 503, 504]);
+
+export interface HttpOptions {
+  /** For each attempt, with the reading of its answer. Default 30,000. */
+  timeoutMs?: number;
+  /** Further attempts after a lost connection, a time-out, or a 408, 429, 502, 503 or 504. Default 4. */
+  retries?: number;
+}
+
+export interface Call {
+  method?: 'GET' | 'POST' | 'DELETE';
+  query?: Record<string, string | number | undefined>;
+  json?: unknown;
+  token?: string;
+  /** Set where doing it twice is not the same as doing it once. */
+  once?: boolean;
+}
+
+export interface Answer {
+  status: number;
+  body: Uint8Array;
+}
+
+/** A server's refusal. `code` is the one of its problem document, or `http-error`. */
+export class HttpError extends AnchorlogError {
+  override readonly name = 'HttpError';
+  readonly status: number;
+
+  constructor(status: number, code: string, message: string) {
+    super(code, message);
+    this.status = status;
+  }
+}
+
+/** One server. It is trusted with nothing: not to answer, to stop answering, or to say where else to go. */
+export class Endpoint {
+  readonly url: URL;
+  readonly #timeoutMs: number;
+  readonly #retries: number;
+
+  constructor(url: string, { timeoutMs = 30_000, retries = 4 }: HttpOptions = {}) {
+    this.url = prefixUrl(url);
+    this.#timeoutMs = timeoutMs;
+    this.#retries = retries;
+  }
+
+  /** @throws `unreachable`, `bad-answer`, or `HttpError` for any status but 2xx. */
+  async call(route: string, call: Call = {}): Promise<Answer> {
+    const url = new URL(route, this.url);
+    for (const [name, value] of Object.entries(call.query ?? {})) {
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    }
+    for (let attempt = 0; ; attempt++) {
+      const isLast = call.once || attempt >= this.#retries;
+      let pause = FIRST_PAUSE_MS * 2 ** attempt * (0.5 + Math.random());
+      try {
+        const { status, body, retryAfterMs } = await this.#attempt(url, call);
+        if (status >= 200 && status < 300) return { status, body };
+        const refusal = this.#refusal(status, body);
+        if (isLast || !PASSING_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
+        pause = Math.max(pause, retryAfterMs);
+      } catch (error) {
+        if (isLast || (error as AnchorlogError).code !== 'unreachable' || error instanceof HttpError) throw error;
+      }
+      await new Promise((resolve) => setTimeout(resolve, Math.min(pause, LONGEST_PAUSE_MS)));
+    }
+  }
+
+  async text(route: string, call?: Call): Promise<string> {
+    return parseUtf8((await this.call(route, call)).body, `the answer of ${this.url.origin}`);
+  }
+
+  async json(route: string, call?: Call): Promise<unknown> {
+    return this.parseJson((await this.call(route, call)).body);
+  }
+
+  parseJson(body: Uint8Array): unknown {
+    const what = `the answer of ${this.url.origin}`;
+    return parseStrictJson(parseUtf8(body, what), what);
+  }
+
+  badAnswer(problem: string): AnchorlogError {
+    return new AnchorlogError('bad-answer', `${this.url.origin} ${problem}`);
+  }
+
+  async #attempt(url: URL, { method = 'GET', json, token }: Call): Promise<Answer & { retryAfterMs: number }> {
+    const headers: Record<string, string> = {};
+    if (token !== undefined) headers.Authorization = `Bearer ${token}`;
+    if (json !== undefined) headers['Content-Type'] = 'application/json';
+    const signal = AbortSignal.timeout(this.#timeoutMs);
+    try {
+      const response = await fetch(url, { method, headers, body: JSON.stringify(json), redirect: 'manual', signal });
+      const retryAfterMs = Number(response.headers.get('Retry-After')) * 1000 || 0;
+      return { status: response.status, body: await this.#readBounded(response), retryAfterMs };
+    } catch (cause) {
+      if (cause instanceof AnchorlogError) throw cause;
+      const inner = (cause as { cause?: { code?: string; message?: string } }).cause;
+      const why = signal.aborted ? `no answer in ${this.#timeoutMs} ms` : inner?.message || inner?.code;
+      throw new AnchorlogError('unreachable', `cannot reach ${url.origin} (${why ?? messageOf(cause)})`, { cause });
+    }
+  }
+
+  async #readBounded({ body }: Response): Promise<Uint8Array> {
+    let bytes: Uint8Array = new Uint8Array();
+    let length = 0;
+    const reader = (body as ReadableStream<Uint8Array> | null)?.getReader();
+    for (let next = await reader?.read(); next && !next.done; next = await reader!.read()) {
+      if (length + next.value.length > MAX_ANSWER_BYTES) {
+        await reader!.cancel();
+        throw this.badAnswer(`sent more than ${MAX_ANSWER_BYTES} bytes`);
+      }
+      if (length + next.value.length > bytes.length)
+        bytes = concatBytes(bytes, new Uint8Array(bytes.length + next.value.length));
+      bytes.set(next.value, length);
+      length += next.value.length;
+    }
+    return bytes.subarray(0, length);
+  }
+
+  #refusal(status: number, body: Uint8Array): HttpError {
+    let problem: unknown;
+    try {
+      problem = this.parseJson(body);
+    } catch {
+      // A proxy's error page says nothing that the status does not.
+    }
+    const { code, detail } = isJsonObject(problem) ? problem : ({} as Record<string, unknown>);
+    const reason = typeof detail === 'string' ? `: ${detail.slice(0, 500)}` : '';
+    const message = `${this.url.origin} answered ${status}${reason}`;
+    return new HttpError(status, typeof code === 'string' ? code : 'http-error', message);
+  }
+}

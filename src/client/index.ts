@@ -1,0 +1,18 @@
+// `anchorlog`. Every name here is a promise for good, so there are few.
+
+export { AnchorlogError } from '../../proofs/errors.js';
+export { parsePolicy, type Policy } from '../../proofs/tlog/policy.js';
+export type { Report } from '../../proofs/verdict/report.js';
+
+export {
+  Client,
+  type AnchorRequest,
+  type ChainHead,
+  type ClientOptions,
+  type Receipt,
+  type WriteOptions,
+} from './client.js';
+export { HttpError } from './http.js';
+export { LogReader, type FetchedProof, type ReaderOptions } from './reader.js';
+export { mirrorUrl } from './sources.js';
+export { verifyChain, type VerifyChainOptions } from './verify.js';

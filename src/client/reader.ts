@@ -1,0 +1,108 @@
+import { equalBytes, isCount, toHex } from '../../proofs/encoding.js';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { isJsonObject } from '../../proofs/json/strict.js';
+import { leafHash } from '../../proofs/merkle/hash.js';
+import { parseCheckpoint, type CheckpointNote } from '../../proofs/tlog/checkpoint.js';
+import { formatConsistencyProof, requireExtends } from '../../proofs/tlog/consistency-proof.js';
+import { checkProofPath, parseInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
+import { formatNote } from '../../proofs/tlog/note.js';
+import type { Policy } from '../../proofs/tlog/policy.js';
+import { parsePath } from '../../proofs/tlog/proof-text.js';
+import { checkLogSignature, checkWitnessed } from '../../proofs/tlog/trust.js';
+import { Endpoint, type HttpOptions } from './http.js';
+
+export interface ReaderOptions extends HttpOptions {
+  /** The log's URL, or a mirror's URL for it, which `mirrorUrl` gives. */
+  url: string;
+  /** With one, every checkpoint must be signed by its log and cosigned by its quorum. Without, no signature is checked. */
+  policy?: Policy;
+}
+
+export interface FetchedProof {
+  index: number;
+  leaf: Uint8Array;
+  /** The tlog-proof, to keep or pass on. */
+  proof: string;
+}
+
+/** Checks proofs, remembering the last checkpoint because many proofs share one. */
+export class ProofChecker {
+  readonly #policy: Policy | undefined;
+  #trusted: string | undefined;
+
+  constructor(policy: Policy | undefined) {
+    this.#policy = policy;
+  }
+
+  checkpoint(checkpoint: CheckpointNote): void {
+    const note = formatNote(checkpoint);
+    if (this.#policy && note !== this.#trusted) checkWitnessed(checkpoint, this.#policy);
+    this.#trusted = note;
+  }
+
+  /** @returns the leaf that the proof shows at `index`. */
+  inclusion(text: string, index: number): Uint8Array {
+    const proof = parseInclusionProof(text);
+    if (proof.index !== index)
+      throw new AnchorlogError('bad-proof', `the proof is of leaf ${proof.index}, not ${index}`);
+    this.checkpoint(proof.checkpoint);
+    return checkProofPath(proof);
+  }
+}
+
+/** Reads checkpoints and proofs from a log or a mirror, and checks each before it hands it on. */
+export class LogReader {
+  readonly #endpoint: Endpoint;
+  readonly #policy: Policy | undefined;
+  readonly #checker: ProofChecker;
+
+  constructor(options: ReaderOptions) {
+    this.#endpoint = new Endpoint(options.url, options);
+    this.#policy = options.policy;
+    this.#checker = new ProofChecker(options.policy);
+  }
+
+  /** The published checkpoint, as a signed note. */
+  async checkpoint(): Promise<string> {
+    const note = await this.#endpoint.text('checkpoint');
+    this.#checker.checkpoint(parseCheckpoint(note));
+    return note;
+  }
+
+  /** Proves that a leaf, given by its index or its leaf hash, is in the log. */
+  async inclusionProof(wanted: number | Uint8Array): Promise<FetchedProof> {
+    const index = typeof wanted === 'number' ? wanted : await this.#indexOf(wanted);
+    if (!isCount(index)) throw new AnchorlogError('bad-argument', 'an index is a whole number');
+    const proof = await this.#endpoint.text(`v1/proof/${index}`);
+    const leaf = this.#checker.inclusion(proof, index);
+    if (typeof wanted !== 'number' && !equalBytes(leafHash(leaf), wanted)) {
+      throw this.#endpoint.badAnswer('proved another leaf than the one with that hash');
+    }
+    return { index, leaf, proof };
+  }
+
+  /**
+   * Proves that the published checkpoint extends one that was seen earlier.
+   * @returns a proof for `verifyConsistencyProof`.
+   */
+  async consistencyProof(olderNote: string): Promise<string> {
+    const older = parseCheckpoint(olderNote);
+    if (this.#policy) checkLogSignature(older, this.#policy);
+    const newerNote = await this.checkpoint();
+    const newer = parseCheckpoint(newerNote);
+    if (newer.size < older.size) {
+      throw new AnchorlogError('behind', `the server is at size ${newer.size}, behind the checkpoint of ${older.size}`);
+    }
+    const answer = await this.#endpoint.json('v1/consistency', { query: { from: older.size, to: newer.size } });
+    if (!isJsonObject(answer) || !Array.isArray(answer.path)) throw this.#endpoint.badAnswer('sent no path');
+    const path = parsePath(answer.path.map(String), 'the path');
+    requireExtends(older, newer, path);
+    return formatConsistencyProof(olderNote, path, newerNote);
+  }
+
+  async #indexOf(hash: Uint8Array): Promise<number> {
+    const answer = await this.#endpoint.json('v1/inclusion', { query: { hash: toHex(hash) } });
+    if (!isJsonObject(answer) || !isCount(answer.index)) throw this.#endpoint.badAnswer('sent no index');
+    return answer.index;
+  }
+}

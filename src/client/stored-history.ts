@@ -1,0 +1,16 @@
+import { History, linkedAnchors } from '../../proofs/anchor/history.js';
+import { chainTag } from '../../proofs/anchor/names.js';
+import type { Connection } from './connection.js';
+
+/** Every anchor of the chain that the log has on disk, published or not, by the log's own word. */
+export async function storedHistory(
+  connection: Connection,
+  chain: string,
+): Promise<{ tag: Uint8Array; history: History }> {
+  const tag = chainTag(await connection.tenant(), chain);
+  const route = `v1/anchors/${encodeURIComponent(chain)}`;
+  const history = new History();
+  const pages = async (after: number): Promise<Uint8Array> => (await connection.call(route, { query: { after } })).body;
+  for await (const anchor of linkedAnchors(tag, pages)) history.add(anchor);
+  return { tag, history };
+}

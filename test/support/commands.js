@@ -1,0 +1,85 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+
+export const ROOT = fileURLToPath(new URL('../../', import.meta.url));
+export const ANCHORLOG = join(ROOT, 'dist/src/cli/main.js');
+export const WITNESS = join(ROOT, 'dist/witness/main.js');
+
+/** A new folder that is removed when the test process ends, after every server in it has stopped. */
+export function scratch() {
+  const folder = mkdtempSync(join(tmpdir(), 'anchorlog-test-'));
+  folders.push(folder);
+  return folder;
+}
+const folders = [];
+process.on('exit', () => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
+
+/** Starts a program as a user would: without the caller's ANCHORLOG_ settings, and without tap's loaders. */
+export function launch(program, args, { env = {}, cwd } = {}) {
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(ANCHORLOG_|npm_)/.test(name));
+  const command = program.endsWith('.js') ? [process.execPath, program] : [program];
+  // tap puts NODE_OPTIONS back into whatever is spawned, so `env` takes it out. It execs, so the pid is the program's.
+  return spawn('env', ['-u', 'NODE_OPTIONS', ...command, ...args.map(String)], {
+    cwd,
+    env: { ...Object.fromEntries(inherited), ...env },
+  });
+}
+
+/** Runs a program to its end. Gives `{code, stdout, stderr}`. */
+export async function run(program, args, { input = '', ...options } = {}) {
+  const child = launch(program, args, options);
+  child.stdin.on('error', () => {}).end(input);
+  const text = async (stream) => Buffer.concat(await stream.toArray()).toString();
+  const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  return { code, stdout, stderr };
+}
+
+export const anchorlog = (args, options) => run(ANCHORLOG, args, options);
+export const witnessCommand = (args, options) => run(WITNESS, args, options);
+
+/** What a command that must succeed printed, trimmed. */
+export async function output(running) {
+  const { code, stdout, stderr } = await running;
+  if (code !== 0) throw new Error(`the command exited ${code}: ${stderr}${stdout}`);
+  return stdout.trim();
+}
+
+/** Polls until `condition` gives something true, and gives that. The limit only keeps a broken test from hanging. */
+export async function until(condition, what = 'a condition') {
+  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
+    const result = await condition();
+    if (result) return result;
+  }
+  throw new Error(`gave up waiting for ${what}`);
+}
+
+/** Follows a started server. Gives `{url, port, pid, logs, ended, stop}` once it listens; `t` ends it. */
+export async function whenListening(t, child) {
+  const logs = [];
+  let stderr = '';
+  child.stderr.on('data', (chunk) => (stderr += chunk));
+  const ended = once(child, 'close').then(([code, signal]) => ({ code, signal, stderr }));
+  const stop = (signal = 'SIGTERM') => {
+    child.kill(signal);
+    return ended;
+  };
+  t.teardown(() => stop('SIGKILL'));
+  const url = await new Promise((resolve, reject) => {
+    createInterface(child.stdout).on('line', (line) => {
+      logs.push(JSON.parse(line));
+      if (logs.at(-1).msg === 'listening') resolve(logs.at(-1).url);
+    });
+    ended.then(() => reject(new Error(`the server ended: ${stderr}`)));
+  });
+  return { url, port: Number(new URL(url).port), pid: child.pid, logs, ended, stop };
+}
+
+export function serve(t, program, folder, { port = 0, args = [] } = {}) {
+  return whenListening(t, launch(program, ['serve', folder, '--listen', `127.0.0.1:${port}`, ...args]));
+}
