@@ -22,9 +22,14 @@ export interface VerifierKey {
 
 export type SignatureCheck = (signature: Uint8Array, message: Uint8Array, key: VerifierKey) => boolean;
 
-/** RFC 8032 rules in every runtime, so that a verdict does not depend on where it is reached. */
+/**
+ * RFC 8032 rules in every runtime, so that a verdict does not depend on where it is reached. The RFC leaves open whether
+ * R may have a torsion part: noble takes one and node:crypto does not, so it is refused here too.
+ */
 export const checkEd25519: SignatureCheck = (signature, message, key) =>
-  signature.length === 64 && ed25519.verify(signature, message, key.publicKey, { zip215: false });
+  signature.length === 64 &&
+  ed25519.verify(signature, message, key.publicKey, { zip215: false }) &&
+  ed25519.Point.fromBytes(signature.subarray(0, 32), false).isTorsionFree();
 
 export function isKeyName(name: string): boolean {
   return /^[^\p{White_Space}\p{Cc}\p{Cs}+]+$/u.test(name);
