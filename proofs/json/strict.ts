@@ -49,6 +49,8 @@ export function parseStrictJson(text: string, what: string): unknown {
         checkText(key);
       },
       onLiteralValue(value: unknown, offset, length) {
+        // A number cut off by the end of the text may have been going on, and its open bracket is refused anyway.
+        if (keysByDepth.length > 0 && offset + length === text.length) return;
         if (typeof value === 'string') checkText(value);
         else if (typeof value === 'number') checkNumber(value, text.slice(offset, offset + length), what);
       },
