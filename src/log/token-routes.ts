@@ -23,8 +23,10 @@ export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
   });
 
   router.post('/v1/tokens', async (request, response) => {
-    const tenant = managedTenant(request);
+    managedTenant(request);
     const wanted = parseTokenRequest(await readJsonBody(request, MAX_TOKEN_BODY_BYTES));
+    // Asked again, since the token may have been revoked while the body came.
+    const tenant = managedTenant(request);
     if (tenant !== undefined && wanted.tenant !== tenant) {
       throw new Problem(403, 'other-tenant', `this token manages only the tenant "${tenant}"`);
     }

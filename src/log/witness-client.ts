@@ -97,7 +97,7 @@ export class WitnessClient {
       const info = parseMirrorInfo(reply.body);
       this.#requireNotAhead(Math.max(info.size, info.next));
       // A mirror that is taking our leaves agrees with us, however long it needs to catch up.
-      if (reply.status === 202 && info.next > start) this.agrees = true;
+      if (reply.status === 202 && Math.min(info.next, checkpoint.size) > start) this.agrees = true;
       else corrections++;
       this.#next = info.next;
       ticket = info.ticket;

@@ -19,6 +19,18 @@ export function writeRoutes(log: Log, tokens: Tokens, config: LogConfig): Router
   const authorise = (request: Request, scope: Scope): Grant =>
     requireScope(tokens.authenticate(request.headers.authorization), scope);
 
+  /** Checks the token before the body is read, and again after: it may have been revoked while the body came. */
+  async function receive<Body>(
+    request: Request,
+    scope: Scope,
+    read: (request: Request, limit: number) => Promise<Body>,
+    limit = MAX_BODY_BYTES,
+  ): Promise<{ body: Body; tenant: string }> {
+    authorise(request, scope);
+    const body = await read(request, limit);
+    return { body, tenant: authorise(request, scope).tenant };
+  }
+
   async function answerWithReceipt(request: Request, response: Response, job: Job<number[]>): Promise<void> {
     const wait = queryText(request, 'wait') ?? 'published';
     if (wait !== 'published' && wait !== 'stored') throw badRequest('"wait" is neither "published" nor "stored"');
@@ -36,19 +48,18 @@ export function writeRoutes(log: Log, tokens: Tokens, config: LogConfig): Router
   }
 
   router.post('/v1/anchors', async (request, response) => {
-    const { tenant } = authorise(request, 'anchor');
-    const anchors = parseAnchors(await readJsonBody(request, MAX_BODY_BYTES));
-    await answerWithReceipt(request, response, anchorJob(tenant, anchors));
+    const { body, tenant } = await receive(request, 'anchor', readJsonBody);
+    await answerWithReceipt(request, response, anchorJob(tenant, parseAnchors(body)));
   });
 
   router.post('/v1/entries', async (request, response) => {
-    authorise(request, 'publish');
-    await answerWithReceipt(request, response, entryJob(parseEntries(await readJsonBody(request, MAX_BODY_BYTES))));
+    const { body } = await receive(request, 'publish', readJsonBody);
+    await answerWithReceipt(request, response, entryJob(parseEntries(body)));
   });
 
   router.post('/add', async (request, response) => {
-    authorise(request, 'publish');
-    const [index] = await log.submit(entryJob([await readBody(request, MAX_LEAF_BYTES)]));
+    const { body } = await receive(request, 'publish', readBody, MAX_LEAF_BYTES);
+    const [index] = await log.submit(entryJob([body]));
     reply(response, TEXT, String(index));
   });
 

@@ -8,12 +8,13 @@ import type { Tree } from '../tree/tree.js';
 import { BYTES, reply, strictRouter } from './app.js';
 import { badRequest, notFound } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
-import { publishedTree, type LogView, type ViewFinder } from './view.js';
+import { publishedTree, refusingEscapes, type LogView, type ViewFinder } from './view.js';
 
 const HISTORY_PAGE = 1024;
 
 /** What a server knows of each chain's anchors. */
-export function anchorRoutes(findView: ViewFinder): Router {
+export function anchorRoutes(finder: ViewFinder): Router {
+  const findView = refusingEscapes(finder);
   const router = strictRouter();
 
   router.get('/v1/status/:tag', async (request, response) => {

@@ -13,7 +13,7 @@ const MAX_NAME_BYTES = 255;
 const keyFileSchema = z.strictObject({
   version: versionOne,
   vkey: z.string(),
-  seed: z.base64().length(44),
+  seed: z.string().regex(/^[A-Za-z0-9+/]{43}=$/, 'expected 32 bytes in base64'),
 });
 
 export function requireKeyName(name: string, what: string): void {

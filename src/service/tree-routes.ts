@@ -9,12 +9,13 @@ import type { Tree } from '../tree/tree.js';
 import { BYTES, reply, strictRouter, TEXT } from './app.js';
 import { badRequest, notFound } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
-import { publishedCheckpoint, publishedTree, type ViewFinder } from './view.js';
+import { publishedCheckpoint, publishedTree, refusingEscapes, type ViewFinder } from './view.js';
 
 const IMMUTABLE = 'public, max-age=31536000, immutable';
 
 /** The checkpoint, tiles and proofs. */
-export function treeRoutes(findView: ViewFinder): Router {
+export function treeRoutes(finder: ViewFinder): Router {
+  const findView = refusingEscapes(finder);
   const router = strictRouter();
 
   router.get('/checkpoint', async (request, response) => {

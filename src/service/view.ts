@@ -18,6 +18,14 @@ export interface LogView {
 /** Called once for each request, so that all of an answer is of one checkpoint. */
 export type ViewFinder = (request: Request) => LogView | Promise<LogView>;
 
+/** Express decodes `%xx` in a parameter, which would give a read route a second spelling. */
+export function refusingEscapes(findView: ViewFinder): ViewFinder {
+  return (request) => {
+    if ((request.baseUrl + request.path).includes('%')) throw notFound('this route has no percent-encoded spelling');
+    return findView(request);
+  };
+}
+
 export function publishedCheckpoint({ checkpoint }: LogView): SignedCheckpoint {
   if (!checkpoint) throw notFound('no checkpoint of this log has been published here yet');
   return checkpoint;
