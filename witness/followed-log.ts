@@ -14,7 +14,7 @@ import { checkWithNode } from '../src/service/signing.js';
 import type { LogView } from '../src/service/view.js';
 import { getJson, jsonWrite } from '../src/store/checked.js';
 import { pack } from '../src/store/keys.js';
-import type { Store } from '../src/store/store.js';
+import { damaged, type Store } from '../src/store/store.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../src/tree/checkpoints.js';
 import { Layout } from '../src/tree/layout.js';
 import { Tree } from '../src/tree/tree.js';
@@ -68,6 +68,10 @@ export class FollowedLog {
     const log = new FollowedLog(origin, parts, await Tree.open(store, layout), settings?.opaque ?? opaque);
     log.latest = await loadCheckpoint(store, layout.latestCheckpoint());
     log.published = await loadCheckpoint(store, layout.publishedCheckpoint());
+    // Without its latest checkpoint the witness would accept any history as a first one.
+    if ((settings && !log.latest) || (log.latest?.size ?? 0) < Math.max(log.published?.size ?? 0, log.tree.size)) {
+      throw damaged(store, `the latest checkpoint of ${origin} is missing`);
+    }
     if (mode === 'mirror' && log.published) await requireOfTree(log.tree, log.published);
     return log;
   }

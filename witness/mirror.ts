@@ -48,7 +48,10 @@ export async function addEntries(log: FollowedLog, upload: Range, reader: Upload
 
   for (const plan of packagesOf(upload)) {
     if (step.length >= STEP_PACKAGES || stepBytes >= STEP_BYTES) await save();
-    const received = await reader.package(plan.subtree.end - plan.first);
+    const received = await reader.package(plan.subtree.end - plan.first).catch(async (error: unknown) => {
+      await save();
+      throw error;
+    });
     const proven = received && (await prove(log, plan, received, target));
     if (!proven) {
       await save();
@@ -59,7 +62,6 @@ export async function addEntries(log: FollowedLog, upload: Range, reader: Upload
     step.push(proven);
     stepBytes += proven.leaves.reduce((total, { length }) => total + length, 0);
   }
-  if (!(await reader.isAtEnd())) throw badRequest('the body goes on after its last package');
   return log.exclusively(() => finish(log, step, target, upload));
 }
 

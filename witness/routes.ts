@@ -37,7 +37,7 @@ export function witnessRoutes(registry: LogRegistry, mode: Mode, requireReady: (
     const outcome = await withUpload(request, async (reader) => {
       const header = await reader.header();
       if (!header) throw badRequest('the body ends before its header does');
-      return addEntries(await known(registry.find(originHash(header.origin))), header, reader);
+      return addEntries(await known(registry.reload(originHash(header.origin))), header, reader);
     });
     if (outcome.status === 200) reply(response, TEXT, outcome.cosignature);
     else reply(response, MIRROR_INFO_TYPE, formatMirrorInfo(outcome.info), outcome.status);

@@ -47,10 +47,6 @@ export class UploadReader {
     return { leaves, path };
   }
 
-  async isAtEnd(): Promise<boolean> {
-    return (await this.#bytes(1)) === undefined;
-  }
-
   async #sized(): Promise<Buffer | undefined> {
     const length = await this.#bytes(2);
     return length && this.#bytes(length.readUInt16BE());

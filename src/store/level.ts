@@ -90,8 +90,12 @@ export class LevelStore implements Store {
     await batch.write({ sync: true });
   }
 
-  async close(): Promise<void> {
-    await this.#oneAtATime(() => this.#db.close());
-    openFolders.delete(this.#db.location);
+  close(): Promise<void> {
+    return this.#oneAtATime(async () => {
+      // By now the folder may belong to another store.
+      if (this.#db.status === 'closed') return;
+      await this.#db.close();
+      openFolders.delete(this.#db.location);
+    });
   }
 }

@@ -2,7 +2,7 @@ import { decodeAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
 import { checkedValue, checkedWrite } from '../store/checked.js';
 import { pack, readNumber } from '../store/keys.js';
-import type { Store, Write } from '../store/store.js';
+import { damaged, type Store, type Write } from '../store/store.js';
 import type { Layout } from './layout.js';
 
 const PAST_ANY_LENGTH = 2 ** 53;
@@ -63,6 +63,9 @@ export class AnchorIndex {
   /** The longest anchor among the first `size` leaves that was taken at or before `asOf`. */
   async latest(tag: Uint8Array, size: number, asOf = Infinity): Promise<AnchorRow | undefined> {
     let [row] = await this.latestOf([tag]);
+    // No checksum shows that a row is lost or old, and a status without it would hide an anchor.
+    const [later] = await this.#scan(tag, (row?.anchor.length ?? 0) + 1, PAST_ANY_LENGTH, 1);
+    if (later && later.index < size) throw damaged(this.#store, "a chain's latest anchor is missing from the index");
     if (row && row.index >= size) row = await this.#lastWhere(tag, 1, row.anchor.length, ({ index }) => index < size);
 
     // Times can be searched only where they never go back, so each such stretch is searched in turn, the last first.

@@ -122,6 +122,7 @@ export class Tree {
   /** Where the leaf with this hash first stands among the first `size` leaves. */
   async indexOf(hash: Uint8Array, size: number): Promise<number | undefined> {
     const value = await this.store.get(this.layout.indexByHash(hash));
+    if (value && value.length !== 8) throw damaged(this.store, 'an entry of the index by hash cannot be read');
     const index = value && readNumber(value, 0);
     if (index === undefined || index >= size) return undefined;
     await this.requireLeaf(index, hash);
