@@ -1,0 +1,133 @@
+import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { Level } from 'level';
+import t from 'tap';
+import { LevelStore } from '../../dist/src/store/level.js';
+import { output, ROOT, run, scratch } from '../support/commands.js';
+import { newStore } from '../support/trees.js';
+
+const bytes = (text) => (text === undefined ? undefined : Buffer.from(text));
+const pair = (key, value) => ({ key: bytes(key), value: bytes(value) });
+const read = async (store, ...keys) => (await store.getMany(keys.map(bytes))).map((value) => value?.toString());
+
+/** Stands between Level's public batch and the one that reaches LevelDB, so it sees the options that count. */
+function interceptWrites(t, intercept) {
+  const original = Level.prototype._chainedBatch;
+  t.teardown(() => (Level.prototype._chainedBatch = original));
+  Level.prototype._chainedBatch = function () {
+    const batch = original.call(this);
+    const write = batch._write.bind(batch);
+    batch._write = (options) => intercept(options, () => write(options));
+    return batch;
+  };
+}
+
+function openElsewhere(folder) {
+  const script = `const { LevelStore } = await import(process.argv[1]);
+    console.log(await LevelStore.open(process.argv[2]).then(() => 'opened', (error) => error.code));`;
+  const module = pathToFileURL(join(ROOT, 'dist/src/store/level.js'));
+  return output(run(process.execPath, ['--input-type=module', '-e', script, module, folder]));
+}
+
+t.test('writes, deletes and empty values survive reopening, and scan in order', async (t) => {
+  const folder = scratch();
+  const first = await newStore(t, folder);
+  await first.commit([pair('d', '4'), pair('a', '1'), pair('c', ''), pair('b', '2'), pair('e', '5')]);
+  await first.commit([pair('b', undefined)]);
+  await first.close();
+
+  const store = await newStore(t, folder);
+  t.strictSame(await read(store, 'a', 'b', 'c'), ['1', undefined, '']);
+  const scan = async (options) =>
+    (await store.scan({ gte: bytes('a'), lt: bytes('e'), ...options })).map(({ key }) => key).join('');
+  t.equal(await scan({ limit: 9 }), 'acd');
+  t.equal(await scan({ limit: 2 }), 'ac');
+  t.equal(await scan({ limit: 2, reverse: true }), 'dc');
+});
+
+for (const [stored, expected, holds] of [
+  [undefined, undefined, true],
+  ['1', '1', true],
+  ['', '', true],
+  ['1', '2', false],
+  ['1', undefined, false],
+  [undefined, '1', false],
+  ['', undefined, false],
+  [undefined, '', false],
+]) {
+  t.test(`a commit that expects ${JSON.stringify(expected)} and finds ${JSON.stringify(stored)}`, async (t) => {
+    const store = await newStore(t);
+    await store.commit([pair('head', stored)]);
+    const commit = store.commit([pair('a', 'x'), pair('b', 'y')], pair('head', expected));
+    await (holds ? commit : t.rejects(commit, { code: 'conflict' }));
+    t.strictSame(await read(store, 'a', 'b'), holds ? ['x', 'y'] : [undefined, undefined]);
+    t.equal(store.halted.aborted, !holds);
+  });
+}
+
+t.test('of commits that race on one condition, one wins', async (t) => {
+  const store = await newStore(t);
+  const racers = ['1', '2', '3'].map((value) => store.commit([pair('head', value)], pair('head', undefined)));
+  const outcomes = (await Promise.allSettled(racers)).map(({ reason }) => reason?.code);
+  t.strictSame(outcomes, [undefined, 'conflict', 'conflict']);
+  t.same(await read(store, 'head'), ['1']);
+});
+
+t.test('a commit is one write, with sync', async (t) => {
+  const store = await newStore(t);
+  const synced = [];
+  interceptWrites(t, ({ sync }, write) => write().then(() => synced.push(sync)));
+  await store.commit([pair('a', '1'), pair('b', '2')]);
+  t.strictSame(synced, [true]);
+});
+
+for (const reachesDisk of [false, true]) {
+  t.test(`nothing is written after a failed write that ${reachesDisk ? 'was stored' : 'was lost'}`, async (t) => {
+    const store = await newStore(t);
+    let attempts = 0;
+    interceptWrites(t, async (_, write) => {
+      if (++attempts > 1) return write();
+      if (reachesDisk) await write();
+      throw new Error('no space left');
+    });
+    const failure = { code: 'write-failed', message: /no space left/ };
+    await Promise.all(['failed', 'queued'].map((key) => t.rejects(store.commit([pair(key, '1')]), failure)));
+    await t.rejects(store.commit([pair('later', '1')]), failure);
+    t.equal(attempts, 1);
+    t.match(store.halted.reason, failure);
+    t.strictSame(await read(store, 'failed', 'queued', 'later'), [reachesDisk ? '1' : undefined, undefined, undefined]);
+  });
+}
+
+t.test('an open folder is locked under every spelling, and to other processes', async (t) => {
+  const folder = scratch();
+  const link = join(scratch(), 'link');
+  symlinkSync(folder, link);
+  const store = await newStore(t, folder);
+  for (const spelling of [folder, `${folder}/.`, relative('.', folder), link]) {
+    await t.rejects(LevelStore.open(spelling), { code: 'locked' });
+  }
+  t.equal(await openElsewhere(folder), 'locked', 'the refused opens did not release the lock');
+  await store.close();
+  t.equal(await openElsewhere(folder), 'opened');
+});
+
+t.test('closing a store twice does not unlock its successor', async (t) => {
+  const folder = scratch();
+  const first = await newStore(t, folder);
+  await first.close();
+  await newStore(t, folder);
+  await first.close();
+  await t.rejects(LevelStore.open(folder), { code: 'locked' });
+  t.equal(await openElsewhere(folder), 'locked');
+});
+
+t.test('a missing store is not made, and an unreadable one is named', async (t) => {
+  const folder = scratch();
+  await t.rejects(LevelStore.open(join(folder, 'absent')), { code: 'missing' });
+  t.notOk(existsSync(join(folder, 'absent')));
+  await t.rejects(LevelStore.open(folder), { code: 'missing' });
+  writeFileSync(join(folder, 'CURRENT'), 'rubbish');
+  await t.rejects(LevelStore.open(folder), { code: 'damaged', message: /cannot be opened/ });
+});

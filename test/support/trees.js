@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { decodeAnchor } from '../../dist/proofs/anchor/leaf.js';
+import { LevelStore } from '../../dist/src/store/level.js';
+import { Layout } from '../../dist/src/tree/layout.js';
+import { scratch } from './commands.js';
+import { hashLeaf } from './merkle.js';
+
+export async function newStore(t, folder = join(scratch(), 'store')) {
+  const store = await LevelStore.open(folder, { create: true });
+  t.teardown(() => store.close());
+  return store;
+}
+
+let layoutsMade = 0;
+export const newLayout = () => new Layout(Buffer.from(`tree ${layoutsMade++}/`));
+
+export async function draftOf(tree, leaves, time = 1) {
+  const draft = tree.draft(time);
+  const parsed = leaves.map((bytes) => ({ bytes, hash: hashLeaf(bytes), anchor: decodeAnchor(bytes) }));
+  await draft.load(parsed.map(({ anchor, hash }) => (anchor ? { tags: [anchor.tag] } : { hashes: [hash] })));
+  for (const leaf of parsed) draft.append(leaf);
+  return draft;
+}
+
+export async function append(tree, leaves, time) {
+  await tree.commit(await draftOf(tree, leaves, time));
+}
+
+export function flipped(bytes, at = bytes.length - 1) {
+  const copy = Buffer.from(bytes);
+  copy[at] ^= 1;
+  return copy;
+}
+
+/** Stores what `change` makes of a value; undefined deletes it. */
+export async function damage(store, key, change) {
+  const value = await store.get(key);
+  if (!value) throw new Error('there is nothing to damage under that key');
+  await store.commit([{ key, value: change(value) }]);
+}
