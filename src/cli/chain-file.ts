@@ -1,5 +1,5 @@
 import type { Stats } from 'node:fs';
-import { open, type FileHandle } from 'node:fs/promises';
+import { open, stat, type FileHandle } from 'node:fs/promises';
 import { SingleBar } from 'cli-progress';
 import { fileError } from '../service/files.js';
 import { wrongCall } from './options.js';
@@ -31,6 +31,12 @@ export class ChainFile {
     } finally {
       await handle.close();
     }
+  }
+
+  /** Whether `path` is this very file, under whatever name. */
+  async isAt(path: string): Promise<boolean> {
+    const other = await stat(path).catch(() => undefined);
+    return other?.dev === this.#stats.dev && other.ino === this.#stats.ino;
   }
 
   /** @returns how many of the file's bytes are now sure to survive a power cut. */

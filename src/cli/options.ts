@@ -40,8 +40,13 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
   };
 }
 
-export async function optionalPolicy({ policy }: ClientFlags): Promise<Policy | undefined> {
-  return policy ? readPolicy(policy) : undefined;
+/** With `--origin`, the policy's other logs are left out, so that their signatures count for nothing. */
+export async function optionalPolicy({ policy: path, origin }: ClientFlags): Promise<Policy | undefined> {
+  if (!path) return undefined;
+  const policy = await readPolicy(path);
+  if (origin === undefined) return policy;
+  const chosen = chooseOrigin(policy, origin);
+  return { ...policy, logs: policy.logs.filter(({ key }) => key.name === chosen) };
 }
 
 export async function requiredPolicy({ policy }: ClientFlags): Promise<Policy> {

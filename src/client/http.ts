@@ -64,7 +64,7 @@ export class Endpoint {
       try {
         const { status, body, retryAfterMs } = await this.#attempt(url, call);
         if (status >= 200 && status < 300) return { status, body };
-        const refusal = this.#refusal(status, body);
+        const refusal = this.#refusal(status, body, call.token);
         if (isLast || !PASSING_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
         pause = Math.max(pause, retryAfterMs);
       } catch (error) {
@@ -125,7 +125,7 @@ export class Endpoint {
     return bytes.subarray(0, length);
   }
 
-  #refusal(status: number, body: Uint8Array): HttpError {
+  #refusal(status: number, body: Uint8Array, token: string | undefined): HttpError {
     let problem: unknown;
     try {
       problem = this.parseJson(body);
@@ -133,7 +133,9 @@ export class Endpoint {
       // A proxy's error page says nothing that the status does not.
     }
     const { code, detail } = isJsonObject(problem) ? problem : ({} as Record<string, unknown>);
-    const reason = typeof detail === 'string' ? `: ${detail.slice(0, 500)}` : '';
+    // A gateway may quote the header that it refused, and errors end up in logs.
+    const withoutToken = (text: string): string => (token ? text.replaceAll(token, '[token]') : text);
+    const reason = typeof detail === 'string' ? `: ${withoutToken(detail).slice(0, 500)}` : '';
     const message = `${this.url.origin} answered ${status}${reason}`;
     return new HttpError(status, typeof code === 'string' ? code : 'http-error', message);
   }

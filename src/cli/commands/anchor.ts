@@ -4,7 +4,7 @@ import { replaceFile } from '../../service/files.js';
 import { print, printJson, remark } from '../../service/terminal.js';
 import { anchorFile, Refusal, type Anchored } from '../anchoring.js';
 import { ChainFile } from '../chain-file.js';
-import { connectionOptions, flags, optionalPolicy, wholeNumber, type ClientFlags } from '../options.js';
+import { connectionOptions, flags, optionalPolicy, wholeNumber, wrongCall, type ClientFlags } from '../options.js';
 import { describeDivergence } from '../report-text.js';
 
 interface AnchorFlags extends ClientFlags {
@@ -44,7 +44,10 @@ async function anchor(path: string, options: AnchorFlags): Promise<void> {
   const wait = options.wait ? 'published' : 'stored';
   const settings = { ...(await connectionOptions(options, policy)), policy, chain, profile, every, wait } as const;
   try {
-    const anchored = await ChainFile.use(path, (file) => anchorFile(file, settings));
+    const anchored = await ChainFile.use(path, async (file) => {
+      if (options.receipt && (await file.isAt(options.receipt))) throw wrongCall(`--receipt would overwrite ${path}`);
+      return anchorFile(file, settings);
+    });
     if (anchored.receipt.published && !policy) remark("With no policy, the receipt's signatures were not checked.");
     await report(anchored, options);
   } catch (error) {
