@@ -1,5 +1,7 @@
 import { Encoder } from 'cbor-x/index-no-eval';
 
+export { parsePlainCbor } from './plain-cbor.js';
+
 // cbor-x has no deterministic mode. With these options, and integers passed through `cborInteger`, it writes RFC 8949
 // deterministic CBOR for arrays, text and bytes. It reads much else, so a reader encodes again and compares.
 const codec = new Encoder({ useRecords: false, mapsAsObjects: false, tagUint8Array: false, variableMapSize: true });

@@ -11,7 +11,7 @@ import { BYTES, reply, strictRouter, TEXT } from '../src/service/app.js';
 import { badRequest, notFound, Problem } from '../src/service/problem.js';
 import { readBody } from '../src/service/request.js';
 import { treeRoutes } from '../src/service/tree-routes.js';
-import type { ViewFinder } from '../src/service/view.js';
+import { checkpointsOnly, type ViewFinder } from '../src/service/view.js';
 import type { Mode } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
 import { addEntries } from './mirror.js';
@@ -31,7 +31,7 @@ export function witnessRoutes(registry: LogRegistry, mode: Mode, requireReady: (
   });
 
   router.post('/add-entries', async (request, response) => {
-    if (mode !== 'mirror') throw notFound('this witness keeps only checkpoints');
+    if (mode !== 'mirror') throw checkpointsOnly();
     response.setHeader('Accept-Encoding', 'gzip');
     requireReady();
     const outcome = await withUpload(request, async (reader) => {
@@ -49,7 +49,12 @@ export function witnessRoutes(registry: LogRegistry, mode: Mode, requireReady: (
       throw notFound('a log is served under the SHA-256 of its origin, in lowercase hex');
     return (await known(registry.find(hash))).view();
   };
-  return router.use('/:origin', treeRoutes(findView), anchorRoutes(findView));
+  // The mode comes first, so that a client learns it whichever log it asks about.
+  const findTree: ViewFinder = (request) => {
+    if (mode !== 'mirror') throw checkpointsOnly();
+    return findView(request);
+  };
+  return router.use('/:origin', treeRoutes(findTree, findView), anchorRoutes(findTree));
 }
 
 async function known(finding: Promise<FollowedLog | undefined>): Promise<FollowedLog> {

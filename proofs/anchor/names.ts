@@ -2,6 +2,9 @@ import { sha256 } from '#hash';
 import { concatBytes, utf8ToBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 
+/** How much of a tag names the tenant. */
+export const TENANT_TAG_BYTES = 16;
+
 export const TENANT_RULE = 'a tenant is 1 to 63 of a-z, 0-9, ".", "_" and "-", and starts with a letter or a digit';
 export const CHAIN_RULE = 'a chain name is 1 to 256 bytes of UTF-8 with no control character, and not "." or ".."';
 export const PROFILE_RULE = 'a profile name is 1 to 32 of a-z, 0-9, "." and "-"';
@@ -23,7 +26,7 @@ export function isProfileName(name: unknown): name is string {
 /** The first half of all of a tenant's tags. @throws `bad-argument` */
 export function tenantTag(tenant: string): Uint8Array {
   if (!isTenant(tenant)) throw new AnchorlogError('bad-argument', TENANT_RULE);
-  return sha256(`anchorlog/tenant/v1\n${tenant}`).subarray(0, 16);
+  return sha256(`anchorlog/tenant/v1\n${tenant}`).subarray(0, TENANT_TAG_BYTES);
 }
 
 /** The 32 bytes by which the log and its witnesses know a chain. @throws `bad-argument` */

@@ -1,4 +1,6 @@
 import type { Request, Router } from 'express';
+import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
+import { EMPTY_ROSTER_DIGEST, formatRoster } from '../../proofs/anchor/roster.js';
 import { formatStatus, NONCE_PATTERN, type Question } from '../../proofs/anchor/status.js';
 import { HASH_BYTES } from '../../proofs/encoding.js';
 import { signNote, type Signer } from '../../proofs/tlog/note.js';
@@ -6,13 +8,14 @@ import { encodeBundle } from '../../proofs/tlog/tiles.js';
 import { proofOf, type SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Tree } from '../tree/tree.js';
 import { BYTES, reply, strictRouter } from './app.js';
-import { badRequest, notFound } from './problem.js';
+import { badRequest, Problem } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
 import { publishedTree, refusingEscapes, type LogView, type ViewFinder } from './view.js';
 
 const HISTORY_PAGE = 1024;
+const TAGS_PAGE = 4096;
 
-/** What a server knows of each chain's anchors. */
+/** What a server knows of each chain's anchors, and of each tenant's chains. */
 export function anchorRoutes(finder: ViewFinder): Router {
   const findView = refusingEscapes(finder);
   const router = strictRouter();
@@ -38,6 +41,26 @@ export function anchorRoutes(finder: ViewFinder): Router {
     reply(response, BYTES, await historyPage(request, tree, tag, checkpoint.size));
   });
 
+  router.get('/v1/roster/:tenant', async (request, response) => {
+    const view = await findView(request);
+    const { checkpoint, tree, signer } = anchoredTree(view);
+    const tenant = parseHex(request.params.tenant, TENANT_TAG_BYTES, 'the tenant');
+    const question = questionOf(request);
+
+    const latest = await tree.rosters.latest(tenant, checkpoint.size, question.asOf);
+    const { chains = 0, digest = EMPTY_ROSTER_DIGEST } = latest ?? {};
+    const roster = formatRoster({ ...checkpoint, ...question, tenant, chains, digest, time: view.clock() });
+    tree.store.halted.throwIfAborted();
+    response.json({ roster: signNote(roster, signer), checkpoint: checkpoint.note });
+  });
+
+  router.get('/v1/roster/:tenant/tags', async (request, response) => {
+    const { checkpoint, tree } = anchoredTree(await findView(request));
+    const tenant = parseHex(request.params.tenant, TENANT_TAG_BYTES, 'the tenant');
+    const tags = await tree.rosters.tags(tenant, queryNumber(request, 'after') ?? 0, checkpoint.size, TAGS_PAGE);
+    reply(response, BYTES, Buffer.concat(tags));
+  });
+
   return router;
 }
 
@@ -47,9 +70,8 @@ export async function historyPage(request: Request, tree: Tree, tag: Uint8Array,
 }
 
 function anchoredTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree; signer: Signer } {
-  const published = publishedTree(view);
-  if (!view.statusSigner) throw notFound('this mirror does not follow the anchors of this log');
-  return { ...published, signer: view.statusSigner };
+  if (!view.statusSigner) throw new Problem(404, 'opaque-log', 'this mirror does not follow the anchors of this log');
+  return { ...publishedTree(view), signer: view.statusSigner };
 }
 
 function questionOf(request: Request): Question {

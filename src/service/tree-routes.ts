@@ -14,12 +14,13 @@ import { publishedCheckpoint, publishedTree, refusingEscapes, type ViewFinder } 
 const IMMUTABLE = 'public, max-age=31536000, immutable';
 
 /** The checkpoint, tiles and proofs. */
-export function treeRoutes(finder: ViewFinder): Router {
+export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Router {
   const findView = refusingEscapes(finder);
+  const findCheckpoint = refusingEscapes(checkpointFinder);
   const router = strictRouter();
 
   router.get('/checkpoint', async (request, response) => {
-    reply(response, TEXT, publishedCheckpoint(await findView(request)).note);
+    reply(response, TEXT, publishedCheckpoint(await findCheckpoint(request)).note);
   });
 
   router.get('/tile/*path', async (request, response) => {

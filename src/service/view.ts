@@ -3,7 +3,7 @@ import type { Signer } from '../../proofs/tlog/note.js';
 import type { SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Tree } from '../tree/tree.js';
 import type { Clock } from './clock.js';
-import { notFound } from './problem.js';
+import { notFound, Problem } from './problem.js';
 
 /** A log as a server shows it to readers. */
 export interface LogView {
@@ -26,12 +26,16 @@ export function refusingEscapes(findView: ViewFinder): ViewFinder {
   };
 }
 
+export function checkpointsOnly(): Problem {
+  return new Problem(404, 'checkpoints-only', 'this witness keeps only checkpoints');
+}
+
 export function publishedCheckpoint({ checkpoint }: LogView): SignedCheckpoint {
-  if (!checkpoint) throw notFound('no checkpoint of this log has been published here yet');
+  if (!checkpoint) throw new Problem(404, 'no-checkpoint', 'no checkpoint of this log has been published here yet');
   return checkpoint;
 }
 
 export function publishedTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree } {
-  if (!view.tree) throw notFound('this witness keeps only checkpoints');
+  if (!view.tree) throw checkpointsOnly();
   return { checkpoint: publishedCheckpoint(view), tree: view.tree };
 }

@@ -1,21 +1,15 @@
-import { decodeAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
+import { brokenRule, decodeAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
-import { checkedValue, checkedWrite } from '../store/checked.js';
+import { checkedWrite } from '../store/checked.js';
 import { pack, readNumber } from '../store/keys.js';
-import { damaged, type Store, type Write } from '../store/store.js';
-import type { Layout } from './layout.js';
+import type { Write } from '../store/store.js';
+import { Series, steadySince, type TimedRow } from './series.js';
 
-const PAST_ANY_LENGTH = 2 ** 53;
-
-/** An anchor in the tree. Times are Unix seconds on this server's clock. */
-export interface AnchorRow extends HashedAnchor {
+/** An anchor in the tree. Its position is its length. */
+export interface AnchorRow extends HashedAnchor, TimedRow {
   leaf: Uint8Array;
-  index: number;
-  time: number;
   /** When the chain's first anchor was taken. */
   firstTime: number;
-  /** The length of the earliest anchor since which the chain's times have never gone back. */
-  steadySince: number;
 }
 
 export function nextRow(
@@ -24,87 +18,42 @@ export function nextRow(
   index: number,
   time: number,
 ): AnchorRow {
-  const steadySince = latest && latest.time <= time ? latest.steadySince : anchor.length;
-  return { anchor, hash, leaf, index, time, firstTime: latest?.firstTime ?? time, steadySince };
+  const firstTime = latest?.firstTime ?? time;
+  return { anchor, hash, leaf, index, time, firstTime, steadySince: steadySince(latest, anchor.length, time) };
 }
 
 export function rowWrite(key: Buffer, { index, time, firstTime, steadySince, leaf }: AnchorRow): Write {
   return checkedWrite(key, pack(index, time, firstTime, steadySince, leaf));
 }
 
-/** Each chain's anchors, by length. Within a chain a longer anchor always has a higher index. */
-export class AnchorIndex {
-  readonly #store: Store;
-  readonly #layout: Layout;
-
-  constructor(store: Store, layout: Layout) {
-    this.#store = store;
-    this.#layout = layout;
-  }
-
-  async latestOf(tags: readonly Uint8Array[]): Promise<(AnchorRow | undefined)[]> {
-    const keys = tags.map((tag) => this.#layout.latestAnchor(tag));
-    const values = await this.#store.getMany(keys);
-    return values.map((value, position) => value && this.#decode(keys[position]!, value));
-  }
-
+/** Each chain's anchors, by tag and length. */
+export class AnchorIndex extends Series<AnchorRow> {
   async at(tag: Uint8Array, length: number): Promise<AnchorRow | undefined> {
-    const key = this.#layout.anchor(tag, length);
-    const value = await this.#store.get(key);
-    return value && this.#decode(key, value);
+    return (await this.getMany([this.rowKey(tag, length)]))[0];
   }
 
   /** Up to `limit` anchors longer than `after` among the first `size` leaves, the oldest first. */
   async history(tag: Uint8Array, after: number, size: number, limit: number): Promise<AnchorRow[]> {
-    const rows = await this.#scan(tag, after + 1, PAST_ANY_LENGTH, limit);
-    return rows.filter(({ index }) => index < size);
+    return (await this.rowsAfter(tag, after, limit)).filter(({ index }) => index < size);
   }
 
-  /** The longest anchor among the first `size` leaves that was taken at or before `asOf`. */
-  async latest(tag: Uint8Array, size: number, asOf = Infinity): Promise<AnchorRow | undefined> {
-    let [row] = await this.latestOf([tag]);
-    // No checksum shows that a row is lost or old, and a status without it would hide an anchor.
-    const [later] = await this.#scan(tag, (row?.anchor.length ?? 0) + 1, PAST_ANY_LENGTH, 1);
-    if (later && later.index < size) throw damaged(this.#store, "a chain's latest anchor is missing from the index");
-    if (row && row.index >= size) row = await this.#lastWhere(tag, 1, row.anchor.length, ({ index }) => index < size);
-
-    // Times can be searched only where they never go back, so each such stretch is searched in turn, the last first.
-    while (row && row.time > asOf) {
-      const found = await this.#lastWhere(tag, row.steadySince, row.anchor.length, ({ time }) => time <= asOf);
-      if (found) return found;
-      [row] = await this.#scan(tag, 0, row.steadySince, 1, true);
-    }
-    return row;
+  protected rowKey(tag: Uint8Array, length: number): Buffer {
+    return this.layout.anchor(tag, length);
   }
 
-  /** Binary search over the lengths from `low` to `high`, where the rows that pass all come first. */
-  async #lastWhere(
-    tag: Uint8Array,
-    low: number,
-    high: number,
-    passes: (row: AnchorRow) => boolean,
-  ): Promise<AnchorRow | undefined> {
-    let found: AnchorRow | undefined;
-    while (low <= high) {
-      const middle = low + Math.floor((high - low) / 2);
-      const [row] = await this.#scan(tag, middle, high + 1, 1);
-      if (row && passes(row)) {
-        found = row;
-        low = row.anchor.length + 1;
-      } else {
-        high = middle - 1;
-      }
-    }
-    return found;
+  protected latestKey(tag: Uint8Array): Buffer {
+    return this.layout.latestAnchor(tag);
   }
 
-  async #scan(tag: Uint8Array, from: number, below: number, limit: number, reverse = false): Promise<AnchorRow[]> {
-    const range = { gte: this.#layout.anchor(tag, from), lt: this.#layout.anchor(tag, below), limit, reverse };
-    return (await this.#store.scan(range)).map(({ key, value }) => this.#decode(key, value));
+  protected positionOf({ anchor }: AnchorRow): number {
+    return anchor.length;
   }
 
-  #decode(key: Buffer, sealed: Buffer): AnchorRow {
-    const value = checkedValue(this.#store, key, sealed);
+  protected follows(before: AnchorRow | undefined, { anchor }: AnchorRow): boolean {
+    return brokenRule(before, anchor) === undefined;
+  }
+
+  protected decode(value: Buffer): AnchorRow {
     const leaf = value.subarray(32);
     return {
       anchor: decodeAnchor(leaf)!,

@@ -5,6 +5,7 @@ import type { Store, Write } from '../store/store.js';
 import { nextRow, rowWrite, type AnchorIndex, type AnchorRow } from './anchor-index.js';
 import type { Edge } from './edge.js';
 import type { Layout } from './layout.js';
+import { nextRosterRow, rosterWrite, tenantOf, type RosterIndex, type RosterRow } from './roster-index.js';
 
 export interface Leaf {
   bytes: Uint8Array;
@@ -18,6 +19,13 @@ export interface Lookups {
   tags?: readonly Uint8Array[];
   /** Of opaque leaves. */
   hashes?: readonly Uint8Array[];
+}
+
+interface StoredTree {
+  store: Store;
+  layout: Layout;
+  anchors: AnchorIndex;
+  rosters: RosterIndex;
 }
 
 interface DraftChain {
@@ -36,14 +44,17 @@ export class Draft {
   readonly #store: Store;
   readonly #layout: Layout;
   readonly #anchors: AnchorIndex;
+  readonly #rosters: RosterIndex;
   readonly #writes: Write[] = [];
   readonly #chains = new Map<string, DraftChain>();
+  readonly #latestRosters = new Map<string, RosterRow | undefined>();
   readonly #indexByHash = new Map<string, number | undefined>();
 
-  constructor(store: Store, layout: Layout, anchors: AnchorIndex, base: Edge, time: number) {
+  constructor({ store, layout, anchors, rosters }: StoredTree, base: Edge, time: number) {
     this.#store = store;
     this.#layout = layout;
     this.#anchors = anchors;
+    this.#rosters = rosters;
     this.baseSize = base.size;
     this.edge = base.clone();
     this.time = time;
@@ -53,15 +64,24 @@ export class Draft {
     return this.edge.size;
   }
 
-  /** Reads in two calls to the store what would otherwise take one for each leaf. */
+  /** Reads in four calls to the store what would otherwise take one for each leaf. */
   async load(lookups: readonly Lookups[]): Promise<void> {
-    const tags = unknownAmong(lookups, 'tags', this.#chains);
-    const hashes = unknownAmong(lookups, 'hashes', this.#indexByHash);
-    const [rows, indexes] = await Promise.all([
+    const tags = unknownAmong(
+      this.#chains,
+      lookups.flatMap(({ tags }) => tags ?? []),
+    );
+    const tenants = unknownAmong(this.#latestRosters, Array.from(tags.values(), tenantOf));
+    const hashes = unknownAmong(
+      this.#indexByHash,
+      lookups.flatMap(({ hashes }) => hashes ?? []),
+    );
+    const [rows, rosters, indexes] = await Promise.all([
       this.#anchors.latestOf([...tags.values()]),
+      this.#rosters.latestToExtend([...tenants.values()], this.baseSize),
       this.#store.getMany(Array.from(hashes.values(), (hash) => this.#layout.indexByHash(hash))),
     ]);
     [...tags.keys()].forEach((tag, position) => this.#chains.set(tag, { latest: rows[position], added: new Map() }));
+    [...tenants.keys()].forEach((tenant, position) => this.#latestRosters.set(tenant, rosters[position]));
     [...hashes.keys()].forEach((hash, position) => {
       const value = indexes[position];
       this.#indexByHash.set(hash, value && readNumber(value, 0));
@@ -90,6 +110,7 @@ export class Draft {
       const chain = this.#chain(anchor.tag);
       const broken = brokenRule(chain.latest, anchor);
       if (broken) throw new AnchorlogError('anchor-rule', broken);
+      this.#addToRoster(anchor.tag, index, !chain.latest);
       chain.latest = nextRow(chain.latest, { anchor, hash, leaf: bytes }, index, this.time);
       chain.added.set(anchor.length, chain.latest);
       this.#writes.push(rowWrite(this.#layout.anchor(anchor.tag, anchor.length), chain.latest));
@@ -106,7 +127,19 @@ export class Draft {
     const latest = [...this.#chains.values()]
       .filter(({ added }) => added.size > 0)
       .map(({ latest }) => rowWrite(this.#layout.latestAnchor(latest!.anchor.tag), latest!));
-    return this.#writes.concat(latest, this.edge.writesSince(this.baseSize, this.#layout));
+    const rosters = [...this.#latestRosters.values()].flatMap((row) =>
+      row && row.index >= this.baseSize ? rosterWrite(this.#layout.latestRoster(tenantOf(row.tag)), row) : [],
+    );
+    return this.#writes.concat(latest, rosters, this.edge.writesSince(this.baseSize, this.#layout));
+  }
+
+  #addToRoster(tag: Uint8Array, index: number, isFirst: boolean): void {
+    const tenant = tenantOf(tag);
+    const key = mapKey(tenant);
+    const row = nextRosterRow(this.#latestRosters.get(key), { tag, index, time: this.time, isFirst });
+    if (!row) return;
+    this.#latestRosters.set(key, row);
+    this.#writes.push(rosterWrite(this.#layout.roster(tenant, row.ordinal), row));
   }
 
   #chain(tag: Uint8Array): DraftChain {
@@ -116,17 +149,11 @@ export class Draft {
   }
 }
 
-function unknownAmong(
-  lookups: readonly Lookups[],
-  kind: keyof Lookups,
-  known: Map<string, unknown>,
-): Map<string, Uint8Array> {
+function unknownAmong(known: Map<string, unknown>, wanted: readonly Uint8Array[]): Map<string, Uint8Array> {
   const unknown = new Map<string, Uint8Array>();
-  for (const lookup of lookups) {
-    for (const bytes of lookup[kind] ?? []) {
-      const key = mapKey(bytes);
-      if (!known.has(key)) unknown.set(key, bytes);
-    }
+  for (const bytes of wanted) {
+    const key = mapKey(bytes);
+    if (!known.has(key)) unknown.set(key, bytes);
   }
   return unknown;
 }

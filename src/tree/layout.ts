@@ -51,4 +51,12 @@ export class Layout {
   latestAnchor(tag: Uint8Array): Buffer {
     return pack(this.#prefix, 'c', tag);
   }
+
+  roster(tenant: Uint8Array, ordinal: number): Buffer {
+    return pack(this.#prefix, 'r', tenant, ordinal);
+  }
+
+  latestRoster(tenant: Uint8Array): Buffer {
+    return pack(this.#prefix, 'R', tenant);
+  }
 }

@@ -10,6 +10,7 @@ import { Draft } from './draft.js';
 import { Edge, locateNode, storedLeaves } from './edge.js';
 import { HashTile } from './hash-tile.js';
 import type { Layout } from './layout.js';
+import { RosterIndex } from './roster-index.js';
 
 // One budget for the process, however many logs it holds. Only full tiles and bundles, which never change, go in.
 const tileCache = new LRUCache<string, HashTile>({ max: 1024 });
@@ -27,6 +28,7 @@ export class Tree {
   readonly store: Store;
   readonly layout: Layout;
   readonly anchors: AnchorIndex;
+  readonly rosters: RosterIndex;
   readonly #cacheId = treesOpened++;
   #edge: Edge;
   #root: Uint8Array;
@@ -35,6 +37,7 @@ export class Tree {
     this.store = store;
     this.layout = layout;
     this.anchors = new AnchorIndex(store, layout);
+    this.rosters = new RosterIndex(store, layout);
     this.#edge = edge;
     this.#root = edge.root();
   }
@@ -58,7 +61,7 @@ export class Tree {
   }
 
   draft(time: number): Draft {
-    return new Draft(this.store, this.layout, this.anchors, this.#edge, time);
+    return new Draft(this, this.#edge, time);
   }
 
   /** Stores the draft and `further` in one commit, if the stored tree is still the one that the draft built on. */

@@ -2,10 +2,12 @@ import t from 'tap';
 import { Tree } from '../../dist/src/tree/tree.js';
 import { anchorLeaf, plainLeaves, sha256 } from '../support/hand-made-log.js';
 import { hashLeaf } from '../support/merkle.js';
-import { append, damage, flipped, newLayout, newStore } from '../support/trees.js';
+import { append, damage, draftOf, flipped, newLayout, newStore } from '../support/trees.js';
 
 const tag = sha256('chain');
 const first = anchorLeaf(tag, 5);
+const tenant = tag.subarray(0, 16);
+const sibling = anchorLeaf(Buffer.concat([tenant, Buffer.alloc(16)]), 1);
 const leaves = plainLeaves(600);
 const layout = newLayout();
 
@@ -22,6 +24,10 @@ for (const [what, key, use, changes = Object.keys(CHANGES)] of [
   ['full bundle', layout.bundle(0), (tree) => tree.leaf(0)],
   ['latest anchor row', layout.latestAnchor(tag), (tree) => tree.anchors.latest(tag, tree.size)],
   ['earlier anchor row', layout.anchor(tag, 5), (tree) => tree.anchors.history(tag, 0, 999, 9), ['flipped', 'cut']],
+  ['anchor row that a time leads to', layout.anchor(tag, 5), (tree) => tree.anchors.latest(tag, tree.size, 0)],
+  ['latest roster row', layout.latestRoster(tenant), (tree) => tree.rosters.latest(tenant, tree.size)],
+  ['latest roster row, when writing,', layout.latestRoster(tenant), (tree) => draftOf(tree, [sibling])],
+  ['roster row', layout.roster(tenant, 1), (tree) => tree.rosters.tags(tenant, 0, tree.size, 9)],
   [
     'index entry',
     layout.indexByHash(hashLeaf(first)),

@@ -46,7 +46,7 @@ for (const mode of ['checkpoint', 'mirror']) {
 
     await t.test('a checkpoint is cosigned, and served for monitors with the verified signatures alone', async (t) => {
       const log = await newLog();
-      t.same(problemOf(await log.read('checkpoint')), [404, 'not-found']);
+      t.same(problemOf(await log.read('checkpoint')), [404, 'no-checkpoint']);
       const text = log.text(5);
       const strangers = [`— big.example ${base64(Buffer.alloc(3000, 1))}\n`, makeKey('other').line(text)];
       const started = Math.floor(Date.now() / 1000);
@@ -130,9 +130,9 @@ for (const mode of ['checkpoint', 'mirror']) {
     await t.test('no leaves are taken or served', async (t) => {
       const log = await newLog();
       await log.publish(0, 5);
-      t.same(problemOf(await log.addEntries(0, 5)), [404, 'not-found']);
+      t.same(problemOf(await log.addEntries(0, 5)), [404, 'checkpoints-only']);
       for (const path of ['tile/0/000.p/5', 'v1/proof/0', `v1/status/${'0'.repeat(64)}`]) {
-        t.same(problemOf(await log.read(path)), [404, 'not-found'], path);
+        t.same(problemOf(await log.read(path)), [404, 'checkpoints-only'], path);
       }
     });
   });

@@ -1,0 +1,39 @@
+import { sha256 } from '#hash';
+import { concatBytes, HASH_BYTES, parseDecimal, parseHash, toBase64, toHex } from '../encoding.js';
+import type { Checkpoint } from '../tlog/checkpoint.js';
+import { TENANT_TAG_BYTES } from './names.js';
+import { formatStatement, parseHexValue, parseStatement, type Question } from './statement.js';
+
+const ROSTER = { header: 'anchorlog/roster/v1', what: 'the roster', keywords: ['tenant', 'chains', 'digest'] } as const;
+
+export const EMPTY_ROSTER_DIGEST: Uint8Array = new Uint8Array(HASH_BYTES);
+
+/** A signer's word on which chains a tenant has in a tree. */
+export interface Roster extends Checkpoint, Question {
+  /** The first half of the tenant's tags. */
+  tenant: Uint8Array;
+  chains: number;
+  /** Of their tags, in the order of their first anchors. */
+  digest: Uint8Array;
+  time: number;
+}
+
+export function nextRosterDigest(digest: Uint8Array, tag: Uint8Array): Uint8Array {
+  return sha256(concatBytes(digest, tag));
+}
+
+export function formatRoster(roster: Roster): string {
+  const { tenant, chains, digest } = roster;
+  return formatStatement(ROSTER, roster, { tenant: toHex(tenant), chains, digest: toBase64(digest) });
+}
+
+/** Reads the text of a roster note. @throws `malformed` */
+export function parseRoster(text: string): Roster {
+  const { statement, values } = parseStatement(ROSTER, text);
+  return {
+    ...statement,
+    tenant: parseHexValue(values.tenant, TENANT_TAG_BYTES, 'the tenant in the roster'),
+    chains: parseDecimal(values.chains, '"chains" in the roster'),
+    digest: parseHash(values.digest, '"digest" in the roster'),
+  };
+}

@@ -1,0 +1,67 @@
+import { hexToBytes, parseDecimal, valueAfter } from '../encoding.js';
+import { malformed } from '../errors.js';
+import { formatCheckpoint, parseCheckpointLines, type Checkpoint } from '../tlog/checkpoint.js';
+
+export const NONCE_PATTERN = /^[0-9a-f]{16,64}$/;
+
+/** What ties a signed statement to the question that it answers. */
+export interface Question {
+  /** Unix seconds; the statement leaves out what the signer took after it. Absent for now. */
+  asOf?: number;
+  nonce?: string;
+}
+
+/** What statuses and rosters have in common. */
+interface Statement extends Checkpoint, Question {
+  time: number;
+}
+
+export interface StatementKind<Keyword extends string> {
+  header: string;
+  /** Its name in messages. */
+  what: string;
+  /** Of its own lines, in order. */
+  keywords: readonly Keyword[];
+}
+
+export function formatStatement<Keyword extends string>(
+  { header, keywords }: StatementKind<Keyword>,
+  statement: Statement,
+  values: Record<Keyword, string | number>,
+): string {
+  const lines = [
+    ...keywords.map((keyword) => `${keyword} ${values[keyword]}`),
+    `asof ${statement.asOf ?? 'now'}`,
+    `time ${statement.time}`,
+    `nonce ${statement.nonce ?? 'none'}`,
+  ];
+  return `${header}\n${formatCheckpoint(statement)}${lines.join('\n')}\n`;
+}
+
+/** @throws `malformed` */
+export function parseStatement<Keyword extends string>(
+  { header, what, keywords }: StatementKind<Keyword>,
+  text: string,
+): { statement: Statement; values: Record<Keyword, string> } {
+  const lines = text.split('\n');
+  if (lines.shift() !== header) throw malformed(`${what} does not start with "${header}"`);
+  const checkpoint = parseCheckpointLines(lines.splice(0, 3), what);
+  const next = (keyword: string): string => valueAfter(keyword, lines.shift(), what);
+  const values = Object.fromEntries(keywords.map((keyword) => [keyword, next(keyword)])) as Record<Keyword, string>;
+  const [asOf, time, nonce] = [next('asof'), next('time'), next('nonce')];
+  if (lines.length !== 1 || lines[0] !== '') throw malformed(`${what} does not end after its nonce`);
+  if (nonce !== 'none' && !NONCE_PATTERN.test(nonce))
+    throw malformed(`the nonce in ${what} is not 16 to 64 hex digits`);
+  const statement = {
+    ...checkpoint,
+    asOf: asOf === 'now' ? undefined : parseDecimal(asOf, `"asof" in ${what}`),
+    time: parseDecimal(time, `"time" in ${what}`),
+    nonce: nonce === 'none' ? undefined : nonce,
+  };
+  return { statement, values };
+}
+
+export function parseHexValue(text: string, bytes: number, what: string): Uint8Array {
+  if (text.length === 2 * bytes && /^[0-9a-f]*$/.test(text)) return hexToBytes(text);
+  throw malformed(`${what} is not ${2 * bytes} lowercase hex digits`);
+}

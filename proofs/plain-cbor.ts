@@ -1,0 +1,84 @@
+import { parseUtf8 } from './encoding.js';
+import { malformed } from './errors.js';
+
+// cbor-x builds objects from tags, hides duplicate keys and mends bad UTF-8, so other people's CBOR is read here.
+
+const MAX_DEPTH = 16;
+/** An item of one byte can take two hundred in memory. */
+const MAX_ITEMS = 2 ** 22;
+/** V8 hashes very long text by its length alone, which would make a map of such keys quadratic. */
+const MAX_KEY_LENGTH = 1024;
+
+const MAJOR = { unsigned: 0, negative: 1, bytes: 2, text: 3, array: 4, map: 5, tag: 6 } as const;
+const CONSTANTS = new Map([
+  [0xf4, false],
+  [0xf5, true],
+  [0xf6, null],
+]);
+
+/**
+ * Reads one item made of integers, byte and text strings, arrays, maps, null, true and false, all of definite length.
+ * A map comes back as a Map, whose keys are integers or text. An integer is a BigInt only beyond ±(2^53-1), and a byte
+ * string is a view of `bytes`. The encoding need not be deterministic.
+ * @throws `malformed`
+ */
+export function parsePlainCbor(bytes: Uint8Array, what: string): unknown {
+  let offset = 0;
+  let items = 0;
+
+  function take(length: number | bigint): Uint8Array {
+    if (length > bytes.length - offset) throw malformed(`${what} is cut short`);
+    return bytes.subarray(offset, (offset += Number(length)));
+  }
+
+  function readArgument(info: number): number | bigint {
+    if (info < 24) return info;
+    if (info > 27) throw malformed(`${what} has a CBOR item without a definite length`);
+    return narrow(take(2 ** (info - 24)).reduce((value, byte) => (value << 8n) | BigInt(byte), 0n));
+  }
+
+  function readMap(size: number | bigint, depth: number): Map<unknown, unknown> {
+    const map = new Map<unknown, unknown>();
+    while (map.size < size) {
+      const key = readItem(depth);
+      if (!isKey(key)) {
+        throw malformed(`${what} has a map key that is not an integer or text of up to ${MAX_KEY_LENGTH} characters`);
+      }
+      if (map.has(key)) throw malformed(`${what} has a duplicate map key`);
+      map.set(key, readItem(depth));
+    }
+    return map;
+  }
+
+  function readItem(depth: number): unknown {
+    if (++items > MAX_ITEMS) throw malformed(`${what} has over ${MAX_ITEMS} CBOR items`);
+    const initial = take(1)[0]!;
+    if (CONSTANTS.has(initial)) return CONSTANTS.get(initial);
+    const major = initial >> 5;
+    if (major >= MAJOR.tag) throw malformed(`${what} has a CBOR tag, float or simple value, which is not allowed`);
+
+    const argument = readArgument(initial & 0x1f);
+    if (major === MAJOR.unsigned) return argument;
+    if (major === MAJOR.negative) return narrow(-1n - BigInt(argument));
+    if (major === MAJOR.bytes) return take(argument);
+    if (major === MAJOR.text) return parseUtf8(take(argument), `text in ${what}`);
+
+    if (depth === MAX_DEPTH) throw malformed(`${what} is nested more than ${MAX_DEPTH} levels deep`);
+    if (major === MAJOR.map) return readMap(argument, depth + 1);
+    const array: unknown[] = [];
+    while (array.length < argument) array.push(readItem(depth + 1));
+    return array;
+  }
+
+  const value = readItem(0);
+  if (offset < bytes.length) throw malformed(`${what} has bytes after its end`);
+  return value;
+}
+
+function narrow(value: bigint): number | bigint {
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+function isKey(key: unknown): boolean {
+  return typeof key === 'string' ? key.length <= MAX_KEY_LENGTH : typeof key === 'number' || typeof key === 'bigint';
+}
