@@ -9,6 +9,7 @@ export { parsePolicy, type Policy } from './tlog/policy.js';
 export { verifyCheckpoint, type CheckedCheckpoint } from './tlog/trust.js';
 export { verifyInclusionProof, type ProvenLeaf } from './tlog/inclusion-proof.js';
 export { verifyConsistencyProof } from './tlog/consistency-proof.js';
+export { verifyCoseReceipt } from './cose/verify.js';
 
 export { chainTag } from './anchor/names.js';
 export { decodeAnchor, type Anchor } from './anchor/leaf.js';

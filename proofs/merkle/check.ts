@@ -13,9 +13,20 @@ export function isSameTree(one: TreeHead, other: TreeHead): boolean {
 
 /** Whether `path` proves that the subtree with this hash is part of `tree`. */
 export function checkSubtree(subtree: Range, hash: Uint8Array, tree: TreeHead, path: readonly Uint8Array[]): boolean {
-  if (!isSubtree(subtree, tree.size)) return false;
-  const ranges = proofRanges(subtree, tree.size);
-  if (path.length !== ranges.length || [hash, ...path].some(({ length }) => length !== HASH_BYTES)) return false;
+  const root = rootThrough(subtree, hash, tree.size, path);
+  return root !== undefined && equalBytes(root, tree.root);
+}
+
+/** The root of the tree of `size` leaves that `path` puts this subtree in, if the path fits. */
+export function rootThrough(
+  subtree: Range,
+  hash: Uint8Array,
+  size: number,
+  path: readonly Uint8Array[],
+): Uint8Array | undefined {
+  if (!isSubtree(subtree, size)) return undefined;
+  const ranges = proofRanges(subtree, size);
+  if (path.length !== ranges.length || [hash, ...path].some(({ length }) => length !== HASH_BYTES)) return undefined;
 
   // Both roots are rebuilt from the same hashes: the tree's from all of them, the subtree's from those inside it.
   let subtreeRoot = hash;
@@ -31,7 +42,7 @@ export function checkSubtree(subtree: Range, hash: Uint8Array, tree: TreeHead, p
       if (range.start >= subtree.start) subtreeRoot = nodeHash(node, subtreeRoot);
     }
   });
-  return equalBytes(subtreeRoot, hash) && equalBytes(treeRoot, tree.root);
+  return equalBytes(subtreeRoot, hash) ? treeRoot : undefined;
 }
 
 /** Whether `path` proves that the leaf with this hash is at `index` in `tree`. */

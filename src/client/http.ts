@@ -20,6 +20,7 @@ export interface Call {
   query?: Record<string, string | number | undefined>;
   json?: unknown;
   token?: string;
+  accept?: string;
   /** Set where doing it twice is not the same as doing it once. */
   once?: boolean;
 }
@@ -91,9 +92,10 @@ export class Endpoint {
     return new AnchorlogError('bad-answer', `${this.url.origin} ${problem}`);
   }
 
-  async #attempt(url: URL, { method = 'GET', json, token }: Call): Promise<Answer & { retryAfterMs: number }> {
+  async #attempt(url: URL, { method = 'GET', json, token, accept }: Call): Promise<Answer & { retryAfterMs: number }> {
     const headers: Record<string, string> = {};
     if (token !== undefined) headers.Authorization = `Bearer ${token}`;
+    if (accept !== undefined) headers.Accept = accept;
     if (json !== undefined) headers['Content-Type'] = 'application/json';
     const signal = AbortSignal.timeout(this.#timeoutMs);
     try {

@@ -105,7 +105,13 @@ export class Log {
 
   view(): LogView {
     const { signer, clock } = this.#parts;
-    return { checkpoint: this.publication.current, tree: this.tree, statusSigner: signer, clock };
+    return {
+      checkpoint: this.publication.current,
+      tree: this.tree,
+      statusSigner: signer,
+      receiptSigner: signer,
+      clock,
+    };
   }
 
   beginStop(): void {

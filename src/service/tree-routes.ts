@@ -7,11 +7,13 @@ import { encodeBundle, isTileInTree, parseTilePath } from '../../proofs/tlog/til
 import { proofOf } from '../tree/checkpoints.js';
 import type { Tree } from '../tree/tree.js';
 import { BYTES, reply, strictRouter, TEXT } from './app.js';
+import { negotiateReceipt, replyWithReceipt } from './cose-answers.js';
 import { badRequest, notFound } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
 import { publishedCheckpoint, publishedTree, refusingEscapes, type ViewFinder } from './view.js';
 
 const IMMUTABLE = 'public, max-age=31536000, immutable';
+const JSON_TYPE = 'application/json; charset=utf-8';
 
 /** The checkpoint, tiles and proofs. */
 export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Router {
@@ -42,9 +44,14 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
   });
 
   router.get('/v1/proof/:index', async (request, response) => {
-    const { checkpoint, tree } = publishedTree(await findView(request));
-    const index = requireLeafIn(parseDecimal(request.params.index, 'the index'), checkpoint.size);
-    reply(response, TEXT, await proofOf(tree, index, checkpoint));
+    const view = await findView(request);
+    const { checkpoint, tree } = publishedTree(view);
+    const signer = negotiateReceipt(request, response, view, TEXT);
+    const { size } = checkpoint;
+    const index = requireLeafIn(parseDecimal(request.params.index, 'the index'), size);
+    if (!signer) return reply(response, TEXT, await proofOf(tree, index, checkpoint));
+    const path = await proveInclusion(tree.readNode, index, size);
+    await replyWithReceipt(response, tree, { kind: 'inclusion', size, index, path }, signer);
   });
 
   router.get('/v1/inclusion', async (request, response) => {
@@ -61,13 +68,18 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
   });
 
   router.get('/v1/consistency', async (request, response) => {
-    const { checkpoint, tree } = publishedTree(await findView(request));
+    const view = await findView(request);
+    const { checkpoint, tree } = publishedTree(view);
+    const signer = negotiateReceipt(request, response, view, JSON_TYPE);
     const asked = queryNumber(request, 'from');
     if (asked === undefined) throw badRequest('"from" is missing');
     const from = sizeWithin(asked, checkpoint.size);
     const to = sizeWithin(queryNumber(request, 'to'), checkpoint.size);
     if (from > to) throw badRequest('"from" is greater than "to"');
-    response.json({ from, to, path: (await proveConsistency(tree.readNode, from, to)).map(toBase64) });
+    if (signer && from === 0) throw badRequest('there is no receipt from size 0, which would prove nothing');
+    const path = await proveConsistency(tree.readNode, from, to);
+    if (signer) await replyWithReceipt(response, tree, { kind: 'consistency', from, size: to, path }, signer);
+    else response.json({ from, to, path: path.map(toBase64) });
   });
 
   return router;

@@ -12,6 +12,8 @@ export interface LogView {
   tree?: Tree;
   /** Absent where anchors are not followed. */
   statusSigner?: Signer;
+  /** Present at the log alone. */
+  receiptSigner?: Signer;
   clock: Clock;
 }
 

@@ -1,21 +1,19 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { chainTag } from '../../../proofs/anchor/names.js';
-import { hexToBytes, parseUtf8 } from '../../../proofs/encoding.js';
+import { hexToBytes } from '../../../proofs/encoding.js';
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
-import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
-import { CONSISTENCY_HEADER } from '../../../proofs/tlog/consistency-proof.js';
-import { INCLUSION_HEADER } from '../../../proofs/tlog/inclusion-proof.js';
-import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
 import { chooseOrigin, meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
-import { splitProofText } from '../../../proofs/tlog/proof-text.js';
 import { gatherAnswers, partiesOf } from '../../../proofs/verdict/answers.js';
 import { newNonce } from '../../../proofs/verdict/testimony.js';
+import { fetchConsistencyReceipt, fetchInclusionReceipt } from '../../client/cose-receipts.js';
 import { LogReader } from '../../client/reader.js';
 import { httpSources, mirrorUrl } from '../../client/sources.js';
 import { withExample } from '../../service/command.js';
-import { inFile, readSmallFile, replaceFile } from '../../service/files.js';
+import { replaceFile } from '../../service/files.js';
 import { print, remark } from '../../service/terminal.js';
+import { checkpointIn } from '../checkpoint-file.js';
 import { flags, logUrl, optionalPolicy, wholeNumber, wrongCall, type ClientFlags } from '../options.js';
+import { RECEIPT_CAVEAT } from './proof-cose.js';
 
 interface GetFlags extends ClientFlags {
   index?: number;
@@ -24,6 +22,8 @@ interface GetFlags extends ClientFlags {
   from?: string;
   witness?: string;
   out?: string;
+  cose?: boolean;
+  entryOut?: string;
 }
 
 export const GET_EXAMPLE = 'anchorlog proof get --chain ach_1 --witness w1 --out latest.tlog-proof';
@@ -37,18 +37,23 @@ export function addProofGetCommand(proof: Command): void {
     .option('--from <file>', 'prove that the log still extends the checkpoint in this earlier proof or checkpoint')
     .option('--witness <name>', 'ask this mirror of the policy, not the log')
     .option('--out <file>', 'save the proof there (default: print it)')
+    .addOption(new Option('--cose', 'get a COSE receipt, which the log alone signs').conflicts('witness'))
+    .addOption(new Option('--entry-out <file>', "save the leaf's bytes there, for --entry").conflicts('from'))
     .addOption(flags.log())
     .addOption(flags.tenant('whose chain it is'))
     .addOption(flags.policy())
     .addOption(flags.origin())
     .action(async (options: GetFlags) => {
       const policy = await optionalPolicy(options);
-      const text = await fetchProof(options, policy);
+      const { proof, leaf } = await fetchProof(options, policy);
       if (!policy) remark("With no policy, the proof's signatures were not checked.");
-      if (options.out) await replaceFile(options.out, text);
-      // A proof is signed text, which a file or a pipe must get exactly.
-      else if (process.stdout.isTTY) print(...text.trimEnd().split('\n'));
-      else process.stdout.write(text);
+      if (options.cose) remark(RECEIPT_CAVEAT);
+      if (options.entryOut && leaf) await replaceFile(options.entryOut, Buffer.from(leaf));
+      if (options.out) await replaceFile(options.out, Buffer.from(proof));
+      // A proof is signed, so a file or a pipe must get it exactly.
+      else if (!process.stdout.isTTY) process.stdout.write(proof);
+      else if (typeof proof === 'string') print(...proof.trimEnd().split('\n'));
+      else throw wrongCall('a COSE receipt is binary: give --out, or redirect the output');
     });
 }
 
@@ -57,15 +62,23 @@ function parseLeafHash(text: string): Uint8Array {
   return hexToBytes(text);
 }
 
-async function fetchProof(options: GetFlags, policy: Policy | undefined): Promise<string> {
+async function fetchProof(
+  options: GetFlags,
+  policy: Policy | undefined,
+): Promise<{ proof: string | Uint8Array; leaf?: Uint8Array }> {
   const { index, hash, chain, from } = options;
   if ([index, hash, chain, from].filter((given) => given !== undefined).length !== 1) {
     throw wrongCall('give one of --index, --hash, --chain and --from');
   }
   const url = options.witness === undefined ? logUrl(options, policy) : witnessUrl(options, policy);
-  const reader = new LogReader({ url, policy: policy && asSeenBy(options.witness, policy), retries: 1 });
-  if (from !== undefined) return reader.consistencyProof(await checkpointIn(from));
-  return (await reader.inclusionProof(index ?? hash ?? (await latestAnchorHash(options, policy)))).proof;
+  const server = { url, policy: policy && asSeenBy(options.witness, policy), retries: 1 };
+  const reader = new LogReader(server);
+  if (from !== undefined) {
+    const older = await checkpointIn(from);
+    return { proof: await (options.cose ? fetchConsistencyReceipt(server, older) : reader.consistencyProof(older)) };
+  }
+  const wanted = index ?? hash ?? (await latestAnchorHash(options, policy));
+  return options.cose ? fetchInclusionReceipt(server, wanted) : reader.inclusionProof(wanted);
 }
 
 /** A mirror's checkpoint bears its own cosignature alone, whatever the quorum. */
@@ -90,17 +103,6 @@ function witnessUrl({ witness, origin }: GetFlags, policy: Policy | undefined): 
   throw wrongCall(
     `the policy has no URL for a witness ${quote(witness!)}; it has one for: ${names.join(', ') || 'none'}`,
   );
-}
-
-async function checkpointIn(path: string): Promise<string> {
-  const bytes = await readSmallFile(path, MAX_NOTE_LENGTH);
-  return inFile(path, () => {
-    const text = parseUtf8(bytes, 'the file');
-    const isProof = [INCLUSION_HEADER, CONSISTENCY_HEADER].some((header) => text.startsWith(header));
-    const note = isProof ? splitProofText(text, 'the proof').checkpoint : text;
-    parseCheckpoint(note);
-    return note;
-  });
 }
 
 async function latestAnchorHash(options: GetFlags, policy: Policy | undefined): Promise<Uint8Array> {

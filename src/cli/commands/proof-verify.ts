@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
+import { SIGN1_TAG } from '../../../proofs/cose/sign1.js';
 import { parseUtf8, toBase64, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
+import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
 import { CONSISTENCY_HEADER, verifyConsistencyProof } from '../../../proofs/tlog/consistency-proof.js';
 import { verifyInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
 import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
@@ -10,8 +12,17 @@ import type { CheckedCheckpoint } from '../../../proofs/tlog/trust.js';
 import { EXIT, withExample } from '../../service/command.js';
 import { readSmallFile } from '../../service/files.js';
 import { print } from '../../service/terminal.js';
+import { checkpointIn } from '../checkpoint-file.js';
 import { flags, requiredPolicy, wrongCall, type ClientFlags } from '../options.js';
 import { formatTime } from '../time.js';
+import { readPemKey, reportReceipt } from './proof-cose.js';
+
+interface VerifyFlags extends ClientFlags {
+  entry?: string;
+  from?: string;
+  key?: string;
+  trustLog?: boolean;
+}
 
 /** Other logs have leaves longer than ours. */
 const MAX_ENTRY_BYTES = 16 * 1024 * 1024;
@@ -19,19 +30,34 @@ const MAX_ENTRY_BYTES = 16 * 1024 * 1024;
 export const VERIFY_EXAMPLE = 'anchorlog proof verify latest.tlog-proof --policy policy';
 
 export function addProofVerifyCommand(proof: Command): void {
-  withExample(proof.command('verify'), VERIFY_EXAMPLE)
-    .description("check any log's tlog-proof, or a consistency proof, offline; exits 0 if it holds and 1 if not")
+  withExample(proof.command('verify'), VERIFY_EXAMPLE, 'anchorlog proof verify receipt.cose --entry leaf --trust-log')
+    .description(
+      "check any log's tlog-proof or COSE receipt, or a consistency proof, offline; exits 0 if it holds and 1 if not",
+    )
     .argument('<proof>', 'the proof file')
     .addOption(flags.policy())
     .option('--entry <file>', "the exact bytes that must be in the log (default: those on the proof's extra line)")
-    .action(async (path: string, options: ClientFlags & { entry?: string }) => {
-      const policy = await requiredPolicy(options);
+    .option('--from <file>', 'for a COSE receipt of consistency: the earlier checkpoint, or a proof that holds it')
+    .option('--key <file>', "for a COSE receipt: the log's Ed25519 public key in PEM, in place of a policy")
+    .option('--trust-log', 'for a COSE receipt, which no witness signs: accept the word of the log, and exit 0, not 3')
+    .action(async (path: string, options: VerifyFlags, command: Command) => {
+      const { key, from, trustLog } = options;
+      if (key !== undefined && command.getOptionValueSource('policy') === 'cli') {
+        throw wrongCall('give one of --key and --policy');
+      }
+      const trusted = key === undefined ? await requiredPolicy(options) : await readPemKey(key);
+      const older = from === undefined ? undefined : parseCheckpoint(await checkpointIn(from));
       const entry = options.entry === undefined ? undefined : await readSmallFile(options.entry, MAX_ENTRY_BYTES);
       try {
-        const text = parseUtf8(await readSmallFile(path, MAX_NOTE_LENGTH), 'the proof');
+        const bytes = await readSmallFile(path, MAX_NOTE_LENGTH);
+        if (bytes[0] === SIGN1_TAG) return reportReceipt(bytes, trusted, { entry, older, trustLog });
+        const text = parseUtf8(bytes, 'the proof, which is not tagged as a COSE receipt,');
+        if (typeof trusted === 'string' || older || trustLog) {
+          throw wrongCall('--key, --from and --trust-log go with a COSE receipt, and this file is not one');
+        }
         const isConsistency = text.startsWith(CONSISTENCY_HEADER);
         if (isConsistency && entry) throw wrongCall('--entry does not go with a consistency proof');
-        print(...(isConsistency ? consistencyLines(text, policy) : inclusionLines(text, policy, entry)));
+        print(...(isConsistency ? consistencyLines(text, trusted) : inclusionLines(text, trusted, entry)));
       } catch (error) {
         if (!(error instanceof AnchorlogError) || ['bad-argument', 'no-file', 'file-error'].includes(error.code))
           throw error;

@@ -1,0 +1,33 @@
+import { COSE_TYPE, parseReceipt } from '../../proofs/cose/receipt.js';
+import { rootsOf, verifyCoseReceipt, type Claim } from '../../proofs/cose/verify.js';
+import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
+import { checkLogSignature } from '../../proofs/tlog/trust.js';
+import { Endpoint, type Call } from './http.js';
+import { LogReader, type ReaderOptions } from './reader.js';
+
+/** A receipt does not carry its leaf, so that comes from the tlog-proof. */
+export async function fetchInclusionReceipt(
+  options: ReaderOptions,
+  wanted: number | Uint8Array,
+): Promise<{ proof: Uint8Array; leaf: Uint8Array }> {
+  const { index, leaf } = await new LogReader(options).inclusionProof(wanted);
+  return { proof: await fetchChecked(options, `v1/proof/${index}`, {}, { entry: leaf }), leaf };
+}
+
+export function fetchConsistencyReceipt(options: ReaderOptions, olderNote: string): Promise<Uint8Array> {
+  const older = parseCheckpoint(olderNote);
+  if (options.policy) checkLogSignature(older, options.policy);
+  return fetchChecked(options, 'v1/consistency', { from: older.size }, { older });
+}
+
+async function fetchChecked(
+  options: ReaderOptions,
+  route: string,
+  query: Call['query'],
+  claim: Claim,
+): Promise<Uint8Array> {
+  const { body } = await new Endpoint(options.url, options).call(route, { query, accept: COSE_TYPE });
+  if (options.policy) verifyCoseReceipt(body, options.policy, { ...claim, trustLog: true });
+  else rootsOf(parseReceipt(body), claim);
+  return body;
+}
