@@ -14,7 +14,8 @@ export { verifyCoseReceipt } from './cose/verify.js';
 export { chainTag } from './anchor/names.js';
 export { decodeAnchor, type Anchor } from './anchor/leaf.js';
 
-export { judgeChain, type VerifyOptions } from './verdict/verify.js';
-export type { Source, SourceFinder } from './verdict/answers.js';
-export type { Divergence, Finding, Report } from './verdict/report.js';
-export type { ByteStream } from './profiles/profile.js';
+export { verifyOffline, type VerifyOptions } from './verdict/verify.js';
+export type { ChainInput } from './verdict/comparison.js';
+export type { Divergence, Report } from './verdict/report.js';
+export { RecordError } from './profiles/profile.js';
+export type { ByteStream, ChainContext, Finding, Profile, Vocabulary } from './profiles/profile.js';

@@ -3,12 +3,17 @@ import { malformed } from '../errors.js';
 import { leafHash } from '../merkle/hash.js';
 import { decodeBundle } from '../tlog/tiles.js';
 import { DigestList } from './digest-list.js';
-import { brokenRule, decodeAnchor, type HashedAnchor } from './leaf.js';
+import { brokenRule, decodeAnchor, encodeAnchor, NO_PREVIOUS, type HashedAnchor } from './leaf.js';
 
 export const MAX_HISTORY_ANCHORS = 2 ** 24;
 
 /** Gives a chain's anchors longer than `after`, oldest first, as an entry bundle that is empty at the end. */
 export type HistoryPages = (after: number) => Promise<Uint8Array>;
+
+/** A list that is all at hand, as pages. */
+export function singlePage(page: Uint8Array): (after: number) => Promise<Uint8Array> {
+  return (after) => Promise.resolve(after === 0 ? page : new Uint8Array());
+}
 
 /** What one anchor says of a chain. */
 export interface AnchorPoint {
@@ -47,6 +52,16 @@ export class History {
   add(next: HashedAnchor): void {
     this.#commitments.add(next.anchor.length, next.anchor.commitment);
     this.latest = next;
+  }
+
+  /** The leaves again, which follow from the lengths and commitments alone. */
+  *leaves(): Generator<Uint8Array> {
+    let previous = NO_PREVIOUS;
+    for (const point of this) {
+      const leaf = encodeAnchor({ ...this.latest!.anchor, ...point, previous });
+      previous = leafHash(leaf);
+      yield leaf;
+    }
   }
 
   *[Symbol.iterator](): Generator<AnchorPoint> {

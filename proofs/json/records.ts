@@ -1,5 +1,6 @@
-import { parseUtf8 } from '../encoding.js';
+import { concatBytes, parseUtf8 } from '../encoding.js';
 import { AnchorlogError, malformed, messageOf } from '../errors.js';
+import { describeStart, MARKED, START_BYTES, UTF16 } from '../file-kind.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
 import { MAX_RECORD_BYTES, ObjectSplitter, type Piece } from './splitter.js';
 import { JsonSyntaxError, parseStrictJson, type JsonObject } from './strict.js';
@@ -9,30 +10,24 @@ export interface RecordSink {
   onUnfinished(line: number): void;
 }
 
-/** How files that are often mistaken for JSON begin, as Latin-1. */
-const OTHER_KINDS: [RegExp, string][] = [
-  [/^(\xff\xfe|\xfe\xff|[^\0]\0[^\0]\0|\0[^\0]\0)/, 'it is UTF-16; save it as UTF-8'],
-  // eslint-disable-next-line no-control-regex -- a file's magic number
-  [/^\x1f\x8b/, 'it is compressed with gzip'],
-  // eslint-disable-next-line no-control-regex -- a file's magic number
-  [/^PK\x03\x04/, 'it is a ZIP archive or an office document'],
-  [/^%PDF/, 'it is a PDF'],
-];
-
 /**
  * Reads a file of JSON objects in flat memory.
- * @throws `unreadable` if the first record does not parse, and `RecordError` if a later one does not.
+ * @param continues whether records of the same chain came before this file.
+ * @throws `unreadable` if the chain's first record does not parse, and `RecordError` if a later one does not.
  */
-export async function readJsonRecords(input: ByteStream, sink: RecordSink): Promise<void> {
+export async function readJsonRecords(input: ByteStream, sink: RecordSink, continues = false): Promise<void> {
   const splitter = new ObjectSplitter();
-  let opening = '';
+  let start: Uint8Array = new Uint8Array();
   let count = 0;
 
   const refuse = (error: unknown, line: number): never => {
     // A first record that parses and breaks a rule of ours is a bad record; one that does not parse, another file.
     if (count > 0 || !(error instanceof JsonSyntaxError)) throw new RecordError('schema', messageOf(error), line);
-    const cause = OTHER_KINDS.find(([magic]) => magic.test(opening))?.[1] ?? `at line ${line}, ${messageOf(error)}`;
-    throw new AnchorlogError('unreadable', `the file cannot be read as JSON records: ${cause}`);
+    const kind = describeStart(start);
+    const advice = kind === UTF16 ? '; save it as UTF-8' : '';
+    const cause = kind && kind !== MARKED ? `it ${kind}${advice}` : `at line ${line}, ${messageOf(error)}`;
+    const message = `the file cannot be read as JSON records: ${cause}`;
+    throw continues ? new RecordError('schema', message, line) : new AnchorlogError('unreadable', message);
   };
 
   const take = (piece: Piece): void => {
@@ -48,7 +43,7 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink): Prom
   };
 
   for await (const chunk of input) {
-    if (opening.length < 4) opening += String.fromCharCode(...chunk.subarray(0, 4));
+    if (start.length < START_BYTES) start = concatBytes(start, chunk.subarray(0, START_BYTES));
     for (const piece of splitter.push(chunk)) take(piece);
   }
   for (const piece of splitter.end()) take(piece);

@@ -1,14 +1,18 @@
 import canonicalize from 'canonicalize';
 import { sha512 } from '#hash';
 import { equalBytes, hexToBytes } from '../encoding.js';
-import { quote } from '../errors.js';
+import { messageOf, quote } from '../errors.js';
 import type { JsonObject } from '../json/strict.js';
-import type { JsonRules, RecordChecker } from './json-profile.js';
-import { RecordError, type ChainContext, type RecordFault } from './profile.js';
+import { formatVkey } from '../tlog/keys.js';
+import { ConductReview } from './aat-conduct.js';
+import { digestProblem, textIn, type JsonRules, type RecordChecker } from './json-profile.js';
+import { openingDigest, readOpening, type Opening } from './opening.js';
+import { RecordError, type ReadingContext, type RecordFault } from './profile.js';
 
-const NAME = 'aat-ref-1';
-
+export const AAT = 'aat-ref-1';
 export const AAT_GENESIS = '0'.repeat(128);
+
+const ROLLOVER = 'chain.rollover';
 
 const REQUIRED_FIELDS = [
   'chain_id',
@@ -38,55 +42,131 @@ export function aatDigest(record: JsonObject & { previous_hash: string }): Uint8
   return sha512(`TRUNNION-AUDIT-REF-V1\n${record.previous_hash}\n${payload}`);
 }
 
-export function digestProblem(field: string, value: unknown, digits: number): string | undefined {
-  const isHex = typeof value === 'string' && value.length === digits && /^[0-9a-f]*$/i.test(value);
-  if (!isHex) return `"${field}" is not ${digits} hex digits`;
-  return value === value.toLowerCase() ? undefined : `"${field}" is in uppercase hex, and must be in lowercase`;
-}
-
 function schemaProblem(record: JsonObject): string | undefined {
   const missing = REQUIRED_FIELDS.find((field) => record[field] === undefined || record[field] === null);
   if (missing) return `the required field "${missing}" is missing or null`;
-  if (record.schema_version !== NAME) return `"schema_version" is not "${NAME}"`;
+  if (record.schema_version !== AAT) return `"schema_version" is not "${AAT}"`;
   if (typeof record.chain_id !== 'string') return '"chain_id" is not text';
   if (!Number.isSafeInteger(record.sequence)) return '"sequence" is not a whole number';
   return digestProblem('previous_hash', record.previous_hash, 128) ?? digestProblem('hash', record.hash, 128);
 }
 
-function checker(context: ChainContext): RecordChecker {
-  let chainId = context.chain;
-  let position = 0;
-  let previous: Uint8Array = hexToBytes(AAT_GENESIS);
+class AatChecker implements RecordChecker {
+  readonly #context: ReadingContext;
+  readonly #eventTypes: Set<unknown> | undefined;
+  readonly #conduct: ConductReview;
+  #chainId: string | undefined;
+  /** Set after a rollover event that kept the old ID, which leaves the change to the next record. */
+  #mayRollOver = false;
+  #position = 0;
+  #line = 0;
+  #previous: Uint8Array | undefined;
 
-  return (object, line) => {
-    const fail = (fault: RecordFault, message: string): never => {
-      throw new RecordError(fault, message, line);
-    };
+  constructor(context: ReadingContext) {
+    const { vocabulary } = context;
+    this.#context = context;
+    this.#chainId = context.chain;
+    this.#eventTypes = vocabulary && new Set(vocabulary.eventTypes);
+    this.#conduct = new ConductReview(context);
+    if (vocabulary) context.onScope('checked', `Their event types, against vocabulary ${quote(vocabulary.version)}.`);
+  }
+
+  check(object: JsonObject, line: number): Uint8Array {
+    const position = ++this.#position;
+    this.#line = line;
     const problem = schemaProblem(object);
-    if (problem) fail('schema', problem);
+    if (problem) this.#fail('schema', problem);
     const record = object as AatRecord;
 
-    chainId ??= record.chain_id;
-    if (record.chain_id !== chainId) {
-      fail('chain-mismatch', `it belongs to the chain ${quote(record.chain_id)}, not ${quote(chainId)}`);
+    this.#checkEventType(record);
+    this.#checkTenant(record);
+    const formerId = this.#checkChain(record);
+    if (record.sequence !== position) {
+      this.#fail('sequence-mismatch', `its sequence number is ${record.sequence}, where ${position} comes next`);
     }
-    if (record.sequence !== ++position) {
-      fail('sequence-mismatch', `its sequence number is ${record.sequence}, where ${position} comes next`);
+    if (!this.#previous) this.#checkGenesis(record);
+    else if (!equalBytes(hexToBytes(record.previous_hash), this.#previous)) {
+      this.#fail('link-mismatch', 'its "previous_hash" is not the hash of the record before it');
     }
-    if (!equalBytes(hexToBytes(record.previous_hash), previous)) {
-      if (position === 1) fail('genesis-mismatch', 'it is the first record, and its "previous_hash" is not all zeros');
-      fail('link-mismatch', 'its "previous_hash" is not the hash of the record before it');
+    this.#previous = aatDigest(record);
+    if (!equalBytes(hexToBytes(record.hash), this.#previous)) {
+      this.#fail('digest-mismatch', 'its content does not match its "hash"');
     }
-    previous = aatDigest(record);
-    if (!equalBytes(hexToBytes(record.hash), previous))
-      fail('digest-mismatch', 'its content does not match its "hash"');
-    return previous;
-  };
+
+    if (formerId !== record.chain_id) {
+      const message = `At record ${position} the chain's ID rolls over from ${quote(formerId)} to ${quote(record.chain_id)}.`;
+      this.#context.onFinding({ code: 'rollover', message, record: position, line });
+    }
+    this.#conduct.review(record, { record: position, line });
+    return this.#previous;
+  }
+
+  end(): void {
+    this.#conduct.end();
+  }
+
+  #fail(fault: RecordFault, message: string): never {
+    throw new RecordError(fault, message, this.#line);
+  }
+
+  #checkEventType(record: AatRecord): void {
+    if (!this.#eventTypes || this.#eventTypes.has(record.event_type)) return;
+    const type = quote(textIn(record, 'event_type') ?? JSON.stringify(record.event_type));
+    this.#fail('schema', `its event type ${type} is not in vocabulary ${quote(this.#context.vocabulary!.version)}`);
+  }
+
+  #checkTenant(record: AatRecord): void {
+    const { tenant } = this.#context;
+    if (tenant === undefined || (record.tenant ?? tenant) === tenant) return;
+    const named = quote(textIn(record, 'tenant') ?? JSON.stringify(record.tenant));
+    this.#fail('chain-mismatch', `it belongs to the tenant ${named}, not ${quote(tenant)}`);
+  }
+
+  /** @returns the ID that the chain had before this record. */
+  #checkChain(record: AatRecord): string {
+    const formerId = this.#chainId ?? record.chain_id;
+    const isRollover = record.event_type === ROLLOVER;
+    const changes = record.chain_id !== formerId;
+    // The first record gives the chain its name, so it has nothing to roll over from.
+    if (changes && !this.#mayRollOver && !(isRollover && this.#previous)) {
+      this.#fail('chain-mismatch', `it belongs to the chain ${quote(record.chain_id)}, not ${quote(formerId)}`);
+    }
+    this.#mayRollOver = isRollover && (!changes || this.#mayRollOver);
+    this.#chainId = record.chain_id;
+    return formerId;
+  }
+
+  #checkGenesis(record: AatRecord): void {
+    const { tenant, openedBy } = this.#context;
+    const fail = (problem: string): never => this.#fail('genesis-mismatch', `it is the first record, and ${problem}`);
+    if (record.previous_hash === AAT_GENESIS) {
+      if (openedBy) fail(`the chain has no opening signed by ${quote(openedBy.name)}`);
+      return;
+    }
+
+    const note = textIn(record, 'opening');
+    if (note === undefined || !equalBytes(openingDigest(note), hexToBytes(record.previous_hash))) {
+      return fail('its "previous_hash" is neither all zeros nor the hash of a signed "opening"');
+    }
+    let opening: Opening;
+    try {
+      opening = readOpening(note);
+    } catch (error) {
+      return fail(messageOf(error));
+    }
+    const vkey = formatVkey(opening.key);
+    if (opening.chain !== record.chain_id) fail(`its opening is that of the chain ${quote(opening.chain)}`);
+    if (opening.tenant !== (tenant ?? opening.tenant)) fail(`its opening is for the tenant ${quote(opening.tenant)}`);
+    if (openedBy && formatVkey(openedBy) !== vkey) fail(`its opening is signed by another key, ${quote(vkey)}`);
+    if (openedBy) this.#context.onScope('checked', `That the key given for ${openedBy.name} signed the opening.`);
+    else this.#context.onScope('not_checked', `Whose key signed the chain's opening: ${quote(vkey)}.`);
+  }
 }
 
 export const aatRules: JsonRules = {
-  name: NAME,
-  nameField: 'chain_id',
-  recognises: (record) => record.schema_version === NAME || 'chain_id' in record,
-  checker,
+  name: AAT,
+  fields: { chain: 'chain_id', time: 'recorded_at', number: 'sequence', link: 'previous_hash' },
+  firstNumber: 1,
+  recognises: (record) => record.schema_version === AAT || 'chain_id' in record,
+  checker: (context) => new AatChecker(context),
 };

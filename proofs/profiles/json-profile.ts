@@ -1,52 +1,60 @@
 import { AnchorlogError } from '../errors.js';
 import { readJsonRecords } from '../json/records.js';
 import type { JsonObject } from '../json/strict.js';
-import type { ByteStream, ChainContext, Profile } from './profile.js';
+import type { Reader, ReadingContext } from './profile.js';
 
-/** Checks a chain's next record, and gives its digest. @throws `RecordError` */
-export type RecordChecker = (record: JsonObject, line: number) => Uint8Array;
+export interface RecordChecker {
+  /** Checks the chain's next record, and gives its digest. @throws `RecordError` */
+  check(record: JsonObject, line: number): Uint8Array;
+  /** Called if every record was sound. */
+  end?(): void;
+}
 
 /** The rules of a chain whose records are JSON objects. */
 export interface JsonRules {
   name: string;
-  /** The field of the first record that names the chain. */
-  nameField: string;
+  /** Which fields hold the chain's name, the record's time, its number, and the digest of the record before. */
+  fields: { chain: string; time: string; number: string; link: string };
+  firstNumber: number;
   /** Whether a first record, sound or not, is meant to be of this profile. */
   recognises(record: JsonObject): boolean;
-  checker(context: ChainContext): RecordChecker;
+  checker(context: ReadingContext): RecordChecker;
 }
 
-async function readChain(
-  input: ByteStream,
-  context: ChainContext,
-  choose: (first: JsonObject) => JsonRules,
-): Promise<void> {
-  let check: RecordChecker | undefined;
-  await readJsonRecords(input, {
-    onUnfinished: (line) => context.onUnfinished(line),
-    onObject(record, line) {
-      if (!check) {
-        const rules = choose(record);
-        const chain = record[rules.nameField];
-        context.onIdentity({ profile: rules.name, chain: typeof chain === 'string' ? chain : undefined });
-        check = rules.checker(context);
-      }
-      context.onRecord(check(record, line), line);
+export function textIn(record: JsonObject, field: string): string | undefined {
+  const value = record[field];
+  return typeof value === 'string' ? value : undefined;
+}
+
+export function digestProblem(field: string, value: unknown, digits: number): string | undefined {
+  const isHex = typeof value === 'string' && value.length === digits && /^[0-9a-f]*$/i.test(value);
+  if (!isHex) return `"${field}" is not ${digits} hex digits`;
+  return value === value.toLowerCase() ? undefined : `"${field}" is in uppercase hex, and must be in lowercase`;
+}
+
+/** @throws `unreadable` */
+export function recognise(candidates: readonly JsonRules[], first: JsonObject): JsonRules {
+  const rules = candidates.find((candidate) => candidate.recognises(first));
+  if (rules) return rules;
+  const names = candidates.map(({ name }) => name).join(' or ');
+  throw new AnchorlogError('unreadable', `the file is JSON, but its first record is not of the profile ${names}`);
+}
+
+export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {
+  return {
+    async read(files, context) {
+      let chain: { rules: JsonRules; checker: RecordChecker } | undefined;
+      const onObject = (record: JsonObject, line: number): void => {
+        if (!chain) {
+          const rules = choose(record);
+          context.onIdentity({ profile: rules.name, chain: textIn(record, rules.fields.chain) });
+          chain = { rules, checker: rules.checker(context) };
+        }
+        context.onRecord(chain.checker.check(record, line), line, textIn(record, chain.rules.fields.time));
+      };
+      const sink = { onObject, onUnfinished: context.onUnfinished };
+      for (const file of files) await readJsonRecords(file, sink, chain !== undefined);
+      chain?.checker.end?.();
     },
-  });
-}
-
-export function jsonProfile(rules: JsonRules): Profile {
-  return { name: rules.name, read: (input, context) => readChain(input, context, () => rules) };
-}
-
-/** Reads a chain by whichever of the rules recognises its first record. */
-export function recognisingReader(candidates: readonly JsonRules[]): Pick<Profile, 'read'> {
-  const choose = (first: JsonObject): JsonRules => {
-    const rules = candidates.find((candidate) => candidate.recognises(first));
-    if (rules) return rules;
-    const names = candidates.map(({ name }) => name).join(' or ');
-    throw new AnchorlogError('unreadable', `the file is JSON, but its first record is not of the profile ${names}`);
   };
-  return { read: (input, context) => readChain(input, context, choose) };
 }

@@ -1,4 +1,5 @@
 import { AnchorlogError } from '../errors.js';
+import type { VerifierKey } from '../tlog/keys.js';
 
 /** A file's bytes, in pieces of any size. */
 export type ByteStream = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
@@ -18,22 +19,66 @@ export class RecordError extends AnchorlogError {
   }
 }
 
+/** Something worth a look that does not change the verdict. */
+export interface Finding {
+  code: string;
+  message: string;
+  record?: number;
+  line?: number;
+  /** Which file `line` is in, if the chain came as a list of files. */
+  file?: string;
+}
+
 /** What a profile is told about a chain, and where it reports what it reads. */
 export interface ChainContext {
   /** The name that the chain must have, if the person checking gave one. */
   readonly chain?: string;
   readonly tenant?: string;
-  /** Call once for each sound record, in order, with its digest. */
-  onRecord(head: Uint8Array, line: number): void;
-  /** Call if the file ends in the middle of a record. */
+  /**
+   * Call once for each sound record, in order.
+   * @param head 20 to 64 bytes that commit to this record and to all before it.
+   * @param time when the record says that it was made, in RFC 3339.
+   */
+  onRecord(head: Uint8Array, line: number, time?: string): void;
+  /** Call if a file ends in the middle of a record. */
   onUnfinished(line: number): void;
-  /** Call if the file says what it is. */
-  onIdentity(identity: { profile: string; chain?: string }): void;
+  onFinding(finding: Finding): void;
 }
 
-/** Turns a file into a sequence of heads. */
+/** Turns the files of a chain into a sequence of heads. */
 export interface Profile {
+  /** What the chain's anchors call it. */
   readonly name: string;
-  /** @throws `RecordError` at the first bad record, or `unreadable` if the file is not of this kind at all. */
-  read(input: ByteStream, context: ChainContext): Promise<void>;
+  /**
+   * Reads each file to its end before it takes the next. Lines count from 1 in each.
+   * @throws `RecordError` at the first bad record, or `unreadable` if the file is not of this kind at all.
+   */
+  read(files: Iterable<ByteStream>, context: ChainContext): Promise<void>;
+}
+
+/** A closed list of the event types that an `aat-ref-1` chain may hold. */
+export interface Vocabulary {
+  version: string;
+  eventTypes: readonly string[];
+}
+
+/** What the person checking asks of a chain beyond its profile. */
+export interface Demands {
+  readonly vocabulary?: Vocabulary;
+  /** The key that must have signed the chain's opening. */
+  readonly openedBy?: VerifierKey;
+  /** Leave out a last record that may be half written, even if it could be counted. */
+  readonly wholeRecordsOnly?: boolean;
+}
+
+/** What our own profiles get. */
+export interface ReadingContext extends ChainContext, Demands {
+  /** Call if the file says what it is. */
+  onIdentity(identity: { profile: string; chain?: string }): void;
+  /** Adds a sentence to one of the report's two lists. */
+  onScope(list: 'checked' | 'not_checked', sentence: string): void;
+}
+
+export interface Reader {
+  read(files: Iterable<ByteStream>, context: ReadingContext): Promise<void>;
 }

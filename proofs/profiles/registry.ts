@@ -1,23 +1,71 @@
+import { isProfileName, PROFILE_RULE } from '../anchor/names.js';
 import { AnchorlogError, quote } from '../errors.js';
+import { readJsonRecords } from '../json/records.js';
+import type { JsonObject } from '../json/strict.js';
 import { aatRules } from './aat.js';
-import { jsonProfile, recognisingReader } from './json-profile.js';
-import type { Profile } from './profile.js';
+import { jsonReader, recognise, textIn } from './json-profile.js';
+import { LINES, linesReader } from './lines.js';
+import { nheRules } from './nhe.js';
+import type { ByteStream, Profile, Reader } from './profile.js';
 
-const JSON_RULES = [aatRules];
-const BUILT_IN = JSON_RULES.map(jsonProfile);
+const JSON_RULES = [aatRules, nheRules];
+const BUILT_IN = new Map<string, Reader>([
+  ...JSON_RULES.map((rules) => [rules.name, jsonReader(() => rules)] as const),
+  [LINES, linesReader],
+]);
+
+export function profileName(profile: string | Profile | undefined): string | undefined {
+  return typeof profile === 'object' ? profile.name : profile;
+}
 
 /**
  * What to read a file with: the profile that its anchors name, else the one asked for, else its first record's.
  * @throws `bad-argument` if the two names differ or the profile is unknown.
  */
-export function chooseReader(anchored: string | undefined, asked: string | undefined): Pick<Profile, 'read'> {
-  if (anchored && asked && anchored !== asked) {
-    throw new AnchorlogError('bad-argument', `the chain is anchored as ${quote(anchored)}, not as ${quote(asked)}`);
+export function chooseReader(anchored: string | undefined, asked: string | Profile | undefined): Reader {
+  const askedName = profileName(asked);
+  if (asked !== undefined && !isProfileName(askedName)) throw new AnchorlogError('bad-argument', PROFILE_RULE);
+  if (anchored && askedName && anchored !== askedName) {
+    throw new AnchorlogError('bad-argument', `the chain is anchored as ${quote(anchored)}, not as ${quote(askedName)}`);
   }
+  if (typeof asked === 'object') return asked;
   const name = anchored ?? asked;
-  if (name === undefined) return recognisingReader(JSON_RULES);
-  const profile = BUILT_IN.find((candidate) => candidate.name === name);
-  if (profile) return profile;
-  const known = BUILT_IN.map((candidate) => candidate.name).join(', ');
+  if (name === undefined) return jsonReader((first) => recognise(JSON_RULES, first));
+  const reader = BUILT_IN.get(name);
+  if (reader) return reader;
+  const known = [...BUILT_IN.keys()].join(', ');
   throw new AnchorlogError('bad-argument', `the profile ${quote(name)} is not one that can be read here: ${known}`);
+}
+
+/** What a JSON file's first record says of it. None of it is checked. */
+export interface FileIdentity {
+  chain?: string;
+  /** If the record is not its chain's first, the head in hex that it follows. */
+  follows?: string;
+}
+
+/**
+ * Reads no further than the first record.
+ * @throws `unreadable` unless that is one of a JSON profile, and `RecordError` if it breaks the rules of JSON records.
+ */
+export async function identifyFile(bytes: ByteStream): Promise<FileIdentity> {
+  const first = await firstObject(bytes);
+  if (!first) throw new AnchorlogError('unreadable', 'the file holds no whole record');
+  const { fields, firstNumber } = recognise(JSON_RULES, first);
+  const follows = first[fields.number] === firstNumber ? undefined : textIn(first, fields.link);
+  return { chain: textIn(first, fields.chain), follows };
+}
+
+async function firstObject(bytes: ByteStream): Promise<JsonObject | undefined> {
+  let first: JsonObject | undefined;
+  const onObject = (record: JsonObject): void => {
+    first = record;
+    throw new Error('one record is enough');
+  };
+  try {
+    await readJsonRecords(bytes, { onObject, onUnfinished: () => undefined });
+  } catch (error) {
+    if (!first) throw error;
+  }
+  return first;
 }

@@ -1,8 +1,21 @@
 import type { AnchorPoint } from '../anchor/history.js';
 import { commitToHead } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
-import { RecordError, type ByteStream, type ChainContext, type Profile } from '../profiles/profile.js';
-import type { Divergence, FailureReason } from './report.js';
+import { AnchorlogError } from '../errors.js';
+import {
+  RecordError,
+  type ByteStream,
+  type Demands,
+  type Finding,
+  type Reader,
+  type ReadingContext,
+} from '../profiles/profile.js';
+import { Findings } from './findings.js';
+import type { Divergence, FailureReason, Report } from './report.js';
+import { Timeline, type Lateness } from './timeline.js';
+
+/** One file, or several that follow each other as one chain. */
+export type ChainInput = ByteStream | { files: Iterable<{ name: string; bytes: ByteStream }> };
 
 export interface Failure {
   reason: FailureReason;
@@ -11,18 +24,17 @@ export interface Failure {
   divergence: Divergence | null;
 }
 
-export interface Subject {
+export interface Subject extends Demands {
   tenant?: string;
   chain?: string;
   /** The chain's tag and its anchors, the shortest first. */
   anchored?: { tag: Uint8Array; anchors: Iterable<AnchorPoint> };
+  lateness?: Lateness;
   onRecord?: (head: Uint8Array, position: number) => void;
 }
 
-/** Reads a file once, and holds every anchor against it on the way. */
-export class Comparison implements ChainContext {
-  readonly tenant?: string;
-  readonly chain?: string;
+/** Reads a chain once, and holds every anchor against it on the way. */
+export class Comparison {
   /** How many sound records were read. */
   records = 0;
   /** The longest anchor that the file matches, along with all before it. */
@@ -30,78 +42,120 @@ export class Comparison implements ChainContext {
   matchedCount = 0;
   identity?: { profile: string; chain?: string };
   unfinishedLine?: number;
+  readonly findings = new Findings();
+  readonly timeline: Timeline;
+  /** What the profile has to add to the report's two lists. */
+  readonly scope: Pick<Report, 'checked' | 'not_checked'> = { checked: [], not_checked: [] };
 
   readonly #subject: Subject;
   readonly #anchors: Iterator<AnchorPoint>;
+  /** The files begun so far, each with the position of its first record. */
+  readonly #files: { name: string; from: number }[] = [];
   #next: AnchorPoint | undefined;
   #differing?: Divergence;
   #badRecord?: RecordError;
 
   constructor(subject: Subject) {
     this.#subject = subject;
-    this.tenant = subject.tenant;
-    this.chain = subject.chain;
+    this.timeline = new Timeline((finding) => this.#find(finding), subject.lateness);
     this.#anchors = (subject.anchored?.anchors ?? [])[Symbol.iterator]();
     this.#next = this.#nextAnchor();
   }
 
-  async read(reader: Pick<Profile, 'read'>, input: ByteStream): Promise<void> {
+  async read(reader: Reader, input: ChainInput): Promise<void> {
+    const { tenant, chain, vocabulary, openedBy, wholeRecordsOnly } = this.#subject;
+    const context: ReadingContext = {
+      ...{ tenant, chain, vocabulary, openedBy, wholeRecordsOnly },
+      onRecord: (head, line, time) => this.#take(head, line, time),
+      onUnfinished: (line) => (this.unfinishedLine = line),
+      onFinding: (finding) => this.#find(finding),
+      onIdentity: (identity) => (this.identity = identity),
+      onScope: (list, sentence) => void this.scope[list].push(sentence),
+    };
+    const files = this.#eachFile(input);
     try {
-      await reader.read(input, this);
+      await reader.read(files, context);
+      if (!files.next().done) throw new AnchorlogError('bad-argument', 'the profile did not read every file');
     } catch (error) {
       if (!(error instanceof RecordError)) throw error;
       this.#badRecord = error;
     }
+    this.timeline.end();
+    const line = this.unfinishedLine;
+    if (line === undefined || this.#badRecord) return;
+    const message = `The file ends in the middle of a record, at line ${line}. It may still be being written.`;
+    this.#find({ code: 'unfinished-record', message, record: this.records + 1, line });
   }
 
   get stoppedEarly(): boolean {
     return this.#badRecord !== undefined;
   }
 
-  onIdentity(identity: { profile: string; chain?: string }): void {
-    this.identity = identity;
+  *#eachFile(input: ChainInput): Generator<ByteStream, void, void> {
+    if (!('files' in input)) return yield input;
+    for (const { name, bytes } of input.files) {
+      if (this.unfinishedLine !== undefined) {
+        throw new RecordError('schema', 'its file ends in the middle of it, and is not the last', this.unfinishedLine);
+      }
+      this.#files.push({ name, from: this.records + 1 });
+      yield bytes;
+    }
   }
 
-  onUnfinished(line: number): void {
-    this.unfinishedLine = line;
+  /** The field to add to a report for a record that came in one of several files. */
+  #fileOf(record: number | undefined): { file?: string } {
+    const file = this.#files.findLast(({ from }) => record !== undefined && from <= record);
+    return file ? { file: file.name } : {};
   }
 
-  onRecord(head: Uint8Array, line: number): void {
+  #find(finding: Finding): void {
+    this.findings.add({ ...finding, ...this.#fileOf(finding.record) });
+  }
+
+  #take(head: Uint8Array, line: number, time: string | undefined): void {
+    if (!(head instanceof Uint8Array) || head.length < 20 || head.length > 64) {
+      throw new AnchorlogError('bad-argument', 'the profile gave a head that is not 20 to 64 bytes');
+    }
     const position = ++this.records;
-    this.#subject.onRecord?.(head, position);
+    if (time !== undefined) this.timeline.add(time, position, line);
     for (; this.#next?.length === position && !this.#differing; this.#next = this.#nextAnchor()) {
       if (!equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.#next.commitment)) {
-        this.#differing = { record: position, line, after: this.matched };
+        this.#differing = { record: position, line, after: this.matched, ...this.#fileOf(position) };
       } else if (this.matched < position) {
         this.matched = position;
         this.matchedCount++;
       }
     }
+    this.#subject.onRecord?.(head, position);
   }
 
   #nextAnchor(): AnchorPoint | undefined {
     return this.#anchors.next().value as AnchorPoint | undefined;
   }
 
+  #describeDiffering(): string {
+    const { record, after } = this.#differing!;
+    const range = record === after + 1 ? `Record ${record} is not` : `Records ${after + 1} to ${record} are not all`;
+    return `${range} what was anchored.`;
+  }
+
   /** What is wrong with the file, given that it must have `required` records: the first reason wins. */
   failure(required: number): Failure | undefined {
-    const record = this.records + 1;
     // A record that only links to its neighbours may have been rebuilt with them, so only an anchor makes one "right".
-    const after = this.matched;
+    const [record, after] = [this.records + 1, this.matched];
+    const at = (line: number | null): Divergence => ({ record, line, after, ...this.#fileOf(record) });
     if (this.#badRecord) {
       const { code, message, line } = this.#badRecord;
-      return { reason: code, detail: `Record ${record} is bad: ${message}.`, divergence: { record, line, after } };
+      const earlier = this.#differing ? ` Before it, too: ${this.#describeDiffering()}` : '';
+      return { reason: code, detail: `Record ${record} is bad: ${message}.${earlier}`, divergence: at(line) };
     }
     if (this.#differing) {
-      const last = this.#differing.record;
-      const range = last === after + 1 ? `Record ${last} is not` : `Records ${after + 1} to ${last} are not all`;
-      const detail = `${range} what was anchored. The hashes in the file fit each other, so it was rebuilt.`;
-      return { reason: 'replaced', detail, divergence: this.#differing };
+      const rebuilt = this.identity ? ' The hashes in the file fit each other, so it was rebuilt.' : '';
+      return { reason: 'replaced', detail: this.#describeDiffering() + rebuilt, divergence: this.#differing };
     }
     if (this.records < required) {
       const detail = `The file ends after ${this.records} whole records, and ${required} were anchored.`;
-      const line = this.unfinishedLine ?? null;
-      return { reason: 'truncated', detail, divergence: { record, line, after, anchored: required } };
+      return { reason: 'truncated', detail, divergence: { ...at(this.unfinishedLine ?? null), anchored: required } };
     }
     return undefined;
   }

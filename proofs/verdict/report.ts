@@ -1,9 +1,25 @@
-import type { RecordFault } from '../profiles/profile.js';
+import type { Finding } from '../profiles/profile.js';
 
-export type FailureReason = RecordFault | 'truncated' | 'replaced' | 'split-view';
+/** Where several apply, the first wins. */
+export const REASONS = {
+  failed: [
+    'split-view',
+    'schema',
+    'chain-mismatch',
+    'sequence-mismatch',
+    'genesis-mismatch',
+    'link-mismatch',
+    'digest-mismatch',
+    'replaced',
+    'truncated',
+    'bad-signature',
+    'missing-chain',
+  ],
+  unconfirmed: ['no-policy', 'no-witness', 'no-answer', 'no-history', 'not-anchored', 'unanchored-tail', 'stale'],
+} as const;
 
-export type UnconfirmedReason =
-  'no-policy' | 'no-witness' | 'no-answer' | 'no-history' | 'not-anchored' | 'unanchored-tail';
+export type FailureReason = (typeof REASONS.failed)[number];
+export type UnconfirmedReason = (typeof REASONS.unconfirmed)[number];
 
 /** Positions count from 1. */
 export interface Divergence {
@@ -11,18 +27,12 @@ export interface Divergence {
   record: number;
   /** The line on which that record starts; null if the file does not have it. */
   line: number | null;
+  /** Which file that is, if the chain came as a list of files. */
+  file?: string;
   /** The last position before it that an anchor shows to be right, or 0. */
   after: number;
   /** For `truncated`, the length that the file should have. */
   anchored?: number;
-}
-
-/** Something worth a look that does not change the verdict. */
-export interface Finding {
-  code: string;
-  message: string;
-  record?: number;
-  line?: number;
 }
 
 /** Times are Unix seconds. */
@@ -43,6 +53,7 @@ export interface Report {
   checkpoint: { origin: string; size: number; root: string; cosigners: string[] } | null;
   answered: string[];
   silent: string[];
+  /** The time asked for; for answers that were not made for this check, when they were. Null for now. */
   as_of: number | null;
   first_witnessed: number | null;
   last_witnessed: number | null;

@@ -1,121 +1,63 @@
-import { isCount } from '../encoding.js';
+import { chainTag, tenantTag } from '../anchor/names.js';
+import { toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
-import type { ByteStream } from '../profiles/profile.js';
-import { chooseReader } from '../profiles/registry.js';
 import type { Policy } from '../tlog/policy.js';
-import type { SourceFinder } from './answers.js';
-import { Comparison } from './comparison.js';
-import type { Finding, Report, UnconfirmedReason } from './report.js';
-import { describeScope } from './scope.js';
-import { bestCheckpoint, doubtfulStatuses, witnessedTimes } from './standing.js';
+import type { ChainInput } from './comparison.js';
+import { convene, type HearingOptions } from './hearing.js';
+import { checkRules, judge, type ChainOptions } from './judge.js';
+import type { Panel } from './panel.js';
+import type { SourceFinder } from './parties.js';
+import type { Report } from './report.js';
+import { takeRoll, testimonyOfAbsence } from './roll.js';
 import { takeTestimony, type Testimony } from './testimony.js';
 
-export interface VerifyOptions {
+const SCAN_MAX_AGE = 3600;
+
+export interface VerifyOptions extends ChainOptions, HearingOptions {
   /** Without one, only the file's own hashes are checked, and the verdict is never `verified`. */
   policy?: Policy;
-  /** Required with a policy. */
-  tenant?: string;
-  /** Required with a policy: a file that could name itself could be swapped for another chain. */
-  chain?: string;
-  /** Required if the policy lists several logs. */
-  origin?: string;
-  /** By default the one that the anchors name, or else the one of the first record. */
-  profile?: string;
-  /** How many records may follow the last covered one. Default 0. */
-  allowTail?: number;
-  /** Unix seconds. Anchors taken after this time may lie past the file's end. */
-  asOf?: number;
-  /** Under `quorum none`, take the log's word that it hides no anchor. Default false. */
-  trustLog?: boolean;
+  /** For a witness that gives no status, read the log's leaves under its latest checkpoint. Default false. */
+  scan?: boolean;
 }
-
-type Outcome = Pick<Report, 'verdict' | 'reason' | 'detail' | 'divergence'>;
 
 /**
- * Reaches the verdict on one chain. The parties are asked before `input` is first read, because the file may be growing.
+ * Reaches the verdict on one chain with no I/O: from `options.bundle`, or else from the file alone.
  * @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records.
  */
-export async function judgeChain(input: ByteStream, options: VerifyOptions, findSource: SourceFinder): Promise<Report> {
-  const { policy, tenant, chain } = options;
-  checkOptions(options);
-  const testimony = policy && (await takeTestimony({ ...options, policy, tenant: tenant!, chain: chain!, findSource }));
-
-  const anchored = testimony && { tag: testimony.tag, anchors: testimony.evidence.anchors };
-  const file = new Comparison({ tenant, chain, anchored });
-  try {
-    await file.read(chooseReader(testimony?.profile, options.profile), input);
-  } catch (error) {
-    // A split view outranks whatever is wrong with the file, even that it cannot be read.
-    if (!testimony?.evidence.split) throw error;
-  }
-
-  const covered = testimony && !testimony.evidence.split ? Math.min(testimony.vouched, file.matched) : 0;
-  const { verdict, reason, detail, divergence } = decide(file, testimony, covered, options);
-  return {
-    verdict,
-    reason,
-    detail,
-    tenant: tenant ?? null,
-    chain: chain ?? file.identity?.chain ?? null,
-    profile: testimony?.profile ?? options.profile ?? file.identity?.profile ?? null,
-    records: file.records,
-    covered,
-    divergence,
-    checkpoint: testimony ? bestCheckpoint(testimony.policy, testimony.answers.all) : null,
-    answered: testimony?.answers.answered.map(({ name }) => name) ?? [],
-    silent: testimony?.answers.silent.map(({ party }) => party.name) ?? [],
-    as_of: options.asOf ?? null,
-    first_witnessed: null,
-    last_witnessed: null,
-    ...(testimony && witnessedTimes(testimony.policy, testimony.binding)),
-    ...describeScope(file, testimony, covered),
-    findings: [...doubtfulStatuses(testimony?.answers.all ?? []), ...findingsOf(file)],
-  };
+export function verifyOffline(input: ChainInput, options: VerifyOptions): Promise<Report> {
+  return judgeChain(input, options, () => undefined);
 }
 
-function checkOptions({ policy, tenant, chain, allowTail, asOf }: VerifyOptions): void {
+/** The parties are asked before `input` is first read, because the file may be growing. */
+export async function judgeChain(input: ChainInput, options: VerifyOptions, findSource: SourceFinder): Promise<Report> {
+  checkOptions(options);
+  const { policy, tenant, chain, scan, maxAge = scan ? SCAN_MAX_AGE : undefined } = options;
+  const panel = policy && convene(policy, tenant!, options, findSource);
+  const testimony = panel && (await hearChain(panel, tenant!, chain!, scan));
+  return judge(input, testimony, { ...options, maxAge });
+}
+
+export async function hearChain(panel: Panel, tenant: string, chain: string, scan?: boolean): Promise<Testimony> {
+  const tag = chainTag(tenant, chain);
+  const testimony = await takeTestimony(panel, tag, { scan });
+  if (!panel.recorded || testimony.answers.all.length > 0) return testimony;
+  // A bundle of a whole tenant has no status of a chain that was never anchored, but its rosters say as much.
+  const roll = await takeRoll(panel, tenantTag(tenant));
+  return roll.complete && !roll.tags.includes(toHex(tag)) ? testimonyOfAbsence(roll, tag) : testimony;
+}
+
+function checkOptions(options: VerifyOptions): void {
+  const { policy, tenant, chain, bundle, scan, asOf } = options;
+  const refuse = (message: string): never => {
+    throw new AnchorlogError('bad-argument', message);
+  };
+  checkRules(options);
   if (policy && (tenant === undefined || chain === undefined)) {
     const reason = 'a file that could name itself could be swapped for another chain';
-    throw new AnchorlogError('bad-argument', `with a policy, the tenant and the chain must be given: ${reason}`);
+    refuse(`with a policy, the tenant and the chain must be given: ${reason}`);
   }
-  if (!isCount(allowTail ?? 0)) throw new AnchorlogError('bad-argument', 'allowTail is not a whole number');
-  if (!isCount(asOf ?? 0)) throw new AnchorlogError('bad-argument', 'asOf is not a whole number of Unix seconds');
-}
-
-function findingsOf({ unfinishedLine: line, records }: Comparison): Finding[] {
-  if (line === undefined) return [];
-  const message = `The file ends in the middle of a record, at line ${line}. It may still be being written.`;
-  return [{ code: 'unfinished-record', message, record: records + 1, line }];
-}
-
-function decide(file: Comparison, testimony: Testimony | undefined, covered: number, options: VerifyOptions): Outcome {
-  const split = testimony?.evidence.split;
-  if (split) {
-    const detail = `The log has signed two different histories: ${split}.`;
-    return { verdict: 'failed', reason: 'split-view', detail, divergence: null };
-  }
-  const failure = file.failure(testimony?.required ?? 0);
-  if (failure) return { verdict: 'failed', ...failure };
-
-  const unconfirmed = (reason: UnconfirmedReason, detail: string): Outcome => {
-    return { verdict: 'unconfirmed', reason, detail, divergence: null };
-  };
-  if (!testimony) return unconfirmed('no-policy', 'The hashes in the file fit, but with no policy nobody was asked.');
-  if (testimony.policy.quorum === 'none' && options.trustLog !== true) {
-    return unconfirmed('no-witness', 'The policy needs no witness, so only the log says what was anchored.');
-  }
-  if (!testimony.complete) {
-    return unconfirmed('no-answer', 'Too few answered to rule out an anchor that the file does not reach.');
-  }
-  if (!testimony.evidence.whole) return unconfirmed('no-history', "Nobody gave the full list of the chain's anchors.");
-  if (covered === 0) return unconfirmed('not-anchored', 'No witnessed anchor covers this file.');
-
-  const tail = file.records + (file.unfinishedLine === undefined ? 0 : 1) - covered;
-  const unaltered = `Records 1 to ${covered} are unaltered since they were anchored`;
-  if (tail > (options.allowTail ?? 0)) {
-    return unconfirmed('unanchored-tail', `${unaltered}, but no witnessed anchor covers the ${tail} after them.`);
-  }
-  const complete = `no anchored record is missing${options.asOf === undefined ? '' : ' as of the time given'}`;
-  const allowed = tail > 0 ? ` The ${tail} after them are not covered, which was allowed.` : '';
-  return { verdict: 'verified', reason: null, detail: `${unaltered}, and ${complete}.${allowed}`, divergence: null };
+  if (!policy && bundle) refuse('a bundle never supplies the policy: give one that you got from someone you trust');
+  if (!policy && scan) refuse('a scan needs a policy');
+  if (scan && bundle) refuse("a scan reads the log's leaves, which a bundle does not hold");
+  if (scan && asOf !== undefined) refuse('a scan cannot be as of an earlier time: leaves hold no time');
 }

@@ -1,8 +1,10 @@
 import { DigestList } from '../../proofs/anchor/digest-list.js';
 import { toHex } from '../../proofs/encoding.js';
 import { AnchorlogError, quote } from '../../proofs/errors.js';
+import { LINES } from '../../proofs/profiles/lines.js';
 import { chooseReader } from '../../proofs/profiles/registry.js';
 import { Comparison, type Failure } from '../../proofs/verdict/comparison.js';
+import { chainNameOfFile } from '../../proofs/verdict/folder.js';
 import { Client, type AnchorRequest, type ChainHead, type ClientOptions, type Receipt } from '../client/client.js';
 import { Connection } from '../client/connection.js';
 import { HttpError } from '../client/http.js';
@@ -66,7 +68,13 @@ async function checkAndAnchor(file: ChainFile, options: AnchorOptions): Promise<
   }
 
   const heads = new NewHeads(latest?.length ?? 0, options.every);
-  const read = new Comparison({ tenant, chain, anchored: { tag, anchors: history }, onRecord: heads.onRecord });
+  const read = new Comparison({
+    tenant,
+    chain,
+    anchored: { tag, anchors: history },
+    onRecord: heads.onRecord,
+    wholeRecordsOnly: true,
+  });
   // Anchoring a record that a power cut could still take back would make the chain look truncated for good.
   await read.read(chooseReader(latest?.profile, options.profile), file.bytes(await file.sync()));
   requireRecords(read, latest?.length ?? 0, file);
@@ -92,6 +100,7 @@ function requireRecords(read: Comparison, anchored: number, file: ChainFile): vo
 }
 
 async function nameInFile(file: ChainFile, profile: string | undefined): Promise<string> {
+  if (profile === LINES) return chainNameOfFile(file.path);
   const read = new Comparison({});
   async function* firstRecord(): AsyncGenerator<Uint8Array> {
     for await (const chunk of file.bytes()) {

@@ -1,12 +1,10 @@
 import type { Stats } from 'node:fs';
 import { open, stat, type FileHandle } from 'node:fs/promises';
-import { SingleBar } from 'cli-progress';
 import { fileError } from '../service/files.js';
 import { wrongCall } from './options.js';
+import { readingBar } from './progress.js';
 
 const CHUNK_BYTES = 256 * 1024;
-/** A shorter file is read before a bar could be seen. */
-const PROGRESS_FROM_BYTES = 8 * 1024 * 1024;
 
 /** A chain's file, opened once so that a rotation cannot swap it between two readings. */
 export class ChainFile {
@@ -51,11 +49,7 @@ export class ChainFile {
 
   /** From the start, to `end` or as far as the file goes. A long file gets a progress bar on a terminal. */
   async *bytes(end = Infinity): AsyncGenerator<Uint8Array> {
-    const total = Math.min(end, this.#stats.size);
-    const format = '{bar} {percentage}% read, {eta_formatted} left';
-    const bar =
-      total < PROGRESS_FROM_BYTES ? undefined : new SingleBar({ format, clearOnComplete: true, linewrap: true });
-    bar?.start(total, 0);
+    const bar = readingBar(Math.min(end, this.#stats.size));
     try {
       for (let position = 0; position < end;) {
         const chunk = await this.#read(position, Math.min(CHUNK_BYTES, end - position));

@@ -33,7 +33,7 @@ function welcome({ log, witness, envFile }: DevStack): string[] {
     return shellWord(short.startsWith('..') ? path : `./${short}`);
   };
   const anchorlog = process.env.npm_command ? 'npx anchorlog' : 'anchorlog';
-  const sample = nearby(SAMPLE_FILE);
+  const [sample, cut] = [nearby(SAMPLE_FILE), nearby(resolve(envFile, '../cut.jsonl'))];
   return [
     `log      ${log.url}  (pid ${log.pid})`,
     `witness  ${witness.url}  (pid ${witness.pid})`,
@@ -45,8 +45,8 @@ function welcome({ log, witness, envFile }: DevStack): string[] {
     `  ${anchorlog} verify ${sample} --chain ${SAMPLE_CHAIN}`,
     `  ${anchorlog} proof get --chain ${SAMPLE_CHAIN} --witness ${DEV_WITNESS}`,
     `  kill ${log.pid}`,
-    `  sed '$d' ${sample} > cut.jsonl`,
-    `  ${anchorlog} verify cut.jsonl --chain ${SAMPLE_CHAIN}`,
+    `  sed '$d' ${sample} > ${cut}`,
+    `  ${anchorlog} verify ${cut} --chain ${SAMPLE_CHAIN}`,
     '',
     'This witness shares a machine with its log, so it protects nothing. Ctrl-C stops both.',
   ];

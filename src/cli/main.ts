@@ -1,6 +1,8 @@
 #!/usr/bin/env node
 import { createProgram, runProgram, withExample } from '../service/command.js';
 import { addAnchorCommand } from './commands/anchor.js';
+import { addAuditCommand } from './commands/audit.js';
+import { addBundleCommand } from './commands/bundle.js';
 import { addPolicyCommands } from './commands/policy.js';
 import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
 import { addProofVerifyCommand, VERIFY_EXAMPLE } from './commands/proof-verify.js';
@@ -14,6 +16,8 @@ const program = createProgram('anchorlog', 'Show whether an audit chain was edit
 addTrialCommands(program);
 addAnchorCommand(program);
 addVerifyCommand(program);
+addAuditCommand(program);
+addBundleCommand(program);
 
 const proof = withExample(program.command('proof'), GET_EXAMPLE, VERIFY_EXAMPLE).description('fetch and check proofs');
 addProofGetCommand(proof);

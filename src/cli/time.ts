@@ -19,7 +19,10 @@ export function parseTime(text: string): number {
   return time / 1000;
 }
 
-export function formatTime(seconds: number): string {
-  // A server chooses the times that it signs, and may choose one that no calendar has.
-  return new Date(seconds * 1000).toJSON()?.replace('.000Z', 'Z') ?? `${seconds} (Unix seconds)`;
+/** Reads seconds, or a number with a unit: 90s, 15m, 24h, 7d. @returns seconds. */
+export function parseDuration(text: string): number {
+  const [, count, unit] = /^(\d{1,9}) ?([smhd]?)$/.exec(text.trim().toLowerCase()) ?? [];
+  if (!count)
+    throw new InvalidArgumentError('Expected whole seconds, or a number with a unit, such as 15m, 24h or 7d.');
+  return Number(count) * ({ m: 60, h: 3600, d: 86_400 }[unit!] ?? 1);
 }

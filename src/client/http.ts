@@ -3,7 +3,8 @@ import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { isJsonObject, parseStrictJson } from '../../proofs/json/strict.js';
 import { prefixUrl } from '../../proofs/url.js';
 
-const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
+/** An entry bundle may be a little over 16 MiB. */
+const MAX_ANSWER_BYTES = 17 * 1024 * 1024;
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5000;
 const PASSING_STATUSES = new Set([408, 429, 502, 503, 504]);

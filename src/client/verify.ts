@@ -1,5 +1,4 @@
-import type { ByteStream } from '../../proofs/profiles/profile.js';
-import { prefixUrl } from '../../proofs/url.js';
+import type { ChainInput } from '../../proofs/verdict/comparison.js';
 import type { Report } from '../../proofs/verdict/report.js';
 import { judgeChain, type VerifyOptions } from '../../proofs/verdict/verify.js';
 import { httpSources } from './sources.js';
@@ -15,8 +14,6 @@ export interface VerifyChainOptions extends VerifyOptions {
  * Asks the log and the policy's witnesses what was anchored, and holds the file against it.
  * @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records.
  */
-export async function verifyChain(input: ByteStream, options: VerifyChainOptions): Promise<Report> {
-  // The caller's own typing mistake must not pass for a log that is down.
-  if (options.log !== undefined) prefixUrl(options.log);
+export async function verifyChain(input: ChainInput, options: VerifyChainOptions): Promise<Report> {
   return judgeChain(input, options, httpSources(options.policy, options));
 }

@@ -26,6 +26,8 @@ export async function serveLog(folder: string, options: { listen?: string; polic
   const tokens = await Tokens.open(store, config.operator_token_sha256, systemClock);
   const log = await Log.open({ store, signer, policy, config, logger, clock: systemClock });
   logger.info({ origin: signer.key.name, size: log.tree.size, quorum: policy.quorum }, 'log opened');
+  if (policy.quorum === 'none')
+    logger.warn('the quorum is none, so a start from an old copy of the store may fork the log');
   addLogMetrics(metrics, log);
 
   const view = log.view.bind(log);

@@ -11,6 +11,11 @@ export function printable(text: string): string {
 }
 
 export function print(...lines: readonly string[]): void {
+  printAll(lines);
+}
+
+/** For more lines than a call can have arguments. */
+export function printAll(lines: readonly string[]): void {
   process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
@@ -20,5 +25,5 @@ export function remark(line: string): void {
 }
 
 export function printJson(value: unknown): void {
-  print(...JSON.stringify(value, null, 2).split('\n'));
+  printAll(JSON.stringify(value, null, 2).split('\n'));
 }

@@ -8,7 +8,7 @@ import { makeLog } from '../support/servers.js';
 
 const { vkey } = await makeLog(t);
 const [a, b, c] = await Promise.all(['a', 'b', 'c'].map((name) => initWitness(join(scratch(), name), name, 'mirror')));
-const policy = (...args) => anchorlog(['policy', ...args]);
+const policy = (...args) => anchorlog(['policy', ...args, '--offline']);
 
 t.test('a policy is built from nothing', async (t) => {
   const file = join(scratch(), 'policy');

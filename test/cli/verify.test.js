@@ -19,7 +19,11 @@ t.test('the JSON report', async (t) => {
   const root = (await call(`${stack.log.url}/checkpoint`)).text.split('\n')[2];
   t.hasStrict(report, { tenant: 'acme', chain: 'ach_1', profile: 'aat-ref-1', records: 6, covered: 6, as_of: null });
   t.same(report.checkpoint, { origin: ORIGIN, size: 2, root, cosigners: ['w'] });
-  t.same(report.findings, []);
+  t.same(
+    report.findings.map(({ code }) => code),
+    ['late-witnessing'],
+    'its records claim the first of January',
+  );
   t.ok(started <= report.first_witnessed && report.first_witnessed <= report.last_witnessed);
   t.ok(report.last_witnessed <= now());
   t.match(report.checked.join('\n'), /2 anchors up to record 6/);

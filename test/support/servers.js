@@ -108,7 +108,13 @@ export async function startStack(t, { witnesses: wanted = [{}], quorum, origin, 
 export async function mockServer(t, handler) {
   const server = createServer(async (request, response) => {
     const body = await request.toArray().catch(() => undefined);
-    if (body) await handler(request, response, Buffer.concat(body));
+    try {
+      if (body) await handler(request, response, Buffer.concat(body));
+    } catch (error) {
+      // A proxy whose target is gone drops the connection.
+      if (!['fetch failed', 'terminated'].includes(error.message)) throw error;
+      response.destroy();
+    }
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   t.teardown(() => server.close().closeAllConnections());

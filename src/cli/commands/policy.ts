@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
-import { meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../../proofs/url.js';
 import { withExample } from '../../service/command.js';
 import { readPolicy } from '../../service/policy-file.js';
 import { print, remark } from '../../service/terminal.js';
 import { PolicyEditor } from '../policy-editor.js';
+import { policyWarnings } from '../policy-warnings.js';
 import { tableLines } from '../table.js';
 
 const ADD_EXAMPLE = 'anchorlog policy add-witness log/policy w1 "$(cat w1.vkey)" https://witness.example.org';
@@ -14,8 +15,23 @@ export function addPolicyCommands(program: Command): void {
   const policy = withExample(program.command('policy'), ADD_EXAMPLE, QUORUM_EXAMPLE).description(
     'add witnesses and set the quorum in a policy file',
   );
+  let offline = false;
   const subcommand = (name: string, example: string): Command =>
-    withExample(policy.command(name), example).argument('<file>', 'the policy file');
+    withExample(policy.command(name), example)
+      .argument('<file>', 'the policy file')
+      .option('--offline', 'do not ask the witnesses whether they are mirrors')
+      .on('option:offline', () => (offline = true));
+
+  async function review(result: Policy): Promise<void> {
+    show(result);
+    for (const warning of await policyWarnings(result, offline)) remark(`Warning: ${warning}.`);
+  }
+
+  async function edit(file: string, change: (editor: PolicyEditor) => void, options = {}): Promise<void> {
+    const editor = await PolicyEditor.open(file, options);
+    change(editor);
+    await review(await editor.save());
+  }
 
   subcommand('add-log', 'anchorlog policy add-log auditor.policy "$(cat log.vkey)" https://audit.example.com')
     .description("add a log's key, making the file if there is none")
@@ -56,7 +72,7 @@ export function addPolicyCommands(program: Command): void {
 
   subcommand('show', 'anchorlog policy show log/policy')
     .description('check a policy file, and say what it asks for')
-    .action(async (file: string) => show(await readPolicy(file)));
+    .action(async (file: string) => review(await readPolicy(file)));
 }
 
 function checked(url: string | undefined): string | undefined {
@@ -64,14 +80,7 @@ function checked(url: string | undefined): string | undefined {
   return url;
 }
 
-async function edit(file: string, change: (editor: PolicyEditor) => void, options = {}): Promise<void> {
-  const editor = await PolicyEditor.open(file, options);
-  change(editor);
-  show(await editor.save());
-}
-
-function show(policy: Policy): void {
-  const { logs, witnesses, groups, quorum } = policy;
+function show({ logs, witnesses, groups, quorum }: Policy): void {
   print(
     ...tableLines([
       ...logs.map(({ key, url }) => ['log', key.name, `key ${key.id}`, url ?? '']),
@@ -80,13 +89,4 @@ function show(policy: Policy): void {
       ['quorum', quorum],
     ]),
   );
-  if (quorum === 'none') remark('Warning: the quorum is none, so nothing keeps the log from hiding an anchor.');
-  if (
-    !meetsQuorum(
-      policy,
-      witnesses.filter(({ url }) => url),
-    )
-  ) {
-    remark('Warning: the witnesses that have a URL cannot meet the quorum, so this policy can only check proofs.');
-  }
 }

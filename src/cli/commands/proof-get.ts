@@ -1,10 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { chainTag } from '../../../proofs/anchor/names.js';
 import { hexToBytes } from '../../../proofs/encoding.js';
-import { AnchorlogError, quote } from '../../../proofs/errors.js';
+import { AnchorlogError, messageOf, quote } from '../../../proofs/errors.js';
 import { chooseOrigin, meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
-import { gatherAnswers, partiesOf } from '../../../proofs/verdict/answers.js';
-import { newNonce } from '../../../proofs/verdict/testimony.js';
+import { askStatus } from '../../../proofs/verdict/answers.js';
+import { Panel } from '../../../proofs/verdict/panel.js';
 import { fetchConsistencyReceipt, fetchInclusionReceipt } from '../../client/cose-receipts.js';
 import { LogReader } from '../../client/reader.js';
 import { httpSources, mirrorUrl } from '../../client/sources.js';
@@ -107,12 +107,13 @@ function witnessUrl({ witness, origin }: GetFlags, policy: Policy | undefined): 
 
 async function latestAnchorHash(options: GetFlags, policy: Policy | undefined): Promise<Uint8Array> {
   if (!policy || !options.tenant) throw wrongCall('--chain needs --policy and --tenant');
-  const origin = chooseOrigin(policy, options.origin);
-  const parties = partiesOf(policy, origin, httpSources(policy, { log: options.log || undefined }));
-  const asked = parties.filter(({ witness }) => witness?.name === options.witness);
+  const findSource = httpSources(policy, { log: options.log || undefined });
+  const panel = new Panel({ policy, origin: options.origin, findSource });
+  const party = panel.parties.find(({ witness }) => witness?.name === options.witness)!;
   const tag = chainTag(options.tenant, options.chain!);
-  const { all, silent } = await gatherAnswers(asked, { policy, origin, tag, nonce: newNonce() });
-  if (silent[0]) throw new AnchorlogError('no-answer', `${silent[0].party.name} gave no status: ${silent[0].cause}`);
-  if (!all[0]?.latest) throw new AnchorlogError('not-anchored', `the chain ${quote(options.chain!)} has no anchor`);
-  return all[0].latest.hash;
+  const { latest } = await askStatus(panel, party, tag, { nonce: panel.nonce }).catch((cause: unknown) => {
+    throw new AnchorlogError('no-answer', `${party.name} gave no status: ${messageOf(cause)}`, { cause });
+  });
+  if (!latest) throw new AnchorlogError('not-anchored', `the chain ${quote(options.chain!)} has no anchor`);
+  return latest.hash;
 }

@@ -14,7 +14,7 @@ import { readSmallFile } from '../../service/files.js';
 import { print } from '../../service/terminal.js';
 import { checkpointIn } from '../checkpoint-file.js';
 import { flags, requiredPolicy, wrongCall, type ClientFlags } from '../options.js';
-import { formatTime } from '../time.js';
+import { formatTime } from '../../../proofs/time.js';
 import { readPemKey, reportReceipt } from './proof-cose.js';
 
 interface VerifyFlags extends ClientFlags {

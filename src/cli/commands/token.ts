@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
+import { formatTime } from '../../../proofs/time.js';
 import { Connection } from '../../client/connection.js';
 import { createToken, listTokens, revokeToken, type TokenInfo } from '../../client/tokens.js';
 import { withExample } from '../../service/command.js';
 import { print, printJson, remark } from '../../service/terminal.js';
 import { connectionOptions, flags, optionalPolicy, wrongCall, type ClientFlags } from '../options.js';
 import { tableLines } from '../table.js';
-import { formatTime, parseTime } from '../time.js';
+import { parseTime } from '../time.js';
 
 interface TokenFlags extends ClientFlags {
   scopes: string[];

@@ -1,12 +1,12 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
-import { judgeChain } from '../../../dist/proofs/index.js';
+import { verifyOffline } from '../../../dist/proofs/index.js';
 import { aatDigest } from '../../../dist/proofs/profiles/aat.js';
 import { aatChain, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
 
 const chain = aatChain(3);
-const judge = (records, options = {}) => judgeChain([Buffer.from(jsonLines(records))], options);
+const judge = (records, options = {}) => verifyOffline([Buffer.from(jsonLines(records))], options);
 const edited = (fields, index = 1) => chain.with(index, { ...chain[index], ...fields });
 const failed = (reason, record) => ({
   verdict: 'failed',

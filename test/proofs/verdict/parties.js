@@ -1,6 +1,7 @@
 import { encodeAnchor } from '../../../dist/proofs/anchor/leaf.js';
-import { judgeChain, parsePolicy } from '../../../dist/proofs/index.js';
+import { parsePolicy } from '../../../dist/proofs/index.js';
 import { encodeBundle } from '../../../dist/proofs/tlog/tiles.js';
+import { judgeChain } from '../../../dist/proofs/verdict/verify.js';
 import { aatChain, jsonLines, linkAat } from '../../support/chains.js';
 import { hashLeaf, inclusionPath, treeHash } from '../../support/merkle.js';
 import { base64, checkpointText, hex, keyHolder, proofFile, sha256, signedCheckpoint, uint64 } from '../signing.js';

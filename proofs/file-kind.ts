@@ -1,0 +1,19 @@
+export const START_BYTES = 4;
+
+export const UTF16 = 'is UTF-16';
+export const MARKED = 'starts with a byte order mark';
+
+/* eslint-disable no-control-regex -- files' magic numbers, as Latin-1 */
+const KINDS: [RegExp, string][] = [
+  [/^(\xff\xfe|\xfe\xff|[^\0]\0[^\0]\0|\0[^\0]\0)/, UTF16],
+  [/^\xef\xbb\xbf/, MARKED],
+  [/^\x1f\x8b/, 'is compressed with gzip'],
+  [/^PK\x03\x04/, 'is a ZIP archive or an office document'],
+  [/^%PDF/, 'is a PDF'],
+];
+
+/** What a file's first bytes give away, in words that follow "the file"; undefined for plain text. */
+export function describeStart(start: Uint8Array): string | undefined {
+  const text = String.fromCharCode(...start.subarray(0, START_BYTES));
+  return KINDS.find(([magic]) => magic.test(text))?.[1];
+}

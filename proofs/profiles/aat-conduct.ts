@@ -1,0 +1,99 @@
+import canonicalize from 'canonicalize';
+import { sha256 } from '#hash';
+import { toBase64 } from '../encoding.js';
+import { isJsonObject, type JsonObject } from '../json/strict.js';
+import type { ChainContext } from './profile.js';
+
+/** How many approvals, and how many requests without an outcome, are remembered. */
+const REMEMBERED = 10_000;
+/** States that leave a request open. Any other is its outcome. */
+const UNDER_WAY: unknown[] = ['proposed', 'requested', 'accepted', undefined];
+
+interface Place {
+  record: number;
+  line: number;
+}
+
+function fieldOf(value: unknown, field: string): unknown {
+  return (isJsonObject(value) ? value[field] : undefined) ?? undefined;
+}
+
+/** Of bounded size, whatever the values. */
+function fingerprint(...values: readonly unknown[]): string {
+  const text = canonicalize(values)!;
+  return text.length <= 200 ? text : toBase64(sha256(text));
+}
+
+/** Looks in sound `aat-ref-1` records for what an auditor would ask about. */
+export class ConductReview {
+  readonly #context: ChainContext;
+  /** The parameters that each approval first bound. */
+  readonly #approvals = new Map<string, { parameters: string; record: number }>();
+  /** By task, verb and resource, the oldest first. */
+  readonly #open = new Map<string, Place[]>();
+  #openCount = 0;
+
+  constructor(context: ChainContext) {
+    this.#context = context;
+  }
+
+  review(record: JsonObject, place: Place): void {
+    if (fieldOf(record.actor, 'type') === 'agent' && fieldOf(record, 'on_behalf_of') === undefined) {
+      this.#find('no-principal', place, 'an agent acts, and no "on_behalf_of" says for whom');
+    }
+    if (isJsonObject(record.approval)) this.#reviewApproval(record.approval, record.action, place);
+    this.#reviewOutcome(record, place);
+  }
+
+  end(): void {
+    const open = [...this.#open.values()].flat().sort((a, b) => a.record - b.record);
+    for (const place of open) this.#find('no-outcome', place, 'an action is requested, and no outcome follows');
+  }
+
+  #find(code: string, place: Place, what: string): void {
+    this.#context.onFinding({ code, message: `In record ${place.record}, ${what}.`, ...place });
+  }
+
+  #reviewApproval(approval: JsonObject, action: unknown, place: Place): void {
+    const [id, approved] = [fieldOf(approval, 'approval_id'), fieldOf(approval, 'parameters_digest')];
+    const parameters = fingerprint(approved);
+    if (parameters !== fingerprint(fieldOf(action, 'parameters_digest'))) {
+      const what = approved === undefined ? 'names no parameters' : "is for other parameters than the action's";
+      return this.#find('approval-mismatch', place, `the approval ${what}`);
+    }
+    if (id === undefined || approved === undefined) return;
+    const first = this.#approvals.get(fingerprint(id));
+    if (!first) this.#approvals.set(fingerprint(id), { parameters, record: place.record });
+    else if (first.parameters !== parameters) {
+      this.#find(
+        'approval-mismatch',
+        place,
+        `the approval is one that record ${first.record} gave for other parameters`,
+      );
+    }
+    if (this.#approvals.size > REMEMBERED) this.#approvals.delete(this.#approvals.keys().next().value!);
+  }
+
+  #reviewOutcome({ task_id, action, outcome }: JsonObject, place: Place): void {
+    const state = typeof outcome === 'string' ? outcome : fieldOf(outcome, 'state');
+    if (state !== 'requested' && (this.#openCount === 0 || UNDER_WAY.includes(state))) return;
+    const key = isJsonObject(action)
+      ? fingerprint(task_id, action.verb, action.resource)
+      : fingerprint(task_id, action);
+    if (state !== 'requested') return void this.#close(key);
+
+    this.#open.set(key, this.#open.get(key) ?? []);
+    this.#open.get(key)!.push(place);
+    if (++this.#openCount <= REMEMBERED) return;
+    const dropped = this.#close(this.#open.keys().next().value!)!;
+    this.#find('no-outcome', dropped, `an action is requested, and had no outcome when ${REMEMBERED} others were open`);
+  }
+
+  #close(key: string): Place | undefined {
+    const places = this.#open.get(key);
+    if (!places) return undefined;
+    if (places.length === 1) this.#open.delete(key);
+    this.#openCount--;
+    return places.shift();
+  }
+}

@@ -1,0 +1,127 @@
+import { sha256 } from '#hash';
+import { concatBytes, equalBytes, hexToBytes, isCount, uint64, utf8ToBytes } from '../encoding.js';
+import { quote } from '../errors.js';
+import type { JsonObject } from '../json/strict.js';
+import { parseInstant } from '../time.js';
+import { digestProblem, type JsonRules, type RecordChecker } from './json-profile.js';
+import { RecordError, type ChainContext, type RecordFault } from './profile.js';
+
+const NO_CONTENT = '0'.repeat(64);
+const NULL = new Uint8Array(8).fill(0xff);
+
+type Value = string | number | null;
+/** Says what is wrong with a field's value. */
+type Rule = (field: string, value: unknown) => string | undefined;
+
+function rule(expected: string, holds: (value: unknown) => boolean): Rule {
+  return (field, value) => (holds(value) ? undefined : `"${field}" is not ${expected}`);
+}
+
+function oneOf(...values: readonly string[]): Rule {
+  return rule(`one of ${values.join(', ')}`, (value) => values.includes(value as string));
+}
+
+function orNull(inner: Rule): Rule {
+  return (field, value) => (value === null ? undefined : inner(field, value));
+}
+
+// CANON writes 7 and "7" alike, so the hash cannot see a change of type and these rules must.
+const text = rule('text', (value) => typeof value === 'string');
+const count = rule('a whole number', isCount);
+const digest: Rule = (field, value) => digestProblem(field, value, 64);
+const timestamp = rule(
+  'a time such as 2026-09-20T14:06:31.000000000Z, with nine fraction digits',
+  (value) => typeof value === 'string' && /^.{10}T.{8}\.\d{9}Z$/.test(value) && parseInstant(value) !== undefined,
+);
+
+/** In the order in which they are hashed. */
+const HASHED_FIELDS: Record<string, Rule> = {
+  entry_index: count,
+  request_id: text,
+  timestamp,
+  subject_id: text,
+  provider: orNull(text),
+  model: orNull(text),
+  content_hash: digest,
+  token_count: orNull(count),
+  byte_count: count,
+  tokenizer_id: orNull(text),
+  capture_mode: oneOf('reasoning', 'action'),
+  content_mode: oneOf('full', 'hash-only', 'none'),
+  prev_hash: digest,
+};
+const FIELDS = new Map(Object.entries({ ...HASHED_FIELDS, entry_hash: digest }));
+
+interface NheEntry extends JsonObject {
+  entry_index: number;
+  subject_id: string;
+  prev_hash: string;
+  entry_hash: string;
+}
+
+function hashCanon(values: readonly Value[]): Uint8Array {
+  const parts = values.flatMap((value) => {
+    if (value === null) return [NULL];
+    const bytes = utf8ToBytes(String(value));
+    return [uint64(bytes.length), bytes];
+  });
+  return sha256(concatBytes(...parts));
+}
+
+function schemaProblem(entry: JsonObject): string | undefined {
+  for (const [field, check] of FIELDS) {
+    const problem = entry[field] === undefined ? `the field "${field}" is missing` : check(field, entry[field]);
+    if (problem) return problem;
+  }
+  const further = Object.keys(entry).find((field) => !FIELDS.has(field));
+  if (further !== undefined) return `it has the further field ${quote(further)}, which its hash does not cover`;
+  if (entry.content_mode !== 'none' || entry.content_hash === NO_CONTENT) return undefined;
+  return '"content_mode" is "none", and "content_hash" is not 64 zeros';
+}
+
+function checker(context: ChainContext): RecordChecker {
+  let subject = context.chain;
+  let index = 0;
+  let previous: Uint8Array | undefined;
+
+  return {
+    check(object, line) {
+      const fail = (fault: RecordFault, message: string): never => {
+        throw new RecordError(fault, message, line);
+      };
+      const problem = schemaProblem(object);
+      if (problem) fail('schema', problem);
+      const entry = object as NheEntry;
+
+      subject ??= entry.subject_id;
+      if (entry.subject_id !== subject) {
+        fail('chain-mismatch', `it is of the subject ${quote(entry.subject_id)}, not ${quote(subject)}`);
+      }
+      if (entry.entry_index !== index) {
+        fail('sequence-mismatch', `its "entry_index" is ${entry.entry_index}, where ${index} comes next`);
+      }
+      if (!equalBytes(hexToBytes(entry.prev_hash), previous ?? hashCanon([subject]))) {
+        if (!previous)
+          fail('genesis-mismatch', 'it is the first entry, and its "prev_hash" is not that of its subject');
+        fail('link-mismatch', 'its "prev_hash" is not the hash of the entry before it');
+      }
+      previous = hashCanon(Object.keys(HASHED_FIELDS).map((field) => entry[field] as Value));
+      if (!equalBytes(hexToBytes(entry.entry_hash), previous)) {
+        fail('digest-mismatch', 'its content does not match its "entry_hash"');
+      }
+      index++;
+      return previous;
+    },
+  };
+}
+
+export const nheRules: JsonRules = {
+  name: 'nhe-1',
+  fields: { chain: 'subject_id', time: 'timestamp', number: 'entry_index', link: 'prev_hash' },
+  firstNumber: 0,
+  recognises: (record) => 'entry_hash' in record || 'entry_index' in record,
+  checker(context) {
+    context.onScope('not_checked', 'The content behind each "content_hash", which is not part of the chain.');
+    return checker(context);
+  },
+};

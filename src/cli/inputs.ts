@@ -1,0 +1,83 @@
+import { createReadStream } from 'node:fs';
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline, type Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { AnchorlogError, messageOf } from '../../proofs/errors.js';
+import type { ChainInput } from '../../proofs/verdict/comparison.js';
+import type { FolderFile, Skipped } from '../../proofs/verdict/folder.js';
+import { fileError } from '../service/files.js';
+import { wrongCall } from './options.js';
+import { readingBar } from './progress.js';
+
+// The files that an auditor hands over. Each is opened when its turn comes, after the witnesses were asked.
+
+const CHUNK_BYTES = 256 * 1024;
+const STANDARD_INPUT = '-';
+
+/** Unpacked, if the name ends in .gz. `onRead` is told of bytes as they are on disk. */
+export async function* readInput(path: string, onRead?: (bytes: number) => void): AsyncGenerator<Uint8Array> {
+  const file = path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  const isPacked = /\.gz$/i.test(path);
+  // An error on either side ends the unpacked stream with it.
+  const bytes: Readable = isPacked ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => undefined) : file;
+  let counted = 0;
+  try {
+    for await (const chunk of bytes) {
+      yield chunk;
+      const { bytesRead = 0 } = file as { bytesRead?: number };
+      onRead?.(bytesRead - counted);
+      counted = bytesRead;
+    }
+  } catch (cause) {
+    if (!(cause as NodeJS.ErrnoException).code?.startsWith('Z_')) throw fileError('read', path, cause);
+    throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function sizeOf(path: string): Promise<number> {
+  if (path === STANDARD_INPUT) return 0;
+  const stats = await stat(path).catch((cause: unknown) => {
+    throw fileError('read', path, cause);
+  });
+  if (stats.isDirectory()) throw wrongCall(`${path} is a folder, not a file of records; "anchorlog audit" takes one`);
+  return stats.size;
+}
+
+/** The files as one chain, with a progress bar if they are long. */
+export async function withChain<T>(paths: readonly string[], action: (input: ChainInput) => Promise<T>): Promise<T> {
+  if (paths.filter((path) => path === STANDARD_INPUT).length > 1)
+    throw wrongCall('standard input can be read only once');
+  const bar = readingBar((await Promise.all(paths.map(sizeOf))).reduce((total, size) => total + size, 0));
+  const files = paths.map((name) => ({ name, bytes: readInput(name, (count) => bar?.increment(count)) }));
+  return action(files.length === 1 ? files[0]!.bytes : { files }).finally(() => bar?.stop());
+}
+
+/** Every file in a folder and below it. Links are followed, each folder once. */
+export async function listFolder(folder: string): Promise<{ files: FolderFile[]; skipped: Skipped[] }> {
+  const files: FolderFile[] = [];
+  const skipped: Skipped[] = [];
+  const seen = new Set<string>();
+
+  async function enter(prefix: string): Promise<void> {
+    const place = await realpath(join(folder, prefix));
+    if (seen.has(place)) return;
+    seen.add(place);
+    for (const name of (await readdir(place)).sort()) {
+      const path = prefix + name;
+      try {
+        const stats = await stat(join(place, name));
+        if (stats.isDirectory()) await enter(`${path}/`);
+        else if (stats.isFile()) files.push({ path, open: () => readInput(join(place, name)) });
+        else skipped.push({ file: path, reason: 'it is not a regular file' });
+      } catch (cause) {
+        skipped.push({ file: path, reason: fileError('read', path, cause).message });
+      }
+    }
+  }
+
+  await enter('').catch((cause: unknown) => {
+    throw fileError('read the folder', folder, cause);
+  });
+  return { files, skipped };
+}

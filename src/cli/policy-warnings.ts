@@ -1,0 +1,29 @@
+import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
+import { httpSources } from '../client/sources.js';
+import { isMirror } from '../client/witness-kind.js';
+
+const PROBE_MS = 3000;
+
+/** What a policy that parses still cannot do. Unless `offline`, each witness is asked whether it is a mirror. */
+export async function policyWarnings(policy: Policy, offline: boolean): Promise<string[]> {
+  if (policy.quorum === 'none') return ['the quorum is none, so nothing keeps the log from hiding an anchor'];
+  const reachable = policy.witnesses.filter(({ url }) => url);
+  const warnings = await mirrorWarnings(policy, offline);
+  if (meetsQuorum(policy, reachable)) return warnings;
+  return ['the witnesses that have a URL cannot meet the quorum, so this policy can only check proofs', ...warnings];
+}
+
+async function mirrorWarnings(policy: Policy, offline: boolean): Promise<string[]> {
+  const origin = policy.logs[0]?.key.name;
+  if (offline || origin === undefined) return [];
+  const findSource = httpSources(policy, { timeoutMs: PROBE_MS, retries: 0 });
+  const kinds = await Promise.all(policy.witnesses.map((witness) => isMirror(findSource(origin, witness))));
+  const ofKind = (kind: boolean | undefined): PolicyWitness[] => policy.witnesses.filter((_, at) => kinds[at] === kind);
+  const names = (witnesses: PolicyWitness[]): string => witnesses.map(({ name }) => name).join(', ');
+
+  const [others, unknown] = [ofKind(false), ofKind(undefined)];
+  const effect = '"verify" would need --scan and the log itself, and "audit" could not pass';
+  if (meetsQuorum(policy, others)) return [`the quorum can be met without a mirror, by ${names(others)}: ${effect}`];
+  if (!meetsQuorum(policy, [...others, ...unknown])) return [];
+  return [`the quorum may be met without a mirror: ${names(unknown)} could not be asked. If so, ${effect}`];
+}
