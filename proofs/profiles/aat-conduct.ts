@@ -7,7 +7,7 @@ import type { ChainContext } from './profile.js';
 /** How many approvals, and how many requests without an outcome, are remembered. */
 const REMEMBERED = 10_000;
 /** States that leave a request open. Any other is its outcome. */
-const UNDER_WAY: unknown[] = ['proposed', 'requested', 'accepted', undefined];
+const UNDER_WAY: unknown[] = ['proposed', 'requested', 'pending', 'accepted', undefined];
 
 interface Place {
   record: number;
@@ -74,13 +74,15 @@ export class ConductReview {
     if (this.#approvals.size > REMEMBERED) this.#approvals.delete(this.#approvals.keys().next().value!);
   }
 
-  #reviewOutcome({ task_id, action, outcome }: JsonObject, place: Place): void {
+  #reviewOutcome({ event_type, task_id, action, outcome }: JsonObject, place: Place): void {
     const state = typeof outcome === 'string' ? outcome : fieldOf(outcome, 'state');
-    if (state !== 'requested' && (this.#openCount === 0 || UNDER_WAY.includes(state))) return;
+    const isUnderWay = UNDER_WAY.includes(state);
+    const isRequest = state === 'requested' || (event_type === 'action.requested' && isUnderWay);
+    if (!isRequest && (this.#openCount === 0 || isUnderWay)) return;
     const key = isJsonObject(action)
       ? fingerprint(task_id, action.verb, action.resource)
       : fingerprint(task_id, action);
-    if (state !== 'requested') return void this.#close(key);
+    if (!isRequest) return void this.#close(key);
 
     this.#open.set(key, this.#open.get(key) ?? []);
     this.#open.get(key)!.push(place);

@@ -69,6 +69,7 @@ class AatChecker implements RecordChecker {
     this.#eventTypes = vocabulary && new Set(vocabulary.eventTypes);
     this.#conduct = new ConductReview(context);
     if (vocabulary) context.onScope('checked', `Their event types, against vocabulary ${quote(vocabulary.version)}.`);
+    else context.onScope('not_checked', 'Whether the event types are known ones: no vocabulary was given.');
   }
 
   check(object: JsonObject, line: number): Uint8Array {
@@ -155,11 +156,13 @@ class AatChecker implements RecordChecker {
       return fail(messageOf(error));
     }
     const vkey = formatVkey(opening.key);
+    // Only the name is of any length. The rest is what tells two keys apart, so it is never cut off.
+    const signer = `${quote(opening.key.name).slice(0, -1)}${vkey.slice(opening.key.name.length)}"`;
     if (opening.chain !== record.chain_id) fail(`its opening is that of the chain ${quote(opening.chain)}`);
     if (opening.tenant !== (tenant ?? opening.tenant)) fail(`its opening is for the tenant ${quote(opening.tenant)}`);
-    if (openedBy && formatVkey(openedBy) !== vkey) fail(`its opening is signed by another key, ${quote(vkey)}`);
+    if (openedBy && formatVkey(openedBy) !== vkey) fail(`its opening is signed by another key, ${signer}`);
     if (openedBy) this.#context.onScope('checked', `That the key given for ${openedBy.name} signed the opening.`);
-    else this.#context.onScope('not_checked', `Whose key signed the chain's opening: ${quote(vkey)}.`);
+    else this.#context.onScope('not_checked', `Whose key signed the chain's opening: ${signer}.`);
   }
 }
 

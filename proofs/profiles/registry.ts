@@ -28,7 +28,11 @@ export function chooseReader(anchored: string | undefined, asked: string | Profi
   if (anchored && askedName && anchored !== askedName) {
     throw new AnchorlogError('bad-argument', `the chain is anchored as ${quote(anchored)}, not as ${quote(askedName)}`);
   }
-  if (typeof asked === 'object') return asked;
+  if (typeof asked === 'object') {
+    // The report would claim the built-in one's checks, such as that of an opening, which nobody made.
+    if (!BUILT_IN.has(asked.name)) return asked;
+    throw new AnchorlogError('bad-argument', `${quote(asked.name)} is a built-in profile: give yours another name`);
+  }
   const name = anchored ?? asked;
   if (name === undefined) return jsonReader((first) => recognise(JSON_RULES, first));
   const reader = BUILT_IN.get(name);

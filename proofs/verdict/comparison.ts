@@ -2,20 +2,13 @@ import type { AnchorPoint } from '../anchor/history.js';
 import { commitToHead } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
-import {
-  RecordError,
-  type ByteStream,
-  type Demands,
-  type Finding,
-  type Reader,
-  type ReadingContext,
-} from '../profiles/profile.js';
+import { RecordError, type Demands, type Finding, type Reader, type ReadingContext } from '../profiles/profile.js';
+import { ChainFiles, type ChainInput } from './chain-files.js';
 import { Findings } from './findings.js';
 import type { Divergence, FailureReason, Report } from './report.js';
 import { Timeline, type Lateness } from './timeline.js';
 
-/** One file, or several that follow each other as one chain. */
-export type ChainInput = ByteStream | { files: Iterable<{ name: string; bytes: ByteStream }> };
+export type { ChainInput };
 
 export interface Failure {
   reason: FailureReason;
@@ -49,8 +42,7 @@ export class Comparison {
 
   readonly #subject: Subject;
   readonly #anchors: Iterator<AnchorPoint>;
-  /** The files begun so far, each with the position of its first record. */
-  readonly #files: { name: string; from: number }[] = [];
+  #files?: ChainFiles;
   #next: AnchorPoint | undefined;
   #differing?: Divergence;
   #badRecord?: RecordError;
@@ -72,12 +64,12 @@ export class Comparison {
       onIdentity: (identity) => (this.identity = identity),
       onScope: (list, sentence) => void this.scope[list].push(sentence),
     };
-    const files = this.#eachFile(input);
+    const files = (this.#files = new ChainFiles(input, this));
     try {
       await reader.read(files, context);
-      if (!files.next().done) throw new AnchorlogError('bad-argument', 'the profile did not read every file');
+      files.requireAllRead();
     } catch (error) {
-      if (!(error instanceof RecordError)) throw error;
+      if (!(error instanceof RecordError)) throw files.naming(error);
       this.#badRecord = error;
     }
     this.timeline.end();
@@ -91,25 +83,8 @@ export class Comparison {
     return this.#badRecord !== undefined;
   }
 
-  *#eachFile(input: ChainInput): Generator<ByteStream, void, void> {
-    if (!('files' in input)) return yield input;
-    for (const { name, bytes } of input.files) {
-      if (this.unfinishedLine !== undefined) {
-        throw new RecordError('schema', 'its file ends in the middle of it, and is not the last', this.unfinishedLine);
-      }
-      this.#files.push({ name, from: this.records + 1 });
-      yield bytes;
-    }
-  }
-
-  /** The field to add to a report for a record that came in one of several files. */
-  #fileOf(record: number | undefined): { file?: string } {
-    const file = this.#files.findLast(({ from }) => record !== undefined && from <= record);
-    return file ? { file: file.name } : {};
-  }
-
   #find(finding: Finding): void {
-    this.findings.add({ ...finding, ...this.#fileOf(finding.record) });
+    this.findings.add({ ...finding, ...this.#files?.fileOf(finding.record) });
   }
 
   #take(head: Uint8Array, line: number, time: string | undefined): void {
@@ -120,7 +95,7 @@ export class Comparison {
     if (time !== undefined) this.timeline.add(time, position, line);
     for (; this.#next?.length === position && !this.#differing; this.#next = this.#nextAnchor()) {
       if (!equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.#next.commitment)) {
-        this.#differing = { record: position, line, after: this.matched, ...this.#fileOf(position) };
+        this.#differing = { record: position, line, after: this.matched, ...this.#files?.fileOf(position) };
       } else if (this.matched < position) {
         this.matched = position;
         this.matchedCount++;
@@ -143,7 +118,7 @@ export class Comparison {
   failure(required: number): Failure | undefined {
     // A record that only links to its neighbours may have been rebuilt with them, so only an anchor makes one "right".
     const [record, after] = [this.records + 1, this.matched];
-    const at = (line: number | null): Divergence => ({ record, line, after, ...this.#fileOf(record) });
+    const at = (line: number | null): Divergence => ({ record, line, after, ...this.#files?.fileOf(record) });
     if (this.#badRecord) {
       const { code, message, line } = this.#badRecord;
       const earlier = this.#differing ? ` Before it, too: ${this.#describeDiffering()}` : '';

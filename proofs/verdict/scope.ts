@@ -30,7 +30,9 @@ export function describeFile(file: Comparison): Scope {
   if (file.stoppedEarly) not_checked.push(`Anything after record ${file.records + 1}, where reading stopped.`);
   if (file.unfinishedLine !== undefined) not_checked.push(`The unfinished record at line ${file.unfinishedLine}.`);
   if (file.identity && file.timeline.timed < file.records) {
-    not_checked.push(`The times of ${file.records - file.timeline.timed} records, which are not in RFC 3339.`);
+    not_checked.push(`The times of ${file.records - file.timeline.timed} of the records, which are not in RFC 3339.`);
+  } else if (file.records > 0 && file.timeline.timed === 0) {
+    not_checked.push('How soon the records were witnessed: their profile reads no times.');
   }
   return { checked, not_checked };
 }

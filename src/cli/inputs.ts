@@ -18,20 +18,24 @@ const STANDARD_INPUT = '-';
 /** Unpacked, if the name ends in .gz. `onRead` is told of bytes as they are on disk. */
 export async function* readInput(path: string, onRead?: (bytes: number) => void): AsyncGenerator<Uint8Array> {
   const file = path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  const isPacked = /\.gz$/i.test(path);
+  const gunzip = /\.gz$/i.test(path) ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
   // An error on either side ends the unpacked stream with it.
-  const bytes: Readable = isPacked ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => undefined) : file;
+  const bytes: Readable = gunzip ? pipeline(file, gunzip, () => undefined) : file;
+  const bytesRead = (): number => (file as { bytesRead?: number }).bytesRead ?? 0;
   let counted = 0;
   try {
     for await (const chunk of bytes) {
       yield chunk;
-      const { bytesRead = 0 } = file as { bytesRead?: number };
-      onRead?.(bytesRead - counted);
-      counted = bytesRead;
+      onRead?.(bytesRead() - counted);
+      counted = bytesRead();
     }
   } catch (cause) {
     if (!(cause as NodeJS.ErrnoException).code?.startsWith('Z_')) throw fileError('read', path, cause);
     throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: ${messageOf(cause)}`, { cause });
+  }
+  // Node stops at a zero byte after a member. What follows would go unchecked, and `zcat -f` would show it as records.
+  if (gunzip && gunzip.bytesWritten < Math.max(bytesRead(), await sizeOf(path))) {
+    throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: other bytes follow its packed data`);
   }
 }
 

@@ -7,6 +7,8 @@ export const VERDICT_EXIT = { verified: EXIT.ok, failed: EXIT.failed, unconfirme
 
 const DAMAGED = 'Do not rely on the file from this record on. Keep it as it is, and ask its owner for the original.';
 
+const FILE_ORDER = 'First check that you gave every file, the oldest first: a shell sorts log.10 before log.2.';
+
 const NEXT_STEP: Record<NonNullable<Report['reason']>, string> = {
   schema: DAMAGED,
   'chain-mismatch': 'Check that this is the file of the chain that you were asked to audit.',
@@ -84,6 +86,10 @@ export function factLines(
   return ['', ...facts.flatMap(([label, value]) => (value ? `${label.padEnd(12)}${value}` : []))];
 }
 
+function mayBeMisordered({ reason, divergence }: Report): boolean {
+  return divergence?.file !== undefined && (reason === 'sequence-mismatch' || reason === 'replaced');
+}
+
 export function reportLines(report: Report): string[] {
   const subject: Fact[] = [
     ['Divergence', report.divergence && describeDivergence(report.divergence)],
@@ -94,6 +100,7 @@ export function reportLines(report: Report): string[] {
   ];
   return [
     ...verdictLines(report),
+    ...(mayBeMisordered(report) ? [FILE_ORDER] : []),
     ...factLines(report, subject, [['Witnessed', describeWitnessing(report)]]),
     ...section('Worth a look', report.findings.map(describeFinding)),
     ...section('Checked', report.checked),

@@ -1,0 +1,71 @@
+import { AnchorlogError } from '../errors.js';
+import { RecordError, type ByteStream } from '../profiles/profile.js';
+
+/** One file, or several that follow each other as one chain. */
+export type ChainInput = ByteStream | { files: Iterable<{ name: string; bytes: ByteStream }> };
+
+interface Progress {
+  readonly records: number;
+  readonly unfinishedLine?: number;
+}
+
+/** Hands a chain's files to a profile, and keeps track of how far that has read. */
+export class ChainFiles implements Iterable<ByteStream> {
+  readonly #progress: Progress;
+  readonly #rest: Iterator<{ name?: string; bytes: ByteStream }>;
+  /** The files begun so far, each with the position of its first record. */
+  readonly #begun: { name?: string; from: number }[] = [];
+  #unread = 0;
+
+  constructor(input: ChainInput, progress: Progress) {
+    this.#progress = progress;
+    this.#rest = ('files' in input ? input.files : [{ bytes: input }])[Symbol.iterator]();
+  }
+
+  /** It has no `return`, so that a profile which leaves its loop early leaves the other files to be noticed. */
+  [Symbol.iterator](): Iterator<ByteStream> {
+    return {
+      next: () => {
+        const file = this.#rest.next();
+        if (file.done) return file;
+        this.#unread++;
+        return { value: this.#read(file.value.name, file.value.bytes) };
+      },
+    };
+  }
+
+  /** A verdict on part of the input must not pass for one on all of it. @throws `bad-argument` */
+  requireAllRead(): void {
+    if (this.#unread === 0 && this.#rest.next().done) return;
+    throw new AnchorlogError('bad-argument', 'the profile did not read every file to its end');
+  }
+
+  /** The field to add to a report for a record that came in one of several files. */
+  fileOf(record: number | undefined): { file?: string } {
+    const file = record === undefined ? undefined : this.#begun.findLast(({ from }) => from <= record)?.name;
+    return file === undefined ? {} : { file };
+  }
+
+  /** Of several files, says which one is not one of records. */
+  naming(error: unknown): unknown {
+    const name = this.#begun.at(-1)?.name;
+    const isUnreadable = error instanceof AnchorlogError && error.code === 'unreadable';
+    if (!isUnreadable || name === undefined || error.message.includes(`${name} is `)) return error;
+    return new AnchorlogError(error.code, `${name}: ${error.message}`, { cause: error });
+  }
+
+  async *#read(name: string | undefined, bytes: ByteStream): AsyncGenerator<Uint8Array> {
+    const { records, unfinishedLine } = this.#progress;
+    if (unfinishedLine !== undefined) {
+      throw new RecordError('schema', 'its file ends in the middle of it, and is not the last', unfinishedLine);
+    }
+    this.#begun.push({ name, from: records + 1 });
+    for await (const chunk of bytes) {
+      if (!(chunk instanceof Uint8Array)) {
+        throw new AnchorlogError('bad-argument', 'a file must come as a stream or a list of Uint8Array pieces');
+      }
+      yield chunk;
+    }
+    this.#unread--;
+  }
+}
