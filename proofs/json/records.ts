@@ -10,6 +10,13 @@ export interface RecordSink {
   onUnfinished(line: number): void;
 }
 
+/** The file is text, and not that of a JSON profile. */
+export class OtherTextError extends AnchorlogError {
+  constructor(message: string) {
+    super('unreadable', message);
+  }
+}
+
 /**
  * Reads a file of JSON objects in flat memory.
  * @param continues whether records of the same chain came before this file.
@@ -25,9 +32,11 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink, conti
     if (count > 0 || !(error instanceof JsonSyntaxError)) throw new RecordError('schema', messageOf(error), line);
     const kind = describeStart(start);
     const advice = kind === UTF16 ? '; save it as UTF-8' : '';
-    const cause = kind && kind !== MARKED ? `it ${kind}${advice}` : `at line ${line}, ${messageOf(error)}`;
+    const isText = !kind || kind === MARKED;
+    const cause = isText ? `at line ${line}, ${messageOf(error)}` : `it ${kind}${advice}`;
     const message = `the file cannot be read as JSON records: ${cause}`;
-    throw continues ? new RecordError('schema', message, line) : new AnchorlogError('unreadable', message);
+    if (continues) throw new RecordError('schema', message, line);
+    throw isText ? new OtherTextError(message) : new AnchorlogError('unreadable', message);
   };
 
   const take = (piece: Piece): void => {

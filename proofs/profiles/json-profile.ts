@@ -1,5 +1,4 @@
-import { AnchorlogError } from '../errors.js';
-import { readJsonRecords } from '../json/records.js';
+import { OtherTextError, readJsonRecords } from '../json/records.js';
 import type { JsonObject } from '../json/strict.js';
 import type { Reader, ReadingContext } from './profile.js';
 
@@ -37,7 +36,7 @@ export function recognise(candidates: readonly JsonRules[], first: JsonObject): 
   const rules = candidates.find((candidate) => candidate.recognises(first));
   if (rules) return rules;
   const names = candidates.map(({ name }) => name).join(' or ');
-  throw new AnchorlogError('unreadable', `the file is JSON, but its first record is not of the profile ${names}`);
+  throw new OtherTextError(`the file is JSON, but its first record is not of the profile ${names}`);
 }
 
 export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {

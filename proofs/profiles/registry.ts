@@ -1,6 +1,6 @@
 import { isProfileName, PROFILE_RULE } from '../anchor/names.js';
 import { AnchorlogError, quote } from '../errors.js';
-import { readJsonRecords } from '../json/records.js';
+import { OtherTextError, readJsonRecords } from '../json/records.js';
 import type { JsonObject } from '../json/strict.js';
 import { aatRules } from './aat.js';
 import { jsonReader, recognise, textIn } from './json-profile.js';
@@ -13,6 +13,20 @@ const BUILT_IN = new Map<string, Reader>([
   ...JSON_RULES.map((rules) => [rules.name, jsonReader(() => rules)] as const),
   [LINES, linesReader],
 ]);
+
+const recognisingReader: Reader = {
+  async read(files, context) {
+    try {
+      await jsonReader((first) => recognise(JSON_RULES, first)).read(files, context);
+    } catch (error) {
+      if (!(error instanceof OtherTextError)) throw error;
+      // So it goes for a sound chain of lines, too, whenever nobody answers.
+      throw new OtherTextError(
+        `${error.message}. No anchor was found to name its profile; for a plain log, ask for "${LINES}"`,
+      );
+    }
+  },
+};
 
 export function profileName(profile: string | Profile | undefined): string | undefined {
   return typeof profile === 'object' ? profile.name : profile;
@@ -34,7 +48,7 @@ export function chooseReader(anchored: string | undefined, asked: string | Profi
     throw new AnchorlogError('bad-argument', `${quote(asked.name)} is a built-in profile: give yours another name`);
   }
   const name = anchored ?? asked;
-  if (name === undefined) return jsonReader((first) => recognise(JSON_RULES, first));
+  if (name === undefined) return recognisingReader;
   const reader = BUILT_IN.get(name);
   if (reader) return reader;
   const known = [...BUILT_IN.keys()].join(', ');

@@ -84,6 +84,14 @@ t.test('against its anchors', async (t) => {
   t.match(marked.findings, [{ code: 'not-plain-text', message: /byte order mark/ }]);
 });
 
+t.test('when nobody answers, the error points to the profile', async (t) => {
+  for (const text of ['started\n', '{"level":30}\n']) {
+    await t.rejects(judge(text, {}), { code: 'unreadable', message: /for a plain log, ask for "lines"$/ });
+    t.has(await judge(text, {}, { profile: 'lines' }), unconfirmed('no-answer'));
+  }
+  await t.rejects(judge('%PDF-1.7', {}), { code: 'unreadable', message: /it is a PDF$/ });
+});
+
 t.test('a file that an editor saved as UTF-16 is named as such', async (t) => {
   for (const text of ['\ufeffab\n', 'ab\n']) {
     const { findings } = await read(Buffer.from(text, 'utf16le'), { profile: 'lines' });
