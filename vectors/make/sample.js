@@ -1,7 +1,7 @@
-// Writes the sample chain and its rebuilt twin. Run it after `npm run build`.
 import { hash } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
-import { AAT_GENESIS, aatDigest } from '../dist/proofs/profiles/aat.js';
+import { AAT_GENESIS, aatDigest } from '../../dist/proofs/profiles/aat.js';
+
+// The README's sample chain, and its rebuilt twin.
 
 const AGENT = { type: 'agent', id: 'agt_support' };
 const REVIEWER = { type: 'human', id: 'usr_1042' };
@@ -48,8 +48,7 @@ function chain(steps) {
   return lines.join('');
 }
 
-writeFileSync(new URL('sample.jsonl', import.meta.url), chain(STEPS));
-writeFileSync(
-  new URL('sample-rebuilt.jsonl', import.meta.url),
-  chain(STEPS.map((step) => step.map((word) => (word === 'deny' ? 'allow' : word)))),
-);
+export const SAMPLES = {
+  'sample.jsonl': chain(STEPS),
+  'sample-rebuilt.jsonl': chain(STEPS.map((step) => step.map((word) => (word === 'deny' ? 'allow' : word)))),
+};

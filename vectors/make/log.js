@@ -1,0 +1,99 @@
+import { commitToHead, encodeAnchor, NO_PREVIOUS } from '../../dist/proofs/anchor/leaf.js';
+import { chainTag } from '../../dist/proofs/anchor/names.js';
+import { EMPTY_ROSTER_DIGEST, formatRoster, nextRosterDigest } from '../../dist/proofs/anchor/roster.js';
+import { formatStatus } from '../../dist/proofs/anchor/status.js';
+import { gatherBundle } from '../../dist/proofs/bundle/gather.js';
+import { leafHash, parsePolicy, rootOf } from '../../dist/proofs/index.js';
+import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
+import { formatInclusionProof } from '../../dist/proofs/tlog/inclusion-proof.js';
+import { COSIGNER_KEY, formatVkey, NOTE_KEY } from '../../dist/proofs/tlog/keys.js';
+import { cosign, formatSignature, signNote } from '../../dist/proofs/tlog/note.js';
+import { proveConsistency, proveInclusion } from '../../dist/proofs/merkle/prove.js';
+import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
+import { Panel } from '../../dist/proofs/verdict/panel.js';
+import { signerFromSeed } from '../../dist/src/service/signing.js';
+import { hex, sha256 } from './cases.js';
+import { ENTRIES, lineHeads, LINES, ORIGINAL, START, WITH_OMISSION } from './chains.js';
+
+// One small log and its mirror, in memory.
+
+export const ORIGIN = 'vectors.example/log';
+export const NONCE = '000102030405060708090a0b0c0d0e0f';
+export const NOW = START + 3600;
+
+/** Anyone can work out these keys. */
+export const signer = (name, type = NOTE_KEY, seed = sha256(name)) => signerFromSeed(name, type, seed);
+export const LOG = signer(ORIGIN);
+export const MIRROR = signer('vectors.example/witness');
+export const COSIGNER = signer(MIRROR.key.name, COSIGNER_KEY);
+export const IMPOSTOR = signer(ORIGIN, NOTE_KEY, sha256('impostor'));
+
+export const POLICY = `log ${formatVkey(LOG.key)}\nwitness w ${formatVkey(COSIGNER.key)}\nquorum w\n`;
+
+/** In the log's order, one a minute. */
+export const ANCHORS = [];
+for (const [chain, profile, length, head] of [
+  ['ach_1', 'aat-ref-1', 2, ORIGINAL[1].hash],
+  ['app.log', 'lines', 3, lineHeads(LINES)[2]],
+  ['ach_1', 'aat-ref-1', 4, ORIGINAL[3].hash],
+  ['agent/β', 'nhe-1', 2, ENTRIES[1].entry_hash],
+  ['ach_1', 'aat-ref-1', 6, ORIGINAL[5].hash],
+  ['ach_2', 'aat-ref-1', 5, WITH_OMISSION[4].hash],
+]) {
+  const [tag, index] = [chainTag('acme', chain), ANCHORS.length];
+  const previous = ANCHORS.findLast((anchor) => anchor.chain === chain)?.hash ?? NO_PREVIOUS;
+  const fields = { tag, profile, length, commitment: commitToHead(tag, length, Buffer.from(head, 'hex')), previous };
+  const leaf = encodeAnchor(fields);
+  ANCHORS.push({ ...fields, chain, head, index, leaf, hash: leafHash(leaf), time: START + 60 * (index + 1) });
+}
+
+export const SIZE = ANCHORS.length;
+export const TAGS = ANCHORS.filter(({ previous }) => previous === NO_PREVIOUS).map(({ tag }) => tag);
+const HASHES = ANCHORS.map(({ hash }) => hash);
+const readNode = async (height, index) => rootOf(HASHES.slice(index << height, (index + 1) << height));
+const anchorsOf = (tag) => ANCHORS.filter((anchor) => hex(anchor.tag) === hex(tag));
+
+export const treeOf = (size = SIZE) => ({ origin: ORIGIN, size, root: rootOf(HASHES.slice(0, size)) });
+export const inclusionPath = (index) => proveInclusion(readNode, index, SIZE);
+export const consistencyPath = (from) => proveConsistency(readNode, from, SIZE);
+
+export function checkpointOf(tree = treeOf(), { log = LOG, cosigners = [COSIGNER] } = {}) {
+  const text = formatCheckpoint(tree);
+  return signNote(text, log) + cosigners.map((one) => formatSignature(cosign(text, NOW, one))).join('');
+}
+
+export async function proofOf(index, checkpoint = checkpointOf()) {
+  return formatInclusionProof(ANCHORS[index].leaf, index, await inclusionPath(index), checkpoint);
+}
+
+/** What the status route answers. `edit` changes the text before it is signed. */
+export async function statusOf(tag, question, { by = MIRROR, edit = (text) => text } = {}) {
+  const taken = anchorsOf(tag).filter(({ time }) => time <= (question.asOf ?? NOW));
+  const latest = taken.at(-1);
+  const times = { first: taken[0]?.time ?? 0, last: latest?.time ?? 0, time: NOW };
+  const text = formatStatus({ ...treeOf(), ...question, ...times, tag, latest: latest?.hash });
+  const proof = latest ? await proofOf(latest.index) : null;
+  return { status: signNote(edit(text), by), checkpoint: checkpointOf(), proof };
+}
+
+export async function rosterOf(tenant, question, { by = MIRROR, edit = (text) => text } = {}) {
+  const tags = TAGS.filter((tag) => hex(tag).startsWith(hex(tenant)));
+  const digest = tags.reduce(nextRosterDigest, EMPTY_ROSTER_DIGEST);
+  const text = formatRoster({ ...treeOf(), ...question, tenant, chains: tags.length, digest, time: NOW });
+  return { roster: signNote(edit(text), by), checkpoint: checkpointOf() };
+}
+
+const mirror = {
+  status: statusOf,
+  roster: rosterOf,
+  history: async (tag, after) =>
+    encodeBundle(anchorsOf(tag).flatMap(({ length, leaf }) => (length > after ? leaf : []))),
+  tags: async (_tenant, after) => Buffer.concat(TAGS.slice(after)),
+};
+
+/** With the mirror's answers alone, as if the log were gone. No chains means all, and the roster. */
+export async function bundleOf(...chains) {
+  const findSource = (_origin, witness) => witness && mirror;
+  const panel = new Panel({ policy: parsePolicy(POLICY), nonce: NONCE, findSource });
+  return (await gatherBundle(panel, 'acme', chains)).file;
+}

@@ -1,0 +1,106 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { singlePage } from '../../dist/proofs/anchor/history.js';
+import { commitToHead } from '../../dist/proofs/anchor/leaf.js';
+import { tenantTag } from '../../dist/proofs/anchor/names.js';
+import * as proofs from '../../dist/proofs/index.js';
+import { meetsQuorum } from '../../dist/proofs/tlog/policy.js';
+import { anchoredLength, askStatus } from '../../dist/proofs/verdict/answers.js';
+import { judge } from '../../dist/proofs/verdict/judge.js';
+import { Panel } from '../../dist/proofs/verdict/panel.js';
+import { takeRoll } from '../../dist/proofs/verdict/roll.js';
+import { readVocabulary } from '../../dist/src/cli/vocabulary-file.js';
+import { base64, hex } from './cases.js';
+import { POLICY } from './log.js';
+
+// What our verifier makes of each kind of input. To refuse one is to throw, or to give a `refusal`.
+
+const policy = proofs.parsePolicy(POLICY);
+const bytes = (text) => (text === undefined ? undefined : Buffer.from(text, 'hex'));
+const ANOTHER_HEAD = { refusal: 'it is of another head' };
+
+const panelOf = (nonce, source) => new Panel({ policy, nonce, findSource: (_origin, witness) => witness && source });
+
+function readCheckpoint({ checkpoint }) {
+  const { origin, size, root, cosigners } = proofs.verifyCheckpoint(checkpoint, policy);
+  const times = cosigners.map(({ witness, time }) => [witness.name, time]);
+  return { origin, size, root: base64(root), cosigners: Object.fromEntries(times) };
+}
+
+async function vocabularyIn(text) {
+  const folder = await mkdtemp(join(tmpdir(), 'anchorlog-vectors-'));
+  await writeFile(join(folder, 'vocabulary'), text);
+  return readVocabulary(join(folder, 'vocabulary')).finally(() => rm(folder, { recursive: true }));
+}
+
+async function readChain({ text, profile, tenant, chain, opened_by: openedBy, vocabulary, head }) {
+  const heads = [];
+  const onRecord = (one) => heads.push(hex(one));
+  const demands = { openedBy, vocabulary: vocabulary && (await vocabularyIn(vocabulary)) };
+  const report = await judge([Buffer.from(text)], undefined, { profile, tenant, chain, ...demands, onRecord });
+  if (report.divergence) return { refusal: report.detail, reason: report.reason, record: report.divergence.record };
+  return head && head !== heads.at(-1) ? ANOTHER_HEAD : { heads };
+}
+
+export const READERS = {
+  tag: ({ tenant, chain }) => ({ tag: hex(proofs.chainTag(tenant, chain)) }),
+
+  anchor({ leaf, head }) {
+    const anchor = proofs.decodeAnchor(bytes(leaf));
+    if (!anchor) return { anchor: null };
+    const { tag, length, commitment, previous } = anchor;
+    if (head && hex(commitToHead(tag, length, bytes(head))) !== hex(commitment)) return ANOTHER_HEAD;
+    return { anchor: { ...anchor, tag: hex(tag), commitment: hex(commitment), previous: hex(previous) } };
+  },
+
+  checkpoint: readCheckpoint,
+  cosignature: readCheckpoint,
+
+  policy(input) {
+    const parsed = proofs.parsePolicy(input.policy);
+    const sets = parsed.witnesses.reduce((all, witness) => [...all, ...all.map((set) => [...set, witness])], [[]]);
+    return {
+      quorums: sets.filter((set) => meetsQuorum(parsed, set)).map((set) => set.map(({ name }) => name).join(' ')),
+    };
+  },
+
+  'tlog-proof'({ proof, entry }) {
+    const { index, leaf } = proofs.verifyInclusionProof(proof, policy, bytes(entry));
+    return { index, leaf: hex(leaf) };
+  },
+
+  'consistency-proof'({ proof }) {
+    const { older, newer } = proofs.verifyConsistencyProof(proof, policy);
+    return { from: older.size, to: newer.size };
+  },
+
+  'cose-receipt'({ receipt, entry, older }) {
+    const claim = older ? { older: proofs.verifyCheckpoint(older, policy) } : { entry: bytes(entry) };
+    return { root: base64(proofs.verifyCoseReceipt(bytes(receipt), policy, { ...claim, trustLog: true }).root) };
+  },
+
+  async status({ tenant, chain, nonce, as_of: asOf, ...response }) {
+    const panel = panelOf(nonce, { status: async () => response });
+    const answer = await askStatus(panel, panel.parties[1], proofs.chainTag(tenant, chain), { nonce, asOf });
+    return { length: anchoredLength(answer), first: answer.times.first, last: answer.times.last };
+  },
+
+  async roster({ tenant, nonce, tags, ...response }) {
+    const pages = singlePage(bytes(tags.join('')));
+    const panel = panelOf(nonce, { roster: async () => response, tags: (_tenant, after) => pages(after) });
+    const { complete, answers, refusals, required } = await takeRoll(panel, tenantTag(tenant));
+    return { refusal: complete ? refusals[0] : answers.silent.at(-1).cause, chains: required };
+  },
+
+  async bundle({ bundle, text, ...subject }) {
+    const report = await proofs.verifyOffline([Buffer.from(text)], { policy, bundle: bytes(bundle), ...subject });
+    return { ...report, refusal: report.reason ?? undefined };
+  },
+
+  'aat-ref-1': readChain,
+  opening: readChain,
+  vocabulary: readChain,
+  'nhe-1': readChain,
+  lines: readChain,
+};
