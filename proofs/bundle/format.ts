@@ -1,3 +1,4 @@
+import { NONCE_PATTERN } from '../anchor/status.js';
 import { cborInteger, encodeCbor, parsePlainCbor } from '../cbor.js';
 import { isCount } from '../encoding.js';
 import { malformed, messageOf, quote } from '../errors.js';
@@ -5,6 +6,8 @@ import { formatVkey } from '../tlog/keys.js';
 import type { PolicyWitness } from '../tlog/policy.js';
 
 export const MAX_BUNDLE_BYTES = 1024 * 1024 * 1024;
+/** An answer is seven CBOR items and may bring a history of three, and `parsePlainCbor` reads 2^22 in all. */
+export const MAX_BUNDLE_ANSWERS = 400_000;
 
 const FORMAT = 'anchorlog/bundle/v1';
 
@@ -77,7 +80,7 @@ export function parseBundleFile(file: Uint8Array): Bundle {
   return {
     origin: text(origin),
     tenant: text(tenant),
-    nonce: text(nonce),
+    nonce: expect(nonce, (it): it is string => typeof it === 'string' && NONCE_PATTERN.test(it)),
     asOf: time(asOf),
     answers: list(answers)
       .map(list)

@@ -3,16 +3,12 @@ import type { Question } from '../anchor/status.js';
 import { toHex } from '../encoding.js';
 import { AnchorlogError, quote } from '../errors.js';
 import { formatTime } from '../time.js';
-import { chooseOrigin, type Policy, type PolicyWitness } from '../tlog/policy.js';
-import { Panel } from '../verdict/panel.js';
+import { chooseOrigin, type PolicyWitness } from '../tlog/policy.js';
+import { Panel, type Trust } from '../verdict/panel.js';
 import type { Source } from '../verdict/parties.js';
 import { parseBundleFile, partyKey, type Bundle } from './format.js';
 
-interface Expectation extends Question {
-  policy: Policy;
-  tenant: string;
-  origin?: string;
-}
+type Expectation = Omit<Trust, 'findSource' | 'recorded'> & { tenant: string };
 
 /** A panel whose parties say again what the bundle holds of them. @throws `malformed`, `bad-argument` */
 export function replayBundle(file: Uint8Array, expected: Expectation): Panel {
@@ -24,28 +20,28 @@ export function replayBundle(file: Uint8Array, expected: Expectation): Panel {
     `${toHex(subject)} ${asOf} ${party}`;
   const answers = new Map(bundle.answers.map((answer) => [keyOf(answer.party, answer.subject, answer.asOf), answer]));
   const histories = new Map(bundle.histories.map(([tag, anchors]) => [toHex(tag), anchors]));
-  const absent = (): Promise<never> =>
-    Promise.reject(new AnchorlogError('unreachable', 'the bundle holds no answer from it'));
+  const absent = (kind: string): Promise<never> =>
+    Promise.reject(new AnchorlogError('unreachable', `the bundle holds no ${kind} from it`));
 
   const sourceOf = (party: string): Source => {
     const answer = (kind: string, subject: Uint8Array, { asOf }: Question): Promise<unknown> => {
       const found = answers.get(keyOf(party, subject, asOf));
       return found
         ? Promise.resolve({ [kind]: found.note, checkpoint: found.checkpoint, proof: found.proof })
-        : absent();
+        : absent(kind);
     };
     return {
       status: (tag, question) => answer('status', tag, question),
       roster: (tenant, question) => answer('roster', tenant, question),
       history: (tag, after) => singlePage(histories.get(toHex(tag)) ?? new Uint8Array())(after),
       tags: (_tenant, after) => singlePage(bundle.tags)(after),
-      checkpoint: absent,
-      tile: absent,
+      checkpoint: () => absent('latest checkpoint'),
+      tile: () => absent('tile'),
     };
   };
   const { origin, nonce, asOf } = bundle;
   const findSource = (_origin: string, witness?: PolicyWitness): Source => sourceOf(partyKey(witness));
-  return new Panel({ policy: expected.policy, origin, nonce, asOf, findSource, recorded: true });
+  return new Panel({ ...expected, origin, nonce, asOf, findSource, recorded: true });
 }
 
 function findMismatch(bundle: Bundle, { policy, tenant, origin, asOf, nonce }: Expectation): string | undefined {

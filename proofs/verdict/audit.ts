@@ -1,12 +1,12 @@
 import { tenantTag } from '../anchor/names.js';
-import { hexToBytes, toHex } from '../encoding.js';
-import { AnchorlogError } from '../errors.js';
-import type { ByteStream } from '../profiles/profile.js';
+import { hexToBytes } from '../encoding.js';
 import { formatTime } from '../time.js';
+import type { SignatureCheck } from '../tlog/keys.js';
 import type { Policy } from '../tlog/policy.js';
-import { sortFolder, type Claim, type FolderFile, type Skipped } from './folder.js';
+import { FolderChains, type ChainReport, type FolderOptions } from './folder-chains.js';
+import type { FolderFile, Skipped } from './folder.js';
 import { convene, type HearingOptions } from './hearing.js';
-import { checkRules, judge, type ChainRules } from './judge.js';
+import { checkRules, type ChainRules } from './judge.js';
 import {
   doubtAge,
   doubtAnswers,
@@ -19,19 +19,16 @@ import {
 } from './outcome.js';
 import type { SourceFinder } from './parties.js';
 import { REASONS, type Report } from './report.js';
-import { forEachChain, takeRoll, testimonyOfAbsence, type Roll } from './roll.js';
-import { AUTHOR_NOT_CHECKED, describeAnswers, joinScopes, NEVER_CHECKED, OTHERS_NOT_CHECKED } from './scope.js';
+import { forEachChain, takeRoll, type Roll } from './roll.js';
+import { AUTHOR_NOT_CHECKED, describeAnswers, joinScopes, NEVER_CHECKED, type Scope } from './scope.js';
 import { bestCheckpoint } from './standing.js';
 import { takeTestimony } from './testimony.js';
 
-export interface AuditOptions extends ChainRules, HearingOptions {
-  policy: Policy;
-  tenant: string;
-  /** Called as each file is settled. */
-  onProgress?: (done: number, total: number) => void;
-}
+export type { ChainReport };
 
-export type ChainReport = Report & { files: string[] };
+export interface AuditOptions extends FolderOptions, HearingOptions {
+  policy: Policy;
+}
 
 type Shared =
   'verdict' | 'reason' | 'detail' | 'checkpoint' | 'answered' | 'silent' | 'as_of' | 'checked' | 'not_checked';
@@ -44,133 +41,79 @@ export interface AuditReport extends Pick<Report, Shared> {
   skipped: Skipped[];
 }
 
+const byText = (a: string, b: string): number => Number(a > b) - Number(a < b);
+
 /** Reaches one verdict on all of a tenant's chains. @throws `bad-argument` */
 export async function judgeFolder(
   files: readonly FolderFile[],
   options: AuditOptions,
   findSource: SourceFinder,
+  signatureCheck?: SignatureCheck,
 ): Promise<AuditReport> {
   const { policy, tenant } = options;
   checkRules(options);
-  const roll = await takeRoll(convene(policy, tenant, options, findSource), tenantTag(tenant));
-  const audit = new Audit(roll, options);
-  await audit.read(files);
+  const roll = await takeRoll(convene(policy, tenant, options, findSource, signatureCheck), tenantTag(tenant));
+  const folder = new FolderChains(roll, options);
+  await folder.read(files);
 
-  const chains = audit.chains.sort((a, b) => (a.chain! + a.files[0] < b.chain! + b.files[0] ? -1 : 1));
-  const missing = await findMissing(roll, audit.found);
-  const listed = roll.whole ? [`That each of the ${roll.required} chains on the roster has a file.`] : [];
-  const unlisted = roll.whole ? [] : roll.refusals.map((refusal) => `The list of chains from ${refusal}.`);
+  const chains = folder.chains.sort((a, b) => byText(a.chain!, b.chain!) || byText(a.files[0]!, b.files[0]!));
+  const missing = await findMissing(roll, folder.found);
+  // Whoever makes a bundle can put new rosters beside old statuses.
+  const oldest = chains.reduce((time, { as_of }) => Math.min(time, as_of ?? time), timeOfVerdict(roll) ?? Infinity);
+  const as_of = oldest === Infinity ? null : oldest;
+  const silent = new Set([...roll.answers.silent.map(({ party }) => party.name), ...chains.flatMap((it) => it.silent)]);
+  const names = roll.panel.parties.map(({ name }) => name);
+  const whole = `Every chain that the tenant anchored is here, whole and unaltered`;
   return {
-    ...decide(
-      roll,
-      chains,
-      missing,
-      roll.tags.some((tag) => !audit.found.has(tag)),
-      options,
-    ),
+    ...(findTrouble(roll, folder, missing, options) ?? {
+      verdict: 'verified',
+      reason: null,
+      detail: `${whole}${as_of === null ? '' : `, as of ${formatTime(as_of)}`}.`,
+    }),
     tenant,
     chains,
     missing,
-    skipped: audit.skipped.sort((a, b) => (a.file < b.file ? -1 : 1)),
+    skipped: folder.skipped.sort((a, b) => byText(a.file, b.file)),
     checkpoint: bestCheckpoint(policy, roll.answers.all),
-    answered: roll.answers.answered.map(({ name }) => name),
-    silent: roll.answers.silent.map(({ party }) => party.name),
-    as_of: timeOfVerdict(roll),
-    ...joinScopes(describeAnswers(roll, "the tenant's chains"), {
-      checked: roll.complete ? listed : [],
-      not_checked: [...unlisted, 'Chains that were never anchored.', ...NEVER_CHECKED, AUTHOR_NOT_CHECKED],
-    }),
+    answered: names.filter((name) => !silent.has(name)),
+    silent: names.filter((name) => silent.has(name)),
+    as_of,
+    ...joinScopes(describeAnswers(roll, "the tenant's chains"), describeFolder(roll, chains)),
   };
 }
 
-class Audit {
-  readonly chains: ChainReport[] = [];
-  readonly skipped: Skipped[] = [];
-  /** The tags of the chains that got a verdict. */
-  readonly found = new Set<string>();
-
-  readonly #roll: Roll;
-  readonly #roster: Set<string>;
-  readonly #options: AuditOptions;
-  /** The files that go on from another, by the head that they follow. */
-  readonly #sequels = new Map<string, Claim>();
-  readonly #settled = new Set<Claim>();
-
-  constructor(roll: Roll, options: AuditOptions) {
-    this.#roll = roll;
-    this.#roster = new Set(roll.tags);
-    this.#options = options;
-  }
-
-  async read(files: readonly FolderFile[]): Promise<void> {
-    const { claims, skipped } = await sortFolder(files, this.#options.tenant, this.#roster);
-    for (const file of skipped) this.skipped.push(file);
-    for (const claim of claims) if (claim.follows !== undefined) this.#sequels.set(claim.follows, claim);
-
-    // A file that goes on from a head at which no other ends is judged by itself, and fails.
-    for (const round of [claims.filter(({ follows }) => follows === undefined), claims]) {
-      const open = round.filter((claim) => !this.#settled.has(claim));
-      await forEachChain(open, async (claim) => {
-        await this.#judge(claim);
-        this.#options.onProgress?.(this.#settled.size, claims.length);
-      });
-      this.#sequels.clear();
-    }
-  }
-
-  async #judge(first: Claim): Promise<void> {
-    const { chain } = first;
-    const tag = hexToBytes(first.tag);
-    const isListed = this.#roster.has(first.tag) || !this.#roll.whole || !this.#roll.complete;
-    const testimony = await (isListed ? takeTestimony(this.#roll.panel, tag) : testimonyOfAbsence(this.#roll, tag));
-
-    const parts = new Set<Claim>();
-    let head: Uint8Array | undefined;
-    const sequels = this.#sequels;
-    function* eachPart(): Generator<{ name: string; bytes: ByteStream }> {
-      for (let part: Claim | undefined = first; part && !parts.has(part); part = head && sequels.get(toHex(head))) {
-        parts.add(part);
-        yield { name: part.file.path, bytes: part.file.open() };
-      }
-    }
-    try {
-      const onRecord = (latest: Uint8Array): void => void (head = latest);
-      const report = await judge({ files: eachPart() }, testimony, { ...this.#options, chain, onRecord });
-      const not_checked = report.not_checked.filter((sentence) => sentence !== OTHERS_NOT_CHECKED);
-      this.chains.push({ ...report, not_checked, files: Array.from(parts, ({ file }) => file.path) });
-      this.found.add(first.tag);
-    } catch (error) {
-      if (!(error instanceof AnchorlogError)) throw error;
-      this.skipped.push({ file: ([...parts].at(-1) ?? first).file.path, reason: error.message });
-    }
-    for (const part of [first, ...parts]) this.#settled.add(part);
-  }
-}
-
-async function findMissing({ panel, tags, required }: Roll, found: ReadonlySet<string>): Promise<string[]> {
-  const missing = new Set(tags.slice(0, required).filter((tag) => !found.has(tag)));
-  // Where a signer's clock stepped back, its roster as of a time may list a chain that began after it.
+async function findMissing({ panel, answers, tags, required }: Roll, found: ReadonlySet<string>): Promise<string[]> {
+  const places = new Map(tags.slice(0, required).map((tag, place) => [tag, place]));
+  const missing = new Set([...places.keys()].filter((tag) => !found.has(tag)));
+  // Where a signer's clock stepped back, its roster as of a time may list a chain that began after it. Only that
+  // signer can take it back, and not with a status that is older than the roster.
   await forEachChain(panel.asOf === undefined ? [] : [...missing], async (tag) => {
-    const testimony = await takeTestimony(panel, hexToBytes(tag));
-    if (testimony.complete && testimony.required === 0) missing.delete(tag);
+    const { binding, required } = await takeTestimony(panel, hexToBytes(tag));
+    const listing = answers.all.filter(({ asOf, roster }) => asOf === panel.asOf && roster.chains > places.get(tag)!);
+    const isTakenBack = listing.every((roster) =>
+      binding.some(({ party, checkpoint }) => party === roster.party && checkpoint.size >= roster.checkpoint.size),
+    );
+    if (isTakenBack && required === 0) missing.delete(tag);
   });
   return [...missing];
 }
 
-/** @param lacksSome whether the folder lacks a chain that the tenant has now. */
-function decide(
+function findTrouble(
   roll: Roll,
-  chains: readonly ChainReport[],
+  { chains, found, unread }: FolderChains,
   missing: readonly string[],
-  lacksSome: boolean,
   rules: ChainRules,
-): Outcome {
+): Outcome | undefined {
   const ofChains = (reason: Report['reason']): Outcome | undefined => {
     const count = chains.filter((chain) => chain.reason === reason).length;
     const { verdict, chain, detail } = chains.find((report) => report.reason === reason) ?? {};
     return verdict && { verdict, reason, detail: `${chain}${count > 1 ? ` and ${count - 1} more` : ''}: ${detail}` };
   };
-  const lacking = `The folder lacks ${missing.length} of the ${roll.required} chains that the tenant anchored.`;
+  const unreadable = missing.filter((tag) => unread.has(tag)).length;
+  const lacking =
+    `The folder lacks ${missing.length} of the ${roll.required} chains that the tenant anchored.` +
+    (unreadable > 0 ? ` For ${unreadable} of them it has a file that could not be read, and was skipped.` : '');
+  const listing = roll.answers.all.filter(({ roster }) => roster.chains > 0);
   const own = [
     splitView(roll.split),
     missing.length > 0 ? failed('missing-chain', lacking) : undefined,
@@ -179,20 +122,25 @@ function decide(
     chains.length > 0
       ? undefined
       : unconfirmed('not-anchored', 'The folder has no chain, and the roster asks for none.'),
-    lacksSome
-      ? doubtAsOf(
-          roll.panel,
-          roll.answers.all.filter(({ roster }) => roster.chains > 0),
-          'a chain of this tenant',
-        )
-      : undefined,
+    roll.tags.every((tag) => found.has(tag)) ? undefined : doubtAsOf(roll.panel, listing, 'a chain of this tenant'),
     doubtAge(roll, rules),
   ];
   for (const reason of [...REASONS.failed, ...REASONS.unconfirmed]) {
     const outcome = own.find((candidate) => candidate?.reason === reason) ?? ofChains(reason);
     if (outcome) return outcome;
   }
-  const time = timeOfVerdict(roll);
-  const detail = `Every chain that the tenant anchored is here, whole and unaltered${time === null ? '' : `, as of ${formatTime(time)}`}.`;
-  return { verdict: 'verified', reason: null, detail };
+  return undefined;
+}
+
+function describeFolder({ whole, complete, required, refusals, answers }: Roll, chains: readonly ChainReport[]): Scope {
+  const checked = whole && complete ? [`Whether each of the ${required} chains on the roster has a file.`] : [];
+  const not_checked = whole ? [] : refusals.map((refusal) => `The list of chains from ${refusal}.`);
+  for (const { name } of answers.answered) {
+    const count = chains.filter(({ silent }) => silent.includes(name)).length;
+    if (count > 0) not_checked.push(`What ${name} knows of ${count} of the chains: it gave a roster, but no status.`);
+  }
+  const tails = chains.reduce((sum, it) => sum + (it.verdict === 'verified' ? it.records - it.covered : 0), 0);
+  if (tails > 0) not_checked.push(`The ${tails} records after their chains' last witnessed anchors, as was allowed.`);
+  not_checked.push('Chains that were never anchored.', ...NEVER_CHECKED, AUTHOR_NOT_CHECKED);
+  return { checked, not_checked };
 }

@@ -29,7 +29,11 @@ export interface Skipped {
 
 /** What a chain that cannot name itself is called when it is anchored: its file's name, which compressing leaves. */
 export function chainNameOfFile(path: string): string {
-  return path.slice(path.lastIndexOf('/') + 1).replace(/\.gz$/i, '');
+  return withoutGz(path.slice(path.lastIndexOf('/') + 1));
+}
+
+function withoutGz(path: string): string {
+  return path.replace(/\.gz$/i, '');
 }
 
 /** @param roster the tenant's tags, in hex. */
@@ -56,25 +60,28 @@ export async function sortFolder(
   }
 
   // A file that was anchored line by line goes by its path, or else by its name if it was moved into a subfolder.
-  const byPath: Claim[] = [];
-  const taken = new Set(Array.from(named.values(), ({ tag }) => tag));
-  for (const nameOf of [(path: string) => path, (path: string) => path.replace(/\.gz$/i, ''), chainNameOfFile]) {
-    const placed = new Set(byPath.map(({ file }) => file));
-    const found = files
-      .filter((file) => !placed.has(file))
-      .flatMap((file) => claimOf(file, nameOf(file.path)) ?? [])
-      .filter(({ tag }) => roster.has(tag) && !taken.has(tag));
-    for (const claim of found) {
-      byPath.push(claim);
-      taken.add(claim.tag);
-      reasons.delete(claim.file);
-      if (!roster.has(named.get(claim.file)?.tag ?? '')) named.delete(claim.file);
+  const byPath = new Map<FolderFile, Claim>();
+  const taken = new Map(Array.from(named.values(), ({ tag, file }) => [tag, file]));
+  const rivals = new Map<FolderFile, string>();
+  for (const namesOf of [(path: string) => [path, withoutGz(path)], (path: string) => [chainNameOfFile(path)]]) {
+    for (const file of files.filter((one) => !byPath.has(one))) {
+      const listed = namesOf(file.path)
+        .flatMap((name) => claimOf(file, name) ?? [])
+        .filter(({ tag }) => roster.has(tag));
+      const claim = listed.find(({ tag }) => !taken.has(tag));
+      if (claim) byPath.set(file, claim);
+      else if (listed[0]) rivals.set(file, `${taken.get(listed[0].tag)!.path} is taken for the chain of this name`);
     }
+    for (const { tag, file } of byPath.values()) taken.set(tag, file);
+  }
+  for (const file of byPath.keys()) {
+    reasons.delete(file);
+    if (!roster.has(named.get(file)?.tag ?? '')) named.delete(file);
   }
 
-  const skipped = Array.from(reasons, ([{ path }, reason]) => ({
-    file: path,
-    reason: `no anchored chain has this name, and ${reason}`,
+  const skipped = Array.from(reasons, ([file, reason]) => ({
+    file: file.path,
+    reason: rivals.get(file) ?? `no roster lists a chain of this name, and ${reason}`,
   }));
-  return { claims: [...named.values(), ...byPath], skipped };
+  return { claims: [...named.values(), ...byPath.values()], skipped };
 }

@@ -1,5 +1,6 @@
 import { replayBundle } from '../bundle/replay.js';
 import { AnchorlogError } from '../errors.js';
+import type { SignatureCheck } from '../tlog/keys.js';
 import type { Policy } from '../tlog/policy.js';
 import { Panel } from './panel.js';
 import type { SourceFinder } from './parties.js';
@@ -16,10 +17,16 @@ export interface HearingOptions {
 }
 
 /** @throws `bad-argument`, or `malformed` for a bundle that cannot be read. */
-export function convene(policy: Policy, tenant: string, options: HearingOptions, findSource: SourceFinder): Panel {
+export function convene(
+  policy: Policy,
+  tenant: string,
+  options: HearingOptions,
+  findSource: SourceFinder,
+  signatureCheck?: SignatureCheck,
+): Panel {
   const { origin, asOf, bundle, nonce } = options;
-  if (bundle) return replayBundle(bundle, { policy, tenant, origin, asOf, nonce });
+  if (bundle) return replayBundle(bundle, { policy, tenant, origin, asOf, nonce, signatureCheck });
   // A nonce that was known beforehand would let an old answer pass for a fresh one.
   if (nonce !== undefined) throw new AnchorlogError('bad-argument', 'a nonce goes only with a bundle');
-  return new Panel({ policy, origin, asOf, findSource });
+  return new Panel({ policy, origin, asOf, findSource, signatureCheck });
 }

@@ -1,7 +1,9 @@
 import { formatTime } from '../time.js';
+import { meetsQuorum } from '../tlog/policy.js';
 import type { Panel, Statement } from './panel.js';
+import { witnessesAmong } from './parties.js';
 import type { FailureReason, Report, UnconfirmedReason } from './report.js';
-import type { Assurance } from './standing.js';
+import { areComplete, type Assurance } from './standing.js';
 
 // The steps to a verdict that one chain and a whole tenant have in common.
 
@@ -47,16 +49,19 @@ export function doubtAsOf(
   knowing: readonly Statement[],
   subject: string,
 ): Outcome | undefined {
-  const counts = (one: Statement): boolean => one.asOf === asOf && (policy.quorum === 'none' || !!one.party.witness);
-  if (asOf === undefined || knowing.some(counts)) return undefined;
-  const detail = `No witness had ${subject} by ${formatTime(asOf)}, and more has been anchored than is here.`;
+  if (asOf === undefined) return undefined;
+  const parties = knowing.filter((one) => one.asOf === asOf).map(({ party }) => party);
+  // The word of a witness on whom the quorum does not depend is not enough.
+  const isEnough = areComplete(policy, parties) || meetsQuorum(policy, witnessesAmong(parties));
+  if (parties.length > 0 && isEnough) return undefined;
+  const detail = `Too few witnesses had ${subject} by ${formatTime(asOf)}, and more has been anchored than is here.`;
   return unconfirmed('not-anchored', detail);
 }
 
-/** The time up to which the answers speak; null for now. */
+/** The time up to which the answers speak, which is never one that has not come; null for now. */
 export function timeOfVerdict({ panel, heardAt }: Heard): number | null {
   const time = Math.min(panel.asOf ?? Infinity, heardAt);
-  return time === Infinity ? null : time;
+  return time === Infinity ? null : Math.min(time, panel.convenedAt);
 }
 
 export function doubtAge(heard: Heard, { asOf, maxAge = Infinity }: Tolerance): Outcome | undefined {

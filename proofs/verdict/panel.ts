@@ -5,6 +5,7 @@ import { AnchorlogError, malformed, messageOf } from '../errors.js';
 import { isJsonObject } from '../json/strict.js';
 import { isSameTree } from '../merkle/check.js';
 import { parseCheckpoint, type Checkpoint } from '../tlog/checkpoint.js';
+import type { SignatureCheck } from '../tlog/keys.js';
 import { checkSignatures, parseNote } from '../tlog/note.js';
 import { chooseOrigin, type Policy } from '../tlog/policy.js';
 import { checkLogSignature, type CheckedCheckpoint } from '../tlog/trust.js';
@@ -20,6 +21,8 @@ export interface Trust extends Question {
   findSource: SourceFinder;
   /** Set if the answers were given earlier, so that the nonce says nothing of their age. */
   recorded?: boolean;
+  /** A faster equal of the portable check, for the statuses of many chains. */
+  signatureCheck?: SignatureCheck;
 }
 
 /** What a party said, once it is checked. */
@@ -49,10 +52,21 @@ export class Panel {
   readonly nonce: string;
   readonly asOf: number | undefined;
   readonly recorded: boolean;
+  /** Unix seconds on the verifier's clock. */
+  readonly convenedAt = Math.floor(Date.now() / 1000);
+  readonly #signatureCheck: SignatureCheck | undefined;
   readonly #checkpoints = new Map<string, CheckedCheckpoint>();
 
   /** @throws `bad-argument` */
-  constructor({ policy, origin, findSource, nonce = toHex(randomBytes(16)), asOf, recorded = false }: Trust) {
+  constructor({
+    policy,
+    origin,
+    findSource,
+    nonce = toHex(randomBytes(16)),
+    asOf,
+    recorded = false,
+    signatureCheck,
+  }: Trust) {
     if (!NONCE_PATTERN.test(nonce))
       throw new AnchorlogError('bad-argument', 'a nonce is 16 to 64 lowercase hex digits');
     if (!isCount(asOf ?? 0)) throw new AnchorlogError('bad-argument', 'asOf is not a whole number of Unix seconds');
@@ -62,6 +76,7 @@ export class Panel {
     this.nonce = nonce;
     this.asOf = asOf;
     this.recorded = recorded;
+    this.#signatureCheck = signatureCheck;
   }
 
   /** Puts a question to every party side by side: as of now and, if there is one, as of `asOf`. */
@@ -97,7 +112,7 @@ export class Panel {
       throw malformed(`its answer holds no ${kind} and checkpoint`);
     }
     const note = parseNote(signed, what);
-    if (checkSignatures(note, party.keys).size === 0) {
+    if (checkSignatures(note, party.keys, this.#signatureCheck).size === 0) {
       throw new AnchorlogError('bad-signature', `${what} is not signed by its key in the policy`);
     }
     const claim = parse(note.text);

@@ -6,7 +6,7 @@ import { leafHash, RootBuilder } from '../merkle/hash.js';
 import { encodeBundle } from '../tlog/tiles.js';
 import type { Answer } from './answers.js';
 import { readLeaves } from './leaves.js';
-import type { Answers, Panel, Statement } from './panel.js';
+import { findFork, type Answers, type Panel, type Statement } from './panel.js';
 import { sourceOf, type Party } from './parties.js';
 
 // A witness that keeps only checkpoints signs no status. Its cosignature says that at that time it knew of no larger
@@ -40,7 +40,7 @@ export async function scanForSilent(panel: Panel, tag: Uint8Array, given: Answer
   const targets = fetched.filter((target) => target !== undefined);
   const shown = [...targets, ...given.all];
   const found: Answer[] = [];
-  let split: string | undefined;
+  let split = findFork(shown);
 
   for (const holder of panel.parties.filter((party) => !party.witness || given.answered.includes(party))) {
     const open = targets.filter(({ party }) => causes.has(party));

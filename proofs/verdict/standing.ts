@@ -15,7 +15,7 @@ function cosignersOf({ checkpoint }: Statement): PolicyWitness[] {
 }
 
 /** Only if the silent witnesses could not meet the quorum by themselves can no witnessed anchor be missing. */
-function areComplete(policy: Policy, answered: readonly Party[]): boolean {
+export function areComplete(policy: Policy, answered: readonly Party[]): boolean {
   if (policy.quorum === 'none') return answered.some(({ witness }) => !witness);
   const heard = witnessesAmong(answered);
   const silent = policy.witnesses.filter((witness) => !heard.includes(witness));

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { readdir, realpath, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { readdir, stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
@@ -57,22 +57,21 @@ export async function withChain<T>(paths: readonly string[], action: (input: Cha
   return action(files.length === 1 ? files[0]!.bytes : { files }).finally(() => bar?.stop());
 }
 
-/** Every file in a folder and below it. Links are followed, each folder once. */
+/** Every file in a folder and below it. A link to a folder is not followed: it could lead round, or to another export. */
 export async function listFolder(folder: string): Promise<{ files: FolderFile[]; skipped: Skipped[] }> {
   const files: FolderFile[] = [];
   const skipped: Skipped[] = [];
-  const seen = new Set<string>();
 
   async function enter(prefix: string): Promise<void> {
-    const place = await realpath(join(folder, prefix));
-    if (seen.has(place)) return;
-    seen.add(place);
-    for (const name of (await readdir(place)).sort()) {
-      const path = prefix + name;
+    const entries = await readdir(resolve(folder, prefix), { withFileTypes: true });
+    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      const path = prefix + entry.name;
+      const place = resolve(folder, path);
       try {
-        const stats = await stat(join(place, name));
-        if (stats.isDirectory()) await enter(`${path}/`);
-        else if (stats.isFile()) files.push({ path, open: () => readInput(join(place, name)) });
+        const kind = entry.isSymbolicLink() ? await stat(place) : entry;
+        if (entry.isDirectory()) await enter(`${path}/`);
+        else if (kind.isFile()) files.push({ path, open: () => readInput(place) });
+        else if (kind.isDirectory()) skipped.push({ file: path, reason: 'it is a link to a folder' });
         else skipped.push({ file: path, reason: 'it is not a regular file' });
       } catch (cause) {
         skipped.push({ file: path, reason: fileError('read', path, cause).message });

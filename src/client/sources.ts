@@ -6,10 +6,10 @@ import type { Policy } from '../../proofs/tlog/policy.js';
 import { formatTilePath } from '../../proofs/tlog/tiles.js';
 import { prefixUrl } from '../../proofs/url.js';
 import type { Source, SourceFinder } from '../../proofs/verdict/parties.js';
-import { Endpoint, type HttpOptions } from './http.js';
+import { Endpoint, HttpError, type HttpOptions } from './http.js';
 
-/** After so many, or at once if it never answered, a party is left alone: an audit must not wait for it at each chain. */
-const FAILURES_IN_A_ROW = 32;
+/** After so many on a route, a party is no longer asked there: an audit must not wait for it at each chain. */
+const FAILURES_IN_A_ROW = 16;
 
 /** Where a mirror serves one log's read routes. */
 export function mirrorUrl(witnessUrl: string, origin: string): string {
@@ -20,34 +20,46 @@ export function logUrlIn(policy: Policy, origin: string): string | undefined {
   return policy.logs.find(({ key, url }) => key.name === origin && url)?.url;
 }
 
+/** Whether a failure is the server's own and may have cost a wait, as a refusal of one question does not. */
+function isOutage(error: unknown): boolean {
+  if (error instanceof HttpError) return error.status >= 500 || error.status === 408 || error.status === 429;
+  return (error as AnchorlogError).code === 'unreachable';
+}
+
 function httpSource(url: () => string, options: HttpOptions): Source {
-  let failuresLeft = 1;
-  let lastFailure: unknown;
+  const outages = new Map<keyof Source, { count: number; error: unknown }>();
+  let wasReached = false;
+  let firstFailure: unknown;
 
   /** The URL is worked out here, so that a bad one makes its party silent and nothing worse. */
-  async function ask<T>(request: (endpoint: Endpoint) => Promise<T>): Promise<T> {
-    if (failuresLeft <= 0) throw lastFailure;
+  async function ask<T>(route: keyof Source, request: (endpoint: Endpoint) => Promise<T>): Promise<T> {
+    if (firstFailure && !wasReached) throw firstFailure;
+    const outage = outages.get(route);
+    if (outage && outage.count >= FAILURES_IN_A_ROW) throw outage.error;
     try {
       const answer = await request(new Endpoint(url(), options));
-      failuresLeft = FAILURES_IN_A_ROW;
+      wasReached = true;
+      outages.delete(route);
       return answer;
     } catch (error) {
-      if ((error as AnchorlogError).code === 'unreachable') [failuresLeft, lastFailure] = [failuresLeft - 1, error];
+      if (isOutage(error)) outages.set(route, { count: (outages.get(route)?.count ?? 0) + 1, error });
+      if (error instanceof HttpError) wasReached = true;
+      else if (isOutage(error)) firstFailure ??= error;
       throw error;
     }
   }
-  const signed = (route: string, { nonce, asOf }: Question): Promise<unknown> =>
-    ask((endpoint) => endpoint.json(route, { query: { nonce, as_of: asOf } }));
-  const bytes = async (route: string, after?: number): Promise<Uint8Array> =>
-    (await ask((endpoint) => endpoint.call(route, { query: { after } }))).body;
+  const signed = (route: 'status' | 'roster', subject: Uint8Array, { nonce, asOf }: Question): Promise<unknown> =>
+    ask(route, (endpoint) => endpoint.json(`v1/${route}/${toHex(subject)}`, { query: { nonce, as_of: asOf } }));
+  const bytes = async (route: keyof Source, path: string, after?: number): Promise<Uint8Array> =>
+    (await ask(route, (endpoint) => endpoint.call(path, { query: { after } }))).body;
 
   return {
-    status: (tag, question) => signed(`v1/status/${toHex(tag)}`, question),
-    history: (tag, after) => bytes(`v1/history/${toHex(tag)}`, after),
-    roster: (tenant, question) => signed(`v1/roster/${toHex(tenant)}`, question),
-    tags: (tenant, after) => bytes(`v1/roster/${toHex(tenant)}/tags`, after),
-    checkpoint: () => ask((endpoint) => endpoint.text('checkpoint')),
-    tile: (tile) => bytes(formatTilePath(tile)),
+    status: (tag, question) => signed('status', tag, question),
+    history: (tag, after) => bytes('history', `v1/history/${toHex(tag)}`, after),
+    roster: (tenant, question) => signed('roster', tenant, question),
+    tags: (tenant, after) => bytes('tags', `v1/roster/${toHex(tenant)}/tags`, after),
+    checkpoint: () => ask('checkpoint', (endpoint) => endpoint.text('checkpoint')),
+    tile: (tile) => bytes('tile', formatTilePath(tile)),
   };
 }
 

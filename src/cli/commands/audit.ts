@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { judgeFolder } from '../../../proofs/verdict/audit.js';
 import { httpSources } from '../../client/sources.js';
 import { withExample } from '../../service/command.js';
+import { checkWithNode } from '../../service/signing.js';
 import { printAll, printJson } from '../../service/terminal.js';
 import { auditLines } from '../audit-text.js';
 import { listFolder } from '../inputs.js';
@@ -39,7 +40,9 @@ async function audit(folder: string, options: VerdictFlags): Promise<void> {
     bar.setTotal(total);
     bar.update(done);
   };
-  const report = await judgeFolder(files, { ...settings, onProgress }, findSource).finally(() => bar.stop());
+  const report = await judgeFolder(files, { ...settings, onProgress }, findSource, checkWithNode).finally(() =>
+    bar.stop(),
+  );
   report.skipped = report.skipped.concat(skipped);
   if (options.json) printJson(report);
   else printAll(auditLines(report));

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { gatherBundle } from '../../../proofs/bundle/gather.js';
-import { AnchorlogError } from '../../../proofs/errors.js';
 import { formatTime } from '../../../proofs/time.js';
 import { Panel } from '../../../proofs/verdict/panel.js';
 import { httpSources } from '../../client/sources.js';
 import { EXIT, withExample } from '../../service/command.js';
 import { replaceFile } from '../../service/files.js';
+import { checkWithNode } from '../../service/signing.js';
 import { print, remark } from '../../service/terminal.js';
 import { requiredPolicy } from '../options.js';
 import {
@@ -45,11 +45,16 @@ async function bundle(options: BundleFlags): Promise<void> {
   const { origin, nonce, asOf, out } = options;
   const policy = await requiredPolicy(options);
   const tenant = requiredTenant(options);
-  const panel = new Panel({ policy, origin, nonce, asOf, findSource: httpSources(policy, askingSettings(options)) });
+  const findSource = httpSources(policy, askingSettings(options));
+  const panel = new Panel({ policy, origin, nonce, asOf, findSource, signatureCheck: checkWithNode });
   const { file, answers, chains, complete, silent, split } = await gatherBundle(panel, tenant, options.chain ?? []);
   for (const [name, cause] of silent) remark(`${name} is silent: ${cause}.`);
   // An earlier bundle of that name may be the only one that can still be had.
-  if (answers === 0) throw new AnchorlogError('no-answer', `nobody answered, so ${out} was not written`);
+  if (answers === 0) {
+    remark(`Nobody answered, so ${out} was not written.`);
+    process.exitCode = EXIT.unconfirmed;
+    return;
+  }
   await replaceFile(out, Buffer.from(file));
 
   const time = asOf === undefined ? '' : ` as of ${formatTime(asOf)},`;
