@@ -1,5 +1,6 @@
 import { AnchorlogError, quote } from '../errors.js';
 import { parseCheckpoint, type Checkpoint, type CheckpointNote } from './checkpoint.js';
+import type { SignatureCheck } from './keys.js';
 import { checkSignatures, cosignatureTime } from './note.js';
 import { logKeys, meetsQuorum, type Policy, type PolicyWitness } from './policy.js';
 
@@ -15,11 +16,15 @@ export interface CheckedCheckpoint extends Checkpoint {
 }
 
 /** Does not ask for a quorum. @throws `unknown-log` or `bad-signature` */
-export function checkLogSignature(checkpoint: CheckpointNote, policy: Policy): CheckedCheckpoint {
+export function checkLogSignature(
+  checkpoint: CheckpointNote,
+  policy: Policy,
+  check?: SignatureCheck,
+): CheckedCheckpoint {
   const { origin, size, root } = checkpoint;
   const keys = logKeys(policy, origin);
   if (keys.length === 0) throw new AnchorlogError('unknown-log', `the policy lists no log called ${quote(origin)}`);
-  const signed = checkSignatures(checkpoint, [...keys, ...policy.witnesses.map(({ key }) => key)]);
+  const signed = checkSignatures(checkpoint, [...keys, ...policy.witnesses.map(({ key }) => key)], check);
   if (!keys.some((key) => signed.has(key))) {
     throw new AnchorlogError('bad-signature', `the checkpoint is not signed by the policy's key for ${quote(origin)}`);
   }

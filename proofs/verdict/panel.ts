@@ -21,7 +21,7 @@ export interface Trust extends Question {
   findSource: SourceFinder;
   /** Set if the answers were given earlier, so that the nonce says nothing of their age. */
   recorded?: boolean;
-  /** A faster equal of the portable check, for the statuses of many chains. */
+  /** A faster equal of the portable check, for the answers about many chains. */
   signatureCheck?: SignatureCheck;
 }
 
@@ -134,7 +134,8 @@ export class Panel {
 
   /** @throws unless this log signed it. */
   checkCheckpoint(note: string): CheckedCheckpoint {
-    const checkpoint = this.#checkpoints.get(note) ?? checkLogSignature(parseCheckpoint(note), this.policy);
+    const checkpoint =
+      this.#checkpoints.get(note) ?? checkLogSignature(parseCheckpoint(note), this.policy, this.#signatureCheck);
     if (checkpoint.origin !== this.origin) throw malformed('the checkpoint is of another log');
     if (this.#checkpoints.size >= REMEMBERED_CHECKPOINTS) this.#checkpoints.clear();
     this.#checkpoints.set(note, checkpoint);

@@ -29,7 +29,7 @@ function isOutage(error: unknown): boolean {
 function httpSource(url: () => string, options: HttpOptions): Source {
   const outages = new Map<keyof Source, { count: number; error: unknown }>();
   let wasReached = false;
-  let firstFailure: unknown;
+  let firstFailure: Error | undefined;
 
   /** The URL is worked out here, so that a bad one makes its party silent and nothing worse. */
   async function ask<T>(route: keyof Source, request: (endpoint: Endpoint) => Promise<T>): Promise<T> {
@@ -44,7 +44,7 @@ function httpSource(url: () => string, options: HttpOptions): Source {
     } catch (error) {
       if (isOutage(error)) outages.set(route, { count: (outages.get(route)?.count ?? 0) + 1, error });
       if (error instanceof HttpError) wasReached = true;
-      else if (isOutage(error)) firstFailure ??= error;
+      else if (isOutage(error)) firstFailure ??= error as Error;
       throw error;
     }
   }

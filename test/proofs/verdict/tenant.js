@@ -1,0 +1,99 @@
+import { gatherBundle } from '../../../dist/proofs/bundle/gather.js';
+import { judgeFolder } from '../../../dist/proofs/verdict/audit.js';
+import { Panel } from '../../../dist/proofs/verdict/panel.js';
+import { checkWithNode } from '../../../dist/src/service/signing.js';
+import { jsonLines, lineHeads, nheChain } from '../../support/chains.js';
+import { bundleOf } from '../../support/hand-made-log.js';
+import { hashLeaf, inclusionPath, treeHash } from '../../support/merkle.js';
+import { base64, checkpointText, hex, proofFile, sha256 } from '../signing.js';
+import { anchorsOf, CHAIN, KEYS, POLICIES, tagOf } from './parties.js';
+
+// A tenant with three chains in three profiles, and parties that serve all of its read routes.
+
+export const ENTRIES = nheChain(6);
+export const LINES = ['one', 'two', 'three', 'four', 'five', 'six'];
+export const textOf = (lines) => lines.map((line) => `${line}\n`).join('');
+
+/** As in `anchorsOf`, the anchor of n records is taken at the time 100 n. */
+export function leavesOf(chain, lengths, records = CHAIN, profile = 'aat-ref-1') {
+  return anchorsOf(lengths, { chain, records, profile }).map((anchor) => ({ ...anchor, tag: tagOf(chain) }));
+}
+
+export function lineLeavesOf(chain, lengths, lines = LINES, profile = 'lines') {
+  const records = lineHeads(lines).map((hash) => ({ hash }));
+  return leavesOf(chain, lengths, records, profile);
+}
+
+const entryHeads = ENTRIES.map(({ entry_hash }) => ({ hash: entry_hash }));
+export const LEAVES = [
+  ...leavesOf('ach_1', [3, 6, 9]),
+  ...leavesOf('nhe_1', [2, 4, 6], entryHeads, 'nhe-1'),
+  ...lineLeavesOf('app.log', [5, 6]),
+].sort((a, b) => a.time - b.time);
+export const takenBy = (time) => LEAVES.filter((leaf) => leaf.time <= time);
+
+export const FULL = { 'aat.jsonl': CHAIN, 'nhe.jsonl': ENTRIES, 'app.log': textOf(LINES) };
+/** What there was at the time 400. */
+export const EARLY = { 'aat.jsonl': CHAIN.slice(0, 3), 'nhe.jsonl': ENTRIES.slice(0, 4) };
+export const without = (folder, path) => Object.fromEntries(Object.entries(folder).filter(([name]) => name !== path));
+
+/** `time` is its clock, `joined` when it took its first leaves, and `lists` changes the tags that it signs and serves. */
+export function server(name, leaves, { time = 1000, joined = 0, lists = (tags) => tags, says = {} } = {}) {
+  const hashes = leaves.map(({ leaf }) => hashLeaf(leaf));
+  const tree = checkpointText('log', hashes.length, treeHash(hashes));
+  const checkpoint = `${tree}\n${KEYS.log.sign(tree)}${name === 'log' ? '' : KEYS[name].cosign(tree, time)}`;
+  const taken = (asOf = Infinity) => leaves.filter((one) => one.tag && Math.max(one.time, joined) <= asOf);
+  const tagsBy = (asOf) => lists([...new Map(taken(asOf).map(({ tag }) => [hex(tag), tag])).values()]);
+  const sign = (kind, lines, { asOf, nonce }) => {
+    const text = `anchorlog/${kind}/v1\n${tree}${lines}\nasof ${asOf ?? 'now'}\ntime ${time}\nnonce ${nonce}\n`;
+    return { [kind]: `${text}\n${KEYS[name].sign(text)}`, checkpoint };
+  };
+  return {
+    async status(tag, question) {
+      const own = taken(question.asOf).filter((one) => one.tag.equals(tag));
+      const index = leaves.indexOf(own.at(-1));
+      const times = `first ${own[0]?.time ?? 0}\nlast ${own.at(-1)?.time ?? 0}`;
+      const lines = `tag ${hex(tag)}\nlatest ${index < 0 ? 'none' : base64(hashes[index])}\n${times}`;
+      const proof = index < 0 ? null : proofFile(leaves[index].leaf, index, inclusionPath(index, hashes), checkpoint);
+      return { ...sign('status', lines, question), proof };
+    },
+    async history(tag, after) {
+      return bundleOf(leaves.filter((one) => one.tag?.equals(tag) && one.length > after).map(({ leaf }) => leaf));
+    },
+    async roster(tenant, question) {
+      const tags = tagsBy(question.asOf);
+      const digest = tags.reduce((before, tag) => sha256(before, tag), Buffer.alloc(32));
+      const lines = `tenant ${hex(says.tenant ?? tenant)}\nchains ${tags.length}\ndigest ${base64(digest)}`;
+      return sign('roster', lines, { ...question, ...says });
+    },
+    tags: async (_tenant, after) => Buffer.concat(tagsBy().slice(after, after + 2)),
+    checkpoint: async () => checkpoint,
+    async tile({ index, width }) {
+      if (256 * index + width > leaves.length) throw new Error('no such tile');
+      return bundleOf(leaves.slice(256 * index, 256 * index + width).map(({ leaf }) => leaf));
+    },
+  };
+}
+
+export const down = () => Promise.reject(new Error('it is down'));
+const finder = (sources) => (origin, witness) => sources[witness?.name ?? origin];
+
+/** `folder` has each path's records, text, or a function that opens it. */
+export function audit(folder, sources, options = {}) {
+  const files = Object.entries(folder).map(([path, content]) => ({
+    path,
+    open:
+      typeof content === 'function'
+        ? content
+        : () => [Buffer.from(Array.isArray(content) ? jsonLines(content) : content)],
+  }));
+  return judgeFolder(files, { policy: POLICIES.a, tenant: 'acme', ...options }, finder(sources), checkWithNode);
+}
+
+export function gather(sources, { chains = [], ...options } = {}) {
+  const trust = { policy: POLICIES.a, findSource: finder(sources), signatureCheck: checkWithNode, ...options };
+  return gatherBundle(new Panel(trust), 'acme', chains);
+}
+
+export const rowsOf = ({ chains }) => chains.map(({ chain, reason, files }) => [chain, reason, ...files]);
+export const outcomeOf = ({ verdict, reason }) => reason ?? verdict;
