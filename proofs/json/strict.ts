@@ -56,7 +56,8 @@ export function parseStrictJson(text: string, what: string): unknown {
       },
       onError(code, offset, length, line, column) {
         const place = `line ${line + 1}, column ${column + 1}`;
-        const message = `${what} is not valid JSON: ${printParseErrorCode(code)} at its ${place}`;
+        const fault = printParseErrorCode(code).replace(/\B[A-Z]/g, ' $&');
+        const message = `${what} is not valid JSON: ${fault.toLowerCase()} at its ${place}`;
         throw new JsonSyntaxError(message, atEnd(offset + length));
       },
     },

@@ -50,3 +50,8 @@ t.test('a bad record after an anchor that differs names both', async (t) => {
   t.has(report, failed('link-mismatch', { covered: 3, divergence: { record: 8, after: 3 } }));
   t.match(report.detail, /^Record 8 is bad: .* Records 4 to 6 are not all what was anchored/);
 });
+
+t.test('broken JSON is described in words', async (t) => {
+  const { detail } = await verify({ early, late: '{"a": 1,}' });
+  t.match(detail, 'not valid JSON: property name expected at its line 1, column 9');
+});
