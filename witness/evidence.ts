@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { mkdir, readdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { messageOf } from '../proofs/errors.js';
@@ -15,7 +15,7 @@ const MAX_KEPT = 16;
 
 export interface Refusal {
   /** `fork` and `bad-leaf` prove that the log misbehaved; `bad-proof` may be anyone's doing. */
-  kind: 'fork' | 'bad-leaf' | 'bad-proof';
+  kind: 'fork' | 'bad-leaf' | 'bad-proof' | 'dropped';
   detail: string;
   /** What was refused, with the log's signature. */
   checkpoint: SignedCheckpoint;
@@ -30,21 +30,31 @@ export interface EvidenceKeeper {
   keep(refusal: Refusal): Promise<void>;
 }
 
+function pathOf(folder: string, { kind, checkpoint }: Refusal): string {
+  const name = `${kind}-${hash('sha256', checkpoint.text).slice(0, 16)}.json`;
+  return join(folder, 'evidence', originHash(checkpoint.origin), name);
+}
+
+/** @returns the file's path. */
+export async function writeEvidence(folder: string, refusal: Refusal, time: number): Promise<string> {
+  const path = pathOf(folder, refusal);
+  const { origin, note } = refusal.checkpoint;
+  await mkdir(dirname(path), { recursive: true });
+  await replaceFile(path, formatJsonFile({ version: 1, time, origin, ...refusal, checkpoint: note }));
+  return path;
+}
+
 export function evidenceFolder(folder: string, clock: Clock, logger: Logger): EvidenceKeeper {
   const oneAtATime = pLimit(1);
 
-  async function write({ checkpoint, ...refusal }: Refusal): Promise<void> {
-    const { origin, text, note } = checkpoint;
-    const place = join(folder, 'evidence', originHash(origin));
-    const name = `${refusal.kind}-${hash('sha256', text).slice(0, 16)}.json`;
-    await mkdir(place, { recursive: true });
-    const kept = (await readdir(place)).filter((other) => other.startsWith(refusal.kind));
-    if (kept.includes(name) || kept.length >= MAX_KEPT) return;
-    await replaceFile(
-      join(place, name),
-      formatJsonFile({ version: 1, time: clock(), origin, ...refusal, checkpoint: note }),
-    );
-    logger.warn({ origin, kind: refusal.kind, file: name }, `refused, and kept as evidence: ${refusal.detail}`);
+  async function write(refusal: Refusal): Promise<void> {
+    const { kind, detail, checkpoint } = refusal;
+    const path = pathOf(folder, refusal);
+    await mkdir(dirname(path), { recursive: true });
+    const kept = (await readdir(dirname(path))).filter((other) => other.startsWith(kind));
+    if (kept.includes(basename(path)) || kept.length >= MAX_KEPT) return;
+    await writeEvidence(folder, refusal, clock());
+    logger.warn({ origin: checkpoint.origin, kind, file: basename(path) }, `refused, and kept as evidence: ${detail}`);
   }
 
   return {

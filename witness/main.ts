@@ -47,4 +47,31 @@ withExample(program.command('serve'), 'anchorlog-witness serve ./witness --liste
     await (await import('./serve.js')).serveWitness(folder, options);
   });
 
+withExample(program.command('fsck'), 'anchorlog-witness fsck ./witness --repair')
+  .description(
+    "rebuild a stopped witness's trees from their leaves, and name the first damage; exits 1 if there is any",
+  )
+  .argument('<dir>', "the witness's folder")
+  .option('--origin <origin>', 'only this log')
+  .option('--repair', 'rebuild the tiles and indexes, if the leaves are sound')
+  .option('--from <url>', 'the log or another mirror, from which to take damaged leaves')
+  .option('--json', 'print JSON')
+  .action(async (folder: string, options: { origin?: string; repair?: boolean; from?: string; json?: boolean }) => {
+    const trees = await (await import('./maintenance.js')).checkWitness(folder, options);
+    (await import('../src/service/fsck.js')).reportHealth(trees, options.json);
+    if (trees.length === 0 && !options.json) print('sound: this witness follows no log');
+  });
+
+withExample(program.command('drop-pending'), 'anchorlog-witness drop-pending ./witness --origin audit.example.com/log')
+  .description('make a stopped mirror forget a checkpoint whose leaves the log has lost, and keep it as evidence')
+  .argument('<dir>', "the witness's folder")
+  .option('--origin <origin>', 'which log, if it follows several')
+  .action(async (folder: string, { origin }: { origin?: string }) => {
+    const dropped = await (await import('./maintenance.js')).dropPending(folder, origin);
+    if (!dropped) return print('Nothing is pending: this mirror has cosigned the latest checkpoint that it accepted.');
+    print(
+      `Dropped the checkpoint of size ${dropped.from}, and went back to ${dropped.to}. It is kept in ${dropped.file}`,
+    );
+  });
+
 await runProgram(withExample(program, 'anchorlog-witness init ./witness --name witness.example.org'));

@@ -116,8 +116,7 @@ async function draftWith(log: FollowedLog, packages: readonly Proven[], target: 
         return { bytes, hash: hashes[offset]!, anchor };
       }),
     );
-    const tags = leaves.flatMap(({ anchor }) => (anchor ? [anchor.tag] : []));
-    await draft.load([{ tags, hashes: leaves.filter(({ anchor }) => !anchor).map(({ hash }) => hash) }]);
+    await draft.loadFor(leaves);
     for (const leaf of leaves) {
       index = draft.size;
       draft.append(leaf);

@@ -5,6 +5,7 @@ import { parseAddress } from '../src/service/config.js';
 import { openStore } from '../src/service/folder.js';
 import { Problem } from '../src/service/problem.js';
 import { runService } from '../src/service/server.js';
+import { requireFinished } from '../src/service/store-mark.js';
 import { addLabelledGauge, createTelemetry } from '../src/service/telemetry.js';
 import { evidenceFolder } from './evidence.js';
 import { readWitnessFolder } from './folder.js';
@@ -27,6 +28,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const { logger, metrics } = createTelemetry('anchorlog-witness', config.log_level);
 
   const store = await openStore(folder, { role: mode, vkey: formatVkey(signer.key) });
+  await requireFinished(store);
   const evidence = evidenceFolder(folder, clock, logger);
   const registry = await LogRegistry.open(folder, { store, signer, mode, clock, evidence });
   logger.info({ witness: signer.key.name, mode, logs: registry.opened.length }, 'witness opened');

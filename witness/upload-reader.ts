@@ -1,6 +1,7 @@
 import { parseUtf8, HASH_BYTES } from '../proofs/encoding.js';
 import type { Range } from '../proofs/merkle/ranges.js';
 import { MAX_PATH_HASHES } from '../proofs/tlog/proof-text.js';
+import { ByteReader } from '../src/service/byte-reader.js';
 import { badRequest } from '../src/service/problem.js';
 import { readNumber } from '../src/store/keys.js';
 
@@ -15,11 +16,11 @@ export interface EntryPackage {
 
 /** Reads the body of `add-entries` piece by piece. Each method gives undefined if the body ends first. */
 export class UploadReader {
-  readonly #chunks: AsyncIterator<Uint8Array>;
-  #buffer: Buffer = Buffer.alloc(0);
+  readonly #reader: ByteReader;
 
   constructor(chunks: AsyncIterator<Uint8Array>) {
-    this.#chunks = chunks;
+    // A lost connection or broken gzip is an upload that was interrupted: what came before it still counts.
+    this.#reader = new ByteReader(() => chunks.next().catch(() => undefined));
   }
 
   async header(): Promise<UploadHeader | undefined> {
@@ -52,20 +53,7 @@ export class UploadReader {
     return length && this.#bytes(length.readUInt16BE());
   }
 
-  async #bytes(count: number): Promise<Buffer | undefined> {
-    if (this.#buffer.length < count) {
-      const parts: Uint8Array[] = [this.#buffer];
-      for (let have = this.#buffer.length; have < count;) {
-        // A lost connection or broken gzip is an upload that was interrupted: what came before it still counts.
-        const next = await this.#chunks.next().catch(() => undefined);
-        if (!next || next.done) return undefined;
-        parts.push(next.value);
-        have += next.value.length;
-      }
-      this.#buffer = Buffer.concat(parts);
-    }
-    const bytes = this.#buffer.subarray(0, count);
-    this.#buffer = this.#buffer.subarray(count);
-    return bytes;
+  #bytes(count: number): Promise<Buffer | undefined> {
+    return this.#reader.take(count);
   }
 }

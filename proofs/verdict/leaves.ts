@@ -1,6 +1,6 @@
 import { malformed } from '../errors.js';
+import type { TileSource } from '../tlog/tile-reader.js';
 import { decodeBundle, TILE_WIDTH } from '../tlog/tiles.js';
-import type { Source } from './parties.js';
 
 const BUNDLES_AHEAD = 4;
 
@@ -9,29 +9,26 @@ const BUNDLES_AHEAD = 4;
  * @throws at the first that the source does not give.
  */
 export async function* readLeaves(
-  source: Pick<Source, 'tile'>,
+  source: TileSource,
   sizes: readonly number[],
+  from = 0,
 ): AsyncGenerator<Uint8Array[]> {
   const end = Math.max(0, ...sizes);
   const pending: Promise<Uint8Array[]>[] = [];
-  for (let start = 0, next = 0; start < end; start += TILE_WIDTH) {
+  for (let start = from - (from % TILE_WIDTH), next = start; start < end; start += TILE_WIDTH) {
     for (; pending.length < BUNDLES_AHEAD && next < end; next += TILE_WIDTH) {
       pending.push(readBundle(source, next, sizes));
       // It is awaited in its turn, unless one before it fails.
       pending.at(-1)!.catch(() => undefined);
     }
     const leaves = await pending.shift()!;
-    yield leaves.slice(0, end - start);
+    yield leaves.slice(Math.max(0, from - start), end - start);
     if (leaves.length < Math.min(TILE_WIDTH, end - start)) throw malformed(`it has only ${start + leaves.length}`);
   }
 }
 
 /** A log need keep a partial bundle only for the sizes that it published, and only until the full one is there. */
-async function readBundle(
-  source: Pick<Source, 'tile'>,
-  start: number,
-  sizes: readonly number[],
-): Promise<Uint8Array[]> {
+async function readBundle(source: TileSource, start: number, sizes: readonly number[]): Promise<Uint8Array[]> {
   const wanted = sizes.filter((size) => size > start).map((size) => Math.min(TILE_WIDTH, size - start));
   const [widest, ...narrower] = wanted.sort((a, b) => b - a);
   let firstFailure: unknown;

@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { open, stat, type FileHandle } from 'node:fs/promises';
 import { fileError } from '../service/files.js';
 import { wrongCall } from './options.js';
-import { readingBar } from './progress.js';
+import { readingBar } from '../service/progress.js';
 
 const CHUNK_BYTES = 256 * 1024;
 

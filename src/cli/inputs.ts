@@ -8,7 +8,7 @@ import type { ChainInput } from '../../proofs/verdict/comparison.js';
 import type { FolderFile, Skipped } from '../../proofs/verdict/folder.js';
 import { fileError } from '../service/files.js';
 import { wrongCall } from './options.js';
-import { readingBar } from './progress.js';
+import { readingBar } from '../service/progress.js';
 
 // The files that an auditor hands over. Each is opened when its turn comes, after the witnesses were asked.
 

@@ -3,6 +3,7 @@ import { createProgram, runProgram, withExample } from '../service/command.js';
 import { addAnchorCommand } from './commands/anchor.js';
 import { addAuditCommand } from './commands/audit.js';
 import { addBundleCommand } from './commands/bundle.js';
+import { addMaintenanceCommands } from './commands/maintenance.js';
 import { addPolicyCommands } from './commands/policy.js';
 import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
 import { addProofVerifyCommand, VERIFY_EXAMPLE } from './commands/proof-verify.js';
@@ -24,6 +25,7 @@ addProofGetCommand(proof);
 addProofVerifyCommand(proof);
 
 addServerCommands(program);
+addMaintenanceCommands(program);
 addPolicyCommands(program);
 addTokenCommands(program);
 

@@ -3,9 +3,21 @@ import { EMPTY_ROOT } from '../../proofs/merkle/hash.js';
 import { formatVkey, NOTE_KEY } from '../../proofs/tlog/keys.js';
 import type { Signer } from '../../proofs/tlog/note.js';
 import { createFile, OWNER_ONLY } from '../service/files.js';
-import { claimFolder, CONFIG_FILE, createStore, requireInitialised } from '../service/folder.js';
+import {
+  claimFolder,
+  CONFIG_FILE,
+  createStore,
+  openStore,
+  ownerWrite,
+  requireInitialised,
+  STORE_FOLDER,
+  type Owner,
+} from '../service/folder.js';
 import { formatJsonFile, readJsonFile } from '../service/json-file.js';
 import { createKeyFile, readKeyFile, requireKeyName } from '../service/key-file.js';
+import { markWrite } from '../service/store-mark.js';
+import { LevelStore } from '../store/level.js';
+import { StoreError, type Store } from '../store/store.js';
 import { checkpointWrite } from '../tree/checkpoints.js';
 import { logConfigSchema, type LogConfig } from './config.js';
 import { LOG_LAYOUT } from './log.js';
@@ -28,7 +40,7 @@ export async function initLog(folder: string, origin: string): Promise<string> {
   await createFile(join(folder, CONFIG_FILE), formatJsonFile(config));
   await createFile(join(folder, POLICY_FILE), `log ${vkey}\nquorum none\n`);
   const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
-  await createStore(folder, { role: 'log', vkey }, [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
+  await createStore(folder, ownerOf(signer), [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
   return vkey;
 }
 
@@ -38,4 +50,34 @@ export async function readLogFolder(folder: string): Promise<{ signer: Signer; c
     signer: await readKeyFile(join(folder, KEY_FILE), NOTE_KEY),
     config: await readJsonFile(join(folder, CONFIG_FILE), logConfigSchema),
   };
+}
+
+export async function openLogStore(folder: string): Promise<{ signer: Signer; config: LogConfig; store: Store }> {
+  const { signer, config } = await readLogFolder(folder);
+  return { signer, config, store: await openStore(folder, ownerOf(signer)) };
+}
+
+/** Makes a store if the folder has none, or only the empty one of another `init`. That one is marked from the start. */
+export async function openLogStoreToRecover(folder: string, signer: Signer): Promise<Store> {
+  try {
+    return await openStore(folder, ownerOf(signer));
+  } catch (error) {
+    if (!(error instanceof StoreError && ['missing', 'foreign'].includes(error.code))) throw error;
+    const store = await LevelStore.open(join(folder, STORE_FOLDER), { create: true });
+    const writes = [
+      ownerWrite(ownerOf(signer)),
+      markWrite('recover'),
+      checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined),
+    ];
+    const keys = (await store.scan({ gte: Buffer.of(0), lt: Buffer.of(0xff), limit: 4 })).map(({ key }) => key);
+    const unused = [LOG_LAYOUT.latestCheckpoint(), ...writes.map(({ key }) => key)];
+    if (keys.every((key) => unused.some((other) => other.equals(key))) && keys.length < 4)
+      return store.commit(writes).then(() => store);
+    await store.close();
+    throw error;
+  }
+}
+
+function ownerOf({ key }: Signer): Owner {
+  return { role: 'log', vkey: formatVkey(key) };
 }

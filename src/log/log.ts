@@ -8,8 +8,9 @@ import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/
 import { prefixUrl } from '../../proofs/url.js';
 import type { Clock } from '../service/clock.js';
 import { Problem } from '../service/problem.js';
+import { markWrite, requireFinished } from '../service/store-mark.js';
 import type { LogView } from '../service/view.js';
-import { damaged, type Store } from '../store/store.js';
+import { damaged, StoreError, type Store } from '../store/store.js';
 import { loadCheckpoint, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { Layout } from '../tree/layout.js';
 import { Tree } from '../tree/tree.js';
@@ -43,7 +44,13 @@ export class Log {
   readonly #stop = new AbortController();
   #stopping = false;
 
-  private constructor(parts: LogParts, tree: Tree, publication: Publication, stored: SignedCheckpoint) {
+  private constructor(
+    parts: LogParts,
+    tree: Tree,
+    publication: Publication,
+    stored: SignedCheckpoint,
+    isRestored: boolean,
+  ) {
     const { store, signer, policy, config, logger, clock } = parts;
     const stop = this.#stop.signal;
     setMaxListeners(0, stop);
@@ -57,13 +64,26 @@ export class Log {
     this.#parts = parts;
     this.tree = tree;
     this.publication = publication;
-    this.publisher = new Publisher({ policy, clients, store, publication, stored, heartbeatMs, logger, stop });
+    this.publisher = new Publisher({
+      policy,
+      clients,
+      store,
+      publication,
+      stored,
+      needsEveryWitness: isRestored,
+      heartbeatMs,
+      logger,
+      stop,
+    });
     this.sequencer = new Sequencer({
       tree,
       signer,
       clock,
       limits: { items: config.pool_items, bytes: config.pool_bytes },
-      writesWith: (checkpoint) => this.publisher.writesWith(checkpoint),
+      writesWith: (checkpoint) => [
+        ...this.publisher.writesWith(checkpoint),
+        ...(isRestored ? [markWrite(undefined)] : []),
+      ],
       onStored: (checkpoint) => this.publisher.offer(checkpoint),
     });
   }
@@ -72,6 +92,13 @@ export class Log {
   static async open(parts: LogParts): Promise<Log> {
     const { store, policy, signer } = parts;
     checkPolicy(policy, signer);
+    const isRestored = (await requireFinished(store)) === 'restored';
+    if (isRestored && witnessesByUrl(policy).size === 0) {
+      throw new StoreError(
+        'stale',
+        'the store is from a backup, and the policy has no witness to say that it is the latest',
+      );
+    }
     const tree = await Tree.open(store, LOG_LAYOUT);
     const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
     if (!stored || !isSameTree(stored, tree)) throw damaged(store, 'its tree is not the one that its checkpoint signs');
@@ -82,7 +109,7 @@ export class Log {
       await publication.idle();
       store.halted.throwIfAborted();
     }
-    return new Log(parts, tree, publication, stored);
+    return new Log(parts, tree, publication, stored, isRestored);
   }
 
   /** Offers the stored checkpoint to the witnesses. No write is taken before enough of them agree with it. */
@@ -128,7 +155,7 @@ export class Log {
   }
 }
 
-function witnessesByUrl({ witnesses }: Policy): Map<string, PolicyWitness[]> {
+export function witnessesByUrl({ witnesses }: Policy): Map<string, PolicyWitness[]> {
   const byUrl = new Map<string, PolicyWitness[]>();
   for (const witness of witnesses) {
     if (witness.url === undefined) continue;

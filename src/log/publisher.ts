@@ -37,6 +37,8 @@ export interface PublisherParts {
   publication: Publication;
   /** The latest checkpoint on disk. */
   stored: SignedCheckpoint;
+  /** Set for a store from a backup, which any one witness may know to be old. */
+  needsEveryWitness: boolean;
   heartbeatMs: number;
   logger: Logger;
   stop: AbortSignal;
@@ -95,6 +97,7 @@ export class Publisher {
   get isCleared(): boolean {
     if (this.#startedAt === undefined) return false;
     const unheard = this.#lanes.filter(({ client }) => !client.agrees);
+    if (this.#parts.needsEveryWitness) return unheard.length === 0;
     const silent = unheard.flatMap(({ client }) => client.witnesses);
     if (!this.#needsNoWitness && meetsQuorum(this.#parts.policy, silent)) return false;
     return unheard.every(({ failures }) => failures > 0) || performance.now() - this.#startedAt > START_GRACE_MS;

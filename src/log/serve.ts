@@ -1,15 +1,15 @@
 import { join } from 'node:path';
-import { formatVkey } from '../../proofs/tlog/keys.js';
 import { anchorRoutes } from '../service/anchor-routes.js';
 import { createApp } from '../service/app.js';
 import { systemClock } from '../service/clock.js';
 import { parseAddress } from '../service/config.js';
-import { openStore } from '../service/folder.js';
+import { startControl } from '../service/control.js';
 import { readPolicy } from '../service/policy-file.js';
 import { runService } from '../service/server.js';
 import { createTelemetry } from '../service/telemetry.js';
 import { treeRoutes } from '../service/tree-routes.js';
-import { POLICY_FILE, readLogFolder } from './folder.js';
+import { backupRoute } from './backup.js';
+import { openLogStore, POLICY_FILE } from './folder.js';
 import { Log } from './log.js';
 import { addLogMetrics } from './metrics.js';
 import { tokenRoutes } from './token-routes.js';
@@ -17,12 +17,11 @@ import { Tokens } from './tokens.js';
 import { writeRoutes } from './write-routes.js';
 
 export async function serveLog(folder: string, options: { listen?: string; policy?: string }): Promise<void> {
-  const { signer, config } = await readLogFolder(folder);
+  const { signer, config, store } = await openLogStore(folder);
   const address = parseAddress(options.listen ?? config.listen);
   const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
   const { logger, metrics } = createTelemetry('anchorlog', config.log_level);
 
-  const store = await openStore(folder, { role: 'log', vkey: formatVkey(signer.key) });
   const tokens = await Tokens.open(store, config.operator_token_sha256, systemClock);
   const log = await Log.open({ store, signer, policy, config, logger, clock: systemClock });
   logger.info({ origin: signer.key.name, size: log.tree.size, quorum: policy.quorum }, 'log opened');
@@ -32,13 +31,14 @@ export async function serveLog(folder: string, options: { listen?: string; polic
 
   const view = log.view.bind(log);
   const routes = [writeRoutes(log, tokens, config), tokenRoutes(tokens, logger), treeRoutes(view), anchorRoutes(view)];
+  const stopControl = await startControl(folder, [backupRoute(store)], logger);
   await runService(
     {
       handler: createApp({ store, logger, metrics, routes, requireReady: () => log.requireReady() }),
       drainMs: (config.publish_wait_seconds + 5) * 1000,
       start: () => log.start(),
       beginStop: () => log.beginStop(),
-      close: () => log.stop().finally(() => store.close()),
+      close: () => Promise.all([log.stop(), stopControl()]).then(() => store.close()),
     },
     address,
     logger,

@@ -1,7 +1,7 @@
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { Problem } from '../service/problem.js';
 import type { Clock } from '../service/clock.js';
-import { checkedValue, jsonWrite } from '../store/checked.js';
+import { checkedValue, jsonWrite, unsealed } from '../store/checked.js';
 import { pack } from '../store/keys.js';
 import type { Store } from '../store/store.js';
 
@@ -11,6 +11,7 @@ export type Scope = (typeof SCOPES)[number];
 /** So that one tenant's admin cannot fill the log's memory. Revoked tokens count: they are kept for the record. */
 const MAX_TOKENS_PER_TENANT = 10_000;
 const KEY_PREFIX = 'token/';
+const ALL_TOKENS = { gte: pack(KEY_PREFIX), lt: pack(KEY_PREFIX, '\xff') };
 
 /** What a token allows. Times are RFC 3339. */
 export interface Grant {
@@ -35,6 +36,12 @@ export function newToken(): string {
   return `alog1_${randomBytes(32).toString('base64url')}`;
 }
 
+/** @returns their keys in the store. */
+export async function damagedTokens(store: Store): Promise<Buffer[]> {
+  const entries = await store.scan({ ...ALL_TOKENS, limit: Infinity });
+  return entries.filter(({ key, value }) => !unsealed(key, value)).map(({ key }) => key);
+}
+
 export class Tokens {
   readonly #store: Store;
   readonly #clock: Clock;
@@ -49,11 +56,7 @@ export class Tokens {
 
   static async open(store: Store, operatorHash: string, clock: Clock): Promise<Tokens> {
     const tokens = new Tokens(store, operatorHash, clock);
-    for (const { key, value } of await store.scan({
-      gte: pack(KEY_PREFIX),
-      lt: pack(KEY_PREFIX, '\xff'),
-      limit: Infinity,
-    })) {
+    for await (const { key, value } of store.entries(ALL_TOKENS)) {
       const grant = JSON.parse(checkedValue(store, key, value).toString()) as Grant;
       tokens.#byHash.set(key.toString().slice(KEY_PREFIX.length), grant);
     }

@@ -38,8 +38,8 @@ export class WitnessClient {
   #size = 0;
   #next: number | undefined;
 
-  constructor(witnesses: readonly PolicyWitness[], tree: Tree, post: Transport) {
-    this.name = witnesses.map(({ name }) => name).join(',');
+  constructor(witnesses: readonly PolicyWitness[], tree: Tree, post: Transport, name?: string) {
+    this.name = name ?? witnesses.map(({ name }) => name).join(',');
     this.witnesses = witnesses;
     this.#tree = tree;
     this.#post = post;
@@ -47,7 +47,7 @@ export class WitnessClient {
 
   /** @throws `StoreError` with `stale` if the witness knows of a tree that ours does not extend. */
   async cosign(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
-    const cosignatures = await this.#addCheckpoint(checkpoint);
+    const cosignatures = await this.addCheckpoint(checkpoint);
     if (cosignatures.size < this.witnesses.length) {
       try {
         for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);
@@ -60,7 +60,8 @@ export class WitnessClient {
     return cosignatures;
   }
 
-  async #addCheckpoint(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
+  /** The first half of `cosign`, which shows whether the witness knows of more than we have. */
+  async addCheckpoint(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     for (let corrections = 0; corrections <= MAX_CORRECTIONS; corrections++) {
       const old = this.#size <= checkpoint.size ? this.#size : 0;
       const path = await proveConsistency(this.#tree.readNode, old, checkpoint.size);
@@ -132,8 +133,9 @@ export class WitnessClient {
   }
 
   #stale(finding: string): StoreError {
-    const meaning = 'the store is an old copy, or another log uses this key';
-    return new StoreError('stale', `the witness ${this.name} ${finding}: ${meaning}`);
+    const cause = `the witness ${this.name} ${finding}`;
+    const meaning = 'the store is an old copy, or another log uses this key; see "anchorlog recover"';
+    return new StoreError('stale', `${cause}: ${meaning}`, { cause });
   }
 }
 

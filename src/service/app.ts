@@ -87,7 +87,7 @@ function measure({ logger, metrics }: Telemetry): RequestHandler {
   };
 }
 
-function answerError({ logger }: Telemetry): ErrorRequestHandler {
+export function answerError({ logger }: Pick<Telemetry, 'logger'>): ErrorRequestHandler {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Express knows an error handler by its four parameters
   return (error: unknown, request, response, _next) => {
     const problem = toProblem(error);

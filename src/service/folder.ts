@@ -33,11 +33,14 @@ export function requireInitialised(folder: string, keyFile: string, command: str
   throw new AnchorlogError('no-file', `${folder} has no ${keyFile}; a new folder is made by "${command} init"`);
 }
 
+export function ownerWrite(owner: Owner): Write {
+  return jsonWrite(OWNER_KEY, { version: STORE_VERSION, ...owner });
+}
+
 export async function createStore(folder: string, owner: Owner, writes: readonly Write[] = []): Promise<void> {
   const store = await LevelStore.open(join(folder, STORE_FOLDER), { create: true });
   try {
-    const ownerWrite = jsonWrite(OWNER_KEY, { version: STORE_VERSION, ...owner });
-    await store.commit([ownerWrite, ...writes], { key: OWNER_KEY, value: undefined });
+    await store.commit([ownerWrite(owner), ...writes], { key: OWNER_KEY, value: undefined });
   } finally {
     await store.close();
   }
@@ -47,7 +50,10 @@ export async function createStore(folder: string, owner: Owner, writes: readonly
 export async function openStore(folder: string, owner: Owner): Promise<Store> {
   const store = await LevelStore.open(join(folder, STORE_FOLDER)).catch((error: unknown) => {
     if (!(error instanceof StoreError && error.code === 'missing')) throw error;
-    throw new StoreError('missing', `${error.message}, and a used key must not start on an empty one`);
+    throw new StoreError(
+      'missing',
+      `${error.message}, and a used key must not start on an empty one${owner.role === 'log' ? '; see "anchorlog recover"' : ''}`,
+    );
   });
   try {
     await requireOwner(store, owner);

@@ -12,12 +12,17 @@ export function checkedWrite(key: Buffer, value: Uint8Array): Write {
   return { key, value: sealed };
 }
 
+/** Undefined if the checksum is wrong. */
+export function unsealed(key: Buffer, sealed: Buffer): Buffer | undefined {
+  const value = sealed.subarray(0, -CHECKSUM_BYTES);
+  const isSound = sealed.length >= CHECKSUM_BYTES && sealed.readUInt32BE(value.length) === crc32(value, crc32(key));
+  return isSound ? value : undefined;
+}
+
 /** @throws `damaged`, and halts the store. */
 export function checkedValue(store: Store, key: Buffer, sealed: Buffer): Buffer {
-  const value = sealed.subarray(0, -CHECKSUM_BYTES);
-  if (sealed.length < CHECKSUM_BYTES || sealed.readUInt32BE(value.length) !== crc32(value, crc32(key))) {
-    throw damaged(store, 'a stored value does not match its checksum');
-  }
+  const value = unsealed(key, sealed);
+  if (!value) throw damaged(store, 'a stored value does not match its checksum');
   return value;
 }
 

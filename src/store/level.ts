@@ -3,10 +3,21 @@ import { mkdir, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Level } from 'level';
 import pLimit from 'p-limit';
-import { StoreError, type Condition, type Entry, type Scan, type Store, type Write } from './store.js';
+import {
+  damaged,
+  StoreError,
+  type Condition,
+  type Entry,
+  type KeyRange,
+  type Scan,
+  type Store,
+  type Write,
+} from './store.js';
 
 // A second open of a folder by the process that holds it would release LevelDB's lock, so it never gets that far.
 const openFolders = new Set<string>();
+
+const ENTRIES_AT_ONCE = 1000;
 
 export class LevelStore implements Store {
   readonly #db: Level<Buffer, Buffer>;
@@ -47,16 +58,27 @@ export class LevelStore implements Store {
   }
 
   get(key: Buffer): Promise<Buffer | undefined> {
-    return this.#db.get(key);
+    return this.#db.get(key).catch(this.#failedRead);
   }
 
   getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
-    return this.#db.getMany(keys);
+    return this.#db.getMany(keys).catch(this.#failedRead);
   }
 
   async scan(range: Scan): Promise<Entry[]> {
-    const pairs = await this.#db.iterator(range).all();
+    const pairs = await this.#db.iterator(range).all().catch(this.#failedRead);
     return pairs.map(([key, value]) => ({ key, value }));
+  }
+
+  async *entries(range?: KeyRange): AsyncGenerator<Entry> {
+    const iterator = this.#db.iterator({ ...range });
+    try {
+      for (let pairs; (pairs = await iterator.nextv(ENTRIES_AT_ONCE).catch(this.#failedRead)).length > 0;) {
+        for (const [key, value] of pairs) yield { key, value };
+      }
+    } finally {
+      await iterator.close();
+    }
   }
 
   commit(writes: readonly Write[], condition?: Condition): Promise<void> {
@@ -73,6 +95,10 @@ export class LevelStore implements Store {
       this.halted.throwIfAborted();
     });
   }
+
+  readonly #failedRead = (error: Error & { code?: string }): never => {
+    throw error.code === 'LEVEL_CORRUPTION' ? damaged(this, error.message) : error;
+  };
 
   #require({ key, value }: Condition): void {
     const stored = this.#db.getSync(key);

@@ -12,9 +12,12 @@ export interface Write {
 /** Holds if the key has exactly this value, or, with `value` undefined, none. */
 export type Condition = Write;
 
-export interface Scan {
+export interface KeyRange {
   gte: Buffer;
   lt: Buffer;
+}
+
+export interface Scan extends KeyRange {
   limit: number;
   reverse?: boolean;
 }
@@ -24,6 +27,8 @@ export interface Store {
   get(key: Buffer): Promise<Buffer | undefined>;
   getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]>;
   scan(range: Scan): Promise<Entry[]>;
+  /** Any number of entries in order, all as they were when the first was read. By default, the whole store. */
+  entries(range?: KeyRange): AsyncIterable<Entry>;
 
   /**
    * Makes all of the writes or none, if the condition holds. When it returns they are on disk, and survive a power cut.
@@ -42,7 +47,8 @@ export interface Store {
   close(): Promise<void>;
 }
 
-export type StoreFault = 'locked' | 'missing' | 'foreign' | 'damaged' | 'stale' | 'conflict' | 'write-failed';
+export type StoreFault =
+  'locked' | 'missing' | 'foreign' | 'damaged' | 'stale' | 'unfinished' | 'conflict' | 'write-failed';
 
 export class StoreError extends Error {
   override readonly name = 'StoreError';

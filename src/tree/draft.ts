@@ -1,5 +1,6 @@
-import { brokenRule, type Anchor } from '../../proofs/anchor/leaf.js';
+import { brokenRule, decodeAnchor, type Anchor } from '../../proofs/anchor/leaf.js';
 import { AnchorlogError } from '../../proofs/errors.js';
+import { leafHash } from '../../proofs/merkle/hash.js';
 import { mapKey, pack, readNumber } from '../store/keys.js';
 import type { Store, Write } from '../store/store.js';
 import { nextRow, rowWrite, type AnchorIndex, type AnchorRow } from './anchor-index.js';
@@ -12,6 +13,16 @@ export interface Leaf {
   hash: Uint8Array;
   /** Set if the leaf is to be held to the anchor rules and indexed. */
   anchor?: Anchor;
+}
+
+/** @throws `malformed` for a leaf that only starts like an anchor. */
+export function toLeaf(bytes: Uint8Array, opaque = false): Leaf {
+  return { bytes, hash: leafHash(bytes), anchor: opaque ? undefined : decodeAnchor(bytes) };
+}
+
+/** Whether these leaves, of a long run, are enough for one commit. */
+export function isFullStep(leaves: readonly Uint8Array[]): boolean {
+  return leaves.length >= 8192 || leaves.reduce((total, { length }) => total + length, 0) >= 4 * 1024 * 1024;
 }
 
 /** What a draft must read from the store before it can be asked about it. */
@@ -88,6 +99,12 @@ export class Draft {
     });
   }
 
+  /** Loads all that is needed to append these leaves. */
+  loadFor(leaves: readonly Leaf[]): Promise<void> {
+    const tags = leaves.flatMap(({ anchor }) => (anchor ? [anchor.tag] : []));
+    return this.load([{ tags, hashes: leaves.filter(({ anchor }) => !anchor).map(({ hash }) => hash) }]);
+  }
+
   latestAnchor(tag: Uint8Array): AnchorRow | undefined {
     return this.#chain(tag).latest;
   }
@@ -104,14 +121,14 @@ export class Draft {
   }
 
   /** @throws `anchor-rule`, and adds nothing, if the leaf is an anchor that breaks one. */
-  append({ bytes, hash, anchor }: Leaf): void {
+  append({ bytes, hash, anchor }: Leaf, time = this.time): void {
     const index = this.size;
     if (anchor) {
       const chain = this.#chain(anchor.tag);
       const broken = brokenRule(chain.latest, anchor);
       if (broken) throw new AnchorlogError('anchor-rule', broken);
-      this.#addToRoster(anchor.tag, index, !chain.latest);
-      chain.latest = nextRow(chain.latest, { anchor, hash, leaf: bytes }, index, this.time);
+      this.#addToRoster(anchor.tag, index, time, !chain.latest);
+      chain.latest = nextRow(chain.latest, { anchor, hash, leaf: bytes }, index, time);
       chain.added.set(anchor.length, chain.latest);
       this.#writes.push(rowWrite(this.#layout.anchor(anchor.tag, anchor.length), chain.latest));
     }
@@ -133,10 +150,10 @@ export class Draft {
     return this.#writes.concat(latest, rosters, this.edge.writesSince(this.baseSize, this.#layout));
   }
 
-  #addToRoster(tag: Uint8Array, index: number, isFirst: boolean): void {
+  #addToRoster(tag: Uint8Array, index: number, time: number, isFirst: boolean): void {
     const tenant = tenantOf(tag);
     const key = mapKey(tenant);
-    const row = nextRosterRow(this.#latestRosters.get(key), { tag, index, time: this.time, isFirst });
+    const row = nextRosterRow(this.#latestRosters.get(key), { tag, index, time, isFirst });
     if (!row) return;
     this.#latestRosters.set(key, row);
     this.#writes.push(rosterWrite(this.#layout.roster(tenant, row.ordinal), row));

@@ -1,4 +1,5 @@
-import { pack } from '../store/keys.js';
+import { pack, readNumber } from '../store/keys.js';
+import type { KeyRange } from '../store/store.js';
 
 /** Where a tree keeps what. docs/storage.md describes the values. */
 export class Layout {
@@ -58,5 +59,24 @@ export class Layout {
 
   latestRoster(tenant: Uint8Array): Buffer {
     return pack(this.#prefix, 'R', tenant);
+  }
+
+  /** Every key that follows from the leaves and their times, with what to call it. The tail follows from the commits too. */
+  derivedRanges(): (KeyRange & { what: (key: Buffer) => string })[] {
+    const names: Record<string, (rest: Buffer) => string> = {
+      H: () => "the tree's size and root",
+      e: (rest) => `entry bundle ${rest.length === 8 ? readNumber(rest, 0) : '?'}`,
+      t: (rest) => `tile ${rest.length === 9 ? readNumber(rest, 1) : '?'} of level ${rest[0]}`,
+      i: (rest) => `the index entry for the leaf hash ${rest.toString('hex')}`,
+      a: (rest) => `the index entry for an anchor of the tag ${rest.toString('hex', 0, 32)}`,
+      c: (rest) => `the index entry for the latest anchor of the tag ${rest.toString('hex')}`,
+      r: (rest) => `a row of the roster of the tenant ${rest.toString('hex', 0, 16)}`,
+      R: (rest) => `the latest roster of the tenant ${rest.toString('hex')}`,
+    };
+    return Object.entries(names).map(([kind, name]) => ({
+      gte: pack(this.#prefix, kind),
+      lt: pack(this.#prefix, Uint8Array.of(kind.charCodeAt(0) + 1)),
+      what: (key) => name(key.subarray(this.#prefix.length + 1)),
+    }));
   }
 }

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
+import type { TreeHead } from '../../proofs/merkle/check.js';
 import { EMPTY_ROOT, leafHash } from '../../proofs/merkle/hash.js';
 import { readSubtreeHash, type NodeReader } from '../../proofs/merkle/prove.js';
 import { hashesAtLevel, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
@@ -19,6 +20,13 @@ const bundleCache = new LRUCache<string, Uint8Array[]>({
   sizeCalculation: (leaves) => leaves.reduce((total, leaf) => total + leaf.length + 128, 0),
 });
 let treesOpened = 0;
+
+/** @throws `damaged` */
+export async function storedHead(store: Store, layout: Layout): Promise<TreeHead> {
+  const head = (await store.get(layout.head())) ?? pack(0, EMPTY_ROOT);
+  if (head.length !== 8 + HASH_BYTES) throw damaged(store, "the tree's size and root cannot be read");
+  return { size: readNumber(head, 0), root: head.subarray(8) };
+}
 
 /**
  * A tiled Merkle tree on a store. The right edge is in memory, and was checked against the root when it was loaded.
@@ -44,11 +52,9 @@ export class Tree {
 
   /** @throws `damaged` */
   static async open(store: Store, layout: Layout): Promise<Tree> {
-    const head = (await store.get(layout.head())) ?? pack(0, EMPTY_ROOT);
-    if (head.length !== 8 + HASH_BYTES) throw damaged(store, "the tree's size and root cannot be read");
-    const tree = new Tree(store, layout, await Edge.load(store, layout, readNumber(head, 0)));
-    if (!equalBytes(tree.root, head.subarray(8)))
-      throw damaged(store, 'the newest leaves and tiles do not give its root');
+    const head = await storedHead(store, layout);
+    const tree = new Tree(store, layout, await Edge.load(store, layout, head.size));
+    if (!equalBytes(tree.root, head.root)) throw damaged(store, 'the newest leaves and tiles do not give its root');
     return tree;
   }
 
@@ -74,6 +80,12 @@ export class Tree {
     await this.store.commit(draft.writes().concat(further, head), { key, value: base });
     this.#edge = draft.edge;
     this.#root = root;
+  }
+
+  /** The size, the root and the unfinished parts, for a store that is to hold this tree. */
+  edgeWrites(): Write[] {
+    const head = { key: this.layout.head(), value: this.size > 0 ? pack(this.size, this.#root) : undefined };
+    return [head, ...this.#edge.writesSince(0, this.layout)];
   }
 
   readonly readNode: NodeReader = async (height, index) => {

@@ -7,7 +7,7 @@ import { printAll, printJson } from '../../service/terminal.js';
 import { auditLines } from '../audit-text.js';
 import { listFolder } from '../inputs.js';
 import { requiredPolicy } from '../options.js';
-import { startBar } from '../progress.js';
+import { startBar } from '../../service/progress.js';
 import { VERDICT_EXIT } from '../report-text.js';
 import {
   addAskingOptions,

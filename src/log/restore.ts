@@ -1,0 +1,85 @@
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { AnchorlogError, malformed } from '../../proofs/errors.js';
+import { createFile, fileError, OWNER_ONLY, syncPath } from '../service/files.js';
+import { STORE_FOLDER } from '../service/folder.js';
+import type { Health } from '../service/fsck.js';
+import { markWrite } from '../service/store-mark.js';
+import { LevelStore } from '../store/level.js';
+import type { Write } from '../store/store.js';
+import { readBackup } from './backup-file.js';
+import { BACKED_UP_FILES } from './backup.js';
+import { KEY_FILE } from './folder.js';
+import { checkLog } from './fsck.js';
+
+const STAGING_FOLDER = 'restoring';
+const COMMIT_BYTES = 4 * 1024 * 1024;
+
+export interface RestoreOptions {
+  /** The log's key file, if neither the folder nor the backup has it. */
+  key?: string;
+  /** The operator's word that the key has signed nothing since the backup. */
+  nothingSignedSince?: boolean;
+}
+
+/** Unpacks and checks a backup beside the folder's files, and moves it in only if it is sound. Never overwrites. */
+export async function restoreLog(backup: string, folder: string, options: RestoreOptions): Promise<Health> {
+  if (existsSync(join(folder, STORE_FOLDER))) {
+    throw new AnchorlogError(
+      'exists',
+      `${join(folder, STORE_FOLDER)} exists, and may be newer than the backup: move it away first`,
+    );
+  }
+  const staging = join(folder, STAGING_FOLDER);
+  await rm(staging, { recursive: true, force: true });
+  await mkdir(staging, { recursive: true, mode: 0o700 }).catch((cause: unknown) => {
+    throw fileError('create', folder, cause);
+  });
+  try {
+    const files = await unpack(backup, staging, markWrite(options.nothingSignedSince ? undefined : 'restored'));
+    for (const name of BACKED_UP_FILES) {
+      const given = existsSync(join(folder, name)) ? join(folder, name) : name === KEY_FILE ? options.key : undefined;
+      const content =
+        given === undefined
+          ? files.get(name)
+          : await readFile(given, 'utf8').catch((cause: unknown) => Promise.reject(fileError('read', given, cause)));
+      if (content !== undefined)
+        await createFile(join(staging, name), content, name === KEY_FILE ? OWNER_ONLY : undefined);
+      else if (name === KEY_FILE)
+        throw new AnchorlogError('no-file', "the backup does not hold the log's key: give its file with --key");
+    }
+
+    const health = await checkLog(staging, {});
+    if (health.state === 'damaged') throw malformed(`the store was damaged when it was backed up: ${health.damage}`);
+    for (const name of [...BACKED_UP_FILES, STORE_FOLDER]) {
+      if (existsSync(join(staging, name)) && !existsSync(join(folder, name)))
+        await rename(join(staging, name), join(folder, name));
+    }
+    await syncPath(folder);
+    return health;
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+  }
+}
+
+/** @returns the files that the backup holds. */
+async function unpack(backup: string, staging: string, mark: Write): Promise<Map<string, string>> {
+  const files = new Map<string, string>();
+  const store = await LevelStore.open(join(staging, STORE_FOLDER), { create: true });
+  try {
+    const writes: Write[] = [];
+    let bytes = 0;
+    for await (const { kind, key, value } of readBackup(backup)) {
+      if (kind === 'file' && BACKED_UP_FILES.includes(key.toString())) files.set(key.toString(), value.toString());
+      if (kind === 'entry') writes.push({ key, value });
+      if ((bytes += key.length + value.length) < COMMIT_BYTES) continue;
+      await store.commit(writes.splice(0));
+      bytes = 0;
+    }
+    await store.commit([...writes, mark]);
+    return files;
+  } finally {
+    await store.close();
+  }
+}

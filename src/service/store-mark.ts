@@ -1,0 +1,25 @@
+import { getJson, jsonWrite } from '../store/checked.js';
+import { StoreError, type Store, type Write } from '../store/store.js';
+
+const MARK_KEY = Buffer.from('mark');
+
+/**
+ * Why a store is not to be served as it is. `restored`: it may be older than what its key has signed. The others: that
+ * command was interrupted.
+ */
+export type Mark = 'restored' | 'recover' | 'fsck --repair';
+
+export function markWrite(mark: Mark | undefined): Write {
+  return mark ? jsonWrite(MARK_KEY, mark) : { key: MARK_KEY, value: undefined };
+}
+
+export function readMark(store: Store): Promise<Mark | undefined> {
+  return getJson<Mark>(store, MARK_KEY);
+}
+
+/** @throws `unfinished` if a command other than `resuming` left the store half done. */
+export async function requireFinished(store: Store, resuming?: Mark): Promise<Mark | undefined> {
+  const mark = await readMark(store);
+  if (mark === undefined || mark === 'restored' || mark === resuming) return mark;
+  throw new StoreError('unfinished', `a command was interrupted and left the store half done: run "${mark}" on it`);
+}

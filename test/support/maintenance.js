@@ -1,0 +1,33 @@
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { LevelStore } from '../../dist/src/store/level.js';
+import { scratch } from './commands.js';
+import { anchor, api, range } from './log-harness.js';
+
+/** Runs an action on the store of a server that is stopped. */
+export async function inStore({ folder }, action) {
+  const store = await LevelStore.open(join(folder, 'store'));
+  return action(store).finally(() => store.close());
+}
+
+/** Copies a stopped server's store. Gives a function that puts the copy back. */
+export function keepStore({ folder }) {
+  const [store, copy] = [join(folder, 'store'), scratch()];
+  cpSync(store, copy, { recursive: true });
+  return () => {
+    rmSync(store, { recursive: true, force: true });
+    cpSync(copy, store, { recursive: true });
+  };
+}
+
+export const contentOf = (server) =>
+  inStore(server, (store) => store.scan({ gte: Buffer.of(0), lt: Buffer.of(0xff), limit: Infinity }));
+
+/** Adds `count` leaves: a public entry, then anchors of seven chains in turn. Gives the receipt. */
+export async function fill({ log, token }, from, count) {
+  const client = api(log, token);
+  await client.entries([`entry ${from}`]);
+  const { status, json } = await client.anchors(range(count - 1, (step) => anchor(`c${step % 7}`, from + step + 1)));
+  if (status !== 200) throw new Error(`the log answered ${status}: ${json.detail}`);
+  return json;
+}
