@@ -20,9 +20,9 @@ export function scratch() {
 const folders = [];
 process.on('exit', () => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
 
-/** Starts a program as a user would: without the caller's ANCHORLOG_ settings, and without tap's loaders. */
+/** Starts a program as a user would: without the caller's settings, and without tap's loaders. */
 export function launch(program, args, { env = {}, cwd } = {}) {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(ANCHORLOG_|npm_)/.test(name));
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(ANCHORLOG_|npm_|NODE_EXTRA_CA)/.test(name));
   const command = program.endsWith('.js') ? [process.execPath, program] : [program];
   // tap puts NODE_OPTIONS back into whatever is spawned, so `env` takes it out. It execs, so the pid is the program's.
   return spawn('env', ['-u', 'NODE_OPTIONS', ...command, ...args.map(String)], {
