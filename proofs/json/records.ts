@@ -39,13 +39,16 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink, conti
     throw isText ? new OtherTextError(message) : new AnchorlogError('unreadable', message);
   };
 
-  const take = (piece: Piece): void => {
-    let record: JsonObject | undefined;
+  const parse = (piece: Piece): JsonObject | undefined => {
     try {
-      record = parsePiece(piece);
+      return parsePiece(piece);
     } catch (error) {
-      refuse(error, piece.line);
+      return refuse(error, piece.line);
     }
+  };
+
+  const take = (piece: Piece): void => {
+    const record = parse(piece);
     count++;
     if (record) sink.onObject(record, piece.line);
     else sink.onUnfinished(piece.line);
@@ -54,6 +57,9 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink, conti
   for await (const chunk of input) {
     if (start.length < START_BYTES) start = concatBytes(start, chunk.subarray(0, START_BYTES));
     for (const piece of splitter.push(chunk)) take(piece);
+    // A live file has no end at which a torn record would show, so an empty chunk asks for a look at the open one.
+    const open = chunk.length === 0 ? splitter.peek() : undefined;
+    if (open) parse(open);
   }
   for (const piece of splitter.end()) take(piece);
 }

@@ -56,6 +56,13 @@ export class ObjectSplitter {
     }
   }
 
+  /** The object that has begun and not ended, which stays open. */
+  peek(): Piece | undefined {
+    if (this.#depth === 0) return undefined;
+    if (this.#held.length > 1) this.#held = [concatBytes(...this.#held)];
+    return { kind: 'unclosed', line: this.#objectLine, bytes: this.#held[0]! };
+  }
+
   *end(): Generator<Piece> {
     if (this.#depth > 0) yield this.#take('unclosed', new Uint8Array());
     else if (this.#markBytes > 0) yield this.#stray();

@@ -3,6 +3,7 @@ import { createProgram, runProgram, withExample } from '../service/command.js';
 import { addAnchorCommand } from './commands/anchor.js';
 import { addAuditCommand } from './commands/audit.js';
 import { addBundleCommand } from './commands/bundle.js';
+import { addHistoryCommand } from './commands/history.js';
 import { addMaintenanceCommands } from './commands/maintenance.js';
 import { addPolicyCommands } from './commands/policy.js';
 import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
@@ -19,6 +20,7 @@ addAnchorCommand(program);
 addVerifyCommand(program);
 addAuditCommand(program);
 addBundleCommand(program);
+addHistoryCommand(program);
 
 const proof = withExample(program.command('proof'), GET_EXAMPLE, VERIFY_EXAMPLE).description('fetch and check proofs');
 addProofGetCommand(proof);
