@@ -38,7 +38,9 @@ export function* listAnchors({ panel, answers, evidence, required }: Testimony):
   }
 
   const beyond = answers.all.filter((answer) => anchoredLength(answer) > reached && anchoredLength(answer) <= required);
-  const hashes = beyond.toSorted((a, b) => anchoredLength(a) - anchoredLength(b)).map(({ latest }) => toHex(latest!.hash));
+  const hashes = beyond
+    .toSorted((a, b) => anchoredLength(a) - anchoredLength(b))
+    .map(({ latest }) => toHex(latest!.hash));
   for (const hash of new Set(hashes)) {
     const naming = beyond.filter(({ latest }) => toHex(latest!.hash) === hash);
     const isVouched = !split && vouchedLength(panel.policy, naming) > 0;

@@ -35,7 +35,8 @@ export async function findTarget(
   const fileName = chainNameOfFile(basename(file.path));
   const problem = nameProblem(fileName);
   if (profile === LINES) {
-    if (problem) throw wrongCall(`the chain cannot be named ${quote(fileName)} after its file: ${problem}; give --chain`);
+    if (problem)
+      throw wrongCall(`the chain cannot be named ${quote(fileName)} after its file: ${problem}; give --chain`);
     return lookUp(fileName);
   }
 

@@ -37,7 +37,8 @@ export class Follower {
   #owed: number | undefined;
 
   constructor(file: ChainFile, options: FollowOptions) {
-    if (file.isPacked) throw wrongCall(`${file.path} is compressed, so it cannot be followed; anchor it without --follow`);
+    if (file.isPacked)
+      throw wrongCall(`${file.path} is compressed, so it cannot be followed; anchor it without --follow`);
     this.#file = file;
     this.#options = { ...options, retries: 0 };
   }
@@ -79,7 +80,9 @@ export class Follower {
       const isEnding = await this.#isEnding();
       const { size } = await this.#file.stat();
       const target =
-        size === triedAt ? undefined : await despiteOutage(stop, () => findTarget(this.#file, connection, this.#options));
+        size === triedAt
+          ? undefined
+          : await despiteOutage(stop, () => findTarget(this.#file, connection, this.#options));
       if (target || isEnding) return target;
       if (triedAt === undefined) remark(`Waiting for the first record of ${this.#file.path}.`);
       triedAt = size;
@@ -88,6 +91,7 @@ export class Follower {
 
   async #follow(anchoring: Anchoring): Promise<void> {
     const tail = new Tail(this.#file);
+    this.#lacksReceipt = true;
     try {
       await anchoring.read(this.#file.text(this.#growth(tail, anchoring))).catch(async (error: unknown) => {
         // The next reading starts afresh, and would not notice a change in records that are not anchored yet.
@@ -123,7 +127,7 @@ export class Follower {
 
       if (isEnding) this.#owed ??= comparison.records;
       const isPending = (this.#owed ?? comparison.records) > heads.anchored;
-      const wantsReceipt = this.#lacksReceipt && heads.anchored > 0;
+      const wantsReceipt = this.#lacksReceipt && heads.anchored > 0 && !isEnding;
       if ((isPending || wantsReceipt) && (isEnding || performance.now() >= this.#dueAt)) {
         const startedAt = performance.now();
         await this.#send(tail, anchoring, isPending);

@@ -29,7 +29,8 @@ export class Tail {
       await this.#checkWindows();
       this.#hash.update(chunk);
       this.#position += chunk.length;
-      if (this.#first.length < WINDOW_BYTES) this.#first = Buffer.concat([this.#first, chunk]).subarray(0, WINDOW_BYTES);
+      if (this.#first.length < WINDOW_BYTES)
+        this.#first = Buffer.concat([this.#first, chunk]).subarray(0, WINDOW_BYTES);
       this.#last = Buffer.concat([this.#last, chunk.subarray(-WINDOW_BYTES)]).subarray(-WINDOW_BYTES);
       yield chunk;
     }

@@ -29,7 +29,11 @@ interface AnchorFlags extends ClientFlags {
 }
 
 export function addAnchorCommand(program: Command): void {
-  withExample(program.command('anchor'), 'anchorlog anchor audit.jsonl --every 100 --receipt audit.tlog-proof', 'anchorlog anchor app.log --profile lines --follow')
+  withExample(
+    program.command('anchor'),
+    'anchorlog anchor audit.jsonl --every 100 --receipt audit.tlog-proof',
+    'anchorlog anchor app.log --profile lines --follow',
+  )
     .summary("anchor a chain's head in the log")
     .description(
       "Check a file against its chain's anchors, then anchor its new head. Exits 0 with a checked receipt, 1 if the " +

@@ -105,7 +105,8 @@ function* textLines(summary: Summary, testimony: Testimony): Generator<string> {
   const { reason, first_witnessed: first, last_witnessed: last } = summary;
   yield reason ? `${reason === 'split-view' ? 'failed' : 'unconfirmed'}: ${reason}` : 'complete';
   yield summary.detail;
-  const witnessed = first === null || last === null ? null : `first anchor ${formatTime(first)}, last ${formatTime(last)}`;
+  const witnessed =
+    first === null || last === null ? null : `first anchor ${formatTime(first)}, last ${formatTime(last)}`;
   yield* factLines(
     summary,
     [

@@ -1,0 +1,33 @@
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { ANCHORLOG, launch, until } from './commands.js';
+
+/** Runs `anchor --follow --json`. `lines` are what it has printed, and `ended` gives `{code, stderr}`. */
+export function startFollower(t, { env }, file, ...args) {
+  const child = launch(ANCHORLOG, ['anchor', file, '--follow', '--json', ...args], { env });
+  const follower = {
+    lines: [],
+    stderr: '',
+    ended: once(child, 'close').then(([code]) => ({ code, stderr: follower.stderr })),
+    signal: (signal) => child.kill(signal),
+    stop(signal = 'SIGTERM') {
+      child.kill(signal);
+      return follower.ended;
+    },
+    says: (pattern) => whileRunning(() => pattern.test(follower.stderr), pattern),
+    reaches: (records, published = true) =>
+      whileRunning(
+        () => follower.lines.find((line) => line.records === records && line.published === published),
+        `${records} records`,
+      ),
+  };
+  const whileRunning = (condition, what) =>
+    until(() => {
+      if (!condition() && child.exitCode !== null) throw new Error(`it ended before ${what}: ${follower.stderr}`);
+      return condition();
+    }, what);
+  createInterface(child.stdout).on('line', (line) => follower.lines.push(JSON.parse(line)));
+  child.stderr.on('data', (chunk) => (follower.stderr += chunk));
+  t.teardown(() => follower.stop('SIGKILL'));
+  return follower;
+}
