@@ -9,7 +9,6 @@ export function startFollower(t, { env }, file, ...args) {
     lines: [],
     stderr: '',
     ended: once(child, 'close').then(([code]) => ({ code, stderr: follower.stderr })),
-    signal: (signal) => child.kill(signal),
     stop(signal = 'SIGTERM') {
       child.kill(signal);
       return follower.ended;

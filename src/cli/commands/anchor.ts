@@ -13,7 +13,6 @@ import { describeDivergence } from '../report-text.js';
 import { parseDuration } from '../time.js';
 
 const DEFAULT_INTERVAL = 2;
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM'];
 
 interface AnchorFlags extends ClientFlags {
   chain?: string;
@@ -99,12 +98,8 @@ async function anchorOnce(file: ChainFile, settings: AnchorOptions, options: Anc
 
 async function follow(file: ChainFile, settings: AnchorOptions, options: AnchorFlags): Promise<void> {
   const stopping = new AbortController();
-  // With the listeners gone, a second signal ends the process at once.
-  const stop = (): void => {
-    for (const signal of STOP_SIGNALS) process.off(signal, stop);
-    stopping.abort();
-  };
-  for (const signal of STOP_SIGNALS) process.on(signal, stop);
+  // Not `once`: under a wrapper that passes signals on, one Ctrl-C comes twice.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stopping.abort());
 
   const said = new Set<string>();
   await new Follower(file, {
