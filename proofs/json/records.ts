@@ -12,8 +12,8 @@ export interface RecordSink {
 
 /** The file is text, and not that of a JSON profile. */
 export class OtherTextError extends AnchorlogError {
-  constructor(message: string) {
-    super('unreadable', message);
+  constructor(message: string, options?: { cause?: unknown }) {
+    super('unreadable', message, options);
   }
 }
 

@@ -23,6 +23,7 @@ const recognisingReader: Reader = {
       // So it goes for a sound chain of lines, too, whenever nobody answers.
       throw new OtherTextError(
         `${error.message}. No anchor was found to name its profile; for a plain log, ask for "${LINES}"`,
+        { cause: error },
       );
     }
   },

@@ -1,7 +1,8 @@
 import { basename } from 'node:path';
 import type { History } from '../../proofs/anchor/history.js';
 import { CHAIN_RULE, isChainName } from '../../proofs/anchor/names.js';
-import { AnchorlogError, quote } from '../../proofs/errors.js';
+import { AnchorlogError, messageOf, quote } from '../../proofs/errors.js';
+import { OtherTextError } from '../../proofs/json/records.js';
 import { LINES } from '../../proofs/profiles/lines.js';
 import { chooseReader } from '../../proofs/profiles/registry.js';
 import { Comparison } from '../../proofs/verdict/comparison.js';
@@ -57,8 +58,11 @@ export async function findTarget(
 
 /** For an error from reading a file whose profile nobody named. */
 export function suggestingLines(error: unknown): unknown {
-  if (!(error instanceof AnchorlogError && error.code === 'unreadable')) return error;
-  return new AnchorlogError(error.code, `${error.message}. To anchor it line by line, give --profile ${LINES}`);
+  if (!(error instanceof OtherTextError)) return error;
+  return new AnchorlogError(
+    error.code,
+    `${messageOf(error.cause)}. To anchor it line by line, give --profile ${LINES}`,
+  );
 }
 
 function nameProblem(name: string): string | undefined {
