@@ -24,9 +24,9 @@ export function joinScopes(...scopes: readonly Partial<Scope>[]): Scope {
 }
 
 export function describeFile(file: Comparison): Scope {
-  const { checked, not_checked } = joinScopes(file.scope);
+  const { checked, not_checked } = joinScopes();
   if (file.records > 0 && file.identity)
-    checked.unshift(`The form, order, links and hashes of records 1 to ${file.records}.`);
+    checked.push(`The form, order, links and hashes of records 1 to ${file.records}.`);
   if (file.stoppedEarly) not_checked.push(`Anything after record ${file.records + 1}, where reading stopped.`);
   if (file.unfinishedLine !== undefined) not_checked.push(`The unfinished record at line ${file.unfinishedLine}.`);
   if (file.identity && file.timeline.timed < file.records) {
@@ -34,7 +34,7 @@ export function describeFile(file: Comparison): Scope {
   } else if (file.records > 0 && file.timeline.timed === 0) {
     not_checked.push('How soon the records were witnessed: their profile reads no times.');
   }
-  return { checked, not_checked };
+  return joinScopes({ checked, not_checked }, file.scope);
 }
 
 /** @param subject what the parties were asked for. */
