@@ -1,7 +1,7 @@
 import { ed25519 } from '@noble/curves/ed25519.js';
 import { sha256 } from '#hash';
 import { concatBytes, parseBase64, toBase64, toHex, utf8ToBytes } from '../encoding.js';
-import { malformed, quote } from '../errors.js';
+import { AnchorlogError, malformed, quote } from '../errors.js';
 
 // Verifier keys of c2sp.org/signed-note.
 
@@ -9,17 +9,25 @@ import { malformed, quote } from '../errors.js';
 export const NOTE_KEY = 0x01;
 /** Signs timestamped cosignatures. */
 export const COSIGNER_KEY = 0x04;
+/** Signs ML-DSA-44 cosignatures, which we check and never make. */
+export const ML_DSA_KEY = 0x06;
 
+const ML_DSA_KEY_BYTES = 1312;
+/** An ML-DSA-44 cosignature gives the cosigner's name and the origin one byte each for their length. */
+export const MAX_ML_DSA_NAME_BYTES = 255;
+
+/** The types of Ed25519 key. */
 export type KeyType = typeof NOTE_KEY | typeof COSIGNER_KEY;
 
 export interface VerifierKey {
   name: string;
   /** Eight hex digits. */
   id: string;
-  type: KeyType;
+  type: KeyType | typeof ML_DSA_KEY;
   publicKey: Uint8Array;
 }
 
+/** For Ed25519 keys. */
 export type SignatureCheck = (signature: Uint8Array, message: Uint8Array, key: VerifierKey) => boolean;
 
 /**
@@ -35,13 +43,19 @@ export function isKeyName(name: string): boolean {
   return /^[^\p{White_Space}\p{Cc}\p{Cs}+]+$/u.test(name);
 }
 
-export function verifierKey(name: string, type: KeyType, publicKey: Uint8Array): VerifierKey {
+export function verifierKey(name: string, type: VerifierKey['type'], publicKey: Uint8Array): VerifierKey {
   const id = sha256(concatBytes(utf8ToBytes(`${name}\n`), Uint8Array.of(type), publicKey)).subarray(0, 4);
   return { name, id: toHex(id), type, publicKey };
 }
 
-/** The key under which a cosigner's statuses are signed. */
+/** Statuses and rosters are signed with Ed25519, so a witness that is known by an ML-DSA-44 key gives none. */
+export function signsStatuses({ type }: VerifierKey): boolean {
+  return type !== ML_DSA_KEY;
+}
+
+/** The key under which a cosigner's statuses are signed. @throws `bad-argument` unless it `signsStatuses`. */
 export function noteKeyOf(cosigner: VerifierKey): VerifierKey {
+  if (!signsStatuses(cosigner)) throw new AnchorlogError('bad-argument', 'an ML-DSA-44 key signs no statuses');
   return verifierKey(cosigner.name, NOTE_KEY, cosigner.publicKey);
 }
 
@@ -49,8 +63,8 @@ export function formatVkey({ name, id, type, publicKey }: VerifierKey): string {
   return `${name}+${id}+${toBase64(concatBytes(Uint8Array.of(type), publicKey))}`;
 }
 
-/** @throws `malformed` unless this is a sound Ed25519 key of the given type. */
-export function parseVkey(vkey: string, type: KeyType): VerifierKey {
+/** @throws `malformed` unless this is a sound key of one of the given types. */
+export function parseVkey(vkey: string, ...types: VerifierKey['type'][]): VerifierKey {
   // Neither message repeats the text, which may be a secret pasted by mistake.
   if (vkey.startsWith('PRIVATE+KEY+')) throw malformed('this is a private key: give its public verifier key');
   const [, name = '', id, encoded = ''] = /^([^+]+)\+([0-9a-f]{8})\+(.+)$/.exec(vkey) ?? [];
@@ -58,16 +72,30 @@ export function parseVkey(vkey: string, type: KeyType): VerifierKey {
 
   const what = `the key of ${quote(name)}`;
   const bytes = parseBase64(encoded, what);
-  if (bytes[0] !== type) throw malformed(`${what} is ${describeType(bytes[0])}, where ${describeType(type)} is needed`);
+  const type = types.find((one) => one === bytes[0]);
+  if (!type) {
+    throw malformed(`${what} is ${describeType(bytes[0])}, where ${types.map(describeType).join(' or ')} is needed`);
+  }
   const key = verifierKey(name, type, bytes.subarray(1));
   if (key.id !== id) throw malformed(`${what} does not match its ID ${id}: part of it was changed or lost`);
-  if (!isSoundPublicKey(key.publicKey)) throw malformed(`${what} is not a sound Ed25519 public key`);
+  if (type === ML_DSA_KEY) requireMlDsaKey(key, what);
+  else if (!isSoundPublicKey(key.publicKey)) throw malformed(`${what} is not a sound Ed25519 public key`);
   return key;
+}
+
+/** Any bytes of the right length are a public key. */
+function requireMlDsaKey({ name, publicKey: { length } }: VerifierKey, what: string): void {
+  if (length !== ML_DSA_KEY_BYTES)
+    throw malformed(`${what} has ${length} bytes, and ML-DSA-44 has ${ML_DSA_KEY_BYTES}`);
+  if (utf8ToBytes(name).length > MAX_ML_DSA_NAME_BYTES) {
+    throw malformed(`${what} has a name of over ${MAX_ML_DSA_NAME_BYTES} bytes, which ML-DSA-44 cannot cosign under`);
+  }
 }
 
 function describeType(type: number | undefined): string {
   if (type === NOTE_KEY) return "a log's key (type 0x01)";
   if (type === COSIGNER_KEY) return "a witness's key (type 0x04)";
+  if (type === ML_DSA_KEY) return "a witness's ML-DSA-44 key (type 0x06)";
   return `of the unsupported type 0x${toHex(Uint8Array.of(type ?? 0))}`;
 }
 

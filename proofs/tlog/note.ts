@@ -1,8 +1,9 @@
 import { concatBytes, hexToBytes, parseBase64, toBase64, toHex, uint64, utf8ToBytes } from '../encoding.js';
 import { AnchorlogError, malformed, quote } from '../errors.js';
-import { checkEd25519, COSIGNER_KEY, isKeyName, type SignatureCheck, type VerifierKey } from './keys.js';
+import { checkEd25519, isKeyName, ML_DSA_KEY, NOTE_KEY, type SignatureCheck, type VerifierKey } from './keys.js';
+import { checkMlDsaCosignature } from './ml-dsa.js';
 
-// c2sp.org/signed-note, and the Ed25519 cosignatures of c2sp.org/tlog-cosignature.
+// c2sp.org/signed-note, and the cosignatures of c2sp.org/tlog-cosignature.
 
 export const MAX_NOTE_LENGTH = 512 * 1024;
 export const MAX_SIGNATURES = 100;
@@ -86,14 +87,17 @@ export function cosignatureTime({ bytes }: Signature): bigint {
 }
 
 function isValid(text: string, signature: Signature, key: VerifierKey, check: SignatureCheck): boolean {
-  if (key.type !== COSIGNER_KEY) return check(signature.bytes, utf8ToBytes(text), key);
+  if (key.type === NOTE_KEY) return check(signature.bytes, utf8ToBytes(text), key);
   if (signature.bytes.length < 8) return false;
   const time = cosignatureTime(signature);
-  return time < 2n ** 63n && check(signature.bytes.subarray(8), cosignedMessage(text, time), key);
+  if (time >= 2n ** 63n) return false;
+  const bytes = signature.bytes.subarray(8);
+  if (key.type === ML_DSA_KEY) return checkMlDsaCosignature(bytes, text, time, key);
+  return check(bytes, cosignedMessage(text, time), key);
 }
 
 /**
- * Finds which of `keys` signed the note. Lines from other keys are ignored.
+ * Finds which of `keys` signed the note. Lines from other keys are ignored. `check` is used for Ed25519 alone.
  * @throws `bad-signature` if a line names one of `keys` and is not valid.
  */
 export function checkSignatures(

@@ -1,6 +1,6 @@
 import { equalBytes } from '../encoding.js';
 import { AnchorlogError, malformed, messageOf, quote } from '../errors.js';
-import { COSIGNER_KEY, NOTE_KEY, parseVkey, type VerifierKey } from './keys.js';
+import { COSIGNER_KEY, ML_DSA_KEY, NOTE_KEY, parseVkey, type VerifierKey } from './keys.js';
 
 // c2sp.org/tlog-policy. Beyond it, a byte order mark, CRLF and a missing final newline are accepted.
 
@@ -87,7 +87,8 @@ function addLog(policy: Policy, [vkey, url, extra]: string[]): void {
 function addWitness(policy: Policy, [name, vkey, url, extra]: string[]): void {
   if (!name || !vkey || extra) throw malformed('expected "witness NAME VKEY [URL]"');
   requireNewName(policy, name);
-  policy.witnesses.push({ name, key: requireNewKey(parseVkey(vkey, COSIGNER_KEY), policy.witnesses), url });
+  const key = parseVkey(vkey, COSIGNER_KEY, ML_DSA_KEY);
+  policy.witnesses.push({ name, key: requireNewKey(key, policy.witnesses), url });
 }
 
 function addGroup(policy: Policy, [name, count, ...members]: string[]): void {

@@ -6,7 +6,7 @@ import { logKeys, meetsQuorum, type Policy, type PolicyWitness } from './policy.
 
 export interface Cosigner {
   witness: PolicyWitness;
-  /** Unix seconds on the witness's clock. */
+  /** Unix seconds on the witness's clock; 0 if it does not claim that this was the largest tree it had seen. */
   time: number;
 }
 

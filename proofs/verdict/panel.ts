@@ -85,8 +85,12 @@ export class Panel {
   ): Promise<Answers<Answer>> {
     const { nonce, parties } = this;
     const times = this.asOf === undefined ? [undefined] : [undefined, this.asOf];
+    const put = async (party: Party, asOf: number | undefined): Promise<Answer> => {
+      if (party.keys.length === 0) throw new AnchorlogError('unreachable', 'its ML-DSA-44 key signs no statuses');
+      return ask(party, { nonce, asOf });
+    };
     const outcomes = await Promise.all(
-      parties.map((party) => Promise.allSettled(times.map((asOf) => ask(party, { nonce, asOf })))),
+      parties.map((party) => Promise.allSettled(times.map((asOf) => put(party, asOf)))),
     );
     const answers: Answers<Answer> = { all: [], answered: [], silent: [] };
     parties.forEach((party, position) => {

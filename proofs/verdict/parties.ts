@@ -1,6 +1,6 @@
 import type { Question } from '../anchor/status.js';
 import { AnchorlogError } from '../errors.js';
-import { noteKeyOf, type VerifierKey } from '../tlog/keys.js';
+import { noteKeyOf, signsStatuses, type VerifierKey } from '../tlog/keys.js';
 import { logKeys, type Policy, type PolicyWitness } from '../tlog/policy.js';
 import type { TileId } from '../tlog/tiles.js';
 
@@ -28,7 +28,7 @@ export interface Party {
   /** The policy's name for a witness; the origin for the log. */
   name: string;
   witness?: PolicyWitness;
-  /** What its statuses and rosters are signed with. */
+  /** What its statuses and rosters are signed with; none if it can give neither. */
   keys: VerifierKey[];
   source?: Source;
 }
@@ -37,7 +37,7 @@ export function partiesOf(policy: Policy, origin: string, findSource: SourceFind
   const witnesses = policy.witnesses.map((witness) => ({
     name: witness.name,
     witness,
-    keys: [noteKeyOf(witness.key)],
+    keys: signsStatuses(witness.key) ? [noteKeyOf(witness.key)] : [],
     source: findSource(origin, witness),
   }));
   return [{ name: origin, keys: logKeys(policy, origin), source: findSource(origin) }, ...witnesses];

@@ -68,6 +68,7 @@ async function latestCheckpoint(panel: Panel, party: Party): Promise<Statement> 
   const checkpoint = panel.checkCheckpoint(await sourceOf(party).checkpoint());
   const cosigner = checkpoint.cosigners.find(({ witness }) => witness === party.witness);
   if (!cosigner) throw malformed('the checkpoint that it serves does not bear its cosignature');
+  if (cosigner.time === 0) throw malformed('its cosignature has no time, so it may be of any older tree');
   return { party, checkpoint, madeAt: cosigner.time };
 }
 

@@ -1,3 +1,4 @@
+import { signsStatuses } from '../../proofs/tlog/keys.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { httpSources } from '../client/sources.js';
 import { isMirror } from '../client/witness-kind.js';
@@ -15,15 +16,23 @@ export async function policyWarnings(policy: Policy, offline: boolean): Promise<
 
 async function mirrorWarnings(policy: Policy, offline: boolean): Promise<string[]> {
   const origin = policy.logs[0]?.key.name;
-  if (offline || origin === undefined) return [];
+  if (origin === undefined) return [];
   const findSource = httpSources(policy, { timeoutMs: PROBE_MS, retries: 0 });
-  const kinds = await Promise.all(policy.witnesses.map((witness) => isMirror(findSource(origin, witness))));
+  // An ML-DSA-44 key gives no statuses, whatever else is served at its URL.
+  const kinds = await Promise.all(
+    policy.witnesses.map(
+      async (witness) => signsStatuses(witness.key) && (offline || isMirror(findSource(origin, witness))),
+    ),
+  );
   const ofKind = (kind: boolean | undefined): PolicyWitness[] => policy.witnesses.filter((_, at) => kinds[at] === kind);
   const names = (witnesses: PolicyWitness[]): string => witnesses.map(({ name }) => name).join(', ');
 
   const [others, unknown] = [ofKind(false), ofKind(undefined)];
   const effect = '"verify" would need --scan and the log itself, and "audit" could not pass';
-  if (meetsQuorum(policy, others)) return [`the quorum can be met without a mirror, by ${names(others)}: ${effect}`];
+  if (meetsQuorum(policy, others)) {
+    const why = others.every(({ key }) => signsStatuses(key)) ? '' : ' (an ML-DSA-44 key signs no statuses)';
+    return [`the quorum can be met without a mirror, by ${names(others)}${why}: ${effect}`];
+  }
   if (!meetsQuorum(policy, [...others, ...unknown])) return [];
   return [`the quorum may be met without a mirror: ${names(unknown)} could not be asked. If so, ${effect}`];
 }

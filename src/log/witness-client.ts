@@ -1,7 +1,7 @@
 import { concatBytes, utf8ToBytes } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
 import { proveConsistency, proveSubtree } from '../../proofs/merkle/prove.js';
-import { checkSignatures, parseSignatures, type Signature } from '../../proofs/tlog/note.js';
+import { checkSignatures, cosignatureTime, parseSignatures, type Signature } from '../../proofs/tlog/note.js';
 import type { PolicyWitness } from '../../proofs/tlog/policy.js';
 import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import {
@@ -123,6 +123,8 @@ export class WitnessClient {
   #validAmong({ body }: Reply, { text }: SignedCheckpoint): Cosignatures {
     const keys = this.witnesses.map(({ key }) => key);
     const valid = checkSignatures({ text, signatures: parseSignatures(body, 'its answer') }, keys, checkWithNode);
+    // tlog-witness forbids it: with no time, a cosignature does not say that the witness has seen no larger tree.
+    if ([...valid.values()].some((one) => cosignatureTime(one) === 0n)) throw new Error('its cosignature has no time');
     return new Map(
       this.witnesses.filter(({ key }) => valid.has(key)).map((witness) => [witness, valid.get(witness.key)!]),
     );

@@ -68,7 +68,9 @@ export function addProofVerifyCommand(proof: Command): void {
 }
 
 function checkpointLines({ origin, size, root, cosigners }: CheckedCheckpoint): string[] {
-  const names = cosigners.map(({ witness, time }) => `${witness.name} at ${formatTime(time)}`);
+  const names = cosigners.map(
+    ({ witness, time }) => `${witness.name} ${time ? `at ${formatTime(time)}` : '(undated)'}`,
+  );
   return [
     `Checkpoint  ${origin}, size ${size}, root ${toBase64(root)}`,
     `Cosigned by ${names.join(', ') || 'no witness'}`,

@@ -1,0 +1,12 @@
+import { createRequire } from 'node:module';
+import type * as Noble from '@noble/post-quantum/ml-dsa.js';
+
+// What `#ml-dsa` resolves to on Node: proofs/portable-ml-dsa.ts, but loaded on first use. Most policies have no such
+// key, and every command would pay for it at start. `require`, unlike `import()`, lets the checks stay synchronous.
+
+let noble: typeof Noble | undefined;
+
+export function verifyMlDsa44(signature: Uint8Array, message: Uint8Array, publicKey: Uint8Array): boolean {
+  noble ??= createRequire(import.meta.url)('@noble/post-quantum/ml-dsa.js') as typeof Noble;
+  return noble.ml_dsa44.verify(signature, message, publicKey);
+}
