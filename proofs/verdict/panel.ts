@@ -79,6 +79,13 @@ export class Panel {
     this.#signatureCheck = signatureCheck;
   }
 
+  /** The same parties, asked only how things stand now. */
+  withoutAsOf(): Panel {
+    const { policy, origin, nonce, recorded, parties } = this;
+    const findSource: SourceFinder = (_origin, witness) => parties.find((party) => party.witness === witness)?.source;
+    return new Panel({ policy, origin, nonce, recorded, findSource });
+  }
+
   /** Puts a question to every party side by side: as of now and, if there is one, as of `asOf`. */
   async poll<Answer extends Statement>(
     ask: (party: Party, question: Question) => Promise<Answer>,

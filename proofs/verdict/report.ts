@@ -35,6 +35,21 @@ export interface Divergence {
   anchored?: number;
 }
 
+/** What a signed head that counts says. */
+export interface Signed {
+  /** The signer's vkey. */
+  key: string;
+  /** How many records it signed, from the first. */
+  records: number;
+  /** Unix seconds, by the signer's own word. */
+  time: number;
+  /** The leaf at which the head was logged, if it was. */
+  index: number | null;
+  keys_chain: string;
+  /** The leaf at which the key was revoked or rotated out, if it was. */
+  key_ended: number | null;
+}
+
 /** Times are Unix seconds. */
 export interface Report {
   verdict: 'verified' | 'failed' | 'unconfirmed';
@@ -60,4 +75,6 @@ export interface Report {
   checked: string[];
   not_checked: string[];
   findings: Finding[];
+  /** Only if a signed head was given, and counts. */
+  signed?: Signed;
 }

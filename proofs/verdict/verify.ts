@@ -1,4 +1,6 @@
 import { chainTag, tenantTag } from '../anchor/names.js';
+import { checkAuthorshipOptions, judgeSigned, type AuthorshipOptions } from '../authorship/check.js';
+import { KEYS_CHAIN } from '../authorship/key-history.js';
 import { toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import type { Policy } from '../tlog/policy.js';
@@ -13,7 +15,7 @@ import { takeTestimony, type Testimony } from './testimony.js';
 
 const SCAN_MAX_AGE = 3600;
 
-export interface VerifyOptions extends ChainOptions, HearingOptions {
+export interface VerifyOptions extends ChainOptions, HearingOptions, AuthorshipOptions {
   /** Without one, only the file's own hashes are checked, and the verdict is never `verified`. */
   policy?: Policy;
   /** For a witness that gives no status, read the log's leaves under its latest checkpoint. Default false. */
@@ -34,7 +36,10 @@ export async function judgeChain(input: ChainInput, options: VerifyOptions, find
   const { policy, tenant, chain, scan, maxAge = scan ? SCAN_MAX_AGE : undefined } = options;
   const panel = policy && convene(policy, tenant!, options, findSource);
   const testimony = panel && (await hearChain(panel, tenant!, chain!, scan));
-  return judge(input, testimony, { ...options, maxAge });
+  if (options.signedHead === undefined) return judge(input, testimony, { ...options, maxAge });
+  // As of an earlier time, a key history could be cut before a revocation.
+  const keys = panel && (await hearChain(panel.withoutAsOf(), tenant!, options.keysChain ?? KEYS_CHAIN, scan));
+  return judgeSigned(input, { chain: testimony, keys }, { ...options, maxAge });
 }
 
 export async function hearChain(panel: Panel, tenant: string, chain: string, scan?: boolean): Promise<Testimony> {
@@ -52,6 +57,7 @@ function checkOptions(options: VerifyOptions): void {
     throw new AnchorlogError('bad-argument', message);
   };
   checkRules(options);
+  checkAuthorshipOptions(options);
   if (policy && (tenant === undefined || chain === undefined)) {
     const reason = 'a file that could name itself could be swapped for another chain';
     refuse(`with a policy, the tenant and the chain must be given: ${reason}`);

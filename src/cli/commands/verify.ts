@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { verifyChain } from '../../client/verify.js';
 import { withExample } from '../../service/command.js';
 import { print, printJson } from '../../service/terminal.js';
+import { addAuthorshipOptions, authorshipSettings, type AuthorshipFlags } from '../authorship/verify-options.js';
 import { withChain } from '../inputs.js';
 import { optionalPolicy, wrongCall } from '../options.js';
 import { reportLines, VERDICT_EXIT } from '../report-text.js';
@@ -13,7 +14,7 @@ import {
   type VerdictFlags,
 } from '../verdict-options.js';
 
-interface VerifyFlags extends VerdictFlags {
+interface VerifyFlags extends VerdictFlags, AuthorshipFlags {
   chain?: string;
   profile?: string;
   openedBy?: string;
@@ -36,6 +37,7 @@ export function addVerifyCommand(program: Command): void {
     .option('--profile <profile>', 'aat-ref-1, nhe-1 or lines (default: that of the anchors, or of the first record)')
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
     .option('--scan', "for witnesses that give no status, read the log's leaves (default --max-age: 1h)");
+  addAuthorshipOptions(command);
   addVerdictOptions(addAskingOptions(command, 'whose chain this is; required with a policy')).action(verify);
 }
 
@@ -49,7 +51,8 @@ async function verify(paths: string[], options: VerifyFlags): Promise<void> {
   }
   const subject = { policy, tenant, chain, profile, scan, openedBy: options.openedBy?.trim() };
   const settings = { ...subject, ...askingSettings(options), ...(await verdictSettings(options)) };
-  const report = await withChain(paths, (input) => verifyChain(input, settings));
+  const authorship = await authorshipSettings(options, paths);
+  const report = await withChain(paths, (input) => verifyChain(input, { ...settings, ...authorship }));
   if (options.json) printJson(report);
   else print(...reportLines(report));
   process.exitCode = VERDICT_EXIT[report.verdict];

@@ -1,0 +1,66 @@
+import { AnchorlogError, messageOf, quote } from '../errors.js';
+import { formatVkey, type VerifierKey } from '../tlog/keys.js';
+import type { Report } from '../verdict/report.js';
+import type { Testimony } from '../verdict/testimony.js';
+import { parseProofsFile } from './files.js';
+import { describeKey, type KeyEntry, type KeyHistory } from './key-history.js';
+import { firstCovering, indexOfHead, provenIndex } from './log-order.js';
+import type { SignedHead } from './signed-head.js';
+
+// What a signed head must meet. Each step throws `bad-signature` with the reason.
+
+export function refuse(message: string): never {
+  throw new AnchorlogError('bad-signature', message);
+}
+
+/** @param found the file's head in hex, at the signed length. */
+export function requireMatch(head: SignedHead, report: Report, found: string | undefined): void {
+  for (const field of ['tenant', 'chain', 'profile'] as const) {
+    const wanted = report[field] ?? head[field];
+    if (head[field] !== wanted) refuse(`it is for the ${field} ${quote(head[field])}, not ${quote(wanted)}`);
+  }
+  if (found === undefined) refuse(`it is for ${head.length} records, and the file has ${report.records}`);
+  if (found !== head.head) refuse(`the file's first ${head.length} records are not those that were signed`);
+}
+
+/** @param signedBy a key that the signer must be, or descend from by rotations. */
+export function entryOfSigner(head: SignedHead, history: KeyHistory, signedBy: VerifierKey | undefined): KeyEntry {
+  const name = quote(describeKey(head.key));
+  const entry = history.find(head.key) ?? refuse(`its key ${name} is not in the key history`);
+  if (entry.chains && !entry.chains.includes(head.chain)) refuse(`its key ${name} may sign only other chains`);
+  if (!signedBy) return entry;
+  for (let one: KeyEntry | undefined = entry; one; one = one.predecessor) {
+    if (formatVkey(one.key) === formatVkey(signedBy)) return entry;
+  }
+  return refuse(`its key ${name} is neither ${quote(describeKey(signedBy))} nor a successor of it`);
+}
+
+export function loggedIndex({ panel }: Testimony, note: string, proof: string): number {
+  try {
+    return indexOfHead(panel, note, proof);
+  } catch (error) {
+    if (!(error instanceof AnchorlogError)) throw error;
+    return refuse(`its proof does not show that it was logged: ${messageOf(error)}`);
+  }
+}
+
+export function describeEnd({ key, ended }: KeyEntry): string {
+  return `its key ${quote(describeKey(key))} was ${ended!.how} at record ${ended!.record} of the key history`;
+}
+
+/** For a key that has ended, in a history that is verified. @returns the index of the leaf that ended it. */
+export function requireBeforeEnd(
+  index: number,
+  entry: KeyEntry,
+  keys: Testimony,
+  proofsFile: string | undefined,
+): number {
+  const leaf = firstCovering(keys.evidence.history, entry.ended!.record);
+  const cutoff = leaf && provenIndex(keys.panel, leaf, proofsFile === undefined ? [] : parseProofsFile(proofsFile));
+  if (cutoff === undefined) {
+    refuse(`${describeEnd(entry)}, and no proof shows where that was first anchored; "anchorlog key proofs" gets one`);
+  }
+  if (index >= cutoff)
+    refuse(`${describeEnd(entry)}, at leaf ${cutoff}, and the head was logged later, at leaf ${index}`);
+  return cutoff;
+}

@@ -1,0 +1,28 @@
+import { MAX_PROOFS_FILE_BYTES } from '../../../proofs/authorship/files.js';
+import { AnchorlogError } from '../../../proofs/errors.js';
+import { NOTE_KEY } from '../../../proofs/tlog/keys.js';
+import type { Signer } from '../../../proofs/tlog/note.js';
+import { readSmallFile } from '../../service/files.js';
+
+/** Gives undefined in place of a file that is not there. */
+export function unlessMissing(error: unknown): undefined {
+  if (error instanceof AnchorlogError && error.code === 'no-file') return undefined;
+  throw error;
+}
+
+export function proofsPath(historyPath: string): string {
+  return `${historyPath.replace(/\.gz$/i, '')}.proofs`;
+}
+
+export async function readProofsFile(historyPath: string): Promise<string | undefined> {
+  return (await readSmallFile(proofsPath(historyPath), MAX_PROOFS_FILE_BYTES).catch(unlessMissing))?.toString();
+}
+
+/** Its schema library is slow to load, and most commands do without. */
+export function keyFiles(): Promise<typeof import('../../service/key-file.js')> {
+  return import('../../service/key-file.js');
+}
+
+export async function readSigner(path: string): Promise<Signer> {
+  return (await keyFiles()).readKeyFile(path, NOTE_KEY);
+}
