@@ -97,7 +97,10 @@ t.test('sign refuses a broken file, and overwrites only a signed head', async (t
 
 t.test('open gives the fields of a first record', async (t) => {
   const fields = JSON.parse(await output(cli('open', '--key', writer.file, '--chain', 'opened')));
-  const opened = linkAat([aatRecord(1, { chain_id: 'opened', ...fields }), chainOf('opened', 2)[1]], fields.previous_hash);
+  const opened = linkAat(
+    [aatRecord(1, { chain_id: 'opened', ...fields }), chainOf('opened', 2)[1]],
+    fields.previous_hash,
+  );
   await anchorRecords(stack, opened);
   t.equal((await verifyJson(stack, opened, 'opened', '--opened-by', writer.vkey)).verdict, 'verified');
   t.equal((await verifyJson(stack, opened, 'opened', '--opened-by', stranger.vkey)).reason, 'genesis-mismatch');
