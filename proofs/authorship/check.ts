@@ -99,8 +99,8 @@ async function weighSigner(
   const history = new KeyHistory();
   if ((keys?.profile ?? AAT) !== AAT) refuse(`the key history is not anchored as ${AAT}`);
   // None of the chain's allowances is passed on: a record that no anchor covers could add any key.
-  const rules = { tenant: head.tenant, chain: keysChain, profile: history.profile, trustLog, maxAge };
-  const ofKeys = await judge(options.keys!, keys, rules).catch((error: unknown) => {
+  const rules = { tenant: head.tenant, chain: keysChain, trustLog, maxAge };
+  const ofKeys = await judge(options.keys!, keys, rules, history.reader).catch((error: unknown) => {
     if (!(error instanceof AnchorlogError && error.code === 'unreadable')) throw error;
     return refuse(`the key history cannot be read: ${error.message}`);
   });

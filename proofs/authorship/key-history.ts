@@ -1,9 +1,9 @@
 import { toHex } from '../encoding.js';
 import { AnchorlogError, malformed, quote } from '../errors.js';
 import type { JsonObject } from '../json/strict.js';
-import { AAT, AAT_GENESIS, aatRules } from '../profiles/aat.js';
+import { AAT_GENESIS, aatRules } from '../profiles/aat.js';
 import { jsonReader, type RecordChecker } from '../profiles/json-profile.js';
-import { RecordError, type Profile, type ReadingContext } from '../profiles/profile.js';
+import { RecordError, type Reader, type ReadingContext } from '../profiles/profile.js';
 import { formatVkey, type VerifierKey } from '../tlog/keys.js';
 import { readKeyEvent, type Place } from './key-events.js';
 
@@ -34,10 +34,7 @@ export class KeyHistory {
   #head = AAT_GENESIS;
 
   /** Reads aat-ref-1 into this history, so that the events are those of the very records that are checked. */
-  readonly profile: Profile = {
-    name: AAT,
-    read: jsonReader(() => ({ ...aatRules, checker: (context) => this.#checker(context) })).read as Profile['read'],
-  };
+  readonly reader: Reader = jsonReader(() => ({ ...aatRules, checker: (context) => this.#checker(context) }));
 
   /** @param onRecord is given each sound record. */
   constructor(onRecord?: (record: JsonObject) => void) {

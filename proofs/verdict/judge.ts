@@ -1,7 +1,7 @@
 import { isCount } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { AAT } from '../profiles/aat.js';
-import type { Profile, Vocabulary } from '../profiles/profile.js';
+import type { Profile, Reader, Vocabulary } from '../profiles/profile.js';
 import { chooseReader, profileName } from '../profiles/registry.js';
 import { formatTime } from '../time.js';
 import { NOTE_KEY, parseVkey } from '../tlog/keys.js';
@@ -60,16 +60,18 @@ export function checkRules(rules: ChainRules): void {
 
 /**
  * Holds a chain against what was said of it, or, with no testimony, against itself.
+ * @param reader in place of the profile's own, one that asks more of each record.
  * @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records.
  */
 export async function judge(
   input: ChainInput,
   testimony: Testimony | undefined,
   options: ChainOptions & Pick<Subject, 'onRecord'>,
+  reader?: Reader,
 ): Promise<Report> {
   const file = new Comparison(subjectOf(testimony, options));
   try {
-    await file.read(chooseReader(testimony?.profile, options.profile), input);
+    await file.read(reader ?? chooseReader(testimony?.profile, options.profile), input);
   } catch (error) {
     // A split view outranks whatever is wrong with the file, even that it cannot be read.
     if (!testimony?.evidence.split) throw error;

@@ -28,7 +28,7 @@ export function emptyHistory(): HistoryFile {
 export async function readHistory(path: string, names: { tenant?: string; chain?: string }): Promise<HistoryFile> {
   const file = emptyHistory();
   const read = new Comparison(names);
-  await read.read(file.history.profile, readInput(path));
+  await read.read(file.history.reader, readInput(path));
   const failure = read.failure(0);
   if (failure) throw new Refusal(failure);
   if (read.unfinishedLine === undefined) return file;
