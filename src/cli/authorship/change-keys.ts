@@ -6,7 +6,8 @@ import type { Policy } from '../../../proofs/tlog/policy.js';
 import { Connection, type ConnectionOptions } from '../../client/connection.js';
 import { storedHistory } from '../../client/stored-history.js';
 import { systemClock } from '../../service/clock.js';
-import { anchorFile, Refusal, type Anchored } from '../anchoring.js';
+import { anchorFile, type Anchored } from '../anchoring.js';
+import { Refusal } from '../refusal.js';
 import { ChainFile } from '../chain-file.js';
 import { saveEndProofs } from './end-proofs.js';
 import { unlessMissing } from './files.js';
@@ -38,7 +39,7 @@ export async function changeKeys(
     const stored = (await storedHistory(connection, chain)).history.latest?.anchor.length ?? 0;
     if (records.length < stored) {
       const detail = `It has ${records.length} records, and ${stored} of the chain ${quote(chain)} were anchored.`;
-      throw new Refusal({ reason: 'truncated', detail, divergence: null });
+      throw new Refusal({ reason: 'truncated', detail });
     }
     const place = history.nextPlace(tenant, chain);
     const event = change(history, place);
@@ -46,7 +47,7 @@ export async function changeKeys(
     if (records.length > stored + (event === stored + 1 ? 1 : 0)) {
       const advice = 'Check them with "anchorlog key list", then anchor them with "anchorlog anchor" or remove them';
       const detail = `Its records from ${stored + 1} on were never anchored. ${advice}.`;
-      throw new Refusal({ reason: 'unanchored-tail', detail, divergence: null });
+      throw new Refusal({ reason: 'unanchored-tail', detail });
     }
     if (typeof event !== 'number') {
       // A record added to a copy that contradicts its anchors could never be anchored.

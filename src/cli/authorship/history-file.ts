@@ -6,7 +6,7 @@ import { KeyHistory } from '../../../proofs/authorship/key-history.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
-import { Refusal } from '../anchoring.js';
+import { Refusal } from '../refusal.js';
 import { fileError, replaceFile, syncPath } from '../../service/files.js';
 import { readInput } from '../inputs.js';
 
@@ -33,7 +33,7 @@ export async function readHistory(path: string, names: { tenant?: string; chain?
   if (failure) throw new Refusal(failure);
   if (read.unfinishedLine === undefined) return file;
   const detail = `The record at line ${read.unfinishedLine} is unfinished.`;
-  throw new Refusal({ reason: 'schema', detail, divergence: null });
+  throw new Refusal({ reason: 'schema', detail });
 }
 
 /** The file is replaced whole, so that a crash cannot leave half a record. */

@@ -1,6 +1,6 @@
 import { EXIT } from '../../service/command.js';
 import { remark } from '../../service/terminal.js';
-import { Refusal } from '../anchoring.js';
+import { Refusal } from '../refusal.js';
 
 /** A broken file ends a command with exit code 1, where any other error ends it with 2. */
 export async function unlessRefused(path: string, action: () => Promise<void>): Promise<void> {

@@ -16,11 +16,12 @@ import { systemClock } from '../../service/clock.js';
 import { EXIT, withExample } from '../../service/command.js';
 import { readSmallFile, replaceFile } from '../../service/files.js';
 import { print, printJson, remark } from '../../service/terminal.js';
-import { Refusal } from '../anchoring.js';
+import { Refusal } from '../refusal.js';
 import { readSigner } from '../authorship/files.js';
 import { unlessRefused } from '../authorship/refusal.js';
 import { ChainFile } from '../chain-file.js';
 import { connectionOptions, flags, optionalPolicy, wrongCall, type ClientFlags } from '../options.js';
+import { Tail } from '../tail.js';
 import { requiredTenant } from '../verdict-options.js';
 
 interface SignFlags extends ClientFlags {
@@ -100,7 +101,8 @@ async function readHead(
   let head: Uint8Array | undefined;
   const onRecord = (next: Uint8Array): void => void (head = next);
   const read = new Comparison({ tenant, chain: options.chain, onRecord, wholeRecordsOnly: true });
-  await read.read(chooseReader(undefined, options.profile), file.bytes(await file.sync()));
+  await read.read(chooseReader(undefined, options.profile), file.text(new Tail(file).newBytes()));
+  await file.sync();
   const failure = read.failure(0);
   if (failure) throw new Refusal(failure);
   if (!head) throw wrongCall(`${file.path} has no whole record, so there is nothing to sign`);
