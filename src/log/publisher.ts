@@ -139,15 +139,16 @@ export class Publisher {
     for (const [witness, signature] of await lane.client.cosign(round.checkpoint)) {
       round.cosignatures.set(witness, signature);
     }
-    if (lane.failures > 0 || !lane.done) this.#parts.logger.info({ witness: lane.client.name }, 'witness is cosigning');
-    Object.assign(lane, { done: round, heartbeat, failures: 0 });
-
     if (this.#isQuorate(round)) {
       const lines = Array.from(round.cosignatures.values(), formatSignature).join('');
       const cosigned = { ...round.checkpoint, note: round.checkpoint.note + lines };
       if (this.#needsNoWitness) this.#parts.publication.show(cosigned);
       else this.#parts.publication.publish(cosigned);
     }
+    if (lane.client.shortfall) throw lane.client.shortfall;
+
+    if (lane.failures > 0 || !lane.done) this.#parts.logger.info({ witness: lane.client.name }, 'witness is cosigning');
+    Object.assign(lane, { done: round, heartbeat, failures: 0 });
     this.#advance();
   }
 

@@ -22,6 +22,7 @@ const UPLOAD_PACKAGES = 32;
 const UPLOAD_BYTES = 2 * 1024 * 1024;
 /** How often a witness may correct our idea of its state before we take it to be answering rubbish. */
 const MAX_CORRECTIONS = 3;
+const NO_SUCH_ROUTE = [404, 405, 501];
 
 export type Cosignatures = Map<PolicyWitness, Signature>;
 
@@ -30,6 +31,8 @@ export class WitnessClient {
   readonly name: string;
   /** Whether it has shown, since we started, that it holds nothing which our tree lacks. */
   agrees = false;
+  /** Why the last `cosign` gave only some of its cosignatures, if asking again could bring the others. */
+  shortfall: Error | undefined;
 
   readonly witnesses: readonly PolicyWitness[];
   readonly #tree: Tree;
@@ -37,6 +40,8 @@ export class WitnessClient {
   /** What we believe its latest checkpoint's size and its first missing leaf to be. It corrects both. */
   #size = 0;
   #next: number | undefined;
+  /** Set while it says that it has no `add-entries`: a key that did not cosign is then one that it does not hold. */
+  #takesNoLeaves = false;
 
   constructor(witnesses: readonly PolicyWitness[], tree: Tree, post: Transport, name?: string) {
     this.name = name ?? witnesses.map(({ name }) => name).join(',');
@@ -47,12 +52,14 @@ export class WitnessClient {
 
   /** @throws `StoreError` with `stale` if the witness knows of a tree that ours does not extend. */
   async cosign(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
+    this.shortfall = undefined;
     const cosignatures = await this.addCheckpoint(checkpoint);
     if (cosignatures.size < this.witnesses.length) {
       try {
         for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);
       } catch (error) {
         if (cosignatures.size === 0 || error instanceof StoreError) throw error;
+        if (!this.#takesNoLeaves) this.shortfall = error as Error;
       }
     }
     if (cosignatures.size === 0) throw new Error('it answered with no cosignature by its key in the policy');
@@ -89,6 +96,7 @@ export class WitnessClient {
     for (let corrections = 0; corrections <= MAX_CORRECTIONS;) {
       const start = Math.min(this.#next ?? 0, checkpoint.size);
       const reply = await this.#post('add-entries', await this.#upload(checkpoint, start, ticket));
+      this.#takesNoLeaves = NO_SUCH_ROUTE.includes(reply.status);
       if (reply.status === 200) {
         this.#next = checkpoint.size;
         return this.#validAmong(reply, checkpoint);

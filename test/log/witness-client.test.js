@@ -2,6 +2,7 @@ import t from 'tap';
 import { COSIGNER_KEY, parseVkey } from '../../dist/proofs/tlog/keys.js';
 import { WitnessClient } from '../../dist/src/log/witness-client.js';
 import { initWitness } from '../../dist/witness/folder.js';
+import { keyHolder } from '../proofs/signing.js';
 import { scratch, until } from '../support/commands.js';
 import { isProblem, openLog, range } from '../support/log-harness.js';
 import { makeLog, mockServer } from '../support/servers.js';
@@ -52,3 +53,37 @@ t.test('a mirror that answers 202 for ever is not asked for ever', async (t) => 
   );
   await t.rejects(client.cosign(overtaken), /no progress/);
 });
+
+/** A log whose witness has two keys at one URL. The first cosigns at `add-checkpoint`; `upload` answers `add-entries`. */
+async function withTwoKeys(t, quorum, upload) {
+  const [first, second] = [keyHolder('first'), keyHolder('second')];
+  let text;
+  const url = await mockServer(t, (request, response, body) => {
+    if (request.url === '/add-entries') return response.writeHead(upload()).end(second.cosign(text));
+    text = `${body.toString().split('\n\n')[1]}\n`;
+    response.end(first.cosign(text));
+  });
+  const witnesses = [first, second].map(({ name, witnessVkey }) => ({ name, vkey: witnessVkey, url }));
+  const server = await openLog(t, await makeLog(t, { config: { heartbeat_seconds: 86_400 } }), { witnesses, quorum });
+  await until(async () => (await server.get('/readyz')).status === 200, 'readiness');
+  return server;
+}
+
+t.test('a failed upload is tried again, though another key at that URL has cosigned', async (t) => {
+  let failures = 0;
+  const server = await withTwoKeys(t, 'all', () => (failures-- > 0 ? 500 : 200));
+  await server.entries(['a']);
+  failures = 2;
+  t.match(await server.entries(['b']), { status: 200, json: { checkpoint: /\n2\n[^]*— first [^]*— second / } });
+});
+
+for (const [status, failing] of [
+  [500, true],
+  [404, false],
+]) {
+  t.test(`the key that did cosign counts when add-entries answers ${status}`, async (t) => {
+    const server = await withTwoKeys(t, 'first', () => status);
+    t.equal((await server.entries(['a'])).status, 200);
+    t.has(server.log.publisher.progress(), [{ failing }]);
+  });
+}
