@@ -1,0 +1,94 @@
+// Our log in one quorum of our mirror and litewitness. It needs Go, so `npm test` leaves it out.
+import { cpSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { parsePolicy, verifyCheckpoint } from '../../dist/proofs/index.js';
+import { anchorRecords, chainOf, fileOf, verifyJson } from '../support/cli.js';
+import { scratch, until } from '../support/commands.js';
+import { api, isProblem, openLog, range } from '../support/log-harness.js';
+import { call, makeLog, makeToken, policyText, startWitness, whenReady } from '../support/servers.js';
+import { startLitewitness } from './programs.js';
+
+t.setTimeout(600_000);
+const log = await makeLog(t, { config: { heartbeat_seconds: 0.5 } });
+const [mirror, lite] = await Promise.all([startWitness(t, { logs: [log.vkey] }), startLitewitness(t, log)]);
+writeFileSync(join(log.folder, 'policy'), policyText(log, [mirror, lite]));
+await whenReady(await log.start());
+
+const token = await makeToken(log, 'acme');
+const { entries } = api(log, token);
+const policy = policyText(log, [mirror, lite]);
+const env = { ANCHORLOG_TOKEN: token, ANCHORLOG_TENANT: 'acme', ANCHORLOG_POLICY: fileOf(policy) };
+const published = async () => verifyCheckpoint((await call(`${log.url}/checkpoint`)).text, parsePolicy(policy));
+const liteTime = ({ cosigners }) => cosigners.find(({ witness }) => witness.name === 'lite').time;
+
+/** The log's folder as it is now. The log must be stopped. */
+function copyOfLog() {
+  const folder = join(scratch(), 'log');
+  cpSync(log.folder, folder, { recursive: true });
+  return { ...log, folder };
+}
+let oldCopy;
+
+t.test('a chain verifies under the quorum of both', async (t) => {
+  t.equal((await published()).size, 0, 'both cosign the empty tree');
+  const chain = chainOf('c', 6);
+  await anchorRecords({ env }, chain.slice(0, 3));
+  t.equal((await entries(range(300, String))).status, 200);
+  await anchorRecords({ env }, chain);
+  const report = await verifyJson({ env }, chain, 'c');
+  t.has(report, { code: 0, verdict: 'verified', covered: 6, silent: ['lite'] });
+  t.has(report.checkpoint, { size: 302, cosigners: ['w', 'lite'] });
+  t.has(await verifyJson({ env }, chain, 'c', '--scan'), { code: 0, silent: ['lite'] }, 'it serves no checkpoint');
+  t.has(await verifyJson({ env }, chain.slice(0, 3), 'c'), { code: 1, reason: 'truncated' });
+});
+
+t.test('an idle log gets a later cosignature on the same tree', async (t) => {
+  const first = await published();
+  await until(async () => liteTime(await published()) > liteTime(first), 'a heartbeat');
+  t.has(await published(), { size: first.size, root: first.root });
+});
+
+t.test('nothing is published while litewitness is down, and all of it afterwards', async (t) => {
+  await lite.stop();
+  t.equal((await entries(['while it is down'], '?wait=stored')).status, 202);
+  t.equal((await published()).size, 302);
+  await lite.start();
+  t.equal((await entries(['when it is back'])).status, 200);
+  t.equal((await published()).size, 304);
+});
+
+t.test('a restarted log learns the size that litewitness has', async (t) => {
+  await log.stop('SIGKILL');
+  oldCopy = copyOfLog();
+  await whenReady(await log.start());
+  t.equal((await entries(['after the restart'])).status, 200);
+  t.equal((await published()).size, 305);
+  await log.stop();
+});
+
+/** Serves the copy with litewitness as its only witness, so that nobody else can give the alarm. */
+async function haltsWith(t, message) {
+  const copy = await openLog(t, oldCopy, { witnesses: [lite] });
+  const { size } = copy.log.tree;
+  await until(() => copy.store.halted.aborted, 'the halt');
+  t.match(copy.store.halted.reason, { code: 'stale', message });
+  isProblem(t, await copy.add('more'), 503, 'halted');
+  t.same([copy.log.tree.size, await lite.size()], [size, 305]);
+  await copy.close();
+}
+
+async function growUnwitnessed(t, entry) {
+  const copy = await openLog(t, oldCopy);
+  await copy.entries([entry]);
+  await copy.close();
+}
+
+t.test('an old copy halts', (t) => haltsWith(t, /lite has seen size 305, and the store has only 304/));
+
+for (const [name, entry] of Object.entries({ "at litewitness's size": 'a fork', 'and a longer tree': 'more of it' })) {
+  t.test(`a copy with another root ${name} halts`, async (t) => {
+    await growUnwitnessed(t, entry);
+    await haltsWith(t, /lite holds another tree of size 305/);
+  });
+}
