@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { anchorCases } from './make/anchor-cases.js';
 import { ATTACKS, checkAttack } from './make/attacks.js';
+import { authorshipCases } from './make/authorship-cases.js';
 import { ORIGINAL, jsonLines } from './make/chains.js';
 import { checkCase } from './make/checks.js';
 import { logCases } from './make/log-cases.js';
@@ -16,7 +17,8 @@ const json = (value) => `${JSON.stringify(value, null, 2)}\n`;
 const bundle = await bundleOf();
 const files = { ...SAMPLES, policy: POLICY, 'acme.bundle': bundle, 'attacks/original.jsonl': jsonLines(ORIGINAL) };
 
-for (const [kind, cases] of Object.entries({ ...anchorCases, ...logCases, ...statementCases, ...profileCases })) {
+const kinds = { ...anchorCases, ...logCases, ...statementCases, ...profileCases, ...authorshipCases };
+for (const [kind, cases] of Object.entries(kinds)) {
   for (const one of cases) await checkCase(kind, one);
   // Our own words for a refusal are no part of a format.
   const published = cases.map((one) => ({ ...one, cause: undefined }));

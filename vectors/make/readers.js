@@ -4,9 +4,13 @@ import { join } from 'node:path';
 import { singlePage } from '../../dist/proofs/anchor/history.js';
 import { commitToHead } from '../../dist/proofs/anchor/leaf.js';
 import { tenantTag } from '../../dist/proofs/anchor/names.js';
+import { KeyHistory } from '../../dist/proofs/authorship/key-history.js';
+import { entryOfHead, readSignedHead } from '../../dist/proofs/authorship/signed-head.js';
 import * as proofs from '../../dist/proofs/index.js';
+import { formatVkey } from '../../dist/proofs/tlog/keys.js';
 import { meetsQuorum } from '../../dist/proofs/tlog/policy.js';
 import { anchoredLength, askStatus } from '../../dist/proofs/verdict/answers.js';
+import { Comparison } from '../../dist/proofs/verdict/comparison.js';
 import { judge } from '../../dist/proofs/verdict/judge.js';
 import { Panel } from '../../dist/proofs/verdict/panel.js';
 import { takeRoll } from '../../dist/proofs/verdict/roll.js';
@@ -96,6 +100,23 @@ export const READERS = {
   async bundle({ bundle, text, ...subject }) {
     const report = await proofs.verifyOffline([Buffer.from(text)], { policy, bundle: bytes(bundle), ...subject });
     return { ...report, refusal: report.reason ?? undefined };
+  },
+
+  'signed-head'({ note }) {
+    const head = readSignedHead(note);
+    return { ...head, key: formatVkey(head.key), entry: hex(entryOfHead(note)) };
+  },
+
+  async 'key-history'({ text }) {
+    const [history, file] = [new KeyHistory(), new Comparison({})];
+    await file.read(history.reader, [Buffer.from(text)]);
+    const failure = file.failure(0);
+    const keys = history.entries.map(({ key, added, ended }) => ({
+      key: formatVkey(key),
+      added,
+      ended: ended?.record,
+    }));
+    return failure ? { refusal: failure.detail, record: failure.divergence.record } : { keys };
   },
 
   'aat-ref-1': readChain,
