@@ -2,7 +2,7 @@
 import { Option } from 'commander';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../proofs/tlog/keys.js';
-import { createProgram, runProgram, withExample } from '../src/service/command.js';
+import { createProgram, runProgram, withExample, withReadTokens } from '../src/service/command.js';
 import { print } from '../src/service/terminal.js';
 import { addLog, initWitness, MODES, readWitnessFolder, type Mode } from './folder.js';
 
@@ -47,7 +47,7 @@ withExample(program.command('serve'), 'anchorlog-witness serve ./witness --liste
     await (await import('./serve.js')).serveWitness(folder, options);
   });
 
-withExample(program.command('fsck'), 'anchorlog-witness fsck ./witness --repair')
+withExample(withReadTokens(program.command('fsck')), 'anchorlog-witness fsck ./witness --repair')
   .description(
     "rebuild a stopped witness's trees from their leaves, and name the first damage; exits 1 if there is any",
   )

@@ -1,4 +1,5 @@
 import { AnchorlogError, quote } from '../proofs/errors.js';
+import type { ReadTokens } from '../proofs/read-tokens.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../proofs/tlog/keys.js';
 import { systemClock } from '../src/service/clock.js';
@@ -44,7 +45,7 @@ async function followedOrigins(folder: string, wanted: string | undefined): Prom
 /** `from` is the URL of the log or of another mirror, which has sound leaves. */
 export async function checkWitness(
   folder: string,
-  options: { origin?: string; repair?: boolean; from?: string },
+  options: { origin?: string; repair?: boolean; from?: string; readTokens?: ReadTokens },
 ): Promise<Health[]> {
   const { signer } = await readWitnessFolder(folder);
   const origins = await followedOrigins(folder, options.origin);
@@ -65,7 +66,7 @@ export async function checkWitness(
     if (mode === 'checkpoint')
       return [{ origin, size: published?.size ?? 0, state: 'sound', damage: null, advice: null }];
 
-    const spare = options.from === undefined ? undefined : await findCopy(options.from, origin);
+    const spare = options.from === undefined ? undefined : await findCopy(options.from, origin, options.readTokens);
     const signed = [...(published ? [published] : []), ...(latest?.size === head.size ? [latest] : [])];
     // Only in the middle of an upload is the stored root all that there is to go by.
     const heads = signed.some(({ size }) => size >= head.size) ? signed : [...signed, head];

@@ -1,4 +1,5 @@
 import { AnchorlogError } from '../../proofs/errors.js';
+import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { checkLogSignature } from '../../proofs/tlog/trust.js';
@@ -8,8 +9,13 @@ import { logAtUrl, logInFolder } from '../service/published-log.js';
 import { checkTiles } from '../tree/check-tiles.js';
 
 /** Checks anyone's tlog-tiles log as its readers see it. */
-export async function checkPublished(target: string, isUrl: boolean, policy: Policy | undefined): Promise<Health> {
-  const log = isUrl ? logAtUrl(target) : logInFolder(target);
+export async function checkPublished(
+  target: string,
+  isUrl: boolean,
+  policy: Policy | undefined,
+  readTokens?: ReadTokens,
+): Promise<Health> {
+  const log = isUrl ? logAtUrl(target, readTokens) : logInFolder(target);
   const note = await log.checkpoint();
   let checkpoint: Checkpoint;
   try {

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { isCount } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
+import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { chooseOrigin, type Policy } from '../../proofs/tlog/policy.js';
 import type { ConnectionOptions } from '../client/connection.js';
 import { logUrlIn } from '../client/sources.js';
@@ -16,6 +17,7 @@ export interface ClientFlags {
   tenant?: string;
   policy?: string;
   origin?: string;
+  readTokens?: ReadTokens;
 }
 
 export const flags = {

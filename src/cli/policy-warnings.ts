@@ -1,3 +1,4 @@
+import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { signsStatuses } from '../../proofs/tlog/keys.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { httpSources } from '../client/sources.js';
@@ -6,18 +7,18 @@ import { isMirror } from '../client/witness-kind.js';
 const PROBE_MS = 3000;
 
 /** What a policy that parses still cannot do. Unless `offline`, each witness is asked whether it is a mirror. */
-export async function policyWarnings(policy: Policy, offline: boolean): Promise<string[]> {
+export async function policyWarnings(policy: Policy, offline: boolean, readTokens?: ReadTokens): Promise<string[]> {
   if (policy.quorum === 'none') return ['the quorum is none, so nothing keeps the log from hiding an anchor'];
   const reachable = policy.witnesses.filter(({ url }) => url);
-  const warnings = await mirrorWarnings(policy, offline);
+  const warnings = await mirrorWarnings(policy, offline, readTokens);
   if (meetsQuorum(policy, reachable)) return warnings;
   return ['the witnesses that have a URL cannot meet the quorum, so this policy can only check proofs', ...warnings];
 }
 
-async function mirrorWarnings(policy: Policy, offline: boolean): Promise<string[]> {
+async function mirrorWarnings(policy: Policy, offline: boolean, readTokens?: ReadTokens): Promise<string[]> {
   const origin = policy.logs[0]?.key.name;
   if (origin === undefined) return [];
-  const findSource = httpSources(policy, { timeoutMs: PROBE_MS, retries: 0 });
+  const findSource = httpSources(policy, { timeoutMs: PROBE_MS, retries: 0, readTokens });
   // An ML-DSA-44 key gives no statuses, whatever else is served at its URL.
   const kinds = await Promise.all(
     policy.witnesses.map(

@@ -3,6 +3,8 @@ import { NONCE_PATTERN } from '../../proofs/anchor/status.js';
 import { MAX_BUNDLE_BYTES } from '../../proofs/bundle/format.js';
 import type { HearingOptions } from '../../proofs/verdict/hearing.js';
 import type { ChainRules } from '../../proofs/verdict/judge.js';
+import type { HttpOptions } from '../client/http.js';
+import { withReadTokens } from '../service/command.js';
 import { readSmallFile } from '../service/files.js';
 import { flags, wholeNumber, wrongCall, type ClientFlags } from './options.js';
 import { parseDuration, parseTime } from './time.js';
@@ -21,7 +23,7 @@ export interface VerdictFlags extends AskingFlags, Omit<ChainRules, 'vocabulary'
 }
 
 export function addAskingOptions(command: Command, tenantHelp: string): Command {
-  return command
+  return withReadTokens(command)
     .addOption(flags.policy())
     .addOption(flags.tenant(tenantHelp))
     .addOption(flags.origin())
@@ -67,8 +69,12 @@ export function requiredTenant({ tenant }: ClientFlags): string {
   return tenant;
 }
 
-export function askingSettings({ log, timeout }: AskingFlags): { log?: string; timeoutMs: number } {
-  return { log: log || undefined, timeoutMs: timeout * 1000 };
+export function askingSettings({
+  log,
+  timeout,
+  readTokens,
+}: AskingFlags): HttpOptions & { log?: string; timeoutMs: number } {
+  return { log: log || undefined, timeoutMs: timeout * 1000, readTokens };
 }
 
 export async function verdictSettings(options: VerdictFlags): Promise<ChainRules & HearingOptions> {

@@ -104,7 +104,7 @@ export class Client {
     const limit = pLimit(PROOFS_AT_ONCE);
     const check = async (position: number): Promise<void> => {
       const index = indexes[position]!;
-      const text = position === json.length - 1 ? proof : await endpoint.text(`v1/proof/${index}`);
+      const text = position === json.length - 1 ? proof : await this.#connection.text(`v1/proof/${index}`);
       if (!testFor(position)(this.#checker.inclusion(text, index))) {
         throw endpoint.badAnswer(`proved something else than item ${position}`);
       }

@@ -1,9 +1,10 @@
 import { isTenant } from '../../proofs/anchor/names.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { isJsonObject } from '../../proofs/json/strict.js';
+import { requireToken } from '../../proofs/read-tokens.js';
 import { Endpoint, type Answer, type Call, type HttpOptions } from './http.js';
 
-export interface ConnectionOptions extends HttpOptions {
+export interface ConnectionOptions extends Omit<HttpOptions, 'readTokens'> {
   /** The log's URL. */
   url: string;
   token: string;
@@ -19,17 +20,17 @@ export class Connection {
   #tenant: string | undefined;
 
   constructor(options: ConnectionOptions) {
-    // A header that fetch refuses would be quoted in its error.
-    if (typeof options.token !== 'string' || !/^[\x21-\x7e]+$/.test(options.token)) {
-      throw new AnchorlogError('bad-argument', 'a token is one word of printable ASCII');
-    }
     this.endpoint = new Endpoint(options.url, options);
-    this.#token = options.token;
+    this.#token = requireToken(options.token);
     this.#expectedTenant = options.tenant;
   }
 
   call(route: string, call: Call = {}): Promise<Answer> {
     return this.endpoint.call(route, { ...call, token: this.#token });
+  }
+
+  async text(route: string): Promise<string> {
+    return this.endpoint.text(route, { token: this.#token });
   }
 
   async json(route: string, call?: Call): Promise<unknown> {

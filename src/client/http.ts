@@ -1,6 +1,7 @@
 import { concatBytes, parseUtf8 } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { isJsonObject, parseStrictJson } from '../../proofs/json/strict.js';
+import { readTokenFor, type ReadTokens } from '../../proofs/read-tokens.js';
 import { prefixUrl } from '../../proofs/url.js';
 
 /** An entry bundle may be a little over 16 MiB. */
@@ -14,6 +15,8 @@ export interface HttpOptions {
   timeoutMs?: number;
   /** Further attempts after a lost connection, a time-out, or a 408, 429, 502, 503 or 504. Default 4. */
   retries?: number;
+  /** For servers that are not public: the token for each, by its URL. No other server gets it. */
+  readTokens?: ReadTokens;
 }
 
 export interface Call {
@@ -47,16 +50,19 @@ export class Endpoint {
   readonly url: URL;
   readonly #timeoutMs: number;
   readonly #retries: number;
+  readonly #readToken: string | undefined;
 
-  constructor(url: string, { timeoutMs = 30_000, retries = 4 }: HttpOptions = {}) {
+  constructor(url: string, { timeoutMs = 30_000, retries = 4, readTokens }: HttpOptions = {}) {
     this.url = prefixUrl(url);
     this.#timeoutMs = timeoutMs;
     this.#retries = retries;
+    this.#readToken = readTokenFor(readTokens, this.url);
   }
 
   /** @throws `unreachable`, `bad-answer`, or `HttpError` for any status but 2xx. */
   async call(route: string, call: Call = {}): Promise<Answer> {
     const url = new URL(route, this.url);
+    const token = call.token ?? this.#readToken;
     for (const [name, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
@@ -64,9 +70,9 @@ export class Endpoint {
       const isLast = call.once || attempt >= this.#retries;
       let pause = FIRST_PAUSE_MS * 2 ** attempt * (0.5 + Math.random());
       try {
-        const { status, body, retryAfterMs } = await this.#attempt(url, call);
+        const { status, body, retryAfterMs } = await this.#attempt(url, { ...call, token });
         if (status >= 200 && status < 300) return { status, body };
-        const refusal = this.#refusal(status, body, call.token);
+        const refusal = this.#refusal(status, body, token);
         if (isLast || !PASSING_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
         pause = Math.max(pause, retryAfterMs);
       } catch (error) {

@@ -1,6 +1,7 @@
 import type { Question } from '../../proofs/anchor/status.js';
 import { toHex } from '../../proofs/encoding.js';
 import type { AnchorlogError } from '../../proofs/errors.js';
+import { tokensByPrefix } from '../../proofs/read-tokens.js';
 import { originHash } from '../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { formatTilePath } from '../../proofs/tlog/tiles.js';
@@ -67,8 +68,13 @@ function httpSource(url: () => string, options: HttpOptions): Source {
 export function httpSources(policy: Policy | undefined, options: HttpOptions & { log?: string }): SourceFinder {
   // The caller's own typing mistake must not pass for a log that is down.
   if (options.log !== undefined) prefixUrl(options.log);
+  tokensByPrefix(options.readTokens);
   // A party that is down is reported as silent, so it is not worth a long wait.
-  const http = { timeoutMs: options.timeoutMs ?? 10_000, retries: options.retries ?? 1 };
+  const http = {
+    timeoutMs: options.timeoutMs ?? 10_000,
+    retries: options.retries ?? 1,
+    readTokens: options.readTokens,
+  };
   return (origin, witness) => {
     const url = witness ? witness.url : (options.log ?? (policy && logUrlIn(policy, origin)));
     if (url === undefined) return undefined;

@@ -1,3 +1,4 @@
+import type { ReadTokens } from '../../proofs/read-tokens.js';
 import type { ChainInput } from '../../proofs/verdict/comparison.js';
 import type { Report } from '../../proofs/verdict/report.js';
 import { judgeChain, type VerifyOptions } from '../../proofs/verdict/verify.js';
@@ -8,6 +9,8 @@ export interface VerifyChainOptions extends VerifyOptions {
   log?: string;
   /** For each request. Default 10,000. */
   timeoutMs?: number;
+  /** For servers that are not public: the token for each, by its URL. No other server gets it. */
+  readTokens?: ReadTokens;
 }
 
 /**

@@ -18,6 +18,7 @@ export const logConfigSchema = z.strictObject({
   publish_wait_seconds: seconds.default(10),
   witness_timeout_seconds: seconds.default(10),
   heartbeat_seconds: seconds.default(60),
+  witnesses: z.record(z.string(), z.strictObject({ min_interval_seconds: z.number().min(0).max(86_400) })).optional(),
 });
 
 export type LogConfig = z.output<typeof logConfigSchema>;

@@ -1,3 +1,4 @@
+import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { checkTree, storedCheckpoint, unlessUnreadable, type Health } from '../service/fsck.js';
 import { findCopy } from '../service/published-log.js';
 import { requireFinished } from '../service/store-mark.js';
@@ -9,10 +10,13 @@ import { damagedTokens } from './tokens.js';
 const START_ANEW = 'Move the store away, restore a backup if you have one, and run "anchorlog recover".';
 
 /** Checks the store of a log that is not running. `from` is the URL of a mirror that has sound leaves. */
-export async function checkLog(folder: string, options: { repair?: boolean; from?: string }): Promise<Health> {
+export async function checkLog(
+  folder: string,
+  options: { repair?: boolean; from?: string; readTokens?: ReadTokens },
+): Promise<Health> {
   const { key } = (await readLogFolder(folder)).signer;
   const { repair = false, from } = options;
-  const spare = from === undefined ? undefined : await findCopy(from, key.name);
+  const spare = from === undefined ? undefined : await findCopy(from, key.name, options.readTokens);
 
   async function check(): Promise<Health[]> {
     const { store } = await openLogStore(folder);

@@ -15,6 +15,7 @@ import { loadCheckpoint, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { Layout } from '../tree/layout.js';
 import { Tree } from '../tree/tree.js';
 import type { LogConfig } from './config.js';
+import { minIntervals } from './pace.js';
 import { Publication } from './publication.js';
 import { Publisher } from './publisher.js';
 import { Sequencer, type Job } from './sequencer.js';
@@ -72,6 +73,7 @@ export class Log {
       stored,
       needsEveryWitness: isRestored,
       heartbeatMs,
+      minIntervalsMs: minIntervals(config, policy),
       logger,
       stop,
     });

@@ -5,7 +5,9 @@ import { formatSignature } from '../../proofs/tlog/note.js';
 import { meetsQuorum, type Policy } from '../../proofs/tlog/policy.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
 import type { SignedCheckpoint } from '../tree/checkpoints.js';
+import { Pace } from './pace.js';
 import type { Publication } from './publication.js';
+import { UnexpectedReply } from './transport.js';
 import { Wakeup } from './wakeup.js';
 import type { Cosignatures, WitnessClient } from './witness-client.js';
 
@@ -16,6 +18,7 @@ const START_GRACE_MS = 2000;
 
 /** One checkpoint on its way to the quorum. All witnesses get the same one, or their cosignatures would never add up. */
 interface Round {
+  number: number;
   checkpoint: SignedCheckpoint;
   cosignatures: Cosignatures;
 }
@@ -23,6 +26,7 @@ interface Round {
 /** The conversation with one witness URL. */
 interface Lane {
   client: WitnessClient;
+  pace: Pace;
   /** The last round that it cosigned, and at which heartbeat. */
   done?: Round;
   heartbeat?: number;
@@ -40,6 +44,8 @@ export interface PublisherParts {
   /** Set for a store from a backup, which any one witness may know to be old. */
   needsEveryWitness: boolean;
   heartbeatMs: number;
+  /** By the witness's name in the policy. */
+  minIntervalsMs?: ReadonlyMap<string, number>;
   logger: Logger;
   stop: AbortSignal;
 }
@@ -52,16 +58,24 @@ export class Publisher {
   readonly #needsNoWitness: boolean;
   #newest: SignedCheckpoint;
   #round: Round;
+  /**
+   * A round on which a paced witness has spent a turn, and which lacks its quorum. Each witness takes it before any later
+   * one, so that turns add up however far apart they fall, and nobody waits for another's turn.
+   */
+  #pinned: Round | undefined;
   #heartbeat = 0;
   #startedAt: number | undefined;
   #running: Promise<unknown> | undefined;
 
   constructor(parts: PublisherParts) {
     this.#parts = parts;
-    this.#lanes = parts.clients.map((client) => ({ client, failures: 0 }));
+    this.#lanes = parts.clients.map((client) => {
+      const intervals = client.witnesses.map(({ name }) => parts.minIntervalsMs?.get(name) ?? 0);
+      return { client, pace: new Pace(Math.max(0, ...intervals)), failures: 0 };
+    });
     this.#needsNoWitness = parts.policy.quorum === 'none';
     this.#newest = parts.stored;
-    this.#round = { checkpoint: parts.stored, cosignatures: new Map() };
+    this.#round = { number: 0, checkpoint: parts.stored, cosignatures: new Map() };
   }
 
   /** With no witness to wait for, a checkpoint is published by the commit that stores it. */
@@ -115,9 +129,11 @@ export class Publisher {
   /** Moves on to the newest checkpoint once the round has its quorum, or has nobody left to wait for. */
   #advance({ force = false } = {}): void {
     const round = this.#round;
-    const isOver = this.#isQuorate(round) || this.#lanes.every(({ done, failures }) => done === round || failures > 0);
+    const isOver =
+      this.#isQuorate(round) ||
+      this.#lanes.every(({ done, failures, pace }) => done === round || failures > 0 || pace.restMs > 0);
     if (this.#newest !== round.checkpoint && (isOver || force)) {
-      this.#round = { checkpoint: this.#newest, cosignatures: new Map() };
+      this.#round = { number: round.number + 1, checkpoint: this.#newest, cosignatures: new Map() };
     }
     this.#work.wake();
   }
@@ -129,17 +145,24 @@ export class Publisher {
   async #drive(lane: Lane): Promise<void> {
     const { stop, store } = this.#parts;
     while (!stop.aborted && !store.halted.aborted) {
-      if (lane.done === this.#round && lane.heartbeat === this.#heartbeat) await this.#work.next();
+      if (lane.pace.restMs > 0) await sleep(lane.pace.restMs, undefined, { signal: stop }).catch(() => undefined);
+      else if (lane.done === this.#round && lane.heartbeat === this.#heartbeat) await this.#work.next();
       else await this.#attempt(lane).catch((error: unknown) => this.#backOff(lane, error));
     }
   }
 
+  #roundFor({ done, pace }: Lane): Round {
+    if (pace.isLimited && !this.#isQuorate(this.#round)) this.#pinned ??= this.#round;
+    return this.#pinned && this.#pinned.number > (done?.number ?? -1) ? this.#pinned : this.#round;
+  }
+
   async #attempt(lane: Lane): Promise<void> {
-    const [round, heartbeat] = [this.#round, this.#heartbeat];
+    const [round, heartbeat] = [this.#roundFor(lane), this.#heartbeat];
     for (const [witness, signature] of await lane.client.cosign(round.checkpoint)) {
       round.cosignatures.set(witness, signature);
     }
     if (this.#isQuorate(round)) {
+      if (round.number >= (this.#pinned?.number ?? 0)) this.#pinned = undefined;
       const lines = Array.from(round.cosignatures.values(), formatSignature).join('');
       const cosigned = { ...round.checkpoint, note: round.checkpoint.note + lines };
       if (this.#needsNoWitness) this.#parts.publication.show(cosigned);
@@ -149,6 +172,7 @@ export class Publisher {
 
     if (lane.failures > 0 || !lane.done) this.#parts.logger.info({ witness: lane.client.name }, 'witness is cosigning');
     Object.assign(lane, { done: round, heartbeat, failures: 0 });
+    lane.pace.endTurn();
     this.#advance();
   }
 
@@ -156,9 +180,10 @@ export class Publisher {
     const { stop, store, logger } = this.#parts;
     if (error instanceof StoreError) return store.halt(error);
     if (stop.aborted) return;
+    lane.pace.endTurn(error instanceof UnexpectedReply ? error.waitMs : undefined);
     // The second failure, since the first may be a kept-alive connection that was closed, and ever more rarely after.
     const failures = ++lane.failures;
-    if (failures > 1 && Number.isInteger(Math.log2(failures))) {
+    if ((failures > 1 || lane.pace.restMs > 0) && Number.isInteger(Math.log2(failures))) {
       logger.warn({ witness: lane.client.name, failures }, `witness is not cosigning: ${messageOf(error)}`);
     }
     this.#advance();

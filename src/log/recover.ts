@@ -3,6 +3,7 @@ import { equalBytes } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { checkConsistency } from '../../proofs/merkle/check.js';
 import { proveConsistency } from '../../proofs/merkle/prove.js';
+import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { originHash, parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
 import { checkSignatures, type Signer } from '../../proofs/tlog/note.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
@@ -44,12 +45,15 @@ export class Divergent extends AnchorlogError {
 }
 
 /** Brings the store up to a mirror's tree. It takes no leaf that is not proven under the log's own signature. */
-export async function recoverLog(folder: string, options: { from: string; policy?: string }): Promise<Recovery> {
+export async function recoverLog(
+  folder: string,
+  options: { from: string; policy?: string; readTokens?: ReadTokens },
+): Promise<Recovery> {
   const { signer, config } = await readLogFolder(folder);
   const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
   const place = `${originHash(signer.key.name)}/`;
   const witnessUrl = prefixUrl(prefixUrl(options.from).href.replace(place, ''));
-  const mirror = logAtUrl(new URL(place, witnessUrl).href);
+  const mirror = logAtUrl(new URL(place, witnessUrl).href, options.readTokens);
   const target = await ownCheckpointAt(mirror, signer);
 
   const store = await openLogStoreToRecover(folder, signer);

@@ -2,10 +2,25 @@ import http from 'node:http';
 import https from 'node:https';
 import getRawBody from 'raw-body';
 import { MAX_NOTE_LENGTH } from '../../proofs/tlog/note.js';
+import { retryAfterMs } from '../service/retry-after.js';
+
+const UNKNOWN_ISSUER = /SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/;
 
 export interface Reply {
   status: number;
   body: string;
+  /** Set if the witness asks to be left alone for so long. */
+  waitMs?: number;
+}
+
+/** An answer that the protocols have no step for. */
+export class UnexpectedReply extends Error {
+  readonly waitMs: number | undefined;
+
+  constructor(message: string, waitMs?: number) {
+    super(message);
+    this.waitMs = waitMs;
+  }
 }
 
 /** Posts to one route of one witness. */
@@ -29,13 +44,15 @@ export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal)
       const fail = (error: Error): void => {
         clearTimeout(timer);
         request.destroy();
-        reject(error);
+        const isUntrusted = UNKNOWN_ISSUER.test((error as NodeJS.ErrnoException).code ?? '');
+        reject(isUntrusted ? new Error(`${error.message}; name a private CA's file in NODE_EXTRA_CA_CERTS`) : error);
       };
       const timer = setTimeout(() => fail(new Error(`no answer to ${route} in ${timeoutMs} ms`)), timeoutMs);
       request.on('error', fail).on('response', (response) => {
         getRawBody(response, { limit: MAX_NOTE_LENGTH }).then((answer) => {
           clearTimeout(timer);
-          resolve({ status: response.statusCode!, body: answer.toString() });
+          const status = response.statusCode!;
+          resolve({ status, body: answer.toString(), waitMs: retryAfterMs(status, response.headers['retry-after']) });
         }, fail);
       });
       request.end(body);

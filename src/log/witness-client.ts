@@ -15,7 +15,7 @@ import { checkWithNode } from '../service/signing.js';
 import { StoreError } from '../store/store.js';
 import type { SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Tree } from '../tree/tree.js';
-import type { Reply, Transport } from './transport.js';
+import { UnexpectedReply, type Reply, type Transport } from './transport.js';
 
 /** tlog-mirror asks for at most 32 packages in a request. */
 const UPLOAD_PACKAGES = 32;
@@ -149,6 +149,9 @@ export class WitnessClient {
   }
 }
 
-function unexpected(route: string, { status, body }: Reply): Error {
-  return new Error(`it answered ${status} to ${route}: ${quote(/"detail":"([^"]*)/.exec(body)?.[1] ?? body)}`);
+function unexpected(route: string, { status, body, waitMs }: Reply): Error {
+  return new UnexpectedReply(
+    `it answered ${status} to ${route}: ${quote(/"detail":"([^"]*)/.exec(body)?.[1] ?? body)}`,
+    waitMs,
+  );
 }

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { messageOf } from '../../proofs/errors.js';
 import { remark } from './terminal.js';
 
@@ -13,6 +13,19 @@ export function createProgram(name: string, description: string): Command {
 
 export function withExample(command: Command, ...lines: readonly string[]): Command {
   return command.addHelpText('after', `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+}
+
+/** The action finds the file's content, not its name, in `readTokens`. */
+export function withReadTokens(command: Command): Command {
+  const help = 'a file with the token for each log or witness that is not public';
+  return command
+    .addOption(new Option('--read-tokens <file>', help).env('ANCHORLOG_READ_TOKENS'))
+    .hook('preAction', async () => {
+      const path = command.getOptionValue('readTokens') as string | undefined;
+      // Its schema library is slow to load, and most calls do without.
+      const tokens = path ? await (await import('./read-tokens-file.js')).readReadTokens(path) : undefined;
+      command.setOptionValue('readTokens', tokens);
+    });
 }
 
 /** Every error ends as one line and exit code 2. An action that means 1 or 3 sets `process.exitCode` itself. */

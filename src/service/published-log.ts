@@ -1,16 +1,21 @@
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import getRawBody from 'raw-body';
 import { parseUtf8 } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
+import { readTokenFor, type ReadTokens } from '../../proofs/read-tokens.js';
 import { originHash } from '../../proofs/tlog/checkpoint.js';
 import type { TileSource } from '../../proofs/tlog/tile-reader.js';
 import { formatTilePath, MAX_LEAF_BYTES, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { readSmallFile } from './files.js';
+import { retryAfterMs } from './retry-after.js';
 
 const MAX_BUNDLE_BYTES = TILE_WIDTH * (2 + MAX_LEAF_BYTES);
 const TIMEOUT_MS = 60_000;
+/** For a server that is busy, and says when to come back. */
+const RETRIES = 3;
 
 /** A tlog-tiles log. What it does not have is a `no-file` error. */
 export interface PublishedLog extends TileSource {
@@ -28,37 +33,57 @@ export function logInFolder(folder: string): PublishedLog {
   return publishedLog((path) => readSmallFile(join(folder, path), MAX_BUNDLE_BYTES));
 }
 
-export function logAtUrl(url: string): PublishedLog {
+export function logAtUrl(url: string, readTokens?: ReadTokens): PublishedLog {
   const prefix = prefixUrl(url);
+  const token = readTokenFor(readTokens, prefix);
+  const headers: Record<string, string> = token === undefined ? {} : { Authorization: `Bearer ${token}` };
   return publishedLog(async (path) => {
     const target = new URL(path, prefix);
-    let status: number;
-    try {
-      const response = await fetch(target, { redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT_MS) });
-      status = response.status;
-      if (status === 200) return await getRawBody(Readable.fromWeb(response.body!), { limit: MAX_BUNDLE_BYTES });
-      await response.body?.cancel();
-    } catch (cause) {
-      const why = messageOf((cause as Error).cause ?? cause);
-      throw new AnchorlogError('unreachable', `cannot read ${target.href} (${why})`, { cause });
+    for (let attempt = 0; ; attempt++) {
+      const { status, body, waitMs } = await get(target, headers);
+      if (body) return body;
+      if (waitMs === undefined || waitMs > TIMEOUT_MS || attempt === RETRIES) {
+        const hint = status === 401 ? `: --read-tokens has ${token ? 'a wrong' : 'no'} token for it` : '';
+        throw new AnchorlogError(
+          status === 404 ? 'no-file' : 'unreachable',
+          `${target.href} answered ${status}${hint}`,
+        );
+      }
+      await sleep(waitMs);
     }
-    throw new AnchorlogError(status === 404 ? 'no-file' : 'unreachable', `${target.href} answered ${status}`);
   });
 }
 
+async function get(
+  target: URL,
+  headers: Record<string, string>,
+): Promise<{ status: number; body?: Uint8Array; waitMs?: number }> {
+  try {
+    const response = await fetch(target, { headers, redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const { status } = response;
+    if (status === 200)
+      return { status, body: await getRawBody(Readable.fromWeb(response.body!), { limit: MAX_BUNDLE_BYTES }) };
+    await response.body?.cancel();
+    return { status, waitMs: retryAfterMs(status, response.headers.get('Retry-After')) };
+  } catch (cause) {
+    const why = messageOf((cause as Error).cause ?? cause);
+    throw new AnchorlogError('unreachable', `cannot read ${target.href} (${why})`, { cause });
+  }
+}
+
 /** A log's URL, a mirror's, or a mirror's for this log all lead to the same tiles. */
-export async function findCopy(url: string, origin: string): Promise<PublishedLog> {
-  const atMirror = logAtUrl(new URL(`${originHash(origin)}/`, prefixUrl(url)).href);
+export async function findCopy(url: string, origin: string, readTokens?: ReadTokens): Promise<PublishedLog> {
+  const atMirror = logAtUrl(new URL(`${originHash(origin)}/`, prefixUrl(url)).href, readTokens);
   return atMirror.checkpoint().then(
     () => atMirror,
     async (error: AnchorlogError) => {
       if (error.code !== 'no-file') throw error;
-      await logAtUrl(url)
+      await logAtUrl(url, readTokens)
         .checkpoint()
         .catch(() => {
           throw new AnchorlogError('no-file', `${url} has no checkpoint of ${origin}`);
         });
-      return logAtUrl(url);
+      return logAtUrl(url, readTokens);
     },
   );
 }

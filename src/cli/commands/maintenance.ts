@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { EXIT, withExample } from '../../service/command.js';
+import type { ReadTokens } from '../../../proofs/read-tokens.js';
+import { EXIT, withExample, withReadTokens } from '../../service/command.js';
 import { print, remark } from '../../service/terminal.js';
 import { flags, optionalPolicy, wrongCall, type ClientFlags } from '../options.js';
 
@@ -15,7 +16,7 @@ interface FsckFlags extends ClientFlags {
 
 export function addMaintenanceCommands(program: Command): void {
   withExample(
-    program.command('fsck'),
+    withReadTokens(program.command('fsck')),
     'anchorlog fsck ./log --repair',
     'anchorlog fsck https://audit.example.com --policy policy',
   )
@@ -50,7 +51,7 @@ export function addMaintenanceCommands(program: Command): void {
     .option('--nothing-signed-since', 'for a log with no witness: you vouch that the backup is its latest state')
     .action(restore);
 
-  withExample(program.command('recover'), 'anchorlog recover ./log --from https://witness.example.org')
+  withExample(withReadTokens(program.command('recover')), 'anchorlog recover ./log --from https://witness.example.org')
     .summary("bring an old or lost store up to a mirror's tree")
     .description(
       "Take the leaves that a stopped log lacks from a mirror, checked against the log's own key. Exits 0 if the log " +
@@ -70,7 +71,7 @@ async function fsck(target: string, options: FsckFlags): Promise<void> {
   }
   if (options.repair || options.from) throw wrongCall("--repair and --from go only with a log's own folder");
   const { checkPublished } = await import('../fsck-tiles.js');
-  reportHealth([await checkPublished(target, isUrl, await optionalPolicy(options))], options.json);
+  reportHealth([await checkPublished(target, isUrl, await optionalPolicy(options), options.readTokens)], options.json);
 }
 
 async function restore(
@@ -85,7 +86,10 @@ async function restore(
   remark('Tokens are as they were in the backup: revoke again any that you revoked since.');
 }
 
-async function recover(folder: string, options: { from: string; policy?: string }): Promise<void> {
+async function recover(
+  folder: string,
+  options: { from: string; policy?: string; readTokens?: ReadTokens },
+): Promise<void> {
   const { Divergent, recoverLog } = await import('../../log/recover.js');
   try {
     const { from, to, ahead, unheard } = await recoverLog(folder, options);

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../../proofs/url.js';
-import { withExample } from '../../service/command.js';
+import { withExample, withReadTokens } from '../../service/command.js';
 import { readPolicy } from '../../service/policy-file.js';
 import { print, remark } from '../../service/terminal.js';
 import { PolicyEditor } from '../policy-editor.js';
@@ -15,16 +16,17 @@ export function addPolicyCommands(program: Command): void {
   const policy = withExample(program.command('policy'), ADD_EXAMPLE, QUORUM_EXAMPLE).description(
     'add witnesses and set the quorum in a policy file',
   );
-  let offline = false;
+  let asking: { offline?: boolean; readTokens?: ReadTokens } = {};
   const subcommand = (name: string, example: string): Command =>
-    withExample(policy.command(name), example)
+    withExample(withReadTokens(policy.command(name)), example)
       .argument('<file>', 'the policy file')
       .option('--offline', 'do not ask the witnesses whether they are mirrors')
-      .on('option:offline', () => (offline = true));
+      .hook('preAction', (command) => void (asking = command.opts()));
 
   async function review(result: Policy): Promise<void> {
     show(result);
-    for (const warning of await policyWarnings(result, offline)) remark(`Warning: ${warning}.`);
+    for (const warning of await policyWarnings(result, asking.offline ?? false, asking.readTokens))
+      remark(`Warning: ${warning}.`);
   }
 
   async function edit(file: string, change: (editor: PolicyEditor) => void, options = {}): Promise<void> {

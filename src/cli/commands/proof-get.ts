@@ -8,7 +8,7 @@ import { Panel } from '../../../proofs/verdict/panel.js';
 import { fetchConsistencyReceipt, fetchInclusionReceipt } from '../../client/cose-receipts.js';
 import { LogReader } from '../../client/reader.js';
 import { httpSources, mirrorUrl } from '../../client/sources.js';
-import { withExample } from '../../service/command.js';
+import { withExample, withReadTokens } from '../../service/command.js';
 import { replaceFile } from '../../service/files.js';
 import { print, remark } from '../../service/terminal.js';
 import { checkpointIn } from '../checkpoint-file.js';
@@ -29,7 +29,11 @@ interface GetFlags extends ClientFlags {
 export const GET_EXAMPLE = 'anchorlog proof get --chain ach_1 --witness w1 --out latest.tlog-proof';
 
 export function addProofGetCommand(proof: Command): void {
-  withExample(proof.command('get'), GET_EXAMPLE, 'anchorlog proof get --from latest.tlog-proof --witness w1')
+  withExample(
+    withReadTokens(proof.command('get')),
+    GET_EXAMPLE,
+    'anchorlog proof get --from latest.tlog-proof --witness w1',
+  )
     .description('fetch and check an inclusion or a consistency proof, from the log or a mirror')
     .addOption(new Option('--index <index>', 'prove the leaf at this index').argParser(wholeNumber(0)))
     .addOption(new Option('--hash <hex>', 'prove the leaf with this leaf hash').argParser(parseLeafHash))
@@ -71,7 +75,12 @@ async function fetchProof(
     throw wrongCall('give one of --index, --hash, --chain and --from');
   }
   const url = options.witness === undefined ? logUrl(options, policy) : witnessUrl(options, policy);
-  const server = { url, policy: policy && asSeenBy(options.witness, policy), retries: 1 };
+  const server = {
+    url,
+    policy: policy && asSeenBy(options.witness, policy),
+    retries: 1,
+    readTokens: options.readTokens,
+  };
   const reader = new LogReader(server);
   if (from !== undefined) {
     const older = await checkpointIn(from);
@@ -107,7 +116,7 @@ function witnessUrl({ witness, origin }: GetFlags, policy: Policy | undefined): 
 
 async function latestAnchorHash(options: GetFlags, policy: Policy | undefined): Promise<Uint8Array> {
   if (!policy || !options.tenant) throw wrongCall('--chain needs --policy and --tenant');
-  const findSource = httpSources(policy, { log: options.log || undefined });
+  const findSource = httpSources(policy, { log: options.log || undefined, readTokens: options.readTokens });
   const panel = new Panel({ policy, origin: options.origin, findSource });
   const party = panel.parties.find(({ witness }) => witness?.name === options.witness)!;
   const tag = chainTag(options.tenant, options.chain!);
