@@ -3,6 +3,7 @@ import { parseProofsFile } from '../../../proofs/authorship/files.js';
 import type { KeyEntry, KeyHistory } from '../../../proofs/authorship/key-history.js';
 import { firstCovering, provenIndex } from '../../../proofs/authorship/log-order.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
+import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { Panel } from '../../../proofs/verdict/panel.js';
 import { takeTestimony } from '../../../proofs/verdict/testimony.js';
@@ -16,6 +17,7 @@ interface Asking {
   origin?: string;
   log?: string;
   timeoutMs?: number;
+  readTokens?: ReadTokens;
   tenant: string;
   chain: string;
 }
@@ -28,7 +30,7 @@ interface Asking {
 export async function saveEndProofs(path: string, history: KeyHistory, asking: Asking): Promise<KeyEntry[]> {
   const ended = history.entries.filter((entry) => entry.ended);
   if (ended.length === 0) return [];
-  const { policy, origin, timeoutMs = 10_000 } = asking;
+  const { policy, origin, timeoutMs = 10_000, readTokens } = asking;
   const saved = await readProofsFile(path);
   const proofs = saved === undefined ? [] : inFile(proofsPath(path), () => parseProofsFile(saved));
   const known = proofs.length;
@@ -42,6 +44,7 @@ export async function saveEndProofs(path: string, history: KeyHistory, asking: A
       policy: witness ? { ...policy, quorum: witness.name } : policy,
       timeoutMs,
       retries: 1,
+      readTokens,
     });
   });
 
