@@ -52,6 +52,10 @@ export async function readWitnessFolder(folder: string): Promise<{ signer: Signe
   };
 }
 
+export function requireWitness(folder: string): void {
+  requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+}
+
 // Each log is a file of its own, outside the store, so that one can be added while the witness serves.
 function logPath(folder: string, hash: string): string {
   return join(folder, LOGS_FOLDER, `${hash}.json`);

@@ -47,6 +47,14 @@ withExample(program.command('serve'), 'anchorlog-witness serve ./witness --liste
     await (await import('./serve.js')).serveWitness(folder, options);
   });
 
+withExample(program.command('evidence'), 'anchorlog-witness evidence ./witness')
+  .description('list what logs signed and the witness had to refuse; works while the witness serves')
+  .argument('<dir>', "the witness's folder")
+  .option('--json', 'print JSON')
+  .action(async (folder: string, options: { json?: boolean }) => {
+    await (await import('./evidence-list.js')).printEvidence(folder, options);
+  });
+
 withExample(withReadTokens(program.command('fsck')), 'anchorlog-witness fsck ./witness --repair')
   .description(
     "rebuild a stopped witness's trees from their leaves, and name the first damage; exits 1 if there is any",

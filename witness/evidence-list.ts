@@ -1,0 +1,75 @@
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { parseUtf8 } from '../proofs/encoding.js';
+import { messageOf } from '../proofs/errors.js';
+import { parseStrictJson } from '../proofs/json/strict.js';
+import { formatTime } from '../proofs/time.js';
+import { parseCheckpoint } from '../proofs/tlog/checkpoint.js';
+import { EXIT } from '../src/service/command.js';
+import { fileError, inFile, readSmallFile } from '../src/service/files.js';
+import { versionOne } from '../src/service/json-file.js';
+import { parseWith } from '../src/service/schema.js';
+import { print, printJson, remark } from '../src/service/terminal.js';
+import { requireWitness } from './folder.js';
+
+/** A whole entry package of the longest leaves, in base64, and two checkpoints. */
+const MAX_FILE_BYTES = 32 * 1024 * 1024;
+
+const fileSchema = z.object({
+  version: versionOne,
+  time: z.int(),
+  origin: z.string(),
+  kind: z.string(),
+  detail: z.string(),
+  checkpoint: z.string(),
+});
+
+interface Listed {
+  time: number;
+  origin: string;
+  kind: string;
+  size: number;
+  detail: string;
+  file: string;
+}
+
+async function evidenceFiles(folder: string): Promise<string[]> {
+  const root = join(folder, 'evidence');
+  const names = await readdir(root, { recursive: true }).catch((error: NodeJS.ErrnoException) => {
+    if (error.code === 'ENOENT') return [];
+    throw fileError('read', root, error);
+  });
+  // A file that is still being written has another ending.
+  return names.filter((name) => name.endsWith('.json')).map((name) => join(root, name));
+}
+
+async function readEvidence(file: string): Promise<Listed> {
+  const bytes = await readSmallFile(file, MAX_FILE_BYTES);
+  return inFile(file, () => {
+    const json = parseStrictJson(parseUtf8(bytes, 'the file').replace(/^\ufeff/, ''), 'the file');
+    const { time, origin, kind, detail, checkpoint } = parseWith(fileSchema, json, 'the file');
+    return { time, origin, kind, size: parseCheckpoint(checkpoint).size, detail, file };
+  });
+}
+
+/** Opens neither the store nor the key, so it works beside a running witness. One damaged file hides no other. */
+export async function printEvidence(folder: string, { json }: { json?: boolean }): Promise<void> {
+  requireWitness(folder);
+  const files = await evidenceFiles(folder);
+  const listed: Listed[] = [];
+  for (const file of files.sort()) {
+    try {
+      listed.push(await readEvidence(file));
+    } catch (error) {
+      remark(messageOf(error));
+      process.exitCode = EXIT.wrongCall;
+    }
+  }
+  listed.sort((a, b) => a.time - b.time);
+  if (json) return printJson(listed);
+  if (files.length === 0) print('This witness has kept no evidence.');
+  for (const { time, origin, kind, size, detail, file } of listed) {
+    print(`${formatTime(time)}  ${kind}  ${origin} at size ${size}: ${detail}`, `  ${file}`);
+  }
+}
