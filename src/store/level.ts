@@ -3,6 +3,7 @@ import { mkdir, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Level } from 'level';
 import pLimit from 'p-limit';
+import { CommitCount, COUNT_KEYS } from './commit-count.js';
 import {
   damaged,
   StoreError,
@@ -18,17 +19,21 @@ import {
 const openFolders = new Set<string>();
 
 const ENTRIES_AT_ONCE = 1000;
+/** LevelDB writes when it opens a store, and passes on the system's words alone. */
+const CANNOT_WRITE = /no space left|quota exceeded|file too large|read-only file system|permission denied/i;
 
 export class LevelStore implements Store {
   readonly #db: Level<Buffer, Buffer>;
+  readonly #commits: CommitCount;
   readonly #halt = new AbortController();
   readonly #oneAtATime = pLimit(1);
 
-  private constructor(db: Level<Buffer, Buffer>) {
+  private constructor(db: Level<Buffer, Buffer>, commits: CommitCount) {
     this.#db = db;
+    this.#commits = commits;
   }
 
-  /** @throws `locked`, `damaged`, or `missing` unless `create` is set. */
+  /** @throws `locked`, `damaged`, `write-failed`, or `missing` unless `create` is set. */
   static async open(folder: string, { create = false } = {}): Promise<LevelStore> {
     if (create) await mkdir(folder, { recursive: true, mode: 0o700 });
     else if (!existsSync(join(folder, 'CURRENT'))) throw new StoreError('missing', `there is no store in ${folder}`);
@@ -40,13 +45,17 @@ export class LevelStore implements Store {
     const db = new Level<Buffer, Buffer>(path, { keyEncoding: 'buffer', valueEncoding: 'buffer' });
     try {
       await db.open({ createIfMissing: create });
+      return new LevelStore(db, CommitCount.open(path, await db.keys({ ...COUNT_KEYS, limit: 3 }).all()));
     } catch (error) {
+      await db.close();
       openFolders.delete(path);
-      const cause = (error as { cause?: Error & { code?: string } }).cause;
-      if (cause?.code === 'LEVEL_LOCKED') throw locked;
-      throw new StoreError('damaged', `the store in ${folder} cannot be opened: ${cause?.message}`, { cause });
+      if (error instanceof StoreError) throw error;
+      const cause = ((error as Error).cause ?? error) as Error & { code?: string };
+      if (cause.code === 'LEVEL_LOCKED') throw locked;
+      // A full disk must not pass for damage, for which the cure is to give the store up.
+      const code = CANNOT_WRITE.test(cause.message) ? 'write-failed' : 'damaged';
+      throw new StoreError(code, `the store in ${folder} cannot be opened: ${cause.message}`, { cause });
     }
-    return new LevelStore(db);
   }
 
   get halted(): AbortSignal {
@@ -71,7 +80,7 @@ export class LevelStore implements Store {
   }
 
   async *entries(range?: KeyRange): AsyncGenerator<Entry> {
-    const iterator = this.#db.iterator({ ...range });
+    const iterator = this.#db.iterator(range ?? { lt: COUNT_KEYS.gte });
     try {
       for (let pairs; (pairs = await iterator.nextv(ENTRIES_AT_ONCE).catch(this.#failedRead)).length > 0;) {
         for (const [key, value] of pairs) yield { key, value };
@@ -108,12 +117,13 @@ export class LevelStore implements Store {
 
   async #write(writes: readonly Write[]): Promise<void> {
     const batch = this.#db.batch();
-    for (const { key, value } of writes) {
+    for (const { key, value } of writes.concat(this.#commits.writes())) {
       if (value) batch.put(key, Buffer.from(value.buffer, value.byteOffset, value.length));
       else batch.del(key);
     }
     // Level ignores `sync` anywhere but here.
     await batch.write({ sync: true });
+    this.#commits.advance();
   }
 
   close(): Promise<void> {
@@ -121,6 +131,7 @@ export class LevelStore implements Store {
       // By now the folder may belong to another store.
       if (this.#db.status === 'closed') return;
       await this.#db.close();
+      this.#commits.close();
       openFolders.delete(this.#db.location);
     });
   }

@@ -22,7 +22,10 @@ export interface Scan extends KeyRange {
   reverse?: boolean;
 }
 
-/** An ordered key-value store. Reads see every commit that has returned, and never part of one. */
+/**
+ * An ordered key-value store. Reads see every commit that has returned, and never part of one. Keys that start with
+ * 0xff are the store's own.
+ */
 export interface Store {
   get(key: Buffer): Promise<Buffer | undefined>;
   getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]>;

@@ -1,8 +1,9 @@
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LevelStore } from '../../dist/src/store/level.js';
 import { scratch } from './commands.js';
 import { anchor, api, range } from './log-harness.js';
+import { flipped } from './trees.js';
 
 /** Runs an action on the store of a server that is stopped. */
 export async function inStore({ folder }, action) {
@@ -30,4 +31,11 @@ export async function fill({ log, token }, from, count) {
   const { status, json } = await client.anchors(range(count - 1, (step) => anchor(`c${step % 7}`, from + step + 1)));
   if (status !== 200) throw new Error(`the log answered ${status}: ${json.detail}`);
   return json;
+}
+
+/** Flips one bit of a closed store's write-ahead log, at the offset that `choose` picks in its bytes. */
+export function flipInWriteAheadLog(store, choose) {
+  const name = readdirSync(store).findLast((file) => /^\d+\.log$/.test(file));
+  const bytes = readFileSync(join(store, name));
+  writeFileSync(join(store, name), flipped(bytes, choose(bytes)));
 }
