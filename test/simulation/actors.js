@@ -1,0 +1,79 @@
+import { hash } from 'node:crypto';
+import { chainTag } from '../../dist/proofs/anchor/names.js';
+import { anchorJob } from '../../dist/src/log/anchor-job.js';
+import { entryJob } from '../../dist/src/log/entry-job.js';
+import { LOG_LAYOUT } from '../../dist/src/log/log.js';
+import { toProblem } from '../../dist/src/service/problem.js';
+import { markWrite } from '../../dist/src/service/store-mark.js';
+import { writeToDisk } from './cluster.js';
+import { sleep } from './world.js';
+
+const sha256 = (...parts) => hash('sha256', Buffer.concat(parts.map((part) => Buffer.from(part))), 'buffer');
+
+/** A request, and for each of its items some bytes that its leaf must hold. */
+export function entries(names) {
+  const marks = names.map((name) => Buffer.from(`<${name}>`));
+  return { job: () => entryJob(marks), marks };
+}
+
+function anchors(chain, lengths) {
+  const requests = lengths.map((length) => ({ chain, profile: 'lines', length, head: sha256(`${chain} ${length}`) }));
+  const marks = requests.map(({ length, head }) => {
+    const count = Buffer.from(length.toString(16).padStart(16, '0'), 'hex');
+    return sha256('anchorlog/head/v1\n', chainTag('acme', chain), count, head);
+  });
+  return { job: () => anchorJob('acme', requests), marks };
+}
+
+/** Sends a request until it is acknowledged, as our client does. Gives its last index. */
+export async function send({ world, ledger, log }, { job, marks }) {
+  for (; ; await sleep(50 + world.random.below(200))) {
+    const { life, server, isOldCopy } = log;
+    const submitting = server?.submit(job()).catch((error) => {
+      if (life.isAlive && toProblem(error)?.status !== 503) ledger.violate('exception', error.stack);
+    });
+    const indexes = await Promise.race([submitting, life.ended]);
+    if (!indexes || !life.isAlive) continue;
+    if (isOldCopy) ledger.violate('old copy', 'a log on an old copy of its store took a write');
+    ledger.acknowledged.push(...indexes.map((index, item) => ({ index, mark: marks[item] })));
+    return indexes.at(-1);
+  }
+}
+
+/** Writes to a chain of its own, and public entries, until the faults stop. */
+export async function write(cluster, name) {
+  const { world } = cluster;
+  const { random } = world;
+  for (let sent = 0; !world.isCalm; await world.pause(random.pick([10, 1200]))) {
+    // Now and then enough to fill a tile, and to need an upload of several packages.
+    const isLarge = random.chance(0.01);
+    const numbers = Array.from({ length: 1 + random.below(isLarge ? 500 : 3) }, () => ++sent);
+    const isAnchors = !isLarge && random.chance(0.5);
+    await send(cluster, isAnchors ? anchors(name, numbers) : entries(numbers.map((number) => `${name} ${number}`)));
+  }
+}
+
+/**
+ * Copies the log's disk, and later starts the log on the copy, at a moment when its witnesses must catch that: a quorum
+ * has cosigned more than the copy holds, or, for a copy that `restore` has marked, any one witness has accepted more.
+ */
+export async function restoreOldCopy({ world, ledger, policy, log, witnesses }) {
+  await world.pause(3000);
+  const copy = new Map(log.disk);
+  const size = Number(copy.get(LOG_LAYOUT.head().toString('latin1'))?.readBigUInt64BE() ?? 0);
+  const isBackup = policy.quorum === 'none' || world.random.chance(0.5);
+  if (isBackup) writeToDisk(copy, markWrite('restored'));
+  const mustBeCaught = () =>
+    isBackup ? witnesses.some((witness) => ledger.accepted.get(witness) > size) : ledger.published.get(log) > size;
+  do await world.pause(300);
+  while (!mustBeCaught() && !world.isCalm);
+  if (!mustBeCaught()) return;
+
+  const real = log.disk;
+  log.life.kill();
+  Object.assign(log, { disk: copy, isOldCopy: true });
+  while (log.life.store.halted.reason?.code !== 'stale') await sleep(20);
+  world.count(isBackup ? 'log: old backup caught' : 'log: old copy caught');
+  log.life.kill();
+  Object.assign(log, { disk: real, isOldCopy: false });
+}

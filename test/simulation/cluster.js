@@ -1,0 +1,85 @@
+import { hash } from 'node:crypto';
+import { pino } from 'pino';
+import { EMPTY_ROOT } from '../../dist/proofs/merkle/hash.js';
+import { COSIGNER_KEY, formatVkey, NOTE_KEY } from '../../dist/proofs/tlog/keys.js';
+import { parsePolicy } from '../../dist/proofs/tlog/policy.js';
+import { logConfigSchema } from '../../dist/src/log/config.js';
+import { Log, LOG_LAYOUT } from '../../dist/src/log/log.js';
+import { signCheckpoint } from '../../dist/src/log/sequencer.js';
+import { signerFromSeed } from '../../dist/src/service/signing.js';
+import { checkpointWrite } from '../../dist/src/tree/checkpoints.js';
+import { FollowedLog } from '../../dist/witness/followed-log.js';
+import { Ledger } from './ledger.js';
+import { Machine } from './machine.js';
+import { connect } from './network.js';
+import { World } from './world.js';
+
+const ORIGIN = 'simulated.example/log';
+const NAMES = ['a', 'b', 'c'];
+
+const signerOf = (name, type) => signerFromSeed(name, type, hash('sha256', name, 'buffer'));
+const logSigner = signerOf(ORIGIN, NOTE_KEY);
+const witnessSigners = Object.fromEntries(NAMES.map((name) => [name, signerOf(`${name}.example`, COSIGNER_KEY)]));
+const config = logConfigSchema.parse({ version: 1, operator_token_sha256: '0'.repeat(64), heartbeat_seconds: 3 });
+const logger = pino({ level: 'silent' });
+
+const KEYS = [
+  `log ${formatVkey(logSigner.key)}`,
+  ...NAMES.map((name) => `witness ${name} ${formatVkey(witnessSigners[name].key)} https://${name}.example`),
+];
+
+/** Each quorum as a policy says it, and again as the ledger checks it. */
+const QUORUMS = [
+  ['quorum none', () => true],
+  ['quorum a', (a) => a],
+  ['group g any a b c\nquorum g', (a, b, c) => a || b || c],
+  ['group g 2 a b c\nquorum g', (a, b, c) => a + b + c >= 2],
+  ['group g all a b c\nquorum g', (a, b, c) => a && b && c],
+  ['group g any b c\ngroup h all a g\nquorum h', (a, b, c) => a && (b || c)],
+].map(([text, holds]) => ({
+  policy: parsePolicy([...KEYS, text, ''].join('\n')),
+  isQuorum: (signers) => holds(...NAMES.map((name) => signers.includes(name))),
+}));
+
+export function writeToDisk(disk, { key, value }) {
+  disk.set(key.toString('latin1'), value);
+}
+
+/**
+ * Starts a real log and three real witnesses, on stores and a network that fail.
+ * `sabotage.store(store, role)` and `sabotage.log(log)` let a test break them.
+ */
+export function startCluster(seed, sabotage = {}) {
+  const world = new World(seed);
+  const { policy, isQuorum } = world.random.pick(QUORUMS);
+  const ledger = new Ledger(isQuorum);
+  const storeOf = ({ store, role }) => sabotage.store?.(store, role) ?? store;
+
+  const witnesses = NAMES.map((name) => new Machine(name, 'witness', world));
+  for (const witness of witnesses) {
+    const { name, clock } = witness;
+    const mode = world.random.pick(['mirror', 'mirror', 'checkpoint']);
+    const signer = ledger.watch(name, witnessSigners[name]);
+    const evidence = { keep: async ({ kind, detail }) => ledger.violate('evidence', `${name}: ${kind}, ${detail}`) };
+    const open = async (life) => {
+      const followed = await FollowedLog.open(ORIGIN, false, { store: storeOf(life), signer, mode, clock, evidence });
+      return Object.assign(followed, { keys: [logSigner.key] });
+    };
+    witness.supervise(open, ledger);
+  }
+
+  const log = new Machine('log', 'log', world);
+  const signer = ledger.watch('log', logSigner);
+  const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+  writeToDisk(log.disk, checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty));
+  log.supervise(async (life) => {
+    const witnessAt = ({ hostname }) => witnesses.find(({ name }) => hostname === `${name}.example`);
+    const parts = { store: storeOf(life), signer, policy, config, logger, clock: log.clock };
+    const opened = await Log.open({ ...parts, connect: (url) => connect({ world, ledger }, life, witnessAt(url)) });
+    sabotage.log?.(opened);
+    opened.start();
+    return opened;
+  }, ledger);
+
+  return { world, ledger, policy, log, witnesses };
+}

@@ -1,0 +1,75 @@
+import { MemoryStore } from './memory-store.js';
+import { never, sleep } from './world.js';
+
+/** One process, from its start to its death. The dead go on in memory, but reach no disk, network or client. */
+class Life {
+  isAlive = true;
+  /** The `Log` or the `FollowedLog`, once it is open. */
+  server;
+  #world;
+
+  constructor(role, world, disk) {
+    this.role = role;
+    this.#world = world;
+    this.store = new MemoryStore(disk, this, world);
+    this.ended = new Promise((resolve) => {
+      this.kill = () => resolve((this.isAlive = false));
+    });
+  }
+
+  /** A step at which the process may die. It never ends for one that has. */
+  survive(fault) {
+    if (this.isAlive && this.#world.strikes(this.role, fault)) this.kill();
+    return this.isAlive ? undefined : never();
+  }
+}
+
+/** A disk, a clock, and a supervisor that starts the server again whenever it has died or halted. */
+export class Machine {
+  disk = new Map();
+  life;
+  /** Set while the disk is an old copy, which the server is right to refuse. */
+  isOldCopy = false;
+  #offset = 0;
+  #world;
+
+  constructor(name, role, world) {
+    this.name = name;
+    this.role = role;
+    this.#world = world;
+  }
+
+  clock = () => Math.floor(Date.now() / 1000) + this.#offset;
+
+  get server() {
+    return this.life?.isAlive ? this.life.server : undefined;
+  }
+
+  async supervise(open, ledger) {
+    for (;;) {
+      const life = (this.life = new Life(this.role, this.#world, this.disk));
+      const isOldCopy = this.isOldCopy;
+      const onFailure = ({ code, message }) => {
+        const isForeseen = code === 'write-failed' || (code === 'stale' && isOldCopy);
+        if (life.isAlive && !isForeseen) ledger.violate('halt', `${this.name}: ${message}`);
+        // A halted server stays up for a while, and must sign nothing meanwhile.
+        this.#world.pause(300).then(life.kill);
+      };
+      life.store.halted.addEventListener('abort', () => onFailure(life.store.halted.reason));
+      open(life).then((server) => (life.server = server), onFailure);
+      await life.ended;
+      await sleep(1 + this.#world.random.below(this.#world.strikes(this.role, 'long outage') ? 4000 : 150));
+    }
+  }
+
+  /** The faults that wait for no step of the server's. */
+  async upset() {
+    const { random } = this.#world;
+    while (!this.#world.isCalm) {
+      await this.#world.pause(1500);
+      if (this.#world.strikes(this.role, 'clock stepped back')) this.#offset -= 1 + random.below(100_000);
+      if (this.#world.strikes(this.role, 'clock stepped forward')) this.#offset += 1 + random.below(100_000);
+      this.life.survive('crash at any time');
+    }
+  }
+}

@@ -1,0 +1,91 @@
+import { StoreError } from '../../dist/src/store/store.js';
+import { never } from './world.js';
+
+const nameOf = (key) => key.toString('latin1');
+const copyOf = (value) => value && Buffer.from(value);
+
+/** The Store contract over a Map, which is the disk, for one life of one process. It fails as the contract allows. */
+export class MemoryStore {
+  #disk;
+  #life;
+  #world;
+  #halt = new AbortController();
+  #commits = Promise.resolve();
+
+  constructor(disk, life, world) {
+    this.#disk = disk;
+    this.#life = life;
+    this.#world = world;
+  }
+
+  get halted() {
+    return this.#halt.signal;
+  }
+
+  halt(reason) {
+    this.#halt.abort(reason);
+  }
+
+  get(key) {
+    return this.#read(() => copyOf(this.#disk.get(nameOf(key))));
+  }
+
+  getMany(keys) {
+    return this.#read(() => keys.map((key) => copyOf(this.#disk.get(nameOf(key)))));
+  }
+
+  scan({ gte, lt, limit, reverse }) {
+    return this.#read(() => {
+      const [from, to] = [nameOf(gte), nameOf(lt)];
+      const names = [...this.#disk.keys()].filter((name) => name >= from && name < to).sort();
+      return (reverse ? names.reverse() : names)
+        .slice(0, limit)
+        .map((name) => ({ key: Buffer.from(name, 'latin1'), value: copyOf(this.#disk.get(name)) }));
+    });
+  }
+
+  commit(writes, condition) {
+    const committed = this.#commits.then(() => this.#commit(writes, condition));
+    this.#commits = committed.catch(() => {});
+    return committed;
+  }
+
+  async #commit(writes, condition) {
+    this.halted.throwIfAborted();
+    await this.#world.pause(this.#strikes('slow disk') ? 600 : 10);
+    await this.#life.survive('crash before a commit');
+    if (condition && !this.#holds(condition)) this.#fail('conflict');
+    if (this.#strikes('commit lost')) this.#fail('write-failed');
+    for (const { key, value } of writes) {
+      if (value) this.#disk.set(nameOf(key), copyOf(value));
+      else this.#disk.delete(nameOf(key));
+    }
+    // Reads may see a commit before it has returned.
+    if (this.#world.random.chance(0.3)) await this.#world.pause(10);
+    await this.#life.survive('crash after a commit');
+    if (this.#strikes('commit stored despite an error')) this.#fail('write-failed');
+    this.halted.throwIfAborted();
+  }
+
+  async #read(read) {
+    if (!this.#life.isAlive) return never();
+    const result = read();
+    if (this.#world.random.chance(0.1)) await this.#world.pause(10);
+    await this.#life.survive('crash in a read');
+    return result;
+  }
+
+  #holds({ key, value }) {
+    const stored = this.#disk.get(nameOf(key));
+    return stored && value ? stored.equals(value) : stored === value;
+  }
+
+  #strikes(fault) {
+    return this.#life.isAlive && this.#world.strikes(this.#life.role, fault);
+  }
+
+  #fail(code) {
+    this.halt(new StoreError(code, `simulated: ${code}`));
+    this.halted.throwIfAborted();
+  }
+}

@@ -1,0 +1,74 @@
+import { formatMirrorInfo, parseAddCheckpoint } from '../../dist/proofs/tlog/witness-protocol.js';
+import { badRequest, toProblem } from '../../dist/src/service/problem.js';
+import { addEntries } from '../../dist/witness/mirror.js';
+import { UploadReader } from '../../dist/witness/upload-reader.js';
+import { never } from './world.js';
+
+const TIMEOUT_MS = 1000;
+/** Longer than the timeout and than most restarts, so that a message can outlive its sender. */
+const LONGEST_DELAY_MS = 2500;
+
+/** The witness's two write routes, without HTTP. */
+async function answer(followed, route, body) {
+  followed.tree.store.halted.throwIfAborted();
+  if (route === 'add-checkpoint') {
+    const outcome = await followed.addCheckpoint(parseAddCheckpoint(body.toString()));
+    return 'size' in outcome ? { status: 409, body: `${outcome.size}\n` } : { status: 200, body: outcome.cosignature };
+  }
+  if (followed.parts.mode !== 'mirror') return { status: 404, body: '' };
+  const reader = new UploadReader(inOneChunk(body));
+  const header = await reader.header();
+  if (!header) throw badRequest('the body ends before its header does');
+  const { status, cosignature, info } = await addEntries(followed, header, reader);
+  return { status, body: cosignature ?? formatMirrorInfo(info) };
+}
+
+async function* inOneChunk(body) {
+  yield body;
+}
+
+/** The `Transport` from one life of the log to one witness. */
+export function connect({ world, ledger }, sender, witness) {
+  const strikes = (fault) => world.strikes('network', fault);
+  const travel = (what) => world.pause(strikes(`${what} delayed`) ? LONGEST_DELAY_MS : 10);
+
+  async function deliver(route, body) {
+    const { life, server } = witness;
+    if (!server) throw new Error('connection refused');
+    const arrived = route === 'add-entries' && strikes('upload cut') ? world.random.below(body.length) : body.length;
+    const answering = answer(server, route, body.subarray(0, arrived)).catch((error) => {
+      const status = toProblem(error)?.status ?? 500;
+      if (status === 500) ledger.violate('exception', `${witness.name}: ${error.stack}`);
+      return { status, body: '' };
+    });
+    const reply = await Promise.race([answering, life.ended]);
+    if (!life.isAlive) throw new Error('connection reset');
+    ledger.answered(witness, route === 'add-checkpoint' ? body.toString() : undefined, reply);
+    return reply;
+  }
+
+  async function exchange(route, body) {
+    if (strikes('request dropped')) return never();
+    if (strikes('request repeated')) {
+      const repeating = world.pause(world.random.pick([10, LONGEST_DELAY_MS]));
+      repeating.then(() => deliver(route, body)).catch(() => {});
+    }
+    await travel('request');
+    const reply = await deliver(route, body);
+    if (strikes('reply dropped')) return never();
+    await travel('reply');
+    return reply;
+  }
+
+  return async (route, bytes) => {
+    if (!sender.isAlive) return never();
+    const body = Buffer.from(bytes);
+    if (route === 'add-checkpoint') ledger.sent(body.toString());
+    let timer;
+    const timeout = new Promise((_, reject) => (timer = setTimeout(() => reject(new Error('no answer')), TIMEOUT_MS)));
+    const replying = Promise.race([exchange(route, body), timeout]).finally(() => clearTimeout(timer));
+    sender.survive('crash after sending');
+    await replying.catch(() => {});
+    return sender.isAlive ? replying : never();
+  };
+}

@@ -1,0 +1,68 @@
+import { syncBuiltinESMExports } from 'node:module';
+import FakeTimers from '@sinonjs/fake-timers';
+import { LOG_LAYOUT } from '../../dist/src/log/log.js';
+import { Tree } from '../../dist/src/tree/tree.js';
+import { entries, restoreOldCopy, send, write } from './actors.js';
+import { startCluster } from './cluster.js';
+import { sleep } from './world.js';
+
+// In virtual time.
+const FAULTS_MS = 5000;
+const RECOVERY_MS = 30_000;
+
+const settle = () => new Promise((resolve) => setImmediate(resolve));
+
+async function play(cluster) {
+  const { world, ledger, log, witnesses } = cluster;
+  for (const machine of [log, ...witnesses]) machine.upset();
+  const actors = ['x', 'y', 'z'].map((name) => write(cluster, name));
+  if (world.random.chance(0.4)) actors.push(restoreOldCopy(cluster));
+  await sleep(FAULTS_MS);
+  world.isCalm = true;
+  await Promise.all(actors);
+
+  const last = await send(cluster, entries(['the last']));
+  while (![log, ...witnesses].every((machine) => ledger.published.get(machine) > last)) await sleep(20);
+}
+
+/** Reads the disk afresh, so that nothing counts which only a process remembers. */
+async function leavesOn(disk, layout) {
+  const tree = await Tree.open({ get: async (key) => disk.get(key.toString('latin1')), halt() {} }, layout);
+  const leaves = [];
+  while (leaves.length < tree.size) leaves.push(Buffer.from(await tree.leaf(leaves.length)));
+  return leaves;
+}
+
+/** One run, which the seed decides entirely. Gives `{violations, counts, released, acknowledged}`. */
+export async function simulate(seed, sabotage) {
+  const clock = FakeTimers.install({
+    now: Date.UTC(2030, 0),
+    toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
+  });
+  // Else `import { setTimeout } from 'node:timers/promises'` would keep the real one.
+  syncBuiltinESMExports();
+  try {
+    const cluster = startCluster(seed, sabotage);
+    const { world, ledger, log, witnesses } = cluster;
+    let isOver = false;
+    play(cluster).then(() => (isOver = true));
+    while (!isOver && performance.now() < FAULTS_MS + RECOVERY_MS) {
+      await settle();
+      for (const machine of [log, ...witnesses]) {
+        if (machine.server) ledger.shown(machine, machine.server.view().checkpoint?.note);
+      }
+      clock.next();
+    }
+    for (const { life } of [log, ...witnesses]) life.kill();
+    await settle();
+
+    if (!isOver) ledger.violate('stuck', 'the faults have stopped, and a new write does not reach every witness');
+    const leaves = await leavesOn(log.disk, LOG_LAYOUT);
+    ledger.close(leaves);
+    const { violations, released, acknowledged } = ledger;
+    return { violations, counts: world.counts, released: [...released], acknowledged: acknowledged.length };
+  } finally {
+    clock.uninstall();
+    syncBuiltinESMExports();
+  }
+}
