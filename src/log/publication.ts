@@ -1,5 +1,7 @@
-import type { Policy } from '../../proofs/tlog/policy.js';
-import { verifyCheckpoint } from '../../proofs/tlog/trust.js';
+import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
+import { meetsQuorum, type Policy } from '../../proofs/tlog/policy.js';
+import { checkLogSignature } from '../../proofs/tlog/trust.js';
+import { checkWithNode } from '../service/signing.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Write } from '../store/store.js';
 import type { Tree } from '../tree/tree.js';
@@ -88,8 +90,9 @@ export class Publication {
 
 function isWitnessed({ note }: SignedCheckpoint, policy: Policy): boolean {
   try {
-    verifyCheckpoint(note, policy);
-    return true;
+    const { cosigners } = checkLogSignature(parseCheckpoint(note), policy, checkWithNode);
+    const witnesses = cosigners.map(({ witness }) => witness);
+    return meetsQuorum(policy, witnesses);
   } catch {
     return false;
   }
