@@ -1,0 +1,57 @@
+import { join } from 'node:path';
+import t from 'tap';
+import { ROOT, run } from '../support/commands.js';
+import { simulate } from './run.js';
+import { FAULTS } from './world.js';
+
+/** Wraps the stores of one role so that a commit returns at once, and what rests on it is released before it is stored. */
+const releasingFirst = (wanted) => ({
+  store(store, role) {
+    if (role !== wanted) return store;
+    let committed;
+    const reading = (method) => (argument) => Promise.resolve(committed).then(() => store[method](argument));
+    return {
+      halted: store.halted,
+      halt: (reason) => store.halt(reason),
+      ...Object.fromEntries(['get', 'getMany', 'scan'].map((method) => [method, reading(method)])),
+      async commit(writes, condition) {
+        store.halted.throwIfAborted();
+        committed = store.commit(writes, condition).catch(() => {});
+      },
+    };
+  },
+});
+
+const skippingStartCheck = { log: (log) => Object.defineProperty(log.publisher, 'isCleared', { value: true }) };
+
+async function isCaught(sabotage, kind) {
+  for (let seed = 1; seed <= 100; seed++) {
+    const { violations } = await simulate(seed, sabotage);
+    if (violations.some((violation) => violation.kind === kind)) return true;
+  }
+  return false;
+}
+
+t.test('300 runs meet every kind of fault, and break no promise', async (t) => {
+  // In a process of its own, since tap's hooks make promises several times as slow.
+  const { code, stdout, stderr } = await run(join(ROOT, 'test/simulation/main.js'), ['--seeds', 300, '--json']);
+  t.equal(stderr, '');
+  const { violations, faults, checkpoints, acknowledged } = JSON.parse(stdout);
+  t.strictSame(violations, []);
+  t.equal(code, 0);
+  for (const fault of FAULTS) t.ok(faults[fault] >= 10, `${fault}: ${faults[fault]} times`);
+  t.ok(checkpoints > 3000 && acknowledged > 3000, 'the log was at work meanwhile');
+});
+
+t.test('a seed decides its run', async (t) => {
+  const [first, other, again] = [await simulate(1), await simulate(2), await simulate(1)];
+  t.strictSame(again, first);
+  t.notSame(other.released, first.released);
+});
+
+t.test('the checker catches a server that breaks the rules', async (t) => {
+  t.ok(await isCaught(releasingFirst('log'), 'fork'), 'a log that releases before it commits forks');
+  t.ok(await isCaught(releasingFirst('log'), 'lost'), 'and loses what it acknowledged');
+  t.ok(await isCaught(releasingFirst('witness'), 'went back'), 'a witness that does so goes back');
+  t.ok(await isCaught(skippingStartCheck, 'fork'), 'a log that does not wait for its witnesses forks on an old copy');
+});
