@@ -57,9 +57,12 @@ await t.test('the audit itself notices a lost leaf and a fork', async (t) => {
   t.strictSame(await misled.audit(), [...each('log'), ...each('witness')]);
 });
 
-await t.test('a witness with a flipped bit in its write-ahead log does not go on without what it cosigned', async (t) => {
-  await witness.stop('SIGKILL');
-  flipLastLeaf(witness);
-  await t.rejects(witness.start(), /is damaged: it has lost/);
-  t.match(await checkWitness(witness.folder, { repair: true }), [{ state: 'damaged', advice: /new key/ }]);
-});
+await t.test(
+  'a witness with a flipped bit in its write-ahead log does not go on without what it cosigned',
+  async (t) => {
+    await witness.stop('SIGKILL');
+    flipLastLeaf(witness);
+    await t.rejects(witness.start(), /is damaged: it has lost/);
+    t.match(await checkWitness(witness.folder, { repair: true }), [{ state: 'damaged', advice: /new key/ }]);
+  },
+);

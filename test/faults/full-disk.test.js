@@ -15,11 +15,11 @@ for (const [name, program] of [
   ['witness', WITNESS],
 ]) {
   const server = stack[name];
-  await server.stop();
-  const serving = limited(200, program, 'serve', server.folder, '--listen', `127.0.0.1:${server.port}`);
-  Object.assign(server, await whenListening(t, launch('sh', serving)));
 
-  await t.test(`the ${name} halts when its disk fills under load`, async (t) => {
+  t.test(`the ${name} halts when its disk fills under load, and loses nothing`, async (t) => {
+    await server.stop();
+    const serving = limited(200, program, 'serve', server.folder, '--listen', `127.0.0.1:${server.port}`);
+    Object.assign(server, await whenListening(t, launch('sh', serving)));
     await whenReady(stack.log);
     const before = customer.acknowledged.length;
     const halt = await until(async () => {
@@ -31,14 +31,16 @@ for (const [name, program] of [
     t.equal((await call(`${server.url}/readyz`)).status, 503);
     t.equal((await api(stack.log, stack.token).entries([name])).status, name === 'log' ? 503 : 202);
     t.ok((await customer.look(name)) > 0, 'it still serves its checkpoint');
-  });
-  await server.stop('SIGKILL');
+    await server.stop('SIGKILL');
 
-  await t.test(`a disk that is still full is not taken for damage to the ${name}`, async (t) => {
     const checked = await run('sh', limited(0, program, 'fsck', server.folder));
-    t.match(checked, { code: 2, stdout: /^$/, stderr: /cannot be opened: .*too large.*\n$/i });
-  });
+    t.match(
+      checked,
+      { code: 2, stdout: /^$/, stderr: /cannot be opened: .*too large.*\n$/i },
+      'it is not called damage',
+    );
 
-  await whenReady(await server.start());
-  t.strictSame(await customer.audit(), [], `with room again, the ${name} has all that was acknowledged`);
+    await whenReady(await server.start());
+    t.strictSame(await customer.audit(), [], 'with room again, all that was acknowledged is there');
+  });
 }

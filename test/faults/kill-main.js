@@ -9,11 +9,18 @@ const { rounds } = new Command('npm run kill-test --')
   .opts();
 
 const stops = [];
-const report = (round, victims, count) => console.log(`round ${round}: killed ${victims.join(' and ')}, ${count} writes`);
+const report = (round, victims, count) =>
+  console.log(`round ${round}: killed ${victims.join(' and ')}, ${count} writes`);
 try {
-  const { broken, acknowledged, checkpoints } = await killRounds({ teardown: (stop) => stops.push(stop) }, rounds, report);
+  const { broken, acknowledged, checkpoints } = await killRounds(
+    { teardown: (stop) => stops.push(stop) },
+    rounds,
+    report,
+  );
   for (const promise of broken) console.log(promise);
-  console.log(`${rounds} rounds, ${acknowledged} writes acknowledged, ${checkpoints} checkpoints, ${broken.length} violations`);
+  console.log(
+    `${rounds} rounds, ${acknowledged} writes acknowledged, ${checkpoints} checkpoints, ${broken.length} violations`,
+  );
   process.exitCode = broken.length > 0 ? 1 : 0;
 } finally {
   await Promise.all(stops.map((stop) => stop()));

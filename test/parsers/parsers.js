@@ -1,0 +1,125 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { decodeAnchor } from '../../dist/proofs/anchor/leaf.js';
+import { parseRoster } from '../../dist/proofs/anchor/roster.js';
+import { parseStatus } from '../../dist/proofs/anchor/status.js';
+import { parseBundleFile } from '../../dist/proofs/bundle/format.js';
+import { parseReceipt } from '../../dist/proofs/cose/receipt.js';
+import { readJsonRecords } from '../../dist/proofs/json/records.js';
+import { parseStrictJson } from '../../dist/proofs/json/strict.js';
+import { parsePlainCbor } from '../../dist/proofs/plain-cbor.js';
+import { readOpening } from '../../dist/proofs/profiles/opening.js';
+import { parseInstant } from '../../dist/proofs/time.js';
+import { parseCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
+import { parseInclusionProof } from '../../dist/proofs/tlog/inclusion-proof.js';
+import { NOTE_KEY, parseVkey } from '../../dist/proofs/tlog/keys.js';
+import { parseNote } from '../../dist/proofs/tlog/note.js';
+import { parsePolicy } from '../../dist/proofs/tlog/policy.js';
+import { decodeBundle, parseTilePath } from '../../dist/proofs/tlog/tiles.js';
+import { packagesOf, parseAddCheckpoint, parseMirrorInfo } from '../../dist/proofs/tlog/witness-protocol.js';
+import { parseDuration, parseTime } from '../../dist/src/cli/time.js';
+import { backupBytes, readBackup } from '../../dist/src/log/backup-file.js';
+import { parseAnchors, parseEntries, parseTokenRequest } from '../../dist/src/log/bodies.js';
+import { parseAddress } from '../../dist/src/service/config.js';
+import { UploadReader } from '../../dist/witness/upload-reader.js';
+import { READERS } from '../../vectors/make/readers.js';
+import { ROOT, scratch } from '../support/commands.js';
+import { bundleOf, HandMadeLog, plainLeaves } from '../support/hand-made-log.js';
+import { anchor } from '../support/log-harness.js';
+
+const validInputs = (kind) =>
+  JSON.parse(readFileSync(join(ROOT, `vectors/formats/${kind}.json`)))
+    .cases.filter(({ valid }) => valid)
+    .map(({ input }) => input);
+const vectors = (kind, field, encoding) => validInputs(kind).map((input) => Buffer.from(input[field], encoding));
+
+const ofBytes = (parse, samples) => ({ parse, samples: samples.map((sample) => Buffer.from(sample)) });
+const ofText = (parse, samples) => ofBytes((bytes) => parse(bytes.toString(), 'the input'), samples);
+const ofJson = (parse, sample) => ofText((text, what) => parse(parseStrictJson(text, what)), [JSON.stringify(sample)]);
+
+/** For a parser that checks keys or signatures, which takes milliseconds. */
+const slow = (parser) => ({ ...parser, isSlow: true });
+
+/** All that the verifier does with one field of a vector. */
+function verifying(kind, field) {
+  const [input] = validInputs(kind);
+  return slow(ofText((text) => READERS[kind]({ ...input, [field]: text }), [input[field]]));
+}
+
+const inChunks = (bytes) =>
+  [0, 1, 2].map((part) => bytes.subarray((part * bytes.length) / 3, ((part + 1) * bytes.length) / 3));
+
+async function readUpload(bytes) {
+  const reader = new UploadReader(Readable.from(inChunks(bytes))[Symbol.asyncIterator]());
+  const header = await reader.header();
+  if (!header) return undefined;
+  for (const { subtree, first } of packagesOf(header))
+    if (!(await reader.package(subtree.end - first))) return undefined;
+  return header;
+}
+
+const backupPath = join(scratch(), 'backup');
+function readBackupOf(bytes) {
+  writeFileSync(backupPath, bytes);
+  return Readable.from(readBackup(backupPath)).toArray();
+}
+
+const log = new HandMadeLog(undefined, plainLeaves(260));
+const backup = await Readable.from(
+  backupBytes([{ key: Buffer.from('policy'), value: Buffer.from('text') }], []),
+).toArray();
+const { opening } = JSON.parse(validInputs('opening')[0].text.split('\n')[0]);
+const bundles = vectors('bundle', 'bundle', 'hex');
+const sink = { onObject() {}, onUnfinished() {} };
+
+/** Each takes bytes, and refuses them by a typed error, by undefined or by a `refusal`. */
+export const PARSERS = {
+  note: ofText(parseNote, vectors('checkpoint', 'checkpoint')),
+  vkey: ofText((text) => parseVkey(text, NOTE_KEY), [log.key.vkey]),
+  checkpoint: ofText(parseCheckpoint, vectors('cosignature', 'checkpoint')),
+  policy: slow(ofText(parsePolicy, vectors('policy', 'policy'))),
+  'inclusion proof': ofText(parseInclusionProof, vectors('tlog-proof', 'proof')),
+  'consistency proof': verifying('consistency-proof', 'proof'),
+  status: ofText(
+    parseStatus,
+    vectors('status', 'status').map((note) => parseNote(String(note)).text),
+  ),
+  roster: ofText(
+    parseRoster,
+    vectors('roster', 'roster').map((note) => parseNote(String(note)).text),
+  ),
+  anchor: ofBytes(decodeAnchor, vectors('anchor', 'leaf', 'hex').slice(0, 2)),
+  'tile path': ofText(parseTilePath, ['tile/0/x001/x234/067.p/8', 'tile/entries/000']),
+  'entry bundle': ofBytes((bytes) => [...decodeBundle(bytes)], [bundleOf(plainLeaves(5))]),
+  'add-checkpoint': ofText(parseAddCheckpoint, [log.checkpointBody(3, 9)]),
+  "a mirror's answer": ofText(parseMirrorInfo, ['300\n256\ndGlja2V0\n']),
+  'add-entries': ofBytes(readUpload, [log.entriesBody(254, 260)]),
+  'plain CBOR': ofBytes(
+    (bytes) => parsePlainCbor(bytes, 'the input'),
+    [bundles[0], Buffer.from('a20182f5206161a10040', 'hex')],
+  ),
+  'COSE receipt': ofBytes(parseReceipt, vectors('cose-receipt', 'receipt', 'hex')),
+  'bundle file': ofBytes(parseBundleFile, bundles),
+  'backup file': ofBytes(readBackupOf, [Buffer.concat(backup)]),
+  'JSON records': ofBytes(
+    (bytes) => readJsonRecords(inChunks(bytes), sink).then(() => true),
+    ['[{"a": "}\\"", "b": {"c": [1e3]}},\r\n{}]', '{"a":1}\n{"b":null}\n'],
+  ),
+  'aat-ref-1': verifying('aat-ref-1', 'text'),
+  'nhe-1': verifying('nhe-1', 'text'),
+  opening: ofText(readOpening, [opening]),
+  'signed head': verifying('signed-head', 'note'),
+  'key history': verifying('key-history', 'text'),
+  "a record's time": ofText(parseInstant, ['2026-02-28T09:00:00.123456789+02:00']),
+  'a time as an option': ofText(parseTime, ['2026-02-28T09:00:00Z', '2026/9/30']),
+  duration: ofText(parseDuration, ['15m']),
+  address: ofText(parseAddress, ['127.0.0.1:7300', '[::1]:0']),
+  'a request for anchors': ofJson(parseAnchors, [anchor('a', 2, { after: null })]),
+  'a request for entries': ofJson(parseEntries, ['YQ==', 'YWJj']),
+  'a request for a token': ofJson(parseTokenRequest, {
+    tenant: 'acme',
+    scopes: ['anchor'],
+    expires_at: '2030-01-01T00:00:00Z',
+  }),
+};
