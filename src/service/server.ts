@@ -24,6 +24,8 @@ export interface Service {
 /** Serves until SIGTERM or SIGINT, then answers what it took and stops. */
 export async function runService(service: Service, address: Address, logger: Logger): Promise<void> {
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, service.handler);
+  // Node ignores this signal only until write-file-atomic has run. A write past a limit on file size must fail, not kill.
+  process.on('SIGXFSZ', () => undefined);
   try {
     const stopRequested = whenAskedToStop();
     const url = await listen(server, address);
