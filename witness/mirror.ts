@@ -124,6 +124,8 @@ async function draftWith(log: FollowedLog, packages: readonly Proven[], target: 
     return draft;
   } catch (error) {
     if (!(error instanceof AnchorlogError)) throw error;
+    // After a failed commit the stored index may be ahead of the tree, and the log is not to blame for that.
+    log.tree.store.halted.throwIfAborted();
     const detail = `leaf ${index} breaks the anchor rules: ${error.message}`;
     const { first, leaves, path } = packages.findLast((candidate) => candidate.first <= index)!;
     const proof = { index, first, leaves: leaves.map(toBase64), path: path.map(toBase64) };
