@@ -34,7 +34,7 @@ async function leavesOn(disk, layout) {
 }
 
 /** One run, which the seed decides entirely. Gives `{violations, counts, released, acknowledged}`. */
-export async function simulate(seed, sabotage) {
+export async function simulate(seed, { sabotage, recoveryMs = RECOVERY_MS } = {}) {
   const clock = FakeTimers.install({
     now: Date.UTC(2030, 0),
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
@@ -46,7 +46,7 @@ export async function simulate(seed, sabotage) {
     const { world, ledger, log, witnesses } = cluster;
     let isOver = false;
     play(cluster).then(() => (isOver = true));
-    while (!isOver && performance.now() < FAULTS_MS + RECOVERY_MS) {
+    while (!isOver && performance.now() < FAULTS_MS + recoveryMs) {
       await settle();
       for (const machine of [log, ...witnesses]) {
         if (machine.server) ledger.shown(machine, machine.server.view().checkpoint?.note);
