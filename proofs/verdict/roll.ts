@@ -75,7 +75,12 @@ export function testimonyOfAbsence({ panel, answers, whole, split }: Roll, tag: 
   return weighAnswers(panel, tag, { answers: whole ? { ...answers, all } : { all: [], answered: [], silent }, split });
 }
 
-async function askRoster(panel: Panel, party: Party, tenant: Uint8Array, question: Question): Promise<RosterAnswer> {
+export async function askRoster(
+  panel: Panel,
+  party: Party,
+  tenant: Uint8Array,
+  question: Question,
+): Promise<RosterAnswer> {
   const response = await sourceOf(party).roster(tenant, question);
   const { claim, ...statement } = panel.checkStatement(response, party, question, {
     kind: 'roster',
@@ -87,7 +92,7 @@ async function askRoster(panel: Panel, party: Party, tenant: Uint8Array, questio
 }
 
 /** The tags of the holder's roster, and the answers whose roster should be a beginning of it and is not. */
-async function fetchTags(
+export async function fetchTags(
   tenant: Uint8Array,
   holder: RosterAnswer,
   answers: readonly RosterAnswer[],

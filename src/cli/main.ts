@@ -6,6 +6,7 @@ import { addBundleCommand } from './commands/bundle.js';
 import { addHistoryCommand } from './commands/history.js';
 import { addMaintenanceCommands } from './commands/maintenance.js';
 import { addKeyCommands } from './commands/key.js';
+import { addMonitorCommand } from './commands/monitor.js';
 import { addPolicyCommands } from './commands/policy.js';
 import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
 import { addProofVerifyCommand, VERIFY_EXAMPLE } from './commands/proof-verify.js';
@@ -23,6 +24,7 @@ addVerifyCommand(program);
 addAuditCommand(program);
 addBundleCommand(program);
 addHistoryCommand(program);
+addMonitorCommand(program);
 addSignCommands(program);
 addKeyCommands(program);
 

@@ -13,7 +13,7 @@ export async function pause(milliseconds: number, stop: AbortSignal): Promise<vo
   await sleep(milliseconds, undefined, { signal: stop }).catch(() => undefined);
 }
 
-function isOutage(error: unknown): error is AnchorlogError {
+export function isOutage(error: unknown): error is AnchorlogError {
   if (error instanceof HttpError) return error.status >= 500 || error.status === 408 || error.status === 429;
   return error instanceof AnchorlogError && error.code === 'unreachable';
 }

@@ -1,0 +1,59 @@
+import type { AddressInfo } from 'node:net';
+import { formatTime } from '../../../proofs/time.js';
+import { EXIT } from '../../service/command.js';
+import { print, printAll, remark } from '../../service/terminal.js';
+import { pause } from '../outage.js';
+import { monitorOnce, type MonitorOptions, type Report } from './monitor.js';
+
+const EXIT_CODES = { sound: EXIT.ok, misbehaviour: EXIT.failed, unconfirmed: EXIT.unconfirmed };
+
+export interface RunOptions {
+  once?: boolean;
+  /** In seconds. */
+  interval: number;
+  listen?: string;
+  json?: boolean;
+}
+
+/** Exits by the last whole round. */
+export async function runMonitor(options: MonitorOptions, { once, interval, listen, json }: RunOptions): Promise<void> {
+  let latest: Report | undefined;
+  const stopping = new AbortController();
+  const { signal: stop } = stopping;
+  if (!once) for (const event of ['SIGTERM', 'SIGINT']) process.once(event, () => stopping.abort());
+  const server =
+    listen === undefined ? undefined : await (await import('./metrics.js')).serveMetrics(listen, () => latest);
+  if (server) remark(`Serving /metrics on port ${(server.address() as AddressInfo).port}.`);
+  try {
+    while (!stop.aborted) {
+      const report = await monitorOnce({ ...options, stop });
+      // A round that was cut short may have proven something, but cannot say that all is well.
+      if (stop.aborted && report.result !== 'misbehaviour') break;
+      if (json) print(JSON.stringify(report));
+      else if (!latest || gistOf(report) !== gistOf(latest)) printAll(reportLines(report));
+      latest = report;
+      if (once) break;
+      await pause(interval * 1000, stop);
+    }
+  } finally {
+    server?.close().closeAllConnections();
+  }
+  process.exitCode = EXIT_CODES[latest?.result ?? 'unconfirmed'];
+}
+
+function gistOf({ findings }: Report): string {
+  return JSON.stringify(findings.map(({ kind, party }) => [kind, party]).sort());
+}
+
+function reportLines({ result, time, origin, size, parties, findings, ...counts }: Report): string[] {
+  const checked = parties.some(({ statuses }) => statuses)
+    ? `read ${counts.leaves_read} leaves; checked ${counts.statuses_checked} statuses and ${counts.rosters_checked} rosters`
+    : 'nobody gave statuses, so only checkpoints were checked';
+  return [
+    `${formatTime(time)} ${result}: ${origin}, ${size === null ? 'no checkpoint seen' : `size ${size}`}; ${checked}`,
+    ...findings.flatMap(({ kind, party, detail, evidence }) => [
+      `  ${kind} at ${party}: ${detail}`,
+      ...(evidence ? [`    evidence: ${evidence}`] : []),
+    ]),
+  ];
+}
