@@ -24,8 +24,9 @@ const releasingFirst = (wanted) => ({
 
 const skippingStartCheck = { log: (log) => Object.defineProperty(log.publisher, 'isCleared', { value: true }) };
 
-async function isCaught(sabotage, kind) {
-  for (let seed = 1; seed <= 100; seed++) {
+/** `first` is a seed that is known to show it. A change to the servers changes every run, so later ones are tried too. */
+async function isCaught(sabotage, kind, first) {
+  for (let seed = first; seed < first + 400; seed++) {
     // A broken server may never recover, so it is not given long.
     const { violations } = await simulate(seed, { sabotage, recoveryMs: 1000 });
     if (violations.some((violation) => violation.kind === kind)) return true;
@@ -51,7 +52,10 @@ t.test('a seed decides its run', async (t) => {
 });
 
 t.test('the checker catches a server that breaks the rules', async (t) => {
-  t.ok(await isCaught(releasingFirst('log'), 'fork'), 'a log that releases before it commits forks');
-  t.ok(await isCaught(releasingFirst('witness'), 'went back'), 'a witness that does so goes back');
-  t.ok(await isCaught(skippingStartCheck, 'fork'), 'a log that does not wait for its witnesses forks on an old copy');
+  t.ok(await isCaught(releasingFirst('log'), 'fork', 7), 'a log that releases before it commits forks');
+  t.ok(await isCaught(releasingFirst('witness'), 'went back', 2), 'a witness that does so goes back');
+  t.ok(
+    await isCaught(skippingStartCheck, 'fork', 77),
+    'a log that does not wait for its witnesses forks on an old copy',
+  );
 });
