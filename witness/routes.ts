@@ -1,29 +1,41 @@
-import { finished, type Readable } from 'node:stream';
-import { constants, createGunzip } from 'node:zlib';
-import type { Request, Router } from 'express';
+import type { RequestHandler, Router } from 'express';
 import { parseUtf8 } from '../proofs/encoding.js';
 import { messageOf } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { MAX_NOTE_LENGTH } from '../proofs/tlog/note.js';
 import { formatMirrorInfo, MIRROR_INFO_TYPE, parseAddCheckpoint, SIZE_TYPE } from '../proofs/tlog/witness-protocol.js';
 import { anchorRoutes } from '../src/service/anchor-routes.js';
-import { BYTES, reply, strictRouter, TEXT } from '../src/service/app.js';
+import { reply, strictRouter, TEXT } from '../src/service/app.js';
 import { badRequest, notFound, Problem } from '../src/service/problem.js';
 import { readBody } from '../src/service/request.js';
 import { treeRoutes } from '../src/service/tree-routes.js';
 import { checkpointsOnly, type ViewFinder } from '../src/service/view.js';
-import type { Mode } from './folder.js';
+import type { WitnessConfig } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
+import { Intake } from './intake.js';
 import { addEntries } from './mirror.js';
 import type { LogRegistry } from './registry.js';
-import { UploadReader } from './upload-reader.js';
+import { withUpload } from './upload-body.js';
 
-export function witnessRoutes(registry: LogRegistry, mode: Mode, requireReady: () => void): Router {
+export interface RouteParts {
+  registry: LogRegistry;
+  config: WitnessConfig;
+  /** What a read passes first. */
+  guards: RequestHandler[];
+  requireReady: () => void;
+  refused: (reason: string) => void;
+}
+
+export function witnessRoutes({ registry, config, guards, requireReady, refused }: RouteParts): Router {
+  const { mode } = config;
+  const intake = new Intake(config.body_bytes, () => refused('body-memory'));
+  const bounds = { intake, gzipRatio: config.gzip_ratio, refused };
   const router = strictRouter();
 
   router.post('/add-checkpoint', async (request, response) => {
     requireReady();
-    const added = parseAddCheckpoint(parseUtf8(await readBody(request, MAX_NOTE_LENGTH), 'the request'));
+    const body = await intake.admit(request, (count) => readBody(request.on('data', count), MAX_NOTE_LENGTH));
+    const added = parseAddCheckpoint(parseUtf8(body, 'the request'));
     const log = await known(registry.reload(originHash(added.checkpoint.origin)));
     const outcome = await log.addCheckpoint(added);
     if ('size' in outcome) reply(response, SIZE_TYPE, `${outcome.size}\n`, 409);
@@ -34,7 +46,7 @@ export function witnessRoutes(registry: LogRegistry, mode: Mode, requireReady: (
     if (mode !== 'mirror') throw checkpointsOnly();
     response.setHeader('Accept-Encoding', 'gzip');
     requireReady();
-    const outcome = await withUpload(request, async (reader) => {
+    const outcome = await withUpload(request, bounds, async (reader) => {
       const header = await reader.header();
       if (!header) throw badRequest('the body ends before its header does');
       return addEntries(await known(registry.reload(originHash(header.origin))), header, reader);
@@ -54,7 +66,7 @@ export function witnessRoutes(registry: LogRegistry, mode: Mode, requireReady: (
     if (mode !== 'mirror') throw checkpointsOnly();
     return findView(request);
   };
-  return router.use('/:origin', treeRoutes(findTree, findView), anchorRoutes(findTree));
+  return router.use('/:origin', ...guards, treeRoutes(findTree, findView), anchorRoutes(findTree));
 }
 
 async function known(finding: Promise<FollowedLog | undefined>): Promise<FollowedLog> {
@@ -64,29 +76,4 @@ async function known(finding: Promise<FollowedLog | undefined>): Promise<Followe
   });
   if (!log) throw new Problem(404, 'unknown-log', 'this witness does not follow that log');
   return log;
-}
-
-async function withUpload<T>(request: Request, read: (reader: UploadReader) => Promise<T>): Promise<T> {
-  const type = request.headers['content-type']?.split(';')[0]!.trim().toLowerCase() ?? BYTES;
-  const encoding = request.headers['content-encoding']?.toLowerCase() ?? 'identity';
-  if (type !== BYTES) throw badRequest(`the Content-Type is not ${BYTES}`);
-  if (encoding !== 'identity' && encoding !== 'gzip') throw new Problem(415, 'bad-encoding', 'only gzip is understood');
-
-  const body = encoding === 'gzip' ? inflating(request) : request;
-  const chunks = body.iterator({ destroyOnReturn: body !== request }) as AsyncIterator<Uint8Array>;
-  try {
-    return await read(new UploadReader(chunks));
-  } finally {
-    // We may answer before the body has ended. The rest is dropped, or the sender would never get to read the answer.
-    request.unpipe();
-    await chunks.return?.();
-    request.resume();
-  }
-}
-
-function inflating(request: Request): Readable {
-  // With this flush, gzip that was cut off gives what it holds rather than an error.
-  const gunzip = createGunzip({ finishFlush: constants.Z_SYNC_FLUSH }).on('error', () => undefined);
-  finished(request, (error) => error && gunzip.end());
-  return request.pipe(gunzip);
 }

@@ -4,9 +4,11 @@ import { systemClock as clock } from '../src/service/clock.js';
 import { parseAddress } from '../src/service/config.js';
 import { openStore } from '../src/service/folder.js';
 import { Problem } from '../src/service/problem.js';
+import { readAccess } from '../src/service/read-access.js';
+import { readQueue } from '../src/service/read-queue.js';
 import { runService } from '../src/service/server.js';
 import { requireFinished } from '../src/service/store-mark.js';
-import { addLabelledGauge, createTelemetry } from '../src/service/telemetry.js';
+import { addLabelledGauge, createTelemetry, refusalCounter } from '../src/service/telemetry.js';
 import { evidenceFolder } from './evidence.js';
 import { readWitnessFolder } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
@@ -43,15 +45,17 @@ export async function serveWitness(folder: string, options: { listen?: string })
     store.halted.throwIfAborted();
     if (stopping) throw new Problem(503, 'stopping', 'the witness is shutting down');
   };
-  const routes = [witnessRoutes(registry, mode, requireReady)];
+  const access = readAccess(config.read_token_sha256);
+  const guards = [access, readQueue(config.limits)];
+  const routes = [witnessRoutes({ registry, config, guards, requireReady, refused: refusalCounter(metrics) })];
   await runService(
     {
-      handler: createApp({ store, logger, metrics, routes, requireReady }),
+      handler: createApp({ store, logger, metrics, routes, access, requireReady }),
       drainMs: DRAIN_MS,
       beginStop: () => (stopping = true),
       close: () => store.close(),
     },
     address,
-    logger,
+    { folder, config, logger, metrics },
   );
 }

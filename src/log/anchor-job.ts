@@ -37,6 +37,7 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[]): J
   for (const { chain } of requests) if (!tags.has(chain)) tags.set(chain, chainTag(tenant, chain));
 
   return {
+    tenant,
     items: requests.length,
     bytes: requests.length * ANCHOR_BYTES,
     tags: [...tags.values()],

@@ -16,9 +16,10 @@ function toLeaf(bytes: Uint8Array, position: number): Leaf {
 }
 
 /** Logs public entries, identical ones once, and gives their indexes. */
-export function entryJob(entries: readonly Uint8Array[]): Job<number[]> {
+export function entryJob(entries: readonly Uint8Array[], tenant?: string): Job<number[]> {
   const candidates = entries.map(toLeaf);
   return {
+    tenant,
     items: entries.length,
     bytes: entries.reduce((total, { length }) => total + length, 0),
     hashes: candidates.map(({ hash }) => hash),

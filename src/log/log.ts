@@ -18,11 +18,16 @@ import type { LogConfig } from './config.js';
 import { minIntervals } from './pace.js';
 import { Publication } from './publication.js';
 import { Publisher } from './publisher.js';
+import { Rates } from './rates.js';
 import { Sequencer, type Job } from './sequencer.js';
+import { Shares } from './shares.js';
 import { httpTransport, type Transport } from './transport.js';
 import { WitnessClient } from './witness-client.js';
 
 export const LOG_LAYOUT = new Layout(Buffer.from('T'));
+
+/** About what a waiting request keeps in memory: itself, each of its items, and its bytes both encoded and decoded. */
+const heldBytes = ({ items, bytes }: Job<unknown>): number => 16_384 + 512 * items + 3 * bytes;
 
 export interface LogParts {
   store: Store;
@@ -42,6 +47,8 @@ export class Log {
   readonly publisher: Publisher;
   readonly sequencer: Sequencer;
   readonly #parts: LogParts;
+  readonly #rates: Rates;
+  readonly #waiting: Shares;
   readonly #stop = new AbortController();
   #stopping = false;
 
@@ -63,6 +70,8 @@ export class Log {
     const heartbeatMs = config.heartbeat_seconds * 1000;
 
     this.#parts = parts;
+    this.#rates = new Rates(config);
+    this.#waiting = new Shares(config.waiting_bytes, config.tenant_share);
     this.tree = tree;
     this.publication = publication;
     this.publisher = new Publisher({
@@ -81,7 +90,7 @@ export class Log {
       tree,
       signer,
       clock,
-      limits: { items: config.pool_items, bytes: config.pool_bytes },
+      limits: { items: config.pool_items, bytes: config.pool_bytes, tenantShare: config.tenant_share },
       writesWith: (checkpoint) => [
         ...this.publisher.writesWith(checkpoint),
         ...(isRestored ? [markWrite(undefined)] : []),
@@ -129,7 +138,20 @@ export class Log {
 
   async submit<Result>(job: Job<Result>): Promise<Result> {
     this.requireReady();
-    return this.sequencer.submit(job);
+    const submit = (): Promise<Result> => this.sequencer.submit(job);
+    return job.tenant === undefined ? submit() : this.#rates.within(job.tenant, job.items, submit);
+  }
+
+  /**
+   * The published checkpoint once it has `size` leaves, for a job that is stored. Undefined if that takes too long, if
+   * the caller has gone, or at once if too much is waiting already, as it is when the witnesses are down.
+   */
+  whenPublished(job: Job<unknown>, size: number, hangUp?: AbortSignal): Promise<SignedCheckpoint | undefined> {
+    const bytes = heldBytes(job);
+    if (this.#waiting.isFull(bytes) || this.#waiting.isOverShare(job.tenant, bytes))
+      return this.publication.reach(size, 0);
+    const waitMs = this.#parts.config.publish_wait_seconds * 1000;
+    return this.#waiting.holding(job.tenant, bytes, () => this.publication.reach(size, waitMs, hangUp));
   }
 
   view(): LogView {

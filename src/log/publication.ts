@@ -59,17 +59,18 @@ export class Publication {
   }
 
   /**
-   * The published checkpoint once it has `size` leaves; undefined if that takes longer than `timeoutMs`.
+   * The published checkpoint once it has `size` leaves; undefined if that takes longer than `timeoutMs`, or `signal` is
+   * aborted.
    * @throws the reason if the store is halted.
    */
-  async reach(size: number, timeoutMs: number): Promise<SignedCheckpoint | undefined> {
+  async reach(size: number, timeoutMs: number, signal?: AbortSignal): Promise<SignedCheckpoint | undefined> {
     const deadline = performance.now() + timeoutMs;
     for (;;) {
       this.#tree.store.halted.throwIfAborted();
       if (this.#meetsPolicy && this.#current!.size >= size) return this.#current;
       const left = deadline - performance.now();
-      if (left <= 0) return undefined;
-      await this.#changed.next(left);
+      if (left <= 0 || signal?.aborted) return undefined;
+      await this.#changed.next(left, signal);
     }
   }
 

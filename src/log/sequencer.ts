@@ -7,6 +7,7 @@ import type { Write } from '../store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Draft, Leaf, Lookups } from '../tree/draft.js';
 import type { Tree } from '../tree/tree.js';
+import { Shares } from './shares.js';
 
 /** A batch takes no further request once it has this many items, so that its first one is not kept waiting. */
 const BATCH_ITEMS = 20_000;
@@ -24,6 +25,8 @@ export interface Turn<Result> {
 
 /** One request. If its turn throws, it fails alone and adds nothing. */
 export interface Job<Result> extends Lookups {
+  /** Whose rate and share of the pool it counts against. The log's own jobs have none. */
+  tenant?: string;
   items: number;
   bytes: number;
   turn(tree: TreeSoFar): Turn<Result> | Promise<Turn<Result>>;
@@ -39,7 +42,7 @@ export interface SequencerParts {
   tree: Tree;
   signer: Signer;
   clock: Clock;
-  limits: { items: number; bytes: number };
+  limits: { items: number; bytes: number; tenantShare?: number };
   /** Further writes for the commit that stores this checkpoint. */
   writesWith(checkpoint: SignedCheckpoint): Write[];
   /** Gets each checkpoint once it is on disk. This is the only way by which a signature leaves the sequencer. */
@@ -56,19 +59,29 @@ export function signCheckpoint({ size, root }: TreeHead, signer: Signer): Signed
 export class Sequencer {
   readonly #parts: SequencerParts;
   readonly #queue: Waiting[] = [];
-  /** What is queued or being written. */
-  readonly pool = { items: 0, bytes: 0 };
+  readonly #items: Shares;
+  readonly #bytes: Shares;
   #running: Promise<void> | undefined;
 
   constructor(parts: SequencerParts) {
+    const { items, bytes, tenantShare = 1 } = parts.limits;
     this.#parts = parts;
+    this.#items = new Shares(items, tenantShare);
+    this.#bytes = new Shares(bytes, tenantShare);
+  }
+
+  /** What is queued or being written. */
+  get pool(): { items: number; bytes: number } {
+    return { items: this.#items.used, bytes: this.#bytes.used };
   }
 
   /** Resolves once what the job added, and all that it saw, is on disk. */
   submit<Result>(job: Job<Result>): Promise<Result> {
-    const { limits } = this.#parts;
-    if (this.pool.items + job.items > limits.items || this.pool.bytes + job.bytes > limits.bytes) {
+    if (this.#items.isFull(job.items) || this.#bytes.isFull(job.bytes)) {
       return Promise.reject(new Problem(503, 'pool-full', 'the log has more writes waiting than it may hold'));
+    }
+    if (this.#items.isOverShare(job.tenant, job.items) || this.#bytes.isOverShare(job.tenant, job.bytes)) {
+      return Promise.reject(new Problem(429, 'tenant-busy', 'this tenant has as many writes waiting as it may'));
     }
     this.#count(job, 1);
     return new Promise((resolve, reject) => {
@@ -82,8 +95,8 @@ export class Sequencer {
   }
 
   #count(job: Job<unknown>, sign: 1 | -1): void {
-    this.pool.items += sign * job.items;
-    this.pool.bytes += sign * job.bytes;
+    this.#items.add(job.tenant, sign * job.items);
+    this.#bytes.add(job.tenant, sign * job.bytes);
   }
 
   async #run(): Promise<void> {

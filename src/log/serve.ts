@@ -5,6 +5,8 @@ import { systemClock } from '../service/clock.js';
 import { parseAddress } from '../service/config.js';
 import { startControl } from '../service/control.js';
 import { readPolicy } from '../service/policy-file.js';
+import { readAccess } from '../service/read-access.js';
+import { readQueue } from '../service/read-queue.js';
 import { runService } from '../service/server.js';
 import { createTelemetry } from '../service/telemetry.js';
 import { treeRoutes } from '../service/tree-routes.js';
@@ -30,17 +32,19 @@ export async function serveLog(folder: string, options: { listen?: string; polic
   addLogMetrics(metrics, log);
 
   const view = log.view.bind(log);
-  const routes = [writeRoutes(log, tokens, config), tokenRoutes(tokens, logger), treeRoutes(view), anchorRoutes(view)];
+  const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
+  const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
+  const routes = [writeRoutes(log, tokens, config), tokenRoutes(tokens, logger), ...reads];
   const stopControl = await startControl(folder, [backupRoute(store)], logger);
   await runService(
     {
-      handler: createApp({ store, logger, metrics, routes, requireReady: () => log.requireReady() }),
+      handler: createApp({ store, logger, metrics, routes, access, requireReady: () => log.requireReady() }),
       drainMs: (config.publish_wait_seconds + 5) * 1000,
       start: () => log.start(),
       beginStop: () => log.beginStop(),
       close: () => Promise.all([log.stop(), stopControl()]).then(() => store.close()),
     },
     address,
-    logger,
+    { folder, config, logger, metrics },
   );
 }

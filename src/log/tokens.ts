@@ -1,5 +1,6 @@
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { Problem } from '../service/problem.js';
+import { bearerToken } from '../service/request.js';
 import type { Clock } from '../service/clock.js';
 import { checkedValue, jsonWrite, unsealed } from '../store/checked.js';
 import { pack } from '../store/keys.js';
@@ -65,9 +66,7 @@ export class Tokens {
 
   /** @throws a 401 problem. */
   authenticate(authorization: string | undefined): Caller {
-    const [, token] = /^Bearer +(\S+)$/i.exec(authorization ?? '') ?? [];
-    if (!token) throw new Problem(401, 'no-token', 'this route needs the header "Authorization: Bearer TOKEN"');
-    const digest = hashToken(token);
+    const digest = hashToken(bearerToken(authorization));
     const grant = this.#byHash.get(digest);
     if (!grant && timingSafeEqual(Buffer.from(digest), this.#operatorHash)) return 'operator';
     if (!grant) throw new Problem(401, 'bad-token', 'the token is not one of this log');
@@ -76,6 +75,12 @@ export class Tokens {
       throw new Problem(401, 'bad-token', `the token expired at ${grant.expires_at}`);
     }
     return grant;
+  }
+
+  /** Any tenant may read a private log, whatever its scopes. @throws a 401 or 403 problem. */
+  requireTenant(authorization: string | undefined): void {
+    if (this.authenticate(authorization) !== 'operator') return;
+    throw new Problem(403, 'missing-scope', "the operator's token only manages tokens, and does not read");
   }
 
   async create(wanted: Pick<Grant, 'tenant' | 'scopes' | 'expires_at'>): Promise<Grant & { token: string }> {

@@ -2,16 +2,18 @@
 export class Wakeup {
   readonly #sleepers = new Set<() => void>();
 
-  /** Resolves at the next `wake`, or after `timeoutMs`. */
-  next(timeoutMs?: number): Promise<void> {
+  /** Resolves at the next `wake`, after `timeoutMs`, or when `signal` is aborted. */
+  next(timeoutMs?: number, signal?: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       const finish = (): void => {
         clearTimeout(timer);
         this.#sleepers.delete(finish);
+        signal?.removeEventListener('abort', finish);
         resolve();
       };
       const timer = timeoutMs === undefined ? undefined : setTimeout(finish, timeoutMs);
       this.#sleepers.add(finish);
+      signal?.addEventListener('abort', finish);
     });
   }
 

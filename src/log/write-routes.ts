@@ -4,10 +4,11 @@ import { MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
 import { historyPage } from '../service/anchor-routes.js';
 import { BYTES, reply, strictRouter, TEXT } from '../service/app.js';
 import { badRequest } from '../service/problem.js';
-import { queryText, readBody, readJsonBody } from '../service/request.js';
+import { hangUpOf, queryText, readBody, readJsonBody } from '../service/request.js';
 import { proofOf } from '../tree/checkpoints.js';
 import { anchorJob } from './anchor-job.js';
 import { parseAnchors, parseEntries } from './bodies.js';
+import { bodiesInFlight } from './bodies-in-flight.js';
 import { MAX_BODY_BYTES, type LogConfig } from './config.js';
 import { entryJob } from './entry-job.js';
 import type { Log } from './log.js';
@@ -16,6 +17,7 @@ import { requireScope, type Grant, type Scope, type Tokens } from './tokens.js';
 
 export function writeRoutes(log: Log, tokens: Tokens, config: LogConfig): Router {
   const router = strictRouter();
+  const withinShare = bodiesInFlight(config);
   const authorise = (request: Request, scope: Scope): Grant =>
     requireScope(tokens.authenticate(request.headers.authorization), scope);
 
@@ -26,8 +28,7 @@ export function writeRoutes(log: Log, tokens: Tokens, config: LogConfig): Router
     read: (request: Request, limit: number) => Promise<Body>,
     limit = MAX_BODY_BYTES,
   ): Promise<{ body: Body; tenant: string }> {
-    authorise(request, scope);
-    const body = await read(request, limit);
+    const body = await withinShare(authorise(request, scope).tenant, request, limit, () => read(request, limit));
     return { body, tenant: authorise(request, scope).tenant };
   }
 
@@ -36,8 +37,7 @@ export function writeRoutes(log: Log, tokens: Tokens, config: LogConfig): Router
     if (wait !== 'published' && wait !== 'stored') throw badRequest('"wait" is neither "published" nor "stored"');
     const indexes = await log.submit(job);
     const checkpoint =
-      wait === 'published' &&
-      (await log.publication.reach(Math.max(...indexes) + 1, config.publish_wait_seconds * 1000));
+      wait === 'published' && (await log.whenPublished(job, Math.max(...indexes) + 1, hangUpOf(response)));
     if (!checkpoint) response.status(202).json({ indexes, checkpoint: null, proof: null });
     else
       response.json({
@@ -53,13 +53,13 @@ export function writeRoutes(log: Log, tokens: Tokens, config: LogConfig): Router
   });
 
   router.post('/v1/entries', async (request, response) => {
-    const { body } = await receive(request, 'publish', readJsonBody);
-    await answerWithReceipt(request, response, entryJob(parseEntries(body)));
+    const { body, tenant } = await receive(request, 'publish', readJsonBody);
+    await answerWithReceipt(request, response, entryJob(parseEntries(body), tenant));
   });
 
   router.post('/add', async (request, response) => {
-    const { body } = await receive(request, 'publish', readBody, MAX_LEAF_BYTES);
-    const [index] = await log.submit(entryJob([body]));
+    const { body, tenant } = await receive(request, 'publish', readBody, MAX_LEAF_BYTES);
+    const [index] = await log.submit(entryJob([body], tenant));
     reply(response, TEXT, String(index));
   });
 

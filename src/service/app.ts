@@ -5,14 +5,19 @@ import helmet from 'helmet';
 import { Histogram } from 'prom-client';
 import type { Store } from '../store/store.js';
 import { notFound, Problem, sendProblem, toProblem } from './problem.js';
-import { addGauge, type Telemetry } from './telemetry.js';
+import { readAccess } from './read-access.js';
+import { addGauge, refusalCounter, type Telemetry } from './telemetry.js';
 
 export const TEXT = 'text/plain; charset=utf-8';
 export const BYTES = 'application/octet-stream';
 
+const REFUSALS = [401, 413, 429, 503];
+
 export interface AppParts extends Telemetry {
   store: Store;
-  routes: Router[];
+  routes: RequestHandler[];
+  /** Who may read the metrics. By default, anyone. */
+  access?: RequestHandler;
   /** @throws why the server takes no writes now. */
   requireReady(): void;
 }
@@ -52,18 +57,20 @@ export function createApp(parts: AppParts): Express {
   app.use(operationalRoutes(parts), ...parts.routes, () => {
     throw notFound('there is no such route');
   });
-  app.use(answerError(parts));
+  app.use(countRefusals(parts), answerError(parts));
   return app;
 }
 
-function operationalRoutes({ metrics, requireReady }: AppParts): Router {
+function operationalRoutes({ metrics, requireReady, access = readAccess(undefined) }: AppParts): Router {
   return strictRouter()
     .get('/healthz', (_request, response) => reply(response, TEXT, 'ok\n'))
     .get('/readyz', (_request, response) => {
       requireReady();
       reply(response, TEXT, 'ok\n');
     })
-    .get('/metrics', async (_request, response) => reply(response, metrics.contentType, await metrics.metrics()));
+    .get('/metrics', access, async (_request, response) =>
+      reply(response, metrics.contentType, await metrics.metrics()),
+    );
 }
 
 function measure({ logger, metrics }: Telemetry): RequestHandler {
@@ -84,6 +91,15 @@ function measure({ logger, metrics }: Telemetry): RequestHandler {
       logger.debug({ ...labels, seconds }, 'request');
     });
     next();
+  };
+}
+
+function countRefusals({ metrics }: Telemetry): ErrorRequestHandler {
+  const refused = refusalCounter(metrics);
+  return (error: unknown, _request, _response, next) => {
+    const problem = toProblem(error);
+    if (problem && REFUSALS.includes(problem.status)) refused(problem.code);
+    next(error);
   };
 }
 

@@ -6,11 +6,14 @@ import { StoreError } from '../store/store.js';
 export class Problem extends Error {
   readonly status: number;
   readonly code: string;
+  /** For a 429 or a 503. */
+  readonly retrySeconds: number;
 
-  constructor(status: number, code: string, detail: string) {
+  constructor(status: number, code: string, detail: string, retrySeconds = 1) {
     super(detail);
     this.status = status;
     this.code = code;
+    this.retrySeconds = retrySeconds;
   }
 }
 
@@ -33,11 +36,11 @@ export function toProblem(error: unknown): Problem | undefined {
   return undefined;
 }
 
-export function sendProblem(response: ServerResponse, { status, code, message }: Problem): void {
+export function sendProblem(response: ServerResponse, { status, code, message, retrySeconds }: Problem): void {
   response.statusCode = status;
   response.setHeader('Content-Type', 'application/problem+json');
   response.setHeader('Cache-Control', 'no-store');
   if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-  if (status === 503) response.setHeader('Retry-After', '1');
+  if (status === 429 || status === 503) response.setHeader('Retry-After', retrySeconds);
   response.end(JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, code, detail: message }));
 }

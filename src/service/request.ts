@@ -1,4 +1,4 @@
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Request } from 'express';
 import getRawBody from 'raw-body';
 import { parseDecimal, parseUtf8 } from '../../proofs/encoding.js';
@@ -21,6 +21,21 @@ export async function readBody(request: IncomingMessage, limit: number): Promise
 export async function readJsonBody(request: IncomingMessage, limit: number): Promise<unknown> {
   const text = parseUtf8(await readBody(request, limit), 'the body');
   return parseStrictJson(text.replace(/^\ufeff/, ''), 'the body');
+}
+
+/** @throws a 401 problem. */
+export function bearerToken(authorization: string | undefined): string {
+  const [, token] = /^Bearer +(\S+)$/i.exec(authorization ?? '') ?? [];
+  if (token) return token;
+  throw new Problem(401, 'no-token', 'this route needs the header "Authorization: Bearer TOKEN"');
+}
+
+/** Aborted once the caller has gone without its answer. */
+export function hangUpOf(response: ServerResponse): AbortSignal {
+  const hangUp = new AbortController();
+  if (response.destroyed) hangUp.abort();
+  else response.once('close', () => response.writableEnded || hangUp.abort());
+  return hangUp.signal;
 }
 
 export function queryText(request: Request, name: string): string | undefined {

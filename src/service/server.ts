@@ -1,13 +1,10 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener, type Server } from 'node:http';
+import type { RequestListener, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Logger } from 'pino';
 import { AnchorlogError } from '../../proofs/errors.js';
 import type { Address } from './config.js';
 import { systemCause } from './files.js';
-
-/** Longer than the idle limit of the usual load balancers, and than the log's heartbeat. */
-const KEEP_ALIVE_MS = 75_000;
+import { createListener, type ListenerParts } from './listener.js';
 
 export interface Service {
   handler: RequestListener;
@@ -22,13 +19,14 @@ export interface Service {
 }
 
 /** Serves until SIGTERM or SIGINT, then answers what it took and stops. */
-export async function runService(service: Service, address: Address, logger: Logger): Promise<void> {
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, service.handler);
+export async function runService(service: Service, address: Address, parts: ListenerParts): Promise<void> {
+  const { logger, config } = parts;
   // Node ignores this signal only until write-file-atomic has run. A write past a limit on file size must fail, not kill.
   process.on('SIGXFSZ', () => undefined);
   try {
     const stopRequested = whenAskedToStop();
-    const url = await listen(server, address);
+    const server = await createListener(service.handler, parts);
+    const url = `${config.tls ? 'https' : 'http'}://${await listen(server, address)}`;
     logger.info({ url }, 'listening');
     service.start?.();
     process.send?.({ url });
@@ -58,7 +56,7 @@ async function listen(server: Server, { host, port }: Address): Promise<string> 
     throw new AnchorlogError('cannot-listen', `cannot listen on ${host}:${port}: ${systemCause(cause)}`, { cause });
   }
   const bound = server.address() as AddressInfo;
-  return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
+  return `${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
 }
 
 async function drain(server: Server, limitMs: number): Promise<void> {

@@ -1,5 +1,5 @@
 import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
-import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
 
 /** Neither may be given a key, a token, a chain's name or an entry. */
 export interface Telemetry {
@@ -15,6 +15,15 @@ export function createTelemetry(name: string, level: string): Telemetry {
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics });
   return { logger: pino({ name, level, formatters, timestamp: stdTimeFunctions.isoTime }, output), metrics };
+}
+
+/** Counts what a limit or a missing token turned away, by a reason from a fixed set. */
+export function refusalCounter(metrics: Registry): (reason: string) => void {
+  const name = 'anchorlog_refusals_total';
+  const counter =
+    (metrics.getSingleMetric(name) as Counter | undefined) ??
+    new Counter({ name, help: 'Requests and connections turned away', labelNames: ['reason'], registers: [metrics] });
+  return (reason) => counter.inc({ reason });
 }
 
 export function addGauge(metrics: Registry, name: string, help: string, read: () => number): void {

@@ -12,7 +12,7 @@ import { badRequest, notFound } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
 import { publishedCheckpoint, publishedTree, refusingEscapes, type ViewFinder } from './view.js';
 
-const IMMUTABLE = 'public, max-age=31536000, immutable';
+const IMMUTABLE = 'max-age=31536000, immutable';
 const JSON_TYPE = 'application/json; charset=utf-8';
 
 /** The checkpoint, tiles and proofs. */
@@ -40,7 +40,8 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
     } else {
       body = (await tree.tile(tile.level, tile.index)).hashes(tile.width);
     }
-    reply(response.setHeader('Cache-Control', IMMUTABLE), BYTES, body);
+    const audience = response.locals.isPrivate ? 'private' : 'public';
+    reply(response.setHeader('Cache-Control', `${audience}, ${IMMUTABLE}`), BYTES, body);
   });
 
   router.get('/v1/proof/:index', async (request, response) => {

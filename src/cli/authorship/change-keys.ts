@@ -2,6 +2,7 @@ import { keyRecord, type KeyEvent, type Place } from '../../../proofs/authorship
 import type { KeyEntry, KeyHistory } from '../../../proofs/authorship/key-history.js';
 import { AnchorlogError, messageOf, quote } from '../../../proofs/errors.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
+import { readTokenFor, type ReadTokens } from '../../../proofs/read-tokens.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { Connection, type ConnectionOptions } from '../../client/connection.js';
 import { storedHistory } from '../../client/stored-history.js';
@@ -16,6 +17,7 @@ import { emptyHistory, readHistory, withLock, writeHistory } from './history-fil
 interface Settings extends ConnectionOptions {
   policy: Policy;
   chain: string;
+  readTokens?: ReadTokens;
 }
 
 /** Gives the event to append, or the position of the record that says so already, which makes a second run safe. */
@@ -29,6 +31,9 @@ export async function changeKeys(
 ): Promise<{ anchored: Anchored; unproven: KeyEntry[] }> {
   const { chain, policy, url } = settings;
   const connection = new Connection(settings);
+  // The writer's own token reads a private log.
+  const hasOwn = readTokenFor(settings.readTokens, connection.endpoint.url) !== undefined;
+  const readTokens = hasOwn ? settings.readTokens : { ...settings.readTokens, [url]: settings.token };
   const tenant = await connection.tenant();
   const anchor = (wait?: 'stored'): Promise<Anchored> =>
     ChainFile.use(path, (file) => anchorFile(file, { ...settings, profile: AAT, wait }));
@@ -60,6 +65,6 @@ export async function changeKeys(
       const message = `the change is in ${path}, but may not be anchored; run this again: ${messageOf(cause)}`;
       throw new AnchorlogError('not-anchored', message, { cause });
     });
-    return { anchored, unproven: await saveEndProofs(path, history, { policy, log: url, tenant, chain }) };
+    return { anchored, unproven: await saveEndProofs(path, history, { policy, log: url, tenant, chain, readTokens }) };
   });
 }

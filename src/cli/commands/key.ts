@@ -3,7 +3,7 @@ import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
 import { rotation } from '../../../proofs/authorship/key-events.js';
 import { describeKey, KEYS_CHAIN, type KeyEntry } from '../../../proofs/authorship/key-history.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../../../proofs/tlog/keys.js';
-import { EXIT, withExample } from '../../service/command.js';
+import { EXIT, withExample, withReadTokens } from '../../service/command.js';
 import { print, printAll, printJson, remark } from '../../service/terminal.js';
 import { changeKeys, type Change } from '../authorship/change-keys.js';
 import { saveEndProofs } from '../authorship/end-proofs.js';
@@ -25,7 +25,7 @@ const keyIn = (vkey: string): VerifierKey => parseVkey(vkey.trim(), NOTE_KEY);
 export function addKeyCommands(program: Command): void {
   const key = withExample(program.command('key'), NEW_EXAMPLE).description("manage writers' keys and their history");
   const changing = (name: string, example: string, description: string): Command =>
-    withExample(key.command(name), `anchorlog key ${name} keys.jsonl ${example}`)
+    withExample(withReadTokens(key.command(name)), `anchorlog key ${name} keys.jsonl ${example}`)
       .description(description)
       .argument('<history>', HISTORY)
       .addOption(keysChain())
@@ -99,7 +99,7 @@ function apply(path: string, options: ChangeFlags, done: string, change: Change)
     if (path === '-' || /\.gz$/i.test(path)) throw wrongCall('a key history is changed as a plain file');
     const policy = (await optionalPolicy(options)) ?? (await requiredPolicy(options));
     const settings = { ...(await connectionOptions(options, policy)), policy, chain: options.keysChain };
-    const { anchored, unproven } = await changeKeys(path, change, settings);
+    const { anchored, unproven } = await changeKeys(path, change, { ...settings, readTokens: options.readTokens });
     if (!anchored.receipt.published) {
       print(`Stored, but not yet witnessed: ${done}. Run this again.`);
       process.exitCode = EXIT.unconfirmed;
