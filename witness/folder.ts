@@ -4,12 +4,12 @@ import { z } from 'zod';
 import { AnchorlogError } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { COSIGNER_KEY, formatVkey, NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
-import type { Signer } from '../proofs/tlog/note.js';
 import { serverSettings } from '../src/service/config.js';
 import { createFile, replaceFile } from '../src/service/files.js';
 import { claimFolder, CONFIG_FILE, createStore, requireInitialised } from '../src/service/folder.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../src/service/json-file.js';
-import { createKeyFile, readKeyFile, requireKeyName } from '../src/service/key-file.js';
+import { createKeyFile, requireKeyName, type ServerKey } from '../src/service/key-file.js';
+import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/rotation.js';
 
 export const MODES = ['mirror', 'checkpoint'] as const;
 export type Mode = (typeof MODES)[number];
@@ -41,7 +41,7 @@ export type LogFile = z.output<typeof logFileSchema>;
 /** @returns the witness's vkey. */
 export async function initWitness(folder: string, name: string, mode: Mode): Promise<string> {
   requireKeyName(name, 'the name');
-  await claimFolder(folder, [KEY_FILE, LOGS_FOLDER]);
+  await claimFolder(folder, [KEY_FILE, nextKeyFile(KEY_FILE), LOGS_FOLDER]);
   const vkey = formatVkey((await createKeyFile(join(folder, KEY_FILE), name, COSIGNER_KEY)).key);
   await createFile(join(folder, CONFIG_FILE), formatJsonFile(configSchema.parse({ version: 1, mode })));
   await mkdir(join(folder, LOGS_FOLDER));
@@ -49,16 +49,21 @@ export async function initWitness(folder: string, name: string, mode: Mode): Pro
   return vkey;
 }
 
-export async function readWitnessFolder(folder: string): Promise<{ signer: Signer; config: WitnessConfig }> {
+export async function readWitnessFolder(folder: string): Promise<{ signer: ServerKey; config: WitnessConfig }> {
   requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
   return {
-    signer: await readKeyFile(join(folder, KEY_FILE), COSIGNER_KEY),
+    signer: await readKeys(folder, KEY_FILE, COSIGNER_KEY),
     config: await readJsonFile(join(folder, CONFIG_FILE), configSchema),
   };
 }
 
 export function requireWitness(folder: string): void {
   requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+}
+
+export async function rotateWitnessKey(folder: string, options?: { finish?: boolean }): Promise<Rotation> {
+  const { config } = await readWitnessFolder(folder);
+  return rotateKey(folder, { role: config.mode, keyFile: KEY_FILE, type: COSIGNER_KEY }, options);
 }
 
 // Each log is a file of its own, outside the store, so that one can be added while the witness serves.
@@ -101,5 +106,19 @@ export async function addLog(
   }
   const file: LogFile = { version: 1, origin, vkeys: [...new Set([...(known?.vkeys ?? []), vkey])], opaque };
   await replaceFile(logPath(folder, originHash(origin)), formatJsonFile(file));
+  return file;
+}
+
+/** Accepts a log's key no longer. Doing it again changes nothing. */
+export async function removeLogKey(folder: string, vkey: string, options: { origin?: string }): Promise<LogFile> {
+  requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+  const hash = originHash(options.origin ?? parseVkey(vkey, NOTE_KEY).name);
+  const known = await readLogFile(folder, hash);
+  if (!known) throw new AnchorlogError('bad-argument', 'this witness does not follow that log');
+  const file = { ...known, vkeys: known.vkeys.filter((other) => other !== vkey) };
+  if (file.vkeys.length === 0) {
+    throw new AnchorlogError('bad-argument', "that is the log's only key here: add its new one first");
+  }
+  await replaceFile(logPath(folder, hash), formatJsonFile(file));
   return file;
 }

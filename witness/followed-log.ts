@@ -6,7 +6,15 @@ import { checkConsistency } from '../proofs/merkle/check.js';
 import { EMPTY_ROOT } from '../proofs/merkle/hash.js';
 import { originHash, type CheckpointNote } from '../proofs/tlog/checkpoint.js';
 import { noteKeyOf, type VerifierKey } from '../proofs/tlog/keys.js';
-import { checkSignatures, cosign, formatNote, formatSignature, parseNote, type Signer } from '../proofs/tlog/note.js';
+import {
+  checkSignatures,
+  cosign,
+  formatNote,
+  formatSignature,
+  parseNote,
+  signersOf,
+  type Signer,
+} from '../proofs/tlog/note.js';
 import type { AddCheckpoint } from '../proofs/tlog/witness-protocol.js';
 import type { Clock } from '../src/service/clock.js';
 import { badRequest, Problem } from '../src/service/problem.js';
@@ -30,6 +38,11 @@ export interface WitnessParts {
   mode: Mode;
   clock: Clock;
   evidence: EvidenceKeeper;
+}
+
+/** The witness's keys as they sign notes, such as statuses. */
+export function noteSignerOf(signer: Signer): Signer {
+  return { ...signer, key: noteKeyOf(signer.key), next: signer.next && noteSignerOf(signer.next) };
 }
 
 export function layoutOf(origin: string): Layout {
@@ -79,7 +92,7 @@ export class FollowedLog {
   view(): LogView {
     const { mode, signer, clock } = this.parts;
     if (mode === 'checkpoint') return { checkpoint: this.published, clock };
-    const statusSigner = this.opaque ? undefined : { ...signer, key: noteKeyOf(signer.key) };
+    const statusSigner = this.opaque ? undefined : noteSignerOf(signer);
     return { checkpoint: this.published, tree: this.tree, statusSigner, clock };
   }
 
@@ -93,12 +106,13 @@ export class FollowedLog {
   cosigned(checkpoint: SignedCheckpoint): { checkpoint: SignedCheckpoint; line: string } {
     const { signer, clock } = this.parts;
     // The specification does not allow a time of zero.
-    const signature = cosign(checkpoint.text, Math.max(1, clock()), signer);
+    const time = Math.max(1, clock());
+    const own = signersOf(signer).map((one) => cosign(checkpoint.text, time, one));
     const others = parseNote(checkpoint.note, 'the checkpoint').signatures.filter(
-      ({ name, keyId }) => name !== signature.name || keyId !== signature.keyId,
+      ({ name, keyId }) => !own.some((signature) => name === signature.name && keyId === signature.keyId),
     );
-    const note = formatNote({ text: checkpoint.text, signatures: [...others, signature] });
-    return { checkpoint: { ...checkpoint, note }, line: formatSignature(signature) };
+    const note = formatNote({ text: checkpoint.text, signatures: [...others, ...own] });
+    return { checkpoint: { ...checkpoint, note }, line: own.map(formatSignature).join('') };
   }
 
   /** @returns the body of a 200, or, if `old` is wrong, the size that it should have been. */

@@ -1,10 +1,13 @@
 #!/usr/bin/env node
+import { existsSync } from 'node:fs';
 import { Option } from 'commander';
+import { AnchorlogError } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../proofs/tlog/keys.js';
-import { createProgram, runProgram, withExample, withReadTokens } from '../src/service/command.js';
-import { print } from '../src/service/terminal.js';
-import { addLog, initWitness, MODES, readWitnessFolder, type Mode } from './folder.js';
+import { createProgram, EXIT, runProgram, withExample, withReadTokens } from '../src/service/command.js';
+import { replaceFile } from '../src/service/files.js';
+import { print, remark } from '../src/service/terminal.js';
+import { addLog, initWitness, MODES, readWitnessFolder, removeLogKey, rotateWitnessKey, type Mode } from './folder.js';
 
 const program = createProgram('anchorlog-witness', "Cosign other people's transparency logs, and keep a copy of them.");
 
@@ -39,6 +42,29 @@ withExample(program.command('add-log'), 'anchorlog-witness add-log ./witness "$(
     print(`Following ${origin}, under /${originHash(origin)}/`);
   });
 
+withExample(program.command('remove-key'), 'anchorlog-witness remove-key ./witness "$(cat old-log.vkey)"')
+  .description('accept one key of a log no longer; works while the witness serves')
+  .argument('<dir>', "the witness's folder")
+  .argument('<vkey>', 'the key that the log has retired')
+  .option('--origin <origin>', "which log (default: the key's name)")
+  .action(async (folder: string, vkey: string, options: { origin?: string }) => {
+    const { origin, vkeys } = await removeLogKey(folder, vkey.trim(), options);
+    print(`Accepting for ${origin} only:`, ...vkeys);
+  });
+
+withExample(program.command('rotate-key'), 'anchorlog-witness rotate-key ./witness > new.vkey')
+  .description('give a stopped witness a second key, and print its vkey; it signs with both until --finish')
+  .argument('<dir>', "the witness's folder")
+  .option('--finish', 'end the overlap, once every policy has the new key')
+  .action(async (folder: string, options: { finish?: boolean }) => {
+    print((await rotateWitnessKey(folder, options)).vkey);
+    remark(
+      options.finish
+        ? 'The witness signs with this key alone.'
+        : 'The witness signs with both keys. Give this one to its logs, and their writers and auditors, before you --finish.',
+    );
+  });
+
 withExample(program.command('serve'), 'anchorlog-witness serve ./witness --listen 127.0.0.1:7301')
   .description('run the witness until SIGTERM')
   .argument('<dir>', "the witness's folder")
@@ -53,6 +79,30 @@ withExample(program.command('evidence'), 'anchorlog-witness evidence ./witness')
   .option('--json', 'print JSON')
   .action(async (folder: string, options: { json?: boolean }) => {
     await (await import('./evidence-list.js')).printEvidence(folder, options);
+  });
+
+withExample(program.command('import'), 'anchorlog-witness import ./witness log.export --out log.answer')
+  .summary('take an export from a log that cannot reach this witness; works while it serves')
+  .description(
+    'Check and cosign what "anchorlog witness-export" saved, and write the answer to carry back. Exits 1 if the witness refuses it, and 3 if it needs another export.',
+  )
+  .argument('<dir>', "the witness's folder")
+  .argument('<file>', 'the export')
+  .requiredOption('--out <file>', 'where to save the answer')
+  .action(async (folder: string, file: string, { out }: { out: string }) => {
+    if (existsSync(out)) throw new AnchorlogError('exists', `${out} exists already, and an answer never overwrites`);
+    const { answer, outcome, size, refusal } = await (await import('./import.js')).importFile(folder, file);
+    await replaceFile(out, answer);
+    const [what, code] = (
+      {
+        cosigned: [`Cosigned size ${size}`, EXIT.ok],
+        ahead: [`This witness is past size ${size} already`, EXIT.ok],
+        gap: ['The export does not begin where this witness stands, so it needs another', EXIT.unconfirmed],
+        refused: [`Refused: ${refusal}`, EXIT.failed],
+      } as const
+    )[outcome];
+    print(`${what}. Carry ${out} back to the log.`);
+    process.exitCode = code;
   });
 
 withExample(withReadTokens(program.command('fsck')), 'anchorlog-witness fsck ./witness --repair')

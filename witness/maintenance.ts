@@ -1,9 +1,7 @@
 import { AnchorlogError, quote } from '../proofs/errors.js';
 import type { ReadTokens } from '../proofs/read-tokens.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
-import { formatVkey } from '../proofs/tlog/keys.js';
 import { systemClock } from '../src/service/clock.js';
-import { openStore } from '../src/service/folder.js';
 import {
   checkTree,
   storedCheckpoint,
@@ -13,6 +11,7 @@ import {
   type TreeToCheck,
 } from '../src/service/fsck.js';
 import { findCopy } from '../src/service/published-log.js';
+import { keysEverUsed, openOwnStore } from '../src/service/rotation.js';
 import { markWrite, readMark, requireFinished } from '../src/service/store-mark.js';
 import { getJson } from '../src/store/checked.js';
 import { StoreError, type Store } from '../src/store/store.js';
@@ -29,7 +28,7 @@ const NEW_KEY = 'A witness that does not know what it cosigned must not go on: m
 
 async function withStore<T>(folder: string, action: (store: Store, mode: Mode) => Promise<T>): Promise<T> {
   const { signer, config } = await readWitnessFolder(folder);
-  const store = await openStore(folder, { role: config.mode, vkey: formatVkey(signer.key) });
+  const store = await openOwnStore(folder, config.mode, signer);
   return action(store, config.mode).finally(() => store.close());
 }
 
@@ -55,9 +54,12 @@ export async function checkWitness(
   async function checkOne(store: Store, mode: Mode, origin: string): Promise<Health[]> {
     const layout = layoutOf(origin);
     const latest = await storedCheckpoint(store, layout.latestCheckpoint(), 'the latest checkpoint', []);
-    const published = await storedCheckpoint(store, layout.publishedCheckpoint(), 'the cosigned checkpoint', [
-      signer.key,
-    ]);
+    const published = await storedCheckpoint(
+      store,
+      layout.publishedCheckpoint(),
+      'the cosigned checkpoint',
+      keysEverUsed(signer),
+    );
     const settings = await getJson<{ opaque: boolean }>(store, layout.settings());
     const head = await storedHead(store, layout);
     if (Boolean(settings) !== Boolean(latest) || (latest?.size ?? 0) < Math.max(published?.size ?? 0, head.size)) {

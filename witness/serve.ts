@@ -1,17 +1,18 @@
-import { formatVkey } from '../proofs/tlog/keys.js';
 import { createApp } from '../src/service/app.js';
 import { systemClock as clock } from '../src/service/clock.js';
 import { parseAddress } from '../src/service/config.js';
-import { openStore } from '../src/service/folder.js';
+import { startControl } from '../src/service/control.js';
 import { Problem } from '../src/service/problem.js';
 import { readAccess } from '../src/service/read-access.js';
 import { readQueue } from '../src/service/read-queue.js';
+import { openOwnStore } from '../src/service/rotation.js';
 import { runService } from '../src/service/server.js';
 import { requireFinished } from '../src/service/store-mark.js';
 import { addLabelledGauge, createTelemetry, refusalCounter } from '../src/service/telemetry.js';
 import { evidenceFolder } from './evidence.js';
 import { readWitnessFolder } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
+import { importRoutes } from './import.js';
 import { LogRegistry } from './registry.js';
 import { witnessRoutes } from './routes.js';
 
@@ -29,7 +30,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const address = parseAddress(options.listen ?? config.listen);
   const { logger, metrics } = createTelemetry('anchorlog-witness', config.log_level);
 
-  const store = await openStore(folder, { role: mode, vkey: formatVkey(signer.key) });
+  const store = await openOwnStore(folder, mode, signer);
   await requireFinished(store);
   const evidence = evidenceFolder(folder, clock, logger);
   const registry = await LogRegistry.open(folder, { store, signer, mode, clock, evidence });
@@ -48,12 +49,13 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const access = readAccess(config.read_token_sha256);
   const guards = [access, readQueue(config.limits)];
   const routes = [witnessRoutes({ registry, config, guards, requireReady, refused: refusalCounter(metrics) })];
+  const stopControl = await startControl(folder, [importRoutes(registry)], logger);
   await runService(
     {
       handler: createApp({ store, logger, metrics, routes, access, requireReady }),
       drainMs: DRAIN_MS,
       beginStop: () => (stopping = true),
-      close: () => store.close(),
+      close: () => stopControl().then(() => store.close()),
     },
     address,
     { folder, config, logger, metrics },

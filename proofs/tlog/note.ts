@@ -24,6 +24,12 @@ export interface Note {
 export interface Signer {
   key: VerifierKey;
   sign(message: Uint8Array): Uint8Array;
+  /** In the overlap of a rotation, the key that signs beside this one. */
+  next?: Signer;
+}
+
+export function signersOf(signer: Signer): Signer[] {
+  return signer.next ? [signer, signer.next] : [signer];
 }
 
 /** Signed text is never repaired, so the usual ways in which an editor spoils it are named. */
@@ -69,8 +75,14 @@ export function formatNote({ text, signatures }: Note): string {
   return `${text}\n${signatures.map(formatSignature).join('')}`;
 }
 
-export function signNote(text: string, { key, sign }: Signer): string {
-  return formatNote({ text, signatures: [{ name: key.name, keyId: key.id, bytes: sign(utf8ToBytes(text)) }] });
+export function signNote(text: string, signer: Signer): string {
+  const message = utf8ToBytes(text);
+  const signatures = signersOf(signer).map(({ key, sign }) => ({
+    name: key.name,
+    keyId: key.id,
+    bytes: sign(message),
+  }));
+  return formatNote({ text, signatures });
 }
 
 export function cosign(text: string, time: number, { key, sign }: Signer): Signature {

@@ -3,6 +3,7 @@ import { createProgram, runProgram, withExample } from '../service/command.js';
 import { addAnchorCommand } from './commands/anchor.js';
 import { addAuditCommand } from './commands/audit.js';
 import { addBundleCommand } from './commands/bundle.js';
+import { addExchangeCommands } from './commands/exchange.js';
 import { addHistoryCommand } from './commands/history.js';
 import { addMaintenanceCommands } from './commands/maintenance.js';
 import { addKeyCommands } from './commands/key.js';
@@ -10,6 +11,7 @@ import { addMonitorCommand } from './commands/monitor.js';
 import { addPolicyCommands } from './commands/policy.js';
 import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
 import { addProofVerifyCommand, VERIFY_EXAMPLE } from './commands/proof-verify.js';
+import { addRotateKeyCommand } from './commands/rotate-key.js';
 import { addServerCommands } from './commands/server.js';
 import { addSignCommands } from './commands/sign.js';
 import { addTokenCommands } from './commands/token.js';
@@ -34,6 +36,8 @@ addProofVerifyCommand(proof);
 
 addServerCommands(program);
 addMaintenanceCommands(program);
+addRotateKeyCommand(program);
+addExchangeCommands(program);
 addPolicyCommands(program);
 addTokenCommands(program);
 

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { quote } from '../../proofs/errors.js';
-import { parsePolicy, policyLines, policyWords, type Policy } from '../../proofs/tlog/policy.js';
+import { formatVkey } from '../../proofs/tlog/keys.js';
+import { parsePolicy, policyLines, policyWords, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { inFile, replaceFile } from '../service/files.js';
 import { readPolicyText } from '../service/policy-file.js';
 import { wrongCall } from './options.js';
@@ -39,6 +40,17 @@ export class PolicyEditor {
     this.#lines.splice(lastOfKind < 0 ? firstLater : lastOfKind + 1, 0, lineOf(keyword, ...words));
   }
 
+  /** The new key takes the witness's place in the quorum. The old one stays listed, and counts for nothing. */
+  rotateWitness(name: string, vkey: string): void {
+    const witness = this.policy.witnesses.find((one) => one.name === name);
+    if (!witness) throw wrongCall(`${this.#path} has no witness called ${quote(name)}`);
+    const { key, url } = witness;
+    if (formatVkey(key) === vkey.trim()) return;
+    const at = this.#lines.findIndex((line) => policyWords(line)[0] === 'witness' && policyWords(line)[1] === name);
+    const retired = lineOf('witness', retiredName(name, witness), formatVkey(key), url);
+    this.#lines.splice(at, 1, lineOf('witness', name, vkey, url), retired);
+  }
+
   remove(name: string): void {
     const { groups, quorum } = this.policy;
     const user = groups.find(({ members }) => members.includes(name));
@@ -64,7 +76,9 @@ export class PolicyEditor {
     this.#drop('quorum');
     if (rule !== QUORUM_GROUP) this.#drop('group', QUORUM_GROUP);
     if (isThreshold) {
-      const free = names.filter((name) => !ownGroups.some((group) => group.members.includes(name)));
+      const retired = witnesses.filter((one) => names.some((name) => one.name === retiredName(name, one)));
+      const taken = [...ownGroups.flatMap((group) => group.members), ...retired.map(({ name }) => name)];
+      const free = names.filter((name) => !taken.includes(name));
       this.#lines.push(lineOf('group', QUORUM_GROUP, rule, ...(members.length > 0 ? members : free)));
     }
     this.#lines.push(lineOf('quorum', isThreshold ? QUORUM_GROUP : rule));
@@ -81,6 +95,10 @@ export class PolicyEditor {
     this.#lines = this.#lines.filter((line) => start.some((word, position) => policyWords(line)[position] !== word));
     return this.#lines.length < before;
   }
+}
+
+function retiredName(name: string, { key }: PolicyWitness): string {
+  return `${name}-retired-${key.id}`;
 }
 
 function lineOf(...words: readonly (string | undefined)[]): string {

@@ -10,9 +10,27 @@ const PROBE_MS = 3000;
 export async function policyWarnings(policy: Policy, offline: boolean, readTokens?: ReadTokens): Promise<string[]> {
   if (policy.quorum === 'none') return ['the quorum is none, so nothing keeps the log from hiding an anchor'];
   const reachable = policy.witnesses.filter(({ url }) => url);
-  const warnings = await mirrorWarnings(policy, offline, readTokens);
+  const warnings = [...twinWarnings(policy), ...(await mirrorWarnings(policy, offline, readTokens))];
   if (meetsQuorum(policy, reachable)) return warnings;
-  return ['the witnesses that have a URL cannot meet the quorum, so this policy can only check proofs', ...warnings];
+  return [
+    'the witnesses that have a URL cannot meet the quorum, so it takes files carried to the others: exports, and bundles',
+    ...warnings,
+  ];
+}
+
+/** A rotation keeps the key's name and the URL. */
+function twinWarnings({ witnesses, groups, quorum }: Policy): string[] {
+  const counting = new Set([quorum]);
+  for (const { name, members } of groups.toReversed()) {
+    if (counting.has(name)) for (const member of members) counting.add(member);
+  }
+  const counted = witnesses.filter(({ name }) => counting.has(name));
+  return counted.flatMap((witness) => {
+    const { key, url } = witness;
+    const first = counted.find((one) => one.key.name === key.name && one.key.type === key.type && one.url === url)!;
+    const effect = 'it may count twice, and a retired key in the quorum can leave every verdict unconfirmed';
+    return first === witness ? [] : `${first.name} and ${witness.name} look like two keys of one witness: ${effect}`;
+  });
 }
 
 async function mirrorWarnings(policy: Policy, offline: boolean, readTokens?: ReadTokens): Promise<string[]> {

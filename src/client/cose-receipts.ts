@@ -26,7 +26,11 @@ async function fetchChecked(
   query: Call['query'],
   claim: Claim,
 ): Promise<Uint8Array> {
-  const { body } = await new Endpoint(options.url, options).call(route, { query, accept: COSE_TYPE });
+  const keys = options.policy?.logs.map(({ key }) => key.id).join();
+  const { body } = await new Endpoint(options.url, options).call(route, {
+    query: { ...query, keys },
+    accept: COSE_TYPE,
+  });
   if (options.policy) verifyCoseReceipt(body, options.policy, { ...claim, trustLog: true });
   else rootsOf(parseReceipt(body), claim);
   return body;

@@ -6,17 +6,18 @@ import { pipeline } from 'node:stream/promises';
 import type { Router } from 'express';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { strictRouter } from '../service/app.js';
-import { callControl } from '../service/control.js';
+import { callControl, unlessLocked } from '../service/control.js';
 import { fileError, OWNER_ONLY, readSmallFile, syncPath } from '../service/files.js';
 import { CONFIG_FILE } from '../service/folder.js';
 import { requireFinished } from '../service/store-mark.js';
-import { StoreError, type Store } from '../store/store.js';
+import type { Store } from '../store/store.js';
 import { backupBytes, storeFrames } from './backup-file.js';
-import { KEY_FILE, openLogStore, POLICY_FILE } from './folder.js';
+import { KEY_FILE, NEXT_KEY_FILE, openLogStore, POLICY_FILE } from './folder.js';
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;
 
-export const BACKED_UP_FILES = [CONFIG_FILE, POLICY_FILE, KEY_FILE];
+export const KEY_FILES = [KEY_FILE, NEXT_KEY_FILE];
+export const BACKED_UP_FILES = [CONFIG_FILE, POLICY_FILE, ...KEY_FILES];
 
 export function backupRoute(store: Store): Router {
   return strictRouter().post('/backup', (_request, response) => pipeline(storeFrames(store), response));
@@ -25,12 +26,12 @@ export function backupRoute(store: Store): Router {
 /** Saves the store as it is at one moment, whether or not the log is running. Never overwrites. */
 export async function backUpLog(folder: string, out: string, { withKey = false } = {}): Promise<void> {
   if (existsSync(out)) throw new AnchorlogError('exists', `${out} exists already, and a backup never overwrites`);
-  const opened = await openLogStore(folder).catch((error: unknown) => {
-    if (!(error instanceof StoreError && error.code === 'locked')) throw error;
-  });
+  const opened = await unlessLocked(openLogStore(folder));
   try {
     if (opened) await requireFinished(opened.store);
-    const names = BACKED_UP_FILES.filter((name) => (name === KEY_FILE ? withKey : existsSync(join(folder, name))));
+    const names = BACKED_UP_FILES.filter(
+      (name) => (withKey || !KEY_FILES.includes(name)) && existsSync(join(folder, name)),
+    );
     const files = await Promise.all(
       names.map(async (name) => ({
         key: Buffer.from(name),
@@ -46,7 +47,7 @@ export async function backUpLog(folder: string, out: string, { withKey = false }
   }
 }
 
-async function saveWhole(path: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+export async function saveWhole(path: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
   const partial = `${path}.${randomBytes(4).toString('hex')}.partial`;
   try {
     await pipeline(bytes, createWriteStream(partial, { flags: 'wx', mode: OWNER_ONLY, flush: true }));

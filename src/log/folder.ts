@@ -7,14 +7,14 @@ import {
   claimFolder,
   CONFIG_FILE,
   createStore,
-  openStore,
   ownerWrite,
   requireInitialised,
   STORE_FOLDER,
   type Owner,
 } from '../service/folder.js';
 import { formatJsonFile, readJsonFile } from '../service/json-file.js';
-import { createKeyFile, readKeyFile, requireKeyName } from '../service/key-file.js';
+import { createKeyFile, requireKeyName, type ServerKey } from '../service/key-file.js';
+import { nextKeyFile, openOwnStore, readKeys, rotateKey, type Rotation } from '../service/rotation.js';
 import { markWrite } from '../service/store-mark.js';
 import { LevelStore } from '../store/level.js';
 import { StoreError, type Store } from '../store/store.js';
@@ -25,13 +25,14 @@ import { signCheckpoint } from './sequencer.js';
 import { hashToken, newToken } from './tokens.js';
 
 export const KEY_FILE = 'log.key';
+export const NEXT_KEY_FILE = nextKeyFile(KEY_FILE);
 export const POLICY_FILE = 'policy';
 export const OPERATOR_TOKEN_FILE = 'operator.token';
 
 /** @returns the log's vkey. */
 export async function initLog(folder: string, origin: string): Promise<string> {
   requireKeyName(origin, 'the origin');
-  await claimFolder(folder, [KEY_FILE, POLICY_FILE, OPERATOR_TOKEN_FILE]);
+  await claimFolder(folder, [KEY_FILE, NEXT_KEY_FILE, POLICY_FILE, OPERATOR_TOKEN_FILE]);
   const signer = await createKeyFile(join(folder, KEY_FILE), origin, NOTE_KEY);
   const vkey = formatVkey(signer.key);
   const token = newToken();
@@ -44,23 +45,31 @@ export async function initLog(folder: string, origin: string): Promise<string> {
   return vkey;
 }
 
-export async function readLogFolder(folder: string): Promise<{ signer: Signer; config: LogConfig }> {
+export async function readLogFolder(folder: string): Promise<{ signer: ServerKey; config: LogConfig }> {
   requireInitialised(folder, KEY_FILE, 'anchorlog');
   return {
-    signer: await readKeyFile(join(folder, KEY_FILE), NOTE_KEY),
+    signer: await readKeys(folder, KEY_FILE, NOTE_KEY),
     config: await readJsonFile(join(folder, CONFIG_FILE), logConfigSchema),
   };
 }
 
-export async function openLogStore(folder: string): Promise<{ signer: Signer; config: LogConfig; store: Store }> {
+export async function openLogStore(
+  folder: string,
+  options?: { orOlder: boolean },
+): Promise<{ signer: ServerKey; config: LogConfig; store: Store }> {
   const { signer, config } = await readLogFolder(folder);
-  return { signer, config, store: await openStore(folder, ownerOf(signer)) };
+  return { signer, config, store: await openOwnStore(folder, 'log', signer, options) };
+}
+
+export function rotateLogKey(folder: string, options?: { finish?: boolean }): Promise<Rotation> {
+  requireInitialised(folder, KEY_FILE, 'anchorlog');
+  return rotateKey(folder, { role: 'log', keyFile: KEY_FILE, type: NOTE_KEY }, options);
 }
 
 /** Makes a store if the folder has none, or only the empty one of another `init`. That one is marked from the start. */
-export async function openLogStoreToRecover(folder: string, signer: Signer): Promise<Store> {
+export async function openLogStoreToRecover(folder: string, signer: ServerKey): Promise<Store> {
   try {
-    return await openStore(folder, ownerOf(signer));
+    return await openOwnStore(folder, 'log', signer, { orOlder: true });
   } catch (error) {
     if (!(error instanceof StoreError && ['missing', 'foreign'].includes(error.code))) throw error;
     const store = await LevelStore.open(join(folder, STORE_FOLDER), { create: true });
@@ -78,6 +87,6 @@ export async function openLogStoreToRecover(folder: string, signer: Signer): Pro
   }
 }
 
-function ownerOf({ key }: Signer): Owner {
+export function ownerOf({ key }: Signer): Owner {
   return { role: 'log', vkey: formatVkey(key) };
 }

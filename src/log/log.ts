@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { isSameTree } from '../../proofs/merkle/check.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
-import type { Signer } from '../../proofs/tlog/note.js';
+import { signersOf, type Signer } from '../../proofs/tlog/note.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../proofs/url.js';
 import type { Clock } from '../service/clock.js';
@@ -14,6 +14,7 @@ import { damaged, StoreError, type Store } from '../store/store.js';
 import { loadCheckpoint, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { Layout } from '../tree/layout.js';
 import { Tree } from '../tree/tree.js';
+import { Carried } from './carried.js';
 import type { LogConfig } from './config.js';
 import { minIntervals } from './pace.js';
 import { Publication } from './publication.js';
@@ -21,6 +22,7 @@ import { Publisher } from './publisher.js';
 import { Rates } from './rates.js';
 import { Sequencer, type Job } from './sequencer.js';
 import { Shares } from './shares.js';
+import { signAnew } from './sign-anew.js';
 import { httpTransport, type Transport } from './transport.js';
 import { WitnessClient } from './witness-client.js';
 
@@ -46,9 +48,10 @@ export class Log {
   readonly publication: Publication;
   readonly publisher: Publisher;
   readonly sequencer: Sequencer;
-  readonly #parts: LogParts;
   readonly #rates: Rates;
   readonly #waiting: Shares;
+  readonly carried: Carried;
+  readonly parts: LogParts;
   readonly #stop = new AbortController();
   #stopping = false;
 
@@ -56,6 +59,7 @@ export class Log {
     parts: LogParts,
     tree: Tree,
     publication: Publication,
+    carried: Carried,
     stored: SignedCheckpoint,
     isRestored: boolean,
   ) {
@@ -69,9 +73,10 @@ export class Log {
     );
     const heartbeatMs = config.heartbeat_seconds * 1000;
 
-    this.#parts = parts;
     this.#rates = new Rates(config);
     this.#waiting = new Shares(config.waiting_bytes, config.tenant_share);
+    this.parts = parts;
+    this.carried = carried;
     this.tree = tree;
     this.publication = publication;
     this.publisher = new Publisher({
@@ -79,6 +84,7 @@ export class Log {
       clients,
       store,
       publication,
+      carried,
       stored,
       needsEveryWitness: isRestored,
       heartbeatMs,
@@ -104,13 +110,14 @@ export class Log {
     const { store, policy, signer } = parts;
     checkPolicy(policy, signer);
     const isRestored = (await requireFinished(store)) === 'restored';
-    if (isRestored && witnessesByUrl(policy).size === 0) {
+    if (isRestored && policy.witnesses.length === 0) {
       throw new StoreError(
         'stale',
         'the store is from a backup, and the policy has no witness to say that it is the latest',
       );
     }
     const tree = await Tree.open(store, LOG_LAYOUT);
+    await signAnew(tree, signer);
     const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
     if (!stored || !isSameTree(stored, tree)) throw damaged(store, 'its tree is not the one that its checkpoint signs');
 
@@ -120,11 +127,22 @@ export class Log {
       await publication.idle();
       store.halted.throwIfAborted();
     }
-    return new Log(parts, tree, publication, stored, isRestored);
+    return new Log(parts, tree, publication, await Carried.open(tree, policy), stored, isRestored);
   }
 
   /** Offers the stored checkpoint to the witnesses. No write is taken before enough of them agree with it. */
   start(): void {
+    const { policy, logger } = this.parts;
+    if (this.carried.stale) this.tree.store.halt(this.carried.stale);
+    else if (
+      policy.quorum !== 'none' &&
+      meetsQuorum(
+        policy,
+        policy.witnesses.filter(({ url }) => url === undefined),
+      )
+    ) {
+      logger.warn('no write is taken until the witnesses with no URL answer a new "anchorlog witness-export"');
+    }
     this.publisher.start();
   }
 
@@ -150,12 +168,12 @@ export class Log {
     const bytes = heldBytes(job);
     if (this.#waiting.isFull(bytes) || this.#waiting.isOverShare(job.tenant, bytes))
       return this.publication.reach(size, 0);
-    const waitMs = this.#parts.config.publish_wait_seconds * 1000;
+    const waitMs = this.parts.config.publish_wait_seconds * 1000;
     return this.#waiting.holding(job.tenant, bytes, () => this.publication.reach(size, waitMs, hangUp));
   }
 
   view(): LogView {
-    const { signer, clock } = this.#parts;
+    const { signer, clock } = this.parts;
     return {
       checkpoint: this.publication.current,
       tree: this.tree,
@@ -189,12 +207,12 @@ export function witnessesByUrl({ witnesses }: Policy): Map<string, PolicyWitness
   return byUrl;
 }
 
-function checkPolicy(policy: Policy, { key }: Signer): void {
-  const vkey = formatVkey(key);
-  if (!policy.logs.some((log) => formatVkey(log.key) === vkey)) {
-    throw new AnchorlogError('bad-policy', `the policy does not list this log; it needs the line "log ${vkey}"`);
-  }
-  if (!meetsQuorum(policy, [...witnessesByUrl(policy).values()].flat())) {
-    throw new AnchorlogError('bad-policy', "the policy's quorum cannot be met by the witnesses that have a URL");
+function checkPolicy(policy: Policy, signer: Signer): void {
+  const vkeys = signersOf(signer).map(({ key }) => formatVkey(key));
+  if (!policy.logs.some((log) => vkeys.includes(formatVkey(log.key)))) {
+    throw new AnchorlogError(
+      'bad-policy',
+      `the policy does not list this log; it needs the line "log ${vkeys.at(-1)}"`,
+    );
   }
 }

@@ -5,6 +5,7 @@ import { formatSignature } from '../../proofs/tlog/note.js';
 import { meetsQuorum, type Policy } from '../../proofs/tlog/policy.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
 import type { SignedCheckpoint } from '../tree/checkpoints.js';
+import type { Carried } from './carried.js';
 import { Pace } from './pace.js';
 import type { Publication } from './publication.js';
 import { UnexpectedReply } from './transport.js';
@@ -17,10 +18,13 @@ const LONGEST_RETRY_MS = 2000;
 const START_GRACE_MS = 2000;
 
 /** One checkpoint on its way to the quorum. All witnesses get the same one, or their cosignatures would never add up. */
-interface Round {
-  number: number;
+export interface Cosigned {
   checkpoint: SignedCheckpoint;
   cosignatures: Cosignatures;
+}
+
+interface Round extends Cosigned {
+  number: number;
 }
 
 /** The conversation with one witness URL. */
@@ -39,6 +43,7 @@ export interface PublisherParts {
   clients: readonly WitnessClient[];
   store: Store;
   publication: Publication;
+  carried?: Carried;
   /** The latest checkpoint on disk. */
   stored: SignedCheckpoint;
   /** Set for a store from a backup, which any one witness may know to be old. */
@@ -111,8 +116,12 @@ export class Publisher {
   get isCleared(): boolean {
     if (this.#startedAt === undefined) return false;
     const unheard = this.#lanes.filter(({ client }) => !client.agrees);
-    if (this.#parts.needsEveryWitness) return unheard.length === 0;
-    const silent = unheard.flatMap(({ client }) => client.witnesses);
+    const { policy, carried } = this.#parts;
+    const disconnected = policy.witnesses.filter(({ url }) => url === undefined);
+    const silent = [...unheard.flatMap(({ client }) => client.witnesses), ...disconnected].filter(
+      (witness) => !carried?.agreeing.has(witness),
+    );
+    if (this.#parts.needsEveryWitness) return silent.length === 0;
     if (!this.#needsNoWitness && meetsQuorum(this.#parts.policy, silent)) return false;
     return unheard.every(({ failures }) => failures > 0) || performance.now() - this.#startedAt > START_GRACE_MS;
   }
@@ -124,6 +133,21 @@ export class Publisher {
       lag: this.#newest.size - (done?.checkpoint.size ?? 0),
       failing: failures > 0,
     }));
+  }
+
+  /** The round under way, for an export. No witness will pass over it, so their cosignatures add up with a carried one. */
+  pinRound(): Cosigned {
+    if (!this.#isQuorate(this.#round)) this.#pinned = this.#round;
+    return this.#round;
+  }
+
+  publishIfQuorate(round: Cosigned): void {
+    if (this.#isQuorate(round)) {
+      const lines = Array.from(round.cosignatures.values(), formatSignature).join('');
+      const cosigned = { ...round.checkpoint, note: round.checkpoint.note + lines };
+      if (this.#needsNoWitness) this.#parts.publication.show(cosigned);
+      else this.#parts.publication.publish(cosigned);
+    }
   }
 
   /** Moves on to the newest checkpoint once the round has its quorum, or has nobody left to wait for. */
@@ -138,7 +162,7 @@ export class Publisher {
     this.#work.wake();
   }
 
-  #isQuorate({ cosignatures }: Round): boolean {
+  #isQuorate({ cosignatures }: Cosigned): boolean {
     return meetsQuorum(this.#parts.policy, cosignatures.keys());
   }
 
@@ -161,13 +185,9 @@ export class Publisher {
     for (const [witness, signature] of await lane.client.cosign(round.checkpoint)) {
       round.cosignatures.set(witness, signature);
     }
-    if (this.#isQuorate(round)) {
-      if (round.number >= (this.#pinned?.number ?? 0)) this.#pinned = undefined;
-      const lines = Array.from(round.cosignatures.values(), formatSignature).join('');
-      const cosigned = { ...round.checkpoint, note: round.checkpoint.note + lines };
-      if (this.#needsNoWitness) this.#parts.publication.show(cosigned);
-      else this.#parts.publication.publish(cosigned);
-    }
+    await this.#parts.carried?.share(round);
+    if (this.#isQuorate(round) && round.number >= (this.#pinned?.number ?? 0)) this.#pinned = undefined;
+    this.publishIfQuorate(round);
     if (lane.client.shortfall) throw lane.client.shortfall;
 
     if (lane.failures > 0 || !lane.done) this.#parts.logger.info({ witness: lane.client.name }, 'witness is cosigning');

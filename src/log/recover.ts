@@ -5,12 +5,13 @@ import { checkConsistency } from '../../proofs/merkle/check.js';
 import { proveConsistency } from '../../proofs/merkle/prove.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { originHash, parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
-import { checkSignatures, type Signer } from '../../proofs/tlog/note.js';
+import { checkSignatures, signersOf, type Signer } from '../../proofs/tlog/note.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { tileNodeReader } from '../../proofs/tlog/tile-reader.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { readLeaves } from '../../proofs/verdict/leaves.js';
 import { systemClock } from '../service/clock.js';
+import { ownerWrite } from '../service/folder.js';
 import { readPolicy } from '../service/policy-file.js';
 import { startBar } from '../service/progress.js';
 import { logAtUrl, type PublishedLog } from '../service/published-log.js';
@@ -21,7 +22,7 @@ import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint }
 import { isFullStep, toLeaf } from '../tree/draft.js';
 import { Tree } from '../tree/tree.js';
 import type { LogConfig } from './config.js';
-import { openLogStoreToRecover, POLICY_FILE, readLogFolder } from './folder.js';
+import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from './folder.js';
 import { LOG_LAYOUT, witnessesByUrl } from './log.js';
 import { signCheckpoint } from './sequencer.js';
 import { httpTransport } from './transport.js';
@@ -70,7 +71,11 @@ export async function recoverLog(
 
     // The key has signed this tree before: it is the store's own or the mirror's, or else a beginning of one.
     const checkpoint = signCheckpoint(tree, signer);
-    await store.commit([checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint), markWrite('restored')]);
+    await store.commit([
+      checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint),
+      ownerWrite(ownerOf(signer)),
+      markWrite('restored'),
+    ]);
     const { ahead, unheard } = await askWitnesses(tree, checkpoint, witnessUrl, policy, config);
     if (ahead.length + unheard.length === 0) await store.commit([markWrite(undefined)]);
     return { from, to: tree.size, ahead, unheard };
@@ -79,14 +84,17 @@ export async function recoverLog(
   }
 }
 
-async function ownCheckpointAt(mirror: PublishedLog, { key }: Signer): Promise<Checkpoint> {
+/** A retired key does not count: it may have been retired because it was stolen. */
+async function ownCheckpointAt(mirror: PublishedLog, signer: Signer): Promise<Checkpoint> {
+  const { key } = signer;
+  const keys = signersOf(signer).map((one) => one.key);
   const note = await mirror.checkpoint().catch((error: AnchorlogError) => {
     throw error.code === 'no-file'
       ? new AnchorlogError('no-file', `that witness has cosigned nothing of ${key.name}`)
       : error;
   });
   const checkpoint = parseCheckpoint(note);
-  if (checkpoint.origin === key.name && checkSignatures(checkpoint, [key], checkWithNode).size > 0) return checkpoint;
+  if (checkpoint.origin === key.name && checkSignatures(checkpoint, keys, checkWithNode).size > 0) return checkpoint;
   throw new AnchorlogError('bad-signature', "the mirror's checkpoint is not signed by this log's key");
 }
 
@@ -144,6 +152,9 @@ async function askWitnesses(
 ): Promise<Pick<Recovery, 'ahead' | 'unheard'>> {
   const stop = new AbortController();
   const found: Pick<Recovery, 'ahead' | 'unheard'> = { ahead: [], unheard: [] };
+  for (const { name, url } of policy.witnesses) {
+    if (url === undefined) found.unheard.push(`${name}: it has no URL, so carry it an export of the running log`);
+  }
   const urls = new Map([[from.href, []], ...witnessesByUrl(policy)]);
   await Promise.all(
     Array.from(urls, async ([url, witnesses]) => {

@@ -3,14 +3,14 @@ import { mkdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError, malformed } from '../../proofs/errors.js';
 import { createFile, fileError, OWNER_ONLY, syncPath } from '../service/files.js';
-import { STORE_FOLDER } from '../service/folder.js';
+import { ownerWrite, STORE_FOLDER } from '../service/folder.js';
 import type { Health } from '../service/fsck.js';
 import { markWrite } from '../service/store-mark.js';
 import { LevelStore } from '../store/level.js';
 import type { Write } from '../store/store.js';
 import { readBackup } from './backup-file.js';
-import { BACKED_UP_FILES } from './backup.js';
-import { KEY_FILE } from './folder.js';
+import { BACKED_UP_FILES, KEY_FILES } from './backup.js';
+import { KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf } from './folder.js';
 import { checkLog } from './fsck.js';
 
 const STAGING_FOLDER = 'restoring';
@@ -38,20 +38,24 @@ export async function restoreLog(backup: string, folder: string, options: Restor
   });
   try {
     const files = await unpack(backup, staging, markWrite(options.nothingSignedSince ? undefined : 'restored'));
+    // A key from elsewhere may be one that has since ended the backup's overlap.
+    const key = existsSync(join(folder, KEY_FILE)) ? join(folder, KEY_FILE) : options.key;
+    const keyText = key === undefined ? undefined : await readText(key);
+    if (keyText !== undefined && keyText !== files.get(KEY_FILE)) files.delete(NEXT_KEY_FILE);
     for (const name of BACKED_UP_FILES) {
       const given = existsSync(join(folder, name)) ? join(folder, name) : name === KEY_FILE ? options.key : undefined;
-      const content =
-        given === undefined
-          ? files.get(name)
-          : await readFile(given, 'utf8').catch((cause: unknown) => Promise.reject(fileError('read', given, cause)));
+      const content = given === undefined ? files.get(name) : await readText(given);
       if (content !== undefined)
-        await createFile(join(staging, name), content, name === KEY_FILE ? OWNER_ONLY : undefined);
+        await createFile(join(staging, name), content, KEY_FILES.includes(name) ? OWNER_ONLY : undefined);
       else if (name === KEY_FILE)
         throw new AnchorlogError('no-file', "the backup does not hold the log's key: give its file with --key");
     }
 
     const health = await checkLog(staging, {});
     if (health.state === 'damaged') throw malformed(`the store was damaged when it was backed up: ${health.damage}`);
+    // A backup from before a rotation becomes the store of today's key.
+    const { store, signer } = await openLogStore(staging, { orOlder: true });
+    await store.commit([ownerWrite(ownerOf(signer))]).finally(() => store.close());
     for (const name of [...BACKED_UP_FILES, STORE_FOLDER]) {
       if (existsSync(join(staging, name)) && !existsSync(join(folder, name)))
         await rename(join(staging, name), join(folder, name));
@@ -61,6 +65,10 @@ export async function restoreLog(backup: string, folder: string, options: Restor
   } finally {
     await rm(staging, { recursive: true, force: true });
   }
+}
+
+function readText(path: string): Promise<string> {
+  return readFile(path, 'utf8').catch((cause: unknown) => Promise.reject(fileError('read', path, cause)));
 }
 
 /** @returns the files that the backup holds. */

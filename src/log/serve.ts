@@ -11,6 +11,7 @@ import { runService } from '../service/server.js';
 import { createTelemetry } from '../service/telemetry.js';
 import { treeRoutes } from '../service/tree-routes.js';
 import { backupRoute } from './backup.js';
+import { exchangeRoutes } from './exchange.js';
 import { openLogStore, POLICY_FILE } from './folder.js';
 import { Log } from './log.js';
 import { addLogMetrics } from './metrics.js';
@@ -35,7 +36,7 @@ export async function serveLog(folder: string, options: { listen?: string; polic
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
   const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
   const routes = [writeRoutes(log, tokens, config), tokenRoutes(tokens, logger), ...reads];
-  const stopControl = await startControl(folder, [backupRoute(store)], logger);
+  const stopControl = await startControl(folder, [backupRoute(store), exchangeRoutes(log)], logger);
   await runService(
     {
       handler: createApp({ store, logger, metrics, routes, access, requireReady: () => log.requireReady() }),

@@ -95,7 +95,7 @@ export class WitnessClient {
     let ticket: Uint8Array = new Uint8Array();
     for (let corrections = 0; corrections <= MAX_CORRECTIONS;) {
       const start = Math.min(this.#next ?? 0, checkpoint.size);
-      const reply = await this.#post('add-entries', await this.#upload(checkpoint, start, ticket));
+      const reply = await this.#post('add-entries', (await encodeUpload(this.#tree, checkpoint, start, ticket)).body);
       this.#takesNoLeaves = NO_SUCH_ROUTE.includes(reply.status);
       if (reply.status === 200) {
         this.#next = checkpoint.size;
@@ -114,20 +114,6 @@ export class WitnessClient {
     throw new Error('it makes no progress with add-entries');
   }
 
-  async #upload({ origin, size }: SignedCheckpoint, start: number, ticket: Uint8Array): Promise<Uint8Array> {
-    const upload = { start, end: size };
-    const packages: Uint8Array[] = [];
-    let bytes = 0;
-    for (const { subtree, first } of packagesOf(upload)) {
-      const bundle = await this.#tree.bundle(subtree.start / TILE_WIDTH);
-      const leaves = bundle.slice(first - subtree.start, subtree.end - subtree.start);
-      const encoded = encodePackage(leaves, await proveSubtree(this.#tree.readNode, subtree, size));
-      bytes += encoded.length;
-      if (packages.push(encoded) === UPLOAD_PACKAGES || bytes >= UPLOAD_BYTES) break;
-    }
-    return concatBytes(encodeUploadHeader(origin, upload, ticket), ...packages);
-  }
-
   #validAmong({ body }: Reply, { text }: SignedCheckpoint): Cosignatures {
     const keys = this.witnesses.map(({ key }) => key);
     const valid = checkSignatures({ text, signatures: parseSignatures(body, 'its answer') }, keys, checkWithNode);
@@ -143,9 +129,7 @@ export class WitnessClient {
   }
 
   #stale(finding: string): StoreError {
-    const cause = `the witness ${this.name} ${finding}`;
-    const meaning = 'the store is an old copy, or another log uses this key; see "anchorlog recover"';
-    return new StoreError('stale', `${cause}: ${meaning}`, { cause });
+    return staleStore(this.name, finding);
   }
 }
 
@@ -154,4 +138,31 @@ function unexpected(route: string, { status, body, waitMs }: Reply): Error {
     `it answered ${status} to ${route}: ${quote(/"detail":"([^"]*)/.exec(body)?.[1] ?? body)}`,
     waitMs,
   );
+}
+
+export function staleStore(witness: string, finding: string): StoreError {
+  const cause = `the witness ${witness} ${finding}`;
+  const meaning = 'the store is an old copy, or another log uses this key; see "anchorlog recover"';
+  return new StoreError('stale', `${cause}: ${meaning}`, { cause });
+}
+
+/** One body of `add-entries`, and the first leaf that it had no room for. */
+export async function encodeUpload(
+  tree: Tree,
+  { origin, size }: SignedCheckpoint,
+  start: number,
+  ticket: Uint8Array,
+): Promise<{ body: Uint8Array; next: number }> {
+  const upload = { start, end: size };
+  const packages: Uint8Array[] = [];
+  let [bytes, next] = [0, start];
+  for (const { subtree, first } of packagesOf(upload)) {
+    const bundle = await tree.bundle(subtree.start / TILE_WIDTH);
+    const leaves = bundle.slice(first - subtree.start, subtree.end - subtree.start);
+    const encoded = encodePackage(leaves, await proveSubtree(tree.readNode, subtree, size));
+    bytes += encoded.length;
+    next = subtree.end;
+    if (packages.push(encoded) === UPLOAD_PACKAGES || bytes >= UPLOAD_BYTES) break;
+  }
+  return { body: concatBytes(encodeUploadHeader(origin, upload, ticket), ...packages), next };
 }

@@ -7,6 +7,7 @@ import express, { type Router } from 'express';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
+import { StoreError } from '../store/store.js';
 import { answerError } from './app.js';
 import { OWNER_ONLY, replaceFile } from './files.js';
 import { formatJsonFile, readJsonFile, versionOne } from './json-file.js';
@@ -50,6 +51,14 @@ export async function startControl(
     server.close().closeAllConnections();
     await rm(path, { force: true });
   };
+}
+
+/** Undefined if the store is locked, so that the server is the one to ask. */
+export function unlessLocked<T>(opening: Promise<T>): Promise<T | undefined> {
+  return opening.catch((error: unknown) => {
+    if (error instanceof StoreError && error.code === 'locked') return undefined;
+    throw error;
+  });
 }
 
 /** Calls the server that runs on a folder. @throws unless it answers 200. */

@@ -1,9 +1,10 @@
 import type { Request, Response } from 'express';
 import { COSE_TYPE, signReceipt, type CoseProof } from '../../proofs/cose/receipt.js';
-import type { Signer } from '../../proofs/tlog/note.js';
+import { signersOf, type Signer } from '../../proofs/tlog/note.js';
 import type { Tree } from '../tree/tree.js';
 import { reply } from './app.js';
 import { Problem } from './problem.js';
+import { queryText } from './request.js';
 import type { LogView } from './view.js';
 
 /** With its parameter, so that it matches an `Accept` with or without. */
@@ -18,7 +19,10 @@ export function negotiateReceipt(
 ): Signer | undefined {
   response.vary('Accept');
   if (request.accepts(usualType, COSE_OFFER) !== COSE_OFFER) return undefined;
-  if (receiptSigner || request.accepts(usualType)) return receiptSigner;
+  // A receipt has room for one signature, so in the overlap of a rotation the caller says which keys it has.
+  const known = queryText(request, 'keys')?.split(',') ?? [];
+  if (receiptSigner) return signersOf(receiptSigner).findLast(({ key }) => known.includes(key.id)) ?? receiptSigner;
+  if (request.accepts(usualType)) return undefined;
   throw new Problem(406, 'not-acceptable', 'only the log signs COSE receipts, and this is a mirror');
 }
 

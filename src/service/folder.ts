@@ -46,8 +46,8 @@ export async function createStore(folder: string, owner: Owner, writes: readonly
   }
 }
 
-/** Opens the store that `init` made, and never makes one. */
-export async function openStore(folder: string, owner: Owner): Promise<Store> {
+/** Opens the store that `init` made, and never makes one. `otherKeys` are further vkeys of the same server. */
+export async function openStore(folder: string, owner: Owner, otherKeys: readonly string[] = []): Promise<Store> {
   const store = await LevelStore.open(join(folder, STORE_FOLDER)).catch((error: unknown) => {
     if (!(error instanceof StoreError && error.code === 'missing')) throw error;
     throw new StoreError(
@@ -56,7 +56,7 @@ export async function openStore(folder: string, owner: Owner): Promise<Store> {
     );
   });
   try {
-    await requireOwner(store, owner);
+    await requireOwner(store, owner, otherKeys);
     return store;
   } catch (error) {
     await store.close();
@@ -64,13 +64,18 @@ export async function openStore(folder: string, owner: Owner): Promise<Store> {
   }
 }
 
-async function requireOwner(store: Store, owner: Owner): Promise<void> {
-  const stored = await getJson<Owner & { version: number }>(store, OWNER_KEY);
+export function storedOwner(store: Store): Promise<(Owner & { version: number }) | undefined> {
+  return getJson(store, OWNER_KEY);
+}
+
+async function requireOwner(store: Store, owner: Owner, otherKeys: readonly string[]): Promise<void> {
+  const stored = await storedOwner(store);
   if (!stored) throw new StoreError('foreign', 'the store is empty or was not made by init');
   if (stored.version !== STORE_VERSION) {
     throw new StoreError('foreign', `the store is of version ${stored.version}; this release reads ${STORE_VERSION}`);
   }
-  if (stored.vkey !== owner.vkey) throw new StoreError('foreign', `the store belongs to another key, ${stored.vkey}`);
+  if (![owner.vkey, ...otherKeys].includes(stored.vkey))
+    throw new StoreError('foreign', `the store belongs to another key, ${stored.vkey}`);
   if (stored.role !== owner.role) {
     throw new StoreError('foreign', `the store's mode was fixed as "${stored.role}" at init, and cannot change`);
   }

@@ -14,7 +14,13 @@ const keyFileSchema = z.strictObject({
   version: versionOne,
   vkey: z.string(),
   seed: z.string().regex(/^[A-Za-z0-9+/]{43}=$/, 'expected 32 bytes in base64'),
+  replaces: z.array(z.string()).default([]),
 });
+
+export interface ServerKey extends Signer {
+  /** The vkeys that the server had before this one, oldest first. */
+  replaces: string[];
+}
 
 export function requireKeyName(name: string, what: string): void {
   if (isKeyName(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES) return;
@@ -22,16 +28,21 @@ export function requireKeyName(name: string, what: string): void {
   throw new AnchorlogError('bad-argument', `${what} must be ${rule}`);
 }
 
-export async function createKeyFile(path: string, name: string, type: KeyType): Promise<Signer> {
+export function newKeyFile(name: string, type: KeyType, replaces?: string[]): { signer: Signer; content: string } {
   const seed = randomBytes(32);
   const signer = signerFromSeed(name, type, seed);
-  const content = formatJsonFile({ version: 1, vkey: formatVkey(signer.key), seed: seed.toString('base64') });
+  const content = formatJsonFile({ version: 1, vkey: formatVkey(signer.key), seed: seed.toString('base64'), replaces });
+  return { signer, content };
+}
+
+export async function createKeyFile(path: string, name: string, type: KeyType): Promise<Signer> {
+  const { signer, content } = newKeyFile(name, type);
   await createFile(path, content, OWNER_ONLY);
   return signer;
 }
 
-export async function readKeyFile(path: string, type: KeyType): Promise<Signer> {
-  const { vkey, seed } = await readJsonFile(path, keyFileSchema);
+export async function readKeyFile(path: string, type: KeyType): Promise<ServerKey> {
+  const { vkey, seed, replaces } = await readJsonFile(path, keyFileSchema);
   // Windows has no such bits.
   if (process.platform !== 'win32' && ((await stat(path)).mode & 0o077) !== 0) {
     throw new AnchorlogError('bad-key', `${path} is open to other users; run chmod 600 on it`);
@@ -40,5 +51,5 @@ export async function readKeyFile(path: string, type: KeyType): Promise<Signer> 
   if (formatVkey(signer.key) !== vkey) {
     throw new AnchorlogError('bad-key', `${path} is damaged or another server's: its seed does not give its vkey`);
   }
-  return signer;
+  return { ...signer, replaces };
 }

@@ -16,7 +16,7 @@ t.test('a policy is built from nothing', async (t) => {
   for (const [name, key] of Object.entries({ a, b, c })) await output(policy('add-witness', file, name, key));
   await output(policy('add-group', file, 'pair', 'any', 'a', 'b'));
   await output(policy('quorum', file, 'any'));
-  t.match(await policy('quorum', file, 'all'), { code: 0, stderr: /can only check proofs/ });
+  t.match(await policy('quorum', file, 'all'), { code: 0, stderr: /have a URL cannot meet the quorum/ });
   const groups = 'group pair any a b\ngroup quorum-witnesses all c pair\nquorum quorum-witnesses\n';
   t.equal(readFileSync(file, 'utf8'), `log ${vkey}\nwitness a ${a}\nwitness b ${b}\nwitness c ${c}\n${groups}`);
   t.match(await output(policy('show', file)), /^group +pair +1 of a, b$/m);

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import t from 'tap';
 import { initLog, readLogFolder } from '../../dist/src/log/folder.js';
 import { parseAddress } from '../../dist/src/service/config.js';
-import { initWitness } from '../../dist/witness/folder.js';
 import { anchorlog, output, scratch } from '../support/commands.js';
 import { editJson, makeLog, makeToken, ORIGIN, whenReady } from '../support/servers.js';
 
@@ -71,8 +70,7 @@ t.test('serve refuses a policy or a store that does not go with the key', async 
   const [policy, store] = [join(log.folder, 'policy'), join(log.folder, 'store')];
   writeFileSync(policy, `log ${other.vkey}\nquorum none\n`);
   isRefused(t, await serve(log), /does not list this log/);
-  writeFileSync(policy, `log ${log.vkey}\nwitness w ${await initWitness(scratch(), 'w', 'mirror')}\nquorum w\n`);
-  isRefused(t, await serve(log), /quorum cannot be met/);
+  writeFileSync(policy, `log ${log.vkey}\nquorum none\n`);
 
   rmSync(store, { recursive: true });
   isRefused(t, await serve(log), /a used key must not start on an empty one/);

@@ -5,7 +5,7 @@ import { Registry } from 'prom-client';
 import { pino } from 'pino';
 import { chainTag, parsePolicy } from '../../dist/proofs/index.js';
 import { decodeBundle } from '../../dist/proofs/tlog/tiles.js';
-import { readLogFolder } from '../../dist/src/log/folder.js';
+import { openLogStore } from '../../dist/src/log/folder.js';
 import { Log } from '../../dist/src/log/log.js';
 import { tokenRoutes } from '../../dist/src/log/token-routes.js';
 import { Tokens } from '../../dist/src/log/tokens.js';
@@ -13,7 +13,6 @@ import { writeRoutes } from '../../dist/src/log/write-routes.js';
 import { anchorRoutes } from '../../dist/src/service/anchor-routes.js';
 import { createApp } from '../../dist/src/service/app.js';
 import { systemClock } from '../../dist/src/service/clock.js';
-import { openStore } from '../../dist/src/service/folder.js';
 import { treeRoutes } from '../../dist/src/service/tree-routes.js';
 import { call, makeToken, policyText } from './servers.js';
 
@@ -63,10 +62,9 @@ export async function heldPost(url, token) {
 
 /** Serves a folder from `makeLog` in this process, so that a test can reach its store, clock and transport. */
 export async function openLog(t, made, { witnesses = [], quorum, policy: text, clock = systemClock, connect } = {}) {
-  const { signer, config } = await readLogFolder(made.folder);
+  const { signer, config, store } = await openLogStore(made.folder);
   const policy = parsePolicy(text ?? policyText(made, witnesses, quorum));
   const logger = pino({ level: 'silent' });
-  const store = await openStore(made.folder, { role: 'log', vkey: made.vkey });
   const tokens = await Tokens.open(store, config.operator_token_sha256, clock);
   const log = await Log.open({ store, signer, policy, config, logger, clock, connect });
   const view = () => log.view();

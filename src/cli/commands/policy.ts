@@ -52,6 +52,12 @@ export function addPolicyCommands(program: Command): void {
       edit(file, (editor) => editor.add('witness', name, vkey, checked(url))),
     );
 
+  subcommand('rotate-witness', 'anchorlog policy rotate-witness log/policy w1 "$(cat w1-new.vkey)"')
+    .description("put a witness's new key in the place of its old one, which stays listed outside the quorum")
+    .argument('<name>', 'its name in this file')
+    .argument('<vkey>', 'what "anchorlog-witness rotate-key" printed')
+    .action((file: string, name: string, vkey: string) => edit(file, (editor) => editor.rotateWitness(name, vkey)));
+
   subcommand('add-group', 'anchorlog policy add-group log/policy partners 2 w1 w2 w3')
     .description('add a group, which cosigns when enough of its members do')
     .argument('<name>', 'what to call it in this file')

@@ -1,0 +1,129 @@
+import type { Router } from 'express';
+import { pino } from 'pino';
+import { parseHash } from '../proofs/encoding.js';
+import { AnchorlogError } from '../proofs/errors.js';
+import { isSameTree } from '../proofs/merkle/check.js';
+import { originHash, parseCheckpoint } from '../proofs/tlog/checkpoint.js';
+import { parseNote, signNote } from '../proofs/tlog/note.js';
+import { strictRouter } from '../src/service/app.js';
+import { systemClock as clock } from '../src/service/clock.js';
+import { callControl, unlessLocked } from '../src/service/control.js';
+import { MAX_PART_BYTES, parseExportHead, readExport } from '../src/service/export-file.js';
+import { badRequest, Problem } from '../src/service/problem.js';
+import { readBody } from '../src/service/request.js';
+import { openOwnStore } from '../src/service/rotation.js';
+import { requireFinished } from '../src/service/store-mark.js';
+import { formatAnswer, parseAnswer } from '../src/service/witness-answer.js';
+import { evidenceFolder } from './evidence.js';
+import { readWitnessFolder } from './folder.js';
+import { noteSignerOf, type FollowedLog } from './followed-log.js';
+import { addEntries } from './mirror.js';
+import { LogRegistry } from './registry.js';
+import { UploadReader } from './upload-reader.js';
+
+/** The codes by which a witness refuses what the log signed. The log must hear of these too. */
+const REFUSALS = ['inconsistent', 'bad-proof', 'anchor-rule'];
+
+async function followed(registry: LogRegistry, origin: string): Promise<FollowedLog> {
+  const log = await registry.reload(originHash(origin));
+  if (!log) throw new Problem(404, 'unknown-log', 'this witness does not follow that log');
+  log.tree.store.halted.throwIfAborted();
+  return log;
+}
+
+/** Each takes one part of an export, and goes through the same code as the public routes. */
+const STEPS = {
+  /** @returns `taken`, unless the witness is at a size from which the export has no proof. */
+  async checkpoint(registry: LogRegistry, part: Buffer): Promise<string> {
+    const head = parseExportHead(part);
+    const checkpoint = parseCheckpoint(head.checkpoint);
+    const log = await followed(registry, checkpoint.origin);
+    const { old = 0, path = [] } = head.proofs.find((proof) => proof.old === log.latest?.size) ?? {};
+    const outcome = await log.addCheckpoint({ old, path: path.map((hash) => parseHash(hash, 'a proof')), checkpoint });
+    return 'size' in outcome ? '' : 'taken';
+  },
+
+  /** An upload that the mirror has already, or that leaves a gap, adds nothing. */
+  async entries(registry: LogRegistry, part: Buffer): Promise<string> {
+    const chunks = [part].values();
+    const reader = new UploadReader({ next: () => Promise.resolve(chunks.next()) });
+    const header = await reader.header();
+    if (!header) throw badRequest('an upload ends before its header does');
+    const log = await followed(registry, header.origin);
+    if (log.parts.mode === 'mirror') await addEntries(log, header, reader);
+    return '';
+  },
+
+  async answer(registry: LogRegistry, part: Buffer): Promise<string> {
+    const { nonce, checkpoint } = parseExportHead(part);
+    const log = await followed(registry, parseCheckpoint(checkpoint).origin);
+    const { origin, latest, published, tree, parts } = log;
+    const leaves = parts.mode === 'mirror' ? tree.size : undefined;
+    const text = formatAnswer({ origin, nonce, leaves, latest: latest?.note, cosigned: published?.note });
+    return signNote(text, noteSignerOf(parts.signer));
+  },
+};
+
+type Step = keyof typeof STEPS;
+type Run = (step: Step, part: Buffer) => Promise<string>;
+
+/** For the control port. */
+export function importRoutes(registry: LogRegistry): Router {
+  const router = strictRouter();
+  for (const [name, step] of Object.entries(STEPS)) {
+    router.post(`/import/${name}`, async (request, response) => {
+      response.end(await step(registry, await readBody(request, MAX_PART_BYTES)));
+    });
+  }
+  return router;
+}
+
+export interface Imported {
+  /** The signed note to carry back, whatever the outcome. */
+  answer: string;
+  /** `ahead`: the witness has a later checkpoint. `gap`: the export begins after what the witness has. */
+  outcome: 'cosigned' | 'ahead' | 'gap' | 'refused';
+  /** Of the export's checkpoint. */
+  size: number;
+  refusal?: string;
+}
+
+/** Works whether or not the witness is running. A file that is not whole changes nothing. */
+export async function importFile(folder: string, path: string): Promise<Imported> {
+  const { signer, config } = await readWitnessFolder(folder);
+  let head: Buffer | undefined;
+  for await (const part of readExport(path)) head ??= part;
+  if (!head) throw new AnchorlogError('malformed', `${path} holds no checkpoint`);
+
+  const store = await unlessLocked(openOwnStore(folder, config.mode, signer));
+  if (!store) return feed(path, head, async (step, part) => (await callControl(folder, `import/${step}`, part)).text());
+  try {
+    await requireFinished(store);
+    const evidence = evidenceFolder(folder, clock, pino({ level: 'error' }, process.stderr));
+    const registry = await LogRegistry.open(folder, { store, signer, mode: config.mode, clock, evidence });
+    return await feed(path, head, (step, part) => STEPS[step](registry, part));
+  } finally {
+    await store.close();
+  }
+}
+
+async function feed(path: string, head: Buffer, run: Run): Promise<Imported> {
+  const offered = parseCheckpoint(parseExportHead(head).checkpoint);
+  let refusal: string | undefined;
+  try {
+    if (await run('checkpoint', head)) {
+      let position = 0;
+      for await (const part of readExport(path)) if (position++ > 0) await run('entries', part);
+    }
+  } catch (error) {
+    if (!REFUSALS.includes((error as Problem).code)) throw error;
+    refusal = (error as Problem).message;
+  }
+
+  const answer = await run('answer', head);
+  const { latest, cosigned } = parseAnswer(parseNote(answer, 'the answer').text);
+  const result = { answer, size: offered.size, refusal };
+  if (refusal !== undefined) return { ...result, outcome: 'refused' };
+  if (cosigned && isSameTree(parseCheckpoint(cosigned), offered)) return { ...result, outcome: 'cosigned' };
+  return { ...result, outcome: latest && parseCheckpoint(latest).size > offered.size ? 'ahead' : 'gap' };
+}
