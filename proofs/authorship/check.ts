@@ -71,6 +71,8 @@ export async function judgeSigned(input: ChainInput, heard: Heard, options: Opti
   const report = await judge(input, heard.chain, { ...options, onRecord });
   if (report.verdict === 'failed') return report;
   if (!claim) return { ...report, ...fault };
+  // With no answer to name its profile, the file was not read, and has no head to compare.
+  if (report.profile === null && (report.reason === 'no-answer' || report.reason === 'no-witness')) return report;
 
   try {
     requireMatch(claim.head, report, found);

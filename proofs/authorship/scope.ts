@@ -23,8 +23,10 @@ export function withSigner(report: Report, signed: Signed, heardAt: number, sign
   left.push(`When the head was signed: ${formatTime(signed.time)} is the signer's own word.`);
   if (heardAt !== Infinity) left.push(`Whether the key was revoked after ${formatTime(heardAt)}.`);
 
+  const partly = ` Records 1 to ${records} are signed, and records ${records + 1} to ${report.records} are not.`;
   return {
     ...report,
+    detail: report.detail + (records < report.records ? partly : ''),
     // A bundle can be pieced together from answers of different ages.
     as_of: heardAt < (report.as_of ?? Infinity) ? heardAt : report.as_of,
     checked: [...report.checked, ...checked],

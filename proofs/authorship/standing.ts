@@ -58,7 +58,9 @@ export function requireBeforeEnd(
   const leaf = firstCovering(keys.evidence.history, entry.ended!.record);
   const cutoff = leaf && provenIndex(keys.panel, leaf, proofsFile === undefined ? [] : parseProofsFile(proofsFile));
   if (cutoff === undefined) {
-    refuse(`${describeEnd(entry)}, and no proof shows where that was first anchored; "anchorlog key proofs" gets one`);
+    const state = proofsFile === undefined ? 'is absent' : 'lacks it';
+    const advice = `the history's .proofs file ${state}, and "anchorlog key proofs" fetches it`;
+    refuse(`${describeEnd(entry)}, and no proof shows where that was first anchored: ${advice}`);
   }
   if (index >= cutoff)
     refuse(`${describeEnd(entry)}, at leaf ${cutoff}, and the head was logged later, at leaf ${index}`);

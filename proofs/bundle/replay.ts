@@ -49,6 +49,11 @@ function findMismatch(bundle: Bundle, { policy, tenant, origin, asOf, nonce }: E
   if (bundle.origin !== log) return `is of the log ${quote(bundle.origin)}, not ${quote(log)}`;
   if (bundle.tenant !== tenant) return `is of the tenant ${quote(bundle.tenant)}, not ${quote(tenant)}`;
   if (nonce !== undefined && bundle.nonce !== nonce) return 'was made with another nonce, so it may be an old one';
+  // A nonce asks for the present, and an early time would answer with the past.
+  if (nonce !== undefined && asOf === undefined && bundle.asOf !== undefined) {
+    const time = formatTime(bundle.asOf);
+    return `was made as of ${time}, so it excuses the lack of all that was anchored later; if you asked for that time, repeat it with --as-of`;
+  }
   if (asOf === undefined || bundle.asOf === asOf) return undefined;
   return `was made ${bundle.asOf === undefined ? 'with no as-of time' : `as of ${formatTime(bundle.asOf)}`}, and cannot answer for ${formatTime(asOf)}`;
 }

@@ -1,5 +1,6 @@
 import { isProfileName, PROFILE_RULE } from '../anchor/names.js';
 import { AnchorlogError, quote } from '../errors.js';
+import { glimpseFirstObject } from '../json/lenient.js';
 import { OtherTextError, readJsonRecords } from '../json/records.js';
 import type { JsonObject } from '../json/strict.js';
 import { aatRules } from './aat.js';
@@ -20,7 +21,6 @@ const recognisingReader: Reader = {
       await jsonReader((first) => recognise(JSON_RULES, first)).read(files, context);
     } catch (error) {
       if (!(error instanceof OtherTextError)) throw error;
-      // So it goes for a sound chain of lines, too, whenever nobody answers.
       throw new OtherTextError(
         `${error.message}. No anchor was found to name its profile; for a plain log, ask for "${LINES}"`,
         { cause: error },
@@ -70,6 +70,16 @@ export interface FileIdentity {
 export async function identifyFile(bytes: ByteStream): Promise<FileIdentity> {
   const first = await firstObject(bytes);
   if (!first) throw new AnchorlogError('unreadable', 'the file holds no whole record');
+  return identityOf(first);
+}
+
+/** For a file that `identifyFile` refuses. Undefined unless its first record still looks like one of a JSON profile. */
+export async function identifyBadFile(bytes: ByteStream): Promise<FileIdentity | undefined> {
+  const first = await glimpseFirstObject(bytes);
+  return JSON_RULES.some((rules) => rules.recognises(first)) ? identityOf(first) : undefined;
+}
+
+function identityOf(first: JsonObject): FileIdentity {
   const { fields, firstNumber } = recognise(JSON_RULES, first);
   const follows = first[fields.number] === firstNumber ? undefined : textIn(first, fields.link);
   return { chain: textIn(first, fields.chain), follows };

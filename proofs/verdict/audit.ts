@@ -28,6 +28,8 @@ export type { ChainReport };
 
 export interface AuditOptions extends FolderOptions, HearingOptions {
   policy: Policy;
+  /** What the folder holds that could not be listed as a file. */
+  skipped?: readonly Skipped[];
 }
 
 type Shared =
@@ -63,17 +65,20 @@ export async function judgeFolder(
   const as_of = oldest === Infinity ? null : oldest;
   const silent = new Set([...roll.answers.silent.map(({ party }) => party.name), ...chains.flatMap((it) => it.silent)]);
   const names = roll.panel.parties.map(({ name }) => name);
+  const skipped = [...folder.skipped, ...(options.skipped ?? [])].sort((a, b) => byText(a.file, b.file));
+  const count = skipped.length === 1 ? '1 file was' : `${skipped.length} files were`;
+  const unchecked = skipped.length > 0 ? ` ${count} skipped, and not checked.` : '';
   const whole = `Every chain that the tenant anchored is here, whole and unaltered`;
   return {
     ...(findTrouble(roll, folder, missing, options) ?? {
       verdict: 'verified',
       reason: null,
-      detail: `${whole}${as_of === null ? '' : `, as of ${formatTime(as_of)}`}.`,
+      detail: `${whole}${as_of === null ? '' : `, as of ${formatTime(as_of)}`}.${unchecked}`,
     }),
     tenant,
     chains,
     missing,
-    skipped: folder.skipped.sort((a, b) => byText(a.file, b.file)),
+    skipped,
     checkpoint: bestCheckpoint(policy, roll.answers.all),
     answered: names.filter((name) => !silent.has(name)),
     silent: names.filter((name) => silent.has(name)),
@@ -100,7 +105,7 @@ async function findMissing({ panel, answers, tags, required }: Roll, found: Read
 
 function findTrouble(
   roll: Roll,
-  { chains, found, unread }: FolderChains,
+  { chains, found }: FolderChains,
   missing: readonly string[],
   rules: ChainRules,
 ): Outcome | undefined {
@@ -109,10 +114,7 @@ function findTrouble(
     const { verdict, chain, detail } = chains.find((report) => report.reason === reason) ?? {};
     return verdict && { verdict, reason, detail: `${chain}${count > 1 ? ` and ${count - 1} more` : ''}: ${detail}` };
   };
-  const unreadable = missing.filter((tag) => unread.has(tag)).length;
-  const lacking =
-    `The folder lacks ${missing.length} of the ${roll.required} chains that the tenant anchored.` +
-    (unreadable > 0 ? ` For ${unreadable} of them it has a file that could not be read, and was skipped.` : '');
+  const lacking = `The folder lacks ${missing.length} of the ${roll.required} chains that the tenant anchored.`;
   const listing = roll.answers.all.filter(({ roster }) => roster.chains > 0);
   const own = [
     splitView(roll.split),

@@ -1,4 +1,5 @@
 import { AnchorlogError } from '../errors.js';
+import { OtherTextError } from '../json/records.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
 
 /** One file, or several that follow each other as one chain. */
@@ -51,6 +52,7 @@ export class ChainFiles implements Iterable<ByteStream> {
     const name = this.#begun.at(-1)?.name;
     const isUnreadable = error instanceof AnchorlogError && error.code === 'unreadable';
     if (!isUnreadable || name === undefined || error.message.includes(`${name} is `)) return error;
+    if (error instanceof OtherTextError) return new OtherTextError(`${name}: ${error.message}`, { cause: error });
     return new AnchorlogError(error.code, `${name}: ${error.message}`, { cause: error });
   }
 

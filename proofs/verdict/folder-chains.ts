@@ -1,8 +1,9 @@
 import { hexToBytes, toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
-import type { ByteStream } from '../profiles/profile.js';
+import { RecordError, type ByteStream } from '../profiles/profile.js';
 import { sortFolder, type Claim, type FolderFile, type Skipped } from './folder.js';
-import { judge, type ChainRules } from './judge.js';
+import { judge, type ChainOptions, type ChainRules } from './judge.js';
+import { doubtAsOf } from './outcome.js';
 import type { Report } from './report.js';
 import { forEachChain, testimonyOfAbsence, type Roll } from './roll.js';
 import { OTHERS_NOT_CHECKED } from './scope.js';
@@ -22,11 +23,11 @@ export class FolderChains {
   readonly skipped: Skipped[] = [];
   /** The tags of the chains that got a verdict. */
   readonly found = new Set<string>();
-  /** The tags of those that have a file which could not be read. */
-  readonly unread = new Set<string>();
 
   readonly #roll: Roll;
   readonly #roster: Set<string>;
+  /** The tags of the chains that the rosters show to have begun after the as-of time. */
+  readonly #later: Set<string>;
   readonly #options: FolderOptions;
   /** The files that go on from another, by the head that they follow. */
   readonly #sequels = new Map<string, Claim[]>();
@@ -37,6 +38,9 @@ export class FolderChains {
   constructor(roll: Roll, options: FolderOptions) {
     this.#roll = roll;
     this.#roster = new Set(roll.tags);
+    const listing = roll.answers.all.filter(({ roster }) => roster.chains > 0);
+    const hadTenant = roll.panel.asOf !== undefined && !doubtAsOf(roll.panel, listing, 'a chain of this tenant');
+    this.#later = new Set(hadTenant && roll.complete ? roll.tags.slice(roll.required) : []);
     this.#options = options;
   }
 
@@ -50,7 +54,7 @@ export class FolderChains {
     }
     const judgeAll = (firsts: readonly Claim[]): Promise<void> =>
       forEachChain(firsts, async (first) => {
-        const testimony = await this.#hear(first);
+        const testimony = { ...(await this.#hear(first)), beganLater: this.#later.has(first.tag) };
         // A part that is there twice may differ from its twin, so the chain is read again until each had its turn.
         while (await this.#judge(first, testimony));
         this.#options.onProgress?.(this.#settled.size, claims.length);
@@ -90,19 +94,26 @@ export class FolderChains {
         part = twins.find((twin) => !settled.has(twin)) ?? twins[0];
       }
     }
-    try {
-      const onRecord = (latest: Uint8Array): void => void (head = latest);
-      const report = await judge({ files: eachPart() }, testimony, { ...this.#options, chain: first.chain, onRecord });
-      const not_checked = report.not_checked.filter((sentence) => sentence !== OTHERS_NOT_CHECKED);
-      this.chains.push({ ...report, not_checked, files: Array.from(parts, ({ file }) => file.path) });
-      this.found.add(first.tag);
-    } catch (error) {
+    const onRecord = (latest: Uint8Array): void => void (head = latest);
+    const options = { ...this.#options, chain: first.chain, onRecord };
+    const report = await judge({ files: eachPart() }, testimony, options).catch((error: unknown) => {
       if (!(error instanceof AnchorlogError)) throw error;
-      this.skipped.push({ file: ([...parts].at(-1) ?? first).file.path, reason: error.message });
-      this.unread.add(first.tag);
-    }
+      return judgeUnreadable(error, testimony, options);
+    });
+    const not_checked = report.not_checked.filter((sentence) => sentence !== OTHERS_NOT_CHECKED);
+    const files = [...parts.add(first)].map(({ file }) => file.path);
+    this.chains.push({ ...report, not_checked, files });
+    this.found.add(first.tag);
     settled.add(first);
     if (passed.length < Math.max(1, parts.size)) this.#brokenOff.add(first.tag);
     return settled.size > settledBefore && passed.some((twins) => twins.some((twin) => !settled.has(twin)));
   }
+}
+
+/** A file of a chain fails if it cannot be read: skipped, it could say anything beside a good copy. */
+async function judgeUnreadable({ message }: Error, testimony: Testimony, options: ChainOptions): Promise<Report> {
+  const report = await judge([], testimony, options, {
+    read: () => Promise.reject(new RecordError('schema', message, 1)),
+  });
+  return { ...report, detail: `A file of this chain cannot be read: ${message}.`, divergence: null };
 }

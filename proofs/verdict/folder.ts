@@ -2,7 +2,7 @@ import { chainTag, isChainName } from '../anchor/names.js';
 import { toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import type { ByteStream } from '../profiles/profile.js';
-import { identifyFile } from '../profiles/registry.js';
+import { identifyBadFile, identifyFile } from '../profiles/registry.js';
 
 // Which of a folder's files is which chain. Nothing here is trusted: a wrong guess can only make an audit fail.
 
@@ -48,15 +48,16 @@ export async function sortFolder(
   const named = new Map<FolderFile, Claim>();
   const reasons = new Map<FolderFile, string>();
   for (const file of files) {
-    try {
-      const { chain, follows } = await identifyFile(file.open());
-      const claim = claimOf(file, chain);
-      if (claim) named.set(file, { ...claim, follows });
-      else reasons.set(file, 'its first record names no chain');
-    } catch (error) {
+    let reason = 'its first record names no chain';
+    const identity = await identifyFile(file.open()).catch((error: unknown) => {
       if (!(error instanceof AnchorlogError)) throw error;
-      reasons.set(file, error.message);
-    }
+      reason = error.message;
+      // Or a forged copy of a chain could be broken on purpose, to lie unread beside the true one.
+      return identifyBadFile(file.open());
+    });
+    const claim = claimOf(file, identity?.chain);
+    if (claim) named.set(file, { ...claim, follows: identity?.follows });
+    else reasons.set(file, reason);
   }
 
   // A file that was anchored line by line goes by its path, or else by its name if it was moved into a subfolder.

@@ -1,5 +1,6 @@
 import { isCount } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
+import { OtherTextError } from '../json/records.js';
 import { AAT } from '../profiles/aat.js';
 import type { Profile, Reader, Vocabulary } from '../profiles/profile.js';
 import { chooseReader, profileName } from '../profiles/registry.js';
@@ -70,11 +71,13 @@ export async function judge(
   reader?: Reader,
 ): Promise<Report> {
   const file = new Comparison(subjectOf(testimony, options));
+  let unread: Outcome | undefined;
   try {
     await file.read(reader ?? chooseReader(testimony?.profile, options.profile), input);
   } catch (error) {
+    if (error instanceof OtherTextError && !reader) unread = doubtProfile(testimony, options);
     // A split view outranks whatever is wrong with the file, even that it cannot be read.
-    if (!testimony?.evidence.split) throw error;
+    if (!unread && !testimony?.evidence.split) throw error;
   }
   const profile = testimony?.profile ?? profileName(options.profile) ?? file.identity?.profile ?? null;
   if (options.openedBy !== undefined && (profile ?? AAT) !== AAT) {
@@ -86,7 +89,7 @@ export async function judge(
   const failure = split ? undefined : file.failure(testimony?.required ?? 0);
   const outcome: Outcome = failure
     ? { verdict: 'failed', ...failure }
-    : (split ?? confirm(file, testimony, covered, options));
+    : (split ?? unread ?? confirm(file, testimony, covered, options));
   const unused = options.vocabulary && profile !== AAT ? [`The vocabulary: only ${AAT} records have event types.`] : [];
   const unknown = [...unused, ...NEVER_CHECKED, AUTHOR_NOT_CHECKED, OTHERS_NOT_CHECKED];
   return {
@@ -121,6 +124,13 @@ function subjectOf(testimony: Testimony | undefined, options: ChainOptions & Pic
   return { ...subject, anchored: { tag, anchors: evidence.anchors }, lateness: { allowed: lateAfter, stretches } };
 }
 
+/** Text that names no profile may be a sound chain of lines, which only the answers that are lacking could tell. */
+function doubtProfile(testimony: Testimony | undefined, options: ChainOptions): Outcome | undefined {
+  if (!testimony || (testimony.profile ?? options.profile) !== undefined) return undefined;
+  const doubt = doubtAnswers(testimony, options, 'an anchor of this chain');
+  return doubt && { ...doubt, detail: `${doubt.detail} No answer names the file's profile, so it was not read.` };
+}
+
 /** For a file in which nothing was found wrong. */
 function confirm(file: Comparison, testimony: Testimony | undefined, covered: number, rules: ChainRules): Outcome {
   if (!testimony) return unconfirmed('no-policy', 'Nothing in the file is wrong, but with no policy nobody was asked.');
@@ -129,7 +139,7 @@ function confirm(file: Comparison, testimony: Testimony | undefined, covered: nu
   if (!testimony.evidence.whole) return unconfirmed('no-history', "Nobody gave the full list of the chain's anchors.");
   if (covered === 0) return unconfirmed('not-anchored', 'No witnessed anchor covers this file.');
   const anchored = testimony.answers.all.filter(({ latest }) => latest);
-  const isShort = anchored.some((answer) => anchoredLength(answer) > file.records);
+  const isShort = !testimony.beganLater && anchored.some((answer) => anchoredLength(answer) > file.records);
   const unknownThen = isShort ? doubtAsOf(testimony.panel, anchored, 'an anchor of this chain') : undefined;
   if (unknownThen) return unknownThen;
 

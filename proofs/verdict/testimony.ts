@@ -17,6 +17,8 @@ export interface Testimony extends Assurance {
   required: number;
   /** The longest anchor whose vouchers meet the quorum. */
   vouched: number;
+  /** Whether rosters show that the witnesses had the tenant by the as-of time, and not yet this chain. */
+  beganLater?: boolean;
 }
 
 export async function takeTestimony(panel: Panel, tag: Uint8Array, { scan = false } = {}): Promise<Testimony> {

@@ -57,11 +57,11 @@ export async function findTarget(
 }
 
 /** For an error from reading a file whose profile nobody named. */
-export function suggestingLines(error: unknown): unknown {
+export function suggestingLines(error: unknown, verb = 'anchor'): unknown {
   if (!(error instanceof OtherTextError)) return error;
   return new AnchorlogError(
     error.code,
-    `${messageOf(error.cause)}. To anchor it line by line, give --profile ${LINES}`,
+    `${messageOf(error.cause)}. To ${verb} it line by line, give --profile ${LINES}`,
   );
 }
 

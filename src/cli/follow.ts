@@ -46,12 +46,14 @@ export class Follower {
   /** @throws `Refusal` */
   async run(): Promise<void> {
     let [fruitless, anchoredBefore] = [0, -1];
+    let profile: string | undefined;
     for (let target; (target = await this.#awaitTarget());) {
       const anchoring = new Anchoring(target, this.#options);
       const { anchored } = anchoring.heads;
       [fruitless, anchoredBefore] = [anchored > anchoredBefore ? 1 : fruitless + 1, anchored];
       try {
         await this.#follow(anchoring);
+        profile = anchoring.profile;
         break;
       } catch (error) {
         if (!isConflict(error)) throw error;
@@ -61,9 +63,14 @@ export class Follower {
       }
     }
     if (!this.#isRotated) return;
+    const advice =
+      profile === LINES
+        ? 'Follow the new file under a new --chain.'
+        : 'If the new file goes on with the same chain, join the files into one, the oldest first, and anchor that. ' +
+          'It can be followed by itself only if the writer starts a new chain in it.';
     const detail =
       `${this.#file.path} was rotated: it is gone, or is another file now. The old file's whole records are ` +
-      'anchored. A new file needs a new chain.';
+      `anchored. ${advice}`;
     throw new Refusal({ reason: 'rotated', detail });
   }
 

@@ -2,7 +2,8 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { pipeline, type Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import { buffer } from 'node:stream/consumers';
+import { constants, createGunzip, gunzipSync } from 'node:zlib';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import type { ChainInput } from '../../proofs/verdict/comparison.js';
 import type { FolderFile, Skipped } from '../../proofs/verdict/folder.js';
@@ -23,20 +24,42 @@ export async function* readInput(path: string, onRead?: (bytes: number) => void)
   const bytes: Readable = gunzip ? pipeline(file, gunzip, () => undefined) : file;
   const bytesRead = (): number => (file as { bytesRead?: number }).bytesRead ?? 0;
   let counted = 0;
+  let hasBegun = false;
   try {
     for await (const chunk of bytes) {
+      hasBegun = true;
       yield chunk;
       onRead?.(bytesRead() - counted);
       counted = bytesRead();
     }
   } catch (cause) {
     if (!(cause as NodeJS.ErrnoException).code?.startsWith('Z_')) throw fileError('read', path, cause);
+    if (!hasBegun) yield await unpackStart(path);
     throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: ${messageOf(cause)}`, { cause });
   }
   // Node stops at a zero byte after a member. What follows would go unchecked, and `zcat -f` would show it as records.
   if (gunzip && gunzip.bytesWritten < Math.max(bytesRead(), await sizeOf(path))) {
     throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: other bytes follow its packed data`);
   }
+}
+
+/** Node drops what it unpacked in the step that failed, and with it the record that says whose a damaged file is. */
+async function unpackStart(path: string): Promise<Uint8Array> {
+  const packed = await buffer(createReadStream(path, { end: CHUNK_BYTES })).catch((cause: unknown) => {
+    throw fileError('read', path, cause);
+  });
+  const options = { finishFlush: constants.Z_SYNC_FLUSH, maxOutputLength: CHUNK_BYTES };
+  let start = new Uint8Array();
+  for (let [good, bad] = [0, packed.length + 1]; bad - good > 1;) {
+    const middle = (good + bad) >> 1;
+    try {
+      start = gunzipSync(packed.subarray(0, middle), options);
+      good = middle;
+    } catch {
+      bad = middle;
+    }
+  }
+  return start;
 }
 
 async function sizeOf(path: string): Promise<number> {

@@ -124,9 +124,21 @@ for (const [name, rotate] of [
     rotate(file);
     refuses(t, await follower.ended, /line 5 has no line end[^]*rotated/, 1);
     t.hasStrict(follower.lines.at(-1), { reason: 'rotated' });
+    t.match(follower.stderr, /under a new --chain/);
     t.same(await lengths(name), [2, 4]);
   });
 }
+
+t.test('a rotated JSON chain is anchored from its files joined', async (t) => {
+  const records = chainOf('joined', 4);
+  const file = fileOf(records.slice(0, 2));
+  const follower = startFollower(t, stack, file);
+  await follower.reaches(2);
+  renameSync(fileOf(records.slice(2)), file);
+  refuses(t, await follower.ended, /join the files into one/, 1);
+  await anchorlog(['anchor', fileOf(records)], stack);
+  t.same(await lengths('joined'), [2, 4]);
+});
 
 const long = text(1, 30_000);
 const editAndAppend = (position) => (file) => {
@@ -199,6 +211,9 @@ t.test('outages of the log and of the witness', async (t) => {
   await stack.witness.stop('SIGKILL');
   appendFileSync(file, text(8, 8));
   await follower.reaches(8, false);
+  const unwitnessed = startFollower(t, stack, fileOf(text(1, 1)), ...asLines('unwitnessed'));
+  await unwitnessed.reaches(1, false);
+  t.match(await unwitnessed.stop(), { code: 3, stderr: /not seen witnessed/ });
   await stack.witness.start();
   await follower.reaches(8);
   t.same(await lengths('outage', stack), [2, 3, 4, 6, 7, 8]);

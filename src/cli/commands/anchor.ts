@@ -37,7 +37,7 @@ export function addAnchorCommand(program: Command): void {
     .description(
       "Check a file against its chain's anchors, then anchor its new head. Exits 0 with a checked receipt, 1 if the " +
         'file is broken or contradicts its anchors, 3 if the anchor is stored but not yet witnessed, and 2 otherwise. ' +
-        'With --follow it runs until SIGINT or SIGTERM (exit 0), or until the file is rotated or rewritten (exit 1).',
+        'With --follow it runs until SIGINT or SIGTERM (exit 0 or 3), or until the file is rotated or rewritten (exit 1).',
     )
     .argument('<file>', "the chain's records; .gz is unpacked")
     .option('--chain <chain>', "the chain's name (default: the one in its first record; for lines, the file's name)")
@@ -48,7 +48,7 @@ export function addAnchorCommand(program: Command): void {
     .option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have')
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
     .option('--receipt <file>', 'save the proof of the last anchor')
-    .option('--no-wait', 'do not wait for the witnesses; exits 3, unless with --follow')
+    .option('--no-wait', 'do not wait for the witnesses; exits 3')
     .addOption(flags.log())
     .addOption(flags.tokenFile())
     .addOption(flags.tenant("refuse a token that is not this tenant's"))
@@ -102,12 +102,14 @@ async function follow(file: ChainFile, settings: AnchorOptions, options: AnchorF
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stopping.abort());
 
   const said = new Set<string>();
+  let isWitnessed = true;
   await new Follower(file, {
     ...settings,
     interval: options.interval ?? DEFAULT_INTERVAL,
     stop: stopping.signal,
     onUnfinished: remarkOnUnfinished,
     async onReceipt(anchored) {
+      isWitnessed = anchored.receipt.published;
       for (const line of unchecked(anchored, settings)) {
         if (!said.has(line)) remark(line);
         said.add(line);
@@ -115,6 +117,9 @@ async function follow(file: ChainFile, settings: AnchorOptions, options: AnchorF
       await report(anchored, options);
     },
   }).run();
+  if (isWitnessed) return;
+  remark('The last anchor is stored, but was not seen witnessed. Run this again to get the receipt.');
+  process.exitCode = EXIT.unconfirmed;
 }
 
 function* unchecked({ profile, receipt }: Anchored, { policy, vocabulary }: AnchorOptions): Generator<string> {

@@ -40,10 +40,9 @@ async function audit(folder: string, options: VerdictFlags): Promise<void> {
     bar.setTotal(total);
     bar.update(done);
   };
-  const report = await judgeFolder(files, { ...settings, onProgress }, findSource, checkWithNode).finally(() =>
+  const report = await judgeFolder(files, { ...settings, skipped, onProgress }, findSource, checkWithNode).finally(() =>
     bar.stop(),
   );
-  report.skipped = report.skipped.concat(skipped);
   if (options.json) printJson(report);
   else printAll(auditLines(report));
   process.exitCode = VERDICT_EXIT[report.verdict];

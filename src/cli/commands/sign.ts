@@ -16,6 +16,7 @@ import { systemClock } from '../../service/clock.js';
 import { EXIT, withExample } from '../../service/command.js';
 import { readSmallFile, replaceFile } from '../../service/files.js';
 import { print, printJson, remark } from '../../service/terminal.js';
+import { suggestingLines } from '../anchor-target.js';
 import { Refusal } from '../refusal.js';
 import { readSigner } from '../authorship/files.js';
 import { unlessRefused } from '../authorship/refusal.js';
@@ -101,7 +102,11 @@ async function readHead(
   let head: Uint8Array | undefined;
   const onRecord = (next: Uint8Array): void => void (head = next);
   const read = new Comparison({ tenant, chain: options.chain, onRecord, wholeRecordsOnly: true });
-  await read.read(chooseReader(undefined, options.profile), file.text(new Tail(file).newBytes()));
+  await read
+    .read(chooseReader(undefined, options.profile), file.text(new Tail(file).newBytes()))
+    .catch((error: unknown) => {
+      throw options.profile === undefined ? suggestingLines(error, 'sign') : error;
+    });
   await file.sync();
   const failure = read.failure(0);
   if (failure) throw new Refusal(failure);

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import t from 'tap';
+import { verifyOffline } from '../../../dist/proofs/index.js';
 import { parsePolicy, verifyChain } from '../../../dist/src/client/index.js';
 import * as authors from '../../support/authors.js';
 import { aatChain, aatRecord, jsonLines, linkAat, nheChain } from '../../support/chains.js';
@@ -25,6 +26,7 @@ t.test('the report says who signed what, and what is left', async (t) => {
   t.hasStrict(report, { code: 0, signed: { key: writer.vkey, records: 4, index: 3, key_ended: null } });
   t.ok(report.checked.includes(`That the key ${writer.vkey} signed records 1 to 4.`));
   t.ok(report.not_checked.includes('Who wrote records 5 to 6.'));
+  t.match(report.detail, /Records 1 to 4 are signed, and records 5 to 6 are not\.$/);
   t.notOk(report.not_checked.includes('Who wrote the records.'));
   t.match(report.not_checked.join('\n'), /anyone with the tenant's token/);
 
@@ -49,6 +51,15 @@ t.test('a head that was not logged counts while its key stands, in every profile
     const signed = ['--signed-head', await signRecords(stack, key, content, ...args), '--keys', keys];
     t.hasStrict(await verifyJson(stack, content, chain, ...signed), { code: 0, signed: { records: 3, index: null } });
   }
+});
+
+t.test('a signed file of lines is not blamed when nobody answers', async (t) => {
+  const signedHead = readFileSync(
+    await signRecords(stack, writer, 'a\n', '--profile', 'lines', '--chain', 'x'),
+    'utf8',
+  );
+  const options = { policy: parsePolicy(stack.policy), tenant: 'acme', chain: 'x', keys: [readFileSync(keys)] };
+  t.equal((await verifyOffline([Buffer.from('a\n')], { ...options, signedHead })).reason, 'no-answer');
 });
 
 t.test('a head of anything else, or by anyone else, does not count', async (t) => {
@@ -86,6 +97,7 @@ t.test('sign refuses a broken file, and overwrites only a signed head', async (t
   const file = fileOf(records);
   refuses(t, await sign(fileOf(records.toSpliced(1, 1)), newPath()), /sequence-mismatch/, 1);
   refuses(t, await sign(fileOf(''), newPath()), /nothing to sign/);
+  refuses(t, await sign(fileOf('a\n'), newPath()), /expected\. To sign it line by line, give --profile lines/);
   refuses(t, await sign(file, newPath(), '--profile', 'lines', '--chain', 'a\nlength 9'), /a chain name is/);
   for (const out of [file, writer.file, keys]) refuses(t, await sign(file, out), /would overwrite/);
   const again = newPath();

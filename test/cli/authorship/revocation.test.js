@@ -78,7 +78,7 @@ t.test('only the first anchor over the revocation says when it was', async (t) =
   for (const proofs of [undefined, [readFileSync(later, 'utf8')], [right.replace('index 3', 'index 5')]]) {
     doesNotCount(t, await verify(late, historyOf(history, proofs)), /no proof shows where/);
   }
-  doesNotCount(t, await verify(early, historyOf(history)), /no proof shows where/);
+  doesNotCount(t, await verify(early, historyOf(history)), /is absent, and "anchorlog key proofs" fetches it/);
 });
 
 t.test("another log's proofs say nothing, even if the policy lists it", async (t) => {

@@ -121,6 +121,10 @@ t.test('a bundle keeps its as-of time, which its maker cannot hide behind', asyn
   t.has(await audit(EARLY, {}, { bundle: early }), { verdict: 'verified', as_of: 400 });
   t.equal(await offline(EARLY, early, { maxAge: 200 }), 'stale', 'an early time that the auditor did not ask for');
   t.equal(await offline(EARLY, early, { maxAge: 200, asOf: 400 }), 'verified');
+  const refusal = { code: 'bad-argument', message: /repeat it with --as-of/ };
+  await t.rejects(offline(EARLY, early, { nonce }), refusal);
+  await t.rejects(verify(CHAIN.slice(0, 3), early, { nonce }), refusal);
+  t.equal(await offline(EARLY, early, { nonce, asOf: 400 }), 'verified');
   await t.rejects(offline(EARLY, early, { asOf: 900 }), /cannot answer for/);
   await t.rejects(offline(FULL, current, { asOf: 400 }), /with no as-of time/);
   t.equal(

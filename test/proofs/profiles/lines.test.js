@@ -84,9 +84,13 @@ t.test('against its anchors', async (t) => {
   t.match(marked.findings, [{ code: 'not-plain-text', message: /byte order mark/ }]);
 });
 
-t.test('when nobody answers, the error points to the profile', async (t) => {
+t.test('when nobody is asked, the error points to the profile', async (t) => {
   for (const text of ['started\n', '{"level":30}\n']) {
-    await t.rejects(judge(text, {}), { code: 'unreadable', message: /for a plain log, ask for "lines"$/ });
+    await t.rejects(judge(text, {}, { policy: undefined }), {
+      code: 'unreadable',
+      message: /for a plain log, ask for "lines"$/,
+    });
+    t.has(await judge(text, {}), unconfirmed('no-answer'));
     t.has(await judge(text, {}, { profile: 'lines' }), unconfirmed('no-answer'));
   }
   await t.rejects(judge('%PDF-1.7', {}), { code: 'unreadable', message: /it is a PDF$/ });

@@ -1,5 +1,8 @@
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { AnchorlogError } from '../../../dist/proofs/index.js';
+import { readInput } from '../../../dist/src/cli/inputs.js';
 import { aatChain, aatRecord, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
 import { CHAIN, failed, judge, POLICIES, rebuiltFrom, tagOf, unconfirmed } from './parties.js';
@@ -71,7 +74,7 @@ t.test('an empty folder, an unanchored chain, unrelated files and an unknown pro
   );
 
   const unknown = await audit({ own: textOf(LINES) }, only(lineLeavesOf('own', [6], LINES, 'ours-1')));
-  t.match(unknown, { reason: 'missing-chain', detail: /could not be read/, skipped: [{ reason: /"ours-1"/ }] });
+  t.match(unknown, { reason: 'schema', detail: /cannot be read.*"ours-1"/, chains: [{ files: ['own'] }] });
 });
 
 t.test('which file is which chain', async (t) => {
@@ -88,6 +91,7 @@ t.test('which file is which chain', async (t) => {
   t.equal(outcomeOf(await audit({ ...FULL, 'app.log.gz': textOf(other) }, { a })), 'replaced', 'a packed twin counts');
   const namesake = await audit({ ...FULL, 'old/app.log': textOf(other) }, { a });
   t.match(namesake, { verdict: 'verified', skipped: [{ file: 'old/app.log', reason: /^app.log is taken/ }] });
+  t.match(namesake.detail, / 1 file was skipped/);
 
   for (const records of [CHAIN, CHAIN.slice(3), [{ level: 'info' }]]) {
     const lines = records.map((record) => JSON.stringify(record));
@@ -124,8 +128,9 @@ t.test('a chain in several files', async (t) => {
     throw new AnchorlogError('unreadable', 'it is not a whole gzip file');
   }
   t.match(await audit({ ...parts, y: cutShort }, sources), {
-    reason: 'missing-chain',
-    skipped: [{}, { reason: /gzip/ }],
+    reason: 'schema',
+    detail: /y: it is not a whole gzip/,
+    skipped: [{ file: 'x', reason: /breaks off/ }],
   });
 });
 
@@ -186,4 +191,58 @@ t.test('only its signer can take back a chain that a roster lists too early', as
 
   const sources = { a: { ...a, status: down }, b: server('b', takenBy(400)), c: server('c', takenBy(400)) };
   t.equal(outcomeOf(await audit(EARLY, sources, { asOf: 500, policy: POLICIES.two })), 'missing-chain');
+});
+
+t.test('a file of a chain that cannot be read fails, even beside a good copy', async (t) => {
+  const forged = jsonLines(rebuiltFrom(2));
+  const packed = gzipSync(forged);
+  const twice = forged.replace('{', '{"x":1,"x":2,');
+  const bad = {
+    'zeros.gz': Buffer.concat([packed, Buffer.alloc(8)]),
+    'junk.gz': Buffer.concat([packed, Buffer.from('junk')]),
+    'checksum.gz': Buffer.concat([packed.subarray(0, -8), Buffer.alloc(8, 1)]),
+    'cut.gz': packed.subarray(0, -4),
+    twice,
+    part: jsonLines(rebuiltFrom(2).slice(3)).replace('{', '{"x":1,"x":2,'),
+    comma: forged.replace('{', '{,'),
+    deep: forged.replace('{', `{"x":${'['.repeat(9999)}${']'.repeat(9999)},`),
+    utf16: Buffer.from(`\ufeff${forged}`, 'utf16le'),
+    utf16be: Buffer.from(`\ufeff${forged}`, 'utf16le').swap16(),
+  };
+  const folder = t.testdir(bad);
+  for (const name of Object.keys(bad)) {
+    const report = await audit({ ...FULL, [name]: () => readInput(join(folder, name)) }, { a });
+    const rows = rowsOf(report).filter(([, reason]) => reason);
+    t.same([report.reason, rows, report.skipped], ['schema', [['ach_1', 'schema', name]], []], name);
+  }
+  t.equal(outcomeOf(await judge(twice, { a })), 'schema');
+  const others = { nested: '{"a":{"chain_id":"ach_1"},"a":1}', notes: `Like this: ${forged}` };
+  const skipped = [{ file: 'link', reason: 'it is a link to a folder' }];
+  t.match(await audit({ ...FULL, ...others }, { a }, { skipped }), { reason: null, detail: / 3 files were skipped/ });
+});
+
+t.test('text whose profile nobody answers for is unconfirmed', async (t) => {
+  const options = { chain: 'app.log' };
+  for (const text of [textOf(LINES), '{"level":"info"}\n']) {
+    t.has(await judge(text, {}, options), unconfirmed('no-answer', { profile: null }));
+    t.has(await judge(text, {}, { ...options, policy: POLICIES.none }), unconfirmed('no-witness'));
+    await t.rejects(judge(text, {}, { ...options, policy: undefined }), { code: 'unreadable' });
+    await t.rejects(judge(text, only(), options), { code: 'unreadable' });
+  }
+  await t.rejects(judge(textOf(LINES), {}, { ...options, profile: 'nhe-1' }), { code: 'unreadable' });
+  for (const bytes of [Buffer.from('one\n', 'utf16le'), gzipSync('one\n'), Buffer.from('%PDF-1.7')]) {
+    await t.rejects(judge([bytes].values(), {}, options), { code: 'unreadable' });
+  }
+  const report = await audit(FULL, { a: { ...a, status: down } });
+  t.has(report, unconfirmed('no-answer'));
+  t.same([report.missing, report.skipped, rowsOf(report)[1]], [[], [], ['app.log', 'no-answer', 'app.log']]);
+});
+
+t.test('an earlier export may hold the start of a chain that was first anchored later', async (t) => {
+  const folder = { ...EARLY, 'app.log': textOf(LINES.slice(0, 5)) };
+  t.equal(outcomeOf(await audit(folder, { a }, { asOf: 400 })), 'verified');
+  const altered = { ...EARLY, 'app.log': textOf(LINES.slice(1)) };
+  t.equal(outcomeOf(await audit(altered, { a }, { asOf: 400 })), 'replaced');
+  const late = { a: server('a', LEAVES, { joined: 950 }), log: server('log', LEAVES) };
+  t.equal(outcomeOf(await audit({ ...FULL, 'app.log': folder['app.log'] }, late, { asOf: 400 })), 'not-anchored');
 });

@@ -1,0 +1,51 @@
+import { createScanner } from 'jsonc-parser';
+import { concatBytes } from '../encoding.js';
+import { AnchorlogError } from '../errors.js';
+import { describeStart, UTF16 } from '../file-kind.js';
+import type { ByteStream } from '../profiles/profile.js';
+import { MAX_RECORD_BYTES } from './splitter.js';
+import type { JsonObject } from './strict.js';
+
+/**
+ * The top-level fields that a person would see in a file's first object, however broken it is. Of a key that is there
+ * twice, the first value counts. It serves to tell whose a bad file is, and never to accept one.
+ */
+export async function glimpseFirstObject(input: ByteStream): Promise<JsonObject> {
+  const text = decode(await readStart(input));
+  const scanner = createScanner(text, true);
+  const next = (): string => {
+    scanner.scan();
+    return text.slice(scanner.getTokenOffset(), scanner.getPosition());
+  };
+  const fields = new Map<string, unknown>();
+  const first = next();
+  let depth = (first === '[' ? next() : first) === '{' ? 1 : 0;
+  for (let token, key, lastValue; depth > 0 && (token = next()); lastValue = scanner.getTokenValue()) {
+    if (key !== undefined && !fields.has(key)) {
+      fields.set(key, token.startsWith('"') ? scanner.getTokenValue() : Number(token));
+    }
+    key = token === ':' && depth === 1 ? lastValue : undefined;
+    if (token === '{') depth++;
+    else if (token === '}') depth--;
+  }
+  return Object.fromEntries(fields);
+}
+
+async function readStart(input: ByteStream): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  let length = 0;
+  try {
+    for await (const chunk of input) {
+      chunks.push(new Uint8Array(chunk.subarray(0, MAX_RECORD_BYTES)));
+      if ((length += chunk.length) >= MAX_RECORD_BYTES) break;
+    }
+  } catch (error) {
+    if (!(error instanceof AnchorlogError)) throw error;
+  }
+  return concatBytes(...chunks);
+}
+
+function decode(bytes: Uint8Array): string {
+  const utf16 = bytes[0] === 0xfe || bytes[0] === 0 ? 'utf-16be' : 'utf-16le';
+  return new TextDecoder(describeStart(bytes) === UTF16 ? utf16 : 'utf-8').decode(bytes);
+}
