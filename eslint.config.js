@@ -13,8 +13,9 @@ const MAY_IMPORT = {
   'src/service': ['proofs', 'src/store', 'src/tree'],
   witness: ['proofs', 'src/store', 'src/tree', 'src/service'],
   'src/log': ['proofs', 'src/store', 'src/tree', 'src/service'],
+  'src/records': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log'],
   'src/client': ['proofs'],
-  'src/cli': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log', 'src/client'],
+  'src/cli': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log', 'src/records', 'src/client'],
 };
 const RUN_IN_BROWSERS = ['proofs', 'src/client'];
 

@@ -10,6 +10,7 @@ export { verifyCheckpoint, type CheckedCheckpoint } from './tlog/trust.js';
 export { verifyInclusionProof, type ProvenLeaf } from './tlog/inclusion-proof.js';
 export { verifyConsistencyProof } from './tlog/consistency-proof.js';
 export { verifyCoseReceipt } from './cose/verify.js';
+export { verifyRecordProof, type ProvenRecord } from './hosted/record-proof.js';
 
 export { chainTag } from './anchor/names.js';
 export { decodeAnchor, type Anchor } from './anchor/leaf.js';

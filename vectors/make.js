@@ -7,6 +7,7 @@ import { ATTACKS, checkAttack } from './make/attacks.js';
 import { authorshipCases } from './make/authorship-cases.js';
 import { ORIGINAL, jsonLines } from './make/chains.js';
 import { checkCase } from './make/checks.js';
+import { hostedCases } from './make/hosted-cases.js';
 import { logCases } from './make/log-cases.js';
 import { bundleOf, POLICY } from './make/log.js';
 import { profileCases } from './make/profile-cases.js';
@@ -17,7 +18,7 @@ const json = (value) => `${JSON.stringify(value, null, 2)}\n`;
 const bundle = await bundleOf();
 const files = { ...SAMPLES, policy: POLICY, 'acme.bundle': bundle, 'attacks/original.jsonl': jsonLines(ORIGINAL) };
 
-const kinds = { ...anchorCases, ...logCases, ...statementCases, ...profileCases, ...authorshipCases };
+const kinds = { ...anchorCases, ...logCases, ...statementCases, ...profileCases, ...authorshipCases, ...hostedCases };
 for (const [kind, cases] of Object.entries(kinds)) {
   for (const one of cases) await checkCase(kind, one);
   // Our own words for a refusal are no part of a format.

@@ -54,7 +54,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
     {
       handler: createApp({ store, logger, metrics, routes, access, requireReady }),
       drainMs: DRAIN_MS,
-      beginStop: () => (stopping = true),
+      beginStop: () => void (stopping = true),
       close: () => stopControl().then(() => store.close()),
     },
     address,

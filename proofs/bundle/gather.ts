@@ -1,5 +1,5 @@
 import { chainTag, tenantTag } from '../anchor/names.js';
-import { hexToBytes } from '../encoding.js';
+import { hexToBytes, toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { encodeBundle } from '../tlog/tiles.js';
 import type { Answers, Panel } from '../verdict/panel.js';
@@ -13,6 +13,8 @@ export interface Gathered {
   answers: number;
   /** How many of the chains asked about have an anchor. */
   chains: number;
+  /** For each of those, by its tag in hex, how many records a file must have. */
+  lengths: Map<string, number>;
   /** Whether enough answered, about everything, for a verdict. */
   complete: boolean;
   /** Why each party that missed a question did. */
@@ -24,7 +26,11 @@ export interface Gathered {
 export async function gatherBundle(panel: Panel, tenant: string, chains: readonly string[]): Promise<Gathered> {
   const { origin, nonce, asOf } = panel;
   const bundle: Bundle = { origin, tenant, nonce, asOf, answers: [], histories: [], tags: new Uint8Array() };
-  const gathered: Omit<Gathered, 'file' | 'answers' | 'chains'> = { complete: true, silent: new Map() };
+  const gathered: Omit<Gathered, 'file' | 'answers' | 'chains'> = {
+    complete: true,
+    lengths: new Map(),
+    silent: new Map(),
+  };
 
   let bytes = 0;
 
@@ -55,7 +61,8 @@ export async function gatherBundle(panel: Panel, tenant: string, chains: readonl
     tags = roll.tags.map(hexToBytes);
   }
   await forEachChain(tags, async (tag) => {
-    const { answers, complete, evidence } = await takeTestimony(panel, tag);
+    const { answers, complete, evidence, required } = await takeTestimony(panel, tag);
+    if (required > 0) gathered.lengths.set(toHex(tag), required);
     keep(tag, answers, complete && evidence.whole, evidence.split);
     if (!evidence.history.latest) return;
     const history = encodeBundle([...evidence.history.leaves()]);

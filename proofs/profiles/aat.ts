@@ -168,8 +168,11 @@ class AatChecker implements RecordChecker {
 
 export const aatRules: JsonRules = {
   name: AAT,
-  fields: { chain: 'chain_id', time: 'recorded_at', number: 'sequence', link: 'previous_hash' },
+  fields: { chain: 'chain_id', time: 'recorded_at', number: 'sequence', link: 'previous_hash', hash: 'hash' },
   firstNumber: 1,
   recognises: (record) => record.schema_version === AAT || 'chain_id' in record,
+  schemaProblem,
+  digest: (record) => aatDigest(record as AatRecord),
+  genesis: () => hexToBytes(AAT_GENESIS),
   checker: (context) => new AatChecker(context),
 };

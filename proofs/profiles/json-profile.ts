@@ -12,11 +12,17 @@ export interface RecordChecker {
 /** The rules of a chain whose records are JSON objects. */
 export interface JsonRules {
   name: string;
-  /** Which fields hold the chain's name, the record's time, its number, and the digest of the record before. */
-  fields: { chain: string; time: string; number: string; link: string };
+  /** Which fields hold the chain's name, the record's time, its number, the digest of the record before, and its own. */
+  fields: { chain: string; time: string; number: string; link: string; hash: string };
   firstNumber: number;
   /** Whether a first record, sound or not, is meant to be of this profile. */
   recognises(record: JsonObject): boolean;
+  /** What is wrong with a record's form, if anything. */
+  schemaProblem(record: JsonObject): string | undefined;
+  /** What belongs in the record's own hash field, whatever that holds now. */
+  digest(record: JsonObject): Uint8Array;
+  /** What a chain's first record links to, unless it has an opening. */
+  genesis(chain: string): Uint8Array;
   checker(context: ReadingContext): RecordChecker;
 }
 

@@ -6,7 +6,7 @@ import { parseInstant } from '../time.js';
 import { digestProblem, type JsonRules, type RecordChecker } from './json-profile.js';
 import { RecordError, type ChainContext, type RecordFault } from './profile.js';
 
-const NO_CONTENT = '0'.repeat(64);
+export const NO_CONTENT = '0'.repeat(64);
 const NULL = new Uint8Array(8).fill(0xff);
 
 type Value = string | number | null;
@@ -68,6 +68,10 @@ function hashCanon(values: readonly Value[]): Uint8Array {
   return sha256(concatBytes(...parts));
 }
 
+function entryDigest(entry: JsonObject): Uint8Array {
+  return hashCanon(Object.keys(HASHED_FIELDS).map((field) => entry[field] as Value));
+}
+
 function schemaProblem(entry: JsonObject): string | undefined {
   for (const [field, check] of FIELDS) {
     const problem = entry[field] === undefined ? `the field "${field}" is missing` : check(field, entry[field]);
@@ -105,7 +109,7 @@ function checker(context: ChainContext): RecordChecker {
           fail('genesis-mismatch', 'it is the first entry, and its "prev_hash" is not that of its subject');
         fail('link-mismatch', 'its "prev_hash" is not the hash of the entry before it');
       }
-      previous = hashCanon(Object.keys(HASHED_FIELDS).map((field) => entry[field] as Value));
+      previous = entryDigest(entry);
       if (!equalBytes(hexToBytes(entry.entry_hash), previous)) {
         fail('digest-mismatch', 'its content does not match its "entry_hash"');
       }
@@ -117,9 +121,12 @@ function checker(context: ChainContext): RecordChecker {
 
 export const nheRules: JsonRules = {
   name: 'nhe-1',
-  fields: { chain: 'subject_id', time: 'timestamp', number: 'entry_index', link: 'prev_hash' },
+  fields: { chain: 'subject_id', time: 'timestamp', number: 'entry_index', link: 'prev_hash', hash: 'entry_hash' },
   firstNumber: 0,
   recognises: (record) => 'entry_hash' in record || 'entry_index' in record,
+  schemaProblem,
+  digest: entryDigest,
+  genesis: (subject) => hashCanon([subject]),
   checker(context) {
     context.onScope('not_checked', 'The content behind each "content_hash", which is not part of the chain.');
     return checker(context);

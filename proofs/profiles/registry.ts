@@ -9,7 +9,7 @@ import { LINES, linesReader } from './lines.js';
 import { nheRules } from './nhe.js';
 import type { ByteStream, Profile, Reader } from './profile.js';
 
-const JSON_RULES = [aatRules, nheRules];
+export const JSON_RULES = [aatRules, nheRules];
 const BUILT_IN = new Map<string, Reader>([
   ...JSON_RULES.map((rules) => [rules.name, jsonReader(() => rules)] as const),
   [LINES, linesReader],

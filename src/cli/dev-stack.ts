@@ -6,8 +6,10 @@ import { Endpoint, HttpError } from '../client/http.js';
 import { createToken } from '../client/tokens.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
 import { initLog, OPERATOR_TOKEN_FILE, readLogFolder } from '../log/folder.js';
+import { SCOPES } from '../log/tokens.js';
 import { OWNER_ONLY, replaceFile } from '../service/files.js';
 import { readTokenFile } from './options.js';
+import { shellWord } from './shell.js';
 import { runWitnessCommand, startServer, type ServerProcess } from './server-process.js';
 
 export const DEV_TENANT = 'dev';
@@ -20,10 +22,6 @@ export interface DevStack {
   envFile: string;
   token: string;
   stop(): Promise<void>;
-}
-
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
 /** A log on `port` and a mirror on the next one, set up on first use. Port 0 takes any two that are free. */
@@ -87,7 +85,7 @@ async function devToken(url: string, logFolder: string, path: string): Promise<s
     }
   }
   const operator = new Connection({ url, token: await readTokenFile(join(logFolder, OPERATOR_TOKEN_FILE)) });
-  const { token } = await createToken(operator, { tenant: DEV_TENANT, scopes: ['anchor', 'publish', 'admin'] });
+  const { token } = await createToken(operator, { tenant: DEV_TENANT, scopes: SCOPES });
   await replaceFile(path, `${token}\n`, OWNER_ONLY);
   return token;
 }

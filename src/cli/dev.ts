@@ -3,7 +3,8 @@ import { relative, resolve } from 'node:path';
 import { EXIT } from '../service/command.js';
 import { whenAskedToStop } from '../service/server.js';
 import { print, remark } from '../service/terminal.js';
-import { DEV_WITNESS, shellWord, startDevStack, type DevStack } from './dev-stack.js';
+import { DEV_WITNESS, startDevStack, type DevStack } from './dev-stack.js';
+import { shellWord } from './shell.js';
 import { SAMPLE_CHAIN, SAMPLE_FILE } from './sample.js';
 
 export async function runDev({ dir, port }: { dir: string; port: number }): Promise<void> {

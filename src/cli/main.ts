@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createProgram, runProgram, withExample } from '../service/command.js';
 import { addAnchorCommand } from './commands/anchor.js';
+import { addAppendCommand } from './commands/append.js';
 import { addAuditCommand } from './commands/audit.js';
 import { addBundleCommand } from './commands/bundle.js';
 import { addExchangeCommands } from './commands/exchange.js';
@@ -12,6 +13,9 @@ import { addPolicyCommands } from './commands/policy.js';
 import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
 import { addProofVerifyCommand, VERIFY_EXAMPLE } from './commands/proof-verify.js';
 import { addRotateKeyCommand } from './commands/rotate-key.js';
+import { addExportCommand } from './commands/export.js';
+import { addRecordsCommands } from './commands/records.js';
+import { addSettingsCommand } from './commands/settings.js';
 import { addServerCommands } from './commands/server.js';
 import { addSignCommands } from './commands/sign.js';
 import { addTokenCommands } from './commands/token.js';
@@ -29,6 +33,11 @@ addHistoryCommand(program);
 addMonitorCommand(program);
 addSignCommands(program);
 addKeyCommands(program);
+
+addAppendCommand(program);
+addRecordsCommands(program);
+addExportCommand(program);
+addSettingsCommand(program);
 
 const proof = withExample(program.command('proof'), GET_EXAMPLE, VERIFY_EXAMPLE).description('fetch and check proofs');
 addProofGetCommand(proof);

@@ -18,6 +18,7 @@ export interface ClientFlags {
   policy?: string;
   origin?: string;
   readTokens?: ReadTokens;
+  purpose?: string;
 }
 
 export const flags = {
@@ -26,6 +27,8 @@ export const flags = {
   tenant: (help: string) => new Option('--tenant <tenant>', help).env('ANCHORLOG_TENANT'),
   policy: () => new Option('--policy <file>', 'the log and the witnesses to trust').env('ANCHORLOG_POLICY'),
   origin: () => new Option('--origin <origin>', 'which log, if the policy lists several'),
+  purpose: () =>
+    new Option('--purpose <purpose>', 'why; a token that is for one purpose needs it').env('ANCHORLOG_PURPOSE'),
   json: () => new Option('--json', 'print JSON'),
 };
 
@@ -74,5 +77,5 @@ export async function connectionOptions(options: ClientFlags, policy: Policy | u
   const url = logUrl(options, policy);
   const token = options.tokenFile ? await readTokenFile(options.tokenFile) : process.env.ANCHORLOG_TOKEN?.trim();
   if (!token) throw wrongCall('a token is needed: give --token-file or set ANCHORLOG_TOKEN');
-  return { url, token, tenant: options.tenant || undefined };
+  return { url, token, tenant: options.tenant || undefined, purpose: options.purpose || undefined };
 }

@@ -3,11 +3,12 @@ import { commitToHead, decodeAnchor } from '../../proofs/anchor/leaf.js';
 import { chainTag } from '../../proofs/anchor/names.js';
 import { equalBytes, hexToBytes, isCount, toBase64 } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { isJsonObject } from '../../proofs/json/strict.js';
+import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 import { formatNote } from '../../proofs/tlog/note.js';
 import { parseInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { Connection, type ConnectionOptions } from './connection.js';
+import type { Answer, Endpoint } from './http.js';
 import { ProofChecker } from './reader.js';
 
 const PROOFS_AT_ONCE = 8;
@@ -92,14 +93,13 @@ export class Client {
   ): Promise<Receipt> {
     const { endpoint } = this.#connection;
     const query = { wait: wait === 'stored' ? wait : undefined };
-    const { status, body } = await this.#connection.call(route, { method: 'POST', json, query });
-    const answer = endpoint.parseJson(body);
-    const { indexes, proof } = isJsonObject(answer) ? answer : ({} as Record<string, unknown>);
-    if (!Array.isArray(indexes) || indexes.length !== json.length || !indexes.every(isCount)) {
-      throw endpoint.badAnswer('did not give an index for each item');
-    }
-    if (status === 202) return { published: false, indexes, checkpoint: null, proof: null };
-    if (typeof proof !== 'string') throw endpoint.badAnswer('sent a receipt with no proof');
+    const { receipt } = receiptIn(
+      endpoint,
+      await this.#connection.call(route, { method: 'POST', json, query }),
+      json.length,
+    );
+    if (!receipt.published) return receipt;
+    const { indexes, proof } = receipt;
 
     const limit = pLimit(PROOFS_AT_ONCE);
     const check = async (position: number): Promise<void> => {
@@ -110,12 +110,28 @@ export class Client {
       }
     };
     await Promise.all(Array.from(positions, (position) => limit(check, position))).finally(() => limit.clearQueue());
-    // The checkpoint that was checked is the one in the proof.
-    return { published: true, indexes, checkpoint: formatNote(parseInclusionProof(proof).checkpoint), proof };
+    return receipt;
   }
 }
 
-function isAnchorOf(tenant: string, { chain, profile, length, head }: AnchorRequest): LeafTest {
+/** Checks the form alone. */
+export function receiptIn(endpoint: Endpoint, answer: Answer, items: number): { receipt: Receipt; body: JsonObject } {
+  const parsed = endpoint.parseJson(answer.body);
+  const body = isJsonObject(parsed) ? parsed : {};
+  const { indexes, proof } = body;
+  if (!Array.isArray(indexes) || indexes.length !== items || !indexes.every(isCount)) {
+    throw endpoint.badAnswer('did not give an index for each item');
+  }
+  if (answer.status === 202) return { body, receipt: { published: false, indexes, checkpoint: null, proof: null } };
+  if (typeof proof !== 'string') throw endpoint.badAnswer('sent a receipt with no proof');
+  // The checkpoint that is checked is the one in the proof.
+  return {
+    body,
+    receipt: { published: true, indexes, checkpoint: formatNote(parseInclusionProof(proof).checkpoint), proof },
+  };
+}
+
+export function isAnchorOf(tenant: string, { chain, profile, length, head }: Omit<AnchorRequest, 'after'>): LeafTest {
   const tag = chainTag(tenant, chain);
   const commitment = commitToHead(tag, length, hexToBytes(head));
   return (leaf) => {

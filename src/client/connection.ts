@@ -10,6 +10,8 @@ export interface ConnectionOptions extends Omit<HttpOptions, 'readTokens'> {
   token: string;
   /** If given, it must be the token's. */
   tenant?: string;
+  /** Why the requests are made. It goes into the tenant's events, and a token that is for one purpose needs it. */
+  purpose?: string;
 }
 
 /** The log, as the holder of one token calls it. */
@@ -17,16 +19,18 @@ export class Connection {
   readonly endpoint: Endpoint;
   readonly #token: string;
   readonly #expectedTenant: string | undefined;
+  readonly #purpose: string | undefined;
   #tenant: string | undefined;
 
   constructor(options: ConnectionOptions) {
     this.endpoint = new Endpoint(options.url, options);
     this.#token = requireToken(options.token);
     this.#expectedTenant = options.tenant;
+    this.#purpose = options.purpose;
   }
 
   call(route: string, call: Call = {}): Promise<Answer> {
-    return this.endpoint.call(route, { ...call, token: this.#token });
+    return this.endpoint.call(route, { ...call, query: { ...call.query, purpose: this.#purpose }, token: this.#token });
   }
 
   async text(route: string): Promise<string> {

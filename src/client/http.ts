@@ -4,8 +4,8 @@ import { isJsonObject, parseStrictJson } from '../../proofs/json/strict.js';
 import { readTokenFor, type ReadTokens } from '../../proofs/read-tokens.js';
 import { prefixUrl } from '../../proofs/url.js';
 
-/** An entry bundle may be a little over 16 MiB. */
-const MAX_ANSWER_BYTES = 17 * 1024 * 1024;
+/** An entry bundle may be a little over 16 MiB, and so may the records of one request once they are linked. */
+const MAX_ANSWER_BYTES = 24 * 1024 * 1024;
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5000;
 const PASSING_STATUSES = new Set([408, 429, 502, 503, 504]);
@@ -20,19 +20,26 @@ export interface HttpOptions {
 }
 
 export interface Call {
-  method?: 'GET' | 'POST' | 'DELETE';
+  method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   query?: Record<string, string | number | undefined>;
   json?: unknown;
   token?: string;
   accept?: string;
+  idempotencyKey?: string;
+  /** Set to get a good answer as `chunks`, of any length, with the time-out for each. */
+  streamed?: boolean;
   /** Set where doing it twice is not the same as doing it once. */
   once?: boolean;
 }
 
 export interface Answer {
   status: number;
+  headers: Headers;
   body: Uint8Array;
+  chunks?: AsyncIterable<Uint8Array>;
 }
+
+type BodyReader = ReadableStreamDefaultReader<Uint8Array>;
 
 /** A server's refusal. `code` is the one of its problem document, or `http-error`. */
 export class HttpError extends AnchorlogError {
@@ -70,11 +77,12 @@ export class Endpoint {
       const isLast = call.once || attempt >= this.#retries;
       let pause = FIRST_PAUSE_MS * 2 ** attempt * (0.5 + Math.random());
       try {
-        const { status, body, retryAfterMs } = await this.#attempt(url, { ...call, token });
-        if (status >= 200 && status < 300) return { status, body };
+        const answer = await this.#attempt(url, { ...call, token });
+        const { status, body } = answer;
+        if (status >= 200 && status < 300) return answer;
         const refusal = this.#refusal(status, body, token);
         if (isLast || !PASSING_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
-        pause = Math.max(pause, retryAfterMs);
+        pause = Math.max(pause, Number(answer.headers.get('Retry-After')) * 1000 || 0);
       } catch (error) {
         if (isLast || (error as AnchorlogError).code !== 'unreachable' || error instanceof HttpError) throw error;
       }
@@ -99,28 +107,55 @@ export class Endpoint {
     return new AnchorlogError('bad-answer', `${this.url.origin} ${problem}`);
   }
 
-  async #attempt(url: URL, { method = 'GET', json, token, accept }: Call): Promise<Answer & { retryAfterMs: number }> {
+  async #attempt(url: URL, { method = 'GET', json, token, accept, idempotencyKey, streamed }: Call): Promise<Answer> {
     const headers: Record<string, string> = {};
     if (token !== undefined) headers.Authorization = `Bearer ${token}`;
     if (accept !== undefined) headers.Accept = accept;
+    if (idempotencyKey !== undefined) headers['Idempotency-Key'] = idempotencyKey;
     if (json !== undefined) headers['Content-Type'] = 'application/json';
-    const signal = AbortSignal.timeout(this.#timeoutMs);
+    const abort = new AbortController();
+    return this.#inTime(abort, async () => {
+      const response = await fetch(url, {
+        method,
+        headers,
+        body: JSON.stringify(json),
+        redirect: 'manual',
+        signal: abort.signal,
+      });
+      const answer = { status: response.status, headers: response.headers };
+      const reader = (response.body as ReadableStream<Uint8Array> | null)?.getReader();
+      if (streamed && response.ok) return { ...answer, body: new Uint8Array(), chunks: this.#chunks(reader, abort) };
+      return { ...answer, body: await this.#readBounded(reader) };
+    });
+  }
+
+  async #inTime<T>(abort: AbortController, work: () => Promise<T>): Promise<T> {
+    const timer = setTimeout(() => abort.abort(), this.#timeoutMs);
     try {
-      const response = await fetch(url, { method, headers, body: JSON.stringify(json), redirect: 'manual', signal });
-      const retryAfterMs = Number(response.headers.get('Retry-After')) * 1000 || 0;
-      return { status: response.status, body: await this.#readBounded(response), retryAfterMs };
+      return await work();
     } catch (cause) {
       if (cause instanceof AnchorlogError) throw cause;
       const inner = (cause as { cause?: { code?: string; message?: string } }).cause;
-      const why = signal.aborted ? `no answer in ${this.#timeoutMs} ms` : inner?.message || inner?.code;
-      throw new AnchorlogError('unreachable', `cannot reach ${url.origin} (${why ?? messageOf(cause)})`, { cause });
+      const why = abort.signal.aborted ? `no answer in ${this.#timeoutMs} ms` : inner?.message || inner?.code;
+      throw new AnchorlogError('unreachable', `cannot reach ${this.url.origin} (${why ?? messageOf(cause)})`, {
+        cause,
+      });
+    } finally {
+      clearTimeout(timer);
     }
   }
 
-  async #readBounded({ body }: Response): Promise<Uint8Array> {
+  async *#chunks(reader: BodyReader | undefined, abort: AbortController): AsyncGenerator<Uint8Array> {
+    try {
+      for (let next; reader && !(next = await this.#inTime(abort, () => reader.read())).done;) yield next.value;
+    } finally {
+      abort.abort();
+    }
+  }
+
+  async #readBounded(reader: BodyReader | undefined): Promise<Uint8Array> {
     let bytes: Uint8Array = new Uint8Array();
     let length = 0;
-    const reader = (body as ReadableStream<Uint8Array> | null)?.getReader();
     for (let next = await reader?.read(); next && !next.done; next = await reader!.read()) {
       if (length + next.value.length > MAX_ANSWER_BYTES) {
         await reader!.cancel();

@@ -14,5 +14,13 @@ export {
 } from './client.js';
 export { HttpError } from './http.js';
 export { LogReader, type FetchedProof, type ReaderOptions } from './reader.js';
+export {
+  RecordsClient,
+  type AppendOptions,
+  type FoundRecord,
+  type HostedChain,
+  type RecordQuery,
+  type RecordsOptions,
+} from './records.js';
 export { mirrorUrl } from './sources.js';
 export { verifyChain, type VerifyChainOptions } from './verify.js';

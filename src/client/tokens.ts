@@ -1,7 +1,14 @@
 import { isJsonObject } from '../../proofs/json/strict.js';
 import type { Connection } from './connection.js';
 
-export interface TokenInfo {
+export interface TokenLimits {
+  chains?: string[];
+  records_from?: string;
+  records_until?: string;
+  purpose?: string;
+}
+
+export interface TokenInfo extends TokenLimits {
   id: string;
   tenant: string;
   scopes: string[];
@@ -11,7 +18,7 @@ export interface TokenInfo {
 
 export async function createToken(
   connection: Connection,
-  wanted: { tenant: string; scopes: readonly string[]; expires_at?: string },
+  wanted: { tenant: string; scopes: readonly string[]; expires_at?: string } & TokenLimits,
 ): Promise<{ id: string; token: string }> {
   const answer = await connection.json('v1/tokens', { method: 'POST', json: wanted, once: true });
   if (!isJsonObject(answer) || typeof answer.id !== 'string' || typeof answer.token !== 'string') {

@@ -84,12 +84,19 @@ async function indexOfRepeat(tree: TreeSoFar, chain: Chain, request: AnchorReque
   return existing.index;
 }
 
-function nextLeaf({ tag, latest }: Chain, request: AnchorRequest): Leaf & HashedAnchor {
-  const { profile, length, head, after } = request;
+function nextLeaf(chain: Chain, request: AnchorRequest): Leaf & HashedAnchor {
+  const [{ latest }, { after }] = [chain, request];
   if (after !== undefined && !(after && latest ? commitsTo(latest, after) : !after && !latest)) {
     const state = latest ? `has its latest anchor at ${latest.anchor.length}` : 'has no anchor';
     throw conflict('head-conflict', request, `${state}, which is not the one that "after" names`);
   }
+  return anchorLeaf(chain, request);
+}
+
+export function anchorLeaf(
+  { tag, latest }: { tag: Uint8Array; latest?: HashedAnchor },
+  { profile, length, head }: Head & { profile: string },
+): Leaf & HashedAnchor {
   const commitment = commitToHead(tag, length, head);
   const anchor = { tag, profile, length, commitment, previous: latest?.hash ?? NO_PREVIOUS };
   const bytes = encodeAnchor(anchor);

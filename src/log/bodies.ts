@@ -11,7 +11,7 @@ import { badRequest, Problem } from '../service/problem.js';
 import { parseWith } from '../service/schema.js';
 import type { AnchorRequest } from './anchor-job.js';
 import { MAX_ITEMS } from './config.js';
-import { SCOPES, type Grant } from './tokens.js';
+import { SCOPES, type Allowance, type Limits } from './tokens.js';
 
 // What the write routes take.
 
@@ -30,17 +30,27 @@ const anchorSchema = z.strictObject({
   after: z.strictObject(head).nullish(),
 });
 
+const time = z
+  .string()
+  .toUpperCase()
+  .pipe(z.iso.datetime({ offset: true, error: 'expected an RFC 3339 time' }))
+  .transform((text) => new Date(text).toISOString())
+  .nullish();
+
 const tokenSchema = z.strictObject({
   tenant: z.string().refine(isTenant, TENANT_RULE),
   scopes: z.array(z.enum(SCOPES)).min(1).max(SCOPES.length),
-  expires_at: z
+  expires_at: time,
+  chains: z.array(z.string().refine(isChainName, CHAIN_RULE)).min(1).max(100).nullish(),
+  records_from: time,
+  records_until: time,
+  purpose: z
     .string()
-    .toUpperCase()
-    .pipe(z.iso.datetime({ offset: true, error: 'expected an RFC 3339 time' }))
+    .regex(/^\P{Cc}{1,200}$/u, 'expected one line of at most 200 characters')
     .nullish(),
 });
 
-function itemsOf(body: unknown): unknown[] {
+export function itemsOf(body: unknown): unknown[] {
   if (!Array.isArray(body) || body.length === 0) throw badRequest('the body is not an array of at least one item');
   if (body.length > MAX_ITEMS) throw new Problem(413, 'too-large', `the body has more than ${MAX_ITEMS} items`);
   return body;
@@ -50,9 +60,7 @@ export function parseAnchors(body: unknown): AnchorRequest[] {
   const isList = Array.isArray(body);
   return (isList ? itemsOf(body) : [body]).map((item, position) => {
     const anchor = parseWith(anchorSchema, item, isList ? `item ${position}` : 'the body');
-    if (anchor.chain.startsWith('_')) {
-      throw new Problem(422, 'reserved-chain', 'a chain whose name starts with "_" is the log\'s own');
-    }
+    requireWritable(anchor.chain);
     return anchor;
   });
 }
@@ -66,7 +74,23 @@ export function parseEntries(body: unknown): Buffer[] {
   });
 }
 
-export function parseTokenRequest(body: unknown): Pick<Grant, 'tenant' | 'scopes' | 'expires_at'> {
-  const { tenant, scopes, expires_at } = parseWith(tokenSchema, body, 'the body');
-  return { tenant, scopes: [...new Set(scopes)], expires_at: expires_at ? new Date(expires_at).toISOString() : null };
+export function requireWritable(chain: string): string {
+  if (!chain.startsWith('_')) return chain;
+  throw new Problem(422, 'reserved-chain', 'a chain whose name starts with "_" is the log\'s own');
+}
+
+export function parseTokenRequest(body: unknown): Allowance {
+  const { tenant, scopes, expires_at = null, ...given } = parseWith(tokenSchema, body, 'the body');
+  const limits: Limits = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+  const refuse = (detail: string): never => {
+    throw new Problem(422, 'bad-limits', detail);
+  };
+  // A limit that binds nothing would only make the token look safer than it is.
+  if (scopes.includes('admin') && Object.keys(limits).length > 0)
+    refuse('an "admin" token can make any other, so it takes no limits');
+  const { records_from: from, records_until: until } = limits;
+  if ((from ?? until) && scopes.includes('append'))
+    refuse('a window of record times limits reading and redacting, and does not go with "append"');
+  if (from && until && from >= until) refuse('"records_from" is not before "records_until"');
+  return { tenant, scopes: [...new Set(scopes)], expires_at, ...limits };
 }

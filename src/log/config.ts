@@ -5,6 +5,8 @@ import { seconds, serverSettings, sha256Hex } from '../service/config.js';
 export const MAX_ITEMS = 10_000;
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 
+export const MASTER_KEY_FILE = 'master.key';
+
 const rateLimit = z.strictObject({ items: z.int().min(1), per_seconds: z.int().min(1).max(86_400) }).nullable();
 
 export const logConfigSchema = z.strictObject({
@@ -34,6 +36,8 @@ export const logConfigSchema = z.strictObject({
   witness_timeout_seconds: seconds.default(10),
   heartbeat_seconds: seconds.default(60),
   witnesses: z.record(z.string(), z.strictObject({ min_interval_seconds: z.number().min(0).max(86_400) })).optional(),
+  master_key_file: z.string().min(1).default(MASTER_KEY_FILE),
+  sweep_seconds: seconds.default(60),
 });
 
 export type LogConfig = z.output<typeof logConfigSchema>;

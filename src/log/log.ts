@@ -20,7 +20,7 @@ import { minIntervals } from './pace.js';
 import { Publication } from './publication.js';
 import { Publisher } from './publisher.js';
 import { Rates } from './rates.js';
-import { Sequencer, type Job } from './sequencer.js';
+import { Sequencer, type Job, type Weight } from './sequencer.js';
 import { Shares } from './shares.js';
 import { signAnew } from './sign-anew.js';
 import { httpTransport, type Transport } from './transport.js';
@@ -29,7 +29,7 @@ import { WitnessClient } from './witness-client.js';
 export const LOG_LAYOUT = new Layout(Buffer.from('T'));
 
 /** About what a waiting request keeps in memory: itself, each of its items, and its bytes both encoded and decoded. */
-const heldBytes = ({ items, bytes }: Job<unknown>): number => 16_384 + 512 * items + 3 * bytes;
+const heldBytes = ({ items, bytes }: Weight): number => 16_384 + 512 * items + 3 * bytes;
 
 export interface LogParts {
   store: Store;
@@ -164,7 +164,7 @@ export class Log {
    * The published checkpoint once it has `size` leaves, for a job that is stored. Undefined if that takes too long, if
    * the caller has gone, or at once if too much is waiting already, as it is when the witnesses are down.
    */
-  whenPublished(job: Job<unknown>, size: number, hangUp?: AbortSignal): Promise<SignedCheckpoint | undefined> {
+  whenPublished(job: Weight, size: number, hangUp?: AbortSignal): Promise<SignedCheckpoint | undefined> {
     const bytes = heldBytes(job);
     if (this.#waiting.isFull(bytes) || this.#waiting.isOverShare(job.tenant, bytes))
       return this.publication.reach(size, 0);

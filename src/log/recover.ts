@@ -25,6 +25,7 @@ import type { LogConfig } from './config.js';
 import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from './folder.js';
 import { LOG_LAYOUT, witnessesByUrl } from './log.js';
 import { signCheckpoint } from './sequencer.js';
+import { setbackWrite } from './setbacks.js';
 import { httpTransport } from './transport.js';
 import { WitnessClient } from './witness-client.js';
 
@@ -99,6 +100,7 @@ async function ownCheckpointAt(mirror: PublishedLog, signer: Signer): Promise<Ch
 }
 
 async function takeLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint): Promise<void> {
+  const setback = await setbackWrite(tree.store, { time: systemClock(), from: tree.size, to: target.size });
   const readNode = tileNodeReader(mirror, target.size);
   const leadsToTarget = async (size: number, root: Uint8Array): Promise<boolean> =>
     size === 0 || checkConsistency({ size, root }, target, await proveConsistency(readNode, size, target.size));
@@ -114,7 +116,7 @@ async function takeLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint):
       throw error instanceof AnchorlogError ? new Divergent(`${wrong}: ${error.message}`) : error;
     }
     if (!(await leadsToTarget(draft.size, draft.edge.root()))) throw new Divergent(wrong);
-    await tree.commit(draft, [markWrite('recover')]);
+    await tree.commit(draft, [markWrite('recover'), setback]);
   }
 
   const bar = startBar(target.size - tree.size, 'recovered');

@@ -2,16 +2,20 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError, malformed } from '../../proofs/errors.js';
+import { systemClock } from '../service/clock.js';
 import { createFile, fileError, OWNER_ONLY, syncPath } from '../service/files.js';
 import { ownerWrite, STORE_FOLDER } from '../service/folder.js';
 import type { Health } from '../service/fsck.js';
 import { markWrite } from '../service/store-mark.js';
 import { LevelStore } from '../store/level.js';
 import type { Write } from '../store/store.js';
+import { storedHead } from '../tree/tree.js';
 import { readBackup } from './backup-file.js';
 import { BACKED_UP_FILES, KEY_FILES } from './backup.js';
 import { KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf } from './folder.js';
 import { checkLog } from './fsck.js';
+import { LOG_LAYOUT } from './log.js';
+import { setbackWrite } from './setbacks.js';
 
 const STAGING_FOLDER = 'restoring';
 const COMMIT_BYTES = 4 * 1024 * 1024;
@@ -86,6 +90,9 @@ async function unpack(backup: string, staging: string, mark: Write): Promise<Map
       bytes = 0;
     }
     await store.commit([...writes, mark]);
+    if (!mark.value) return files;
+    const { size } = await storedHead(store, LOG_LAYOUT);
+    await store.commit([await setbackWrite(store, { time: systemClock(), from: size, to: size })]);
     return files;
   } finally {
     await store.close();

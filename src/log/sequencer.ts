@@ -3,7 +3,8 @@ import { signNote, type Signer } from '../../proofs/tlog/note.js';
 import type { TreeHead } from '../../proofs/merkle/check.js';
 import type { Clock } from '../service/clock.js';
 import { Problem } from '../service/problem.js';
-import type { Write } from '../store/store.js';
+import { StagedStore } from '../store/staged.js';
+import type { Store, Write } from '../store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Draft, Leaf, Lookups } from '../tree/draft.js';
 import type { Tree } from '../tree/tree.js';
@@ -13,7 +14,10 @@ import { Shares } from './shares.js';
 const BATCH_ITEMS = 20_000;
 
 /** The tree with the batch so far. */
-export type TreeSoFar = Pick<Draft, 'size' | 'time' | 'latestAnchor' | 'anchorAt' | 'indexOf'>;
+export type TreeSoFar = Pick<Draft, 'size' | 'time' | 'load' | 'latestAnchor' | 'anchorAt' | 'indexOf'>;
+
+/** The rest of the store, with the batch's writes so far. */
+export type Reads = Pick<Store, 'get' | 'getMany'>;
 
 export interface Turn<Result> {
   /** They get the indexes from the tree's size on. */
@@ -29,8 +33,12 @@ export interface Job<Result> extends Lookups {
   tenant?: string;
   items: number;
   bytes: number;
-  turn(tree: TreeSoFar): Turn<Result> | Promise<Turn<Result>>;
+  /** Keys that its turn will read, to be read with those of the whole batch. */
+  keys?: readonly Buffer[];
+  turn(tree: TreeSoFar, reads: Reads): Turn<Result> | Promise<Turn<Result>>;
 }
+
+export type Weight = Pick<Job<unknown>, 'tenant' | 'items' | 'bytes'>;
 
 interface Waiting {
   job: Job<unknown>;
@@ -118,20 +126,24 @@ export class Sequencer {
   async #write(batch: readonly Waiting[]): Promise<(() => void)[]> {
     const { tree, signer, clock } = this.#parts;
     const draft = tree.draft(clock());
-    await draft.load(batch.map(({ job }) => job));
+    const staged = new StagedStore(tree.store);
+    await Promise.all([
+      draft.load(batch.map(({ job }) => job)),
+      staged.getMany(batch.flatMap(({ job }) => job.keys ?? [])),
+    ]);
 
     const answers: (() => void)[] = [];
-    const writes: Write[] = [];
+    const { writes } = staged;
     for (const { job, resolve, reject } of batch) {
       let turn: Turn<unknown>;
       try {
-        turn = await job.turn(draft);
+        turn = await job.turn(draft, staged);
       } catch (error) {
         answers.push(() => reject(error));
         continue;
       }
       for (const leaf of turn.leaves) draft.append(leaf);
-      for (const write of turn.writes ?? []) writes.push(write);
+      staged.stage(turn.writes ?? []);
       answers.push(() => resolve(turn.result));
     }
 

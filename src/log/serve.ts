@@ -12,14 +12,22 @@ import { createTelemetry } from '../service/telemetry.js';
 import { treeRoutes } from '../service/tree-routes.js';
 import { backupRoute } from './backup.js';
 import { exchangeRoutes } from './exchange.js';
+import type { Extension, ExtensionParts } from './extension.js';
 import { openLogStore, POLICY_FILE } from './folder.js';
+import { Gate } from './gate.js';
 import { Log } from './log.js';
 import { addLogMetrics } from './metrics.js';
 import { tokenRoutes } from './token-routes.js';
 import { Tokens } from './tokens.js';
 import { writeRoutes } from './write-routes.js';
 
-export async function serveLog(folder: string, options: { listen?: string; policy?: string }): Promise<void> {
+const LAST_PUBLISH_MS = 2000;
+
+export async function serveLog(
+  folder: string,
+  options: { listen?: string; policy?: string },
+  extend: (parts: ExtensionParts) => Promise<Extension>,
+): Promise<void> {
   const { signer, config, store } = await openLogStore(folder);
   const address = parseAddress(options.listen ?? config.listen);
   const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
@@ -33,17 +41,41 @@ export async function serveLog(folder: string, options: { listen?: string; polic
   addLogMetrics(metrics, log);
 
   const view = log.view.bind(log);
+  const gate = new Gate(log, tokens, config);
+  const extension = await extend({ folder, log, gate, config, logger });
+  tokens.observer = extension.tokenObserver;
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
   const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
-  const routes = [writeRoutes(log, tokens, config), tokenRoutes(tokens, logger), ...reads];
+  const routes = [
+    writeRoutes(log, gate, extension.requireAnchorable),
+    ...extension.routes,
+    tokenRoutes(tokens, logger),
+    ...reads,
+  ];
   const stopControl = await startControl(folder, [backupRoute(store), exchangeRoutes(log)], logger);
   await runService(
     {
-      handler: createApp({ store, logger, metrics, routes, access, requireReady: () => log.requireReady() }),
+      handler: createApp({
+        store,
+        logger,
+        metrics,
+        routes,
+        access,
+        onProblem: extension.onProblem,
+        requireReady: () => log.requireReady(),
+      }),
       drainMs: (config.publish_wait_seconds + 5) * 1000,
-      start: () => log.start(),
-      beginStop: () => log.beginStop(),
-      close: () => Promise.all([log.stop(), stopControl()]).then(() => store.close()),
+      start() {
+        log.start();
+        extension.start();
+      },
+      beginStop: () => extension.beginStop().then(() => log.beginStop()),
+      async close() {
+        // A mirror that is left with a checkpoint and not its leaves could not recover a store that is lost while stopped.
+        if (log.publisher.isCleared) await log.publication.reach(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
+        await Promise.all([log.stop(), stopControl(), extension.idle()]);
+        await store.close();
+      },
     },
     address,
     { folder, config, logger, metrics },

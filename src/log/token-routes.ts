@@ -1,20 +1,21 @@
 import type { Request, Router } from 'express';
 import type { Logger } from 'pino';
 import { strictRouter } from '../service/app.js';
-import { notFound, Problem } from '../service/problem.js';
+import { notFound } from '../service/problem.js';
 import { readJsonBody } from '../service/request.js';
+import { Denial, requireScope } from './access.js';
 import { parseTokenRequest } from './bodies.js';
-import { requireScope, type Tokens } from './tokens.js';
+import type { Caller, Tokens } from './tokens.js';
 
 const MAX_TOKEN_BODY_BYTES = 64 * 1024;
 
 export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
   const router = strictRouter();
 
-  /** The tenant whose tokens the caller manages; undefined for the operator, who manages all. */
-  function managedTenant(request: Request): string | undefined {
+  /** With the tenant whose tokens the caller manages; none for the operator, who manages all. */
+  function manager(request: Request): { caller: Caller; tenant?: string } {
     const caller = tokens.authenticate(request.headers.authorization);
-    return caller === 'operator' ? undefined : requireScope(caller, 'admin').tenant;
+    return caller === 'operator' ? { caller } : { caller, tenant: requireScope(caller, 'admin').tenant };
   }
 
   router.get('/v1/token', (request, response) => {
@@ -23,25 +24,26 @@ export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
   });
 
   router.post('/v1/tokens', async (request, response) => {
-    managedTenant(request);
+    manager(request);
     const wanted = parseTokenRequest(await readJsonBody(request, MAX_TOKEN_BODY_BYTES));
     // Asked again, since the token may have been revoked while the body came.
-    const tenant = managedTenant(request);
-    if (tenant !== undefined && wanted.tenant !== tenant) {
-      throw new Problem(403, 'other-tenant', `this token manages only the tenant "${tenant}"`);
+    const { caller, tenant } = manager(request);
+    if (caller !== 'operator' && wanted.tenant !== tenant) {
+      throw new Denial(caller, 403, 'other-tenant', `this token manages only the tenant "${tenant}"`);
     }
-    const created = await tokens.create(wanted);
+    const created = await tokens.create(wanted, caller);
     logger.info({ id: created.id, tenant: created.tenant, scopes: created.scopes }, 'token created');
     response.json(created);
   });
 
   router.get('/v1/tokens', (request, response) => {
-    response.json(tokens.list(managedTenant(request)));
+    response.json(tokens.list(manager(request).tenant));
   });
 
   router.delete('/v1/tokens/:id', async (request, response) => {
     const { id } = request.params;
-    if (!(await tokens.revoke(id, managedTenant(request)))) throw notFound('there is no token with that ID');
+    const { caller, tenant } = manager(request);
+    if (!(await tokens.revoke(id, tenant, caller))) throw notFound('there is no token with that ID');
     logger.info({ id }, 'token revoked');
     response.status(204).end();
   });

@@ -4,7 +4,8 @@ import { bearerToken } from '../service/request.js';
 import type { Clock } from '../service/clock.js';
 import { checkedValue, jsonWrite, unsealed } from '../store/checked.js';
 import { pack } from '../store/keys.js';
-import type { Store } from '../store/store.js';
+import type { Store, Write } from '../store/store.js';
+import { Denial } from './access.js';
 
 export const SCOPES = ['anchor', 'publish', 'admin', 'append', 'read', 'proof', 'content', 'redact'] as const;
 export type Scope = (typeof SCOPES)[number];
@@ -14,14 +15,35 @@ const MAX_TOKENS_PER_TENANT = 10_000;
 const KEY_PREFIX = 'token/';
 const ALL_TOKENS = { gte: pack(KEY_PREFIX), lt: pack(KEY_PREFIX, '\xff') };
 
-/** What a token allows. Times are RFC 3339. */
-export interface Grant {
-  id: string;
+/** Times are RFC 3339. */
+export interface Limits {
+  chains?: string[];
+  /** The times that records may claim: from the first, up to and without the second. */
+  records_from?: string;
+  records_until?: string;
+  /** What each request must state. */
+  purpose?: string;
+}
+
+/** What a token allows. */
+export interface Allowance extends Limits {
   tenant: string;
   scopes: Scope[];
-  created_at: string;
   expires_at: string | null;
+}
+
+export interface Grant extends Allowance {
+  id: string;
+  created_at: string;
   revoked_at: string | null;
+}
+
+/** Is told of each token that is made or revoked. */
+export interface TokenObserver {
+  /** For the same commit. */
+  writesWith(grant: Grant, by: Caller): Write[];
+  /** It never throws. */
+  onStored(grant: Grant): Promise<void>;
 }
 
 /** The operator belongs to no tenant, and may only manage tokens. */
@@ -44,6 +66,7 @@ export async function damagedTokens(store: Store): Promise<Buffer[]> {
 }
 
 export class Tokens {
+  observer: TokenObserver | undefined;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #operatorHash: Buffer;
@@ -70,9 +93,9 @@ export class Tokens {
     const grant = this.#byHash.get(digest);
     if (!grant && timingSafeEqual(Buffer.from(digest), this.#operatorHash)) return 'operator';
     if (!grant) throw new Problem(401, 'bad-token', 'the token is not one of this log');
-    if (grant.revoked_at) throw new Problem(401, 'bad-token', `the token was revoked at ${grant.revoked_at}`);
+    if (grant.revoked_at) throw new Denial(grant, 401, 'bad-token', `the token was revoked at ${grant.revoked_at}`);
     if (grant.expires_at && this.#hasPassed(grant.expires_at)) {
-      throw new Problem(401, 'bad-token', `the token expired at ${grant.expires_at}`);
+      throw new Denial(grant, 401, 'bad-token', `the token expired at ${grant.expires_at}`);
     }
     return grant;
   }
@@ -83,7 +106,7 @@ export class Tokens {
     throw new Problem(403, 'missing-scope', "the operator's token only manages tokens, and does not read");
   }
 
-  async create(wanted: Pick<Grant, 'tenant' | 'scopes' | 'expires_at'>): Promise<Grant & { token: string }> {
+  async create(wanted: Allowance, by: Caller): Promise<Grant & { token: string }> {
     if (wanted.expires_at && this.#hasPassed(wanted.expires_at)) {
       throw new Problem(422, 'expired', '"expires_at" is in the past');
     }
@@ -92,7 +115,7 @@ export class Tokens {
     }
     const token = newToken();
     const grant = { id: randomBytes(8).toString('hex'), ...wanted, created_at: this.#now(), revoked_at: null };
-    await this.#put(hashToken(token), grant);
+    await this.#put(hashToken(token), grant, by);
     return { ...grant, token };
   }
 
@@ -104,18 +127,22 @@ export class Tokens {
   }
 
   /** False if the tenant, or with none given the log, has no such token. */
-  async revoke(id: string, tenant: string | undefined): Promise<boolean> {
+  async revoke(id: string, tenant: string | undefined, by: Caller): Promise<boolean> {
     for (const [digest, grant] of this.#byHash) {
       if (grant.id !== id || (tenant !== undefined && grant.tenant !== tenant)) continue;
-      await this.#put(digest, { ...grant, revoked_at: grant.revoked_at ?? this.#now() });
+      if (!grant.revoked_at) await this.#put(digest, { ...grant, revoked_at: this.#now() }, by);
       return true;
     }
     return false;
   }
 
-  async #put(digest: string, grant: Grant): Promise<void> {
-    await this.#store.commit([jsonWrite(pack(KEY_PREFIX, digest), grant)]);
+  async #put(digest: string, grant: Grant, by: Caller): Promise<void> {
+    await this.#store.commit([
+      jsonWrite(pack(KEY_PREFIX, digest), grant),
+      ...(this.observer?.writesWith(grant, by) ?? []),
+    ]);
     this.#byHash.set(digest, grant);
+    await this.observer?.onStored(grant);
   }
 
   #now(): string {
@@ -125,17 +152,4 @@ export class Tokens {
   #hasPassed(time: string): boolean {
     return Date.parse(time) <= this.#clock() * 1000;
   }
-}
-
-/** @throws a 403 problem. No scope implies another. */
-export function requireScope(caller: Caller, scope: Scope): Grant {
-  if (caller === 'operator') {
-    throw new Problem(
-      403,
-      'missing-scope',
-      `the operator's token only manages tokens; make one with the scope "${scope}"`,
-    );
-  }
-  if (!caller.scopes.includes(scope)) throw new Problem(403, 'missing-scope', `the token lacks the scope "${scope}"`);
-  return caller;
 }

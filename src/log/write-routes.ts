@@ -4,70 +4,54 @@ import { MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
 import { historyPage } from '../service/anchor-routes.js';
 import { BYTES, reply, strictRouter, TEXT } from '../service/app.js';
 import { badRequest } from '../service/problem.js';
-import { hangUpOf, queryText, readBody, readJsonBody } from '../service/request.js';
-import { proofOf } from '../tree/checkpoints.js';
+import { readBody, readJsonBody } from '../service/request.js';
+import { requireChain } from './access.js';
 import { anchorJob } from './anchor-job.js';
 import { parseAnchors, parseEntries } from './bodies.js';
-import { bodiesInFlight } from './bodies-in-flight.js';
-import { MAX_BODY_BYTES, type LogConfig } from './config.js';
 import { entryJob } from './entry-job.js';
+import type { Extension } from './extension.js';
+import { waitsForQuorum, type Gate } from './gate.js';
 import type { Log } from './log.js';
 import type { Job } from './sequencer.js';
-import { requireScope, type Grant, type Scope, type Tokens } from './tokens.js';
 
-export function writeRoutes(log: Log, tokens: Tokens, config: LogConfig): Router {
+export function writeRoutes(log: Log, gate: Gate, requireAnchorable: Extension['requireAnchorable']): Router {
   const router = strictRouter();
-  const withinShare = bodiesInFlight(config);
-  const authorise = (request: Request, scope: Scope): Grant =>
-    requireScope(tokens.authenticate(request.headers.authorization), scope);
-
-  /** Checks the token before the body is read, and again after: it may have been revoked while the body came. */
-  async function receive<Body>(
-    request: Request,
-    scope: Scope,
-    read: (request: Request, limit: number) => Promise<Body>,
-    limit = MAX_BODY_BYTES,
-  ): Promise<{ body: Body; tenant: string }> {
-    const body = await withinShare(authorise(request, scope).tenant, request, limit, () => read(request, limit));
-    return { body, tenant: authorise(request, scope).tenant };
-  }
 
   async function answerWithReceipt(request: Request, response: Response, job: Job<number[]>): Promise<void> {
-    const wait = queryText(request, 'wait') ?? 'published';
-    if (wait !== 'published' && wait !== 'stored') throw badRequest('"wait" is neither "published" nor "stored"');
-    const indexes = await log.submit(job);
-    const checkpoint =
-      wait === 'published' && (await log.whenPublished(job, Math.max(...indexes) + 1, hangUpOf(response)));
-    if (!checkpoint) response.status(202).json({ indexes, checkpoint: null, proof: null });
-    else
-      response.json({
-        indexes,
-        checkpoint: checkpoint.note,
-        proof: await proofOf(log.tree, indexes.at(-1)!, checkpoint),
-      });
+    const waits = waitsForQuorum(request);
+    const { status, receipt } = await gate.receipt(response, job, await log.submit(job), waits);
+    response.status(status).json(receipt);
   }
 
   router.post('/v1/anchors', async (request, response) => {
-    const { body, tenant } = await receive(request, 'anchor', readJsonBody);
-    await answerWithReceipt(request, response, anchorJob(tenant, parseAnchors(body)));
+    const { body, grant } = await gate.receive(request, 'anchor', readJsonBody);
+    const anchors = parseAnchors(body);
+    const chains = [...new Set(anchors.map(({ chain }) => chain))];
+    for (const chain of chains) requireChain(grant, chain);
+    const job = anchorJob(grant.tenant, anchors);
+    const turn: typeof job.turn = (tree, reads) =>
+      requireAnchorable(grant.tenant, chains, reads).then(() => job.turn(tree, reads));
+    await answerWithReceipt(request, response, { ...job, turn });
   });
 
   router.post('/v1/entries', async (request, response) => {
-    const { body, tenant } = await receive(request, 'publish', readJsonBody);
-    await answerWithReceipt(request, response, entryJob(parseEntries(body), tenant));
+    const { body, grant } = await gate.receive(request, 'publish', readJsonBody);
+    await answerWithReceipt(request, response, entryJob(parseEntries(body), grant.tenant));
   });
 
   router.post('/add', async (request, response) => {
-    const { body, tenant } = await receive(request, 'publish', readBody, MAX_LEAF_BYTES);
-    const [index] = await log.submit(entryJob([body], tenant));
+    const { body, grant } = await gate.receive(request, 'publish', readBody, MAX_LEAF_BYTES);
+    const [index] = await log.submit(entryJob([body], grant.tenant));
     reply(response, TEXT, String(index));
   });
 
   // A writer must know of its anchors that are stored and not yet published, which no read route shows.
   router.get('/v1/anchors/:chain', async (request, response) => {
-    const { tenant } = authorise(request, 'anchor');
-    if (!isChainName(request.params.chain)) throw badRequest(CHAIN_RULE);
-    reply(response, BYTES, await historyPage(request, log.tree, chainTag(tenant, request.params.chain), log.tree.size));
+    const grant = gate.authorise(request, 'anchor');
+    const { chain } = request.params;
+    if (!isChainName(chain)) throw badRequest(CHAIN_RULE);
+    requireChain(grant, chain);
+    reply(response, BYTES, await historyPage(request, log.tree, chainTag(grant.tenant, chain), log.tree.size));
   });
 
   return router;

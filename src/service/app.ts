@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import cors from 'cors';
-import express, { Router, type ErrorRequestHandler, type Express, type RequestHandler } from 'express';
+import express, { Router, type ErrorRequestHandler, type Express, type Request, type RequestHandler } from 'express';
 import helmet from 'helmet';
 import { Histogram } from 'prom-client';
 import type { Store } from '../store/store.js';
@@ -20,6 +20,8 @@ export interface AppParts extends Telemetry {
   access?: RequestHandler;
   /** @throws why the server takes no writes now. */
   requireReady(): void;
+  /** Called before a refusal is sent, with the route's method and pattern. It never throws. */
+  onProblem?(problem: Problem, route: string): Promise<void>;
 }
 
 /** Each resource has one spelling, so that no cache holds it under two. */
@@ -47,7 +49,7 @@ export function createApp(parts: AppParts): Express {
   app.use(
     measure(parts),
     helmet({ crossOriginResourcePolicy: { policy: 'cross-origin' }, strictTransportSecurity: false }),
-    cors({ methods: ['GET', 'HEAD'], exposedHeaders: ['Retry-After'] }),
+    cors({ methods: ['GET', 'HEAD'], exposedHeaders: ['Retry-After', 'Content-Salt'] }),
     (_request, response, next) => {
       // Only a tile that exists may be cached, and its route says so.
       response.setHeader('Cache-Control', 'no-store');
@@ -73,6 +75,11 @@ function operationalRoutes({ metrics, requireReady, access = readAccess(undefine
     );
 }
 
+/** The route's pattern, never the URL, which can hold a chain's name. */
+function routeOf(request: Request): string {
+  return (request.route as { path?: string } | undefined)?.path ?? 'none';
+}
+
 function measure({ logger, metrics }: Telemetry): RequestHandler {
   const latency = new Histogram({
     name: 'anchorlog_request_duration_seconds',
@@ -84,9 +91,7 @@ function measure({ logger, metrics }: Telemetry): RequestHandler {
   return (request, response, next) => {
     const stopTimer = latency.startTimer();
     response.on('finish', () => {
-      // The route's pattern, never the URL, which can hold a chain's name.
-      const route = (request.route as { path?: string } | undefined)?.path ?? 'none';
-      const labels = { method: request.method, route, status: response.statusCode };
+      const labels = { method: request.method, route: routeOf(request), status: response.statusCode };
       const seconds = stopTimer(labels);
       logger.debug({ ...labels, seconds }, 'request');
     });
@@ -103,14 +108,15 @@ function countRefusals({ metrics }: Telemetry): ErrorRequestHandler {
   };
 }
 
-export function answerError({ logger }: Pick<Telemetry, 'logger'>): ErrorRequestHandler {
+export function answerError({ logger, onProblem }: Pick<AppParts, 'logger' | 'onProblem'>): ErrorRequestHandler {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Express knows an error handler by its four parameters
-  return (error: unknown, request, response, _next) => {
+  return async (error: unknown, request, response, _next) => {
     const problem = toProblem(error);
     if (!problem) logger.error({ err: error }, 'a request failed');
     if (response.headersSent) return void response.destroy();
     // Whoever is still sending would not see the answer if we stopped reading.
     request.resume();
+    if (problem) await onProblem?.(problem, `${request.method} ${routeOf(request)}`);
     sendProblem(response, problem ?? new Problem(500, 'internal', 'the server failed; its log says why'));
   };
 }

@@ -41,12 +41,15 @@ export async function createKeyFile(path: string, name: string, type: KeyType): 
   return signer;
 }
 
+export async function requireOwnerOnly(path: string): Promise<void> {
+  // Windows has no such bits.
+  if (process.platform === 'win32' || ((await stat(path)).mode & 0o077) === 0) return;
+  throw new AnchorlogError('bad-key', `${path} is open to other users; run chmod 600 on it`);
+}
+
 export async function readKeyFile(path: string, type: KeyType): Promise<ServerKey> {
   const { vkey, seed, replaces } = await readJsonFile(path, keyFileSchema);
-  // Windows has no such bits.
-  if (process.platform !== 'win32' && ((await stat(path)).mode & 0o077) !== 0) {
-    throw new AnchorlogError('bad-key', `${path} is open to other users; run chmod 600 on it`);
-  }
+  await requireOwnerOnly(path);
   const signer = signerFromSeed(vkey.split('+')[0]!, type, Buffer.from(seed, 'base64'));
   if (formatVkey(signer.key) !== vkey) {
     throw new AnchorlogError('bad-key', `${path} is damaged or another server's: its seed does not give its vkey`);

@@ -13,7 +13,7 @@ export interface Service {
   /** Called once the port is ours. */
   start?(): void;
   /** Take no more writes. */
-  beginStop(): void;
+  beginStop(): void | Promise<void>;
   /** Called when no request is left. */
   close(): Promise<void>;
 }
@@ -33,7 +33,7 @@ export async function runService(service: Service, address: Address, parts: List
 
     await stopRequested;
     logger.info('stopping');
-    service.beginStop();
+    await service.beginStop();
     await drain(server, service.drainMs);
   } finally {
     await service.close();

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Level } from 'level';
 import pLimit from 'p-limit';
 import { CommitCount, COUNT_KEYS } from './commit-count.js';
+import { OpenReads } from './open-reads.js';
 import {
   damaged,
   StoreError,
@@ -22,11 +23,17 @@ const ENTRIES_AT_ONCE = 1000;
 /** LevelDB writes when it opens a store, and passes on the system's words alone. */
 const CANNOT_WRITE = /no space left|quota exceeded|file too large|read-only file system|permission denied/i;
 
+/** `Level` is typed as what browsers can do too. */
+interface Compactable {
+  compactRange(start: Buffer, end: Buffer): Promise<void>;
+}
+
 export class LevelStore implements Store {
   readonly #db: Level<Buffer, Buffer>;
   readonly #commits: CommitCount;
   readonly #halt = new AbortController();
   readonly #oneAtATime = pLimit(1);
+  readonly #reads = new OpenReads();
 
   private constructor(db: Level<Buffer, Buffer>, commits: CommitCount) {
     this.#db = db;
@@ -67,35 +74,40 @@ export class LevelStore implements Store {
   }
 
   get(key: Buffer): Promise<Buffer | undefined> {
-    return this.#db.get(key).catch(this.#failedRead);
+    return this.#reads.track(this.#db.get(key)).catch(this.#failedRead);
   }
 
   getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
-    return this.#db.getMany(keys).catch(this.#failedRead);
+    return this.#reads.track(this.#db.getMany(keys)).catch(this.#failedRead);
   }
 
   async scan(range: Scan): Promise<Entry[]> {
-    const pairs = await this.#db.iterator(range).all().catch(this.#failedRead);
+    const pairs = await this.#reads.track(this.#db.iterator(range).all()).catch(this.#failedRead);
     return pairs.map(([key, value]) => ({ key, value }));
   }
 
   async *entries(range?: KeyRange): AsyncGenerator<Entry> {
     const iterator = this.#db.iterator(range ?? { lt: COUNT_KEYS.gte });
+    const endRead = this.#reads.begin();
     try {
       for (let pairs; (pairs = await iterator.nextv(ENTRIES_AT_ONCE).catch(this.#failedRead)).length > 0;) {
         for (const [key, value] of pairs) yield { key, value };
       }
     } finally {
-      await iterator.close();
+      await iterator.close().finally(endRead);
     }
   }
 
   commit(writes: readonly Write[], condition?: Condition): Promise<void> {
+    return this.#commit(() => writes, condition);
+  }
+
+  #commit(writes: () => readonly Write[] | Promise<readonly Write[]>, condition?: Condition): Promise<void> {
     return this.#oneAtATime(async () => {
       this.halted.throwIfAborted();
       try {
         if (condition) this.#require(condition);
-        await this.#write(writes);
+        await this.#write(await writes());
       } catch (cause) {
         // After one failed write LevelDB reports success for writes that it then loses.
         const message = `a write to the store failed: ${(cause as Error).message}`;
@@ -103,6 +115,23 @@ export class LevelStore implements Store {
       }
       this.halted.throwIfAborted();
     });
+  }
+
+  async purge(keys: readonly Buffer[]): Promise<void> {
+    const sorted = keys.toSorted((a, b) => a.compare(b));
+    if (sorted.length === 0) return;
+    const compact = async (): Promise<void> => {
+      await this.#reads.ended();
+      await (this.#db as unknown as Compactable).compactRange(sorted[0]!, sorted.at(-1)!);
+    };
+    // A compaction drops a value only where it merges two files, and the first may put old and new into one. So the
+    // keys are written again for a second to merge with that file. The third deletes files that reads had kept.
+    await compact();
+    await this.#commit(async () => (await this.getMany(sorted)).map((value, slot) => ({ key: sorted[slot]!, value })));
+    await compact();
+    await compact();
+    // A compaction that fails says nothing, but then every write does.
+    await this.commit([{ key: Buffer.of(0), value: undefined }]);
   }
 
   readonly #failedRead = (error: Error & { code?: string }): never => {

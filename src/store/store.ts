@@ -40,6 +40,12 @@ export interface Store {
   commit(writes: readonly Write[], condition?: Condition): Promise<void>;
 
   /**
+   * For keys that a commit has deleted or overwritten: returns once their earlier values are in none of the store's
+   * files. It rewrites all that lies between the first and the last, and waits for the reads that were open.
+   */
+  purge(keys: readonly Buffer[]): Promise<void>;
+
+  /**
    * Refuses every later commit, for good. Nothing is signed or acknowledged without a commit, so this is how a server
    * stops when going on could fork the log.
    */

@@ -86,6 +86,7 @@ export class Draft {
       this.#indexByHash,
       lookups.flatMap(({ hashes }) => hashes ?? []),
     );
+    if (tags.size + hashes.size === 0) return;
     const [rows, rosters, indexes] = await Promise.all([
       this.#anchors.latestOf([...tags.values()]),
       this.#rosters.latestToExtend([...tenants.values()], this.baseSize),

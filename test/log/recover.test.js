@@ -41,7 +41,7 @@ t.test(
     t.match(await recover(log, witness.url), {
       code: 0,
       stdout: /Recovered 9000 leaves; the store has 9300/,
-      stderr: /^$/,
+      stderr: /^A mirror holds no hosted record[^\n]*\n$/,
     });
     t.match(await recover(log, witness.url), { code: 0, stdout: /has all/ }, 'again changes nothing');
     t.match(await anchorlog(['fsck', log.folder]), { code: 0, stdout: /^sound/ });

@@ -21,11 +21,15 @@ import { packagesOf, parseAddCheckpoint, parseMirrorInfo } from '../../dist/proo
 import { parseDuration, parseTime } from '../../dist/src/cli/time.js';
 import { backupBytes, readBackup } from '../../dist/src/log/backup-file.js';
 import { parseAnchors, parseEntries, parseTokenRequest } from '../../dist/src/log/bodies.js';
+import { hostedAat } from '../../dist/src/records/link-aat.js';
+import { hostedNhe } from '../../dist/src/records/link-nhe.js';
+import { DEFAULT_SETTINGS, parseSettingsChange } from '../../dist/src/records/settings.js';
 import { parseAddress } from '../../dist/src/service/config.js';
 import { UploadReader } from '../../dist/witness/upload-reader.js';
 import { READERS } from '../../vectors/make/readers.js';
 import { ROOT, scratch } from '../support/commands.js';
 import { bundleOf, HandMadeLog, plainLeaves } from '../support/hand-made-log.js';
+import { entry, event } from '../support/hosted.js';
 import { anchor } from '../support/log-harness.js';
 
 const validInputs = (kind) =>
@@ -46,6 +50,10 @@ function verifying(kind, field) {
   const [input] = validInputs(kind);
   return slow(ofText((text) => READERS[kind]({ ...input, [field]: text }), [input[field]]));
 }
+
+const settings = { ...DEFAULT_SETTINGS, protected_fields: [{ path: 'actor.email' }] };
+const hosting = (profile) => (record) =>
+  profile.link({ ...record }, { tenant: 'acme', chain: 'c', position: 1, now: 0, settings });
 
 const inChunks = (bytes) =>
   [0, 1, 2].map((part) => bytes.subarray((part * bytes.length) / 3, ((part + 1) * bytes.length) / 3));
@@ -110,12 +118,16 @@ export const PARSERS = {
   'nhe-1': verifying('nhe-1', 'text'),
   opening: ofText(readOpening, [opening]),
   'signed head': verifying('signed-head', 'note'),
+  'record proof': verifying('record-proof', 'proof'),
   'key history': verifying('key-history', 'text'),
   "a record's time": ofText(parseInstant, ['2026-02-28T09:00:00.123456789+02:00']),
   'a time as an option': ofText(parseTime, ['2026-02-28T09:00:00Z', '2026/9/30']),
   duration: ofText(parseDuration, ['15m']),
   address: ofText(parseAddress, ['127.0.0.1:7300', '[::1]:0']),
   'a request for anchors': ofJson(parseAnchors, [anchor('a', 2, { after: null })]),
+  'an aat-ref-1 record to host': ofJson(hosting(hostedAat), event({ actor: { type: 'human', id: 'u', email: 'e' } })),
+  'an nhe-1 entry to host': ofJson(hosting(hostedNhe), entry({ content_base64: 'YQ==', entry_index: 0 })),
+  "a tenant's settings": ofJson(parseSettingsChange, { event_types: ['a.b'], protected_fields: [{ path: 'a.b' }] }),
   'a request for entries': ofJson(parseEntries, ['YQ==', 'YWJj']),
   'a request for a token': ofJson(parseTokenRequest, {
     tenant: 'acme',

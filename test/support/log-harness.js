@@ -6,10 +6,12 @@ import { pino } from 'pino';
 import { chainTag, parsePolicy } from '../../dist/proofs/index.js';
 import { decodeBundle } from '../../dist/proofs/tlog/tiles.js';
 import { openLogStore } from '../../dist/src/log/folder.js';
+import { Gate } from '../../dist/src/log/gate.js';
 import { Log } from '../../dist/src/log/log.js';
 import { tokenRoutes } from '../../dist/src/log/token-routes.js';
 import { Tokens } from '../../dist/src/log/tokens.js';
 import { writeRoutes } from '../../dist/src/log/write-routes.js';
+import { hostRecords } from '../../dist/src/records/hosting.js';
 import { anchorRoutes } from '../../dist/src/service/anchor-routes.js';
 import { createApp } from '../../dist/src/service/app.js';
 import { systemClock } from '../../dist/src/service/clock.js';
@@ -61,16 +63,30 @@ export async function heldPost(url, token) {
 }
 
 /** Serves a folder from `makeLog` in this process, so that a test can reach its store, clock and transport. */
-export async function openLog(t, made, { witnesses = [], quorum, policy: text, clock = systemClock, connect } = {}) {
+export async function openLog(
+  t,
+  made,
+  { witnesses = [], quorum, policy: text, clock = systemClock, now, connect } = {},
+) {
   const { signer, config, store } = await openLogStore(made.folder);
   const policy = parsePolicy(text ?? policyText(made, witnesses, quorum));
   const logger = pino({ level: 'silent' });
   const tokens = await Tokens.open(store, config.operator_token_sha256, clock);
   const log = await Log.open({ store, signer, policy, config, logger, clock, connect });
   const view = () => log.view();
-  const routes = [writeRoutes(log, tokens, config), tokenRoutes(tokens, logger), treeRoutes(view), anchorRoutes(view)];
+  const gate = new Gate(log, tokens, config);
+  const hosting = await hostRecords({ folder: made.folder, log, gate, config, logger }, now);
+  tokens.observer = hosting.tokenObserver;
+  const { onProblem, housekeeping } = hosting;
+  const routes = [
+    writeRoutes(log, gate, hosting.requireAnchorable),
+    ...hosting.routes,
+    tokenRoutes(tokens, logger),
+    treeRoutes(view),
+    anchorRoutes(view),
+  ];
   const requireReady = () => log.requireReady();
-  const server = createServer(createApp({ store, logger, metrics: new Registry(), routes, requireReady }));
+  const server = createServer(createApp({ store, logger, metrics: new Registry(), routes, requireReady, onProblem }));
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   let closing;
@@ -82,7 +98,7 @@ export async function openLog(t, made, { witnesses = [], quorum, policy: text, c
   const running = { url: `http://127.0.0.1:${server.address().port}`, operatorToken: made.operatorToken };
   const token = await makeToken(running, 'acme');
   log.start();
-  return { ...running, ...api(running, token), token, log, store, signer, policy, close };
+  return { ...running, ...api(running, token), token, log, store, signer, policy, housekeeping, close };
 }
 
 /** Keeps the store's commits waiting until the function that this gives is called. */

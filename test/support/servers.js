@@ -69,7 +69,7 @@ export async function call(url, { token, json, headers, ...init } = {}) {
   });
   const bytes = Buffer.from(await response.arrayBuffer());
   const text = bytes.toString();
-  const isJson = /json/.test(response.headers.get('Content-Type')) && text !== '';
+  const isJson = /json(;|$)/.test(response.headers.get('Content-Type')) && text !== '';
   return {
     status: response.status,
     headers: response.headers,

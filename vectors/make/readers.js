@@ -102,6 +102,8 @@ export const READERS = {
     return { ...report, refusal: report.reason ?? undefined };
   },
 
+  'record-proof': ({ proof }) => proofs.verifyRecordProof(proof, policy),
+
   'signed-head'({ note }) {
     const head = readSignedHead(note);
     return { ...head, key: formatVkey(head.key), entry: hex(entryOfHead(note)) };

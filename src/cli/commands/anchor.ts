@@ -51,6 +51,7 @@ export function addAnchorCommand(program: Command): void {
     .option('--no-wait', 'do not wait for the witnesses; exits 3')
     .addOption(flags.log())
     .addOption(flags.tokenFile())
+    .addOption(flags.purpose())
     .addOption(flags.tenant("refuse a token that is not this tenant's"))
     .addOption(flags.policy())
     .addOption(flags.origin())

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
+import { messageOf } from '../../../proofs/errors.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import { EXIT, withExample, withReadTokens } from '../../service/command.js';
 import { print, remark } from '../../service/terminal.js';
@@ -61,13 +62,27 @@ export function addMaintenanceCommands(program: Command): void {
     .requiredOption('--from <url>', "the mirror's URL, as in the policy")
     .option('--policy <file>', 'the other witnesses to ask (default: DIR/policy)')
     .action(recover);
+
+  withExample(program.command('rotate-master-key'), 'anchorlog rotate-master-key ./log')
+    .description("put the keys of a stopped log's hosted records under a new master key")
+    .argument('<dir>', "the log's folder")
+    .action(async (folder: string) => {
+      const { tenants, retired } = await (await hosted()).rotateMasterKey(folder);
+      print(`The keys of ${tenants} tenants are under a new master key. Copy it to where you keep the log's key.`);
+      print(`Earlier backups need the old one, now in ${retired}. Move it away, and destroy it with the last of them.`);
+    });
 }
+
+const hosted = (): Promise<typeof import('../../records/maintenance.js')> => import('../../records/maintenance.js');
 
 async function fsck(target: string, options: FsckFlags): Promise<void> {
   const { reportHealth } = await import('../../service/fsck.js');
   const isUrl = /^https?:/i.test(target);
   if (!isUrl && !existsSync(join(target, 'checkpoint'))) {
-    return reportHealth([await (await import('../../log/fsck.js')).checkLog(target, options)], options.json);
+    const tree = await (await import('../../log/fsck.js')).checkLog(target, options);
+    const health =
+      tree.state === 'damaged' ? tree : await (await hosted()).checkHosted(target, tree, options.repair ?? false);
+    return reportHealth([health], options.json);
   }
   if (options.repair || options.from) throw wrongCall("--repair and --from go only with a log's own folder");
   const { checkPublished } = await import('../fsck-tiles.js');
@@ -79,11 +94,18 @@ async function restore(
   folder: string,
   options: { key?: string; nothingSignedSince?: boolean },
 ): Promise<void> {
-  const { origin, size } = await (await import('../../log/restore.js')).restoreLog(file, folder, options);
-  print(`Restored ${size} leaves of ${origin}.`);
+  const tree = await (await import('../../log/restore.js')).restoreLog(file, folder, options);
+  print(`Restored ${tree.size} leaves of ${tree.origin}.`);
   if (!options.nothingSignedSince)
     remark('The log may have signed more since: run "anchorlog recover" before you serve it.');
-  remark('Tokens are as they were in the backup: revoke again any that you revoked since.');
+  remark('Tokens and hosted content are as they were in the backup: revoke and redact again all that you did since.');
+  const { damage } = await (await hosted()).checkHosted(folder, tree, false).catch((error: unknown) => {
+    remark(`The hosted records were not checked: ${messageOf(error)}. Put that right, and run "anchorlog fsck".`);
+    return tree;
+  });
+  if (!damage) return;
+  remark(`A hosted record was damaged when it was backed up: ${damage}.`);
+  process.exitCode = EXIT.failed;
 }
 
 async function recover(
@@ -98,6 +120,16 @@ async function recover(
         ? `Recovered ${to - from} leaves; the store has ${to}.`
         : `The store has all that the mirror serves: ${to} leaves.`,
     );
+    if (to > from)
+      remark(
+        'A mirror holds no hosted record, content or token: those of the recovered leaves are lost, with any hosted chain that began among them.',
+      );
+    const losses = await (
+      await hosted()
+    )
+      .findLosses(folder)
+      .catch((error: unknown) => [`Hosted chains were not looked at: ${messageOf(error)}.`]);
+    for (const loss of losses) remark(loss);
     for (const witness of unheard)
       remark(`The log takes no write until this witness answers or leaves the policy: ${witness}.`);
     if (ahead.length === 0) return;

@@ -12,6 +12,7 @@ import { withExample, withReadTokens } from '../../service/command.js';
 import { replaceFile } from '../../service/files.js';
 import { print, remark } from '../../service/terminal.js';
 import { checkpointIn } from '../checkpoint-file.js';
+import { recordsClient } from '../hosted-options.js';
 import { flags, logUrl, optionalPolicy, wholeNumber, wrongCall, type ClientFlags } from '../options.js';
 import { RECEIPT_CAVEAT } from './proof-cose.js';
 
@@ -19,6 +20,7 @@ interface GetFlags extends ClientFlags {
   index?: number;
   hash?: Uint8Array;
   chain?: string;
+  record?: number;
   from?: string;
   witness?: string;
   out?: string;
@@ -34,16 +36,23 @@ export function addProofGetCommand(proof: Command): void {
     GET_EXAMPLE,
     'anchorlog proof get --from latest.tlog-proof --witness w1',
   )
-    .description('fetch and check an inclusion or a consistency proof, from the log or a mirror')
+    .description('fetch and check an inclusion, consistency or record proof, from the log or a mirror')
     .addOption(new Option('--index <index>', 'prove the leaf at this index').argParser(wholeNumber(0)))
     .addOption(new Option('--hash <hex>', 'prove the leaf with this leaf hash').argParser(parseLeafHash))
     .option('--chain <chain>', "prove this chain's latest anchor")
+    .addOption(
+      new Option('--record <position>', 'with --chain: prove this hosted record, by a token with the scope "proof"')
+        .argParser(wholeNumber(1))
+        .conflicts(['witness', 'cose', 'entryOut']),
+    )
     .option('--from <file>', 'prove that the log still extends the checkpoint in this earlier proof or checkpoint')
     .option('--witness <name>', 'ask this mirror of the policy, not the log')
     .option('--out <file>', 'save the proof there (default: print it)')
     .addOption(new Option('--cose', 'get a COSE receipt, which the log alone signs').conflicts('witness'))
     .addOption(new Option('--entry-out <file>', "save the leaf's bytes there, for --entry").conflicts('from'))
     .addOption(flags.log())
+    .addOption(flags.tokenFile())
+    .addOption(flags.purpose())
     .addOption(flags.tenant('whose chain it is'))
     .addOption(flags.policy())
     .addOption(flags.origin())
@@ -73,6 +82,10 @@ async function fetchProof(
   const { index, hash, chain, from } = options;
   if ([index, hash, chain, from].filter((given) => given !== undefined).length !== 1) {
     throw wrongCall('give one of --index, --hash, --chain and --from');
+  }
+  if (options.record !== undefined) {
+    if (chain === undefined) throw wrongCall('--record goes with --chain');
+    return { proof: `${await (await recordsClient(options)).client.proof(chain, options.record)}\n` };
   }
   const url = options.witness === undefined ? logUrl(options, policy) : witnessUrl(options, policy);
   const server = {

@@ -2,19 +2,20 @@ import type { Command } from 'commander';
 import { SIGN1_TAG } from '../../../proofs/cose/sign1.js';
 import { parseUtf8, toBase64, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
+import { MAX_RECORD_PROOF_BYTES } from '../../../proofs/hosted/record-proof.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
 import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
 import { CONSISTENCY_HEADER, verifyConsistencyProof } from '../../../proofs/tlog/consistency-proof.js';
 import { verifyInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
-import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import type { CheckedCheckpoint } from '../../../proofs/tlog/trust.js';
 import { EXIT, withExample } from '../../service/command.js';
 import { readSmallFile } from '../../service/files.js';
-import { print } from '../../service/terminal.js';
+import { print, printAll } from '../../service/terminal.js';
 import { checkpointIn } from '../checkpoint-file.js';
 import { flags, requiredPolicy, wrongCall, type ClientFlags } from '../options.js';
 import { formatTime } from '../../../proofs/time.js';
+import { recordProofLines } from './proof-record.js';
 import { readPemKey, reportReceipt } from './proof-cose.js';
 
 interface VerifyFlags extends ClientFlags {
@@ -22,6 +23,7 @@ interface VerifyFlags extends ClientFlags {
   from?: string;
   key?: string;
   trustLog?: boolean;
+  chain?: string;
 }
 
 /** Other logs have leaves longer than ours. */
@@ -32,10 +34,12 @@ export const VERIFY_EXAMPLE = 'anchorlog proof verify latest.tlog-proof --policy
 export function addProofVerifyCommand(proof: Command): void {
   withExample(proof.command('verify'), VERIFY_EXAMPLE, 'anchorlog proof verify receipt.cose --entry leaf --trust-log')
     .description(
-      "check any log's tlog-proof or COSE receipt, or a consistency proof, offline; exits 0 if it holds and 1 if not",
+      "check any log's tlog-proof or COSE receipt, a record proof or a consistency proof, offline; exits 0 if it holds and 1 if not",
     )
     .argument('<proof>', 'the proof file')
     .addOption(flags.policy())
+    .addOption(flags.tenant('for a record proof: whose it must be'))
+    .option('--chain <chain>', 'for a record proof: which chain it must be of')
     .option('--entry <file>', "the exact bytes that must be in the log (default: those on the proof's extra line)")
     .option('--from <file>', 'for a COSE receipt of consistency: the earlier checkpoint, or a proof that holds it')
     .option('--key <file>', "for a COSE receipt: the log's Ed25519 public key in PEM, in place of a policy")
@@ -49,11 +53,15 @@ export function addProofVerifyCommand(proof: Command): void {
       const older = from === undefined ? undefined : parseCheckpoint(await checkpointIn(from));
       const entry = options.entry === undefined ? undefined : await readSmallFile(options.entry, MAX_ENTRY_BYTES);
       try {
-        const bytes = await readSmallFile(path, MAX_NOTE_LENGTH);
+        const bytes = await readSmallFile(path, MAX_RECORD_PROOF_BYTES);
         if (bytes[0] === SIGN1_TAG) return reportReceipt(bytes, trusted, { entry, older, trustLog });
         const text = parseUtf8(bytes, 'the proof, which is not tagged as a COSE receipt,');
         if (typeof trusted === 'string' || older || trustLog) {
           throw wrongCall('--key, --from and --trust-log go with a COSE receipt, and this file is not one');
+        }
+        if (text.trimStart().startsWith('{')) {
+          if (entry) throw wrongCall('--entry does not go with a record proof');
+          return printAll(recordProofLines(text, trusted, options, checkpointLines));
         }
         const isConsistency = text.startsWith(CONSISTENCY_HEADER);
         if (isConsistency && entry) throw wrongCall('--entry does not go with a consistency proof');

@@ -20,6 +20,10 @@ export function addServerCommands(program: Command): void {
     .option('--listen <host:port>', 'where to listen (default: "listen" in DIR/config.json)')
     .option('--policy <file>', 'the witnesses to publish to, and their quorum (default: DIR/policy)')
     .action(async (folder: string, options: { listen?: string; policy?: string }) => {
-      await (await import('../../log/serve.js')).serveLog(folder, options);
+      const [{ serveLog }, { hostRecords }] = await Promise.all([
+        import('../../log/serve.js'),
+        import('../../records/hosting.js'),
+      ]);
+      await serveLog(folder, options, hostRecords);
     });
 }

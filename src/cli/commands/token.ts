@@ -11,6 +11,10 @@ import { parseTime } from '../time.js';
 interface TokenFlags extends ClientFlags {
   scopes: string[];
   expires?: number;
+  chains?: string[];
+  recordsFrom?: number;
+  recordsUntil?: number;
+  forPurpose?: string;
   json?: boolean;
 }
 
@@ -31,15 +35,26 @@ export function addTokenCommands(program: Command): void {
   subcommand('create', CREATE_EXAMPLE)
     .description('make a token and print it; it cannot be shown again')
     .addOption(flags.tenant('the tenant that it belongs to'))
-    .requiredOption('--scopes <scopes...>', 'what it may do: anchor, publish, admin')
+    .requiredOption(
+      '--scopes <scopes...>',
+      'what it may do: anchor, publish, append, read, proof, content, redact, admin',
+    )
     .option('--expires <time>', 'when it stops working (default: never)', parseTime)
+    .option('--chains <chains...>', 'only these chains')
+    .option('--records-from <time>', 'only records that claim this time or a later one', parseTime)
+    .option('--records-until <time>', 'only records that claim a time before this', parseTime)
+    .option('--for-purpose <purpose>', 'only requests that state this --purpose')
     .addOption(flags.json())
     .action(async (options: TokenFlags) => {
       if (!options.tenant) throw wrongCall('a token belongs to a tenant: give --tenant');
       const created = await createToken(await connect(options), {
         tenant: options.tenant,
         scopes: options.scopes.flatMap((list) => list.split(/[,\s]+/)).filter(Boolean),
-        expires_at: options.expires === undefined ? undefined : formatTime(options.expires),
+        expires_at: optionalTime(options.expires),
+        chains: options.chains,
+        records_from: optionalTime(options.recordsFrom),
+        records_until: optionalTime(options.recordsUntil),
+        purpose: options.forPurpose,
       });
       if (options.json) return printJson(created);
       remark(`Made token ${created.id} for the tenant ${options.tenant}.`);
@@ -52,7 +67,7 @@ export function addTokenCommands(program: Command): void {
     .action(async (options: TokenFlags) => {
       const tokens = await listTokens(await connect(options));
       if (options.json) printJson(tokens);
-      else print(...tableLines([['ID', 'TENANT', 'SCOPES', 'EXPIRES', 'REVOKED'], ...tokens.map(tokenRow)]));
+      else print(...tableLines([['ID', 'TENANT', 'SCOPES', 'EXPIRES', 'REVOKED', 'LIMITS'], ...tokens.map(tokenRow)]));
     });
 
   subcommand('revoke', `anchorlog token revoke 3f9a1c0e5b7d2a44 ${AS_OPERATOR}`)
@@ -70,6 +85,24 @@ async function connect(options: ClientFlags): Promise<Connection> {
   return new Connection(await connectionOptions(options, options.log ? undefined : await optionalPolicy(options)));
 }
 
-function tokenRow({ id, tenant, scopes, expires_at, revoked_at }: TokenInfo): string[] {
-  return [id, tenant, scopes.join(','), expires_at ?? 'never', revoked_at ?? 'no'].map(String);
+function optionalTime(seconds: number | undefined): string | undefined {
+  return seconds === undefined ? undefined : formatTime(seconds);
+}
+
+function tokenRow({
+  id,
+  tenant,
+  scopes,
+  expires_at,
+  revoked_at,
+  chains,
+  records_from,
+  records_until,
+  purpose,
+}: TokenInfo): string[] {
+  const limits = Object.entries({ chains, from: records_from, until: records_until, purpose }).filter(
+    ([, value]) => value,
+  );
+  const described = limits.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(', ');
+  return [id, tenant, scopes.join(','), expires_at ?? 'never', revoked_at ?? 'no', described].map(String);
 }

@@ -1,0 +1,20 @@
+import { sha256 } from '#hash';
+import { concatBytes, toHex } from '../encoding.js';
+
+export const SALT_BYTES = 16;
+
+const PLACEHOLDER_PREFIX = 'salted-sha256:';
+
+/** In hex. */
+export function contentHash(salt: Uint8Array, content: Uint8Array): string {
+  return toHex(sha256(concatBytes(salt, content)));
+}
+
+/** What stands in an `aat-ref-1` record for a protected field. `content` is the value in its RFC 8785 form. */
+export function placeholderOf(salt: Uint8Array, content: Uint8Array): string {
+  return PLACEHOLDER_PREFIX + contentHash(salt, content);
+}
+
+export function isPlaceholder(value: unknown): value is string {
+  return typeof value === 'string' && new RegExp(`^${PLACEHOLDER_PREFIX}[0-9a-f]{64}$`).test(value);
+}

@@ -1,0 +1,36 @@
+import { equalBytes, hexToBytes } from '../encoding.js';
+import { AnchorlogError, malformed, quote } from '../errors.js';
+import { isJsonObject } from '../json/strict.js';
+import type { JsonRules } from '../profiles/json-profile.js';
+import { JSON_RULES } from '../profiles/registry.js';
+
+/** What one record says of its place, with its own hash checked. */
+export interface Placement {
+  chain: string;
+  /** From 1. */
+  position: number;
+  /** The head before it. */
+  link: Uint8Array;
+  head: Uint8Array;
+}
+
+/** @throws `malformed` */
+export function rulesNamed(profile: unknown): JsonRules {
+  const rules = JSON_RULES.find(({ name }) => name === profile);
+  if (rules) return rules;
+  throw malformed(`the profile ${quote(String(profile))} is not ${JSON_RULES.map(({ name }) => name).join(' or ')}`);
+}
+
+/** Checks a record by itself. @throws `malformed` or `bad-proof` */
+export function placementOf(rules: JsonRules, record: unknown, what: string): Placement {
+  if (!isJsonObject(record)) throw malformed(`${what} is not a JSON object`);
+  const problem = rules.schemaProblem(record);
+  if (problem) throw malformed(`in ${what}, ${problem}`);
+  const { chain, number, link, hash } = rules.fields;
+  const head = rules.digest(record);
+  if (!equalBytes(head, hexToBytes(record[hash] as string))) {
+    throw new AnchorlogError('bad-proof', `${what} does not match its "${hash}"`);
+  }
+  const position = (record[number] as number) - rules.firstNumber + 1;
+  return { chain: record[chain] as string, position, link: hexToBytes(record[link] as string), head };
+}

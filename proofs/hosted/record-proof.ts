@@ -1,0 +1,100 @@
+import { readAnchorOf } from '../anchor/history.js';
+import { brokenRule, commitToHead, type HashedAnchor } from '../anchor/leaf.js';
+import { chainTag, isChainName, isTenant } from '../anchor/names.js';
+import { equalBytes, parseBase64 } from '../encoding.js';
+import { AnchorlogError, malformed, quote } from '../errors.js';
+import { MAX_RECORD_BYTES } from '../json/splitter.js';
+import { isJsonObject, parseStrictJson, type JsonObject } from '../json/strict.js';
+import { verifyInclusionProof } from '../tlog/inclusion-proof.js';
+import type { Policy } from '../tlog/policy.js';
+import type { CheckedCheckpoint } from '../tlog/trust.js';
+import { placementOf, rulesNamed, type Placement } from './linked-record.js';
+
+export const RECORD_PROOF_FORMAT = 'anchorlog/record-proof/v1';
+/** Two records and two proofs, with room for someone's pretty-printing. */
+export const MAX_RECORD_PROOF_BYTES = 8 * MAX_RECORD_BYTES;
+
+/** As it is sent and saved. */
+export interface RecordProof {
+  format: typeof RECORD_PROOF_FORMAT;
+  tenant: string;
+  chain: string;
+  profile: string;
+  record: JsonObject;
+  /** The tlog-proof of the record's anchor. */
+  proof: string;
+  /** The anchor before that one, in base64; null for a chain's first. */
+  previous: string | null;
+  next: { record: JsonObject; proof: string } | null;
+}
+
+export interface ProvenRecord {
+  tenant: string;
+  chain: string;
+  profile: string;
+  /** From 1. */
+  position: number;
+  record: JsonObject;
+  /** The record after it. Null if the proof has none, which does not show that there is none. */
+  next: JsonObject | null;
+  checkpoint: CheckedCheckpoint;
+}
+
+interface AnchoredRecord extends Placement, Pick<ProvenRecord, 'record' | 'checkpoint'> {
+  anchored: HashedAnchor;
+}
+
+function badProof(message: string): AnchorlogError {
+  return new AnchorlogError('bad-proof', message);
+}
+
+/**
+ * Checks that a hosted record stands at its position, linked to its neighbours, under a checkpoint that the policy's
+ * quorum cosigned. The tenant and the chain that it gives are proven, and it is for the caller to expect them.
+ * @throws `malformed`, `unknown-log`, `bad-signature`, `no-quorum` or `bad-proof`
+ */
+export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
+  if (text.length > MAX_RECORD_PROOF_BYTES) throw malformed(`the proof is over ${MAX_RECORD_PROOF_BYTES} bytes`);
+  const file = parseStrictJson(text.replace(/^\ufeff/, ''), 'the proof');
+  if (!isJsonObject(file) || file.format !== RECORD_PROOF_FORMAT) {
+    throw malformed(`the proof's "format" is not "${RECORD_PROOF_FORMAT}"`);
+  }
+  const { tenant, chain, previous, next } = file;
+  if (!isTenant(tenant) || !isChainName(chain)) throw malformed('the proof names no tenant and chain');
+  const rules = rulesNamed(file.profile);
+  const tag = chainTag(tenant, chain);
+  const commitsTo = ({ anchor }: HashedAnchor, length: number, head: Uint8Array): boolean =>
+    anchor.profile === rules.name &&
+    anchor.length === length &&
+    equalBytes(anchor.commitment, commitToHead(tag, length, head));
+
+  const prove = ({ record, proof }: JsonObject, what: string): AnchoredRecord => {
+    if (typeof proof !== 'string') throw malformed(`${what} comes with no proof of its anchor`);
+    const placement = placementOf(rules, record, what);
+    const { leaf, checkpoint } = verifyInclusionProof(proof, policy);
+    const anchored = readAnchorOf(tag, leaf);
+    if (!commitsTo(anchored, placement.position, placement.head)) throw badProof(`${what} is not what was anchored`);
+    if (placement.chain !== chain) throw badProof(`${what} is of the chain ${quote(placement.chain)}`);
+    if (((record as JsonObject).tenant ?? tenant) !== tenant) throw badProof(`${what} is of another tenant`);
+    return { ...placement, anchored, checkpoint, record: record as JsonObject };
+  };
+
+  const own = prove(file, 'the record');
+  const before = typeof previous === 'string' ? readAnchorOf(tag, parseBase64(previous, '"previous"')) : undefined;
+  // An opening is signed by the writer and inside the hash; whose it is, is for "verify --opened-by" to say.
+  const isFirst = own.position === 1 && (equalBytes(own.link, rules.genesis(chain)) || 'opening' in own.record);
+  if (brokenRule(before, own.anchored.anchor) || !(before ? commitsTo(before, own.position - 1, own.link) : isFirst)) {
+    throw badProof('the record does not link to the one that was anchored before it');
+  }
+
+  if (next !== null && !isJsonObject(next)) throw malformed('"next" is neither null nor a record with its proof');
+  const after = next && prove(next, 'the next record');
+  if (after) {
+    const follows = after.position === own.position + 1 && equalBytes(after.link, own.head);
+    const isAnchoredNext =
+      after.checkpoint.origin === own.checkpoint.origin && !brokenRule(own.anchored, after.anchored.anchor);
+    if (!follows || !isAnchoredNext) throw badProof('the next record does not link to this one');
+  }
+  const { position, record, checkpoint } = own;
+  return { tenant, chain, profile: rules.name, position, record, next: after?.record ?? null, checkpoint };
+}

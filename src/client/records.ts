@@ -1,0 +1,197 @@
+import { randomBytes } from '@noble/hashes/utils.js';
+import { CHAIN_RULE, isChainName } from '../../proofs/anchor/names.js';
+import { hexToBytes, isCount, parseUtf8, toHex } from '../../proofs/encoding.js';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { rulesNamed } from '../../proofs/hosted/linked-record.js';
+import { verifyRecordProof } from '../../proofs/hosted/record-proof.js';
+import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
+import { AAT } from '../../proofs/profiles/aat.js';
+import type { ReadTokens } from '../../proofs/read-tokens.js';
+import type { Policy } from '../../proofs/tlog/policy.js';
+import { checkLinked } from './appending.js';
+import { isAnchorOf, receiptIn, type ClientOptions, type Receipt, type WriteOptions } from './client.js';
+import { Connection } from './connection.js';
+import { exportTenant, type Exported, type ExportWriter } from './export.js';
+import type { Answer, Call } from './http.js';
+import { ProofChecker } from './reader.js';
+
+export interface RecordsOptions extends ClientOptions {
+  /** For an export, from witnesses that are not public. */
+  readTokens?: ReadTokens;
+}
+
+export interface AppendOptions extends WriteOptions {
+  /** `aat-ref-1`, the default, or `nhe-1`. */
+  profile?: string;
+  /** Give your own to make a retry safe across restarts of your program. By default each call has a new one. */
+  idempotencyKey?: string;
+}
+
+export interface HostedChain {
+  chain: string;
+  profile: string;
+  /** How many published records the log has. */
+  length: number;
+  /** How many more were anchored, and lost with an earlier store. */
+  lost: number;
+}
+
+/** Each is an exact match. Times are RFC 3339: from `since`, up to and without `until`. */
+export interface RecordQuery {
+  chain?: string;
+  /** A `task_id` or a `request_id`. */
+  task?: string;
+  /** An actor's `id` or a `subject_id`. */
+  actor?: string;
+  /** An `event_type` or a `capture_mode`. */
+  event_type?: string;
+  since?: string;
+  until?: string;
+}
+
+export interface FoundRecord {
+  chain: string;
+  position: number;
+  record: JsonObject;
+}
+
+function recordsRoute(chain: string, position?: number, action?: string): string {
+  if (!isChainName(chain)) throw new AnchorlogError('bad-argument', CHAIN_RULE);
+  if (position !== undefined && !isCount(position))
+    throw new AnchorlogError('bad-argument', 'a position is a whole number');
+  return `v1/chains/${encodeURIComponent(chain)}/records${position === undefined ? '' : `/${position}/${action}`}`;
+}
+
+/** The chains that the log hosts for one tenant. Positions count from 1 in every profile. */
+export class RecordsClient {
+  readonly #options: RecordsOptions;
+  readonly #connection: Connection;
+  readonly #checker: ProofChecker;
+
+  constructor(options: RecordsOptions) {
+    this.#options = options;
+    this.#connection = new Connection(options);
+    this.#checker = new ProofChecker(options.policy);
+  }
+
+  /** Appends up to 10,000 records, all or none, and checks that those linked are those sent, and anchored. */
+  async append(
+    chain: string,
+    records: JsonObject | readonly JsonObject[],
+    options: AppendOptions = {},
+  ): Promise<Receipt & { records: JsonObject[] }> {
+    const { profile = AAT, idempotencyKey = toHex(randomBytes(16)), wait } = options;
+    if (!/^[\x21-\x7e]{1,256}$/.test(idempotencyKey))
+      throw new AnchorlogError('bad-argument', 'an idempotency key is one word of up to 256 ASCII characters');
+    const rules = rulesNamed(profile);
+    // As the log will read them: with no undefined, and a date as text.
+    const json = JSON.parse(JSON.stringify([records].flat())) as JsonObject[];
+    const tenant = await this.#connection.tenant();
+    const query = { profile, wait: wait === 'stored' ? wait : undefined };
+    const answer = await this.#call(recordsRoute(chain), { method: 'POST', json, query, idempotencyKey });
+
+    const { receipt, body } = receiptIn(this.#connection.endpoint, answer, json.length);
+    const { position, head } = checkLinked(rules, chain, json, body.records);
+    const isOurs = isAnchorOf(tenant, { chain, profile, length: position, head: toHex(head) });
+    if (receipt.published && !isOurs(this.#checker.inclusion(receipt.proof, receipt.indexes.at(-1)!))) {
+      throw this.#connection.endpoint.badAnswer('proved something else than the last record');
+    }
+    return { ...receipt, records: body.records as JsonObject[] };
+  }
+
+  async *chains(): AsyncGenerator<HostedChain> {
+    yield* this.#pages<HostedChain>(
+      'v1/chains',
+      'chains',
+      {},
+      ({ chain, length }) => isChainName(chain) && isCount(length),
+    );
+  }
+
+  /** JSON Lines, unchecked, as `verifyChain` takes them. `from` and `to` are both included. */
+  async *read(chain: string, { from, to }: { from?: number; to?: number } = {}): AsyncGenerator<Uint8Array> {
+    yield* (await this.#call(recordsRoute(chain), { query: { from, to }, streamed: true })).chunks!;
+  }
+
+  /** In the order of the records' own times, by the log's word: nothing shows that none was left out. */
+  async *query({ chain, task, actor, event_type, since, until }: RecordQuery = {}): AsyncGenerator<FoundRecord> {
+    const query = { chain, task, actor, event_type, since, until, limit: 1000 };
+    yield* this.#pages<FoundRecord>('v1/records', 'records', query, ({ record }) => isJsonObject(record));
+  }
+
+  /** A record proof, checked against the policy, for `verifyRecordProof`. */
+  async proof(chain: string, position: number): Promise<string> {
+    const [policy, tenant] = [this.#requirePolicy('a proof'), await this.#connection.tenant()];
+    const text = parseUtf8((await this.#call(recordsRoute(chain, position, 'proof'))).body, 'the proof');
+    const proven = verifyRecordProof(text, policy);
+    if (proven.tenant === tenant && proven.chain === chain && proven.position === position) return text;
+    throw this.#connection.endpoint.badAnswer('proved another record');
+  }
+
+  /**
+   * An `nhe-1` entry's content, or, as JSON, the value of a protected field. Its digest in the record is that of the
+   * salt and the bytes. @throws `HttpError` with `erased` or `no-content`.
+   */
+  async content(chain: string, position: number, field?: string): Promise<{ bytes: Uint8Array; salt: Uint8Array }> {
+    const { body, headers } = await this.#call(recordsRoute(chain, position, 'content'), { query: { field } });
+    const salt = headers.get('Content-Salt') ?? '';
+    if (!/^([0-9a-f]{32})?$/.test(salt))
+      throw this.#connection.endpoint.badAnswer('sent a salt that is not 16 bytes of hex');
+    return { bytes: body, salt: hexToBytes(salt) };
+  }
+
+  /** Erases a record's content, or one protected field. With `purged` false, it is still leaving the store's files. */
+  async redact(
+    chain: string,
+    position: number,
+    reason: string,
+    field?: string,
+  ): Promise<{ erased: string[]; purged: boolean }> {
+    const answer = await this.#json(recordsRoute(chain, position, 'redact'), {
+      method: 'POST',
+      json: { reason, field },
+    });
+    if (!isJsonObject(answer) || !Array.isArray(answer.erased))
+      throw this.#connection.endpoint.badAnswer('did not say what it erased');
+    return { erased: answer.erased.map(String), purged: answer.purged === true };
+  }
+
+  /** Hands `write` a bundle, and each hosted chain exactly as far as that bundle vouches for it. */
+  async export(write: ExportWriter, options: { nonce?: string } = {}): Promise<Exported> {
+    const trust = { ...this.#options, ...options, policy: this.#requirePolicy('an export') };
+    return exportTenant(this, await this.#connection.tenant(), trust, write);
+  }
+
+  /** Another tenant's token would read or erase another tenant's records, so that is asked first. */
+  async #call(route: string, call?: Call): Promise<Answer> {
+    await this.#connection.tenant();
+    return this.#connection.call(route, call);
+  }
+
+  async #json(route: string, call?: Call): Promise<unknown> {
+    return this.#connection.endpoint.parseJson((await this.#call(route, call)).body);
+  }
+
+  #requirePolicy(what: string): Policy {
+    if (!this.#options.policy) throw new AnchorlogError('bad-argument', `${what} needs a policy`);
+    return this.#options.policy;
+  }
+
+  async *#pages<Item>(
+    route: string,
+    list: string,
+    query: Record<string, string | number | undefined>,
+    isItem: (item: JsonObject) => boolean,
+  ): AsyncGenerator<Item> {
+    let cursor: string | undefined;
+    do {
+      const page = await this.#json(route, { query: { ...query, cursor } });
+      const { [list]: items, next } = isJsonObject(page) ? page : ({} as JsonObject);
+      const isPage = Array.isArray(items) && items.every((item) => isJsonObject(item) && isItem(item));
+      if (!isPage || next === cursor || (next !== null && typeof next !== 'string'))
+        throw this.#connection.endpoint.badAnswer(`sent no page of ${list}`);
+      yield* items as Item[];
+      cursor = next ?? undefined;
+    } while (cursor !== undefined);
+  }
+}

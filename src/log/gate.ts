@@ -1,0 +1,92 @@
+import type { Request, Response } from 'express';
+import { badRequest } from '../service/problem.js';
+import { hangUpOf, queryText } from '../service/request.js';
+import { proofOf } from '../tree/checkpoints.js';
+import { requireScope } from './access.js';
+import { bodiesInFlight } from './bodies-in-flight.js';
+import { MAX_BODY_BYTES, type LogConfig } from './config.js';
+import type { Log } from './log.js';
+import type { Weight } from './sequencer.js';
+import type { Grant, Scope, Tokens } from './tokens.js';
+
+const MAX_PURPOSE_LENGTH = 200;
+
+export interface Receipt {
+  indexes: number[];
+  checkpoint: string | null;
+  proof: string | null;
+}
+
+export function statedPurpose(request: Request): string | undefined {
+  const purpose = queryText(request, 'purpose');
+  if ((purpose?.length ?? 0) > MAX_PURPOSE_LENGTH)
+    throw badRequest(`"purpose" is over ${MAX_PURPOSE_LENGTH} characters`);
+  return purpose;
+}
+
+export function waitsForQuorum(request: Request): boolean {
+  const wait = queryText(request, 'wait') ?? 'published';
+  if (wait !== 'published' && wait !== 'stored') throw badRequest('"wait" is neither "published" nor "stored"');
+  return wait === 'published';
+}
+
+/** What every route that takes a tenant's token does on the way in and on the way out. */
+export class Gate {
+  readonly #log: Log;
+  readonly #tokens: Tokens;
+  readonly #withinShare: ReturnType<typeof bodiesInFlight>;
+
+  constructor(log: Log, tokens: Tokens, config: LogConfig) {
+    this.#log = log;
+    this.#tokens = tokens;
+    this.#withinShare = bodiesInFlight(config);
+  }
+
+  /** Any one of the scopes will do. @throws a 401 or 403 problem. */
+  authorise(request: Request, ...scopes: [Scope, ...Scope[]]): Grant {
+    const caller = this.#tokens.authenticate(request.headers.authorization);
+    const held = scopes.find((scope) => caller !== 'operator' && caller.scopes.includes(scope));
+    return requireScope(caller, held ?? scopes[0], statedPurpose(request));
+  }
+
+  /** Checks the token before the body is read, and again after: it may have been revoked while the body came. */
+  async receive<Body>(
+    request: Request,
+    scope: Scope,
+    read: (request: Request, limit: number) => Promise<Body>,
+    limit = MAX_BODY_BYTES,
+  ): Promise<{ body: Body; bytes: number; grant: Grant }> {
+    const before = request.socket.bytesRead;
+    const body = await this.#withinShare(this.authorise(request, scope).tenant, request, limit, () =>
+      read(request, limit),
+    );
+    const bytes = Number(request.headers['content-length'] ?? Math.min(limit, request.socket.bytesRead - before));
+    return { body, bytes, grant: this.authorise(request, scope) };
+  }
+
+  /** Gives the quorum its usual time to cosign one leaf. */
+  async awaitQuorum(response: Response, tenant: string, index: number): Promise<void> {
+    await this.#log.whenPublished({ tenant, items: 1, bytes: 0 }, index + 1, hangUpOf(response));
+  }
+
+  /** For a job whose leaves are on disk. @param alsoFor a further index that is to be published first. */
+  async receipt(
+    response: Response,
+    job: Weight,
+    indexes: number[],
+    waits: boolean,
+    alsoFor = 0,
+  ): Promise<{ status: 200 | 202; receipt: Receipt }> {
+    const checkpoint =
+      waits && (await this.#log.whenPublished(job, Math.max(alsoFor, ...indexes) + 1, hangUpOf(response)));
+    if (!checkpoint) return { status: 202, receipt: { indexes, checkpoint: null, proof: null } };
+    return {
+      status: 200,
+      receipt: {
+        indexes,
+        checkpoint: checkpoint.note,
+        proof: await proofOf(this.#log.tree, indexes.at(-1)!, checkpoint),
+      },
+    };
+  }
+}

@@ -1,0 +1,120 @@
+import { chainTag } from '../../proofs/anchor/names.js';
+import { hexToBytes, toHex } from '../../proofs/encoding.js';
+import { MAX_RECORD_BYTES } from '../../proofs/json/splitter.js';
+import { anchorLeaf } from '../log/anchor-job.js';
+import type { Reads, TreeSoFar, Turn } from '../log/sequencer.js';
+import { Problem } from '../service/problem.js';
+import type { Write } from '../store/store.js';
+import type { Leaf } from '../tree/draft.js';
+import type { HashedAnchor } from '../../proofs/anchor/leaf.js';
+import { claimedTime, type HostedProfile, type Linked, type Place } from './linking.js';
+import { canonicalText, contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord } from './rows.js';
+import type { Tenant, TenantState } from './tenant.js';
+import { termWrites } from './terms.js';
+
+/** A chain as one request has left it so far. */
+export interface OpenChain {
+  name: string;
+  tag: Uint8Array;
+  chainId: Uint8Array;
+  /** Absent until it has a record here. */
+  row?: ChainRow;
+  /** Past `row` if the chain is anchored from outside, or if the store has lost records. */
+  latest?: HashedAnchor;
+}
+
+/** What one request adds to one tenant's chains. It reaches the batch through `finish`, so all of it does or none. */
+export class Ledger {
+  readonly tenant: Tenant;
+  readonly tree: TreeSoFar;
+  readonly reads: Reads;
+  /** Unix milliseconds. */
+  readonly now: number;
+  readonly writes: Write[] = [];
+  readonly #leaves: Leaf[] = [];
+  readonly #chains = new Map<string, OpenChain>();
+  readonly #grown = new Set<OpenChain>();
+
+  constructor(tenant: Tenant, tree: TreeSoFar, reads: Reads, now: number) {
+    this.tenant = tenant;
+    this.tree = tree;
+    this.reads = reads;
+    this.now = now;
+  }
+
+  async open(name: string): Promise<OpenChain> {
+    const known = this.#chains.get(name);
+    if (known) return known;
+    const [tag, chainId] = [chainTag(this.tenant.name, name), this.tenant.layout.chainId(name)];
+    const [row] = await Promise.all([findChain(this.tenant, this.reads, chainId), this.tree.load([{ tags: [tag] }])]);
+    const chain = { name, tag, chainId, row, latest: this.tree.latestAnchor(tag) };
+    this.#chains.set(name, chain);
+    return chain;
+  }
+
+  /** Where the chain's next record goes. */
+  end({ name, row }: OpenChain): Place {
+    const { tenant, now } = this;
+    const position = (row?.length ?? 0) + 1;
+    return {
+      tenant: tenant.name,
+      chain: name,
+      position,
+      previous: row && hexToBytes(row.head),
+      now,
+      settings: tenant.state.settings,
+    };
+  }
+
+  /** Stores a record that was linked at the chain's end, and anchors it. */
+  add(chain: OpenChain, profile: HostedProfile, linked: Linked, by: string): StoredRecord {
+    const { position } = this.end(chain);
+    const leaf = anchorLeaf(chain, { profile: profile.rules.name, length: position, head: linked.head });
+    chain.latest = leaf;
+    return this.put(chain, profile, linked, { position, index: this.tree.size + this.#leaves.push(leaf) - 1, by });
+  }
+
+  /** Stores a record whose anchor is the leaf at `index`. */
+  put(
+    chain: OpenChain,
+    profile: HostedProfile,
+    linked: Linked,
+    at: { position: number; index: number; by: string },
+  ): StoredRecord {
+    const { tenant } = this;
+    const { record, head, contents } = linked;
+    const { position, index, by } = at;
+    const text = canonicalText(record);
+    if (Buffer.byteLength(text) > MAX_RECORD_BYTES) {
+      throw new Problem(413, 'too-large', `it is longer than ${MAX_RECORD_BYTES} bytes once it is linked`);
+    }
+    const note = {
+      index,
+      time: claimedTime(profile.rules, record),
+      storedAt: this.now,
+      by,
+      fields: [...contents.keys()],
+    };
+    const stored = { ...note, id: { chainId: chain.chainId, position }, text };
+    this.writes.push(recordWrite(tenant, stored), ...termWrites(tenant, chain.name, stored, profile.facets(record)));
+    for (const [field, content] of contents)
+      if (content) this.writes.push(...contentWrites(tenant, stored, head, field, content));
+    if (position > (chain.row?.length ?? 0)) {
+      chain.row = { name: chain.name, profile: profile.rules.name, length: position, head: toHex(head) };
+      this.#grown.add(chain);
+    }
+    return stored;
+  }
+
+  setState(change: Partial<TenantState>): void {
+    const { tenant } = this;
+    tenant.state = { ...tenant.state, ...change };
+    this.writes.push(tenant.jsonWrite(tenant.layout.state(), tenant.state));
+  }
+
+  finish<Result>(result: Result): Turn<Result> {
+    const { tenant } = this;
+    const rows = Array.from(this.#grown, ({ chainId, row }) => tenant.jsonWrite(tenant.layout.chain(chainId), row));
+    return { leaves: this.#leaves, writes: this.writes.concat(rows), result };
+  }
+}

@@ -1,0 +1,115 @@
+import { toHex } from '../../proofs/encoding.js';
+import { quote } from '../../proofs/errors.js';
+import type { JsonObject } from '../../proofs/json/strict.js';
+import type { JsonRules } from '../../proofs/profiles/json-profile.js';
+import { parseInstant } from '../../proofs/time.js';
+import { Problem } from '../service/problem.js';
+import type { Content } from './rows.js';
+import type { Settings } from './settings.js';
+
+/** Where a record is to go. */
+export interface Place {
+  tenant: string;
+  chain: string;
+  position: number;
+  /** The head before it; absent for a chain's first record. */
+  previous?: Uint8Array;
+  /** Unix milliseconds. */
+  now: number;
+  settings: Settings;
+  /** Set to make a stored record again, with the time and the random values that it got, and so know a retry. */
+  earlier?: { record: JsonObject; salts: Map<string, Uint8Array | undefined> };
+  /** Set if the record is anchored already, and its content may be gone. */
+  isAnchored?: boolean;
+}
+
+export interface Linked {
+  record: JsonObject;
+  head: Uint8Array;
+  /** By field. Undefined where there was content that the log does not have. */
+  contents: Map<string, Content | undefined>;
+}
+
+/** What a record can be found by. */
+export interface Facets {
+  task: string;
+  actor: string;
+  event_type: string;
+}
+
+export interface HostedProfile {
+  rules: JsonRules;
+  /** Fills in what the record lacks, and checks what it has. @throws a 409 or 422 problem. */
+  link(input: JsonObject, place: Place): Linked;
+  facets(record: JsonObject): Facets;
+}
+
+/** Its message names fields and never holds a value that may be content. */
+export function invalid(detail: string): Problem {
+  return new Problem(422, 'invalid-record', detail);
+}
+
+/** In Unix milliseconds. @throws a 422 problem. */
+export function claimedTime({ fields }: JsonRules, record: JsonObject): number {
+  const text = record[fields.time];
+  const time = typeof text === 'string' ? parseInstant(text) : undefined;
+  if (!time || time.seconds < 0) throw invalid(`"${fields.time}" is not an RFC 3339 time from 1970 on`);
+  return time.seconds * 1000 + Math.min(999, Math.floor(time.fraction * 1000 + 1e-7));
+}
+
+/** The record with its chain, its number, its link and its time. One that is given must be the right one. */
+export function placed(rules: JsonRules, input: JsonObject, place: Place, time: string): JsonObject {
+  const { fields } = rules;
+  const number = place.position - 1 + rules.firstNumber;
+  const link = toHex(place.previous ?? rules.genesis(place.chain));
+  const filled = { [fields.chain]: place.chain, [fields.number]: number, [fields.link]: link };
+  const record = { ...filled, [fields.time]: place.earlier?.record[fields.time] ?? time, ...input };
+
+  if (record[fields.chain] !== place.chain)
+    throw invalid(`"${fields.chain}" is not ${quote(place.chain)}, which the URL names`);
+  if (!Number.isSafeInteger(record[fields.number])) throw invalid(`"${fields.number}" is not a whole number`);
+  if (record[fields.number] !== number) {
+    throw new Problem(
+      409,
+      'head-conflict',
+      `its "${fields.number}" is ${record[fields.number] as number}, where ${number} comes next`,
+    );
+  }
+  return record;
+}
+
+/** Checks the form and the link, and fills in or checks the hash. */
+export function hashed(rules: JsonRules, record: JsonObject, place: Place): Pick<Linked, 'record' | 'head'> {
+  const { hash, link } = rules.fields;
+  // Any digest will do in place of a missing one: the form is checked first, because only a sound form can be hashed.
+  const problem = rules.schemaProblem({ [hash]: record[link], ...record });
+  if (problem) throw invalid(problem);
+  claimedTime(rules, record);
+  if (place.previous && record[link] !== toHex(place.previous)) {
+    throw new Problem(409, 'head-conflict', `its "${link}" is not the hash of record ${place.position - 1}`);
+  }
+  const head = rules.digest(record);
+  if ((record[hash] ?? toHex(head)) !== toHex(head)) throw invalid(`"${hash}" is not the hash of the record`);
+  const linked = { ...record, [hash]: toHex(head) };
+  if (!place.previous) checkAsFirst(rules, linked, place);
+  return { record: linked, head };
+}
+
+/** What a chain may start from is the verifier's to say. */
+function checkAsFirst(rules: JsonRules, record: JsonObject, { tenant, chain }: Place): void {
+  const ignore = (): void => undefined;
+  const context = {
+    tenant,
+    chain,
+    onRecord: ignore,
+    onUnfinished: ignore,
+    onFinding: ignore,
+    onIdentity: ignore,
+    onScope: ignore,
+  };
+  try {
+    rules.checker(context).check(record, 1);
+  } catch (error) {
+    throw new Problem(409, 'head-conflict', (error as Error).message);
+  }
+}

@@ -1,0 +1,144 @@
+import { chainTag } from '../../proofs/anchor/names.js';
+import { toBase64 } from '../../proofs/encoding.js';
+import { RECORD_PROOF_FORMAT, type RecordProof } from '../../proofs/hosted/record-proof.js';
+import { coversChain, coversTime, requireTime } from '../log/access.js';
+import type { Grant } from '../log/tokens.js';
+import { notFound } from '../service/problem.js';
+import { pack } from '../store/keys.js';
+import { proofOf, type SignedCheckpoint } from '../tree/checkpoints.js';
+import { noSuchChain, type Host } from './host.js';
+import { within } from './layout.js';
+import { findChain, getRecord, openRecord, parseRecord, type ChainRow, type StoredRecord } from './rows.js';
+import { damagedRow, type Tenant } from './tenant.js';
+
+const RECORDS_PER_READ = 32;
+const CHAINS_PER_PAGE = 1000;
+
+/** A hosted chain under one published checkpoint. A reader sees no record that no witness has an anchor of. */
+export interface PublishedChain extends Pick<ChainRow, 'name' | 'profile' | 'length'> {
+  tenant: Tenant;
+  chainId: Uint8Array;
+  checkpoint?: SignedCheckpoint;
+  /** More than `length` if records were lost. */
+  anchored: number;
+}
+
+async function published(
+  { log }: Host,
+  tenant: Tenant,
+  row: ChainRow,
+  checkpoint: SignedCheckpoint | undefined,
+): Promise<PublishedChain> {
+  const { name, profile } = row;
+  const anchored =
+    (await log.tree.anchors.latest(chainTag(tenant.name, name), checkpoint?.size ?? 0))?.anchor.length ?? 0;
+  return {
+    tenant,
+    name,
+    profile,
+    chainId: tenant.layout.chainId(name),
+    checkpoint,
+    anchored,
+    length: Math.min(anchored, row.length),
+  };
+}
+
+/** @throws a 404 problem. */
+export async function openChain(host: Host, tenantName: string, name: string): Promise<PublishedChain> {
+  // Taken first, so that the row is at least as new.
+  const checkpoint = host.log.publication.current;
+  const tenant = await host.tenant(tenantName);
+  const row = tenant && (await findChain(tenant, host.store, tenant.layout.chainId(name)));
+  if (!tenant || !row) throw noSuchChain();
+  return published(host, tenant, row, checkpoint);
+}
+
+/** @throws a 404 or 403 problem. */
+export async function recordAt(
+  host: Host,
+  { tenant, chainId, length }: PublishedChain,
+  position: number,
+  grant: Grant,
+): Promise<StoredRecord> {
+  if (position < 1 || position > length) throw notFound(`the chain has ${length} published records, counted from 1`);
+  const record = await getRecord(tenant, host.store, { chainId, position });
+  requireTime(grant, record.time);
+  return record;
+}
+
+/** JSON Lines. It holds no snapshot of the store, which a slow reader could use to keep erased content on disk. */
+export async function* recordLines(
+  host: Host,
+  { tenant, chainId }: PublishedChain,
+  from: number,
+  to: number,
+  grant: Grant,
+): AsyncGenerator<string> {
+  for (let first = from; first <= to; first += RECORDS_PER_READ) {
+    const ids = Array.from({ length: Math.min(RECORDS_PER_READ, to - first + 1) }, (_, slot) => ({
+      chainId,
+      position: first + slot,
+    }));
+    const values = await host.store.getMany(ids.map((id) => tenant.layout.record(id)));
+    const lines = ids.map((id, slot) => {
+      const record = openRecord(tenant, id, values[slot]);
+      if (!record) throw damagedRow(`record ${id.position}`);
+      return coversTime(grant, record.time) ? `${record.text}\n` : '';
+    });
+    yield lines.join('');
+  }
+}
+
+export async function proveRecord(
+  host: Host,
+  chain: PublishedChain,
+  position: number,
+  grant: Grant,
+): Promise<RecordProof> {
+  const { tree } = host.log;
+  const { tenant, name, profile, chainId } = chain;
+  const proven = async (record: StoredRecord): Promise<Pick<RecordProof, 'record' | 'proof'>> => ({
+    record: parseRecord(record),
+    proof: await proofOf(tree, record.index, chain.checkpoint!),
+  });
+  const own = await proven(await recordAt(host, chain, position, grant));
+  const before = position > 1 ? await tree.anchors.at(chainTag(tenant.name, name), position - 1) : undefined;
+  const after =
+    position < chain.length ? await getRecord(tenant, host.store, { chainId, position: position + 1 }) : undefined;
+  return {
+    format: RECORD_PROOF_FORMAT,
+    tenant: tenant.name,
+    chain: name,
+    profile,
+    ...own,
+    previous: before ? toBase64(before.leaf) : null,
+    next: after && coversTime(grant, after.time) ? await proven(after) : null,
+  };
+}
+
+/** @param after the `next` of the page before. */
+export async function listChains(
+  host: Host,
+  grant: Grant,
+  after: Uint8Array | undefined,
+): Promise<{ chains: PublishedChain[]; next?: Uint8Array }> {
+  const checkpoint = host.log.publication.current;
+  const tenant = await host.tenant(grant.tenant);
+  if (!tenant) return { chains: [] };
+  const { layout } = tenant;
+  const range = within(layout.chain());
+  const entries = await host.store.scan({
+    ...range,
+    ...(after && { gte: pack(layout.chain(after), '\0') }),
+    limit: CHAINS_PER_PAGE,
+  });
+  const chains: PublishedChain[] = [];
+  for (const { key, value } of entries) {
+    const row = tenant.openJson<ChainRow>(key, value, 'a chain');
+    if (coversChain(grant, row.name)) chains.push(await published(host, tenant, row, checkpoint));
+  }
+  return {
+    chains,
+    next: entries.length < CHAINS_PER_PAGE ? undefined : entries.at(-1)!.key.subarray(layout.chain().length),
+  };
+}

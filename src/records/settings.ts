@@ -1,0 +1,145 @@
+import { z } from 'zod';
+import { quote } from '../../proofs/errors.js';
+import { Problem } from '../service/problem.js';
+import { parseWith } from '../service/schema.js';
+
+/** The field under which an `nhe-1` entry's content is kept. No path is empty. */
+export const CONTENT = '';
+
+/** This list is version 1, and is never changed: chains are checked against it for good. */
+const DEFAULT_EVENT_TYPES = [
+  ...['started', 'completed', 'failed', 'cancelled'].map((step) => `task.${step}`),
+  ...['proposed', 'requested', 'accepted', 'denied', 'failed', 'retried', 'completed', 'verified', 'expired'].map(
+    (step) => `action.${step}`,
+  ),
+  ...['policy.evaluated', 'approval.requested', 'approval.resolved', 'delegation.granted', 'delegation.revoked'],
+  ...['release.changed', 'record.corrected', 'recording.failed', 'recording.degraded', 'recording.reconciled'],
+];
+
+/** What the log itself writes into a tenant's `_events`. */
+export const LOG_EVENT_TYPES = [
+  'hosting.started',
+  'settings.changed',
+  'token.granted',
+  'token.revoked',
+  'records.exported',
+  'records.queried',
+  'proof.read',
+  'content.read',
+  'content.redacted',
+  'content.expired',
+  'access.denied',
+  'store.restored',
+] as const;
+
+/** What the log must be able to read, check or index. */
+const NEVER_PROTECTED = new Set([
+  ...[
+    'chain_id',
+    'sequence',
+    'recorded_at',
+    'event_type',
+    'schema_version',
+    'previous_hash',
+    'hash',
+    'tenant',
+    'anchorlog_nonce',
+  ],
+  ...['opening', 'corrects', 'task_id', 'actor', 'actor.type', 'actor.id', 'action', 'action.verb', 'authority'],
+  ...['outcome', 'outcome.state'],
+]);
+
+/** In seconds; null is for good. */
+const retention = z
+  .int()
+  .min(1)
+  .max(100 * 366 * 86_400)
+  .nullable();
+
+const protectedField = z.strictObject({
+  path: z
+    .string()
+    .max(200)
+    .regex(/^[^.\p{Cc}]+(\.[^.\p{Cc}]+)*$/u, 'expected keys with "." between them, such as action.parameters')
+    .refine((path) => !NEVER_PROTECTED.has(path), 'the log must be able to read this field'),
+  retention_seconds: retention.default(null),
+});
+
+const changeSchema = z.strictObject({
+  event_types: z
+    .array(z.string().regex(/^[\w.:/-]{1,100}$/, 'expected 1 to 100 of A-Z, a-z, 0-9, "_", ".", ":", "/" and "-"'))
+    .max(1000)
+    .optional(),
+  protected_fields: z.array(protectedField).max(32).optional(),
+  content_retention_seconds: retention.optional(),
+});
+
+type ProtectedField = z.output<typeof protectedField>;
+export type SettingsChange = z.output<typeof changeSchema>;
+
+export interface Settings extends Required<SettingsChange> {
+  /** How many times the tenant has extended the vocabulary. */
+  vocabulary_revision: number;
+  /** Fields that were protected once. What was lifted out of them keeps its retention. */
+  former_fields: ProtectedField[];
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  event_types: [],
+  protected_fields: [],
+  content_retention_seconds: null,
+  vocabulary_revision: 0,
+  former_fields: [],
+};
+
+export function parseSettingsChange(body: unknown): SettingsChange {
+  return parseWith(changeSchema, body, 'the body');
+}
+
+/** Event types are only ever added, so that no record falls out of its vocabulary. @throws a 422 problem. */
+export function changeSettings(old: Settings, change: SettingsChange): Settings {
+  const refuse = (detail: string): never => {
+    throw new Problem(422, 'invalid-settings', detail);
+  };
+  const { protected_fields = old.protected_fields, content_retention_seconds = old.content_retention_seconds } = change;
+  for (const one of protected_fields) {
+    const outer = protected_fields.find((other) => other !== one && `${one.path}.`.startsWith(`${other.path}.`));
+    if (outer) refuse(`"protected_fields" has ${quote(one.path)}, which ${quote(outer.path)} already covers`);
+  }
+  const added = [...new Set(change.event_types)].filter((type) => !isEventType(old, type));
+  const event_types = [...old.event_types, ...added];
+  const former_fields = [...old.former_fields, ...old.protected_fields].filter(
+    ({ path }) => !protected_fields.some((kept) => kept.path === path),
+  );
+  if (event_types.length > 1000) refuse('a tenant may add at most 1000 event types');
+  if (former_fields.length > 1000) refuse('a tenant may have had at most 1000 protected fields');
+  const vocabulary_revision = old.vocabulary_revision + Math.min(1, added.length);
+  return { event_types, protected_fields, content_retention_seconds, vocabulary_revision, former_fields };
+}
+
+export function isEventType({ event_types }: Settings, type: unknown): boolean {
+  return DEFAULT_EVENT_TYPES.includes(type as string) || event_types.includes(type as string);
+}
+
+export function vocabularyVersion({ vocabulary_revision }: Settings): string {
+  return `1.${vocabulary_revision}`;
+}
+
+/** For each field that has one, in seconds. */
+export function retentions(settings: Settings): Map<string, number> {
+  const content = { path: CONTENT, retention_seconds: settings.content_retention_seconds };
+  const fields = [content, ...settings.protected_fields, ...settings.former_fields];
+  return new Map(
+    fields.flatMap(({ path, retention_seconds }) => (retention_seconds === null ? [] : [[path, retention_seconds]])),
+  );
+}
+
+/** As the route gives them. `vocabulary` is a file for `verify --vocabulary`, and so has the log's own types too. */
+export function describeSettings(
+  settings: Settings,
+): Omit<Settings, 'vocabulary_revision'> & { vocabulary: { version: string } } {
+  const { event_types, protected_fields, content_retention_seconds, former_fields } = settings;
+  const all = [...new Set([...DEFAULT_EVENT_TYPES, ...LOG_EVENT_TYPES, ...event_types])];
+  const vocabulary = { format: 'anchorlog/vocabulary/v1', version: vocabularyVersion(settings), event_types: all };
+  return { event_types, protected_fields, content_retention_seconds, former_fields, vocabulary };
+}

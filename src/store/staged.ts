@@ -1,0 +1,32 @@
+import { mapKey } from './keys.js';
+import type { Store, Write } from './store.js';
+
+/** The store as it will be once these writes are committed. What it reads it keeps, so it is for one batch. */
+export class StagedStore {
+  readonly writes: Write[] = [];
+  readonly #store: Store;
+  readonly #known = new Map<string, Buffer | undefined>();
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  stage(writes: readonly Write[]): void {
+    for (const write of writes) {
+      const { key, value } = write;
+      this.#known.set(mapKey(key), value && Buffer.from(value.buffer, value.byteOffset, value.length));
+      this.writes.push(write);
+    }
+  }
+
+  async get(key: Buffer): Promise<Buffer | undefined> {
+    return (await this.getMany([key]))[0];
+  }
+
+  async getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
+    const unknown = [...new Map(keys.map((key) => [mapKey(key), key]))].filter(([id]) => !this.#known.has(id));
+    const values = unknown.length > 0 ? await this.#store.getMany(unknown.map(([, key]) => key)) : [];
+    unknown.forEach(([id], slot) => this.#known.set(id, values[slot]));
+    return keys.map((key) => this.#known.get(mapKey(key)));
+  }
+}
