@@ -113,7 +113,7 @@ export class Log {
     if (isRestored && policy.witnesses.length === 0) {
       throw new StoreError(
         'stale',
-        'the store is from a backup, and the policy has no witness to say that it is the latest',
+        'the store was found to be old or is from a backup, and the policy has no witness to say that it is the latest',
       );
     }
     const tree = await Tree.open(store, LOG_LAYOUT);

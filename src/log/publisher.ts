@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { messageOf } from '../../proofs/errors.js';
 import { formatSignature } from '../../proofs/tlog/note.js';
 import { meetsQuorum, type Policy } from '../../proofs/tlog/policy.js';
+import { markWrite } from '../service/store-mark.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
 import type { SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Carried } from './carried.js';
@@ -135,7 +136,7 @@ export class Publisher {
     }));
   }
 
-  /** The round under way, for an export. No witness will pass over it, so their cosignatures add up with a carried one. */
+  /** The round under way, for an export. No witness passes over it before the next export, so their cosignatures add up with a carried one. */
   pinRound(): Cosigned {
     if (!this.#isQuorate(this.#round)) this.#pinned = this.#round;
     return this.#round;
@@ -198,7 +199,9 @@ export class Publisher {
 
   async #backOff(lane: Lane, error: unknown): Promise<void> {
     const { stop, store, logger } = this.#parts;
-    if (error instanceof StoreError) return store.halt(error);
+    // The witness that knows better may be down at the next start, which must then wait for it.
+    if (error instanceof StoreError)
+      return store.halt(error, error.code === 'stale' ? [markWrite('restored')] : undefined);
     if (stop.aborted) return;
     lane.pace.endTurn(error instanceof UnexpectedReply ? error.waitMs : undefined);
     // The second failure, since the first may be a kept-alive connection that was closed, and ever more rarely after.

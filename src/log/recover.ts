@@ -69,12 +69,15 @@ export async function recoverLog(
     }
     const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
     if (stored) await requireOfTree(tree, stored);
+    const published = (await loadCheckpoint(store, LOG_LAYOUT.publishedCheckpoint()))?.size ?? 0;
 
     // The key has signed this tree before: it is the store's own or the mirror's, or else a beginning of one.
     const checkpoint = signCheckpoint(tree, signer);
     await store.commit([
       checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint),
       ownerWrite(ownerOf(signer)),
+      // Readers have seen a later one, and serving it would be a rollback.
+      ...(target.size > published ? [checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined)] : []),
       markWrite('restored'),
     ]);
     const { ahead, unheard } = await askWitnesses(tree, checkpoint, witnessUrl, policy, config);

@@ -12,7 +12,7 @@ import type { Write } from '../store/store.js';
 import { storedHead } from '../tree/tree.js';
 import { readBackup } from './backup-file.js';
 import { BACKED_UP_FILES, KEY_FILES } from './backup.js';
-import { KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf } from './folder.js';
+import { KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf, POLICY_FILE } from './folder.js';
 import { checkLog } from './fsck.js';
 import { LOG_LAYOUT } from './log.js';
 import { setbackWrite } from './setbacks.js';
@@ -23,6 +23,10 @@ const COMMIT_BYTES = 4 * 1024 * 1024;
 export interface RestoreOptions {
   /** The log's key file, if neither the folder nor the backup has it. */
   key?: string;
+  /** Today's policy, if the folder has none. */
+  policy?: string;
+  /** The operator's word that no witness was added since the backup. */
+  policyUnchanged?: boolean;
   /** The operator's word that the key has signed nothing since the backup. */
   nothingSignedSince?: boolean;
 }
@@ -47,7 +51,9 @@ export async function restoreLog(backup: string, folder: string, options: Restor
     const keyText = key === undefined ? undefined : await readText(key);
     if (keyText !== undefined && keyText !== files.get(KEY_FILE)) files.delete(NEXT_KEY_FILE);
     for (const name of BACKED_UP_FILES) {
-      const given = existsSync(join(folder, name)) ? join(folder, name) : name === KEY_FILE ? options.key : undefined;
+      const given = existsSync(join(folder, name))
+        ? join(folder, name)
+        : { [KEY_FILE]: options.key, [POLICY_FILE]: options.policy }[name];
       const content = given === undefined ? files.get(name) : await readText(given);
       if (content !== undefined)
         await createFile(join(staging, name), content, KEY_FILES.includes(name) ? OWNER_ONLY : undefined);
@@ -60,6 +66,18 @@ export async function restoreLog(backup: string, folder: string, options: Restor
     // A backup from before a rotation becomes the store of today's key.
     const { store, signer } = await openLogStore(staging, { orOlder: true });
     await store.commit([ownerWrite(ownerOf(signer))]).finally(() => store.close());
+    if (!(
+      existsSync(join(folder, POLICY_FILE)) ||
+      options.policy ||
+      options.policyUnchanged ||
+      options.nothingSignedSince
+    )) {
+      const risk = 'a witness that was added since the backup would never be asked, and the log could fork';
+      throw new AnchorlogError(
+        'bad-argument',
+        `give the log's latest policy with --policy, or say --policy-unchanged: ${risk}`,
+      );
+    }
     for (const name of [...BACKED_UP_FILES, STORE_FOLDER]) {
       if (existsSync(join(staging, name)) && !existsSync(join(folder, name)))
         await rename(join(staging, name), join(folder, name));

@@ -12,7 +12,7 @@ import { systemClock } from './clock.js';
 import { EXIT } from './command.js';
 import { startBar } from './progress.js';
 import { checkWithNode } from './signing.js';
-import { markWrite, readMark } from './store-mark.js';
+import { readMark, repairMarks } from './store-mark.js';
 import { print, printJson } from './terminal.js';
 
 const SCRATCH_FOLDER = 'rebuilding';
@@ -89,12 +89,7 @@ export function checkTree(folder: string, origin: string, tree: TreeToCheck, rep
     if (damage === null) return { ...subject, state: 'sound', damage, advice: null };
     if (!repair) return { ...subject, state: 'damaged', damage, advice: '--repair can mend this.' };
 
-    await replaceTree(
-      store,
-      rebuilt.tree,
-      [markWrite('fsck --repair')],
-      [markWrite(mark === 'fsck --repair' ? undefined : mark)],
-    );
+    await replaceTree(store, rebuilt.tree, ...(await repairMarks(store)));
     const advice =
       rebuilt.timesLost > 0 ? `${rebuilt.timesLost} anchors had lost their time, and now have a later one.` : null;
     return { ...subject, state: 'repaired', damage, advice };

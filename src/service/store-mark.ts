@@ -2,6 +2,7 @@ import { getJson, jsonWrite } from '../store/checked.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
 
 const MARK_KEY = Buffer.from('mark');
+const SET_ASIDE_KEY = Buffer.from('mark/before');
 
 /**
  * Why a store is not to be served as it is. `restored`: it may be older than what its key has signed. The others: that
@@ -11,6 +12,17 @@ export type Mark = 'restored' | 'recover' | 'fsck --repair';
 
 export function markWrite(mark: Mark | undefined): Write {
   return mark ? jsonWrite(MARK_KEY, mark) : { key: MARK_KEY, value: undefined };
+}
+
+/** The first and the last writes of a repair. The mark that the store had is kept aside, even if the repair is interrupted. */
+export async function repairMarks(store: Store): Promise<[first: Write[], last: Write[]]> {
+  const now = await readMark(store);
+  const before = now === 'fsck --repair' ? await getJson<Mark>(store, SET_ASIDE_KEY) : now;
+  const dropped = { key: SET_ASIDE_KEY, value: undefined };
+  return [
+    [markWrite('fsck --repair'), before ? jsonWrite(SET_ASIDE_KEY, before) : dropped],
+    [markWrite(before), dropped],
+  ];
 }
 
 export function readMark(store: Store): Promise<Mark | undefined> {

@@ -69,7 +69,8 @@ export class LevelStore implements Store {
     return this.#halt.signal;
   }
 
-  halt(reason: StoreError): void {
+  halt(reason: StoreError, parting?: readonly Write[]): void {
+    if (parting && !this.halted.aborted) this.#oneAtATime(() => this.#write(parting)).catch(() => undefined);
     this.#halt.abort(reason);
   }
 

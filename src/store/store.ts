@@ -48,8 +48,9 @@ export interface Store {
   /**
    * Refuses every later commit, for good. Nothing is signed or acknowledged without a commit, so this is how a server
    * stops when going on could fork the log.
+   * @param parting is written after all else, if it can be and nothing had failed before, so that a restart knows too.
    */
-  halt(reason: StoreError): void;
+  halt(reason: StoreError, parting?: readonly Write[]): void;
   /** Aborted, with the first reason, once the store is halted. */
   readonly halted: AbortSignal;
 

@@ -5,7 +5,7 @@ import { originHash } from '../../dist/proofs/tlog/checkpoint.js';
 import { checkPublished } from '../../dist/src/cli/fsck-tiles.js';
 import { checkLog } from '../../dist/src/log/fsck.js';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
-import { markWrite } from '../../dist/src/service/store-mark.js';
+import { markWrite, readMark, repairMarks } from '../../dist/src/service/store-mark.js';
 import { layoutOf } from '../../dist/witness/followed-log.js';
 import { refuses, tamperingProxy } from '../support/cli.js';
 import { anchorlog, witnessCommand } from '../support/commands.js';
@@ -103,6 +103,15 @@ t.test('an interrupted repair is not served, and can be finished', async (t) => 
   t.match(await checkLog(log.folder, {}), { state: 'damaged', damage: /interrupted/ });
   await checkLog(log.folder, { repair: true });
   t.same(comparable(await contentOf(log)), comparable(sound));
+});
+
+t.test('and a store from a backup is still known to be one after it', async (t) => {
+  await inStore(log, async (store) => {
+    await store.commit([markWrite('restored')]);
+    await store.commit((await repairMarks(store))[0]);
+  });
+  await checkLog(log.folder, { repair: true });
+  t.equal(await inStore(log, readMark), 'restored');
 });
 
 t.test("bits flipped in LevelDB's own files are found", async (t) => {

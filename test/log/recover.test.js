@@ -2,10 +2,11 @@ import { copyFileSync, existsSync, readFileSync, rmSync, statSync, writeFileSync
 import { join } from 'node:path';
 import t from 'tap';
 import { originHash } from '../../dist/proofs/tlog/checkpoint.js';
+import { LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { refuses, tamperingProxy } from '../support/cli.js';
 import { anchorlog, output, scratch, until, witnessCommand } from '../support/commands.js';
 import { anchor, api, tagOf } from '../support/log-harness.js';
-import { contentOf, fill, keepStore } from '../support/maintenance.js';
+import { contentOf, fill, inStore, keepStore } from '../support/maintenance.js';
 import { call, makeLog, makeToken, mockServer, ORIGIN, policyText, startStack, whenReady } from '../support/servers.js';
 import { flipped } from '../support/trees.js';
 
@@ -43,6 +44,10 @@ t.test(
       stdout: /Recovered 9000 leaves; the store has 9300/,
       stderr: /^A mirror holds no hosted record[^\n]*\n$/,
     });
+    t.notOk(
+      await inStore(log, (store) => store.get(LOG_LAYOUT.publishedCheckpoint())),
+      'the old checkpoint is not served',
+    );
     t.match(await recover(log, witness.url), { code: 0, stdout: /has all/ }, 'again changes nothing');
     t.match(await anchorlog(['fsck', log.folder]), { code: 0, stdout: /^sound/ });
     await whenReady(await log.start());
@@ -213,11 +218,42 @@ t.test('backups of a log with no witness', async (t) => {
     /another key/,
   );
   t.notOk(existsSync(join(folder, 'log.key')) || existsSync(join(folder, 'store')), 'a refusal leaves nothing');
-  t.equal((await anchorlog(['restore', backup, folder, ...key])).code, 0, 'one made under load is sound');
+  refuses(t, await anchorlog(['restore', backup, folder, ...key]), /latest policy with --policy/);
+  t.equal(
+    (await anchorlog(['restore', backup, folder, ...key, '--policy', stack.policyFile])).code,
+    0,
+    'one made under load is sound',
+  );
   refuses(t, await serveOnce({ folder }), /from a backup, and the policy has no witness/);
 
   const [last, other] = [`${backup}.last`, join(scratch(), 'log')];
   await output(anchorlog(['backup', stack.log.folder, '--out', last, '--with-key']));
   await output(anchorlog(['restore', last, other, '--nothing-signed-since']));
   t.same(await contentOf({ folder: other }), await contentOf(stack.log), 'a stopped log moves whole');
+});
+
+t.test('a copy that was found to be old does not forget it when the witness that knew is down', async (t) => {
+  const stack = await startStack(t, { witnesses: [{ name: 'a' }, { name: 'b' }], quorum: 'a' });
+  const {
+    log,
+    witnesses: [a, b],
+    token,
+  } = stack;
+  await log.stop();
+  const putBack = keepStore(log);
+  await whenReady(await log.start());
+  await a.stop();
+  await api(log, token).add('seen by b alone');
+  await until(async () => /\n1\n/.test((await atMirror(b, 'checkpoint')).text), 'b to cosign');
+  await log.stop('SIGKILL');
+  putBack();
+  await Promise.all([a.start(), log.start()]);
+  await until(() => log.logs.some(({ code }) => code === 'stale'), 'the log to halt');
+  await Promise.all([log.stop(), b.stop()]);
+
+  await log.start();
+  await until(() =>
+    ['witness is not', 'witness is cosigning'].every((start) => log.logs.some(({ msg }) => msg.startsWith(start))),
+  );
+  t.equal((await api(log, token).add('a fork')).status, 503);
 });

@@ -92,7 +92,7 @@ t.test("the log's key", async (t) => {
   t.match(await checkLog(made.folder, {}), { state: 'sound', size: 3 });
   await backUpLog(made.folder, during, { withKey: true });
   const spare = scratch();
-  await restoreLog(during, spare, {});
+  await restoreLog(during, spare, { policyUnchanged: true });
   t.match(await recoverLog(spare, { from: witness.url }), { to: 3, ahead: [], unheard: [] });
   t.same(await rotateLogKey(spare), { vkey, old: made.vkey }, 'a backup of the overlap is in the overlap');
 
@@ -132,7 +132,7 @@ t.test("the log's key", async (t) => {
 
   for (const backup of [before, during]) {
     const folder = scratch();
-    await restoreLog(backup, folder, { key: join(made.folder, 'log.key') });
+    await restoreLog(backup, folder, { key: join(made.folder, 'log.key'), policyUnchanged: true });
     t.notOk(existsSync(join(folder, 'log.next.key')));
     t.match(await recoverLog(folder, { from: witness.url }), { to: 4, ahead: [], unheard: [] });
   }
@@ -148,7 +148,11 @@ t.test("the log's key", async (t) => {
   await rotateLogKey(made.folder, { finish: true });
   t.equal(third.old, vkey);
   t.equal(readdirSync(made.folder).filter((name) => name.endsWith('.key')).length, 3, 'no key is lost');
-  t.match(await restoreLog(before, scratch(), { key: join(made.folder, 'log.key') }), { size: 1 }, 'two keys later');
+  t.match(
+    await restoreLog(before, scratch(), { key: join(made.folder, 'log.key'), policyUnchanged: true }),
+    { size: 1 },
+    'two keys later',
+  );
 });
 
 t.test("a witness's key", async (t) => {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { messageOf } from '../../../proofs/errors.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
+import type { RestoreOptions } from '../../log/restore.js';
 import { EXIT, withExample, withReadTokens } from '../../service/command.js';
 import { print, remark } from '../../service/terminal.js';
 import { flags, optionalPolicy, wrongCall, type ClientFlags } from '../options.js';
@@ -44,11 +45,16 @@ export function addMaintenanceCommands(program: Command): void {
       );
     });
 
-  withExample(program.command('restore'), 'anchorlog restore log-2026-09-30.backup ./log --key /secure/log.key')
+  withExample(
+    program.command('restore'),
+    'anchorlog restore log-2026-09-30.backup ./log --key /secure/log.key --policy policy',
+  )
     .description('check a backup and put it into a folder that has no store')
     .argument('<file>', 'the backup')
     .argument('<dir>', "the log's folder; files that it has are kept")
     .option('--key <file>', "the log's key, if neither the folder nor the backup has it")
+    .option('--policy <file>', "the log's latest policy, if the folder has none")
+    .option('--policy-unchanged', "use the backup's policy: you vouch that no witness was added since")
     .option('--nothing-signed-since', 'for a log with no witness: you vouch that the backup is its latest state')
     .action(restore);
 
@@ -89,11 +95,7 @@ async function fsck(target: string, options: FsckFlags): Promise<void> {
   reportHealth([await checkPublished(target, isUrl, await optionalPolicy(options), options.readTokens)], options.json);
 }
 
-async function restore(
-  file: string,
-  folder: string,
-  options: { key?: string; nothingSignedSince?: boolean },
-): Promise<void> {
+async function restore(file: string, folder: string, options: RestoreOptions): Promise<void> {
   const tree = await (await import('../../log/restore.js')).restoreLog(file, folder, options);
   print(`Restored ${tree.size} leaves of ${tree.origin}.`);
   if (!options.nothingSignedSince)
@@ -130,8 +132,7 @@ async function recover(
       .findLosses(folder)
       .catch((error: unknown) => [`Hosted chains were not looked at: ${messageOf(error)}.`]);
     for (const loss of losses) remark(loss);
-    for (const witness of unheard)
-      remark(`The log takes no write until this witness answers or leaves the policy: ${witness}.`);
+    for (const witness of unheard) remark(`The log takes no write until this witness answers: ${witness}.`);
     if (ahead.length === 0) return;
     for (const finding of ahead) remark(`The log cannot go on: ${finding}.`);
     remark(

@@ -1,5 +1,6 @@
 import { toBase64 } from '../../../proofs/encoding.js';
 import { malformed } from '../../../proofs/errors.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
 import { sourceOf, type Party } from '../../../proofs/verdict/parties.js';
 import { HttpError } from '../../client/http.js';
 import { askPastCaches, checkRollback, checkSeen, type Round, type Seen } from './round.js';
@@ -9,6 +10,14 @@ const NO_SUCH_ROUTE = new Set([404, 405, 410, 501]);
 
 export function lacksRoute(error: unknown): boolean {
   return error instanceof HttpError && NO_SUCH_ROUTE.has(error.status);
+}
+
+/** A key that no quorum needs, and whose server cosigns with another of the policy's keys, has been rotated out. */
+export function isRetired({ groups, quorum }: Policy, { witness }: Party, served: Map<Party, Seen>): boolean {
+  if (!witness?.url || quorum === witness.name || groups.some(({ members }) => members.includes(witness.name)))
+    return false;
+  const cosigners = [...served.values()].flatMap((seen) => seen.cosigners);
+  return cosigners.some((other) => other.witness !== witness && other.witness.url === witness.url);
 }
 
 /** What each party serves now, held against what it and the others served before. */
@@ -21,6 +30,7 @@ export async function followCheckpoints(round: Round): Promise<Map<Party, Seen>>
   for (const [party, seen] of served) {
     const memory = memoryOf(state, party);
     if (party.witness && !seen.cosigners.some(({ witness }) => witness === party.witness)) {
+      if (isRetired(panel.policy, party, served)) continue;
       round.findings.unreachable(party, malformed('the checkpoint that it serves lacks its cosignature'));
     } else {
       await checkRollback(round, party, seen);

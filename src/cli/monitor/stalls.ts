@@ -1,4 +1,5 @@
 import type { Party } from '../../../proofs/verdict/parties.js';
+import { isRetired } from './checkpoints.js';
 import type { Round, Seen } from './round.js';
 import { memoryOf } from './state.js';
 
@@ -28,7 +29,7 @@ export async function findStalls(round: Round, served: Map<Party, Seen>, limit: 
   const { head } = state;
   const now = round.clock();
   const isLogHeard = served.has(panel.parties[0]!);
-  for (const party of panel.parties) {
+  for (const party of panel.parties.filter((one) => !isRetired(panel.policy, one, served))) {
     const memory = memoryOf(state, party);
     const progress = progressOf(party, served);
     const check = async (since: number, what: string, checkpoint = progress?.note ?? null): Promise<void> => {
