@@ -15,7 +15,8 @@ const MAY_IMPORT = {
   'src/log': ['proofs', 'src/store', 'src/tree', 'src/service'],
   'src/records': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log'],
   'src/client': ['proofs'],
-  'src/cli': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log', 'src/records', 'src/client'],
+  'src/recorder': ['proofs', 'src/client'],
+  'src/cli': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log', 'src/records', 'src/client', 'src/recorder'],
 };
 const RUN_IN_BROWSERS = ['proofs', 'src/client'];
 

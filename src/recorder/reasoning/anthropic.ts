@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import { Found, hasType, label, type Reasoning } from './found.js';
+
+export const messageShape = z.object({
+  type: z.literal('message'),
+  id: label,
+  model: label,
+  content: z.array(z.unknown()),
+  incomplete_content: z.array(z.unknown()).nullish(),
+  usage: z.object({ output_tokens_details: z.object({ thinking_tokens: z.unknown().optional() }).nullish() }).nullish(),
+});
+
+export const blockShape = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('thinking'), thinking: z.string(), signature: z.string().nullish() }),
+  z.object({ type: z.literal('redacted_thinking'), data: z.string() }),
+  z.object({
+    type: z.literal(['tool_use', 'server_tool_use', 'mcp_tool_use']),
+    id: z.string().nullish(),
+    name: z.string(),
+    input: z.unknown(),
+  }),
+]);
+
+/** The answer, what tools gave back, and the upkeep of the conversation. */
+export const NOT_REASONING = [
+  'text',
+  'advisor_tool_result',
+  'bash_code_execution_tool_result',
+  'code_execution_tool_result',
+  'mcp_tool_result',
+  'text_editor_code_execution_tool_result',
+  'tool_search_tool_result',
+  'web_fetch_tool_result',
+  'web_search_tool_result',
+  'compaction',
+  'container_upload',
+  'fallback',
+  'mcp_tool_listing',
+] as const;
+
+export function readAnthropic(response: unknown): Reasoning | undefined {
+  const message = messageShape.safeParse(response).data;
+  if (!message) return undefined;
+  const found = new Found();
+  for (const value of message.content) {
+    const block = hasType(value, NOT_REASONING) ? undefined : found.read(blockShape, value);
+    if (block?.type === 'thinking') found.text('text', block.thinking, block.signature);
+    else if (block?.type === 'redacted_thinking') found.opaque(block.data);
+    else if (block) found.call(block.id, block.name, block.input);
+    if (block && !('input' in block)) found.otherFields(value, block);
+  }
+  for (const value of message.incomplete_content ?? []) if (!hasType(value, NOT_REASONING)) found.unknown(value);
+  found.strayReasoning(response);
+  return {
+    format: 'anthropic-messages',
+    provider: 'anthropic',
+    model: message.model ?? null,
+    responseId: message.id ?? null,
+    tokenCount: found.count('thinking_tokens', message.usage?.output_tokens_details?.thinking_tokens),
+    ...found,
+  };
+}

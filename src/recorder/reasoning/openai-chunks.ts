@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import { Found, isEmpty, type Reasoning } from './found.js';
+import { chatReasoning, completionShape, listOf, readMessage, REASONING_FIELDS } from './openai-chat.js';
+
+const piece = z.string().nullish();
+
+export const chunkChoiceShape = z.object({
+  index: z.number().nullish(),
+  delta: z.record(z.string(), z.unknown()).nullish(),
+});
+export const functionPieceShape = z.object({ name: piece, arguments: piece });
+export const callPieceShape = z.object({
+  index: z.number().nullish(),
+  id: piece,
+  function: functionPieceShape.nullish(),
+  custom: z.object({ name: piece, input: piece }).nullish(),
+});
+
+interface Call {
+  index?: number | null;
+  id?: string | null;
+  name?: string | null;
+  text: string;
+  isCustom: boolean;
+}
+
+/** One choice's message, from its deltas. */
+class Assembly {
+  readonly #texts: Record<string, string> = {};
+  readonly #calls: Call[] = [];
+  readonly #found: Found;
+
+  constructor(found: Found) {
+    this.#found = found;
+  }
+
+  add({ tool_calls: calls, function_call: legacy, ...rest }: Record<string, unknown>): void {
+    for (const field of REASONING_FIELDS) {
+      const text = rest[field];
+      if (typeof text !== 'string') continue;
+      this.#texts[field] = (this.#texts[field] ?? '') + text;
+      delete rest[field];
+    }
+    for (const call of listOf(calls)) this.#addCall(call);
+    if (!isEmpty(legacy)) this.#addCall({ index: -1, function: legacy });
+    readMessage(rest, this.#found);
+  }
+
+  finish(): void {
+    const calls = this.#calls.map(({ id, name, text, isCustom }) =>
+      isCustom ? { id, custom: { name, input: text } } : { id, function: { name, arguments: text } },
+    );
+    readMessage({ ...this.#texts, tool_calls: calls }, this.#found);
+  }
+
+  #addCall(value: unknown): void {
+    const part = this.#found.read(callPieceShape, value);
+    if (!part) return;
+    let call = this.#calls.findLast(({ index }) => index === part.index);
+    // Some servers give every call the same index, or none, and then only a new id tells them apart.
+    if (!call || (part.id && call.id && part.id !== call.id)) {
+      this.#calls.push((call = { index: part.index, text: '', isCustom: false }));
+    }
+    call.id ||= part.id;
+    call.name ||= part.function?.name ?? part.custom?.name;
+    call.text += part.function?.arguments ?? part.custom?.input ?? '';
+    call.isCustom ||= Boolean(part.custom);
+    this.#found.otherFields(value, part, ['type']);
+  }
+}
+
+/** The SDK's own assembler keeps only the last delta of a field that it does not know, and so loses reasoning. */
+export function readChatChunks(response: unknown): Reasoning | undefined {
+  const chunks = z.array(completionShape).min(1).safeParse(response).data;
+  if (!chunks) return undefined;
+  const found = new Found();
+  const assemblies = new Map<number, Assembly>();
+  for (const value of chunks.flatMap((chunk) => chunk.choices)) {
+    const choice = found.read(chunkChoiceShape, value);
+    if (!choice) continue;
+    const index = choice.index ?? 0;
+    if (!assemblies.has(index)) assemblies.set(index, new Assembly(found));
+    if (choice.delta) assemblies.get(index)!.add(choice.delta);
+    const { message } = value as { message?: unknown };
+    if (!isEmpty(message)) found.unknown({ message });
+    found.strayReasoning(value);
+  }
+  for (const [, assembly] of [...assemblies].sort(([a], [b]) => a - b)) assembly.finish();
+  for (const chunk of response as unknown[]) found.strayReasoning(chunk);
+  return chatReasoning(chunks, found);
+}

@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import { Found, hasType, label, parseArguments, type Reasoning } from './found.js';
+
+export const responseShape = z.object({
+  object: z.literal('response'),
+  id: label,
+  model: label,
+  output: z.array(z.unknown()),
+  usage: z
+    .object({ output_tokens_details: z.object({ reasoning_tokens: z.unknown().optional() }).nullish() })
+    .nullish(),
+});
+
+const id = z.string().nullish();
+const parts = z.array(z.unknown()).nullish();
+const optional = z.unknown().optional();
+
+export const partShape = z.object({ type: z.literal(['summary_text', 'reasoning_text']), text: z.string() });
+
+export const itemShape = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('reasoning'), summary: parts, content: parts, encrypted_content: z.string().nullish() }),
+  z.object({ type: z.literal('message'), content: parts }),
+  z.object({ type: z.literal('function_call'), call_id: id, name: z.string(), arguments: z.unknown() }),
+  z.object({ type: z.literal('custom_tool_call'), call_id: id, name: z.string(), input: z.unknown() }),
+  z.object({ type: z.literal(['mcp_call', 'mcp_approval_request']), id, name: z.string(), arguments: z.unknown() }),
+  z.object({ type: z.literal('computer_call'), call_id: id, action: optional, actions: optional }),
+  z.object({ type: z.literal(['shell_call', 'local_shell_call']), call_id: id, action: z.unknown() }),
+  z.object({ type: z.literal('apply_patch_call'), call_id: id, operation: z.unknown() }),
+  z.object({ type: z.literal('tool_search_call'), id, call_id: id, arguments: z.unknown() }),
+  z.object({ type: z.literal('program'), call_id: id, code: z.unknown() }),
+  z.object({ type: z.literal('web_search_call'), id, action: optional }),
+  z.object({ type: z.literal('file_search_call'), id, queries: z.unknown() }),
+  z.object({ type: z.literal('code_interpreter_call'), id, code: z.unknown() }),
+  z.object({ type: z.literal('image_generation_call'), id }),
+]);
+type Item = z.output<typeof itemShape>;
+
+export const ANSWER_PARTS = ['output_text', 'refusal'] as const;
+
+/** What tools gave back, and the upkeep of the conversation. */
+export const NOT_REASONING = [
+  'apply_patch_call_output',
+  'computer_call_output',
+  'custom_tool_call_output',
+  'function_call_output',
+  'local_shell_call_output',
+  'program_output',
+  'shell_call_output',
+  'tool_search_output',
+  'additional_tools',
+  'compaction',
+  'mcp_approval_response',
+  'mcp_list_tools',
+] as const;
+
+export function readOpenAiResponse(value: unknown): Reasoning | undefined {
+  const response = responseShape.safeParse(value).data;
+  if (!response) return undefined;
+  const found = new Found();
+  for (const raw of response.output) {
+    const item = hasType(raw, NOT_REASONING) ? undefined : found.read(itemShape, raw);
+    if (item?.type === 'reasoning') {
+      for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) readPart(part, found);
+      found.opaque(item.encrypted_content);
+      found.otherFields(raw, item, ['id', 'status']);
+    } else if (item?.type === 'message') {
+      for (const part of item.content ?? []) if (!hasType(part, ANSWER_PARTS)) readPart(part, found);
+    } else if (item) readCall(item, found);
+  }
+  return {
+    format: 'openai-responses',
+    provider: 'openai',
+    model: response.model ?? null,
+    responseId: response.id ?? null,
+    tokenCount: found.count('reasoning_tokens', response.usage?.output_tokens_details?.reasoning_tokens),
+    ...found,
+  };
+}
+
+function readPart(value: unknown, found: Found): void {
+  const part = found.read(partShape, value);
+  if (!part) return;
+  found.text(part.type === 'summary_text' ? 'summary' : 'text', part.text);
+  found.otherFields(value, part);
+}
+
+function readCall(item: Exclude<Item, { type: 'reasoning' | 'message' }>, found: Found): void {
+  const { type, id, call_id: callId, ...fields } = { id: null, call_id: null, ...item };
+  if (item.type === 'custom_tool_call') found.call(callId, item.name, item.input);
+  else if ('name' in item) found.call(callId ?? id, item.name, parseArguments(item.arguments));
+  // A built-in tool has no name but its type.
+  else found.call(callId ?? id, type.replace(/_call$/, ''), fields);
+}
