@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import t from 'tap';
-import { shellWord } from '../../dist/src/cli/dev-stack.js';
+import { shellWord } from '../../dist/src/cli/shell.js';
 import { aatChain, jsonLines } from '../support/chains.js';
 import { anchorRecords, chainOf, fileOf, refuses, verifyJson } from '../support/cli.js';
 import { ANCHORLOG, anchorlog, run, until } from '../support/commands.js';

@@ -147,7 +147,7 @@ t.test("the log's key", async (t) => {
   const third = await rotateLogKey(made.folder);
   await rotateLogKey(made.folder, { finish: true });
   t.equal(third.old, vkey);
-  t.equal(readdirSync(made.folder).filter((name) => name.endsWith('.key')).length, 3, 'no key is lost');
+  t.equal(readdirSync(made.folder).filter((name) => /^log.*\.key$/.test(name)).length, 3, 'no key is lost');
   t.match(
     await restoreLog(before, scratch(), { key: join(made.folder, 'log.key'), policyUnchanged: true }),
     { size: 1 },

@@ -104,7 +104,7 @@ t.test('formats.json', needsVectors, async (t) => {
     records.map(aatDigest).map(hex),
     records.map(({ hash }) => hash),
   );
-  t.has(await proofs.judgeChain([Buffer.from(jsonLines(records))], {}), { reason: 'no-policy', records: 3 });
+  t.has(await proofs.verifyOffline([Buffer.from(jsonLines(records))], {}), { reason: 'no-policy', records: 3 });
 });
 
 t.test("Tessera's log", needsVectors, async (t) => {

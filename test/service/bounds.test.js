@@ -51,7 +51,7 @@ async function serving(t, wanted) {
       until(async () => (await telemetry.metrics.metrics()).includes(`{reason="${reason}"} ${count}\n`), reason),
   };
 }
-const closed = (socket) => new Promise((resolve) => socket.resume().on('close', resolve));
+const closed = (socket) => socket.closed || new Promise((resolve) => socket.resume().on('close', resolve));
 
 t.test('reads past the queue are refused, and writes go on', async (t) => {
   const server = await serving(t, { reads_at_once: 1, reads_waiting: 1 });
