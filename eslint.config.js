@@ -16,6 +16,7 @@ const MAY_IMPORT = {
   'src/records': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log'],
   'src/client': ['proofs'],
   'src/recorder': ['proofs', 'src/client'],
+  'src/index.ts': ['src/client', 'src/recorder'],
   'src/cli': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log', 'src/records', 'src/client', 'src/recorder'],
 };
 const RUN_IN_BROWSERS = ['proofs', 'src/client'];

@@ -23,6 +23,13 @@ export class OtherTextError extends AnchorlogError {
  * @throws `unreadable` if the chain's first record does not parse, and `RecordError` if a later one does not.
  */
 export async function readJsonRecords(input: ByteStream, sink: RecordSink, continues = false): Promise<void> {
+  const parser = recordParser(sink, continues);
+  for await (const chunk of input) parser.push(chunk);
+  parser.end();
+}
+
+/** `readJsonRecords`, for a caller that has work to do between chunks. */
+export function recordParser(sink: RecordSink, continues = false): { push(chunk: Uint8Array): void; end(): void } {
   const splitter = new ObjectSplitter();
   let start: Uint8Array = new Uint8Array();
   let count = 0;
@@ -54,14 +61,17 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink, conti
     else sink.onUnfinished(piece.line);
   };
 
-  for await (const chunk of input) {
+  const push = (chunk: Uint8Array): void => {
     if (start.length < START_BYTES) start = concatBytes(start, chunk.subarray(0, START_BYTES));
     for (const piece of splitter.push(chunk)) take(piece);
     // A live file has no end at which a torn record would show, so an empty chunk asks for a look at the open one.
     const open = chunk.length === 0 ? splitter.peek() : undefined;
     if (open) parse(open);
-  }
-  for (const piece of splitter.end()) take(piece);
+  };
+  const end = (): void => {
+    for (const piece of splitter.end()) take(piece);
+  };
+  return { push, end };
 }
 
 /** Undefined for a record that may be half written. */

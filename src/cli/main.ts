@@ -12,6 +12,7 @@ import { addMonitorCommand } from './commands/monitor.js';
 import { addPolicyCommands } from './commands/policy.js';
 import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
 import { addProofVerifyCommand, VERIFY_EXAMPLE } from './commands/proof-verify.js';
+import { addReconcileCommand } from './commands/reconcile.js';
 import { addRotateKeyCommand } from './commands/rotate-key.js';
 import { addExportCommand } from './commands/export.js';
 import { addRecordsCommands } from './commands/records.js';
@@ -33,6 +34,8 @@ addHistoryCommand(program);
 addMonitorCommand(program);
 addSignCommands(program);
 addKeyCommands(program);
+
+addReconcileCommand(program);
 
 addAppendCommand(program);
 addRecordsCommands(program);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { HttpError } from '../client/http.js';
+import { isOutage } from '../client/http.js';
 import { remark } from '../service/terminal.js';
 
 const FIRST_PAUSE_MS = 100;
@@ -11,11 +11,6 @@ const FAILURES_AFTER_STOP = 2;
 /** Ends early at `stop`. */
 export async function pause(milliseconds: number, stop: AbortSignal): Promise<void> {
   await sleep(milliseconds, undefined, { signal: stop }).catch(() => undefined);
-}
-
-export function isOutage(error: unknown): error is AnchorlogError {
-  if (error instanceof HttpError) return error.status >= 500 || error.status === 408 || error.status === 429;
-  return error instanceof AnchorlogError && error.code === 'unreachable';
 }
 
 /** Tries for as long as the log is away, or until `stop`. */

@@ -17,6 +17,8 @@ export interface HttpOptions {
   retries?: number;
   /** For servers that are not public: the token for each, by its URL. No other server gets it. */
   readTokens?: ReadTokens;
+  /** Ends every request, as `unreachable`. */
+  signal?: AbortSignal;
 }
 
 export interface Call {
@@ -58,11 +60,13 @@ export class Endpoint {
   readonly #timeoutMs: number;
   readonly #retries: number;
   readonly #readToken: string | undefined;
+  readonly #signal: AbortSignal | undefined;
 
-  constructor(url: string, { timeoutMs = 30_000, retries = 4, readTokens }: HttpOptions = {}) {
+  constructor(url: string, { timeoutMs = 30_000, retries = 4, readTokens, signal }: HttpOptions = {}) {
     this.url = prefixUrl(url);
     this.#timeoutMs = timeoutMs;
     this.#retries = retries;
+    this.#signal = signal;
     this.#readToken = readTokenFor(readTokens, this.url);
   }
 
@@ -74,7 +78,7 @@ export class Endpoint {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     for (let attempt = 0; ; attempt++) {
-      const isLast = call.once || attempt >= this.#retries;
+      const isLast = call.once || attempt >= this.#retries || this.#signal?.aborted;
       let pause = FIRST_PAUSE_MS * 2 ** attempt * (0.5 + Math.random());
       try {
         const answer = await this.#attempt(url, { ...call, token });
@@ -130,18 +134,23 @@ export class Endpoint {
   }
 
   async #inTime<T>(abort: AbortController, work: () => Promise<T>): Promise<T> {
-    const timer = setTimeout(() => abort.abort(), this.#timeoutMs);
+    const end = (): void => abort.abort();
+    const timer = setTimeout(end, this.#timeoutMs);
+    this.#signal?.addEventListener('abort', end);
     try {
+      this.#signal?.throwIfAborted();
       return await work();
     } catch (cause) {
       if (cause instanceof AnchorlogError) throw cause;
       const inner = (cause as { cause?: { code?: string; message?: string } }).cause;
-      const why = abort.signal.aborted ? `no answer in ${this.#timeoutMs} ms` : inner?.message || inner?.code;
+      const isLate = abort.signal.aborted && !this.#signal?.aborted;
+      const why = isLate ? `no answer in ${this.#timeoutMs} ms` : inner?.message || inner?.code;
       throw new AnchorlogError('unreachable', `cannot reach ${this.url.origin} (${why ?? messageOf(cause)})`, {
         cause,
       });
     } finally {
       clearTimeout(timer);
+      this.#signal?.removeEventListener('abort', end);
     }
   }
 
@@ -183,4 +192,10 @@ export class Endpoint {
     const message = `${this.url.origin} answered ${status}${reason}`;
     return new HttpError(status, typeof code === 'string' ? code : 'http-error', message);
   }
+}
+
+/** Whether a failure is the server's own and may pass, as a refusal of one request is not. */
+export function isOutage(error: unknown): error is AnchorlogError {
+  if (error instanceof HttpError) return error.status >= 500 || error.status === 408 || error.status === 429;
+  return error instanceof AnchorlogError && error.code === 'unreachable';
 }

@@ -1,13 +1,12 @@
 import type { Question } from '../../proofs/anchor/status.js';
 import { toHex } from '../../proofs/encoding.js';
-import type { AnchorlogError } from '../../proofs/errors.js';
 import { tokensByPrefix } from '../../proofs/read-tokens.js';
 import { originHash } from '../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { formatTilePath } from '../../proofs/tlog/tiles.js';
 import { prefixUrl } from '../../proofs/url.js';
 import type { Source, SourceFinder } from '../../proofs/verdict/parties.js';
-import { Endpoint, HttpError, type HttpOptions } from './http.js';
+import { Endpoint, HttpError, isOutage, type HttpOptions } from './http.js';
 
 /** After so many on a route, a party is no longer asked there: an audit must not wait for it at each chain. */
 const FAILURES_IN_A_ROW = 16;
@@ -19,12 +18,6 @@ export function mirrorUrl(witnessUrl: string, origin: string): string {
 
 export function logUrlIn(policy: Policy, origin: string): string | undefined {
   return policy.logs.find(({ key, url }) => key.name === origin && url)?.url;
-}
-
-/** Whether a failure is the server's own and may have cost a wait, as a refusal of one question does not. */
-function isOutage(error: unknown): boolean {
-  if (error instanceof HttpError) return error.status >= 500 || error.status === 408 || error.status === 429;
-  return (error as AnchorlogError).code === 'unreachable';
 }
 
 function httpSource(url: () => string, options: HttpOptions): Source {
@@ -45,7 +38,7 @@ function httpSource(url: () => string, options: HttpOptions): Source {
     } catch (error) {
       if (isOutage(error)) outages.set(route, { count: (outages.get(route)?.count ?? 0) + 1, error });
       if (error instanceof HttpError) wasReached = true;
-      else if (isOutage(error)) firstFailure ??= error as Error;
+      else if (isOutage(error)) firstFailure ??= error;
       throw error;
     }
   }

@@ -47,7 +47,7 @@ export function writeRoutes(log: Log, gate: Gate, requireAnchorable: Extension['
 
   // A writer must know of its anchors that are stored and not yet published, which no read route shows.
   router.get('/v1/anchors/:chain', async (request, response) => {
-    const grant = gate.authorise(request, 'anchor');
+    const grant = gate.authorise(request, 'anchor', 'append');
     const { chain } = request.params;
     if (!isChainName(chain)) throw badRequest(CHAIN_RULE);
     requireChain(grant, chain);

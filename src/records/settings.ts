@@ -12,7 +12,15 @@ const DEFAULT_EVENT_TYPES = [
   ...['proposed', 'requested', 'accepted', 'denied', 'failed', 'retried', 'completed', 'verified', 'expired'].map(
     (step) => `action.${step}`,
   ),
-  ...['policy.evaluated', 'approval.requested', 'approval.resolved', 'delegation.granted', 'delegation.revoked'],
+  ...[
+    'action.queued',
+    'action.started',
+    'policy.evaluated',
+    'approval.requested',
+    'approval.resolved',
+    'delegation.granted',
+    'delegation.revoked',
+  ],
   ...['release.changed', 'record.corrected', 'recording.failed', 'recording.degraded', 'recording.reconciled'],
 ];
 

@@ -9,7 +9,7 @@ import { askStatus, type Answer } from '../../../proofs/verdict/answers.js';
 import type { Statement } from '../../../proofs/verdict/panel.js';
 import type { Party } from '../../../proofs/verdict/parties.js';
 import { askRoster, fetchTags, type RosterAnswer } from '../../../proofs/verdict/roll.js';
-import { isOutage } from '../outage.js';
+import { isOutage } from '../../client/http.js';
 import { admit, lacksRoute } from './checkpoints.js';
 import { readNewLeaves } from './new-leaves.js';
 import { askPastCaches, checkRollback, checkSeen, type Round, type Seen } from './round.js';

@@ -1,0 +1,98 @@
+import { createReadStream } from 'node:fs';
+import { hexToBytes, toHex, utf8ToBytes } from '../../../proofs/encoding.js';
+import { AnchorlogError } from '../../../proofs/errors.js';
+import { contentHash } from '../../../proofs/hosted/content.js';
+import { recordParser } from '../../../proofs/json/records.js';
+import { isJsonObject, type JsonObject } from '../../../proofs/json/strict.js';
+import { AAT, aatRules } from '../../../proofs/profiles/aat.js';
+import { RecordError, type ByteStream } from '../../../proofs/profiles/profile.js';
+import type { AuditEvent } from '../events.js';
+import { textOf, type Kept } from '../sealing.js';
+import type { Paths } from './folder.js';
+import type { ChainName, Entry } from './linking.js';
+import { NoteReader, type Note } from './notes.js';
+
+export interface ReadOptions extends Omit<ChainName, 'chain'> {
+  chain?: string;
+  /** Entries up to this position are checked, and not given. */
+  after?: number;
+  /** Set to get the reasoning too. */
+  reasoning?: { key: Uint8Array | undefined };
+  /** Default: an unfinished last record is a bad one. */
+  onUnfinished?: (line: number) => void;
+}
+
+export function bytesOf(path: string, end: number): ByteStream {
+  return end === 0 ? [] : createReadStream(path, { end: end - 1 });
+}
+
+/**
+ * Reads a chain from its start, checks it as the verifier does, and joins each record with its note, in flat memory.
+ * @throws `RecordError`, `unreadable`, or `content-mismatch` for content that is not what its entry commits to.
+ */
+export async function* readEntries(
+  bytes: ByteStream,
+  paths: Pick<Paths, 'actions' | 'reasoning'>,
+  options: ReadOptions,
+): AsyncGenerator<Entry> {
+  const [actions, reasoning] = [new NoteReader(paths.actions), new NoteReader(paths.reasoning)];
+  try {
+    for await (const entry of checkedRecords(bytes, options)) {
+      const { position, head, record } = entry;
+      if (position <= (options.after ?? 0)) continue;
+      if (options.rules.name === AAT) {
+        yield { ...entry, event: asEvent(record), salts: (await actions.find(position, head))?.salts };
+      } else if (record.capture_mode === 'action') {
+        const note = await actions.find(position, head);
+        const content = contentOf(entry, note);
+        const event = content?.text === undefined ? undefined : asEvent(JSON.parse(content.text));
+        yield { ...entry, event, salts: note?.salts, content };
+      } else {
+        const note = options.reasoning && (await reasoning.find(position, head));
+        yield { ...entry, content: contentOf(entry, note, options.reasoning?.key) };
+      }
+    }
+  } finally {
+    await Promise.all([actions.close(), reasoning.close()]);
+  }
+}
+
+async function* checkedRecords(bytes: ByteStream, options: ReadOptions): AsyncGenerator<Entry> {
+  const ignore = (): void => undefined;
+  const { chain, tenant, rules, onUnfinished = refuseUnfinished } = options;
+  const reports = { onRecord: ignore, onFinding: ignore, onIdentity: ignore, onScope: ignore };
+  const checker = rules.checker({ chain, tenant, onUnfinished, ...reports });
+  const ready: Entry[] = [];
+  let position = 0;
+  const onObject = (record: JsonObject, line: number): void =>
+    void ready.push({ position: ++position, head: toHex(checker.check(record, line)), record });
+  const parser = recordParser({ onObject, onUnfinished });
+  for await (const chunk of bytes) {
+    parser.push(chunk);
+    yield* ready.splice(0);
+  }
+  parser.end();
+}
+
+function refuseUnfinished(line: number): never {
+  throw new RecordError('schema', 'the file ends in the middle of a record', line);
+}
+
+/** The chain may have begun with another writer's records. */
+function asEvent(value: unknown): AuditEvent | undefined {
+  const isOurs = isJsonObject(value) && [value.action, value.authority, value.outcome].every(isJsonObject);
+  if (!isOurs) return undefined;
+  // Later events of a call are made from earlier ones, and must not inherit their place in the chain.
+  const ofRecord = [...Object.values(aatRules.fields), 'tenant', 'anchorlog_nonce', 'schema_version'];
+  return Object.fromEntries(Object.entries(value).filter(([key]) => !ofRecord.includes(key))) as unknown as AuditEvent;
+}
+
+function contentOf({ position, head, record }: Entry, note: Note | undefined, key?: Uint8Array): Entry['content'] {
+  if (typeof note?.salt !== 'string') return undefined;
+  const { salt } = note;
+  if (note.text === undefined && note.sealed === undefined) return { salt };
+  const text = textOf(note as Kept, head, key);
+  const isSound = /^[0-9a-f]{32}$/.test(salt) && typeof text === 'string';
+  if (isSound && contentHash(hexToBytes(salt), utf8ToBytes(text)) === record.content_hash) return { salt, text };
+  throw new AnchorlogError('content-mismatch', `the content of entry ${position} does not match its "content_hash"`);
+}

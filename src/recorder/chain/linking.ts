@@ -1,0 +1,79 @@
+import canonicalize from 'canonicalize';
+import { hexToBytes, toHex, utf8ToBytes } from '../../../proofs/encoding.js';
+import { contentHash } from '../../../proofs/hosted/content.js';
+import type { JsonObject } from '../../../proofs/json/strict.js';
+import { AAT } from '../../../proofs/profiles/aat.js';
+import type { JsonRules } from '../../../proofs/profiles/json-profile.js';
+import { NO_CONTENT } from '../../../proofs/profiles/nhe.js';
+import { randomHex } from '../digests.js';
+import { timeText, type AuditEvent, type Draft, type EventDraft, type ReasoningDraft, type Salts } from '../events.js';
+
+/** One record, with what this disk holds beside it. */
+export interface Entry {
+  /** From 1. */
+  position: number;
+  head: string;
+  record: JsonObject;
+  /** Absent for reasoning, and for an `nhe-1` entry whose content is not here. */
+  event?: AuditEvent;
+  salts?: Salts;
+  /** Behind an `nhe-1` entry's `content_hash`. */
+  content?: { salt: string; text?: string };
+}
+
+export interface ChainName {
+  chain: string;
+  rules: JsonRules;
+  tenant?: string;
+}
+
+type Body = Omit<Entry, 'position' | 'head'>;
+
+function aatBody({ event, salts }: EventDraft, tenant: string | undefined): Body {
+  const record = { ...event, ...(tenant && { tenant }), anchorlog_nonce: randomHex(), schema_version: AAT };
+  return { record: { recorded_at: timeText(Date.now()), ...record }, event, salts };
+}
+
+function nheBody({ requestId, provider, model, tokenCount, mode, text }: ReasoningDraft, capture: string): Body {
+  const [salt, bytes] = [randomHex(), utf8ToBytes(text)];
+  const record = {
+    request_id: requestId,
+    timestamp: timeText(Date.now()).replace('Z', '000000Z'),
+    provider,
+    model,
+    content_hash: mode === 'none' ? NO_CONTENT : contentHash(hexToBytes(salt), bytes),
+    token_count: tokenCount,
+    byte_count: bytes.length,
+    tokenizer_id: null,
+    capture_mode: capture,
+    content_mode: mode,
+  };
+  return mode === 'none' ? { record } : { record, content: mode === 'full' ? { salt, text } : { salt } };
+}
+
+function nheActionBody({ event, salts }: EventDraft): Body {
+  const [provider, model] = [event.release?.adapter ?? null, event.release?.model ?? null];
+  const [requestId, text] = [event.request_id ?? event.task_id, canonicalize(event)!];
+  return { ...nheBody({ requestId, provider, model, tokenCount: null, mode: 'full', text }, 'action'), event, salts };
+}
+
+function bodyOf(draft: Draft, { rules, tenant }: ChainName): Body {
+  if (!('event' in draft)) return nheBody(draft, 'reasoning');
+  return rules.name === AAT ? aatBody(draft, tenant) : nheActionBody(draft);
+}
+
+/** Makes the record that follows `last`. */
+export function link(draft: Draft, name: ChainName, last: Pick<Entry, 'position' | 'head'> | undefined): Entry {
+  const { chain, rules } = name;
+  const { fields } = rules;
+  const body = bodyOf(draft, name);
+  const position = (last?.position ?? 0) + 1;
+  const record = {
+    [fields.chain]: chain,
+    [fields.number]: position - 1 + rules.firstNumber,
+    ...body.record,
+    [fields.link]: last?.head ?? toHex(rules.genesis(chain)),
+  };
+  const head = toHex(rules.digest(record));
+  return { ...body, position, head, record: { ...record, [fields.hash]: head } };
+}

@@ -1,0 +1,40 @@
+import { randomBytes } from 'node:crypto';
+import canonicalize from 'canonicalize';
+import { hexToBytes, utf8ToBytes } from '../../proofs/encoding.js';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { placeholderOf } from '../../proofs/hosted/content.js';
+
+const MAX_DEPTH = 48;
+
+/** 128 random bits in hex: a salt, a nonce or an ID. */
+export function randomHex(): string {
+  return randomBytes(16).toString('hex');
+}
+
+/**
+ * A copy that nobody else can change. It refuses whatever JSON would write like some other value, such as a `Map` or
+ * `NaN`, since one digest would then stand for both.
+ * @throws `bad-argument`
+ */
+export function copyAsJson<Value>(value: Value, depth = 0): Value {
+  const refuse = (what: string): never => {
+    throw new AnchorlogError('bad-argument', `only plain JSON can be recorded, not ${what}`);
+  };
+  if (value === null || typeof value === 'boolean') return value;
+  if (typeof value === 'string') return value.isWellFormed() ? value : refuse('a lone surrogate');
+  // Adding 0 makes 0 of -0, as JSON does.
+  if (typeof value === 'number') return Number.isFinite(value) ? ((value + 0) as Value) : refuse(String(value));
+  if (typeof value !== 'object') return refuse(`a value of the type ${typeof value}`);
+  if (depth === MAX_DEPTH) return refuse(`a value that nests deeper than ${MAX_DEPTH}`);
+  if (Array.isArray(value)) return Array.from(value, (item: unknown) => copyAsJson(item, depth + 1)) as Value;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return refuse('an instance of a class');
+  const fields = Object.entries(value).filter(([, field]) => field !== undefined);
+  return Object.fromEntries(fields.map(([key, field]) => [copyAsJson(key), copyAsJson(field, depth + 1)])) as Value;
+}
+
+/** Of a value from `copyAsJson`, with the size of its RFC 8785 form. */
+export function saltedDigest(value: unknown, salt: string): { digest: string; bytes: number } {
+  const text = utf8ToBytes(canonicalize(value ?? null)!);
+  return { digest: placeholderOf(hexToBytes(salt), text), bytes: text.length };
+}

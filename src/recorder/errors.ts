@@ -1,0 +1,44 @@
+import { AnchorlogError, quote } from '../../proofs/errors.js';
+import type { Failure } from '../../proofs/verdict/comparison.js';
+import type { Reconciliation } from './types.js';
+
+const REFUSALS = {
+  'bad-parameters': 'its parameters cannot be recorded',
+  denied: 'policy denies it',
+  'approval-required': 'policy asks for an approval',
+  'approval-invalid': 'its approval is unknown or was used',
+  'approval-mismatch': 'its approval is for another call',
+  'authority-expired': 'its authority expired',
+  'not-recorded': 'it could not be recorded',
+  'queue-full': 'it could not be recorded, and the queue is full',
+  'lease-expired': 'it could not be recorded before its lease ran out',
+  cancelled: 'it was withdrawn',
+} as const;
+
+export type RefusalCode = keyof typeof REFUSALS;
+
+/** The tool did not run for this call, or, after a failed attempt, not again. It never will. */
+export class ActionRefused extends AnchorlogError {
+  override readonly name = 'ActionRefused';
+  declare readonly code: RefusalCode;
+
+  constructor(code: RefusalCode, tool: string, cause?: unknown) {
+    // Only our own errors are known to hold no content.
+    const why = cause instanceof AnchorlogError ? ` (${cause.message})` : '';
+    super(code, `the tool ${quote(tool)} was not run: ${REFUSALS[code]}${why}`, { cause });
+  }
+}
+
+/** The log holds a chain that the file contradicts. */
+export class Diverged extends AnchorlogError {
+  readonly divergence: NonNullable<Reconciliation['divergence']>;
+
+  constructor({ reason, detail, divergence }: Failure) {
+    super('diverged', `the chain file contradicts the log: ${reason}. ${detail}`);
+    this.divergence = { reason, detail, ...divergence! };
+  }
+}
+
+export function codeOf(error: unknown): string {
+  return error instanceof AnchorlogError ? error.code : 'error';
+}

@@ -1,0 +1,132 @@
+import { toHex } from '../../../proofs/encoding.js';
+import { AnchorlogError, quote } from '../../../proofs/errors.js';
+import type { JsonObject } from '../../../proofs/json/strict.js';
+import { chooseReader } from '../../../proofs/profiles/registry.js';
+import { Comparison } from '../../../proofs/verdict/comparison.js';
+import { Client, type ChainHead, type Receipt } from '../../client/client.js';
+import { Connection } from '../../client/connection.js';
+import { RecordsClient } from '../../client/records.js';
+import { storedHistory } from '../../client/stored-history.js';
+import type { Entry } from '../chain/linking.js';
+import type { LocalChain } from '../chain/local-chain.js';
+import { codeOf, Diverged } from '../errors.js';
+import type { LogOptions } from '../types.js';
+
+/** The log answers within 10 seconds, with a receipt or without. */
+const LEAST_WRITE_TIMEOUT_MS = 15_000;
+const BATCH_RECORDS = 500;
+const BATCH_CHARACTERS = 1024 * 1024;
+const RECENT_ENTRIES = 1000;
+const RECENT_CHARACTERS = 16 * 1024 * 1024;
+
+/** The chain as the log has it. Its methods are called one at a time. */
+export class Remote {
+  /** How many records the log has taken from this process. */
+  sent = 0;
+  /** How many the log has said that it has on disk. */
+  #stored = 0;
+  readonly #chain: LocalChain;
+  readonly #connection: Connection;
+  readonly #client: Client | RecordsClient;
+  /** The latest anchor; undefined if only a comparison can tell. */
+  #latest: ChainHead | null | undefined;
+  /** An anchor that got no answer. It is sent again as it was, since the next must name the one before it. */
+  #inDoubt: ChainHead | undefined;
+  /** The newest entries, so that a hosted chain is not read from its start for each. */
+  readonly #recent: Entry[] = [];
+  #recentCharacters = 0;
+
+  constructor(chain: LocalChain, log: LogOptions, timeoutMs: number, signal: AbortSignal) {
+    this.#chain = chain;
+    // The one retry is for a connection to a log that has restarted since.
+    const options = { ...log, signal, retries: 1 };
+    this.#connection = new Connection({ ...options, timeoutMs });
+    const writing = { ...options, timeoutMs: Math.max(timeoutMs, LEAST_WRITE_TIMEOUT_MS) };
+    this.#client = log.hosted ? new RecordsClient(writing) : new Client(writing);
+  }
+
+  remember(entry: Entry): void {
+    if (this.#client instanceof Client) return;
+    this.#recent.push(entry);
+    this.#recentCharacters += entry.content?.text?.length ?? 0;
+    while (this.#recent.length > RECENT_ENTRIES || this.#recentCharacters > RECENT_CHARACTERS) {
+      this.#recentCharacters -= this.#recent.shift()!.content?.text?.length ?? 0;
+    }
+  }
+
+  /** Holds every anchor that the log has against the file as it is on disk. @throws `Diverged` */
+  async compare(): Promise<void> {
+    const { chain, rules } = this.#chain.name;
+    this.#latest = this.#inDoubt = undefined;
+    const { tag, history } = await storedHistory(this.#connection, chain);
+    const { length = 0, profile = rules.name } = history.latest?.anchor ?? {};
+    if (profile !== rules.name) {
+      throw new AnchorlogError('profile-conflict', `the log has the chain ${quote(chain)} as ${quote(profile)}`);
+    }
+    let latest: ChainHead | null = null;
+    const comparison = new Comparison({
+      ...{ tenant: await this.#connection.tenant(), chain, anchored: { tag, anchors: history } },
+      onRecord: (head, position) => void (position === length && (latest = { length, head: toHex(head) })),
+    });
+    const written = this.#chain.length;
+    await comparison.read(chooseReader(undefined, rules.name), this.#chain.bytes());
+    const failure = comparison.failure(Math.max(length, written));
+    if (failure) throw new Diverged(failure);
+    [this.#latest, this.#stored] = [latest, length];
+  }
+
+  /** Sends what the log lacks. @returns how many records the checked receipt covers. @throws if there is none. */
+  async push(): Promise<number> {
+    if (this.#latest === undefined) await this.compare();
+    if (this.#chain.length === 0) return 0;
+    const client = this.#client;
+    const send = (): Promise<Receipt> => (client instanceof Client ? this.#anchor(client) : this.#append(client));
+    const receipt = await send().catch(async (error: unknown) => {
+      if (!['head-conflict', 'stale-length', 'records-lost'].includes(codeOf(error))) throw error;
+      await this.compare();
+      // A restored log has the anchors of records that it lost, and takes no harm from those that it kept.
+      if (codeOf(error) === 'records-lost') this.#stored = 0;
+      return send();
+    });
+    if (receipt.published) return this.#stored;
+    throw new AnchorlogError('not-witnessed', 'the log has stored the records, and its witnesses have not cosigned');
+  }
+
+  #noteStored(length: number): void {
+    this.sent += length - this.#stored;
+    this.#stored = length;
+  }
+
+  async #anchor(client: Client): Promise<Receipt> {
+    const { chain, rules } = this.#chain.name;
+    const { position, head } = this.#chain.last!;
+    const next = (this.#inDoubt ??= { length: position, head });
+    const receipt = await client.anchor({ chain, profile: rules.name, ...next, after: this.#latest! });
+    [this.#latest, this.#inDoubt] = [next, undefined];
+    this.#noteStored(next.length);
+    return receipt;
+  }
+
+  async #append(client: RecordsClient): Promise<Receipt> {
+    const { chain, rules } = this.#chain.name;
+    // With nothing new, the last record is sent again, for its receipt.
+    const after = Math.min(this.#stored, this.#chain.length - 1);
+    const skipped = after + 1 - (this.#recent[0]?.position ?? Infinity);
+    const entries = skipped >= 0 ? this.#recent.slice(skipped) : this.#chain.entriesAfter(after);
+
+    let [batch, characters, last] = [[] as JsonObject[], 0, after];
+    const send = async (wait: 'stored' | 'published'): Promise<Receipt> => {
+      const receipt = await client.append(chain, batch, { profile: rules.name, wait });
+      [batch, characters] = [[], 0];
+      this.#noteStored(last);
+      return receipt;
+    };
+    for await (const { position, record, content } of entries) {
+      if (batch.length === BATCH_RECORDS || characters >= BATCH_CHARACTERS) await send('stored');
+      batch.push({ ...record, content: content?.text, content_salt: content?.salt });
+      characters += JSON.stringify(batch.at(-1)).length;
+      last = position;
+    }
+    return send('published');
+  }
+}

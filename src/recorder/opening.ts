@@ -1,0 +1,86 @@
+import { setMaxListeners } from 'node:events';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { rulesNamed } from '../../proofs/hosted/linked-record.js';
+import { AAT } from '../../proofs/profiles/aat.js';
+import { meetsQuorum } from '../../proofs/tlog/policy.js';
+import { isOutage } from '../client/http.js';
+import type { Scene } from './action.js';
+import { asFileError, createPaths, readManifest, writeManifest } from './chain/folder.js';
+import { LocalChain } from './chain/local-chain.js';
+import { lockChain } from './chain/lock.js';
+import { follow } from './events.js';
+import { Journal } from './journal.js';
+import { Remote } from './link/remote.js';
+import { OpenMatters } from './open-matters.js';
+import { QueueFiles } from './queue-files.js';
+import type { RecorderOptions } from './types.js';
+
+export interface Opened extends Omit<Scene, 'closing'> {
+  chain: LocalChain;
+  remote: Remote;
+  /** Ends the requests that are under way, closes the files and releases the lock. */
+  release(): Promise<void>;
+}
+
+/** Takes the lock, reads the chain, compares it with the log's, and only then mends what a crash left. */
+export async function openRecording(given: RecorderOptions): Promise<Opened> {
+  const { receiptTimeoutMs = 5000, maxQueued = 100, profile = AAT, log, contentKey } = given;
+  if (meetsQuorum(log.policy, []) && !log.trustLog) {
+    throw new AnchorlogError('bad-argument', 'the policy asks for no witness: add one, or choose to trust the log');
+  }
+  const options = { ...given, profile, receiptTimeoutMs, maxQueued };
+  const undo: (() => Promise<void>)[] = [];
+  const release = async (): Promise<void> => {
+    try {
+      await undo.pop()?.();
+    } finally {
+      if (undo.length > 0) await release();
+    }
+  };
+
+  try {
+    const paths = await createPaths(options.file);
+    undo.push(await lockChain(paths, options.lockWaitMs ?? 0));
+    await readManifest(paths);
+    const name = { chain: options.chain, rules: rulesNamed(profile), tenant: log.tenant };
+    const chain = await LocalChain.open(paths, name, contentKey);
+    undo.push(() => chain.close());
+    const matters = new OpenMatters();
+    await chain.load((entry) => matters.apply(entry));
+
+    const requests = new AbortController();
+    setMaxListeners(0, requests.signal);
+    const remote = new Remote(chain, log, receiptTimeoutMs, requests.signal);
+    const outage = await remote.compare().catch((error: unknown) => {
+      if (isOutage(error)) return error;
+      throw error;
+    });
+
+    await writeManifest(paths, { chain: name.chain, profile, hosted: log.hosted ?? false });
+    const torn = await chain.repair();
+    const queueFiles = new QueueFiles(paths.queue, contentKey);
+    await queueFiles.keepOnly(matters.queued().map(({ event }) => event.action_id!));
+
+    const journal = new Journal(chain, remote, matters, options);
+    undo.push(() => (requests.abort(), journal.stop()));
+    if (torn) await journal.noteFailure({ reason: 'torn-record', message: 'the last line was half written' }, torn);
+    await endInterrupted(journal);
+    if (outage) journal.noteOutage(outage);
+    await journal.settled();
+    journal.uplink.sendNow();
+    return { options, chain, journal, queueFiles, queue: new Set(), remote, release };
+  } catch (error) {
+    await release().catch(() => undefined);
+    throw asFileError(error);
+  }
+}
+
+/** A call with no outcome may or may not have run. It is never run again. */
+async function endInterrupted(journal: Journal): Promise<void> {
+  const calls = [...journal.matters.actions.values()].filter(({ event }) => event.event_type !== 'action.queued');
+  if (calls.length === 0) return;
+  const outcome = { state: 'failed', reason: 'interrupted', effect: 'unknown' };
+  await journal.owe(...calls.map(({ event }) => ({ event: follow(event, 'action.failed', outcome) })));
+  const message = `the last process ended with ${calls.length} calls whose outcome is not known`;
+  await journal.noteFailure({ reason: 'interrupted', message }, { calls: calls.length });
+}

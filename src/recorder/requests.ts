@@ -1,0 +1,112 @@
+import { timingSafeEqual } from 'node:crypto';
+import { copyAsJson, randomHex, saltedDigest } from './digests.js';
+import type { RefusalCode } from './errors.js';
+import { NO_POLICY, recordable, type AuditEvent, type EventDraft } from './events.js';
+import { checked } from './options.js';
+import type { ApprovalOptions, CallOptions, RecorderOptions, Release, ToolOptions } from './types.js';
+
+/** What is recorded of a tool, whatever its types. */
+export type AnyToolOptions = ToolOptions<never, never>;
+
+export const UNDECIDED = { decision: 'deny', policy_id: 'none', policy_version: 'none' };
+
+function releaseOf({ policyBundle, ...others }: Release): AuditEvent['release'] {
+  return { ...others, policy_bundle: policyBundle };
+}
+
+/** What is known of a call before its parameters are looked at. */
+export function bareRequest(
+  recorder: RecorderOptions,
+  tool: Pick<AnyToolOptions, 'name' | 'verb' | 'resource' | 'release'> & { consequence?: string },
+  call: CallOptions,
+): AuditEvent {
+  const { name, verb = name, consequence, resource } = tool;
+  const id = randomHex();
+  return recordable({
+    event_type: 'action.requested',
+    action_id: id,
+    request_id: call.requestId,
+    task_id: call.task ?? call.requestId ?? id,
+    actor: call.actor ?? recorder.actor,
+    on_behalf_of: call.onBehalfOf ?? recorder.onBehalfOf,
+    action: { tool: name, verb, resource: typeof resource === 'string' ? resource : `tool/${name}`, consequence },
+    authority: UNDECIDED,
+    outcome: { state: 'requested', attempt: 1 },
+    evidence_refs: call.evidence ?? [],
+    release: releaseOf({ ...recorder.release, ...tool.release }),
+  });
+}
+
+/** @param parameters from `copyAsJson`. */
+export function withParameters(event: AuditEvent, parameters: unknown, salt = randomHex()): EventDraft {
+  const { digest, bytes } = saltedDigest(parameters, salt);
+  const isMany = typeof parameters === 'object' && parameters !== null;
+  const count = isMany ? Object.keys(parameters).length : Number(parameters !== undefined && parameters !== null);
+  const action = { ...event.action, parameters_digest: digest, argument_count: count, argument_bytes: bytes };
+  return { event: { ...event, action }, salts: { parameters: salt } };
+}
+
+/** @returns a copy of the parameters, which is what the tool gets, and the request. @throws if they are not JSON. */
+export function describeCall(
+  bare: AuditEvent,
+  { resource }: AnyToolOptions,
+  given: unknown,
+  salt?: string,
+): EventDraft & { parameters: unknown } {
+  const parameters = given === undefined ? undefined : copyAsJson(given);
+  const named = typeof resource === 'function' ? resource(structuredClone(parameters) as never) : bare.action.resource;
+  const action = { ...bare.action, resource: checked('resource', named) };
+  return { ...withParameters({ ...bare, action }, parameters, salt), parameters };
+}
+
+/** Asks the policy. One that throws, or gives something else than a decision, has denied. */
+export async function decide(
+  { authorize }: RecorderOptions,
+  event: AuditEvent,
+  parameters: unknown,
+): Promise<{ authority: AuditEvent['authority']; error?: unknown }> {
+  if (!authorize) return { authority: NO_POLICY };
+  const { tool, verb, resource, consequence } = event.action as Required<AuditEvent['action']>;
+  const request = { tool, verb, resource, consequence, parameters, actor: event.actor, task: event.task_id };
+  try {
+    const answer = checked(
+      'decision',
+      await authorize(structuredClone({ ...request, onBehalfOf: event.on_behalf_of })),
+    );
+    const { decision, policyId: policy_id, policyVersion: policy_version, attributes, expiresAt } = answer;
+    const authority = { decision, policy_id, policy_version, attributes, expires_at: expiresAt?.toISOString() };
+    return { authority: recordable({ ...event, authority }).authority };
+  } catch (error) {
+    return { authority: UNDECIDED, error };
+  }
+}
+
+export function approvalOf({ event, salts }: EventDraft, { by, task, expiresAt }: ApprovalOptions): EventDraft {
+  const approval: AuditEvent['approval'] = {
+    approval_id: randomHex(),
+    decision: 'approved',
+    approver: by,
+    parameters_digest: event.action.parameters_digest!,
+    task_id: task,
+    expires_at: expiresAt?.toISOString(),
+  };
+  const resolved = { event_type: 'approval.resolved', action_id: undefined, outcome: { state: 'accepted' } };
+  return { event: recordable({ ...event, ...resolved, actor: by, authority: NO_POLICY, approval }), salts };
+}
+
+/** Why the approval does not cover the request, if it does not. Both digests were made with the approval's salt. */
+export function approvalProblem(granted: AuditEvent | undefined, request: AuditEvent): RefusalCode | undefined {
+  if (!granted) return 'approval-invalid';
+  const { task_id = request.task_id, parameters_digest } = granted.approval!;
+  const subject = ({ action, on_behalf_of: principal }: AuditEvent, task: string): string =>
+    JSON.stringify([action.tool, action.verb, action.resource, principal?.type, principal?.id, task]);
+  const isSame =
+    subject(granted, task_id) === subject(request, request.task_id) &&
+    timingSafeEqual(Buffer.from(parameters_digest), Buffer.from(request.action.parameters_digest!));
+  return isSame ? undefined : 'approval-mismatch';
+}
+
+/** In Unix milliseconds. */
+export function endOfAuthority({ authority, approval }: AuditEvent): number {
+  return Math.min(...[authority.expires_at, approval?.expires_at].map((end) => (end ? Date.parse(end) : Infinity)));
+}

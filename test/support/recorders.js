@@ -1,0 +1,59 @@
+import { createReadStream, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parsePolicy, Recorder, verifyChain } from '../../dist/src/index.js';
+import { scratch } from './commands.js';
+import { parseLines } from './hosted.js';
+import { call, makeToken, mockServer, startStack } from './servers.js';
+
+export const AGENT = { type: 'agent', id: 'agent_1' };
+export const PRINCIPAL = { type: 'human', id: 'usr_1' };
+
+/**
+ * A real log and witness, and a way to make chains on them. Each chain reaches the log through a relay of its own,
+ * whose `link.state` is `up`, `down`, `deaf` (the log's answers are lost), `hung` or a function that answers instead.
+ */
+export async function recorderWorld(t, stackOptions) {
+  const stack = await startStack(t, stackOptions);
+  const policy = parsePolicy(stack.policy);
+  const tokens = { anchored: stack.token, hosted: await makeToken(stack.log, 'acme', ['append']) };
+  let count = 0;
+
+  async function newChain(t, { hosted = false, ...defaults } = {}) {
+    const [chain, file, link] = [`chain-${++count}`, join(scratch(), 'audit.jsonl'), { state: 'up' }];
+    const token = hosted ? tokens.hosted : tokens.anchored;
+    const url = await mockServer(t, async (request, response, body) => {
+      const { state } = link;
+      if (state === 'down') return response.destroy();
+      if (state === 'hung') return;
+      const headers = { 'Idempotency-Key': request.headers['idempotency-key'] ?? 'none' };
+      const real = await call(stack.log.url + request.url, { token, headers, body: body.length ? body : undefined });
+      if (state === 'deaf' && request.method === 'POST') return response.destroy();
+      const { status, bytes } = typeof state === 'function' ? state(real, request) : real;
+      response.writeHead(status).end(bytes);
+    });
+    const log = { url, token, policy, hosted };
+    const options = { file, chain, log, actor: AGENT, onBehalfOf: PRINCIPAL, receiptTimeoutMs: 60_000, ...defaults };
+    const records = () => parseLines(readFileSync(file, 'utf8'));
+    const notes = (name = 'actions') => parseLines(readFileSync(`${file}.recorder/${name}.jsonl`, 'utf8'));
+    const events = () => (options.profile === 'nhe-1' ? notes().map(({ text }) => JSON.parse(text)) : records());
+    return {
+      ...{ chain, file, link, options, records, notes, events },
+      async open(more) {
+        const recorder = await Recorder.open({ ...options, ...more });
+        t.teardown(() => recorder.close().catch(() => {}));
+        return recorder;
+      },
+      /** The events' types, each with its reason if it has one. */
+      story: () => events().map(({ event_type, outcome }) => [event_type, outcome.reason].join(' ').trim()),
+      verify: () => verifyChain(createReadStream(file), { policy, tenant: 'acme', chain }),
+    };
+  }
+  return { ...stack, tokens, newChain };
+}
+
+/** A tool that notes the parameters of each call in `calls`. */
+export function spy(result = 'done') {
+  const tool = async (parameters) => (tool.calls.push(parameters), result);
+  tool.calls = [];
+  return tool;
+}
