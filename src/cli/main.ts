@@ -8,6 +8,7 @@ import { addExchangeCommands } from './commands/exchange.js';
 import { addHistoryCommand } from './commands/history.js';
 import { addMaintenanceCommands } from './commands/maintenance.js';
 import { addKeyCommands } from './commands/key.js';
+import { addMcpCommand } from './commands/mcp.js';
 import { addMonitorCommand } from './commands/monitor.js';
 import { addPolicyCommands } from './commands/policy.js';
 import { addProofGetCommand, GET_EXAMPLE } from './commands/proof-get.js';
@@ -34,6 +35,7 @@ addHistoryCommand(program);
 addMonitorCommand(program);
 addSignCommands(program);
 addKeyCommands(program);
+addMcpCommand(program);
 
 addReconcileCommand(program);
 
