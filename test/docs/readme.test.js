@@ -1,29 +1,16 @@
-import { once } from 'node:events';
-import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { ANCHORLOG, launch, ROOT, run, scratch, until } from '../support/commands.js';
-import { startStack } from '../support/servers.js';
-
-const page = (path) => readFileSync(join(ROOT, path), 'utf8');
-const blocks = (path, language) =>
-  Array.from(page(path).matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms')), ([, code]) => code);
+import { ROOT } from '../support/commands.js';
+import { blocks, page, readersShell } from '../support/docs.js';
 
 t.test("the README's commands do what it says", async (t) => {
-  const cwd = scratch();
-  symlinkSync(join(ROOT, 'vectors'), join(cwd, 'vectors'));
-  const dev = launch(ANCHORLOG, ['dev', '--port', 0], { cwd });
-  const ended = once(dev, 'close');
-  t.teardown(() => dev.kill() && ended);
-  await until(() => existsSync(join(cwd, '.anchorlog/env')), 'dev to start');
-
+  const shell = await readersShell(t);
   const lines = blocks('README.md', 'sh').flatMap((block) => block.trim().split('\n'));
   const commands = lines.filter((line) => !line.startsWith('npm '));
   t.ok(commands.length >= 10);
   for (const line of commands) {
-    const script = `. .anchorlog/env; ${line.replace('npx anchorlog', '"$NODE" "$MAIN"')}`;
-    const env = { NODE: process.execPath, MAIN: ANCHORLOG };
-    const { code, stdout } = await run('bash', ['-c', script], { cwd, env });
+    const { code, stdout } = await shell(line);
     const verdict = /# (.*)$/.exec(line)?.[1];
     t.equal(code, verdict?.startsWith('failed') ? 1 : 0, line);
     if (verdict) t.equal(stdout.split('\n')[0], verdict);
@@ -31,12 +18,9 @@ t.test("the README's commands do what it says", async (t) => {
 });
 
 t.test("the library page's example runs", async (t) => {
-  const { env, folder } = await startStack(t);
-  mkdirSync(join(folder, 'node_modules'));
-  symlinkSync(ROOT, join(folder, 'node_modules/anchorlog'));
-  copyFileSync(join(ROOT, 'vectors/sample.jsonl'), join(folder, 'audit.jsonl'));
-  writeFileSync(join(folder, 'example.mjs'), blocks('docs/library.md', 'js')[0]);
-  t.same(await run(process.execPath, ['example.mjs'], { cwd: folder, env }), {
+  const shell = await readersShell(t);
+  const example = blocks('docs/library.md', 'js')[0];
+  t.same(await shell('cp vectors/sample.jsonl audit.jsonl; "$NODE" --input-type=module', example), {
     code: 0,
     stdout: 'true\nverified\n',
     stderr: '',
