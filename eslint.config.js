@@ -44,7 +44,7 @@ const layers = {
 };
 
 export default defineConfig(
-  { ignores: ['dist', '.tap'] },
+  { ignores: ['dist', '.tap', 'test/recorder/sdk-types.ts'] },
   js.configs.recommended,
   { files: ['**/*.js'], languageOptions: { globals: globals.node } },
   {

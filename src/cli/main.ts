@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { createProgram, runProgram, withExample } from '../service/command.js';
+import { addAnalyzeCommand } from './commands/analyze.js';
 import { addAnchorCommand } from './commands/anchor.js';
 import { addAppendCommand } from './commands/append.js';
 import { addAuditCommand } from './commands/audit.js';
@@ -33,6 +34,7 @@ addAuditCommand(program);
 addBundleCommand(program);
 addHistoryCommand(program);
 addMonitorCommand(program);
+addAnalyzeCommand(program);
 addSignCommands(program);
 addKeyCommands(program);
 addMcpCommand(program);

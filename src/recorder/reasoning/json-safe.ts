@@ -1,7 +1,5 @@
-import { MAX_JSON_DEPTH } from '../../../proofs/json/strict.js';
-
 /** Leaves room for the record that the copy goes into. */
-const MAX_DEPTH = MAX_JSON_DEPTH - 4;
+const MAX_DEPTH = 40;
 /** Objects that share their members can unfold without end. */
 const MAX_OBJECTS = 1_000_000;
 
@@ -58,7 +56,7 @@ export function jsonSafe(root: unknown, withheld?: RegExp): unknown {
 
 function copyScalar(value: unknown): unknown {
   if (typeof value === 'string') return value.toWellFormed();
-  if (typeof value === 'number') return Number.isFinite(value) ? value : String(value);
+  if (typeof value === 'number') return Number.isFinite(value) ? value + 0 : String(value);
   if (typeof value === 'bigint') return value.toString();
   return typeof value === 'function' || typeof value === 'symbol' ? `[${typeof value}]` : value;
 }
