@@ -1,5 +1,6 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { AnchorlogError, malformed, quote } from '../errors.js';
+import { parsePlainJson } from './plain.js';
 
 export const MAX_JSON_DEPTH = 64;
 
@@ -25,6 +26,11 @@ export class JsonSyntaxError extends AnchorlogError {
  * @throws `malformed`
  */
 export function parseStrictJson(text: string, what: string): unknown {
+  return parsePlainJson(text, MAX_JSON_DEPTH) ?? parseByToken(text, what);
+}
+
+/** The rules in full, and the source of every error. It gives the same as `parseStrictJson`, in more time. */
+export function parseByToken(text: string, what: string): unknown {
   const keysByDepth: Set<string>[] = [];
   const enter = (): void => {
     if (keysByDepth.push(new Set()) > MAX_JSON_DEPTH) throw malformed(`${what} nests deeper than ${MAX_JSON_DEPTH}`);

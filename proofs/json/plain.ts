@@ -1,0 +1,61 @@
+const [QUOTE, COLON, BACKSLASH] = [0x22, 0x3a, 0x5c];
+const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
+
+/**
+ * The value of a text that is JSON and plainly breaks no rule of `parseStrictJson`. Undefined if there is any doubt.
+ *
+ * `JSON.parse` keeps one of two equal keys, so a text has no duplicate if its value has as many keys as it has. Nothing
+ * was dropped then, and the other rules can be checked on the value.
+ */
+export function parsePlainJson(text: string, maxDepth: number): unknown {
+  // First, because JSON.parse takes seconds over megabytes of open brackets.
+  const keys = keysInText(text, maxDepth);
+  if (Number.isNaN(keys)) return undefined;
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+  return keysInValue(value) === keys ? value : undefined;
+}
+
+/** In JSON, each key has one colon, and all others are in strings. NaN if the text nests too deep. */
+function keysInText(text: string, maxDepth: number): number {
+  let count = 0;
+  for (let at = 0, depth = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code === QUOTE) at = closingQuote(text, at);
+    else if (code === COLON) count++;
+    else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) depth--;
+    else if ((code === OPEN_BRACE || code === OPEN_BRACKET) && ++depth > maxDepth) return NaN;
+  }
+  return count;
+}
+
+/** The next quote that no backslash escapes, or else the end of the text. */
+function closingQuote(text: string, opening: number): number {
+  for (let at = opening; (at = text.indexOf('"', at + 1)) >= 0;) {
+    let backslashes = 0;
+    while (text.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return text.length;
+}
+
+/** NaN, which equals no count, if the value holds a lone surrogate or a number that may have been rounded. */
+function keysInValue(value: unknown): number {
+  if (typeof value === 'string') return value.isWellFormed() ? 0 : NaN;
+  if (typeof value === 'number') return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? 0 : NaN;
+  if (typeof value !== 'object' || value === null) return 0;
+  let count = 0;
+  if (Array.isArray(value)) {
+    for (const item of value) count += keysInValue(item);
+    return count;
+  }
+  for (const key in value) {
+    if (!Object.prototype.hasOwnProperty.call(value, key) || !key.isWellFormed()) return NaN;
+    count += 1 + keysInValue((value as Record<string, unknown>)[key]);
+  }
+  return count;
+}
