@@ -1,4 +1,4 @@
-const RFC_3339 = /^(\d{4}-\d\d-(\d\d))[Tt ](\d\d:\d\d):([0-5]\d|60)(\.\d+)?([Zz]|[+-]\d\d:\d\d)$/;
+const RFC_3339 = /^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d):([0-5]\d|60)(\.\d+)?([Zz]|[+-]\d\d:\d\d)$/;
 
 /** A double cannot hold the nanoseconds of a date, so they are kept apart. */
 export interface Instant {
@@ -7,13 +7,26 @@ export interface Instant {
   fraction: number;
 }
 
+/** Records that follow each other are mostly of one minute, and the calendar is the slow part. */
+let lastMinute = { date: '', minute: '', zone: '', seconds: NaN };
+
 /** Undefined unless the text is an RFC 3339 time that a calendar has. */
 export function parseInstant(text: string): Instant | undefined {
-  const [, date, day, minute, second, fraction, zone] = RFC_3339.exec(text) ?? [];
+  const match = RFC_3339.exec(text);
+  if (!match) return undefined;
+  const [date, minute, zone] = [match[1]!, match[2]!, match[5]!];
+  if (date !== lastMinute.date || minute !== lastMinute.minute || zone !== lastMinute.zone) {
+    lastMinute = { date, minute, zone, seconds: startOfMinute(date, minute, zone) };
+  }
+  const seconds = lastMinute.seconds + Number(match[3]);
+  return Number.isNaN(seconds) ? undefined : { seconds, fraction: Number(match[4] ?? 0) };
+}
+
+function startOfMinute(date: string, minute: string, zone: string): number {
+  const day = Number(date.slice(-2));
   // Date.parse takes 24:00, and turns 30 February into a day in March.
-  if (!date || minute! >= '24' || (day! > '28' && new Date(date).getUTCDate() !== Number(day))) return undefined;
-  const seconds = Date.parse(`${date}T${minute}${zone!.toUpperCase()}`) / 1000 + Number(second);
-  return Number.isNaN(seconds) ? undefined : { seconds, fraction: Number(fraction ?? 0) };
+  if (minute >= '24' || (day > 28 && new Date(date).getUTCDate() !== day)) return NaN;
+  return Date.parse(`${date}T${minute}${zone.toUpperCase()}`) / 1000;
 }
 
 export function isBefore(one: Instant, other: Instant): boolean {

@@ -2,8 +2,9 @@ import { concatBytes, parseUtf8 } from '../encoding.js';
 import { AnchorlogError, malformed, messageOf } from '../errors.js';
 import { describeStart, MARKED, START_BYTES, UTF16 } from '../file-kind.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
+import { parsePlainJson } from './plain.js';
 import { MAX_RECORD_BYTES, ObjectSplitter, type Piece } from './splitter.js';
-import { JsonSyntaxError, parseStrictJson, type JsonObject } from './strict.js';
+import { JsonSyntaxError, MAX_JSON_DEPTH, parseStrictJson, type JsonObject } from './strict.js';
 
 export interface RecordSink {
   onObject(record: JsonObject, line: number): void;
@@ -30,7 +31,7 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink, conti
 
 /** `readJsonRecords`, for a caller that has work to do between chunks. */
 export function recordParser(sink: RecordSink, continues = false): { push(chunk: Uint8Array): void; end(): void } {
-  const splitter = new ObjectSplitter();
+  const splitter = new ObjectSplitter(parsePlainRecord);
   let start: Uint8Array = new Uint8Array();
   let count = 0;
 
@@ -74,8 +75,18 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
   return { push, end };
 }
 
+/** Undefined if there is any doubt. `parsePiece` then has the last word. */
+function parsePlainRecord(bytes: Uint8Array): JsonObject | undefined {
+  try {
+    return parsePlainJson(decodeRecord(bytes), MAX_JSON_DEPTH) as JsonObject | undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Undefined for a record that may be half written. */
 function parsePiece(piece: Piece): JsonObject | undefined {
+  if (piece.kind === 'parsed') return piece.record;
   if (piece.kind === 'unclosed-array') return undefined;
   if (piece.kind === 'stray') throw new JsonSyntaxError(`${piece.expected} was expected`, false);
   if (piece.kind === 'object') return parseStrictJson(decodeRecord(piece.bytes), 'the record') as JsonObject;

@@ -1,4 +1,5 @@
 import { concatBytes } from '../encoding.js';
+import type { JsonObject } from './strict.js';
 
 export const MAX_RECORD_BYTES = 1024 * 1024;
 
@@ -7,8 +8,9 @@ const [QUOTE, COMMA, BACKSLASH] = [0x22, 0x2c, 0x5c];
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
 const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
 
-/** A piece of the file, and the line on which it starts. Nothing follows one that is not an `object`. */
+/** A piece of the file, and the line on which it starts. Nothing follows one that is not `parsed` or an `object`. */
 export type Piece =
+  | { kind: 'parsed'; line: number; record: JsonObject }
   | { kind: 'object' | 'unclosed' | 'oversized'; line: number; bytes: Uint8Array }
   | { kind: 'stray'; line: number; expected: string }
   | { kind: 'unclosed-array'; line: number };
@@ -38,12 +40,30 @@ export class ObjectSplitter {
   #objectLine = 1;
   #held: Uint8Array[] = [];
   #heldBytes = 0;
+  readonly #parse: ((bytes: Uint8Array) => JsonObject | undefined) | undefined;
+
+  /** @param parse gives the object if the bytes are surely just one. A line that it takes need not be scanned. */
+  constructor(parse?: (bytes: Uint8Array) => JsonObject | undefined) {
+    this.#parse = parse;
+  }
 
   *push(chunk: Uint8Array): Generator<Piece, void, void> {
-    for (let offset = 0; offset < chunk.length;) {
+    for (let offset = 0, triedUpTo = 0; offset < chunk.length;) {
       if (this.#depth === 0 && !this.#opensObject(chunk[offset]!)) {
         if (!this.#skipBetween(chunk[offset++]!)) return yield this.#stray();
         continue;
+      }
+      // Once a line, or many objects on one line would each cost as much as all of them.
+      if (this.#depth === 0 && offset >= triedUpTo) {
+        const lineEnd = chunk.indexOf(LF, offset);
+        triedUpTo = lineEnd < 0 ? chunk.length : lineEnd;
+        const record = lineEnd < 0 ? undefined : this.#parseLine(chunk.subarray(offset, lineEnd));
+        if (record) {
+          yield { kind: 'parsed', line: this.#line++, record };
+          this.#afterCr = false;
+          offset = lineEnd + 1;
+          continue;
+        }
       }
       const end = this.#scanObject(chunk, offset);
       const part = chunk.subarray(offset, end);
@@ -69,6 +89,14 @@ export class ObjectSplitter {
     else if (this.#place.startsWith('array') && this.#place !== 'array-end') {
       yield { kind: 'unclosed-array', line: this.#line };
     }
+  }
+
+  #parseLine(line: Uint8Array): JsonObject | undefined {
+    // A CR before the LF is part of the line's end. Any other starts a new line, which a scan must count.
+    const cr = line.indexOf(CR);
+    const last = cr < 0 ? line.length - 1 : line.length - 2;
+    const isOneLine = cr < 0 || cr === line.length - 1;
+    return isOneLine && line[last] === CLOSE_BRACE && last < MAX_RECORD_BYTES ? this.#parse?.(line) : undefined;
   }
 
   #stray(): Piece {

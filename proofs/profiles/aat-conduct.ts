@@ -1,6 +1,6 @@
-import canonicalize from 'canonicalize';
 import { sha256 } from '#hash';
 import { toBase64 } from '../encoding.js';
+import { canonicalJson } from '../json/canonical.js';
 import { isJsonObject, type JsonObject } from '../json/strict.js';
 import type { ChainContext } from './profile.js';
 
@@ -20,7 +20,7 @@ function fieldOf(value: unknown, field: string): unknown {
 
 /** Of bounded size, whatever the values. */
 function fingerprint(...values: readonly unknown[]): string {
-  const text = canonicalize(values)!;
+  const text = canonicalJson(values);
   return text.length <= 200 ? text : toBase64(sha256(text));
 }
 
@@ -29,6 +29,8 @@ export class ConductReview {
   readonly #context: ChainContext;
   /** The parameters that each approval first bound. */
   readonly #approvals = new Map<string, { parameters: string; record: number }>();
+  /** Kept, because a new iterator would first step over every entry that was deleted. */
+  readonly #oldestApprovals = this.#approvals.keys();
   /** By task, verb and resource, the oldest first. */
   readonly #open = new Map<string, Place[]>();
   #openCount = 0;
@@ -57,13 +59,15 @@ export class ConductReview {
   #reviewApproval(approval: JsonObject, action: unknown, place: Place): void {
     const [id, approved] = [fieldOf(approval, 'approval_id'), fieldOf(approval, 'parameters_digest')];
     const parameters = fingerprint(approved);
-    if (parameters !== fingerprint(fieldOf(action, 'parameters_digest'))) {
+    const acted = fieldOf(action, 'parameters_digest');
+    if (approved !== acted && parameters !== fingerprint(acted)) {
       const what = approved === undefined ? 'names no parameters' : "is for other parameters than the action's";
       return this.#find('approval-mismatch', place, `the approval ${what}`);
     }
     if (id === undefined || approved === undefined) return;
-    const first = this.#approvals.get(fingerprint(id));
-    if (!first) this.#approvals.set(fingerprint(id), { parameters, record: place.record });
+    const key = fingerprint(id);
+    const first = this.#approvals.get(key);
+    if (!first) this.#approvals.set(key, { parameters, record: place.record });
     else if (first.parameters !== parameters) {
       this.#find(
         'approval-mismatch',
@@ -71,7 +75,7 @@ export class ConductReview {
         `the approval is one that record ${first.record} gave for other parameters`,
       );
     }
-    if (this.#approvals.size > REMEMBERED) this.#approvals.delete(this.#approvals.keys().next().value!);
+    if (this.#approvals.size > REMEMBERED) this.#approvals.delete(this.#oldestApprovals.next().value!);
   }
 
   #reviewOutcome({ event_type, task_id, action, outcome }: JsonObject, place: Place): void {

@@ -1,11 +1,12 @@
-import canonicalize from 'canonicalize';
 import { sha512 } from '#hash';
-import { equalBytes, hexToBytes } from '../encoding.js';
+import { hexToBytes } from '../encoding.js';
 import { messageOf, quote } from '../errors.js';
+import { canonicalJson } from '../json/canonical.js';
 import type { JsonObject } from '../json/strict.js';
 import { formatVkey } from '../tlog/keys.js';
 import { ConductReview } from './aat-conduct.js';
-import { digestProblem, textIn, type JsonRules, type RecordChecker } from './json-profile.js';
+import { digestProblem, isHexOf } from './hex-digest.js';
+import { textIn, type JsonRules, type RecordChecker } from './json-profile.js';
 import { openingDigest, readOpening, type Opening } from './opening.js';
 import { RecordError, type ReadingContext, type RecordFault } from './profile.js';
 
@@ -38,7 +39,7 @@ interface AatRecord extends JsonObject {
 
 /** The digest that belongs in a record's `hash`. Whatever `hash` holds now is left out. */
 export function aatDigest(record: JsonObject & { previous_hash: string }): Uint8Array {
-  const payload = canonicalize({ ...record, hash: undefined, previous_hash: undefined })!;
+  const payload = canonicalJson({ ...record, hash: undefined, previous_hash: undefined });
   return sha512(`TRUNNION-AUDIT-REF-V1\n${record.previous_hash}\n${payload}`);
 }
 
@@ -86,11 +87,11 @@ class AatChecker implements RecordChecker {
       this.#fail('sequence-mismatch', `its sequence number is ${record.sequence}, where ${position} comes next`);
     }
     if (!this.#previous) this.#checkGenesis(record);
-    else if (!equalBytes(hexToBytes(record.previous_hash), this.#previous)) {
+    else if (!isHexOf(record.previous_hash, this.#previous)) {
       this.#fail('link-mismatch', 'its "previous_hash" is not the hash of the record before it');
     }
     this.#previous = aatDigest(record);
-    if (!equalBytes(hexToBytes(record.hash), this.#previous)) {
+    if (!isHexOf(record.hash, this.#previous)) {
       this.#fail('digest-mismatch', 'its content does not match its "hash"');
     }
 
@@ -146,7 +147,7 @@ class AatChecker implements RecordChecker {
     }
 
     const note = textIn(record, 'opening');
-    if (note === undefined || !equalBytes(openingDigest(note), hexToBytes(record.previous_hash))) {
+    if (note === undefined || !isHexOf(record.previous_hash, openingDigest(note))) {
       return fail('its "previous_hash" is neither all zeros nor the hash of a signed "opening"');
     }
     let opening: Opening;

@@ -31,12 +31,6 @@ export function textIn(record: JsonObject, field: string): string | undefined {
   return typeof value === 'string' ? value : undefined;
 }
 
-export function digestProblem(field: string, value: unknown, digits: number): string | undefined {
-  const isHex = typeof value === 'string' && value.length === digits && /^[0-9a-f]*$/i.test(value);
-  if (!isHex) return `"${field}" is not ${digits} hex digits`;
-  return value === value.toLowerCase() ? undefined : `"${field}" is in uppercase hex, and must be in lowercase`;
-}
-
 /** @throws `unreadable` */
 export function recognise(candidates: readonly JsonRules[], first: JsonObject): JsonRules {
   const rules = candidates.find((candidate) => candidate.recognises(first));

@@ -1,13 +1,18 @@
 import { sha256 } from '#hash';
-import { concatBytes, equalBytes, hexToBytes, isCount, uint64, utf8ToBytes } from '../encoding.js';
+import { isCount } from '../encoding.js';
 import { quote } from '../errors.js';
 import type { JsonObject } from '../json/strict.js';
 import { parseInstant } from '../time.js';
-import { digestProblem, type JsonRules, type RecordChecker } from './json-profile.js';
+import { digestProblem, isHexOf } from './hex-digest.js';
+import type { JsonRules, RecordChecker } from './json-profile.js';
 import { RecordError, type ChainContext, type RecordFault } from './profile.js';
 
 export const NO_CONTENT = '0'.repeat(64);
-const NULL = new Uint8Array(8).fill(0xff);
+/** A length is 64 bits, written as two halves. For null, all bits are set. */
+const NULL_HALF = 0xffffffff;
+/** Used again for each entry: making a buffer costs more than hashing it. */
+const SCRATCH = new Uint8Array(4096);
+const utf8 = new TextEncoder();
 
 type Value = string | number | null;
 /** Says what is wrong with a field's value. */
@@ -60,12 +65,19 @@ interface NheEntry extends JsonObject {
 }
 
 function hashCanon(values: readonly Value[]): Uint8Array {
-  const parts = values.flatMap((value) => {
-    if (value === null) return [NULL];
-    const bytes = utf8ToBytes(String(value));
-    return [uint64(bytes.length), bytes];
-  });
-  return sha256(concatBytes(...parts));
+  const texts = values.map((value) => (value === null ? null : String(value)));
+  // UTF-8 takes at most three bytes for each unit of a string.
+  const most = texts.reduce((sum, text) => sum + 8 + 3 * (text?.length ?? 0), 0);
+  const bytes = most <= SCRATCH.length ? SCRATCH : new Uint8Array(most);
+  const view = new DataView(bytes.buffer);
+  let end = 0;
+  for (const text of texts) {
+    const length = text === null ? 0 : utf8.encodeInto(text, bytes.subarray(end + 8)).written;
+    view.setUint32(end, text === null ? NULL_HALF : 0);
+    view.setUint32(end + 4, text === null ? NULL_HALF : length);
+    end += 8 + length;
+  }
+  return sha256(bytes.subarray(0, end));
 }
 
 function entryDigest(entry: JsonObject): Uint8Array {
@@ -104,13 +116,13 @@ function checker(context: ChainContext): RecordChecker {
       if (entry.entry_index !== index) {
         fail('sequence-mismatch', `its "entry_index" is ${entry.entry_index}, where ${index} comes next`);
       }
-      if (!equalBytes(hexToBytes(entry.prev_hash), previous ?? hashCanon([subject]))) {
+      if (!isHexOf(entry.prev_hash, previous ?? hashCanon([subject]))) {
         if (!previous)
           fail('genesis-mismatch', 'it is the first entry, and its "prev_hash" is not that of its subject');
         fail('link-mismatch', 'its "prev_hash" is not the hash of the entry before it');
       }
       previous = entryDigest(entry);
-      if (!equalBytes(hexToBytes(entry.entry_hash), previous)) {
+      if (!isHexOf(entry.entry_hash, previous)) {
         fail('digest-mismatch', 'its content does not match its "entry_hash"');
       }
       index++;

@@ -1,5 +1,5 @@
-import canonicalize from 'canonicalize';
 import { hexToBytes } from '../../proofs/encoding.js';
+import { canonicalJson } from '../../proofs/json/canonical.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import type { JsonRules } from '../../proofs/profiles/json-profile.js';
 import type { Reads } from '../log/sequencer.js';
@@ -48,7 +48,7 @@ export function findChain(tenant: Tenant, reads: Reads, chainId: Uint8Array): Pr
 }
 
 export function canonicalText(value: unknown): string {
-  return canonicalize(value)!;
+  return canonicalJson(value);
 }
 
 export function recordWrite({ layout, vault }: Tenant, { id, text, ...note }: StoredRecord): Write {

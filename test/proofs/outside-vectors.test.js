@@ -1,8 +1,8 @@
-import canonicalize from 'canonicalize';
 import t from 'tap';
 import { commitToHead, decodeAnchor, encodeAnchor } from '../../dist/proofs/anchor/leaf.js';
 import { formatStatus, parseStatus } from '../../dist/proofs/anchor/status.js';
 import * as proofs from '../../dist/proofs/index.js';
+import { canonicalJson } from '../../dist/proofs/json/canonical.js';
 import { parseStrictJson } from '../../dist/proofs/json/strict.js';
 import { checkSubtree } from '../../dist/proofs/merkle/check.js';
 import { aatDigest } from '../../dist/proofs/profiles/aat.js';
@@ -125,6 +125,6 @@ t.test("Tessera's log", needsVectors, async (t) => {
 t.test('RFC 8785', needsVectors, async (t) => {
   for (const name of ['arrays', 'french', 'structures', 'unicode', 'values', 'weird']) {
     const [input, output] = ['input', 'output'].map((side) => String(vectorFile(`jcs/${side}/${name}.json`)));
-    t.equal(canonicalize(parseStrictJson(input, name)), output, name);
+    t.equal(canonicalJson(parseStrictJson(input, name)), output, name);
   }
 });

@@ -1,0 +1,29 @@
+import { utf8ToBytes } from '../encoding.js';
+
+// Digests as records hold them. Tables, because a branch on each digit of a random number is guessed wrong too often.
+
+const DIGITS = utf8ToBytes('0123456789abcdef');
+const IS_DIGIT = Uint8Array.from({ length: 128 }, (_, code) => Number(DIGITS.includes(code)));
+
+function isLowercaseHex(text: string): boolean {
+  for (let index = 0; index < text.length; index++) if (IS_DIGIT[text.charCodeAt(index)] !== 1) return false;
+  return true;
+}
+
+export function digestProblem(field: string, value: unknown, digits: number): string | undefined {
+  const fits = typeof value === 'string' && value.length === digits;
+  if (fits && isLowercaseHex(value)) return undefined;
+  if (fits && /^[0-9a-f]*$/i.test(value)) return `"${field}" is in uppercase hex, and must be in lowercase`;
+  return `"${field}" is not ${digits} hex digits`;
+}
+
+/** Whether the text is the digest in lowercase hex. Takes the same time wherever the first difference is. */
+export function isHexOf(text: string, digest: Uint8Array): boolean {
+  if (text.length !== 2 * digest.length) return false;
+  let difference = 0;
+  for (let index = 0; index < digest.length; index++) {
+    difference |= text.charCodeAt(2 * index) ^ DIGITS[digest[index]! >> 4]!;
+    difference |= text.charCodeAt(2 * index + 1) ^ DIGITS[digest[index]! & 15]!;
+  }
+  return difference === 0;
+}

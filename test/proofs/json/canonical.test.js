@@ -1,0 +1,72 @@
+import assert from 'node:assert/strict';
+import canonicalize from 'canonicalize';
+import fc from 'fast-check';
+import t from 'tap';
+import { canonicalJson } from '../../../dist/proofs/json/canonical.js';
+import { objectTexts, outcomeOf } from './texts.js';
+
+const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? 2000) };
+
+function compare(value) {
+  const expected = outcomeOf(() => canonicalize(value));
+  for (const time of ['first', 'again'])
+    assert.deepEqual(
+      outcomeOf(() => canonicalJson(value)),
+      expected,
+      time,
+    );
+  return expected.message ?? 'written';
+}
+
+function outcomesFor(values) {
+  const seen = new Set();
+  fc.assert(
+    fc.property(values, (value) => void seen.add(compare(value))),
+    RUNS,
+  );
+  return [...seen].sort();
+}
+
+t.test('parsed JSON is written as the library writes it', async (t) => {
+  t.same(outcomesFor(objectTexts().map((text) => JSON.parse(text))), [
+    'Infinity is not allowed',
+    'Lone surrogate is not allowed',
+    'written',
+  ]);
+  t.same(outcomesFor(fc.jsonValue({ stringUnit: 'binary' })), ['written']);
+});
+
+t.test('so is every character, as a key and as a value', async (t) => {
+  const units = Array.from({ length: 0x10000 }, (_, code) => String.fromCharCode(code));
+  const tried = units.filter((unit, code) => unit.isWellFormed() || code % 0x400 === 0 || code % 0x400 === 0x3ff);
+  t.equal(tried.filter((unit) => compare({ [unit]: unit }) !== 'written').length, 4, 'surrogates are refused');
+});
+
+t.test('layouts that are nearly alike are told apart', async (t) => {
+  const keys = fc.shuffledSubarray(['a', 'b', 'a,b', 'ab', '', '2', '10', '__proto__', 'toJSON', 'x'.repeat(3000)]);
+  const objects = keys.map((chosen) => Object.fromEntries(chosen.map((key, index) => [key, index])));
+  t.same(outcomesFor(objects), ['written']);
+});
+
+t.test('what is not JSON data fares as with the library', async (t) => {
+  const kinds = ['BigInt', 'BoxedValues', 'Date', 'Map', 'NullPrototype', 'SparseArray', 'TypedArray'];
+  const anything = fc.anything(Object.fromEntries(kinds.map((kind) => [`with${kind}`, true])));
+  t.ok(outcomesFor(anything).includes('written'));
+  for (const number of [NaN, -Infinity]) t.match(compare({ a: [number] }), /not allowed/);
+
+  const deep = JSON.parse(`${'[{"b":1,"a":'.repeat(50)}0${'}]'.repeat(50)}`);
+  for (const odd of [
+    undefined,
+    Symbol('s'),
+    () => 1,
+    { toJSON: () => undefined },
+    { toJSON: () => ({ b: 1, a: 2 }) },
+    deep,
+  ]) {
+    t.equal(compare(odd), 'written');
+    t.equal(compare({ a: odd, b: [odd, odd], c: odd }), 'written');
+  }
+  const loop = { a: [] };
+  loop.a.push(loop, loop);
+  t.match(compare(loop), /Circular/);
+});
