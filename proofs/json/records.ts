@@ -3,11 +3,14 @@ import { AnchorlogError, malformed, messageOf } from '../errors.js';
 import { describeStart, MARKED, START_BYTES, UTF16 } from '../file-kind.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
 import { parsePlainJson } from './plain.js';
-import { MAX_RECORD_BYTES, ObjectSplitter, type Piece } from './splitter.js';
+import { MAX_RECORD_BYTES, ObjectSplitter, type LineParser, type Parsed, type Piece } from './splitter.js';
 import { JsonSyntaxError, MAX_JSON_DEPTH, parseStrictJson, type JsonObject } from './strict.js';
 
 export interface RecordSink {
-  onObject(record: JsonObject, line: number): void;
+  /** Is offered whole lines first. */
+  parseLine?: LineParser;
+  /** @param digest is what `parseLine` gave with this record. */
+  onObject(record: JsonObject, line: number, digest?: Uint8Array): void;
   onUnfinished(line: number): void;
 }
 
@@ -31,7 +34,7 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink, conti
 
 /** `readJsonRecords`, for a caller that has work to do between chunks. */
 export function recordParser(sink: RecordSink, continues = false): { push(chunk: Uint8Array): void; end(): void } {
-  const splitter = new ObjectSplitter(parsePlainRecord);
+  const splitter = new ObjectSplitter((bytes) => sink.parseLine?.(bytes) ?? parsePlainRecord(bytes));
   let start: Uint8Array = new Uint8Array();
   let count = 0;
 
@@ -58,7 +61,7 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
   const take = (piece: Piece): void => {
     const record = parse(piece);
     count++;
-    if (record) sink.onObject(record, piece.line);
+    if (record) sink.onObject(record, piece.line, piece.kind === 'parsed' ? piece.parsed.digest : undefined);
     else sink.onUnfinished(piece.line);
   };
 
@@ -76,9 +79,10 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
 }
 
 /** Undefined if there is any doubt. `parsePiece` then has the last word. */
-function parsePlainRecord(bytes: Uint8Array): JsonObject | undefined {
+function parsePlainRecord(bytes: Uint8Array): Parsed | undefined {
   try {
-    return parsePlainJson(decodeRecord(bytes), MAX_JSON_DEPTH) as JsonObject | undefined;
+    const record = parsePlainJson(decodeRecord(bytes), MAX_JSON_DEPTH) as JsonObject | undefined;
+    return record && { record };
   } catch {
     return undefined;
   }
@@ -86,7 +90,7 @@ function parsePlainRecord(bytes: Uint8Array): JsonObject | undefined {
 
 /** Undefined for a record that may be half written. */
 function parsePiece(piece: Piece): JsonObject | undefined {
-  if (piece.kind === 'parsed') return piece.record;
+  if (piece.kind === 'parsed') return piece.parsed.record;
   if (piece.kind === 'unclosed-array') return undefined;
   if (piece.kind === 'stray') throw new JsonSyntaxError(`${piece.expected} was expected`, false);
   if (piece.kind === 'object') return parseStrictJson(decodeRecord(piece.bytes), 'the record') as JsonObject;

@@ -8,9 +8,18 @@ const [QUOTE, COMMA, BACKSLASH] = [0x22, 0x2c, 0x5c];
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
 const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
 
+export interface Parsed {
+  record: JsonObject;
+  /** The record's digest, if its profile worked that out while reading it. */
+  digest?: Uint8Array;
+}
+
+/** Gives the record if the bytes are surely one object of strict JSON. */
+export type LineParser = (bytes: Uint8Array) => Parsed | undefined;
+
 /** A piece of the file, and the line on which it starts. Nothing follows one that is not `parsed` or an `object`. */
 export type Piece =
-  | { kind: 'parsed'; line: number; record: JsonObject }
+  | { kind: 'parsed'; line: number; parsed: Parsed }
   | { kind: 'object' | 'unclosed' | 'oversized'; line: number; bytes: Uint8Array }
   | { kind: 'stray'; line: number; expected: string }
   | { kind: 'unclosed-array'; line: number };
@@ -40,10 +49,10 @@ export class ObjectSplitter {
   #objectLine = 1;
   #held: Uint8Array[] = [];
   #heldBytes = 0;
-  readonly #parse: ((bytes: Uint8Array) => JsonObject | undefined) | undefined;
+  readonly #parse: LineParser | undefined;
 
-  /** @param parse gives the object if the bytes are surely just one. A line that it takes need not be scanned. */
-  constructor(parse?: (bytes: Uint8Array) => JsonObject | undefined) {
+  /** A line that `parse` takes need not be scanned. */
+  constructor(parse?: LineParser) {
     this.#parse = parse;
   }
 
@@ -57,9 +66,9 @@ export class ObjectSplitter {
       if (this.#depth === 0 && offset >= triedUpTo) {
         const lineEnd = chunk.indexOf(LF, offset);
         triedUpTo = lineEnd < 0 ? chunk.length : lineEnd;
-        const record = lineEnd < 0 ? undefined : this.#parseLine(chunk.subarray(offset, lineEnd));
-        if (record) {
-          yield { kind: 'parsed', line: this.#line++, record };
+        const parsed = lineEnd < 0 ? undefined : this.#parseLine(chunk.subarray(offset, lineEnd));
+        if (parsed) {
+          yield { kind: 'parsed', line: this.#line++, parsed };
           this.#afterCr = false;
           offset = lineEnd + 1;
           continue;
@@ -91,7 +100,7 @@ export class ObjectSplitter {
     }
   }
 
-  #parseLine(line: Uint8Array): JsonObject | undefined {
+  #parseLine(line: Uint8Array): Parsed | undefined {
     // A CR before the LF is part of the line's end. Any other starts a new line, which a scan must count.
     const cr = line.indexOf(CR);
     const last = cr < 0 ? line.length - 1 : line.length - 2;

@@ -1,7 +1,9 @@
 import { sha512 } from '#hash';
-import { hexToBytes } from '../encoding.js';
+import { hexToBytes, utf8ToBytes } from '../encoding.js';
 import { messageOf, quote } from '../errors.js';
 import { canonicalJson } from '../json/canonical.js';
+import { MAX_ONE_PASS_BYTES, readInOnePass } from '../json/one-pass.js';
+import type { Parsed } from '../json/splitter.js';
 import type { JsonObject } from '../json/strict.js';
 import { formatVkey } from '../tlog/keys.js';
 import { ConductReview } from './aat-conduct.js';
@@ -13,6 +15,7 @@ import { RecordError, type ReadingContext, type RecordFault } from './profile.js
 export const AAT = 'aat-ref-1';
 export const AAT_GENESIS = '0'.repeat(128);
 
+const DOMAIN = 'TRUNNION-AUDIT-REF-V1';
 const ROLLOVER = 'chain.rollover';
 
 const REQUIRED_FIELDS = [
@@ -40,7 +43,25 @@ interface AatRecord extends JsonObject {
 /** The digest that belongs in a record's `hash`. Whatever `hash` holds now is left out. */
 export function aatDigest(record: JsonObject & { previous_hash: string }): Uint8Array {
   const payload = canonicalJson({ ...record, hash: undefined, previous_hash: undefined });
-  return sha512(`TRUNNION-AUDIT-REF-V1\n${record.previous_hash}\n${payload}`);
+  return sha512(`${DOMAIN}\n${record.previous_hash}\n${payload}`);
+}
+
+const UNHASHED = ['"hash"', '"previous_hash"'].map((key) => utf8ToBytes(key));
+const PAYLOAD_START = `${DOMAIN}\n${AAT_GENESIS}\n`.length;
+/** What is hashed. The link and the payload are filled in for each record. */
+const hashed = new Uint8Array(PAYLOAD_START + MAX_ONE_PASS_BYTES);
+hashed.set(utf8ToBytes(`${DOMAIN}\n${AAT_GENESIS}\n`));
+const hashedLink = hashed.subarray(DOMAIN.length + 1, PAYLOAD_START - 1);
+const utf8 = new TextEncoder();
+
+/** `parseStrictJson` and `aatDigest` at once, for an ordinary line. */
+function parseLine(bytes: Uint8Array): Parsed | undefined {
+  const read = readInOnePass(bytes, UNHASHED);
+  const link = read?.record.previous_hash;
+  if (!read || typeof link !== 'string' || link.length !== hashedLink.length) return undefined;
+  if (utf8.encodeInto(link, hashedLink).read !== link.length) return undefined;
+  hashed.set(read.canonical, PAYLOAD_START);
+  return { record: read.record, digest: sha512(hashed.subarray(0, PAYLOAD_START + read.canonical.length)) };
 }
 
 function schemaProblem(record: JsonObject): string | undefined {
@@ -73,7 +94,7 @@ class AatChecker implements RecordChecker {
     else context.onScope('not_checked', 'Whether the event types are known ones: no vocabulary was given.');
   }
 
-  check(object: JsonObject, line: number): Uint8Array {
+  check(object: JsonObject, line: number, digest?: Uint8Array): Uint8Array {
     const position = ++this.#position;
     this.#line = line;
     const problem = schemaProblem(object);
@@ -90,7 +111,7 @@ class AatChecker implements RecordChecker {
     else if (!isHexOf(record.previous_hash, this.#previous)) {
       this.#fail('link-mismatch', 'its "previous_hash" is not the hash of the record before it');
     }
-    this.#previous = aatDigest(record);
+    this.#previous = digest ?? aatDigest(record);
     if (!isHexOf(record.hash, this.#previous)) {
       this.#fail('digest-mismatch', 'its content does not match its "hash"');
     }
@@ -174,6 +195,7 @@ export const aatRules: JsonRules = {
   recognises: (record) => record.schema_version === AAT || 'chain_id' in record,
   schemaProblem,
   digest: (record) => aatDigest(record as AatRecord),
+  parseLine,
   genesis: () => hexToBytes(AAT_GENESIS),
   checker: (context) => new AatChecker(context),
 };

@@ -1,10 +1,15 @@
 import { OtherTextError, readJsonRecords } from '../json/records.js';
+import type { LineParser } from '../json/splitter.js';
 import type { JsonObject } from '../json/strict.js';
 import type { Reader, ReadingContext } from './profile.js';
 
 export interface RecordChecker {
-  /** Checks the chain's next record, and gives its digest. @throws `RecordError` */
-  check(record: JsonObject, line: number): Uint8Array;
+  /**
+   * Checks the chain's next record, and gives its digest.
+   * @param digest only ever the one that the rules' `parseLine` gave with this record.
+   * @throws `RecordError`
+   */
+  check(record: JsonObject, line: number, digest?: Uint8Array): Uint8Array;
   /** Called if every record was sound. */
   end?(): void;
 }
@@ -21,6 +26,8 @@ export interface JsonRules {
   schemaProblem(record: JsonObject): string | undefined;
   /** What belongs in the record's own hash field, whatever that holds now. */
   digest(record: JsonObject): Uint8Array;
+  /** A quicker way from a line to its record and that digest. */
+  parseLine?: LineParser;
   /** What a chain's first record links to, unless it has an opening. */
   genesis(chain: string): Uint8Array;
   checker(context: ReadingContext): RecordChecker;
@@ -43,15 +50,16 @@ export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {
   return {
     async read(files, context) {
       let chain: { rules: JsonRules; checker: RecordChecker } | undefined;
-      const onObject = (record: JsonObject, line: number): void => {
+      const onObject = (record: JsonObject, line: number, digest?: Uint8Array): void => {
         if (!chain) {
           const rules = choose(record);
           context.onIdentity({ profile: rules.name, chain: textIn(record, rules.fields.chain) });
           chain = { rules, checker: rules.checker(context) };
         }
-        context.onRecord(chain.checker.check(record, line), line, textIn(record, chain.rules.fields.time));
+        context.onRecord(chain.checker.check(record, line, digest), line, textIn(record, chain.rules.fields.time));
       };
-      const sink = { onObject, onUnfinished: context.onUnfinished };
+      const parseLine: LineParser = (bytes) => chain?.rules.parseLine?.(bytes);
+      const sink = { parseLine, onObject, onUnfinished: context.onUnfinished };
       for (const file of files) await readJsonRecords(file, sink, chain !== undefined);
       chain?.checker.end?.();
     },

@@ -3,6 +3,7 @@ import { commitToHead, decodeAnchor, encodeAnchor } from '../../dist/proofs/anch
 import { formatStatus, parseStatus } from '../../dist/proofs/anchor/status.js';
 import * as proofs from '../../dist/proofs/index.js';
 import { canonicalJson } from '../../dist/proofs/json/canonical.js';
+import { readInOnePass } from '../../dist/proofs/json/one-pass.js';
 import { parseStrictJson } from '../../dist/proofs/json/strict.js';
 import { checkSubtree } from '../../dist/proofs/merkle/check.js';
 import { aatDigest } from '../../dist/proofs/profiles/aat.js';
@@ -123,8 +124,13 @@ t.test("Tessera's log", needsVectors, async (t) => {
 });
 
 t.test('RFC 8785', needsVectors, async (t) => {
+  const inOnePass = [];
   for (const name of ['arrays', 'french', 'structures', 'unicode', 'values', 'weird']) {
     const [input, output] = ['input', 'output'].map((side) => String(vectorFile(`jcs/${side}/${name}.json`)));
     t.equal(canonicalJson(parseStrictJson(input, name)), output, name);
+    const read = readInOnePass(Buffer.from(`{"a":${input}}`), []);
+    if (read) inOnePass.push(name);
+    if (read) t.equal(String(Buffer.from(read.canonical)), `{"a":${output}}`, `${name}, in one pass`);
   }
+  t.same(inOnePass, ['arrays', 'unicode'], 'the others have unusual keys or large numbers');
 });

@@ -1,0 +1,213 @@
+import { parseUtf8 } from '../encoding.js';
+import { MAX_JSON_DEPTH, type JsonObject } from './strict.js';
+
+export const MAX_ONE_PASS_BYTES = 64 * 1024;
+/** Sorting by insertion is the quickest for a few keys, and slow for many. */
+const MAX_KEYS = 128;
+
+const [SPACE, QUOTE, COMMA, SLASH, ZERO, NINE, COLON] = [0x20, 0x22, 0x2c, 0x2f, 0x30, 0x39, 0x3a];
+const [OPEN_BRACKET, BACKSLASH, CLOSE_BRACKET, LETTER_U] = [0x5b, 0x5c, 0x5d, 0x75];
+const [OPEN_BRACE, CLOSE_BRACE, LAST_ASCII] = [0x7b, 0x7d, 0x7f];
+
+const utf8 = new TextEncoder();
+/** The text that is being written, and, from `ASIDE` on, an object's members while they change places. */
+const ASIDE = MAX_ONE_PASS_BYTES + 4;
+const out = new Uint8Array(2 * ASIDE);
+const words = new DataView(out.buffer);
+
+/** Where `"key":value` lies in `out`. */
+interface Member {
+  start: number;
+  end: number;
+}
+
+/**
+ * Does the work of `parseStrictJson` and `canonicalJson` for an ordinary object, and gives undefined for any other.
+ * Most tokens are in their RFC 8785 form already, so they are copied, and only the members need sorting.
+ * @param leftOut top-level keys in ASCII, each with its quotes, that the canonical form is to lack.
+ * @returns in `canonical`, bytes that the next call overwrites.
+ */
+export function readInOnePass(
+  bytes: Uint8Array,
+  leftOut: readonly Uint8Array[],
+): { record: JsonObject; canonical: Uint8Array } | undefined {
+  if (bytes.length > MAX_ONE_PASS_BYTES || bytes[0] !== OPEN_BRACE) return undefined;
+  const copier = new Copier(bytes);
+  try {
+    if (!copier.object(1, leftOut)) return undefined;
+    // The copier does not check the grammar. What it wrote counts only if the bytes are UTF-8 and JSON.
+    return { record: JSON.parse(parseUtf8(bytes, 'the record')) as JsonObject, canonical: out.subarray(0, copier.end) };
+  } catch {
+    return undefined;
+  }
+}
+
+/** Each method copies what it is named for to `out`, and is false if that is not ordinary. */
+class Copier {
+  readonly #bytes: Uint8Array;
+  #at = 0;
+  end = 0;
+
+  constructor(bytes: Uint8Array) {
+    this.#bytes = bytes;
+  }
+
+  object(depth: number, leftOut?: readonly Uint8Array[]): boolean {
+    const members: Member[] = [];
+    this.#copy(OPEN_BRACE);
+    const first = this.end;
+    while (!this.#skip(CLOSE_BRACE)) {
+      const start = this.end;
+      if (members.length === MAX_KEYS || !this.#key() || !this.#copy(COLON) || !this.#value(depth)) return false;
+      if (!insertSorted(members, { start, end: this.end })) return false;
+      // Every member gets room for a comma.
+      this.#skip(COMMA);
+      this.end++;
+    }
+    if (this.end >= MAX_ONE_PASS_BYTES) return false;
+
+    out.copyWithin(ASIDE + first, first, this.end);
+    let to = first;
+    for (const { start, end } of members) {
+      if (leftOut && startsWithAny(ASIDE + start, leftOut)) continue;
+      if (to > first) out[to++] = COMMA;
+      // Four bytes at a time. What is copied past the member's end is overwritten next, or lies past the text.
+      for (let offset = 0; offset < end - start; offset += 4) {
+        words.setInt32(to + offset, words.getInt32(ASIDE + start + offset, true), true);
+      }
+      to += end - start;
+    }
+    out[to] = CLOSE_BRACE;
+    this.end = to + 1;
+    return true;
+  }
+
+  #array(depth: number): boolean {
+    while (!this.#copy(CLOSE_BRACKET)) {
+      if (!this.#value(depth)) return false;
+      this.#copy(COMMA);
+    }
+    return true;
+  }
+
+  #value(depth: number): boolean {
+    const byte = this.#peek();
+    if (byte === QUOTE) return this.#string();
+    if (byte === OPEN_BRACE) return depth < MAX_JSON_DEPTH && this.object(depth + 1);
+    if (this.#copy(OPEN_BRACKET)) return depth < MAX_JSON_DEPTH && this.#array(depth + 1);
+    return this.#literal();
+  }
+
+  /** In ASCII with no escape, a key has one spelling, and its bytes sort as its UTF-16 does. */
+  #key(): boolean {
+    if (!this.#copy(QUOTE)) return false;
+    const bytes = this.#bytes;
+    for (let at = this.#at, end = this.end; at < bytes.length;) {
+      const byte = (out[end++] = bytes[at++]!);
+      if (byte === QUOTE) return this.#moveTo(at, end);
+      if (byte === BACKSLASH || byte > LAST_ASCII) break;
+    }
+    return false;
+  }
+
+  #string(): boolean {
+    const bytes = this.#bytes;
+    let isCanonical = true;
+    out[this.end] = QUOTE;
+    for (let at = this.#at + 1, end = this.end + 1; at < bytes.length;) {
+      const byte = (out[end++] = bytes[at++]!);
+      if (byte === QUOTE) return isCanonical ? this.#moveTo(at, end) : this.#respell(at);
+      if (byte !== BACKSLASH) continue;
+      // RFC 8785 writes the other escapes (\" \\ \b \f \n \r \t) as they are.
+      const escape = (out[end++] = bytes[at++]!);
+      if (escape === LETTER_U || escape === SLASH) isCanonical = false;
+    }
+    return false;
+  }
+
+  /** A number, true, false or null. */
+  #literal(): boolean {
+    const bytes = this.#bytes;
+    let at = this.#at;
+    let end = this.end;
+    let isDigits = true;
+    for (; at < bytes.length; at++) {
+      const byte = bytes[at]!;
+      if (byte <= SPACE || byte === COMMA || byte === CLOSE_BRACE || byte === CLOSE_BRACKET) break;
+      isDigits &&= byte >= ZERO && byte <= NINE;
+      out[end++] = byte;
+    }
+    if (at === this.#at) return false;
+    // Fifteen digits stay below 2^53.
+    if (isDigits && at - this.#at <= 15) return this.#moveTo(at, end);
+    // Of what JSON allows here, only the three words start with a letter.
+    return bytes[this.#at]! > NINE ? this.#moveTo(at, end) : this.#respell(at);
+  }
+
+  /** Writes the string or number that ends before `at` as `JSON.stringify` does, which is as RFC 8785 does. */
+  #respell(at: number): boolean {
+    const value: unknown = JSON.parse(parseUtf8(this.#bytes.subarray(this.#at, at), 'the token'));
+    const isSound =
+      typeof value === 'string' ? value.isWellFormed() : Math.abs(value as number) <= Number.MAX_SAFE_INTEGER;
+    return (
+      isSound && this.#moveTo(at, this.end + utf8.encodeInto(JSON.stringify(value), out.subarray(this.end)).written)
+    );
+  }
+
+  #moveTo(at: number, end: number): boolean {
+    this.#at = at;
+    this.end = end;
+    return end < MAX_ONE_PASS_BYTES;
+  }
+
+  /** The next byte that is not white space. */
+  #peek(): number | undefined {
+    while (this.#bytes[this.#at]! <= SPACE) this.#at++;
+    return this.#bytes[this.#at];
+  }
+
+  #skip(byte: number): boolean {
+    if (this.#peek() !== byte) return false;
+    this.#at++;
+    return true;
+  }
+
+  #copy(byte: number): boolean {
+    if (!this.#skip(byte)) return false;
+    out[this.end++] = byte;
+    return true;
+  }
+}
+
+/** False if the key is there already. */
+function insertSorted(members: Member[], member: Member): boolean {
+  let place = members.length;
+  for (; place > 0; place--) {
+    const order = compareKeys(members[place - 1]!.start, member.start);
+    if (order === 0) return false;
+    if (order < 0) break;
+    members[place] = members[place - 1]!;
+  }
+  members[place] = member;
+  return true;
+}
+
+/** Of two keys in `out`, by where their opening quotes are. One that ends first comes first. */
+function compareKeys(one: number, other: number): number {
+  for (let offset = 1; ; offset++) {
+    const a = out[one + offset]!;
+    const b = out[other + offset]!;
+    if (a === QUOTE) return b === QUOTE ? 0 : -1;
+    if (b === QUOTE) return 1;
+    if (a !== b) return a - b;
+  }
+}
+
+function startsWithAny(start: number, keys: readonly Uint8Array[]): boolean {
+  for (const key of keys) {
+    let same = 0;
+    while (same < key.length && key[same] === out[start + same]) same++;
+    if (same === key.length) return true;
+  }
+  return false;
+}
