@@ -18,10 +18,15 @@ function fieldOf(value: unknown, field: string): unknown {
   return (isJsonObject(value) ? value[field] : undefined) ?? undefined;
 }
 
-/** Of bounded size, whatever the values. */
+/** Of bounded size, whatever the values. It starts with a bracket. */
 function fingerprint(...values: readonly unknown[]): string {
   const text = canonicalJson(values);
-  return text.length <= 200 ? text : toBase64(sha256(text));
+  return text.length <= 200 ? text : `[#${toBase64(sha256(text))}`;
+}
+
+/** Short text that cannot be taken for a fingerprint serves as its own. */
+function fingerprintOne(value: unknown): string {
+  return typeof value === 'string' && value.length <= 200 && !value.startsWith('[') ? value : fingerprint(value);
 }
 
 /** Looks in sound `aat-ref-1` records for what an auditor would ask about. */
@@ -58,14 +63,13 @@ export class ConductReview {
 
   #reviewApproval(approval: JsonObject, action: unknown, place: Place): void {
     const [id, approved] = [fieldOf(approval, 'approval_id'), fieldOf(approval, 'parameters_digest')];
-    const parameters = fingerprint(approved);
-    const acted = fieldOf(action, 'parameters_digest');
-    if (approved !== acted && parameters !== fingerprint(acted)) {
+    const parameters = fingerprintOne(approved);
+    if (parameters !== fingerprintOne(fieldOf(action, 'parameters_digest'))) {
       const what = approved === undefined ? 'names no parameters' : "is for other parameters than the action's";
       return this.#find('approval-mismatch', place, `the approval ${what}`);
     }
     if (id === undefined || approved === undefined) return;
-    const key = fingerprint(id);
+    const key = fingerprintOne(id);
     const first = this.#approvals.get(key);
     if (!first) this.#approvals.set(key, { parameters, record: place.record });
     else if (first.parameters !== parameters) {

@@ -65,7 +65,7 @@ function parseLine(bytes: Uint8Array): Parsed | undefined {
 }
 
 function schemaProblem(record: JsonObject): string | undefined {
-  const missing = REQUIRED_FIELDS.find((field) => record[field] === undefined || record[field] === null);
+  const missing = REQUIRED_FIELDS.find((field) => (record[field] ?? null) === null);
   if (missing) return `the required field "${missing}" is missing or null`;
   if (record.schema_version !== AAT) return `"schema_version" is not "${AAT}"`;
   if (typeof record.chain_id !== 'string') return '"chain_id" is not text';

@@ -62,3 +62,19 @@ t.test('the latest 10,000 approvals are remembered', async (t) => {
   for (const id of [35_000, 25_001, 25_000, 1]) approve(id, 'other');
   t.same(found, [35_000, 25_001]);
 });
+
+t.test('an approval fits an action just if their parameters are the same JSON', async (t) => {
+  const long = 'x'.repeat(201);
+  const values = ['a', '["a"]', ['a'], '7', 7, '[7]', '', long, `${long}y`, hash('sha256', `["${long}"]`, 'base64')];
+  const fits = (approved, acted) => {
+    let found = 0;
+    const record = { approval: { parameters_digest: approved }, action: { parameters_digest: acted } };
+    new ConductReview({ onFinding: () => found++ }).review(record, { record: 1 });
+    return found === 0;
+  };
+  for (const one of values)
+    t.strictSame(
+      values.filter((other) => fits(one, other)),
+      [one],
+    );
+});
