@@ -10,3 +10,7 @@ export function sha256(data: Uint8Array | string): Uint8Array {
 export function sha512(data: Uint8Array | string): Uint8Array {
   return noble.sha512(typeof data === 'string' ? utf8ToBytes(data) : data);
 }
+
+export function sha512Latin1(data: Uint8Array): string {
+  return String.fromCharCode(...noble.sha512(data));
+}

@@ -3,10 +3,12 @@ import { hash } from 'node:crypto';
 import fc from 'fast-check';
 import t from 'tap';
 import { toHex } from '../../../dist/proofs/encoding.js';
+import * as portableHash from '../../../dist/proofs/portable-hash.js';
 import { ConductReview } from '../../../dist/proofs/profiles/aat-conduct.js';
 import { digestProblem, isHexOf } from '../../../dist/proofs/profiles/hex-digest.js';
 import { nheRules } from '../../../dist/proofs/profiles/nhe.js';
 import { parseInstant } from '../../../dist/proofs/time.js';
+import * as nodeHash from '../../../dist/src/node-hash.js';
 import { nheChain } from '../../support/chains.js';
 
 const RUNS = { seed: 1, numRuns: 500 };
@@ -77,4 +79,13 @@ t.test('an approval fits an action just if their parameters are the same JSON', 
       values.filter((other) => fits(one, other)),
       [one],
     );
+});
+
+t.test('a digest as text has the same bytes, with or without Node', async (t) => {
+  const property = fc.property(fc.uint8Array({ maxLength: 300, size: 'max' }), (data) =>
+    [nodeHash, portableHash].every(({ sha512Latin1 }) =>
+      Buffer.from(sha512Latin1(data), 'latin1').equals(hash('sha512', data, 'buffer')),
+    ),
+  );
+  t.doesNotThrow(() => fc.assert(property, RUNS));
 });
