@@ -1,4 +1,4 @@
-import { sha512 } from '#hash';
+import { sha512, sha512Latin1 } from '#hash';
 import { hexToBytes, utf8ToBytes } from '../encoding.js';
 import { messageOf, quote } from '../errors.js';
 import { canonicalJson } from '../json/canonical.js';
@@ -61,16 +61,26 @@ function parseLine(bytes: Uint8Array): Parsed | undefined {
   if (!read || typeof link !== 'string' || link.length !== hashedLink.length) return undefined;
   if (utf8.encodeInto(link, hashedLink).read !== link.length) return undefined;
   hashed.set(read.canonical, PAYLOAD_START);
-  return { record: read.record, digest: sha512(hashed.subarray(0, PAYLOAD_START + read.canonical.length)) };
+  const text = sha512Latin1(hashed.subarray(0, PAYLOAD_START + read.canonical.length));
+  const digest = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) digest[index] = text.charCodeAt(index);
+  return { record: read.record, digest };
 }
 
 function schemaProblem(record: JsonObject): string | undefined {
+  return (
+    fieldProblem(record) ??
+    digestProblem('previous_hash', record.previous_hash, 128) ??
+    digestProblem('hash', record.hash, 128)
+  );
+}
+
+function fieldProblem(record: JsonObject): string | undefined {
   const missing = REQUIRED_FIELDS.find((field) => (record[field] ?? null) === null);
   if (missing) return `the required field "${missing}" is missing or null`;
   if (record.schema_version !== AAT) return `"schema_version" is not "${AAT}"`;
   if (typeof record.chain_id !== 'string') return '"chain_id" is not text';
-  if (!Number.isSafeInteger(record.sequence)) return '"sequence" is not a whole number';
-  return digestProblem('previous_hash', record.previous_hash, 128) ?? digestProblem('hash', record.hash, 128);
+  return Number.isSafeInteger(record.sequence) ? undefined : '"sequence" is not a whole number';
 }
 
 class AatChecker implements RecordChecker {
@@ -97,7 +107,10 @@ class AatChecker implements RecordChecker {
   check(object: JsonObject, line: number, digest?: Uint8Array): Uint8Array {
     const position = ++this.#position;
     this.#line = line;
-    const problem = schemaProblem(object);
+    const isLinked = this.#previous !== undefined && isHexOf(object.previous_hash, this.#previous);
+    const isHashed = digest !== undefined && isHexOf(object.hash, digest);
+    // What equals a digest's hex has the right form.
+    const problem = isLinked && isHashed ? fieldProblem(object) : schemaProblem(object);
     if (problem) this.#fail('schema', problem);
     const record = object as AatRecord;
 
@@ -108,11 +121,11 @@ class AatChecker implements RecordChecker {
       this.#fail('sequence-mismatch', `its sequence number is ${record.sequence}, where ${position} comes next`);
     }
     if (!this.#previous) this.#checkGenesis(record);
-    else if (!isHexOf(record.previous_hash, this.#previous)) {
+    else if (!isLinked) {
       this.#fail('link-mismatch', 'its "previous_hash" is not the hash of the record before it');
     }
     this.#previous = digest ?? aatDigest(record);
-    if (!isHexOf(record.hash, this.#previous)) {
+    if (!isHashed && !isHexOf(record.hash, this.#previous)) {
       this.#fail('digest-mismatch', 'its content does not match its "hash"');
     }
 

@@ -18,8 +18,8 @@ export function digestProblem(field: string, value: unknown, digits: number): st
 }
 
 /** Whether the text is the digest in lowercase hex. Takes the same time wherever the first difference is. */
-export function isHexOf(text: string, digest: Uint8Array): boolean {
-  if (text.length !== 2 * digest.length) return false;
+export function isHexOf(text: unknown, digest: Uint8Array): boolean {
+  if (typeof text !== 'string' || text.length !== 2 * digest.length) return false;
   let difference = 0;
   for (let index = 0; index < digest.length; index++) {
     difference |= text.charCodeAt(2 * index) ^ DIGITS[digest[index]! >> 4]!;

@@ -6,8 +6,9 @@ import { parseUtf8 } from '../../../dist/proofs/encoding.js';
 import { MAX_ONE_PASS_BYTES, readInOnePass } from '../../../dist/proofs/json/one-pass.js';
 import { parseByToken } from '../../../dist/proofs/json/strict.js';
 import { aatDigest, aatRules } from '../../../dist/proofs/profiles/aat.js';
+import { verifyOffline } from '../../../dist/proofs/verdict/verify.js';
 import { inputsFrom } from '../../parsers/inputs.js';
-import { aatChain } from '../../support/chains.js';
+import { aatChain, jsonLines } from '../../support/chains.js';
 import { objectTexts } from './texts.js';
 
 const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? 3000) };
@@ -111,9 +112,34 @@ t.test('an aat-ref-1 line gets the digest of its record', async (t) => {
   );
   const isDigested = (bytes) => {
     const parsed = aatRules.parseLine(bytes);
-    if (parsed) assert.deepEqual(parsed, { record: parseSlowly(bytes), digest: aatDigest(parseSlowly(bytes)) });
+    if (parsed)
+      assert.deepEqual(parsed, { record: parseSlowly(bytes), digest: new Uint8Array(aatDigest(parseSlowly(bytes))) });
     return parsed !== undefined;
   };
   t.same(samples.map(isDigested), [...records.map(() => true), ...links.map(() => false)]);
   t.ok(shareTaken(inputsFrom(samples), isDigested) > 0.01);
+});
+
+t.test('a damaged chain gets the same report in whole lines as in pieces', async (t) => {
+  const [first, ...rest] = aatChain(3).map((record) => jsonLines([record]));
+  const inUppercase = (field) => rest.join('').replace(new RegExp(`(?<="${field}":")\\w+`), (hex) => hex.toUpperCase());
+  const samples = [rest.join(''), rest[1], inUppercase('hash'), inUppercase('previous_hash')].map((text) =>
+    Buffer.from(text),
+  );
+  const reasons = new Set();
+  const property = fc.asyncProperty(
+    fc.oneof(fc.constantFrom(...samples), { arbitrary: inputsFrom(samples.slice(0, 1)), weight: 9 }),
+    async (tail) => {
+      const bytes = Buffer.concat([Buffer.from(first), tail]);
+      const pieces = Array.from({ length: Math.ceil(bytes.length / 100) }, (_, index) =>
+        bytes.subarray(100 * index, 100 * index + 100),
+      );
+      const report = await verifyOffline([bytes], {});
+      assert.deepEqual(report, await verifyOffline(pieces, {}));
+      reasons.add(report.reason);
+    },
+  );
+  await fc.assert(property, { ...RUNS, numRuns: RUNS.numRuns / 3 });
+  for (const reason of ['no-policy', 'schema', 'sequence-mismatch', 'link-mismatch', 'digest-mismatch'])
+    t.ok(reasons.has(reason), reason);
 });
