@@ -1,8 +1,9 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { AnchorlogError } from '../../proofs/errors.js';
+import { textLines } from '../../proofs/text-lines.js';
 
 const COMMANDS = {
   log: fileURLToPath(new URL('./main.js', import.meta.url)),
@@ -49,7 +50,7 @@ export async function startServer(
   onLogLine: (line: string) => void,
 ): Promise<ServerProcess> {
   const { child, failure } = start(kind, ['serve', ...args]);
-  createInterface(child.stdout!).on('line', onLogLine);
+  Readable.from(textLines(child.stdout!.setEncoding('utf8'))).on('data', onLogLine);
   const listening = once(child, 'message').then(([message]) => message as { url: string });
   const first = await Promise.race([listening, failure]);
   if (!first || first instanceof Error) throw first ?? new Error(`the ${kind} was stopped before it listened`);

@@ -4,6 +4,7 @@ import type { Reconciliation } from './types.js';
 
 const REFUSALS = {
   'bad-parameters': 'its parameters cannot be recorded',
+  'bad-options': 'its options cannot be recorded',
   denied: 'policy denies it',
   'approval-required': 'policy asks for an approval',
   'approval-invalid': 'its approval is unknown or was used',
@@ -17,7 +18,7 @@ const REFUSALS = {
 
 export type RefusalCode = keyof typeof REFUSALS;
 
-/** The tool did not run for this call, or, after a failed attempt, not again. It never will. */
+/** The tool did not run for this call, and never will. */
 export class ActionRefused extends AnchorlogError {
   override readonly name = 'ActionRefused';
   declare readonly code: RefusalCode;

@@ -7,12 +7,17 @@ import type { ApprovalOptions, CallOptions } from './types.js';
 
 /** Describes a call, asks the policy, uses up its approval, and performs it or turns it down. */
 export async function call(scene: Scene, guard: Guard, given: unknown, options: CallOptions): Promise<unknown> {
-  const { approval: approvalId, signal } = checked('call', options);
+  let bare;
+  try {
+    bare = bareRequest(scene.options, guard.options, checked('call', options));
+  } catch (error) {
+    return new Action(scene, { event: bareRequest(scene.options, guard.options, {}) }).turnDown('bad-options', error);
+  }
+  const { approval: approvalId, signal } = options;
   const { approvals } = scene.journal.matters;
   const turnDown = (request: EventDraft, code: RefusalCode, cause?: unknown): Promise<never> =>
     new Action(scene, request).turnDown(code, cause, { approval_id: approvalId });
 
-  const bare = bareRequest(scene.options, guard.options, options);
   const granted = approvalId === undefined ? undefined : approvals.get(approvalId);
   let described;
   try {
@@ -22,8 +27,15 @@ export async function call(scene: Scene, guard: Guard, given: unknown, options: 
   }
 
   const { parameters, salts } = described;
-  const { authority, error } = await decide(scene.options, described.event, parameters);
+  const { authority, error, isWithdrawn } = await decide(
+    scene.options,
+    described.event,
+    parameters,
+    signal,
+    scene.closing,
+  );
   const request = { event: { ...described.event, authority }, salts };
+  if (isWithdrawn) return turnDown(request, 'cancelled');
   if (authority.decision === 'deny') return turnDown(request, 'denied', error);
   if (approvalId === undefined) {
     if (authority.decision !== 'allow') return turnDown(request, 'approval-required');

@@ -1,15 +1,21 @@
 import { AnchorlogError, messageOf, quote } from '../../proofs/errors.js';
 import type { LocalChain } from './chain/local-chain.js';
 import { codeOf, Diverged } from './errors.js';
-import { follow, recorderEvent, timeText, type Draft } from './events.js';
+import { follow, recorderEvent, timeText, type AuditEvent, type Draft } from './events.js';
 import type { Remote } from './link/remote.js';
 import { Uplink } from './link/uplink.js';
 import type { OpenMatters } from './open-matters.js';
 import type { RecorderOptions, RecorderStatus, SecurityEvent } from './types.js';
 
 const REWRITE_PAUSE_MS = 1000;
+const OVERDUE_CHECK_MS = 1000;
 
 type Failure = NonNullable<RecorderStatus['failure']>;
+
+function aboutObligation(degraded: AuditEvent, type: string, outcome: AuditEvent['outcome']): Draft {
+  const { action, obligation } = degraded;
+  return { event: { ...follow(degraded, type, outcome), action: { ...action, verb: 'record' }, obligation } };
+}
 
 /** Puts records on disk and before the witnesses, and makes an event of each failure to do either. */
 export class Journal {
@@ -26,6 +32,7 @@ export class Journal {
   /** The obligations, and as '' the failures, whose `recording.reconciled` is on its way to the disk. */
   readonly #closing = new Set<string>();
   readonly #writes = new Set<Promise<unknown>>();
+  readonly #overdueCheck = setInterval(() => this.noteOverdue(), OVERDUE_CHECK_MS).unref();
 
   constructor(chain: LocalChain, remote: Remote, matters: OpenMatters, { onSecurityEvent }: RecorderOptions) {
     this.#chain = chain;
@@ -52,10 +59,13 @@ export class Journal {
     return this.#track(this.#write(drafts));
   }
 
-  /** For what has happened already. If the disk refuses it, it is written later. */
-  async owe(...drafts: readonly Draft[]): Promise<void> {
+  /** For what has happened already. If the disk refuses it, it is written later. @returns whether it is on disk. */
+  owe(...drafts: readonly Draft[]): Promise<boolean> {
     this.#owed.push(...drafts);
-    await this.write().catch(() => undefined);
+    return this.write().then(
+      () => true,
+      () => false,
+    );
   }
 
   /** Resolves once no write is under way. */
@@ -73,9 +83,23 @@ export class Journal {
     void this.noteFailure(failure, { divergence });
   }
 
-  noteFailure({ reason, message }: Failure, details: object = {}): Promise<void> {
+  async noteFailure({ reason, message }: Failure, details: object = {}): Promise<void> {
     this.alert('recording.failed', `${reason}: ${message}`);
-    return this.owe(recorderEvent('failed', this.#chain.name.chain, { reason, ...details }));
+    await this.owe(recorderEvent('failed', this.#chain.name.chain, { reason, ...details }));
+  }
+
+  /** One event for each obligation that is open past its deadline. */
+  noteOverdue(): void {
+    const drafts: Draft[] = [];
+    for (const [id, open] of this.matters.obligations) {
+      const { owner, deadline } = open.event.obligation!;
+      if (open.isOverdue || this.#closing.has(id) || Date.now() <= Date.parse(deadline)) continue;
+      open.isOverdue = true;
+      drafts.push(aboutObligation(open.event, 'recording.failed', { state: 'failed', reason: 'overdue' }));
+      const call = `the call ${id} of ${quote(open.event.action.tool!)}`;
+      this.alert('recording.failed', `overdue: ${quote(owner)} was to reconcile ${call} by ${deadline}`);
+    }
+    if (drafts.length > 0) void this.owe(...drafts);
   }
 
   alert(type: SecurityEvent['type'], message: string): void {
@@ -85,6 +109,7 @@ export class Journal {
 
   /** @throws `file-error` if records of what happened are lost with this process. */
   async stop(): Promise<void> {
+    clearInterval(this.#overdueCheck);
     await this.uplink.stop();
     await this.owe();
     await this.settled();
@@ -92,6 +117,10 @@ export class Journal {
     if (!this.#diskFailure) return;
     const lost = `${this.#owed.length + 1} records could not be written: ${this.#diskFailure.message}`;
     throw new AnchorlogError(this.#diskFailure.reason, lost);
+  }
+
+  get #unwritten(): string | undefined {
+    return this.#diskFailure?.reason;
   }
 
   #track<T>(write: Promise<T>): Promise<T> {
@@ -115,6 +144,8 @@ export class Journal {
       this.#owed.push(...owed);
       this.#noteDiskFailure(error, failure, drafts.length > 0 ? 1 : 0);
       throw error;
+    } finally {
+      await this.#chain.owner.markUnwritten(this.#unwritten);
     }
   }
 
@@ -142,10 +173,8 @@ export class Journal {
     for (const [id, { event, position }] of obligations) {
       if (position > witnessed || actions.has(id) || this.#closing.has(id)) continue;
       this.#closing.add(id);
-      const { obligation } = event;
-      const late = Date.now() > Date.parse(obligation!.deadline);
-      const closing = follow(event, 'recording.reconciled', { state: 'verified', witnessed, late });
-      drafts.push({ event: { ...closing, action: { ...event.action, verb: 'record' }, obligation } });
+      const late = Date.now() > Date.parse(event.obligation!.deadline);
+      drafts.push(aboutObligation(event, 'recording.reconciled', { state: 'verified', witnessed, late }));
       this.alert('recording.reconciled', `the call ${id} of ${quote(event.action.tool!)} is witnessed`);
     }
     if (drafts.length > 0) void this.owe(...drafts);

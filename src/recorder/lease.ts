@@ -33,6 +33,11 @@ export class Lease {
     return this.#abort.signal;
   }
 
+  /** By the wall clock. */
+  get end(): number {
+    return this.#wallEnd;
+  }
+
   get isOver(): boolean {
     return this.#hasRunOut || Date.now() >= this.#wallEnd || performance.now() >= this.#steadyEnd;
   }

@@ -1,7 +1,10 @@
 import type { Entry } from './chain/linking.js';
 import type { AuditEvent, EventDraft } from './events.js';
+import { endOfAuthority } from './requests.js';
 
 const ENDINGS = ['action.completed', 'action.failed', 'action.denied', 'action.expired'];
+/** Up to this many approvals, an expired one is kept, so that its call is told why it is refused. */
+const FEW_APPROVALS = 1000;
 
 /** What the chain leaves open. It follows from the records alone, so a restart forgets none of it. */
 export class OpenMatters {
@@ -10,15 +13,17 @@ export class OpenMatters {
   /** Calls with no outcome yet, by their ID: the latest event of each, and the salt of its parameters. */
   readonly actions = new Map<string, EventDraft & { position: number }>();
   /** Degraded calls that are not reconciled, by their ID, with the position of the call's latest record. */
-  readonly obligations = new Map<string, { event: AuditEvent; position: number }>();
+  readonly obligations = new Map<string, { event: AuditEvent; position: number; isOverdue: boolean }>();
   /** Where the first `recording.failed` stands that no `recording.reconciled` has answered, and the latest. */
   failures: { first: number; last: number } | undefined;
+  #sweepAt = FEW_APPROVALS;
 
   apply({ event, salts, position }: Entry): void {
     if (!event) return;
     const { event_type: type, action_id: id, approval } = event;
     if (approval && type === 'approval.resolved') {
       if (approval.decision === 'approved' && salts) this.approvals.set(approval.approval_id, { event, salts });
+      if (this.approvals.size >= this.#sweepAt) this.#forgetExpired();
     } else if (approval) this.approvals.delete(approval.approval_id);
 
     if (id === undefined) {
@@ -28,9 +33,10 @@ export class OpenMatters {
       return;
     }
 
-    const obligation = type === 'recording.degraded' ? event : this.obligations.get(id)?.event;
+    const open = type === 'recording.degraded' ? { event, isOverdue: false } : this.obligations.get(id);
     if (type === 'recording.reconciled') this.obligations.delete(id);
-    else if (obligation) this.obligations.set(id, { event: obligation, position });
+    else if (open)
+      this.obligations.set(id, { ...open, position, isOverdue: open.isOverdue || type === 'recording.failed' });
 
     if (ENDINGS.includes(type)) this.actions.delete(id);
     else if (type.startsWith('action.')) {
@@ -40,5 +46,10 @@ export class OpenMatters {
 
   queued(): (EventDraft & { position: number })[] {
     return [...this.actions.values()].filter(({ event }) => event.event_type === 'action.queued');
+  }
+
+  #forgetExpired(): void {
+    for (const [id, { event }] of this.approvals) if (endOfAuthority(event) <= Date.now()) this.approvals.delete(id);
+    this.#sweepAt = Math.max(FEW_APPROVALS, 2 * this.approvals.size);
   }
 }

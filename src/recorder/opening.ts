@@ -8,6 +8,7 @@ import type { Scene } from './action.js';
 import { asFileError, createPaths, readManifest, writeManifest } from './chain/folder.js';
 import { LocalChain } from './chain/local-chain.js';
 import { lockChain } from './chain/lock.js';
+import type { Owner } from './chain/owner.js';
 import { follow } from './events.js';
 import { Journal } from './journal.js';
 import { Remote } from './link/remote.js';
@@ -17,7 +18,6 @@ import type { RecorderOptions } from './types.js';
 
 export interface Opened extends Omit<Scene, 'closing'> {
   chain: LocalChain;
-  remote: Remote;
   /** Ends the requests that are under way, closes the files and releases the lock. */
   release(): Promise<void>;
 }
@@ -38,15 +38,21 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
     }
   };
 
+  let isOpen = false;
   try {
     const paths = await createPaths(options.file);
-    undo.push(await lockChain(paths, options.lockWaitMs ?? 0));
+    const { owner, unlock } = await lockChain(paths, options.lockWaitMs ?? 0);
+    undo.push(unlock, () => owner.release(isOpen));
     await readManifest(paths);
     const name = { chain: options.chain, rules: rulesNamed(profile), tenant: log.tenant };
-    const chain = await LocalChain.open(paths, name, contentKey);
+    const chain = await LocalChain.open(paths, owner, name, contentKey);
     undo.push(() => chain.close());
     const matters = new OpenMatters();
     await chain.load((entry) => matters.apply(entry));
+    // A retry ends with its process, since its caller may have been told that the call failed.
+    const resumable = matters.queued().filter(({ event }) => event.outcome.attempt === 1);
+    const queueFiles = new QueueFiles(paths.queue, owner, contentKey);
+    await queueFiles.checkKey(resumable);
 
     const requests = new AbortController();
     setMaxListeners(0, requests.signal);
@@ -58,16 +64,21 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
 
     await writeManifest(paths, { chain: name.chain, profile, hosted: log.hosted ?? false });
     const torn = await chain.repair();
-    const queueFiles = new QueueFiles(paths.queue, contentKey);
-    await queueFiles.keepOnly(matters.queued().map(({ event }) => event.action_id!));
+    await queueFiles.keepOnly(resumable.map(({ event }) => event.action_id!));
 
     const journal = new Journal(chain, remote, matters, options);
     undo.push(() => (requests.abort(), journal.stop()));
+    const { unwritten: reason } = owner.predecessor;
+    // This goes first, because any write that succeeds clears the mark.
+    if (reason)
+      await journal.noteFailure({ reason, message: 'the last process ended with records unwritten' }, { lost: true });
     if (torn) await journal.noteFailure({ reason: 'torn-record', message: 'the last line was half written' }, torn);
-    await endInterrupted(journal);
+    await endInterrupted(journal, owner);
     if (outage) journal.noteOutage(outage);
+    journal.noteOverdue();
     await journal.settled();
     journal.uplink.sendNow();
+    isOpen = true;
     return { options, chain, journal, queueFiles, queue: new Set(), remote, release };
   } catch (error) {
     await release().catch(() => undefined);
@@ -76,11 +87,11 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
 }
 
 /** A call with no outcome may or may not have run. It is never run again. */
-async function endInterrupted(journal: Journal): Promise<void> {
+async function endInterrupted(journal: Journal, { predecessor }: Owner): Promise<void> {
   const calls = [...journal.matters.actions.values()].filter(({ event }) => event.event_type !== 'action.queued');
-  if (calls.length === 0) return;
+  if (calls.length === 0 && predecessor.closed) return;
   const outcome = { state: 'failed', reason: 'interrupted', effect: 'unknown' };
   await journal.owe(...calls.map(({ event }) => ({ event: follow(event, 'action.failed', outcome) })));
-  const message = `the last process ended with ${calls.length} calls whose outcome is not known`;
+  const message = `the last process did not close cleanly, and left ${calls.length} calls whose outcome is not known`;
   await journal.noteFailure({ reason: 'interrupted', message }, { calls: calls.length });
 }

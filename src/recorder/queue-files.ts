@@ -1,8 +1,10 @@
 import { readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { asFileError, writePrivate } from './chain/folder.js';
+import { asFileError, syncFolder, writePrivate } from './chain/folder.js';
+import type { Owner } from './chain/owner.js';
 import { saltedDigest } from './digests.js';
+import { codeOf } from './errors.js';
 import type { EventDraft } from './events.js';
 import { keep, textOf, type Kept } from './sealing.js';
 
@@ -12,10 +14,12 @@ export const MAX_QUEUED_BYTES = 1024 * 1024;
 /** The parameters of queued calls, which the chain has only as digests. That a call is queued is the chain's to say. */
 export class QueueFiles {
   readonly #folder: string;
+  readonly #owner: Owner;
   readonly #key: Uint8Array | undefined;
 
-  constructor(folder: string, key: Uint8Array | undefined) {
+  constructor(folder: string, owner: Owner, key: Uint8Array | undefined) {
     this.#folder = folder;
+    this.#owner = owner;
     this.#key = key;
   }
 
@@ -40,9 +44,26 @@ export class QueueFiles {
     throw new AnchorlogError('content-mismatch', 'the queued parameters are not those that were recorded');
   }
 
-  /** One that stays behind is removed at the next start. */
-  async remove(actionId: string): Promise<void> {
-    await rm(this.#path(actionId), { force: true }).catch(() => undefined);
+  /** @throws `wrong-key` if a call that could still run would be lost for want of its key. */
+  async checkKey(calls: readonly EventDraft[]): Promise<void> {
+    for (const call of calls.filter(({ event }) => Date.parse(event.lease!.expires_at) > Date.now())) {
+      await this.get(call).catch((error: unknown) => {
+        if (codeOf(error) === 'wrong-key') throw error;
+      });
+    }
+  }
+
+  /** @returns whether it is gone for good. */
+  async remove(actionId: string): Promise<boolean> {
+    try {
+      await this.#owner.check();
+      await rm(this.#path(actionId), { force: true });
+      // This also fails if the file was missing only because its folder is.
+      await syncFolder(this.#folder);
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   async keepOnly(actionIds: readonly string[]): Promise<void> {

@@ -20,6 +20,9 @@ import type {
   ToolOptions,
 } from './types.js';
 
+/** Not public. For the MCP proxy, whose client can make up names without end. */
+export const guardUnlisted = Symbol('guardUnlisted');
+
 /** Records an agent's reasoning and actions in a chain file, and has each action witnessed before it takes effect. */
 export class Recorder {
   readonly #opened: Opened;
@@ -29,7 +32,10 @@ export class Recorder {
   readonly #work = new Set<Promise<unknown>>();
   #closed: Promise<RecorderStatus> | undefined;
 
-  /** A log that is away does not keep it from opening. @throws `locked`, `broken-chain`, `diverged` or a refusal. */
+  /**
+   * A log that is away does not keep it from opening.
+   * @throws `locked`, `broken-chain`, `diverged`, `wrong-key` or a refusal.
+   */
   static async open(options: RecorderOptions): Promise<Recorder> {
     return new Recorder(await openRecording(checked('recorder', options)));
   }
@@ -51,17 +57,33 @@ export class Recorder {
     options: ToolOptions<Parameters, Result>,
     tool: Tool<Parameters, Result>,
   ): GuardedTool<Parameters, Result> {
-    const { name, consequence, onFailure } = checked('tool', options);
+    const guard = this.#guardOf(options, tool);
+    const guarded = this.#wrap<Parameters, Result>(guard);
+    this.#tools.add(guard, guarded);
+    return guarded;
+  }
+
+  /** Like `guard`, but the recorder keeps nothing of the tool: it is not in the coverage, and resumes no call. */
+  [guardUnlisted]<Parameters, Result>(
+    options: ToolOptions<Parameters, Result>,
+    tool: Tool<Parameters, Result>,
+  ): GuardedTool<Parameters, Result> {
+    return this.#wrap(this.#guardOf(options, tool));
+  }
+
+  #guardOf(options: Guard['options'], tool: Guard['run']): Guard {
+    const { consequence, onFailure } = checked('tool', options);
     if (typeof tool !== 'function') throw new AnchorlogError('bad-argument', 'a tool is a function');
     const ofClass = new Map(Object.entries(this.#scene.options.onFailure ?? {})).get(consequence);
-    const guard = { options: { ...options }, onFailure: onFailure ?? ofClass ?? { mode: 'fail-closed' }, run: tool };
+    return { options: { ...options }, onFailure: { ...(onFailure ?? ofClass ?? { mode: 'fail-closed' }) }, run: tool };
+  }
 
+  #wrap<Parameters, Result>(guard: Guard): GuardedTool<Parameters, Result> {
     const guarded = (parameters: Parameters, how: CallOptions = {}): Promise<Result> =>
       this.#track(() => call(this.#scene, guard, parameters, how)) as Promise<Result>;
     guarded.approve = (parameters: Parameters, how: ApprovalOptions): Promise<string> =>
       this.#track(() => approve(this.#scene, guard, parameters, how));
-    this.#tools.add(guard, guarded);
-    return Object.defineProperty(guarded, 'name', { value: name });
+    return Object.defineProperty(guarded, 'name', { value: guard.options.name });
   }
 
   /** Records a model's response, as its SDK gave it. It is on disk when this returns. */
@@ -127,6 +149,7 @@ export class Recorder {
   async #close(): Promise<RecorderStatus> {
     this.#closing.abort();
     await Promise.allSettled(this.#work);
+    this.#opened.journal.noteOverdue();
     await this.#catchUp().catch(() => undefined);
     await this.#opened.release();
     return this.status();

@@ -10,6 +10,8 @@ export type AnyToolOptions = ToolOptions<never, never>;
 
 export const UNDECIDED = { decision: 'deny', policy_id: 'none', policy_version: 'none' };
 
+const WITHDRAWN = new Error('the wait for the policy was ended');
+
 function releaseOf({ policyBundle, ...others }: Release): AuditEvent['release'] {
   return { ...others, policy_bundle: policyBundle };
 }
@@ -59,25 +61,39 @@ export function describeCall(
   return { ...withParameters({ ...bare, action }, parameters, salt), parameters };
 }
 
-/** Asks the policy. One that throws, or gives something else than a decision, has denied. */
+/** An answer that is there already wins. @throws `WITHDRAWN` */
+async function unlessAborted<T>(answer: T | Promise<T>, signals: readonly (AbortSignal | undefined)[]): Promise<T> {
+  let stop = (): void => undefined;
+  const aborted = new Promise<never>((_, reject) => (stop = () => reject(WITHDRAWN)));
+  for (const signal of signals) signal?.addEventListener('abort', stop);
+  if (signals.some((signal) => signal?.aborted)) stop();
+  try {
+    return await Promise.race([answer, aborted]);
+  } finally {
+    for (const signal of signals) signal?.removeEventListener('abort', stop);
+  }
+}
+
+/** Asks the policy. One that throws, gives something else than a decision, or outlasts a signal, has denied. */
 export async function decide(
   { authorize }: RecorderOptions,
   event: AuditEvent,
   parameters: unknown,
-): Promise<{ authority: AuditEvent['authority']; error?: unknown }> {
+  ...signals: readonly (AbortSignal | undefined)[]
+): Promise<{ authority: AuditEvent['authority']; error?: unknown; isWithdrawn?: boolean }> {
   if (!authorize) return { authority: NO_POLICY };
   const { tool, verb, resource, consequence } = event.action as Required<AuditEvent['action']>;
   const request = { tool, verb, resource, consequence, parameters, actor: event.actor, task: event.task_id };
   try {
     const answer = checked(
       'decision',
-      await authorize(structuredClone({ ...request, onBehalfOf: event.on_behalf_of })),
+      await unlessAborted(authorize(structuredClone({ ...request, onBehalfOf: event.on_behalf_of })), signals),
     );
     const { decision, policyId: policy_id, policyVersion: policy_version, attributes, expiresAt } = answer;
     const authority = { decision, policy_id, policy_version, attributes, expires_at: expiresAt?.toISOString() };
     return { authority: recordable({ ...event, authority }).authority };
   } catch (error) {
-    return { authority: UNDECIDED, error };
+    return { authority: UNDECIDED, error, isWithdrawn: error === WITHDRAWN };
   }
 }
 
@@ -99,7 +115,15 @@ export function approvalProblem(granted: AuditEvent | undefined, request: AuditE
   if (!granted) return 'approval-invalid';
   const { task_id = request.task_id, parameters_digest } = granted.approval!;
   const subject = ({ action, on_behalf_of: principal }: AuditEvent, task: string): string =>
-    JSON.stringify([action.tool, action.verb, action.resource, principal?.type, principal?.id, task]);
+    JSON.stringify([
+      action.tool,
+      action.verb,
+      action.resource,
+      action.consequence,
+      principal?.type,
+      principal?.id,
+      task,
+    ]);
   const isSame =
     subject(granted, task_id) === subject(request, request.task_id) &&
     timingSafeEqual(Buffer.from(parameters_digest), Buffer.from(request.action.parameters_digest!));

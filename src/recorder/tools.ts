@@ -1,6 +1,8 @@
 import { EventEmitter, once } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
 import { AnchorlogError, quote } from '../../proofs/errors.js';
 import type { Guard } from './action.js';
+import { functionsOf, namedTools } from './definitions.js';
 import type { Coverage } from './types.js';
 
 /** The tools that one recorder guards. */
@@ -9,8 +11,15 @@ export class Tools {
   readonly #wrappers = new WeakSet<object>();
   readonly #news = new EventEmitter().setMaxListeners(0);
 
+  /** @throws `bad-argument` if the coverage would then hide one of two tools. */
   add(guard: Guard, wrapper: object): void {
-    this.#byName.set(guard.options.name, guard);
+    const { name } = guard.options;
+    const namesake = this.#byName.get(name);
+    if (namesake && !isDeepStrictEqual(summaryOf(namesake), summaryOf(guard))) {
+      const how = 'with another verb, consequence, failure policy or number of retries';
+      throw new AnchorlogError('bad-argument', `a tool named ${quote(name)} is guarded already, ${how}`);
+    }
+    this.#byName.set(name, guard);
     this.#wrappers.add(wrapper);
     this.#news.emit('guarded');
   }
@@ -24,18 +33,12 @@ export class Tools {
   }
 
   list(): Coverage['tools'] {
-    return Array.from(this.#byName.values(), ({ options, onFailure }) => {
-      const { name, verb = name, consequence, retries = 0 } = options;
-      return { name, verb, consequence, onFailure: { ...onFailure }, retries };
-    });
+    return Array.from(this.#byName.values(), summaryOf);
   }
 
   /** @throws `unguarded` */
   assertGuarded(tools: object): void {
-    const isList = Symbol.iterator in tools && !(tools instanceof Map);
-    const named: [unknown, unknown][] = isList
-      ? Array.from(tools as Iterable<{ name?: unknown } | undefined>, (tool, slot) => [tool?.name || slot, tool])
-      : [...(tools instanceof Map ? (tools as Map<unknown, unknown>) : Object.entries(tools))];
+    const named = namedTools(tools);
     if (named.length === 0) throw new AnchorlogError('unguarded', 'no tool was given, so none was checked');
     const unguarded = named.filter(([, tool]) => !this.#isGuarded(tool)).map(([name]) => quote(String(name)));
     if (unguarded.length === 0) return;
@@ -46,17 +49,12 @@ export class Tools {
   #isGuarded(tool: unknown): boolean {
     if (typeof tool === 'function') return this.#wrappers.has(tool);
     if (typeof tool !== 'object' || tool === null) return false;
-    const functions = methodsOf(tool);
+    const functions = functionsOf(tool);
     return functions.length > 0 && functions.every((method) => this.#wrappers.has(method));
   }
 }
 
-/** Its own and those of its classes. */
-function methodsOf(object: object): object[] {
-  const prototype = Object.getPrototypeOf(object) as object | null;
-  const own = Object.entries(Object.getOwnPropertyDescriptors(object))
-    .filter(([name]) => name !== 'constructor')
-    .map(([, { value, get }]): unknown => value ?? get)
-    .filter((value) => typeof value === 'function');
-  return prototype && prototype !== Object.prototype ? [...own, ...methodsOf(prototype)] : own;
+function summaryOf({ options, onFailure }: Guard): Coverage['tools'][number] {
+  const { name, verb = name, consequence, retries = 0 } = options;
+  return { name, verb, consequence, onFailure: { ...onFailure }, retries };
 }

@@ -55,11 +55,11 @@ t.test('what a server could read otherwise is refused', async (t) => {
     [Buffer.from(`{"id":1,"method":"tools/c\xffall",${PARAMS}}\n`, 'latin1'), /not UTF-8/],
     [CALL, /no line end/],
     [withParams('["pay"]'), /name must be text/],
-    [withParams('{"name":"read","name":"pay"}'), /"name" twice/],
+    [withParams('{"name":"read","name":"pay"}'), /^the call has a key twice$/],
     [withParams('{"name":"read","NAME":"pay"}'), /could be taken/],
     [withParams('{"name":"pay","Arguments":{}}'), /could be taken/],
     [withParams('{"name":"pay","arguments":"{}"}'), /must be an object/],
-    [withParams('{"name":"pay","arguments":{"a":{"to":1,"to":2}}}'), /"to" twice/],
+    [withParams('{"name":"pay","arguments":{"a":{"to":1,"to":2}}}'), /^the call has a key twice$/],
     [withParams('{"name":"pay","arguments":{"n":9007199254740993}}'), /beyond 2\^53/],
     [withParams(`{"name":"pay","arguments":{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}}`), /nests deeper/],
   ]) {

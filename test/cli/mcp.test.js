@@ -76,7 +76,10 @@ t.test('the config and the flags reach the records', async (t) => {
   const s = await connect(t, { config, flags: ['--on-behalf-of', 'human:u:1'] });
   await s.client.listTools();
   await s.call('pay', { to: 'acct/9' });
-  await t.rejects(s.call('pay', { to: 'acct/9', TO: 'acct/6' }), { code: -32602, message: /"TO" could be taken/ });
+  await t.rejects(s.call('pay', { to: 'acct/9', TO: 'acct/6' }), {
+    code: -32602,
+    message: /another key could be taken for "to"/,
+  });
   await s.client.close();
   t.has(s.of('pay')[0], {
     actor,

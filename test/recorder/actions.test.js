@@ -73,7 +73,10 @@ t.test('failures and retries', async (t) => {
   });
   t.equal(await flaky({ order: 1 }), 'yes');
   t.same(seen, Array(3).fill([1, made.events()[0].action_id]), 'each attempt gets what was recorded');
-  await t.rejects(recorder.guard({ ...REFUND, retries: 1 }, () => Promise.reject(error))({ order: 2 }), error);
+  await t.rejects(
+    recorder.guard({ ...REFUND, name: 'broken', retries: 1 }, () => Promise.reject(error))({ order: 2 }),
+    error,
+  );
   await recorder.close();
 
   const twice = ['action.requested', 'action.failed threw', 'action.retried'];

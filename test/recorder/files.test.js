@@ -51,7 +51,33 @@ t.test('one writer, in this process or another, under any name of the file', asy
   await t.rejects(made.open({ lockWaitMs: 100 }), { code: 'locked' }, 'a paused writer keeps its lock');
   const next = made.open({ lockWaitMs: 60_000 });
   writer.child.kill('SIGKILL');
-  t.equal((await next).status().records, 2);
+  await (await next).close();
+  t.same(made.story(), [
+    'action.requested',
+    'action.completed',
+    'recording.failed interrupted',
+    'recording.reconciled',
+  ]);
+});
+
+t.test("a backup by the writer's own process, which ends the kernel's lock, lets no second writer in", async (t) => {
+  const made = await world.newChain(t);
+  const recorder = await made.open();
+  cpSync(`${made.file}.recorder`, `${made.file}.backup`, { recursive: true });
+  refuses(t, await anchorlog(['reconcile', made.file], { env: world.env }), /another recorder is writing/);
+  t.equal(await recorder.guard(PAY, spy())(), 'done');
+});
+
+t.test('a writer whose place was taken writes no more, and a reused PID locks nobody out', async (t) => {
+  const made = await world.newChain(t);
+  const [recorder, tool, path] = [await made.open(), spy(), `${made.file}.recorder/owner.json`];
+  const successor = JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), id: 'other', pid: world.log.pid });
+  writeFileSync(path, successor);
+  await t.rejects(recorder.guard(LOOK, tool)(), { code: 'not-recorded', message: /taken by another recorder/ });
+  await t.rejects(recorder.close(), { code: 'file-changed' });
+  t.same([tool.calls, readFileSync(made.file, 'utf8'), readFileSync(path, 'utf8')], [[], '', successor]);
+  await (await made.open()).close();
+  t.equal(made.story()[0], 'recording.failed interrupted');
 });
 
 for (const options of [{ profile: 'aat-ref-1' }, { profile: 'nhe-1', hosted: true }]) {
@@ -84,7 +110,7 @@ for (const options of [{ profile: 'aat-ref-1' }, { profile: 'nhe-1', hosted: tru
       'an inner brace': (line) => Math.min(line.indexOf('}') + 1, line.indexOf('\n') - 1),
       zeros: 0,
     };
-    for (const [name, cut] of Object.entries(cuts)) {
+    const tryCut = async ([name, cut]) => {
       const made = await withCalls(t, 1, options);
       const before = readFileSync(made.file);
       made.link.state = 'down';
@@ -103,7 +129,8 @@ for (const options of [{ profile: 'aat-ref-1' }, { profile: 'nhe-1', hosted: tru
       t.same(readFileSync(`${made.file}.recorder/${outcome.kept_as}`).subarray(-torn.length), torn);
       await callIn(made);
       t.equal((await made.verify()).verdict, 'verified');
-    }
+    };
+    await Promise.all(Object.entries(cuts).map(tryCut));
   });
 }
 
@@ -205,6 +232,19 @@ t.test('a full disk stops the calls, and loses no outcome', async (t) => {
   t.same(completed.map(({ action_id }) => action_id).sort(), ranIn(writer).sort());
   t.ok(made.story().includes('recording.failed file-error'));
   t.match(await made.verify(), { verdict: 'verified', findings: { length: 0 } });
+});
+
+t.test('a disk that is full until the process ends is an event at the next start, once', async (t) => {
+  const made = await world.newChain(t);
+  const writer = startWriter(t, made, 3, ['--fsize=600:unlimited']);
+  await until(() => writer.lines.includes('waiting'), 'the writer');
+  writer.child.kill('SIGKILL');
+  await writer.ended;
+  await t.rejects(made.open({ log: { ...made.options.log, tenant: 'other' } }), /tenant/, 'a failed start');
+  await callIn(made);
+  await callIn(made);
+  const failures = made.story().filter((line) => line.startsWith('recording.failed'));
+  t.same(failures, ['recording.failed file-error', 'recording.failed interrupted']);
 });
 
 t.test('anchorlog reconcile', async (t) => {

@@ -35,7 +35,7 @@ for (const hosted of [false, true]) {
     await world.log.stop('SIGKILL');
 
     await refused(t, recorder.guard(PAY, pay)(1), 'not-recorded');
-    await refused(t, recorder.guard(queued(50), expiring)(2), 'lease-expired');
+    await refused(t, recorder.guard(queued(50, { name: 'brief' }), expiring)(2), 'lease-expired');
     t.equal(await recorder.guard(LOOK, look)(3), 'done');
     const later = recorder.guard(queued(HOUR), waiting)(4);
     await whenQueued(recorder);
@@ -80,7 +80,7 @@ t.test('fail closed takes nothing but a witnessed receipt of its own record', as
     unreachable: 'deaf',
   };
   for (const hosted of [false, true]) {
-    for (const [reason, state] of Object.entries(links)) {
+    const tryLink = async ([reason, state]) => {
       const made = await world.newChain(t, { hosted });
       const recorder = await made.open(state === 'hung' ? { receiptTimeoutMs: 1000 } : {});
       const tool = spy();
@@ -93,7 +93,8 @@ t.test('fail closed takes nothing but a witnessed receipt of its own record', as
       made.link.state = 'up';
       await recorder.close();
       if (state !== 'hung') t.equal((await made.verify()).verdict, 'verified', 'a lost answer spoils nothing');
-    }
+    };
+    await Promise.all(Object.entries(links).map(tryLink));
   }
 });
 

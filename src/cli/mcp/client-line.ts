@@ -88,7 +88,8 @@ function paramsProblem(params: JsonObject, text: string): string | undefined {
     // The digest is of the arguments as we read them, so there must be no other reading.
     parseStrictJson(text, 'the call');
   } catch (error) {
-    return messageOf(error);
+    // The key may be an argument's, and this message goes to a log.
+    return messageOf(error).replace(/the key .* twice$/s, 'a key twice');
   }
   return keyProblem(params, CALL_KEYS);
 }

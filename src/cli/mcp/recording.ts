@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { AnchorlogError, messageOf, quote } from '../../../proofs/errors.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import { codeOf } from '../../recorder/errors.js';
-import type { Recorder } from '../../recorder/recorder.js';
+import { guardUnlisted, type Recorder } from '../../recorder/recorder.js';
 import type { CallOptions, GuardedTool, Party } from '../../recorder/types.js';
 import { MAX_NAME_LENGTH, type ToolCall } from './client-line.js';
 import { DEFAULT_RULE, type McpConfig, type ToolRule } from './config.js';
@@ -22,7 +22,7 @@ function asLabel(text: string, most = MAX_LABEL_LENGTH): string {
 function resourceOf(name: string, parameters: JsonObject, argument: string | undefined): string {
   if (argument === undefined) return `tool/${name}`;
   const twin = lookalike(Object.keys(parameters), [argument]);
-  if (twin) throw new AnchorlogError('bad-argument', `${quote(twin)} could be taken for ${quote(argument)}`);
+  if (twin) throw new AnchorlogError('bad-argument', `another key could be taken for ${quote(argument)}`);
   if (!Object.hasOwn(parameters, argument)) return `tool/${name}`;
   const value = parameters[argument];
   return asLabel(typeof value === 'string' && value !== '' ? value : JSON.stringify(value));
@@ -92,7 +92,7 @@ export class Recording {
   #guard(name: string, findResource = resourceOf): GuardedTool<JsonObject, Result> {
     const { resourceArgument, ...rule }: ToolRule = this.#config.tools.get(name) ?? DEFAULT_RULE;
     const { client, server } = this.#peers;
-    return this.#recorder.guard<JsonObject, Result>(
+    return this.#recorder[guardUnlisted]<JsonObject, Result>(
       {
         ...rule,
         name,

@@ -24,6 +24,7 @@ export interface Paths {
   reasoning: string;
   queue: string;
   lock: string;
+  owner: string;
 }
 
 /** By the file's real name, so that a link to it leads to the same lock. */
@@ -37,7 +38,7 @@ export async function pathsOf(file: string): Promise<Paths> {
     'queue',
     'lock',
   ].map((name) => join(folder, name)) as [string, string, string, string, string];
-  return { chain, folder, manifest, actions, reasoning, queue, lock };
+  return { chain, folder, manifest, actions, reasoning, queue, lock, owner: join(folder, 'owner.json') };
 }
 
 export async function createPaths(file: string): Promise<Paths> {

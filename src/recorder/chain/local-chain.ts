@@ -7,6 +7,7 @@ import { AppendFile } from './append-file.js';
 import { bytesOf, readEntries } from './entries.js';
 import { asFileError, syncFolder, type Paths } from './folder.js';
 import { link, type ChainName, type Entry } from './linking.js';
+import type { Owner } from './owner.js';
 import { endAt, lengthOfNotes, mayBeTorn, type SetAside } from './repair.js';
 
 interface Waiting {
@@ -18,6 +19,7 @@ interface Waiting {
 /** The chain file and its notes. Whoever opens one holds the folder's lock. */
 export class LocalChain {
   readonly name: ChainName;
+  readonly owner: Owner;
   /** The last record on disk. */
   last: Pick<Entry, 'position' | 'head'> | undefined;
   /** Told of each record once it is on disk, before its writer is. */
@@ -31,19 +33,26 @@ export class LocalChain {
   #waiting: Waiting[] = [];
   #writing: Promise<void> | undefined;
 
-  private constructor(paths: Paths, name: ChainName, key: Uint8Array | undefined, files: readonly AppendFile[]) {
+  private constructor(
+    paths: Paths,
+    owner: Owner,
+    name: ChainName,
+    key: Uint8Array | undefined,
+    files: readonly AppendFile[],
+  ) {
     this.#paths = paths;
+    this.owner = owner;
     this.name = name;
     this.#key = key;
     this.#files = { chain: files[0]!, actions: files[1]!, reasoning: files[2]! };
   }
 
-  static async open(paths: Paths, name: ChainName, key: Uint8Array | undefined): Promise<LocalChain> {
+  static async open(paths: Paths, owner: Owner, name: ChainName, key: Uint8Array | undefined): Promise<LocalChain> {
     const files: AppendFile[] = [];
     try {
       for (const path of [paths.chain, paths.actions, paths.reasoning]) files.push(await AppendFile.open(path));
       await syncFolder(paths.folder);
-      return new LocalChain(paths, name, key, files);
+      return new LocalChain(paths, owner, name, key, files);
     } catch (error) {
       await Promise.all(files.map((file) => file.close()));
       throw error;
@@ -130,6 +139,7 @@ export class LocalChain {
 
   /** The chain goes first, and is written last, so that no record is ever without its note. */
   async #settle(): Promise<void> {
+    await this.owner.check();
     for (const file of Object.values(this.#files)) await file.settle();
   }
 
@@ -140,6 +150,7 @@ export class LocalChain {
     const notes = (isEvent: boolean): string =>
       entries.map((entry) => (!!entry.event === isEvent ? this.#noteOf(entry) : '')).join('');
 
+    await this.owner.check();
     await chain.settle();
     await actions.write(notes(true));
     await reasoning.write(notes(false));

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import type { Paths } from './folder.js';
+import { Owner } from './owner.js';
 
 const POLL_MS = 50;
 
@@ -27,12 +28,18 @@ async function tryLock(path: string): Promise<(() => Promise<void>) | undefined>
 /**
  * An empty Level store is how Node gets a lock of the kernel's: it ends with its process, and, unlike a lock file with a
  * time in it, is never taken from a writer that was only paused.
- * @returns what releases it. @throws `locked`
+ * @throws `locked`
  */
-export async function lockChain(paths: Paths, waitMs: number): Promise<() => Promise<void>> {
+export async function lockChain(paths: Paths, waitMs: number): Promise<{ owner: Owner; unlock: () => Promise<void> }> {
   for (const deadline = performance.now() + waitMs; ; await sleep(POLL_MS)) {
-    const release = await tryLock(paths.lock);
-    if (release) return release;
+    const unlock = await tryLock(paths.lock);
+    let owner;
+    try {
+      owner = unlock && (await Owner.claim(paths));
+    } finally {
+      if (!owner) await unlock?.();
+    }
+    if (owner) return { owner, unlock: unlock! };
     if (performance.now() >= deadline) throw new AnchorlogError('locked', `another recorder is writing ${paths.chain}`);
   }
 }

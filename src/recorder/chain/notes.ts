@@ -1,6 +1,6 @@
 import { createReadStream, existsSync } from 'node:fs';
-import { createInterface } from 'node:readline';
 import { isJsonObject } from '../../../proofs/json/strict.js';
+import { textLines } from '../../../proofs/text-lines.js';
 import type { Salts } from '../events.js';
 
 /** What belongs to a record and is not in it: one line of `actions.jsonl` or `reasoning.jsonl`. */
@@ -44,9 +44,9 @@ export class NoteReader {
 
 async function* notesIn(path: string): AsyncGenerator<Note, void> {
   if (!existsSync(path)) return;
-  const input = createReadStream(path);
+  const input = createReadStream(path, 'utf8');
   try {
-    for await (const line of createInterface({ input })) {
+    for await (const line of textLines(input)) {
       const note = parseNote(line);
       if (note) yield note;
     }

@@ -23,6 +23,8 @@ const RECENT_CHARACTERS = 16 * 1024 * 1024;
 export class Remote {
   /** How many records the log has taken from this process. */
   sent = 0;
+  /** Whether this process has ever found the file in agreement with the log. */
+  hasCompared = false;
   /** How many the log has said that it has on disk. */
   #stored = 0;
   readonly #chain: LocalChain;
@@ -73,6 +75,7 @@ export class Remote {
     const failure = comparison.failure(Math.max(length, written));
     if (failure) throw new Diverged(failure);
     [this.#latest, this.#stored] = [latest, length];
+    this.hasCompared = true;
   }
 
   /** Sends what the log lacks. @returns how many records the checked receipt covers. @throws if there is none. */
