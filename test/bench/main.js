@@ -1,0 +1,51 @@
+// `npm run bench`. docs/performance.md has the method.
+import { availableParallelism, cpus } from 'node:os';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { growth } from './growth-rows.js';
+import { batches, receipts, single } from './peer-rows.js';
+import { records } from './record-rows.js';
+import { endAll } from './stack.js';
+import { formatRow, HEADER } from './table.js';
+
+const PARTS = { single, receipts, batches, records, growth };
+
+function positive(text) {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError('Expected a number above 0.');
+}
+
+function httpUrl(text) {
+  if (URL.canParse(text) && new URL(text).protocol === 'http:') return text;
+  throw new InvalidArgumentError('Expected an http URL.');
+}
+
+const options = new Command('npm run bench --')
+  .description('Measure this log, beside any peer that has POST /add and tlog-tiles. The peer is filled with rubbish.')
+  .option('--peer <url>', 'the peer', httpUrl)
+  .option('--peer-folder <dir>', "the peer's files, for the row on disk")
+  .option('--peer-receipt <url>', 'a peer tuned for one client that waits for publication (default: --peer)', httpUrl)
+  .option('--peer-receipts <url>', 'one tuned for 64 of them (default: --peer)', httpUrl)
+  .option('--peer-library <command>', "prints how many entries a second the peer's library takes in one process")
+  .addOption(new Option('--only <parts...>', 'leave the others out').choices(Object.keys(PARTS)))
+  .option('--scale <factor>', 'shrink every count and time', positive, 1)
+  .option('--rounds <count>', 'how many runs a median is of', positive, 3)
+  .option('--no-fsck', 'do not check the logs that were filled')
+  .parse()
+  .opts();
+
+const scaled = (count) => Math.ceil(count * options.scale);
+const run = { ...options, scaled, seconds: 5 * options.scale, found: {}, checked: [] };
+
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => endAll().then(() => process.exit(1)));
+console.log(`${availableParallelism()} cores of ${cpus()[0].model}, Node ${process.version}\n\n${HEADER}`);
+try {
+  for (const [name, part] of Object.entries(PARTS)) {
+    if (options.only?.includes(name) ?? true) for await (const row of part(run)) console.log(formatRow(row));
+  }
+  if (options.fsck) console.log(`\nfsck passed on ${run.checked.length} stores:\n${run.checked.join('\n')}`);
+} catch (error) {
+  console.error(`The benchmark failed: ${error.message}`);
+  process.exitCode = 1;
+} finally {
+  await endAll();
+}

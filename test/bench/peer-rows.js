@@ -1,0 +1,113 @@
+// The rows that have another log as their baseline.
+import { exec } from 'node:child_process';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { drive, request } from './load.js';
+import { bytesOnDisk, Stack } from './stack.js';
+import { inTurns, median, quantile } from './table.js';
+import { Chains, entry, entryBatch } from './work.js';
+
+const LANES = 4;
+
+const sizeIn = (checkpoint) => Number(checkpoint.toString().split('\n')[1]);
+const sizeOf = async (url) => sizeIn(await (await fetch(`${url.replace(/\/$/, '')}/checkpoint`)).text());
+const medianOf = (runs, read) => (runs.length > 0 ? median(runs.map(read)) : undefined);
+const rateOf = ({ rate }) => rate;
+
+function add(target, shape) {
+  return drive(target, shape, (connection) => connection.send(request(target, '/add', entry())));
+}
+
+/** A peer's receipt is an index under its published checkpoint. One that answers sooner is polled until then. */
+function peerReceipts(url, shape) {
+  const [peer, look] = [{ url }, request({ url }, '/checkpoint')];
+  let published = 0;
+  return drive(peer, shape, async (connection) => {
+    const index = Number(await connection.send(request(peer, '/add', entry())));
+    for (let polls = 0; published <= index; polls++) {
+      if (polls > 0) await sleep(5);
+      const size = sizeIn(await connection.send(look));
+      published = Math.max(published, size);
+    }
+  });
+}
+
+export async function* single(run) {
+  const { peer, peerFolder, rounds, seconds } = run;
+  const stack = await Stack.start({ witnessed: false });
+  const shape = { connections: 256, seconds };
+  const [ours, theirs] = await inTurns(rounds, [() => add(stack.log, shape), peer && (() => add({ url: peer }, shape))]);
+  const work = 'Durable `POST /add`, 256 connections';
+  yield { work, ours: medianOf(ours, rateOf), baseline: medianOf(theirs, rateOf), unit: '/s', atLeast: 1.3 };
+
+  const ourSize = await sizeOf(stack.log.url);
+  await stack.stop();
+  yield {
+    work: 'Disk for each 100-byte entry, with indexes',
+    ours: bytesOnDisk(join(stack.log.folder, 'store')) / ourSize,
+    baseline: peerFolder && bytesOnDisk(peerFolder) / (await sizeOf(peer)),
+    ...{ unit: ' B', atMost: 1.3 },
+  };
+  await stack.finish(run);
+}
+
+export async function* receipts(run) {
+  const { peer, peerReceipt = peer, peerReceipts: peerOf64 = peer, rounds, seconds } = run;
+  const stack = await Stack.start({ witnessed: true });
+  const chains = new Chains('receipts');
+  const anchor = (shape) =>
+    drive(stack.log, shape, (connection, lane) => connection.send(request(stack.log, '/v1/anchors', chains.next(lane))));
+
+  const many = { connections: 64, seconds };
+  const rates = await inTurns(rounds, [() => anchor(many), peerOf64 && (() => peerReceipts(peerOf64, many))]);
+  const one = { connections: 1, seconds };
+  const runs = await inTurns(rounds, [() => anchor(one), peerReceipt && (() => peerReceipts(peerReceipt, one))]);
+  const [ours, theirs] = runs.map((own) => own.flatMap(({ times }) => times));
+  const timing = { baseline: median(theirs), unit: ' ms' };
+  yield { work: 'Time to a receipt, one client', ours: median(ours), ...timing, atMost: 1 / 15 };
+  yield { work: "Its 99th percentile, against the peer's median", ours: quantile(ours, 0.99), ...timing, atMost: 1 };
+  const [ourRate, baseline] = rates.map((own) => medianOf(own, rateOf));
+  yield { work: 'Receipts, 64 connections', ours: ourRate, baseline, unit: '/s', atLeast: 10 };
+  await stack.finish(run);
+}
+
+/** Items a second. The bodies are made first, as a writer on another machine would have them. */
+export async function sendBatches(targets, path, { turns, items }, body) {
+  const lanes = Array.from({ length: LANES }, (_, lane) => {
+    const target = targets[lane % targets.length];
+    return { target, bodies: Array.from({ length: turns }, () => request(target, path(lane), body(lane))) };
+  });
+  const start = performance.now();
+  await Promise.all(
+    lanes.map(({ target, bodies }) => drive(target, { connections: 1, turns }, ({ send }, _, turn) => send(bodies[turn]))),
+  );
+  return (LANES * turns * items * 1000) / (performance.now() - start);
+}
+
+export function entryRate(logs, { scaled }) {
+  const shape = { turns: 25, items: scaled(5000) };
+  return sendBatches(logs, () => '/v1/entries', shape, () => entryBatch(shape.items));
+}
+
+/** Over 10,000 chains, of which each connection has its own. */
+export function anchorRate(logs, chains, { scaled }) {
+  const shape = { turns: 20, items: scaled(10_000 / LANES) };
+  return sendBatches(logs, () => '/v1/anchors', shape, (lane) => chains.batch(lane * shape.items, shape.items));
+}
+
+export async function* batches(run) {
+  const [plain, witnessed] = [await Stack.start({ witnessed: false }), await Stack.start({ witnessed: true })];
+  const chains = new Chains('batches');
+  const library = async () => Number((await promisify(exec)(run.peerLibrary)).stdout);
+  const rates = await inTurns(run.rounds, [
+    () => entryRate([plain.log], run),
+    () => anchorRate([witnessed.log], chains, run),
+    run.peerLibrary && library,
+  ]);
+  const [entries, anchors, baseline] = rates.map(median);
+  Object.assign(run.found, { entries, anchors });
+  yield { work: '`/v1/entries` in batches', ours: entries, baseline, unit: '/s', atLeast: 1 };
+  yield { work: '`/v1/anchors` in batches, cosigned', ours: anchors, baseline, unit: '/s', atLeast: 0.5 };
+  await Promise.all([plain.finish(run), witnessed.finish(run)]);
+}

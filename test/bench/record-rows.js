@@ -1,0 +1,70 @@
+// The rows that have the bare loop as their baseline.
+import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { jsonLines, linkAat } from '../support/chains.js';
+import { ANCHORLOG, output, run as runProgram, scratch } from '../support/commands.js';
+import { call } from '../support/servers.js';
+import { sendBatches } from './peer-rows.js';
+import { Stack } from './stack.js';
+import { inTurns, median } from './table.js';
+import { auditRecord } from './work.js';
+
+const ANCHOR_EVERY = 1000;
+
+/** Writes a chain, and anchors every thousandth record. */
+async function writeChain(path, length, log) {
+  const heads = [];
+  for (let written = 0; written < length; written = heads.at(-1).length) {
+    const count = Math.min(ANCHOR_EVERY, length - written);
+    const records = linkAat(
+      Array.from({ length: count }, (_, offset) => auditRecord(written + offset + 1)),
+      heads.at(-1)?.head,
+    );
+    appendFileSync(path, jsonLines(records));
+    heads.push({ chain: 'ach_1', profile: 'aat-ref-1', length: written + count, head: records.at(-1).hash });
+  }
+  await call(`${log.url}/v1/anchors`, { token: log.token, json: heads });
+}
+
+async function timed(count, work) {
+  const start = performance.now();
+  await work();
+  return (count * 1000) / (performance.now() - start);
+}
+
+export function hostedRate(logs, { scaled }) {
+  const shape = { turns: 12, items: scaled(1000) };
+  let sequence = 0;
+  const unlinked = () => ({ ...auditRecord(++sequence), chain_id: undefined, sequence: undefined });
+  const body = () => JSON.stringify(Array.from({ length: shape.items }, unlinked));
+  return sendBatches(logs, (lane) => `/v1/chains/hosted-${lane}/records`, shape, body);
+}
+
+export async function* records(run) {
+  const stack = await Stack.start({ witnessed: true });
+  const [folder, length] = [scratch(), run.scaled(1_000_000)];
+  const [file, policy] = [join(folder, 'chain.jsonl'), join(folder, 'policy')];
+  writeFileSync(policy, stack.policy);
+  await writeChain(file, length, stack.log);
+
+  let peak = 0;
+  async function verify() {
+    const args = ['verify', file, '--policy', policy, '--tenant', 'acme', '--chain', 'ach_1'];
+    const preload = ['--import', join(import.meta.dirname, 'peak-memory.js')];
+    const { code, stdout, stderr } = await runProgram(process.execPath, [...preload, ANCHORLOG, ...args]);
+    if (code !== 0) throw new Error(`verify exited ${code}: ${stdout}${stderr}`);
+    peak = Math.max(peak, Number(/^peak (.*)$/m.exec(stderr)[1]));
+  }
+  const rates = await inTurns(run.rounds, [
+    () => timed(length, () => output(runProgram(join(import.meta.dirname, 'bare-loop.js'), [file]))),
+    () => timed(length, verify),
+    () => hostedRate([stack.log], run),
+  ]);
+  const [baseline, verified, hosted] = rates.map(median);
+  const count = length.toLocaleString('en-US');
+  yield { work: `\`verify\` of ${count} records`, ours: verified, baseline, unit: '/s', atLeast: 1.5 };
+  yield { work: 'Its peak memory', ours: peak, baseline: 200, unit: ' MB', atMost: 1 };
+  yield { work: 'Hosted records in batches, cosigned', ours: hosted, baseline, unit: '/s', atLeast: 0.3 };
+  rmSync(file);
+  await stack.finish(run);
+}

@@ -1,0 +1,80 @@
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { anchorlog, output, witnessCommand } from '../support/commands.js';
+import { makeLog, makeToken, policyText, startWitness, whenReady } from '../support/servers.js';
+
+const teardowns = [];
+/** Stands in for a test, which is what ends the servers elsewhere. */
+const owner = { teardown: (end) => teardowns.push(end) };
+
+export const endAll = () => Promise.all(teardowns.splice(0).map((end) => end()));
+
+/** Our log with its default settings, and a mirror if wanted. */
+export class Stack {
+  mirrors = [];
+
+  static async start({ witnessed }) {
+    const stack = new Stack();
+    stack.log = await makeLog(owner);
+    if (witnessed) await stack.addMirror();
+    await whenReady(await stack.log.start());
+    stack.log.token = await makeToken(stack.log, 'acme', ['anchor', 'publish', 'append']);
+    return stack;
+  }
+
+  /** The log takes it up when it next starts. The first is the quorum. */
+  async addMirror() {
+    const mirror = await startWitness(owner, { name: `w${this.mirrors.length}`, logs: [this.log.vkey] });
+    this.mirrors.push(mirror);
+    writeFileSync(join(this.log.folder, 'policy'), this.policy);
+    return mirror;
+  }
+
+  get policy() {
+    return policyText(this.log, this.mirrors, this.mirrors[0]?.name);
+  }
+
+  async stop() {
+    for (const server of [this.log, ...this.mirrors]) await server.stop();
+  }
+
+  /** Stops the servers, checks their stores and removes them. It throws if a check fails. */
+  async finish({ fsck, checked }) {
+    await this.stop();
+    if (fsck) {
+      const checks = [anchorlog(['fsck', this.log.folder])];
+      for (const { folder } of this.mirrors) checks.push(witnessCommand(['fsck', folder]));
+      checked.push(...(await Promise.all(checks.map(output))));
+    }
+    for (const { folder } of [this.log, ...this.mirrors]) rmSync(dirname(folder), { recursive: true });
+  }
+}
+
+/** Blocks allocated, as `du` counts them. */
+export function bytesOnDisk(folder) {
+  const size = (name) => (statSync(join(folder, name), { throwIfNoEntry: false })?.blocks ?? 0) * 512;
+  return readdirSync(folder, { recursive: true }).reduce((total, name) => total + size(name), 0);
+}
+
+/**
+ * Follows a process's own resident memory, on Linux. LevelDB maps its files, and their pages are the kernel's cache, so
+ * they are left out. Calling the result gives the peak in MB since it was last called.
+ */
+export function watchMemory(server) {
+  let peak = 0;
+  const look = () => {
+    try {
+      peak = Math.max(peak, /RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, 'utf8'))[1] * 1024e-6);
+    } catch {
+      // It is between two starts.
+    }
+  };
+  const timer = setInterval(look, 100);
+  owner.teardown(() => clearInterval(timer));
+  return () => {
+    look();
+    const seen = peak;
+    peak = 0;
+    return seen || NaN;
+  };
+}

@@ -1,0 +1,28 @@
+export function quantile(values, part) {
+  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * part))];
+}
+
+export const median = (values) => quantile(values, 0.5);
+
+/** Takes each measure in turn, round after round, so that a busy moment of the machine falls on all alike. */
+export async function inTurns(rounds, measures) {
+  const results = measures.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [slot, measure] of measures.entries()) if (measure) results[slot].push(await measure());
+  }
+  return results;
+}
+
+const figure = (value, unit) =>
+  value === undefined ? '-' : `${value.toLocaleString('en-US', { maximumSignificantDigits: 3 })}${unit}`;
+
+/** A row is `{work, ours, baseline, unit}`, with `atLeast` or `atMost` for the ratio of ours to the baseline. */
+export function formatRow({ work, ours, baseline, unit, atLeast, atMost }) {
+  const ratio = baseline === undefined ? undefined : ours / baseline;
+  const bound = atLeast ?? atMost;
+  const target = bound === undefined ? '-' : `${atLeast ? '≥' : '≤'} ${figure(bound, '×')}`;
+  const met = ratio === undefined || bound === undefined ? '-' : (atLeast ? ratio >= bound : ratio <= bound) ? 'yes' : 'no';
+  return `| ${[work, figure(ours, unit), figure(baseline, unit), figure(ratio, '×'), target, met].join(' | ')} |`;
+}
+
+export const HEADER = '| Work | Ours | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|';
