@@ -49,7 +49,8 @@ export function parseDecimal(text: string, what: string): number {
 
 export function uint64(value: number | bigint): Uint8Array {
   const bytes = new Uint8Array(8);
-  new DataView(bytes.buffer).setBigUint64(0, BigInt(value));
+  if (typeof value === 'bigint') new DataView(bytes.buffer).setBigUint64(0, value);
+  else for (let offset = 7, rest = value; rest > 0; rest = Math.floor(rest / 256)) bytes[offset--] = rest % 256;
   return bytes;
 }
 

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -74,6 +75,12 @@ function logPath(folder: string, hash: string): string {
 export async function listLogHashes(folder: string): Promise<string[]> {
   const names = await readdir(join(folder, LOGS_FOLDER));
   return names.flatMap((name) => /^[0-9a-f]{64}(?=\.json$)/.exec(name)?.[0] ?? []);
+}
+
+/** Differs whenever the log's file has changed, which is far cheaper to ask than to read it. */
+export function logFileStamp(folder: string, hash: string): string | undefined {
+  const stats = statSync(logPath(folder, hash), { bigint: true, throwIfNoEntry: false });
+  return stats && `${stats.ino}/${stats.size}/${stats.ctimeNs}`;
 }
 
 export async function readLogFile(folder: string, hash: string): Promise<LogFile | undefined> {

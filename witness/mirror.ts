@@ -1,4 +1,3 @@
-import { decodeAnchor, type Anchor } from '../proofs/anchor/leaf.js';
 import { equalBytes, toBase64 } from '../proofs/encoding.js';
 import { AnchorlogError } from '../proofs/errors.js';
 import { checkSubtree } from '../proofs/merkle/check.js';
@@ -8,7 +7,7 @@ import { packagesOf, type MirrorInfo, type PackagePlan } from '../proofs/tlog/wi
 import { badRequest, Problem } from '../src/service/problem.js';
 import { damaged } from '../src/store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../src/tree/checkpoints.js';
-import type { Draft } from '../src/tree/draft.js';
+import { toLeaf, type Draft, type Leaf } from '../src/tree/draft.js';
 import type { FollowedLog } from './followed-log.js';
 import type { EntryPackage, UploadReader } from './upload-reader.js';
 
@@ -108,14 +107,12 @@ async function draftWith(log: FollowedLog, packages: readonly Proven[], target: 
   const draft = log.tree.draft(log.parts.clock());
   let index = draft.size;
   try {
-    const leaves = packages.flatMap(({ first, leaves, hashes }) =>
-      leaves.flatMap((bytes, offset) => {
-        if (first + offset < draft.size) return [];
-        index = first + offset;
-        const anchor: Anchor | undefined = log.opaque ? undefined : decodeAnchor(bytes);
-        return { bytes, hash: hashes[offset]!, anchor };
-      }),
-    );
+    const leaves: Leaf[] = [];
+    for (const { first, leaves: received, hashes } of packages) {
+      for (index = Math.max(first, draft.size); index < first + received.length; index++) {
+        leaves.push(toLeaf(received[index - first]!, log.opaque, hashes[index - first]));
+      }
+    }
     await draft.loadFor(leaves);
     for (const leaf of leaves) {
       index = draft.size;

@@ -1,11 +1,11 @@
 import { NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
-import { listLogHashes, readLogFile, type LogFile } from './folder.js';
+import { listLogHashes, logFileStamp, readLogFile, type LogFile } from './folder.js';
 import { FollowedLog, type WitnessParts } from './followed-log.js';
 
 interface Entry {
   opening: Promise<FollowedLog>;
   log?: FollowedLog;
-  vkeys?: string;
+  stamp?: string;
 }
 
 /** The logs that the witness follows, by origin hash. */
@@ -34,14 +34,16 @@ export class LogRegistry {
     return this.#entries.get(hash)?.log ?? this.reload(hash);
   }
 
-  /** Reads the log's file again, so that a log or a key that was added or removed counts at once. */
+  /** Reads the log's file again if it has changed, so that a log or a key that was added or removed counts at once. */
   async reload(hash: string): Promise<FollowedLog | undefined> {
+    const [known, stamp] = [this.#entries.get(hash), logFileStamp(this.#folder, hash)];
+    if (known?.log && stamp !== undefined && stamp === known.stamp) return known.log;
     const file = await readLogFile(this.#folder, hash);
     if (!file) return undefined;
     const entry = this.#entries.get(hash) ?? this.#add(hash, file);
     const log = await entry.opening;
-    if (entry.vkeys !== file.vkeys.join()) log.keys = file.vkeys.map((vkey) => parseVkey(vkey, NOTE_KEY));
-    Object.assign(entry, { log, vkeys: file.vkeys.join() });
+    log.keys = file.vkeys.map((vkey) => parseVkey(vkey, NOTE_KEY));
+    Object.assign(entry, { log, stamp });
     return log;
   }
 

@@ -5,7 +5,8 @@ import { originHash } from '../proofs/tlog/checkpoint.js';
 import { MAX_NOTE_LENGTH } from '../proofs/tlog/note.js';
 import { formatMirrorInfo, MIRROR_INFO_TYPE, parseAddCheckpoint, SIZE_TYPE } from '../proofs/tlog/witness-protocol.js';
 import { anchorRoutes } from '../src/service/anchor-routes.js';
-import { reply, strictRouter, TEXT } from '../src/service/app.js';
+import { strictRouter, TEXT } from '../src/service/app.js';
+import type { WriteRoutes } from '../src/service/front.js';
 import { badRequest, notFound, Problem } from '../src/service/problem.js';
 import { readBody } from '../src/service/request.js';
 import { treeRoutes } from '../src/service/tree-routes.js';
@@ -20,41 +21,43 @@ import { withUpload } from './upload-body.js';
 export interface RouteParts {
   registry: LogRegistry;
   config: WitnessConfig;
-  /** What a read passes first. */
-  guards: RequestHandler[];
   requireReady: () => void;
   refused: (reason: string) => void;
 }
 
-export function witnessRoutes({ registry, config, guards, requireReady, refused }: RouteParts): Router {
+export function submissionRoutes({ registry, config, requireReady, refused }: RouteParts): WriteRoutes {
   const { mode } = config;
   const intake = new Intake(config.body_bytes, () => refused('body-memory'));
   const bounds = { intake, gzipRatio: config.gzip_ratio, refused };
-  const router = strictRouter();
 
-  router.post('/add-checkpoint', async (request, response) => {
-    requireReady();
-    const body = await intake.admit(request, (count) => readBody(request.on('data', count), MAX_NOTE_LENGTH));
-    const added = parseAddCheckpoint(parseUtf8(body, 'the request'));
-    const log = await known(registry.reload(originHash(added.checkpoint.origin)));
-    const outcome = await log.addCheckpoint(added);
-    if ('size' in outcome) reply(response, SIZE_TYPE, `${outcome.size}\n`, 409);
-    else reply(response, TEXT, outcome.cosignature);
-  });
+  return {
+    async '/add-checkpoint'(request) {
+      requireReady();
+      const body = await intake.admit(request, (count) => readBody(request.on('data', count), MAX_NOTE_LENGTH));
+      const added = parseAddCheckpoint(parseUtf8(body, 'the request'));
+      const log = await known(registry.reload(originHash(added.checkpoint.origin)));
+      const outcome = await log.addCheckpoint(added);
+      if ('size' in outcome) return { status: 409, type: SIZE_TYPE, body: `${outcome.size}\n` };
+      return { type: TEXT, body: outcome.cosignature };
+    },
 
-  router.post('/add-entries', async (request, response) => {
-    if (mode !== 'mirror') throw checkpointsOnly();
-    response.setHeader('Accept-Encoding', 'gzip');
-    requireReady();
-    const outcome = await withUpload(request, bounds, async (reader) => {
-      const header = await reader.header();
-      if (!header) throw badRequest('the body ends before its header does');
-      return addEntries(await known(registry.reload(originHash(header.origin))), header, reader);
-    });
-    if (outcome.status === 200) reply(response, TEXT, outcome.cosignature);
-    else reply(response, MIRROR_INFO_TYPE, formatMirrorInfo(outcome.info), outcome.status);
-  });
+    async '/add-entries'(request, response) {
+      if (mode !== 'mirror') throw checkpointsOnly();
+      response.setHeader('Accept-Encoding', 'gzip');
+      requireReady();
+      const outcome = await withUpload(request, bounds, async (reader) => {
+        const header = await reader.header();
+        if (!header) throw badRequest('the body ends before its header does');
+        return addEntries(await known(registry.reload(originHash(header.origin))), header, reader);
+      });
+      if (outcome.status === 200) return { type: TEXT, body: outcome.cosignature };
+      return { status: outcome.status, type: MIRROR_INFO_TYPE, body: formatMirrorInfo(outcome.info) };
+    },
+  };
+}
 
+/** @param guards what a read passes first. */
+export function readRoutes(registry: LogRegistry, { mode }: WitnessConfig, guards: RequestHandler[]): Router {
   const findView: ViewFinder = async ({ params }) => {
     const hash = String(params.origin);
     if (!/^[0-9a-f]{64}$/.test(hash))
@@ -66,7 +69,7 @@ export function witnessRoutes({ registry, config, guards, requireReady, refused 
     if (mode !== 'mirror') throw checkpointsOnly();
     return findView(request);
   };
-  return router.use('/:origin', ...guards, treeRoutes(findTree, findView), anchorRoutes(findTree));
+  return strictRouter().use('/:origin', ...guards, treeRoutes(findTree, findView), anchorRoutes(findTree));
 }
 
 async function known(finding: Promise<FollowedLog | undefined>): Promise<FollowedLog> {

@@ -14,7 +14,7 @@ import { readWitnessFolder } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
 import { importRoutes } from './import.js';
 import { LogRegistry } from './registry.js';
-import { witnessRoutes } from './routes.js';
+import { readRoutes, submissionRoutes } from './routes.js';
 
 const DRAIN_MS = 10_000;
 
@@ -48,11 +48,12 @@ export async function serveWitness(folder: string, options: { listen?: string })
   };
   const access = readAccess(config.read_token_sha256);
   const guards = [access, readQueue(config.limits)];
-  const routes = [witnessRoutes({ registry, config, guards, requireReady, refused: refusalCounter(metrics) })];
+  const routes = [readRoutes(registry, config, guards)];
+  const writes = submissionRoutes({ registry, config, requireReady, refused: refusalCounter(metrics) });
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
   await runService(
     {
-      handler: createApp({ store, logger, metrics, routes, access, requireReady }),
+      handler: createApp({ store, logger, metrics, routes, writes, access, requireReady }),
       drainMs: DRAIN_MS,
       beginStop: () => void (stopping = true),
       close: () => stopControl().then(() => store.close()),

@@ -34,7 +34,7 @@ export class UploadReader {
 
   async package(count: number): Promise<EntryPackage | undefined> {
     const leaves: Uint8Array[] = [];
-    while (leaves.length < count) {
+    while (leaves.push(...this.#reader.takeSized(count - leaves.length)) < count) {
       const leaf = await this.#sized();
       if (!leaf) return undefined;
       leaves.push(leaf);

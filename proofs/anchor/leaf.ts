@@ -1,5 +1,4 @@
-import { sha256 } from '#hash';
-import { cborInteger, decodeCbor, encodeCbor } from '../cbor.js';
+import { sha256OfParts } from '#hash';
 import { concatBytes, equalBytes, HASH_BYTES, isCount, uint64, utf8ToBytes } from '../encoding.js';
 import { malformed } from '../errors.js';
 import { isProfileName } from './names.js';
@@ -7,8 +6,11 @@ import { isProfileName } from './names.js';
 const RESERVED_PREFIX = concatBytes(Uint8Array.of(0xff), utf8ToBytes('anchor'));
 const ANCHOR_PREFIX = concatBytes(RESERVED_PREFIX, Uint8Array.of(1));
 const COMMITMENT_PREFIX = utf8ToBytes('anchorlog/head/v1\n');
-/** The prefix, an array header, three hashes, the longest profile and the widest length. */
-const MAX_ANCHOR_BYTES = 8 + 1 + 3 * 34 + 34 + 9;
+
+// An anchor's CBOR has one shape, so it is written and read in place. A test holds that equal to cbor-x.
+const [INTEGER, BYTES, TEXT, ARRAY] = [0x00, 0x40, 0x60, 0x80];
+/** A head holds a number below this itself. From here on it says how many bytes follow: 1, 2, 4 or 8. */
+const ONE_BYTE = 24;
 
 /** What `previous` holds in a chain's first anchor. */
 export const NO_PREVIOUS: Uint8Array = new Uint8Array(HASH_BYTES);
@@ -30,24 +32,54 @@ export interface HashedAnchor {
 }
 
 export function commitToHead(tag: Uint8Array, length: number, head: Uint8Array): Uint8Array {
-  return sha256(concatBytes(COMMITMENT_PREFIX, tag, uint64(length), head));
+  return sha256OfParts(COMMITMENT_PREFIX, tag, uint64(length), head);
 }
 
-export function encodeAnchor({ tag, profile, length, commitment, previous }: Anchor): Uint8Array {
-  return concatBytes(ANCHOR_PREFIX, encodeCbor([tag, profile, cborInteger(length), commitment, previous]));
+/** How many bytes follow the head of the shortest form of a number. */
+function widthOf(value: number): number {
+  return value < ONE_BYTE ? 0 : value < 2 ** 8 ? 1 : value < 2 ** 16 ? 2 : value < 2 ** 32 ? 4 : 8;
+}
+
+/** @param allocate for a server, which makes so many that it takes them from a pool. */
+export function encodeAnchor(
+  { tag, profile, length, commitment, previous }: Anchor,
+  allocate = (size: number): Uint8Array => new Uint8Array(size),
+): Uint8Array {
+  const fixed = ANCHOR_PREFIX.length + 3 + 3 * (2 + HASH_BYTES);
+  const leaf = allocate(fixed + widthOf(profile.length) + profile.length + widthOf(length));
+  let offset = ANCHOR_PREFIX.length;
+  const head = (type: number, value: number): void => {
+    const width = widthOf(value);
+    leaf[offset++] = type + (width === 0 ? value : ONE_BYTE + 31 - Math.clz32(width));
+    for (let place = width - 1; place >= 0; place--, value = Math.floor(value / 256))
+      leaf[offset + place] = value % 256;
+    offset += width;
+  };
+  const hash = (value: Uint8Array): void => {
+    head(BYTES, HASH_BYTES);
+    leaf.set(value, offset);
+    offset += HASH_BYTES;
+  };
+
+  leaf.set(ANCHOR_PREFIX);
+  head(ARRAY, 5);
+  hash(tag);
+  head(TEXT, profile.length);
+  for (let place = 0; place < profile.length; place++) leaf[offset++] = profile.charCodeAt(place);
+  head(INTEGER, length);
+  hash(commitment);
+  hash(previous);
+  return leaf;
 }
 
 function startsWith(bytes: Uint8Array, prefix: Uint8Array): boolean {
-  return prefix.every((byte, index) => bytes[index] === byte);
+  for (let offset = 0; offset < prefix.length; offset++) if (bytes[offset] !== prefix[offset]) return false;
+  return true;
 }
 
 /** Whether the leaf claims to be an anchor of this or a later version, which a public entry must not. */
 export function isReservedLeaf(leaf: Uint8Array): boolean {
   return startsWith(leaf, RESERVED_PREFIX);
-}
-
-function isHash(value: unknown): value is Uint8Array {
-  return value instanceof Uint8Array && value.length === HASH_BYTES;
 }
 
 /**
@@ -56,14 +88,35 @@ function isHash(value: unknown): value is Uint8Array {
  */
 export function decodeAnchor(leaf: Uint8Array): Anchor | undefined {
   if (!startsWith(leaf, ANCHOR_PREFIX)) return undefined;
-  const fields = leaf.length <= MAX_ANCHOR_BYTES ? decodeCbor(leaf.subarray(ANCHOR_PREFIX.length)) : undefined;
-  const [tag, profile, count, commitment, previous] = Array.isArray(fields) ? (fields as unknown[]) : [];
-  const length = typeof count === 'bigint' ? Number(count) : count;
-  if (isHash(tag) && isProfileName(profile) && isCount(length) && isHash(commitment) && isHash(previous)) {
-    const anchor = { tag, profile, length, commitment, previous };
-    if (length > 0 && equalBytes(encodeAnchor(anchor), leaf)) return anchor;
-  }
-  throw malformed('the leaf starts like an anchor and is not a well-formed one');
+  let offset = ANCHOR_PREFIX.length;
+  const refuse = (): never => {
+    throw malformed('the leaf starts like an anchor and is not a well-formed one');
+  };
+  const byte = (): number => leaf[offset++] ?? refuse();
+  const head = (type: number): number => {
+    const first = byte() - type;
+    if (first < 0 || first > ONE_BYTE + 3) refuse();
+    if (first < ONE_BYTE) return first;
+    const width = 1 << (first - ONE_BYTE);
+    let value = 0;
+    for (let place = 0; place < width; place++) value = value * 256 + byte();
+    return isCount(value) && widthOf(value) === width ? value : refuse();
+  };
+  const hash = (): Uint8Array => {
+    if (head(BYTES) !== HASH_BYTES) refuse();
+    const value = new Uint8Array(HASH_BYTES);
+    for (let place = 0; place < HASH_BYTES; place++) value[place] = byte();
+    return value;
+  };
+  const text = (): string => {
+    let value = '';
+    for (let left = head(TEXT); left > 0; left--) value += String.fromCharCode(byte());
+    return value;
+  };
+
+  if (head(ARRAY) !== 5) refuse();
+  const anchor = { tag: hash(), profile: text(), length: head(INTEGER), commitment: hash(), previous: hash() };
+  return offset === leaf.length && anchor.length > 0 && isProfileName(anchor.profile) ? anchor : refuse();
 }
 
 /** Which of the three anchor rules `next` breaks, if any, as the anchor after `latest` in its chain. */

@@ -1,5 +1,5 @@
 import { sha256 } from '#hash';
-import { concatBytes, utf8ToBytes } from '../encoding.js';
+import { utf8ToBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 
 /** How much of a tag names the tenant. */
@@ -16,7 +16,7 @@ export function isTenant(name: unknown): name is string {
 export function isChainName(name: unknown): name is string {
   if (typeof name !== 'string' || name === '.' || name === '..') return false;
   // eslint-disable-next-line no-control-regex -- control characters are what this looks for
-  return /^[^\x00-\x1f\x7f\p{Cs}]{1,256}$/u.test(name) && utf8ToBytes(name).length <= 256;
+  return /^[^\x00-\x1f\x7f\p{Cs}]{1,256}$/u.test(name) && (name.length <= 85 || utf8ToBytes(name).length <= 256);
 }
 
 export function isProfileName(name: unknown): name is string {
@@ -26,11 +26,21 @@ export function isProfileName(name: unknown): name is string {
 /** The first half of all of a tenant's tags. @throws `bad-argument` */
 export function tenantTag(tenant: string): Uint8Array {
   if (!isTenant(tenant)) throw new AnchorlogError('bad-argument', TENANT_RULE);
-  return sha256(`anchorlog/tenant/v1\n${tenant}`).subarray(0, TENANT_TAG_BYTES);
+  return sha256(`anchorlog/tenant/v1\n${tenant}`).slice(0, TENANT_TAG_BYTES);
 }
 
 /** The 32 bytes by which the log and its witnesses know a chain. @throws `bad-argument` */
 export function chainTag(tenant: string, chain: string): Uint8Array {
-  if (!isChainName(chain)) throw new AnchorlogError('bad-argument', CHAIN_RULE);
-  return concatBytes(tenantTag(tenant), sha256(`anchorlog/chain/v1\n${tenant}/${chain}`).subarray(0, 16));
+  return chainTagger(tenant)(chain);
+}
+
+/** `chainTag`, for many chains of one tenant. */
+export function chainTagger(tenant: string): (chain: string) => Uint8Array {
+  const half = tenantTag(tenant);
+  return (chain) => {
+    if (!isChainName(chain)) throw new AnchorlogError('bad-argument', CHAIN_RULE);
+    const tag = sha256(`anchorlog/chain/v1\n${tenant}/${chain}`).copyWithin(TENANT_TAG_BYTES, 0);
+    tag.set(half);
+    return tag;
+  };
 }

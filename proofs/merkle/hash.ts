@@ -1,5 +1,4 @@
-import { sha256 } from '#hash';
-import { concatBytes } from '../encoding.js';
+import { sha256, sha256OfParts } from '#hash';
 
 // RFC 9162 section 2.1.1. The prefixes keep a leaf from being passed off as a node.
 const LEAF_PREFIX = Uint8Array.of(0);
@@ -8,11 +7,11 @@ const NODE_PREFIX = Uint8Array.of(1);
 export const EMPTY_ROOT: Uint8Array = sha256('');
 
 export function leafHash(leaf: Uint8Array): Uint8Array {
-  return sha256(concatBytes(LEAF_PREFIX, leaf));
+  return sha256OfParts(LEAF_PREFIX, leaf);
 }
 
 export function nodeHash(left: Uint8Array, right: Uint8Array): Uint8Array {
-  return sha256(concatBytes(NODE_PREFIX, left, right));
+  return sha256OfParts(NODE_PREFIX, left, right);
 }
 
 /** The root of a tree, from the roots of its perfect subtrees, the largest first. */

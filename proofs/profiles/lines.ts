@@ -1,5 +1,5 @@
 import { sha256 as streamingSha256 } from '@noble/hashes/sha2.js';
-import { sha256 } from '#hash';
+import { sha256, sha256OfParts } from '#hash';
 import { concatBytes } from '../encoding.js';
 import { describeStart, START_BYTES } from '../file-kind.js';
 import type { ByteStream, Reader } from './profile.js';
@@ -68,7 +68,7 @@ export const linesReader: Reader = {
           const message = `Line ${line} has no line end, so it may be half written. It was counted as it is.`;
           context.onFinding({ code: 'unfinished-record', message, record, line });
         }
-        context.onRecord((head = sha256(concatBytes(head, digest))), line);
+        context.onRecord((head = sha256OfParts(head, digest)), line);
       });
       // Lines are bytes, so an editor that saved the file anew changed them, and the verdict alone would not say why.
       const kind = describeStart(start);

@@ -76,6 +76,7 @@ export function encodeUploadHeader(origin: string, upload: Range, ticket: Uint8A
   );
 }
 
-export function encodePackage(leaves: readonly Uint8Array[], path: readonly Uint8Array[]): Uint8Array {
-  return concatBytes(encodeBundle(leaves), Uint8Array.of(path.length), ...path);
+/** @param leaves as `encodeBundle` gives them. */
+export function encodePackage(leaves: Uint8Array, path: readonly Uint8Array[]): Uint8Array {
+  return concatBytes(leaves, Uint8Array.of(path.length), ...path);
 }

@@ -7,6 +7,8 @@ import {
   PROFILE_RULE,
   TENANT_RULE,
 } from '../../proofs/anchor/names.js';
+import { isCount } from '../../proofs/encoding.js';
+import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 import { badRequest, Problem } from '../service/problem.js';
 import { parseWith } from '../service/schema.js';
 import type { AnchorRequest } from './anchor-job.js';
@@ -15,15 +17,17 @@ import { SCOPES, type Allowance, type Limits } from './tokens.js';
 
 // What the write routes take.
 
+const isHead = (hex: string): boolean => hex.length % 2 === 0 && /^[0-9a-f]{40,128}$/.test(hex);
+
 const head = {
   length: z.int().positive(),
   head: z
     .string()
-    .regex(/^(?:[0-9a-f]{2}){20,64}$/, 'expected 20 to 64 bytes in lowercase hex')
+    .refine(isHead, 'expected 20 to 64 bytes in lowercase hex')
     .transform((hex) => Buffer.from(hex, 'hex')),
 };
 
-const anchorSchema = z.strictObject({
+export const anchorSchema = z.strictObject({
   chain: z.string().refine(isChainName, CHAIN_RULE),
   profile: z.string().refine(isProfileName, PROFILE_RULE),
   ...head,
@@ -56,10 +60,31 @@ export function itemsOf(body: unknown): unknown[] {
   return body;
 }
 
+/** Undefined unless the object has `fields` fields, among them a sound length and head. */
+function plainHead(item: JsonObject, fields: number): Pick<AnchorRequest, 'length' | 'head'> | undefined {
+  const { length, head } = item;
+  const isSound = isCount(length) && length > 0 && typeof head === 'string' && isHead(head);
+  return isSound && Object.keys(item).length === fields ? { length, head: Buffer.from(head, 'hex') } : undefined;
+}
+
+/** What `anchorSchema` gives, several times as fast. Whatever is wrong is left to the schema, which says why. */
+export function plainAnchor(item: unknown): AnchorRequest | undefined {
+  if (!isJsonObject(item)) return undefined;
+  const { chain, profile, after: given } = item;
+  const own = plainHead(item, given === undefined ? 4 : 5);
+  const after = isJsonObject(given)
+    ? (plainHead(given, 2) ?? false)
+    : given === null || given === undefined
+      ? given
+      : false;
+  if (!own || after === false || !isChainName(chain) || !isProfileName(profile)) return undefined;
+  return { chain, profile, length: own.length, head: own.head, after };
+}
+
 export function parseAnchors(body: unknown): AnchorRequest[] {
   const isList = Array.isArray(body);
   return (isList ? itemsOf(body) : [body]).map((item, position) => {
-    const anchor = parseWith(anchorSchema, item, isList ? `item ${position}` : 'the body');
+    const anchor = plainAnchor(item) ?? parseWith(anchorSchema, item, isList ? `item ${position}` : 'the body');
     requireWritable(anchor.chain);
     return anchor;
   });

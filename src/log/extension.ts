@@ -4,7 +4,6 @@ import type { Problem } from '../service/problem.js';
 import type { LogConfig } from './config.js';
 import type { Gate } from './gate.js';
 import type { Log } from './log.js';
-import type { Reads } from './sequencer.js';
 import type { TokenObserver } from './tokens.js';
 
 export interface ExtensionParts {
@@ -15,11 +14,18 @@ export interface ExtensionParts {
   logger: Logger;
 }
 
+/** A chain is hosted or anchored from outside, never both. These keys tell which. */
+export type HostedKeys = (tenant: string) => {
+  /** Is in the store if the tenant has any hosted chain. */
+  any: Buffer;
+  /** Is in the store if this chain is one. */
+  of(chain: { tag: Uint8Array }): Buffer;
+};
+
 /** What hosted records add to the log, which does not import them. */
 export interface Extension {
   routes: Router[];
-  /** Called in the turn of a request to anchor these chains from outside. @throws why it may not. */
-  requireAnchorable(tenant: string, chains: readonly string[], reads: Reads): Promise<void>;
+  hosted: HostedKeys;
   tokenObserver: TokenObserver;
   /** Called before a refusal is sent. It never throws. */
   onProblem(problem: Problem, route: string): Promise<void>;

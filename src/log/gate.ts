@@ -1,6 +1,6 @@
-import type { Request, Response } from 'express';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { badRequest } from '../service/problem.js';
-import { hangUpOf, queryText } from '../service/request.js';
+import { queryText } from '../service/request.js';
 import { proofOf } from '../tree/checkpoints.js';
 import { requireScope } from './access.js';
 import { bodiesInFlight } from './bodies-in-flight.js';
@@ -17,14 +17,14 @@ export interface Receipt {
   proof: string | null;
 }
 
-export function statedPurpose(request: Request): string | undefined {
+export function statedPurpose(request: IncomingMessage): string | undefined {
   const purpose = queryText(request, 'purpose');
   if ((purpose?.length ?? 0) > MAX_PURPOSE_LENGTH)
     throw badRequest(`"purpose" is over ${MAX_PURPOSE_LENGTH} characters`);
   return purpose;
 }
 
-export function waitsForQuorum(request: Request): boolean {
+export function waitsForQuorum(request: IncomingMessage): boolean {
   const wait = queryText(request, 'wait') ?? 'published';
   if (wait !== 'published' && wait !== 'stored') throw badRequest('"wait" is neither "published" nor "stored"');
   return wait === 'published';
@@ -43,7 +43,7 @@ export class Gate {
   }
 
   /** Any one of the scopes will do. @throws a 401 or 403 problem. */
-  authorise(request: Request, ...scopes: [Scope, ...Scope[]]): Grant {
+  authorise(request: IncomingMessage, ...scopes: [Scope, ...Scope[]]): Grant {
     const caller = this.#tokens.authenticate(request.headers.authorization);
     const held = scopes.find((scope) => caller !== 'operator' && caller.scopes.includes(scope));
     return requireScope(caller, held ?? scopes[0], statedPurpose(request));
@@ -51,9 +51,9 @@ export class Gate {
 
   /** Checks the token before the body is read, and again after: it may have been revoked while the body came. */
   async receive<Body>(
-    request: Request,
+    request: IncomingMessage,
     scope: Scope,
-    read: (request: Request, limit: number) => Promise<Body>,
+    read: (request: IncomingMessage, limit: number) => Promise<Body>,
     limit = MAX_BODY_BYTES,
   ): Promise<{ body: Body; bytes: number; grant: Grant }> {
     const before = request.socket.bytesRead;
@@ -65,20 +65,20 @@ export class Gate {
   }
 
   /** Gives the quorum its usual time to cosign one leaf. */
-  async awaitQuorum(response: Response, tenant: string, index: number): Promise<void> {
-    await this.#log.whenPublished({ tenant, items: 1, bytes: 0 }, index + 1, hangUpOf(response));
+  async awaitQuorum(response: ServerResponse, tenant: string, index: number): Promise<void> {
+    await this.#log.whenPublished({ tenant, items: 1, bytes: 0 }, index + 1, response);
   }
 
   /** For a job whose leaves are on disk. @param alsoFor a further index that is to be published first. */
   async receipt(
-    response: Response,
+    response: ServerResponse,
     job: Weight,
     indexes: number[],
     waits: boolean,
     alsoFor = 0,
   ): Promise<{ status: 200 | 202; receipt: Receipt }> {
     const checkpoint =
-      waits && (await this.#log.whenPublished(job, Math.max(alsoFor, ...indexes) + 1, hangUpOf(response)));
+      waits && (await this.#log.whenPublished(job, indexes.reduce((a, b) => Math.max(a, b), alsoFor) + 1, response));
     if (!checkpoint) return { status: 202, receipt: { indexes, checkpoint: null, proof: null } };
     return {
       status: 200,

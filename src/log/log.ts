@@ -17,7 +17,7 @@ import { Tree } from '../tree/tree.js';
 import { Carried } from './carried.js';
 import type { LogConfig } from './config.js';
 import { minIntervals } from './pace.js';
-import { Publication } from './publication.js';
+import { Publication, type Caller } from './publication.js';
 import { Publisher } from './publisher.js';
 import { Rates } from './rates.js';
 import { Sequencer, type Job, type Weight } from './sequencer.js';
@@ -164,12 +164,12 @@ export class Log {
    * The published checkpoint once it has `size` leaves, for a job that is stored. Undefined if that takes too long, if
    * the caller has gone, or at once if too much is waiting already, as it is when the witnesses are down.
    */
-  whenPublished(job: Weight, size: number, hangUp?: AbortSignal): Promise<SignedCheckpoint | undefined> {
+  whenPublished(job: Weight, size: number, caller?: Caller): Promise<SignedCheckpoint | undefined> {
     const bytes = heldBytes(job);
     if (this.#waiting.isFull(bytes) || this.#waiting.isOverShare(job.tenant, bytes))
       return this.publication.reach(size, 0);
     const waitMs = this.parts.config.publish_wait_seconds * 1000;
-    return this.#waiting.holding(job.tenant, bytes, () => this.publication.reach(size, waitMs, hangUp));
+    return this.#waiting.holding(job.tenant, bytes, () => this.publication.reach(size, waitMs, caller));
   }
 
   view(): LogView {

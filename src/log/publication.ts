@@ -5,12 +5,18 @@ import { checkWithNode } from '../service/signing.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Write } from '../store/store.js';
 import type { Tree } from '../tree/tree.js';
-import { Wakeup } from './wakeup.js';
+
+/** Whoever waits for an answer, such as an HTTP response. It is closed once they are gone. */
+export interface Caller {
+  readonly destroyed: boolean;
+  on(event: 'close', listener: () => void): unknown;
+  off(event: 'close', listener: () => void): unknown;
+}
 
 /** The checkpoint that readers see. It is on disk before they see it, and it never goes back. */
 export class Publication {
   readonly #tree: Tree;
-  readonly #changed = new Wakeup();
+  readonly #waiters = new Set<{ size: number; end(): void }>();
   #current: SignedCheckpoint | undefined;
   /** False while the stored checkpoint is one that met an earlier policy's quorum, and not this one's. */
   #meetsPolicy: boolean;
@@ -21,7 +27,7 @@ export class Publication {
     this.#tree = tree;
     this.#meetsPolicy = meetsPolicy;
     this.#current = current;
-    tree.store.halted.addEventListener('abort', () => this.#changed.wake());
+    tree.store.halted.addEventListener('abort', () => this.#waiters.forEach(({ end }) => end()));
   }
 
   static async open(tree: Tree, policy: Policy): Promise<Publication> {
@@ -44,7 +50,7 @@ export class Publication {
     if (checkpoint.size < (this.#current?.size ?? 0)) return;
     this.#current = checkpoint;
     this.#meetsPolicy = true;
-    this.#changed.wake();
+    for (const { size, end } of this.#waiters) if (size <= checkpoint.size) end();
   }
 
   /** Stores the checkpoint and then shows it, unless a later one overtakes it. */
@@ -59,19 +65,29 @@ export class Publication {
   }
 
   /**
-   * The published checkpoint once it has `size` leaves; undefined if that takes longer than `timeoutMs`, or `signal` is
-   * aborted.
+   * The published checkpoint once it has `size` leaves; undefined if that takes longer than `timeoutMs`, or the caller
+   * is gone.
    * @throws the reason if the store is halted.
    */
-  async reach(size: number, timeoutMs: number, signal?: AbortSignal): Promise<SignedCheckpoint | undefined> {
-    const deadline = performance.now() + timeoutMs;
-    for (;;) {
-      this.#tree.store.halted.throwIfAborted();
-      if (this.#meetsPolicy && this.#current!.size >= size) return this.#current;
-      const left = deadline - performance.now();
-      if (left <= 0 || signal?.aborted) return undefined;
-      await this.#changed.next(left, signal);
+  async reach(size: number, timeoutMs: number, caller?: Caller): Promise<SignedCheckpoint | undefined> {
+    const { halted } = this.#tree.store;
+    const reached = (): SignedCheckpoint | undefined =>
+      this.#meetsPolicy && this.#current!.size >= size ? this.#current : undefined;
+    if (!reached() && !halted.aborted && timeoutMs > 0 && !caller?.destroyed) {
+      await new Promise<void>((resolve) => {
+        const end = (): void => {
+          clearTimeout(timer);
+          caller?.off('close', end);
+          this.#waiters.delete(waiter);
+          resolve();
+        };
+        const [waiter, timer] = [{ size, end }, setTimeout(end, timeoutMs)];
+        caller?.on('close', end);
+        this.#waiters.add(waiter);
+      });
     }
+    halted.throwIfAborted();
+    return reached();
   }
 
   async #store(): Promise<void> {

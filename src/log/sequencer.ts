@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { formatCheckpoint } from '../../proofs/tlog/checkpoint.js';
 import { signNote, type Signer } from '../../proofs/tlog/note.js';
 import type { TreeHead } from '../../proofs/merkle/check.js';
@@ -11,7 +12,7 @@ import type { Tree } from '../tree/tree.js';
 import { Shares } from './shares.js';
 
 /** A batch takes no further request once it has this many items, so that its first one is not kept waiting. */
-const BATCH_ITEMS = 20_000;
+const BATCH_ITEMS = 4096;
 
 /** The tree with the batch so far. */
 export type TreeSoFar = Pick<Draft, 'size' | 'time' | 'load' | 'latestAnchor' | 'anchorAt' | 'indexOf'>;
@@ -109,6 +110,8 @@ export class Sequencer {
 
   async #run(): Promise<void> {
     while (this.#queue.length > 0) {
+      // Requests that have arrived already get to join. Else each would start a batch, and pay for a sync, by itself.
+      await nextTurn();
       let items = 0;
       const end = this.#queue.findIndex(({ job }) => (items += job.items) >= BATCH_ITEMS);
       const batch = this.#queue.splice(0, end < 0 ? this.#queue.length : end + 1);

@@ -19,7 +19,7 @@ import { Log } from './log.js';
 import { addLogMetrics } from './metrics.js';
 import { tokenRoutes } from './token-routes.js';
 import { Tokens } from './tokens.js';
-import { writeRoutes } from './write-routes.js';
+import { storedAnchorRoutes, writeRoutes } from './write-routes.js';
 
 const LAST_PUBLISH_MS = 2000;
 
@@ -46,12 +46,7 @@ export async function serveLog(
   tokens.observer = extension.tokenObserver;
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
   const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
-  const routes = [
-    writeRoutes(log, gate, extension.requireAnchorable),
-    ...extension.routes,
-    tokenRoutes(tokens, logger),
-    ...reads,
-  ];
+  const routes = [storedAnchorRoutes(log, gate), ...extension.routes, tokenRoutes(tokens, logger), ...reads];
   const stopControl = await startControl(folder, [backupRoute(store), exchangeRoutes(log)], logger);
   await runService(
     {
@@ -60,6 +55,7 @@ export async function serveLog(
         logger,
         metrics,
         routes,
+        writes: writeRoutes(log, gate, extension.hosted),
         access,
         onProblem: extension.onProblem,
         requireReady: () => log.requireReady(),

@@ -3,7 +3,7 @@ import { quote } from '../../proofs/errors.js';
 import { proveConsistency, proveSubtree } from '../../proofs/merkle/prove.js';
 import { checkSignatures, cosignatureTime, parseSignatures, type Signature } from '../../proofs/tlog/note.js';
 import type { PolicyWitness } from '../../proofs/tlog/policy.js';
-import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import { encodeBundle, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import {
   encodePackage,
   encodeUploadHeader,
@@ -157,8 +157,11 @@ export async function encodeUpload(
   const packages: Uint8Array[] = [];
   let [bytes, next] = [0, start];
   for (const { subtree, first } of packagesOf(upload)) {
-    const bundle = await tree.bundle(subtree.start / TILE_WIDTH);
-    const leaves = bundle.slice(first - subtree.start, subtree.end - subtree.start);
+    const index = subtree.start / TILE_WIDTH;
+    const leaves =
+      subtree.end - first === TILE_WIDTH
+        ? await tree.fullBundle(index)
+        : encodeBundle((await tree.bundle(index)).slice(first - subtree.start, subtree.end - subtree.start));
     const encoded = encodePackage(leaves, await proveSubtree(tree.readNode, subtree, size));
     bytes += encoded.length;
     next = subtree.end;

@@ -1,5 +1,5 @@
 import { commitToHead } from '../../proofs/anchor/leaf.js';
-import { equalBytes, hexToBytes } from '../../proofs/encoding.js';
+import { equalBytes } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import { wasRecovered } from '../log/setbacks.js';
@@ -117,7 +117,7 @@ class Appender {
     const { name, row, latest } = this.#chain;
     const { position } = this.#ledger.end(this.#chain);
     // With no row, only a chain that began among the recovered leaves can have been a hosted one.
-    const first = row ? undefined : await this.#ledger.tree.anchorAt(this.#chain.tag, 1);
+    const first = row ? undefined : await this.#ledger.tree.anchorAt(this.#chain, 1);
     const mayBeLost =
       row !== undefined || (first !== undefined && (await wasRecovered(this.#ledger.reads, first.index)));
     const refilled = mayBeLost ? await this.#putIfAnchored(input, position) : undefined;
@@ -134,7 +134,7 @@ class Appender {
   async #putIfAnchored(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
     const { profile, by } = this.#request;
     const { tag } = this.#chain;
-    const row = await this.#ledger.tree.anchorAt(tag, position);
+    const row = await this.#ledger.tree.anchorAt(this.#chain, position);
     const linked = row?.anchor.profile === profile.rules.name ? this.#relink(input, position, input) : undefined;
     if (!row || !linked || !equalBytes(row.anchor.commitment, commitToHead(tag, position, linked.head)))
       return undefined;
@@ -151,7 +151,7 @@ class Appender {
     const { profile } = this.#request;
     const link = model[profile.rules.fields.link];
     if (typeof link !== 'string' || !/^([0-9a-f]{2})+$/.test(link)) return undefined;
-    const previous = position > 1 ? hexToBytes(link) : undefined;
+    const previous = position > 1 ? link : undefined;
     try {
       return profile.link(input, { ...this.#ledger.end(this.#chain), position, previous, earlier, isAnchored: true });
     } catch (error) {

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
-import { messageOf, quote } from '../../proofs/errors.js';
+import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
+import { messageOf } from '../../proofs/errors.js';
 import { Denial } from '../log/access.js';
 import type { Extension, ExtensionParts } from '../log/extension.js';
-import { Problem } from '../service/problem.js';
 import { appendRoutes } from './append-routes.js';
 import { contentRoutes } from './content-routes.js';
 import { Denials } from './denials.js';
@@ -34,13 +34,9 @@ export async function hostRecords(
       settingsRoutes(host, gate),
     ],
 
-    async requireAnchorable(tenant, chains, reads) {
+    hosted(tenant) {
       const layout = new TenantLayout(tenant);
-      if (!(await reads.get(layout.secret()))) return;
-      const rows = await reads.getMany(chains.map((chain) => layout.chain(layout.chainId(chain))));
-      const hosted = chains.find((_, slot) => rows[slot]);
-      if (hosted !== undefined)
-        throw new Problem(409, 'hosted-chain', `the chain ${quote(hosted)} is hosted, so the log anchors it`);
+      return { any: layout.secret(), of: ({ tag }) => layout.chain(tag.slice(TENANT_TAG_BYTES)) };
     },
 
     tokenObserver: {

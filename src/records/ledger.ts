@@ -1,11 +1,11 @@
 import { chainTag } from '../../proofs/anchor/names.js';
-import { hexToBytes, toHex } from '../../proofs/encoding.js';
 import { MAX_RECORD_BYTES } from '../../proofs/json/splitter.js';
 import { anchorLeaf } from '../log/anchor-job.js';
 import type { Reads, TreeSoFar, Turn } from '../log/sequencer.js';
 import { Problem } from '../service/problem.js';
+import { hexOf } from '../store/keys.js';
 import type { Write } from '../store/store.js';
-import type { Leaf } from '../tree/draft.js';
+import { keyed, type ChainTag, type Leaf } from '../tree/draft.js';
 import type { HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { claimedTime, type HostedProfile, type Linked, type Place } from './linking.js';
 import { canonicalText, contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord } from './rows.js';
@@ -13,9 +13,8 @@ import type { Tenant, TenantState } from './tenant.js';
 import { termWrites } from './terms.js';
 
 /** A chain as one request has left it so far. */
-export interface OpenChain {
+export interface OpenChain extends ChainTag {
   name: string;
-  tag: Uint8Array;
   chainId: Uint8Array;
   /** Absent until it has a record here. */
   row?: ChainRow;
@@ -45,9 +44,9 @@ export class Ledger {
   async open(name: string): Promise<OpenChain> {
     const known = this.#chains.get(name);
     if (known) return known;
-    const [tag, chainId] = [chainTag(this.tenant.name, name), this.tenant.layout.chainId(name)];
-    const [row] = await Promise.all([findChain(this.tenant, this.reads, chainId), this.tree.load([{ tags: [tag] }])]);
-    const chain = { name, tag, chainId, row, latest: this.tree.latestAnchor(tag) };
+    const [tag, chainId] = [keyed(chainTag(this.tenant.name, name)), this.tenant.layout.chainId(name)];
+    const [row] = await Promise.all([findChain(this.tenant, this.reads, chainId), this.tree.load([{ chains: [tag] }])]);
+    const chain = { name, ...tag, chainId, row, latest: this.tree.latestAnchor(tag) };
     this.#chains.set(name, chain);
     return chain;
   }
@@ -60,7 +59,7 @@ export class Ledger {
       tenant: tenant.name,
       chain: name,
       position,
-      previous: row && hexToBytes(row.head),
+      previous: row?.head,
       now,
       settings: tenant.state.settings,
     };
@@ -88,19 +87,20 @@ export class Ledger {
     if (Buffer.byteLength(text) > MAX_RECORD_BYTES) {
       throw new Problem(413, 'too-large', `it is longer than ${MAX_RECORD_BYTES} bytes once it is linked`);
     }
-    const note = {
+    const stored = {
+      id: { chainId: chain.chainId, position },
+      text,
       index,
       time: claimedTime(profile.rules, record),
       storedAt: this.now,
       by,
       fields: [...contents.keys()],
     };
-    const stored = { ...note, id: { chainId: chain.chainId, position }, text };
     this.writes.push(recordWrite(tenant, stored), ...termWrites(tenant, chain.name, stored, profile.facets(record)));
     for (const [field, content] of contents)
       if (content) this.writes.push(...contentWrites(tenant, stored, head, field, content));
     if (position > (chain.row?.length ?? 0)) {
-      chain.row = { name: chain.name, profile: profile.rules.name, length: position, head: toHex(head) };
+      chain.row = { name: chain.name, profile: profile.rules.name, length: position, head: hexOf(head) };
       this.#grown.add(chain);
     }
     return stored;

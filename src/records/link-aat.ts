@@ -1,10 +1,10 @@
-import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { quote } from '../../proofs/errors.js';
-import { isPlaceholder, placeholderOf, SALT_BYTES } from '../../proofs/hosted/content.js';
+import { isPlaceholder, placeholderOf } from '../../proofs/hosted/content.js';
 import { isJsonObject, MAX_JSON_DEPTH, type JsonObject } from '../../proofs/json/strict.js';
 import { AAT, aatRules } from '../../proofs/profiles/aat.js';
-import { hashed, invalid, placed, type HostedProfile, type Linked, type Place } from './linking.js';
+import { fill, hashed, invalid, placed, type HostedProfile, type Linked, type Place } from './linking.js';
+import { randomBits } from './random-bits.js';
 import { canonicalText } from './rows.js';
 import { isEventType, vocabularyVersion } from './settings.js';
 
@@ -75,10 +75,7 @@ function lift(input: JsonObject, { settings, earlier }: Place): Pick<Linked, 're
   for (const path of earlier?.salts.keys() ?? settings.protected_fields.map((field) => field.path)) {
     const value = valueAt(input, path);
     if (value === undefined) continue;
-    const [salt, bytes] = [
-      earlier ? earlier.salts.get(path) : randomBytes(SALT_BYTES),
-      Buffer.from(canonicalText(value)),
-    ];
+    const [salt, bytes] = [earlier ? earlier.salts.get(path) : randomBits(), Buffer.from(canonicalText(value))];
     // Once content is erased, nothing can tell whether a retry has the same.
     record = withValue(record, path.split('.'), salt ? placeholderOf(salt, bytes) : valueAt(earlier!.record, path));
     contents.set(path, salt && { salt, bytes });
@@ -87,7 +84,8 @@ function lift(input: JsonObject, { settings, earlier }: Place): Pick<Linked, 're
 }
 
 function link(input: JsonObject, place: Place): Linked {
-  const record = { schema_version: AAT, ...placed(aatRules, input, place, new Date(place.now).toISOString()) };
+  const record = placed(aatRules, input, place, new Date(place.now).toISOString());
+  fill(record, 'schema_version', AAT);
   validate(record, place);
   if (input.hash !== undefined) {
     const fields = place.isAnchored ? [] : place.settings.protected_fields;
@@ -100,9 +98,10 @@ function link(input: JsonObject, place: Place): Linked {
   }
 
   if (input[NONCE] !== undefined) throw invalid(`"${NONCE}" is for the log to fill in, in a record that has no "hash"`);
-  const nonce = place.earlier?.record[NONCE] ?? randomBytes(16).toString('hex');
-  const { record: lifted, contents } = lift({ ...record, tenant: place.tenant, [NONCE]: nonce }, place);
-  return { ...hashed(aatRules, lifted, place), contents };
+  record.tenant = place.tenant;
+  record[NONCE] = place.earlier?.record[NONCE] ?? randomBits().toString('hex');
+  const { record: lifted, contents } = lift(record, place);
+  return { record: lifted, head: hashed(aatRules, lifted, place).head, contents };
 }
 
 export const hostedAat: HostedProfile = {

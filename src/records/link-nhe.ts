@@ -1,8 +1,8 @@
-import { randomBytes } from 'node:crypto';
-import { contentHash, SALT_BYTES } from '../../proofs/hosted/content.js';
+import { contentHash } from '../../proofs/hosted/content.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import { nheRules, NO_CONTENT } from '../../proofs/profiles/nhe.js';
 import { hashed, invalid, placed, type HostedProfile, type Linked, type Place } from './linking.js';
+import { randomBits } from './random-bits.js';
 import { CONTENT } from './settings.js';
 
 const NULLABLE = { provider: null, model: null, token_count: null, tokenizer_id: null };
@@ -26,7 +26,7 @@ function saltFor(given: unknown, entry: JsonObject, { earlier }: Place): Uint8Ar
     return Buffer.from(given, 'hex');
   }
   if (entry.content_hash !== undefined) return Buffer.of();
-  return earlier ? earlier.salts.get(CONTENT) : randomBytes(SALT_BYTES);
+  return earlier ? earlier.salts.get(CONTENT) : randomBits();
 }
 
 function link(input: JsonObject, place: Place): Linked {

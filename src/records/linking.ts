@@ -1,9 +1,9 @@
-import { toHex } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import type { JsonRules } from '../../proofs/profiles/json-profile.js';
 import { parseInstant } from '../../proofs/time.js';
 import { Problem } from '../service/problem.js';
+import { hexOf } from '../store/keys.js';
 import type { Content } from './rows.js';
 import type { Settings } from './settings.js';
 
@@ -12,8 +12,8 @@ export interface Place {
   tenant: string;
   chain: string;
   position: number;
-  /** The head before it; absent for a chain's first record. */
-  previous?: Uint8Array;
+  /** The head before it, in hex; absent for a chain's first record. */
+  previous?: string;
   /** Unix milliseconds. */
   now: number;
   settings: Settings;
@@ -57,13 +57,20 @@ export function claimedTime({ fields }: JsonRules, record: JsonObject): number {
   return time.seconds * 1000 + Math.min(999, Math.floor(time.fraction * 1000 + 1e-7));
 }
 
-/** The record with its chain, its number, its link and its time. One that is given must be the right one. */
+export function fill(record: JsonObject, field: string, value: unknown): void {
+  if (record[field] === undefined) record[field] = value;
+}
+
+/** A copy of the record with its chain, its number, its link and its time. One that is given must be the right one. */
 export function placed(rules: JsonRules, input: JsonObject, place: Place, time: string): JsonObject {
   const { fields } = rules;
   const number = place.position - 1 + rules.firstNumber;
-  const link = toHex(place.previous ?? rules.genesis(place.chain));
-  const filled = { [fields.chain]: place.chain, [fields.number]: number, [fields.link]: link };
-  const record = { ...filled, [fields.time]: place.earlier?.record[fields.time] ?? time, ...input };
+  // Fields are slow to add to a spread copy, and `assign` would lose one of this name.
+  const record = Object.hasOwn(input, '__proto__') ? { ...input } : Object.assign({}, input);
+  fill(record, fields.chain, place.chain);
+  fill(record, fields.number, number);
+  fill(record, fields.link, place.previous ?? hexOf(rules.genesis(place.chain)));
+  fill(record, fields.time, place.earlier?.record[fields.time] ?? time);
 
   if (record[fields.chain] !== place.chain)
     throw invalid(`"${fields.chain}" is not ${quote(place.chain)}, which the URL names`);
@@ -78,21 +85,23 @@ export function placed(rules: JsonRules, input: JsonObject, place: Place, time: 
   return record;
 }
 
-/** Checks the form and the link, and fills in or checks the hash. */
+/** Checks the form and the link, and fills in or checks the hash. The record is changed in place. */
 export function hashed(rules: JsonRules, record: JsonObject, place: Place): Pick<Linked, 'record' | 'head'> {
   const { hash, link } = rules.fields;
   // Any digest will do in place of a missing one: the form is checked first, because only a sound form can be hashed.
-  const problem = rules.schemaProblem({ [hash]: record[link], ...record });
+  const given = record[hash];
+  fill(record, hash, record[link]);
+  const problem = rules.schemaProblem(record);
   if (problem) throw invalid(problem);
   claimedTime(rules, record);
-  if (place.previous && record[link] !== toHex(place.previous)) {
+  if (place.previous && record[link] !== place.previous) {
     throw new Problem(409, 'head-conflict', `its "${link}" is not the hash of record ${place.position - 1}`);
   }
   const head = rules.digest(record);
-  if ((record[hash] ?? toHex(head)) !== toHex(head)) throw invalid(`"${hash}" is not the hash of the record`);
-  const linked = { ...record, [hash]: toHex(head) };
-  if (!place.previous) checkAsFirst(rules, linked, place);
-  return { record: linked, head };
+  record[hash] = hexOf(head);
+  if ((given ?? record[hash]) !== record[hash]) throw invalid(`"${hash}" is not the hash of the record`);
+  if (!place.previous) checkAsFirst(rules, record, place);
+  return { record, head };
 }
 
 /** What a chain may start from is the verifier's to say. */

@@ -51,7 +51,9 @@ export function canonicalText(value: unknown): string {
   return canonicalJson(value);
 }
 
-export function recordWrite({ layout, vault }: Tenant, { id, text, ...note }: StoredRecord): Write {
+export function recordWrite({ layout, vault }: Tenant, record: StoredRecord): Write {
+  const { id, text, index, time, storedAt, by, fields } = record;
+  const note: RecordNote = { index, time, storedAt, by, fields };
   const key = layout.record(id);
   return { key, value: vault.seal(Buffer.from(`${JSON.stringify(note)}\n${text}`), key) };
 }

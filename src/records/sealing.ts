@@ -1,4 +1,12 @@
-import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
+import {
+  createCipheriv,
+  createDecipheriv,
+  createHmac,
+  createSecretKey,
+  hkdfSync,
+  randomBytes,
+  type KeyObject,
+} from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 
 // AES-256-GCM whose nonces cannot repeat: each is a counter under a key that only one object in one process ever seals
@@ -11,14 +19,19 @@ const EPOCH_BYTES = 16;
 const COUNTER_BYTES = 6;
 const HEADER_BYTES = 1 + EPOCH_BYTES + COUNTER_BYTES;
 const TAG_BYTES = 16;
+const NONCE_START = Buffer.alloc(12 - COUNTER_BYTES);
 
 function derive(secret: Uint8Array, purpose: string, salt: Uint8Array = Buffer.of()): Buffer {
   return Buffer.from(hkdfSync('sha256', secret, salt, `anchorlog/${purpose}/v1`, KEY_BYTES));
 }
 
 function nonceIn(header: Buffer): Buffer {
-  return Buffer.concat([Buffer.alloc(12 - COUNTER_BYTES), header.subarray(1 + EPOCH_BYTES, HEADER_BYTES)]);
+  return Buffer.concat([NONCE_START, header.subarray(1 + EPOCH_BYTES, HEADER_BYTES)]);
 }
+
+/** Most records have the actor, the type and the task of one just before. One budget for all tenants. */
+const blinded = new LRUCache<string, string>({ max: 4096, maxSize: 1 << 20, sizeCalculation: (_, key) => key.length });
+let vaultsMade = 0;
 
 /** All that is done with one secret. */
 export class Vault {
@@ -26,6 +39,8 @@ export class Vault {
   readonly #blindingKey: Buffer;
   readonly #epoch = randomBytes(EPOCH_BYTES);
   readonly #keysByEpoch = new LRUCache<string, Buffer>({ max: 64 });
+  readonly #id = String(vaultsMade++);
+  #sealingKey: KeyObject | undefined;
   #counter = 0;
 
   constructor(secret: Uint8Array) {
@@ -34,10 +49,12 @@ export class Vault {
   }
 
   seal(plain: Uint8Array, associated: Uint8Array): Buffer {
-    const header = Buffer.concat([Buffer.of(VERSION), this.#epoch, Buffer.alloc(COUNTER_BYTES)]);
+    const header = Buffer.allocUnsafe(HEADER_BYTES).fill(VERSION);
+    header.set(this.#epoch, 1);
     // This throws at 2^48, long before the counter could wrap.
     header.writeUIntBE(this.#counter++, 1 + EPOCH_BYTES, COUNTER_BYTES);
-    const cipher = createCipheriv('aes-256-gcm', this.#keyOf(this.#epoch), nonceIn(header)).setAAD(associated);
+    this.#sealingKey ??= createSecretKey(this.#keyOf(this.#epoch));
+    const cipher = createCipheriv('aes-256-gcm', this.#sealingKey, nonceIn(header)).setAAD(associated);
     return Buffer.concat([header, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
   }
 
@@ -56,7 +73,12 @@ export class Vault {
 
   /** 16 bytes to stand for these words in a key of the store, which nobody without the secret can guess at. */
   blind(...words: readonly string[]): Buffer {
-    return createHmac('sha256', this.#blindingKey).update(JSON.stringify(words)).digest().subarray(0, 16);
+    const text = JSON.stringify(words);
+    const known = blinded.get(this.#id + text);
+    if (known) return Buffer.from(known, 'latin1');
+    const digest = createHmac('sha256', this.#blindingKey).update(text).digest().subarray(0, 16);
+    blinded.set(this.#id + text, digest.toString('latin1'));
+    return digest;
   }
 
   #keyOf(epoch: Buffer): Buffer {

@@ -1,27 +1,26 @@
-import type { ServerResponse } from 'node:http';
+import type { RequestListener, ServerResponse } from 'node:http';
 import cors from 'cors';
-import express, { Router, type ErrorRequestHandler, type Express, type Request, type RequestHandler } from 'express';
+import express, { Router, type ErrorRequestHandler, type Request, type RequestHandler } from 'express';
 import helmet from 'helmet';
-import { Histogram } from 'prom-client';
 import type { Store } from '../store/store.js';
-import { notFound, Problem, sendProblem, toProblem } from './problem.js';
+import { failing, measuring, type Answering, type FailureParts } from './answers.js';
+import { sendReply, withFront, type WriteRoutes } from './front.js';
+import { notFound } from './problem.js';
 import { readAccess } from './read-access.js';
-import { addGauge, refusalCounter, type Telemetry } from './telemetry.js';
+import { addGauge, type Telemetry } from './telemetry.js';
 
 export const TEXT = 'text/plain; charset=utf-8';
+export const JSON_TYPE = 'application/json; charset=utf-8';
 export const BYTES = 'application/octet-stream';
 
-const REFUSALS = [401, 413, 429, 503];
-
-export interface AppParts extends Telemetry {
+export interface AppParts extends Telemetry, Pick<FailureParts, 'onProblem'> {
   store: Store;
+  writes?: WriteRoutes;
   routes: RequestHandler[];
   /** Who may read the metrics. By default, anyone. */
   access?: RequestHandler;
   /** @throws why the server takes no writes now. */
   requireReady(): void;
-  /** Called before a refusal is sent, with the route's method and pattern. It never throws. */
-  onProblem?(problem: Problem, route: string): Promise<void>;
 }
 
 /** Each resource has one spelling, so that no cache holds it under two. */
@@ -36,8 +35,9 @@ export function reply(response: ServerResponse, type: string, body: string | Uin
   response.end(body);
 }
 
-export function createApp(parts: AppParts): Express {
-  const { store, logger, metrics } = parts;
+export function createApp(parts: AppParts): RequestListener {
+  const { store, logger, metrics, writes = {} } = parts;
+  const [measure, fail] = [measuring(parts), failing(parts)];
   addGauge(metrics, 'anchorlog_halted', '1 once the server has stopped signing', () => Number(store.halted.aborted));
   store.halted.addEventListener('abort', () => {
     const { code, message } = store.halted.reason as { code: string; message: string };
@@ -47,7 +47,11 @@ export function createApp(parts: AppParts): Express {
   const app = express();
   app.disable('etag');
   app.use(
-    measure(parts),
+    (request, response, next) => {
+      const start = performance.now();
+      response.on('finish', () => measure(request, response, routeOf(request), start));
+      next();
+    },
     helmet({ crossOriginResourcePolicy: { policy: 'cross-origin' }, strictTransportSecurity: false }),
     cors({ methods: ['GET', 'HEAD'], exposedHeaders: ['Retry-After', 'Content-Salt'] }),
     (_request, response, next) => {
@@ -56,11 +60,14 @@ export function createApp(parts: AppParts): Express {
       next();
     },
   );
-  app.use(operationalRoutes(parts), ...parts.routes, () => {
+  const router = operationalRoutes(parts);
+  for (const [path, handle] of Object.entries(writes)) {
+    router.post(path, async (request, response) => sendReply(response, await handle(request, response)));
+  }
+  app.use(router, ...parts.routes, () => {
     throw notFound('there is no such route');
   });
-  app.use(countRefusals(parts), answerError(parts));
-  return app;
+  return withFront(app.use(answerError(fail)), writes, { measure, fail });
 }
 
 function operationalRoutes({ metrics, requireReady, access = readAccess(undefined) }: AppParts): Router {
@@ -75,48 +82,11 @@ function operationalRoutes({ metrics, requireReady, access = readAccess(undefine
     );
 }
 
-/** The route's pattern, never the URL, which can hold a chain's name. */
 function routeOf(request: Request): string {
   return (request.route as { path?: string } | undefined)?.path ?? 'none';
 }
 
-function measure({ logger, metrics }: Telemetry): RequestHandler {
-  const latency = new Histogram({
-    name: 'anchorlog_request_duration_seconds',
-    help: 'Time from a request to the end of its answer',
-    labelNames: ['method', 'route', 'status'],
-    buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10],
-    registers: [metrics],
-  });
-  return (request, response, next) => {
-    const stopTimer = latency.startTimer();
-    response.on('finish', () => {
-      const labels = { method: request.method, route: routeOf(request), status: response.statusCode };
-      const seconds = stopTimer(labels);
-      logger.debug({ ...labels, seconds }, 'request');
-    });
-    next();
-  };
-}
-
-function countRefusals({ metrics }: Telemetry): ErrorRequestHandler {
-  const refused = refusalCounter(metrics);
-  return (error: unknown, _request, _response, next) => {
-    const problem = toProblem(error);
-    if (problem && REFUSALS.includes(problem.status)) refused(problem.code);
-    next(error);
-  };
-}
-
-export function answerError({ logger, onProblem }: Pick<AppParts, 'logger' | 'onProblem'>): ErrorRequestHandler {
+export function answerError(fail: Answering<[error: unknown]>): ErrorRequestHandler {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Express knows an error handler by its four parameters
-  return async (error: unknown, request, response, _next) => {
-    const problem = toProblem(error);
-    if (!problem) logger.error({ err: error }, 'a request failed');
-    if (response.headersSent) return void response.destroy();
-    // Whoever is still sending would not see the answer if we stopped reading.
-    request.resume();
-    if (problem) await onProblem?.(problem, `${request.method} ${routeOf(request)}`);
-    sendProblem(response, problem ?? new Problem(500, 'internal', 'the server failed; its log says why'));
-  };
+  return (error: unknown, request, response, _next) => fail(request, response, routeOf(request), error);
 }

@@ -7,6 +7,19 @@ export class ByteReader {
     this.#next = next;
   }
 
+  /** Takes as many as have come already of up to `count` items that each have their length before them in 16 bits. */
+  takeSized(count: number): Buffer[] {
+    const [buffer, items]: [Buffer, Buffer[]] = [this.#buffer, []];
+    let offset = 0;
+    while (items.length < count && offset + 2 <= buffer.length) {
+      const end = offset + 2 + buffer.readUInt16BE(offset);
+      if (end > buffer.length) break;
+      items.push(buffer.subarray(offset + 2, (offset = end)));
+    }
+    this.#buffer = buffer.subarray(offset);
+    return items;
+  }
+
   /** Undefined if the stream ends first. */
   async take(count: number): Promise<Buffer | undefined> {
     if (this.#buffer.length < count) {

@@ -8,6 +8,7 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { StoreError } from '../store/store.js';
+import { failing } from './answers.js';
 import { answerError } from './app.js';
 import { OWNER_ONLY, replaceFile } from './files.js';
 import { formatJsonFile, readJsonFile, versionOne } from './json-file.js';
@@ -38,7 +39,7 @@ export async function startControl(
       throw notFound('there is no such route');
     },
   );
-  const server = app.use(answerError({ logger })).listen(0, '127.0.0.1');
+  const server = app.use(answerError(failing({ logger }))).listen(0, '127.0.0.1');
   await once(server, 'listening');
 
   const path = join(folder, CONTROL_FILE);

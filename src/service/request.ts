@@ -1,5 +1,5 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Request } from 'express';
+import type { IncomingMessage } from 'node:http';
+import { parse as parseQuery } from 'node:querystring';
 import getRawBody from 'raw-body';
 import { parseDecimal, parseUtf8 } from '../../proofs/encoding.js';
 import { parseStrictJson } from '../../proofs/json/strict.js';
@@ -30,21 +30,14 @@ export function bearerToken(authorization: string | undefined): string {
   throw new Problem(401, 'no-token', 'this route needs the header "Authorization: Bearer TOKEN"');
 }
 
-/** Aborted once the caller has gone without its answer. */
-export function hangUpOf(response: ServerResponse): AbortSignal {
-  const hangUp = new AbortController();
-  if (response.destroyed) hangUp.abort();
-  else response.once('close', () => response.writableEnded || hangUp.abort());
-  return hangUp.signal;
-}
-
-export function queryText(request: Request, name: string): string | undefined {
-  const value = request.query[name];
+/** As Express reads a query, for the routes that do without it too. */
+export function queryText({ url = '' }: IncomingMessage, name: string): string | undefined {
+  const value = url.includes('?') ? parseQuery(/\?([^#]*)/.exec(url)![1]!)[name] : undefined;
   if (value === undefined || typeof value === 'string') return value;
   throw badRequest(`"${name}" is given more than once`);
 }
 
-export function queryNumber(request: Request, name: string): number | undefined {
+export function queryNumber(request: IncomingMessage, name: string): number | undefined {
   const text = queryText(request, name);
   return text === undefined ? undefined : parseDecimal(text, `"${name}"`);
 }

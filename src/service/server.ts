@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { RequestListener, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setFlagsFromString } from 'node:v8';
 import { AnchorlogError } from '../../proofs/errors.js';
 import type { Address } from './config.js';
 import { systemCause } from './files.js';
@@ -23,6 +24,8 @@ export async function runService(service: Service, address: Address, parts: List
   const { logger, config } = parts;
   // Node ignores this signal only until write-file-atomic has run. A write past a limit on file size must fail, not kill.
   process.on('SIGXFSZ', () => undefined);
+  // Left to itself, V8 lets garbage reach four times what is in use, which is some 100 MB more under batches.
+  setFlagsFromString('--heap-growing-percent=50');
   try {
     const stopRequested = whenAskedToStop();
     const server = await createListener(service.handler, parts);

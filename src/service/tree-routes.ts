@@ -6,14 +6,13 @@ import { proveConsistency, proveInclusion } from '../../proofs/merkle/prove.js';
 import { encodeBundle, isTileInTree, parseTilePath } from '../../proofs/tlog/tiles.js';
 import { proofOf } from '../tree/checkpoints.js';
 import type { Tree } from '../tree/tree.js';
-import { BYTES, reply, strictRouter, TEXT } from './app.js';
+import { BYTES, JSON_TYPE, reply, strictRouter, TEXT } from './app.js';
 import { negotiateReceipt, replyWithReceipt } from './cose-answers.js';
 import { badRequest, notFound } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
 import { publishedCheckpoint, publishedTree, refusingEscapes, type ViewFinder } from './view.js';
 
 const IMMUTABLE = 'max-age=31536000, immutable';
-const JSON_TYPE = 'application/json; charset=utf-8';
 
 /** The checkpoint, tiles and proofs. */
 export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Router {

@@ -16,7 +16,7 @@ export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffe
   let offset = 0;
   for (const part of parts) {
     if (typeof part === 'number') offset = writeNumber(packed, part, offset);
-    else if (typeof part === 'string') offset += packed.write(part, offset, 'latin1');
+    else if (typeof part === 'string') for (let at = 0; at < part.length; at++) packed[offset++] = part.charCodeAt(at);
     else {
       packed.set(part, offset);
       offset += part.length;
@@ -27,5 +27,26 @@ export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffe
 
 /** Bytes as a key for a Map. */
 export function mapKey(bytes: Uint8Array): string {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
+  // Asking a small array for its `buffer` would move it off the heap.
+  return Buffer.isBuffer(bytes) ? bytes.toString('latin1') : String.fromCharCode.apply(null, bytes as never);
+}
+
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+export function hexOf(bytes: Uint8Array): string {
+  return asBuffer(bytes).toString('hex');
+}
+
+/**
+ * Roughly in the order of their keys, which lets a store find each next to the one before, at two thirds of the cost.
+ * @param fromEnd where in a key its random bytes start.
+ */
+export function inKeyOrder<Item extends { key: Buffer }>(items: readonly Item[], fromEnd: number): Item[] {
+  const ranks = new Float64Array(items.length);
+  items.forEach(({ key }, slot) => (ranks[slot] = key.readUInt16BE(key.length - fromEnd) * items.length + slot));
+  const sorted: Item[] = [];
+  for (const rank of ranks.sort()) sorted.push(items[rank % items.length]!);
+  return sorted;
 }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Level } from 'level';
 import pLimit from 'p-limit';
 import { CommitCount, COUNT_KEYS } from './commit-count.js';
+import { asBuffer } from './keys.js';
 import { OpenReads } from './open-reads.js';
 import {
   damaged,
@@ -20,6 +21,10 @@ import {
 const openFolders = new Set<string>();
 
 const ENTRIES_AT_ONCE = 1000;
+/** So few take less time than handing them to another thread does. */
+const READS_IN_PLACE = 8;
+/** With LevelDB's own, most of a busy log's time goes into rewriting small files of random keys. */
+const SIZES = { writeBufferSize: 32 * 1024 * 1024, maxFileSize: 16 * 1024 * 1024 };
 /** LevelDB writes when it opens a store, and passes on the system's words alone. */
 const CANNOT_WRITE = /no space left|quota exceeded|file too large|read-only file system|permission denied/i;
 
@@ -49,7 +54,7 @@ export class LevelStore implements Store {
     const locked = new StoreError('locked', `${folder} is locked: another process is using it`);
     if (openFolders.has(path)) throw locked;
     openFolders.add(path);
-    const db = new Level<Buffer, Buffer>(path, { keyEncoding: 'buffer', valueEncoding: 'buffer' });
+    const db = new Level<Buffer, Buffer>(path, { keyEncoding: 'buffer', valueEncoding: 'buffer', ...SIZES });
     try {
       await db.open({ createIfMissing: create });
       return new LevelStore(db, CommitCount.open(path, await db.keys({ ...COUNT_KEYS, limit: 3 }).all()));
@@ -74,12 +79,17 @@ export class LevelStore implements Store {
     this.#halt.abort(reason);
   }
 
-  get(key: Buffer): Promise<Buffer | undefined> {
-    return this.#reads.track(this.#db.get(key)).catch(this.#failedRead);
+  async get(key: Buffer): Promise<Buffer | undefined> {
+    return (await this.getMany([key]))[0];
   }
 
-  getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
-    return this.#reads.track(this.#db.getMany(keys)).catch(this.#failedRead);
+  async getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
+    try {
+      if (keys.length <= READS_IN_PLACE) return keys.map((key) => this.#db.getSync(key));
+      return await this.#reads.track(this.#db.getMany(keys));
+    } catch (error) {
+      return this.#failedRead(error as Error);
+    }
   }
 
   async scan(range: Scan): Promise<Entry[]> {
@@ -148,7 +158,7 @@ export class LevelStore implements Store {
   async #write(writes: readonly Write[]): Promise<void> {
     const batch = this.#db.batch();
     for (const { key, value } of writes.concat(this.#commits.writes())) {
-      if (value) batch.put(key, Buffer.from(value.buffer, value.byteOffset, value.length));
+      if (value) batch.put(key, asBuffer(value));
       else batch.del(key);
     }
     // Level ignores `sync` anywhere but here.

@@ -1,4 +1,4 @@
-import { mapKey } from './keys.js';
+import { asBuffer, mapKey } from './keys.js';
 import type { Store, Write } from './store.js';
 
 /** The store as it will be once these writes are committed. What it reads it keeps, so it is for one batch. */
@@ -14,13 +14,14 @@ export class StagedStore {
   stage(writes: readonly Write[]): void {
     for (const write of writes) {
       const { key, value } = write;
-      this.#known.set(mapKey(key), value && Buffer.from(value.buffer, value.byteOffset, value.length));
+      this.#known.set(mapKey(key), value && asBuffer(value));
       this.writes.push(write);
     }
   }
 
   async get(key: Buffer): Promise<Buffer | undefined> {
-    return (await this.getMany([key]))[0];
+    const id = mapKey(key);
+    return this.#known.has(id) ? this.#known.get(id) : (await this.getMany([key]))[0];
   }
 
   async getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {

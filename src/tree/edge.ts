@@ -30,6 +30,9 @@ export class Edge {
   size = 0;
   tiles: HashTile[] = [];
   leaves: Uint8Array[] = [];
+  /** What was filled since this edge was cloned. */
+  readonly fullBundles: { index: number; bundle: Uint8Array }[] = [];
+  readonly fullTiles: { level: number; index: number; tile: HashTile }[] = [];
 
   /** The hashes of the lowest tile are computed from the leaves, so one look at the root checks both. */
   static async load(store: Store, layout: Layout, size: number): Promise<Edge> {
@@ -68,26 +71,28 @@ export class Edge {
     return Uint8Array.from(joinSubtrees(subtrees));
   }
 
-  /** Adds to `writes` each bundle and tile that the leaf fills. */
-  append(leaf: Uint8Array, hash: Uint8Array, layout: Layout, writes: Write[]): void {
+  append(leaf: Uint8Array, hash: Uint8Array): void {
     this.size++;
     if (this.leaves.push(leaf) === TILE_WIDTH) {
-      writes.push({ key: layout.bundle(this.size / TILE_WIDTH - 1), value: encodeBundle(this.leaves) });
+      this.fullBundles.push({ index: this.size / TILE_WIDTH - 1, bundle: encodeBundle(this.leaves) });
       this.leaves = [];
     }
     for (let level = 0, node = hash; ; level++) {
       const tile = (this.tiles[level] ??= new HashTile());
       tile.push(node);
       if (tile.width < TILE_WIDTH) return;
-      writes.push({ key: layout.tile(level, hashesAtLevel(level + 1, this.size) - 1), value: tile.hashes() });
+      this.fullTiles.push({ level, index: hashesAtLevel(level + 1, this.size) - 1, tile });
       this.tiles[level] = new HashTile();
       node = tile.root();
     }
   }
 
-  /** What must be stored of the unfinished parts, given that they were stored at size `from`. */
+  /** What was filled, and what must be stored of the unfinished parts, given that they were stored at size `from`. */
   writesSince(from: number, layout: Layout): Write[] {
-    const writes: Write[] = [];
+    const writes: Write[] = [
+      ...this.fullBundles.map(({ index, bundle }) => ({ key: layout.bundle(index), value: bundle })),
+      ...this.fullTiles.map(({ level, index, tile }) => ({ key: layout.tile(level, index), value: tile.hashes() })),
+    ];
     const offset = Math.max(0, this.leaves.length - (this.size - from));
     if (offset < this.leaves.length) {
       writes.push({ key: layout.tail(offset), value: encodeBundle(this.leaves.slice(offset)) });

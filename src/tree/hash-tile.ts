@@ -6,7 +6,7 @@ const NODES = 2 * TILE_WIDTH - 1;
 
 /** A tile's hashes with every node above them, row after row in one buffer. */
 export class HashTile {
-  readonly #nodes = Buffer.allocUnsafe(NODES * HASH_BYTES);
+  readonly #nodes = new Uint8Array(NODES * HASH_BYTES);
   #width = 0;
 
   static from(hashes: Uint8Array): HashTile {
@@ -31,9 +31,9 @@ export class HashTile {
   push(hash: Uint8Array): void {
     let index = this.#width++;
     this.#nodes.set(hash, offsetOf(0, index));
-    for (let height = 0; index % 2 === 1; height++, index >>= 1) {
-      const parent = nodeHash(this.node(height, index - 1), this.node(height, index));
-      this.#nodes.set(parent, offsetOf(height + 1, index >> 1));
+    for (let height = 0, node = hash; index % 2 === 1; height++, index >>= 1) {
+      node = nodeHash(this.node(height, index - 1), node);
+      this.#nodes.set(node, offsetOf(height + 1, index >> 1));
     }
   }
 

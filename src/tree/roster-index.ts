@@ -16,7 +16,7 @@ export interface RosterRow extends TimedRow {
 }
 
 export function tenantOf(tag: Uint8Array): Uint8Array {
-  return tag.subarray(0, TENANT_TAG_BYTES);
+  return tag.slice(0, TENANT_TAG_BYTES);
 }
 
 /**

@@ -15,9 +15,9 @@ import { RosterIndex } from './roster-index.js';
 
 // One budget for the process, however many logs it holds. Only full tiles and bundles, which never change, go in.
 const tileCache = new LRUCache<string, HashTile>({ max: 1024 });
-const bundleCache = new LRUCache<string, Uint8Array[]>({
-  maxSize: 32 * 1024 * 1024,
-  sizeCalculation: (leaves) => leaves.reduce((total, leaf) => total + leaf.length + 128, 0),
+const bundleCache = new LRUCache<string, Uint8Array>({
+  maxSize: 16 * 1024 * 1024,
+  sizeCalculation: ({ length }) => length,
 });
 let treesOpened = 0;
 
@@ -78,6 +78,11 @@ export class Tree {
     const head = draft.size > 0 ? [{ key, value: pack(draft.size, root) }] : [];
     const base = this.size > 0 ? pack(this.size, this.#root) : undefined;
     await this.store.commit(draft.writes().concat(further, head), { key, value: base });
+    // What was just filled is what witnesses and receipts ask for next.
+    for (const { level, index, tile } of draft.edge.fullTiles.splice(0))
+      tileCache.set(this.#cacheKey(level, index), tile);
+    for (const { index, bundle } of draft.edge.fullBundles.splice(0)) bundleCache.set(this.#cacheKey(0, index), bundle);
+    draft.onCommitted();
     this.#edge = draft.edge;
     this.#root = root;
   }
@@ -99,7 +104,7 @@ export class Tree {
 
   async tile(level: number, index: number): Promise<HashTile> {
     if (this.#isOnEdge(level, index)) return this.#edge.tiles[level] ?? new HashTile();
-    const cacheKey = `${this.#cacheId}/${level}/${index}`;
+    const cacheKey = this.#cacheKey(level, index);
     const cached = tileCache.get(cacheKey);
     if (cached) return cached;
 
@@ -114,18 +119,25 @@ export class Tree {
   }
 
   async bundle(index: number): Promise<readonly Uint8Array[]> {
-    if (this.#isOnEdge(0, index)) return this.#edge.leaves;
-    const cacheKey = `${this.#cacheId}/${index}`;
+    return this.#isOnEdge(0, index) ? this.#edge.leaves : storedLeaves(await this.fullBundle(index));
+  }
+
+  /** As tlog-tiles encodes it. */
+  async fullBundle(index: number): Promise<Uint8Array> {
+    const cacheKey = this.#cacheKey(0, index);
     const cached = bundleCache.get(cacheKey);
     if (cached) return cached;
 
-    const leaves = storedLeaves(await this.store.get(this.layout.bundle(index)));
+    const stored = await this.store.get(this.layout.bundle(index));
+    // Views of a plain array are quicker to make than those of a Buffer.
+    const bundle = new Uint8Array(stored ?? []);
+    const leaves = storedLeaves(bundle);
     const tile = await this.tile(0, index);
     if (!Buffer.concat(leaves.map(leafHash)).equals(tile.hashes())) {
       throw damaged(this.store, `the leaves from ${index * TILE_WIDTH} do not match their hashes`);
     }
-    bundleCache.set(cacheKey, leaves);
-    return leaves;
+    bundleCache.set(cacheKey, bundle);
+    return bundle;
   }
 
   async leaf(index: number): Promise<Uint8Array> {
@@ -149,6 +161,10 @@ export class Tree {
     if (index >= this.size || !equalBytes(await this.readNode(0, index), hash)) {
       throw damaged(this.store, `an index is wrong about leaf ${index}`);
     }
+  }
+
+  #cacheKey(level: number, index: number): string {
+    return `${this.#cacheId}/${level}/${index}`;
   }
 
   #isOnEdge(level: number, index: number): boolean {

@@ -18,7 +18,7 @@ const TURNS = 10;
 async function grow(log, chains, { first, end, passes, items }) {
   const rates = [];
   for (let pass = 0; pass < passes; pass++) {
-    for (let next = first; next < end; ) {
+    for (let next = first; next < end;) {
       const body = () => chains.batch((next += items) - items, items);
       rates.push(await sendBatches([log], () => '/v1/anchors', { turns: TURNS, items }, body));
     }
@@ -72,10 +72,16 @@ export async function* growth(run) {
   const few = LANES * TURNS * items;
   const many = 10 * few;
 
-  const small = { appends: overall((await grow(stack.log, chains, { first: 0, end: few, passes: 10, items })).slice(-5)) };
+  const small = {
+    appends: overall(
+      (await grow(stack.log, chains, { first: 0, end: few, passes: ANCHORS_PER_CHAIN, items })).slice(-5),
+    ),
+  };
   Object.assign(small, await measure(stack, chains, few, run));
-  await grow(stack.log, chains, { first: few, end: many, passes: 10, items });
-  // One more pass, so that the writes that count fall on every chain.
+  console.error('Filling the log, which is not timed.');
+  await grow(stack.log, chains, { first: few, end: many, passes: ANCHORS_PER_CHAIN - 1, items });
+  // The writes that count fall on every chain.
+  console.error('The log is filled. Measuring.');
   const large = { appends: overall(await grow(stack.log, chains, { first: 0, end: many, passes: 1, items })) };
   Object.assign(large, await measure(stack, chains, many, run));
 
@@ -83,13 +89,19 @@ export async function* growth(run) {
   for (const name of ['appends', 'proofs', 'statuses']) {
     yield { work: `${at} ${name}`, ours: large[name], baseline: small[name], unit: '/s', atLeast: 1 / 1.4 };
   }
-  yield { work: `${at} start-up of both servers`, ours: large.startUp, baseline: small.startUp, unit: ' ms', atMost: 1.4 };
+  yield {
+    work: `${at} start-up of both servers`,
+    ours: large.startUp,
+    baseline: small.startUp,
+    unit: ' ms',
+    atMost: 1.4,
+  };
 
-  const fresh = await catchUp(stack, many * (ANCHORS_PER_CHAIN + 1));
+  const fresh = await catchUp(stack, many * ANCHORS_PER_CHAIN + few);
   const limit = { baseline: 400, unit: ' MB', atMost: 1 };
   yield { work: `${at} the log's peak memory`, ours: memory[0](), ...limit };
   yield { work: `${at} the mirror's`, ours: memory[1](), ...limit };
   yield { work: 'A new mirror catching up', ours: fresh.rate, baseline: run.found.anchors, unit: '/s', atLeast: 1 };
   yield { work: 'Its peak memory', ours: fresh.memory, ...limit };
-  await stack.finish(run);
+  await stack.stop();
 }

@@ -36,7 +36,8 @@ export async function open({ url }) {
     }
     [chunks, received, total] = [[], 0, undefined];
     if (bytes.latin1Slice(9, 12) === '200') waiting.resolve(bytes.subarray(start));
-    else waiting.reject(new Error(`${url} answered ${bytes.latin1Slice(9, 12)}: ${bytes.subarray(start, start + 300)}`));
+    else
+      waiting.reject(new Error(`${url} answered ${bytes.latin1Slice(9, 12)}: ${bytes.subarray(start, start + 300)}`));
   });
   return {
     send: (bytes) =>

@@ -4,7 +4,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { growth } from './growth-rows.js';
 import { batches, receipts, single } from './peer-rows.js';
 import { records } from './record-rows.js';
-import { endAll } from './stack.js';
+import { endAll, Stack } from './stack.js';
 import { formatRow, HEADER } from './table.js';
 
 const PARTS = { single, receipts, batches, records, growth };
@@ -34,7 +34,7 @@ const options = new Command('npm run bench --')
   .opts();
 
 const scaled = (count) => Math.ceil(count * options.scale);
-const run = { ...options, scaled, seconds: 5 * options.scale, found: {}, checked: [] };
+const run = { ...options, scaled, seconds: 5 * options.scale, found: {} };
 
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => endAll().then(() => process.exit(1)));
 console.log(`${availableParallelism()} cores of ${cpus()[0].model}, Node ${process.version}\n\n${HEADER}`);
@@ -42,7 +42,7 @@ try {
   for (const [name, part] of Object.entries(PARTS)) {
     if (options.only?.includes(name) ?? true) for await (const row of part(run)) console.log(formatRow(row));
   }
-  if (options.fsck) console.log(`\nfsck passed on ${run.checked.length} stores:\n${run.checked.join('\n')}`);
+  for (const stack of options.fsck ? Stack.all : []) console.log(`\nfsck: ${(await stack.fsck()).join('\nfsck: ')}`);
 } catch (error) {
   console.error(`The benchmark failed: ${error.message}`);
   process.exitCode = 1;

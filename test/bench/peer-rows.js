@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { drive, request } from './load.js';
 import { bytesOnDisk, Stack } from './stack.js';
-import { inTurns, median, quantile } from './table.js';
+import { inTurns, median, quantile, warmInTurns } from './table.js';
 import { Chains, entry, entryBatch } from './work.js';
 
 const LANES = 4;
@@ -37,7 +37,10 @@ export async function* single(run) {
   const { peer, peerFolder, rounds, seconds } = run;
   const stack = await Stack.start({ witnessed: false });
   const shape = { connections: 256, seconds };
-  const [ours, theirs] = await inTurns(rounds, [() => add(stack.log, shape), peer && (() => add({ url: peer }, shape))]);
+  const [ours, theirs] = await warmInTurns(rounds, [
+    () => add(stack.log, shape),
+    peer && (() => add({ url: peer }, shape)),
+  ]);
   const work = 'Durable `POST /add`, 256 connections';
   yield { work, ours: medianOf(ours, rateOf), baseline: medianOf(theirs, rateOf), unit: '/s', atLeast: 1.3 };
 
@@ -49,7 +52,6 @@ export async function* single(run) {
     baseline: peerFolder && bytesOnDisk(peerFolder) / (await sizeOf(peer)),
     ...{ unit: ' B', atMost: 1.3 },
   };
-  await stack.finish(run);
 }
 
 export async function* receipts(run) {
@@ -57,19 +59,21 @@ export async function* receipts(run) {
   const stack = await Stack.start({ witnessed: true });
   const chains = new Chains('receipts');
   const anchor = (shape) =>
-    drive(stack.log, shape, (connection, lane) => connection.send(request(stack.log, '/v1/anchors', chains.next(lane))));
+    drive(stack.log, shape, (connection, lane) =>
+      connection.send(request(stack.log, '/v1/anchors', chains.next(lane))),
+    );
 
   const many = { connections: 64, seconds };
-  const rates = await inTurns(rounds, [() => anchor(many), peerOf64 && (() => peerReceipts(peerOf64, many))]);
+  const rates = await warmInTurns(rounds, [() => anchor(many), peerOf64 && (() => peerReceipts(peerOf64, many))]);
   const one = { connections: 1, seconds };
-  const runs = await inTurns(rounds, [() => anchor(one), peerReceipt && (() => peerReceipts(peerReceipt, one))]);
+  const runs = await warmInTurns(rounds, [() => anchor(one), peerReceipt && (() => peerReceipts(peerReceipt, one))]);
   const [ours, theirs] = runs.map((own) => own.flatMap(({ times }) => times));
   const timing = { baseline: median(theirs), unit: ' ms' };
   yield { work: 'Time to a receipt, one client', ours: median(ours), ...timing, atMost: 1 / 15 };
   yield { work: "Its 99th percentile, against the peer's median", ours: quantile(ours, 0.99), ...timing, atMost: 1 };
   const [ourRate, baseline] = rates.map((own) => medianOf(own, rateOf));
   yield { work: 'Receipts, 64 connections', ours: ourRate, baseline, unit: '/s', atLeast: 10 };
-  await stack.finish(run);
+  await stack.stop();
 }
 
 /** Items a second. The bodies are made first, as a writer on another machine would have them. */
@@ -80,20 +84,32 @@ export async function sendBatches(targets, path, { turns, items }, body) {
   });
   const start = performance.now();
   await Promise.all(
-    lanes.map(({ target, bodies }) => drive(target, { connections: 1, turns }, ({ send }, _, turn) => send(bodies[turn]))),
+    lanes.map(({ target, bodies }) =>
+      drive(target, { connections: 1, turns }, ({ send }, _, turn) => send(bodies[turn])),
+    ),
   );
   return (LANES * turns * items * 1000) / (performance.now() - start);
 }
 
 export function entryRate(logs, { scaled }) {
   const shape = { turns: 25, items: scaled(5000) };
-  return sendBatches(logs, () => '/v1/entries', shape, () => entryBatch(shape.items));
+  return sendBatches(
+    logs,
+    () => '/v1/entries',
+    shape,
+    () => entryBatch(shape.items),
+  );
 }
 
 /** Over 10,000 chains, of which each connection has its own. */
 export function anchorRate(logs, chains, { scaled }) {
   const shape = { turns: 20, items: scaled(10_000 / LANES) };
-  return sendBatches(logs, () => '/v1/anchors', shape, (lane) => chains.batch(lane * shape.items, shape.items));
+  return sendBatches(
+    logs,
+    () => '/v1/anchors',
+    shape,
+    (lane) => chains.batch(lane * shape.items, shape.items),
+  );
 }
 
 export async function* batches(run) {
@@ -109,5 +125,5 @@ export async function* batches(run) {
   Object.assign(run.found, { entries, anchors });
   yield { work: '`/v1/entries` in batches', ours: entries, baseline, unit: '/s', atLeast: 1 };
   yield { work: '`/v1/anchors` in batches, cosigned', ours: anchors, baseline, unit: '/s', atLeast: 0.5 };
-  await Promise.all([plain.finish(run), witnessed.finish(run)]);
+  await Promise.all([plain.stop(), witnessed.stop()]);
 }

@@ -66,5 +66,5 @@ export async function* records(run) {
   yield { work: 'Its peak memory', ours: peak, baseline: 200, unit: ' MB', atMost: 1 };
   yield { work: 'Hosted records in batches, cosigned', ours: hosted, baseline, unit: '/s', atLeast: 0.3 };
   rmSync(file);
-  await stack.finish(run);
+  await stack.stop();
 }

@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { anchorlog, output, witnessCommand } from '../support/commands.js';
 import { makeLog, makeToken, policyText, startWitness, whenReady } from '../support/servers.js';
 
@@ -11,10 +11,12 @@ export const endAll = () => Promise.all(teardowns.splice(0).map((end) => end()))
 
 /** Our log with its default settings, and a mirror if wanted. */
 export class Stack {
+  static all = [];
   mirrors = [];
 
   static async start({ witnessed }) {
     const stack = new Stack();
+    Stack.all.push(stack);
     stack.log = await makeLog(owner);
     if (witnessed) await stack.addMirror();
     await whenReady(await stack.log.start());
@@ -38,15 +40,11 @@ export class Stack {
     for (const server of [this.log, ...this.mirrors]) await server.stop();
   }
 
-  /** Stops the servers, checks their stores and removes them. It throws if a check fails. */
-  async finish({ fsck, checked }) {
-    await this.stop();
-    if (fsck) {
-      const checks = [anchorlog(['fsck', this.log.folder])];
-      for (const { folder } of this.mirrors) checks.push(witnessCommand(['fsck', folder]));
-      checked.push(...(await Promise.all(checks.map(output))));
-    }
-    for (const { folder } of [this.log, ...this.mirrors]) rmSync(dirname(folder), { recursive: true });
+  /** It throws if a store is not sound. A later mirror has cosigned the same root as the first. */
+  async fsck() {
+    const checks = [anchorlog(['fsck', this.log.folder])];
+    if (this.mirrors[0]) checks.push(witnessCommand(['fsck', this.mirrors[0].folder]));
+    return Promise.all(checks.map(output));
   }
 }
 

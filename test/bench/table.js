@@ -13,6 +13,11 @@ export async function inTurns(rounds, measures) {
   return results;
 }
 
+/** With one round more, which does not count: a server that has just started is still compiling its code. */
+export async function warmInTurns(rounds, measures) {
+  return (await inTurns(rounds + 1, measures)).map((results) => results.slice(1));
+}
+
 const figure = (value, unit) =>
   value === undefined ? '-' : `${value.toLocaleString('en-US', { maximumSignificantDigits: 3 })}${unit}`;
 
@@ -21,7 +26,8 @@ export function formatRow({ work, ours, baseline, unit, atLeast, atMost }) {
   const ratio = baseline === undefined ? undefined : ours / baseline;
   const bound = atLeast ?? atMost;
   const target = bound === undefined ? '-' : `${atLeast ? '≥' : '≤'} ${figure(bound, '×')}`;
-  const met = ratio === undefined || bound === undefined ? '-' : (atLeast ? ratio >= bound : ratio <= bound) ? 'yes' : 'no';
+  const met =
+    ratio === undefined || bound === undefined ? '-' : (atLeast ? ratio >= bound : ratio <= bound) ? 'yes' : 'no';
   return `| ${[work, figure(ours, unit), figure(baseline, unit), figure(ratio, '×'), target, met].join(' | ')} |`;
 }
 

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { PassThrough } from 'node:stream';
 import t from 'tap';
 import { entryJob } from '../../dist/src/log/entry-job.js';
 import { readLogFolder } from '../../dist/src/log/folder.js';
@@ -80,15 +81,15 @@ t.test('only so much waits for the quorum, and nothing for a caller that has gon
   await until(() => reach.calls[0], 'a waiter');
   t.match(await server.anchors(anchor('a', 2)), { status: 202, json: { indexes: [1], proof: null } });
 
-  const others = new AbortController();
-  const wait = (tenant) => log.whenPublished(entryJob([Buffer.from('x')], tenant), 9, others.signal);
+  const others = new PassThrough();
+  const wait = (tenant) => log.whenPublished(entryJob([Buffer.from('x')], tenant), 9, others);
   const second = wait('second');
   t.equal(await wait('third'), undefined);
   hangUp.abort();
   await first;
   t.equal(await reach.calls[0].returned, undefined);
   const again = wait('acme');
-  others.abort();
+  others.destroy();
   await Promise.all([second, again]);
   t.same(
     reach.calls.map(({ args }) => args[1] > 0),

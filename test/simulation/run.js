@@ -10,7 +10,8 @@ import { sleep } from './world.js';
 const FAULTS_MS = 5000;
 const RECOVERY_MS = 30_000;
 
-const settle = () => new Promise((resolve) => setImmediate(resolve));
+const realImmediate = setImmediate;
+const settle = () => new Promise((resolve) => realImmediate(resolve));
 
 async function play(cluster) {
   const { world, ledger, log, witnesses } = cluster;
@@ -37,7 +38,7 @@ async function leavesOn(disk, layout) {
 export async function simulate(seed, { sabotage, recoveryMs = RECOVERY_MS } = {}) {
   const clock = FakeTimers.install({
     now: Date.UTC(2030, 0),
-    toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
+    toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'setImmediate', 'Date', 'performance'],
   });
   // Else `import { setTimeout } from 'node:timers/promises'` would keep the real one.
   syncBuiltinESMExports();

@@ -10,7 +10,7 @@ import { Gate } from '../../dist/src/log/gate.js';
 import { Log } from '../../dist/src/log/log.js';
 import { tokenRoutes } from '../../dist/src/log/token-routes.js';
 import { Tokens } from '../../dist/src/log/tokens.js';
-import { writeRoutes } from '../../dist/src/log/write-routes.js';
+import { storedAnchorRoutes, writeRoutes } from '../../dist/src/log/write-routes.js';
 import { hostRecords } from '../../dist/src/records/hosting.js';
 import { anchorRoutes } from '../../dist/src/service/anchor-routes.js';
 import { createApp } from '../../dist/src/service/app.js';
@@ -79,14 +79,17 @@ export async function openLog(
   tokens.observer = hosting.tokenObserver;
   const { onProblem, housekeeping } = hosting;
   const routes = [
-    writeRoutes(log, gate, hosting.requireAnchorable),
+    storedAnchorRoutes(log, gate),
     ...hosting.routes,
     tokenRoutes(tokens, logger),
     treeRoutes(view),
     anchorRoutes(view),
   ];
   const requireReady = () => log.requireReady();
-  const server = createServer(createApp({ store, logger, metrics: new Registry(), routes, requireReady, onProblem }));
+  const writes = writeRoutes(log, gate, hosting.hosted);
+  const server = createServer(
+    createApp({ store, logger, metrics: new Registry(), routes, writes, requireReady, onProblem }),
+  );
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   let closing;

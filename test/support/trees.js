@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { decodeAnchor } from '../../dist/proofs/anchor/leaf.js';
 import { LevelStore } from '../../dist/src/store/level.js';
+import { toLeaf } from '../../dist/src/tree/draft.js';
 import { Layout } from '../../dist/src/tree/layout.js';
 import { scratch } from './commands.js';
 import { hashLeaf } from './merkle.js';
@@ -16,8 +16,8 @@ export const newLayout = () => new Layout(Buffer.from(`tree ${layoutsMade++}/`))
 
 export async function draftOf(tree, leaves, time = 1) {
   const draft = tree.draft(time);
-  const parsed = leaves.map((bytes) => ({ bytes, hash: hashLeaf(bytes), anchor: decodeAnchor(bytes) }));
-  await draft.load(parsed.map(({ anchor, hash }) => (anchor ? { tags: [anchor.tag] } : { hashes: [hash] })));
+  const parsed = leaves.map((bytes) => toLeaf(bytes, false, hashLeaf(bytes)));
+  await draft.loadFor(parsed);
   for (const leaf of parsed) draft.append(leaf);
   return draft;
 }

@@ -1,0 +1,23 @@
+import { join } from 'node:path';
+import t from 'tap';
+import { output, run } from '../support/commands.js';
+import { call, mockServer, startStack } from '../support/servers.js';
+import { formatRow } from './table.js';
+
+t.test('a tiny run beside a peer prints every row with its ratio, and checks what it filled', async (t) => {
+  const { log, token } = await startStack(t, { witnesses: [] });
+  const peer = await mockServer(t, async (request, response, body) =>
+    response.end((await call(log.url + request.url, { token, body: body.length > 0 ? body : undefined })).bytes),
+  );
+  const args = ['--peer', peer, '--peer-folder', log.folder, '--peer-library', 'echo 1000', '--rounds', 1];
+  const printed = await output(run(join(import.meta.dirname, 'main.js'), [...args, '--scale', 0.001]));
+  t.equal(printed.match(/^\|.*\| [\d.,]+× \| [≥≤] [\d.]+× \| (yes|no) \|$/gm).length, 18);
+  t.equal(printed.match(/^fsck: /gm).length, 10);
+});
+
+t.test('a row says whether its target is met', async (t) => {
+  const row = { work: 'w', ours: 1500, baseline: 1000, unit: '/s' };
+  t.equal(formatRow({ ...row, atLeast: 1.3 }), '| w | 1,500/s | 1,000/s | 1.5× | ≥ 1.3× | yes |');
+  t.equal(formatRow({ ...row, atMost: 1.3 }), '| w | 1,500/s | 1,000/s | 1.5× | ≤ 1.3× | no |');
+  t.equal(formatRow({ ...row, baseline: undefined, atMost: 1.3 }), '| w | 1,500/s | - | - | ≤ 1.3× | - |');
+});

@@ -1,0 +1,193 @@
+// Each shortcut of the write path, held against the simple way.
+import { hash } from 'node:crypto';
+import { request } from 'node:http';
+import { once } from 'node:events';
+import fc from 'fast-check';
+import t from 'tap';
+import { decodeAnchor, encodeAnchor } from '../../dist/proofs/anchor/leaf.js';
+import { isProfileName } from '../../dist/proofs/anchor/names.js';
+import { cborInteger, decodeCbor, encodeCbor } from '../../dist/proofs/cbor.js';
+import { uint64 } from '../../dist/proofs/encoding.js';
+import * as portable from '../../dist/proofs/portable-hash.js';
+import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
+import { anchorSchema, plainAnchor } from '../../dist/src/log/bodies.js';
+import { sha256OfParts } from '../../dist/src/node-hash.js';
+import { Vault } from '../../dist/src/records/sealing.js';
+import { ByteReader } from '../../dist/src/service/byte-reader.js';
+import { inKeyOrder, mapKey } from '../../dist/src/store/keys.js';
+import { Tree } from '../../dist/src/tree/tree.js';
+import { anchorLeaf, sha256 } from '../support/hand-made-log.js';
+import { anchor, openLog, range } from '../support/log-harness.js';
+import { makeLog } from '../support/servers.js';
+import { append, newLayout, newStore } from '../support/trees.js';
+
+const hex = (bytes) => Buffer.from(bytes).toString('hex');
+const holds = (t, name, numRuns, ...property) =>
+  t.doesNotThrow(() => fc.assert(fc.property(...property), { seed: 7, numRuns }), name);
+
+t.test('an anchor is what cbor-x writes, and nothing else is one', async (t) => {
+  const PREFIX = Buffer.from('\xffanchor\x01', 'latin1');
+  const digest = fc.uint8Array({ minLength: 32, maxLength: 32 });
+  const edges = [1, 23, 24, 255, 256, 65_535, 65_536, 2 ** 32 - 1, 2 ** 32, 2 ** 53 - 1];
+  const anchors = fc.record({
+    ...{ tag: digest, commitment: digest, previous: digest },
+    profile: fc.integer({ min: 1, max: 32 }).map((length) => 'aat-ref.1'.repeat(4).slice(0, length)),
+    length: fc.oneof(
+      fc.constantFrom(...edges),
+      fc.maxSafeNat().map((value) => value || 1),
+    ),
+  });
+  const encode = ({ tag, profile, length, commitment, previous }) =>
+    Buffer.concat([PREFIX, encodeCbor([tag, profile, cborInteger(length), commitment, previous])]);
+  function simpleDecode(leaf) {
+    const fields = decodeCbor(leaf.subarray(8));
+    const [tag, profile, count, commitment, previous] = Array.isArray(fields) ? fields : [];
+    const length = typeof count === 'bigint' ? Number(count) : count;
+    const areHashes = [tag, commitment, previous].every((value) => value instanceof Uint8Array && value.length === 32);
+    const isSound = areHashes && isProfileName(profile) && Number.isSafeInteger(length) && length > 0;
+    return isSound && encode({ tag, profile, length, commitment, previous }).equals(leaf) ? hex(leaf) : 'malformed';
+  }
+  function fastDecode(leaf) {
+    try {
+      return hex(encode(decodeAnchor(leaf)));
+    } catch (error) {
+      return error.code;
+    }
+  }
+
+  holds(t, 'written', 500, anchors, (one) => hex(encodeAnchor(one, Buffer.allocUnsafe)) === hex(encode(one)));
+  const edit = fc.tuple(fc.nat(), fc.nat(2), fc.uint8Array({ maxLength: 2 }));
+  holds(t, 'read', 20_000, anchors, edit, (one, [place, removed, added]) => {
+    const bytes = encode(one);
+    const at = 8 + (place % (bytes.length - 7));
+    const leaf = Buffer.concat([bytes.subarray(0, at), added, bytes.subarray(at + removed)]);
+    return fastDecode(leaf) === simpleDecode(leaf);
+  });
+  const short = encode({ ...fc.sample(anchors, { seed: 1, numRuns: 1 })[0], profile: 'a', length: 5 });
+  for (const long of ['1805', '190005', '1a00000005', '1b0000000000000005', '1b0020000000000000']) {
+    t.equal(
+      fastDecode(Buffer.concat([short.subarray(0, 45), Buffer.from(long, 'hex'), short.subarray(46)])),
+      'malformed',
+    );
+  }
+});
+
+t.test('bytes', async (t) => {
+  holds(
+    t,
+    'a hash of parts',
+    300,
+    fc.array(fc.uint8Array({ maxLength: 700, size: 'max' }), { maxLength: 4 }),
+    (parts) =>
+      [sha256OfParts, portable.sha256OfParts].every((of) => hex(of(...parts)) === hash('sha256', Buffer.concat(parts))),
+  );
+  holds(t, 'a number', 300, fc.maxSafeNat(), (value) => hex(uint64(value)) === hex(uint64(BigInt(value))));
+  holds(t, 'a key of a map', 300, fc.uint8Array(), (bytes) => mapKey(bytes) === mapKey(Buffer.from(bytes)));
+  holds(t, 'sorting loses nothing', 300, fc.array(fc.uint8Array({ minLength: 2, maxLength: 2 })), (keys) => {
+    const items = keys.map((key) => ({ key: Buffer.from(key) }));
+    return (
+      inKeyOrder(items, 2)
+        .map(({ key }) => hex(key))
+        .join() === keys.map(hex).sort().join()
+    );
+  });
+
+  const leaves = [Buffer.of(), Buffer.alloc(300, 1), Buffer.of(2)];
+  const bundle = encodeBundle(leaves);
+  for (let arrived = 0; arrived <= bundle.length; arrived++) {
+    const reader = new ByteReader(async () => ({ value: Buffer.concat([Buffer.of(9), bundle.subarray(0, arrived)]) }));
+    await reader.take(1);
+    const whole = [2, 304].filter((end) => end <= arrived).length;
+    if (reader.takeSized(2).map(hex).join() !== leaves.slice(0, whole).map(hex).join()) t.fail(`${arrived} bytes`);
+  }
+
+  const [one, other] = [new Vault(sha256('one')), new Vault(sha256('other'))];
+  const first = hex(one.blind('a'));
+  one.blind('a').fill(0);
+  t.same([hex(one.blind('a')), hex(new Vault(sha256('one')).blind('a'))], [first, first]);
+  t.not(hex(other.blind('a')), first, "a tenant never gets another's blinded word");
+});
+
+t.test('an anchor in a request is read as its schema reads it', async (t) => {
+  const odd = fc.constantFrom(undefined, null, 0, -1, 1.5, 2 ** 53, '1', '', '..', 'A', 'a\n', [], {}, true);
+  const mostly = (sound, wrong = odd) => fc.oneof({ weight: 9, arbitrary: sound }, { weight: 1, arbitrary: wrong });
+  const heads = fc.constantFrom(
+    'ab'.repeat(19),
+    'a'.repeat(41),
+    'AB'.repeat(20),
+    'ab'.repeat(65),
+    `${'ab'.repeat(20)}\n`,
+  );
+  const head = {
+    length: mostly(fc.integer({ min: 1 })),
+    head: mostly(fc.constantFrom('ab'.repeat(20), '0f'.repeat(64)), fc.oneof(odd, heads)),
+    further: mostly(fc.constant(undefined)),
+  };
+  const items = fc.record({
+    ...head,
+    chain: mostly(fc.constantFrom('a', '€'.repeat(85), '€'.repeat(86), 'x'.repeat(256))),
+    profile: mostly(fc.constant('lines')),
+    after: fc.oneof(odd, fc.record(head)),
+  });
+  let sound = 0;
+  holds(t, 'alike', 5000, items, (made) => {
+    const item = JSON.parse(JSON.stringify(made));
+    const fields = (read) => read && JSON.stringify([read.chain, read.profile, read.length, read.head, [read.after]]);
+    const [fast, slow] = [plainAnchor(item), anchorSchema.safeParse(item).data];
+    if (slow) sound++;
+    return fields(fast) === fields(slow) && (fast?.after === null) === (slow?.after === null);
+  });
+  t.ok(sound > 500);
+});
+
+t.test('a tree that remembers stores the same as one that is opened anew for each commit', async (t) => {
+  const [stores, layout] = [[await newStore(t), await newStore(t)], newLayout()];
+  const kept = await Tree.open(stores[0], layout);
+  const latest = new Map();
+  for (let commit = 1; commit <= 12; commit++) {
+    const leaves = range(90, (slot) => {
+      const chain = (slot * commit) % 70;
+      latest.set(chain, anchorLeaf(sha256(`chain ${chain}`), commit * 100 + slot, latest.get(chain)));
+      return latest.get(chain);
+    });
+    await append(kept, leaves, commit);
+    await append(await Tree.open(stores[1], layout), leaves, commit);
+  }
+  const all = { gte: Buffer.of(0), lt: Buffer.of(0xff), limit: Infinity };
+  const dump = async (store) => (await store.scan(all)).map(({ key, value }) => `${hex(key)} ${hex(value)}`).join();
+  t.ok((await dump(stores[0])) === (await dump(stores[1])));
+  const cold = await Tree.open(stores[0], layout);
+  t.equal(hex(await kept.fullBundle(2)), hex(await cold.fullBundle(2)));
+  t.equal(hex((await kept.tile(0, 2)).hashes()), hex((await cold.tile(0, 2)).hashes()));
+});
+
+t.test('the front answers as Express does', async (t) => {
+  const log = await openLog(t, await makeLog(t));
+  /** The front knows only plain paths, so one with the host before it goes to Express. */
+  async function post(path, token, body) {
+    const sent = request(log.url, { method: 'POST', path, headers: token && { Authorization: `Bearer ${token}` } });
+    const [response] = await once(sent.end(body), 'response');
+    const named = ['content-type', 'cache-control', 'access-control-allow-origin', 'x-content-type-options'];
+    const headers = [...named, 'www-authenticate'].map((name) => response.headers[name]);
+    const answer = [response.statusCode, headers, Buffer.concat(await response.toArray()).toString()];
+    return { answer, isExpress: 'content-security-policy' in response.headers };
+  }
+  const cases = [
+    ['/add', log.token, 'entry'],
+    ['/add', log.token, 'x'.repeat(65_536)],
+    ['/add', undefined, 'entry'],
+    ['/add', log.operatorToken, 'entry'],
+    ['/v1/entries?wait=stored', log.token, '["YQ=="]'],
+    ['/v1/entries?wait=stored&wait=stored', log.token, '["YQ=="]'],
+    ['/v1/anchors', log.token, JSON.stringify(anchor('a', 2))],
+    ['/v1/anchors', log.token, JSON.stringify(anchor('a', 1))],
+    ['/v1/anchors', log.token, '{'],
+  ];
+  for (const [path, ...rest] of cases) {
+    const [front, express] = [await post(path, ...rest), await post(log.url + path, ...rest)];
+    t.same([front.isExpress, express.isExpress], [false, true]);
+    t.same(front.answer, express.answer, `${path}: ${front.answer[0]}`);
+  }
+  t.equal(await log.metric('anchorlog_request_duration_seconds_count{method="POST",route="/add",status="200"}'), 2);
+  t.equal(await log.metric('anchorlog_refusals_total{reason="no-token"}'), 2);
+});
