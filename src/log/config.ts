@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isTenant, TENANT_RULE } from '../../proofs/anchor/names.js';
 import { seconds, serverSettings, sha256Hex } from '../service/config.js';
+import { bucketSchema } from './bucket/settings.js';
 
 export const MAX_ITEMS = 10_000;
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
@@ -38,6 +39,7 @@ export const logConfigSchema = z.strictObject({
   witnesses: z.record(z.string(), z.strictObject({ min_interval_seconds: z.number().min(0).max(86_400) })).optional(),
   master_key_file: z.string().min(1).default(MASTER_KEY_FILE),
   sweep_seconds: seconds.default(60),
+  bucket: bucketSchema.optional(),
 });
 
 export type LogConfig = z.output<typeof logConfigSchema>;

@@ -11,6 +11,7 @@ import { runService } from '../service/server.js';
 import { createTelemetry } from '../service/telemetry.js';
 import { treeRoutes } from '../service/tree-routes.js';
 import { backupRoute } from './backup.js';
+import { openBucketCopy } from './bucket/open.js';
 import { exchangeRoutes } from './exchange.js';
 import type { Extension, ExtensionParts } from './extension.js';
 import { openLogStore, POLICY_FILE } from './folder.js';
@@ -39,6 +40,7 @@ export async function serveLog(
   if (policy.quorum === 'none')
     logger.warn('the quorum is none, so a start from an old copy of the store may fork the log');
   addLogMetrics(metrics, log);
+  const bucketCopy = await openBucketCopy(folder, config, { log, leads: () => true, logger, metrics });
 
   const view = log.view.bind(log);
   const gate = new Gate(log, tokens, config);
@@ -64,12 +66,13 @@ export async function serveLog(
       start() {
         log.start();
         extension.start();
+        bucketCopy?.start();
       },
       beginStop: () => extension.beginStop().then(() => log.beginStop()),
       async close() {
         // A mirror that is left with a checkpoint and not its leaves could not recover a store that is lost while stopped.
         if (log.publisher.isCleared) await log.publication.reach(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
-        await Promise.all([log.stop(), stopControl(), extension.idle()]);
+        await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop()]);
         await store.close();
       },
     },
