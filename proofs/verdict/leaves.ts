@@ -28,7 +28,7 @@ export async function* readLeaves(
 }
 
 /** A log need keep a partial bundle only for the sizes that it published, and only until the full one is there. */
-async function readBundle(source: TileSource, start: number, sizes: readonly number[]): Promise<Uint8Array[]> {
+export async function readBundle(source: TileSource, start: number, sizes: readonly number[]): Promise<Uint8Array[]> {
   const wanted = sizes.filter((size) => size > start).map((size) => Math.min(TILE_WIDTH, size - start));
   const [widest, ...narrower] = wanted.sort((a, b) => b - a);
   let firstFailure: unknown;

@@ -93,7 +93,7 @@ async function readAnchors(holder: Party, tag: Uint8Array, sizes: Set<number>): 
 }
 
 /** A malformed anchor is no chain's: no client would have taken a receipt for it. */
-function isAnchorOf(tag: Uint8Array, leaf: Uint8Array): boolean {
+export function isAnchorOf(tag: Uint8Array, leaf: Uint8Array): boolean {
   try {
     const anchor = decodeAnchor(leaf);
     return anchor !== undefined && equalBytes(anchor.tag, tag);

@@ -10,9 +10,11 @@ import type { Policy } from '../../proofs/tlog/policy.js';
 import { parsePath } from '../../proofs/tlog/proof-text.js';
 import { checkLogSignature, checkWitnessed } from '../../proofs/tlog/trust.js';
 import { Endpoint, type HttpOptions } from './http.js';
+import { lacksFile } from './static-log.js';
+import { TiledTree } from './tiled-tree.js';
 
 export interface ReaderOptions extends HttpOptions {
-  /** The log's URL, or a mirror's URL for it, which `mirrorUrl` gives. */
+  /** The log's URL, that of its static tiles, or a mirror's URL for it, which `mirrorUrl` gives. */
   url: string;
   /** With one, every checkpoint must be signed by its log and cosigned by its quorum. Without, no signature is checked. */
   policy?: Policy;
@@ -50,7 +52,7 @@ export class ProofChecker {
   }
 }
 
-/** Reads checkpoints and proofs from a log or a mirror, and checks each before it hands it on. */
+/** Reads checkpoints and proofs from a log, a mirror or static tiles, and checks each before it hands it on. */
 export class LogReader {
   readonly #endpoint: Endpoint;
   readonly #policy: Policy | undefined;
@@ -71,9 +73,14 @@ export class LogReader {
 
   /** Proves that a leaf, given by its index or its leaf hash, is in the log. */
   async inclusionProof(wanted: number | Uint8Array): Promise<FetchedProof> {
-    const index = typeof wanted === 'number' ? wanted : await this.#indexOf(wanted);
+    const index =
+      typeof wanted === 'number'
+        ? wanted
+        : await this.#indexOf(wanted).catch(async (error: unknown) => (await this.#tilesAfter(error)).indexOf(wanted));
     if (!isCount(index)) throw new AnchorlogError('bad-argument', 'an index is a whole number');
-    const proof = await this.#endpoint.text(`v1/proof/${index}`);
+    const proof = await this.#endpoint
+      .text(`v1/proof/${index}`)
+      .catch(async (error: unknown) => (await this.#tilesAfter(error)).inclusionProof(index));
     const leaf = this.#checker.inclusion(proof, index);
     if (typeof wanted !== 'number' && !equalBytes(leafHash(leaf), wanted)) {
       throw this.#endpoint.badAnswer('proved another leaf than the one with that hash');
@@ -93,11 +100,23 @@ export class LogReader {
     if (newer.size < older.size) {
       throw new AnchorlogError('behind', `the server is at size ${newer.size}, behind the checkpoint of ${older.size}`);
     }
-    const answer = await this.#endpoint.json('v1/consistency', { query: { from: older.size, to: newer.size } });
-    if (!isJsonObject(answer) || !Array.isArray(answer.path)) throw this.#endpoint.badAnswer('sent no path');
-    const path = parsePath(answer.path.map(String), 'the path');
+    const path = await this.#consistencyPath(older.size, newer.size).catch(async (error: unknown) =>
+      (await this.#tilesAfter(error, newerNote)).consistencyPath(older.size),
+    );
     requireExtends(older, newer, path);
     return formatConsistencyProof(olderNote, path, newerNote);
+  }
+
+  /** @throws `error`, unless it says that the server has only files. */
+  async #tilesAfter(error: unknown, note?: string): Promise<TiledTree> {
+    if (!lacksFile(error)) throw error;
+    return new TiledTree(this.#endpoint, note ?? (await this.checkpoint()));
+  }
+
+  async #consistencyPath(from: number, to: number): Promise<Uint8Array[]> {
+    const answer = await this.#endpoint.json('v1/consistency', { query: { from, to } });
+    if (!isJsonObject(answer) || !Array.isArray(answer.path)) throw this.#endpoint.badAnswer('sent no path');
+    return parsePath(answer.path.map(String), 'the path');
   }
 
   async #indexOf(hash: Uint8Array): Promise<number> {

@@ -7,9 +7,12 @@ import { formatTilePath } from '../../proofs/tlog/tiles.js';
 import { prefixUrl } from '../../proofs/url.js';
 import type { Source, SourceFinder } from '../../proofs/verdict/parties.js';
 import { Endpoint, HttpError, isOutage, type HttpOptions } from './http.js';
+import { tilesOfAnySize } from './static-log.js';
 
 /** After so many on a route, a party is no longer asked there: an audit must not wait for it at each chain. */
 const FAILURES_IN_A_ROW = 16;
+/** How long a scan waits for a copy of the log to reach a witness's checkpoint. */
+const SCAN_PATIENCE_MS = 15_000;
 
 /** Where a mirror serves one log's read routes. */
 export function mirrorUrl(witnessUrl: string, origin: string): string {
@@ -58,7 +61,10 @@ function httpSource(url: () => string, options: HttpOptions): Source {
 }
 
 /** Reaches the witnesses at their URLs in the policy, and the log at `log`, or else at its own. */
-export function httpSources(policy: Policy | undefined, options: HttpOptions & { log?: string }): SourceFinder {
+export function httpSources(
+  policy: Policy | undefined,
+  options: HttpOptions & { log?: string; scan?: boolean },
+): SourceFinder {
   // The caller's own typing mistake must not pass for a log that is down.
   if (options.log !== undefined) prefixUrl(options.log);
   tokensByPrefix(options.readTokens);
@@ -71,6 +77,7 @@ export function httpSources(policy: Policy | undefined, options: HttpOptions & {
   return (origin, witness) => {
     const url = witness ? witness.url : (options.log ?? (policy && logUrlIn(policy, origin)));
     if (url === undefined) return undefined;
-    return httpSource(() => (witness ? mirrorUrl(url, origin) : url), http);
+    const source = httpSource(() => (witness ? mirrorUrl(url, origin) : url), http);
+    return options.scan && !witness ? { ...source, ...tilesOfAnySize(source, SCAN_PATIENCE_MS) } : source;
   };
 }

@@ -6,8 +6,11 @@ import { chooseOrigin, meetsQuorum, type Policy } from '../../../proofs/tlog/pol
 import { askStatus } from '../../../proofs/verdict/answers.js';
 import { Panel } from '../../../proofs/verdict/panel.js';
 import { fetchConsistencyReceipt, fetchInclusionReceipt } from '../../client/cose-receipts.js';
-import { LogReader } from '../../client/reader.js';
+import { Endpoint } from '../../client/http.js';
+import { LogReader, type ReaderOptions } from '../../client/reader.js';
 import { httpSources, mirrorUrl } from '../../client/sources.js';
+import { lacksFile } from '../../client/static-log.js';
+import { TiledTree } from '../../client/tiled-tree.js';
 import { withExample, withReadTokens } from '../../service/command.js';
 import { replaceFile } from '../../service/files.js';
 import { print, remark } from '../../service/terminal.js';
@@ -99,7 +102,7 @@ async function fetchProof(
     const older = await checkpointIn(from);
     return { proof: await (options.cose ? fetchConsistencyReceipt(server, older) : reader.consistencyProof(older)) };
   }
-  const wanted = index ?? hash ?? (await latestAnchorHash(options, policy));
+  const wanted = index ?? hash ?? (await latestAnchor(options, policy, server));
   return options.cose ? fetchInclusionReceipt(server, wanted) : reader.inclusionProof(wanted);
 }
 
@@ -127,15 +130,29 @@ function witnessUrl({ witness, origin }: GetFlags, policy: Policy | undefined): 
   );
 }
 
-async function latestAnchorHash(options: GetFlags, policy: Policy | undefined): Promise<Uint8Array> {
+/** Its hash by a status or, where there are only tiles, its index by the leaves. */
+async function latestAnchor(
+  options: GetFlags,
+  policy: Policy | undefined,
+  server: ReaderOptions,
+): Promise<Uint8Array | number> {
   if (!policy || !options.tenant) throw wrongCall('--chain needs --policy and --tenant');
   const findSource = httpSources(policy, { log: options.log || undefined, readTokens: options.readTokens });
   const panel = new Panel({ policy, origin: options.origin, findSource });
   const party = panel.parties.find(({ witness }) => witness?.name === options.witness)!;
   const tag = chainTag(options.tenant, options.chain!);
-  const { latest } = await askStatus(panel, party, tag, { nonce: panel.nonce }).catch((cause: unknown) => {
-    throw new AnchorlogError('no-answer', `${party.name} gave no status: ${messageOf(cause)}`, { cause });
-  });
-  if (!latest) throw new AnchorlogError('not-anchored', `the chain ${quote(options.chain!)} has no anchor`);
-  return latest.hash;
+  const latest = await askStatus(panel, party, tag, { nonce: panel.nonce }).then(
+    (answer) => answer.latest?.hash,
+    async (cause: unknown) => {
+      if (!lacksFile(cause)) {
+        throw new AnchorlogError('no-answer', `${party.name} gave no status: ${messageOf(cause)}`, { cause });
+      }
+      const note = await new LogReader(server).checkpoint();
+      panel.checkCheckpoint(note);
+      return new TiledTree(new Endpoint(server.url, server), note).latestAnchor(tag);
+    },
+  );
+  if (latest === undefined)
+    throw new AnchorlogError('not-anchored', `the chain ${quote(options.chain!)} has no anchor`);
+  return latest;
 }
