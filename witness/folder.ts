@@ -7,7 +7,7 @@ import { originHash } from '../proofs/tlog/checkpoint.js';
 import { COSIGNER_KEY, formatVkey, NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
 import { serverSettings } from '../src/service/config.js';
 import { createFile, replaceFile } from '../src/service/files.js';
-import { claimFolder, CONFIG_FILE, createStore, requireInitialised } from '../src/service/folder.js';
+import { claimFolder, CONFIG_FILE, createStore, requireInitialised, type Owner } from '../src/service/folder.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../src/service/json-file.js';
 import { createKeyFile, requireKeyName, type ServerKey } from '../src/service/key-file.js';
 import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/rotation.js';
@@ -128,4 +128,9 @@ export async function removeLogKey(folder: string, vkey: string, options: { orig
   }
   await replaceFile(logPath(folder, hash), formatJsonFile(file));
   return file;
+}
+
+export async function witnessOwnerIn(folder: string): Promise<Owner> {
+  const { signer, config } = await readWitnessFolder(folder);
+  return { role: config.mode, vkey: formatVkey(signer.key) };
 }

@@ -19,10 +19,12 @@ import type { AddCheckpoint } from '../proofs/tlog/witness-protocol.js';
 import type { Clock } from '../src/service/clock.js';
 import { badRequest, Problem } from '../src/service/problem.js';
 import { checkWithNode } from '../src/service/signing.js';
+import { readMark } from '../src/service/store-mark.js';
 import type { LogView } from '../src/service/view.js';
 import { getJson, jsonWrite } from '../src/store/checked.js';
 import { pack } from '../src/store/keys.js';
-import { damaged, type Store } from '../src/store/store.js';
+import { Replica, takeTurn } from '../src/store/sharing.js';
+import { damaged, StoreError, type Commit, type Store, type StoreView } from '../src/store/store.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../src/tree/checkpoints.js';
 import { Layout } from '../src/tree/layout.js';
 import { Tree } from '../src/tree/tree.js';
@@ -56,8 +58,6 @@ export class FollowedLog {
   /** Empty in checkpoint mode. */
   readonly tree: Tree;
   readonly opaque: boolean;
-  /** Whatever checks this log's state and then changes it runs in here. */
-  readonly exclusively = pLimit(1);
   keys: VerifierKey[] = [];
   /** The latest checkpoint accepted, which a mirror calls pending. All those accepted are consistent. */
   latest: SignedCheckpoint | undefined;
@@ -65,15 +65,22 @@ export class FollowedLog {
   published: SignedCheckpoint | undefined;
 
   readonly #recent = new LRUCache<number, SignedCheckpoint>({ max: RECENT_CHECKPOINTS });
+  readonly #oneAtATime = pLimit(1);
+  readonly #replica: Replica;
 
   private constructor(origin: string, parts: WitnessParts, tree: Tree, opaque: boolean) {
     this.origin = origin;
     this.parts = parts;
     this.tree = tree;
     this.opaque = opaque;
+    this.#replica = new Replica(parts.store, (view) => this.#reload(view));
   }
 
-  static async open(origin: string, opaque: boolean, parts: WitnessParts): Promise<FollowedLog> {
+  static open(origin: string, opaque: boolean, parts: WitnessParts): Promise<FollowedLog> {
+    return takeTurn(parts.store, () => FollowedLog.#open(origin, opaque, parts));
+  }
+
+  static async #open(origin: string, opaque: boolean, parts: WitnessParts): Promise<FollowedLog> {
     const { store, mode } = parts;
     const layout = layoutOf(origin);
     // Once a log has begun, the store's word counts: statuses over leaves that were never indexed would be false.
@@ -87,6 +94,35 @@ export class FollowedLog {
     }
     if (mode === 'mirror' && log.published) await requireOfTree(log.tree, log.published);
     return log;
+  }
+
+  /** Whatever checks this log's state and then changes it runs in here. */
+  exclusively<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
+    return this.#oneAtATime(() => this.#replica.inTurn(work));
+  }
+
+  /** Resolves once this process knows all that any other had committed. */
+  refresh(): Promise<void> {
+    return this.#replica.refresh();
+  }
+
+  async #reload(view: StoreView): Promise<void> {
+    const [{ layout }, knownLatest, knownPublished] = [this.tree, this.latest, this.published];
+    const settings = await getJson<{ opaque: boolean }>(view, layout.settings());
+    const latest = await loadCheckpoint(view, layout.latestCheckpoint());
+    const published = await loadCheckpoint(view, layout.publishedCheckpoint());
+    const wentBack = (now?: SignedCheckpoint, known?: SignedCheckpoint): boolean =>
+      known !== undefined && ((now?.size ?? -1) < known.size || (now!.size === known.size && now!.text !== known.text));
+    if ((await readMark(view)) || wentBack(latest, knownLatest) || wentBack(published, knownPublished)) {
+      view.halt(new StoreError('stale', `the store no longer holds what it did of ${this.origin}`));
+    }
+    if ((settings?.opaque ?? this.opaque) !== this.opaque) {
+      view.halt(new StoreError('conflict', `another process added ${this.origin} otherwise as to --opaque`));
+    }
+    this.tree.store.halted.throwIfAborted();
+    await this.tree.catchUp(view);
+    if (latest) this.#recent.set(latest.size, latest);
+    [this.latest, this.published] = [latest, published];
   }
 
   view(): LogView {
@@ -118,7 +154,7 @@ export class FollowedLog {
   /** @returns the body of a 200, or, if `old` is wrong, the size that it should have been. */
   async addCheckpoint(request: AddCheckpoint): Promise<{ cosignature: string } | { size: number }> {
     const checkpoint = this.#authenticate(request.checkpoint);
-    return this.exclusively(async () => {
+    return this.exclusively(async (commit) => {
       const { store, evidence } = this.parts;
       store.halted.throwIfAborted();
       const held = this.latest?.note;
@@ -130,7 +166,7 @@ export class FollowedLog {
       if (request.old > checkpoint.size) throw badRequest("the old size is greater than the checkpoint's");
       if (request.old !== size) return { size };
       const detail = this.#inconsistency(checkpoint, request.path);
-      if (detail === undefined) return { cosignature: await this.#accept(checkpoint) };
+      if (detail === undefined) return { cosignature: await this.#accept(checkpoint, commit) };
       if (!isFork) await evidence.keep({ kind: 'bad-proof', detail, checkpoint, held });
       throw new Problem(422, 'inconsistent', detail);
     });
@@ -165,15 +201,15 @@ export class FollowedLog {
   }
 
   /** A mirror cosigns later, once it has the leaves. */
-  async #accept(checkpoint: SignedCheckpoint): Promise<string> {
-    const { layout, store } = this.tree;
+  async #accept(checkpoint: SignedCheckpoint, commit: Commit): Promise<string> {
+    const { layout } = this.tree;
     const cosigned = this.parts.mode === 'checkpoint' ? this.cosigned(checkpoint) : undefined;
     if (!cosigned && checkpoint.note === this.latest?.note) return '';
 
     const writes = [checkpointWrite(layout.latestCheckpoint(), checkpoint)];
     if (cosigned) writes.push(checkpointWrite(layout.publishedCheckpoint(), cosigned.checkpoint));
     if (!this.latest) writes.push(jsonWrite(layout.settings(), { origin: this.origin, opaque: this.opaque }));
-    await store.commit(writes, checkpointWrite(layout.latestCheckpoint(), this.latest));
+    await commit(writes, checkpointWrite(layout.latestCheckpoint(), this.latest));
     this.latest = checkpoint;
     this.#recent.set(checkpoint.size, checkpoint);
     this.published = cosigned?.checkpoint ?? this.published;

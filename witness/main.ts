@@ -6,8 +6,12 @@ import { originHash } from '../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../proofs/tlog/keys.js';
 import { createProgram, EXIT, runProgram, withExample, withReadTokens } from '../src/service/command.js';
 import { replaceFile } from '../src/service/files.js';
+import type { Owner } from '../src/service/folder.js';
+import { addMigrateCommand, withStoreOption } from '../src/service/store-options.js';
 import { print, remark } from '../src/service/terminal.js';
 import { addLog, initWitness, MODES, readWitnessFolder, removeLogKey, rotateWitnessKey, type Mode } from './folder.js';
+
+const ownerIn = async (folder: string): Promise<Owner> => (await import('./folder.js')).witnessOwnerIn(folder);
 
 const program = createProgram('anchorlog-witness', "Cosign other people's transparency logs, and keep a copy of them.");
 
@@ -65,7 +69,12 @@ withExample(program.command('rotate-key'), 'anchorlog-witness rotate-key ./witne
     );
   });
 
-withExample(program.command('serve'), 'anchorlog-witness serve ./witness --listen 127.0.0.1:7301')
+addMigrateCommand(program, ownerIn);
+
+withExample(
+  withStoreOption(program.command('serve'), ownerIn),
+  'anchorlog-witness serve ./witness --listen 127.0.0.1:7301',
+)
   .description('run the witness until SIGTERM')
   .argument('<dir>', "the witness's folder")
   .option('--listen <host:port>', 'where to listen (default: "listen" in DIR/config.json)')
@@ -105,7 +114,10 @@ withExample(program.command('import'), 'anchorlog-witness import ./witness log.e
     process.exitCode = code;
   });
 
-withExample(withReadTokens(program.command('fsck')), 'anchorlog-witness fsck ./witness --repair')
+withExample(
+  withStoreOption(withReadTokens(program.command('fsck')), ownerIn),
+  'anchorlog-witness fsck ./witness --repair',
+)
   .description(
     "rebuild a stopped witness's trees from their leaves, and name the first damage; exits 1 if there is any",
   )

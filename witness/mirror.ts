@@ -5,7 +5,7 @@ import { leafHash, RootBuilder } from '../proofs/merkle/hash.js';
 import type { Range } from '../proofs/merkle/ranges.js';
 import { packagesOf, type MirrorInfo, type PackagePlan } from '../proofs/tlog/witness-protocol.js';
 import { badRequest, Problem } from '../src/service/problem.js';
-import { damaged } from '../src/store/store.js';
+import { damaged, StoreUnavailable, type Commit } from '../src/store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../src/tree/checkpoints.js';
 import { toLeaf, type Draft, type Leaf } from '../src/tree/draft.js';
 import type { FollowedLog } from './followed-log.js';
@@ -39,9 +39,9 @@ export async function addEntries(log: FollowedLog, upload: Range, reader: Upload
   let step: Proven[] = [];
   let stepBytes = 0;
   const save = (): Promise<void> =>
-    log.exclusively(async () => {
+    log.exclusively(async (commit) => {
       const draft = await draftWith(log, step, target);
-      if (draft.size > draft.baseSize) await log.tree.commit(draft);
+      if (draft.size > draft.baseSize) await log.tree.commit(draft, [], commit);
       [step, stepBytes] = [[], 0];
     });
 
@@ -61,7 +61,7 @@ export async function addEntries(log: FollowedLog, upload: Range, reader: Upload
     step.push(proven);
     stepBytes += proven.leaves.reduce((total, { length }) => total + length, 0);
   }
-  return log.exclusively(() => finish(log, step, target, upload));
+  return log.exclusively((commit) => finish(log, step, target, upload, commit));
 }
 
 function report(status: 202 | 409, log: FollowedLog, upload: Range): UploadOutcome {
@@ -88,6 +88,7 @@ async function finish(
   step: Proven[],
   target: SignedCheckpoint,
   upload: Range,
+  commit: Commit,
 ): Promise<UploadOutcome> {
   const { tree } = log;
   if (target.size < (log.published?.size ?? 0)) return report(409, log, upload);
@@ -97,7 +98,7 @@ async function finish(
     throw damaged(tree.store, 'its leaves do not give the root that they were proven under');
 
   const { checkpoint, line } = log.cosigned(target);
-  await tree.commit(draft, [checkpointWrite(tree.layout.publishedCheckpoint(), checkpoint)]);
+  await tree.commit(draft, [checkpointWrite(tree.layout.publishedCheckpoint(), checkpoint)], commit);
   log.published = checkpoint;
   return { status: 200, cosignature: line };
 }
@@ -123,6 +124,9 @@ async function draftWith(log: FollowedLog, packages: readonly Proven[], target: 
     if (!(error instanceof AnchorlogError)) throw error;
     // After a failed commit the stored index may be ahead of the tree, and the log is not to blame for that.
     log.tree.store.halted.throwIfAborted();
+    // So it may be if this process has lost its turn to another.
+    await log.refresh();
+    if (log.tree.size !== draft.baseSize) throw new StoreUnavailable('another process has taken leaves meanwhile');
     const detail = `leaf ${index} breaks the anchor rules: ${error.message}`;
     const { first, leaves, path } = packages.findLast((candidate) => candidate.first <= index)!;
     const proof = { index, first, leaves: leaves.map(toBase64), path: path.map(toBase64) };

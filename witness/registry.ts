@@ -1,4 +1,5 @@
 import { NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
+import { StoreUnavailable } from '../src/store/store.js';
 import { listLogHashes, logFileStamp, readLogFile, type LogFile } from './folder.js';
 import { FollowedLog, type WitnessParts } from './followed-log.js';
 
@@ -41,7 +42,10 @@ export class LogRegistry {
     const file = await readLogFile(this.#folder, hash);
     if (!file) return undefined;
     const entry = this.#entries.get(hash) ?? this.#add(hash, file);
-    const log = await entry.opening;
+    const log = await entry.opening.catch((error: unknown) => {
+      if (error instanceof StoreUnavailable) this.#entries.delete(hash);
+      throw error;
+    });
     log.keys = file.vkeys.map((vkey) => parseVkey(vkey, NOTE_KEY));
     Object.assign(entry, { log, stamp });
     return log;

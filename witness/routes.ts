@@ -11,6 +11,7 @@ import { badRequest, notFound, Problem } from '../src/service/problem.js';
 import { readBody } from '../src/service/request.js';
 import { treeRoutes } from '../src/service/tree-routes.js';
 import { checkpointsOnly, type ViewFinder } from '../src/service/view.js';
+import { StoreUnavailable } from '../src/store/store.js';
 import type { WitnessConfig } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
 import { Intake } from './intake.js';
@@ -74,9 +75,11 @@ export function readRoutes(registry: LogRegistry, { mode }: WitnessConfig, guard
 
 async function known(finding: Promise<FollowedLog | undefined>): Promise<FollowedLog> {
   const log = await finding.catch((cause: unknown) => {
+    if (cause instanceof StoreUnavailable) throw cause;
     // A bad file of ours is not the caller's bad request, and its path is for the operator alone.
     throw new Error(messageOf(cause), { cause });
   });
   if (!log) throw new Problem(404, 'unknown-log', 'this witness does not follow that log');
+  await log.refresh();
   return log;
 }

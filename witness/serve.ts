@@ -8,6 +8,7 @@ import { readQueue } from '../src/service/read-queue.js';
 import { openOwnStore } from '../src/service/rotation.js';
 import { runService } from '../src/service/server.js';
 import { requireFinished } from '../src/service/store-mark.js';
+import { StoreError } from '../src/store/store.js';
 import { addLabelledGauge, createTelemetry, refusalCounter } from '../src/service/telemetry.js';
 import { evidenceFolder } from './evidence.js';
 import { readWitnessFolder } from './folder.js';
@@ -30,8 +31,13 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const address = parseAddress(options.listen ?? config.listen);
   const { logger, metrics } = createTelemetry('anchorlog-witness', config.log_level);
 
-  const store = await openOwnStore(folder, mode, signer);
-  await requireFinished(store);
+  const store = await openOwnStore(folder, mode, signer, { shared: true });
+  if ((await requireFinished(store)) === 'restored') {
+    throw new StoreError(
+      'stale',
+      'the database has lost commits, and a witness must never go back: it needs a new key',
+    );
+  }
   const evidence = evidenceFolder(folder, clock, logger);
   const registry = await LogRegistry.open(folder, { store, signer, mode, clock, evidence });
   logger.info({ witness: signer.key.name, mode, logs: registry.opened.length }, 'witness opened');
@@ -53,7 +59,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
   await runService(
     {
-      handler: createApp({ store, logger, metrics, routes, writes, access, requireReady }),
+      handler: createApp({ store, logger, metrics, routes, writes, access, requireReady, refresh: store.shared?.look }),
       drainMs: DRAIN_MS,
       beginStop: () => void (stopping = true),
       close: () => stopControl().then(() => store.close()),

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { EMPTY_ROOT } from '../../proofs/merkle/hash.js';
 import { formatVkey, NOTE_KEY } from '../../proofs/tlog/keys.js';
 import type { Signer } from '../../proofs/tlog/note.js';
+import { databaseOf, openEngine } from '../service/engine.js';
 import { createFile, OWNER_ONLY } from '../service/files.js';
 import {
   claimFolder,
@@ -9,14 +10,12 @@ import {
   createStore,
   ownerWrite,
   requireInitialised,
-  STORE_FOLDER,
   type Owner,
 } from '../service/folder.js';
 import { formatJsonFile, readJsonFile } from '../service/json-file.js';
 import { createKeyFile, requireKeyName, type ServerKey } from '../service/key-file.js';
 import { nextKeyFile, openOwnStore, readKeys, rotateKey, type Rotation } from '../service/rotation.js';
 import { markWrite } from '../service/store-mark.js';
-import { LevelStore } from '../store/level.js';
 import { StoreError, type Store } from '../store/store.js';
 import { checkpointWrite } from '../tree/checkpoints.js';
 import { logConfigSchema, type LogConfig } from './config.js';
@@ -55,7 +54,7 @@ export async function readLogFolder(folder: string): Promise<{ signer: ServerKey
 
 export async function openLogStore(
   folder: string,
-  options?: { orOlder: boolean },
+  options?: { orOlder?: boolean; shared?: boolean },
 ): Promise<{ signer: ServerKey; config: LogConfig; store: Store }> {
   const { signer, config } = await readLogFolder(folder);
   return { signer, config, store: await openOwnStore(folder, 'log', signer, options) };
@@ -72,7 +71,7 @@ export async function openLogStoreToRecover(folder: string, signer: ServerKey): 
     return await openOwnStore(folder, 'log', signer, { orOlder: true });
   } catch (error) {
     if (!(error instanceof StoreError && ['missing', 'foreign'].includes(error.code))) throw error;
-    const store = await LevelStore.open(join(folder, STORE_FOLDER), { create: true });
+    const store = await openEngine(folder, await databaseOf(folder), { create: true });
     const writes = [
       ownerWrite(ownerOf(signer)),
       markWrite('recover'),
@@ -89,4 +88,8 @@ export async function openLogStoreToRecover(folder: string, signer: ServerKey): 
 
 export function ownerOf({ key }: Signer): Owner {
   return { role: 'log', vkey: formatVkey(key) };
+}
+
+export async function logOwnerIn(folder: string): Promise<Owner> {
+  return ownerOf((await readLogFolder(folder)).signer);
 }

@@ -60,6 +60,7 @@ export class Gate {
     const body = await this.#withinShare(this.authorise(request, scope).tenant, request, limit, () =>
       read(request, limit),
     );
+    if (this.#log.tree.store.shared) await this.#tokens.refresh();
     const bytes = Number(request.headers['content-length'] ?? Math.min(limit, request.socket.bytesRead - before));
     return { body, bytes, grant: this.authorise(request, scope) };
   }

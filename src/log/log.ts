@@ -8,15 +8,17 @@ import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/
 import { prefixUrl } from '../../proofs/url.js';
 import type { Clock } from '../service/clock.js';
 import { Problem } from '../service/problem.js';
-import { markWrite, requireFinished } from '../service/store-mark.js';
+import { markWrite, readMark, requireFinished } from '../service/store-mark.js';
 import type { LogView } from '../service/view.js';
-import { damaged, StoreError, type Store } from '../store/store.js';
-import { loadCheckpoint, type SignedCheckpoint } from '../tree/checkpoints.js';
+import { Replica, takeTurn } from '../store/sharing.js';
+import { damaged, StoreError, type Store, type StoreView } from '../store/store.js';
+import { loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { Layout } from '../tree/layout.js';
 import { Tree } from '../tree/tree.js';
 import { Carried } from './carried.js';
 import type { LogConfig } from './config.js';
 import { minIntervals } from './pace.js';
+import { Peers } from './peers.js';
 import { Publication, type Caller } from './publication.js';
 import { Publisher } from './publisher.js';
 import { Rates } from './rates.js';
@@ -53,6 +55,10 @@ export class Log {
   readonly carried: Carried;
   readonly parts: LogParts;
   readonly #stop = new AbortController();
+  readonly #replica: Replica;
+  readonly #peers: Peers | undefined;
+  readonly #wasRestored: boolean;
+  #generation: string | undefined;
   #stopping = false;
 
   private constructor(
@@ -60,6 +66,7 @@ export class Log {
     tree: Tree,
     publication: Publication,
     carried: Carried,
+    replica: Replica,
     stored: SignedCheckpoint,
     isRestored: boolean,
   ) {
@@ -75,6 +82,17 @@ export class Log {
 
     this.#rates = new Rates(config);
     this.#waiting = new Shares(config.waiting_bytes, config.tenant_share);
+    this.#replica = replica;
+    this.#wasRestored = isRestored;
+    this.#generation = store.shared?.generation;
+    if (store.shared) for (const client of clients) client.refresh = () => replica.refresh();
+    this.#peers =
+      store.shared &&
+      new Peers({
+        ...{ store, shared: store.shared, replica, logger },
+        hasChecked: () => this.#hasChecked,
+        onLeading: () => this.publisher.checkAgain(),
+      });
     this.parts = parts;
     this.carried = carried;
     this.tree = tree;
@@ -89,6 +107,7 @@ export class Log {
       needsEveryWitness: isRestored,
       heartbeatMs,
       minIntervalsMs: minIntervals(config, policy),
+      leads: () => this.leads,
       logger,
       stop,
     });
@@ -97,6 +116,12 @@ export class Log {
       signer,
       clock,
       limits: { items: config.pool_items, bytes: config.pool_bytes, tenantShare: config.tenant_share },
+      inTurn: (write) =>
+        replica.inTurn((commit) => {
+          // The database may have been replaced while the batch waited.
+          if (store.shared) this.#requireCleared();
+          return write(commit);
+        }),
       writesWith: (checkpoint) => [
         ...this.publisher.writesWith(checkpoint),
         ...(isRestored ? [markWrite(undefined)] : []),
@@ -116,18 +141,26 @@ export class Log {
         'the store was found to be old or is from a backup, and the policy has no witness to say that it is the latest',
       );
     }
-    const tree = await Tree.open(store, LOG_LAYOUT);
-    await signAnew(tree, signer);
-    const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
-    if (!stored || !isSameTree(stored, tree)) throw damaged(store, 'its tree is not the one that its checkpoint signs');
+    if (store.shared && policy.witnesses.some(({ url }) => url === undefined)) {
+      throw new AnchorlogError('bad-policy', 'a witness with no URL needs a log on Level, which has one process');
+    }
+    await takeTurn(store, async (commit) => signAnew(await Tree.open(store, LOG_LAYOUT), signer, commit));
 
-    const publication = await Publication.open(tree, policy);
-    if (policy.quorum === 'none' && publication.current?.size !== stored.size) {
-      publication.publish(stored);
-      await publication.idle();
+    const replica: Replica = new Replica(store, (view) => log.#reload(view));
+    const [log, stored] = await takeTurn(store, async () => {
+      const tree = await Tree.open(store, LOG_LAYOUT);
+      const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
+      if (!stored || !isSameTree(stored, tree))
+        throw damaged(store, 'its tree is not the one that its checkpoint signs');
+      const [publication, carried] = [await Publication.open(tree, policy, replica), await Carried.open(tree, policy)];
+      return [new Log(parts, tree, publication, carried, replica, stored, isRestored), stored] as const;
+    });
+    if (policy.quorum === 'none' && log.publication.current?.size !== stored.size) {
+      log.publication.publish(stored);
+      await log.publication.idle();
       store.halted.throwIfAborted();
     }
-    return new Log(parts, tree, publication, await Carried.open(tree, policy), stored, isRestored);
+    return log;
   }
 
   /** Offers the stored checkpoint to the witnesses. No write is taken before enough of them agree with it. */
@@ -144,14 +177,57 @@ export class Log {
       logger.warn('no write is taken until the witnesses with no URL answer a new "anchorlog witness-export"');
     }
     this.publisher.start();
+    this.#peers?.start(this.#stop.signal);
   }
 
   requireReady(): void {
     this.tree.store.halted.throwIfAborted();
     if (this.#stopping) throw new Problem(503, 'stopping', 'the log is shutting down');
-    if (!this.publisher.isCleared) {
-      throw new Problem(503, 'not-ready', 'the log has not heard from enough of its witnesses since it started');
+    this.#requireCleared();
+  }
+
+  /** Whether this process is the one that publishes. */
+  get leads(): boolean {
+    return this.#peers?.leads ?? true;
+  }
+
+  /** Whether the witnesses have ruled out that the store is an old copy. */
+  get isCleared(): boolean {
+    return this.#hasChecked || (this.#peers?.isCleared ?? false);
+  }
+
+  /** Resolves once this process knows all that any other had committed. */
+  refresh(): Promise<void> {
+    return this.#replica.refresh();
+  }
+
+  get #hasChecked(): boolean {
+    const { store, policy } = this.parts;
+    const canAsk = this.leads || policy.witnesses.length === 0;
+    return canAsk && this.#generation === store.shared?.generation && this.publisher.isCleared;
+  }
+
+  #requireCleared(): void {
+    if (this.isCleared) return;
+    const since = this.#peers ? 'it or its database' : 'it';
+    throw new Problem(503, 'not-ready', `the log has not heard from enough of its witnesses since ${since} started`);
+  }
+
+  async #reload(view: StoreView): Promise<void> {
+    const { generation } = this.parts.store.shared!;
+    const mark = await readMark(view);
+    if (mark !== undefined && !(mark === 'restored' && this.#wasRestored)) {
+      view.halt(new StoreError('stale', `another process has marked the store as "${mark}"`));
     }
+    await this.tree.catchUp(view);
+    const stored = await loadCheckpoint(view, LOG_LAYOUT.latestCheckpoint());
+    if (!stored) throw damaged(view, 'its latest checkpoint is missing');
+    await requireOfTree(this.tree, stored);
+    await this.publication.reload(view);
+    this.publisher.offer(stored);
+    if (generation !== this.#generation) this.publisher.checkAgain();
+    this.#generation = generation;
+    await this.#peers!.reload(view);
   }
 
   async submit<Result>(job: Job<Result>): Promise<Result> {
@@ -194,6 +270,7 @@ export class Log {
     this.#stop.abort();
     await this.publisher.idle();
     await this.publication.idle();
+    await this.#peers?.idle();
   }
 }
 

@@ -1,10 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
 import { meetsQuorum, type Policy } from '../../proofs/tlog/policy.js';
 import { checkLogSignature } from '../../proofs/tlog/trust.js';
 import { checkWithNode } from '../service/signing.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
-import type { Write } from '../store/store.js';
+import type { Replica } from '../store/sharing.js';
+import { StoreUnavailable, type StoreView, type Write } from '../store/store.js';
 import type { Tree } from '../tree/tree.js';
+
+const STORE_ATTEMPTS = 50;
+const STORE_PAUSE_MS = 100;
 
 /** Whoever waits for an answer, such as an HTTP response. It is closed once they are gone. */
 export interface Caller {
@@ -16,24 +21,39 @@ export interface Caller {
 /** The checkpoint that readers see. It is on disk before they see it, and it never goes back. */
 export class Publication {
   readonly #tree: Tree;
+  readonly #policy: Policy;
+  readonly #replica: Replica;
   readonly #waiters = new Set<{ size: number; end(): void }>();
   #current: SignedCheckpoint | undefined;
   /** False while the stored checkpoint is one that met an earlier policy's quorum, and not this one's. */
   #meetsPolicy: boolean;
+  /** The note that was last read from the store. */
+  #read: string | undefined;
   #queued: SignedCheckpoint | undefined;
   #storing: Promise<void> | undefined;
 
-  private constructor(tree: Tree, current: SignedCheckpoint | undefined, meetsPolicy: boolean) {
+  private constructor(tree: Tree, policy: Policy, replica: Replica, current: SignedCheckpoint | undefined) {
     this.#tree = tree;
-    this.#meetsPolicy = meetsPolicy;
+    this.#policy = policy;
+    this.#replica = replica;
+    this.#meetsPolicy = current !== undefined && isWitnessed(current, policy);
     this.#current = current;
     tree.store.halted.addEventListener('abort', () => this.#waiters.forEach(({ end }) => end()));
   }
 
-  static async open(tree: Tree, policy: Policy): Promise<Publication> {
+  static async open(tree: Tree, policy: Policy, replica: Replica): Promise<Publication> {
     const current = await loadCheckpoint(tree.store, tree.layout.publishedCheckpoint());
     if (current) await requireOfTree(tree, current);
-    return new Publication(tree, current, current !== undefined && isWitnessed(current, policy));
+    return new Publication(tree, policy, replica, current);
+  }
+
+  /** Takes in what another process has published. Its policy may not be this one's. */
+  async reload(view: StoreView): Promise<void> {
+    const stored = await loadCheckpoint(view, this.#tree.layout.publishedCheckpoint());
+    if (!stored || [this.#read, this.#current?.note].includes(stored.note)) return;
+    await requireOfTree(this.#tree, stored);
+    this.#read = stored.note;
+    this.show(stored, isWitnessed(stored, this.#policy));
   }
 
   get current(): SignedCheckpoint | undefined {
@@ -46,10 +66,11 @@ export class Publication {
   }
 
   /** For a checkpoint that is stored as the published one already. */
-  show(checkpoint: SignedCheckpoint): void {
+  show(checkpoint: SignedCheckpoint, meetsPolicy = true): void {
     if (checkpoint.size < (this.#current?.size ?? 0)) return;
     this.#current = checkpoint;
-    this.#meetsPolicy = true;
+    this.#meetsPolicy = meetsPolicy;
+    if (!meetsPolicy) return;
     for (const { size, end } of this.#waiters) if (size <= checkpoint.size) end();
   }
 
@@ -91,15 +112,21 @@ export class Publication {
   }
 
   async #store(): Promise<void> {
-    try {
-      while (this.#queued) {
-        const checkpoint = this.#queued;
-        await this.#tree.store.commit([this.writeOf(checkpoint)], this.writeOf(this.#current));
+    for (let failures = 0; this.#queued && failures < STORE_ATTEMPTS;) {
+      const checkpoint = this.#queued;
+      try {
+        await this.#replica.inTurn(async (commit) => {
+          if (checkpoint.size < (this.#current?.size ?? 0)) return;
+          await commit([this.writeOf(checkpoint)], this.writeOf(this.#current));
+          this.show(checkpoint);
+        });
         if (this.#queued === checkpoint) this.#queued = undefined;
-        this.show(checkpoint);
+      } catch (error) {
+        // Any other error has halted the store, which is logged, and which `reach` reports.
+        if (!(error instanceof StoreUnavailable)) break;
+        failures++;
+        await sleep(STORE_PAUSE_MS);
       }
-    } catch {
-      // The store has halted, which is logged, and which `reach` reports.
     }
     this.#storing = undefined;
   }

@@ -11,7 +11,7 @@ import { Pace } from './pace.js';
 import type { Publication } from './publication.js';
 import { UnexpectedReply } from './transport.js';
 import { Wakeup } from './wakeup.js';
-import type { Cosignatures, WitnessClient } from './witness-client.js';
+import { Overtaken, type Cosignatures, type WitnessClient } from './witness-client.js';
 
 const FIRST_RETRY_MS = 25;
 const LONGEST_RETRY_MS = 2000;
@@ -35,6 +35,8 @@ interface Lane {
   /** The last round that it cosigned, and at which heartbeat. */
   done?: Round;
   heartbeat?: number;
+  /** During which check at start its latest attempt began. What it said before says nothing of the store as it is. */
+  check?: number;
   /** In a row. */
   failures: number;
 }
@@ -52,6 +54,8 @@ export interface PublisherParts {
   heartbeatMs: number;
   /** By the witness's name in the policy. */
   minIntervalsMs?: ReadonlyMap<string, number>;
+  /** False while another process does the publishing. */
+  leads?(): boolean;
   logger: Logger;
   stop: AbortSignal;
 }
@@ -70,6 +74,7 @@ export class Publisher {
    */
   #pinned: Round | undefined;
   #heartbeat = 0;
+  #checks = 0;
   #startedAt: number | undefined;
   #running: Promise<unknown> | undefined;
 
@@ -91,6 +96,7 @@ export class Publisher {
 
   /** For a checkpoint that is on disk, with `writesWith`. */
   offer(checkpoint: SignedCheckpoint): void {
+    if (checkpoint.size <= this.#newest.size) return;
     this.#newest = checkpoint;
     if (this.#needsNoWitness) this.#parts.publication.show(checkpoint);
     this.#advance();
@@ -98,15 +104,27 @@ export class Publisher {
 
   start(): void {
     this.#startedAt = performance.now();
-    const timer = setInterval(() => {
-      this.#heartbeat++;
-      this.#advance({ force: true });
-    }, this.#parts.heartbeatMs);
+    const timer = setInterval(() => this.beat(), this.#parts.heartbeatMs);
     this.#parts.stop.addEventListener('abort', () => {
       clearInterval(timer);
       this.#work.wake();
     });
     this.#running = Promise.all(this.#lanes.map((lane) => this.#drive(lane)));
+  }
+
+  /** Sends the newest checkpoint to every witness, even one that has it. */
+  beat(): void {
+    this.#heartbeat++;
+    this.#advance({ force: true });
+  }
+
+  /** The check at start once more, for a store that may have been replaced by an older one. */
+  checkAgain(): void {
+    if (this.#startedAt === undefined) return;
+    this.#checks++;
+    this.#startedAt = performance.now();
+    for (const lane of this.#lanes) lane.failures = 0;
+    this.beat();
   }
 
   async idle(): Promise<void> {
@@ -116,7 +134,7 @@ export class Publisher {
   /** Whether enough witnesses have answered since the start to rule out that the store is an old copy. */
   get isCleared(): boolean {
     if (this.#startedAt === undefined) return false;
-    const unheard = this.#lanes.filter(({ client }) => !client.agrees);
+    const unheard = this.#lanes.filter(({ client, check }) => !client.agrees || check !== this.#checks);
     const { policy, carried } = this.#parts;
     const disconnected = policy.witnesses.filter(({ url }) => url === undefined);
     const silent = [...unheard.flatMap(({ client }) => client.witnesses), ...disconnected].filter(
@@ -129,7 +147,8 @@ export class Publisher {
 
   /** For each witness URL, how many stored leaves it has not cosigned, and whether its last attempt failed. */
   progress(): { name: string; lag: number; failing: boolean }[] {
-    return this.#lanes.map(({ client, done, failures }) => ({
+    const lanes = this.#parts.leads?.() === false ? [] : this.#lanes;
+    return lanes.map(({ client, done, failures }) => ({
       name: client.name,
       lag: this.#newest.size - (done?.checkpoint.size ?? 0),
       failing: failures > 0,
@@ -171,6 +190,7 @@ export class Publisher {
     const { stop, store } = this.#parts;
     while (!stop.aborted && !store.halted.aborted) {
       if (lane.pace.restMs > 0) await sleep(lane.pace.restMs, undefined, { signal: stop }).catch(() => undefined);
+      else if (this.#parts.leads?.() === false) await this.#work.next();
       else if (lane.done === this.#round && lane.heartbeat === this.#heartbeat) await this.#work.next();
       else await this.#attempt(lane).catch((error: unknown) => this.#backOff(lane, error));
     }
@@ -183,6 +203,7 @@ export class Publisher {
 
   async #attempt(lane: Lane): Promise<void> {
     const [round, heartbeat] = [this.#roundFor(lane), this.#heartbeat];
+    if (lane.check !== this.#checks) [lane.check, lane.client.agrees] = [this.#checks, false];
     for (const [witness, signature] of await lane.client.cosign(round.checkpoint)) {
       round.cosignatures.set(witness, signature);
     }
@@ -203,6 +224,10 @@ export class Publisher {
     if (error instanceof StoreError)
       return store.halt(error, error.code === 'stale' ? [markWrite('restored')] : undefined);
     if (stop.aborted) return;
+    if (error instanceof Overtaken) {
+      this.#pinned = undefined;
+      this.#advance({ force: true });
+    }
     lane.pace.endTurn(error instanceof UnexpectedReply ? error.waitMs : undefined);
     // The second failure, since the first may be a kept-alive connection that was closed, and ever more rarely after.
     const failures = ++lane.failures;

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { AnchorlogError, malformed } from '../../proofs/errors.js';
 import { systemClock } from '../service/clock.js';
 import { createFile, fileError, OWNER_ONLY, syncPath } from '../service/files.js';
-import { ownerWrite, STORE_FOLDER } from '../service/folder.js';
+import { DATABASE_FILE, STORE_FOLDER } from '../service/engine.js';
+import { ownerWrite } from '../service/folder.js';
 import type { Health } from '../service/fsck.js';
 import { markWrite } from '../service/store-mark.js';
 import { LevelStore } from '../store/level.js';
@@ -33,10 +34,11 @@ export interface RestoreOptions {
 
 /** Unpacks and checks a backup beside the folder's files, and moves it in only if it is sound. Never overwrites. */
 export async function restoreLog(backup: string, folder: string, options: RestoreOptions): Promise<Health> {
-  if (existsSync(join(folder, STORE_FOLDER))) {
+  const taken = [STORE_FOLDER, DATABASE_FILE].find((name) => existsSync(join(folder, name)));
+  if (taken) {
     throw new AnchorlogError(
       'exists',
-      `${join(folder, STORE_FOLDER)} exists, and may be newer than the backup: move it away first`,
+      `${join(folder, taken)} exists, and its store may be newer than the backup: move it away first`,
     );
   }
   const staging = join(folder, STAGING_FOLDER);

@@ -5,7 +5,8 @@ import type { TreeHead } from '../../proofs/merkle/check.js';
 import type { Clock } from '../service/clock.js';
 import { Problem } from '../service/problem.js';
 import { StagedStore } from '../store/staged.js';
-import type { Store, Write } from '../store/store.js';
+import { takeTurn } from '../store/sharing.js';
+import type { Commit, Store, Write } from '../store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Draft, Leaf, Lookups } from '../tree/draft.js';
 import type { Tree } from '../tree/tree.js';
@@ -52,6 +53,8 @@ export interface SequencerParts {
   signer: Signer;
   clock: Clock;
   limits: { items: number; bytes: number; tenantShare?: number };
+  /** Runs the writing of a batch, in this process's turn at the store. It may refuse to. */
+  inTurn?<T>(write: (commit: Commit) => Promise<T>): Promise<T>;
   /** Further writes for the commit that stores this checkpoint. */
   writesWith(checkpoint: SignedCheckpoint): Write[];
   /** Gets each checkpoint once it is on disk. This is the only way by which a signature leaves the sequencer. */
@@ -109,6 +112,7 @@ export class Sequencer {
   }
 
   async #run(): Promise<void> {
+    const { tree, inTurn = (write) => takeTurn(tree.store, write) } = this.#parts;
     while (this.#queue.length > 0) {
       // Requests that have arrived already get to join. Else each would start a batch, and pay for a sync, by itself.
       await nextTurn();
@@ -116,7 +120,7 @@ export class Sequencer {
       const end = this.#queue.findIndex(({ job }) => (items += job.items) >= BATCH_ITEMS);
       const batch = this.#queue.splice(0, end < 0 ? this.#queue.length : end + 1);
       try {
-        for (const answer of await this.#write(batch)) answer();
+        for (const answer of await inTurn((commit) => this.#write(batch, commit))) answer();
       } catch (error) {
         for (const { reject } of batch) reject(error);
       }
@@ -126,7 +130,7 @@ export class Sequencer {
   }
 
   /** Gives the answers to send. Refusals wait for the commit too: one may rest on a leaf of this same batch. */
-  async #write(batch: readonly Waiting[]): Promise<(() => void)[]> {
+  async #write(batch: readonly Waiting[], commit: Commit): Promise<(() => void)[]> {
     const { tree, signer, clock } = this.#parts;
     const draft = tree.draft(clock());
     const staged = new StagedStore(tree.store);
@@ -155,10 +159,10 @@ export class Sequencer {
       // A crash before the commit loses this signature unseen. After it, the next start finds it and offers it.
       const checkpoint = signCheckpoint({ size: draft.size, root: draft.edge.root() }, signer);
       writes.push(checkpointWrite(tree.layout.latestCheckpoint(), checkpoint), ...this.#parts.writesWith(checkpoint));
-      await tree.commit(draft, writes);
+      await tree.commit(draft, writes, commit);
       this.#parts.onStored(checkpoint);
     } else if (writes.length > 0) {
-      await tree.commit(draft, writes);
+      await tree.commit(draft, writes, commit);
     }
     return answers;
   }

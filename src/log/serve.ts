@@ -29,7 +29,7 @@ export async function serveLog(
   options: { listen?: string; policy?: string },
   extend: (parts: ExtensionParts) => Promise<Extension>,
 ): Promise<void> {
-  const { signer, config, store } = await openLogStore(folder);
+  const { signer, config, store } = await openLogStore(folder, { shared: true });
   const address = parseAddress(options.listen ?? config.listen);
   const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
   const { logger, metrics } = createTelemetry('anchorlog', config.log_level);
@@ -40,7 +40,7 @@ export async function serveLog(
   if (policy.quorum === 'none')
     logger.warn('the quorum is none, so a start from an old copy of the store may fork the log');
   addLogMetrics(metrics, log);
-  const bucketCopy = await openBucketCopy(folder, config, { log, leads: () => true, logger, metrics });
+  const bucketCopy = await openBucketCopy(folder, config, { log, leads: () => log.leads, logger, metrics });
 
   const view = log.view.bind(log);
   const gate = new Gate(log, tokens, config);
@@ -59,6 +59,7 @@ export async function serveLog(
         routes,
         writes: writeRoutes(log, gate, extension.hosted),
         access,
+        refresh: store.shared && (() => Promise.all([log.refresh(), tokens.refresh()])),
         onProblem: extension.onProblem,
         requireReady: () => log.requireReady(),
       }),
@@ -71,7 +72,7 @@ export async function serveLog(
       beginStop: () => extension.beginStop().then(() => log.beginStop()),
       async close() {
         // A mirror that is left with a checkpoint and not its leaves could not recover a store that is lost while stopped.
-        if (log.publisher.isCleared) await log.publication.reach(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
+        if (log.isCleared) await log.publication.reach(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
         await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop()]);
         await store.close();
       },

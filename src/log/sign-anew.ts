@@ -1,5 +1,5 @@
 import { formatNote, parseNote, signNote, type Signer } from '../../proofs/tlog/note.js';
-import type { Write } from '../store/store.js';
+import type { Commit, Write } from '../store/store.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree } from '../tree/checkpoints.js';
 import type { Tree } from '../tree/tree.js';
 
@@ -7,7 +7,7 @@ import type { Tree } from '../tree/tree.js';
 const NOTE_SIGNATURE_BYTES = 64;
 
 /** Gives the stored checkpoints the signatures of today's keys. Their trees and cosignatures stay as they are. */
-export async function signAnew(tree: Tree, signer: Signer): Promise<void> {
+export async function signAnew(tree: Tree, signer: Signer, commit: Commit): Promise<void> {
   const { store, layout } = tree;
   const writes: Write[] = [];
   for (const key of [layout.latestCheckpoint(), layout.publishedCheckpoint()]) {
@@ -21,5 +21,5 @@ export async function signAnew(tree: Tree, signer: Signer): Promise<void> {
     const note = formatNote({ text, signatures: [...signaturesOf(signNote(text, signer)), ...cosignatures] });
     if (note !== stored.note) writes.push(checkpointWrite(key, { ...stored, note }));
   }
-  if (writes.length > 0) await store.commit(writes);
+  if (writes.length > 0) await commit(writes);
 }

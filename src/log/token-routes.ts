@@ -27,6 +27,7 @@ export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
     manager(request);
     const wanted = parseTokenRequest(await readJsonBody(request, MAX_TOKEN_BODY_BYTES));
     // Asked again, since the token may have been revoked while the body came.
+    await tokens.refresh();
     const { caller, tenant } = manager(request);
     if (caller !== 'operator' && wanted.tenant !== tenant) {
       throw new Denial(caller, 403, 'other-tenant', `this token manages only the tenant "${tenant}"`);

@@ -4,7 +4,8 @@ import { bearerToken } from '../service/request.js';
 import type { Clock } from '../service/clock.js';
 import { checkedValue, jsonWrite, unsealed } from '../store/checked.js';
 import { pack } from '../store/keys.js';
-import type { Store, Write } from '../store/store.js';
+import { Replica } from '../store/sharing.js';
+import type { Store, StoreView, Write } from '../store/store.js';
 import { Denial } from './access.js';
 
 export const SCOPES = ['anchor', 'publish', 'admin', 'append', 'read', 'proof', 'content', 'redact'] as const;
@@ -13,6 +14,8 @@ export type Scope = (typeof SCOPES)[number];
 /** So that one tenant's admin cannot fill the log's memory. Revoked tokens count: they are kept for the record. */
 const MAX_TOKENS_PER_TENANT = 10_000;
 const KEY_PREFIX = 'token/';
+/** In a shared store this changes with any token, so that the others need not read them all after each commit. */
+const STAMP_KEY = Buffer.from('tokens');
 const ALL_TOKENS = { gte: pack(KEY_PREFIX), lt: pack(KEY_PREFIX, '\xff') };
 
 /** Times are RFC 3339. */
@@ -70,21 +73,39 @@ export class Tokens {
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #operatorHash: Buffer;
-  readonly #byHash = new Map<string, Grant>();
+  readonly #replica: Replica;
+  #byHash = new Map<string, Grant>();
+  #stamp: string | undefined;
 
   private constructor(store: Store, operatorHash: string, clock: Clock) {
     this.#store = store;
     this.#clock = clock;
+    this.#replica = new Replica(store, (view) => this.#load(view));
     this.#operatorHash = Buffer.from(operatorHash);
   }
 
   static async open(store: Store, operatorHash: string, clock: Clock): Promise<Tokens> {
     const tokens = new Tokens(store, operatorHash, clock);
-    for await (const { key, value } of store.entries(ALL_TOKENS)) {
-      const grant = JSON.parse(checkedValue(store, key, value).toString()) as Grant;
-      tokens.#byHash.set(key.toString().slice(KEY_PREFIX.length), grant);
-    }
+    await tokens.#load(store);
     return tokens;
+  }
+
+  /** Resolves once this process knows of every token that any other had made or revoked. */
+  refresh(): Promise<void> {
+    return this.#replica.refresh();
+  }
+
+  async #load(view: StoreView): Promise<void> {
+    const stamp = (await view.get(STAMP_KEY))?.toString('hex') ?? '';
+    if (stamp === this.#stamp) return;
+    const byHash = new Map<string, Grant>();
+    for (const { key, value } of await view.scan({ ...ALL_TOKENS, limit: Infinity })) {
+      byHash.set(
+        key.toString().slice(KEY_PREFIX.length),
+        JSON.parse(checkedValue(view, key, value).toString()) as Grant,
+      );
+    }
+    [this.#byHash, this.#stamp] = [byHash, stamp];
   }
 
   /** @throws a 401 problem. */
@@ -139,6 +160,7 @@ export class Tokens {
   async #put(digest: string, grant: Grant, by: Caller): Promise<void> {
     await this.#store.commit([
       jsonWrite(pack(KEY_PREFIX, digest), grant),
+      ...(this.#store.shared ? [{ key: STAMP_KEY, value: randomBytes(16) }] : []),
       ...(this.observer?.writesWith(grant, by) ?? []),
     ]);
     this.#byHash.set(digest, grant);

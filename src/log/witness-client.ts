@@ -24,6 +24,9 @@ const UPLOAD_BYTES = 2 * 1024 * 1024;
 const MAX_CORRECTIONS = 3;
 const NO_SUCH_ROUTE = [404, 405, 501];
 
+/** Another process has taken a later checkpoint of ours to the witness. */
+export class Overtaken extends Error {}
+
 export type Cosignatures = Map<PolicyWitness, Signature>;
 
 /** The log's side of tlog-witness and tlog-mirror, for the keys that the policy lists at one URL. */
@@ -33,6 +36,8 @@ export class WitnessClient {
   agrees = false;
   /** Why the last `cosign` gave only some of its cosignatures, if asking again could bring the others. */
   shortfall: Error | undefined;
+  /** Brings the tree up to the store's, where other processes write to that. */
+  refresh: (() => Promise<void>) | undefined;
 
   readonly witnesses: readonly PolicyWitness[];
   readonly #tree: Tree;
@@ -85,8 +90,9 @@ export class WitnessClient {
         reply.status === 409 && old === checkpoint.size && (theirs === old || !reply.body.trim());
       if (old > 0 && (reply.status === 422 || sameSizeConflict)) throw this.#stale(`holds another tree of size ${old}`);
       if (theirs === undefined) throw unexpected('add-checkpoint', reply);
-      this.#requireNotAhead(theirs);
+      await this.#requireNotAhead(theirs);
       this.#size = theirs;
+      if (this.refresh && theirs > checkpoint.size) throw new Overtaken('it has a later checkpoint of this log');
     }
     throw new Error('it keeps answering 409 to add-checkpoint');
   }
@@ -104,7 +110,7 @@ export class WitnessClient {
       if (reply.status !== 202 && reply.status !== 409) throw unexpected('add-entries', reply);
 
       const info = parseMirrorInfo(reply.body);
-      this.#requireNotAhead(Math.max(info.size, info.next));
+      await this.#requireNotAhead(Math.max(info.size, info.next));
       // A mirror that is taking our leaves agrees with us, however long it needs to catch up.
       if (reply.status === 202 && Math.min(info.next, checkpoint.size) > start) this.agrees = true;
       else corrections++;
@@ -124,7 +130,8 @@ export class WitnessClient {
     );
   }
 
-  #requireNotAhead(size: number): void {
+  async #requireNotAhead(size: number): Promise<void> {
+    if (size > this.#tree.size) await this.refresh?.();
     if (size > this.#tree.size) throw this.#stale(`has seen size ${size}, and the store has only ${this.#tree.size}`);
   }
 

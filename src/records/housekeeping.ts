@@ -32,7 +32,7 @@ export class Housekeeping {
 
   start(intervalMs: number): void {
     if (this.#stopped || this.#host.store.halted.aborted) return;
-    const isReady = this.#host.log.publisher.isCleared;
+    const isReady = this.#host.log.isCleared && this.#host.log.leads;
     this.#running = (isReady ? this.round() : Promise.resolve()).then(() => {
       if (!this.#stopped) this.#timer = setTimeout(() => this.start(intervalMs), isReady ? intervalMs : RETRY_MS);
     });

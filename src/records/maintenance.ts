@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { AnchorlogError } from '../../proofs/errors.js';
-import type { LogConfig } from '../log/config.js';
+import { MASTER_KEY_FILE, type LogConfig } from '../log/config.js';
 import { openLogStore } from '../log/folder.js';
 import { LOG_LAYOUT } from '../log/log.js';
 import type { Health } from '../service/fsck.js';
@@ -35,7 +35,15 @@ async function openMasterKey(folder: string, config: LogConfig, store: Store): P
     const wrapped = unsealed(key, sealed);
     if (wrapped && master.unwrap(name, wrapped)) break;
   }
+  // Each copy of the folder would make a key of its own.
+  if (!master && store.shared) throw new AnchorlogError('no-file', `the master key ${path} is missing: copy it there`);
   return master ?? MasterKey.create(path);
+}
+
+/** For a new folder, so that all its copies have the same. */
+export async function createMasterKey(folder: string): Promise<void> {
+  const path = resolve(folder, MASTER_KEY_FILE);
+  if (!existsSync(path)) await MasterKey.create(path);
 }
 
 export async function openTenants(folder: string, config: LogConfig, store: Store): Promise<Tenants> {

@@ -16,6 +16,8 @@ export const BYTES = 'application/octet-stream';
 export interface AppParts extends Telemetry, Pick<FailureParts, 'onProblem'> {
   store: Store;
   writes?: WriteRoutes;
+  /** With a shared store: what a request first waits for, so that it sees all that other processes have done. */
+  refresh?: () => Promise<unknown>;
   routes: RequestHandler[];
   /** Who may read the metrics. By default, anyone. */
   access?: RequestHandler;
@@ -36,7 +38,11 @@ export function reply(response: ServerResponse, type: string, body: string | Uin
 }
 
 export function createApp(parts: AppParts): RequestListener {
-  const { store, logger, metrics, writes = {} } = parts;
+  const { store, logger, metrics, refresh } = parts;
+  const writes = { ...parts.writes };
+  for (const [path, handle] of refresh ? Object.entries(writes) : []) {
+    writes[path] = (...args) => refresh!().then(() => handle(...args));
+  }
   const [measure, fail] = [measuring(parts), failing(parts)];
   addGauge(metrics, 'anchorlog_halted', '1 once the server has stopped signing', () => Number(store.halted.aborted));
   store.halted.addEventListener('abort', () => {
@@ -64,16 +70,19 @@ export function createApp(parts: AppParts): RequestListener {
   for (const [path, handle] of Object.entries(writes)) {
     router.post(path, async (request, response) => sendReply(response, await handle(request, response)));
   }
-  app.use(router, ...parts.routes, () => {
+  app.use(router);
+  if (refresh) app.use((_request, _response, next) => refresh().then(() => next()));
+  app.use(...parts.routes, () => {
     throw notFound('there is no such route');
   });
   return withFront(app.use(answerError(fail)), writes, { measure, fail });
 }
 
-function operationalRoutes({ metrics, requireReady, access = readAccess(undefined) }: AppParts): Router {
+function operationalRoutes({ metrics, requireReady, refresh, access = readAccess(undefined) }: AppParts): Router {
   return strictRouter()
     .get('/healthz', (_request, response) => reply(response, TEXT, 'ok\n'))
-    .get('/readyz', (_request, response) => {
+    .get('/readyz', async (_request, response) => {
+      await refresh?.();
       requireReady();
       reply(response, TEXT, 'ok\n');
     })

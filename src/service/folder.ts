@@ -5,12 +5,12 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import { getJson, jsonWrite } from '../store/checked.js';
 import { LevelStore } from '../store/level.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
+import { DATABASE_FILE, databaseOf, openEngine, STORE_FOLDER } from './engine.js';
 import { fileError } from './files.js';
 
 const STORE_VERSION = 1;
 const OWNER_KEY = Buffer.from('owner');
 
-export const STORE_FOLDER = 'store';
 export const CONFIG_FILE = 'config.json';
 
 /** Whose store this is. A key that met another store, or an empty one, could sign a second history. */
@@ -21,7 +21,7 @@ export interface Owner {
 
 /** Makes a folder for `init`, unless it holds one of the files that `init` would write. */
 export async function claimFolder(folder: string, files: readonly string[]): Promise<void> {
-  const taken = [...files, CONFIG_FILE, STORE_FOLDER].find((name) => existsSync(join(folder, name)));
+  const taken = [...files, CONFIG_FILE, STORE_FOLDER, DATABASE_FILE].find((name) => existsSync(join(folder, name)));
   if (taken) throw new AnchorlogError('exists', `${join(folder, taken)} exists already, and init never overwrites`);
   await mkdir(folder, { recursive: true, mode: 0o700 }).catch((cause: unknown) => {
     throw fileError('create', folder, cause);
@@ -47,8 +47,13 @@ export async function createStore(folder: string, owner: Owner, writes: readonly
 }
 
 /** Opens the store that `init` made, and never makes one. `otherKeys` are further vkeys of the same server. */
-export async function openStore(folder: string, owner: Owner, otherKeys: readonly string[] = []): Promise<Store> {
-  const store = await LevelStore.open(join(folder, STORE_FOLDER)).catch((error: unknown) => {
+export async function openStore(
+  folder: string,
+  owner: Owner,
+  otherKeys: readonly string[],
+  shared = false,
+): Promise<Store> {
+  const store = await openEngine(folder, await databaseOf(folder), { shared }).catch((error: unknown) => {
     if (!(error instanceof StoreError && error.code === 'missing')) throw error;
     throw new StoreError(
       'missing',
@@ -68,7 +73,7 @@ export function storedOwner(store: Store): Promise<(Owner & { version: number })
   return getJson(store, OWNER_KEY);
 }
 
-async function requireOwner(store: Store, owner: Owner, otherKeys: readonly string[]): Promise<void> {
+export async function requireOwner(store: Store, owner: Owner, otherKeys: readonly string[] = []): Promise<void> {
   const stored = await storedOwner(store);
   if (!stored) throw new StoreError('foreign', 'the store is empty or was not made by init');
   if (stored.version !== STORE_VERSION) {

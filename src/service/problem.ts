@@ -1,6 +1,6 @@
 import { STATUS_CODES, type ServerResponse } from 'node:http';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { StoreError } from '../store/store.js';
+import { StoreError, StoreUnavailable } from '../store/store.js';
 
 /** An error for the caller, sent as RFC 9457 `application/problem+json`. */
 export class Problem extends Error {
@@ -30,6 +30,8 @@ export function toProblem(error: unknown): Problem | undefined {
   if (error instanceof Problem) return error;
   if (error instanceof AnchorlogError && error.code === 'malformed') return badRequest(error.message);
   if (error instanceof URIError) return badRequest('the path is not valid percent-encoded UTF-8');
+  if (error instanceof StoreUnavailable)
+    return new Problem(503, 'store-away', 'the server cannot use its database now');
   if (error instanceof StoreError) {
     return new Problem(503, 'halted', `the server has stopped signing (${error.code}); its log says why`);
   }

@@ -34,18 +34,19 @@ export function keysEverUsed(signer: ServerKey): VerifierKey[] {
   return [...retired, ...signersOf(signer).map(({ key }) => key)];
 }
 
-function openStoreOfAnyAge(folder: string, role: Owner['role'], signer: ServerKey): Promise<Store> {
-  return openStore(folder, { role, vkey: formatVkey(signer.key) }, keysEverUsed(signer).map(formatVkey));
-}
-
 /** A store of a key that was since retired is an old copy, and opens only with `orOlder`. */
 export async function openOwnStore(
   folder: string,
   role: Owner['role'],
   signer: ServerKey,
-  { orOlder = false, orFinishing = false } = {},
+  { orOlder = false, orFinishing = false, shared = false } = {},
 ): Promise<Store> {
-  const store = await openStoreOfAnyAge(folder, role, signer);
+  const store = await openStore(
+    folder,
+    { role, vkey: formatVkey(signer.key) },
+    keysEverUsed(signer).map(formatVkey),
+    shared,
+  );
   const { vkey } = (await storedOwner(store))!;
   const isOlder = signer.replaces.includes(vkey);
   if (vkey === formatVkey(signer.key) || (isOlder ? orOlder : orFinishing)) return store;

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { damaged, type Store, type Write } from './store.js';
+import { damaged, type StoreView, type Write } from './store.js';
 
 // LevelDB hands back a flipped bit as data. Values that no hash in the tree covers carry a checksum of their own.
 
@@ -20,13 +20,13 @@ export function unsealed(key: Buffer, sealed: Buffer): Buffer | undefined {
 }
 
 /** @throws `damaged`, and halts the store. */
-export function checkedValue(store: Store, key: Buffer, sealed: Buffer): Buffer {
+export function checkedValue(store: StoreView, key: Buffer, sealed: Buffer): Buffer {
   const value = unsealed(key, sealed);
   if (!value) throw damaged(store, 'a stored value does not match its checksum');
   return value;
 }
 
-export async function getChecked(store: Store, key: Buffer): Promise<Buffer | undefined> {
+export async function getChecked(store: StoreView, key: Buffer): Promise<Buffer | undefined> {
   const sealed = await store.get(key);
   return sealed && checkedValue(store, key, sealed);
 }
@@ -35,7 +35,7 @@ export function jsonWrite(key: Buffer, value: unknown): Write {
   return checkedWrite(key, Buffer.from(JSON.stringify(value)));
 }
 
-export async function getJson<T>(store: Store, key: Buffer): Promise<T | undefined> {
+export async function getJson<T>(store: StoreView, key: Buffer): Promise<T | undefined> {
   const value = await getChecked(store, key);
   return value && (JSON.parse(value.toString()) as T);
 }

@@ -35,7 +35,7 @@ export interface Store {
 
   /**
    * Makes all of the writes or none, if the condition holds. When it returns they are on disk, and survive a power cut.
-   * When it throws they may or may not be there, and the store is halted.
+   * When it throws they may or may not be there, and the store is halted, unless the error is `StoreUnavailable`.
    */
   commit(writes: readonly Write[], condition?: Condition): Promise<void>;
 
@@ -54,7 +54,34 @@ export interface Store {
   /** Aborted, with the first reason, once the store is halted. */
   readonly halted: AbortSignal;
 
+  /** Present if other processes write to the store too. */
+  readonly shared?: Shared;
+
   close(): Promise<void>;
+}
+
+export type Commit = Store['commit'];
+export type StoreView = Pick<Store, 'get' | 'getMany' | 'scan' | 'halt'>;
+
+/** Any use of a shared store may throw `StoreUnavailable`. One that is found to have gone back is halted as `stale`. */
+export interface Shared {
+  /** Rises whenever the store is seen to have a commit that was not made in one of this process's turns. */
+  readonly changes: number;
+  /** Differs after anything that could have put an older copy in the store's place. */
+  readonly generation: string;
+  /** Brings those two up to date, as the start of a turn does. */
+  look(): Promise<void>;
+  /** Turns go round in the order asked for. One that is held for seconds in silence is taken away, and cannot commit. */
+  inTurn<T>(work: (commit: Commit) => Promise<T>): Promise<T>;
+  /** All reads of the view see one moment. */
+  snapshot(read: (view: StoreView) => Promise<void>): Promise<void>;
+  /** Asks to be told of commits, unless that is asked already. A lost connection ends it. */
+  listen(onNews: () => void): Promise<void>;
+}
+
+/** The store cannot be used now, and may be again. */
+export class StoreUnavailable extends Error {
+  override readonly name = 'StoreUnavailable';
 }
 
 export type StoreFault =
@@ -71,7 +98,7 @@ export class StoreError extends Error {
 }
 
 /** Halts the store, and gives the error to throw. */
-export function damaged(store: Store, what: string): StoreError {
+export function damaged(store: Pick<Store, 'halt'>, what: string): StoreError {
   const error = new StoreError('damaged', `the store is damaged: ${what}`);
   store.halt(error);
   return error;

@@ -57,6 +57,11 @@ export class AnchorIndex extends Series<AnchorRow> {
     return rows.map((row) => row ?? stored.next().value);
   }
 
+  /** For when another process has added to the tree. */
+  forget(): void {
+    this.#recent.clear();
+  }
+
   /** For a row that is committed. */
   remember(key: string, encoded: Buffer): void {
     this.#recent.set(key, mapKey(encoded));

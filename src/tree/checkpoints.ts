@@ -3,7 +3,7 @@ import { proveInclusion } from '../../proofs/merkle/prove.js';
 import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
 import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
 import { checkedWrite, getChecked } from '../store/checked.js';
-import { damaged, type Store, type Write } from '../store/store.js';
+import { damaged, type StoreView, type Write } from '../store/store.js';
 import type { Tree } from './tree.js';
 
 export interface SignedCheckpoint extends Checkpoint {
@@ -17,7 +17,7 @@ export function checkpointWrite(key: Buffer, checkpoint: SignedCheckpoint | unde
   return checkpoint ? checkedWrite(key, Buffer.from(checkpoint.note)) : { key, value: undefined };
 }
 
-export async function loadCheckpoint(store: Store, key: Buffer): Promise<SignedCheckpoint | undefined> {
+export async function loadCheckpoint(store: StoreView, key: Buffer): Promise<SignedCheckpoint | undefined> {
   const note = (await getChecked(store, key))?.toString();
   if (note === undefined) return undefined;
   const { origin, size, root, text } = parseCheckpoint(note);

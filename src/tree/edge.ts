@@ -2,7 +2,7 @@ import { HASH_BYTES } from '../../proofs/encoding.js';
 import { joinSubtrees, leafHash } from '../../proofs/merkle/hash.js';
 import { perfectSubtrees } from '../../proofs/merkle/ranges.js';
 import { decodeBundle, encodeBundle, hashesAtLevel, TILE_HEIGHT, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { damaged, type Store, type Write } from '../store/store.js';
+import { damaged, type StoreView, type Write } from '../store/store.js';
 import { HashTile } from './hash-tile.js';
 import type { Layout } from './layout.js';
 
@@ -34,10 +34,12 @@ export class Edge {
   readonly fullBundles: { index: number; bundle: Uint8Array }[] = [];
   readonly fullTiles: { level: number; index: number; tile: HashTile }[] = [];
 
-  /** The hashes of the lowest tile are computed from the leaves, so one look at the root checks both. */
-  static async load(store: Store, layout: Layout, size: number): Promise<Edge> {
+  /** The hashes of the lowest tile are computed from the leaves, so one look at the root checks both.
+   * @param earlier an edge of the same tree, whose leaves need not be read again. */
+  static async load(store: StoreView, layout: Layout, size: number, earlier?: Edge): Promise<Edge> {
     const edge = new Edge();
     edge.size = size;
+    if (earlier && hashesAtLevel(1, earlier.size) === hashesAtLevel(1, size)) edge.leaves = [...earlier.leaves];
     while (edge.leaves.length < size % TILE_WIDTH) {
       const segment = storedLeaves(await store.get(layout.tail(edge.leaves.length)));
       if (segment.length === 0) throw damaged(store, 'some of the newest leaves are missing');

@@ -9,7 +9,7 @@ import { readNumber } from '../store/keys.js';
 import type { Store, Write } from '../store/store.js';
 import { isFullStep, toLeaf, type Leaf } from './draft.js';
 import type { Layout } from './layout.js';
-import { SalvagedLeaves } from './salvage.js';
+import { SalvagedLeaves, unlessAway } from './salvage.js';
 import { Tree } from './tree.js';
 
 // Everything that a tree stores follows from its leaves and their times. So it is checked by building it again in a
@@ -87,7 +87,7 @@ async function append(
   const leaves = step.map((bytes) => toLeaf(bytes, opaque));
   const anchors = leaves.filter(({ anchor }) => anchor);
   const keys = anchors.map(({ anchor }) => layout.anchor(anchor!.tag, anchor!.length));
-  const rows = await store.getMany(keys).catch(() => []);
+  const rows = (await store.getMany(keys).catch(unlessAway)) ?? [];
 
   // A lost time is taken from the next anchor, or is now: a server must never claim to have had an anchor sooner.
   const times = new Map<Leaf, number>();

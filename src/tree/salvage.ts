@@ -2,7 +2,7 @@ import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
 import type { TileSource } from '../../proofs/tlog/tile-reader.js';
 import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import type { Store } from '../store/store.js';
+import { StoreUnavailable, type Store } from '../store/store.js';
 import { storedLeaves } from './edge.js';
 import type { Layout } from './layout.js';
 
@@ -61,8 +61,13 @@ export class SalvagedLeaves {
 
   /** A block of the store that cannot be read is as good as missing. */
   #get(key: Buffer): Promise<Buffer | undefined> {
-    return this.#store.get(key).catch(() => undefined);
+    return this.#store.get(key).catch(unlessAway);
   }
+}
+
+/** A database that is away has not lost anything. */
+export function unlessAway(error: unknown): undefined {
+  if (error instanceof StoreUnavailable) throw error;
 }
 
 function unlessAbsent(error: Error & { code?: string }): undefined {

@@ -1,11 +1,19 @@
 import { LRUCache } from 'lru-cache';
 import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
-import type { TreeHead } from '../../proofs/merkle/check.js';
+import { isSameTree, type TreeHead } from '../../proofs/merkle/check.js';
 import { EMPTY_ROOT, leafHash } from '../../proofs/merkle/hash.js';
 import { readSubtreeHash, type NodeReader } from '../../proofs/merkle/prove.js';
 import { hashesAtLevel, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import { pack, readNumber } from '../store/keys.js';
-import { damaged, type Store, type Write } from '../store/store.js';
+import {
+  damaged,
+  StoreError,
+  StoreUnavailable,
+  type Commit,
+  type Store,
+  type StoreView,
+  type Write,
+} from '../store/store.js';
 import { AnchorIndex } from './anchor-index.js';
 import { Draft } from './draft.js';
 import { Edge, locateNode, storedLeaves } from './edge.js';
@@ -22,7 +30,7 @@ const bundleCache = new LRUCache<string, Uint8Array>({
 let treesOpened = 0;
 
 /** @throws `damaged` */
-export async function storedHead(store: Store, layout: Layout): Promise<TreeHead> {
+export async function storedHead(store: StoreView, layout: Layout): Promise<TreeHead> {
   const head = (await store.get(layout.head())) ?? pack(0, EMPTY_ROOT);
   if (head.length !== 8 + HASH_BYTES) throw damaged(store, "the tree's size and root cannot be read");
   return { size: readNumber(head, 0), root: head.subarray(8) };
@@ -66,22 +74,51 @@ export class Tree {
     return this.#root;
   }
 
+  /** Takes in what other processes have added. @throws `stale` or `damaged`, and halts, unless it extends this tree. */
+  async catchUp(view: StoreView): Promise<void> {
+    const [before, earlier] = [{ size: this.size, root: this.#root }, this.#edge];
+    const head = await storedHead(view, this.layout);
+    if (isSameTree(head, before)) return;
+    let grown: Tree | undefined;
+    if (head.size > before.size) {
+      const load = (from?: Edge): Promise<Tree> =>
+        Edge.load(view, this.layout, head.size, from).then((edge) => new Tree(view as Store, this.layout, edge));
+      grown = await load(earlier);
+      if (!equalBytes(grown.root, head.root)) grown = await load();
+      if (!equalBytes(grown.root, head.root)) throw damaged(view, 'the newest leaves and tiles do not give its root');
+    }
+    if (!grown || !equalBytes(await grown.rootAt(before.size), before.root)) {
+      const error = new StoreError('stale', `the store no longer holds the tree of ${before.size} leaves that it did`);
+      view.halt(error);
+      throw error;
+    }
+    if (grown.size <= this.size) return;
+    this.anchors.forget();
+    [this.#edge, this.#root] = [grown.#edge, grown.#root];
+  }
+
   draft(time: number): Draft {
     return new Draft(this, this.#edge, time);
   }
 
   /** Stores the draft and `further` in one commit, if the stored tree is still the one that the draft built on. */
-  async commit(draft: Draft, further: readonly Write[] = []): Promise<void> {
-    if (draft.baseSize !== this.size) throw new Error('the draft was overtaken by another');
+  async commit(
+    draft: Draft,
+    further: readonly Write[] = [],
+    commit: Commit = (...args) => this.store.commit(...args),
+  ): Promise<void> {
+    if (draft.baseSize !== this.size) throw new StoreUnavailable('the draft was overtaken by another');
     const key = this.layout.head();
     const root = draft.edge.root();
     const head = draft.size > 0 ? [{ key, value: pack(draft.size, root) }] : [];
     const base = this.size > 0 ? pack(this.size, this.#root) : undefined;
-    await this.store.commit(draft.writes().concat(further, head), { key, value: base });
+    await commit(draft.writes().concat(further, head), { key, value: base });
     // What was just filled is what witnesses and receipts ask for next.
     for (const { level, index, tile } of draft.edge.fullTiles.splice(0))
       tileCache.set(this.#cacheKey(level, index), tile);
     for (const { index, bundle } of draft.edge.fullBundles.splice(0)) bundleCache.set(this.#cacheKey(0, index), bundle);
+    // In a shared store, `catchUp` may have got further while the answer was on its way.
+    if (this.size > draft.size) return;
     draft.onCommitted();
     this.#edge = draft.edge;
     this.#root = root;

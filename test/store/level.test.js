@@ -46,36 +46,8 @@ t.test('writes, deletes and empty values survive reopening, and scan in order', 
   t.equal(await scan({ limit: 2, reverse: true }), 'dc');
 });
 
-for (const [stored, expected, holds] of [
-  [undefined, undefined, true],
-  ['1', '1', true],
-  ['', '', true],
-  ['1', '2', false],
-  ['1', undefined, false],
-  [undefined, '1', false],
-  ['', undefined, false],
-  [undefined, '', false],
-]) {
-  t.test(`a commit that expects ${JSON.stringify(expected)} and finds ${JSON.stringify(stored)}`, async (t) => {
-    const store = await newStore(t);
-    await store.commit([pair('head', stored)]);
-    const commit = store.commit([pair('a', 'x'), pair('b', 'y')], pair('head', expected));
-    await (holds ? commit : t.rejects(commit, { code: 'conflict' }));
-    t.strictSame(await read(store, 'a', 'b'), holds ? ['x', 'y'] : [undefined, undefined]);
-    t.equal(store.halted.aborted, !holds);
-  });
-}
-
-t.test('of commits that race on one condition, one wins', async (t) => {
-  const store = await newStore(t);
-  const racers = ['1', '2', '3'].map((value) => store.commit([pair('head', value)], pair('head', undefined)));
-  const outcomes = (await Promise.allSettled(racers)).map(({ reason }) => reason?.code);
-  t.strictSame(outcomes, [undefined, 'conflict', 'conflict']);
-  t.same(await read(store, 'head'), ['1']);
-});
-
 t.test('a commit is one write, with sync', async (t) => {
-  const store = await newStore(t);
+  const store = await newStore(t, scratch());
   const synced = [];
   interceptWrites(t, ({ sync }, write) => write().then(() => synced.push(sync)));
   await store.commit([pair('a', '1'), pair('b', '2')]);
@@ -84,7 +56,7 @@ t.test('a commit is one write, with sync', async (t) => {
 
 for (const reachesDisk of [false, true]) {
   t.test(`nothing is written after a failed write that ${reachesDisk ? 'was stored' : 'was lost'}`, async (t) => {
-    const store = await newStore(t);
+    const store = await newStore(t, scratch());
     let attempts = 0;
     interceptWrites(t, async (_, write) => {
       if (++attempts > 1) return write();

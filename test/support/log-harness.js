@@ -68,7 +68,7 @@ export async function openLog(
   made,
   { witnesses = [], quorum, policy: text, clock = systemClock, now, connect } = {},
 ) {
-  const { signer, config, store } = await openLogStore(made.folder);
+  const { signer, config, store } = await openLogStore(made.folder, { shared: true });
   const policy = parsePolicy(text ?? policyText(made, witnesses, quorum));
   const logger = pino({ level: 'silent' });
   const tokens = await Tokens.open(store, config.operator_token_sha256, clock);

@@ -1,10 +1,13 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { initLog } from '../../dist/src/log/folder.js';
-import { addLog, initWitness } from '../../dist/witness/folder.js';
+import { initLog, logOwnerIn } from '../../dist/src/log/folder.js';
+import { createMasterKey } from '../../dist/src/records/maintenance.js';
+import { attachDatabase } from '../../dist/src/service/migration.js';
+import { addLog, initWitness, witnessOwnerIn } from '../../dist/witness/folder.js';
 import { ANCHORLOG, scratch, serve, until, WITNESS } from './commands.js';
+import { inNewSchema, SUITE_DATABASE } from './postgres.js';
 
 export const ORIGIN = 'example.com/log';
 
@@ -25,21 +28,37 @@ function restartable(t, program, folder, fields) {
 }
 
 /** A running witness that follows the logs with these vkeys. */
-export async function startWitness(t, { name = 'w', mode = 'mirror', logs = [], opaque, config = {} } = {}) {
+export async function startWitness(
+  t,
+  { name = 'w', mode = 'mirror', logs = [], opaque, config = {}, database = SUITE_DATABASE } = {},
+) {
   const folder = join(scratch(), name);
   const vkey = await initWitness(folder, `${name}.example.org`, mode);
   editJson(join(folder, 'config.json'), config);
   for (const logVkey of logs) await addLog(folder, logVkey, { opaque });
+  if (database) await attachDatabase(folder, await witnessOwnerIn(folder), inNewSchema(database));
   return restartable(t, WITNESS, folder, { name, vkey }).start();
 }
 
 /** A log's folder, not yet served. */
-export async function makeLog(t, { origin = ORIGIN, config = {} } = {}) {
+export async function makeLog(t, { origin = ORIGIN, config = {}, database = SUITE_DATABASE } = {}) {
   const folder = join(scratch(), 'log');
   const vkey = await initLog(folder, origin);
   editJson(join(folder, 'config.json'), config);
+  if (database) {
+    await createMasterKey(folder);
+    await attachDatabase(folder, await logOwnerIn(folder), inNewSchema(database));
+  }
   const operatorToken = readFileSync(join(folder, 'operator.token'), 'utf8').trim();
   return restartable(t, ANCHORLOG, folder, { origin, vkey, operatorToken });
+}
+
+/** A further process of a server on PostgreSQL, with a copy of its folder, not yet served. */
+export function twinOf(t, server, program = ANCHORLOG) {
+  const folder = join(scratch(), 'twin');
+  cpSync(server.folder, folder, { recursive: true });
+  const { name, origin, vkey, operatorToken } = server;
+  return restartable(t, program, folder, { name, origin, vkey, operatorToken });
 }
 
 /** `quorum` is `none`, a witness's name, or a threshold over all of them. */
@@ -84,8 +103,8 @@ export async function makeToken(log, tenant, scopes = ['anchor', 'publish']) {
 }
 
 /** A running log with its witnesses, a token for the tenant `acme`, and the `env` that the commands take. */
-export async function startStack(t, { witnesses: wanted = [{}], quorum, origin, config } = {}) {
-  const log = await makeLog(t, { origin, config });
+export async function startStack(t, { witnesses: wanted = [{}], quorum, origin, config, database } = {}) {
+  const log = await makeLog(t, { origin, config, database });
   const witnesses = await Promise.all(wanted.map((options) => startWitness(t, { ...options, logs: [log.vkey] })));
   writeFileSync(join(log.folder, 'policy'), policyText(log, witnesses, quorum));
   await whenReady(await log.start());

@@ -1,12 +1,17 @@
 import { join } from 'node:path';
+import { openEngine } from '../../dist/src/service/engine.js';
 import { LevelStore } from '../../dist/src/store/level.js';
 import { toLeaf } from '../../dist/src/tree/draft.js';
 import { Layout } from '../../dist/src/tree/layout.js';
 import { scratch } from './commands.js';
 import { hashLeaf } from './merkle.js';
+import { inNewSchema, SUITE_DATABASE } from './postgres.js';
 
-export async function newStore(t, folder = join(scratch(), 'store')) {
-  const store = await LevelStore.open(folder, { create: true });
+/** On Level if a folder is given. */
+export async function newStore(t, folder) {
+  const store = await (SUITE_DATABASE && !folder
+    ? openEngine(undefined, inNewSchema(SUITE_DATABASE), { create: true })
+    : LevelStore.open(folder ?? join(scratch(), 'store'), { create: true }));
   t.teardown(() => store.close());
   return store;
 }

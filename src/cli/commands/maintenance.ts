@@ -5,8 +5,10 @@ import { messageOf } from '../../../proofs/errors.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import type { RestoreOptions } from '../../log/restore.js';
 import { EXIT, withExample, withReadTokens } from '../../service/command.js';
+import { withStoreOption } from '../../service/store-options.js';
 import { print, remark } from '../../service/terminal.js';
 import { flags, optionalPolicy, wrongCall, type ClientFlags } from '../options.js';
+import { logOwnerIn } from './server.js';
 
 // The server's modules are loaded only by the commands that need them, to keep the others quick to start.
 
@@ -18,7 +20,7 @@ interface FsckFlags extends ClientFlags {
 
 export function addMaintenanceCommands(program: Command): void {
   withExample(
-    withReadTokens(program.command('fsck')),
+    withStoreOption(withReadTokens(program.command('fsck')), logOwnerIn),
     'anchorlog fsck ./log --repair',
     'anchorlog fsck https://audit.example.com --policy policy',
   )
@@ -58,7 +60,10 @@ export function addMaintenanceCommands(program: Command): void {
     .option('--nothing-signed-since', 'for a log with no witness: you vouch that the backup is its latest state')
     .action(restore);
 
-  withExample(withReadTokens(program.command('recover')), 'anchorlog recover ./log --from https://witness.example.org')
+  withExample(
+    withStoreOption(withReadTokens(program.command('recover')), logOwnerIn, { mayBeEmpty: true }),
+    'anchorlog recover ./log --from https://witness.example.org',
+  )
     .summary("bring an old or lost store up to a mirror's tree")
     .description(
       "Take the leaves that a stopped log lacks from a mirror, checked against the log's own key. Exits 0 if the log " +

@@ -1,0 +1,35 @@
+// Runs the tests of the servers once more, with every store in PostgreSQL. Those left out reach into LevelDB's files.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { ROOT } from '../support/commands.js';
+import { needsPostgres, startPostgres } from '../support/postgres.js';
+
+const FILES = [
+  'store/contract',
+  'store/values',
+  'tree/anchor-index',
+  'tree/damage',
+  'tree/tree',
+  'log/writes',
+  'log/tokens',
+  'records/access',
+  'records/append',
+  'service/read-routes',
+  'service/rosters',
+  'witness/add-checkpoint',
+  'witness/add-entries',
+  'witness/anchors',
+  'faults/kill',
+];
+
+if (needsPostgres.skip) throw new Error(needsPostgres.skip);
+const teardowns = [];
+const { url } = await startPostgres({ teardown: (end) => teardowns.push(end) });
+const files = (process.argv.length > 2 ? process.argv.slice(2) : FILES).map((name) => `test/${name}.test.js`);
+const env = { ...process.env, ANCHORLOG_TEST_DATABASE: url };
+[process.exitCode] = await once(
+  spawn(join(ROOT, 'node_modules/.bin/tap'), files, { cwd: ROOT, env, stdio: 'inherit' }),
+  'close',
+);
+for (const end of teardowns) await end();
