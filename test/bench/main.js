@@ -3,11 +3,12 @@ import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { growth } from './growth-rows.js';
 import { batches, receipts, single } from './peer-rows.js';
+import { postgres } from './postgres-rows.js';
 import { records } from './record-rows.js';
 import { endAll, Stack } from './stack.js';
 import { formatRow, HEADER } from './table.js';
 
-const PARTS = { single, receipts, batches, records, growth };
+const PARTS = { single, receipts, batches, records, postgres, growth };
 
 function positive(text) {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
@@ -26,6 +27,7 @@ const options = new Command('npm run bench --')
   .option('--peer-receipt <url>', 'a peer tuned for one client that waits for publication (default: --peer)', httpUrl)
   .option('--peer-receipts <url>', 'one tuned for 64 of them (default: --peer)', httpUrl)
   .option('--peer-library <command>', "prints how many entries a second the peer's library takes in one process")
+  .option('--postgres <url>', 'a database to fill with new schemas, for the rows on PostgreSQL')
   .addOption(new Option('--only <parts...>', 'leave the others out').choices(Object.keys(PARTS)))
   .option('--scale <factor>', 'shrink every count and time', positive, 1)
   .option('--rounds <count>', 'how many runs a median is of', positive, 3)

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { anchorlog, output, witnessCommand } from '../support/commands.js';
-import { makeLog, makeToken, policyText, startWitness, whenReady } from '../support/servers.js';
+import { makeLog, makeToken, policyText, startWitness, twinOf, whenReady } from '../support/servers.js';
 
 const teardowns = [];
 /** Stands in for a test, which is what ends the servers elsewhere. */
@@ -13,15 +13,23 @@ export const endAll = () => Promise.all(teardowns.splice(0).map((end) => end()))
 export class Stack {
   static all = [];
   mirrors = [];
+  twins = [];
 
-  static async start({ witnessed }) {
+  static async start({ witnessed, database }) {
     const stack = new Stack();
     Stack.all.push(stack);
-    stack.log = await makeLog(owner);
+    stack.log = await makeLog(owner, { database });
     if (witnessed) await stack.addMirror();
     await whenReady(await stack.log.start());
     stack.log.token = await makeToken(stack.log, 'acme', ['anchor', 'publish', 'append']);
     return stack;
+  }
+
+  /** A further process on the log's database. */
+  async addTwin() {
+    const twin = await twinOf(owner, this.log).start();
+    this.twins.push(Object.assign(twin, { token: this.log.token }));
+    await whenReady(twin);
   }
 
   /** The log takes it up when it next starts. The first is the quorum. */
@@ -37,7 +45,7 @@ export class Stack {
   }
 
   async stop() {
-    for (const server of [this.log, ...this.mirrors]) await server.stop();
+    for (const server of [...this.twins, this.log, ...this.mirrors]) await server.stop();
   }
 
   /** It throws if a store is not sound. A later mirror has cosigned the same root as the first. */

@@ -31,7 +31,9 @@ t.test('choosing a store', needsPostgres, async (t) => {
     t.equal((await one.appendNhe('a', entry({ content: 'private' }))).status, 200);
     t.equal((await other.content('a', 1)).text, 'private');
     const rows = () =>
-      postgres.sql(`SELECT count(*) FROM ${url.split('=')[1]}.entries WHERE key LIKE 'hosted/acme\\\\000v%'`);
+      postgres.sql(
+        `SELECT count(*) FROM ${url.split('=')[1]}.entries WHERE position('hosted/acme\\000v'::bytea IN key) = 1`,
+      );
     t.equal(await rows(), '1');
     await other.redact('a', 1);
     isProblem(t, await one.content('a', 1), 410, 'erased');

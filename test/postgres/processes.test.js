@@ -2,10 +2,12 @@ import { createReadStream, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { Client, mirrorUrl, parsePolicy, RecordsClient, verifyChain } from '../../dist/src/index.js';
+import { whenCopied } from '../support/bucket.js';
 import { anchorlog, output, scratch, until, WITNESS, witnessCommand } from '../support/commands.js';
 import { event, member } from '../support/hosted.js';
 import { anchor, api, isProblem, range, tagOf } from '../support/log-harness.js';
 import { needsPostgres, startPostgres } from '../support/postgres.js';
+import { NO_S3, startS3 } from '../support/s3.js';
 import { call, mockServer, policyText, startStack, twinOf, whenReady } from '../support/servers.js';
 
 const said = (server, words) => server.logs.some(({ msg }) => msg.includes(words));
@@ -33,7 +35,8 @@ t.test('several processes on one database', needsPostgres, async (t) => {
   const postgres = await startPostgres(t);
 
   await t.test('append to the same chains while one is killed and the database restarts', async (t) => {
-    const { logs, witness, policy: text } = await twoLogs(t, postgres);
+    const s3 = NO_S3 ? undefined : await startS3(t);
+    const { logs, witness, policy: text, env } = await twoLogs(t, postgres, { config: { bucket: s3?.config } });
     const [policy, { token }] = [parsePolicy(text), await member(logs[0])];
     const chains = ['a', 'b'];
     const acknowledged = [];
@@ -94,6 +97,12 @@ t.test('several processes on one database', needsPostgres, async (t) => {
     const hashes = (records) => records.map(({ hash }) => hash).sort();
     t.same(hashes(stored), hashes(acknowledged), 'each acknowledged record is there, once');
     t.equal(await output(witnessCommand(['evidence', witness.folder, '--json'])), '[]');
+
+    await t.test('the bucket has all of it', { skip: NO_S3 }, async (t) => {
+      const size = await sizeAt(logs[0]);
+      await whenCopied(s3.url, size);
+      t.match(await output(anchorlog(['fsck', s3.url], { env })), new RegExp(`^sound.* ${size} leaves`));
+    });
 
     t.match(await anchorlog(['fsck', logs[0].folder]), { code: 2, stderr: /locked/ });
     for (const log of logs) t.match([(await log.stop()).code, said(log, 'halted')], [0, false]);

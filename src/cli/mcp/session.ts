@@ -9,7 +9,7 @@ import type { ToolListCheck } from './tool-list.js';
 const LAST_CALLS_MS = 5000;
 /** How long the server then has to end by itself. */
 const SERVER_GRACE_MS = 10_000;
-const CLOSED_PIPE_GRACE_MS = 1000;
+const CLOSED_PIPE_GRACE_MS = 3000;
 
 /**
  * Relays between our standard streams and the server until it ends, and records the outcome of every call.
