@@ -16,6 +16,7 @@ import type { FollowedLog } from './followed-log.js';
 import { importRoutes } from './import.js';
 import { LogRegistry } from './registry.js';
 import { readRoutes, submissionRoutes } from './routes.js';
+import { Vigil } from './vigil.js';
 
 const DRAIN_MS = 10_000;
 
@@ -57,12 +58,13 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const routes = [readRoutes(registry, config, guards)];
   const writes = submissionRoutes({ registry, config, requireReady, refused: refusalCounter(metrics) });
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
+  const vigil = store.shared && new Vigil(store.shared, registry);
   await runService(
     {
-      handler: createApp({ store, logger, metrics, routes, writes, access, requireReady, refresh: store.shared?.look }),
+      handler: createApp({ store, logger, metrics, routes, writes, access, requireReady, refresh: vigil?.look }),
       drainMs: DRAIN_MS,
       beginStop: () => void (stopping = true),
-      close: () => stopControl().then(() => store.close()),
+      close: () => Promise.all([stopControl(), vigil?.stop()]).then(() => store.close()),
     },
     address,
     { folder, config, logger, metrics },

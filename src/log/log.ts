@@ -57,7 +57,8 @@ export class Log {
   readonly #stop = new AbortController();
   readonly #replica: Replica;
   readonly #peers: Peers | undefined;
-  readonly #wasRestored: boolean;
+  /** Until a write has lifted the mark. */
+  #isRestored: boolean;
   #generation: string | undefined;
   #stopping = false;
 
@@ -83,7 +84,7 @@ export class Log {
     this.#rates = new Rates(config);
     this.#waiting = new Shares(config.waiting_bytes, config.tenant_share);
     this.#replica = replica;
-    this.#wasRestored = isRestored;
+    this.#isRestored = isRestored;
     this.#generation = store.shared?.generation;
     if (store.shared) for (const client of clients) client.refresh = () => replica.refresh();
     this.#peers =
@@ -91,6 +92,7 @@ export class Log {
       new Peers({
         ...{ store, shared: store.shared, replica, logger },
         hasChecked: () => this.#hasChecked,
+        isFailing: () => this.publisher.isFailing,
         onLeading: () => this.publisher.checkAgain(),
       });
     this.parts = parts;
@@ -124,9 +126,12 @@ export class Log {
         }),
       writesWith: (checkpoint) => [
         ...this.publisher.writesWith(checkpoint),
-        ...(isRestored ? [markWrite(undefined)] : []),
+        ...(this.#isRestored ? [markWrite(undefined)] : []),
       ],
-      onStored: (checkpoint) => this.publisher.offer(checkpoint),
+      onStored: (checkpoint) => {
+        this.#isRestored = false;
+        this.publisher.offer(checkpoint);
+      },
     });
   }
 
@@ -216,7 +221,8 @@ export class Log {
   async #reload(view: StoreView): Promise<void> {
     const { generation } = this.parts.store.shared!;
     const mark = await readMark(view);
-    if (mark !== undefined && !(mark === 'restored' && this.#wasRestored)) {
+    if (mark === undefined) this.#isRestored = false;
+    else if (mark !== 'restored' || !this.#isRestored) {
       view.halt(new StoreError('stale', `another process has marked the store as "${mark}"`));
     }
     await this.tree.catchUp(view);

@@ -9,6 +9,8 @@ import type { Shared, Store, StoreView } from '../store/store.js';
 const LEASE_KEY = Buffer.from('lease');
 const BEAT_MS = 500;
 const LEASE_MS = 3000;
+/** After so many beats without a quorum, another process gets to try: it may be this one alone that is cut off. */
+const FAILING_BEATS = 10;
 
 /** It holds no time: each process watches on its own clock whether the beat moves. */
 interface Lease {
@@ -26,6 +28,7 @@ export interface PeersParts {
   logger: Logger;
   /** Whether this process has heard enough of the witnesses since the database last restarted. */
   hasChecked(): boolean;
+  isFailing(): boolean;
   onLeading(): void;
 }
 
@@ -85,11 +88,16 @@ export class Peers {
     const { store, shared, replica, logger } = this.#parts;
     const mayLead = (): boolean => this.leads || !this.#lease?.holder || performance.now() - this.#movedAt > LEASE_MS;
     let failure: string | undefined;
+    let failingBeats = 0;
     while (!stop.aborted && !store.halted.aborted) {
       try {
         await shared.listen(() => void replica.refresh().catch(() => undefined));
         await replica.refresh();
-        if (mayLead()) await this.#write(mayLead, this.#id);
+        failingBeats = this.leads && this.#parts.isFailing() ? failingBeats + 1 : 0;
+        if (failingBeats >= FAILING_BEATS) {
+          await this.#write(() => this.leads, null);
+          await sleep(BEAT_MS * 2, undefined, { signal: stop }).catch(() => undefined);
+        } else if (mayLead()) await this.#write(mayLead, this.#id);
         if (failure !== undefined) logger.info('the database is back');
         failure = undefined;
       } catch (error) {

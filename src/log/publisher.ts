@@ -145,6 +145,12 @@ export class Publisher {
     return unheard.every(({ failures }) => failures > 0) || performance.now() - this.#startedAt > START_GRACE_MS;
   }
 
+  /** Whether the witnesses whose last attempt did not fail are too few for the quorum. */
+  get isFailing(): boolean {
+    const reached = this.#lanes.flatMap(({ client, failures }) => (failures > 0 ? [] : client.witnesses));
+    return !meetsQuorum(this.#parts.policy, reached);
+  }
+
   /** For each witness URL, how many stored leaves it has not cosigned, and whether its last attempt failed. */
   progress(): { name: string; lag: number; failing: boolean }[] {
     const lanes = this.#parts.leads?.() === false ? [] : this.#lanes;

@@ -163,7 +163,9 @@ export class Tokens {
       ...(this.#store.shared ? [{ key: STAMP_KEY, value: randomBytes(16) }] : []),
       ...(this.observer?.writesWith(grant, by) ?? []),
     ]);
-    this.#byHash.set(digest, grant);
+    // Another process may have changed it again already. If this fails, the next request reads it.
+    if (this.#store.shared) await this.refresh().catch(() => undefined);
+    else this.#byHash.set(digest, grant);
     await this.observer?.onStored(grant);
   }
 

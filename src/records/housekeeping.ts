@@ -32,7 +32,7 @@ export class Housekeeping {
 
   start(intervalMs: number): void {
     if (this.#stopped || this.#host.store.halted.aborted) return;
-    const isReady = this.#host.log.isCleared && this.#host.log.leads;
+    const isReady = this.#host.log.isCleared;
     this.#running = (isReady ? this.round() : Promise.resolve()).then(() => {
       if (!this.#stopped) this.#timer = setTimeout(() => this.start(intervalMs), isReady ? intervalMs : RETRY_MS);
     });
@@ -57,7 +57,8 @@ export class Housekeeping {
   round(): Promise<void> {
     return this.#attempt(undefined, async () => {
       const setbacks = await readSetbacks(this.#host.store);
-      for await (const name of tenantNames(this.#host.store)) {
+      // Of several processes one tends the tenants, and each counts its own denials.
+      for await (const name of this.#host.log.leads ? tenantNames(this.#host.store) : []) {
         if (!this.#stopped) await this.#attempt(name, () => this.#tend(name, setbacks));
       }
       await this.#denials.settle();

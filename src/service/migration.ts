@@ -1,10 +1,11 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { differences, type Difference } from '../store/differences.js';
 import { takeTurn } from '../store/sharing.js';
-import { StoreError, type Entry, type Store, type Write } from '../store/store.js';
-import { databaseOf, openEngine, setDatabase, STORE_FOLDER } from './engine.js';
+import { StoreError, StoreUnavailable, type Entry, type Store, type Write } from '../store/store.js';
+import { DATABASE_FILE, databaseOf, openEngine, setDatabase, STORE_FOLDER } from './engine.js';
 import { requireOwner, storedOwner, type Owner } from './folder.js';
 import { markWrite, readMark } from './store-mark.js';
 
@@ -101,25 +102,59 @@ async function unusedEntries(local: Store): Promise<Entry[]> {
   throw new AnchorlogError('exists', 'the folder has a store of its own that was used: move it with "migrate"');
 }
 
-/**
- * Points the folder at a database. One that is empty gets the store that `init` made, and no later one.
- * @param mayBeEmpty for `recover`, which starts a used key on an empty store, and marks it.
- */
-export async function attachDatabase(folder: string, owner: Owner, url: string, mayBeEmpty = false): Promise<void> {
+/** Whether two URLs lead to one store: what is written through the one shows through the other. */
+async function isSameStore(one: Store, other: Store): Promise<boolean> {
+  const [key, value] = [Buffer.concat([Buffer.of(0xff), randomBytes(8)]), Buffer.of()];
+  await one.commit([{ key, value }]);
+  return (await other.get(key).finally(() => one.commit([{ key, value: undefined }]))) !== undefined;
+}
+
+/** A database that is away, or gone, is the usual reason to name another. One that could still be served is not left so. */
+async function leave(folder: string, known: string, next: Store, purpose: Purpose): Promise<void> {
+  const old = await openEngine(folder, known, { shared: true }).catch((error: unknown) => {
+    if (!(error instanceof StoreUnavailable || (error as StoreError).code === 'missing')) throw error;
+  });
+  const isRival = async (store: Store): Promise<boolean> =>
+    (await readMark(store)) !== 'moved' && !(await isSameStore(next, store));
+  if (!old || !(await using(Promise.resolve(old), isRival))) return;
+  if (purpose !== 'recover') {
+    throw new AnchorlogError(
+      'exists',
+      `the store that ${DATABASE_FILE} names is another, and still there: use "migrate"`,
+    );
+  }
+  await using(openEngine(folder, known), (store) => store.commit([markWrite('moved')]));
+}
+
+/** Only `serve` gives an empty database the store that `init` made. `recover` starts an empty one, and marks it. */
+export type Purpose = 'serve' | 'fsck' | 'recover';
+
+/** Points the folder at a database. */
+export async function attachDatabase(
+  folder: string,
+  owner: Owner,
+  url: string,
+  purpose: Purpose = 'serve',
+): Promise<void> {
   const known = await databaseOf(folder);
   if (known === url) return;
+  if (known !== undefined && purpose === 'fsck') {
+    throw new AnchorlogError('bad-argument', `${DATABASE_FILE} names another URL, and a check does not change that`);
+  }
   const hasLocal = known === undefined && existsSync(join(folder, STORE_FOLDER));
   const local = hasLocal ? await openEngine(folder, undefined) : undefined;
   try {
     const isLive = local !== undefined && (await readMark(local)) !== 'moved';
     if (isLive) await requireOwner(local, owner);
     const first = isLive ? await unusedEntries(local) : [];
-    await using(openEngine(folder, url, { create: isLive || mayBeEmpty, shared: true }), async (database) => {
+    const create = purpose === 'recover' || (purpose === 'serve' && isLive);
+    await using(openEngine(folder, url, { create, shared: true }), async (database) => {
       await takeTurn(database, async (commit) => {
         const isEmpty = (await database.scan({ ...EVERYTHING, limit: 1 })).length === 0;
-        if (!isEmpty || !(isLive || mayBeEmpty)) await requireOwner(database, owner);
-        else if (!mayBeEmpty) await commit(first);
+        if (!isEmpty || !create) await requireOwner(database, owner);
+        else if (purpose === 'serve') await commit(first);
       });
+      if (known !== undefined) await leave(folder, known, database, purpose);
     });
     if (isLive) await local.commit([markWrite('moved')]);
     await setDatabase(folder, url);

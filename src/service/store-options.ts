@@ -1,18 +1,21 @@
 import { Option, type Command } from 'commander';
 import { withExample } from './command.js';
 import type { Owner } from './folder.js';
+import type { Purpose } from './migration.js';
 import { print, remark } from './terminal.js';
 
 /** Gives whose store a folder's is. */
 type OwnerFinder = (folder: string) => Promise<Owner>;
 
 /** For a command whose first argument is a server's folder. The folder is pointed at the database before it runs. */
-export function withStoreOption(command: Command, ownerIn: OwnerFinder, { mayBeEmpty = false } = {}): Command {
+export function withStoreOption(command: Command, ownerIn: OwnerFinder): Command {
   const help = 'a postgres:// URL, which the folder then remembers (default: the last one, or else DIR/store)';
   return command.addOption(new Option('--store <url>', help)).hook('preAction', async () => {
     const [url, folder] = [command.getOptionValue('store') as string | undefined, command.args[0]!];
     if (url === undefined) return;
-    await (await import('./migration.js')).attachDatabase(folder, await ownerIn(folder), url, mayBeEmpty);
+    await (
+      await import('./migration.js')
+    ).attachDatabase(folder, await ownerIn(folder), url, command.name() as Purpose);
   });
 }
 

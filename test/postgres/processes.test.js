@@ -158,6 +158,18 @@ t.test('several processes on one database', needsPostgres, async (t) => {
     t.match(await output(witnessCommand(['fsck', witness.folder])), /^sound.*600 leaves/);
   });
 
+  await t.test('hand the publishing on if the one that does it is cut off from the witness', async (t) => {
+    const { log, witness, token, policy } = await startStack(t, { database: postgres.url });
+    const twin = twinOf(t, log);
+    await log.stop();
+    const broken = await mockServer(t, (_request, response) => response.writeHead(502).end());
+    writeFileSync(join(log.folder, 'policy'), policy.replace(witness.url, broken));
+    await log.start();
+    await until(() => said(log, 'now publishes'), 'the lease');
+    await whenReady(await twin.start());
+    t.equal((await api(twin, token).anchors(anchor('a', 1))).status, 200);
+  });
+
   await t.test('sign nothing after a failover to a replica that lags, until it is recovered', async (t) => {
     const { logs, witness, token } = await twoLogs(t, postgres);
     const [informed, uninformed] = logs;
@@ -187,5 +199,28 @@ t.test('several processes on one database', needsPostgres, async (t) => {
     await whenReady(await uninformed.start());
     t.match((await api(uninformed, token).anchors(anchor('a', 3))).json, { indexes: [2] });
     t.equal(await output(witnessCommand(['evidence', witness.folder, '--json'])), '[]');
+  });
+
+  await t.test('of a witness all stop if one knows that the database went back', async (t) => {
+    const { log, witness, token } = await startStack(t, { witnesses: [{ database: postgres.url }] });
+    const uninformed = await twinOf(t, witness, WITNESS).start();
+    await postgres.backUp('second');
+    // Not in the middle of a turn, which it takes only at its start.
+    process.kill(uninformed.pid, 'SIGSTOP');
+    t.equal((await api(log, token).anchors(anchor('a', 1))).status, 200);
+    await postgres.stop();
+    postgres.data = 'second';
+    await postgres.start();
+    await until(() => said(witness, 'halted'), 'the informed one');
+    process.kill(uninformed.pid, 'SIGCONT');
+
+    const statuses = new Set();
+    await until(async () => {
+      const { status, json } = await call(`${mirrorUrl(uninformed.url, log.origin)}v1/status/${tagOf('a')}`);
+      return statuses.add(status) && json.code === 'halted';
+    }, 'the other');
+    t.same([...statuses], [503]);
+    await witness.stop();
+    await t.rejects(witness.start(), /must never go back/);
   });
 });

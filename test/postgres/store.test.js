@@ -1,6 +1,7 @@
 // What a shared store promises beyond test/store/contract.test.js.
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { PostgresStore } from '../../dist/src/store/postgres/store.js';
 import { until } from '../support/commands.js';
@@ -16,7 +17,7 @@ async function open(t, url, options) {
   return store;
 }
 
-/** Passes bytes on, and cuts the connection just `before` or `after` the server gets a COMMIT, once. */
+/** Passes nothing on while `isFrozen`. It cuts the connection just `before` or `after` the server gets a COMMIT, once. */
 async function cuttingRelay(t, port) {
   const relay = { cut: undefined };
   const server = createServer((client) => {
@@ -26,6 +27,7 @@ async function cuttingRelay(t, port) {
     client.on('end', () => upstream.end());
     client.on('data', (bytes) => {
       const cut = bytes.includes('COMMIT\0') && relay.cut;
+      if (relay.isFrozen) return;
       if (cut !== 'before') upstream.write(bytes);
       if (!cut) return;
       relay.cut = undefined;
@@ -53,6 +55,7 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
     const { message } = await PostgresStore.open(postgres.url.replace('test@', 'nobody:secret@')).catch((e) => e);
     t.match(message, /cannot use the schema anchorlog of 127/);
     t.notMatch(message, 'secret');
+    await t.rejects(PostgresStore.open('postgres://127.0.0.1:42/secret@127.0.0.1/db'), /percent-encode the password/);
   });
 
   await t.test('is shared by servers, or held by one command', async (t) => {
@@ -84,17 +87,33 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
     t.match(await read(stores[0], 'list'), /^12[12]{4}$/);
   });
 
-  await t.test('takes the turn from a process that sits on it, which then cannot commit', async (t) => {
+  await t.test('takes the turn from a process that has gone silent, which then cannot commit', async (t) => {
     const url = inNewSchema(postgres.url);
-    const [frozen, other] = [await open(t, url), await open(t, url)];
+    const relay = await cuttingRelay(t, postgres.port);
+    const [frozen, other] = [await open(t, url.replace(postgres.port, relay.port)), await open(t, url)];
     const late = frozen.shared.inTurn(async (commit) => {
+      relay.isFrozen = true;
       await other.commit([pair('a', 'other')]);
+      relay.isFrozen = false;
       await commit([pair('a', 'frozen')]);
     });
     await t.rejects(late, away);
     t.equal(await read(frozen, 'a'), 'other');
     await frozen.commit([pair('a', 'again')]);
     t.equal(await read(other, 'a'), 'again');
+  });
+
+  await t.test('leaves the turn with a process that is only busy', async (t) => {
+    const url = inNewSchema(postgres.url);
+    const [busy, other] = [await open(t, url), await open(t, url)];
+    let waiting;
+    await busy.shared.inTurn(async (commit) => {
+      waiting = other.commit([pair('a', 'other')], pair('a', 'busy'));
+      await sleep(6500);
+      await commit([pair('a', 'busy')]);
+    });
+    await waiting;
+    t.equal(await read(busy, 'a'), 'other');
   });
 
   await t.test('settles a commit whose answer was lost by reading it back', async (t) => {

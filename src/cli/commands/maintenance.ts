@@ -61,7 +61,7 @@ export function addMaintenanceCommands(program: Command): void {
     .action(restore);
 
   withExample(
-    withStoreOption(withReadTokens(program.command('recover')), logOwnerIn, { mayBeEmpty: true }),
+    withStoreOption(withReadTokens(program.command('recover')), logOwnerIn),
     'anchorlog recover ./log --from https://witness.example.org',
   )
     .summary("bring an old or lost store up to a mirror's tree")

@@ -94,7 +94,7 @@ export class Database {
    */
   async look(query: Query, first = ''): Promise<void> {
     // What was seen while the query ran may rightly be ahead of its answer.
-    const seen = this.commits;
+    const [seen, generation] = [this.commits, this.generation];
     const [state] = await query<State>(`${first}
       SELECT commits, extract(epoch FROM pg_postmaster_start_time())::text AS generation,
         CASE WHEN pg_is_in_recovery() THEN 'is a standby'
@@ -108,6 +108,9 @@ export class Database {
       const error = new StoreError('stale', `${cause}: it is a backup or a replica that lagged; see "recover"`);
       this.#events.onOld(error);
       throw error;
+    }
+    if (this.generation !== generation && this.generation !== state!.generation) {
+      throw new StoreUnavailable(`${this.place.name} was replaced while it was being asked`);
     }
     if (commits > this.commits || state!.generation !== this.generation) this.changes++;
     this.commits = Math.max(this.commits, commits);

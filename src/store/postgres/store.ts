@@ -11,7 +11,7 @@ export interface PostgresOptions {
   create?: boolean;
   /** Set for a server. Without it the store is this process's alone, as one on Level is. */
   shared?: boolean;
-  /** Written if the database is found to have lost commits, so that other processes know too. */
+  /** Written if the store is halted as `stale`, so that other processes know too. */
   ifOld?: readonly Write[];
 }
 
@@ -23,6 +23,7 @@ export class PostgresStore implements Store {
 
   readonly #database: Database;
   readonly #turns: Turns;
+  readonly #ifOld: readonly Write[] | undefined;
   readonly #halt = new AbortController();
   /** A command's lock, or a server's ear for the commits of others. */
   #own: Session | undefined;
@@ -32,7 +33,8 @@ export class PostgresStore implements Store {
   #closed: Promise<void> | undefined;
 
   private constructor(place: Place, { shared = false, ifOld }: PostgresOptions) {
-    const database = new Database(place, shared, { onOld: (error) => this.halt(error, ifOld) });
+    const database = new Database(place, shared, { onOld: (error) => this.halt(error) });
+    this.#ifOld = ifOld;
     this.#database = database;
     this.#turns = new Turns(database);
     ({ get: this.get, getMany: this.getMany, scan: this.scan } = new Reads(place, database.query));
@@ -70,7 +72,8 @@ export class PostgresStore implements Store {
     return this.#halt.signal;
   }
 
-  halt(reason: StoreError, parting?: readonly Write[]): void {
+  /** A parting write never replaces a value: another process may have left a mark that says more. */
+  halt(reason: StoreError, parting = reason.code === 'stale' ? this.#ifOld : undefined): void {
     if (this.halted.aborted) return;
     this.#halt.abort(reason);
     if (!parting) return;
@@ -78,7 +81,13 @@ export class PostgresStore implements Store {
     const write = async (): Promise<void> => {
       const database = new Database(this.#database.place, false, { onOld: () => undefined });
       const turns = new Turns(database);
-      await turns.run((commit) => commit(parting)).finally(() => turns.close().then(() => database.close()));
+      const { getMany } = new Reads(database.place, database.query);
+      await turns
+        .run(async (commit) => {
+          const found = await getMany(parting.map(({ key }) => key));
+          await commit(parting.filter((_, slot) => !found[slot]));
+        })
+        .finally(() => turns.close().then(() => database.close()));
     };
     this.#parting = write().catch(() => undefined);
   }

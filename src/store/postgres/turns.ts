@@ -14,6 +14,13 @@ const WATCH_MS = 1000;
 const IDLE_MS = 15_000;
 const SETTLE_PAUSES_MS = [0, 250, 1000];
 
+/** A turn reads on other connections, and must not look frozen meanwhile. @returns what ends this. */
+function keepAlive({ query }: Session): () => Promise<unknown> {
+  let ping: Promise<unknown> = Promise.resolve();
+  const timer = setInterval(() => void (ping = ping.then(() => query('SELECT')).catch(() => undefined)), WATCH_MS);
+  return () => (clearInterval(timer), ping);
+}
+
 /** One transaction at a time among all processes, in the order in which they asked: PostgreSQL queues for its locks. */
 export class Turns {
   readonly #database: Database;
@@ -30,15 +37,18 @@ export class Turns {
   run<T>(work: (commit: (writes: readonly Write[], condition?: Condition) => Promise<void>) => Promise<T>): Promise<T> {
     return this.#oneAtATime(async () => {
       const session = await this.#begin();
+      const stopPinging = keepAlive(session);
       let hasCommitted = false;
       try {
         return await work(async (writes, condition) => {
           if (hasCommitted) throw new Error('a turn has one commit');
+          await stopPinging();
           if (condition) await this.#require(session, condition);
           hasCommitted = true;
           await this.#commit(session, writes);
         });
       } finally {
+        await stopPinging();
         if (!hasCommitted) await session.query('ROLLBACK').catch(() => undefined);
         session.release();
       }
