@@ -12,6 +12,7 @@ import { FollowedLog } from '../../dist/witness/followed-log.js';
 import { Ledger } from './ledger.js';
 import { Machine } from './machine.js';
 import { connect } from './network.js';
+import { Service } from './service.js';
 import { World } from './world.js';
 
 const ORIGIN = 'simulated.example/log';
@@ -46,35 +47,38 @@ export function writeToDisk(disk, { key, value }) {
 }
 
 /**
- * Starts a real log and three real witnesses, on stores and a network that fail.
+ * Starts a real log and three real witnesses, on stores and a network that fail. If `shared`, the log has two or
+ * three processes, and some witnesses have two.
  * `sabotage.store(store, role)` and `sabotage.log(log)` let a test break them.
  */
-export function startCluster(seed, sabotage = {}) {
-  const world = new World(seed);
+export function startCluster(seed, sabotage = {}, shared = false) {
+  const world = new World(seed, shared);
   const { policy, isQuorum } = world.random.pick(QUORUMS);
   const ledger = new Ledger(isQuorum);
   const storeOf = ({ store, role }) => sabotage.store?.(store, role) ?? store;
 
-  const witnesses = NAMES.map((name) => new Machine(name, 'witness', world));
+  const witnesses = NAMES.map((name) =>
+    shared && world.random.chance(0.5) ? new Service(name, 'witness', world, 2) : new Machine(name, 'witness', world),
+  );
   for (const witness of witnesses) {
-    const { name, clock } = witness;
+    const { name } = witness;
     const mode = world.random.pick(['mirror', 'mirror', 'checkpoint']);
     const signer = ledger.watch(name, witnessSigners[name]);
     const evidence = { keep: async ({ kind, detail }) => ledger.violate('evidence', `${name}: ${kind}, ${detail}`) };
-    const open = async (life) => {
+    const open = async (life, clock) => {
       const followed = await FollowedLog.open(ORIGIN, false, { store: storeOf(life), signer, mode, clock, evidence });
       return Object.assign(followed, { keys: [logSigner.key] });
     };
     witness.supervise(open, ledger);
   }
 
-  const log = new Machine('log', 'log', world);
+  const log = shared ? new Service('log', 'log', world, world.random.pick([2, 3])) : new Machine('log', 'log', world);
   const signer = ledger.watch('log', logSigner);
   const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
   writeToDisk(log.disk, checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty));
-  log.supervise(async (life) => {
+  log.supervise(async (life, clock) => {
     const witnessAt = ({ hostname }) => witnesses.find(({ name }) => hostname === `${name}.example`);
-    const parts = { store: storeOf(life), signer, policy, config, logger, clock: log.clock };
+    const parts = { store: storeOf(life), signer, policy, config, logger, clock };
     const opened = await Log.open({ ...parts, connect: (url) => connect({ world, ledger }, life, witnessAt(url)) });
     sabotage.log?.(opened);
     opened.start();

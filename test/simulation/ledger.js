@@ -42,12 +42,15 @@ export class Ledger {
     this.#release(request);
   }
 
-  /** @param request the body of `add-checkpoint`, if it was that route. */
-  answered(witness, request, { status, body }) {
+  /**
+   * @param request the body of `add-checkpoint`, if it was that route.
+   * @param least the size that the witness may not accept less than.
+   */
+  answered(witness, request, { status, body }, least) {
     if (status !== 200) return;
     if (request) {
       const { size } = headIn(request);
-      if (size < this.accepted.get(witness)) this.violate('went back', `${witness.name} accepted ${size} after more`);
+      if (size < least) this.violate('went back', `${witness.name} accepted ${size} after more`);
       this.#raise(this.accepted, witness, size);
     }
     for (const { size } of this.#release(body)) this.#raise(this.published, witness, size);
@@ -55,16 +58,32 @@ export class Ledger {
 
   /** What a reader gets from the machine now. */
   shown(machine, note) {
-    const last = this.#lastShown.get(machine);
-    if (last?.life === machine.life && last.note === note) return;
-    this.#lastShown.set(machine, { life: machine.life, note });
+    if (!this.#isNew(machine, note)) return;
+    this.read(machine, note, this.published.get(machine));
+    if (note) this.#publish(machine, note);
+  }
 
-    const { size, root } = note ? headIn(note) : { size: -1 };
+  /** What one process of a service has in memory. */
+  held(service, machine, note) {
+    if (this.#isNew(machine, note) && note) this.#publish(service, note);
+  }
+
+  /** What a reader got, who had a right to `least` leaves. */
+  read(machine, note, least) {
+    const { size } = note ? headIn(note) : { size: -1 };
     // An old copy serves what it had published until a witness tells it better. It must only stay on the one history.
-    if (size < this.published.get(machine) && !machine.isOldCopy) {
-      this.violate('went back', `${machine.name} shows ${size} after ${this.published.get(machine)}`);
-    }
-    if (!note) return;
+    if (size < least && !machine.isOldCopy) this.violate('went back', `${machine.name} shows ${size} after ${least}`);
+  }
+
+  #isNew(machine, note) {
+    const last = this.#lastShown.get(machine);
+    if (last?.life === machine.life && last.note === note) return false;
+    this.#lastShown.set(machine, { life: machine.life, note });
+    return true;
+  }
+
+  #publish(machine, note) {
+    const { size, root } = headIn(note);
     this.#raise(this.published, machine, size);
     const signers = this.#release(note).flatMap((one) => (one.size === size && one.root === root ? one.name : []));
     if (

@@ -8,18 +8,23 @@ class Life {
   server;
   #world;
 
-  constructor(role, world, disk) {
+  constructor(role, world, newStore) {
     this.role = role;
     this.#world = world;
-    this.store = new MemoryStore(disk, this, world);
     this.ended = new Promise((resolve) => {
       this.kill = () => resolve((this.isAlive = false));
     });
+    this.store = newStore(this);
   }
 
-  /** A step at which the process may die. It never ends for one that has. */
+  /** A step at which the process may die. */
   survive(fault) {
     if (this.isAlive && this.#world.strikes(this.role, fault)) this.kill();
+    return this.alive();
+  }
+
+  /** It never ends for a process that has died. */
+  alive() {
     return this.isAlive ? undefined : never();
   }
 }
@@ -30,10 +35,13 @@ export class Machine {
   life;
   /** Set while the disk is an old copy, which the server is right to refuse. */
   isOldCopy = false;
+  machines = [this];
   #offset = 0;
+  #newStore;
   #world;
 
-  constructor(name, role, world) {
+  constructor(name, role, world, newStore = (life) => new MemoryStore(this.disk, life, world)) {
+    this.#newStore = newStore;
     this.name = name;
     this.role = role;
     this.#world = world;
@@ -45,18 +53,29 @@ export class Machine {
     return this.life?.isAlive ? this.life.server : undefined;
   }
 
+  /** The machine that a request reaches. */
+  pick() {
+    return this;
+  }
+
+  showTo(ledger) {
+    if (this.server) ledger.shown(this, this.server.view().checkpoint?.note);
+  }
+
   async supervise(open, ledger) {
     for (;;) {
-      const life = (this.life = new Life(this.role, this.#world, this.disk));
-      const isOldCopy = this.isOldCopy;
-      const onFailure = ({ code, message }) => {
-        const isForeseen = code === 'write-failed' || (code === 'stale' && isOldCopy);
+      const life = (this.life = new Life(this.role, this.#world, this.#newStore));
+      const onFailure = (error) => {
+        const { name, code, message } = error;
+        // A database that is away may fail a start, and must halt nothing.
+        const isFailedStart = name === 'StoreUnavailable' && error !== life.store.halted.reason;
+        const isForeseen = code === 'write-failed' || isFailedStart || (code === 'stale' && this.isOldCopy);
         if (life.isAlive && !isForeseen) ledger.violate('halt', `${this.name}: ${message}`);
         // A halted server stays up for a while, and must sign nothing meanwhile.
         this.#world.pause(300).then(life.kill);
       };
       life.store.halted.addEventListener('abort', () => onFailure(life.store.halted.reason));
-      open(life).then((server) => (life.server = server), onFailure);
+      open(life, this.clock).then((server) => (life.server = server), onFailure);
       await life.ended;
       await sleep(1 + this.#world.random.below(this.#world.strikes(this.role, 'long outage') ? 4000 : 150));
     }

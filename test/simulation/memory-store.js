@@ -4,6 +4,25 @@ import { never } from './world.js';
 const nameOf = (key) => key.toString('latin1');
 const copyOf = (value) => value && Buffer.from(value);
 
+/** A store's three reads. `read` gives the disk to the function that it is passed. */
+export const readsOf = (read) => ({
+  get: (key) => read((disk) => copyOf(disk.get(nameOf(key)))),
+  getMany: (keys) => read((disk) => keys.map((key) => copyOf(disk.get(nameOf(key))))),
+  scan: ({ gte, lt, limit, reverse }) =>
+    read((disk) => {
+      const [from, to] = [nameOf(gte), nameOf(lt)];
+      const names = [...disk.keys()].filter((name) => name >= from && name < to).sort();
+      return (reverse ? names.reverse() : names)
+        .slice(0, limit)
+        .map((name) => ({ key: Buffer.from(name, 'latin1'), value: copyOf(disk.get(name)) }));
+    }),
+});
+
+export function holds(disk, { key, value }) {
+  const stored = disk.get(nameOf(key));
+  return stored && value ? stored.equals(value) : stored === value;
+}
+
 /** The Store contract over a Map, which is the disk, for one life of one process. It fails as the contract allows. */
 export class MemoryStore {
   #disk;
@@ -16,6 +35,10 @@ export class MemoryStore {
     this.#disk = disk;
     this.#life = life;
     this.#world = world;
+    Object.assign(
+      this,
+      readsOf((from) => this.#read(from)),
+    );
   }
 
   get halted() {
@@ -24,24 +47,6 @@ export class MemoryStore {
 
   halt(reason) {
     this.#halt.abort(reason);
-  }
-
-  get(key) {
-    return this.#read(() => copyOf(this.#disk.get(nameOf(key))));
-  }
-
-  getMany(keys) {
-    return this.#read(() => keys.map((key) => copyOf(this.#disk.get(nameOf(key)))));
-  }
-
-  scan({ gte, lt, limit, reverse }) {
-    return this.#read(() => {
-      const [from, to] = [nameOf(gte), nameOf(lt)];
-      const names = [...this.#disk.keys()].filter((name) => name >= from && name < to).sort();
-      return (reverse ? names.reverse() : names)
-        .slice(0, limit)
-        .map((name) => ({ key: Buffer.from(name, 'latin1'), value: copyOf(this.#disk.get(name)) }));
-    });
   }
 
   commit(writes, condition) {
@@ -54,7 +59,7 @@ export class MemoryStore {
     this.halted.throwIfAborted();
     await this.#world.pause(this.#strikes('slow disk') ? 600 : 10);
     await this.#life.survive('crash before a commit');
-    if (condition && !this.#holds(condition)) this.#fail('conflict');
+    if (condition && !holds(this.#disk, condition)) this.#fail('conflict');
     if (this.#strikes('commit lost')) this.#fail('write-failed');
     for (const { key, value } of writes) {
       if (value) this.#disk.set(nameOf(key), copyOf(value));
@@ -69,15 +74,10 @@ export class MemoryStore {
 
   async #read(read) {
     if (!this.#life.isAlive) return never();
-    const result = read();
+    const result = read(this.#disk);
     if (this.#world.random.chance(0.1)) await this.#world.pause(10);
     await this.#life.survive('crash in a read');
     return result;
-  }
-
-  #holds({ key, value }) {
-    const stored = this.#disk.get(nameOf(key));
-    return stored && value ? stored.equals(value) : stored === value;
   }
 
   #strikes(fault) {

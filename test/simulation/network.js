@@ -10,6 +10,7 @@ const LONGEST_DELAY_MS = 2500;
 
 /** The witness's two write routes, without HTTP. */
 async function answer(followed, route, body) {
+  if (followed.tree.store.shared) await followed.refresh();
   followed.tree.store.halted.throwIfAborted();
   if (route === 'add-checkpoint') {
     const outcome = await followed.addCheckpoint(parseAddCheckpoint(body.toString()));
@@ -33,7 +34,8 @@ export function connect({ world, ledger }, sender, witness) {
   const travel = (what) => world.pause(strikes(`${what} delayed`) ? LONGEST_DELAY_MS : 10);
 
   async function deliver(route, body) {
-    const { life, server } = witness;
+    const { life, server } = witness.pick();
+    const acceptedBefore = ledger.accepted.get(witness);
     if (!server) throw new Error('connection refused');
     const arrived = route === 'add-entries' && strikes('upload cut') ? world.random.below(body.length) : body.length;
     const answering = answer(server, route, body.subarray(0, arrived)).catch((error) => {
@@ -43,7 +45,9 @@ export function connect({ world, ledger }, sender, witness) {
     });
     const reply = await Promise.race([answering, life.ended]);
     if (!life.isAlive) throw new Error('connection reset');
-    ledger.answered(witness, route === 'add-checkpoint' ? body.toString() : undefined, reply);
+    // The answers of two processes may pass each other.
+    const least = witness.isShared ? acceptedBefore : ledger.accepted.get(witness);
+    ledger.answered(witness, route === 'add-checkpoint' ? body.toString() : undefined, reply, least);
     return reply;
   }
 

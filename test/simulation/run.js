@@ -2,23 +2,24 @@ import { syncBuiltinESMExports } from 'node:module';
 import FakeTimers from '@sinonjs/fake-timers';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { Tree } from '../../dist/src/tree/tree.js';
-import { entries, restoreOldCopy, send, write } from './actors.js';
+import { entries, failOver, restoreOldCopy, send, write } from './actors.js';
 import { startCluster } from './cluster.js';
 import { sleep } from './world.js';
 
 // In virtual time.
 const FAULTS_MS = 5000;
+const SHARED_FAULTS_MS = 8000;
 const RECOVERY_MS = 30_000;
 
 const realImmediate = setImmediate;
 const settle = () => new Promise((resolve) => realImmediate(resolve));
 
-async function play(cluster) {
+async function play(cluster, faultsMs) {
   const { world, ledger, log, witnesses } = cluster;
   for (const machine of [log, ...witnesses]) machine.upset();
   const actors = ['x', 'y', 'z'].map((name) => write(cluster, name));
-  if (world.random.chance(0.4)) actors.push(restoreOldCopy(cluster));
-  await sleep(FAULTS_MS);
+  if (world.random.chance(0.4)) actors.push((log.isShared ? failOver : restoreOldCopy)(cluster));
+  await sleep(faultsMs);
   world.isCalm = true;
   await Promise.all(actors);
 
@@ -35,7 +36,8 @@ async function leavesOn(disk, layout) {
 }
 
 /** One run, which the seed decides entirely. Gives `{violations, counts, released, acknowledged}`. */
-export async function simulate(seed, { sabotage, recoveryMs = RECOVERY_MS } = {}) {
+export async function simulate(seed, { sabotage, shared, recoveryMs = RECOVERY_MS } = {}) {
+  const faultsMs = shared ? SHARED_FAULTS_MS : FAULTS_MS;
   const clock = FakeTimers.install({
     now: Date.UTC(2030, 0),
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'setImmediate', 'Date', 'performance'],
@@ -43,18 +45,16 @@ export async function simulate(seed, { sabotage, recoveryMs = RECOVERY_MS } = {}
   // Else `import { setTimeout } from 'node:timers/promises'` would keep the real one.
   syncBuiltinESMExports();
   try {
-    const cluster = startCluster(seed, sabotage);
+    const cluster = startCluster(seed, sabotage, shared);
     const { world, ledger, log, witnesses } = cluster;
     let isOver = false;
-    play(cluster).then(() => (isOver = true));
-    while (!isOver && performance.now() < FAULTS_MS + recoveryMs) {
+    play(cluster, faultsMs).then(() => (isOver = true));
+    while (!isOver && performance.now() < faultsMs + recoveryMs) {
       await settle();
-      for (const machine of [log, ...witnesses]) {
-        if (machine.server) ledger.shown(machine, machine.server.view().checkpoint?.note);
-      }
+      for (const machine of [log, ...witnesses]) machine.showTo(ledger);
       clock.next();
     }
-    for (const { life } of [log, ...witnesses]) life.kill();
+    for (const { life } of [log, ...witnesses].flatMap(({ machines }) => machines)) life.kill();
     await settle();
 
     if (!isOver) ledger.violate('stuck', 'the faults have stopped, and a new write does not reach every witness');

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { ROOT, run } from '../support/commands.js';
 import { simulate } from './run.js';
-import { FAULTS } from './world.js';
+import { FAULTS, SHARED_FAULTS } from './world.js';
 
 /** Wraps the stores of one role so that a commit returns at once, and what rests on it is released before it is stored. */
 const releasingFirst = (wanted) => ({
@@ -24,11 +24,18 @@ const releasingFirst = (wanted) => ({
 
 const skippingStartCheck = { log: (log) => Object.defineProperty(log.publisher, 'isCleared', { value: true }) };
 
+/** Changes what the shared stores of the log tell it. */
+const misleadingLog = (property, value) => ({
+  store(store, role) {
+    if (role === 'shared log') Object.defineProperty(store.shared, property, { value });
+  },
+});
+
 /** `first` is a seed that is known to show it. A change to the servers changes every run, so later ones are tried too. */
-async function isCaught(sabotage, kind, first) {
+async function isCaught(sabotage, kind, first, shared = false) {
   for (let seed = first; seed < first + 400; seed++) {
     // A broken server may never recover, so it is not given long.
-    const { violations } = await simulate(seed, { sabotage, recoveryMs: 1000 });
+    const { violations } = await simulate(seed, { sabotage, shared, recoveryMs: 1000 });
     if (violations.some((violation) => violation.kind === kind)) return true;
   }
   return false;
@@ -58,4 +65,29 @@ t.test('the checker catches a server that breaks the rules', async (t) => {
     await isCaught(skippingStartCheck, 'fork', 77),
     'a log that does not wait for its witnesses forks on an old copy',
   );
+});
+
+t.test('60 runs on shared stores meet every fault of those, and break no promise', async (t) => {
+  const { code, stdout, stderr } = await run(join(ROOT, 'test/simulation/main.js'), [
+    '--shared',
+    '--seeds',
+    60,
+    '--json',
+  ]);
+  t.equal(stderr, '');
+  const { violations, faults, checkpoints, acknowledged } = JSON.parse(stdout);
+  t.strictSame(violations, []);
+  t.equal(code, 0);
+  for (const fault of SHARED_FAULTS) t.ok(faults[fault] >= 1, `${fault}: ${faults[fault]} times`);
+  t.ok(checkpoints > 600 && acknowledged > 600, 'the log was at work meanwhile');
+});
+
+t.test('a seed decides its run on shared stores', async (t) => {
+  t.strictSame(await simulate(1, { shared: true }), await simulate(1, { shared: true }));
+});
+
+t.test('the checker catches a log that misses what happens to its database', async (t) => {
+  const [sameGeneration, neverLooking] = [misleadingLog('generation', '1'), misleadingLog('look', async () => {})];
+  t.ok(await isCaught(sameGeneration, 'fork', 19, true), 'one that does not check again after a failover forks');
+  t.ok(await isCaught(neverLooking, 'went back', 1, true), 'one that answers readers from memory goes back');
 });

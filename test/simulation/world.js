@@ -21,6 +21,19 @@ const CHANCES = {
   'clock stepped forward': 0.1,
 };
 
+/** Only in runs with shared stores. Those are read and written more often, so a crash at each step is rarer. */
+const SHARED_CHANCES = {
+  'crash in a shared read': 0.0005,
+  'crash before a shared commit': 0.01,
+  'crash after a shared commit': 0.01,
+  'frozen in its turn': 0.015,
+  'answer to a read late': 0.03,
+  'answer to a commit late': 0.05,
+  'answer to a commit lost': 0.08,
+  'notification lost': 0.7,
+  'database restarted': 0.15,
+};
+
 const OF_A_PROCESS = Object.keys(CHANCES).filter((fault) => !/^(request|reply|upload|crash after sending)/.test(fault));
 
 /** All that a long enough simulation must have met. */
@@ -30,6 +43,23 @@ export const FAULTS = [
   'log: crash after sending',
   'log: old copy caught',
   'log: old backup caught',
+];
+
+const OF_A_SERVICE = [
+  ...Object.keys(SHARED_CHANCES),
+  'commit lost',
+  'commit stored despite an error',
+  'turn taken away',
+];
+
+/** What runs with shared stores must have met. They have the other faults of processes and of the network too. */
+export const SHARED_FAULTS = [
+  ...['log', 'witness']
+    .flatMap((role) => OF_A_SERVICE.map((fault) => `shared ${role}: ${fault}`))
+    // A witness does not listen.
+    .filter((fault) => fault !== 'shared witness: notification lost'),
+  'shared log: failover caught by a process',
+  'shared log: failover caught by a witness',
 ];
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -42,11 +72,11 @@ export class World {
   isCalm = false;
   #chances;
 
-  constructor(seed) {
+  constructor(seed, shared = false) {
     this.random = new Random(seed);
     // Each run lacks some kinds of fault, since one that strikes all the time hides what the others would find.
     const scaled = ([fault, chance]) => [fault, chance * this.random.pick([0, 0.3, 1])];
-    this.#chances = Object.fromEntries(Object.entries(CHANCES).map(scaled));
+    this.#chances = Object.fromEntries(Object.entries({ ...CHANCES, ...(shared && SHARED_CHANCES) }).map(scaled));
   }
 
   strikes(where, fault) {
