@@ -5,6 +5,7 @@ import t from 'tap';
 import { SCOPES } from '../../dist/src/log/tokens.js';
 import { anchor, api, heldPost, isProblem, openLog } from '../support/log-harness.js';
 import { makeLog, makeToken, startStack } from '../support/servers.js';
+import { levelOnly } from '../support/postgres.js';
 
 const stack = await startStack(t, { witnesses: [], config: { log_level: 'debug' } });
 const { log: server } = stack;
@@ -23,12 +24,14 @@ const WRITES = [
 
 t.test('each route needs its own scope, and no other will do', async (t) => {
   for (const [scope, path, json] of [...WRITES, ['anchor', '/v1/anchors/private-chain'], ['admin', '/v1/tokens']]) {
-    const others = SCOPES.filter((other) => other !== scope);
+    const allowed = path.startsWith('/v1/anchors/') ? [scope, 'append'] : [scope];
+    const others = SCOPES.filter((other) => !allowed.includes(other));
     isProblem(t, await get(path, { json }), 401, 'no-token', path);
     isProblem(t, await get(path, { json, token: `${stack.token}x` }), 401, 'bad-token');
     isProblem(t, await get(path, { json, token: await makeToken(server, 'acme', others) }), 403, 'missing-scope');
     t.equal((await get(path, { json, token: operator })).status, scope === 'admin' ? 200 : 403, 'the operator');
-    t.equal((await get(path, { json, token: await makeToken(server, 'acme', [scope]) })).status, 200);
+    for (const one of allowed)
+      t.equal((await get(path, { json, token: await makeToken(server, 'acme', [one]) })).status, 200);
   }
   t.equal((await get('/v1/token')).headers.get('WWW-Authenticate'), 'Bearer');
 });
@@ -77,7 +80,7 @@ t.test('a token stops working at the second of its expiry', async (t) => {
   isProblem(t, await ask(), 422, 'expired');
 });
 
-t.test('tokens survive kill -9 as hashes, and no secret reaches a log line or a metric', async (t) => {
+t.test('tokens survive kill -9 as hashes, and no secret reaches a log line or a metric', levelOnly, async (t) => {
   const revoked = await grant('acme', ['anchor']);
   await revoke(operator, revoked.id);
   const metrics = (await get('/metrics')).text;

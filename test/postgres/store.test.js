@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
+import { Database } from '../../dist/src/store/postgres/database.js';
+import { Place } from '../../dist/src/store/postgres/schema.js';
 import { PostgresStore } from '../../dist/src/store/postgres/store.js';
 import { until } from '../support/commands.js';
 import { inNewSchema, needsPostgres, startPostgres } from '../support/postgres.js';
@@ -153,4 +155,13 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
     const next = await open(t, url);
     t.same([await read(next, 'a'), await read(next, 'word')], ['1', 'old']);
   });
+});
+
+t.test('a late answer from a server that was replaced does not bring its generation back', async (t) => {
+  const database = new Database(new Place('postgres://127.0.0.1/unused'), true, {});
+  const answer = (generation) => [{ commits: '1', generation, unsafe: null }];
+  await database.look(async () => answer('old'));
+  const late = database.look(() => database.look(async () => answer('new')).then(() => answer('old')));
+  await t.rejects(late, away);
+  t.equal(database.generation, 'new');
 });

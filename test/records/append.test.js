@@ -4,6 +4,7 @@ import { verifyChain } from '../../dist/src/client/index.js';
 import { aatChain, aatRecord, linkAat, linkNhe, nheChain } from '../support/chains.js';
 import { entry, event, member, openHost } from '../support/hosted.js';
 import { anchor, isProblem, range } from '../support/log-harness.js';
+import { levelOnly } from '../support/postgres.js';
 
 const host = await openHost(t);
 const { writer, admin } = host;
@@ -215,12 +216,16 @@ t.test('200 clients on one chain never fork it', async (t) => {
   t.equal(rivals.filter(({ status }) => status === 200).length, 1, 'of writers that link, one wins');
 });
 
-t.test('a failed commit leaves no record without its anchor, and no anchor without its record', async (t) => {
-  const broken = await openHost(t);
-  await broken.writer.append('c', event());
-  broken.store.commit = () => Promise.reject(new Error('the disk is gone'));
-  t.equal((await broken.writer.append('c', event())).status, 500);
-  await broken.close();
-  const again = await openHost(t, broken.made);
-  t.match((await again.writer.append('c', event())).json.records, [{ sequence: 2 }]);
-});
+t.test(
+  'a failed commit leaves no record without its anchor, and no anchor without its record',
+  levelOnly,
+  async (t) => {
+    const broken = await openHost(t);
+    await broken.writer.append('c', event());
+    broken.store.commit = () => Promise.reject(new Error('the disk is gone'));
+    t.equal((await broken.writer.append('c', event())).status, 500);
+    await broken.close();
+    const again = await openHost(t, broken.made);
+    t.match((await again.writer.append('c', event())).json.records, [{ sequence: 2 }]);
+  },
+);

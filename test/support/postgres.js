@@ -14,6 +14,8 @@ export const SUITE_DATABASE = process.env.ANCHORLOG_TEST_DATABASE;
 
 export const needsPostgres = { skip: !PROGRAMS && "set ANCHORLOG_TEST_POSTGRES to the folder of PostgreSQL's initdb" };
 
+export const levelOnly = { skip: SUITE_DATABASE && 'it reaches into Level' };
+
 export const inNewSchema = (database) => `${database}?schema=s${randomBytes(6).toString('hex')}`;
 
 /** PostgreSQL refuses to run as root. */
