@@ -1,10 +1,9 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
-import { launch, output, ROOT, run, scratch, until } from '../support/commands.js';
+import { freePort, launch, output, ROOT, run, scratch, until } from '../support/commands.js';
 
 const MODULE = join(ROOT, 'test/interop');
 const BIN = join(MODULE, 'bin');
@@ -20,14 +19,6 @@ function daemon(t, program, ...args) {
   const stop = () => child.kill('SIGKILL') && ended;
   t.teardown(stop);
   return { child, stop };
-}
-
-async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** A running litewitness that follows `log`. `start` brings it back on the same port after `stop`. */

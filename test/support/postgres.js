@@ -1,11 +1,9 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { chownSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { scratch } from './commands.js';
+import { freePort, scratch } from './commands.js';
 
 /** The folder of PostgreSQL's programs. */
 const PROGRAMS = process.env.ANCHORLOG_TEST_POSTGRES;
@@ -22,14 +20,6 @@ export const inNewSchema = (database) => `${database}?schema=s${randomBytes(6).t
 function account() {
   const id = (flag) => Number(execFileSync('id', [flag, 'nobody']));
   return process.getuid() === 0 ? { uid: id('-u'), gid: id('-g') } : {};
-}
-
-async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** A server of its own on loopback, with the default settings, so it syncs. `t.teardown` ends it. */
