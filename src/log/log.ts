@@ -93,7 +93,7 @@ export class Log {
         ...{ store, shared: store.shared, replica, logger },
         hasChecked: () => this.#hasChecked,
         isFailing: () => this.publisher.isFailing,
-        onLeading: () => this.publisher.checkAgain(),
+        onLeading: (isNew) => (isNew ? this.publisher.checkAgain() : this.publisher.beat()),
       });
     this.parts = parts;
     this.carried = carried;
@@ -194,6 +194,11 @@ export class Log {
   /** Whether this process is the one that publishes. */
   get leads(): boolean {
     return this.#peers?.leads ?? true;
+  }
+
+  /** What `Publisher.progress` says, unless another process knows better. */
+  get witnessProgress(): ReturnType<Publisher['progress']> {
+    return this.#peers?.ledLast === false ? [] : this.publisher.progress();
   }
 
   /** Whether the witnesses have ruled out that the store is an old copy. */

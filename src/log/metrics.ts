@@ -2,7 +2,8 @@ import type { Registry } from 'prom-client';
 import { addGauge, addLabelledGauge } from '../service/telemetry.js';
 import type { Log } from './log.js';
 
-export function addLogMetrics(metrics: Registry, { tree, publication, publisher, sequencer }: Log): void {
+export function addLogMetrics(metrics: Registry, log: Log): void {
+  const { tree, publication, sequencer } = log;
   addGauge(metrics, 'anchorlog_tree_size', 'Leaves on disk', () => tree.size);
   addGauge(
     metrics,
@@ -14,11 +15,11 @@ export function addLogMetrics(metrics: Registry, { tree, publication, publisher,
   addLabelledGauge(
     metrics,
     { name: 'anchorlog_witness_lag', help: 'Leaves on disk that the witness has not cosigned', label: 'witness' },
-    () => publisher.progress().map(({ name, lag }) => [name, lag] as const),
+    () => log.witnessProgress.map(({ name, lag }) => [name, lag] as const),
   );
   addLabelledGauge(
     metrics,
     { name: 'anchorlog_witness_failing', help: '1 if the last attempt at the witness failed', label: 'witness' },
-    () => publisher.progress().map(({ name, failing }) => [name, Number(failing)] as const),
+    () => log.witnessProgress.map(({ name, failing }) => [name, Number(failing)] as const),
   );
 }

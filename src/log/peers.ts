@@ -29,7 +29,8 @@ export interface PeersParts {
   /** Whether this process has heard enough of the witnesses since the database last restarted. */
   hasChecked(): boolean;
   isFailing(): boolean;
-  onLeading(): void;
+  /** @param isNew false if no other process has led since this one last did. */
+  onLeading(isNew: boolean): void;
 }
 
 /**
@@ -37,6 +38,8 @@ export interface PeersParts {
  * each other there. Safety does not rest on that: two that both think they lead only waste work.
  */
 export class Peers {
+  /** Whether it leads, or has given the lease up and nobody has taken it. */
+  ledLast = false;
   readonly #parts: PeersParts;
   readonly #id = randomBytes(16).toString('hex');
   #lease: Lease | undefined;
@@ -79,9 +82,11 @@ export class Peers {
     if (hasMoved && this.#readIn === generation && lease?.cleared === generation) this.#vouchedFor = generation;
     if (hasMoved) this.#movedAt = performance.now();
     [this.#lease, this.#readIn] = [lease, generation];
+    const isNew = !this.ledLast;
+    if (lease?.holder) this.ledLast = this.leads;
     if (led || !this.leads) return;
-    this.#parts.logger.info('this process now publishes to the witnesses');
-    this.#parts.onLeading();
+    if (isNew) this.#parts.logger.info('this process now publishes to the witnesses');
+    this.#parts.onLeading(isNew);
   }
 
   async #run(stop: AbortSignal): Promise<void> {

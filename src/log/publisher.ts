@@ -153,8 +153,7 @@ export class Publisher {
 
   /** For each witness URL, how many stored leaves it has not cosigned, and whether its last attempt failed. */
   progress(): { name: string; lag: number; failing: boolean }[] {
-    const lanes = this.#parts.leads?.() === false ? [] : this.#lanes;
-    return lanes.map(({ client, done, failures }) => ({
+    return this.#lanes.map(({ client, done, failures }) => ({
       name: client.name,
       lag: this.#newest.size - (done?.checkpoint.size ?? 0),
       failing: failures > 0,

@@ -109,21 +109,16 @@ async function isSameStore(one: Store, other: Store): Promise<boolean> {
   return (await other.get(key).finally(() => one.commit([{ key, value: undefined }]))) !== undefined;
 }
 
-/** A database that is away, or gone, is the usual reason to name another. One that could still be served is not left so. */
-async function leave(folder: string, known: string, next: Store, purpose: Purpose): Promise<void> {
+/** A database that is away, or gone, is the reason to name another. One that could still be served must not be left. */
+async function requireLeavable(folder: string, known: string, next: Store): Promise<void> {
   const old = await openEngine(folder, known, { shared: true }).catch((error: unknown) => {
     if (!(error instanceof StoreUnavailable || (error as StoreError).code === 'missing')) throw error;
   });
   const isRival = async (store: Store): Promise<boolean> =>
     (await readMark(store)) !== 'moved' && !(await isSameStore(next, store));
   if (!old || !(await using(Promise.resolve(old), isRival))) return;
-  if (purpose !== 'recover') {
-    throw new AnchorlogError(
-      'exists',
-      `the store that ${DATABASE_FILE} names is another, and still there: use "migrate"`,
-    );
-  }
-  await using(openEngine(folder, known), (store) => store.commit([markWrite('moved')]));
+  const advice = 'move it with "migrate", or rename its schema if you are giving it up';
+  throw new AnchorlogError('exists', `the store that ${DATABASE_FILE} names is another, and still there: ${advice}`);
 }
 
 /** Only `serve` gives an empty database the store that `init` made. `recover` starts an empty one, and marks it. */
@@ -154,7 +149,7 @@ export async function attachDatabase(
         if (!isEmpty || !create) await requireOwner(database, owner);
         else if (purpose === 'serve') await commit(first);
       });
-      if (known !== undefined) await leave(folder, known, database, purpose);
+      if (known !== undefined) await requireLeavable(folder, known, database);
     });
     if (isLive) await local.commit([markWrite('moved')]);
     await setDatabase(folder, url);

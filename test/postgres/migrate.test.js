@@ -115,10 +115,12 @@ t.test('choosing a store', needsPostgres, async (t) => {
     await api(log, token).entries(range(300, String));
     const [before, url] = [copyOf(log.folder), inNewSchema(postgres.url)];
     const args = ['recover', log.folder, '--from', witness.url, '--store', url];
-    refuses(t, await anchorlog(args), /locked/);
     await log.stop();
+    refuses(t, await anchorlog(args), /is another, and still there/);
+    const lost = JSON.parse(readFileSync(join(log.folder, 'database.json'))).url.split('=')[1];
+    await postgres.sql(`DROP SCHEMA ${lost} CASCADE`);
     t.match(await output(anchorlog(args)), /Recovered 300 leaves/);
-    refuses(t, await anchorlog(['serve', before]), /the store was moved/);
+    refuses(t, await anchorlog(['serve', before]), /there is no store/);
     refuses(t, await anchorlog(['fsck', before, '--store', url]), /a check does not change that/);
     const owner = await logOwnerIn(log.folder);
     await attachDatabase(log.folder, owner, `${url}&application_name=again`);

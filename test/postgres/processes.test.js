@@ -1,4 +1,4 @@
-import { createReadStream, writeFileSync } from 'node:fs';
+import { createReadStream, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { Client, mirrorUrl, parsePolicy, RecordsClient, verifyChain } from '../../dist/src/index.js';
@@ -166,6 +166,10 @@ t.test('several processes on one database', needsPostgres, async (t) => {
     writeFileSync(join(log.folder, 'policy'), policy.replace(witness.url, broken));
     await log.start();
     await until(() => said(log, 'now publishes'), 'the lease');
+    const schema = JSON.parse(readFileSync(join(log.folder, 'database.json'))).url.split('=')[1];
+    const lease = `SELECT encode(value, 'escape') FROM ${schema}.entries WHERE key = 'lease'`;
+    await until(async () => (await postgres.sql(lease)).includes('"holder":null'), 'it to give the lease up');
+    t.equal(await api(log).metric('anchorlog_witness_failing{witness="w"}'), 1, 'alone, it goes on reporting');
     await whenReady(await twin.start());
     t.equal((await api(twin, token).anchors(anchor('a', 1))).status, 200);
   });

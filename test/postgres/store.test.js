@@ -57,7 +57,9 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
     const { message } = await PostgresStore.open(postgres.url.replace('test@', 'nobody:secret@')).catch((e) => e);
     t.match(message, /cannot use the schema anchorlog of 127/);
     t.notMatch(message, 'secret');
-    await t.rejects(PostgresStore.open('postgres://127.0.0.1:42/secret@127.0.0.1/db'), /percent-encode the password/);
+    for (const mark of '/?#') {
+      await t.rejects(PostgresStore.open(`postgres://127.0.0.1:42${mark}secret@127.0.0.1/db`), /percent-encode/);
+    }
   });
 
   await t.test('is shared by servers, or held by one command', async (t) => {

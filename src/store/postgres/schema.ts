@@ -24,7 +24,7 @@ export class Place {
     const schema = url?.searchParams.get('schema') ?? 'anchorlog';
     if (!url || !/^postgres(ql)?:$/.test(url.protocol)) throw new StoreError('missing', URL_RULE);
     // Part of the password would pass for the host or the database, which messages name.
-    if (url.pathname.includes('@') || url.hash)
+    if ((url.pathname + (url.username ? '' : url.search)).includes('@') || url.hash)
       throw new StoreError('missing', 'percent-encode the password in the URL');
     if (!/^[a-z_][a-z0-9_]{0,62}$/.test(schema)) {
       throw new StoreError('missing', 'a schema is named with up to 63 of a-z, 0-9 and "_"');

@@ -10,6 +10,8 @@ import { byteaArray, LOCKS } from './schema.js';
 /** How long a process may sit on the turn, saying nothing, while another waits for it. */
 const PATIENCE_MS = 5000;
 const WATCH_MS = 1000;
+/** A turn that takes longer than this many is stuck, and goes silent. */
+const MAX_PINGS = 5;
 /** The server's own limit, for a waiter whose role may not end the holder's connection. */
 const IDLE_MS = 15_000;
 const SETTLE_PAUSES_MS = [0, 250, 1000];
@@ -17,7 +19,10 @@ const SETTLE_PAUSES_MS = [0, 250, 1000];
 /** A turn reads on other connections, and must not look frozen meanwhile. @returns what ends this. */
 function keepAlive({ query }: Session): () => Promise<unknown> {
   let ping: Promise<unknown> = Promise.resolve();
-  const timer = setInterval(() => void (ping = ping.then(() => query('SELECT')).catch(() => undefined)), WATCH_MS);
+  let left = MAX_PINGS;
+  const timer = setInterval(() => {
+    if (left-- > 0) ping = ping.then(() => query('SELECT')).catch(() => undefined);
+  }, WATCH_MS);
   return () => (clearInterval(timer), ping);
 }
 
