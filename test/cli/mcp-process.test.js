@@ -124,6 +124,8 @@ t.test('a signal, or a client that goes away, ends even a stubborn server', asyn
 
 t.test('exit codes', async (t) => {
   t.equal(await rawProxy(t, stack, 'process.exit(7)').ended, 7);
+  const slowly = 'fs.closeSync(1); setTimeout(() => process.exit(6), 100)';
+  t.equal(await rawProxy(t, stack, slowly).ended, 6, 'even if its output closes well before it ends');
   t.equal(await rawProxy(t, stack, 'process.kill(process.pid, "SIGKILL")').ended, 137);
   const leavesChild = `const child = child_process.spawn('sleep', ['100'], { stdio: ['ignore', 1, 'ignore'] });
     fs.writeSync(2, String(child.pid)); process.exit(5)`;

@@ -9,7 +9,7 @@ import type { ToolListCheck } from './tool-list.js';
 const LAST_CALLS_MS = 5000;
 /** How long the server then has to end by itself. */
 const SERVER_GRACE_MS = 10_000;
-const CLOSED_PIPE_GRACE_MS = 3000;
+const CLOSED_PIPE_GRACE_MS = 1000;
 
 /**
  * Relays between our standard streams and the server until it ends, and records the outcome of every call.
@@ -32,7 +32,9 @@ export async function runSession(
     server.stop(graceMs, signal);
   };
   const fail = (error: Error): void => {
-    if (!isStopping) failure = error;
+    // Closing our own input ends its reading with an error, which is no reason to signal a server that is exiting.
+    if (isStopping) return;
+    failure = error;
     stop(0);
   };
   const lastCalls = async (): Promise<void> => {
