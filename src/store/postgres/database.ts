@@ -47,6 +47,8 @@ export class Database {
       new pg.Pool({
         ...{ connectionString: place.connectionString, fallback_application_name: 'anchorlog', max, keepAlive: true },
         ...{ connectionTimeoutMillis: CONNECT_MS, query_timeout: QUERY_MS, idleTimeoutMillis: 60_000 },
+        // A server that fails to start must end at once.
+        allowExitOnIdle: true,
       })
         // The next query on a connection that was lost says so.
         .on('connect', (client) => client.on('error', () => undefined))
