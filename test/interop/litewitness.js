@@ -68,8 +68,8 @@ t.test('a restarted log learns the size that litewitness has', async (t) => {
 });
 
 /** Serves the copy with litewitness as its only witness, so that nobody else can give the alarm. */
-async function haltsWith(t, message) {
-  const copy = await openLog(t, oldCopy, { witnesses: [lite] });
+async function haltsWith(t, made, message) {
+  const copy = await openLog(t, made, { witnesses: [lite] });
   const { size } = copy.log.tree;
   await until(() => copy.store.halted.aborted, 'the halt');
   t.match(copy.store.halted.reason, { code: 'stale', message });
@@ -78,17 +78,22 @@ async function haltsWith(t, message) {
   await copy.close();
 }
 
-async function growUnwitnessed(t, entry) {
-  const copy = await openLog(t, oldCopy);
-  await copy.entries([entry]);
-  await copy.close();
+/** A copy that has halted is marked, and never served alone again, so each case has its own. */
+function spareCopy() {
+  const folder = join(scratch(), 'log');
+  cpSync(oldCopy.folder, folder, { recursive: true });
+  return { ...oldCopy, folder };
 }
 
-t.test('an old copy halts', (t) => haltsWith(t, /lite has seen size 305, and the store has only 304/));
+t.test('an old copy halts', (t) => haltsWith(t, spareCopy(), /lite has seen size 305, and the store has only 304/));
 
-for (const [name, entry] of Object.entries({ "at litewitness's size": 'a fork', 'and a longer tree': 'more of it' })) {
+const FORKS = { "at litewitness's size": ['a fork'], 'and a longer tree': ['a fork', 'more of it'] };
+for (const [name, added] of Object.entries(FORKS)) {
   t.test(`a copy with another root ${name} halts`, async (t) => {
-    await growUnwitnessed(t, entry);
-    await haltsWith(t, /lite holds another tree of size 305/);
+    const made = spareCopy();
+    const unwitnessed = await openLog(t, made);
+    await unwitnessed.entries(added);
+    await unwitnessed.close();
+    await haltsWith(t, made, /lite holds another tree of size 305/);
   });
 }

@@ -10,6 +10,9 @@ import { needsPostgres, startPostgres } from '../support/postgres.js';
 import { NO_S3, startS3 } from '../support/s3.js';
 import { call, mockServer, policyText, startStack, twinOf, whenReady } from '../support/servers.js';
 
+/** Minutes of them. It only keeps a broken test from hanging. */
+const MAX_ATTEMPTS = 3000;
+
 const said = (server, words) => server.logs.some(({ msg }) => msg.includes(words));
 const sizeAt = async ({ url }) => Number((await call(`${url}/checkpoint`)).text.split('\n')[1]);
 
@@ -22,13 +25,14 @@ async function twoLogs(t, postgres, options) {
 
 /** Tries each process in turn until one gives a receipt. Only an outage may keep it away. */
 async function somewhere(logs, first, send) {
-  for (let turn = first; ; turn++) {
+  for (let turn = first; turn < MAX_ATTEMPTS; turn++) {
     const receipt = await send(logs[turn % logs.length]).catch(async (error) => {
       if (error.code !== 'unreachable' && (error.status !== 503 || error.code === 'halted')) throw error;
       await new Promise((resolve) => setTimeout(resolve, 50));
     });
     if (receipt?.published) return receipt;
   }
+  throw new Error('no process gave a receipt');
 }
 
 t.test('several processes on one database', needsPostgres, async (t) => {
