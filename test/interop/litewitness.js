@@ -23,9 +23,9 @@ const published = async () => verifyCheckpoint((await call(`${log.url}/checkpoin
 const liteTime = ({ cosigners }) => cosigners.find(({ witness }) => witness.name === 'lite').time;
 
 /** The log's folder as it is now. The log must be stopped. */
-function copyOfLog() {
+function copyOfLog(source = log) {
   const folder = join(scratch(), 'log');
-  cpSync(log.folder, folder, { recursive: true });
+  cpSync(source.folder, folder, { recursive: true });
   return { ...log, folder };
 }
 let oldCopy;
@@ -79,11 +79,7 @@ async function haltsWith(t, made, message) {
 }
 
 /** A copy that has halted is marked, and never served alone again, so each case has its own. */
-function spareCopy() {
-  const folder = join(scratch(), 'log');
-  cpSync(oldCopy.folder, folder, { recursive: true });
-  return { ...oldCopy, folder };
-}
+const spareCopy = () => copyOfLog(oldCopy);
 
 t.test('an old copy halts', (t) => haltsWith(t, spareCopy(), /lite has seen size 305, and the store has only 304/));
 
