@@ -8,6 +8,7 @@ import { asBuffer } from './keys.js';
 import { OpenReads } from './open-reads.js';
 import {
   damaged,
+  requireCondition,
   StoreError,
   type Condition,
   type Entry,
@@ -117,7 +118,7 @@ export class LevelStore implements Store {
     return this.#oneAtATime(async () => {
       this.halted.throwIfAborted();
       try {
-        if (condition) this.#require(condition);
+        if (condition) requireCondition(condition, this.#db.getSync(condition.key));
         await this.#write(await writes());
       } catch (cause) {
         // After one failed write LevelDB reports success for writes that it then loses.
@@ -148,12 +149,6 @@ export class LevelStore implements Store {
   readonly #failedRead = (error: Error & { code?: string }): never => {
     throw error.code === 'LEVEL_CORRUPTION' ? damaged(this, error.message) : error;
   };
-
-  #require({ key, value }: Condition): void {
-    const stored = this.#db.getSync(key);
-    if (stored && value ? stored.equals(value) : stored === value) return;
-    throw new StoreError('conflict', 'the store was changed by someone else');
-  }
 
   async #write(writes: readonly Write[]): Promise<void> {
     const batch = this.#db.batch();

@@ -103,3 +103,9 @@ export function damaged(store: Pick<Store, 'halt'>, what: string): StoreError {
   store.halt(error);
   return error;
 }
+
+/** @param stored what the condition's key has now. @throws `conflict` */
+export function requireCondition({ value }: Condition, stored: Buffer | undefined): void {
+  if (stored && value ? stored.equals(value) : stored === value) return;
+  throw new StoreError('conflict', 'the store was changed by someone else');
+}

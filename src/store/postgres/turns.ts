@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { mapKey, pack } from '../keys.js';
-import { StoreError, StoreUnavailable, type Condition, type Write } from '../store.js';
+import { requireCondition, StoreUnavailable, type Condition, type Write } from '../store.js';
 import type { Database, Session } from './database.js';
 import { Reads } from './reads.js';
 import { byteaArray, LOCKS } from './schema.js';
@@ -48,7 +48,8 @@ export class Turns {
         return await work(async (writes, condition) => {
           if (hasCommitted) throw new Error('a turn has one commit');
           await stopPinging();
-          if (condition) await this.#require(session, condition);
+          if (condition)
+            requireCondition(condition, await new Reads(this.#database.place, session.query).get(condition.key));
           hasCommitted = true;
           await this.#commit(session, writes);
         });
@@ -96,12 +97,6 @@ export class Turns {
         AND state_change < now() - interval '${PATIENCE_MS} ms'
         AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
           AND classid = ${place.lockClass} AND objid = ${LOCKS.turn} AND objsubid = 2)`);
-  }
-
-  async #require(session: Session, { key, value }: Condition): Promise<void> {
-    const stored = await new Reads(this.#database.place, session.query).get(key);
-    if (stored && value ? stored.equals(value) : stored === value) return;
-    throw new StoreError('conflict', 'the store was changed by someone else');
   }
 
   async #commit({ query }: Session, writes: readonly Write[]): Promise<void> {
