@@ -57,11 +57,22 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const guards = [access, readQueue(config.limits)];
   const routes = [readRoutes(registry, config, guards)];
   const writes = submissionRoutes({ registry, config, requireReady, refused: refusalCounter(metrics) });
+  const describe = async (): Promise<object> => (await import('./openapi.js')).describeWitness(config);
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
   const vigil = store.shared && new Vigil(store.shared, registry);
   await runService(
     {
-      handler: createApp({ store, logger, metrics, routes, writes, access, requireReady, refresh: vigil?.look }),
+      handler: createApp({
+        store,
+        logger,
+        metrics,
+        routes,
+        writes,
+        access,
+        describe,
+        requireReady,
+        refresh: vigil?.look,
+      }),
       drainMs: DRAIN_MS,
       beginStop: () => void (stopping = true),
       close: () => Promise.all([stopControl(), vigil?.stop()]).then(() => store.close()),

@@ -1,18 +1,12 @@
 import { z } from 'zod';
-import {
-  CHAIN_RULE,
-  isChainName,
-  isProfileName,
-  isTenant,
-  PROFILE_RULE,
-  TENANT_RULE,
-} from '../../proofs/anchor/names.js';
+import { isChainName, isProfileName } from '../../proofs/anchor/names.js';
 import { isCount } from '../../proofs/encoding.js';
 import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 import { badRequest, Problem } from '../service/problem.js';
 import { parseWith } from '../service/schema.js';
 import type { AnchorRequest } from './anchor-job.js';
 import { MAX_ITEMS } from './config.js';
+import { chainName, profileName, tenantName } from './fields.js';
 import { SCOPES, type Allowance, type Limits } from './tokens.js';
 
 // What the write routes take.
@@ -24,12 +18,13 @@ const head = {
   head: z
     .string()
     .refine(isHead, 'expected 20 to 64 bytes in lowercase hex')
+    .meta({ pattern: '^([0-9a-f]{2}){20,64}$' })
     .transform((hex) => Buffer.from(hex, 'hex')),
 };
 
 export const anchorSchema = z.strictObject({
-  chain: z.string().refine(isChainName, CHAIN_RULE),
-  profile: z.string().refine(isProfileName, PROFILE_RULE),
+  chain: chainName,
+  profile: profileName,
   ...head,
   after: z.strictObject(head).nullish(),
 });
@@ -37,15 +32,19 @@ export const anchorSchema = z.strictObject({
 const time = z
   .string()
   .toUpperCase()
+  .meta({ format: 'date-time' })
   .pipe(z.iso.datetime({ offset: true, error: 'expected an RFC 3339 time' }))
   .transform((text) => new Date(text).toISOString())
   .nullish();
 
-const tokenSchema = z.strictObject({
-  tenant: z.string().refine(isTenant, TENANT_RULE),
-  scopes: z.array(z.enum(SCOPES)).min(1).max(SCOPES.length),
+export const tokenSchema = z.strictObject({
+  tenant: tenantName,
+  scopes: z
+    .array(z.enum(SCOPES).meta({ id: 'Scope' }))
+    .min(1)
+    .max(SCOPES.length),
   expires_at: time,
-  chains: z.array(z.string().refine(isChainName, CHAIN_RULE)).min(1).max(100).nullish(),
+  chains: z.array(chainName).min(1).max(100).nullish(),
   records_from: time,
   records_until: time,
   purpose: z

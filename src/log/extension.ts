@@ -1,5 +1,6 @@
 import type { Router } from 'express';
 import type { Logger } from 'pino';
+import type { Operation } from '../service/openapi/operation.js';
 import type { Problem } from '../service/problem.js';
 import type { LogConfig } from './config.js';
 import type { Gate } from './gate.js';
@@ -25,6 +26,8 @@ export type HostedKeys = (tenant: string) => {
 /** What hosted records add to the log, which does not import them. */
 export interface Extension {
   routes: Router[];
+  /** The description of those routes. */
+  operations(): Promise<Operation[]>;
   hosted: HostedKeys;
   tokenObserver: TokenObserver;
   /** Called before a refusal is sent. It never throws. */

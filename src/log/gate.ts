@@ -9,7 +9,7 @@ import type { Log } from './log.js';
 import type { Weight } from './sequencer.js';
 import type { Grant, Scope, Tokens } from './tokens.js';
 
-const MAX_PURPOSE_LENGTH = 200;
+export const MAX_PURPOSE_LENGTH = 200;
 
 export interface Receipt {
   indexes: number[];

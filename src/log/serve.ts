@@ -60,6 +60,7 @@ export async function serveLog(
         writes: writeRoutes(log, gate, extension.hosted),
         access,
         refresh: store.shared && (() => Promise.all([log.refresh(), tokens.refresh()])),
+        describe: async () => (await import('./openapi.js')).describeLog(config, await extension.operations()),
         onProblem: extension.onProblem,
         requireReady: () => log.requireReady(),
       }),

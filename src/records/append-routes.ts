@@ -19,6 +19,8 @@ import { drainOutbox } from './outbox.js';
 import { hostedProfile } from './profiles.js';
 import { describeSettings } from './settings.js';
 
+export const IDEMPOTENCY_KEY = /^[\x20-\x7e]{1,256}$/;
+
 /** @throws a 400 or 403 problem. */
 export function chainIn(request: Request, grant: Grant): string {
   const { chain } = request.params;
@@ -40,7 +42,7 @@ function recordsIn(body: unknown): JsonObject[] {
 
 function idempotencyKeyIn({ headers }: Request): string | undefined {
   const key = headers['idempotency-key'];
-  if (key === undefined || (typeof key === 'string' && /^[\x20-\x7e]{1,256}$/.test(key))) return key;
+  if (key === undefined || (typeof key === 'string' && IDEMPOTENCY_KEY.test(key))) return key;
   throw badRequest('Idempotency-Key is not 1 to 256 printable ASCII characters');
 }
 

@@ -21,8 +21,8 @@ import { getContent, getRecord, headOf, parseRecord, type StoredRecord } from '.
 const MAX_REDACT_BYTES = 16 * 1024;
 const PURGE_WAIT_MS = 10_000;
 
-const redactSchema = z.strictObject({
-  reason: z.string().trim().min(1).max(1000),
+export const redactSchema = z.strictObject({
+  reason: z.string().trim().min(1).max(1000).meta({ pattern: '^\\s*\\S[\\s\\S]*$' }),
   field: z.string().min(1).optional(),
 });
 

@@ -33,6 +33,7 @@ export async function hostRecords(
       contentRoutes(host, gate, housekeeping),
       settingsRoutes(host, gate),
     ],
+    operations: async () => (await import('./operations.js')).hostedOperations,
 
     hosted(tenant) {
       const layout = new TenantLayout(tenant);

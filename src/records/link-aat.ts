@@ -15,7 +15,7 @@ const NONCE = 'anchorlog_nonce';
 const name = z.string().min(1);
 
 /** Beyond what a verifier asks of any chain. Further fields are free. */
-const recordSchema = z.object({
+export const recordSchema = z.object({
   event_type: name,
   actor: z.object({ type: name, id: name }),
   task_id: name,

@@ -15,7 +15,8 @@ import { findRecords, type Query } from './query.js';
 import { listChains, openChain, proveRecord, recordLines } from './reading.js';
 import { FACETS } from './terms.js';
 
-const MAX_PAGE = 1000;
+export const DEFAULT_PAGE = 100;
+export const MAX_PAGE = 1000;
 
 function queryTime(request: Request, name: string): number | undefined {
   const text = queryText(request, name);
@@ -34,7 +35,7 @@ function queryIn(request: Request): Query {
   const [task, actor, event_type, chain, cursor] = [...FACETS, 'chain', 'cursor'].map((name) =>
     queryText(request, name),
   );
-  const limit = queryNumber(request, 'limit') ?? 100;
+  const limit = queryNumber(request, 'limit') ?? DEFAULT_PAGE;
   if (limit < 1 || limit > MAX_PAGE) throw badRequest(`"limit" is not from 1 to ${MAX_PAGE}`);
   if (chain !== undefined && !isChainName(chain)) throw badRequest(CHAIN_RULE);
   return {

@@ -64,16 +64,17 @@ const retention = z
   .max(100 * 366 * 86_400)
   .nullable();
 
-const protectedField = z.strictObject({
+export const protectedField = z.strictObject({
   path: z
     .string()
     .max(200)
     .regex(/^[^.\p{Cc}]+(\.[^.\p{Cc}]+)*$/u, 'expected keys with "." between them, such as action.parameters')
-    .refine((path) => !NEVER_PROTECTED.has(path), 'the log must be able to read this field'),
+    .refine((path) => !NEVER_PROTECTED.has(path), 'the log must be able to read this field')
+    .meta({ not: { enum: [...NEVER_PROTECTED] } }),
   retention_seconds: retention.default(null),
 });
 
-const changeSchema = z.strictObject({
+export const changeSchema = z.strictObject({
   event_types: z
     .array(z.string().regex(/^[\w.:/-]{1,100}$/, 'expected 1 to 100 of A-Z, a-z, 0-9, "_", ".", ":", "/" and "-"'))
     .max(1000)

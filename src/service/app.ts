@@ -21,6 +21,8 @@ export interface AppParts extends Telemetry, Pick<FailureParts, 'onProblem'> {
   routes: RequestHandler[];
   /** Who may read the metrics. By default, anyone. */
   access?: RequestHandler;
+  /** Gives the server's OpenAPI document. It is called at the first request for it, so a start loads none of that. */
+  describe?: () => Promise<object>;
   /** @throws why the server takes no writes now. */
   requireReady(): void;
 }
@@ -67,6 +69,7 @@ export function createApp(parts: AppParts): RequestListener {
     },
   );
   const router = operationalRoutes(parts);
+  if (parts.describe) router.get('/openapi.json', serveOnceMade(parts.describe));
   for (const [path, handle] of Object.entries(writes)) {
     router.post(path, async (request, response) => sendReply(response, await handle(request, response)));
   }
@@ -89,6 +92,11 @@ function operationalRoutes({ metrics, requireReady, refresh, access = readAccess
     .get('/metrics', access, async (_request, response) =>
       reply(response, metrics.contentType, await metrics.metrics()),
     );
+}
+
+function serveOnceMade(make: () => Promise<object>): RequestHandler {
+  let text: Promise<string> | undefined;
+  return async (_request, response) => reply(response, JSON_TYPE, await (text ??= make().then(JSON.stringify)));
 }
 
 function routeOf(request: Request): string {

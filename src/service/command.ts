@@ -5,7 +5,7 @@ import { remark } from './terminal.js';
 
 export const EXIT = { ok: 0, failed: 1, wrongCall: 2, unconfirmed: 3 } as const;
 
-const { version } = createRequire(import.meta.url)('../../../package.json') as { version: string };
+export const { version } = createRequire(import.meta.url)('../../../package.json') as { version: string };
 
 export function createProgram(name: string, description: string): Command {
   return new Command(name).description(description).version(version).exitOverride();

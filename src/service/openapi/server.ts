@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { ok, json, tagged, text, type Operation } from './operation.js';
+import { STORE_REFUSALS, TOKEN_REFUSALS, type Refusal } from './problems.js';
+
+export const READ_TOKEN = { readToken: "The token whose hash is this server's `read_token_sha256`." };
+
+/** What a private server asks of its readers. */
+export type ReadGuard = Pick<Operation, 'security' | 'refusals'>;
+export const OPEN: ReadGuard = { refusals: [] };
+export const PRIVATE: ReadGuard = { security: [{ readToken: [] }], refusals: TOKEN_REFUSALS };
+
+/** What both servers have at their root. @param unready why this one may take no writes, besides its store. */
+export function serverOperations(guard: ReadGuard, unready: Refusal[]): Operation[] {
+  const fine = text(z.literal('ok\n'));
+  return tagged('Server', [
+    {
+      route: 'GET /healthz',
+      id: 'getHealth',
+      summary: 'Ask whether the process runs',
+      answers: ok('It runs.', fine),
+      refusals: [],
+    },
+    {
+      route: 'GET /readyz',
+      id: 'getReadiness',
+      summary: 'Ask whether the server takes writes',
+      answers: ok('It takes writes.', fine),
+      refusals: [...unready, ...STORE_REFUSALS],
+    },
+    {
+      route: 'GET /metrics',
+      id: 'getMetrics',
+      summary: 'Get the metrics',
+      answers: ok("In Prometheus's text format.", text()),
+      ...guard,
+    },
+    {
+      route: 'GET /openapi.json',
+      id: 'getDescription',
+      summary: 'Get this description',
+      answers: ok('An OpenAPI 3.1 document.', json(z.object({ openapi: z.string() }))),
+      refusals: [],
+    },
+  ]);
+}

@@ -1,0 +1,96 @@
+import { z } from 'zod';
+import { HASH_BYTES } from '../proofs/encoding.js';
+import { MIRROR_INFO_TYPE, SIZE_TYPE } from '../proofs/tlog/witness-protocol.js';
+import { openApiDocument } from '../src/service/openapi/document.js';
+import { bytes, ok, tagged, text, type Operation } from '../src/service/openapi/operation.js';
+import { STORE_REFUSALS, type Refusal } from '../src/service/openapi/problems.js';
+import { readOperations } from '../src/service/openapi/reads.js';
+import { OPEN, PRIVATE, READ_TOKEN, serverOperations, type ReadGuard } from '../src/service/openapi/server.js';
+import { hex } from '../src/service/openapi/values.js';
+import type { WitnessConfig } from './folder.js';
+
+const origin = hex(HASH_BYTES).describe("The SHA-256 of the log's origin.");
+const cosignature = text(z.string().regex(/^(— [^ ]+ [A-Za-z0-9+/=]+\n)+$/));
+const COSIGNED = 'Cosigned: a signature line for each key of the witness.';
+const mirrorInfo = {
+  [MIRROR_INFO_TYPE]: z
+    .string()
+    .regex(/^[0-9]+\n[0-9]+\n\n$/)
+    .describe('The size of a pending checkpoint, the first leaf that the mirror lacks, and an empty ticket.'),
+};
+const submitting: Refusal[] = ['400 bad-request', '404 unknown-log', '503 stopping', ...STORE_REFUSALS];
+
+function submissions(isMirror: boolean): Operation[] {
+  return tagged('Submissions', [
+    {
+      route: 'POST /add-checkpoint',
+      id: 'addCheckpoint',
+      summary: 'Offer a checkpoint',
+      description: `As c2sp.org/${isMirror ? 'tlog-mirror' : 'tlog-witness'} defines it.`,
+      body: text(z.string().describe('`old SIZE`, a consistency path, a blank line, and the signed checkpoint.')),
+      answers: {
+        ...(isMirror
+          ? ok('Pending. It is cosigned once its leaves have come.', text(z.literal('')))
+          : ok(COSIGNED, cosignature)),
+        409: {
+          description: 'The old size is wrong, and this is the right one.',
+          content: { [SIZE_TYPE]: z.string().regex(/^[0-9]+\n$/) },
+        },
+      },
+      refusals: [...submitting, '403 bad-signature', '413 too-large', '422 inconsistent'],
+    },
+    {
+      route: 'POST /add-entries',
+      id: 'addEntries',
+      summary: 'Upload the leaves of a pending checkpoint',
+      description: 'As c2sp.org/tlog-mirror defines it.',
+      headers: { 'Content-Encoding': z.enum(['gzip', 'identity']).optional().describe('How the body is compressed.') },
+      body: bytes,
+      answers: {
+        ...ok(COSIGNED, cosignature, { 'Accept-Encoding': z.literal('gzip') }),
+        202: { description: 'The upload ended early. Its whole packages are stored.', content: mirrorInfo },
+        409: { description: 'The upload starts or ends in the wrong place.', content: mirrorInfo },
+      },
+      refusals: [...submitting, '415 bad-encoding', '422 no-checkpoint', '422 bad-proof', '422 anchor-rule'],
+    },
+  ]);
+}
+
+function underOrigin(read: Operation): Operation {
+  return {
+    ...read,
+    route: read.route.replace(' /', ' /{origin}/') as Operation['route'],
+    path: { origin, ...read.path },
+    refusals: [...read.refusals, '400 bad-request', '404 unknown-log'],
+  };
+}
+
+/** A witness in checkpoint mode has a mirror's routes too, to tell a client what it is. */
+function withoutTree(operation: Operation, guard: ReadGuard): Operation {
+  if (['addCheckpoint', 'getCheckpoint'].includes(operation.id)) return operation;
+  const beforeRead: Refusal[] = [...guard.refusals, '400 bad-request', '404 not-found', '503 busy'];
+  return {
+    ...operation,
+    tag: 'Mirrors only',
+    description: 'Always refused, since this witness keeps only checkpoints.',
+    answers: {},
+    refusals: ['404 checkpoints-only', ...(operation.body ? [] : beforeRead), ...STORE_REFUSALS],
+  };
+}
+
+export function describeWitness(config: Pick<WitnessConfig, 'mode' | 'read_token_sha256'>): object {
+  const [isMirror, isPrivate] = [config.mode === 'mirror', config.read_token_sha256 !== undefined];
+  const guard = isPrivate ? PRIVATE : OPEN;
+  const ofLogs = [...submissions(isMirror), ...readOperations({ guard, isLog: false }).map(underOrigin)];
+  return openApiDocument({
+    title: 'anchorlog witness',
+    summary: isMirror
+      ? "A mirror: it holds all of a log's leaves, cosigns its checkpoints, and vouches for its chains."
+      : "A witness in checkpoint mode: it cosigns a log's checkpoints, and holds no leaves.",
+    tokens: isPrivate ? READ_TOKEN : {},
+    operations: [
+      ...ofLogs.map((one) => (isMirror ? one : withoutTree(one, guard))),
+      ...serverOperations(guard, ['503 stopping']),
+    ],
+  });
+}
