@@ -173,7 +173,8 @@ export class Tokens {
     return new Date(this.#clock() * 1000).toISOString();
   }
 
+  /** The clock has no fractions, so a time counts from the start of its second, and no token outlives its own. */
   #hasPassed(time: string): boolean {
-    return Date.parse(time) <= this.#clock() * 1000;
+    return Math.floor(Date.parse(time) / 1000) <= this.#clock();
   }
 }

@@ -74,8 +74,12 @@ t.test('a token stops working at the second of its expiry', async (t) => {
   const json = { tenant: 'acme', scopes: ['publish'], expires_at: '2030-01-01T02:00:01+02:00' };
   const ask = () => log.get('/v1/tokens', { token: log.operatorToken, json });
   const { token } = (await ask()).json;
+  const fractional = { ...json, expires_at: '2030-01-01T00:00:01.250Z' };
+  const brief = (await log.get('/v1/tokens', { token: log.operatorToken, json: fractional })).json.token;
   t.equal((await log.get('/add', { token, body: 'x' })).status, 200);
+  t.equal((await log.get('/add', { token: brief, body: 'x' })).status, 200);
   now++;
+  isProblem(t, await log.get('/add', { token: brief, body: 'x' }), 401, 'bad-token');
   isProblem(t, await log.get('/add', { token, body: 'x' }), 401, 'bad-token');
   isProblem(t, await ask(), 422, 'expired');
 });
