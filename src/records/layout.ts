@@ -99,7 +99,7 @@ export class TenantLayout {
 }
 
 /** The tenants that have anything here, at one read each. */
-export async function* tenantNames(store: Store): AsyncGenerator<string> {
+export async function* tenantNames(store: Pick<Store, 'scan'>): AsyncGenerator<string> {
   const range = within(pack(PREFIX));
   for (let gte = range.gte; ;) {
     const [first] = await store.scan({ ...range, gte, limit: 1 });

@@ -50,6 +50,16 @@ for (const [name, source] of Object.entries(SOURCES)) {
     t.match(await command('anchorlog', 'demo'), /verified[^]*failed: truncated[^]*failed: replaced/);
     t.match(await command('anchorlog-witness', 'init', 'w', '--name', 'w.example.org'), /^w\.example\.org\+/);
 
+    t.match(await command('anchorlog', 'evidence', 'evidence'), /^All \d+ tests passed/);
+    const { release } = JSON.parse(readFileSync(join(cwd, 'evidence/evidence.json'), 'utf8'));
+    const zod = JSON.parse(readFileSync(join(cwd, 'node_modules/zod/package.json'), 'utf8'));
+    t.match(
+      release.dependencies.find(({ name }) => name === 'zod'),
+      { version: zod.version, direct: true },
+    );
+    const check = ['--check', '--strict', '--quiet', join(cwd, 'evidence/release/code.sha256')];
+    t.equal(await tool(join(cwd, 'node_modules/anchorlog'), 'sha256sum', ...check), '', 'it names the installed code');
+
     writeFileSync(join(cwd, 'consumer.ts'), CONSUMER);
     writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['consumer.ts'] }));
     t.same(await run(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd }), { code: 0, stdout: '', stderr: '' });
