@@ -15,11 +15,12 @@ const MAY_IMPORT = {
   'src/log': ['proofs', 'src/store', 'src/tree', 'src/service'],
   'src/records': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log'],
   'src/client': ['proofs'],
+  'src/web': ['proofs', 'src/client'],
   'src/recorder': ['proofs', 'src/client'],
   'src/index.ts': ['src/client', 'src/recorder'],
   'src/cli': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log', 'src/records', 'src/client', 'src/recorder'],
 };
-const RUN_IN_BROWSERS = ['proofs', 'src/client'];
+const RUN_IN_BROWSERS = ['proofs', 'src/client', 'src/web'];
 
 function partOf(path) {
   const [top, below] = relative(import.meta.dirname, path).split(sep);

@@ -2,14 +2,14 @@ import { hexToBytes, toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
 import { sortFolder, type Claim, type FolderFile, type Skipped } from './folder.js';
-import { judge, type ChainOptions, type ChainRules } from './judge.js';
+import { judge, type ChainOptions, type ChainRules, type Onlooker } from './judge.js';
 import { doubtAsOf } from './outcome.js';
 import type { Report } from './report.js';
 import { forEachChain, testimonyOfAbsence, type Roll } from './roll.js';
 import { OTHERS_NOT_CHECKED } from './scope.js';
 import { takeTestimony, type Testimony } from './testimony.js';
 
-export interface FolderOptions extends ChainRules {
+export interface FolderOptions extends ChainRules, Onlooker {
   tenant: string;
   /** Called as each file is settled. */
   onProgress?: (done: number, total: number) => void;

@@ -53,6 +53,11 @@ export interface ChainOptions extends ChainRules {
   openedBy?: string;
 }
 
+/** For a caller that shows more of the answers than a report holds. */
+export interface Onlooker {
+  onTestimony?: (testimony: Testimony, chain: string) => void;
+}
+
 /** @throws `bad-argument` */
 export function checkRules(rules: ChainRules): void {
   const wrong = (['allowTail', 'asOf', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(rules[name] ?? 0));
@@ -67,9 +72,10 @@ export function checkRules(rules: ChainRules): void {
 export async function judge(
   input: ChainInput,
   testimony: Testimony | undefined,
-  options: ChainOptions & Pick<Subject, 'onRecord'>,
+  options: ChainOptions & Pick<Subject, 'onRecord'> & Onlooker,
   reader?: Reader,
 ): Promise<Report> {
+  if (testimony) options.onTestimony?.(testimony, options.chain!);
   const file = new Comparison(subjectOf(testimony, options));
   let unread: Outcome | undefined;
   try {

@@ -6,7 +6,7 @@ import { AnchorlogError } from '../errors.js';
 import type { Policy } from '../tlog/policy.js';
 import type { ChainInput } from './comparison.js';
 import { convene, type HearingOptions } from './hearing.js';
-import { checkRules, judge, type ChainOptions } from './judge.js';
+import { checkRules, judge, type ChainOptions, type Onlooker } from './judge.js';
 import type { Panel } from './panel.js';
 import type { SourceFinder } from './parties.js';
 import type { Report } from './report.js';
@@ -31,7 +31,11 @@ export function verifyOffline(input: ChainInput, options: VerifyOptions): Promis
 }
 
 /** The parties are asked before `input` is first read, because the file may be growing. */
-export async function judgeChain(input: ChainInput, options: VerifyOptions, findSource: SourceFinder): Promise<Report> {
+export async function judgeChain(
+  input: ChainInput,
+  options: VerifyOptions & Onlooker,
+  findSource: SourceFinder,
+): Promise<Report> {
   checkOptions(options);
   const { policy, tenant, chain, scan, maxAge = scan ? SCAN_MAX_AGE : undefined } = options;
   const panel = policy && convene(policy, tenant!, options, findSource);

@@ -1,28 +1,16 @@
 import { InvalidArgumentError } from 'commander';
+import { messageOf } from '../../proofs/errors.js';
+import { readDuration, readTime } from '../client/typed-time.js';
 
-const TIME = /^(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[T ](\d\d:\d\d)(:\d\d)?(?:[.,]\d+)? ?(Z|UTC|[+-]\d\d:?\d\d)?)?$/;
-
-/** Reads RFC 3339, or a date, which means its first second in UTC. @returns Unix seconds. */
-export function parseTime(text: string): number {
-  const [, year, month = '', day = '', clock, seconds = ':00', zone] = TIME.exec(text.trim().toUpperCase()) ?? [];
-  if (!year) throw new InvalidArgumentError('Write the year first, as in 2026-09-30 or 2026-09-30T17:00:00Z.');
-  if (clock && !zone)
-    throw new InvalidArgumentError('The time has no zone: add Z for UTC, or an offset such as +02:00.');
-
-  const date = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}`;
-  const offset = !zone || zone === 'UTC' ? 'Z' : zone.replace(/(\d\d)(\d\d)$/, '$1:$2');
-  const time = Date.parse(`${date}T${clock ?? '00:00'}${seconds}${offset}`);
-  // Date.parse turns 30 February into a day in March.
-  if (!(time >= 0) || !new Date(date).toISOString().startsWith(date)) {
-    throw new InvalidArgumentError('There is no such time, or it is before 1970.');
-  }
-  return time / 1000;
+function asOptionParser(read: (text: string) => number): (text: string) => number {
+  return (text) => {
+    try {
+      return read(text);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  };
 }
 
-/** Reads seconds, or a number with a unit: 90s, 15m, 24h, 7d. @returns seconds. */
-export function parseDuration(text: string): number {
-  const [, count, unit] = /^(\d{1,9}) ?([smhd]?)$/.exec(text.trim().toLowerCase()) ?? [];
-  if (!count)
-    throw new InvalidArgumentError('Expected whole seconds, or a number with a unit, such as 15m, 24h or 7d.');
-  return Number(count) * ({ m: 60, h: 3600, d: 86_400 }[unit!] ?? 1);
-}
+export const parseTime = asOptionParser(readTime);
+export const parseDuration = asOptionParser(readDuration);

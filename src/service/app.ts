@@ -5,6 +5,7 @@ import helmet from 'helmet';
 import type { Store } from '../store/store.js';
 import { failing, measuring, type Answering, type FailureParts } from './answers.js';
 import { sendReply, withFront, type WriteRoutes } from './front.js';
+import { servePage } from './page.js';
 import { notFound } from './problem.js';
 import { readAccess } from './read-access.js';
 import { addGauge, type Telemetry } from './telemetry.js';
@@ -83,6 +84,7 @@ export function createApp(parts: AppParts): RequestListener {
 
 function operationalRoutes({ metrics, requireReady, refresh, access = readAccess(undefined) }: AppParts): Router {
   return strictRouter()
+    .get('/', servePage)
     .get('/healthz', (_request, response) => reply(response, TEXT, 'ok\n'))
     .get('/readyz', async (_request, response) => {
       await refresh?.();

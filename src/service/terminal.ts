@@ -1,14 +1,6 @@
-/** Control codes, and the marks that reorder text or break a line. */
-const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+import { printable, printableJson } from '../../proofs/printable.js';
 
-function escapeCharacter(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-}
-
-/** One line of text that cannot move the cursor, change colours or pass for a further line. */
-export function printable(text: string): string {
-  return text.replace(UNPRINTABLE, escapeCharacter);
-}
+export { printable };
 
 export function print(...lines: readonly string[]): void {
   printAll(lines);
@@ -25,5 +17,5 @@ export function remark(line: string): void {
 }
 
 export function printJson(value: unknown): void {
-  printAll(JSON.stringify(value, null, 2).split('\n'));
+  process.stdout.write(printableJson(value));
 }

@@ -1,0 +1,52 @@
+import { printable } from '../../proofs/printable.js';
+
+export type Child = Node | string | false | null | undefined | readonly Child[];
+type Attributes = Record<string, string | number | undefined>;
+
+/** All text reaches the page here, as text, with the marks that could reorder or break it spelt out. */
+export function fill<T extends Element>(parent: T, ...children: Child[]): T {
+  const nodes = (child: Child): (Node | string)[] => {
+    if (!child) return [];
+    if (typeof child === 'string') return [printable(child)];
+    return child instanceof Node ? [child] : child.flatMap(nodes);
+  };
+  parent.replaceChildren(...nodes(children));
+  return parent;
+}
+
+function make<T extends Element>(element: T, attributes: Attributes, children: Child[]): T {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== undefined) element.setAttribute(name, printable(String(value)));
+  }
+  return fill(element, children);
+}
+
+/** @param attributes or the class alone. */
+export function h<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  attributes: Attributes | string = {},
+  ...children: Child[]
+): HTMLElementTagNameMap[Tag] {
+  const all = typeof attributes === 'string' ? { class: attributes || undefined } : attributes;
+  return make(document.createElement(tag), all, children);
+}
+
+export function svg(tag: string, attributes: Attributes, ...children: Child[]): SVGElement {
+  return make(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+}
+
+export function button(label: string, onClick: () => void, attributes: Attributes = {}): HTMLButtonElement {
+  const element = h('button', { type: 'button', ...attributes }, label);
+  element.addEventListener('click', onClick);
+  return element;
+}
+
+export function byId<T extends HTMLElement = HTMLElement>(id: string): T {
+  return document.getElementById(id) as T;
+}
+
+export function download(name: string, text: string, type: string): void {
+  const url = URL.createObjectURL(new Blob([text], { type }));
+  h('a', { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}

@@ -1,0 +1,77 @@
+import { byId } from '../dom.js';
+import { asChain, asCount, asTenant, asUrl, optional, required } from '../fields.js';
+import type { Visit } from '../jobs/server.js';
+import type { PolicyPanel } from '../policy-panel.js';
+import { Task } from '../task.js';
+import { anchorsView } from './anchors.js';
+import { checkpointView } from './checkpoint.js';
+import { proofView } from './proof.js';
+
+const WAITING = 'Asking the server…';
+
+export function startExplore(policy: PolicyPanel): void {
+  const checkpoint = new Task('checkpoint-output', 'There is no checkpoint to show');
+  const anchors = new Task('anchors-output', 'There are no anchors to show');
+  const proof = new Task('proof-output', 'There is no proof to show');
+  const server = byId<HTMLInputElement>('server');
+  if (location.protocol !== 'file:') server.value = new URL('.', location.href).href;
+  server.dispatchEvent(new Event('input'));
+
+  function readVisit(): Visit {
+    const url = required('server', asUrl, 'Give the address of a log or a witness.');
+    const trusted = policy.read();
+    return { ...trusted, server: url, origin: trusted.origin ?? optional('typed-origin', String) };
+  }
+
+  function showProof(readLeaf: () => number | Uint8Array): void {
+    proof.start(() => ({
+      job: 'prove',
+      input: { ...readVisit(), leaf: readLeaf() },
+      waiting: WAITING,
+      render: proofView,
+    }));
+  }
+
+  function showAnchorProof(hash: Uint8Array): void {
+    byId<HTMLInputElement>('leaf').value = '';
+    showProof(() => hash);
+  }
+
+  function clearAll(): void {
+    for (const task of [checkpoint, anchors, proof]) task.clear();
+    byId('typed-origin-field').hidden = policy.parsed !== undefined;
+  }
+
+  policy.onChange(clearAll);
+  wire('checkpoint-form', clearAll, () =>
+    checkpoint.start(() => ({ job: 'survey', input: readVisit(), waiting: WAITING, render: checkpointView })),
+  );
+  wire(
+    'anchors-form',
+    () => [anchors, proof].forEach((task) => task.clear()),
+    () =>
+      anchors.start(() => ({
+        job: 'listAnchors',
+        input: {
+          ...readVisit(),
+          tenant: required('anchors-tenant', asTenant, 'Give the tenant.'),
+          chain: required('anchors-chain', asChain, 'Give the chain’s name.'),
+        },
+        waiting: WAITING,
+        render: (list) => anchorsView(list, showAnchorProof),
+      })),
+  );
+  wire(
+    'proof-form',
+    () => proof.clear(),
+    () => showProof(() => required('leaf', asCount, 'Give the number of a leaf. The first is 0.')),
+  );
+}
+
+function wire(form: string, onInput: () => void, onSubmit: () => void): void {
+  byId(form).addEventListener('input', onInput);
+  byId(form).addEventListener('submit', (event) => {
+    event.preventDefault();
+    onSubmit();
+  });
+}

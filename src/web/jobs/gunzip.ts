@@ -1,0 +1,62 @@
+import { hexToBytes } from '../../../proofs/encoding.js';
+import { AnchorlogError } from '../../../proofs/errors.js';
+
+type Packed = AsyncIterable<Uint8Array<ArrayBuffer>> | Iterable<Uint8Array<ArrayBuffer>>;
+
+/** A step may unpack to a thousand times as much. */
+const STEP_BYTES = 16 * 1024;
+const EMPTY_AND_ONE_MORE_BYTE = '1f8b08000000000000030300000000000000000001';
+
+/** @param open gives the packed bytes from the start. @throws `unreadable` */
+export async function* gunzip(open: () => Packed, name: string): AsyncGenerator<Uint8Array> {
+  if (!(await noticesTrailingBytes())) throw new Error(`This browser cannot check ${name} to its end: unpack it first`);
+  let hasBegun = false;
+  try {
+    for await (const chunk of unpack(open(), STEP_BYTES)) {
+      hasBegun = true;
+      yield chunk;
+    }
+  } catch (cause) {
+    if (!(cause instanceof TypeError)) throw cause;
+    // A step that fails drops what it unpacked, and with it the record that says whose a damaged file is.
+    if (!hasBegun) yield* unpackStart(open());
+    const hint = 'if it is several that were joined, unpack it first';
+    throw new AnchorlogError('unreadable', `${name} is not a whole gzip file; ${hint}`, { cause });
+  }
+}
+
+async function* unpackStart(packed: Packed): AsyncGenerator<Uint8Array> {
+  try {
+    for await (const chunk of packed) return yield* unpack([chunk.subarray(0, STEP_BYTES)], 1);
+  } catch {
+    // The caller reports the damage.
+  }
+}
+
+/** Bytes after the packed data would go unchecked, and another tool would show them as records. */
+async function noticesTrailingBytes(): Promise<boolean> {
+  const probe = unpack([Uint8Array.from(hexToBytes(EMPTY_AND_ONE_MORE_BYTE))], STEP_BYTES);
+  return probe.next().then(
+    () => false,
+    () => true,
+  );
+}
+
+async function* unpack(packed: Packed, step: number): AsyncGenerator<Uint8Array> {
+  const { readable, writable } = new DecompressionStream('gzip');
+  const [reader, writer] = [readable.getReader(), writable.getWriter()];
+  const feed = async (): Promise<void> => {
+    for await (const chunk of packed) {
+      for (let offset = 0; offset < chunk.length; offset += step)
+        await writer.write(chunk.slice(offset, offset + step));
+    }
+    await writer.close();
+  };
+  // Either side's failure comes out of the reader.
+  feed().catch((error: unknown) => writer.abort(error).catch(() => undefined));
+  try {
+    for (let next; !(next = await reader.read()).done;) yield next.value;
+  } finally {
+    reader.cancel().catch(() => undefined);
+  }
+}

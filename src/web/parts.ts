@@ -1,0 +1,51 @@
+import { formatTime } from '../../proofs/time.js';
+import { h, type Child } from './dom.js';
+
+// The pieces that reports are made of.
+
+export type Tone = 'good' | 'bad' | 'doubt' | 'plain';
+
+export const number = (value: number): string => value.toLocaleString('en-US');
+
+export const count = (value: number, one: string, many = `${one}s`): string =>
+  `${number(value)} ${value === 1 ? one : many}`;
+
+export const time = (seconds: number): string => formatTime(seconds).replace(/T(.*)Z$/, ' $1 UTC');
+
+export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, '.');
+
+export function size(bytes: number): string {
+  if (bytes < 1000) return count(bytes, 'byte');
+  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+export const code = (text: string): HTMLElement => h('code', '', text);
+
+export const mark = (tone: Tone, text: string): HTMLElement => h('span', `mark ${tone}`, text);
+
+export const note = (...children: Child[]): HTMLElement => h('p', 'note', children);
+
+export function section(title: string, ...children: Child[]): HTMLElement {
+  return h('section', 'part', h('h3', '', title), children);
+}
+
+export function listSection(title: string, items: readonly Child[]): Child {
+  const list = items.map((item) => h('li', '', item));
+  return items.length > 0 && section(title, h('ul', '', list));
+}
+
+export type Fact = [label: string, value: Child];
+
+export function facts(all: readonly Fact[]): HTMLElement {
+  const rows = all.map(([label, value]) => value && h('div', '', h('dt', '', label), h('dd', '', value)));
+  return h('dl', 'facts', rows);
+}
+
+/** Each cell knows its column's name, which it shows on a narrow screen. */
+export function table(columns: readonly string[], rows: readonly (readonly Child[])[]): HTMLTableElement {
+  const head = columns.map((column) => h('th', { scope: 'col' }, column));
+  const cell = (child: Child, at: number): HTMLElement =>
+    at === 0 ? h('th', { scope: 'row' }, child) : h('td', { 'data-label': columns[at] }, h('div', '', child));
+  const body = rows.map((row) => h('tr', '', row.map(cell)));
+  return h('table', '', h('thead', '', h('tr', '', head)), h('tbody', '', body));
+}

@@ -1,0 +1,98 @@
+import { messageOf } from '../../proofs/errors.js';
+import type { ReadTokens } from '../../proofs/read-tokens.js';
+import { MAX_POLICY_BYTES, parsePolicy, type Policy } from '../../proofs/tlog/policy.js';
+import { byId, fill, h } from './dom.js';
+import { onDrop } from './drop.js';
+import { FieldError, onChosen, required } from './fields.js';
+import { sentence } from './parts.js';
+import { policySummary } from './policy-summary.js';
+import { TokenFields } from './token-fields.js';
+
+/** Whom the person trusts. */
+export interface Trusted {
+  policy?: Policy;
+  origin?: string;
+  readTokens: ReadTokens;
+}
+
+/** The policy, which Verify and Explore share. It comes from the person, and from nowhere else. */
+export class PolicyPanel {
+  readonly element = byId('policy-panel');
+  parsed?: Policy;
+  readonly #text = byId<HTMLTextAreaElement>('policy');
+  readonly #tokens = new TokenFields();
+  readonly #listeners: (() => void)[] = [];
+  #problem?: string;
+  #loading?: File;
+
+  constructor() {
+    this.#text.addEventListener('input', () => this.#take());
+    this.element.addEventListener('input', () => this.#notify());
+    for (const id of ['log-url', 'server']) byId(id).addEventListener('input', () => this.#listServers());
+    onChosen('choose-policy', ([file]) => void this.#load(file!));
+    onDrop(this.element, ([file]) => file && void this.#load(file));
+    this.#take();
+  }
+
+  onChange(listener: () => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** @throws `FieldError` */
+  read(): Trusted {
+    if (this.#loading) throw new FieldError('policy', 'The policy is still being read. Try again.');
+    if (this.#problem) throw new FieldError('policy', 'Mend the policy first.');
+    const readTokens = this.#tokens.read();
+    if (!this.parsed) return { readTokens };
+    const [first, second] = originsOf(this.parsed);
+    const origin = second ? required('origin', String, 'The policy lists several logs: choose one.') : first;
+    return { policy: this.parsed, origin, readTokens };
+  }
+
+  async #load(file: File): Promise<void> {
+    this.#text.value = '';
+    this.#take();
+    this.#loading = file;
+    this.#notify();
+    const text = file.size > MAX_POLICY_BYTES ? undefined : await file.text().catch(() => undefined);
+    if (this.#loading !== file) return;
+    this.#text.value = text ?? '';
+    const why =
+      file.size > MAX_POLICY_BYTES ? 'is too long to be a policy' : text === '' ? 'is empty' : 'cannot be read';
+    this.#take(text ? undefined : `The file ${file.name} ${why}`);
+    this.#notify();
+  }
+
+  #take(problem?: string): void {
+    [this.parsed, this.#problem, this.#loading] = [undefined, problem, undefined];
+    try {
+      const policy = this.#text.value.trim() === '' ? undefined : parsePolicy(this.#text.value);
+      if (policy?.logs.length === 0) this.#problem = 'the policy lists no log';
+      else this.parsed = policy;
+    } catch (error) {
+      this.#problem = messageOf(error);
+    }
+    const complaint = this.#problem && h('p', 'complaint', sentence(this.#problem));
+    fill(byId('policy-summary'), complaint, this.parsed && policySummary(this.parsed));
+
+    const origins = this.parsed ? originsOf(this.parsed) : [];
+    const options = origins.map((origin) => Object.assign(h('option', '', origin), { value: origin }));
+    fill(byId('origin'), h('option', { value: '' }, 'Choose one'), options);
+    byId('origin-field').hidden = origins.length < 2;
+    this.#listServers();
+  }
+
+  #listServers(): void {
+    const { logs = [], witnesses = [] } = this.parsed ?? {};
+    const typed = ['log-url', 'server'].map((id) => byId<HTMLInputElement>(id).value);
+    this.#tokens.list([...[...logs, ...witnesses].map(({ url }) => url), ...typed]);
+  }
+
+  #notify(): void {
+    for (const listener of this.#listeners) listener();
+  }
+}
+
+function originsOf({ logs }: Policy): string[] {
+  return [...new Set(logs.map(({ key }) => key.name))];
+}

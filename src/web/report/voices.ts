@@ -1,0 +1,34 @@
+import { h, type Child } from '../dom.js';
+import type { Voice } from '../jobs/sketch.js';
+import type { ChainResult } from '../jobs/verdicts.js';
+import { count, mark, note, table, time } from '../parts.js';
+
+export function partyName(name: string, isWitness: boolean): Child {
+  return [h('bdi', '', name), h('div', 'quiet', isWitness ? 'witness' : 'the log itself')];
+}
+
+function row({ name, isWitness, silence, anchored, times, cosigned }: Voice): Child[] {
+  const isOnlyCosigned = cosigned !== undefined && cosigned.anchored > anchored;
+  const said = [
+    silence === undefined
+      ? h('div', '', anchored > 0 ? `${count(anchored, 'record')} anchored` : 'Knows of no anchor')
+      : mark('plain', 'No valid answer'),
+    isOnlyCosigned &&
+      h('div', 'quiet', `Cosigned a checkpoint with the anchor of ${count(cosigned.anchored, 'record')}`),
+  ];
+  const dated = (label: string, seconds: number): Child =>
+    h('div', '', h('span', 'quiet', `${label} `), h('span', 'time', time(seconds)));
+  const when = [
+    times && silence === undefined && [dated('first anchor', times.first), dated('latest', times.last)],
+    isOnlyCosigned && cosigned.time > 0 && dated('cosigned', cosigned.time),
+  ];
+  return [partyName(name, isWitness), said, when.some(Boolean) ? when : '–'];
+}
+
+export function voicesTable({ sketch }: ChainResult): Child {
+  if (!sketch) return note('Nobody was asked, because there was no policy.');
+  return [
+    table(['Who', 'Signed word', 'When, by its own clock'], sketch.voices.map(row)),
+    note('They vouch for what was anchored. They have not seen your file.'),
+  ];
+}

@@ -1,0 +1,102 @@
+import type { Report } from '../../proofs/verdict/report.js';
+import { button, fill, h, type Child } from './dom.js';
+import type { JudgedSample } from './jobs/samples.js';
+import { mark, note, section, table } from './parts.js';
+import { chainPicture } from './report/picture.js';
+import { titleOf, TONES, verdictMark } from './report/verdict.js';
+import { Task } from './task.js';
+
+const CHANGES = [
+  ['Untouched', 'original', 'The six records, as they were anchored after the second, the fourth and the sixth.'],
+  ['Edit', '1-edit-a-field', 'The denied export in record 3 now reads as allowed.'],
+  ['Delete', '2-delete-a-record', 'Record 3, the denied export, is taken out.'],
+  ['Insert', '3-insert-a-record', 'A forged record with a valid hash is put in as the third, and the rest renumbered.'],
+  ['Reorder', '4-reorder-two-records', 'Records 3 and 4 change places.'],
+  ['Truncate', '5-truncate-the-tail', 'The last two records are cut off. What is left is a perfect chain.'],
+  ['Replace', '6-replace-the-chain', 'Another agent is named in every record, and every hash is made anew.'],
+  [
+    'Never record it',
+    '7-omit-an-event',
+    'The writer left the denied export out from the start. No log can show that.',
+    'ach_2',
+  ],
+].map(([label, name, story, chain = 'ach_1']) => ({ label: label!, file: `${name}.jsonl`, story: story!, chain }));
+
+interface SampleRecord {
+  sequence: number;
+  actor: { id: string };
+  action: { verb: string; resource: string };
+  authority: { decision: string };
+  hash: string;
+}
+
+/** @returns what to call when the tab is shown. */
+export function startSample(): () => void {
+  const task = new Task('sample-output', 'The sample could not be checked');
+  let isShown = false;
+  const render = (samples: JudgedSample[]): Child => {
+    isShown = true;
+    return sampleView(samples);
+  };
+  const run = { job: 'judgeSamples', input: CHANGES, waiting: 'Checking the samples…', render } as const;
+  return () => void (isShown || task.start(() => run, { takesFocus: false }));
+}
+
+function sampleView(samples: JudgedSample[]): Child {
+  const [file, verdicts] = [h('div', 'card'), h('div', { class: 'card', 'aria-live': 'polite' })];
+  const buttons = CHANGES.map(({ label }, at) => button(label, () => show(at)));
+  function show(chosen: number): void {
+    buttons.forEach((one, at) => (one.ariaPressed = String(at === chosen)));
+    const { text, alone, witnessed } = samples[chosen]!;
+    fill(file, section('The file', h('p', '', CHANGES[chosen]!.story), recordsTable(text, samples[0]!.text)));
+    fill(
+      verdicts,
+      section('From the file alone', outcome(alone)),
+      section('With the witness', outcome(witnessed.report), chainPicture(witnessed)),
+    );
+  }
+  show(0);
+
+  const shows = ({ verdict }: Report): Child =>
+    verdict === 'failed' ? mark('good', 'Shows it') : mark('plain', 'Misses it');
+  const rows = samples.map(({ alone, witnessed }, at) => [CHANGES[at]!.label, shows(alone), shows(witnessed.report)]);
+  return [
+    h('div', { class: 'choices', role: 'group', 'aria-label': 'Change the sample' }, buttons),
+    h('div', 'pair', file, verdicts),
+    h(
+      'div',
+      'card overview',
+      section(
+        'What reveals each change',
+        table(['Change', 'The file alone', 'With the witness'], rows.slice(1)),
+        note('Each verdict was reached just now, in your browser, from the sample witness’s signed answers.'),
+      ),
+    ),
+  ];
+}
+
+function outcome(report: Report): HTMLElement {
+  const title = h('p', 'title', titleOf(report));
+  return h('div', `outcome ${TONES[report.verdict]}`, verdictMark(report), title, h('p', '', report.detail));
+}
+
+/** What differs from the untouched file at the same place is highlighted. */
+function recordsTable(text: string, untouched: string): HTMLElement {
+  const cellsOf = (lines: string): string[][] =>
+    lines
+      .trimEnd()
+      .split('\n')
+      .map((line) => JSON.parse(line) as SampleRecord)
+      .map(({ sequence, actor, action, authority, hash }) => [
+        String(sequence),
+        actor.id,
+        `${action.verb} ${action.resource}`,
+        authority.decision,
+        hash.slice(0, 6),
+      ]);
+  const before = cellsOf(untouched);
+  const rows = cellsOf(text).map((cells, row) =>
+    cells.map((cell, at) => (cell === before[row]?.[at] ? cell : h('mark', '', cell))),
+  );
+  return table(['No.', 'Agent', 'Action', 'Decision', 'Hash'], rows);
+}

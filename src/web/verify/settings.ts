@@ -1,0 +1,45 @@
+import { NONCE_PATTERN } from '../../../proofs/anchor/status.js';
+import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
+import { readDuration, readTime } from '../../client/typed-time.js';
+import { asChain, asCount, asTenant, asUrl, FieldError, holding, isTicked, optional, required } from '../fields.js';
+import type { Settings } from '../jobs/verdicts.js';
+import type { Trusted } from '../policy-panel.js';
+
+const asNonce = (text: string): string =>
+  holding((nonce) => NONCE_PATTERN.test(nonce), 'expected 16 to 64 hex digits')(text.toLowerCase());
+
+function asNoteKey(text: string): string {
+  parseVkey(text, NOTE_KEY);
+  return text;
+}
+
+/** The form, as the verifier's options. A field that is hidden is not read. @throws `FieldError` */
+export function readSettings(trusted: Trusted, isFolder: boolean): Settings {
+  const { policy } = trusted;
+  const fromBundle = isTicked('from-bundle');
+  if (!policy && isFolder) throw new FieldError('policy', 'A folder is checked against a policy. Give one.');
+  if (!policy && fromBundle) {
+    throw new FieldError('policy', 'A bundle never supplies the policy. Give one that you got from someone you trust.');
+  }
+  const subject = (id: string, parse: (text: string) => string, ifEmpty: string): string | undefined =>
+    policy ? required(id, parse, ifEmpty) : optional(id, parse);
+
+  const settings: Settings = { ...trusted, tenant: subject('tenant', asTenant, 'Say whose records these must be.') };
+  if (!isFolder) {
+    const why = 'a file that could name itself could be swapped for another';
+    settings.chain = subject('chain', asChain, `Say which chain this must be: ${why}.`);
+    settings.profile = optional('profile', String);
+    settings.openedBy = optional('opened-by', asNoteKey);
+  }
+  if (fromBundle) {
+    settings.nonce = optional('nonce', asNonce);
+    settings.maxAge = optional('max-age', readDuration);
+  } else {
+    settings.log = optional('log-url', asUrl);
+    settings.scan = !isFolder && isTicked('scan');
+  }
+  settings.asOf = optional('as-of', readTime);
+  settings.allowTail = optional('allow-tail', asCount);
+  settings.trustLog = isTicked('trust-log');
+  return settings;
+}

@@ -1,0 +1,66 @@
+import { MAX_BUNDLE_BYTES } from '../../../proofs/bundle/format.js';
+import { toHex } from '../../../proofs/encoding.js';
+import { byId, fill, h } from '../dom.js';
+import { onDrop } from '../drop.js';
+import { FieldError, isTicked, onChosen } from '../fields.js';
+import type { JobResult } from '../jobs/worker.js';
+import { size } from '../parts.js';
+import type { PolicyPanel } from '../policy-panel.js';
+import { chainReport } from '../report/chain.js';
+import { folderReport } from '../report/folder.js';
+import { Task } from '../task.js';
+import { RecordsPicker } from './records.js';
+import { readSettings } from './settings.js';
+
+export function startVerify(policy: PolicyPanel): void {
+  const form = byId<HTMLFormElement>('verify-form');
+  const task = new Task('verify-output', 'There is no verdict');
+  const picker = new RecordsPicker(changed);
+  let chosenBundle: File | undefined;
+
+  function changed(): void {
+    task.clear();
+    form.dataset.records = picker.chosen?.folder === undefined ? 'chain' : 'folder';
+    form.dataset.answers = isTicked('from-bundle') ? 'bundle' : 'live';
+  }
+
+  function takeBundle([file]: File[]): void {
+    chosenBundle = file;
+    fill(byId('bundle-chosen'), file && h('p', 'chosen', `${file.name} (${size(file.size)})`));
+    changed();
+  }
+
+  function readBundle(): File | undefined {
+    if (!isTicked('from-bundle')) return undefined;
+    if (!chosenBundle) throw new FieldError('choose-bundle', 'Choose the bundle.');
+    if (chosenBundle.size > MAX_BUNDLE_BYTES) throw new FieldError('choose-bundle', 'That is too long to be a bundle.');
+    return chosenBundle;
+  }
+
+  form.addEventListener('input', changed);
+  policy.onChange(changed);
+  onChosen('choose-bundle', takeBundle);
+  onDrop(byId('bundle'), takeBundle);
+  byId('new-nonce').addEventListener('click', () => {
+    byId<HTMLInputElement>('nonce').value = toHex(crypto.getRandomValues(new Uint8Array(16)));
+    changed();
+  });
+  changed();
+
+  form.addEventListener('submit', (event) => {
+    event.preventDefault();
+    task.start<'verify' | 'audit'>(() => {
+      const records = picker.read();
+      const settings = readSettings(policy.read(), records.folder !== undefined);
+      const bundle = readBundle();
+      const inputs = { records, settings, bundle, startedAt: Math.floor(Date.now() / 1000) };
+      return {
+        job: records.folder === undefined ? 'verify' : 'audit',
+        input: { files: records.files, settings, bundle },
+        waiting: bundle || !settings.policy ? 'Reading…' : 'Asking the log and its witnesses…',
+        render: (result: JobResult<'verify' | 'audit'>) =>
+          'sketches' in result ? folderReport(result, inputs) : chainReport(result, inputs),
+      };
+    });
+  });
+}

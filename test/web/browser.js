@@ -1,0 +1,105 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { delimiter, dirname, join } from 'node:path';
+import { scratch } from '../support/commands.js';
+import { jsonLines } from '../support/chains.js';
+
+const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
+const ON_PATH = process.env.PATH.split(delimiter).flatMap((folder) => NAMES.map((name) => join(folder, name)));
+const CHROMIUM = process.env.ANCHORLOG_TEST_CHROMIUM || ON_PATH.find(existsSync);
+const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
+
+/** In a file that has no browser to run in, this skips every test and never returns. */
+export async function startBrowser(t) {
+  if (!CHROMIUM) {
+    t.plan(0, 'put chromium on PATH, or set ANCHORLOG_TEST_CHROMIUM');
+    await new Promise(() => t.on('end', () => setImmediate(process.exit, 0)).end());
+  }
+  t.setTimeout(600_000);
+  const { chromium } = await import('playwright-core');
+  const args = [...QUIET, '--no-first-run', '--disable-sync'];
+  const browser = await chromium.launch({ executablePath: CHROMIUM, args });
+  t.teardown(() => browser.close());
+  return browser;
+}
+
+/** Writes files, by path, into a new folder. Each is records, text or bytes. */
+export function folderOf(files) {
+  const folder = join(scratch(), 'export');
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), Array.isArray(content) ? jsonLines(content) : content);
+  }
+  return folder;
+}
+
+export const fileNamed = (name, content) => join(folderOf({ [name]: content }), name);
+
+/** The page as a person uses it. The test fails if its script throws or breaks the content security policy. */
+export async function visit(t, browser, url, options = {}) {
+  const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, ...options });
+  const page = await context.newPage();
+  const [requests, errors] = [[], []];
+  context.on('request', (request) => /^https?:/.test(request.url()) && requests.push(request));
+  page.on('pageerror', (error) => errors.push(error.message));
+  page.on('console', (line) => /Content Security Policy|Trusted/i.test(line.text()) && errors.push(line.text()));
+  t.teardown(async () => {
+    await context.close();
+    if (errors.length > 0) throw new Error(`the page failed: ${errors.join('; ')}`);
+  });
+  await page.goto(url);
+  const session = await context.newCDPSession(page);
+
+  const press = (name) => page.getByRole('button', { name, exact: true }).first().click();
+  const field = (label) => page.getByLabel(label, { exact: true }).filter({ visible: true });
+  const result = async (id = 'verify') => {
+    await page.locator(`#${id}-output :is(.report, .problem), .field > [role=alert]`).waitFor({ timeout: 120_000 });
+    const complaint = page.locator('.field > [role=alert]');
+    return ((await complaint.count()) > 0 ? complaint : page.locator(`#${id}-output`)).innerText();
+  };
+  const save = async (start) => {
+    const [download] = await Promise.all([page.waitForEvent('download'), start()]);
+    return readFileSync(await download.path(), 'utf8');
+  };
+  return {
+    page,
+    requests,
+    errors,
+    press,
+    field,
+    result,
+    save,
+    json: () => save(() => press('Download as JSON')),
+    verify: () => press('Verify').then(() => result()),
+    async fill(values) {
+      for (const [label, value] of Object.entries(values)) await field(label).fill(value);
+    },
+    async choose(name, paths) {
+      const [chooser] = await Promise.all([page.waitForEvent('filechooser'), press(name)]);
+      await chooser.setFiles(paths);
+    },
+    /** As from a file manager, so that a folder is a real one. */
+    async drop(selector, ...files) {
+      await page.locator(selector).scrollIntoViewIfNeeded();
+      const { x, y } = await page.locator(selector).boundingBox();
+      const at = { x: x + 8, y: y + 8, data: { items: [], files, dragOperationsMask: 1 } };
+      for (const type of ['dragEnter', 'dragOver', 'drop'])
+        await session.send('Input.dispatchDragEvent', { type, ...at });
+      await page.getByText('Listing the folder').waitFor({ state: 'hidden' });
+    },
+    /** What axe finds wrong with the page as it stands, in light and in dark. */
+    async violations() {
+      if (await page.evaluate('!window.axe')) await page.evaluate(createRequire(import.meta.url)('axe-core').source);
+      const found = [];
+      for (const colorScheme of ['dark', 'light']) {
+        await page.emulateMedia({ colorScheme });
+        const { violations } = await page.evaluate('axe.run({ resultTypes: ["violations"], preload: false })');
+        found.push(...violations.map(({ id, nodes }) => `${colorScheme} ${id}: ${nodes[0].html}`));
+      }
+      if (await page.evaluate('document.documentElement.scrollWidth > document.documentElement.clientWidth')) {
+        found.push('the page scrolls sideways');
+      }
+      return found;
+    },
+  };
+}
