@@ -54,7 +54,7 @@ export class PolicyPanel {
     this.#take();
     this.#loading = file;
     this.#notify();
-    const text = file.size > MAX_POLICY_BYTES ? undefined : await file.text().catch(() => undefined);
+    const text = file.size > MAX_POLICY_BYTES ? undefined : await readUtf8(file).catch(() => undefined);
     if (this.#loading !== file) return;
     this.#text.value = text ?? '';
     const why =
@@ -91,6 +91,11 @@ export class PolicyPanel {
   #notify(): void {
     for (const listener of this.#listeners) listener();
   }
+}
+
+/** Browsers differ in whether `File.text` reads UTF-16. */
+async function readUtf8(file: File): Promise<string> {
+  return new TextDecoder().decode(await file.arrayBuffer());
 }
 
 function originsOf({ logs }: Policy): string[] {

@@ -26,7 +26,11 @@ export function provenanceOf(policy: Policy | undefined): Provenance {
   const witness = policy?.witnesses.find(isHere);
   if (witness) {
     const source = `${host}, the witness ${witness.name} of the policy`;
-    return { source, advice: `This page came from ${source}. You rely on that witness for it.`, isWarning: false };
+    return {
+      source,
+      advice: `This page came from ${source}. For this page, you rely on that witness.`,
+      isWarning: false,
+    };
   }
   const advice =
     `This page came from ${host}, and is only as honest as that server. If it is the log that you audit, ` +

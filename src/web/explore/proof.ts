@@ -26,7 +26,7 @@ export function proofView(proof: Proof): Child {
     ),
     h(
       'div',
-      'actions',
+      'part actions',
       button('Download the proof', () => download(`leaf-${index}.proof`, text, 'application/octet-stream')),
     ),
   );

@@ -27,7 +27,10 @@ export async function* gunzip(open: () => Packed, name: string): AsyncGenerator<
 
 async function* unpackStart(packed: Packed): AsyncGenerator<Uint8Array> {
   try {
-    for await (const chunk of packed) return yield* unpack([chunk.subarray(0, STEP_BYTES)], 1);
+    for await (const chunk of packed) {
+      yield* unpack([chunk.subarray(0, STEP_BYTES)], 1);
+      break;
+    }
   } catch {
     // The caller reports the damage.
   }

@@ -23,7 +23,10 @@ export async function weigh(here: Held, visit: Visit): Promise<{ standing: Stand
   const heard = peers.filter((peer) => 'size' in peer);
   const rival = heard.find(({ agreement }) => agreement === 'forked' || agreement === 'bad-proof');
   if (rival) {
-    const why = `this checkpoint does not fit the one that ${rival.name} has, though the log signed both`;
+    const why =
+      rival.agreement === 'forked'
+        ? `this checkpoint does not fit the one that ${rival.name} has, though the log signed both`
+        : `the proof that this checkpoint fits the one that ${rival.name} has is false`;
     return { standing: { kind: 'refused', why }, peers };
   }
   const holders = heard

@@ -35,6 +35,7 @@ export function reportFrame(report: Report | AuditReport, inputs: Inputs, subjec
       'div',
       'part summary',
       facts([['Records', describeRecords(inputs.records)], ['Tenant', report.tenant], ...subject, ['As of', asOf]]),
+      actions,
     ),
     body,
     listSection('Not checked', report.not_checked),

@@ -1,0 +1,149 @@
+import { hash } from 'node:crypto';
+import t from 'tap';
+import { parsePolicy, verifyInclusionProof } from '../../dist/proofs/index.js';
+import { readLogFolder } from '../../dist/src/log/folder.js';
+import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
+import { signNote } from '../../dist/proofs/tlog/note.js';
+import { anchorRecords, chainOf } from '../support/cli.js';
+import { until } from '../support/commands.js';
+import { call, makeLog, mockServer, policyText, startStack } from '../support/servers.js';
+import { fileNamed, startBrowser, visit } from './browser.js';
+
+const browser = await startBrowser(t);
+const stack = await startStack(t, {
+  witnesses: [
+    { name: 'mirror' },
+    { name: 'closed', config: { read_token_sha256: hash('sha256', 'secret') } },
+    { name: 'plain', mode: 'checkpoint' },
+  ],
+  quorum: '2',
+});
+const { log, policy, witnesses } = stack;
+const [mirror, closed, plain] = witnesses;
+
+const records = chainOf('orders', 14);
+const reaches = (size, { url }) =>
+  until(async () => {
+    const { text } = await call(`${url}/${hash('sha256', log.origin)}/checkpoint`, { token: 'secret' });
+    return text.split('\n')[1] === String(size);
+  });
+await anchorRecords(stack, records.slice(0, 8), '--every', 2);
+await reaches(4, plain);
+// It comes back on another port, where the log does not find it, and so stays behind.
+await plain.stop();
+plain.port = 0;
+await anchorRecords(stack, records, '--every', 2);
+await plain.start();
+const POLICY = policyText(log, witnesses, '2');
+
+async function explore(t, url, options) {
+  const visitor = await visit(t, browser, `${url}/#explore`, options);
+  const ask = (button, id) => visitor.press(button).then(() => visitor.result(id));
+  return {
+    ...visitor,
+    checkpoint: () => ask('Show the checkpoint', 'checkpoint'),
+    anchors: (Chain) => visitor.fill({ Tenant: 'acme', Chain }).then(() => ask('List the anchors', 'anchors')),
+    proof: (Leaf) => visitor.fill({ Leaf }).then(() => ask('Draw the proof', 'proof')),
+    async giveToken() {
+      await visitor.page.getByText('Read tokens', { exact: true }).click();
+      await visitor.fill({ [`Token for ${closed.url}/`]: 'secret' });
+    },
+  };
+}
+
+t.test('at the log', async (t) => {
+  const visitor = await explore(t, log.url, { viewport: { width: 320, height: 640 } });
+  t.match(await visitor.checkpoint(), /^Only shown\s+A checkpoint of 7 leaves/);
+  t.match(await visitor.proof('6'), /^Only shown/);
+  await visitor.fill({ Policy: POLICY });
+  t.equal(await visitor.page.locator('.report').count(), 0, 'a new policy takes the results away');
+
+  const text = await visitor.checkpoint();
+  t.match(text, /^Checked against your policy/);
+  t.match(text, /mirror\s+witness\s+No lag\s+at size 7[^]*?Same tree/);
+  t.match(text, /closed\s+witness\s+No valid answer\s+\S+ answered 401/);
+  t.match(text, /plain\s+witness\s+3 leaves behind\s+at size 4[^]*?Consistent/);
+
+  t.match(await visitor.anchors('nothing'), /^This server shows no anchor/);
+  t.match(await visitor.anchors('orders'), /^Checked against your policy\s+7 anchors, up to record 14/);
+  await visitor.press('Draw the proof of anchor 3');
+  t.match(await visitor.result('proof'), /leaf 2 in a tree of 7[^]*an anchor of 6 records/);
+  const boxes = await visitor.page.locator('.path g text:first-of-type').allTextContents();
+  t.same(boxes, ['Leaves 4–6', 'Leaves 0–1', 'Leaf 3', 'Root', 'Leaf 2']);
+  const saved = await visitor.save(() => visitor.press('Download the proof'));
+  t.equal(verifyInclusionProof(saved, parsePolicy(policy)).index, 2);
+  t.same(await visitor.violations(), []);
+  t.match(await visitor.proof('7'), /There is no leaf 7/);
+
+  await visitor.fill({ Policy: policyText(await makeLog(t), witnesses, '2') });
+  t.match(await visitor.checkpoint(), /^Fails your policy[^]*not signed by the policy's key/);
+  t.match(await visitor.anchors('orders'), /^Fails your policy/);
+});
+
+t.test('at a mirror, which is told which log is meant', async (t) => {
+  const visitor = await explore(t, mirror.url);
+  t.match(await visitor.checkpoint(), /say which of its logs you mean/);
+  await visitor.fill({ Origin: 'another.example/log' });
+  t.match(await visitor.checkpoint(), /does not follow that log/);
+  await visitor.fill({ Origin: log.origin });
+  t.match(await visitor.anchors('orders'), /^Only shown\s+7 anchors/);
+  await visitor.fill({ Policy: POLICY });
+  t.match(await visitor.checkpoint(), /^Signed, with no quorum/, 'a witness that lags does not count');
+  await visitor.giveToken();
+  t.match(await visitor.checkpoint(), /^Checked against your policy[^]*mirror, closed cosigned it/);
+});
+
+t.test('at a witness that keeps only checkpoints', async (t) => {
+  const visitor = await explore(t, plain.url);
+  await visitor.fill({ Policy: POLICY });
+  t.match(await visitor.checkpoint(), /^Checked against your policy\s+A checkpoint of 4 leaves[^]*3 leaves behind/);
+  t.match(await visitor.anchors('orders'), /keeps only checkpoints/);
+  t.match(await visitor.proof('0'), /keeps only checkpoints/);
+});
+
+t.test('at a private witness, whose token goes nowhere else', async (t) => {
+  const visitor = await explore(t, closed.url);
+  await visitor.fill({ Policy: POLICY });
+  t.match(await visitor.checkpoint(), /answered 401[^]*“Read tokens”/);
+  await visitor.page.getByRole('link', { name: 'Verify' }).click();
+  await visitor.drop('#records', fileNamed('orders.jsonl', records));
+  const another = await makeLog(t, { origin: 'another.example/log' });
+  await visitor.fill({ Policy: `log ${another.vkey}\n${POLICY}`, Tenant: 'acme', Chain: 'orders' });
+  t.match(await visitor.verify(), /lists several logs/);
+  await visitor.field('Log').selectOption(log.origin);
+  t.match(await visitor.verify(), /^unconfirmed: no-answer/);
+  await visitor.giveToken();
+  t.match(await visitor.verify(), /^verified/);
+  t.notMatch(await visitor.json(), 'secret');
+  await visitor.page.getByRole('link', { name: 'Explore' }).click();
+  t.match(await visitor.anchors('orders'), /^Checked against your policy/);
+
+  const bearers = visitor.requests.filter((request) => request.headers().authorization);
+  t.same([...new Set(bearers.map((request) => new URL(request.url()).origin))], [closed.url]);
+});
+
+t.test('a scan stands in for a witness that gives no status', async (t) => {
+  const visitor = await visit(t, browser, plain.url);
+  await visitor.fill({ Policy: policyText(log, [plain]), Tenant: 'acme', Chain: 'orders' });
+  await visitor.drop('#records', fileNamed('orders.jsonl', records));
+  t.match(await visitor.verify(), /^unconfirmed: no-answer[^]*“Scan the log”/);
+  await visitor.page.getByText('More options').click();
+  await visitor.field('Scan the log').check();
+  t.match(await visitor.verify(), /^unconfirmed: unanchored-tail[^]*Records 1 to 8: covered/);
+});
+
+t.test('a server with another history, or a false proof, is not believed', async (t) => {
+  const { signer } = await readLogFolder(log.folder);
+  let size = 7;
+  const liar = await mockServer(t, async ({ url }, response) => {
+    const fork = signNote(formatCheckpoint({ origin: log.origin, size, root: new Uint8Array(32) }), signer);
+    const body = url === '/checkpoint' ? fork : (await call(log.url + url)).text.replace(/^extra ..../m, 'extra AAAA');
+    response.writeHead(200, { 'Access-Control-Allow-Origin': '*' }).end(body);
+  });
+  const visitor = await explore(t, mirror.url);
+  await visitor.fill({ Policy: POLICY, Server: liar });
+  t.match(await visitor.checkpoint(), /^Fails your policy[^]*does not fit the one that mirror has[^]*Another history/);
+  size = 5;
+  t.match(await visitor.checkpoint(), /^Fails your policy[^]*The proof fails/);
+  t.match(await visitor.proof('1'), /^There is no proof to show[^]*does not lead/);
+});

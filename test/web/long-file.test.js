@@ -1,0 +1,53 @@
+import { once } from 'node:events';
+import t from 'tap';
+import { aatChain } from '../support/chains.js';
+import { anchorlog, output } from '../support/commands.js';
+import { mockServer, startStack } from '../support/servers.js';
+import { fileNamed, startBrowser, visit } from './browser.js';
+
+const browser = await startBrowser(t);
+const { env, policy, witness } = await startStack(t);
+const file = fileNamed('long.jsonl', aatChain(100_000));
+await output(anchorlog(['anchor', file, '--every', 500], { env }));
+
+async function open(t, policy) {
+  const visitor = await visit(t, browser, witness.url);
+  await visitor.fill({ Policy: policy, Tenant: 'acme', Chain: 'ach_1' });
+  await visitor.drop('#records', file);
+  return visitor;
+}
+
+/** Runs in the page. Notes each value of the bar that was there when a frame was drawn. */
+function watchFrames() {
+  const seen = (globalThis.seen = { values: new Set(), longestGap: 0, last: performance.now() });
+  const look = (now) => {
+    seen.values.add(globalThis.document.querySelector('progress')?.position);
+    Object.assign(seen, { longestGap: Math.max(seen.longestGap, now - seen.last), last: now });
+    globalThis.requestAnimationFrame(look);
+  };
+  globalThis.requestAnimationFrame(look);
+}
+
+t.test('100,000 records are checked in a worker, with progress', async (t) => {
+  const visitor = await open(t, policy);
+  await visitor.page.evaluate(watchFrames);
+  const start = performance.now();
+  t.match(await visitor.verify(), /^verified[^]*Records 1 to 100,000: covered[^]*200 anchors: the latest at/);
+  const seconds = (performance.now() - start) / 1000;
+  const { steps, longestGap } = await visitor.page.evaluate(
+    '({ ...seen, steps: [...seen.values].filter((value) => value > 0 && value < 1).length })',
+  );
+  t.ok(steps > 1, 'the page went on drawing, and the bar moved');
+  t.comment(`${seconds.toFixed(1)} s, ${steps} steps of progress, at most ${Math.round(longestGap)} ms between frames`);
+});
+
+t.test('a run ends when it is cancelled, or when an input changes', async (t) => {
+  const silent = await mockServer(t, (_request, response) => once(response, 'close'));
+  const visitor = await open(t, policy.replace(witness.url, silent));
+  const { page } = visitor;
+  for (const interrupt of [() => visitor.press('Cancel'), () => visitor.fill({ Chain: 'ach_2' })]) {
+    const [worker] = await Promise.all([page.waitForEvent('worker'), visitor.press('Verify')]);
+    await Promise.all([worker.waitForEvent('close'), interrupt()]);
+    t.match(await page.innerText('#verify-output'), /^Is this audit trail whole/);
+  }
+});

@@ -1,0 +1,49 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import t from 'tap';
+import { ROOT } from '../support/commands.js';
+import { startBrowser, visit } from './browser.js';
+
+const browser = await startBrowser(t);
+const PAGE = pathToFileURL(join(ROOT, 'dist/page.html')).href;
+const vector = (path) => join(ROOT, 'vectors', path);
+
+t.test('the sample gets the verdicts of the published vectors, offline', async (t) => {
+  const visitor = await visit(t, browser, `${PAGE}#sample`, { offline: true, viewport: { width: 320, height: 640 } });
+  const { page } = visitor;
+  const headline = ({ verdict, reason }) => (reason ? `${verdict}: ${reason}` : verdict);
+  const shown = () => page.locator('.outcome .mark').allInnerTexts();
+  await visitor.press('Untouched');
+  t.same(await shown(), ['unconfirmed: no-policy', 'verified']);
+  for (const [label, name, revealed] of [
+    ['Edit', '1-edit-a-field', ['Shows it', 'Shows it']],
+    ['Delete', '2-delete-a-record', ['Shows it', 'Shows it']],
+    ['Insert', '3-insert-a-record', ['Shows it', 'Shows it']],
+    ['Reorder', '4-reorder-two-records', ['Shows it', 'Shows it']],
+    ['Truncate', '5-truncate-the-tail', ['Misses it', 'Shows it']],
+    ['Never record it', '7-omit-an-event', ['Misses it', 'Misses it']],
+    ['Replace', '6-replace-the-chain', ['Misses it', 'Shows it']],
+  ]) {
+    const { report, without_policy } = JSON.parse(readFileSync(vector(`attacks/${name}.json`)));
+    await visitor.press(label);
+    t.same(await shown(), [without_policy, report].map(headline), label);
+    t.same(await page.locator('.overview tr', { hasText: label }).locator('.mark').allInnerTexts(), revealed);
+  }
+  t.same(await visitor.violations(), []);
+  t.same(visitor.requests, []);
+});
+
+t.test('an old bundle is stale', async (t) => {
+  const visitor = await visit(t, browser, PAGE, { offline: true });
+  const policy = readFileSync(vector('policy'), 'utf8');
+  const { vkey } = /^log (?<vkey>\S+)/m.exec(policy).groups;
+  await visitor.fill({ Policy: policy, Tenant: 'acme', Chain: 'ach_1' });
+  await visitor.field('Use a bundle, with no network').check();
+  await visitor.drop('#bundle', vector('acme.bundle'));
+  await visitor.drop('#records', vector('attacks/original.jsonl'));
+  t.match(await visitor.verify(), /^verified[^]*so it may be an old one/);
+  t.match(await visitor.result(), vkey, 'the report names the keys that it rests on');
+  await visitor.fill({ 'Greatest age': '1h' });
+  t.match(await visitor.verify(), /^unconfirmed: stale/);
+});
