@@ -12,6 +12,8 @@ export const count = (value: number, one: string, many = `${one}s`): string =>
 
 export const time = (seconds: number): string => formatTime(seconds).replace(/T(.*)Z$/, ' $1 UTC');
 
+export const list = (items: readonly string[]): string => new Intl.ListFormat('en-GB').format(items);
+
 export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, '.');
 
 export function size(bytes: number): string {
@@ -30,8 +32,8 @@ export function section(title: string, ...children: Child[]): HTMLElement {
 }
 
 export function listSection(title: string, items: readonly Child[]): Child {
-  const list = items.map((item) => h('li', '', item));
-  return items.length > 0 && section(title, h('ul', '', list));
+  const entries = items.map((item) => h('li', '', item));
+  return items.length > 0 && section(title, h('ul', '', entries));
 }
 
 export type Fact = [label: string, value: Child];

@@ -88,7 +88,7 @@ t.test('the tree, statuses and rosters', async (t) => {
   t.equal((await ask(t, 'getStatus', 200, { tag: tagOf('none') })).json.proof, null);
   await ask(t, 'getRoster', 200, question);
   for (const id of ['getHistory', 'getRosterTags']) await ask(t, id, 200, { after: 0 });
-  for (const id of ['getHealth', 'getReadiness', 'getMetrics', 'getDescription']) await ask(t, id, 200);
+  for (const id of ['getPage', 'getHealth', 'getReadiness', 'getMetrics', 'getDescription']) await ask(t, id, 200);
 });
 
 t.test('hosted chains', async (t) => {

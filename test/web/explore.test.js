@@ -90,7 +90,7 @@ t.test('at a mirror, which is told which log is meant', async (t) => {
   await visitor.fill({ Policy: POLICY });
   t.match(await visitor.checkpoint(), /^Signed, with no quorum/, 'a witness that lags does not count');
   await visitor.giveToken();
-  t.match(await visitor.checkpoint(), /^Checked against your policy[^]*mirror, closed cosigned it/);
+  t.match(await visitor.checkpoint(), /^Checked against your policy[^]*cosigned by mirror and closed/);
 });
 
 t.test('at a witness that keeps only checkpoints', async (t) => {

@@ -1,14 +1,17 @@
 import { once } from 'node:events';
 import t from 'tap';
 import { aatChain } from '../support/chains.js';
-import { anchorlog, output } from '../support/commands.js';
-import { mockServer, startStack } from '../support/servers.js';
+import { call, mockServer, startStack } from '../support/servers.js';
 import { fileNamed, startBrowser, visit } from './browser.js';
 
 const browser = await startBrowser(t);
-const { env, policy, witness } = await startStack(t);
-const file = fileNamed('long.jsonl', aatChain(100_000));
-await output(anchorlog(['anchor', file, '--every', 500], { env }));
+const { log, policy, token, witness } = await startStack(t);
+const records = aatChain(100_000);
+const file = fileNamed('long.jsonl', records);
+const anchors = records
+  .filter(({ sequence }) => sequence % 500 === 0)
+  .map(({ sequence, hash }) => ({ chain: 'ach_1', profile: 'aat-ref-1', length: sequence, head: hash }));
+await call(`${log.url}/v1/anchors`, { token, json: anchors });
 
 async function open(t, policy) {
   const visitor = await visit(t, browser, witness.url);

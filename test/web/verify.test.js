@@ -103,6 +103,8 @@ t.test('options, several files, and plain logs', async (t) => {
   await same(/^verified[^]*log\.2, then log\.10/, parts, '--chain', 'orders');
   await visitor.press('Earlier: log.10');
   await same(/^failed: sequence-mismatch[^]*oldest first/, parts.toReversed(), '--chain', 'orders');
+  await visitor.press('Reverse the order');
+  t.match(await visitor.verify(), /^verified/);
 
   const lines = fileNamed('app.log', LINES);
   await visitor.choose('Choose files', lines);

@@ -14,6 +14,13 @@ export function serverOperations(guard: ReadGuard, unready: Refusal[]): Operatio
   const fine = text(z.literal('ok\n'));
   return tagged('Server', [
     {
+      route: 'GET /',
+      id: 'getPage',
+      summary: 'Get the web page',
+      answers: ok('One self-contained file, the same from every server of this release.', { 'text/html': z.string() }),
+      refusals: [],
+    },
+    {
       route: 'GET /healthz',
       id: 'getHealth',
       summary: 'Ask whether the process runs',

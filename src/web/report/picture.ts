@@ -1,12 +1,14 @@
 import type { Report } from '../../../proofs/verdict/report.js';
 import { describeDivergence } from '../../client/report-words.js';
 import { h, type Child } from '../dom.js';
+import type { Sketch } from '../jobs/sketch.js';
 import type { ChainResult } from '../jobs/verdicts.js';
-import { count, number, sentence } from '../parts.js';
+import { count, list, number, sentence } from '../parts.js';
 import { stretchesOf, type Stretch } from './stretches.js';
 
 /** So that one record in a million can be seen. */
 const LEAST_SHARE = 0.07;
+const ANCHORS_NAMED = 6;
 
 function describeRange({ from, to }: Stretch): string {
   return from === to ? `Record ${number(from)}` : `Records ${number(from)} to ${number(to)}`;
@@ -15,6 +17,12 @@ function describeRange({ from, to }: Stretch): string {
 function flagText({ reason, records }: Report, { from, to }: Stretch): string {
   if (reason === 'truncated') return records === 0 ? 'Nothing is left' : `Cut after record ${number(records)}`;
   return from === to ? `Diverges at record ${number(to)}` : `Diverges by record ${number(to)}`;
+}
+
+function placesOf({ anchors, anchorCount }: Sketch): string {
+  const latest = `the latest at record ${number(anchors.at(-1)!)}`;
+  if (anchors.length < anchorCount) return `${latest}; not all are drawn`;
+  return anchorCount > ANCHORS_NAMED ? latest : `at record${anchorCount > 1 ? 's' : ''} ${list(anchors.map(number))}`;
 }
 
 function placed(className: string, share: number, ...children: Child[]): HTMLElement {
@@ -64,16 +72,11 @@ export function chainPicture({ report, sketch }: ChainResult): Child {
 
   const entry = (swatch: string, name: string, meaning: string): HTMLElement =>
     h('li', '', h('span', swatch), h('span', '', h('strong', '', name), `: ${meaning}`));
-  const anchorCount = sketch?.anchorCount ?? 0;
-  const where =
-    anchorCount <= 6 && sketch?.anchors.length === anchorCount
-      ? `at ${anchorCount === 1 ? 'record' : 'records'} ${new Intl.ListFormat('en-GB').format(sketch.anchors.map(number))}`
-      : `the latest at record ${number(sketch?.anchors.at(-1) ?? 0)}${anchors.length < anchorCount ? '; not all are drawn' : ''}`;
   const legend = h(
     'ul',
     'legend',
     stretches.map((stretch) => entry(`swatch stretch ${stretch.kind}`, describeRange(stretch), stretch.meaning)),
-    anchorCount > 0 && entry('swatch anchor', count(anchorCount, 'anchor'), where),
+    sketch && sketch.anchorCount > 0 && entry('swatch anchor', count(sketch.anchorCount, 'anchor'), placesOf(sketch)),
   );
   const caption = [
     report.divergence && sentence(`first divergence: ${describeDivergence(report.divergence)}`),

@@ -28,7 +28,7 @@ function row({ name, isWitness, silence, anchored, times, cosigned }: Voice): Ch
 export function voicesTable({ sketch }: ChainResult): Child {
   if (!sketch) return note('Nobody was asked, because there was no policy.');
   return [
-    table(['Who', 'Signed word', 'When, by its own clock'], sketch.voices.map(row)),
-    note('They vouch for what was anchored. They have not seen your file.'),
+    table(['Who', 'Signed word', 'When'], sketch.voices.map(row)),
+    note('Each vouches for what was anchored, by its own clock. None has seen your file.'),
   ];
 }

@@ -86,6 +86,11 @@ export class RecordsPicker {
       this.#set({ files: files.with(at - 1, files[at]!).with(at, files[at - 1]!) });
       byId(`earlier-${Math.max(1, at - 1)}`).focus();
     };
+    // Rotated logs count backwards: app.log.2 is older than app.log.1.
+    const reverse = (): void => {
+      this.#set({ files: files.toReversed() });
+      byId('reverse').focus();
+    };
     const items = files.map(({ path }, at) => {
       const attributes = { id: `earlier-${at}`, class: 'small', 'aria-label': `Earlier: ${path}` };
       return h('li', '', h('span', 'chosen', path), at > 0 && button('Earlier', () => moveUp(at), attributes));
@@ -93,6 +98,7 @@ export class RecordsPicker {
     return [
       note('These are read as one chain, the oldest first. For several chains, give a folder.'),
       h('ol', '', items),
+      button('Reverse the order', reverse, { id: 'reverse', class: 'small' }),
     ];
   }
 }
