@@ -1,13 +1,16 @@
 import { equalBytes, toBase64 } from '../proofs/encoding.js';
 import { AnchorlogError } from '../proofs/errors.js';
 import { checkSubtree } from '../proofs/merkle/check.js';
-import { leafHash, RootBuilder } from '../proofs/merkle/hash.js';
 import type { Range } from '../proofs/merkle/ranges.js';
+import { TILE_WIDTH } from '../proofs/tlog/tiles.js';
 import { packagesOf, type MirrorInfo, type PackagePlan } from '../proofs/tlog/witness-protocol.js';
 import { badRequest, Problem } from '../src/service/problem.js';
 import { damaged, StoreUnavailable, type Commit } from '../src/store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../src/tree/checkpoints.js';
-import { toLeaf, type Draft, type Leaf } from '../src/tree/draft.js';
+import type { Draft } from '../src/tree/draft.js';
+import { HashTile } from '../src/tree/hash-tile.js';
+import { toLeaf, type Leaf } from '../src/tree/leaf.js';
+import { leafHashText } from '../src/tree/text-hash.js';
 import type { FollowedLog } from './followed-log.js';
 import type { EntryPackage, UploadReader } from './upload-reader.js';
 
@@ -24,7 +27,7 @@ export type UploadOutcome = { status: 200; cosignature: string } | { status: 202
 /** A package whose leaves are proven to be under the target checkpoint. */
 interface Proven extends EntryPackage {
   first: number;
-  hashes: Uint8Array[];
+  hashes: string[];
 }
 
 export async function addEntries(log: FollowedLog, upload: Range, reader: UploadReader): Promise<UploadOutcome> {
@@ -75,11 +78,12 @@ async function prove(
   received: EntryPackage,
   target: SignedCheckpoint,
 ): Promise<Proven | undefined> {
-  const root = new RootBuilder();
-  for (let index = subtree.start; index < first; index++) root.add(await tree.readNode(0, index));
-  const hashes = received.leaves.map(leafHash);
-  for (const hash of hashes) root.add(hash);
-  return checkSubtree(subtree, root.root(), target, received.path) ? { ...received, first, hashes } : undefined;
+  // A package's subtree starts where a tile does, and we have the leaves before its first.
+  const had = first - subtree.start;
+  const tile = had > 0 ? (await tree.tile(0, subtree.start / TILE_WIDTH)).clone(had) : new HashTile();
+  const hashes = received.leaves.map(leafHashText);
+  for (const hash of hashes) tile.push(hash);
+  return checkSubtree(subtree, tile.root(), target, received.path) ? { ...received, first, hashes } : undefined;
 }
 
 /** Stores the last leaves and the cosigned checkpoint in one commit, and only then releases the cosignature. */

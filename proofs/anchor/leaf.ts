@@ -11,6 +11,7 @@ const COMMITMENT_PREFIX = utf8ToBytes('anchorlog/head/v1\n');
 const [INTEGER, BYTES, TEXT, ARRAY] = [0x00, 0x40, 0x60, 0x80];
 /** A head holds a number below this itself. From here on it says how many bytes follow: 1, 2, 4 or 8. */
 const ONE_BYTE = 24;
+const HASH_FIELD_BYTES = 2 + HASH_BYTES;
 
 /** What `previous` holds in a chain's first anchor. */
 export const NO_PREVIOUS: Uint8Array = new Uint8Array(HASH_BYTES);
@@ -45,7 +46,7 @@ export function encodeAnchor(
   { tag, profile, length, commitment, previous }: Anchor,
   allocate = (size: number): Uint8Array => new Uint8Array(size),
 ): Uint8Array {
-  const fixed = ANCHOR_PREFIX.length + 3 + 3 * (2 + HASH_BYTES);
+  const fixed = ANCHOR_PREFIX.length + 3 + 3 * HASH_FIELD_BYTES;
   const leaf = allocate(fixed + widthOf(profile.length) + profile.length + widthOf(length));
   let offset = ANCHOR_PREFIX.length;
   const head = (type: number, value: number): void => {
@@ -82,41 +83,80 @@ export function isReservedLeaf(leaf: Uint8Array): boolean {
   return startsWith(leaf, RESERVED_PREFIX);
 }
 
+/** An anchor whose hashes stay in its leaf until they are asked for. */
+class AnchorView implements Anchor {
+  readonly profile: string;
+  readonly length: number;
+  readonly #leaf: Uint8Array;
+  #offset = ANCHOR_PREFIX.length;
+
+  constructor(leaf: Uint8Array) {
+    this.#leaf = leaf;
+    if (this.#head(ARRAY) !== 5) refuse();
+    this.#skipHash();
+    let profile = '';
+    for (let left = this.#head(TEXT); left > 0; left--) profile += String.fromCharCode(this.#byte());
+    this.profile = profile;
+    this.length = this.#head(INTEGER);
+    this.#skipHash();
+    this.#skipHash();
+    if (this.#offset !== leaf.length || this.length === 0 || !isProfileName(profile)) refuse();
+  }
+
+  get tag(): Uint8Array {
+    return this.#hashBefore(ANCHOR_PREFIX.length + 1 + HASH_FIELD_BYTES);
+  }
+
+  get commitment(): Uint8Array {
+    return this.#hashBefore(this.#leaf.length - HASH_FIELD_BYTES);
+  }
+
+  get previous(): Uint8Array {
+    return this.#hashBefore(this.#leaf.length);
+  }
+
+  #hashBefore(end: number): Uint8Array {
+    return this.#leaf.subarray(end - HASH_BYTES, end);
+  }
+
+  #byte(): number {
+    return this.#leaf[this.#offset++] ?? refuse();
+  }
+
+  #head(type: number): number {
+    const first = this.#byte() - type;
+    if (first < 0 || first > ONE_BYTE + 3) refuse();
+    if (first < ONE_BYTE) return first;
+    const width = 1 << (first - ONE_BYTE);
+    let value = 0;
+    for (let place = 0; place < width; place++) value = value * 256 + this.#byte();
+    return isCount(value) && widthOf(value) === width ? value : refuse();
+  }
+
+  #skipHash(): void {
+    if (this.#head(BYTES) !== HASH_BYTES) refuse();
+    this.#offset += HASH_BYTES;
+  }
+}
+
+function refuse(): never {
+  throw malformed('the leaf starts like an anchor and is not a well-formed one');
+}
+
+/** `decodeAnchor` without the copies, for a server, which reads so many. It holds on to the leaf. */
+export function viewAnchor(leaf: Uint8Array): Anchor | undefined {
+  return startsWith(leaf, ANCHOR_PREFIX) ? new AnchorView(leaf) : undefined;
+}
+
 /**
  * @returns undefined for an opaque leaf.
  * @throws `malformed` if the leaf starts like an anchor and is not the one encoding of one.
  */
 export function decodeAnchor(leaf: Uint8Array): Anchor | undefined {
-  if (!startsWith(leaf, ANCHOR_PREFIX)) return undefined;
-  let offset = ANCHOR_PREFIX.length;
-  const refuse = (): never => {
-    throw malformed('the leaf starts like an anchor and is not a well-formed one');
-  };
-  const byte = (): number => leaf[offset++] ?? refuse();
-  const head = (type: number): number => {
-    const first = byte() - type;
-    if (first < 0 || first > ONE_BYTE + 3) refuse();
-    if (first < ONE_BYTE) return first;
-    const width = 1 << (first - ONE_BYTE);
-    let value = 0;
-    for (let place = 0; place < width; place++) value = value * 256 + byte();
-    return isCount(value) && widthOf(value) === width ? value : refuse();
-  };
-  const hash = (): Uint8Array => {
-    if (head(BYTES) !== HASH_BYTES) refuse();
-    const value = new Uint8Array(HASH_BYTES);
-    for (let place = 0; place < HASH_BYTES; place++) value[place] = byte();
-    return value;
-  };
-  const text = (): string => {
-    let value = '';
-    for (let left = head(TEXT); left > 0; left--) value += String.fromCharCode(byte());
-    return value;
-  };
-
-  if (head(ARRAY) !== 5) refuse();
-  const anchor = { tag: hash(), profile: text(), length: head(INTEGER), commitment: hash(), previous: hash() };
-  return offset === leaf.length && anchor.length > 0 && isProfileName(anchor.profile) ? anchor : refuse();
+  const view = viewAnchor(leaf);
+  if (!view) return undefined;
+  const [tag, commitment, previous] = [view.tag, view.commitment, view.previous].map((hash) => new Uint8Array(hash));
+  return { tag: tag!, profile: view.profile, length: view.length, commitment: commitment!, previous: previous! };
 }
 
 /** Which of the three anchor rules `next` breaks, if any, as the anchor after `latest` in its chain. */

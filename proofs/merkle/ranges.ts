@@ -45,10 +45,10 @@ export function proofRanges(subtree: Range, size: number): Range[] {
 export function perfectSubtrees({ start, end }: Range): { height: number; index: number }[] {
   const nodes = [];
   for (let next = start; next < end;) {
-    let height = 0;
-    while (2 ** (height + 1) <= end - next) height++;
-    nodes.push({ height, index: next / 2 ** height });
-    next += 2 ** height;
+    let [height, span] = [0, 1];
+    for (; 2 * span <= end - next; span *= 2) height++;
+    nodes.push({ height, index: next / span });
+    next += span;
   }
   return nodes;
 }

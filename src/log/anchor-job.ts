@@ -1,12 +1,14 @@
-import { commitToHead, encodeAnchor, NO_PREVIOUS, type HashedAnchor } from '../../proofs/anchor/leaf.js';
+import { commitToHead, encodeAnchor, NO_PREVIOUS, viewAnchor, type Anchor } from '../../proofs/anchor/leaf.js';
 import { chainTagger } from '../../proofs/anchor/names.js';
-import { equalBytes } from '../../proofs/encoding.js';
+import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
-import { leafHash } from '../../proofs/merkle/hash.js';
 import { Problem } from '../service/problem.js';
-import { keyed, withLength, type ChainTag, type Leaf } from '../tree/draft.js';
+import { mapKey } from '../store/keys.js';
+import type { PlacedAnchor } from '../tree/draft.js';
+import { AnchorFinder, anchorIn, type Leaf } from '../tree/leaf.js';
+import { leafHashText } from '../tree/text-hash.js';
 import type { HostedKeys } from './extension.js';
-import type { Job, Reads, TreeSoFar } from './sequencer.js';
+import type { Job, Reads, TreeSoFar, Turn } from './sequencer.js';
 
 /** About what an anchor holds of memory while it waits. */
 const ANCHOR_BYTES = 400;
@@ -23,98 +25,102 @@ export interface AnchorRequest extends Head {
   after?: Head | null;
 }
 
-type Placed = HashedAnchor & { index: number };
+/** A request with all that can be worked out before its turn. */
+interface Prepared {
+  chain: string;
+  tag: string;
+  /** The leaf, but for its link. */
+  unlinked: Uint8Array;
+  /** The commitment of the anchor that `after` names, as text. It binds the length too. */
+  after: string | null | undefined;
+}
 
-/** One chain as a request sees it: the tree's anchors, and those that the request has added so far. */
-interface Chain extends ChainTag {
-  latest: Placed | undefined;
-  added: Placed[];
+export function unlinkedAnchor(tag: Uint8Array, { profile, length, head }: Head & { profile: string }): Uint8Array {
+  const commitment = commitToHead(tag, length, head);
+  return encodeAnchor({ tag, profile, length, commitment, previous: NO_PREVIOUS }, Buffer.allocUnsafe);
+}
+
+/** Writes the link, which is an anchor's last field, in place. */
+export function linkAnchor(bytes: Uint8Array, tag: string, previous = NO_PREVIOUS): Leaf {
+  bytes.set(previous, bytes.length - HASH_BYTES);
+  return { bytes, hash: leafHashText(bytes), tag };
 }
 
 /** Anchors all of the heads or none, and gives their indexes. A head that is anchored already keeps its index. */
 export function anchorJob(tenant: string, requests: readonly AnchorRequest[], hosted?: HostedKeys): Job<number[]> {
-  const tags = new Map<string, ChainTag>();
   const tagOf = chainTagger(tenant);
-  for (const { chain } of requests) if (!tags.has(chain)) tags.set(chain, keyed(tagOf(chain)));
+  const prepared = requests.map((request): Prepared => {
+    const { chain, after } = request;
+    const tag = tagOf(chain);
+    const before = after && mapKey(commitToHead(tag, after.length, after.head));
+    return { chain, tag: mapKey(tag), unlinked: unlinkedAnchor(tag, request), after: before };
+  });
   const keys = hosted?.(tenant);
 
   return {
     tenant,
-    items: requests.length,
-    bytes: requests.length * ANCHOR_BYTES,
-    chains: [...tags.values()],
+    items: prepared.length,
+    bytes: prepared.length * ANCHOR_BYTES,
+    chains: prepared.map(({ tag }) => tag),
     // One chain's key comes with the batch's reads, so that no turn waits for the store by itself.
-    keys: keys && (tags.size === 1 ? [keys.any, ...Array.from(tags.values(), keys.of)] : [keys.any]),
+    keys: keys && [keys.any, keys.of(prepared[0]!.tag)],
     async turn(tree, reads) {
-      if (keys && (await reads.get(keys.any))) await requireUnhosted(tags, keys.of, reads);
-      const chains = new Map<string, Chain>();
-      for (const [name, one] of tags)
-        chains.set(name, { tag: one.tag, key: one.key, latest: tree.latestAnchor(one), added: [] });
-      const leaves: Leaf[] = [];
-      const result: number[] = [];
-      for (const request of requests) {
-        const chain = chains.get(request.chain)!;
-        const { latest } = chain;
-        if (latest && latest.anchor.profile !== request.profile) {
-          throw conflict('profile-conflict', request, `is anchored as ${quote(latest.anchor.profile)}`);
-        }
-        if (latest && request.length <= latest.anchor.length) {
-          result.push(await indexOfRepeat(tree, chain, request));
-          continue;
-        }
-        const leaf = nextLeaf(chain, request);
-        chain.latest = { anchor: leaf.anchor, hash: leaf.hash, index: tree.size + leaves.push(leaf) - 1 };
-        chain.added.push(chain.latest);
-        result.push(chain.latest.index);
-      }
-      return { leaves, result };
+      if (keys && (await reads.get(keys.any))) await requireUnhosted(prepared, keys.of, reads);
+      return place(prepared, tree);
     },
   };
 }
 
-async function requireUnhosted(
-  tags: Map<string, ChainTag>,
-  keyOf: (chain: ChainTag) => Buffer,
-  reads: Reads,
-): Promise<void> {
-  const rows = await reads.getMany(Array.from(tags.values(), keyOf));
-  const chain = [...tags.keys()].find((_, slot) => rows[slot]);
-  if (chain !== undefined) throw conflict('hosted-chain', { chain }, 'is hosted, so the log anchors it');
+async function place(prepared: readonly Prepared[], tree: TreeSoFar): Promise<Turn<number[]>> {
+  const [leaves, result]: [Leaf[], number[]] = [[], []];
+  // The tree does not have this request's own anchors until its turn is over.
+  const [lastSlots, finder] = [new Map<string, number>(), new AnchorFinder(leaves)];
+  const own = (slot: number | undefined): PlacedAnchor | undefined =>
+    slot === undefined ? undefined : { ...anchorIn(leaves[slot]!), index: tree.size + slot };
+
+  for (const request of prepared) {
+    const { tag, unlinked } = request;
+    const anchor = viewAnchor(unlinked)!;
+    const latest = own(lastSlots.get(tag)) ?? tree.latestAnchor(tag);
+    if (latest && latest.anchor.profile !== anchor.profile) {
+      throw conflict('profile-conflict', request, `is anchored as ${quote(latest.anchor.profile)}`);
+    }
+    if (latest && anchor.length <= latest.anchor.length) {
+      const existing = own(finder.slotOf(tag, anchor.length)) ?? (await tree.anchorAt(tag, anchor.length));
+      result.push(indexOfRepeat(request, anchor, existing, latest.anchor));
+    } else {
+      requireAfter(request, latest?.anchor);
+      lastSlots.set(tag, leaves.length);
+      result.push(tree.size + leaves.length);
+      leaves.push(linkAnchor(unlinked, tag, latest?.hash));
+    }
+  }
+  return { leaves, result };
 }
 
-function conflict(code: string, { chain }: { chain: string }, detail: string): Problem {
+async function requireUnhosted(
+  prepared: readonly Prepared[],
+  keyOf: (tag: string) => Buffer,
+  reads: Reads,
+): Promise<void> {
+  const rows = await reads.getMany(prepared.map(({ tag }) => keyOf(tag)));
+  const request = prepared.find((_, slot) => rows[slot]);
+  if (request) throw conflict('hosted-chain', request, 'is hosted, so the log anchors it');
+}
+
+function conflict(code: string, { chain }: Prepared, detail: string): Problem {
   return new Problem(409, code, `the chain ${quote(chain)} ${detail}`);
 }
 
-function commitsTo({ anchor }: HashedAnchor, { length, head }: Head): boolean {
-  return anchor.length === length && equalBytes(anchor.commitment, commitToHead(anchor.tag, length, head));
+function indexOfRepeat(request: Prepared, anchor: Anchor, existing: PlacedAnchor | undefined, latest: Anchor): number {
+  const { length, commitment } = anchor;
+  if (!existing) throw conflict('stale-length', request, `is anchored at ${latest.length}, which is past ${length}`);
+  if (equalBytes(existing.anchor.commitment, commitment)) return existing.index;
+  throw conflict('head-conflict', request, `has another head at ${length}`);
 }
 
-async function indexOfRepeat(tree: TreeSoFar, chain: Chain, request: AnchorRequest): Promise<number> {
-  const { length } = request;
-  const existing = withLength(chain.added, length) ?? (await tree.anchorAt(chain, length));
-  if (!existing) {
-    throw conflict('stale-length', request, `is anchored at ${chain.latest!.anchor.length}, which is past ${length}`);
-  }
-  if (!commitsTo(existing, request)) throw conflict('head-conflict', request, `has another head at ${length}`);
-  return existing.index;
-}
-
-function nextLeaf(chain: Chain, request: AnchorRequest): Leaf & HashedAnchor {
-  const [{ latest }, { after }] = [chain, request];
-  if (after !== undefined && !(after && latest ? commitsTo(latest, after) : !after && !latest)) {
-    const state = latest ? `has its latest anchor at ${latest.anchor.length}` : 'has no anchor';
-    throw conflict('head-conflict', request, `${state}, which is not the one that "after" names`);
-  }
-  return anchorLeaf(chain, request);
-}
-
-export function anchorLeaf(
-  { tag, key, latest }: ChainTag & { latest?: HashedAnchor },
-  { profile, length, head }: Head & { profile: string },
-): Leaf & HashedAnchor {
-  const commitment = commitToHead(tag, length, head);
-  const anchor = { tag, profile, length, commitment, previous: latest?.hash ?? NO_PREVIOUS };
-  const bytes = encodeAnchor(anchor, Buffer.allocUnsafe);
-  return { bytes, hash: leafHash(bytes), anchor, key };
+function requireAfter(request: Prepared, latest: Anchor | undefined): void {
+  if (request.after === undefined || request.after === (latest ? mapKey(latest.commitment) : null)) return;
+  const state = latest ? `has its latest anchor at ${latest.length}` : 'has no anchor';
+  throw conflict('head-conflict', request, `${state}, which is not the one that "after" names`);
 }

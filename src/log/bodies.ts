@@ -11,7 +11,8 @@ import { SCOPES, type Allowance, type Limits } from './tokens.js';
 
 // What the write routes take.
 
-const isHead = (hex: string): boolean => hex.length % 2 === 0 && /^[0-9a-f]{40,128}$/.test(hex);
+const isHead = (hex: string): boolean =>
+  hex.length % 2 === 0 && hex.length >= 40 && hex.length <= 128 && !/[^0-9a-f]/.test(hex);
 
 const head = {
   length: z.int().positive(),

@@ -1,7 +1,7 @@
 import { isReservedLeaf } from '../../proofs/anchor/leaf.js';
 import { MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
 import { badRequest, Problem } from '../service/problem.js';
-import { toLeaf, type Leaf } from '../tree/draft.js';
+import { toLeaf, type Leaf } from '../tree/leaf.js';
 import type { Job } from './sequencer.js';
 
 function entryLeaf(bytes: Uint8Array, position: number): Leaf {
@@ -25,8 +25,8 @@ export function entryJob(entries: readonly Uint8Array[], tenant?: string): Job<n
       const leaves: Leaf[] = [];
       const placed = new Map<string, number>();
       const result = candidates.map((leaf) => {
-        const index = tree.indexOf(leaf) ?? placed.get(leaf.key) ?? tree.size + leaves.push(leaf) - 1;
-        placed.set(leaf.key, index);
+        const index = tree.indexOf(leaf) ?? placed.get(leaf.hash) ?? tree.size + leaves.push(leaf) - 1;
+        placed.set(leaf.hash, index);
         return index;
       });
       return { leaves, result };

@@ -20,7 +20,7 @@ export type HostedKeys = (tenant: string) => {
   /** Is in the store if the tenant has any hosted chain. */
   any: Buffer;
   /** Is in the store if this chain is one. */
-  of(chain: { tag: Uint8Array }): Buffer;
+  of(tag: string): Buffer;
 };
 
 /** What hosted records add to the log, which does not import them. */

@@ -19,7 +19,7 @@ import { checkWithNode } from '../service/signing.js';
 import { markWrite, requireFinished } from '../service/store-mark.js';
 import { StoreError } from '../store/store.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
-import { isFullStep, toLeaf } from '../tree/draft.js';
+import { isFullStep, toLeaf } from '../tree/leaf.js';
 import { Tree } from '../tree/tree.js';
 import type { LogConfig } from './config.js';
 import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from './folder.js';

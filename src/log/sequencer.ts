@@ -8,7 +8,8 @@ import { StagedStore } from '../store/staged.js';
 import { takeTurn } from '../store/sharing.js';
 import type { Commit, Store, Write } from '../store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../tree/checkpoints.js';
-import type { Draft, Leaf, Lookups } from '../tree/draft.js';
+import type { Draft, Lookups } from '../tree/draft.js';
+import type { Leaf } from '../tree/leaf.js';
 import type { Tree } from '../tree/tree.js';
 import { Shares } from './shares.js';
 
@@ -74,6 +75,8 @@ export class Sequencer {
   readonly #items: Shares;
   readonly #bytes: Shares;
   #running: Promise<void> | undefined;
+  /** The last batch's draft, once it has loaded for the next one too. */
+  #ahead: Promise<Draft | undefined> | undefined;
 
   constructor(parts: SequencerParts) {
     const { items, bytes, tenantShare = 1 } = parts.limits;
@@ -116,9 +119,7 @@ export class Sequencer {
     while (this.#queue.length > 0) {
       // Requests that have arrived already get to join. Else each would start a batch, and pay for a sync, by itself.
       await nextTurn();
-      let items = 0;
-      const end = this.#queue.findIndex(({ job }) => (items += job.items) >= BATCH_ITEMS);
-      const batch = this.#queue.splice(0, end < 0 ? this.#queue.length : end + 1);
+      const batch = this.#queue.splice(0, this.#fullBatchLength() || this.#queue.length);
       try {
         for (const answer of await inTurn((commit) => this.#write(batch, commit))) answer();
       } catch (error) {
@@ -129,15 +130,33 @@ export class Sequencer {
     this.#running = undefined;
   }
 
+  /** 0 if too little is queued to fill one. */
+  #fullBatchLength(): number {
+    let items = 0;
+    return this.#queue.findIndex(({ job }) => (items += job.items) >= BATCH_ITEMS) + 1;
+  }
+
+  /** Has the store look up the next batch while this one is built and written, which would otherwise take turns. */
+  #readAhead(draft: Draft): void {
+    const next = this.#queue.slice(0, this.#fullBatchLength()).map(({ job }) => job);
+    if (next.length === 0 || this.#parts.tree.store.shared) return;
+    // What fails here is read again by the batch that needs it.
+    this.#ahead = draft.load(next).then(
+      () => draft,
+      () => undefined,
+    );
+  }
+
   /** Gives the answers to send. Refusals wait for the commit too: one may rest on a leaf of this same batch. */
   async #write(batch: readonly Waiting[], commit: Commit): Promise<(() => void)[]> {
     const { tree, signer, clock } = this.#parts;
-    const draft = tree.draft(clock());
-    const staged = new StagedStore(tree.store);
-    await Promise.all([
-      draft.load(batch.map(({ job }) => job)),
-      staged.getMany(batch.flatMap(({ job }) => job.keys ?? [])),
-    ]);
+    const before = this.#ahead && (await this.#ahead);
+    this.#ahead = undefined;
+    const [draft, staged] = [tree.draft(clock()), new StagedStore(tree.store)];
+    const jobs = batch.map(({ job }) => job);
+    if (before) draft.inherit(before, jobs);
+    await Promise.all([draft.load(jobs), staged.getMany(jobs.flatMap(({ keys = [] }) => keys))]);
+    this.#readAhead(draft);
 
     const answers: (() => void)[] = [];
     const { writes } = staged;

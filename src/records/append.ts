@@ -117,7 +117,7 @@ class Appender {
     const { name, row, latest } = this.#chain;
     const { position } = this.#ledger.end(this.#chain);
     // With no row, only a chain that began among the recovered leaves can have been a hosted one.
-    const first = row ? undefined : await this.#ledger.tree.anchorAt(this.#chain, 1);
+    const first = row ? undefined : await this.#ledger.tree.anchorAt(this.#chain.key, 1);
     const mayBeLost =
       row !== undefined || (first !== undefined && (await wasRecovered(this.#ledger.reads, first.index)));
     const refilled = mayBeLost ? await this.#putIfAnchored(input, position) : undefined;
@@ -134,7 +134,7 @@ class Appender {
   async #putIfAnchored(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
     const { profile, by } = this.#request;
     const { tag } = this.#chain;
-    const row = await this.#ledger.tree.anchorAt(this.#chain, position);
+    const row = await this.#ledger.tree.anchorAt(this.#chain.key, position);
     const linked = row?.anchor.profile === profile.rules.name ? this.#relink(input, position, input) : undefined;
     if (!row || !linked || !equalBytes(row.anchor.commitment, commitToHead(tag, position, linked.head)))
       return undefined;

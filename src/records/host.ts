@@ -1,8 +1,8 @@
 import { chainTag } from '../../proofs/anchor/names.js';
 import type { Log } from '../log/log.js';
 import { notFound } from '../service/problem.js';
+import { mapKey } from '../store/keys.js';
 import type { Store } from '../store/store.js';
-import { keyed } from '../tree/draft.js';
 import { addEvent, type LogEvent } from './events.js';
 import { TenantLayout } from './layout.js';
 import { Ledger } from './ledger.js';
@@ -60,7 +60,7 @@ export class Host {
       tenant: isOwn ? undefined : name,
       items,
       bytes,
-      chains: chain === undefined ? [] : [keyed(chainTag(name, chain))],
+      chains: chain === undefined ? [] : [mapKey(chainTag(name, chain))],
       keys: [layout.secret(), layout.state(), ...(chain === undefined ? [] : [layout.chain(layout.chainId(chain))])],
       turn: async (tree, reads) => {
         const known = await this.#tenants.find(name, reads);

@@ -3,6 +3,7 @@ import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { messageOf } from '../../proofs/errors.js';
 import { Denial } from '../log/access.js';
 import type { Extension, ExtensionParts } from '../log/extension.js';
+import { bytesOf } from '../store/keys.js';
 import { appendRoutes } from './append-routes.js';
 import { contentRoutes } from './content-routes.js';
 import { Denials } from './denials.js';
@@ -37,7 +38,7 @@ export async function hostRecords(
 
     hosted(tenant) {
       const layout = new TenantLayout(tenant);
-      return { any: layout.secret(), of: ({ tag }) => layout.chain(tag.slice(TENANT_TAG_BYTES)) };
+      return { any: layout.secret(), of: (tag) => layout.chain(bytesOf(tag.slice(TENANT_TAG_BYTES))) };
     },
 
     tokenObserver: {

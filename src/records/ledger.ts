@@ -1,20 +1,24 @@
 import { chainTag } from '../../proofs/anchor/names.js';
+import { canonicalJson } from '../../proofs/json/canonical.js';
 import { MAX_RECORD_BYTES } from '../../proofs/json/splitter.js';
-import { anchorLeaf } from '../log/anchor-job.js';
+import { linkAnchor, unlinkedAnchor } from '../log/anchor-job.js';
 import type { Reads, TreeSoFar, Turn } from '../log/sequencer.js';
 import { Problem } from '../service/problem.js';
-import { hexOf } from '../store/keys.js';
+import { hexOf, mapKey } from '../store/keys.js';
 import type { Write } from '../store/store.js';
-import { keyed, type ChainTag, type Leaf } from '../tree/draft.js';
+import { anchorIn, type Leaf } from '../tree/leaf.js';
 import type { HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { claimedTime, type HostedProfile, type Linked, type Place } from './linking.js';
-import { canonicalText, contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord } from './rows.js';
+import { contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord } from './rows.js';
 import type { Tenant, TenantState } from './tenant.js';
 import { termWrites } from './terms.js';
 
 /** A chain as one request has left it so far. */
-export interface OpenChain extends ChainTag {
+export interface OpenChain {
   name: string;
+  tag: Uint8Array;
+  /** The tag, as the tree takes it. */
+  key: string;
   chainId: Uint8Array;
   /** Absent until it has a record here. */
   row?: ChainRow;
@@ -44,9 +48,10 @@ export class Ledger {
   async open(name: string): Promise<OpenChain> {
     const known = this.#chains.get(name);
     if (known) return known;
-    const [tag, chainId] = [keyed(chainTag(this.tenant.name, name)), this.tenant.layout.chainId(name)];
-    const [row] = await Promise.all([findChain(this.tenant, this.reads, chainId), this.tree.load([{ chains: [tag] }])]);
-    const chain = { name, ...tag, chainId, row, latest: this.tree.latestAnchor(tag) };
+    const [tag, chainId] = [chainTag(this.tenant.name, name), this.tenant.layout.chainId(name)];
+    const key = mapKey(tag);
+    const [row] = await Promise.all([findChain(this.tenant, this.reads, chainId), this.tree.load([{ chains: [key] }])]);
+    const chain = { name, tag, key, chainId, row, latest: this.tree.latestAnchor(key) };
     this.#chains.set(name, chain);
     return chain;
   }
@@ -68,8 +73,9 @@ export class Ledger {
   /** Stores a record that was linked at the chain's end, and anchors it. */
   add(chain: OpenChain, profile: HostedProfile, linked: Linked, by: string): StoredRecord {
     const { position } = this.end(chain);
-    const leaf = anchorLeaf(chain, { profile: profile.rules.name, length: position, head: linked.head });
-    chain.latest = leaf;
+    const unlinked = unlinkedAnchor(chain.tag, { profile: profile.rules.name, length: position, head: linked.head });
+    const leaf = linkAnchor(unlinked, chain.key, chain.latest?.hash);
+    chain.latest = anchorIn(leaf);
     return this.put(chain, profile, linked, { position, index: this.tree.size + this.#leaves.push(leaf) - 1, by });
   }
 
@@ -83,7 +89,7 @@ export class Ledger {
     const { tenant } = this;
     const { record, head, contents } = linked;
     const { position, index, by } = at;
-    const text = canonicalText(record);
+    const text = canonicalJson(record);
     if (Buffer.byteLength(text) > MAX_RECORD_BYTES) {
       throw new Problem(413, 'too-large', `it is longer than ${MAX_RECORD_BYTES} bytes once it is linked`);
     }

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { quote } from '../../proofs/errors.js';
 import { isPlaceholder, placeholderOf } from '../../proofs/hosted/content.js';
+import { canonicalJson } from '../../proofs/json/canonical.js';
 import { isJsonObject, MAX_JSON_DEPTH, type JsonObject } from '../../proofs/json/strict.js';
 import { AAT, aatRules } from '../../proofs/profiles/aat.js';
 import { fill, hashed, invalid, placed, type HostedProfile, type Linked, type Place } from './linking.js';
 import { randomBits } from './random-bits.js';
-import { canonicalText } from './rows.js';
 import { isEventType, vocabularyVersion } from './settings.js';
 
 const OUTCOME_STATES = ['proposed', 'requested', 'accepted', 'denied', 'failed', 'completed', 'verified'] as const;
@@ -75,7 +75,7 @@ function lift(input: JsonObject, { settings, earlier }: Place): Pick<Linked, 're
   for (const path of earlier?.salts.keys() ?? settings.protected_fields.map((field) => field.path)) {
     const value = valueAt(input, path);
     if (value === undefined) continue;
-    const [salt, bytes] = [earlier ? earlier.salts.get(path) : randomBits(), Buffer.from(canonicalText(value))];
+    const [salt, bytes] = [earlier ? earlier.salts.get(path) : randomBits(), Buffer.from(canonicalJson(value))];
     // Once content is erased, nothing can tell whether a retry has the same.
     record = withValue(record, path.split('.'), salt ? placeholderOf(salt, bytes) : valueAt(earlier!.record, path));
     contents.set(path, salt && { salt, bytes });

@@ -1,5 +1,4 @@
 import { hexToBytes } from '../../proofs/encoding.js';
-import { canonicalJson } from '../../proofs/json/canonical.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import type { JsonRules } from '../../proofs/profiles/json-profile.js';
 import type { Reads } from '../log/sequencer.js';
@@ -47,15 +46,11 @@ export function findChain(tenant: Tenant, reads: Reads, chainId: Uint8Array): Pr
   return tenant.getJson<ChainRow>(reads, tenant.layout.chain(chainId), 'the chain');
 }
 
-export function canonicalText(value: unknown): string {
-  return canonicalJson(value);
-}
-
 export function recordWrite({ layout, vault }: Tenant, record: StoredRecord): Write {
   const { id, text, index, time, storedAt, by, fields } = record;
   const note: RecordNote = { index, time, storedAt, by, fields };
   const key = layout.record(id);
-  return { key, value: vault.seal(Buffer.from(`${JSON.stringify(note)}\n${text}`), key) };
+  return { key, value: vault.seal(`${JSON.stringify(note)}\n${text}`, key) };
 }
 
 /** Undefined if it is missing or damaged. */

@@ -48,7 +48,7 @@ export class Vault {
     this.#blindingKey = derive(secret, 'blind');
   }
 
-  seal(plain: Uint8Array, associated: Uint8Array): Buffer {
+  seal(plain: Uint8Array | string, associated: Uint8Array): Buffer {
     const header = Buffer.allocUnsafe(HEADER_BYTES).fill(VERSION);
     header.set(this.#epoch, 1);
     // This throws at 2^48, long before the counter could wrap.

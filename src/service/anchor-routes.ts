@@ -28,7 +28,7 @@ export function anchorRoutes(finder: ViewFinder): Router {
 
     const latest = await tree.anchors.latest(tag, checkpoint.size, question.asOf);
     if (latest) await tree.requireLeaf(latest.index, latest.hash);
-    const proof = latest ? await proofOf(tree, latest.index, checkpoint) : null;
+    const proof = latest ? await proofOf(tree, latest.index, checkpoint, latest.leaf) : null;
     const times = { first: latest?.firstTime ?? 0, last: latest?.time ?? 0, time: view.clock() };
     const status = formatStatus({ ...checkpoint, ...question, ...times, tag, latest: latest?.hash });
     tree.store.halted.throwIfAborted();

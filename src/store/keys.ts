@@ -8,7 +8,13 @@ export function readNumber(source: Buffer, offset: number): number {
   return source.readUInt32BE(offset) * 2 ** 32 + source.readUInt32BE(offset + 4);
 }
 
-/** Joins bytes, ASCII text and numbers into a key or a value. */
+/** For text with one character for each byte. */
+export function writeText(target: Uint8Array, text: string, offset: number): number {
+  for (let at = 0; at < text.length; at++) target[offset + at] = text.charCodeAt(at);
+  return offset + text.length;
+}
+
+/** Joins bytes, such text and numbers into a key or a value. */
 export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffer {
   let length = 0;
   for (const part of parts) length += typeof part === 'number' ? 8 : part.length;
@@ -16,7 +22,7 @@ export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffe
   let offset = 0;
   for (const part of parts) {
     if (typeof part === 'number') offset = writeNumber(packed, part, offset);
-    else if (typeof part === 'string') for (let at = 0; at < part.length; at++) packed[offset++] = part.charCodeAt(at);
+    else if (typeof part === 'string') offset = writeText(packed, part, offset);
     else {
       packed.set(part, offset);
       offset += part.length;
@@ -25,10 +31,15 @@ export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffe
   return packed;
 }
 
-/** Bytes as a key for a Map. */
+/** Bytes as text, such as a Map takes for a key. */
 export function mapKey(bytes: Uint8Array): string {
   // Asking a small array for its `buffer` would move it off the heap.
   return Buffer.isBuffer(bytes) ? bytes.toString('latin1') : String.fromCharCode.apply(null, bytes as never);
+}
+
+/** The reverse of `mapKey`. */
+export function bytesOf(text: string): Buffer {
+  return Buffer.from(text, 'latin1');
 }
 
 export function asBuffer(bytes: Uint8Array): Buffer {
@@ -41,11 +52,14 @@ export function hexOf(bytes: Uint8Array): string {
 
 /**
  * Roughly in the order of their keys, which lets a store find each next to the one before, at two thirds of the cost.
- * @param fromEnd where in a key its random bytes start.
+ * @param start where in an item's text its random bytes start.
  */
-export function inKeyOrder<Item extends { key: Buffer }>(items: readonly Item[], fromEnd: number): Item[] {
+export function inKeyOrder<Item>(items: readonly Item[], textOf: (item: Item) => string, start = 0): Item[] {
   const ranks = new Float64Array(items.length);
-  items.forEach(({ key }, slot) => (ranks[slot] = key.readUInt16BE(key.length - fromEnd) * items.length + slot));
+  items.forEach((item, slot) => {
+    const text = textOf(item);
+    ranks[slot] = (text.charCodeAt(start) * 256 + text.charCodeAt(start + 1)) * items.length + slot;
+  });
   const sorted: Item[] = [];
   for (const rank of ranks.sort()) sorted.push(items[rank % items.length]!);
   return sorted;

@@ -22,6 +22,7 @@ import {
 const openFolders = new Set<string>();
 
 const ENTRIES_AT_ONCE = 1000;
+const BYTES_AT_ONCE = { highWaterMarkBytes: 256 * 1024 };
 /** So few take less time than handing them to another thread does. */
 const READS_IN_PLACE = 8;
 /** With LevelDB's own, most of a busy log's time goes into rewriting small files of random keys. */
@@ -99,7 +100,7 @@ export class LevelStore implements Store {
   }
 
   async *entries(range?: KeyRange): AsyncGenerator<Entry> {
-    const iterator = this.#db.iterator(range ?? { lt: COUNT_KEYS.gte });
+    const iterator = this.#db.iterator({ ...(range ?? { lt: COUNT_KEYS.gte }), ...BYTES_AT_ONCE });
     const endRead = this.#reads.begin();
     try {
       for (let pairs; (pairs = await iterator.nextv(ENTRIES_AT_ONCE).catch(this.#failedRead)).length > 0;) {
@@ -110,11 +111,11 @@ export class LevelStore implements Store {
     }
   }
 
-  commit(writes: readonly Write[], condition?: Condition): Promise<void> {
+  commit(writes: Iterable<Write>, condition?: Condition): Promise<void> {
     return this.#commit(() => writes, condition);
   }
 
-  #commit(writes: () => readonly Write[] | Promise<readonly Write[]>, condition?: Condition): Promise<void> {
+  #commit(writes: () => Iterable<Write> | Promise<Write[]>, condition?: Condition): Promise<void> {
     return this.#oneAtATime(async () => {
       this.halted.throwIfAborted();
       try {
@@ -150,11 +151,13 @@ export class LevelStore implements Store {
     throw error.code === 'LEVEL_CORRUPTION' ? damaged(this, error.message) : error;
   };
 
-  async #write(writes: readonly Write[]): Promise<void> {
+  async #write(writes: Iterable<Write>): Promise<void> {
     const batch = this.#db.batch();
-    for (const { key, value } of writes.concat(this.#commits.writes())) {
-      if (value) batch.put(key, asBuffer(value));
-      else batch.del(key);
+    for (const part of [writes, this.#commits.writes()]) {
+      for (const { key, value } of part) {
+        if (value) batch.put(key, asBuffer(value));
+        else batch.del(key);
+      }
     }
     // Level ignores `sync` anywhere but here.
     await batch.write({ sync: true });

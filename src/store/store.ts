@@ -37,7 +37,7 @@ export interface Store {
    * Makes all of the writes or none, if the condition holds. When it returns they are on disk, and survive a power cut.
    * When it throws they may or may not be there, and the store is halted, unless the error is `StoreUnavailable`.
    */
-  commit(writes: readonly Write[], condition?: Condition): Promise<void>;
+  commit(writes: Iterable<Write>, condition?: Condition): Promise<void>;
 
   /**
    * For keys that a commit has deleted or overwritten: returns once their earlier values are in none of the store's

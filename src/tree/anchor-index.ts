@@ -1,11 +1,17 @@
 import { LRUCache } from 'lru-cache';
-import { brokenRule, decodeAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
+import { brokenRule, viewAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
+import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
+import { HASH_BYTES } from '../../proofs/encoding.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
-import { mapKey, pack, readNumber } from '../store/keys.js';
+import { bytesOf, inKeyOrder, mapKey, pack, readNumber } from '../store/keys.js';
+import type { Leaf } from './leaf.js';
 import { Series, steadySince, type TimedRow } from './series.js';
+import { leafHashText } from './text-hash.js';
 
 /** As a size, since a cache with a `max` takes its memory at once, and a witness has many trees. */
 const RECENT_CHAINS = 16_384;
+/** A stored row is four numbers, and then the leaf. */
+const LEAF_OFFSET = 32;
 
 /** An anchor in the tree. Its position is its length. */
 export interface AnchorRow extends HashedAnchor, TimedRow {
@@ -14,25 +20,34 @@ export interface AnchorRow extends HashedAnchor, TimedRow {
   firstTime: number;
 }
 
-export function nextRow(
+/** A row as it is stored and then its leaf's hash, as text, which is one object and holds on to no pool of buffers. */
+export type RowText = string & { readonly isRow: true };
+
+export function nextRowText(
   latest: AnchorRow | undefined,
-  { anchor, hash, leaf }: HashedAnchor & { leaf: Uint8Array },
+  { bytes, hash }: Leaf,
+  length: number,
   index: number,
   time: number,
-): AnchorRow {
-  const firstTime = latest?.firstTime ?? time;
-  return { anchor, hash, leaf, index, time, firstTime, steadySince: steadySince(latest, anchor.length, time) };
+): RowText {
+  return mapKey(
+    pack(index, time, latest?.firstTime ?? time, steadySince(latest, length, time), bytes, hash),
+  ) as RowText;
 }
 
-export function encodeRow({ index, time, firstTime, steadySince, leaf }: AnchorRow): Buffer {
-  return pack(index, time, firstTime, steadySince, leaf);
+export function storedRow(text: RowText): Buffer {
+  return bytesOf(text.slice(0, -HASH_BYTES));
 }
 
-function decodeRow(value: Buffer): AnchorRow {
-  const leaf = value.subarray(32);
+export function fromRowText(text: RowText): AnchorRow {
+  const bytes = bytesOf(text);
+  return rowIn(bytes, bytes.subarray(LEAF_OFFSET, -HASH_BYTES), bytes.subarray(-HASH_BYTES));
+}
+
+function rowIn(value: Buffer, leaf: Uint8Array, hash: Uint8Array): AnchorRow {
   return {
-    anchor: decodeAnchor(leaf)!,
-    hash: leafHash(leaf),
+    anchor: viewAnchor(leaf)!,
+    hash,
     leaf,
     index: readNumber(value, 0),
     time: readNumber(value, 8),
@@ -43,18 +58,19 @@ function decodeRow(value: Buffer): AnchorRow {
 
 /** Each chain's anchors, by tag and length. */
 export class AnchorIndex extends Series<AnchorRow> {
-  /** By `mapKey` of the tag: the latest row of a chain that grew lately. As text it holds on to no pool of buffers. */
-  readonly #recent = new LRUCache<string, string>({ maxSize: RECENT_CHAINS, sizeCalculation: () => 1 });
+  /** By tag: the latest row of a chain that grew lately. */
+  readonly #recent = new LRUCache<string, RowText>({ maxSize: RECENT_CHAINS, sizeCalculation: () => 1 });
 
-  /** The latest rows, for a draft. @param tags by their `mapKey`. */
-  async latestToExtend(tags: ReadonlyMap<string, Uint8Array>): Promise<(AnchorRow | undefined)[]> {
-    const unknown: Uint8Array[] = [];
-    const rows = Array.from(tags, ([key, tag]) => {
-      const recent = this.#recent.peek(key);
-      return recent === undefined ? void unknown.push(tag) : decodeRow(Buffer.from(recent, 'latin1'));
+  /** The latest rows, for a draft. */
+  async latestToExtend(tags: readonly string[]): Promise<(RowText | undefined)[]> {
+    const rows = tags.map((tag) => this.#recent.peek(tag));
+    const unknown = [...tags.keys()].filter((slot) => !rows[slot]);
+    const slots = inKeyOrder(unknown, (slot) => tags[slot]!, TENANT_TAG_BYTES);
+    const values = await this.checkedValues(slots.map((slot) => this.layout.latestAnchor(tags[slot]!)));
+    values.forEach((value, at) => {
+      if (value) rows[slots[at]!] = mapKey(pack(value, leafHashText(value.subarray(LEAF_OFFSET)))) as RowText;
     });
-    const stored = (await this.latestOf(unknown)).values();
-    return rows.map((row) => row ?? stored.next().value);
+    return rows;
   }
 
   /** For when another process has added to the tree. */
@@ -63,8 +79,8 @@ export class AnchorIndex extends Series<AnchorRow> {
   }
 
   /** For a row that is committed. */
-  remember(key: string, encoded: Buffer): void {
-    this.#recent.set(key, mapKey(encoded));
+  remember(tag: string, row: RowText): void {
+    this.#recent.set(tag, row);
   }
 
   async at(tag: Uint8Array, length: number): Promise<AnchorRow | undefined> {
@@ -93,6 +109,7 @@ export class AnchorIndex extends Series<AnchorRow> {
   }
 
   protected decode(value: Buffer): AnchorRow {
-    return decodeRow(value);
+    const leaf = value.subarray(LEAF_OFFSET);
+    return rowIn(value, leaf, leafHash(leaf));
   }
 }

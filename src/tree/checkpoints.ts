@@ -31,8 +31,13 @@ export async function requireOfTree(tree: Tree, { size, root }: Checkpoint): Pro
   }
 }
 
-/** The tlog-proof of a leaf under a checkpoint of this tree. */
-export async function proofOf(tree: Tree, index: number, checkpoint: SignedCheckpoint): Promise<string> {
+/** The tlog-proof of a leaf under a checkpoint of this tree. @param leaf if it has been held against the tree already. */
+export async function proofOf(
+  tree: Tree,
+  index: number,
+  checkpoint: SignedCheckpoint,
+  leaf?: Uint8Array,
+): Promise<string> {
   const path = await proveInclusion(tree.readNode, index, checkpoint.size);
-  return formatInclusionProof(await tree.leaf(index), index, path, checkpoint.note);
+  return formatInclusionProof(leaf ?? (await tree.leaf(index)), index, path, checkpoint.note);
 }

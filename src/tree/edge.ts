@@ -2,6 +2,7 @@ import { HASH_BYTES } from '../../proofs/encoding.js';
 import { joinSubtrees, leafHash } from '../../proofs/merkle/hash.js';
 import { perfectSubtrees } from '../../proofs/merkle/ranges.js';
 import { decodeBundle, encodeBundle, hashesAtLevel, TILE_HEIGHT, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import { mapKey } from '../store/keys.js';
 import { damaged, type StoreView, type Write } from '../store/store.js';
 import { HashTile } from './hash-tile.js';
 import type { Layout } from './layout.js';
@@ -25,6 +26,14 @@ export function storedLeaves(bundle: Uint8Array | undefined): Uint8Array[] {
   }
 }
 
+/** What stands at that place of a stored bundle, which its caller holds against a hash. */
+export function storedLeaf(bundle: Uint8Array, slot: number): Uint8Array {
+  const endOf = (start: number): number => start + 2 + (bundle[start] ?? 0) * 256 + (bundle[start + 1] ?? 0);
+  let start = 0;
+  for (let before = 0; before < slot; before++) start = endOf(start);
+  return bundle.subarray(start + 2, endOf(start));
+}
+
 /** A tree's right edge: the unfinished tile at each level and the unfinished bundle. Appending needs nothing else. */
 export class Edge {
   size = 0;
@@ -33,6 +42,8 @@ export class Edge {
   /** What was filled since this edge was cloned. */
   readonly fullBundles: { index: number; bundle: Uint8Array }[] = [];
   readonly fullTiles: { level: number; index: number; tile: HashTile }[] = [];
+  /** The tiles from this level up are still those of the edge that was cloned. Most batches change only the lowest. */
+  #ownLevels = 0;
 
   /** The hashes of the lowest tile are computed from the leaves, so one look at the root checks both.
    * @param earlier an edge of the same tree, whose leaves need not be read again. */
@@ -57,10 +68,11 @@ export class Edge {
     return edge;
   }
 
+  /** Only the clone may grow afterwards. */
   clone(): Edge {
     const edge = new Edge();
     edge.size = this.size;
-    edge.tiles = this.tiles.map((tile) => tile.clone());
+    edge.tiles = [...this.tiles];
     edge.leaves = [...this.leaves];
     return edge;
   }
@@ -73,19 +85,20 @@ export class Edge {
     return Uint8Array.from(joinSubtrees(subtrees));
   }
 
-  append(leaf: Uint8Array, hash: Uint8Array): void {
+  append(leaf: Uint8Array, hash: string): void {
     this.size++;
     if (this.leaves.push(leaf) === TILE_WIDTH) {
       this.fullBundles.push({ index: this.size / TILE_WIDTH - 1, bundle: encodeBundle(this.leaves) });
       this.leaves = [];
     }
     for (let level = 0, node = hash; ; level++) {
-      const tile = (this.tiles[level] ??= new HashTile());
+      if (level === this.#ownLevels) this.tiles[this.#ownLevels++] = this.tiles[level]?.clone() ?? new HashTile();
+      const tile = this.tiles[level]!;
       tile.push(node);
       if (tile.width < TILE_WIDTH) return;
       this.fullTiles.push({ level, index: hashesAtLevel(level + 1, this.size) - 1, tile });
       this.tiles[level] = new HashTile();
-      node = tile.root();
+      node = mapKey(tile.root());
     }
   }
 

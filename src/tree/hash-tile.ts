@@ -1,19 +1,24 @@
 import { HASH_BYTES } from '../../proofs/encoding.js';
-import { nodeHash } from '../../proofs/merkle/hash.js';
-import { TILE_HEIGHT, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import { joinSubtrees } from '../../proofs/merkle/hash.js';
+import { perfectSubtrees } from '../../proofs/merkle/ranges.js';
+import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import { writeText } from '../store/keys.js';
+import { hashText } from './text-hash.js';
 
-const NODES = 2 * TILE_WIDTH - 1;
+const NODES_BYTES = (2 * TILE_WIDTH - 1) * HASH_BYTES;
+const NODE_PREFIX = 1;
 
-/** A tile's hashes with every node above them, row after row in one buffer. */
+/** A tile's hashes with every node above them, row after row in one buffer. A test holds it equal to `nodeHash`. */
 export class HashTile {
-  readonly #nodes = new Uint8Array(NODES * HASH_BYTES);
+  readonly #nodes = new Uint8Array(NODES_BYTES + 1 + 2 * HASH_BYTES).fill(NODE_PREFIX, NODES_BYTES);
+  /** The buffer's end: the prefix, and room for two children. So a node is hashed with nothing allocated but its text. */
+  readonly #pair = this.#nodes.subarray(NODES_BYTES);
   #width = 0;
 
   static from(hashes: Uint8Array): HashTile {
     const tile = new HashTile();
-    for (let offset = 0; offset < hashes.length; offset += HASH_BYTES) {
-      tile.push(hashes.subarray(offset, offset + HASH_BYTES));
-    }
+    tile.#nodes.set(hashes);
+    while (tile.#width * HASH_BYTES < hashes.length) tile.#grow();
     return tile;
   }
 
@@ -21,19 +26,26 @@ export class HashTile {
     return this.#width;
   }
 
-  clone(): HashTile {
+  /** @param width how many of the hashes to keep. */
+  clone(width = this.#width): HashTile {
+    if (width > this.#width) throw new RangeError('the tile does not have that many hashes yet');
     const tile = new HashTile();
     tile.#nodes.set(this.#nodes);
-    tile.#width = this.#width;
+    tile.#width = width;
     return tile;
   }
 
-  push(hash: Uint8Array): void {
-    let index = this.#width++;
-    this.#nodes.set(hash, offsetOf(0, index));
-    for (let height = 0, node = hash; index % 2 === 1; height++, index >>= 1) {
-      node = nodeHash(this.node(height, index - 1), node);
-      this.#nodes.set(node, offsetOf(height + 1, index >> 1));
+  /** @param hash as text. */
+  push(hash: string): void {
+    writeText(this.#nodes, hash, offsetOf(0, this.#width));
+    this.#grow();
+  }
+
+  /** Takes in the next hash, which is in its place, and makes the nodes that it completes. */
+  #grow(): void {
+    for (let height = 0, index = this.#width++; index % 2 === 1; height++, index >>= 1) {
+      this.#nodes.copyWithin(NODES_BYTES + 1, offsetOf(height, index - 1), offsetOf(height, index + 1));
+      writeText(this.#nodes, hashText(this.#pair), offsetOf(height + 1, index >> 1));
     }
   }
 
@@ -44,9 +56,10 @@ export class HashTile {
     return this.#nodes.subarray(offset, offset + HASH_BYTES);
   }
 
-  /** The root of a full tile. */
+  /** Of the hashes that it has. */
   root(): Uint8Array {
-    return this.node(TILE_HEIGHT, 0);
+    const subtrees = perfectSubtrees({ start: 0, end: this.#width });
+    return joinSubtrees(subtrees.map(({ height, index }) => this.node(height, index)));
   }
 
   /** The tile as tlog-tiles serves it. */

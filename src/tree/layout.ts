@@ -41,23 +41,23 @@ export class Layout {
     return pack(this.#prefix, 'E', Uint8Array.of(offset));
   }
 
-  indexByHash(hash: Uint8Array): Buffer {
+  indexByHash(hash: Uint8Array | string): Buffer {
     return pack(this.#prefix, 'i', hash);
   }
 
-  anchor(tag: Uint8Array, length: number): Buffer {
+  anchor(tag: Uint8Array | string, length: number): Buffer {
     return pack(this.#prefix, 'a', tag, length);
   }
 
-  latestAnchor(tag: Uint8Array): Buffer {
+  latestAnchor(tag: Uint8Array | string): Buffer {
     return pack(this.#prefix, 'c', tag);
   }
 
-  roster(tenant: Uint8Array, ordinal: number): Buffer {
+  roster(tenant: Uint8Array | string, ordinal: number): Buffer {
     return pack(this.#prefix, 'r', tenant, ordinal);
   }
 
-  latestRoster(tenant: Uint8Array): Buffer {
+  latestRoster(tenant: Uint8Array | string): Buffer {
     return pack(this.#prefix, 'R', tenant);
   }
 

@@ -1,3 +1,4 @@
+import { viewAnchor } from '../../proofs/anchor/leaf.js';
 import { equalBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import type { TreeHead } from '../../proofs/merkle/check.js';
@@ -7,8 +8,8 @@ import { unsealed } from '../store/checked.js';
 import { differences } from '../store/differences.js';
 import { readNumber } from '../store/keys.js';
 import type { Store, Write } from '../store/store.js';
-import { isFullStep, toLeaf, type Leaf } from './draft.js';
 import type { Layout } from './layout.js';
+import { isFullStep, toLeaf, type Leaf } from './leaf.js';
 import { SalvagedLeaves, unlessAway } from './salvage.js';
 import { Tree } from './tree.js';
 
@@ -85,8 +86,8 @@ async function append(
   { store, layout, opaque, now }: RebuildPlan,
 ): Promise<number> {
   const leaves = step.map((bytes) => toLeaf(bytes, opaque));
-  const anchors = leaves.filter(({ anchor }) => anchor);
-  const keys = anchors.map(({ anchor }) => layout.anchor(anchor!.tag, anchor!.length));
+  const anchors = leaves.filter(({ tag }) => tag !== undefined);
+  const keys = anchors.map(({ tag, bytes }) => layout.anchor(tag!, viewAnchor(bytes)!.length));
   const rows = (await store.getMany(keys).catch(unlessAway)) ?? [];
 
   // A lost time is taken from the next anchor, or is now: a server must never claim to have had an anchor sooner.

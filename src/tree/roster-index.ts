@@ -1,7 +1,6 @@
-import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { EMPTY_ROSTER_DIGEST, nextRosterDigest } from '../../proofs/anchor/roster.js';
 import { checkedWrite } from '../store/checked.js';
-import { pack, readNumber } from '../store/keys.js';
+import { bytesOf, pack, readNumber } from '../store/keys.js';
 import type { Write } from '../store/store.js';
 import { Series, steadySince, type TimedRow } from './series.js';
 
@@ -15,19 +14,16 @@ export interface RosterRow extends TimedRow {
   tag: Uint8Array;
 }
 
-export function tenantOf(tag: Uint8Array): Uint8Array {
-  return tag.slice(0, TENANT_TAG_BYTES);
-}
-
 /**
  * The row that an anchor adds, if any. A chain's first anchor adds one. So does any anchor that is dated before the
  * latest row: a status as of that date names it, so the roster as of that date must reach its chain.
  */
 export function nextRosterRow(
   latest: RosterRow | undefined,
-  { tag, index, time, isFirst }: { tag: Uint8Array; index: number; time: number; isFirst: boolean },
+  { tag: text, index, time, isFirst }: { tag: string; index: number; time: number; isFirst: boolean },
 ): RosterRow | undefined {
   if (!isFirst && time >= (latest?.time ?? 0)) return undefined;
+  const tag = bytesOf(text);
   const { chains = 0, digest = EMPTY_ROSTER_DIGEST } = latest ?? {};
   const roster = isFirst ? { chains: chains + 1, digest: nextRosterDigest(digest, tag) } : { chains, digest };
   const ordinal = (latest?.ordinal ?? 0) + 1;

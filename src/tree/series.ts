@@ -86,8 +86,12 @@ export abstract class Series<Row extends TimedRow> {
   }
 
   protected async getMany(keys: Buffer[]): Promise<(Row | undefined)[]> {
+    return (await this.checkedValues(keys)).map((value) => value && this.decode(value));
+  }
+
+  protected async checkedValues(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
     const values = await this.store.getMany(keys);
-    return values.map((value, slot) => value && this.decode(checkedValue(this.store, keys[slot]!, value)));
+    return values.map((value, slot) => value && checkedValue(this.store, keys[slot]!, value));
   }
 
   protected lostRow(): Error {

@@ -4,7 +4,7 @@ import { isSameTree, type TreeHead } from '../../proofs/merkle/check.js';
 import { EMPTY_ROOT, leafHash } from '../../proofs/merkle/hash.js';
 import { readSubtreeHash, type NodeReader } from '../../proofs/merkle/prove.js';
 import { hashesAtLevel, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { pack, readNumber } from '../store/keys.js';
+import { bytesOf, pack, readNumber } from '../store/keys.js';
 import {
   damaged,
   StoreError,
@@ -16,10 +16,11 @@ import {
 } from '../store/store.js';
 import { AnchorIndex } from './anchor-index.js';
 import { Draft } from './draft.js';
-import { Edge, locateNode, storedLeaves } from './edge.js';
+import { Edge, locateNode, storedLeaf, storedLeaves } from './edge.js';
 import { HashTile } from './hash-tile.js';
 import type { Layout } from './layout.js';
 import { RosterIndex } from './roster-index.js';
+import { leafHashText } from './text-hash.js';
 
 // One budget for the process, however many logs it holds. Only full tiles and bundles, which never change, go in.
 const tileCache = new LRUCache<string, HashTile>({ max: 1024 });
@@ -112,7 +113,12 @@ export class Tree {
     const root = draft.edge.root();
     const head = draft.size > 0 ? [{ key, value: pack(draft.size, root) }] : [];
     const base = this.size > 0 ? pack(this.size, this.#root) : undefined;
-    await commit(draft.writes().concat(further, head), { key, value: base });
+    const writes = {
+      *[Symbol.iterator](): Generator<Write> {
+        for (const part of [draft.writes(), further, head]) yield* part;
+      },
+    };
+    await commit(writes, { key, value: base });
     // What was just filled is what witnesses and receipts ask for next.
     for (const { level, index, tile } of draft.edge.fullTiles.splice(0))
       tileCache.set(this.#cacheKey(level, index), tile);
@@ -170,17 +176,22 @@ export class Tree {
     const bundle = new Uint8Array(stored ?? []);
     const leaves = storedLeaves(bundle);
     const tile = await this.tile(0, index);
-    if (!Buffer.concat(leaves.map(leafHash)).equals(tile.hashes())) {
+    if (!bytesOf(leaves.map(leafHashText).join('')).equals(tile.hashes())) {
       throw damaged(this.store, `the leaves from ${index * TILE_WIDTH} do not match their hashes`);
     }
     bundleCache.set(cacheKey, bundle);
     return bundle;
   }
 
+  /** Checks this one alone: hashing its whole bundle would be most of what a proof of an old leaf costs. */
   async leaf(index: number): Promise<Uint8Array> {
-    const leaf = (await this.bundle(Math.floor(index / TILE_WIDTH)))[index % TILE_WIDTH];
-    if (!leaf) throw new RangeError('the tree does not have that leaf yet');
-    return leaf;
+    if (index >= this.size) throw new RangeError('the tree does not have that leaf yet');
+    const [bundle, slot] = [Math.floor(index / TILE_WIDTH), index % TILE_WIDTH];
+    if (this.#isOnEdge(0, bundle)) return this.#edge.leaves[slot]!;
+    const leaves = bundleCache.get(this.#cacheKey(0, bundle)) ?? (await this.store.get(this.layout.bundle(bundle)));
+    const leaf = leaves && storedLeaf(leaves, slot);
+    if (leaf && equalBytes(leafHash(leaf), await this.readNode(0, index))) return leaf;
+    throw damaged(this.store, `leaf ${index} does not match its hash`);
   }
 
   /** Where the leaf with this hash first stands among the first `size` leaves. */

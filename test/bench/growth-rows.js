@@ -6,8 +6,8 @@ import { mirrorUrl } from '../../dist/src/index.js';
 import { call, whenReady } from '../support/servers.js';
 import { drive, request } from './load.js';
 import { sendBatches } from './peer-rows.js';
-import { Stack, watchMemory } from './stack.js';
-import { inTurns, median } from './table.js';
+import { Stack, watchMemory, whenIdle } from './stack.js';
+import { inTurns, median, warmInTurns } from './table.js';
 import { Chains } from './work.js';
 
 const ANCHORS_PER_CHAIN = 10;
@@ -43,7 +43,8 @@ async function measure(stack, chains, count, { rounds, seconds }) {
   const read = (path) => async () =>
     (await drive(mirror, { connections: 8, seconds }, ({ send }) => send(request(mirror, path())))).rate;
   const tag = () => Buffer.from(chainTag('acme', chains.name(randomInt(count)))).toString('hex');
-  const results = await inTurns(rounds, [
+  await whenIdle([stack.log, ...stack.mirrors], seconds / 10);
+  const results = await warmInTurns(rounds, [
     read(() => `/v1/proof/${randomInt(count * ANCHORS_PER_CHAIN)}`),
     read(() => `/v1/status/${tag()}?nonce=0123456789abcdef`),
   ]);

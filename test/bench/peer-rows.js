@@ -44,14 +44,17 @@ export async function* single(run) {
   const work = 'Durable `POST /add`, 256 connections';
   yield { work, ours: medianOf(ours, rateOf), baseline: medianOf(theirs, rateOf), unit: '/s', atLeast: 1.3 };
 
-  const ourSize = await sizeOf(stack.log.url);
+  run.found.peerBytes = peerFolder && bytesOnDisk(peerFolder) / (await sizeOf(peer));
+  yield await diskRow(stack, run);
+}
+
+/** Stops the log. Until it is large, much of its store is what LevelDB has yet to merge. */
+async function diskRow(stack, { found }) {
+  const size = await sizeOf(stack.log.url);
   await stack.stop();
-  yield {
-    work: 'Disk for each 100-byte entry, with indexes',
-    ours: bytesOnDisk(join(stack.log.folder, 'store')) / ourSize,
-    baseline: peerFolder && bytesOnDisk(peerFolder) / (await sizeOf(peer)),
-    ...{ unit: ' B', atMost: 1.3 },
-  };
+  const work = `Disk for each 100-byte entry, with indexes, at ${size.toLocaleString('en-US')} entries`;
+  const ours = bytesOnDisk(join(stack.log.folder, 'store')) / size;
+  return { work, ours, baseline: found.peerBytes, unit: ' B', atMost: 1.3 };
 }
 
 export async function* receipts(run) {
@@ -122,8 +125,9 @@ export async function* batches(run) {
     run.peerLibrary && library,
   ]);
   const [entries, anchors, baseline] = rates.map(median);
-  Object.assign(run.found, { entries, anchors });
+  run.found.anchors = anchors;
   yield { work: '`/v1/entries` in batches', ours: entries, baseline, unit: '/s', atLeast: 1 };
   yield { work: '`/v1/anchors` in batches, cosigned', ours: anchors, baseline, unit: '/s', atLeast: 0.5 };
-  await Promise.all([plain.stop(), witnessed.stop()]);
+  yield await diskRow(plain, run);
+  await witnessed.stop();
 }

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { anchorlog, output, witnessCommand } from '../support/commands.js';
 import { makeLog, makeToken, policyText, startWitness, twinOf, whenReady } from '../support/servers.js';
 
@@ -83,4 +84,11 @@ export function watchMemory(server) {
     peak = 0;
     return seen || NaN;
   };
+}
+
+/** On Linux. After a burst of writes LevelDB goes on merging its files, which is no cost of the reads that come next. */
+export async function whenIdle(servers, seconds) {
+  const ticksOf = ({ pid }) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
+  const used = () => servers.flatMap(ticksOf).reduce((total, ticks) => total + ticks / 100, 0);
+  for (let before = -Infinity, now; (now = used()) - before > 0.02; before = now) await sleep(seconds * 1000);
 }

@@ -84,12 +84,8 @@ t.test('bytes', async (t) => {
   holds(t, 'a number', 300, fc.maxSafeNat(), (value) => hex(uint64(value)) === hex(uint64(BigInt(value))));
   holds(t, 'a key of a map', 300, fc.uint8Array(), (bytes) => mapKey(bytes) === mapKey(Buffer.from(bytes)));
   holds(t, 'sorting loses nothing', 300, fc.array(fc.uint8Array({ minLength: 2, maxLength: 2 })), (keys) => {
-    const items = keys.map((key) => ({ key: Buffer.from(key) }));
-    return (
-      inKeyOrder(items, 2)
-        .map(({ key }) => hex(key))
-        .join() === keys.map(hex).sort().join()
-    );
+    const sorted = inKeyOrder(keys, (key) => `_${mapKey(key)}`, 1);
+    return sorted.map(hex).join() === keys.map(hex).sort().join();
   });
 
   const leaves = [Buffer.of(), Buffer.alloc(300, 1), Buffer.of(2)];

@@ -1,10 +1,9 @@
 import { join } from 'node:path';
 import { openEngine } from '../../dist/src/service/engine.js';
 import { LevelStore } from '../../dist/src/store/level.js';
-import { toLeaf } from '../../dist/src/tree/draft.js';
+import { toLeaf } from '../../dist/src/tree/leaf.js';
 import { Layout } from '../../dist/src/tree/layout.js';
 import { scratch } from './commands.js';
-import { hashLeaf } from './merkle.js';
 import { inNewSchema, SUITE_DATABASE } from './postgres.js';
 
 /** On Level if a folder is given. */
@@ -21,7 +20,7 @@ export const newLayout = () => new Layout(Buffer.from(`tree ${layoutsMade++}/`))
 
 export async function draftOf(tree, leaves, time = 1) {
   const draft = tree.draft(time);
-  const parsed = leaves.map((bytes) => toLeaf(bytes, false, hashLeaf(bytes)));
+  const parsed = leaves.map((bytes) => toLeaf(bytes));
   await draft.loadFor(parsed);
   for (const leaf of parsed) draft.append(leaf);
   return draft;

@@ -103,7 +103,7 @@ export class PostgresStore implements Store {
     }
   }
 
-  async commit(writes: readonly Write[], condition?: Condition): Promise<void> {
+  async commit(writes: Iterable<Write>, condition?: Condition): Promise<void> {
     // Whatever is kept in memory is read again, so that it need not know of this commit.
     await this.#inTurn((commit) => commit(writes, condition)).finally(() => this.#database.changes++);
   }

@@ -39,7 +39,7 @@ export class Turns {
   }
 
   /** @throws `conflict`, or `StoreUnavailable`, after which the commit may or may not be there. */
-  run<T>(work: (commit: (writes: readonly Write[], condition?: Condition) => Promise<void>) => Promise<T>): Promise<T> {
+  run<T>(work: (commit: (writes: Iterable<Write>, condition?: Condition) => Promise<void>) => Promise<T>): Promise<T> {
     return this.#oneAtATime(async () => {
       const session = await this.#begin();
       const stopPinging = keepAlive(session);
@@ -99,11 +99,11 @@ export class Turns {
           AND classid = ${place.lockClass} AND objid = ${LOCKS.turn} AND objsubid = 2)`);
   }
 
-  async #commit({ query }: Session, writes: readonly Write[]): Promise<void> {
+  async #commit({ query }: Session, writes: Iterable<Write>): Promise<void> {
     const { entries, head, channel } = this.#database.place;
     const attempt = pack(++this.#attempts);
     // One statement cannot change a row twice. The last write to a key is the one that counts.
-    const last = [...new Map(writes.map((write) => [mapKey(write.key), write])).values()];
+    const last = [...new Map(Array.from(writes, (write) => [mapKey(write.key), write])).values()];
     const puts = last.filter(({ value }) => value).concat({ key: this.#trace, value: attempt });
     const deleted = last.filter(({ value }) => !value);
     const [{ commits }] = (await query(
