@@ -8,7 +8,7 @@ import { formatVkey, type VerifierKey } from '../tlog/keys.js';
 import { readKeyEvent, type Place } from './key-events.js';
 
 export const KEYS_CHAIN = 'keys';
-export const MAX_KEY_EVENTS = 10_000;
+const MAX_KEY_EVENTS = 10_000;
 
 export interface KeyEntry {
   key: VerifierKey;

@@ -1,5 +1,6 @@
 import { NONCE_PATTERN } from '../anchor/status.js';
-import { cborInteger, encodeCbor, parsePlainCbor } from '../cbor.js';
+import { cborInteger, encodeCbor } from '../cbor.js';
+import { parsePlainCbor } from '../plain-cbor.js';
 import { isCount } from '../encoding.js';
 import { malformed, messageOf, quote } from '../errors.js';
 import { formatVkey } from '../tlog/keys.js';

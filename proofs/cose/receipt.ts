@@ -1,4 +1,5 @@
-import { cborInteger, encodeCbor, parsePlainCbor } from '../cbor.js';
+import { cborInteger, encodeCbor } from '../cbor.js';
+import { parsePlainCbor } from '../plain-cbor.js';
 import { HASH_BYTES, isCount } from '../encoding.js';
 import { malformed } from '../errors.js';
 import type { Signer } from '../tlog/note.js';

@@ -1,4 +1,5 @@
-import { encodeCbor, parsePlainCbor } from '../cbor.js';
+import { encodeCbor } from '../cbor.js';
+import { parsePlainCbor } from '../plain-cbor.js';
 import { concatBytes, hexToBytes } from '../encoding.js';
 import { malformed } from '../errors.js';
 import type { Signer } from '../tlog/note.js';

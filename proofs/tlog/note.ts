@@ -6,7 +6,7 @@ import { checkMlDsaCosignature } from './ml-dsa.js';
 // c2sp.org/signed-note, and the cosignatures of c2sp.org/tlog-cosignature.
 
 export const MAX_NOTE_LENGTH = 512 * 1024;
-export const MAX_SIGNATURES = 100;
+const MAX_SIGNATURES = 100;
 
 export interface Signature {
   name: string;

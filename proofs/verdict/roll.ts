@@ -9,7 +9,7 @@ import { paced, sourceOf, witnessesFirst, type Party } from './parties.js';
 import { assuranceOf, type Assurance } from './standing.js';
 import { weighAnswers, type Testimony } from './testimony.js';
 
-export const MAX_ROSTER_CHAINS = 2 ** 20;
+const MAX_ROSTER_CHAINS = 2 ** 20;
 const CHAINS_AT_ONCE = 16;
 
 export interface RosterAnswer extends Statement {

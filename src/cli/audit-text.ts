@@ -1,5 +1,6 @@
 import type { AuditReport, ChainReport } from '../../proofs/verdict/audit.js';
-import { describeDivergence, describeFinding, factLines, headline, section, verdictLines } from './report-text.js';
+import { factLines, section, verdictLines } from './report-text.js';
+import { describeDivergence, describeFinding, headline } from '../client/report-words.js';
 import { tableLines } from './table.js';
 
 const COLUMNS = ['CHAIN', 'VERDICT', 'PROFILE', 'RECORDS', 'COVERED', 'FINDINGS', 'FILES'];

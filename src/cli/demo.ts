@@ -10,7 +10,7 @@ import { print, remark } from '../service/terminal.js';
 import { anchorFile } from './anchoring.js';
 import { ChainFile } from './chain-file.js';
 import { DEV_TENANT, startDevStack, type DevStack } from './dev-stack.js';
-import { describeDivergence, headline } from './report-text.js';
+import { describeDivergence, headline } from '../client/report-words.js';
 import { REBUILT_SAMPLE_FILE, SAMPLE_CHAIN, SAMPLE_FILE } from './sample.js';
 
 export async function runDemo(): Promise<void> {

@@ -3,8 +3,6 @@ import type { Report } from '../../proofs/verdict/report.js';
 import { describeDivergence, describeFinding, headline, nextSteps } from '../client/report-words.js';
 import { EXIT } from '../service/command.js';
 
-export { describeDivergence, describeFinding, headline };
-
 export const VERDICT_EXIT = { verified: EXIT.ok, failed: EXIT.failed, unconfirmed: EXIT.unconfirmed } as const;
 
 function describeCheckpoint({ origin, size, root, cosigners }: NonNullable<Report['checkpoint']>): string {

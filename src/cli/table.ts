@@ -1,4 +1,4 @@
-import { printable } from '../service/terminal.js';
+import { printable } from '../../proofs/printable.js';
 
 /** Lines of left-aligned columns. */
 export function tableLines(rows: readonly (readonly string[])[]): string[] {

@@ -1,9 +1,9 @@
-import canonicalize from 'canonicalize';
 import { base64 } from '@scure/base';
 import { hexToBytes, equalBytes, utf8ToBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { contentHash, isPlaceholder } from '../../proofs/hosted/content.js';
 import { placementOf, type Placement } from '../../proofs/hosted/linked-record.js';
+import { canonicalJson } from '../../proofs/json/canonical.js';
 import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 import type { JsonRules } from '../../proofs/profiles/json-profile.js';
 
@@ -12,7 +12,7 @@ const CONTENT_FIELDS = ['content', 'content_base64', 'content_salt'];
 /** Whether `linked` has all that was sent. A protected field's digest cannot be checked, since its salt is not given out. */
 function holds(linked: unknown, sent: unknown): boolean {
   if (isPlaceholder(linked)) return true;
-  if (!isJsonObject(linked) || !isJsonObject(sent)) return canonicalize(linked) === canonicalize(sent);
+  if (!isJsonObject(linked) || !isJsonObject(sent)) return canonicalJson(linked) === canonicalJson(sent);
   return Object.entries(sent).every(
     ([key, value]) => value === undefined || (Object.hasOwn(linked, key) && holds(linked[key], value)),
   );

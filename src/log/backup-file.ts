@@ -1,8 +1,6 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
 import { malformed } from '../../proofs/errors.js';
-import { ByteReader } from '../service/byte-reader.js';
-import { fileError } from '../service/files.js';
+import { readingFile } from '../service/byte-reader.js';
 import type { Entry, Store } from '../store/store.js';
 
 const HEADER = Buffer.from('anchorlog/backup/v1\n');
@@ -51,11 +49,7 @@ export async function* backupBytes(
 
 /** What it yields is not to be used before it has ended. @throws `malformed` if the file is not a whole backup. */
 export async function* readBackup(path: string): AsyncGenerator<Frame> {
-  const stream = createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  const chunks = stream[Symbol.asyncIterator]() as AsyncIterator<Buffer>;
-  const reader = new ByteReader(() =>
-    chunks.next().catch((cause: unknown) => Promise.reject(fileError('read', path, cause))),
-  );
+  const { reader, close } = readingFile(path, CHUNK_BYTES);
   const damaged = (): Error => malformed(`${path} is cut short or damaged`);
   try {
     const start = await reader.take(HEADER.length);
@@ -79,6 +73,6 @@ export async function* readBackup(path: string): AsyncGenerator<Frame> {
       };
     }
   } finally {
-    stream.destroy();
+    close();
   }
 }

@@ -1,4 +1,4 @@
-import canonicalize from 'canonicalize';
+import { canonicalJson } from '../../proofs/json/canonical.js';
 import { copyAsJson, randomHex } from './digests.js';
 import { NO_POLICY, type Draft, type EventDraft } from './events.js';
 import { checked, label } from './options.js';
@@ -52,7 +52,7 @@ export function capture(
   const { format, provider, model, responseId, tokenCount, blocks, toolCalls } = extractReasoning(response);
   // A compatible server may give every response the same ID.
   const requestId = checked('call', options).requestId ?? randomHex();
-  const text = canonicalize({ format, response_id: responseId, blocks })!;
+  const text = canonicalJson({ format, response_id: responseId, blocks });
   const wanted = recorder.reasoning ?? 'full';
   const mode = wanted === 'full' && Buffer.byteLength(text) > MAX_CONTENT_BYTES ? 'hash-only' : wanted;
   const drafts = [

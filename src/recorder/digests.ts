@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import canonicalize from 'canonicalize';
 import { hexToBytes, utf8ToBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { placeholderOf } from '../../proofs/hosted/content.js';
+import { canonicalJson } from '../../proofs/json/canonical.js';
 
 const MAX_DEPTH = 48;
 
@@ -35,6 +35,6 @@ export function copyAsJson<Value>(value: Value, depth = 0): Value {
 
 /** Of a value from `copyAsJson`, with the size of its RFC 8785 form. */
 export function saltedDigest(value: unknown, salt: string): { digest: string; bytes: number } {
-  const text = utf8ToBytes(canonicalize(value ?? null)!);
+  const text = utf8ToBytes(canonicalJson(value ?? null));
   return { digest: placeholderOf(hexToBytes(salt), text), bytes: text.length };
 }

@@ -8,7 +8,7 @@ import type { ApprovalOptions, CallOptions, RecorderOptions, Release, ToolOption
 /** What is recorded of a tool, whatever its types. */
 export type AnyToolOptions = ToolOptions<never, never>;
 
-export const UNDECIDED = { decision: 'deny', policy_id: 'none', policy_version: 'none' };
+const UNDECIDED = { decision: 'deny', policy_id: 'none', policy_version: 'none' };
 
 const WITHDRAWN = new Error('the wait for the policy was ended');
 

@@ -53,7 +53,7 @@ function validate(record: JsonObject, { tenant, chain, position, settings }: Pla
 }
 
 /** Undefined where the record has no such field. */
-export function valueAt(record: JsonObject, path: string): unknown {
+function valueAt(record: JsonObject, path: string): unknown {
   let value: unknown = record;
   for (const key of path.split('.')) {
     // Passing over the list would leave in the open what the tenant takes to be protected.

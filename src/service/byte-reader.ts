@@ -1,3 +1,6 @@
+import { createReadStream } from 'node:fs';
+import { fileError } from './files.js';
+
 /** Takes exact numbers of bytes from a stream of chunks. */
 export class ByteReader {
   readonly #next: () => Promise<IteratorResult<Uint8Array> | undefined>;
@@ -36,4 +39,13 @@ export class ByteReader {
     this.#buffer = this.#buffer.subarray(count);
     return bytes;
   }
+}
+
+export function readingFile(path: string, chunkBytes?: number): { reader: ByteReader; close: () => void } {
+  const stream = createReadStream(path, { highWaterMark: chunkBytes });
+  const chunks = stream[Symbol.asyncIterator]() as AsyncIterator<Buffer>;
+  const reader = new ByteReader(() =>
+    chunks.next().catch((cause: unknown) => Promise.reject(fileError('read', path, cause))),
+  );
+  return { reader, close: () => stream.destroy() };
 }

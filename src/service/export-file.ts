@@ -1,12 +1,10 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
 import { z } from 'zod';
 import { NONCE_PATTERN } from '../../proofs/anchor/status.js';
 import { parseUtf8 } from '../../proofs/encoding.js';
 import { malformed } from '../../proofs/errors.js';
 import { parseStrictJson } from '../../proofs/json/strict.js';
-import { ByteReader } from './byte-reader.js';
-import { fileError } from './files.js';
+import { readingFile } from './byte-reader.js';
 import { parseWith } from './schema.js';
 
 // What a log has to say to a witness that it cannot reach.
@@ -47,11 +45,7 @@ export async function* exportBytes(head: ExportHead, uploads: AsyncIterable<Uint
 
 /** Yields the head and then each upload. @throws `malformed`, as late as its end, if the file is not a whole export. */
 export async function* readExport(path: string): AsyncGenerator<Buffer> {
-  const stream = createReadStream(path);
-  const chunks = stream[Symbol.asyncIterator]() as AsyncIterator<Buffer>;
-  const reader = new ByteReader(() =>
-    chunks.next().catch((cause: unknown) => Promise.reject(fileError('read', path, cause))),
-  );
+  const { reader, close } = readingFile(path);
   const damaged = (): Error => malformed(`${path} is cut short or damaged`);
   try {
     const start = await reader.take(HEADER.length);
@@ -67,6 +61,6 @@ export async function* readExport(path: string): AsyncGenerator<Buffer> {
     }
     if (!(await reader.take(DIGEST_BYTES))?.equals(digest.digest()) || (await reader.take(1))) throw damaged();
   } finally {
-    stream.destroy();
+    close();
   }
 }

@@ -1,7 +1,5 @@
 import { printable, printableJson } from '../../proofs/printable.js';
 
-export { printable };
-
 export function print(...lines: readonly string[]): void {
   printAll(lines);
 }

@@ -1,5 +1,5 @@
 /** A number as part of a key: eight bytes, so that keys sort as the numbers do. */
-export function writeNumber(target: Buffer, value: number, offset: number): number {
+function writeNumber(target: Buffer, value: number, offset: number): number {
   target.writeUInt32BE(Math.floor(value / 2 ** 32), offset);
   return target.writeUInt32BE(value % 2 ** 32, offset + 4);
 }

@@ -2,11 +2,12 @@
 import { hash } from 'node:crypto';
 import { request } from 'node:http';
 import { once } from 'node:events';
+import { decode } from 'cbor-x/index-no-eval';
 import fc from 'fast-check';
 import t from 'tap';
 import { decodeAnchor, encodeAnchor } from '../../dist/proofs/anchor/leaf.js';
 import { isProfileName } from '../../dist/proofs/anchor/names.js';
-import { cborInteger, decodeCbor, encodeCbor } from '../../dist/proofs/cbor.js';
+import { cborInteger, encodeCbor } from '../../dist/proofs/cbor.js';
 import { uint64 } from '../../dist/proofs/encoding.js';
 import * as portable from '../../dist/proofs/portable-hash.js';
 import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
@@ -39,6 +40,13 @@ t.test('an anchor is what cbor-x writes, and nothing else is one', async (t) => 
   });
   const encode = ({ tag, profile, length, commitment, previous }) =>
     Buffer.concat([PREFIX, encodeCbor([tag, profile, cborInteger(length), commitment, previous])]);
+  function decodeCbor(bytes) {
+    try {
+      return decode(bytes);
+    } catch {
+      return undefined;
+    }
+  }
   function simpleDecode(leaf) {
     const fields = decodeCbor(leaf.subarray(8));
     const [tag, profile, count, commitment, previous] = Array.isArray(fields) ? fields : [];

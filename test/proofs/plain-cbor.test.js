@@ -1,7 +1,8 @@
 import { deepStrictEqual } from 'node:assert';
 import fc from 'fast-check';
 import t from 'tap';
-import { encodeCbor, parsePlainCbor } from '../../dist/proofs/cbor.js';
+import { encodeCbor } from '../../dist/proofs/cbor.js';
+import { parsePlainCbor } from '../../dist/proofs/plain-cbor.js';
 
 const parse = (hex) => parsePlainCbor(Uint8Array.from(Buffer.from(hex, 'hex')), 'the file');
 

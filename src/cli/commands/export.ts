@@ -14,7 +14,8 @@ import { shellWord } from '../shell.js';
 import { addHostedOptions, recordsClient, type HostedFlags } from '../hosted-options.js';
 import { listFolder } from '../inputs.js';
 import { wrongCall } from '../options.js';
-import { headline, VERDICT_EXIT } from '../report-text.js';
+import { VERDICT_EXIT } from '../report-text.js';
+import { headline } from '../../client/report-words.js';
 import { nonceOption } from '../verdict-options.js';
 
 interface ExportFlags extends HostedFlags {

@@ -1,4 +1,4 @@
-import { printable } from '../../service/terminal.js';
+import { printable } from '../../../proofs/printable.js';
 
 /**
  * Anybody's text as a code span, in which nothing is markup, HTML or a link. The two characters that could end the span

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { decodeAnchor } from '../../../proofs/anchor/leaf.js';
 import { toHex } from '../../../proofs/encoding.js';
 
-export const SAMPLED_CHAINS = 1024;
+const SAMPLED_CHAINS = 1024;
 
 /** An anchor that is proven to be in the log. */
 export interface KnownAnchor {

@@ -1,6 +1,6 @@
-import canonicalize from 'canonicalize';
 import { hexToBytes, toHex, utf8ToBytes } from '../../../proofs/encoding.js';
 import { contentHash } from '../../../proofs/hosted/content.js';
+import { canonicalJson } from '../../../proofs/json/canonical.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import type { JsonRules } from '../../../proofs/profiles/json-profile.js';
@@ -53,7 +53,7 @@ function nheBody({ requestId, provider, model, tokenCount, mode, text }: Reasoni
 
 function nheActionBody({ event, salts }: EventDraft): Body {
   const [provider, model] = [event.release?.adapter ?? null, event.release?.model ?? null];
-  const [requestId, text] = [event.request_id ?? event.task_id, canonicalize(event)!];
+  const [requestId, text] = [event.request_id ?? event.task_id, canonicalJson(event)];
   return { ...nheBody({ requestId, provider, model, tokenCount: null, mode: 'full', text }, 'action'), event, salts };
 }
 

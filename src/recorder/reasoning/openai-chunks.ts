@@ -8,7 +8,7 @@ export const chunkChoiceShape = z.object({
   index: z.number().nullish(),
   delta: z.record(z.string(), z.unknown()).nullish(),
 });
-export const functionPieceShape = z.object({ name: piece, arguments: piece });
+const functionPieceShape = z.object({ name: piece, arguments: piece });
 export const callPieceShape = z.object({
   index: z.number().nullish(),
   id: piece,
