@@ -1,6 +1,6 @@
 import { ed25519 } from '@noble/curves/ed25519.js';
 import { sha256 } from '#hash';
-import { concatBytes, parseBase64, toBase64, toHex, utf8ToBytes } from '../encoding.js';
+import { concatBytes, equalBytes, parseBase64, toBase64, toHex, utf8ToBytes } from '../encoding.js';
 import { AnchorlogError, malformed, quote } from '../errors.js';
 
 // Verifier keys of c2sp.org/signed-note.
@@ -30,12 +30,20 @@ export interface VerifierKey {
 /** For Ed25519 keys. */
 export type SignatureCheck = (signature: Uint8Array, message: Uint8Array, key: VerifierKey) => boolean;
 
+const IDENTITY = ed25519.Point.ZERO.toBytes();
+
+/** Whether R is the identity, which no honest signer makes. Some releases of Node take it and others do not. */
+export function hasTrivialNonce(signature: Uint8Array): boolean {
+  return equalBytes(signature.subarray(0, IDENTITY.length), IDENTITY);
+}
+
 /**
  * RFC 8032 rules in every runtime, so that a verdict does not depend on where it is reached. The RFC leaves open whether
  * R may have a torsion part: noble takes one and node:crypto does not, so it is refused here too.
  */
 export const checkEd25519: SignatureCheck = (signature, message, key) =>
   signature.length === 64 &&
+  !hasTrivialNonce(signature) &&
   ed25519.verify(signature, message, key.publicKey, { zip215: false }) &&
   ed25519.Point.fromBytes(signature.subarray(0, 32), false).isTorsionFree();
 

@@ -1,5 +1,11 @@
 import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from 'node:crypto';
-import { verifierKey, type KeyType, type SignatureCheck, type VerifierKey } from '../../proofs/tlog/keys.js';
+import {
+  hasTrivialNonce,
+  verifierKey,
+  type KeyType,
+  type SignatureCheck,
+  type VerifierKey,
+} from '../../proofs/tlog/keys.js';
 import type { Signer } from '../../proofs/tlog/note.js';
 
 // Servers sign and check with node:crypto, which is some fifteen times as fast as the portable code in proofs/.
@@ -23,5 +29,5 @@ export const checkWithNode: SignatureCheck = (signature, message, key) => {
     keyObject = createPublicKey({ key: { kty: 'OKP', crv: 'Ed25519', x }, format: 'jwk' });
     keyObjects.set(key, keyObject);
   }
-  return verify(null, message, keyObject, signature);
+  return !hasTrivialNonce(signature) && verify(null, message, keyObject, signature);
 };

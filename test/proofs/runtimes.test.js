@@ -40,7 +40,7 @@ t.test("the portable signature check agrees with Node's", async (t) => {
   const cases = [
     ['sound', signature, true],
     ['made by hand', signWith(7n, Point.ZERO), true],
-    ['R is the identity', signWith(0n, Point.ZERO), true],
+    ['R is the identity', signWith(0n, Point.ZERO), false],
     ['R has a torsion part', signWith(7n, Point.fromHex('00'.repeat(32))), false],
     ['S is not reduced', Buffer.concat([signature.subarray(0, 32), unreduced]), false],
     ['of another message', sign(Buffer.from('other')), false],
