@@ -131,6 +131,19 @@ t.test('append says where a file goes wrong, and a second run appends nothing tw
   refuses(t, await run('append', fileOf(jsonLines([event()]).slice(0, -9)), '--chain', 'c'), /middle of a record/, 1);
 });
 
+t.test('settings protects several fields at once', async (t) => {
+  const stack = await startStack(t, { witnesses: [] });
+  const run = as(stack, await member(stack.log, { scopes: ['admin'] }));
+  const settings = JSON.parse(
+    await output(run('settings', '--protect', 'note=1h', 'actor.email', '--protect', 'memo')),
+  );
+  t.same(settings.protected_fields, [
+    { path: 'note', retention_seconds: 3600 },
+    { path: 'actor.email', retention_seconds: null },
+    { path: 'memo', retention_seconds: null },
+  ]);
+});
+
 t.test('the way back', async (t) => {
   const stack = await startStack(t);
   const { log, witness } = stack;

@@ -41,8 +41,8 @@ export function addSettingsCommand(program: Command): void {
     .description("show, or with an admin token change, a tenant's vocabulary, protected fields and retention")
     .option('--add-event-types <types...>', 'extend the vocabulary; a type cannot be taken out again')
     .option(
-      '--protect <path[=duration]...>',
-      'lift these aat-ref-1 fields out of new records, and keep them so long',
+      '--protect <paths...>',
+      'lift these aat-ref-1 fields out of new records; PATH=DURATION keeps one only so long',
       parseField,
     )
     .option('--unprotect <paths...>', 'stop lifting these fields')
