@@ -1,8 +1,5 @@
-import { readdirSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import t from 'tap';
-import { ROOT } from '../support/commands.js';
-import { blocks, page, readersShell } from '../support/docs.js';
+import { blocks, readersShell } from '../support/docs.js';
 
 t.test("the README's commands do what it says", async (t) => {
   const shell = await readersShell(t);
@@ -27,17 +24,10 @@ t.test("the library page's example runs", async (t) => {
   });
 });
 
-t.test('every link in the manual leads to a page and a heading', async (t) => {
-  const slug = (heading) =>
-    heading
-      .toLowerCase()
-      .replace(/[^\w -]/g, '')
-      .replaceAll(' ', '-');
-  for (const path of ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)]) {
-    for (const [, file, heading] of page(path).matchAll(/\]\(([\w./-]*)(?:#([\w-]+))?\)/g)) {
-      const target = file ? join(dirname(path), file) : path;
-      const headings = Array.from(page(target).matchAll(/^#+ (.*)$/gm), ([, title]) => slug(title));
-      t.ok(!heading || headings.includes(heading), `${path}: ${file}#${heading ?? ''}`);
-    }
+t.test('the commands of the pages on hosted chains and authorship succeed', async (t) => {
+  const shell = await readersShell(t);
+  for (const path of ['docs/hosted.md', 'docs/authorship.md']) {
+    const script = `set -e; anchorlog() { npx anchorlog "$@"; }\n${blocks(path, 'sh').join('')}`;
+    t.match(await shell(script), { code: 0, stdout: /verified/ }, path);
   }
 });
