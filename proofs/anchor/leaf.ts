@@ -83,7 +83,7 @@ export function isReservedLeaf(leaf: Uint8Array): boolean {
   return startsWith(leaf, RESERVED_PREFIX);
 }
 
-/** An anchor whose hashes stay in its leaf until they are asked for. */
+/** An anchor whose hashes stay in its leaf until they are asked for. They are getters, which a spread would lose. */
 class AnchorView implements Anchor {
   readonly profile: string;
   readonly length: number;

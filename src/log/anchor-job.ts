@@ -3,7 +3,7 @@ import { chainTagger } from '../../proofs/anchor/names.js';
 import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
 import { Problem } from '../service/problem.js';
-import { mapKey } from '../store/keys.js';
+import { asText } from '../store/keys.js';
 import type { PlacedAnchor } from '../tree/draft.js';
 import { AnchorFinder, anchorIn, type Leaf } from '../tree/leaf.js';
 import { leafHashText } from '../tree/text-hash.js';
@@ -52,8 +52,8 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
   const prepared = requests.map((request): Prepared => {
     const { chain, after } = request;
     const tag = tagOf(chain);
-    const before = after && mapKey(commitToHead(tag, after.length, after.head));
-    return { chain, tag: mapKey(tag), unlinked: unlinkedAnchor(tag, request), after: before };
+    const before = after && asText(commitToHead(tag, after.length, after.head));
+    return { chain, tag: asText(tag), unlinked: unlinkedAnchor(tag, request), after: before };
   });
   const keys = hosted?.(tenant);
 
@@ -120,7 +120,7 @@ function indexOfRepeat(request: Prepared, anchor: Anchor, existing: PlacedAnchor
 }
 
 function requireAfter(request: Prepared, latest: Anchor | undefined): void {
-  if (request.after === undefined || request.after === (latest ? mapKey(latest.commitment) : null)) return;
+  if (request.after === undefined || request.after === (latest ? asText(latest.commitment) : null)) return;
   const state = latest ? `has its latest anchor at ${latest.length}` : 'has no anchor';
   throw conflict('head-conflict', request, `${state}, which is not the one that "after" names`);
 }

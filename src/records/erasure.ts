@@ -1,4 +1,4 @@
-import { mapKey } from '../store/keys.js';
+import { asText } from '../store/keys.js';
 import type { Store } from '../store/store.js';
 import { addEvent, THE_LOG, type LogEvent } from './events.js';
 import type { Host } from './host.js';
@@ -94,8 +94,8 @@ export async function purgeErased(store: Store, layout: TenantLayout): Promise<v
     if (rows.length === 0) return;
     const ids = rows.map(({ key }) => contentIdIn(key));
     // All that lies between the keys of one purge is rewritten, so each field has its own.
-    for (const field of new Set(ids.map(([blinded]) => mapKey(blinded)))) {
-      await store.purge(ids.filter(([blinded]) => mapKey(blinded) === field).map((id) => layout.content(...id)));
+    for (const field of new Set(ids.map(([blinded]) => asText(blinded)))) {
+      await store.purge(ids.filter(([blinded]) => asText(blinded) === field).map((id) => layout.content(...id)));
     }
     await store.commit(rows.map(({ key }) => ({ key, value: undefined })));
   }

@@ -1,7 +1,7 @@
 import { chainTag } from '../../proofs/anchor/names.js';
 import type { Log } from '../log/log.js';
 import { notFound } from '../service/problem.js';
-import { mapKey } from '../store/keys.js';
+import { asText } from '../store/keys.js';
 import type { Store } from '../store/store.js';
 import { addEvent, type LogEvent } from './events.js';
 import { TenantLayout } from './layout.js';
@@ -60,7 +60,7 @@ export class Host {
       tenant: isOwn ? undefined : name,
       items,
       bytes,
-      chains: chain === undefined ? [] : [mapKey(chainTag(name, chain))],
+      chains: chain === undefined ? [] : [asText(chainTag(name, chain))],
       keys: [layout.secret(), layout.state(), ...(chain === undefined ? [] : [layout.chain(layout.chainId(chain))])],
       turn: async (tree, reads) => {
         const known = await this.#tenants.find(name, reads);

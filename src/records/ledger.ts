@@ -4,7 +4,7 @@ import { MAX_RECORD_BYTES } from '../../proofs/json/splitter.js';
 import { linkAnchor, unlinkedAnchor } from '../log/anchor-job.js';
 import type { Reads, TreeSoFar, Turn } from '../log/sequencer.js';
 import { Problem } from '../service/problem.js';
-import { hexOf, mapKey } from '../store/keys.js';
+import { hexOf, asText } from '../store/keys.js';
 import type { Write } from '../store/store.js';
 import { anchorIn, type Leaf } from '../tree/leaf.js';
 import type { HashedAnchor } from '../../proofs/anchor/leaf.js';
@@ -49,7 +49,7 @@ export class Ledger {
     const known = this.#chains.get(name);
     if (known) return known;
     const [tag, chainId] = [chainTag(this.tenant.name, name), this.tenant.layout.chainId(name)];
-    const key = mapKey(tag);
+    const key = asText(tag);
     const [row] = await Promise.all([findChain(this.tenant, this.reads, chainId), this.tree.load([{ chains: [key] }])]);
     const chain = { name, tag, key, chainId, row, latest: this.tree.latestAnchor(key) };
     this.#chains.set(name, chain);

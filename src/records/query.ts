@@ -2,7 +2,7 @@ import { equalBytes } from '../../proofs/encoding.js';
 import { coversChain, windowOf } from '../log/access.js';
 import type { Grant } from '../log/tokens.js';
 import { badRequest } from '../service/problem.js';
-import { mapKey, pack } from '../store/keys.js';
+import { asText, pack } from '../store/keys.js';
 import type { Host } from './host.js';
 import { recordIdIn } from './layout.js';
 import type { Facets } from './linking.js';
@@ -64,9 +64,9 @@ export async function findRecords(
   while (walked < rows.length && records.length < query.limit && bytes < BYTES_PER_PAGE) {
     const id = recordIdIn(rows[walked++]!.key);
     if (wanted && !equalBytes(wanted, id.chainId)) continue;
-    if (!chains.has(mapKey(id.chainId)))
-      chains.set(mapKey(id.chainId), await findChain(tenant, host.store, id.chainId));
-    const chain = chains.get(mapKey(id.chainId));
+    if (!chains.has(asText(id.chainId)))
+      chains.set(asText(id.chainId), await findChain(tenant, host.store, id.chainId));
+    const chain = chains.get(asText(id.chainId));
     if (!chain || !coversChain(grant, chain.name)) continue;
 
     const record = await getRecord(tenant, host.store, id);

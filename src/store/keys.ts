@@ -31,13 +31,13 @@ export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffe
   return packed;
 }
 
-/** Bytes as text, such as a Map takes for a key. */
-export function mapKey(bytes: Uint8Array): string {
+/** With one character for each byte, such as a Map takes for a key. */
+export function asText(bytes: Uint8Array): string {
   // Asking a small array for its `buffer` would move it off the heap.
   return Buffer.isBuffer(bytes) ? bytes.toString('latin1') : String.fromCharCode.apply(null, bytes as never);
 }
 
-/** The reverse of `mapKey`. */
+/** The reverse of `asText`. */
 export function bytesOf(text: string): Buffer {
   return Buffer.from(text, 'latin1');
 }
@@ -54,10 +54,10 @@ export function hexOf(bytes: Uint8Array): string {
  * Roughly in the order of their keys, which lets a store find each next to the one before, at two thirds of the cost.
  * @param start where in an item's text its random bytes start.
  */
-export function inKeyOrder<Item>(items: readonly Item[], textOf: (item: Item) => string, start = 0): Item[] {
+export function inKeyOrder<Item>(items: readonly Item[], keyOf: (item: Item) => string, start = 0): Item[] {
   const ranks = new Float64Array(items.length);
   items.forEach((item, slot) => {
-    const text = textOf(item);
+    const text = keyOf(item);
     ranks[slot] = (text.charCodeAt(start) * 256 + text.charCodeAt(start + 1)) * items.length + slot;
   });
   const sorted: Item[] = [];

@@ -35,7 +35,7 @@ export interface Store {
 
   /**
    * Makes all of the writes or none, if the condition holds. When it returns they are on disk, and survive a power cut.
-   * When it throws they may or may not be there, and the store is halted, unless the error is `StoreUnavailable`.
+   * It goes through `writes` once. When it throws they may or may not be there, and the store is halted, unless the error is `StoreUnavailable`.
    */
   commit(writes: Iterable<Write>, condition?: Condition): Promise<void>;
 

@@ -3,7 +3,7 @@ import { brokenRule, viewAnchor, type HashedAnchor } from '../../proofs/anchor/l
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { HASH_BYTES } from '../../proofs/encoding.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
-import { bytesOf, inKeyOrder, mapKey, pack, readNumber } from '../store/keys.js';
+import { bytesOf, inKeyOrder, asText, pack, readNumber } from '../store/keys.js';
 import type { Leaf } from './leaf.js';
 import { Series, steadySince, type TimedRow } from './series.js';
 import { leafHashText } from './text-hash.js';
@@ -30,7 +30,7 @@ export function nextRowText(
   index: number,
   time: number,
 ): RowText {
-  return mapKey(
+  return asText(
     pack(index, time, latest?.firstTime ?? time, steadySince(latest, length, time), bytes, hash),
   ) as RowText;
 }
@@ -68,7 +68,7 @@ export class AnchorIndex extends Series<AnchorRow> {
     const slots = inKeyOrder(unknown, (slot) => tags[slot]!, TENANT_TAG_BYTES);
     const values = await this.checkedValues(slots.map((slot) => this.layout.latestAnchor(tags[slot]!)));
     values.forEach((value, at) => {
-      if (value) rows[slots[at]!] = mapKey(pack(value, leafHashText(value.subarray(LEAF_OFFSET)))) as RowText;
+      if (value) rows[slots[at]!] = asText(pack(value, leafHashText(value.subarray(LEAF_OFFSET)))) as RowText;
     });
     return rows;
   }

@@ -135,8 +135,8 @@ export class Draft {
     this.edge.append(leaf.bytes, leaf.hash);
   }
 
-  /** One by one, so that each is garbage as soon as the store has taken it. */
-  *writes(): Generator<Write> {
+  /** Its own and then `further`, one by one, so that each is garbage as soon as the store has taken it. */
+  *writes(further: readonly Write[]): Generator<Write> {
     const { layout } = this.#tree;
     yield* this.edge.writesSince(this.baseSize, layout);
 
@@ -157,6 +157,7 @@ export class Draft {
     for (const [tenant, row] of this.#latestRosters) {
       if (row && row.index >= this.baseSize) yield rosterWrite(layout.latestRoster(tenant), row);
     }
+    yield* further;
   }
 
   onCommitted(): void {

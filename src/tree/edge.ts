@@ -2,7 +2,7 @@ import { HASH_BYTES } from '../../proofs/encoding.js';
 import { joinSubtrees, leafHash } from '../../proofs/merkle/hash.js';
 import { perfectSubtrees } from '../../proofs/merkle/ranges.js';
 import { decodeBundle, encodeBundle, hashesAtLevel, TILE_HEIGHT, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { mapKey } from '../store/keys.js';
+import { asText } from '../store/keys.js';
 import { damaged, type StoreView, type Write } from '../store/store.js';
 import { HashTile } from './hash-tile.js';
 import type { Layout } from './layout.js';
@@ -98,7 +98,7 @@ export class Edge {
       if (tile.width < TILE_WIDTH) return;
       this.fullTiles.push({ level, index: hashesAtLevel(level + 1, this.size) - 1, tile });
       this.tiles[level] = new HashTile();
-      node = mapKey(tile.root());
+      node = asText(tile.root());
     }
   }
 

@@ -1,5 +1,5 @@
 import { viewAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
-import { bytesOf, mapKey } from '../store/keys.js';
+import { bytesOf, asText } from '../store/keys.js';
 import { leafHashText } from './text-hash.js';
 
 /** A leaf on its way into a tree. text-hash.ts says why its hash and its tag are text. */
@@ -13,7 +13,7 @@ export interface Leaf {
 /** @throws `malformed` for a leaf that only starts like an anchor. */
 export function toLeaf(bytes: Uint8Array, opaque = false, hash = leafHashText(bytes)): Leaf {
   const anchor = opaque ? undefined : viewAnchor(bytes);
-  return { bytes, hash, tag: anchor && mapKey(anchor.tag) };
+  return { bytes, hash, tag: anchor && asText(anchor.tag) };
 }
 
 /** For a leaf that has a tag. */

@@ -28,6 +28,8 @@ const bundleCache = new LRUCache<string, Uint8Array>({
   maxSize: 16 * 1024 * 1024,
   sizeCalculation: ({ length }) => length,
 });
+/** A longer bundle costs too much to read anew for each of its leaves. */
+const REREAD_BYTES = 256 * 1024;
 let treesOpened = 0;
 
 /** @throws `damaged` */
@@ -113,12 +115,7 @@ export class Tree {
     const root = draft.edge.root();
     const head = draft.size > 0 ? [{ key, value: pack(draft.size, root) }] : [];
     const base = this.size > 0 ? pack(this.size, this.#root) : undefined;
-    const writes = {
-      *[Symbol.iterator](): Generator<Write> {
-        for (const part of [draft.writes(), further, head]) yield* part;
-      },
-    };
-    await commit(writes, { key, value: base });
+    await commit(draft.writes([...further, ...head]), { key, value: base });
     // What was just filled is what witnesses and receipts ask for next.
     for (const { level, index, tile } of draft.edge.fullTiles.splice(0))
       tileCache.set(this.#cacheKey(level, index), tile);
@@ -167,11 +164,11 @@ export class Tree {
 
   /** As tlog-tiles encodes it. */
   async fullBundle(index: number): Promise<Uint8Array> {
-    const cacheKey = this.#cacheKey(0, index);
-    const cached = bundleCache.get(cacheKey);
-    if (cached) return cached;
+    const cached = bundleCache.get(this.#cacheKey(0, index));
+    return cached ?? this.#checkAndKeep(index, await this.store.get(this.layout.bundle(index)));
+  }
 
-    const stored = await this.store.get(this.layout.bundle(index));
+  async #checkAndKeep(index: number, stored: Uint8Array | undefined): Promise<Uint8Array> {
     // Views of a plain array are quicker to make than those of a Buffer.
     const bundle = new Uint8Array(stored ?? []);
     const leaves = storedLeaves(bundle);
@@ -179,17 +176,21 @@ export class Tree {
     if (!bytesOf(leaves.map(leafHashText).join('')).equals(tile.hashes())) {
       throw damaged(this.store, `the leaves from ${index * TILE_WIDTH} do not match their hashes`);
     }
-    bundleCache.set(cacheKey, bundle);
+    bundleCache.set(this.#cacheKey(0, index), bundle);
     return bundle;
   }
 
   /** Checks this one alone: hashing its whole bundle would be most of what a proof of an old leaf costs. */
   async leaf(index: number): Promise<Uint8Array> {
     if (index >= this.size) throw new RangeError('the tree does not have that leaf yet');
-    const [bundle, slot] = [Math.floor(index / TILE_WIDTH), index % TILE_WIDTH];
-    if (this.#isOnEdge(0, bundle)) return this.#edge.leaves[slot]!;
-    const leaves = bundleCache.get(this.#cacheKey(0, bundle)) ?? (await this.store.get(this.layout.bundle(bundle)));
-    const leaf = leaves && storedLeaf(leaves, slot);
+    const [bundleIndex, slot] = [Math.floor(index / TILE_WIDTH), index % TILE_WIDTH];
+    if (this.#isOnEdge(0, bundleIndex)) return this.#edge.leaves[slot]!;
+    let bundle = bundleCache.get(this.#cacheKey(0, bundleIndex));
+    if (!bundle) {
+      bundle = await this.store.get(this.layout.bundle(bundleIndex));
+      if (bundle && bundle.length > REREAD_BYTES) bundle = await this.#checkAndKeep(bundleIndex, bundle);
+    }
+    const leaf = bundle && storedLeaf(bundle, slot);
     if (leaf && equalBytes(leafHash(leaf), await this.readNode(0, index))) return leaf;
     throw damaged(this.store, `leaf ${index} does not match its hash`);
   }

@@ -12,12 +12,13 @@ t.test('a tiny run beside a peer prints every row with its ratio, and checks wha
   const args = ['--peer', peer, '--peer-folder', log.folder, '--peer-library', 'echo 1000', '--rounds', 1];
   const printed = await output(run(join(import.meta.dirname, 'main.js'), [...args, '--scale', 0.001]));
   t.equal(printed.match(/^\|.*\| [\d.,]+× \| [≥≤] [\d.]+× \| (yes|no) \|$/gm).length, 19);
-  t.equal(printed.match(/^fsck: /gm).length, 10);
+  t.equal(printed.match(/^fsck: /gm).length, 11);
 });
 
 t.test('a row says whether its target is met', async (t) => {
   const row = { work: 'w', ours: 1500, baseline: 1000, unit: '/s' };
   t.equal(formatRow({ ...row, atLeast: 1.3 }), '| w | 1,500/s | 1,000/s | 1.5× | ≥ 1.3× | yes |');
   t.equal(formatRow({ ...row, atMost: 1.3 }), '| w | 1,500/s | 1,000/s | 1.5× | ≤ 1.3× | no |');
+  t.match(formatRow({ ...row, ours: [2000, 900, 1500] }), '| 1,500/s (900 to 2,000) | 1,000/s | 1.5× |');
   t.equal(formatRow({ ...row, baseline: undefined, atMost: 1.3 }), '| w | 1,500/s | - | - | ≤ 1.3× | - |');
 });

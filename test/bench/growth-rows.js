@@ -7,7 +7,7 @@ import { call, whenReady } from '../support/servers.js';
 import { drive, request } from './load.js';
 import { sendBatches } from './peer-rows.js';
 import { Stack, watchMemory, whenIdle } from './stack.js';
-import { inTurns, median, warmInTurns } from './table.js';
+import { inTurns, warmInTurns } from './table.js';
 import { Chains } from './work.js';
 
 const ANCHORS_PER_CHAIN = 10;
@@ -43,13 +43,13 @@ async function measure(stack, chains, count, { rounds, seconds }) {
   const read = (path) => async () =>
     (await drive(mirror, { connections: 8, seconds }, ({ send }) => send(request(mirror, path())))).rate;
   const tag = () => Buffer.from(chainTag('acme', chains.name(randomInt(count)))).toString('hex');
-  await whenIdle([stack.log, ...stack.mirrors], seconds / 10);
+  await whenIdle([stack.log, ...stack.mirrors], { seconds });
   const results = await warmInTurns(rounds, [
     read(() => `/v1/proof/${randomInt(count * ANCHORS_PER_CHAIN)}`),
     read(() => `/v1/status/${tag()}?nonce=0123456789abcdef`),
   ]);
   results.push(...(await inTurns(rounds, [() => restart(stack)])));
-  const [proofs, statuses, startUp] = results.map(median);
+  const [proofs, statuses, startUp] = results;
   return { proofs, statuses, startUp };
 }
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { drive, request } from './load.js';
-import { bytesOnDisk, Stack } from './stack.js';
+import { bytesOnDisk, Stack, whenIdle } from './stack.js';
 import { inTurns, median, quantile, warmInTurns } from './table.js';
 import { Chains, entry, entryBatch } from './work.js';
 
@@ -12,7 +12,6 @@ const LANES = 4;
 
 const sizeIn = (checkpoint) => Number(checkpoint.toString().split('\n')[1]);
 const sizeOf = async (url) => sizeIn(await (await fetch(`${url.replace(/\/$/, '')}/checkpoint`)).text());
-const medianOf = (runs, read) => (runs.length > 0 ? median(runs.map(read)) : undefined);
 const rateOf = ({ rate }) => rate;
 
 function add(target, shape) {
@@ -42,7 +41,7 @@ export async function* single(run) {
     peer && (() => add({ url: peer }, shape)),
   ]);
   const work = 'Durable `POST /add`, 256 connections';
-  yield { work, ours: medianOf(ours, rateOf), baseline: medianOf(theirs, rateOf), unit: '/s', atLeast: 1.3 };
+  yield { work, ours: ours.map(rateOf), baseline: theirs.map(rateOf), unit: '/s', atLeast: 1.3 };
 
   run.found.peerBytes = peerFolder && bytesOnDisk(peerFolder) / (await sizeOf(peer));
   yield await diskRow(stack, run);
@@ -74,7 +73,7 @@ export async function* receipts(run) {
   const timing = { baseline: median(theirs), unit: ' ms' };
   yield { work: 'Time to a receipt, one client', ours: median(ours), ...timing, atMost: 1 / 15 };
   yield { work: "Its 99th percentile, against the peer's median", ours: quantile(ours, 0.99), ...timing, atMost: 1 };
-  const [ourRate, baseline] = rates.map((own) => medianOf(own, rateOf));
+  const [ourRate, baseline] = rates.map((own) => own.map(rateOf));
   yield { work: 'Receipts, 64 connections', ours: ourRate, baseline, unit: '/s', atLeast: 10 };
   await stack.stop();
 }
@@ -119,13 +118,13 @@ export async function* batches(run) {
   const [plain, witnessed] = [await Stack.start({ witnessed: false }), await Stack.start({ witnessed: true })];
   const chains = new Chains('batches');
   const library = async () => Number((await promisify(exec)(run.peerLibrary)).stdout);
-  const rates = await inTurns(run.rounds, [
-    () => entryRate([plain.log], run),
-    () => anchorRate([witnessed.log], chains, run),
-    run.peerLibrary && library,
+  const atRest = (measure) => () => whenIdle([plain.log, witnessed.log, ...witnessed.mirrors], run).then(measure);
+  const [entries, anchors, baseline] = await inTurns(run.rounds, [
+    atRest(() => entryRate([plain.log], run)),
+    atRest(() => anchorRate([witnessed.log], chains, run)),
+    run.peerLibrary && atRest(library),
   ]);
-  const [entries, anchors, baseline] = rates.map(median);
-  run.found.anchors = anchors;
+  run.found.anchors = median(anchors);
   yield { work: '`/v1/entries` in batches', ours: entries, baseline, unit: '/s', atLeast: 1 };
   yield { work: '`/v1/anchors` in batches, cosigned', ours: anchors, baseline, unit: '/s', atLeast: 0.5 };
   yield await diskRow(plain, run);

@@ -1,7 +1,7 @@
 // The rows that hold PostgreSQL against Level, and two processes against one.
 import { anchorRate, entryRate } from './peer-rows.js';
 import { Stack } from './stack.js';
-import { inTurns, median } from './table.js';
+import { inTurns } from './table.js';
 import { Chains } from './work.js';
 
 const WORK = [
@@ -19,7 +19,7 @@ export async function* postgres(run) {
       const chains = new Chains('postgres');
       return () => rate([log, ...twins], chains, run);
     });
-    const [level, one, two] = (await inTurns(run.rounds, measures)).map(median);
+    const [level, one, two] = await inTurns(run.rounds, measures);
     yield { work: `${name} on PostgreSQL, against Level`, ours: one, baseline: level, unit: '/s', atLeast: 0.5 };
     yield { work: 'The same with two processes, against one', ours: two, baseline: one, unit: '/s', atLeast: 0.8 };
     for (const stack of stacks) await stack.stop();

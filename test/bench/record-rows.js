@@ -6,7 +6,7 @@ import { ANCHORLOG, output, run as runProgram, scratch } from '../support/comman
 import { call } from '../support/servers.js';
 import { sendBatches } from './peer-rows.js';
 import { Stack } from './stack.js';
-import { inTurns, median } from './table.js';
+import { inTurns } from './table.js';
 import { auditRecord } from './work.js';
 
 const ANCHOR_EVERY = 1000;
@@ -55,12 +55,11 @@ export async function* records(run) {
     if (code !== 0) throw new Error(`verify exited ${code}: ${stdout}${stderr}`);
     peak = Math.max(peak, Number(/^peak (.*)$/m.exec(stderr)[1]));
   }
-  const rates = await inTurns(run.rounds, [
+  const [baseline, verified, hosted] = await inTurns(run.rounds, [
     () => timed(length, () => output(runProgram(join(import.meta.dirname, 'bare-loop.js'), [file]))),
     () => timed(length, verify),
     () => hostedRate([stack.log], run),
   ]);
-  const [baseline, verified, hosted] = rates.map(median);
   const count = length.toLocaleString('en-US');
   yield { work: `\`verify\` of ${count} records`, ours: verified, baseline, unit: '/s', atLeast: 1.5 };
   yield { work: 'Its peak memory', ours: peak, baseline: 200, unit: ' MB', atMost: 1 };

@@ -4,6 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { anchorlog, output, witnessCommand } from '../support/commands.js';
 import { makeLog, makeToken, policyText, startWitness, twinOf, whenReady } from '../support/servers.js';
 
+const IDLE_WAIT_MS = 120_000;
+
 const teardowns = [];
 /** Stands in for a test, which is what ends the servers elsewhere. */
 const owner = { teardown: (end) => teardowns.push(end) };
@@ -49,11 +51,10 @@ export class Stack {
     for (const server of [...this.twins, this.log, ...this.mirrors]) await server.stop();
   }
 
-  /** It throws if a store is not sound. A later mirror has cosigned the same root as the first. */
+  /** It throws if a store is not sound. */
   async fsck() {
-    const checks = [anchorlog(['fsck', this.log.folder])];
-    if (this.mirrors[0]) checks.push(witnessCommand(['fsck', this.mirrors[0].folder]));
-    return Promise.all(checks.map(output));
+    const ofMirrors = this.mirrors.map(({ folder }) => witnessCommand(['fsck', folder]));
+    return Promise.all([anchorlog(['fsck', this.log.folder]), ...ofMirrors].map(output));
   }
 }
 
@@ -86,9 +87,13 @@ export function watchMemory(server) {
   };
 }
 
-/** On Linux. After a burst of writes LevelDB goes on merging its files, which is no cost of the reads that come next. */
-export async function whenIdle(servers, seconds) {
+/** After a burst of writes LevelDB goes on merging its files, which is no cost of what is measured next. */
+export async function whenIdle(servers, { seconds }) {
+  if (process.platform !== 'linux') return;
   const ticksOf = ({ pid }) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
-  const used = () => servers.flatMap(ticksOf).reduce((total, ticks) => total + ticks / 100, 0);
-  for (let before = -Infinity, now; (now = used()) - before > 0.02; before = now) await sleep(seconds * 1000);
+  const used = () => servers.flatMap(ticksOf).reduce((total, ticks) => total + Number(ticks), 0);
+  const deadline = performance.now() + IDLE_WAIT_MS;
+  for (let before = -Infinity, now; (now = used()) - before > 2 && performance.now() < deadline; before = now) {
+    await sleep(seconds * 100);
+  }
 }

@@ -18,17 +18,26 @@ export async function warmInTurns(rounds, measures) {
   return (await inTurns(rounds + 1, measures)).map((results) => results.slice(1));
 }
 
-const figure = (value, unit) =>
-  value === undefined ? '-' : `${value.toLocaleString('en-US', { maximumSignificantDigits: 3 })}${unit}`;
+const digits = (value) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 
-/** A row is `{work, ours, baseline, unit}`, with `atLeast` or `atMost` for the ratio of ours to the baseline. */
-export function formatRow({ work, ours, baseline, unit, atLeast, atMost }) {
-  const ratio = baseline === undefined ? undefined : ours / baseline;
+function figure(runs, unit) {
+  if (runs.length === 0) return '-';
+  const spread = runs.length > 1 ? ` (${digits(Math.min(...runs))} to ${digits(Math.max(...runs))})` : '';
+  return `${digits(median(runs))}${unit}${spread}`;
+}
+
+/**
+ * A row is `{work, ours, baseline, unit}`, with `atLeast` or `atMost` for the ratio of ours to the baseline. Each of the
+ * two is a number, or those of several runs.
+ */
+export function formatRow({ work, unit, atLeast, atMost, ...row }) {
+  const [ours, baseline] = [row.ours, row.baseline].map((runs) => [runs ?? []].flat());
+  const ratio = baseline.length === 0 ? undefined : median(ours) / median(baseline);
   const bound = atLeast ?? atMost;
-  const target = bound === undefined ? '-' : `${atLeast ? '≥' : '≤'} ${figure(bound, '×')}`;
+  const target = bound === undefined ? '-' : `${atLeast ? '≥' : '≤'} ${digits(bound)}×`;
   const met =
     ratio === undefined || bound === undefined ? '-' : (atLeast ? ratio >= bound : ratio <= bound) ? 'yes' : 'no';
-  return `| ${[work, figure(ours, unit), figure(baseline, unit), figure(ratio, '×'), target, met].join(' | ')} |`;
+  return `| ${[work, figure(ours, unit), figure(baseline, unit), ratio === undefined ? '-' : `${digits(ratio)}×`, target, met].join(' | ')} |`;
 }
 
 export const HEADER = '| Work | Ours | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|';

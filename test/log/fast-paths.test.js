@@ -15,7 +15,7 @@ import { anchorSchema, plainAnchor } from '../../dist/src/log/bodies.js';
 import { sha256OfParts } from '../../dist/src/node-hash.js';
 import { Vault } from '../../dist/src/records/sealing.js';
 import { ByteReader } from '../../dist/src/service/byte-reader.js';
-import { inKeyOrder, mapKey } from '../../dist/src/store/keys.js';
+import { inKeyOrder, asText } from '../../dist/src/store/keys.js';
 import { Tree } from '../../dist/src/tree/tree.js';
 import { anchorLeaf, sha256 } from '../support/hand-made-log.js';
 import { anchor, openLog, range } from '../support/log-harness.js';
@@ -90,9 +90,9 @@ t.test('bytes', async (t) => {
       [sha256OfParts, portable.sha256OfParts].every((of) => hex(of(...parts)) === hash('sha256', Buffer.concat(parts))),
   );
   holds(t, 'a number', 300, fc.maxSafeNat(), (value) => hex(uint64(value)) === hex(uint64(BigInt(value))));
-  holds(t, 'a key of a map', 300, fc.uint8Array(), (bytes) => mapKey(bytes) === mapKey(Buffer.from(bytes)));
+  holds(t, 'a key of a map', 300, fc.uint8Array(), (bytes) => asText(bytes) === asText(Buffer.from(bytes)));
   holds(t, 'sorting loses nothing', 300, fc.array(fc.uint8Array({ minLength: 2, maxLength: 2 })), (keys) => {
-    const sorted = inKeyOrder(keys, (key) => `_${mapKey(key)}`, 1);
+    const sorted = inKeyOrder(keys, (key) => `_${asText(key)}`, 1);
     return sorted.map(hex).join() === keys.map(hex).sort().join();
   });
 

@@ -8,7 +8,7 @@ import { HashTile } from '../../dist/src/tree/hash-tile.js';
 import { toLeaf } from '../../dist/src/tree/leaf.js';
 import { leafHashText } from '../../dist/src/tree/text-hash.js';
 import { Tree } from '../../dist/src/tree/tree.js';
-import { plainLeaves, sha256 } from '../support/hand-made-log.js';
+import { anchorLeaf, plainLeaves, sha256 } from '../support/hand-made-log.js';
 import { range } from '../support/log-harness.js';
 import { hashLeaf, treeHash } from '../support/merkle.js';
 import { append, draftOf, newLayout, newStore } from '../support/trees.js';
@@ -94,4 +94,30 @@ t.test('batches that are read ahead give what they do one by one', async (t) => 
   });
   t.same(together, oneByOne);
   t.match(together, { size: 6100 + 5 * 2100, refused: ['head-conflict'] });
+});
+
+t.test('a read that comes late does not undo what a draft has added meanwhile', async (t) => {
+  const store = await newStore(t);
+  const draft = (await Tree.open(store, newLayout())).draft(1);
+  const leaves = [anchorLeaf(sha256('chain'), 1), Buffer.from('entry')].map((bytes) => toLeaf(bytes));
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  store.getMany = (keys) => held.then(() => store.getMany(keys));
+  const late = draft.loadFor(leaves);
+  delete store.getMany;
+  await draft.loadFor(leaves);
+  for (const leaf of leaves) draft.append(leaf);
+  release();
+  await late;
+  t.same([draft.latestAnchor(leaves[0].tag)?.index, draft.indexOf(leaves[1])], [0, 1]);
+});
+
+t.test('a long bundle is read once for all of its leaves', async (t) => {
+  const [store, layout] = [await newStore(t), newLayout()];
+  const leaves = range(256, (fill) => Buffer.alloc(2000, fill));
+  await append(await Tree.open(store, layout), leaves);
+  const tree = await Tree.open(store, layout);
+  const reading = t.capture(store, 'get', store.get);
+  for (const index of [0, 7, 255]) t.ok(leaves[index].equals(await tree.leaf(index)));
+  t.equal(reading.calls.filter(({ args: [key] }) => key.equals(layout.bundle(0))).length, 1);
 });

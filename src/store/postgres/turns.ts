@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { mapKey, pack } from '../keys.js';
+import { asText, pack } from '../keys.js';
 import { requireCondition, StoreUnavailable, type Condition, type Write } from '../store.js';
 import type { Database, Session } from './database.js';
 import { Reads } from './reads.js';
@@ -103,7 +103,7 @@ export class Turns {
     const { entries, head, channel } = this.#database.place;
     const attempt = pack(++this.#attempts);
     // One statement cannot change a row twice. The last write to a key is the one that counts.
-    const last = [...new Map(Array.from(writes, (write) => [mapKey(write.key), write])).values()];
+    const last = [...new Map(Array.from(writes, (write) => [asText(write.key), write])).values()];
     const puts = last.filter(({ value }) => value).concat({ key: this.#trace, value: attempt });
     const deleted = last.filter(({ value }) => !value);
     const [{ commits }] = (await query(
