@@ -1,4 +1,5 @@
 import { tenantTag } from '../anchor/names.js';
+import { counted } from '../counted.js';
 import { hexToBytes } from '../encoding.js';
 import { formatTime } from '../time.js';
 import type { SignatureCheck } from '../tlog/keys.js';
@@ -68,12 +69,15 @@ export async function judgeFolder(
   const skipped = [...folder.skipped, ...(options.skipped ?? [])].sort((a, b) => byText(a.file, b.file));
   const count = skipped.length === 1 ? '1 file was' : `${skipped.length} files were`;
   const unchecked = skipped.length > 0 ? ` ${count} skipped, and not checked.` : '';
+  const tails = allowedTails(chains);
+  const allowed =
+    tails > 0 ? ` No anchor covers ${counted(tails, 'record')} at the chains' ends, which was allowed.` : '';
   const whole = `Every chain that the tenant anchored is here, whole and unaltered`;
   return {
     ...(findTrouble(roll, folder, missing, options) ?? {
       verdict: 'verified',
       reason: null,
-      detail: `${whole}${as_of === null ? '' : `, as of ${formatTime(as_of)}`}.${unchecked}`,
+      detail: `${whole}${as_of === null ? '' : `, as of ${formatTime(as_of)}`}.${allowed}${unchecked}`,
     }),
     tenant,
     chains,
@@ -134,6 +138,10 @@ function findTrouble(
   return undefined;
 }
 
+function allowedTails(chains: readonly ChainReport[]): number {
+  return chains.reduce((sum, it) => sum + (it.verdict === 'verified' ? it.records - it.covered : 0), 0);
+}
+
 function describeFolder({ whole, complete, required, refusals, answers }: Roll, chains: readonly ChainReport[]): Scope {
   const checked = whole && complete ? [`Whether each of the ${required} chains on the roster has a file.`] : [];
   const not_checked = whole ? [] : refusals.map((refusal) => `The list of chains from ${refusal}.`);
@@ -141,7 +149,7 @@ function describeFolder({ whole, complete, required, refusals, answers }: Roll, 
     const count = chains.filter(({ silent }) => silent.includes(name)).length;
     if (count > 0) not_checked.push(`What ${name} knows of ${count} of the chains: it gave a roster, but no status.`);
   }
-  const tails = chains.reduce((sum, it) => sum + (it.verdict === 'verified' ? it.records - it.covered : 0), 0);
+  const tails = allowedTails(chains);
   if (tails > 0) not_checked.push(`The ${tails} records after their chains' last witnessed anchors, as was allowed.`);
   not_checked.push('Chains that were never anchored.', ...NEVER_CHECKED, AUTHOR_NOT_CHECKED);
   return { checked, not_checked };

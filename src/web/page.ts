@@ -26,6 +26,13 @@ export function startPage(): void {
   offlineCopy.href = location.href.split('#')[0]!;
   offlineCopy.hidden = location.protocol === 'file:';
 
+  // On paper, nobody can open what is folded.
+  addEventListener('beforeprint', () => {
+    const folded = document.querySelectorAll<HTMLDetailsElement>('.report details:not([open])');
+    for (const one of folded) one.open = true;
+    addEventListener('afterprint', () => folded.forEach((one) => (one.open = false)), { once: true });
+  });
+
   // The address picks a tab and nothing else: a link must not be able to choose what is verified, or by whose word.
   const showTab = (): void => {
     const current = TABS.find((tab) => `#${tab}` === location.hash) ?? 'verify';

@@ -14,7 +14,9 @@ export const time = (seconds: number): string => formatTime(seconds).replace(/T(
 
 export const list = (items: readonly string[]): string => new Intl.ListFormat('en-GB').format(items);
 
-export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, '.');
+/** A first word that is not all letters may be a file's name, and keeps its case. */
+export const sentence = (text: string): string =>
+  text.replace(/^[a-z](?=[a-z]*[ ,:']|[a-z]*$)/, (letter) => letter.toUpperCase()).replace(/\.?$/, '.');
 
 export function size(bytes: number): string {
   if (bytes < 1000) return count(bytes, 'byte');

@@ -35,5 +35,6 @@ export function provenanceOf(policy: Policy | undefined): Provenance {
   const advice =
     `This page came from ${host}, and is only as honest as that server. If it is the log that you audit, ` +
     'use a witness’s copy, or an offline one from someone you trust.';
-  return { source: host, advice, isWarning: false };
+  // The log may be reached under a name that the policy does not use.
+  return { source: host, advice, isWarning: policy !== undefined };
 }

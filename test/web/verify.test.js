@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
@@ -115,9 +116,13 @@ t.test('options, several files, and plain logs', async (t) => {
   await visitor.fill({ Policy: '' });
   t.match(await visitor.verify(), /^unconfirmed: no-policy[^]*Nobody was asked/, 'the server supplies no policy');
   await visitor.fill({ Policy: `log ${log.vkey} ${log.url}\nquorum none` });
-  t.match(await visitor.verify(), /^unconfirmed: no-witness/);
+  t.match(await visitor.verify(), /^unconfirmed: no-witness[^]*Records 1 to 10: anchored, on the log’s word alone/);
+  t.equal(await page.locator('.stretch.covered').count(), 0, 'nothing is drawn as confirmed');
   await field('Trust the log').check();
-  t.match(await visitor.verify(), /^verified[^]*the log’s own word/);
+  t.match(
+    await visitor.verify(),
+    /^verified[^]*rests on the log’s word alone[^]*1 to 10: anchored, on the log’s word alone[^]*the log’s own word/,
+  );
 });
 
 t.test('a folder is an audit', async (t) => {
@@ -137,12 +142,46 @@ t.test('a folder is an audit', async (t) => {
   }
   t.same(await visitor.violations(), []);
 
+  await visitor.drop('#records', folderOf({ ...whole, 'a/orders.jsonl': grown }));
+  await visitor.page.getByText('More options').click();
+  await visitor.fill({ 'Allowed tail': '5' });
+  t.match(await visitor.verify(), /^verified[^]*No anchor covers 2 records[^]*12 records, 10 covered/, 'a tail');
+  const folded = () => visitor.page.locator('.report details:not([open])').count();
+  await visitor.page.evaluate('dispatchEvent(new Event("beforeprint"))');
+  t.equal(await folded(), 0, 'in print every chain is open');
+  await visitor.page.evaluate('dispatchEvent(new Event("afterprint"))');
+  t.equal(await folded(), 3);
+
   const packed = gzipSync(jsonLines(records));
   const badSum = Buffer.concat([packed.subarray(0, -8), Buffer.alloc(8)]);
   for (const damaged of [badSum, packed.subarray(0, -4), Buffer.concat([packed, Buffer.from('\0more')])]) {
     await visitor.drop('#records', folderOf({ ...whole, 'copy.gz': damaged }));
     t.match(await visitor.verify(), /^failed: schema[^]*not a whole gzip file/, 'a damaged copy is not skipped');
   }
+});
+
+t.test("a bundle's own time is shown as its maker's, with what it leaves out", async (t) => {
+  const own = await startStack(t);
+  const nextSecond = () => sleep(1010 - (Date.now() % 1000));
+  await anchorRecords(own, grown.slice(0, 4));
+  await nextSecond();
+  const between = new Date().toISOString();
+  await nextSecond();
+  await anchorRecords(own, grown);
+  const bundle = join(scratch(), 'early.bundle');
+  await output(anchorlog(['bundle', '--as-of', between, '--out', bundle], { env: own.env }));
+
+  const visitor = await open(t);
+  await visitor.fill({ Policy: own.policy });
+  await visitor.field('Use a bundle, with no network').check();
+  await visitor.choose('Choose the bundle', bundle);
+  await visitor.drop('#records', fileNamed('early.jsonl', grown.slice(0, 4)));
+  t.match(
+    await visitor.verify(),
+    /^verified[^]*made the bundle chose that time[^]*not here: 8 records[^]*5 to 12: anchored later/,
+  );
+  await visitor.choose('Choose a folder', folderOf({ 'early.jsonl': grown.slice(0, 4) }));
+  t.match(await visitor.verify(), /^verified[^]*made the bundle chose that time[^]*not here: 8 records/);
 });
 
 t.test('bad input gets a message, and no verdict', async (t) => {
@@ -239,6 +278,8 @@ t.test('the page says who served it', async (t) => {
   for (const label of Object.keys(SUBJECT)) t.equal(await visitor.field(label).inputValue(), '', `no ${label}`);
   await visitor.fill(SUBJECT);
   t.match(await notice(), /the log that you are checking/);
+  await visitor.fill({ Policy: policy.replace(log.url, 'https://log.example') });
+  t.equal(await visitor.page.locator('#provenance.warning').count(), 1, 'under another name too');
   t.same(await visitor.violations(), []);
 });
 
@@ -304,6 +345,10 @@ t.test('with the log off, a cut is shown where it is', async (t) => {
     t.same(await visitor.violations(), []);
     await visitor.press('Make one');
     t.match(await visitor.verify(), /^There is no verdict[^]*another nonce/);
+    await visitor.fill({ Nonce: nonce });
+    t.match(await visitor.page.innerText('#records'), 'or choose a folder');
+    await visitor.choose('Choose a folder', folderOf({ 'cut.jsonl': records.slice(0, 9) }));
+    t.match(await visitor.verify(), /^failed: truncated[^]*Cut after record 9/, 'a folder');
     await visitor.fill({ Nonce: '', Tenant: 'globex' });
     t.match(await visitor.verify(), /^There is no verdict[^]*of the tenant "acme"/);
     await visitor.fill({ Policy: '' });

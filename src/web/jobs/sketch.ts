@@ -24,6 +24,8 @@ export interface Sketch {
   anchors: number[];
   anchorCount: number;
   voices: Voice[];
+  /** Under `quorum none`, where an anchor counts with no witness. */
+  isLogsWord: boolean;
 }
 
 export function sketchOf(testimony: Testimony): Sketch {
@@ -36,7 +38,7 @@ export function sketchOf(testimony: Testimony): Sketch {
     if (length === longest || length - (anchors.at(-1) ?? -Infinity) >= longest / ANCHORS_DRAWN) anchors.push(length);
   }
   const [log, ...witnesses] = testimony.panel.parties.map((party) => voiceOf(party, testimony));
-  return { anchors, anchorCount, voices: [...witnesses, log!] };
+  return { anchors, anchorCount, voices: [...witnesses, log!], isLogsWord: testimony.panel.policy.quorum === 'none' };
 }
 
 function voiceOf(party: Party, { answers }: Testimony): Voice {

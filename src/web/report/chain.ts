@@ -12,6 +12,7 @@ export function chainReport(result: ChainResult, inputs: Inputs): Child {
   const remarks = [profile, inputs.settings.chain === undefined && 'by the file’s own word'].filter(Boolean).join(', ');
   return reportFrame(
     report,
+    [result],
     inputs,
     [['Chain', chain && [h('bdi', '', chain), ' ', h('span', 'quiet', remarks)]]],
     section('The chain', chainPicture(result)),

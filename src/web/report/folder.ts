@@ -22,6 +22,7 @@ export function folderReport({ report, sketches }: FolderResult, inputs: Inputs)
     chainEntry(chain, sketches.get(chain.chain!), at < OPEN_AT_FIRST && chain.verdict !== 'verified');
   return reportFrame(
     report,
+    chains.map((chain) => ({ report: chain, sketch: sketches.get(chain.chain!) })),
     inputs,
     [['Chains', `${number(verified)} of ${number(chains.length)} verified, ${number(missing.length)} missing`]],
     missing.length > 0 &&
@@ -61,8 +62,12 @@ function longList<T>(items: readonly T[], render: (item: T, at: number) => Child
 }
 
 function chainEntry(report: ChainReport, sketch: Sketch | undefined, isOpen: boolean): HTMLElement {
-  const { chain, records, findings, files, detail, not_checked } = report;
-  const figures = [count(records, 'record'), findings.length > 0 && count(findings.length, 'finding')];
+  const { chain, records, covered, findings, files, detail, not_checked } = report;
+  const figures = [
+    count(records, 'record'),
+    covered < records && `${number(covered)} covered`,
+    findings.length > 0 && count(findings.length, 'finding'),
+  ];
   const list = (title: string, items: string[]): Child =>
     items.length > 0 && [h('h4', '', title), h('ul', '', ...items.map((item) => h('li', '', item)))];
   return h(

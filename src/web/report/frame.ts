@@ -3,11 +3,12 @@ import { formatVkey } from '../../../proofs/tlog/keys.js';
 import type { AuditReport } from '../../../proofs/verdict/audit.js';
 import type { Report } from '../../../proofs/verdict/report.js';
 import { button, byId, download, h, type Child } from '../dom.js';
-import type { Settings } from '../jobs/verdicts.js';
+import type { ChainResult, Settings } from '../jobs/verdicts.js';
 import { code, count, facts, listSection, section, time, type Fact } from '../parts.js';
 import { describeQuorum } from '../policy-summary.js';
 import { provenanceOf } from '../provenance.js';
 import { describeRecords, type Records } from '../verify/records.js';
+import { caveatsOf } from './caveats.js';
 import { verdictBanner } from './verdict.js';
 
 /** What a report was made from. */
@@ -19,7 +20,13 @@ export interface Inputs {
 }
 
 /** What the report on a chain and that on a folder have in common. */
-export function reportFrame(report: Report | AuditReport, inputs: Inputs, subject: Fact[], ...body: Child[]): Child {
+export function reportFrame(
+  report: Report | AuditReport,
+  chains: readonly ChainResult[],
+  inputs: Inputs,
+  subject: Fact[],
+  ...body: Child[]
+): Child {
   const asOf = report.as_of !== null && time(report.as_of);
   const actions = h(
     'div',
@@ -30,7 +37,7 @@ export function reportFrame(report: Report | AuditReport, inputs: Inputs, subjec
   return h(
     'article',
     { class: 'card report', 'aria-label': 'Report' },
-    verdictBanner(report),
+    verdictBanner(report, report.verdict === 'verified' ? caveatsOf(chains, inputs) : []),
     h(
       'div',
       'part summary',

@@ -33,7 +33,7 @@ function placed(className: string, share: number, ...children: Child[]): HTMLEle
 
 /** The chain as a bar, with a legend that says all of it in words. */
 export function chainPicture({ report, sketch }: ChainResult): Child {
-  const stretches = stretchesOf(report, sketch?.anchors.at(-1) ?? 0);
+  const stretches = stretchesOf(report, sketch);
   const total = stretches.at(-1)?.to;
   if (!total) return h('p', 'note', 'No record was read, and no anchor is known.');
 

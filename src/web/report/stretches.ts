@@ -1,4 +1,5 @@
 import type { Report } from '../../../proofs/verdict/report.js';
+import type { Sketch } from '../jobs/sketch.js';
 
 /** The records from `from` to `to`, both included. */
 export interface Stretch {
@@ -9,7 +10,8 @@ export interface Stretch {
 }
 
 /** A chain from its first record to the last that the file or an anchor knows of. */
-export function stretchesOf({ reason, records, covered, divergence }: Report, anchored: number): Stretch[] {
+export function stretchesOf({ reason, records, covered, divergence }: Report, sketch?: Sketch): Stretch[] {
+  const anchored = sketch?.anchors.at(-1) ?? 0;
   const stretches: Stretch[] = [];
   const upTo = (to: number, kind: Stretch['kind'], meaning: string): void => {
     const from = (stretches.at(-1)?.to ?? 0) + 1;
@@ -17,14 +19,15 @@ export function stretchesOf({ reason, records, covered, divergence }: Report, an
   };
   const uncovered = 'in the file, but confirmed by no witnessed anchor';
 
-  upTo(covered, 'covered', 'covered by a witnessed anchor');
+  if (sketch?.isLogsWord) upTo(covered, reason ? 'uncovered' : 'covered', 'anchored, on the log’s word alone');
+  else upTo(covered, 'covered', 'covered by a witnessed anchor');
   if (!divergence) {
     upTo(
       records,
       'uncovered',
       records > anchored && covered === anchored && covered > 0 ? 'the unanchored tail' : uncovered,
     );
-    upTo(anchored, 'unseen', 'anchored, but not checked here');
+    upTo(anchored, 'unseen', reason ? 'anchored, but not checked here' : 'anchored later, and not in the file');
   } else if (reason === 'truncated') {
     upTo(records, 'uncovered', uncovered);
     upTo(divergence.anchored!, 'missing', 'anchored, but missing from the file');

@@ -38,7 +38,7 @@ export function verdictMark(outcome: Pick<Report, 'verdict' | 'reason'>): HTMLEl
   return mark(TONES[outcome.verdict], headline(outcome));
 }
 
-export function verdictBanner(outcome: Outcome): HTMLElement {
+export function verdictBanner(outcome: Outcome, caveats: readonly string[]): HTMLElement {
   const steps = nextSteps(outcome).map(withLabels).join(' ');
   return h(
     'div',
@@ -46,6 +46,7 @@ export function verdictBanner(outcome: Outcome): HTMLElement {
     verdictMark(outcome),
     h('h2', '', titleOf(outcome)),
     h('p', '', outcome.detail),
+    caveats.length > 0 && h('p', 'steps', h('strong', '', 'Take note. '), caveats.join(' ')),
     steps && h('p', 'steps', h('strong', '', 'What to do. '), steps),
   );
 }

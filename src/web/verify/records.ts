@@ -38,6 +38,8 @@ export class RecordsPicker {
       const placed = files.map((file) => ({ path: file.webkitRelativePath.slice(folder.length + 1), file }));
       this.#set({ folder, files: inWalkingOrder(placed) });
     });
+    // Chromium does not let a page on a disk list a folder that is dropped on it.
+    if (location.protocol === 'file:') fill(byId('records-invitation'), 'Drop a chain’s file, or choose a folder');
     // Anywhere on the page, or a file that missed the zone would seem to have the last one's verdict.
     onDrop(document.documentElement, (files, folders) => this.#takeDrop(files, folders), byId('records'));
   }
@@ -96,7 +98,9 @@ export class RecordsPicker {
       return h('li', '', h('span', 'chosen', path), at > 0 && button('Earlier', () => moveUp(at), attributes));
     });
     return [
-      note('These are read as one chain, the oldest first. For several chains, give a folder.'),
+      note(
+        'These are read as one chain, the oldest first. For several chains, give a folder. A policy and a bundle go in their own fields.',
+      ),
       h('ol', '', items),
       button('Reverse the order', reverse, { id: 'reverse', class: 'small' }),
     ];
