@@ -132,7 +132,8 @@ t.test("a recorder's coverage is read as it is, however it was saved", async (t)
   recorder.guard({ name: 'look', consequence: 'read', onFailure, retries: 2 }, spy());
   const map = recorder.coverage();
   const saved = [JSON.stringify(map), `\ufeff\r\n${JSON.stringify(map, null, 2).replaceAll('\n', '\r\n')}\r\n\r\n`];
-  t.same(await readCoverage(saved.map(fileOf)), [map, map]);
+  for (const one of saved) t.same(await readCoverage([fileOf(one)]), [map]);
+  await t.rejects(readCoverage(saved.map(fileOf)), /a second coverage map of the chain/);
   const table = text.coverageBlocks([map]).at(-1);
   t.match(table, '| `save` | `save` | `write` | Queue, for 1.5 seconds | 0 |');
   t.match(table, '| Degraded: `ops` has 1 hour | 2 |');

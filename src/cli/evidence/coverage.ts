@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { malformed, quote } from '../../../proofs/errors.js';
 import { failurePolicySchema, label } from '../../recorder/options.js';
 import { readJsonFile } from '../../service/json-file.js';
 
@@ -21,6 +22,12 @@ export type CoverageMap = z.output<typeof coverageSchema>;
 
 export async function readCoverage(paths: readonly string[]): Promise<CoverageMap[]> {
   const maps: CoverageMap[] = [];
-  for (const path of paths) maps.push(await readJsonFile(path, coverageSchema));
+  for (const path of paths) {
+    const map = await readJsonFile(path, coverageSchema);
+    if (maps.some(({ chain }) => chain === map.chain)) {
+      throw malformed(`${path} is a second coverage map of the chain ${quote(map.chain)}`);
+    }
+    maps.push(map);
+  }
   return maps;
 }

@@ -22,8 +22,10 @@ function gist({ checks, cause }: TestResult): string {
   if (cause !== null) return `It stopped: ${literal(cause)}`;
   const attacks = checks.filter(({ role }) => role === 'attack');
   const shown =
-    attacks.find(({ command }) => command) ?? attacks.find(({ observed }) => Number(observed.status) >= 400);
-  return factsText((shown ?? attacks.at(-1))?.observed ?? {});
+    attacks.find(({ command }) => command) ??
+    attacks.find(({ observed }) => Number(observed.status) >= 400) ??
+    attacks.at(-1);
+  return shown ? `${literal(shown.what)}: ${factsText(shown.observed)}` : '';
 }
 
 export function resultsTable(results: readonly TestResult[]): string {
