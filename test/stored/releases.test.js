@@ -1,0 +1,58 @@
+// What each release stored, as freeze.js saved it, opens whole in this one.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { parsePolicy, Recorder } from '../../dist/src/index.js';
+import { ANCHORLOG, anchorlog, output, scratch, serve, WITNESS, witnessCommand } from '../support/commands.js';
+import { event } from '../support/hosted.js';
+import { AGENT, PRINCIPAL } from '../support/recorders.js';
+import { call, whenReady } from '../support/servers.js';
+import { unpack } from './pack.js';
+
+const frozen = readdirSync(import.meta.dirname).filter((name) => name.endsWith('.json.gz'));
+t.ok(frozen.length > 0);
+
+for (const name of frozen) {
+  t.test(name, async (t) => {
+    const folder = scratch();
+    unpack(readFileSync(join(import.meta.dirname, name)), folder);
+    const read = (path) => readFileSync(join(folder, path), 'utf8');
+    const env = { ANCHORLOG_POLICY: 'policy', ANCHORLOG_TENANT: 'acme' };
+    const run = (...args) => output(anchorlog(args, { env, cwd: folder }));
+    const verify = (chain, ...args) => run('verify', `chains/${chain}.jsonl`, '--chain', chain, ...args);
+
+    t.match(await verify('orders', '--bundle', 'acme.bundle'), /^verified/, 'a bundle');
+    for (const proof of ['orders.proof', 'record.proof']) await t.resolves(run('proof', 'verify', proof), proof);
+    await run('restore', 'log.backup', 'restored', '--policy-unchanged');
+    for (const store of ['log', 'restored']) t.match(await run('fsck', store), /^sound/, store);
+    t.match(await output(witnessCommand(['fsck', join(folder, 'witness')])), /^sound/, 'witness');
+
+    const point = (path, kind, { url }) =>
+      writeFileSync(join(folder, path), read(path).replace(new RegExp(`^(${kind} .*)http.*$`, 'm'), `$1${url}`));
+    const witness = await serve(t, WITNESS, join(folder, 'witness'));
+    for (const path of ['policy', 'log/policy']) point(path, 'witness', witness);
+    const log = await serve(t, ANCHORLOG, join(folder, 'log'));
+    point('policy', 'log', log);
+    await whenReady(log);
+
+    const token = read('token');
+    const ask = (path, options) => call(log.url + path, { token, ...options });
+    const contents = await Promise.all([1, 2].map((at) => ask(`/v1/chains/thoughts/records/${at}/content`)));
+    t.match(contents, [{ status: 200, text: 'kept' }, { status: 410 }], 'content');
+    t.same((await ask('/v1/entries', { json: [btoa('entry 1')] })).json.indexes, [4], 'an entry keeps its index');
+    const append = (json, key) => ask('/v1/chains/hosted/records', { json, headers: { 'Idempotency-Key': key } });
+    t.match((await append([event(), event()], 'first')).json.records, [{ sequence: 1 }, { sequence: 2 }], 'a retry');
+    t.match((await append(event(), 'later')).json.records, [{ sequence: 3 }]);
+    writeFileSync(join(folder, 'chains/hosted.jsonl'), (await ask('/v1/chains/hosted/records')).text);
+
+    const before = read('chains/tools.jsonl');
+    const recorder = await Recorder.open({
+      ...{ file: join(folder, 'chains/tools.jsonl'), chain: 'tools', actor: AGENT, onBehalfOf: PRINCIPAL },
+      log: { url: log.url, token, policy: parsePolicy(read('policy')) },
+    });
+    t.equal(await recorder.guard({ name: 'pay', consequence: 'transfer' }, async () => 'paid')({}), 'paid');
+    await recorder.close();
+    t.ok(read('chains/tools.jsonl').startsWith(`${before}{`), 'the recorder goes on');
+    for (const chain of ['orders', 'hosted', 'tools']) t.match(await verify(chain), /^verified/, chain);
+  });
+}
