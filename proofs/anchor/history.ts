@@ -1,3 +1,4 @@
+import { counted } from '../counted.js';
 import { equalBytes, HASH_BYTES } from '../encoding.js';
 import { malformed } from '../errors.js';
 import { leafHash } from '../merkle/hash.js';
@@ -37,7 +38,8 @@ export async function* linkedAnchors(tag: Uint8Array, pages: HistoryPages): Asyn
     for (const leaf of decodeBundle(page)) {
       const next = readAnchorOf(tag, leaf);
       const broken = brokenRule(latest, next.anchor);
-      if (broken) throw malformed(`the history breaks at the anchor of ${next.anchor.length} records: ${broken}`);
+      if (broken)
+        throw malformed(`the history breaks at the anchor of ${counted(next.anchor.length, 'record')}: ${broken}`);
       if (++count > MAX_HISTORY_ANCHORS) throw malformed(`the history has over ${MAX_HISTORY_ANCHORS} anchors`);
       yield (latest = next);
     }

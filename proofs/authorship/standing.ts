@@ -1,3 +1,4 @@
+import { counted } from '../counted.js';
 import { AnchorlogError, messageOf, quote } from '../errors.js';
 import { formatVkey, type VerifierKey } from '../tlog/keys.js';
 import type { Report } from '../verdict/report.js';
@@ -19,7 +20,7 @@ export function requireMatch(head: SignedHead, report: Report, found: string | u
     const wanted = report[field] ?? head[field];
     if (head[field] !== wanted) refuse(`it is for the ${field} ${quote(head[field])}, not ${quote(wanted)}`);
   }
-  if (found === undefined) refuse(`it is for ${head.length} records, and the file has ${report.records}`);
+  if (found === undefined) refuse(`it is for ${counted(head.length, 'record')}, and the file has ${report.records}`);
   if (found !== head.head) refuse(`the file's first ${head.length} records are not those that were signed`);
 }
 

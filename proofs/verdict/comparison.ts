@@ -1,5 +1,6 @@
 import type { AnchorPoint } from '../anchor/history.js';
 import { commitToHead } from '../anchor/leaf.js';
+import { counted } from '../counted.js';
 import { equalBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { RecordError, type Demands, type Finding, type Reader, type ReadingContext } from '../profiles/profile.js';
@@ -129,7 +130,7 @@ export class Comparison {
       return { reason: 'replaced', detail: this.#describeDiffering() + rebuilt, divergence: this.#differing };
     }
     if (this.records < required) {
-      const detail = `The file ends after ${this.records} whole records, and ${required} were anchored.`;
+      const detail = `The file ends after ${counted(this.records, 'whole record')}, and ${required} were anchored.`;
       return { reason: 'truncated', detail, divergence: { ...at(this.unfinishedLine ?? null), anchored: required } };
     }
     return undefined;

@@ -1,5 +1,6 @@
 import { History, linkedAnchors, type AnchorPoint } from '../anchor/history.js';
 import type { HashedAnchor } from '../anchor/leaf.js';
+import { counted } from '../counted.js';
 import { equalBytes } from '../encoding.js';
 import { malformed, messageOf } from '../errors.js';
 import { anchoredLength, type Answer } from './answers.js';
@@ -92,7 +93,7 @@ async function fetchHistory(
   }
   // Each anchor holds the hash of the one before, so this one comparison authenticates them all.
   if (!history.latest || !equalBytes(history.latest.hash, target.hash)) {
-    throw malformed(`its history does not lead to the anchor of ${target.anchor.length} records`);
+    throw malformed(`its history does not lead to the anchor of ${counted(target.anchor.length, 'record')}`);
   }
   return { history, strangers: [...unseen] };
 }

@@ -1,3 +1,4 @@
+import { counted } from '../counted.js';
 import { toBase64 } from '../encoding.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../tlog/policy.js';
 import type { Finding } from '../profiles/profile.js';
@@ -112,7 +113,7 @@ export function doubtfulStatuses(answers: readonly Answer[]): Finding[] {
     );
     if (!refuting || answer.asOf !== undefined) return [];
     const message =
-      `${answer.party.name} left out the anchor of ${anchoredLength(refuting)} records that ${refuting.party.name} ` +
+      `${answer.party.name} left out the anchor of ${counted(anchoredLength(refuting), 'record')} that ${refuting.party.name} ` +
       'proves: either its status is false or the log showed it another history.';
     return [{ code: 'false-status', message }];
   });

@@ -1,3 +1,4 @@
+import { counted } from '../../proofs/counted.js';
 import { equalBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { checkSubtree } from '../../proofs/merkle/check.js';
@@ -29,7 +30,8 @@ export class TiledTree {
 
   async inclusionProof(index: number): Promise<string> {
     const { size } = this.#head;
-    if (index >= size) throw new AnchorlogError('not-found', `a tree of ${size} leaves has no leaf ${index}`);
+    if (index >= size)
+      throw new AnchorlogError('not-found', `a tree of ${counted(size, 'leaf', 'leaves')} has no leaf ${index}`);
     const leaves = await readBundle(this.#tiles, index - (index % TILE_WIDTH), [size]);
     const path = await proveInclusion(this.#readNode, index, size);
     return formatInclusionProof(leaves[index % TILE_WIDTH]!, index, path, this.#note);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Router } from 'express';
 import { z } from 'zod';
+import { counted } from '../../proofs/counted.js';
 import { toHex } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
 import { requireTime } from '../log/access.js';
@@ -78,7 +79,8 @@ export function contentRoutes(host: Host, gate: Gate, housekeeping: Housekeeping
     const { tenant, erased, event } = await host.transact(grant.tenant, { chain }, async (ledger) => {
       const { row, chainId } = await ledger.open(chain);
       if (!row) throw noSuchChain();
-      if (position < 1 || position > row.length) throw notFound(`the chain has ${row.length} records, counted from 1`);
+      if (position < 1 || position > row.length)
+        throw notFound(`the chain has ${counted(row.length, 'record')}, counted from 1`);
       const record = await getRecord(ledger.tenant, ledger.reads, { chainId, position });
       requireTime(grant, record.time);
       const fields = field === undefined && record.fields.length > 0 ? record.fields : [fieldOf(record, field)];

@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { counted } from '../../proofs/counted.js';
 import { messageOf } from '../../proofs/errors.js';
 import { parseCheckpoint, type CheckpointNote } from '../../proofs/tlog/checkpoint.js';
 import type { VerifierKey } from '../../proofs/tlog/keys.js';
@@ -120,6 +121,6 @@ export function reportHealth(trees: readonly Health[], json: boolean | undefined
   if (trees.some(({ state }) => state === 'damaged')) process.exitCode = EXIT.failed;
   if (json) return printJson(trees);
   for (const { origin, size, state, damage, advice } of trees) {
-    print(`${state}: ${origin}, ${damage ?? `${size} leaves`}`, ...(advice ? [advice] : []));
+    print(`${state}: ${origin}, ${damage ?? counted(size, 'leaf', 'leaves')}`, ...(advice ? [advice] : []));
   }
 }

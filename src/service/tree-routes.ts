@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { Request, Router } from 'express';
+import { counted } from '../../proofs/counted.js';
 import { HASH_BYTES, parseDecimal, toBase64 } from '../../proofs/encoding.js';
 import { proveConsistency, proveInclusion } from '../../proofs/merkle/prove.js';
 import { encodeBundle, isTileInTree, parseTilePath } from '../../proofs/tlog/tiles.js';
@@ -86,12 +87,13 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
 }
 
 function sizeWithin(size: number | undefined, published: number): number {
-  if (size !== undefined && size > published) throw notFound(`the published tree has only ${published} leaves`);
+  if (size !== undefined && size > published)
+    throw notFound(`the published tree has only ${counted(published, 'leaf', 'leaves')}`);
   return size ?? published;
 }
 
 function requireLeafIn(index: number, size: number): number {
-  if (index >= size) throw notFound(`a tree of ${size} leaves has no leaf ${index}`);
+  if (index >= size) throw notFound(`a tree of ${counted(size, 'leaf', 'leaves')} has no leaf ${index}`);
   return index;
 }
 

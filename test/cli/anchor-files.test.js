@@ -26,7 +26,7 @@ t.test('text needs --profile lines once, and is named after its file', async (t)
   ]) {
     refuses(t, await anchor(name, line), /--profile lines/);
     refuses(t, await anchor(name, line, '--chain', 'new'), /--profile lines/);
-    t.match(await anchor(name, line, ...LINES), { code: 0, stdout: `Anchored 1 records of ${name} ` });
+    t.match(await anchor(name, line, ...LINES), { code: 0, stdout: `Anchored 1 record of ${name} ` });
     t.match(await anchor(name, `${line}${line}half`), {
       code: 0,
       stdout: /Anchored 2/,

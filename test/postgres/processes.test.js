@@ -203,7 +203,7 @@ t.test('several processes on one database', needsPostgres, async (t) => {
     t.ok(said(uninformed, 'has seen size 2'));
     await uninformed.stop();
 
-    t.match(await output(anchorlog(['recover', uninformed.folder, '--from', witness.url])), /Recovered 1 leaves/);
+    t.match(await output(anchorlog(['recover', uninformed.folder, '--from', witness.url])), /Recovered 1 leaf;/);
     await whenReady(await uninformed.start());
     t.match((await api(uninformed, token).anchors(anchor('a', 3))).json, { indexes: [2] });
     t.equal(await output(witnessCommand(['evidence', witness.folder, '--json'])), '[]');

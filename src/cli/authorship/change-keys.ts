@@ -1,5 +1,6 @@
 import { keyRecord, type KeyEvent, type Place } from '../../../proofs/authorship/key-events.js';
 import type { KeyEntry, KeyHistory } from '../../../proofs/authorship/key-history.js';
+import { counted } from '../../../proofs/counted.js';
 import { AnchorlogError, messageOf, quote } from '../../../proofs/errors.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import { readTokenFor, type ReadTokens } from '../../../proofs/read-tokens.js';
@@ -43,7 +44,7 @@ export async function changeKeys(
     const { history, records } = file;
     const stored = (await storedHistory(connection, chain)).history.latest?.anchor.length ?? 0;
     if (records.length < stored) {
-      const detail = `It has ${records.length} records, and ${stored} of the chain ${quote(chain)} were anchored.`;
+      const detail = `It has ${counted(records.length, 'record')}, and ${stored} of the chain ${quote(chain)} were anchored.`;
       throw new Refusal({ reason: 'truncated', detail });
     }
     const place = history.nextPlace(tenant, chain);

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { counted } from '../../../proofs/counted.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
 import { EXIT, withExample } from '../../service/command.js';
@@ -143,7 +144,7 @@ async function report({ receipt, ...anchored }: Anchored, options: AnchorFlags):
   // Whoever acts on the line that follows finds the proof there.
   if (receipt.published && options.receipt) await replaceFile(options.receipt, receipt.proof);
 
-  const subject = `${records} records of ${chain} (tenant ${tenant}), at leaf ${index}`;
+  const subject = `${counted(records, 'record')} of ${chain} (tenant ${tenant}), at leaf ${index}`;
   const advice = options.follow ? '' : ' Run this again to get the receipt.';
   if (options.json) printValue({ ...anchored, index, published: receipt.published, proof: receipt.proof }, options);
   else if (!receipt.published) print(`Stored, but not yet witnessed: ${subject}.${advice}`);

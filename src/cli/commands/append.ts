@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { Option, type Command } from 'commander';
+import { counted } from '../../../proofs/counted.js';
 import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { readJsonRecords } from '../../../proofs/json/records.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
@@ -123,7 +124,7 @@ async function append(path: string, options: AppendFlags): Promise<void> {
     printJson({ chain: options.chain, records: sent, length, head: last.hash ?? last.entry_hash, published });
   else
     print(
-      `${published ? 'Appended' : 'Stored, but not yet witnessed:'} ${sent} records to ${options.chain}, up to position ${length}.`,
+      `${published ? 'Appended' : 'Stored, but not yet witnessed:'} ${counted(sent, 'record')} to ${options.chain}, up to position ${length}.`,
     );
   if (!published) process.exitCode = EXIT.unconfirmed;
 }

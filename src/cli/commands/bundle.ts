@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { gatherBundle } from '../../../proofs/bundle/gather.js';
+import { counted } from '../../../proofs/counted.js';
 import { formatTime } from '../../../proofs/time.js';
 import { Panel } from '../../../proofs/verdict/panel.js';
 import { httpSources } from '../../client/sources.js';
@@ -58,9 +59,7 @@ async function bundle(options: BundleFlags): Promise<void> {
   await replaceFile(out, Buffer.from(file));
 
   const time = asOf === undefined ? '' : ` as of ${formatTime(asOf)},`;
-  print(
-    `Saved ${out}: ${chains} anchored ${chains === 1 ? 'chain' : 'chains'} of ${tenant},${time} with the nonce ${panel.nonce}.`,
-  );
+  print(`Saved ${out}: ${counted(chains, 'anchored chain')} of ${tenant},${time} with the nonce ${panel.nonce}.`);
   if (split !== undefined) {
     remark(`The log has two different histories: ${split}. Keep the bundle as evidence.`);
     process.exitCode = EXIT.failed;

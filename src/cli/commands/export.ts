@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, readdir, readFile, rename, rm } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
+import { counted } from '../../../proofs/counted.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { judgeFolder } from '../../../proofs/verdict/audit.js';
 import { BUNDLE_FILE, type ExportWriter } from '../../client/export.js';
@@ -60,7 +61,9 @@ async function exportFolder(folder: string, options: ExportFlags): Promise<void>
   const settings = { policy, tenant, trustLog: options.trustLog, bundle: await readFile(bundle) };
   const report = await judgeFolder((await listFolder(folder)).files, settings, () => undefined, checkWithNode);
   const records = chains.reduce((total, chain) => total + chain.records, 0);
-  print(`Exported ${records} records of ${chains.length} chains. Audited offline: ${headline(report)}.`);
+  print(
+    `Exported ${counted(records, 'record')} of ${counted(chains.length, 'chain')}. Audited offline: ${headline(report)}.`,
+  );
   print(`  anchorlog audit ${shellWord(folder)} --bundle ${shellWord(bundle)} --tenant ${tenant} --policy POLICY`);
   if (report.reason) remark(report.detail);
   if (notExported > 0)

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
+import { counted } from '../../../proofs/counted.js';
 import { messageOf } from '../../../proofs/errors.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import type { RestoreOptions } from '../../log/restore.js';
@@ -102,7 +103,7 @@ async function fsck(target: string, options: FsckFlags): Promise<void> {
 
 async function restore(file: string, folder: string, options: RestoreOptions): Promise<void> {
   const tree = await (await import('../../log/restore.js')).restoreLog(file, folder, options);
-  print(`Restored ${tree.size} leaves of ${tree.origin}.`);
+  print(`Restored ${counted(tree.size, 'leaf', 'leaves')} of ${tree.origin}.`);
   if (!options.nothingSignedSince)
     remark('The log may have signed more since: run "anchorlog recover" before you serve it.');
   remark('Tokens and hosted content are as they were in the backup: revoke and redact again all that you did since.');
@@ -124,8 +125,8 @@ async function recover(
     const { from, to, ahead, unheard } = await recoverLog(folder, options);
     print(
       to > from
-        ? `Recovered ${to - from} leaves; the store has ${to}.`
-        : `The store has all that the mirror serves: ${to} leaves.`,
+        ? `Recovered ${counted(to - from, 'leaf', 'leaves')}; the store has ${to}.`
+        : `The store has all that the mirror serves: ${counted(to, 'leaf', 'leaves')}.`,
     );
     if (to > from)
       remark(

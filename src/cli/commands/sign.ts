@@ -3,6 +3,7 @@ import { chainTag } from '../../../proofs/anchor/names.js';
 import { MAX_HEAD_FILE_BYTES, parseHeadFile } from '../../../proofs/authorship/files.js';
 import { describeKey } from '../../../proofs/authorship/key-history.js';
 import { entryOfHead, signHead, type SignedHead } from '../../../proofs/authorship/signed-head.js';
+import { counted } from '../../../proofs/counted.js';
 import { toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { LINES } from '../../../proofs/profiles/lines.js';
@@ -79,7 +80,9 @@ async function sign(path: string, options: SignFlags): Promise<void> {
   if (receipt && !policy) remark("With no policy, the proof's signatures were not checked.");
   await replaceFile(options.out, `${JSON.stringify({ version: 1, note, proof: receipt?.proof ?? null }, null, 2)}\n`);
   const logged = receipt ? `, logged at leaf ${receipt.indexes[0]}` : '';
-  print(`Signed ${head.length} records of ${head.chain} (tenant ${tenant}) with ${describeKey(signer.key)}${logged}.`);
+  print(
+    `Signed ${counted(head.length, 'record')} of ${head.chain} (tenant ${tenant}) with ${describeKey(signer.key)}${logged}.`,
+  );
 }
 
 /** A slip of the hand must not cost the records, a key or a key history. */

@@ -1,4 +1,5 @@
 import type { AddressInfo } from 'node:net';
+import { counted } from '../../../proofs/counted.js';
 import { formatTime } from '../../../proofs/time.js';
 import { EXIT } from '../../service/command.js';
 import { print, printAll, remark } from '../../service/terminal.js';
@@ -47,7 +48,7 @@ function gistOf({ findings }: Report): string {
 
 function reportLines({ result, time, origin, size, parties, findings, ...counts }: Report): string[] {
   const checked = parties.some(({ statuses }) => statuses)
-    ? `read ${counts.leaves_read} leaves; checked ${counts.statuses_checked} statuses and ${counts.rosters_checked} rosters`
+    ? `read ${counted(counts.leaves_read, 'leaf', 'leaves')}; checked ${counted(counts.statuses_checked, 'status', 'statuses')} and ${counted(counts.rosters_checked, 'roster')}`
     : 'nobody gave statuses, so only checkpoints were checked';
   return [
     `${formatTime(time)} ${result}: ${origin}, ${size === null ? 'no checkpoint seen' : `size ${size}`}; ${checked}`,
