@@ -16,7 +16,7 @@ const releasingFirst = (wanted) => ({
       ...Object.fromEntries(['get', 'getMany', 'scan'].map((method) => [method, reading(method)])),
       async commit(writes, condition) {
         store.halted.throwIfAborted();
-        committed = store.commit(writes, condition).catch(() => {});
+        committed = store.commit([...writes], condition).catch(() => {});
       },
     };
   },

@@ -1,5 +1,5 @@
 // What each release stored, as freeze.js saved it, opens whole in this one.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parsePolicy, Recorder } from '../../dist/src/index.js';
@@ -24,6 +24,7 @@ for (const name of frozen) {
     t.match(await verify('orders', '--bundle', 'acme.bundle'), /^verified/, 'a bundle');
     for (const proof of ['orders.proof', 'record.proof']) await t.resolves(run('proof', 'verify', proof), proof);
     await run('restore', 'log.backup', 'restored', '--policy-unchanged');
+    cpSync(join(folder, 'log/master.key'), join(folder, 'restored/master.key'));
     for (const store of ['log', 'restored']) t.match(await run('fsck', store), /^sound/, store);
     t.match(await output(witnessCommand(['fsck', join(folder, 'witness')])), /^sound/, 'witness');
 

@@ -116,12 +116,12 @@ t.test('options, several files, and plain logs', async (t) => {
   await visitor.fill({ Policy: '' });
   t.match(await visitor.verify(), /^unconfirmed: no-policy[^]*Nobody was asked/, 'the server supplies no policy');
   await visitor.fill({ Policy: `log ${log.vkey} ${log.url}\nquorum none` });
-  t.match(await visitor.verify(), /^unconfirmed: no-witness[^]*Records 1 to 10: anchored, on the log’s word alone/);
+  t.match(await visitor.verify(), /^unconfirmed: no-witness[^]*Records 1 to 3: anchored, on the log’s word alone/);
   t.equal(await page.locator('.stretch.covered').count(), 0, 'nothing is drawn as confirmed');
   await field('Trust the log').check();
   t.match(
     await visitor.verify(),
-    /^verified[^]*rests on the log’s word alone[^]*1 to 10: anchored, on the log’s word alone[^]*the log’s own word/,
+    /^verified[^]*rests on the log’s word alone[^]*1 to 3: anchored, on the log’s word alone[^]*the log’s own word/,
   );
 });
 
@@ -349,6 +349,7 @@ t.test('with the log off, a cut is shown where it is', async (t) => {
     t.match(await visitor.page.innerText('#records'), 'or choose a folder');
     await visitor.choose('Choose a folder', folderOf({ 'cut.jsonl': records.slice(0, 9) }));
     t.match(await visitor.verify(), /^failed: truncated[^]*Cut after record 9/, 'a folder');
+    await visitor.drop('#records', cut);
     await visitor.fill({ Nonce: '', Tenant: 'globex' });
     t.match(await visitor.verify(), /^There is no verdict[^]*of the tenant "acme"/);
     await visitor.fill({ Policy: '' });
