@@ -33,7 +33,8 @@ export function logInFolder(folder: string): PublishedLog {
   return publishedLog((path) => readSmallFile(join(folder, path), MAX_BUNDLE_BYTES));
 }
 
-export function logAtUrl(url: string, readTokens?: ReadTokens): PublishedLog {
+/** @param absent the statuses that are taken to say that there is no such file. */
+export function logAtUrl(url: string, readTokens?: ReadTokens, absent = [404]): PublishedLog {
   const prefix = prefixUrl(url);
   const token = readTokenFor(readTokens, prefix);
   const headers: Record<string, string> = token === undefined ? {} : { Authorization: `Bearer ${token}` };
@@ -45,7 +46,7 @@ export function logAtUrl(url: string, readTokens?: ReadTokens): PublishedLog {
       if (waitMs === undefined || waitMs > TIMEOUT_MS || attempt === RETRIES) {
         const hint = status === 401 ? `: --read-tokens has ${token ? 'a wrong' : 'no'} token for it` : '';
         throw new AnchorlogError(
-          status === 404 ? 'no-file' : 'unreachable',
+          absent.includes(status) ? 'no-file' : 'unreachable',
           `${target.href} answered ${status}${hint}`,
         );
       }
@@ -71,19 +72,19 @@ async function get(
   }
 }
 
-/** A log's URL, a mirror's, or a mirror's for this log all lead to the same tiles. */
+/** A log's URL, a mirror's, a mirror's for this log and a bucket's all lead to the same tiles. */
 export async function findCopy(url: string, origin: string, readTokens?: ReadTokens): Promise<PublishedLog> {
-  const atMirror = logAtUrl(new URL(`${originHash(origin)}/`, prefixUrl(url)).href, readTokens);
-  return atMirror.checkpoint().then(
-    () => atMirror,
-    async (error: AnchorlogError) => {
-      if (error.code !== 'no-file') throw error;
-      await logAtUrl(url, readTokens)
-        .checkpoint()
-        .catch(() => {
-          throw new AnchorlogError('no-file', `${url} has no checkpoint of ${origin}`);
-        });
-      return logAtUrl(url, readTokens);
-    },
-  );
+  let answer = '';
+  for (const place of [new URL(`${originHash(origin)}/`, prefixUrl(url)).href, url]) {
+    // A bucket that may not be listed says 403 of what it lacks. What a copy lacks is never taken for damage.
+    const copy = logAtUrl(place, readTokens, [403, 404]);
+    try {
+      await copy.checkpoint();
+      return copy;
+    } catch (error) {
+      if ((error as AnchorlogError).code !== 'no-file') throw error;
+      answer = messageOf(error);
+    }
+  }
+  throw new AnchorlogError('no-file', `${url} has no checkpoint of ${origin}: ${answer}`);
 }

@@ -167,6 +167,17 @@ t.test("a mirror's store is checked, and mended from the log", async (t) => {
   t.match(await fsck('--repair'), { code: 1, stdout: /leaf 255/ });
   t.match(await fsck('--repair', '--from', log.url), { code: 0, stdout: /^repaired/ });
 
+  await spoil(layout.bundle(1), flipped, witness);
+  const bucketWithout = (lacking) =>
+    tamperingProxy(t, log.url, async (path, forward) => {
+      const answer = await forward();
+      return answer.status === 200 && !lacking.test(path) ? { bytes: answer.bytes } : { status: 403 };
+    });
+  const fromBucket = async (lacking) => fsck('--repair', '--from', await bucketWithout(lacking));
+  refuses(t, await fromBucket(/checkpoint/), /has no checkpoint of .* answered 403/);
+  t.match(await fromBucket(/entries/), { code: 1, stdout: /leaf 511/ });
+  t.match(await fromBucket(/\.p\//), { code: 0, stdout: /^repaired/ }, 'a bucket says 403 of what it lacks');
+
   await witness.start();
   t.equal((await call(`${witness.url}/${originHash(ORIGIN)}/v1/status/${tagOf('c0')}`)).status, 200);
   t.ok(await fill(stack, 600, 2), 'and cosigns again');
