@@ -28,6 +28,35 @@ export function canonicalJson(value: unknown): string {
   return write(value, 0);
 }
 
+/**
+ * The form of a JSON object without some of its keys. `whole` gives that of all of it, with the values that those keys
+ * have by then, and does not write the rest again: so a record is written once for its hash and for the store.
+ */
+export function canonicalWithout(object: JsonObject, omitted: readonly string[]): { text: string; whole(): string } {
+  const { members } = layoutOf(Object.keys(object)) ?? throwLoneSurrogate();
+  const gaps: { key: string; label: string; at: number }[] = [];
+  let rest = '';
+  for (const { key, label } of members) {
+    if (omitted.includes(key)) gaps.push({ key, label, at: rest.length });
+    else rest += writeMember(label, object[key]);
+  }
+  const whole = (): string => {
+    let [all, from] = ['', 0];
+    for (const { key, label, at } of gaps)
+      [all, from] = [all + rest.slice(from, at) + writeMember(label, object[key]), at];
+    return `{${(all + rest.slice(from)).slice(1)}}`;
+  };
+  return { text: `{${rest.slice(1)}}`, whole };
+}
+
+function writeMember(label: string, value: unknown): string {
+  return isLeftOut(value) ? '' : label + write(value, 1);
+}
+
+function throwLoneSurrogate(): never {
+  throw new Error('Lone surrogate is not allowed');
+}
+
 function write(value: unknown, depth: number): string {
   if (typeof value === 'string' && !ESCAPED_OR_SURROGATE.test(value)) return `"${value}"`;
   if (typeof value === 'string' && value.isWellFormed()) return JSON.stringify(value);

@@ -1,14 +1,14 @@
 import { sha512, sha512Latin1 } from '#hash';
 import { hexToBytes, utf8ToBytes } from '../encoding.js';
 import { messageOf, quote } from '../errors.js';
-import { canonicalJson } from '../json/canonical.js';
+import { canonicalWithout } from '../json/canonical.js';
 import { MAX_ONE_PASS_BYTES, readInOnePass } from '../json/one-pass.js';
 import type { Parsed } from '../json/splitter.js';
 import type { JsonObject } from '../json/strict.js';
 import { formatVkey } from '../tlog/keys.js';
 import { ConductReview } from './aat-conduct.js';
 import { digestProblem, isHexOf } from './hex-digest.js';
-import { textIn, type JsonRules, type RecordChecker } from './json-profile.js';
+import { textIn, type Digested, type JsonRules, type RecordChecker } from './json-profile.js';
 import { openingDigest, readOpening, type Opening } from './opening.js';
 import { RecordError, type ReadingContext, type RecordFault } from './profile.js';
 
@@ -42,11 +42,16 @@ interface AatRecord extends JsonObject {
 
 /** The digest that belongs in a record's `hash`. Whatever `hash` holds now is left out. */
 export function aatDigest(record: JsonObject & { previous_hash: string }): Uint8Array {
-  const payload = canonicalJson({ ...record, hash: undefined, previous_hash: undefined });
-  return sha512(`${DOMAIN}\n${record.previous_hash}\n${payload}`);
+  return digestWithText(record).digest;
 }
 
-const UNHASHED = ['"hash"', '"previous_hash"'].map((key) => utf8ToBytes(key));
+function digestWithText(record: JsonObject & { previous_hash: string }): Digested {
+  const { text: payload, whole } = canonicalWithout(record, UNHASHED_FIELDS);
+  return { digest: sha512(`${DOMAIN}\n${record.previous_hash}\n${payload}`), text: whole };
+}
+
+const UNHASHED_FIELDS = ['hash', 'previous_hash'];
+const UNHASHED = UNHASHED_FIELDS.map((key) => utf8ToBytes(`"${key}"`));
 const PAYLOAD_START = `${DOMAIN}\n${AAT_GENESIS}\n`.length;
 /** What is hashed. The link and the payload are filled in for each record. */
 const hashed = new Uint8Array(PAYLOAD_START + MAX_ONE_PASS_BYTES);
@@ -208,6 +213,7 @@ export const aatRules: JsonRules = {
   recognises: (record) => record.schema_version === AAT || 'chain_id' in record,
   schemaProblem,
   digest: (record) => aatDigest(record as AatRecord),
+  digestWithText: (record) => digestWithText(record as AatRecord),
   parseLine,
   genesis: () => hexToBytes(AAT_GENESIS),
   checker: (context) => new AatChecker(context),

@@ -14,6 +14,12 @@ export interface RecordChecker {
   end?(): void;
 }
 
+export interface Digested {
+  digest: Uint8Array;
+  /** The record's RFC 8785 form. Only its hash field may have changed since the digest was taken. */
+  text(): string;
+}
+
 /** The rules of a chain whose records are JSON objects. */
 export interface JsonRules {
   name: string;
@@ -26,6 +32,8 @@ export interface JsonRules {
   schemaProblem(record: JsonObject): string | undefined;
   /** What belongs in the record's own hash field, whatever that holds now. */
   digest(record: JsonObject): Uint8Array;
+  /** A quicker way to that digest and the text, for a record that is to be stored. */
+  digestWithText?(record: JsonObject): Digested;
   /** A quicker way from a line to its record and that digest. */
   parseLine?: LineParser;
   /** What a chain's first record links to, unless it has an opening. */

@@ -10,7 +10,7 @@ import { tenantNames, within } from './layout.js';
 import { hostedProfile } from './profiles.js';
 import { contentIdOf, getContent, getRecord, parseRecord, type ChainRow, type StoredRecord } from './rows.js';
 import type { Tenant, Tenants } from './tenant.js';
-import { termWrites } from './terms.js';
+import { termWriter } from './terms.js';
 
 /** Something that is wrong with hosted records. */
 export interface Fault {
@@ -52,6 +52,7 @@ export async function* hostedFaults(tree: Tree, tenants: Tenants, { lossesOnly =
 async function* chainFaults(tree: Tree, tenant: Tenant, row: ChainRow): AsyncGenerator<Fault> {
   const profile = hostedProfile(row.profile);
   const [tag, chainId] = [chainTag(tenant.name, row.name), tenant.layout.chainId(row.name)];
+  const termWrites = termWriter(tenant, row.name);
   for (let position = 1; position <= row.length; position++) {
     try {
       const stored = await getRecord(tenant, tree.store, { chainId, position });
@@ -63,7 +64,7 @@ async function* chainFaults(tree: Tree, tenant: Tenant, row: ChainRow): AsyncGen
       if (!isAnchored || (position === row.length && toHex(head) !== row.head))
         yield { what: `record ${position} is not what was anchored` };
 
-      const terms = termWrites(tenant, row.name, stored, profile.facets(record));
+      const terms = termWrites(stored, profile.facets(record));
       const found = await tree.store.getMany(terms.map(({ key }) => key));
       if (found.includes(undefined)) yield { what: `record ${position} is missing from an index`, mend: terms };
       for (const field of stored.fields) yield* contentFaults(tree, tenant, stored, head, field);

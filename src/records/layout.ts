@@ -88,13 +88,10 @@ export class TenantLayout {
   }
 
   #timed(kind: string, blinded: Uint8Array, [time, id]: [number?, RecordId?]): Buffer {
-    return pack(
-      this.#prefix,
-      kind,
-      blinded,
-      ...(time === undefined ? [] : [time]),
-      ...(id ? [id.chainId, id.position] : []),
-    );
+    if (time === undefined) return pack(this.#prefix, kind, blinded);
+    return id
+      ? pack(this.#prefix, kind, blinded, time, id.chainId, id.position)
+      : pack(this.#prefix, kind, blinded, time);
   }
 }
 

@@ -1,5 +1,4 @@
 import { chainTag } from '../../proofs/anchor/names.js';
-import { canonicalJson } from '../../proofs/json/canonical.js';
 import { MAX_RECORD_BYTES } from '../../proofs/json/splitter.js';
 import { linkAnchor, unlinkedAnchor } from '../log/anchor-job.js';
 import type { Reads, TreeSoFar, Turn } from '../log/sequencer.js';
@@ -11,7 +10,7 @@ import type { HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { claimedTime, type HostedProfile, type Linked, type Place } from './linking.js';
 import { contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord } from './rows.js';
 import type { Tenant, TenantState } from './tenant.js';
-import { termWrites } from './terms.js';
+import { termWriter, type TermWriter } from './terms.js';
 
 /** A chain as one request has left it so far. */
 export interface OpenChain {
@@ -20,6 +19,7 @@ export interface OpenChain {
   /** The tag, as the tree takes it. */
   key: string;
   chainId: Uint8Array;
+  termWrites: TermWriter;
   /** Absent until it has a record here. */
   row?: ChainRow;
   /** Past `row` if the chain is anchored from outside, or if the store has lost records. */
@@ -51,7 +51,8 @@ export class Ledger {
     const [tag, chainId] = [chainTag(this.tenant.name, name), this.tenant.layout.chainId(name)];
     const key = asText(tag);
     const [row] = await Promise.all([findChain(this.tenant, this.reads, chainId), this.tree.load([{ chains: [key] }])]);
-    const chain = { name, tag, key, chainId, row, latest: this.tree.latestAnchor(key) };
+    const termWrites = termWriter(this.tenant, name);
+    const chain = { name, tag, key, chainId, termWrites, row, latest: this.tree.latestAnchor(key) };
     this.#chains.set(name, chain);
     return chain;
   }
@@ -87,9 +88,8 @@ export class Ledger {
     at: { position: number; index: number; by: string },
   ): StoredRecord {
     const { tenant } = this;
-    const { record, head, contents } = linked;
+    const { record, text, head, contents } = linked;
     const { position, index, by } = at;
-    const text = canonicalJson(record);
     if (Buffer.byteLength(text) > MAX_RECORD_BYTES) {
       throw new Problem(413, 'too-large', `it is longer than ${MAX_RECORD_BYTES} bytes once it is linked`);
     }
@@ -102,7 +102,7 @@ export class Ledger {
       by,
       fields: [...contents.keys()],
     };
-    this.writes.push(recordWrite(tenant, stored), ...termWrites(tenant, chain.name, stored, profile.facets(record)));
+    this.writes.push(recordWrite(tenant, stored), ...chain.termWrites(stored, profile.facets(record)));
     for (const [field, content] of contents)
       if (content) this.writes.push(...contentWrites(tenant, stored, head, field, content));
     if (position > (chain.row?.length ?? 0)) {

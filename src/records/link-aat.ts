@@ -101,7 +101,8 @@ function link(input: JsonObject, place: Place): Linked {
   record.tenant = place.tenant;
   record[NONCE] = place.earlier?.record[NONCE] ?? randomBits().toString('hex');
   const { record: lifted, contents } = lift(record, place);
-  return { record: lifted, head: hashed(aatRules, lifted, place).head, contents };
+  const { text, head } = hashed(aatRules, lifted, place);
+  return { record: lifted, text, head, contents };
 }
 
 export const hostedAat: HostedProfile = {

@@ -1,4 +1,5 @@
 import { quote } from '../../proofs/errors.js';
+import { canonicalJson } from '../../proofs/json/canonical.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import type { JsonRules } from '../../proofs/profiles/json-profile.js';
 import { parseInstant } from '../../proofs/time.js';
@@ -25,6 +26,8 @@ export interface Place {
 
 export interface Linked {
   record: JsonObject;
+  /** Its RFC 8785 form. */
+  text: string;
   head: Uint8Array;
   /** By field. Undefined where there was content that the log does not have. */
   contents: Map<string, Content | undefined>;
@@ -86,7 +89,7 @@ export function placed(rules: JsonRules, input: JsonObject, place: Place, time: 
 }
 
 /** Checks the form and the link, and fills in or checks the hash. The record is changed in place. */
-export function hashed(rules: JsonRules, record: JsonObject, place: Place): Pick<Linked, 'record' | 'head'> {
+export function hashed(rules: JsonRules, record: JsonObject, place: Place): Omit<Linked, 'contents'> {
   const { hash, link } = rules.fields;
   // Any digest will do in place of a missing one: the form is checked first, because only a sound form can be hashed.
   const given = record[hash];
@@ -97,11 +100,12 @@ export function hashed(rules: JsonRules, record: JsonObject, place: Place): Pick
   if (place.previous && record[link] !== place.previous) {
     throw new Problem(409, 'head-conflict', `its "${link}" is not the hash of record ${place.position - 1}`);
   }
-  const head = rules.digest(record);
+  const digested = rules.digestWithText?.(record);
+  const head = digested?.digest ?? rules.digest(record);
   record[hash] = hexOf(head);
   if ((given ?? record[hash]) !== record[hash]) throw invalid(`"${hash}" is not the hash of the record`);
   if (!place.previous) checkAsFirst(rules, record, place);
-  return { record, head };
+  return { record, text: digested?.text() ?? canonicalJson(record), head };
 }
 
 /** What a chain may start from is the verifier's to say. */

@@ -8,6 +8,7 @@ import {
   type KeyObject,
 } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { pack } from '../store/keys.js';
 
 // AES-256-GCM whose nonces cannot repeat: each is a counter under a key that only one object in one process ever seals
 // with. Nothing about the counter is stored, so a crash, a restore or a second process cannot wind it back.
@@ -26,7 +27,7 @@ function derive(secret: Uint8Array, purpose: string, salt: Uint8Array = Buffer.o
 }
 
 function nonceIn(header: Buffer): Buffer {
-  return Buffer.concat([NONCE_START, header.subarray(1 + EPOCH_BYTES, HEADER_BYTES)]);
+  return pack(NONCE_START, header.subarray(1 + EPOCH_BYTES, HEADER_BYTES));
 }
 
 /** Most records have the actor, the type and the task of one just before. One budget for all tenants. */
@@ -55,7 +56,7 @@ export class Vault {
     header.writeUIntBE(this.#counter++, 1 + EPOCH_BYTES, COUNTER_BYTES);
     this.#sealingKey ??= createSecretKey(this.#keyOf(this.#epoch));
     const cipher = createCipheriv('aes-256-gcm', this.#sealingKey, nonceIn(header)).setAAD(associated);
-    return Buffer.concat([header, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+    return pack(header, cipher.update(plain), cipher.final(), cipher.getAuthTag());
   }
 
   /** Undefined unless it was sealed with this secret and these associated data, and is unchanged. */

@@ -11,8 +11,19 @@ export function termOf({ vault }: Tenant, isOwn: boolean, facet?: keyof Facets, 
   return vault.blind(isOwn ? 'event' : 'record', facet ?? 'any', value);
 }
 
-export function termWrites(tenant: Tenant, chain: string, { id, time }: StoredRecord, facets: Facets): Write[] {
+/** Gives the keys by which a record of one chain is found. */
+export type TermWriter = (record: StoredRecord, facets: Facets) => Write[];
+
+const NO_VALUE = Buffer.of();
+
+/** Most records have the actor, the type and the task of the one before, so it keeps the last term of each. */
+export function termWriter(tenant: Tenant, chain: string): TermWriter {
   const isOwn = chain.startsWith('_');
-  const terms = [termOf(tenant, isOwn), ...FACETS.map((facet) => termOf(tenant, isOwn, facet, facets[facet]))];
-  return terms.map((term) => ({ key: tenant.layout.term(term, time, id), value: Buffer.of() }));
+  const last: { value: string | undefined; term: Buffer }[] = [];
+  return ({ id, time }, facets) =>
+    [undefined, ...FACETS].map((facet, slot) => {
+      const value = facet && facets[facet];
+      if (!last[slot] || last[slot].value !== value) last[slot] = { value, term: termOf(tenant, isOwn, facet, value) };
+      return { key: tenant.layout.term(last[slot].term, time, id), value: NO_VALUE };
+    });
 }

@@ -14,6 +14,8 @@ import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
 import { anchorSchema, plainAnchor } from '../../dist/src/log/bodies.js';
 import { sha256OfParts } from '../../dist/src/node-hash.js';
 import { Vault } from '../../dist/src/records/sealing.js';
+import { Tenant } from '../../dist/src/records/tenant.js';
+import { termWriter } from '../../dist/src/records/terms.js';
 import { ByteReader } from '../../dist/src/service/byte-reader.js';
 import { inKeyOrder, asText } from '../../dist/src/store/keys.js';
 import { Tree } from '../../dist/src/tree/tree.js';
@@ -110,6 +112,23 @@ t.test('bytes', async (t) => {
   one.blind('a').fill(0);
   t.same([hex(one.blind('a')), hex(new Vault(sha256('one')).blind('a'))], [first, first]);
   t.not(hex(other.blind('a')), first, "a tenant never gets another's blinded word");
+});
+
+t.test("a record's terms do not depend on the records before it", async (t) => {
+  const tenant = new Tenant('acme', new Vault(sha256('one')));
+  const word = fc.constantFrom('', 'a', 'b');
+  const records = fc.array(fc.record({ task: word, actor: word, event_type: word }));
+  holds(t, 'in a run of them', 200, fc.constantFrom('c', '_events'), records, (chain, run) => {
+    const shared = termWriter(tenant, chain);
+    return run.every((facets, position) => {
+      const record = { id: { chainId: tenant.layout.chainId(chain), position }, time: 1 };
+      const keysBy = (writer) =>
+        writer(record, facets)
+          .map(({ key }) => hex(key))
+          .join();
+      return keysBy(shared) === keysBy(termWriter(tenant, chain));
+    });
+  });
 });
 
 t.test('an anchor in a request is read as its schema reads it', async (t) => {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import canonicalize from 'canonicalize';
 import fc from 'fast-check';
 import t from 'tap';
-import { canonicalJson } from '../../../dist/proofs/json/canonical.js';
+import { canonicalJson, canonicalWithout } from '../../../dist/proofs/json/canonical.js';
 import { objectTexts, outcomeOf } from './texts.js';
 
 const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? 2000) };
@@ -46,6 +46,28 @@ t.test('layouts that are nearly alike are told apart', async (t) => {
   const keys = fc.shuffledSubarray(['a', 'b', 'a,b', 'ab', '', '2', '10', '__proto__', 'toJSON', 'x'.repeat(3000)]);
   const objects = keys.map((chosen) => Object.fromEntries(chosen.map((key, index) => [key, index])));
   t.same(outcomesFor(objects), ['written']);
+});
+
+t.test('an object is written without some keys, and then whole with new values for them', async (t) => {
+  const keys = fc.shuffledSubarray(['', 'a', 'b', 'c', '"', '2', '10', '__proto__', 'é']);
+  const values = fc.array(fc.option(fc.jsonValue(), { nil: undefined, freq: 5 }), { minLength: 9, maxLength: 9 });
+  const holds = fc.property(keys, keys, values, values, (present, omitted, before, after) => {
+    const object = Object.fromEntries(present.map((key, slot) => [key, before[slot]]));
+    const { text, whole } = canonicalWithout(object, omitted);
+    assert.equal(
+      text,
+      canonicalize(Object.fromEntries(Object.entries(object).filter(([key]) => !omitted.includes(key)))),
+    );
+    for (const [slot, key] of omitted.entries()) if (present.includes(key)) object[key] = after[slot];
+    assert.equal(whole(), canonicalize(object));
+  });
+  t.doesNotThrow(() => fc.assert(holds, RUNS));
+  for (const object of [{ '\ud800': 1 }, { a: '\ud800' }, { a: Infinity }]) {
+    t.same(
+      outcomeOf(() => canonicalWithout(object, [])).message,
+      outcomeOf(() => canonicalize(object)).message ?? 'a refusal',
+    );
+  }
 });
 
 t.test('what is not JSON data fares as with the library', async (t) => {
