@@ -7,18 +7,18 @@ import { call, whenReady } from '../support/servers.js';
 import { drive, request } from './load.js';
 import { sendBatches } from './peer-rows.js';
 import { Stack, watchMemory, whenIdle } from './stack.js';
-import { inTurns, warmInTurns } from './table.js';
+import { warmInTurns } from './table.js';
 import { Chains } from './work.js';
 
 const ANCHORS_PER_CHAIN = 10;
 const LANES = 4;
 const TURNS = 10;
 
-/** Gives each chain from `first` up to `end` one more anchor, `passes` times. Gives the rate of each stretch of writes. */
-async function grow(log, chains, { first, end, passes, items }) {
+/** Gives each of the first `end` chains one more anchor, `passes` times. Gives the rate of each stretch of writes. */
+async function grow(log, chains, { end, passes, items }) {
   const rates = [];
   for (let pass = 0; pass < passes; pass++) {
-    for (let next = first; next < end;) {
+    for (let next = 0; next < end;) {
       const body = () => chains.batch((next += items) - items, items);
       rates.push(await sendBatches([log], () => '/v1/anchors', { turns: TURNS, items }, body));
     }
@@ -38,19 +38,17 @@ async function restart({ log, mirrors: [mirror] }) {
   return performance.now() - start;
 }
 
-async function measure(stack, chains, count, { rounds, seconds }) {
+/** The ways to measure one log, which has `count` chains. */
+function measuresOf(stack, chains, count, seconds) {
   const mirror = { url: mirrorUrl(stack.mirrors[0].url, stack.log.origin) };
   const read = (path) => async () =>
     (await drive(mirror, { connections: 8, seconds }, ({ send }) => send(request(mirror, path())))).rate;
   const tag = () => Buffer.from(chainTag('acme', chains.name(randomInt(count)))).toString('hex');
-  await whenIdle([stack.log, ...stack.mirrors], { seconds });
-  const results = await warmInTurns(rounds, [
-    read(() => `/v1/proof/${randomInt(count * ANCHORS_PER_CHAIN)}`),
-    read(() => `/v1/status/${tag()}?nonce=0123456789abcdef`),
-  ]);
-  results.push(...(await inTurns(rounds, [() => restart(stack)])));
-  const [proofs, statuses, startUp] = results;
-  return { proofs, statuses, startUp };
+  return {
+    proofs: read(() => `/v1/proof/${randomInt(count * ANCHORS_PER_CHAIN)}`),
+    statuses: read(() => `/v1/status/${tag()}?nonce=0123456789abcdef`),
+    startUp: () => restart(stack),
+  };
 }
 
 async function catchUp(stack, leaves) {
@@ -67,38 +65,38 @@ async function catchUp(stack, leaves) {
 }
 
 export async function* growth(run) {
-  const stack = await Stack.start({ witnessed: true });
+  const [stack, tenth] = [await Stack.start({ witnessed: true }), await Stack.start({ witnessed: true })];
   const memory = [stack.log, stack.mirrors[0]].map(watchMemory);
-  const [chains, items] = [new Chains('growth'), run.scaled(2500)];
+  const [chains, fewChains, items] = [new Chains('growth'), new Chains('growth'), run.scaled(2500)];
   const few = LANES * TURNS * items;
   const many = 10 * few;
+  const rest = () => whenIdle([stack.log, tenth.log, ...stack.mirrors, ...tenth.mirrors], run);
 
-  const small = {
-    appends: overall(
-      (await grow(stack.log, chains, { first: 0, end: few, passes: ANCHORS_PER_CHAIN, items })).slice(-5),
-    ),
-  };
-  Object.assign(small, await measure(stack, chains, few, run));
   console.error('Filling the log, which is not timed.');
-  await grow(stack.log, chains, { first: few, end: many, passes: ANCHORS_PER_CHAIN - 1, items });
-  // The writes that count fall on every chain.
+  await grow(stack.log, chains, { end: many, passes: ANCHORS_PER_CHAIN - 1, items });
   console.error('The log is filled. Measuring.');
-  const large = { appends: overall(await grow(stack.log, chains, { first: 0, end: many, passes: 1, items })) };
-  Object.assign(large, await measure(stack, chains, many, run));
-
   const at = `At ${(many * ANCHORS_PER_CHAIN).toLocaleString('en-US')} leaves:`;
-  for (const name of ['appends', 'proofs', 'statuses']) {
-    yield { work: `${at} ${name}`, ours: large[name], baseline: small[name], unit: '/s', atLeast: 1 / 1.4 };
-  }
-  yield {
-    work: `${at} start-up of both servers`,
-    ours: large.startUp,
-    baseline: small.startUp,
-    unit: ' ms',
-    atMost: 1.4,
-  };
+  const asFast = { unit: '/s', atLeast: 1 / 1.4 };
 
-  const fresh = await catchUp(stack, many * ANCHORS_PER_CHAIN + few);
+  // Not in turns: a rest between them would leave out the merging of files, which is what a large log costs.
+  const appends = overall(await grow(stack.log, chains, { end: many, passes: 1, items }));
+  await rest();
+  const fewAppends = await grow(tenth.log, fewChains, { end: few, passes: ANCHORS_PER_CHAIN, items });
+  yield { work: `${at} appends`, ours: appends, baseline: overall(fewAppends.slice(-5)), ...asFast };
+
+  const sizes = [measuresOf(stack, chains, many, run.seconds), measuresOf(tenth, fewChains, few, run.seconds)];
+  async function atBothSizes(name) {
+    const [ours, baseline] = await warmInTurns(
+      run.rounds,
+      sizes.map((measures) => () => rest().then(measures[name])),
+    );
+    return { ours, baseline };
+  }
+  for (const name of ['proofs', 'statuses']) yield { work: `${at} ${name}`, ...(await atBothSizes(name)), ...asFast };
+  yield { work: `${at} start-up of both servers`, ...(await atBothSizes('startUp')), unit: ' ms', atMost: 1.4 };
+  await tenth.stop();
+
+  const fresh = await catchUp(stack, many * ANCHORS_PER_CHAIN);
   const limit = { baseline: 400, unit: ' MB', atMost: 1 };
   yield { work: `${at} the log's peak memory`, ours: memory[0](), ...limit };
   yield { work: `${at} the mirror's`, ours: memory[1](), ...limit };

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { anchorlog, output, witnessCommand } from '../support/commands.js';
 import { makeLog, makeToken, policyText, startWitness, twinOf, whenReady } from '../support/servers.js';
 
-const IDLE_WAIT_MS = 120_000;
+const IDLE_WAIT_MS = 600_000;
 
 const teardowns = [];
 /** Stands in for a test, which is what ends the servers elsewhere. */
