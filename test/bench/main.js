@@ -46,7 +46,7 @@ try {
   }
   for (const stack of options.fsck ? Stack.all : []) console.log(`\nfsck: ${(await stack.fsck()).join('\nfsck: ')}`);
 } catch (error) {
-  console.error(`The benchmark failed: ${error.message}`);
+  console.error(`The benchmark failed: ${error.message}${error.cause ? ` (${error.cause.message})` : ''}`);
   process.exitCode = 1;
 } finally {
   await endAll();

@@ -1,5 +1,6 @@
 // The rows that have the bare loop as their baseline.
-import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
+import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { jsonLines, linkAat } from '../support/chains.js';
 import { ANCHORLOG, output, run as runProgram, scratch } from '../support/commands.js';
@@ -20,7 +21,8 @@ async function writeChain(path, length, log) {
       Array.from({ length: count }, (_, offset) => auditRecord(written + offset + 1)),
       heads.at(-1)?.head,
     );
-    appendFileSync(path, jsonLines(records));
+    // Without a turn of the event loop, `fetch` would not see that the log has closed its idle connection.
+    await appendFile(path, jsonLines(records));
     heads.push({ chain: 'ach_1', profile: 'aat-ref-1', length: written + count, head: records.at(-1).hash });
   }
   await call(`${log.url}/v1/anchors`, { token: log.token, json: heads });

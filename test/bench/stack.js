@@ -58,10 +58,12 @@ export class Stack {
   }
 }
 
-/** Blocks allocated, as `du` counts them. */
+/** Blocks allocated, as `du` counts them. Partial tiles are left out, since a peer may be yet to delete them. */
 export function bytesOnDisk(folder) {
   const size = (name) => (statSync(join(folder, name), { throwIfNoEntry: false })?.blocks ?? 0) * 512;
-  return readdirSync(folder, { recursive: true }).reduce((total, name) => total + size(name), 0);
+  return readdirSync(folder, { recursive: true })
+    .filter((name) => !/\.p($|\/)/.test(name))
+    .reduce((total, name) => total + size(name), 0);
 }
 
 /**
