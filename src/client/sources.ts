@@ -1,13 +1,14 @@
 import type { Question } from '../../proofs/anchor/status.js';
 import { toHex } from '../../proofs/encoding.js';
 import { tokensByPrefix } from '../../proofs/read-tokens.js';
+import { tilesOfAnySize } from '../../proofs/tlog/any-size.js';
 import { originHash } from '../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { formatTilePath } from '../../proofs/tlog/tiles.js';
 import { prefixUrl } from '../../proofs/url.js';
 import type { Source, SourceFinder } from '../../proofs/verdict/parties.js';
 import { Endpoint, HttpError, isOutage, type HttpOptions } from './http.js';
-import { tilesOfAnySize } from './static-log.js';
+import { lacksFile } from './static-log.js';
 
 /** After so many on a route, a party is no longer asked there: an audit must not wait for it at each chain. */
 const FAILURES_IN_A_ROW = 16;
@@ -78,6 +79,6 @@ export function httpSources(
     const url = witness ? witness.url : (options.log ?? (policy && logUrlIn(policy, origin)));
     if (url === undefined) return undefined;
     const source = httpSource(() => (witness ? mirrorUrl(url, origin) : url), http);
-    return options.scan && !witness ? { ...source, ...tilesOfAnySize(source, SCAN_PATIENCE_MS) } : source;
+    return options.scan && !witness ? { ...source, ...tilesOfAnySize(source, SCAN_PATIENCE_MS, lacksFile) } : source;
   };
 }

@@ -80,7 +80,7 @@ export function checkTree(folder: string, origin: string, tree: TreeToCheck, rep
   return withRebuilt(folder, tree, async (rebuilt) => {
     if ('damage' in rebuilt) {
       const advice = spare
-        ? 'The other copy does not have the right leaves either. Try another.'
+        ? 'The other copy does not have the right leaves either, or does not let them be read. Try another.'
         : 'Only another copy of the log can mend a leaf: give its URL with --repair --from.';
       return { ...subject, state: 'damaged', damage: rebuilt.damage, advice };
     }

@@ -5,6 +5,7 @@ import getRawBody from 'raw-body';
 import { parseUtf8 } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { readTokenFor, type ReadTokens } from '../../proofs/read-tokens.js';
+import { tilesOfAnySize } from '../../proofs/tlog/any-size.js';
 import { originHash } from '../../proofs/tlog/checkpoint.js';
 import type { TileSource } from '../../proofs/tlog/tile-reader.js';
 import { formatTilePath, MAX_LEAF_BYTES, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
@@ -72,17 +73,19 @@ async function get(
   }
 }
 
+const isNoFile = (error: unknown): boolean => error instanceof AnchorlogError && error.code === 'no-file';
+
 /** A log's URL, a mirror's, a mirror's for this log and a bucket's all lead to the same tiles. */
-export async function findCopy(url: string, origin: string, readTokens?: ReadTokens): Promise<PublishedLog> {
+export async function findCopy(url: string, origin: string, readTokens?: ReadTokens): Promise<TileSource> {
   let answer = '';
   for (const place of [new URL(`${originHash(origin)}/`, prefixUrl(url)).href, url]) {
     // A bucket that may not be listed says 403 of what it lacks. What a copy lacks is never taken for damage.
     const copy = logAtUrl(place, readTokens, [403, 404]);
     try {
       await copy.checkpoint();
-      return copy;
+      return tilesOfAnySize(copy, 0, isNoFile);
     } catch (error) {
-      if ((error as AnchorlogError).code !== 'no-file') throw error;
+      if (!isNoFile(error)) throw error;
       answer = messageOf(error);
     }
   }

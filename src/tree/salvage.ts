@@ -39,7 +39,7 @@ export class SalvagedLeaves {
     const differing = hashes ? own.findIndex((leaf, slot) => !equalBytes(leafHash(leaf), hashAt(slot))) : -1;
     if (hashes && differing < 0 && own.length === width) return own;
 
-    const spare = storedLeaves(await this.#spare?.tile({ level: 'entries', index, width }).catch(unlessAbsent));
+    const spare = storedLeaves(await this.#spare?.tile({ level: 'entries', index, width }).catch(unlessLacking));
     if (spare.length !== width) {
       if (differing >= 0) this.suspect ??= start + differing;
       return own;
@@ -70,6 +70,6 @@ export function unlessAway(error: unknown): undefined {
   if (error instanceof StoreUnavailable) throw error;
 }
 
-function unlessAbsent(error: Error & { code?: string }): undefined {
-  if (error.code !== 'no-file') throw error;
+function unlessLacking(error: Error & { code?: string }): undefined {
+  if (error.code !== 'no-file' && error.code !== 'malformed') throw error;
 }

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { originHash } from '../../dist/proofs/tlog/checkpoint.js';
+import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
 import { checkPublished } from '../../dist/src/cli/fsck-tiles.js';
 import { checkLog } from '../../dist/src/log/fsck.js';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
@@ -85,6 +86,27 @@ t.test('a damaged leaf is named, and mended only from a copy that has the right 
     t.same(await contentOf(log), spoilt);
     t.match(await checkLog(log.folder, { repair: true, from: witness.url }), { state: 'repaired' });
     t.same(comparable(await contentOf(log)), comparable(sound));
+  }
+});
+
+t.test('the last leaves are mended from a bucket that has gone past them', async (t) => {
+  const tail = (await call(`${witness.url}/${originHash(ORIGIN)}/tile/entries/002.p/88`)).bytes;
+  const later = (count) => Buffer.concat([tail, encodeBundle(Array(count).fill(Buffer.from('later')))]);
+  for (const [size, file, bytes, state] of [
+    [610, '002.p/98', later(10), 'repaired'],
+    [800, '002', later(168), 'repaired'],
+    [800, '002', tail.subarray(0, 9), 'damaged'],
+    [599, '002.p/87', tail, 'damaged'],
+  ]) {
+    const from = await tamperingProxy(t, witness.url, async (path, forward) => {
+      if (path.endsWith('/checkpoint'))
+        return { bytes: (await forward()).bytes.toString().replace('\n600\n', `\n${size}\n`) };
+      return path.endsWith(`/entries/${file}`) ? { bytes } : { status: 403 };
+    });
+    putBack();
+    await spoil(LOG_LAYOUT.tail(0), remove);
+    t.match(await checkLog(log.folder, { repair: true, from }), { state }, `of ${size} leaves`);
+    if (state === 'repaired') t.same(comparable(await contentOf(log)), comparable(sound));
   }
 });
 
