@@ -31,6 +31,7 @@ export function canonicalJson(value: unknown): string {
 /**
  * The form of a JSON object without some of its keys. `whole` gives that of all of it, with the values that those keys
  * have by then, and does not write the rest again: so a record is written once for its hash and for the store.
+ * A key that the object gains later is not written.
  */
 export function canonicalWithout(object: JsonObject, omitted: readonly string[]): { text: string; whole(): string } {
   const { members } = layoutOf(Object.keys(object)) ?? throwLoneSurrogate();

@@ -1,7 +1,9 @@
 // Each shortcut of the write path, held against the simple way.
+import assert from 'node:assert/strict';
 import { hash } from 'node:crypto';
 import { request } from 'node:http';
 import { once } from 'node:events';
+import canonicalize from 'canonicalize';
 import { decode } from 'cbor-x/index-no-eval';
 import fc from 'fast-check';
 import t from 'tap';
@@ -10,15 +12,18 @@ import { isProfileName } from '../../dist/proofs/anchor/names.js';
 import { cborInteger, encodeCbor } from '../../dist/proofs/cbor.js';
 import { uint64 } from '../../dist/proofs/encoding.js';
 import * as portable from '../../dist/proofs/portable-hash.js';
+import { aatRules } from '../../dist/proofs/profiles/aat.js';
 import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
 import { anchorSchema, plainAnchor } from '../../dist/src/log/bodies.js';
 import { sha256OfParts } from '../../dist/src/node-hash.js';
+import { hashed } from '../../dist/src/records/linking.js';
 import { Vault } from '../../dist/src/records/sealing.js';
 import { Tenant } from '../../dist/src/records/tenant.js';
-import { termWriter } from '../../dist/src/records/terms.js';
+import { FACETS, termOf, termWriter } from '../../dist/src/records/terms.js';
 import { ByteReader } from '../../dist/src/service/byte-reader.js';
 import { inKeyOrder, asText } from '../../dist/src/store/keys.js';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { aatRecord, linkAat } from '../support/chains.js';
 import { anchorLeaf, sha256 } from '../support/hand-made-log.js';
 import { anchor, openLog, range } from '../support/log-harness.js';
 import { makeLog } from '../support/servers.js';
@@ -114,20 +119,35 @@ t.test('bytes', async (t) => {
   t.not(hex(other.blind('a')), first, "a tenant never gets another's blinded word");
 });
 
-t.test("a record's terms do not depend on the records before it", async (t) => {
-  const tenant = new Tenant('acme', new Vault(sha256('one')));
+t.test("a record's terms depend neither on the records before it nor on another tenant's", async (t) => {
+  const tenants = ['one', 'two'].map((name) => new Tenant(name, new Vault(sha256(name))));
   const word = fc.constantFrom('', 'a', 'b');
   const records = fc.array(fc.record({ task: word, actor: word, event_type: word }));
   holds(t, 'in a run of them', 200, fc.constantFrom('c', '_events'), records, (chain, run) => {
-    const shared = termWriter(tenant, chain);
-    return run.every((facets, position) => {
-      const record = { id: { chainId: tenant.layout.chainId(chain), position }, time: 1 };
-      const keysBy = (writer) =>
-        writer(record, facets)
-          .map(({ key }) => hex(key))
-          .join();
-      return keysBy(shared) === keysBy(termWriter(tenant, chain));
-    });
+    const writers = tenants.map((tenant) => termWriter(tenant, chain));
+    for (const [position, facets] of run.entries()) {
+      for (const [slot, tenant] of tenants.entries()) {
+        const id = { chainId: tenant.layout.chainId(chain), position };
+        const terms = [undefined, ...FACETS].map((facet) => termOf(tenant, chain === '_events', facet, facets[facet]));
+        assert.deepEqual(
+          writers[slot]({ id, time: 1 }, facets).map(({ key }) => hex(key)),
+          terms.map((term) => hex(tenant.layout.term(term, 1, id))),
+        );
+      }
+    }
+  });
+});
+
+t.test('a hosted record is stored in its canonical form, under the hash of the reference', async (t) => {
+  holds(t, 'whether or not it came with its hash', 200, fc.jsonValue(), fc.boolean(), (attributes, hasHash) => {
+    const { authority } = aatRecord(2);
+    const [first, linked] = linkAat([
+      aatRecord(1),
+      aatRecord(2, { authority: { ...authority, attributes: { attributes } } }),
+    ]);
+    const { hash: head, ...unhashed } = linked;
+    const stored = hashed(aatRules, hasHash ? { ...linked } : unhashed, { position: 2, previous: first.hash });
+    assert.deepEqual([stored.text, hex(stored.head)], [canonicalize(linked), head]);
   });
 });
 
