@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { output, run } from '../support/commands.js';
 import { call, mockServer, startStack } from '../support/servers.js';
+import { numberIn, published } from './size.js';
 import { formatRow } from './table.js';
 
 t.test('a tiny run beside a peer prints every row with its ratio, and checks what it filled', async (t) => {
@@ -13,6 +14,16 @@ t.test('a tiny run beside a peer prints every row with its ratio, and checks wha
   const printed = await output(run(join(import.meta.dirname, 'main.js'), [...args, '--scale', 0.001]));
   t.equal(printed.match(/^\|.*\| [\d.,]+× \| [≥≤] [\d.]+× \| (yes|no) \|$/gm).length, 19);
   t.equal(printed.match(/^fsck: /gm).length, 13);
+});
+
+t.test('writes that a log does not publish, and a figure that is not one, fail the run', async (t) => {
+  let size = 5;
+  const log = { url: await mockServer(t, (_, response) => response.end(`origin\n${size}\n`)) };
+  const keeping = (count) => published(log, () => ((size += count), { steps: 3 }), 0);
+  t.same(await keeping(3), { steps: 3 });
+  await t.rejects(keeping(2), /took 3 writes, and grew by 2/);
+  t.equal(numberIn('1000.5\n', 'it'), 1000.5);
+  for (const text of ['', '\n', 'ok', undefined]) t.throws(() => numberIn(text, 'it'), /it is not a number/);
 });
 
 t.test('a row says whether its target is met', async (t) => {

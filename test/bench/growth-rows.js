@@ -6,7 +6,7 @@ import { mirrorUrl } from '../../dist/src/index.js';
 import { call, whenReady } from '../support/servers.js';
 import { drive, request } from './load.js';
 import { sendBatches } from './peer-rows.js';
-import { Stack, watchMemory, whenIdle } from './stack.js';
+import { atRest, Stack, watchMemory, whenIdle } from './stack.js';
 import { warmInTurns } from './table.js';
 import { Chains } from './work.js';
 
@@ -70,7 +70,6 @@ export async function* growth(run) {
   const [chains, fewChains, items] = [new Chains('growth'), new Chains('growth'), run.scaled(2500)];
   const few = LANES * TURNS * items;
   const many = 10 * few;
-  const rest = () => whenIdle([stack.log, tenth.log, ...stack.mirrors, ...tenth.mirrors], run);
 
   console.error('Filling the log, which is not timed.');
   await grow(stack.log, chains, { end: many, passes: ANCHORS_PER_CHAIN - 1, items });
@@ -80,7 +79,7 @@ export async function* growth(run) {
 
   // Not in turns: a rest between them would leave out the merging of files, which is what a large log costs.
   const appends = overall(await grow(stack.log, chains, { end: many, passes: 1, items }));
-  await rest();
+  await whenIdle(run);
   const fewAppends = await grow(tenth.log, fewChains, { end: few, passes: ANCHORS_PER_CHAIN, items });
   yield { work: `${at} appends`, ours: appends, baseline: overall(fewAppends.slice(-5)), ...asFast };
 
@@ -88,7 +87,7 @@ export async function* growth(run) {
   async function atBothSizes(name) {
     const [ours, baseline] = await warmInTurns(
       run.rounds,
-      sizes.map((measures) => () => rest().then(measures[name])),
+      sizes.map((measures) => atRest(measures[name], run)),
     );
     return { ours, baseline };
   }

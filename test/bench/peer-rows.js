@@ -4,30 +4,31 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { drive, request } from './load.js';
-import { bytesOnDisk, Stack, whenIdle } from './stack.js';
+import { numberIn, published, sizeIn, sizeOf } from './size.js';
+import { atRest, bytesOnDisk, Stack } from './stack.js';
 import { inTurns, median, quantile, warmInTurns } from './table.js';
 import { Chains, entry, entryBatch } from './work.js';
 
 const LANES = 4;
 
-const sizeIn = (checkpoint) => Number(checkpoint.toString().split('\n')[1]);
-const sizeOf = async (url) => sizeIn(await (await fetch(`${url.replace(/\/$/, '')}/checkpoint`)).text());
 const rateOf = ({ rate }) => rate;
+/** Each step adds one leaf. */
+const write = (log, shape, step) => published(log, () => drive(log, shape, step));
 
 function add(target, shape) {
-  return drive(target, shape, (connection) => connection.send(request(target, '/add', entry())));
+  return write(target, shape, (connection) => connection.send(request(target, '/add', entry())));
 }
 
 /** A peer's receipt is an index under its published checkpoint. One that answers sooner is polled until then. */
 function peerReceipts(url, shape) {
   const [peer, look] = [{ url }, request({ url }, '/checkpoint')];
-  let published = 0;
-  return drive(peer, shape, async (connection) => {
-    const index = Number(await connection.send(request(peer, '/add', entry())));
-    for (let polls = 0; published <= index; polls++) {
+  let covered = 0;
+  return write(peer, shape, async (connection) => {
+    const index = numberIn(await connection.send(request(peer, '/add', entry())), "the peer's index");
+    for (let polls = 0; covered <= index; polls++) {
       if (polls > 0) await sleep(5);
       const size = sizeIn(await connection.send(look));
-      published = Math.max(published, size);
+      covered = Math.max(covered, size);
     }
   });
 }
@@ -37,19 +38,19 @@ export async function* single(run) {
   const stack = await Stack.start({ witnessed: false });
   const shape = { connections: 256, seconds };
   const [ours, theirs] = await warmInTurns(rounds, [
-    () => add(stack.log, shape),
-    peer && (() => add({ url: peer }, shape)),
+    atRest(() => add(stack.log, shape), run),
+    peer && atRest(() => add({ url: peer }, shape), run),
   ]);
   const work = 'Durable `POST /add`, 256 connections';
   yield { work, ours: ours.map(rateOf), baseline: theirs.map(rateOf), unit: '/s', atLeast: 1.3 };
 
-  run.found.peerBytes = peerFolder && bytesOnDisk(peerFolder) / (await sizeOf(peer));
+  run.found.peerBytes = peerFolder && bytesOnDisk(peerFolder) / (await sizeOf({ url: peer }));
   yield await diskRow(stack, run);
 }
 
 /** Stops the log. Until it is large, much of its store is what LevelDB has yet to merge. */
 async function diskRow(stack, { found }) {
-  const size = await sizeOf(stack.log.url);
+  const size = await sizeOf(stack.log);
   await stack.stop();
   const work = `Disk for each 100-byte entry, with indexes, at ${size.toLocaleString('en-US')} entries`;
   const ours = bytesOnDisk(join(stack.log.folder, 'store')) / size;
@@ -61,14 +62,15 @@ export async function* receipts(run) {
   const stack = await Stack.start({ witnessed: true });
   const chains = new Chains('receipts');
   const anchor = (shape) =>
-    drive(stack.log, shape, (connection, lane) =>
+    write(stack.log, shape, (connection, lane) =>
       connection.send(request(stack.log, '/v1/anchors', chains.next(lane))),
     );
 
-  const many = { connections: 64, seconds };
-  const rates = await warmInTurns(rounds, [() => anchor(many), peerOf64 && (() => peerReceipts(peerOf64, many))]);
-  const one = { connections: 1, seconds };
-  const runs = await warmInTurns(rounds, [() => anchor(one), peerReceipt && (() => peerReceipts(peerReceipt, one))]);
+  const beside = (url, shape) =>
+    warmInTurns(rounds, [atRest(() => anchor(shape), run), url && atRest(() => peerReceipts(url, shape), run)]);
+
+  const rates = await beside(peerOf64, { connections: 64, seconds });
+  const runs = await beside(peerReceipt, { connections: 1, seconds });
   const [ours, theirs] = runs.map((own) => own.flatMap(({ times }) => times));
   const timing = { baseline: median(theirs), unit: ' ms' };
   yield { work: 'Time to a receipt, one client', ours: median(ours), ...timing, atMost: 1 / 15 };
@@ -84,13 +86,16 @@ export async function sendBatches(targets, path, { turns, items }, body) {
     const target = targets[lane % targets.length];
     return { target, bodies: Array.from({ length: turns }, () => request(target, path(lane), body(lane))) };
   });
-  const start = performance.now();
-  await Promise.all(
-    lanes.map(({ target, bodies }) =>
-      drive(target, { connections: 1, turns }, ({ send }, _, turn) => send(bodies[turn])),
-    ),
-  );
-  return (LANES * turns * items * 1000) / (performance.now() - start);
+  const { steps, seconds } = await published(targets[0], async () => {
+    const start = performance.now();
+    await Promise.all(
+      lanes.map(({ target, bodies }) =>
+        drive(target, { connections: 1, turns }, ({ send }, _, turn) => send(bodies[turn])),
+      ),
+    );
+    return { steps: LANES * turns * items, seconds: (performance.now() - start) / 1000 };
+  });
+  return steps / seconds;
 }
 
 export function entryRate(logs, { scaled }) {
@@ -117,12 +122,11 @@ export function anchorRate(logs, chains, { scaled }) {
 export async function* batches(run) {
   const [plain, witnessed] = [await Stack.start({ witnessed: false }), await Stack.start({ witnessed: true })];
   const chains = new Chains('batches');
-  const library = async () => Number((await promisify(exec)(run.peerLibrary)).stdout);
-  const atRest = (measure) => () => whenIdle([plain.log, witnessed.log, ...witnessed.mirrors], run).then(measure);
+  const library = async () => numberIn((await promisify(exec)(run.peerLibrary)).stdout, 'what --peer-library printed');
   const [entries, anchors, baseline] = await inTurns(run.rounds, [
-    atRest(() => entryRate([plain.log], run)),
-    atRest(() => anchorRate([witnessed.log], chains, run)),
-    run.peerLibrary && atRest(library),
+    atRest(() => entryRate([plain.log], run), run),
+    atRest(() => anchorRate([witnessed.log], chains, run), run),
+    run.peerLibrary && atRest(library, run),
   ]);
   run.found.anchors = median(anchors);
   yield { work: '`/v1/entries` in batches', ours: entries, baseline, unit: '/s', atLeast: 1 };

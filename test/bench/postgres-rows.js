@@ -1,6 +1,6 @@
 // The rows that hold PostgreSQL against Level, and two processes against one.
 import { anchorRate, entryRate } from './peer-rows.js';
-import { Stack } from './stack.js';
+import { atRest, Stack } from './stack.js';
 import { inTurns } from './table.js';
 import { Chains } from './work.js';
 
@@ -17,7 +17,7 @@ export async function* postgres(run) {
     await stacks[2].addTwin();
     const measures = stacks.map(({ log, twins }) => {
       const chains = new Chains('postgres');
-      return () => rate([log, ...twins], chains, run);
+      return atRest(() => rate([log, ...twins], chains, run), run);
     });
     const [level, one, two] = await inTurns(run.rounds, measures);
     yield { work: `${name} on PostgreSQL, against Level`, ours: one, baseline: level, unit: '/s', atLeast: 0.5 };

@@ -6,7 +6,7 @@ import { jsonLines, linkAat } from '../support/chains.js';
 import { ANCHORLOG, output, run as runProgram, scratch } from '../support/commands.js';
 import { call } from '../support/servers.js';
 import { sendBatches } from './peer-rows.js';
-import { Stack } from './stack.js';
+import { atRest, Stack } from './stack.js';
 import { inTurns } from './table.js';
 import { auditRecord } from './work.js';
 
@@ -25,7 +25,8 @@ async function writeChain(path, length, log) {
     await appendFile(path, jsonLines(records));
     heads.push({ chain: 'ach_1', profile: 'aat-ref-1', length: written + count, head: records.at(-1).hash });
   }
-  await call(`${log.url}/v1/anchors`, { token: log.token, json: heads });
+  const { status } = await call(`${log.url}/v1/anchors`, { token: log.token, json: heads });
+  if (status !== 200) throw new Error(`the log answered ${status} to the chain's anchors`);
 }
 
 async function timed(count, work) {
@@ -57,11 +58,15 @@ export async function* records(run) {
     if (code !== 0) throw new Error(`verify exited ${code}: ${stdout}${stderr}`);
     peak = Math.max(peak, Number(/^peak (.*)$/m.exec(stderr)[1]));
   }
-  const [baseline, verified, hosted] = await inTurns(run.rounds, [
+  const measures = [
     () => timed(length, () => output(runProgram(join(import.meta.dirname, 'bare-loop.js'), [file]))),
     () => timed(length, verify),
     () => hostedRate([stack.log], run),
-  ]);
+  ];
+  const [baseline, verified, hosted] = await inTurns(
+    run.rounds,
+    measures.map((measure) => atRest(measure, run)),
+  );
   const count = length.toLocaleString('en-US');
   yield { work: `\`verify\` of ${count} records`, ours: verified, baseline, unit: '/s', atLeast: 1.5 };
   yield { work: 'Its peak memory', ours: peak, baseline: 200, unit: ' MB', atMost: 1 };

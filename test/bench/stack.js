@@ -17,6 +17,7 @@ export class Stack {
   static all = [];
   mirrors = [];
   twins = [];
+  stopped = false;
 
   static async start({ witnessed, database }) {
     const stack = new Stack();
@@ -47,8 +48,13 @@ export class Stack {
     return policyText(this.log, this.mirrors, this.mirrors[0]?.name);
   }
 
+  get servers() {
+    return [...this.twins, this.log, ...this.mirrors];
+  }
+
   async stop() {
-    for (const server of [...this.twins, this.log, ...this.mirrors]) await server.stop();
+    this.stopped = true;
+    for (const server of this.servers) await server.stop();
   }
 
   /** It throws if a store is not sound. */
@@ -90,8 +96,9 @@ export function watchMemory(server) {
 }
 
 /** After a burst of writes LevelDB goes on merging its files, which is no cost of what is measured next. */
-export async function whenIdle(servers, { seconds }) {
+export async function whenIdle({ seconds }) {
   if (process.platform !== 'linux') return;
+  const servers = Stack.all.flatMap((stack) => (stack.stopped ? [] : stack.servers));
   const ticksOf = ({ pid }) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
   const used = () => servers.flatMap(ticksOf).reduce((total, ticks) => total + Number(ticks), 0);
   const deadline = performance.now() + IDLE_WAIT_MS;
@@ -99,3 +106,5 @@ export async function whenIdle(servers, { seconds }) {
     await sleep(seconds * 100);
   }
 }
+
+export const atRest = (measure, run) => () => whenIdle(run).then(measure);
