@@ -27,8 +27,8 @@ export class Publication {
   #current: SignedCheckpoint | undefined;
   /** False while the stored checkpoint is one that met an earlier policy's quorum, and not this one's. */
   #meetsPolicy: boolean;
-  /** The note that was last read from the store. */
-  #read: string | undefined;
+  /** The note that this process last read from the store, or wrote to it. */
+  #lastStored: string | undefined;
   #queued: SignedCheckpoint | undefined;
   #storing: Promise<void> | undefined;
 
@@ -50,9 +50,9 @@ export class Publication {
   /** Takes in what another process has published. Its policy may not be this one's. */
   async reload(view: StoreView): Promise<void> {
     const stored = await loadCheckpoint(view, this.#tree.layout.publishedCheckpoint());
-    if (!stored || [this.#read, this.#current?.note].includes(stored.note)) return;
+    if (!stored || [this.#lastStored, this.#current?.note].includes(stored.note)) return;
     await requireOfTree(this.#tree, stored);
-    this.#read = stored.note;
+    this.#lastStored = stored.note;
     this.show(stored, isWitnessed(stored, this.#policy));
   }
 
@@ -118,6 +118,7 @@ export class Publication {
         await this.#replica.inTurn(async (commit) => {
           if (checkpoint.size < (this.#current?.size ?? 0)) return;
           await commit([this.writeOf(checkpoint)], this.writeOf(this.#current));
+          this.#lastStored = checkpoint.note;
           this.show(checkpoint);
         });
         if (this.#queued === checkpoint) this.#queued = undefined;

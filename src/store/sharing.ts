@@ -14,6 +14,8 @@ export class Replica {
   readonly #reload: (view: StoreView) => Promise<void>;
   readonly #oneAtATime = pLimit(1);
   #loadedAt = -1;
+  /** Rises when a reload starts, and when one is spoilt. */
+  #epoch = 0;
 
   constructor(store: Store, reload: (view: StoreView) => Promise<void>) {
     this.#store = store;
@@ -31,21 +33,29 @@ export class Replica {
     if (!this.#store.shared) return takeTurn(this.#store, work);
     return takeTurn(this.#store, async (commit) => {
       await this.#catchUp();
-      const loadedAt = this.#loadedAt;
+      const epoch = this.#epoch;
       // If the answer to its commit came late, `work` may have put older state over what was read meanwhile.
-      return work(commit).finally(() => this.#loadedAt === loadedAt || (this.#loadedAt = -1));
+      return work(commit).finally(() => this.#epoch === epoch || this.#spoilReload());
     });
+  }
+
+  /** The last one, whether or not it has ended. */
+  #spoilReload(): void {
+    this.#epoch++;
+    this.#loadedAt = -1;
   }
 
   async #catchUp(): Promise<void> {
     const { shared } = this.#store;
-    const wanted = shared?.changes;
-    if (!shared || this.#loadedAt >= wanted!) return;
-    await this.#oneAtATime(async () => {
-      const { changes } = shared;
-      if (this.#loadedAt >= wanted!) return;
-      await shared.snapshot(this.#reload);
-      this.#loadedAt = changes;
-    });
+    if (!shared) return;
+    const wanted = shared.changes;
+    while (this.#loadedAt < wanted) {
+      await this.#oneAtATime(async () => {
+        if (this.#loadedAt >= wanted) return;
+        const [{ changes }, epoch] = [shared, ++this.#epoch];
+        await shared.snapshot(this.#reload);
+        if (this.#epoch === epoch) this.#loadedAt = changes;
+      });
+    }
   }
 }
