@@ -84,7 +84,8 @@ export class Ledger {
 
   #publish(machine, note) {
     const { size, root } = headIn(note);
-    this.#raise(this.published, machine, size);
+    // A backup may publish its last checkpoint before it is caught, and the real disk cannot know that it did.
+    if (!machine.isOldCopy) this.#raise(this.published, machine, size);
     const signers = this.#release(note).flatMap((one) => (one.size === size && one.root === root ? one.name : []));
     if (
       !signers.includes('log') ||
