@@ -23,7 +23,7 @@ import { readMark } from '../src/service/store-mark.js';
 import type { LogView } from '../src/service/view.js';
 import { getJson, jsonWrite } from '../src/store/checked.js';
 import { pack } from '../src/store/keys.js';
-import { Replica, takeTurn } from '../src/store/sharing.js';
+import { readAtOnce, Replica } from '../src/store/sharing.js';
 import { damaged, StoreError, type Commit, type Store, type StoreView } from '../src/store/store.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../src/tree/checkpoints.js';
 import { Layout } from '../src/tree/layout.js';
@@ -51,6 +51,20 @@ export function layoutOf(origin: string): Layout {
   return new Layout(pack('W', hexToBytes(originHash(origin)).subarray(0, 16)));
 }
 
+interface StoredState {
+  settings: { opaque: boolean } | undefined;
+  latest: SignedCheckpoint | undefined;
+  published: SignedCheckpoint | undefined;
+}
+
+async function storedState(view: StoreView, layout: Layout): Promise<StoredState> {
+  return {
+    settings: await getJson(view, layout.settings()),
+    latest: await loadCheckpoint(view, layout.latestCheckpoint()),
+    published: await loadCheckpoint(view, layout.publishedCheckpoint()),
+  };
+}
+
 /** What the witness knows of one log, and its side of `add-checkpoint`. */
 export class FollowedLog {
   readonly origin: string;
@@ -76,18 +90,16 @@ export class FollowedLog {
     this.#replica = new Replica(parts.store, (view) => this.#reload(view));
   }
 
-  static open(origin: string, opaque: boolean, parts: WitnessParts): Promise<FollowedLog> {
-    return takeTurn(parts.store, () => FollowedLog.#open(origin, opaque, parts));
-  }
-
-  static async #open(origin: string, opaque: boolean, parts: WitnessParts): Promise<FollowedLog> {
+  static async open(origin: string, opaque: boolean, parts: WitnessParts): Promise<FollowedLog> {
     const { store, mode } = parts;
     const layout = layoutOf(origin);
+    const { tree, settings, latest, published } = await readAtOnce(store, async (view) => ({
+      ...(await storedState(view, layout)),
+      tree: await Tree.open(store, layout, view),
+    }));
     // Once a log has begun, the store's word counts: statuses over leaves that were never indexed would be false.
-    const settings = await getJson<{ opaque: boolean }>(store, layout.settings());
-    const log = new FollowedLog(origin, parts, await Tree.open(store, layout), settings?.opaque ?? opaque);
-    log.latest = await loadCheckpoint(store, layout.latestCheckpoint());
-    log.published = await loadCheckpoint(store, layout.publishedCheckpoint());
+    const log = new FollowedLog(origin, parts, tree, settings?.opaque ?? opaque);
+    [log.latest, log.published] = [latest, published];
     // Without its latest checkpoint the witness would accept any history as a first one.
     if ((settings && !log.latest) || (log.latest?.size ?? 0) < Math.max(log.published?.size ?? 0, log.tree.size)) {
       throw damaged(store, `the latest checkpoint of ${origin} is missing`);
@@ -108,9 +120,7 @@ export class FollowedLog {
 
   async #reload(view: StoreView): Promise<void> {
     const [{ layout }, knownLatest, knownPublished] = [this.tree, this.latest, this.published];
-    const settings = await getJson<{ opaque: boolean }>(view, layout.settings());
-    const latest = await loadCheckpoint(view, layout.latestCheckpoint());
-    const published = await loadCheckpoint(view, layout.publishedCheckpoint());
+    const { settings, latest, published } = await storedState(view, layout);
     const wentBack = (now?: SignedCheckpoint, known?: SignedCheckpoint): boolean =>
       known !== undefined && ((now?.size ?? -1) < known.size || (now!.size === known.size && now!.text !== known.text));
     if ((await readMark(view)) || wentBack(latest, knownLatest) || wentBack(published, knownPublished)) {

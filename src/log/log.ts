@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { isSameTree } from '../../proofs/merkle/check.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
 import { signersOf, type Signer } from '../../proofs/tlog/note.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
@@ -10,11 +9,11 @@ import type { Clock } from '../service/clock.js';
 import { Problem } from '../service/problem.js';
 import { markWrite, readMark, requireFinished } from '../service/store-mark.js';
 import type { LogView } from '../service/view.js';
-import { Replica, takeTurn } from '../store/sharing.js';
+import { Replica } from '../store/sharing.js';
 import { damaged, StoreError, type Store, type StoreView } from '../store/store.js';
 import { loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { Layout } from '../tree/layout.js';
-import { Tree } from '../tree/tree.js';
+import type { Tree } from '../tree/tree.js';
 import { Carried } from './carried.js';
 import type { LogConfig } from './config.js';
 import { minIntervals } from './pace.js';
@@ -24,7 +23,7 @@ import { Publisher } from './publisher.js';
 import { Rates } from './rates.js';
 import { Sequencer, type Job, type Weight } from './sequencer.js';
 import { Shares } from './shares.js';
-import { signAnew } from './sign-anew.js';
+import { loadLog } from './stored-log.js';
 import { httpTransport, type Transport } from './transport.js';
 import { WitnessClient } from './witness-client.js';
 
@@ -149,17 +148,10 @@ export class Log {
     if (store.shared && policy.witnesses.some(({ url }) => url === undefined)) {
       throw new AnchorlogError('bad-policy', 'a witness with no URL needs a log on Level, which has one process');
     }
-    await takeTurn(store, async (commit) => signAnew(await Tree.open(store, LOG_LAYOUT), signer, commit));
-
+    const { tree, latest: stored, published } = await loadLog(store, LOG_LAYOUT, signer);
     const replica: Replica = new Replica(store, (view) => log.#reload(view));
-    const [log, stored] = await takeTurn(store, async () => {
-      const tree = await Tree.open(store, LOG_LAYOUT);
-      const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
-      if (!stored || !isSameTree(stored, tree))
-        throw damaged(store, 'its tree is not the one that its checkpoint signs');
-      const [publication, carried] = [await Publication.open(tree, policy, replica), await Carried.open(tree, policy)];
-      return [new Log(parts, tree, publication, carried, replica, stored, isRestored), stored] as const;
-    });
+    const publication = new Publication(tree, policy, replica, published);
+    const log = new Log(parts, tree, publication, await Carried.open(tree, policy), replica, stored, isRestored);
     if (policy.quorum === 'none' && log.publication.current?.size !== stored.size) {
       log.publication.publish(stored);
       await log.publication.idle();

@@ -27,12 +27,10 @@ export class Publication {
   #current: SignedCheckpoint | undefined;
   /** False while the stored checkpoint is one that met an earlier policy's quorum, and not this one's. */
   #meetsPolicy: boolean;
-  /** The note that this process last read from the store, or wrote to it. */
-  #lastStored: string | undefined;
   #queued: SignedCheckpoint | undefined;
   #storing: Promise<void> | undefined;
 
-  private constructor(tree: Tree, policy: Policy, replica: Replica, current: SignedCheckpoint | undefined) {
+  constructor(tree: Tree, policy: Policy, replica: Replica, current: SignedCheckpoint | undefined) {
     this.#tree = tree;
     this.#policy = policy;
     this.#replica = replica;
@@ -41,18 +39,11 @@ export class Publication {
     tree.store.halted.addEventListener('abort', () => this.#waiters.forEach(({ end }) => end()));
   }
 
-  static async open(tree: Tree, policy: Policy, replica: Replica): Promise<Publication> {
-    const current = await loadCheckpoint(tree.store, tree.layout.publishedCheckpoint());
-    if (current) await requireOfTree(tree, current);
-    return new Publication(tree, policy, replica, current);
-  }
-
   /** Takes in what another process has published. Its policy may not be this one's. */
   async reload(view: StoreView): Promise<void> {
     const stored = await loadCheckpoint(view, this.#tree.layout.publishedCheckpoint());
-    if (!stored || [this.#lastStored, this.#current?.note].includes(stored.note)) return;
+    if (!stored || this.#shows(stored)) return;
     await requireOfTree(this.#tree, stored);
-    this.#lastStored = stored.note;
     this.show(stored, isWitnessed(stored, this.#policy));
   }
 
@@ -111,6 +102,12 @@ export class Publication {
     return reached();
   }
 
+  /** With no quorum to meet, cosignatures are shown and never stored. */
+  #shows({ note }: SignedCheckpoint): boolean {
+    const shown = this.#current?.note ?? '';
+    return this.#policy.quorum === 'none' ? shown.startsWith(note) : shown === note;
+  }
+
   async #store(): Promise<void> {
     for (let failures = 0; this.#queued && failures < STORE_ATTEMPTS;) {
       const checkpoint = this.#queued;
@@ -118,7 +115,6 @@ export class Publication {
         await this.#replica.inTurn(async (commit) => {
           if (checkpoint.size < (this.#current?.size ?? 0)) return;
           await commit([this.writeOf(checkpoint)], this.writeOf(this.#current));
-          this.#lastStored = checkpoint.note;
           this.show(checkpoint);
         });
         if (this.#queued === checkpoint) this.#queued = undefined;

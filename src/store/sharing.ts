@@ -8,6 +8,11 @@ export function takeTurn<T>(store: Store, work: (commit: Commit) => Promise<T>):
   return store.shared ? store.shared.inTurn(work) : work((...args) => store.commit(...args));
 }
 
+/** For reads that must agree. A turn is not enough: one that is lost half way would make a sound store look damaged. */
+export function readAtOnce<T>(store: Store, read: (view: StoreView) => Promise<T>): Promise<T> {
+  return store.shared ? store.shared.snapshot(read) : read(store);
+}
+
 /** Something in memory that is read again after other processes have committed. */
 export class Replica {
   readonly #store: Store;

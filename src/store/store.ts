@@ -74,7 +74,7 @@ export interface Shared {
   /** Turns go round in the order asked for. One that is held for seconds in silence is taken away, and cannot commit. */
   inTurn<T>(work: (commit: Commit) => Promise<T>): Promise<T>;
   /** All reads of the view see one moment. */
-  snapshot(read: (view: StoreView) => Promise<void>): Promise<void>;
+  snapshot<T>(read: (view: StoreView) => Promise<T>): Promise<T>;
   /** Asks to be told of commits, unless that is asked already. A lost connection ends it. */
   listen(onNews: () => void): Promise<void>;
 }

@@ -39,6 +39,13 @@ export async function storedHead(store: StoreView, layout: Layout): Promise<Tree
   return { size: readNumber(head, 0), root: head.subarray(8) };
 }
 
+/** Halts the store, and gives the error to throw. */
+function replaced(store: StoreView, { size }: TreeHead): StoreError {
+  const error = new StoreError('stale', `the store no longer holds the tree of ${size} leaves that it did`);
+  store.halt(error);
+  return error;
+}
+
 /**
  * A tiled Merkle tree on a store. The right edge is in memory, and was checked against the root when it was loaded.
  * Every tile and leaf that is read is checked against the tile above it, so damage is never served or signed.
@@ -62,9 +69,9 @@ export class Tree {
   }
 
   /** @throws `damaged` */
-  static async open(store: Store, layout: Layout): Promise<Tree> {
-    const head = await storedHead(store, layout);
-    const tree = new Tree(store, layout, await Edge.load(store, layout, head.size));
+  static async open(store: Store, layout: Layout, view: StoreView = store): Promise<Tree> {
+    const head = await storedHead(view, layout);
+    const tree = new Tree(store, layout, await Edge.load(view, layout, head.size));
     if (!equalBytes(tree.root, head.root)) throw damaged(store, 'the newest leaves and tiles do not give its root');
     return tree;
   }
@@ -90,12 +97,10 @@ export class Tree {
       if (!equalBytes(grown.root, head.root)) grown = await load();
       if (!equalBytes(grown.root, head.root)) throw damaged(view, 'the newest leaves and tiles do not give its root');
     }
-    if (!grown || !equalBytes(await grown.rootAt(before.size), before.root)) {
-      const error = new StoreError('stale', `the store no longer holds the tree of ${before.size} leaves that it did`);
-      view.halt(error);
-      throw error;
-    }
+    if (!grown || !(await grown.#extends(before))) throw replaced(view, before);
     if (grown.size <= this.size) return;
+    // The late answer to a commit has changed the tree that `grown` was held against.
+    if (this.#edge !== earlier) return this.catchUp(view);
     this.anchors.forget();
     [this.#edge, this.#root] = [grown.#edge, grown.#root];
   }
@@ -116,11 +121,13 @@ export class Tree {
     const head = draft.size > 0 ? [{ key, value: pack(draft.size, root) }] : [];
     const base = this.size > 0 ? pack(this.size, this.#root) : undefined;
     await commit(draft.writes([...further, ...head]), { key, value: base });
+    // In a shared store, `catchUp` may have got further while the answer was on its way, even past a failover.
+    const committed = { size: draft.size, root };
+    if (this.size !== draft.baseSize && !(await this.#extends(committed))) throw replaced(this.store, committed);
     // What was just filled is what witnesses and receipts ask for next.
     for (const { level, index, tile } of draft.edge.fullTiles.splice(0))
       tileCache.set(this.#cacheKey(level, index), tile);
     for (const { index, bundle } of draft.edge.fullBundles.splice(0)) bundleCache.set(this.#cacheKey(0, index), bundle);
-    // In a shared store, `catchUp` may have got further while the answer was on its way.
     if (this.size > draft.size) return;
     draft.onCommitted();
     this.#edge = draft.edge;
@@ -210,6 +217,10 @@ export class Tree {
     if (index >= this.size || !equalBytes(await this.readNode(0, index), hash)) {
       throw damaged(this.store, `an index is wrong about leaf ${index}`);
     }
+  }
+
+  async #extends({ size, root }: TreeHead): Promise<boolean> {
+    return size <= this.size && equalBytes(await this.rootAt(size), root);
   }
 
   #cacheKey(level: number, index: number): string {

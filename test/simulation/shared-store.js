@@ -97,7 +97,10 @@ export class SharedStore {
     const generation = await this.#connect();
     let disk;
     const reads = readsOf((from) => this.#query(generation, () => from((disk ??= this.#database.state.disk))));
-    await read({ ...reads, halt: (...args) => this.halt(...args) });
+    const result = await read({ ...reads, halt: (...args) => this.halt(...args) });
+    // Ending the transaction is one more round trip, during which other answers arrive.
+    await this.#query(generation, () => {}).catch(() => {});
+    return result;
   }
 
   async #listen(onNews) {

@@ -11,56 +11,46 @@ import { Publication } from '../../dist/src/log/publication.js';
 import { signCheckpoint } from '../../dist/src/log/sequencer.js';
 import { signerFromSeed } from '../../dist/src/service/signing.js';
 import { Replica } from '../../dist/src/store/sharing.js';
-import { StoreError } from '../../dist/src/store/store.js';
 import { loadCheckpoint } from '../../dist/src/tree/checkpoints.js';
+import { toLeaf } from '../../dist/src/tree/leaf.js';
 import { Tree } from '../../dist/src/tree/tree.js';
 import { FollowedLog } from '../../dist/witness/followed-log.js';
 import { addEntries } from '../../dist/witness/mirror.js';
 import { UploadReader } from '../../dist/witness/upload-reader.js';
-import { holds, readsOf } from '../simulation/memory-store.js';
 import { HandMadeLog, sha256 } from '../support/hand-made-log.js';
+import { twoProcesses } from './held-store.js';
 
 const cosigner = signerFromSeed('w.example.org', COSIGNER_KEY, sha256('witness'));
 
-/** One process's store. `hold('commit')` or `hold('snapshot')` keeps back the end of the next one. */
-function connect(database) {
-  const [halt, holding] = [new AbortController(), new Map()];
-  const readsAt = (disk) => ({ ...readsOf(async (read) => read(disk())), halt: (reason) => halt.abort(reason) });
-  const end = async (step) => {
-    const wait = holding.get(step);
-    holding.delete(step);
-    await wait?.();
-  };
-  let seen = 0;
-  const shared = {
-    changes: 0,
-    async look() {
-      if (seen < database.commits) shared.changes++;
-      seen = database.commits;
-    },
-    inTurn: (work) => shared.look().then(() => work(commit)),
-    async snapshot(read) {
-      const disk = new Map(database.disk);
-      await read(readsAt(() => disk));
-      await end('snapshot');
-    },
-  };
-  async function commit(writes, condition) {
-    if (condition && !holds(database.disk, condition)) halt.abort(new StoreError('conflict', 'conflict'));
-    halt.signal.throwIfAborted();
-    for (const { key, value } of writes) database.disk.set(key.toString('latin1'), Buffer.from(value));
-    const own = ++database.commits;
-    await end('commit');
-    seen = Math.max(seen, own);
-  }
-  /** Resolves once it is reached, with what lets it go on. */
-  const hold = (step) => new Promise((reached) => holding.set(step, () => new Promise(reached)));
-  return { ...readsAt(() => database.disk), halted: halt.signal, shared, hold };
-}
+const signer = signerFromSeed('log.example.org', NOTE_KEY, sha256('log'));
+const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+const cosignedAt = (time) => ({ ...empty, note: empty.note + formatSignature(cosign(empty.text, time, cosigner)) });
 
-function twoProcesses(open) {
-  const database = { disk: new Map(), commits: 0 };
-  return Promise.all([open(connect(database)), open(connect(database))]);
+const publisherUnder = (quorum) => async (store) => {
+  const policy = parsePolicy(
+    `log ${formatVkey(signer.key)}\nwitness w ${formatVkey(cosigner.key)}\nquorum ${quorum}\n`,
+  );
+  const replica = new Replica(store, (view) => publication.reload(view));
+  const publication = new Publication(await Tree.open(store, LOG_LAYOUT), policy, replica);
+  return {
+    store,
+    publication,
+    read: () => replica.refresh().then(() => publication.current.note),
+    publish: (time) => (publication.publish(cosignedAt(time)), publication.idle()),
+  };
+};
+
+async function writer(store) {
+  const tree = await Tree.open(store, LOG_LAYOUT);
+  const replica = new Replica(store, (view) => tree.catchUp(view));
+  const append = (name, count) =>
+    replica.inTurn(async (commit) => {
+      const [draft, leaves] = [tree.draft(1), Array.from({ length: count }, (_, n) => toLeaf(Buffer.from(name + n)))];
+      await draft.loadFor(leaves);
+      for (const leaf of leaves) draft.append(leaf);
+      await tree.commit(draft, [], commit);
+    });
+  return { store, tree, append, read: () => replica.refresh().then(() => tree.size) };
 }
 
 /** Each gives what `read` does, having let the answer arrive at its own moment. */
@@ -128,22 +118,8 @@ for (const [moment, readAround] of Object.entries(MOMENTS)) {
     t.equal(await other.read(), 3);
   });
 
-  const signer = signerFromSeed('log.example.org', NOTE_KEY, sha256('log'));
-  const policy = parsePolicy(`log ${formatVkey(signer.key)}\nwitness w ${formatVkey(cosigner.key)}\nquorum w\n`);
-  const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
-  const cosignedAt = (time) => ({ ...empty, note: empty.note + formatSignature(cosign(empty.text, time, cosigner)) });
-  async function publisher(store) {
-    const replica = new Replica(store, (view) => publication.reload(view));
-    const publication = await Publication.open(await Tree.open(store, LOG_LAYOUT), policy, replica);
-    return {
-      store,
-      read: () => replica.refresh().then(() => publication.current.note),
-      publish: (time) => (publication.publish(cosignedAt(time)), publication.idle()),
-    };
-  }
-
   t.test(`a log that gets its answer ${moment}`, async (t) => {
-    const [slow, other] = await twoProcesses(publisher);
+    const [slow, other] = await twoProcesses(publisherUnder('w'));
     const shown = await overtake(
       slow,
       () => slow.publish(1),
@@ -157,4 +133,59 @@ for (const [moment, readAround] of Object.entries(MOMENTS)) {
     t.equal(slow.store.halted.reason, undefined);
     t.equal((await loadCheckpoint(slow.store, LOG_LAYOUT.publishedCheckpoint())).note, cosignedAt(4).note);
   });
+
+  t.test(`a writer that gets its answer ${moment}`, async (t) => {
+    const [slow, other] = await twoProcesses(writer);
+    t.equal(
+      await overtake(
+        slow,
+        () => slow.append('own', 256),
+        () => other.append('other', 300),
+      ),
+      556,
+    );
+    await slow.append('last', 1);
+    t.equal(await other.read(), 557, 'goes on from the larger tree');
+  });
+
+  for (const [own, others] of [
+    [2, 1],
+    [2, 2],
+    [1, 2],
+    [256, 300],
+  ]) {
+    t.test(`a failover loses ${own} leaves, ${others} take their place, and the answer comes ${moment}`, async (t) => {
+      const [slow, other] = await twoProcesses(writer);
+      const failOver = slow.store.lagBehind();
+      const overtaking = overtake(
+        slow,
+        () => slow.append('own', own),
+        () => (failOver(), other.append('other', others)),
+      );
+      await t.rejects(overtaking, { code: 'stale' }, 'the write is not acknowledged');
+      t.equal(slow.store.halted.reason?.code, 'stale');
+    });
+  }
 }
+
+t.test('a writer halts if that answer comes while it is reading the other leaves', async (t) => {
+  const [slow, other] = await twoProcesses(writer);
+  const failOver = slow.store.lagBehind();
+  const [committed, appending] = [slow.store.hold('commit'), slow.append('own', 256)];
+  const answer = await committed;
+  failOver();
+  await other.append('other', 300);
+  const [begun, reading] = [slow.store.hold('read'), slow.read()];
+  const goOn = await begun;
+  answer();
+  await appending;
+  goOn();
+  await t.rejects(reading, { code: 'stale' });
+});
+
+t.test('with no quorum, reading the store again drops no cosignature', async (t) => {
+  const [own, other] = await twoProcesses(publisherUnder('none'));
+  await other.store.commit([other.publication.writeOf(empty)]);
+  own.publication.show(cosignedAt(1));
+  t.equal(await own.read(), cosignedAt(1).note);
+});

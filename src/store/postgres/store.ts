@@ -157,12 +157,12 @@ export class PostgresStore implements Store {
     return (this.#nextLook ??= this.#looking.then(start, start));
   }
 
-  async #snapshot(read: (view: StoreView) => Promise<void>): Promise<void> {
+  async #snapshot<T>(read: (view: StoreView) => Promise<T>): Promise<T> {
     const { query, release } = await this.#database.session('reads');
     const { get, getMany, scan } = new Reads(this.#database.place, query);
     try {
       await query(BEGIN_SNAPSHOT);
-      await read({ get, getMany, scan, halt: (...args) => this.halt(...args) });
+      return await read({ get, getMany, scan, halt: (...args) => this.halt(...args) });
     } finally {
       await query('COMMIT').catch(() => undefined);
       release();
