@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
-import { equalBytes } from '../../proofs/encoding.js';
 import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
 import { checkSignatures, formatSignature, parseSignatures, type Note } from '../../proofs/tlog/note.js';
 import type { Policy, PolicyWitness } from '../../proofs/tlog/policy.js';
@@ -146,7 +145,7 @@ export class Carried {
 
   async #staleness(name: string, { size, root }: Checkpoint): Promise<StoreError | undefined> {
     const tree = this.#tree;
-    if (size <= tree.size && equalBytes(await tree.rootAt(size), root)) return undefined;
+    if (await tree.extends({ size, root })) return undefined;
     const finding =
       size > tree.size
         ? `has seen size ${size}, and the store has only ${tree.size}`

@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { equalBytes } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { checkConsistency } from '../../proofs/merkle/check.js';
 import { proveConsistency } from '../../proofs/merkle/prove.js';
@@ -64,7 +63,7 @@ export async function recoverLog(
     const tree = await Tree.open(store, LOG_LAYOUT);
     const from = tree.size;
     if (target.size > tree.size) await takeLeaves(tree, mirror, target);
-    if (!equalBytes(await tree.rootAt(target.size), target.root)) {
+    if (!(await tree.extends(target))) {
       throw new Divergent(`the store and the mirror hold different trees of size ${target.size}: the log has forked`);
     }
     const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());

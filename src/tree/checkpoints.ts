@@ -1,4 +1,3 @@
-import { equalBytes } from '../../proofs/encoding.js';
 import { proveInclusion } from '../../proofs/merkle/prove.js';
 import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
 import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
@@ -25,9 +24,9 @@ export async function loadCheckpoint(store: StoreView, key: Buffer): Promise<Sig
 }
 
 /** @throws `damaged` unless the checkpoint is of this tree, now or earlier. */
-export async function requireOfTree(tree: Tree, { size, root }: Checkpoint): Promise<void> {
-  if (size > tree.size || !equalBytes(await tree.rootAt(size), root)) {
-    throw damaged(tree.store, `its tree does not match its own checkpoint of size ${size}`);
+export async function requireOfTree(tree: Tree, checkpoint: Checkpoint): Promise<void> {
+  if (!(await tree.extends(checkpoint))) {
+    throw damaged(tree.store, `its tree does not match its own checkpoint of size ${checkpoint.size}`);
   }
 }
 

@@ -1,5 +1,4 @@
 import { viewAnchor } from '../../proofs/anchor/leaf.js';
-import { equalBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import type { TreeHead } from '../../proofs/merkle/check.js';
 import type { TileSource } from '../../proofs/tlog/tile-reader.js';
@@ -69,7 +68,7 @@ export async function rebuildTree(plan: RebuildPlan): Promise<Rebuilt | { damage
   }
 
   for (const head of plan.heads.toSorted((a, b) => a.size - b.size)) {
-    if (equalBytes(await tree.rootAt(head.size), head.root)) continue;
+    if (await tree.extends(head)) continue;
     const newest =
       head.size === size && size % TILE_WIDTH > 0
         ? `; those from ${size - (size % TILE_WIDTH)} on have no other hash to match`

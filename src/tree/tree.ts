@@ -97,7 +97,7 @@ export class Tree {
       if (!equalBytes(grown.root, head.root)) grown = await load();
       if (!equalBytes(grown.root, head.root)) throw damaged(view, 'the newest leaves and tiles do not give its root');
     }
-    if (!grown || !(await grown.#extends(before))) throw replaced(view, before);
+    if (!grown || !(await grown.extends(before))) throw replaced(view, before);
     if (grown.size <= this.size) return;
     // The late answer to a commit has changed the tree that `grown` was held against.
     if (this.#edge !== earlier) return this.catchUp(view);
@@ -123,7 +123,7 @@ export class Tree {
     await commit(draft.writes([...further, ...head]), { key, value: base });
     // In a shared store, `catchUp` may have got further while the answer was on its way, even past a failover.
     const committed = { size: draft.size, root };
-    if (this.size !== draft.baseSize && !(await this.#extends(committed))) throw replaced(this.store, committed);
+    if (this.size !== draft.baseSize && !(await this.extends(committed))) throw replaced(this.store, committed);
     // What was just filled is what witnesses and receipts ask for next.
     for (const { level, index, tile } of draft.edge.fullTiles.splice(0))
       tileCache.set(this.#cacheKey(level, index), tile);
@@ -147,6 +147,11 @@ export class Tree {
 
   rootAt(size: number): Promise<Uint8Array> {
     return readSubtreeHash(this.readNode, { start: 0, end: size });
+  }
+
+  /** Whether that is this tree, now or earlier. */
+  async extends({ size, root }: TreeHead): Promise<boolean> {
+    return size <= this.size && equalBytes(await this.rootAt(size), root);
   }
 
   async tile(level: number, index: number): Promise<HashTile> {
@@ -217,10 +222,6 @@ export class Tree {
     if (index >= this.size || !equalBytes(await this.readNode(0, index), hash)) {
       throw damaged(this.store, `an index is wrong about leaf ${index}`);
     }
-  }
-
-  async #extends({ size, root }: TreeHead): Promise<boolean> {
-    return size <= this.size && equalBytes(await this.rootAt(size), root);
   }
 
   #cacheKey(level: number, index: number): string {

@@ -5,7 +5,7 @@ import { entryJob } from '../../dist/src/log/entry-job.js';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { toProblem } from '../../dist/src/service/problem.js';
 import { markWrite } from '../../dist/src/service/store-mark.js';
-import { writeToDisk } from './cluster.js';
+import { writeToDisk } from './memory-store.js';
 import { sleep } from './world.js';
 
 const CLIENT_TIMEOUT_MS = 800;
@@ -67,7 +67,7 @@ export async function restoreOldCopy({ world, ledger, policy, log, witnesses }) 
   const copy = new Map(log.disk);
   const size = sizeOn(copy);
   const isBackup = policy.quorum === 'none' || world.random.chance(0.5);
-  if (isBackup) writeToDisk(copy, markWrite('restored'));
+  if (isBackup) writeToDisk(copy, [markWrite('restored')]);
   const mustBeCaught = () =>
     isBackup ? witnesses.some((witness) => ledger.accepted.get(witness) > size) : ledger.published.get(log) > size;
   do await world.pause(300);

@@ -11,6 +11,7 @@ import { checkpointWrite } from '../../dist/src/tree/checkpoints.js';
 import { FollowedLog } from '../../dist/witness/followed-log.js';
 import { Ledger } from './ledger.js';
 import { Machine } from './machine.js';
+import { writeToDisk } from './memory-store.js';
 import { connect } from './network.js';
 import { Service } from './service.js';
 import { World } from './world.js';
@@ -42,10 +43,6 @@ const QUORUMS = [
   isQuorum: (signers) => holds(...NAMES.map((name) => signers.includes(name))),
 }));
 
-export function writeToDisk(disk, { key, value }) {
-  disk.set(key.toString('latin1'), value);
-}
-
 /**
  * Starts a real log and three real witnesses, on stores and a network that fail. If `shared`, the log has two or
  * three processes, and some witnesses have two.
@@ -75,7 +72,7 @@ export function startCluster(seed, sabotage = {}, shared = false) {
   const log = shared ? new Service('log', 'log', world, world.random.pick([2, 3])) : new Machine('log', 'log', world);
   const signer = ledger.watch('log', logSigner);
   const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
-  writeToDisk(log.disk, checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty));
+  writeToDisk(log.disk, [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
   log.supervise(async (life, clock) => {
     const witnessAt = ({ hostname }) => witnesses.find(({ name }) => hostname === `${name}.example`);
     const parts = { store: storeOf(life), signer, policy, config, logger, clock };

@@ -1,4 +1,5 @@
 import { StoreUnavailable } from '../../dist/src/store/store.js';
+import { writeToDisk } from './memory-store.js';
 import { sleep } from './world.js';
 
 /** Shorter than the real store's, so that a run has room for several. */
@@ -56,10 +57,7 @@ export class Database {
   commit(turn, writes) {
     this.use(turn);
     const disk = new Map(this.state.disk);
-    for (const { key, value } of writes) {
-      if (value) disk.set(key.toString('latin1'), Buffer.from(value));
-      else disk.delete(key.toString('latin1'));
-    }
+    writeToDisk(disk, writes);
     this.state = { disk, commits: this.state.commits + 1 };
     this.end(turn);
     for (const tell of this.listeners) {

@@ -23,6 +23,13 @@ export function holds(disk, { key, value }) {
   return stored && value ? stored.equals(value) : stored === value;
 }
 
+export function writeToDisk(disk, writes) {
+  for (const { key, value } of writes) {
+    if (value) disk.set(nameOf(key), copyOf(value));
+    else disk.delete(nameOf(key));
+  }
+}
+
 /** The Store contract over a Map, which is the disk, for one life of one process. It fails as the contract allows. */
 export class MemoryStore {
   #disk;
@@ -61,10 +68,7 @@ export class MemoryStore {
     await this.#life.survive('crash before a commit');
     if (condition && !holds(this.#disk, condition)) this.#fail('conflict');
     if (this.#strikes('commit lost')) this.#fail('write-failed');
-    for (const { key, value } of writes) {
-      if (value) this.#disk.set(nameOf(key), copyOf(value));
-      else this.#disk.delete(nameOf(key));
-    }
+    writeToDisk(this.#disk, writes);
     // Reads may see a commit before it has returned.
     if (this.#world.random.chance(0.3)) await this.#world.pause(10);
     await this.#life.survive('crash after a commit');

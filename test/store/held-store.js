@@ -1,5 +1,5 @@
 import { StoreError } from '../../dist/src/store/store.js';
-import { holds, readsOf } from '../simulation/memory-store.js';
+import { holds, readsOf, writeToDisk } from '../simulation/memory-store.js';
 
 /** One process's side of a shared store, whose answers a test can keep back. A turn locks nobody out. */
 function connect(database) {
@@ -29,7 +29,7 @@ function connect(database) {
   async function commit(writes, condition) {
     if (condition && !holds(database.disk, condition)) halt.abort(new StoreError('conflict', 'conflict'));
     halt.signal.throwIfAborted();
-    for (const { key, value } of writes) database.disk.set(key.toString('latin1'), Buffer.from(value));
+    writeToDisk(database.disk, writes);
     const own = await answer('commit', ++database.commits);
     seen = Math.max(seen, own);
   }

@@ -1,5 +1,4 @@
 import { counted } from '../../../proofs/counted.js';
-import { equalBytes } from '../../../proofs/encoding.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { parseCheckpoint, type CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
 import type { SignedCheckpoint } from '../../tree/checkpoints.js';
@@ -19,7 +18,7 @@ export async function sizeOfOwn(note: string, tree: Tree, published: SignedCheck
   const { origin, size, root } = held;
   if (origin !== published.origin) throw foreign('is of another log');
   if (size > tree.size) throw foreign(`has ${counted(size, 'leaf', 'leaves')}, and this log has ${tree.size}`);
-  if (!equalBytes(await tree.rootAt(size), root)) throw foreign(`is of another tree of size ${size}`);
+  if (!(await tree.extends({ size, root }))) throw foreign(`is of another tree of size ${size}`);
   // Every log begins with the empty tree, so there only the key tells two of one origin apart.
   if (size === 0 && !sharesLogKey(held, parseCheckpoint(published.note))) throw foreign("bears another log's key");
   return size;
