@@ -2,9 +2,13 @@ import { sha256 } from '#hash';
 import { concatBytes, HASH_BYTES, parseDecimal, parseHash, toBase64, toHex } from '../encoding.js';
 import type { Checkpoint } from '../tlog/checkpoint.js';
 import { TENANT_TAG_BYTES } from './names.js';
-import { formatStatement, parseHexValue, parseStatement, type Question } from './statement.js';
+import { formatStatement, parseAsOf, parseHexValue, parseStatement, type Question } from './statement.js';
 
-const ROSTER = { header: 'anchorlog/roster/v1', what: 'the roster', keywords: ['tenant', 'chains', 'digest'] } as const;
+const ROSTER = {
+  header: 'anchorlog/roster/v1',
+  what: 'the roster',
+  keywords: ['tenant', 'chains', 'digest', 'asof'],
+} as const;
 
 export const EMPTY_ROSTER_DIGEST: Uint8Array = new Uint8Array(HASH_BYTES);
 
@@ -23,8 +27,8 @@ export function nextRosterDigest(digest: Uint8Array, tag: Uint8Array): Uint8Arra
 }
 
 export function formatRoster(roster: Roster): string {
-  const { tenant, chains, digest } = roster;
-  return formatStatement(ROSTER, roster, { tenant: toHex(tenant), chains, digest: toBase64(digest) });
+  const { tenant, chains, digest, asOf: asof = 'now' } = roster;
+  return formatStatement(ROSTER, roster, { tenant: toHex(tenant), chains, digest: toBase64(digest), asof });
 }
 
 /** Reads the text of a roster note. @throws `malformed` */
@@ -35,5 +39,6 @@ export function parseRoster(text: string): Roster {
     tenant: parseHexValue(values.tenant, TENANT_TAG_BYTES, 'the tenant in the roster'),
     chains: parseDecimal(values.chains, '"chains" in the roster'),
     digest: parseHash(values.digest, '"digest" in the roster'),
+    asOf: parseAsOf(values.asof, 'the roster'),
   };
 }

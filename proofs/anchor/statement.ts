@@ -11,9 +11,11 @@ export interface Question {
   nonce?: string;
 }
 
-/** What statuses and rosters have in common. */
-interface Statement extends Checkpoint, Question {
+/** What statuses, rosters and timelines have in common. */
+export interface Statement extends Checkpoint {
+  /** When it was signed, in Unix seconds on the signer's clock. */
   time: number;
+  nonce?: string;
 }
 
 export interface StatementKind<Keyword extends string> {
@@ -31,7 +33,6 @@ export function formatStatement<Keyword extends string>(
 ): string {
   const lines = [
     ...keywords.map((keyword) => `${keyword} ${values[keyword]}`),
-    `asof ${statement.asOf ?? 'now'}`,
     `time ${statement.time}`,
     `nonce ${statement.nonce ?? 'none'}`,
   ];
@@ -48,13 +49,12 @@ export function parseStatement<Keyword extends string>(
   const checkpoint = parseCheckpointLines(lines.splice(0, 3), what);
   const next = (keyword: string): string => valueAfter(keyword, lines.shift(), what);
   const values = Object.fromEntries(keywords.map((keyword) => [keyword, next(keyword)])) as Record<Keyword, string>;
-  const [asOf, time, nonce] = [next('asof'), next('time'), next('nonce')];
+  const [time, nonce] = [next('time'), next('nonce')];
   if (lines.length !== 1 || lines[0] !== '') throw malformed(`${what} does not end after its nonce`);
   if (nonce !== 'none' && !NONCE_PATTERN.test(nonce))
     throw malformed(`the nonce in ${what} is not 16 to 64 hex digits`);
   const statement = {
     ...checkpoint,
-    asOf: asOf === 'now' ? undefined : parseDecimal(asOf, `"asof" in ${what}`),
     time: parseDecimal(time, `"time" in ${what}`),
     nonce: nonce === 'none' ? undefined : nonce,
   };
@@ -64,4 +64,8 @@ export function parseStatement<Keyword extends string>(
 export function parseHexValue(text: string, bytes: number, what: string): Uint8Array {
   if (text.length === 2 * bytes && /^[0-9a-f]*$/.test(text)) return hexToBytes(text);
   throw malformed(`${what} is not ${2 * bytes} lowercase hex digits`);
+}
+
+export function parseAsOf(text: string, what: string): number | undefined {
+  return text === 'now' ? undefined : parseDecimal(text, `"asof" in ${what}`);
 }

@@ -1,13 +1,13 @@
 import { HASH_BYTES, parseDecimal, parseHash, toBase64, toHex } from '../encoding.js';
 import type { Checkpoint } from '../tlog/checkpoint.js';
-import { formatStatement, parseHexValue, parseStatement, type Question } from './statement.js';
+import { formatStatement, parseAsOf, parseHexValue, parseStatement, type Question } from './statement.js';
 
 export { NONCE_PATTERN, type Question } from './statement.js';
 
 const STATUS = {
   header: 'anchorlog/status/v1',
   what: 'the status',
-  keywords: ['tag', 'latest', 'first', 'last'],
+  keywords: ['tag', 'latest', 'first', 'last', 'asof'],
 } as const;
 
 /** A signer's word on which anchor is a chain's latest in a tree. Times are Unix seconds on its own clock. */
@@ -21,8 +21,9 @@ export interface Status extends Checkpoint, Question {
 }
 
 export function formatStatus(status: Status): string {
-  const { tag, latest, first, last } = status;
-  return formatStatement(STATUS, status, { tag: toHex(tag), latest: latest ? toBase64(latest) : 'none', first, last });
+  const { tag, first, last, asOf: asof = 'now' } = status;
+  const latest = status.latest ? toBase64(status.latest) : 'none';
+  return formatStatement(STATUS, status, { tag: toHex(tag), latest, first, last, asof });
 }
 
 /** Reads the text of a status note. @throws `malformed` */
@@ -34,5 +35,6 @@ export function parseStatus(text: string): Status {
     latest: values.latest === 'none' ? undefined : parseHash(values.latest, '"latest" in the status'),
     first: parseDecimal(values.first, '"first" in the status'),
     last: parseDecimal(values.last, '"last" in the status'),
+    asOf: parseAsOf(values.asof, 'the status'),
   };
 }

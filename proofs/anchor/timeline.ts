@@ -1,0 +1,42 @@
+import { HASH_BYTES, parseDecimal, toHex } from '../encoding.js';
+import { malformed } from '../errors.js';
+import { formatStatement, parseHexValue, parseStatement, type Statement } from './statement.js';
+
+const TIMELINE = { header: 'anchorlog/timeline/v1', what: 'the timeline', keywords: ['tag', 'after', 'took'] } as const;
+
+export const MAX_TIMELINE_PAGE = 1024;
+
+export interface DatedAnchor {
+  length: number;
+  /** Unix seconds on the signer's clock. */
+  time: number;
+}
+
+/** One page of a signer's word on when it took each of a chain's anchors. */
+export interface TimelinePage extends Statement {
+  tag: Uint8Array;
+  /** The page starts at the first anchor that is longer than this, and leaves none out. */
+  after: number;
+  took: DatedAnchor[];
+}
+
+export function formatTimeline(page: TimelinePage): string {
+  const took = page.took.map(({ length, time }) => `${length}:${time}`).join(' ') || 'none';
+  return formatStatement(TIMELINE, page, { tag: toHex(page.tag), after: page.after, took });
+}
+
+/** Reads the text of a timeline note. @throws `malformed` */
+export function parseTimeline(text: string): TimelinePage {
+  const { statement, values } = parseStatement(TIMELINE, text);
+  const after = parseDecimal(values.after, '"after" in the timeline');
+  const took: DatedAnchor[] = [];
+  for (const pair of values.took === 'none' ? [] : values.took.split(' ')) {
+    const [length, time, rest] = pair.split(':').map((part) => parseDecimal(part, '"took" in the timeline'));
+    if (time === undefined || rest !== undefined) throw malformed('"took" in the timeline is not LENGTH:TIME pairs');
+    if (length! <= (took.at(-1)?.length ?? after)) throw malformed('the lengths in the timeline do not rise');
+    if (took.push({ length: length!, time }) > MAX_TIMELINE_PAGE) {
+      throw malformed(`the timeline has over ${MAX_TIMELINE_PAGE} anchors on one page`);
+    }
+  }
+  return { ...statement, tag: parseHexValue(values.tag, HASH_BYTES, 'the tag in the timeline'), after, took };
+}
