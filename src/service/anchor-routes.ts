@@ -2,6 +2,7 @@ import type { Request, Router } from 'express';
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { EMPTY_ROSTER_DIGEST, formatRoster } from '../../proofs/anchor/roster.js';
 import { formatStatus, NONCE_PATTERN, type Question } from '../../proofs/anchor/status.js';
+import { formatTimeline, MAX_TIMELINE_PAGE } from '../../proofs/anchor/timeline.js';
 import { HASH_BYTES } from '../../proofs/encoding.js';
 import { signNote, type Signer } from '../../proofs/tlog/note.js';
 import { encodeBundle } from '../../proofs/tlog/tiles.js';
@@ -12,7 +13,8 @@ import { badRequest, Problem } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
 import { publishedTree, refusingEscapes, type LogView, type ViewFinder } from './view.js';
 
-const HISTORY_PAGE = 1024;
+/** The same as a timeline's, so that one page of a timeline dates one page of a history. */
+const HISTORY_PAGE = MAX_TIMELINE_PAGE;
 const TAGS_PAGE = 4096;
 
 /** What a server knows of each chain's anchors, and of each tenant's chains. */
@@ -39,6 +41,22 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const { checkpoint, tree } = anchoredTree(await findView(request));
     const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
     reply(response, BYTES, await historyPage(request, tree, tag, checkpoint.size));
+  });
+
+  router.get('/v1/timeline/:tag', async (request, response) => {
+    const view = await findView(request);
+    const { checkpoint, tree, signer } = anchoredTree(view);
+    const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
+    const [after, nonce] = [queryNumber(request, 'after') ?? 0, nonceOf(request)];
+
+    const rows = await tree.anchors.linkedHistory(tag, after, checkpoint.size, MAX_TIMELINE_PAGE);
+    // The rows link, so if the last one is in the tree, all are.
+    const last = rows.at(-1);
+    if (last) await tree.requireLeaf(last.index, last.hash);
+    const took = rows.map(({ anchor, time }) => ({ length: anchor.length, time }));
+    const timeline = formatTimeline({ ...checkpoint, tag, after, took, nonce, time: view.clock() });
+    tree.store.halted.throwIfAborted();
+    response.json({ timeline: signNote(timeline, signer), checkpoint: checkpoint.note });
   });
 
   router.get('/v1/roster/:tenant', async (request, response) => {
@@ -75,8 +93,12 @@ function anchoredTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree
 }
 
 function questionOf(request: Request): Question {
+  return { nonce: nonceOf(request), asOf: queryNumber(request, 'as_of') };
+}
+
+function nonceOf(request: Request): string | undefined {
   const nonce = queryText(request, 'nonce');
   if (nonce !== undefined && !NONCE_PATTERN.test(nonce))
     throw badRequest('"nonce" is not 16 to 64 lowercase hex digits');
-  return { nonce, asOf: queryNumber(request, 'as_of') };
+  return nonce;
 }

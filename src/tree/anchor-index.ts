@@ -92,6 +92,21 @@ export class AnchorIndex extends Series<AnchorRow> {
     return (await this.rowsAfter(tag, after, limit)).filter(({ index }) => index < size);
   }
 
+  /**
+   * `history`, for a page that the server will sign. A reader cannot tell that a signed page skips an anchor, so the
+   * rows must link to each other and to the row before them, and a short page must end at the chain's latest anchor.
+   * @throws `damaged`, and halts the store.
+   */
+  async linkedHistory(tag: Uint8Array, after: number, size: number, limit: number): Promise<AnchorRow[]> {
+    const latest = await this.latest(tag, size);
+    if (!latest || latest.anchor.length <= after) return [];
+    const [before, rows] = await Promise.all([this.rowBefore(tag, after + 1), this.history(tag, after, size, limit)]);
+    const isLinked = rows.every((row, slot) => this.follows(rows[slot - 1] ?? before, row));
+    const isComplete = rows.length === limit || rows.at(-1)?.index === latest.index;
+    if (!isLinked || !isComplete) throw this.lostRow();
+    return rows;
+  }
+
   protected rowKey(tag: Uint8Array, length: number): Buffer {
     return this.layout.anchor(tag, length);
   }

@@ -76,9 +76,13 @@ export abstract class Series<Row extends TimedRow> {
         high = middle - 1;
       }
     }
-    found ??= (await this.#scan(owner, 0, from, 1, true))[0];
+    found ??= await this.rowBefore(owner, from);
     if (!this.follows(found, failing)) throw this.lostRow();
     return found;
+  }
+
+  protected async rowBefore(owner: Uint8Array, position: number): Promise<Row | undefined> {
+    return (await this.#scan(owner, 0, position, 1, true))[0];
   }
 
   protected rowsAfter(owner: Uint8Array, position: number, limit: number): Promise<Row[]> {

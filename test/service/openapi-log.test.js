@@ -37,6 +37,7 @@ const SOUND = {
   getConsistency: { from: 1 },
   getStatus: { tag },
   getHistory: { tag },
+  getTimeline: { tag },
   getRoster: { tenant },
   getRosterTags: { tenant },
   createToken: { json: { tenant: 'acme', scopes: ['read'] } },
@@ -86,6 +87,7 @@ t.test('the tree, statuses and rosters', async (t) => {
   const question = { nonce: 'ab'.repeat(8), as_of: 2 ** 32 };
   t.type((await ask(t, 'getStatus', 200, question)).json.proof, 'string');
   t.equal((await ask(t, 'getStatus', 200, { tag: tagOf('none') })).json.proof, null);
+  for (const after of [0, 3]) await ask(t, 'getTimeline', 200, { after, nonce: question.nonce });
   await ask(t, 'getRoster', 200, question);
   for (const id of ['getHistory', 'getRosterTags']) await ask(t, id, 200, { after: 0 });
   for (const id of ['getPage', 'getHealth', 'getReadiness', 'getMetrics', 'getDescription']) await ask(t, id, 200);
@@ -242,7 +244,7 @@ t.test('a private log that has not heard from its witness', async (t) => {
   await ask(t, 'addAnchors', '503 not-ready', SOUND.addAnchors);
 
   const reads = own.operations.filter(({ security }) => security.some((way) => way.readToken));
-  t.equal(reads.length, 11);
+  t.equal(reads.length, 12);
   for (const { operationId: id } of reads) {
     await ask(t, id, '401 no-token', { ...SOUND[id], token: undefined });
     await ask(t, id, '403 missing-scope', { ...SOUND[id], token: other.operatorToken });
@@ -260,7 +262,7 @@ t.test('a log whose store fails', async (t) => {
   await ask(t, 'redactContent', 202, { ...SOUND.redactContent, position: 1 });
 
   host.store.halt(new StoreError('stale', 'it is an old copy'));
-  for (const id of ['getReadiness', 'addAnchors', 'appendRecords', 'getContent', 'getStatus'])
+  for (const id of ['getReadiness', 'addAnchors', 'appendRecords', 'getContent', 'getStatus', 'getTimeline'])
     await ask(t, id, '503 halted', SOUND[id]);
 });
 

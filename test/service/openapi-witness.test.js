@@ -9,7 +9,13 @@ const tag = sha256('chain').toString('hex');
 const tenant = tag.slice(0, 32);
 const leaves = [anchorLeaf(sha256('chain'), 1), ...plainLeaves(299)];
 
-const OF_ANCHORS = { getStatus: { tag }, getHistory: { tag }, getRoster: { tenant }, getRosterTags: { tenant } };
+const OF_ANCHORS = {
+  getStatus: { tag },
+  getHistory: { tag },
+  getTimeline: { tag },
+  getRoster: { tenant },
+  getRosterTags: { tenant },
+};
 const OF_TREE = {
   getTile: { level: 'entries', index: '000' },
   getPartialTile: { level: 0, index: '001', width: 44 },

@@ -28,7 +28,8 @@ t.test('tiles of a tree of 280 leaves', async (t) => {
 t.test('any origin may read, and only tiles may be cached', async (t) => {
   for (const path of [
     ...['/tile/0/000', '/tile/entries/000', '/checkpoint', '/v1/proof/0', '/v1/inclusion?index=0'],
-    ...['/v1/consistency?from=1', `/v1/status/${tag}`, `/v1/history/${tag}`, '/healthz', '/readyz'],
+    ...['/v1/consistency?from=1', `/v1/status/${tag}`, `/v1/history/${tag}`, `/v1/timeline/${tag}`],
+    ...['/healthz', '/readyz'],
   ]) {
     const { status, headers } = await log.get(path, { headers: { Origin: 'https://example.net' } });
     const names = ['Access-Control-Allow-Origin', 'Cross-Origin-Resource-Policy', 'Cache-Control'];
@@ -45,6 +46,7 @@ t.test('what is beyond the tree, or spelled another way, is a 404 that nobody ma
     ...['/Checkpoint', '/checkpoint/', '//checkpoint', '/tile/0/0', '/tile/00/000', '/tile/0/x000/000'],
     ...['/tile/0/000/', '/tile/0/%3000', '/tile/0/000.p/256', '/tile/0/000.p/0', '/tile/0/001.p/024'],
     ...['/v1/proof/%30', `/v1/status/%30${'0'.repeat(63)}`, `/v1/history/%30${'0'.repeat(63)}`],
+    `/v1/timeline/%30${'0'.repeat(63)}`,
   ]) {
     isProblem(t, await log.get(path), 404, 'not-found', path);
   }
@@ -56,6 +58,7 @@ t.test('a bad question is a 400', async (t) => {
     ...[`/v1/inclusion?index=0&hash=${tag}`, '/v1/inclusion?index=0&index=1', '/v1/consistency'],
     ...['/v1/consistency?from=2&to=1', `/v1/status/${tag.toUpperCase()}`, `/v1/status/${tag}?nonce=abc`],
     ...[`/v1/status/${tag}?nonce=${tag}%0A`, `/v1/status/${tag}?as_of=1.5`, `/v1/history/${tag}?after=x`],
+    ...['/v1/timeline/ab', `/v1/timeline/${tag}?after=-1`, `/v1/timeline/${tag}?nonce=abc`],
   ]) {
     isProblem(t, await log.get(path), 400, 'bad-request', path);
   }

@@ -80,7 +80,8 @@ t.test('after the clock steps back, a roster still has every chain with a status
 
 t.test("a witness's 404 says why it has no answer", async (t) => {
   const [mirror, plain] = await Promise.all([startWitness(t), startWitness(t, { mode: 'checkpoint' })]);
-  const paths = [`status/${tagOf('a')}`, `history/${tagOf('a')}`, `roster/${acme}`, `roster/${acme}/tags`];
+  const ofChain = ['status', 'history', 'timeline'].map((route) => `${route}/${tagOf('a')}`);
+  const paths = [...ofChain, `roster/${acme}`, `roster/${acme}/tags`];
   for (const [log, code] of [
     [new HandMadeLog(mirror, []), 'unknown-log'],
     [await HandMadeLog.followed(mirror, []), 'no-checkpoint'],

@@ -2,11 +2,14 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { parsePolicy, Recorder } from '../../dist/src/index.js';
+import { parseTimeline } from '../../dist/proofs/anchor/timeline.js';
+import { parseNote } from '../../dist/proofs/tlog/note.js';
+import { mirrorUrl, parsePolicy, Recorder } from '../../dist/src/index.js';
 import { ANCHORLOG, anchorlog, output, scratch, serve, WITNESS, witnessCommand } from '../support/commands.js';
 import { event } from '../support/hosted.js';
+import { tagOf } from '../support/log-harness.js';
 import { AGENT, PRINCIPAL } from '../support/recorders.js';
-import { call, whenReady } from '../support/servers.js';
+import { call, ORIGIN, whenReady } from '../support/servers.js';
 import { unpack } from './pack.js';
 
 const frozen = readdirSync(import.meta.dirname).filter((name) => name.endsWith('.json.gz'));
@@ -35,6 +38,13 @@ for (const name of frozen) {
     const log = await serve(t, ANCHORLOG, join(folder, 'log'));
     point('policy', 'log', log);
     await whenReady(log);
+
+    for (const url of [`${log.url}/`, mirrorUrl(witness.url, ORIGIN)]) {
+      const get = async (route) => (await call(`${url}v1/${route}/${tagOf('orders')}`)).json[route];
+      const { took } = parseTimeline(parseNote(await get('timeline'), 'the timeline').text);
+      t.equal(took.map(({ length }) => length).join(), '2,4,6', 'a timeline');
+      t.match(await get('status'), `\nfirst ${took[0].time}\nlast ${took[2].time}\n`, 'with the stored times');
+    }
 
     const token = read('token');
     const ask = (path, options) => call(log.url + path, { token, ...options });

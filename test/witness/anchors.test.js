@@ -126,6 +126,10 @@ t.test('reads show what was cosigned, and never a pending leaf', async (t) => {
     t.equal(none.proof, null);
   }
 
+  const timelineOf = async (tag) => (await log.read(`v1/timeline/${hex(tag)}`)).json.timeline;
+  t.match(await timelineOf(tag), `\ntook 5:${taken}\n`);
+  t.match(await timelineOf(otherTag), '\ntook none\n');
+
   await log.addEntries(512, 582);
   t.match((await statusOf(tag)).status, `\nlatest ${base64(hashLeaf(second))}\n`);
 });

@@ -26,6 +26,9 @@ const status = z
     proof: tlogProof.nullable().describe('Of the latest anchor; null if the chain has none.'),
   })
   .meta({ id: 'ChainStatus' });
+const timeline = z
+  .strictObject({ timeline: startingWith(/anchorlog\/timeline\/v1\n/).describe(NOTE), checkpoint })
+  .meta({ id: 'Timeline' });
 const roster = z
   .strictObject({ roster: startingWith(/anchorlog\/roster\/v1\n/).describe(NOTE), checkpoint })
   .meta({ id: 'Roster' });
@@ -159,6 +162,15 @@ export function readOperations({ guard, isLog }: Reading): Operation[] {
       summary: "List a chain's published anchors",
       path: { tag },
       ...historyPage,
+      refusals: ofAnchors,
+    },
+    {
+      route: 'GET /v1/timeline/{tag}',
+      id: 'getTimeline',
+      summary: "Get a signed statement of when this server took a chain's anchors",
+      path: { tag },
+      query: { ...historyPage.query, nonce: question.nonce },
+      answers: ok('For the same page of anchors as a history. At the end it says `took none`.', json(timeline)),
       refusals: ofAnchors,
     },
     {
