@@ -7,7 +7,7 @@ import { asText } from '../store/keys.js';
 import type { PlacedAnchor } from '../tree/draft.js';
 import { AnchorFinder, anchorIn, type Leaf } from '../tree/leaf.js';
 import { leafHashText } from '../tree/text-hash.js';
-import type { HostedKeys } from './extension.js';
+import type { AnchorHooks, NamedChain } from './extension.js';
 import type { Job, Reads, TreeSoFar, Turn } from './sequencer.js';
 
 /** About what an anchor holds of memory while it waits. */
@@ -26,9 +26,7 @@ export interface AnchorRequest extends Head {
 }
 
 /** A request with all that can be worked out before its turn. */
-interface Prepared {
-  chain: string;
-  tag: string;
+interface Prepared extends NamedChain {
   /** The leaf, but for its link. */
   unlinked: Uint8Array;
   /** The commitment of the anchor that `after` names, as text. It binds the length too. */
@@ -47,7 +45,7 @@ export function linkAnchor(bytes: Uint8Array, tag: string, previous = NO_PREVIOU
 }
 
 /** Anchors all of the heads or none, and gives their indexes. A head that is anchored already keeps its index. */
-export function anchorJob(tenant: string, requests: readonly AnchorRequest[], hosted?: HostedKeys): Job<number[]> {
+export function anchorJob(tenant: string, requests: readonly AnchorRequest[], hooks?: AnchorHooks): Job<number[]> {
   const tagOf = chainTagger(tenant);
   const prepared = requests.map((request): Prepared => {
     const { chain, after } = request;
@@ -55,7 +53,7 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
     const before = after && asText(commitToHead(tag, after.length, after.head));
     return { chain, tag: asText(tag), unlinked: unlinkedAnchor(tag, request), after: before };
   });
-  const keys = hosted?.(tenant);
+  const keys = hooks?.hosted(tenant);
 
   return {
     tenant,
@@ -64,9 +62,11 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
     chains: prepared.map(({ tag }) => tag),
     // One chain's key comes with the batch's reads, so that no turn waits for the store by itself.
     keys: keys && [keys.any, keys.of(prepared[0]!.tag)],
+    furtherKeys: (tree) => hooks?.names.keysToCheck(prepared, tree) ?? [],
     async turn(tree, reads) {
       if (keys && (await reads.get(keys.any))) await requireUnhosted(prepared, keys.of, reads);
-      return place(prepared, tree);
+      const { leaves, result } = await place(prepared, tree);
+      return { leaves, result, writes: await hooks?.names.missingNames(prepared, tree, reads) };
     },
   };
 }

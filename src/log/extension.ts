@@ -2,9 +2,11 @@ import type { Router } from 'express';
 import type { Logger } from 'pino';
 import type { Operation } from '../service/openapi/operation.js';
 import type { Problem } from '../service/problem.js';
+import type { Write } from '../store/store.js';
 import type { LogConfig } from './config.js';
 import type { Gate } from './gate.js';
 import type { Log } from './log.js';
+import type { Reads, TreeSoFar } from './sequencer.js';
 import type { TokenObserver } from './tokens.js';
 
 export interface ExtensionParts {
@@ -23,12 +25,31 @@ export type HostedKeys = (tenant: string) => {
   of(tag: string): Buffer;
 };
 
+export interface NamedChain {
+  chain: string;
+  /** As text. */
+  tag: string;
+}
+
+/** Stores the names of chains that are anchored from outside. `tree` does not have the request's own anchors yet. */
+export interface NameKeeper {
+  /** The keys that `missingNames` will read. */
+  keysToCheck(chains: readonly NamedChain[], tree: TreeSoFar): Buffer[];
+  /** A write for each of the chains that has no readable name in the store. */
+  missingNames(chains: readonly NamedChain[], tree: TreeSoFar, reads: Reads): Promise<Write[]>;
+}
+
+/** What an extension adds to a request that anchors chains. */
+export interface AnchorHooks {
+  hosted: HostedKeys;
+  names: NameKeeper;
+}
+
 /** What hosted records add to the log, which does not import them. */
-export interface Extension {
+export interface Extension extends AnchorHooks {
   routes: Router[];
   /** The description of those routes. */
   operations(): Promise<Operation[]>;
-  hosted: HostedKeys;
   tokenObserver: TokenObserver;
   /** Called before a refusal is sent. It never throws. */
   onProblem(problem: Problem, route: string): Promise<void>;

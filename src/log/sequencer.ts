@@ -17,7 +17,7 @@ import { Shares } from './shares.js';
 const BATCH_ITEMS = 4096;
 
 /** The tree with the batch so far. */
-export type TreeSoFar = Pick<Draft, 'size' | 'time' | 'load' | 'latestAnchor' | 'anchorAt' | 'indexOf'>;
+export type TreeSoFar = Pick<Draft, 'size' | 'time' | 'load' | 'latestAnchor' | 'latestIndex' | 'anchorAt' | 'indexOf'>;
 
 /** The rest of the store, with the batch's writes so far. */
 export type Reads = Pick<Store, 'get' | 'getMany'>;
@@ -38,6 +38,8 @@ export interface Job<Result> extends Lookups {
   bytes: number;
   /** Keys that its turn will read, to be read with those of the whole batch. */
   keys?: readonly Buffer[];
+  /** The same, for keys that depend on its chains' latest anchors. */
+  furtherKeys?(tree: TreeSoFar): readonly Buffer[];
   turn(tree: TreeSoFar, reads: Reads): Turn<Result> | Promise<Turn<Result>>;
 }
 
@@ -156,6 +158,7 @@ export class Sequencer {
     const jobs = batch.map(({ job }) => job);
     if (before) draft.inherit(before, jobs);
     await Promise.all([draft.load(jobs), staged.getMany(jobs.flatMap(({ keys = [] }) => keys))]);
+    await staged.getMany(jobs.flatMap((job) => job.furtherKeys?.(draft) ?? []));
     this.#readAhead(draft);
 
     const answers: (() => void)[] = [];

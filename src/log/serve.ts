@@ -57,7 +57,7 @@ export async function serveLog(
         logger,
         metrics,
         routes,
-        writes: writeRoutes(log, gate, extension.hosted),
+        writes: writeRoutes(log, gate, extension),
         access,
         refresh: store.shared && (() => Promise.all([log.refresh(), tokens.refresh()])),
         describe: async () => (await import('./openapi.js')).describeLog(config, await extension.operations()),

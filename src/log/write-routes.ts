@@ -11,12 +11,12 @@ import { requireChain } from './access.js';
 import { anchorJob } from './anchor-job.js';
 import { parseAnchors, parseEntries } from './bodies.js';
 import { entryJob } from './entry-job.js';
-import type { HostedKeys } from './extension.js';
+import type { AnchorHooks } from './extension.js';
 import { waitsForQuorum, type Gate } from './gate.js';
 import type { Log } from './log.js';
 import type { Job } from './sequencer.js';
 
-export function writeRoutes(log: Log, gate: Gate, hosted: HostedKeys): WriteRoutes {
+export function writeRoutes(log: Log, gate: Gate, hooks: AnchorHooks): WriteRoutes {
   async function receiptOf(request: IncomingMessage, response: ServerResponse, job: Job<number[]>): Promise<Reply> {
     const waits = waitsForQuorum(request);
     const { tenant, items, bytes } = job;
@@ -29,7 +29,7 @@ export function writeRoutes(log: Log, gate: Gate, hosted: HostedKeys): WriteRout
       const { body, grant } = await gate.receive(request, 'anchor', readJsonBody);
       const anchors = parseAnchors(body);
       for (const { chain } of anchors) requireChain(grant, chain);
-      return receiptOf(request, response, anchorJob(grant.tenant, anchors, hosted));
+      return receiptOf(request, response, anchorJob(grant.tenant, anchors, hooks));
     },
 
     async '/v1/entries'(request, response) {

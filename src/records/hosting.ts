@@ -4,6 +4,7 @@ import { messageOf } from '../../proofs/errors.js';
 import { Denial } from '../log/access.js';
 import type { Extension, ExtensionParts } from '../log/extension.js';
 import { bytesOf } from '../store/keys.js';
+import { AnchoredNames } from './anchored-names.js';
 import { appendRoutes } from './append-routes.js';
 import { contentRoutes } from './content-routes.js';
 import { Denials } from './denials.js';
@@ -11,10 +12,12 @@ import { actorOf } from './events.js';
 import { Host } from './host.js';
 import { Housekeeping } from './housekeeping.js';
 import { TenantLayout } from './layout.js';
-import { openTenants } from './maintenance.js';
+import { openMasterKey } from './maintenance.js';
+import { nameRoutes, NAMES_PATH } from './name-routes.js';
 import { drainOutbox, outboxWrite } from './outbox.js';
 import { readRoutes } from './read-routes.js';
 import { settingsRoutes } from './settings-routes.js';
+import { Tenants } from './tenant.js';
 
 /** Hosted records, as the log takes them in without knowing what they are. */
 export async function hostRecords(
@@ -22,17 +25,21 @@ export async function hostRecords(
   now = Date.now,
 ): Promise<Extension & { housekeeping: Housekeeping }> {
   const { folder, log, gate, config, logger } = parts;
-  const host = new Host(log, await openTenants(folder, config, log.tree.store), now);
+  const master = await openMasterKey(folder, config, log.tree.store);
+  const host = new Host(log, new Tenants(master), now);
+  const names = new AnchoredNames(log.tree, master);
   const denials = new Denials(host);
   const housekeeping = new Housekeeping(host, denials, logger);
 
   return {
     housekeeping,
+    names,
     routes: [
       appendRoutes(host, gate),
       readRoutes(host, gate),
       contentRoutes(host, gate, housekeeping),
       settingsRoutes(host, gate),
+      nameRoutes(host, gate, names),
     ],
     operations: async () => (await import('./operations.js')).hostedOperations,
 
@@ -50,6 +57,8 @@ export async function hostRecords(
     },
 
     async onProblem(problem, route) {
+      // Listing names adds no event, even if it is refused: a bundle may ask with whatever token it finds.
+      if (route === `GET ${NAMES_PATH}`) return;
       if (problem instanceof Denial) await denials.note(problem, route).catch(putOff(logger));
     },
 

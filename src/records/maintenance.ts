@@ -13,6 +13,7 @@ import { hostedFaults } from './check.js';
 import { purgeErased } from './erasure.js';
 import { TenantLayout, tenantNames } from './layout.js';
 import { MasterKey } from './master-key.js';
+import { resealNames } from './name-rows.js';
 import { Tenants } from './tenant.js';
 
 const LOSSES_NAMED = 20;
@@ -25,8 +26,8 @@ async function* wrappedKeys(store: Store): AsyncGenerator<{ name: string; key: B
   }
 }
 
-/** The key is made when it is first needed, and never while the store holds what another one wrapped. */
-async function openMasterKey(folder: string, config: LogConfig, store: Store): Promise<MasterKey> {
+/** The key is made when it is first needed, and never while the store holds a tenant's key that another wrapped. */
+export async function openMasterKey(folder: string, config: LogConfig, store: Store): Promise<MasterKey> {
   const path = resolve(folder, config.master_key_file);
   const master = existsSync(path) ? await MasterKey.read(path) : undefined;
   for await (const { name, key, sealed } of wrappedKeys(store)) {
@@ -46,7 +47,7 @@ export async function createMasterKey(folder: string): Promise<void> {
   if (!existsSync(path)) await MasterKey.create(path);
 }
 
-export async function openTenants(folder: string, config: LogConfig, store: Store): Promise<Tenants> {
+async function openTenants(folder: string, config: LogConfig, store: Store): Promise<Tenants> {
   return new Tenants(await openMasterKey(folder, config, store));
 }
 
@@ -60,7 +61,7 @@ async function withStore<T>(folder: string, action: (store: Store, config: LogCo
   }
 }
 
-/** Wraps every tenant's key under a new master key. An interrupted run is finished by the next. */
+/** Puts every tenant's key and chain's name under a new master key. An interrupted run is finished by the next. */
 export function rotateMasterKey(folder: string): Promise<{ tenants: number; retired: string }> {
   return withStore(folder, async (store, config) => {
     const master = await (await openMasterKey(folder, config, store)).beginRotation();
@@ -71,6 +72,7 @@ export function rotateMasterKey(folder: string): Promise<{ tenants: number; reti
     await store.commit(writes);
     // What the old key wrapped must leave the files too, or it would still open every record.
     await store.purge(writes.map(({ key }) => key));
+    await resealNames(store, master);
     return { tenants: writes.length, retired: await master.finishRotation() };
   });
 }

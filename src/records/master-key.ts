@@ -13,7 +13,7 @@ type KeyFile = z.output<typeof fileSchema>;
 
 const newKey = (): string => randomBytes(KEY_BYTES).toString('base64');
 
-/** What tenants' keys are wrapped with. In the middle of a rotation there are two. */
+/** What tenants' keys are wrapped with, and chains' names sealed with. In the middle of a rotation there are two. */
 export class MasterKey {
   readonly #path: string;
   readonly #file: KeyFile;
@@ -37,16 +37,23 @@ export class MasterKey {
     return new MasterKey(path, file);
   }
 
+  seal(plain: Uint8Array | string, associated: Uint8Array): Buffer {
+    return this.#vaults[0]!.seal(plain, associated);
+  }
+
+  /** Undefined unless it was sealed with this key, or the one that is retiring, and these associated data. */
+  open(sealed: Buffer, associated: Uint8Array): Buffer | undefined {
+    return this.#vaults[0]!.open(sealed, associated) ?? this.#vaults[1]?.open(sealed, associated);
+  }
+
   wrap(tenant: string, secret: Uint8Array): Buffer {
-    return this.#vaults[0]!.seal(secret, Buffer.from(tenant));
+    return this.seal(secret, Buffer.from(tenant));
   }
 
   /** @throws `bad-key` */
   unwrap(tenant: string, wrapped: Buffer): Buffer {
-    for (const vault of this.#vaults) {
-      const secret = vault.open(wrapped, Buffer.from(tenant));
-      if (secret) return secret;
-    }
+    const secret = this.open(wrapped, Buffer.from(tenant));
+    if (secret) return secret;
     throw new AnchorlogError(
       'bad-key',
       `${this.#path} is not the master key under which the records of "${tenant}" are kept`,

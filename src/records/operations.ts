@@ -5,9 +5,10 @@ import { chainName } from '../log/fields.js';
 import { chain, gated, listOf, receipts, TURN_REFUSALS, wait, WRITE_REFUSALS } from '../log/operations.js';
 import { bytes, explained, json, ok, tagged, type Operation } from '../service/openapi/operation.js';
 import type { Refusal } from '../service/openapi/problems.js';
-import { hex, time } from '../service/openapi/values.js';
+import { count, hex, time } from '../service/openapi/values.js';
 import { IDEMPOTENCY_KEY } from './append-routes.js';
 import { redactSchema } from './content-routes.js';
+import { NAMES_PATH, NAMES_SCOPES } from './name-routes.js';
 import { DEFAULT_PAGE, MAX_PAGE } from './read-routes.js';
 import * as shapes from './shapes.js';
 
@@ -148,7 +149,19 @@ const settings = tagged('Settings', [
   }),
 ]);
 
-export const hostedOperations: Operation[] = [...chains, ...settings].map((operation) => ({
+const names = tagged('Anchors', [
+  gated(NAMES_SCOPES, {
+    route: `GET ${NAMES_PATH}`,
+    id: 'listChainNames',
+    summary: "List the tenant's published chains with their names, hosted or not",
+    description: 'In roster order. A token that is limited to chains sees only those. It adds nothing to `_events`.',
+    query: { cursor: count.default(0).describe(CURSOR) },
+    answers: ok('One page.', json(shapes.namePage)),
+    refusals: [],
+  }),
+]);
+
+export const hostedOperations: Operation[] = [...names, ...chains, ...settings].map((operation) => ({
   ...operation,
   refusals: [...operation.refusals, '500 damaged-record'],
 }));

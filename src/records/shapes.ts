@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { HASH_BYTES } from '../../proofs/encoding.js';
 import { SALT_BYTES } from '../../proofs/hosted/content.js';
 import { RECORD_PROOF_FORMAT, type RecordProof } from '../../proofs/hosted/record-proof.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import { nheRules } from '../../proofs/profiles/nhe.js';
-import { chainName, tenantName } from '../log/fields.js';
+import { chainName, profileName, tenantName } from '../log/fields.js';
 import { explained } from '../service/openapi/operation.js';
 import { base64, count, hex, tlogProof } from '../service/openapi/values.js';
 import { recordSchema } from './link-aat.js';
@@ -105,6 +106,21 @@ const hostedChain = z
   })
   .meta({ id: 'HostedChain' });
 export const chainPage = z.strictObject({ chains: z.array(hostedChain), next }).meta({ id: 'ChainPage' });
+
+const namedChain = z
+  .strictObject({
+    tag: hex(HASH_BYTES),
+    name: chainName.nullable().describe("Null if the log does not know it. It is stored at the chain's next anchor."),
+    profile: profileName,
+    length: position.describe('That of its latest published anchor.'),
+  })
+  .meta({ id: 'NamedChain' });
+export const namePage = z
+  .strictObject({
+    chains: z.array(namedChain),
+    next: count.nullable().describe('The `cursor` of the next page; null at the end.'),
+  })
+  .meta({ id: 'NamedChainPage' });
 
 const found = z.strictObject({ chain: chainName, position, record: linkedRecord }).meta({ id: 'FoundRecord' });
 export const recordPage = z.strictObject({ records: z.array(found), next }).meta({ id: 'RecordPage' });

@@ -44,6 +44,13 @@ export function fromRowText(text: RowText): AnchorRow {
   return rowIn(bytes, bytes.subarray(LEAF_OFFSET, -HASH_BYTES), bytes.subarray(-HASH_BYTES));
 }
 
+/** The leaf's index alone, which costs far less than `fromRowText`. */
+export function indexInRowText(text: RowText): number {
+  let index = 0;
+  for (let at = 0; at < 8; at++) index = index * 256 + text.charCodeAt(at);
+  return index;
+}
+
 function rowIn(value: Buffer, leaf: Uint8Array, hash: Uint8Array): AnchorRow {
   return {
     anchor: viewAnchor(leaf)!,
@@ -81,6 +88,17 @@ export class AnchorIndex extends Series<AnchorRow> {
   /** For a row that is committed. */
   remember(tag: string, row: RowText): void {
     this.#recent.set(tag, row);
+  }
+
+  /** The latest anchors among the first `size` leaves, of chains that have one there. Most take one read together. */
+  async latestOfKnown(tags: readonly Uint8Array[], size: number): Promise<AnchorRow[]> {
+    const rows: AnchorRow[] = [];
+    for (const [slot, stored] of (await this.latestOf(tags)).entries()) {
+      const row = stored && stored.index < size ? stored : await this.latest(tags[slot]!, size);
+      if (!row) throw this.lostRow();
+      rows.push(row);
+    }
+    return rows;
   }
 
   async at(tag: Uint8Array, length: number): Promise<AnchorRow | undefined> {

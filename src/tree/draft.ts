@@ -4,7 +4,15 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import { checkedWrite } from '../store/checked.js';
 import { bytesOf, inKeyOrder, pack, readNumber } from '../store/keys.js';
 import type { Store, Write } from '../store/store.js';
-import { fromRowText, nextRowText, storedRow, type AnchorIndex, type AnchorRow, type RowText } from './anchor-index.js';
+import {
+  fromRowText,
+  indexInRowText,
+  nextRowText,
+  storedRow,
+  type AnchorIndex,
+  type AnchorRow,
+  type RowText,
+} from './anchor-index.js';
 import type { Edge } from './edge.js';
 import type { Layout } from './layout.js';
 import { AnchorFinder, anchorIn, type Leaf } from './leaf.js';
@@ -104,6 +112,12 @@ export class Draft {
   latestAnchor(tag: string): AnchorRow | undefined {
     const row = loaded(this.#latestRows, tag);
     return row && fromRowText(row);
+  }
+
+  /** The leaf index of `latestAnchor`. */
+  latestIndex(tag: string): number | undefined {
+    const row = loaded(this.#latestRows, tag);
+    return row && indexInRowText(row);
   }
 
   async anchorAt(tag: string, length: number): Promise<PlacedAnchor | undefined> {

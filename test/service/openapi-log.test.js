@@ -134,6 +134,7 @@ t.test('hosted chains', async (t) => {
     await ask(t, id, '404 not-found', { ...SOUND[id], chain: 'none' });
 
   t.equal((await ask(t, 'listChains', 200)).json.chains.length, 3);
+  t.equal((await ask(t, 'listChainNames', 200, { cursor: 1 })).json.chains.length, 3);
   const { next } = (await ask(t, 'findRecords', 200, { limit: 1 })).json;
   t.equal((await ask(t, 'findRecords', 200, { cursor: next })).json.records.length, 6);
   const filters = { chain, task: 'task_1', actor: 'usr_1', event_type: 'approval.resolved' };

@@ -86,7 +86,7 @@ export async function openLog(
     anchorRoutes(view),
   ];
   const requireReady = () => log.requireReady();
-  const writes = writeRoutes(log, gate, hosting.hosted);
+  const writes = writeRoutes(log, gate, hosting);
   const server = createServer(
     createApp({ store, logger, metrics: new Registry(), routes, writes, requireReady, onProblem }),
   );

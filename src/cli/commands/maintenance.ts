@@ -76,7 +76,7 @@ export function addMaintenanceCommands(program: Command): void {
     .action(recover);
 
   withExample(program.command('rotate-master-key'), 'anchorlog rotate-master-key ./log')
-    .description("put the keys of a stopped log's hosted records under a new master key")
+    .description("put the keys of a stopped log's hosted records, and its chains' names, under a new master key")
     .argument('<dir>', "the log's folder")
     .action(async (folder: string) => {
       const { tenants, retired } = await (await hosted()).rotateMasterKey(folder);

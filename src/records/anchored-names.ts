@@ -1,0 +1,57 @@
+import type { NamedChain, NameKeeper } from '../log/extension.js';
+import type { Reads, TreeSoFar } from '../log/sequencer.js';
+import type { Write } from '../store/store.js';
+import type { AnchorRow } from '../tree/anchor-index.js';
+import type { Tree } from '../tree/tree.js';
+import type { MasterKey } from './master-key.js';
+import { nameKey, nameWrite, openName } from './name-rows.js';
+
+/**
+ * Keeps the names of chains that are anchored from outside.
+ *
+ * Every anchor is committed with its chain's name, unless a readable one is stored already. So a chain that has been
+ * anchored since this process started has its name, and needs no read. Any other may have lost it to a restore, a
+ * recovery or another master key, or never have had it, so its name is checked at its next anchor.
+ */
+export class AnchoredNames implements NameKeeper {
+  readonly #tree: Tree;
+  readonly #master: MasterKey;
+  /** A chain with an anchor at or after this leaf index is taken to have its name. */
+  #namedFrom: number;
+
+  constructor(tree: Tree, master: MasterKey) {
+    this.#tree = tree;
+    this.#master = master;
+    this.#namedFrom = tree.size;
+  }
+
+  keysToCheck(chains: readonly NamedChain[], tree: TreeSoFar): Buffer[] {
+    const unchecked = chains.filter(({ tag }) => (tree.latestIndex(tag) ?? Infinity) < this.#namedFrom);
+    return unchecked.map(({ tag }) => nameKey(tag));
+  }
+
+  async missingNames(chains: readonly NamedChain[], tree: TreeSoFar, reads: Reads): Promise<Write[]> {
+    const writes: Write[] = [];
+    const seen = new Set<string>();
+    for (const { tag, chain } of chains) {
+      const latest = tree.latestIndex(tag);
+      if ((latest !== undefined && latest >= this.#namedFrom) || seen.has(tag)) continue;
+      seen.add(tag);
+      const key = nameKey(tag);
+      const stored = latest === undefined ? undefined : openName(this.#master, key, await reads.get(key));
+      if (stored === undefined) writes.push(nameWrite(this.#master, key, chain));
+    }
+    return writes;
+  }
+
+  /** @param latest the latest anchor of each chain, none of which is hosted. */
+  async read(latest: readonly AnchorRow[]): Promise<(string | undefined)[]> {
+    const keys = latest.map(({ anchor }) => nameKey(anchor.tag));
+    const values = await this.#tree.store.getMany(keys);
+    const names = keys.map((key, slot) => openName(this.#master, key, values[slot]));
+    // A name that should be there is not: it was damaged, or an earlier release shares the database. Check all again.
+    if (latest.some(({ index }, slot) => index >= this.#namedFrom && names[slot] === undefined))
+      this.#namedFrom = this.#tree.size;
+    return names;
+  }
+}
