@@ -1,4 +1,5 @@
 import { parseUtf8 } from '../encoding.js';
+import { isFaithfulNumber, MAX_SHORT_LITERAL } from './numbers.js';
 import { MAX_JSON_DEPTH, type JsonObject } from './strict.js';
 
 export const MAX_ONE_PASS_BYTES = 64 * 1024;
@@ -138,20 +139,18 @@ class Copier {
       out[end++] = byte;
     }
     if (at === this.#at) return false;
-    // Fifteen digits stay below 2^53.
-    if (isDigits && at - this.#at <= 15) return this.#moveTo(at, end);
+    if (isDigits && at - this.#at <= MAX_SHORT_LITERAL) return this.#moveTo(at, end);
     // Of what JSON allows here, only the three words start with a letter.
     return bytes[this.#at]! > NINE ? this.#moveTo(at, end) : this.#respell(at);
   }
 
   /** Writes the string or number that ends before `at` as `JSON.stringify` does, which is as RFC 8785 does. */
   #respell(at: number): boolean {
-    const value: unknown = JSON.parse(parseUtf8(this.#bytes.subarray(this.#at, at), 'the token'));
-    const isSound =
-      typeof value === 'string' ? value.isWellFormed() : Math.abs(value as number) <= Number.MAX_SAFE_INTEGER;
-    return (
-      isSound && this.#moveTo(at, this.end + utf8.encodeInto(JSON.stringify(value), out.subarray(this.end)).written)
-    );
+    const token = parseUtf8(this.#bytes.subarray(this.#at, at), 'the token');
+    const value: unknown = JSON.parse(token);
+    const canonical = JSON.stringify(value);
+    const isSound = typeof value === 'string' ? value.isWellFormed() : canonical === token || isFaithfulNumber(token);
+    return isSound && this.#moveTo(at, this.end + utf8.encodeInto(canonical, out.subarray(this.end)).written);
   }
 
   #moveTo(at: number, end: number): boolean {

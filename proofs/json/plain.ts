@@ -1,11 +1,14 @@
+import { isFaithfulNumber, MAX_SHORT_LITERAL } from './numbers.js';
+
 const [QUOTE, COLON, BACKSLASH] = [0x22, 0x3a, 0x5c];
+const [PLUS, MINUS, POINT, ZERO, NINE, CAPITAL_E, SMALL_E] = [0x2b, 0x2d, 0x2e, 0x30, 0x39, 0x45, 0x65];
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
 
 /**
  * The value of a text that is JSON and plainly breaks no rule of `parseStrictJson`. Undefined if there is any doubt.
  *
  * `JSON.parse` keeps one of two equal keys, so a text has no duplicate if its value has as many keys as it has. Nothing
- * was dropped then, and the other rules can be checked on the value.
+ * was dropped then, and its strings can be checked on the value.
  */
 export function parsePlainJson(text: string, maxDepth: number): unknown {
   // First, because JSON.parse takes seconds over megabytes of open brackets.
@@ -20,17 +23,34 @@ export function parsePlainJson(text: string, maxDepth: number): unknown {
   return keysInValue(value) === keys ? value : undefined;
 }
 
-/** In JSON, each key has one colon, and all others are in strings. NaN if the text nests too deep. */
+/** In JSON, each key has one colon, and all others are in strings. NaN if the text nests too deep or has a bad number. */
 function keysInText(text: string, maxDepth: number): number {
   let count = 0;
   for (let at = 0, depth = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === QUOTE) at = closingQuote(text, at);
     else if (code === COLON) count++;
-    else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) depth--;
+    else if (code >= ZERO && code <= NINE) {
+      at = lastOfNumber(text, at);
+      if (at < 0) return NaN;
+    } else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) depth--;
     else if ((code === OPEN_BRACE || code === OPEN_BRACKET) && ++depth > maxDepth) return NaN;
   }
   return count;
+}
+
+/** Where the number whose first digit is at `first` has its last character, or -1 if parsing would round it. */
+function lastOfNumber(text: string, first: number): number {
+  let end = first + 1;
+  let hasExponent = false;
+  for (; end < text.length; end++) {
+    const code = text.charCodeAt(end);
+    if ((code >= ZERO && code <= NINE) || code === POINT) continue;
+    if (code !== SMALL_E && code !== CAPITAL_E && code !== PLUS && code !== MINUS) break;
+    hasExponent = true;
+  }
+  const isShort = !hasExponent && end - first <= MAX_SHORT_LITERAL;
+  return isShort || isFaithfulNumber(text.slice(first, end)) ? end - 1 : -1;
 }
 
 /** The next quote that no backslash escapes, or else the end of the text. */
@@ -43,10 +63,9 @@ function closingQuote(text: string, opening: number): number {
   return text.length;
 }
 
-/** NaN, which equals no count, if the value holds a lone surrogate or a number that may have been rounded. */
+/** NaN, which equals no count, if the value holds a lone surrogate. */
 function keysInValue(value: unknown): number {
   if (typeof value === 'string') return value.isWellFormed() ? 0 : NaN;
-  if (typeof value === 'number') return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? 0 : NaN;
   if (typeof value !== 'object' || value === null) return 0;
   let count = 0;
   if (Array.isArray(value)) {

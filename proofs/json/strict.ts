@@ -1,5 +1,6 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { AnchorlogError, malformed, quote } from '../errors.js';
+import { isFaithfulNumber } from './numbers.js';
 import { parsePlainJson } from './plain.js';
 
 export const MAX_JSON_DEPTH = 64;
@@ -22,7 +23,7 @@ export class JsonSyntaxError extends AnchorlogError {
 
 /**
  * Parses JSON, and refuses what two parsers could read differently or a hash of the value could not see: a duplicate
- * key, a lone surrogate, a number too large to hold, and an integer that parsing would round.
+ * key, a lone surrogate, and a number that is too large to hold or that parsing would round.
  * @throws `malformed`
  */
 export function parseStrictJson(text: string, what: string): unknown {
@@ -78,8 +79,8 @@ export function parseByToken(text: string, what: string): unknown {
 }
 
 function checkNumber(value: number, literal: string, what: string): void {
-  if (!Number.isFinite(value)) throw malformed(`${what} holds a number too large for JSON`);
-  if (!Number.isSafeInteger(value) && /^-?\d+$/.test(literal) && JSON.stringify(value) !== literal) {
-    throw malformed(`${what} holds an integer beyond 2^53 that cannot be read exactly; write it as text`);
-  }
+  if (isFaithfulNumber(literal)) return;
+  const size = Math.abs(value) > Number.MAX_SAFE_INTEGER ? 'beyond 2^53 ' : '';
+  const problem = Number.isFinite(value) ? `${size}that would be rounded` : 'too large for JSON';
+  throw malformed(`${what} holds a number ${problem}; send it as a string`);
 }

@@ -9,6 +9,7 @@ import { AAT } from '../../proofs/profiles/aat.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { checkLinked } from './appending.js';
+import { asSent } from './as-sent.js';
 import { isAnchorOf, receiptIn, type ClientOptions, type Receipt, type WriteOptions } from './client.js';
 import { Connection } from './connection.js';
 import { exportTenant, type Exported, type ExportWriter } from './export.js';
@@ -25,6 +26,8 @@ export interface AppendOptions extends WriteOptions {
   profile?: string;
   /** Give your own to make a retry safe across restarts of your program. By default each call has a new one. */
   idempotencyKey?: string;
+  /** Allow numbers beyond ±(2^53-1), which JavaScript may have rounded before this call. Default: false. */
+  largeNumbers?: boolean;
 }
 
 export interface HostedChain {
@@ -84,8 +87,7 @@ export class RecordsClient {
     if (!/^[\x21-\x7e]{1,256}$/.test(idempotencyKey))
       throw new AnchorlogError('bad-argument', 'an idempotency key is one word of up to 256 ASCII characters');
     const rules = rulesNamed(profile);
-    // As the log will read them: with no undefined, and a date as text.
-    const json = JSON.parse(JSON.stringify([records].flat())) as JsonObject[];
+    const json = asSent([records].flat(), rules, options.largeNumbers ?? false);
     const tenant = await this.#connection.tenant();
     const query = { profile, wait: wait === 'stored' ? wait : undefined };
     const answer = await this.#call(recordsRoute(chain), { method: 'POST', json, query, idempotencyKey });

@@ -76,7 +76,8 @@ class Sender {
   async send(keep: number): Promise<void> {
     while (this.#batches.length > keep) {
       const { records, lines } = this.#batches.shift()!;
-      const options = { profile: this.#profile, idempotencyKey: `${this.key}/${this.sent}` };
+      // Reading the file has shown that no number was rounded.
+      const options = { profile: this.#profile, idempotencyKey: `${this.key}/${this.sent}`, largeNumbers: true };
       const receipt = await this.#client.append(this.#options.chain, records, options).catch((error: unknown) => {
         if (!(error instanceof HttpError && [409, 413, 422].includes(error.status))) throw error;
         const [, slot = 0, detail = error.message] = /: item (\d+): (.*)/s.exec(error.message) ?? [];

@@ -66,7 +66,7 @@ t.test('every spelling of a character or a number', async (t) => {
     const character = String.fromCharCode(code);
     assert.equal(isTaken(`{"a":"\\${character}"}`), '"\\/bfnrt'.includes(character));
   }
-  for (const number of ['-0', '0.0', '1.50', '1E3', '1e-7', '1e-999', '0.10000000000000000001', '9007199254740991']) {
+  for (const number of ['-0', '0.0', '1.50', '1E3', '1e-7', '0e-999', '0.10000000000000001', '9007199254740991']) {
     t.ok(isTaken(`{"a":${number}}`), number);
   }
 });

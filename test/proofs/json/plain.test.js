@@ -13,7 +13,7 @@ function compare(text) {
   const [quick, full] = [parseStrictJson, parseByToken].map((parse) => outcomeOf(() => parse(text, 'it')));
   assert.deepEqual(quick, full);
   return (
-    full.message?.match(/twice|surrogate|too large|2\^53|deeper|not valid/)[0] ?? (isPlain(text) ? 'plain' : 'rare')
+    full.message?.match(/twice|surrogate|too large|rounded|deeper|not valid/)[0] ?? (isPlain(text) ? 'plain' : 'rare')
   );
 }
 
@@ -28,7 +28,7 @@ t.test('the shortcut changes no value and no error', async (t) => {
     fc.property(texts, (text) => void seen.add(compare(text))),
     RUNS,
   );
-  t.same([...seen].sort(), ['2^53', 'deeper', 'not valid', 'plain', 'rare', 'surrogate', 'too large', 'twice']);
+  t.same([...seen].sort(), ['deeper', 'not valid', 'plain', 'rounded', 'surrogate', 'too large', 'twice']);
 });
 
 t.test('no way of writing a key hides its duplicate', async (t) => {

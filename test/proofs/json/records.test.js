@@ -47,9 +47,7 @@ t.test('every layout gives the same records at any chunking', async (t) => {
 });
 
 t.test('a record cut at any byte is unfinished at the end, and broken in the middle', async (t) => {
-  const record = Buffer.from(
-    '{"a": "é😀\\ud83d\\ude00\\"", "ab": [-1.5e-7, true, null, {"c": 100000000000000000000000.5}]}',
-  );
+  const record = Buffer.from('{"a": "é😀\\ud83d\\ude00\\"", "ab": [-1.5e-7, true, null, {"c": 9007199254740993e-16}]}');
   for (let end = 1; end < record.length; end++) {
     const cut = Buffer.concat([Buffer.from('{}\n'), record.subarray(0, end)]);
     t.strictSame(await read(cut), { records: [{}], lines: [1], unfinished: 2 }, `last, at ${end}`);
@@ -69,7 +67,7 @@ t.test('what a hash could not see, or does not parse, fails as schema', async (t
     ['{"__proto__":1,"__proto__":2}', /twice/],
     ['{"a":"\\ud800"}', /lone surrogate/],
     ['{"\\udc00":1}', /lone surrogate/],
-    ...['9007199254740993', '-9007199254740993', `1${'0'.repeat(21)}`].map((value) => [`{"a":${value}}`, /2\^53/]),
+    ...['9007199254740993', '-9007199254740993', '1e-400'].map((value) => [`{"a":${value}}`, /rounded/]),
     ['{"a":1e999}', /too large/],
     ...['{"a":1,}', '{"a":01}', '{/**/}', "{'a':1}", '{"a":"\t"}', '{\u00a0}'].map((bad) => [bad, /not valid JSON/]),
     ...['null', '[{}]', ',{}', '}'].map((stray) => [stray, /was expected/]),
@@ -82,7 +80,7 @@ t.test('what a hash could not see, or does not parse, fails as schema', async (t
     );
   }
   for (const text of ['[{},]', '[{}{}]', '[{}]{}', '{"a":1,"a":1}']) t.has(await read(text), { code: 'schema' }, text);
-  t.throws(() => parseStrictJson('9007199254740993', 'it'), /2\^53/, 'a number that is the whole text');
+  t.throws(() => parseStrictJson('9007199254740993', 'it'), /rounded/, 'a number that is the whole text');
   t.has(await read('{"a":{"a":9007199254740992},"b":{"a":100000000000000000000}}'), { lines: [1] });
 });
 
