@@ -58,16 +58,18 @@ export async function printEvidence(folder: string, { json }: { json?: boolean }
   requireWitness(folder);
   const files = await evidenceFiles(folder);
   const listed: Listed[] = [];
+  const errors: string[] = [];
   for (const file of files.sort()) {
     try {
       listed.push(await readEvidence(file));
     } catch (error) {
+      errors.push(messageOf(error));
       remark(messageOf(error));
       process.exitCode = EXIT.wrongCall;
     }
   }
   listed.sort((a, b) => a.time - b.time);
-  if (json) return printJson(listed);
+  if (json) return printJson(errors.length > 0 ? { error: errors.join('; '), evidence: listed } : listed);
   if (files.length === 0) print('This witness has kept no evidence.');
   for (const { time, origin, kind, size, detail, file } of listed) {
     print(`${formatTime(time)}  ${kind}  ${origin} at size ${size}: ${detail}`, `  ${file}`);

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { messageOf } from '../../proofs/errors.js';
-import { remark } from './terminal.js';
+import { print, remark } from './terminal.js';
 
 export const EXIT = { ok: 0, failed: 1, wrongCall: 2, unconfirmed: 3 } as const;
 
@@ -28,8 +28,14 @@ export function withReadTokens(command: Command): Command {
     });
 }
 
-/** Every error ends as one line and exit code 2. An action that means 1 or 3 sets `process.exitCode` itself. */
+/**
+ * Every error ends as one line on standard error and exit code 2, and with `--json` also as `{error}` on standard
+ * output. An action that means 1 or 3 sets `process.exitCode` itself.
+ */
 export async function runProgram(program: Command): Promise<void> {
+  // A usage error can stop the parser before it gets to --json, so the arguments decide until they are parsed.
+  let wantsJson = process.argv.find((argument) => argument === '--json' || argument === '--') === '--json';
+  program.hook('preAction', (_, command) => void (wantsJson = command.getOptionValue('json') === true));
   // A reader that has seen enough, such as `head`, closes the pipe.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     if (error.code === 'EPIPE') return;
@@ -41,6 +47,14 @@ export async function runProgram(program: Command): Promise<void> {
   } catch (error) {
     if (!(error instanceof CommanderError)) remark(`${program.name()}: ${messageOf(error)}`);
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.wrongCall;
+    // On one line, which also suits the commands that print an object on each.
+    if (wantsJson && process.exitCode === EXIT.wrongCall) print(JSON.stringify({ error: errorText(error) }));
     if (process.connected) process.disconnect();
   }
+}
+
+function errorText(error: unknown): string {
+  if (!(error instanceof CommanderError)) return messageOf(error);
+  // Commander has shown the help in place of a message.
+  return error.code === 'commander.help' ? 'a known command is needed' : error.message.replace(/^error: /, '');
 }

@@ -264,4 +264,5 @@ t.test('anchorlog reconcile', async (t) => {
   refuses(t, await reconcile(world.policyFile), /no recorder wrote/);
   appendFileSync(made.file, '{}\n');
   refuses(t, await reconcile(), /at line 8/, 1);
+  t.match(JSON.parse((await reconcile(made.file, '--json')).stdout), { reason: 'broken-chain', detail: /at line 8/ });
 });

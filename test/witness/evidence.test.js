@@ -28,6 +28,9 @@ t.test('evidence lists what a running witness refused', async (t) => {
   t.equal(JSON.parse(readFileSync(file, 'utf8')).held, forked.note(5));
 
   writeFileSync(join(dirname(file), 'fork-0.json'), '{"version": 1, "ti');
+  const asJson = await list('--json');
+  t.equal(asJson.code, 2);
+  t.match(JSON.parse(asJson.stdout), { error: /fork-0\.json/, evidence: listed });
   writeFileSync(join(dirname(file), 'fork-1.json.123'), '{');
   const damaged = await list();
   refuses(t, damaged, /^[^\n]*fork-0\.json[^\n]*\n$/);

@@ -60,6 +60,8 @@ async function analyze(path: string, options: AnalyzeFlags): Promise<void> {
     if (error instanceof RecordError) remark(`${path} is broken at line ${error.line}: ${error.message}`);
     else if (error instanceof AnchorlogError && error.code === 'content-mismatch') remark(`${path}: ${error.message}`);
     else throw error;
+    const line = error instanceof RecordError ? error.line : null;
+    if (options.json) printJson({ reason: error.code, detail: error.message, line });
     process.exitCode = EXIT.failed;
     return;
   }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { Option, type Command } from 'commander';
 import { counted } from '../../../proofs/counted.js';
-import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
+import { AnchorlogError } from '../../../proofs/errors.js';
 import { readJsonRecords } from '../../../proofs/json/records.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import { RecordError } from '../../../proofs/profiles/profile.js';
@@ -112,7 +112,9 @@ async function append(path: string, options: AppendFlags): Promise<void> {
     else if (error instanceof AnchorlogError && error.code === 'unreachable')
       remark(`The log may have taken records: ${again}.`);
     if (!isRefusal) throw error;
-    remark(`Not appended, from record ${sender.sent + 1} on: at line ${error.line}, ${messageOf(error)}.`);
+    const { code: reason, message: detail, line } = error;
+    if (options.json) printJson({ reason, detail, line, chain: options.chain, records: sender.sent });
+    remark(`Not appended, from record ${sender.sent + 1} on: at line ${line}, ${detail}.`);
     process.exitCode = EXIT.failed;
     return;
   }

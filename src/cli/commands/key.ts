@@ -118,7 +118,7 @@ function reportUnproven(unproven: readonly KeyEntry[]): void {
 }
 
 function list(path: string, { json }: { json?: boolean }): Promise<void> {
-  return unlessRefused(path, async () => {
+  const printKeys = async (): Promise<void> => {
     const keys = (await readHistory(path, {})).history.entries.map(({ key, added, ended, chains }) => ({
       key: formatVkey(key),
       state: ended?.how ?? 'current',
@@ -131,7 +131,8 @@ function list(path: string, { json }: { json?: boolean }): Promise<void> {
       return [key, state, `${added}`, `${ended ?? ''}`, chains?.join(', ') ?? '(all)'];
     });
     printAll(tableLines([['KEY', 'STATE', 'ADDED', 'ENDED', 'CHAINS'], ...rows]));
-  });
+  };
+  return unlessRefused(path, printKeys, json);
 }
 
 function fetchProofs(path: string, options: AskingFlags & ChangeFlags): Promise<void> {

@@ -4,15 +4,17 @@ import { leafHash } from '../../../proofs/merkle/hash.js';
 import type { CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { checkLogSignature } from '../../../proofs/tlog/trust.js';
-import { EXIT } from '../../service/command.js';
 import { inFile, readSmallFile } from '../../service/files.js';
-import { print } from '../../service/terminal.js';
 import { wrongCall } from '../options.js';
+import { treeFacts, type ProofReport } from './proof-report.js';
 
 const MAX_KEY_FILE_BYTES = 4096;
 
 export const RECEIPT_CAVEAT =
   "A COSE receipt bears the log's signature and no cosignature. That signature covers the root, not the size or an index.";
+
+const NO_WITNESS =
+  "The policy asks for witnesses. Get a proof without --cose, or give --trust-log if you accept the log's own word.";
 
 export async function readPemKey(path: string): Promise<string> {
   const pem = (await readSmallFile(path, MAX_KEY_FILE_BYTES)).toString();
@@ -20,12 +22,12 @@ export async function readPemKey(path: string): Promise<string> {
   return pem;
 }
 
-/** Prints what a receipt shows, and sets the exit code if that is less than the policy asks for. */
-export function reportReceipt(
+/** Not `valid` if the receipt holds and the policy asks for witnesses. @throws unless it holds. */
+export function receiptReport(
   receipt: Uint8Array,
   trusted: Policy | string,
   { entry, older, trustLog }: { entry?: Uint8Array; older?: CheckpointNote; trustLog?: boolean },
-): void {
+): ProofReport {
   const claim: Claim | undefined = entry ? { entry } : older && { older };
   if (!claim || (entry && older)) {
     throw wrongCall('a COSE receipt needs one of --entry, for inclusion, and --from, for consistency');
@@ -36,18 +38,22 @@ export function reportReceipt(
 
   const isAccepted = trustLog || !policy || policy.quorum === 'none';
   const shown = older ? `the log holds, unchanged, all that it held at size ${older.size}` : 'the entry is in the log';
-  print(
+  const lines = [
     `${isAccepted ? 'valid' : 'unconfirmed'}: on the log's word alone, ${shown}`,
     older ? `Old root    ${toBase64(older.root)}` : `Leaf hash   ${toHex(leafHash(entry!))}`,
     `Root        ${toBase64(root)}, signed by ${origin ?? 'the given key'}`,
     `Not signed  size ${unsigned.size}${older ? '' : `, index ${unsigned.index}`}`,
-    '',
-    RECEIPT_CAVEAT,
-  );
-  if (entry) print('Inclusion is not completeness: a chain that was cut short has a valid receipt too.');
-  if (isAccepted) return;
-  print(
-    "The policy asks for witnesses. Get a proof without --cose, or give --trust-log if you accept the log's own word.",
-  );
-  process.exitCode = EXIT.unconfirmed;
+  ];
+  const notes = [RECEIPT_CAVEAT];
+  if (entry) notes.push('Inclusion is not completeness: a chain that was cut short has a valid receipt too.');
+  if (!isAccepted) notes.push(NO_WITNESS);
+  const facts = {
+    ...(!isAccepted && { reason: 'no-quorum', detail: NO_WITNESS }),
+    kind: older ? 'cose-consistency' : 'cose-inclusion',
+    ...(older ? { older: treeFacts(older) } : { leaf_hash: toHex(leafHash(entry!)) }),
+    origin: origin ?? null,
+    root: toBase64(root),
+    unsigned,
+  };
+  return { valid: isAccepted, facts, lines, notes };
 }

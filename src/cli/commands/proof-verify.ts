@@ -4,19 +4,18 @@ import { parseUtf8, toBase64, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { MAX_RECORD_PROOF_BYTES } from '../../../proofs/hosted/record-proof.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
-import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
+import { parseCheckpoint, type CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
 import { CONSISTENCY_HEADER, verifyConsistencyProof } from '../../../proofs/tlog/consistency-proof.js';
 import { verifyInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import type { CheckedCheckpoint } from '../../../proofs/tlog/trust.js';
 import { EXIT, withExample } from '../../service/command.js';
 import { readSmallFile } from '../../service/files.js';
-import { print, printAll } from '../../service/terminal.js';
+import { print, printAll, printJson } from '../../service/terminal.js';
 import { checkpointIn } from '../checkpoint-file.js';
 import { flags, requiredPolicy, wrongCall, type ClientFlags } from '../options.js';
-import { formatTime } from '../../../proofs/time.js';
-import { recordProofLines } from './proof-record.js';
-import { readPemKey, reportReceipt } from './proof-cose.js';
+import { recordReport } from './proof-record.js';
+import { readPemKey, receiptReport } from './proof-cose.js';
+import { checkpointFacts, checkpointLines, treeFacts, type ProofReport } from './proof-report.js';
 
 interface VerifyFlags extends ClientFlags {
   entry?: string;
@@ -24,6 +23,13 @@ interface VerifyFlags extends ClientFlags {
   key?: string;
   trustLog?: boolean;
   chain?: string;
+  json?: boolean;
+}
+
+/** The flags, with the files that they name read. */
+interface Expected extends Pick<VerifyFlags, 'tenant' | 'chain' | 'trustLog'> {
+  entry?: Uint8Array;
+  older?: CheckpointNote;
 }
 
 /** Other logs have leaves longer than ours. */
@@ -44,64 +50,84 @@ export function addProofVerifyCommand(proof: Command): void {
     .option('--from <file>', 'for a COSE receipt of consistency: the earlier checkpoint, or a proof that holds it')
     .option('--key <file>', "for a COSE receipt: the log's Ed25519 public key in PEM, in place of a policy")
     .option('--trust-log', 'for a COSE receipt, which no witness signs: accept the word of the log, and exit 0, not 3')
-    .action(async (path: string, options: VerifyFlags, command: Command) => {
-      const { key, from, trustLog } = options;
-      if (key !== undefined && command.getOptionValueSource('policy') === 'cli') {
-        throw wrongCall('give one of --key and --policy');
-      }
-      const trusted = key === undefined ? await requiredPolicy(options) : await readPemKey(key);
-      const older = from === undefined ? undefined : parseCheckpoint(await checkpointIn(from));
-      const entry = options.entry === undefined ? undefined : await readSmallFile(options.entry, MAX_ENTRY_BYTES);
-      try {
-        const bytes = await readSmallFile(path, MAX_RECORD_PROOF_BYTES);
-        if (bytes[0] === SIGN1_TAG) return reportReceipt(bytes, trusted, { entry, older, trustLog });
-        const text = parseUtf8(bytes, 'the proof, which is not tagged as a COSE receipt,');
-        if (typeof trusted === 'string' || older || trustLog) {
-          throw wrongCall('--key, --from and --trust-log go with a COSE receipt, and this file is not one');
-        }
-        if (text.trimStart().startsWith('{')) {
-          if (entry) throw wrongCall('--entry does not go with a record proof');
-          return printAll(recordProofLines(text, trusted, options, checkpointLines));
-        }
-        const isConsistency = text.startsWith(CONSISTENCY_HEADER);
-        if (isConsistency && entry) throw wrongCall('--entry does not go with a consistency proof');
-        print(...(isConsistency ? consistencyLines(text, trusted) : inclusionLines(text, trusted, entry)));
-      } catch (error) {
-        if (!(error instanceof AnchorlogError) || ['bad-argument', 'no-file', 'file-error'].includes(error.code))
-          throw error;
-        print(`invalid: ${error.message}`);
-        process.exitCode = EXIT.failed;
-      }
-    });
+    .addOption(flags.json())
+    .action(verify);
 }
 
-function checkpointLines({ origin, size, root, cosigners }: CheckedCheckpoint): string[] {
-  const names = cosigners.map(
-    ({ witness, time }) => `${witness.name} ${time ? `at ${formatTime(time)}` : '(undated)'}`,
-  );
-  return [
-    `Checkpoint  ${origin}, size ${size}, root ${toBase64(root)}`,
-    `Cosigned by ${names.join(', ') || 'no witness'}`,
-  ];
+async function verify(path: string, options: VerifyFlags, command: Command): Promise<void> {
+  const { key, from } = options;
+  if (key !== undefined && command.getOptionValueSource('policy') === 'cli') {
+    throw wrongCall('give one of --key and --policy');
+  }
+  const trusted = key === undefined ? await requiredPolicy(options) : await readPemKey(key);
+  const older = from === undefined ? undefined : parseCheckpoint(await checkpointIn(from));
+  const entry = options.entry === undefined ? undefined : await readSmallFile(options.entry, MAX_ENTRY_BYTES);
+  try {
+    const bytes = await readSmallFile(path, MAX_RECORD_PROOF_BYTES);
+    const { valid, facts, lines, notes } = checkProof(bytes, trusted, { ...options, entry, older });
+    if (options.json) printJson({ valid, ...facts, notes });
+    else printAll(notes.length > 0 ? [...lines, '', ...notes] : lines);
+    if (!valid) process.exitCode = EXIT.unconfirmed;
+  } catch (error) {
+    if (!(error instanceof AnchorlogError) || ['bad-argument', 'no-file', 'file-error'].includes(error.code))
+      throw error;
+    if (options.json) printJson({ valid: false, reason: error.code, detail: error.message });
+    else print(`invalid: ${error.message}`);
+    process.exitCode = EXIT.failed;
+  }
 }
 
-function inclusionLines(text: string, policy: Policy, entry: Uint8Array | undefined): string[] {
+/** Tells the kind of proof from its first bytes. @throws unless it holds. */
+function checkProof(bytes: Uint8Array, trusted: Policy | string, expected: Expected): ProofReport {
+  const { entry, older, trustLog } = expected;
+  if (bytes[0] === SIGN1_TAG) return receiptReport(bytes, trusted, expected);
+  const text = parseUtf8(bytes, 'the proof, which is not tagged as a COSE receipt,');
+  if (typeof trusted === 'string' || older || trustLog) {
+    throw wrongCall('--key, --from and --trust-log go with a COSE receipt, and this file is not one');
+  }
+  if (text.trimStart().startsWith('{')) {
+    if (entry) throw wrongCall('--entry does not go with a record proof');
+    return recordReport(text, trusted, expected);
+  }
+  if (!text.startsWith(CONSISTENCY_HEADER)) return inclusionReport(text, trusted, entry);
+  if (entry) throw wrongCall('--entry does not go with a consistency proof');
+  return consistencyReport(text, trusted);
+}
+
+function inclusionReport(text: string, policy: Policy, entry: Uint8Array | undefined): ProofReport {
   const { index, leaf, checkpoint } = verifyInclusionProof(text, policy, entry);
-  return [
-    `valid: ${entry ? 'the entry' : 'the entry that the proof carries'} is leaf ${index} of the log`,
-    `Leaf hash   ${toHex(leafHash(leaf))}`,
-    ...checkpointLines(checkpoint),
-    '',
-    'Inclusion is not completeness: a chain that was cut short has a valid proof too.',
-    'To learn whether a chain is whole and unaltered, run "anchorlog verify".',
-  ];
+  const hash = toHex(leafHash(leaf));
+  return {
+    valid: true,
+    facts: {
+      kind: 'inclusion',
+      index,
+      leaf_hash: hash,
+      entry: entry ? 'given' : 'carried',
+      checkpoint: checkpointFacts(checkpoint),
+    },
+    lines: [
+      `valid: ${entry ? 'the entry' : 'the entry that the proof carries'} is leaf ${index} of the log`,
+      `Leaf hash   ${hash}`,
+      ...checkpointLines(checkpoint),
+    ],
+    notes: [
+      'Inclusion is not completeness: a chain that was cut short has a valid proof too.',
+      'To learn whether a chain is whole and unaltered, run "anchorlog verify".',
+    ],
+  };
 }
 
-function consistencyLines(text: string, policy: Policy): string[] {
+function consistencyReport(text: string, policy: Policy): ProofReport {
   const { older, newer } = verifyConsistencyProof(text, policy);
-  return [
-    `valid: the log at size ${newer.size} holds, unchanged, all that it held at size ${older.size}`,
-    `Old root    ${toBase64(older.root)}`,
-    ...checkpointLines(newer),
-  ];
+  return {
+    valid: true,
+    facts: { kind: 'consistency', older: treeFacts(older), checkpoint: checkpointFacts(newer) },
+    lines: [
+      `valid: the log at size ${newer.size} holds, unchanged, all that it held at size ${older.size}`,
+      `Old root    ${toBase64(older.root)}`,
+      ...checkpointLines(newer),
+    ],
+    notes: [],
+  };
 }

@@ -59,7 +59,9 @@ async function reconcile(file: string, options: ReconcileFlags): Promise<void> {
   } catch (error) {
     if (error instanceof Diverged) return report({ divergence: error.divergence }, options);
     if (codeOf(error) !== 'broken-chain') throw error;
-    remark(`Not reconciled: ${(error as Error).message}.`);
+    const detail = (error as Error).message;
+    if (options.json) printJson({ reason: 'broken-chain', detail });
+    remark(`Not reconciled: ${detail}.`);
     process.exitCode = EXIT.failed;
     return;
   }

@@ -1,0 +1,36 @@
+import { toBase64 } from '../../../proofs/encoding.js';
+import type { JsonObject } from '../../../proofs/json/strict.js';
+import type { TreeHead } from '../../../proofs/merkle/check.js';
+import { formatTime } from '../../../proofs/time.js';
+import type { CheckedCheckpoint } from '../../../proofs/tlog/trust.js';
+
+/** What `proof verify` prints of a proof that holds. */
+export interface ProofReport {
+  /** False if it shows less than the policy asks for. */
+  valid: boolean;
+  /** For `--json`. */
+  facts: JsonObject;
+  /** The same facts as text. */
+  lines: string[];
+  /** What the proof does not show. */
+  notes: string[];
+}
+
+export function treeFacts({ size, root }: TreeHead): JsonObject {
+  return { size, root: toBase64(root) };
+}
+
+export function checkpointFacts(checkpoint: CheckedCheckpoint): JsonObject {
+  const cosigners = checkpoint.cosigners.map(({ witness, time }) => ({ name: witness.name, time: time || null }));
+  return { origin: checkpoint.origin, ...treeFacts(checkpoint), cosigners };
+}
+
+export function checkpointLines({ origin, size, root, cosigners }: CheckedCheckpoint): string[] {
+  const names = cosigners.map(
+    ({ witness, time }) => `${witness.name} ${time ? `at ${formatTime(time)}` : '(undated)'}`,
+  );
+  return [
+    `Checkpoint  ${origin}, size ${size}, root ${toBase64(root)}`,
+    `Cosigned by ${names.join(', ') || 'no witness'}`,
+  ];
+}
