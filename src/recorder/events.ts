@@ -1,4 +1,5 @@
 import { AnchorlogError } from '../../proofs/errors.js';
+import type { Salts } from '../../proofs/recorder-note.js';
 import { copyAsJson } from './digests.js';
 import type { Party } from './types.js';
 
@@ -45,12 +46,6 @@ export interface AuditEvent {
   outcome: { state: string; reason?: string; attempt?: number; [detail: string]: unknown };
   evidence_refs?: string[];
   release?: { software?: string; model?: string; policy_bundle?: string; adapter?: string };
-}
-
-/** Those of an event's digests, in hex. They stay on this disk. */
-export interface Salts {
-  parameters?: string;
-  result?: string;
 }
 
 export interface EventDraft {

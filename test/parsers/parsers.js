@@ -18,6 +18,7 @@ import { parseNote } from '../../dist/proofs/tlog/note.js';
 import { parsePolicy } from '../../dist/proofs/tlog/policy.js';
 import { decodeBundle, parseTilePath } from '../../dist/proofs/tlog/tiles.js';
 import { packagesOf, parseAddCheckpoint, parseMirrorInfo } from '../../dist/proofs/tlog/witness-protocol.js';
+import { checkRecorderNotes } from '../../dist/proofs/verdict/folder/recorder-notes.js';
 import { parseDuration, parseTime } from '../../dist/src/cli/time.js';
 import { backupBytes, readBackup } from '../../dist/src/log/backup-file.js';
 import { parseAnchors, parseEntries, parseTokenRequest } from '../../dist/src/log/bodies.js';
@@ -27,6 +28,7 @@ import { DEFAULT_SETTINGS, parseSettingsChange } from '../../dist/src/records/se
 import { parseAddress } from '../../dist/src/service/config.js';
 import { UploadReader } from '../../dist/witness/upload-reader.js';
 import { READERS } from '../../vectors/make/readers.js';
+import { jsonLines, nheChain } from '../support/chains.js';
 import { ROOT, scratch } from '../support/commands.js';
 import { bundleOf, HandMadeLog, plainLeaves } from '../support/hand-made-log.js';
 import { entry, event } from '../support/hosted.js';
@@ -116,6 +118,24 @@ export const PARSERS = {
   ),
   'aat-ref-1': verifying('aat-ref-1', 'text'),
   'nhe-1': verifying('nhe-1', 'text'),
+  "a recorder's notes": ofBytes(
+    async (bytes) => {
+      const { unchecked } = await checkRecorderNotes([[Buffer.from(jsonLines(nheChain(2)))]], {
+        reasoning: inChunks(bytes),
+      });
+      return unchecked ? undefined : true;
+    },
+    [
+      jsonLines(
+        nheChain(2).map(({ entry_hash: head }, index) => ({
+          position: index + 1,
+          head,
+          salt: '0'.repeat(32),
+          text: '{}',
+        })),
+      ),
+    ],
+  ),
   opening: ofText(readOpening, [opening]),
   'signed head': verifying('signed-head', 'note'),
   'record proof': verifying('record-proof', 'proof'),

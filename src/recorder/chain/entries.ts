@@ -6,11 +6,12 @@ import { recordParser } from '../../../proofs/json/records.js';
 import { isJsonObject, type JsonObject } from '../../../proofs/json/strict.js';
 import { AAT, aatRules } from '../../../proofs/profiles/aat.js';
 import { RecordError, type ByteStream } from '../../../proofs/profiles/profile.js';
+import type { RecorderNote } from '../../../proofs/recorder-note.js';
 import type { AuditEvent } from '../events.js';
 import { textOf, type Kept } from '../sealing.js';
 import type { Paths } from './folder.js';
 import type { ChainName, Entry } from './linking.js';
-import { NoteReader, type Note } from './notes.js';
+import { NoteReader } from './notes.js';
 
 export interface ReadOptions extends Omit<ChainName, 'chain'> {
   chain?: string;
@@ -87,7 +88,11 @@ function asEvent(value: unknown): AuditEvent | undefined {
   return Object.fromEntries(Object.entries(value).filter(([key]) => !ofRecord.includes(key))) as unknown as AuditEvent;
 }
 
-function contentOf({ position, head, record }: Entry, note: Note | undefined, key?: Uint8Array): Entry['content'] {
+function contentOf(
+  { position, head, record }: Entry,
+  note: RecorderNote | undefined,
+  key?: Uint8Array,
+): Entry['content'] {
   if (typeof note?.salt !== 'string') return undefined;
   const { salt } = note;
   if (note.text === undefined && note.sealed === undefined) return { salt };

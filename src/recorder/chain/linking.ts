@@ -5,8 +5,9 @@ import type { JsonObject } from '../../../proofs/json/strict.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import type { JsonRules } from '../../../proofs/profiles/json-profile.js';
 import { NO_CONTENT } from '../../../proofs/profiles/nhe.js';
+import type { Salts } from '../../../proofs/recorder-note.js';
 import { randomHex } from '../digests.js';
-import { timeText, type AuditEvent, type Draft, type EventDraft, type ReasoningDraft, type Salts } from '../events.js';
+import { timeText, type AuditEvent, type Draft, type EventDraft, type ReasoningDraft } from '../events.js';
 
 /** One record, with what this disk holds beside it. */
 export interface Entry {

@@ -1,9 +1,9 @@
 import { basename, join } from 'node:path';
 import { sha256 } from '#hash';
 import { toHex } from '../../../proofs/encoding.js';
+import { parseRecorderNote } from '../../../proofs/recorder-note.js';
 import type { AppendFile } from './append-file.js';
 import { writePrivate } from './folder.js';
-import { parseNote } from './notes.js';
 
 /** What was taken off the end of a file, and where in the recorder's folder it is now. */
 export interface SetAside {
@@ -21,7 +21,7 @@ export function mayBeTorn(lastLine: Buffer): boolean {
 export async function lengthOfNotes(file: AppendFile, records: number): Promise<number> {
   for (let end = file.size; end > 0;) {
     const line = await file.lineBefore(end);
-    if ((parseNote(line.toString())?.position ?? Infinity) <= records) return Math.min(file.size, end + 1);
+    if ((parseRecorderNote(line.toString())?.position ?? Infinity) <= records) return Math.min(file.size, end + 1);
     end -= line.length + 1;
   }
   return 0;
