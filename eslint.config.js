@@ -65,4 +65,12 @@ export default defineConfig(
     rules: { 'no-restricted-globals': ['error', 'Buffer', 'process'] },
   },
   { files: ['proofs/**/*.ts'], rules: { 'no-restricted-globals': ['error', 'Buffer', 'process', 'fetch'] } },
+  {
+    // What decides a verdict reads no clock, and owes nothing to what explains it.
+    files: ['proofs/verdict/**/*.ts', 'proofs/authorship/**/*.ts'],
+    rules: {
+      'no-restricted-globals': ['error', 'Buffer', 'process', 'fetch', 'Date', 'performance', 'setTimeout'],
+      'no-restricted-imports': ['error', { patterns: ['**/report/*', '**/options.js', '**/bundle/*'] }],
+    },
+  },
 );

@@ -15,8 +15,7 @@ export { verifyRecordProof, type ProvenRecord } from './hosted/record-proof.js';
 export { chainTag } from './anchor/names.js';
 export { decodeAnchor, type Anchor } from './anchor/leaf.js';
 
-export { verifyOffline, type VerifyOptions } from './verdict/verify.js';
-export type { ChainInput } from './verdict/comparison.js';
-export type { Divergence, Report } from './verdict/report.js';
+export { verifyOffline, type ChainInput, type VerifyOptions } from './verify.js';
+export type { Divergence, Report } from './report/report.js';
 export { RecordError } from './profiles/profile.js';
 export type { ByteStream, ChainContext, Finding, Profile, Vocabulary } from './profiles/profile.js';

@@ -18,3 +18,7 @@ export function sha512(data: Uint8Array | string): Uint8Array {
 export function sha512Latin1(data: Uint8Array): string {
   return String.fromCharCode(...noble.sha512(data));
 }
+
+export function sha256Stream(): { update(bytes: Uint8Array): unknown; digest(): Uint8Array } {
+  return noble.sha256.create();
+}

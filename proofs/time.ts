@@ -22,6 +22,18 @@ export function parseInstant(text: string): Instant | undefined {
   return Number.isNaN(seconds) ? undefined : { seconds, fraction: Number(match[4] ?? 0) };
 }
 
+/**
+ * The latest second that a record's time can mean; undefined if it holds no date. It takes more than RFC 3339, so that
+ * leaving out the zone or writing Unix time does not hide how old a record claims to be.
+ */
+export function latestReading(text: string): number | undefined {
+  const exact = parseInstant(text);
+  if (exact) return exact.seconds;
+  if (/^\d{10}(\d{3}){0,3}(\.\d+)?$/.test(text)) return Number(text.slice(0, 10));
+  // A day ends last twelve hours west of UTC.
+  return parseInstant(`${text.trimStart().slice(0, 10).replaceAll('/', '-')}T23:59:59-12:00`)?.seconds;
+}
+
 function startOfMinute(date: string, minute: string, zone: string): number {
   const day = Number(date.slice(-2));
   // Date.parse takes 24:00, and turns 30 February into a day in March.

@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 
 // What `#hash` resolves to on Node. A test holds it equal to proofs/portable-hash.ts.
 
@@ -30,4 +30,8 @@ export function sha512(data: Uint8Array | string): Uint8Array {
 /** One character for each byte of the digest, which costs less than a Buffer. */
 export function sha512Latin1(data: Uint8Array): string {
   return hash('sha512', data, 'binary');
+}
+
+export function sha256Stream(): { update(bytes: Uint8Array): unknown; digest(): Uint8Array } {
+  return createHash('sha256');
 }

@@ -8,11 +8,11 @@ import { brokenRule, decodeAnchor, encodeAnchor, NO_PREVIOUS, type HashedAnchor 
 
 export const MAX_HISTORY_ANCHORS = 2 ** 24;
 
-/** Gives a chain's anchors longer than `after`, oldest first, as an entry bundle that is empty at the end. */
-export type HistoryPages = (after: number) => Promise<Uint8Array>;
+/** Gives the page of a list that follows `after`. A history's pages are entry bundles, and empty at the end. */
+export type Pages<Page = Uint8Array> = (after: number) => Promise<Page>;
 
 /** A list that is all at hand, as pages. */
-export function singlePage(page: Uint8Array): (after: number) => Promise<Uint8Array> {
+export function singlePage(page: Uint8Array): Pages {
   return (after) => Promise.resolve(after === 0 ? page : new Uint8Array());
 }
 
@@ -30,7 +30,7 @@ export function readAnchorOf(tag: Uint8Array, leaf: Uint8Array): HashedAnchor {
 }
 
 /** Yields a chain's anchors from its first. @throws `malformed` where one does not follow from the one before. */
-export async function* linkedAnchors(tag: Uint8Array, pages: HistoryPages): AsyncGenerator<HashedAnchor> {
+export async function* linkedAnchors(tag: Uint8Array, pages: Pages): AsyncGenerator<HashedAnchor> {
   let latest: HashedAnchor | undefined;
   for (let count = 0; ;) {
     const page = await pages(latest?.anchor.length ?? 0);

@@ -159,6 +159,16 @@ export function decodeAnchor(leaf: Uint8Array): Anchor | undefined {
   return { tag: tag!, profile: view.profile, length: view.length, commitment: commitment!, previous: previous! };
 }
 
+/** A malformed anchor is no chain's: no client would have taken a receipt for it. */
+export function isAnchorOf(tag: Uint8Array, leaf: Uint8Array): boolean {
+  try {
+    const anchor = viewAnchor(leaf);
+    return anchor !== undefined && equalBytes(anchor.tag, tag);
+  } catch {
+    return false;
+  }
+}
+
 /** Which of the three anchor rules `next` breaks, if any, as the anchor after `latest` in its chain. */
 export function brokenRule(latest: HashedAnchor | undefined, next: Anchor): string | undefined {
   if (latest && next.length <= latest.anchor.length) return 'its length does not rise';

@@ -2,7 +2,7 @@ import { sha256 } from '#hash';
 import { concatBytes, HASH_BYTES, parseDecimal, parseHash, toBase64, toHex } from '../encoding.js';
 import type { Checkpoint } from '../tlog/checkpoint.js';
 import { TENANT_TAG_BYTES } from './names.js';
-import { formatStatement, parseAsOf, parseHexValue, parseStatement, type Question } from './statement.js';
+import { formatStatement, parseAsOf, parseHexValue, parseStatement, type Query } from './statement.js';
 
 const ROSTER = {
   header: 'anchorlog/roster/v1',
@@ -13,7 +13,7 @@ const ROSTER = {
 export const EMPTY_ROSTER_DIGEST: Uint8Array = new Uint8Array(HASH_BYTES);
 
 /** A signer's word on which chains a tenant has in a tree. */
-export interface Roster extends Checkpoint, Question {
+export interface Roster extends Checkpoint, Query {
   /** The first half of the tenant's tags. */
   tenant: Uint8Array;
   chains: number;

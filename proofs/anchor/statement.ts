@@ -4,8 +4,8 @@ import { formatCheckpoint, parseCheckpointLines, type Checkpoint } from '../tlog
 
 export const NONCE_PATTERN = /^[0-9a-f]{16,64}$/;
 
-/** What ties a signed statement to the question that it answers. */
-export interface Question {
+/** What ties a signed statement to the query that it answers. */
+export interface Query {
   /** Unix seconds; the statement leaves out what the signer took after it. Absent for now. */
   asOf?: number;
   nonce?: string;

@@ -1,8 +1,8 @@
 import { HASH_BYTES, parseDecimal, parseHash, toBase64, toHex } from '../encoding.js';
 import type { Checkpoint } from '../tlog/checkpoint.js';
-import { formatStatement, parseAsOf, parseHexValue, parseStatement, type Question } from './statement.js';
+import { formatStatement, parseAsOf, parseHexValue, parseStatement, type Query } from './statement.js';
 
-export { NONCE_PATTERN, type Question } from './statement.js';
+export { NONCE_PATTERN, type Query } from './statement.js';
 
 const STATUS = {
   header: 'anchorlog/status/v1',
@@ -11,7 +11,7 @@ const STATUS = {
 } as const;
 
 /** A signer's word on which anchor is a chain's latest in a tree. Times are Unix seconds on its own clock. */
-export interface Status extends Checkpoint, Question {
+export interface Status extends Checkpoint, Query {
   tag: Uint8Array;
   /** The leaf hash; absent if the chain has no anchor. */
   latest?: Uint8Array;

@@ -1,18 +1,26 @@
+import { chainTag } from '../anchor/names.js';
 import { toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { AAT } from '../profiles/aat.js';
-import { formatTime } from '../time.js';
+import type { ChainInput } from '../profiles/chain-files.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
-import type { ChainInput } from '../verdict/comparison.js';
-import { judge, type ChainOptions } from '../verdict/judge.js';
-import { doubtAge, failed, unconfirmed, type Outcome } from '../verdict/outcome.js';
-import { REASONS, type Report, type Signed } from '../verdict/report.js';
-import type { Testimony } from '../verdict/testimony.js';
+import { queryChain, type ChainState } from '../verdict/chain-state.js';
+import type { VerifyHooks } from '../verdict/comparison.js';
+import {
+  decideChain,
+  decideRecords,
+  unless,
+  type ChainDecision,
+  type ChainSubject,
+  type Witnessing,
+} from '../verdict/decide.js';
+import { answeredAt, checkAge } from '../verdict/poll.js';
+import { verdictOf, worstOf, type Outcome } from '../verdict/reasons.js';
+import type { Context } from '../verdict/statements.js';
 import { parseHeadFile, type HeadFile } from './files.js';
 import { KeyHistory, KEYS_CHAIN } from './key-history.js';
-import { withSigner } from './scope.js';
+import { describeEnd, entryOfSigner, loggedIndex, refuse, requireBeforeEnd, requireMatch } from './key-validity.js';
 import { readSignedHead, type SignedHead } from './signed-head.js';
-import { describeEnd, entryOfSigner, loggedIndex, refuse, requireBeforeEnd, requireMatch } from './standing.js';
 
 /** The faults of a signed head or a key history. Any other error is the caller's, or a disk's. */
 const FAULTS = ['malformed', 'bad-signature', 'unreadable'];
@@ -30,13 +38,39 @@ export interface AuthorshipOptions {
   signedBy?: string;
 }
 
-type Options = ChainOptions & AuthorshipOptions;
-
-/** What the parties said of the chain, and, as of now, of the key history. With no policy, neither. */
-interface Heard {
-  chain?: Testimony;
-  keys?: Testimony;
+/** What a signed head that counts says. */
+export interface Signed {
+  /** The signer's vkey. */
+  key: string;
+  /** How many records it signed, from the first. */
+  records: number;
+  /** Unix seconds, by the signer's own word. */
+  time: number;
+  /** The leaf at which the head was logged, if it was. */
+  index: number | null;
+  keys_chain: string;
+  /** The leaf at which the key was revoked or rotated out, if it was. */
+  key_ended: number | null;
 }
+
+export interface Authorship {
+  /** Set if the head counts. */
+  signed?: Signed;
+  signedBy?: VerifierKey;
+  /** Why it does not. */
+  error?: AnchorlogError;
+  keys?: ChainDecision;
+}
+
+export interface SignedDecision extends ChainDecision {
+  /** Absent if the chain itself fails. */
+  authorship?: Authorship;
+  /** The chain's own, before the head lowered it. */
+  chainOutcome?: Outcome;
+}
+
+type Claim = HeadFile & { head: SignedHead };
+type SignerCheck = Authorship & { outcome?: Outcome };
 
 /** @throws `bad-argument` */
 export function checkAuthorshipOptions({ signedHead, keys, keysChain, keyProofs, signedBy }: AuthorshipOptions): void {
@@ -52,89 +86,97 @@ export function checkAuthorshipOptions({ signedHead, keys, keysChain, keyProofs,
   }
 }
 
-/** Judges a chain, and then its signed head, which can only make the verdict worse. */
-export async function judgeSigned(input: ChainInput, heard: Heard, options: Options): Promise<Report> {
+/** Decides on a chain, and then on its signed head, which can only lower the verdict. */
+export async function decideSigned(
+  context: Context | undefined,
+  subject: ChainSubject,
+  input: ChainInput,
+  hooksFor: (witnessing?: Witnessing) => VerifyHooks,
+  options: AuthorshipOptions,
+): Promise<SignedDecision> {
   const signedBy = options.signedBy === undefined ? undefined : parseVkey(options.signedBy, NOTE_KEY);
-  let claim: (HeadFile & { head: SignedHead }) | undefined;
-  let fault: Outcome | undefined;
+  const keysTag = context && chainTag(subject.tenant!, options.keysChain ?? KEYS_CHAIN);
+  const keysState = keysTag && (await queryChain(context, keysTag));
+  let claim: Claim | undefined;
+  let check: SignerCheck = {};
   try {
     const file = parseHeadFile(options.signedHead!);
     claim = { ...file, head: readSignedHead(file.note) };
   } catch (error) {
-    fault = badSignature(error);
+    check = badSignature(error);
   }
 
   let found: string | undefined;
-  const onRecord = (head: Uint8Array, position: number): void => {
-    if (position === claim?.head.length) found = toHex(head);
-  };
-  const report = await judge(input, heard.chain, { ...options, onRecord });
-  if (report.verdict === 'failed') return report;
-  if (!claim) return { ...report, ...fault };
-  // With no answer to name its profile, the file was not read, and has no head to compare.
-  if (report.profile === null && (report.reason === 'no-answer' || report.reason === 'no-witness')) return report;
+  const decision = await decideChain(context, subject, input, (witnessing) => {
+    const hooks = hooksFor(witnessing);
+    const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
+      if (position === claim?.head.length) found = toHex(head);
+      hooks.onRecord?.(head, position, ...rest);
+    };
+    return { ...hooks, onRecord };
+  });
+  if (verdictOf(decision.outcome) === 'failed') return decision;
 
   try {
-    requireMatch(claim.head, report, found);
-    const outcome = await weighSigner(claim, heard.keys, options, signedBy);
-    if (!('verdict' in outcome)) return withSigner(report, outcome, heard.keys!.heardAt, signedBy);
-    const rank = ({ reason }: Outcome): number => REASONS.unconfirmed.findIndex((one) => one === reason);
-    return report.verdict === 'verified' || rank(outcome) < rank(report) ? { ...report, ...outcome } : report;
+    if (claim && !decision.isUnread) {
+      requireMatch(claim.head, decision, found);
+      check = await checkSigner(context, keysState, claim, options, signedBy);
+    }
   } catch (error) {
-    return { ...report, ...badSignature(error) };
+    check = badSignature(error);
   }
+  // Whoever names the signer asks who wrote all of the records.
+  const unsigned = signedBy && check.signed ? decision.covered + decision.tail - check.signed.records : 0;
+  const ofTail = unless(unsigned <= (context?.question.allowTail ?? 0), 'unsigned-tail');
+  const outcome = worstOf(decision.outcome, check.outcome, ofTail);
+  return { ...decision, outcome, chainOutcome: decision.outcome, authorship: { ...check, signedBy } };
 }
 
-function badSignature(error: unknown): Outcome {
+function badSignature(error: unknown): SignerCheck {
   if (!(error instanceof AnchorlogError && FAULTS.includes(error.code))) throw error;
-  return failed('bad-signature', `The signed head does not count: ${error.message.replace(/\.$/, '')}.`);
+  return { outcome: { reason: 'bad-signature' }, error };
 }
 
-/** @returns who signed, or why that cannot be confirmed. */
-async function weighSigner(
-  { head, note, proof }: HeadFile & { head: SignedHead },
-  keys: Testimony | undefined,
-  options: Options,
+async function checkSigner(
+  context: Context | undefined,
+  state: ChainState | undefined,
+  { head, note, proof }: Claim,
+  { keys: keysInput, keysChain = KEYS_CHAIN, keyProofs }: AuthorshipOptions,
   signedBy: VerifierKey | undefined,
-): Promise<Signed | Outcome> {
-  const { keysChain = KEYS_CHAIN, trustLog, maxAge } = options;
+): Promise<SignerCheck> {
+  if ((state?.profile ?? AAT) !== AAT) refuse(`the key history is not anchored as ${AAT}`);
+  // The key history gets none of the chain's allowances: a record that no anchor covers could add any key, and one that
+  // an as-of time excuses could revoke this one. Its place in the log dates it, so its own times do not matter.
+  const whole = { asOf: undefined, allowTail: 0, lateAfter: Infinity };
+  const witnessing = context && { question: { ...context.question, ...whole }, state: state! };
   const history = new KeyHistory();
-  if ((keys?.profile ?? AAT) !== AAT) refuse(`the key history is not anchored as ${AAT}`);
-  // None of the chain's allowances is passed on: a record that no anchor covers could add any key.
-  const rules = { tenant: head.tenant, chain: keysChain, trustLog, maxAge };
-  const ofKeys = await judge(options.keys!, keys, rules, history.reader).catch((error: unknown) => {
+  const subject = { tenant: head.tenant, chain: keysChain, reader: history.reader };
+  const keys = await decideRecords(witnessing, subject, keysInput!).catch((error: unknown) => {
     if (!(error instanceof AnchorlogError && error.code === 'unreadable')) throw error;
     return refuse(`the key history cannot be read: ${error.message}`);
   });
-  if (ofKeys.verdict === 'failed') refuse(`the key history fails as ${ofKeys.reason}. ${ofKeys.detail}`);
+  if (verdictOf(keys.outcome) === 'failed') return { outcome: { reason: 'bad-signature' }, keys };
 
   const entry = entryOfSigner(head, history, signedBy);
   if (entry.ended && proof === null) refuse(`${describeEnd(entry)}, and the head was never logged`);
-  const index = keys && proof !== null ? loggedIndex(keys, note, proof) : null;
-  const isVerified = ofKeys.verdict === 'verified';
-  const cutoff = entry.ended && isVerified ? requireBeforeEnd(index!, entry, keys!, options.keyProofs) : null;
-  const doubt = isVerified ? (doubtAge(keys!, options) ?? doubtReach(keys!, index)) : ofKeys;
-  if (doubt) {
-    return {
-      verdict: 'unconfirmed',
-      reason: doubt.reason,
-      detail: `The key history is not confirmed. ${doubt.detail}`,
-    };
-  }
-  return {
-    key: formatVkey(head.key),
-    records: head.length,
-    time: head.time,
-    index,
-    keys_chain: keysChain,
-    key_ended: cutoff,
-  };
+  const index = context && proof !== null ? loggedIndex(context.checker, note, proof) : null;
+  const unconfirmed = (outcome: Outcome): SignerCheck => ({
+    outcome: { reason: outcome.reason, cause: 'key-history' },
+    keys: { ...keys, outcome, witnessing: context && { question: context.question, state: state! } },
+  });
+  if (keys.outcome || !context || !state) return unconfirmed(keys.outcome!);
+
+  const ended = entry.ended ? requireBeforeEnd(context.checker, index!, entry, state.anchors.history, keyProofs) : null;
+  const tooOld = checkAge(context.question, state) ?? checkReach(witnessing!, index);
+  if (tooOld) return unconfirmed(tooOld);
+  const { key, length: records, time } = head;
+  return { keys, signed: { key: formatVkey(key), records, time, index, keys_chain: keysChain, key_ended: ended } };
 }
 
-/** Answers that were made before a head was logged cannot show that its key still stood by then. */
-function doubtReach({ heardAt, answers, panel }: Testimony, index: number | null): Outcome | undefined {
-  if (heardAt === Infinity || index === null) return undefined;
-  const counted = answers.all.filter(({ party }) => party.witness || panel.policy.quorum === 'none');
+/** Answers that were made before a head was logged cannot show that its key was still valid by then. */
+function checkReach({ question, state }: Witnessing, index: number | null): Outcome | undefined {
+  if (answeredAt(question, state) === Infinity || index === null) return undefined;
+  const counted = state.answers.filter(({ server }) => server.witness || question.policy.quorum === 'none');
   if (counted.some(({ checkpoint }) => checkpoint.size > index)) return undefined;
-  return unconfirmed('stale', `The answers about it are from ${formatTime(heardAt)}, before the head was logged.`);
+  return { reason: 'stale', cause: 'before-head' };
 }

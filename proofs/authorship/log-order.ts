@@ -6,16 +6,17 @@ import { checkProofPath, parseInclusionProof } from '../tlog/inclusion-proof.js'
 import { formatNote } from '../tlog/note.js';
 import { meetsQuorum, type PolicyWitness } from '../tlog/policy.js';
 import { checkWitnessed } from '../tlog/trust.js';
-import type { Panel } from '../verdict/panel.js';
+import { Fault } from '../verdict/faults.js';
+import type { StatementChecker } from '../verdict/statements.js';
 import { entryOfHead } from './signed-head.js';
 
 // Where things stand in the log, which is the one clock that a signer cannot set.
 
-/** @throws unless the quorum cosigned a checkpoint of the panel's log that holds this note's entry. */
-export function indexOfHead(panel: Panel, note: string, proofText: string): number {
+/** @throws unless the quorum cosigned a checkpoint of this log that holds this note's entry. */
+export function indexOfHead(checker: StatementChecker, note: string, proofText: string): number {
   const proof = parseInclusionProof(proofText);
-  if (proof.checkpoint.origin !== panel.origin) throw new AnchorlogError('bad-proof', 'it is of another log');
-  checkWitnessed(proof.checkpoint, panel.policy);
+  if (proof.checkpoint.origin !== checker.origin) throw new AnchorlogError('bad-proof', 'it is of another log');
+  checkWitnessed(proof.checkpoint, checker.policy);
   checkProofPath(proof, entryOfHead(note));
   return proof.index;
 }
@@ -30,19 +31,23 @@ export function firstCovering(anchors: History, record: number): Uint8Array | un
  * The index for which the proofs have a quorum, alone or together: a mirror's proof bears its own cosignature only.
  * Proofs of anything else are passed over.
  */
-export function provenIndex(panel: Panel, leaf: Uint8Array, proofs: readonly string[]): number | undefined {
+export function provenIndex(
+  checker: StatementChecker,
+  leaf: Uint8Array,
+  proofs: readonly string[],
+): number | undefined {
   const vouchers = new Map<number, PolicyWitness[]>();
   for (const text of proofs) {
     try {
       const proof = parseInclusionProof(text);
       if (!proof.extra || !equalBytes(proof.extra, leaf)) continue;
       checkProofPath(proof);
-      const { cosigners } = panel.checkCheckpoint(formatNote(proof.checkpoint));
+      const { cosigners } = checker.checkCheckpoint(formatNote(proof.checkpoint));
       vouchers.set(proof.index, [...(vouchers.get(proof.index) ?? []), ...cosigners.map(({ witness }) => witness)]);
     } catch (error) {
-      if (!(error instanceof AnchorlogError)) throw error;
+      if (!(error instanceof AnchorlogError || error instanceof Fault)) throw error;
     }
   }
-  const proven = [...vouchers].filter(([, witnesses]) => meetsQuorum(panel.policy, [...new Set(witnesses)]));
+  const proven = [...vouchers].filter(([, witnesses]) => meetsQuorum(checker.policy, [...new Set(witnesses)]));
   return proven.length > 0 ? Math.min(...proven.map(([index]) => index)) : undefined;
 }

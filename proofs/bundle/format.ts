@@ -1,26 +1,25 @@
-import { NONCE_PATTERN } from '../anchor/status.js';
-import { cborInteger, encodeCbor } from '../cbor.js';
+import { NONCE_PATTERN } from '../anchor/statement.js';
+import { encodeCbor } from '../cbor.js';
 import { parsePlainCbor } from '../plain-cbor.js';
-import { isCount } from '../encoding.js';
+import { isCount, toHex } from '../encoding.js';
 import { malformed, messageOf, quote } from '../errors.js';
 import { formatVkey } from '../tlog/keys.js';
 import type { PolicyWitness } from '../tlog/policy.js';
+import type { SignedAnswer } from '../verdict/inputs.js';
 
 export const MAX_BUNDLE_BYTES = 1024 * 1024 * 1024;
 /** An answer is seven CBOR items and may bring a history of three, and `parsePlainCbor` reads 2^22 in all. */
 export const MAX_BUNDLE_ANSWERS = 400_000;
 
-const FORMAT = 'anchorlog/bundle/v1';
+const [V1, FORMAT] = ['anchorlog/bundle/v1', 'anchorlog/bundle/v2'];
 
-export interface BundledAnswer {
-  /** What `partyKey` gives. */
-  party: string;
+export interface BundledAnswer extends SignedAnswer {
+  /** What `serverKey` gives. */
+  server: string;
   /** The tag for a status, and the tenant's half of one for a roster. */
   subject: Uint8Array;
-  asOf?: number;
-  note: string;
-  checkpoint: string;
-  proof?: string;
+  /** With a status: the pages of that server's timeline, as an entry bundle. */
+  timeline?: Uint8Array;
 }
 
 /** None of this is believed: each answer is checked when it is used, as if a server had sent it. */
@@ -28,30 +27,25 @@ export interface Bundle {
   origin: string;
   tenant: string;
   nonce: string;
-  asOf?: number;
   answers: BundledAnswer[];
   /** Each chain's anchors, as an entry bundle. */
   histories: [tag: Uint8Array, anchors: Uint8Array][];
   /** Those of the longest roster. */
   tags: Uint8Array;
+  /** Of chains, in any order. */
+  names: string[];
 }
 
 /** A witness goes by its key, since another policy may call it otherwise. */
-export function partyKey(witness: PolicyWitness | undefined): string {
+export function serverKey(witness: PolicyWitness | undefined): string {
   return witness ? formatVkey(witness.key) : 'log';
 }
 
-export function encodeBundleFile({ origin, tenant, nonce, asOf, answers, histories, tags }: Bundle): Uint8Array {
-  const time = (value: number | undefined): unknown => (value === undefined ? null : cborInteger(value));
-  const rows = answers.map((one) => [
-    one.party,
-    one.subject,
-    time(one.asOf),
-    one.note,
-    one.checkpoint,
-    one.proof ?? null,
-  ]);
-  return encodeCbor([FORMAT, origin, tenant, nonce, time(asOf), rows, histories, tags]);
+export function encodeBundleFile({ origin, tenant, nonce, answers, histories, tags, names }: Bundle): Uint8Array {
+  const rows = answers.map(({ server, subject, note, checkpoint, proof, timeline }) => {
+    return [server, subject, note, checkpoint, proof ?? null, timeline ?? null];
+  });
+  return encodeCbor([FORMAT, origin, tenant, nonce, rows, histories, tags, names.join('\n')]);
 }
 
 function expect<T>(value: unknown, holds: (value: unknown) => value is T): T {
@@ -62,8 +56,7 @@ function expect<T>(value: unknown, holds: (value: unknown) => value is T): T {
 const text = (value: unknown): string => expect(value, (it) => typeof it === 'string');
 const bytes = (value: unknown): Uint8Array => expect(value, (it) => it instanceof Uint8Array);
 const list = (value: unknown): unknown[] => expect(value, (it): it is unknown[] => Array.isArray(it));
-const time = (value: unknown): number | undefined =>
-  value === null ? undefined : expect(typeof value === 'bigint' ? Number(value) : value, isCount);
+const optionalText = (value: unknown): string | undefined => (value === null ? undefined : text(value));
 
 /** Checks the form alone. @throws `malformed` */
 export function parseBundleFile(file: Uint8Array): Bundle {
@@ -74,28 +67,47 @@ export function parseBundleFile(file: Uint8Array): Bundle {
   } catch (cause) {
     throw malformed(`the file is not a bundle, or was changed on its way: ${messageOf(cause)}`, cause);
   }
-  const [format, origin, tenant, nonce, asOf, answers, histories, tags] = Array.isArray(decoded) ? list(decoded) : [];
+  const [format, origin, tenant, nonce, ...rest] = Array.isArray(decoded) ? list(decoded) : [];
   if (typeof format !== 'string' || !format.startsWith('anchorlog/bundle/'))
     throw malformed('the file is not a bundle');
-  if (format !== FORMAT) throw malformed(`the bundle is ${quote(format)}; this release reads "${FORMAT}"`);
+  if (format !== FORMAT && format !== V1) {
+    throw malformed(`the bundle is ${quote(format)}; this release reads "${V1}" and "${FORMAT}"`);
+  }
+  // Version 1 starts with an as-of time. Its maker chose that, so it is not read.
+  const [answers, histories, tags, names = ''] = format === V1 ? rest.slice(1, 4) : rest;
+  const rows = list(answers).map(list);
   return {
     origin: text(origin),
     tenant: text(tenant),
     nonce: expect(nonce, (it): it is string => typeof it === 'string' && NONCE_PATTERN.test(it)),
-    asOf: time(asOf),
-    answers: list(answers)
-      .map(list)
-      .map(([party, subject, asked, note, checkpoint, proof]) => ({
-        party: text(party),
-        subject: bytes(subject),
-        asOf: time(asked),
-        note: text(note),
-        checkpoint: text(checkpoint),
-        proof: proof === null ? undefined : text(proof),
-      })),
+    answers: format === V1 ? answersOfVersionOne(rows) : rows.map(answerOf),
     histories: list(histories)
       .map(list)
       .map(([tag, anchors]) => [bytes(tag), bytes(anchors)]),
     tags: bytes(tags),
+    names: names === '' ? [] : text(names).split('\n', MAX_BUNDLE_ANSWERS),
   };
+}
+
+function answerOf([server, subject, note, checkpoint, proof, timeline = null]: unknown[]): BundledAnswer {
+  const signed = { note: text(note), checkpoint: text(checkpoint), proof: optionalText(proof) };
+  return {
+    server: text(server),
+    subject: bytes(subject),
+    ...signed,
+    timeline: timeline === null ? undefined : bytes(timeline),
+  };
+}
+
+/** Version 1 has no timelines. It may have each answer a second time, as of an earlier moment. */
+function answersOfVersionOne(rows: readonly unknown[][]): BundledAnswer[] {
+  const keyOf = ({ server, subject }: BundledAnswer): string => `${toHex(subject)} ${server}`;
+  const current: BundledAnswer[] = [];
+  const earlier = new Map<string, SignedAnswer['earlier']>();
+  for (const [server, subject, asOf, note, checkpoint, proof] of rows) {
+    const answer = answerOf([server, subject, note, checkpoint, proof]);
+    if (asOf === null) current.push(answer);
+    else earlier.set(keyOf(answer), { ...answer, asOf: expect(asOf, isCount) });
+  }
+  return current.map((answer) => ({ ...answer, earlier: earlier.get(keyOf(answer)) }));
 }

@@ -4,13 +4,12 @@ import { messageOf, quote } from '../errors.js';
 import { canonicalWithout } from '../json/canonical.js';
 import { MAX_ONE_PASS_BYTES, readInOnePass } from '../json/one-pass.js';
 import type { Parsed } from '../json/splitter.js';
-import type { JsonObject } from '../json/strict.js';
-import { formatVkey } from '../tlog/keys.js';
-import { ConductReview } from './aat-conduct.js';
+import { isJsonObject, type JsonObject } from '../json/strict.js';
+import { formatVkey, quoteVkey } from '../tlog/keys.js';
 import { digestProblem, isHexOf } from './hex-digest.js';
 import { textIn, type Digested, type JsonRules, type RecordChecker } from './json-profile.js';
 import { openingDigest, readOpening, type Opening } from './opening.js';
-import { RecordError, type ReadingContext, type RecordFault } from './profile.js';
+import { RecordError, SequenceError, type ReadingContext, type RecordFault } from './profile.js';
 
 export const AAT = 'aat-ref-1';
 export const AAT_GENESIS = '0'.repeat(128);
@@ -18,20 +17,32 @@ export const AAT_GENESIS = '0'.repeat(128);
 const DOMAIN = 'TRUNNION-AUDIT-REF-V1';
 const ROLLOVER = 'chain.rollover';
 
-const REQUIRED_FIELDS = [
-  'chain_id',
-  'sequence',
-  'recorded_at',
-  'event_type',
-  'actor',
-  'task_id',
-  'action',
-  'authority',
-  'outcome',
-  'schema_version',
-  'previous_hash',
-  'hash',
-];
+const isText = (value: unknown): boolean => typeof value === 'string' && value.trim() !== '';
+const DIGEST = { holds: isText, otherwise: 'is not 128 hex digits' };
+const SCALAR = {
+  holds: (value: unknown) => isText(value) || typeof value === 'number',
+  otherwise: 'is blank, or is neither text nor a number',
+};
+const PART = {
+  holds: (value: unknown) => isText(value) || isJsonObject(value),
+  otherwise: 'is blank, or is neither text nor an object',
+};
+
+/** The specification gives no types, so each field takes any that can say what the field is for. */
+const REQUIRED_FIELDS = Object.entries({
+  chain_id: { holds: (value: unknown) => typeof value === 'string', otherwise: 'is not text' },
+  sequence: { holds: Number.isSafeInteger, otherwise: 'is not a whole number' },
+  recorded_at: SCALAR,
+  event_type: { holds: isText, otherwise: 'is blank, or is not text' },
+  actor: PART,
+  task_id: SCALAR,
+  action: PART,
+  authority: PART,
+  outcome: PART,
+  schema_version: { holds: (value: unknown) => value === AAT, otherwise: `is not "${AAT}"` },
+  previous_hash: DIGEST,
+  hash: DIGEST,
+});
 
 interface AatRecord extends JsonObject {
   chain_id: string;
@@ -81,17 +92,16 @@ function schemaProblem(record: JsonObject): string | undefined {
 }
 
 function fieldProblem(record: JsonObject): string | undefined {
-  const missing = REQUIRED_FIELDS.find((field) => (record[field] ?? null) === null);
-  if (missing) return `the required field "${missing}" is missing or null`;
-  if (record.schema_version !== AAT) return `"schema_version" is not "${AAT}"`;
-  if (typeof record.chain_id !== 'string') return '"chain_id" is not text';
-  return Number.isSafeInteger(record.sequence) ? undefined : '"sequence" is not a whole number';
+  for (const [field, { holds, otherwise }] of REQUIRED_FIELDS) {
+    if ((record[field] ?? null) === null) return `the required field "${field}" is missing or null`;
+    if (!holds(record[field])) return `"${field}" ${otherwise}`;
+  }
+  return undefined;
 }
 
 class AatChecker implements RecordChecker {
   readonly #context: ReadingContext;
   readonly #eventTypes: Set<unknown> | undefined;
-  readonly #conduct: ConductReview;
   #chainId: string | undefined;
   /** Set after a rollover event that kept the old ID, which leaves the change to the next record. */
   #mayRollOver = false;
@@ -104,9 +114,6 @@ class AatChecker implements RecordChecker {
     this.#context = context;
     this.#chainId = context.chain;
     this.#eventTypes = vocabulary && new Set(vocabulary.eventTypes);
-    this.#conduct = new ConductReview(context);
-    if (vocabulary) context.onScope('checked', `Their event types, against vocabulary ${quote(vocabulary.version)}.`);
-    else context.onScope('not_checked', 'Whether the event types are known ones: no vocabulary was given.');
   }
 
   check(object: JsonObject, line: number, digest?: Uint8Array): Uint8Array {
@@ -121,9 +128,10 @@ class AatChecker implements RecordChecker {
 
     this.#checkEventType(record);
     this.#checkTenant(record);
-    const formerId = this.#checkChain(record);
+    this.#checkChain(record);
     if (record.sequence !== position) {
-      this.#fail('sequence-mismatch', `its sequence number is ${record.sequence}, where ${position} comes next`);
+      const message = `its sequence number is ${record.sequence}, where ${position} comes next`;
+      throw new SequenceError(message, line, record.sequence);
     }
     if (!this.#previous) this.#checkGenesis(record);
     else if (!isLinked) {
@@ -134,16 +142,7 @@ class AatChecker implements RecordChecker {
       this.#fail('digest-mismatch', 'its content does not match its "hash"');
     }
 
-    if (formerId !== record.chain_id) {
-      const message = `At record ${position} the chain's ID rolls over from ${quote(formerId)} to ${quote(record.chain_id)}.`;
-      this.#context.onFinding({ code: 'rollover', message, record: position, line });
-    }
-    this.#conduct.review(record, { record: position, line });
     return this.#previous;
-  }
-
-  end(): void {
-    this.#conduct.end();
   }
 
   #fail(fault: RecordFault, message: string): never {
@@ -152,7 +151,7 @@ class AatChecker implements RecordChecker {
 
   #checkEventType(record: AatRecord): void {
     if (!this.#eventTypes || this.#eventTypes.has(record.event_type)) return;
-    const type = quote(textIn(record, 'event_type') ?? JSON.stringify(record.event_type));
+    const type = quote(record.event_type as string);
     this.#fail('schema', `its event type ${type} is not in vocabulary ${quote(this.#context.vocabulary!.version)}`);
   }
 
@@ -163,8 +162,7 @@ class AatChecker implements RecordChecker {
     this.#fail('chain-mismatch', `it belongs to the tenant ${named}, not ${quote(tenant)}`);
   }
 
-  /** @returns the ID that the chain had before this record. */
-  #checkChain(record: AatRecord): string {
+  #checkChain(record: AatRecord): void {
     const formerId = this.#chainId ?? record.chain_id;
     const isRollover = record.event_type === ROLLOVER;
     const changes = record.chain_id !== formerId;
@@ -174,7 +172,6 @@ class AatChecker implements RecordChecker {
     }
     this.#mayRollOver = isRollover && (!changes || this.#mayRollOver);
     this.#chainId = record.chain_id;
-    return formerId;
   }
 
   #checkGenesis(record: AatRecord): void {
@@ -195,14 +192,12 @@ class AatChecker implements RecordChecker {
     } catch (error) {
       return fail(messageOf(error));
     }
-    const vkey = formatVkey(opening.key);
-    // Only the name is of any length. The rest is what tells two keys apart, so it is never cut off.
-    const signer = `${quote(opening.key.name).slice(0, -1)}${vkey.slice(opening.key.name.length)}"`;
     if (opening.chain !== record.chain_id) fail(`its opening is that of the chain ${quote(opening.chain)}`);
     if (opening.tenant !== (tenant ?? opening.tenant)) fail(`its opening is for the tenant ${quote(opening.tenant)}`);
-    if (openedBy && formatVkey(openedBy) !== vkey) fail(`its opening is signed by another key, ${signer}`);
-    if (openedBy) this.#context.onScope('checked', `That the key given for ${openedBy.name} signed the opening.`);
-    else this.#context.onScope('not_checked', `Whose key signed the chain's opening: ${signer}.`);
+    if (openedBy && formatVkey(openedBy) !== formatVkey(opening.key)) {
+      fail(`its opening is signed by another key, ${quoteVkey(opening.key)}`);
+    }
+    this.#context.onOpening?.(opening.key);
   }
 }
 

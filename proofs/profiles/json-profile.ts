@@ -10,8 +10,6 @@ export interface RecordChecker {
    * @throws `RecordError`
    */
   check(record: JsonObject, line: number, digest?: Uint8Array): Uint8Array;
-  /** Called if every record was sound. */
-  end?(): void;
 }
 
 export interface Digested {
@@ -64,12 +62,12 @@ export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {
           context.onIdentity({ profile: rules.name, chain: textIn(record, rules.fields.chain) });
           chain = { rules, checker: rules.checker(context) };
         }
-        context.onRecord(chain.checker.check(record, line, digest), line, textIn(record, chain.rules.fields.time));
+        context.onRecord(chain.checker.check(record, line, digest), line, String(record[chain.rules.fields.time]));
+        context.onObject?.(record, chain.rules.name);
       };
       const parseLine: LineParser = (bytes) => chain?.rules.parseLine?.(bytes);
       const sink = { parseLine, onObject, onUnfinished: context.onUnfinished };
       for (const file of files) await readJsonRecords(file, sink, chain !== undefined);
-      chain?.checker.end?.();
     },
   };
 }

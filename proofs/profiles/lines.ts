@@ -1,5 +1,4 @@
-import { sha256 as streamingSha256 } from '@noble/hashes/sha2.js';
-import { sha256, sha256OfParts } from '#hash';
+import { sha256, sha256OfParts, sha256Stream } from '#hash';
 import { concatBytes } from '../encoding.js';
 import { describeStart, START_BYTES } from '../file-kind.js';
 import type { ByteStream, Reader } from './profile.js';
@@ -11,7 +10,7 @@ const EMPTY_HEAD = sha256('anchorlog/lines/v1\n');
 
 /** A line that did not end in its chunk. It is hashed as it comes, so that it may be of any length. */
 class OpenLine {
-  readonly #hash = streamingSha256.create();
+  readonly #hash = sha256Stream();
   /** A CR is held back until it is known whether an LF follows. */
   #endsInCr = false;
 

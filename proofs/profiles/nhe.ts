@@ -5,7 +5,7 @@ import type { JsonObject } from '../json/strict.js';
 import { parseInstant } from '../time.js';
 import { digestProblem, isHexOf } from './hex-digest.js';
 import type { JsonRules, RecordChecker } from './json-profile.js';
-import { RecordError, type ChainContext, type RecordFault } from './profile.js';
+import { RecordError, SequenceError, type ChainContext, type RecordFault } from './profile.js';
 
 export const NO_CONTENT = '0'.repeat(64);
 /** A length is 64 bits, written as two halves. For null, all bits are set. */
@@ -114,7 +114,8 @@ function checker(context: ChainContext): RecordChecker {
         fail('chain-mismatch', `it is of the subject ${quote(entry.subject_id)}, not ${quote(subject)}`);
       }
       if (entry.entry_index !== index) {
-        fail('sequence-mismatch', `its "entry_index" is ${entry.entry_index}, where ${index} comes next`);
+        const message = `its "entry_index" is ${entry.entry_index}, where ${index} comes next`;
+        throw new SequenceError(message, line, entry.entry_index + 1);
       }
       if (!isHexOf(entry.prev_hash, previous ?? hashCanon([subject]))) {
         if (!previous)
@@ -139,8 +140,5 @@ export const nheRules: JsonRules = {
   schemaProblem,
   digest: entryDigest,
   genesis: (subject) => hashCanon([subject]),
-  checker(context) {
-    context.onScope('not_checked', 'The content behind each "content_hash", which is not part of the chain.');
-    return checker(context);
-  },
+  checker,
 };

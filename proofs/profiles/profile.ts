@@ -1,4 +1,5 @@
 import { AnchorlogError } from '../errors.js';
+import type { JsonObject } from '../json/strict.js';
 import type { VerifierKey } from '../tlog/keys.js';
 
 /** A file's bytes, in pieces of any size. */
@@ -16,6 +17,17 @@ export class RecordError extends AnchorlogError {
   constructor(code: RecordFault, message: string, line: number) {
     super(code, message);
     this.line = line;
+  }
+}
+
+/** A record whose own number is not the one that comes next. */
+export class SequenceError extends RecordError {
+  /** The position that it claims, from 1. */
+  readonly found: number;
+
+  constructor(message: string, line: number, found: number) {
+    super('sequence-mismatch', message, line);
+    this.found = found;
   }
 }
 
@@ -71,12 +83,18 @@ export interface Demands {
   readonly wholeRecordsOnly?: boolean;
 }
 
+/** What a report takes from the records beyond their heads. */
+export interface ReadingHooks extends Pick<ChainContext, 'onFinding'> {
+  /** Is given each sound record of a JSON profile, after `onRecord`. */
+  onObject?: (record: JsonObject, profile: string) => void;
+  /** Is given the key that signed the chain's opening. */
+  onOpening?: (key: VerifierKey) => void;
+}
+
 /** What our own profiles get. */
-export interface ReadingContext extends ChainContext, Demands {
+export interface ReadingContext extends ChainContext, Demands, ReadingHooks {
   /** Call if the file says what it is. */
   onIdentity(identity: { profile: string; chain?: string }): void;
-  /** Adds a sentence to one of the report's two lists. */
-  onScope(list: 'checked' | 'not_checked', sentence: string): void;
 }
 
 export interface Reader {

@@ -1,13 +1,11 @@
 import { isProfileName, PROFILE_RULE } from '../anchor/names.js';
 import { AnchorlogError, quote } from '../errors.js';
-import { glimpseFirstObject } from '../json/lenient.js';
-import { OtherTextError, readJsonRecords } from '../json/records.js';
-import type { JsonObject } from '../json/strict.js';
+import { OtherTextError } from '../json/records.js';
 import { aatRules } from './aat.js';
-import { jsonReader, recognise, textIn } from './json-profile.js';
+import { jsonReader, recognise } from './json-profile.js';
 import { LINES, linesReader } from './lines.js';
 import { nheRules } from './nhe.js';
-import type { ByteStream, Profile, Reader } from './profile.js';
+import type { Profile, Reader } from './profile.js';
 
 export const JSON_RULES = [aatRules, nheRules];
 const BUILT_IN = new Map<string, Reader>([
@@ -54,47 +52,4 @@ export function chooseReader(anchored: string | undefined, asked: string | Profi
   if (reader) return reader;
   const known = [...BUILT_IN.keys()].join(', ');
   throw new AnchorlogError('bad-argument', `the profile ${quote(name)} is not one that can be read here: ${known}`);
-}
-
-/** What a JSON file's first record says of it. None of it is checked. */
-export interface FileIdentity {
-  chain?: string;
-  /** If the record is not its chain's first, the head in hex that it follows. */
-  follows?: string;
-}
-
-/**
- * Reads no further than the first record.
- * @throws `unreadable` unless that is one of a JSON profile, and `RecordError` if it breaks the rules of JSON records.
- */
-export async function identifyFile(bytes: ByteStream): Promise<FileIdentity> {
-  const first = await firstObject(bytes);
-  if (!first) throw new AnchorlogError('unreadable', 'the file holds no whole record');
-  return identityOf(first);
-}
-
-/** For a file that `identifyFile` refuses. Undefined unless its first record still looks like one of a JSON profile. */
-export async function identifyBadFile(bytes: ByteStream): Promise<FileIdentity | undefined> {
-  const first = await glimpseFirstObject(bytes);
-  return JSON_RULES.some((rules) => rules.recognises(first)) ? identityOf(first) : undefined;
-}
-
-function identityOf(first: JsonObject): FileIdentity {
-  const { fields, firstNumber } = recognise(JSON_RULES, first);
-  const follows = first[fields.number] === firstNumber ? undefined : textIn(first, fields.link);
-  return { chain: textIn(first, fields.chain), follows };
-}
-
-async function firstObject(bytes: ByteStream): Promise<JsonObject | undefined> {
-  let first: JsonObject | undefined;
-  const onObject = (record: JsonObject): void => {
-    first = record;
-    throw new Error('one record is enough');
-  };
-  try {
-    await readJsonRecords(bytes, { onObject, onUnfinished: () => undefined });
-  } catch (error) {
-    if (!first) throw error;
-  }
-  return first;
 }

@@ -71,6 +71,11 @@ export function formatVkey({ name, id, type, publicKey }: VerifierKey): string {
   return `${name}+${id}+${toBase64(concatBytes(Uint8Array.of(type), publicKey))}`;
 }
 
+/** For a message. Only the name is of any length. The rest is what tells two keys apart, so it is never cut off. */
+export function quoteVkey(key: VerifierKey): string {
+  return `${quote(key.name).slice(0, -1)}${formatVkey(key).slice(key.name.length)}"`;
+}
+
 /** @throws `malformed` unless this is a sound key of one of the given types. */
 export function parseVkey(vkey: string, ...types: VerifierKey['type'][]): VerifierKey {
   // Neither message repeats the text, which may be a secret pasted by mistake.

@@ -1,30 +1,44 @@
 import type { AnchorPoint } from '../anchor/history.js';
 import { commitToHead } from '../anchor/leaf.js';
-import { counted } from '../counted.js';
 import { equalBytes } from '../encoding.js';
-import { AnchorlogError } from '../errors.js';
-import { RecordError, type Demands, type Finding, type Reader, type ReadingContext } from '../profiles/profile.js';
-import { ChainFiles, type ChainInput } from './chain-files.js';
-import { Findings } from './findings.js';
-import type { Divergence, FailureReason, Report } from './report.js';
-import { Timeline, type Lateness } from './timeline.js';
+import { ChainFiles, type ChainInput } from '../profiles/chain-files.js';
+import { RecordError, SequenceError, type Demands, type Reader, type ReadingHooks } from '../profiles/profile.js';
+import type { FailureReason } from './reasons.js';
 
-export type { ChainInput };
+/** Positions count from 1. */
+export interface Divergence {
+  /** The first position known to be wrong. */
+  record: number;
+  /** The line on which that record starts; null if the file does not have it. */
+  line: number | null;
+  /** Which file that is, if the chain came as a list of files. */
+  file?: string;
+  /** The last position before it that an anchor shows to be right, or 0. */
+  after: number;
+  /** For `truncated`, the length that the file should have. */
+  anchored?: number;
+}
 
 export interface Failure {
   reason: FailureReason;
-  /** A sentence for a person. */
-  detail: string;
-  divergence: Divergence | null;
+  divergence: Divergence;
+  badRecord?: RecordError;
+  /** The first anchor that the file does not match. */
+  differing?: Divergence;
+  /** Set if the bad record starts a file, and its number lies further on. `before` is the file that it follows. */
+  gap?: { from: number; to: number; before?: string };
 }
 
-export interface Subject extends Demands {
+/** For a caller that looks at the records as they are read. It cannot change what is found. */
+export interface VerifyHooks extends Partial<ReadingHooks> {
+  onRecord?: (head: Uint8Array, position: number, line: number, time?: string) => void;
+}
+
+export interface Subject extends Demands, VerifyHooks {
   tenant?: string;
   chain?: string;
   /** The chain's tag and its anchors, the shortest first. */
   anchored?: { tag: Uint8Array; anchors: Iterable<AnchorPoint> };
-  lateness?: Lateness;
-  onRecord?: (head: Uint8Array, position: number) => void;
 }
 
 /** Reads a chain once, and holds every anchor against it on the way. */
@@ -36,103 +50,72 @@ export class Comparison {
   matchedCount = 0;
   identity?: { profile: string; chain?: string };
   unfinishedLine?: number;
-  readonly findings = new Findings();
-  readonly timeline: Timeline;
-  /** What the profile has to add to the report's two lists. */
-  readonly scope: Pick<Report, 'checked' | 'not_checked'> = { checked: [], not_checked: [] };
+  badRecord?: RecordError;
+  /** The first anchor that the file has not matched. */
+  next: AnchorPoint | undefined;
 
   readonly #subject: Subject;
-  readonly #anchors: Iterator<AnchorPoint>;
+  readonly #anchors: Iterator<AnchorPoint, undefined>;
   #files?: ChainFiles;
-  #next: AnchorPoint | undefined;
   #differing?: Divergence;
-  #badRecord?: RecordError;
 
   constructor(subject: Subject) {
     this.#subject = subject;
-    this.timeline = new Timeline((finding) => this.#find(finding), subject.lateness);
-    this.#anchors = (subject.anchored?.anchors ?? [])[Symbol.iterator]();
-    this.#next = this.#nextAnchor();
+    const anchors: Iterable<AnchorPoint, undefined> = subject.anchored?.anchors ?? [];
+    this.#anchors = anchors[Symbol.iterator]();
+    this.next = this.#anchors.next().value;
   }
 
   async read(reader: Reader, input: ChainInput): Promise<void> {
-    const { tenant, chain, vocabulary, openedBy, wholeRecordsOnly } = this.#subject;
-    const context: ReadingContext = {
-      ...{ tenant, chain, vocabulary, openedBy, wholeRecordsOnly },
-      onRecord: (head, line, time) => this.#take(head, line, time),
-      onUnfinished: (line) => (this.unfinishedLine = line),
-      onFinding: (finding) => this.#find(finding),
-      onIdentity: (identity) => (this.identity = identity),
-      onScope: (list, sentence) => void this.scope[list].push(sentence),
-    };
-    const files = (this.#files = new ChainFiles(input, this));
+    const { tenant, chain, vocabulary, openedBy, wholeRecordsOnly, onObject, onOpening, onFinding } = this.#subject;
+    this.#files = new ChainFiles(input, this);
     try {
-      await reader.read(files, context);
-      files.requireAllRead();
+      await this.#files.readWith(reader, {
+        ...{ tenant, chain, vocabulary, openedBy, wholeRecordsOnly, onObject, onOpening },
+        onRecord: (head, line, time) => this.#take(head, line, time),
+        onUnfinished: (line) => (this.unfinishedLine = line),
+        onFinding: (finding) => onFinding?.(finding),
+        onIdentity: (identity) => (this.identity = identity),
+      });
     } catch (error) {
-      if (!(error instanceof RecordError)) throw files.naming(error);
-      this.#badRecord = error;
+      if (!(error instanceof RecordError)) throw error;
+      this.badRecord = error;
     }
-    this.timeline.end();
-    const line = this.unfinishedLine;
-    if (line === undefined || this.#badRecord) return;
-    const message = `The file ends in the middle of a record, at line ${line}. It may still be being written.`;
-    this.#find({ code: 'unfinished-record', message, record: this.records + 1, line });
   }
 
-  get stoppedEarly(): boolean {
-    return this.#badRecord !== undefined;
-  }
-
-  #find(finding: Finding): void {
-    this.findings.add({ ...finding, ...this.#files?.fileOf(finding.record) });
+  /** The field that names a record's file, if the chain came as a list of files. */
+  fileOf(record: number | undefined): { file?: string } {
+    const file = record === undefined ? undefined : this.#files?.fileOf(record).name;
+    return file === undefined ? {} : { file };
   }
 
   #take(head: Uint8Array, line: number, time: string | undefined): void {
-    if (!(head instanceof Uint8Array) || head.length < 20 || head.length > 64) {
-      throw new AnchorlogError('bad-argument', 'the profile gave a head that is not 20 to 64 bytes');
-    }
     const position = ++this.records;
-    if (time !== undefined) this.timeline.add(time, position, line);
-    for (; this.#next?.length === position && !this.#differing; this.#next = this.#nextAnchor()) {
-      if (!equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.#next.commitment)) {
-        this.#differing = { record: position, line, after: this.matched, ...this.#files?.fileOf(position) };
-      } else if (this.matched < position) {
+    while (this.next?.length === position && !this.#differing) {
+      if (equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.next.commitment)) {
+        if (this.matched < position) this.matchedCount++;
         this.matched = position;
-        this.matchedCount++;
+        this.next = this.#anchors.next().value;
+      } else {
+        this.#differing = { record: position, line, after: this.matched, ...this.fileOf(position) };
       }
     }
-    this.#subject.onRecord?.(head, position);
+    this.#subject.onRecord?.(head, position, line, time);
   }
 
-  #nextAnchor(): AnchorPoint | undefined {
-    return this.#anchors.next().value as AnchorPoint | undefined;
-  }
-
-  #describeDiffering(): string {
-    const { record, after } = this.#differing!;
-    const range = record === after + 1 ? `Record ${record} is not` : `Records ${after + 1} to ${record} are not all`;
-    return `${range} what was anchored.`;
-  }
-
-  /** What is wrong with the file, given that it must have `required` records: the first reason wins. */
+  /** What is wrong with the file, given that it must have `required` records. */
   failure(required: number): Failure | undefined {
-    // A record that only links to its neighbours may have been rebuilt with them, so only an anchor makes one "right".
-    const [record, after] = [this.records + 1, this.matched];
-    const at = (line: number | null): Divergence => ({ record, line, after, ...this.#files?.fileOf(record) });
-    if (this.#badRecord) {
-      const { code, message, line } = this.#badRecord;
-      const earlier = this.#differing ? ` Before it, too: ${this.#describeDiffering()}` : '';
-      return { reason: code, detail: `Record ${record} is bad: ${message}.${earlier}`, divergence: at(line) };
+    const [{ badRecord }, differing, record] = [this, this.#differing, this.records + 1];
+    // A record that only links to its neighbours may have been rebuilt with them, so only an anchor makes one right.
+    const at = (line: number | null): Divergence => ({ record, line, after: this.matched, ...this.fileOf(record) });
+    if (badRecord) {
+      const isGap =
+        badRecord instanceof SequenceError && badRecord.found > record && this.#files!.fileOf(record).from === record;
+      const gap = isGap ? { from: record, to: badRecord.found - 1, before: this.fileOf(record - 1).file } : undefined;
+      return { reason: badRecord.code, divergence: at(badRecord.line), badRecord, differing, gap };
     }
-    if (this.#differing) {
-      const rebuilt = this.identity ? ' The hashes in the file fit each other, so it was rebuilt.' : '';
-      return { reason: 'replaced', detail: this.#describeDiffering() + rebuilt, divergence: this.#differing };
-    }
-    if (this.records < required) {
-      const detail = `The file ends after ${counted(this.records, 'whole record')}, and ${required} were anchored.`;
-      return { reason: 'truncated', detail, divergence: { ...at(this.unfinishedLine ?? null), anchored: required } };
-    }
-    return undefined;
+    if (differing) return { reason: 'replaced', divergence: differing, differing };
+    if (this.records >= required) return undefined;
+    return { reason: 'truncated', divergence: { ...at(this.unfinishedLine ?? null), anchored: required } };
   }
 }

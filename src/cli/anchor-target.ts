@@ -5,8 +5,9 @@ import { AnchorlogError, messageOf, quote } from '../../proofs/errors.js';
 import { OtherTextError } from '../../proofs/json/records.js';
 import { LINES } from '../../proofs/profiles/lines.js';
 import { chooseReader } from '../../proofs/profiles/registry.js';
+import { findFailure } from '../../proofs/report/failure.js';
 import { Comparison } from '../../proofs/verdict/comparison.js';
-import { chainNameOfFile } from '../../proofs/verdict/folder.js';
+import { chainNameOfFile } from '../../proofs/profiles/identify.js';
 import type { Connection } from '../client/connection.js';
 import { storedHistory } from '../client/stored-history.js';
 import type { ChainFile } from './chain-file.js';
@@ -80,7 +81,7 @@ async function nameInFile(file: ChainFile, profile: string | undefined): Promise
   }
   await read.read(chooseReader(undefined, profile), firstRecord());
   if (read.identity?.chain !== undefined) return read.identity.chain;
-  const failure = read.failure(0);
+  const failure = findFailure(read);
   if (failure) throw new Refusal(failure);
   if (read.records > 0) throw wrongCall(`${file.path} does not name its chain: give --chain`);
   return undefined;

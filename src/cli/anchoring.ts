@@ -3,6 +3,7 @@ import { AAT } from '../../proofs/profiles/aat.js';
 import { LINES } from '../../proofs/profiles/lines.js';
 import type { ByteStream, Demands } from '../../proofs/profiles/profile.js';
 import { chooseReader } from '../../proofs/profiles/registry.js';
+import { findFailure } from '../../proofs/report/failure.js';
 import { Comparison } from '../../proofs/verdict/comparison.js';
 import { Client, type AnchorRequest, type ClientOptions, type Receipt } from '../client/client.js';
 import { Connection } from '../client/connection.js';
@@ -81,7 +82,7 @@ export class Anchoring {
     if (this.#options.openedBy && (this.profile ?? AAT) !== AAT) {
       throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
     }
-    const failure = this.comparison.failure(this.heads.anchored);
+    const failure = findFailure(this.comparison, this.heads.anchored);
     if (failure) throw new Refusal(failure);
   }
 

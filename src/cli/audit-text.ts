@@ -1,7 +1,16 @@
-import type { AuditReport, ChainReport } from '../../proofs/verdict/audit.js';
-import { factLines, section, verdictLines } from './report-text.js';
-import { describeDivergence, describeFinding, headline } from '../client/report-words.js';
+import type { AuditReport, MissingChain } from '../../proofs/report/report.js';
+import {
+  capital,
+  describeCounts,
+  describeDivergence,
+  describeFinding,
+  describeMissing,
+  headline,
+} from '../../proofs/report/words.js';
+import { basisLines, factLines, section, verdictLines } from './report-text.js';
 import { tableLines } from './table.js';
+
+type ChainReport = AuditReport['chains'][number];
 
 const COLUMNS = ['CHAIN', 'VERDICT', 'PROFILE', 'RECORDS', 'COVERED', 'FINDINGS', 'FILES'];
 
@@ -16,8 +25,13 @@ function chainRow(report: ChainReport): string[] {
   ];
 }
 
-function describeTrouble({ chain, detail, divergence }: ChainReport): string {
-  return `${chain}: ${detail}${divergence ? ` Divergence: ${describeDivergence(divergence)}.` : ''}`;
+function missingRow({ tag, name }: MissingChain): string[] {
+  return [name ?? `tag ${tag.slice(32)}`, 'failed: missing-chain'];
+}
+
+function describeTrouble({ chain, detail, divergence, advice }: ChainReport): string {
+  const place = divergence ? [`Divergence: ${describeDivergence(divergence)}.`] : [];
+  return [`${chain}: ${detail}`, ...place, ...advice].join(' ');
 }
 
 /** One finding of each kind for a chain; `verify` and the JSON have the rest. */
@@ -27,24 +41,25 @@ function firstFindings({ chain, findings }: ChainReport): string[] {
 }
 
 export function auditLines(report: AuditReport): string[] {
-  const { chains, missing, skipped } = report;
-  const rows = [...chains.map(chainRow), ...missing.map((tag) => [`tag ${tag.slice(32)}`, 'failed: missing-chain'])];
+  const [{ chains, skipped }, missing] = [report, report.missing_chains ?? []];
+  const rows = [...chains.map(chainRow), ...missing.map(missingRow)];
   const troubled = chains.filter(({ verdict }) => verdict !== 'verified');
-  const counts = `${chains.length - troubled.length} of ${chains.length} verified, ${missing.length} missing`;
+  const files = (isPassedOver: boolean): string[] =>
+    skipped.filter(({ passed_over }) => passed_over === isPassedOver).map(({ file, reason }) => `${file}: ${reason}`);
   return [
     ...verdictLines(report),
     ...(rows.length > 0 ? ['', ...tableLines([COLUMNS, ...rows])] : []),
     ...factLines(report, [
       ['Tenant', report.tenant],
-      ['Chains', counts],
+      ['Chains', describeCounts(report)],
     ]),
+    ...section('Missing', missing.map(describeMissing).map(capital)),
     ...section('Not verified', troubled.map(describeTrouble)),
     ...section('Worth a look', chains.flatMap(firstFindings)),
-    ...section(
-      'Skipped',
-      skipped.map(({ file, reason }) => `${file}: ${reason}`),
-    ),
+    ...section('Unchecked files', files(false)),
+    ...section('Passed over', files(true)),
     ...section('Checked', report.checked),
     ...section('Not checked', report.not_checked),
+    ...basisLines(report),
   ];
 }

@@ -1,7 +1,7 @@
 import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Report } from '../../proofs/verdict/report.js';
+import type { Report } from '../../proofs/report/report.js';
 import { verifyChain } from '../client/verify.js';
 import { EXIT } from '../service/command.js';
 import { readPolicy } from '../service/policy-file.js';
@@ -10,7 +10,7 @@ import { print, remark } from '../service/terminal.js';
 import { anchorFile } from './anchoring.js';
 import { ChainFile } from './chain-file.js';
 import { DEV_TENANT, startDevStack, type DevStack } from './dev-stack.js';
-import { describeDivergence, headline } from '../client/report-words.js';
+import { describeDivergence, headline } from '../../proofs/report/words.js';
 import { REBUILT_SAMPLE_FILE, SAMPLE_CHAIN, SAMPLE_FILE } from './sample.js';
 
 export async function runDemo(): Promise<void> {

@@ -9,7 +9,7 @@ import { initLog, OPERATOR_TOKEN_FILE, readLogFolder } from '../log/folder.js';
 import { SCOPES } from '../log/tokens.js';
 import { OWNER_ONLY, replaceFile } from '../service/files.js';
 import { readTokenFile } from './options.js';
-import { shellWord } from './shell.js';
+import { shellWord } from '../../proofs/shell-word.js';
 import { runWitnessCommand, startServer, type ServerProcess } from './server-process.js';
 
 export const DEV_TENANT = 'dev';

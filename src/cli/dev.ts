@@ -4,7 +4,7 @@ import { EXIT } from '../service/command.js';
 import { whenAskedToStop } from '../service/server.js';
 import { print, remark } from '../service/terminal.js';
 import { DEV_WITNESS, startDevStack, type DevStack } from './dev-stack.js';
-import { shellWord } from './shell.js';
+import { shellWord } from '../../proofs/shell-word.js';
 import { SAMPLE_CHAIN, SAMPLE_FILE } from './sample.js';
 
 export async function runDev({ dir, port }: { dir: string; port: number }): Promise<void> {

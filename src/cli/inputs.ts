@@ -4,9 +4,9 @@ import { resolve } from 'node:path';
 import { pipeline, type Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { constants, createGunzip, gunzipSync } from 'node:zlib';
+import type { Folder } from '../../proofs/audit.js';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
-import type { ChainInput } from '../../proofs/verdict/comparison.js';
-import type { FolderFile, Skipped } from '../../proofs/verdict/folder.js';
+import type { ChainInput } from '../../proofs/verify.js';
 import { fileError } from '../service/files.js';
 import { wrongCall } from './options.js';
 import { readingBar } from '../service/progress.js';
@@ -18,7 +18,7 @@ const STANDARD_INPUT = '-';
 
 /** Unpacked, if the name ends in .gz. `onRead` is told of bytes as they are on disk. */
 export async function* readInput(path: string, onRead?: (bytes: number) => void): AsyncGenerator<Uint8Array> {
-  const file = path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  const file = path === STANDARD_INPUT ? process.stdin : readStored(path);
   const gunzip = /\.gz$/i.test(path) ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
   // An error on either side ends the unpacked stream with it.
   const bytes: Readable = gunzip ? pipeline(file, gunzip, () => undefined) : file;
@@ -41,6 +41,10 @@ export async function* readInput(path: string, onRead?: (bytes: number) => void)
   if (gunzip && gunzip.bytesWritten < Math.max(bytesRead(), await sizeOf(path))) {
     throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: other bytes follow its packed data`);
   }
+}
+
+function readStored(path: string): Readable {
+  return createReadStream(path, { highWaterMark: CHUNK_BYTES });
 }
 
 /** Node drops what it unpacked in the step that failed, and with it the record that says whose a damaged file is. */
@@ -76,14 +80,21 @@ export async function withChain<T>(paths: readonly string[], action: (input: Cha
   if (paths.filter((path) => path === STANDARD_INPUT).length > 1)
     throw wrongCall('standard input can be read only once');
   const bar = readingBar((await Promise.all(paths.map(sizeOf))).reduce((total, size) => total + size, 0));
-  const files = paths.map((name) => ({ name, bytes: readInput(name, (count) => bar?.increment(count)) }));
-  return action(files.length === 1 ? files[0]!.bytes : { files }).finally(() => bar?.stop());
+  const files = await Promise.all(
+    paths.map(async (name) => ({
+      name,
+      bytes: readInput(name, (count) => bar?.increment(count)),
+      // A pipe cannot be read a second time.
+      stored: name !== STANDARD_INPUT && (await stat(name)).isFile() ? () => readStored(name) : undefined,
+    })),
+  );
+  return action(files.length === 1 ? files[0]! : { files }).finally(() => bar?.stop());
 }
 
 /** Every file in a folder and below it. A link to a folder is not followed: it could lead round, or to another export. */
-export async function listFolder(folder: string): Promise<{ files: FolderFile[]; skipped: Skipped[] }> {
-  const files: FolderFile[] = [];
-  const skipped: Skipped[] = [];
+export async function listFolder(folder: string): Promise<Folder> {
+  const files: Folder['files'][number][] = [];
+  const unlisted: { file: string; error: unknown }[] = [];
 
   async function enter(prefix: string): Promise<void> {
     const entries = await readdir(resolve(folder, prefix), { withFileTypes: true });
@@ -93,11 +104,11 @@ export async function listFolder(folder: string): Promise<{ files: FolderFile[];
       try {
         const kind = entry.isSymbolicLink() ? await stat(place) : entry;
         if (entry.isDirectory()) await enter(`${path}/`);
-        else if (kind.isFile()) files.push({ path, open: () => readInput(place) });
-        else if (kind.isDirectory()) skipped.push({ file: path, reason: 'it is a link to a folder' });
-        else skipped.push({ file: path, reason: 'it is not a regular file' });
+        else if (kind.isFile()) files.push({ path, open: () => readInput(place), stored: () => readStored(place) });
+        else if (kind.isDirectory()) unlisted.push({ file: path, error: 'it is a link to a folder' });
+        else unlisted.push({ file: path, error: 'it is not a regular file' });
       } catch (cause) {
-        skipped.push({ file: path, reason: fileError('read', path, cause).message });
+        unlisted.push({ file: path, error: fileError('read', path, cause) });
       }
     }
   }
@@ -105,5 +116,5 @@ export async function listFolder(folder: string): Promise<{ files: FolderFile[];
   await enter('').catch((cause: unknown) => {
     throw fileError('read the folder', folder, cause);
   });
-  return { files, skipped };
+  return { path: folder, files, unlisted };
 }

@@ -1,5 +1,5 @@
 import { AnchorlogError } from '../../proofs/errors.js';
-import type { Divergence } from '../../proofs/verdict/report.js';
+import type { Divergence } from '../../proofs/report/report.js';
 
 /** The file is broken, contradicts its anchors, or did something else than grow. */
 export class Refusal extends AnchorlogError {

@@ -1,15 +1,27 @@
 import { formatTime } from '../../proofs/time.js';
-import type { Report } from '../../proofs/verdict/report.js';
-import { describeDivergence, describeFinding, headline, nextSteps } from '../client/report-words.js';
+import type { Basis, Report, Summary } from '../../proofs/report/report.js';
+import {
+  describeCoverage,
+  describeDivergence,
+  describeFinding,
+  describeWitnessed,
+  figure,
+  headline,
+} from '../../proofs/report/words.js';
 import { EXIT } from '../service/command.js';
 
 export const VERDICT_EXIT = { verified: EXIT.ok, failed: EXIT.failed, unconfirmed: EXIT.unconfirmed } as const;
+
+const TIMES_AT_EACH_END = 4;
 
 function describeCheckpoint({ origin, size, root, cosigners }: NonNullable<Report['checkpoint']>): string {
   return `${origin}, size ${size}, root ${root}, cosigned by ${cosigners.join(', ') || 'no witness'}`;
 }
 
-function describeWitnessing({ first_witnessed: first, last_witnessed: last }: Report): string | null {
+export function describeWitnessing({
+  first_witnessed: first,
+  last_witnessed: last,
+}: Pick<Report, 'first_witnessed' | 'last_witnessed'>): string | null {
   return first === null || last === null ? null : `first anchor ${formatTime(first)}, last ${formatTime(last)}`;
 }
 
@@ -19,8 +31,8 @@ export function section(title: string, items: readonly string[]): string[] {
 
 type Fact = [label: string, value: string | null];
 
-export function verdictLines(report: Pick<Report, 'verdict' | 'reason' | 'detail'>): string[] {
-  return [headline(report), report.detail, ...nextSteps(report)];
+export function verdictLines(report: Summary): string[] {
+  return [headline(report), report.detail, ...report.advice];
 }
 
 /** Who was heard, and as of when, between the facts that a report has of its own. */
@@ -40,19 +52,47 @@ export function factLines(
   return ['', ...facts.flatMap(([label, value]) => (value ? `${label.padEnd(12)}${value}` : []))];
 }
 
+function witnessedLines({ witnessed }: Report): string[] {
+  const lines = witnessed.length > 1 ? witnessed.map(describeWitnessed) : [];
+  const left = lines.length - 2 * TIMES_AT_EACH_END;
+  return left > 1
+    ? lines.toSpliced(TIMES_AT_EACH_END, left, `${figure(left)} more times; "anchorlog history" lists all`)
+    : lines;
+}
+
+/** What someone needs who reads the report later. */
+export function basisLines({ checked_at: time, inputs, keys }: Basis): string[] {
+  const trusted = keys && [
+    ...keys.log.map((vkey) => `log ${vkey}`),
+    ...Object.entries(keys.witnesses).map(([name, vkey]) => `witness ${name} ${vkey}`),
+    `quorum ${keys.quorum}`,
+  ];
+  return [
+    ...section(
+      'Files, with their SHA-256',
+      inputs.map(({ file, sha256 }) => `${sha256 ?? 'not read to its end'}  ${file ?? '-'}`),
+    ),
+    ...section('Keys trusted', trusted ?? []),
+    ...['', `Checked at ${formatTime(time)}, by this computer's clock.`],
+  ];
+}
+
 export function reportLines(report: Report): string[] {
   const subject: Fact[] = [
     ['Divergence', report.divergence && describeDivergence(report.divergence)],
     ['Tenant', report.tenant],
     ['Chain', report.chain],
     ['Profile', report.profile],
-    ['Records', `${report.records} read, ${report.covered} covered by anchors`],
+    ['Records', describeCoverage(report)],
+    ['Anchored', report.anchored === null ? null : figure(report.anchored)],
   ];
   return [
     ...verdictLines(report),
     ...factLines(report, subject, [['Witnessed', describeWitnessing(report)]]),
+    ...section('Witnessed', witnessedLines(report)),
     ...section('Worth a look', report.findings.map(describeFinding)),
     ...section('Checked', report.checked),
     ...section('Not checked', report.not_checked),
+    ...basisLines(report),
   ];
 }

@@ -1,8 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { NONCE_PATTERN } from '../../proofs/anchor/status.js';
 import { MAX_BUNDLE_BYTES } from '../../proofs/bundle/format.js';
-import type { HearingOptions } from '../../proofs/verdict/hearing.js';
-import type { ChainRules } from '../../proofs/verdict/judge.js';
+import type { QuestionOptions } from '../../proofs/options.js';
+import type { Vocabulary } from '../../proofs/profiles/profile.js';
 import type { HttpOptions } from '../client/http.js';
 import { withReadTokens } from '../service/command.js';
 import { readSmallFile } from '../service/files.js';
@@ -15,9 +15,8 @@ export interface AskingFlags extends ClientFlags {
   timeout: number;
 }
 
-export interface VerdictFlags extends AskingFlags, Omit<ChainRules, 'vocabulary'> {
+export interface VerdictFlags extends AskingFlags, Omit<QuestionOptions, 'bundle'> {
   bundle?: string;
-  nonce?: string;
   vocabulary?: string;
   json?: boolean;
 }
@@ -43,21 +42,22 @@ export function nonceOption(help: string): Option {
   });
 }
 
+export function maxAgeOption(): Option {
+  const help = 'how old the answers from a bundle or a scan may be (default: 1h, or any age with --nonce or --as-of)';
+  return new Option('--max-age <duration>', help).argParser(parseDuration);
+}
+
 export function addVerdictOptions(command: Command): Command {
   return command
     .option('--allow-tail <records>', 'accept up to this many records after the last witnessed anchor', wholeNumber(0))
     .addOption(asOfOption('ask only for what was anchored by then'))
     .option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and use no network')
     .addOption(nonceOption('refuse a bundle that was not made with this nonce'))
-    .option(
-      '--max-age <duration>',
-      'how old answers that were not made for this check may be, such as 24h',
-      parseDuration,
-    )
+    .addOption(maxAgeOption())
     .option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have')
     .option(
       '--late-after <duration>',
-      'report records witnessed this long after their time (default: 24h)',
+      'how long after its own time a record may be witnessed (default: 48h)',
       parseDuration,
     )
     .option('--trust-log', 'under "quorum none", accept the word of the log alone')
@@ -77,7 +77,7 @@ export function askingSettings({
   return { log: log || undefined, timeoutMs: timeout * 1000, readTokens };
 }
 
-export async function verdictSettings(options: VerdictFlags): Promise<ChainRules & HearingOptions> {
+export async function verdictSettings(options: VerdictFlags): Promise<QuestionOptions & { vocabulary?: Vocabulary }> {
   const { origin, asOf, nonce, allowTail, maxAge, lateAfter, trustLog } = options;
   const bundle = options.bundle === undefined ? undefined : await readSmallFile(options.bundle, MAX_BUNDLE_BYTES);
   // Its schema library is slow to load, and most calls do without.

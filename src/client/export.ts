@@ -1,5 +1,4 @@
 import { chainTag } from '../../proofs/anchor/names.js';
-import { gatherBundle } from '../../proofs/bundle/gather.js';
 import { toHex } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { isJsonObject } from '../../proofs/json/strict.js';
@@ -8,10 +7,10 @@ import { tokensByPrefix } from '../../proofs/read-tokens.js';
 import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../proofs/url.js';
-import { Panel } from '../../proofs/verdict/panel.js';
-import type { Source, SourceFinder } from '../../proofs/verdict/parties.js';
+import { gatherBundle } from './bundle.js';
+import { listChains } from './chain-names.js';
 import type { RecordsClient, RecordsOptions } from './records.js';
-import { httpSources } from './sources.js';
+import { httpSources, type Source, type SourceFinder } from './sources.js';
 
 export const BUNDLE_FILE = 'bundle.cbor';
 
@@ -24,6 +23,8 @@ export type ExportWriter = (name: string, bytes: ByteStream) => Promise<void>;
 export interface Exported {
   tenant: string;
   chains: { chain: string; file: string; records: number }[];
+  /** When the bundle was made, in Unix seconds. The export is whole as of then. */
+  time: number;
   /** How many of the tenant's chains are anchored from outside, or beyond the token's limits. */
   notExported: number;
 }
@@ -58,7 +59,7 @@ function logLast(findSource: SourceFinder): SourceFinder {
         asked.set(key, [...(asked.get(key) ?? []), answer.then(sizeIn, () => 0)]);
         return answer;
       }
-      // All parties are asked in one go, so by the next turn the witnesses have been.
+      // All servers are asked in one go, so by the next turn the witnesses have been.
       await Promise.resolve();
       const ahead = Math.max(0, ...(await Promise.all(asked.get(key) ?? [])));
       asked.delete(key);
@@ -86,17 +87,23 @@ export async function exportTenant(
     ...Object.fromEntries(tokensByPrefix(options.readTokens)),
     [prefixUrl(url).href]: options.token,
   };
-  const panel = new Panel({
+  const findSource = logLast(httpSources(policy, { ...options, log: url, readTokens }));
+  const names: string[] = [];
+  for await (const { name } of listChains(options)) if (name !== null) names.push(name);
+  const { file, lengths, complete, silent, split, time } = await gatherBundle({
     policy,
     nonce,
-    findSource: logLast(httpSources(policy, { ...options, log: url, readTokens })),
+    findSource,
+    tenant,
+    names,
   });
-  const { file, lengths, complete, silent, split } = await gatherBundle(panel, tenant, []);
   if (!complete && split === undefined) {
     const causes = Array.from(silent, ([name, cause]) => `${name}: ${cause}`).join('; ');
     throw new AnchorlogError('no-answer', `too few answered for a bundle that an audit would pass (${causes})`);
   }
 
+  // Witnesses date anchors to the second, so the events of this export must come in a later one than its bundle.
+  await new Promise((resolve) => setTimeout(resolve, 1000));
   const chains: Exported['chains'] = [];
   for await (const { chain } of client.chains()) {
     const tag = toHex(chainTag(tenant, chain));
@@ -106,5 +113,5 @@ export async function exportTenant(
     await write(fileNameOf(chain, tag), client.read(chain, { to: records }));
   }
   await write(BUNDLE_FILE, [file]);
-  return { tenant, chains, notExported: lengths.size - chains.length };
+  return { tenant, chains, time, notExported: lengths.size - chains.length };
 }

@@ -13,6 +13,8 @@ const PASSING_STATUSES = new Set([408, 429, 502, 503, 504]);
 export interface HttpOptions {
   /** For each attempt, with the reading of its answer. Default 30,000. */
   timeoutMs?: number;
+  /** Set to have `timeoutMs` cover all attempts together, with the pauses between them. */
+  isTimeoutTotal?: boolean;
   /** Further attempts after a lost connection, a time-out, or a 408, 429, 502, 503 or 504. Default 4. */
   retries?: number;
   /** For servers that are not public: the token for each, by its URL. No other server gets it. */
@@ -58,13 +60,16 @@ export class HttpError extends AnchorlogError {
 export class Endpoint {
   readonly url: URL;
   readonly #timeoutMs: number;
+  readonly #isTimeoutTotal: boolean;
   readonly #retries: number;
   readonly #readToken: string | undefined;
   readonly #signal: AbortSignal | undefined;
 
-  constructor(url: string, { timeoutMs = 30_000, retries = 4, readTokens, signal }: HttpOptions = {}) {
+  constructor(url: string, options: HttpOptions = {}) {
+    const { timeoutMs = 30_000, isTimeoutTotal = false, retries = 4, readTokens, signal } = options;
     this.url = prefixUrl(url);
     this.#timeoutMs = timeoutMs;
+    this.#isTimeoutTotal = isTimeoutTotal;
     this.#retries = retries;
     this.#signal = signal;
     this.#readToken = readTokenFor(readTokens, this.url);
@@ -77,20 +82,22 @@ export class Endpoint {
     for (const [name, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
+    const deadline = this.#isTimeoutTotal ? performance.now() + this.#timeoutMs : Infinity;
     for (let attempt = 0; ; attempt++) {
-      const isLast = call.once || attempt >= this.#retries || this.#signal?.aborted;
-      let pause = FIRST_PAUSE_MS * 2 ** attempt * (0.5 + Math.random());
+      let pause = Math.min(FIRST_PAUSE_MS * 2 ** attempt * (0.5 + Math.random()), LONGEST_PAUSE_MS);
+      const isLast = (): boolean | undefined =>
+        call.once || attempt >= this.#retries || this.#signal?.aborted || performance.now() + pause >= deadline;
       try {
-        const answer = await this.#attempt(url, { ...call, token });
+        const answer = await this.#attempt(url, { ...call, token }, deadline);
         const { status, body } = answer;
         if (status >= 200 && status < 300) return answer;
         const refusal = this.#refusal(status, body, token);
-        if (isLast || !PASSING_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
-        pause = Math.max(pause, Number(answer.headers.get('Retry-After')) * 1000 || 0);
+        pause = Math.min(Math.max(pause, Number(answer.headers.get('Retry-After')) * 1000 || 0), LONGEST_PAUSE_MS);
+        if (isLast() || !PASSING_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
       } catch (error) {
-        if (isLast || (error as AnchorlogError).code !== 'unreachable' || error instanceof HttpError) throw error;
+        if (isLast() || (error as AnchorlogError).code !== 'unreachable' || error instanceof HttpError) throw error;
       }
-      await new Promise((resolve) => setTimeout(resolve, Math.min(pause, LONGEST_PAUSE_MS)));
+      await new Promise((resolve) => setTimeout(resolve, pause));
     }
   }
 
@@ -111,14 +118,15 @@ export class Endpoint {
     return new AnchorlogError('bad-answer', `${this.url.origin} ${problem}`);
   }
 
-  async #attempt(url: URL, { method = 'GET', json, token, accept, idempotencyKey, streamed }: Call): Promise<Answer> {
+  async #attempt(url: URL, call: Call, deadline: number): Promise<Answer> {
+    const { method = 'GET', json, token, accept, idempotencyKey, streamed } = call;
     const headers: Record<string, string> = {};
     if (token !== undefined) headers.Authorization = `Bearer ${token}`;
     if (accept !== undefined) headers.Accept = accept;
     if (idempotencyKey !== undefined) headers['Idempotency-Key'] = idempotencyKey;
     if (json !== undefined) headers['Content-Type'] = 'application/json';
     const abort = new AbortController();
-    return this.#inTime(abort, async () => {
+    return this.#inTime(abort, deadline, async () => {
       const response = await fetch(url, {
         method,
         headers,
@@ -133,9 +141,9 @@ export class Endpoint {
     });
   }
 
-  async #inTime<T>(abort: AbortController, work: () => Promise<T>): Promise<T> {
+  async #inTime<T>(abort: AbortController, deadline: number, work: () => Promise<T>): Promise<T> {
     const end = (): void => abort.abort();
-    const timer = setTimeout(end, this.#timeoutMs);
+    const timer = setTimeout(end, Math.max(1, Math.min(this.#timeoutMs, deadline - performance.now())));
     this.#signal?.addEventListener('abort', end);
     try {
       this.#signal?.throwIfAborted();
@@ -156,7 +164,8 @@ export class Endpoint {
 
   async *#chunks(reader: BodyReader | undefined, abort: AbortController): AsyncGenerator<Uint8Array> {
     try {
-      for (let next; reader && !(next = await this.#inTime(abort, () => reader.read())).done;) yield next.value;
+      for (let next; reader && !(next = await this.#inTime(abort, Infinity, () => reader.read())).done;)
+        yield next.value;
     } finally {
       abort.abort();
     }

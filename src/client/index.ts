@@ -2,7 +2,7 @@
 
 export { AnchorlogError } from '../../proofs/errors.js';
 export { parsePolicy, type Policy } from '../../proofs/tlog/policy.js';
-export type { Report } from '../../proofs/verdict/report.js';
+export type { Report } from '../../proofs/report/report.js';
 
 export {
   Client,

@@ -1,19 +1,33 @@
-import type { Question } from '../../proofs/anchor/status.js';
 import { toHex } from '../../proofs/encoding.js';
 import { tokensByPrefix } from '../../proofs/read-tokens.js';
 import { tilesOfAnySize } from '../../proofs/tlog/any-size.js';
 import { originHash } from '../../proofs/tlog/checkpoint.js';
-import type { Policy } from '../../proofs/tlog/policy.js';
-import { formatTilePath } from '../../proofs/tlog/tiles.js';
+import type { Policy, PolicyWitness } from '../../proofs/tlog/policy.js';
+import { formatTilePath, type TileId } from '../../proofs/tlog/tiles.js';
 import { prefixUrl } from '../../proofs/url.js';
-import type { Source, SourceFinder } from '../../proofs/verdict/parties.js';
-import { Endpoint, HttpError, isOutage, type HttpOptions } from './http.js';
+import { Endpoint, HttpError, isOutage, type Call, type HttpOptions } from './http.js';
 import { lacksFile } from './static-log.js';
 
-/** After so many on a route, a party is no longer asked there: an audit must not wait for it at each chain. */
+/** After so many on a route, a server is no longer asked there: an audit must not wait for it at each chain. */
 const FAILURES_IN_A_ROW = 16;
 /** How long a scan waits for a copy of the log to reach a witness's checkpoint. */
 const SCAN_PATIENCE_MS = 15_000;
+
+/** The read routes of the log or of a witness. Statuses, timelines and rosters come as parsed JSON. */
+export interface Source {
+  status(tag: Uint8Array, query: { nonce?: string }): Promise<unknown>;
+  history(tag: Uint8Array, after: number): Promise<Uint8Array>;
+  timeline(tag: Uint8Array, after: number, nonce: string): Promise<unknown>;
+  roster(tenant: Uint8Array, query: { nonce?: string }): Promise<unknown>;
+  tags(tenant: Uint8Array, after: number): Promise<Uint8Array>;
+  checkpoint(): Promise<string>;
+  tile(tile: TileId): Promise<Uint8Array>;
+  /** Ends the requests that are open. */
+  close?(): void;
+}
+
+/** Gives the way to reach a witness, or the log if `witness` is absent; undefined if there is none. */
+export type SourceFinder = (origin: string, witness?: PolicyWitness) => Source | undefined;
 
 /** Where a mirror serves one log's read routes. */
 export function mirrorUrl(witnessUrl: string, origin: string): string {
@@ -26,16 +40,19 @@ export function logUrlIn(policy: Policy, origin: string): string | undefined {
 
 function httpSource(url: () => string, options: HttpOptions): Source {
   const outages = new Map<keyof Source, { count: number; error: unknown }>();
+  const open = new Set<AbortController>();
   let wasReached = false;
   let firstFailure: Error | undefined;
 
-  /** The URL is worked out here, so that a bad one makes its party silent and nothing worse. */
+  /** The URL is worked out here, so that a bad one makes its server silent and nothing worse. */
   async function ask<T>(route: keyof Source, request: (endpoint: Endpoint) => Promise<T>): Promise<T> {
     if (firstFailure && !wasReached) throw firstFailure;
     const outage = outages.get(route);
     if (outage && outage.count >= FAILURES_IN_A_ROW) throw outage.error;
+    const abort = new AbortController();
+    open.add(abort);
     try {
-      const answer = await request(new Endpoint(url(), options));
+      const answer = await request(new Endpoint(url(), { ...options, signal: abort.signal }));
       wasReached = true;
       outages.delete(route);
       return answer;
@@ -44,20 +61,24 @@ function httpSource(url: () => string, options: HttpOptions): Source {
       if (error instanceof HttpError) wasReached = true;
       else if (isOutage(error)) firstFailure ??= error;
       throw error;
+    } finally {
+      open.delete(abort);
     }
   }
-  const signed = (route: 'status' | 'roster', subject: Uint8Array, { nonce, asOf }: Question): Promise<unknown> =>
-    ask(route, (endpoint) => endpoint.json(`v1/${route}/${toHex(subject)}`, { query: { nonce, as_of: asOf } }));
+  const signed = (route: keyof Source, subject: Uint8Array, query: Call['query']): Promise<unknown> =>
+    ask(route, (endpoint) => endpoint.json(`v1/${route}/${toHex(subject)}`, { query }));
   const bytes = async (route: keyof Source, path: string, after?: number): Promise<Uint8Array> =>
     (await ask(route, (endpoint) => endpoint.call(path, { query: { after } }))).body;
 
   return {
-    status: (tag, question) => signed('status', tag, question),
+    status: (tag, query) => signed('status', tag, query),
     history: (tag, after) => bytes('history', `v1/history/${toHex(tag)}`, after),
-    roster: (tenant, question) => signed('roster', tenant, question),
+    timeline: (tag, after, nonce) => signed('timeline', tag, { after, nonce }),
+    roster: (tenant, query) => signed('roster', tenant, query),
     tags: (tenant, after) => bytes('tags', `v1/roster/${toHex(tenant)}/tags`, after),
     checkpoint: () => ask('checkpoint', (endpoint) => endpoint.text('checkpoint')),
     tile: (tile) => bytes('tile', formatTilePath(tile)),
+    close: () => open.forEach((abort) => abort.abort()),
   };
 }
 
@@ -69,10 +90,11 @@ export function httpSources(
   // The caller's own typing mistake must not pass for a log that is down.
   if (options.log !== undefined) prefixUrl(options.log);
   tokensByPrefix(options.readTokens);
-  // A party that is down is reported as silent, so it is not worth a long wait.
+  // A server that is down is reported as silent, so it is not worth a long wait.
   const http = {
     timeoutMs: options.timeoutMs ?? 10_000,
     retries: options.retries ?? 1,
+    isTimeoutTotal: true,
     readTokens: options.readTokens,
   };
   return (origin, witness) => {

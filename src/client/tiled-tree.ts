@@ -1,3 +1,4 @@
+import { isAnchorOf } from '../../proofs/anchor/leaf.js';
 import { counted } from '../../proofs/counted.js';
 import { equalBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
@@ -8,8 +9,7 @@ import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.j
 import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
 import { readTile, tileNodeReader, type TileSource } from '../../proofs/tlog/tile-reader.js';
 import { formatTilePath, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { readBundle } from '../../proofs/verdict/leaves.js';
-import { isAnchorOf } from '../../proofs/verdict/scan.js';
+import { readBundle } from '../../proofs/tlog/leaves.js';
 import type { Endpoint } from './http.js';
 
 const TILES_AT_ONCE = 8;

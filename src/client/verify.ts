@@ -1,16 +1,30 @@
+import type { Collector } from '../../proofs/options.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
-import type { ChainInput } from '../../proofs/verdict/comparison.js';
-import type { Report } from '../../proofs/verdict/report.js';
-import { judgeChain, type VerifyOptions } from '../../proofs/verdict/verify.js';
+import type { Report } from '../../proofs/report/report.js';
+import type { SignatureCheck } from '../../proofs/tlog/keys.js';
+import type { Policy } from '../../proofs/tlog/policy.js';
+import { verifyWith, type ChainInput, type VerifyOptions } from '../../proofs/verify.js';
 import { httpSources } from './sources.js';
+import { StatusClient } from './status-client.js';
 
-export interface VerifyChainOptions extends VerifyOptions {
+export interface AskingOptions {
   /** The log's URL. By default the one in the policy; with neither, the log is silent. */
   log?: string;
-  /** For each request. Default 10,000. */
+  /** For each answer. Default 10,000. */
   timeoutMs?: number;
   /** For servers that are not public: the token for each, by its URL. No other server gets it. */
   readTokens?: ReadTokens;
+}
+
+export type VerifyChainOptions = VerifyOptions & AskingOptions;
+
+/** Asks the log and the policy's witnesses over HTTP. @throws `bad-argument` */
+export function httpCollector(
+  options: AskingOptions & { policy?: Policy; scan?: boolean; signatureCheck?: SignatureCheck },
+): Collector {
+  const { scan, signatureCheck } = options;
+  const findSource = httpSources(options.policy, options);
+  return ({ policy, origin }) => new StatusClient({ policy, origin, findSource, scan, signatureCheck });
 }
 
 /**
@@ -18,5 +32,5 @@ export interface VerifyChainOptions extends VerifyOptions {
  * @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records.
  */
 export async function verifyChain(input: ChainInput, options: VerifyChainOptions): Promise<Report> {
-  return judgeChain(input, options, httpSources(options.policy, options));
+  return verifyWith(httpCollector(options), input, options);
 }

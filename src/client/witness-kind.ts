@@ -1,6 +1,6 @@
 import { HASH_BYTES } from '../../proofs/encoding.js';
-import type { Source } from '../../proofs/verdict/parties.js';
 import { HttpError } from './http.js';
+import type { Source } from './sources.js';
 
 /** What a mirror answers before it has a log's leaves. */
 const NOT_YET = ['unknown-log', 'no-checkpoint'];

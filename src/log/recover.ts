@@ -8,7 +8,7 @@ import { checkSignatures, signersOf, type Signer } from '../../proofs/tlog/note.
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { tileNodeReader } from '../../proofs/tlog/tile-reader.js';
 import { prefixUrl } from '../../proofs/url.js';
-import { readLeaves } from '../../proofs/verdict/leaves.js';
+import { readLeaves } from '../../proofs/tlog/leaves.js';
 import { systemClock } from '../service/clock.js';
 import { ownerWrite } from '../service/folder.js';
 import { readPolicy } from '../service/policy-file.js';

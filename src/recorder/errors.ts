@@ -1,5 +1,5 @@
 import { AnchorlogError, quote } from '../../proofs/errors.js';
-import type { Failure } from '../../proofs/verdict/comparison.js';
+import type { DescribedFailure } from '../../proofs/report/failure.js';
 import type { Reconciliation } from './types.js';
 
 const REFUSALS = {
@@ -34,9 +34,9 @@ export class ActionRefused extends AnchorlogError {
 export class Diverged extends AnchorlogError {
   readonly divergence: NonNullable<Reconciliation['divergence']>;
 
-  constructor({ reason, detail, divergence }: Failure) {
+  constructor({ reason, detail, divergence }: DescribedFailure) {
     super('diverged', `the chain file contradicts the log: ${reason}. ${detail}`);
-    this.divergence = { reason, detail, ...divergence! };
+    this.divergence = { reason, detail, ...divergence };
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Divergence } from '../../proofs/verdict/report.js';
+import type { Divergence } from '../../proofs/report/report.js';
 import type { ClientOptions } from '../client/client.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 

@@ -118,7 +118,6 @@ function checkAsFirst(rules: JsonRules, record: JsonObject, { tenant, chain }: P
     onUnfinished: ignore,
     onFinding: ignore,
     onIdentity: ignore,
-    onScope: ignore,
   };
   try {
     rules.checker(context).check(record, 1);

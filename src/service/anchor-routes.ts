@@ -1,7 +1,7 @@
 import type { Request, Router } from 'express';
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { EMPTY_ROSTER_DIGEST, formatRoster } from '../../proofs/anchor/roster.js';
-import { formatStatus, NONCE_PATTERN, type Question } from '../../proofs/anchor/status.js';
+import { formatStatus, NONCE_PATTERN, type Query } from '../../proofs/anchor/status.js';
 import { formatTimeline, MAX_TIMELINE_PAGE } from '../../proofs/anchor/timeline.js';
 import { HASH_BYTES } from '../../proofs/encoding.js';
 import { signNote, type Signer } from '../../proofs/tlog/note.js';
@@ -26,13 +26,13 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const view = await findView(request);
     const { checkpoint, tree, signer } = anchoredTree(view);
     const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
-    const question = questionOf(request);
+    const query = queryOf(request);
 
-    const latest = await tree.anchors.latest(tag, checkpoint.size, question.asOf);
+    const latest = await tree.anchors.latest(tag, checkpoint.size, query.asOf);
     if (latest) await tree.requireLeaf(latest.index, latest.hash);
     const proof = latest ? await proofOf(tree, latest.index, checkpoint, latest.leaf) : null;
     const times = { first: latest?.firstTime ?? 0, last: latest?.time ?? 0, time: view.clock() };
-    const status = formatStatus({ ...checkpoint, ...question, ...times, tag, latest: latest?.hash });
+    const status = formatStatus({ ...checkpoint, ...query, ...times, tag, latest: latest?.hash });
     tree.store.halted.throwIfAborted();
     response.json({ status: signNote(status, signer), checkpoint: checkpoint.note, proof });
   });
@@ -63,11 +63,11 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const view = await findView(request);
     const { checkpoint, tree, signer } = anchoredTree(view);
     const tenant = parseHex(request.params.tenant, TENANT_TAG_BYTES, 'the tenant');
-    const question = questionOf(request);
+    const query = queryOf(request);
 
-    const latest = await tree.rosters.latest(tenant, checkpoint.size, question.asOf);
+    const latest = await tree.rosters.latest(tenant, checkpoint.size, query.asOf);
     const { chains = 0, digest = EMPTY_ROSTER_DIGEST } = latest ?? {};
-    const roster = formatRoster({ ...checkpoint, ...question, tenant, chains, digest, time: view.clock() });
+    const roster = formatRoster({ ...checkpoint, ...query, tenant, chains, digest, time: view.clock() });
     tree.store.halted.throwIfAborted();
     response.json({ roster: signNote(roster, signer), checkpoint: checkpoint.note });
   });
@@ -92,7 +92,7 @@ function anchoredTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree
   return { ...publishedTree(view), signer: view.statusSigner };
 }
 
-function questionOf(request: Request): Question {
+function queryOf(request: Request): Query {
   return { nonce: nonceOf(request), asOf: queryNumber(request, 'as_of') };
 }
 

@@ -71,7 +71,7 @@ export function onChosen(id: string, take: (files: File[]) => void): void {
 
 /** Advice that names the command's flags, with the labels of their fields in place of them. */
 export function withLabels(advice: string): string {
-  return advice.replace(/--(policy|tenant|chain|as-of|allow-tail|nonce|scan|trust-log)\b/g, (_, id: string) => {
+  return advice.replace(/--(policy|tenant|chain|as-of|allow-tail|nonce|max-age|scan|trust-log)\b/g, (_, id: string) => {
     return `“${byId<HTMLInputElement>(id).labels![0]!.textContent.trim()}”`;
   });
 }

@@ -1,4 +1,4 @@
-import type { Report } from '../../proofs/verdict/report.js';
+import type { Report } from '../../proofs/report/report.js';
 import { button, fill, h, type Child } from './dom.js';
 import type { JudgedSample } from './jobs/samples.js';
 import { mark, note, section, table } from './parts.js';

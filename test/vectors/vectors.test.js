@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import t from 'tap';
 import { checkCase } from '../../vectors/make/checks.js';
+import { NONCE } from '../../vectors/make/log.js';
 import { READERS } from '../../vectors/make/readers.js';
 import { hex, keyHolder } from '../proofs/signing.js';
 import { linkAat, linkNhe } from '../support/chains.js';
@@ -57,7 +58,18 @@ t.test("the tests' own builders make the same hashes and signatures", async (t) 
 
 t.test('each attack gets its report from the command, with the policy and the bundle', async (t) => {
   const verify = async (name, chain) => {
-    const trust = ['--policy', 'policy', '--bundle', 'acme.bundle', '--tenant', 'acme', '--chain', chain];
+    const trust = [
+      '--policy',
+      'policy',
+      '--bundle',
+      'acme.bundle',
+      '--nonce',
+      NONCE,
+      '--tenant',
+      'acme',
+      '--chain',
+      chain,
+    ];
     const { code, stdout } = await anchorlog(['verify', `attacks/${name}.jsonl`, ...trust, '--json'], { cwd: VECTORS });
     return { code, ...JSON.parse(stdout) };
   };

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { parsePolicy, verifyOffline } from '../../dist/proofs/index.js';
 import { linkAat, ORIGINAL, renumber, WITH_OMISSION } from './chains.js';
 import { pick } from './checks.js';
-import { NOW } from './log.js';
+import { NONCE, NOW } from './log.js';
 
 // The eight test mutations of the audit-trail specification. The original has anchors at 2, 4 and 6 records.
 
@@ -65,7 +65,7 @@ export const ATTACKS = [
 export async function checkAttack(text, { report, not_checked, without_policy }, { policy, bundle }) {
   const { tenant, chain } = report;
   const verify = (options) => verifyOffline([Buffer.from(text)], { tenant, chain, ...options });
-  const actual = await verify({ policy: parsePolicy(policy), bundle });
+  const actual = await verify({ policy: parsePolicy(policy), bundle, nonce: NONCE });
   assert.deepEqual(pick(actual, report), report);
   for (const words of not_checked) assert.ok(actual.not_checked.join('\n').includes(words), words);
   assert.deepEqual(pick(await verify(), without_policy), without_policy);

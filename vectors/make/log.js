@@ -2,7 +2,8 @@ import { commitToHead, encodeAnchor, NO_PREVIOUS } from '../../dist/proofs/ancho
 import { chainTag } from '../../dist/proofs/anchor/names.js';
 import { EMPTY_ROSTER_DIGEST, formatRoster, nextRosterDigest } from '../../dist/proofs/anchor/roster.js';
 import { formatStatus } from '../../dist/proofs/anchor/status.js';
-import { gatherBundle } from '../../dist/proofs/bundle/gather.js';
+import { formatTimeline } from '../../dist/proofs/anchor/timeline.js';
+import { encodeCbor } from '../../dist/proofs/cbor.js';
 import { leafHash, parsePolicy, rootOf } from '../../dist/proofs/index.js';
 import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
 import { formatInclusionProof } from '../../dist/proofs/tlog/inclusion-proof.js';
@@ -10,7 +11,7 @@ import { COSIGNER_KEY, formatVkey, NOTE_KEY } from '../../dist/proofs/tlog/keys.
 import { cosign, formatSignature, signNote } from '../../dist/proofs/tlog/note.js';
 import { proveConsistency, proveInclusion } from '../../dist/proofs/merkle/prove.js';
 import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
-import { Panel } from '../../dist/proofs/verdict/panel.js';
+import { gatherBundle } from '../../dist/src/client/bundle.js';
 import { signerFromSeed } from '../../dist/src/service/signing.js';
 import { hex, sha256 } from './cases.js';
 import { ENTRIES, lineHeads, LINES, ORIGINAL, START, WITH_OMISSION } from './chains.js';
@@ -83,8 +84,15 @@ export async function rosterOf(tenant, question, { by = MIRROR, edit = (text) =>
   return { roster: signNote(edit(text), by), checkpoint: checkpointOf() };
 }
 
+export async function timelineOf(tag, after, nonce, { by = MIRROR, edit = (text) => text } = {}) {
+  const took = anchorsOf(tag).filter(({ length }) => length > after);
+  const text = formatTimeline({ ...treeOf(), tag, after, took, time: NOW, nonce });
+  return { timeline: signNote(edit(text), by), checkpoint: checkpointOf() };
+}
+
 const mirror = {
   status: statusOf,
+  timeline: timelineOf,
   roster: rosterOf,
   history: async (tag, after) =>
     encodeBundle(anchorsOf(tag).flatMap(({ length, leaf }) => (length > after ? leaf : []))),
@@ -94,6 +102,19 @@ const mirror = {
 /** With the mirror's answers alone, as if the log were gone. No chains means all, and the roster. */
 export async function bundleOf(...chains) {
   const findSource = (_origin, witness) => witness && mirror;
-  const panel = new Panel({ policy: parsePolicy(POLICY), nonce: NONCE, findSource });
-  return (await gatherBundle(panel, 'acme', chains)).file;
+  const names = ANCHORS.map(({ chain }) => chain);
+  return (await gatherBundle({ policy: parsePolicy(POLICY), nonce: NONCE, findSource, tenant: 'acme', chains, names }))
+    .file;
+}
+
+/** A bundle of one chain in version 1, which has no timelines. With `asOf`, it has the status as of then too. */
+export async function bundleOfVersionOne(chain, asOf) {
+  const tag = chainTag('acme', chain);
+  const answers = [];
+  for (const time of new Set([undefined, asOf])) {
+    const { status, checkpoint, proof } = await statusOf(tag, { nonce: NONCE, asOf: time });
+    answers.push([formatVkey(COSIGNER.key), tag, time ?? null, status, checkpoint, proof]);
+  }
+  const history = [tag, await mirror.history(tag, 0)];
+  return encodeCbor(['anchorlog/bundle/v1', ORIGIN, 'acme', NONCE, asOf ?? null, answers, [history], new Uint8Array()]);
 }

@@ -100,7 +100,7 @@ export const profileCases = {
     bad('a further field', entry({ note: 'approved' }), 'schema', 1, /further field/),
     bad('milliseconds', entry({ timestamp: '2026-09-21T09:00:00.000Z' }), 'schema', 1, /nine fraction digits/),
     bad('a content hash with no content', entry({ content_mode: 'none' }), 'schema', 1, /64 zeros/),
-    bad('no first entry', nhe(ENTRIES.slice(1)), 'sequence-mismatch', 1, /entry_index/),
+    bad('no first entry', nhe(ENTRIES.slice(1)), 'sequence-mismatch', 1, /missing from the start/),
     bad('another link', nhe([ENTRIES[0], ...linkNhe(ENTRIES.slice(1))]), 'link-mismatch', 2, /prev_hash/),
   ],
   lines: [

@@ -4,16 +4,19 @@ import { join } from 'node:path';
 import { singlePage } from '../../dist/proofs/anchor/history.js';
 import { commitToHead } from '../../dist/proofs/anchor/leaf.js';
 import { tenantTag } from '../../dist/proofs/anchor/names.js';
+import { parseTimeline } from '../../dist/proofs/anchor/timeline.js';
 import { KeyHistory } from '../../dist/proofs/authorship/key-history.js';
 import { entryOfHead, readSignedHead } from '../../dist/proofs/authorship/signed-head.js';
 import * as proofs from '../../dist/proofs/index.js';
-import { formatVkey } from '../../dist/proofs/tlog/keys.js';
+import { formatVkey, NOTE_KEY, parseVkey } from '../../dist/proofs/tlog/keys.js';
 import { meetsQuorum } from '../../dist/proofs/tlog/policy.js';
-import { anchoredLength, askStatus } from '../../dist/proofs/verdict/answers.js';
+import { describeError } from '../../dist/proofs/report/answers.js';
+import { findFailure } from '../../dist/proofs/report/failure.js';
+import { chooseReader } from '../../dist/proofs/profiles/registry.js';
 import { Comparison } from '../../dist/proofs/verdict/comparison.js';
-import { judge } from '../../dist/proofs/verdict/judge.js';
-import { Panel } from '../../dist/proofs/verdict/panel.js';
-import { takeRoll } from '../../dist/proofs/verdict/roll.js';
+import { queryRoster } from '../../dist/proofs/verdict/roster.js';
+import { anchoredLength, checkStatus } from '../../dist/proofs/verdict/statuses.js';
+import { inWords, StatusClient } from '../../dist/src/client/status-client.js';
 import { readVocabulary } from '../../dist/src/cli/vocabulary-file.js';
 import { base64, hex } from './cases.js';
 import { POLICY } from './log.js';
@@ -24,7 +27,8 @@ const policy = proofs.parsePolicy(POLICY);
 const bytes = (text) => (text === undefined ? undefined : Buffer.from(text, 'hex'));
 const ANOTHER_HEAD = { refusal: 'it is of another head' };
 
-const panelOf = (nonce, source) => new Panel({ policy, nonce, findSource: (_origin, witness) => witness && source });
+const clientOf = (nonce, source) =>
+  new StatusClient({ policy, nonce, findSource: (_origin, witness) => witness && source });
 
 function readCheckpoint({ checkpoint }) {
   const { origin, size, root, cosigners } = proofs.verifyCheckpoint(checkpoint, policy);
@@ -41,9 +45,14 @@ async function vocabularyIn(text) {
 async function readChain({ text, profile, tenant, chain, opened_by: openedBy, vocabulary, head }) {
   const heads = [];
   const onRecord = (one) => heads.push(hex(one));
-  const demands = { openedBy, vocabulary: vocabulary && (await vocabularyIn(vocabulary)) };
-  const report = await judge([Buffer.from(text)], undefined, { profile, tenant, chain, ...demands, onRecord });
-  if (report.divergence) return { refusal: report.detail, reason: report.reason, record: report.divergence.record };
+  const demands = {
+    openedBy: openedBy && parseVkey(openedBy, NOTE_KEY),
+    vocabulary: vocabulary && (await vocabularyIn(vocabulary)),
+  };
+  const file = new Comparison({ tenant, chain, ...demands, onRecord });
+  await file.read(chooseReader(undefined, profile), [Buffer.from(text)]);
+  const failure = findFailure(file);
+  if (failure) return { refusal: failure.detail, reason: failure.reason, record: failure.divergence.record };
   return head && head !== heads.at(-1) ? ANOTHER_HEAD : { heads };
 }
 
@@ -84,21 +93,30 @@ export const READERS = {
     return { root: base64(proofs.verifyCoseReceipt(bytes(receipt), policy, { ...claim, trustLog: true }).root) };
   },
 
-  async status({ tenant, chain, nonce, as_of: asOf, ...response }) {
-    const panel = panelOf(nonce, { status: async () => response });
-    const answer = await askStatus(panel, panel.parties[1], proofs.chainTag(tenant, chain), { nonce, asOf });
-    return { length: anchoredLength(answer), first: answer.times.first, last: answer.times.last };
+  status({ tenant, chain, nonce, as_of: asOf, status: note, checkpoint, proof }) {
+    const { checker } = clientOf(nonce);
+    const signed = { note, checkpoint, proof: proof ?? undefined, asOf };
+    const answer = inWords(() => checkStatus(checker, proofs.chainTag(tenant, chain), checker.servers[1], signed));
+    return { length: anchoredLength(answer), first: 0, last: 0, ...answer.times };
+  },
+
+  timeline({ tenant, chain, nonce, after, timeline }) {
+    const { checker } = clientOf(nonce);
+    const page = inWords(() => checker.checkNote(checker.servers[1], timeline, parseTimeline));
+    const isAsked = hex(page.tag) === hex(proofs.chainTag(tenant, chain)) && page.after === after;
+    return isAsked ? { took: page.took } : { refusal: 'it is another page than was asked for' };
   },
 
   async roster({ tenant, nonce, tags, ...response }) {
     const pages = singlePage(bytes(tags.join('')));
-    const panel = panelOf(nonce, { roster: async () => response, tags: (_tenant, after) => pages(after) });
-    const { complete, answers, refusals, required } = await takeRoll(panel, tenantTag(tenant));
-    return { refusal: complete ? refusals[0] : answers.silent.at(-1).cause, chains: required };
+    const client = clientOf(nonce, { roster: async () => response, tags: (_tenant, after) => pages(after) });
+    const roster = await queryRoster({ evidence: client, checker: client.checker }, tenantTag(tenant));
+    const [refusal] = roster.answers.length > 0 ? roster.refusals : roster.silent.slice(-1);
+    return { refusal: refusal && describeError(refusal.error), chains: roster.tags.length };
   },
 
-  async bundle({ bundle, text, ...subject }) {
-    const report = await proofs.verifyOffline([Buffer.from(text)], { policy, bundle: bytes(bundle), ...subject });
+  async bundle({ bundle, text, as_of: asOf, ...subject }) {
+    const report = await proofs.verifyOffline([Buffer.from(text)], { policy, bundle: bytes(bundle), asOf, ...subject });
     return { ...report, refusal: report.reason ?? undefined };
   },
 
@@ -112,7 +130,7 @@ export const READERS = {
   async 'key-history'({ text }) {
     const [history, file] = [new KeyHistory(), new Comparison({})];
     await file.read(history.reader, [Buffer.from(text)]);
-    const failure = file.failure(0);
+    const failure = findFailure(file);
     const keys = history.entries.map(({ key, added, ended }) => ({
       key: formatVkey(key),
       added,

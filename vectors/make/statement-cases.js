@@ -2,8 +2,22 @@ import { chainTag, tenantTag } from '../../dist/proofs/anchor/names.js';
 import { encodeBundleFile, parseBundleFile } from '../../dist/proofs/bundle/format.js';
 import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
 import { base64, hex, invalid, valid } from './cases.js';
-import { LINES } from './chains.js';
-import { ANCHORS, bundleOf, checkpointOf, LOG, NONCE, NOW, proofOf, rosterOf, statusOf, TAGS, treeOf } from './log.js';
+import { jsonLines, LINES, ORIGINAL } from './chains.js';
+import {
+  ANCHORS,
+  bundleOf,
+  bundleOfVersionOne,
+  checkpointOf,
+  LOG,
+  NONCE,
+  NOW,
+  proofOf,
+  rosterOf,
+  statusOf,
+  TAGS,
+  timelineOf,
+  treeOf,
+} from './log.js';
 
 const OTHER_NONCE = 'f'.repeat(32);
 const replacing = (from, to) => ({ edit: (text) => text.replace(from, to) });
@@ -14,6 +28,13 @@ async function status(chain, signing, as_of) {
 }
 const honest = await status('ach_1');
 const [first, second, last] = ANCHORS.filter(({ chain }) => chain === 'ach_1').map(({ time }) => time);
+
+async function timeline(after, signing) {
+  const { timeline } = await timelineOf(chainTag('acme', 'ach_1'), after, NONCE, signing);
+  return { tenant: 'acme', chain: 'ach_1', nonce: NONCE, after, timeline };
+}
+const dated = await timeline(0);
+const took = [first, second, last].map((time, at) => ({ length: 2 * at + 2, time }));
 
 async function roster(tenant, tags, signing) {
   const answer = await rosterOf(tenantTag(tenant), { nonce: NONCE }, signing);
@@ -33,6 +54,8 @@ const bundle = (bytes, rest) => ({
   ...rest,
 });
 const changed = (fields, rest) => bundle(encodeBundleFile({ ...parsed, ...fields }), rest);
+const cut = { chain: 'ach_1', profile: 'aat-ref-1', text: jsonLines(ORIGINAL.slice(0, 4)) };
+const [ofThree, madeAsOf] = [await bundleOf('ach_1'), await bundleOfVersionOne('ach_1', second)];
 const strangeHistory = [[answer.subject, encodeBundle([ANCHORS[0].leaf])]];
 
 export const statementCases = {
@@ -50,6 +73,22 @@ export const statementCases = {
     invalid('with the proof of an earlier anchor', { ...honest, proof: await proofOf(2) }, /another anchor/),
     invalid('with no proof', { ...honest, proof: null }, /no proof/),
   ],
+  timeline: [
+    valid('of three anchors', dated, { took }),
+    valid('after the first', await timeline(2), { took: took.slice(1) }),
+    valid('at the end', await timeline(6), { took: [] }),
+    invalid('for another nonce', { ...dated, nonce: OTHER_NONCE }, /our nonce/),
+    invalid('of another chain', { ...dated, chain: 'ach_2' }, /another page/),
+    invalid('a later page in place of the first', { ...(await timeline(2)), after: 0 }, /another page/),
+    invalid("signed by the log in the witness's place", await timeline(0, { by: LOG }), /not signed by/),
+    invalid(
+      'a time changed after signing',
+      { ...dated, timeline: dated.timeline.replace(last, first) },
+      /is not valid/,
+    ),
+    invalid('with lengths that do not rise', await timeline(0, replacing(' 4:', ' 2:')), /do not rise/),
+    invalid('with a length and no time', await timeline(0, replacing(`:${last}`, '')), /LENGTH:TIME/),
+  ],
   roster: [
     valid('of four chains', await roster('acme', TAGS), { chains: 4 }),
     valid('of an unknown tenant', await roster('globex', []), { chains: 0 }),
@@ -62,6 +101,10 @@ export const statementCases = {
   ],
   bundle: [
     valid('of one chain', bundle(file), { covered: 3, as_of: NOW }),
+    valid('as of an earlier time', bundle(ofThree, { ...cut, as_of: second }), { covered: 4, as_of: second }),
+    valid('of version 1', bundle(await bundleOfVersionOne('app.log')), { covered: 3, as_of: NOW }),
+    valid('of version 1, as of the time it was made for', bundle(madeAsOf, { ...cut, as_of: second }), { covered: 4 }),
+    invalid('of version 1, as of a time that only its maker chose', bundle(madeAsOf, cut), /^truncated/),
     invalid('for another nonce', bundle(file, { nonce: OTHER_NONCE }), /another nonce/),
     invalid('relabelled with that nonce', changed({ nonce: OTHER_NONCE }, { nonce: OTHER_NONCE }), /^no-answer/),
     invalid('of another tenant', bundle(file, { tenant: 'globex' }), /of the tenant "acme"/),

@@ -3,12 +3,13 @@ import { parseProofsFile } from '../../../proofs/authorship/files.js';
 import type { KeyEntry, KeyHistory } from '../../../proofs/authorship/key-history.js';
 import { firstCovering, provenIndex } from '../../../proofs/authorship/log-order.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
+import { beginCheck } from '../../../proofs/options.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import { Panel } from '../../../proofs/verdict/panel.js';
-import { takeTestimony } from '../../../proofs/verdict/testimony.js';
+import { queryChain } from '../../../proofs/verdict/chain-state.js';
 import { LogReader } from '../../client/reader.js';
-import { httpSources, logUrlIn, mirrorUrl } from '../../client/sources.js';
+import { logUrlIn, mirrorUrl } from '../../client/sources.js';
+import { httpCollector } from '../../client/verify.js';
 import { inFile, replaceFile } from '../../service/files.js';
 import { proofsPath, readProofsFile } from './files.js';
 
@@ -35,10 +36,11 @@ export async function saveEndProofs(path: string, history: KeyHistory, asking: A
   const proofs = saved === undefined ? [] : inFile(proofsPath(path), () => parseProofsFile(saved));
   const known = proofs.length;
 
-  const panel = new Panel({ policy, origin, findSource: httpSources(policy, asking) });
-  const { evidence, answers } = await takeTestimony(panel, chainTag(asking.tenant, asking.chain));
-  const readers = answers.answered.map(({ witness }) => {
-    const url = witness ? mirrorUrl(witness.url!, panel.origin) : (asking.log ?? logUrlIn(policy, panel.origin)!);
+  const { context, close } = beginCheck({ policy, origin }, httpCollector(asking));
+  const { checker } = context;
+  const { anchors, answers } = await queryChain(context, chainTag(asking.tenant, asking.chain)).finally(close);
+  const readers = answers.map(({ server: { witness } }) => {
+    const url = witness ? mirrorUrl(witness.url!, checker.origin) : (asking.log ?? logUrlIn(policy, checker.origin)!);
     return new LogReader({
       url,
       policy: witness ? { ...policy, quorum: witness.name } : policy,
@@ -50,8 +52,8 @@ export async function saveEndProofs(path: string, history: KeyHistory, asking: A
 
   const unproven: KeyEntry[] = [];
   for (const entry of ended) {
-    const leaf = firstCovering(evidence.history, entry.ended!.record);
-    const isProven = (): boolean => leaf !== undefined && provenIndex(panel, leaf, proofs) !== undefined;
+    const leaf = firstCovering(anchors.history, entry.ended!.record);
+    const isProven = (): boolean => leaf !== undefined && provenIndex(checker, leaf, proofs) !== undefined;
     for (const reader of readers) {
       if (!leaf || isProven()) break;
       const fetched = await reader.inclusionProof(leafHash(leaf)).catch(() => undefined);

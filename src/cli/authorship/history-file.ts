@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KeyHistory } from '../../../proofs/authorship/key-history.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
+import { findFailure } from '../../../proofs/report/failure.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
 import { Refusal } from '../refusal.js';
 import { fileError, replaceFile, syncPath } from '../../service/files.js';
@@ -29,7 +30,7 @@ export async function readHistory(path: string, names: { tenant?: string; chain?
   const file = emptyHistory();
   const read = new Comparison(names);
   await read.read(file.history.reader, readInput(path));
-  const failure = read.failure(0);
+  const failure = findFailure(read);
   if (failure) throw new Refusal(failure);
   if (read.unfinishedLine === undefined) return file;
   const detail = `The record at line ${read.unfinishedLine} is unfinished.`;

@@ -10,7 +10,7 @@ import { ChainFile } from '../chain-file.js';
 import { Follower } from '../follow.js';
 import { connectionOptions, flags, optionalPolicy, wholeNumber, wrongCall, type ClientFlags } from '../options.js';
 import { Refusal } from '../refusal.js';
-import { describeDivergence } from '../../client/report-words.js';
+import { describeDivergence } from '../../../proofs/report/words.js';
 import { parseDuration } from '../time.js';
 
 const DEFAULT_INTERVAL = 2;

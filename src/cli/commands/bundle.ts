@@ -1,14 +1,17 @@
 import type { Command } from 'commander';
-import { gatherBundle } from '../../../proofs/bundle/gather.js';
 import { counted } from '../../../proofs/counted.js';
+import { messageOf } from '../../../proofs/errors.js';
+import { shellWord } from '../../../proofs/shell-word.js';
 import { formatTime } from '../../../proofs/time.js';
-import { Panel } from '../../../proofs/verdict/panel.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
+import { gatherBundle } from '../../client/bundle.js';
+import { listChains } from '../../client/chain-names.js';
 import { httpSources } from '../../client/sources.js';
 import { EXIT, withExample } from '../../service/command.js';
 import { replaceFile } from '../../service/files.js';
 import { checkWithNode } from '../../service/signing.js';
 import { print, remark } from '../../service/terminal.js';
-import { requiredPolicy } from '../options.js';
+import { connectionOptions, flags, requiredPolicy } from '../options.js';
 import {
   addAskingOptions,
   askingSettings,
@@ -32,13 +35,15 @@ export function addBundleCommand(program: Command): void {
   )
     .summary('save what "verify" and "audit" need, for use with no network')
     .description(
-      'Gather the signed statuses and rosters, with their histories and proofs, into one file for --bundle. Exits 0 ' +
+      "Gather the signed statuses and rosters, with their histories, timelines and proofs, into one file for --bundle. With a token, the chains' names go in too. Exits 0 " +
         'if enough answered for a verdict, 3 if not, and 1 if the answers show a split view.',
     )
     .requiredOption('--out <file>', 'where to save it')
     .option('--chain <chains...>', 'only these chains, which is enough for "verify" (default: all, and the roster)')
     .addOption(nonceOption("the auditor's own 16 to 64 hex digits, which show that the bundle is new"))
-    .addOption(asOfOption('also ask what was anchored by then, for an earlier export'));
+    .addOption(asOfOption('the time that the auditor will ask about, which the bundle must reach'))
+    .addOption(flags.tokenFile())
+    .addOption(flags.purpose());
   addAskingOptions(command, 'whose chains to ask about').action(bundle);
 }
 
@@ -47,8 +52,18 @@ async function bundle(options: BundleFlags): Promise<void> {
   const policy = await requiredPolicy(options);
   const tenant = requiredTenant(options);
   const findSource = httpSources(policy, askingSettings(options));
-  const panel = new Panel({ policy, origin, nonce, asOf, findSource, signatureCheck: checkWithNode });
-  const { file, answers, chains, complete, silent, split } = await gatherBundle(panel, tenant, options.chain ?? []);
+  const names = options.chain ?? (await namesFromLog(options, policy));
+  const asked = {
+    policy,
+    origin,
+    nonce,
+    findSource,
+    tenant,
+    chains: options.chain,
+    names,
+    signatureCheck: checkWithNode,
+  };
+  const { file, answers, lengths, named, time, complete, silent, split, ...made } = await gatherBundle(asked);
   for (const [name, cause] of silent) remark(`${name} is silent: ${cause}.`);
   // An earlier bundle of that name may be the only one that can still be had.
   if (answers === 0) {
@@ -58,13 +73,33 @@ async function bundle(options: BundleFlags): Promise<void> {
   }
   await replaceFile(out, Buffer.from(file));
 
-  const time = asOf === undefined ? '' : ` as of ${formatTime(asOf)},`;
-  print(`Saved ${out}: ${counted(chains, 'anchored chain')} of ${tenant},${time} with the nonce ${panel.nonce}.`);
+  const guard = [nonce && ` --nonce ${nonce}`, asOf !== undefined && ` --as-of ${formatTime(asOf)}`]
+    .filter(Boolean)
+    .join('');
+  print(
+    `Saved ${out}: ${counted(lengths.size, 'anchored chain')} of ${tenant}, ${named} named, with the nonce ${made.nonce}.`,
+    `Use it with --bundle ${shellWord(out)}${guard || `, and from an hour on also with --as-of ${formatTime(time)}`}`,
+  );
   if (split !== undefined) {
     remark(`The log has two different histories: ${split}. Keep the bundle as evidence.`);
     process.exitCode = EXIT.failed;
   } else if (!complete) {
     remark('Too few answered for this bundle to verify everything.');
     process.exitCode = EXIT.unconfirmed;
+  } else if (asOf !== undefined && asOf > time) {
+    remark(`The bundle was made at ${formatTime(time)}, so it cannot answer for a later time.`);
   }
+}
+
+/** A name only helps to report a missing chain, so a bundle is still made without them. */
+async function namesFromLog(options: BundleFlags, policy: Policy): Promise<string[]> {
+  const names: string[] = [];
+  if (!options.tokenFile && !process.env.ANCHORLOG_TOKEN?.trim()) return names;
+  try {
+    const connection = { ...(await connectionOptions(options, policy)), timeoutMs: options.timeout * 1000, retries: 0 };
+    for await (const { name } of listChains(connection)) if (name !== null) names.push(name);
+  } catch (error) {
+    remark(`The log did not give the chains' names: ${messageOf(error)}.`);
+  }
+  return names;
 }

@@ -3,20 +3,22 @@ import { mkdir, mkdtemp, readdir, readFile, rename, rm } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
+import { auditWith } from '../../../proofs/audit.js';
+import { bundleEvidence } from '../../../proofs/bundle/evidence.js';
 import { counted } from '../../../proofs/counted.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
-import { judgeFolder } from '../../../proofs/verdict/audit.js';
+import { formatTime } from '../../../proofs/time.js';
 import { BUNDLE_FILE, type ExportWriter } from '../../client/export.js';
 import { withExample, withReadTokens } from '../../service/command.js';
 import { fileError } from '../../service/files.js';
 import { checkWithNode } from '../../service/signing.js';
 import { print, remark } from '../../service/terminal.js';
-import { shellWord } from '../shell.js';
+import { shellWord } from '../../../proofs/shell-word.js';
 import { addHostedOptions, recordsClient, type HostedFlags } from '../hosted-options.js';
 import { listFolder } from '../inputs.js';
 import { wrongCall } from '../options.js';
 import { VERDICT_EXIT } from '../report-text.js';
-import { headline } from '../../client/report-words.js';
+import { headline } from '../../../proofs/report/words.js';
 import { nonceOption } from '../verdict-options.js';
 
 interface ExportFlags extends HostedFlags {
@@ -49,7 +51,7 @@ async function exportFolder(folder: string, options: ExportFlags): Promise<void>
     .catch((cause: unknown) => Promise.reject(fileError('create', folder, cause)));
   const write: ExportWriter = (name, bytes) =>
     pipeline(bytes, createWriteStream(join(partial, name), { flags: 'wx', flush: true }));
-  const { tenant, chains, notExported } = await client
+  const { tenant, chains, time, notExported } = await client
     .export(write, options)
     .then((exported) => rename(partial, folder).then(() => exported))
     .catch(async (error: unknown) => {
@@ -57,14 +59,31 @@ async function exportFolder(folder: string, options: ExportFlags): Promise<void>
       throw error instanceof AnchorlogError ? error : fileError('write', folder, error);
     });
 
-  const bundle = join(folder, BUNDLE_FILE);
-  const settings = { policy, tenant, trustLog: options.trustLog, bundle: await readFile(bundle) };
-  const report = await judgeFolder((await listFolder(folder)).files, settings, () => undefined, checkWithNode);
+  const [bundle, { nonce }] = [join(folder, BUNDLE_FILE), options];
+  const settings = {
+    policy,
+    tenant,
+    trustLog: options.trustLog,
+    bundle: await readFile(bundle),
+    signatureCheck: checkWithNode,
+  };
+  const report = await auditWith(() => bundleEvidence(), await listFolder(folder), {
+    ...settings,
+    maxAge: Number.MAX_SAFE_INTEGER,
+  });
   const records = chains.reduce((total, chain) => total + chain.records, 0);
   print(
     `Exported ${counted(records, 'record')} of ${counted(chains.length, 'chain')}. Audited offline: ${headline(report)}.`,
   );
-  print(`  anchorlog audit ${shellWord(folder)} --bundle ${shellWord(bundle)} --tenant ${tenant} --policy POLICY`);
+  const audit = `anchorlog audit ${shellWord(folder)} --tenant ${tenant} --policy ${shellWord(options.policy!)}`;
+  const trust = options.trustLog ? ' --trust-log' : '';
+  const asOf = `--as-of ${formatTime(time)}`;
+  print(
+    'The chains go on growing, so an audit needs the bundle or the time of this export. With no network:',
+    `  ${audit}${trust} --bundle ${shellWord(bundle)} ${nonce === undefined ? asOf : `--nonce ${nonce}`}`,
+    'Or, asking the witnesses:',
+    `  ${audit}${trust} ${asOf}`,
+  );
   if (report.reason) remark(report.detail);
   if (notExported > 0)
     remark(

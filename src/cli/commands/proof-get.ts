@@ -3,12 +3,11 @@ import { chainTag } from '../../../proofs/anchor/names.js';
 import { hexToBytes } from '../../../proofs/encoding.js';
 import { AnchorlogError, messageOf, quote } from '../../../proofs/errors.js';
 import { chooseOrigin, meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
-import { askStatus } from '../../../proofs/verdict/answers.js';
-import { Panel } from '../../../proofs/verdict/panel.js';
 import { fetchConsistencyReceipt, fetchInclusionReceipt } from '../../client/cose-receipts.js';
 import { Endpoint } from '../../client/http.js';
 import { LogReader, type ReaderOptions } from '../../client/reader.js';
 import { httpSources, mirrorUrl } from '../../client/sources.js';
+import { inWords, StatusClient } from '../../client/status-client.js';
 import { lacksFile } from '../../client/static-log.js';
 import { TiledTree } from '../../client/tiled-tree.js';
 import { withExample, withReadTokens } from '../../service/command.js';
@@ -138,17 +137,17 @@ async function latestAnchor(
 ): Promise<Uint8Array | number> {
   if (!policy || !options.tenant) throw wrongCall('--chain needs --policy and --tenant');
   const findSource = httpSources(policy, { log: options.log || undefined, readTokens: options.readTokens });
-  const panel = new Panel({ policy, origin: options.origin, findSource });
-  const party = panel.parties.find(({ witness }) => witness?.name === options.witness)!;
+  const client = new StatusClient({ policy, origin: options.origin, findSource });
+  const asked = client.checker.servers.find(({ witness }) => witness?.name === options.witness)!;
   const tag = chainTag(options.tenant, options.chain!);
-  const latest = await askStatus(panel, party, tag, { nonce: panel.nonce }).then(
+  const latest = await client.askStatus(asked, tag).then(
     (answer) => answer.latest?.hash,
     async (cause: unknown) => {
       if (!lacksFile(cause)) {
-        throw new AnchorlogError('no-answer', `${party.name} gave no status: ${messageOf(cause)}`, { cause });
+        throw new AnchorlogError('no-answer', `${asked.name} gave no status: ${messageOf(cause)}`, { cause });
       }
       const note = await new LogReader(server).checkpoint();
-      panel.checkCheckpoint(note);
+      inWords(() => client.checker.checkCheckpoint(note));
       return new TiledTree(new Endpoint(server.url, server), note).latestAnchor(tag);
     },
   );

@@ -5,7 +5,7 @@ import { fileError, readSmallFile } from '../../service/files.js';
 import { print, printJson, remark } from '../../service/terminal.js';
 import { addHostedOptions } from '../hosted-options.js';
 import { connectionOptions, flags, optionalPolicy, requiredPolicy, wrongCall, type ClientFlags } from '../options.js';
-import { describeDivergence } from '../../client/report-words.js';
+import { describeDivergence } from '../../../proofs/report/words.js';
 
 /** Longer than the log waits for its witnesses. */
 const RECEIPT_TIMEOUT_MS = 15_000;

@@ -9,8 +9,9 @@ import { AnchorlogError } from '../../../proofs/errors.js';
 import { LINES } from '../../../proofs/profiles/lines.js';
 import { openingDigest, signOpening } from '../../../proofs/profiles/opening.js';
 import { chooseReader } from '../../../proofs/profiles/registry.js';
+import { findFailure } from '../../../proofs/report/failure.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
-import { chainNameOfFile } from '../../../proofs/verdict/folder.js';
+import { chainNameOfFile } from '../../../proofs/profiles/identify.js';
 import { Client } from '../../client/client.js';
 import { Connection } from '../../client/connection.js';
 import { systemClock } from '../../service/clock.js';
@@ -111,7 +112,7 @@ async function readHead(
       throw options.profile === undefined ? suggestingLines(error, 'sign') : error;
     });
   await file.sync();
-  const failure = read.failure(0);
+  const failure = findFailure(read);
   if (failure) throw new Refusal(failure);
   if (!head) throw wrongCall(`${file.path} has no whole record, so there is nothing to sign`);
   if (read.unfinishedLine !== undefined) {

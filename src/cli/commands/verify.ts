@@ -18,7 +18,6 @@ interface VerifyFlags extends VerdictFlags, AuthorshipFlags {
   chain?: string;
   profile?: string;
   openedBy?: string;
-  scan?: boolean;
 }
 
 export function addVerifyCommand(program: Command): void {
@@ -36,7 +35,7 @@ export function addVerifyCommand(program: Command): void {
     .option('--chain <chain>', 'which chain this must be; required with a policy')
     .option('--profile <profile>', 'aat-ref-1, nhe-1 or lines (default: that of the anchors, or of the first record)')
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
-    .option('--scan', "for witnesses that give no status, read the log's leaves (default --max-age: 1h)");
+    .option('--scan', "for witnesses that give no status, read the log's leaves");
   addAuthorshipOptions(command);
   addVerdictOptions(addAskingOptions(command, 'whose chain this is; required with a policy')).action(verify);
 }

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { buffer } from 'node:stream/consumers';
 import { Readable } from 'node:stream';
-import { judgeFolder } from '../../../proofs/verdict/audit.js';
+import { auditWith } from '../../../proofs/audit.js';
+import { bundleEvidence } from '../../../proofs/bundle/evidence.js';
+import { formatTime } from '../../../proofs/time.js';
 import { BUNDLE_FILE } from '../../client/export.js';
 import { RecordsClient } from '../../client/records.js';
 import { SCOPES } from '../../log/tokens.js';
@@ -23,17 +25,23 @@ const HOUR_MS = 3_600_000;
 /** The export procedure, from end to end. The result stays in the package as a sample. */
 async function exportAndAudit(trial: Trial, { log: { policy }, files }: TenantScene, reader: Caller): Promise<void> {
   const saved = new Map<string, Buffer>();
-  await new RecordsClient({ url: reader.url, token: reader.token!, policy }).export(async (name, bytes) => {
-    saved.set(name, await buffer(Readable.from(bytes)));
-  });
+  const { time } = await new RecordsClient({ url: reader.url, token: reader.token!, policy }).export(
+    async (name, bytes) => {
+      saved.set(name, await buffer(Readable.from(bytes)));
+    },
+  );
   const names = [...saved.keys()].sort();
   for (const name of names) files.set(`${EXPORT_PATH}/${name}`, saved.get(name)!);
 
   const folder = names.map((path) => ({ path, open: () => [saved.get(path)!] }));
-  const audit = await judgeFolder(folder, { policy, tenant: OWNER, bundle: saved.get(BUNDLE_FILE) }, () => undefined);
+  const audit = await auditWith(
+    () => bundleEvidence(),
+    { files: folder },
+    { policy, tenant: OWNER, bundle: saved.get(BUNDLE_FILE), asOf: time },
+  );
   const report = `${EXPORT_PATH}.report.json`;
   files.set(report, formatJsonFile(audit));
-  const flags = `--tenant ${OWNER} --policy ${POLICY_PATH} --bundle ${EXPORT_PATH}/${BUNDLE_FILE} --json`;
+  const flags = `--tenant ${OWNER} --policy ${POLICY_PATH} --bundle ${EXPORT_PATH}/${BUNDLE_FILE} --as-of ${formatTime(time)} --json`;
   const expected = { verdict: 'verified', files: ['_events.jsonl', BUNDLE_FILE, 'payments.jsonl', 'thoughts.jsonl'] };
   const recheck = { command: `anchorlog audit ${EXPORT_PATH} ${flags}`, report };
   const seen = { verdict: audit.verdict, files: names };

@@ -1,7 +1,6 @@
-import { gatherBundle } from '../../../proofs/bundle/gather.js';
-import { Panel } from '../../../proofs/verdict/panel.js';
-import type { Report } from '../../../proofs/verdict/report.js';
-import { verifyOffline } from '../../../proofs/verdict/verify.js';
+import type { Report } from '../../../proofs/report/report.js';
+import { verifyOffline } from '../../../proofs/verify.js';
+import { gatherBundle } from '../../client/bundle.js';
 import { httpSources } from '../../client/sources.js';
 import { verifyChain } from '../../client/verify.js';
 import { formatJsonFile } from '../../service/json-file.js';
@@ -31,9 +30,12 @@ function factsOf({ verdict, reason, covered, divergence, not_checked }: Report):
 export class Bench {
   readonly #log: ScratchLog;
   readonly #files: Files;
+  /** The bundle's. A buyer checks it later than the hour for which one with no nonce is good. */
+  readonly #nonce: string;
   readonly #subject: { tenant: string; chain: string };
 
-  private constructor(log: ScratchLog, files: Files, subject: { tenant: string; chain: string }) {
+  private constructor(log: ScratchLog, files: Files, subject: { tenant: string; chain: string }, nonce: string) {
+    this.#nonce = nonce;
     this.#log = log;
     this.#files = files;
     this.#subject = subject;
@@ -42,9 +44,14 @@ export class Bench {
   /** Call it once the chain is anchored. */
   static async open(log: ScratchLog, files: Files, tenant: string, chain: string): Promise<Bench> {
     const { policy } = log;
-    const { file } = await gatherBundle(new Panel({ policy, findSource: httpSources(policy, {}) }), tenant, [chain]);
+    const { file, nonce } = await gatherBundle({
+      policy,
+      findSource: httpSources(policy, {}),
+      tenant,
+      chains: [chain],
+    });
     files.set(`${FOLDER}/${chain}.bundle`, file);
-    return new Bench(log, files, { tenant, chain });
+    return new Bench(log, files, { tenant, chain }, nonce);
   }
 
   async examine(trial: Trial, role: Check['role'], { name, what, text, expected, alone }: Exhibit): Promise<void> {
@@ -61,8 +68,18 @@ export class Bench {
       trial.check(role, `${what}, ${how}`, wanted, factsOf(found), { command, report });
     };
     trial.check(role, `${what}, asking the log and the witness`, expected, factsOf(await verifyChain(input, asked)));
-    const offline = await verifyOffline(input, { ...asked, bundle: this.#files.get(bundlePath) as Uint8Array });
-    keep('from the bundle', expected, offline, 'report', `--policy ${POLICY_PATH} --bundle ${bundlePath} `);
+    const offline = await verifyOffline(input, {
+      ...asked,
+      bundle: this.#files.get(bundlePath) as Uint8Array,
+      nonce: this.#nonce,
+    });
+    keep(
+      'from the bundle',
+      expected,
+      offline,
+      'report',
+      `--policy ${POLICY_PATH} --bundle ${bundlePath} --nonce ${this.#nonce} `,
+    );
     if (alone) keep('from the file alone', alone, await verifyOffline(input, this.#subject), 'alone', '');
   }
 }

@@ -1,7 +1,7 @@
 import { toBase64 } from '../../../proofs/encoding.js';
 import { malformed } from '../../../proofs/errors.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import { sourceOf, type Party } from '../../../proofs/verdict/parties.js';
+import type { Server } from '../../../proofs/verdict/inputs.js';
 import { HttpError } from '../../client/http.js';
 import { askPastCaches, checkRollback, checkSeen, type Round, type Seen } from './round.js';
 import { memoryOf, type Signed } from './state.js';
@@ -13,88 +13,90 @@ export function lacksRoute(error: unknown): boolean {
 }
 
 /** A key that no quorum needs, and whose server cosigns with another of the policy's keys, has been rotated out. */
-export function isRetired({ groups, quorum }: Policy, { witness }: Party, served: Map<Party, Seen>): boolean {
+export function isRetired({ groups, quorum }: Policy, { witness }: Server, served: Map<Server, Seen>): boolean {
   if (!witness?.url || quorum === witness.name || groups.some(({ members }) => members.includes(witness.name)))
     return false;
   const cosigners = [...served.values()].flatMap((seen) => seen.cosigners);
   return cosigners.some((other) => other.witness !== witness && other.witness.url === witness.url);
 }
 
-/** What each party serves now, held against what it and the others served before. */
-export async function followCheckpoints(round: Round): Promise<Map<Party, Seen>> {
-  const { panel, state } = round;
-  const answers = await Promise.all(panel.parties.map((party) => fetchCheckpoint(round, party)));
-  const served = new Map(panel.parties.flatMap((party, at) => (answers[at] ? [[party, answers[at]] as const] : [])));
-  for (const [party, { size }] of served) round.prover.sizes.set(party, size);
+/** What each server serves now, held against what it and the others served before. */
+export async function followCheckpoints(round: Round): Promise<Map<Server, Seen>> {
+  const { client, state } = round;
+  const answers = await Promise.all(client.checker.servers.map((server) => fetchCheckpoint(round, server)));
+  const served = new Map(
+    client.checker.servers.flatMap((server, at) => (answers[at] ? [[server, answers[at]] as const] : [])),
+  );
+  for (const [server, { size }] of served) round.prover.sizes.set(server, size);
 
-  for (const [party, seen] of served) {
-    const memory = memoryOf(state, party);
-    if (party.witness && !seen.cosigners.some(({ witness }) => witness === party.witness)) {
-      if (isRetired(panel.policy, party, served)) continue;
-      round.findings.unreachable(party, malformed('the checkpoint that it serves lacks its cosignature'));
+  for (const [server, seen] of served) {
+    const memory = memoryOf(state, server);
+    if (server.witness && !seen.cosigners.some(({ witness }) => witness === server.witness)) {
+      if (isRetired(client.checker.policy, server, served)) continue;
+      round.findings.unreachable(server, malformed('the checkpoint that it serves lacks its cosignature'));
     } else {
-      await checkRollback(round, party, seen);
+      await checkRollback(round, server, seen);
       if (seen.size > (memory.shown?.checkpoint.size ?? -1)) memory.shown = { checkpoint: seen, since: round.clock() };
     }
   }
   // The log is first, so the head starts at a tree whose tiles are out.
-  for (const party of panel.parties) {
-    const seen = served.get(party);
-    const memory = memoryOf(state, party);
-    const standing = seen && (await holdAgainstHead(round, party, seen));
-    if (memory.unproven && (await holdAgainstHead(round, party, memory.unproven.checkpoint)) !== 'unproven') {
+  for (const server of client.checker.servers) {
+    const seen = served.get(server);
+    const memory = memoryOf(state, server);
+    const standing = seen && (await holdAgainstHead(round, server, seen));
+    if (memory.unproven && (await holdAgainstHead(round, server, memory.unproven.checkpoint)) !== 'unproven') {
       delete memory.unproven;
     }
-    if (standing === 'unproven') await putOff(round, party, seen!);
+    if (standing === 'unproven') await putOff(round, server, seen!);
   }
   return served;
 }
 
-async function fetchCheckpoint(round: Round, party: Party): Promise<Seen | undefined> {
-  if (party.witness && !party.source) return undefined;
+async function fetchCheckpoint(round: Round, server: Server): Promise<Seen | undefined> {
+  if (server.witness && !round.client.hasSource(server)) return undefined;
   try {
-    const ask = async (): Promise<Seen> => checkSeen(round, await sourceOf(party).checkpoint());
-    return await askPastCaches(round, party, ask, ({ size }) => size);
+    const ask = async (): Promise<Seen> => checkSeen(round, await round.client.sourceOf(server).checkpoint());
+    return await askPastCaches(round, server, ask, ({ size }) => size);
   } catch (error) {
     // tlog-witness needs no such route. One that was there and is gone is another matter.
-    const isOptional = party.witness && lacksRoute(error) && !memoryOf(round.state, party).shown;
-    if (!isOptional) round.findings.unreachable(party, error);
+    const isOptional = server.witness && lacksRoute(error) && !memoryOf(round.state, server).shown;
+    if (!isOptional) round.findings.unreachable(server, error);
     return undefined;
   }
 }
 
 /** @returns whether the checkpoint is proven to be of the one history. */
-export async function admit(round: Round, party: Party, seen: Signed): Promise<boolean> {
-  const standing = await holdAgainstHead(round, party, seen);
-  if (standing === 'unproven') await putOff(round, party, seen);
+export async function admit(round: Round, server: Server, seen: Signed): Promise<boolean> {
+  const standing = await holdAgainstHead(round, server, seen);
+  if (standing === 'unproven') await putOff(round, server, seen);
   return standing === 'consistent';
 }
 
 /** A witness may be ahead of all published tiles, so its checkpoint is kept for a later round. */
-async function putOff(round: Round, party: Party, seen: Signed): Promise<void> {
-  for (const other of round.panel.parties) {
+async function putOff(round: Round, server: Server, seen: Signed): Promise<void> {
+  for (const other of round.client.checker.servers) {
     const waiting = memoryOf(round.state, other).unproven?.checkpoint;
-    if (waiting?.size === seen.size) await compare(round, party, seen, waiting);
+    if (waiting?.size === seen.size) await compare(round, server, seen, waiting);
   }
-  memoryOf(round.state, party).unproven ??= { checkpoint: seen, since: round.clock() };
+  memoryOf(round.state, server).unproven ??= { checkpoint: seen, since: round.clock() };
 }
 
 type Standing = 'consistent' | 'forked' | 'unproven';
 
-async function holdAgainstHead(round: Round, party: Party, seen: Signed): Promise<Standing> {
+async function holdAgainstHead(round: Round, server: Server, seen: Signed): Promise<Standing> {
   const head = (round.state.head ??= seen);
-  const standing = await compare(round, party, seen, head);
+  const standing = await compare(round, server, seen, head);
   if (standing === 'consistent' && seen.size > head.size) round.state.head = seen;
   return standing;
 }
 
-async function compare(round: Round, party: Party, seen: Signed, known: Signed): Promise<Standing> {
+async function compare(round: Round, server: Server, seen: Signed, known: Signed): Promise<Standing> {
   const [older, newer] = seen.size < known.size ? [seen, known] : [known, seen];
-  const fork = await round.prover.findFork(older, newer, party).catch(() => 'unproven' as const);
+  const fork = await round.prover.findFork(older, newer, server).catch(() => 'unproven' as const);
   if (fork === 'unproven') return fork;
   if (!fork) return 'consistent';
   const detail = `the log signed both the tree of size ${seen.size} shown here and one of size ${known.size} that contradicts it`;
   const evidence = { older: older.note, newer: newer.note, root: toBase64(fork.hash), path: fork.path.map(toBase64) };
-  await round.findings.accuse('split-view', party, detail, evidence);
+  await round.findings.accuse('split-view', server, detail, evidence);
   return 'forked';
 }

@@ -6,11 +6,11 @@ import { z } from 'zod';
 import { messageOf } from '../../../proofs/errors.js';
 import { formatVkey } from '../../../proofs/tlog/keys.js';
 import { logKeys } from '../../../proofs/tlog/policy.js';
-import type { Panel } from '../../../proofs/verdict/panel.js';
-import type { Party } from '../../../proofs/verdict/parties.js';
+import type { StatusClient } from '../../client/status-client.js';
+import type { Server } from '../../../proofs/verdict/inputs.js';
 import { replaceFile } from '../../service/files.js';
 import { formatJsonFile, versionOne } from '../../service/json-file.js';
-import { partyId, readVersioned } from './state.js';
+import { serverId, readVersioned } from './state.js';
 
 export const MISBEHAVIOURS = ['split-view', 'rollback', 'false-status', 'false-roster'] as const;
 export const KINDS = [...MISBEHAVIOURS, 'stall', 'unreachable'] as const;
@@ -26,37 +26,37 @@ export interface Finding {
 
 const keptSchema = z.object({ version: versionOne, party: z.string(), detail: z.string() });
 
-/** One round's findings, and their evidence: at most one file for each kind and party. */
+/** One round's findings, and their evidence: at most one file for each kind and server. */
 export class Findings {
   readonly #folder: string;
-  readonly #panel: Panel;
+  readonly #client: StatusClient;
   readonly #time: number;
   readonly #passing = new Map<string, Finding>();
 
-  constructor(stateFolder: string, panel: Panel, time: number) {
+  constructor(stateFolder: string, client: StatusClient, time: number) {
     this.#folder = join(stateFolder, 'evidence');
-    this.#panel = panel;
+    this.#client = client;
     this.#time = time;
   }
 
-  unreachable(party: Party, cause: unknown): void {
-    this.#note({ kind: 'unreachable', party: party.name, detail: messageOf(cause), evidence: null });
+  unreachable(server: Server, cause: unknown): void {
+    this.#note({ kind: 'unreachable', party: server.name, detail: messageOf(cause), evidence: null });
   }
 
   /** The latest stall replaces the evidence of the one before. */
-  async stall(party: Party, detail: string, evidence: object): Promise<void> {
-    const path = this.#pathOf('stall', party);
-    if (this.#note({ kind: 'stall', party: party.name, detail, evidence: path })) {
-      await this.#write('stall', party, detail, evidence);
+  async stall(server: Server, detail: string, evidence: object): Promise<void> {
+    const path = this.#pathOf('stall', server);
+    if (this.#note({ kind: 'stall', party: server.name, detail, evidence: path })) {
+      await this.#write('stall', server, detail, evidence);
     }
   }
 
-  /** The first evidence stays, however often the party does it again. */
-  async accuse(kind: (typeof MISBEHAVIOURS)[number], party: Party, detail: string, evidence: object): Promise<void> {
-    if (!existsSync(this.#pathOf(kind, party))) await this.#write(kind, party, detail, evidence);
+  /** The first evidence stays, however often the server does it again. */
+  async accuse(kind: (typeof MISBEHAVIOURS)[number], server: Server, detail: string, evidence: object): Promise<void> {
+    if (!existsSync(this.#pathOf(kind, server))) await this.#write(kind, server, detail, evidence);
   }
 
-  /** Misbehaviour is reported for as long as its file is there, so that a party cannot take it back. */
+  /** Misbehaviour is reported for as long as its file is there, so that a server cannot take it back. */
   async all(): Promise<Finding[]> {
     const kept: Finding[] = [];
     for (const name of existsSync(this.#folder) ? (await readdir(this.#folder)).sort() : []) {
@@ -72,7 +72,7 @@ export class Findings {
     return [...kept, ...this.#passing.values()];
   }
 
-  /** @returns whether it is the first of its kind for its party. */
+  /** @returns whether it is the first of its kind for its server. */
   #note(finding: Finding): boolean {
     const key = `${finding.kind} ${finding.party}`;
     if (this.#passing.has(key)) return false;
@@ -80,15 +80,15 @@ export class Findings {
     return true;
   }
 
-  #pathOf(kind: Kind, party: Party): string {
-    return join(this.#folder, `${kind}-${party.witness ? hash('sha256', partyId(party)).slice(0, 16) : 'log'}.json`);
+  #pathOf(kind: Kind, server: Server): string {
+    return join(this.#folder, `${kind}-${server.witness ? hash('sha256', serverId(server)).slice(0, 16) : 'log'}.json`);
   }
 
-  async #write(kind: Kind, party: Party, detail: string, evidence: object): Promise<void> {
-    const { origin, policy } = this.#panel;
-    const vkeys = [...logKeys(policy, origin), ...(party.witness ? [party.witness.key] : [])].map(formatVkey);
-    const file = { version: 1, kind, time: this.#time, origin, party: party.name, detail, vkeys, ...evidence };
+  async #write(kind: Kind, server: Server, detail: string, evidence: object): Promise<void> {
+    const { origin, policy } = this.#client.checker;
+    const vkeys = [...logKeys(policy, origin), ...(server.witness ? [server.witness.key] : [])].map(formatVkey);
+    const file = { version: 1, kind, time: this.#time, origin, party: server.name, detail, vkeys, ...evidence };
     await mkdir(this.#folder, { recursive: true });
-    await replaceFile(this.#pathOf(kind, party), formatJsonFile(file));
+    await replaceFile(this.#pathOf(kind, server), formatJsonFile(file));
   }
 }

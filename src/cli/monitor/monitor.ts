@@ -1,8 +1,8 @@
 import { chainTag, tenantTag } from '../../../proofs/anchor/names.js';
 import { toHex } from '../../../proofs/encoding.js';
 import { chooseOrigin, type Policy } from '../../../proofs/tlog/policy.js';
-import { Panel } from '../../../proofs/verdict/panel.js';
-import type { SourceFinder } from '../../../proofs/verdict/parties.js';
+import { StatusClient } from '../../client/status-client.js';
+import type { SourceFinder } from '../../client/sources.js';
 import { systemClock, type Clock } from '../../service/clock.js';
 import { checkWithNode } from '../../service/signing.js';
 import { pause } from '../outage.js';
@@ -12,7 +12,7 @@ import type { Round } from './round.js';
 import { Sample } from './sample.js';
 import { SpotChecks } from './spot-checks.js';
 import { findStalls, progressOf } from './stalls.js';
-import { loadState, partyId, saveState, type State } from './state.js';
+import { loadState, serverId, saveState, type State } from './state.js';
 import { TileProver } from './tile-prover.js';
 
 export interface MonitorOptions {
@@ -48,12 +48,12 @@ export async function monitorOnce(options: MonitorOptions): Promise<Report> {
   const origin = chooseOrigin(policy, options.origin);
   const tenant = named && tenantTag(named.tenant);
   const tags = named?.chains.map((chain) => toHex(chainTag(named.tenant, chain))) ?? [];
-  const panel = new Panel({ policy, origin, findSource, signatureCheck: checkWithNode });
+  const client = new StatusClient({ policy, origin, findSource, signatureCheck: checkWithNode });
   const state = await loadState(folder, origin);
-  adapt(state, panel, tags);
+  adapt(state, client, tags);
 
-  const findings = new Findings(folder, panel, clock());
-  const round: Round = { panel, state, findings, prover: new TileProver(panel.parties), clock, wait, stop };
+  const findings = new Findings(folder, client, clock());
+  const round: Round = { client, state, findings, prover: new TileProver(client), clock, wait, stop };
   const served = await followCheckpoints(round);
   await findStalls(round, served, options.stallAfter);
   // The rest can take a while, and a crash in it must not lose the checkpoints.
@@ -75,18 +75,18 @@ export async function monitorOnce(options: MonitorOptions): Promise<Report> {
     leaves_read: state.read,
     statuses_checked: checks.statuses,
     rosters_checked: checks.rosters,
-    parties: panel.parties.map((party) => ({
-      name: party.name,
-      size: progressOf(party, served)?.size ?? null,
-      statuses: state.parties[partyId(party)]?.statuses ?? false,
+    parties: client.checker.servers.map((server) => ({
+      name: server.name,
+      size: progressOf(server, served)?.size ?? null,
+      statuses: state.parties[serverId(server)]?.statuses ?? false,
     })),
     findings: found,
   };
 }
 
 /** Forgets witnesses that have left the policy, and reads the leaves again for a chain that is newly named. */
-function adapt(state: State, { parties }: Panel, tags: string[]): void {
-  state.parties = Object.fromEntries(parties.map(partyId).map((id) => [id, state.parties[id] ?? {}]));
+function adapt(state: State, { checker }: StatusClient, tags: string[]): void {
+  state.parties = Object.fromEntries(checker.servers.map(serverId).map((id) => [id, state.parties[id] ?? {}]));
   const before = new Set(state.named);
   if (tags.some((tag) => !before.has(tag))) state.read = 0;
   state.named = tags;

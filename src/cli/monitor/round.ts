@@ -2,8 +2,8 @@ import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
 import { formatNote } from '../../../proofs/tlog/note.js';
 import { logKeys } from '../../../proofs/tlog/policy.js';
 import type { CheckedCheckpoint } from '../../../proofs/tlog/trust.js';
-import type { Panel } from '../../../proofs/verdict/panel.js';
-import type { Party } from '../../../proofs/verdict/parties.js';
+import { inWords, type StatusClient } from '../../client/status-client.js';
+import type { Server } from '../../../proofs/verdict/inputs.js';
 import type { Clock } from '../../service/clock.js';
 import type { Findings } from './findings.js';
 import { memoryOf, type Signed, type State } from './state.js';
@@ -14,7 +14,7 @@ const CACHE_SECONDS = 10;
 
 /** What the steps of one look at the log share. */
 export interface Round {
-  panel: Panel;
+  client: StatusClient;
   state: State;
   findings: Findings;
   prover: TileProver;
@@ -26,24 +26,27 @@ export interface Round {
 export type Seen = Signed & CheckedCheckpoint;
 
 /** Drops the signatures that the policy does not know, so that nobody can pad the state. @throws unless the log signed. */
-export function checkSeen({ panel }: Round, note: string): Seen {
-  const checked = panel.checkCheckpoint(note);
+export function checkSeen({ client }: Round, note: string): Seen {
+  const checked = inWords(() => client.checker.checkCheckpoint(note));
   const { text, signatures } = parseCheckpoint(note);
-  const keys = [...logKeys(panel.policy, panel.origin), ...panel.policy.witnesses.map(({ key }) => key)];
+  const keys = [
+    ...logKeys(client.checker.policy, client.checker.origin),
+    ...client.checker.policy.witnesses.map(({ key }) => key),
+  ];
   const known = keys.flatMap(
     (key) => signatures.find(({ name, keyId }) => name === key.name && keyId === key.id) ?? [],
   );
   return { ...checked, note: formatNote({ text, signatures: known }) };
 }
 
-/** An answer on a smaller tree than the party showed before is asked for again, once no cache can explain it. */
+/** An answer on a smaller tree than the server showed before is asked for again, once no cache can explain it. */
 export async function askPastCaches<T>(
   round: Round,
-  party: Party,
+  server: Server,
   ask: () => Promise<T>,
   sizeOf: (answer: T) => number,
 ): Promise<T> {
-  const { shown } = memoryOf(round.state, party);
+  const { shown } = memoryOf(round.state, server);
   const answer = await ask();
   if (!shown || sizeOf(answer) >= shown.checkpoint.size) return answer;
   await round.wait(Math.min(CACHE_SECONDS, Math.max(0, shown.since + CACHE_SECONDS - round.clock())));
@@ -53,11 +56,11 @@ export async function askPastCaches<T>(
 }
 
 /** @param statement the status or roster that was signed on `seen`, if one was. */
-export async function checkRollback(round: Round, party: Party, seen: Signed, statement?: object): Promise<void> {
-  const { shown } = memoryOf(round.state, party);
+export async function checkRollback(round: Round, server: Server, seen: Signed, statement?: object): Promise<void> {
+  const { shown } = memoryOf(round.state, server);
   if (!shown || seen.size >= shown.checkpoint.size) return;
   const act = statement ? 'answers from' : 'serves';
   const detail = `it ${act} a tree of size ${seen.size}, after one of size ${shown.checkpoint.size}`;
   const evidence = { earlier: shown.checkpoint.note, earlier_seen: shown.since, checkpoint: seen.note, ...statement };
-  await round.findings.accuse('rollback', party, detail, evidence);
+  await round.findings.accuse('rollback', server, detail, evidence);
 }

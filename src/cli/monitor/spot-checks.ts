@@ -4,11 +4,12 @@ import { TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
 import { HASH_BYTES, hexToBytes, toHex } from '../../../proofs/encoding.js';
 import { messageOf } from '../../../proofs/errors.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
+import { describeError } from '../../../proofs/report/answers.js';
 import { formatInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
-import { askStatus, type Answer } from '../../../proofs/verdict/answers.js';
-import type { Statement } from '../../../proofs/verdict/panel.js';
-import type { Party } from '../../../proofs/verdict/parties.js';
-import { askRoster, fetchTags, type RosterAnswer } from '../../../proofs/verdict/roll.js';
+import type { Server } from '../../../proofs/verdict/inputs.js';
+import { readTags, type RosterAnswer } from '../../../proofs/verdict/roster.js';
+import type { Answer } from '../../../proofs/verdict/statements.js';
+import type { StatusAnswer } from '../../../proofs/verdict/statuses.js';
 import { isOutage } from '../../client/http.js';
 import { admit, lacksRoute } from './checkpoints.js';
 import { readNewLeaves } from './new-leaves.js';
@@ -21,27 +22,30 @@ const MAX_CHECKED_ROSTER = 65_536;
 
 type Heard<T> = T & { seen: Seen; isConsistent: boolean };
 
-/** Holds the parties' statuses and rosters against anchors that are proven to be in the trees that they signed. */
+/** Holds the servers' statuses and rosters against anchors that are proven to be in the trees that they signed. */
 export class SpotChecks {
   readonly #round: Round;
   readonly #sample: Sample;
   /** Those who give statuses, less those who have failed in this round. */
-  readonly #parties: Set<Party>;
+  readonly #servers: Set<Server>;
   statuses = 0;
   rosters = 0;
 
   constructor(round: Round, sample: Sample) {
     this.#round = round;
     this.#sample = sample;
-    this.#parties = new Set(round.panel.parties.filter(({ source, keys }) => source && keys.length > 0));
+    this.#servers = new Set(
+      round.client.checker.servers.filter((server) => round.client.hasSource(server) && server.keys.length > 0),
+    );
   }
 
   async run(tenant: Uint8Array | undefined): Promise<void> {
     const round = this.#round;
     // A log of another kind has no statuses, and then its leaves are not worth reading.
     await this.#askStatuses(new Uint8Array(HASH_BYTES));
-    if (this.#parties.size === 0) {
-      if (tenant) round.findings.unreachable(round.panel.parties[0]!, "nobody gives statuses of the tenant's chains");
+    if (this.#servers.size === 0) {
+      if (tenant)
+        round.findings.unreachable(round.client.checker.servers[0]!, "nobody gives statuses of the tenant's chains");
       return;
     }
     await readNewLeaves(round, this.#sample);
@@ -72,12 +76,12 @@ export class SpotChecks {
   }
 
   async #checkRosters(tenant: string): Promise<void> {
-    const { panel } = this.#round;
+    const { client } = this.#round;
     const bytes = hexToBytes(tenant);
-    const answers = await this.#poll('roster', (party) => askRoster(panel, party, bytes, { nonce: panel.nonce }));
+    const answers = await this.#poll('roster', (server) => client.askRoster(server, bytes));
     let listed: { digest: string; tags: Set<string> } | undefined;
-    for (const answer of answers.filter(({ roster }) => roster.chains <= MAX_CHECKED_ROSTER)) {
-      const digest = toHex(answer.roster.digest);
+    for (const answer of answers.filter(({ claim }) => claim.chains <= MAX_CHECKED_ROSTER)) {
+      const digest = toHex(answer.claim.digest);
       if (listed?.digest !== digest) {
         const fetched = await this.#tagsOf(bytes, answer);
         if (!fetched) continue;
@@ -97,64 +101,64 @@ export class SpotChecks {
   /** The digest vouches for the tags, so anyone may give those that the signer withholds. */
   async #tagsOf(tenant: Uint8Array, answer: RosterAnswer): Promise<string[] | undefined> {
     let failure: unknown;
-    for (const party of new Set([answer.party, ...this.#parties])) {
+    for (const server of new Set([answer.server, ...this.#servers])) {
       try {
-        return (await fetchTags(tenant, { ...answer, party }, [answer])).tags;
+        return (await readTags(this.#round.client.tags(server, tenant), answer.claim)).tags;
       } catch (error) {
         failure ??= error;
       }
     }
-    this.#round.findings.unreachable(answer.party, failure);
+    this.#round.findings.unreachable(answer.server, describeError(failure));
     return undefined;
   }
 
   async #refute(
     kind: 'false-status' | 'false-roster',
-    { party, seen, isConsistent }: Heard<Statement>,
+    { server, seen, isConsistent }: Heard<Answer>,
     { index, leaf }: KnownAnchor,
     claim: string,
     evidence: object,
   ): Promise<void> {
-    // A party that lags says nothing of later leaves.
+    // A server that lags says nothing of later leaves.
     if (index >= seen.size) return;
     const { prover, findings } = this.#round;
-    const proven = await prover.prove({ start: index, end: index + 1 }, seen, party, leafHash(leaf)).catch((error) => {
-      if (isConsistent) findings.unreachable(party, `${claim}, which cannot be checked: ${messageOf(error)}`);
+    const proven = await prover.prove({ start: index, end: index + 1 }, seen, server, leafHash(leaf)).catch((error) => {
+      if (isConsistent) findings.unreachable(server, `${claim}, which cannot be checked: ${messageOf(error)}`);
     });
     if (!proven) return;
     const proof = formatInclusionProof(leaf, index, proven.path, seen.note);
     const detail = `${claim}, but the tree that it signed has an anchor of that chain at leaf ${index}`;
-    await findings.accuse(kind, party, detail, { ...evidence, proof });
+    await findings.accuse(kind, server, detail, { ...evidence, proof });
   }
 
-  #askStatuses(tag: Uint8Array): Promise<Heard<Answer>[]> {
-    const { panel } = this.#round;
-    return this.#poll('status', (party) => askStatus(panel, party, tag, { nonce: panel.nonce }));
+  #askStatuses(tag: Uint8Array): Promise<Heard<StatusAnswer>[]> {
+    const { client } = this.#round;
+    return this.#poll('status', (server) => client.askStatus(server, tag));
   }
 
-  async #poll<T extends Statement>(kind: 'status' | 'roster', ask: (party: Party) => Promise<T>): Promise<Heard<T>[]> {
+  async #poll<T extends Answer>(kind: 'status' | 'roster', ask: (server: Server) => Promise<T>): Promise<Heard<T>[]> {
     const round = this.#round;
-    const parties = round.stop?.aborted ? [] : [...this.#parties];
+    const servers = round.stop?.aborted ? [] : [...this.#servers];
     const sizeOf = ({ checkpoint }: T): number => checkpoint.size;
     const results = await Promise.allSettled(
-      parties.map((party) => askPastCaches(round, party, () => ask(party), sizeOf)),
+      servers.map((server) => askPastCaches(round, server, () => ask(server), sizeOf)),
     );
     const heard: Heard<T>[] = [];
     for (const [position, result] of results.entries()) {
-      const party = parties[position]!;
-      const memory = memoryOf(round.state, party);
+      const server = servers[position]!;
+      const memory = memoryOf(round.state, server);
       if (result.status === 'rejected') {
-        this.#parties.delete(party);
+        this.#servers.delete(server);
         // Most logs and witnesses give no statuses, and each says so in a way of its own.
         const isFault = memory.statuses || (isOutage(result.reason) && !lacksRoute(result.reason));
-        if (isFault) round.findings.unreachable(party, result.reason);
+        if (isFault) round.findings.unreachable(server, result.reason);
         continue;
       }
       memory.statuses = true;
       const { note, checkpoint } = result.value.signed!;
       const seen = checkSeen(round, checkpoint);
-      await checkRollback(round, party, seen, { [kind]: note });
-      heard.push({ ...result.value, seen, isConsistent: await admit(round, party, seen) });
+      await checkRollback(round, server, seen, { [kind]: note });
+      heard.push({ ...result.value, seen, isConsistent: await admit(round, server, seen) });
     }
     return heard;
   }

@@ -7,7 +7,7 @@ import { AnchorlogError, malformed, quote } from '../../../proofs/errors.js';
 import { parseStrictJson } from '../../../proofs/json/strict.js';
 import { parseCheckpoint, type Checkpoint } from '../../../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../../../proofs/tlog/keys.js';
-import type { Party } from '../../../proofs/verdict/parties.js';
+import type { Server } from '../../../proofs/verdict/inputs.js';
 import { fileError, inFile, readSmallFile, replaceFile } from '../../service/files.js';
 import { formatJsonFile, versionOne } from '../../service/json-file.js';
 import { parseWith } from '../../service/schema.js';
@@ -38,7 +38,7 @@ const anchorLeaf = z.codec(z.string(), z.custom<Uint8Array>(), {
 
 // Every `since` is on the monitor's own clock.
 const memorySchema = z.strictObject({
-  /** The largest checkpoint that the party served as its own. */
+  /** The largest checkpoint that the server served as its own. */
   shown: z.strictObject({ checkpoint: signed, since: count }).optional(),
   /** The oldest that it showed and that no tiles have yet tied to the head. */
   unproven: z.strictObject({ checkpoint: signed, since: count }).optional(),
@@ -65,12 +65,12 @@ export type State = z.output<typeof stateSchema>;
 export type Memory = z.output<typeof memorySchema>;
 
 /** A witness is known by its key, which a new name in the policy does not change. */
-export function partyId({ witness }: Party): string {
+export function serverId({ witness }: Server): string {
   return witness ? formatVkey(witness.key) : 'log';
 }
 
-export function memoryOf(state: State, party: Party): Memory {
-  return (state.parties[partyId(party)] ??= {});
+export function memoryOf(state: State, server: Server): Memory {
+  return (state.parties[serverId(server)] ??= {});
 }
 
 export async function readVersioned<Schema extends z.ZodType>(path: string, schema: Schema): Promise<z.output<Schema>> {

@@ -4,7 +4,8 @@ import { checkSubtree, type TreeHead } from '../../../proofs/merkle/check.js';
 import { proveSubtree, readSubtreeHash, type NodeReader } from '../../../proofs/merkle/prove.js';
 import type { Range } from '../../../proofs/merkle/ranges.js';
 import { tileNodeReader } from '../../../proofs/tlog/tile-reader.js';
-import type { Party } from '../../../proofs/verdict/parties.js';
+import type { Server } from '../../../proofs/verdict/inputs.js';
+import type { StatusClient } from '../../client/status-client.js';
 
 const REMEMBERED_READERS = 16;
 
@@ -15,13 +16,13 @@ export interface Proven {
 
 /** Builds proofs from anybody's tiles. It gives only what leads to a signed root, so wrong tiles accuse nobody. */
 export class TileProver {
-  readonly #parties: readonly Party[];
+  readonly #client: StatusClient;
   readonly #readers = new Map<string, NodeReader>();
-  /** The size of the checkpoint that each party serves, for which it must have the partial tiles. */
-  readonly sizes = new Map<Party, number>();
+  /** The size of the checkpoint that each server serves, for which it must have the partial tiles. */
+  readonly sizes = new Map<Server, number>();
 
-  constructor(parties: readonly Party[]) {
-    this.#parties = parties;
+  constructor(client: StatusClient) {
+    this.#client = client;
   }
 
   /**
@@ -30,27 +31,27 @@ export class TileProver {
    * @param expected spares the reading of the hash, and is then the only one accepted.
    * @throws why `first`, or else the first with a URL, could not give it.
    */
-  async prove(subtree: Range, tree: TreeHead, first: Party, expected?: Uint8Array): Promise<Proven> {
+  async prove(subtree: Range, tree: TreeHead, first: Server, expected?: Uint8Array): Promise<Proven> {
     let failure: Error | undefined;
-    for (const party of new Set([first, ...this.#parties])) {
-      if (!party.source) continue;
-      for (const size of new Set([tree.size, Math.max(tree.size, this.sizes.get(party) ?? 0)])) {
+    for (const server of new Set([first, ...this.#client.checker.servers])) {
+      if (!this.#client.hasSource(server)) continue;
+      for (const size of new Set([tree.size, Math.max(tree.size, this.sizes.get(server) ?? 0)])) {
         try {
-          const read = this.#reader(party, size);
+          const read = this.#reader(server, size);
           const path = await proveSubtree(read, subtree, tree.size);
           const hash = expected ?? (await readSubtreeHash(read, subtree));
           if (checkSubtree(subtree, hash, tree, path)) return { hash, path };
           throw malformed('its tiles do not lead to the signed root');
         } catch (error) {
-          failure ??= new Error(`${party.name}: ${messageOf(error)}`);
+          failure ??= new Error(`${server.name}: ${messageOf(error)}`);
         }
       }
     }
-    throw failure ?? new Error('no URL is known for any party');
+    throw failure ?? new Error('no URL is known for any server');
   }
 
   /** @returns the proof that `newer` begins with another tree than `older`, if it does. @throws if nobody can tell. */
-  async findFork(older: TreeHead, newer: TreeHead, first: Party): Promise<Proven | undefined> {
+  async findFork(older: TreeHead, newer: TreeHead, first: Server): Promise<Proven | undefined> {
     if (older.size === 0 && newer.size > 0) return undefined;
     const proven =
       older.size === newer.size
@@ -59,9 +60,9 @@ export class TileProver {
     return equalBytes(proven.hash, older.root) ? undefined : proven;
   }
 
-  #reader(party: Party, size: number): NodeReader {
-    const key = `${size} ${this.#parties.indexOf(party)}`;
-    const reader = this.#readers.get(key) ?? tileNodeReader(party.source!, size);
+  #reader(server: Server, size: number): NodeReader {
+    const key = `${size} ${this.#client.checker.servers.indexOf(server)}`;
+    const reader = this.#readers.get(key) ?? tileNodeReader(this.#client.sourceOf(server), size);
     if (this.#readers.size >= REMEMBERED_READERS) this.#readers.clear();
     this.#readers.set(key, reader);
     return reader;

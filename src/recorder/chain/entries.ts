@@ -61,7 +61,7 @@ export async function* readEntries(
 async function* checkedRecords(bytes: ByteStream, options: ReadOptions): AsyncGenerator<Entry> {
   const ignore = (): void => undefined;
   const { chain, tenant, rules, onUnfinished = refuseUnfinished } = options;
-  const reports = { onRecord: ignore, onFinding: ignore, onIdentity: ignore, onScope: ignore };
+  const reports = { onRecord: ignore, onFinding: ignore, onIdentity: ignore };
   const checker = rules.checker({ chain, tenant, onUnfinished, ...reports });
   const ready: Entry[] = [];
   let position = 0;

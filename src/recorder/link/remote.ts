@@ -2,6 +2,7 @@ import { toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import { chooseReader } from '../../../proofs/profiles/registry.js';
+import { findFailure } from '../../../proofs/report/failure.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
 import { Client, type ChainHead, type Receipt } from '../../client/client.js';
 import { Connection } from '../../client/connection.js';
@@ -72,7 +73,7 @@ export class Remote {
     });
     const written = this.#chain.length;
     await comparison.read(chooseReader(undefined, rules.name), this.#chain.bytes());
-    const failure = comparison.failure(Math.max(length, written));
+    const failure = findFailure(comparison, Math.max(length, written));
     if (failure) throw new Diverged(failure);
     [this.#latest, this.#stored] = [latest, length];
     this.hasCompared = true;

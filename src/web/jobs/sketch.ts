@@ -1,10 +1,13 @@
-import { anchoredLength } from '../../../proofs/verdict/answers.js';
-import type { Party } from '../../../proofs/verdict/parties.js';
-import type { Testimony } from '../../../proofs/verdict/testimony.js';
+import { describeError } from '../../../proofs/report/answers.js';
+import type { ChainState } from '../../../proofs/verdict/chain-state.js';
+import type { Witnessing } from '../../../proofs/verdict/decide.js';
+import type { Server } from '../../../proofs/verdict/inputs.js';
+import { serversOf } from '../../../proofs/verdict/poll.js';
+import { anchoredLength } from '../../../proofs/verdict/statuses.js';
 
 const ANCHORS_DRAWN = 60;
 
-/** What one party said of a chain, once it was checked. */
+/** What one server said of a chain, once it was checked. */
 export interface Voice {
   name: string;
   isWitness: boolean;
@@ -28,31 +31,38 @@ export interface Sketch {
   isLogsWord: boolean;
 }
 
-export function sketchOf(testimony: Testimony): Sketch {
-  const longest = testimony.answers.all.reduce((most, answer) => Math.max(most, anchoredLength(answer)), 0);
+export function sketchOf({ question: { policy }, state }: Witnessing): Sketch {
+  const longest = state.anchored;
   const anchors: number[] = [];
   let [anchorCount, previous] = [0, 0];
-  for (const { length } of testimony.evidence.anchors) {
+  for (const { length } of state.anchors) {
     if (length === previous) continue;
     [anchorCount, previous] = [anchorCount + 1, length];
     if (length === longest || length - (anchors.at(-1) ?? -Infinity) >= longest / ANCHORS_DRAWN) anchors.push(length);
   }
-  const [log, ...witnesses] = testimony.panel.parties.map((party) => voiceOf(party, testimony));
-  return { anchors, anchorCount, voices: [...witnesses, log!], isLogsWord: testimony.panel.policy.quorum === 'none' };
+  const servers = serversOf([...state.answers, ...state.silent]);
+  const voices = [...policy.witnesses, undefined].map((witness) =>
+    voiceOf(
+      servers.find((one) => one.witness === witness)!,
+      state,
+    ),
+  );
+  return { anchors, anchorCount, voices, isLogsWord: policy.quorum === 'none' };
 }
 
-function voiceOf(party: Party, { answers }: Testimony): Voice {
-  const longestFirst = answers.all.toSorted((a, b) => anchoredLength(b) - anchoredLength(a));
-  const own = longestFirst.find((answer) => answer.party === party);
+function voiceOf(server: Server, { answers, silent }: ChainState): Voice {
+  const refusal = silent.find((one) => one.server === server);
+  const longestFirst = answers.toSorted((a, b) => anchoredLength(b) - anchoredLength(a));
+  const own = longestFirst.find((answer) => answer.server === server);
   const [cosigned] = longestFirst.flatMap((answer) =>
     answer.checkpoint.cosigners
-      .filter(({ witness }) => witness === party.witness)
+      .filter(({ witness }) => witness === server.witness)
       .map(({ time }) => ({ anchored: anchoredLength(answer), time })),
   );
   return {
-    name: party.name,
-    isWitness: party.witness !== undefined,
-    silence: answers.silent.find((one) => one.party === party)?.cause,
+    name: server.name,
+    isWitness: server.witness !== undefined,
+    silence: refusal && describeError(refusal.error),
     anchored: own ? anchoredLength(own) : 0,
     times: own?.latest && own.times && { first: own.times.first, last: own.times.last },
     cosigned,

@@ -1,10 +1,8 @@
+import { auditWith, type AuditOptions } from '../../../proofs/audit.js';
+import type { AuditReport, ChainReport, Report } from '../../../proofs/report/report.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import { judgeFolder, type AuditReport } from '../../../proofs/verdict/audit.js';
-import type { Report } from '../../../proofs/verdict/report.js';
-import type { Testimony } from '../../../proofs/verdict/testimony.js';
-import { judgeChain } from '../../../proofs/verdict/verify.js';
-import { httpSources } from '../../client/sources.js';
-import type { VerifyChainOptions } from '../../client/verify.js';
+import { verifyWith } from '../../../proofs/verify.js';
+import { httpCollector, type VerifyChainOptions } from '../../client/verify.js';
 import { fileOpener, readBytes, type PlacedFile, type Progress } from './files.js';
 import { sketchOf, type Sketch } from './sketch.js';
 
@@ -16,8 +14,8 @@ export interface VerdictJob {
   bundle?: File;
 }
 
-export interface ChainResult {
-  report: Report;
+export interface ChainResult<Of = ChainReport> {
+  report: Of;
   sketch?: Sketch;
 }
 
@@ -29,14 +27,21 @@ export interface FolderResult {
 
 type OnProgress = (progress: Progress) => void;
 
-export async function verify({ files, settings, bundle }: VerdictJob, onProgress: OnProgress): Promise<ChainResult> {
+export async function verify(
+  { files, settings, bundle }: VerdictJob,
+  onProgress: OnProgress,
+): Promise<ChainResult<Report>> {
   const open = fileOpener(files, onProgress);
   const parts = files.map((file) => ({ name: file.path, bytes: open(file) }));
   let sketch: Sketch | undefined;
-  const onTestimony = (testimony: Testimony): void => void (sketch = sketchOf(testimony));
-  const options = { ...settings, bundle: await bytesOf(bundle), onTestimony };
-  const input = parts.length === 1 ? parts[0]!.bytes : { files: parts };
-  const report = await judgeChain(input, options, httpSources(settings.policy, settings));
+  const options = { ...settings, bundle: await bytesOf(bundle) };
+  const input = parts.length === 1 ? parts[0]! : { files: parts };
+  const report = await verifyWith(
+    httpCollector(settings),
+    input,
+    options,
+    (witnessing) => (sketch = sketchOf(witnessing)),
+  );
   return { report, sketch };
 }
 
@@ -46,10 +51,10 @@ export async function audit(
 ): Promise<FolderResult> {
   const open = fileOpener(files, onProgress);
   const sketches = new Map<string, Sketch>();
-  const onTestimony = (testimony: Testimony, chain: string): void => void sketches.set(chain, sketchOf(testimony));
-  const options = { ...settings, bundle: await bytesOf(bundle), onTestimony };
+  const onState: AuditOptions['onState'] = (witnessing, chain) => sketches.set(chain, sketchOf(witnessing));
+  const options = { ...settings, bundle: await bytesOf(bundle), onState };
   const folder = files.map((file) => ({ path: file.path, open: () => open(file) }));
-  return { report: await judgeFolder(folder, options, httpSources(settings.policy, settings)), sketches };
+  return { report: await auditWith(httpCollector(settings), { files: folder }, options), sketches };
 }
 
 async function bytesOf(file: File | undefined): Promise<Uint8Array | undefined> {

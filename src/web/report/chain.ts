@@ -1,4 +1,5 @@
-import { describeFinding } from '../../client/report-words.js';
+import type { Report } from '../../../proofs/report/report.js';
+import { describeFinding } from '../../../proofs/report/words.js';
 import { h, type Child } from '../dom.js';
 import type { ChainResult } from '../jobs/verdicts.js';
 import { listSection, section } from '../parts.js';
@@ -6,7 +7,7 @@ import { reportFrame, type Inputs } from './frame.js';
 import { chainPicture } from './picture.js';
 import { voicesTable } from './voices.js';
 
-export function chainReport(result: ChainResult, inputs: Inputs): Child {
+export function chainReport(result: ChainResult<Report>, inputs: Inputs): Child {
   const { report } = result;
   const { chain, profile, findings } = report;
   const remarks = [profile, inputs.settings.chain === undefined && 'by the file’s own word'].filter(Boolean).join(', ');

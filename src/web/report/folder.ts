@@ -1,5 +1,5 @@
-import type { ChainReport } from '../../../proofs/verdict/audit.js';
-import { describeFinding } from '../../client/report-words.js';
+import type { AuditReport } from '../../../proofs/report/report.js';
+import { describeFinding } from '../../../proofs/report/words.js';
 import { button, fill, h, type Child } from '../dom.js';
 import type { Sketch } from '../jobs/sketch.js';
 import type { FolderResult } from '../jobs/verdicts.js';
@@ -8,6 +8,8 @@ import { reportFrame, type Inputs } from './frame.js';
 import { chainPicture } from './picture.js';
 import { verdictMark } from './verdict.js';
 import { voicesTable } from './voices.js';
+
+type ChainReport = AuditReport['chains'][number];
 
 const LISTED_AT_ONCE = 100;
 const OPEN_AT_FIRST = 5;

@@ -1,7 +1,6 @@
 import { printableJson } from '../../../proofs/printable.js';
 import { formatVkey } from '../../../proofs/tlog/keys.js';
-import type { AuditReport } from '../../../proofs/verdict/audit.js';
-import type { Report } from '../../../proofs/verdict/report.js';
+import type { AuditReport, Report } from '../../../proofs/report/report.js';
 import { button, byId, download, h, type Child } from '../dom.js';
 import type { ChainResult, Settings } from '../jobs/verdicts.js';
 import { code, count, facts, listSection, section, time, type Fact } from '../parts.js';

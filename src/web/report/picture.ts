@@ -1,5 +1,5 @@
-import type { Report } from '../../../proofs/verdict/report.js';
-import { describeDivergence } from '../../client/report-words.js';
+import type { ChainReport } from '../../../proofs/report/report.js';
+import { describeDivergence } from '../../../proofs/report/words.js';
 import { h, type Child } from '../dom.js';
 import type { Sketch } from '../jobs/sketch.js';
 import type { ChainResult } from '../jobs/verdicts.js';
@@ -14,7 +14,7 @@ function describeRange({ from, to }: Stretch): string {
   return from === to ? `Record ${number(from)}` : `Records ${number(from)} to ${number(to)}`;
 }
 
-function flagText({ reason, records }: Report, { from, to }: Stretch): string {
+function flagText({ reason, records }: ChainReport, { from, to }: Stretch): string {
   if (reason === 'truncated') return records === 0 ? 'Nothing is left' : `Cut after record ${number(records)}`;
   return from === to ? `Diverges at record ${number(to)}` : `Diverges by record ${number(to)}`;
 }

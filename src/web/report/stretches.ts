@@ -1,4 +1,4 @@
-import type { Report } from '../../../proofs/verdict/report.js';
+import type { ChainReport } from '../../../proofs/report/report.js';
 import type { Sketch } from '../jobs/sketch.js';
 
 /** The records from `from` to `to`, both included. */
@@ -10,7 +10,7 @@ export interface Stretch {
 }
 
 /** A chain from its first record to the last that the file or an anchor knows of. */
-export function stretchesOf({ reason, records, covered, divergence }: Report, sketch?: Sketch): Stretch[] {
+export function stretchesOf({ reason, records, covered, divergence }: ChainReport, sketch?: Sketch): Stretch[] {
   const anchored = sketch?.anchors.at(-1) ?? 0;
   const stretches: Stretch[] = [];
   const upTo = (to: number, kind: Stretch['kind'], meaning: string): void => {

@@ -1,10 +1,10 @@
-import type { Report } from '../../../proofs/verdict/report.js';
-import { headline, nextSteps } from '../../client/report-words.js';
+import type { Report } from '../../../proofs/report/report.js';
+import { headline } from '../../../proofs/report/words.js';
 import { h } from '../dom.js';
 import { withLabels } from '../fields.js';
 import { mark, time, type Tone } from '../parts.js';
 
-type Outcome = Pick<Report, 'verdict' | 'reason' | 'detail' | 'as_of'>;
+type Outcome = Pick<Report, 'verdict' | 'reason' | 'detail' | 'advice' | 'as_of'>;
 
 export const TONES: Record<Report['verdict'], Tone> = { verified: 'good', failed: 'bad', unconfirmed: 'doubt' };
 
@@ -27,6 +27,9 @@ const TITLES: Record<NonNullable<Report['reason']>, string> = {
   'not-anchored': 'No anchor confirms this',
   'unanchored-tail': 'The newest records are not confirmed',
   stale: 'The answers are too old',
+  'witnessed-late': 'Some records were witnessed late',
+  'unchecked-files': 'The folder holds files that were not checked',
+  'unsigned-tail': 'The newest records are not signed',
 };
 
 export function titleOf({ reason, as_of }: Outcome): string {
@@ -39,7 +42,7 @@ export function verdictMark(outcome: Pick<Report, 'verdict' | 'reason'>): HTMLEl
 }
 
 export function verdictBanner(outcome: Outcome, caveats: readonly string[]): HTMLElement {
-  const steps = nextSteps(outcome).map(withLabels).join(' ');
+  const steps = outcome.advice.map(withLabels).join(' ');
   return h(
     'div',
     { class: `verdict ${TONES[outcome.verdict]}`, tabindex: -1 },

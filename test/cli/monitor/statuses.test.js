@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { verifyInclusionProof } from '../../../dist/proofs/tlog/inclusion-proof.js';
 import { base64, hex } from '../../proofs/signing.js';
-import { tagOf } from '../../proofs/verdict/parties.js';
+import { tagOf } from '../../proofs/verdict/servers.js';
 import { anchorLeaf, isSignedBy, plainLeaves } from '../../support/hand-made-log.js';
 import { evidenceOf, KEYS, refusing, server, tiles, World } from './world.js';
 

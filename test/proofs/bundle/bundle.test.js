@@ -4,7 +4,7 @@ import { encodeCbor } from '../../../dist/proofs/cbor.js';
 import { parsePolicy, verifyOffline } from '../../../dist/proofs/index.js';
 import { aatChain, jsonLines } from '../../support/chains.js';
 import { flipped, keyHolder } from '../signing.js';
-import { CHAIN, judge, KEYS, POLICIES, rebuiltFrom, tagOf } from '../verdict/parties.js';
+import { CHAIN, judge, KEYS, POLICIES, rebuiltFrom, tagOf } from '../verdict/servers.js';
 import {
   audit,
   down,

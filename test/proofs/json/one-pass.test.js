@@ -6,7 +6,7 @@ import { parseUtf8 } from '../../../dist/proofs/encoding.js';
 import { MAX_ONE_PASS_BYTES, readInOnePass } from '../../../dist/proofs/json/one-pass.js';
 import { parseByToken } from '../../../dist/proofs/json/strict.js';
 import { aatDigest, aatRules } from '../../../dist/proofs/profiles/aat.js';
-import { verifyOffline } from '../../../dist/proofs/verdict/verify.js';
+import { verifyOffline } from '../../../dist/proofs/verify.js';
 import { inputsFrom } from '../../parsers/inputs.js';
 import { aatChain, jsonLines } from '../../support/chains.js';
 import { objectTexts } from './texts.js';

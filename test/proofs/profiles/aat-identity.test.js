@@ -4,7 +4,7 @@ import { signOpening } from '../../../dist/proofs/profiles/opening.js';
 import { signerFromSeed } from '../../../dist/src/service/signing.js';
 import { aatChain, aatRecord, linkAat, nheChain } from '../../support/chains.js';
 import { keyHolder } from '../signing.js';
-import { anchorsOf, judge, source, VERIFIED } from '../verdict/parties.js';
+import { anchorsOf, judge, source, VERIFIED } from '../verdict/servers.js';
 import { badAt, found, read, sound } from './reading.js';
 
 const chainOf = (...fields) => linkAat(fields.map((one, index) => aatRecord(index + 1, one)));

@@ -5,7 +5,7 @@ import { linesReader } from '../../../dist/proofs/profiles/lines.js';
 import { lineHeads } from '../../support/chains.js';
 import { needsVectors, vectorJson } from '../../support/outside-vectors.js';
 import { hex, sha256 } from '../signing.js';
-import { anchorsOf, failed, judge, source, unconfirmed, VERIFIED } from '../verdict/parties.js';
+import { anchorsOf, failed, judge, source, unconfirmed, VERIFIED } from '../verdict/servers.js';
 import { filesOf, found, read } from './reading.js';
 
 async function headsOf(chunks, demands = {}) {

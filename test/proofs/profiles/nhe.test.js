@@ -1,7 +1,7 @@
 import t from 'tap';
 import { linkNhe, nheChain, nheEntry } from '../../support/chains.js';
 import { needsVectors, vectorJson } from '../../support/outside-vectors.js';
-import { anchorsOf, failed, judge, source, VERIFIED } from '../verdict/parties.js';
+import { anchorsOf, failed, judge, source, VERIFIED } from '../verdict/servers.js';
 import { badAt, read, sound } from './reading.js';
 
 const chain = nheChain(3);

@@ -1,7 +1,7 @@
 import { RecordError, verifyOffline } from 'anchorlog/proofs';
 import t from 'tap';
 import { hex, sha256 } from '../signing.js';
-import { anchorsOf, failed, judge, source, VERIFIED } from '../verdict/parties.js';
+import { anchorsOf, failed, judge, source, VERIFIED } from '../verdict/servers.js';
 import { badAt, filesOf, found, read, sound } from './reading.js';
 
 /** Each digit is a record. */

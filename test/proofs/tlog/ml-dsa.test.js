@@ -16,7 +16,7 @@ import { openLog } from '../../support/log-harness.js';
 import { mlDsaHolder } from '../../support/ml-dsa.js';
 import { makeLog, mockServer } from '../../support/servers.js';
 import { base64, checkpointText, keyHolder, sha256, signatureLine, vkeyOf } from '../signing.js';
-import { CHAIN, judge, KEYS } from '../verdict/parties.js';
+import { CHAIN, judge, KEYS } from '../verdict/servers.js';
 import { audit, FULL, gather, LEAVES, outcomeOf, server } from '../verdict/tenant.js';
 
 const { log, a } = KEYS;

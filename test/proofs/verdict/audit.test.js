@@ -5,7 +5,7 @@ import { AnchorlogError } from '../../../dist/proofs/index.js';
 import { readInput } from '../../../dist/src/cli/inputs.js';
 import { aatChain, aatRecord, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
-import { CHAIN, failed, judge, POLICIES, rebuiltFrom, tagOf, unconfirmed } from './parties.js';
+import { CHAIN, failed, judge, POLICIES, rebuiltFrom, tagOf, unconfirmed } from './servers.js';
 import {
   audit,
   down,

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { jsonLines, linkAat, nheChain } from '../../support/chains.js';
 import { filesOf } from '../profiles/reading.js';
-import { anchorsOf, CHAIN, failed, judge, rebuiltFrom, source, unconfirmed, VERIFIED } from './parties.js';
+import { anchorsOf, CHAIN, failed, judge, rebuiltFrom, source, unconfirmed, VERIFIED } from './servers.js';
 
 const sources = { a: source('a', anchorsOf([3, 6, 9])) };
 const verify = (files) => judge(filesOf(files), sources);

@@ -2,7 +2,7 @@ import t from 'tap';
 import { parseInstant } from '../../../dist/proofs/time.js';
 import { aatChain, aatRecord, linkAat, linkNhe, nheEntry } from '../../support/chains.js';
 import { found, read } from '../profiles/reading.js';
-import { anchorsOf, judge, source, VERIFIED } from './parties.js';
+import { anchorsOf, judge, source, VERIFIED } from './servers.js';
 
 const chainOf = (fields) => linkAat(fields.map((one, index) => aatRecord(index + 1, one)));
 const findingsOf = async (...fields) => found(await read(chainOf(fields)));

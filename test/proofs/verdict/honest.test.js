@@ -1,6 +1,6 @@
 import t from 'tap';
 import { aatChain, jsonLines } from '../../support/chains.js';
-import { anchorsOf, CHAIN, failed, judge, POLICIES, rebuiltFrom, source, unconfirmed, VERIFIED } from './parties.js';
+import { anchorsOf, CHAIN, failed, judge, POLICIES, rebuiltFrom, source, unconfirmed, VERIFIED } from './servers.js';
 
 const anchors = anchorsOf([3, 6, 9]);
 const honest = (names, view = anchors, options = {}) =>

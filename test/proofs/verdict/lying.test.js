@@ -13,7 +13,7 @@ import {
   tagOf,
   unconfirmed,
   VERIFIED,
-} from './parties.js';
+} from './servers.js';
 
 const anchors = anchorsOf([3, 6, 9]);
 const old = anchors.slice(0, 2);

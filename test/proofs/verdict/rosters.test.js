@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { bundleOf } from '../../support/hand-made-log.js';
 import { flipped } from '../signing.js';
-import { CHAIN, failed, judge, POLICIES, tagOf, unconfirmed } from './parties.js';
+import { CHAIN, failed, judge, POLICIES, tagOf, unconfirmed } from './servers.js';
 import {
   audit,
   down,

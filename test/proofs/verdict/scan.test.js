@@ -1,6 +1,6 @@
 import t from 'tap';
 import { plainLeaves } from '../../support/hand-made-log.js';
-import { CHAIN, judge, POLICIES, rebuiltFrom } from './parties.js';
+import { CHAIN, judge, POLICIES, rebuiltFrom } from './servers.js';
 import { down, leavesOf, outcomeOf, server } from './tenant.js';
 
 const anchors = leavesOf('ach_1', [3, 6, 9]);

@@ -1,12 +1,11 @@
-import { gatherBundle } from '../../../dist/proofs/bundle/gather.js';
-import { judgeFolder } from '../../../dist/proofs/verdict/audit.js';
-import { Panel } from '../../../dist/proofs/verdict/panel.js';
+import { auditWith } from '../../../dist/proofs/audit.js';
+import { gatherBundle } from '../../../dist/src/client/bundle.js';
 import { checkWithNode } from '../../../dist/src/service/signing.js';
 import { jsonLines, lineHeads, nheChain } from '../../support/chains.js';
 import { bundleOf } from '../../support/hand-made-log.js';
 import { hashLeaf, inclusionPath, treeHash } from '../../support/merkle.js';
 import { base64, checkpointText, hex, proofFile, sha256 } from '../signing.js';
-import { anchorsOf, CHAIN, KEYS, POLICIES, tagOf } from './parties.js';
+import { anchorsOf, CHAIN, collector, finder, KEYS, POLICIES, tagOf, timelineOf } from './servers.js';
 
 // A tenant with three chains in three profiles, and parties that serve all of its read routes.
 
@@ -42,7 +41,8 @@ export function server(name, leaves, { time = 1000, joined = 0, lists = (tags) =
   const hashes = leaves.map(({ leaf }) => hashLeaf(leaf));
   const tree = checkpointText('log', hashes.length, treeHash(hashes));
   const checkpoint = `${tree}\n${KEYS.log.sign(tree)}${name === 'log' ? '' : KEYS[name].cosign(tree, time)}`;
-  const taken = (asOf = Infinity) => leaves.filter((one) => one.tag && Math.max(one.time, joined) <= asOf);
+  const timeOf = (one) => Math.max(one.time, joined);
+  const taken = (asOf = Infinity) => leaves.filter((one) => one.tag && timeOf(one) <= asOf);
   const tagsBy = (asOf) => lists([...new Map(taken(asOf).map(({ tag }) => [hex(tag), tag])).values()]);
   const sign = (kind, lines, { asOf, nonce }) => {
     const text = `anchorlog/${kind}/v1\n${tree}${lines}\nasof ${asOf ?? 'now'}\ntime ${time}\nnonce ${nonce}\n`;
@@ -52,13 +52,18 @@ export function server(name, leaves, { time = 1000, joined = 0, lists = (tags) =
     async status(tag, question) {
       const own = taken(question.asOf).filter((one) => one.tag.equals(tag));
       const index = leaves.indexOf(own.at(-1));
-      const times = `first ${own[0]?.time ?? 0}\nlast ${own.at(-1)?.time ?? 0}`;
+      const times = own.length > 0 ? `first ${timeOf(own[0])}\nlast ${timeOf(own.at(-1))}` : 'first 0\nlast 0';
       const lines = `tag ${hex(tag)}\nlatest ${index < 0 ? 'none' : base64(hashes[index])}\n${times}`;
       const proof = index < 0 ? null : proofFile(leaves[index].leaf, index, inclusionPath(index, hashes), checkpoint);
       return { ...sign('status', lines, question), proof };
     },
     async history(tag, after) {
       return bundleOf(leaves.filter((one) => one.tag?.equals(tag) && one.length > after).map(({ leaf }) => leaf));
+    },
+    async timeline(tag, after, nonce) {
+      const own = leaves.filter((one) => one.tag?.equals(tag) && one.length > after);
+      const page = own.map((one) => ({ length: one.length, time: timeOf(one) }));
+      return timelineOf(KEYS[name], tree, { tag, after, nonce, page, time });
     },
     async roster(tenant, question) {
       const tags = tagsBy(question.asOf);
@@ -76,10 +81,9 @@ export function server(name, leaves, { time = 1000, joined = 0, lists = (tags) =
 }
 
 export const down = () => Promise.reject(new Error('it is down'));
-const finder = (sources) => (origin, witness) => sources[witness?.name ?? origin];
 
 /** `folder` has each path's records, text, or a function that opens it. */
-export function audit(folder, sources, options = {}) {
+export function audit(folder, sources, { unlisted, ...options } = {}) {
   const files = Object.entries(folder).map(([path, content]) => ({
     path,
     open:
@@ -87,12 +91,13 @@ export function audit(folder, sources, options = {}) {
         ? content
         : () => [Buffer.from(Array.isArray(content) ? jsonLines(content) : content)],
   }));
-  return judgeFolder(files, { policy: POLICIES.a, tenant: 'acme', ...options }, finder(sources), checkWithNode);
+  const settings = { policy: POLICIES.a, tenant: 'acme', signatureCheck: checkWithNode, ...options };
+  return auditWith(collector(sources), { files, unlisted }, settings);
 }
 
-export function gather(sources, { chains = [], ...options } = {}) {
+export function gather(sources, options = {}) {
   const trust = { policy: POLICIES.a, findSource: finder(sources), signatureCheck: checkWithNode, ...options };
-  return gatherBundle(new Panel(trust), 'acme', chains);
+  return gatherBundle({ tenant: 'acme', ...trust });
 }
 
 export const rowsOf = ({ chains }) => chains.map(({ chain, reason, files }) => [chain, reason, ...files]);

@@ -1,0 +1,91 @@
+import { Minimatch } from 'minimatch';
+import { CHAIN_RULE, isChainName } from './anchor/names.js';
+import { quote } from './errors.js';
+import { beginCheck, checkOptions, refuseCall, type Collector, type QuestionOptions } from './options.js';
+import type { ByteStream, Vocabulary } from './profiles/profile.js';
+import { basisOf, HashedFile } from './report/basis.js';
+import { FolderExplainer } from './report/folder.js';
+import type { AuditReport } from './report/report.js';
+import type { SignatureCheck } from './tlog/keys.js';
+import type { Policy } from './tlog/policy.js';
+import type { Witnessing } from './verdict/decide.js';
+import { decideFolder, type FolderSubject } from './verdict/folder/audit.js';
+import type { FolderFile } from './verdict/folder/files.js';
+
+// The check of a whole tenant from end to end: collect, decide, explain.
+
+export interface Folder {
+  /** For advice that names a file in it. */
+  path?: string;
+  files: readonly (FolderFile & { stored?: () => ByteStream })[];
+  unlisted?: FolderSubject['unlisted'];
+}
+
+export interface AuditOptions extends Omit<QuestionOptions, 'scan'> {
+  policy: Policy;
+  tenant: string;
+  vocabulary?: Vocabulary;
+  /** Globs of files to pass over. One with no "/" matches a name at any depth, and a folder's match takes all in it. */
+  exclude?: readonly string[];
+  /** Names of chains, by which a missing one is reported. */
+  expect?: readonly string[];
+  signatureCheck?: SignatureCheck;
+  onProgress?: (done: number, total: number) => void;
+  /** For a caller that shows more of the answers than a report holds. */
+  onState?: (witnessing: Witnessing, chain: string) => void;
+}
+
+/** Reaches one verdict on all of a tenant's chains. @throws `bad-argument` */
+export async function auditWith(collect: Collector, folder: Folder, options: AuditOptions): Promise<AuditReport> {
+  const { tenant, vocabulary, expect: expected = [], onProgress, onState } = options;
+  checkOptions(options);
+  const wrong = expected.findIndex((name) => ![name, name.trim()].some(isChainName));
+  if (wrong >= 0) refuseCall(`the expected name ${quote(expected[wrong]!)} is no chain's: ${CHAIN_RULE}`);
+  const isExcluded = matcherOf(options.exclude ?? []);
+  const { context, call, names, close } = beginCheck(options, collect, options.signatureCheck);
+
+  const hashed: HashedFile[] = [];
+  const files = folder.files.map((file) => {
+    const hash = new HashedFile(file.path, file.stored ?? (() => file.open()));
+    if (!isExcluded(file.path)) hashed.push(hash);
+    return { path: file.path, open: () => hash.through(file.open()) };
+  });
+  // A file that was emptied or cannot be read may still bear its chain's name.
+  const stems = files.map(({ path }) => /([^/.]*)[^/]*$/.exec(path)![1]!);
+  const explainer = new FolderExplainer(context.question, {
+    ...{ ...call, tenant, folder: folder.path },
+    ...{ expected, hints: [...names, ...stems] },
+  });
+  const decision = await decideFolder(
+    context,
+    { tenant, files, unlisted: folder.unlisted ?? [], isExcluded, vocabulary },
+    {
+      hooksFor: (witnessing) => explainer.hooksFor(witnessing),
+      onChain(chain, findings) {
+        explainer.onChain(chain, findings);
+        onState?.(chain.witnessing!, chain.subject.chain!);
+      },
+      onAbsent: (witnessing, outcome) => explainer.onAbsent(witnessing, outcome),
+      onProgress,
+    },
+  ).finally(close);
+  return { ...explainer.explain(decision), ...(await basisOf(context.question.now, context.question, hashed)) };
+}
+
+function matcherOf(globs: readonly string[]): (path: string) => boolean {
+  const patterns = globs.flatMap((typed) => {
+    const glob = typed.replace(/\/+$/, '');
+    const rooted = glob.includes('/') ? glob.replace(/^\.?\//, '') : `**/${glob}`;
+    return [rooted, `${rooted}/**`].map((one) => new Minimatch(one, { dot: true, nonegate: true, nocomment: true }));
+  });
+  return (path) => patterns.some((pattern) => pattern.match(path));
+}
+
+/** The names in a list of chains: one on each line, as `anchorlog chains` prints them. */
+export function parseNames(text: string): string[] {
+  if (text.includes('\0')) refuseCall('the list of names is UTF-16 or not text; save it as UTF-8');
+  return text
+    .replace(/^\ufeff/, '')
+    .split(/\r\n|\r|\n/)
+    .filter((line) => line.trim() !== '');
+}

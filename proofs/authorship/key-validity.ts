@@ -1,0 +1,76 @@
+import type { History } from '../anchor/history.js';
+import { counted } from '../counted.js';
+import { AnchorlogError, messageOf, quote } from '../errors.js';
+import { formatVkey, type VerifierKey } from '../tlog/keys.js';
+import type { ChainDecision } from '../verdict/decide.js';
+import type { StatementChecker } from '../verdict/statements.js';
+import { parseProofsFile } from './files.js';
+import { describeKey, type KeyEntry, type KeyHistory } from './key-history.js';
+import { firstCovering, indexOfHead, provenIndex } from './log-order.js';
+import type { SignedHead } from './signed-head.js';
+
+// What a signed head must meet. Each step throws `bad-signature` with the reason.
+
+export function refuse(message: string): never {
+  throw new AnchorlogError('bad-signature', message);
+}
+
+/** @param found the file's head in hex, at the signed length. */
+export function requireMatch(
+  head: SignedHead,
+  { subject, profile, file }: ChainDecision,
+  found: string | undefined,
+): void {
+  const actual = { tenant: subject.tenant, chain: subject.chain ?? file.identity?.chain, profile };
+  for (const field of ['tenant', 'chain', 'profile'] as const) {
+    const wanted = actual[field] ?? head[field];
+    if (head[field] !== wanted) refuse(`it is for the ${field} ${quote(head[field])}, not ${quote(wanted)}`);
+  }
+  if (found === undefined) refuse(`it is for ${counted(head.length, 'record')}, and the file has ${file.records}`);
+  if (found !== head.head) refuse(`the file's first ${head.length} records are not those that were signed`);
+}
+
+/** @param signedBy a key that the signer must be, or descend from by rotations. */
+export function entryOfSigner(head: SignedHead, history: KeyHistory, signedBy: VerifierKey | undefined): KeyEntry {
+  const name = quote(describeKey(head.key));
+  const entry = history.find(head.key) ?? refuse(`its key ${name} is not in the key history`);
+  if (entry.chains && !entry.chains.includes(head.chain)) refuse(`its key ${name} may sign only other chains`);
+  if (!signedBy) return entry;
+  for (let one: KeyEntry | undefined = entry; one; one = one.predecessor) {
+    if (formatVkey(one.key) === formatVkey(signedBy)) return entry;
+  }
+  return refuse(`its key ${name} is neither ${quote(describeKey(signedBy))} nor a successor of it`);
+}
+
+export function loggedIndex(checker: StatementChecker, note: string, proof: string): number {
+  try {
+    return indexOfHead(checker, note, proof);
+  } catch (error) {
+    if (!(error instanceof AnchorlogError)) throw error;
+    return refuse(`its proof does not show that it was logged: ${messageOf(error)}`);
+  }
+}
+
+export function describeEnd({ key, ended }: KeyEntry): string {
+  return `its key ${quote(describeKey(key))} was ${ended!.how} at record ${ended!.record} of the key history`;
+}
+
+/** For a key that has ended, in a history that is verified. @returns the index of the leaf that ended it. */
+export function requireBeforeEnd(
+  checker: StatementChecker,
+  index: number,
+  entry: KeyEntry,
+  anchors: History,
+  proofsFile: string | undefined,
+): number {
+  const leaf = firstCovering(anchors, entry.ended!.record);
+  const cutoff = leaf && provenIndex(checker, leaf, proofsFile === undefined ? [] : parseProofsFile(proofsFile));
+  if (cutoff === undefined) {
+    const state = proofsFile === undefined ? 'is absent' : 'lacks it';
+    const advice = `the history's .proofs file ${state}, and "anchorlog key proofs" fetches it`;
+    refuse(`${describeEnd(entry)}, and no proof shows where that was first anchored: ${advice}`);
+  }
+  if (index >= cutoff)
+    refuse(`${describeEnd(entry)}, at leaf ${cutoff}, and the head was logged later, at leaf ${index}`);
+  return cutoff;
+}

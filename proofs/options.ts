@@ -1,0 +1,103 @@
+import { NONCE_PATTERN } from './anchor/statement.js';
+import { bundleEvidence } from './bundle/evidence.js';
+import { parseBundleFile } from './bundle/format.js';
+import { isCount } from './encoding.js';
+import { AnchorlogError, quote } from './errors.js';
+import type { Call } from './report/advice.js';
+import type { SignatureCheck } from './tlog/keys.js';
+import { chooseOrigin, type Policy } from './tlog/policy.js';
+import type { Evidence, Question } from './verdict/inputs.js';
+import { createContext, type Context } from './verdict/statements.js';
+
+// Turns a caller's options into what a decision takes. The defaults are here.
+
+const HOUR = 3600;
+
+/** Times are Unix seconds, and durations are seconds. All but the bundle must come from the person verifying. */
+export interface QuestionOptions {
+  /** Required if the policy lists several logs. */
+  origin?: string;
+  /** Anchors that no mirror had by this time may lie past the file's end. */
+  asOf?: number;
+  /** Under `quorum none`, take the log's word for what was anchored and when. Default false. */
+  trustLog?: boolean;
+  /** How many records may follow the last covered one. Default 0. */
+  allowTail?: number;
+  /** How long after its own time a record may be witnessed. Default 48 hours. */
+  lateAfter?: number;
+  /** Answers that were gathered earlier. With it, nobody is asked. */
+  bundle?: Uint8Array;
+  /** The nonce that the bundle must have been made with. */
+  nonce?: string;
+  /** How old the answers from a bundle or a scan may be. Default: an hour, or any age with `nonce` or `asOf`. */
+  maxAge?: number;
+  /** For a witness that gives no status, read the log's leaves under its latest checkpoint. Default false. */
+  scan?: boolean;
+}
+
+/** Gets the servers' answers for this check. Its requests end when it is closed. */
+export type Collector = (question: Question) => Evidence & { close?(): void };
+
+export interface Check {
+  context: Context;
+  call: Call;
+  /** The chains' names in the bundle, if there is one. */
+  names: readonly string[];
+  close(): void;
+}
+
+export function refuseCall(message: string): never {
+  throw new AnchorlogError('bad-argument', message);
+}
+
+/** An option that would be ignored is a wrong call. @throws `bad-argument` */
+export function checkOptions(options: QuestionOptions & { policy?: Policy }): void {
+  const { policy, bundle, scan, asOf, nonce, maxAge } = options;
+  const wrong = (['allowTail', 'asOf', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(options[name] ?? 0));
+  if (wrong) refuseCall(`${wrong} is not a whole number`);
+  if (!policy && bundle) refuseCall('a bundle never supplies the policy: give one that you got from someone you trust');
+  if (!policy && scan) refuseCall('a scan needs a policy');
+  if (scan && bundle) refuseCall("a scan reads the log's leaves, which a bundle does not hold");
+  if (scan && asOf !== undefined) refuseCall('a scan cannot be as of an earlier time: leaves hold no time');
+  // A nonce that was known beforehand would let an old answer pass for a fresh one.
+  if (nonce !== undefined && !bundle) refuseCall('a nonce goes only with a bundle');
+  if (nonce !== undefined && !NONCE_PATTERN.test(nonce)) refuseCall('a nonce is 16 to 64 lowercase hex digits');
+  if (maxAge !== undefined && !bundle && !scan) {
+    refuseCall('a maximum age goes only with a bundle or a scan: other answers are made for this check');
+  }
+}
+
+export function questionOf(policy: Policy, options: QuestionOptions): Question {
+  const { asOf, nonce, trustLog = false, allowTail = 0, lateAfter = 48 * HOUR } = options;
+  // A nonce of the auditor's own shows that a bundle is new, and an as-of time says which one is new enough.
+  const { maxAge = nonce === undefined && asOf === undefined ? HOUR : Infinity } = options;
+  const [origin, now] = [chooseOrigin(policy, options.origin), Math.floor(Date.now() / 1000)];
+  return { policy, origin, now, asOf, trustLog, maxAge, allowTail, lateAfter };
+}
+
+/** @throws `bad-argument`, or `malformed` for a bundle that cannot be read. */
+export function beginCheck(
+  options: QuestionOptions & { policy: Policy; tenant?: string },
+  collect: Collector,
+  signatureCheck?: SignatureCheck,
+): Check {
+  const { policy, tenant, nonce, scan: isScan } = options;
+  const question = questionOf(policy, options);
+  const bundle = options.bundle && parseBundleFile(options.bundle);
+  if (bundle && bundle.origin !== question.origin) {
+    refuseCall(`the bundle is of the log ${quote(bundle.origin)}, not ${quote(question.origin)}`);
+  }
+  if (bundle && bundle.tenant !== (tenant ?? bundle.tenant)) {
+    refuseCall(`the bundle is of the tenant ${quote(bundle.tenant)}, not ${quote(tenant!)}`);
+  }
+  if (bundle && bundle.nonce !== (nonce ?? bundle.nonce)) {
+    refuseCall('the bundle was made with another nonce, so it may be an old one');
+  }
+  const evidence: ReturnType<Collector> = bundle ? bundleEvidence(bundle) : collect(question);
+  return {
+    context: createContext(question, evidence, signatureCheck),
+    call: { bundleNonce: bundle?.nonce, isScan, hasMaxAge: options.maxAge !== undefined },
+    names: bundle?.names ?? [],
+    close: () => evidence.close?.(),
+  };
+}

@@ -1,0 +1,79 @@
+import { AnchorlogError } from '../errors.js';
+import { OtherTextError } from '../json/records.js';
+import { RecordError, type ByteStream, type Reader, type ReadingContext } from './profile.js';
+
+/** One file, or several that follow each other as one chain. */
+export type ChainInput = ByteStream | { files: Iterable<{ name: string; bytes: ByteStream }> };
+
+interface Progress {
+  readonly records: number;
+  readonly unfinishedLine?: number;
+}
+
+const wrongCall = (message: string): AnchorlogError => new AnchorlogError('bad-argument', message);
+
+/** Hands a chain's files to a profile, which may be the caller's own, and keeps track of how far that has read. */
+export class ChainFiles {
+  readonly #progress: Progress;
+  readonly #rest: Iterator<{ name?: string; bytes: ByteStream }>;
+  /** The files begun so far, each with the position of its first record. */
+  readonly #begun: { name?: string; from: number }[] = [];
+  #unread = 0;
+
+  constructor(input: ChainInput, progress: Progress) {
+    this.#progress = progress;
+    this.#rest = ('files' in input ? input.files : [{ bytes: input }])[Symbol.iterator]();
+  }
+
+  /** @throws `RecordError`, `unreadable`, or `bad-argument` for a profile that breaks its contract. */
+  async readWith(reader: Reader, context: ReadingContext): Promise<void> {
+    const onRecord: ReadingContext['onRecord'] = (head, line, time) => {
+      const isHead = head instanceof Uint8Array && head.length >= 20 && head.length <= 64;
+      if (!isHead) throw wrongCall('the profile gave a head that is not 20 to 64 bytes');
+      context.onRecord(head, line, time);
+    };
+    // The iterator has no `return`, so that a profile which leaves its loop early leaves the other files to be noticed.
+    const files = { [Symbol.iterator]: () => ({ next: () => this.#nextFile() }) };
+    try {
+      await reader.read(files, { ...context, onRecord });
+    } catch (error) {
+      throw this.#naming(error);
+    }
+    // A verdict on part of the input must not pass for one on all of it.
+    if (this.#unread > 0 || !this.#rest.next().done) throw wrongCall('the profile did not read every file to its end');
+  }
+
+  fileOf(record: number): { name?: string; from?: number } {
+    return this.#begun.findLast(({ from }) => from <= record) ?? {};
+  }
+
+  #nextFile(): IteratorResult<ByteStream> {
+    const file = this.#rest.next();
+    if (file.done) return file;
+    this.#unread++;
+    return { value: this.#read(file.value.name, file.value.bytes) };
+  }
+
+  /** Of several files, says which one is not one of records. */
+  #naming(error: unknown): unknown {
+    const name = this.#begun.at(-1)?.name;
+    const isUnreadable = error instanceof AnchorlogError && error.code === 'unreadable';
+    if (!isUnreadable || name === undefined || error.message.includes(`${name} is `)) return error;
+    if (error instanceof OtherTextError) return new OtherTextError(`${name}: ${error.message}`, { cause: error });
+    return new AnchorlogError(error.code, `${name}: ${error.message}`, { cause: error });
+  }
+
+  async *#read(name: string | undefined, bytes: ByteStream): AsyncGenerator<Uint8Array> {
+    const { records, unfinishedLine } = this.#progress;
+    if (unfinishedLine !== undefined) {
+      throw new RecordError('schema', 'its file ends in the middle of it, and is not the last', unfinishedLine);
+    }
+    this.#begun.push({ name, from: records + 1 });
+    for await (const chunk of bytes) {
+      if (!(chunk instanceof Uint8Array))
+        throw wrongCall('a file must come as a stream or a list of Uint8Array pieces');
+      yield chunk;
+    }
+    this.#unread--;
+  }
+}

@@ -1,0 +1,129 @@
+import { formatTime } from '../time.js';
+import type { ChainDecision, Witnessing } from '../verdict/decide.js';
+import type { Question } from '../verdict/inputs.js';
+import { answeredAt, type Poll } from '../verdict/poll.js';
+import type { Outcome, Reason } from '../verdict/reasons.js';
+import { isExactlyDated, latestAsOf } from './times.js';
+import { figure, range } from './words.js';
+
+// What to do next. A step is given only where it can work.
+
+/** How the check was called, as far as that decides which steps can work. */
+export interface Call {
+  /** Set if the answers came from a bundle. */
+  bundleNonce?: string;
+  isFolder?: boolean;
+  isScan?: boolean;
+  hasMaxAge?: boolean;
+}
+
+const DAMAGED = 'Do not rely on the file from this record on. Keep it as it is, and ask its owner for the original.';
+const FILE_ORDER = 'First check that you gave every file, the oldest first: a shell sorts log.10 before log.2.';
+
+const FIXED: Partial<Record<Reason, string>> = {
+  'split-view': "Trust nothing from this log. Keep this report, and tell the witnesses' operators.",
+  schema: DAMAGED,
+  'chain-mismatch': 'Check that this is the file of the chain that you were asked to audit.',
+  'sequence-mismatch': `Records were removed, added or reordered. ${DAMAGED}`,
+  'genesis-mismatch': `The file does not start where a chain starts. ${DAMAGED}`,
+  'link-mismatch': `This record, or the one before it, was changed or put in later. ${DAMAGED}`,
+  'digest-mismatch': `This record was changed after it was written. ${DAMAGED}`,
+  replaced: 'This is not the chain that was anchored. Keep the file as it is, and ask its owner for the original.',
+  'bad-signature': 'Do not take the signed head as proof of who wrote the records.',
+  'no-policy': 'Run this again with --policy, --tenant and --chain. Get the policy from someone that you trust.',
+  'no-witness': "Use a policy with a witness, or give --trust-log if you accept the log's own word.",
+};
+
+const NEW_BUNDLE = 'Ask for a new bundle, made with a --nonce of your own while the witnesses can be reached.';
+
+/** For an outcome that the answers alone can have; undefined for any other. */
+export function adviseOnPoll(
+  { reason, cause }: Outcome,
+  question: Question,
+  poll: Poll,
+  call: Call,
+): string[] | undefined {
+  const isBundle = call.bundleNonce !== undefined;
+  if (reason === 'split-view' || reason === 'no-witness') return [FIXED[reason]!];
+  if (cause === 'joined-late') {
+    return ['Ask for all that has been anchored, or use a policy whose witnesses had the chain at the as-of time.'];
+  }
+  if (isBundle && (reason === 'no-answer' || reason === 'no-history')) return [NEW_BUNDLE];
+  if (reason === 'no-answer') {
+    const canScan = !call.isFolder && !call.isScan && question.asOf === undefined;
+    const scan = canScan ? ' Witnesses that are no mirrors need --scan.' : '';
+    return [`Try again when those listed as silent can be reached.${scan}`];
+  }
+  if (cause === 'undated')
+    return ["Ask the witnesses' operators to upgrade their mirrors, so that they give timelines."];
+  if (reason === 'no-history') return ["Try again later, and tell the witnesses' operators if it stays so."];
+  if (reason !== 'stale') return undefined;
+  if (!isBundle)
+    return ['Scan again when the witnesses have cosigned anew, or allow older cosignatures with --max-age.'];
+  const made = answeredAt(question, poll);
+  const canAccept = cause === undefined && question.asOf === undefined && !call.hasMaxAge;
+  const accept = `To check only what had been anchored when this one was made, add --as-of ${formatTime(made)}.`;
+  return [NEW_BUNDLE, ...(canAccept ? [accept] : [])];
+}
+
+export function adviseAsOf(what: string, asOf: number): string {
+  return (
+    `If ${what} is an earlier export, give the time at which it was made. It is whole only up to ` +
+    `--as-of ${formatTime(asOf)}, so do not accept one that was made later.`
+  );
+}
+
+export function adviseOnChain(decision: ChainDecision, call: Call): string[] {
+  const { outcome, witnessing, failure, file, tail, delays } = decision;
+  if (!outcome) return [];
+  const mayBeMisordered = !call.isFolder && failure?.divergence.file !== undefined;
+  const order = mayBeMisordered && ['sequence-mismatch', 'replaced'].includes(outcome.reason) ? [FILE_ORDER] : [];
+  if (failure?.gap) return [`Ask for ${range(failure.gap.from, failure.gap.to)}.`, ...order];
+  const fixed = FIXED[outcome.reason];
+  if (fixed || !witnessing) return [fixed!, ...order];
+
+  const { question, state } = witnessing;
+  const ofPoll = adviseOnPoll(outcome, question, state, call);
+  if (ofPoll) return ofPoll;
+  if (outcome.reason === 'truncated') {
+    const asOf = call.isFolder ? undefined : exportTime(decision);
+    const ask = `Ask for the records up to ${figure(failure!.divergence.anchored!)}.`;
+    return asOf === undefined ? [ask] : [ask, adviseAsOf('the file', asOf)];
+  }
+  if (outcome.reason === 'witnessed-late') return adviseOnDelay(witnessing, delays!.longestDelay, call);
+  const accept = outcome.reason === 'unanchored-tail' ? [`To accept them unconfirmed, add --allow-tail ${tail}.`] : [];
+  return [adviseOnUncovered(witnessing, file.records, file.next?.length, call), ...accept];
+}
+
+/** The latest time at which a file that lacks anchored records could have been a whole export. */
+export function exportTime({ witnessing, file, tail }: ChainDecision): number | undefined {
+  if (witnessing!.question.asOf !== undefined || file.matched === 0 || tail > witnessing!.question.allowTail)
+    return undefined;
+  return latestAsOf(witnessing!, file.records);
+}
+
+/** @param next the length of the first anchor past the file's end. */
+function adviseOnUncovered({ state }: Witnessing, records: number, next: number | undefined, call: Call): string {
+  if (next !== undefined) return `Ask for the records up to ${figure(next)}, where the next anchor ends.`;
+  if (state.anchored > state.vouched) {
+    return call.bundleNonce === undefined ? 'Try again when the witnesses have caught up with the log.' : NEW_BUNDLE;
+  }
+  const then = call.bundleNonce === undefined ? '' : ', and then for a new bundle';
+  if (state.anchored > 0) return `Ask the owner to anchor the newest records${then}.`;
+  const anchor = records > 0 ? `anchor the chain${then}` : 'say where its records are';
+  return `Check the tenant and the chain's name. If they are right, ask the owner to ${anchor}.`;
+}
+
+function adviseOnDelay(witnessing: Witnessing, longest: number, call: Call): string[] {
+  const allowed = longest > 4 * 86_400 ? `${Math.ceil(longest / 86_400)}d` : `${Math.ceil(longest / 3600)}h`;
+  const accept = `To accept delays this long, add --late-after ${allowed}.`;
+  if (isExactlyDated(witnessing)) {
+    return [
+      'Ask the owner why these records were anchored so late. Until then they could have been added or changed.',
+      accept,
+    ];
+  }
+  const again =
+    call.bundleNonce === undefined ? 'Try again when a quorum of mirrors gives timelines' : 'Ask for a new bundle';
+  return [`${again}: an anchor that has no date takes that of a later one.`, accept];
+}

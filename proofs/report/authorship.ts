@@ -1,0 +1,76 @@
+import type { Authorship, SignedDecision } from '../authorship/check.js';
+import { describeKey } from '../authorship/key-history.js';
+import { quote } from '../errors.js';
+import { formatTime } from '../time.js';
+import { answeredAt } from '../verdict/poll.js';
+import { verdictOf } from '../verdict/reasons.js';
+import { adviseOnChain, type Call } from './advice.js';
+import { explainChain } from './chain.js';
+import type { Findings } from './findings.js';
+import type { ChainReport } from './report.js';
+import { AUTHOR_NOT_CHECKED } from './scope.js';
+import { capital, figure, range, rangeWith } from './words.js';
+
+/** The chain's report, with what its signed head adds. */
+export function explainSigned(decision: SignedDecision, call: Call, findings?: Findings): ChainReport {
+  const { authorship, outcome, chainOutcome } = decision;
+  const ofChain = explainChain({ ...decision, outcome: authorship ? chainOutcome : outcome }, call, findings);
+  if (!authorship) return ofChain;
+  const report = authorship.signed ? withSigner(ofChain, authorship) : ofChain;
+  if (outcome === chainOutcome) return report;
+  return { ...report, verdict: verdictOf(outcome), reason: outcome!.reason, ...describe(decision, call) };
+}
+
+function describe(decision: SignedDecision, call: Call): Pick<ChainReport, 'detail' | 'advice'> {
+  const { error, keys, signed } = decision.authorship!;
+  if (signed) {
+    const all = decision.covered + decision.tail;
+    const accept = `To accept them unsigned, add --allow-tail ${all - signed.records}.`;
+    return {
+      detail: describeUnsigned(signed.records, all),
+      advice: [`Ask for a signed head of all ${figure(all)} records.`, accept],
+    };
+  }
+  const ofKeys = keys && explainChain(keys, call);
+  if (decision.outcome!.cause === 'key-history') {
+    // The key history gets no allowance, so an option cannot mend it.
+    const advice = ofKeys!.advice.filter((step) => !step.includes('--allow-tail'));
+    return { detail: `The key history is not confirmed. ${ofKeys!.detail}`, advice };
+  }
+  const why = error?.message ?? `the key history fails as ${ofKeys!.reason}. ${ofKeys!.detail}`;
+  return {
+    detail: `The signed head does not count: ${why.replace(/\.$/, '')}.`,
+    advice: adviseOnChain({ ...decision, failure: undefined }, call),
+  };
+}
+
+function describeUnsigned(signed: number, all: number): string {
+  return `${capital(rangeWith(1, signed, 'is', 'are'))} signed, and ${rangeWith(signed + 1, all, 'is', 'are')} not.`;
+}
+
+function withSigner(report: ChainReport, { signed, signedBy, keys }: Authorship): ChainReport {
+  const { key, records, index, time, keys_chain: keysChain, key_ended: ended } = signed!;
+  const answered = answeredAt(keys!.witnessing!.question, keys!.witnessing!.state);
+  const validity =
+    ended === null ? 'has not ended' : `ended at leaf ${ended} of the log, after the head was logged at leaf ${index}`;
+  const checked = [
+    `That the key ${key} signed ${range(1, records)}.`,
+    `The key history ${quote(keysChain)} in full, against its anchors: the key is in it, and ${validity}.`,
+  ];
+  const isPartial = records < report.records;
+  const left = isPartial ? [`Who wrote ${range(records + 1, report.records)}.`] : [];
+  if (signedBy) checked.push(`That the key is ${describeKey(signedBy)}, or follows from it by signed rotations.`);
+  else left.push("Who holds the key: anyone with the tenant's token can add one to the key history, under any name.");
+  left.push(`When the head was signed: ${formatTime(time)} is the signer's own word.`);
+  if (answered !== Infinity) left.push(`Whether the key was revoked after ${formatTime(answered)}.`);
+
+  return {
+    ...report,
+    detail: isPartial ? `${report.detail} ${describeUnsigned(records, report.records)}` : report.detail,
+    // A bundle can be pieced together from answers of different ages.
+    as_of: answered < (report.as_of ?? Infinity) ? answered : report.as_of,
+    checked: [...report.checked, ...checked],
+    not_checked: report.not_checked.flatMap((sentence) => (sentence === AUTHOR_NOT_CHECKED ? left : sentence)),
+    signed,
+  };
+}

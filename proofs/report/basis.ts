@@ -1,0 +1,65 @@
+import { sha256Stream } from '#hash';
+import { toHex } from '../encoding.js';
+import type { ByteStream } from '../profiles/profile.js';
+import { formatVkey } from '../tlog/keys.js';
+import { logKeys } from '../tlog/policy.js';
+import type { Question } from '../verdict/inputs.js';
+import type { Basis } from './report.js';
+
+type Input = Basis['inputs'][number];
+
+/** Notes the hash of a file as it is read, so that a report names the very bytes that were checked. */
+export class HashedFile {
+  readonly #name: string | null;
+  readonly #stored: (() => ByteStream) | undefined;
+  #input: Input | undefined;
+
+  /** @param stored opens the file as it is stored, for one that is packed or is not read to its end. */
+  constructor(name: string | null, stored?: () => ByteStream) {
+    this.#name = name;
+    this.#stored = stored;
+  }
+
+  through(bytes: ByteStream): ByteStream {
+    const isPacked = this.#stored !== undefined && /\.gz$/i.test(this.#name ?? '');
+    return isPacked || this.#input ? bytes : this.#hashing(bytes);
+  }
+
+  async describe(): Promise<Input> {
+    if (!this.#input && this.#stored) {
+      const chunks = this.#hashing(this.#stored());
+      // The verdict has said so already if the file cannot be read.
+      while (!(await chunks.next().catch(() => ({ done: true }))).done);
+    }
+    return this.#input ?? { file: this.#name, bytes: null, sha256: null };
+  }
+
+  async *#hashing(bytes: ByteStream): AsyncGenerator<Uint8Array> {
+    const hash = sha256Stream();
+    let length = 0;
+    for await (const chunk of bytes) {
+      yield chunk;
+      hash.update(chunk);
+      length += chunk.length;
+    }
+    this.#input = { file: this.#name, bytes: length, sha256: toHex(hash.digest()) };
+  }
+}
+
+export async function basisOf(
+  now: number,
+  question: Question | undefined,
+  files: readonly HashedFile[],
+): Promise<Basis> {
+  const inputs: Input[] = [];
+  for (const file of files) inputs.push(await file.describe());
+  if (!question) return { checked_at: now, inputs, keys: null };
+  const { policy, origin } = question;
+  const witnesses = Object.fromEntries(policy.witnesses.map(({ name, key }) => [name, formatVkey(key)]));
+  const group = (name: string): string => {
+    const { threshold, members } = policy.groups.find((one) => one.name === name) ?? {};
+    return members ? `${threshold} of (${members.map(group).join(', ')})` : name;
+  };
+  const keys = { log: logKeys(policy, origin).map(formatVkey), witnesses, quorum: group(policy.quorum) };
+  return { checked_at: now, inputs, keys };
+}

@@ -1,0 +1,44 @@
+import type { Comparison, Divergence, Failure } from '../verdict/comparison.js';
+import { capital, figure, range, rangeWith, some } from './words.js';
+
+export interface DescribedFailure extends Pick<Failure, 'reason' | 'divergence'> {
+  detail: string;
+}
+
+/** What is wrong with a file that must have `required` records, for a writer that holds it against its anchors. */
+export function findFailure(file: Comparison, required = 0): DescribedFailure | undefined {
+  const failure = file.failure(required);
+  return failure && { reason: failure.reason, detail: describeFailure(failure, file), divergence: failure.divergence };
+}
+
+export function describeFailure({ divergence, badRecord, differing, gap }: Failure, file: Comparison): string {
+  const earlier = differing ? ` Before that, too: ${describeDiffering(differing)}` : '';
+  if (gap) {
+    const later = divergence.file ?? 'the file';
+    const where = gap.before === undefined ? ` from the start of ${later}` : `, between ${gap.before} and ${later}`;
+    const next = `The next one claims to be record ${figure(gap.to + 1)}.`;
+    return `${capital(rangeWith(gap.from, gap.to, 'is', 'are'))} missing${where}. ${next}${earlier}`;
+  }
+  if (badRecord) return `Record ${figure(divergence.record)} is bad: ${badRecord.message}.${earlier}`;
+  if (!differing) return describeShortfall(file, divergence.anchored!);
+  return (
+    describeDiffering(differing) + (file.identity ? ' The hashes in the file fit each other, so it was rebuilt.' : '')
+  );
+}
+
+function describeDiffering({ record, after }: Divergence): string {
+  return `${capital(rangeWith(after + 1, record, 'is not', 'are not all'))} what was anchored.`;
+}
+
+/** Records past the last anchor that matches may have been rebuilt, so the file's end need not be where it was cut. */
+function describeShortfall({ records, matched }: Comparison, anchored: number): string {
+  const counts = `The file has ${some(records, 'whole record')}, and ${figure(anchored)} ${anchored === 1 ? 'was' : 'were'} anchored.`;
+  const match = `${capital(rangeWith(1, matched, 'matches', 'match'))} the anchors`;
+  if (records === matched) {
+    const lacking = `${rangeWith(records + 1, anchored, 'is', 'are')} missing`;
+    return `${counts} ${matched > 0 ? `${match}, and ${lacking}` : capital(lacking)}.`;
+  }
+  const gone = `${some(anchored - records, 'record')} ${anchored - records === 1 ? 'is' : 'are'} gone`;
+  const unknown = `The anchors cannot show from where, or whether ${range(matched + 1, records)} of the file changed.`;
+  return `${counts} ${matched > 0 ? `${match}, and ${gone} after that` : capital(gone)}. ${unknown}`;
+}

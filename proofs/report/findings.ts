@@ -1,0 +1,94 @@
+import { quote } from '../errors.js';
+import type { JsonObject } from '../json/strict.js';
+import { AAT } from '../profiles/aat.js';
+import type { Finding } from '../profiles/profile.js';
+import { formatTime, isBefore, parseInstant, type Instant } from '../time.js';
+import type { VerifierKey } from '../tlog/keys.js';
+import type { Comparison, VerifyHooks } from '../verdict/comparison.js';
+import type { Witnessing } from '../verdict/decide.js';
+import { stretchFinder, type Stretch } from '../verdict/witnessed.js';
+import { ConductReview, findLoss } from './conduct.js';
+import { figure } from './words.js';
+
+const KEPT_OF_EACH_CODE = 25;
+/** Clocks that are kept in time differ by less than this many seconds. */
+const CLOCK_SLACK = 300;
+
+/**
+ * Looks at the records as they are read, for what is worth a look and does not change the verdict. It keeps the first
+ * findings of each code and counts the rest, so that a long file gives a short report.
+ */
+export class Findings implements VerifyHooks {
+  /** How many records had a time in RFC 3339. */
+  timed = 0;
+  openedBy?: VerifierKey;
+
+  readonly #kept: Finding[] = [];
+  readonly #counts = new Map<string, number>();
+  readonly #conduct = new ConductReview((finding) => this.onFinding(finding));
+  readonly #findStretch: ((record: number) => Stretch | undefined) | undefined;
+  #place = { record: 0, line: 0 };
+  #previous: Instant | undefined;
+
+  constructor(witnessing?: Witnessing) {
+    this.#findStretch = witnessing && stretchFinder(witnessing.question.policy, witnessing.state.timelines);
+  }
+
+  readonly onFinding = (finding: Finding): void => {
+    const count = (this.#counts.get(finding.code) ?? 0) + 1;
+    this.#counts.set(finding.code, count);
+    if (count <= KEPT_OF_EACH_CODE) this.#kept.push(finding);
+  };
+
+  readonly onRecord = (_head: Uint8Array, record: number, line: number, time?: string): void => {
+    this.#place = { record, line };
+    if (time !== undefined) this.#reviewTime(time, record);
+  };
+
+  readonly onObject = (record: JsonObject, profile: string): void => {
+    if (profile === AAT) this.#conduct.review(record, this.#place);
+  };
+
+  readonly onOpening = (key: VerifierKey): void => void (this.openedBy = key);
+
+  readonly onAction = (event: JsonObject, record: number): void => {
+    const loss = findLoss(event, record);
+    if (loss) this.onFinding(loss);
+  };
+
+  /** Call once, when the file has been read. */
+  list(file: Comparison): Finding[] {
+    const { badRecord, unfinishedLine: line, records } = file;
+    if (!badRecord) this.#conduct.end();
+    if (!badRecord && line !== undefined) {
+      const message = `The file ends in the middle of a record, at line ${line}. It may still be being written.`;
+      this.onFinding({ code: 'unfinished-record', message, record: records + 1, line });
+    }
+    const more = [...this.#counts]
+      .filter(([, count]) => count > KEPT_OF_EACH_CODE)
+      .map(([code, count]) => ({
+        code,
+        message: `${count - KEPT_OF_EACH_CODE} more of the kind ${code} are not listed.`,
+      }));
+    return [...this.#kept.map((finding) => ({ ...finding, ...file.fileOf(finding.record) })), ...more];
+  }
+
+  #reviewTime(text: string, record: number): void {
+    const time = parseInstant(text);
+    if (!time) return this.#findTime('unreadable-time', text, 'which is not in RFC 3339');
+    this.timed++;
+    if (this.#previous && isBefore(time, this.#previous)) {
+      this.#findTime('time-backwards', text, 'before that of the record before it');
+    }
+    this.#previous = time;
+    const witnessed = this.#findStretch?.(record)?.witnessed ?? Infinity;
+    if (time.seconds > witnessed + CLOCK_SLACK) {
+      this.#findTime('time-after-witnessing', text, `after it was witnessed at ${formatTime(witnessed)}`);
+    }
+  }
+
+  #findTime(code: string, text: string, what: string): void {
+    const message = `Record ${figure(this.#place.record)} claims a time, ${quote(text.slice(0, 40))}, ${what}.`;
+    this.onFinding({ code, message, ...this.#place });
+  }
+}

@@ -1,0 +1,236 @@
+import { chainTag, isChainName } from '../anchor/names.js';
+import { toHex } from '../encoding.js';
+import { quote } from '../errors.js';
+import { shellWord } from '../shell-word.js';
+import { formatTime } from '../time.js';
+import type { Witnessing } from '../verdict/decide.js';
+import type { FolderDecision, FolderHooks } from '../verdict/folder/audit.js';
+import type { FolderChain } from '../verdict/folder/recorders.js';
+import type { Question } from '../verdict/inputs.js';
+import { isComplete, timeOfVerdict } from '../verdict/poll.js';
+import { verdictOf, type Outcome } from '../verdict/reasons.js';
+import { adviseAsOf, adviseOnPoll, exportTime, type Call } from './advice.js';
+import { describeError, describePoll, scopeOfAnswers, summarise, type Scope } from './answers.js';
+import { describeAdopted, explainChain } from './chain.js';
+import { Findings } from './findings.js';
+import type { FolderReport, MissingChain } from './report.js';
+import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
+import { describeSkipped } from './skipped.js';
+import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
+import { between, describeMissing, figure, firstFew, some } from './words.js';
+
+export interface FolderCall extends Call {
+  tenant: string;
+  /** The folder's path, for advice that names a file in it. */
+  folder?: string;
+  /** Names that the auditor expects on the roster. */
+  expected: readonly string[];
+  /** Names from anyone else. */
+  hints: readonly string[];
+}
+
+type Words = Pick<FolderReport, 'detail' | 'advice'>;
+
+const byText = (a: string, b: string): number => Number(a > b) - Number(a < b);
+
+/** Takes each chain of a folder as it is decided, and then explains the whole. */
+export class FolderExplainer implements FolderHooks<Findings> {
+  readonly #question: Question;
+  readonly #call: FolderCall;
+  readonly #chains: FolderReport['chains'] = [];
+  readonly #missing = new Map<string, Omit<MissingChain, 'name'>>();
+  /** What is to be said of a chain that has no file and is neither missing nor excused, by reason. */
+  readonly #inDoubt = new Map<Outcome['reason'], Words>();
+  readonly #adopted = { records: 0, since: 0 };
+  #oldestAnswer = Infinity;
+  /** The latest time at which the folder could have been a whole export; NaN if there is none. */
+  #exportTime = Infinity;
+
+  constructor(question: Question, call: FolderCall) {
+    this.#question = question;
+    this.#call = { ...call, isFolder: true };
+  }
+
+  hooksFor(witnessing: Witnessing): Findings {
+    return new Findings(witnessing);
+  }
+
+  onChain(decision: FolderChain, findings: Findings): void {
+    const report = explainChain(decision, this.#call, findings);
+    this.#chains.push({ ...report, files: decision.parts.map(({ file }) => file.path) });
+    this.#oldestAnswer = Math.min(this.#oldestAnswer, report.as_of ?? Infinity);
+    this.#adopted.records += decision.delays!.adopted.records;
+    this.#adopted.since = Math.max(this.#adopted.since, decision.delays!.adopted.since);
+    if (report.verdict !== 'failed') return;
+    this.#exportTime = Math.min(this.#exportTime, (report.reason === 'truncated' && exportTime(decision)) || NaN);
+  }
+
+  onAbsent(witnessing: Witnessing, outcome: Outcome | undefined): void {
+    const { question, state } = witnessing;
+    const tag = toHex(state.tag);
+    this.#oldestAnswer = Math.min(this.#oldestAnswer, timeOfVerdict(question, state) ?? Infinity);
+    if (outcome?.reason === 'missing-chain') {
+      const { first_witnessed, witnessed } = witnessedTimes(witnessing);
+      const last_witnessed = witnessed.at(-1)?.time ?? null;
+      this.#missing.set(tag, { tag, length: state.anchored, first_witnessed, last_witnessed });
+      this.#exportTime = Math.min(this.#exportTime, latestAsOf(witnessing, 0) ?? NaN);
+    } else if (outcome) {
+      const why = describePoll(outcome, question, state, 'that it was anchored') ?? 'Nobody proves an anchor of it.';
+      const detail = `A roster lists the chain with the tag ${tag}, which has no file. ${why}`;
+      this.#inDoubt.set(outcome.reason, { detail, advice: adviseOnPoll(outcome, question, state, this.#call)! });
+    }
+  }
+
+  explain(decision: FolderDecision): FolderReport {
+    const [question, { tenant, expected, hints, bundleNonce }] = [this.#question, this.#call];
+    const { outcome, roster } = decision;
+    const chains = this.#chains.sort((a, b) => byText(a.chain!, b.chain!) || byText(a.files[0]!, b.files[0]!));
+    const tagOf = (name: string): string => toHex(chainTag(tenant, name));
+    const candidates = this.#missing.size > 0 ? [...expected, ...hints].flatMap(spellings) : [];
+    const names = new Map(candidates.map((name) => [tagOf(name), name]));
+    const missing = roster.tags.flatMap((tag) => {
+      const chain = this.#missing.get(tag);
+      return chain ? { ...chain, name: names.get(tag) ?? null } : [];
+    });
+    const isKnown = roster.isWhole && isComplete(question, roster) && !roster.split && this.#inDoubt.size === 0;
+
+    const ofRoster = summarise(question, roster);
+    // Whoever makes a bundle can put new rosters beside old statuses.
+    const oldest = Math.min(ofRoster.as_of ?? Infinity, this.#oldestAnswer);
+    const silent = new Set([...ofRoster.silent, ...chains.flatMap((chain) => chain.silent)]);
+    const servers = [question.origin, ...question.policy.witnesses.map(({ name }) => name)];
+    const listed = new Set(expected.length > 0 ? roster.tags : []);
+    const unlisted = isKnown ? expected.filter((name) => !spellings(name).some((one) => listed.has(tagOf(one)))) : [];
+    const report: FolderReport = {
+      verdict: verdictOf(outcome),
+      reason: outcome?.reason ?? null,
+      detail: '',
+      advice: [],
+      tenant,
+      chains,
+      missing: missing.map(({ tag }) => tag),
+      missing_chains: isKnown || missing.length > 0 ? missing : null,
+      missing_complete: isKnown,
+      skipped: decision.skipped
+        .map((one) => ({ file: one.file, reason: describeSkipped(one), passed_over: one.isPassedOver ?? false }))
+        .sort((a, b) => byText(a.file, b.file)),
+      checkpoint: ofRoster.checkpoint,
+      answered: servers.filter((name) => !silent.has(name)),
+      silent: servers.filter((name) => silent.has(name)),
+      as_of: oldest === Infinity ? null : oldest,
+      ...joinScopes(
+        scopeOfAnswers(question, roster, "the tenant's chains", bundleNonce),
+        this.#scope(decision, isKnown, unlisted),
+      ),
+    };
+    const words = outcome
+      ? this.#describe(outcome, decision, report)
+      : { detail: this.#describeVerified(report), advice: [] };
+    return { ...report, detail: words.detail, advice: [...words.advice, ...this.#adviseOnExport(decision)] };
+  }
+
+  #describe(outcome: Outcome, { roster, isOfRoster }: FolderDecision, report: FolderReport): Words {
+    const { reason } = outcome;
+    const [first, ...others] = report.chains.filter((chain) => chain.reason === reason);
+    if (reason === 'missing-chain') return describeMissingChains(report.missing_chains!, roster.tags.length);
+    if (reason === 'unchecked-files') return describeUnchecked(report);
+    if (first && !isOfRoster) {
+      const more = others.length > 0 ? ` and ${figure(others.length)} more` : '';
+      return { detail: `${first.chain}${more}: ${first.detail}`, advice: first.advice };
+    }
+    if (!isOfRoster) return this.#inDoubt.get(reason)!;
+    if (reason === 'not-anchored') {
+      return {
+        detail: 'The folder has no chain, and the roster asks for none.',
+        advice: ['Check the tenant and the folder.'],
+      };
+    }
+    const detail = describePoll(outcome, this.#question, roster, 'a chain that the folder lacks');
+    const advice = adviseOnPoll(outcome, this.#question, roster, this.#call)!;
+    return { detail: detail ?? "Nobody gave the full list of the tenant's chains.", advice };
+  }
+
+  #describeVerified({ chains, as_of: asOf, skipped }: FolderReport): string {
+    let [first, last] = [Infinity, 0];
+    for (const { witnessed, covered } of chains) {
+      for (const { from, time } of witnessed)
+        if (from <= covered) [first, last] = [Math.min(first, time), Math.max(last, time)];
+    }
+    const tails = allowedTails(chains);
+    return (
+      `Every chain that the tenant anchored is here${asOf === null ? '' : ` as of ${formatTime(asOf)}`}, whole and ` +
+      `unaltered since its records were witnessed ${between(first, last)}${describeAdopted(this.#adopted)}.` +
+      (tails > 0 ? ` No anchor covers ${some(tails, 'record')} at the chains' ends, which was allowed.` : '') +
+      (skipped.length > 0
+        ? ` ${some(skipped.length, 'file')} ${skipped.length === 1 ? 'was' : 'were'} passed over.`
+        : '')
+    );
+  }
+
+  /** For a folder whose only fault is that more has been anchored since. */
+  #adviseOnExport({ outcome, skipped, tenantSince }: FolderDecision): string[] {
+    const { bundleNonce, folder } = this.#call;
+    if (outcome?.reason !== 'truncated' && outcome?.reason !== 'missing-chain') return [];
+    if (this.#question.asOf !== undefined) return [];
+    const bundle = bundleNonce === undefined ? skipped.find(({ code }) => code === 'bundle')?.file : undefined;
+    const path = bundle && shellWord(folder === undefined ? bundle : `${folder.replace(/\/$/, '')}/${bundle}`);
+    const isExport = Number.isFinite(this.#exportTime) && hadTenantBy(this.#question, tenantSince, this.#exportTime);
+    return [
+      ...(path
+        ? [
+            `To check the folder against the bundle that came with it, add --bundle ${path} and give the --nonce that you chose for it, if any.`,
+          ]
+        : []),
+      ...(isExport ? [adviseAsOf('the folder', this.#exportTime)] : []),
+    ];
+  }
+
+  #scope({ roster }: FolderDecision, isKnown: boolean, unlisted: readonly string[]): Scope {
+    const checked = isKnown
+      ? [`Whether each of the ${figure(roster.tags.length)} chains on the roster has a file.`]
+      : [];
+    const not_checked = (roster.isWhole ? [] : roster.refusals).map(
+      ({ server, error }) => `The list of chains from ${server.name}: ${describeError(error)}.`,
+    );
+    for (const { name } of roster.answers.map(({ server }) => server)) {
+      const count = this.#chains.filter(({ silent }) => silent.includes(name)).length;
+      if (count > 0)
+        not_checked.push(`What ${name} knows of ${figure(count)} of the chains: it gave a roster, but no status.`);
+    }
+    const tails = allowedTails(this.#chains);
+    if (tails > 0)
+      not_checked.push(`The ${some(tails, 'record')} after their chains' last witnessed anchors, as was allowed.`);
+    const expected = unlisted.length > 0 ? `, such as these that you expected: ${firstFew(unlisted.map(quote))}` : '';
+    not_checked.push(`Chains that were never anchored${expected}.`, ...NEVER_CHECKED, AUTHOR_NOT_CHECKED);
+    return { checked, not_checked };
+  }
+}
+
+/** Spaces may be part of a name, or may have been typed around it. */
+function spellings(name: string): string[] {
+  return [name, name.trim()].filter(isChainName);
+}
+
+function allowedTails(chains: FolderReport['chains']): number {
+  return chains.reduce((sum, it) => sum + (it.verdict === 'verified' ? it.records - it.covered : 0), 0);
+}
+
+function describeMissingChains(missing: readonly MissingChain[], listed: number): Words {
+  const detail = `The folder lacks ${figure(missing.length)} of the tenant's ${some(listed, 'chain')}: ${firstFew(missing.map(describeMissing), '; ')}.`;
+  const ask = `Ask the owner for ${missing.length === 1 ? 'this chain' : 'these chains'}.`;
+  const naming = 'To learn a name, ask for the output of "anchorlog chains", and give that file with --expect.';
+  return { detail, advice: missing.every(({ name }) => name !== null) ? [ask] : [ask, naming] };
+}
+
+function describeUnchecked({ skipped }: FolderReport): Words {
+  const files = skipped.filter(({ passed_over }) => !passed_over).map(({ file }) => file);
+  const [was, it] = files.length === 1 ? ['was', 'it'] : ['were', 'them'];
+  // Glob characters in a name must stand for themselves.
+  const example = shellWord(files[0]!.replace(/[\\*?[\]{}()!#]/g, '\\$&'));
+  return {
+    detail: `${some(files.length, 'file')} in the folder ${was} not checked, and may hold anything: ${firstFew(files)}.`,
+    advice: [
+      `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${example}`,
+    ],
+  };
+}

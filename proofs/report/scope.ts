@@ -1,0 +1,116 @@
+import { quote } from '../errors.js';
+import { AAT } from '../profiles/aat.js';
+import { nheRules } from '../profiles/nhe.js';
+import { formatTime } from '../time.js';
+import { quoteVkey } from '../tlog/keys.js';
+import type { ChainDecision } from '../verdict/decide.js';
+import type { FolderChain } from '../verdict/folder/recorders.js';
+import { isComplete } from '../verdict/poll.js';
+import type { Call } from './advice.js';
+import { describeError, scopeOfAnswers, type Scope } from './answers.js';
+import type { Findings } from './findings.js';
+import { capital, duration, figure, range, some } from './words.js';
+
+// A report's two lists: what was checked, and what was not.
+
+export const NEVER_CHECKED = [
+  'Events omitted before logging: what was never recorded leaves no trace in a chain.',
+  'Whether the records were true when they were anchored.',
+];
+export const AUTHOR_NOT_CHECKED = 'Who wrote the records.';
+
+export function joinScopes(...scopes: readonly Partial<Scope>[]): Scope {
+  return {
+    checked: scopes.flatMap(({ checked }) => checked ?? []),
+    not_checked: scopes.flatMap(({ not_checked }) => not_checked ?? []),
+  };
+}
+
+export function scopeOfChain(
+  decision: ChainDecision & Pick<FolderChain, 'notes'>,
+  findings: Findings,
+  call: Call,
+): Scope {
+  const others = call.isFolder ? [] : ['Whether the tenant has other chains.'];
+  return joinScopes(
+    scopeOfFile(decision, findings),
+    scopeOfProfile(decision, findings),
+    scopeOfAnchors(decision, findings, call),
+    {
+      not_checked: [...NEVER_CHECKED, AUTHOR_NOT_CHECKED, ...others],
+    },
+  );
+}
+
+function scopeOfFile({ file }: ChainDecision, { timed }: Findings): Scope {
+  const { checked, not_checked } = joinScopes();
+  const { records, identity, unfinishedLine } = file;
+  if (records > 0 && identity) checked.push(`The form, order, links and hashes of ${range(1, records)}.`);
+  if (file.badRecord) not_checked.push(`Anything after record ${figure(records + 1)}, where reading stopped.`);
+  if (unfinishedLine !== undefined) not_checked.push(`The unfinished record at line ${unfinishedLine}.`);
+  if (identity && timed < records) {
+    not_checked.push(`The times of ${figure(records - timed)} of the records, which are not in RFC 3339.`);
+  } else if (records > 0 && timed === 0) {
+    not_checked.push('How soon the records were witnessed: their profile reads no times.');
+  }
+  return { checked, not_checked };
+}
+
+function scopeOfProfile(decision: ChainDecision & Pick<FolderChain, 'notes'>, { openedBy }: Findings): Scope {
+  const { checked, not_checked } = joinScopes();
+  const { subject, file, profile, notes } = decision;
+  const { vocabulary } = subject;
+  if (file.identity?.profile === AAT) {
+    if (vocabulary) checked.push(`Their event types, against vocabulary ${quote(vocabulary.version)}.`);
+    else not_checked.push('Whether the event types are known ones: no vocabulary was given.');
+  }
+  if (vocabulary && profile !== AAT) not_checked.push(`The vocabulary: only ${AAT} records have event types.`);
+  if (openedBy && subject.openedBy) checked.push(`That the key given for ${openedBy.name} signed the opening.`);
+  else if (openedBy) not_checked.push(`Whose key signed the chain's opening: ${quoteVkey(openedBy)}.`);
+
+  if (notes?.checked) checked.push(`The content of ${figure(notes.checked)} of the entries, in ${notes.folder}.`);
+  if (notes?.sealed) not_checked.push(`The encrypted content of ${figure(notes.sealed)} of the entries.`);
+  if (file.identity?.profile === nheRules.name && (notes?.checked ?? 0) < file.records) {
+    const each = notes?.checked ? 'any other' : 'each';
+    not_checked.push(`The content behind ${each} "content_hash", which is not part of the chain.`);
+  }
+  return { checked, not_checked };
+}
+
+function scopeOfAnchors({ witnessing, file, covered, delays }: ChainDecision, { timed }: Findings, call: Call): Scope {
+  if (!witnessing) {
+    return joinScopes({ not_checked: ['Whether the file was cut short or rebuilt: the file alone cannot show that.'] });
+  }
+  const { question, state } = witnessing;
+  const { checked, not_checked } = scopeOfAnswers(question, state, "the chain's latest anchor", call.bundleNonce);
+  if (file.matchedCount > 0) {
+    const anchors = file.matchedCount === 1 ? 'The one anchor' : `The ${some(file.matchedCount, 'anchor')}`;
+    checked.push(`${anchors} up to record ${figure(file.matched)}, against the file.`);
+  }
+  if (isComplete(question, state) && state.anchors.isWhole && !state.split && question.policy.quorum !== 'none') {
+    checked.push('That no witnessed anchor was left out, unless a witness that answered is lying.');
+  }
+  const dating = state.timelines.filter(({ isExact }) => isExact).map(({ server }) => server.name);
+  if (covered > 0 && timed > 0 && dating.length > 0) {
+    checked.push(
+      `Whether records were witnessed within ${duration(question.lateAfter)}, by the dates of ${dating.join(', ')}.`,
+    );
+  }
+
+  if (covered < file.records) {
+    not_checked.unshift(`${capital(range(covered + 1, file.records))}: no witnessed anchor confirms them.`);
+  }
+  const { records: adopted, since } = delays!.adopted;
+  if (adopted > 0) {
+    not_checked.push(
+      `Changes before ${formatTime(since)} to the ${some(adopted, 'record')} older than the chain's first anchor.`,
+    );
+  }
+  for (const { server, error } of state.anchors.isWhole ? [] : state.anchors.refusals) {
+    not_checked.push(`The earlier anchors from ${server.name}: ${describeError(error)}.`);
+  }
+  for (const { refusal } of state.timelines) {
+    if (refusal) not_checked.push(`When ${refusal.server.name} took each anchor: ${describeError(refusal.error)}.`);
+  }
+  return { checked, not_checked };
+}

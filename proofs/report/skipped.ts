@@ -1,0 +1,30 @@
+import { messageOf } from '../errors.js';
+import type { Skipped } from '../verdict/folder/files.js';
+import type { NoteFault } from '../verdict/folder/recorder-notes.js';
+import { figure } from './words.js';
+
+const REASONS = {
+  empty: 'it is empty',
+  litter: 'operating systems and tools leave such files',
+  readme: 'it is a README',
+  checksums: 'it is a list of checksums',
+  bundle: 'it is a bundle, which is used only with --bundle',
+  report: "it is a report of anchorlog's",
+  recorder: "it is a recorder's own state",
+  excluded: 'you excluded it',
+  unknown: 'it does not start with a record of a chain, and no chain of its name is known to be anchored',
+  'holds-records': "it holds a record's fields, but its name or its start is not that of a chain's file",
+  'after-break': 'its chain breaks off before this part',
+  overlap: 'it starts in the middle of another file of its chain',
+};
+
+function describeNote({ code, line, record }: NoteFault): string {
+  if (code === 'absent') return `it lacks the content of entry ${figure(record!)}`;
+  return `line ${line} ${code === 'unreadable' ? "cannot be read as a recorder's note" : 'holds what the chain does not cover'}`;
+}
+
+export function describeSkipped(skipped: Skipped): string {
+  if (skipped.code === 'unreadable') return messageOf(skipped.error);
+  if (skipped.code === 'same-name') return `${skipped.other} is taken for the chain of this name`;
+  return skipped.code === 'note' ? describeNote(skipped.fault) : REASONS[skipped.code];
+}

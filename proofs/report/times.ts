@@ -1,0 +1,77 @@
+import type { Finding } from '../profiles/profile.js';
+import { formatTime } from '../time.js';
+import { canSpeakFor, checkAsOf, requiredLength } from '../verdict/as-of.js';
+import type { Witnessing } from '../verdict/decide.js';
+import type { LateRange } from '../verdict/delay.js';
+import type { Question, Server } from '../verdict/inputs.js';
+import { serversOf } from '../verdict/poll.js';
+import { areQuorum } from '../verdict/quorum.js';
+import { witnessedStretches } from '../verdict/witnessed.js';
+import type { ChainReport, Witnessed } from './report.js';
+import { capital, duration, rangeWith } from './words.js';
+
+const MAX_WITNESSED_RANGES = 1000;
+
+type Times = Pick<ChainReport, 'first_witnessed' | 'last_witnessed' | 'witnessed'> & {
+  /** The longest anchor that was witnessed by the as-of time. */
+  byAsOf: number;
+};
+
+export function witnessedTimes({ question, state }: Witnessing): Times {
+  const times: Times = { first_witnessed: null, last_witnessed: null, witnessed: [], byAsOf: 0 };
+  if (state.split) return times;
+  const required = requiredLength(question, state);
+  // A long chain's ranges are joined in twos, fours and so on. The later time is still one by which a quorum had them.
+  let [step, joined] = [1, 1];
+  for (const { from, to, witnessed: time } of witnessedStretches(question.policy, state.timelines)) {
+    times.first_witnessed ??= time;
+    if (from <= required) times.last_witnessed = time;
+    if (time <= (question.asOf ?? 0)) times.byAsOf = to;
+    const last = times.witnessed.at(-1);
+    if (last && (last.time === time || joined++ < step)) {
+      join(last, { from, to, time });
+    } else {
+      times.witnessed.push({ from, to, time });
+      joined = 1;
+    }
+    if (times.witnessed.length > MAX_WITNESSED_RANGES) [times.witnessed, step] = [inPairs(times.witnessed), 2 * step];
+  }
+  return times;
+}
+
+function join(earlier: Witnessed, later: Witnessed | undefined): Witnessed {
+  return later ? Object.assign(earlier, { to: later.to, time: Math.max(earlier.time, later.time) }) : earlier;
+}
+
+function inPairs(ranges: readonly Witnessed[]): Witnessed[] {
+  return ranges.flatMap((one, at) => (at % 2 === 0 ? join(one, ranges[at + 1]) : []));
+}
+
+/** Whether a quorum gave a date for each anchor, so that none had to take the date of a later one. */
+export function isExactlyDated({ question, state }: Witnessing): boolean {
+  return areQuorum(question.policy, serversOf(state.timelines.filter(({ isExact }) => isExact)));
+}
+
+export function lateFinding({ from, to, claimed, witnessed }: LateRange, isExact: boolean): Finding {
+  const when = isExact ? 'not witnessed before' : 'not shown to be witnessed before';
+  const message =
+    `${capital(rangeWith(from, to, 'claims the time', 'claim times from'))} ${formatTime(claimed)}${from === to ? '' : ' on'}, and ` +
+    `${from === to ? 'was' : 'were'} ${when} ${formatTime(witnessed)}, ${duration(witnessed - claimed)} later.`;
+  return { code: 'late-witnessing', message, record: from };
+}
+
+/** The latest as-of time, if there is one, for which the first `records` of a chain are all that must be there. */
+export function latestAsOf({ question, state }: Witnessing, records: number): number | undefined {
+  let asOf = question.now;
+  for (const { ends, times } of state.timelines) {
+    for (const [at, end] of ends.entries()) if (end > records) asOf = Math.min(asOf, times[at]! - 1);
+  }
+  return asOf >= 0 && !checkAsOf({ ...question, asOf }, state, records) ? asOf : undefined;
+}
+
+export function hadTenantBy(question: Question, since: ReadonlyMap<Server, number>, time: number): boolean {
+  return canSpeakFor(
+    question,
+    [...since.keys()].filter((server) => since.get(server)! <= time),
+  );
+}

@@ -1,0 +1,93 @@
+import type { Finding } from '../profiles/profile.js';
+import { formatTime } from '../time.js';
+import type { ChainReport, Divergence, FolderReport, MissingChain, Summary, Witnessed } from './report.js';
+
+// Phrases that several sentences share.
+
+const NAMED = 3;
+const grouped = new Intl.NumberFormat('en-US');
+
+export function figure(count: number): string {
+  return grouped.format(count);
+}
+
+export function some(count: number, noun: string): string {
+  return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function range(from: number, to: number): string {
+  return from === to ? `record ${figure(from)}` : `records ${figure(from)} to ${figure(to)}`;
+}
+
+/** A range with the form of a verb that fits it, as in "record 3 is" and "records 3 to 5 are". */
+export function rangeWith(from: number, to: number, one: string, many: string): string {
+  return `${range(from, to)} ${from === to ? one : many}`;
+}
+
+export function capital(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** The first few, and how many more there are. */
+export function firstFew(items: readonly string[], separator = ', '): string {
+  const more = items.length > NAMED ? [`and ${figure(items.length - NAMED)} more`] : [];
+  return [...items.slice(0, NAMED), ...more].join(separator);
+}
+
+/** Rounded down, in the largest unit of which there are at least two. */
+export function duration(seconds: number): string {
+  const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
+  const [unit, length] = units.find(([, length]) => seconds >= 2 * length) ?? ['second', 1];
+  return some(Math.floor(seconds / length), unit);
+}
+
+export function between(first: number, last: number): string {
+  return first === last ? `at ${formatTime(first)}` : `between ${formatTime(first)} and ${formatTime(last)}`;
+}
+
+export function headline({ verdict, reason }: Pick<Summary, 'verdict' | 'reason'>): string {
+  return reason ? `${verdict}: ${reason}` : verdict;
+}
+
+export function describePlace(line: number, file: string | undefined): string {
+  return file === undefined ? `line ${line}` : `line ${line} of ${file}`;
+}
+
+export function describeDivergence({ record, line, file, after, anchored }: Divergence): string {
+  const before =
+    after > 0 ? `${rangeWith(1, after, 'matches', 'match')} an anchor` : 'no anchor confirms a record before it';
+  // Records past the last anchor that matches may have been rebuilt around a gap.
+  if (anchored !== undefined && record > after + 1) return `somewhere in ${range(after + 1, record)}; ${before}`;
+  const place = line === null ? 'past the end of the file' : `at ${describePlace(line, file)}`;
+  return `record ${figure(record)}, ${place}; ${before}`;
+}
+
+export function describeFinding({ message, line, file }: Finding): string {
+  return line === undefined ? message : `${message} (${describePlace(line, file)})`;
+}
+
+export function describeWitnessed({ from, to, time }: Witnessed): string {
+  return `${capital(range(from, to))} by ${formatTime(time)}`;
+}
+
+export function describeCoverage({ records, covered, covered_as_of: early }: ChainReport): string {
+  const split = early === null ? '' : ` (${figure(early)} by the as-of time, ${figure(covered - early)} later)`;
+  return `${figure(records)} read, ${figure(covered)} covered by anchors${split}`;
+}
+
+export function describeMissing({
+  tag,
+  name,
+  length,
+  first_witnessed: first,
+  last_witnessed: last,
+}: MissingChain): string {
+  const when = first === null || last === null ? 'with no witnessed date' : `witnessed ${between(first, last)}`;
+  return `${name === null ? `the chain with the tag ${tag}` : JSON.stringify(name)} (${some(length, 'record')}, ${when})`;
+}
+
+export function describeCounts({ chains, missing, missing_complete: isKnown }: FolderReport): string {
+  const verified = chains.filter(({ verdict }) => verdict === 'verified').length;
+  const lacking = missing.length > 0 ? `at least ${figure(missing.length)} missing` : 'unknown how many are missing';
+  return `${figure(verified)} of ${figure(chains.length)} verified, ${isKnown ? `${figure(missing.length)} missing` : lacking}`;
+}

@@ -1,0 +1,44 @@
+import type { ChainState } from './chain-state.js';
+import type { Question, Server } from './inputs.js';
+import { serversOf } from './poll.js';
+import { areComplete, areQuorum } from './quorum.js';
+import type { Outcome } from './reasons.js';
+import { anchoredLength, type StatusAnswer } from './statuses.js';
+import { givesDates } from './timelines.js';
+
+/** How many records a file must have: all that were anchored, or all that any mirror dates at or before `asOf`. */
+export function requiredLength({ asOf }: Question, { anchored, timelines }: ChainState): number {
+  return asOf === undefined ? anchored : Math.max(0, ...timelines.map((timeline) => timeline.lengthAt(asOf)));
+}
+
+/** Whether the mirrors show that the anchors past the first `records` all came after `asOf`. */
+export function checkAsOf(question: Question, state: ChainState, records: number): Outcome | undefined {
+  const { policy, asOf } = question;
+  if (asOf === undefined || records >= state.anchored) return undefined;
+  const denying = state.answers.filter(
+    (answer) => givesDates(question, answer.server) && lackedRest(state, answer, records, asOf),
+  );
+  if (!areComplete(policy, serversOf(denying))) return { reason: 'no-history', cause: 'undated' };
+
+  // A mirror that joined later dates everything after that time, and would let any cut pass.
+  const sinceOf = ({ server, times }: StatusAnswer): number =>
+    Math.min(times?.first ?? Infinity, state.tenantSince?.get(server) ?? Infinity);
+  const following = serversOf(denying.filter((answer) => sinceOf(answer) <= asOf));
+  return canSpeakFor(question, following) ? undefined : { reason: 'not-anchored', cause: 'joined-late' };
+}
+
+/** The word of witnesses on whom the quorum does not depend is not enough. */
+export function canSpeakFor({ policy }: Question, servers: readonly Server[]): boolean {
+  return areQuorum(policy, servers) || areComplete(policy, servers);
+}
+
+/** Whether the server says that by `asOf` it had no anchor past `records`. An anchor that it does not date may be one. */
+function lackedRest({ timelines }: ChainState, answer: StatusAnswer, records: number, asOf: number): boolean {
+  const { server, madeAt, times, earlier } = answer;
+  if (madeAt < asOf) return false;
+  if (anchoredLength(answer) <= records) return true;
+  const timeline = timelines.find((one) => one.server === server)!;
+  if (timeline.isExact) return timeline.lengthAt(asOf) <= records;
+  if (earlier && Math.min(earlier.asOf, earlier.madeAt) >= asOf && anchoredLength(earlier) <= records) return true;
+  return times !== undefined && times.first > asOf;
+}

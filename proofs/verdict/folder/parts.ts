@@ -1,0 +1,92 @@
+import { toHex } from '../../encoding.js';
+import { AnchorlogError } from '../../errors.js';
+import { RecordError, type ByteStream } from '../../profiles/profile.js';
+import type { VerifyHooks } from '../comparison.js';
+import { decideRecords, type ChainDecision, type ChainSubject, type Witnessing } from '../decide.js';
+import type { Part } from './files.js';
+
+export interface PartsDecision extends ChainDecision {
+  /** The files that were read, in order. */
+  parts: Part[];
+  /** Set if one of them cannot be read at all. */
+  unreadable?: AnchorlogError;
+}
+
+/** Puts the files of each chain in order, by the heads that they follow, and keeps track of those that were read. */
+export class PartOrder {
+  readonly read = new Set<Part>();
+  readonly #byHead = new Map<string, Part[]>();
+  /** The files that do not begin their chain, by its tag, the earliest first. */
+  readonly #byTag = new Map<string, Part[]>();
+
+  constructor(parts: readonly Part[]) {
+    for (const part of parts.filter(({ follows }) => follows !== undefined).sort((a, b) => a.start - b.start)) {
+      addTo(this.#byHead, part.follows!, part);
+      addTo(this.#byTag, part.tag, part);
+    }
+  }
+
+  /**
+   * Decides on the chain that starts with this file. A part that is there twice may differ from its twin, so the chain is
+   * read again until each has had its turn.
+   */
+  async *decide(
+    first: Part,
+    witnessing: Witnessing,
+    subject: ChainSubject,
+    hooksFor: () => VerifyHooks,
+  ): AsyncGenerator<PartsDecision> {
+    for (let hasTwins = true; hasTwins;) {
+      const [parts, twins, hooks, readBefore] = [new Set([first]), [] as Part[][], hooksFor(), this.read.size];
+      const end: End = { records: 0 };
+      const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
+        [end.head, end.records] = [head, position];
+        hooks.onRecord?.(head, position, ...rest);
+      };
+      this.read.add(first);
+      const files = this.#follow(first, end, parts, twins);
+      const decision = await decideRecords(witnessing, subject, { files }, { ...hooks, onRecord }).catch(
+        (error: unknown) => decideUnreadable(error, witnessing, subject),
+      );
+      yield { ...decision, parts: [...parts] };
+      hasTwins = this.read.size > readBefore && twins.some((some) => some.some((twin) => !this.read.has(twin)));
+    }
+  }
+
+  /** Each next file is chosen once the one before it has been read to its end. */
+  *#follow(first: Part, end: End, parts: Set<Part>, twins: Part[][]): Generator<{ name: string; bytes: ByteStream }> {
+    for (let part = first; ;) {
+      yield { name: part.file.path, bytes: part.file.open() };
+      const sequels = (end.head && this.#byHead.get(toHex(end.head))) ?? [];
+      twins.push(sequels);
+      // Where no file follows on, the nearest later one is read, which shows what lies between them.
+      const next =
+        sequels.find((twin) => !this.read.has(twin)) ??
+        sequels[0] ??
+        this.#byTag.get(part.tag)?.find(({ start }) => start > end.records);
+      if (!next || parts.has(next)) return;
+      this.read.add(next);
+      parts.add((part = next));
+    }
+  }
+}
+
+interface End {
+  head?: Uint8Array;
+  records: number;
+}
+
+function addTo(lists: Map<string, Part[]>, key: string, part: Part): void {
+  if (!lists.get(key)?.push(part)) lists.set(key, [part]);
+}
+
+/** A file of a chain fails if it cannot be read: skipped, it could say anything beside a good copy. */
+async function decideUnreadable(
+  error: unknown,
+  witnessing: Witnessing,
+  subject: ChainSubject,
+): Promise<Omit<PartsDecision, 'parts'>> {
+  if (!(error instanceof AnchorlogError)) throw error;
+  const reader = { read: () => Promise.reject(new RecordError('schema', error.message, 1)) };
+  return { ...(await decideRecords(witnessing, { ...subject, reader }, [])), unreadable: error };
+}

@@ -1,0 +1,51 @@
+import { AnchorlogError } from '../../errors.js';
+import type { JsonObject } from '../../json/strict.js';
+import { LINES } from '../../profiles/lines.js';
+import { verdictOf, worstOf } from '../reasons.js';
+import type { FolderFile, Part, Skipped } from './files.js';
+import type { PartsDecision } from './parts.js';
+import { checkRecorderNotes, type NotesCheck } from './recorder-notes.js';
+
+export interface FolderChain extends PartsDecision {
+  /** Set if a recorder's notes lie beside the chain. `folder` is their folder's path. */
+  notes?: NotesCheck & { folder: string };
+}
+
+/** A recorder keeps the content of its entries in FILE.recorder, where an auditor will read it. So it is checked too. */
+export class RecorderFolders {
+  /** The files of notes that were held against a chain. */
+  readonly checked = new Set<FolderFile>();
+  readonly skipped: Skipped[] = [];
+  readonly #chainFiles: Set<string>;
+  readonly #others: Map<string, FolderFile>;
+
+  constructor(parts: readonly Part[], others: readonly FolderFile[]) {
+    this.#chainFiles = new Set(parts.map(({ file }) => file.path));
+    this.#others = new Map(others.map((file) => [file.path, file]));
+  }
+
+  pathWithin({ path }: FolderFile): string | undefined {
+    const [, chainFile = '', within] = /^(.*)\.recorder\/(.+)$/s.exec(path) ?? [];
+    return this.#chainFiles.has(chainFile) ? within : undefined;
+  }
+
+  async check(decision: PartsDecision, onAction?: (event: JsonObject, record: number) => void): Promise<FolderChain> {
+    const { parts, outcome, profile } = decision;
+    const folder = `${parts.at(-1)!.file.path}.recorder`;
+    const [actions, reasoning] = ['actions', 'reasoning'].map((name) => this.#others.get(`${folder}/${name}.jsonl`));
+    if (!(actions ?? reasoning) || verdictOf(outcome) === 'failed' || (profile ?? LINES) === LINES) return decision;
+
+    const chain = parts.map(({ file }) => file.open());
+    const streams = { actions: actions?.open(), reasoning: reasoning?.open() };
+    const notes = await checkRecorderNotes(chain, streams, onAction).catch((error: unknown) => {
+      // Notes that cannot be read stay unchecked files.
+      if (!(error instanceof AnchorlogError)) throw error;
+    });
+    if (!notes) return decision;
+    for (const file of [actions, reasoning]) if (file) this.checked.add(file);
+    const { altered, unchecked: fault } = notes;
+    if (fault) this.skipped.push({ file: `${folder}/${fault.file}.jsonl`, code: 'note', fault });
+    const ofNotes = altered && ({ reason: 'digest-mismatch', cause: 'content' } as const);
+    return { ...decision, outcome: worstOf(outcome, ofNotes), notes: { ...notes, folder } };
+  }
+}

@@ -1,0 +1,84 @@
+import { isSameTree } from '../merkle/check.js';
+import type { Refusal, Split } from './faults.js';
+import type { Question, Replies, Server, SignedAnswer } from './inputs.js';
+import { areComplete } from './quorum.js';
+import type { Outcome } from './reasons.js';
+import type { Answer } from './statements.js';
+
+// What a chain's statuses and a tenant's rosters have in common.
+
+/** The servers' replies to one query. */
+export interface Poll<A extends Answer = Answer> {
+  answers: A[];
+  silent: Refusal[];
+  split?: Split;
+}
+
+/** A reply that does not check is silence. */
+export function checkReplies<A extends Answer>(
+  servers: readonly Server[],
+  replies: Replies,
+  check: (server: Server, signed: SignedAnswer) => A,
+): Poll<A> {
+  const poll: Poll<A> = { answers: [], silent: [] };
+  servers.forEach((server, position) => {
+    const reply = replies[position]!;
+    try {
+      if (reply.status === 'rejected') throw reply.reason;
+      poll.answers.push(check(server, reply.value));
+    } catch (error) {
+      poll.silent.push({ server, error });
+    }
+  });
+  return { ...poll, split: findFork(poll.answers) };
+}
+
+/** The log must not sign two roots for one size. */
+export function findFork(answers: readonly Answer[]): Split | undefined {
+  for (const { server, checkpoint } of answers) {
+    const first = answers.find((other) => other.checkpoint.size === checkpoint.size)!;
+    if (!isSameTree(first.checkpoint, checkpoint)) {
+      return { kind: 'roots', servers: [first.server, server], size: checkpoint.size };
+    }
+  }
+  return undefined;
+}
+
+export function serversOf(answers: readonly { server: Server }[]): Server[] {
+  return answers.map(({ server }) => server);
+}
+
+export function isComplete({ policy }: Pick<Question, 'policy'>, { answers }: Poll): boolean {
+  return areComplete(policy, serversOf(answers));
+}
+
+/**
+ * The time of the newest answers that are complete by themselves, or else of the oldest. Infinity if they are fresh.
+ * A bundle can be pieced together from answers of different ages, so one new answer does not make it new.
+ */
+export function answeredAt({ policy }: Question, { answers }: Poll): number {
+  const times = answers.map(({ madeAt }) => madeAt).sort((a, b) => b - a);
+  const since = (time: number): Server[] => serversOf(answers.filter(({ madeAt }) => madeAt >= time));
+  return times.find((time) => areComplete(policy, since(time))) ?? times.at(-1) ?? Infinity;
+}
+
+/** The time up to which a verdict speaks, which is never one that has not come; null for now. */
+export function timeOfVerdict(question: Question, poll: Poll): number | null {
+  const time = Math.min(question.asOf ?? Infinity, answeredAt(question, poll));
+  return time === Infinity ? null : Math.min(time, question.now);
+}
+
+export function checkOneView({ split }: Poll): Outcome | undefined {
+  return split && { reason: 'split-view' };
+}
+
+export function checkComplete(question: Question, poll: Poll): Outcome | undefined {
+  if (question.policy.quorum === 'none' && !question.trustLog) return { reason: 'no-witness' };
+  return isComplete(question, poll) ? undefined : { reason: 'no-answer' };
+}
+
+export function checkAge(question: Question, poll: Poll): Outcome | undefined {
+  const time = answeredAt(question, poll);
+  if (time < (question.asOf ?? 0)) return { reason: 'stale', cause: 'before-as-of' };
+  return question.now - time > question.maxAge ? { reason: 'stale' } : undefined;
+}

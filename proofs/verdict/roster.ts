@@ -1,0 +1,85 @@
+import type { Pages } from '../anchor/history.js';
+import { EMPTY_ROSTER_DIGEST, nextRosterDigest, parseRoster, type Roster } from '../anchor/roster.js';
+import { equalBytes, HASH_BYTES, toHex } from '../encoding.js';
+import { Fault, type Refusal } from './faults.js';
+import type { Server, SignedAnswer } from './inputs.js';
+import { checkReplies, type Poll } from './poll.js';
+import { witnessesFirst } from './quorum.js';
+import type { Answer, Context, StatementChecker } from './statements.js';
+
+const MAX_ROSTER_CHAINS = 2 ** 20;
+
+export interface RosterAnswer extends Answer {
+  claim: Roster;
+}
+
+/** All that the log and its witnesses say of which chains a tenant has. */
+export interface TenantRoster extends Poll<RosterAnswer> {
+  /** In hex, in the order of their first anchors. */
+  tags: string[];
+  /** Whether `tags` reach the longest roster that anyone signed. */
+  isWhole: boolean;
+  refusals: Refusal[];
+}
+
+/** Takes the tags of the longest roster from whoever has them, and holds every other roster against them. */
+export async function queryRoster({ evidence, checker }: Context, tenant: Uint8Array): Promise<TenantRoster> {
+  const replies = await evidence.rosters(checker.servers, tenant);
+  const poll = checkReplies(checker.servers, replies, (server, signed) => checkRoster(checker, tenant, server, signed));
+  const longestFirst = witnessesFirst(poll.answers).sort((a, b) => b.claim.chains - a.claim.chains);
+  const roster: TenantRoster = { ...poll, tags: [], isWhole: false, refusals: [] };
+
+  for (const { server, claim } of longestFirst) {
+    try {
+      const { tags, stranger } = await readTags(evidence.tags(server, tenant), claim, longestFirst);
+      roster.tags = tags;
+      if (stranger) roster.split ??= { kind: 'rosters', servers: [stranger.server, server] };
+      break;
+    } catch (error) {
+      roster.refusals.push({ server, error });
+    }
+  }
+  return { ...roster, isWhole: roster.tags.length === (longestFirst[0]?.claim.chains ?? 0) };
+}
+
+/** @throws why the server is silent. */
+export function checkRoster(
+  checker: StatementChecker,
+  tenant: Uint8Array,
+  server: Server,
+  signed: SignedAnswer,
+): RosterAnswer {
+  const answer = checker.checkAnswer(server, signed, parseRoster);
+  if (!equalBytes(answer.claim.tenant, tenant)) throw new Fault('other-subject');
+  if (answer.claim.chains > answer.claim.size) throw new Fault('more-chains-than-leaves');
+  return answer;
+}
+
+/** The roster's tags, and an answer whose roster should be a beginning of it and is not. */
+export async function readTags(
+  pages: Pages,
+  { tenant, chains, digest: signed }: Roster,
+  answers: readonly RosterAnswer[] = [],
+): Promise<{ tags: string[]; stranger?: RosterAnswer }> {
+  if (chains > MAX_ROSTER_CHAINS) throw new Fault('too-long');
+  const tags = new Set<string>();
+  let digest = EMPTY_ROSTER_DIGEST;
+  const findStranger = (): RosterAnswer | undefined =>
+    answers.find(({ claim }) => claim.chains === tags.size && !equalBytes(claim.digest, digest));
+
+  let stranger = findStranger();
+  while (tags.size < chains) {
+    const page = await pages(tags.size);
+    if (page.length === 0 || page.length % HASH_BYTES !== 0) throw new Fault('tags-end-early');
+    for (let offset = 0; offset < page.length && tags.size < chains; offset += HASH_BYTES) {
+      const tag = page.subarray(offset, offset + HASH_BYTES);
+      if (!equalBytes(tag.subarray(0, tenant.length), tenant)) throw new Fault('tag-of-other-tenant');
+      if (tags.has(toHex(tag))) throw new Fault('tag-twice');
+      tags.add(toHex(tag));
+      digest = nextRosterDigest(digest, tag);
+      stranger ??= findStranger();
+    }
+  }
+  if (!equalBytes(digest, signed)) throw new Fault('tags-of-other-roster');
+  return { tags: [...tags], stranger };
+}

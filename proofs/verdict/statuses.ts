@@ -1,0 +1,62 @@
+import { readAnchorOf } from '../anchor/history.js';
+import type { HashedAnchor } from '../anchor/leaf.js';
+import { parseStatus } from '../anchor/status.js';
+import { equalBytes } from '../encoding.js';
+import { isSameTree } from '../merkle/check.js';
+import { checkProofPath, parseInclusionProof } from '../tlog/inclusion-proof.js';
+import { meetsQuorum, type Policy } from '../tlog/policy.js';
+import { Fault } from './faults.js';
+import type { Server, SignedAnswer } from './inputs.js';
+import { serversOf } from './poll.js';
+import { witnessesAmong } from './quorum.js';
+import type { Answer, StatementChecker } from './statements.js';
+
+/** Which anchor is a chain's latest under a server's checkpoint. */
+export interface StatusAnswer extends Answer {
+  latest?: HashedAnchor & { index: number };
+  /** When the server took the first and the latest anchor. A scan cannot tell. */
+  times?: { first: number; last: number };
+  /** The same server's answer as of an earlier time, from a version 1 bundle. */
+  earlier?: StatusAnswer & { asOf: number };
+  /** The chain's anchors as an entry bundle, if a scan found them. */
+  scanned?: Uint8Array;
+}
+
+export function anchoredLength({ latest }: StatusAnswer): number {
+  return latest?.anchor.length ?? 0;
+}
+
+/** @throws why the server is silent. */
+export function checkStatus(
+  checker: StatementChecker,
+  tag: Uint8Array,
+  server: Server,
+  signed: SignedAnswer,
+): StatusAnswer {
+  const { claim, ...answer } = checker.checkAnswer(server, signed, parseStatus);
+  if (!equalBytes(claim.tag, tag)) throw new Fault('other-subject');
+  if (!claim.latest) return answer;
+
+  if (signed.proof === undefined) throw new Fault('no-proof');
+  const proof = parseInclusionProof(signed.proof);
+  if (proof.checkpoint.origin !== claim.origin || !isSameTree(proof.checkpoint, claim)) {
+    throw new Fault('proof-of-other-tree');
+  }
+  const latest = { ...readAnchorOf(tag, checkProofPath(proof)), index: proof.index };
+  if (!equalBytes(latest.hash, claim.latest)) throw new Fault('proof-of-other-anchor');
+  const earlier = signed.earlier && { ...checkStatus(checker, tag, server, signed.earlier), asOf: signed.earlier.asOf };
+  return { ...answer, latest, times: { first: claim.first, last: claim.last }, earlier };
+}
+
+/**
+ * The longest anchor whose vouchers meet the quorum. A witness vouches for an anchor if its status, or a checkpoint that
+ * it cosigned, proves that one or a later one.
+ */
+export function vouchedLength(policy: Policy, answers: readonly StatusAnswer[]): number {
+  const isVouchedFor = (length: number): boolean => {
+    const proving = answers.filter((answer) => anchoredLength(answer) >= length);
+    const cosigners = proving.flatMap(({ checkpoint }) => checkpoint.cosigners.map(({ witness }) => witness));
+    return meetsQuorum(policy, [...witnessesAmong(serversOf(proving)), ...cosigners]);
+  };
+  return Math.max(0, ...answers.map(anchoredLength).filter(isVouchedFor));
+}

@@ -1,0 +1,151 @@
+import { chainTag, tenantTag } from '../../proofs/anchor/names.js';
+import {
+  encodeBundleFile,
+  MAX_BUNDLE_ANSWERS,
+  MAX_BUNDLE_BYTES,
+  serverKey,
+  type Bundle,
+} from '../../proofs/bundle/format.js';
+import { hexToBytes, toHex, utf8ToBytes } from '../../proofs/encoding.js';
+import { AnchorlogError, malformed } from '../../proofs/errors.js';
+import { questionOf } from '../../proofs/options.js';
+import { describeError, describeSplit } from '../../proofs/report/answers.js';
+import { encodeBundle, MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
+import { queryStatuses, stateOf } from '../../proofs/verdict/chain-state.js';
+import { forEachChain } from '../../proofs/verdict/folder/audit.js';
+import type { Evidence } from '../../proofs/verdict/inputs.js';
+import { isComplete, type Poll } from '../../proofs/verdict/poll.js';
+import { queryRoster } from '../../proofs/verdict/roster.js';
+import { createContext } from '../../proofs/verdict/statements.js';
+import { StatusClient, type StatusClientOptions } from './status-client.js';
+
+export interface BundleOptions extends StatusClientOptions {
+  tenant: string;
+  /** By default all that the tenant's roster has. */
+  chains?: readonly string[];
+  /** Those that belong to a chain of the bundle go in. */
+  names?: Iterable<string>;
+}
+
+export interface Gathered {
+  file: Uint8Array;
+  nonce: string;
+  /** How many signed statuses and rosters it holds. */
+  answers: number;
+  /** For each chain that has an anchor, by its tag in hex, its length. */
+  lengths: Map<string, number>;
+  /** How many of those the bundle names. */
+  named: number;
+  /** When the oldest answer was made, by its signer's clock. */
+  time: number;
+  /** Whether enough answered, about everything, for a verdict. */
+  complete: boolean;
+  /** Why each server that missed a question did. */
+  silent: Map<string, string>;
+  split?: string;
+}
+
+/** Asks the servers what a verdict would ask, and keeps the answers that check. */
+export async function gatherBundle(options: BundleOptions): Promise<Gathered> {
+  const client = new StatusClient(options);
+  return gather(client, options).finally(() => client.close());
+}
+
+async function gather(client: StatusClient, options: BundleOptions): Promise<Gathered> {
+  const { policy, tenant, chains = [], names = [], signatureCheck } = options;
+  const { nonce } = client;
+  // The auditor may trust the log, so under `quorum none` its dates go in.
+  const question = questionOf(policy, { origin: options.origin, trustLog: true });
+  const timelines = new Map<string, Uint8Array[]>();
+  const context = createContext(question, keepingTimelines(client, timelines), signatureCheck);
+  const bundle: Bundle = {
+    origin: question.origin,
+    tenant,
+    nonce,
+    answers: [],
+    histories: [],
+    tags: new Uint8Array(),
+    names: [],
+  };
+  const found = {
+    complete: true,
+    time: Infinity,
+    lengths: new Map<string, number>(),
+    silent: new Map<string, string>(),
+  };
+  let split: string | undefined;
+  let bytes = 0;
+
+  /** Stops at a limit before more is gathered, and before a file is written that nobody could read. */
+  function requireRoom(answers: number): void {
+    if (answers <= MAX_BUNDLE_ANSWERS && bytes <= MAX_BUNDLE_BYTES) return;
+    const limit = bytes > MAX_BUNDLE_BYTES ? `${MAX_BUNDLE_BYTES} bytes` : `${MAX_BUNDLE_ANSWERS} answers`;
+    throw new AnchorlogError('bad-argument', `the bundle would hold over ${limit}: make several, of fewer chains`);
+  }
+
+  function keep(subject: Uint8Array, poll: Poll, isWhole: boolean): void {
+    for (const { server, signed, madeAt } of poll.answers) {
+      const key = serverKey(server.witness);
+      const pages = timelines.get(key + toHex(subject));
+      timelines.delete(key + toHex(subject));
+      const timeline = pages?.length ? encodeBundle(pages) : undefined;
+      bundle.answers.push({ server: key, subject, ...signed!, timeline });
+      bytes += signed!.note.length + signed!.checkpoint.length + (signed!.proof?.length ?? 0) + (timeline?.length ?? 0);
+      found.time = Math.min(found.time, madeAt);
+    }
+    requireRoom(bundle.answers.length);
+    for (const { server, error } of poll.silent) found.silent.set(server.name, describeError(error));
+    found.complete &&= isWhole && isComplete(question, poll);
+    split ??= poll.split && describeSplit(poll.split);
+  }
+
+  let tags = [...new Set(chains)].map((chain) => chainTag(tenant, chain));
+  if (tags.length === 0) {
+    const roster = await queryRoster(context, tenantTag(tenant));
+    keep(tenantTag(tenant), roster, roster.isWhole);
+    bundle.tags = hexToBytes(roster.tags.join(''));
+    requireRoom(roster.answers.length * (roster.tags.length + 1));
+    tags = roster.tags.map(hexToBytes);
+  }
+  await forEachChain(tags, async (tag) => {
+    const state = await stateOf(context, tag, await queryStatuses(context, tag));
+    if (state.anchored > 0) found.lengths.set(toHex(tag), state.anchored);
+    keep(tag, state, state.anchors.isWhole);
+    for (const { server, refusal } of state.timelines) {
+      if (refusal) found.silent.set(server.name, `it gave no timeline: ${describeError(refusal.error)}`);
+    }
+    if (!state.anchors.history.latest) return;
+    const history = encodeBundle([...state.anchors.history.leaves()]);
+    bundle.histories.push([tag, history]);
+    bytes += history.length;
+  });
+
+  bundle.names = [...new Set(names)].filter((name) => found.lengths.has(toHex(chainTag(tenant, name))));
+  const file = encodeBundleFile(bundle);
+  bytes = file.length;
+  requireRoom(bundle.answers.length);
+  return { ...found, split, file, nonce, answers: bundle.answers.length, named: bundle.names.length };
+}
+
+/** The client's evidence, as a bundle will give it. Each timeline's pages are put in `kept`, by server and tag. */
+function keepingTimelines(client: StatusClient, kept: Map<string, Uint8Array[]>): Evidence {
+  return {
+    nonce: client.nonce,
+    isFresh: false,
+    statuses: (servers, tag) => client.statuses(servers, tag),
+    rosters: (servers, tenant) => client.rosters(servers, tenant),
+    history: (server, tag) => client.history(server, tag),
+    tags: (server, tenant) => client.tags(server, tenant),
+    timeline(server, tag) {
+      const [pages, texts] = [[] as Uint8Array[], client.timeline(server, tag)];
+      kept.set(serverKey(server.witness) + toHex(tag), pages);
+      return async (after) => {
+        const text = await texts(after);
+        const page = utf8ToBytes(text);
+        if (page.length > MAX_LEAF_BYTES) throw malformed(`a page of it is over ${MAX_LEAF_BYTES} bytes`);
+        pages.push(page);
+        return text;
+      };
+    },
+  };
+}

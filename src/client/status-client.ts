@@ -1,0 +1,185 @@
+// Collects what the log and its witnesses say, for `proofs/verdict/` to decide on. Nothing here is trusted: a fault in it
+// can make a server silent, and nothing worse.
+
+import { randomBytes } from '@noble/hashes/utils.js';
+import type { Pages } from '../../proofs/anchor/history.js';
+import { toHex } from '../../proofs/encoding.js';
+import { AnchorlogError, malformed } from '../../proofs/errors.js';
+import { isJsonObject } from '../../proofs/json/strict.js';
+import { describeError } from '../../proofs/report/answers.js';
+import type { SignatureCheck } from '../../proofs/tlog/keys.js';
+import { chooseOrigin, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
+import { Fault } from '../../proofs/verdict/faults.js';
+import type { Evidence, Replies, Server, SignedAnswer } from '../../proofs/verdict/inputs.js';
+import { checkReplies, serversOf } from '../../proofs/verdict/poll.js';
+import { areComplete, areQuorum } from '../../proofs/verdict/quorum.js';
+import { checkRoster, type RosterAnswer } from '../../proofs/verdict/roster.js';
+import { StatementChecker, type Answer } from '../../proofs/verdict/statements.js';
+import { anchoredLength, checkStatus, vouchedLength, type StatusAnswer } from '../../proofs/verdict/statuses.js';
+import { paced } from './paced.js';
+import type { Source, SourceFinder } from './sources.js';
+
+/** Any honest server may reveal what the others hide, so one that is only slow gets this long even if it is not needed. */
+const GRACE_MS = 2000;
+
+export interface StatusClientOptions {
+  policy: Policy;
+  origin?: string;
+  findSource: SourceFinder;
+  /** By default a new one. */
+  nonce?: string;
+  scan?: boolean;
+  signatureCheck?: SignatureCheck;
+}
+
+/** Asks the log and the policy's witnesses, all with one nonce. */
+export class StatusClient implements Evidence {
+  readonly nonce: string;
+  readonly isFresh = true;
+  readonly scan: Evidence['scan'];
+  /** For a caller that wants checked answers and no verdict. A decision makes its own. */
+  readonly checker: StatementChecker;
+  readonly #sources: Map<PolicyWitness | undefined, Source | undefined>;
+  readonly #heard = new Set<Source>();
+  readonly #leftBehind = new Set<Source>();
+
+  /** @throws `bad-argument` */
+  constructor({ policy, origin, findSource, nonce, scan, signatureCheck }: StatusClientOptions) {
+    this.nonce = nonce ?? toHex(randomBytes(16));
+    this.checker = new StatementChecker({ policy, origin: chooseOrigin(policy, origin) }, this, signatureCheck);
+    this.#sources = new Map(
+      this.checker.servers.map(({ witness }) => [witness, findSource(this.checker.origin, witness)]),
+    );
+    if (!scan) return;
+    this.scan = (server) => ({
+      checkpoint: async () => this.sourceOf(server).checkpoint(),
+      tile: async (tile) => this.sourceOf(server).tile(tile),
+    });
+  }
+
+  hasSource({ witness }: Server): boolean {
+    return this.#sources.get(witness) !== undefined;
+  }
+
+  /** @throws `unreachable` */
+  sourceOf({ witness }: Server): Source {
+    const source = this.#sources.get(witness);
+    if (!source) throw new AnchorlogError('unreachable', 'no URL is known for it');
+    if (this.#leftBehind.has(source)) throw leftBehind();
+    return source;
+  }
+
+  /** Ends the requests that are still open, so that a frozen server does not keep the process alive. */
+  close(): void {
+    for (const source of this.#sources.values()) source?.close?.();
+  }
+
+  statuses(servers: readonly Server[], tag: Uint8Array): Promise<Replies> {
+    const { checker } = this;
+    return this.#askAll(servers, 'status', tag, (replies) => {
+      const { answers } = checkReplies(servers, replies, (server, signed) => checkStatus(checker, tag, server, signed));
+      const isVouched = vouchedLength(checker.policy, answers) === Math.max(...answers.map(anchoredLength));
+      return isVouched && this.#areEnough(answers);
+    });
+  }
+
+  rosters(servers: readonly Server[], tenant: Uint8Array): Promise<Replies> {
+    const check = (server: Server, signed: SignedAnswer): Answer => checkRoster(this.checker, tenant, server, signed);
+    return this.#askAll(servers, 'roster', tenant, (replies) =>
+      this.#areEnough(checkReplies(servers, replies, check).answers),
+    );
+  }
+
+  history(server: Server, tag: Uint8Array): Pages {
+    return paced(async (after) => this.sourceOf(server).history(tag, after));
+  }
+
+  timeline(server: Server, tag: Uint8Array): Pages<string> {
+    return paced(async (after) => {
+      const reply = await this.sourceOf(server).timeline(tag, after, this.nonce);
+      if (isJsonObject(reply) && typeof reply.timeline === 'string') return reply.timeline;
+      throw malformed('its answer holds no timeline');
+    });
+  }
+
+  tags(server: Server, tenant: Uint8Array): Pages {
+    return paced(async (after) => this.sourceOf(server).tags(tenant, after));
+  }
+
+  /** One server's status, checked. @throws why it is silent. */
+  async askStatus(server: Server, tag: Uint8Array): Promise<StatusAnswer> {
+    const signed = await this.#ask(server, 'status', tag);
+    return inWords(() => checkStatus(this.checker, tag, server, signed));
+  }
+
+  /** One server's roster, checked. @throws why it is silent. */
+  async askRoster(server: Server, tenant: Uint8Array): Promise<RosterAnswer> {
+    const signed = await this.#ask(server, 'roster', tenant);
+    return inWords(() => checkRoster(this.checker, tenant, server, signed));
+  }
+
+  async #ask(server: Server, kind: 'status' | 'roster', subject: Uint8Array): Promise<SignedAnswer> {
+    if (server.keys.length === 0) throw new AnchorlogError('unreachable', 'its ML-DSA-44 key signs no statuses');
+    const source = this.sourceOf(server);
+    const reply = await source[kind](subject, { nonce: this.nonce });
+    this.#heard.add(source);
+    const { [kind]: note, checkpoint, proof } = isJsonObject(reply) ? reply : ({} as never);
+    if (typeof note !== 'string' || typeof checkpoint !== 'string') {
+      throw malformed(`its answer holds no ${kind} and checkpoint`);
+    }
+    return { note, checkpoint, proof: typeof proof === 'string' ? proof : undefined };
+  }
+
+  /**
+   * Asks side by side. Once the grace is over and the replies are enough, it gives up on the servers that have never
+   * answered. One that has may only be busy with a large audit, and keeps its whole time-out.
+   */
+  #askAll(
+    servers: readonly Server[],
+    kind: 'status' | 'roster',
+    subject: Uint8Array,
+    areEnough: (replies: Replies) => boolean,
+  ): Promise<Replies> {
+    return new Promise((resolve) => {
+      const replies: Replies = servers.map(() => ({ status: 'rejected', reason: leftBehind() }));
+      const waiting = new Set(servers);
+      let isGraceOver = false;
+      const look = (): void => {
+        const sources = [...waiting].map(({ witness }) => this.#sources.get(witness)!);
+        // A scan reads its leaves from a log that may give no status.
+        const mayLeave = isGraceOver && !this.scan && !sources.some((source) => this.#heard.has(source));
+        if (waiting.size > 0 && !(mayLeave && areEnough(replies))) return;
+        clearTimeout(timer);
+        waiting.clear();
+        for (const source of sources) this.#leftBehind.add(source);
+        resolve([...replies]);
+      };
+      const timer = setTimeout(() => ((isGraceOver = true), look()), GRACE_MS);
+      servers.forEach((server, position) => {
+        void Promise.allSettled([this.#ask(server, kind, subject)]).then(([reply]) => {
+          replies[position] = reply;
+          if (waiting.delete(server)) look();
+        });
+      });
+    });
+  }
+
+  /** Dating the anchors takes a quorum, even where fewer are complete. */
+  #areEnough(answers: readonly Answer[]): boolean {
+    const [{ policy }, servers] = [this.checker, serversOf(answers)];
+    return areComplete(policy, servers) && areQuorum(policy, servers);
+  }
+}
+
+function leftBehind(): AnchorlogError {
+  return new AnchorlogError('unreachable', `no answer in ${GRACE_MS} ms, and the others were enough`);
+}
+
+/** For a caller that shows an error's message, which a `Fault` lacks. */
+export function inWords<T>(check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw error instanceof Fault ? malformed(describeError(error), error) : error;
+  }
+}
