@@ -69,12 +69,13 @@ export async function auditWith(collect: Collector, folder: Folder, options: Aud
       onProgress,
     },
   ).finally(close);
-  return { ...explainer.explain(decision), ...(await basisOf(context.question.now, context.question, hashed)) };
+  return { ...explainer.explain(decision), ...(await basisOf(context.question, hashed)) };
 }
 
 function matcherOf(globs: readonly string[]): (path: string) => boolean {
   const patterns = globs.flatMap((typed) => {
     const glob = typed.replace(/\/+$/, '');
+    if (glob === '') refuseCall('a glob of files to exclude is empty');
     const rooted = glob.includes('/') ? glob.replace(/^\.?\//, '') : `**/${glob}`;
     return [rooted, `${rooted}/**`].map((one) => new Minimatch(one, { dot: true, nonegate: true, nocomment: true }));
   });

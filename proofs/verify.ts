@@ -1,3 +1,4 @@
+import { chainTag } from './anchor/names.js';
 import { checkAuthorshipOptions, decideSigned, type AuthorshipOptions } from './authorship/check.js';
 import { bundleEvidence } from './bundle/evidence.js';
 import { beginCheck, checkOptions, refuseCall, type Collector, type QuestionOptions } from './options.js';
@@ -8,9 +9,10 @@ import { explainSigned } from './report/authorship.js';
 import { basisOf, HashedFile } from './report/basis.js';
 import { Findings } from './report/findings.js';
 import type { Report } from './report/report.js';
-import { NOTE_KEY, parseVkey } from './tlog/keys.js';
+import { NOTE_KEY, parseVkey, type SignatureCheck } from './tlog/keys.js';
 import type { Policy } from './tlog/policy.js';
 import { decideChain, type Witnessing } from './verdict/decide.js';
+import { queryChain } from './verdict/query.js';
 
 // The check of one chain from end to end: collect, decide, explain.
 
@@ -53,6 +55,7 @@ export async function verifyWith(
   input: ChainInput,
   options: VerifyOptions,
   onState?: (witnessing: Witnessing) => void,
+  signatureCheck?: SignatureCheck,
 ): Promise<Report> {
   const { policy, tenant, chain, profile, vocabulary } = options;
   checkOptions(options);
@@ -63,21 +66,26 @@ export async function verifyWith(
   }
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy, NOTE_KEY);
   const subject = { tenant, chain, profile, vocabulary, openedBy };
-  const check = policy && beginCheck({ ...options, policy }, collect);
+  const check = policy && beginCheck({ ...options, policy }, collect, signatureCheck);
+  try {
+    // The servers are asked before the input is first read, because the file may be growing.
+    const { context } = check ?? {};
+    const witnessing = context && {
+      question: context.question,
+      state: await queryChain(context, chainTag(tenant!, chain!)),
+    };
+    if (witnessing) onState?.(witnessing);
 
-  const hashed: HashedFile[] = [];
-  const records = hashing(input, hashed);
-  let findings: Findings | undefined;
-  const hooksFor = (witnessing?: Witnessing): Findings => (findings = new Findings(witnessing));
-  const decide = options.signedHead === undefined ? decideChain : decideSigned;
-  const decision = await decide(check?.context, subject, records, hooksFor, options).finally(() => check?.close());
-  if (openedBy && (decision.profile ?? AAT) !== AAT)
-    refuseCall(`only a chain of the profile ${AAT} has a signed opening`);
+    const [hashed, findings] = [[] as HashedFile[], new Findings(witnessing)];
+    const decide = options.signedHead === undefined ? decideChain : decideSigned;
+    const decision = await decide(witnessing, subject, hashing(input, hashed), findings, context, options);
+    if (openedBy && (decision.profile ?? AAT) !== AAT)
+      refuseCall(`only a chain of the profile ${AAT} has a signed opening`);
 
-  if (decision.witnessing) onState?.(decision.witnessing);
-  const { question } = check?.context ?? {};
-  const basis = await basisOf(question?.now ?? Math.floor(Date.now() / 1000), question, hashed);
-  return { ...explainSigned(decision, check?.call ?? {}, findings), ...basis };
+    return { ...explainSigned(decision, check?.call ?? {}, findings), ...(await basisOf(context?.question, hashed)) };
+  } finally {
+    check?.close();
+  }
 }
 
 function hashing(input: ChainInput, hashed: HashedFile[]): Records {

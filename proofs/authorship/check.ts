@@ -4,17 +4,11 @@ import { AnchorlogError } from '../errors.js';
 import { AAT } from '../profiles/aat.js';
 import type { ChainInput } from '../profiles/chain-files.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
-import { queryChain, type ChainState } from '../verdict/chain-state.js';
+import type { ChainState } from '../verdict/chain-state.js';
 import type { VerifyHooks } from '../verdict/comparison.js';
-import {
-  decideChain,
-  decideRecords,
-  unless,
-  type ChainDecision,
-  type ChainSubject,
-  type Witnessing,
-} from '../verdict/decide.js';
+import { decideChain, unless, type ChainDecision, type ChainSubject, type Witnessing } from '../verdict/decide.js';
 import { answeredAt, checkAge } from '../verdict/poll.js';
+import { queryChain } from '../verdict/query.js';
 import { verdictOf, worstOf, type Outcome } from '../verdict/reasons.js';
 import type { Context } from '../verdict/statements.js';
 import { parseHeadFile, type HeadFile } from './files.js';
@@ -88,10 +82,11 @@ export function checkAuthorshipOptions({ signedHead, keys, keysChain, keyProofs,
 
 /** Decides on a chain, and then on its signed head, which can only lower the verdict. */
 export async function decideSigned(
-  context: Context | undefined,
+  witnessing: Witnessing | undefined,
   subject: ChainSubject,
   input: ChainInput,
-  hooksFor: (witnessing?: Witnessing) => VerifyHooks,
+  hooks: VerifyHooks,
+  context: Context | undefined,
   options: AuthorshipOptions,
 ): Promise<SignedDecision> {
   const signedBy = options.signedBy === undefined ? undefined : parseVkey(options.signedBy, NOTE_KEY);
@@ -107,14 +102,11 @@ export async function decideSigned(
   }
 
   let found: string | undefined;
-  const decision = await decideChain(context, subject, input, (witnessing) => {
-    const hooks = hooksFor(witnessing);
-    const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
-      if (position === claim?.head.length) found = toHex(head);
-      hooks.onRecord?.(head, position, ...rest);
-    };
-    return { ...hooks, onRecord };
-  });
+  const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
+    if (position === claim?.head.length) found = toHex(head);
+    hooks.onRecord?.(head, position, ...rest);
+  };
+  const decision = await decideChain(witnessing, subject, input, { ...hooks, onRecord });
   if (verdictOf(decision.outcome) === 'failed') return decision;
 
   try {
@@ -151,7 +143,7 @@ async function checkSigner(
   const witnessing = context && { question: { ...context.question, ...whole }, state: state! };
   const history = new KeyHistory();
   const subject = { tenant: head.tenant, chain: keysChain, reader: history.reader };
-  const keys = await decideRecords(witnessing, subject, keysInput!).catch((error: unknown) => {
+  const keys = await decideChain(witnessing, subject, keysInput!).catch((error: unknown) => {
     if (!(error instanceof AnchorlogError && error.code === 'unreadable')) throw error;
     return refuse(`the key history cannot be read: ${error.message}`);
   });

@@ -46,15 +46,11 @@ export class HashedFile {
   }
 }
 
-export async function basisOf(
-  now: number,
-  question: Question | undefined,
-  files: readonly HashedFile[],
-): Promise<Basis> {
+export async function basisOf(question: Question | undefined, files: readonly HashedFile[]): Promise<Basis> {
   const inputs: Input[] = [];
   for (const file of files) inputs.push(await file.describe());
-  if (!question) return { checked_at: now, inputs, keys: null };
-  const { policy, origin } = question;
+  if (!question) return { checked_at: Math.floor(Date.now() / 1000), inputs, keys: null };
+  const { policy, origin, now } = question;
   const witnesses = Object.fromEntries(policy.witnesses.map(({ name, key }) => [name, formatVkey(key)]));
   const group = (name: string): string => {
     const { threshold, members } = policy.groups.find((one) => one.name === name) ?? {};

@@ -11,7 +11,7 @@ import { isComplete, timeOfVerdict } from '../verdict/poll.js';
 import { verdictOf, type Outcome } from '../verdict/reasons.js';
 import { adviseAsOf, adviseOnPoll, exportTime, type Call } from './advice.js';
 import { describeError, describePoll, scopeOfAnswers, summarise, type Scope } from './answers.js';
-import { describeAdopted, explainChain } from './chain.js';
+import { describeAdopted, describeDating, explainChain } from './chain.js';
 import { Findings } from './findings.js';
 import type { FolderReport, MissingChain } from './report.js';
 import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
@@ -41,6 +41,8 @@ export class FolderExplainer implements FolderHooks<Findings> {
   readonly #missing = new Map<string, Omit<MissingChain, 'name'>>();
   /** What is to be said of a chain that has no file and is neither missing nor excused, by reason. */
   readonly #inDoubt = new Map<Outcome['reason'], Words>();
+  /** For each missing chain, whose date asks for it. */
+  readonly #dating = new Map<string, string>();
   readonly #adopted = { records: 0, since: 0 };
   #oldestAnswer = Infinity;
   /** The latest time at which the folder could have been a whole export; NaN if there is none. */
@@ -73,6 +75,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
       const { first_witnessed, witnessed } = witnessedTimes(witnessing);
       const last_witnessed = witnessed.at(-1)?.time ?? null;
       this.#missing.set(tag, { tag, length: state.anchored, first_witnessed, last_witnessed });
+      this.#dating.set(tag, describeDating(witnessing));
       this.#exportTime = Math.min(this.#exportTime, latestAsOf(witnessing, 0) ?? NaN);
     } else if (outcome) {
       const why = describePoll(outcome, question, state, 'that it was anchored') ?? 'Nobody proves an anchor of it.';
@@ -132,7 +135,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
   #describe(outcome: Outcome, { roster, isOfRoster }: FolderDecision, report: FolderReport): Words {
     const { reason } = outcome;
     const [first, ...others] = report.chains.filter((chain) => chain.reason === reason);
-    if (reason === 'missing-chain') return describeMissingChains(report.missing_chains!, roster.tags.length);
+    if (reason === 'missing-chain') {
+      return describeMissingChains(report.missing_chains!, roster.tags.length, this.#dating.get(report.missing[0]!)!);
+    }
     if (reason === 'unchecked-files') return describeUnchecked(report);
     if (first && !isOfRoster) {
       const more = others.length > 0 ? ` and ${figure(others.length)} more` : '';
@@ -215,8 +220,8 @@ function allowedTails(chains: FolderReport['chains']): number {
   return chains.reduce((sum, it) => sum + (it.verdict === 'verified' ? it.records - it.covered : 0), 0);
 }
 
-function describeMissingChains(missing: readonly MissingChain[], listed: number): Words {
-  const detail = `The folder lacks ${figure(missing.length)} of the tenant's ${some(listed, 'chain')}: ${firstFew(missing.map(describeMissing), '; ')}.`;
+function describeMissingChains(missing: readonly MissingChain[], listed: number, dating: string): Words {
+  const detail = `The folder lacks ${figure(missing.length)} of the tenant's ${some(listed, 'chain')}: ${firstFew(missing.map(describeMissing), '; ')}.${dating}`;
   const ask = `Ask the owner for ${missing.length === 1 ? 'this chain' : 'these chains'}.`;
   const naming = 'To learn a name, ask for the output of "anchorlog chains", and give that file with --expect.';
   return { detail, advice: missing.every(({ name }) => name !== null) ? [ask] : [ask, naming] };

@@ -1,19 +1,17 @@
 // This folder decides verdicts. It takes the policy, the question, the time, the servers' bytes and the records, believes
 // nothing that it has not checked, and gives codes and numbers. It reads no clock, asks no server and writes no sentence.
 
-import { chainTag } from '../anchor/names.js';
 import { OtherTextError } from '../json/records.js';
 import type { ChainInput } from '../profiles/chain-files.js';
 import type { Demands, Profile, Reader } from '../profiles/profile.js';
 import { chooseReader, profileName } from '../profiles/registry.js';
 import { checkAsOf, requiredLength } from './as-of.js';
-import { queryChain, type ChainState } from './chain-state.js';
+import type { ChainState } from './chain-state.js';
 import { Comparison, type Failure, type VerifyHooks } from './comparison.js';
 import { DelayCheck } from './delay.js';
 import type { Question } from './inputs.js';
 import { checkAge, checkComplete, checkOneView } from './poll.js';
 import type { Outcome } from './reasons.js';
-import type { Context } from './statements.js';
 
 /** Which chain the records must be, and how to read them. */
 export interface ChainSubject extends Demands {
@@ -48,20 +46,11 @@ export interface ChainDecision {
   tail: number;
 }
 
-/** The servers are asked before `input` is first read, because the file may be growing. */
+/**
+ * Holds the records against what the servers said of their chain, which `chain-state.ts` has checked.
+ * @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records.
+ */
 export async function decideChain(
-  context: Context | undefined,
-  subject: ChainSubject,
-  input: ChainInput,
-  hooksFor: (witnessing?: Witnessing) => VerifyHooks,
-): Promise<ChainDecision> {
-  const state = context && (await queryChain(context, chainTag(subject.tenant!, subject.chain!)));
-  const witnessing = state && { question: context.question, state };
-  return decideRecords(witnessing, subject, input, hooksFor(witnessing));
-}
-
-/** @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records. */
-export async function decideRecords(
   witnessing: Witnessing | undefined,
   subject: ChainSubject,
   input: ChainInput,

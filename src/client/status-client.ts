@@ -21,6 +21,7 @@ import type { Source, SourceFinder } from './sources.js';
 
 /** Any honest server may reveal what the others hide, so one that is only slow gets this long even if it is not needed. */
 const GRACE_MS = 2000;
+const LEFT_BEHIND = new AnchorlogError('unreachable', `no answer in ${GRACE_MS} ms, and the others were enough`);
 
 export interface StatusClientOptions {
   policy: Policy;
@@ -65,7 +66,7 @@ export class StatusClient implements Evidence {
   sourceOf({ witness }: Server): Source {
     const source = this.#sources.get(witness);
     if (!source) throw new AnchorlogError('unreachable', 'no URL is known for it');
-    if (this.#leftBehind.has(source)) throw leftBehind();
+    if (this.#leftBehind.has(source)) throw LEFT_BEHIND;
     return source;
   }
 
@@ -141,7 +142,7 @@ export class StatusClient implements Evidence {
     areEnough: (replies: Replies) => boolean,
   ): Promise<Replies> {
     return new Promise((resolve) => {
-      const replies: Replies = servers.map(() => ({ status: 'rejected', reason: leftBehind() }));
+      const replies: Replies = servers.map(() => ({ status: 'rejected', reason: LEFT_BEHIND }));
       const waiting = new Set(servers);
       let isGraceOver = false;
       const look = (): void => {
@@ -169,10 +170,6 @@ export class StatusClient implements Evidence {
     const [{ policy }, servers] = [this.checker, serversOf(answers)];
     return areComplete(policy, servers) && areQuorum(policy, servers);
   }
-}
-
-function leftBehind(): AnchorlogError {
-  return new AnchorlogError('unreachable', `no answer in ${GRACE_MS} ms, and the others were enough`);
 }
 
 /** For a caller that shows an error's message, which a `Fault` lacks. */

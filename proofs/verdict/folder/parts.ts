@@ -2,7 +2,7 @@ import { toHex } from '../../encoding.js';
 import { AnchorlogError } from '../../errors.js';
 import { RecordError, type ByteStream } from '../../profiles/profile.js';
 import type { VerifyHooks } from '../comparison.js';
-import { decideRecords, type ChainDecision, type ChainSubject, type Witnessing } from '../decide.js';
+import { decideChain, type ChainDecision, type ChainSubject, type Witnessing } from '../decide.js';
 import type { Part } from './files.js';
 
 export interface PartsDecision extends ChainDecision {
@@ -45,7 +45,7 @@ export class PartOrder {
       };
       this.read.add(first);
       const files = this.#follow(first, end, parts, twins);
-      const decision = await decideRecords(witnessing, subject, { files }, { ...hooks, onRecord }).catch(
+      const decision = await decideChain(witnessing, subject, { files }, { ...hooks, onRecord }).catch(
         (error: unknown) => decideUnreadable(error, witnessing, subject),
       );
       yield { ...decision, parts: [...parts] };
@@ -88,5 +88,5 @@ async function decideUnreadable(
 ): Promise<Omit<PartsDecision, 'parts'>> {
   if (!(error instanceof AnchorlogError)) throw error;
   const reader = { read: () => Promise.reject(new RecordError('schema', error.message, 1)) };
-  return { ...(await decideRecords(witnessing, { ...subject, reader }, [])), unreadable: error };
+  return { ...(await decideChain(witnessing, { ...subject, reader }, [])), unreadable: error };
 }

@@ -6,7 +6,7 @@ import { leafHash } from '../../../proofs/merkle/hash.js';
 import { beginCheck } from '../../../proofs/options.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import { queryChain } from '../../../proofs/verdict/chain-state.js';
+import { queryChain } from '../../../proofs/verdict/query.js';
 import { LogReader } from '../../client/reader.js';
 import { logUrlIn, mirrorUrl } from '../../client/sources.js';
 import { httpCollector } from '../../client/verify.js';

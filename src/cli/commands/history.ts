@@ -6,7 +6,7 @@ import { printable } from '../../../proofs/printable.js';
 import { explainHistory, type HistorySummary } from '../../../proofs/report/history.js';
 import { formatTime } from '../../../proofs/time.js';
 import type { ListedAnchor } from '../../../proofs/verdict/anchor-list.js';
-import { queryChain } from '../../../proofs/verdict/chain-state.js';
+import { queryChain } from '../../../proofs/verdict/query.js';
 import { httpCollector } from '../../client/verify.js';
 import { withExample } from '../../service/command.js';
 import { remark } from '../../service/terminal.js';

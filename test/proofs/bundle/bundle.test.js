@@ -3,8 +3,8 @@ import { encodeBundleFile, MAX_BUNDLE_ANSWERS, parseBundleFile } from '../../../
 import { encodeCbor } from '../../../dist/proofs/cbor.js';
 import { parsePolicy, verifyOffline } from '../../../dist/proofs/index.js';
 import { aatChain, jsonLines } from '../../support/chains.js';
-import { flipped, keyHolder } from '../signing.js';
-import { CHAIN, judge, KEYS, POLICIES, rebuiltFrom, tagOf } from '../verdict/servers.js';
+import { flipped, hex, keyHolder } from '../signing.js';
+import { CHAIN, verifyAgainst, KEYS, POLICIES, rebuiltFrom, tagOf } from '../verdict/servers.js';
 import {
   audit,
   down,
@@ -35,7 +35,9 @@ const verify = (records, bundle, options) =>
     ...options,
   });
 
-t.test('a bundle gives the verdict that the parties would', async (t) => {
+t.beforeEach((t) => void t.capture(Date, 'now', () => 1_100_000));
+
+t.test('a bundle gives the verdict that the servers would', async (t) => {
   const forked = leavesOf('ach_1', [3, 7], rebuiltFrom(5));
   for (const [expected, records, sources, options] of [
     ['verified', CHAIN, { a, log }],
@@ -69,7 +71,7 @@ t.test('a bundle gives the verdict that the parties would', async (t) => {
       divergence,
       answered,
     });
-    const live = await judge(records, sources, options);
+    const live = await verifyAgainst(records, sources, options);
     t.equal(outcomeOf(live), expected);
     const bundle = await made(sources, options);
     t.same(brief(await verify(records, bundle, options)), brief(live));
@@ -85,13 +87,12 @@ t.test('a bundle gives the verdict that the parties would', async (t) => {
 
 t.test('a bundle of some chains says nothing of the rest', async (t) => {
   const { file, ...gathered } = await gather({ a }, { chains: ['ach_1', 'ach_1', 'typo'] });
-  t.hasStrict(gathered, { answers: 2, chains: 1, complete: true });
+  t.hasStrict(gathered, { answers: 2, lengths: new Map([[hex(tagOf('ach_1')), 9]]), complete: true });
   t.equal(outcomeOf(await verify(aatChain(2, { chain_id: 'other' }), file, { chain: 'other' })), 'no-answer');
   t.equal(await offline({ 'aat.jsonl': CHAIN }, file), 'no-answer');
 });
 
 t.test('a bundle says how old it is', async (t) => {
-  t.capture(Date, 'now', () => 1_100_000);
   t.match(await audit(EARLY, {}, { bundle: old }), {
     verdict: 'verified',
     as_of: 450,
@@ -101,7 +102,7 @@ t.test('a bundle says how old it is', async (t) => {
   t.equal(await offline(EARLY, old, { maxAge: 649 }), 'stale');
   t.equal(outcomeOf(await verify(CHAIN, current, { maxAge: 99 })), 'stale');
   t.equal(outcomeOf(await verify(CHAIN.slice(0, 6), current, { maxAge: 99 })), 'truncated');
-  t.equal(await offline(FULL, current, { nonce }), 'verified');
+  await t.rejects(audit(FULL, { a }, { maxAge: 1 }), /only with a bundle or a scan/);
   await t.rejects(offline(EARLY, old, { nonce: 'f'.repeat(16) }), /another nonce/);
   const relabelled = edited(old, () => ({ nonce: 'f'.repeat(16) }));
   t.equal(await offline(EARLY, relabelled, { nonce: 'f'.repeat(16) }), 'no-answer');
@@ -115,49 +116,57 @@ t.test('a bundle says how old it is', async (t) => {
   t.equal(await offline(folder, withOldStatuses, { maxAge: 200 }), 'stale');
 });
 
-t.test('a bundle keeps its as-of time, which its maker cannot hide behind', async (t) => {
-  t.capture(Date, 'now', () => 1_100_000);
-  const early = await made({ a }, { asOf: 400 });
-  t.has(await audit(EARLY, {}, { bundle: early }), { verdict: 'verified', as_of: 400 });
-  t.equal(await offline(EARLY, early, { maxAge: 200 }), 'stale', 'an early time that the auditor did not ask for');
-  t.equal(await offline(EARLY, early, { maxAge: 200, asOf: 400 }), 'verified');
-  const refusal = { code: 'bad-argument', message: /repeat it with --as-of/ };
-  await t.rejects(offline(EARLY, early, { nonce }), refusal);
-  await t.rejects(verify(CHAIN.slice(0, 3), early, { nonce }), refusal);
-  t.equal(await offline(EARLY, early, { nonce, asOf: 400 }), 'verified');
-  await t.rejects(offline(EARLY, early, { asOf: 900 }), /cannot answer for/);
-  await t.rejects(offline(FULL, current, { asOf: 400 }), /with no as-of time/);
-  t.equal(
-    await offline(
-      EARLY,
-      edited(early, () => ({ asOf: 900 })),
-      { asOf: 900 },
-    ),
-    'no-answer',
-  );
-  t.equal(await offline(EARLY, await made({ a }, { asOf: 100 })), 'not-anchored');
+t.test("a bundle is stale after an hour, unless the auditor's own option says otherwise", async (t) => {
+  t.capture(Date, 'now', () => 4_600_000);
+  t.equal(await offline(FULL, current), 'verified');
+  t.capture(Date, 'now', () => 4_601_000);
+  const stale = await verify(CHAIN, current);
+  t.match(stale, { reason: 'stale', advice: [/--nonce/, /--as-of 1970-01-01T00:16:40Z/] });
+  t.equal(await offline(FULL, current), 'stale');
+  for (const options of [{ nonce }, { asOf: 1000 }, { maxAge: 3601 }])
+    t.equal(await offline(FULL, current, options), 'verified');
+  t.equal(await offline(FULL, current, { nonce, maxAge: 3600 }), 'stale');
+});
+
+t.test('a bundle answers for any time before it was made, and no later one', async (t) => {
+  t.equal(await offline(EARLY, current), 'truncated');
+  t.has(await audit(EARLY, {}, { bundle: current, asOf: 400 }), { verdict: 'verified', as_of: 400 });
+  t.equal(await offline(EARLY, current, { asOf: 500 }), 'missing-chain');
+  t.equal(await offline(EARLY, current, { asOf: 100 }), 'not-anchored');
+  t.equal(await offline(EARLY, old, { asOf: 451 }), 'stale');
 
   const before = server('a', takenBy(400), { time: 450 });
-  const premature = await made({ a: before }, { asOf: 900 });
-  t.equal(await offline(EARLY, premature, { asOf: 900 }), 'stale');
-  t.has(await audit(EARLY, {}, { bundle: premature }), { verdict: 'verified', as_of: 450 });
+  const oldStatus = { ...a, status: (tag, query) => (tagOf('app.log').equals(tag) ? before : a).status(tag, query) };
+  const mixed = await made({ a: oldStatus });
+  t.equal(await offline(without(FULL, 'app.log'), mixed, { asOf: 900 }), 'no-history', 'a status from before it began');
+});
 
-  const oldStatus = {
-    ...a,
-    status: (tag, question) => (tagOf('app.log').equals(tag) ? before : a).status(tag, question),
-  };
-  const mixed = await made({ a: oldStatus }, { asOf: 900 });
-  t.equal(
-    await offline(without(FULL, 'app.log'), mixed, { asOf: 900 }),
-    'missing-chain',
-    'a status from before it began',
-  );
+t.test('a maker who leaves out the timelines gains nothing', async (t) => {
+  const undated = edited(current, ({ answers }) => ({
+    answers: answers.map((one) => ({ ...one, timeline: undefined })),
+  }));
+  t.equal(outcomeOf(await verify(CHAIN.slice(0, 3), current, { asOf: 600 })), 'truncated');
+  t.equal(outcomeOf(await verify(CHAIN.slice(0, 3), undated, { asOf: 600 })), 'no-history');
+  t.equal(outcomeOf(await verify(CHAIN, current, { lateAfter: 250 })), 'verified');
+  t.match(await verify(CHAIN, undated, { lateAfter: 250 }), {
+    reason: 'witnessed-late',
+    detail: /^Too few dates/,
+    advice: [/new bundle/],
+  });
+});
+
+t.test('names are hints, which count only if they hash to a tag', async (t) => {
+  const named = await made({ a }, { names: ['app.log', 'never anchored'] });
+  t.strictSame(parseBundleFile(named).names, ['app.log']);
+  const nameIn = async (bundle) => (await audit(without(FULL, 'app.log'), {}, { bundle })).missing_chains[0].name;
+  t.equal(await nameIn(named), 'app.log');
+  t.equal(await nameIn(edited(named, () => ({ names: ['App.log', '\u0007', ''] }))), null);
 });
 
 t.test('what a maker drops or swaps is missed', async (t) => {
   const cut = { ...FULL, 'aat.jsonl': CHAIN.slice(0, 6) };
   const behind = await made({ a, b: server('b', takenBy(600)), log: server('log', takenBy(600)) });
-  const ofA = ({ party }) => party === KEYS.a.witnessVkey;
+  const ofA = ({ server }) => server === KEYS.a.witnessVkey;
   const keeping = (file, keeps) => edited(file, ({ answers }) => ({ answers: answers.filter(keeps) }));
   t.equal(await offline(cut, behind), 'truncated');
   t.equal(
@@ -175,7 +184,7 @@ t.test('what a maker drops or swaps is missed', async (t) => {
     'no-answer',
   );
   const renamed = edited(behind, ({ answers }) => ({
-    answers: answers.filter((answer) => !ofA(answer)).map((answer) => ({ ...answer, party: KEYS.a.witnessVkey })),
+    answers: answers.filter((answer) => !ofA(answer)).map((answer) => ({ ...answer, server: KEYS.a.witnessVkey })),
   }));
   t.equal(await offline(cut, renamed), 'no-answer');
   const swapped = edited(current, ({ answers }) => ({
@@ -223,8 +232,9 @@ t.test('a damaged or foreign file gets a message', async (t) => {
     [encodeCbor([1, 2]), /not a bundle/],
     [current.subarray(0, -1), /cut short/],
     [Buffer.concat([current, Buffer.from('\n')]), /after its end/],
-    [encodeCbor(['anchorlog/bundle/v2']), /this release reads/],
+    [encodeCbor(['anchorlog/bundle/v3']), /this release reads/],
     [encodeCbor(['anchorlog/bundle/v1', 'log']), /damaged/],
+    [encodeCbor(['anchorlog/bundle/v2', 'log']), /damaged/],
     [edited(current, () => ({ nonce: 'x' })), /damaged/],
   ]) {
     await t.rejects(offline(FULL, bundle), { code: 'malformed', message });
@@ -239,7 +249,13 @@ t.test('a damaged or foreign file gets a message', async (t) => {
 
 t.test('the largest bundle that is written can be read', async (t) => {
   const empty = new Uint8Array();
-  const answers = Array(MAX_BUNDLE_ANSWERS).fill({ party: '', subject: empty, note: '', checkpoint: '' });
+  const answers = Array(MAX_BUNDLE_ANSWERS).fill({
+    server: '',
+    timeline: empty,
+    subject: empty,
+    note: '',
+    checkpoint: '',
+  });
   const largest = edited(current, () => ({ answers, histories: answers.map(() => [empty, empty]) }));
   t.equal(parseBundleFile(largest).histories.length, MAX_BUNDLE_ANSWERS);
 });

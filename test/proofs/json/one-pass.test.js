@@ -126,6 +126,7 @@ t.test('a damaged chain gets the same report in whole lines as in pieces', async
   const samples = [rest.join(''), rest[1], inUppercase('hash'), inUppercase('previous_hash')].map((text) =>
     Buffer.from(text),
   );
+  t.capture(Date, 'now', () => 0);
   const reasons = new Set();
   const property = fc.asyncProperty(
     fc.oneof(fc.constantFrom(...samples), { arbitrary: inputsFrom(samples.slice(0, 1)), weight: 9 }),
@@ -134,8 +135,9 @@ t.test('a damaged chain gets the same report in whole lines as in pieces', async
       const pieces = Array.from({ length: Math.ceil(bytes.length / 100) }, (_, index) =>
         bytes.subarray(100 * index, 100 * index + 100),
       );
-      const report = await verifyOffline([bytes], {});
-      assert.deepEqual(report, await verifyOffline(pieces, {}));
+      const verify = (chunks) => verifyOffline({ name: 'chain', bytes: chunks, stored: () => chunks }, {});
+      const report = await verify([bytes]);
+      assert.deepEqual(report, await verify(pieces));
       reasons.add(report.reason);
     },
   );

@@ -4,7 +4,7 @@ import { signOpening } from '../../../dist/proofs/profiles/opening.js';
 import { signerFromSeed } from '../../../dist/src/service/signing.js';
 import { aatChain, aatRecord, linkAat, nheChain } from '../../support/chains.js';
 import { keyHolder } from '../signing.js';
-import { anchorsOf, judge, source, VERIFIED } from '../verdict/servers.js';
+import { anchorsOf, verifyAgainst, source, VERIFIED } from '../verdict/servers.js';
 import { badAt, found, read, sound } from './reading.js';
 
 const chainOf = (...fields) => linkAat(fields.map((one, index) => aatRecord(index + 1, one)));
@@ -36,7 +36,10 @@ t.test('a rollover allows one change of ID, in its own record or the next', asyn
 
 t.test('a chain that rolled over keeps its first name', async (t) => {
   const records = rolled('a b! b');
-  t.has(await judge(records, { a: source('a', anchorsOf([1, 3], { records, chain: 'a' })) }, { chain: 'a' }), VERIFIED);
+  t.has(
+    await verifyAgainst(records, { a: source('a', anchorsOf([1, 3], { records, chain: 'a' })) }, { chain: 'a' }),
+    VERIFIED,
+  );
   t.has(await read(records), { chain: 'a' });
   t.has(await read(records, { chain: 'b' }), badAt('chain-mismatch', 1));
 });
@@ -58,7 +61,7 @@ t.test('a vocabulary is closed', async (t) => {
   for (const event_type of ['action.Completed', 'action', 'chain.rollover', 1, ['action.completed']]) {
     const report = await read(chainOf({}, { event_type }), { vocabulary });
     t.has(report, badAt('schema', 2));
-    t.match(report.detail, /not in vocabulary "7"/);
+    t.match(report.detail, typeof event_type === 'string' ? /not in vocabulary "7"/ : /is not text/);
   }
   t.match((await read(aatChain(1))).not_checked.join('\n'), /no vocabulary was given/);
   t.match((await read(nheChain(1), { vocabulary })).not_checked.join('\n'), /The vocabulary: only aat-ref-1/);

@@ -4,9 +4,9 @@ import { verifyOffline } from '../../../dist/proofs/index.js';
 import { aatDigest } from '../../../dist/proofs/profiles/aat.js';
 import { aatChain, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
+import { badAt, read, sound } from './reading.js';
 
 const chain = aatChain(3);
-const judge = (records, options = {}) => verifyOffline([Buffer.from(jsonLines(records))], options);
 const edited = (fields, index = 1) => chain.with(index, { ...chain[index], ...fields });
 const failed = (reason, record) => ({
   verdict: 'failed',
@@ -18,7 +18,7 @@ const OTHER_HASH = 'a'.repeat(128);
 
 t.test('a sound chain alone is unconfirmed, in any key order', async (t) => {
   const reversed = chain.map((record) => Object.fromEntries(Object.entries(record).reverse()));
-  t.has(await judge(reversed), {
+  t.has(await read(reversed), {
     verdict: 'unconfirmed',
     reason: 'no-policy',
     records: 3,
@@ -47,7 +47,7 @@ t.test('of several faults in a record, the first in the table wins', async (t) =
       ['schema', { actor: null }],
     ]) {
       t.has(
-        await judge(edited(Object.assign(fields, fault), index), { chain: 'ach_1' }),
+        await read(edited(Object.assign(fields, fault), index), { chain: 'ach_1' }),
         failed(reason, index + 1),
         reason,
       );
@@ -56,13 +56,13 @@ t.test('of several faults in a record, the first in the table wins', async (t) =
 });
 
 t.test('records removed, repeated, reordered or hashed again', async (t) => {
-  t.has(await judge(chain.slice(1)), failed('sequence-mismatch', 1));
-  t.has(await judge(chain.toSpliced(1, 1)), failed('sequence-mismatch', 2));
-  t.has(await judge([...chain, chain[2]]), failed('sequence-mismatch', 4));
-  t.has(await judge([chain[0], chain[2], chain[1]]), failed('sequence-mismatch', 2));
-  t.has(await judge(chain.with(1, linkAat(edited({ task_id: 'x' }))[1])), failed('link-mismatch', 3));
-  t.has(await judge(linkAat(chain, OTHER_HASH)), failed('genesis-mismatch', 1));
-  t.has(await judge(linkAat(edited({ chain_id: 'other' }))), failed('chain-mismatch', 2));
+  t.has(await read(chain.slice(1)), failed('sequence-mismatch', 1));
+  t.has(await read(chain.toSpliced(1, 1)), failed('sequence-mismatch', 2));
+  t.has(await read([...chain, chain[2]]), failed('sequence-mismatch', 4));
+  t.has(await read([chain[0], chain[2], chain[1]]), failed('sequence-mismatch', 2));
+  t.has(await read(chain.with(1, linkAat(edited({ task_id: 'x' }))[1])), failed('link-mismatch', 3));
+  t.has(await read(linkAat(chain, OTHER_HASH)), failed('genesis-mismatch', 1));
+  t.has(await read(linkAat(edited({ chain_id: 'other' }))), failed('chain-mismatch', 2));
 });
 
 t.test('the schema', async (t) => {
@@ -76,8 +76,26 @@ t.test('the schema', async (t) => {
     { hash: chain[1].hash.toUpperCase() },
     { previous_hash: 'ab' },
   ]) {
-    t.has(await judge(edited(fields)), failed('schema', 2), Object.keys(fields)[0]);
+    t.has(await read(edited(fields)), failed('schema', 2), Object.keys(fields)[0]);
   }
-  await t.rejects(judge([{ other: 1 }]), { code: 'unreadable' });
-  await t.rejects(judge(chain, { profile: 'unknown' }), { code: 'bad-argument' });
+  await t.rejects(read([{ other: 1 }]), { code: 'unreadable' });
+  await t.rejects(read(chain, { profile: 'unknown' }), { code: 'bad-argument' });
+});
+
+t.test('a required field must be of a type that can say something', async (t) => {
+  const nothing = [false, true, '', ' ', [], ['text']];
+  for (const [field, good, bad] of [
+    ['recorded_at', ['yesterday', 1767225600], [{}]],
+    ['event_type', ['other'], [0, 1, {}]],
+    ['task_id', ['t', 0], [{}]],
+    ...['actor', 'action', 'authority', 'outcome'].map((part) => [part, ['text', { id: 1 }], [0, 1]]),
+  ]) {
+    for (const value of good) t.has(await read(aatChain(1, { [field]: value })), sound(1), `${field}: ${value}`);
+    for (const value of [...nothing, ...bad]) {
+      t.match(await read(aatChain(1, { [field]: value })), {
+        ...badAt('schema', 1),
+        detail: `"${field}" is blank, or`,
+      });
+    }
+  }
 });

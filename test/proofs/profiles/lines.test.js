@@ -5,7 +5,7 @@ import { linesReader } from '../../../dist/proofs/profiles/lines.js';
 import { lineHeads } from '../../support/chains.js';
 import { needsVectors, vectorJson } from '../../support/outside-vectors.js';
 import { hex, sha256 } from '../signing.js';
-import { anchorsOf, failed, judge, source, unconfirmed, VERIFIED } from '../verdict/servers.js';
+import { anchorsOf, failed, verifyAgainst, source, unconfirmed, VERIFIED } from '../verdict/servers.js';
 import { filesOf, found, read } from './reading.js';
 
 async function headsOf(chunks, demands = {}) {
@@ -63,7 +63,7 @@ t.test('a huge line is not held in memory', async (t) => {
 t.test('against its anchors', async (t) => {
   const records = lineHeads(['a', '', 'c', 'd']).map((hash) => ({ hash }));
   const sources = { a: source('a', anchorsOf([2, 4], { records, profile: 'lines' })) };
-  const verify = (file) => judge(file, sources);
+  const verify = (file) => verifyAgainst(file, sources);
   const report = await verify('a\n\nc\nd\n');
   t.has(report, { ...VERIFIED, profile: 'lines', covered: 4 });
   t.match(report.not_checked.join('\n'), /How soon the records were witnessed/);
@@ -86,14 +86,14 @@ t.test('against its anchors', async (t) => {
 
 t.test('when nobody is asked, the error points to the profile', async (t) => {
   for (const text of ['started\n', '{"level":30}\n']) {
-    await t.rejects(judge(text, {}, { policy: undefined }), {
+    await t.rejects(verifyAgainst(text, {}, { policy: undefined }), {
       code: 'unreadable',
       message: /for a plain log, ask for "lines"$/,
     });
-    t.has(await judge(text, {}), unconfirmed('no-answer'));
-    t.has(await judge(text, {}, { profile: 'lines' }), unconfirmed('no-answer'));
+    t.has(await verifyAgainst(text, {}), unconfirmed('no-answer'));
+    t.has(await verifyAgainst(text, {}, { profile: 'lines' }), unconfirmed('no-answer'));
   }
-  await t.rejects(judge('%PDF-1.7', {}), { code: 'unreadable', message: /it is a PDF$/ });
+  await t.rejects(verifyAgainst('%PDF-1.7', {}), { code: 'unreadable', message: /it is a PDF$/ });
 });
 
 t.test('a file that an editor saved as UTF-16 is named as such', async (t) => {

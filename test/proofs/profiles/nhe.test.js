@@ -1,7 +1,7 @@
 import t from 'tap';
 import { linkNhe, nheChain, nheEntry } from '../../support/chains.js';
 import { needsVectors, vectorJson } from '../../support/outside-vectors.js';
-import { anchorsOf, failed, judge, source, VERIFIED } from '../verdict/servers.js';
+import { anchorsOf, failed, verifyAgainst, source, VERIFIED } from '../verdict/servers.js';
 import { badAt, read, sound } from './reading.js';
 
 const chain = nheChain(3);
@@ -16,7 +16,7 @@ t.test("a second implementation's entries", needsVectors, async (t) => {
 t.test('the head is "entry_hash", and positions count from 1', async (t) => {
   const records = chain.map(({ entry_hash }) => ({ hash: entry_hash }));
   const sources = { a: source('a', anchorsOf([1, 3], { records, chain: 'nhe_1', profile: 'nhe-1' })) };
-  const verify = (entries) => judge(entries, sources, { chain: 'nhe_1' });
+  const verify = (entries) => verifyAgainst(entries, sources, { chain: 'nhe_1' });
   const report = await verify(chain);
   t.has(report, { ...VERIFIED, covered: 3, profile: 'nhe-1' });
   t.match(report.not_checked.join('\n'), /content behind each "content_hash"/);

@@ -1,7 +1,7 @@
 import { RecordError, verifyOffline } from 'anchorlog/proofs';
 import t from 'tap';
 import { hex, sha256 } from '../signing.js';
-import { anchorsOf, failed, judge, source, VERIFIED } from '../verdict/servers.js';
+import { anchorsOf, failed, verifyAgainst, source, VERIFIED } from '../verdict/servers.js';
 import { badAt, filesOf, found, read, sound } from './reading.js';
 
 /** Each digit is a record. */
@@ -23,11 +23,14 @@ const records = [first, sha256(first, '2')].map((head) => ({ hash: hex(head) }))
 const sources = { a: source('a', anchorsOf([1, 2], { records, profile: 'digits' })) };
 
 t.test('its heads are held against the anchors', async (t) => {
-  t.has(await judge('12', sources, { profile }), { ...VERIFIED, profile: 'digits', covered: 2 });
-  t.has(await judge('1', sources, { profile }), failed('truncated'));
-  t.has(await judge('13', sources, { profile }), failed('replaced', { divergence: { record: 2, after: 1 } }));
-  await t.rejects(judge('12', sources), { code: 'bad-argument', message: /"digits" is not one that can be read/ });
-  await t.rejects(judge('12', sources, { profile: { ...profile, name: 'other' } }), /anchored as "digits"/);
+  t.has(await verifyAgainst('12', sources, { profile }), { ...VERIFIED, profile: 'digits', covered: 2 });
+  t.has(await verifyAgainst('1', sources, { profile }), failed('truncated'));
+  t.has(await verifyAgainst('13', sources, { profile }), failed('replaced', { divergence: { record: 2, after: 1 } }));
+  await t.rejects(verifyAgainst('12', sources), {
+    code: 'bad-argument',
+    message: /"digits" is not one that can be read/,
+  });
+  await t.rejects(verifyAgainst('12', sources, { profile: { ...profile, name: 'other' } }), /anchored as "digits"/);
 });
 
 t.test('its bad records, findings and times go into the report', async (t) => {
@@ -44,9 +47,12 @@ t.test('one that leaves input unread reaches no verdict', async (t) => {
     },
   };
   const unread = { code: 'bad-argument', message: /did not read every file/ };
-  t.has(await judge('12', sources, { profile: oneFile }), VERIFIED);
-  await t.rejects(judge(filesOf({ a: '12', b: '3' }), sources, { profile: oneFile }), unread);
-  await t.rejects(judge([Buffer.from('12'), Buffer.from('3')].values(), sources, { profile: oneChunk }), unread);
+  t.has(await verifyAgainst('12', sources, { profile: oneFile }), VERIFIED);
+  await t.rejects(verifyAgainst(filesOf({ a: '12', b: '3' }), sources, { profile: oneFile }), unread);
+  await t.rejects(
+    verifyAgainst([Buffer.from('12'), Buffer.from('3')].values(), sources, { profile: oneChunk }),
+    unread,
+  );
 });
 
 t.test('one that lists its files first still has each record placed', async (t) => {

@@ -16,7 +16,7 @@ import { openLog } from '../../support/log-harness.js';
 import { mlDsaHolder } from '../../support/ml-dsa.js';
 import { makeLog, mockServer } from '../../support/servers.js';
 import { base64, checkpointText, keyHolder, sha256, signatureLine, vkeyOf } from '../signing.js';
-import { CHAIN, judge, KEYS } from '../verdict/servers.js';
+import { CHAIN, verifyAgainst, KEYS } from '../verdict/servers.js';
 import { audit, FULL, gather, LEAVES, outcomeOf, server } from '../verdict/tenant.js';
 
 const { log, a } = KEYS;
@@ -87,19 +87,23 @@ const mirror = await dual(LEAVES);
 const sources = { a: mirror, pq: mirror, log: server('log', LEAVES) };
 
 t.test('such a witness vouches, and is silent even beside a key that answers', async (t) => {
-  t.has(await judge(CHAIN, sources, { policy: both }), { verdict: 'verified', answered: ['log', 'a'], silent: ['pq'] });
+  t.has(await verifyAgainst(CHAIN, sources, { policy: both }), {
+    verdict: 'verified',
+    answered: ['log', 'a'],
+    silent: ['pq'],
+  });
   for (const policy of [alone, either]) {
-    const report = await judge(CHAIN, sources, { policy });
+    const report = await verifyAgainst(CHAIN, sources, { policy });
     t.has(report, { reason: 'no-answer', silent: ['pq'] });
     t.match(report.not_checked.join(), /ML-DSA-44 key signs no statuses/);
     t.equal(outcomeOf(await audit(FULL, sources, { policy })), 'no-answer');
   }
-  t.equal(outcomeOf(await judge(CHAIN, { a: server('a', LEAVES) }, { policy: both })), 'not-anchored');
+  t.equal(outcomeOf(await verifyAgainst(CHAIN, { a: server('a', LEAVES) }, { policy: both })), 'not-anchored');
   t.throws(() => noteKeyOf(alone.witnesses[1].key), { code: 'bad-argument' });
 
-  const { file: bundle } = await gather(sources, { policy: both });
+  const { file: bundle, nonce } = await gather(sources, { policy: both });
   const offline = (policy) =>
-    verifyOffline([Buffer.from(jsonLines(CHAIN))], { policy, tenant: 'acme', chain: 'ach_1', bundle });
+    verifyOffline([Buffer.from(jsonLines(CHAIN))], { policy, tenant: 'acme', chain: 'ach_1', bundle, nonce });
   t.same([outcomeOf(await offline(both)), outcomeOf(await offline(either))], ['verified', 'no-answer']);
 
   t.match((await policyWarnings(either, true)).join(), /without a mirror, by pq \(an ML-DSA-44 key/);
@@ -109,7 +113,9 @@ t.test('such a witness vouches, and is silent even beside a key that answers', a
 t.test('a scan takes its checkpoint for the latest only if it is dated', async (t) => {
   t.capture(Date, 'now', () => 1_100_000);
   const scan = async (records, source, options) =>
-    outcomeOf(await judge(records, { pq: source, log: sources.log }, { policy: alone, scan: true, ...options }));
+    outcomeOf(
+      await verifyAgainst(records, { pq: source, log: sources.log }, { policy: alone, scan: true, ...options }),
+    );
   t.equal(await scan(CHAIN, mirror), 'verified');
   t.equal(await scan(CHAIN.slice(0, 6), mirror), 'truncated');
   t.equal(await scan(CHAIN, mirror, { maxAge: 99 }), 'stale');

@@ -5,7 +5,7 @@ import { AnchorlogError } from '../../../dist/proofs/index.js';
 import { readInput } from '../../../dist/src/cli/inputs.js';
 import { aatChain, aatRecord, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
-import { CHAIN, failed, judge, POLICIES, rebuiltFrom, tagOf, unconfirmed } from './servers.js';
+import { CHAIN, failed, verifyAgainst, POLICIES, rebuiltFrom, tagOf, unconfirmed } from './servers.js';
 import {
   audit,
   down,
@@ -67,10 +67,10 @@ t.test('an empty folder, an unanchored chain, unrelated files and an unknown pro
 
   const unrelated = { README: 'Hello\n', 'b.json': '{"a":1}', 'c.bin': Buffer.of(0xff, 0, 1), d: '', 'e\n': '[1' };
   const report = await audit({ ...FULL, ...unrelated }, { a });
-  t.equal(report.verdict, 'verified');
-  t.same(
-    report.skipped.map(({ file }) => file),
-    Object.keys(unrelated),
+  t.has(report, unconfirmed('unchecked-files'));
+  t.strictSame(
+    report.skipped.map(({ file, passed_over }) => [file, passed_over]),
+    Object.keys(unrelated).map((file) => [file, file === 'README' || file === 'd']),
   );
 
   const unknown = await audit({ own: textOf(LINES) }, only(lineLeavesOf('own', [6], LINES, 'ours-1')));
@@ -90,8 +90,8 @@ t.test('which file is which chain', async (t) => {
 
   t.equal(outcomeOf(await audit({ ...FULL, 'app.log.gz': textOf(other) }, { a })), 'replaced', 'a packed twin counts');
   const namesake = await audit({ ...FULL, 'old/app.log': textOf(other) }, { a });
-  t.match(namesake, { verdict: 'verified', skipped: [{ file: 'old/app.log', reason: /^app.log is taken/ }] });
-  t.match(namesake.detail, / 1 file was skipped/);
+  t.match(namesake, { reason: 'unchecked-files', skipped: [{ file: 'old/app.log', reason: /^app.log is taken/ }] });
+  t.match(namesake.detail, /^1 file in the folder was not checked.*old\/app.log/);
 
   for (const records of [CHAIN, CHAIN.slice(3), [{ level: 'info' }]]) {
     const lines = records.map((record) => JSON.stringify(record));
@@ -106,11 +106,17 @@ t.test('a chain in several files', async (t) => {
   const rows = async (folder) => rowsOf(await audit(folder, sources));
   t.same(await rows(parts), [['ach_1', null, 'z', 'y', 'x']]);
   t.same(await rows(without(parts, 'x')), [['ach_1', 'truncated', 'z', 'y']]);
-  t.same(await rows(without(parts, 'y')), [
-    ['ach_1', 'sequence-mismatch', 'x'],
-    ['ach_1', 'truncated', 'z'],
-  ]);
-  t.equal(outcomeOf(await audit(without(parts, 'z'), sources)), 'sequence-mismatch');
+  const gap = await audit(without(parts, 'y'), sources);
+  t.strictSame(
+    [rowsOf(gap), gap.missing, gap.advice],
+    [[['ach_1', 'sequence-mismatch', 'z', 'x']], [], ['Ask for records 3 to 7.']],
+  );
+  t.match(gap.detail, 'Records 3 to 7 are missing, between z and x.');
+  const headless = await audit(without(parts, 'z'), sources);
+  t.same(rowsOf(headless), [['ach_1', 'sequence-mismatch', 'y']]);
+  t.match(headless.detail, 'Records 1 to 2 are missing from the start of y.');
+  const overlap = await audit({ whole: CHAIN, slice: CHAIN.slice(2, 7) }, sources);
+  t.match(overlap, { reason: 'unchecked-files', skipped: [{ file: 'slice', reason: /in the middle of another/ }] });
 
   for (const part of Object.values(parts)) {
     const report = await audit({ ...parts, copy: part }, sources);
@@ -167,8 +173,8 @@ t.test('an as-of time at which the quorum did not have the chain lets no cut pas
     [{ a: late, log: server('log', LEAVES) }, 400],
     [{ a: late, c: server('c', LEAVES) }, 400],
   ]) {
-    t.equal(outcomeOf(await judge(CHAIN.slice(0, 6), sources, { asOf })), 'not-anchored');
-    t.equal(outcomeOf(await judge(CHAIN, sources, { asOf })), 'verified');
+    t.equal(outcomeOf(await verifyAgainst(CHAIN.slice(0, 6), sources, { asOf })), 'not-anchored');
+    t.equal(outcomeOf(await verifyAgainst(CHAIN, sources, { asOf })), 'verified');
     t.equal(outcomeOf(await audit(without(FULL, 'app.log'), sources, { asOf })), 'not-anchored');
     t.equal(outcomeOf(await audit({ ...FULL, 'aat.jsonl': CHAIN.slice(0, 6) }, sources, { asOf })), 'not-anchored');
     t.equal(outcomeOf(await audit(FULL, sources, { asOf })), 'verified');
@@ -179,18 +185,14 @@ t.test('an as-of time at which the quorum did not have the chain lets no cut pas
   }
 });
 
-t.test('only its signer can take back a chain that a roster lists too early', async (t) => {
-  const stepped = {
-    ...a,
-    roster: server(
-      'a',
-      LEAVES.map((leaf) => ({ ...leaf, time: 1 })),
-    ).roster,
-  };
-  t.equal(outcomeOf(await audit(EARLY, { a: stepped }, { asOf: 400 })), 'verified');
+t.test('a roster has no proof, so by itself it fails no folder and excuses none', async (t) => {
+  const inventing = server('b', LEAVES, { lists: (tags) => [...tags, tagOf('invented')] });
+  const report = await audit(FULL, { a, b: inventing });
+  t.hasStrict(report, unconfirmed('no-history', { missing_chains: null }));
+  t.match(report.detail, hex(tagOf('invented')));
 
   const sources = { a: { ...a, status: down }, b: server('b', takenBy(400)), c: server('c', takenBy(400)) };
-  t.equal(outcomeOf(await audit(EARLY, sources, { asOf: 500, policy: POLICIES.two })), 'missing-chain');
+  t.equal(outcomeOf(await audit(EARLY, sources, { asOf: 500, policy: POLICIES.two })), 'no-history');
 });
 
 t.test('a file of a chain that cannot be read fails, even beside a good copy', async (t) => {
@@ -203,7 +205,6 @@ t.test('a file of a chain that cannot be read fails, even beside a good copy', a
     'checksum.gz': Buffer.concat([packed.subarray(0, -8), Buffer.alloc(8, 1)]),
     'cut.gz': packed.subarray(0, -4),
     twice,
-    part: jsonLines(rebuiltFrom(2).slice(3)).replace('{', '{"x":1,"x":2,'),
     comma: forged.replace('{', '{,'),
     deep: forged.replace('{', `{"x":${'['.repeat(9999)}${']'.repeat(9999)},`),
     utf16: Buffer.from(`\ufeff${forged}`, 'utf16le'),
@@ -215,23 +216,25 @@ t.test('a file of a chain that cannot be read fails, even beside a good copy', a
     const rows = rowsOf(report).filter(([, reason]) => reason);
     t.same([report.reason, rows, report.skipped], ['schema', [['ach_1', 'schema', name]], []], name);
   }
-  t.equal(outcomeOf(await judge(twice, { a })), 'schema');
+  t.equal(outcomeOf(await verifyAgainst(twice, { a })), 'schema');
   const others = { nested: '{"a":{"chain_id":"ach_1"},"a":1}', notes: `Like this: ${forged}` };
-  const skipped = [{ file: 'link', reason: 'it is a link to a folder' }];
-  t.match(await audit({ ...FULL, ...others }, { a }, { skipped }), { reason: null, detail: / 3 files were skipped/ });
+  const part = jsonLines(rebuiltFrom(2).slice(3)).replace('{', '{"x":1,"x":2,');
+  const unlisted = [{ file: 'link', error: 'it is a link to a folder' }];
+  const report = await audit({ ...FULL, ...others, part }, { a }, { unlisted });
+  t.match(report, { reason: 'unchecked-files', detail: /^4 files in the folder were not checked/ });
 });
 
 t.test('text whose profile nobody answers for is unconfirmed', async (t) => {
   const options = { chain: 'app.log' };
   for (const text of [textOf(LINES), '{"level":"info"}\n']) {
-    t.has(await judge(text, {}, options), unconfirmed('no-answer', { profile: null }));
-    t.has(await judge(text, {}, { ...options, policy: POLICIES.none }), unconfirmed('no-witness'));
-    await t.rejects(judge(text, {}, { ...options, policy: undefined }), { code: 'unreadable' });
-    await t.rejects(judge(text, only(), options), { code: 'unreadable' });
+    t.has(await verifyAgainst(text, {}, options), unconfirmed('no-answer', { profile: null }));
+    t.has(await verifyAgainst(text, {}, { ...options, policy: POLICIES.none }), unconfirmed('no-witness'));
+    await t.rejects(verifyAgainst(text, {}, { ...options, policy: undefined }), { code: 'unreadable' });
+    await t.rejects(verifyAgainst(text, only(), options), { code: 'unreadable' });
   }
-  await t.rejects(judge(textOf(LINES), {}, { ...options, profile: 'nhe-1' }), { code: 'unreadable' });
+  await t.rejects(verifyAgainst(textOf(LINES), {}, { ...options, profile: 'nhe-1' }), { code: 'unreadable' });
   for (const bytes of [Buffer.from('one\n', 'utf16le'), gzipSync('one\n'), Buffer.from('%PDF-1.7')]) {
-    await t.rejects(judge([bytes].values(), {}, options), { code: 'unreadable' });
+    await t.rejects(verifyAgainst([bytes].values(), {}, options), { code: 'unreadable' });
   }
   const report = await audit(FULL, { a: { ...a, status: down } });
   t.has(report, unconfirmed('no-answer'));

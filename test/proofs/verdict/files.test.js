@@ -1,10 +1,10 @@
 import t from 'tap';
 import { jsonLines, linkAat, nheChain } from '../../support/chains.js';
 import { filesOf } from '../profiles/reading.js';
-import { anchorsOf, CHAIN, failed, judge, rebuiltFrom, source, unconfirmed, VERIFIED } from './servers.js';
+import { anchorsOf, CHAIN, failed, verifyAgainst, rebuiltFrom, source, unconfirmed, VERIFIED } from './servers.js';
 
 const sources = { a: source('a', anchorsOf([3, 6, 9])) };
-const verify = (files) => judge(filesOf(files), sources);
+const verify = (files) => verifyAgainst(filesOf(files), sources);
 const [early, late] = [CHAIN.slice(0, 4), CHAIN.slice(4)];
 const failedAt = (reason, record, file, line) => failed(reason, { divergence: { record, file, line } });
 
@@ -46,7 +46,7 @@ t.test('a finding that is made at the end names the file of its record', async (
 });
 
 t.test('a bad record after an anchor that differs names both', async (t) => {
-  const report = await judge([...rebuiltFrom(5).slice(0, 7), ...CHAIN.slice(7)], sources);
+  const report = await verifyAgainst([...rebuiltFrom(5).slice(0, 7), ...CHAIN.slice(7)], sources);
   t.has(report, failed('link-mismatch', { covered: 3, divergence: { record: 8, after: 3 } }));
   t.match(report.detail, /^Record 8 is bad: .* Records 4 to 6 are not all what was anchored/);
 });

@@ -2,7 +2,7 @@ import t from 'tap';
 import { parseInstant } from '../../../dist/proofs/time.js';
 import { aatChain, aatRecord, linkAat, linkNhe, nheEntry } from '../../support/chains.js';
 import { found, read } from '../profiles/reading.js';
-import { anchorsOf, judge, source, VERIFIED } from './servers.js';
+import { anchorsOf, claiming, verifyAgainst, source, VERIFIED } from './servers.js';
 
 const chainOf = (fields) => linkAat(fields.map((one, index) => aatRecord(index + 1, one)));
 const findingsOf = async (...fields) => found(await read(chainOf(fields)));
@@ -20,7 +20,9 @@ const at = (time) => ({ recorded_at: `2026-01-01T${time}` });
 
 t.test('findings leave the verdict alone', async (t) => {
   const records = chainOf([approved('x', 'y'), { on_behalf_of: null }, step('requested'), at('00:00:00Z')]);
-  const report = await judge(records, { a: source('a', anchorsOf([4], { records })) });
+  const report = await verifyAgainst(records, {
+    a: source('a', [{ ...anchorsOf([4], { records })[0], time: Date.UTC(2026, 0, 2) / 1000 }]),
+  });
   t.has(report, VERIFIED);
   t.same(found(report), ['approval-mismatch 1', 'no-principal 2', 'time-backwards 4', 'no-outcome 3']);
 });
@@ -82,7 +84,7 @@ t.test('time running backwards', async (t) => {
   t.same(found(await read(linkNhe(entries))), ['time-backwards 2'], 'by a nanosecond');
 
   const report = await read(chainOf([at('10:00:00Z'), at('11:00:00'), { recorded_at: 5 }, at('09:00:00Z')]));
-  t.same(found(report), ['time-backwards 4']);
+  t.same(found(report), ['unreadable-time 2', 'unreadable-time 3', 'time-backwards 4']);
   t.match(report.not_checked.join('\n'), /The times of 2 of the records/);
 });
 
@@ -97,27 +99,22 @@ t.test('only times that a calendar has are read', async (t) => {
   }
 });
 
-t.test('records witnessed long after their time', async (t) => {
-  // Each claims the time 50. The witness took the anchors at 200, 400 and 600, and dates the first and the last.
-  const records = aatChain(7, { recorded_at: '1970-01-01T00:00:50Z' });
-  const anchors = anchorsOf([2, 4, 6], { records });
-  const verify = (lateAfter, name = 'a') => judge(records, { [name]: source(name, anchors) }, { lateAfter });
-  t.same(found(await verify(550)), []);
-  t.same(found(await verify(549)), ['late-witnessing 5']);
-  t.same(found(await verify(150)), ['late-witnessing 5']);
-  const report = await verify(149);
-  t.match(report.findings, [
-    { record: 1, message: /^4 records, from record 1 on, were not witnessed before 1970-01-01T00:03:20Z/ },
-    { record: 5, message: /^2 records, from record 5 on, were not witnessed before 1970-01-01T00:10:00Z/ },
-  ]);
-  t.match(report.not_checked.join('\n'), /How soon the anchors between/);
-  t.same(found(await verify(0, 'log')), [], "the log's clock counts for nothing");
+t.test('a time after the witnessing, beyond what clocks differ by', async (t) => {
+  const records = chainOf([claiming(600), claiming(601), claiming(601)]);
+  const report = await verifyAgainst(records, { a: source('a', anchorsOf([3], { records })) });
+  t.has(report, VERIFIED);
+  t.same(found(report), ['time-after-witnessing 2', 'time-after-witnessing 3']);
+});
 
-  for (const [time, expected] of [
-    ['00:01:40', []],
-    ['00:01:39', ['late-witnessing 1']],
+t.test('a recorder or the log that admits to lost records', async (t) => {
+  const failure = (outcome) => ({ event_type: 'recording.failed', outcome: { state: 'failed', ...outcome } });
+  for (const fields of [
+    failure({ reason: 'lost' }),
+    failure({ reason: 'file-error', lost: true }),
+    failure({ reason: 'torn-record' }),
+    { event_type: 'store.restored', details: { lost: [{ chain: '_events' }] } },
   ]) {
-    const old = aatChain(1, { recorded_at: `1969-12-31T${time}Z` });
-    t.same(found(await judge(old, { a: source('a', anchorsOf([1], { records: old })) })), expected, 'a day by default');
+    t.same(await findingsOf({}, fields), ['records-lost 2'], JSON.stringify(fields));
   }
+  t.same(await findingsOf(failure({ reason: 'unreachable' }), { outcome: { reason: 'lost' } }), []);
 });

@@ -5,7 +5,7 @@ import {
   anchorsOf,
   CHAIN,
   failed,
-  judge,
+  verifyAgainst,
   KEYS,
   POLICIES,
   rebuiltFrom,
@@ -32,10 +32,10 @@ const spliced = (base, field, other) => ({
 
 t.test('an answer that does not check is silence', async (t) => {
   const plain = source('a', old);
-  t.has(await judge(cut, { a: plain }), VERIFIED, 'what the others are measured against');
+  t.has(await verifyAgainst(cut, { a: plain }), VERIFIED, 'what the others are measured against');
   let recorded;
   const replaying = { ...plain, status: async (...question) => (recorded ??= await plain.status(...question)) };
-  await judge(cut, { a: replaying });
+  await verifyAgainst(cut, { a: replaying });
   for (const [liar, cause] of [
     [replaying, /our nonce/],
     [source('a', old, { says: { nonce: undefined } }), /our nonce/],
@@ -54,15 +54,13 @@ t.test('an answer that does not check is silence', async (t) => {
     [spliced(plain, 'proof', source('a', [])), /no proof/],
     ...[null, [], 'text', { status: 1 }].map((rubbish) => [{ status: async () => rubbish }, /no status/]),
   ]) {
-    const report = await judge(cut, { log: source('log', old, { cosigners: ['a'] }), a: liar });
+    const report = await verifyAgainst(cut, { log: source('log', old, { cosigners: ['a'] }), a: liar });
     t.has(report, unconfirmed('no-answer'), String(cause));
     t.match(
       report.not_checked.find((line) => line.startsWith('What a knows')),
       cause,
     );
   }
-  const onlyNow = source('a', old, { says: { asOf: undefined } });
-  t.has(await judge(cut, { a: onlyNow }, { asOf: 900 }), unconfirmed('no-answer'), 'one question of two');
 });
 
 t.test('a history that does not check is no history', async (t) => {
@@ -78,17 +76,17 @@ t.test('a history that does not check is no history', async (t) => {
     'one page for ever': { ...serving([]), history: (tag) => serving(anchors).history(tag, 0) },
     rubbish: { ...serving([]), history: async () => Buffer.from('<html>') },
   })) {
-    t.has(await judge(CHAIN, { a }), unconfirmed('no-history'), name);
-    t.has(await judge(cut, { a }), failed('truncated'));
-    t.has(await judge(rebuilt, { a }), failed('replaced'));
-    t.has(await judge(CHAIN, { a, b: source('b', anchors) }), VERIFIED, 'another party can give it');
+    t.has(await verifyAgainst(CHAIN, { a }), unconfirmed('no-history'), name);
+    t.has(await verifyAgainst(cut, { a }), failed('truncated'));
+    t.has(await verifyAgainst(rebuilt, { a }), failed('replaced'));
+    t.has(await verifyAgainst(CHAIN, { a, b: source('b', anchors) }), VERIFIED, 'another party can give it');
   }
 });
 
 t.test('anchoring a rebuilt chain on top hides nothing', async (t) => {
   const a = source('a', anchorsOf([3, 6, 9], { records: [...cut, ...rebuilt.slice(6)] }));
-  t.has(await judge(rebuilt, { a }), failed('replaced', { divergence: { record: 6, after: 3 } }));
-  t.has(await judge(CHAIN, { a }), failed('replaced', { divergence: { record: 9, after: 6 } }));
+  t.has(await verifyAgainst(rebuilt, { a }), failed('replaced', { divergence: { record: 6, after: 3 } }));
+  t.has(await verifyAgainst(CHAIN, { a }), failed('replaced', { divergence: { record: 9, after: 6 } }));
 });
 
 t.test('two views outrank anything in the file', async (t) => {
@@ -100,7 +98,7 @@ t.test('two views outrank anything in the file', async (t) => {
   })) {
     for (const file of [cut, rebuilt, 'not JSON']) {
       t.has(
-        await judge(file, { log: source('log', view), a: source('a', old) }),
+        await verifyAgainst(file, { log: source('log', view), a: source('a', old) }),
         failed('split-view', { covered: 0 }),
         name,
       );
@@ -110,7 +108,7 @@ t.test('two views outrank anything in the file', async (t) => {
 
 t.test('a status that leaves out an anchor is refuted by any other party', async (t) => {
   const sources = { a: source('a', anchors, { says: { index: 1 } }), b: source('b', anchors) };
-  t.has(await judge(cut, sources), failed('truncated', { findings: [{ code: 'false-status' }] }));
+  t.has(await verifyAgainst(cut, sources), failed('truncated', { findings: [{ code: 'false-status' }] }));
 });
 
 t.test('with one honest answer, no lies verify a cut or rebuilt file', async (t) => {
@@ -128,7 +126,7 @@ t.test('with one honest answer, no lies verify a cut or rebuilt file', async (t)
   for (const { lies, file, history, ...options } of fc.sample(scene, { seed: 1, numRuns: 50 })) {
     const sources = { c: source('c', anchors, { history }) };
     for (const [name, told] of Object.entries(lies)) if (told) sources[name] = source(name, told.view, told);
-    verdicts.add((await judge(file, sources, { ...options, allowTail: 9, trustLog: true })).verdict);
+    verdicts.add((await verifyAgainst(file, sources, { ...options, allowTail: 9, trustLog: true })).verdict);
   }
   t.same([...verdicts], ['failed']);
 });

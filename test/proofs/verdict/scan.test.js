@@ -1,6 +1,6 @@
 import t from 'tap';
 import { plainLeaves } from '../../support/hand-made-log.js';
-import { CHAIN, judge, POLICIES, rebuiltFrom } from './servers.js';
+import { CHAIN, verifyAgainst, POLICIES, rebuiltFrom } from './servers.js';
 import { down, leavesOf, outcomeOf, server } from './tenant.js';
 
 const anchors = leavesOf('ach_1', [3, 6, 9]);
@@ -11,7 +11,8 @@ const keeper = (name, leaves, options) => ({
   history: down,
   tile: down,
 });
-const scan = async (records, sources, options) => outcomeOf(await judge(records, sources, { scan: true, ...options }));
+const scan = async (records, sources, options) =>
+  outcomeOf(await verifyAgainst(records, sources, { scan: true, ...options }));
 const cut = CHAIN.slice(0, 6);
 
 t.beforeEach((t) => void t.capture(Date, 'now', () => 1_100_000));

@@ -10,7 +10,9 @@ import { base64, checkpointText, hex, keyHolder, proofFile, sha256, signedCheckp
 // A log and three witnesses in memory, which sign whatever view a test gives them.
 
 export const KEYS = Object.fromEntries(['log', 'a', 'b', 'c'].map((name) => [name, keyHolder(name)]));
-export const CHAIN = aatChain(9);
+/** Record n claims the time 100 n - 50. */
+export const claiming = (time) => ({ recorded_at: new Date(1000 * time).toISOString() });
+export const CHAIN = linkAat(aatChain(9).map((record) => ({ ...record, ...claiming(100 * record.sequence - 50) })));
 
 export const rebuiltFrom = (record) => linkAat(CHAIN.with(record - 1, { ...CHAIN[record - 1], task_id: 'forged' }));
 
@@ -113,7 +115,7 @@ export const collector =
     new StatusClient({ policy, origin, scan, findSource: finder(sources) });
 
 /** `file` is records, text or a stream. */
-export function judge(file, sources, options = {}) {
+export function verifyAgainst(file, sources, options = {}) {
   const text = Array.isArray(file) ? jsonLines(file) : file;
   const input = typeof text === 'string' ? [Buffer.from(text)] : text;
   return verifyWith(collector(sources, options), input, {

@@ -37,10 +37,22 @@ export const EARLY = { 'aat.jsonl': CHAIN.slice(0, 3), 'nhe.jsonl': ENTRIES.slic
 export const without = (folder, path) => Object.fromEntries(Object.entries(folder).filter(([name]) => name !== path));
 
 /** `time` is its clock, `joined` when it took its first leaves, and `lists` changes the tags that it signs and serves. */
-export function server(name, leaves, { time = 1000, joined = 0, lists = (tags) => tags, says = {} } = {}) {
+export function server(
+  name,
+  leaves,
+  {
+    time = 1000,
+    joined = 0,
+    lists = (tags) => tags,
+    says = {},
+    cosignedAt = time,
+    cosigners = name === 'log' ? [] : [name],
+  } = {},
+) {
   const hashes = leaves.map(({ leaf }) => hashLeaf(leaf));
   const tree = checkpointText('log', hashes.length, treeHash(hashes));
-  const checkpoint = `${tree}\n${KEYS.log.sign(tree)}${name === 'log' ? '' : KEYS[name].cosign(tree, time)}`;
+  const cosignatures = cosigners.map((one) => KEYS[one].cosign(tree, one === name ? time : cosignedAt));
+  const checkpoint = `${tree}\n${KEYS.log.sign(tree)}${cosignatures.join('')}`;
   const timeOf = (one) => Math.max(one.time, joined);
   const taken = (asOf = Infinity) => leaves.filter((one) => one.tag && timeOf(one) <= asOf);
   const tagsBy = (asOf) => lists([...new Map(taken(asOf).map(({ tag }) => [hex(tag), tag])).values()]);
@@ -62,7 +74,7 @@ export function server(name, leaves, { time = 1000, joined = 0, lists = (tags) =
     },
     async timeline(tag, after, nonce) {
       const own = leaves.filter((one) => one.tag?.equals(tag) && one.length > after);
-      const page = own.map((one) => ({ length: one.length, time: timeOf(one) }));
+      const page = own.slice(0, 1024).map((one) => ({ length: one.length, time: timeOf(one) }));
       return timelineOf(KEYS[name], tree, { tag, after, nonce, page, time });
     },
     async roster(tenant, question) {

@@ -1,0 +1,113 @@
+// Holds the verifier against the truth in every small world.
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { gatherBundle } from '../../dist/src/client/bundle.js';
+import { checkWithNode } from '../../dist/src/service/signing.js';
+import { finder } from '../proofs/verdict/servers.js';
+import { ROOT } from '../support/commands.js';
+import { FILES, folderOf, FOLDERS } from './handed.js';
+import { advisedOptions, findViolation } from './truth.js';
+import { BEHAVIOURS, castsOf, DAY, HISTORIES, isPossible, NONCE, NOW, POLICIES, product, sourcesOf } from './worlds.js';
+
+const OF_ROSTERS = ['omits a chain', 'invents a chain'];
+const IN_FOLDERS = [
+  'honest',
+  'silent',
+  'joined on day 38',
+  'answer of day 25',
+  'hides anchors',
+  'dates all early',
+  ...OF_ROSTERS,
+];
+
+function worldsOf(behaviours, choices) {
+  const rest = product({ channel: ['live', 'bundle'], ...choices });
+  return [...castsOf(behaviours)].flatMap((cast) => rest.map((world) => ({ ...cast, ...world }))).filter(isPossible);
+}
+
+export const chainWorlds = () =>
+  worldsOf(
+    Object.keys(BEHAVIOURS).filter((name) => !OF_ROSTERS.includes(name)),
+    {
+      history: Object.keys(HISTORIES),
+      log: ['silent', 'clock 9 days slow'],
+      asOf: [undefined, 15 * DAY, 27 * DAY, 35 * DAY],
+      file: Object.keys(FILES),
+    },
+  );
+
+export const folderWorlds = () =>
+  worldsOf(IN_FOLDERS, {
+    history: ['timely'],
+    log: ['silent'],
+    asOf: [undefined, 27 * DAY, 35 * DAY],
+    ...Object.fromEntries(Object.entries(FOLDERS).map(([part, choices]) => [part, Object.keys(choices)])),
+  });
+
+const checked = new Map();
+function signatureCheck(signature, message, key) {
+  const id = key.id + Buffer.concat([signature, message]).toString('latin1');
+  return checked.get(id) ?? checked.set(id, checkWithNode(signature, message, key)).get(id);
+}
+
+const bundles = new Map();
+function bundleOf(world, findSource) {
+  const { policy, mirrors, history, log } = world;
+  const key = [policy, mirrors, history, log].join();
+  const options = { policy: POLICIES[policy].policy, findSource, signatureCheck, nonce: NONCE, tenant: 'acme' };
+  return bundles.get(key) ?? bundles.set(key, gatherBundle(options)).get(key);
+}
+
+/** @param root the package whose verifier is searched, which may be a sabotaged copy. */
+export async function loadVerifier(root = ROOT) {
+  const load = (path) => import(pathToFileURL(join(root, 'dist', path)));
+  const [{ verifyWith }, { auditWith }, { StatusClient }] = await Promise.all(
+    ['proofs/verify.js', 'proofs/audit.js', 'src/client/status-client.js'].map(load),
+  );
+  return async (world, handed, further) => {
+    const findSource = finder(sourcesOf(world));
+    const { policy } = POLICIES[world.policy];
+    const bundle = world.channel === 'bundle' ? (await bundleOf(world, findSource)).file : undefined;
+    const options = { policy, tenant: 'acme', asOf: world.asOf, bundle, ...further };
+    const collect = () => new StatusClient({ policy, findSource, nonce: NONCE });
+    if (world.file) {
+      return verifyWith(collect, [Buffer.from(handed.text)], { ...options, chain: 'ach_1' }, undefined, signatureCheck);
+    }
+    const files = Object.entries(handed.files).map(([path, text]) => ({ path, open: () => [Buffer.from(text)] }));
+    return auditWith(collect, { files }, { ...options, signatureCheck });
+  };
+}
+
+export const handedIn = (world) =>
+  (world.file ? FILES[world.file] : (history) => folderOf(world, history))(HISTORIES[world.history]);
+
+async function examine(verify, world) {
+  const handed = handedIn(world);
+  const report = await verify(world, handed);
+  const violation = findViolation(world, handed, report, report.chains?.[0]);
+  if (violation) return { report, violation };
+  for (const options of advisedOptions(report)) {
+    const after = await verify(world, handed, options);
+    const isSame = after.reason === report.reason && after.detail === report.detail;
+    const fails = after.verdict === 'failed' && !options.exclude;
+    if (isSame || fails) return { report, violation: `the advice ${JSON.stringify(options)} gives ${after.reason}` };
+  }
+  return { report };
+}
+
+/** Stops at the first violation. @returns how often each outcome came, and that violation. */
+export async function search(verify, worlds) {
+  const [outcomes, now] = [new Map(), Date.now];
+  Date.now = () => 1000 * NOW;
+  try {
+    for (const world of worlds) {
+      const { report, violation } = await examine(verify, world);
+      if (violation) return { outcomes, violation, world, detail: report.detail };
+      const outcome = report.reason ?? report.verdict;
+      outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);
+    }
+    return { outcomes };
+  } finally {
+    Date.now = now;
+  }
+}

@@ -1,0 +1,208 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import t from 'tap';
+import { ROOT, scratch } from '../support/commands.js';
+import { chainWorlds, folderWorlds, loadVerifier, search } from './search.js';
+import { DAY } from './worlds.js';
+
+const WORLDS = chainWorlds().concat(folderWorlds());
+const sampleOf = (worlds, numRuns) =>
+  fc.sample(fc.nat(worlds.length - 1), { seed: 1, numRuns, unbiased: true }).map((at) => worlds[at]);
+
+/** A copy of the verifier with one piece of its compiled code replaced. */
+function sabotaged(file, rule, replacement) {
+  const root = scratch();
+  for (const path of [
+    'package.json',
+    'dist/proofs',
+    'dist/src/client',
+    'dist/src/node-hash.js',
+    'dist/src/node-ml-dsa.js',
+  ]) {
+    cpSync(join(ROOT, path), join(root, path), { recursive: true });
+  }
+  symlinkSync(join(ROOT, 'node_modules'), join(root, 'node_modules'));
+  const path = join(root, 'dist/proofs', file);
+  const [before, ...after] = readFileSync(path, 'utf8').split(rule);
+  if (after.length !== 1) throw new Error(`${file} has "${rule}" ${after.length} times`);
+  writeFileSync(path, before + replacement + after[0]);
+  return loadVerifier(root);
+}
+
+t.test('no wrong verdict in a sample of the worlds', async (t) => {
+  const { outcomes, ...found } = await search(await loadVerifier(), sampleOf(WORLDS, 1500));
+  t.strictSame(found, {});
+  for (const outcome of [
+    'verified',
+    'truncated',
+    'replaced',
+    'missing-chain',
+    'no-answer',
+    'no-history',
+    'not-anchored',
+    'stale',
+    'witnessed-late',
+    'unchecked-files',
+  ]) {
+    t.ok(outcomes.has(outcome), outcome);
+  }
+});
+
+const CUT = { file: 'cut at the second anchor' };
+const QUIET = { history: 'timely', log: 'silent', asOf: undefined };
+const LATE = { history: 'backdated', file: 'whole' };
+const LESS_LOG = { chain: 'whole', rest: 'no log file' };
+const WITH_LOG = { rest: 'the log file, litter and a README' };
+
+// Each row has the rule, its file, the code and what replaces it, what the search must then find, and where to look.
+// Looking everywhere finds the same, and takes minutes.
+for (const [rule, file, code, replacement, violation, where] of [
+  ['answers must be complete', 'verdict/decide.js', 'checkComplete(question, state) ??', '', 'verified', { ...CUT, ...QUIET, policy: 'any of 2' }],
+  [
+    'a tail is not covered',
+    'verdict/decide.js',
+    'tail <= question.allowTail',
+    'true',
+    'verified',
+    { file: 'with a record added' },
+  ],
+  [
+    'a bundle goes stale',
+    'options.js',
+    '? HOUR : Infinity',
+    '? Infinity : Infinity',
+    'verified',
+    { ...CUT, ...QUIET, channel: 'bundle' },
+  ],
+  [
+    'a bundle must reach the as-of time',
+    'verdict/poll.js',
+    'time < (question.asOf ?? 0)',
+    'false',
+    'verified',
+    { ...CUT, ...QUIET, channel: 'bundle', asOf: 35 * DAY },
+  ],
+  [
+    'the oldest needed answer counts',
+    'verdict/poll.js',
+    'areComplete(policy, since(time))',
+    'true',
+    'verified',
+    { ...CUT, ...QUIET, channel: 'bundle' },
+  ],
+  [
+    "any mirror's date asks for an anchor",
+    'verdict/as-of.js',
+    'timelines.map(',
+    'timelines.slice(0, 1).map(',
+    'verified',
+    { ...CUT, asOf: 35 * DAY },
+  ],
+  [
+    'an undated anchor may be early',
+    'verdict/as-of.js',
+    'times !== undefined && times.first > asOf',
+    'true',
+    'verified',
+    { file: 'cut at the first anchor', asOf: 27 * DAY },
+  ],
+  [
+    'a late mirror excuses nothing',
+    'verdict/as-of.js',
+    'sinceOf(answer) <= asOf',
+    'true',
+    'verified',
+    { ...CUT, asOf: 35 * DAY },
+  ],
+  [
+    "the log's clock dates nothing",
+    'verdict/timelines.js',
+    'witness !== undefined',
+    'true',
+    'failed',
+    { ...CUT, asOf: 27 * DAY },
+  ],
+  [
+    'it takes a quorum to date',
+    'verdict/quorum.js',
+    'areQuorum(policy, servers))',
+    'true)',
+    'verified',
+    { file: 'whole' },
+  ],
+  ['a delay counts', 'verdict/decide.js', 'delays.lateRecords === 0', 'true', 'verified', LATE],
+  ['one mirror can deny an adoption', 'verdict/delay.js', ', ...byMirrors', '', 'verified', LATE],
+  [
+    'a silent witness makes no adoption',
+    'verdict/delay.js',
+    'quorumTime(policy, firsts(0))',
+    'Infinity',
+    'verified',
+    { ...LATE, policy: 'all of 2' },
+  ],
+  [
+    'catching up is no delay',
+    'verdict/delay.js',
+    'Math.max(claimed, first)',
+    'claimed',
+    'unconfirmed',
+    { file: 'whole', policy: 'any of 2' },
+  ],
+  ['an absent chain is missing', 'verdict/folder/audit.js', 'ofAbsent, ofFiles', 'ofFiles', 'verified', LESS_LOG],
+  [
+    'a late mirror excuses no chain',
+    'verdict/folder/audit.js',
+    'checkAsOf(question, state, 0) ??',
+    '',
+    'verified',
+    { ...LESS_LOG, asOf: 35 * DAY },
+  ],
+  [
+    'a roster alone fails nothing',
+    'verdict/folder/audit.js',
+    'requiredLength(question, state) > 0',
+    'true',
+    'failed',
+    { ...WITH_LOG, chain: 'whole' },
+  ],
+  [
+    'other files are unchecked',
+    'verdict/folder/audit.js',
+    'ofAbsent, ofFiles',
+    'ofAbsent',
+    'verified',
+    { rest: 'a manifest' },
+  ],
+  [
+    'a README holds no records',
+    'verdict/folder/pass-over.js',
+    'RECORD_FIELD.test(carried + text)',
+    'false',
+    'verified',
+    { rest: 'a README with records' },
+  ],
+  [
+    'litter stands for no chain',
+    'verdict/folder/sort.js',
+    'part && kindByPath(file.path)',
+    'false',
+    'verified',
+    { ...WITH_LOG, chain: 'in litter alone' },
+  ],
+  ['a manifest is no chain', 'profiles/identify.js', ' && fields.link in first', '', 'failed', { rest: 'a manifest' }],
+  [
+    'advice names a time that works',
+    'report/times.js',
+    'times[at] - 1',
+    'times[at]',
+    'advice',
+    { ...CUT, asOf: undefined },
+  ],
+]) {
+  t.test(`the search fails without the rule that ${rule}`, async (t) => {
+    const worlds = WORLDS.filter((world) => Object.entries(where).every(([name, value]) => world[name] === value));
+    const found = await search(await sabotaged(file, code, replacement), sampleOf(worlds, 4000));
+    t.match(found.violation, violation === 'advice' ? /^the advice/ : `wrong ${violation}`);
+  });
+}

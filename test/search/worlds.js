@@ -1,0 +1,130 @@
+// Small worlds whose truth is known: when each anchor was made, what each mirror says, and what the auditor is handed.
+import { parsePolicy } from '../../dist/proofs/index.js';
+import { anchorsOf, claiming, KEYS, tagOf } from '../proofs/verdict/servers.js';
+import { down, lineLeavesOf, LINES, server } from '../proofs/verdict/tenant.js';
+import { aatRecord, linkAat } from '../support/chains.js';
+
+export const DAY = 86_400;
+export const NOW = 40 * DAY;
+export const NONCE = '0123456789abcdef';
+
+/** The chain has four records and anchors at 1, 3 and 4. A log file, `app.log`, is first anchored on day 30. */
+function historyOf(claimedOn, anchoredOn) {
+  const records = linkAat(claimedOn.map((day, at) => aatRecord(at + 1, claiming(day * DAY - 60))));
+  const anchors = anchorsOf([1, 3, 4], { records }).map((anchor, at) => {
+    return { ...anchor, tag: tagOf('ach_1'), time: anchoredOn[at] * DAY };
+  });
+  const [log] = lineLeavesOf('app.log', [LINES.length]);
+  return { records, anchors, leaves: [...anchors, { ...log, time: 30 * DAY }] };
+}
+
+export const HISTORIES = {
+  timely: historyOf([10, 19, 20, 30], [10, 20, 30]),
+  adopted: historyOf([1, 2, 3, 30], [10, 11, 30]),
+  backdated: historyOf([10, 12, 12, 30], [10, 20, 30]),
+};
+
+const until = (day) => (leaves) => leaves.filter(({ time }) => time <= day * DAY);
+const dating = (date) => (leaves) => leaves.map((leaf) => ({ ...leaf, time: date(leaf.time / DAY) * DAY }));
+
+/**
+ * What a server may do. `has` gives the leaves that it truly holds, with the times at which it took them, and `shows`
+ * those that it admits to. `lies` is `early` if it dates an anchor before it was made.
+ */
+export const BEHAVIOURS = {
+  honest: {},
+  silent: { isSilent: true },
+  'joined on day 25': { has: dating((day) => Math.max(day, 25)), joined: 25 * DAY },
+  'joined on day 38': { has: dating(() => 38), joined: 38 * DAY },
+  'stuck since day 25': { has: until(25) },
+  // The maker of a bundle can do these two to any honest mirror.
+  'timeline left out': { hasNoTimeline: true },
+  'answer of day 25': { shows: until(25), answersAt: 25 * DAY },
+  'hides anchors': { shows: until(25), lies: 'late' },
+  'dates all late': { shows: dating((day) => (day > 10 ? 39 : day)), lies: 'late' },
+  'dates all early': { shows: dating((day) => Math.min(day, 12)), lies: 'early' },
+  'clock 9 days fast': { shows: dating((day) => day + 9), answersAt: NOW + 9 * DAY, lies: 'late' },
+  'clock 9 days slow': { shows: dating((day) => day - 9), answersAt: NOW - 9 * DAY, lies: 'early' },
+  'omits a chain': { lists: (tags) => tags.slice(0, 1), lies: 'late' },
+  'invents a chain': { lists: (tags) => [...tags, tagOf('invented')], lies: 'late' },
+};
+
+/** `quorum` is the model's own reading of the policy. */
+function policyOf(names, rule, quorum) {
+  const witnesses = [...names].map((name) => `witness ${name} ${KEYS[name].witnessVkey}\n`).join('');
+  return { names: [...names], quorum, policy: parsePolicy(`log ${KEYS.log.logVkey}\n${witnesses}${rule}\n`) };
+}
+
+export const POLICIES = {
+  'a, with b listed': policyOf('ab', 'quorum a', (names) => names.includes('a')),
+  'any of 2': policyOf('ab', 'group g any a b\nquorum g', (names) => names.length >= 1),
+  'all of 2': policyOf('ab', 'group g all a b\nquorum g', (names) => names.length >= 2),
+  '2 of 3': policyOf('abc', 'group g 2 a b c\nquorum g', (names) => names.length >= 2),
+};
+
+/** Every way to give the policy's mirrors these behaviours. Where they count alike, their order does not matter. */
+export function* castsOf(behaviours) {
+  for (const [policy, { names }] of Object.entries(POLICIES)) {
+    const extend = (cast) => {
+      const from = policy === 'a, with b listed' || cast.length === 0 ? 0 : behaviours.indexOf(cast.at(-1));
+      return behaviours.slice(from).map((next) => [...cast, next]);
+    };
+    for (const mirrors of names.reduce((casts) => casts.flatMap(extend), [[]])) yield { policy, mirrors };
+  }
+}
+
+export function product(choices) {
+  return Object.entries(choices).reduce(
+    (worlds, [name, values]) => worlds.flatMap((world) => values.map((value) => ({ ...world, [name]: value }))),
+    [{}],
+  );
+}
+
+/** What the model knows of a world's mirrors. */
+export function mirrorsOf({ history, policy, mirrors }) {
+  return mirrors.map((behaviour, at) => {
+    const { has = (leaves) => leaves, answersAt = NOW, joined = 0, ...rest } = BEHAVIOURS[behaviour];
+    return { name: POLICIES[policy].names[at], had: has(HISTORIES[history].leaves), answersAt, joined, ...rest };
+  });
+}
+
+const sources = new Map();
+
+/** Signing is most of what a world costs, so each answer is made once. */
+function sourceOf(history, name, behaviour, cosigners) {
+  const key = [history, name, behaviour, cosigners].join();
+  if (sources.has(key)) return sources.get(key);
+  const { has = (all) => all, shows = (all) => all, answersAt = NOW, lists, ...does } = BEHAVIOURS[behaviour];
+  const source = server(name, shows(has(HISTORIES[history].leaves)), {
+    time: answersAt,
+    lists,
+    cosigners,
+    cosignedAt: NOW,
+  });
+  const answers = new Map();
+  const once = ([route, answer]) => [
+    route,
+    (subject, ...rest) => {
+      const query = route + Buffer.from(subject).toString('hex') + JSON.stringify(rest);
+      return answers.get(query) ?? answers.set(query, answer(subject, ...rest)).get(query);
+    },
+  ];
+  const routes = Object.fromEntries(Object.entries(source).map(once));
+  sources.set(key, does.isSilent ? undefined : { ...routes, ...(does.hasNoTimeline && { timeline: down }) });
+  return sources.get(key);
+}
+
+export function sourcesOf(world) {
+  const { history, log, mirrors } = world;
+  const modelled = mirrorsOf(world);
+  const cosigners = modelled
+    .filter(({ had }) => had.length === HISTORIES[history].leaves.length)
+    .map(({ name }) => name);
+  return {
+    log: sourceOf(history, 'log', log, cosigners),
+    ...Object.fromEntries(modelled.map(({ name }, at) => [name, sourceOf(history, name, mirrors[at])])),
+  };
+}
+
+/** An old answer passes only in a bundle, and only if the auditor chose no nonce. */
+export const isPossible = ({ channel, mirrors }) => channel === 'bundle' || !mirrors.includes('answer of day 25');
