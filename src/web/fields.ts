@@ -15,14 +15,19 @@ export class FieldError extends Error {
   }
 }
 
-/** Undefined for an empty field. @throws `FieldError` */
-export function optional<T>(id: string, parse: (text: string) => T): T | undefined {
+/** The field's text as it is, parsed. @throws `FieldError` */
+export function parsed<T>(id: string, parse: (text: string) => T): T {
   const { value, labels } = byId<HTMLInputElement>(id);
   try {
-    return value.trim() === '' ? undefined : parse(value.trim());
+    return parse(value);
   } catch (error) {
     throw new FieldError(id, `${labels![0]!.textContent.trim()}: ${sentence(messageOf(error))}`);
   }
+}
+
+/** Undefined for an empty field. @throws `FieldError` */
+export function optional<T>(id: string, parse: (text: string) => T): T | undefined {
+  return parsed(id, (text) => (text.trim() === '' ? undefined : parse(text.trim())));
 }
 
 export function required<T>(id: string, parse: (text: string) => T, ifEmpty: string): T {
@@ -69,9 +74,7 @@ export function onChosen(id: string, take: (files: File[]) => void): void {
   });
 }
 
-/** Advice that names the command's flags, with the labels of their fields in place of them. */
-export function withLabels(advice: string): string {
-  return advice.replace(/--(policy|tenant|chain|as-of|allow-tail|nonce|max-age|scan|trust-log)\b/g, (_, id: string) => {
-    return `“${byId<HTMLInputElement>(id).labels![0]!.textContent.trim()}”`;
-  });
+/** Browsers differ in whether `File.text` reads UTF-16. */
+export async function readUtf8(file: File): Promise<string> {
+  return new TextDecoder().decode(await file.arrayBuffer());
 }

@@ -29,7 +29,11 @@ export function startPage(): void {
   // On paper, nobody can open what is folded.
   addEventListener('beforeprint', () => {
     const folded = document.querySelectorAll<HTMLDetailsElement>('.report details:not([open])');
-    for (const one of folded) one.open = true;
+    for (const one of folded) {
+      one.open = true;
+      // Some are drawn on this event, which the browser itself would send only after printing.
+      one.dispatchEvent(new Event('toggle'));
+    }
     addEventListener('afterprint', () => folded.forEach((one) => (one.open = false)), { once: true });
   });
 

@@ -12,6 +12,13 @@ export const count = (value: number, one: string, many = `${one}s`): string =>
 
 export const time = (seconds: number): string => formatTime(seconds).replace(/T(.*)Z$/, ' $1 UTC');
 
+/** Exact, in the largest unit that fits. */
+export function period(seconds: number): string {
+  const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
+  const [unit, length] = units.find(([, length]) => seconds > 0 && seconds % length === 0) ?? ['second', 1];
+  return count(seconds / length, unit);
+}
+
 export const list = (items: readonly string[]): string => new Intl.ListFormat('en-GB').format(items);
 
 /** A first word that is not all letters may be a file's name, and keeps its case. */

@@ -3,7 +3,7 @@ import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { MAX_POLICY_BYTES, parsePolicy, type Policy } from '../../proofs/tlog/policy.js';
 import { byId, fill, h } from './dom.js';
 import { onDrop } from './drop.js';
-import { FieldError, onChosen, required } from './fields.js';
+import { FieldError, onChosen, readUtf8, required } from './fields.js';
 import { sentence } from './parts.js';
 import { policySummary } from './policy-summary.js';
 import { TokenFields } from './token-fields.js';
@@ -91,11 +91,6 @@ export class PolicyPanel {
   #notify(): void {
     for (const listener of this.#listeners) listener();
   }
-}
-
-/** Browsers differ in whether `File.text` reads UTF-16. */
-async function readUtf8(file: File): Promise<string> {
-  return new TextDecoder().decode(await file.arrayBuffer());
 }
 
 function originsOf({ logs }: Policy): string[] {

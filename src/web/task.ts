@@ -1,6 +1,6 @@
 import { messageOf } from '../../proofs/errors.js';
 import { button, byId, fill, h, type Child } from './dom.js';
-import { FieldError, withLabels } from './fields.js';
+import { FieldError } from './fields.js';
 import type { Progress } from './jobs/files.js';
 import type { JobInput, JobName, JobResult, Reply } from './jobs/worker.js';
 import { sentence, size } from './parts.js';
@@ -99,7 +99,7 @@ export class Task {
   #fail(error: unknown): void {
     this.#stop();
     if (error instanceof FieldError) return this.#pointAt(error);
-    const message = h('p', '', sentence(withLabels(messageOf(error))));
+    const message = h('p', '', sentence(messageOf(error)));
     const alert = h('div', { class: 'card problem', role: 'alert', tabindex: -1 }, h('h2', '', this.#failure), message);
     fill(this.#output, alert);
     alert.focus();

@@ -35,6 +35,9 @@ export function folderOf(files) {
 
 export const fileNamed = (name, content) => join(folderOf({ [name]: content }), name);
 
+/** A report's JSON with the time of checking, in which two runs may differ, set to 0. */
+export const untimed = (json) => json.replace(/"checked_at": \d{10},/, '"checked_at": 0,');
+
 /** The page as a person uses it. The test fails if its script throws or breaks the content security policy. */
 export async function visit(t, browser, url, options = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, ...options });
@@ -52,6 +55,7 @@ export async function visit(t, browser, url, options = {}) {
 
   const press = (name) => page.getByRole('button', { name, exact: true }).first().click();
   const field = (label) => page.getByLabel(label, { exact: true }).filter({ visible: true });
+  const openOptions = () => page.getByText('More options', { exact: true }).click();
   const result = async (id = 'verify') => {
     await page.locator(`#${id}-output :is(.report, .problem), .field > [role=alert]`).waitFor({ timeout: 120_000 });
     const complaint = page.locator('.field > [role=alert]');
@@ -67,12 +71,20 @@ export async function visit(t, browser, url, options = {}) {
     errors,
     press,
     field,
+    openOptions,
     result,
     save,
     json: () => save(() => press('Download as JSON')),
     verify: () => press('Verify').then(() => result()),
     async fill(values) {
       for (const [label, value] of Object.entries(values)) await field(label).fill(value);
+    },
+    /** Types the value that the verdict's advice gives into the field that it names. */
+    async follow(label) {
+      const steps = page.locator('.verdict .steps', { hasText: `“${label}”` });
+      const value = await steps.locator('code').innerText();
+      if (!(await field(label).isVisible())) await openOptions();
+      await field(label).fill(value);
     },
     async choose(name, paths) {
       const [chooser] = await Promise.all([page.waitForEvent('filechooser'), press(name)]);

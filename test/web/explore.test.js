@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
+import { chainTag } from '../../dist/proofs/anchor/names.js';
 import { parsePolicy, verifyInclusionProof } from '../../dist/proofs/index.js';
 import { readLogFolder } from '../../dist/src/log/folder.js';
 import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
@@ -36,6 +37,16 @@ await anchorRecords(stack, records, '--every', 2);
 await plain.start();
 const POLICY = policyText(log, witnesses, '2');
 
+/** As the server gives them, the latest first. */
+async function timesAt(url, chain = 'orders', after = 0) {
+  const { text } = await call(
+    `${url}/v1/timeline/${Buffer.from(chainTag('acme', chain)).toString('hex')}?after=${after}`,
+  );
+  const pairs = /^took (.*)$/m.exec(JSON.parse(text).timeline)[1].split(' ');
+  const format = (pair) => new Date(pair.split(':')[1] * 1000).toJSON().replace(/T(.*)\.000Z/, ' $1 UTC');
+  return pairs.map(format).reverse();
+}
+
 async function explore(t, url, options) {
   const visitor = await visit(t, browser, `${url}/#explore`, options);
   const ask = (button, id) => visitor.press(button).then(() => visitor.result(id));
@@ -44,6 +55,7 @@ async function explore(t, url, options) {
     checkpoint: () => ask('Show the checkpoint', 'checkpoint'),
     anchors: (Chain) => visitor.fill({ Tenant: 'acme', Chain }).then(() => ask('List the anchors', 'anchors')),
     proof: (Leaf) => visitor.fill({ Leaf }).then(() => ask('Draw the proof', 'proof')),
+    times: async () => (await visitor.page.locator('td[data-label$=clock]').allInnerTexts()).map((time) => time.trim()),
     async giveToken() {
       await visitor.page.getByText('Read tokens', { exact: true }).click();
       await visitor.fill({ [`Token for ${closed.url}/`]: 'secret' });
@@ -65,7 +77,11 @@ t.test('at the log', async (t) => {
   t.match(text, /plain\s+witness\s+3 leaves behind\s+at size 4[^]*?Consistent/);
 
   t.match(await visitor.anchors('nothing'), /^This server shows no anchor/);
-  t.match(await visitor.anchors('orders'), /^Checked against your policy\s+7 anchors, up to record 14/);
+  const anchors = await visitor.anchors('orders');
+  t.match(anchors, /^Checked against your policy\s+7 anchors, up to record 14/);
+  t.match(anchors, /By the log’s clock[^]*the log’s own word[^]*no witness’s/);
+  t.same(await visitor.times(), await timesAt(log.url));
+  t.ok(await visitor.page.locator('.anchor-list').evaluate((it) => it.scrollWidth <= it.clientWidth), 'the list fits');
   await visitor.press('Draw the proof of anchor 3');
   t.match(await visitor.result('proof'), /leaf 2 in a tree of 7[^]*an anchor of 6 records/);
   const boxes = await visitor.page.locator('.path g text:first-of-type').allTextContents();
@@ -86,7 +102,11 @@ t.test('at a mirror, which is told which log is meant', async (t) => {
   await visitor.fill({ Origin: 'another.example/log' });
   t.match(await visitor.checkpoint(), /does not follow that log/);
   await visitor.fill({ Origin: log.origin });
-  t.match(await visitor.anchors('orders'), /^Only shown\s+7 anchors/);
+  t.match(
+    await visitor.anchors('orders'),
+    /^Only shown\s+7 anchors[^]*By this server’s clock[^]*this server’s own word/,
+  );
+  t.same(await visitor.times(), await timesAt(`${mirror.url}/${hash('sha256', log.origin)}`));
   await visitor.fill({ Policy: POLICY });
   t.match(await visitor.checkpoint(), /^Signed, with no quorum/, 'a witness that lags does not count');
   await visitor.giveToken();
@@ -127,9 +147,16 @@ t.test('a scan stands in for a witness that gives no status', async (t) => {
   await visitor.fill({ Policy: policyText(log, [plain]), Tenant: 'acme', Chain: 'orders' });
   await visitor.drop('#records', fileNamed('orders.jsonl', records));
   t.match(await visitor.verify(), /^unconfirmed: no-answer[^]*“Scan the log”/);
-  await visitor.page.getByText('More options').click();
+  await visitor.openOptions();
+  t.notOk(await visitor.field('Greatest age').isVisible(), 'live answers have no age');
   await visitor.field('Scan the log').check();
-  t.match(await visitor.verify(), /^unconfirmed: unanchored-tail[^]*Records 1 to 8: covered/);
+  t.match(await visitor.verify(), /^unconfirmed: unanchored-tail[^]*Records 1 to 8: covered[^]*Too few gave timelines/);
+
+  await visitor.drop('#records', fileNamed('orders.jsonl', records.slice(0, 8)));
+  await visitor.fill({ 'Greatest age': '0s' });
+  t.match(await visitor.verify(), /held to an age of at most 0 seconds/, 'the age of a scan can be set');
+  await visitor.field('Scan the log').uncheck();
+  t.match(await visitor.verify(), /^failed: truncated/, 'and is not read once its field is hidden');
 });
 
 t.test('a server with another history, or a false proof, is not believed', async (t) => {
@@ -146,4 +173,29 @@ t.test('a server with another history, or a false proof, is not believed', async
   size = 5;
   t.match(await visitor.checkpoint(), /^Fails your policy[^]*The proof fails/);
   t.match(await visitor.proof('1'), /^There is no proof to show[^]*does not lead/);
+});
+
+t.test('a server with no timelines shows its anchors with no times', async (t) => {
+  const older = await mockServer(t, async ({ url }, response) => {
+    const { status, bytes } = await call(log.url + url.replace('/timeline/', '/no-such-route/'));
+    response.writeHead(status, { 'Access-Control-Allow-Origin': '*' }).end(bytes);
+  });
+  const visitor = await explore(t, log.url);
+  await visitor.fill({ Server: older });
+  const text = await visitor.anchors('orders');
+  t.match(text, /^Only shown\s+7 anchors/);
+  t.notMatch(text, /clock|UTC/);
+});
+
+t.test('the last anchors of a chain that is longer than a page of its timeline all have times', async (t) => {
+  const heads = chainOf('long', 1100).map(({ sequence: length, hash: head }) => ({
+    chain: 'long',
+    profile: 'aat-ref-1',
+    length,
+    head,
+  }));
+  await call(`${log.url}/v1/anchors`, { token: stack.token, json: heads });
+  const visitor = await explore(t, log.url);
+  t.match(await visitor.anchors('long'), /1,100 anchors[^]*These are the last 500/);
+  t.same(await visitor.times(), await timesAt(log.url, 'long', 600));
 });

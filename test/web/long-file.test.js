@@ -1,4 +1,6 @@
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { aatChain } from '../support/chains.js';
 import { call, mockServer, startStack } from '../support/servers.js';
@@ -42,6 +44,17 @@ t.test('100,000 records are checked in a worker, with progress', async (t) => {
   );
   t.ok(steps > 1, 'the page went on drawing, and the bar moved');
   t.comment(`${seconds.toFixed(1)} s, ${steps} steps of progress, at most ${Math.round(longestGap)} ms between frames`);
+});
+
+t.test('a long file that fails at its start is still hashed to its end, with progress', async (t) => {
+  const visitor = await open(t, policy);
+  const edited = fileNamed('edited.jsonl', records.with(1, { ...records[1], task_id: 'another' }));
+  await visitor.drop('#records', edited);
+  await visitor.page.evaluate(watchFrames);
+  const text = await visitor.verify();
+  t.match(text, /^failed: digest-mismatch/);
+  t.match(text, hash('sha256', readFileSync(edited)));
+  t.ok(await visitor.page.evaluate('[...seen.values].some((value) => value > 0.1 && value < 1)'), 'the bar moved');
 });
 
 t.test('a run ends when it is cancelled, or when an input changes', async (t) => {

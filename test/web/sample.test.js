@@ -42,8 +42,12 @@ t.test('an old bundle is stale', async (t) => {
   await visitor.field('Use a bundle, with no network').check();
   await visitor.drop('#bundle', vector('acme.bundle'));
   await visitor.drop('#records', vector('attacks/original.jsonl'));
-  t.match(await visitor.verify(), /^verified[^]*so it may be an old one/);
+  t.match(await visitor.verify(), /^unconfirmed: stale[^]*held to an age of at most 1 hour/);
   t.match(await visitor.result(), vkey, 'the report names the keys that it rests on');
+  await visitor.follow('As of');
+  t.match(await visitor.verify(), /^verified\s+No anchored record is missing as of/, 'the advice works');
+  await visitor.fill({ 'As of': '', 'Greatest age': '36500d' });
+  t.match(await visitor.verify(), /^verified[^]*held to an age of at most 36,500 days/);
   await visitor.fill({ 'Greatest age': '1h' });
   t.match(await visitor.verify(), /^unconfirmed: stale/);
 });

@@ -9,7 +9,7 @@ import { jsonLines, linkAat } from '../support/chains.js';
 import { anchorRecords, chainOf } from '../support/cli.js';
 import { anchorlog, output, scratch } from '../support/commands.js';
 import { startStack } from '../support/servers.js';
-import { fileNamed, folderOf, startBrowser, visit } from './browser.js';
+import { fileNamed, folderOf, startBrowser, untimed, visit } from './browser.js';
 
 const browser = await startBrowser(t);
 const stack = await startStack(t);
@@ -30,7 +30,7 @@ const SUBJECT = { Policy: policy, Tenant: 'acme', Chain: 'orders' };
 /** What the command prints for the same files, which lie in one folder. */
 async function commandJson(name, paths, ...args) {
   const names = paths.map((path) => basename(path));
-  return (await anchorlog([name, ...names, '--json', ...args], { env, cwd: dirname(paths[0]) })).stdout;
+  return untimed((await anchorlog([name, ...names, '--json', ...args], { env, cwd: dirname(paths[0]) })).stdout);
 }
 
 async function open(t, url = witness.url, options = {}) {
@@ -56,13 +56,16 @@ t.test("each verdict is drawn, and its JSON is the command's", async (t) => {
     const printed = commandJson('verify', [file], '--chain', 'orders');
     await visitor.drop('#records', file);
     t.match(await visitor.verify(), expected, name);
-    t.equal(await visitor.json(), await printed, `the JSON of ${name}`);
+    t.equal(untimed(await visitor.json()), await printed, `the JSON of ${name}`);
   }
 
   const [first, ...rest] = visitor.requests;
   t.equal(first.url(), `${witness.url}/`, 'the page loads nothing else');
   t.ok(rest.length >= 8 * 3, "the workers' requests are seen");
-  const QUESTION = /^(\/[0-9a-f]{64})?\/v1\/(status\/[0-9a-f]{64}\?nonce=[0-9a-f]{32}|history\/[0-9a-f]{64}\?after=0)$/;
+  const [TAG, NONCE] = ['[0-9a-f]{64}', 'nonce=[0-9a-f]{32}'];
+  const QUESTION = new RegExp(
+    `^(/${TAG})?/v1/(status/${TAG}\\?${NONCE}|history/${TAG}\\?after=0|timeline/${TAG}\\?after=0&${NONCE})$`,
+  );
   const isQuestion = (request) =>
     request.method() === 'GET' &&
     request.postData() === null &&
@@ -74,17 +77,17 @@ t.test("each verdict is drawn, and its JSON is the command's", async (t) => {
     'no request holds anything of a record',
   );
   const asked = new Set(rest.map((request) => request.url().replace(/nonce=.*/, '')));
-  t.equal(asked.size, 3, 'and they ask the same whatever the file holds');
+  t.equal(asked.size, 4, 'and they ask the same whatever the file holds');
 });
 
 t.test('options, several files, and plain logs', async (t) => {
   const visitor = await open(t);
   const { page, field } = visitor;
-  await page.getByText('More options').click();
+  await visitor.openOptions();
   const same = async (expected, paths, ...args) => {
     const printed = commandJson('verify', paths, ...args);
     t.match(await visitor.verify(), expected);
-    t.equal(await visitor.json(), await printed, args.join(' '));
+    t.equal(untimed(await visitor.json()), await printed, args.join(' '));
   };
 
   const longer = fileNamed('grown.jsonl', grown);
@@ -103,7 +106,12 @@ t.test('options, several files, and plain logs', async (t) => {
   await visitor.drop('#records', ...parts.toReversed());
   await same(/^verified[^]*log\.2, then log\.10/, parts, '--chain', 'orders');
   await visitor.press('Earlier: log.10');
-  await same(/^failed: sequence-mismatch[^]*oldest first/, parts.toReversed(), '--chain', 'orders');
+  await same(
+    /^failed: sequence-mismatch[^]*oldest first\. The buttons beside/,
+    parts.toReversed(),
+    '--chain',
+    'orders',
+  );
   await visitor.press('Reverse the order');
   t.match(await visitor.verify(), /^verified/);
 
@@ -121,32 +129,32 @@ t.test('options, several files, and plain logs', async (t) => {
   await field('Trust the log').check();
   t.match(
     await visitor.verify(),
-    /^verified[^]*rests on the log’s word alone[^]*1 to 3: anchored, on the log’s word alone[^]*the log’s own word/,
+    /^verified[^]*rests on the log’s word alone[^]*1 to 3: anchored, on the log’s word alone[^]*times are the log’s word alone[^]*the log’s own word/,
   );
 });
 
 t.test('a folder is an audit', async (t) => {
   const visitor = await open(t);
   const whole = { 'a/orders.jsonl': records, 'b.jsonl.gz': gzipSync(jsonLines(other)), 'logs/app.log': LINES };
-  const notes = Object.fromEntries(Array.from({ length: 130 }, (_, at) => [`notes/${at}.txt`, 'a note']));
+  const notes = Object.fromEntries(Array.from({ length: 130 }, (_, at) => [`notes/${at}/README`, 'a note']));
   for (const [way, files, expected] of [
     ['drop', { ...whole, ...notes }, /^verified[^]*3 of 3 verified, 0 missing[^]*The JSON has 30 more/],
     ['choose', { 'orders.jsonl': records, 'x/app.log': LINES }, /^failed: missing-chain[^]*2 of 2 verified, 1 missing/],
-    ['drop', { ...whole, 'copy.jsonl': records.slice(0, 9) }, /^failed: truncated[^]*Cut after record 9/],
+    ['drop', { ...whole, 'copy.jsonl': records.slice(0, 9) }, /^failed: truncated[^]*1 record gone after record 8/],
   ]) {
     const folder = folderOf(files);
     const printed = commandJson('audit', [folder]);
     await (way === 'drop' ? visitor.drop('#records', folder) : visitor.choose('Choose a folder', folder));
     t.match(await visitor.verify(), expected);
-    t.equal(await visitor.json(), await printed);
+    t.equal(untimed(await visitor.json()), await printed);
   }
   t.same(await visitor.violations(), []);
 
   await visitor.drop('#records', folderOf({ ...whole, 'a/orders.jsonl': grown }));
-  await visitor.page.getByText('More options').click();
+  await visitor.openOptions();
   await visitor.fill({ 'Allowed tail': '5' });
   t.match(await visitor.verify(), /^verified[^]*No anchor covers 2 records[^]*12 records, 10 covered/, 'a tail');
-  const folded = () => visitor.page.locator('.report details:not([open])').count();
+  const folded = () => visitor.page.locator('.chains > li > details:not([open])').count();
   await visitor.page.evaluate('dispatchEvent(new Event("beforeprint"))');
   t.equal(await folded(), 0, 'in print every chain is open');
   await visitor.page.evaluate('dispatchEvent(new Event("afterprint"))');
@@ -160,7 +168,7 @@ t.test('a folder is an audit', async (t) => {
   }
 });
 
-t.test("a bundle's own time is shown as its maker's, with what it leaves out", async (t) => {
+t.test("only the auditor's own as-of time excuses later records, and the report says how many", async (t) => {
   const own = await startStack(t);
   const nextSecond = () => sleep(1010 - (Date.now() % 1000));
   await anchorRecords(own, grown.slice(0, 4));
@@ -176,12 +184,15 @@ t.test("a bundle's own time is shown as its maker's, with what it leaves out", a
   await visitor.field('Use a bundle, with no network').check();
   await visitor.choose('Choose the bundle', bundle);
   await visitor.drop('#records', fileNamed('early.jsonl', grown.slice(0, 4)));
-  t.match(
-    await visitor.verify(),
-    /^verified[^]*made the bundle chose that time[^]*not here: 8 records[^]*5 to 12: anchored later/,
-  );
+  t.match(await visitor.verify(), /^failed: truncated[^]*Cut after record 4[^]*5 to 12: anchored, but missing/);
+  await visitor.openOptions();
+  await visitor.fill({ 'As of': between });
+  const text = await visitor.verify();
+  t.match(text, /^verified\s+No anchored record is missing as of [^]*not here: 8 records[^]*5 to 12: anchored later/);
+  t.match(text, /Anchored\s+12 records[^]*held to your as-of time/);
+  t.notMatch(text, /chose that time|may be an old one/);
   await visitor.choose('Choose a folder', folderOf({ 'early.jsonl': grown.slice(0, 4) }));
-  t.match(await visitor.verify(), /^verified[^]*made the bundle chose that time[^]*not here: 8 records/);
+  t.match(await visitor.verify(), /^verified[^]*not here: 8 records/);
 });
 
 t.test('bad input gets a message, and no verdict', async (t) => {
@@ -189,7 +200,7 @@ t.test('bad input gets a message, and no verdict', async (t) => {
   t.match(await visitor.verify(), /^Choose a file or a folder/);
   const file = fileNamed('whole.jsonl', records);
   await visitor.drop('#records', file);
-  await visitor.page.getByText('More options').click();
+  await visitor.openOptions();
   for (const [label, value, expected] of [
     ['Tenant', '', /^Say whose records/],
     ['Tenant', 'Acme Ltd', /^Tenant: A tenant is 1 to 63/],
@@ -197,6 +208,7 @@ t.test('bad input gets a message, and no verdict', async (t) => {
     ['Policy', 'quorum nobody', /^Mend the policy/],
     ['As of', '03/04/2026', /^As of: Write the year first/],
     ['Allowed tail', '1e3', /^Allowed tail: Expected a whole number/],
+    ['Allowed delay', 'soon', /^Allowed delay: Expected whole seconds/],
     ['Log’s address', 'ftp://x', /is not an http/],
   ]) {
     await visitor.fill({ [label]: value });
@@ -233,7 +245,7 @@ t.test('a report goes as soon as one of its inputs changes', async (t) => {
   const { page, field } = visitor;
   const file = fileNamed('whole.jsonl', records);
   await visitor.drop('#records', file);
-  await page.getByText('More options').click();
+  await visitor.openOptions();
   await page.getByText('Read tokens').click();
   const changes = {
     tenant: () => field('Tenant').press('Space'),
@@ -266,7 +278,8 @@ t.test("others' text stays text", async (t) => {
   t.match(text, 'a\\u202eb\\u001b<b>.jsonl');
   t.notMatch(await visitor.page.innerText('body'), /[\p{Bidi_Control}\u2028]/u);
   t.equal(await visitor.page.locator('main :is(img, b)').count(), 0);
-  t.equal(await visitor.json(), (await anchorlog(['verify', file, '--json'])).stdout);
+  const { stdout } = await anchorlog(['verify', basename(file), '--json'], { cwd: dirname(file) });
+  t.equal(untimed(await visitor.json()), untimed(stdout));
   await t.rejects(visitor.page.evaluate('document.body.innerHTML = "<b>"'), /TrustedHTML/, 'markup cannot be set');
   visitor.errors.length = 0;
 });
@@ -283,9 +296,10 @@ t.test('the page says who served it', async (t) => {
   t.same(await visitor.violations(), []);
 });
 
-t.test('with the log off, a cut is shown where it is', async (t) => {
+t.test('with the log off, a cut is still shown', async (t) => {
   const cut = fileNamed('cut.jsonl', records.slice(0, 9));
-  const CUT = /^failed: truncated[^]*Cut after record 9[^]*Record 10: anchored, but missing[^]*10 records anchored/;
+  const CUT =
+    /^failed: truncated[^]*1 record gone after record 8[^]*Records 9 to 10: 1 of these is gone[^]*10 records anchored/;
   await log.stop('SIGKILL');
   const offline = join(scratch(), 'anchorlog.html');
 
@@ -309,7 +323,7 @@ t.test('with the log off, a cut is shown where it is', async (t) => {
     }
     await page.keyboard.press('Enter');
     t.match(await visitor.result(), CUT);
-    t.match(await page.innerText(':focus'), /The chain was cut short/, 'the verdict has the focus');
+    t.match(await page.innerText(':focus'), /Fewer records are here than were anchored/, 'the verdict has the focus');
     await tabTo('text=Download as JSON');
     t.hasStrict(JSON.parse(await visitor.save(() => page.keyboard.press('Enter'))), {
       divergence: { record: 10, after: 8, anchored: 10 },
@@ -338,17 +352,18 @@ t.test('with the log off, a cut is shown where it is', async (t) => {
     await witness.stop('SIGKILL');
     await visitor.choose('Choose the bundle', bundle);
     t.match(await visitor.verify(), CUT);
-    t.equal(await visitor.json(), await commandJson('verify', [cut], '--chain', 'orders', '--bundle', bundle));
+    const printed = await commandJson('verify', [cut], '--chain', 'orders', '--bundle', bundle, '--nonce', nonce);
+    t.equal(untimed(await visitor.json()), printed);
 
     await visitor.drop('#records', fileNamed('whole.jsonl', records));
-    t.match(await visitor.verify(), /^verified\s+The records anchored by [^]*held to your nonce/);
+    t.match(await visitor.verify(), /^verified\s+No anchored record is missing as of [^]*held to your nonce/);
     t.same(await visitor.violations(), []);
     await visitor.press('Make one');
     t.match(await visitor.verify(), /^There is no verdict[^]*another nonce/);
     await visitor.fill({ Nonce: nonce });
     t.match(await visitor.page.innerText('#records'), 'or choose a folder');
     await visitor.choose('Choose a folder', folderOf({ 'cut.jsonl': records.slice(0, 9) }));
-    t.match(await visitor.verify(), /^failed: truncated[^]*Cut after record 9/, 'a folder');
+    t.match(await visitor.verify(), /^failed: truncated[^]*1 record gone after record 8/, 'a folder');
     await visitor.drop('#records', cut);
     await visitor.fill({ Nonce: '', Tenant: 'globex' });
     t.match(await visitor.verify(), /^There is no verdict[^]*of the tenant "acme"/);

@@ -10,6 +10,7 @@ import { paced } from '../../client/paced.js';
 import { LogReader } from '../../client/reader.js';
 import { findLog, httpOptions, requireOrigin, type Visit } from './server.js';
 import { weigh, type Standing } from './standing.js';
+import { askTimes, type ServerTimes } from './timeline.js';
 
 const ANCHORS_LISTED = 500;
 
@@ -19,6 +20,7 @@ export interface AnchorList {
   anchors: { length: number; hash: Uint8Array }[];
   /** Of the latest, which commits to all before it. */
   proof?: Proof;
+  times?: ServerTimes;
 }
 
 /** One whose path was found to lead from the leaf to the root. */
@@ -41,13 +43,18 @@ export async function listAnchors(visit: Visit & { tenant: string; chain: string
   const page = async (after: number): Promise<Uint8Array> =>
     (await endpoint.call(`v1/history/${toHex(tag)}`, { query: { after } }).catch(explain)).body;
   const anchors: AnchorList['anchors'] = [];
-  let count = 0;
+  let [count, lastLeftOut] = [0, 0];
   for await (const { anchor, hash } of linkedAnchors(tag, paced(page))) {
     count++;
-    if (anchors.push({ length: anchor.length, hash }) > ANCHORS_LISTED) anchors.shift();
+    if (anchors.push({ length: anchor.length, hash }) > ANCHORS_LISTED) lastLeftOut = anchors.shift()!.length;
   }
-  anchors.reverse();
-  return { count, anchors, proof: anchors[0] && (await proveAt(url, anchors[0].hash, visit)) };
+  const [latest] = anchors.reverse();
+  if (!latest) return { count, anchors };
+  const [proof, times] = await Promise.all([
+    proveAt(url, latest.hash, visit),
+    askTimes(endpoint, tag, lastLeftOut, latest.length),
+  ]);
+  return { count, anchors, proof, times };
 }
 
 /** @param visit.leaf its index, or its hash. */

@@ -25,11 +25,18 @@ export async function readBytes(blob: Blob, name: string): Promise<Uint8Array<Ar
   }
 }
 
-/** Gives the way to open each of these files as a stream, unpacked if its name ends in .gz. */
+/** Each call reads the file from its start. */
+export interface Streams {
+  /** Unpacked, if its name ends in .gz. */
+  open: () => AsyncIterable<Uint8Array>;
+  stored: () => AsyncIterable<Uint8Array>;
+}
+
+/** Gives the streams of each of these files, and tells how far they have been read. */
 export function fileOpener(
   files: readonly PlacedFile[],
   onProgress: (progress: Progress) => void,
-): (file: PlacedFile) => AsyncIterable<Uint8Array> {
+): (file: PlacedFile) => Streams {
   const progress = { done: 0, total: files.reduce((sum, { file }) => sum + file.size, 0) };
   // An audit opens a file more than once.
   const reached = new Map<File, number>();
@@ -55,5 +62,8 @@ export function fileOpener(
     }
   }
 
-  return (placed) => (/\.gz$/i.test(placed.path) ? gunzip(() => chunks(placed), placed.path) : chunks(placed));
+  return (placed) => {
+    const stored = (): AsyncGenerator<Uint8Array<ArrayBuffer>> => chunks(placed);
+    return { stored, open: /\.gz$/i.test(placed.path) ? () => gunzip(stored, placed.path) : stored };
+  };
 }

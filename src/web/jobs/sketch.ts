@@ -1,4 +1,5 @@
 import { describeError } from '../../../proofs/report/answers.js';
+import { isExactlyDated } from '../../../proofs/report/times.js';
 import type { ChainState } from '../../../proofs/verdict/chain-state.js';
 import type { Witnessing } from '../../../proofs/verdict/decide.js';
 import type { Server } from '../../../proofs/verdict/inputs.js';
@@ -29,9 +30,14 @@ export interface Sketch {
   voices: Voice[];
   /** Under `quorum none`, where an anchor counts with no witness. */
   isLogsWord: boolean;
+  /** Whether the log's clock dates the anchors, as it does only when the log is trusted. */
+  isLogsClock: boolean;
+  /** Whether each anchor has a time of its own, rather than that of a later one. */
+  isExactlyDated: boolean;
 }
 
-export function sketchOf({ question: { policy }, state }: Witnessing): Sketch {
+export function sketchOf(witnessing: Witnessing): Sketch {
+  const [{ policy }, { state }] = [witnessing.question, witnessing];
   const longest = state.anchored;
   const anchors: number[] = [];
   let [anchorCount, previous] = [0, 0];
@@ -47,7 +53,14 @@ export function sketchOf({ question: { policy }, state }: Witnessing): Sketch {
       state,
     ),
   );
-  return { anchors, anchorCount, voices, isLogsWord: policy.quorum === 'none' };
+  return {
+    anchors,
+    anchorCount,
+    voices,
+    isLogsWord: policy.quorum === 'none',
+    isLogsClock: state.timelines.some(({ server }) => !server.witness),
+    isExactlyDated: isExactlyDated(witnessing),
+  };
 }
 
 function voiceOf(server: Server, { answers, silent }: ChainState): Voice {

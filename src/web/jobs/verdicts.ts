@@ -6,9 +6,12 @@ import { httpCollector, type VerifyChainOptions } from '../../client/verify.js';
 import { fileOpener, readBytes, type PlacedFile, type Progress } from './files.js';
 import { sketchOf, type Sketch } from './sketch.js';
 
-export type Settings = Omit<VerifyChainOptions, 'bundle' | 'profile'> & { profile?: string };
+export type Settings = Omit<VerifyChainOptions, 'bundle' | 'profile'> &
+  Pick<AuditOptions, 'exclude' | 'expect'> & { profile?: string };
 
 export interface VerdictJob {
+  /** Its name, if the files are a folder's. */
+  folder?: string;
   files: PlacedFile[];
   settings: Settings;
   bundle?: File;
@@ -31,8 +34,11 @@ export async function verify(
   { files, settings, bundle }: VerdictJob,
   onProgress: OnProgress,
 ): Promise<ChainResult<Report>> {
-  const open = fileOpener(files, onProgress);
-  const parts = files.map((file) => ({ name: file.path, bytes: open(file) }));
+  const streamsOf = fileOpener(files, onProgress);
+  const parts = files.map((file) => {
+    const { open, stored } = streamsOf(file);
+    return { name: file.path, bytes: open(), stored };
+  });
   let sketch: Sketch | undefined;
   const options = { ...settings, bundle: await bytesOf(bundle) };
   const input = parts.length === 1 ? parts[0]! : { files: parts };
@@ -46,15 +52,15 @@ export async function verify(
 }
 
 export async function audit(
-  { files, settings, bundle }: VerdictJob & { settings: { policy: Policy; tenant: string } },
+  { folder: path, files, settings, bundle }: VerdictJob & { settings: { policy: Policy; tenant: string } },
   onProgress: OnProgress,
 ): Promise<FolderResult> {
-  const open = fileOpener(files, onProgress);
+  const streamsOf = fileOpener(files, onProgress);
   const sketches = new Map<string, Sketch>();
   const onState: AuditOptions['onState'] = (witnessing, chain) => sketches.set(chain, sketchOf(witnessing));
   const options = { ...settings, bundle: await bytesOf(bundle), onState };
-  const folder = files.map((file) => ({ path: file.path, open: () => open(file) }));
-  return { report: await auditWith(httpCollector(settings), { files: folder }, options), sketches };
+  const folder = { path, files: files.map((file) => ({ path: file.path, ...streamsOf(file) })) };
+  return { report: await auditWith(httpCollector(settings), folder, options), sketches };
 }
 
 async function bytesOf(file: File | undefined): Promise<Uint8Array | undefined> {

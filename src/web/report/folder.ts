@@ -1,38 +1,38 @@
 import type { AuditReport } from '../../../proofs/report/report.js';
-import { describeFinding } from '../../../proofs/report/words.js';
-import { button, fill, h, type Child } from '../dom.js';
+import { capital, describeCounts, describeFinding, describeMissing } from '../../../proofs/report/words.js';
+import { h, type Child } from '../dom.js';
 import type { Sketch } from '../jobs/sketch.js';
 import type { FolderResult } from '../jobs/verdicts.js';
-import { code, count, facts, note, number, section } from '../parts.js';
+import { longList } from '../lists.js';
+import { count, facts, note, number, section } from '../parts.js';
+import { adviceView, withLabels } from './advice.js';
+import { lengthFacts } from './chain.js';
 import { reportFrame, type Inputs } from './frame.js';
 import { chainPicture } from './picture.js';
+import { witnessedList } from './times.js';
 import { verdictMark } from './verdict.js';
 import { voicesTable } from './voices.js';
 
 type ChainReport = AuditReport['chains'][number];
 
-const LISTED_AT_ONCE = 100;
 const OPEN_AT_FIRST = 5;
 const WORST_FIRST = ['failed', 'unconfirmed', 'verified'];
 
 export function folderReport({ report, sketches }: FolderResult, inputs: Inputs): Child {
-  const { missing, skipped, answered, silent } = report;
+  const { skipped, answered, silent } = report;
   const rank = ({ verdict }: ChainReport): number => WORST_FIRST.indexOf(verdict);
   const chains = report.chains.toSorted((a, b) => rank(a) - rank(b) || b.findings.length - a.findings.length);
-  const verified = chains.filter(({ verdict }) => verdict === 'verified').length;
   const entry = (chain: ChainReport, at: number): Child =>
     chainEntry(chain, sketches.get(chain.chain!), at < OPEN_AT_FIRST && chain.verdict !== 'verified');
   return reportFrame(
     report,
-    chains.map((chain) => ({ report: chain, sketch: sketches.get(chain.chain!) })),
     inputs,
-    [['Chains', `${number(verified)} of ${number(chains.length)} verified, ${number(missing.length)} missing`]],
-    missing.length > 0 &&
-      section(
-        'Missing chains',
-        note('The log knows a chain by a tag, which does not give away its name.'),
-        longList(missing, code),
-      ),
+    [['Chains', describeCounts(report)]],
+    missingSection(report),
+    filesSection(
+      'Unchecked files',
+      skipped.filter(({ passed_over }) => !passed_over),
+    ),
     chains.length > 0 && section('The chains', longList(chains, entry, 'chains')),
     section(
       'Who answered for the tenant',
@@ -41,30 +41,37 @@ export function folderReport({ report, sketches }: FolderResult, inputs: Inputs)
         ['Silent', silent.join(', ')],
       ]),
     ),
-    skipped.length > 0 &&
-      section(
-        'Skipped, and not checked',
-        longList(skipped, ({ file, reason }) => [h('bdi', 'chosen', file), `: ${reason}`]),
-      ),
+    filesSection(
+      'Passed over',
+      skipped.filter(({ passed_over }) => passed_over),
+    ),
   );
 }
 
-function longList<T>(items: readonly T[], render: (item: T, at: number) => Child, className = ''): Child {
-  const list = h('ul', className);
-  const rest = h('span');
-  const more = h('p', 'note', rest, button('Show more', extend, { class: 'small' }));
-  function extend(): void {
-    const from = list.childElementCount;
-    list.append(...items.slice(from, from + LISTED_AT_ONCE).map((item, at) => h('li', '', render(item, from + at))));
-    fill(rest, `The JSON has ${number(items.length - list.childElementCount)} more. `);
-    more.hidden = list.childElementCount === items.length;
-  }
-  extend();
-  return [list, more];
+function missingSection({ missing_chains: missing, missing_complete: isComplete }: AuditReport): Child {
+  if (!missing?.length) return false;
+  return section(
+    'Missing chains',
+    longList(missing, (chain) => capital(describeMissing(chain))),
+    missing.some(({ name }) => name === null) &&
+      note('The witnesses know a chain by a tag, which does not give away its name.'),
+    !isComplete && note('The answers do not rule out that more are missing.'),
+  );
+}
+
+function filesSection(title: string, files: AuditReport['skipped']): Child {
+  // Why a file is passed over is fixed text, which may name a flag. Other reasons may quote a file's name.
+  const entry = ({ file, reason, passed_over }: AuditReport['skipped'][number]): Child => [
+    h('bdi', 'chosen', file),
+    ': ',
+    passed_over ? withLabels(reason) : reason,
+  ];
+  return files.length > 0 && section(title, longList(files, entry));
 }
 
 function chainEntry(report: ChainReport, sketch: Sketch | undefined, isOpen: boolean): HTMLElement {
-  const { chain, records, covered, findings, files, detail, not_checked } = report;
+  const { chain, records, covered, findings, files, detail, advice, not_checked } = report;
+  const times = witnessedList({ report, sketch });
   const figures = [
     count(records, 'record'),
     covered < records && `${number(covered)} covered`,
@@ -85,8 +92,10 @@ function chainEntry(report: ChainReport, sketch: Sketch | undefined, isOpen: boo
       h('span', 'quiet', figures.filter(Boolean).join(', ')),
     ),
     h('p', '', detail),
-    note(`From ${files.join(', then ')}`),
+    adviceView(advice),
+    facts([['Files', files.join(', then ')], ...lengthFacts(report)]),
     chainPicture({ report, sketch }),
+    times && [h('h4', '', 'Witnessed'), times],
     voicesTable({ report, sketch }),
     list('Worth a look', findings.map(describeFinding)),
     list('Not checked in this chain', not_checked),

@@ -1,23 +1,14 @@
-import type { ChainReport } from '../../../proofs/report/report.js';
-import { describeDivergence } from '../../../proofs/report/words.js';
+import { capital, describeDivergence, range } from '../../../proofs/report/words.js';
 import { h, type Child } from '../dom.js';
 import type { Sketch } from '../jobs/sketch.js';
 import type { ChainResult } from '../jobs/verdicts.js';
 import { count, list, number, sentence } from '../parts.js';
-import { stretchesOf, type Stretch } from './stretches.js';
+import { endOfGap } from './gap.js';
+import { stretchesOf } from './stretches.js';
 
 /** So that one record in a million can be seen. */
 const LEAST_SHARE = 0.07;
 const ANCHORS_NAMED = 6;
-
-function describeRange({ from, to }: Stretch): string {
-  return from === to ? `Record ${number(from)}` : `Records ${number(from)} to ${number(to)}`;
-}
-
-function flagText({ reason, records }: ChainReport, { from, to }: Stretch): string {
-  if (reason === 'truncated') return records === 0 ? 'Nothing is left' : `Cut after record ${number(records)}`;
-  return from === to ? `Diverges at record ${number(to)}` : `Diverges by record ${number(to)}`;
-}
 
 function placesOf({ anchors, anchorCount }: Sketch): string {
   const latest = `the latest at record ${number(anchors.at(-1)!)}`;
@@ -50,13 +41,20 @@ export function chainPicture({ report, sketch }: ChainResult): Child {
     );
 
   const anchors = [...new Set([...(sketch?.anchors ?? []), report.covered])].filter((length) => length > 0);
-  const fault = stretches.find(({ kind }) => kind === 'wrong' || kind === 'missing');
+  const flagged = stretches.filter(({ flag }) => flag);
+  const fault = flagged.find(({ kind }) => kind !== 'late') ?? flagged[0];
   const flagAt =
     fault && (fault.kind === 'missing' ? endOf(fault.from - 1) : (endOf(fault.from - 1) + endOf(fault.to)) / 2);
   const drawing = h(
     'div',
     { class: 'drawing', 'aria-hidden': 'true' },
-    fault && h('div', 'flags', placed('flag', flagAt!, flagText(report, fault)), placed('pole', flagAt!)),
+    fault &&
+      h(
+        'div',
+        `flags ${fault.kind === 'late' ? 'doubt' : 'bad'}`,
+        placed('flag', flagAt!, fault.flag),
+        placed('pole', flagAt!),
+      ),
     h(
       'div',
       'bar',
@@ -75,11 +73,13 @@ export function chainPicture({ report, sketch }: ChainResult): Child {
   const legend = h(
     'ul',
     'legend',
-    stretches.map((stretch) => entry(`swatch stretch ${stretch.kind}`, describeRange(stretch), stretch.meaning)),
+    stretches.map(({ kind, from, to, meaning }) => entry(`swatch stretch ${kind}`, capital(range(from, to)), meaning)),
     sketch && sketch.anchorCount > 0 && entry('swatch anchor', count(sketch.anchorCount, 'anchor'), placesOf(sketch)),
   );
+  // At a gap, the divergence points at the first line of the next file, which is not known to be at fault.
+  const divergence = endOfGap(report) === undefined && report.divergence;
   const caption = [
-    report.divergence && sentence(`first divergence: ${describeDivergence(report.divergence)}`),
+    divergence && sentence(`first divergence: ${describeDivergence(divergence)}`),
     shares.some((share) => share < LEAST_SHARE) && 'Short stretches are drawn wider than they are.',
   ].filter(Boolean) as string[];
   return h('figure', 'picture', drawing, legend, caption.length > 0 && h('figcaption', 'note', caption.join(' ')));

@@ -1,47 +1,108 @@
-import type { ChainReport } from '../../../proofs/report/report.js';
+import type { ChainReport, Divergence } from '../../../proofs/report/report.js';
+import { figure, some } from '../../../proofs/report/words.js';
 import type { Sketch } from '../jobs/sketch.js';
+import { endOfGap } from './gap.js';
+
+const LATE_RANGES_DRAWN = 4;
+const UNCOVERED = 'in the file, but confirmed by no witnessed anchor';
 
 /** The records from `from` to `to`, both included. */
 export interface Stretch {
-  kind: 'covered' | 'uncovered' | 'wrong' | 'missing' | 'unseen';
+  kind: 'covered' | 'late' | 'uncovered' | 'wrong' | 'missing' | 'incomplete' | 'unseen';
   from: number;
   to: number;
   meaning: string;
+  /** A few words to put over the bar, for a stretch that is a fault. */
+  flag?: string;
 }
 
-/** A chain from its first record to the last that the file or an anchor knows of. */
-export function stretchesOf({ reason, records, covered, divergence }: ChainReport, sketch?: Sketch): Stretch[] {
-  const anchored = sketch?.anchors.at(-1) ?? 0;
-  const stretches: Stretch[] = [];
-  const upTo = (to: number, kind: Stretch['kind'], meaning: string): void => {
-    const from = (stretches.at(-1)?.to ?? 0) + 1;
-    if (from <= to) stretches.push({ kind, from, to, meaning });
-  };
-  const uncovered = 'in the file, but confirmed by no witnessed anchor';
+/** A stretch that starts where the one before it ends. */
+type Step = [to: number, kind: Stretch['kind'], meaning: string, flag?: string];
 
-  if (sketch?.isLogsWord) upTo(covered, reason ? 'uncovered' : 'covered', 'anchored, on the log’s word alone');
-  else upTo(covered, 'covered', 'covered by a witnessed anchor');
-  if (!divergence) {
-    upTo(
-      records,
-      'uncovered',
-      records > anchored && covered === anchored && covered > 0 ? 'the unanchored tail' : uncovered,
-    );
-    upTo(anchored, 'unseen', reason ? 'anchored, but not checked here' : 'anchored later, and not in the file');
-  } else if (reason === 'truncated') {
-    upTo(records, 'uncovered', uncovered);
-    upTo(divergence.anchored!, 'missing', 'anchored, but missing from the file');
-    upTo(anchored, 'unseen', 'anchored after the as-of time');
-  } else if (reason === 'replaced') {
-    const { after, record } = divergence;
-    upTo(after, 'uncovered', uncovered);
-    upTo(record, 'wrong', record === after + 1 ? 'not what was anchored' : 'the first change is among these');
-    upTo(records, 'uncovered', 'after the change, so not confirmed');
-    upTo(anchored, 'unseen', 'anchored, but not in the file');
-  } else {
-    upTo(divergence.record - 1, 'uncovered', uncovered);
-    upTo(divergence.record, 'wrong', 'the first bad record');
-    upTo(anchored, 'unseen', 'anchored, but not read');
+/** A chain from its first record to the last that the file or an anchor knows of. */
+export function stretchesOf(report: ChainReport, sketch?: Sketch): Stretch[] {
+  const stretches: Stretch[] = [];
+  for (const [to, kind, meaning, flag] of [...coveredSteps(report, sketch), ...laterSteps(report)]) {
+    const from = (stretches.at(-1)?.to ?? 0) + 1;
+    if (from <= to) stretches.push({ kind, from, to, meaning, flag });
   }
   return stretches;
+}
+
+function coveredSteps({ reason, covered, late }: ChainReport, sketch?: Sketch): Step[] {
+  const sound = (to: number): Step =>
+    sketch?.isLogsWord
+      ? [to, reason ? 'uncovered' : 'covered', 'anchored, on the log’s word alone']
+      : [to, 'covered', 'covered by a witnessed anchor'];
+  const [how, flag] = sketch?.isExactlyDated
+    ? ['witnessed late', 'Witnessed late']
+    : ['not shown to be witnessed in time', 'May be late'];
+  // A report lists only the first late ranges, so among many the records after the last are not known to be in time.
+  if (late.length > LATE_RANGES_DRAWN) {
+    return [sound(late[0]!.from - 1), [covered, 'late', `covered, but some of them ${how}`, flag]];
+  }
+  return [
+    ...late.flatMap(({ from, to }): Step[] => [sound(from - 1), [to, 'late', `covered, but ${how}`, flag]]),
+    sound(covered),
+  ];
+}
+
+/** What follows the last record that a witnessed anchor covers. */
+function laterSteps(report: ChainReport): Step[] {
+  const { reason, records, covered, divergence } = report;
+  const anchored = report.anchored ?? 0;
+  if (!divergence) {
+    return [
+      [records, 'uncovered', covered === anchored && covered > 0 ? 'the unanchored tail' : UNCOVERED],
+      [anchored, 'unseen', reason ? 'anchored, but not checked here' : 'anchored later, and not in the file'],
+    ];
+  }
+  const { after, record } = divergence;
+  if (reason === 'truncated') {
+    return [
+      [after, 'uncovered', UNCOVERED],
+      shortfallStep(records, divergence),
+      [anchored, 'unseen', 'anchored after the as-of time'],
+    ];
+  }
+  const diverges = `Diverges at record ${figure(record)}`;
+  if (reason === 'replaced') {
+    return [
+      [after, 'uncovered', UNCOVERED],
+      record === after + 1
+        ? [record, 'wrong', 'not what was anchored', diverges]
+        : [record, 'wrong', 'the first change is among these', `Diverges by record ${figure(record)}`],
+      [records, 'uncovered', 'after the change, so not confirmed'],
+      [anchored, 'unseen', 'anchored, but not in the file'],
+    ];
+  }
+  const gapEnd = endOfGap(report);
+  return [
+    [record - 1, 'uncovered', UNCOVERED],
+    gapEnd === undefined
+      ? [record, 'wrong', 'the first bad record', diverges]
+      : [
+          gapEnd,
+          'missing',
+          `missing before ${divergence.file ?? 'the file'}`,
+          `${some(gapEnd - record + 1, 'record')} missing`,
+        ],
+    [anchored, 'unseen', 'anchored, but not read'],
+  ];
+}
+
+/** Records past the last anchor that matches may have been rebuilt, so the file's end need not be where any are gone. */
+function shortfallStep(records: number, { after, anchored }: Divergence): Step {
+  if (records === after) {
+    const flag = records === 0 ? 'Nothing is left' : `Cut after record ${figure(records)}`;
+    return [anchored!, 'missing', 'anchored, but missing from the file', flag];
+  }
+  const gone = anchored! - records;
+  const meaning = `${figure(gone)} of these ${gone === 1 ? 'is' : 'are'} gone, and the anchors cannot show which`;
+  return [
+    anchored!,
+    'incomplete',
+    meaning,
+    `${some(gone, 'record')} gone${after > 0 ? ` after record ${figure(after)}` : ''}`,
+  ];
 }

@@ -1,12 +1,26 @@
 import { NONCE_PATTERN } from '../../../proofs/anchor/status.js';
+import { parseNames } from '../../../proofs/audit.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
 import { readDuration, readTime } from '../../client/typed-time.js';
-import { asChain, asCount, asTenant, asUrl, FieldError, holding, isTicked, optional, required } from '../fields.js';
+import {
+  asChain,
+  asCount,
+  asTenant,
+  asUrl,
+  FieldError,
+  holding,
+  isTicked,
+  optional,
+  parsed,
+  required,
+} from '../fields.js';
 import type { Settings } from '../jobs/verdicts.js';
 import type { Trusted } from '../policy-panel.js';
 
 const asNonce = (text: string): string =>
   holding((nonce) => NONCE_PATTERN.test(nonce), 'expected 16 to 64 hex digits')(text.toLowerCase());
+
+const asGlobs = (text: string): string[] => text.split('\n').flatMap((line) => line.trim() || []);
 
 function asNoteKey(text: string): string {
   parseVkey(text, NOTE_KEY);
@@ -25,7 +39,10 @@ export function readSettings(trusted: Trusted, isFolder: boolean): Settings {
     policy ? required(id, parse, ifEmpty) : optional(id, parse);
 
   const settings: Settings = { ...trusted, tenant: subject('tenant', asTenant, 'Say whose records these must be.') };
-  if (!isFolder) {
+  if (isFolder) {
+    settings.exclude = parsed('exclude', asGlobs);
+    settings.expect = parsed('expect', parseNames);
+  } else {
     const why = 'a file that could name itself could be swapped for another';
     settings.chain = subject('chain', asChain, `Say which chain this must be: ${why}.`);
     settings.profile = optional('profile', String);
@@ -33,13 +50,14 @@ export function readSettings(trusted: Trusted, isFolder: boolean): Settings {
   }
   if (fromBundle) {
     settings.nonce = optional('nonce', asNonce);
-    settings.maxAge = optional('max-age', readDuration);
   } else {
     settings.log = optional('log-url', asUrl);
     settings.scan = !isFolder && isTicked('scan');
   }
+  if (fromBundle || settings.scan) settings.maxAge = optional('max-age', readDuration);
   settings.asOf = optional('as-of', readTime);
   settings.allowTail = optional('allow-tail', asCount);
+  settings.lateAfter = optional('late-after', readDuration);
   settings.trustLog = isTicked('trust-log');
   return settings;
 }

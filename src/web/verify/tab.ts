@@ -9,6 +9,7 @@ import type { PolicyPanel } from '../policy-panel.js';
 import { chainReport } from '../report/chain.js';
 import { folderReport } from '../report/folder.js';
 import { Task } from '../task.js';
+import { startNamesFile } from './names.js';
 import { RecordsPicker } from './records.js';
 import { readSettings } from './settings.js';
 
@@ -22,6 +23,8 @@ export function startVerify(policy: PolicyPanel): void {
     task.clear();
     form.dataset.records = picker.chosen?.folder === undefined ? 'chain' : 'folder';
     form.dataset.answers = isTicked('from-bundle') ? 'bundle' : 'live';
+    const isScan = form.dataset.records === 'chain' && isTicked('scan');
+    byId('max-age-field').hidden = !isTicked('from-bundle') && !isScan;
   }
 
   function takeBundle([file]: File[]): void {
@@ -41,6 +44,7 @@ export function startVerify(policy: PolicyPanel): void {
   policy.onChange(changed);
   onChosen('choose-bundle', takeBundle);
   onDrop(byId('bundle'), takeBundle);
+  startNamesFile();
   byId('new-nonce').addEventListener('click', () => {
     byId<HTMLInputElement>('nonce').value = toHex(crypto.getRandomValues(new Uint8Array(16)));
     changed();
@@ -53,10 +57,10 @@ export function startVerify(policy: PolicyPanel): void {
       const records = picker.read();
       const settings = readSettings(policy.read(), records.folder !== undefined);
       const bundle = readBundle();
-      const inputs = { records, settings, bundle, startedAt: Math.floor(Date.now() / 1000) };
+      const inputs = { records, settings, bundle };
       return {
         job: records.folder === undefined ? 'verify' : 'audit',
-        input: { files: records.files, settings, bundle },
+        input: { ...records, settings, bundle },
         waiting: bundle || !settings.policy ? 'Reading…' : 'Asking the log and its witnesses…',
         render: (result: JobResult<'verify' | 'audit'>) =>
           'sketches' in result ? folderReport(result, inputs) : chainReport(result, inputs),

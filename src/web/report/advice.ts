@@ -1,0 +1,72 @@
+import { printable } from '../../../proofs/printable.js';
+import { byId, h, type Child } from '../dom.js';
+import { list } from '../parts.js';
+
+// Advice is written for the command. Here its flags become the labels of fields, and its values what to type in them.
+
+/** A flag's field has the flag's name as its ID, but for these. */
+const FIELD_IDS: Record<string, string> = { bundle: 'from-bundle' };
+
+const SHELL_WORD = String.raw`(?:'[^']*'|\\'|[\w@%+=:,./-])+`;
+/** One pass takes each flag together with its value, so that a file's name is never read as a flag. */
+const FOR_THE_COMMAND = new RegExp(
+  [
+    String.raw`add --bundle (?<path>${SHELL_WORD})`,
+    String.raw`as in --exclude (?<glob>${SHELL_WORD})`,
+    String.raw`add --(?<setting>as-of|allow-tail|late-after) (?<value>[\w:-]+)`,
+    String.raw`(?<tick>give --trust-log)`,
+    String.raw`(?<order>: a shell sorts log\.10 before log\.2)`,
+    String.raw`--(?<flag>[a-z][a-z-]*)`,
+  ].join('|'),
+  'g',
+);
+
+function fieldOf(flag: string): HTMLInputElement | null {
+  return document.querySelector(`#verify-form #${FIELD_IDS[flag] ?? flag}:is(input, select, textarea)`);
+}
+
+const labelOf = (field: HTMLInputElement): string => `“${field.labels![0]!.textContent.trim()}”`;
+
+const literal = (text: string): HTMLElement => h('code', 'literal', text);
+
+function unquote(word: string): string {
+  return word.replace(/'([^']*)'|\\(')/g, '$1$2');
+}
+
+/** A "?" stands for each character that the page cannot show, or that the field would trim. */
+function typable(glob: string): string {
+  return glob
+    .replace(/^\s|\s$/g, '?')
+    .replace(/[^]/g, (character) => (printable(character) === character ? character : '?'));
+}
+
+export function withLabels(advice: string): Child {
+  const named = new Set<HTMLInputElement>();
+  function label(flag: string): string {
+    const field = fieldOf(flag);
+    if (field) named.add(field);
+    return field ? labelOf(field) : `the command’s --${flag}`;
+  }
+  function reword({ path, glob, setting, value, tick, order, flag }: Record<string, string | undefined>): Child {
+    if (path) return [`pick ${label('bundle')}, choose `, literal(unquote(path))];
+    if (glob) return [`in ${label('exclude')}, with this line: `, literal(typable(unquote(glob)))];
+    if (setting) return [`set ${label(setting)} to `, literal(value!)];
+    if (tick) return `tick ${label('trust-log')}`;
+    return order ? '. The buttons beside their names change the order' : label(flag!);
+  }
+
+  const pieces: Child[] = [];
+  let end = 0;
+  for (const match of advice.matchAll(FOR_THE_COMMAND)) {
+    pieces.push(advice.slice(end, match.index), reword(match.groups!));
+    end = match.index + match[0].length;
+  }
+  const folded = [...named].filter((field) => byId('options').contains(field)).map(labelOf);
+  const where = folded.length > 0 && ` (${list(folded)} ${folded.length > 1 ? 'are' : 'is'} under “More options”.)`;
+  return [pieces, advice.slice(end), where];
+}
+
+export function adviceView(advice: readonly string[]): Child {
+  const steps = advice.map((step) => [' ', withLabels(step)]);
+  return steps.length > 0 && h('p', 'steps', h('strong', '', 'What to do.'), steps);
+}

@@ -1,0 +1,69 @@
+import { questionOf } from '../../../proofs/options.js';
+import type { Basis, Summary } from '../../../proofs/report/report.js';
+import { byId, h, type Child } from '../dom.js';
+import { compactList } from '../lists.js';
+import { code, count, facts, period, section, time, type Fact } from '../parts.js';
+import { describeQuorum } from '../policy-summary.js';
+import { provenanceOf } from '../provenance.js';
+import type { Inputs } from './frame.js';
+
+/** What someone needs who reads the report later. */
+export function basisSections(report: Summary & Basis, inputs: Inputs): Child {
+  return [
+    report.inputs.length > 0 && section('Files, with their SHA-256', compactList(report.inputs, describeFile, 'files')),
+    section('What this rests on', facts(basisFacts(report, inputs))),
+  ];
+}
+
+function describeFile({ file, bytes, sha256 }: Basis['inputs'][number]): Child {
+  return [
+    h('bdi', 'chosen', file),
+    bytes !== null && h('span', 'quiet', ` ${count(bytes, 'byte')}`),
+    h('div', '', sha256 === null ? 'not read to its end' : code(sha256)),
+  ];
+}
+
+function basisFacts({ checked_at, keys, checkpoint }: Summary & Basis, inputs: Inputs): Fact[] {
+  const { policy } = inputs.settings;
+  const cosigners = checkpoint?.cosigners.join(', ') || 'no witness';
+  return [
+    ['Checked at', `${time(checked_at)}, by this computer’s clock`],
+    ['Page', `anchorlog ${byId('version').textContent}, from ${provenanceOf(policy).source}`],
+    ['Answers', describeAnswers(inputs)],
+    ['You allowed', describeAllowed(inputs)],
+    ...(keys?.log ?? []).map((vkey): Fact => ['Log’s key', code(vkey)]),
+    ...Object.entries(keys?.witnesses ?? {}).map(([name, vkey]): Fact => ['Witness', [h('div', '', name), code(vkey)]]),
+    ['Quorum', policy && describeQuorum(policy)],
+    [
+      'Checkpoint',
+      checkpoint && [
+        h('div', '', `${count(checkpoint.size, 'leaf', 'leaves')}, cosigned by ${cosigners}`),
+        code(checkpoint.root),
+      ],
+    ],
+  ];
+}
+
+function describeAnswers({ settings, bundle }: Inputs): string | undefined {
+  const { policy, nonce, asOf, scan } = settings;
+  if (!policy) return undefined;
+  if (!bundle && !scan) return 'Asked for during this check';
+  const { maxAge } = questionOf(policy, settings);
+  const guards = [
+    nonce && 'your nonce',
+    asOf !== undefined && 'your as-of time',
+    maxAge !== Infinity && `an age of at most ${period(maxAge)}`,
+  ];
+  const source = bundle ? `From the bundle ${bundle.name}` : 'Asked for during this check, with a scan of the log';
+  return `${source}, held to ${guards.filter(Boolean).join(' and ')}`;
+}
+
+function describeAllowed({ settings: { policy, allowTail, lateAfter, trustLog, exclude = [] } }: Inputs): string {
+  const allowed = [
+    allowTail && `a tail of up to ${count(allowTail, 'record')}`,
+    lateAfter !== undefined && `a delay of up to ${period(lateAfter)}`,
+    trustLog && policy?.quorum === 'none' && 'the log’s own word',
+    exclude.length > 0 && `passing over ${exclude.join(', ')}`,
+  ];
+  return allowed.filter(Boolean).join('; ');
+}

@@ -1,0 +1,32 @@
+import type { ChainReport } from '../../../proofs/report/report.js';
+import { capital, describeWitnessed, range } from '../../../proofs/report/words.js';
+import { formatTime } from '../../../proofs/time.js';
+import { h, type Child } from '../dom.js';
+import type { ChainResult } from '../jobs/verdicts.js';
+import { compactList } from '../lists.js';
+import { note } from '../parts.js';
+
+/** When each anchor was witnessed. Anchors of the same time are one range. */
+export function witnessedList({ report: { witnessed, covered }, sketch }: ChainResult): Child {
+  const last = witnessed.at(-1);
+  if (!last || !sketch) return false;
+  const remarks = [
+    sketch.isLogsClock
+      ? 'These times are the log’s word alone.'
+      : 'By each time, a quorum of witnesses had the anchor.',
+    !sketch.isExactlyDated && 'Too few gave timelines, so an anchor may have been witnessed before the time shown.',
+    covered < last.to &&
+      `No anchor confirms what you gave for ${range(covered + 1, last.to)}, so the times there date only the anchors.`,
+  ];
+  return [compactList(witnessed, describeWitnessed, 'times'), note(remarks.filter(Boolean).join(' '))];
+}
+
+/** The records that were witnessed late, each with its chain's name if there are several chains. */
+export function lateList(chains: readonly ChainReport[]): Child {
+  const ranges = chains.flatMap(({ chain, late }) => late.map((one) => ({ ...one, chain })));
+  const describe = ({ chain, from, to, claimed, witnessed }: (typeof ranges)[number]): Child => [
+    h('strong', '', capital(range(from, to)), chains.length > 1 && [' of ', h('bdi', '', chain)]),
+    `: dated ${from === to ? '' : 'from '}${formatTime(claimed)}, witnessed by ${formatTime(witnessed)}`,
+  ];
+  return ranges.length > 0 && compactList(ranges, describe, 'ranges');
+}
