@@ -6,11 +6,10 @@ import type { ByteStream, Vocabulary } from './profiles/profile.js';
 import { basisOf, HashedFile } from './report/basis.js';
 import { FolderExplainer } from './report/folder.js';
 import type { AuditReport } from './report/report.js';
-import type { SignatureCheck } from './tlog/keys.js';
 import type { Policy } from './tlog/policy.js';
-import type { Witnessing } from './verdict/decide.js';
 import { decideFolder, type FolderSubject } from './verdict/folder/audit.js';
 import type { FolderFile } from './verdict/folder/files.js';
+import type { CallerOptions } from './verify.js';
 
 // The check of a whole tenant from end to end: collect, decide, explain.
 
@@ -21,7 +20,7 @@ export interface Folder {
   unlisted?: FolderSubject['unlisted'];
 }
 
-export interface AuditOptions extends Omit<QuestionOptions, 'scan'> {
+export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, CallerOptions {
   policy: Policy;
   tenant: string;
   vocabulary?: Vocabulary;
@@ -29,10 +28,7 @@ export interface AuditOptions extends Omit<QuestionOptions, 'scan'> {
   exclude?: readonly string[];
   /** Names of chains, by which a missing one is reported. */
   expect?: readonly string[];
-  signatureCheck?: SignatureCheck;
   onProgress?: (done: number, total: number) => void;
-  /** For a caller that shows more of the answers than a report holds. */
-  onState?: (witnessing: Witnessing, chain: string) => void;
 }
 
 /** Reaches one verdict on all of a tenant's chains. @throws `bad-argument` */

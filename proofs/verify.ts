@@ -41,6 +41,13 @@ export interface VerifyOptions extends QuestionOptions, AuthorshipOptions {
   openedBy?: string;
 }
 
+/** What only the command and the page pass. */
+export interface CallerOptions {
+  /** For a caller that shows more of the answers than a report holds. */
+  onState?: (witnessing: Witnessing, chain: string) => void;
+  signatureCheck?: SignatureCheck;
+}
+
 /**
  * Reaches the verdict on one chain with no I/O: from `options.bundle`, or else from the file alone.
  * @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records.
@@ -49,13 +56,11 @@ export function verifyOffline(input: ChainInput, options: VerifyOptions): Promis
   return verifyWith(() => bundleEvidence(), input, options);
 }
 
-/** @param onState for a caller that shows more of the answers than a report holds. */
 export async function verifyWith(
   collect: Collector,
   input: ChainInput,
   options: VerifyOptions,
-  onState?: (witnessing: Witnessing) => void,
-  signatureCheck?: SignatureCheck,
+  { onState, signatureCheck }: CallerOptions = {},
 ): Promise<Report> {
   const { policy, tenant, chain, profile, vocabulary } = options;
   checkOptions(options);
@@ -74,7 +79,7 @@ export async function verifyWith(
       question: context.question,
       state: await queryChain(context, chainTag(tenant!, chain!)),
     };
-    if (witnessing) onState?.(witnessing);
+    if (witnessing) onState?.(witnessing, chain!);
 
     const [hashed, findings] = [[] as HashedFile[], new Findings(witnessing)];
     const decide = options.signedHead === undefined ? decideChain : decideSigned;

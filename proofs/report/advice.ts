@@ -86,7 +86,7 @@ export function adviseOnChain(decision: ChainDecision, call: Call): string[] {
   const ofPoll = adviseOnPoll(outcome, question, state, call);
   if (ofPoll) return ofPoll;
   if (outcome.reason === 'truncated') {
-    const asOf = call.isFolder ? undefined : exportTime(decision);
+    const asOf = call.isFolder || call.isScan ? undefined : exportTime(decision);
     const ask = `Ask for the records up to ${figure(failure!.divergence.anchored!)}.`;
     return asOf === undefined ? [ask] : [ask, adviseAsOf('the file', asOf)];
   }

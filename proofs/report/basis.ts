@@ -22,7 +22,7 @@ export class HashedFile {
 
   through(bytes: ByteStream): ByteStream {
     const isPacked = this.#stored !== undefined && /\.gz$/i.test(this.#name ?? '');
-    return isPacked || this.#input ? bytes : this.#hashing(bytes);
+    return isPacked ? bytes : this.#hashing(bytes);
   }
 
   async describe(): Promise<Input> {

@@ -53,12 +53,11 @@ function factsOf({
     covered_as_of: question?.asOf === undefined ? null : Math.min(covered, byAsOf),
     anchored: state?.answers.length ? state.anchored : null,
     divergence: (!unreadable && failure?.divergence) || null,
+    gap: failure?.gap ? { from: failure.gap.from, to: failure.gap.to } : null,
     ...(witnessing ? summarise(question!, state!) : { checkpoint: null, answered: [], silent: [], as_of: null }),
     ...{ first_witnessed: null, last_witnessed: null, witnessed: [], ...times },
-    // Only an anchor that matches shows that these are the records that were witnessed then.
-    late: (delays?.late ?? [])
-      .filter(({ from }) => from <= covered)
-      .map((late) => ({ ...late, to: Math.min(late.to, covered) })),
+    // A file that fails may hold other records than those that were witnessed, past the anchors that it matches.
+    late: (delays?.late ?? []).filter(({ to }) => verdictOf(outcome) !== 'failed' || to <= covered),
   };
 }
 
@@ -96,11 +95,13 @@ export function describeDating({ question: { asOf }, state }: Witnessing): strin
   return ` By ${formatTime(asOf)}, ${names.join(' and ')} had the anchor of ${some(longest, 'record')}.`;
 }
 
-function describeLate({ witnessing, delays }: Decision, { late }: Facts): string {
+function describeLate({ witnessing, delays }: Decision, { late, first_witnessed: first }: Facts): string {
   const { lateRecords, longestDelay } = delays!;
   const which = firstFew(late.map(({ from, to }) => range(from, to)));
   const [was, its] = lateRecords === 1 ? ['was', 'its time'] : ['were', 'their times'];
-  const limit = `The limit is ${duration(witnessing!.question.lateAfter)}.`;
+  const isOlder = late.some(({ claimed }) => claimed < first!);
+  const counted = isOlder ? ", and time before the chain's first anchor does not count" : '';
+  const limit = `The limit is ${duration(witnessing!.question.lateAfter)}${counted}.`;
   if (!isExactlyDated(witnessing!))
     return `Too few dates were given to show that ${which} ${was} witnessed soon after ${its}. ${limit}`;
   const delay = `${lateRecords === 1 ? '' : 'up to '}${duration(longestDelay)}`;

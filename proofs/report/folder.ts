@@ -230,8 +230,8 @@ function describeMissingChains(missing: readonly MissingChain[], listed: number,
 function describeUnchecked({ skipped }: FolderReport): Words {
   const files = skipped.filter(({ passed_over }) => !passed_over).map(({ file }) => file);
   const [was, it] = files.length === 1 ? ['was', 'it'] : ['were', 'them'];
-  // Glob characters in a name must stand for themselves.
-  const example = shellWord(files[0]!.replace(/[\\*?[\]{}()!#]/g, '\\$&'));
+  // The glob must match this file alone, so it starts at the folder and its special characters are escaped.
+  const example = shellWord(files[0]!.replace(/^[^/]*$/, './$&').replace(/[\\*?[\]{}()!#]/g, '\\$&'));
   return {
     detail: `${some(files.length, 'file')} in the folder ${was} not checked, and may hold anything: ${firstFew(files)}.`,
     advice: [

@@ -56,6 +56,8 @@ export interface ChainReport extends Summary {
   /** The chain's length now, by its latest anchor; null if nobody answered. */
   anchored: number | null;
   divergence: Divergence | null;
+  /** The records that are absent before the file in which the chain diverges, going by its first record's number. */
+  gap: { from: number; to: number } | null;
   first_witnessed: number | null;
   last_witnessed: number | null;
   witnessed: Witnessed[];

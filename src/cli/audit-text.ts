@@ -29,8 +29,8 @@ function missingRow({ tag, name }: MissingChain): string[] {
   return [name ?? `tag ${tag.slice(32)}`, 'failed: missing-chain'];
 }
 
-function describeTrouble({ chain, detail, divergence, advice }: ChainReport): string {
-  const place = divergence ? [`Divergence: ${describeDivergence(divergence)}.`] : [];
+function describeTrouble({ chain, detail, divergence, gap, advice }: ChainReport): string {
+  const place = divergence && !gap ? [`Divergence: ${describeDivergence(divergence)}.`] : [];
   return [`${chain}: ${detail}`, ...place, ...advice].join(' ');
 }
 

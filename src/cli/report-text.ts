@@ -79,7 +79,7 @@ export function basisLines({ checked_at: time, inputs, keys }: Basis): string[] 
 
 export function reportLines(report: Report): string[] {
   const subject: Fact[] = [
-    ['Divergence', report.divergence && describeDivergence(report.divergence)],
+    ['Divergence', report.divergence && !report.gap ? describeDivergence(report.divergence) : null],
     ['Tenant', report.tenant],
     ['Chain', report.chain],
     ['Profile', report.profile],

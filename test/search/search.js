@@ -71,7 +71,7 @@ export async function loadVerifier(root = ROOT) {
     const options = { policy, tenant: 'acme', asOf: world.asOf, bundle, ...further };
     const collect = () => new StatusClient({ policy, findSource, nonce: NONCE });
     if (world.file) {
-      return verifyWith(collect, [Buffer.from(handed.text)], { ...options, chain: 'ach_1' }, undefined, signatureCheck);
+      return verifyWith(collect, [Buffer.from(handed.text)], { ...options, chain: 'ach_1' }, { signatureCheck });
     }
     const files = Object.entries(handed.files).map(([path, text]) => ({ path, open: () => [Buffer.from(text)] }));
     return auditWith(collect, { files }, { ...options, signatureCheck });

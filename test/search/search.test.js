@@ -58,7 +58,14 @@ const WITH_LOG = { rest: 'the log file, litter and a README' };
 // Each row has the rule, its file, the code and what replaces it, what the search must then find, and where to look.
 // Looking everywhere finds the same, and takes minutes.
 for (const [rule, file, code, replacement, violation, where] of [
-  ['answers must be complete', 'verdict/decide.js', 'checkComplete(question, state) ??', '', 'verified', { ...CUT, ...QUIET, policy: 'any of 2' }],
+  [
+    'answers must be complete',
+    'verdict/decide.js',
+    'checkComplete(question, state) ??',
+    '',
+    'verified',
+    { ...CUT, ...QUIET, policy: 'any of 2' },
+  ],
   [
     'a tail is not covered',
     'verdict/decide.js',

@@ -42,12 +42,9 @@ export async function verify(
   let sketch: Sketch | undefined;
   const options = { ...settings, bundle: await bytesOf(bundle) };
   const input = parts.length === 1 ? parts[0]! : { files: parts };
-  const report = await verifyWith(
-    httpCollector(settings),
-    input,
-    options,
-    (witnessing) => (sketch = sketchOf(witnessing)),
-  );
+  const report = await verifyWith(httpCollector(settings), input, options, {
+    onState: (witnessing) => (sketch = sketchOf(witnessing)),
+  });
   return { report, sketch };
 }
 

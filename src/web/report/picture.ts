@@ -3,7 +3,6 @@ import { h, type Child } from '../dom.js';
 import type { Sketch } from '../jobs/sketch.js';
 import type { ChainResult } from '../jobs/verdicts.js';
 import { count, list, number, sentence } from '../parts.js';
-import { endOfGap } from './gap.js';
 import { stretchesOf } from './stretches.js';
 
 /** So that one record in a million can be seen. */
@@ -77,7 +76,7 @@ export function chainPicture({ report, sketch }: ChainResult): Child {
     sketch && sketch.anchorCount > 0 && entry('swatch anchor', count(sketch.anchorCount, 'anchor'), placesOf(sketch)),
   );
   // At a gap, the divergence points at the first line of the next file, which is not known to be at fault.
-  const divergence = endOfGap(report) === undefined && report.divergence;
+  const divergence = !report.gap && report.divergence;
   const caption = [
     divergence && sentence(`first divergence: ${describeDivergence(divergence)}`),
     shares.some((share) => share < LEAST_SHARE) && 'Short stretches are drawn wider than they are.',

@@ -1,7 +1,6 @@
 import type { ChainReport, Divergence } from '../../../proofs/report/report.js';
 import { figure, some } from '../../../proofs/report/words.js';
 import type { Sketch } from '../jobs/sketch.js';
-import { endOfGap } from './gap.js';
 
 const LATE_RANGES_DRAWN = 4;
 const UNCOVERED = 'in the file, but confirmed by no witnessed anchor';
@@ -76,7 +75,7 @@ function laterSteps(report: ChainReport): Step[] {
       [anchored, 'unseen', 'anchored, but not in the file'],
     ];
   }
-  const gapEnd = endOfGap(report);
+  const gapEnd = report.gap?.to;
   return [
     [record - 1, 'uncovered', UNCOVERED],
     gapEnd === undefined

@@ -111,6 +111,7 @@ t.test('a chain in several files', async (t) => {
     [rowsOf(gap), gap.missing, gap.advice],
     [[['ach_1', 'sequence-mismatch', 'z', 'x']], [], ['Ask for records 3 to 7.']],
   );
+  t.strictSame(gap.chains[0].gap, { from: 3, to: 7 });
   t.match(gap.detail, 'Records 3 to 7 are missing, between z and x.');
   const headless = await audit(without(parts, 'z'), sources);
   t.same(rowsOf(headless), [['ach_1', 'sequence-mismatch', 'y']]);

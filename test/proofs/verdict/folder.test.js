@@ -97,6 +97,8 @@ t.test('exclude', async (t) => {
     const [, glob] = /--exclude '(.*)'$/.exec((await audit({ ...FULL, [path]: 'x' }, { a })).advice[0]);
     t.equal(await beside({ [path]: 'x' }, { exclude: [glob] }), 'verified', `the advice for ${path}`);
   }
+  const [, top] = /--exclude (\S+)$/.exec((await audit({ ...FULL, n: 'x' }, { a })).advice[0]);
+  t.equal(await beside({ n: 'x', 'sub/n': 'x' }, { exclude: [top] }), 'unchecked-files', 'it names one file');
   const unlisted = [{ file: 'link', error: 'it is a link to a folder' }];
   t.same(
     [await beside({}, { unlisted }), await beside({}, { unlisted, exclude: ['link'] })],

@@ -30,6 +30,7 @@ t.test("the leaves under a witness's checkpoint stand in for its status", async 
   t.equal(await scan(rebuiltFrom(2), sources), 'replaced');
   t.equal(await scan(CHAIN, sources, { scan: false }), 'no-answer');
   t.equal(await scan(CHAIN, { a: keeper('a', []), log: server('log', []) }), 'not-anchored');
+  t.strictSame((await verifyAgainst(cut, sources, { scan: true })).advice, ['Ask for the records up to 9.']);
   await t.rejects(scan(CHAIN, sources, { asOf: 5 }), /leaves hold no time/);
 });
 
