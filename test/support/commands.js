@@ -30,14 +30,15 @@ export async function freePort() {
   return port;
 }
 
-/** Starts a program as a user would: without the caller's settings, and without tap's loaders. */
-export function launch(program, args, { env = {}, cwd } = {}) {
+/** Starts a program as a user would: without the caller's settings, and without tap's loaders. `clock`: see clocks.js. */
+export function launch(program, args, { env = {}, cwd, clock } = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(ANCHORLOG_|npm_|NODE_EXTRA_CA)/.test(name));
-  const command = program.endsWith('.js') ? [process.execPath, program] : [program];
+  const preload = clock ? ['--import', new URL('shift-clock.js', import.meta.url).href] : [];
+  const command = program.endsWith('.js') ? [process.execPath, ...preload, program] : [program];
   // tap puts NODE_OPTIONS back into whatever is spawned, so `env` takes it out. It execs, so the pid is the program's.
   return spawn('env', ['-u', 'NODE_OPTIONS', ...command, ...args.map(String)], {
     cwd,
-    env: { ...Object.fromEntries(inherited), ...env },
+    env: { ...Object.fromEntries(inherited), ...env, ...(clock && { CLOCK_SHIFT_FILE: clock.file }) },
   });
 }
 
@@ -90,6 +91,6 @@ export async function whenListening(t, child) {
   return { url, port: Number(new URL(url).port), pid: child.pid, logs, ended, stop };
 }
 
-export function serve(t, program, folder, { port = 0, args = [] } = {}) {
-  return whenListening(t, launch(program, ['serve', folder, '--listen', `127.0.0.1:${port}`, ...args]));
+export function serve(t, program, folder, { port = 0, args = [], clock } = {}) {
+  return whenListening(t, launch(program, ['serve', folder, '--listen', `127.0.0.1:${port}`, ...args], { clock }));
 }

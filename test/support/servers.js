@@ -21,7 +21,7 @@ function restartable(t, program, folder, fields) {
     ...fields,
     folder,
     async start() {
-      return Object.assign(server, await serve(t, program, folder, { port: server.port }));
+      return Object.assign(server, await serve(t, program, folder, { port: server.port, clock: server.clock }));
     },
   };
   return server;
@@ -30,18 +30,18 @@ function restartable(t, program, folder, fields) {
 /** A running witness that follows the logs with these vkeys. */
 export async function startWitness(
   t,
-  { name = 'w', mode = 'mirror', logs = [], opaque, config = {}, database = SUITE_DATABASE } = {},
+  { name = 'w', mode = 'mirror', logs = [], opaque, config = {}, database = SUITE_DATABASE, clock } = {},
 ) {
   const folder = join(scratch(), name);
   const vkey = await initWitness(folder, `${name}.example.org`, mode);
   editJson(join(folder, 'config.json'), config);
   for (const logVkey of logs) await addLog(folder, logVkey, { opaque });
   if (database) await attachDatabase(folder, await witnessOwnerIn(folder), inNewSchema(database));
-  return restartable(t, WITNESS, folder, { name, vkey }).start();
+  return restartable(t, WITNESS, folder, { name, vkey, clock }).start();
 }
 
 /** A log's folder, not yet served. */
-export async function makeLog(t, { origin = ORIGIN, config = {}, database = SUITE_DATABASE } = {}) {
+export async function makeLog(t, { origin = ORIGIN, config = {}, database = SUITE_DATABASE, clock } = {}) {
   const folder = join(scratch(), 'log');
   const vkey = await initLog(folder, origin);
   editJson(join(folder, 'config.json'), config);
@@ -50,7 +50,7 @@ export async function makeLog(t, { origin = ORIGIN, config = {}, database = SUIT
     await attachDatabase(folder, await logOwnerIn(folder), inNewSchema(database));
   }
   const operatorToken = readFileSync(join(folder, 'operator.token'), 'utf8').trim();
-  return restartable(t, ANCHORLOG, folder, { origin, vkey, operatorToken });
+  return restartable(t, ANCHORLOG, folder, { origin, vkey, operatorToken, clock });
 }
 
 /** A further process of a server on PostgreSQL, with a copy of its folder, not yet served. */
@@ -103,9 +103,11 @@ export async function makeToken(log, tenant, scopes = ['anchor', 'publish']) {
 }
 
 /** A running log with its witnesses, a token for the tenant `acme`, and the `env` that the commands take. */
-export async function startStack(t, { witnesses: wanted = [{}], quorum, origin, config, database } = {}) {
-  const log = await makeLog(t, { origin, config, database });
-  const witnesses = await Promise.all(wanted.map((options) => startWitness(t, { ...options, logs: [log.vkey] })));
+export async function startStack(t, { witnesses: wanted = [{}], quorum, origin, config, database, clock } = {}) {
+  const log = await makeLog(t, { origin, config, database, clock });
+  const witnesses = await Promise.all(
+    wanted.map((options) => startWitness(t, { clock, ...options, logs: [log.vkey] })),
+  );
   writeFileSync(join(log.folder, 'policy'), policyText(log, witnesses, quorum));
   await whenReady(await log.start());
 
