@@ -1,24 +1,15 @@
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { jsonLines, nheChain } from '../support/chains.js';
-import { chainOf, fileOf, refuses } from '../support/cli.js';
+import { chainOf, fileOf, folderOf, refuses } from '../support/cli.js';
 import { anchorlog, output, scratch, until } from '../support/commands.js';
 import { mockServer, startStack } from '../support/servers.js';
 
 const now = () => Math.floor(Date.now() / 1000);
 const { env, log, witness } = await startStack(t);
 const run = (...args) => anchorlog(args, { env });
-
-function folderOf(files) {
-  const folder = scratch();
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), content);
-  }
-  return folder;
-}
 
 // The name holds a C1 control code and a mark that reverses text, both of which a chain's name may.
 const NAME = 'ach\u009b2J\u202e';
@@ -81,7 +72,8 @@ t.test('a folder as people hand it over', async (t) => {
     symlinkSync(target, join(folder, name));
   }
   const { code, stdout } = await anchorlog(['audit', '.'], { env, cwd: folder });
-  t.equal(code, 0);
+  t.equal(code, 3);
+  t.match(stdout, /^unconfirmed: unchecked-files\n/);
   t.notMatch(stdout.replaceAll('\n', ''), /[\p{Cc}\u202e]/u);
   t.match(stdout, /^ach\\u009b2J\\u202e +verified +aat-ref-1 +6 +6 +\d+ +q1\/a\\u001b\[2J\\u000a\.jsonl\.gz$/m);
   for (const line of [
@@ -92,6 +84,12 @@ t.test('a folder as people hand it over', async (t) => {
   ]) {
     t.match(stdout, line);
   }
+  const strays = ['notes*', 'broken.gz', '-', 'q1/up', 'loop', 'nowhere', 'other'];
+  t.has(
+    await audit(folder, ...strays.map((glob) => `--exclude=${glob}`)),
+    { code: 0 },
+    'unless the auditor excuses them',
+  );
   refuses(t, await run('audit', join(folder, 'gone')), /gone/);
 });
 
@@ -103,9 +101,14 @@ t.test('the same from bundles, with the witness off too', async (t) => {
   });
   await output(run('bundle', '--out', earlierBundle, ...asOf));
   await witness.stop();
-  await checkVerdicts(t, ['--bundle', bundle, ...nonce, '--max-age', '1h'], ['--bundle', earlierBundle]);
+  await checkVerdicts(t, ['--bundle', bundle, ...nonce, '--max-age', '1h'], ['--bundle', earlierBundle, ...asOf]);
+  t.has(
+    await audit(earlier, '--bundle', earlierBundle),
+    { code: 1, reason: 'truncated' },
+    "its maker's time is ignored",
+  );
   t.has(await audit(full), { code: 3, reason: 'no-answer' });
-  t.has(await audit(earlier, '--bundle', earlierBundle, '--max-age', '0'), { code: 3, reason: 'stale' });
+  t.has(await audit(earlier, '--bundle', earlierBundle, ...asOf, '--max-age', '0'), { code: 3, reason: 'stale' });
   refuses(t, await run('audit', full, '--bundle', join(full, 'aat.jsonl')), /not a bundle/);
 
   const saved = readFileSync(bundle);

@@ -2,6 +2,7 @@ import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { anchorRecords, chainOf, fileOf, refuses, tamperingProxy } from '../support/cli.js';
+import { timeText } from '../support/clocks.js';
 import { ANCHORLOG, anchorlog, output, scratch, serve, until } from '../support/commands.js';
 import { makeLog, makeToken, ORIGIN, policyText, startStack, startWitness, whenReady } from '../support/servers.js';
 
@@ -26,14 +27,15 @@ t.test('online, as of a time, with the log off, and from a bundle', async (t) =>
   for (const [index, { leaf_hash }] of report.anchors.entries()) {
     t.match(await output(anchorlog(['proof', 'get', '--hash', leaf_hash], stack)), `\nindex ${index}\n`);
   }
-  const table = new RegExp(`^complete\n[^]*Witnessed[^]*\n +3 +7  ${report.anchors[2].leaf_hash}  yes$`);
+  const last = timeText(report.last_witnessed);
+  const table = new RegExp(`^complete\n[^]*Witnessed[^]*\n +3 +7  ${report.anchors[2].leaf_hash}  yes +${last}$`);
   t.match(await output(anchorlog(['history', 'c'], stack)), table);
 
   const asOf = ['--as-of', new Date(then * 1000).toISOString()];
   t.hasStrict(await history(stack, 'c', ...asOf), { code: 0, as_of: then, rows: '1 3 true,2 5 true' });
   t.hasStrict(await history(stack, 'c', '--as-of', '2001-01-01'), { code: 3, reason: 'not-anchored', rows: '' });
   t.hasStrict(await history(stack, 'other'), { code: 3, reason: 'not-anchored', profile: null, rows: '' });
-  refuses(t, await anchorlog(['history'], stack), /a chain is needed/);
+  refuses(t, await anchorlog(['history'], stack), /one chain is needed/);
   refuses(t, await anchorlog(['history', 'c', '--chain', 'd'], stack), /two chains/);
 
   const absent = { ...(await startWitness(t, { name: 'absent' })), url: undefined };

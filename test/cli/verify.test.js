@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import t from 'tap';
-import { shellWord } from '../../dist/src/cli/shell.js';
+import { shellWord } from '../../dist/proofs/shell-word.js';
 import { aatChain, jsonLines } from '../support/chains.js';
 import { anchorRecords, chainOf, fileOf, refuses, verifyJson } from '../support/cli.js';
 import { ANCHORLOG, anchorlog, run, until } from '../support/commands.js';
@@ -19,11 +19,8 @@ t.test('the JSON report', async (t) => {
   const root = (await call(`${stack.log.url}/checkpoint`)).text.split('\n')[2];
   t.hasStrict(report, { tenant: 'acme', chain: 'ach_1', profile: 'aat-ref-1', records: 6, covered: 6, as_of: null });
   t.same(report.checkpoint, { origin: ORIGIN, size: 2, root, cosigners: ['w'] });
-  t.same(
-    report.findings.map(({ code }) => code),
-    ['late-witnessing'],
-    'its records claim the first of January',
-  );
+  t.match(report.detail, /6 records are older than their chain's first anchor/, 'they claim the first of January');
+  t.same([report.findings, report.late], [[], []], 'which is no fault in a trail that was adopted');
   t.ok(started <= report.first_witnessed && report.first_witnessed <= report.last_witnessed);
   t.ok(report.last_witnessed <= now());
   t.match(report.checked.join('\n'), /2 anchors up to record 6/);

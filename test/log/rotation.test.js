@@ -3,15 +3,17 @@ import { join } from 'node:path';
 import t from 'tap';
 import { chainTag, parsePolicy, verifyCoseReceipt, verifyInclusionProof } from '../../dist/proofs/index.js';
 import { tenantTag } from '../../dist/proofs/anchor/names.js';
+import { beginCheck } from '../../dist/proofs/options.js';
 import { originHash } from '../../dist/proofs/tlog/checkpoint.js';
 import { parseNote } from '../../dist/proofs/tlog/note.js';
-import { Panel } from '../../dist/proofs/verdict/panel.js';
-import { takeRoll } from '../../dist/proofs/verdict/roll.js';
-import { takeTestimony } from '../../dist/proofs/verdict/testimony.js';
+import { requiredLength } from '../../dist/proofs/verdict/as-of.js';
+import { queryChain } from '../../dist/proofs/verdict/chain-state.js';
+import { isComplete } from '../../dist/proofs/verdict/poll.js';
+import { queryRoster } from '../../dist/proofs/verdict/roster.js';
 import { PolicyEditor } from '../../dist/src/cli/policy-editor.js';
 import { policyWarnings } from '../../dist/src/cli/policy-warnings.js';
 import { fetchInclusionReceipt } from '../../dist/src/client/cose-receipts.js';
-import { httpSources } from '../../dist/src/client/sources.js';
+import { httpCollector } from '../../dist/src/client/verify.js';
 import { backUpLog } from '../../dist/src/log/backup.js';
 import { openLogStore, rotateLogKey } from '../../dist/src/log/folder.js';
 import { checkLog } from '../../dist/src/log/fsck.js';
@@ -39,11 +41,12 @@ async function open(t, made, options) {
 /** Who answers for the chain "c" and for its tenant, and how far the answers go. */
 async function hear(text, { url }, asOf) {
   const policy = parsePolicy(text);
-  const panel = new Panel({ policy, asOf, findSource: httpSources(policy, { log: url }) });
-  const { answers, complete, vouched, required } = await takeTestimony(panel, chainTag('acme', 'c'));
-  const roll = await takeRoll(panel, tenantTag('acme'));
-  const silent = [...answers.silent, ...roll.answers.silent].map(({ party }) => party.name);
-  return { complete, vouched, required, silent: [...new Set(silent)] };
+  const { context, close } = beginCheck({ policy, asOf }, httpCollector({ policy, log: url }));
+  const state = await queryChain(context, chainTag('acme', 'c'));
+  const roster = await queryRoster(context, tenantTag('acme')).finally(close);
+  const silent = [...state.silent, ...roster.silent].map(({ server }) => server.name);
+  const [complete, required] = [isComplete(context.question, state), requiredLength(context.question, state)];
+  return { complete, vouched: state.vouched, required, silent: [...new Set(silent)] };
 }
 const heard = (length, silent = []) => ({ complete: true, vouched: length, required: length, silent });
 

@@ -4,6 +4,7 @@ import { Readable } from 'node:stream';
 import { decodeAnchor } from '../../dist/proofs/anchor/leaf.js';
 import { parseRoster } from '../../dist/proofs/anchor/roster.js';
 import { parseStatus } from '../../dist/proofs/anchor/status.js';
+import { parseTimeline } from '../../dist/proofs/anchor/timeline.js';
 import { parseBundleFile } from '../../dist/proofs/bundle/format.js';
 import { parseReceipt } from '../../dist/proofs/cose/receipt.js';
 import { readJsonRecords } from '../../dist/proofs/json/records.js';
@@ -98,6 +99,10 @@ export const PARSERS = {
   roster: ofText(
     parseRoster,
     vectors('roster', 'roster').map((note) => parseNote(String(note)).text),
+  ),
+  timeline: ofText(
+    parseTimeline,
+    vectors('timeline', 'timeline').map((note) => parseNote(String(note)).text),
   ),
   anchor: ofBytes(decodeAnchor, vectors('anchor', 'leaf', 'hex').slice(0, 2)),
   'tile path': ofText(parseTilePath, ['tile/0/x001/x234/067.p/8', 'tile/entries/000']),

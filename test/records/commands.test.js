@@ -127,7 +127,7 @@ t.test('append says where a file goes wrong, and a second run appends nothing tw
     '--vocabulary',
     vocabulary,
   );
-  t.match(verified, { code: 0, stdout: /1005 read/ });
+  t.match(verified, { code: 0, stdout: /1,005 read/ });
   refuses(t, await run('append', fileOf(jsonLines([event()]).slice(0, -9)), '--chain', 'c'), /middle of a record/, 1);
 });
 
