@@ -8,7 +8,7 @@ import { range } from '../support/log-harness.js';
 
 const digests = [63, 64, 65, 127, 128, 129].flatMap((length) => ['0', 'a', 'A', 'g'].map((one) => one.repeat(length)));
 const VALUES = [
-  ...[undefined, null, true, false, [], ['text'], {}, '', 'text', '7', ...digests, `${'a'.repeat(64)}\n`],
+  ...[undefined, null, true, false, [], ['text'], {}, '', ' \t', 'text', '7', ...digests, `${'a'.repeat(64)}\n`],
   ...[0, 1, -1, 1.5, 2 ** 53 - 1, 2 ** 53, 1 - 2 ** 53, -(2 ** 53), 1e300],
   ...['aat-ref-1', 'aat-ref-2', 'reasoning', 'action', 'Action', 'full', 'hash-only', 'none'],
 ];

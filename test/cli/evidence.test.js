@@ -79,7 +79,7 @@ t.test('a package for a running log', async (t) => {
       listed(others.filter((path) => path !== 'evidence.json')),
     );
     t.equal(json.release.code_sha256, sums['release/code.sha256']);
-    const verifier = 'dist/proofs/verdict/judge.js';
+    const verifier = 'dist/proofs/verdict/decide.js';
     t.match(read('release/code.sha256'), `${hash('sha256', readFileSync(join(ROOT, verifier)))}  ${verifier}\n`);
     for (const [name, direct] of Object.entries({ level: true, 'classic-level': false })) {
       const { version } = JSON.parse(readFileSync(join(ROOT, 'node_modules', name, 'package.json'), 'utf8'));
@@ -99,7 +99,9 @@ t.test('a package for a running log', async (t) => {
     for (const [command, report] of reports) {
       t.match(read('tests.md'), `\n${command}\n`);
       const { stdout } = await anchorlog(command.split(' ').slice(1), { cwd: folder });
-      t.same(JSON.parse(stdout), JSON.parse(read(report)), command);
+      const [again, saved] = [JSON.parse(stdout), JSON.parse(read(report))];
+      t.ok(saved.checked_at <= again.checked_at);
+      t.same({ ...again, checked_at: saved.checked_at }, saved, command);
     }
     for (const [, path] of (read('index.md') + read('tests.md')).matchAll(/\]\(([^)#]*)/g)) {
       t.ok(existsSync(join(folder, path)), path);

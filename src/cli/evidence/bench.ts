@@ -57,7 +57,9 @@ export class Bench {
   async examine(trial: Trial, role: Check['role'], { name, what, text, expected, alone }: Exhibit): Promise<void> {
     const { tenant, chain } = this.#subject;
     const [path, bundlePath] = [`${FOLDER}/${name}.jsonl`, `${FOLDER}/${chain}.bundle`];
-    const input = [Buffer.from(text)];
+    // Named and hashed as the buyer's command will do it, even where reading stops at a bad record.
+    const bytes = [Buffer.from(text)];
+    const input = { name: path, bytes, stored: () => bytes };
     const asked = { policy: this.#log.policy, tenant, chain };
     this.#files.set(path, text);
 

@@ -13,7 +13,9 @@ const AAT_PREFIX = 'TRUNNION-AUDIT-REF-V1';
 const hex = (digits: number): object => ({ type: 'string', pattern: `^[0-9a-f]{${digits}}$` });
 const text = { type: 'string' };
 const count = { type: 'integer', minimum: 0, maximum: Number.MAX_SAFE_INTEGER };
-const present = { not: { type: 'null' } };
+const notBlank = { type: 'string', pattern: '\\S' };
+const scalar = { anyOf: [notBlank, { type: 'number' }] };
+const part = { anyOf: [notBlank, { type: 'object' }] };
 const orNull = (schema: object): object => ({ anyOf: [schema, { type: 'null' }] });
 
 // Spelled out, since validators may pass over "format".
@@ -23,7 +25,7 @@ const TIME_OF_DAY = '([01][0-9]|2[0-3]):[0-5][0-9]:([0-5][0-9]|60)\\.[0-9]{9}';
 const timestamp = { type: 'string', pattern: `^([0-9]{4}-(${DAY})|(${LEAP_YEAR})-02-29)T${TIME_OF_DAY}Z$` };
 
 const NOT_EXPRESSED =
-  'The verifier also refuses a duplicate key, a lone surrogate and an integer that parsing would round, and checks ' +
+  'The verifier also refuses a duplicate key, a lone surrogate and a number that parsing would change, and checks ' +
   'the order, the links and the hashes. JSON Schema can express none of that.';
 
 function objectOf(title: string, properties: object, rest: object): object {
@@ -37,8 +39,8 @@ export const RECORD_SCHEMAS = {
     {
       chain_id: text,
       sequence: { ...count, minimum: -Number.MAX_SAFE_INTEGER },
-      ...{ recorded_at: present, event_type: present, actor: present, task_id: present },
-      ...{ action: present, authority: present, outcome: present },
+      ...{ recorded_at: scalar, event_type: notBlank, actor: part, task_id: scalar },
+      ...{ action: part, authority: part, outcome: part },
       schema_version: { const: AAT },
       previous_hash: hex(128),
       hash: hex(128),

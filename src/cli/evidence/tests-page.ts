@@ -59,7 +59,7 @@ export function testsPage({ tests }: Evidence): string {
   return page([
     '# Every check',
     'A control is the untouched or the allowed case. A test passes only if its controls and its attacks all went as expected.',
-    'Run the commands in this folder, with no `ANCHORLOG_` variable set. They use no network, and each prints the report in its row.',
+    'Run the commands in this folder, with no `ANCHORLOG_` variable set. They use no network, and each prints the report in its row, with a new `checked_at`.',
     '## Negative tests',
     ...tests.negative.flatMap(section),
     '## Cross-tenant and access tests',
