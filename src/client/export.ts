@@ -23,7 +23,7 @@ export type ExportWriter = (name: string, bytes: ByteStream) => Promise<void>;
 export interface Exported {
   tenant: string;
   chains: { chain: string; file: string; records: number }[];
-  /** When the bundle was made, in Unix seconds. The export is whole as of then. */
+  /** The last whole second before the bundle was made, in Unix seconds. The export is whole as of then. */
   time: number;
   /** How many of the tenant's chains are anchored from outside, or beyond the token's limits. */
   notExported: number;
@@ -83,6 +83,9 @@ export async function exportTenant(
   const { policy, nonce, url } = options;
   // A token that may not read is refused before anything is gathered or written.
   await client.chains().next();
+  // Witnesses date anchors to the second, and more may be anchored in that of the bundle. So the export is whole only as
+  // of the second before, and this pause makes that one hold all that was anchored before the call.
+  await new Promise((resolve) => setTimeout(resolve, 1000));
   const readTokens = {
     ...Object.fromEntries(tokensByPrefix(options.readTokens)),
     [prefixUrl(url).href]: options.token,
@@ -102,8 +105,6 @@ export async function exportTenant(
     throw new AnchorlogError('no-answer', `too few answered for a bundle that an audit would pass (${causes})`);
   }
 
-  // Witnesses date anchors to the second, so the events of this export must come in a later one than its bundle.
-  await new Promise((resolve) => setTimeout(resolve, 1000));
   const chains: Exported['chains'] = [];
   for await (const { chain } of client.chains()) {
     const tag = toHex(chainTag(tenant, chain));
@@ -113,5 +114,5 @@ export async function exportTenant(
     await write(fileNameOf(chain, tag), client.read(chain, { to: records }));
   }
   await write(BUNDLE_FILE, [file]);
-  return { tenant, chains, time, notExported: lengths.size - chains.length };
+  return { tenant, chains, time: time - 1, notExported: lengths.size - chains.length };
 }
