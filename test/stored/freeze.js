@@ -33,12 +33,14 @@ try {
   await user.redact('thoughts', 2);
   writeFileSync(join(folder, 'record.proof'), (await user.proof('hosted', 2)).text);
 
-  const recorder = await Recorder.open({
-    ...{ file: join(folder, 'chains/tools.jsonl'), chain: 'tools', actor: AGENT, onBehalfOf: PRINCIPAL },
-    log: { url: log.url, token: user.token, policy: parsePolicy(policy) },
-  });
-  await recorder.guard({ name: 'pay', consequence: 'transfer' }, async () => 'paid')({});
-  await recorder.close();
+  for (const [chain, profile] of Object.entries({ tools: 'aat-ref-1', agent: 'nhe-1' })) {
+    const recorder = await Recorder.open({
+      ...{ file: join(folder, `chains/${chain}.jsonl`), chain, profile, actor: AGENT, onBehalfOf: PRINCIPAL },
+      log: { url: log.url, token: user.token, policy: parsePolicy(policy) },
+    });
+    await recorder.guard({ name: 'pay', consequence: 'transfer' }, async () => 'paid')({});
+    await recorder.close();
+  }
 
   await run('bundle', '--out', 'acme.bundle');
   await run('backup', log.folder, '--out', 'log.backup', '--with-key');
