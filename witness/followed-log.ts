@@ -6,16 +6,9 @@ import { checkConsistency } from '../proofs/merkle/check.js';
 import { EMPTY_ROOT } from '../proofs/merkle/hash.js';
 import { originHash, type CheckpointNote } from '../proofs/tlog/checkpoint.js';
 import { noteKeyOf, type VerifierKey } from '../proofs/tlog/keys.js';
-import {
-  checkSignatures,
-  cosign,
-  formatNote,
-  formatSignature,
-  parseNote,
-  signersOf,
-  type Signer,
-} from '../proofs/tlog/note.js';
+import { checkSignatures, parseNote } from '../proofs/tlog/note.js';
 import type { AddCheckpoint } from '../proofs/tlog/witness-protocol.js';
+import { cosign, formatNote, formatSignature, signersOf, type Signer } from '../proofs/write/note.js';
 import type { Clock } from '../src/service/clock.js';
 import { badRequest, Problem } from '../src/service/problem.js';
 import { checkWithNode } from '../src/service/signing.js';

@@ -2,9 +2,9 @@ import { counted } from '../counted.js';
 import { equalBytes, HASH_BYTES } from '../encoding.js';
 import { malformed } from '../errors.js';
 import { leafHash } from '../merkle/hash.js';
-import { decodeBundle } from '../tlog/tiles.js';
+import { decodeBundle } from '../tlog/entry-bundle.js';
 import { DigestList } from './digest-list.js';
-import { brokenRule, decodeAnchor, encodeAnchor, NO_PREVIOUS, type HashedAnchor } from './leaf.js';
+import { brokenRule, decodeAnchor, type HashedAnchor } from './leaf.js';
 
 export const MAX_HISTORY_ANCHORS = 2 ** 24;
 
@@ -54,16 +54,6 @@ export class History {
   add(next: HashedAnchor): void {
     this.#commitments.add(next.anchor.length, next.anchor.commitment);
     this.latest = next;
-  }
-
-  /** The leaves again, which follow from the lengths and commitments alone. */
-  *leaves(): Generator<Uint8Array> {
-    let previous = NO_PREVIOUS;
-    for (const point of this) {
-      const leaf = encodeAnchor({ ...this.latest!.anchor, ...point, previous });
-      previous = leafHash(leaf);
-      yield leaf;
-    }
   }
 
   *[Symbol.iterator](): Generator<AnchorPoint> {

@@ -4,14 +4,14 @@ import { malformed } from '../errors.js';
 import { isProfileName } from './names.js';
 
 const RESERVED_PREFIX = concatBytes(Uint8Array.of(0xff), utf8ToBytes('anchor'));
-const ANCHOR_PREFIX = concatBytes(RESERVED_PREFIX, Uint8Array.of(1));
+export const ANCHOR_PREFIX = concatBytes(RESERVED_PREFIX, Uint8Array.of(1));
 const COMMITMENT_PREFIX = utf8ToBytes('anchorlog/head/v1\n');
 
 // An anchor's CBOR has one shape, so it is written and read in place. A test holds that equal to cbor-x.
-const [INTEGER, BYTES, TEXT, ARRAY] = [0x00, 0x40, 0x60, 0x80];
+export const [INTEGER, BYTES, TEXT, ARRAY] = [0x00, 0x40, 0x60, 0x80];
 /** A head holds a number below this itself. From here on it says how many bytes follow: 1, 2, 4 or 8. */
-const ONE_BYTE = 24;
-const HASH_FIELD_BYTES = 2 + HASH_BYTES;
+export const ONE_BYTE = 24;
+export const HASH_FIELD_BYTES = 2 + HASH_BYTES;
 
 /** What `previous` holds in a chain's first anchor. */
 export const NO_PREVIOUS: Uint8Array = new Uint8Array(HASH_BYTES);
@@ -37,40 +37,8 @@ export function commitToHead(tag: Uint8Array, length: number, head: Uint8Array):
 }
 
 /** How many bytes follow the head of the shortest form of a number. */
-function widthOf(value: number): number {
+export function widthOf(value: number): number {
   return value < ONE_BYTE ? 0 : value < 2 ** 8 ? 1 : value < 2 ** 16 ? 2 : value < 2 ** 32 ? 4 : 8;
-}
-
-/** @param allocate for a server, which makes so many that it takes them from a pool. */
-export function encodeAnchor(
-  { tag, profile, length, commitment, previous }: Anchor,
-  allocate = (size: number): Uint8Array => new Uint8Array(size),
-): Uint8Array {
-  const fixed = ANCHOR_PREFIX.length + 3 + 3 * HASH_FIELD_BYTES;
-  const leaf = allocate(fixed + widthOf(profile.length) + profile.length + widthOf(length));
-  let offset = ANCHOR_PREFIX.length;
-  const head = (type: number, value: number): void => {
-    const width = widthOf(value);
-    leaf[offset++] = type + (width === 0 ? value : ONE_BYTE + 31 - Math.clz32(width));
-    for (let place = width - 1; place >= 0; place--, value = Math.floor(value / 256))
-      leaf[offset + place] = value % 256;
-    offset += width;
-  };
-  const hash = (value: Uint8Array): void => {
-    head(BYTES, HASH_BYTES);
-    leaf.set(value, offset);
-    offset += HASH_BYTES;
-  };
-
-  leaf.set(ANCHOR_PREFIX);
-  head(ARRAY, 5);
-  hash(tag);
-  head(TEXT, profile.length);
-  for (let place = 0; place < profile.length; place++) leaf[offset++] = profile.charCodeAt(place);
-  head(INTEGER, length);
-  hash(commitment);
-  hash(previous);
-  return leaf;
 }
 
 function startsWith(bytes: Uint8Array, prefix: Uint8Array): boolean {

@@ -1,10 +1,10 @@
 import { sha256 } from '#hash';
-import { concatBytes, HASH_BYTES, parseDecimal, parseHash, toBase64, toHex } from '../encoding.js';
+import { concatBytes, HASH_BYTES, parseDecimal, parseHash } from '../encoding.js';
 import type { Checkpoint } from '../tlog/checkpoint.js';
 import { TENANT_TAG_BYTES } from './names.js';
-import { formatStatement, parseAsOf, parseHexValue, parseStatement, type Query } from './statement.js';
+import { parseAsOf, parseHexValue, parseStatement, type Query } from './statement.js';
 
-const ROSTER = {
+export const ROSTER = {
   header: 'anchorlog/roster/v1',
   what: 'the roster',
   keywords: ['tenant', 'chains', 'digest', 'asof'],
@@ -24,11 +24,6 @@ export interface Roster extends Checkpoint, Query {
 
 export function nextRosterDigest(digest: Uint8Array, tag: Uint8Array): Uint8Array {
   return sha256(concatBytes(digest, tag));
-}
-
-export function formatRoster(roster: Roster): string {
-  const { tenant, chains, digest, asOf: asof = 'now' } = roster;
-  return formatStatement(ROSTER, roster, { tenant: toHex(tenant), chains, digest: toBase64(digest), asof });
 }
 
 /** Reads the text of a roster note. @throws `malformed` */

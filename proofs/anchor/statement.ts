@@ -1,6 +1,6 @@
 import { hexToBytes, parseDecimal, valueAfter } from '../encoding.js';
 import { malformed } from '../errors.js';
-import { formatCheckpoint, parseCheckpointLines, type Checkpoint } from '../tlog/checkpoint.js';
+import { parseCheckpointLines, type Checkpoint } from '../tlog/checkpoint.js';
 
 export const NONCE_PATTERN = /^[0-9a-f]{16,64}$/;
 
@@ -24,19 +24,6 @@ export interface StatementKind<Keyword extends string> {
   what: string;
   /** Of its own lines, in order. */
   keywords: readonly Keyword[];
-}
-
-export function formatStatement<Keyword extends string>(
-  { header, keywords }: StatementKind<Keyword>,
-  statement: Statement,
-  values: Record<Keyword, string | number>,
-): string {
-  const lines = [
-    ...keywords.map((keyword) => `${keyword} ${values[keyword]}`),
-    `time ${statement.time}`,
-    `nonce ${statement.nonce ?? 'none'}`,
-  ];
-  return `${header}\n${formatCheckpoint(statement)}${lines.join('\n')}\n`;
 }
 
 /** @throws `malformed` */

@@ -1,10 +1,10 @@
-import { HASH_BYTES, parseDecimal, parseHash, toBase64, toHex } from '../encoding.js';
+import { HASH_BYTES, parseDecimal, parseHash } from '../encoding.js';
 import type { Checkpoint } from '../tlog/checkpoint.js';
-import { formatStatement, parseAsOf, parseHexValue, parseStatement, type Query } from './statement.js';
+import { parseAsOf, parseHexValue, parseStatement, type Query } from './statement.js';
 
 export { NONCE_PATTERN, type Query } from './statement.js';
 
-const STATUS = {
+export const STATUS = {
   header: 'anchorlog/status/v1',
   what: 'the status',
   keywords: ['tag', 'latest', 'first', 'last', 'asof'],
@@ -18,12 +18,6 @@ export interface Status extends Checkpoint, Query {
   first: number;
   last: number;
   time: number;
-}
-
-export function formatStatus(status: Status): string {
-  const { tag, first, last, asOf: asof = 'now' } = status;
-  const latest = status.latest ? toBase64(status.latest) : 'none';
-  return formatStatement(STATUS, status, { tag: toHex(tag), latest, first, last, asof });
 }
 
 /** Reads the text of a status note. @throws `malformed` */

@@ -1,8 +1,12 @@
-import { HASH_BYTES, parseDecimal, toHex } from '../encoding.js';
+import { HASH_BYTES, parseDecimal } from '../encoding.js';
 import { malformed } from '../errors.js';
-import { formatStatement, parseHexValue, parseStatement, type Statement } from './statement.js';
+import { parseHexValue, parseStatement, type Statement } from './statement.js';
 
-const TIMELINE = { header: 'anchorlog/timeline/v1', what: 'the timeline', keywords: ['tag', 'after', 'took'] } as const;
+export const TIMELINE = {
+  header: 'anchorlog/timeline/v1',
+  what: 'the timeline',
+  keywords: ['tag', 'after', 'took'],
+} as const;
 
 export const MAX_TIMELINE_PAGE = 1024;
 
@@ -18,11 +22,6 @@ export interface TimelinePage extends Statement {
   /** The page starts at the first anchor that is longer than this, and leaves none out. */
   after: number;
   took: DatedAnchor[];
-}
-
-export function formatTimeline(page: TimelinePage): string {
-  const took = page.took.map(({ length, time }) => `${length}:${time}`).join(' ') || 'none';
-  return formatStatement(TIMELINE, page, { tag: toHex(page.tag), after: page.after, took });
 }
 
 /** Reads the text of a timeline note. @throws `malformed` */

@@ -6,7 +6,8 @@ import { isJsonObject, type JsonObject } from '../json/strict.js';
 import { AAT, aatDigest } from '../profiles/aat.js';
 import { formatTime } from '../time.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
-import { checkSignatures, parseNote, signNote, type Signer } from '../tlog/note.js';
+import { checkSignatures, parseNote } from '../tlog/note.js';
+import { signNote, type Signer } from '../write/note.js';
 
 // The records of a key history, which is an aat-ref-1 chain.
 

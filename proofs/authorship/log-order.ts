@@ -3,11 +3,12 @@ import { decodeAnchor } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { checkProofPath, parseInclusionProof } from '../tlog/inclusion-proof.js';
-import { formatNote } from '../tlog/note.js';
 import { meetsQuorum, type PolicyWitness } from '../tlog/policy.js';
 import { checkWitnessed } from '../tlog/trust.js';
 import { Fault } from '../verdict/faults.js';
 import type { StatementChecker } from '../verdict/statements.js';
+import { leavesOf } from '../write/anchor.js';
+import { formatNote } from '../write/note.js';
 import { entryOfHead } from './signed-head.js';
 
 // Where things stand in the log, which is the one clock that a signer cannot set.
@@ -23,7 +24,7 @@ export function indexOfHead(checker: StatementChecker, note: string, proofText: 
 
 /** The leaf of the first anchor that covers a record. */
 export function firstCovering(anchors: History, record: number): Uint8Array | undefined {
-  for (const leaf of anchors.leaves()) if (decodeAnchor(leaf)!.length >= record) return leaf;
+  for (const leaf of leavesOf(anchors)) if (decodeAnchor(leaf)!.length >= record) return leaf;
   return undefined;
 }
 

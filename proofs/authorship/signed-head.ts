@@ -3,7 +3,8 @@ import { isChainName, isProfileName, isTenant } from '../anchor/names.js';
 import { parseDecimal, valueAfter } from '../encoding.js';
 import { AnchorlogError, malformed } from '../errors.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
-import { checkSignatures, parseNote, signNote, type Signer } from '../tlog/note.js';
+import { checkSignatures, parseNote } from '../tlog/note.js';
+import { signNote, type Signer } from '../write/note.js';
 
 const HEADER = 'anchorlog/signed-head/v1';
 const FIELDS = ['tenant', 'chain', 'profile', 'length', 'head', 'time', 'key'];

@@ -1,7 +1,7 @@
 import { singlePage } from '../anchor/history.js';
 import { parseUtf8, toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
-import { decodeBundle } from '../tlog/tiles.js';
+import { decodeBundle } from '../tlog/entry-bundle.js';
 import type { Evidence, Replies, Server } from '../verdict/inputs.js';
 import { serverKey, type Bundle, type BundledAnswer } from './format.js';
 

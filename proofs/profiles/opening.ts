@@ -1,12 +1,12 @@
 import { sha512 } from '#hash';
 import { parseDecimal, valueAfter } from '../encoding.js';
 import { AnchorlogError, malformed } from '../errors.js';
-import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
-import { checkSignatures, parseNote, signNote, type Signer } from '../tlog/note.js';
+import { NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
+import { checkSignatures, parseNote } from '../tlog/note.js';
 
 // The signed opening that an aat-ref-1 chain may have in place of the zero genesis.
 
-const HEADER = 'anchorlog/opening/v1';
+export const OPENING_HEADER = 'anchorlog/opening/v1';
 
 export interface Opening {
   tenant: string;
@@ -14,11 +14,6 @@ export interface Opening {
   /** Unix seconds on the signer's clock. */
   time: number;
   key: VerifierKey;
-}
-
-export function signOpening({ tenant, chain, time }: Omit<Opening, 'key'>, signer: Signer): string {
-  const lines = [HEADER, `tenant ${tenant}`, `chain ${chain}`, `time ${time}`, `key ${formatVkey(signer.key)}`];
-  return signNote(`${lines.join('\n')}\n`, signer);
 }
 
 /** What the first record's `previous_hash` holds. */
@@ -31,7 +26,7 @@ export function readOpening(signed: string): Opening {
   const what = 'the opening';
   const note = parseNote(signed, what);
   const [header, ...lines] = note.text.split('\n');
-  if (header !== HEADER) throw malformed(`${what} does not start with "${HEADER}"`);
+  if (header !== OPENING_HEADER) throw malformed(`${what} does not start with "${OPENING_HEADER}"`);
   const next = (keyword: string): string => valueAfter(keyword, lines.shift(), what);
   const [tenant, chain, time, vkey] = [next('tenant'), next('chain'), next('time'), next('key')];
   if (lines.length !== 1) throw malformed(`${what} does not end after its key`);

@@ -1,7 +1,8 @@
 import { HASH_BYTES } from '../encoding.js';
 import { parseCheckpoint } from './checkpoint.js';
+import { decodeBundle, encodeBundle } from './entry-bundle.js';
 import type { TileSource } from './tile-reader.js';
-import { decodeBundle, encodeBundle, hashesAtLevel, isTileInTree, TILE_WIDTH, type TileId } from './tiles.js';
+import { hashesAtLevel, isTileInTree, TILE_WIDTH, type TileId } from './tiles.js';
 
 const LOOK_EVERY_MS = 500;
 

@@ -1,6 +1,7 @@
 import { malformed } from '../errors.js';
+import { decodeBundle } from './entry-bundle.js';
 import type { TileSource } from './tile-reader.js';
-import { decodeBundle, TILE_WIDTH } from './tiles.js';
+import { TILE_WIDTH } from './tiles.js';
 
 const BUNDLES_AHEAD = 4;
 

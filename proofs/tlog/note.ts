@@ -1,4 +1,4 @@
-import { concatBytes, hexToBytes, parseBase64, toBase64, toHex, uint64, utf8ToBytes } from '../encoding.js';
+import { parseBase64, toHex, utf8ToBytes } from '../encoding.js';
 import { AnchorlogError, malformed, quote } from '../errors.js';
 import { checkEd25519, isKeyName, ML_DSA_KEY, NOTE_KEY, type SignatureCheck, type VerifierKey } from './keys.js';
 import { checkMlDsaCosignature } from './ml-dsa.js';
@@ -19,17 +19,6 @@ export interface Note {
   /** With its final newline. */
   text: string;
   signatures: Signature[];
-}
-
-export interface Signer {
-  key: VerifierKey;
-  sign(message: Uint8Array): Uint8Array;
-  /** In the overlap of a rotation, the key that signs beside this one. */
-  next?: Signer;
-}
-
-export function signersOf(signer: Signer): Signer[] {
-  return signer.next ? [signer, signer.next] : [signer];
 }
 
 /** Signed text is never repaired, so the usual ways in which an editor spoils it are named. */
@@ -67,30 +56,7 @@ export function parseSignatures(block: string, what: string): Signature[] {
   });
 }
 
-export function formatSignature({ name, keyId, bytes }: Signature): string {
-  return `— ${name} ${toBase64(concatBytes(hexToBytes(keyId), bytes))}\n`;
-}
-
-export function formatNote({ text, signatures }: Note): string {
-  return `${text}\n${signatures.map(formatSignature).join('')}`;
-}
-
-export function signNote(text: string, signer: Signer): string {
-  const message = utf8ToBytes(text);
-  const signatures = signersOf(signer).map(({ key, sign }) => ({
-    name: key.name,
-    keyId: key.id,
-    bytes: sign(message),
-  }));
-  return formatNote({ text, signatures });
-}
-
-export function cosign(text: string, time: number, { key, sign }: Signer): Signature {
-  const bytes = concatBytes(uint64(time), sign(cosignedMessage(text, BigInt(time))));
-  return { name: key.name, keyId: key.id, bytes };
-}
-
-function cosignedMessage(text: string, time: bigint): Uint8Array {
+export function cosignedMessage(text: string, time: bigint): Uint8Array {
   return utf8ToBytes(`cosignature/v1\ntime ${time}\n${text}`);
 }
 

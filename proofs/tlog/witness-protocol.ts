@@ -2,8 +2,9 @@ import { concatBytes, parseBase64, parseDecimal, toBase64, uint64, utf8ToBytes, 
 import { malformed } from '../errors.js';
 import type { Range } from '../merkle/ranges.js';
 import { parseCheckpoint, type CheckpointNote } from './checkpoint.js';
+import { encodeBundle } from './entry-bundle.js';
 import { formatProofText, parsePath, splitProofText } from './proof-text.js';
-import { encodeBundle, TILE_WIDTH } from './tiles.js';
+import { TILE_WIDTH } from './tiles.js';
 
 // The messages of c2sp.org/tlog-witness and c2sp.org/tlog-mirror.
 

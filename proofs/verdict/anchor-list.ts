@@ -1,5 +1,6 @@
 import { toHex } from '../encoding.js';
 import { leafHash } from '../merkle/hash.js';
+import { leavesOf } from '../write/anchor.js';
 import { checkAsOf, requiredLength } from './as-of.js';
 import { unless, type Witnessing } from './decide.js';
 import { checkAge, checkComplete, checkOneView } from './poll.js';
@@ -33,7 +34,7 @@ export function* listAnchors({ question, state }: Witnessing): Generator<ListedA
   const reached = anchors.history.latest?.anchor.length ?? 0;
   const linked = answers.filter((answer) => anchoredLength(answer) <= reached);
   const vouched = vouchedLength(question.policy, linked);
-  const leaves = anchors.history.leaves();
+  const leaves = leavesOf(anchors.history);
   let number = 0;
   for (const { length } of anchors.history) {
     if (length > required) return;

@@ -55,15 +55,14 @@ export class Comparison {
   next: AnchorPoint | undefined;
 
   readonly #subject: Subject;
-  readonly #anchors: Iterator<AnchorPoint, undefined>;
+  readonly #anchors: Iterator<AnchorPoint>;
   #files?: ChainFiles;
   #differing?: Divergence;
 
   constructor(subject: Subject) {
     this.#subject = subject;
-    const anchors: Iterable<AnchorPoint, undefined> = subject.anchored?.anchors ?? [];
-    this.#anchors = anchors[Symbol.iterator]();
-    this.next = this.#anchors.next().value;
+    this.#anchors = (subject.anchored?.anchors ?? [])[Symbol.iterator]();
+    this.next = this.#nextAnchor();
   }
 
   async read(reader: Reader, input: ChainInput): Promise<void> {
@@ -95,12 +94,16 @@ export class Comparison {
       if (equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.next.commitment)) {
         if (this.matched < position) this.matchedCount++;
         this.matched = position;
-        this.next = this.#anchors.next().value;
+        this.next = this.#nextAnchor();
       } else {
         this.#differing = { record: position, line, after: this.matched, ...this.fileOf(position) };
       }
     }
     this.#subject.onRecord?.(head, position, line, time);
+  }
+
+  #nextAnchor(): AnchorPoint | undefined {
+    return this.#anchors.next().value as AnchorPoint | undefined;
   }
 
   /** What is wrong with the file, given that it must have `required` records. */

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { quote } from '../../proofs/errors.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
-import { parsePolicy, policyLines, policyWords, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
+import { parsePolicy, policyLines, policyWords } from '../../proofs/tlog/policy-text.js';
+import type { Policy, PolicyWitness } from '../../proofs/tlog/policy.js';
 import { inFile, replaceFile } from '../service/files.js';
 import { readPolicyText } from '../service/policy-file.js';
 import { wrongCall } from './options.js';

@@ -10,13 +10,14 @@ import { hexToBytes, toHex, utf8ToBytes } from '../../proofs/encoding.js';
 import { AnchorlogError, malformed } from '../../proofs/errors.js';
 import { questionOf } from '../../proofs/options.js';
 import { describeError, describeSplit } from '../../proofs/report/answers.js';
-import { encodeBundle, MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
+import { encodeBundle, MAX_LEAF_BYTES } from '../../proofs/tlog/entry-bundle.js';
 import { queryStatuses, stateOf } from '../../proofs/verdict/chain-state.js';
 import { forEachChain } from '../../proofs/verdict/folder/audit.js';
 import type { Evidence } from '../../proofs/verdict/inputs.js';
 import { isComplete, type Poll } from '../../proofs/verdict/poll.js';
 import { queryRoster } from '../../proofs/verdict/roster.js';
 import { createContext } from '../../proofs/verdict/statements.js';
+import { leavesOf } from '../../proofs/write/anchor.js';
 import { StatusClient, type StatusClientOptions } from './status-client.js';
 
 export interface BundleOptions extends StatusClientOptions {
@@ -115,7 +116,7 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
       if (refusal) found.silent.set(server.name, `it gave no timeline: ${describeError(refusal.error)}`);
     }
     if (!state.anchors.history.latest) return;
-    const history = encodeBundle([...state.anchors.history.leaves()]);
+    const history = encodeBundle([...leavesOf(state.anchors.history)]);
     bundle.histories.push([tag, history]);
     bytes += history.length;
   });

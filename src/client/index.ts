@@ -1,7 +1,8 @@
 // `anchorlog`. Every name here is a promise for good, so there are few.
 
 export { AnchorlogError } from '../../proofs/errors.js';
-export { parsePolicy, type Policy } from '../../proofs/tlog/policy.js';
+export { parsePolicy } from '../../proofs/tlog/policy-text.js';
+export type { Policy } from '../../proofs/tlog/policy.js';
 export type { Report } from '../../proofs/report/report.js';
 
 export {

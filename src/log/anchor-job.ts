@@ -1,7 +1,8 @@
-import { commitToHead, encodeAnchor, NO_PREVIOUS, viewAnchor, type Anchor } from '../../proofs/anchor/leaf.js';
+import { commitToHead, NO_PREVIOUS, viewAnchor, type Anchor } from '../../proofs/anchor/leaf.js';
 import { chainTagger } from '../../proofs/anchor/names.js';
 import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
+import { encodeAnchor } from '../../proofs/write/anchor.js';
 import { Problem } from '../service/problem.js';
 import { asText } from '../store/keys.js';
 import type { PlacedAnchor } from '../tree/draft.js';

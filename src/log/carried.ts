@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
-import { checkSignatures, formatSignature, parseSignatures, type Note } from '../../proofs/tlog/note.js';
+import { checkSignatures, parseSignatures, type Note } from '../../proofs/tlog/note.js';
 import type { Policy, PolicyWitness } from '../../proofs/tlog/policy.js';
+import { formatSignature } from '../../proofs/write/note.js';
 import { checkWithNode } from '../service/signing.js';
 import type { WitnessAnswer } from '../service/witness-answer.js';
 import { getJson, jsonWrite } from '../store/checked.js';

@@ -1,5 +1,5 @@
 import { isReservedLeaf } from '../../proofs/anchor/leaf.js';
-import { MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
+import { MAX_LEAF_BYTES } from '../../proofs/tlog/entry-bundle.js';
 import { badRequest, Problem } from '../service/problem.js';
 import { toLeaf, type Leaf } from '../tree/leaf.js';
 import type { Job } from './sequencer.js';

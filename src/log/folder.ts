@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { EMPTY_ROOT } from '../../proofs/merkle/hash.js';
 import { formatVkey, NOTE_KEY } from '../../proofs/tlog/keys.js';
-import type { Signer } from '../../proofs/tlog/note.js';
+import type { Signer } from '../../proofs/write/note.js';
 import { databaseOf, openEngine } from '../service/engine.js';
 import { createFile, OWNER_ONLY } from '../service/files.js';
 import {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
+import { MAX_LEAF_BYTES } from '../../proofs/tlog/entry-bundle.js';
 import { bytes, explained, json, ok, tagged, text, type Operation } from '../service/openapi/operation.js';
 import { STORE_REFUSALS, TOKEN_REFUSALS, type Refusal } from '../service/openapi/problems.js';
 import { historyPage } from '../service/openapi/reads.js';

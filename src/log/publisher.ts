@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../../proofs/errors.js';
-import { formatSignature } from '../../proofs/tlog/note.js';
 import { meetsQuorum, type Policy } from '../../proofs/tlog/policy.js';
+import { formatSignature } from '../../proofs/write/note.js';
 import { markWrite } from '../service/store-mark.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
 import type { SignedCheckpoint } from '../tree/checkpoints.js';

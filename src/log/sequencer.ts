@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { formatCheckpoint } from '../../proofs/tlog/checkpoint.js';
-import { signNote, type Signer } from '../../proofs/tlog/note.js';
 import type { TreeHead } from '../../proofs/merkle/check.js';
+import { signNote, type Signer } from '../../proofs/write/note.js';
 import type { Clock } from '../service/clock.js';
 import { Problem } from '../service/problem.js';
 import { StagedStore } from '../store/staged.js';

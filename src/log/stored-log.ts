@@ -1,5 +1,6 @@
 import { isSameTree } from '../../proofs/merkle/check.js';
-import { formatNote, parseNote, signNote, type Signature, type Signer } from '../../proofs/tlog/note.js';
+import { parseNote, type Signature } from '../../proofs/tlog/note.js';
+import { formatNote, signNote, type Signer } from '../../proofs/write/note.js';
 import { readAtOnce, takeTurn } from '../store/sharing.js';
 import { damaged, type Store, type Write } from '../store/store.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';

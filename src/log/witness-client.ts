@@ -1,9 +1,10 @@
 import { concatBytes, utf8ToBytes } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
 import { proveConsistency, proveSubtree } from '../../proofs/merkle/prove.js';
+import { encodeBundle } from '../../proofs/tlog/entry-bundle.js';
 import { checkSignatures, cosignatureTime, parseSignatures, type Signature } from '../../proofs/tlog/note.js';
 import type { PolicyWitness } from '../../proofs/tlog/policy.js';
-import { encodeBundle, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import {
   encodePackage,
   encodeUploadHeader,

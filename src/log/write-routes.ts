@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Router } from 'express';
 import { CHAIN_RULE, chainTag, isChainName } from '../../proofs/anchor/names.js';
-import { MAX_LEAF_BYTES } from '../../proofs/tlog/tiles.js';
+import { MAX_LEAF_BYTES } from '../../proofs/tlog/entry-bundle.js';
 import { historyPage } from '../service/anchor-routes.js';
 import { BYTES, JSON_TYPE, reply, strictRouter, TEXT } from '../service/app.js';
 import type { Reply, WriteRoutes } from '../service/front.js';

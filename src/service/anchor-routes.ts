@@ -1,11 +1,12 @@
 import type { Request, Router } from 'express';
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
-import { EMPTY_ROSTER_DIGEST, formatRoster } from '../../proofs/anchor/roster.js';
-import { formatStatus, NONCE_PATTERN, type Query } from '../../proofs/anchor/status.js';
-import { formatTimeline, MAX_TIMELINE_PAGE } from '../../proofs/anchor/timeline.js';
+import { EMPTY_ROSTER_DIGEST } from '../../proofs/anchor/roster.js';
+import { NONCE_PATTERN, type Query } from '../../proofs/anchor/status.js';
+import { MAX_TIMELINE_PAGE } from '../../proofs/anchor/timeline.js';
 import { HASH_BYTES } from '../../proofs/encoding.js';
-import { signNote, type Signer } from '../../proofs/tlog/note.js';
-import { encodeBundle } from '../../proofs/tlog/tiles.js';
+import { encodeBundle } from '../../proofs/tlog/entry-bundle.js';
+import { signNote, type Signer } from '../../proofs/write/note.js';
+import { formatRoster, formatStatus, formatTimeline } from '../../proofs/write/statements.js';
 import { proofOf, type SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Tree } from '../tree/tree.js';
 import { BYTES, reply, strictRouter } from './app.js';

@@ -1,6 +1,6 @@
 import type { Request, Response } from 'express';
 import { COSE_TYPE, signReceipt, type CoseProof } from '../../proofs/cose/receipt.js';
-import { signersOf, type Signer } from '../../proofs/tlog/note.js';
+import { signersOf, type Signer } from '../../proofs/write/note.js';
 import type { Tree } from '../tree/tree.js';
 import { reply } from './app.js';
 import { Problem } from './problem.js';

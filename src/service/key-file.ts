@@ -3,7 +3,7 @@ import { stat } from 'node:fs/promises';
 import { z } from 'zod';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { formatVkey, isKeyName, type KeyType } from '../../proofs/tlog/keys.js';
-import type { Signer } from '../../proofs/tlog/note.js';
+import type { Signer } from '../../proofs/write/note.js';
 import { createFile, OWNER_ONLY } from './files.js';
 import { formatJsonFile, readJsonFile, versionOne } from './json-file.js';
 import { signerFromSeed } from './signing.js';

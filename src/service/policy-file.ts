@@ -1,4 +1,5 @@
-import { MAX_POLICY_BYTES, parsePolicy, type Policy } from '../../proofs/tlog/policy.js';
+import { MAX_POLICY_BYTES, parsePolicy } from '../../proofs/tlog/policy-text.js';
+import type { Policy } from '../../proofs/tlog/policy.js';
 import { inFile, readSmallFile } from './files.js';
 
 export async function readPolicyText(path: string): Promise<string> {

@@ -3,7 +3,7 @@ import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { formatVkey, parseVkey, type KeyType, type VerifierKey } from '../../proofs/tlog/keys.js';
-import { signersOf } from '../../proofs/tlog/note.js';
+import { signersOf } from '../../proofs/write/note.js';
 import { StoreError, type Store } from '../store/store.js';
 import { fileError, OWNER_ONLY, readSmallFile, replaceFile, syncPath } from './files.js';
 import { openStore, ownerWrite, storedOwner, type Owner } from './folder.js';

@@ -6,7 +6,7 @@ import {
   type SignatureCheck,
   type VerifierKey,
 } from '../../proofs/tlog/keys.js';
-import type { Signer } from '../../proofs/tlog/note.js';
+import type { Signer } from '../../proofs/write/note.js';
 
 // Servers sign and check with node:crypto, which is some fifteen times as fast as the portable code in proofs/.
 

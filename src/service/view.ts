@@ -1,5 +1,5 @@
 import type { Request } from 'express';
-import type { Signer } from '../../proofs/tlog/note.js';
+import type { Signer } from '../../proofs/write/note.js';
 import type { SignedCheckpoint } from '../tree/checkpoints.js';
 import type { Tree } from '../tree/tree.js';
 import type { Clock } from './clock.js';

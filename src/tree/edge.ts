@@ -1,7 +1,8 @@
 import { HASH_BYTES } from '../../proofs/encoding.js';
 import { joinSubtrees, leafHash } from '../../proofs/merkle/hash.js';
 import { perfectSubtrees } from '../../proofs/merkle/ranges.js';
-import { decodeBundle, encodeBundle, hashesAtLevel, TILE_HEIGHT, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
+import { decodeBundle, encodeBundle } from '../../proofs/tlog/entry-bundle.js';
+import { hashesAtLevel, TILE_HEIGHT, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import { asText } from '../store/keys.js';
 import { damaged, type StoreView, type Write } from '../store/store.js';
 import { HashTile } from './hash-tile.js';

@@ -1,6 +1,7 @@
 import { messageOf } from '../../proofs/errors.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
-import { MAX_POLICY_BYTES, parsePolicy, type Policy } from '../../proofs/tlog/policy.js';
+import { MAX_POLICY_BYTES, parsePolicy } from '../../proofs/tlog/policy-text.js';
+import type { Policy } from '../../proofs/tlog/policy.js';
 import { byId, fill, h } from './dom.js';
 import { onDrop } from './drop.js';
 import { FieldError, onChosen, readUtf8, required } from './fields.js';

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { originHash } from '../../dist/proofs/tlog/checkpoint.js';
-import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
+import { encodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { checkPublished } from '../../dist/src/cli/fsck-tiles.js';
 import { checkLog } from '../../dist/src/log/fsck.js';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';

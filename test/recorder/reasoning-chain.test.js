@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { parsePolicy } from '../../dist/proofs/tlog/policy.js';
+import { parsePolicy } from '../../dist/proofs/tlog/policy-text.js';
 import { Recorder } from '../../dist/src/recorder/recorder.js';
 import { fileOf, refuses } from '../support/cli.js';
 import { anchorlog, scratch } from '../support/commands.js';

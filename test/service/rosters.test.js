@@ -1,5 +1,6 @@
 import t from 'tap';
-import { formatRoster, parseRoster } from '../../dist/proofs/anchor/roster.js';
+import { parseRoster } from '../../dist/proofs/anchor/roster.js';
+import { formatRoster } from '../../dist/proofs/write/statements.js';
 import { base64, HandMadeLog, isSignedBy, problemOf, sha256 } from '../support/hand-made-log.js';
 import { anchor, api, isProblem, openLog, range, tagOf } from '../support/log-harness.js';
 import { needsVectors, vectorJson } from '../support/outside-vectors.js';

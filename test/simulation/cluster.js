@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { pino } from 'pino';
 import { EMPTY_ROOT } from '../../dist/proofs/merkle/hash.js';
 import { COSIGNER_KEY, formatVkey, NOTE_KEY } from '../../dist/proofs/tlog/keys.js';
-import { parsePolicy } from '../../dist/proofs/tlog/policy.js';
+import { parsePolicy } from '../../dist/proofs/tlog/policy-text.js';
 import { logConfigSchema } from '../../dist/src/log/config.js';
 import { Log, LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { signCheckpoint } from '../../dist/src/log/sequencer.js';

@@ -6,7 +6,7 @@ import { ROOT } from '../support/commands.js';
 
 const DECISION = ['statements', 'chain-state', 'decide'].map((name) => `proofs/verdict/${name}.ts`);
 const WRAPPERS = {
-  'Reading a policy and a bundle': 'proofs/options.ts',
+  'Reading a policy and a bundle': ['proofs/tlog/policy-text.ts', 'proofs/options.ts'],
   'A scan or a roster in place of a status': 'proofs/verdict/query.ts',
   'A signed head': 'proofs/authorship/check.ts',
   'A folder': 'proofs/verdict/folder/audit.ts',
@@ -39,7 +39,7 @@ const rules = core.filter((path) => path.startsWith('proofs/verdict/'));
 console.log(`\nOne chain: ${sizeOf(core)}, of which proofs/verdict has ${sizeOf(rules)}`);
 const seen = new Set(core);
 for (const [name, entry] of Object.entries(WRAPPERS)) {
-  const added = (await importsOf(entry)).filter((path) => !seen.has(path));
+  const added = (await importsOf(...[entry].flat())).filter((path) => !seen.has(path));
   for (const path of added) seen.add(path);
   console.log(`${name} adds ${sizeOf(added)}`);
 }

@@ -2,7 +2,7 @@
 import t from 'tap';
 import { EMPTY_ROOT } from '../../dist/proofs/merkle/hash.js';
 import { COSIGNER_KEY, formatVkey, NOTE_KEY, parseVkey } from '../../dist/proofs/tlog/keys.js';
-import { parsePolicy } from '../../dist/proofs/tlog/policy.js';
+import { parsePolicy } from '../../dist/proofs/tlog/policy-text.js';
 import { parseAddCheckpoint } from '../../dist/proofs/tlog/witness-protocol.js';
 import { logConfigSchema } from '../../dist/src/log/config.js';
 import { entryJob } from '../../dist/src/log/entry-job.js';

@@ -4,7 +4,7 @@ import { createServer, request } from 'node:http';
 import { Registry } from 'prom-client';
 import { pino } from 'pino';
 import { chainTag, parsePolicy } from '../../dist/proofs/index.js';
-import { decodeBundle } from '../../dist/proofs/tlog/tiles.js';
+import { decodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { openLogStore } from '../../dist/src/log/folder.js';
 import { Gate } from '../../dist/src/log/gate.js';
 import { Log } from '../../dist/src/log/log.js';

@@ -2,7 +2,7 @@ import { keyRecord, rotation } from '../../dist/proofs/authorship/key-events.js'
 import { signHead } from '../../dist/proofs/authorship/signed-head.js';
 import { AAT_GENESIS, aatDigest } from '../../dist/proofs/profiles/aat.js';
 import { formatVkey } from '../../dist/proofs/tlog/keys.js';
-import { signNote } from '../../dist/proofs/tlog/note.js';
+import { signNote } from '../../dist/proofs/write/note.js';
 import { hex, invalid, sha256, valid } from './cases.js';
 import { jsonLines, ORIGINAL, START } from './chains.js';
 import { signer } from './log.js';

@@ -1,7 +1,8 @@
-import { commitToHead, encodeAnchor, NO_PREVIOUS } from '../../dist/proofs/anchor/leaf.js';
+import { commitToHead, NO_PREVIOUS } from '../../dist/proofs/anchor/leaf.js';
 import { chainTag, leafHash, rootOf } from '../../dist/proofs/index.js';
 import { proveInclusion } from '../../dist/proofs/merkle/prove.js';
 import { formatInclusionProof } from '../../dist/proofs/tlog/inclusion-proof.js';
+import { encodeAnchor } from '../../dist/proofs/write/anchor.js';
 import { base64, invalid, valid } from './cases.js';
 import { ENTRIES } from './chains.js';
 import { ANCHORS, checkpointOf, ORIGIN, SIZE } from './log.js';

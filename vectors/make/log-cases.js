@@ -2,7 +2,7 @@ import { signReceipt } from '../../dist/proofs/cose/receipt.js';
 import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
 import { formatConsistencyProof } from '../../dist/proofs/tlog/consistency-proof.js';
 import { COSIGNER_KEY, formatVkey } from '../../dist/proofs/tlog/keys.js';
-import { cosign, formatSignature, signNote } from '../../dist/proofs/tlog/note.js';
+import { cosign, formatSignature, signNote } from '../../dist/proofs/write/note.js';
 import { base64, hex, invalid, sha256, valid } from './cases.js';
 import { ANCHORS, checkpointOf, consistencyPath, inclusionPath, proofOf, signer, treeOf } from './log.js';
 import { COSIGNER, IMPOSTOR, LOG, MIRROR, NOW, ORIGIN, POLICY, SIZE } from './log.js';

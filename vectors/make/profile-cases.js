@@ -1,5 +1,6 @@
-import { openingDigest, signOpening } from '../../dist/proofs/profiles/opening.js';
+import { openingDigest } from '../../dist/proofs/profiles/opening.js';
 import { formatVkey } from '../../dist/proofs/tlog/keys.js';
+import { signOpening } from '../../dist/proofs/write/opening.js';
 import { hex, invalid, valid } from './cases.js';
 import { ENTRIES, jsonLines, lineHeads, LINES, linkAat, linkNhe, ORIGINAL, START } from './chains.js';
 import { signer } from './log.js';

@@ -1,6 +1,6 @@
 import { chainTag, tenantTag } from '../../dist/proofs/anchor/names.js';
 import { encodeBundleFile, parseBundleFile } from '../../dist/proofs/bundle/format.js';
-import { encodeBundle } from '../../dist/proofs/tlog/tiles.js';
+import { encodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { base64, hex, invalid, valid } from './cases.js';
 import { jsonLines, LINES, ORIGINAL } from './chains.js';
 import {

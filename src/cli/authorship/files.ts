@@ -1,7 +1,7 @@
 import { MAX_PROOFS_FILE_BYTES } from '../../../proofs/authorship/files.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { NOTE_KEY } from '../../../proofs/tlog/keys.js';
-import type { Signer } from '../../../proofs/tlog/note.js';
+import type { Signer } from '../../../proofs/write/note.js';
 import { readSmallFile } from '../../service/files.js';
 
 /** Gives undefined in place of a file that is not there. */

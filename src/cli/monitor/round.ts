@@ -1,7 +1,7 @@
 import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
-import { formatNote } from '../../../proofs/tlog/note.js';
 import { logKeys } from '../../../proofs/tlog/policy.js';
 import type { CheckedCheckpoint } from '../../../proofs/tlog/trust.js';
+import { formatNote } from '../../../proofs/write/note.js';
 import { inWords, type StatusClient } from '../../client/status-client.js';
 import type { Server } from '../../../proofs/verdict/inputs.js';
 import type { Clock } from '../../service/clock.js';

@@ -1,5 +1,4 @@
 import { randomInt } from 'node:crypto';
-import { encodeAnchor } from '../../../proofs/anchor/leaf.js';
 import { TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
 import { HASH_BYTES, hexToBytes, toHex } from '../../../proofs/encoding.js';
 import { messageOf } from '../../../proofs/errors.js';
@@ -10,6 +9,7 @@ import type { Server } from '../../../proofs/verdict/inputs.js';
 import { readTags, type RosterAnswer } from '../../../proofs/verdict/roster.js';
 import type { Answer } from '../../../proofs/verdict/statements.js';
 import type { StatusAnswer } from '../../../proofs/verdict/statuses.js';
+import { encodeAnchor } from '../../../proofs/write/anchor.js';
 import { isOutage } from '../../client/http.js';
 import { admit, lacksRoute } from './checkpoints.js';
 import { readNewLeaves } from './new-leaves.js';

@@ -1,4 +1,5 @@
-import { encodeBundle, formatTilePath, hashesAtLevel, TILE_WIDTH, type TileId } from '../../../proofs/tlog/tiles.js';
+import { encodeBundle } from '../../../proofs/tlog/entry-bundle.js';
+import { formatTilePath, hashesAtLevel, TILE_WIDTH, type TileId } from '../../../proofs/tlog/tiles.js';
 import type { Tree } from '../../tree/tree.js';
 import type { Bucket } from './bucket.js';
 

@@ -1,7 +1,7 @@
 import { parseBundleFile } from '../../../proofs/bundle/format.js';
 import { parseBase64 } from '../../../proofs/encoding.js';
-import { parsePolicy } from '../../../proofs/tlog/policy.js';
 import type { Report } from '../../../proofs/report/report.js';
+import { parsePolicy } from '../../../proofs/tlog/policy-text.js';
 import { verify, type ChainResult, type VerdictJob } from './verdicts.js';
 
 /** The build puts the published vectors here. */

@@ -1,7 +1,9 @@
 import t from 'tap';
-import { brokenRule, decodeAnchor, encodeAnchor, isReservedLeaf } from '../../../dist/proofs/anchor/leaf.js';
+import { brokenRule, decodeAnchor, isReservedLeaf } from '../../../dist/proofs/anchor/leaf.js';
 import { chainTag } from '../../../dist/proofs/anchor/names.js';
-import { formatStatus, parseStatus } from '../../../dist/proofs/anchor/status.js';
+import { parseStatus } from '../../../dist/proofs/anchor/status.js';
+import { encodeAnchor } from '../../../dist/proofs/write/anchor.js';
+import { formatStatus } from '../../../dist/proofs/write/statements.js';
 import { base64, hex } from '../signing.js';
 
 const hash = Buffer.alloc(32, 0xab);

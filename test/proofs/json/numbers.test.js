@@ -6,7 +6,7 @@ import { isFaithfulNumber } from '../../../dist/proofs/json/numbers.js';
 import { readInOnePass } from '../../../dist/proofs/json/one-pass.js';
 import { parsePlainJson } from '../../../dist/proofs/json/plain.js';
 import { MAX_JSON_DEPTH, parseByToken, parseStrictJson } from '../../../dist/proofs/json/strict.js';
-import { verifyOffline } from '../../../dist/proofs/verdict/verify.js';
+import { verifyOffline } from '../../../dist/proofs/verify.js';
 import { aatChain, jsonLines } from '../../support/chains.js';
 import { outcomeOf } from './texts.js';
 

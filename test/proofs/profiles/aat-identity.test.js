@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
-import { signOpening } from '../../../dist/proofs/profiles/opening.js';
+import { signOpening } from '../../../dist/proofs/write/opening.js';
 import { signerFromSeed } from '../../../dist/src/service/signing.js';
 import { aatChain, aatRecord, linkAat, nheChain } from '../../support/chains.js';
 import { keyHolder } from '../signing.js';

@@ -1,8 +1,7 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
-import { verifyOffline } from '../../../dist/proofs/index.js';
 import { aatDigest } from '../../../dist/proofs/profiles/aat.js';
-import { aatChain, jsonLines, linkAat } from '../../support/chains.js';
+import { aatChain, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
 import { badAt, read, sound } from './reading.js';
 

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { toHex } from '../../../dist/proofs/encoding.js';
 import * as portableHash from '../../../dist/proofs/portable-hash.js';
-import { ConductReview } from '../../../dist/proofs/profiles/aat-conduct.js';
+import { ConductReview } from '../../../dist/proofs/report/conduct.js';
 import { digestProblem, isHexOf } from '../../../dist/proofs/profiles/hex-digest.js';
 import { nheRules } from '../../../dist/proofs/profiles/nhe.js';
 import { parseInstant } from '../../../dist/proofs/time.js';
@@ -57,7 +57,7 @@ t.test('a time is read the same, whatever was read before it', async (t) => {
 
 t.test('the latest 10,000 approvals are remembered', async (t) => {
   const found = [];
-  const conduct = new ConductReview({ onFinding: ({ record }) => found.push(record) });
+  const conduct = new ConductReview(({ record }) => found.push(record));
   const approve = (id, parameters_digest) =>
     conduct.review({ approval: { approval_id: id, parameters_digest }, action: { parameters_digest } }, { record: id });
   for (let id = 1; id <= 35_000; id++) approve(id, 'first');
@@ -71,7 +71,7 @@ t.test('an approval fits an action just if their parameters are the same JSON', 
   const fits = (approved, acted) => {
     let found = 0;
     const record = { approval: { parameters_digest: approved }, action: { parameters_digest: acted } };
-    new ConductReview({ onFinding: () => found++ }).review(record, { record: 1 });
+    new ConductReview(() => found++ }).review(record, { record: 1);
     return found === 0;
   };
   for (const one of values)

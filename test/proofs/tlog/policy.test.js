@@ -1,5 +1,6 @@
 import t from 'tap';
-import { chooseOrigin, meetsQuorum, parsePolicy } from '../../../dist/proofs/tlog/policy.js';
+import { parsePolicy } from '../../../dist/proofs/tlog/policy-text.js';
+import { chooseOrigin, meetsQuorum } from '../../../dist/proofs/tlog/policy.js';
 import { keyHolder, vkeyOf } from '../signing.js';
 
 const log = keyHolder('log');

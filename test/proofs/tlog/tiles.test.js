@@ -1,11 +1,6 @@
 import t from 'tap';
-import {
-  decodeBundle,
-  encodeBundle,
-  formatTilePath,
-  isTileInTree,
-  parseTilePath,
-} from '../../../dist/proofs/tlog/tiles.js';
+import { decodeBundle, encodeBundle } from '../../../dist/proofs/tlog/entry-bundle.js';
+import { formatTilePath, isTileInTree, parseTilePath } from '../../../dist/proofs/tlog/tiles.js';
 
 t.test('a tile has one path', async (t) => {
   for (const [path, level, index, width] of [

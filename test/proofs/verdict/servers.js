@@ -1,7 +1,7 @@
-import { encodeAnchor } from '../../../dist/proofs/anchor/leaf.js';
 import { parsePolicy } from '../../../dist/proofs/index.js';
-import { encodeBundle } from '../../../dist/proofs/tlog/tiles.js';
+import { encodeBundle } from '../../../dist/proofs/tlog/entry-bundle.js';
 import { verifyWith } from '../../../dist/proofs/verify.js';
+import { encodeAnchor } from '../../../dist/proofs/write/anchor.js';
 import { StatusClient } from '../../../dist/src/client/status-client.js';
 import { aatChain, jsonLines, linkAat } from '../../support/chains.js';
 import { hashLeaf, inclusionPath, treeHash } from '../../support/merkle.js';
