@@ -1,5 +1,9 @@
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d):([0-5]\d|60)(\.\d+)?([Zz]|[+-]\d\d:\d\d)$/;
 
+const YEAR_FIRST = /^\s*(\d{4})[-/.]?(\d\d?)[-/.]?(\d\d?)/;
+const YEAR_LAST = /^\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4})/;
+const MONTHS = 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ');
+
 /** A double cannot hold the nanoseconds of a date, so they are kept apart. */
 export interface Instant {
   /** Unix seconds. */
@@ -24,14 +28,24 @@ export function parseInstant(text: string): Instant | undefined {
 
 /**
  * The latest second that a record's time can mean; undefined if it holds no date. It takes more than RFC 3339, so that
- * leaving out the zone or writing Unix time does not hide how old a record claims to be.
+ * another spelling does not hide how old a record claims to be.
  */
 export function latestReading(text: string): number | undefined {
   const exact = parseInstant(text);
   if (exact) return exact.seconds;
   if (/^\d{10}(\d{3}){0,3}(\.\d+)?$/.test(text)) return Number(text.slice(0, 10));
+  const [, year, month, day] = YEAR_FIRST.exec(text) ?? [];
+  const [, one, other, lastYear] = YEAR_LAST.exec(text) ?? [];
+  const named = MONTHS.findIndex((name) => new RegExp(`\\b${name}`, 'i').test(text)) + 1;
+  const dates = [
+    [year, month, day],
+    [lastYear, one, other],
+    [lastYear, other, one],
+    [/\b\d{4}\b/.exec(text)?.[0], String(named), /\b(\d\d?)(?![\d:])/.exec(text)?.[1]],
+  ].map((parts) => parts.map((part) => part?.padStart(2, '0')).join('-'));
   // A day ends last twelve hours west of UTC.
-  return parseInstant(`${text.trimStart().slice(0, 10).replaceAll('/', '-')}T23:59:59-12:00`)?.seconds;
+  const ends = dates.flatMap((date) => parseInstant(`${date}T23:59:59-12:00`)?.seconds ?? []);
+  return ends.length > 0 ? Math.max(...ends) : undefined;
 }
 
 function startOfMinute(date: string, minute: string, zone: string): number {

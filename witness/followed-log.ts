@@ -45,7 +45,7 @@ export function layoutOf(origin: string): Layout {
 }
 
 interface StoredState {
-  settings: { opaque: boolean } | undefined;
+  settings: { opaque: boolean; joined?: number } | undefined;
   latest: SignedCheckpoint | undefined;
   published: SignedCheckpoint | undefined;
 }
@@ -71,6 +71,8 @@ export class FollowedLog {
   /** The latest checkpoint cosigned. */
   published: SignedCheckpoint | undefined;
 
+  /** The size of the first checkpoint accepted. A store of 0.1.0 did not note it. */
+  #joined: number | undefined;
   readonly #recent = new LRUCache<number, SignedCheckpoint>({ max: RECENT_CHECKPOINTS });
   readonly #oneAtATime = pLimit(1);
   readonly #replica: Replica;
@@ -92,7 +94,7 @@ export class FollowedLog {
     }));
     // Once a log has begun, the store's word counts: statuses over leaves that were never indexed would be false.
     const log = new FollowedLog(origin, parts, tree, settings?.opaque ?? opaque);
-    [log.latest, log.published] = [latest, published];
+    [log.latest, log.published, log.#joined] = [latest, published, settings?.joined];
     // Without its latest checkpoint the witness would accept any history as a first one.
     if ((settings && !log.latest) || (log.latest?.size ?? 0) < Math.max(log.published?.size ?? 0, log.tree.size)) {
       throw damaged(store, `the latest checkpoint of ${origin} is missing`);
@@ -125,14 +127,14 @@ export class FollowedLog {
     this.tree.store.halted.throwIfAborted();
     await this.tree.catchUp(view);
     if (latest) this.#recent.set(latest.size, latest);
-    [this.latest, this.published] = [latest, published];
+    [this.latest, this.published, this.#joined] = [latest, published, settings?.joined];
   }
 
   view(): LogView {
     const { mode, signer, clock } = this.parts;
     if (mode === 'checkpoint') return { checkpoint: this.published, clock };
     const statusSigner = this.opaque ? undefined : noteSignerOf(signer);
-    return { checkpoint: this.published, tree: this.tree, statusSigner, clock };
+    return { checkpoint: this.published, tree: this.tree, statusSigner, joined: this.#joined, clock };
   }
 
   /** An accepted checkpoint of this size that the mirror checkpoint has not passed. */
@@ -211,9 +213,10 @@ export class FollowedLog {
 
     const writes = [checkpointWrite(layout.latestCheckpoint(), checkpoint)];
     if (cosigned) writes.push(checkpointWrite(layout.publishedCheckpoint(), cosigned.checkpoint));
-    if (!this.latest) writes.push(jsonWrite(layout.settings(), { origin: this.origin, opaque: this.opaque }));
+    const joined = this.latest ? this.#joined : checkpoint.size;
+    if (!this.latest) writes.push(jsonWrite(layout.settings(), { origin: this.origin, opaque: this.opaque, joined }));
     await commit(writes, checkpointWrite(layout.latestCheckpoint(), this.latest));
-    this.latest = checkpoint;
+    [this.latest, this.#joined] = [checkpoint, joined];
     this.#recent.set(checkpoint.size, checkpoint);
     this.published = cosigned?.checkpoint ?? this.published;
     return cosigned?.line ?? '';

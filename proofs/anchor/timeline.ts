@@ -5,7 +5,7 @@ import { parseHexValue, parseStatement, type Statement } from './statement.js';
 export const TIMELINE = {
   header: 'anchorlog/timeline/v1',
   what: 'the timeline',
-  keywords: ['tag', 'after', 'took'],
+  keywords: ['tag', 'backlog', 'after', 'took'],
 } as const;
 
 export const MAX_TIMELINE_PAGE = 1024;
@@ -19,6 +19,8 @@ export interface DatedAnchor {
 /** One page of a signer's word on when it took each of a chain's anchors. */
 export interface TimelinePage extends Statement {
   tag: Uint8Array;
+  /** The longest anchor that was in the log before the signer began to follow it, or 0. */
+  backlog: number;
   /** The page starts at the first anchor that is longer than this, and leaves none out. */
   after: number;
   took: DatedAnchor[];
@@ -37,5 +39,6 @@ export function parseTimeline(text: string): TimelinePage {
       throw malformed(`the timeline has over ${MAX_TIMELINE_PAGE} anchors on one page`);
     }
   }
-  return { ...statement, tag: parseHexValue(values.tag, HASH_BYTES, 'the tag in the timeline'), after, took };
+  const backlog = parseDecimal(values.backlog, '"backlog" in the timeline');
+  return { ...statement, backlog, tag: parseHexValue(values.tag, HASH_BYTES, 'the tag in the timeline'), after, took };
 }

@@ -1,7 +1,8 @@
 import { formatTime } from '../time.js';
 import type { ChainDecision, Witnessing } from '../verdict/decide.js';
+import type { DelayCheck } from '../verdict/delay.js';
 import type { Question } from '../verdict/inputs.js';
-import { answeredAt, type Poll } from '../verdict/poll.js';
+import { answeredAt, checkAge, type Poll } from '../verdict/poll.js';
 import type { Outcome, Reason } from '../verdict/reasons.js';
 import { isExactlyDated, latestAsOf } from './times.js';
 import { figure, range } from './words.js';
@@ -90,8 +91,11 @@ export function adviseOnChain(decision: ChainDecision, call: Call): string[] {
     const ask = `Ask for the records up to ${figure(failure!.divergence.anchored!)}.`;
     return asOf === undefined ? [ask] : [ask, adviseAsOf('the file', asOf)];
   }
-  if (outcome.reason === 'witnessed-late') return adviseOnDelay(witnessing, delays!.longestDelay, call);
-  const accept = outcome.reason === 'unanchored-tail' ? [`To accept them unconfirmed, add --allow-tail ${tail}.`] : [];
+  if (outcome.reason === 'witnessed-late') return adviseOnDelay(witnessing, delays!, call);
+  const accept =
+    outcome.reason === 'unanchored-tail' && !checkAge(question, state)
+      ? [`To accept them unconfirmed, add --allow-tail ${tail}.`]
+      : [];
   return [adviseOnUncovered(witnessing, file.records, file.next?.length, call), ...accept];
 }
 
@@ -103,20 +107,36 @@ export function exportTime({ witnessing, file, tail }: ChainDecision): number | 
 }
 
 /** @param next the length of the first anchor past the file's end. */
-function adviseOnUncovered({ state }: Witnessing, records: number, next: number | undefined, call: Call): string {
+function adviseOnUncovered(
+  { question, state }: Witnessing,
+  records: number,
+  next: number | undefined,
+  call: Call,
+): string {
   if (next !== undefined) return `Ask for the records up to ${figure(next)}, where the next anchor ends.`;
   if (state.anchored > state.vouched) {
     return call.bundleNonce === undefined ? 'Try again when the witnesses have caught up with the log.' : NEW_BUNDLE;
   }
-  const then = call.bundleNonce === undefined ? '' : ', and then for a new bundle';
-  if (state.anchored > 0) return `Ask the owner to anchor the newest records${then}.`;
-  const anchor = records > 0 ? `anchor the chain${then}` : 'say where its records are';
+  if (call.bundleNonce !== undefined) {
+    const made = formatTime(answeredAt(question, state));
+    return `The bundle knows only what was anchored by ${made}. Ask for a new one, made once these records are anchored.`;
+  }
+  if (state.anchored > 0) return 'Ask the owner to anchor the newest records.';
+  const anchor = records > 0 ? 'anchor the chain' : 'say where its records are';
   return `Check the tenant and the chain's name. If they are right, ask the owner to ${anchor}.`;
 }
 
-function adviseOnDelay(witnessing: Witnessing, longest: number, call: Call): string[] {
+function adviseOnDelay(
+  witnessing: Witnessing,
+  { longestDelay: longest, isBeginningUnknown }: DelayCheck,
+  call: Call,
+): string[] {
   const allowed = longest > 4 * 86_400 ? `${Math.ceil(longest / 86_400)}d` : `${Math.ceil(longest / 3600)}h`;
   const accept = `To accept delays this long, add --late-after ${allowed}.`;
+  if (isBeginningUnknown) {
+    const again = call.bundleNonce === undefined ? 'Try again when those listed as silent can be reached.' : NEW_BUNDLE;
+    return [`${again} Take a witness out of your policy only if it is gone for good.`, accept];
+  }
   if (isExactlyDated(witnessing)) {
     return [
       'Ask the owner why these records were anchored so late. Until then they could have been added or changed.',
@@ -124,6 +144,11 @@ function adviseOnDelay(witnessing: Witnessing, longest: number, call: Call): str
     ];
   }
   const again =
-    call.bundleNonce === undefined ? 'Try again when a quorum of mirrors gives timelines' : 'Ask for a new bundle';
-  return [`${again}: an anchor that has no date takes that of a later one.`, accept];
+    call.bundleNonce === undefined
+      ? 'Try again when a quorum of mirrors gives timelines'
+      : 'Ask for a new bundle, made when a quorum of mirrors gives timelines';
+  return [
+    `${again}: an anchor that has no date takes that of a later one. A mirror of 0.1.0 must be upgraded first.`,
+    accept,
+  ];
 }

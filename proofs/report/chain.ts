@@ -102,6 +102,10 @@ function describeLate({ witnessing, delays }: Decision, { late, first_witnessed:
   const isOlder = late.some(({ claimed }) => claimed < first!);
   const counted = isOlder ? ", and time before the chain's first anchor does not count" : '';
   const limit = `The limit is ${duration(witnessing!.question.lateAfter)}${counted}.`;
+  if (delays!.isBeginningUnknown) {
+    const silent = 'A witness is silent, and none that answered shows that it saw the chain begin';
+    return `${silent}, so ${which} may be back-dated. ${limit.replace(counted, '')}`;
+  }
   if (!isExactlyDated(witnessing!))
     return `Too few dates were given to show that ${which} ${was} witnessed soon after ${its}. ${limit}`;
   const delay = `${lateRecords === 1 ? '' : 'up to '}${duration(longestDelay)}`;
@@ -115,7 +119,7 @@ function describeVerified({ covered, tail, delays, witnessing }: Decision, facts
   const since = `${covered === 1 ? 'it was' : 'they were'} witnessed ${between(Math.min(...times), Math.max(...times))}`;
   const first =
     `${capital(rangeWith(1, covered, 'is', 'are'))} unaltered since ${since}, and no anchored record is missing` +
-    `${asOf === null ? '' : ` as of ${formatTime(asOf)}`}${describeAdopted(delays!.adopted)}.`;
+    `${asOf === null ? '' : ` as of ${formatTime(asOf)}`}${describeAdopted(delays!.adopted)}${describeUndated(delays!.undated)}.`;
   const later =
     early === null || early === covered
       ? ''
@@ -123,8 +127,14 @@ function describeVerified({ covered, tail, delays, witnessing }: Decision, facts
   return first + later + (tail > 0 ? ` The ${figure(tail)} after them are not covered, which was allowed.` : '');
 }
 
+export function describeUndated(records: number): string {
+  return records === 0
+    ? ''
+    : `; the time of ${some(records, 'record')} cannot be read, so back-dating was not checked there`;
+}
+
 export function describeAdopted({ records, since }: { records: number; since: number }): string {
   if (records === 0) return '';
   const [is, its] = records === 1 ? ['is', 'its'] : ['are', 'their'];
-  return `; ${some(records, 'record')} ${is} older than ${its} chain's first anchor, and fixed only since ${formatTime(since)}`;
+  return `; at least ${some(records, 'record')} ${is} older than ${its} chain's first anchor, and fixed only since ${formatTime(since)}`;
 }

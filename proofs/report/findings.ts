@@ -21,6 +21,8 @@ const CLOCK_SLACK = 300;
 export class Findings implements VerifyHooks {
   /** How many records had a time in RFC 3339. */
   timed = 0;
+  /** A time before which the file cannot have been made, going by what its records claim. */
+  notBefore = 0;
   openedBy?: VerifierKey;
 
   readonly #kept: Finding[] = [];
@@ -81,6 +83,7 @@ export class Findings implements VerifyHooks {
       this.#findTime('time-backwards', text, 'before that of the record before it');
     }
     this.#previous = time;
+    this.notBefore = Math.max(this.notBefore, time.seconds - CLOCK_SLACK);
     const witnessed = this.#findStretch?.(record)?.witnessed ?? Infinity;
     if (time.seconds > witnessed + CLOCK_SLACK) {
       this.#findTime('time-after-witnessing', text, `after it was witnessed at ${formatTime(witnessed)}`);

@@ -1,6 +1,7 @@
 import { chainTag, isChainName } from '../anchor/names.js';
 import { toHex } from '../encoding.js';
 import { quote } from '../errors.js';
+import { nheRules } from '../profiles/nhe.js';
 import { shellWord } from '../shell-word.js';
 import { formatTime } from '../time.js';
 import type { Witnessing } from '../verdict/decide.js';
@@ -11,9 +12,9 @@ import { isComplete, timeOfVerdict } from '../verdict/poll.js';
 import { verdictOf, type Outcome } from '../verdict/reasons.js';
 import { adviseAsOf, adviseOnPoll, exportTime, type Call } from './advice.js';
 import { describeError, describePoll, scopeOfAnswers, summarise, type Scope } from './answers.js';
-import { describeAdopted, describeDating, explainChain } from './chain.js';
+import { describeAdopted, describeDating, describeUndated, explainChain } from './chain.js';
 import { Findings } from './findings.js';
-import type { FolderReport, MissingChain } from './report.js';
+import type { ChainReport, FolderReport, MissingChain } from './report.js';
 import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
 import { describeSkipped } from './skipped.js';
 import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
@@ -47,6 +48,10 @@ export class FolderExplainer implements FolderHooks<Findings> {
   #oldestAnswer = Infinity;
   /** The latest time at which the folder could have been a whole export; NaN if there is none. */
   #exportTime = Infinity;
+  #notBefore = 0;
+  #undated = 0;
+  /** How many chains have records with no time, and how many have content that was not checked. */
+  readonly #partly = { times: 0, content: 0 };
 
   constructor(question: Question, call: FolderCall) {
     this.#question = question;
@@ -63,6 +68,10 @@ export class FolderExplainer implements FolderHooks<Findings> {
     this.#oldestAnswer = Math.min(this.#oldestAnswer, report.as_of ?? Infinity);
     this.#adopted.records += decision.delays!.adopted.records;
     this.#adopted.since = Math.max(this.#adopted.since, decision.delays!.adopted.since);
+    this.#notBefore = Math.max(this.#notBefore, findings.notBefore);
+    this.#undated += decision.delays!.undated;
+    if (findings.timed < report.records) this.#partly.times++;
+    if (report.profile === nheRules.name && (decision.notes?.checked ?? 0) < report.records) this.#partly.content++;
     if (report.verdict !== 'failed') return;
     this.#exportTime = Math.min(this.#exportTime, (report.reason === 'truncated' && exportTime(decision)) || NaN);
   }
@@ -95,7 +104,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
       const chain = this.#missing.get(tag);
       return chain ? { ...chain, name: names.get(tag) ?? null } : [];
     });
-    const isKnown = roster.isWhole && isComplete(question, roster) && !roster.split && this.#inDoubt.size === 0;
+    const isKnown =
+      roster.isWhole &&
+      isComplete(question, roster) &&
+      !roster.split &&
+      this.#inDoubt.size === 0 &&
+      !decision.hasMisplaced;
 
     const ofRoster = summarise(question, roster);
     // Whoever makes a bundle can put new rosters beside old statuses.
@@ -134,19 +148,27 @@ export class FolderExplainer implements FolderHooks<Findings> {
 
   #describe(outcome: Outcome, { roster, isOfRoster }: FolderDecision, report: FolderReport): Words {
     const { reason } = outcome;
-    const [first, ...others] = report.chains.filter((chain) => chain.reason === reason);
+    const [first, ...others] = report.chains
+      .filter((chain) => chain.reason === reason)
+      .sort((a, b) => excessOf(b) - excessOf(a));
     if (reason === 'missing-chain') {
       return describeMissingChains(report.missing_chains!, roster.tags.length, this.#dating.get(report.missing[0]!)!);
     }
     if (reason === 'unchecked-files') return describeUnchecked(report);
     if (first && !isOfRoster) {
       const more = others.length > 0 ? ` and ${figure(others.length)} more` : '';
-      return { detail: `${first.chain}${more}: ${first.detail}`, advice: first.advice };
+      const whole = report.chains.find(({ chain, verdict }) => chain === first.chain && verdict === 'verified');
+      if (!whole) return { detail: `${first.chain}${more}: ${first.detail}`, advice: first.advice };
+      const [bad, good] = [first, whole].map(({ files }) => files.join(', '));
+      return {
+        detail: `${first.chain}${more}, in ${bad}: ${first.detail} The copy in ${good} is whole and unaltered.`,
+        advice: [`Rely only on ${good}, and ask the owner why ${bad} differs from it.`],
+      };
     }
     if (!isOfRoster) return this.#inDoubt.get(reason)!;
     if (reason === 'not-anchored') {
       return {
-        detail: 'The folder has no chain, and the roster asks for none.',
+        detail: 'The folder holds no chain, and the tenant has none that must be here.',
         advice: ['Check the tenant and the folder.'],
       };
     }
@@ -164,7 +186,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const tails = allowedTails(chains);
     return (
       `Every chain that the tenant anchored is here${asOf === null ? '' : ` as of ${formatTime(asOf)}`}, whole and ` +
-      `unaltered since its records were witnessed ${between(first, last)}${describeAdopted(this.#adopted)}.` +
+      `unaltered since its records were witnessed ${between(first, last)}${describeAdopted(this.#adopted)}${describeUndated(this.#undated)}.` +
       (tails > 0 ? ` No anchor covers ${some(tails, 'record')} at the chains' ends, which was allowed.` : '') +
       (skipped.length > 0
         ? ` ${some(skipped.length, 'file')} ${skipped.length === 1 ? 'was' : 'were'} passed over.`
@@ -179,7 +201,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
     if (this.#question.asOf !== undefined) return [];
     const bundle = bundleNonce === undefined ? skipped.find(({ code }) => code === 'bundle')?.file : undefined;
     const path = bundle && shellWord(folder === undefined ? bundle : `${folder.replace(/\/$/, '')}/${bundle}`);
-    const isExport = Number.isFinite(this.#exportTime) && hadTenantBy(this.#question, tenantSince, this.#exportTime);
+    // A folder with later records is no export of that time, and the advice would only excuse what was withheld.
+    const isPossible = Number.isFinite(this.#exportTime) && this.#notBefore <= this.#exportTime;
+    const isExport = isPossible && hadTenantBy(this.#question, tenantSince, this.#exportTime);
     return [
       ...(path
         ? [
@@ -205,6 +229,13 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const tails = allowedTails(this.#chains);
     if (tails > 0)
       not_checked.push(`The ${some(tails, 'record')} after their chains' last witnessed anchors, as was allowed.`);
+    const { times, content } = this.#partly;
+    if (times > 0)
+      not_checked.push(
+        `How soon records were witnessed in ${some(times, 'chain')}, where they have no time in RFC 3339.`,
+      );
+    if (content > 0)
+      not_checked.push(`The content behind some or all entries of ${some(content, 'chain')} of ${nheRules.name}.`);
     const expected = unlisted.length > 0 ? `, such as these that you expected: ${firstFew(unlisted.map(quote))}` : '';
     not_checked.push(`Chains that were never anchored${expected}.`, ...NEVER_CHECKED, AUTHOR_NOT_CHECKED);
     return { checked, not_checked };
@@ -214,6 +245,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
 /** Spaces may be part of a name, or may have been typed around it. */
 function spellings(name: string): string[] {
   return [name, name.trim()].filter(isChainName);
+}
+
+/** The worst chain speaks for the folder, so that an option which its advice gives is enough for all. */
+function excessOf({ reason, late, records, covered }: ChainReport): number {
+  if (reason === 'witnessed-late') return Math.max(0, ...late.map(({ delay }) => delay));
+  return reason === 'unanchored-tail' ? records - covered : 0;
 }
 
 function allowedTails(chains: FolderReport['chains']): number {

@@ -1,6 +1,6 @@
 import type { Finding } from '../profiles/profile.js';
 import { formatTime } from '../time.js';
-import { canSpeakFor, checkAsOf, requiredLength } from '../verdict/as-of.js';
+import { countForQuorum, checkAsOf, requiredLength } from '../verdict/as-of.js';
 import type { Witnessing } from '../verdict/decide.js';
 import type { LateRange } from '../verdict/delay.js';
 import type { Question, Server } from '../verdict/inputs.js';
@@ -70,7 +70,7 @@ export function latestAsOf({ question, state }: Witnessing, records: number): nu
 }
 
 export function hadTenantBy(question: Question, since: ReadonlyMap<Server, number>, time: number): boolean {
-  return canSpeakFor(
+  return countForQuorum(
     question,
     [...since.keys()].filter((server) => since.get(server)! <= time),
   );

@@ -32,7 +32,7 @@ export async function readAnchors(
       const pages = scanned ? singlePage(scanned) : evidence.history(server, tag);
       const read = await readHistory(tag, pages, target, anchored);
       history = read.history;
-      if (read.stranger) split ??= { kind: 'history', servers: [read.stranger.server, server] };
+      if (read.conflicting) split ??= { kind: 'history', servers: [read.conflicting.server, server] };
       break;
     } catch (error) {
       refusals.push({ server, error });
@@ -77,7 +77,7 @@ async function readHistory(
   pages: Pages,
   target: HashedAnchor,
   anchored: readonly StatusAnswer[],
-): Promise<{ history: History; stranger?: StatusAnswer }> {
+): Promise<{ history: History; conflicting?: StatusAnswer }> {
   const history = new History();
   const unseen = new Set(anchored.filter((answer) => anchoredLength(answer) <= target.anchor.length));
   for await (const next of linkedAnchors(tag, pages)) {
@@ -87,5 +87,5 @@ async function readHistory(
   }
   // Each anchor holds the hash of the one before, so this one comparison authenticates them all.
   if (!history.latest || !equalBytes(history.latest.hash, target.hash)) throw new Fault('history-of-other-anchor');
-  return { history, stranger: [...unseen][0] };
+  return { history, conflicting: [...unseen][0] };
 }

@@ -16,7 +16,7 @@ export function checkAsOf(question: Question, state: ChainState, records: number
   const { policy, asOf } = question;
   if (asOf === undefined || records >= state.anchored) return undefined;
   const denying = state.answers.filter(
-    (answer) => givesDates(question, answer.server) && lackedRest(state, answer, records, asOf),
+    (answer) => givesDates(question, answer.server) && deniesLaterAnchors(state, answer, records, asOf),
   );
   if (!areComplete(policy, serversOf(denying))) return { reason: 'no-history', cause: 'undated' };
 
@@ -24,16 +24,16 @@ export function checkAsOf(question: Question, state: ChainState, records: number
   const sinceOf = ({ server, times }: StatusAnswer): number =>
     Math.min(times?.first ?? Infinity, state.tenantSince?.get(server) ?? Infinity);
   const following = serversOf(denying.filter((answer) => sinceOf(answer) <= asOf));
-  return canSpeakFor(question, following) ? undefined : { reason: 'not-anchored', cause: 'joined-late' };
+  return countForQuorum(question, following) ? undefined : { reason: 'not-anchored', cause: 'joined-late' };
 }
 
-/** The word of witnesses on whom the quorum does not depend is not enough. */
-export function canSpeakFor({ policy }: Question, servers: readonly Server[]): boolean {
+/** Whether these servers make a quorum, or every quorum needs one of them. Any others the log can do without. */
+export function countForQuorum({ policy }: Question, servers: readonly Server[]): boolean {
   return areQuorum(policy, servers) || areComplete(policy, servers);
 }
 
 /** Whether the server says that by `asOf` it had no anchor past `records`. An anchor that it does not date may be one. */
-function lackedRest({ timelines }: ChainState, answer: StatusAnswer, records: number, asOf: number): boolean {
+function deniesLaterAnchors({ timelines }: ChainState, answer: StatusAnswer, records: number, asOf: number): boolean {
   const { server, madeAt, times, earlier } = answer;
   if (madeAt < asOf) return false;
   if (anchoredLength(answer) <= records) return true;

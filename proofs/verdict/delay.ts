@@ -27,8 +27,13 @@ export class DelayCheck {
   readonly late: LateRange[] = [];
   lateRecords = 0;
   longestDelay = 0;
-  /** The records that would be late if that time did count, and by when a quorum had them all. */
+  /** The records that are excused only because they are older than the first anchor, and when they were witnessed. */
   readonly adopted = { records: 0, since: 0 };
+
+  /** How many records claim a time that cannot be read at all. */
+  undated = 0;
+  /** Set if the chain may be older than the answering mirrors know. Its first anchor then excuses nothing after it. */
+  readonly isBeginningUnknown: boolean;
 
   readonly #lateAfter: number;
   readonly #findStretch: (record: number) => Stretch | undefined;
@@ -41,13 +46,15 @@ export class DelayCheck {
     this.#findStretch = stretchFinder(question.policy, state.timelines);
     this.#timelines = state.timelines;
     this.#firstLength = state.firstLength;
-    this.#began = beginningOf(question, state);
+    this.isBeginningUnknown = isBeginningUnknown(state);
+    this.#began = this.isBeginningUnknown ? 0 : beginningOf(question, state);
   }
 
   /** Call in the records' order. */
   add(record: number, claimedTime: string): void {
     const stretch = this.#findStretch(record);
     const claimed = latestReading(claimedTime);
+    if (claimed === undefined) this.undated++;
     if (!stretch || claimed === undefined || stretch.witnessed - claimed <= this.#lateAfter) return;
     const { witnessed } = stretch;
     const delay = record <= this.#firstLength ? 0 : this.#delayOf(stretch, claimed);
@@ -78,6 +85,17 @@ export class DelayCheck {
     last.witnessed = Math.max(last.witnessed, next.witnessed);
     last.delay = Math.max(last.delay, next.delay);
   }
+}
+
+/**
+ * Mirrors that joined later see a back-dated chain as an adopted one. Whoever makes a bundle can leave out the one
+ * mirror that knows better, so while a witness is silent, another must have seen the chain begin.
+ */
+function isBeginningUnknown({ timelines, silent, answers }: ChainState): boolean {
+  const couldAnswer = silent.filter(({ server }) => server.keys.length > 0);
+  const isOneSilent = timelines.some((timeline) => couldAnswer.some(({ server }) => server === timeline.server));
+  // A scan is the auditor's own choice to do without dates.
+  return isOneSilent && !timelines.some(({ sawBeginning }) => sawBeginning) && !answers.some(({ scanned }) => scanned);
 }
 
 /**

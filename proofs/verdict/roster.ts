@@ -31,9 +31,9 @@ export async function queryRoster({ evidence, checker }: Context, tenant: Uint8A
 
   for (const { server, claim } of longestFirst) {
     try {
-      const { tags, stranger } = await readTags(evidence.tags(server, tenant), claim, longestFirst);
+      const { tags, conflicting } = await readTags(evidence.tags(server, tenant), claim, longestFirst);
       roster.tags = tags;
-      if (stranger) roster.split ??= { kind: 'rosters', servers: [stranger.server, server] };
+      if (conflicting) roster.split ??= { kind: 'rosters', servers: [conflicting.server, server] };
       break;
     } catch (error) {
       roster.refusals.push({ server, error });
@@ -60,14 +60,14 @@ export async function readTags(
   pages: Pages,
   { tenant, chains, digest: signed }: Roster,
   answers: readonly RosterAnswer[] = [],
-): Promise<{ tags: string[]; stranger?: RosterAnswer }> {
+): Promise<{ tags: string[]; conflicting?: RosterAnswer }> {
   if (chains > MAX_ROSTER_CHAINS) throw new Fault('too-long');
   const tags = new Set<string>();
   let digest = EMPTY_ROSTER_DIGEST;
-  const findStranger = (): RosterAnswer | undefined =>
+  const findConflicting = (): RosterAnswer | undefined =>
     answers.find(({ claim }) => claim.chains === tags.size && !equalBytes(claim.digest, digest));
 
-  let stranger = findStranger();
+  let conflicting = findConflicting();
   while (tags.size < chains) {
     const page = await pages(tags.size);
     if (page.length === 0 || page.length % HASH_BYTES !== 0) throw new Fault('tags-end-early');
@@ -77,9 +77,9 @@ export async function readTags(
       if (tags.has(toHex(tag))) throw new Fault('tag-twice');
       tags.add(toHex(tag));
       digest = nextRosterDigest(digest, tag);
-      stranger ??= findStranger();
+      conflicting ??= findConflicting();
     }
   }
   if (!equalBytes(digest, signed)) throw new Fault('tags-of-other-roster');
-  return { tags: [...tags], stranger };
+  return { tags: [...tags], conflicting };
 }

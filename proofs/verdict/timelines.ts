@@ -17,6 +17,8 @@ export class Timeline {
   readonly status?: StatusAnswer;
   /** Whether every anchor that the status covers has a date of its own. */
   isExact = false;
+  /** Whether the server says that it was following the log when the chain began. */
+  sawBeginning = false;
   refusal?: Refusal;
 
   constructor(server: Server, status?: StatusAnswer) {
@@ -74,6 +76,7 @@ async function readPages({ evidence, checker }: Context, tag: Uint8Array, timeli
     const took = page.took.filter(({ length }) => length <= anchor.length);
     if (page.after !== timeline.end || took.length === 0) throw new Fault('timeline-gap');
     if ((count += took.length) > MAX_HISTORY_ANCHORS) throw new Fault('too-long');
+    timeline.sawBeginning = page.backlog === 0;
     for (const { length, time } of took) timeline.add(length, time);
   }
   timeline.isExact = true;

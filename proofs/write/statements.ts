@@ -18,7 +18,7 @@ export function formatRoster(roster: Roster): string {
 
 export function formatTimeline(page: TimelinePage): string {
   const took = page.took.map(({ length, time }) => `${length}:${time}`).join(' ') || 'none';
-  return formatStatement(TIMELINE, page, { tag: toHex(page.tag), after: page.after, took });
+  return formatStatement(TIMELINE, page, { tag: toHex(page.tag), backlog: page.backlog, after: page.after, took });
 }
 
 function formatStatement<Keyword extends string>(

@@ -89,7 +89,7 @@ export function reportLines(report: Report): string[] {
   return [
     ...verdictLines(report),
     ...factLines(report, subject, [['Witnessed', describeWitnessing(report)]]),
-    ...section('Witnessed', witnessedLines(report)),
+    ...section('When the records were witnessed', witnessedLines(report)),
     ...section('Worth a look', report.findings.map(describeFinding)),
     ...section('Checked', report.checked),
     ...section('Not checked', report.not_checked),

@@ -43,6 +43,8 @@ export interface Gathered {
   complete: boolean;
   /** Why each server that missed a question did. */
   silent: Map<string, string>;
+  /** Why each server that answered and gave no timeline did not. */
+  undated: Map<string, string>;
   split?: string;
 }
 
@@ -74,6 +76,7 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     lengths: new Map<string, number>(),
     silent: new Map<string, string>(),
   };
+  const undated = new Map<string, string>();
   let split: string | undefined;
   let bytes = 0;
 
@@ -113,7 +116,7 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     if (state.anchored > 0) found.lengths.set(toHex(tag), state.anchored);
     keep(tag, state, state.anchors.isWhole);
     for (const { server, refusal } of state.timelines) {
-      if (refusal) found.silent.set(server.name, `it gave no timeline: ${describeError(refusal.error)}`);
+      if (refusal) undated.set(server.name, describeError(refusal.error));
     }
     if (!state.anchors.history.latest) return;
     const history = encodeBundle([...leavesOf(state.anchors.history)]);
@@ -125,7 +128,7 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
   const file = encodeBundleFile(bundle);
   bytes = file.length;
   requireRoom(bundle.answers.length);
-  return { ...found, split, file, nonce, answers: bundle.answers.length, named: bundle.names.length };
+  return { ...found, undated, split, file, nonce, answers: bundle.answers.length, named: bundle.names.length };
 }
 
 /** The client's evidence, as a bundle will give it. Each timeline's pages are put in `kept`, by server and tag. */

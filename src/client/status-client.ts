@@ -1,5 +1,5 @@
 // Collects what the log and its witnesses say, for `proofs/verdict/` to decide on. Nothing here is trusted: a fault in it
-// can make a server silent, and nothing worse.
+// can keep a server's answer from the decision, which then reports that server as silent.
 
 import { randomBytes } from '@noble/hashes/utils.js';
 import type { Pages } from '../../proofs/anchor/history.js';

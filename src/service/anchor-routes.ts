@@ -55,7 +55,9 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const last = rows.at(-1);
     if (last) await tree.requireLeaf(last.index, last.hash);
     const took = rows.map(({ anchor, time }) => ({ length: anchor.length, time }));
-    const timeline = formatTimeline({ ...checkpoint, tag, after, took, nonce, time: view.clock() });
+    const before = view.joined ? await tree.anchors.latest(tag, Math.min(view.joined, checkpoint.size)) : undefined;
+    const backlog = before?.anchor.length ?? 0;
+    const timeline = formatTimeline({ ...checkpoint, tag, backlog, after, took, nonce, time: view.clock() });
     tree.store.halted.throwIfAborted();
     response.json({ timeline: signNote(timeline, signer), checkpoint: checkpoint.note });
   });

@@ -14,6 +14,8 @@ export interface LogView {
   statusSigner?: Signer;
   /** Present at the log alone. */
   receiptSigner?: Signer;
+  /** At a witness: the log's size when it began to follow it. */
+  joined?: number;
   clock: Clock;
 }
 

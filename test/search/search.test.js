@@ -149,6 +149,14 @@ for (const [rule, file, code, replacement, violation, where] of [
     { ...LATE, policy: 'all of 2' },
   ],
   [
+    'a mirror must have seen the chain begin',
+    'verdict/delay.js',
+    'this.isBeginningUnknown ? 0',
+    'false ? 0',
+    'verified',
+    { ...LATE, policy: '2 of 3' },
+  ],
+  [
     'catching up is no delay',
     'verdict/delay.js',
     'Math.max(claimed, first)',

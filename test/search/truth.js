@@ -34,7 +34,7 @@ function wrongDates(world, { witnessed, covered, detail }) {
   if (sawItBegin.some(({ lies, isSilent }) => !lies && !isSilent)) return 'an honest mirror saw the back-dating';
   if (sawItBegin.length === mirrors.length) return 'every mirror saw the chain begin';
   const isTruthful = !mirrors.some(({ lies }) => lies);
-  return isTruthful && POLICIES[world.policy].quorum(namesOf(sawItBegin)) ? 'a quorum saw the back-dating' : undefined;
+  return isTruthful && sawItBegin.length > 0 ? 'the mirrors that saw the back-dating were left out' : undefined;
 }
 
 /**

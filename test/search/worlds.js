@@ -94,9 +94,10 @@ const sources = new Map();
 function sourceOf(history, name, behaviour, cosigners) {
   const key = [history, name, behaviour, cosigners].join();
   if (sources.has(key)) return sources.get(key);
-  const { has = (all) => all, shows = (all) => all, answersAt = NOW, lists, ...does } = BEHAVIOURS[behaviour];
+  const { has = (all) => all, shows = (all) => all, answersAt = NOW, joined, lists, ...does } = BEHAVIOURS[behaviour];
   const source = server(name, shows(has(HISTORIES[history].leaves)), {
     time: answersAt,
+    joined,
     lists,
     cosigners,
     cosignedAt: NOW,

@@ -40,7 +40,7 @@ t.test('the log and its mirror each sign when they took the anchors of each page
       const [text, line] = split(answer.json.timeline);
       const { took, time } = parseTimeline(text);
       const pairs = wanted.map((length, slot) => `${length}:${took[slot].time}`).join(' ') || 'none';
-      const fields = `tag ${tag}\nafter ${after}\ntook ${pairs}\ntime ${time}\nnonce ${nonce}\n`;
+      const fields = `tag ${tag}\nbacklog 0\nafter ${after}\ntook ${pairs}\ntime ${time}\nnonce ${nonce}\n`;
       t.equal(text, `anchorlog/timeline/v1\n${split(checkpoint)[0]}${fields}`);
       t.ok(isSignedBy(vkey, text, line));
       t.ok(took.every((one) => start <= one.time && one.time <= end));

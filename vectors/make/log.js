@@ -86,7 +86,7 @@ export async function rosterOf(tenant, question, { by = MIRROR, edit = (text) =>
 
 export async function timelineOf(tag, after, nonce, { by = MIRROR, edit = (text) => text } = {}) {
   const took = anchorsOf(tag).filter(({ length }) => length > after);
-  const text = formatTimeline({ ...treeOf(), tag, after, took, time: NOW, nonce });
+  const text = formatTimeline({ ...treeOf(), tag, backlog: 0, after, took, time: NOW, nonce });
   return { timeline: signNote(edit(text), by), checkpoint: checkpointOf() };
 }
 

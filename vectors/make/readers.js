@@ -104,7 +104,7 @@ export const READERS = {
     const { checker } = clientOf(nonce);
     const page = inWords(() => checker.checkNote(checker.servers[1], timeline, parseTimeline));
     const isAsked = hex(page.tag) === hex(proofs.chainTag(tenant, chain)) && page.after === after;
-    return isAsked ? { took: page.took } : { refusal: 'it is another page than was asked for' };
+    return isAsked ? { backlog: page.backlog, took: page.took } : { refusal: 'it is another page than was asked for' };
   },
 
   async roster({ tenant, nonce, tags, ...response }) {

@@ -48,6 +48,8 @@ export interface FolderDecision {
   outcome?: Outcome;
   /** Whether the rosters are the cause of it, rather than a chain or a file. */
   isOfRoster: boolean;
+  /** Whether a chain's records lie only under a name that cannot stand for it, so that it may be missing. */
+  hasMisplaced: boolean;
   roster: TenantRoster;
   tenantSince: ReadonlyMap<Server, number>;
   skipped: Skipped[];
@@ -79,8 +81,10 @@ export async function decideFolder<Hooks extends ChainHooks>(
   const included = subject.files.filter(({ path }) => !subject.isExcluded(path));
   const { parts, skipped, rest, misnamed } = await sortFolder(included, tenant, listed);
   const [order, recorders] = [new PartOrder(parts), new RecorderFolders(parts, rest)];
-  /** By the tag of each chain that got a verdict, whether it was read to its end. */
-  const found = new Map<string, boolean>();
+  /** The tags of the chains that got a verdict. */
+  const found = new Set<string>();
+  /** For each tag that a file which was read names, whether its chain was read to the end. */
+  const reached = new Map<string, boolean>();
   let ofChains: Outcome | undefined;
 
   async function decideFrom(first: Part): Promise<void> {
@@ -90,7 +94,9 @@ export async function decideFolder<Hooks extends ChainHooks>(
     for await (const read of order.decide(first, witnessing, { tenant, chain: first.chain, vocabulary }, hooksFor)) {
       const decision = await recorders.check(read, chainHooks.onAction);
       ofChains = worstOf(ofChains, decision.outcome);
-      for (const { tag } of decision.parts) found.set(tag, !decision.file.badRecord);
+      // After a rollover a part names another chain, and must not stand for an anchored one of that name.
+      found.add(first.tag);
+      for (const { tag } of decision.parts) reached.set(tag, !decision.file.badRecord);
       hooks.onChain(decision, chainHooks);
     }
     hooks.onProgress?.(order.read.size, parts.length);
@@ -103,8 +109,8 @@ export async function decideFolder<Hooks extends ChainHooks>(
   );
   // A chain whose first file is absent is read from the earliest that is here, and fails there.
   const latestFirst = unread().sort((a, b) => b.start - a.start);
-  const headless = new Map(latestFirst.filter(({ tag }) => !found.has(tag)).map((part) => [part.tag, part]));
-  await forEachChain([...headless.values()], decideFrom);
+  const withoutStart = new Map(latestFirst.filter(({ tag }) => !reached.has(tag)).map((part) => [part.tag, part]));
+  await forEachChain([...withoutStart.values()], decideFrom);
 
   const absent = roster.tags.filter((tag) => !found.has(tag) && !misnamed.has(tag));
   let ofAbsent: Outcome | undefined;
@@ -116,11 +122,13 @@ export async function decideFolder<Hooks extends ChainHooks>(
   });
 
   for (const { file, tag } of unread())
-    skipped.push({ file: file.path, code: found.get(tag) ? 'overlap' : 'after-break' });
+    skipped.push({ file: file.path, code: reached.get(tag) ? 'overlap' : 'after-break' });
+  for (const { file } of order.overlapping) skipped.push({ file: file.path, code: 'overlap' });
   for (const file of rest) {
     if (!recorders.checked.has(file)) skipped.push(await classify(file, recorders.pathWithin(file)));
   }
-  for (const one of [...recorders.skipped, ...leftOut(subject)]) skipped.push(one);
+  for (const one of [...recorders.skipped.filter(({ file }) => !subject.isExcluded(file)), ...leftOut(subject)])
+    skipped.push(one);
 
   const ofRoster =
     checkOneView(roster) ??
@@ -132,8 +140,9 @@ export async function decideFolder<Hooks extends ChainHooks>(
     skipped.every(({ isPassedOver }) => isPassedOver),
     'unchecked-files',
   );
+  const hasMisplaced = [...misnamed].some((tag) => listed.has(tag) && !found.has(tag));
   const outcome = worstOf(ofRoster, ofChains, ofAbsent, ofFiles);
-  return { outcome, isOfRoster: outcome === ofRoster, roster, tenantSince, skipped };
+  return { outcome, isOfRoster: outcome === ofRoster, hasMisplaced, roster, tenantSince, skipped };
 }
 
 /** A chain that began after the as-of time is excused only by mirrors that had the tenant by then. */

@@ -1,5 +1,7 @@
-import { toHex } from '../../encoding.js';
+import { toHex, utf8ToBytes } from '../../encoding.js';
 import { AnchorlogError } from '../../errors.js';
+import { recordParser } from '../../json/records.js';
+import type { JsonObject } from '../../json/strict.js';
 import { RecordError, type ByteStream } from '../../profiles/profile.js';
 import type { VerifyHooks } from '../comparison.js';
 import { decideChain, type ChainDecision, type ChainSubject, type Witnessing } from '../decide.js';
@@ -15,6 +17,8 @@ export interface PartsDecision extends ChainDecision {
 /** Puts the files of each chain in order, by the heads that they follow, and keeps track of those that were read. */
 export class PartOrder {
   readonly read = new Set<Part>();
+  /** Those of them that start in the middle of another. Only their further records were checked. */
+  readonly overlapping = new Set<Part>();
   readonly #byHead = new Map<string, Part[]>();
   /** The files that do not begin their chain, by its tag, the earliest first. */
   readonly #byTag = new Map<string, Part[]>();
@@ -38,7 +42,7 @@ export class PartOrder {
   ): AsyncGenerator<PartsDecision> {
     for (let hasTwins = true; hasTwins;) {
       const [parts, twins, hooks, readBefore] = [new Set([first]), [] as Part[][], hooksFor(), this.read.size];
-      const end: End = { records: 0 };
+      const end: End = { records: 0, anchored: witnessing.state.anchored };
       const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
         [end.head, end.records] = [head, position];
         hooks.onRecord?.(head, position, ...rest);
@@ -55,25 +59,51 @@ export class PartOrder {
 
   /** Each next file is chosen once the one before it has been read to its end. */
   *#follow(first: Part, end: End, parts: Set<Part>, twins: Part[][]): Generator<{ name: string; bytes: ByteStream }> {
+    yield { name: first.file.path, bytes: first.file.open() };
     for (let part = first; ;) {
-      yield { name: part.file.path, bytes: part.file.open() };
       const sequels = (end.head && this.#byHead.get(toHex(end.head))) ?? [];
       twins.push(sequels);
-      // Where no file follows on, the nearest later one is read, which shows what lies between them.
+      const others = sequels.length > 0 ? [] : (this.#byTag.get(part.tag) ?? []).filter((other) => !parts.has(other));
+      const overlaps = (other: Part): boolean =>
+        other.start <= end.records && end.records < end.anchored && !twins.some((some) => some.includes(other));
+      // Where no file follows on, one that overlaps may go further. Else the nearest later one shows what lies between.
       const next =
         sequels.find((twin) => !this.read.has(twin)) ??
         sequels[0] ??
-        this.#byTag.get(part.tag)?.find(({ start }) => start > end.records);
+        others.find(overlaps) ??
+        others.find(({ start }) => start > end.records);
       if (!next || parts.has(next)) return;
+      const repeated = sequels.length > 0 ? 0 : end.records + 1 - next.start;
+      if (repeated > 0) this.overlapping.add(next);
       this.read.add(next);
       parts.add((part = next));
+      yield { name: part.file.path, bytes: repeated > 0 ? withoutFirst(repeated, part.file.open()) : part.file.open() };
     }
   }
+}
+
+/** A file of JSON records less its first few, with each of the rest on the line that it had. */
+async function* withoutFirst(count: number, bytes: ByteStream): AsyncGenerator<Uint8Array> {
+  let [text, reached] = ['', 1];
+  const onObject = (record: JsonObject, line: number): void => {
+    if (count-- > 0) return;
+    text += '\n'.repeat(line - reached) + JSON.stringify(record);
+    reached = line;
+  };
+  const parser = recordParser({ onObject, onUnfinished: () => undefined }, true);
+  for await (const chunk of bytes) {
+    parser.push(chunk);
+    yield utf8ToBytes(text);
+    text = '';
+  }
+  parser.end();
 }
 
 interface End {
   head?: Uint8Array;
   records: number;
+  /** How far the chain is anchored. */
+  anchored: number;
 }
 
 function addTo(lists: Map<string, Part[]>, key: string, part: Part): void {

@@ -1,4 +1,8 @@
+import { concatBytes } from '../../encoding.js';
 import { AnchorlogError } from '../../errors.js';
+import { describeStart, UTF16 } from '../../file-kind.js';
+import { parseStrictJson, type JsonObject } from '../../json/strict.js';
+import { parsePlainCbor } from '../../plain-cbor.js';
 import type { FolderFile, Harmless, Skipped } from './files.js';
 
 // Which files an audit may pass over. The audited party chooses names, so a file's content must fit its name too.
@@ -8,17 +12,19 @@ const BY_PATH: [Harmless, RegExp][] = [
   ['readme', /(^|\/)read[-_ ]?me(\.(md|txt|rst|html|pdf))?$/i],
   ['checksums', /(^|\/)(md5|sha\d+|b2|check)sums?(\.txt)?$|\.(md5|sha\d+)(sums?)?$/i],
 ];
-const BY_START: [Harmless, RegExp][] = [
-  ['empty', /^$/],
-  // A CBOR array, and in it a text of 19 bytes.
-  ['bundle', /^.sanchorlog\/bundle\/v\d/],
-  ['report', /^\W{0,12}"verdict": ?"(verified|failed|unconfirmed)",\s*"reason": ?[n"]/],
-  ['report', /^\W{0,3}(verified|(failed|unconfirmed): [a-z-]+)\r?\n[^]*\nTenant {6}/],
-];
-const RECORDER_STATE = /^(recorder\.json|owner\.json|lock\/.+|queue\/[^/]+\.json)$/;
+const LEVEL_FILE = /^lock\/(LOCK|LOG|LOG\.old|CURRENT|MANIFEST-\d+|\d+\.log)$/;
+const RECORDER_FILE = /^(recorder|owner|queue\/[^/]+)\.json$/;
+const RECORDER_FORMAT = /^anchorlog\/(recorder|recorder-owner|queued-call)\/v1$/;
 const NAMED_LIKE_RECORDS = /\.(jsonl|ndjson|log|csv)(\W|$)/i;
 const RECORD_FIELD = /"(chain_id|previous_hash|subject_id|prev_hash)"\s{0,64}:/;
-const START_CHARACTERS = 1024 * 1024;
+/** How a bundle, a report in JSON or in text, and a recorder's state begin. Only such a file is read into memory. */
+const OUR_START = /^(.sanchorlog\/bundle\/|\W{0,12}"(verdict|format)"|\W{0,3}(verified|failed|unconfirmed))/;
+const TEXT_REPORT = /^(verified|(failed|unconfirmed): [a-z-]+)\r?\n/;
+const TEXT_REPORT_END =
+  /\n(Checked at [^\n]+ clock| {2}- Who wrote the records| {2}- Whether the tenant has other chains)\.\s*$/;
+const CBOR_ARRAY = 4;
+const START_CHARACTERS = 4096;
+const MAX_OWN_FILE_BYTES = 1024 * 1024 * 1024;
 
 export function kindByPath(path: string): Harmless | undefined {
   return BY_PATH.find(([, pattern]) => pattern.test(path))?.[0];
@@ -30,29 +36,50 @@ export function kindByPath(path: string): Harmless | undefined {
  */
 export async function classify(file: FolderFile, inRecorder = ''): Promise<Skipped> {
   const { path } = file;
-  let kind = RECORDER_STATE.test(inRecorder) ? 'recorder' : kindByPath(path);
-  const kindByStart = (start: string): Harmless | undefined =>
-    BY_START.find(
-      ([code, pattern]) => pattern.test(start) && (code === 'empty' || !NAMED_LIKE_RECORDS.test(path)),
-    )?.[0];
-
+  let kind = LEVEL_FILE.test(inRecorder) ? 'recorder' : kindByPath(path);
   const decoder = new TextDecoder('latin1');
-  let [start, carried, hasBytes] = ['', '', false];
+  const chunks: Uint8Array[] = [];
+  let [start, carried, length] = ['', '', 0];
   try {
     for await (const chunk of file.open()) {
-      hasBytes ||= chunk.length > 0;
       // Without its zero bytes, UTF-16 reads like any other text.
-      const text = decoder.decode(chunk).replaceAll('\0', '');
-      if (RECORD_FIELD.test(carried + text)) return { file: path, code: 'holds-records' };
-      carried = (carried + text).slice(-128);
-      if (start.length < START_CHARACTERS) start += text;
-      else if (!(kind ??= kindByStart(start))) break;
+      const text = carried + decoder.decode(chunk).replaceAll('\0', '');
+      if (RECORD_FIELD.test(withoutEscapes(text))) return { file: path, code: 'holds-records' };
+      if (start.length < START_CHARACTERS) start += text.slice(carried.length);
+      carried = text.slice(-256);
+      length += chunk.length;
+      if (kind) continue;
+      const isOther = length > MAX_OWN_FILE_BYTES || (length >= START_CHARACTERS && !OUR_START.test(start));
+      if (isOther) return { file: path, code: 'unknown' };
+      chunks.push(new Uint8Array(chunk));
     }
   } catch (error) {
     if (!(error instanceof AnchorlogError)) throw error;
     return { file: path, code: 'unreadable', error };
   }
-  kind ??= hasBytes && start === '' ? undefined : kindByStart(start);
-  const fits = kind !== 'checksums' || /^[^\n]*[0-9a-f]{32}/i.test(start.trimStart().slice(0, 4096));
+  if (!NAMED_LIKE_RECORDS.test(path)) kind ??= kindByContent(concatBytes(...chunks), inRecorder);
+  const fits = kind !== 'checksums' || /^[^\n]*[0-9a-f]{32}/i.test(start.trimStart().slice(0, START_CHARACTERS));
   return kind && fits ? { file: path, code: kind, isPassedOver: true } : { file: path, code: 'unknown' };
+}
+
+function withoutEscapes(text: string): string {
+  return text.replace(/\\u(00[0-9a-f]{2})/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)));
+}
+
+/** The whole file must be one of ours, or anything could follow a start that looks like one. */
+function kindByContent(bytes: Uint8Array, inRecorder: string): Harmless | undefined {
+  if (bytes.length === 0) return 'empty';
+  try {
+    if (bytes[0]! >> 5 === CBOR_ARRAY) {
+      const [format] = parsePlainCbor(bytes, 'it') as unknown[];
+      return typeof format === 'string' && format.startsWith('anchorlog/bundle/') ? 'bundle' : undefined;
+    }
+    const text = new TextDecoder(describeStart(bytes) === UTF16 ? 'utf-16le' : 'utf-8').decode(bytes);
+    if (TEXT_REPORT.test(text) && TEXT_REPORT_END.test(text.slice(-200))) return 'report';
+    const { format, verdict, checked, not_checked } = parseStrictJson(text, 'it') as JsonObject;
+    if (RECORDER_FILE.test(inRecorder)) return RECORDER_FORMAT.test(String(format)) ? 'recorder' : undefined;
+    return typeof verdict === 'string' && Array.isArray(checked) && Array.isArray(not_checked) ? 'report' : undefined;
+  } catch {
+    return undefined;
+  }
 }

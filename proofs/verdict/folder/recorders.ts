@@ -20,7 +20,7 @@ export class RecorderFolders {
   readonly #others: Map<string, FolderFile>;
 
   constructor(parts: readonly Part[], others: readonly FolderFile[]) {
-    this.#chainFiles = new Set(parts.map(({ file }) => file.path));
+    this.#chainFiles = new Set(parts.map(unpackedPath));
     this.#others = new Map(others.map((file) => [file.path, file]));
   }
 
@@ -31,12 +31,15 @@ export class RecorderFolders {
 
   async check(decision: PartsDecision, onAction?: (event: JsonObject, record: number) => void): Promise<FolderChain> {
     const { parts, outcome, profile } = decision;
-    const folder = `${parts.at(-1)!.file.path}.recorder`;
-    const [actions, reasoning] = ['actions', 'reasoning'].map((name) => this.#others.get(`${folder}/${name}.jsonl`));
-    if (!(actions ?? reasoning) || verdictOf(outcome) === 'failed' || (profile ?? LINES) === LINES) return decision;
+    const folder = `${unpackedPath(parts.at(-1)!)}.recorder`;
+    const names = ['actions.jsonl', 'reasoning.jsonl', 'recorder.json'];
+    const [actions, reasoning, manifest] = names.map((name) => this.#others.get(`${folder}/${name}`));
+    if (!(actions ?? reasoning ?? manifest) || verdictOf(outcome) === 'failed' || (profile ?? LINES) === LINES)
+      return decision;
 
     const chain = parts.map(({ file }) => file.open());
-    const streams = { actions: actions?.open(), reasoning: reasoning?.open() };
+    // Removing all of the actions must not pass where removing one does not.
+    const streams = { actions: actions?.open() ?? [], reasoning: reasoning?.open() };
     const notes = await checkRecorderNotes(chain, streams, onAction).catch((error: unknown) => {
       // Notes that cannot be read stay unchecked files.
       if (!(error instanceof AnchorlogError)) throw error;
@@ -48,4 +51,8 @@ export class RecorderFolders {
     const ofNotes = altered && ({ reason: 'digest-mismatch', cause: 'content' } as const);
     return { ...decision, outcome: worstOf(outcome, ofNotes), notes: { ...notes, folder } };
   }
+}
+
+function unpackedPath({ file }: Part): string {
+  return file.path.replace(/\.gz$/i, '');
 }

@@ -65,6 +65,7 @@ async function bundle(options: BundleFlags): Promise<void> {
   };
   const { file, answers, lengths, named, time, complete, silent, split, ...made } = await gatherBundle(asked);
   for (const [name, cause] of silent) remark(`${name} is silent: ${cause}.`);
+  for (const [name, cause] of made.undated) remark(`${name} gave no timeline, so records may look late: ${cause}.`);
   // An earlier bundle of that name may be the only one that can still be had.
   if (answers === 0) {
     remark(`Nobody answered, so ${out} was not written.`);

@@ -71,7 +71,7 @@ t.test('an approval fits an action just if their parameters are the same JSON', 
   const fits = (approved, acted) => {
     let found = 0;
     const record = { approval: { parameters_digest: approved }, action: { parameters_digest: acted } };
-    new ConductReview(() => found++ }).review(record, { record: 1);
+    new ConductReview(() => found++).review(record, { record: 1 });
     return found === 0;
   };
   for (const one of values)

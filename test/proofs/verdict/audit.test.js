@@ -148,6 +148,9 @@ t.test('a chain in two files, across a rollover', async (t) => {
   const report = await audit({ first: records.slice(0, 2), second: records.slice(2) }, sources);
   t.same(rowsOf(report), [['ach_1', null, 'first', 'second']]);
   t.has(await audit({ second: records.slice(2) }, sources), { verdict: 'failed', missing: [hex(tagOf('ach_1'))] });
+  const both = only(leavesOf('ach_1', [4], records), leavesOf('ach_2', [2], aatChain(2, { chain_id: 'ach_2' })));
+  const posing = await audit({ first: records.slice(0, 2), second: records.slice(2) }, both);
+  t.has(posing, failed('missing-chain', { missing: [hex(tagOf('ach_2'))] }), 'it stands for no chain of its new name');
 });
 
 t.test('a vocabulary binds only the chains that have event types', async (t) => {

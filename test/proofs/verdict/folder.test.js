@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import t from 'tap';
 import { parseNames } from '../../../dist/proofs/audit.js';
 import { auditLines } from '../../../dist/src/cli/audit-text.js';
-import { jsonLines } from '../../support/chains.js';
+import { aatRecord, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
 import { CHAIN, KEYS, rebuiltFrom, tagOf } from './servers.js';
 import {
@@ -57,6 +57,15 @@ t.test('any other file is unchecked', async (t) => {
     'app.sha256': 'one\n',
     'report.log': HARMLESS['report.txt'],
     'bundle.jsonl': HARMLESS['acme.bundle'],
+    'app.txt': '{"verdict":"verified","reason":null}\nforged\n',
+    'after.json': `${HARMLESS['report.json']}\nforged\n`,
+    'after.txt': `${HARMLESS['report.txt']}\nforged\n`,
+    'after.bundle': Buffer.concat([HARMLESS['acme.bundle'], Buffer.from('forged')]),
+    app_log: '#sanchorlog/bundle/v2\nforged\n',
+    'README.txt': String.raw`Hello {"previous\u005fhash": "ab"}`,
+    'empty.jsonl': '',
+    'aat.jsonl.recorder/queue/actions.json': '{"position":1,"text":"forged"}',
+    'aat.jsonl.recorder/lock/actions': 'forged',
     zeros: Buffer.alloc(9),
     'other.recorder/owner.json': '{}',
   })) {
@@ -70,6 +79,7 @@ t.test('what is passed over cannot stand for a chain', async (t) => {
   for (const path of ['.cache/.DS_Store', 'README', 'SHA256SUMS', '.git/x']) {
     const report = await audit({ ...lacking, [path]: CHAIN }, { a });
     t.same([report.reason, report.chains.map(({ chain }) => chain)], ['unchecked-files', ['app.log', 'nhe_1']], path);
+    t.equal(report.missing_complete, false);
     t.equal(outcomeOf(await audit({ ...lacking, [path]: CHAIN }, { a }, { exclude: [path] })), 'missing-chain');
   }
   t.equal(
@@ -141,6 +151,7 @@ t.test('the advice for an earlier export names the latest time that works, and o
   t.equal(outcomeOf(await audit(EARLY, { a }, { asOf: 499 })), 'verified');
   t.equal(await asOfIn({ ...EARLY, 'aat.jsonl': CHAIN.slice(0, 4) }), undefined);
   t.equal(await asOfIn(without(FULL, 'nhe.jsonl')), undefined);
+  t.equal(await asOfIn({ ...EARLY, 'aat.jsonl': CHAIN }), undefined, 'it holds records from after that time');
 });
 
 t.test('a report names its files, their hashes, the keys and the time', async (t) => {
@@ -158,3 +169,30 @@ t.test('a report names its files, their hashes, the keys and the time', async (t
     keys: { log: [KEYS.log.logVkey], witnesses: { a: KEYS.a.witnessVkey }, quorum: 'a' },
   });
 });
+
+t.test('a part that overlaps another is read from where that ends', async (t) => {
+  const inParts = (second) => audit({ ...FULL, 'aat.jsonl': CHAIN.slice(0, 6), second }, { a });
+  t.match(await inParts(CHAIN.slice(4)), {
+    reason: 'unchecked-files',
+    chains: [{ verdict: 'verified' }],
+    skipped: [{ file: 'second' }],
+  });
+  t.equal(outcomeOf(await inParts(CHAIN.slice(4, 8))), 'truncated');
+  const edited = await inParts(CHAIN.with(7, { ...CHAIN[7], task_id: 'x' }).slice(4));
+  t.has(edited.chains[0], { reason: 'digest-mismatch', divergence: { record: 8, file: 'second', line: 4 } });
+  const copy = await audit({ ...FULL, old: CHAIN.slice(0, 6) }, { a });
+  t.match(copy.detail, /^ach_1, in old: .* The copy in aat.jsonl is whole/);
+});
+
+t.test(
+  'the advice for a folder is enough for each of its chains, and its report has what they left unchecked',
+  async (t) => {
+    const longer = {
+      ...FULL,
+      'aat.jsonl': linkAat([...CHAIN, aatRecord(10)]),
+      'app.log': textOf([...LINES, '7', '8']),
+    };
+    t.match((await audit(longer, { a })).advice.at(-1), '--allow-tail 2.');
+    t.match(sound.not_checked.join('\n'), /witnessed in 1 chain, .*\nThe content behind .* 1 chain/);
+  },
+);

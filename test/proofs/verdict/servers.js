@@ -34,9 +34,9 @@ export function anchorsOf(lengths, { records = CHAIN, chain = 'ach_1', profile =
   });
 }
 
-export function timelineOf(key, tree, { tag, after, nonce, page, time = 1000 }) {
+export function timelineOf(key, tree, { tag, after, nonce, page, backlog = 0, time = 1000 }) {
   const took = page.map(({ length, time }) => `${length}:${time}`).join(' ') || 'none';
-  const text = `anchorlog/timeline/v1\n${tree}tag ${hex(tag)}\nafter ${after}\ntook ${took}\ntime ${time}\nnonce ${nonce}\n`;
+  const text = `anchorlog/timeline/v1\n${tree}tag ${hex(tag)}\nbacklog ${backlog}\nafter ${after}\ntook ${took}\ntime ${time}\nnonce ${nonce}\n`;
   return { timeline: `${text}\n${key.sign(text)}` };
 }
 

@@ -50,16 +50,27 @@ t.test('another spelling of an old time hides nothing', async (t) => {
   const unix = Date.UTC(2026, 0, 20) / 1000;
   const days = { 1: unix / DAY - 10, 2: unix / DAY + 10 };
   for (const [recorded_at, expected] of [
-    ...['2026-01-20T00:00:00', '2026-01-20', '2026/01/20 10:00', unix, 1000 * unix, `${unix}.5`].map((time) => [
-      time,
-      'witnessed-late',
-    ]),
+    ...[
+      '2026-01-20T00:00:00',
+      '2026-01-20',
+      '2026/01/20 10:00',
+      '20260120T100000Z',
+      '2026.1.20 10:00',
+      'Tue, 20 Jan 2026 10:00:00 GMT',
+      'January 20, 2026',
+      '20/01/2026',
+      '1/20/2026',
+      unix,
+      1000 * unix,
+      `${unix}.5`,
+    ].map((time) => [time, 'witnessed-late']),
     ['2026-01-28T00:00:00', 'verified'],
     ['last week', 'verified'],
   ]) {
     const records = chainClaiming(days[1], { recorded_at });
     const report = await verifyAgainst(records, { a: server('a', anchoredOn(records, days)) });
     t.same([outcomeOf(report), found(report)[0]], [expected, 'unreadable-time 2'], String(recorded_at));
+    t.equal(firstSentence(report).includes('1 record cannot be read'), recorded_at === 'last week');
   }
 });
 
@@ -92,7 +103,9 @@ t.test('a mirror that joins late neither raises an alarm nor hides what another 
   }
   const dropped = { a: server('a', backdated, { joined: 200 * DAY }), b: server('b', backdated.slice(0, 1)) };
   t.equal(outcomeOf(await verifyAgainst(BACKDATED, dropped)), 'witnessed-late', 'one that the log stopped feeding');
-  const alone = await verifyAgainst(BACKDATED, { a: dropped.a });
+  const hiding = await verifyAgainst(BACKDATED, { a: dropped.a });
+  t.match(hiding, { reason: 'witnessed-late', detail: /^A witness is silent/ }, 'while one that may know is silent');
+  const alone = await verifyAgainst(BACKDATED, { a: dropped.a, b: server('b', []), c: server('c', []) });
   t.match([alone.verdict, firstSentence(alone)], ['verified', /fixed only since 1970-07-20/]);
 });
 
