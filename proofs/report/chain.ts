@@ -99,15 +99,16 @@ function describeLate({ witnessing, delays }: Decision, { late, first_witnessed:
   const { lateRecords, longestDelay } = delays!;
   const which = firstFew(late.map(({ from, to }) => range(from, to)));
   const [was, its] = lateRecords === 1 ? ['was', 'its time'] : ['were', 'their times'];
-  const isOlder = late.some(({ claimed }) => claimed < first!);
+  const isOlder = !delays!.isBeginningUnknown && late.some(({ claimed }) => claimed < first!);
   const counted = isOlder ? ", and time before the chain's first anchor does not count" : '';
   const limit = `The limit is ${duration(witnessing!.question.lateAfter)}${counted}.`;
+  if (!isExactlyDated(witnessing!)) {
+    return `Too few dates were given to show that ${which} ${was} witnessed soon after ${its}. ${limit}`;
+  }
   if (delays!.isBeginningUnknown) {
     const silent = 'A witness is silent, and none that answered shows that it saw the chain begin';
-    return `${silent}, so ${which} may be back-dated. ${limit.replace(counted, '')}`;
+    return `${silent}, so ${which} may be back-dated. ${limit}`;
   }
-  if (!isExactlyDated(witnessing!))
-    return `Too few dates were given to show that ${which} ${was} witnessed soon after ${its}. ${limit}`;
   const delay = `${lateRecords === 1 ? '' : 'up to '}${duration(longestDelay)}`;
   return `${capital(which)} ${was} witnessed ${delay} late, so ${lateRecords === 1 ? 'it' : 'they'} may be back-dated. ${limit}`;
 }

@@ -34,7 +34,7 @@ t.test('files, standard input and gzip, alone or together', async (t) => {
 t.test('files out of order', async (t) => {
   const { code, stdout } = await verify({ a: early, c: late, b: middle });
   t.equal(code, 1);
-  t.match(stdout, /record 3, at line 1 of c; records 1 to 2 match/);
+  t.match(stdout, /Records 3 to 4 are missing, between a and c/);
   t.match(stdout, /the oldest first/);
 });
 

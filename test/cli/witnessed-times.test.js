@@ -108,6 +108,9 @@ t.test('back-dated records are witnessed-late, and named', async (t) => {
 });
 
 t.test('a mirror that joined late raises no false alarm, and hides no back-dating', async (t) => {
+  const timelineAt = async ({ url }) => (await call(`${mirrorUrl(url, ORIGIN)}v1/timeline/${tagOf('backdated')}`)).json;
+  t.match((await timelineAt(witness)).timeline, '\nbacklog 0\n');
+  t.match((await timelineAt(newcomer)).timeline, '\nbacklog 52\n', 'it says what it found when it joined');
   for (const quorum of ['all', 'any', 'new']) {
     const both = auditorWith([witness, newcomer], quorum);
     const honest = await verifyJson(both, daily, 'daily');

@@ -192,7 +192,7 @@ for (const [rule, file, code, replacement, violation, where] of [
   [
     'a README holds no records',
     'verdict/folder/pass-over.js',
-    'RECORD_FIELD.test(carried + text)',
+    'RECORD_FIELD.test(withoutEscapes(text))',
     'false',
     'verified',
     { rest: 'a README with records' },

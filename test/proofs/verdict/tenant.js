@@ -1,7 +1,7 @@
 import { auditWith } from '../../../dist/proofs/audit.js';
 import { gatherBundle } from '../../../dist/src/client/bundle.js';
 import { checkWithNode } from '../../../dist/src/service/signing.js';
-import { jsonLines, lineHeads, nheChain } from '../../support/chains.js';
+import { jsonLines, lineHeads, linkNhe, nheEntry } from '../../support/chains.js';
 import { bundleOf } from '../../support/hand-made-log.js';
 import { hashLeaf, inclusionPath, treeHash } from '../../support/merkle.js';
 import { base64, checkpointText, hex, proofFile, sha256 } from '../signing.js';
@@ -9,7 +9,8 @@ import { anchorsOf, CHAIN, collector, finder, KEYS, POLICIES, tagOf, timelineOf 
 
 // A tenant with three chains in three profiles, and parties that serve all of its read routes.
 
-export const ENTRIES = nheChain(6);
+const timestampOf = (index) => new Date(1000 * (100 * index + 50)).toISOString().replace('Z', '000000Z');
+export const ENTRIES = linkNhe(Array.from({ length: 6 }, (_, at) => nheEntry(at, { timestamp: timestampOf(at) })));
 export const LINES = ['one', 'two', 'three', 'four', 'five', 'six'];
 export const textOf = (lines) => lines.map((line) => `${line}\n`).join('');
 
