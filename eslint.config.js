@@ -5,20 +5,43 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-/** What each part may import of ours, besides itself. docs/architecture.md says why. */
+const BASE = ['proofs', 'src/time', 'src/crypto', 'src/files'];
+const SERVER = [...BASE, 'src/terminal', 'src/store', 'src/tree', 'src/service'];
+const COMMAND_ONLY = ['src/writer', 'src/auditor', 'src/mcp', 'src/monitor', 'src/evidence', 'src/dev'];
+
+/** What each part may import of ours, besides itself. docs/internals/architecture.md says why. */
 const MAY_IMPORT = {
   proofs: [],
   'src/store': [],
+  'src/time': ['proofs'],
+  'src/crypto': ['proofs'],
+  'src/files': ['proofs', 'src/crypto'],
+  'src/terminal': ['proofs', 'src/files'],
   'src/tree': ['proofs', 'src/store'],
-  'src/service': ['proofs', 'src/store', 'src/tree'],
-  witness: ['proofs', 'src/store', 'src/tree', 'src/service'],
-  'src/log': ['proofs', 'src/store', 'src/tree', 'src/service'],
-  'src/records': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log'],
-  'src/client': ['proofs'],
-  'src/web': ['proofs', 'src/client'],
-  'src/recorder': ['proofs', 'src/client'],
-  'src/index.ts': ['src/client', 'src/recorder'],
-  'src/cli': ['proofs', 'src/store', 'src/tree', 'src/service', 'src/log', 'src/records', 'src/client', 'src/recorder'],
+  'src/service': SERVER,
+  witness: SERVER,
+  'src/log': SERVER,
+  'src/records': [...SERVER, 'src/log'],
+  'src/client': ['proofs', 'src/time'],
+  'src/web': ['proofs', 'src/time', 'src/client'],
+  'src/recorder': ['proofs', 'src/time', 'src/client'],
+  'src/auditor': [...BASE, 'src/client'],
+  'src/writer': [...BASE, 'src/client', 'src/terminal'],
+  'src/mcp': [...BASE, 'src/recorder'],
+  'src/monitor': [...BASE, 'src/client', 'src/service'],
+  'src/dev': [...BASE, 'src/client', 'src/log'],
+  'src/evidence': [...SERVER, 'src/log', 'src/records', 'src/client', 'src/recorder', 'src/dev'],
+  'src/index.ts': ['proofs', 'src/client', 'src/recorder', 'src/auditor'],
+  'src/cli': [
+    ...BASE,
+    ...COMMAND_ONLY,
+    'src/terminal',
+    'src/client',
+    'src/recorder',
+    'src/service',
+    'src/log',
+    'src/records',
+  ],
 };
 const RUN_IN_BROWSERS = ['proofs', 'src/client', 'src/web'];
 

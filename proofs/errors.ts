@@ -21,6 +21,10 @@ export function malformed(message: string, cause?: unknown): AnchorlogError {
   return new AnchorlogError('malformed', message, { cause });
 }
 
+export function wrongCall(message: string): AnchorlogError {
+  return new AnchorlogError('bad-argument', message);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

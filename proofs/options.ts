@@ -1,4 +1,4 @@
-import { NONCE_PATTERN } from './anchor/statement.js';
+import { NONCE_PATTERN } from './anchor/nonce.js';
 import { bundleEvidence } from './bundle/evidence.js';
 import { parseBundleFile } from './bundle/format.js';
 import { isCount } from './encoding.js';

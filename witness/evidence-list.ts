@@ -6,11 +6,11 @@ import { messageOf } from '../proofs/errors.js';
 import { parseStrictJson } from '../proofs/json/strict.js';
 import { formatTime } from '../proofs/time.js';
 import { parseCheckpoint } from '../proofs/tlog/checkpoint.js';
-import { EXIT } from '../src/service/command.js';
-import { fileError, inFile, readSmallFile } from '../src/service/files.js';
-import { versionOne } from '../src/service/json-file.js';
-import { parseWith } from '../src/service/schema.js';
-import { print, printJson, remark } from '../src/service/terminal.js';
+import { fileError, inFile, readSmallFile } from '../src/files/files.js';
+import { versionOne } from '../src/files/json-file.js';
+import { parseWith } from '../src/files/schema.js';
+import { print, printJson, remark } from '../src/terminal/output.js';
+import { EXIT } from '../src/terminal/program.js';
 import { requireWitness } from './folder.js';
 
 /** A whole entry package of the longest leaves, in base64, and two checkpoints. */

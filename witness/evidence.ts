@@ -5,9 +5,9 @@ import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { messageOf } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
-import type { Clock } from '../src/service/clock.js';
-import { replaceFile } from '../src/service/files.js';
-import { formatJsonFile } from '../src/service/json-file.js';
+import { replaceFile } from '../src/files/files.js';
+import { formatJsonFile } from '../src/files/json-file.js';
+import type { Clock } from '../src/time/clock.js';
 import type { SignedCheckpoint } from '../src/tree/checkpoints.js';
 
 /** For each log and kind. Anyone can replay a checkpoint with a wrong proof, and must not crowd out the other kinds. */

@@ -5,29 +5,16 @@ import { z } from 'zod';
 import { AnchorlogError } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { COSIGNER_KEY, formatVkey, NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
-import { serverSettings } from '../src/service/config.js';
-import { createFile, replaceFile } from '../src/service/files.js';
+import { createFile, replaceFile } from '../src/files/files.js';
+import { formatJsonFile, readJsonFile, versionOne } from '../src/files/json-file.js';
+import { createKeyFile, requireKeyName, type ServerKey } from '../src/files/key-file.js';
+import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/admin/rotation.js';
 import { claimFolder, CONFIG_FILE, createStore, requireInitialised, type Owner } from '../src/service/folder.js';
-import { formatJsonFile, readJsonFile, versionOne } from '../src/service/json-file.js';
-import { createKeyFile, requireKeyName, type ServerKey } from '../src/service/key-file.js';
-import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/rotation.js';
-
-export const MODES = ['mirror', 'checkpoint'] as const;
-export type Mode = (typeof MODES)[number];
+import { configSchema, type WitnessConfig } from './config.js';
+import type { Mode } from './modes.js';
 
 const KEY_FILE = 'witness.key';
 const LOGS_FOLDER = 'logs';
-
-const configSchema = z.strictObject({
-  ...serverSettings,
-  listen: serverSettings.listen.default('127.0.0.1:7301'),
-  mode: z.enum(MODES),
-  body_bytes: z
-    .int()
-    .min(32 * 1024 * 1024)
-    .default(256 * 1024 * 1024),
-  gzip_ratio: z.number().min(1).default(20),
-});
 
 const logFileSchema = z.strictObject({
   version: versionOne,
@@ -36,7 +23,6 @@ const logFileSchema = z.strictObject({
   opaque: z.boolean(),
 });
 
-export type WitnessConfig = z.output<typeof configSchema>;
 export type LogFile = z.output<typeof logFileSchema>;
 
 /** @returns the witness's vkey. */

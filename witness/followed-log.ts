@@ -9,20 +9,20 @@ import { noteKeyOf, type VerifierKey } from '../proofs/tlog/keys.js';
 import { checkSignatures, parseNote } from '../proofs/tlog/note.js';
 import type { AddCheckpoint } from '../proofs/tlog/witness-protocol.js';
 import { cosign, formatNote, formatSignature, signersOf, type Signer } from '../proofs/write/note.js';
-import type { Clock } from '../src/service/clock.js';
-import { badRequest, Problem } from '../src/service/problem.js';
-import { checkWithNode } from '../src/service/signing.js';
+import { checkWithNode } from '../src/crypto/ed25519.js';
+import { badRequest, Problem } from '../src/service/http/problem.js';
+import type { LogView } from '../src/service/http/view.js';
 import { readMark } from '../src/service/store-mark.js';
-import type { LogView } from '../src/service/view.js';
 import { getJson, jsonWrite } from '../src/store/checked.js';
 import { pack } from '../src/store/keys.js';
 import { readAtOnce, Replica } from '../src/store/sharing.js';
 import { damaged, StoreError, type Commit, type Store, type StoreView } from '../src/store/store.js';
+import type { Clock } from '../src/time/clock.js';
 import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../src/tree/checkpoints.js';
 import { Layout } from '../src/tree/layout.js';
 import { Tree } from '../src/tree/tree.js';
 import type { EvidenceKeeper } from './evidence.js';
-import type { Mode } from './folder.js';
+import type { Mode } from './modes.js';
 
 /** How many overtaken checkpoints an upload may still aim at. */
 const RECENT_CHECKPOINTS = 16;

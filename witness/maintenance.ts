@@ -1,7 +1,6 @@
 import { AnchorlogError, quote } from '../proofs/errors.js';
 import type { ReadTokens } from '../proofs/read-tokens.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
-import { systemClock } from '../src/service/clock.js';
 import {
   checkTree,
   storedCheckpoint,
@@ -9,18 +8,20 @@ import {
   withRebuilt,
   type Health,
   type TreeToCheck,
-} from '../src/service/fsck.js';
-import { findCopy } from '../src/service/published-log.js';
-import { keysEverUsed, openOwnStore } from '../src/service/rotation.js';
+} from '../src/service/admin/fsck.js';
+import { findCopy } from '../src/service/admin/published-log.js';
+import { keysEverUsed, openOwnStore } from '../src/service/admin/rotation.js';
 import { markWrite, readMark, requireFinished } from '../src/service/store-mark.js';
 import { getJson } from '../src/store/checked.js';
 import { StoreError, type Store } from '../src/store/store.js';
+import { systemClock } from '../src/time/clock.js';
 import { checkpointWrite } from '../src/tree/checkpoints.js';
 import { replaceTree } from '../src/tree/rebuild.js';
 import { storedHead } from '../src/tree/tree.js';
 import { writeEvidence } from './evidence.js';
-import { listLogHashes, readLogFile, readWitnessFolder, type Mode } from './folder.js';
+import { listLogHashes, readLogFile, readWitnessFolder } from './folder.js';
 import { FollowedLog, layoutOf } from './followed-log.js';
+import type { Mode } from './modes.js';
 
 // What an operator does to the store of a witness that is not running.
 

@@ -4,7 +4,7 @@ import { checkSubtree } from '../proofs/merkle/check.js';
 import type { Range } from '../proofs/merkle/ranges.js';
 import { TILE_WIDTH } from '../proofs/tlog/tiles.js';
 import { packagesOf, type MirrorInfo, type PackagePlan } from '../proofs/tlog/witness-protocol.js';
-import { badRequest, Problem } from '../src/service/problem.js';
+import { badRequest, Problem } from '../src/service/http/problem.js';
 import { damaged, StoreUnavailable, type Commit } from '../src/store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../src/tree/checkpoints.js';
 import type { Draft } from '../src/tree/draft.js';

@@ -7,7 +7,7 @@ import { STORE_REFUSALS, type Refusal } from '../src/service/openapi/problems.js
 import { readOperations } from '../src/service/openapi/reads.js';
 import { OPEN, PRIVATE, READ_TOKEN, serverOperations, type ReadGuard } from '../src/service/openapi/server.js';
 import { hex } from '../src/service/openapi/values.js';
-import type { WitnessConfig } from './folder.js';
+import type { WitnessConfig } from './config.js';
 
 const origin = hex(HASH_BYTES).describe("The SHA-256 of the log's origin.");
 const cosignature = text(z.string().regex(/^(— [^ ]+ [A-Za-z0-9+/=]+\n)+$/));

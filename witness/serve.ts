@@ -1,22 +1,22 @@
-import { createApp } from '../src/service/app.js';
-import { systemClock as clock } from '../src/service/clock.js';
+import { startControl } from '../src/service/admin/control.js';
+import { openOwnStore } from '../src/service/admin/rotation.js';
 import { parseAddress } from '../src/service/config.js';
-import { startControl } from '../src/service/control.js';
-import { Problem } from '../src/service/problem.js';
-import { readAccess } from '../src/service/read-access.js';
-import { readQueue } from '../src/service/read-queue.js';
-import { openOwnStore } from '../src/service/rotation.js';
+import { createApp } from '../src/service/http/app.js';
+import { Problem } from '../src/service/http/problem.js';
+import { readAccess } from '../src/service/http/read-access.js';
+import { readQueue } from '../src/service/http/read-queue.js';
 import { runService } from '../src/service/server.js';
 import { requireFinished } from '../src/service/store-mark.js';
-import { StoreError } from '../src/store/store.js';
 import { addLabelledGauge, createTelemetry, refusalCounter } from '../src/service/telemetry.js';
+import { StoreError } from '../src/store/store.js';
+import { systemClock as clock } from '../src/time/clock.js';
 import { evidenceFolder } from './evidence.js';
 import { readWitnessFolder } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
 import { importRoutes } from './import.js';
 import { LogRegistry } from './registry.js';
 import { readRoutes, submissionRoutes } from './routes.js';
-import { Vigil } from './vigil.js';
+import { RollbackDetector } from './vigil.js';
 
 const DRAIN_MS = 10_000;
 
@@ -59,7 +59,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const writes = submissionRoutes({ registry, config, requireReady, refused: refusalCounter(metrics) });
   const describe = async (): Promise<object> => (await import('./openapi.js')).describeWitness(config);
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
-  const vigil = store.shared && new Vigil(store.shared, registry);
+  const vigil = store.shared && new RollbackDetector(store.shared, registry);
   await runService(
     {
       handler: createApp({

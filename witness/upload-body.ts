@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream';
 import { constants, createGunzip, type Gunzip } from 'node:zlib';
-import { BYTES } from '../src/service/app.js';
-import { badRequest, Problem } from '../src/service/problem.js';
+import { BYTES } from '../src/service/http/app.js';
+import { badRequest, Problem } from '../src/service/http/problem.js';
 import type { Intake } from './intake.js';
 import { UploadReader } from './upload-reader.js';
 

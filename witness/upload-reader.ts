@@ -1,8 +1,8 @@
-import { parseUtf8, HASH_BYTES } from '../proofs/encoding.js';
+import { HASH_BYTES, parseUtf8 } from '../proofs/encoding.js';
 import type { Range } from '../proofs/merkle/ranges.js';
 import { MAX_PATH_HASHES } from '../proofs/tlog/proof-text.js';
-import { ByteReader } from '../src/service/byte-reader.js';
-import { badRequest } from '../src/service/problem.js';
+import { ByteReader } from '../src/files/byte-reader.js';
+import { badRequest } from '../src/service/http/problem.js';
 import { readNumber } from '../src/store/keys.js';
 
 export interface UploadHeader extends Range {

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { StoreUnavailable, type Shared } from '../src/store/store.js';
+import { pause } from '../src/time/pause.js';
 import type { LogRegistry } from './registry.js';
 
 const LOOK_MS = 250;
@@ -9,7 +9,7 @@ const QUIET_MS = 2000;
  * Only a witness's own processes can tell that its database has gone back. So each keeps looking, and after a restart
  * of the database says nothing for long enough that one which knew more can mark the store.
  */
-export class Vigil {
+export class RollbackDetector {
   readonly #shared: Shared;
   readonly #stop = new AbortController();
   readonly #running: Promise<void>;
@@ -39,7 +39,7 @@ export class Vigil {
     const { signal } = this.#stop;
     while (!signal.aborted) {
       await Promise.allSettled([this.look(), ...registry.opened.map((log) => log.refresh())]);
-      await sleep(LOOK_MS, undefined, { signal }).catch(() => undefined);
+      await pause(LOOK_MS, signal);
     }
   }
 }

@@ -1,8 +1,7 @@
 import { hexToBytes, parseDecimal, valueAfter } from '../encoding.js';
 import { malformed } from '../errors.js';
 import { parseCheckpointLines, type Checkpoint } from '../tlog/checkpoint.js';
-
-export const NONCE_PATTERN = /^[0-9a-f]{16,64}$/;
+import { NONCE_PATTERN } from './nonce.js';
 
 /** What ties a signed statement to the query that it answers. */
 export interface Query {

@@ -2,7 +2,7 @@ import { HASH_BYTES, parseDecimal, parseHash } from '../encoding.js';
 import type { Checkpoint } from '../tlog/checkpoint.js';
 import { parseAsOf, parseHexValue, parseStatement, type Query } from './statement.js';
 
-export { NONCE_PATTERN, type Query } from './statement.js';
+export type { Query } from './statement.js';
 
 export const STATUS = {
   header: 'anchorlog/status/v1',

@@ -1,8 +1,8 @@
-import { NONCE_PATTERN } from '../anchor/statement.js';
+import { NONCE_PATTERN } from '../anchor/nonce.js';
 import { encodeCbor } from '../cbor.js';
-import { parsePlainCbor } from '../plain-cbor.js';
 import { isCount, toHex } from '../encoding.js';
 import { malformed, messageOf, quote } from '../errors.js';
+import { parsePlainCbor } from '../plain-cbor.js';
 import { formatVkey } from '../tlog/keys.js';
 import type { PolicyWitness } from '../tlog/policy.js';
 import type { SignedAnswer } from '../verdict/inputs.js';

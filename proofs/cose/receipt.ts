@@ -1,7 +1,7 @@
 import { cborInteger, encodeCbor } from '../cbor.js';
-import { parsePlainCbor } from '../plain-cbor.js';
 import { HASH_BYTES, isCount } from '../encoding.js';
 import { malformed } from '../errors.js';
+import { parsePlainCbor } from '../plain-cbor.js';
 import { MAX_PATH_HASHES } from '../tlog/proof-text.js';
 import type { Signer } from '../write/note.js';
 import { encodeSign1, isBytes, isHeader, parseSign1, type Sign1 } from './sign1.js';

@@ -1,7 +1,7 @@
 import { encodeCbor } from '../cbor.js';
-import { parsePlainCbor } from '../plain-cbor.js';
 import { concatBytes, hexToBytes } from '../encoding.js';
 import { malformed } from '../errors.js';
+import { parsePlainCbor } from '../plain-cbor.js';
 import type { Signer } from '../write/note.js';
 
 // COSE_Sign1 of RFC 9052, with EdDSA alone.

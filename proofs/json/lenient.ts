@@ -1,8 +1,8 @@
-import { createScanner } from 'jsonc-parser';
 import { concatBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { describeStart, UTF16 } from '../file-kind.js';
 import type { ByteStream } from '../profiles/profile.js';
+import { membersAt } from './members.js';
 import { MAX_RECORD_BYTES } from './splitter.js';
 import type { JsonObject } from './strict.js';
 
@@ -12,21 +12,11 @@ import type { JsonObject } from './strict.js';
  */
 export async function glimpseFirstObject(input: ByteStream): Promise<JsonObject> {
   const text = decode(await readStart(input));
-  const scanner = createScanner(text, true);
-  const next = (): string => {
-    scanner.scan();
-    return text.slice(scanner.getTokenOffset(), scanner.getPosition());
-  };
+  const [opening, bracket] = /^\s*(\[)?\s*\{/.exec(text) ?? [];
   const fields = new Map<string, unknown>();
-  const first = next();
-  let depth = (first === '[' ? next() : first) === '{' ? 1 : 0;
-  for (let token, key, lastValue; depth > 0 && (token = next()); lastValue = scanner.getTokenValue()) {
-    if (key !== undefined && !fields.has(key)) {
-      fields.set(key, token.startsWith('"') ? scanner.getTokenValue() : Number(token));
-    }
-    key = token === ':' && depth === 1 ? lastValue : undefined;
-    if (token === '{') depth++;
-    else if (token === '}') depth--;
+  for (const { container, key, value } of opening ? membersAt(text, bracket ? 2 : 1) : []) {
+    if (container > 0) break;
+    if (!fields.has(key)) fields.set(key, value);
   }
   return Object.fromEntries(fields);
 }

@@ -1,16 +1,11 @@
-import { InvalidArgumentError, Option } from 'commander';
-import { isCount } from '../../proofs/encoding.js';
-import { AnchorlogError } from '../../proofs/errors.js';
+import { Option, type Command } from 'commander';
+import type { QuestionOptions } from '../../proofs/options.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
-import { chooseOrigin, type Policy } from '../../proofs/tlog/policy.js';
-import type { ConnectionOptions } from '../client/connection.js';
-import { logUrlIn } from '../client/sources.js';
-import { readSmallFile } from '../service/files.js';
-import { readPolicy } from '../service/policy-file.js';
+import { lazily, withReadTokens } from '../terminal/program.js';
+import { parseDuration, parseNonce, parseTime, wholeNumber } from './parsers.js';
 
-const MAX_TOKEN_FILE_BYTES = 4096;
+// The options that several commands share. Every start loads this file, so it imports nothing that is slow to load.
 
-/** What the client commands share. */
 export interface ClientFlags {
   log?: string;
   tokenFile?: string;
@@ -32,50 +27,66 @@ export const flags = {
   json: () => new Option('--json', 'print JSON'),
 };
 
-export function wrongCall(message: string): AnchorlogError {
-  return new AnchorlogError('bad-argument', message);
+/** For a command that talks to the log with a token. */
+export function addTokenOptions(command: Command): Command {
+  return command
+    .addOption(flags.log())
+    .addOption(flags.tokenFile())
+    .addOption(flags.purpose())
+    .addOption(flags.tenant("refuse a token that is not this tenant's"))
+    .addOption(flags.policy())
+    .addOption(flags.origin());
 }
 
-export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
-  return (text) => {
-    const value = /^\d+$/.test(text.trim()) ? Number(text) : NaN;
-    if (isCount(value) && value >= least && value <= most) return value;
-    const range = most === Number.MAX_SAFE_INTEGER ? `from ${least} up` : `from ${least} to ${most}`;
-    throw new InvalidArgumentError(`Expected a whole number ${range}.`);
-  };
+export interface AskingFlags extends ClientFlags {
+  timeout: number;
 }
 
-/** With `--origin`, the policy's other logs are left out, so that their signatures count for nothing. */
-export async function optionalPolicy({ policy: path, origin }: ClientFlags): Promise<Policy | undefined> {
-  if (!path) return undefined;
-  const policy = await readPolicy(path);
-  if (origin === undefined) return policy;
-  const chosen = chooseOrigin(policy, origin);
-  return { ...policy, logs: policy.logs.filter(({ key }) => key.name === chosen) };
+export interface VerdictFlags extends AskingFlags, Omit<QuestionOptions, 'bundle'> {
+  bundle?: string;
+  vocabulary?: string;
+  json?: boolean;
 }
 
-export async function requiredPolicy({ policy }: ClientFlags): Promise<Policy> {
-  if (!policy) throw wrongCall('a policy is needed: give --policy or set ANCHORLOG_POLICY');
-  return readPolicy(policy);
+/** For a command that questions the log and its witnesses. */
+export function addAskingOptions(command: Command, tenantHelp: string): Command {
+  return withReadTokens(command)
+    .addOption(flags.policy())
+    .addOption(flags.tenant(tenantHelp))
+    .addOption(flags.origin())
+    .addOption(flags.log())
+    .option('--timeout <seconds>', 'how long to wait for each answer', wholeNumber(1, 3600), 10);
 }
 
-export function logUrl({ log, origin }: ClientFlags, policy: Policy | undefined): string {
-  const url = log || (policy && logUrlIn(policy, chooseOrigin(policy, origin)));
-  if (!url) throw wrongCall("the log's URL is needed: give --log or set ANCHORLOG_URL");
-  return url;
+export function asOfOption(help: string): Option {
+  return new Option('--as-of <time>', `${help}; a date means 00:00 UTC`).argParser(parseTime);
 }
 
-export async function readTokenFile(path: string): Promise<string> {
-  // `trim` takes a byte order mark too.
-  const token = (await readSmallFile(path, MAX_TOKEN_FILE_BYTES)).toString().trim();
-  if (token.includes('\0')) throw wrongCall(`${path} is UTF-16 or not text; save it as UTF-8`);
-  if (!/^\S+$/.test(token)) throw wrongCall(`${path} must hold one token and nothing else`);
-  return token;
+export function nonceOption(help: string): Option {
+  return new Option('--nonce <hex>', help).argParser(parseNonce);
 }
 
-export async function connectionOptions(options: ClientFlags, policy: Policy | undefined): Promise<ConnectionOptions> {
-  const url = logUrl(options, policy);
-  const token = options.tokenFile ? await readTokenFile(options.tokenFile) : process.env.ANCHORLOG_TOKEN?.trim();
-  if (!token) throw wrongCall('a token is needed: give --token-file or set ANCHORLOG_TOKEN');
-  return { url, token, tenant: options.tenant || undefined, purpose: options.purpose || undefined };
+export function maxAgeOption(): Option {
+  const help = 'how old the answers from a bundle or a scan may be (default: 1h, or any age with --nonce or --as-of)';
+  return new Option('--max-age <duration>', help).argParser(parseDuration);
 }
+
+export function addVerdictOptions(command: Command): Command {
+  return command
+    .option('--allow-tail <records>', 'accept up to this many records after the last witnessed anchor', wholeNumber(0))
+    .addOption(asOfOption('ask only for what was anchored by then'))
+    .option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and use no network')
+    .addOption(nonceOption('refuse a bundle that was not made with this nonce'))
+    .addOption(maxAgeOption())
+    .option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have')
+    .option(
+      '--late-after <duration>',
+      'how long after its own time a record may be witnessed (default: 48h)',
+      parseDuration,
+    )
+    .option('--trust-log', 'under "quorum none", accept the word of the log alone')
+    .addOption(flags.json());
+}
+
+/** For `--store` and `migrate`. */
+export const logOwner = lazily(() => import('../log/folder.js'), 'logOwnerIn');

@@ -1,5 +1,5 @@
 import { base64 } from '@scure/base';
-import { hexToBytes, equalBytes, utf8ToBytes } from '../../proofs/encoding.js';
+import { equalBytes, hexToBytes, utf8ToBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { contentHash, isPlaceholder } from '../../proofs/hosted/content.js';
 import { placementOf, type Placement } from '../../proofs/hosted/linked-record.js';

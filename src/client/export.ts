@@ -3,13 +3,13 @@ import { toHex } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { isJsonObject } from '../../proofs/json/strict.js';
 import type { ByteStream } from '../../proofs/profiles/profile.js';
-import { tokensByPrefix } from '../../proofs/read-tokens.js';
+import { tokensByPrefix, type ReadTokens } from '../../proofs/read-tokens.js';
 import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { gatherBundle } from './bundle.js';
 import { listChains } from './chain-names.js';
-import type { RecordsClient, RecordsOptions } from './records.js';
+import type { ConnectionOptions } from './connection.js';
 import { httpSources, type Source, type SourceFinder } from './sources.js';
 
 export const BUNDLE_FILE = 'bundle.cbor';
@@ -19,6 +19,12 @@ const CATCH_UP_PAUSE_MS = 100;
 
 /** Saves one file. Its name is safe on any file system. */
 export type ExportWriter = (name: string, bytes: ByteStream) => Promise<void>;
+
+/** The part of `RecordsClient` that an export needs. */
+interface HostedReader {
+  chains(): AsyncGenerator<{ chain: string }>;
+  read(chain: string, range: { to: number }): ByteStream;
+}
 
 export interface Exported {
   tenant: string;
@@ -75,9 +81,9 @@ function logLast(findSource: SourceFinder): SourceFinder {
 
 /** The bundle is made first, since reading the chains adds to the tenant's events. */
 export async function exportTenant(
-  client: RecordsClient,
+  client: HostedReader,
   tenant: string,
-  options: RecordsOptions & { policy: Policy; nonce?: string },
+  options: ConnectionOptions & { policy: Policy; nonce?: string; readTokens?: ReadTokens },
   write: ExportWriter,
 ): Promise<Exported> {
   const { policy, nonce, url } = options;

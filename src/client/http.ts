@@ -3,11 +3,11 @@ import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { isJsonObject, parseStrictJson } from '../../proofs/json/strict.js';
 import { readTokenFor, type ReadTokens } from '../../proofs/read-tokens.js';
 import { prefixUrl } from '../../proofs/url.js';
+import { backoffMs, retryAfterMs } from '../time/retry.js';
 
 /** An entry bundle may be a little over 16 MiB, and so may the records of one request once they are linked. */
 const MAX_ANSWER_BYTES = 24 * 1024 * 1024;
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 5000;
+const BACKOFF = { firstMs: 100, longestMs: 5000 };
 const PASSING_STATUSES = new Set([408, 429, 502, 503, 504]);
 
 export interface HttpOptions {
@@ -84,7 +84,7 @@ export class Endpoint {
     }
     const deadline = this.#isTimeoutTotal ? performance.now() + this.#timeoutMs : Infinity;
     for (let attempt = 0; ; attempt++) {
-      let pause = Math.min(FIRST_PAUSE_MS * 2 ** attempt * (0.5 + Math.random()), LONGEST_PAUSE_MS);
+      let pause = backoffMs(attempt + 1, BACKOFF);
       const isLast = (): boolean | undefined =>
         call.once || attempt >= this.#retries || this.#signal?.aborted || performance.now() + pause >= deadline;
       try {
@@ -92,7 +92,8 @@ export class Endpoint {
         const { status, body } = answer;
         if (status >= 200 && status < 300) return answer;
         const refusal = this.#refusal(status, body, token);
-        pause = Math.min(Math.max(pause, Number(answer.headers.get('Retry-After')) * 1000 || 0), LONGEST_PAUSE_MS);
+        const asked = retryAfterMs(status, answer.headers.get('Retry-After')) ?? 0;
+        pause = Math.min(Math.max(pause, asked), BACKOFF.longestMs);
         if (isLast() || !PASSING_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
       } catch (error) {
         if (isLast() || (error as AnchorlogError).code !== 'unreachable' || error instanceof HttpError) throw error;

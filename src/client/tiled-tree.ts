@@ -7,9 +7,9 @@ import { leafHash, rootOf } from '../../proofs/merkle/hash.js';
 import { proveConsistency, proveInclusion, proveSubtree, type NodeReader } from '../../proofs/merkle/prove.js';
 import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
 import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
+import { readBundle } from '../../proofs/tlog/leaves.js';
 import { readTile, tileNodeReader, type TileSource } from '../../proofs/tlog/tile-reader.js';
 import { formatTilePath, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { readBundle } from '../../proofs/tlog/leaves.js';
 import type { Endpoint } from './http.js';
 
 const TILES_AT_ONCE = 8;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isTenant, TENANT_RULE } from '../../proofs/anchor/names.js';
-import { seconds, serverSettings, sha256Hex } from '../service/config.js';
+import { seconds } from '../files/schema.js';
+import { serverSettings, sha256Hex } from '../service/config.js';
 import { bucketSchema } from './bucket/settings.js';
 
 export const MAX_ITEMS = 10_000;

@@ -1,18 +1,18 @@
 import type { Router } from 'express';
 import type { Logger } from 'pino';
+import type { Problem } from '../service/http/problem.js';
 import type { Operation } from '../service/openapi/operation.js';
-import type { Problem } from '../service/problem.js';
 import type { Write } from '../store/store.js';
+import type { TokenObserver } from './auth/tokens.js';
+import type { WriteAuth } from './auth/write-auth.js';
 import type { LogConfig } from './config.js';
-import type { Gate } from './gate.js';
 import type { Log } from './log.js';
-import type { Reads, TreeSoFar } from './sequencer.js';
-import type { TokenObserver } from './tokens.js';
+import type { Reads, TreeSoFar } from './sequence/sequencer.js';
 
 export interface ExtensionParts {
   folder: string;
   log: Log;
-  gate: Gate;
+  gate: WriteAuth;
   config: LogConfig;
   logger: Logger;
 }

@@ -2,8 +2,11 @@ import { join } from 'node:path';
 import { EMPTY_ROOT } from '../../proofs/merkle/hash.js';
 import { formatVkey, NOTE_KEY } from '../../proofs/tlog/keys.js';
 import type { Signer } from '../../proofs/write/note.js';
+import { createFile, OWNER_ONLY } from '../files/files.js';
+import { formatJsonFile, readJsonFile } from '../files/json-file.js';
+import { createKeyFile, requireKeyName, type ServerKey } from '../files/key-file.js';
+import { nextKeyFile, openOwnStore, readKeys, rotateKey, type Rotation } from '../service/admin/rotation.js';
 import { databaseOf, openEngine } from '../service/engine.js';
-import { createFile, OWNER_ONLY } from '../service/files.js';
 import {
   claimFolder,
   CONFIG_FILE,
@@ -12,16 +15,13 @@ import {
   requireInitialised,
   type Owner,
 } from '../service/folder.js';
-import { formatJsonFile, readJsonFile } from '../service/json-file.js';
-import { createKeyFile, requireKeyName, type ServerKey } from '../service/key-file.js';
-import { nextKeyFile, openOwnStore, readKeys, rotateKey, type Rotation } from '../service/rotation.js';
 import { markWrite } from '../service/store-mark.js';
 import { StoreError, type Store } from '../store/store.js';
 import { checkpointWrite } from '../tree/checkpoints.js';
+import { hashToken, newToken } from './auth/tokens.js';
 import { logConfigSchema, type LogConfig } from './config.js';
 import { LOG_LAYOUT } from './log.js';
-import { signCheckpoint } from './sequencer.js';
-import { hashToken, newToken } from './tokens.js';
+import { signCheckpoint } from './sequence/sequencer.js';
 
 export const KEY_FILE = 'log.key';
 export const NEXT_KEY_FILE = nextKeyFile(KEY_FILE);

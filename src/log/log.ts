@@ -5,27 +5,27 @@ import { formatVkey } from '../../proofs/tlog/keys.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { signersOf, type Signer } from '../../proofs/write/note.js';
-import type { Clock } from '../service/clock.js';
-import { Problem } from '../service/problem.js';
+import { Problem } from '../service/http/problem.js';
+import type { LogView } from '../service/http/view.js';
 import { markWrite, readMark, requireFinished } from '../service/store-mark.js';
-import type { LogView } from '../service/view.js';
 import { Replica } from '../store/sharing.js';
 import { damaged, StoreError, type Store, type StoreView } from '../store/store.js';
+import type { Clock } from '../time/clock.js';
 import { loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { Layout } from '../tree/layout.js';
 import type { Tree } from '../tree/tree.js';
-import { Carried } from './carried.js';
+import { Rates } from './auth/rates.js';
 import type { LogConfig } from './config.js';
-import { minIntervals } from './pace.js';
 import { Peers } from './peers.js';
-import { Publication, type Caller } from './publication.js';
-import { Publisher } from './publisher.js';
-import { Rates } from './rates.js';
-import { Sequencer, type Job, type Weight } from './sequencer.js';
-import { Shares } from './shares.js';
+import { OfflineWitnessState } from './publish/offline-witness-state.js';
+import { Publication, type Caller } from './publish/publication.js';
+import { Publisher } from './publish/publisher.js';
+import { httpTransport, type Transport } from './publish/transport.js';
+import { WitnessClient } from './publish/witness-client.js';
+import { minIntervals } from './publish/witness-throttle.js';
+import { Sequencer, type Job, type Weight } from './sequence/sequencer.js';
+import { Shares } from './sequence/shares.js';
 import { loadLog } from './stored-log.js';
-import { httpTransport, type Transport } from './transport.js';
-import { WitnessClient } from './witness-client.js';
 
 export const LOG_LAYOUT = new Layout(Buffer.from('T'));
 
@@ -51,7 +51,7 @@ export class Log {
   readonly sequencer: Sequencer;
   readonly #rates: Rates;
   readonly #waiting: Shares;
-  readonly carried: Carried;
+  readonly carried: OfflineWitnessState;
   readonly parts: LogParts;
   readonly #stop = new AbortController();
   readonly #replica: Replica;
@@ -65,7 +65,7 @@ export class Log {
     parts: LogParts,
     tree: Tree,
     publication: Publication,
-    carried: Carried,
+    carried: OfflineWitnessState,
     replica: Replica,
     stored: SignedCheckpoint,
     isRestored: boolean,
@@ -151,7 +151,15 @@ export class Log {
     const { tree, latest: stored, published } = await loadLog(store, LOG_LAYOUT, signer);
     const replica: Replica = new Replica(store, (view) => log.#reload(view));
     const publication = new Publication(tree, policy, replica, published);
-    const log = new Log(parts, tree, publication, await Carried.open(tree, policy), replica, stored, isRestored);
+    const log = new Log(
+      parts,
+      tree,
+      publication,
+      await OfflineWitnessState.open(tree, policy),
+      replica,
+      stored,
+      isRestored,
+    );
     if (policy.quorum === 'none' && log.publication.current?.size !== stored.size) {
       log.publication.publish(stored);
       await log.publication.idle();

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../../proofs/errors.js';
 import { getJson, jsonWrite } from '../store/checked.js';
 import type { Replica } from '../store/sharing.js';
 import type { Shared, Store, StoreView } from '../store/store.js';
+import { pause } from '../time/pause.js';
 
 const LEASE_KEY = Buffer.from('lease');
 const BEAT_MS = 500;
@@ -101,7 +101,7 @@ export class Peers {
         failingBeats = this.leads && this.#parts.isFailing() ? failingBeats + 1 : 0;
         if (failingBeats >= FAILING_BEATS) {
           await this.#write(() => this.leads, null);
-          await sleep(BEAT_MS * 2, undefined, { signal: stop }).catch(() => undefined);
+          await pause(BEAT_MS * 2, stop);
         } else if (mayLead()) await this.#write(mayLead, this.#id);
         if (failure !== undefined) logger.info('the database is back');
         failure = undefined;
@@ -109,7 +109,7 @@ export class Peers {
         if (failure !== messageOf(error) && !store.halted.aborted) logger.warn(messageOf(error));
         failure = messageOf(error);
       }
-      await sleep(BEAT_MS, undefined, { signal: stop }).catch(() => undefined);
+      await pause(BEAT_MS, stop);
     }
   }
 

@@ -1,26 +1,26 @@
 import { join } from 'node:path';
-import { anchorRoutes } from '../service/anchor-routes.js';
-import { createApp } from '../service/app.js';
-import { systemClock } from '../service/clock.js';
+import { readPolicy } from '../files/policy-file.js';
+import { startControl } from '../service/admin/control.js';
 import { parseAddress } from '../service/config.js';
-import { startControl } from '../service/control.js';
-import { readPolicy } from '../service/policy-file.js';
-import { readAccess } from '../service/read-access.js';
-import { readQueue } from '../service/read-queue.js';
+import { anchorRoutes } from '../service/http/anchor-routes.js';
+import { createApp } from '../service/http/app.js';
+import { readAccess } from '../service/http/read-access.js';
+import { readQueue } from '../service/http/read-queue.js';
+import { treeRoutes } from '../service/http/tree-routes.js';
 import { runService } from '../service/server.js';
 import { createTelemetry } from '../service/telemetry.js';
-import { treeRoutes } from '../service/tree-routes.js';
-import { backupRoute } from './backup.js';
+import { systemClock } from '../time/clock.js';
+import { backupRoute } from './admin/backup.js';
+import { Tokens } from './auth/tokens.js';
+import { WriteAuth } from './auth/write-auth.js';
 import { openBucketCopy } from './bucket/open.js';
-import { exchangeRoutes } from './exchange.js';
 import type { Extension, ExtensionParts } from './extension.js';
 import { openLogStore, POLICY_FILE } from './folder.js';
-import { Gate } from './gate.js';
+import { tokenRoutes } from './http/token-routes.js';
+import { storedAnchorRoutes, writeRoutes } from './http/write-routes.js';
 import { Log } from './log.js';
 import { addLogMetrics } from './metrics.js';
-import { tokenRoutes } from './token-routes.js';
-import { Tokens } from './tokens.js';
-import { storedAnchorRoutes, writeRoutes } from './write-routes.js';
+import { exchangeRoutes } from './publish/exchange.js';
 
 const LAST_PUBLISH_MS = 2000;
 
@@ -43,7 +43,7 @@ export async function serveLog(
   const bucketCopy = await openBucketCopy(folder, config, { log, leads: () => log.leads, logger, metrics });
 
   const view = log.view.bind(log);
-  const gate = new Gate(log, tokens, config);
+  const gate = new WriteAuth(log, tokens, config);
   const extension = await extend({ folder, log, gate, config, logger });
   tokens.observer = extension.tokenObserver;
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
@@ -60,7 +60,7 @@ export async function serveLog(
         writes: writeRoutes(log, gate, extension),
         access,
         refresh: store.shared && (() => Promise.all([log.refresh(), tokens.refresh()])),
-        describe: async () => (await import('./openapi.js')).describeLog(config, await extension.operations()),
+        describe: async () => (await import('./http/openapi.js')).describeLog(config, await extension.operations()),
         onProblem: extension.onProblem,
         requireReady: () => log.requireReady(),
       }),

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { Action, type Guard, type Scene } from './action.js';
-import { capture, type CaptureOptions, type Captured } from './capture.js';
+import { capture, type Captured, type CaptureOptions } from './capture.js';
 import { Diverged } from './errors.js';
 import { approve, call } from './guard.js';
 import { Lease } from './lease.js';

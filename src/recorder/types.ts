@@ -1,6 +1,6 @@
 import type { Divergence } from '../../proofs/report/report.js';
-import type { ClientOptions } from '../client/client.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
+import type { ClientOptions } from '../client/client.js';
 
 /** A human, a service, an agent or an organisation. Prefer a stable ID to a name or an address. */
 export interface Party {

@@ -1,10 +1,10 @@
 import type { NamedChain, NameKeeper } from '../log/extension.js';
-import type { Reads, TreeSoFar } from '../log/sequencer.js';
+import type { Reads, TreeSoFar } from '../log/sequence/sequencer.js';
 import type { Write } from '../store/store.js';
 import type { AnchorRow } from '../tree/anchor-index.js';
 import type { Tree } from '../tree/tree.js';
-import type { MasterKey } from './master-key.js';
-import { nameKey, nameWrite, openName } from './name-rows.js';
+import type { MasterKey } from './storage/master-key.js';
+import { nameKey, nameWrite, openName } from './storage/name-rows.js';
 
 /**
  * Keeps the names of chains that are anchored from outside.

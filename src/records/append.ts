@@ -2,11 +2,11 @@ import { commitToHead } from '../../proofs/anchor/leaf.js';
 import { equalBytes } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
-import { wasRecovered } from '../log/setbacks.js';
-import { Problem } from '../service/problem.js';
+import { wasRecovered } from '../log/admin/recovery-history.js';
+import { Problem } from '../service/http/problem.js';
 import type { Ledger, OpenChain } from './ledger.js';
-import type { HostedProfile, Linked } from './linking.js';
-import { getContent, getRecord, headOf, openRecord, parseRecord, type StoredRecord } from './rows.js';
+import type { HostedProfile, Linked } from './link/linking.js';
+import { getContent, getRecord, headOf, openRecord, parseRecord, type StoredRecord } from './storage/rows.js';
 
 export interface AppendRequest {
   chain: string;

@@ -1,11 +1,11 @@
 import { chainTag, TENANT_TAG_BYTES, tenantTag } from '../../proofs/anchor/names.js';
-import type { Grant } from '../log/tokens.js';
+import type { Grant } from '../log/auth/grant.js';
 import { hexOf } from '../store/keys.js';
 import type { AnchorRow } from '../tree/anchor-index.js';
 import type { Tree } from '../tree/tree.js';
 import type { AnchoredNames } from './anchored-names.js';
 import type { Host } from './host.js';
-import type { ChainRow } from './rows.js';
+import type { ChainRow } from './storage/rows.js';
 
 const CHAINS_PER_PAGE = 1000;
 

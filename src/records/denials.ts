@@ -1,4 +1,4 @@
-import type { Denial } from '../log/access.js';
+import type { Denial } from '../log/auth/access.js';
 import { actorOf, THE_LOG } from './events.js';
 import type { Host } from './host.js';
 

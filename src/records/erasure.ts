@@ -2,10 +2,10 @@ import { asText } from '../store/keys.js';
 import type { Store } from '../store/store.js';
 import { addEvent, THE_LOG, type LogEvent } from './events.js';
 import type { Host } from './host.js';
-import { contentIdIn, within, type ContentId, type TenantLayout } from './layout.js';
 import type { Ledger } from './ledger.js';
-import { contentIdOf, findChain, type StoredRecord } from './rows.js';
 import { CONTENT, retentions } from './settings.js';
+import { contentIdIn, within, type ContentId, type TenantLayout } from './storage/layout.js';
+import { contentIdOf, findChain, type StoredRecord } from './storage/rows.js';
 import type { Tenant } from './tenant.js';
 
 const EXPIRED_PER_EVENT = 500;

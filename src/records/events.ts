@@ -1,9 +1,9 @@
 import type { JsonObject } from '../../proofs/json/strict.js';
-import type { Caller } from '../log/tokens.js';
+import type { Caller } from '../log/auth/grant.js';
 import type { Ledger, OpenChain } from './ledger.js';
-import { hostedAat } from './link-aat.js';
-import type { StoredRecord } from './rows.js';
+import { hostedAat } from './link/aat.js';
 import { DEFAULT_SETTINGS, type LOG_EVENT_TYPES } from './settings.js';
+import type { StoredRecord } from './storage/rows.js';
 
 /** Something that was done to a tenant's records, tokens or settings. It never holds a record's data. */
 export interface LogEvent {

@@ -1,12 +1,12 @@
 import { chainTag } from '../../proofs/anchor/names.js';
 import type { Log } from '../log/log.js';
-import { notFound } from '../service/problem.js';
+import { notFound } from '../service/http/problem.js';
 import { asText } from '../store/keys.js';
 import type { Store } from '../store/store.js';
 import { addEvent, type LogEvent } from './events.js';
-import { TenantLayout } from './layout.js';
 import { Ledger } from './ledger.js';
-import type { StoredRecord } from './rows.js';
+import { TenantLayout } from './storage/layout.js';
+import type { StoredRecord } from './storage/rows.js';
 import type { Tenant, Tenants } from './tenant.js';
 
 /** About what an event holds of memory while it waits. */

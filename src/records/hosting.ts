@@ -1,22 +1,22 @@
 import type { Logger } from 'pino';
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { messageOf } from '../../proofs/errors.js';
-import { Denial } from '../log/access.js';
+import { Denial } from '../log/auth/access.js';
 import type { Extension, ExtensionParts } from '../log/extension.js';
 import { bytesOf } from '../store/keys.js';
+import { openMasterKey } from './admin/maintenance.js';
 import { AnchoredNames } from './anchored-names.js';
-import { appendRoutes } from './append-routes.js';
-import { contentRoutes } from './content-routes.js';
 import { Denials } from './denials.js';
 import { actorOf } from './events.js';
 import { Host } from './host.js';
 import { Housekeeping } from './housekeeping.js';
-import { TenantLayout } from './layout.js';
-import { openMasterKey } from './maintenance.js';
-import { nameRoutes, NAMES_PATH } from './name-routes.js';
+import { appendRoutes } from './http/append-routes.js';
+import { contentRoutes } from './http/content-routes.js';
+import { nameRoutes, NAMES_PATH } from './http/name-routes.js';
+import { readRoutes } from './http/read-routes.js';
+import { settingsRoutes } from './http/settings-routes.js';
 import { drainOutbox, outboxWrite } from './outbox.js';
-import { readRoutes } from './read-routes.js';
-import { settingsRoutes } from './settings-routes.js';
+import { TenantLayout } from './storage/layout.js';
 import { Tenants } from './tenant.js';
 
 /** Hosted records, as the log takes them in without knowing what they are. */
@@ -41,7 +41,7 @@ export async function hostRecords(
       settingsRoutes(host, gate),
       nameRoutes(host, gate, names),
     ],
-    operations: async () => (await import('./operations.js')).hostedOperations,
+    operations: async () => (await import('./http/operations.js')).hostedOperations,
 
     hosted(tenant) {
       const layout = new TenantLayout(tenant);

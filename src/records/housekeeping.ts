@@ -2,13 +2,13 @@ import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { messageOf } from '../../proofs/errors.js';
 import { formatTime } from '../../proofs/time.js';
-import { readSetbacks, type Setback } from '../log/setbacks.js';
+import { readSetbacks, type Setback } from '../log/admin/recovery-history.js';
 import type { Denials } from './denials.js';
 import { eraseExpired, purgeErased } from './erasure.js';
 import { addEvent, THE_LOG } from './events.js';
 import type { Host } from './host.js';
-import { tenantNames } from './layout.js';
 import { drainOutbox } from './outbox.js';
+import { tenantNames } from './storage/layout.js';
 import type { Tenant } from './tenant.js';
 
 /** How soon to try again while the log takes no writes. */

@@ -1,16 +1,16 @@
+import type { HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { chainTag } from '../../proofs/anchor/names.js';
 import { MAX_RECORD_BYTES } from '../../proofs/json/splitter.js';
-import { linkAnchor, unlinkedAnchor } from '../log/anchor-job.js';
-import type { Reads, TreeSoFar, Turn } from '../log/sequencer.js';
-import { Problem } from '../service/problem.js';
-import { hexOf, asText } from '../store/keys.js';
+import { linkAnchor, unlinkedAnchor } from '../log/sequence/anchor-job.js';
+import type { Reads, TreeSoFar, Turn } from '../log/sequence/sequencer.js';
+import { Problem } from '../service/http/problem.js';
+import { asText, hexOf } from '../store/keys.js';
 import type { Write } from '../store/store.js';
 import { anchorIn, type Leaf } from '../tree/leaf.js';
-import type { HashedAnchor } from '../../proofs/anchor/leaf.js';
-import { claimedTime, type HostedProfile, type Linked, type Place } from './linking.js';
-import { contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord } from './rows.js';
+import { claimedTime, type HostedProfile, type Linked, type Place } from './link/linking.js';
+import { contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord } from './storage/rows.js';
+import { termWriter, type TermWriter } from './storage/terms.js';
 import type { Tenant, TenantState } from './tenant.js';
-import { termWriter, type TermWriter } from './terms.js';
 
 /** A chain as one request has left it so far. */
 export interface OpenChain {

@@ -4,7 +4,7 @@ import { pack } from '../store/keys.js';
 import type { Write } from '../store/store.js';
 import { addEvent, type LogEvent } from './events.js';
 import type { Host } from './host.js';
-import { TenantLayout, within } from './layout.js';
+import { TenantLayout, within } from './storage/layout.js';
 
 // A token must be revocable while the log takes no writes, and may be made before its tenant has a chain of events.
 // So such an event is committed with its cause as a row here, and joins the chain as soon as it can.

@@ -1,15 +1,15 @@
 import { equalBytes } from '../../proofs/encoding.js';
-import { coversChain, windowOf } from '../log/access.js';
-import type { Grant } from '../log/tokens.js';
-import { badRequest } from '../service/problem.js';
+import { coversChain, windowOf } from '../log/auth/access.js';
+import type { Grant } from '../log/auth/grant.js';
+import { badRequest } from '../service/http/problem.js';
 import { asText, pack } from '../store/keys.js';
 import type { Host } from './host.js';
-import { recordIdIn } from './layout.js';
-import type { Facets } from './linking.js';
-import { hostedProfile } from './profiles.js';
-import { findChain, getRecord, parseRecord, type ChainRow } from './rows.js';
+import type { Facets } from './link/linking.js';
+import { hostedProfile } from './link/profiles.js';
+import { recordIdIn } from './storage/layout.js';
+import { findChain, getRecord, parseRecord, type ChainRow } from './storage/rows.js';
+import { FACETS, termOf } from './storage/terms.js';
 import type { Tenant } from './tenant.js';
-import { FACETS, termOf } from './terms.js';
 
 /** A page ends at these bounds even if it has found nothing, so that no query holds the log for long. */
 const ROWS_PER_PAGE = 2000;

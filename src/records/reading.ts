@@ -1,14 +1,14 @@
 import { chainTag } from '../../proofs/anchor/names.js';
 import { toBase64 } from '../../proofs/encoding.js';
 import { RECORD_PROOF_FORMAT, type RecordProof } from '../../proofs/hosted/record-proof.js';
-import { coversChain, coversTime, requireTime } from '../log/access.js';
-import type { Grant } from '../log/tokens.js';
-import { notFound } from '../service/problem.js';
+import { coversChain, coversTime, requireTime } from '../log/auth/access.js';
+import type { Grant } from '../log/auth/grant.js';
+import { notFound } from '../service/http/problem.js';
 import { pack } from '../store/keys.js';
 import { proofOf, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { noSuchChain, type Host } from './host.js';
-import { within } from './layout.js';
-import { findChain, getRecord, openRecord, parseRecord, type ChainRow, type StoredRecord } from './rows.js';
+import { within } from './storage/layout.js';
+import { findChain, getRecord, openRecord, parseRecord, type ChainRow, type StoredRecord } from './storage/rows.js';
 import { damagedRow, type Tenant } from './tenant.js';
 
 const RECORDS_PER_READ = 32;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { quote } from '../../proofs/errors.js';
-import { Problem } from '../service/problem.js';
-import { parseWith } from '../service/schema.js';
+import { parseWith } from '../files/schema.js';
+import { Problem } from '../service/http/problem.js';
 
 /** The field under which an `nhe-1` entry's content is kept. No path is empty. */
 export const CONTENT = '';

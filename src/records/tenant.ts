@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Reads } from '../log/sequencer.js';
-import { Problem } from '../service/problem.js';
+import type { Reads } from '../log/sequence/sequencer.js';
+import { Problem } from '../service/http/problem.js';
 import { checkedWrite, unsealed } from '../store/checked.js';
 import type { Write } from '../store/store.js';
-import { TenantLayout } from './layout.js';
-import type { MasterKey } from './master-key.js';
-import { KEY_BYTES, Vault } from './sealing.js';
 import { DEFAULT_SETTINGS, type Settings } from './settings.js';
+import { TenantLayout } from './storage/layout.js';
+import type { MasterKey } from './storage/master-key.js';
+import { KEY_BYTES, Vault } from './storage/sealing.js';
 
 export interface TenantState {
   settings: Settings;

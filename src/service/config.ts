@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { AnchorlogError, quote } from '../../proofs/errors.js';
-import { versionOne } from './json-file.js';
+import { versionOne } from '../files/json-file.js';
+import { seconds } from '../files/schema.js';
 
 export interface Address {
   host: string;
@@ -21,7 +22,6 @@ export function parseAddress(text: string): Address {
   return { host: ipv6 ?? (host || '127.0.0.1'), port: Number(port) };
 }
 
-export const seconds = z.number().positive().max(86_400);
 export const sha256Hex = z.string().regex(/^[0-9a-f]{64}$/, 'expected 64 lowercase hex digits');
 
 const limits = z.strictObject({

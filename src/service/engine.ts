@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { OWNER_ONLY, replaceFile, syncPath } from '../files/files.js';
+import { formatJsonFile, readJsonFile, versionOne } from '../files/json-file.js';
 import { LevelStore } from '../store/level.js';
 import type { Store } from '../store/store.js';
-import { OWNER_ONLY, replaceFile, syncPath } from './files.js';
-import { formatJsonFile, readJsonFile, versionOne } from './json-file.js';
 import { markWrite } from './store-mark.js';
 
 // A folder remembers that its store is in PostgreSQL, so that no command can forget it and go on from another.

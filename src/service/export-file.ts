@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { NONCE_PATTERN } from '../../proofs/anchor/status.js';
+import { NONCE_PATTERN } from '../../proofs/anchor/nonce.js';
 import { parseUtf8 } from '../../proofs/encoding.js';
 import { malformed } from '../../proofs/errors.js';
 import { parseStrictJson } from '../../proofs/json/strict.js';
-import { readingFile } from './byte-reader.js';
-import { parseWith } from './schema.js';
+import { readingFile } from '../files/byte-reader.js';
+import { parseWith } from '../files/schema.js';
 
 // What a log has to say to a witness that it cannot reach.
 

@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError } from '../../proofs/errors.js';
+import { fileError } from '../files/files.js';
 import { getJson, jsonWrite } from '../store/checked.js';
 import { LevelStore } from '../store/level.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
 import { DATABASE_FILE, databaseOf, openEngine, STORE_FOLDER } from './engine.js';
-import { fileError } from './files.js';
 
 const STORE_VERSION = 1;
 const OWNER_KEY = Buffer.from('owner');

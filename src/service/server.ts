@@ -3,9 +3,9 @@ import type { RequestListener, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import { AnchorlogError } from '../../proofs/errors.js';
+import { systemCause } from '../files/files.js';
 import type { Address } from './config.js';
-import { systemCause } from './files.js';
-import { createListener, type ListenerParts } from './listener.js';
+import { createListener, type ListenerParts } from './http/listener.js';
 
 export interface Service {
   handler: RequestListener;

@@ -3,7 +3,7 @@ import { brokenRule, viewAnchor, type HashedAnchor } from '../../proofs/anchor/l
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { HASH_BYTES } from '../../proofs/encoding.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
-import { bytesOf, inKeyOrder, asText, pack, readNumber } from '../store/keys.js';
+import { asText, bytesOf, inKeyOrder, pack, readNumber } from '../store/keys.js';
 import type { Leaf } from './leaf.js';
 import { Series, steadySince, type TimedRow } from './series.js';
 import { leafHashText } from './text-hash.js';

@@ -2,9 +2,9 @@ import { equalBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import type { TreeHead } from '../../proofs/merkle/check.js';
 import { leafHash, RootBuilder, rootOf } from '../../proofs/merkle/hash.js';
+import { readLeaves } from '../../proofs/tlog/leaves.js';
 import { readTile, type TileSource } from '../../proofs/tlog/tile-reader.js';
 import { formatTilePath, hashesAtLevel, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { readLeaves } from '../../proofs/tlog/leaves.js';
 
 /** The first place where a served tile is not what the leaves give. */
 interface Mismatch {

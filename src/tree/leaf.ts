@@ -1,5 +1,5 @@
 import { viewAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
-import { bytesOf, asText } from '../store/keys.js';
+import { asText, bytesOf } from '../store/keys.js';
 import { leafHashText } from './text-hash.js';
 
 /** A leaf on its way into a tree. text-hash.ts says why its hash and its tag are text. */

@@ -1,6 +1,7 @@
 // `npm run bench`. docs/performance.md has the method.
 import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { commands, json } from './command-rows.js';
 import { growth } from './growth-rows.js';
 import { batches, receipts, single } from './peer-rows.js';
 import { postgres } from './postgres-rows.js';
@@ -8,7 +9,7 @@ import { records } from './record-rows.js';
 import { endAll, Stack } from './stack.js';
 import { formatRow, HEADER } from './table.js';
 
-const PARTS = { single, receipts, batches, records, postgres, growth };
+const PARTS = { single, receipts, batches, records, postgres, growth, commands, json };
 
 function positive(text) {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);

@@ -6,7 +6,7 @@ import { ANCHORLOG, output, run, WITNESS } from '../support/commands.js';
 async function checkHelp(t, name, program, path = []) {
   const help = await output(run(program, [...path, '--help']));
   t.match(help, `\nExample:\n  ${[name, ...path].join(' ')}`, [name, ...path].join(' '));
-  const listing = /^Commands:\n((?: .*\n)+)/m.exec(help)?.[1] ?? '';
+  const listing = help.replace(/^(Arguments|Options|Example):\n( .*\n)+/gm, '');
   const found = [path.join(' ')];
   for (const command of listing.match(/(?<=^ {2})(?!help)[a-z-]+/gm) ?? []) {
     found.push(...(await checkHelp(t, name, program, [...path, command])));
@@ -24,3 +24,11 @@ for (const [name, program, sample] of [
     refuses(t, await run(program, []), /Usage:/);
   });
 }
+
+t.test('the commands are listed under eight headings', async (t) => {
+  const help = await output(run(ANCHORLOG, ['--help']));
+  const headings = help.match(/^\S.*:$/gm).filter((heading) => !/^(Options|Example):/.test(heading));
+  t.equal(headings.length, 8);
+  t.notOk(headings.includes('Commands:'), 'none is left over');
+  t.match(help, /^Check a trail:\n {2}verify /m);
+});

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { recoverLog } from '../../dist/src/log/recover.js';
+import { recoverLog } from '../../dist/src/log/admin/recover.js';
 import { checkWitness } from '../../dist/witness/maintenance.js';
 import { anchorlog, until, witnessCommand } from '../support/commands.js';
 import { flipInWriteAheadLog } from '../support/maintenance.js';

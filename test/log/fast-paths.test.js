@@ -15,13 +15,12 @@ import * as portable from '../../dist/proofs/portable-hash.js';
 import { aatRules } from '../../dist/proofs/profiles/aat.js';
 import { encodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { encodeAnchor } from '../../dist/proofs/write/anchor.js';
-import { anchorSchema, plainAnchor } from '../../dist/src/log/bodies.js';
-import { sha256OfParts } from '../../dist/src/node-hash.js';
-import { hashed } from '../../dist/src/records/linking.js';
-import { Vault } from '../../dist/src/records/sealing.js';
+import { sha256OfParts } from '../../dist/src/crypto/hash.js';
+import { hashed } from '../../dist/src/records/link/linking.js';
+import { Vault } from '../../dist/src/records/storage/sealing.js';
 import { Tenant } from '../../dist/src/records/tenant.js';
-import { FACETS, termOf, termWriter } from '../../dist/src/records/terms.js';
-import { ByteReader } from '../../dist/src/service/byte-reader.js';
+import { FACETS, termOf, termWriter } from '../../dist/src/records/storage/terms.js';
+import { ByteReader } from '../../dist/src/files/byte-reader.js';
 import { inKeyOrder, asText } from '../../dist/src/store/keys.js';
 import { Tree } from '../../dist/src/tree/tree.js';
 import { aatRecord, linkAat } from '../support/chains.js';
@@ -152,38 +151,6 @@ t.test('a hosted record is stored in its canonical form, under the hash of the r
   });
 });
 
-t.test('an anchor in a request is read as its schema reads it', async (t) => {
-  const odd = fc.constantFrom(undefined, null, 0, -1, 1.5, 2 ** 53, '1', '', '..', 'A', 'a\n', [], {}, true);
-  const mostly = (sound, wrong = odd) => fc.oneof({ weight: 9, arbitrary: sound }, { weight: 1, arbitrary: wrong });
-  const heads = fc.constantFrom(
-    'ab'.repeat(19),
-    'a'.repeat(41),
-    'AB'.repeat(20),
-    'ab'.repeat(65),
-    `${'ab'.repeat(20)}\n`,
-  );
-  const head = {
-    length: mostly(fc.integer({ min: 1 })),
-    head: mostly(fc.constantFrom('ab'.repeat(20), '0f'.repeat(64)), fc.oneof(odd, heads)),
-    further: mostly(fc.constant(undefined)),
-  };
-  const items = fc.record({
-    ...head,
-    chain: mostly(fc.constantFrom('a', '€'.repeat(85), '€'.repeat(86), 'x'.repeat(256))),
-    profile: mostly(fc.constant('lines')),
-    after: fc.oneof(odd, fc.record(head)),
-  });
-  let sound = 0;
-  holds(t, 'alike', 5000, items, (made) => {
-    const item = JSON.parse(JSON.stringify(made));
-    const fields = (read) => read && JSON.stringify([read.chain, read.profile, read.length, read.head, [read.after]]);
-    const [fast, slow] = [plainAnchor(item), anchorSchema.safeParse(item).data];
-    if (slow) sound++;
-    return fields(fast) === fields(slow) && (fast?.after === null) === (slow?.after === null);
-  });
-  t.ok(sound > 500);
-});
-
 t.test('a tree that remembers stores the same as one that is opened anew for each commit', async (t) => {
   const [stores, layout] = [[await newStore(t), await newStore(t)], newLayout()];
   const kept = await Tree.open(stores[0], layout);
@@ -205,9 +172,8 @@ t.test('a tree that remembers stores the same as one that is opened anew for eac
   t.equal(hex((await kept.tile(0, 2)).hashes()), hex((await cold.tile(0, 2)).hashes()));
 });
 
-t.test('the front answers as Express does', async (t) => {
+t.test('a write is answered without Express, with its headers, and also in absolute form', async (t) => {
   const log = await openLog(t, await makeLog(t));
-  /** The front knows only plain paths, so one with the host before it goes to Express. */
   async function post(path, token, body) {
     const sent = request(log.url, { method: 'POST', path, headers: token && { Authorization: `Bearer ${token}` } });
     const [response] = await once(sent.end(body), 'response');
@@ -227,10 +193,13 @@ t.test('the front answers as Express does', async (t) => {
     ['/v1/anchors', log.token, JSON.stringify(anchor('a', 1))],
     ['/v1/anchors', log.token, '{'],
   ];
+  const express = await post('/no-such-route');
+  t.ok(express.isExpress);
   for (const [path, ...rest] of cases) {
-    const [front, express] = [await post(path, ...rest), await post(log.url + path, ...rest)];
-    t.same([front.isExpress, express.isExpress], [false, true]);
-    t.same(front.answer, express.answer, `${path}: ${front.answer[0]}`);
+    const [plain, absolute] = [await post(path, ...rest), await post(log.url + path, ...rest)];
+    t.same([plain.isExpress, absolute.isExpress], [false, false]);
+    t.same(plain.answer, absolute.answer, `${path}: ${plain.answer[0]}`);
+    t.same(plain.answer[1].slice(1, 4), express.answer[1].slice(1, 4));
   }
   t.equal(await log.metric('anchorlog_request_duration_seconds_count{method="POST",route="/add",status="200"}'), 2);
   t.equal(await log.metric('anchorlog_refusals_total{reason="no-token"}'), 2);

@@ -2,7 +2,7 @@ import { InvalidArgumentError } from 'commander';
 import fc from 'fast-check';
 import t from 'tap';
 import { AnchorlogError } from '../../dist/proofs/errors.js';
-import { Problem } from '../../dist/src/service/problem.js';
+import { Problem } from '../../dist/src/service/http/problem.js';
 import { inputsFrom } from './inputs.js';
 import { PARSERS } from './parsers.js';
 

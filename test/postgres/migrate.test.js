@@ -2,7 +2,7 @@ import { cpSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { logOwnerIn } from '../../dist/src/log/folder.js';
-import { attachDatabase, migrateStore } from '../../dist/src/service/migration.js';
+import { attachDatabase, migrateStore } from '../../dist/src/service/admin/migration.js';
 import { LevelStore } from '../../dist/src/store/level.js';
 import { PostgresStore } from '../../dist/src/store/postgres/store.js';
 import { refuses } from '../support/cli.js';

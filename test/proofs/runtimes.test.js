@@ -5,8 +5,8 @@ import fc from 'fast-check';
 import t from 'tap';
 import * as portable from '../../dist/proofs/portable-hash.js';
 import { checkEd25519 } from '../../dist/proofs/tlog/keys.js';
-import * as native from '../../dist/src/node-hash.js';
-import { checkWithNode, signerFromSeed } from '../../dist/src/service/signing.js';
+import * as native from '../../dist/src/crypto/hash.js';
+import { checkWithNode, signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { flipped, hex, sha256 } from './signing.js';
 
 t.test("the portable hashes equal Node's", async (t) => {

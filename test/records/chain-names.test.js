@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { nameKey } from '../../dist/src/records/name-rows.js';
+import { nameKey } from '../../dist/src/records/storage/name-rows.js';
 import { ANCHORLOG, anchorlog, output, scratch, serve, until, WITNESS } from '../support/commands.js';
 import { event, isOnDisk, member } from '../support/hosted.js';
 import { anchor, api, isProblem, openLog, range, tagOf } from '../support/log-harness.js';

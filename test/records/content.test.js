@@ -1,7 +1,7 @@
 import { createDecipheriv, hash, hkdfSync, randomBytes } from 'node:crypto';
 import t from 'tap';
-import { TenantLayout, within } from '../../dist/src/records/layout.js';
-import { Vault } from '../../dist/src/records/sealing.js';
+import { TenantLayout, within } from '../../dist/src/records/storage/layout.js';
+import { Vault } from '../../dist/src/records/storage/sealing.js';
 import { aatChain, linkAat, linkNhe } from '../support/chains.js';
 import { entry, event, isOnDisk, member, openHost } from '../support/hosted.js';
 import { isProblem, range } from '../support/log-harness.js';

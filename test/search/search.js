@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { gatherBundle } from '../../dist/src/client/bundle.js';
-import { checkWithNode } from '../../dist/src/service/signing.js';
+import { checkWithNode } from '../../dist/src/crypto/ed25519.js';
 import { finder } from '../proofs/verdict/servers.js';
 import { ROOT } from '../support/commands.js';
 import { FILES, folderOf, FOLDERS } from './handed.js';

@@ -17,8 +17,8 @@ function sabotaged(file, rule, replacement) {
     'package.json',
     'dist/proofs',
     'dist/src/client',
-    'dist/src/node-hash.js',
-    'dist/src/node-ml-dsa.js',
+    'dist/src/crypto/hash.js',
+    'dist/src/crypto/ml-dsa.js',
   ]) {
     cpSync(join(ROOT, path), join(root, path), { recursive: true });
   }
@@ -157,6 +157,22 @@ for (const [rule, file, code, replacement, violation, where] of [
     { ...LATE, policy: '2 of 3' },
   ],
   [
+    'a bundle needs every witness for an adoption',
+    'verdict/delay.js',
+    'isBundle ||',
+    '',
+    'verified',
+    { ...LATE, policy: 'all of 2' },
+  ],
+  [
+    'an old answer is no answer',
+    'verdict/delay.js',
+    '!latest && madeAt < first',
+    'false',
+    'verified',
+    { ...LATE, policy: 'all of 2' },
+  ],
+  [
     'catching up is no delay',
     'verdict/delay.js',
     'Math.max(claimed, first)',
@@ -192,7 +208,7 @@ for (const [rule, file, code, replacement, violation, where] of [
   [
     'a README holds no records',
     'verdict/folder/pass-over.js',
-    'RECORD_FIELD.test(withoutEscapes(text))',
+    'RECORD_FIELD.test(withoutEscapes(squeezed))',
     'false',
     'verified',
     { rest: 'a README with records' },

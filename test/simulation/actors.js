@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import { chainTag } from '../../dist/proofs/anchor/names.js';
-import { anchorJob } from '../../dist/src/log/anchor-job.js';
-import { entryJob } from '../../dist/src/log/entry-job.js';
+import { anchorJob } from '../../dist/src/log/sequence/anchor-job.js';
+import { entryJob } from '../../dist/src/log/sequence/entry-job.js';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
-import { toProblem } from '../../dist/src/service/problem.js';
+import { toProblem } from '../../dist/src/service/http/problem.js';
 import { markWrite } from '../../dist/src/service/store-mark.js';
 import { writeToDisk } from './memory-store.js';
 import { sleep } from './world.js';

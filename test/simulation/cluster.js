@@ -5,8 +5,8 @@ import { COSIGNER_KEY, formatVkey, NOTE_KEY } from '../../dist/proofs/tlog/keys.
 import { parsePolicy } from '../../dist/proofs/tlog/policy-text.js';
 import { logConfigSchema } from '../../dist/src/log/config.js';
 import { Log, LOG_LAYOUT } from '../../dist/src/log/log.js';
-import { signCheckpoint } from '../../dist/src/log/sequencer.js';
-import { signerFromSeed } from '../../dist/src/service/signing.js';
+import { signCheckpoint } from '../../dist/src/log/sequence/sequencer.js';
+import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { checkpointWrite } from '../../dist/src/tree/checkpoints.js';
 import { FollowedLog } from '../../dist/witness/followed-log.js';
 import { Ledger } from './ledger.js';

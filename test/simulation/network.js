@@ -1,5 +1,5 @@
 import { formatMirrorInfo, parseAddCheckpoint } from '../../dist/proofs/tlog/witness-protocol.js';
-import { badRequest, toProblem } from '../../dist/src/service/problem.js';
+import { badRequest, toProblem } from '../../dist/src/service/http/problem.js';
 import { addEntries } from '../../dist/witness/mirror.js';
 import { UploadReader } from '../../dist/witness/upload-reader.js';
 import { never } from './world.js';

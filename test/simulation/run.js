@@ -2,6 +2,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import FakeTimers from '@sinonjs/fake-timers';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { Random } from '../support/random.js';
 import { entries, failOver, restoreOldCopy, send, write } from './actors.js';
 import { startCluster } from './cluster.js';
 import { sleep } from './world.js';
@@ -44,6 +45,9 @@ export async function simulate(seed, { sabotage, shared, recoveryMs = RECOVERY_M
   });
   // Else `import { setTimeout } from 'node:timers/promises'` would keep the real one.
   syncBuiltinESMExports();
+  // The pauses between retries are partly random.
+  const [realRandom, jitter] = [Math.random, new Random(seed)];
+  Math.random = () => jitter.next();
   try {
     const cluster = startCluster(seed, sabotage, shared);
     const { world, ledger, log, witnesses } = cluster;
@@ -63,6 +67,7 @@ export async function simulate(seed, { sabotage, shared, recoveryMs = RECOVERY_M
     const { violations, released, acknowledged } = ledger;
     return { violations, counts: world.counts, released: [...released], acknowledged: acknowledged.length };
   } finally {
+    Math.random = realRandom;
     clock.uninstall();
     syncBuiltinESMExports();
   }

@@ -1,4 +1,4 @@
-import { toProblem } from '../../dist/src/service/problem.js';
+import { toProblem } from '../../dist/src/service/http/problem.js';
 import { Database } from './database.js';
 import { Machine } from './machine.js';
 import { SharedStore } from './shared-store.js';

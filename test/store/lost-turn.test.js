@@ -5,10 +5,10 @@ import { COSIGNER_KEY, formatVkey, NOTE_KEY, parseVkey } from '../../dist/proofs
 import { parsePolicy } from '../../dist/proofs/tlog/policy-text.js';
 import { parseAddCheckpoint } from '../../dist/proofs/tlog/witness-protocol.js';
 import { logConfigSchema } from '../../dist/src/log/config.js';
-import { entryJob } from '../../dist/src/log/entry-job.js';
+import { entryJob } from '../../dist/src/log/sequence/entry-job.js';
 import { Log, LOG_LAYOUT } from '../../dist/src/log/log.js';
-import { signCheckpoint } from '../../dist/src/log/sequencer.js';
-import { signerFromSeed } from '../../dist/src/service/signing.js';
+import { signCheckpoint } from '../../dist/src/log/sequence/sequencer.js';
+import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { checkpointWrite } from '../../dist/src/tree/checkpoints.js';
 import { FollowedLog } from '../../dist/witness/followed-log.js';
 import { HandMadeLog, sha256 } from '../support/hand-made-log.js';

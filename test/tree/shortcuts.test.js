@@ -1,9 +1,9 @@
 // Each shortcut in building a tree, held against the simple way.
 import t from 'tap';
-import { anchorJob } from '../../dist/src/log/anchor-job.js';
-import { entryJob } from '../../dist/src/log/entry-job.js';
-import { Sequencer } from '../../dist/src/log/sequencer.js';
-import { signerFromSeed } from '../../dist/src/service/signing.js';
+import { anchorJob } from '../../dist/src/log/sequence/anchor-job.js';
+import { entryJob } from '../../dist/src/log/sequence/entry-job.js';
+import { Sequencer } from '../../dist/src/log/sequence/sequencer.js';
+import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { HashTile } from '../../dist/src/tree/hash-tile.js';
 import { toLeaf } from '../../dist/src/tree/leaf.js';
 import { leafHashText } from '../../dist/src/tree/text-hash.js';

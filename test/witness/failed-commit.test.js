@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import t from 'tap';
 import { COSIGNER_KEY, NOTE_KEY, parseVkey } from '../../dist/proofs/tlog/keys.js';
 import { parseAddCheckpoint } from '../../dist/proofs/tlog/witness-protocol.js';
-import { signerFromSeed } from '../../dist/src/service/signing.js';
+import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { StoreError } from '../../dist/src/store/store.js';
 import { FollowedLog } from '../../dist/witness/followed-log.js';
 import { addEntries } from '../../dist/witness/mirror.js';

@@ -12,7 +12,7 @@ import { encodeAnchor } from '../../dist/proofs/write/anchor.js';
 import { cosign, formatSignature, signNote } from '../../dist/proofs/write/note.js';
 import { formatRoster, formatStatus, formatTimeline } from '../../dist/proofs/write/statements.js';
 import { gatherBundle } from '../../dist/src/client/bundle.js';
-import { signerFromSeed } from '../../dist/src/service/signing.js';
+import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { hex, sha256 } from './cases.js';
 import { ENTRIES, lineHeads, LINES, ORIGINAL, START, WITH_OMISSION } from './chains.js';
 

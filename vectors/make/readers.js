@@ -17,7 +17,7 @@ import { Comparison } from '../../dist/proofs/verdict/comparison.js';
 import { queryRoster } from '../../dist/proofs/verdict/roster.js';
 import { anchoredLength, checkStatus } from '../../dist/proofs/verdict/statuses.js';
 import { inWords, StatusClient } from '../../dist/src/client/status-client.js';
-import { readVocabulary } from '../../dist/src/cli/vocabulary-file.js';
+import { readVocabulary } from '../../dist/src/files/vocabulary-file.js';
 import { base64, hex } from './cases.js';
 import { POLICY } from './log.js';
 

@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../proofs/errors.js';
+import { pause } from '../../time/pause.js';
+import { backoffMs } from '../../time/retry.js';
 import type { SignedCheckpoint } from '../../tree/checkpoints.js';
 import type { Log } from '../log.js';
 import type { Bucket, Held } from './bucket.js';
@@ -9,8 +10,7 @@ import { sizeOfOwn } from './ownership.js';
 import { fullTiles, partialTiles, uploadTiles, type Step } from './tiles.js';
 
 const LOOK_EVERY_MS = 100;
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 10_000;
+const BACKOFF = { firstMs: 100, longestMs: 10_000 };
 const COMPLAIN_EVERY_MS = 60_000;
 
 export interface CopyParts {
@@ -66,7 +66,7 @@ export class BucketCopy {
 
   async #run(): Promise<void> {
     const { signal } = this.#stop;
-    while (!signal.aborted) await sleep(await this.#turn(), undefined, { signal }).catch(() => undefined);
+    while (!signal.aborted) await pause(await this.#turn(), signal);
   }
 
   /** @returns how long to pause. */
@@ -93,7 +93,7 @@ export class BucketCopy {
       if (round.signal.aborted) return LOOK_EVERY_MS;
       if ((error as { code?: string }).code === 'bucket-foreign') this.#size = this.#filled = 0;
       this.#complain(error);
-      return Math.min(FIRST_PAUSE_MS * 2 ** this.#failures++, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
+      return backoffMs(++this.#failures, BACKOFF);
     } finally {
       round.abort();
     }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { AnchorlogError, malformed } from '../../../proofs/errors.js';
-import { readJsonFile, versionOne } from '../../service/json-file.js';
-import { requireOwnerOnly } from '../../service/key-file.js';
+import { readJsonFile, versionOne } from '../../files/json-file.js';
+import { requireOwnerOnly } from '../../files/key-file.js';
 
 const SHAPE = '{"version": 1, "access_key_id": "…", "secret_access_key": "…"}';
 

@@ -3,7 +3,7 @@ import type * as Sdk from '@aws-sdk/client-s3';
 import type { Logger } from 'pino';
 import getRawBody from 'raw-body';
 import { AnchorlogError } from '../../../proofs/errors.js';
-import { BYTES, TEXT } from '../../service/app.js';
+import { BYTES, TEXT } from '../../service/http/app.js';
 import type { Bucket, Held } from './bucket.js';
 import type { Credentials } from './credentials.js';
 import type { BucketSettings } from './settings.js';

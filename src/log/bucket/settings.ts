@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { seconds } from '../../service/config.js';
+import { seconds } from '../../files/schema.js';
 
 const NAME_RULE = "expected a bucket's name alone, such as audit-log";
 const PREFIX_RULE = 'expected folders of letters, digits, ".", "_" and "-", such as logs/audit';

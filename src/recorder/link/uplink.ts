@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
+import { backoffMs } from '../../time/retry.js';
 import type { LocalChain } from '../chain/local-chain.js';
 import { Diverged } from '../errors.js';
 import type { Remote } from './remote.js';
 
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 2000;
+const BACKOFF = { firstMs: 100, longestMs: 2000 };
 
 export interface UplinkEvents {
   onWitnessed(): void;
@@ -115,7 +115,7 @@ export class Uplink {
     } catch (error) {
       if (this.#isStopped) throw error;
       if (error instanceof Diverged) this.divergence = error;
-      const pause = Math.min(FIRST_PAUSE_MS * 2 ** this.#failures++, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
+      const pause = backoffMs(++this.#failures, BACKOFF);
       if (!this.divergence) this.#retry = setTimeout(() => this.sendNow(), pause).unref();
       this.#events.onFailure(error);
       for (const listener of this.#listeners) listener({ number, error });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { version } from '../command.js';
+import { version } from '../../terminal/program.js';
 import type { Answer, Content, Fields, Operation } from './operation.js';
 import { CAUSES, problem, PROBLEM_HEADERS, type Refusal } from './problems.js';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
-import { NONCE_PATTERN } from '../../../proofs/anchor/status.js';
+import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
 import { COSE_TYPE } from '../../../proofs/cose/receipt.js';
 import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { MAX_PATH_HASHES } from '../../../proofs/tlog/proof-text.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ok, json, tagged, text, type Operation } from './operation.js';
+import { json, ok, tagged, text, type Operation } from './operation.js';
 import { STORE_REFUSALS, TOKEN_REFUSALS, type Refusal } from './problems.js';
 
 export const READ_TOKEN = { readToken: "The token whose hash is this server's `read_token_sha256`." };

@@ -1,5 +1,14 @@
-import { StoreError } from '../store.js';
-import type { Commit, Condition, Entry, KeyRange, Shared, Store, StoreView, Write } from '../store.js';
+import {
+  StoreError,
+  type Commit,
+  type Condition,
+  type Entry,
+  type KeyRange,
+  type Shared,
+  type Store,
+  type StoreView,
+  type Write,
+} from '../store.js';
 import { Database, type Session } from './database.js';
 import { Reads } from './reads.js';
 import { LOCKS, Place } from './schema.js';

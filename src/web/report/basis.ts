@@ -1,11 +1,12 @@
 import { questionOf } from '../../../proofs/options.js';
 import type { Basis, Summary } from '../../../proofs/report/report.js';
 import { byId, h, type Child } from '../dom.js';
+import type { Settings } from '../jobs/verdicts.js';
 import { compactList } from '../lists.js';
 import { code, count, facts, period, section, time, type Fact } from '../parts.js';
 import { describeQuorum } from '../policy-summary.js';
 import { provenanceOf } from '../provenance.js';
-import type { Inputs } from './frame.js';
+import type { Records } from '../verify/records.js';
 
 /** What someone needs who reads the report later. */
 export function basisSections(report: Summary & Basis, inputs: Inputs): Child {
@@ -66,4 +67,11 @@ function describeAllowed({ settings: { policy, allowTail, lateAfter, trustLog, e
     exclude.length > 0 && `passing over ${exclude.join(', ')}`,
   ];
   return allowed.filter(Boolean).join('; ');
+}
+
+/** What a report was made from. */
+export interface Inputs {
+  records: Records;
+  settings: Settings;
+  bundle?: File;
 }

@@ -3,7 +3,8 @@ import { describeCoverage, describeFinding } from '../../../proofs/report/words.
 import { h, type Child } from '../dom.js';
 import type { ChainResult } from '../jobs/verdicts.js';
 import { count, listSection, section, type Fact } from '../parts.js';
-import { reportFrame, type Inputs } from './frame.js';
+import type { Inputs } from './basis.js';
+import { reportFrame } from './frame.js';
 import { chainPicture } from './picture.js';
 import { witnessedList } from './times.js';
 import { voicesTable } from './voices.js';

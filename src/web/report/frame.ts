@@ -1,20 +1,12 @@
 import { printableJson } from '../../../proofs/printable.js';
 import type { AuditReport, ChainReport, Report } from '../../../proofs/report/report.js';
 import { button, download, h, type Child } from '../dom.js';
-import type { Settings } from '../jobs/verdicts.js';
 import { facts, listSection, time, type Fact } from '../parts.js';
-import { describeRecords, type Records } from '../verify/records.js';
-import { basisSections } from './basis.js';
+import { describeRecords } from '../verify/records.js';
+import { basisSections, type Inputs } from './basis.js';
 import { caveatsOf } from './caveats.js';
 import { lateList } from './times.js';
 import { verdictBanner } from './verdict.js';
-
-/** What a report was made from. */
-export interface Inputs {
-  records: Records;
-  settings: Settings;
-  bundle?: File;
-}
 
 /** What the report on a chain and that on a folder have in common. */
 export function reportFrame(report: Report | AuditReport, inputs: Inputs, subject: Fact[], ...body: Child[]): Child {

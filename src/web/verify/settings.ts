@@ -1,7 +1,7 @@
-import { NONCE_PATTERN } from '../../../proofs/anchor/status.js';
+import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
 import { parseNames } from '../../../proofs/audit.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
-import { readDuration, readTime } from '../../client/typed-time.js';
+import { readDuration, readTime } from '../../time/typed-time.js';
 import {
   asChain,
   asCount,

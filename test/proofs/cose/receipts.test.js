@@ -4,7 +4,7 @@ import { encodeCbor } from '../../../dist/proofs/cbor.js';
 import { signReceipt } from '../../../dist/proofs/cose/receipt.js';
 import { parseUtf8 } from '../../../dist/proofs/encoding.js';
 import { parsePolicy, verifyCoseReceipt } from '../../../dist/proofs/index.js';
-import { signerFromSeed } from '../../../dist/src/service/signing.js';
+import { signerFromSeed } from '../../../dist/src/crypto/ed25519.js';
 import { consistencyPath, hashLeaf, inclusionPath, treeHash } from '../../support/merkle.js';
 import { needsVectors, vectorFile, vectorJson } from '../../support/outside-vectors.js';
 import { flipped, hex, keyHolder } from '../signing.js';

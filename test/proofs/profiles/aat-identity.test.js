@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
 import { signOpening } from '../../../dist/proofs/write/opening.js';
-import { signerFromSeed } from '../../../dist/src/service/signing.js';
+import { signerFromSeed } from '../../../dist/src/crypto/ed25519.js';
 import { aatChain, aatRecord, linkAat, nheChain } from '../../support/chains.js';
 import { keyHolder } from '../signing.js';
 import { anchorsOf, verifyAgainst, source, VERIFIED } from '../verdict/servers.js';

@@ -8,7 +8,7 @@ import { ConductReview } from '../../../dist/proofs/report/conduct.js';
 import { digestProblem, isHexOf } from '../../../dist/proofs/profiles/hex-digest.js';
 import { nheRules } from '../../../dist/proofs/profiles/nhe.js';
 import { parseInstant } from '../../../dist/proofs/time.js';
-import * as nodeHash from '../../../dist/src/node-hash.js';
+import * as nodeHash from '../../../dist/src/crypto/hash.js';
 import { nheChain } from '../../support/chains.js';
 
 const RUNS = { seed: 1, numRuns: 500 };

@@ -1,6 +1,6 @@
 import { auditWith } from '../../../dist/proofs/audit.js';
 import { gatherBundle } from '../../../dist/src/client/bundle.js';
-import { checkWithNode } from '../../../dist/src/service/signing.js';
+import { checkWithNode } from '../../../dist/src/crypto/ed25519.js';
 import { jsonLines, lineHeads, linkNhe, nheEntry } from '../../support/chains.js';
 import { bundleOf } from '../../support/hand-made-log.js';
 import { hashLeaf, inclusionPath, treeHash } from '../../support/merkle.js';

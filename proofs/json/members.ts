@@ -1,0 +1,28 @@
+import { createScanner } from 'jsonc-parser';
+
+export interface Member {
+  /** Counts the objects and arrays at that depth, from 0. */
+  container: number;
+  key: string;
+  /** A string's value. Any other value is read as a number, which may be NaN. */
+  value: string | number;
+}
+
+/**
+ * The members of the objects at one depth, where the outermost value has depth 1. It checks no grammar and does not
+ * recurse, so it takes broken or very deep text, and it shows a key that is there twice.
+ */
+export function* membersAt(text: string, depth: number): Generator<Member> {
+  const scanner = createScanner(text, true);
+  let [level, container, lastValue] = [0, 0, ''];
+  let key: string | undefined;
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const token = text.slice(scanner.getTokenOffset(), scanner.getPosition());
+    if (key !== undefined)
+      yield { container, key, value: token.startsWith('"') ? scanner.getTokenValue() : Number(token) };
+    key = token === ':' && level === depth ? lastValue : undefined;
+    lastValue = scanner.getTokenValue();
+    if (token === '{' || token === '[') level++;
+    else if ((token === '}' || token === ']') && level-- === depth) container++;
+  }
+}

@@ -1,0 +1,23 @@
+import { auditWith, type AuditOptions } from '../../proofs/audit.js';
+import { wrongCall } from '../../proofs/errors.js';
+import type { AuditReport } from '../../proofs/report/report.js';
+import type { Policy } from '../../proofs/tlog/policy.js';
+import type { CallerOptions } from '../../proofs/verify.js';
+import { httpCollector, type AskingOptions } from '../client/verify.js';
+import { checkWithNode } from '../crypto/ed25519.js';
+import { listFolder } from './list-folder.js';
+
+// This folder does an auditor's work on a folder of files. It only lists, reads and saves them: `proofs/verdict/`
+// decides, and must be told of every file, even one that cannot be read.
+
+export type AuditFolderOptions = Omit<AuditOptions, keyof CallerOptions> & AskingOptions;
+
+/**
+ * Verifies every chain in a folder and its subfolders, and checks that none of the tenant's chains is missing.
+ * @throws `bad-argument` for a wrong call, and `no-file` or `file-error` if the folder cannot be listed.
+ */
+export async function auditFolder(path: string, options: AuditFolderOptions): Promise<AuditReport> {
+  if (!(options.policy as Policy | undefined)?.logs)
+    throw wrongCall('an audit needs a policy, as parsePolicy gives it');
+  return auditWith(httpCollector(options), await listFolder(path), { ...options, signatureCheck: checkWithNode });
+}

@@ -1,0 +1,72 @@
+import { wrongCall } from '../../../proofs/errors.js';
+import { describeDivergence } from '../../../proofs/report/words.js';
+import { fileError, readSmallFile } from '../../files/files.js';
+import { pathsOf, readManifest } from '../../recorder/chain/folder.js';
+import { codeOf, Diverged } from '../../recorder/errors.js';
+import { Recorder } from '../../recorder/recorder.js';
+import type { Reconciliation } from '../../recorder/types.js';
+import { print, printJson, remark } from '../../terminal/output.js';
+import { EXIT } from '../../terminal/program.js';
+import type { ClientFlags } from '../options.js';
+import { connectionOptions, optionalPolicy, requiredPolicy } from '../settings.js';
+
+/** Longer than the log waits for its witnesses. */
+const RECEIPT_TIMEOUT_MS = 15_000;
+
+interface ReconcileFlags extends ClientFlags {
+  trustLog?: boolean;
+  contentKeyFile?: string;
+  json?: boolean;
+}
+
+async function readContentKey(path: string): Promise<Uint8Array> {
+  const hex = (await readSmallFile(path, 4096)).toString().trim();
+  if (!/^[0-9a-f]{64}$/i.test(hex)) throw wrongCall(`${path} must hold 64 hex digits, in UTF-8, and nothing else`);
+  return Buffer.from(hex, 'hex');
+}
+
+export async function reconcile(file: string, options: ReconcileFlags): Promise<void> {
+  const paths = await pathsOf(file).catch((error: unknown) => Promise.reject(fileError('read', file, error)));
+  const manifest = await readManifest(paths);
+  if (!manifest) throw wrongCall(`no recorder wrote ${file}, or ${paths.folder} is gone; use "anchorlog anchor"`);
+  const policy = (await optionalPolicy(options)) ?? (await requiredPolicy(options));
+  const { chain, profile, hosted } = manifest;
+  const log = { ...(await connectionOptions(options, policy)), policy, hosted, trustLog: options.trustLog };
+  const contentKey = options.contentKeyFile === undefined ? undefined : await readContentKey(options.contentKeyFile);
+  const actor = { type: 'service', id: 'anchorlog-recorder' };
+
+  let recorder;
+  try {
+    const settings = { file, chain, profile, log, actor, contentKey, receiptTimeoutMs: RECEIPT_TIMEOUT_MS };
+    recorder = await Recorder.open(settings);
+  } catch (error) {
+    if (error instanceof Diverged) return report({ divergence: error.divergence }, options);
+    if (codeOf(error) !== 'broken-chain') throw error;
+    const detail = (error as Error).message;
+    if (options.json) printJson({ reason: 'broken-chain', detail });
+    remark(`Not reconciled: ${detail}.`);
+    process.exitCode = EXIT.failed;
+    return;
+  }
+  const outcome = await recorder.reconcile().catch(() => ({ sent: null, divergence: null }));
+  report({ ...outcome, ...(await recorder.close()) }, options);
+}
+
+type Outcome = Partial<Omit<Reconciliation, 'sent'>> & { sent?: number | null };
+
+function report(outcome: Outcome, { json }: ReconcileFlags): void {
+  const { divergence, records, witnessed, sent, failure, queue = [], obligations = [] } = outcome;
+  const isWhole = !divergence && witnessed === records;
+  process.exitCode = divergence ? EXIT.failed : isWhole ? EXIT.ok : EXIT.unconfirmed;
+  if (json) return printJson(outcome);
+
+  if (divergence) {
+    print(`Diverged: ${divergence.reason}. ${divergence.detail}`, `Divergence: ${describeDivergence(divergence)}.`);
+  } else if (isWhole)
+    print(`Reconciled: all ${records} records are witnessed${sent ? `; ${sent} were sent now` : ''}.`);
+  else print(`Not reconciled: ${failure?.message ?? 'no receipt came'}. Run this again.`);
+  for (const { actionId, tool, expiresAt } of queue) print(`Queued until ${expiresAt}: ${tool}, call ${actionId}.`);
+  for (const { actionId, tool, owner, deadline, overdue } of obligations) {
+    print(`${overdue ? 'Overdue since' : 'Open until'} ${deadline}, for ${owner}: ${tool}, call ${actionId}.`);
+  }
+}

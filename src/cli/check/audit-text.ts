@@ -1,0 +1,65 @@
+import type { AuditReport, MissingChain } from '../../../proofs/report/report.js';
+import {
+  capital,
+  describeCounts,
+  describeDivergence,
+  describeFinding,
+  describeMissing,
+  headline,
+} from '../../../proofs/report/words.js';
+import { tableLines } from '../../terminal/table.js';
+import { basisLines, factLines, section, verdictLines } from './report-text.js';
+
+type ChainReport = AuditReport['chains'][number];
+
+const COLUMNS = ['CHAIN', 'VERDICT', 'PROFILE', 'RECORDS', 'COVERED', 'FINDINGS', 'FILES'];
+
+function chainRow(report: ChainReport): string[] {
+  const { chain, profile, records, covered, findings, files } = report;
+  return [
+    chain!,
+    headline(report),
+    profile ?? '-',
+    ...[records, covered, findings.length].map(String),
+    files.join(', '),
+  ];
+}
+
+function missingRow({ tag, name }: MissingChain): string[] {
+  return [name ?? `tag ${tag.slice(32)}`, 'failed: missing-chain'];
+}
+
+function describeTrouble({ chain, detail, divergence, gap, advice }: ChainReport): string {
+  const place = divergence && !gap ? [`Divergence: ${describeDivergence(divergence)}.`] : [];
+  return [`${chain}: ${detail}`, ...place, ...advice].join(' ');
+}
+
+/** One finding of each kind for a chain; `verify` and the JSON have the rest. */
+function firstFindings({ chain, findings }: ChainReport): string[] {
+  const firsts = findings.filter(({ code }, at) => findings.findIndex((other) => other.code === code) === at);
+  return firsts.map((finding) => `${chain}: ${describeFinding(finding)}`);
+}
+
+export function auditLines(report: AuditReport): string[] {
+  const [{ chains, skipped }, missing] = [report, report.missing_chains ?? []];
+  const rows = [...chains.map(chainRow), ...missing.map(missingRow)];
+  const troubled = chains.filter(({ verdict }) => verdict !== 'verified');
+  const files = (isPassedOver: boolean): string[] =>
+    skipped.filter(({ passed_over }) => passed_over === isPassedOver).map(({ file, reason }) => `${file}: ${reason}`);
+  return [
+    ...verdictLines(report),
+    ...(rows.length > 0 ? ['', ...tableLines([COLUMNS, ...rows])] : []),
+    ...factLines(report, [
+      ['Tenant', report.tenant],
+      ['Chains', describeCounts(report)],
+    ]),
+    ...section('Missing', missing.map(describeMissing).map(capital)),
+    ...section('Not verified', troubled.map(describeTrouble)),
+    ...section('Worth a look', chains.flatMap(firstFindings)),
+    ...section('Unchecked files', files(false)),
+    ...section('Passed over', files(true)),
+    ...section('Checked', report.checked),
+    ...section('Not checked', report.not_checked),
+    ...basisLines(report),
+  ];
+}

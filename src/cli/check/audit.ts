@@ -1,0 +1,41 @@
+import { parseNames } from '../../../proofs/audit.js';
+import { auditFolder } from '../../auditor/audit-folder.js';
+import { inFile, readSmallFile } from '../../files/files.js';
+import { printAll, printJson } from '../../terminal/output.js';
+import { startBar } from '../../terminal/progress.js';
+import type { VerdictFlags } from '../options.js';
+import { askingSettings, requiredPolicy, requiredTenant, verdictSettings } from '../settings.js';
+import { auditLines } from './audit-text.js';
+import { VERDICT_EXIT } from './report-text.js';
+
+const MAX_NAMES_BYTES = 64 * 1024 * 1024;
+
+interface AuditFlags extends VerdictFlags {
+  expect?: string;
+  exclude?: string[];
+}
+
+export async function audit(folder: string, options: AuditFlags): Promise<void> {
+  const policy = await requiredPolicy(options);
+  const settings = { policy, tenant: requiredTenant(options), ...(await verdictSettings(options)) };
+  const expect = options.expect === undefined ? [] : await readNames(options.expect);
+
+  let bar: ReturnType<typeof startBar> | undefined;
+  const onProgress = (done: number, total: number): void => {
+    bar ??= startBar(total, 'checked');
+    bar.setTotal(total);
+    bar.update(done);
+  };
+  const ofFolder = { expect, exclude: options.exclude, onProgress };
+  const report = await auditFolder(folder, { ...settings, ...askingSettings(options), ...ofFolder }).finally(() =>
+    bar?.stop(),
+  );
+  if (options.json) printJson(report);
+  else printAll(auditLines(report));
+  process.exitCode = VERDICT_EXIT[report.verdict];
+}
+
+async function readNames(path: string): Promise<string[]> {
+  const bytes = await readSmallFile(path, MAX_NAMES_BYTES);
+  return inFile(path, () => parseNames(bytes.toString()));
+}

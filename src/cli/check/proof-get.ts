@@ -1,0 +1,121 @@
+import { chainTag } from '../../../proofs/anchor/names.js';
+import { AnchorlogError, messageOf, quote, wrongCall } from '../../../proofs/errors.js';
+import { chooseOrigin, meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
+import { fetchConsistencyReceipt, fetchInclusionReceipt } from '../../client/cose-receipts.js';
+import { Endpoint } from '../../client/http.js';
+import { LogReader, type ReaderOptions } from '../../client/reader.js';
+import { httpSources, mirrorUrl } from '../../client/sources.js';
+import { lacksFile } from '../../client/static-log.js';
+import { inWords, StatusClient } from '../../client/status-client.js';
+import { TiledTree } from '../../client/tiled-tree.js';
+import { checkpointIn } from '../../files/checkpoint-file.js';
+import { replaceFile } from '../../files/files.js';
+import { print, remark } from '../../terminal/output.js';
+import { recordsClient } from '../hosted/client.js';
+import type { ClientFlags } from '../options.js';
+import { logUrl, optionalPolicy } from '../settings.js';
+import { RECEIPT_CAVEAT } from './proof-cose.js';
+
+interface GetFlags extends ClientFlags {
+  index?: number;
+  hash?: Uint8Array;
+  chain?: string;
+  record?: number;
+  from?: string;
+  witness?: string;
+  out?: string;
+  cose?: boolean;
+  entryOut?: string;
+}
+
+export async function getProof(options: GetFlags): Promise<void> {
+  const policy = await optionalPolicy(options);
+  const { proof, leaf } = await fetchProof(options, policy);
+  if (!policy) remark("With no policy, the proof's signatures were not checked.");
+  if (options.cose) remark(RECEIPT_CAVEAT);
+  if (options.entryOut && leaf) await replaceFile(options.entryOut, Buffer.from(leaf));
+  if (options.out) await replaceFile(options.out, Buffer.from(proof));
+  // A proof is signed, so a file or a pipe must get it exactly.
+  else if (!process.stdout.isTTY) process.stdout.write(proof);
+  else if (typeof proof === 'string') print(...proof.trimEnd().split('\n'));
+  else throw wrongCall('a COSE receipt is binary: give --out, or redirect the output');
+}
+
+async function fetchProof(
+  options: GetFlags,
+  policy: Policy | undefined,
+): Promise<{ proof: string | Uint8Array; leaf?: Uint8Array }> {
+  const { index, hash, chain, from } = options;
+  if ([index, hash, chain, from].filter((given) => given !== undefined).length !== 1) {
+    throw wrongCall('give one of --index, --hash, --chain and --from');
+  }
+  if (options.record !== undefined) {
+    if (chain === undefined) throw wrongCall('--record goes with --chain');
+    return { proof: `${await (await recordsClient(options)).client.proof(chain, options.record)}\n` };
+  }
+  const url = options.witness === undefined ? logUrl(options, policy) : witnessUrl(options, policy);
+  const server = {
+    url,
+    policy: policy && asSeenBy(options.witness, policy),
+    retries: 1,
+    readTokens: options.readTokens,
+  };
+  const reader = new LogReader(server);
+  if (from !== undefined) {
+    const older = await checkpointIn(from);
+    return { proof: await (options.cose ? fetchConsistencyReceipt(server, older) : reader.consistencyProof(older)) };
+  }
+  const wanted = index ?? hash ?? (await latestAnchor(options, policy, server));
+  return options.cose ? fetchInclusionReceipt(server, wanted) : reader.inclusionProof(wanted);
+}
+
+/** A mirror's checkpoint bears its own cosignature alone, whatever the quorum. */
+function asSeenBy(witness: string | undefined, policy: Policy): Policy {
+  if (witness === undefined || policy.quorum === 'none') return policy;
+  if (
+    !meetsQuorum(
+      policy,
+      policy.witnesses.filter(({ name }) => name === witness),
+    )
+  ) {
+    remark(`Only ${witness} cosigns its proofs, so "proof verify" will not find this policy's quorum on this one.`);
+  }
+  return { ...policy, quorum: witness };
+}
+
+function witnessUrl({ witness, origin }: GetFlags, policy: Policy | undefined): string {
+  if (!policy) throw wrongCall('--witness names a witness of the policy: give --policy');
+  const url = policy.witnesses.find(({ name }) => name === witness)?.url;
+  if (url) return mirrorUrl(url, chooseOrigin(policy, origin));
+  const names = policy.witnesses.filter((other) => other.url).map(({ name }) => name);
+  throw wrongCall(
+    `the policy has no URL for a witness ${quote(witness!)}; it has one for: ${names.join(', ') || 'none'}`,
+  );
+}
+
+/** Its hash by a status or, where there are only tiles, its index by the leaves. */
+async function latestAnchor(
+  options: GetFlags,
+  policy: Policy | undefined,
+  server: ReaderOptions,
+): Promise<Uint8Array | number> {
+  if (!policy || !options.tenant) throw wrongCall('--chain needs --policy and --tenant');
+  const findSource = httpSources(policy, { log: options.log || undefined, readTokens: options.readTokens });
+  const client = new StatusClient({ policy, origin: options.origin, findSource });
+  const asked = client.checker.servers.find(({ witness }) => witness?.name === options.witness)!;
+  const tag = chainTag(options.tenant, options.chain!);
+  const latest = await client.askStatus(asked, tag).then(
+    (answer) => answer.latest?.hash,
+    async (cause: unknown) => {
+      if (!lacksFile(cause)) {
+        throw new AnchorlogError('no-answer', `${asked.name} gave no status: ${messageOf(cause)}`, { cause });
+      }
+      const note = await new LogReader(server).checkpoint();
+      inWords(() => client.checker.checkCheckpoint(note));
+      return new TiledTree(new Endpoint(server.url, server), note).latestAnchor(tag);
+    },
+  );
+  if (latest === undefined)
+    throw new AnchorlogError('not-anchored', `the chain ${quote(options.chain!)} has no anchor`);
+  return latest;
+}

@@ -1,0 +1,46 @@
+import { AnchorlogError, quote } from '../../../proofs/errors.js';
+import { verifyRecordProof } from '../../../proofs/hosted/record-proof.js';
+import type { JsonObject } from '../../../proofs/json/strict.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
+import { tableLines } from '../../terminal/table.js';
+import { checkpointFacts, checkpointLines, type ProofReport } from './proof-report.js';
+
+function fieldLines(title: string, record: JsonObject): string[] {
+  const rows = Object.entries(record).map(([key, value]) => [
+    `  ${key}`,
+    typeof value === 'string' ? value : JSON.stringify(value),
+  ]);
+  return ['', title, ...tableLines(rows)];
+}
+
+/** @throws unless the record proof holds. */
+export function recordReport(text: string, policy: Policy, expected: { tenant?: string; chain?: string }): ProofReport {
+  const { tenant, chain, profile, position, record, next, checkpoint } = verifyRecordProof(text, policy);
+  if ((expected.tenant || tenant) !== tenant || (expected.chain ?? chain) !== chain) {
+    throw new AnchorlogError('bad-proof', `the proof is of the chain ${quote(chain)} of the tenant ${tenant}`);
+  }
+  const before = position === 1 ? "the chain's start" : `record ${position - 1}`;
+  const lines = [
+    `valid: record ${position} of the chain ${JSON.stringify(chain)} of the tenant ${tenant}`,
+    `Profile     ${profile}`,
+    `Linked to   ${before}${next ? ` and record ${position + 1}` : ''}`,
+    ...checkpointLines(checkpoint),
+    ...fieldLines(`Record ${position}`, record),
+    ...(next ? fieldLines(`Record ${position + 1}`, next) : []),
+  ];
+  const notes = [
+    ...(next ? [] : ['The proof shows no record after this one, which does not mean that there is none.']),
+    'It shows no content, and not that the chain is whole: for that, run "anchorlog verify".',
+  ];
+  const facts = {
+    kind: 'record',
+    tenant,
+    chain,
+    profile,
+    position,
+    checkpoint: checkpointFacts(checkpoint),
+    record,
+    next: next ?? null,
+  };
+  return { valid: true, facts, lines, notes };
+}

@@ -1,0 +1,50 @@
+import { stat } from 'node:fs/promises';
+import { wrongCall } from '../../../proofs/errors.js';
+import type { ChainInput } from '../../../proofs/verify.js';
+import { verifyChain } from '../../client/verify.js';
+import { readInput, readStored, sizeOf, STANDARD_INPUT } from '../../files/records-input.js';
+import { print, printJson } from '../../terminal/output.js';
+import { readingBar } from '../../terminal/progress.js';
+import type { VerdictFlags } from '../options.js';
+import { askingSettings, optionalPolicy, verdictSettings } from '../settings.js';
+import { authorshipSettings, type AuthorshipFlags } from './authorship-settings.js';
+import { reportLines, VERDICT_EXIT } from './report-text.js';
+
+interface VerifyFlags extends VerdictFlags, AuthorshipFlags {
+  chain?: string;
+  profile?: string;
+  openedBy?: string;
+}
+
+export async function verify(paths: string[], options: VerifyFlags): Promise<void> {
+  const policy = await optionalPolicy(options);
+  const { chain, profile, scan } = options;
+  const tenant = options.tenant || undefined;
+  if (policy && (tenant === undefined || chain === undefined)) {
+    const reason = 'a file that could name itself could be swapped for another chain';
+    throw wrongCall(`with a policy, --tenant and --chain are required: ${reason}`);
+  }
+  const subject = { policy, tenant, chain, profile, scan, openedBy: options.openedBy?.trim() };
+  const settings = { ...subject, ...askingSettings(options), ...(await verdictSettings(options)) };
+  const authorship = await authorshipSettings(options, paths);
+  const report = await withChain(paths, (input) => verifyChain(input, { ...settings, ...authorship }));
+  if (options.json) printJson(report);
+  else print(...reportLines(report));
+  process.exitCode = VERDICT_EXIT[report.verdict];
+}
+
+/** The files as one chain, with a progress bar if they are long. */
+async function withChain<T>(paths: readonly string[], action: (input: ChainInput) => Promise<T>): Promise<T> {
+  if (paths.filter((path) => path === STANDARD_INPUT).length > 1)
+    throw wrongCall('standard input can be read only once');
+  const bar = readingBar((await Promise.all(paths.map(sizeOf))).reduce((total, size) => total + size, 0));
+  const files = await Promise.all(
+    paths.map(async (name) => ({
+      name,
+      bytes: readInput(name, (count) => bar?.increment(count)),
+      // A pipe cannot be read a second time.
+      stored: name !== STANDARD_INPUT && (await stat(name)).isFile() ? () => readStored(name) : undefined,
+    })),
+  );
+  return action(files.length === 1 ? files[0]! : { files }).finally(() => bar?.stop());
+}

@@ -1,0 +1,72 @@
+import { toHex } from '../../../proofs/encoding.js';
+import { wrongCall } from '../../../proofs/errors.js';
+import { formatTime } from '../../../proofs/time.js';
+import type { HostedChain, RecordsClient } from '../../client/records.js';
+import { OWNER_ONLY, replaceFile } from '../../files/files.js';
+import { print, printAll, printJson, printRaw, remark } from '../../terminal/output.js';
+import { EXIT } from '../../terminal/program.js';
+import { tableLines } from '../../terminal/table.js';
+import type { ClientFlags } from '../options.js';
+import { recordsClient } from './client.js';
+
+interface RecordsFlags extends ClientFlags {
+  chain?: string;
+  from?: number;
+  to?: number;
+  task?: string;
+  actor?: string;
+  eventType?: string;
+  since?: number;
+  until?: number;
+  json?: boolean;
+}
+
+interface RecordFlags extends ClientFlags {
+  chain: string;
+  record: number;
+  field?: string;
+}
+
+export async function showRecords(options: RecordsFlags): Promise<void> {
+  const { client } = await recordsClient(options);
+  const { chain, from, to, task, actor, eventType: event_type } = options;
+  const [since, until] = [options.since, options.until].map((time) => (time === undefined ? time : formatTime(time)));
+  const isQuery = [task, actor, event_type, since, until].some((filter) => filter !== undefined);
+  if ((from ?? to) !== undefined && (isQuery || chain === undefined))
+    throw wrongCall('--from and --to go with --chain alone');
+  if (!isQuery)
+    return chain === undefined ? showChains(client, options.json) : printRaw(client.read(chain, { from, to }));
+
+  async function* lines(): AsyncGenerator<string> {
+    for await (const found of client.query({ chain, task, actor, event_type, since, until }))
+      yield `${JSON.stringify(found)}\n`;
+  }
+  await printRaw(lines());
+}
+
+async function showChains(client: RecordsClient, json: boolean | undefined): Promise<void> {
+  const chains: HostedChain[] = [];
+  for await (const chain of client.chains()) chains.push(chain);
+  chains.sort((a, b) => (a.chain < b.chain ? -1 : 1));
+  if (json) return printJson(chains);
+  const rows = chains.map(({ chain, profile, length, lost }) => [chain, profile, length, lost].map(String));
+  printAll(tableLines([['CHAIN', 'PROFILE', 'RECORDS', 'LOST'], ...rows]));
+}
+
+export async function showContent(options: RecordFlags & { out?: string }): Promise<void> {
+  const { bytes, salt } = await (
+    await recordsClient(options)
+  ).client.content(options.chain, options.record, options.field);
+  if (salt.length > 0) remark(`Salt: ${toHex(salt)}`);
+  if (options.out) await replaceFile(options.out, Buffer.from(bytes), OWNER_ONLY);
+  else await printRaw([bytes]);
+}
+
+export async function redact(options: RecordFlags & { reason: string }): Promise<void> {
+  const { chain, record, reason, field } = options;
+  const { erased, purged } = await (await recordsClient(options)).client.redact(chain, record, reason, field);
+  print(erased.length > 0 ? `Erased ${erased.join(', ')} of record ${record} of ${chain}.` : 'It was erased already.');
+  if (purged) return;
+  remark("Nobody can read it now, but it is still in the store's files. Run this again to learn when it is gone.");
+  process.exitCode = EXIT.unconfirmed;
+}

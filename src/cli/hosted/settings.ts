@@ -1,0 +1,45 @@
+import { wrongCall } from '../../../proofs/errors.js';
+import { isJsonObject, type JsonObject } from '../../../proofs/json/strict.js';
+import { Connection } from '../../client/connection.js';
+import { printJson } from '../../terminal/output.js';
+import type { ClientFlags } from '../options.js';
+import { connectionOptions, optionalPolicy } from '../settings.js';
+import type { Field } from './protected-field.js';
+
+interface SettingsFlags extends ClientFlags {
+  addEventTypes?: string[];
+  protect?: Field[];
+  unprotect?: string[];
+  contentRetention?: number | 'none';
+  vocabulary?: boolean;
+}
+
+export async function settings(options: SettingsFlags): Promise<void> {
+  const connection = new Connection(await connectionOptions(options, await optionalPolicy(options)));
+  await connection.tenant();
+  const ask = async (json?: JsonObject): Promise<JsonObject> => {
+    const answer = await connection.json('v1/settings', json && { method: 'PATCH', json });
+    if (!isJsonObject(answer) || !Array.isArray(answer.protected_fields))
+      throw connection.endpoint.badAnswer('sent no settings');
+    return answer;
+  };
+
+  let current = await ask();
+  const { addEventTypes, protect = [], unprotect = [], contentRetention } = options;
+  const fields = current.protected_fields as Field[];
+  const unknown = unprotect.find((path) => !fields.some((field) => field.path === path));
+  if (unknown !== undefined) throw wrongCall(`${unknown} is not a protected field`);
+  const known = [...fields, ...(current.former_fields as Field[])];
+  const withRetention = (field: Field): Field => ({ ...known.find(({ path }) => path === field.path), ...field });
+  const touched = [...unprotect, ...protect.map(({ path }) => path)];
+  const change = {
+    event_types: addEventTypes,
+    protected_fields:
+      touched.length > 0
+        ? [...fields.filter(({ path }) => !touched.includes(path)), ...protect.map(withRetention)]
+        : undefined,
+    content_retention_seconds: contentRetention === 'none' ? null : contentRetention,
+  };
+  if (Object.values(change).some((value) => value !== undefined)) current = await ask(change);
+  printJson(options.vocabulary ? current.vocabulary : current);
+}

@@ -1,0 +1,33 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { formatVkey } from '../../../proofs/tlog/keys.js';
+import { PolicyEditor } from '../../files/policy-editor.js';
+import { POLICY_FILE, rotateLogKey } from '../../log/folder.js';
+import { rotateMasterKey } from '../../records/admin/maintenance.js';
+import { print, remark } from '../../terminal/output.js';
+
+export async function rotate(folder: string, options: { finish?: boolean }): Promise<void> {
+  const { vkey, old } = await rotateLogKey(folder, options);
+  await listKey(join(folder, POLICY_FILE), vkey, old);
+  print(vkey);
+  remark(
+    options.finish
+      ? `The log signs with this key alone. Its witnesses can drop the old one: ${old}`
+      : 'The log signs with both keys. Give this one to its witnesses, writers and auditors before you --finish.',
+  );
+}
+
+export async function rotateMaster(folder: string): Promise<void> {
+  const { tenants, retired } = await rotateMasterKey(folder);
+  print(`The keys of ${tenants} tenants are under a new master key. Copy it to where you keep the log's key.`);
+  print(`Earlier backups need the old one, now in ${retired}. Move it away, and destroy it with the last of them.`);
+}
+
+async function listKey(path: string, vkey: string, old: string): Promise<void> {
+  if (!existsSync(path)) return;
+  const editor = await PolicyEditor.open(path);
+  const { logs } = editor.policy;
+  if (logs.some(({ key }) => formatVkey(key) === vkey)) return;
+  editor.add('log', vkey, logs.find(({ key }) => formatVkey(key) === old)?.url);
+  await editor.save();
+}

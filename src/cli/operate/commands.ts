@@ -1,0 +1,175 @@
+import { Option, type Command } from 'commander';
+import { withStoreOption } from '../../service/admin/store-options.js';
+import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
+import { addAskingOptions, flags, logOwner } from '../options.js';
+import { parseDuration, parseTime } from '../parsers.js';
+
+// This folder has the commands with which an operator sets up a log and keeps it running.
+
+export function addOperateCommands(program: Command): void {
+  program.commandsGroup('Run a log:');
+  addServerCommands(program);
+  addPolicyCommands(program);
+  addTokenCommands(program);
+  addMonitorCommand(program);
+  addExchangeCommands(program);
+}
+
+function addServerCommands(program: Command): void {
+  withExample(program.command('init'), 'anchorlog init ./log --origin audit.example.com/log')
+    .summary("make a log's key and folder")
+    .description(
+      'Make a log: its keys, store, config.json, policy ("quorum none") and operator.token. Prints its vkey.',
+    )
+    .argument('<dir>', 'the folder to set up')
+    .requiredOption('--origin <origin>', "the log's name, for good, such as audit.example.com/log")
+    .action(lazily(() => import('./init.js'), 'init'));
+
+  withExample(withStoreOption(program.command('serve'), logOwner), 'anchorlog serve ./log --listen 127.0.0.1:7300')
+    .description('run a log until SIGTERM')
+    .argument('<dir>', "the log's folder")
+    .option('--listen <host:port>', 'where to listen (default: "listen" in DIR/config.json)')
+    .option('--policy <file>', 'the witnesses to publish to, and their quorum (default: DIR/policy)')
+    .action(lazily(() => import('./serve.js'), 'serve'));
+}
+
+const ADD_EXAMPLE = 'anchorlog policy add-witness log/policy w1 "$(cat w1.vkey)" https://witness.example.org';
+const QUORUM_EXAMPLE = 'anchorlog policy quorum log/policy all';
+
+function addPolicyCommands(program: Command): void {
+  const policy = withExample(program.command('policy'), ADD_EXAMPLE, QUORUM_EXAMPLE).description(
+    'add witnesses and set the quorum in a policy file',
+  );
+  const subcommand = (name: string, example: string): Command =>
+    withExample(withReadTokens(policy.command(name)), example)
+      .argument('<file>', 'the policy file')
+      .option('--offline', 'do not ask the witnesses whether they are mirrors');
+
+  subcommand('add-log', 'anchorlog policy add-log auditor.policy "$(cat log.vkey)" https://audit.example.com')
+    .description("add a log's key, making the file if there is none")
+    .argument('<vkey>', 'what "anchorlog init" printed')
+    .argument('[url]', 'where the log is served')
+    .action(lazily(() => import('./policy.js'), 'addLog'));
+
+  subcommand('add-witness', ADD_EXAMPLE)
+    .description('add a witness; it counts once the quorum names it')
+    .argument('<name>', 'what to call it in this file')
+    .argument('<vkey>', 'what "anchorlog-witness init" printed')
+    .argument('[url]', 'where it is served; the log and "verify" need this')
+    .action(lazily(() => import('./policy.js'), 'addWitness'));
+
+  subcommand('rotate-witness', 'anchorlog policy rotate-witness log/policy w1 "$(cat w1-new.vkey)"')
+    .description("put a witness's new key in the place of its old one, which stays listed outside the quorum")
+    .argument('<name>', 'its name in this file')
+    .argument('<vkey>', 'what "anchorlog-witness rotate-key" printed')
+    .action(lazily(() => import('./policy.js'), 'rotateWitness'));
+
+  subcommand('add-group', 'anchorlog policy add-group log/policy partners 2 w1 w2 w3')
+    .description('add a group, which cosigns when enough of its members do')
+    .argument('<name>', 'what to call it in this file')
+    .argument('<threshold>', '"all", "any" or a number')
+    .argument('<members...>', 'witnesses and other groups')
+    .action(lazily(() => import('./policy.js'), 'addGroup'));
+
+  subcommand('quorum', QUORUM_EXAMPLE)
+    .description('set whose cosignatures a checkpoint needs')
+    .argument('<rule>', 'a witness, a group, "none", or "all", "any" or a number of the members')
+    .argument('[members...]', 'default: every witness and group that is in no group')
+    .action(lazily(() => import('./policy.js'), 'setQuorum'));
+
+  subcommand('remove', 'anchorlog policy remove log/policy w1')
+    .description('remove a witness or a group that nothing refers to')
+    .argument('<name>', 'its name in this file')
+    .action(lazily(() => import('./policy.js'), 'remove'));
+
+  subcommand('show', 'anchorlog policy show log/policy')
+    .description('check a policy file, and say what it asks for')
+    .action(lazily(() => import('./policy.js'), 'show'));
+}
+
+const AS_OPERATOR = '--log http://127.0.0.1:7300 --token-file log/operator.token';
+const CREATE_EXAMPLE = `anchorlog token create --tenant acme --scopes anchor ${AS_OPERATOR}`;
+
+function addTokenCommands(program: Command): void {
+  const token = withExample(program.command('token'), CREATE_EXAMPLE).description(
+    'manage tokens, with the operator\'s token or one with the scope "admin"',
+  );
+  const subcommand = (name: string, example: string): Command =>
+    withExample(token.command(name), example)
+      .addOption(flags.log())
+      .addOption(flags.tokenFile())
+      .addOption(flags.policy())
+      .addOption(flags.origin());
+
+  subcommand('create', CREATE_EXAMPLE)
+    .description('make a token and print it; it cannot be shown again')
+    .addOption(flags.tenant('the tenant that it belongs to'))
+    .requiredOption(
+      '--scopes <scopes...>',
+      'what it may do: anchor, publish, append, read, proof, content, redact, admin',
+    )
+    .option('--expires <time>', 'when it stops working (default: never)', parseTime)
+    .option('--chains <chains...>', 'only these chains')
+    .option('--records-from <time>', 'only records that claim this time or a later one', parseTime)
+    .option('--records-until <time>', 'only records that claim a time before this', parseTime)
+    .option('--for-purpose <purpose>', 'only requests that state this --purpose')
+    .addOption(flags.json())
+    .action(lazily(() => import('./token.js'), 'create'));
+
+  subcommand('list', `anchorlog token list ${AS_OPERATOR}`)
+    .description('list tokens, without their secrets')
+    .addOption(flags.json())
+    .action(lazily(() => import('./token.js'), 'list'));
+
+  subcommand('revoke', `anchorlog token revoke 3f9a1c0e5b7d2a44 ${AS_OPERATOR}`)
+    .description('make a token stop working at once')
+    .argument('<id>', 'as "token list" shows it')
+    .action(lazily(() => import('./token.js'), 'revoke'));
+}
+
+function addMonitorCommand(program: Command): void {
+  const command = withExample(program.command('monitor'), 'anchorlog monitor --policy policy --state ./monitor --once')
+    .summary('watch a log and its witnesses for a split view, a rollback, a stall or a false status')
+    .description(
+      'Follow any tlog-tiles log and its witnesses, and keep evidence of what they do wrong. Exits 0 if all is sound, ' +
+        '1 for misbehaviour, and 3 if a party has stalled or cannot be reached.',
+    )
+    .requiredOption('--state <dir>', 'where to remember what was seen, and to keep evidence');
+  addAskingOptions(command, 'a tenant whose roster to check in every round')
+    .option('--chain <chain...>', "that tenant's chains whose statuses to check in every round")
+    .addOption(new Option('--once', 'look once, and exit').conflicts(['interval', 'listen']))
+    .addOption(
+      new Option('--interval <duration>', 'the pause between rounds').argParser(parseDuration).default(60, '1m'),
+    )
+    .addOption(
+      new Option('--stall-after <duration>', 'how long a party may make no progress')
+        .argParser(parseDuration)
+        .default(900, '15m'),
+    )
+    .option('--listen <host:port>', 'serve /metrics there')
+    .addOption(flags.json())
+    .action(lazily(() => import('./monitor.js'), 'monitor'));
+}
+
+const POLICY_HELP = "a stopped log's policy (default: DIR/policy)";
+
+function addExchangeCommands(program: Command): void {
+  withExample(program.command('witness-export'), 'anchorlog witness-export ./log --out /media/usb/log.export')
+    .description('save what a disconnected witness lacks, for "anchorlog-witness import"; works while the log runs')
+    .argument('<dir>', "the log's folder")
+    .requiredOption('--out <file>', 'where to save it')
+    .option('--witness <names...>', 'for whom (default: every witness of the policy that has no URL)')
+    .option('--policy <file>', POLICY_HELP)
+    .action(lazily(() => import('./exchange.js'), 'saveWitnessExport'));
+
+  withExample(program.command('witness-answer'), 'anchorlog witness-answer ./log /media/usb/log.answer')
+    .summary("take in a disconnected witness's answer; works while the log runs")
+    .description(
+      'Count the cosignature in the answer towards the quorum. Exits 0 if that checkpoint has its quorum, 3 if not yet, ' +
+        'and 1 if the witness knows of a tree that the store lacks, which halts the log.',
+    )
+    .argument('<dir>', "the log's folder")
+    .argument('<file>', 'what "anchorlog-witness import" wrote')
+    .option('--policy <file>', POLICY_HELP)
+    .action(lazily(() => import('./exchange.js'), 'takeAnswer'));
+}

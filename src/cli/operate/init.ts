@@ -1,0 +1,9 @@
+import { initLog } from '../../log/folder.js';
+import { createMasterKey } from '../../records/admin/maintenance.js';
+import { print } from '../../terminal/output.js';
+
+export async function init(folder: string, { origin }: { origin: string }): Promise<void> {
+  const vkey = await initLog(folder, origin);
+  await createMasterKey(folder);
+  print(vkey);
+}

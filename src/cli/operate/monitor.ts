@@ -1,0 +1,84 @@
+import type { AddressInfo } from 'node:net';
+import { counted } from '../../../proofs/counted.js';
+import { wrongCall } from '../../../proofs/errors.js';
+import { formatTime } from '../../../proofs/time.js';
+import { httpSources } from '../../client/sources.js';
+import { monitorOnce, type MonitorOptions, type Report } from '../../monitor/monitor.js';
+import { print, printAll, remark } from '../../terminal/output.js';
+import { EXIT } from '../../terminal/program.js';
+import { pause } from '../../time/pause.js';
+import type { AskingFlags } from '../options.js';
+import { askingSettings, logUrl, requiredPolicy, requiredTenant } from '../settings.js';
+
+const EXIT_CODES = { sound: EXIT.ok, misbehaviour: EXIT.failed, unconfirmed: EXIT.unconfirmed };
+
+const LONGEST_INTERVAL = 86_400;
+
+interface RunOptions {
+  once?: boolean;
+  /** In seconds. */
+  interval: number;
+  listen?: string;
+  json?: boolean;
+}
+
+interface MonitorFlags extends AskingFlags, RunOptions {
+  state: string;
+  stallAfter: number;
+  chain?: string[];
+}
+
+export async function monitor(options: MonitorFlags): Promise<void> {
+  const { state: folder, origin, interval, stallAfter, tenant, chain: chains = [] } = options;
+  if (interval < 1 || interval > LONGEST_INTERVAL) throw wrongCall('--interval is from 1s to 1d');
+  if (stallAfter < 1) throw wrongCall('--stall-after is at least 1s');
+  const named = tenant || chains.length > 0 ? { tenant: requiredTenant(options), chains } : undefined;
+  const policy = await requiredPolicy(options);
+  const findSource = httpSources(policy, { ...askingSettings(options), log: logUrl(options, policy) });
+  await runMonitor({ policy, origin, folder, findSource, stallAfter, named }, options);
+}
+
+/** Exits by the last whole round. */
+async function runMonitor(options: MonitorOptions, { once, interval, listen, json }: RunOptions): Promise<void> {
+  let latest: Report | undefined;
+  const stopping = new AbortController();
+  const { signal: stop } = stopping;
+  if (!once) for (const event of ['SIGTERM', 'SIGINT']) process.once(event, () => stopping.abort());
+  const server =
+    listen === undefined
+      ? undefined
+      : await (await import('../../monitor/metrics.js')).serveMetrics(listen, () => latest);
+  if (server) remark(`Serving /metrics on port ${(server.address() as AddressInfo).port}.`);
+  try {
+    while (!stop.aborted) {
+      const report = await monitorOnce({ ...options, stop });
+      // A round that was cut short may have proven something, but cannot say that all is well.
+      if (stop.aborted && report.result !== 'misbehaviour') break;
+      if (json) print(JSON.stringify(report));
+      else if (!latest || gistOf(report) !== gistOf(latest)) printAll(reportLines(report));
+      latest = report;
+      if (once) break;
+      await pause(interval * 1000, stop);
+    }
+  } finally {
+    server?.close().closeAllConnections();
+  }
+  process.exitCode = EXIT_CODES[latest?.result ?? 'unconfirmed'];
+}
+
+function gistOf({ findings }: Report): string {
+  return JSON.stringify(findings.map(({ kind, party }) => [kind, party]).sort());
+}
+
+function reportLines({ result, time, origin, size, parties, findings, ...counts }: Report): string[] {
+  const checked = parties.some(({ statuses }) => statuses)
+    ? `read ${counted(counts.leaves_read, 'leaf', 'leaves')}; checked ${counted(counts.statuses_checked, 'status', 'statuses')} and ${counted(counts.rosters_checked, 'roster')}`
+    : 'nobody gave statuses, so only checkpoints were checked';
+  return [
+    `${formatTime(time)} ${result}: ${origin}, ${size === null ? 'no checkpoint seen' : `size ${size}`}; ${checked}`,
+    ...findings.flatMap(({ kind, party, detail, evidence }) => [
+      `  ${kind} at ${party}: ${detail}`,
+      ...(evidence ? [`    evidence: ${evidence}`] : []),
+    ]),
+  ];
+}

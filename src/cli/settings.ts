@@ -1,0 +1,65 @@
+import { MAX_BUNDLE_BYTES } from '../../proofs/bundle/format.js';
+import { wrongCall } from '../../proofs/errors.js';
+import type { QuestionOptions } from '../../proofs/options.js';
+import type { Vocabulary } from '../../proofs/profiles/profile.js';
+import { chooseOrigin, type Policy } from '../../proofs/tlog/policy.js';
+import type { ConnectionOptions } from '../client/connection.js';
+import type { HttpOptions } from '../client/http.js';
+import { logUrlIn } from '../client/sources.js';
+import { readSmallFile } from '../files/files.js';
+import { readPolicy } from '../files/policy-file.js';
+import { readTokenFile } from '../files/token-file.js';
+import type { AskingFlags, ClientFlags, VerdictFlags } from './options.js';
+
+// Turns the shared options into what the library takes, reading the files that they name.
+
+/** With `--origin`, the policy's other logs are left out, so that their signatures count for nothing. */
+export async function optionalPolicy({ policy: path, origin }: ClientFlags): Promise<Policy | undefined> {
+  if (!path) return undefined;
+  const policy = await readPolicy(path);
+  if (origin === undefined) return policy;
+  const chosen = chooseOrigin(policy, origin);
+  return { ...policy, logs: policy.logs.filter(({ key }) => key.name === chosen) };
+}
+
+export async function requiredPolicy({ policy }: ClientFlags): Promise<Policy> {
+  if (!policy) throw wrongCall('a policy is needed: give --policy or set ANCHORLOG_POLICY');
+  return readPolicy(policy);
+}
+
+export function requiredTenant({ tenant }: ClientFlags): string {
+  if (!tenant) throw wrongCall('a tenant is needed: give --tenant or set ANCHORLOG_TENANT');
+  return tenant;
+}
+
+export function logUrl({ log, origin }: ClientFlags, policy: Policy | undefined): string {
+  const url = log || (policy && logUrlIn(policy, chooseOrigin(policy, origin)));
+  if (!url) throw wrongCall("the log's URL is needed: give --log or set ANCHORLOG_URL");
+  return url;
+}
+
+export async function connectionOptions(options: ClientFlags, policy: Policy | undefined): Promise<ConnectionOptions> {
+  const url = logUrl(options, policy);
+  const token = options.tokenFile ? await readTokenFile(options.tokenFile) : process.env.ANCHORLOG_TOKEN?.trim();
+  if (!token) throw wrongCall('a token is needed: give --token-file or set ANCHORLOG_TOKEN');
+  return { url, token, tenant: options.tenant || undefined, purpose: options.purpose || undefined };
+}
+
+export function askingSettings({
+  log,
+  timeout,
+  readTokens,
+}: AskingFlags): HttpOptions & { log?: string; timeoutMs: number } {
+  return { log: log || undefined, timeoutMs: timeout * 1000, readTokens };
+}
+
+export async function verdictSettings(options: VerdictFlags): Promise<QuestionOptions & { vocabulary?: Vocabulary }> {
+  const { origin, asOf, nonce, allowTail, maxAge, lateAfter, trustLog } = options;
+  const bundle = options.bundle === undefined ? undefined : await readSmallFile(options.bundle, MAX_BUNDLE_BYTES);
+  // Its schema library is slow to load, and most calls do without.
+  const vocabulary =
+    options.vocabulary === undefined
+      ? undefined
+      : await (await import('../files/vocabulary-file.js')).readVocabulary(options.vocabulary);
+  return { origin, asOf, nonce, allowTail, maxAge, lateAfter, trustLog, bundle, vocabulary };
+}

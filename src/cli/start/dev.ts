@@ -1,0 +1,54 @@
+import { rm } from 'node:fs/promises';
+import { relative, resolve } from 'node:path';
+import { shellWord } from '../../../proofs/shell-word.js';
+import { SAMPLE_CHAIN, SAMPLE_FILE } from '../../dev/sample.js';
+import { DEV_WITNESS, startDevStack, type DevStack } from '../../dev/stack.js';
+import { whenAskedToStop } from '../../service/server.js';
+import { print, remark } from '../../terminal/output.js';
+import { EXIT } from '../../terminal/program.js';
+
+export async function runDev({ dir, port }: { dir: string; port: number }): Promise<void> {
+  let stopping = false;
+  const stopRequested = whenAskedToStop().then(() => (stopping = true));
+  const stack = await startDevStack(dir, port, (line) => {
+    if (!line.startsWith('{"level":"info"')) remark(line);
+  });
+  print(...welcome(stack));
+
+  // Either may be killed to see what happens, so one that ends does not take the other with it.
+  const ends = [stack.log, stack.witness].map(async ({ kind, ended }) => {
+    const failure = await ended;
+    await rm(resolve(dir, `${kind}.pid`), { force: true });
+    if (!stopping) remark(`The ${kind} has stopped${failure ? ` (${failure.message})` : ''}.`);
+  });
+  await Promise.race([stopRequested, Promise.all(ends)]);
+  if (!stopping) process.exitCode = EXIT.failed;
+  await stack.stop();
+  await Promise.all(ends);
+  if (process.connected) process.disconnect();
+}
+
+function welcome({ log, witness, envFile }: DevStack): string[] {
+  const nearby = (path: string): string => {
+    const short = relative('.', path);
+    return shellWord(short.startsWith('..') ? path : `./${short}`);
+  };
+  const anchorlog = process.env.npm_command ? 'npx anchorlog' : 'anchorlog';
+  const [sample, cut] = [nearby(SAMPLE_FILE), nearby(resolve(envFile, '../cut.jsonl'))];
+  return [
+    `log      ${log.url}  (pid ${log.pid})`,
+    `witness  ${witness.url}  (pid ${witness.pid})`,
+    '',
+    'In another terminal, try:',
+    '',
+    `  . ${nearby(envFile)}`,
+    `  ${anchorlog} anchor ${sample} --every 4`,
+    `  ${anchorlog} verify ${sample} --chain ${SAMPLE_CHAIN}`,
+    `  ${anchorlog} proof get --chain ${SAMPLE_CHAIN} --witness ${DEV_WITNESS}`,
+    `  kill ${log.pid}`,
+    `  sed '$d' ${sample} > ${cut}`,
+    `  ${anchorlog} verify ${cut} --chain ${SAMPLE_CHAIN}`,
+    '',
+    'This witness shares a machine with its log, so it protects nothing. Ctrl-C stops both.',
+  ];
+}

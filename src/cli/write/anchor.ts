@@ -1,0 +1,120 @@
+import { counted } from '../../../proofs/counted.js';
+import { wrongCall } from '../../../proofs/errors.js';
+import { AAT } from '../../../proofs/profiles/aat.js';
+import { describeDivergence } from '../../../proofs/report/words.js';
+import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
+import { replaceFile } from '../../files/files.js';
+import { print, printJson, remark } from '../../terminal/output.js';
+import { EXIT } from '../../terminal/program.js';
+import { anchorFile, describeUnfinished, type Anchored, type AnchorOptions } from '../../writer/anchoring.js';
+import { ChainFile } from '../../writer/chain-file.js';
+import { Follower } from '../../writer/follow.js';
+import { Refusal } from '../../writer/refusal.js';
+import type { ClientFlags } from '../options.js';
+import { connectionOptions, optionalPolicy } from '../settings.js';
+
+const DEFAULT_INTERVAL = 2;
+
+interface AnchorFlags extends ClientFlags {
+  chain?: string;
+  profile?: string;
+  every?: number;
+  follow?: boolean;
+  interval?: number;
+  vocabulary?: string;
+  openedBy?: string;
+  wait: boolean;
+  receipt?: string;
+  json?: boolean;
+}
+
+export async function anchor(path: string, options: AnchorFlags): Promise<void> {
+  if (options.interval !== undefined && !options.follow) throw wrongCall('--interval goes only with --follow');
+  const settings = await settingsOf(options);
+  try {
+    await ChainFile.use(path, async (file) => {
+      if (options.receipt && (await file.isAt(options.receipt))) throw wrongCall(`--receipt would overwrite ${path}`);
+      await (options.follow ? follow : anchorOnce)(file, settings, options);
+    });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    if (options.json) printValue({ reason: error.code, detail: error.message, divergence: error.divergence }, options);
+    remark(`${options.follow ? 'Stopped' : 'Not anchored'}: ${error.code}. ${error.message}`);
+    if (error.divergence) remark(`Divergence: ${describeDivergence(error.divergence)}.`);
+    process.exitCode = EXIT.failed;
+  }
+}
+
+async function settingsOf(options: AnchorFlags): Promise<AnchorOptions> {
+  const { chain, profile, every } = options;
+  const policy = await optionalPolicy(options);
+  const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy.trim(), NOTE_KEY);
+  // Its schema library is slow to load, and most calls do without.
+  const vocabulary =
+    options.vocabulary === undefined
+      ? undefined
+      : await (await import('../../files/vocabulary-file.js')).readVocabulary(options.vocabulary);
+  const wait = options.wait ? 'published' : 'stored';
+  return { ...(await connectionOptions(options, policy)), policy, chain, profile, every, wait, openedBy, vocabulary };
+}
+
+async function anchorOnce(file: ChainFile, settings: AnchorOptions, options: AnchorFlags): Promise<void> {
+  const { unfinishedLine, ...anchored } = await anchorFile(file, settings);
+  for (const line of unchecked(anchored, settings)) remark(line);
+  if (unfinishedLine !== undefined) remarkOnUnfinished(anchored.profile, unfinishedLine);
+  await report(anchored, options);
+  if (!anchored.receipt.published) process.exitCode = EXIT.unconfirmed;
+}
+
+async function follow(file: ChainFile, settings: AnchorOptions, options: AnchorFlags): Promise<void> {
+  const stopping = new AbortController();
+  // Not `once`: under a wrapper that passes signals on, one Ctrl-C comes twice.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stopping.abort());
+
+  const said = new Set<string>();
+  let isWitnessed = true;
+  await new Follower(file, {
+    ...settings,
+    interval: options.interval ?? DEFAULT_INTERVAL,
+    stop: stopping.signal,
+    onUnfinished: remarkOnUnfinished,
+    async onReceipt(anchored) {
+      isWitnessed = anchored.receipt.published;
+      for (const line of unchecked(anchored, settings)) {
+        if (!said.has(line)) remark(line);
+        said.add(line);
+      }
+      await report(anchored, options);
+    },
+  }).run();
+  if (isWitnessed) return;
+  remark('The last anchor is stored, but was not seen witnessed. Run this again to get the receipt.');
+  process.exitCode = EXIT.unconfirmed;
+}
+
+function* unchecked({ profile, receipt }: Anchored, { policy, vocabulary }: AnchorOptions): Generator<string> {
+  if (!policy && receipt.published) yield "With no policy, the receipt's signatures were not checked.";
+  if (vocabulary && profile !== AAT) yield `The vocabulary was not used: only ${AAT} records have event types.`;
+}
+
+function remarkOnUnfinished(profile: string | undefined, line: number): void {
+  remark(`Left out, as it may be half written: ${describeUnfinished(profile, line)}.`);
+}
+
+function printValue(value: object, options: AnchorFlags): void {
+  if (options.follow) print(JSON.stringify(value));
+  else printJson(value);
+}
+
+async function report({ receipt, ...anchored }: Anchored, options: AnchorFlags): Promise<void> {
+  const { tenant, chain, records, added } = anchored;
+  const index = receipt.indexes.at(-1)!;
+  // Whoever acts on the line that follows finds the proof there.
+  if (receipt.published && options.receipt) await replaceFile(options.receipt, receipt.proof);
+
+  const subject = `${counted(records, 'record')} of ${chain} (tenant ${tenant}), at leaf ${index}`;
+  const advice = options.follow ? '' : ' Run this again to get the receipt.';
+  if (options.json) printValue({ ...anchored, index, published: receipt.published, proof: receipt.proof }, options);
+  else if (!receipt.published) print(`Stored, but not yet witnessed: ${subject}.${advice}`);
+  else print(added > 0 ? `Anchored ${subject}.` : `Already anchored: ${subject}.`);
+}

@@ -1,0 +1,76 @@
+import { MAX_HEAD_FILE_BYTES, parseHeadFile } from '../../../proofs/authorship/files.js';
+import { describeKey } from '../../../proofs/authorship/key-history.js';
+import { entryOfHead, signHead } from '../../../proofs/authorship/signed-head.js';
+import { counted } from '../../../proofs/counted.js';
+import { toHex } from '../../../proofs/encoding.js';
+import { AnchorlogError, wrongCall } from '../../../proofs/errors.js';
+import { openingDigest } from '../../../proofs/profiles/opening.js';
+import { NOTE_KEY } from '../../../proofs/tlog/keys.js';
+import { signOpening } from '../../../proofs/write/opening.js';
+import { Client } from '../../client/client.js';
+import { Connection } from '../../client/connection.js';
+import { readSmallFile, replaceFile } from '../../files/files.js';
+import { readKeyFile } from '../../files/key-file.js';
+import { print, printJson, remark } from '../../terminal/output.js';
+import { EXIT } from '../../terminal/program.js';
+import { systemClock } from '../../time/clock.js';
+import { ChainFile } from '../../writer/chain-file.js';
+import { readHead, requireNames } from '../../writer/read-head.js';
+import type { ClientFlags } from '../options.js';
+import { connectionOptions, optionalPolicy, requiredTenant } from '../settings.js';
+import { unlessRefused } from './refusal.js';
+
+interface SignFlags extends ClientFlags {
+  key: string;
+  out: string;
+  chain?: string;
+  profile?: string;
+  publish?: boolean;
+}
+
+export function sign(path: string, options: SignFlags): Promise<void> {
+  return unlessRefused(path, () => signAndSave(path, options));
+}
+
+async function signAndSave(path: string, options: SignFlags): Promise<void> {
+  const signer = await readKeyFile(options.key, NOTE_KEY);
+  await requireReplaceable(options.out);
+  const policy = options.publish ? await optionalPolicy(options) : undefined;
+  const log = options.publish ? await connectionOptions(options, policy) : undefined;
+  const tenant = log ? await new Connection(log).tenant() : requiredTenant(options);
+  const { head, unfinishedLine } = await ChainFile.use(path, (file) => readHead(file, { ...options, tenant }));
+  if (unfinishedLine !== undefined) remark(`The record at line ${unfinishedLine} is unfinished, and was left out.`);
+  const note = signHead({ ...head, time: systemClock() }, signer);
+
+  const receipt = log && (await new Client({ ...log, policy }).addEntries([entryOfHead(note)]));
+  if (receipt && !receipt.published) {
+    print(`Stored, but not yet witnessed, so ${options.out} was not written. Run this again.`);
+    process.exitCode = EXIT.unconfirmed;
+    return;
+  }
+  if (receipt && !policy) remark("With no policy, the proof's signatures were not checked.");
+  await replaceFile(options.out, `${JSON.stringify({ version: 1, note, proof: receipt?.proof ?? null }, null, 2)}\n`);
+  const logged = receipt ? `, logged at leaf ${receipt.indexes[0]}` : '';
+  print(
+    `Signed ${counted(head.length, 'record')} of ${head.chain} (tenant ${tenant}) with ${describeKey(signer.key)}${logged}.`,
+  );
+}
+
+/** A slip of the hand must not cost the records, a key or a key history. */
+async function requireReplaceable(path: string): Promise<void> {
+  try {
+    const content = await readSmallFile(path, MAX_HEAD_FILE_BYTES);
+    if (content.length > 0) parseHeadFile(content.toString());
+  } catch (error) {
+    const code = error instanceof AnchorlogError && error.code;
+    if (code === 'malformed') throw wrongCall(`--out would overwrite ${path}, which is not a signed head`);
+    if (code !== 'no-file') throw error;
+  }
+}
+
+export async function open(options: ClientFlags & { key: string; chain: string }): Promise<void> {
+  const [tenant, chain] = [requiredTenant(options), options.chain];
+  requireNames(tenant, chain);
+  const opening = signOpening({ tenant, chain, time: systemClock() }, await readKeyFile(options.key, NOTE_KEY));
+  printJson({ opening, previous_hash: toHex(openingDigest(opening)) });
+}

@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { malformed, quote } from '../../proofs/errors.js';
+import { readJsonFile } from '../files/json-file.js';
+import { failurePolicySchema, label } from '../recorder/options.js';
+
+const FORMAT = 'anchorlog/coverage/v1';
+
+const rule = { consequence: label, onFailure: failurePolicySchema, retries: z.int().min(0) };
+
+const coverageSchema = z.strictObject({
+  format: z.literal(FORMAT, `expected "${FORMAT}", as recorder.coverage() and "mcp --coverage" give it`),
+  chain: label,
+  profile: z.enum(['aat-ref-1', 'nhe-1']),
+  tools: z
+    .array(z.strictObject({ name: label, verb: label, ...rule }))
+    .refine((tools) => new Set(tools.map(({ name }) => name)).size === tools.length, 'two tools have the same name'),
+  /** From the MCP proxy: the rule for any tool that is not listed. */
+  default: z.strictObject(rule).optional(),
+});
+
+export type CoverageMap = z.output<typeof coverageSchema>;
+
+export async function readCoverage(paths: readonly string[]): Promise<CoverageMap[]> {
+  const maps: CoverageMap[] = [];
+  for (const path of paths) {
+    const map = await readJsonFile(path, coverageSchema);
+    if (maps.some(({ chain }) => chain === map.chain)) {
+      throw malformed(`${path} is a second coverage map of the chain ${quote(map.chain)}`);
+    }
+    maps.push(map);
+  }
+  return maps;
+}

@@ -1,0 +1,96 @@
+import { join, resolve } from 'node:path';
+import { z } from 'zod';
+import { formatVkey, NOTE_KEY, parseVkey } from '../../proofs/tlog/keys.js';
+import type { PolicyGroup } from '../../proofs/tlog/policy.js';
+import { readJsonFile, versionOne } from '../files/json-file.js';
+import { readPolicy } from '../files/policy-file.js';
+import { logConfigSchema, type LogConfig } from '../log/config.js';
+import { KEY_FILE, POLICY_FILE } from '../log/folder.js';
+import { databaseOf } from '../service/engine.js';
+import { CONFIG_FILE } from '../service/folder.js';
+import { readCustody, type Custody } from './custody.js';
+import { tryReading, Unread, type Gap } from './reading.js';
+import { readRetention, type Retention } from './retention.js';
+import { withReadOnlyStore } from './store-reading.js';
+
+/** Each part is null if it could not be read. */
+export interface Deployment {
+  key: { origin: string; vkey: string; earlier_vkeys: string[] } | null;
+  policy: {
+    logs: string[];
+    witnesses: { name: string; vkey: string; server: string | null }[];
+    groups: PolicyGroup[];
+    quorum: string;
+  } | null;
+  engine: 'level' | 'postgresql' | null;
+  settings: ReturnType<typeof publicSettings> | null;
+  custody: Custody[] | null;
+  retention: Retention | null;
+}
+
+/** Only the public half. A key file that the log would refuse for its mode is still described. */
+async function readPublicKey(folder: string): Promise<Deployment['key']> {
+  const schema = z.object({ version: versionOne, vkey: z.string(), replaces: z.array(z.string()).default([]) });
+  const { vkey, replaces } = await readJsonFile(join(folder, KEY_FILE), schema);
+  const key = parseVkey(vkey, NOTE_KEY);
+  const earlier_vkeys = replaces.map((earlier) => formatVkey(parseVkey(earlier, NOTE_KEY)));
+  return { origin: key.name, vkey: formatVkey(key), earlier_vkeys };
+}
+
+/** Comments are left out, and so is all of a URL but its scheme, host and port: either may hold a secret. */
+async function readPublicPolicy(path: string): Promise<Deployment['policy']> {
+  const { logs, witnesses, groups, quorum } = await readPolicy(path);
+  const serverOf = (url = ''): string | null => (URL.canParse(url) ? new URL(url).origin : null);
+  return {
+    logs: logs.map(({ key }) => formatVkey(key)),
+    witnesses: witnesses.map(({ name, key, url }) => ({ name, vkey: formatVkey(key), server: serverOf(url) })),
+    groups,
+    quorum,
+  };
+}
+
+/** Each is named here, so that a setting that is added later stays out until somebody has thought about it. */
+function publicSettings(config: LogConfig, tenant = ''): Record<string, unknown> & { tls: boolean } {
+  const { heartbeat_seconds, publish_wait_seconds, witness_timeout_seconds, sweep_seconds, bucket } = config;
+  const own = new Map(Object.entries(config.tenants ?? {})).get(tenant);
+  return {
+    tls: config.tls !== undefined,
+    reads_need_a_token: config.read_token_sha256 !== undefined,
+    ...{ heartbeat_seconds, publish_wait_seconds, witness_timeout_seconds, sweep_seconds },
+    witnesses: config.witnesses ?? {},
+    rate_limit: (own ?? config).rate_limit ?? null,
+    tenant_share: config.tenant_share,
+    limits: config.limits,
+    bucket: bucket ? { private: bucket.private, min_interval_seconds: bucket.min_interval_seconds } : null,
+  };
+}
+
+/** Reads what it can, notes the rest in `gaps`, and changes nothing in the folder. */
+export async function describeDeployment(
+  folder: string,
+  { logPolicy = join(folder, POLICY_FILE), tenant }: { logPolicy?: string; tenant?: string },
+  gaps: Gap[],
+): Promise<Deployment> {
+  const secret = { isSecret: true };
+  const key = await tryReading(gaps, "The log's origin and key", () => readPublicKey(folder), secret);
+  const policy = await tryReading(gaps, "The log's policy", () => readPublicPolicy(logPolicy));
+  const config = await tryReading(gaps, "The log's settings", () =>
+    readJsonFile(join(folder, CONFIG_FILE), logConfigSchema),
+  );
+  const store = await tryReading(gaps, "The log's engine", async () => ({ url: await databaseOf(folder) }), secret);
+  const custody = await tryReading(gaps, 'The custody of its keys', () => readCustody(folder, config));
+
+  async function retention(): Promise<Retention> {
+    if (!config || !store) throw new Unread("they depend on the log's settings and engine");
+    const masterKeyFile = resolve(folder, config.master_key_file);
+    return withReadOnlyStore(folder, store.url, (view) => readRetention(view, masterKeyFile, tenant));
+  }
+  return {
+    key,
+    policy,
+    engine: store && (store.url === undefined ? 'level' : 'postgresql'),
+    settings: config && publicSettings(config, tenant),
+    custody,
+    retention: await tryReading(gaps, 'The retention rules in force', retention, secret),
+  };
+}

@@ -1,0 +1,168 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { AAT } from '../../proofs/profiles/aat.js';
+import { Client } from '../client/client.js';
+import { Recorder } from '../recorder/recorder.js';
+import { Bench } from './bench.js';
+import type { Files } from './folder.js';
+import { jsonLines, link, sampleChain, type Linked } from './sample-chain.js';
+import type { Holder, ScratchLog } from './scratch.js';
+import type { Facts, Test } from './trial.js';
+
+const [TENANT, OTHER_TENANT, CHAIN] = ['acme', 'globex', 'orders'];
+const ANCHORED_LENGTHS = [2, 4, 6];
+
+interface Scene {
+  log: ScratchLog;
+  files: Files;
+  writer: Holder;
+  bench: Bench;
+  original: Linked[];
+  /** The other tenant's anchored chain of the same name. */
+  foreign: Linked[];
+}
+
+async function anchorSample(log: ScratchLog, writer: Holder, tenant: string): Promise<Linked[]> {
+  const records = sampleChain(tenant, CHAIN);
+  const heads = ANCHORED_LENGTHS.map((length) => ({ length, head: records[length - 1]!.hash }));
+  await new Client({ ...writer, policy: log.policy }).anchor(
+    heads.map((head, index) => ({ chain: CHAIN, profile: AAT, ...head, after: heads[index - 1] ?? null })),
+  );
+  return records;
+}
+
+export async function setNegativeScene(log: ScratchLog, files: Files): Promise<Scene> {
+  const writer = await log.grant(TENANT);
+  const original = await anchorSample(log, writer, TENANT);
+  const foreign = await anchorSample(log, await log.grant(OTHER_TENANT), OTHER_TENANT);
+  return { log, files, writer, original, foreign, bench: await Bench.open(log, files, TENANT, CHAIN) };
+}
+
+const verified = (covered: number): Facts => ({ verdict: 'verified', covered });
+const failed = (reason: string, record: number): Facts => ({ verdict: 'failed', reason, record });
+const LOOKS_SOUND = { verdict: 'unconfirmed', reason: 'no-policy' };
+
+function mutation(
+  id: string,
+  title: string,
+  what: string,
+  mutate: (scene: Scene) => Linked[],
+  expected: Facts,
+  alone = expected,
+): Test<Scene> {
+  return {
+    id,
+    title,
+    async run(trial, scene) {
+      const { bench, original } = scene;
+      const untouched = { name: 'original', what: 'The untouched chain', text: jsonLines(original) };
+      await bench.examine(trial, 'control', { ...untouched, expected: verified(original.length) });
+      await bench.examine(trial, 'attack', { name: id, what, text: jsonLines(mutate(scene)), expected, alone });
+    },
+  };
+}
+
+function allowed(record: Linked): Linked {
+  return { ...record, authority: { ...(record.authority as object), decision: 'allow' } };
+}
+
+function boundaryCheck(recorder: Recorder, tools: object): Facts {
+  try {
+    recorder.assertGuarded(tools);
+    return { refused: false };
+  } catch (error) {
+    if (error instanceof AnchorlogError && error.code === 'unguarded') return { refused: true };
+    throw error;
+  }
+}
+
+/** No chain can show this one. So it shows that the report admits as much, and that the boundary check finds it. */
+const omission: Test<Scene> = {
+  id: '7-omit-an-event',
+  title: 'Omit an event before logging (no chain can show this; the boundary check must)',
+  async run(trial, { log, files, writer: { url, token } }) {
+    const [file, chain] = [join(log.folder, 'tools.jsonl'), 'tools'];
+    const recorder = await Recorder.open({
+      ...{ file, chain, log: { url, token, policy: log.policy }, receiptTimeoutMs: 30_000 },
+      ...{ actor: { type: 'agent', id: 'agt_1' }, onBehalfOf: { type: 'organization', id: 'org_1' } },
+    });
+    const ran: string[] = [];
+    const refund = recorder.guard({ name: 'refund', consequence: 'transfer' }, () => void ran.push('refund'));
+    const erase = (): void => void ran.push('erase');
+    try {
+      await refund();
+      erase();
+      trial.control('assertGuarded, given the guarded tool', { refused: false }, boundaryCheck(recorder, { refund }));
+      trial.attack('assertGuarded, given both tools', { refused: true }, boundaryCheck(recorder, { refund, erase }));
+    } finally {
+      await recorder.close();
+    }
+
+    const text = await readFile(file, 'utf8');
+    const traceOf = (tool: string): Facts => ({ ran: ran.includes(tool), recorded: text.includes(`"tool/${tool}"`) });
+    trial.control('A call of the guarded tool', { ran: true, recorded: true }, traceOf('refund'));
+    trial.attack('A call of the tool with no guard', { ran: true, recorded: false }, traceOf('erase'));
+    const expected = { verdict: 'verified', warns_of_omissions: true };
+    const bench = await Bench.open(log, files, TENANT, chain);
+    await bench.examine(trial, 'attack', { name: omission.id, what: 'The chain that lacks that call', text, expected });
+  },
+};
+
+export const NEGATIVE_TESTS: readonly Test<Scene>[] = [
+  mutation(
+    '1-edit-a-field',
+    'Edit a field',
+    'Record 3 changed from "deny" to "allow"',
+    ({ original }) => original.with(2, allowed(original[2]!)),
+    failed('digest-mismatch', 3),
+  ),
+  mutation(
+    '2-delete-a-record',
+    'Delete a record in the middle',
+    'Record 3 removed',
+    ({ original }) => original.toSpliced(2, 1),
+    failed('sequence-mismatch', 3),
+  ),
+  mutation(
+    '3-insert-a-record',
+    'Insert a record in the middle',
+    'A well-linked record put in at 3, and the rest renumbered',
+    ({ original }) => [
+      ...link([...original.slice(0, 2), allowed(original[2]!)]),
+      ...original.slice(2).map((record, index) => ({ ...record, sequence: index + 4 })),
+    ],
+    failed('link-mismatch', 4),
+  ),
+  mutation(
+    '4-reorder-two-records',
+    'Reorder two records',
+    'Records 3 and 4 swapped',
+    ({ original }) => original.with(2, original[3]!).with(3, original[2]!),
+    failed('sequence-mismatch', 3),
+  ),
+  mutation(
+    '5-truncate-the-tail',
+    'Cut off the tail',
+    'The chain cut back to its anchor at record 4',
+    ({ original }) => original.slice(0, 4),
+    failed('truncated', 5),
+    LOOKS_SOUND,
+  ),
+  mutation(
+    '6-replace-the-chain',
+    'Replace the whole chain',
+    'Every record given another actor, and every hash made anew',
+    ({ original }) => link(original.map((record) => ({ ...record, actor: { type: 'agent', id: 'agt_2' } }))),
+    failed('replaced', 2),
+    LOOKS_SOUND,
+  ),
+  omission,
+  mutation(
+    '8-copy-to-another-tenant',
+    'Copy a valid record to another tenant',
+    "Record 3 taken from another tenant's chain of the same name, and every hash made anew",
+    ({ original, foreign }) => link(original.with(2, foreign[2]!)),
+    failed('chain-mismatch', 3),
+  ),
+];

@@ -1,0 +1,58 @@
+import { randomBytes } from 'node:crypto';
+import { stat } from 'node:fs/promises';
+import { z } from 'zod';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { formatVkey, isKeyName, type KeyType } from '../../proofs/tlog/keys.js';
+import type { Signer } from '../../proofs/write/note.js';
+import { signerFromSeed } from '../crypto/ed25519.js';
+import { createFile, OWNER_ONLY } from './files.js';
+import { formatJsonFile, readJsonFile, versionOne } from './json-file.js';
+
+const MAX_NAME_BYTES = 255;
+
+const keyFileSchema = z.strictObject({
+  version: versionOne,
+  vkey: z.string(),
+  seed: z.string().regex(/^[A-Za-z0-9+/]{43}=$/, 'expected 32 bytes in base64'),
+  replaces: z.array(z.string()).default([]),
+});
+
+export interface ServerKey extends Signer {
+  /** The vkeys that the server had before this one, oldest first. */
+  replaces: string[];
+}
+
+export function requireKeyName(name: string, what: string): void {
+  if (isKeyName(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES) return;
+  const rule = `1 to ${MAX_NAME_BYTES} bytes with no space, "+" or control character, such as example.com/audit`;
+  throw new AnchorlogError('bad-argument', `${what} must be ${rule}`);
+}
+
+export function newKeyFile(name: string, type: KeyType, replaces?: string[]): { signer: Signer; content: string } {
+  const seed = randomBytes(32);
+  const signer = signerFromSeed(name, type, seed);
+  const content = formatJsonFile({ version: 1, vkey: formatVkey(signer.key), seed: seed.toString('base64'), replaces });
+  return { signer, content };
+}
+
+export async function createKeyFile(path: string, name: string, type: KeyType): Promise<Signer> {
+  const { signer, content } = newKeyFile(name, type);
+  await createFile(path, content, OWNER_ONLY);
+  return signer;
+}
+
+export async function requireOwnerOnly(path: string): Promise<void> {
+  // Windows has no such bits.
+  if (process.platform === 'win32' || ((await stat(path)).mode & 0o077) === 0) return;
+  throw new AnchorlogError('bad-key', `${path} is open to other users; run chmod 600 on it`);
+}
+
+export async function readKeyFile(path: string, type: KeyType): Promise<ServerKey> {
+  const { vkey, seed, replaces } = await readJsonFile(path, keyFileSchema);
+  await requireOwnerOnly(path);
+  const signer = signerFromSeed(vkey.split('+')[0]!, type, Buffer.from(seed, 'base64'));
+  if (formatVkey(signer.key) !== vkey) {
+    throw new AnchorlogError('bad-key', `${path} is damaged or another server's: its seed does not give its vkey`);
+  }
+  return { ...signer, replaces };
+}

@@ -1,0 +1,60 @@
+import { randomBytes } from 'node:crypto';
+import { createWriteStream, existsSync } from 'node:fs';
+import { rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import type { Router } from 'express';
+import { AnchorlogError } from '../../../proofs/errors.js';
+import { fileError, OWNER_ONLY, readSmallFile, syncPath } from '../../files/files.js';
+import { callControl, unlessLocked } from '../../service/admin/control.js';
+import { CONFIG_FILE } from '../../service/folder.js';
+import { strictRouter } from '../../service/http/app.js';
+import { requireFinished } from '../../service/store-mark.js';
+import type { Store } from '../../store/store.js';
+import { KEY_FILE, NEXT_KEY_FILE, openLogStore, POLICY_FILE } from '../folder.js';
+import { backupBytes, storeFrames } from './backup-file.js';
+
+const MAX_SETTINGS_BYTES = 1024 * 1024;
+
+export const KEY_FILES = [KEY_FILE, NEXT_KEY_FILE];
+export const BACKED_UP_FILES = [CONFIG_FILE, POLICY_FILE, ...KEY_FILES];
+
+export function backupRoute(store: Store): Router {
+  return strictRouter().post('/backup', (_request, response) => pipeline(storeFrames(store), response));
+}
+
+/** Saves the store as it is at one moment, whether or not the log is running. Never overwrites. */
+export async function backUpLog(folder: string, out: string, { withKey = false } = {}): Promise<void> {
+  if (existsSync(out)) throw new AnchorlogError('exists', `${out} exists already, and a backup never overwrites`);
+  const opened = await unlessLocked(openLogStore(folder));
+  try {
+    if (opened) await requireFinished(opened.store);
+    const names = BACKED_UP_FILES.filter(
+      (name) => (withKey || !KEY_FILES.includes(name)) && existsSync(join(folder, name)),
+    );
+    const files = await Promise.all(
+      names.map(async (name) => ({
+        key: Buffer.from(name),
+        value: await readSmallFile(join(folder, name), MAX_SETTINGS_BYTES),
+      })),
+    );
+    const frames = opened
+      ? storeFrames(opened.store)
+      : ((await callControl(folder, 'backup')).body as AsyncIterable<Uint8Array>);
+    await saveWhole(out, backupBytes(files, frames));
+  } finally {
+    await opened?.store.close();
+  }
+}
+
+export async function saveWhole(path: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+  const partial = `${path}.${randomBytes(4).toString('hex')}.partial`;
+  try {
+    await pipeline(bytes, createWriteStream(partial, { flags: 'wx', mode: OWNER_ONLY, flush: true }));
+    await rename(partial, path);
+    await syncPath(dirname(path));
+  } catch (cause) {
+    await rm(partial, { force: true });
+    throw fileError('finish', path, cause);
+  }
+}

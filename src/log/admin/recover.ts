@@ -1,0 +1,176 @@
+import { join } from 'node:path';
+import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
+import { checkConsistency } from '../../../proofs/merkle/check.js';
+import { proveConsistency } from '../../../proofs/merkle/prove.js';
+import type { ReadTokens } from '../../../proofs/read-tokens.js';
+import { originHash, parseCheckpoint, type Checkpoint } from '../../../proofs/tlog/checkpoint.js';
+import { readLeaves } from '../../../proofs/tlog/leaves.js';
+import { checkSignatures } from '../../../proofs/tlog/note.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
+import { tileNodeReader } from '../../../proofs/tlog/tile-reader.js';
+import { prefixUrl } from '../../../proofs/url.js';
+import { signersOf, type Signer } from '../../../proofs/write/note.js';
+import { checkWithNode } from '../../crypto/ed25519.js';
+import { readPolicy } from '../../files/policy-file.js';
+import { logAtUrl, type PublishedLog } from '../../service/admin/published-log.js';
+import { ownerWrite } from '../../service/folder.js';
+import { markWrite, requireFinished } from '../../service/store-mark.js';
+import { StoreError } from '../../store/store.js';
+import { startBar } from '../../terminal/progress.js';
+import { systemClock } from '../../time/clock.js';
+import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../../tree/checkpoints.js';
+import { isFullStep, toLeaf } from '../../tree/leaf.js';
+import { Tree } from '../../tree/tree.js';
+import type { LogConfig } from '../config.js';
+import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from '../folder.js';
+import { LOG_LAYOUT, witnessesByUrl } from '../log.js';
+import { httpTransport } from '../publish/transport.js';
+import { WitnessClient } from '../publish/witness-client.js';
+import { signCheckpoint } from '../sequence/sequencer.js';
+import { setbackWrite } from './recovery-history.js';
+
+export interface Recovery {
+  /** The store's size before and after. */
+  from: number;
+  to: number;
+  /** Why the log cannot go on: one sentence for each witness that knows of a tree which the store still lacks. */
+  ahead: string[];
+  /** The witnesses that could not be asked, each with why. */
+  unheard: string[];
+}
+
+/** The mirror or the store holds something that the other's history cannot have. */
+export class Divergent extends AnchorlogError {
+  constructor(message: string) {
+    super('divergent', message);
+  }
+}
+
+/** Brings the store up to a mirror's tree. It takes no leaf that is not proven under the log's own signature. */
+export async function recoverLog(
+  folder: string,
+  options: { from: string; policy?: string; readTokens?: ReadTokens },
+): Promise<Recovery> {
+  const { signer, config } = await readLogFolder(folder);
+  const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
+  const place = `${originHash(signer.key.name)}/`;
+  const witnessUrl = prefixUrl(prefixUrl(options.from).href.replace(place, ''));
+  const mirror = logAtUrl(new URL(place, witnessUrl).href, options.readTokens);
+  const target = await ownCheckpointAt(mirror, signer);
+
+  const store = await openLogStoreToRecover(folder, signer);
+  try {
+    await requireFinished(store, 'recover');
+    const tree = await Tree.open(store, LOG_LAYOUT);
+    const from = tree.size;
+    if (target.size > tree.size) await takeLeaves(tree, mirror, target);
+    if (!(await tree.extends(target))) {
+      throw new Divergent(`the store and the mirror hold different trees of size ${target.size}: the log has forked`);
+    }
+    const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
+    if (stored) await requireOfTree(tree, stored);
+    const published = (await loadCheckpoint(store, LOG_LAYOUT.publishedCheckpoint()))?.size ?? 0;
+
+    // The key has signed this tree before: it is the store's own or the mirror's, or else a beginning of one.
+    const checkpoint = signCheckpoint(tree, signer);
+    await store.commit([
+      checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint),
+      ownerWrite(ownerOf(signer)),
+      // Readers have seen a later one, and serving it would be a rollback.
+      ...(target.size > published ? [checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined)] : []),
+      markWrite('restored'),
+    ]);
+    const { ahead, unheard } = await askWitnesses(tree, checkpoint, witnessUrl, policy, config);
+    if (ahead.length + unheard.length === 0) await store.commit([markWrite(undefined)]);
+    return { from, to: tree.size, ahead, unheard };
+  } finally {
+    await store.close();
+  }
+}
+
+/** A retired key does not count: it may have been retired because it was stolen. */
+async function ownCheckpointAt(mirror: PublishedLog, signer: Signer): Promise<Checkpoint> {
+  const { key } = signer;
+  const keys = signersOf(signer).map((one) => one.key);
+  const note = await mirror.checkpoint().catch((error: AnchorlogError) => {
+    throw error.code === 'no-file'
+      ? new AnchorlogError('no-file', `that witness has cosigned nothing of ${key.name}`)
+      : error;
+  });
+  const checkpoint = parseCheckpoint(note);
+  if (checkpoint.origin === key.name && checkSignatures(checkpoint, keys, checkWithNode).size > 0) return checkpoint;
+  throw new AnchorlogError('bad-signature', "the mirror's checkpoint is not signed by this log's key");
+}
+
+async function takeLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint): Promise<void> {
+  const setback = await setbackWrite(tree.store, { time: systemClock(), from: tree.size, to: target.size });
+  const readNode = tileNodeReader(mirror, target.size);
+  const leadsToTarget = async (size: number, root: Uint8Array): Promise<boolean> =>
+    size === 0 || checkConsistency({ size, root }, target, await proveConsistency(readNode, size, target.size));
+
+  async function commit(step: readonly Uint8Array[]): Promise<void> {
+    const draft = tree.draft(systemClock());
+    const wrong = `the mirror's leaves from ${tree.size} on are not those under its checkpoint`;
+    try {
+      const leaves = step.map((bytes) => toLeaf(bytes));
+      await draft.loadFor(leaves);
+      for (const leaf of leaves) draft.append(leaf);
+    } catch (error) {
+      throw error instanceof AnchorlogError ? new Divergent(`${wrong}: ${error.message}`) : error;
+    }
+    if (!(await leadsToTarget(draft.size, draft.edge.root()))) throw new Divergent(wrong);
+    await tree.commit(draft, [markWrite('recover'), setback]);
+  }
+
+  const bar = startBar(target.size - tree.size, 'recovered');
+  try {
+    if (!(await leadsToTarget(tree.size, tree.root))) {
+      throw new Divergent(
+        `the mirror's tree does not extend the store's ${tree.size} leaves: the log has forked, or the mirror is damaged`,
+      );
+    }
+    const step: Uint8Array[] = [];
+    for await (const leaves of readLeaves(mirror, [target.size], tree.size)) {
+      step.push(...leaves);
+      bar.increment(leaves.length);
+      if (isFullStep(step)) await commit(step.splice(0));
+    }
+    if (step.length > 0) await commit(step);
+  } catch (error) {
+    if ((error as AnchorlogError).code !== 'no-file') throw error;
+    throw new AnchorlogError(
+      'no-file',
+      `that witness does not serve the leaves, as only a mirror does: ${messageOf(error)}`,
+    );
+  } finally {
+    bar.stop();
+  }
+}
+
+/** A mirror serves only what it cosigned. Whether it, or any other witness, has seen more shows only when it is offered less. */
+async function askWitnesses(
+  tree: Tree,
+  checkpoint: SignedCheckpoint,
+  from: URL,
+  policy: Policy,
+  config: LogConfig,
+): Promise<Pick<Recovery, 'ahead' | 'unheard'>> {
+  const stop = new AbortController();
+  const found: Pick<Recovery, 'ahead' | 'unheard'> = { ahead: [], unheard: [] };
+  for (const { name, url } of policy.witnesses) {
+    if (url === undefined) found.unheard.push(`${name}: it has no URL, so carry it an export of the running log`);
+  }
+  const urls = new Map([[from.href, []], ...witnessesByUrl(policy)]);
+  await Promise.all(
+    Array.from(urls, async ([url, witnesses]) => {
+      const transport = httpTransport(new URL(url), config.witness_timeout_seconds * 1000, stop.signal);
+      const client = new WitnessClient(witnesses, tree, transport, witnesses.length > 0 ? undefined : url);
+      await client.addCheckpoint(checkpoint).catch((error: unknown) => {
+        if (!(error instanceof StoreError)) found.unheard.push(`${client.name}: ${messageOf(error)}`);
+        else if (error.code === 'stale') found.ahead.push(error.cause as string);
+        else throw error;
+      });
+    }),
+  ).finally(() => stop.abort());
+  return found;
+}

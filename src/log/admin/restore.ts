@@ -1,0 +1,120 @@
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { AnchorlogError, malformed } from '../../../proofs/errors.js';
+import { createFile, fileError, OWNER_ONLY, syncPath } from '../../files/files.js';
+import type { Health } from '../../service/admin/fsck.js';
+import { DATABASE_FILE, STORE_FOLDER } from '../../service/engine.js';
+import { ownerWrite } from '../../service/folder.js';
+import { markWrite } from '../../service/store-mark.js';
+import { LevelStore } from '../../store/level.js';
+import type { Write } from '../../store/store.js';
+import { systemClock } from '../../time/clock.js';
+import { storedHead } from '../../tree/tree.js';
+import { KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf, POLICY_FILE } from '../folder.js';
+import { LOG_LAYOUT } from '../log.js';
+import { readBackup } from './backup-file.js';
+import { BACKED_UP_FILES, KEY_FILES } from './backup.js';
+import { checkLog } from './fsck.js';
+import { setbackWrite } from './recovery-history.js';
+
+const STAGING_FOLDER = 'restoring';
+const COMMIT_BYTES = 4 * 1024 * 1024;
+
+export interface RestoreOptions {
+  /** The log's key file, if neither the folder nor the backup has it. */
+  key?: string;
+  /** Today's policy, if the folder has none. */
+  policy?: string;
+  /** The operator's word that no witness was added since the backup. */
+  policyUnchanged?: boolean;
+  /** The operator's word that the key has signed nothing since the backup. */
+  nothingSignedSince?: boolean;
+}
+
+/** Unpacks and checks a backup beside the folder's files, and moves it in only if it is sound. Never overwrites. */
+export async function restoreLog(backup: string, folder: string, options: RestoreOptions): Promise<Health> {
+  const taken = [STORE_FOLDER, DATABASE_FILE].find((name) => existsSync(join(folder, name)));
+  if (taken) {
+    throw new AnchorlogError(
+      'exists',
+      `${join(folder, taken)} exists, and its store may be newer than the backup: move it away first`,
+    );
+  }
+  const staging = join(folder, STAGING_FOLDER);
+  await rm(staging, { recursive: true, force: true });
+  await mkdir(staging, { recursive: true, mode: 0o700 }).catch((cause: unknown) => {
+    throw fileError('create', folder, cause);
+  });
+  try {
+    const files = await unpack(backup, staging, markWrite(options.nothingSignedSince ? undefined : 'restored'));
+    // A key from elsewhere may be one that has since ended the backup's overlap.
+    const key = existsSync(join(folder, KEY_FILE)) ? join(folder, KEY_FILE) : options.key;
+    const keyText = key === undefined ? undefined : await readText(key);
+    if (keyText !== undefined && keyText !== files.get(KEY_FILE)) files.delete(NEXT_KEY_FILE);
+    for (const name of BACKED_UP_FILES) {
+      const given = existsSync(join(folder, name))
+        ? join(folder, name)
+        : { [KEY_FILE]: options.key, [POLICY_FILE]: options.policy }[name];
+      const content = given === undefined ? files.get(name) : await readText(given);
+      if (content !== undefined)
+        await createFile(join(staging, name), content, KEY_FILES.includes(name) ? OWNER_ONLY : undefined);
+      else if (name === KEY_FILE)
+        throw new AnchorlogError('no-file', "the backup does not hold the log's key: give its file with --key");
+    }
+
+    const health = await checkLog(staging, {});
+    if (health.state === 'damaged') throw malformed(`the store was damaged when it was backed up: ${health.damage}`);
+    // A backup from before a rotation becomes the store of today's key.
+    const { store, signer } = await openLogStore(staging, { orOlder: true });
+    await store.commit([ownerWrite(ownerOf(signer))]).finally(() => store.close());
+    if (!(
+      existsSync(join(folder, POLICY_FILE)) ||
+      options.policy ||
+      options.policyUnchanged ||
+      options.nothingSignedSince
+    )) {
+      const risk = 'a witness that was added since the backup would never be asked, and the log could fork';
+      throw new AnchorlogError(
+        'bad-argument',
+        `give the log's latest policy with --policy, or say --policy-unchanged: ${risk}`,
+      );
+    }
+    for (const name of [...BACKED_UP_FILES, STORE_FOLDER]) {
+      if (existsSync(join(staging, name)) && !existsSync(join(folder, name)))
+        await rename(join(staging, name), join(folder, name));
+    }
+    await syncPath(folder);
+    return health;
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+  }
+}
+
+function readText(path: string): Promise<string> {
+  return readFile(path, 'utf8').catch((cause: unknown) => Promise.reject(fileError('read', path, cause)));
+}
+
+/** @returns the files that the backup holds. */
+async function unpack(backup: string, staging: string, mark: Write): Promise<Map<string, string>> {
+  const files = new Map<string, string>();
+  const store = await LevelStore.open(join(staging, STORE_FOLDER), { create: true });
+  try {
+    const writes: Write[] = [];
+    let bytes = 0;
+    for await (const { kind, key, value } of readBackup(backup)) {
+      if (kind === 'file' && BACKED_UP_FILES.includes(key.toString())) files.set(key.toString(), value.toString());
+      if (kind === 'entry') writes.push({ key, value });
+      if ((bytes += key.length + value.length) < COMMIT_BYTES) continue;
+      await store.commit(writes.splice(0));
+      bytes = 0;
+    }
+    await store.commit([...writes, mark]);
+    if (!mark.value) return files;
+    const { size } = await storedHead(store, LOG_LAYOUT);
+    await store.commit([await setbackWrite(store, { time: systemClock(), from: size, to: size })]);
+    return files;
+  } finally {
+    await store.close();
+  }
+}

@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { parseWith } from '../../files/schema.js';
+import { badRequest, Problem } from '../../service/http/problem.js';
+import { SCOPES, type Allowance, type Limits } from '../auth/grant.js';
+import { MAX_ITEMS } from '../config.js';
+import type { AnchorRequest } from '../sequence/anchor-job.js';
+import { chainName, profileName, tenantName } from './fields.js';
+
+// What the write routes take.
+
+const isHead = (hex: string): boolean =>
+  hex.length % 2 === 0 && hex.length >= 40 && hex.length <= 128 && !/[^0-9a-f]/.test(hex);
+
+const head = {
+  length: z.int().positive(),
+  head: z
+    .string()
+    .refine(isHead, 'expected 20 to 64 bytes in lowercase hex')
+    .meta({ pattern: '^([0-9a-f]{2}){20,64}$' })
+    .transform((hex) => Buffer.from(hex, 'hex')),
+};
+
+export const anchorSchema = z.strictObject({
+  chain: chainName,
+  profile: profileName,
+  ...head,
+  after: z.strictObject(head).nullish(),
+});
+
+const time = z
+  .string()
+  .toUpperCase()
+  .meta({ format: 'date-time' })
+  .pipe(z.iso.datetime({ offset: true, error: 'expected an RFC 3339 time' }))
+  .transform((text) => new Date(text).toISOString())
+  .nullish();
+
+export const tokenSchema = z.strictObject({
+  tenant: tenantName,
+  scopes: z
+    .array(z.enum(SCOPES).meta({ id: 'Scope' }))
+    .min(1)
+    .max(SCOPES.length),
+  expires_at: time,
+  chains: z.array(chainName).min(1).max(100).nullish(),
+  records_from: time,
+  records_until: time,
+  purpose: z
+    .string()
+    .regex(/^\P{Cc}{1,200}$/u, 'expected one line of at most 200 characters')
+    .nullish(),
+});
+
+export function itemsOf(body: unknown): unknown[] {
+  if (!Array.isArray(body) || body.length === 0) throw badRequest('the body is not an array of at least one item');
+  if (body.length > MAX_ITEMS) throw new Problem(413, 'too-large', `the body has more than ${MAX_ITEMS} items`);
+  return body;
+}
+
+export function parseAnchors(body: unknown): AnchorRequest[] {
+  const isList = Array.isArray(body);
+  return (isList ? itemsOf(body) : [body]).map((item, position) => {
+    const anchor = parseWith(anchorSchema, item, isList ? `item ${position}` : 'the body');
+    requireWritable(anchor.chain);
+    return anchor;
+  });
+}
+
+export function parseEntries(body: unknown): Buffer[] {
+  return itemsOf(body).map((item, position) => {
+    // Buffer skips what is not base64, so only text that it writes back the same is taken.
+    const entry = Buffer.from(typeof item === 'string' ? item : '', 'base64');
+    if (entry.toString('base64') !== item) throw badRequest(`entry ${position} is not standard, padded base64`);
+    return entry;
+  });
+}
+
+export function requireWritable(chain: string): string {
+  if (!chain.startsWith('_')) return chain;
+  throw new Problem(422, 'reserved-chain', 'a chain whose name starts with "_" is the log\'s own');
+}
+
+export function parseTokenRequest(body: unknown): Allowance {
+  const { tenant, scopes, expires_at = null, ...given } = parseWith(tokenSchema, body, 'the body');
+  const limits: Limits = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+  const refuse = (detail: string): never => {
+    throw new Problem(422, 'bad-limits', detail);
+  };
+  // A limit that binds nothing would only make the token look safer than it is.
+  if (scopes.includes('admin') && Object.keys(limits).length > 0)
+    refuse('an "admin" token can make any other, so it takes no limits');
+  const { records_from: from, records_until: until } = limits;
+  if ((from ?? until) && scopes.includes('append'))
+    refuse('a window of record times limits reading and redacting, and does not go with "append"');
+  if (from && until && from >= until) refuse('"records_from" is not before "records_until"');
+  return { tenant, scopes: [...new Set(scopes)], expires_at, ...limits };
+}

@@ -1,0 +1,34 @@
+import { openApiDocument } from '../../service/openapi/document.js';
+import type { Operation } from '../../service/openapi/operation.js';
+import { readOperations } from '../../service/openapi/reads.js';
+import { OPEN, PRIVATE, READ_TOKEN, serverOperations, type ReadGuard } from '../../service/openapi/server.js';
+import type { LogConfig } from '../config.js';
+import { writeOperations } from './operations.js';
+import { tokenOperations } from './token-operations.js';
+
+/** Any tenant may read a private log, and its operator may not. */
+const PRIVATE_LOG: ReadGuard = {
+  security: [...PRIVATE.security!, { tenantToken: [] }],
+  refusals: [...PRIVATE.refusals, '403 missing-scope'],
+};
+
+export function describeLog(config: Pick<LogConfig, 'read_token_sha256'>, hosted: Operation[]): object {
+  const isPrivate = config.read_token_sha256 !== undefined;
+  const guard = isPrivate ? PRIVATE_LOG : OPEN;
+  return openApiDocument({
+    title: 'anchorlog log',
+    summary: 'A transparency log that anchors audit chains, and hosts them.',
+    tokens: {
+      tenantToken: 'From `POST /v1/tokens`. Its tenant is the tenant of the request. No scope implies another.',
+      operatorToken: "From `operator.token` in the log's folder. It only manages tokens.",
+      ...(isPrivate && READ_TOKEN),
+    },
+    operations: [
+      ...writeOperations,
+      ...hosted,
+      ...readOperations({ guard, isLog: true }),
+      ...tokenOperations,
+      ...serverOperations(guard, ['503 not-ready', '503 stopping']),
+    ],
+  });
+}

@@ -1,0 +1,132 @@
+import { z } from 'zod';
+import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
+import { bytes, explained, json, ok, tagged, text, type Operation } from '../../service/openapi/operation.js';
+import { STORE_REFUSALS, TOKEN_REFUSALS, type Refusal } from '../../service/openapi/problems.js';
+import { historyPage } from '../../service/openapi/reads.js';
+import { base64, checkpoint, count, tlogProof } from '../../service/openapi/values.js';
+import type { Scope } from '../auth/grant.js';
+import { MAX_PURPOSE_LENGTH, type Receipt } from '../auth/write-auth.js';
+import { MAX_ITEMS } from '../config.js';
+import { anchorSchema } from './bodies.js';
+import { chainName } from './fields.js';
+
+// The description of write-routes.ts, and of what the gate does for any route.
+
+/** Of whatever takes a turn of the sequencer. */
+export const TURN_REFUSALS: Refusal[] = [
+  '429 rate-limited',
+  '429 tenant-busy',
+  '503 pool-full',
+  '503 not-ready',
+  '503 stopping',
+];
+/** Of a turn with a body. */
+export const WRITE_REFUSALS: Refusal[] = [...TURN_REFUSALS, '413 too-large', '503 busy'];
+
+const purpose = z
+  .string()
+  .max(MAX_PURPOSE_LENGTH)
+  .optional()
+  .describe('Why the caller asks. A token that is limited to a purpose must state it.');
+
+/** A route that takes a tenant's token with any one of the scopes. */
+export function gated(scopes: Scope[], operation: Omit<Operation, 'tag'>): Omit<Operation, 'tag'> {
+  const atGate: Refusal[] = ['400 bad-request', ...TOKEN_REFUSALS, '403 missing-scope', '403 outside-limits'];
+  return {
+    ...operation,
+    security: scopes.map((scope) => ({ tenantToken: [scope] })),
+    query: { ...operation.query, purpose },
+    refusals: [...atGate, ...operation.refusals, ...STORE_REFUSALS],
+  };
+}
+
+export const chain = chainName.describe("The chain's name, percent-encoded.");
+export const listOf = (item: z.ZodType): z.ZodType => z.array(item).min(1).max(MAX_ITEMS);
+
+export const wait = z
+  .enum(['published', 'stored'])
+  .default('published')
+  .describe('With `stored` the answer is a 202, as soon as the request is on disk.');
+
+const indexes = z.array(count).min(1).describe("Each item's index in the log.");
+const published = z.strictObject({ indexes, checkpoint, proof: tlogProof }) satisfies z.ZodType<Receipt>;
+const stored = z.strictObject({ indexes, checkpoint: z.null(), proof: z.null() }) satisfies z.ZodType<Receipt>;
+
+export function receipts(name: string, more: z.ZodRawShape = {}): Operation['answers'] {
+  return {
+    200: {
+      description: "Published, so cosigned by the log's quorum. `proof` is of the last item.",
+      content: json(published.extend(more).meta({ id: name })),
+    },
+    202: {
+      description: 'On disk, and not known to be published: the quorum did not cosign in time, or `wait` is `stored`.',
+      content: json(stored.extend(more).meta({ id: `Stored${name}` })),
+    },
+  };
+}
+
+const receipt = receipts('Receipt');
+
+const anchor = explained(anchorSchema, {
+  length: 'How many records the chain has.',
+  head: "The last record's digest: 20 to 64 bytes in hex.",
+  after: "The chain's latest anchor, or null for none. It is not checked if absent, or if this anchor exists already.",
+}).meta({ id: 'Anchor' });
+
+const entry = base64
+  .min(4)
+  .max(4 * Math.ceil(MAX_LEAF_BYTES / 3))
+  .meta({ id: 'PublicEntry', description: `1 to ${MAX_LEAF_BYTES} bytes.`, contentEncoding: 'base64' });
+
+const REPEATABLE = 'All or nothing. Sending it again is safe, and gives the same indexes.';
+
+export const writeOperations = [
+  ...tagged('Anchors', [
+    gated(['anchor'], {
+      route: 'POST /v1/anchors',
+      id: 'addAnchors',
+      summary: 'Anchor the heads of chains',
+      description: REPEATABLE,
+      query: { wait },
+      body: json(z.union([anchor, listOf(anchor)])),
+      answers: receipt,
+      refusals: [
+        '409 head-conflict',
+        '409 stale-length',
+        '409 profile-conflict',
+        '409 hosted-chain',
+        '422 reserved-chain',
+        ...WRITE_REFUSALS,
+      ],
+    }),
+    gated(['anchor', 'append'], {
+      route: 'GET /v1/anchors/{chain}',
+      id: 'getStoredAnchors',
+      summary: "List a chain's anchors, published or not",
+      path: { chain },
+      ...historyPage,
+      refusals: [],
+    }),
+  ]),
+  ...tagged('Entries', [
+    gated(['publish'], {
+      route: 'POST /v1/entries',
+      id: 'addEntries',
+      summary: 'Log public entries',
+      description: REPEATABLE,
+      query: { wait },
+      body: json(listOf(entry)),
+      answers: receipt,
+      refusals: ['422 reserved-entry', ...WRITE_REFUSALS],
+    }),
+    gated(['publish'], {
+      route: 'POST /add',
+      id: 'addEntry',
+      summary: 'Log one public entry',
+      description: `The body is the entry, of 1 to ${MAX_LEAF_BYTES} bytes. An identical one keeps its index.`,
+      body: bytes,
+      answers: ok('Its index, once it is on disk.', text(z.string().regex(/^[0-9]+$/))),
+      refusals: ['422 reserved-entry', ...WRITE_REFUSALS],
+    }),
+  ]),
+];

@@ -1,0 +1,57 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Router } from 'express';
+import { CHAIN_RULE, chainTag, isChainName } from '../../../proofs/anchor/names.js';
+import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
+import { historyPage } from '../../service/http/anchor-routes.js';
+import { BYTES, JSON_TYPE, reply, strictRouter, TEXT } from '../../service/http/app.js';
+import type { Reply, WriteRoutes } from '../../service/http/front.js';
+import { badRequest } from '../../service/http/problem.js';
+import { readBody, readJsonBody } from '../../service/http/request.js';
+import { requireChain } from '../auth/access.js';
+import { waitsForQuorum, type WriteAuth } from '../auth/write-auth.js';
+import type { AnchorHooks } from '../extension.js';
+import type { Log } from '../log.js';
+import { anchorJob } from '../sequence/anchor-job.js';
+import { entryJob } from '../sequence/entry-job.js';
+import type { Job } from '../sequence/sequencer.js';
+import { parseAnchors, parseEntries } from './bodies.js';
+
+export function writeRoutes(log: Log, gate: WriteAuth, hooks: AnchorHooks): WriteRoutes {
+  async function receiptOf(request: IncomingMessage, response: ServerResponse, job: Job<number[]>): Promise<Reply> {
+    const waits = waitsForQuorum(request);
+    const { tenant, items, bytes } = job;
+    const { status, receipt } = await gate.receipt(response, { tenant, items, bytes }, await log.submit(job), waits);
+    return { status, type: JSON_TYPE, body: JSON.stringify(receipt) };
+  }
+
+  return {
+    async '/v1/anchors'(request, response) {
+      const { body, grant } = await gate.receive(request, 'anchor', readJsonBody);
+      const anchors = parseAnchors(body);
+      for (const { chain } of anchors) requireChain(grant, chain);
+      return receiptOf(request, response, anchorJob(grant.tenant, anchors, hooks));
+    },
+
+    async '/v1/entries'(request, response) {
+      const { body, grant } = await gate.receive(request, 'publish', readJsonBody);
+      return receiptOf(request, response, entryJob(parseEntries(body), grant.tenant));
+    },
+
+    async '/add'(request) {
+      const { body, grant } = await gate.receive(request, 'publish', readBody, MAX_LEAF_BYTES);
+      const [index] = await log.submit(entryJob([body], grant.tenant));
+      return { type: TEXT, body: String(index) };
+    },
+  };
+}
+
+/** A writer must know of its anchors that are stored and not yet published, which no read route shows. */
+export function storedAnchorRoutes(log: Log, gate: WriteAuth): Router {
+  return strictRouter().get('/v1/anchors/:chain', async (request, response) => {
+    const grant = gate.authorise(request, 'anchor', 'append');
+    const { chain } = request.params;
+    if (!isChainName(chain)) throw badRequest(CHAIN_RULE);
+    requireChain(grant, chain);
+    reply(response, BYTES, await historyPage(request, log.tree, chainTag(grant.tenant, chain), log.tree.size));
+  });
+}

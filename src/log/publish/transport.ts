@@ -1,0 +1,60 @@
+import http from 'node:http';
+import https from 'node:https';
+import getRawBody from 'raw-body';
+import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
+import { retryAfterMs } from '../../time/retry.js';
+
+const UNKNOWN_ISSUER = /SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/;
+
+export interface Reply {
+  status: number;
+  body: string;
+  /** Set if the witness asks to be left alone for so long. */
+  waitMs?: number;
+}
+
+/** An answer that the protocols have no step for. */
+export class UnexpectedReply extends Error {
+  readonly waitMs: number | undefined;
+
+  constructor(message: string, waitMs?: number) {
+    super(message);
+    this.waitMs = waitMs;
+  }
+}
+
+/** Posts to one route of one witness. */
+export type Transport = (route: 'add-checkpoint' | 'add-entries', body: Uint8Array) => Promise<Reply>;
+
+/** Follows no redirect, reads a bounded answer, and gives up after `timeoutMs` or once `stop` is aborted. */
+export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal): Transport {
+  const protocol = prefix.protocol === 'https:' ? https : http;
+  const agent = new protocol.Agent({ keepAlive: true });
+  stop.addEventListener('abort', () => agent.destroy());
+
+  return (route, body) =>
+    new Promise((resolve, reject) => {
+      stop.throwIfAborted();
+      const type = route === 'add-entries' ? 'application/octet-stream' : 'text/plain; charset=utf-8';
+      const request = protocol.request(new URL(route, prefix), {
+        method: 'POST',
+        agent,
+        headers: { 'Content-Type': type },
+      });
+      const fail = (error: Error): void => {
+        clearTimeout(timer);
+        request.destroy();
+        const isUntrusted = UNKNOWN_ISSUER.test((error as NodeJS.ErrnoException).code ?? '');
+        reject(isUntrusted ? new Error(`${error.message}; name a private CA's file in NODE_EXTRA_CA_CERTS`) : error);
+      };
+      const timer = setTimeout(() => fail(new Error(`no answer to ${route} in ${timeoutMs} ms`)), timeoutMs);
+      request.on('error', fail).on('response', (response) => {
+        getRawBody(response, { limit: MAX_NOTE_LENGTH }).then((answer) => {
+          clearTimeout(timer);
+          const status = response.statusCode!;
+          resolve({ status, body: answer.toString(), waitMs: retryAfterMs(status, response.headers['retry-after']) });
+        }, fail);
+      });
+      request.end(body);
+    });
+}

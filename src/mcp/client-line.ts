@@ -1,0 +1,95 @@
+import { isUtf8 } from 'node:buffer';
+import { messageOf, quote } from '../../proofs/errors.js';
+import { isJsonObject, parseStrictJson, type JsonObject } from '../../proofs/json/strict.js';
+import { isId, MAX_ID_LENGTH, objectAt, RPC_ERROR, type Fault, type Id } from './json-rpc.js';
+import { isWhole } from './lines.js';
+import { lookalike, repeatedKey } from './spelling.js';
+
+const CALL = 'tools/call';
+const MESSAGE_KEYS = ['id', 'method', 'params'];
+const CALL_KEYS = ['name', 'arguments', 'task'];
+const MAX_BATCH = 1024;
+export const MAX_NAME_LENGTH = 256;
+
+export interface ToolCall {
+  id: Id;
+  name: string;
+  arguments: JsonObject;
+  /** The client asked for a task, so the first answer may only be a handle. */
+  asTask: boolean;
+}
+
+export type ClientLine =
+  | { kind: 'call'; call: ToolCall; messages: JsonObject[] }
+  | { kind: 'other'; messages: JsonObject[] }
+  | { kind: 'refused'; fault: Fault; messages: JsonObject[]; isBatch: boolean };
+
+/** A line is `other` only if it is one JSON value that neither we nor a lenient server would take for a call. */
+export function readClientLine(line: Buffer): ClientLine {
+  const text = new TextDecoder().decode(line).replace(/\r?\n$/, '');
+  if (/^[ \t\r]*$/.test(text)) return { kind: 'other', messages: [] };
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    const fault = { code: RPC_ERROR.parse, reason: 'bad-message', message: 'the line is not one JSON value' };
+    return { kind: 'refused', fault, messages: [], isBatch: false };
+  }
+
+  const isBatch = Array.isArray(value);
+  const members = [value].flat();
+  const messages = members.slice(0, MAX_BATCH).filter(isJsonObject);
+  const refuse = (message: string, code: number = RPC_ERROR.request, reason = 'bad-message'): ClientLine => {
+    return { kind: 'refused', fault: { code, reason, message }, messages, isBatch };
+  };
+  if (!isUtf8(line)) return refuse('the line is not UTF-8');
+  // JSON reads it as a space, and many line readers as the start of another message.
+  if (text.includes('\r')) return refuse('the line has a carriage return inside it');
+  if (members.length > MAX_BATCH) return refuse(`a batch has at most ${MAX_BATCH} messages`);
+  if (messages.length < members.length) return refuse('a message must be a JSON object');
+  const repeated = repeatedKey(text, isBatch ? 2 : 1);
+  if (repeated !== undefined) return refuse(`the message has the key ${quote(repeated)} twice`);
+  const doubt = messages.map(doubtAbout).find(Boolean);
+  if (doubt) return refuse(doubt);
+  if (!messages.some(({ method }) => method === CALL)) return { kind: 'other', messages };
+
+  if (isBatch) return refuse(`a ${CALL} must have a line of its own, not be in a batch`);
+  if (!isWhole(line)) return refuse(`the ${CALL} has no line end`);
+  const message = messages[0]!;
+  if (!isId(message.id)) {
+    return refuse(`a ${CALL} needs an id: a whole number, or text of up to ${MAX_ID_LENGTH} characters`);
+  }
+  const params = objectAt(message, 'params');
+  const problem = paramsProblem(params, text);
+  if (problem) return refuse(problem, RPC_ERROR.params, 'bad-parameters');
+  const [name, asTask] = [params.name as string, isJsonObject(params.task)];
+  return { kind: 'call', call: { id: message.id, name, arguments: objectAt(params, 'arguments'), asTask }, messages };
+}
+
+function doubtAbout(message: JsonObject): string | undefined {
+  const { method = '' } = message;
+  if (typeof method !== 'string') return 'the method is not text';
+  if (lookalike([method], [CALL])) return `the method ${quote(method)} could be taken for ${CALL}`;
+  return keyProblem(message, MESSAGE_KEYS);
+}
+
+function keyProblem(object: JsonObject, known: readonly string[]): string | undefined {
+  const key = Object.hasOwn(object, '__proto__') ? '__proto__' : lookalike(Object.keys(object), known);
+  return key && `the key ${quote(key)} could be taken for another`;
+}
+
+function paramsProblem(params: JsonObject, text: string): string | undefined {
+  const { name } = params;
+  if (typeof name !== 'string' || name === '' || name.length > MAX_NAME_LENGTH) {
+    return `the tool's name must be text of 1 to ${MAX_NAME_LENGTH} characters`;
+  }
+  if (!isJsonObject(params.arguments ?? {})) return 'the arguments must be an object';
+  try {
+    // The digest is of the arguments as we read them, so there must be no other reading.
+    parseStrictJson(text, 'the call');
+  } catch (error) {
+    // The key may be an argument's, and this message goes to a log.
+    return messageOf(error).replace(/the key .* twice$/s, 'a key twice');
+  }
+  return keyProblem(params, CALL_KEYS);
+}

@@ -1,0 +1,46 @@
+import type { Writable } from 'node:stream';
+import { malformed } from '../../proofs/errors.js';
+
+export const MAX_LINE_BYTES = 32 * 1024 * 1024;
+const LF = 0x0a;
+
+export function isWhole(line: Uint8Array): boolean {
+  return line.at(-1) === LF;
+}
+
+/** Each line's own bytes, with its line end. Only the last may have none. @throws `malformed` */
+export async function* readLines(chunks: AsyncIterable<Buffer>, sender: string): AsyncGenerator<Buffer> {
+  let pieces: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of chunks) {
+    for (let start = 0; start < chunk.length;) {
+      const piece = chunk.subarray(start, chunk.indexOf(LF, start) + 1 || chunk.length);
+      start += piece.length;
+      length += piece.length;
+      if (length > MAX_LINE_BYTES) throw malformed(`${sender} sent a line of over ${MAX_LINE_BYTES / 2 ** 20} MiB`);
+      pieces.push(piece);
+      if (!isWhole(piece)) continue;
+      yield Buffer.concat(pieces);
+      [pieces, length] = [[], 0];
+    }
+  }
+  if (length > 0) yield Buffer.concat(pieces);
+}
+
+/** Writes whole lines, so that those of several senders never mix. */
+export class LineWriter {
+  readonly #stream: Writable;
+  #isMidLine = false;
+
+  constructor(stream: Writable) {
+    this.#stream = stream;
+  }
+
+  /** Resolves when the line is out of our hands, or the reader has gone. The stream itself reports that. */
+  write(line: Buffer): Promise<void> {
+    if (!this.#stream.writable) return Promise.resolve();
+    if (this.#isMidLine) this.#stream.write('\n');
+    this.#isMidLine = !isWhole(line);
+    return new Promise((resolve) => this.#stream.write(line, () => resolve()));
+  }
+}

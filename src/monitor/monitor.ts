@@ -1,0 +1,93 @@
+import { chainTag, tenantTag } from '../../proofs/anchor/names.js';
+import { toHex } from '../../proofs/encoding.js';
+import { chooseOrigin, type Policy } from '../../proofs/tlog/policy.js';
+import type { SourceFinder } from '../client/sources.js';
+import { StatusClient } from '../client/status-client.js';
+import { checkWithNode } from '../crypto/ed25519.js';
+import { systemClock, type Clock } from '../time/clock.js';
+import { pause } from '../time/pause.js';
+import { followCheckpoints } from './checkpoints.js';
+import { Findings, MISBEHAVIOURS, type Finding } from './findings.js';
+import type { Round } from './round.js';
+import { Sample } from './sample.js';
+import { SpotChecks } from './spot-checks.js';
+import { findStalls, progressOf } from './stalls.js';
+import { loadState, saveState, serverId, type State } from './state.js';
+import { TileProver } from './tile-prover.js';
+
+export interface MonitorOptions {
+  policy: Policy;
+  origin?: string;
+  folder: string;
+  /** Must give a new source at each call, since one that failed is not tried again. */
+  findSource: SourceFinder;
+  /** In seconds. */
+  stallAfter: number;
+  named?: { tenant: string; chains: readonly string[] };
+  stop?: AbortSignal;
+  clock?: Clock;
+  wait?: Round['wait'];
+}
+
+export interface Report {
+  result: 'sound' | 'misbehaviour' | 'unconfirmed';
+  time: number;
+  origin: string;
+  size: number | null;
+  leaves_read: number;
+  statuses_checked: number;
+  rosters_checked: number;
+  parties: { name: string; size: number | null; statuses: boolean }[];
+  findings: Finding[];
+}
+
+/** Looks at the log and its witnesses once, and saves what it saw. */
+export async function monitorOnce(options: MonitorOptions): Promise<Report> {
+  const { policy, findSource, folder, named, stop = new AbortController().signal, clock = systemClock } = options;
+  const { wait = (seconds) => pause(seconds * 1000, stop) } = options;
+  const origin = chooseOrigin(policy, options.origin);
+  const tenant = named && tenantTag(named.tenant);
+  const tags = named?.chains.map((chain) => toHex(chainTag(named.tenant, chain))) ?? [];
+  const client = new StatusClient({ policy, origin, findSource, signatureCheck: checkWithNode });
+  const state = await loadState(folder, origin);
+  adapt(state, client, tags);
+
+  const findings = new Findings(folder, client, clock());
+  const round: Round = { client, state, findings, prover: new TileProver(client), clock, wait, stop };
+  const served = await followCheckpoints(round);
+  await findStalls(round, served, options.stallAfter);
+  // The rest can take a while, and a crash in it must not lose the checkpoints.
+  await saveState(folder, state);
+
+  const sample = new Sample(tags, state.anchors);
+  const checks = new SpotChecks(round, sample);
+  await checks.run(tenant);
+  state.anchors = [...sample.latest.values()];
+  await saveState(folder, state);
+
+  const found = await findings.all();
+  const isProven = found.some(({ kind }) => MISBEHAVIOURS.some((known) => known === kind));
+  return {
+    result: isProven ? 'misbehaviour' : found.length > 0 ? 'unconfirmed' : 'sound',
+    time: clock(),
+    origin,
+    size: state.head?.size ?? null,
+    leaves_read: state.read,
+    statuses_checked: checks.statuses,
+    rosters_checked: checks.rosters,
+    parties: client.checker.servers.map((server) => ({
+      name: server.name,
+      size: progressOf(server, served)?.size ?? null,
+      statuses: state.parties[serverId(server)]?.statuses ?? false,
+    })),
+    findings: found,
+  };
+}
+
+/** Forgets witnesses that have left the policy, and reads the leaves again for a chain that is newly named. */
+function adapt(state: State, { checker }: StatusClient, tags: string[]): void {
+  state.parties = Object.fromEntries(checker.servers.map(serverId).map((id) => [id, state.parties[id] ?? {}]));
+  const before = new Set(state.named);
+  if (tags.some((tag) => !before.has(tag))) state.read = 0;
+  state.named = tags;
+}

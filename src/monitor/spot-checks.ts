@@ -1,0 +1,165 @@
+import { randomInt } from 'node:crypto';
+import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
+import { HASH_BYTES, hexToBytes, toHex } from '../../proofs/encoding.js';
+import { messageOf } from '../../proofs/errors.js';
+import { leafHash } from '../../proofs/merkle/hash.js';
+import { describeError } from '../../proofs/report/answers.js';
+import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
+import type { Server } from '../../proofs/verdict/inputs.js';
+import { readTags, type RosterAnswer } from '../../proofs/verdict/roster.js';
+import type { Answer } from '../../proofs/verdict/statements.js';
+import type { StatusAnswer } from '../../proofs/verdict/statuses.js';
+import { encodeAnchor } from '../../proofs/write/anchor.js';
+import { isOutage } from '../client/http.js';
+import { admit, lacksRoute } from './checkpoints.js';
+import { readNewLeaves } from './new-leaves.js';
+import { askPastCaches, checkRollback, checkSeen, type Round, type Seen } from './round.js';
+import type { KnownAnchor, Sample } from './sample.js';
+import { memoryOf } from './state.js';
+
+const CHAINS_A_ROUND = 16;
+const MAX_CHECKED_ROSTER = 65_536;
+
+type Heard<T> = T & { seen: Seen; isConsistent: boolean };
+
+/** Holds the servers' statuses and rosters against anchors that are proven to be in the trees that they signed. */
+export class SpotChecks {
+  readonly #round: Round;
+  readonly #sample: Sample;
+  /** Those who give statuses, less those who have failed in this round. */
+  readonly #servers: Set<Server>;
+  statuses = 0;
+  rosters = 0;
+
+  constructor(round: Round, sample: Sample) {
+    this.#round = round;
+    this.#sample = sample;
+    this.#servers = new Set(
+      round.client.checker.servers.filter((server) => round.client.hasSource(server) && server.keys.length > 0),
+    );
+  }
+
+  async run(tenant: Uint8Array | undefined): Promise<void> {
+    const round = this.#round;
+    // A log of another kind has no statuses, and then its leaves are not worth reading.
+    await this.#askStatuses(new Uint8Array(HASH_BYTES));
+    if (this.#servers.size === 0) {
+      if (tenant)
+        round.findings.unreachable(round.client.checker.servers[0]!, "nobody gives statuses of the tenant's chains");
+      return;
+    }
+    await readNewLeaves(round, this.#sample);
+
+    const tags = this.#sample.pick(CHAINS_A_ROUND);
+    for (const tag of tags) await this.#checkStatuses(tag);
+    const tenants = new Set(tenant ? [toHex(tenant)] : []);
+    if (tags.length > 0) tenants.add(tags[randomInt(tags.length)]!.slice(0, 2 * TENANT_TAG_BYTES));
+    for (const each of tenants) await this.#checkRosters(each);
+  }
+
+  async #checkStatuses(tag: string): Promise<void> {
+    const answers = await this.#askStatuses(hexToBytes(tag));
+    for (const { latest, isConsistent } of answers) {
+      if (latest && isConsistent) this.#sample.add({ index: latest.index, leaf: encodeAnchor(latest.anchor) });
+    }
+    const known = this.#sample.latest.get(tag);
+    for (const answer of answers) {
+      this.statuses++;
+      if (!known || known.index <= (answer.latest?.index ?? -1)) continue;
+      const named = answer.latest ? `the one at leaf ${answer.latest.index}` : 'none';
+      const detail = `its status names ${named} as the latest anchor of chain ${tag}`;
+      await this.#refute('false-status', answer, known, detail, {
+        status: answer.signed!.note,
+        latest_proof: answer.latest ? answer.signed!.proof : null,
+      });
+    }
+  }
+
+  async #checkRosters(tenant: string): Promise<void> {
+    const { client } = this.#round;
+    const bytes = hexToBytes(tenant);
+    const answers = await this.#poll('roster', (server) => client.askRoster(server, bytes));
+    let listed: { digest: string; tags: Set<string> } | undefined;
+    for (const answer of answers.filter(({ claim }) => claim.chains <= MAX_CHECKED_ROSTER)) {
+      const digest = toHex(answer.claim.digest);
+      if (listed?.digest !== digest) {
+        const fetched = await this.#tagsOf(bytes, answer);
+        if (!fetched) continue;
+        listed = { digest, tags: new Set(fetched) };
+      }
+      this.rosters++;
+      const { tags } = listed;
+      const omitted = [...this.#sample.latest].find(
+        ([tag, { index }]) => tag.startsWith(tenant) && index < answer.seen.size && !tags.has(tag),
+      );
+      if (!omitted) continue;
+      const evidence = { roster: answer.signed!.note, tags: [...tags] };
+      await this.#refute('false-roster', answer, omitted[1], `its roster omits chain ${omitted[0]}`, evidence);
+    }
+  }
+
+  /** The digest vouches for the tags, so anyone may give those that the signer withholds. */
+  async #tagsOf(tenant: Uint8Array, answer: RosterAnswer): Promise<string[] | undefined> {
+    let failure: unknown;
+    for (const server of new Set([answer.server, ...this.#servers])) {
+      try {
+        return (await readTags(this.#round.client.tags(server, tenant), answer.claim)).tags;
+      } catch (error) {
+        failure ??= error;
+      }
+    }
+    this.#round.findings.unreachable(answer.server, describeError(failure));
+    return undefined;
+  }
+
+  async #refute(
+    kind: 'false-status' | 'false-roster',
+    { server, seen, isConsistent }: Heard<Answer>,
+    { index, leaf }: KnownAnchor,
+    claim: string,
+    evidence: object,
+  ): Promise<void> {
+    // A server that lags says nothing of later leaves.
+    if (index >= seen.size) return;
+    const { prover, findings } = this.#round;
+    const proven = await prover.prove({ start: index, end: index + 1 }, seen, server, leafHash(leaf)).catch((error) => {
+      if (isConsistent) findings.unreachable(server, `${claim}, which cannot be checked: ${messageOf(error)}`);
+    });
+    if (!proven) return;
+    const proof = formatInclusionProof(leaf, index, proven.path, seen.note);
+    const detail = `${claim}, but the tree that it signed has an anchor of that chain at leaf ${index}`;
+    await findings.accuse(kind, server, detail, { ...evidence, proof });
+  }
+
+  #askStatuses(tag: Uint8Array): Promise<Heard<StatusAnswer>[]> {
+    const { client } = this.#round;
+    return this.#poll('status', (server) => client.askStatus(server, tag));
+  }
+
+  async #poll<T extends Answer>(kind: 'status' | 'roster', ask: (server: Server) => Promise<T>): Promise<Heard<T>[]> {
+    const round = this.#round;
+    const servers = round.stop?.aborted ? [] : [...this.#servers];
+    const sizeOf = ({ checkpoint }: T): number => checkpoint.size;
+    const results = await Promise.allSettled(
+      servers.map((server) => askPastCaches(round, server, () => ask(server), sizeOf)),
+    );
+    const heard: Heard<T>[] = [];
+    for (const [position, result] of results.entries()) {
+      const server = servers[position]!;
+      const memory = memoryOf(round.state, server);
+      if (result.status === 'rejected') {
+        this.#servers.delete(server);
+        // Most logs and witnesses give no statuses, and each says so in a way of its own.
+        const isFault = memory.statuses || (isOutage(result.reason) && !lacksRoute(result.reason));
+        if (isFault) round.findings.unreachable(server, result.reason);
+        continue;
+      }
+      memory.statuses = true;
+      const { note, checkpoint } = result.value.signed!;
+      const seen = checkSeen(round, checkpoint);
+      await checkRollback(round, server, seen, { [kind]: note });
+      heard.push({ ...result.value, seen, isConsistent: await admit(round, server, seen) });
+    }
+    return heard;
+  }
+}

@@ -1,0 +1,95 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { decodeAnchor } from '../../proofs/anchor/leaf.js';
+import { parseBase64, toBase64 } from '../../proofs/encoding.js';
+import { AnchorlogError, malformed, quote, wrongCall } from '../../proofs/errors.js';
+import { parseStrictJson } from '../../proofs/json/strict.js';
+import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
+import { formatVkey } from '../../proofs/tlog/keys.js';
+import type { Server } from '../../proofs/verdict/inputs.js';
+import { fileError, inFile, readSmallFile, replaceFile } from '../files/files.js';
+import { formatJsonFile, versionOne } from '../files/json-file.js';
+import { parseWith } from '../files/schema.js';
+
+const STATE_FILE = 'state.json';
+/** Two checkpoints for each of 65 parties, each with 64 ML-DSA-44 cosignatures, take under half of it. */
+const MAX_FILE_BYTES = 64 * 1024 * 1024;
+
+/** A checkpoint that the log signed, with its note. */
+export interface Signed extends Checkpoint {
+  note: string;
+}
+
+const count = z.int().min(0);
+const signed = z.codec(z.string(), z.custom<Signed>(), {
+  decode: (note) => ({ ...parseCheckpoint(note), note }),
+  encode: ({ note }) => note,
+});
+const anchorLeaf = z.codec(z.string(), z.custom<Uint8Array>(), {
+  decode: (text) => {
+    const leaf = parseBase64(text, 'a leaf');
+    if (!decodeAnchor(leaf)) throw malformed('a leaf is no anchor');
+    return leaf;
+  },
+  encode: toBase64,
+});
+
+// Every `since` is on the monitor's own clock.
+const memorySchema = z.strictObject({
+  /** The largest checkpoint that the server served as its own. */
+  shown: z.strictObject({ checkpoint: signed, since: count }).optional(),
+  /** The oldest that it showed and that no tiles have yet tied to the head. */
+  unproven: z.strictObject({ checkpoint: signed, since: count }).optional(),
+  /** A size that others have reached and it has not. */
+  owed: z.strictObject({ size: count, since: count }).optional(),
+  /** The size and time of its latest cosignature; for the log, of the latest on its checkpoint. */
+  cosigned: z.strictObject({ size: count, time: z.number(), since: count }).optional(),
+  statuses: z.boolean().optional(),
+});
+
+const stateSchema = z.strictObject({
+  version: versionOne,
+  origin: z.string(),
+  /** The largest checkpoint that is proven to extend all before it. */
+  head: signed.optional(),
+  parties: z.record(z.string(), memorySchema),
+  read: count,
+  /** The tags that were looked for in all the leaves read. */
+  named: z.array(z.string()),
+  anchors: z.array(z.strictObject({ index: count, leaf: anchorLeaf })),
+});
+
+export type State = z.output<typeof stateSchema>;
+export type Memory = z.output<typeof memorySchema>;
+
+/** A witness is known by its key, which a new name in the policy does not change. */
+export function serverId({ witness }: Server): string {
+  return witness ? formatVkey(witness.key) : 'log';
+}
+
+export function memoryOf(state: State, server: Server): Memory {
+  return (state.parties[serverId(server)] ??= {});
+}
+
+export async function readVersioned<Schema extends z.ZodType>(path: string, schema: Schema): Promise<z.output<Schema>> {
+  const text = new TextDecoder().decode(await readSmallFile(path, MAX_FILE_BYTES));
+  return inFile(path, () => parseWith(schema, parseStrictJson(text, 'the file'), 'the file'));
+}
+
+/** A damaged file is an error: to start afresh would forget what the log has signed. */
+export async function loadState(folder: string, origin: string): Promise<State> {
+  await mkdir(folder, { recursive: true }).catch((error: unknown) => {
+    throw fileError('create', folder, error);
+  });
+  const state = await readVersioned(join(folder, STATE_FILE), stateSchema).catch((error: unknown): State => {
+    if (!(error instanceof AnchorlogError) || error.code !== 'no-file') throw error;
+    return { version: 1, origin, parties: {}, read: 0, named: [], anchors: [] };
+  });
+  if (state.origin !== origin) throw wrongCall(`${folder} holds the state of another log, ${quote(state.origin)}`);
+  return state;
+}
+
+export function saveState(folder: string, state: State): Promise<void> {
+  return replaceFile(join(folder, STATE_FILE), formatJsonFile(stateSchema.encode(state)));
+}

@@ -1,0 +1,101 @@
+import { commitToHead } from '../../../proofs/anchor/leaf.js';
+import { chainTag } from '../../../proofs/anchor/names.js';
+import { equalBytes, toHex } from '../../../proofs/encoding.js';
+import { AnchorlogError, quote } from '../../../proofs/errors.js';
+import { placementOf } from '../../../proofs/hosted/linked-record.js';
+import { Problem } from '../../service/http/problem.js';
+import type { Write } from '../../store/store.js';
+import type { Tree } from '../../tree/tree.js';
+import { hostedProfile } from '../link/profiles.js';
+import { tenantNames, within } from '../storage/layout.js';
+import { contentIdOf, getContent, getRecord, parseRecord, type ChainRow, type StoredRecord } from '../storage/rows.js';
+import { termWriter } from '../storage/terms.js';
+import type { Tenant, Tenants } from '../tenant.js';
+
+/** Something that is wrong with hosted records. */
+export interface Fault {
+  what: string;
+  /** What would mend it, if anything can. */
+  mend?: Write[];
+  /** Set where nothing is damaged, and records were lost with an earlier store. */
+  isLoss?: boolean;
+}
+
+function describe(error: unknown): string {
+  if (error instanceof Problem || (error instanceof AnchorlogError && error.code !== 'bad-key'))
+    return error.message.replace(/ in the log's store.*/, '');
+  throw error;
+}
+
+/** Opens every record and all content, and holds each record against its anchor. With `lossesOnly`, reads no record. */
+export async function* hostedFaults(tree: Tree, tenants: Tenants, { lossesOnly = false } = {}): AsyncGenerator<Fault> {
+  for await (const name of tenantNames(tree.store)) {
+    try {
+      const tenant = await tenants.find(name, tree.store);
+      if (!tenant) continue;
+      for await (const { key, value } of tree.store.entries(within(tenant.layout.chain()))) {
+        const row = tenant.openJson<ChainRow>(key, value, 'a chain');
+        const subject = `the chain ${quote(row.name)} of the tenant ${name}`;
+        const anchored = (await tree.anchors.latest(chainTag(name, row.name), tree.size))?.anchor.length ?? 0;
+        if (anchored > row.length)
+          yield { what: `${subject} has lost its records ${row.length + 1} to ${anchored}`, isLoss: true };
+        if (lossesOnly) continue;
+        for await (const fault of chainFaults(tree, tenant, row))
+          yield { ...fault, what: `in ${subject}, ${fault.what}` };
+      }
+    } catch (error) {
+      yield { what: `of the tenant ${name}, ${describe(error)}` };
+    }
+  }
+}
+
+async function* chainFaults(tree: Tree, tenant: Tenant, row: ChainRow): AsyncGenerator<Fault> {
+  const profile = hostedProfile(row.profile);
+  const [tag, chainId] = [chainTag(tenant.name, row.name), tenant.layout.chainId(row.name)];
+  const termWrites = termWriter(tenant, row.name);
+  for (let position = 1; position <= row.length; position++) {
+    try {
+      const stored = await getRecord(tenant, tree.store, { chainId, position });
+      const record = parseRecord(stored);
+      const { head } = placementOf(profile.rules, record, `record ${position}`);
+      const anchor = await tree.anchors.at(tag, position);
+      const isAnchored =
+        anchor?.index === stored.index && equalBytes(anchor.anchor.commitment, commitToHead(tag, position, head));
+      if (!isAnchored || (position === row.length && toHex(head) !== row.head))
+        yield { what: `record ${position} is not what was anchored` };
+
+      const terms = termWrites(stored, profile.facets(record));
+      const found = await tree.store.getMany(terms.map(({ key }) => key));
+      if (found.includes(undefined)) yield { what: `record ${position} is missing from an index`, mend: terms };
+      for (const field of stored.fields) yield* contentFaults(tree, tenant, stored, head, field);
+    } catch (error) {
+      yield { what: describe(error) };
+    }
+  }
+}
+
+async function* contentFaults(
+  { store }: Tree,
+  tenant: Tenant,
+  record: StoredRecord,
+  head: Uint8Array,
+  field: string,
+): AsyncGenerator<Fault> {
+  const id = contentIdOf(tenant, record, field);
+  const [key, ageKey] = [tenant.layout.content(...id), tenant.layout.age(...id)];
+  const subject = `the content of record ${record.id.position}`;
+  const content = await getContent(tenant, store, record, head, field).catch((error: unknown) => describe(error));
+  const isListed = (await store.get(ageKey)) !== undefined;
+  if (typeof content === 'string' || (!content && isListed)) {
+    const mend = [key, ageKey].map((gone) => ({ key: gone, value: undefined }));
+    yield {
+      what: `${subject} is missing or damaged, and can only be erased`,
+      mend: [...mend, { key: tenant.layout.unpurged(...id), value: Buffer.of() }],
+    };
+  } else if (content && !isListed) {
+    yield {
+      what: `${subject} is not listed by age, and would never expire`,
+      mend: [{ key: ageKey, value: Buffer.of() }],
+    };
+  }
+}

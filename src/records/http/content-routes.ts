@@ -1,0 +1,104 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Router } from 'express';
+import { z } from 'zod';
+import { counted } from '../../../proofs/counted.js';
+import { toHex } from '../../../proofs/encoding.js';
+import { quote } from '../../../proofs/errors.js';
+import { parseWith } from '../../files/schema.js';
+import { requireTime } from '../../log/auth/access.js';
+import { statedPurpose, type WriteAuth } from '../../log/auth/write-auth.js';
+import { BYTES, reply, strictRouter } from '../../service/http/app.js';
+import { notFound, Problem } from '../../service/http/problem.js';
+import { queryText, readJsonBody } from '../../service/http/request.js';
+import { fieldName, hasExpired, redact } from '../erasure.js';
+import { actorOf, addEvent } from '../events.js';
+import { noSuchChain, type Host } from '../host.js';
+import type { Housekeeping } from '../housekeeping.js';
+import { hostedProfile } from '../link/profiles.js';
+import { openChain, recordAt } from '../reading.js';
+import { getContent, getRecord, headOf, parseRecord, type StoredRecord } from '../storage/rows.js';
+import { chainIn, positionIn } from './append-routes.js';
+
+const MAX_REDACT_BYTES = 16 * 1024;
+const PURGE_WAIT_MS = 10_000;
+
+export const redactSchema = z.strictObject({
+  reason: z.string().trim().min(1).max(1000).meta({ pattern: '^\\s*\\S[\\s\\S]*$' }),
+  field: z.string().min(1).optional(),
+});
+
+function noContent(detail: string): Problem {
+  return new Problem(404, 'no-content', detail);
+}
+
+/** The record's content, or the protected field that was asked for. */
+function fieldOf({ fields }: StoredRecord, asked: string | undefined): string {
+  if (fields.length === 0) throw noContent('the log never had content of this record');
+  const field = asked === undefined && fields.length === 1 ? fields[0] : fields.find((one) => fieldName(one) === asked);
+  if (field === undefined)
+    throw noContent(`"field" must be one of ${fields.map((one) => quote(fieldName(one))).join(', ')}`);
+  return field;
+}
+
+export function contentRoutes(host: Host, gate: WriteAuth, housekeeping: Housekeeping): Router {
+  const router = strictRouter();
+
+  router.get('/v1/chains/:chain/records/:position/content', async (request, response) => {
+    const grant = gate.authorise(request, 'content');
+    const chain = await openChain(host, grant.tenant, chainIn(request, grant));
+    const record = await recordAt(host, chain, positionIn(request), grant);
+    const field = fieldOf(record, queryText(request, 'field'));
+    const head = headOf(hostedProfile(chain.profile).rules, parseRecord(record));
+
+    // In one turn with its event, so that no read comes after an erasure or goes unrecorded.
+    const { salt, bytes } = await host.transact(grant.tenant, {}, async (ledger) => {
+      const isDue = hasExpired(ledger.tenant, record, field, ledger.now);
+      const content = isDue ? undefined : await getContent(ledger.tenant, ledger.reads, record, head, field);
+      if (!content) throw new Problem(410, 'erased', 'the content was redacted, or its retention has run out');
+      const details = { position: record.id.position, field: fieldName(field) };
+      await addEvent(ledger, {
+        type: 'content.read',
+        actor: actorOf(grant),
+        resource: chain.name,
+        purpose: statedPurpose(request),
+        details,
+      });
+      return content;
+    });
+    if (salt.length > 0) response.setHeader('Content-Salt', toHex(salt));
+    if (!bytes)
+      throw noContent('the entry is hash-only: the log kept its salt, which is in Content-Salt, and no content');
+    reply(response, BYTES, bytes);
+  });
+
+  router.post('/v1/chains/:chain/records/:position/redact', async (request, response) => {
+    const [chain, position] = [chainIn(request, gate.authorise(request, 'redact')), positionIn(request)];
+    const { body, grant } = await gate.receive(request, 'redact', readJsonBody, MAX_REDACT_BYTES);
+    const { reason, field } = parseWith(redactSchema, body, 'the body');
+
+    const { tenant, erased, event } = await host.transact(grant.tenant, { chain }, async (ledger) => {
+      const { row, chainId } = await ledger.open(chain);
+      if (!row) throw noSuchChain();
+      if (position < 1 || position > row.length)
+        throw notFound(`the chain has ${counted(row.length, 'record')}, counted from 1`);
+      const record = await getRecord(ledger.tenant, ledger.reads, { chainId, position });
+      requireTime(grant, record.time);
+      const fields = field === undefined && record.fields.length > 0 ? record.fields : [fieldOf(record, field)];
+      const said = { actor: actorOf(grant), resource: chain, purpose: statedPurpose(request), details: { reason } };
+      return { tenant: ledger.tenant, ...(await redact(ledger, record, fields, said)) };
+    });
+
+    // A backup that is being made holds on to the old files until it ends.
+    const purging = housekeeping.purge(tenant).then(
+      () => true,
+      () => false,
+    );
+    const [purged] = await Promise.all([
+      Promise.race([purging, sleep(PURGE_WAIT_MS, false, { ref: false })]),
+      event && gate.awaitQuorum(response, grant.tenant, event.index),
+    ]);
+    response.status(purged ? 200 : 202).json({ erased, purged, event: event?.id.position ?? null });
+  });
+
+  return router;
+}

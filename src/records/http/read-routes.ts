@@ -1,0 +1,142 @@
+import { pipeline } from 'node:stream/promises';
+import type { Request, Router } from 'express';
+import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
+import { toHex } from '../../../proofs/encoding.js';
+import { parseInstant } from '../../../proofs/time.js';
+import { requireChain } from '../../log/auth/access.js';
+import { statedPurpose, type WriteAuth } from '../../log/auth/write-auth.js';
+import { strictRouter } from '../../service/http/app.js';
+import { badRequest } from '../../service/http/problem.js';
+import { parseHex, queryNumber, queryText } from '../../service/http/request.js';
+import { actorOf, eventsChainName } from '../events.js';
+import type { Host } from '../host.js';
+import { findRecords, type Query } from '../query.js';
+import { listChains, openChain, proveRecord, recordLines } from '../reading.js';
+import { FACETS } from '../storage/terms.js';
+import { chainIn, positionIn } from './append-routes.js';
+
+export const DEFAULT_PAGE = 100;
+export const MAX_PAGE = 1000;
+
+function queryTime(request: Request, name: string): number | undefined {
+  const text = queryText(request, name);
+  if (text === undefined) return undefined;
+  // A "+" that was not percent-encoded arrives as a space.
+  const time = parseInstant(text.replace(/ (\d\d:\d\d)$/, '+$1'));
+  if (!time) throw badRequest(`"${name}" is not an RFC 3339 time`);
+  return Math.max(0, time.seconds * 1000 + Math.round(time.fraction * 1000));
+}
+
+function queryIn(request: Request): Query {
+  const known = [...FACETS, 'chain', 'since', 'until', 'limit', 'cursor', 'purpose'];
+  // A filter that is passed over in silence would give records that were not asked for.
+  if (Object.keys(request.query).some((name) => !known.includes(name)))
+    throw badRequest(`a query takes only ${known.join(', ')}`);
+  const [task, actor, event_type, chain, cursor] = [...FACETS, 'chain', 'cursor'].map((name) =>
+    queryText(request, name),
+  );
+  const limit = queryNumber(request, 'limit') ?? DEFAULT_PAGE;
+  if (limit < 1 || limit > MAX_PAGE) throw badRequest(`"limit" is not from 1 to ${MAX_PAGE}`);
+  if (chain !== undefined && !isChainName(chain)) throw badRequest(CHAIN_RULE);
+  return {
+    task,
+    actor,
+    event_type,
+    chain,
+    cursor,
+    limit,
+    since: queryTime(request, 'since'),
+    until: queryTime(request, 'until'),
+  };
+}
+
+/** No record leaves before the event that says so is on disk. */
+export function readRoutes(host: Host, gate: WriteAuth): Router {
+  const router = strictRouter();
+
+  router.get('/v1/chains', async (request, response) => {
+    const grant = gate.authorise(request, 'read', 'proof');
+    const cursor = queryText(request, 'cursor');
+    const { chains, next } = await listChains(
+      host,
+      grant,
+      cursor === undefined ? undefined : parseHex(cursor, 16, '"cursor"'),
+    );
+    response.json({
+      chains: chains.map(({ name, profile, length, anchored }) => ({
+        chain: name,
+        profile,
+        length,
+        lost: anchored - length,
+      })),
+      next: next ? toHex(next) : null,
+    });
+  });
+
+  router.get('/v1/chains/:chain/records', async (request, response) => {
+    const grant = gate.authorise(request, 'read');
+    const name = chainIn(request, grant);
+    const [from = 1, to = Infinity] = [queryNumber(request, 'from'), queryNumber(request, 'to')];
+    if (from < 1 || to < from) throw badRequest('"from" counts from 1, and "to" is not before it');
+    let chain = await openChain(host, grant.tenant, name);
+    const isOwnEvents = name === eventsChainName(chain.tenant.state.eventsChain);
+
+    const details = { from, to: isOwnEvents && to === Infinity ? null : Math.min(to, chain.length) };
+    const event = await host.note(grant.tenant, {
+      type: 'records.exported',
+      actor: actorOf(grant),
+      resource: name,
+      purpose: statedPurpose(request),
+      details,
+    });
+    if (isOwnEvents) {
+      // With its own event in it, or it would be truncated as soon as it was read.
+      await gate.awaitQuorum(response, grant.tenant, event.index);
+      chain = await openChain(host, grant.tenant, name);
+    }
+    response.setHeader('Content-Type', 'application/jsonl; charset=utf-8');
+    await pipeline(recordLines(host, chain, from, Math.min(to, chain.length), grant), response);
+  });
+
+  router.get('/v1/chains/:chain/records/:position/proof', async (request, response) => {
+    const grant = gate.authorise(request, 'proof');
+    const chain = await openChain(host, grant.tenant, chainIn(request, grant));
+    const position = positionIn(request);
+    const proof = await proveRecord(host, chain, position, grant);
+    await host.note(grant.tenant, {
+      type: 'proof.read',
+      actor: actorOf(grant),
+      resource: chain.name,
+      purpose: statedPurpose(request),
+      details: { position },
+    });
+    response.json(proof);
+  });
+
+  router.get('/v1/records', async (request, response) => {
+    const grant = gate.authorise(request, 'read');
+    const query = queryIn(request);
+    if (query.chain !== undefined) requireChain(grant, query.chain);
+    const tenant = await host.tenant(grant.tenant);
+    if (!tenant?.isHosting) return void response.json({ records: [], next: null });
+
+    const { records, next } = await findRecords(host, tenant, grant, query);
+    // Which filters, and not their values: those are records' data.
+    const details = {
+      by: [...FACETS, 'since', 'until'].filter((name) => name in request.query),
+      found: records.length,
+    };
+    const resource = query.chain ?? 'all chains';
+    await host.note(grant.tenant, {
+      type: 'records.queried',
+      actor: actorOf(grant),
+      resource,
+      purpose: statedPurpose(request),
+      details,
+    });
+    const items = records.map(({ text, ...place }) => `${JSON.stringify(place).slice(0, -1)},"record":${text}}`);
+    response.type('json').send(`{"records":[${items.join(',')}],"next":${JSON.stringify(next)}}`);
+  });
+
+  return router;
+}

@@ -1,0 +1,73 @@
+import { contentHash } from '../../../proofs/hosted/content.js';
+import type { JsonObject } from '../../../proofs/json/strict.js';
+import { nheRules, NO_CONTENT } from '../../../proofs/profiles/nhe.js';
+import { CONTENT } from '../settings.js';
+import { hashed, invalid, placed, type HostedProfile, type Linked, type Place } from './linking.js';
+import { randomBits } from './random-bits.js';
+
+const NULLABLE = { provider: null, model: null, token_count: null, tokenizer_id: null };
+
+function contentIn(text: unknown, base64: unknown): Buffer | undefined {
+  if (text !== undefined && base64 !== undefined) throw invalid('it has both "content" and "content_base64"');
+  if (text !== undefined && typeof text !== 'string') throw invalid('"content" is not text');
+  if (base64 === undefined) return text === undefined ? undefined : Buffer.from(text);
+  const bytes = Buffer.from(typeof base64 === 'string' ? base64 : '', 'base64');
+  if (bytes.toString('base64') !== base64) throw invalid('"content_base64" is not standard, padded base64');
+  return bytes;
+}
+
+/** A hash that the writer made with no salt given was made with none. One that the log makes is always salted. */
+function saltFor(given: unknown, entry: JsonObject, { earlier }: Place): Uint8Array | undefined {
+  if (given !== undefined) {
+    if (typeof given !== 'string' || !/^([0-9a-f]{32})?$/.test(given))
+      throw invalid('"content_salt" is not 32 lowercase hex digits');
+    if (given === '' && entry.content_hash === undefined)
+      throw invalid('"content_salt" is empty, and the log salts what it hashes');
+    return Buffer.from(given, 'hex');
+  }
+  if (entry.content_hash !== undefined) return Buffer.of();
+  return earlier ? earlier.salts.get(CONTENT) : randomBits();
+}
+
+function link(input: JsonObject, place: Place): Linked {
+  const { content, content_base64, content_salt, ...entry } = input;
+  const bytes = contentIn(content ?? undefined, content_base64 ?? undefined);
+  const mode =
+    entry.content_mode ?? (bytes ? 'full' : (entry.content_hash ?? NO_CONTENT) === NO_CONTENT ? 'none' : 'hash-only');
+  const contents: Linked['contents'] = new Map();
+  const derived: JsonObject = bytes ? { byte_count: bytes.length } : {};
+
+  if (mode === 'none') {
+    derived.content_hash = NO_CONTENT;
+  } else if (bytes) {
+    const salt = saltFor(content_salt ?? undefined, entry, place);
+    // Once content is erased, nothing can tell whether a retry has the same.
+    derived.content_hash = salt ? contentHash(salt, bytes) : place.earlier!.record.content_hash;
+    if (mode === 'full' || salt?.length)
+      contents.set(CONTENT, salt && { salt, bytes: mode === 'full' ? bytes : undefined });
+  } else if (mode === 'full') {
+    if (!place.isAnchored) throw invalid('"content_mode" is "full", and it has neither "content" nor "content_base64"');
+    contents.set(CONTENT, undefined);
+  } else if (content_salt) {
+    contents.set(CONTENT, { salt: saltFor(content_salt, entry, place)! });
+  }
+  const wrong = Object.keys(derived).find((field) => (entry[field] ?? derived[field]) !== derived[field]);
+  if (wrong)
+    throw invalid(
+      `"${wrong}" does not fit ${mode === 'none' && wrong === 'content_hash' ? '"content_mode"' : 'its content'}`,
+    );
+
+  const whole = { ...NULLABLE, ...(mode === 'none' && { byte_count: 0 }), ...entry, ...derived, content_mode: mode };
+  const time = new Date(place.now).toISOString().replace('Z', '000000Z');
+  return { ...hashed(nheRules, placed(nheRules, whole, place, time), place), contents };
+}
+
+export const hostedNhe: HostedProfile = {
+  rules: nheRules,
+  link,
+  facets: ({ request_id, subject_id, capture_mode }) => ({
+    task: request_id as string,
+    actor: subject_id as string,
+    event_type: capture_mode as string,
+  }),
+};

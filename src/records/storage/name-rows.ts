@@ -1,0 +1,41 @@
+import { HASH_BYTES } from '../../../proofs/encoding.js';
+import { pack } from '../../store/keys.js';
+import type { Store, Write } from '../../store/store.js';
+import { within } from './layout.js';
+import type { MasterKey } from './master-key.js';
+
+// The names of chains that are anchored from outside. They are sealed under the master key itself: a tenant's own key
+// would make the log refuse to start without master.key, and a name is only a hint.
+
+const PREFIX = 'name/';
+const WRITES_PER_COMMIT = 10_000;
+
+/** @param tag as bytes or as text. */
+export function nameKey(tag: Uint8Array | string): Buffer {
+  return pack(PREFIX, tag);
+}
+
+export function nameWrite(master: MasterKey, key: Buffer, name: string): Write {
+  return { key, value: master.seal(name, key) };
+}
+
+/** Undefined if the name is missing, damaged, or sealed under another master key. */
+export function openName(master: MasterKey, key: Buffer, sealed: Buffer | undefined): string | undefined {
+  return sealed && master.open(sealed, key)?.toString();
+}
+
+/** For a master key in rotation: seals every name that it can open under its new key. It is safe to repeat. */
+export async function resealNames(store: Store, master: MasterKey): Promise<void> {
+  const writes: Write[] = [];
+  let isEmpty = true;
+  for await (const { key, value } of store.entries(within(pack(PREFIX)))) {
+    isEmpty = false;
+    const name = openName(master, key, value);
+    if (name !== undefined) writes.push(nameWrite(master, key, name));
+    if (writes.length === WRITES_PER_COMMIT) await store.commit(writes.splice(0));
+  }
+  if (isEmpty) return;
+  await store.commit(writes);
+  // The old values must leave the store's files too. A purge covers all keys between the two that it is given.
+  await store.purge([nameKey(Buffer.alloc(HASH_BYTES)), nameKey(Buffer.alloc(HASH_BYTES, 0xff))]);
+}

@@ -1,0 +1,79 @@
+import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { once } from 'node:events';
+import { rm } from 'node:fs/promises';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import express, { type Router } from 'express';
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
+import { OWNER_ONLY, replaceFile } from '../../files/files.js';
+import { formatJsonFile, readJsonFile, versionOne } from '../../files/json-file.js';
+import { StoreError } from '../../store/store.js';
+import { failing } from '../http/answers.js';
+import { answerError } from '../http/app.js';
+import { notFound, Problem } from '../http/problem.js';
+
+// A running server holds the lock on its store, so a command that needs the store asks the server. It does so on a
+// loopback port of its own, with a secret from the folder: whoever can read that could read the store anyway.
+
+const CONTROL_FILE = 'control.json';
+
+const controlSchema = z.strictObject({ version: versionOne, port: z.int().min(1).max(65_535), secret: z.hex() });
+
+/** @returns how to stop it. */
+export async function startControl(
+  folder: string,
+  routes: readonly Router[],
+  logger: Logger,
+): Promise<() => Promise<void>> {
+  const secret = randomBytes(32).toString('hex');
+  const digest = (header: string | undefined): Buffer => hash('sha256', header ?? '', 'buffer');
+  const app = express().use(
+    (request, _response, next) => {
+      if (timingSafeEqual(digest(request.headers.authorization), digest(`Bearer ${secret}`))) return next();
+      throw new Problem(401, 'bad-token', `this port takes the secret in ${CONTROL_FILE}`);
+    },
+    ...routes,
+    () => {
+      throw notFound('there is no such route');
+    },
+  );
+  const server = app.use(answerError(failing({ logger }))).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+
+  const path = join(folder, CONTROL_FILE);
+  const { port } = server.address() as AddressInfo;
+  // A full disk must not keep the server from serving what it has.
+  await replaceFile(path, formatJsonFile({ version: 1, port, secret }), OWNER_ONLY).catch((error: unknown) =>
+    logger.warn(`commands cannot reach this server: ${messageOf(error)}`),
+  );
+  return async () => {
+    server.close().closeAllConnections();
+    await rm(path, { force: true });
+  };
+}
+
+/** Undefined if the store is locked, so that the server is the one to ask. */
+export function unlessLocked<T>(opening: Promise<T>): Promise<T | undefined> {
+  return opening.catch((error: unknown) => {
+    if (error instanceof StoreError && error.code === 'locked') return undefined;
+    throw error;
+  });
+}
+
+/** Calls the server that runs on a folder. @throws unless it answers 200. */
+export async function callControl(folder: string, route: string, body?: Uint8Array | string): Promise<Response> {
+  const response = await readJsonFile(join(folder, CONTROL_FILE), controlSchema)
+    .then(({ port, secret }) => {
+      const headers = { Authorization: `Bearer ${secret}` };
+      return fetch(`http://127.0.0.1:${port}/${route}`, { method: 'POST', headers, body, redirect: 'error' });
+    })
+    .catch((cause: unknown) => {
+      const message = `${folder} is locked by a process that is not a server, or does not answer: ${messageOf(cause)}`;
+      throw new AnchorlogError('locked', message, { cause });
+    });
+  if (response.ok) return response;
+  const { code, detail } = (await response.json().catch(() => ({}))) as { code?: string; detail?: string };
+  throw new AnchorlogError(code ?? 'bad-answer', detail ?? `the server on ${folder} answered ${response.status}`);
+}

@@ -1,0 +1,126 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { counted } from '../../../proofs/counted.js';
+import { messageOf } from '../../../proofs/errors.js';
+import { parseCheckpoint, type CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
+import type { VerifierKey } from '../../../proofs/tlog/keys.js';
+import { checkSignatures } from '../../../proofs/tlog/note.js';
+import { checkWithNode } from '../../crypto/ed25519.js';
+import { unsealed } from '../../store/checked.js';
+import { LevelStore } from '../../store/level.js';
+import { StoreError, type Store } from '../../store/store.js';
+import { print, printJson } from '../../terminal/output.js';
+import { EXIT } from '../../terminal/program.js';
+import { startBar } from '../../terminal/progress.js';
+import { systemClock } from '../../time/clock.js';
+import { mendingWrites, rebuildTree, replaceTree, type RebuildPlan, type Rebuilt } from '../../tree/rebuild.js';
+import { readMark, repairMarks } from '../store-mark.js';
+
+const SCRATCH_FOLDER = 'rebuilding';
+
+/** What `fsck` found in one tree. */
+export interface Health {
+  origin: string;
+  size: number;
+  state: 'sound' | 'repaired' | 'damaged';
+  /** The first damage. */
+  damage: string | null;
+  /** What to do, or what to know. */
+  advice: string | null;
+}
+
+export type TreeToCheck = Omit<RebuildPlan, 'scratch' | 'now' | 'onProgress'>;
+
+/** @throws `damaged` unless it passes its checksum and, if any `keys` are given, one of them signed it. */
+export async function storedCheckpoint(
+  store: Store,
+  key: Buffer,
+  what: string,
+  keys: readonly VerifierKey[],
+): Promise<CheckpointNote | undefined> {
+  const sealed = await store.get(key);
+  if (!sealed) return undefined;
+  try {
+    const note = unsealed(key, sealed);
+    if (!note) throw new Error('it does not match its checksum');
+    const checkpoint = parseCheckpoint(note.toString());
+    if (keys.length === 0 || checkSignatures(checkpoint, keys, checkWithNode).size > 0) return checkpoint;
+    throw new Error('it is not signed by a key that it should be');
+  } catch (cause) {
+    throw new StoreError('damaged', `${what} is damaged: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Builds the tree again beside the store, which takes as much disk as the tree has. */
+export async function withRebuilt<T>(
+  folder: string,
+  tree: TreeToCheck,
+  action: (rebuilt: Rebuilt | { damage: string }) => Promise<T>,
+): Promise<T> {
+  // The lock on the real store keeps any other process out of this folder.
+  const path = join(folder, SCRATCH_FOLDER);
+  await rm(path, { recursive: true, force: true });
+  const scratch = await LevelStore.open(path, { create: true });
+  const bar = startBar(Math.max(0, ...tree.heads.map(({ size }) => size)), 'rebuilt');
+  try {
+    const rebuilt = await rebuildTree({ ...tree, scratch, now: systemClock(), onProgress: (done) => bar.update(done) });
+    bar.stop();
+    return await action(rebuilt);
+  } finally {
+    bar.stop();
+    await scratch.close();
+    await rm(path, { recursive: true, force: true });
+  }
+}
+
+/** Changes nothing unless `repair` is set and the leaves give every root that they should. */
+export function checkTree(folder: string, origin: string, tree: TreeToCheck, repair: boolean): Promise<Health> {
+  const { store, spare } = tree;
+  const subject = { origin, size: Math.max(0, ...tree.heads.map(({ size }) => size)) };
+  return withRebuilt(folder, tree, async (rebuilt) => {
+    if ('damage' in rebuilt) {
+      const advice = spare
+        ? 'The other copy does not have the right leaves either, or does not let them be read. Try another.'
+        : 'Only another copy of the log can mend a leaf: give its URL with --repair --from.';
+      return { ...subject, state: 'damaged', damage: rebuilt.damage, advice };
+    }
+    const mark = await readMark(store);
+    const damage =
+      (await firstDamage(store, rebuilt)) ?? (mark === 'fsck --repair' ? 'a repair was interrupted' : null);
+    if (damage === null) return { ...subject, state: 'sound', damage, advice: null };
+    if (!repair) return { ...subject, state: 'damaged', damage, advice: '--repair can mend this.' };
+
+    await replaceTree(store, rebuilt.tree, ...(await repairMarks(store)));
+    const advice =
+      rebuilt.timesLost > 0 ? `${rebuilt.timesLost} anchors had lost their time, and now have a later one.` : null;
+    return { ...subject, state: 'repaired', damage, advice };
+  });
+}
+
+async function firstDamage(store: Store, { tree, replaced }: Rebuilt): Promise<string | null> {
+  if (replaced !== undefined) return `leaf ${replaced} is damaged or missing`;
+  for await (const { what } of mendingWrites(store, tree)) return what;
+  return null;
+}
+
+/** Damage that keeps the check from going on is a finding like any other. */
+export async function unlessUnreadable(
+  origin: string,
+  check: () => Promise<Health[]>,
+  advice: string,
+): Promise<Health[]> {
+  try {
+    return await check();
+  } catch (error) {
+    if (!(error instanceof StoreError && error.code === 'damaged')) throw error;
+    return [{ origin, size: 0, state: 'damaged', damage: error.message, advice }];
+  }
+}
+
+export function reportHealth(trees: readonly Health[], json: boolean | undefined): void {
+  if (trees.some(({ state }) => state === 'damaged')) process.exitCode = EXIT.failed;
+  if (json) return printJson(trees);
+  for (const { origin, size, state, damage, advice } of trees) {
+    print(`${state}: ${origin}, ${damage ?? counted(size, 'leaf', 'leaves')}`, ...(advice ? [advice] : []));
+  }
+}

@@ -1,0 +1,94 @@
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import getRawBody from 'raw-body';
+import { parseUtf8 } from '../../../proofs/encoding.js';
+import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
+import { readTokenFor, type ReadTokens } from '../../../proofs/read-tokens.js';
+import { tilesOfAnySize } from '../../../proofs/tlog/any-size.js';
+import { originHash } from '../../../proofs/tlog/checkpoint.js';
+import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
+import type { TileSource } from '../../../proofs/tlog/tile-reader.js';
+import { formatTilePath, TILE_WIDTH } from '../../../proofs/tlog/tiles.js';
+import { prefixUrl } from '../../../proofs/url.js';
+import { readSmallFile } from '../../files/files.js';
+import { retryAfterMs } from '../../time/retry.js';
+
+const MAX_BUNDLE_BYTES = TILE_WIDTH * (2 + MAX_LEAF_BYTES);
+const TIMEOUT_MS = 60_000;
+/** For a server that is busy, and says when to come back. */
+const RETRIES = 3;
+
+/** A tlog-tiles log. What it does not have is a `no-file` error. */
+export interface PublishedLog extends TileSource {
+  checkpoint(): Promise<string>;
+}
+
+function publishedLog(read: (path: string) => Promise<Uint8Array>): PublishedLog {
+  return {
+    checkpoint: async () => parseUtf8(await read('checkpoint'), 'the checkpoint'),
+    tile: (tile) => read(formatTilePath(tile)),
+  };
+}
+
+export function logInFolder(folder: string): PublishedLog {
+  return publishedLog((path) => readSmallFile(join(folder, path), MAX_BUNDLE_BYTES));
+}
+
+/** @param absent the statuses that are taken to say that there is no such file. */
+export function logAtUrl(url: string, readTokens?: ReadTokens, absent = [404]): PublishedLog {
+  const prefix = prefixUrl(url);
+  const token = readTokenFor(readTokens, prefix);
+  const headers: Record<string, string> = token === undefined ? {} : { Authorization: `Bearer ${token}` };
+  return publishedLog(async (path) => {
+    const target = new URL(path, prefix);
+    for (let attempt = 0; ; attempt++) {
+      const { status, body, waitMs } = await get(target, headers);
+      if (body) return body;
+      if (waitMs === undefined || waitMs > TIMEOUT_MS || attempt === RETRIES) {
+        const hint = status === 401 ? `: --read-tokens has ${token ? 'a wrong' : 'no'} token for it` : '';
+        throw new AnchorlogError(
+          absent.includes(status) ? 'no-file' : 'unreachable',
+          `${target.href} answered ${status}${hint}`,
+        );
+      }
+      await sleep(waitMs);
+    }
+  });
+}
+
+async function get(
+  target: URL,
+  headers: Record<string, string>,
+): Promise<{ status: number; body?: Uint8Array; waitMs?: number }> {
+  try {
+    const response = await fetch(target, { headers, redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const { status } = response;
+    if (status === 200)
+      return { status, body: await getRawBody(Readable.fromWeb(response.body!), { limit: MAX_BUNDLE_BYTES }) };
+    await response.body?.cancel();
+    return { status, waitMs: retryAfterMs(status, response.headers.get('Retry-After')) };
+  } catch (cause) {
+    const why = messageOf((cause as Error).cause ?? cause);
+    throw new AnchorlogError('unreachable', `cannot read ${target.href} (${why})`, { cause });
+  }
+}
+
+const isNoFile = (error: unknown): boolean => error instanceof AnchorlogError && error.code === 'no-file';
+
+/** A log's URL, a mirror's, a mirror's for this log and a bucket's all lead to the same tiles. */
+export async function findCopy(url: string, origin: string, readTokens?: ReadTokens): Promise<TileSource> {
+  let answer = '';
+  for (const place of [new URL(`${originHash(origin)}/`, prefixUrl(url)).href, url]) {
+    // A bucket that may not be listed says 403 of what it lacks. What a copy lacks is never taken for damage.
+    const copy = logAtUrl(place, readTokens, [403, 404]);
+    try {
+      await copy.checkpoint();
+      return tilesOfAnySize(copy, 0, isNoFile);
+    } catch (error) {
+      if (!isNoFile(error)) throw error;
+      answer = messageOf(error);
+    }
+  }
+  throw new AnchorlogError('no-file', `${url} has no checkpoint of ${origin}: ${answer}`);
+}

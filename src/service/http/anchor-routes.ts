@@ -1,0 +1,108 @@
+import type { Request, Router } from 'express';
+import { TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
+import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
+import { EMPTY_ROSTER_DIGEST } from '../../../proofs/anchor/roster.js';
+import type { Query } from '../../../proofs/anchor/status.js';
+import { MAX_TIMELINE_PAGE } from '../../../proofs/anchor/timeline.js';
+import { HASH_BYTES } from '../../../proofs/encoding.js';
+import { encodeBundle } from '../../../proofs/tlog/entry-bundle.js';
+import { signNote, type Signer } from '../../../proofs/write/note.js';
+import { formatRoster, formatStatus, formatTimeline } from '../../../proofs/write/statements.js';
+import { proofOf, type SignedCheckpoint } from '../../tree/checkpoints.js';
+import type { Tree } from '../../tree/tree.js';
+import { BYTES, reply, strictRouter } from './app.js';
+import { badRequest, Problem } from './problem.js';
+import { parseHex, queryNumber, queryText } from './request.js';
+import { publishedTree, refusingEscapes, type LogView, type ViewFinder } from './view.js';
+
+/** The same as a timeline's, so that one page of a timeline dates one page of a history. */
+const HISTORY_PAGE = MAX_TIMELINE_PAGE;
+const TAGS_PAGE = 4096;
+
+/** What a server knows of each chain's anchors, and of each tenant's chains. */
+export function anchorRoutes(finder: ViewFinder): Router {
+  const findView = refusingEscapes(finder);
+  const router = strictRouter();
+
+  router.get('/v1/status/:tag', async (request, response) => {
+    const view = await findView(request);
+    const { checkpoint, tree, signer } = anchoredTree(view);
+    const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
+    const query = queryOf(request);
+
+    const latest = await tree.anchors.latest(tag, checkpoint.size, query.asOf);
+    if (latest) await tree.requireLeaf(latest.index, latest.hash);
+    const proof = latest ? await proofOf(tree, latest.index, checkpoint, latest.leaf) : null;
+    const times = { first: latest?.firstTime ?? 0, last: latest?.time ?? 0, time: view.clock() };
+    const status = formatStatus({ ...checkpoint, ...query, ...times, tag, latest: latest?.hash });
+    tree.store.halted.throwIfAborted();
+    response.json({ status: signNote(status, signer), checkpoint: checkpoint.note, proof });
+  });
+
+  router.get('/v1/history/:tag', async (request, response) => {
+    const { checkpoint, tree } = anchoredTree(await findView(request));
+    const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
+    reply(response, BYTES, await historyPage(request, tree, tag, checkpoint.size));
+  });
+
+  router.get('/v1/timeline/:tag', async (request, response) => {
+    const view = await findView(request);
+    const { checkpoint, tree, signer } = anchoredTree(view);
+    const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
+    const [after, nonce] = [queryNumber(request, 'after') ?? 0, nonceOf(request)];
+
+    const rows = await tree.anchors.linkedHistory(tag, after, checkpoint.size, MAX_TIMELINE_PAGE);
+    // The rows link, so if the last one is in the tree, all are.
+    const last = rows.at(-1);
+    if (last) await tree.requireLeaf(last.index, last.hash);
+    const took = rows.map(({ anchor, time }) => ({ length: anchor.length, time }));
+    const before = view.joined ? await tree.anchors.latest(tag, Math.min(view.joined, checkpoint.size)) : undefined;
+    const backlog = before?.anchor.length ?? 0;
+    const timeline = formatTimeline({ ...checkpoint, tag, backlog, after, took, nonce, time: view.clock() });
+    tree.store.halted.throwIfAborted();
+    response.json({ timeline: signNote(timeline, signer), checkpoint: checkpoint.note });
+  });
+
+  router.get('/v1/roster/:tenant', async (request, response) => {
+    const view = await findView(request);
+    const { checkpoint, tree, signer } = anchoredTree(view);
+    const tenant = parseHex(request.params.tenant, TENANT_TAG_BYTES, 'the tenant');
+    const query = queryOf(request);
+
+    const latest = await tree.rosters.latest(tenant, checkpoint.size, query.asOf);
+    const { chains = 0, digest = EMPTY_ROSTER_DIGEST } = latest ?? {};
+    const roster = formatRoster({ ...checkpoint, ...query, tenant, chains, digest, time: view.clock() });
+    tree.store.halted.throwIfAborted();
+    response.json({ roster: signNote(roster, signer), checkpoint: checkpoint.note });
+  });
+
+  router.get('/v1/roster/:tenant/tags', async (request, response) => {
+    const { checkpoint, tree } = anchoredTree(await findView(request));
+    const tenant = parseHex(request.params.tenant, TENANT_TAG_BYTES, 'the tenant');
+    const tags = await tree.rosters.tags(tenant, queryNumber(request, 'after') ?? 0, checkpoint.size, TAGS_PAGE);
+    reply(response, BYTES, Buffer.concat(tags));
+  });
+
+  return router;
+}
+
+export async function historyPage(request: Request, tree: Tree, tag: Uint8Array, size: number): Promise<Uint8Array> {
+  const rows = await tree.anchors.history(tag, queryNumber(request, 'after') ?? 0, size, HISTORY_PAGE);
+  return encodeBundle(rows.map(({ leaf }) => leaf));
+}
+
+function anchoredTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree; signer: Signer } {
+  if (!view.statusSigner) throw new Problem(404, 'opaque-log', 'this mirror does not follow the anchors of this log');
+  return { ...publishedTree(view), signer: view.statusSigner };
+}
+
+function queryOf(request: Request): Query {
+  return { nonce: nonceOf(request), asOf: queryNumber(request, 'as_of') };
+}
+
+function nonceOf(request: Request): string | undefined {
+  const nonce = queryText(request, 'nonce');
+  if (nonce !== undefined && !NONCE_PATTERN.test(nonce))
+    throw badRequest('"nonce" is not 16 to 64 lowercase hex digits');
+  return nonce;
+}

@@ -1,0 +1,38 @@
+import type { Request, Response } from 'express';
+import { COSE_TYPE, signReceipt, type CoseProof } from '../../../proofs/cose/receipt.js';
+import { signersOf, type Signer } from '../../../proofs/write/note.js';
+import type { Tree } from '../../tree/tree.js';
+import { reply } from './app.js';
+import { Problem } from './problem.js';
+import { queryText } from './request.js';
+import type { LogView } from './view.js';
+
+/** With its parameter, so that it matches an `Accept` with or without. */
+const COSE_OFFER = `${COSE_TYPE}; cose-type="cose-sign1"`;
+
+/** The signer, if the caller is to get a COSE receipt. The route's usual type wins a tie, as under a wildcard. */
+export function negotiateReceipt(
+  request: Request,
+  response: Response,
+  { receiptSigner }: LogView,
+  usualType: string,
+): Signer | undefined {
+  response.vary('Accept');
+  if (request.accepts(usualType, COSE_OFFER) !== COSE_OFFER) return undefined;
+  // A receipt has room for one signature, so in the overlap of a rotation the caller says which keys it has.
+  const known = queryText(request, 'keys')?.split(',') ?? [];
+  if (receiptSigner) return signersOf(receiptSigner).findLast(({ key }) => known.includes(key.id)) ?? receiptSigner;
+  if (request.accepts(usualType)) return undefined;
+  throw new Problem(406, 'not-acceptable', 'only the log signs COSE receipts, and this is a mirror');
+}
+
+export async function replyWithReceipt(
+  response: Response,
+  tree: Tree,
+  proof: CoseProof,
+  signer: Signer,
+): Promise<void> {
+  const root = await tree.rootAt(proof.size);
+  tree.store.halted.throwIfAborted();
+  reply(response, COSE_TYPE, signReceipt(proof, root, signer));
+}

@@ -1,0 +1,50 @@
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import type { Answering } from './answers.js';
+
+export interface Reply {
+  /** Default 200. */
+  status?: number;
+  type: string;
+  body: string;
+}
+
+/** By path: the `POST` routes that are too busy for Express, which costs more than the write itself. */
+export type WriteRoutes = Record<string, (request: IncomingMessage, response: ServerResponse) => Promise<Reply>>;
+
+/** Of the headers that Express's answers get, those that mean something on an answer that is no page. */
+const HEADERS = {
+  'Access-Control-Allow-Origin': '*',
+  'X-Content-Type-Options': 'nosniff',
+  'Cache-Control': 'no-store',
+};
+const FLAT_HEADERS = Object.entries(HEADERS).flat();
+
+function sendReply(response: ServerResponse, { status = 200, type, body }: Reply): void {
+  response.writeHead(status, [...FLAT_HEADERS, 'Content-Type', type, 'Content-Length', Buffer.byteLength(body)]);
+  response.end(body);
+}
+
+/** Takes a write straight from `node:http`, and leaves all else to `app`. */
+export function withFront(
+  app: RequestListener,
+  routes: WriteRoutes,
+  { measure, fail }: { measure: Answering<[start: number]>; fail: Answering<[error: unknown]> },
+): RequestListener {
+  const handlers = new Map(Object.entries(routes));
+  return (request, response) => {
+    // RFC 9112, section 3.2.2: a request may have the scheme and host before its path.
+    const [path = ''] = request.url!.replace(/^https?:\/\/[^/]*/i, '').split('?', 1);
+    const handle = request.method === 'POST' && handlers.get(path);
+    if (!handle) return void app(request, response);
+    const start = performance.now();
+    response.on('finish', () => measure(request, response, path, start));
+    handle(request, response).then(
+      (reply) => sendReply(response, reply),
+      (error: unknown) => {
+        for (const header of Object.entries(HEADERS)) response.setHeader(...header);
+        response.setHeader('Access-Control-Expose-Headers', 'Retry-After');
+        fail(request, response, path, error);
+      },
+    );
+  };
+}

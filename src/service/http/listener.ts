@@ -1,0 +1,98 @@
+import http, { type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
+import https from 'node:https';
+import type { Socket } from 'node:net';
+import { messageOf } from '../../../proofs/errors.js';
+import type { ServerConfig } from '../config.js';
+import { refusalCounter, type Telemetry } from '../telemetry.js';
+import { readIdentity, type Identity } from './tls.js';
+
+/** Longer than the idle limit of the usual load balancers, and than the log's heartbeat. */
+const KEEP_ALIVE_MS = 75_000;
+const MAX_PIPELINED = 32;
+const TIMEOUT_CODES = ['ERR_HTTP_REQUEST_TIMEOUT', 'ERR_TLS_HANDSHAKE_TIMEOUT'];
+
+export interface ListenerParts extends Telemetry {
+  folder: string;
+  config: Pick<ServerConfig, 'tls' | 'limits'>;
+}
+
+/** An HTTP or HTTPS server, not yet listening, that no client can hold for long. */
+export async function createListener(handler: RequestListener, parts: ListenerParts): Promise<http.Server> {
+  const { tls, limits } = parts.config;
+  const refused = refusalCounter(parts.metrics);
+  const requestTimeout = Math.ceil(limits.transfer_seconds * 1000);
+  const headersTimeout = Math.min(Math.ceil(limits.headers_seconds * 1000), requestTimeout);
+  const connectionsCheckingInterval = Math.min(1000, headersTimeout);
+  const options = { keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout, requestTimeout, connectionsCheckingInterval };
+  const server = tls
+    ? await createHttps({ ...options, handshakeTimeout: headersTimeout }, () => readIdentity(parts.folder, tls), parts)
+    : http.createServer(options);
+
+  server.maxConnections = limits.connections;
+  server.timeout = Math.ceil(limits.stall_seconds * 1000);
+  server.on('drop', () => refused('too-many-connections'));
+  const countTimeout = ({ code = '' }: NodeJS.ErrnoException): void => {
+    if (TIMEOUT_CODES.includes(code)) refused('slow-client');
+  };
+  server.on('tlsClientError', countTimeout);
+  server.on(tls ? 'secureConnection' : 'connection', (socket: Socket) => socket.on('error', countTimeout));
+
+  const pipelined = new WeakMap<Socket, number>();
+  const cutOff = (socket: Socket, reason: string): void => {
+    if (!socket.destroyed) refused(reason);
+    socket.destroy();
+  };
+
+  function serve(request: IncomingMessage, response: ServerResponse): void {
+    const { socket } = request;
+    // Silence is our own doing while we have the whole request and no answer yet.
+    response.on('timeout', () => {
+      if (!request.complete || socket.writableLength > 0) cutOff(socket, 'slow-client');
+    });
+    // Node limits the time for a request to arrive, but not for its answer to be taken.
+    response.on('prefinish', () => {
+      if (socket.writableLength === 0 || socket.destroyed) return;
+      const timer = setTimeout(cutOff, requestTimeout, socket, 'slow-client').unref();
+      response.on('close', () => clearTimeout(timer));
+    });
+    handler(request, response);
+  }
+
+  return server.on('request', (request, response) => {
+    if (response.socket) return serve(request, response);
+    // Node would run any number of one connection's requests at once, and tell only the first that it has closed.
+    const { socket } = request;
+    const waiting = (pipelined.get(socket) ?? 0) + 1;
+    pipelined.set(socket, waiting);
+    if (waiting > MAX_PIPELINED) return cutOff(socket, 'too-many-pipelined');
+    response.once('socket', () => {
+      pipelined.set(socket, pipelined.get(socket)! - 1);
+      // Node is still in the middle of handing the socket over.
+      process.nextTick(serve, request, response);
+    });
+  });
+}
+
+async function createHttps(
+  options: https.ServerOptions,
+  read: () => Promise<Identity>,
+  { logger }: Telemetry,
+): Promise<https.Server> {
+  async function load(): Promise<Identity['pem']> {
+    const { pem, expires } = await read();
+    if (expires.getTime() < Date.now()) logger.warn({ expires }, 'the TLS certificate has expired');
+    return pem;
+  }
+  const server = https.createServer({ ...options, ...(await load()) });
+  let reloading = Promise.resolve();
+  const reload = (): void => {
+    reloading = reloading
+      .then(async () => {
+        server.setSecureContext(await load());
+        logger.info('TLS certificate reloaded');
+      })
+      .catch((error: unknown) => logger.error(`keeping the old TLS certificate: ${messageOf(error)}`));
+  };
+  process.on('SIGHUP', reload);
+  return server;
+}

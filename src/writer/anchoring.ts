@@ -1,0 +1,139 @@
+import { quote, wrongCall } from '../../proofs/errors.js';
+import { AAT } from '../../proofs/profiles/aat.js';
+import { LINES } from '../../proofs/profiles/lines.js';
+import type { ByteStream, Demands } from '../../proofs/profiles/profile.js';
+import { chooseReader } from '../../proofs/profiles/registry.js';
+import { findFailure } from '../../proofs/report/failure.js';
+import { Comparison } from '../../proofs/verdict/comparison.js';
+import { Client, type AnchorRequest, type ClientOptions, type Receipt } from '../client/client.js';
+import { Connection } from '../client/connection.js';
+import { HttpError } from '../client/http.js';
+import { findTarget, suggestingLines, type Target } from './anchor-target.js';
+import type { ChainFile } from './chain-file.js';
+import { NewHeads } from './new-heads.js';
+import { Refusal } from './refusal.js';
+import { Tail } from './tail.js';
+
+export const HEADS_PER_REQUEST = 10_000;
+/** Another run may anchor the same file between our reading of its anchors and our request. */
+export const ATTEMPTS = 3;
+
+export interface AnchorOptions extends ClientOptions, Pick<Demands, 'vocabulary' | 'openedBy'> {
+  chain?: string;
+  profile?: string;
+  every?: number;
+  wait?: 'published' | 'stored';
+}
+
+export interface Anchored {
+  tenant: string;
+  chain: string;
+  profile: string;
+  records: number;
+  /** How many anchors are new. */
+  added: number;
+  unfinishedLine?: number;
+  receipt: Receipt;
+}
+
+/** One reading of a file from its start: it holds the records against the chain's anchors, and anchors those after. */
+export class Anchoring {
+  readonly heads: NewHeads;
+  readonly comparison: Comparison;
+  readonly #target: Target;
+  readonly #options: AnchorOptions;
+  readonly #client: Client;
+
+  /** @throws `Refusal` */
+  constructor(target: Target, options: AnchorOptions) {
+    const { tenant, chain, tag, history } = target;
+    const { profile, every, vocabulary, openedBy } = options;
+    const latest = history.latest?.anchor;
+    if (latest && profile && profile !== latest.profile) {
+      throw new Refusal({ reason: 'profile-conflict', detail: `The chain is anchored as ${quote(latest.profile)}.` });
+    }
+    this.#target = target;
+    this.#options = options;
+    this.#client = new Client(options);
+    this.heads = new NewHeads(latest?.length ?? 0, every);
+    this.comparison = new Comparison({
+      ...{ tenant, chain, vocabulary, openedBy },
+      anchored: { tag, anchors: history },
+      onRecord: this.heads.onRecord,
+      wholeRecordsOnly: true,
+    });
+  }
+
+  get profile(): string | undefined {
+    return this.#target.history.latest?.anchor.profile ?? this.#options.profile ?? this.comparison.identity?.profile;
+  }
+
+  /** @throws `Refusal` */
+  async read(text: ByteStream): Promise<void> {
+    await this.comparison.read(chooseReader(undefined, this.profile), text).catch((error: unknown) => {
+      throw this.profile === undefined ? suggestingLines(error) : error;
+    });
+    this.requireSound();
+  }
+
+  /** @throws `Refusal` unless what was read so far is sound, and matches every anchor. */
+  requireSound(): void {
+    if (this.#options.openedBy && (this.profile ?? AAT) !== AAT) {
+      throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
+    }
+    const failure = findFailure(this.comparison, this.heads.anchored);
+    if (failure) throw new Refusal(failure);
+  }
+
+  /** Anchors the multiples that are waiting and, `withLast`, the last record. It can be called again if it fails. */
+  async send(withLast: boolean): Promise<Anchored> {
+    this.requireSound();
+    const { tenant, chain } = this.#target;
+    const profile = this.profile!;
+    const batch: AnchorRequest[] = [];
+    let added = 0;
+    for (const head of this.heads.inOrder(withLast)) {
+      // The last anchor holds the hashes of those before it, so its receipt is the only one worth waiting for.
+      if (batch.length === HEADS_PER_REQUEST) await this.#client.anchor(batch.splice(0), { wait: 'stored' });
+      batch.push({ chain, profile, ...head });
+      if (head.length > this.heads.anchored) added++;
+    }
+    const receipt = await this.#client.anchor(batch, { wait: this.#options.wait });
+    this.heads.settle(batch.at(-1)!);
+    return { tenant, chain, profile, records: this.heads.anchored, added, receipt };
+  }
+}
+
+export function isConflict(error: unknown): error is HttpError {
+  return error instanceof HttpError && error.status === 409;
+}
+
+/** Checks the whole file against the chain's anchors, and only then anchors what is new. @throws `Refusal` */
+export async function anchorFile(file: ChainFile, options: AnchorOptions): Promise<Anchored> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await checkAndAnchor(file, options);
+    } catch (error) {
+      if (!isConflict(error)) throw error;
+      if (attempt === ATTEMPTS) throw new Refusal({ reason: error.code, detail: error.message });
+    }
+  }
+}
+
+async function checkAndAnchor(file: ChainFile, options: AnchorOptions): Promise<Anchored> {
+  const target = await findTarget(file, new Connection(options), options);
+  const anchoring = target && new Anchoring(target, options);
+  const tail = new Tail(file);
+  await anchoring?.read(file.text(tail.newBytes()));
+  const { records = 0, unfinishedLine } = anchoring?.comparison ?? {};
+  if (!anchoring || records === 0) {
+    const why = unfinishedLine === undefined ? '' : `: ${describeUnfinished(anchoring!.profile, unfinishedLine)}`;
+    throw wrongCall(`${file.path} has no whole record, so there is nothing to anchor${why}`);
+  }
+  await tail.secure();
+  return { ...(await anchoring.send(true)), unfinishedLine };
+}
+
+export function describeUnfinished(profile: string | undefined, line: number): string {
+  return profile === LINES ? `line ${line} has no line end` : `the record at line ${line} is unfinished`;
+}

@@ -1,0 +1,108 @@
+import type { Stats } from 'node:fs';
+import { open, stat, type FileHandle } from 'node:fs/promises';
+import { pipeline } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { concatBytes } from '../../proofs/encoding.js';
+import { AnchorlogError, messageOf, wrongCall } from '../../proofs/errors.js';
+import { describeStart, MARKED, START_BYTES, UTF16 } from '../../proofs/file-kind.js';
+import { fileError } from '../files/files.js';
+import { readingBar } from '../terminal/progress.js';
+
+const CHUNK_BYTES = 256 * 1024;
+
+/** A chain's file, opened once so that a rotation cannot swap it between two readings. */
+export class ChainFile {
+  readonly path: string;
+  readonly isPacked: boolean;
+  readonly #handle: FileHandle;
+  readonly #stats: Stats;
+
+  private constructor(path: string, handle: FileHandle, stats: Stats) {
+    this.path = path;
+    this.isPacked = /\.gz$/i.test(path);
+    this.#handle = handle;
+    this.#stats = stats;
+  }
+
+  static async use<T>(path: string, action: (file: ChainFile) => Promise<T>): Promise<T> {
+    const handle = await open(path).catch((cause: unknown) => {
+      throw fileError('read', path, cause);
+    });
+    try {
+      const stats = await handle.stat();
+      if (stats.isDirectory()) throw wrongCall(`${path} is a folder, not a file of records`);
+      if (!stats.isFile()) throw wrongCall(`${path} is not a regular file, so it cannot be synced to disk`);
+      return await action(new ChainFile(path, handle, stats));
+    } finally {
+      await handle.close();
+    }
+  }
+
+  /** Whether `path` is this very file, under whatever name. */
+  async isAt(path: string): Promise<boolean> {
+    const other = await stat(path).catch(() => undefined);
+    return other?.dev === this.#stats.dev && other.ino === this.#stats.ino;
+  }
+
+  stat(): Promise<Stats> {
+    return this.#handle.stat();
+  }
+
+  /** Whatever was read before this is then sure to survive a power cut. */
+  async sync(): Promise<void> {
+    await this.#handle.sync().catch((cause: unknown) => {
+      throw fileError('sync', this.path, cause);
+    });
+  }
+
+  /** To `end` or as far as the file goes. A long stretch gets a progress bar on a terminal. */
+  async *bytes(start: number, end: number): AsyncGenerator<Uint8Array> {
+    const bar = readingBar(end - start);
+    try {
+      for (let position = start; position < end;) {
+        const chunk = await this.read(position, Math.min(CHUNK_BYTES, end - position));
+        if (chunk.length === 0) return;
+        yield chunk;
+        position += chunk.length;
+        bar?.update(position - start);
+      }
+    } finally {
+      bar?.stop();
+    }
+  }
+
+  async read(position: number, length: number): Promise<Buffer> {
+    const buffer = Buffer.allocUnsafe(length);
+    try {
+      const { bytesRead } = await this.#handle.read(buffer, 0, length, position);
+      return buffer.subarray(0, bytesRead);
+    } catch (cause) {
+      throw fileError('read', this.path, cause);
+    }
+  }
+
+  /** The text in these bytes of the file: unpacked if the name ends in .gz. @throws `not-text` */
+  async *text(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    let start: Uint8Array = new Uint8Array();
+    for await (const chunk of this.isPacked ? this.#unpack(bytes) : bytes) {
+      if (start.length < START_BYTES) {
+        start = concatBytes(start, chunk.subarray(0, START_BYTES));
+        // `lines` would take any bytes, and an anchor cannot be taken back.
+        const kind = describeStart(start) ?? MARKED;
+        const advice = kind === UTF16 ? 'save it as UTF-8' : 'only text is anchored, and only a .gz file is unpacked';
+        if (kind !== MARKED) throw new AnchorlogError('not-text', `${this.path} ${kind}; ${advice}`);
+      }
+      yield chunk;
+    }
+  }
+
+  async *#unpack(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    try {
+      // An error on either side ends the unpacked stream with it.
+      yield* pipeline(bytes, createGunzip({ chunkSize: CHUNK_BYTES }), () => undefined);
+    } catch (cause) {
+      if (!(cause as NodeJS.ErrnoException).code?.startsWith('Z_')) throw cause;
+      throw new AnchorlogError('not-text', `${this.path} is not a whole gzip file: ${messageOf(cause)}`, { cause });
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import { chainTag } from '../../../proofs/anchor/names.js';
+import { parseProofsFile } from '../../../proofs/authorship/files.js';
+import type { KeyEntry, KeyHistory } from '../../../proofs/authorship/key-history.js';
+import { firstCovering, provenIndex } from '../../../proofs/authorship/log-order.js';
+import { leafHash } from '../../../proofs/merkle/hash.js';
+import { beginCheck } from '../../../proofs/options.js';
+import type { ReadTokens } from '../../../proofs/read-tokens.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
+import { queryChain } from '../../../proofs/verdict/query.js';
+import { LogReader } from '../../client/reader.js';
+import { logUrlIn, mirrorUrl } from '../../client/sources.js';
+import { httpCollector } from '../../client/verify.js';
+import { inFile, replaceFile } from '../../files/files.js';
+import { proofsPath, readProofsFile } from '../../files/key-proofs-file.js';
+
+interface Asking {
+  policy: Policy;
+  origin?: string;
+  log?: string;
+  timeoutMs?: number;
+  readTokens?: ReadTokens;
+  tenant: string;
+  chain: string;
+}
+
+/**
+ * Keeps, beside a key history, the proof of the first anchor over each record that ends a key. The log's will do, and
+ * so will those of enough mirrors.
+ * @returns the keys for which none could be had.
+ */
+export async function saveEndProofs(path: string, history: KeyHistory, asking: Asking): Promise<KeyEntry[]> {
+  const ended = history.entries.filter((entry) => entry.ended);
+  if (ended.length === 0) return [];
+  const { policy, origin, timeoutMs = 10_000, readTokens } = asking;
+  const saved = await readProofsFile(path);
+  const proofs = saved === undefined ? [] : inFile(proofsPath(path), () => parseProofsFile(saved));
+  const known = proofs.length;
+
+  const { context, close } = beginCheck({ policy, origin }, httpCollector(asking));
+  const { checker } = context;
+  const { anchors, answers } = await queryChain(context, chainTag(asking.tenant, asking.chain)).finally(close);
+  const readers = answers.map(({ server: { witness } }) => {
+    const url = witness ? mirrorUrl(witness.url!, checker.origin) : (asking.log ?? logUrlIn(policy, checker.origin)!);
+    return new LogReader({
+      url,
+      policy: witness ? { ...policy, quorum: witness.name } : policy,
+      timeoutMs,
+      retries: 1,
+      readTokens,
+    });
+  });
+
+  const unproven: KeyEntry[] = [];
+  for (const entry of ended) {
+    const leaf = firstCovering(anchors.history, entry.ended!.record);
+    const isProven = (): boolean => leaf !== undefined && provenIndex(checker, leaf, proofs) !== undefined;
+    for (const reader of readers) {
+      if (!leaf || isProven()) break;
+      const fetched = await reader.inclusionProof(leafHash(leaf)).catch(() => undefined);
+      if (fetched && !proofs.includes(fetched.proof)) proofs.push(fetched.proof);
+    }
+    if (!isProven()) unproven.push(entry);
+  }
+  if (proofs.length > known)
+    await replaceFile(proofsPath(path), `${JSON.stringify({ version: 1, proofs }, null, 2)}\n`);
+  return unproven;
+}

@@ -1,0 +1,28 @@
+import { AnchorlogError } from '../../proofs/errors.js';
+import { isOutage } from '../client/http.js';
+import { remark } from '../terminal/output.js';
+import { pause } from '../time/pause.js';
+import { backoffMs } from '../time/retry.js';
+
+const BACKOFF = { firstMs: 100, longestMs: 10_000 };
+/** One may be lost on a connection to a log that has since restarted. */
+const FAILURES_AFTER_STOP = 2;
+
+/** Tries for as long as the log is away, or until `stop`. */
+export async function despiteOutage<T>(stop: AbortSignal, request: () => Promise<T>): Promise<T> {
+  let failuresLeft = FAILURES_AFTER_STOP;
+  for (let attempt = 0; ; attempt++) {
+    try {
+      const result = await request();
+      if (attempt > 0) remark('The log is back.');
+      return result;
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      if (stop.aborted && --failuresLeft === 0) {
+        throw new AnchorlogError(error.code, `stopped with records that may not be anchored: ${error.message}`);
+      }
+      if (attempt === 0) remark(`The log is away: ${error.message}. Trying until it is back.`);
+    }
+    await pause(backoffMs(attempt + 1, BACKOFF), stop);
+  }
+}

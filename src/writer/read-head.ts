@@ -1,0 +1,44 @@
+import { chainTag } from '../../proofs/anchor/names.js';
+import type { SignedHead } from '../../proofs/authorship/signed-head.js';
+import { toHex } from '../../proofs/encoding.js';
+import { wrongCall } from '../../proofs/errors.js';
+import { chainNameOfFile } from '../../proofs/profiles/identify.js';
+import { LINES } from '../../proofs/profiles/lines.js';
+import { chooseReader } from '../../proofs/profiles/registry.js';
+import { findFailure } from '../../proofs/report/failure.js';
+import { Comparison } from '../../proofs/verdict/comparison.js';
+import { suggestingLines } from './anchor-target.js';
+import { ChainFile } from './chain-file.js';
+import { Refusal } from './refusal.js';
+import { Tail } from './tail.js';
+
+/** Checks a file's own hashes, and gives the head for its writer to sign. @throws `Refusal` */
+export async function readHead(
+  file: ChainFile,
+  options: { tenant: string; chain?: string; profile?: string },
+): Promise<{ head: Omit<SignedHead, 'key' | 'time'>; unfinishedLine?: number }> {
+  const { tenant } = options;
+  let head: Uint8Array | undefined;
+  const onRecord = (next: Uint8Array): void => void (head = next);
+  const read = new Comparison({ tenant, chain: options.chain, onRecord, wholeRecordsOnly: true });
+  await read
+    .read(chooseReader(undefined, options.profile), file.text(new Tail(file).newBytes()))
+    .catch((error: unknown) => {
+      throw options.profile === undefined ? suggestingLines(error, 'sign') : error;
+    });
+  await file.sync();
+  const failure = findFailure(read);
+  if (failure) throw new Refusal(failure);
+  if (!head) throw wrongCall(`${file.path} has no whole record, so there is nothing to sign`);
+
+  const profile = options.profile ?? read.identity!.profile;
+  const chain = options.chain ?? (profile === LINES ? chainNameOfFile(file.path) : read.identity!.chain!);
+  requireNames(tenant, chain);
+  const { records: length, unfinishedLine } = read;
+  return { head: { tenant, chain, profile, length, head: toHex(head) }, unfinishedLine };
+}
+
+/** A name with a line break in it would add lines of its own to a note. */
+export function requireNames(tenant: string, chain: string): void {
+  chainTag(tenant, chain);
+}

@@ -1,0 +1,26 @@
+import { join } from 'node:path';
+import t from 'tap';
+import { auditFolder, parsePolicy } from '../../dist/src/index.js';
+import { aatChain } from '../support/chains.js';
+import { anchorRecords, folderOf } from '../support/cli.js';
+import { scratch } from '../support/commands.js';
+import { startStack } from '../support/servers.js';
+
+const stack = await startStack(t);
+const [first, second] = ['first', 'second'].map((chain_id) => aatChain(3, { chain_id }));
+for (const records of [first, second]) await anchorRecords(stack, records);
+const options = { policy: parsePolicy(stack.policy), tenant: 'acme' };
+
+t.test('the library audits a folder as the command does', async (t) => {
+  t.hasStrict(await auditFolder(folderOf({ first, second }), options), { verdict: 'verified', missing_chains: [] });
+  t.hasStrict(await auditFolder(folderOf({ first, second: second.slice(0, 2) }), options), { reason: 'truncated' });
+  const { reason, missing_chains } = await auditFolder(folderOf({ first }), { ...options, expect: ['second'] });
+  t.strictSame([reason, missing_chains.map(({ name, length }) => [name, length])], ['missing-chain', [['second', 3]]]);
+});
+
+t.test('a wrong call is an error with a code', async (t) => {
+  await t.rejects(auditFolder(join(scratch(), 'absent'), options), { code: 'no-file' });
+  for (const wrong of [{ policy: undefined }, { tenant: undefined }, { policy: stack.policy }]) {
+    await t.rejects(auditFolder(folderOf({ first }), { ...options, ...wrong }), { code: 'bad-argument' });
+  }
+});

@@ -1,0 +1,78 @@
+import { existsSync } from 'node:fs';
+import { AnchorlogError } from '../proofs/errors.js';
+import { originHash } from '../proofs/tlog/checkpoint.js';
+import { formatVkey } from '../proofs/tlog/keys.js';
+import { replaceFile } from '../src/files/files.js';
+import { reportHealth } from '../src/service/admin/fsck.js';
+import { print, remark } from '../src/terminal/output.js';
+import { EXIT } from '../src/terminal/program.js';
+import { addLog, initWitness, readWitnessFolder, removeLogKey, rotateWitnessKey } from './folder.js';
+import { importFile } from './import.js';
+import { checkWitness, dropPending } from './maintenance.js';
+import type { Mode } from './modes.js';
+
+// What the commands of `anchorlog-witness` call and print.
+
+export async function init(folder: string, { name, mode }: { name: string; mode: Mode }): Promise<void> {
+  print(await initWitness(folder, name, mode));
+}
+
+export async function printVkey(folder: string): Promise<void> {
+  print(formatVkey((await readWitnessFolder(folder)).signer.key));
+}
+
+export async function followLog(
+  folder: string,
+  vkey: string,
+  options: { origin?: string; opaque?: boolean },
+): Promise<void> {
+  const { origin } = await addLog(folder, vkey.trim(), options);
+  print(`Following ${origin}, under /${originHash(origin)}/`);
+}
+
+export async function removeKey(folder: string, vkey: string, options: { origin?: string }): Promise<void> {
+  const { origin, vkeys } = await removeLogKey(folder, vkey.trim(), options);
+  print(`Accepting for ${origin} only:`, ...vkeys);
+}
+
+export async function rotateKey(folder: string, options: { finish?: boolean }): Promise<void> {
+  print((await rotateWitnessKey(folder, options)).vkey);
+  remark(
+    options.finish
+      ? 'The witness signs with this key alone.'
+      : 'The witness signs with both keys. Give this one to its logs, and their writers and auditors, before you --finish.',
+  );
+}
+
+export async function importExport(folder: string, file: string, { out }: { out: string }): Promise<void> {
+  if (existsSync(out)) throw new AnchorlogError('exists', `${out} exists already, and an answer never overwrites`);
+  const { answer, outcome, size, refusal } = await importFile(folder, file);
+  await replaceFile(out, answer);
+  const [what, code] = (
+    {
+      cosigned: [`Cosigned size ${size}`, EXIT.ok],
+      ahead: [`This witness is past size ${size} already`, EXIT.ok],
+      gap: ['The export does not begin where this witness stands, so it needs another', EXIT.unconfirmed],
+      refused: [`Refused: ${refusal}`, EXIT.failed],
+    } as const
+  )[outcome];
+  print(`${what}. Carry ${out} back to the log.`);
+  process.exitCode = code;
+}
+
+export async function fsck(
+  folder: string,
+  options: { origin?: string; repair?: boolean; from?: string; json?: boolean },
+): Promise<void> {
+  const trees = await checkWitness(folder, options);
+  reportHealth(trees, options.json);
+  if (trees.length === 0 && !options.json) print('sound: this witness follows no log');
+}
+
+export async function forgetPending(folder: string, { origin }: { origin?: string }): Promise<void> {
+  const dropped = await dropPending(folder, origin);
+  if (!dropped) return print('Nothing is pending: this mirror has cosigned the latest checkpoint that it accepted.');
+  print(
+    `Dropped the checkpoint of size ${dropped.from}, and went back to ${dropped.to}. It is kept in ${dropped.file}`,
+  );
+}
