@@ -1,5 +1,6 @@
 import { Minimatch } from 'minimatch';
 import { CHAIN_RULE, isChainName } from './anchor/names.js';
+import { parseBundleFile } from './bundle/format.js';
 import { quote } from './errors.js';
 import { beginCheck, checkOptions, refuseCall, type Collector, type QuestionOptions } from './options.js';
 import type { ByteStream, Vocabulary } from './profiles/profile.js';
@@ -54,7 +55,7 @@ export async function auditWith(collect: Collector, folder: Folder, options: Aud
   });
   const decision = await decideFolder(
     context,
-    { tenant, files, unlisted: folder.unlisted ?? [], isExcluded, vocabulary },
+    { tenant, files, unlisted: folder.unlisted ?? [], isExcluded, isBundle, vocabulary },
     {
       hooksFor: (witnessing) => explainer.hooksFor(witnessing),
       onChain(chain, findings) {
@@ -66,6 +67,15 @@ export async function auditWith(collect: Collector, folder: Folder, options: Aud
     },
   ).finally(close);
   return { ...explainer.explain(decision), ...(await basisOf(context.question, hashed)) };
+}
+
+function isBundle(bytes: Uint8Array): boolean {
+  try {
+    parseBundleFile(bytes);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function matcherOf(globs: readonly string[]): (path: string) => boolean {

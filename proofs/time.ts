@@ -1,7 +1,9 @@
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d):([0-5]\d|60)(\.\d+)?([Zz]|[+-]\d\d:\d\d)$/;
 
-const YEAR_FIRST = /^\s*(\d{4})[-/.]?(\d\d?)[-/.]?(\d\d?)/;
-const YEAR_LAST = /^\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4})/;
+const UNIX_TIME = /^\d{10}(\d{3}){0,3}(\.\d+)?$/;
+const COMPACT_DATE = /^(\d{4})(\d\d)(\d\d)(\d{4}|\d{6})?$/;
+/** A time of day, with its zone. */
+const CLOCK = /(\d\d?:\d\d(:\d\d)?|(?<=\dT)\d{4,6})([.,]\d+)? ?((GMT|UTC)?[+-]\d\d(:?\d\d)?)?/i;
 const MONTHS = 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ');
 
 /** A double cannot hold the nanoseconds of a date, so they are kept apart. */
@@ -27,25 +29,34 @@ export function parseInstant(text: string): Instant | undefined {
 }
 
 /**
- * The latest second that a record's time can mean; undefined if it holds no date. It takes more than RFC 3339, so that
- * another spelling does not hide how old a record claims to be.
+ * The latest second that a record's time can mean. It takes more than RFC 3339, so that another spelling does not hide
+ * how old a record claims to be. Undefined if it holds no date.
+ * @param limit a reading of another spelling that lies after this is taken for a misreading.
  */
-export function latestReading(text: string): number | undefined {
+export function latestReading(text: string, limit = Infinity): number | undefined {
   const exact = parseInstant(text);
   if (exact) return exact.seconds;
-  if (/^\d{10}(\d{3}){0,3}(\.\d+)?$/.test(text)) return Number(text.slice(0, 10));
-  const [, year, month, day] = YEAR_FIRST.exec(text) ?? [];
-  const [, one, other, lastYear] = YEAR_LAST.exec(text) ?? [];
-  const named = MONTHS.findIndex((name) => new RegExp(`\\b${name}`, 'i').test(text)) + 1;
-  const dates = [
-    [year, month, day],
-    [lastYear, one, other],
-    [lastYear, other, one],
-    [/\b\d{4}\b/.exec(text)?.[0], String(named), /\b(\d\d?)(?![\d:])/.exec(text)?.[1]],
-  ].map((parts) => parts.map((part) => part?.padStart(2, '0')).join('-'));
   // A day ends last twelve hours west of UTC.
-  const ends = dates.flatMap((date) => parseInstant(`${date}T23:59:59-12:00`)?.seconds ?? []);
-  return ends.length > 0 ? Math.max(...ends) : undefined;
+  const readings = UNIX_TIME.test(text)
+    ? [Number(text.slice(0, 10))]
+    : datesIn(text).flatMap((date) => parseInstant(`${date}T23:59:59-12:00`)?.seconds ?? []);
+  const credible = readings.filter((reading) => reading <= limit);
+  return credible.length > 0 ? Math.max(...credible) : undefined;
+}
+
+/** Each way to read a date in the text, as YYYY-MM-DD. Most are no real date. */
+function datesIn(text: string): string[] {
+  const numbers = text.replace(CLOCK, ' ').match(/\d+/g) ?? [];
+  const [a, b, c] = COMPACT_DATE.exec(numbers[0] ?? '')?.slice(1) ?? numbers;
+  const month = String(MONTHS.findIndex((name) => new RegExp(`(?<![a-z])${name}`, 'i').test(text)) + 1);
+  const orders = [
+    [a, b, c],
+    [c, a, b],
+    [c, b, a],
+    [a, month, b],
+    [b, month, a],
+  ];
+  return orders.map((parts) => parts.map((part) => part?.padStart(2, '0')).join('-'));
 }
 
 function startOfMinute(date: string, minute: string, zone: string): number {

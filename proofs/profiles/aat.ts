@@ -35,7 +35,11 @@ const REQUIRED_FIELDS = Object.entries({
   recorded_at: SCALAR,
   event_type: { holds: isText, otherwise: 'is blank, or is not text' },
   actor: PART,
-  task_id: SCALAR,
+  // The log links a record whose task is only a space, so that must verify.
+  task_id: {
+    ...SCALAR,
+    holds: (value: unknown) => (typeof value === 'string' ? value !== '' : typeof value === 'number'),
+  },
   action: PART,
   authority: PART,
   outcome: PART,

@@ -134,8 +134,14 @@ function adviseOnDelay(
   const allowed = longest > 4 * 86_400 ? `${Math.ceil(longest / 86_400)}d` : `${Math.ceil(longest / 3600)}h`;
   const accept = `To accept delays this long, add --late-after ${allowed}.`;
   if (isBeginningUnknown) {
-    const again = call.bundleNonce === undefined ? 'Try again when those listed as silent can be reached.' : NEW_BUNDLE;
-    return [`${again} Take a witness out of your policy only if it is gone for good.`, accept];
+    const again =
+      call.bundleNonce === undefined
+        ? 'Try again when those listed as silent can be reached, or add to your policy a mirror that followed the log when this chain began.'
+        : `${NEW_BUNDLE} Or ask the witnesses yourself, without --bundle.`;
+    return [
+      `${again} Take a witness out of your policy only if it is gone for good, or keeps only checkpoints.`,
+      accept,
+    ];
   }
   if (isExactlyDated(witnessing)) {
     return [

@@ -106,7 +106,7 @@ function describeLate({ witnessing, delays }: Decision, { late, first_witnessed:
     return `Too few dates were given to show that ${which} ${was} witnessed soon after ${its}. ${limit}`;
   }
   if (delays!.isBeginningUnknown) {
-    const silent = 'A witness is silent, and none that answered shows that it saw the chain begin';
+    const silent = 'A witness that may have seen the chain begin earlier was not heard';
     return `${silent}, so ${which} may be back-dated. ${limit}`;
   }
   const delay = `${lateRecords === 1 ? '' : 'up to '}${duration(longestDelay)}`;

@@ -6,6 +6,7 @@ import { shellWord } from '../shell-word.js';
 import { formatTime } from '../time.js';
 import type { Witnessing } from '../verdict/decide.js';
 import type { FolderDecision, FolderHooks } from '../verdict/folder/audit.js';
+import type { Skipped } from '../verdict/folder/files.js';
 import type { FolderChain } from '../verdict/folder/recorders.js';
 import type { Question } from '../verdict/inputs.js';
 import { isComplete, timeOfVerdict } from '../verdict/poll.js';
@@ -146,7 +147,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     return { ...report, detail: words.detail, advice: [...words.advice, ...this.#adviseOnExport(decision)] };
   }
 
-  #describe(outcome: Outcome, { roster, isOfRoster }: FolderDecision, report: FolderReport): Words {
+  #describe(outcome: Outcome, { roster, isOfRoster, skipped }: FolderDecision, report: FolderReport): Words {
     const { reason } = outcome;
     const [first, ...others] = report.chains
       .filter((chain) => chain.reason === reason)
@@ -154,7 +155,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     if (reason === 'missing-chain') {
       return describeMissingChains(report.missing_chains!, roster.tags.length, this.#dating.get(report.missing[0]!)!);
     }
-    if (reason === 'unchecked-files') return describeUnchecked(report);
+    if (reason === 'unchecked-files') return describeUnchecked(skipped);
     if (first && !isOfRoster) {
       const more = others.length > 0 ? ` and ${figure(others.length)} more` : '';
       const whole = report.chains.find(({ chain, verdict }) => chain === first.chain && verdict === 'verified');
@@ -264,15 +265,20 @@ function describeMissingChains(missing: readonly MissingChain[], listed: number,
   return { detail, advice: missing.every(({ name }) => name !== null) ? [ask] : [ask, naming] };
 }
 
-function describeUnchecked({ skipped }: FolderReport): Words {
-  const files = skipped.filter(({ passed_over }) => !passed_over).map(({ file }) => file);
+function describeUnchecked(skipped: readonly Skipped[]): Words {
+  const unchecked = skipped.filter(({ isPassedOver }) => !isPassedOver).sort((a, b) => (a.file < b.file ? -1 : 1));
+  const files = unchecked.map(({ file }) => file);
   const [was, it] = files.length === 1 ? ['was', 'it'] : ['were', 'them'];
+  // Excluding a part whose further records were needed would cut its chain.
+  const needless = unchecked.filter(({ code }) => code !== 'needed-overlap').map(({ file }) => file);
   // The glob must match this file alone, so it starts at the folder and its special characters are escaped.
-  const example = shellWord(files[0]!.replace(/^[^/]*$/, './$&').replace(/[\\*?[\]{}()!#]/g, '\\$&'));
+  const glob = needless[0]?.replace(/^[^/]*$/, './$&').replace(/[\\*?[\]{}()!#]/g, '\\$&');
+  const exclude =
+    glob &&
+    `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${shellWord(glob)}`;
+  const recut = needless.length < files.length && 'Ask the owner for parts that do not overlap.';
   return {
     detail: `${some(files.length, 'file')} in the folder ${was} not checked, and may hold anything: ${firstFew(files)}.`,
-    advice: [
-      `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${example}`,
-    ],
+    advice: [recut, exclude].filter((step) => typeof step === 'string'),
   };
 }

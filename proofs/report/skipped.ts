@@ -16,6 +16,7 @@ const REASONS = {
   'holds-records': "it holds a record's fields, but its name or its start is not that of a chain's file",
   'after-break': 'its chain breaks off before this part',
   overlap: 'it starts in the middle of another file of its chain',
+  'needed-overlap': 'it starts in the middle of another file of its chain, and only its further records were read',
 };
 
 function describeNote({ code, line, record }: NoteFault): string {
@@ -26,5 +27,6 @@ function describeNote({ code, line, record }: NoteFault): string {
 export function describeSkipped(skipped: Skipped): string {
   if (skipped.code === 'unreadable') return messageOf(skipped.error);
   if (skipped.code === 'same-name') return `${skipped.other} is taken for the chain of this name`;
+  if (skipped.code === 'shorter-copy') return `it is a shorter copy of ${skipped.other}`;
   return skipped.code === 'note' ? describeNote(skipped.fault) : REASONS[skipped.code];
 }

@@ -1,6 +1,6 @@
 import type { Finding } from '../profiles/profile.js';
 import { formatTime } from '../time.js';
-import { countForQuorum, checkAsOf, requiredLength } from '../verdict/as-of.js';
+import { checkAsOf, countForQuorum, requiredLength } from '../verdict/as-of.js';
 import type { Witnessing } from '../verdict/decide.js';
 import type { LateRange } from '../verdict/delay.js';
 import type { Question, Server } from '../verdict/inputs.js';

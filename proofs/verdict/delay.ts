@@ -4,6 +4,7 @@ import type { Question } from './inputs.js';
 import { quorumTime } from './quorum.js';
 import { stretchFinder, type Stretch } from './witnessed.js';
 
+const DAY = 86_400;
 const MAX_LATE_RANGES = 1000;
 
 /** Records that follow each other. */
@@ -53,7 +54,7 @@ export class DelayCheck {
   /** Call in the records' order. */
   add(record: number, claimedTime: string): void {
     const stretch = this.#findStretch(record);
-    const claimed = latestReading(claimedTime);
+    const claimed = latestReading(claimedTime, (stretch?.witnessed ?? Infinity) + 2 * DAY);
     if (claimed === undefined) this.undated++;
     if (!stretch || claimed === undefined || stretch.witnessed - claimed <= this.#lateAfter) return;
     const { witnessed } = stretch;
@@ -88,14 +89,21 @@ export class DelayCheck {
 }
 
 /**
- * Mirrors that joined later see a back-dated chain as an adopted one. Whoever makes a bundle can leave out the one
- * mirror that knows better, so while a witness is silent, another must have seen the chain begin.
+ * Mirrors that joined later see a back-dated chain as an adopted one, so while a witness is unheard, another must have
+ * seen the chain begin. A bundle needs every witness: its maker could leave out the one that knows better, or put in
+ * its answer from before the chain, and a log can make a late mirror believe that it saw the beginning.
  */
 function isBeginningUnknown({ timelines, silent, answers }: ChainState): boolean {
-  const couldAnswer = silent.filter(({ server }) => server.keys.length > 0);
-  const isOneSilent = timelines.some((timeline) => couldAnswer.some(({ server }) => server === timeline.server));
   // A scan is the auditor's own choice to do without dates.
-  return isOneSilent && !timelines.some(({ sawBeginning }) => sawBeginning) && !answers.some(({ scanned }) => scanned);
+  if (answers.some(({ scanned }) => scanned)) return false;
+  const first = Math.min(...timelines.map(({ times }) => times[0] ?? Infinity));
+  const unheard = [
+    ...silent.filter(({ server }) => server.keys.length > 0),
+    ...answers.filter(({ latest, madeAt }) => !latest && madeAt < first),
+  ];
+  if (!timelines.some((timeline) => unheard.some(({ server }) => server === timeline.server))) return false;
+  const isBundle = answers.some(({ madeAt }) => madeAt < Infinity);
+  return isBundle || !timelines.some(({ sawBeginning }) => sawBeginning);
 }
 
 /**

@@ -16,7 +16,7 @@ import { formatTilePath } from '../../dist/proofs/tlog/tiles.js';
 import { encodeAnchor } from '../../dist/proofs/write/anchor.js';
 import { cosign, formatSignature, signNote } from '../../dist/proofs/write/note.js';
 import { formatStatus } from '../../dist/proofs/write/statements.js';
-import { signerFromSeed } from '../../dist/src/service/signing.js';
+import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { jsonLines } from '../support/chains.js';
 import { inclusionPath } from '../support/merkle.js';
 import { needsVectors, vectorFile, vectorJson } from '../support/outside-vectors.js';
@@ -131,7 +131,9 @@ t.test('RFC 8785', needsVectors, async (t) => {
   const inOnePass = [];
   for (const name of ['arrays', 'french', 'structures', 'unicode', 'values', 'weird']) {
     const [input, output] = ['input', 'output'].map((side) => String(vectorFile(`jcs/${side}/${name}.json`)));
-    t.equal(canonicalJson(parseStrictJson(input, name)), output, name);
+    // 333333333.33333329 says more than its double, which is 333333333.33333331 to that many digits.
+    if (name === 'values') t.throws(() => parseStrictJson(input, name), /would be rounded/);
+    t.equal(canonicalJson(name === 'values' ? JSON.parse(input) : parseStrictJson(input, name)), output, name);
     const read = readInOnePass(Buffer.from(`{"a":${input}}`), []);
     if (read) inOnePass.push(name);
     if (read) t.equal(String(Buffer.from(read.canonical)), `{"a":${output}}`, `${name}, in one pass`);

@@ -64,6 +64,16 @@ export const FOLDERS = {
       lacks: [],
       isAltered: true,
     }),
+    'beside a shorter copy': ({ records }) => ({
+      files: { a: jsonLines(records.slice(0, 3)), b: jsonLines(records) },
+      lacks: [],
+      isUnread: true,
+    }),
+    'in parts that overlap': ({ records }) => ({
+      files: { a: jsonLines(records.slice(0, 3)), b: jsonLines(records.slice(1)) },
+      lacks: [],
+      isUnread: true,
+    }),
     'beside a forged copy': ({ records }) => ({
       files: { a: jsonLines(records), b: jsonLines(forged(records)) },
       lacks: [],

@@ -33,6 +33,8 @@ function wrongDates(world, { witnessed, covered, detail }) {
   const sawItBegin = mirrors.filter((mirror) => timeOf(mirror, anchors[0]) === anchors[0].time);
   if (sawItBegin.some(({ lies, isSilent }) => !lies && !isSilent)) return 'an honest mirror saw the back-dating';
   if (sawItBegin.length === mirrors.length) return 'every mirror saw the chain begin';
+  // Asked directly, a mirror that is down is nobody's choice. The threat model says so.
+  if (world.channel === 'live' && mirrors.some(({ saysJoined }) => saysJoined === 0)) return undefined;
   const isTruthful = !mirrors.some(({ lies }) => lies);
   return isTruthful && sawItBegin.length > 0 ? 'the mirrors that saw the back-dating were left out' : undefined;
 }

@@ -36,10 +36,13 @@ export const BEHAVIOURS = {
   silent: { isSilent: true },
   'joined on day 25': { has: dating((day) => Math.max(day, 25)), joined: 25 * DAY },
   'joined on day 38': { has: dating(() => 38), joined: 38 * DAY },
+  // A log can show a new mirror an old checkpoint first.
+  'joined on day 38, and does not know': { has: dating(() => 38), joined: 38 * DAY, saysJoined: 0 },
   'stuck since day 25': { has: until(25) },
-  // The maker of a bundle can do these two to any honest mirror.
+  // The maker of a bundle can do these three to any honest mirror.
   'timeline left out': { hasNoTimeline: true },
   'answer of day 25': { shows: until(25), answersAt: 25 * DAY },
+  'answer of day 5': { shows: until(5), answersAt: 5 * DAY },
   'hides anchors': { shows: until(25), lies: 'late' },
   'dates all late': { shows: dating((day) => (day > 10 ? 39 : day)), lies: 'late' },
   'dates all early': { shows: dating((day) => Math.min(day, 12)), lies: 'early' },
@@ -97,7 +100,7 @@ function sourceOf(history, name, behaviour, cosigners) {
   const { has = (all) => all, shows = (all) => all, answersAt = NOW, joined, lists, ...does } = BEHAVIOURS[behaviour];
   const source = server(name, shows(has(HISTORIES[history].leaves)), {
     time: answersAt,
-    joined,
+    joined: does.saysJoined ?? joined,
     lists,
     cosigners,
     cosignedAt: NOW,
@@ -128,4 +131,5 @@ export function sourcesOf(world) {
 }
 
 /** An old answer passes only in a bundle, and only if the auditor chose no nonce. */
-export const isPossible = ({ channel, mirrors }) => channel === 'bundle' || !mirrors.includes('answer of day 25');
+export const isPossible = ({ channel, mirrors }) =>
+  channel === 'bundle' || !mirrors.some((one) => one.startsWith('answer of'));

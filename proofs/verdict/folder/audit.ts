@@ -15,9 +15,10 @@ import { queryChain, unlistedChain } from '../query.js';
 import { worstOf, type Outcome } from '../reasons.js';
 import { queryRoster, type TenantRoster } from '../roster.js';
 import type { Context } from '../statements.js';
+import { findShorterCopies } from './copies.js';
 import type { FolderFile, Part, Skipped } from './files.js';
 import { PartOrder } from './parts.js';
-import { classify } from './pass-over.js';
+import { classify, type BundleTest } from './pass-over.js';
 import { RecorderFolders, type FolderChain } from './recorders.js';
 import { sortFolder } from './sort.js';
 
@@ -30,6 +31,7 @@ export interface FolderSubject {
   unlisted: readonly { file: string; error: unknown }[];
   /** The auditor's own choice of what to pass over. */
   isExcluded(path: string): boolean;
+  isBundle: BundleTest;
   vocabulary?: Vocabulary;
 }
 
@@ -79,7 +81,11 @@ export async function decideFolder<Hooks extends ChainHooks>(
   };
 
   const included = subject.files.filter(({ path }) => !subject.isExcluded(path));
-  const { parts, skipped, rest, misnamed } = await sortFolder(included, tenant, listed);
+  const { skipped, rest, misnamed, ...sorted } = await sortFolder(included, tenant, listed);
+  const shorter = await findShorterCopies(sorted.parts);
+  for (const [{ file }, longer] of shorter)
+    skipped.push({ file: file.path, code: 'shorter-copy', other: longer.file.path });
+  const parts = sorted.parts.filter((part) => !shorter.has(part));
   const [order, recorders] = [new PartOrder(parts), new RecorderFolders(parts, rest)];
   /** The tags of the chains that got a verdict. */
   const found = new Set<string>();
@@ -123,9 +129,10 @@ export async function decideFolder<Hooks extends ChainHooks>(
 
   for (const { file, tag } of unread())
     skipped.push({ file: file.path, code: reached.get(tag) ? 'overlap' : 'after-break' });
-  for (const { file } of order.overlapping) skipped.push({ file: file.path, code: 'overlap' });
+  for (const [{ file }, goesFurther] of order.overlapping)
+    skipped.push({ file: file.path, code: goesFurther ? 'needed-overlap' : 'overlap' });
   for (const file of rest) {
-    if (!recorders.checked.has(file)) skipped.push(await classify(file, recorders.pathWithin(file)));
+    if (!recorders.checked.has(file)) skipped.push(await classify(file, subject.isBundle, recorders.pathWithin(file)));
   }
   for (const one of [...recorders.skipped.filter(({ file }) => !subject.isExcluded(file)), ...leftOut(subject)])
     skipped.push(one);

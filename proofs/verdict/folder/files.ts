@@ -26,8 +26,8 @@ export type Harmless = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 
 /** A file that got no verdict. Unless it is passed over, the folder is not `verified`. */
 export type Skipped = { file: string } & (
   | { isPassedOver: true; code: Harmless | 'excluded' }
-  | { isPassedOver?: false; code: 'unknown' | 'holds-records' | 'after-break' | 'overlap' }
+  | { isPassedOver?: false; code: 'unknown' | 'holds-records' | 'after-break' | 'overlap' | 'needed-overlap' }
   | { isPassedOver?: false; code: 'unreadable'; error: unknown }
-  | { isPassedOver?: false; code: 'same-name'; other: string }
+  | { isPassedOver?: false; code: 'same-name' | 'shorter-copy'; other: string }
   | { isPassedOver?: false; code: 'note'; fault: NoteFault }
 );

@@ -17,8 +17,8 @@ export interface PartsDecision extends ChainDecision {
 /** Puts the files of each chain in order, by the heads that they follow, and keeps track of those that were read. */
 export class PartOrder {
   readonly read = new Set<Part>();
-  /** Those of them that start in the middle of another. Only their further records were checked. */
-  readonly overlapping = new Set<Part>();
+  /** Those of them that start in the middle of another, and whether they go further. Only that was checked. */
+  readonly overlapping = new Map<Part, boolean>();
   readonly #byHead = new Map<string, Part[]>();
   /** The files that do not begin their chain, by its tag, the earliest first. */
   readonly #byTag = new Map<string, Part[]>();
@@ -64,20 +64,19 @@ export class PartOrder {
       const sequels = (end.head && this.#byHead.get(toHex(end.head))) ?? [];
       twins.push(sequels);
       const others = sequels.length > 0 ? [] : (this.#byTag.get(part.tag) ?? []).filter((other) => !parts.has(other));
+      const later = others.find(({ start }) => start > end.records);
+      const needsMore = end.records < end.anchored || later !== undefined;
       const overlaps = (other: Part): boolean =>
-        other.start <= end.records && end.records < end.anchored && !twins.some((some) => some.includes(other));
+        other.start <= end.records && needsMore && !twins.some((some) => some.includes(other));
       // Where no file follows on, one that overlaps may go further. Else the nearest later one shows what lies between.
-      const next =
-        sequels.find((twin) => !this.read.has(twin)) ??
-        sequels[0] ??
-        others.find(overlaps) ??
-        others.find(({ start }) => start > end.records);
+      const next = sequels.find((twin) => !this.read.has(twin)) ?? sequels[0] ?? others.find(overlaps) ?? later;
       if (!next || parts.has(next)) return;
       const repeated = sequels.length > 0 ? 0 : end.records + 1 - next.start;
-      if (repeated > 0) this.overlapping.add(next);
+      const readBefore = end.records;
       this.read.add(next);
       parts.add((part = next));
       yield { name: part.file.path, bytes: repeated > 0 ? withoutFirst(repeated, part.file.open()) : part.file.open() };
+      if (repeated > 0) this.overlapping.set(part, end.records > readBefore);
     }
   }
 }

@@ -2,7 +2,6 @@ import { concatBytes } from '../../encoding.js';
 import { AnchorlogError } from '../../errors.js';
 import { describeStart, UTF16 } from '../../file-kind.js';
 import { parseStrictJson, type JsonObject } from '../../json/strict.js';
-import { parsePlainCbor } from '../../plain-cbor.js';
 import type { FolderFile, Harmless, Skipped } from './files.js';
 
 // Which files an audit may pass over. The audited party chooses names, so a file's content must fit its name too.
@@ -15,16 +14,20 @@ const BY_PATH: [Harmless, RegExp][] = [
 const LEVEL_FILE = /^lock\/(LOCK|LOG|LOG\.old|CURRENT|MANIFEST-\d+|\d+\.log)$/;
 const RECORDER_FILE = /^(recorder|owner|queue\/[^/]+)\.json$/;
 const RECORDER_FORMAT = /^anchorlog\/(recorder|recorder-owner|queued-call)\/v1$/;
-const NAMED_LIKE_RECORDS = /\.(jsonl|ndjson|log|csv)(\W|$)/i;
-const RECORD_FIELD = /"(chain_id|previous_hash|subject_id|prev_hash)"\s{0,64}:/;
+const NAMED_LIKE_RECORDS = /\.(jsonl|ndjson|log|csv)([^\w/][^/]*)?$/i;
+const RECORD_FIELD = /"(chain_id|previous_hash|subject_id|prev_hash)" ?:/;
 /** How a bundle, a report in JSON or in text, and a recorder's state begin. Only such a file is read into memory. */
 const OUR_START = /^(.sanchorlog\/bundle\/|\W{0,12}"(verdict|format)"|\W{0,3}(verified|failed|unconfirmed))/;
+/** Any text can lie between a report's first and last lines, so only its name keeps a reader from relying on it. */
+const NAMED_LIKE_REPORT = /(report|verdict|(^|\/)(audit|verify|result|out(put)?)\b)[^/]*$/i;
 const TEXT_REPORT = /^(verified|(failed|unconfirmed): [a-z-]+)\r?\n/;
 const TEXT_REPORT_END =
   /\n(Checked at [^\n]+ clock| {2}- Who wrote the records| {2}- Whether the tenant has other chains)\.\s*$/;
 const CBOR_ARRAY = 4;
 const START_CHARACTERS = 4096;
 const MAX_OWN_FILE_BYTES = 1024 * 1024 * 1024;
+
+export type BundleTest = (bytes: Uint8Array) => boolean;
 
 export function kindByPath(path: string): Harmless | undefined {
   return BY_PATH.find(([, pattern]) => pattern.test(path))?.[0];
@@ -34,7 +37,7 @@ export function kindByPath(path: string): Harmless | undefined {
  * For a file that is no chain's.
  * @param inRecorder its path within a recorder's folder, if it lies in one beside a chain.
  */
-export async function classify(file: FolderFile, inRecorder = ''): Promise<Skipped> {
+export async function classify(file: FolderFile, isBundle: BundleTest, inRecorder = ''): Promise<Skipped> {
   const { path } = file;
   let kind = LEVEL_FILE.test(inRecorder) ? 'recorder' : kindByPath(path);
   const decoder = new TextDecoder('latin1');
@@ -44,9 +47,10 @@ export async function classify(file: FolderFile, inRecorder = ''): Promise<Skipp
     for await (const chunk of file.open()) {
       // Without its zero bytes, UTF-16 reads like any other text.
       const text = carried + decoder.decode(chunk).replaceAll('\0', '');
-      if (RECORD_FIELD.test(withoutEscapes(text))) return { file: path, code: 'holds-records' };
+      const squeezed = text.replace(/\s+/g, ' ');
+      if (RECORD_FIELD.test(withoutEscapes(squeezed))) return { file: path, code: 'holds-records' };
       if (start.length < START_CHARACTERS) start += text.slice(carried.length);
-      carried = text.slice(-256);
+      carried = squeezed.slice(-256);
       length += chunk.length;
       if (kind) continue;
       const isOther = length > MAX_OWN_FILE_BYTES || (length >= START_CHARACTERS && !OUR_START.test(start));
@@ -57,7 +61,7 @@ export async function classify(file: FolderFile, inRecorder = ''): Promise<Skipp
     if (!(error instanceof AnchorlogError)) throw error;
     return { file: path, code: 'unreadable', error };
   }
-  if (!NAMED_LIKE_RECORDS.test(path)) kind ??= kindByContent(concatBytes(...chunks), inRecorder);
+  if (!NAMED_LIKE_RECORDS.test(path)) kind ??= kindByContent(concatBytes(...chunks), { path, inRecorder, isBundle });
   const fits = kind !== 'checksums' || /^[^\n]*[0-9a-f]{32}/i.test(start.trimStart().slice(0, START_CHARACTERS));
   return kind && fits ? { file: path, code: kind, isPassedOver: true } : { file: path, code: 'unknown' };
 }
@@ -67,15 +71,16 @@ function withoutEscapes(text: string): string {
 }
 
 /** The whole file must be one of ours, or anything could follow a start that looks like one. */
-function kindByContent(bytes: Uint8Array, inRecorder: string): Harmless | undefined {
+function kindByContent(
+  bytes: Uint8Array,
+  { path, inRecorder, isBundle }: { path: string; inRecorder: string; isBundle: BundleTest },
+): Harmless | undefined {
   if (bytes.length === 0) return 'empty';
   try {
-    if (bytes[0]! >> 5 === CBOR_ARRAY) {
-      const [format] = parsePlainCbor(bytes, 'it') as unknown[];
-      return typeof format === 'string' && format.startsWith('anchorlog/bundle/') ? 'bundle' : undefined;
-    }
+    if (bytes[0]! >> 5 === CBOR_ARRAY) return isBundle(bytes) ? 'bundle' : undefined;
     const text = new TextDecoder(describeStart(bytes) === UTF16 ? 'utf-16le' : 'utf-8').decode(bytes);
-    if (TEXT_REPORT.test(text) && TEXT_REPORT_END.test(text.slice(-200))) return 'report';
+    if (NAMED_LIKE_REPORT.test(path) && TEXT_REPORT.test(text) && TEXT_REPORT_END.test(text.slice(-200)))
+      return 'report';
     const { format, verdict, checked, not_checked } = parseStrictJson(text, 'it') as JsonObject;
     if (RECORDER_FILE.test(inRecorder)) return RECORDER_FORMAT.test(String(format)) ? 'recorder' : undefined;
     return typeof verdict === 'string' && Array.isArray(checked) && Array.isArray(not_checked) ? 'report' : undefined;

@@ -86,11 +86,11 @@ t.test('a required field must be of a type that can say something', async (t) =>
   for (const [field, good, bad] of [
     ['recorded_at', ['yesterday', 1767225600], [{}]],
     ['event_type', ['other'], [0, 1, {}]],
-    ['task_id', ['t', 0], [{}]],
+    ['task_id', ['t', ' ', 0], [{}]],
     ...['actor', 'action', 'authority', 'outcome'].map((part) => [part, ['text', { id: 1 }], [0, 1]]),
   ]) {
     for (const value of good) t.has(await read(aatChain(1, { [field]: value })), sound(1), `${field}: ${value}`);
-    for (const value of [...nothing, ...bad]) {
+    for (const value of [...nothing.filter((one) => !good.includes(one)), ...bad]) {
       t.match(await read(aatChain(1, { [field]: value })), {
         ...badAt('schema', 1),
         detail: `"${field}" is blank, or`,

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { AnchorlogError } from '../../../dist/proofs/index.js';
-import { readInput } from '../../../dist/src/cli/inputs.js';
+import { readInput } from '../../../dist/src/files/records-input.js';
 import { aatChain, aatRecord, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
 import { CHAIN, failed, verifyAgainst, POLICIES, rebuiltFrom, tagOf, unconfirmed } from './servers.js';
@@ -126,7 +126,7 @@ t.test('a chain in several files', async (t) => {
     t.equal(outcomeOf(await audit({ ...parts, copy: edited }, sources)), 'digest-mismatch', 'an edited copy');
     t.equal(outcomeOf(await audit({ copy: edited, ...parts }, sources)), 'digest-mismatch');
   }
-  t.equal(outcomeOf(await audit({ whole: CHAIN, copy: CHAIN.slice(0, 6) }, sources)), 'truncated');
+  t.equal(outcomeOf(await audit({ whole: CHAIN, copy: CHAIN.slice(0, 6) }, sources)), 'unchecked-files');
 
   const damaged = await audit({ ...parts, z: parts.z.with(1, { ...CHAIN[1], task_id: 'forged' }) }, sources);
   t.match(damaged, { reason: 'digest-mismatch', skipped: [{ file: 'x' }, { file: 'y', reason: /breaks off/ }] });

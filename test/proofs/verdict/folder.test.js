@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
+import { encodeCbor } from '../../../dist/proofs/cbor.js';
 import { parseNames } from '../../../dist/proofs/audit.js';
-import { auditLines } from '../../../dist/src/cli/audit-text.js';
+import { auditLines } from '../../../dist/src/cli/check/audit-text.js';
 import { aatRecord, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
 import { CHAIN, KEYS, rebuiltFrom, tagOf } from './servers.js';
@@ -61,6 +62,12 @@ t.test('any other file is unchecked', async (t) => {
     'after.json': `${HARMLESS['report.json']}\nforged\n`,
     'after.txt': `${HARMLESS['report.txt']}\nforged\n`,
     'after.bundle': Buffer.concat([HARMLESS['acme.bundle'], Buffer.from('forged')]),
+    'payments.txt': HARMLESS['report.txt'],
+    payments: encodeCbor(['anchorlog/bundle/v2', 'forged']),
+    'spaced.json': JSON.stringify({ ...sound, records: rebuiltFrom(2) }).replace(
+      /(?<=_id"|_hash"):/g,
+      `${' '.repeat(300)}:`,
+    ),
     app_log: '#sanchorlog/bundle/v2\nforged\n',
     'README.txt': String.raw`Hello {"previous\u005fhash": "ab"}`,
     'empty.jsonl': '',
@@ -180,8 +187,27 @@ t.test('a part that overlaps another is read from where that ends', async (t) =>
   t.equal(outcomeOf(await inParts(CHAIN.slice(4, 8))), 'truncated');
   const edited = await inParts(CHAIN.with(7, { ...CHAIN[7], task_id: 'x' }).slice(4));
   t.has(edited.chains[0], { reason: 'digest-mismatch', divergence: { record: 8, file: 'second', line: 4 } });
-  const copy = await audit({ ...FULL, old: CHAIN.slice(0, 6) }, { a });
+  t.same((await inParts(CHAIN.slice(4))).advice, ['Ask the owner for parts that do not overlap.']);
+  const copy = await audit({ ...FULL, old: rebuiltFrom(2).slice(0, 6) }, { a });
   t.match(copy.detail, /^ach_1, in old: .* The copy in aat.jsonl is whole/);
+});
+
+t.test('sound records never fail for how they were cut into files', async (t) => {
+  const longer = linkAat([...CHAIN, ...[10, 11, 12].map((at) => aatRecord(at))]);
+  for (const [ranges, unchecked] of [
+    ['1-9 6-10 11-12', '6-10'],
+    ['1-6 1-8 9-12', '1-6'],
+    ['1-4 5-6 5-10 11-12', '5-6'],
+    ['1-3 1-6 1-12', '1-3 1-6'],
+  ]) {
+    const files = ranges.split(' ').map((name) => [name, longer.slice(parseInt(name) - 1, name.split('-')[1])]);
+    const folder = { ...without(FULL, 'aat.jsonl'), ...Object.fromEntries(files) };
+    const { reason, skipped } = await audit(folder, { a }, { allowTail: 3 });
+    t.same([reason, skipped.map(({ file }) => file).join(' ')], ['unchecked-files', unchecked], ranges);
+  }
+  const { skipped, advice } = await audit({ ...FULL, old: CHAIN.slice(0, 6) }, { a });
+  t.same([skipped[0].reason, advice[0].split(' as in ')[1]], ['it is a shorter copy of aat.jsonl', '--exclude ./old']);
+  t.equal(await beside({ old: CHAIN.slice(0, 6) }, { exclude: ['./old'] }), 'verified');
 });
 
 t.test(

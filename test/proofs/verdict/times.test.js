@@ -58,6 +58,11 @@ t.test('another spelling of an old time hides nothing', async (t) => {
       '2026.1.20 10:00',
       'Tue, 20 Jan 2026 10:00:00 GMT',
       'January 20, 2026',
+      'Tue 2026-01-20 10:00:00 UTC',
+      '\u200b2026-01-20T00:00:00Z',
+      'Tue Jan 20 2026 10:00:31 GMT+0100',
+      '20260120100000',
+      '2026-01-20 10h30',
       '20/01/2026',
       '1/20/2026',
       unix,
@@ -65,12 +70,17 @@ t.test('another spelling of an old time hides nothing', async (t) => {
       `${unix}.5`,
     ].map((time) => [time, 'witnessed-late']),
     ['2026-01-28T00:00:00', 'verified'],
+    ['10:00:05 UTC Fri Jan 30 2026', 'verified'],
     ['last week', 'verified'],
+    ['2026012010', 'verified'],
   ]) {
     const records = chainClaiming(days[1], { recorded_at });
     const report = await verifyAgainst(records, { a: server('a', anchoredOn(records, days)) });
     t.same([outcomeOf(report), found(report)[0]], [expected, 'unreadable-time 2'], String(recorded_at));
-    t.equal(firstSentence(report).includes('1 record cannot be read'), recorded_at === 'last week');
+    t.equal(
+      firstSentence(report).includes('1 record cannot be read'),
+      ['last week', '2026012010'].includes(recorded_at),
+    );
   }
 });
 
@@ -104,7 +114,11 @@ t.test('a mirror that joins late neither raises an alarm nor hides what another 
   const dropped = { a: server('a', backdated, { joined: 200 * DAY }), b: server('b', backdated.slice(0, 1)) };
   t.equal(outcomeOf(await verifyAgainst(BACKDATED, dropped)), 'witnessed-late', 'one that the log stopped feeding');
   const hiding = await verifyAgainst(BACKDATED, { a: dropped.a });
-  t.match(hiding, { reason: 'witnessed-late', detail: /^A witness is silent/ }, 'while one that may know is silent');
+  t.match(
+    hiding,
+    { reason: 'witnessed-late', detail: /^A witness that may have seen/ },
+    'while one that may know is silent',
+  );
   const alone = await verifyAgainst(BACKDATED, { a: dropped.a, b: server('b', []), c: server('c', []) });
   t.match([alone.verdict, firstSentence(alone)], ['verified', /fixed only since 1970-07-20/]);
 });

@@ -1,0 +1,51 @@
+import { sha256 } from '#hash';
+import { toHex } from '../../encoding.js';
+import { AnchorlogError } from '../../errors.js';
+import { canonicalJson } from '../../json/canonical.js';
+import { readJsonRecords } from '../../json/records.js';
+import type { JsonObject } from '../../json/strict.js';
+import type { Part } from './files.js';
+
+/**
+ * Finds the files that hold only the first records of another, as yesterday's export does beside today's. Such a file
+ * is not altered, so it must not fail its chain. It is not whole either, so it must not be passed over.
+ * @returns the longer file for each.
+ */
+export async function findShorterCopies(parts: readonly Part[]): Promise<Map<Part, Part>> {
+  const byStart = new Map<string, Part[]>();
+  for (const part of parts) {
+    const start = `${part.tag} ${part.follows}`;
+    if (!byStart.get(start)?.push(part)) byStart.set(start, [part]);
+  }
+  const shorter = new Map<Part, Part>();
+  for (const copies of [...byStart.values()].filter(({ length }) => length > 1)) {
+    const byDigest = new Map<string, Part[]>();
+    for (const copy of copies) {
+      const digest = await digestRecords(copy);
+      if (digest && !byDigest.get(digest)?.push(copy)) byDigest.set(digest, [copy]);
+    }
+    for (const [longer] of byDigest.size > 1 ? byDigest.values() : []) {
+      await digestRecords(longer!, (prefix) => byDigest.get(prefix)?.forEach((copy) => shorter.set(copy, longer!)));
+    }
+  }
+  return shorter;
+}
+
+/**
+ * A digest of all the file's records; undefined if one cannot be read.
+ * @param onPrefix gets the digest of the records before each one.
+ */
+async function digestRecords({ file }: Part, onPrefix?: (digest: string) => void): Promise<string | undefined> {
+  let digest = '';
+  const onObject = (record: JsonObject): void => {
+    onPrefix?.(digest);
+    digest = toHex(sha256(digest + canonicalJson(record)));
+  };
+  try {
+    await readJsonRecords(file.open(), { onObject, onUnfinished: () => undefined });
+    return digest;
+  } catch (error) {
+    if (!(error instanceof AnchorlogError)) throw error;
+    return undefined;
+  }
+}
