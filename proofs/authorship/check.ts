@@ -1,3 +1,8 @@
+// This folder checks who wrote a chain. A signed head is a writer's signature on the chain's first records, and a key
+// history is an anchored chain that says which keys are the tenant's. Start at `decideSigned` below.
+// A signed head can only make a verdict worse. Whether it came before its key ended is decided by the order of leaves
+// in the log, never by the signer's clock.
+
 import { chainTag } from '../anchor/names.js';
 import { toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
@@ -16,23 +21,26 @@ import { KeyHistory, KEYS_CHAIN } from './key-history.js';
 import { describeEnd, entryOfSigner, loggedIndex, refuse, requireBeforeEnd, requireMatch } from './key-validity.js';
 import { readSignedHead, type SignedHead } from './signed-head.js';
 
-/** The faults of a signed head or a key history. Any other error is the caller's, or a disk's. */
-const FAULTS = ['malformed', 'bad-signature', 'unreadable'];
+/** The error codes that mean a bad signed head or key history. Any other error is the caller's or the disk's. */
+const BAD_SIGNATURE_CODES = ['malformed', 'bad-signature', 'unreadable'];
 
 export interface AuthorshipOptions {
   /** The text of the file that `anchorlog sign` wrote. Needs `keys`. */
   signedHead?: string;
   /** The key history's records. */
   keys?: ChainInput;
-  /** The key history's chain. Default `keys`. Like the policy, it must not come from whoever is being checked. */
+  /**
+   * The name of the key history's chain. Default `keys`. Like the policy, it must not come from the party being
+   * checked.
+   */
   keysChain?: string;
-  /** The text of the key history's proofs file, without which a key that has ended counts for nothing. */
+  /** The text of the key history's proofs file. Without it, no signature by a revoked or rotated key counts. */
   keyProofs?: string;
   /** A vkey that the signer must be, or descend from by rotations. */
   signedBy?: string;
 }
 
-/** What a signed head that counts says. */
+/** What a valid signed head establishes. This is `signed` in the JSON report. */
 export interface Signed {
   /** The signer's vkey. */
   key: string;
@@ -40,47 +48,48 @@ export interface Signed {
   records: number;
   /** Unix seconds, by the signer's own word. */
   time: number;
-  /** The leaf at which the head was logged, if it was. */
+  /** The index of the leaf at which the head was logged, if it was. */
   index: number | null;
   keys_chain: string;
-  /** The leaf at which the key was revoked or rotated out, if it was. */
+  /** The index of the leaf at which the key was revoked or rotated out, if it was. */
   key_ended: number | null;
 }
 
 export interface Authorship {
-  /** Set if the head counts. */
+  /** Set if the signed head is valid. */
   signed?: Signed;
   signedBy?: VerifierKey;
-  /** Why it does not. */
+  /** Why the signed head is not valid. */
   error?: AnchorlogError;
+  /** The decision on the key history. */
   keys?: ChainDecision;
 }
 
 export interface SignedDecision extends ChainDecision {
   /** Absent if the chain itself fails. */
   authorship?: Authorship;
-  /** The chain's own, before the head lowered it. */
+  /** The outcome for the chain alone, before the signed head was considered. */
   chainOutcome?: Outcome;
 }
 
-type Claim = HeadFile & { head: SignedHead };
+type ParsedHeadFile = HeadFile & { head: SignedHead };
 type SignerCheck = Authorship & { outcome?: Outcome };
 
 /** @throws `bad-argument` */
 export function checkAuthorshipOptions({ signedHead, keys, keysChain, keyProofs, signedBy }: AuthorshipOptions): void {
-  const wrong = (message: string): never => {
+  const fail = (message: string): never => {
     throw new AnchorlogError('bad-argument', message);
   };
-  if (signedHead !== undefined && !keys) wrong('a signed head needs the key history, which says whose key signed it');
+  if (signedHead !== undefined && !keys) fail('a signed head needs the key history, which says whose key signed it');
   if (signedHead === undefined && (keys ?? keysChain ?? keyProofs ?? signedBy) !== undefined) {
-    wrong('a key history or a signer goes only with a signed head');
+    fail('a key history or a signer goes only with a signed head');
   }
   if (typeof (signedHead ?? '') !== 'string' || typeof (keyProofs ?? '') !== 'string') {
-    wrong('a signed head and the proofs of a key history are given as the text of their files');
+    fail('a signed head and the proofs of a key history are given as the text of their files');
   }
 }
 
-/** Decides on a chain, and then on its signed head, which can only lower the verdict. */
+/** Decides on a chain, and then checks its signed head, which can only make the verdict worse. */
 export async function decideSigned(
   witnessing: Witnessing | undefined,
   subject: ChainSubject,
@@ -92,7 +101,7 @@ export async function decideSigned(
   const signedBy = options.signedBy === undefined ? undefined : parseVkey(options.signedBy, NOTE_KEY);
   const keysTag = context && chainTag(subject.tenant!, options.keysChain ?? KEYS_CHAIN);
   const keysState = keysTag && (await queryChain(context, keysTag));
-  let claim: Claim | undefined;
+  let claim: ParsedHeadFile | undefined;
   let check: SignerCheck = {};
   try {
     const file = parseHeadFile(options.signedHead!);
@@ -101,9 +110,9 @@ export async function decideSigned(
     check = badSignature(error);
   }
 
-  let found: string | undefined;
+  let headInFile: string | undefined;
   const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
-    if (position === claim?.head.length) found = toHex(head);
+    if (position === claim?.head.length) headInFile = toHex(head);
     hooks.onRecord?.(head, position, ...rest);
   };
   const decision = await decideChain(witnessing, subject, input, { ...hooks, onRecord });
@@ -111,36 +120,38 @@ export async function decideSigned(
 
   try {
     if (claim && !decision.isUnread) {
-      requireMatch(claim.head, decision, found);
+      requireMatch(claim.head, decision, headInFile);
       check = await checkSigner(context, keysState, claim, options, signedBy);
     }
   } catch (error) {
     check = badSignature(error);
   }
-  // Whoever names the signer asks who wrote all of the records.
+  // An auditor who names the signer is asking who wrote all of the records, so unsigned ones count as a tail.
   const unsigned = signedBy && check.signed ? decision.covered + decision.tail - check.signed.records : 0;
-  const ofTail = unless(unsigned <= (context?.question.allowTail ?? 0), 'unsigned-tail');
-  const outcome = worstOf(decision.outcome, check.outcome, ofTail);
+  const tailOutcome = unless(unsigned <= (context?.question.allowTail ?? 0), 'unsigned-tail');
+  const outcome = worstOf(decision.outcome, check.outcome, tailOutcome);
   return { ...decision, outcome, chainOutcome: decision.outcome, authorship: { ...check, signedBy } };
 }
 
 function badSignature(error: unknown): SignerCheck {
-  if (!(error instanceof AnchorlogError && FAULTS.includes(error.code))) throw error;
+  if (!(error instanceof AnchorlogError && BAD_SIGNATURE_CODES.includes(error.code))) throw error;
   return { outcome: { reason: 'bad-signature' }, error };
 }
 
+/** Verifies the key history, and checks that the signer's key is in it and had not ended when the head was logged. */
 async function checkSigner(
   context: Context | undefined,
   state: ChainState | undefined,
-  { head, note, proof }: Claim,
+  { head, note, proof }: ParsedHeadFile,
   { keys: keysInput, keysChain = KEYS_CHAIN, keyProofs }: AuthorshipOptions,
   signedBy: VerifierKey | undefined,
 ): Promise<SignerCheck> {
   if ((state?.profile ?? AAT) !== AAT) refuse(`the key history is not anchored as ${AAT}`);
-  // The key history gets none of the chain's allowances: a record that no anchor covers could add any key, and one that
-  // an as-of time excuses could revoke this one. Its place in the log dates it, so its own times do not matter.
-  const whole = { asOf: undefined, allowTail: 0, lateAfter: Infinity };
-  const witnessing = context && { question: { ...context.question, ...whole }, state: state! };
+  // The key history gets none of the allowances of the main chain. A record that no anchor covers could add any key,
+  // and a record that an as-of time excuses could revoke this one. Delays do not matter, because events are ordered by
+  // their place in the log and not by their timestamps.
+  const strict = { asOf: undefined, allowTail: 0, lateAfter: Infinity };
+  const witnessing = context && { question: { ...context.question, ...strict }, state: state! };
   const history = new KeyHistory();
   const subject = { tenant: head.tenant, chain: keysChain, reader: history.reader };
   const keys = await decideChain(witnessing, subject, keysInput!).catch((error: unknown) => {
@@ -159,14 +170,17 @@ async function checkSigner(
   if (keys.outcome || !context || !state) return unconfirmed(keys.outcome!);
 
   const ended = entry.ended ? requireBeforeEnd(context.checker, index!, entry, state.anchors.history, keyProofs) : null;
-  const tooOld = checkAge(context.question, state) ?? checkReach(witnessing!, index);
+  const tooOld = checkAge(context.question, state) ?? checkAnswersReachHead(witnessing!, index);
   if (tooOld) return unconfirmed(tooOld);
   const { key, length: records, time } = head;
   return { keys, signed: { key: formatVkey(key), records, time, index, keys_chain: keysChain, key_ended: ended } };
 }
 
-/** Answers that were made before a head was logged cannot show that its key was still valid by then. */
-function checkReach({ question, state }: Witnessing, index: number | null): Outcome | undefined {
+/**
+ * Checks that answers which are not fresh reach the leaf at which the head was logged. Earlier answers cannot show that
+ * the key was still valid then.
+ */
+function checkAnswersReachHead({ question, state }: Witnessing, index: number | null): Outcome | undefined {
   if (answeredAt(question, state) === Infinity || index === null) return undefined;
   const counted = state.answers.filter(({ server }) => server.witness || question.policy.quorum === 'none');
   if (counted.some(({ checkpoint }) => checkpoint.size > index)) return undefined;

@@ -1,7 +1,8 @@
 import { malformed } from '../errors.js';
 import { isJsonObject, parseStrictJson, type JsonObject } from '../json/strict.js';
 
-// The two JSON files. Signed text sits in their strings, where an editor's line ends cannot reach it.
+// The two JSON files: a signed head, and a key history's proofs. Signed text is kept inside JSON strings, so that an
+// editor which changes line ends cannot break a signature.
 
 export const MAX_HEAD_FILE_BYTES = 1024 * 1024;
 export const MAX_PROOFS_FILE_BYTES = 16 * 1024 * 1024;

@@ -23,7 +23,7 @@ export type KeyEvent =
   | { type: 'key.rotated'; key: VerifierKey; successor: VerifierKey; consent: string }
   | { type: 'key.revoked'; key: VerifierKey };
 
-/** Where in which history a record stands. */
+/** Where a record goes: in which key history, and after which record. */
 export interface Place {
   tenant: string;
   chain: string;
@@ -32,7 +32,10 @@ export interface Place {
   previous: string;
 }
 
-/** It names its place, so it cannot be replayed in another history or later in this one. */
+/**
+ * The text that the old key signs to consent to a rotation. It names the tenant, the chain and the previous record, so
+ * that it cannot be replayed in another history or later in this one.
+ */
 function consentText({ tenant, chain, previous }: Place, key: VerifierKey, successor: VerifierKey): string {
   const lines = [`tenant ${tenant}`, `chain ${chain}`, `previous ${previous}`, `key ${formatVkey(key)}`];
   return `anchorlog/key-rotation/v1\n${lines.join('\n')}\nsuccessor ${formatVkey(successor)}\n`;
@@ -57,14 +60,18 @@ export function keyRecord(place: Place, { type, ...event }: KeyEvent, time: numb
     action: { version: VERSION, ...event, key: formatVkey(event.key), ...successor },
     authority: { basis: type === 'key.rotated' ? 'signature' : 'token' },
     outcome: { state: 'completed' },
-    // Else whoever reads the log could confirm a guess at the record.
+    // Without a nonce, anyone who reads the log could confirm a guess at the record from its anchor.
     nonce: toHex(randomBytes(16)),
     previous_hash: place.previous,
   };
   return { ...record, hash: toHex(aatDigest(record)) };
 }
 
-/** Whatever is not understood is refused: it may have been meant to end or limit a key. @throws `malformed`, `bad-signature` */
+/**
+ * Parses the event in a key history's record. An unknown event or field is refused, because it may have been meant to
+ * end or limit a key.
+ * @throws `malformed`, `bad-signature`
+ */
 export function readKeyEvent({ event_type: type, action }: JsonObject, place: Place): KeyEvent {
   const fields = ACTION_FIELDS.get(type);
   if (!fields) throw malformed('its event is not key.added, key.rotated or key.revoked');
@@ -85,7 +92,8 @@ export function readKeyEvent({ event_type: type, action }: JsonObject, place: Pl
     if (Array.isArray(chains) && chains.length > 0 && chains.every(isChainName)) return { type, key, chains };
     throw malformed('its "chains" is not a list of chain names');
   }
-  const [successor, consent] = [parseVkey(text('successor'), NOTE_KEY), text('consent')];
+  const successor = parseVkey(text('successor'), NOTE_KEY);
+  const consent = text('consent');
   const note = parseNote(consent, 'its consent');
   if (note.text !== consentText(place, key, successor) || checkSignatures(note, [key]).size === 0) {
     throw malformed('the old key did not sign this rotation');

@@ -12,9 +12,9 @@ const MAX_KEY_EVENTS = 10_000;
 
 export interface KeyEntry {
   key: VerifierKey;
-  /** The position of the record that brought it in. */
+  /** The position of the record that added the key. */
   added: number;
-  /** The only chains that it may sign. */
+  /** The only chains that the key may sign. Absent if it may sign any. */
   chains?: readonly string[];
   /** The key that was rotated into this one. */
   predecessor?: KeyEntry;
@@ -25,18 +25,21 @@ export function describeKey({ name, id }: VerifierKey): string {
   return `${name}+${id}`;
 }
 
-/** What the records of a key history add up to. */
+/** The state of a tenant's signing keys, built by replaying the records of its key history. */
 export class KeyHistory {
-  /** By public key: under another name, it would still be the key that was revoked. */
+  /** Indexed by public key, so that a revoked key cannot be added again under another name. */
   readonly #entries = new Map<string, KeyEntry>();
   readonly #onRecord: ((record: JsonObject) => void) | undefined;
   #length = 0;
   #head = AAT_GENESIS;
 
-  /** Reads aat-ref-1 into this history, so that the events are those of the very records that are checked. */
+  /**
+   * An aat-ref-1 reader that also appends each record to this history. The events therefore come from the very bytes
+   * that are compared with the anchors.
+   */
   readonly reader: Reader = jsonReader(() => ({ ...aatRules, checker: (context) => this.#checker(context) }));
 
-  /** @param onRecord is given each sound record. */
+  /** @param onRecord receives each valid record. */
   constructor(onRecord?: (record: JsonObject) => void) {
     this.#onRecord = onRecord;
   }
@@ -50,11 +53,12 @@ export class KeyHistory {
     return entry && formatVkey(entry.key) === formatVkey(key) ? entry : undefined;
   }
 
+  /** Where the next record of this history goes. */
   nextPlace(tenant: string, chain: string): Place {
     return { tenant, chain, sequence: this.#length + 1, previous: this.#head };
   }
 
-  /** Takes the next record, which is sound as one of aat-ref-1. @throws `malformed`, `bad-signature` */
+  /** Applies the next record, which must already be valid as aat-ref-1. @throws `malformed`, `bad-signature` */
   append(record: JsonObject): void {
     if (this.#length === MAX_KEY_EVENTS) throw malformed(`a key history holds at most ${MAX_KEY_EVENTS} records`);
     if (typeof record.tenant !== 'string') throw malformed('it names no tenant, as a record of a key history must');
@@ -63,7 +67,7 @@ export class KeyHistory {
     if (event.type === 'key.added') {
       this.#add({ key: event.key, added: place.sequence, chains: event.chains });
     } else {
-      const entry = this.#current(event.key);
+      const entry = this.#requireActive(event.key);
       if (event.type === 'key.rotated') {
         this.#add({ key: event.successor, added: place.sequence, chains: entry.chains, predecessor: entry });
       }
@@ -84,8 +88,9 @@ export class KeyHistory {
     this.#entries.set(id, entry);
   }
 
-  #current(key: VerifierKey): KeyEntry {
-    const [entry, name] = [this.find(key), quote(describeKey(key))];
+  #requireActive(key: VerifierKey): KeyEntry {
+    const entry = this.find(key);
+    const name = quote(describeKey(key));
     if (!entry) throw malformed(`the key ${name} is not in the history`);
     if (entry.ended) throw malformed(`the key ${name} was ${entry.ended.how} at record ${entry.ended.record}`);
     return entry;

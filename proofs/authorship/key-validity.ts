@@ -9,13 +9,16 @@ import { describeKey, type KeyEntry, type KeyHistory } from './key-history.js';
 import { firstCovering, indexOfHead, provenIndex } from './log-order.js';
 import type { SignedHead } from './signed-head.js';
 
-// What a signed head must meet. Each step throws `bad-signature` with the reason.
+// The conditions that a signed head must meet. Each check throws `bad-signature` with the reason.
 
 export function refuse(message: string): never {
   throw new AnchorlogError('bad-signature', message);
 }
 
-/** @param found the file's head in hex, at the signed length. */
+/**
+ * Checks that the signed head is for this chain and for these records.
+ * @param found the file's head at the signed length, in hex. Undefined if the file is shorter.
+ */
 export function requireMatch(
   head: SignedHead,
   { subject, profile, file }: ChainDecision,
@@ -30,7 +33,10 @@ export function requireMatch(
   if (found !== head.head) refuse(`the file's first ${head.length} records are not those that were signed`);
 }
 
-/** @param signedBy a key that the signer must be, or descend from by rotations. */
+/**
+ * Finds the signer's key in the history, and checks that it may sign this chain.
+ * @param signedBy a key that the signer must be, or descend from by rotations.
+ */
 export function entryOfSigner(head: SignedHead, history: KeyHistory, signedBy: VerifierKey | undefined): KeyEntry {
   const name = quote(describeKey(head.key));
   const entry = history.find(head.key) ?? refuse(`its key ${name} is not in the key history`);
@@ -42,6 +48,7 @@ export function entryOfSigner(head: SignedHead, history: KeyHistory, signedBy: V
   return refuse(`its key ${name} is neither ${quote(describeKey(signedBy))} nor a successor of it`);
 }
 
+/** Returns the index of the leaf at which the head was logged, after checking the proof of that. */
 export function loggedIndex(checker: StatementChecker, note: string, proof: string): number {
   try {
     return indexOfHead(checker, note, proof);
@@ -55,7 +62,11 @@ export function describeEnd({ key, ended }: KeyEntry): string {
   return `its key ${quote(describeKey(key))} was ${ended!.how} at record ${ended!.record} of the key history`;
 }
 
-/** For a key that has ended, in a history that is verified. @returns the index of the leaf that ended it. */
+/**
+ * Checks that a head was logged, at `index`, before the first anchor that covers its key's revocation or rotation. The
+ * key history must already be verified.
+ * @returns the leaf index of that anchor.
+ */
 export function requireBeforeEnd(
   checker: StatementChecker,
   index: number,

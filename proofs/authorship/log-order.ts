@@ -11,9 +11,12 @@ import { leavesOf } from '../write/anchor.js';
 import { formatNote } from '../write/note.js';
 import { entryOfHead } from './signed-head.js';
 
-// Where things stand in the log, which is the one clock that a signer cannot set.
+// Proves where things are in the log. The order of leaves is the one clock that a signer cannot set.
 
-/** @throws unless the quorum cosigned a checkpoint of this log that holds this note's entry. */
+/**
+ * Returns the index of a signed head's entry in the log.
+ * @throws unless the quorum cosigned a checkpoint of this log that includes the entry.
+ */
 export function indexOfHead(checker: StatementChecker, note: string, proofText: string): number {
   const proof = parseInclusionProof(proofText);
   if (proof.checkpoint.origin !== checker.origin) throw new AnchorlogError('bad-proof', 'it is of another log');
@@ -29,8 +32,9 @@ export function firstCovering(anchors: History, record: number): Uint8Array | un
 }
 
 /**
- * The index for which the proofs have a quorum, alone or together: a mirror's proof bears its own cosignature only.
- * Proofs of anything else are passed over.
+ * The lowest index at which the proofs show this leaf under a quorum of cosignatures, or undefined if there is none.
+ * Cosignatures add up across proofs, because a mirror's proof bears only its own. Invalid proofs, and proofs of other
+ * leaves, are ignored.
  */
 export function provenIndex(
   checker: StatementChecker,

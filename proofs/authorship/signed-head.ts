@@ -14,9 +14,9 @@ export interface SignedHead {
   chain: string;
   profile: string;
   length: number;
-  /** In hex. */
+  /** The chain's head after `length` records, in hex. */
   head: string;
-  /** Unix seconds on the signer's clock, on which no verdict rests. */
+  /** Unix seconds on the signer's clock. No verdict depends on it. */
   time: number;
   key: VerifierKey;
 }
@@ -26,12 +26,18 @@ export function signHead(head: Omit<SignedHead, 'key'>, signer: Signer): string 
   return signNote(`${HEADER}\n${FIELDS.map((field) => `${field} ${values[field]}\n`).join('')}`, signer);
 }
 
-/** What is logged of a head. It covers the signature, so nobody can log a head first and sign it later. */
+/**
+ * The public entry that logs a signed head. It covers the signature too, so nobody can log a head first and sign it
+ * later.
+ */
 export function entryOfHead(note: string): Uint8Array {
   return sha256(`anchorlog/logged-head/v1\n${note}`);
 }
 
-/** Checks that the key which the head names signed it, and not whose key that is. @throws `malformed`, `bad-signature` */
+/**
+ * Parses a signed head, and checks that the key which it names signed it. It does not check whose key that is.
+ * @throws `malformed`, `bad-signature`
+ */
 export function readSignedHead(signed: string): SignedHead {
   const what = 'the note';
   const note = parseNote(signed, what);

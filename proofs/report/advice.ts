@@ -7,9 +7,9 @@ import type { Outcome, Reason } from '../verdict/reasons.js';
 import { isExactlyDated, latestAsOf } from './times.js';
 import { figure, range } from './words.js';
 
-// What to do next. A step is given only where it can work.
+// The advice in a report: what to do next. A step is suggested only where it can work.
 
-/** How the check was called, as far as that decides which steps can work. */
+/** The facts about how the check was called that decide which advice can work. */
 export interface Call {
   /** Set if the answers came from a bundle. */
   bundleNonce?: string;
@@ -21,7 +21,7 @@ export interface Call {
 const DAMAGED = 'Do not rely on the file from this record on. Keep it as it is, and ask its owner for the original.';
 const FILE_ORDER = 'First check that you gave every file, the oldest first: a shell sorts log.10 before log.2.';
 
-const FIXED: Partial<Record<Reason, string>> = {
+const FIXED_ADVICE: Partial<Record<Reason, string>> = {
   'split-view': "Trust nothing from this log. Keep this report, and tell the witnesses' operators.",
   schema: DAMAGED,
   'chain-mismatch': 'Check that this is the file of the chain that you were asked to audit.',
@@ -37,7 +37,7 @@ const FIXED: Partial<Record<Reason, string>> = {
 
 const NEW_BUNDLE = 'Ask for a new bundle, made with a --nonce of your own while the witnesses can be reached.';
 
-/** For an outcome that the answers alone can have; undefined for any other. */
+/** Advice for an outcome that follows from the servers' answers alone. Undefined for any other outcome. */
 export function adviseOnPoll(
   { reason, cause }: Outcome,
   question: Question,
@@ -45,7 +45,7 @@ export function adviseOnPoll(
   call: Call,
 ): string[] | undefined {
   const isBundle = call.bundleNonce !== undefined;
-  if (reason === 'split-view' || reason === 'no-witness') return [FIXED[reason]!];
+  if (reason === 'split-view' || reason === 'no-witness') return [FIXED_ADVICE[reason]!];
   if (cause === 'joined-late') {
     return ['Ask for all that has been anchored, or use a policy whose witnesses had the chain at the as-of time.'];
   }
@@ -80,12 +80,12 @@ export function adviseOnChain(decision: ChainDecision, call: Call): string[] {
   const mayBeMisordered = !call.isFolder && failure?.divergence.file !== undefined;
   const order = mayBeMisordered && ['sequence-mismatch', 'replaced'].includes(outcome.reason) ? [FILE_ORDER] : [];
   if (failure?.gap) return [`Ask for ${range(failure.gap.from, failure.gap.to)}.`, ...order];
-  const fixed = FIXED[outcome.reason];
+  const fixed = FIXED_ADVICE[outcome.reason];
   if (fixed || !witnessing) return [fixed!, ...order];
 
   const { question, state } = witnessing;
-  const ofPoll = adviseOnPoll(outcome, question, state, call);
-  if (ofPoll) return ofPoll;
+  const pollAdvice = adviseOnPoll(outcome, question, state, call);
+  if (pollAdvice) return pollAdvice;
   if (outcome.reason === 'truncated') {
     const asOf = call.isFolder || call.isScan ? undefined : exportTime(decision);
     const ask = `Ask for the records up to ${figure(failure!.divergence.anchored!)}.`;
@@ -99,7 +99,7 @@ export function adviseOnChain(decision: ChainDecision, call: Call): string[] {
   return [adviseOnUncovered(witnessing, file.records, file.next?.length, call), ...accept];
 }
 
-/** The latest time at which a file that lacks anchored records could have been a whole export. */
+/** The latest time at which a truncated file could have been a complete export, if there is such a time. */
 export function exportTime({ witnessing, file, tail }: ChainDecision): number | undefined {
   if (witnessing!.question.asOf !== undefined || file.matched === 0 || tail > witnessing!.question.allowTail)
     return undefined;

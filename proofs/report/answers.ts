@@ -12,7 +12,7 @@ import { anchoredLength, type StatusAnswer } from '../verdict/statuses.js';
 import type { Summary } from './report.js';
 import { duration, some } from './words.js';
 
-// What a report says of the servers' answers, whether they are about one chain or a whole tenant.
+// The parts of a report that describe the servers' answers, for one chain or for a whole tenant.
 
 const FAULTS: Record<FaultCode, string> = {
   'wrong-key': 'its answer is not signed by its key in the policy',
@@ -39,6 +39,7 @@ const FAULTS: Record<FaultCode, string> = {
   'leaves-of-other-tree': 'the leaves that were given for its checkpoint give another root',
 };
 
+/** A report's two lists of sentences: what was checked, and what was not. */
 export type Scope = Pick<Summary, 'checked' | 'not_checked'>;
 
 export function describeError(error: unknown): string {
@@ -60,8 +61,8 @@ export function describeSplit(split: Split): string {
 }
 
 /**
- * The sentence for an outcome that the answers alone can have; undefined for any other.
- * @param hidden what too few answers cannot rule out.
+ * The sentence for an outcome that follows from the servers' answers alone. Undefined for any other outcome.
+ * @param hidden a phrase for what cannot be ruled out if too few servers answered.
  */
 export function describePoll(
   { reason, cause }: Outcome,
@@ -69,7 +70,8 @@ export function describePoll(
   poll: Poll,
   hidden: string,
 ): string | undefined {
-  const [answered, asOf] = [formatTime(answeredAt(question, poll)), formatTime(question.asOf ?? 0)];
+  const answered = formatTime(answeredAt(question, poll));
+  const asOf = formatTime(question.asOf ?? 0);
   if (reason === 'split-view') return `The log has two different histories: ${describeSplit(poll.split!)}.`;
   if (reason === 'no-witness') return 'The policy needs no witness, so only the log says what was anchored.';
   if (reason === 'no-answer') return `Too few answered to rule out ${hidden}.`;
@@ -100,7 +102,7 @@ export function summarise(
   };
 }
 
-/** Of the checkpoints shown: one that meets the quorum if any does, then the largest, then the most cosigned. */
+/** Picks the checkpoint to report: one that meets the quorum if any does, then the largest, then the most cosigned. */
 function bestCheckpoint(policy: Policy, answers: readonly Answer[]): Summary['checkpoint'] {
   const cosignersOf = ({ checkpoint }: Answer): PolicyWitness[] => checkpoint.cosigners.map(({ witness }) => witness);
   const quorate = answers.filter((answer) => meetsQuorum(policy, cosignersOf(answer)));
@@ -115,11 +117,13 @@ function bestCheckpoint(policy: Policy, answers: readonly Answer[]): Summary['ch
 }
 
 /**
- * @param subject what the servers were asked for.
+ * Says what the servers' answers did and did not establish.
+ * @param subject a phrase for what the servers were asked about.
  * @param bundleNonce set if the answers came from a bundle.
  */
 export function scopeOfAnswers(question: Question, poll: Poll, subject: string, bundleNonce?: string): Scope {
-  const [checked, not_checked]: [string[], string[]] = [[], []];
+  const checked: string[] = [];
+  const not_checked: string[] = [];
   const namesOf = (isSigned: boolean): string =>
     poll.answers.flatMap(({ server, signed }) => (Boolean(signed) === isSigned ? server.name : [])).join(', ');
   const occasion = bundleNonce === undefined ? 'made for this check' : `from a bundle with the nonce ${bundleNonce}`;
@@ -138,7 +142,7 @@ export function scopeOfAnswers(question: Question, poll: Poll, subject: string, 
   return { checked, not_checked };
 }
 
-/** Statuses that leave out an anchor which another answer places inside their tree. */
+/** Finds statuses that omit an anchor which another answer proves at an index inside their tree. */
 export function findFalseStatuses(answers: readonly StatusAnswer[]): Finding[] {
   return answers.flatMap((answer) => {
     const refuting = answers.find(

@@ -11,12 +11,12 @@ import type { ChainReport } from './report.js';
 import { AUTHOR_NOT_CHECKED } from './scope.js';
 import { capital, figure, range, rangeWith } from './words.js';
 
-/** The chain's report, with what its signed head adds. */
+/** Builds a chain's report, and adds the result of checking its signed head, if one was given. */
 export function explainSigned(decision: SignedDecision, call: Call, findings?: Findings): ChainReport {
   const { authorship, outcome, chainOutcome } = decision;
-  const ofChain = explainChain({ ...decision, outcome: authorship ? chainOutcome : outcome }, call, findings);
-  if (!authorship) return ofChain;
-  const report = authorship.signed ? withSigner(ofChain, authorship) : ofChain;
+  const chainReport = explainChain({ ...decision, outcome: authorship ? chainOutcome : outcome }, call, findings);
+  if (!authorship) return chainReport;
+  const report = authorship.signed ? withSigner(chainReport, authorship) : chainReport;
   if (outcome === chainOutcome) return report;
   return { ...report, verdict: verdictOf(outcome), reason: outcome!.reason, ...describe(decision, call) };
 }
@@ -31,13 +31,13 @@ function describe(decision: SignedDecision, call: Call): Pick<ChainReport, 'deta
       advice: [`Ask for a signed head of all ${figure(all)} records.`, accept],
     };
   }
-  const ofKeys = keys && explainChain(keys, call);
+  const keysReport = keys && explainChain(keys, call);
   if (decision.outcome!.cause === 'key-history') {
-    // The key history gets no allowance, so an option cannot mend it.
-    const advice = ofKeys!.advice.filter((step) => !step.includes('--allow-tail'));
-    return { detail: `The key history is not confirmed. ${ofKeys!.detail}`, advice };
+    // `--allow-tail` does not apply to the key history, so do not suggest it.
+    const advice = keysReport!.advice.filter((step) => !step.includes('--allow-tail'));
+    return { detail: `The key history is not confirmed. ${keysReport!.detail}`, advice };
   }
-  const why = error?.message ?? `the key history fails as ${ofKeys!.reason}. ${ofKeys!.detail}`;
+  const why = error?.message ?? `the key history fails as ${keysReport!.reason}. ${keysReport!.detail}`;
   return {
     detail: `The signed head does not count: ${why.replace(/\.$/, '')}.`,
     advice: adviseOnChain({ ...decision, failure: undefined }, call),
@@ -58,19 +58,22 @@ function withSigner(report: ChainReport, { signed, signedBy, keys }: Authorship)
     `The key history ${quote(keysChain)} in full, against its anchors: the key is in it, and ${validity}.`,
   ];
   const isPartial = records < report.records;
-  const left = isPartial ? [`Who wrote ${range(records + 1, report.records)}.`] : [];
+  const notChecked = isPartial ? [`Who wrote ${range(records + 1, report.records)}.`] : [];
   if (signedBy) checked.push(`That the key is ${describeKey(signedBy)}, or follows from it by signed rotations.`);
-  else left.push("Who holds the key: anyone with the tenant's token can add one to the key history, under any name.");
-  left.push(`When the head was signed: ${formatTime(time)} is the signer's own word.`);
-  if (answered !== Infinity) left.push(`Whether the key was revoked after ${formatTime(answered)}.`);
+  else
+    notChecked.push(
+      "Who holds the key: anyone with the tenant's token can add one to the key history, under any name.",
+    );
+  notChecked.push(`When the head was signed: ${formatTime(time)} is the signer's own word.`);
+  if (answered !== Infinity) notChecked.push(`Whether the key was revoked after ${formatTime(answered)}.`);
 
   return {
     ...report,
     detail: isPartial ? `${report.detail} ${describeUnsigned(records, report.records)}` : report.detail,
-    // A bundle can be pieced together from answers of different ages.
+    // A bundle's answers about the key history may be older than those about the chain. The older time counts.
     as_of: answered < (report.as_of ?? Infinity) ? answered : report.as_of,
     checked: [...report.checked, ...checked],
-    not_checked: report.not_checked.flatMap((sentence) => (sentence === AUTHOR_NOT_CHECKED ? left : sentence)),
+    not_checked: report.not_checked.flatMap((sentence) => (sentence === AUTHOR_NOT_CHECKED ? notChecked : sentence)),
     signed,
   };
 }

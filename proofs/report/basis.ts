@@ -8,27 +8,29 @@ import type { Basis } from './report.js';
 
 type Input = Basis['inputs'][number];
 
-/** Notes the hash of a file as it is read, so that a report names the very bytes that were checked. */
+/** Hashes a file as it is read, so that the report identifies the very bytes that were checked. */
 export class HashedFile {
   readonly #name: string | null;
   readonly #stored: (() => ByteStream) | undefined;
   #input: Input | undefined;
 
-  /** @param stored opens the file as it is stored, for one that is packed or is not read to its end. */
+  /** @param stored opens the file as it is stored, in case it is compressed or is not read to its end. */
   constructor(name: string | null, stored?: () => ByteStream) {
     this.#name = name;
     this.#stored = stored;
   }
 
+  /** Passes the bytes on, and hashes them on the way. A compressed file is hashed as stored, in `describe`, instead. */
   through(bytes: ByteStream): ByteStream {
     const isPacked = this.#stored !== undefined && /\.gz$/i.test(this.#name ?? '');
     return isPacked ? bytes : this.#hashing(bytes);
   }
 
+  /** The file's entry in the report. If it has not been hashed to its end yet, this reads the stored file. */
   async describe(): Promise<Input> {
     if (!this.#input && this.#stored) {
       const chunks = this.#hashing(this.#stored());
-      // The verdict has said so already if the file cannot be read.
+      // Ignore a read error here: the verdict already reports it.
       while (!(await chunks.next().catch(() => ({ done: true }))).done);
     }
     return this.#input ?? { file: this.#name, bytes: null, sha256: null };
@@ -46,6 +48,7 @@ export class HashedFile {
   }
 }
 
+/** Collects what a later reader of the report needs: the time, the files' hashes and the keys that were trusted. */
 export async function basisOf(question: Question | undefined, files: readonly HashedFile[]): Promise<Basis> {
   const inputs: Input[] = [];
   for (const file of files) inputs.push(await file.describe());

@@ -14,9 +14,10 @@ import { between, capital, duration, figure, firstFew, range, rangeWith, some } 
 type Decision = ChainDecision & Partial<Pick<FolderChain, 'notes' | 'unreadable'>>;
 type Facts = Omit<ChainReport, 'detail' | 'advice' | 'findings' | 'checked' | 'not_checked'>;
 
+/** Turns the decision on one chain into its report. */
 export function explainChain(decision: Decision, call: Call, findings = new Findings()): ChainReport {
   const { witnessing, file } = decision;
-  const { verdict, reason, ...facts } = factsOf(decision);
+  const { verdict, reason, ...facts } = collectFacts(decision);
   for (const late of facts.late) findings.onFinding(lateFinding(late, isExactlyDated(witnessing!)));
   return {
     verdict,
@@ -29,7 +30,7 @@ export function explainChain(decision: Decision, call: Call, findings = new Find
   };
 }
 
-function factsOf({
+function collectFacts({
   outcome,
   subject,
   witnessing,
@@ -56,7 +57,8 @@ function factsOf({
     gap: failure?.gap ? { from: failure.gap.from, to: failure.gap.to } : null,
     ...(witnessing ? summarise(question!, state!) : { checkpoint: null, answered: [], silent: [], as_of: null }),
     ...{ first_witnessed: null, last_witnessed: null, witnessed: [], ...times },
-    // A file that fails may hold other records than those that were witnessed, past the anchors that it matches.
+    // Past its last matching anchor, a failed file may not hold the records that were witnessed, so their delays mean
+    // nothing.
     late: (delays?.late ?? []).filter(({ to }) => verdictOf(outcome) !== 'failed' || to <= covered),
   };
 }
@@ -76,8 +78,8 @@ function describe(decision: Decision, facts: Facts): string {
   const { question, state } = witnessing;
   const hidden = decision.isUnread ? 'an anchor of this chain' : 'an anchor that the file does not reach';
   const unread = decision.isUnread ? " No answer names the file's profile, so it was not read." : '';
-  const ofPoll = describePoll(outcome, question, state, hidden);
-  if (ofPoll) return ofPoll + unread;
+  const pollDetail = describePoll(outcome, question, state, hidden);
+  if (pollDetail) return pollDetail + unread;
   if (outcome.reason === 'no-history') return "Nobody gave the full list of the chain's anchors.";
   if (outcome.reason === 'not-anchored') return 'No witnessed anchor covers this file.';
   if (outcome.reason === 'witnessed-late') return describeLate(decision, facts);
@@ -85,7 +87,9 @@ function describe(decision: Decision, facts: Facts): string {
   return `${unaltered}, but no witnessed anchor covers the ${figure(tail)} after that.`;
 }
 
-/** With an as-of time, one mirror's date is enough to ask for an anchor, so the report says whose. */
+/**
+ * Names the mirrors whose dates require the missing anchor. With an as-of time, one mirror's date is enough for that.
+ */
 export function describeDating({ question: { asOf }, state }: Witnessing): string {
   if (asOf === undefined) return '';
   const longest = Math.max(...state.timelines.map((timeline) => timeline.lengthAt(asOf)));
@@ -113,7 +117,10 @@ function describeLate({ witnessing, delays }: Decision, { late, first_witnessed:
   return `${capital(which)} ${was} witnessed ${delay} late, so ${lateRecords === 1 ? 'it' : 'they'} may be back-dated. ${limit}`;
 }
 
-/** Whoever reads only the first sentence must learn since when the records are fixed, and up to when the verdict holds. */
+/**
+ * Describes a `verified` chain. The first sentence must be enough by itself: it says since when the records are fixed,
+ * and up to when the verdict holds.
+ */
 function describeVerified({ covered, tail, delays, witnessing }: Decision, facts: Facts): string {
   const { as_of: asOf, covered_as_of: early, witnessed } = facts;
   const times = witnessed.filter(({ from }) => from <= covered).map(({ time }) => time);

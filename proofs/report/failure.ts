@@ -5,7 +5,10 @@ export interface DescribedFailure extends Pick<Failure, 'reason' | 'divergence'>
   detail: string;
 }
 
-/** What is wrong with a file that must have `required` records, for a writer that holds it against its anchors. */
+/**
+ * Describes what is wrong with a file that must have `required` records, if anything. A writer uses this to check its
+ * own file against its anchors.
+ */
 export function findFailure(file: Comparison, required = 0): DescribedFailure | undefined {
   const failure = file.failure(required);
   return failure && { reason: failure.reason, detail: describeFailure(failure, file), divergence: failure.divergence };
@@ -30,7 +33,10 @@ function describeDiffering({ record, after }: Divergence): string {
   return `${capital(rangeWith(after + 1, record, 'is not', 'are not all'))} what was anchored.`;
 }
 
-/** Records past the last anchor that matches may have been rebuilt, so the file's end need not be where it was cut. */
+/**
+ * Describes a truncated file. Records after the last matching anchor may have been rebuilt, so the missing ones need
+ * not be those at the end.
+ */
 function describeShortfall({ records, matched }: Comparison, anchored: number): string {
   const counts = `The file has ${some(records, 'whole record')}, and ${figure(anchored)} ${anchored === 1 ? 'was' : 'were'} anchored.`;
   const match = `${capital(rangeWith(1, matched, 'matches', 'match'))} the anchors`;

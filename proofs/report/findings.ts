@@ -11,29 +11,30 @@ import { ConductReview, findLoss } from './conduct.js';
 import { figure } from './words.js';
 
 const KEPT_OF_EACH_CODE = 25;
-/** Clocks that are kept in time differ by less than this many seconds. */
+/** How many seconds two well-synchronised clocks may differ by. */
 const CLOCK_SLACK = 300;
 
 /**
- * Looks at the records as they are read, for what is worth a look and does not change the verdict. It keeps the first
- * findings of each code and counts the rest, so that a long file gives a short report.
+ * Collects findings as the records are read: things that are worth a look and do not change the verdict. It keeps the
+ * first few of each code and counts the rest, so that a long file gives a short report.
  */
 export class Findings implements VerifyHooks {
   /** How many records had a time in RFC 3339. */
   timed = 0;
   /** A time before which the file cannot have been made, going by what its records claim. */
   notBefore = 0;
+  /** The key that signed the chain's opening, if it has one. */
   openedBy?: VerifierKey;
 
   readonly #kept: Finding[] = [];
   readonly #counts = new Map<string, number>();
   readonly #conduct = new ConductReview((finding) => this.onFinding(finding));
-  readonly #findStretch: ((record: number) => Stretch | undefined) | undefined;
+  readonly #findRange: ((record: number) => Stretch | undefined) | undefined;
   #place = { record: 0, line: 0 };
   #previous: Instant | undefined;
 
   constructor(witnessing?: Witnessing) {
-    this.#findStretch = witnessing && stretchFinder(witnessing.question.policy, witnessing.state.timelines);
+    this.#findRange = witnessing && stretchFinder(witnessing.question.policy, witnessing.state.timelines);
   }
 
   readonly onFinding = (finding: Finding): void => {
@@ -58,7 +59,7 @@ export class Findings implements VerifyHooks {
     if (loss) this.onFinding(loss);
   };
 
-  /** Call once, when the file has been read. */
+  /** Returns the findings. Call it once, after the file has been read. */
   list(file: Comparison): Finding[] {
     const { badRecord, unfinishedLine: line, records } = file;
     if (!badRecord) this.#conduct.end();
@@ -77,20 +78,20 @@ export class Findings implements VerifyHooks {
 
   #reviewTime(text: string, record: number): void {
     const time = parseInstant(text);
-    if (!time) return this.#findTime('unreadable-time', text, 'which is not in RFC 3339');
+    if (!time) return this.#reportTime('unreadable-time', text, 'which is not in RFC 3339');
     this.timed++;
     if (this.#previous && isBefore(time, this.#previous)) {
-      this.#findTime('time-backwards', text, 'before that of the record before it');
+      this.#reportTime('time-backwards', text, 'before that of the record before it');
     }
     this.#previous = time;
     this.notBefore = Math.max(this.notBefore, time.seconds - CLOCK_SLACK);
-    const witnessed = this.#findStretch?.(record)?.witnessed ?? Infinity;
+    const witnessed = this.#findRange?.(record)?.witnessed ?? Infinity;
     if (time.seconds > witnessed + CLOCK_SLACK) {
-      this.#findTime('time-after-witnessing', text, `after it was witnessed at ${formatTime(witnessed)}`);
+      this.#reportTime('time-after-witnessing', text, `after it was witnessed at ${formatTime(witnessed)}`);
     }
   }
 
-  #findTime(code: string, text: string, what: string): void {
+  #reportTime(code: string, text: string, what: string): void {
     const message = `Record ${figure(this.#place.record)} claims a time, ${quote(text.slice(0, 40))}, ${what}.`;
     this.onFinding({ code, message, ...this.#place });
   }

@@ -27,32 +27,32 @@ export interface FolderCall extends Call {
   folder?: string;
   /** Names that the auditor expects on the roster. */
   expected: readonly string[];
-  /** Names from anyone else. */
+  /** Possible chain names from untrusted sources. One counts only if it hashes to a missing chain's tag. */
   hints: readonly string[];
 }
 
-type Words = Pick<FolderReport, 'detail' | 'advice'>;
+type Explanation = Pick<FolderReport, 'detail' | 'advice'>;
 
 const byText = (a: string, b: string): number => Number(a > b) - Number(a < b);
 
-/** Takes each chain of a folder as it is decided, and then explains the whole. */
+/** Builds a folder's report. It receives each chain as it is decided, and `explain` then describes the whole folder. */
 export class FolderExplainer implements FolderHooks<Findings> {
   readonly #question: Question;
   readonly #call: FolderCall;
   readonly #chains: FolderReport['chains'] = [];
   readonly #missing = new Map<string, Omit<MissingChain, 'name'>>();
-  /** What is to be said of a chain that has no file and is neither missing nor excused, by reason. */
-  readonly #inDoubt = new Map<Outcome['reason'], Words>();
-  /** For each missing chain, whose date asks for it. */
-  readonly #dating = new Map<string, string>();
+  /** By reason: the explanation for a listed chain that has no file, and is neither proven missing nor excused. */
+  readonly #unconfirmedAbsent = new Map<Outcome['reason'], Explanation>();
+  /** For each missing chain, the sentence that says which mirrors had it by the as-of time. */
+  readonly #datingSentences = new Map<string, string>();
   readonly #adopted = { records: 0, since: 0 };
   #oldestAnswer = Infinity;
-  /** The latest time at which the folder could have been a whole export; NaN if there is none. */
+  /** The latest time at which the folder could have been a complete export; NaN if there is none. */
   #exportTime = Infinity;
   #notBefore = 0;
   #undated = 0;
   /** How many chains have records with no time, and how many have content that was not checked. */
-  readonly #partly = { times: 0, content: 0 };
+  readonly #partlyChecked = { times: 0, content: 0 };
 
   constructor(question: Question, call: FolderCall) {
     this.#question = question;
@@ -71,8 +71,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
     this.#adopted.since = Math.max(this.#adopted.since, decision.delays!.adopted.since);
     this.#notBefore = Math.max(this.#notBefore, findings.notBefore);
     this.#undated += decision.delays!.undated;
-    if (findings.timed < report.records) this.#partly.times++;
-    if (report.profile === nheRules.name && (decision.notes?.checked ?? 0) < report.records) this.#partly.content++;
+    if (findings.timed < report.records) this.#partlyChecked.times++;
+    if (report.profile === nheRules.name && (decision.notes?.checked ?? 0) < report.records)
+      this.#partlyChecked.content++;
     if (report.verdict !== 'failed') return;
     this.#exportTime = Math.min(this.#exportTime, (report.reason === 'truncated' && exportTime(decision)) || NaN);
   }
@@ -85,17 +86,21 @@ export class FolderExplainer implements FolderHooks<Findings> {
       const { first_witnessed, witnessed } = witnessedTimes(witnessing);
       const last_witnessed = witnessed.at(-1)?.time ?? null;
       this.#missing.set(tag, { tag, length: state.anchored, first_witnessed, last_witnessed });
-      this.#dating.set(tag, describeDating(witnessing));
+      this.#datingSentences.set(tag, describeDating(witnessing));
       this.#exportTime = Math.min(this.#exportTime, latestAsOf(witnessing, 0) ?? NaN);
     } else if (outcome) {
       const why = describePoll(outcome, question, state, 'that it was anchored') ?? 'Nobody proves an anchor of it.';
       const detail = `A roster lists the chain with the tag ${tag}, which has no file. ${why}`;
-      this.#inDoubt.set(outcome.reason, { detail, advice: adviseOnPoll(outcome, question, state, this.#call)! });
+      this.#unconfirmedAbsent.set(outcome.reason, {
+        detail,
+        advice: adviseOnPoll(outcome, question, state, this.#call)!,
+      });
     }
   }
 
   explain(decision: FolderDecision): FolderReport {
-    const [question, { tenant, expected, hints, bundleNonce }] = [this.#question, this.#call];
+    const question = this.#question;
+    const { tenant, expected, hints, bundleNonce } = this.#call;
     const { outcome, roster } = decision;
     const chains = this.#chains.sort((a, b) => byText(a.chain!, b.chain!) || byText(a.files[0]!, b.files[0]!));
     const tagOf = (name: string): string => toHex(chainTag(tenant, name));
@@ -109,13 +114,13 @@ export class FolderExplainer implements FolderHooks<Findings> {
       roster.isWhole &&
       isComplete(question, roster) &&
       !roster.split &&
-      this.#inDoubt.size === 0 &&
+      this.#unconfirmedAbsent.size === 0 &&
       !decision.hasMisplaced;
 
-    const ofRoster = summarise(question, roster);
-    // Whoever makes a bundle can put new rosters beside old statuses.
-    const oldest = Math.min(ofRoster.as_of ?? Infinity, this.#oldestAnswer);
-    const silent = new Set([...ofRoster.silent, ...chains.flatMap((chain) => chain.silent)]);
+    const rosterSummary = summarise(question, roster);
+    // A bundle's maker can put new rosters beside old statuses, so the oldest time counts.
+    const oldest = Math.min(rosterSummary.as_of ?? Infinity, this.#oldestAnswer);
+    const silent = new Set([...rosterSummary.silent, ...chains.flatMap((chain) => chain.silent)]);
     const servers = [question.origin, ...question.policy.witnesses.map(({ name }) => name)];
     const listed = new Set(expected.length > 0 ? roster.tags : []);
     const unlisted = isKnown ? expected.filter((name) => !spellings(name).some((one) => listed.has(tagOf(one)))) : [];
@@ -132,7 +137,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
       skipped: decision.skipped
         .map((one) => ({ file: one.file, reason: describeSkipped(one), passed_over: one.isPassedOver ?? false }))
         .sort((a, b) => byText(a.file, b.file)),
-      checkpoint: ofRoster.checkpoint,
+      checkpoint: rosterSummary.checkpoint,
       answered: servers.filter((name) => !silent.has(name)),
       silent: servers.filter((name) => silent.has(name)),
       as_of: oldest === Infinity ? null : oldest,
@@ -141,19 +146,27 @@ export class FolderExplainer implements FolderHooks<Findings> {
         this.#scope(decision, isKnown, unlisted),
       ),
     };
-    const words = outcome
+    const explanation = outcome
       ? this.#describe(outcome, decision, report)
       : { detail: this.#describeVerified(report), advice: [] };
-    return { ...report, detail: words.detail, advice: [...words.advice, ...this.#adviseOnExport(decision)] };
+    return {
+      ...report,
+      detail: explanation.detail,
+      advice: [...explanation.advice, ...this.#adviseOnExport(decision)],
+    };
   }
 
-  #describe(outcome: Outcome, { roster, isOfRoster, skipped }: FolderDecision, report: FolderReport): Words {
+  #describe(outcome: Outcome, { roster, isOfRoster, skipped }: FolderDecision, report: FolderReport): Explanation {
     const { reason } = outcome;
     const [first, ...others] = report.chains
       .filter((chain) => chain.reason === reason)
-      .sort((a, b) => excessOf(b) - excessOf(a));
+      .sort((a, b) => excessOverLimit(b) - excessOverLimit(a));
     if (reason === 'missing-chain') {
-      return describeMissingChains(report.missing_chains!, roster.tags.length, this.#dating.get(report.missing[0]!)!);
+      return describeMissingChains(
+        report.missing_chains!,
+        roster.tags.length,
+        this.#datingSentences.get(report.missing[0]!)!,
+      );
     }
     if (reason === 'unchecked-files') return describeUnchecked(skipped);
     if (first && !isOfRoster) {
@@ -166,7 +179,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
         advice: [`Rely only on ${good}, and ask the owner why ${bad} differs from it.`],
       };
     }
-    if (!isOfRoster) return this.#inDoubt.get(reason)!;
+    if (!isOfRoster) return this.#unconfirmedAbsent.get(reason)!;
     if (reason === 'not-anchored') {
       return {
         detail: 'The folder holds no chain, and the tenant has none that must be here.',
@@ -179,10 +192,14 @@ export class FolderExplainer implements FolderHooks<Findings> {
   }
 
   #describeVerified({ chains, as_of: asOf, skipped }: FolderReport): string {
-    let [first, last] = [Infinity, 0];
+    let first = Infinity;
+    let last = 0;
     for (const { witnessed, covered } of chains) {
-      for (const { from, time } of witnessed)
-        if (from <= covered) [first, last] = [Math.min(first, time), Math.max(last, time)];
+      for (const { from, time } of witnessed) {
+        if (from > covered) continue;
+        first = Math.min(first, time);
+        last = Math.max(last, time);
+      }
     }
     const tails = allowedTails(chains);
     return (
@@ -195,14 +212,15 @@ export class FolderExplainer implements FolderHooks<Findings> {
     );
   }
 
-  /** For a folder whose only fault is that more has been anchored since. */
+  /** Suggests `--bundle` or `--as-of` for a folder that may be a complete export from an earlier time. */
   #adviseOnExport({ outcome, skipped, tenantSince }: FolderDecision): string[] {
     const { bundleNonce, folder } = this.#call;
     if (outcome?.reason !== 'truncated' && outcome?.reason !== 'missing-chain') return [];
     if (this.#question.asOf !== undefined) return [];
     const bundle = bundleNonce === undefined ? skipped.find(({ code }) => code === 'bundle')?.file : undefined;
     const path = bundle && shellWord(folder === undefined ? bundle : `${folder.replace(/\/$/, '')}/${bundle}`);
-    // A folder with later records is no export of that time, and the advice would only excuse what was withheld.
+    // If the folder has records from after that time, it is not such an export, and the advice would only excuse
+    // records that were withheld.
     const isPossible = Number.isFinite(this.#exportTime) && this.#notBefore <= this.#exportTime;
     const isExport = isPossible && hadTenantBy(this.#question, tenantSince, this.#exportTime);
     return [
@@ -230,7 +248,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const tails = allowedTails(this.#chains);
     if (tails > 0)
       not_checked.push(`The ${some(tails, 'record')} after their chains' last witnessed anchors, as was allowed.`);
-    const { times, content } = this.#partly;
+    const { times, content } = this.#partlyChecked;
     if (times > 0)
       not_checked.push(
         `How soon records were witnessed in ${some(times, 'chain')}, where they have no time in RFC 3339.`,
@@ -243,13 +261,16 @@ export class FolderExplainer implements FolderHooks<Findings> {
   }
 }
 
-/** Spaces may be part of a name, or may have been typed around it. */
+/** A name as given and trimmed: spaces around it may be part of it, or a slip in typing. */
 function spellings(name: string): string[] {
   return [name, name.trim()].filter(isChainName);
 }
 
-/** The worst chain speaks for the folder, so that an option which its advice gives is enough for all. */
-function excessOf({ reason, late, records, covered }: ChainReport): number {
+/**
+ * How far a chain exceeds its limit. The folder's report describes the worst chain, so that the option which its advice
+ * suggests is enough for all of them.
+ */
+function excessOverLimit({ reason, late, records, covered }: ChainReport): number {
   if (reason === 'witnessed-late') return Math.max(0, ...late.map(({ delay }) => delay));
   return reason === 'unanchored-tail' ? records - covered : 0;
 }
@@ -258,27 +279,27 @@ function allowedTails(chains: FolderReport['chains']): number {
   return chains.reduce((sum, it) => sum + (it.verdict === 'verified' ? it.records - it.covered : 0), 0);
 }
 
-function describeMissingChains(missing: readonly MissingChain[], listed: number, dating: string): Words {
+function describeMissingChains(missing: readonly MissingChain[], listed: number, dating: string): Explanation {
   const detail = `The folder lacks ${figure(missing.length)} of the tenant's ${some(listed, 'chain')}: ${firstFew(missing.map(describeMissing), '; ')}.${dating}`;
   const ask = `Ask the owner for ${missing.length === 1 ? 'this chain' : 'these chains'}.`;
   const naming = 'To learn a name, ask for the output of "anchorlog chains", and give that file with --expect.';
   return { detail, advice: missing.every(({ name }) => name !== null) ? [ask] : [ask, naming] };
 }
 
-function describeUnchecked(skipped: readonly Skipped[]): Words {
+function describeUnchecked(skipped: readonly Skipped[]): Explanation {
   const unchecked = skipped.filter(({ isPassedOver }) => !isPassedOver).sort((a, b) => (a.file < b.file ? -1 : 1));
   const files = unchecked.map(({ file }) => file);
   const [was, it] = files.length === 1 ? ['was', 'it'] : ['were', 'them'];
-  // Excluding a part whose further records were needed would cut its chain.
+  // Do not suggest excluding an overlapping part whose further records were needed: that would truncate its chain.
   const needless = unchecked.filter(({ code }) => code !== 'needed-overlap').map(({ file }) => file);
   // The glob must match this file alone, so it starts at the folder and its special characters are escaped.
   const glob = needless[0]?.replace(/^[^/]*$/, './$&').replace(/[\\*?[\]{}()!#]/g, '\\$&');
   const exclude =
     glob &&
     `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${shellWord(glob)}`;
-  const recut = needless.length < files.length && 'Ask the owner for parts that do not overlap.';
+  const askForParts = needless.length < files.length && 'Ask the owner for parts that do not overlap.';
   return {
     detail: `${some(files.length, 'file')} in the folder ${was} not checked, and may hold anything: ${firstFew(files)}.`,
-    advice: [recut, exclude].filter((step) => typeof step === 'string'),
+    advice: [askForParts, exclude].filter((step) => typeof step === 'string'),
   };
 }

@@ -20,9 +20,11 @@ export interface ExplainedHistory {
   summary: HistorySummary;
   /** With a record, only the first anchor that covers it. */
   anchors: Iterable<ListedAnchor>;
+  /** Sentences about servers that were silent, withheld a list or gave a false status. */
   remarks: string[];
 }
 
+/** Builds the output of `anchorlog history`. */
 export function explainHistory(witnessing: Witnessing, record?: number): ExplainedHistory {
   const { question, state } = witnessing;
   const outcome = checkAnchorList(witnessing, record);
@@ -31,7 +33,9 @@ export function explainHistory(witnessing: Witnessing, record?: number): Explain
   const summary = {
     complete: !outcome,
     reason: outcome?.reason ?? null,
-    detail: outcome ? describeDoubt(outcome, witnessing, record) : describeComplete(witnessing, record, covering?.[0]),
+    detail: outcome
+      ? describeIncomplete(outcome, witnessing, record)
+      : describeComplete(witnessing, record, covering?.[0]),
     tag: toHex(state.tag),
     profile: state.profile ?? null,
     anchored: state.answers.length > 0 ? state.anchored : null,
@@ -39,7 +43,15 @@ export function explainHistory(witnessing: Witnessing, record?: number): Explain
     first_witnessed,
     last_witnessed,
   };
-  const remarks = [
+  return {
+    verdict: verdictOf(outcome),
+    summary,
+    anchors: covering ?? listAnchors(witnessing),
+    remarks: describeServerProblems(witnessing),
+  };
+}
+function describeServerProblems({ state }: Witnessing): string[] {
+  return [
     ...state.silent.map(({ server, error }) => `${server.name} is silent: ${describeError(error)}.`),
     ...state.anchors.refusals.map(({ server, error }) => `No history from ${server.name}: ${describeError(error)}.`),
     ...state.timelines.flatMap(({ server, refusal }) =>
@@ -47,7 +59,6 @@ export function explainHistory(witnessing: Witnessing, record?: number): Explain
     ),
     ...findFalseStatuses(state.answers).map(({ message }) => message),
   ];
-  return { verdict: verdictOf(outcome), summary, anchors: covering ?? listAnchors(witnessing), remarks };
 }
 
 function findCovering(witnessing: Witnessing, record: number): ListedAnchor[] {
@@ -63,9 +74,9 @@ function describeComplete(witnessing: Witnessing, record?: number, anchor?: List
   return `Record ${figure(record!)} was witnessed ${when}, under the anchor of ${some(anchor.length, 'record')}.${caveat}`;
 }
 
-function describeDoubt(outcome: Outcome, { question, state }: Witnessing, record: number | undefined): string {
-  const ofPoll = describePoll(outcome, question, state, 'a later anchor');
-  if (ofPoll) return ofPoll;
+function describeIncomplete(outcome: Outcome, { question, state }: Witnessing, record: number | undefined): string {
+  const pollDetail = describePoll(outcome, question, state, 'a later anchor');
+  if (pollDetail) return pollDetail;
   if (outcome.reason === 'no-history') return "Nobody gave the full list of the chain's anchors.";
   if (state.anchored === 0) return 'The chain was never anchored.';
   const when = question.asOf === undefined ? '' : ` by ${formatTime(question.asOf)}`;

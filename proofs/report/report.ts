@@ -1,5 +1,6 @@
-// This folder explains decisions: it has the sentences, the advice and the findings that the command and the web page
-// share. It copies each verdict from a decision, and cannot change one.
+// This folder explains decisions. It has the sentences, the advice and the findings that the command and the web page
+// share. This file defines the JSON reports. Start at `explainChain` in chain.ts, or `FolderExplainer` in folder.ts.
+// A report copies its verdict from the decision, and nothing here may change one.
 
 import type { Signed } from '../authorship/check.js';
 import type { Finding } from '../profiles/profile.js';
@@ -9,25 +10,28 @@ import type { Reason, Verdict } from '../verdict/reasons.js';
 
 export type { Divergence };
 
-/** What the report on a chain and that on a folder have in common. Times are Unix seconds. */
+/** The fields that a chain's report and a folder's report share. Times are Unix seconds. */
 export interface Summary {
   verdict: Verdict;
   reason: Reason | null;
   /** The verdict and its reason in plain words. */
   detail: string;
-  /** What to do next. Options go by their flags. */
+  /** What to do next. Options are named by their command-line flags. */
   advice: string[];
   /** The checkpoint that the verdict rests on, with the policy's names for the witnesses that cosigned it. */
   checkpoint: { origin: string; size: number; root: string; cosigners: string[] } | null;
   answered: string[];
   silent: string[];
-  /** The time asked for; for answers that were not made for this check, when they were. Null for now. */
+  /**
+   * The time up to which the verdict holds: the as-of time, or the time of a bundle's or a scan's answers if that is
+   * earlier. Null means now.
+   */
   as_of: number | null;
   checked: string[];
   not_checked: string[];
 }
 
-/** What someone needs who reads a saved report later. */
+/** What was checked, when, and with which keys, for someone who reads a saved report later. */
 export interface Basis {
   checked_at: number;
   /** Each file as it is stored. The hash is null for a stream that was not read to its end. */
@@ -51,19 +55,19 @@ export interface ChainReport extends Summary {
   records: number;
   /** How many of them match an anchor that the quorum vouches for. */
   covered: number;
-  /** How many of those were witnessed by the as-of time that was asked for; null if none was. */
+  /** How many of the covered records were witnessed by the as-of time. Null if no such time was given. */
   covered_as_of: number | null;
   /** The chain's length now, by its latest anchor; null if nobody answered. */
   anchored: number | null;
   divergence: Divergence | null;
-  /** The records that are absent before the file in which the chain diverges, going by its first record's number. */
+  /** The records that are missing before the file in which the chain diverges, by the position of its first record. */
   gap: { from: number; to: number } | null;
   first_witnessed: number | null;
   last_witnessed: number | null;
   witnessed: Witnessed[];
   late: LateRange[];
   findings: Finding[];
-  /** Only if a signed head was given, and counts. */
+  /** Present only if a signed head was given and is valid. */
   signed?: Signed;
 }
 
@@ -86,7 +90,7 @@ export interface FolderReport extends Summary {
   missing: string[];
   /** Null if too few answered to tell, and none is known to be missing. */
   missing_chains: MissingChain[] | null;
-  /** Whether no other chain can be missing. */
+  /** Whether enough servers answered to show that no other chain is missing. */
   missing_complete: boolean;
   skipped: { file: string; reason: string; passed_over: boolean }[];
 }

@@ -13,7 +13,7 @@ import { capital, duration, rangeWith } from './words.js';
 const MAX_WITNESSED_RANGES = 1000;
 
 type Times = Pick<ChainReport, 'first_witnessed' | 'last_witnessed' | 'witnessed'> & {
-  /** The longest anchor that was witnessed by the as-of time. */
+  /** The length of the longest anchor that was witnessed by the as-of time. */
   byAsOf: number;
 };
 
@@ -21,30 +21,35 @@ export function witnessedTimes({ question, state }: Witnessing): Times {
   const times: Times = { first_witnessed: null, last_witnessed: null, witnessed: [], byAsOf: 0 };
   if (state.split) return times;
   const required = requiredLength(question, state);
-  // A long chain's ranges are joined in twos, fours and so on. The later time is still one by which a quorum had them.
-  let [step, joined] = [1, 1];
+  // To keep the list short, neighbouring ranges are merged `step` at a time, and `step` doubles whenever the list is
+  // full. A merged range takes the later time, by which a quorum still had all of it.
+  let step = 1;
+  let joined = 1;
   for (const { from, to, witnessed: time } of witnessedStretches(question.policy, state.timelines)) {
     times.first_witnessed ??= time;
     if (from <= required) times.last_witnessed = time;
     if (time <= (question.asOf ?? 0)) times.byAsOf = to;
     const last = times.witnessed.at(-1);
     if (last && (last.time === time || joined++ < step)) {
-      join(last, { from, to, time });
+      mergeInto(last, { from, to, time });
     } else {
       times.witnessed.push({ from, to, time });
       joined = 1;
     }
-    if (times.witnessed.length > MAX_WITNESSED_RANGES) [times.witnessed, step] = [inPairs(times.witnessed), 2 * step];
+    if (times.witnessed.length > MAX_WITNESSED_RANGES) {
+      times.witnessed = mergePairs(times.witnessed);
+      step *= 2;
+    }
   }
   return times;
 }
 
-function join(earlier: Witnessed, later: Witnessed | undefined): Witnessed {
+function mergeInto(earlier: Witnessed, later: Witnessed | undefined): Witnessed {
   return later ? Object.assign(earlier, { to: later.to, time: Math.max(earlier.time, later.time) }) : earlier;
 }
 
-function inPairs(ranges: readonly Witnessed[]): Witnessed[] {
-  return ranges.flatMap((one, at) => (at % 2 === 0 ? join(one, ranges[at + 1]) : []));
+function mergePairs(ranges: readonly Witnessed[]): Witnessed[] {
+  return ranges.flatMap((one, at) => (at % 2 === 0 ? mergeInto(one, ranges[at + 1]) : []));
 }
 
 /** Whether a quorum gave a date for each anchor, so that none had to take the date of a later one. */
@@ -60,7 +65,7 @@ export function lateFinding({ from, to, claimed, witnessed }: LateRange, isExact
   return { code: 'late-witnessing', message, record: from };
 }
 
-/** The latest as-of time, if there is one, for which the first `records` of a chain are all that must be there. */
+/** The latest as-of time at which a chain's first `records` would be all that is required, if there is one. */
 export function latestAsOf({ question, state }: Witnessing, records: number): number | undefined {
   let asOf = question.now;
   for (const { ends, times } of state.timelines) {
@@ -69,6 +74,7 @@ export function latestAsOf({ question, state }: Witnessing, records: number): nu
   return asOf >= 0 && !checkAsOf({ ...question, asOf }, state, records) ? asOf : undefined;
 }
 
+/** Whether enough mirrors had the tenant by `time` for it to work as an as-of time. */
 export function hadTenantBy(question: Question, since: ReadonlyMap<Server, number>, time: number): boolean {
   return countForQuorum(
     question,

@@ -4,13 +4,14 @@ import type { ChainReport, Divergence, FolderReport, MissingChain, Summary, Witn
 
 // Phrases that several sentences share.
 
-const NAMED = 3;
+const MAX_LISTED = 3;
 const grouped = new Intl.NumberFormat('en-US');
 
 export function figure(count: number): string {
   return grouped.format(count);
 }
 
+/** A count with its noun, as in "1 record" and "1,200 records". */
 export function some(count: number, noun: string): string {
   return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
@@ -28,13 +29,13 @@ export function capital(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-/** The first few, and how many more there are. */
+/** Lists the first few items, and says how many more there are. */
 export function firstFew(items: readonly string[], separator = ', '): string {
-  const more = items.length > NAMED ? [`and ${figure(items.length - NAMED)} more`] : [];
-  return [...items.slice(0, NAMED), ...more].join(separator);
+  const more = items.length > MAX_LISTED ? [`and ${figure(items.length - MAX_LISTED)} more`] : [];
+  return [...items.slice(0, MAX_LISTED), ...more].join(separator);
 }
 
-/** Rounded down, in the largest unit of which there are at least two. */
+/** Formats a duration, rounded down, in the largest unit of which it has at least two. */
 export function duration(seconds: number): string {
   const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
   const [unit, length] = units.find(([, length]) => seconds >= 2 * length) ?? ['second', 1];
@@ -56,7 +57,7 @@ export function describePlace(line: number, file: string | undefined): string {
 export function describeDivergence({ record, line, file, after, anchored }: Divergence): string {
   const before =
     after > 0 ? `${rangeWith(1, after, 'matches', 'match')} an anchor` : 'no anchor confirms a record before it';
-  // Records past the last anchor that matches may have been rebuilt around a gap.
+  // Records after the last matching anchor may have been rebuilt around a gap, so its exact place is unknown.
   if (anchored !== undefined && record > after + 1) return `somewhere in ${range(after + 1, record)}; ${before}`;
   const place = line === null ? 'past the end of the file' : `at ${describePlace(line, file)}`;
   return `record ${figure(record)}, ${place}; ${before}`;

@@ -8,29 +8,31 @@ import type { Outcome } from './reasons.js';
 import { anchoredLength, vouchedLength } from './statuses.js';
 import { stretchFinder } from './witnessed.js';
 
-// What `anchorlog history` decides: a chain's anchors, with no file to hold against them.
+// The decision behind `anchorlog history`: it lists a chain's anchors, with no file to compare them with.
 
 export interface ListedAnchor {
-  /** From 1. Null past a gap in the history. */
+  /** The anchor's place in the chain's history, from 1. Null if the anchors before it could not be read. */
   number: number | null;
   length: number;
   leaf_hash: string;
+  /** Whether a quorum of witnesses vouches for the anchor. */
   vouched: boolean;
-  /** By when a quorum had it; null if none has. */
+  /** The time by which a quorum had the anchor; null if no quorum has it. */
   witnessed: number | null;
 }
 
-/** The anchors up to the longest that a file would have to reach, oldest first. */
+/** Yields the chain's anchors, oldest first, up to the longest that a file would have to reach. */
 export function* listAnchors({ question, state }: Witnessing): Generator<ListedAnchor> {
   const { answers, anchors, split } = state;
   const required = requiredLength(question, state);
-  const findStretch = stretchFinder(question.policy, state.timelines);
-  const listed = (number: number | null, length: number, hash: string, isVouched: boolean): ListedAnchor => {
+  const findRange = stretchFinder(question.policy, state.timelines);
+  const toListed = (number: number | null, length: number, hash: string, isVouched: boolean): ListedAnchor => {
     const vouched = isVouched && !split;
-    return { number, length, leaf_hash: hash, vouched, witnessed: (vouched && findStretch(length)?.witnessed) || null };
+    return { number, length, leaf_hash: hash, vouched, witnessed: (vouched && findRange(length)?.witnessed) || null };
   };
 
-  // Vouching for a later anchor counts only where the links from that one were seen.
+  // A witness's later anchor vouches for earlier ones only if the hash links between them were checked, so only answers
+  // within the history that was read count here.
   const reached = anchors.history.latest?.anchor.length ?? 0;
   const linked = answers.filter((answer) => anchoredLength(answer) <= reached);
   const vouched = vouchedLength(question.policy, linked);
@@ -38,21 +40,22 @@ export function* listAnchors({ question, state }: Witnessing): Generator<ListedA
   let number = 0;
   for (const { length } of anchors.history) {
     if (length > required) return;
-    yield listed(++number, length, toHex(leafHash(leaves.next().value as Uint8Array)), length <= vouched);
+    yield toListed(++number, length, toHex(leafHash(leaves.next().value as Uint8Array)), length <= vouched);
   }
 
+  // Answers may name anchors past the end of that history. Each of these needs a quorum that names that very anchor.
   const beyond = answers
     .filter((answer) => anchoredLength(answer) > reached && anchoredLength(answer) <= required)
     .sort((a, b) => anchoredLength(a) - anchoredLength(b));
   for (const hash of new Set(beyond.map(({ latest }) => toHex(latest!.hash)))) {
     const naming = beyond.filter(({ latest }) => toHex(latest!.hash) === hash);
-    yield listed(null, anchoredLength(naming[0]!), hash, vouchedLength(question.policy, naming) > 0);
+    yield toListed(null, anchoredLength(naming[0]!), hash, vouchedLength(question.policy, naming) > 0);
   }
 }
 
 /**
- * Why the list cannot be taken for all of the chain's anchors, if it cannot.
- * @param record one that a witnessed anchor of the list must cover.
+ * Returns why the list may not be all of the chain's anchors, or undefined if it is complete.
+ * @param record if given, a witnessed anchor in the list must cover this record.
  */
 export function checkAnchorList({ question, state }: Witnessing, record?: number): Outcome | undefined {
   const required = requiredLength(question, state);

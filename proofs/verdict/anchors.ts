@@ -6,17 +6,21 @@ import type { Evidence } from './inputs.js';
 import { witnessesFirst } from './quorum.js';
 import { anchoredLength, type StatusAnswer } from './statuses.js';
 
-/** What the answers, taken together, say was anchored. */
+/**
+ * A chain's anchors, as far as all the answers together show them. Iteration yields the history, and then any longer
+ * anchors that answers name, shortest first.
+ */
 export interface KnownAnchors extends Iterable<AnchorPoint> {
-  /** Those that are linked from the chain's first. */
+  /** The anchors whose hash links were checked, starting from the chain's first. */
   history: History;
   /** Whether the history reaches the longest anchor that anyone named. */
   isWhole: boolean;
+  /** The servers that were asked for the history and did not give a valid one. */
   refusals: Refusal[];
   split?: Split;
 }
 
-/** Takes the longest history from whoever has it, and holds every answer against it. */
+/** Fetches the longest history that any server can supply, and checks that each answer's latest anchor is in it. */
 export async function readAnchors(
   evidence: Evidence,
   tag: Uint8Array,
@@ -27,7 +31,7 @@ export async function readAnchors(
   let split = findContradiction(anchored);
   let history = new History();
 
-  for (const [{ server, scanned }, target] of attempts(anchored)) {
+  for (const [{ server, scanned }, target] of historySources(anchored)) {
     try {
       const pages = scanned ? singlePage(scanned) : evidence.history(server, tag);
       const read = await readHistory(tag, pages, target, anchored);
@@ -39,7 +43,8 @@ export async function readAnchors(
     }
   }
 
-  // The log's signature is enough to fail a file, so the latest anchors count even where their history is missing.
+  // An anchor that the log signed is enough to fail a file, so each answer's latest anchor counts even if the history
+  // does not reach it.
   const reached = history.latest?.anchor.length ?? 0;
   const beyond = anchored.filter((answer) => anchoredLength(answer) > reached).map(({ latest }) => latest!.anchor);
   function* all(): Generator<AnchorPoint> {
@@ -49,7 +54,7 @@ export async function readAnchors(
   return { [Symbol.iterator]: all, history, isWhole: beyond.length === 0, refusals, split };
 }
 
-/** A chain has one profile, and one anchor of each length. */
+/** Finds two answers that contradict each other: a chain has one profile, and only one anchor of each length. */
 function findContradiction(anchored: readonly StatusAnswer[]): Split | undefined {
   for (const { server, latest } of anchored) {
     const { length, profile } = latest!.anchor;
@@ -63,15 +68,18 @@ function findContradiction(anchored: readonly StatusAnswer[]): Split | undefined
   return undefined;
 }
 
-/** The longest anchor first, and for each, every server that claims to have got that far. */
-function* attempts(anchored: readonly StatusAnswer[]): Generator<[holder: StatusAnswer, target: HashedAnchor]> {
+/**
+ * Yields whom to ask for which history, in order: the longest anchor first, and for each anchor every server that
+ * claims to have got that far.
+ */
+function* historySources(anchored: readonly StatusAnswer[]): Generator<[holder: StatusAnswer, target: HashedAnchor]> {
   for (const length of new Set(anchored.map(anchoredLength))) {
     const holders = anchored.filter((answer) => anchoredLength(answer) >= length);
     for (const holder of witnessesFirst(holders)) yield [holder, holders.at(-1)!.latest!];
   }
 }
 
-/** The history up to `target`, and an answer whose latest anchor should be in it and is not. */
+/** Reads the history up to `target`. `conflicting` is an answer whose latest anchor should be in it and is not. */
 async function readHistory(
   tag: Uint8Array,
   pages: Pages,

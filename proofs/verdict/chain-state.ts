@@ -5,30 +5,32 @@ import type { Context } from './statements.js';
 import { anchoredLength, checkStatus, vouchedLength, type StatusAnswer } from './statuses.js';
 import { addKnownDates, readTimelines, type Timeline } from './timelines.js';
 
-/** All that the log and its witnesses say of one chain. */
+/** Everything that the log and its witnesses say about one chain, after it has been checked. */
 export interface ChainState extends Poll<StatusAnswer> {
   tag: Uint8Array;
   anchors: KnownAnchors;
-  /** One for each server whose clock counts. */
+  /** One timeline for each server whose clock counts. See `givesDates`. */
   timelines: Timeline[];
+  /** The profile that the anchors name. */
   profile?: string;
   /** The length of the first anchor. */
   firstLength: number;
   /** The length of the longest anchor that anyone proves. */
   anchored: number;
-  /** The length of the longest that the quorum vouches for. */
+  /** The length of the longest anchor that the quorum vouches for. */
   vouched: number;
-  /** In an audit: since when each mirror has had any of the tenant's chains. */
+  /** Only in an audit: the time at which each server took the first anchor of the tenant's first chain. */
   tenantSince?: ReadonlyMap<Server, number>;
 }
 
+/** Asks the log and every witness for the chain's status, and checks the replies. */
 export async function queryStatuses(context: Context, tag: Uint8Array): Promise<Poll<StatusAnswer>> {
   const { evidence, checker } = context;
   const replies = await evidence.statuses(checker.servers, tag);
   return checkReplies(checker.servers, replies, (server, signed) => checkStatus(checker, tag, server, signed));
 }
 
-/** Reads the history and the timelines behind the statuses. */
+/** Completes checked statuses into a `ChainState`, by reading the history and the timelines behind them. */
 export async function stateOf(context: Context, tag: Uint8Array, poll: Poll<StatusAnswer>): Promise<ChainState> {
   const { question, evidence } = context;
   const { answers } = poll;

@@ -5,13 +5,13 @@ import { ChainFiles, type ChainInput } from '../profiles/chain-files.js';
 import { RecordError, SequenceError, type Demands, type Reader, type ReadingHooks } from '../profiles/profile.js';
 import type { FailureReason } from './reasons.js';
 
-/** Positions count from 1. */
+/** Where a file stops matching what was anchored. Positions count from 1. */
 export interface Divergence {
   /** The first position known to be wrong. */
   record: number;
   /** The line on which that record starts; null if the file does not have it. */
   line: number | null;
-  /** Which file that is, if the chain came as a list of files. */
+  /** The file that holds the record, if the chain came as a list of files. */
   file?: string;
   /** The last position before it that an anchor shows to be right, or 0. */
   after: number;
@@ -19,17 +19,21 @@ export interface Divergence {
   anchored?: number;
 }
 
+/** Why a file fails, and where. */
 export interface Failure {
   reason: FailureReason;
   divergence: Divergence;
   badRecord?: RecordError;
   /** The first anchor that the file does not match. */
   differing?: Divergence;
-  /** Set if the bad record starts a file, and its number lies further on. `before` is the file that it follows. */
+  /**
+   * Set if records are missing between files: the bad record is the first of its file, and claims a later position.
+   * `before` names the previous file.
+   */
   gap?: { from: number; to: number; before?: string };
 }
 
-/** For a caller that looks at the records as they are read. It cannot change what is found. */
+/** Callbacks that observe the records as they are read. They cannot change the verdict. */
 export interface VerifyHooks extends Partial<ReadingHooks> {
   onRecord?: (head: Uint8Array, position: number, line: number, time?: string) => void;
 }
@@ -37,18 +41,24 @@ export interface VerifyHooks extends Partial<ReadingHooks> {
 export interface Subject extends Demands, VerifyHooks {
   tenant?: string;
   chain?: string;
-  /** The chain's tag and its anchors, the shortest first. */
+  /** The chain's tag and its anchors, shortest first. Absent without a policy. */
   anchored?: { tag: Uint8Array; anchors: Iterable<AnchorPoint> };
 }
 
-/** Reads a chain once, and holds every anchor against it on the way. */
+/**
+ * Compares a file with its chain's anchors in one streaming pass. The profile checks each record and gives its head. At
+ * each anchor's length, that head must give the anchor's commitment.
+ */
 export class Comparison {
-  /** How many sound records were read. */
+  /** How many valid records were read. */
   records = 0;
-  /** The longest anchor that the file matches, along with all before it. */
+  /** The length of the longest anchor that the file matches, along with all anchors before it. */
   matched = 0;
+  /** How many anchors the file matches. */
   matchedCount = 0;
+  /** The profile and the chain that the file itself claims. */
   identity?: { profile: string; chain?: string };
+  /** The line at which a half-written last record starts. */
   unfinishedLine?: number;
   badRecord?: RecordError;
   /** The first anchor that the file has not matched. */
@@ -57,21 +67,29 @@ export class Comparison {
   readonly #subject: Subject;
   readonly #anchors: Iterator<AnchorPoint>;
   #files?: ChainFiles;
+  /** Where the file first differs from an anchor. No later anchor is compared. */
   #differing?: Divergence;
 
   constructor(subject: Subject) {
     this.#subject = subject;
     this.#anchors = (subject.anchored?.anchors ?? [])[Symbol.iterator]();
-    this.next = this.#nextAnchor();
+    this.next = this.#readNextAnchor();
   }
 
+  /** Reads the records to their end, or to the first bad one, which is kept in `badRecord` and not thrown. */
   async read(reader: Reader, input: ChainInput): Promise<void> {
     const { tenant, chain, vocabulary, openedBy, wholeRecordsOnly, onObject, onOpening, onFinding } = this.#subject;
     this.#files = new ChainFiles(input, this);
     try {
       await this.#files.readWith(reader, {
-        ...{ tenant, chain, vocabulary, openedBy, wholeRecordsOnly, onObject, onOpening },
-        onRecord: (head, line, time) => this.#take(head, line, time),
+        tenant,
+        chain,
+        vocabulary,
+        openedBy,
+        wholeRecordsOnly,
+        onObject,
+        onOpening,
+        onRecord: (head, line, time) => this.#compareRecord(head, line, time),
         onUnfinished: (line) => (this.unfinishedLine = line),
         onFinding: (finding) => onFinding?.(finding),
         onIdentity: (identity) => (this.identity = identity),
@@ -82,19 +100,19 @@ export class Comparison {
     }
   }
 
-  /** The field that names a record's file, if the chain came as a list of files. */
+  /** The name of the file that holds a record, ready to spread. Empty unless the chain came as a list of files. */
   fileOf(record: number | undefined): { file?: string } {
     const file = record === undefined ? undefined : this.#files?.fileOf(record).name;
     return file === undefined ? {} : { file };
   }
 
-  #take(head: Uint8Array, line: number, time: string | undefined): void {
+  #compareRecord(head: Uint8Array, line: number, time: string | undefined): void {
     const position = ++this.records;
     while (this.next?.length === position && !this.#differing) {
       if (equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.next.commitment)) {
         if (this.matched < position) this.matchedCount++;
         this.matched = position;
-        this.next = this.#nextAnchor();
+        this.next = this.#readNextAnchor();
       } else {
         this.#differing = { record: position, line, after: this.matched, ...this.fileOf(position) };
       }
@@ -102,14 +120,17 @@ export class Comparison {
     this.#subject.onRecord?.(head, position, line, time);
   }
 
-  #nextAnchor(): AnchorPoint | undefined {
+  #readNextAnchor(): AnchorPoint | undefined {
     return this.#anchors.next().value as AnchorPoint | undefined;
   }
 
-  /** What is wrong with the file, given that it must have `required` records. */
+  /** After `read`, returns what is wrong with the file, if anything, given that it must have `required` records. */
   failure(required: number): Failure | undefined {
-    const [{ badRecord }, differing, record] = [this, this.#differing, this.records + 1];
-    // A record that only links to its neighbours may have been rebuilt with them, so only an anchor makes one right.
+    const { badRecord } = this;
+    const differing = this.#differing;
+    const record = this.records + 1;
+    // `after` is the last anchor that matched, not the last valid record: a forger can rebuild the hash links between
+    // records, so only an anchor shows that a record is unaltered.
     const at = (line: number | null): Divergence => ({ record, line, after: this.matched, ...this.fileOf(record) });
     if (badRecord) {
       const isGap =

@@ -1,5 +1,7 @@
-// This folder decides verdicts. It takes the policy, the question, the time, the servers' bytes and the records, believes
-// nothing that it has not checked, and gives codes and numbers. It reads no clock, asks no server and writes no sentence.
+// This folder decides verdicts. Its inputs (inputs.ts) are the policy, the question, the time and the servers' bytes,
+// plus the records, and its output is reason codes and numbers. Start at `decideChain` below, which lists the checks.
+// query.ts gathers and checks what the servers say, and comparison.ts compares the file with it.
+// Nothing here may believe a server without checking, read a clock, do its own I/O or word a report.
 
 import { OtherTextError } from '../json/records.js';
 import type { ChainInput } from '../profiles/chain-files.js';
@@ -18,16 +20,17 @@ export interface ChainSubject extends Demands {
   tenant?: string;
   chain?: string;
   profile?: string | Profile;
-  /** In place of the profile's own, one that asks more of each record. */
+  /** Replaces the profile's reader, for a caller that asks more of each record, as a key history does. */
   reader?: Reader;
 }
 
-/** What the servers said of the chain, in answer to which question. */
+/** The question that the verifier asked, together with what the servers said about the chain. */
 export interface Witnessing {
   question: Question;
   state: ChainState;
 }
 
+/** The verdict on one chain, and the facts that `report/` needs to explain it. */
 export interface ChainDecision {
   /** Absent for `verified`. */
   outcome?: Outcome;
@@ -38,16 +41,19 @@ export interface ChainDecision {
   failure?: Failure;
   delays?: DelayCheck;
   profile?: string;
-  /** Set if the file was left unread, since no answer names its profile. */
+  /**
+   * Whether the file was left unread: it is not of a JSON profile, and too few servers answered to name its profile.
+   */
   isUnread: boolean;
-  /** The longest anchor that the file matches and the quorum vouches for. */
+  /** The length of the longest anchor that the file matches and the quorum vouches for. */
   covered: number;
-  /** How many records follow that. One that is half written counts. */
+  /** How many records follow the covered ones. A half-written record counts as one. */
   tail: number;
 }
 
 /**
- * Holds the records against what the servers said of their chain, which `chain-state.ts` has checked.
+ * Reaches the verdict on one chain, by comparing its records with the checked answers from `queryChain`. Without
+ * `witnessing` there is no policy, and only the file's own hashes are checked.
  * @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records.
  */
 export async function decideChain(
@@ -60,7 +66,8 @@ export async function decideChain(
   const { file, failure, covered, tail, delays } = read;
   if (!witnessing) return { ...read, outcome: { reason: failure?.reason ?? 'no-policy' } };
 
-  // The steps of docs/verdict.md, in the order in which their reasons rank.
+  // The steps of docs/reference/verdicts.md, in the order in which their reasons rank. Each gives undefined if it
+  // passes, so the first that does not pass decides, and the chain is verified only if all do.
   const { question, state } = witnessing;
   const outcome: Outcome | undefined =
     checkOneView(state) ??
@@ -75,10 +82,12 @@ export async function decideChain(
   return { ...read, outcome };
 }
 
+/** Turns a condition into a check: returns an outcome with this reason unless the condition holds. */
 export function unless(holds: boolean, reason: Outcome['reason']): Outcome | undefined {
   return holds ? undefined : { reason };
 }
 
+/** Reads the file once, comparing it with the anchors and measuring delays. Leaves `outcome` to the caller. */
 async function readRecords(
   witnessing: Witnessing | undefined,
   subject: ChainSubject,
@@ -93,13 +102,14 @@ async function readRecords(
   };
   const { onObject, onOpening, onFinding } = hooks;
   const file = new Comparison({ ...subject, anchored: state, onRecord, onObject, onOpening, onFinding });
-  const named = state?.profile ?? profileName(subject.profile);
+  const namedProfile = state?.profile ?? profileName(subject.profile);
   let isUnread = false;
   try {
     await file.read(subject.reader ?? chooseReader(state?.profile, subject.profile), input);
   } catch (error) {
-    // Text that names no profile may be a sound chain of lines, which only the answers that are lacking could tell.
-    const mayBeLines = error instanceof OtherTextError && !subject.reader && named === undefined;
+    // Text of no JSON profile may still be a valid `lines` chain, which only its anchors would tell. If too few servers
+    // answered, report that, and do not call the file unreadable.
+    const mayBeLines = error instanceof OtherTextError && !subject.reader && namedProfile === undefined;
     isUnread = mayBeLines && state !== undefined && checkComplete(question!, state) !== undefined;
     // A split view outranks whatever is wrong with the file, even that it cannot be read.
     if (!isUnread && !state?.split) throw error;
@@ -108,6 +118,6 @@ async function readRecords(
   const covered = state && !state.split ? Math.min(state.vouched, file.matched) : 0;
   const failure = state?.split ? undefined : file.failure(state ? requiredLength(question!, state) : 0);
   const tail = file.records + (file.unfinishedLine === undefined ? 0 : 1) - covered;
-  const profile = named ?? file.identity?.profile;
+  const profile = namedProfile ?? file.identity?.profile;
   return { subject, witnessing, file, failure, delays, profile, isUnread, covered, tail };
 }

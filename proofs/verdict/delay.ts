@@ -7,7 +7,7 @@ import { stretchFinder, type Stretch } from './witnessed.js';
 const DAY = 86_400;
 const MAX_LATE_RANGES = 1000;
 
-/** Records that follow each other. */
+/** A run of consecutive late records. */
 export interface LateRange {
   from: number;
   to: number;
@@ -20,67 +20,80 @@ export interface LateRange {
 }
 
 /**
- * Finds the records that were witnessed too long after the time that they claim. Time before the chain's first anchor
- * does not count, since a trail may be older than its anchoring.
+ * Finds records that may be back-dated: those witnessed more than `lateAfter` after the time that they claim.
+ *
+ * Time before the chain's first anchor does not count as delay, because an existing trail may be adopted, that is,
+ * anchored for the first time long after it was written.
  */
 export class DelayCheck {
-  /** The first ones. `lateRecords` and `longestDelay` are of all. */
+  /** The first `MAX_LATE_RANGES` ranges. `lateRecords` and `longestDelay` take all late records into account. */
   readonly late: LateRange[] = [];
   lateRecords = 0;
   longestDelay = 0;
-  /** The records that are excused only because they are older than the first anchor, and when they were witnessed. */
+  /** How many records are excused only because they predate the first anchor, and by when all were witnessed. */
   readonly adopted = { records: 0, since: 0 };
 
   /** How many records claim a time that cannot be read at all. */
   undated = 0;
-  /** Set if the chain may be older than the answering mirrors know. Its first anchor then excuses nothing after it. */
+  /**
+   * Whether the chain may be older than the answering mirrors know. If so, only the records under the first anchor
+   * count as adopted.
+   */
   readonly isBeginningUnknown: boolean;
 
   readonly #lateAfter: number;
-  readonly #findStretch: (record: number) => Stretch | undefined;
+  readonly #findRange: (record: number) => Stretch | undefined;
   readonly #timelines: ChainState['timelines'];
   readonly #firstLength: number;
-  readonly #began: number;
+  /** The time from which delays count: when a quorum first had the chain, or 0 if that is unknown. */
+  readonly #chainStart: number;
 
   constructor(question: Question, state: ChainState) {
     this.#lateAfter = question.lateAfter;
-    this.#findStretch = stretchFinder(question.policy, state.timelines);
+    this.#findRange = stretchFinder(question.policy, state.timelines);
     this.#timelines = state.timelines;
     this.#firstLength = state.firstLength;
     this.isBeginningUnknown = isBeginningUnknown(state);
-    this.#began = this.isBeginningUnknown ? 0 : beginningOf(question, state);
+    this.#chainStart = this.isBeginningUnknown ? 0 : chainStartTime(question, state);
   }
 
-  /** Call in the records' order. */
+  /** Checks one record. Call it in the order of the records. */
   add(record: number, claimedTime: string): void {
-    const stretch = this.#findStretch(record);
-    const claimed = latestReading(claimedTime, (stretch?.witnessed ?? Infinity) + 2 * DAY);
+    const range = this.#findRange(record);
+    // A timestamp in an ambiguous format is not taken to mean a time more than two days after it was witnessed.
+    const claimed = latestReading(claimedTime, (range?.witnessed ?? Infinity) + 2 * DAY);
     if (claimed === undefined) this.undated++;
-    if (!stretch || claimed === undefined || stretch.witnessed - claimed <= this.#lateAfter) return;
-    const { witnessed } = stretch;
-    const delay = record <= this.#firstLength ? 0 : this.#delayOf(stretch, claimed);
+    if (!range || claimed === undefined || range.witnessed - claimed <= this.#lateAfter) return;
+    const { witnessed } = range;
+    const delay = record <= this.#firstLength ? 0 : this.#measureDelay(range, claimed);
     if (delay > this.#lateAfter) return this.#addLate({ from: record, to: record, claimed, witnessed, delay });
     this.adopted.records++;
     this.adopted.since = Math.max(this.adopted.since, witnessed);
   }
 
   /**
-   * A quorum that joined late sees the whole chain begin at once. So the delay is also taken from the first anchor of
-   * each mirror by itself. A mirror that was only slower than the quorum, as when it caught up, adds nothing.
+   * A record's delay in seconds: the longest that the quorum or any single mirror shows.
+   *
+   * Witnesses that joined late see the whole chain begin at once, which would hide back-dating. So each mirror also
+   * measures the delay from the time of its own first anchor. The mirror's time for the record is capped at the
+   * quorum's, so that a mirror which was merely slower, as when catching up, adds nothing.
    */
-  #delayOf({ witnessed, had }: Stretch, claimed: number): number {
+  #measureDelay({ witnessed, had }: Stretch, claimed: number): number {
     const byMirrors = this.#timelines.map(({ server, times: [first = Infinity] }) => {
       const took = had.find((one) => one.server === server)?.time ?? Infinity;
       return Math.min(took, witnessed) - Math.max(claimed, first);
     });
-    return Math.max(witnessed - Math.max(claimed, this.#began), ...byMirrors);
+    return Math.max(witnessed - Math.max(claimed, this.#chainStart), ...byMirrors);
   }
 
   #addLate(next: LateRange): void {
     this.lateRecords++;
     this.longestDelay = Math.max(this.longestDelay, next.delay);
     const last = this.late.at(-1);
-    if (last?.to !== next.from - 1) return void (this.late.length < MAX_LATE_RANGES && this.late.push(next));
+    if (last?.to !== next.from - 1) {
+      if (this.late.length < MAX_LATE_RANGES) this.late.push(next);
+      return;
+    }
     last.to = next.to;
     last.claimed = Math.min(last.claimed, next.claimed);
     last.witnessed = Math.max(last.witnessed, next.witnessed);
@@ -89,33 +102,37 @@ export class DelayCheck {
 }
 
 /**
- * Mirrors that joined later see a back-dated chain as an adopted one, so while a witness is unheard, another must have
- * seen the chain begin. A bundle needs every witness: its maker could leave out the one that knows better, or put in
- * its answer from before the chain, and a log can make a late mirror believe that it saw the beginning.
+ * Whether a witness that was not heard from may know that the chain is older than it seems.
+ *
+ * To a mirror that joined later, a back-dated chain looks like an adopted one. So if a witness is silent, or answered
+ * before the chain began, another must have seen the chain begin. With a bundle even that is not enough, and every
+ * witness is needed: the bundle's maker could leave out the one that knows better, or include its answer from before
+ * the chain, and a log can make a late mirror believe that it saw the beginning.
  */
 function isBeginningUnknown({ timelines, silent, answers }: ChainState): boolean {
-  // A scan is the auditor's own choice to do without dates.
+  // An auditor who asks for a scan has chosen to do without dates.
   if (answers.some(({ scanned }) => scanned)) return false;
   const first = Math.min(...timelines.map(({ times }) => times[0] ?? Infinity));
-  const unheard = [
+  const unanswered = [
+    // A witness with no key for statuses is always silent, so its silence hides nothing.
     ...silent.filter(({ server }) => server.keys.length > 0),
     ...answers.filter(({ latest, madeAt }) => !latest && madeAt < first),
   ];
-  if (!timelines.some((timeline) => unheard.some(({ server }) => server === timeline.server))) return false;
+  if (!timelines.some((timeline) => unanswered.some(({ server }) => server === timeline.server))) return false;
   const isBundle = answers.some(({ madeAt }) => madeAt < Infinity);
   return isBundle || !timelines.some(({ sawBeginning }) => sawBeginning);
 }
 
 /**
- * When a quorum first had the chain. If those who answered are no quorum, the silent witnesses are taken to have had it
- * all along: else keeping one of them quiet would make every record older than the first anchor.
+ * When a quorum first had the chain. If the witnesses that answered are not a quorum, the silent ones are assumed to
+ * have had it from time 0. Otherwise, silencing one witness would make every record look older than the first anchor.
  */
-function beginningOf({ policy }: Question, { timelines, silent }: ChainState): number {
-  const isSilent = new Set(silent.map(({ server }) => server));
+function chainStartTime({ policy }: Question, { timelines, silent }: ChainState): number {
+  const silentServers = new Set(silent.map(({ server }) => server));
   const firsts = (whenSilent: number): Parameters<typeof quorumTime>[1] =>
     timelines.map(({ server, times }) => ({
       server,
-      time: isSilent.has(server) ? whenSilent : (times[0] ?? Infinity),
+      time: silentServers.has(server) ? whenSilent : (times[0] ?? Infinity),
     }));
   const known = quorumTime(policy, firsts(Infinity));
   return known === Infinity ? quorumTime(policy, firsts(0)) : known;

@@ -24,7 +24,7 @@ export type FaultCode =
   | 'no-leaves'
   | 'leaves-of-other-tree';
 
-/** Why something that a server gave does not count. */
+/** Why a server's answer, or a list that it gave, does not count. `report/answers.ts` words each code. */
 export class Fault extends Error {
   readonly code: FaultCode;
 
@@ -40,7 +40,15 @@ export interface Refusal {
   error: unknown;
 }
 
-/** How what two servers show cannot both be true. */
+/**
+ * Evidence that the log showed two histories which cannot both be true:
+ * - `roots`: two checkpoints of one size have different roots
+ * - `anchors`: two latest anchors differ in profile, or differ at the same length
+ * - `history`: one server's latest anchor is not in another's history
+ * - `rosters`: one server's roster is not a prefix of another's
+ * - `trees`: in a scan, the leaves under one checkpoint do not give the root of a smaller one
+ * - `anchor-rule`: in a scan, a leaf that the log signed breaks an anchor rule
+ */
 export type Split =
   | { kind: 'roots'; servers: [Server, Server]; size: number }
   | { kind: 'anchors' | 'history' | 'rosters' | 'trees'; servers: [Server, Server] }

@@ -3,22 +3,22 @@ import type { VerifierKey } from '../tlog/keys.js';
 import type { Policy, PolicyWitness } from '../tlog/policy.js';
 import type { TileSource } from '../tlog/tile-reader.js';
 
-// All that a decision takes, besides the records.
+// The inputs of a decision, apart from the records.
 
 /** What the person verifying asks. Times are Unix seconds, and durations are seconds. */
 export interface Question {
   policy: Policy;
   origin: string;
   now: number;
-  /** Anchors that no mirror had by this time may lie past the file's end. */
+  /** Verify as of this time: the file need not reach anchors that no mirror had by then. */
   asOf?: number;
-  /** Under `quorum none`, the log's word stands for a witness's. */
+  /** Under `quorum none`, whether the log's own statements count in place of a witness's. */
   trustLog: boolean;
   /** How old the answers may be if they were not made for this check. */
   maxAge: number;
   /** How many records may follow the last covered one. */
   allowTail: number;
-  /** The longest delay that a record may have. */
+  /** How long after its claimed time a record may be witnessed. */
   lateAfter: number;
 }
 
@@ -26,12 +26,13 @@ export interface Question {
 export interface Server {
   /** The policy's name for a witness; the origin for the log. */
   name: string;
+  /** Absent for the log. */
   witness?: PolicyWitness;
-  /** What its statements are signed with; none if it can sign none. */
+  /** The keys that sign its statuses, rosters and timelines. Empty for a witness with an ML-DSA-44 key. */
   keys: VerifierKey[];
 }
 
-/** A status or a roster as a server gave it. */
+/** A status or a roster as a server gave it, not yet checked. */
 export interface SignedAnswer {
   note: string;
   checkpoint: string;
@@ -40,19 +41,22 @@ export interface SignedAnswer {
   earlier?: SignedAnswer & { asOf: number };
 }
 
-/** One for each server asked, in their order. */
+/** One reply or error for each server that was asked, in the same order. */
 export type Replies = PromiseSettledResult<SignedAnswer>[];
 
-/** What the servers said, live or in a bundle. None of it is believed before it is checked. Long lists come in pages. */
+/**
+ * The source of what the servers say, live or from a bundle. All of it is untrusted until the decision has checked it.
+ * Long lists come in pages.
+ */
 export interface Evidence {
   nonce: string;
-  /** Whether the nonce was made for this check, so that what carries it is of the present. */
+  /** Whether the nonce was made for this check, which proves that an answer that carries it is current. */
   isFresh: boolean;
   statuses(servers: readonly Server[], tag: Uint8Array): Promise<Replies>;
   rosters(servers: readonly Server[], tenant: Uint8Array): Promise<Replies>;
   history(server: Server, tag: Uint8Array): Pages;
   timeline(server: Server, tag: Uint8Array): Pages<string>;
   tags(server: Server, tenant: Uint8Array): Pages;
-  /** Only if the person verifying asked for a scan. */
+  /** Reads a server's checkpoint and tiles. Present only if the person verifying asked for a scan. */
   scan?(server: Server): TileSource & { checkpoint(): Promise<string> };
 }

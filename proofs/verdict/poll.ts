@@ -5,16 +5,16 @@ import { areComplete } from './quorum.js';
 import type { Outcome } from './reasons.js';
 import type { Answer } from './statements.js';
 
-// What a chain's statuses and a tenant's rosters have in common.
+// The checks that apply alike to a chain's statuses and to a tenant's rosters.
 
-/** The servers' replies to one query. */
+/** The result of asking every server one query: the valid answers, the servers that gave none, and any split view. */
 export interface Poll<A extends Answer = Answer> {
   answers: A[];
   silent: Refusal[];
   split?: Split;
 }
 
-/** A reply that does not check is silence. */
+/** Sorts replies into valid answers and silent servers. An invalid reply counts the same as no reply. */
 export function checkReplies<A extends Answer>(
   servers: readonly Server[],
   replies: Replies,
@@ -33,7 +33,7 @@ export function checkReplies<A extends Answer>(
   return { ...poll, split: findFork(poll.answers) };
 }
 
-/** The log must not sign two roots for one size. */
+/** Finds two answers whose checkpoints have the same size and different roots. The log must never sign both. */
 export function findFork(answers: readonly Answer[]): Split | undefined {
   for (const { server, checkpoint } of answers) {
     const first = answers.find((other) => other.checkpoint.size === checkpoint.size)!;
@@ -48,12 +48,15 @@ export function serversOf(answers: readonly { server: Server }[]): Server[] {
   return answers.map(({ server }) => server);
 }
 
+/** Whether enough servers answered that the silent witnesses could not meet the quorum by themselves. */
 export function isComplete({ policy }: Pick<Question, 'policy'>, { answers }: Poll): boolean {
   return areComplete(policy, serversOf(answers));
 }
 
 /**
- * The time of the newest answers that are complete by themselves, or else of the oldest. Infinity if they are fresh.
+ * The time at which the answers as a whole were made: the latest time such that the answers made since then are
+ * complete, or else the time of the oldest answer. Infinity if they are fresh.
+ *
  * A bundle can be pieced together from answers of different ages, so one new answer does not make it new.
  */
 export function answeredAt({ policy }: Question, { answers }: Poll): number {
@@ -62,21 +65,24 @@ export function answeredAt({ policy }: Question, { answers }: Poll): number {
   return times.find((time) => areComplete(policy, since(time))) ?? times.at(-1) ?? Infinity;
 }
 
-/** The time up to which a verdict speaks, which is never one that has not come; null for now. */
+/** The time up to which a verdict holds, which is never in the future. Null means now. */
 export function timeOfVerdict(question: Question, poll: Poll): number | null {
   const time = Math.min(question.asOf ?? Infinity, answeredAt(question, poll));
   return time === Infinity ? null : Math.min(time, question.now);
 }
 
+/** The check that the answers show no split view. */
 export function checkOneView({ split }: Poll): Outcome | undefined {
   return split && { reason: 'split-view' };
 }
 
+/** The check that enough servers answered to rule out a witnessed anchor, or a chain, that none of them reported. */
 export function checkComplete(question: Question, poll: Poll): Outcome | undefined {
   if (question.policy.quorum === 'none' && !question.trustLog) return { reason: 'no-witness' };
   return isComplete(question, poll) ? undefined : { reason: 'no-answer' };
 }
 
+/** The check that answers from a bundle or a scan are no older than `asOf`, and within `maxAge`. */
 export function checkAge(question: Question, poll: Poll): Outcome | undefined {
   const time = answeredAt(question, poll);
   if (time < (question.asOf ?? 0)) return { reason: 'stale', cause: 'before-as-of' };

@@ -7,18 +7,25 @@ import { queryRoster, type TenantRoster } from './roster.js';
 import { scanForSilent } from './scan.js';
 import type { Context } from './statements.js';
 
-/** What the servers say of a chain: by their statuses or, where they give none, by a scan or by their rosters. */
+/**
+ * Gathers and checks what the servers say about a chain. It uses their statuses and, where those are lacking, a scan or
+ * a bundle's rosters.
+ */
 export async function queryChain(context: Context, tag: Uint8Array): Promise<ChainState> {
   const poll = await queryStatuses(context, tag);
   if (context.evidence.scan) return stateOf(context, tag, await scanForSilent(context, tag, poll));
   if (context.evidence.isFresh || poll.answers.length > 0) return stateOf(context, tag, poll);
-  // A bundle of a whole tenant has no status of a chain that was never anchored, but its rosters say as much.
+  // A bundle of a whole tenant holds no status for a chain that was never anchored, but its rosters show that the chain
+  // is not listed.
   const roster = await queryRoster(context, tag.subarray(0, TENANT_TAG_BYTES));
   const isUnlisted = isComplete(context.question, roster) && !roster.tags.includes(toHex(tag));
   return isUnlisted ? unlistedChain(context, roster, tag) : stateOf(context, tag, poll);
 }
 
-/** For a chain that is not on the roster: each roster says of it what a status with no anchor would. */
+/**
+ * The state of a chain that is not on the roster. Each server's roster counts as a status that names no anchor. If the
+ * full list of tags could not be read, every server counts as silent.
+ */
 export function unlistedChain(context: Context, roster: TenantRoster, tag: Uint8Array): Promise<ChainState> {
   const { answers, silent, split, isWhole } = roster;
   if (isWhole) return stateOf(context, tag, { answers, silent, split });

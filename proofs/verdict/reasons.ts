@@ -1,4 +1,4 @@
-/** Where several apply, the first wins. */
+/** The reasons for the verdict `failed`, in order of precedence. */
 const FAILURES = [
   'split-view',
   'schema',
@@ -13,6 +13,7 @@ const FAILURES = [
   'missing-chain',
 ] as const;
 
+/** All reasons, in order of precedence. Those after the failures give the verdict `unconfirmed`. */
 const RANKED = [
   ...FAILURES,
   'no-policy',
@@ -42,7 +43,7 @@ export function verdictOf(outcome: Outcome | undefined): Verdict {
   return (FAILURES as readonly Reason[]).includes(outcome.reason) ? 'failed' : 'unconfirmed';
 }
 
-/** The one whose reason ranks first, and of equals the earliest. */
+/** Returns the outcome whose reason ranks first. In a tie, the earlier argument wins. */
 export function worstOf<T extends Outcome>(...outcomes: readonly (T | undefined)[]): T | undefined {
   const rank = (outcome: T | undefined): number => (outcome ? RANKED.indexOf(outcome.reason) : Infinity);
   return outcomes.reduce((worst, next) => (rank(next) < rank(worst) ? next : worst), undefined);

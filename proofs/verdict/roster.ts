@@ -13,16 +13,20 @@ export interface RosterAnswer extends Answer {
   claim: Roster;
 }
 
-/** All that the log and its witnesses say of which chains a tenant has. */
+/** Everything that the log and its witnesses say about which chains a tenant has, after it has been checked. */
 export interface TenantRoster extends Poll<RosterAnswer> {
-  /** In hex, in the order of their first anchors. */
+  /** The chains' tags in hex, in the order of their first anchors. */
   tags: string[];
   /** Whether `tags` reach the longest roster that anyone signed. */
   isWhole: boolean;
+  /** The servers that were asked for the tags and did not give a valid list. */
   refusals: Refusal[];
 }
 
-/** Takes the tags of the longest roster from whoever has them, and holds every other roster against them. */
+/**
+ * Asks every server for the tenant's roster, fetches the longest list of tags that any can supply, and checks that each
+ * shorter roster is a prefix of that list.
+ */
 export async function queryRoster({ evidence, checker }: Context, tenant: Uint8Array): Promise<TenantRoster> {
   const replies = await evidence.rosters(checker.servers, tenant);
   const poll = checkReplies(checker.servers, replies, (server, signed) => checkRoster(checker, tenant, server, signed));
@@ -42,7 +46,7 @@ export async function queryRoster({ evidence, checker }: Context, tenant: Uint8A
   return { ...roster, isWhole: roster.tags.length === (longestFirst[0]?.claim.chains ?? 0) };
 }
 
-/** @throws why the server is silent. */
+/** Checks one server's roster. @throws the reason why the server counts as silent. */
 export function checkRoster(
   checker: StatementChecker,
   tenant: Uint8Array,
@@ -55,7 +59,10 @@ export function checkRoster(
   return answer;
 }
 
-/** The roster's tags, and an answer whose roster should be a beginning of it and is not. */
+/**
+ * Reads a roster's tags, and checks them against its signed digest. `conflicting` is an answer whose roster should be a
+ * prefix of this one and is not.
+ */
 export async function readTags(
   pages: Pages,
   { tenant, chains, digest: signed }: Roster,

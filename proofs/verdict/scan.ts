@@ -11,52 +11,50 @@ import { findFork, serversOf, type Poll } from './poll.js';
 import type { Answer, Context } from './statements.js';
 import type { StatusAnswer } from './statuses.js';
 
-// A witness that keeps only checkpoints signs no status. Its cosignature says that at that time it knew of no larger
-// tree, so the leaves under its latest checkpoint say what its status would have.
+// A witness that keeps only checkpoints signs no status. Its cosignature does say that, at that time, it knew of no
+// larger tree. So the verifier can read every leaf under that checkpoint and work out the status for itself.
 
-/** What one server's leaves turned out to be. */
-interface Reading {
+/** The result of reading the log's leaves from one server. */
+interface LeafScan {
   /** The chain's anchors, up to the first that breaks a rule. */
   anchors: (HashedAnchor & { index: number; leaf: Uint8Array })[];
   broken?: { index: number; rule: string };
   /** The roots that the leaves give at the sizes asked for. */
   roots: Map<number, Uint8Array>;
-  /** Why there are no more. */
+  /** Why reading stopped early, if it did. */
   error?: unknown;
 }
 
-/** Adds an answer for each silent witness whose latest checkpoint can be had, with the leaves under it. */
+/** Adds an answer for each silent witness whose latest checkpoint, and the leaves under it, can be fetched. */
 export async function scanForSilent(
   context: Context,
   tag: Uint8Array,
-  given: Poll<StatusAnswer>,
+  poll: Poll<StatusAnswer>,
 ): Promise<Poll<StatusAnswer>> {
-  const errors = new Map(given.silent.map(({ server, error }) => [server, error]));
+  const errors = new Map(poll.silent.map(({ server, error }) => [server, error]));
   const asked = [...errors.keys()].filter(({ witness }) => witness);
   const fetched = await Promise.all(
     asked.map((server) => latestCheckpoint(context, server).catch((error) => void errors.set(server, error))),
   );
   const targets = fetched.filter((target) => target !== undefined);
-  const shown = [...targets, ...given.answers];
+  const shown = [...targets, ...poll.answers];
   const sizes = new Set(shown.map(({ checkpoint }) => checkpoint.size));
-  const answers = [...given.answers];
+  const answers = [...poll.answers];
   let split = findFork(shown);
 
-  for (const holder of new Set([context.checker.servers[0]!, ...serversOf(given.answers)])) {
-    const open = targets.filter(({ server }) => errors.has(server));
-    if (open.length === 0) break;
-    const reading = await readLog(context.evidence.scan!(holder), tag, sizes);
-    split ??= findContradiction(reading, shown);
-    for (const target of open) {
-      if (gives(reading, target)) {
-        answers.push(answerFrom(reading, target));
+  // Read the leaves from the log first, and then from each server that answered, until every checkpoint is matched.
+  for (const holder of new Set([context.checker.servers[0]!, ...serversOf(poll.answers)])) {
+    const unmatched = targets.filter(({ server }) => errors.has(server));
+    if (unmatched.length === 0) break;
+    const scan = await scanLeaves(context.evidence.scan!(holder), tag, sizes);
+    split ??= findContradiction(scan, shown);
+    for (const target of unmatched) {
+      if (matchesCheckpoint(scan, target)) {
+        answers.push(deriveStatus(scan, target));
         errors.delete(target.server);
       } else {
-        const isOtherTree = reading.roots.has(target.checkpoint.size);
-        errors.set(
-          target.server,
-          isOtherTree ? new Fault('leaves-of-other-tree') : new Fault('no-leaves', reading.error),
-        );
+        const isOtherTree = scan.roots.has(target.checkpoint.size);
+        errors.set(target.server, isOtherTree ? new Fault('leaves-of-other-tree') : new Fault('no-leaves', scan.error));
       }
     }
   }
@@ -71,49 +69,58 @@ async function latestCheckpoint({ evidence, checker }: Context, server: Server):
   return { server, checkpoint, madeAt: cosigner.time };
 }
 
-async function readLog(source: TileSource, tag: Uint8Array, sizes: Set<number>): Promise<Reading> {
-  const reading: Reading = { anchors: [], roots: new Map() };
+async function scanLeaves(source: TileSource, tag: Uint8Array, sizes: Set<number>): Promise<LeafScan> {
+  const scan: LeafScan = { anchors: [], roots: new Map() };
   const tree = new RootBuilder();
-  if (sizes.has(0)) reading.roots.set(0, tree.root());
+  if (sizes.has(0)) scan.roots.set(0, tree.root());
   let index = 0;
   try {
     for await (const leaves of readLeaves(source, [...sizes])) {
       for (const leaf of leaves) {
         const hash = leafHash(leaf);
         tree.add(hash);
-        if (!reading.broken && isAnchorOf(tag, leaf)) addAnchor(reading, new Uint8Array(leaf), hash, index);
-        if (sizes.has(++index)) reading.roots.set(index, tree.root());
+        if (!scan.broken && isAnchorOf(tag, leaf)) addAnchor(scan, new Uint8Array(leaf), hash, index);
+        if (sizes.has(++index)) scan.roots.set(index, tree.root());
       }
     }
   } catch (error) {
-    reading.error = error;
+    scan.error = error;
   }
-  return reading;
+  return scan;
 }
 
-function addAnchor(reading: Reading, leaf: Uint8Array, hash: Uint8Array, index: number): void {
+function addAnchor(scan: LeafScan, leaf: Uint8Array, hash: Uint8Array, index: number): void {
   const anchor = decodeAnchor(leaf)!;
-  const rule = brokenRule(reading.anchors.at(-1), anchor);
-  if (rule) reading.broken = { index, rule };
-  else if (reading.anchors.push({ anchor, hash, index, leaf }) > MAX_HISTORY_ANCHORS) throw new Fault('too-long');
+  const rule = brokenRule(scan.anchors.at(-1), anchor);
+  if (rule) {
+    scan.broken = { index, rule };
+    return;
+  }
+  scan.anchors.push({ anchor, hash, index, leaf });
+  if (scan.anchors.length > MAX_HISTORY_ANCHORS) throw new Fault('too-long');
 }
 
-function gives({ roots }: Reading, { checkpoint }: Answer): boolean {
+function matchesCheckpoint({ roots }: LeafScan, { checkpoint }: Answer): boolean {
   const root = roots.get(checkpoint.size);
   return root !== undefined && equalBytes(root, checkpoint.root);
 }
 
-/** Leaves count against the log only as far as a checkpoint that it signed covers them. */
-function findContradiction(reading: Reading, shown: readonly Answer[]): Split | undefined {
-  const [proven] = shown.filter((one) => gives(reading, one)).sort((a, b) => b.checkpoint.size - a.checkpoint.size);
+/**
+ * Finds a split view in the scanned leaves. Any server could have made leaves up, so they count against the log only as
+ * far as they give the root of a checkpoint that it signed.
+ */
+function findContradiction(scan: LeafScan, shown: readonly Answer[]): Split | undefined {
+  const [proven] = shown
+    .filter((one) => matchesCheckpoint(scan, one))
+    .sort((a, b) => b.checkpoint.size - a.checkpoint.size);
   if (!proven) return undefined;
-  const forked = shown.find((one) => one.checkpoint.size <= proven.checkpoint.size && !gives(reading, one));
+  const forked = shown.find((one) => one.checkpoint.size <= proven.checkpoint.size && !matchesCheckpoint(scan, one));
   if (forked) return { kind: 'trees', servers: [proven.server, forked.server] };
-  const { broken } = reading;
+  const { broken } = scan;
   return broken && broken.index < proven.checkpoint.size ? { kind: 'anchor-rule', ...broken } : undefined;
 }
 
-function answerFrom(reading: Reading, target: Answer): StatusAnswer {
-  const anchors = reading.anchors.filter(({ index }) => index < target.checkpoint.size);
+function deriveStatus(scan: LeafScan, target: Answer): StatusAnswer {
+  const anchors = scan.anchors.filter(({ index }) => index < target.checkpoint.size);
   return { ...target, latest: anchors.at(-1), scanned: encodeBundle(anchors.map(({ leaf }) => leaf)) };
 }

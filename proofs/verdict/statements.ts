@@ -8,10 +8,10 @@ import { checkLogSignature, type CheckedCheckpoint } from '../tlog/trust.js';
 import { Fault } from './faults.js';
 import type { Evidence, Question, Server, SignedAnswer } from './inputs.js';
 
-/** Many answers share a checkpoint, and a signature is the costliest thing to check. */
-const REMEMBERED_CHECKPOINTS = 256;
+/** The size of the cache of checked checkpoints. Many answers share one, and signatures are the costliest check. */
+const MAX_CACHED_CHECKPOINTS = 256;
 
-/** What every step of a decision works from. */
+/** The inputs that every step of a decision shares. */
 export interface Context {
   question: Question;
   evidence: Evidence;
@@ -22,30 +22,33 @@ export interface Context {
 export interface Answer {
   server: Server;
   checkpoint: CheckedCheckpoint;
-  /** On the server's clock; Infinity if it answers a fresh nonce. */
+  /** When the answer was signed, on the server's clock. Infinity if it carries a nonce made for this check. */
   madeAt: number;
   /** Absent for an answer that a scan worked out. */
   signed?: SignedAnswer;
 }
 
-/** @param signatureCheck a faster equal of the portable one, for the answers about many chains. */
+/** @param signatureCheck a faster equivalent of `checkEd25519`, which matters when there are many chains. */
 export function createContext(question: Question, evidence: Evidence, signatureCheck?: SignatureCheck): Context {
   return { question, evidence, checker: new StatementChecker(question, evidence, signatureCheck) };
 }
 
-/** Checks what all signed statements have in common: who signed, of which log, and in answer to which nonce. */
+/**
+ * Checks what statuses, rosters and timelines have in common: that the server's key in the policy signed the statement,
+ * that it is about this log, and that it carries this check's nonce.
+ */
 export class StatementChecker {
   readonly policy: Policy;
   readonly origin: string;
   /** The log, and then the policy's witnesses. */
   readonly servers: readonly Server[];
-  readonly #asked: Pick<Evidence, 'nonce' | 'isFresh'>;
+  readonly #query: Pick<Evidence, 'nonce' | 'isFresh'>;
   readonly #signatureCheck: SignatureCheck | undefined;
   readonly #checkpoints = new Map<string, CheckedCheckpoint>();
 
   constructor(
     { policy, origin }: Pick<Question, 'policy' | 'origin'>,
-    asked: Pick<Evidence, 'nonce' | 'isFresh'>,
+    query: Pick<Evidence, 'nonce' | 'isFresh'>,
     signatureCheck?: SignatureCheck,
   ) {
     this.policy = policy;
@@ -56,20 +59,21 @@ export class StatementChecker {
         return { name: witness.name, witness, keys: signsStatuses(witness.key) ? [noteKeyOf(witness.key)] : [] };
       }),
     ];
-    this.#asked = asked;
+    this.#query = query;
     this.#signatureCheck = signatureCheck;
   }
 
+  /** Checks a statement's signature, origin and nonce, and returns it parsed. */
   checkNote<Claim extends Statement>(server: Server, signed: string, parse: (text: string) => Claim): Claim {
     const note = parseNote(signed, 'its answer');
     if (checkSignatures(note, server.keys, this.#signatureCheck).size === 0) throw new Fault('wrong-key');
     const claim = parse(note.text);
     if (claim.origin !== this.origin) throw new Fault('other-log');
-    if (claim.nonce !== this.#asked.nonce) throw new Fault('other-nonce');
+    if (claim.nonce !== this.#query.nonce) throw new Fault('other-nonce');
     return claim;
   }
 
-  /** For a note that comes with its checkpoint. */
+  /** Checks a status or a roster, and that the log signed a checkpoint of the tree which it names. */
   checkAnswer<Claim extends Statement & { asOf?: number }>(
     server: Server,
     signed: SignedAnswer & { asOf?: number },
@@ -79,15 +83,15 @@ export class StatementChecker {
     if (claim.asOf !== signed.asOf) throw new Fault('other-time');
     const checkpoint = this.checkCheckpoint(signed.checkpoint);
     if (!isSameTree(checkpoint, claim)) throw new Fault('other-tree');
-    return { server, claim, checkpoint, signed, madeAt: this.#asked.isFresh ? Infinity : claim.time };
+    return { server, claim, checkpoint, signed, madeAt: this.#query.isFresh ? Infinity : claim.time };
   }
 
-  /** @throws unless this log signed it. */
+  /** Checks that this log signed the checkpoint, and finds its cosigners. It does not require a quorum. */
   checkCheckpoint(note: string): CheckedCheckpoint {
     const checkpoint =
       this.#checkpoints.get(note) ?? checkLogSignature(parseCheckpoint(note), this.policy, this.#signatureCheck);
     if (checkpoint.origin !== this.origin) throw new Fault('other-log');
-    if (this.#checkpoints.size >= REMEMBERED_CHECKPOINTS) this.#checkpoints.clear();
+    if (this.#checkpoints.size >= MAX_CACHED_CHECKPOINTS) this.#checkpoints.clear();
     this.#checkpoints.set(note, checkpoint);
     return checkpoint;
   }

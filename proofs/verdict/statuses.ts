@@ -11,8 +11,9 @@ import { serversOf } from './poll.js';
 import { witnessesAmong } from './quorum.js';
 import type { Answer, StatementChecker } from './statements.js';
 
-/** Which anchor is a chain's latest under a server's checkpoint. */
+/** A checked status: it says which anchor is the chain's latest under the server's checkpoint. */
 export interface StatusAnswer extends Answer {
+  /** The latest anchor, with its leaf index. Absent if the server says that the chain has no anchor. */
   latest?: HashedAnchor & { index: number };
   /** When the server took the first and the latest anchor. A scan cannot tell. */
   times?: { first: number; last: number };
@@ -26,7 +27,10 @@ export function anchoredLength({ latest }: StatusAnswer): number {
   return latest?.anchor.length ?? 0;
 }
 
-/** @throws why the server is silent. */
+/**
+ * Checks one server's status, with the inclusion proof of its latest anchor.
+ * @throws the reason why the server counts as silent.
+ */
 export function checkStatus(
   checker: StatementChecker,
   tag: Uint8Array,
@@ -49,8 +53,8 @@ export function checkStatus(
 }
 
 /**
- * The longest anchor whose vouchers meet the quorum. A witness vouches for an anchor if its status, or a checkpoint that
- * it cosigned, proves that one or a later one.
+ * The length of the longest anchor that a quorum vouches for. A witness vouches for an anchor if that anchor, or a
+ * later one, is proven by the witness's own status or under a checkpoint that it cosigned.
  */
 export function vouchedLength(policy: Policy, answers: readonly StatusAnswer[]): number {
   const isVouchedFor = (length: number): boolean => {

@@ -7,10 +7,13 @@ import type { Question, Server } from './inputs.js';
 import type { Context } from './statements.js';
 import { anchoredLength, type StatusAnswer } from './statuses.js';
 
-/** By when one server had a chain's anchors. An anchor with no date of its own takes that of the next that has one. */
+/**
+ * The times by which one server had a chain's anchors. An anchor with no date of its own takes the date of the next one
+ * that has one, so leaving out a date can only make an anchor look later.
+ */
 export class Timeline {
   readonly server: Server;
-  /** The anchors after `ends[n - 1]` and up to `ends[n]` were had by `times[n]`. */
+  /** The server had the anchors longer than `ends[n - 1]`, up to the length `ends[n]`, by `times[n]`. */
   readonly ends: number[] = [];
   readonly times: number[] = [];
   /** The server's own status, if it gave one that names an anchor. */
@@ -19,6 +22,7 @@ export class Timeline {
   isExact = false;
   /** Whether the server says that it was following the log when the chain began. */
   sawBeginning = false;
+  /** Why the server's signed timeline could not be read to its end. */
   refusal?: Refusal;
 
   constructor(server: Server, status?: StatusAnswer) {
@@ -26,28 +30,33 @@ export class Timeline {
     this.status = status;
   }
 
+  /** The length of the longest anchor that has a date. */
   get end(): number {
     return this.ends.at(-1) ?? 0;
   }
 
+  /** Dates the anchors up to `length` that have no date yet. */
   add(length: number, time: number): void {
     if (length <= this.end) return;
     if (time !== this.times.at(-1)) this.times.push(time);
     this.ends[this.times.length - 1] = length;
   }
 
-  /** The longest anchor that is dated at or before `time`, even if the server's clock once stepped back. */
+  /** The length of the longest anchor dated at or before `time`, even if the server's clock once stepped back. */
   lengthAt(time: number): number {
     return this.ends[this.times.findLastIndex((dated) => dated <= time)] ?? 0;
   }
 }
 
-/** The log has a reason to lie about times, so its clock counts only where its word stands for the witnesses'. */
+/**
+ * Whether a server's clock counts. The log has a motive to lie about times, so only the witnesses' clocks do, except
+ * under `quorum none` with `trustLog`, where only the log's does.
+ */
 export function givesDates({ policy, trustLog }: Question, { witness }: Server): boolean {
   return policy.quorum === 'none' && trustLog ? !witness : witness !== undefined;
 }
 
-/** Reads the signed timeline of each server whose clock counts, as far as it checks. */
+/** Reads the signed timeline of each server whose clock counts. One that breaks off keeps its valid pages. */
 export function readTimelines(
   context: Context,
   tag: Uint8Array,
@@ -66,7 +75,7 @@ export function readTimelines(
 
 async function readPages({ evidence, checker }: Context, tag: Uint8Array, timeline: Timeline): Promise<void> {
   const { anchor } = timeline.status!.latest!;
-  // A status dates a chain's only anchor by itself.
+  // If the chain has only one anchor, the status already dates it, and no page is needed.
   if (equalBytes(anchor.previous, NO_PREVIOUS)) timeline.add(anchor.length, timeline.status!.times!.first);
   const pages = evidence.timeline(timeline.server, tag);
   for (let count = 0; timeline.end < anchor.length;) {
@@ -75,7 +84,8 @@ async function readPages({ evidence, checker }: Context, tag: Uint8Array, timeli
     // The chain may have grown since the status.
     const took = page.took.filter(({ length }) => length <= anchor.length);
     if (page.after !== timeline.end || took.length === 0) throw new Fault('timeline-gap');
-    if ((count += took.length) > MAX_HISTORY_ANCHORS) throw new Fault('too-long');
+    count += took.length;
+    if (count > MAX_HISTORY_ANCHORS) throw new Fault('too-long');
     timeline.sawBeginning = page.backlog === 0;
     for (const { length, time } of took) timeline.add(length, time);
   }
@@ -83,8 +93,8 @@ async function readPages({ evidence, checker }: Context, tag: Uint8Array, timeli
 }
 
 /**
- * Where a signed timeline ends early or is absent, adds the dates that statuses and cosignatures give.
- * @param firstLength that of the chain's first anchor.
+ * Fills in a timeline that ends early or is absent, with the dates that statuses and cosignatures give.
+ * @param firstLength the length of the chain's first anchor.
  */
 export function addKnownDates(
   { now }: Question,
@@ -98,7 +108,7 @@ export function addKnownDates(
     if (dated?.times) timeline.add(anchoredLength(dated), dated.times.last);
   for (const answer of answers.toSorted((a, b) => anchoredLength(a) - anchoredLength(b))) {
     const cosigner = answer.checkpoint.cosigners.find(({ witness }) => witness === server.witness);
-    // A cosignature may have no time, which is written as 0.
+    // A cosignature with the time 0 is undated, so it shows only that the witness has the anchor by now.
     if (cosigner) timeline.add(anchoredLength(answer), cosigner.time || now);
   }
 }

@@ -3,17 +3,17 @@ import type { Server } from './inputs.js';
 import { quorumTime } from './quorum.js';
 import type { Timeline } from './timelines.js';
 
-/** The records from `from` to `to`, which the same servers had by the same times. */
+/** A run of records, `from` to `to` inclusive, within which no server's date changes. */
 export interface Stretch {
   from: number;
   to: number;
-  /** By when a quorum had them. */
+  /** The time by which a quorum had these records. */
   witnessed: number;
-  /** By when each server that has them did. */
+  /** Each server that has these records, with the time by which it had them. */
   had: { server: Server; time: number }[];
 }
 
-/** Merges the timelines, from the chain's first record to the last that a quorum has. */
+/** Merges the servers' timelines into ranges, from the chain's first record to the last that a quorum has. */
 export function* witnessedStretches(policy: Policy, timelines: readonly Timeline[]): Generator<Stretch, void> {
   let cursors = timelines.map((timeline) => ({ timeline, at: 0 }));
   for (let from = 1; ;) {
@@ -28,12 +28,15 @@ export function* witnessedStretches(policy: Policy, timelines: readonly Timeline
   }
 }
 
-/** Gives the stretch that holds each record, for positions that never fall. */
+/**
+ * Returns a function that finds the range which holds a record, or undefined if no quorum has the record. It only moves
+ * forward, so call it with positions that never decrease.
+ */
 export function stretchFinder(policy: Policy, timelines: readonly Timeline[]): (record: number) => Stretch | undefined {
-  const stretches = witnessedStretches(policy, timelines);
-  let current = stretches.next().value;
+  const ranges = witnessedStretches(policy, timelines);
+  let current = ranges.next().value;
   return (record) => {
-    while (current && current.to < record) current = stretches.next().value;
+    while (current && current.to < record) current = ranges.next().value;
     return current ?? undefined;
   };
 }

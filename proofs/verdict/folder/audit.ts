@@ -1,4 +1,7 @@
-// Decides on all of a tenant's chains at once. It wraps the decision on each chain, and can only lower that.
+// This folder decides the verdict on a folder of files, which must hold all of a tenant's chains and nothing that could
+// mislead a reader. Start at `decideFolder` below. sort.ts assigns files to chains, chain-assembler.ts orders each
+// chain's files, and pass-over.ts classifies the rest.
+// Each chain's verdict comes from `decideChain`. The checks here can make the folder's verdict worse, never better.
 
 import pLimit from 'p-limit';
 import { tenantTag } from '../../anchor/names.js';
@@ -27,19 +30,20 @@ const CHAINS_AT_ONCE = 16;
 export interface FolderSubject {
   tenant: string;
   files: readonly FolderFile[];
-  /** What the folder holds that could not be listed as a file. */
+  /** Entries that could not be listed as files, such as links to folders. */
   unlisted: readonly { file: string; error: unknown }[];
-  /** The auditor's own choice of what to pass over. */
+  /** Whether the auditor chose to exclude this file. */
   isExcluded(path: string): boolean;
   isBundle: BundleTest;
   vocabulary?: Vocabulary;
 }
 
-/** Is told of each chain as it is decided, so that a large folder's anchors are never all in memory. */
+/** Callbacks that receive each chain as it is decided, so that a large folder's anchors are never all in memory. */
 export interface FolderHooks<Hooks extends ChainHooks> {
+  /** Creates the hooks for one reading of one chain. `onChain` gets them back. */
   hooksFor(witnessing: Witnessing): Hooks;
   onChain(decision: FolderChain, hooks: Hooks): void;
-  /** For a chain on the roster that has no file. Without an outcome, the as-of time excuses it. */
+  /** Called for a chain on the roster that has no file. If `outcome` is undefined, the as-of time excuses it. */
   onAbsent(witnessing: Witnessing, outcome: Outcome | undefined): void;
   onProgress?(done: number, total: number): void;
 }
@@ -48,20 +52,29 @@ export type ChainHooks = VerifyHooks & { onAction?: (event: JsonObject, record: 
 
 export interface FolderDecision {
   outcome?: Outcome;
-  /** Whether the rosters are the cause of it, rather than a chain or a file. */
+  /** Whether the outcome comes from the rosters, and not from a chain or a file. */
   isOfRoster: boolean;
-  /** Whether a chain's records lie only under a name that cannot stand for it, so that it may be missing. */
+  /**
+   * Whether a listed chain's records were found only in a file that cannot count for it, such as a README. The chain
+   * may then be missing, without being reported so.
+   */
   hasMisplaced: boolean;
   roster: TenantRoster;
+  /** The time at which each server took the first anchor of the tenant's first chain. */
   tenantSince: ReadonlyMap<Server, number>;
   skipped: Skipped[];
 }
 
+/** Runs `action` on a few chains at a time, and starts no more once one has failed. */
 export async function forEachChain<T>(chains: readonly T[], action: (chain: T) => Promise<void>): Promise<void> {
   const limit = pLimit(CHAINS_AT_ONCE);
   await Promise.all(chains.map((chain) => limit(action, chain))).finally(() => limit.clearQueue());
 }
 
+/**
+ * Reaches one verdict on a folder. It is the worst of four outcomes: those of the rosters, of the chains that are here,
+ * of the listed chains that are absent, and of the files that belong to no chain.
+ */
 export async function decideFolder<Hooks extends ChainHooks>(
   context: Context,
   subject: FolderSubject,
@@ -71,7 +84,7 @@ export async function decideFolder<Hooks extends ChainHooks>(
   const { tenant, vocabulary } = subject;
   const roster = await queryRoster(context, tenantTag(tenant));
   const listed = new Set(roster.tags);
-  const tenantSince = await sinceFirstChain(context, roster);
+  const tenantSince = await queryTenantSince(context, roster);
   const query = async (tag: string): Promise<Witnessing> => {
     const isUnlisted = !listed.has(tag) && roster.isWhole && isComplete(question, roster);
     const state = await (isUnlisted
@@ -86,81 +99,96 @@ export async function decideFolder<Hooks extends ChainHooks>(
   for (const [{ file }, longer] of shorter)
     skipped.push({ file: file.path, code: 'shorter-copy', other: longer.file.path });
   const parts = sorted.parts.filter((part) => !shorter.has(part));
-  const [order, recorders] = [new PartOrder(parts), new RecorderFolders(parts, rest)];
+  const assembler = new PartOrder(parts);
+  const recorders = new RecorderFolders(parts, rest);
   /** The tags of the chains that got a verdict. */
   const found = new Set<string>();
-  /** For each tag that a file which was read names, whether its chain was read to the end. */
-  const reached = new Map<string, boolean>();
-  let ofChains: Outcome | undefined;
+  /** By the tag of each file that was read: whether its chain was read without a bad record. */
+  const readToEnd = new Map<string, boolean>();
+  let chainsOutcome: Outcome | undefined;
 
   async function decideFrom(first: Part): Promise<void> {
     const witnessing = await query(first.tag);
     let chainHooks!: Hooks;
     const hooksFor = (): Hooks => (chainHooks = hooks.hooksFor(witnessing));
-    for await (const read of order.decide(first, witnessing, { tenant, chain: first.chain, vocabulary }, hooksFor)) {
+    for await (const read of assembler.decide(
+      first,
+      witnessing,
+      { tenant, chain: first.chain, vocabulary },
+      hooksFor,
+    )) {
       const decision = await recorders.check(read, chainHooks.onAction);
-      ofChains = worstOf(ofChains, decision.outcome);
-      // After a rollover a part names another chain, and must not stand for an anchored one of that name.
+      chainsOutcome = worstOf(chainsOutcome, decision.outcome);
+      // Only the first file's tag counts as found. After a rollover a later part names another chain, and it must not
+      // count as the file of an anchored chain with that name.
       found.add(first.tag);
-      for (const { tag } of decision.parts) reached.set(tag, !decision.file.badRecord);
+      for (const { tag } of decision.parts) readToEnd.set(tag, !decision.file.badRecord);
       hooks.onChain(decision, chainHooks);
     }
-    hooks.onProgress?.(order.read.size, parts.length);
+    hooks.onProgress?.(assembler.read.size, parts.length);
   }
 
-  const unread = (): Part[] => parts.filter((part) => !order.read.has(part));
+  const unread = (): Part[] => parts.filter((part) => !assembler.read.has(part));
   await forEachChain(
     parts.filter(({ follows }) => follows === undefined),
     decideFrom,
   );
-  // A chain whose first file is absent is read from the earliest that is here, and fails there.
+  // If a chain's first file is absent, read it from the earliest file that is here. It then fails at that file.
   const latestFirst = unread().sort((a, b) => b.start - a.start);
-  const withoutStart = new Map(latestFirst.filter(({ tag }) => !reached.has(tag)).map((part) => [part.tag, part]));
+  const withoutStart = new Map(latestFirst.filter(({ tag }) => !readToEnd.has(tag)).map((part) => [part.tag, part]));
   await forEachChain([...withoutStart.values()], decideFrom);
 
   const absent = roster.tags.filter((tag) => !found.has(tag) && !misnamed.has(tag));
-  let ofAbsent: Outcome | undefined;
+  let absentOutcome: Outcome | undefined;
   await forEachChain(absent, async (tag) => {
     const witnessing = await query(tag);
     const outcome = checkAbsent(witnessing);
-    ofAbsent = worstOf(ofAbsent, outcome);
+    absentOutcome = worstOf(absentOutcome, outcome);
     hooks.onAbsent(witnessing, outcome);
   });
 
+  // Every file that got no verdict is listed, with the reason.
   for (const { file, tag } of unread())
-    skipped.push({ file: file.path, code: reached.get(tag) ? 'overlap' : 'after-break' });
-  for (const [{ file }, goesFurther] of order.overlapping)
+    skipped.push({ file: file.path, code: readToEnd.get(tag) ? 'overlap' : 'after-break' });
+  for (const [{ file }, goesFurther] of assembler.overlapping)
     skipped.push({ file: file.path, code: goesFurther ? 'needed-overlap' : 'overlap' });
   for (const file of rest) {
     if (!recorders.checked.has(file)) skipped.push(await classify(file, subject.isBundle, recorders.pathWithin(file)));
   }
-  for (const one of [...recorders.skipped.filter(({ file }) => !subject.isExcluded(file)), ...leftOut(subject)])
+  for (const one of [
+    ...recorders.skipped.filter(({ file }) => !subject.isExcluded(file)),
+    ...excludedAndUnlisted(subject),
+  ])
     skipped.push(one);
 
-  const ofRoster =
+  const rosterOutcome =
     checkOneView(roster) ??
     checkComplete(question, roster) ??
     unless(roster.isWhole, 'no-history') ??
     unless(found.size > 0 || misnamed.size > 0, 'not-anchored') ??
     checkAge(question, roster);
-  const ofFiles = unless(
+  const filesOutcome = unless(
     skipped.every(({ isPassedOver }) => isPassedOver),
     'unchecked-files',
   );
   const hasMisplaced = [...misnamed].some((tag) => listed.has(tag) && !found.has(tag));
-  const outcome = worstOf(ofRoster, ofChains, ofAbsent, ofFiles);
-  return { outcome, isOfRoster: outcome === ofRoster, hasMisplaced, roster, tenantSince, skipped };
+  const outcome = worstOf(rosterOutcome, chainsOutcome, absentOutcome, filesOutcome);
+  return { outcome, isOfRoster: outcome === rosterOutcome, hasMisplaced, roster, tenantSince, skipped };
 }
 
-/** A chain that began after the as-of time is excused only by mirrors that had the tenant by then. */
-async function sinceFirstChain(context: Context, { tags: [first] }: TenantRoster): Promise<Map<Server, number>> {
+/**
+ * Finds when each server first had the tenant's first chain. A chain that began after the as-of time may be absent only
+ * on the word of mirrors that already had the tenant by then.
+ */
+async function queryTenantSince(context: Context, { tags: [first] }: TenantRoster): Promise<Map<Server, number>> {
   const { answers = [] } = first === undefined ? {} : await queryStatuses(context, hexToBytes(first));
   return new Map(answers.flatMap(({ server, times }) => (times ? [[server, times.first]] : [])));
 }
 
+/** The outcome for a chain that is on the roster and has no file. Undefined if the as-of time excuses it. */
 function checkAbsent({ question, state }: Witnessing): Outcome | undefined {
   if (requiredLength(question, state) > 0) return checkOneView(state) ?? { reason: 'missing-chain' };
-  // A roster comes with no proof, so by itself it cannot fail a folder.
+  // A roster comes with no inclusion proof, so a chain that no status proves leaves the folder unconfirmed, not failed.
   const unproven = state.anchored === 0 ? ({ reason: 'no-history', cause: 'unproven-chain' } as const) : undefined;
   return (
     checkOneView(state) ??
@@ -171,7 +199,7 @@ function checkAbsent({ question, state }: Witnessing): Outcome | undefined {
   );
 }
 
-function* leftOut(subject: FolderSubject): Generator<Skipped> {
+function* excludedAndUnlisted(subject: FolderSubject): Generator<Skipped> {
   const excluded = (file: string): Skipped => ({ file, code: 'excluded', isPassedOver: true });
   for (const { path } of subject.files) if (subject.isExcluded(path)) yield excluded(path);
   for (const { file, error } of subject.unlisted) {

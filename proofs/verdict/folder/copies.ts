@@ -7,9 +7,9 @@ import type { JsonObject } from '../../json/strict.js';
 import type { Part } from './files.js';
 
 /**
- * Finds the files that hold only the first records of another, as yesterday's export does beside today's. Such a file
- * is not altered, so it must not fail its chain. It is not whole either, so it must not be passed over.
- * @returns the longer file for each.
+ * Finds the files that hold only a prefix of another file's records, such as yesterday's export beside today's. Such a
+ * file is not altered, so it must not fail its chain. It is not whole either, so it must not be passed over.
+ * @returns a map from each shorter copy to a longer file.
  */
 export async function findShorterCopies(parts: readonly Part[]): Promise<Map<Part, Part>> {
   const byStart = new Map<string, Part[]>();
@@ -32,8 +32,8 @@ export async function findShorterCopies(parts: readonly Part[]): Promise<Map<Par
 }
 
 /**
- * A digest of all the file's records; undefined if one cannot be read.
- * @param onPrefix gets the digest of the records before each one.
+ * Returns a running digest of all the file's records, or undefined if one cannot be read.
+ * @param onPrefix is called before each record, with the digest of the records so far.
  */
 async function digestRecords({ file }: Part, onPrefix?: (digest: string) => void): Promise<string | undefined> {
   let digest = '';

@@ -2,28 +2,28 @@ import type { ByteStream } from '../../profiles/profile.js';
 import type { NoteFault } from './recorder-notes.js';
 
 export interface FolderFile {
-  /** Within the folder, with "/" between its parts. */
+  /** The path within the folder, separated by "/". */
   path: string;
-  /** From the start, each time that it is called. */
+  /** Reads the file from its start. It may be called several times. */
   open(): ByteStream;
 }
 
-/** A file that is taken for a chain, or for a piece of one. */
+/** A file that is taken to hold a chain, or a consecutive run of a chain's records. */
 export interface Part {
   file: FolderFile;
   chain: string;
-  /** In hex. */
+  /** The chain's tag, in hex. */
   tag: string;
   /** The position that its first record claims. */
   start: number;
-  /** If the file does not begin its chain, the head in hex that it follows. */
+  /** The head, in hex, that the file's first record links to. Absent if the file begins its chain. */
   follows?: string;
 }
 
 /** Kinds of file that need no verdict. */
 export type Harmless = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder';
 
-/** A file that got no verdict. Unless it is passed over, the folder is not `verified`. */
+/** A file that got no verdict, and why. Unless `isPassedOver` is set, it keeps the folder from being `verified`. */
 export type Skipped = { file: string } & (
   | { isPassedOver: true; code: Harmless | 'excluded' }
   | { isPassedOver?: false; code: 'unknown' | 'holds-records' | 'after-break' | 'overlap' | 'needed-overlap' }

@@ -17,7 +17,7 @@ export function isSalt(value: unknown): value is string {
   return typeof value === 'string' && /^[0-9a-f]{32}$/.test(value);
 }
 
-/** The lines of a file of notes that are not blank. */
+/** Parses a recorder's file of notes, and yields each line that is not blank. */
 export async function* noteLines(input: ByteStream): AsyncGenerator<NoteLine, void> {
   let line = 0;
   for await (const text of boundedLines(input)) {
@@ -28,7 +28,10 @@ export async function* noteLines(input: ByteStream): AsyncGenerator<NoteLine, vo
   }
 }
 
-/** Only `text` may hold words. A salt beside a text is checked later, with that text. */
+/**
+ * Whether the note's fields have their fixed forms, so that free text can appear only in `text`. A salt beside a text
+ * is checked later, with that text.
+ */
 function isWellFormed({ position, head, salts = {}, salt, text, sealed }: RecorderNote): boolean {
   const matches = (value: unknown, pattern: RegExp): boolean => typeof value === 'string' && pattern.test(value);
   return (
@@ -41,14 +44,16 @@ function isWellFormed({ position, head, salts = {}, salt, text, sealed }: Record
   );
 }
 
-/** Gives undefined for a line that is too long or is not UTF-8. */
+/** Yields each line, or undefined in place of one that is too long or is not UTF-8. */
 async function* boundedLines(input: ByteStream): AsyncGenerator<string | undefined, void> {
-  let held: Uint8Array[] = [];
+  let pending: Uint8Array[] = [];
   let length = 0;
-  const take = (last: Uint8Array): string | undefined => {
-    const bytes =
-      length + last.length > MAX_NOTE_BYTES ? undefined : held.length > 0 ? concatBytes(...held, last) : last;
-    [held, length] = [[], 0];
+  const finishLine = (last: Uint8Array): string | undefined => {
+    const isTooLong = length + last.length > MAX_NOTE_BYTES;
+    let bytes: Uint8Array | undefined;
+    if (!isTooLong) bytes = pending.length > 0 ? concatBytes(...pending, last) : last;
+    pending = [];
+    length = 0;
     try {
       return bytes && parseUtf8(bytes, 'the note');
     } catch {
@@ -57,10 +62,10 @@ async function* boundedLines(input: ByteStream): AsyncGenerator<string | undefin
   };
   for await (const chunk of input) {
     let start = 0;
-    for (let end; (end = chunk.indexOf(LF, start)) >= 0; start = end + 1) yield take(chunk.subarray(start, end));
+    for (let end; (end = chunk.indexOf(LF, start)) >= 0; start = end + 1) yield finishLine(chunk.subarray(start, end));
     length += chunk.length - start;
-    // A copy, because whoever gave the chunk may fill it again.
-    if (length <= MAX_NOTE_BYTES && start < chunk.length) held.push(new Uint8Array(chunk.subarray(start)));
+    // Copy the bytes, because the stream may reuse the chunk's buffer.
+    if (length <= MAX_NOTE_BYTES && start < chunk.length) pending.push(new Uint8Array(chunk.subarray(start)));
   }
-  yield take(new Uint8Array());
+  yield finishLine(new Uint8Array());
 }

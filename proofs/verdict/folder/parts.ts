@@ -14,13 +14,20 @@ export interface PartsDecision extends ChainDecision {
   unreadable?: AnchorlogError;
 }
 
-/** Puts the files of each chain in order, by the heads that they follow, and keeps track of those that were read. */
+/**
+ * Assembles chains from their files, and tracks which files were read. The next file of a chain is the one whose first
+ * record links to the last head that was read.
+ */
 export class PartOrder {
   readonly read = new Set<Part>();
-  /** Those of them that start in the middle of another, and whether they go further. Only that was checked. */
+  /**
+   * The files that start in the middle of another, and whether each goes further than it. Only those further records
+   * were checked.
+   */
   readonly overlapping = new Map<Part, boolean>();
+  /** The files that do not begin their chain, by the head that they follow. */
   readonly #byHead = new Map<string, Part[]>();
-  /** The files that do not begin their chain, by its tag, the earliest first. */
+  /** The same files by their chain's tag, ordered by first position. */
   readonly #byTag = new Map<string, Part[]>();
 
   constructor(parts: readonly Part[]) {
@@ -31,8 +38,8 @@ export class PartOrder {
   }
 
   /**
-   * Decides on the chain that starts with this file. A part that is there twice may differ from its twin, so the chain is
-   * read again until each has had its turn.
+   * Decides on the chain that starts with this file. Two copies of a part may differ, so the chain is read again, and
+   * another decision is yielded, until every copy has been read.
    */
   async *decide(
     first: Part,
@@ -40,54 +47,74 @@ export class PartOrder {
     subject: ChainSubject,
     hooksFor: () => VerifyHooks,
   ): AsyncGenerator<PartsDecision> {
-    for (let hasTwins = true; hasTwins;) {
-      const [parts, twins, hooks, readBefore] = [new Set([first]), [] as Part[][], hooksFor(), this.read.size];
-      const end: End = { records: 0, anchored: witnessing.state.anchored };
+    for (let hasUnreadCopies = true; hasUnreadCopies;) {
+      const parts = new Set([first]);
+      const copyGroups: Part[][] = [];
+      const hooks = hooksFor();
+      const readBefore = this.read.size;
+      const end: ReadPosition = { records: 0, anchored: witnessing.state.anchored };
       const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
-        [end.head, end.records] = [head, position];
+        end.head = head;
+        end.records = position;
         hooks.onRecord?.(head, position, ...rest);
       };
       this.read.add(first);
-      const files = this.#follow(first, end, parts, twins);
+      const files = this.#filesInOrder(first, end, parts, copyGroups);
       const decision = await decideChain(witnessing, subject, { files }, { ...hooks, onRecord }).catch(
         (error: unknown) => decideUnreadable(error, witnessing, subject),
       );
       yield { ...decision, parts: [...parts] };
-      hasTwins = this.read.size > readBefore && twins.some((some) => some.some((twin) => !this.read.has(twin)));
+      hasUnreadCopies =
+        this.read.size > readBefore && copyGroups.some((copies) => copies.some((copy) => !this.read.has(copy)));
     }
   }
 
-  /** Each next file is chosen once the one before it has been read to its end. */
-  *#follow(first: Part, end: End, parts: Set<Part>, twins: Part[][]): Generator<{ name: string; bytes: ByteStream }> {
+  /**
+   * Yields a chain's files, choosing each one only after the one before has been read to its end.
+   * @param end how far the chain has been read, which the caller updates after each record.
+   * @param parts collects the files that were yielded.
+   * @param copyGroups collects, for each step, all files that could have come next.
+   */
+  *#filesInOrder(
+    first: Part,
+    end: ReadPosition,
+    parts: Set<Part>,
+    copyGroups: Part[][],
+  ): Generator<{ name: string; bytes: ByteStream }> {
     yield { name: first.file.path, bytes: first.file.open() };
     for (let part = first; ;) {
-      const sequels = (end.head && this.#byHead.get(toHex(end.head))) ?? [];
-      twins.push(sequels);
-      const others = sequels.length > 0 ? [] : (this.#byTag.get(part.tag) ?? []).filter((other) => !parts.has(other));
+      const successors = (end.head && this.#byHead.get(toHex(end.head))) ?? [];
+      copyGroups.push(successors);
+      const others =
+        successors.length > 0 ? [] : (this.#byTag.get(part.tag) ?? []).filter((other) => !parts.has(other));
       const later = others.find(({ start }) => start > end.records);
       const needsMore = end.records < end.anchored || later !== undefined;
       const overlaps = (other: Part): boolean =>
-        other.start <= end.records && needsMore && !twins.some((some) => some.includes(other));
-      // Where no file follows on, one that overlaps may go further. Else the nearest later one shows what lies between.
-      const next = sequels.find((twin) => !this.read.has(twin)) ?? sequels[0] ?? others.find(overlaps) ?? later;
+        other.start <= end.records && needsMore && !copyGroups.some((copies) => copies.includes(other));
+      // Prefer a file that links to the last head, and of several one that is unread. Failing that, a file that
+      // overlaps may go further. Failing that, read the nearest later file, so that the report can name the gap before
+      // it.
+      const next = successors.find((copy) => !this.read.has(copy)) ?? successors[0] ?? others.find(overlaps) ?? later;
       if (!next || parts.has(next)) return;
-      const repeated = sequels.length > 0 ? 0 : end.records + 1 - next.start;
+      const repeated = successors.length > 0 ? 0 : end.records + 1 - next.start;
       const readBefore = end.records;
       this.read.add(next);
-      parts.add((part = next));
-      yield { name: part.file.path, bytes: repeated > 0 ? withoutFirst(repeated, part.file.open()) : part.file.open() };
+      part = next;
+      parts.add(part);
+      yield { name: part.file.path, bytes: repeated > 0 ? skipRecords(repeated, part.file.open()) : part.file.open() };
       if (repeated > 0) this.overlapping.set(part, end.records > readBefore);
     }
   }
 }
 
-/** A file of JSON records less its first few, with each of the rest on the line that it had. */
-async function* withoutFirst(count: number, bytes: ByteStream): AsyncGenerator<Uint8Array> {
-  let [text, reached] = ['', 1];
+/** Streams a file of JSON records without its first `count`, keeping each remaining record on its original line. */
+async function* skipRecords(count: number, bytes: ByteStream): AsyncGenerator<Uint8Array> {
+  let text = '';
+  let currentLine = 1;
   const onObject = (record: JsonObject, line: number): void => {
     if (count-- > 0) return;
-    text += '\n'.repeat(line - reached) + JSON.stringify(record);
-    reached = line;
+    text += '\n'.repeat(line - currentLine) + JSON.stringify(record);
+    currentLine = line;
   };
   const parser = recordParser({ onObject, onUnfinished: () => undefined }, true);
   for await (const chunk of bytes) {
@@ -98,7 +125,8 @@ async function* withoutFirst(count: number, bytes: ByteStream): AsyncGenerator<U
   parser.end();
 }
 
-interface End {
+/** How far a chain has been read. */
+interface ReadPosition {
   head?: Uint8Array;
   records: number;
   /** How far the chain is anchored. */
@@ -109,7 +137,10 @@ function addTo(lists: Map<string, Part[]>, key: string, part: Part): void {
   if (!lists.get(key)?.push(part)) lists.set(key, [part]);
 }
 
-/** A file of a chain fails if it cannot be read: skipped, it could say anything beside a good copy. */
+/**
+ * Fails a chain as `schema` because one of its files cannot be read. If the file were only skipped, it could show a
+ * reader anything while a good copy beside it verified.
+ */
 async function decideUnreadable(
   error: unknown,
   witnessing: Witnessing,

@@ -4,21 +4,26 @@ import { describeStart, UTF16 } from '../../file-kind.js';
 import { parseStrictJson, type JsonObject } from '../../json/strict.js';
 import type { FolderFile, Harmless, Skipped } from './files.js';
 
-// Which files an audit may pass over. The audited party chooses names, so a file's content must fit its name too.
+// Decides which files an audit may pass over. The audited party chooses the file names, so a harmless name is never
+// enough: the content must fit it too.
 
 const BY_PATH: [Harmless, RegExp][] = [
   ['litter', /(^|\/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|\.directory|\.git(keep|ignore|attributes|\/.*))$/i],
   ['readme', /(^|\/)read[-_ ]?me(\.(md|txt|rst|html|pdf))?$/i],
   ['checksums', /(^|\/)(md5|sha\d+|b2|check)sums?(\.txt)?$|\.(md5|sha\d+)(sums?)?$/i],
 ];
+/** The files of the empty LevelDB store that a recorder keeps for its lock. */
 const LEVEL_FILE = /^lock\/(LOCK|LOG|LOG\.old|CURRENT|MANIFEST-\d+|\d+\.log)$/;
 const RECORDER_FILE = /^(recorder|owner|queue\/[^/]+)\.json$/;
 const RECORDER_FORMAT = /^anchorlog\/(recorder|recorder-owner|queued-call)\/v1$/;
 const NAMED_LIKE_RECORDS = /\.(jsonl|ndjson|log|csv)([^\w/][^/]*)?$/i;
 const RECORD_FIELD = /"(chain_id|previous_hash|subject_id|prev_hash)" ?:/;
-/** How a bundle, a report in JSON or in text, and a recorder's state begin. Only such a file is read into memory. */
+/** How a bundle, a report in JSON or text, and a recorder's state begin. Only such a file is read whole into memory. */
 const OUR_START = /^(.sanchorlog\/bundle\/|\W{0,12}"(verdict|format)"|\W{0,3}(verified|failed|unconfirmed))/;
-/** Any text can lie between a report's first and last lines, so only its name keeps a reader from relying on it. */
+/**
+ * A text report can hold anything between its first and last lines. So it must also be named like a report, which keeps
+ * a reader from taking it for records.
+ */
 const NAMED_LIKE_REPORT = /(report|verdict|(^|\/)(audit|verify|result|out(put)?)\b)[^/]*$/i;
 const TEXT_REPORT = /^(verified|(failed|unconfirmed): [a-z-]+)\r?\n/;
 const TEXT_REPORT_END =
@@ -29,23 +34,27 @@ const MAX_OWN_FILE_BYTES = 1024 * 1024 * 1024;
 
 export type BundleTest = (bytes: Uint8Array) => boolean;
 
+/** The harmless kind that a file's path alone suggests, if any. */
 export function kindByPath(path: string): Harmless | undefined {
   return BY_PATH.find(([, pattern]) => pattern.test(path))?.[0];
 }
 
 /**
- * For a file that is no chain's.
- * @param inRecorder its path within a recorder's folder, if it lies in one beside a chain.
+ * Decides whether a file that belongs to no chain is passed over, or counts as unchecked.
+ * @param inRecorder the file's path within a recorder's folder, if it lies in one beside a chain.
  */
 export async function classify(file: FolderFile, isBundle: BundleTest, inRecorder = ''): Promise<Skipped> {
   const { path } = file;
   let kind = LEVEL_FILE.test(inRecorder) ? 'recorder' : kindByPath(path);
   const decoder = new TextDecoder('latin1');
   const chunks: Uint8Array[] = [];
-  let [start, carried, length] = ['', '', 0];
+  let start = '';
+  // The end of the previous chunk, so that a field name is found even if it spans two chunks.
+  let carried = '';
+  let length = 0;
   try {
     for await (const chunk of file.open()) {
-      // Without its zero bytes, UTF-16 reads like any other text.
+      // Dropping zero bytes lets the search find field names in UTF-16 too.
       const text = carried + decoder.decode(chunk).replaceAll('\0', '');
       const squeezed = text.replace(/\s+/g, ' ');
       if (RECORD_FIELD.test(withoutEscapes(squeezed))) return { file: path, code: 'holds-records' };
@@ -70,7 +79,10 @@ function withoutEscapes(text: string): string {
   return text.replace(/\\u(00[0-9a-f]{2})/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)));
 }
 
-/** The whole file must be one of ours, or anything could follow a start that looks like one. */
+/**
+ * Recognises an empty file, or one that anchorlog wrote. The whole file is checked, since anything could follow a start
+ * that only looks right.
+ */
 function kindByContent(
   bytes: Uint8Array,
   { path, inRecorder, isBundle }: { path: string; inRecorder: string; isBundle: BundleTest },

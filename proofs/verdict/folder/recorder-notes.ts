@@ -6,6 +6,7 @@ import type { ByteStream } from '../../profiles/profile.js';
 import type { RecorderNote } from '../../recorder-note.js';
 import { isSalt, noteLines, type NoteLine } from './note-lines.js';
 
+/** A problem in one of a recorder's two files of notes. */
 export interface NoteFault {
   file: 'actions' | 'reasoning';
   /**
@@ -16,7 +17,7 @@ export interface NoteFault {
    */
   code: 'altered' | 'stray' | 'unreadable' | 'absent';
   line?: number;
-  /** The position, from 1. */
+  /** The position of the record concerned, from 1. */
   record?: number;
 }
 
@@ -25,9 +26,9 @@ export interface NotesCheck {
   checked: number;
   /** How many are encrypted, and so cannot be checked. */
   sealed: number;
-  /** The first. */
+  /** The first `altered` fault, which fails the chain. */
   altered?: NoteFault;
-  /** The first fault with any other code. */
+  /** The first fault with any other code, which leaves the file of notes unchecked. */
   unchecked?: NoteFault;
 }
 
@@ -43,10 +44,10 @@ interface Entry {
 }
 
 /**
- * Checks the files that a recorder keeps beside a chain, in flat memory. Notes must be in the order of their records,
- * as a recorder writes them. Reasoning may be missing, because it may be erased.
- * @param chain the files, in order, of an `nhe-1` or `aat-ref-1` chain that has been found sound.
- * @param onAction gets each `nhe-1` action whose text matches and is a JSON object.
+ * Checks the notes that a recorder keeps beside a chain against the chain's records, in constant memory. Notes must be
+ * in the order of their records, as a recorder writes them. Reasoning may be missing, because it may be erased.
+ * @param chain the files, in order, of an `nhe-1` or `aat-ref-1` chain whose records have been found valid.
+ * @param onAction receives each `nhe-1` action whose text matches its hash and is a JSON object.
  */
 export async function checkRecorderNotes(
   chain: Iterable<ByteStream>,
@@ -59,8 +60,8 @@ export async function checkRecorderNotes(
   );
   try {
     let position = 0;
-    for await (const record of recordsOf(chain)) {
-      const entry = entryOf(record, ++position);
+    for await (const record of readRecords(chain)) {
+      const entry = toEntry(record, ++position);
       for (const file of files) await file.checkUpTo(entry);
     }
     for (const file of files) await file.checkRest(position);
@@ -70,7 +71,7 @@ export async function checkRecorderNotes(
   }
 }
 
-async function* recordsOf(chain: Iterable<ByteStream>): AsyncGenerator<JsonObject, void> {
+async function* readRecords(chain: Iterable<ByteStream>): AsyncGenerator<JsonObject, void> {
   const ready: JsonObject[] = [];
   const sink = { onObject: (record: JsonObject) => void ready.push(record), onUnfinished: () => undefined };
   let continues = false;
@@ -85,7 +86,7 @@ async function* recordsOf(chain: Iterable<ByteStream>): AsyncGenerator<JsonObjec
   }
 }
 
-function entryOf(record: JsonObject, position: number): Entry {
+function toEntry(record: JsonObject, position: number): Entry {
   // An aat-ref-1 record must have this field, and an nhe-1 entry cannot.
   if ('schema_version' in record) return { position, head: record.hash, file: 'actions' };
   const content = { hash: record.content_hash, isKept: record.content_mode === 'full' };
@@ -97,7 +98,7 @@ function entryOf(record: JsonObject, position: number): Entry {
 class NoteFile {
   readonly #name: NoteFault['file'];
   readonly #lines: AsyncGenerator<NoteLine, void>;
-  /** Up to two lines that are read and not yet checked. */
+  /** Up to two lines that have been read but not yet checked. */
   readonly #ahead: NoteLine[] = [];
   readonly #result: NotesCheck;
   readonly #onAction: OnAction | undefined;
@@ -109,32 +110,36 @@ class NoteFile {
     this.#onAction = onAction;
   }
 
-  /** Checks every line before the first that belongs to a later record. */
+  /** Checks the lines up to the first one that belongs to a record after `entry`. */
   async checkUpTo(entry: Entry): Promise<void> {
     const { position: record, head } = entry;
-    let own: RecorderNote | undefined;
+    let ownNote: RecorderNote | undefined;
     for (let next; (next = await this.#peek(0)); this.#ahead.shift()) {
       const { line, note } = next;
-      const isAwaited = !own && entry.file === this.#name;
-      if (!note) this.#fault('unreadable', { line });
+      const isAwaited = !ownNote && entry.file === this.#name;
+      if (!note) this.#reportFault('unreadable', { line });
       else if (note.head !== head) {
-        // A later record's note waits its turn. If this record's note comes next, though, it is out of place.
+        // Stop at a later record's note, unless this record's note comes right after it: then it is out of order.
         if (note.position > record && !(isAwaited && (await this.#peek(1))?.note?.head === head)) break;
-        this.#fault('stray', { line });
-      } else if (!isAwaited) this.#fault('stray', { line, record });
-      else this.#checkNote((own = note), entry, line);
+        this.#reportFault('stray', { line });
+      } else if (!isAwaited) this.#reportFault('stray', { line, record });
+      else {
+        ownNote = note;
+        this.#checkNote(note, entry, line);
+      }
     }
     const needsText = this.#name === 'actions' && entry.file === 'actions' && entry.content?.isKept;
-    if (needsText && own?.text === undefined) this.#fault('absent', { record });
+    if (needsText && ownNote?.text === undefined) this.#reportFault('absent', { record });
   }
 
   /** Checks the lines that are left after a chain of this length. */
   async checkRest(length: number): Promise<void> {
     for (let next; (next = await this.#peek(0)); this.#ahead.shift()) {
       const { line, note } = next;
-      if (!note) this.#fault('unreadable', { line });
-      // A note is written before its record, so a crash can leave one over. Salts alone show nothing.
-      else if (note.position <= length || hasOtherFields(note, ['salts', 'salt'])) this.#fault('stray', { line });
+      if (!note) this.#reportFault('unreadable', { line });
+      // A note is written before its record, so a crash can leave a note with no record. That is harmless if it holds
+      // only salts, which show a reader nothing.
+      else if (note.position <= length || hasOtherFields(note, ['salts', 'salt'])) this.#reportFault('stray', { line });
     }
   }
 
@@ -145,20 +150,20 @@ class NoteFile {
   #checkNote(note: RecorderNote, entry: Entry, line: number): void {
     const { position: record, content } = entry;
     const { salt, text, sealed } = note;
-    const isStray = note.position !== record || hasOtherFields(note, fieldsFor(entry, note));
-    if (isStray) this.#fault('stray', { line, record });
+    const isStray = note.position !== record || hasOtherFields(note, allowedFields(entry, note));
+    if (isStray) this.#reportFault('stray', { line, record });
     else if (sealed !== undefined) this.#result.sealed++;
     if (text === undefined || !content) return;
     // The hash is of the salt and the text joined, so a longer salt could swallow the start of the text.
     if (!isSalt(salt) || contentHash(hexToBytes(salt), utf8ToBytes(text)) !== content.hash) {
-      return this.#fault('altered', { line, record });
+      return this.#reportFault('altered', { line, record });
     }
     this.#result.checked++;
-    const event = this.#onAction && entry.file === 'actions' ? objectIn(text) : undefined;
+    const event = this.#onAction && entry.file === 'actions' ? tryParseObject(text) : undefined;
     if (event) this.#onAction?.(event, record);
   }
 
-  #fault(code: NoteFault['code'], place: Pick<NoteFault, 'line' | 'record'>): void {
+  #reportFault(code: NoteFault['code'], place: Pick<NoteFault, 'line' | 'record'>): void {
     this.#result[code === 'altered' ? 'altered' : 'unchecked'] ??= { file: this.#name, code, ...place };
   }
 
@@ -171,8 +176,8 @@ class NoteFile {
   }
 }
 
-/** What a note of this entry may hold beside its position and head. Only reasoning is ever sealed. */
-function fieldsFor({ file, content }: Entry, note: RecorderNote): string[] {
+/** The fields that a note of this entry may hold besides `position` and `head`. Only reasoning is ever sealed. */
+function allowedFields({ file, content }: Entry, note: RecorderNote): string[] {
   if (!content) return ['salts'];
   if (file === 'actions') return ['salts', 'salt', 'text'];
   return ['salt', content.isKept && note.text === undefined ? 'sealed' : 'text'];
@@ -183,8 +188,8 @@ function hasOtherFields(note: RecorderNote, allowed: readonly string[]): boolean
   return hasOther(note, ['position', 'head', ...allowed]) || hasOther(note.salts ?? {}, ['parameters', 'result']);
 }
 
-/** Another writer's action may be any text. */
-function objectIn(text: string): JsonObject | undefined {
+/** Parses an action's text if it is a JSON object. An action from another writer may be any text. */
+function tryParseObject(text: string): JsonObject | undefined {
   try {
     const value = parseStrictJson(text, 'the action');
     return isJsonObject(value) ? value : undefined;

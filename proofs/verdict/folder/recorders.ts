@@ -11,9 +11,12 @@ export interface FolderChain extends PartsDecision {
   notes?: NotesCheck & { folder: string };
 }
 
-/** A recorder keeps the content of its entries in FILE.recorder, where an auditor will read it. So it is checked too. */
+/**
+ * Checks the FILE.recorder folders beside chains. A recorder keeps the content of its entries there, and an auditor
+ * will read it, so it must match the chain.
+ */
 export class RecorderFolders {
-  /** The files of notes that were held against a chain. */
+  /** The files of notes that were checked against a chain. */
   readonly checked = new Set<FolderFile>();
   readonly skipped: Skipped[] = [];
   readonly #chainFiles: Set<string>;
@@ -24,11 +27,13 @@ export class RecorderFolders {
     this.#others = new Map(others.map((file) => [file.path, file]));
   }
 
+  /** A file's path within the recorder's folder of one of the chains, or undefined if it lies in no such folder. */
   pathWithin({ path }: FolderFile): string | undefined {
     const [, chainFile = '', within] = /^(.*)\.recorder\/(.+)$/s.exec(path) ?? [];
     return this.#chainFiles.has(chainFile) ? within : undefined;
   }
 
+  /** Checks the notes beside a chain that has not failed, and fails the chain if their content was altered. */
   async check(decision: PartsDecision, onAction?: (event: JsonObject, record: number) => void): Promise<FolderChain> {
     const { parts, outcome, profile } = decision;
     const folder = `${unpackedPath(parts.at(-1)!)}.recorder`;
@@ -38,7 +43,8 @@ export class RecorderFolders {
       return decision;
 
     const chain = parts.map(({ file }) => file.open());
-    // Removing all of the actions must not pass where removing one does not.
+    // Treat an absent actions.jsonl as empty. Otherwise deleting the whole file would pass, while deleting a line does
+    // not.
     const streams = { actions: actions?.open() ?? [], reasoning: reasoning?.open() };
     const notes = await checkRecorderNotes(chain, streams, onAction).catch((error: unknown) => {
       // Notes that cannot be read stay unchecked files.
@@ -48,8 +54,8 @@ export class RecorderFolders {
     for (const file of [actions, reasoning]) if (file) this.checked.add(file);
     const { altered, unchecked: fault } = notes;
     if (fault) this.skipped.push({ file: `${folder}/${fault.file}.jsonl`, code: 'note', fault });
-    const ofNotes = altered && ({ reason: 'digest-mismatch', cause: 'content' } as const);
-    return { ...decision, outcome: worstOf(outcome, ofNotes), notes: { ...notes, folder } };
+    const notesOutcome = altered && ({ reason: 'digest-mismatch', cause: 'content' } as const);
+    return { ...decision, outcome: worstOf(outcome, notesOutcome), notes: { ...notes, folder } };
   }
 }
 

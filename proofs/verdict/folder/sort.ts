@@ -4,53 +4,60 @@ import { chainNameOfFile, identifyFile } from '../../profiles/identify.js';
 import type { FolderFile, Part, Skipped } from './files.js';
 import { kindByPath } from './pass-over.js';
 
-// Which of a folder's files is which chain. A wrong guess cannot give `verified`: each part must match its anchors.
+// Works out which file holds which chain. A wrong guess cannot give `verified`, since each chain must still match its
+// anchors.
 
 export interface SortedFolder {
   parts: Part[];
   skipped: Skipped[];
-  /** The files that are no chain's. */
+  /** The files that belong to no chain. */
   rest: FolderFile[];
-  /** The tags of chains whose records lie under a name that cannot stand for one. */
+  /** The tags of chains whose records were found in a file with a harmless name, such as a README. */
   misnamed: Set<string>;
 }
 
-/** @param roster the tenant's tags, in hex. */
+/**
+ * Assigns files to chains: by the chain that a file's first record names, or else by the file's path.
+ * @param roster the tenant's tags, in hex.
+ */
 export async function sortFolder(
   files: readonly FolderFile[],
   tenant: string,
   roster: ReadonlySet<string>,
 ): Promise<SortedFolder> {
-  const partOf = (file: FolderFile, chain: string | undefined): Part | undefined =>
+  const toPart = (file: FolderFile, chain: string | undefined): Part | undefined =>
     isChainName(chain) ? { file, chain, tag: toHex(chainTag(tenant, chain)), start: 1 } : undefined;
 
   const named = new Map<FolderFile, Part>();
   const hidden = new Map<FolderFile, string>();
   for (const file of files) {
     const identity = await identifyFile(() => file.open());
-    const part = partOf(file, identity?.chain);
-    // Nobody looks for records in litter or a README, so the true chain could lie there beside a forgery.
+    const part = toPart(file, identity?.chain);
+    // A file with a harmless name must not count as a chain's file. Nobody looks for records in a README, so the true
+    // chain could be hidden there while a reader is shown a forgery.
     if (part && kindByPath(file.path)) hidden.set(file, part.tag);
     else if (part) named.set(file, { ...part, ...identity });
   }
 
-  // A file that was anchored line by line goes by its path, or else by its name if it was moved into a subfolder.
+  // A `lines` chain does not name itself. Match it to the roster by its path, or else by its file name alone, in case
+  // it was moved into a subfolder.
   const byPath = new Map<FolderFile, Part>();
   const taken = new Map(Array.from(named.values(), ({ tag, file }) => [tag, file]));
-  const rivals = new Map<FolderFile, string>();
+  const sameNameAs = new Map<FolderFile, string>();
   const asPath = (path: string): string[] => [path, path.replace(/\.gz$/i, '')];
   const asName = (path: string): string[] => (kindByPath(path) ? [] : [chainNameOfFile(path)]);
   for (const namesOf of [asPath, asName]) {
     for (const file of files.filter((one) => !byPath.has(one))) {
       const listed = namesOf(file.path)
-        .flatMap((name) => partOf(file, name) ?? [])
+        .flatMap((name) => toPart(file, name) ?? [])
         .filter(({ tag }) => roster.has(tag));
       const part = listed.find(({ tag }) => !taken.has(tag));
       if (part) byPath.set(file, part);
-      else if (listed[0]) rivals.set(file, taken.get(listed[0].tag)!.path);
+      else if (listed[0]) sameNameAs.set(file, taken.get(listed[0].tag)!.path);
     }
     for (const { tag, file } of byPath.values()) taken.set(tag, file);
   }
+  // A match by path overrides the chain that the first record names, unless that chain is on the roster too.
   for (const file of byPath.keys()) if (!roster.has(named.get(file)?.tag ?? '')) named.delete(file);
 
   const others = files.filter((file) => !named.has(file) && !byPath.has(file));
@@ -61,7 +68,8 @@ export async function sortFolder(
     misnamed: new Set(),
   };
   for (const file of others) {
-    const [tag, other] = [hidden.get(file), rivals.get(file)];
+    const tag = hidden.get(file);
+    const other = sameNameAs.get(file);
     if (tag !== undefined) sorted.misnamed.add(tag);
     if (tag !== undefined) sorted.skipped.push({ file: file.path, code: 'holds-records' });
     else if (other !== undefined) sorted.skipped.push({ file: file.path, code: 'same-name', other });
