@@ -12,11 +12,13 @@ import { decideFolder, type FolderSubject } from './verdict/folder/audit.js';
 import type { FolderFile } from './verdict/folder/files.js';
 import type { CallerOptions } from './verify.js';
 
-// The check of a whole tenant from end to end: collect, decide, explain.
+// The audit of a whole tenant from end to end: collect the servers' answers, decide, and explain the decision.
 
+/** The folder to audit, already listed. `proofs/` does no I/O, so the caller says how to open each file. */
 export interface Folder {
-  /** For advice that names a file in it. */
+  /** The folder's own path. It is used only in advice that names a file. */
   path?: string;
+  /** `stored` opens a file's bytes as they are on disk, without decompressing them, for the hash in the report. */
   files: readonly (FolderFile & { stored?: () => ByteStream })[];
   unlisted?: FolderSubject['unlisted'];
 }
@@ -25,9 +27,12 @@ export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, CallerOptio
   policy: Policy;
   tenant: string;
   vocabulary?: Vocabulary;
-  /** Globs of files to pass over. One with no "/" matches a name at any depth, and a folder's match takes all in it. */
+  /**
+   * Globs of files to pass over. A glob with no "/" matches a name at any depth, and a glob that matches a folder
+   * excludes everything in it.
+   */
   exclude?: readonly string[];
-  /** Names of chains, by which a missing one is reported. */
+  /** Chain names that the auditor expects. They let the report name a missing chain, and change no verdict. */
   expect?: readonly string[];
   onProgress?: (done: number, total: number) => void;
 }
@@ -36,9 +41,9 @@ export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, CallerOptio
 export async function auditWith(collect: Collector, folder: Folder, options: AuditOptions): Promise<AuditReport> {
   const { tenant, vocabulary, expect: expected = [], onProgress, onState } = options;
   checkOptions(options);
-  const wrong = expected.findIndex((name) => ![name, name.trim()].some(isChainName));
-  if (wrong >= 0) refuseCall(`the expected name ${quote(expected[wrong]!)} is no chain's: ${CHAIN_RULE}`);
-  const isExcluded = matcherOf(options.exclude ?? []);
+  const invalidAt = expected.findIndex((name) => ![name, name.trim()].some(isChainName));
+  if (invalidAt >= 0) refuseCall(`the expected name ${quote(expected[invalidAt]!)} is no chain's: ${CHAIN_RULE}`);
+  const isExcluded = createGlobMatcher(options.exclude ?? []);
   const { context, call, names, close } = beginCheck(options, collect, options.signatureCheck);
 
   const hashed: HashedFile[] = [];
@@ -47,11 +52,15 @@ export async function auditWith(collect: Collector, folder: Folder, options: Aud
     if (!isExcluded(file.path)) hashed.push(hash);
     return { path: file.path, open: () => hash.through(file.open()) };
   });
-  // A file that was emptied or cannot be read may still bear its chain's name.
+  // An emptied or unreadable file may still be named after its chain, so file names are hints for naming missing
+  // chains.
   const stems = files.map(({ path }) => /([^/.]*)[^/]*$/.exec(path)![1]!);
   const explainer = new FolderExplainer(context.question, {
-    ...{ ...call, tenant, folder: folder.path },
-    ...{ expected, hints: [...names, ...stems] },
+    ...call,
+    tenant,
+    folder: folder.path,
+    expected,
+    hints: [...names, ...stems],
   });
   const decision = await decideFolder(
     context,
@@ -78,7 +87,7 @@ function isBundle(bytes: Uint8Array): boolean {
   }
 }
 
-function matcherOf(globs: readonly string[]): (path: string) => boolean {
+function createGlobMatcher(globs: readonly string[]): (path: string) => boolean {
   const patterns = globs.flatMap((typed) => {
     const glob = typed.replace(/\/+$/, '');
     if (glob === '') refuseCall('a glob of files to exclude is empty');
@@ -88,7 +97,7 @@ function matcherOf(globs: readonly string[]): (path: string) => boolean {
   return (path) => patterns.some((pattern) => pattern.match(path));
 }
 
-/** The names in a list of chains: one on each line, as `anchorlog chains` prints them. */
+/** Parses a list of chain names, one on each line, as `anchorlog chains` prints it. */
 export function parseNames(text: string): string[] {
   if (text.includes('\0')) refuseCall('the list of names is UTF-16 or not text; save it as UTF-8');
   return text

@@ -2,14 +2,17 @@ import { base64 } from '@scure/base';
 import { malformed } from './errors.js';
 
 export { bytesToHex as toHex, concatBytes, hexToBytes, utf8ToBytes } from '@noble/hashes/utils.js';
-// Takes the same time wherever the first difference is.
+// `equalBytes` takes the same time wherever the first difference is.
 export { equalBytes } from '@noble/curves/utils.js';
 
 export const HASH_BYTES = 32;
 
 const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 
-/** Keeps a byte order mark, so that signed text is seen as it is. */
+/**
+ * Decodes UTF-8 strictly. A byte order mark is kept, so that signed text is seen exactly as it was signed.
+ * @param what names the input in an error, such as "the checkpoint". All parsers in `proofs/` take this parameter.
+ */
 export function parseUtf8(bytes: Uint8Array, what: string): string {
   try {
     return strictUtf8.decode(bytes);
@@ -36,6 +39,7 @@ export function parseHash(text: string, what: string): Uint8Array {
   return hash;
 }
 
+/** Whether the value is a whole number from 0 to 2^53-1. */
 export function isCount(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
 }
@@ -47,6 +51,7 @@ export function parseDecimal(text: string, what: string): number {
   return value;
 }
 
+/** Encodes a number as eight bytes, big-endian. */
 export function uint64(value: number | bigint): Uint8Array {
   const bytes = new Uint8Array(8);
   if (typeof value === 'bigint') new DataView(bytes.buffer).setBigUint64(0, value);
@@ -54,7 +59,7 @@ export function uint64(value: number | bigint): Uint8Array {
   return bytes;
 }
 
-/** The rest of a `keyword value` line. */
+/** Returns the value of a `keyword value` line. @throws `malformed` if the line is absent or has another keyword. */
 export function valueAfter(keyword: string, line: string | undefined, what: string): string {
   if (!line?.startsWith(`${keyword} `)) throw malformed(`${what} lacks its "${keyword}" line`);
   return line.slice(keyword.length + 1);

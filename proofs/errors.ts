@@ -21,6 +21,7 @@ export function malformed(message: string, cause?: unknown): AnchorlogError {
   return new AnchorlogError('malformed', message, { cause });
 }
 
+/** The error for a mistake in how the library or a command was called. */
 export function wrongCall(message: string): AnchorlogError {
   return new AnchorlogError('bad-argument', message);
 }
@@ -29,7 +30,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Quotes a bounded piece of someone else's text for a message. */
+/** Quotes untrusted text for a message, cut to 100 characters. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 100 ? `${text.slice(0, 100)}…` : text);
 }

@@ -1,3 +1,4 @@
+/** How many bytes `describeFileStart` needs from the start of a file. */
 export const START_BYTES = 4;
 
 export const UTF16 = 'is UTF-16';
@@ -12,7 +13,10 @@ const KINDS: [RegExp, string][] = [
   [/^%PDF/, 'is a PDF'],
 ];
 
-/** What a file's first bytes give away, in words that follow "the file"; undefined for plain text. */
+/**
+ * Names a file's encoding or format from its magic number, as a phrase that follows "the file". Returns undefined for
+ * plain text.
+ */
 export function describeStart(start: Uint8Array): string | undefined {
   const text = String.fromCharCode(...start.subarray(0, START_BYTES));
   return KINDS.find(([magic]) => magic.test(text))?.[1];

@@ -1,4 +1,6 @@
-// `anchorlog/proofs`. Every name here is a promise for good, so there are few.
+// This folder is everything that an auditor must trust: the formats, the proofs and the verdict. It does no I/O of its
+// own and runs in a browser as well as on Node. Start at verify.ts for one chain, or audit.ts for a whole tenant.
+// This file is the public API, `anchorlog/proofs`. Every export must stay compatible for good, so there are few.
 
 export { AnchorlogError } from './errors.js';
 

@@ -9,15 +9,18 @@ import { chooseOrigin, type Policy } from './tlog/policy.js';
 import type { Evidence, Question } from './verdict/inputs.js';
 import { createContext, type Context } from './verdict/statements.js';
 
-// Turns a caller's options into what a decision takes. The defaults are here.
+// Validates a caller's options and turns them into the `Question` that a decision takes. The defaults are set here.
 
 const HOUR = 3600;
 
-/** Times are Unix seconds, and durations are seconds. All but the bundle must come from the person verifying. */
+/**
+ * The options that `verify` and `audit` share. Times are Unix seconds, and durations are seconds. Only the bundle may
+ * come from the party being audited: the person verifying must choose all the rest.
+ */
 export interface QuestionOptions {
   /** Required if the policy lists several logs. */
   origin?: string;
-  /** Anchors that no mirror had by this time may lie past the file's end. */
+  /** Verify as of this time: the file need not reach anchors that no mirror had by then. */
   asOf?: number;
   /** Under `quorum none`, take the log's word for what was anchored and when. Default false. */
   trustLog?: boolean;
@@ -25,7 +28,7 @@ export interface QuestionOptions {
   allowTail?: number;
   /** How long after its own time a record may be witnessed. Default 48 hours. */
   lateAfter?: number;
-  /** Answers that were gathered earlier. With it, nobody is asked. */
+  /** The servers' answers, gathered earlier. With a bundle, no server is asked. */
   bundle?: Uint8Array;
   /** The nonce that the bundle must have been made with. */
   nonce?: string;
@@ -35,9 +38,10 @@ export interface QuestionOptions {
   scan?: boolean;
 }
 
-/** Gets the servers' answers for this check. Its requests end when it is closed. */
+/** Creates the source of the servers' answers for one check. Closing the source ends its open requests. */
 export type Collector = (question: Question) => Evidence & { close?(): void };
 
+/** A check in progress. The caller must close it. */
 export interface Check {
   context: Context;
   call: Call;
@@ -50,11 +54,11 @@ export function refuseCall(message: string): never {
   throw new AnchorlogError('bad-argument', message);
 }
 
-/** An option that would be ignored is a wrong call. @throws `bad-argument` */
+/** Validates the options. One that would have no effect is refused, not ignored. @throws `bad-argument` */
 export function checkOptions(options: QuestionOptions & { policy?: Policy }): void {
   const { policy, bundle, scan, asOf, nonce, maxAge } = options;
-  const wrong = (['allowTail', 'asOf', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(options[name] ?? 0));
-  if (wrong) refuseCall(`${wrong} is not a whole number`);
+  const invalid = (['allowTail', 'asOf', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(options[name] ?? 0));
+  if (invalid) refuseCall(`${invalid} is not a whole number`);
   if (!policy && bundle) refuseCall('a bundle never supplies the policy: give one that you got from someone you trust');
   if (!policy && scan) refuseCall('a scan needs a policy');
   if (scan && bundle) refuseCall("a scan reads the log's leaves, which a bundle does not hold");
@@ -69,13 +73,18 @@ export function checkOptions(options: QuestionOptions & { policy?: Policy }): vo
 
 export function questionOf(policy: Policy, options: QuestionOptions): Question {
   const { asOf, nonce, trustLog = false, allowTail = 0, lateAfter = 48 * HOUR } = options;
-  // A nonce of the auditor's own shows that a bundle is new, and an as-of time says which one is new enough.
+  // No age limit is needed by default if the auditor gave a nonce, which proves that the bundle is new, or an as-of
+  // time, which says how new it must be.
   const { maxAge = nonce === undefined && asOf === undefined ? HOUR : Infinity } = options;
-  const [origin, now] = [chooseOrigin(policy, options.origin), Math.floor(Date.now() / 1000)];
+  const origin = chooseOrigin(policy, options.origin);
+  const now = Math.floor(Date.now() / 1000);
   return { policy, origin, now, asOf, trustLog, maxAge, allowTail, lateAfter };
 }
 
-/** @throws `bad-argument`, or `malformed` for a bundle that cannot be read. */
+/**
+ * Starts a check. The answers come from the bundle if there is one, and from `collect` otherwise.
+ * @throws `bad-argument`, or `malformed` for a bundle that cannot be read.
+ */
 export function beginCheck(
   options: QuestionOptions & { policy: Policy; tenant?: string },
   collect: Collector,

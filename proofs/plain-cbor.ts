@@ -1,10 +1,11 @@
 import { parseUtf8 } from './encoding.js';
 import { malformed } from './errors.js';
 
-// cbor-x builds objects from tags, hides duplicate keys and mends bad UTF-8, so other people's CBOR is read here.
+// A strict reader for untrusted CBOR. cbor-x is not used for that, because it builds objects from tags, hides duplicate
+// keys and repairs bad UTF-8.
 
 const MAX_DEPTH = 16;
-/** An item of one byte can take two hundred in memory. */
+/** Bounds memory: an item of one byte can take two hundred once it is decoded. */
 const MAX_ITEMS = 2 ** 22;
 /** V8 hashes very long text by its length alone, which would make a map of such keys quadratic. */
 const MAX_KEY_LENGTH = 1024;
@@ -26,7 +27,7 @@ export function parsePlainCbor(bytes: Uint8Array, what: string): unknown {
   let offset = 0;
   let items = 0;
 
-  function take(length: number | bigint): Uint8Array {
+  function readBytes(length: number | bigint): Uint8Array {
     if (length > bytes.length - offset) throw malformed(`${what} is cut short`);
     return bytes.subarray(offset, (offset += Number(length)));
   }
@@ -34,7 +35,7 @@ export function parsePlainCbor(bytes: Uint8Array, what: string): unknown {
   function readArgument(info: number): number | bigint {
     if (info < 24) return info;
     if (info > 27) throw malformed(`${what} has a CBOR item without a definite length`);
-    return narrow(take(2 ** (info - 24)).reduce((value, byte) => (value << 8n) | BigInt(byte), 0n));
+    return toNumberIfSafe(readBytes(2 ** (info - 24)).reduce((value, byte) => (value << 8n) | BigInt(byte), 0n));
   }
 
   function readMap(size: number | bigint, depth: number): Map<unknown, unknown> {
@@ -52,16 +53,16 @@ export function parsePlainCbor(bytes: Uint8Array, what: string): unknown {
 
   function readItem(depth: number): unknown {
     if (++items > MAX_ITEMS) throw malformed(`${what} has over ${MAX_ITEMS} CBOR items`);
-    const initial = take(1)[0]!;
+    const initial = readBytes(1)[0]!;
     if (CONSTANTS.has(initial)) return CONSTANTS.get(initial);
     const major = initial >> 5;
     if (major >= MAJOR.tag) throw malformed(`${what} has a CBOR tag, float or simple value, which is not allowed`);
 
     const argument = readArgument(initial & 0x1f);
     if (major === MAJOR.unsigned) return argument;
-    if (major === MAJOR.negative) return narrow(-1n - BigInt(argument));
-    if (major === MAJOR.bytes) return take(argument);
-    if (major === MAJOR.text) return parseUtf8(take(argument), `text in ${what}`);
+    if (major === MAJOR.negative) return toNumberIfSafe(-1n - BigInt(argument));
+    if (major === MAJOR.bytes) return readBytes(argument);
+    if (major === MAJOR.text) return parseUtf8(readBytes(argument), `text in ${what}`);
 
     if (depth === MAX_DEPTH) throw malformed(`${what} is nested more than ${MAX_DEPTH} levels deep`);
     if (major === MAJOR.map) return readMap(argument, depth + 1);
@@ -75,7 +76,7 @@ export function parsePlainCbor(bytes: Uint8Array, what: string): unknown {
   return value;
 }
 
-function narrow(value: bigint): number | bigint {
+function toNumberIfSafe(value: bigint): number | bigint {
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 

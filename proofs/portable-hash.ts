@@ -15,6 +15,7 @@ export function sha512(data: Uint8Array | string): Uint8Array {
   return noble.sha512(typeof data === 'string' ? utf8ToBytes(data) : data);
 }
 
+/** SHA-512 as a string with one character for each byte. It exists because that form is faster on Node. */
 export function sha512Latin1(data: Uint8Array): string {
   return String.fromCharCode(...noble.sha512(data));
 }

@@ -6,19 +6,24 @@ export interface Salts {
   result?: string;
 }
 
-/** What belongs to a record and is not in it: one line of a recorder's `actions.jsonl` or `reasoning.jsonl`. */
+/** Data that a recorder keeps beside a record, outside the chain: one line of `actions.jsonl` or `reasoning.jsonl`. */
 export interface RecorderNote {
   position: number;
   /** The record's hash. */
   head: string;
   salts?: Salts;
-  /** That of an `nhe-1` entry's `content_hash`. */
+  /** The salt of an `nhe-1` entry's `content_hash`. */
   salt?: string;
+  /** The entry's content. */
   text?: string;
+  /** The entry's content, encrypted, in base64. */
   sealed?: string;
 }
 
-/** Undefined unless the line is a strict JSON object with a position. The caller checks the other fields. */
+/**
+ * Parses a line, or returns undefined unless it is a strict JSON object with a position. The caller must check the
+ * other fields.
+ */
 export function parseRecorderNote(line: string): RecorderNote | undefined {
   try {
     const note = parseStrictJson(line.trim(), 'the note');

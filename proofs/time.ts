@@ -6,17 +6,17 @@ const COMPACT_DATE = /^(\d{4})(\d\d)(\d\d)(\d{4}|\d{6})?$/;
 const CLOCK = /(\d\d?:\d\d(:\d\d)?|(?<=\dT)\d{4,6})([.,]\d+)? ?((GMT|UTC)?[+-]\d\d(:?\d\d)?)?/i;
 const MONTHS = 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ');
 
-/** A double cannot hold the nanoseconds of a date, so they are kept apart. */
+/** A point in time. One double cannot hold a date to the nanosecond, so the fraction of a second is kept apart. */
 export interface Instant {
   /** Unix seconds. */
   seconds: number;
   fraction: number;
 }
 
-/** Records that follow each other are mostly of one minute, and the calendar is the slow part. */
+/** Caches the last minute parsed. Consecutive records mostly share a minute, and calendar arithmetic is slow. */
 let lastMinute = { date: '', minute: '', zone: '', seconds: NaN };
 
-/** Undefined unless the text is an RFC 3339 time that a calendar has. */
+/** Parses an RFC 3339 time. Returns undefined for any other text, or for a date that does not exist. */
 export function parseInstant(text: string): Instant | undefined {
   const match = RFC_3339.exec(text);
   if (!match) return undefined;
@@ -29,23 +29,23 @@ export function parseInstant(text: string): Instant | undefined {
 }
 
 /**
- * The latest second that a record's time can mean. It takes more than RFC 3339, so that another spelling does not hide
- * how old a record claims to be. Undefined if it holds no date.
- * @param limit a reading of another spelling that lies after this is taken for a misreading.
+ * The latest Unix second that a record's timestamp can mean, or undefined if it holds no date. Formats other than RFC
+ * 3339 are read too, so that a record cannot hide its claimed age behind an unusual one.
+ * @param limit for those other formats, an interpretation later than this is discarded as wrong.
  */
 export function latestReading(text: string, limit = Infinity): number | undefined {
   const exact = parseInstant(text);
   if (exact) return exact.seconds;
-  // A day ends last twelve hours west of UTC.
-  const readings = UNIX_TIME.test(text)
+  // A date is taken to mean the end of that day in the last zone to finish it, which is twelve hours west of UTC.
+  const candidates = UNIX_TIME.test(text)
     ? [Number(text.slice(0, 10))]
-    : datesIn(text).flatMap((date) => parseInstant(`${date}T23:59:59-12:00`)?.seconds ?? []);
-  const credible = readings.filter((reading) => reading <= limit);
+    : candidateDates(text).flatMap((date) => parseInstant(`${date}T23:59:59-12:00`)?.seconds ?? []);
+  const credible = candidates.filter((reading) => reading <= limit);
   return credible.length > 0 ? Math.max(...credible) : undefined;
 }
 
-/** Each way to read a date in the text, as YYYY-MM-DD. Most are no real date. */
-function datesIn(text: string): string[] {
+/** Every way to order the text's numbers as a date, as YYYY-MM-DD. Most of the results are not real dates. */
+function candidateDates(text: string): string[] {
   const numbers = text.replace(CLOCK, ' ').match(/\d+/g) ?? [];
   const [a, b, c] = COMPACT_DATE.exec(numbers[0] ?? '')?.slice(1) ?? numbers;
   const month = String(MONTHS.findIndex((name) => new RegExp(`(?<![a-z])${name}`, 'i').test(text)) + 1);
@@ -61,7 +61,7 @@ function datesIn(text: string): string[] {
 
 function startOfMinute(date: string, minute: string, zone: string): number {
   const day = Number(date.slice(-2));
-  // Date.parse takes 24:00, and turns 30 February into a day in March.
+  // `Date.parse` accepts 24:00, and turns 30 February into a day in March.
   if (minute >= '24' || (day > 28 && new Date(date).getUTCDate() !== day)) return NaN;
   return Date.parse(`${date}T${minute}${zone.toUpperCase()}`) / 1000;
 }
@@ -71,6 +71,6 @@ export function isBefore(one: Instant, other: Instant): boolean {
 }
 
 export function formatTime(seconds: number): string {
-  // A server chooses the times that it signs, and may choose one that no calendar has.
+  // A server can sign any number as a time, including one that is outside the range of `Date`.
   return new Date(seconds * 1000).toJSON()?.replace('.000Z', 'Z') ?? `${seconds} (Unix seconds)`;
 }

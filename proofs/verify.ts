@@ -14,12 +14,15 @@ import type { Policy } from './tlog/policy.js';
 import { decideChain, type Witnessing } from './verdict/decide.js';
 import { queryChain } from './verdict/query.js';
 
-// The check of one chain from end to end: collect, decide, explain.
+// The verification of one chain from end to end: collect the servers' answers, decide, and explain the decision.
 
 export interface NamedFile {
   name: string;
   bytes: ByteStream;
-  /** Opens the file as it is stored, for its hash in the report if it is packed or is not read to its end. */
+  /**
+   * Opens the file as it is stored. The report's hash is taken from this if the file is compressed, or if verification
+   * stops before its end.
+   */
   stored?: () => ByteStream;
 }
 
@@ -33,7 +36,10 @@ export interface VerifyOptions extends QuestionOptions, AuthorshipOptions {
   tenant?: string;
   /** Required with a policy: a file that could name itself could be swapped for another chain. */
   chain?: string;
-  /** A built-in one's name, or your own. By default the one that the anchors name, or else that of the first record. */
+  /**
+   * The name of a built-in profile, or a profile of your own. Default: the profile that the anchors name, or else that
+   * of the first record.
+   */
   profile?: string | Profile;
   /** The only event types that an `aat-ref-1` chain may hold. */
   vocabulary?: Vocabulary;
@@ -41,9 +47,9 @@ export interface VerifyOptions extends QuestionOptions, AuthorshipOptions {
   openedBy?: string;
 }
 
-/** What only the command and the page pass. */
+/** Options that only our own command and web page pass. They are not public API. */
 export interface CallerOptions {
-  /** For a caller that shows more of the answers than a report holds. */
+  /** Receives the servers' checked answers, for a caller that shows more of them than a report holds. */
   onState?: (witnessing: Witnessing, chain: string) => void;
   signatureCheck?: SignatureCheck;
 }
@@ -56,6 +62,7 @@ export function verifyOffline(input: ChainInput, options: VerifyOptions): Promis
   return verifyWith(() => bundleEvidence(), input, options);
 }
 
+/** Reaches the verdict on one chain, with the answers from `options.bundle` or else from `collect`. */
 export async function verifyWith(
   collect: Collector,
   input: ChainInput,
@@ -73,7 +80,8 @@ export async function verifyWith(
   const subject = { tenant, chain, profile, vocabulary, openedBy };
   const check = policy && beginCheck({ ...options, policy }, collect, signatureCheck);
   try {
-    // The servers are asked before the input is first read, because the file may be growing.
+    // Ask the servers before reading the file. A live file keeps growing, so an answer that came after the read could
+    // name an anchor past the end that was read.
     const { context } = check ?? {};
     const witnessing = context && {
       question: context.question,
@@ -81,9 +89,10 @@ export async function verifyWith(
     };
     if (witnessing) onState?.(witnessing, chain!);
 
-    const [hashed, findings] = [[] as HashedFile[], new Findings(witnessing)];
+    const hashed: HashedFile[] = [];
+    const findings = new Findings(witnessing);
     const decide = options.signedHead === undefined ? decideChain : decideSigned;
-    const decision = await decide(witnessing, subject, hashing(input, hashed), findings, context, options);
+    const decision = await decide(witnessing, subject, withHashing(input, hashed), findings, context, options);
     if (openedBy && (decision.profile ?? AAT) !== AAT)
       refuseCall(`only a chain of the profile ${AAT} has a signed opening`);
 
@@ -93,15 +102,16 @@ export async function verifyWith(
   }
 }
 
-function hashing(input: ChainInput, hashed: HashedFile[]): Records {
-  const through = ({ name, bytes, stored }: Partial<NamedFile> & Pick<NamedFile, 'bytes'>): ByteStream => {
+/** Wraps the input so that each file is hashed as it is read, and adds each file to `hashed`. */
+function withHashing(input: ChainInput, hashed: HashedFile[]): Records {
+  const hashFile = ({ name, bytes, stored }: Partial<NamedFile> & Pick<NamedFile, 'bytes'>): ByteStream => {
     hashed.push(new HashedFile(name ?? null, stored));
     return hashed.at(-1)!.through(bytes);
   };
-  if (!('files' in input)) return through('bytes' in input && 'name' in input ? input : { bytes: input });
-  function* each(files: Iterable<NamedFile>): Generator<{ name: string; bytes: ByteStream }> {
-    for (const file of files) yield { name: file.name, bytes: through(file) };
+  if (!('files' in input)) return hashFile('bytes' in input && 'name' in input ? input : { bytes: input });
+  function* hashEach(files: Iterable<NamedFile>): Generator<{ name: string; bytes: ByteStream }> {
+    for (const file of files) yield { name: file.name, bytes: hashFile(file) };
   }
-  // A generator may open each file only when its turn comes.
-  return { files: Array.isArray(input.files) ? [...each(input.files)] : each(input.files) };
+  // Keep a generator lazy: it may open each file only when that file is needed.
+  return { files: Array.isArray(input.files) ? [...hashEach(input.files)] : hashEach(input.files) };
 }

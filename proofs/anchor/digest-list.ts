@@ -1,6 +1,9 @@
 const PER_BLOCK = 1024;
 
-/** Pairs of a chain length and a digest, packed, because an object for each would take five times the memory. */
+/**
+ * A list of pairs of a chain length and a digest. They are packed into blocks, because an object for each pair would
+ * take five times the memory.
+ */
 export class DigestList {
   readonly #digestBytes: number;
   readonly #blocks: { lengths: number[]; digests: Uint8Array }[] = [];

@@ -8,28 +8,28 @@ import { brokenRule, decodeAnchor, type HashedAnchor } from './leaf.js';
 
 export const MAX_HISTORY_ANCHORS = 2 ** 24;
 
-/** Gives the page of a list that follows `after`. A history's pages are entry bundles, and empty at the end. */
+/** Fetches the page of a list that follows `after`. A history's pages are entry bundles, and an empty one ends it. */
 export type Pages<Page = Uint8Array> = (after: number) => Promise<Page>;
 
-/** A list that is all at hand, as pages. */
+/** Presents a list that is already in memory as a single page. */
 export function singlePage(page: Uint8Array): Pages {
   return (after) => Promise.resolve(after === 0 ? page : new Uint8Array());
 }
 
-/** What one anchor says of a chain. */
+/** What an anchor says about its chain: after `length` records, the head gives this commitment. */
 export interface AnchorPoint {
   length: number;
   commitment: Uint8Array;
 }
 
-/** @throws `malformed` unless the leaf is an anchor of this chain. */
+/** Decodes a leaf and hashes it. @throws `malformed` unless the leaf is an anchor of this chain. */
 export function readAnchorOf(tag: Uint8Array, leaf: Uint8Array): HashedAnchor {
   const anchor = decodeAnchor(leaf);
   if (!anchor || !equalBytes(anchor.tag, tag)) throw malformed('a leaf is not an anchor of this chain');
   return { anchor, hash: leafHash(leaf) };
 }
 
-/** Yields a chain's anchors from its first. @throws `malformed` where one does not follow from the one before. */
+/** Yields a chain's anchors from its first. @throws `malformed` at the first that breaks an anchor rule. */
 export async function* linkedAnchors(tag: Uint8Array, pages: Pages): AsyncGenerator<HashedAnchor> {
   let latest: HashedAnchor | undefined;
   for (let count = 0; ;) {
@@ -41,12 +41,13 @@ export async function* linkedAnchors(tag: Uint8Array, pages: Pages): AsyncGenera
       if (broken)
         throw malformed(`the history breaks at the anchor of ${counted(next.anchor.length, 'record')}: ${broken}`);
       if (++count > MAX_HISTORY_ANCHORS) throw malformed(`the history has over ${MAX_HISTORY_ANCHORS} anchors`);
-      yield (latest = next);
+      latest = next;
+      yield next;
     }
   }
 }
 
-/** A chain's anchors in order, at 40 bytes each. */
+/** A chain's anchors in order. Only each one's length and commitment are kept, which takes 40 bytes. */
 export class History {
   readonly #commitments = new DigestList(HASH_BYTES);
   latest: HashedAnchor | undefined;

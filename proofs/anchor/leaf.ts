@@ -1,3 +1,8 @@
+// This folder has the formats that anchorlog adds to a transparency log (docs/reference/formats.md). An anchor is a
+// leaf that commits to a chain's head and links to the chain's previous anchor; start with it here. Statuses, rosters
+// and timelines are what servers sign about anchors, and statement.ts has the layout that they share.
+// These bytes are hashed, signed and kept for good, so an encoding must never change, and an anchor has exactly one.
+
 import { sha256OfParts } from '#hash';
 import { concatBytes, equalBytes, HASH_BYTES, isCount, uint64, utf8ToBytes } from '../encoding.js';
 import { malformed } from '../errors.js';
@@ -7,10 +12,12 @@ const RESERVED_PREFIX = concatBytes(Uint8Array.of(0xff), utf8ToBytes('anchor'));
 export const ANCHOR_PREFIX = concatBytes(RESERVED_PREFIX, Uint8Array.of(1));
 const COMMITMENT_PREFIX = utf8ToBytes('anchorlog/head/v1\n');
 
-// An anchor's CBOR has one shape, so it is written and read in place. A test holds that equal to cbor-x.
+// An anchor's CBOR has one fixed shape, so it is read here and written in write/anchor.ts without a CBOR library. A
+// test compares the result with cbor-x. These are the major types, as the top three bits of an item's first byte.
 export const [INTEGER, BYTES, TEXT, ARRAY] = [0x00, 0x40, 0x60, 0x80];
-/** A head holds a number below this itself. From here on it says how many bytes follow: 1, 2, 4 or 8. */
+/** In CBOR, an argument below 24 fits in the item's first byte. 24 to 27 mean that 1, 2, 4 or 8 bytes follow. */
 export const ONE_BYTE = 24;
+/** The size of a hash as a CBOR byte string. */
 export const HASH_FIELD_BYTES = 2 + HASH_BYTES;
 
 /** What `previous` holds in a chain's first anchor. */
@@ -21,6 +28,7 @@ export interface Anchor {
   profile: string;
   /** How many records the chain had. */
   length: number;
+  /** The hash that binds the tag and the length to the chain's head. See `commitToHead`. */
   commitment: Uint8Array;
   /** The leaf hash of the same chain's anchor before this one. */
   previous: Uint8Array;
@@ -32,11 +40,12 @@ export interface HashedAnchor {
   hash: Uint8Array;
 }
 
+/** An anchor's commitment. The log holds this hash in place of the chain's head. */
 export function commitToHead(tag: Uint8Array, length: number, head: Uint8Array): Uint8Array {
   return sha256OfParts(COMMITMENT_PREFIX, tag, uint64(length), head);
 }
 
-/** How many bytes follow the head of the shortest form of a number. */
+/** How many bytes follow a CBOR item's first byte in the shortest encoding of this argument. */
 export function widthOf(value: number): number {
   return value < ONE_BYTE ? 0 : value < 2 ** 8 ? 1 : value < 2 ** 16 ? 2 : value < 2 ** 32 ? 4 : 8;
 }
@@ -51,7 +60,10 @@ export function isReservedLeaf(leaf: Uint8Array): boolean {
   return startsWith(leaf, RESERVED_PREFIX);
 }
 
-/** An anchor whose hashes stay in its leaf until they are asked for. They are getters, which a spread would lose. */
+/**
+ * An anchor that is parsed in place: its hashes are views into the leaf. They are getters, so spreading an `AnchorView`
+ * loses them.
+ */
 class AnchorView implements Anchor {
   readonly profile: string;
   readonly length: number;
@@ -60,15 +72,15 @@ class AnchorView implements Anchor {
 
   constructor(leaf: Uint8Array) {
     this.#leaf = leaf;
-    if (this.#head(ARRAY) !== 5) refuse();
+    if (this.#readArgument(ARRAY) !== 5) throwMalformed();
     this.#skipHash();
     let profile = '';
-    for (let left = this.#head(TEXT); left > 0; left--) profile += String.fromCharCode(this.#byte());
+    for (let left = this.#readArgument(TEXT); left > 0; left--) profile += String.fromCharCode(this.#readByte());
     this.profile = profile;
-    this.length = this.#head(INTEGER);
+    this.length = this.#readArgument(INTEGER);
     this.#skipHash();
     this.#skipHash();
-    if (this.#offset !== leaf.length || this.length === 0 || !isProfileName(profile)) refuse();
+    if (this.#offset !== leaf.length || this.length === 0 || !isProfileName(profile)) throwMalformed();
   }
 
   get tag(): Uint8Array {
@@ -87,38 +99,42 @@ class AnchorView implements Anchor {
     return this.#leaf.subarray(end - HASH_BYTES, end);
   }
 
-  #byte(): number {
-    return this.#leaf[this.#offset++] ?? refuse();
+  #readByte(): number {
+    return this.#leaf[this.#offset++] ?? throwMalformed();
   }
 
-  #head(type: number): number {
-    const first = this.#byte() - type;
-    if (first < 0 || first > ONE_BYTE + 3) refuse();
+  /**
+   * Reads the start of a CBOR item of this major type, and returns its argument, which must be in its shortest form.
+   */
+  #readArgument(type: number): number {
+    const first = this.#readByte() - type;
+    if (first < 0 || first > ONE_BYTE + 3) throwMalformed();
     if (first < ONE_BYTE) return first;
     const width = 1 << (first - ONE_BYTE);
     let value = 0;
-    for (let place = 0; place < width; place++) value = value * 256 + this.#byte();
-    return isCount(value) && widthOf(value) === width ? value : refuse();
+    for (let place = 0; place < width; place++) value = value * 256 + this.#readByte();
+    return isCount(value) && widthOf(value) === width ? value : throwMalformed();
   }
 
   #skipHash(): void {
-    if (this.#head(BYTES) !== HASH_BYTES) refuse();
+    if (this.#readArgument(BYTES) !== HASH_BYTES) throwMalformed();
     this.#offset += HASH_BYTES;
   }
 }
 
-function refuse(): never {
+function throwMalformed(): never {
   throw malformed('the leaf starts like an anchor and is not a well-formed one');
 }
 
-/** `decodeAnchor` without the copies, for a server, which reads so many. It holds on to the leaf. */
+/** Like `decodeAnchor`, but copies nothing, for a server that reads many anchors. The result keeps the leaf alive. */
 export function viewAnchor(leaf: Uint8Array): Anchor | undefined {
   return startsWith(leaf, ANCHOR_PREFIX) ? new AnchorView(leaf) : undefined;
 }
 
 /**
- * @returns undefined for an opaque leaf.
- * @throws `malformed` if the leaf starts like an anchor and is not the one encoding of one.
+ * Decodes an anchor from a leaf.
+ * @returns undefined for a leaf that is not an anchor.
+ * @throws `malformed` if the leaf starts like an anchor but is not the canonical encoding of one.
  */
 export function decodeAnchor(leaf: Uint8Array): Anchor | undefined {
   const view = viewAnchor(leaf);
@@ -127,7 +143,10 @@ export function decodeAnchor(leaf: Uint8Array): Anchor | undefined {
   return { tag: tag!, profile: view.profile, length: view.length, commitment: commitment!, previous: previous! };
 }
 
-/** A malformed anchor is no chain's: no client would have taken a receipt for it. */
+/**
+ * Whether the leaf is a well-formed anchor of this chain. A malformed anchor belongs to no chain, since no client would
+ * have accepted a receipt for it.
+ */
 export function isAnchorOf(tag: Uint8Array, leaf: Uint8Array): boolean {
   try {
     const anchor = viewAnchor(leaf);
@@ -137,7 +156,7 @@ export function isAnchorOf(tag: Uint8Array, leaf: Uint8Array): boolean {
   }
 }
 
-/** Which of the three anchor rules `next` breaks, if any, as the anchor after `latest` in its chain. */
+/** Checks the three anchor rules for `next` as the successor of `latest`. Describes the rule that it breaks, if any. */
 export function brokenRule(latest: HashedAnchor | undefined, next: Anchor): string | undefined {
   if (latest && next.length <= latest.anchor.length) return 'its length does not rise';
   if (latest && next.profile !== latest.anchor.profile) return 'its profile differs from that of the anchor before it';

@@ -2,7 +2,7 @@ import { sha256 } from '#hash';
 import { utf8ToBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 
-/** How much of a tag names the tenant. */
+/** How many bytes at the start of a tag identify the tenant. */
 export const TENANT_TAG_BYTES = 16;
 
 export const TENANT_RULE = 'a tenant is 1 to 63 of a-z, 0-9, ".", "_" and "-", and starts with a letter or a digit';
@@ -15,6 +15,7 @@ export function isTenant(name: unknown): name is string {
 
 export function isChainName(name: unknown): name is string {
   if (typeof name !== 'string' || name === '.' || name === '..') return false;
+  // A UTF-16 unit takes at most three bytes of UTF-8, so a name of up to 85 units need not be encoded to be measured.
   // eslint-disable-next-line no-control-regex -- control characters are what this looks for
   return /^[^\x00-\x1f\x7f\p{Cs}]{1,256}$/u.test(name) && (name.length <= 85 || utf8ToBytes(name).length <= 256);
 }

@@ -1,2 +1,2 @@
-/** What a verifier sends with a question, and finds in the signed answer. */
+/** The form of the nonce that a verifier sends with a query, and that the server includes in its signed answer. */
 export const NONCE_PATTERN = /^[0-9a-f]{16,64}$/;

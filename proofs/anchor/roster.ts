@@ -12,12 +12,12 @@ export const ROSTER = {
 
 export const EMPTY_ROSTER_DIGEST: Uint8Array = new Uint8Array(HASH_BYTES);
 
-/** A signer's word on which chains a tenant has in a tree. */
+/** A server's statement of which chains a tenant has in a tree. */
 export interface Roster extends Checkpoint, Query {
   /** The first half of the tenant's tags. */
   tenant: Uint8Array;
   chains: number;
-  /** Of their tags, in the order of their first anchors. */
+  /** A running hash of the chains' tags, in the order of their first anchors. See `nextRosterDigest`. */
   digest: Uint8Array;
   time: number;
 }

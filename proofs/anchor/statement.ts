@@ -5,7 +5,7 @@ import { NONCE_PATTERN } from './nonce.js';
 
 /** What ties a signed statement to the query that it answers. */
 export interface Query {
-  /** Unix seconds; the statement leaves out what the signer took after it. Absent for now. */
+  /** Unix seconds. The statement leaves out what the signer took after this time. Absent means now. */
   asOf?: number;
   nonce?: string;
 }
@@ -21,11 +21,15 @@ export interface StatementKind<Keyword extends string> {
   header: string;
   /** Its name in messages. */
   what: string;
-  /** Of its own lines, in order. */
+  /** The keywords of the lines that only this kind has, in order. */
   keywords: readonly Keyword[];
 }
 
-/** @throws `malformed` */
+/**
+ * Parses the layout that all statements share: a header, a checkpoint's three lines, the kind's own lines, the time and
+ * the nonce.
+ * @throws `malformed`
+ */
 export function parseStatement<Keyword extends string>(
   { header, what, keywords }: StatementKind<Keyword>,
   text: string,

@@ -10,12 +10,14 @@ export const STATUS = {
   keywords: ['tag', 'latest', 'first', 'last', 'asof'],
 } as const;
 
-/** A signer's word on which anchor is a chain's latest in a tree. Times are Unix seconds on its own clock. */
+/** A server's statement of which anchor is a chain's latest in a tree. Times are Unix seconds on its own clock. */
 export interface Status extends Checkpoint, Query {
   tag: Uint8Array;
-  /** The leaf hash; absent if the chain has no anchor. */
+  /** The leaf hash of the latest anchor; absent if the chain has none. */
   latest?: Uint8Array;
+  /** When the signer took the chain's first anchor, or 0. */
   first: number;
+  /** When the signer took the latest anchor, or 0. */
   last: number;
   time: number;
 }

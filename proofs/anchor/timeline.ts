@@ -16,10 +16,10 @@ export interface DatedAnchor {
   time: number;
 }
 
-/** One page of a signer's word on when it took each of a chain's anchors. */
+/** One page of a server's statement of when it took each of a chain's anchors. */
 export interface TimelinePage extends Statement {
   tag: Uint8Array;
-  /** The longest anchor that was in the log before the signer began to follow it, or 0. */
+  /** The length of the longest anchor that was in the log before the signer began to follow it, or 0. */
   backlog: number;
   /** The page starts at the first anchor that is longer than this, and leaves none out. */
   after: number;

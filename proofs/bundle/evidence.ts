@@ -5,14 +5,14 @@ import { decodeBundle } from '../tlog/entry-bundle.js';
 import type { Evidence, Replies, Server } from '../verdict/inputs.js';
 import { serverKey, type Bundle, type BundledAnswer } from './format.js';
 
-/** The servers' answers as a bundle holds them. With no bundle, every server is silent. */
+/** Serves a bundle's answers as if they came from the servers. With no bundle, every server is silent. */
 export function bundleEvidence(bundle?: Bundle): Evidence {
   const keyOf = (server: string, subject: Uint8Array): string => `${toHex(subject)} ${server}`;
   const answers = new Map(bundle?.answers.map((answer) => [keyOf(answer.server, answer.subject), answer]));
   const histories = new Map(bundle?.histories.map(([tag, anchors]) => [toHex(tag), anchors]));
   const find = ({ witness }: Server, subject: Uint8Array): BundledAnswer | undefined =>
     answers.get(keyOf(serverKey(witness), subject));
-  const lacking = (kind: string): AnchorlogError =>
+  const missingError = (kind: string): AnchorlogError =>
     new AnchorlogError(
       'unreachable',
       bundle ? `the bundle holds no ${kind} from it` : 'it was not asked, and no bundle was given',
@@ -20,7 +20,7 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
   const replies =
     (kind: string) =>
     (servers: readonly Server[], subject: Uint8Array): Promise<Replies> =>
-      Promise.allSettled(servers.map(async (server) => find(server, subject) ?? Promise.reject(lacking(kind))));
+      Promise.allSettled(servers.map(async (server) => find(server, subject) ?? Promise.reject(missingError(kind))));
 
   return {
     nonce: bundle?.nonce ?? '',
@@ -33,7 +33,7 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
       const pages = decodeBundle(find(server, tag)?.timeline ?? new Uint8Array());
       return async () => {
         const page = pages.next();
-        return page.done ? Promise.reject(lacking('timeline')) : parseUtf8(page.value, 'the timeline');
+        return page.done ? Promise.reject(missingError('timeline')) : parseUtf8(page.value, 'the timeline');
       };
     },
   };

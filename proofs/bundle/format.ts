@@ -1,3 +1,7 @@
+// This folder has the bundle: a file of the servers' signed answers, for verifying with no network. (An "entry bundle",
+// in tlog/, is something else.) This file reads and writes it, and evidence.ts feeds it to a decision.
+// A bundle may come from the party being audited, so it holds no policy and nothing in it is trusted.
+
 import { NONCE_PATTERN } from '../anchor/nonce.js';
 import { encodeCbor } from '../cbor.js';
 import { isCount, toHex } from '../encoding.js';
@@ -8,21 +12,22 @@ import type { PolicyWitness } from '../tlog/policy.js';
 import type { SignedAnswer } from '../verdict/inputs.js';
 
 export const MAX_BUNDLE_BYTES = 1024 * 1024 * 1024;
-/** An answer is seven CBOR items and may bring a history of three, and `parsePlainCbor` reads 2^22 in all. */
+/** An answer is seven CBOR items and may come with a history of three, and `parsePlainCbor` reads 2^22 in all. */
 export const MAX_BUNDLE_ANSWERS = 400_000;
 
-const [V1, FORMAT] = ['anchorlog/bundle/v1', 'anchorlog/bundle/v2'];
+const V1 = 'anchorlog/bundle/v1';
+const FORMAT = 'anchorlog/bundle/v2';
 
 export interface BundledAnswer extends SignedAnswer {
-  /** What `serverKey` gives. */
+  /** The server that signed it, as `serverKey` names it. */
   server: string;
-  /** The tag for a status, and the tenant's half of one for a roster. */
+  /** For a status, the chain's tag. For a roster, the first half of the tenant's tags. */
   subject: Uint8Array;
   /** With a status: the pages of that server's timeline, as an entry bundle. */
   timeline?: Uint8Array;
 }
 
-/** None of this is believed: each answer is checked when it is used, as if a server had sent it. */
+/** A parsed bundle. It is untrusted: each answer is checked when it is used, as if a server had sent it. */
 export interface Bundle {
   origin: string;
   tenant: string;
@@ -30,13 +35,15 @@ export interface Bundle {
   answers: BundledAnswer[];
   /** Each chain's anchors, as an entry bundle. */
   histories: [tag: Uint8Array, anchors: Uint8Array][];
-  /** Those of the longest roster. */
+  /** The tags of the longest roster, concatenated. */
   tags: Uint8Array;
-  /** Of chains, in any order. */
+  /** The names of chains, in any order. They serve only to name a missing chain in a report. */
   names: string[];
 }
 
-/** A witness goes by its key, since another policy may call it otherwise. */
+/**
+ * How a bundle identifies a server. A witness is identified by its key, since another policy may name it differently.
+ */
 export function serverKey(witness: PolicyWitness | undefined): string {
   return witness ? formatVkey(witness.key) : 'log';
 }
@@ -58,7 +65,7 @@ const bytes = (value: unknown): Uint8Array => expect(value, (it) => it instanceo
 const list = (value: unknown): unknown[] => expect(value, (it): it is unknown[] => Array.isArray(it));
 const optionalText = (value: unknown): string | undefined => (value === null ? undefined : text(value));
 
-/** Checks the form alone. @throws `malformed` */
+/** Parses a bundle, and checks no signature or proof. @throws `malformed` */
 export function parseBundleFile(file: Uint8Array): Bundle {
   if (file.length > MAX_BUNDLE_BYTES) throw malformed(`the bundle is longer than ${MAX_BUNDLE_BYTES} bytes`);
   let decoded: unknown;
@@ -73,14 +80,14 @@ export function parseBundleFile(file: Uint8Array): Bundle {
   if (format !== FORMAT && format !== V1) {
     throw malformed(`the bundle is ${quote(format)}; this release reads "${V1}" and "${FORMAT}"`);
   }
-  // Version 1 starts with an as-of time. Its maker chose that, so it is not read.
+  // Version 1 has an as-of time first. It is skipped, because the bundle's maker chose it.
   const [answers, histories, tags, names = ''] = format === V1 ? rest.slice(1, 4) : rest;
   const rows = list(answers).map(list);
   return {
     origin: text(origin),
     tenant: text(tenant),
     nonce: expect(nonce, (it): it is string => typeof it === 'string' && NONCE_PATTERN.test(it)),
-    answers: format === V1 ? answersOfVersionOne(rows) : rows.map(answerOf),
+    answers: format === V1 ? parseVersionOneAnswers(rows) : rows.map(parseAnswer),
     histories: list(histories)
       .map(list)
       .map(([tag, anchors]) => [bytes(tag), bytes(anchors)]),
@@ -89,7 +96,7 @@ export function parseBundleFile(file: Uint8Array): Bundle {
   };
 }
 
-function answerOf([server, subject, note, checkpoint, proof, timeline = null]: unknown[]): BundledAnswer {
+function parseAnswer([server, subject, note, checkpoint, proof, timeline = null]: unknown[]): BundledAnswer {
   const signed = { note: text(note), checkpoint: text(checkpoint), proof: optionalText(proof) };
   return {
     server: text(server),
@@ -100,12 +107,12 @@ function answerOf([server, subject, note, checkpoint, proof, timeline = null]: u
 }
 
 /** Version 1 has no timelines. It may have each answer a second time, as of an earlier moment. */
-function answersOfVersionOne(rows: readonly unknown[][]): BundledAnswer[] {
+function parseVersionOneAnswers(rows: readonly unknown[][]): BundledAnswer[] {
   const keyOf = ({ server, subject }: BundledAnswer): string => `${toHex(subject)} ${server}`;
   const current: BundledAnswer[] = [];
   const earlier = new Map<string, SignedAnswer['earlier']>();
   for (const [server, subject, asOf, note, checkpoint, proof] of rows) {
-    const answer = answerOf([server, subject, note, checkpoint, proof]);
+    const answer = parseAnswer([server, subject, note, checkpoint, proof]);
     if (asOf === null) current.push(answer);
     else earlier.set(keyOf(answer), { ...answer, asOf: expect(asOf, isCount) });
   }

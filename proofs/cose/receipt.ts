@@ -10,9 +10,10 @@ import { encodeSign1, isBytes, isHeader, parseSign1, type Sign1 } from './sign1.
 
 export const COSE_TYPE = 'application/cose';
 const MAX_RECEIPT_BYTES = 512 * 1024;
-/** Each one costs a signature check for each trusted key. */
+/** Bounds the work: each proof costs a signature check for each trusted key. */
 const MAX_PROOFS = 16;
 
+/** The header labels for the verifiable data structure and for its proofs. */
 const [VDS, VDP] = [395, 396];
 const RFC9162_SHA256 = 1;
 const [INCLUSION, CONSISTENCY] = [-1, -2];
@@ -25,7 +26,10 @@ export interface Receipt extends Sign1 {
   proofs: CoseProof[];
 }
 
-/** @param root of the tree of `proof.size` leaves. It is all that the signature covers of the tree. */
+/**
+ * Encodes and signs a receipt.
+ * @param root the root of the tree of `proof.size` leaves. The signature covers nothing else about the tree.
+ */
 export function signReceipt(proof: CoseProof, root: Uint8Array, signer: Signer): Uint8Array {
   const [label, numbers] =
     proof.kind === 'inclusion' ? [INCLUSION, [proof.size, proof.index]] : [CONSISTENCY, [proof.from, proof.size]];
@@ -34,7 +38,7 @@ export function signReceipt(proof: CoseProof, root: Uint8Array, signer: Signer):
   return encodeSign1(headers, root, signer);
 }
 
-/** Checks the form alone. @throws `malformed` */
+/** Parses a receipt, and checks no signature or proof. @throws `malformed` */
 export function parseReceipt(bytes: Uint8Array): Receipt {
   if (bytes.length > MAX_RECEIPT_BYTES) throw malformed(`the receipt is longer than ${MAX_RECEIPT_BYTES} bytes`);
   const message = parseSign1(bytes, [VDS], 'the receipt');

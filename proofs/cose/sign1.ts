@@ -15,7 +15,7 @@ const EDDSA = -8;
 export type Header = Map<unknown, unknown>;
 
 export interface Sign1 {
-  /** As they came, since the signature is over these bytes and not over their meaning. */
+  /** The protected header as received. The signature covers these exact bytes, so they are never re-encoded. */
   protectedBytes: Uint8Array;
   protectedHeader: Header;
   unprotectedHeader: Header;
@@ -25,14 +25,17 @@ export interface Sign1 {
 }
 
 /**
- * What is signed. It starts with the byte 0x84, with which no UTF-8 text starts, and a note is UTF-8. So one key can
- * sign both, and neither signature can pass for the other.
+ * The bytes that a COSE_Sign1 signature covers. They start with 0x84, which cannot start UTF-8 text, and a note is
+ * UTF-8. So one key can sign both, and neither signature can pass for the other.
  */
 export function toBeSigned(protectedBytes: Uint8Array, payload: Uint8Array): Uint8Array {
   return encodeCbor(['Signature1', protectedBytes, new Uint8Array(), payload]);
 }
 
-/** Signs a detached payload. @param protectedHeader labels above 4, in rising order. */
+/**
+ * Signs a detached payload. The labels of `protectedHeader` must be above 4 and in rising order, so that the encoding
+ * stays deterministic after `alg` and `kid` are put first.
+ */
 export function encodeSign1(
   { protectedHeader, unprotectedHeader }: Pick<Sign1, 'protectedHeader' | 'unprotectedHeader'>,
   payload: Uint8Array,
@@ -44,7 +47,7 @@ export function encodeSign1(
 }
 
 /**
- * Checks the form alone.
+ * Parses a COSE_Sign1 message, and does not check its signature.
  * @param understood the protected labels that the caller acts on, which may therefore be marked critical.
  * @throws `malformed`
  */

@@ -1,3 +1,7 @@
+// This folder has COSE receipts (RFC 9942), a second encoding of the log's inclusion and consistency proofs. Start at
+// `verifyCoseReceipt` below. receipt.ts has the format, and sign1.ts the envelope.
+// A receipt bears no cosignature, so it must never meet a policy that asks for witnesses unless `trustLog` is set.
+
 import { equalBytes, parseBase64, toHex } from '../encoding.js';
 import { AnchorlogError, malformed } from '../errors.js';
 import { rootThrough, type TreeHead } from '../merkle/check.js';
@@ -17,7 +21,7 @@ export interface CheckedReceipt {
   /** The log of the policy that signed. Absent with a PEM key. */
   origin?: string;
   root: Uint8Array;
-  /** What the receipt says outside its signature. Other numbers may fit the same path. */
+  /** The size and index that the receipt states. They are not signed, and other numbers may fit the same path. */
   unsigned: { size: number; index?: number };
 }
 
@@ -53,7 +57,10 @@ export function verifyCoseReceipt(
   throw new AnchorlogError('bad-signature', `the receipt does not lead from ${subject} to a root that the log signed`);
 }
 
-/** The roots to which the receipt's proofs lead. Checks no signature. @throws `bad-proof` if there is none. */
+/**
+ * Computes the roots to which the receipt's proofs lead, and checks no signature.
+ * @throws `bad-proof` if no proof fits the claim.
+ */
 export function rootsOf({ proofs, payload }: Receipt, claim: Claim): CheckedReceipt[] {
   if ('entry' in claim === 'older' in claim) throw new AnchorlogError('bad-argument', 'give one of entry and older');
   const roots = proofs.flatMap((proof) => {
@@ -82,6 +89,6 @@ export function parsePemKey(pem: string): VerifierKey {
   const body = /^-----BEGIN PUBLIC KEY-----([^-]+)-----END PUBLIC KEY-----$/.exec(pem.trim())?.[1];
   const der = parseBase64(body?.replace(/\s/g, '') ?? '', 'the key');
   if (!SPKI_PATTERN.test(toHex(der))) throw malformed('the key is not one Ed25519 "PUBLIC KEY" in PEM, saved as UTF-8');
-  // By way of a vkey, for its check that the key is sound.
+  // Round-trip through a vkey, because `parseVkey` refuses weak Ed25519 keys.
   return parseVkey(formatVkey(verifierKey('PEM', NOTE_KEY, der.subarray(-32))), NOTE_KEY);
 }

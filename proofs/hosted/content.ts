@@ -5,12 +5,12 @@ export const SALT_BYTES = 16;
 
 const PLACEHOLDER_PREFIX = 'salted-sha256:';
 
-/** In hex. */
+/** The salted hash that a record holds in place of its content, in hex. */
 export function contentHash(salt: Uint8Array, content: Uint8Array): string {
   return toHex(sha256(concatBytes(salt, content)));
 }
 
-/** What stands in an `aat-ref-1` record for a protected field. `content` is the value in its RFC 8785 form. */
+/** The text that replaces a protected field in an `aat-ref-1` record. `content` is the value in its RFC 8785 form. */
 export function placeholderOf(salt: Uint8Array, content: Uint8Array): string {
   return PLACEHOLDER_PREFIX + contentHash(salt, content);
 }

@@ -4,12 +4,12 @@ import { isJsonObject } from '../json/strict.js';
 import type { JsonRules } from '../profiles/json-profile.js';
 import { JSON_RULES } from '../profiles/registry.js';
 
-/** What one record says of its place, with its own hash checked. */
+/** Where a record says that it belongs in its chain. The record's own hash has been checked. */
 export interface Placement {
   chain: string;
-  /** From 1. */
+  /** The record's position, from 1. */
   position: number;
-  /** The head before it. */
+  /** The head of the chain before this record. */
   link: Uint8Array;
   head: Uint8Array;
 }
@@ -21,7 +21,7 @@ export function rulesNamed(profile: unknown): JsonRules {
   throw malformed(`the profile ${quote(String(profile))} is not ${JSON_RULES.map(({ name }) => name).join(' or ')}`);
 }
 
-/** Checks a record by itself. @throws `malformed` or `bad-proof` */
+/** Checks one record's schema and its own hash, without its neighbours. @throws `malformed` or `bad-proof` */
 export function placementOf(rules: JsonRules, record: unknown, what: string): Placement {
   if (!isJsonObject(record)) throw malformed(`${what} is not a JSON object`);
   const problem = rules.schemaProblem(record);

@@ -1,3 +1,7 @@
+// This folder verifies single records of hosted chains, which the log stores and anchors record by record. Start at
+// `verifyRecordProof` below. content.ts has the salted hashes that keep content out of a record.
+// A record proof must be checkable with a policy alone, without the rest of its chain.
+
 import { readAnchorOf } from '../anchor/history.js';
 import { brokenRule, commitToHead, type HashedAnchor } from '../anchor/leaf.js';
 import { chainTag, isChainName, isTenant } from '../anchor/names.js';
@@ -14,7 +18,7 @@ export const RECORD_PROOF_FORMAT = 'anchorlog/record-proof/v1';
 /** Two records and two proofs, with room for someone's pretty-printing. */
 export const MAX_RECORD_PROOF_BYTES = 8 * MAX_RECORD_BYTES;
 
-/** As it is sent and saved. */
+/** A record proof as it is sent and saved, in JSON. */
 export interface RecordProof {
   format: typeof RECORD_PROOF_FORMAT;
   tenant: string;
@@ -32,7 +36,7 @@ export interface ProvenRecord {
   tenant: string;
   chain: string;
   profile: string;
-  /** From 1. */
+  /** The record's position in its chain, from 1. */
   position: number;
   record: JsonObject;
   /** The record after it. Null if the proof has none, which does not show that there is none. */
@@ -49,8 +53,9 @@ function badProof(message: string): AnchorlogError {
 }
 
 /**
- * Checks that a hosted record stands at its position, linked to its neighbours, under a checkpoint that the policy's
- * quorum cosigned. The tenant and the chain that it gives are proven, and it is for the caller to expect them.
+ * Checks that a hosted record is at its position, linked to its neighbours, under a checkpoint that the policy's quorum
+ * cosigned. The tenant and the chain in the result are proven, but the caller must check that they are the expected
+ * ones.
  * @throws `malformed`, `unknown-log`, `bad-signature`, `no-quorum` or `bad-proof`
  */
 export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
@@ -81,7 +86,8 @@ export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
 
   const own = prove(file, 'the record');
   const before = typeof previous === 'string' ? readAnchorOf(tag, parseBase64(previous, '"previous"')) : undefined;
-  // An opening is signed by the writer and inside the hash; whose it is, is for "verify --opened-by" to say.
+  // A first record may link to a signed opening in place of the genesis value. The record's hash covers the opening,
+  // and checking who signed it is left to "verify --opened-by".
   const isFirst = own.position === 1 && (equalBytes(own.link, rules.genesis(chain)) || 'opening' in own.record);
   if (brokenRule(before, own.anchored.anchor) || !(before ? commitsTo(before, own.position - 1, own.link) : isFirst)) {
     throw badProof('the record does not link to the one that was anchored before it');

@@ -1,7 +1,7 @@
 import canonicalize from 'canonicalize';
 import { MAX_JSON_DEPTH, type JsonObject } from './strict.js';
 
-/** A string with none of these is written as it is, between quotes. */
+/** Matches the characters that need care. A string without any is written as it is, between quotes. */
 // eslint-disable-next-line no-control-regex
 const ESCAPED_OR_SURROGATE = /["\\\x00-\x1f\ud800-\udfff]/;
 
@@ -12,29 +12,33 @@ const MAX_LAYOUT_CHARACTERS = 2048;
 /** How to write any object that has exactly these keys, in this order. */
 interface Layout {
   keys: readonly string[];
-  /** Sorted. A label is the key in JSON with its colon, after a comma. */
+  /** The keys in canonical order. A label is the text before the key's value: a comma, the quoted key and a colon. */
   members: readonly { key: string; label: string }[];
 }
 
-/** By first key. Records repeat a few layouts, and sorting and quoting their keys anew would be most of the work. */
+/**
+ * A cache of layouts, by their first key. Records repeat a few layouts, and sorting and quoting their keys each time
+ * would be most of the work.
+ */
 const layouts = new Map<string | undefined, Layout[]>();
 let layoutCount = 0;
 
 /**
- * The RFC 8785 form of a value: what `canonicalize` gives or throws, in less time. Whatever is not plain JSON data is
- * left to that library.
+ * Returns the RFC 8785 form of a value. It gives the same result or error as the `canonicalize` package, but faster,
+ * and hands anything that is not plain JSON data to that package.
  */
 export function canonicalJson(value: unknown): string {
   return write(value, 0);
 }
 
 /**
- * The form of a JSON object without some of its keys. `whole` gives that of all of it, with the values that those keys
- * have by then, and does not write the rest again: so a record is written once for its hash and for the store.
- * A key that the object gains later is not written.
+ * Returns, as `text`, the RFC 8785 form of an object without the `omitted` keys.
+ *
+ * `whole()` returns the form of the entire object, with the values that the omitted keys have at that time. It reuses
+ * `text`, so a record is serialised once for both its hash and the store. A key that is added later is not written.
  */
 export function canonicalWithout(object: JsonObject, omitted: readonly string[]): { text: string; whole(): string } {
-  const { members } = layoutOf(Object.keys(object)) ?? throwLoneSurrogate();
+  const { members } = getLayout(Object.keys(object)) ?? throwLoneSurrogate();
   const gaps: { key: string; label: string; at: number }[] = [];
   let rest = '';
   for (const { key, label } of members) {
@@ -62,7 +66,7 @@ function write(value: unknown, depth: number): string {
   if (typeof value === 'string' && !ESCAPED_OR_SURROGATE.test(value)) return `"${value}"`;
   if (typeof value === 'string' && value.isWellFormed()) return JSON.stringify(value);
   if (value === null || typeof value === 'boolean' || Number.isFinite(value)) return String(value);
-  // A value that holds itself comes to this depth, and is refused by the library.
+  // A circular value reaches the depth limit, and the package then refuses it.
   if (typeof value !== 'object' || depth > MAX_JSON_DEPTH || typeof (value as JsonObject).toJSON === 'function') {
     return canonicalize(value)!;
   }
@@ -75,7 +79,7 @@ function isLeftOut(value: unknown): boolean {
 }
 
 function writeObject(object: JsonObject, depth: number): string {
-  const layout = layoutOf(Object.keys(object));
+  const layout = getLayout(Object.keys(object));
   if (!layout) return canonicalize(object)!;
   let text = '';
   for (const { key, label } of layout.members) {
@@ -85,8 +89,8 @@ function writeObject(object: JsonObject, depth: number): string {
   return `{${text}}`;
 }
 
-/** Undefined if a key holds a lone surrogate. */
-function layoutOf(keys: readonly string[]): Layout | undefined {
+/** Finds or builds the layout for these keys. Returns undefined if a key holds a lone surrogate. */
+function getLayout(keys: readonly string[]): Layout | undefined {
   const alike = layouts.get(keys[0]) ?? [];
   for (const known of alike) {
     if (known.keys.length === keys.length && known.keys.every((key, index) => key === keys[index])) return known;

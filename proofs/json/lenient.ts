@@ -7,8 +7,8 @@ import { MAX_RECORD_BYTES } from './splitter.js';
 import type { JsonObject } from './strict.js';
 
 /**
- * The top-level fields that a person would see in a file's first object, however broken it is. Of a key that is there
- * twice, the first value counts. It serves to tell whose a bad file is, and never to accept one.
+ * Returns the top-level fields that a person would see in a file's first object, however broken it is. For a duplicate
+ * key, the first value counts. Use it only to tell which chain a bad file belongs to, never to accept a file.
  */
 export async function glimpseFirstObject(input: ByteStream): Promise<JsonObject> {
   const text = decode(await readStart(input));

@@ -1,7 +1,7 @@
 import { createScanner } from 'jsonc-parser';
 
 export interface Member {
-  /** Counts the objects and arrays at that depth, from 0. */
+  /** Which object or array at that depth holds the member, counting from 0. */
   container: number;
   key: string;
   /** A string's value. Any other value is read as a number, which may be NaN. */
@@ -9,8 +9,8 @@ export interface Member {
 }
 
 /**
- * The members of the objects at one depth, where the outermost value has depth 1. It checks no grammar and does not
- * recurse, so it takes broken or very deep text, and it shows a key that is there twice.
+ * Yields the members of the objects at one depth, where the outermost value has depth 1. It checks no grammar and does
+ * not recurse, so it accepts broken or very deep text, and yields a duplicate key twice.
  */
 export function* membersAt(text: string, depth: number): Generator<Member> {
   const scanner = createScanner(text, true);

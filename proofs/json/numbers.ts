@@ -7,19 +7,21 @@ const LITERAL = /^-?(\d+)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 const bits = new DataView(new ArrayBuffer(8));
 
 /**
- * Whether a JSON number says no more than its double does. A hash covers only the double, so it would miss an edit to
- * any other literal. The literal must equal its RFC 8785 form in value. Within ±2^53 it may also be the double,
- * correctly rounded to the digits shown, as `%.17g` prints it.
+ * Whether a JSON number literal carries no more information than the double that it parses to. A record's hash covers
+ * only the double, so it would miss an edit to any further digits.
+ *
+ * The literal must equal its RFC 8785 form in value. Within ±2^53 it may also be the double correctly rounded to the
+ * digits shown, as `%.17g` prints it.
  */
 export function isFaithfulNumber(literal: string): boolean {
   const value = Number(literal);
   if (!Number.isFinite(value)) return false;
   const canonical = String(value);
   if (canonical === literal) return true;
-  const shown = decimalOf(literal);
+  const shown = parseLiteral(literal);
   if (!shown) return false;
   // Two decimals with the same digits and the same double cannot be a power of ten apart.
-  if (shown.significant === decimalOf(canonical)!.significant) return true;
+  if (shown.significant === parseLiteral(canonical)!.significant) return true;
   if (value === 0 || Math.abs(value) > 2 ** 53 || shown.significant.length > MAX_DIGITS) return false;
   // Only zeros are cut off here, which bounds the size of the arithmetic.
   const digits = shown.digits.slice(0, MAX_DIGITS);
@@ -27,7 +29,7 @@ export function isFaithfulNumber(literal: string): boolean {
 }
 
 /** The literal's magnitude is `digits` / 10^`places`. `significant` is `digits` without the zeros at its end. */
-function decimalOf(literal: string): { digits: string; significant: string; places: number } | undefined {
+function parseLiteral(literal: string): { digits: string; significant: string; places: number } | undefined {
   const [, whole, fraction = '', exponent = '0'] = LITERAL.exec(literal) ?? [];
   if (whole === undefined) return undefined;
   const digits = (whole + fraction).replace(/^0+/, '');

@@ -11,9 +11,9 @@ const [OPEN_BRACKET, BACKSLASH, CLOSE_BRACKET, LETTER_U] = [0x5b, 0x5c, 0x5d, 0x
 const [OPEN_BRACE, CLOSE_BRACE, LAST_ASCII] = [0x7b, 0x7d, 0x7f];
 
 const utf8 = new TextEncoder();
-/** The text that is being written, and, from `ASIDE` on, an object's members while they change places. */
-const ASIDE = MAX_ONE_PASS_BYTES + 4;
-const out = new Uint8Array(2 * ASIDE);
+/** `out` holds the canonical text, and from this offset on a scratch copy of the members that are being sorted. */
+const SCRATCH_START = MAX_ONE_PASS_BYTES + 4;
+const out = new Uint8Array(2 * SCRATCH_START);
 const words = new DataView(out.buffer);
 
 /** Where `"key":value` lies in `out`. */
@@ -23,9 +23,12 @@ interface Member {
 }
 
 /**
- * Does the work of `parseStrictJson` and `canonicalJson` for an ordinary object, and gives undefined for any other.
- * Most tokens are in their RFC 8785 form already, so they are copied, and only the members need sorting.
- * @param leftOut top-level keys in ASCII, each with its quotes, that the canonical form is to lack.
+ * The fast path for records: does the work of `parseStrictJson` and `canonicalJson` in one pass. Most tokens are
+ * already in their RFC 8785 form, so they are copied, and only the members need sorting.
+ *
+ * Returns undefined for anything unusual, such as a large object, a duplicate key or a key that is not plain ASCII. The
+ * caller must then use the slow path.
+ * @param leftOut top-level keys to omit from the canonical form, in ASCII, each with its quotes.
  * @returns in `canonical`, bytes that the next call overwrites.
  */
 export function readInOnePass(
@@ -43,7 +46,10 @@ export function readInOnePass(
   }
 }
 
-/** Each method copies what it is named for to `out`, and is false if that is not ordinary. */
+/**
+ * Copies JSON to `out` in canonical form. Each method that is named after a kind of token copies one, and returns false
+ * if the fast path cannot handle it.
+ */
 class Copier {
   readonly #bytes: Uint8Array;
   #at = 0;
@@ -67,14 +73,14 @@ class Copier {
     }
     if (this.end >= MAX_ONE_PASS_BYTES) return false;
 
-    out.copyWithin(ASIDE + first, first, this.end);
+    out.copyWithin(SCRATCH_START + first, first, this.end);
     let to = first;
     for (const { start, end } of members) {
-      if (leftOut && startsWithAny(ASIDE + start, leftOut)) continue;
+      if (leftOut && startsWithAny(SCRATCH_START + start, leftOut)) continue;
       if (to > first) out[to++] = COMMA;
       // Four bytes at a time. What is copied past the member's end is overwritten next, or lies past the text.
       for (let offset = 0; offset < end - start; offset += 4) {
-        words.setInt32(to + offset, words.getInt32(ASIDE + start + offset, true), true);
+        words.setInt32(to + offset, words.getInt32(SCRATCH_START + start + offset, true), true);
       }
       to += end - start;
     }
@@ -99,7 +105,7 @@ class Copier {
     return this.#literal();
   }
 
-  /** In ASCII with no escape, a key has one spelling, and its bytes sort as its UTF-16 does. */
+  /** Accepts only ASCII keys without escapes. Such a key has one spelling, and its bytes sort as its UTF-16 does. */
   #key(): boolean {
     if (!this.#copy(QUOTE)) return false;
     const bytes = this.#bytes;
@@ -117,7 +123,7 @@ class Copier {
     out[this.end] = QUOTE;
     for (let at = this.#at + 1, end = this.end + 1; at < bytes.length;) {
       const byte = (out[end++] = bytes[at++]!);
-      if (byte === QUOTE) return isCanonical ? this.#moveTo(at, end) : this.#respell(at);
+      if (byte === QUOTE) return isCanonical ? this.#moveTo(at, end) : this.#canonicaliseToken(at);
       if (byte !== BACKSLASH) continue;
       // RFC 8785 writes the other escapes (\" \\ \b \f \n \r \t) as they are.
       const escape = (out[end++] = bytes[at++]!);
@@ -141,11 +147,11 @@ class Copier {
     if (at === this.#at) return false;
     if (isDigits && at - this.#at <= MAX_SHORT_LITERAL) return this.#moveTo(at, end);
     // Of what JSON allows here, only the three words start with a letter.
-    return bytes[this.#at]! > NINE ? this.#moveTo(at, end) : this.#respell(at);
+    return bytes[this.#at]! > NINE ? this.#moveTo(at, end) : this.#canonicaliseToken(at);
   }
 
-  /** Writes the string or number that ends before `at` as `JSON.stringify` does, which is as RFC 8785 does. */
-  #respell(at: number): boolean {
+  /** Rewrites the string or number that ends before `at` as `JSON.stringify` does, which is its RFC 8785 form. */
+  #canonicaliseToken(at: number): boolean {
     const token = parseUtf8(this.#bytes.subarray(this.#at, at), 'the token');
     const value: unknown = JSON.parse(token);
     const canonical = JSON.stringify(value);
@@ -178,7 +184,7 @@ class Copier {
   }
 }
 
-/** False if the key is there already. */
+/** Inserts a member in the order of its key. Returns false if the key is a duplicate. */
 function insertSorted(members: Member[], member: Member): boolean {
   let place = members.length;
   for (; place > 0; place--) {
@@ -191,7 +197,7 @@ function insertSorted(members: Member[], member: Member): boolean {
   return true;
 }
 
-/** Of two keys in `out`, by where their opening quotes are. One that ends first comes first. */
+/** Compares two keys in `out`, given the offsets of their opening quotes. A prefix sorts before the longer key. */
 function compareKeys(one: number, other: number): number {
   for (let offset = 1; ; offset++) {
     const a = out[one + offset]!;

@@ -5,13 +5,14 @@ const [PLUS, MINUS, POINT, ZERO, NINE, CAPITAL_E, SMALL_E] = [0x2b, 0x2d, 0x2e, 
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
 
 /**
- * The value of a text that is JSON and plainly breaks no rule of `parseStrictJson`. Undefined if there is any doubt.
+ * The fast path of `parseStrictJson`. Returns the parsed value if the text clearly breaks no rule, and otherwise
+ * undefined, which leaves the decision to the slow path.
  *
- * `JSON.parse` keeps one of two equal keys, so a text has no duplicate if its value has as many keys as it has. Nothing
- * was dropped then, and its strings can be checked on the value.
+ * `JSON.parse` drops one of two equal keys, so the text has no duplicate if the parsed value has as many keys as the
+ * text. Nothing was dropped in that case, so the strings can be checked on the value.
  */
 export function parsePlainJson(text: string, maxDepth: number): unknown {
-  // First, because JSON.parse takes seconds over megabytes of open brackets.
+  // Check the depth before parsing, because `JSON.parse` takes seconds over megabytes of open brackets.
   const keys = keysInText(text, maxDepth);
   if (Number.isNaN(keys)) return undefined;
   let value: unknown;
@@ -23,7 +24,7 @@ export function parsePlainJson(text: string, maxDepth: number): unknown {
   return keysInValue(value) === keys ? value : undefined;
 }
 
-/** In JSON, each key has one colon, and all others are in strings. NaN if the text nests too deep or has a bad number. */
+/** Counts the keys in JSON text, as the colons outside strings. NaN if it nests too deep or has a bad number. */
 function keysInText(text: string, maxDepth: number): number {
   let count = 0;
   for (let at = 0, depth = 0; at < text.length; at++) {
@@ -39,7 +40,7 @@ function keysInText(text: string, maxDepth: number): number {
   return count;
 }
 
-/** Where the number whose first digit is at `first` has its last character, or -1 if parsing would round it. */
+/** The offset of the last character of the number that starts at `first`, or -1 if parsing would round it. */
 function lastOfNumber(text: string, first: number): number {
   let end = first + 1;
   let hasExponent = false;
@@ -63,7 +64,7 @@ function closingQuote(text: string, opening: number): number {
   return text.length;
 }
 
-/** NaN, which equals no count, if the value holds a lone surrogate. */
+/** Counts the keys in a parsed value. Returns NaN, which equals no count, if the value holds a lone surrogate. */
 function keysInValue(value: unknown): number {
   if (typeof value === 'string') return value.isWellFormed() ? 0 : NaN;
   if (typeof value !== 'object' || value === null) return 0;

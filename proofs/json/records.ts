@@ -7,14 +7,14 @@ import { MAX_RECORD_BYTES, ObjectSplitter, type LineParser, type Parsed, type Pi
 import { JsonSyntaxError, MAX_JSON_DEPTH, parseStrictJson, type JsonObject } from './strict.js';
 
 export interface RecordSink {
-  /** Is offered whole lines first. */
+  /** An optional fast path, which is tried first on each whole line. */
   parseLine?: LineParser;
-  /** @param digest is what `parseLine` gave with this record. */
+  /** @param digest the digest that `parseLine` returned with this record, if it parsed it. */
   onObject(record: JsonObject, line: number, digest?: Uint8Array): void;
   onUnfinished(line: number): void;
 }
 
-/** The file is text, and not that of a JSON profile. */
+/** Thrown for a file that is text, but not of any JSON profile. It may still be a `lines` chain. */
 export class OtherTextError extends AnchorlogError {
   constructor(message: string, options?: { cause?: unknown }) {
     super('unreadable', message, options);
@@ -22,7 +22,7 @@ export class OtherTextError extends AnchorlogError {
 }
 
 /**
- * Reads a file of JSON objects in flat memory.
+ * Reads a file of JSON objects as a stream, in constant memory.
  * @param continues whether records of the same chain came before this file.
  * @throws `unreadable` if the chain's first record does not parse, and `RecordError` if a later one does not.
  */
@@ -39,7 +39,7 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
   let count = 0;
 
   const refuse = (error: unknown, line: number): never => {
-    // A first record that parses and breaks a rule of ours is a bad record; one that does not parse, another file.
+    // If the first record is not even JSON, this is not a file of records. Any other fault is a bad record.
     if (count > 0 || !(error instanceof JsonSyntaxError)) throw new RecordError('schema', messageOf(error), line);
     const kind = describeStart(start);
     const advice = kind === UTF16 ? '; save it as UTF-8' : '';
@@ -58,7 +58,7 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
     }
   };
 
-  const take = (piece: Piece): void => {
+  const emit = (piece: Piece): void => {
     const record = parse(piece);
     count++;
     if (record) sink.onObject(record, piece.line, piece.kind === 'parsed' ? piece.parsed.digest : undefined);
@@ -67,18 +67,19 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
 
   const push = (chunk: Uint8Array): void => {
     if (start.length < START_BYTES) start = concatBytes(start, chunk.subarray(0, START_BYTES));
-    for (const piece of splitter.push(chunk)) take(piece);
-    // A live file has no end at which a torn record would show, so an empty chunk asks for a look at the open one.
+    for (const piece of splitter.push(chunk)) emit(piece);
+    // A file that is being followed has no end at which a torn record would show. So an empty chunk is the signal to
+    // check the record that is still open.
     const open = chunk.length === 0 ? splitter.peek() : undefined;
     if (open) parse(open);
   };
   const end = (): void => {
-    for (const piece of splitter.end()) take(piece);
+    for (const piece of splitter.end()) emit(piece);
   };
   return { push, end };
 }
 
-/** Undefined if there is any doubt. `parsePiece` then has the last word. */
+/** The fast path for a line. Returns undefined for anything unusual, which `parsePiece` then decides. */
 function parsePlainRecord(bytes: Uint8Array): Parsed | undefined {
   try {
     const record = parsePlainJson(decodeRecord(bytes), MAX_JSON_DEPTH) as JsonObject | undefined;
@@ -88,14 +89,15 @@ function parsePlainRecord(bytes: Uint8Array): Parsed | undefined {
   }
 }
 
-/** Undefined for a record that may be half written. */
+/** Parses a piece strictly. Returns undefined for a last record that may be half written. */
 function parsePiece(piece: Piece): JsonObject | undefined {
   if (piece.kind === 'parsed') return piece.parsed.record;
   if (piece.kind === 'unclosed-array') return undefined;
   if (piece.kind === 'stray') throw new JsonSyntaxError(`${piece.expected} was expected`, false);
   if (piece.kind === 'object') return parseStrictJson(decodeRecord(piece.bytes), 'the record') as JsonObject;
 
-  // A lost brace or quote swallows the records after it, and must not pass for one that is still being written.
+  // The object did not end. It counts as half written only if it is valid JSON as far as it goes: a lost brace or quote
+  // swallows the records after it, and must not pass for that.
   try {
     parseStrictJson(new TextDecoder().decode(piece.bytes), 'the record');
   } catch (error) {

@@ -10,21 +10,21 @@ const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
 
 export interface Parsed {
   record: JsonObject;
-  /** The record's digest, if its profile worked that out while reading it. */
+  /** The record's digest, if its profile computed that while parsing it. */
   digest?: Uint8Array;
 }
 
-/** Gives the record if the bytes are surely one object of strict JSON. */
+/** A fast parser for one line. It returns a record only if the bytes are certainly one object of strict JSON. */
 export type LineParser = (bytes: Uint8Array) => Parsed | undefined;
 
-/** A piece of the file, and the line on which it starts. Nothing follows one that is not `parsed` or an `object`. */
+/** A piece of the file, and the line on which it starts. Any kind but `parsed` and `object` ends the file. */
 export type Piece =
   | { kind: 'parsed'; line: number; parsed: Parsed }
   | { kind: 'object' | 'unclosed' | 'oversized'; line: number; bytes: Uint8Array }
   | { kind: 'stray'; line: number; expected: string }
   | { kind: 'unclosed-array'; line: number };
 
-/** Where the splitter stands between objects, and what may come next there. */
+/** The splitter's states between objects, each with what may come next, in the words of an error message. */
 const EXPECTED = {
   start: 'a JSON object or an array of them',
   sequence: 'a JSON object',
@@ -39,19 +39,21 @@ const EXPECTED = {
  * array. It follows only quotes and braces; whether a piece is JSON is for its parser to say.
  */
 export class ObjectSplitter {
-  #place: keyof typeof EXPECTED = 'start';
+  #state: keyof typeof EXPECTED = 'start';
   #line = 1;
   #afterCr = false;
+  /** How many bytes of a byte order mark have been read so far. */
   #markBytes = 0;
   #depth = 0;
   #inString = false;
   #escaped = false;
   #objectLine = 1;
-  #held: Uint8Array[] = [];
-  #heldBytes = 0;
+  /** The bytes of the current object that came in earlier chunks. */
+  #pending: Uint8Array[] = [];
+  #pendingBytes = 0;
   readonly #parse: LineParser | undefined;
 
-  /** A line that `parse` takes need not be scanned. */
+  /** @param parse is tried on whole lines first. A line that it accepts is not scanned. */
   constructor(parse?: LineParser) {
     this.#parse = parse;
   }
@@ -62,7 +64,7 @@ export class ObjectSplitter {
         if (!this.#skipBetween(chunk[offset++]!)) return yield this.#stray();
         continue;
       }
-      // Once a line, or many objects on one line would each cost as much as all of them.
+      // Try the fast parser only once for each line. Otherwise many objects on one line would take quadratic time.
       if (this.#depth === 0 && offset >= triedUpTo) {
         const lineEnd = chunk.indexOf(LF, offset);
         triedUpTo = lineEnd < 0 ? chunk.length : lineEnd;
@@ -77,25 +79,25 @@ export class ObjectSplitter {
       const end = this.#scanObject(chunk, offset);
       const part = chunk.subarray(offset, end);
       offset = end;
-      this.#heldBytes += part.length;
-      if (this.#heldBytes > MAX_RECORD_BYTES) return yield this.#take('oversized', part);
-      if (this.#depth === 0) yield this.#take('object', part);
-      // A copy, because whoever gave the chunk may fill it again.
-      else this.#held.push(new Uint8Array(part));
+      this.#pendingBytes += part.length;
+      if (this.#pendingBytes > MAX_RECORD_BYTES) return yield this.#finishPiece('oversized', part);
+      if (this.#depth === 0) yield this.#finishPiece('object', part);
+      // Copy the bytes, because the stream may reuse the chunk's buffer.
+      else this.#pending.push(new Uint8Array(part));
     }
   }
 
-  /** The object that has begun and not ended, which stays open. */
+  /** Returns the object that has begun and not ended, if there is one, without consuming it. */
   peek(): Piece | undefined {
     if (this.#depth === 0) return undefined;
-    if (this.#held.length > 1) this.#held = [concatBytes(...this.#held)];
-    return { kind: 'unclosed', line: this.#objectLine, bytes: this.#held[0]! };
+    if (this.#pending.length > 1) this.#pending = [concatBytes(...this.#pending)];
+    return { kind: 'unclosed', line: this.#objectLine, bytes: this.#pending[0]! };
   }
 
   *end(): Generator<Piece> {
-    if (this.#depth > 0) yield this.#take('unclosed', new Uint8Array());
+    if (this.#depth > 0) yield this.#finishPiece('unclosed', new Uint8Array());
     else if (this.#markBytes > 0) yield this.#stray();
-    else if (this.#place.startsWith('array') && this.#place !== 'array-end') {
+    else if (this.#state.startsWith('array') && this.#state !== 'array-end') {
       yield { kind: 'unclosed-array', line: this.#line };
     }
   }
@@ -109,42 +111,42 @@ export class ObjectSplitter {
   }
 
   #stray(): Piece {
-    return { kind: 'stray', line: this.#line, expected: EXPECTED[this.#place] };
+    return { kind: 'stray', line: this.#line, expected: EXPECTED[this.#state] };
   }
 
-  #take(kind: 'object' | 'unclosed' | 'oversized', last: Uint8Array): Piece {
-    const bytes = this.#held.length === 0 ? last : concatBytes(...this.#held, last);
-    this.#held = [];
-    this.#heldBytes = 0;
+  #finishPiece(kind: 'object' | 'unclosed' | 'oversized', last: Uint8Array): Piece {
+    const bytes = this.#pending.length === 0 ? last : concatBytes(...this.#pending, last);
+    this.#pending = [];
+    this.#pendingBytes = 0;
     return { kind, line: this.#objectLine, bytes };
   }
 
   #opensObject(byte: number): boolean {
-    const place = this.#place;
-    if (byte !== OPEN_BRACE || this.#markBytes > 0 || place === 'array-item' || place === 'array-end') return false;
-    this.#place = place === 'start' || place === 'sequence' ? 'sequence' : 'array-item';
+    const state = this.#state;
+    if (byte !== OPEN_BRACE || this.#markBytes > 0 || state === 'array-item' || state === 'array-end') return false;
+    this.#state = state === 'start' || state === 'sequence' ? 'sequence' : 'array-item';
     this.#objectLine = this.#line;
     return true;
   }
 
-  /** False for a byte that has no business between objects. */
+  /** Consumes one byte between objects. Returns false if it is not allowed there. */
   #skipBetween(byte: number): boolean {
     this.#countLine(byte);
-    // Files joined with `cat` have a mark in the middle.
+    // Files that were joined with `cat` may have a byte order mark in the middle.
     if (this.#markBytes > 0 || byte === BYTE_ORDER_MARK[0]) {
       if (byte !== BYTE_ORDER_MARK[this.#markBytes]) return false;
       this.#markBytes = (this.#markBytes + 1) % BYTE_ORDER_MARK.length;
       return true;
     }
-    const place = this.#place;
-    if (byte === OPEN_BRACKET && place === 'start') this.#place = 'array-start';
-    else if (byte === COMMA && place === 'array-item') this.#place = 'array-comma';
-    else if (byte === CLOSE_BRACKET && (place === 'array-start' || place === 'array-item')) this.#place = 'array-end';
+    const state = this.#state;
+    if (byte === OPEN_BRACKET && state === 'start') this.#state = 'array-start';
+    else if (byte === COMMA && state === 'array-item') this.#state = 'array-comma';
+    else if (byte === CLOSE_BRACKET && (state === 'array-start' || state === 'array-item')) this.#state = 'array-end';
     else return byte === SPACE || byte === TAB || byte === LF || byte === CR;
     return true;
   }
 
-  /** Goes to the end of the object or of the chunk, whichever is first. */
+  /** Scans to the end of the object or of the chunk, whichever comes first, and returns that offset. */
   #scanObject(chunk: Uint8Array, from: number): number {
     for (let offset = from; offset < chunk.length; offset++) {
       const byte = chunk[offset]!;

@@ -1,3 +1,8 @@
+// This folder reads JSON records strictly and writes their RFC 8785 form, so that a hash covers all that a reader sees.
+// Start at `parseStrictJson` below for the rules, and at records.ts for reading a file.
+// plain.ts and one-pass.ts are fast paths: they must give the result of `parseByToken`, or give up. lenient.ts and
+// members.ts read broken text, and must never be used to accept a record.
+
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { AnchorlogError, malformed, quote } from '../errors.js';
 import { isFaithfulNumber } from './numbers.js';
@@ -12,7 +17,7 @@ export function isJsonObject(value: unknown): value is JsonObject {
 }
 
 export class JsonSyntaxError extends AnchorlogError {
-  /** The text is right as far as it goes, and stops too soon. */
+  /** Whether the text is valid as far as it goes, and only ends too soon. */
   readonly unfinished: boolean;
 
   constructor(message: string, unfinished: boolean) {
@@ -30,7 +35,7 @@ export function parseStrictJson(text: string, what: string): unknown {
   return parsePlainJson(text, MAX_JSON_DEPTH) ?? parseByToken(text, what);
 }
 
-/** The rules in full, and the source of every error. It gives the same as `parseStrictJson`, in more time. */
+/** The slow path of `parseStrictJson`. It applies the rules in full, and is the source of every error message. */
 export function parseByToken(text: string, what: string): unknown {
   const keysByDepth: Set<string>[] = [];
   const enter = (): void => {
@@ -56,7 +61,8 @@ export function parseByToken(text: string, what: string): unknown {
         checkText(key);
       },
       onLiteralValue(value: unknown, offset, length) {
-        // A number cut off by the end of the text may have been going on, and its open bracket is refused anyway.
+        // Skip a literal that is cut off by the end of the text: it may be incomplete, and the unclosed bracket around
+        // it is refused anyway.
         if (keysByDepth.length > 0 && offset + length === text.length) return;
         if (typeof value === 'string') checkText(value);
         else if (typeof value === 'number') checkNumber(value, text.slice(offset, offset + length), what);

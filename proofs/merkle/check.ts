@@ -1,3 +1,8 @@
+// This folder has the Merkle tree of RFC 9162 section 2.1, with SHA-256. Inclusion and consistency proofs are both
+// treated as proofs that a subtree is part of a tree. Start at `proofRanges` in ranges.ts, which says which hashes such
+// a proof holds. prove.ts reads those hashes, and this file checks them.
+// It knows nothing of storage or signatures, and must work for sizes up to 2^53-1.
+
 import { equalBytes, HASH_BYTES } from '../encoding.js';
 import { nodeHash } from './hash.js';
 import { isSubtree, proofRanges, type Range } from './ranges.js';
@@ -17,7 +22,10 @@ export function checkSubtree(subtree: Range, hash: Uint8Array, tree: TreeHead, p
   return root !== undefined && equalBytes(root, tree.root);
 }
 
-/** The root of the tree of `size` leaves that `path` puts this subtree in, if the path fits. */
+/**
+ * Computes the root of a tree of `size` leaves from a subtree's hash and its proof. Returns undefined if the path has
+ * the wrong shape, or does not fit the subtree's hash.
+ */
 export function rootThrough(
   subtree: Range,
   hash: Uint8Array,
@@ -34,10 +42,13 @@ export function rootThrough(
   ranges.forEach((range, position) => {
     const node = path[position]!;
     if (range.end === subtree.end) {
+      // The first hash of the path, when the subtree is not itself a node of the tree. Both roots start from it.
       subtreeRoot = treeRoot = node;
     } else if (range.start >= subtree.end) {
+      // A sibling on the right, which lies outside the subtree.
       treeRoot = nodeHash(treeRoot, node);
     } else {
+      // A sibling on the left, which may lie inside the subtree or before it.
       treeRoot = nodeHash(node, treeRoot);
       if (range.start >= subtree.start) subtreeRoot = nodeHash(node, subtreeRoot);
     }

@@ -36,6 +36,7 @@ export class RootBuilder {
   }
 }
 
+/** The root of the tree with these leaf hashes. */
 export function rootOf(leafHashes: Iterable<Uint8Array>): Uint8Array {
   const builder = new RootBuilder();
   for (const hash of leafHashes) builder.add(hash);

@@ -5,13 +5,14 @@ import { isSubtree, perfectSubtrees, proofRanges, type Range } from './ranges.js
 /** Gives the hash of leaves `index * 2^height` up to `(index + 1) * 2^height`. */
 export type NodeReader = (height: number, index: number) => Promise<Uint8Array>;
 
+/** Reads the hash of a subtree, by joining the perfect subtrees that make it up. */
 export async function readSubtreeHash(read: NodeReader, subtree: Range): Promise<Uint8Array> {
   const roots = [];
   for (const { height, index } of perfectSubtrees(subtree)) roots.push(await read(height, index));
   return joinSubtrees(roots);
 }
 
-/** @throws `bad-argument` if the range is no subtree of a tree of that size. */
+/** Builds the proof that `checkSubtree` checks. @throws `bad-argument` if the range is not a subtree of that tree. */
 export async function proveSubtree(read: NodeReader, subtree: Range, size: number): Promise<Uint8Array[]> {
   if (!isSubtree(subtree, size)) {
     throw new AnchorlogError('bad-argument', `[${subtree.start}, ${subtree.end}) is no subtree of a tree of ${size}`);
@@ -25,7 +26,10 @@ export function proveInclusion(read: NodeReader, index: number, size: number): P
   return proveSubtree(read, { start: index, end: index + 1 }, size);
 }
 
-/** From size 0 the path is empty, as tlog-witness asks. It proves nothing, and `checkConsistency` refuses it. */
+/**
+ * Builds a consistency proof. From size 0 the path is empty, as tlog-witness requires. Such a path proves nothing, and
+ * `checkConsistency` refuses it.
+ */
 export async function proveConsistency(read: NodeReader, from: number, to: number): Promise<Uint8Array[]> {
   return from === 0 ? [] : proveSubtree(read, { start: 0, end: from }, to);
 }

@@ -2,22 +2,25 @@ import { isCount } from '../encoding.js';
 
 // Which hashes make up a proof. Sizes go up to 2^53-1, so there are no 32-bit shifts here.
 
-/** The leaves from `start` up to, and without, `end`. */
+/** The leaves from `start`, inclusive, to `end`, exclusive. */
 export interface Range {
   start: number;
   end: number;
 }
 
 /** The smallest power of two that is at least `count`. */
-function powerOfTwoFrom(count: number): number {
+function nextPowerOfTwo(count: number): number {
   let power = 1;
   while (power < count) power *= 2;
   return power;
 }
 
-/** "Definition of a Subtree" in draft-ietf-plants-merkle-tree-certs, less the empty ones, which prove nothing. */
+/**
+ * Whether the range is a subtree of a tree of `size` leaves, by "Definition of a Subtree" in
+ * draft-ietf-plants-merkle-tree-certs. Empty ranges are excluded, since they prove nothing.
+ */
 export function isSubtree({ start, end }: Range, size: number): boolean {
-  return [start, end, size].every(isCount) && start < end && end <= size && start % powerOfTwoFrom(end - start) === 0;
+  return [start, end, size].every(isCount) && start < end && end <= size && start % nextPowerOfTwo(end - start) === 0;
 }
 
 /**
@@ -31,7 +34,7 @@ export function proofRanges(subtree: Range, size: number): Range[] {
   const ranges: Range[] = [];
   let node: Range = { start: 0, end: size };
   while (node.start < subtree.start || node.end > subtree.end) {
-    const middle = node.start + powerOfTwoFrom(node.end - node.start) / 2;
+    const middle = node.start + nextPowerOfTwo(node.end - node.start) / 2;
     const left = { start: node.start, end: middle };
     const right = { start: middle, end: node.end };
     ranges.push(subtree.end <= middle ? right : left);

@@ -18,31 +18,32 @@ const DOMAIN = 'TRUNNION-AUDIT-REF-V1';
 const ROLLOVER = 'chain.rollover';
 
 const isText = (value: unknown): boolean => typeof value === 'string' && value.trim() !== '';
+/** Any text passes here. `schemaProblem` checks the hex digits afterwards, to give a better message. */
 const DIGEST = { holds: isText, otherwise: 'is not 128 hex digits' };
 const SCALAR = {
   holds: (value: unknown) => isText(value) || typeof value === 'number',
   otherwise: 'is blank, or is neither text nor a number',
 };
-const PART = {
+const TEXT_OR_OBJECT = {
   holds: (value: unknown) => isText(value) || isJsonObject(value),
   otherwise: 'is blank, or is neither text nor an object',
 };
 
-/** The specification gives no types, so each field takes any that can say what the field is for. */
+/** The required fields. The specification gives no types, so each accepts any type that can serve its purpose. */
 const REQUIRED_FIELDS = Object.entries({
   chain_id: { holds: (value: unknown) => typeof value === 'string', otherwise: 'is not text' },
   sequence: { holds: Number.isSafeInteger, otherwise: 'is not a whole number' },
   recorded_at: SCALAR,
   event_type: { holds: isText, otherwise: 'is blank, or is not text' },
-  actor: PART,
-  // The log links a record whose task is only a space, so that must verify.
+  actor: TEXT_OR_OBJECT,
+  // The log accepts a hosted record whose task ID is only a space, so such a record must verify.
   task_id: {
     ...SCALAR,
     holds: (value: unknown) => (typeof value === 'string' ? value !== '' : typeof value === 'number'),
   },
-  action: PART,
-  authority: PART,
-  outcome: PART,
+  action: TEXT_OR_OBJECT,
+  authority: TEXT_OR_OBJECT,
+  outcome: TEXT_OR_OBJECT,
   schema_version: { holds: (value: unknown) => value === AAT, otherwise: `is not "${AAT}"` },
   previous_hash: DIGEST,
   hash: DIGEST,
@@ -55,7 +56,7 @@ interface AatRecord extends JsonObject {
   hash: string;
 }
 
-/** The digest that belongs in a record's `hash`. Whatever `hash` holds now is left out. */
+/** Computes the digest that belongs in a record's `hash`. The current value of `hash` is ignored. */
 export function aatDigest(record: JsonObject & { previous_hash: string }): Uint8Array {
   return digestWithText(record).digest;
 }
@@ -68,20 +69,23 @@ function digestWithText(record: JsonObject & { previous_hash: string }): Digeste
 const UNHASHED_FIELDS = ['hash', 'previous_hash'];
 const UNHASHED = UNHASHED_FIELDS.map((key) => utf8ToBytes(`"${key}"`));
 const PAYLOAD_START = `${DOMAIN}\n${AAT_GENESIS}\n`.length;
-/** What is hashed. The link and the payload are filled in for each record. */
-const hashed = new Uint8Array(PAYLOAD_START + MAX_ONE_PASS_BYTES);
-hashed.set(utf8ToBytes(`${DOMAIN}\n${AAT_GENESIS}\n`));
-const hashedLink = hashed.subarray(DOMAIN.length + 1, PAYLOAD_START - 1);
+/** A reused buffer for the input of the hash. `parseLine` fills in the link and the payload for each record. */
+const hashInput = new Uint8Array(PAYLOAD_START + MAX_ONE_PASS_BYTES);
+hashInput.set(utf8ToBytes(`${DOMAIN}\n${AAT_GENESIS}\n`));
+const linkInHashInput = hashInput.subarray(DOMAIN.length + 1, PAYLOAD_START - 1);
 const utf8 = new TextEncoder();
 
-/** `parseStrictJson` and `aatDigest` at once, for an ordinary line. */
+/**
+ * The fast path: does the work of `parseStrictJson` and `aatDigest` in one pass. Returns undefined for any unusual
+ * line, which the caller then parses the slow way.
+ */
 function parseLine(bytes: Uint8Array): Parsed | undefined {
   const read = readInOnePass(bytes, UNHASHED);
   const link = read?.record.previous_hash;
-  if (!read || typeof link !== 'string' || link.length !== hashedLink.length) return undefined;
-  if (utf8.encodeInto(link, hashedLink).read !== link.length) return undefined;
-  hashed.set(read.canonical, PAYLOAD_START);
-  const text = sha512Latin1(hashed.subarray(0, PAYLOAD_START + read.canonical.length));
+  if (!read || typeof link !== 'string' || link.length !== linkInHashInput.length) return undefined;
+  if (utf8.encodeInto(link, linkInHashInput).read !== link.length) return undefined;
+  hashInput.set(read.canonical, PAYLOAD_START);
+  const text = sha512Latin1(hashInput.subarray(0, PAYLOAD_START + read.canonical.length));
   const digest = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) digest[index] = text.charCodeAt(index);
   return { record: read.record, digest };
@@ -103,11 +107,12 @@ function fieldProblem(record: JsonObject): string | undefined {
   return undefined;
 }
 
+/** Checks the records of one `aat-ref-1` chain, in order. */
 class AatChecker implements RecordChecker {
   readonly #context: ReadingContext;
   readonly #eventTypes: Set<unknown> | undefined;
   #chainId: string | undefined;
-  /** Set after a rollover event that kept the old ID, which leaves the change to the next record. */
+  /** Set after a rollover event that kept the old chain ID. A following record may then change it. */
   #mayRollOver = false;
   #position = 0;
   #line = 0;
@@ -125,7 +130,7 @@ class AatChecker implements RecordChecker {
     this.#line = line;
     const isLinked = this.#previous !== undefined && isHexOf(object.previous_hash, this.#previous);
     const isHashed = digest !== undefined && isHexOf(object.hash, digest);
-    // What equals a digest's hex has the right form.
+    // A field that equals a digest's hex is well formed, so the slower check of both hash fields can be skipped.
     const problem = isLinked && isHashed ? fieldProblem(object) : schemaProblem(object);
     if (problem) this.#fail('schema', problem);
     const record = object as AatRecord;

@@ -1,4 +1,4 @@
-import { AnchorlogError } from '../errors.js';
+import { AnchorlogError, wrongCall } from '../errors.js';
 import { OtherTextError } from '../json/records.js';
 import { RecordError, type ByteStream, type Reader, type ReadingContext } from './profile.js';
 
@@ -10,14 +10,16 @@ interface Progress {
   readonly unfinishedLine?: number;
 }
 
-const wrongCall = (message: string): AnchorlogError => new AnchorlogError('bad-argument', message);
-
-/** Hands a chain's files to a profile, which may be the caller's own, and keeps track of how far that has read. */
+/**
+ * Passes a chain's files to a profile's reader, and tracks which file each record came from. The reader may be the
+ * caller's own code, so this also checks that it gives valid heads and reads every file to its end.
+ */
 export class ChainFiles {
   readonly #progress: Progress;
   readonly #rest: Iterator<{ name?: string; bytes: ByteStream }>;
   /** The files begun so far, each with the position of its first record. */
   readonly #begun: { name?: string; from: number }[] = [];
+  /** How many files were handed to the reader and not read to their end. */
   #unread = 0;
 
   constructor(input: ChainInput, progress: Progress) {
@@ -32,12 +34,13 @@ export class ChainFiles {
       if (!isHead) throw wrongCall('the profile gave a head that is not 20 to 64 bytes');
       context.onRecord(head, line, time);
     };
-    // The iterator has no `return`, so that a profile which leaves its loop early leaves the other files to be noticed.
+    // The iterator has no `return`, so a profile that leaves its loop early does not close the remaining files, and the
+    // check below notices them.
     const files = { [Symbol.iterator]: () => ({ next: () => this.#nextFile() }) };
     try {
       await reader.read(files, { ...context, onRecord });
     } catch (error) {
-      throw this.#naming(error);
+      throw this.#withFileName(error);
     }
     // A verdict on part of the input must not pass for one on all of it.
     if (this.#unread > 0 || !this.#rest.next().done) throw wrongCall('the profile did not read every file to its end');
@@ -54,8 +57,8 @@ export class ChainFiles {
     return { value: this.#read(file.value.name, file.value.bytes) };
   }
 
-  /** Of several files, says which one is not one of records. */
-  #naming(error: unknown): unknown {
+  /** Adds the current file's name to an `unreadable` error, unless the message has it already. */
+  #withFileName(error: unknown): unknown {
     const name = this.#begun.at(-1)?.name;
     const isUnreadable = error instanceof AnchorlogError && error.code === 'unreadable';
     if (!isUnreadable || name === undefined || error.message.includes(`${name} is `)) return error;

@@ -1,6 +1,7 @@
 import { utf8ToBytes } from '../encoding.js';
 
-// Digests as records hold them. Tables, because a branch on each digit of a random number is guessed wrong too often.
+// Checks digests in the hex form that records hold. It uses lookup tables, because a branch on each digit of a random
+// number is often mispredicted.
 
 const DIGITS = utf8ToBytes('0123456789abcdef');
 const IS_DIGIT = Uint8Array.from({ length: 128 }, (_, code) => Number(DIGITS.includes(code)));

@@ -7,24 +7,26 @@ import { textIn } from './json-profile.js';
 import type { ByteStream } from './profile.js';
 import { JSON_RULES } from './registry.js';
 
-// Which chain a file says that it is. None of it is checked.
+// Finds out which chain a file claims to hold. None of this is verified here.
 
 export interface FileIdentity {
   chain: string;
   /** The position that its first record claims. */
   start: number;
-  /** If that is not 1, the head in hex that it follows. */
+  /** If `start` is not 1, the head that the first record links to, in hex. */
   follows?: string;
 }
 
-/** What a chain that cannot name itself is called when it is anchored: its file's name, which compressing leaves. */
+/** The chain name for a file whose records name no chain: the file's name, without ".gz". */
 export function chainNameOfFile(path: string): string {
   return path.slice(path.lastIndexOf('/') + 1).replace(/\.gz$/i, '');
 }
 
-/** Reads no further than the first record. Undefined unless that is one of a JSON profile, however broken. */
+/**
+ * Identifies a file by its first record. Returns undefined unless that record, however broken, is of a JSON profile.
+ */
 export async function identifyFile(open: () => ByteStream): Promise<FileIdentity | undefined> {
-  // A forged copy of a chain could be broken on purpose, so a file that does not parse is read leniently.
+  // A forged copy of a chain could be made unparsable on purpose, to escape the check, so fall back to lenient reading.
   const first = (await firstObject(open())) ?? (await glimpseFirstObject(open()));
   // A manifest may name a chain too, but only a record links to another.
   const rules = JSON_RULES.find(({ recognises, fields }) => recognises(first) && fields.link in first);

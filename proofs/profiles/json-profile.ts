@@ -5,8 +5,8 @@ import type { Reader, ReadingContext } from './profile.js';
 
 export interface RecordChecker {
   /**
-   * Checks the chain's next record, and gives its digest.
-   * @param digest only ever the one that the rules' `parseLine` gave with this record.
+   * Checks the chain's next record, and returns its digest.
+   * @param digest skips hashing. Pass only the digest that the rules' `parseLine` returned with this very record.
    * @throws `RecordError`
    */
   check(record: JsonObject, line: number, digest?: Uint8Array): Uint8Array;
@@ -21,18 +21,18 @@ export interface Digested {
 /** The rules of a chain whose records are JSON objects. */
 export interface JsonRules {
   name: string;
-  /** Which fields hold the chain's name, the record's time, its number, the digest of the record before, and its own. */
+  /** The fields that hold the chain's name, the record's time and number, the previous digest, and its own digest. */
   fields: { chain: string; time: string; number: string; link: string; hash: string };
   firstNumber: number;
-  /** Whether a first record, sound or not, is meant to be of this profile. */
+  /** Whether a first record, valid or not, is meant to be of this profile. */
   recognises(record: JsonObject): boolean;
   /** What is wrong with a record's form, if anything. */
   schemaProblem(record: JsonObject): string | undefined;
-  /** What belongs in the record's own hash field, whatever that holds now. */
+  /** Computes the digest that belongs in the record's own hash field, whatever that field holds now. */
   digest(record: JsonObject): Uint8Array;
-  /** A quicker way to that digest and the text, for a record that is to be stored. */
+  /** Optional fast path: computes the digest and the canonical text together, for a record that is to be stored. */
   digestWithText?(record: JsonObject): Digested;
-  /** A quicker way from a line to its record and that digest. */
+  /** Optional fast path: parses a line and computes its digest together. */
   parseLine?: LineParser;
   /** What a chain's first record links to, unless it has an opening. */
   genesis(chain: string): Uint8Array;
@@ -44,7 +44,7 @@ export function textIn(record: JsonObject, field: string): string | undefined {
   return typeof value === 'string' ? value : undefined;
 }
 
-/** @throws `unreadable` */
+/** Picks the profile that a chain's first record is meant to be of. @throws `unreadable` if there is none. */
 export function recognise(candidates: readonly JsonRules[], first: JsonObject): JsonRules {
   const rules = candidates.find((candidate) => candidate.recognises(first));
   if (rules) return rules;
@@ -52,6 +52,7 @@ export function recognise(candidates: readonly JsonRules[], first: JsonObject): 
   throw new OtherTextError(`the file is JSON, but its first record is not of the profile ${names}`);
 }
 
+/** Creates a reader for JSON records. `choose` picks the rules when it has seen the first record. */
 export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {
   return {
     async read(files, context) {

@@ -8,8 +8,8 @@ export const LINES = 'lines';
 const [LF, CR] = [0x0a, 0x0d];
 const EMPTY_HEAD = sha256('anchorlog/lines/v1\n');
 
-/** A line that did not end in its chunk. It is hashed as it comes, so that it may be of any length. */
-class OpenLine {
+/** A line that continues past the end of its chunk. It is hashed as it arrives, so it may be of any length. */
+class PartialLine {
   readonly #hash = sha256Stream();
   /** A CR is held back until it is known whether an LF follows. */
   #endsInCr = false;
@@ -31,13 +31,16 @@ function withoutCr(bytes: Uint8Array): Uint8Array {
   return bytes.at(-1) === CR ? bytes.subarray(0, -1) : bytes;
 }
 
-/** @returns the file's first bytes. */
+/**
+ * Hashes each line without its LF or CRLF. `isClosed` is false for a last line that has no line end.
+ * @returns the file's first bytes.
+ */
 async function hashLines(
   file: ByteStream,
   onLine: (digest: Uint8Array, line: number, isClosed: boolean) => void,
 ): Promise<Uint8Array> {
   let start: Uint8Array = new Uint8Array();
-  let open: OpenLine | undefined;
+  let open: PartialLine | undefined;
   let line = 0;
   for await (const chunk of file) {
     if (start.length < START_BYTES) start = concatBytes(start, chunk.subarray(0, START_BYTES));
@@ -48,12 +51,13 @@ async function hashLines(
       onLine(open?.digest(true) ?? sha256(withoutCr(bytes)), ++line, true);
       open = undefined;
     }
-    if (from < chunk.length) (open ??= new OpenLine()).add(chunk.subarray(from));
+    if (from < chunk.length) (open ??= new PartialLine()).add(chunk.subarray(from));
   }
   if (open) onLine(open.digest(false), line + 1, false);
   return start;
 }
 
+/** The `lines` profile, for any text log. Each line is a record, and head = SHA-256(previous head ‖ SHA-256(line)). */
 export const linesReader: Reader = {
   async read(files, context) {
     let head = EMPTY_HEAD;
@@ -69,7 +73,8 @@ export const linesReader: Reader = {
         }
         context.onRecord((head = sha256OfParts(head, digest)), line);
       });
-      // Lines are bytes, so an editor that saved the file anew changed them, and the verdict alone would not say why.
+      // Lines are hashed as bytes, so saving the file in another encoding changes them. The verdict alone would not
+      // explain that, so add a finding.
       const kind = describeStart(start);
       if (!kind) continue;
       const message = `The file ${kind}. Its bytes were taken as they are, so they match only if it was anchored so.`;

@@ -8,9 +8,9 @@ import type { JsonRules, RecordChecker } from './json-profile.js';
 import { RecordError, SequenceError, type ChainContext, type RecordFault } from './profile.js';
 
 export const NO_CONTENT = '0'.repeat(64);
-/** A length is 64 bits, written as two halves. For null, all bits are set. */
+/** A field's length is written as two 32-bit halves. For null, every bit of both is set. */
 const NULL_HALF = 0xffffffff;
-/** Used again for each entry: making a buffer costs more than hashing it. */
+/** Reused for each entry, because allocating a buffer costs more than hashing it. */
 const SCRATCH = new Uint8Array(4096);
 const utf8 = new TextEncoder();
 
@@ -30,7 +30,7 @@ function orNull(inner: Rule): Rule {
   return (field, value) => (value === null ? undefined : inner(field, value));
 }
 
-// CANON writes 7 and "7" alike, so the hash cannot see a change of type and these rules must.
+// `hashCanon` encodes 7 and "7" alike, so the hash cannot detect a change of type. These rules must.
 const text = rule('text', (value) => typeof value === 'string');
 const count = rule('a whole number', isCount);
 const digest: Rule = (field, value) => digestProblem(field, value, 64);
@@ -64,11 +64,12 @@ interface NheEntry extends JsonObject {
   entry_hash: string;
 }
 
+/** Hashes values in the profile's CANON encoding: each as UTF-8 text, preceded by its length in 64 bits. */
 function hashCanon(values: readonly Value[]): Uint8Array {
   const texts = values.map((value) => (value === null ? null : String(value)));
   // UTF-8 takes at most three bytes for each unit of a string.
-  const most = texts.reduce((sum, text) => sum + 8 + 3 * (text?.length ?? 0), 0);
-  const bytes = most <= SCRATCH.length ? SCRATCH : new Uint8Array(most);
+  const maxBytes = texts.reduce((sum, text) => sum + 8 + 3 * (text?.length ?? 0), 0);
+  const bytes = maxBytes <= SCRATCH.length ? SCRATCH : new Uint8Array(maxBytes);
   const view = new DataView(bytes.buffer);
   let end = 0;
   for (const text of texts) {

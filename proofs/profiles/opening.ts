@@ -21,7 +21,10 @@ export function openingDigest(note: string): Uint8Array {
   return sha512(note);
 }
 
-/** Checks that the key which the opening names signed it, and not whose key that is. @throws `malformed`, `bad-signature` */
+/**
+ * Parses an opening, and checks that the key which it names signed it. It does not check whose key that is.
+ * @throws `malformed`, `bad-signature`
+ */
 export function readOpening(signed: string): Opening {
   const what = 'the opening';
   const note = parseNote(signed, what);

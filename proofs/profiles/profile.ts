@@ -1,3 +1,9 @@
+// This folder has the profiles (docs/reference/profiles.md). A profile checks the records of one file format and turns
+// them into a sequence of heads, which anchors commit to. This file has the interface; lines.ts is the simplest
+// example, and registry.ts picks one.
+// A head must commit to its record and to all before it. Anchors are kept for good, so a profile's hashing never
+// changes.
+
 import { AnchorlogError } from '../errors.js';
 import type { JsonObject } from '../json/strict.js';
 import type { VerifierKey } from '../tlog/keys.js';
@@ -8,7 +14,7 @@ export type ByteStream = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 export type RecordFault =
   'schema' | 'chain-mismatch' | 'sequence-mismatch' | 'genesis-mismatch' | 'link-mismatch' | 'digest-mismatch';
 
-/** The first bad record of a chain: the one after the last that was passed to `onRecord`. */
+/** Thrown at the first bad record of a chain, which is the one after the last that was passed to `onRecord`. */
 export class RecordError extends AnchorlogError {
   declare readonly code: RecordFault;
   /** The line of the file on which the record starts. */
@@ -74,7 +80,7 @@ export interface Vocabulary {
   eventTypes: readonly string[];
 }
 
-/** What the person checking asks of a chain beyond its profile. */
+/** What the person verifying requires of a chain, beyond its profile's rules. */
 export interface Demands {
   readonly vocabulary?: Vocabulary;
   /** The key that must have signed the chain's opening. */
@@ -83,20 +89,21 @@ export interface Demands {
   readonly wholeRecordsOnly?: boolean;
 }
 
-/** What a report takes from the records beyond their heads. */
+/** Callbacks through which a report learns more about the records than their heads. */
 export interface ReadingHooks extends Pick<ChainContext, 'onFinding'> {
-  /** Is given each sound record of a JSON profile, after `onRecord`. */
+  /** Receives each valid record of a JSON profile, after `onRecord`. */
   onObject?: (record: JsonObject, profile: string) => void;
-  /** Is given the key that signed the chain's opening. */
+  /** Receives the key that signed the chain's opening. */
   onOpening?: (key: VerifierKey) => void;
 }
 
-/** What our own profiles get. */
+/** The context that built-in profiles get. It extends the public `ChainContext`. */
 export interface ReadingContext extends ChainContext, Demands, ReadingHooks {
-  /** Call if the file says what it is. */
+  /** Call if the file itself names its profile and chain. */
   onIdentity(identity: { profile: string; chain?: string }): void;
 }
 
+/** A `Profile` without its name, and with the built-in profiles' context. */
 export interface Reader {
   read(files: Iterable<ByteStream>, context: ReadingContext): Promise<void>;
 }

@@ -32,8 +32,9 @@ export function profileName(profile: string | Profile | undefined): string | und
 }
 
 /**
- * What to read a file with: the profile that its anchors name, else the one asked for, else its first record's.
- * @throws `bad-argument` if the two names differ or the profile is unknown.
+ * Picks the reader for a file: the profile that its anchors name, else the one asked for, else that of its first
+ * record.
+ * @throws `bad-argument` if the anchored and the requested names differ, or the profile is unknown.
  */
 export function chooseReader(anchored: string | undefined, asked: string | Profile | undefined): Reader {
   const askedName = profileName(asked);
@@ -42,7 +43,8 @@ export function chooseReader(anchored: string | undefined, asked: string | Profi
     throw new AnchorlogError('bad-argument', `the chain is anchored as ${quote(anchored)}, not as ${quote(askedName)}`);
   }
   if (typeof asked === 'object') {
-    // The report would claim the built-in one's checks, such as that of an opening, which nobody made.
+    // A custom profile must not take a built-in name. The report would then claim the built-in profile's checks, such
+    // as that of an opening, although nobody made them.
     if (!BUILT_IN.has(asked.name)) return asked;
     throw new AnchorlogError('bad-argument', `${quote(asked.name)} is a built-in profile: give yours another name`);
   }

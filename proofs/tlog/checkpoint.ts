@@ -10,7 +10,7 @@ export interface Checkpoint extends TreeHead {
   origin: string;
 }
 
-/** A checkpoint with the note that carries it. Having one says nothing of who signed it. */
+/** A checkpoint with the note that carries it. Its signatures have not been checked. */
 export interface CheckpointNote extends Checkpoint, Note {}
 
 export function formatCheckpoint({ origin, size, root }: Checkpoint): string {
@@ -23,7 +23,7 @@ export function parseCheckpointLines([origin, size, root]: readonly string[], wh
   return { origin, size: parseDecimal(size, `the size in ${what}`), root: parseHash(root, `the root in ${what}`) };
 }
 
-/** Checks the form alone. @throws `malformed` */
+/** Parses a checkpoint, and checks no signature. @throws `malformed` */
 export function parseCheckpoint(signed: string): CheckpointNote {
   const note = parseNote(signed, 'the checkpoint');
   const lines = note.text.slice(0, -1).split('\n');

@@ -14,7 +14,7 @@ export function formatConsistencyProof(older: string, path: Uint8Array[], newer:
   return formatProofText([CONSISTENCY_HEADER, `old ${toBase64(utf8ToBytes(older))}`], path, newer);
 }
 
-/** Checks no signature. @throws `bad-proof` */
+/** Checks that the path proves `newer` to extend `older`. It checks no signature. @throws `bad-proof` */
 export function requireExtends(older: Checkpoint, newer: Checkpoint, path: Uint8Array[]): void {
   if (older.origin !== newer.origin) throw new AnchorlogError('bad-proof', 'the two checkpoints are of different logs');
   if (older.size === 0) throw new AnchorlogError('bad-proof', 'a proof from an empty log shows nothing');

@@ -1,6 +1,6 @@
 import { malformed } from '../errors.js';
 
-// The entry bundles of c2sp.org/tlog-tiles: each leaf after its length in two bytes.
+// The entry bundles of c2sp.org/tlog-tiles: each leaf is preceded by its length, in two bytes, big-endian.
 
 export const MAX_LEAF_BYTES = 65_535;
 
@@ -18,7 +18,7 @@ export function encodeBundle(leaves: readonly Uint8Array[]): Uint8Array {
   return bundle;
 }
 
-/** Yields views of `bundle`. @throws `malformed` if it ends inside an entry. */
+/** Yields the leaves, as views into `bundle`. @throws `malformed` if it ends inside an entry. */
 export function* decodeBundle(bundle: Uint8Array): Generator<Uint8Array> {
   for (let offset = 0; offset < bundle.length;) {
     const end = offset + 2 + ((bundle[offset]! << 8) | (bundle[offset + 1] ?? 0));

@@ -10,7 +10,7 @@ import { checkWitnessed, type CheckedCheckpoint } from './trust.js';
 export const INCLUSION_HEADER = 'c2sp.org/tlog-proof@v1';
 
 export interface InclusionProof {
-  /** In our proofs, the leaf. */
+  /** The proof's `extra` line. In our own proofs it is the leaf. */
   extra?: Uint8Array;
   index: number;
   path: Uint8Array[];
@@ -27,7 +27,7 @@ export function formatInclusionProof(leaf: Uint8Array, index: number, path: Uint
   return formatProofText([INCLUSION_HEADER, `extra ${toBase64(leaf)}`, `index ${index}`], path, checkpoint);
 }
 
-/** Checks the form alone. @throws `malformed` */
+/** Parses a tlog-proof, and checks neither its path nor its signatures. @throws `malformed` */
 export function parseInclusionProof(text: string): InclusionProof {
   const what = 'the proof';
   const { lines, checkpoint } = splitProofText(text, what);
@@ -42,7 +42,7 @@ export function parseInclusionProof(text: string): InclusionProof {
 }
 
 /**
- * Checks that the path leads from the leaf to the root in the proof's checkpoint, and no signature.
+ * Checks that the path leads from the leaf to the root in the proof's checkpoint. It checks no signature.
  * @returns the leaf: `entry`, or else the proof's `extra`.
  * @throws `bad-proof`
  */

@@ -5,15 +5,15 @@ import { AnchorlogError, malformed, quote } from '../errors.js';
 
 // Verifier keys of c2sp.org/signed-note.
 
-/** Signs checkpoints and statuses. */
+/** The type of key that signs checkpoints and statuses. */
 export const NOTE_KEY = 0x01;
-/** Signs timestamped cosignatures. */
+/** The type of key that signs timestamped Ed25519 cosignatures. */
 export const COSIGNER_KEY = 0x04;
-/** Signs ML-DSA-44 cosignatures, which we check and never make. */
+/** The type of key that signs ML-DSA-44 cosignatures, which we check but never make. */
 export const ML_DSA_KEY = 0x06;
 
 const ML_DSA_KEY_BYTES = 1312;
-/** An ML-DSA-44 cosignature gives the cosigner's name and the origin one byte each for their length. */
+/** An ML-DSA-44 cosignature encodes the lengths of the cosigner's name and of the origin in one byte each. */
 export const MAX_ML_DSA_NAME_BYTES = 255;
 
 /** The types of Ed25519 key. */
@@ -27,19 +27,23 @@ export interface VerifierKey {
   publicKey: Uint8Array;
 }
 
-/** For Ed25519 keys. */
+/** Verifies an Ed25519 signature. On Node, callers can pass a faster one than `checkEd25519`. */
 export type SignatureCheck = (signature: Uint8Array, message: Uint8Array, key: VerifierKey) => boolean;
 
 const IDENTITY = ed25519.Point.ZERO.toBytes();
 
-/** Whether R is the identity, which no honest signer makes. Some releases of Node take it and others do not. */
+/**
+ * Whether the signature's R is the identity point, which no honest signer produces. Some releases of Node accept such a
+ * signature and others do not, so it is always refused.
+ */
 export function hasTrivialNonce(signature: Uint8Array): boolean {
   return equalBytes(signature.subarray(0, IDENTITY.length), IDENTITY);
 }
 
 /**
- * RFC 8032 rules in every runtime, so that a verdict does not depend on where it is reached. The RFC leaves open whether
- * R may have a torsion part: noble takes one and node:crypto does not, so it is refused here too.
+ * Verifies an Ed25519 signature by RFC 8032, with the same result in every runtime, so that a verdict does not depend
+ * on where it is reached. The RFC leaves open whether R may have a torsion component. noble accepts one and node:crypto
+ * does not, so it is refused here too.
  */
 export const checkEd25519: SignatureCheck = (signature, message, key) =>
   signature.length === 64 &&
@@ -51,6 +55,7 @@ export function isKeyName(name: string): boolean {
   return /^[^\p{White_Space}\p{Cc}\p{Cs}+]+$/u.test(name);
 }
 
+/** Builds a key, and computes its ID from its name, type and bytes. */
 export function verifierKey(name: string, type: VerifierKey['type'], publicKey: Uint8Array): VerifierKey {
   const id = sha256(concatBytes(utf8ToBytes(`${name}\n`), Uint8Array.of(type), publicKey)).subarray(0, 4);
   return { name, id: toHex(id), type, publicKey };
@@ -61,7 +66,10 @@ export function signsStatuses({ type }: VerifierKey): boolean {
   return type !== ML_DSA_KEY;
 }
 
-/** The key under which a cosigner's statuses are signed. @throws `bad-argument` unless it `signsStatuses`. */
+/**
+ * The note key with which a witness signs statuses: its name and public key, under the type `NOTE_KEY`.
+ * @throws `bad-argument` unless `signsStatuses` holds for it.
+ */
 export function noteKeyOf(cosigner: VerifierKey): VerifierKey {
   if (!signsStatuses(cosigner)) throw new AnchorlogError('bad-argument', 'an ML-DSA-44 key signs no statuses');
   return verifierKey(cosigner.name, NOTE_KEY, cosigner.publicKey);
@@ -71,12 +79,12 @@ export function formatVkey({ name, id, type, publicKey }: VerifierKey): string {
   return `${name}+${id}+${toBase64(concatBytes(Uint8Array.of(type), publicKey))}`;
 }
 
-/** For a message. Only the name is of any length. The rest is what tells two keys apart, so it is never cut off. */
+/** Quotes a vkey for a message. A long name is cut, but never the ID or the key, which tell two keys apart. */
 export function quoteVkey(key: VerifierKey): string {
   return `${quote(key.name).slice(0, -1)}${formatVkey(key).slice(key.name.length)}"`;
 }
 
-/** @throws `malformed` unless this is a sound key of one of the given types. */
+/** Parses a verifier key. @throws `malformed` unless it is a sound key of one of the given types. */
 export function parseVkey(vkey: string, ...types: VerifierKey['type'][]): VerifierKey {
   // Neither message repeats the text, which may be a secret pasted by mistake.
   if (vkey.startsWith('PRIVATE+KEY+')) throw malformed('this is a private key: give its public verifier key');
@@ -96,7 +104,7 @@ export function parseVkey(vkey: string, ...types: VerifierKey['type'][]): Verifi
   return key;
 }
 
-/** Any bytes of the right length are a public key. */
+/** Checks lengths only, since any bytes of the right length are an ML-DSA-44 public key. */
 function requireMlDsaKey({ name, publicKey: { length } }: VerifierKey, what: string): void {
   if (length !== ML_DSA_KEY_BYTES)
     throw malformed(`${what} has ${length} bytes, and ML-DSA-44 has ${ML_DSA_KEY_BYTES}`);
@@ -112,7 +120,10 @@ function describeType(type: number | undefined): string {
   return `of the unsupported type 0x${toHex(Uint8Array.of(type ?? 0))}`;
 }
 
-/** Anyone can sign for a key of small order, and libraries disagree about keys with a torsion part. */
+/**
+ * Whether the bytes are an Ed25519 point of prime order. Anyone can forge signatures for a key of small order, and
+ * libraries disagree about keys with a torsion component.
+ */
 function isSoundPublicKey(publicKey: Uint8Array): boolean {
   try {
     const point = ed25519.Point.fromBytes(publicKey, false);

@@ -7,7 +7,7 @@ const BUNDLES_AHEAD = 4;
 
 /**
  * Yields a log's leaves, unchecked, one entry bundle at a time, up to the largest of `sizes`.
- * @throws at the first that the source does not give.
+ * @throws at the first bundle that the source does not give.
  */
 export async function* readLeaves(
   source: TileSource,
@@ -19,7 +19,7 @@ export async function* readLeaves(
   for (let start = from - (from % TILE_WIDTH), next = start; start < end; start += TILE_WIDTH) {
     for (; pending.length < BUNDLES_AHEAD && next < end; next += TILE_WIDTH) {
       pending.push(readBundle(source, next, sizes));
-      // It is awaited in its turn, unless one before it fails.
+      // Prevent an unhandled rejection. The promise is awaited later, unless an earlier bundle fails first.
       pending.at(-1)!.catch(() => undefined);
     }
     const leaves = await pending.shift()!;
@@ -28,7 +28,10 @@ export async function* readLeaves(
   }
 }
 
-/** A log need keep a partial bundle only for the sizes that it published, and only until the full one is there. */
+/**
+ * Reads the entry bundle that starts at leaf `start`. It tries the widest that is wanted, then the full bundle, then
+ * narrower ones: a log need keep a partial bundle only for sizes that it published, and only until the full one exists.
+ */
 export async function readBundle(source: TileSource, start: number, sizes: readonly number[]): Promise<Uint8Array[]> {
   const wanted = sizes.filter((size) => size > start).map((size) => Math.min(TILE_WIDTH, size - start));
   const [widest, ...narrower] = wanted.sort((a, b) => b - a);

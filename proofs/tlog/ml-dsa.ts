@@ -7,7 +7,10 @@ import { MAX_ML_DSA_NAME_BYTES, type VerifierKey } from './keys.js';
 const LABEL = utf8ToBytes('subtree/v1\n\0');
 const SIGNATURE_BYTES = 2420;
 
-/** `text` is a checkpoint's. Its extension lines are not covered. @throws `malformed` if it is other text. */
+/**
+ * Verifies a cosignature on a checkpoint's text. It does not cover extension lines.
+ * @throws `malformed` if `text` is not a checkpoint's.
+ */
 export function checkMlDsaCosignature(signature: Uint8Array, text: string, time: bigint, key: VerifierKey): boolean {
   const [origin = '', size = '', root = ''] = text.split('\n', 3);
   const originBytes = utf8ToBytes(origin);

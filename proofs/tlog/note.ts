@@ -11,17 +11,20 @@ const MAX_SIGNATURES = 100;
 export interface Signature {
   name: string;
   keyId: string;
-  /** What follows the key ID. */
+  /** The bytes after the key ID. In a cosignature, they start with an eight-byte time. */
   bytes: Uint8Array;
 }
 
 export interface Note {
-  /** With its final newline. */
+  /** The signed text, with its final newline. */
   text: string;
   signatures: Signature[];
 }
 
-/** Signed text is never repaired, so the usual ways in which an editor spoils it are named. */
+/**
+ * Refuses text that an editor or a copy and paste has changed. Signed text is never repaired, so the error names the
+ * damage.
+ */
 export function requireUntouched(text: string, what: string): void {
   if (text.length > MAX_NOTE_LENGTH) throw malformed(`${what} is longer than ${MAX_NOTE_LENGTH} characters`);
   if (text.startsWith('\ufeff')) throw malformed(`${what} starts with a byte order mark; save it without one`);
@@ -34,7 +37,7 @@ export function requireUntouched(text: string, what: string): void {
   if (text.endsWith('\n\n')) throw malformed(`${what} ends with a blank line`);
 }
 
-/** Checks the form alone. @throws `malformed` */
+/** Parses a signed note, and checks no signature. @throws `malformed` */
 export function parseNote(note: string, what: string): Note {
   requireUntouched(note, what);
   const split = note.lastIndexOf('\n\n');
@@ -64,7 +67,7 @@ export function cosignatureTime({ bytes }: Signature): bigint {
   return new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0);
 }
 
-function isValid(text: string, signature: Signature, key: VerifierKey, check: SignatureCheck): boolean {
+function isValidSignature(text: string, signature: Signature, key: VerifierKey, check: SignatureCheck): boolean {
   if (key.type === NOTE_KEY) return check(signature.bytes, utf8ToBytes(text), key);
   if (signature.bytes.length < 8) return false;
   const time = cosignatureTime(signature);
@@ -87,7 +90,7 @@ export function checkSignatures(
   for (const signature of signatures) {
     const key = keys.find(({ name, id }) => name === signature.name && id === signature.keyId);
     if (!key) continue;
-    if (!isValid(text, signature, key, check)) {
+    if (!isValidSignature(text, signature, key, check)) {
       throw new AnchorlogError('bad-signature', `the signature of ${quote(key.name)} is not valid`);
     }
     valid.set(key, signature);

@@ -3,7 +3,8 @@ import { malformed, messageOf, quote } from '../errors.js';
 import { COSIGNER_KEY, ML_DSA_KEY, NOTE_KEY, parseVkey, type VerifierKey } from './keys.js';
 import type { Policy } from './policy.js';
 
-// c2sp.org/tlog-policy. Beyond it, a byte order mark, CRLF and a missing final newline are accepted.
+// Parses c2sp.org/tlog-policy. Beyond the specification, it accepts a byte order mark, CRLF and a missing final
+// newline.
 
 export const MAX_POLICY_BYTES = 1024 * 1024;
 const MAX_OF_EACH_KIND = 64;
@@ -68,7 +69,7 @@ function addWitness(policy: Policy, [name, vkey, url, extra]: string[]): void {
 function addGroup(policy: Policy, [name, count, ...members]: string[]): void {
   if (!name || !count || members.length === 0) throw malformed('expected "group NAME all|any|NUMBER MEMBER…"');
   requireNewName(policy, name);
-  const threshold = count === 'all' ? members.length : count === 'any' ? 1 : /^\d+$/.test(count) ? Number(count) : 0;
+  const threshold = parseThreshold(count, members.length);
   if (threshold < 1 || threshold > members.length) {
     throw malformed(`the threshold must be "all", "any" or a number from 1 to ${members.length}`);
   }
@@ -81,6 +82,12 @@ function addGroup(policy: Policy, [name, count, ...members]: string[]): void {
   policy.groups.push({ name, threshold, members });
 }
 
+/** Returns 0, which no group may have as its threshold, for a word that is not a count. */
+function parseThreshold(word: string, members: number): number {
+  if (word === 'all') return members;
+  if (word === 'any') return 1;
+  return /^\d+$/.test(word) ? Number(word) : 0;
+}
 function setQuorum(policy: Policy, [name, extra]: string[]): void {
   if (!name || extra) throw malformed('expected "quorum NAME" or "quorum none"');
   if (policy.quorum) throw malformed('the policy has a quorum line already');

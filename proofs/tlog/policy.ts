@@ -4,7 +4,7 @@ import type { VerifierKey } from './keys.js';
 // A policy of c2sp.org/tlog-policy, once it is parsed.
 
 export interface PolicyLog {
-  /** Its name is the log's origin. */
+  /** The log's key, whose name is the log's origin. */
   key: VerifierKey;
   url?: string;
 }
@@ -24,13 +24,13 @@ export interface PolicyGroup {
 export interface Policy {
   logs: PolicyLog[];
   witnesses: PolicyWitness[];
-  /** A group's members come before it. */
+  /** A group's members are always defined before it, so `meetsQuorum` needs only one pass. */
   groups: PolicyGroup[];
   /** The name of a witness or a group, or `none`. */
   quorum: string;
 }
 
-/** Whether these witnesses meet the quorum. Under `quorum none` any do, even none. */
+/** Whether these witnesses meet the quorum. Under `quorum none` every set does, even an empty one. */
 export function meetsQuorum(policy: Policy, witnesses: Iterable<PolicyWitness>): boolean {
   const met = new Set(['none', ...Array.from(witnesses, ({ name }) => name)]);
   for (const { name, threshold, members } of policy.groups) {
@@ -39,7 +39,7 @@ export function meetsQuorum(policy: Policy, witnesses: Iterable<PolicyWitness>):
   return met.has(policy.quorum);
 }
 
-/** @throws `bad-argument` unless the policy lists `wanted`, or, with none wanted, exactly one origin. */
+/** Picks the log to check: `wanted`, or the policy's only origin. @throws `bad-argument` if there is no such log. */
 export function chooseOrigin(policy: Policy, wanted?: string): string {
   const origins = [...new Set(policy.logs.map(({ key }) => key.name))];
   const matching = origins.filter((origin) => wanted === undefined || origin === wanted);

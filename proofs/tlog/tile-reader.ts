@@ -6,13 +6,13 @@ import { formatTilePath, hashesAtLevel, TILE_HEIGHT, TILE_WIDTH, type TileId } f
 
 // Reads another server's tiles. Nothing here is checked against a root: whoever uses a hash must do that.
 
-const REMEMBERED_TILES = 64;
+const MAX_CACHED_TILES = 64;
 
 export interface TileSource {
   tile(tile: TileId): Promise<Uint8Array>;
 }
 
-/** The hashes that a tree of `size` leaves has in one tile. @throws `malformed`, or what the source throws. */
+/** Reads the hashes that a tree of `size` leaves has in one tile. @throws `malformed`, or what the source throws. */
 export async function readTile(source: TileSource, level: number, index: number, size: number): Promise<Uint8Array[]> {
   const width = Math.min(TILE_WIDTH, hashesAtLevel(level, size) - index * TILE_WIDTH);
   const fetch = async (tile: TileId): Promise<Uint8Array> => {
@@ -28,16 +28,17 @@ export async function readTile(source: TileSource, level: number, index: number,
   return Array.from({ length: width }, (_, slot) => bytes.subarray(slot * HASH_BYTES, (slot + 1) * HASH_BYTES));
 }
 
-/** For building proofs in a tree of `size` leaves. */
+/** Reads the nodes of a tree of `size` leaves from its tiles, for building proofs. */
 export function tileNodeReader(source: TileSource, size: number): NodeReader {
   const tiles = new Map<string, Uint8Array[]>();
   return async (height, index) => {
     const level = Math.floor(height / TILE_HEIGHT);
     const span = 2 ** (height % TILE_HEIGHT);
-    const [tileIndex, first] = [Math.floor((index * span) / TILE_WIDTH), (index * span) % TILE_WIDTH];
+    const tileIndex = Math.floor((index * span) / TILE_WIDTH);
+    const first = (index * span) % TILE_WIDTH;
     const key = `${level}/${tileIndex}`;
     const hashes = tiles.get(key) ?? (await readTile(source, level, tileIndex, size));
-    if (tiles.size >= REMEMBERED_TILES) tiles.clear();
+    if (tiles.size >= MAX_CACHED_TILES) tiles.clear();
     tiles.set(key, hashes);
     return rootOf(hashes.slice(first, first + span));
   };

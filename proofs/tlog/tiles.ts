@@ -18,7 +18,7 @@ export function formatTilePath({ level, index, width }: TileId): string {
   return `tile/${level}/${groups}${width < TILE_WIDTH ? `.p/${width}` : ''}`;
 }
 
-/** Undefined unless `path` is the one spelling of a tile's path. */
+/** Parses a tile's path. Returns undefined unless it is in its canonical form. */
 export function parseTilePath(path: string): TileId | undefined {
   const match = /^tile\/(entries|\d{1,2})\/((?:x\d{3}\/){0,5}\d{3})(?:\.p\/([1-9]\d{0,2}))?$/.exec(path);
   if (!match) return undefined;

@@ -1,3 +1,8 @@
+// This folder implements the C2SP specifications for transparency logs: notes, keys, checkpoints, cosignatures,
+// policies, proofs, tiles and the witness protocol. It knows nothing of anchors or chains. Start at `verifyCheckpoint`
+// below.
+// A `parse…` function checks only the form. Nothing is trusted until it has been checked against a policy.
+
 import { AnchorlogError, quote } from '../errors.js';
 import { parseCheckpoint, type Checkpoint, type CheckpointNote } from './checkpoint.js';
 import type { SignatureCheck } from './keys.js';
@@ -15,7 +20,10 @@ export interface CheckedCheckpoint extends Checkpoint {
   cosigners: Cosigner[];
 }
 
-/** Does not ask for a quorum. @throws `unknown-log` or `bad-signature` */
+/**
+ * Checks that a log of the policy signed the checkpoint, and finds its cosigners. It does not require a quorum.
+ * @throws `unknown-log` or `bad-signature`
+ */
 export function checkLogSignature(
   checkpoint: CheckpointNote,
   policy: Policy,
@@ -35,7 +43,7 @@ export function checkLogSignature(
   return { origin, size, root, cosigners };
 }
 
-/** @throws `unknown-log`, `bad-signature` or `no-quorum` */
+/** `verifyCheckpoint` for a checkpoint that is already parsed. @throws `unknown-log`, `bad-signature` or `no-quorum` */
 export function checkWitnessed(checkpoint: CheckpointNote, policy: Policy): CheckedCheckpoint {
   const checked = checkLogSignature(checkpoint, policy);
   const witnesses = checked.cosigners.map(({ witness }) => witness);

@@ -58,6 +58,7 @@ export interface PackagePlan {
   first: number;
 }
 
+/** Splits an upload into packages, at the boundaries of entry bundles. */
 export function* packagesOf(upload: Range): Generator<PackagePlan> {
   for (let first = upload.start; first < upload.end;) {
     const start = first - (first % TILE_WIDTH);

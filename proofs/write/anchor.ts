@@ -14,7 +14,10 @@ import {
 import { HASH_BYTES } from '../encoding.js';
 import { leafHash } from '../merkle/hash.js';
 
-/** @param allocate for a server, which makes so many that it takes them from a pool. */
+/**
+ * Encodes an anchor as a leaf, in deterministic CBOR.
+ * @param allocate lets a server, which makes many anchors, take their buffers from a pool.
+ */
 export function encodeAnchor(
   { tag, profile, length, commitment, previous }: Anchor,
   allocate = (size: number): Uint8Array => new Uint8Array(size),
@@ -22,31 +25,33 @@ export function encodeAnchor(
   const fixed = ANCHOR_PREFIX.length + 3 + 3 * HASH_FIELD_BYTES;
   const leaf = allocate(fixed + widthOf(profile.length) + profile.length + widthOf(length));
   let offset = ANCHOR_PREFIX.length;
-  const head = (type: number, value: number): void => {
+  const writeArgument = (type: number, value: number): void => {
     const width = widthOf(value);
     leaf[offset++] = type + (width === 0 ? value : ONE_BYTE + 31 - Math.clz32(width));
     for (let place = width - 1; place >= 0; place--, value = Math.floor(value / 256))
       leaf[offset + place] = value % 256;
     offset += width;
   };
-  const hash = (value: Uint8Array): void => {
-    head(BYTES, HASH_BYTES);
+  const writeHash = (value: Uint8Array): void => {
+    writeArgument(BYTES, HASH_BYTES);
     leaf.set(value, offset);
     offset += HASH_BYTES;
   };
 
   leaf.set(ANCHOR_PREFIX);
-  head(ARRAY, 5);
-  hash(tag);
-  head(TEXT, profile.length);
+  writeArgument(ARRAY, 5);
+  writeHash(tag);
+  writeArgument(TEXT, profile.length);
   for (let place = 0; place < profile.length; place++) leaf[offset++] = profile.charCodeAt(place);
-  head(INTEGER, length);
-  hash(commitment);
-  hash(previous);
+  writeArgument(INTEGER, length);
+  writeHash(commitment);
+  writeHash(previous);
   return leaf;
 }
 
-/** A history's leaves again, which follow from its lengths and commitments alone. */
+/**
+ * Rebuilds a history's leaves. Every anchor has the same tag and profile, and each link is the previous leaf's hash.
+ */
 export function* leavesOf(history: History): Generator<Uint8Array> {
   let previous = NO_PREVIOUS;
   for (const point of history) {

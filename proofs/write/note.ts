@@ -1,4 +1,6 @@
-// This folder writes and signs what the rest of `proofs/` reads.
+// This folder encodes and signs the formats that the rest of `proofs/` parses: notes, anchors, statements and openings.
+// Start at `signNote` below. A `Signer` does the signing, so no private key is handled here.
+// What is written here must be exactly what the matching parser accepts.
 
 import { concatBytes, hexToBytes, toBase64, uint64, utf8ToBytes } from '../encoding.js';
 import type { VerifierKey } from '../tlog/keys.js';
@@ -7,7 +9,7 @@ import { cosignedMessage, type Note, type Signature } from '../tlog/note.js';
 export interface Signer {
   key: VerifierKey;
   sign(message: Uint8Array): Uint8Array;
-  /** In the overlap of a rotation, the key that signs beside this one. */
+  /** While a key rotation overlaps, the new key, which signs as well as this one. */
   next?: Signer;
 }
 
@@ -33,6 +35,7 @@ export function signNote(text: string, signer: Signer): string {
   return formatNote({ text, signatures });
 }
 
+/** Makes a timestamped cosignature on a checkpoint's text. `time` is in Unix seconds. */
 export function cosign(text: string, time: number, { key, sign }: Signer): Signature {
   const bytes = concatBytes(uint64(time), sign(cosignedMessage(text, BigInt(time))));
   return { name: key.name, keyId: key.id, bytes };

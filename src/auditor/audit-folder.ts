@@ -1,3 +1,7 @@
+// This folder has an auditor's work on the disk: listing a folder to audit, and saving an export. Start at
+// `auditFolder` below. It decides nothing itself. `proofs/verdict/` decides, and must be told of every file, even one
+// that cannot be read.
+
 import { auditWith, type AuditOptions } from '../../proofs/audit.js';
 import { wrongCall } from '../../proofs/errors.js';
 import type { AuditReport } from '../../proofs/report/report.js';
@@ -6,9 +10,6 @@ import type { CallerOptions } from '../../proofs/verify.js';
 import { httpCollector, type AskingOptions } from '../client/verify.js';
 import { checkWithNode } from '../crypto/ed25519.js';
 import { listFolder } from './list-folder.js';
-
-// This folder does an auditor's work on a folder of files. It only lists, reads and saves them: `proofs/verdict/`
-// decides, and must be told of every file, even one that cannot be read.
 
 export type AuditFolderOptions = Omit<AuditOptions, keyof CallerOptions> & AskingOptions;
 

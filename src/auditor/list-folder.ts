@@ -4,7 +4,10 @@ import type { Folder } from '../../proofs/audit.js';
 import { fileError } from '../files/files.js';
 import { readInput, readStored } from '../files/records-input.js';
 
-/** Every file in a folder and below it. A link to a folder is not followed: it could lead round, or to another export. */
+/**
+ * Lists every file in a folder and below it. A link to a folder is not followed, because it could form a loop or lead
+ * to another export.
+ */
 export async function listFolder(folder: string): Promise<Folder> {
   const files: Folder['files'][number][] = [];
   const unlisted: { file: string; error: unknown }[] = [];
@@ -13,11 +16,12 @@ export async function listFolder(folder: string): Promise<Folder> {
     const entries = await readdir(resolve(folder, prefix), { withFileTypes: true });
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = prefix + entry.name;
-      const place = resolve(folder, path);
+      const fullPath = resolve(folder, path);
       try {
-        const kind = entry.isSymbolicLink() ? await stat(place) : entry;
+        const kind = entry.isSymbolicLink() ? await stat(fullPath) : entry;
         if (entry.isDirectory()) await enter(`${path}/`);
-        else if (kind.isFile()) files.push({ path, open: () => readInput(place), stored: () => readStored(place) });
+        else if (kind.isFile())
+          files.push({ path, open: () => readInput(fullPath), stored: () => readStored(fullPath) });
         else if (kind.isDirectory()) unlisted.push({ file: path, error: 'it is a link to a folder' });
         else unlisted.push({ file: path, error: 'it is not a regular file' });
       } catch (cause) {

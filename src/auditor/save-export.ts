@@ -17,7 +17,7 @@ export async function saveExport(
     throw wrongCall(`${folder} is not an empty folder, and an export never overwrites`);
   }
 
-  // Half an export must not be there to be taken for a whole one.
+  // Write to a temporary folder and rename it at the end, so that a partial export is never taken for a whole one.
   const partial = await mkdir(dirname(resolve(folder)), { recursive: true })
     .then(() => mkdtemp(`${resolve(folder)}.partial-`))
     .catch((cause: unknown) => Promise.reject(fileError('create', folder, cause)));

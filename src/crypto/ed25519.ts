@@ -1,3 +1,8 @@
+// This folder has the cryptography for Node. This file signs and verifies Ed25519 with node:crypto, which is some
+// fifteen times as fast as the portable code in `proofs/`. hash.ts and ml-dsa.ts are what `#hash` and `#ml-dsa` resolve
+// to.
+// Each check and hash must give the same result as its portable counterpart, so that no verdict depends on the runtime.
+
 import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from 'node:crypto';
 import {
   hasTrivialNonce,
@@ -7,8 +12,6 @@ import {
   type VerifierKey,
 } from '../../proofs/tlog/keys.js';
 import type { Signer } from '../../proofs/write/note.js';
-
-// Servers sign and check with node:crypto, which is some fifteen times as fast as the portable code in proofs/.
 
 /** RFC 8410: what comes before an Ed25519 seed in PKCS #8. */
 const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex');
@@ -21,7 +24,10 @@ export function signerFromSeed(name: string, type: KeyType, seed: Uint8Array): S
 
 const keyObjects = new WeakMap<VerifierKey, KeyObject>();
 
-/** For keys from `parseVkey`, which has refused the unsound ones that node:crypto would take. */
+/**
+ * The fast equivalent of `checkEd25519`. Use it only with keys from `parseVkey`, which refuses the weak keys that
+ * node:crypto would accept.
+ */
 export const checkWithNode: SignatureCheck = (signature, message, key) => {
   let keyObject = keyObjects.get(key);
   if (!keyObject) {

@@ -1,11 +1,11 @@
 import { createHash, hash } from 'node:crypto';
 
-// What `#hash` resolves to on Node. A test holds it equal to proofs/portable-hash.ts.
+// What `#hash` resolves to on Node. A test checks that it agrees with proofs/portable-hash.ts.
 
 const scratch = new Uint8Array(1024);
 const scratchViews: Uint8Array[] = [];
 
-/** A digest as text, copied to a small array, costs a quarter of what Node's Buffer of its own does. */
+/** Takes the digest as a string and copies it into a small array, at a quarter of the cost of a new Buffer. */
 export function sha256(data: Uint8Array | string): Uint8Array {
   const text = hash('sha256', data, 'binary');
   const digest = new Uint8Array(32);
@@ -13,6 +13,7 @@ export function sha256(data: Uint8Array | string): Uint8Array {
   return digest;
 }
 
+/** Hashes the parts as if concatenated. Short inputs are joined in a reused buffer, to save an allocation. */
 export function sha256OfParts(...parts: readonly Uint8Array[]): Uint8Array {
   let length = 0;
   for (const part of parts) {
@@ -27,7 +28,7 @@ export function sha512(data: Uint8Array | string): Uint8Array {
   return hash('sha512', data, 'buffer');
 }
 
-/** One character for each byte of the digest, which costs less than a Buffer. */
+/** SHA-512 as a string with one character for each byte, which costs less than a Buffer. */
 export function sha512Latin1(data: Uint8Array): string {
   return hash('sha512', data, 'binary');
 }

@@ -1,8 +1,9 @@
 import { createRequire } from 'node:module';
 import type * as Noble from '@noble/post-quantum/ml-dsa.js';
 
-// What `#ml-dsa` resolves to on Node: proofs/portable-ml-dsa.ts, but loaded on first use. Most policies have no such
-// key, and every command would pay for it at start. `require`, unlike `import()`, lets the checks stay synchronous.
+// What `#ml-dsa` resolves to on Node. It is proofs/portable-ml-dsa.ts, except that the library is loaded on first use:
+// most policies have no such key, and every command would pay for it at start. It uses `require` and not `import()`, so
+// that the checks stay synchronous.
 
 let noble: typeof Noble | undefined;
 

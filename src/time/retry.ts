@@ -1,8 +1,8 @@
-// This folder has the clock, the waits between retries, and times as people type them.
-// The web page uses it too, so only `pause.ts` may need Node.
+// This folder has small helpers for time: the clock, the waits between retries (this file), and the parsing of times
+// and durations as people type them. The web page uses it too, so only pause.ts may import from Node.
 
-/** A server that refuses for its rate and names no wait is still left alone for this long. */
-const LEAST_WAIT_MS = 1000;
+/** The shortest wait after a server asks us to slow down, even if it names no time. */
+const MIN_WAIT_MS = 1000;
 
 export interface Backoff {
   firstMs: number;
@@ -17,9 +17,12 @@ export function backoffMs(failures: number, { firstMs, longestMs }: Backoff): nu
   return Math.min(firstMs * 2 ** (failures - 1), longestMs) * (1 - Math.random() / 2);
 }
 
-/** How long an answer asks its caller to wait; undefined if it does not. `Retry-After` holds seconds or a date. */
+/**
+ * How long an HTTP response asks its caller to wait, or undefined if it does not ask.
+ * @param header the value of `Retry-After`, which holds seconds or a date.
+ */
 export function retryAfterMs(status: number, header: string | null | undefined): number | undefined {
   if (status !== 429 && !(status === 503 && header)) return undefined;
   const asked = /^\d+$/.test(header ?? '') ? Number(header) * 1000 : Date.parse(header ?? '') - Date.now();
-  return Math.max(LEAST_WAIT_MS, asked || 0);
+  return Math.max(MIN_WAIT_MS, asked || 0);
 }
