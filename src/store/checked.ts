@@ -1,34 +1,38 @@
 import { crc32 } from 'node:zlib';
 import { damaged, type StoreView, type Write } from './store.js';
 
-// LevelDB hands back a flipped bit as data. Values that no hash in the tree covers carry a checksum of their own.
+// LevelDB returns a value with a flipped bit as if it were sound. So values that no hash in the tree covers are stored
+// as "checked" values, which end with the CRC-32 of their key and themselves.
 
 const CHECKSUM_BYTES = 4;
 
 export function checkedWrite(key: Buffer, value: Uint8Array): Write {
-  const sealed = Buffer.allocUnsafe(value.length + CHECKSUM_BYTES);
-  sealed.set(value);
-  sealed.writeUInt32BE(crc32(value, crc32(key)), value.length);
-  return { key, value: sealed };
+  const stored = Buffer.allocUnsafe(value.length + CHECKSUM_BYTES);
+  stored.set(value);
+  stored.writeUInt32BE(crc32(value, crc32(key)), value.length);
+  return { key, value: stored };
 }
 
-/** Undefined if the checksum is wrong. */
-export function unsealed(key: Buffer, sealed: Buffer): Buffer | undefined {
-  const value = sealed.subarray(0, -CHECKSUM_BYTES);
-  const isSound = sealed.length >= CHECKSUM_BYTES && sealed.readUInt32BE(value.length) === crc32(value, crc32(key));
+/** Returns a checked value without its checksum, or undefined if the checksum is wrong. */
+export function unsealed(key: Buffer, stored: Buffer): Buffer | undefined {
+  const value = stored.subarray(0, -CHECKSUM_BYTES);
+  const isSound = stored.length >= CHECKSUM_BYTES && stored.readUInt32BE(value.length) === crc32(value, crc32(key));
   return isSound ? value : undefined;
 }
 
-/** @throws `damaged`, and halts the store. */
-export function checkedValue(store: StoreView, key: Buffer, sealed: Buffer): Buffer {
-  const value = unsealed(key, sealed);
+/**
+ * Returns a checked value without its checksum.
+ * @throws `damaged`, and halts the store, if the checksum is wrong.
+ */
+export function checkedValue(store: StoreView, key: Buffer, stored: Buffer): Buffer {
+  const value = unsealed(key, stored);
   if (!value) throw damaged(store, 'a stored value does not match its checksum');
   return value;
 }
 
 export async function getChecked(store: StoreView, key: Buffer): Promise<Buffer | undefined> {
-  const sealed = await store.get(key);
-  return sealed && checkedValue(store, key, sealed);
+  const stored = await store.get(key);
+  return stored && checkedValue(store, key, stored);
 }
 
 export function jsonWrite(key: Buffer, value: unknown): Write {

@@ -4,8 +4,8 @@ import { crc32 } from 'node:zlib';
 import { pack, readNumber } from './keys.js';
 import { StoreError, type KeyRange, type Write } from './store.js';
 
-// After a flipped bit in its write-ahead log, LevelDB drops the rest of that block and opens as if nothing were wrong.
-// A witness would forget what it cosigned, and a mirror could lose a chain's latest anchor from its index.
+// After a flipped bit in its write-ahead log, LevelDB drops the rest of that block and opens without an error. A
+// witness would then forget what it cosigned, and a mirror could lose a chain's latest anchor from its index.
 
 const FILE = 'COMMITS';
 const VERSION = 1;
@@ -16,8 +16,9 @@ const PREFIX = Buffer.of(0xff);
 export const COUNT_KEYS: KeyRange = { gte: PREFIX, lt: Buffer.of(0xff, 0xff) };
 
 /**
- * Notices commits that LevelDB has lost. Each commit puts a key with its number and deletes that of the one before, so a
- * gap leaves a key too many. A file beside LevelDB's own then gets the number, so a lost end leaves the file ahead.
+ * Detects commits that LevelDB has lost. Each commit puts a key with its own number and deletes the previous commit's
+ * key, so a lost commit in the middle leaves an extra key behind. After each commit the number is also written to a
+ * file beside LevelDB's own, so lost commits at the end leave the file ahead of the key.
  */
 export class CommitCount {
   readonly #file: number;
@@ -28,18 +29,22 @@ export class CommitCount {
     this.#count = count;
   }
 
-  /** @param keys the first three of `COUNT_KEYS`. @throws `damaged` */
+  /**
+   * Checks that no commit is lost, and opens the count file.
+   * @param keys the first three keys in `COUNT_KEYS`. A sound store has at most two: 0 and its latest commit.
+   * @throws `damaged`
+   */
   static open(folder: string, keys: readonly Buffer[]): CommitCount {
-    const lost = (what: string): StoreError =>
+    const lostError = (what: string): StoreError =>
       new StoreError('damaged', `the store in ${folder} is damaged: it has lost ${what}`);
-    const [start = 0, count = 0, afterGap] = keys.map(numberIn);
-    if (start !== 0) throw lost('commit 1');
-    if (afterGap !== undefined) throw lost(`commit ${count + 1}`);
+    const [start = 0, count = 0, afterGap] = keys.map(decodeCountKey);
+    if (start !== 0) throw lostError('commit 1');
+    if (afterGap !== undefined) throw lostError(`commit ${count + 1}`);
 
     const file = openSync(join(folder, FILE), constants.O_RDWR | constants.O_CREAT, 0o600);
     try {
-      const noted = readNoted(file);
-      if (noted > count) throw lost(`the last ${noted - count} of its ${noted} commits`);
+      const countInFile = readCountFile(file);
+      if (countInFile > count) throw lostError(`the last ${countInFile - count} of its ${countInFile} commits`);
       return new CommitCount(file, count);
     } catch (error) {
       closeSync(file);
@@ -47,17 +52,23 @@ export class CommitCount {
     }
   }
 
-  /** What the next commit must hold. The first has no key to delete, and leaves key 0 for good instead. */
+  /**
+   * The writes that the next commit must include. The first commit has no key to delete. It puts key 0 instead, which
+   * stays for good, so that the loss of that commit shows too.
+   */
   writes(): Write[] {
     return [
-      { key: keyOf(this.#count), value: this.#count === 0 ? EMPTY : undefined },
-      { key: keyOf(this.#count + 1), value: EMPTY },
+      { key: encodeCountKey(this.#count), value: this.#count === 0 ? EMPTY : undefined },
+      { key: encodeCountKey(this.#count + 1), value: EMPTY },
     ];
   }
 
-  /** For a commit that is on disk. The file is not synced: after a power cut it may be behind, but never ahead. */
+  /**
+   * Counts a commit that has reached the disk. The file is not synced, so after a power cut it may be behind the store,
+   * but never ahead.
+   */
   advance(): void {
-    writeSync(this.#file, noteOf(++this.#count), 0, FILE_BYTES, 0);
+    writeSync(this.#file, encodeCountFile(++this.#count), 0, FILE_BYTES, 0);
   }
 
   close(): void {
@@ -65,24 +76,26 @@ export class CommitCount {
   }
 }
 
-function keyOf(count: number): Buffer {
+function encodeCountKey(count: number): Buffer {
   return pack(PREFIX, count);
 }
 
-function numberIn(key: Buffer): number {
+function decodeCountKey(key: Buffer): number {
   return readNumber(key, PREFIX.length);
 }
 
-function noteOf(count: number): Buffer {
-  const note = pack(Uint8Array.of(VERSION), count, new Uint8Array(4));
-  note.writeUInt32BE(crc32(note.subarray(0, -4)), FILE_BYTES - 4);
-  return note;
+function encodeCountFile(count: number): Buffer {
+  const bytes = pack(Uint8Array.of(VERSION), count, new Uint8Array(4));
+  bytes.writeUInt32BE(crc32(bytes.subarray(0, -4)), FILE_BYTES - 4);
+  return bytes;
 }
 
-/** 0 for a file that is new or torn, which says nothing against the store. */
-function readNoted(file: number): number {
-  const note = Buffer.alloc(FILE_BYTES);
-  readSync(file, note, 0, FILE_BYTES, 0);
-  const count = readNumber(note, 1);
-  return Number.isSafeInteger(count) && note.equals(noteOf(count)) ? count : 0;
+/**
+ * Returns the count in the file. A new or torn file gives 0, because it is no evidence that the store lost anything.
+ */
+function readCountFile(file: number): number {
+  const bytes = Buffer.alloc(FILE_BYTES);
+  readSync(file, bytes, 0, FILE_BYTES, 0);
+  const count = readNumber(bytes, 1);
+  return Number.isSafeInteger(count) && bytes.equals(encodeCountFile(count)) ? count : 0;
 }

@@ -6,24 +6,33 @@ export interface Difference {
   expected?: Buffer;
 }
 
-/** Walks two lists that are in the order of their keys. */
+/** A list that has ended sorts after every key. */
+function compareKeys(left: Entry | undefined, right: Entry | undefined): number {
+  if (!left) return 1;
+  return right ? left.key.compare(right.key) : -1;
+}
+
+/** Yields each key that is missing from one list or has different values in the two. Both must be sorted by key. */
 export async function* differences(
   actual: AsyncIterable<Entry>,
   expected: AsyncIterable<Entry>,
 ): AsyncGenerator<Difference> {
-  const [ours, theirs] = [actual[Symbol.asyncIterator](), expected[Symbol.asyncIterator]()];
+  const actualIterator = actual[Symbol.asyncIterator]();
+  const expectedIterator = expected[Symbol.asyncIterator]();
   const next = async (list: AsyncIterator<Entry>): Promise<Entry | undefined> =>
     (await list.next()).value as Entry | undefined;
   try {
-    for (let [one, other] = [await next(ours), await next(theirs)]; one || other;) {
-      const order = !one ? 1 : !other ? -1 : one.key.compare(other.key);
-      if (order < 0) yield { key: one!.key, actual: one!.value };
-      else if (order > 0) yield { key: other!.key, expected: other!.value };
-      else if (!one!.value.equals(other!.value)) yield { key: one!.key, actual: one!.value, expected: other!.value };
-      if (order <= 0) one = await next(ours);
-      if (order >= 0) other = await next(theirs);
+    let left = await next(actualIterator);
+    let right = await next(expectedIterator);
+    while (left || right) {
+      const order = compareKeys(left, right);
+      if (order < 0) yield { key: left!.key, actual: left!.value };
+      else if (order > 0) yield { key: right!.key, expected: right!.value };
+      else if (!left!.value.equals(right!.value)) yield { key: left!.key, actual: left!.value, expected: right!.value };
+      if (order <= 0) left = await next(actualIterator);
+      if (order >= 0) right = await next(expectedIterator);
     }
   } finally {
-    await Promise.all([ours.return?.(), theirs.return?.()]);
+    await Promise.all([actualIterator.return?.(), expectedIterator.return?.()]);
   }
 }

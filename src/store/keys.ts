@@ -1,4 +1,4 @@
-/** A number as part of a key: eight bytes, so that keys sort as the numbers do. */
+/** Writes a number as eight big-endian bytes, so that keys sort in the same order as the numbers in them. */
 function writeNumber(target: Buffer, value: number, offset: number): number {
   target.writeUInt32BE(Math.floor(value / 2 ** 32), offset);
   return target.writeUInt32BE(value % 2 ** 32, offset + 4);
@@ -8,13 +8,13 @@ export function readNumber(source: Buffer, offset: number): number {
   return source.readUInt32BE(offset) * 2 ** 32 + source.readUInt32BE(offset + 4);
 }
 
-/** For text with one character for each byte. */
+/** Copies a byte string (see `toByteString`) into `target`, and returns the offset after it. */
 export function writeText(target: Uint8Array, text: string, offset: number): number {
   for (let at = 0; at < text.length; at++) target[offset + at] = text.charCodeAt(at);
   return offset + text.length;
 }
 
-/** Joins bytes, such text and numbers into a key or a value. */
+/** Concatenates bytes, byte strings and numbers (eight bytes each) into a key or a value. */
 export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffer {
   let length = 0;
   for (const part of parts) length += typeof part === 'number' ? 8 : part.length;
@@ -31,13 +31,16 @@ export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffe
   return packed;
 }
 
-/** With one character for each byte, such as a Map takes for a key. */
+/**
+ * Converts bytes to a "byte string", which has one Latin-1 character for each byte. Unlike an array, a byte string can
+ * be the key of a Map.
+ */
 export function asText(bytes: Uint8Array): string {
-  // Asking a small array for its `buffer` would move it off the heap.
+  // Wrapping a small array in a Buffer would read its `buffer`, which makes V8 move its bytes off the heap.
   return Buffer.isBuffer(bytes) ? bytes.toString('latin1') : String.fromCharCode.apply(null, bytes as never);
 }
 
-/** The reverse of `asText`. */
+/** The reverse of `toByteString`. */
 export function bytesOf(text: string): Buffer {
   return Buffer.from(text, 'latin1');
 }
@@ -51,10 +54,13 @@ export function hexOf(bytes: Uint8Array): string {
 }
 
 /**
- * Roughly in the order of their keys, which lets a store find each next to the one before, at two thirds of the cost.
- * @param start where in an item's text its random bytes start.
+ * Sorts items by two bytes of their keys. That is enough for a store to find each key near the previous one, at two
+ * thirds of the cost of random order.
+ * @param keyOf returns an item's key as a byte string.
+ * @param start the offset in that key at which its random bytes begin.
  */
 export function inKeyOrder<Item>(items: readonly Item[], keyOf: (item: Item) => string, start = 0): Item[] {
+  // Each rank encodes the two bytes and then the item's position, so that a plain numeric sort does the work.
   const ranks = new Float64Array(items.length);
   items.forEach((item, slot) => {
     const text = keyOf(item);

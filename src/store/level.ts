@@ -18,23 +18,25 @@ import {
   type Write,
 } from './store.js';
 
-// A second open of a folder by the process that holds it would release LevelDB's lock, so it never gets that far.
+// The folders that this process has open. If it asked LevelDB to open one of them again, the failed attempt would
+// release LevelDB's lock, so a second open is refused here first.
 const openFolders = new Set<string>();
 
-const ENTRIES_AT_ONCE = 1000;
-const BYTES_AT_ONCE = { highWaterMarkBytes: 256 * 1024 };
-/** So few take less time than handing them to another thread does. */
-const READS_IN_PLACE = 8;
-/** With LevelDB's own, most of a busy log's time goes into rewriting small files of random keys. */
-const SIZES = { writeBufferSize: 32 * 1024 * 1024, maxFileSize: 16 * 1024 * 1024 };
-/** LevelDB writes when it opens a store, and passes on the system's words alone. */
+const ENTRIES_PER_READ = 1000;
+const READ_BUFFER_OPTIONS = { highWaterMarkBytes: 256 * 1024 };
+/** Up to this many keys are read synchronously, which is quicker than handing them to another thread. */
+const MAX_SYNC_READS = 8;
+/** With LevelDB's default sizes, a busy log spends most of its time rewriting small files of random keys. */
+const SIZE_OPTIONS = { writeBufferSize: 32 * 1024 * 1024, maxFileSize: 16 * 1024 * 1024 };
+/** LevelDB writes when it opens a store, and reports a failure only as the system's message, with no error code. */
 const CANNOT_WRITE = /no space left|quota exceeded|file too large|read-only file system|permission denied/i;
 
-/** `Level` is typed as what browsers can do too. */
+/** `Level`'s type has only the methods that also work in a browser, so it lacks this one. */
 interface Compactable {
   compactRange(start: Buffer, end: Buffer): Promise<void>;
 }
 
+/** A store in a LevelDB folder, which only one process can have open. Commits run one at a time, and each is synced. */
 export class LevelStore implements Store {
   readonly #db: Level<Buffer, Buffer>;
   readonly #commits: CommitCount;
@@ -56,7 +58,7 @@ export class LevelStore implements Store {
     const locked = new StoreError('locked', `${folder} is locked: another process is using it`);
     if (openFolders.has(path)) throw locked;
     openFolders.add(path);
-    const db = new Level<Buffer, Buffer>(path, { keyEncoding: 'buffer', valueEncoding: 'buffer', ...SIZES });
+    const db = new Level<Buffer, Buffer>(path, { keyEncoding: 'buffer', valueEncoding: 'buffer', ...SIZE_OPTIONS });
     try {
       await db.open({ createIfMissing: create });
       return new LevelStore(db, CommitCount.open(path, await db.keys({ ...COUNT_KEYS, limit: 3 }).all()));
@@ -66,7 +68,7 @@ export class LevelStore implements Store {
       if (error instanceof StoreError) throw error;
       const cause = ((error as Error).cause ?? error) as Error & { code?: string };
       if (cause.code === 'LEVEL_LOCKED') throw locked;
-      // A full disk must not pass for damage, for which the cure is to give the store up.
+      // A full disk must not be reported as damage, because the remedy for damage is to discard the store.
       const code = CANNOT_WRITE.test(cause.message) ? 'write-failed' : 'damaged';
       throw new StoreError(code, `the store in ${folder} cannot be opened: ${cause.message}`, { cause });
     }
@@ -76,8 +78,8 @@ export class LevelStore implements Store {
     return this.#halt.signal;
   }
 
-  halt(reason: StoreError, parting?: readonly Write[]): void {
-    if (parting && !this.halted.aborted) this.#oneAtATime(() => this.#write(parting)).catch(() => undefined);
+  halt(reason: StoreError, finalWrites?: readonly Write[]): void {
+    if (finalWrites && !this.halted.aborted) this.#oneAtATime(() => this.#write(finalWrites)).catch(() => undefined);
     this.#halt.abort(reason);
   }
 
@@ -87,23 +89,25 @@ export class LevelStore implements Store {
 
   async getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
     try {
-      if (keys.length <= READS_IN_PLACE) return keys.map((key) => this.#db.getSync(key));
+      if (keys.length <= MAX_SYNC_READS) return keys.map((key) => this.#db.getSync(key));
       return await this.#reads.track(this.#db.getMany(keys));
     } catch (error) {
-      return this.#failedRead(error as Error);
+      return this.#throwReadError(error as Error);
     }
   }
 
   async scan(range: Scan): Promise<Entry[]> {
-    const pairs = await this.#reads.track(this.#db.iterator(range).all()).catch(this.#failedRead);
+    const pairs = await this.#reads.track(this.#db.iterator(range).all()).catch(this.#throwReadError);
     return pairs.map(([key, value]) => ({ key, value }));
   }
 
   async *entries(range?: KeyRange): AsyncGenerator<Entry> {
-    const iterator = this.#db.iterator({ ...(range ?? { lt: COUNT_KEYS.gte }), ...BYTES_AT_ONCE });
+    const iterator = this.#db.iterator({ ...(range ?? { lt: COUNT_KEYS.gte }), ...READ_BUFFER_OPTIONS });
     const endRead = this.#reads.begin();
     try {
-      for (let pairs; (pairs = await iterator.nextv(ENTRIES_AT_ONCE).catch(this.#failedRead)).length > 0;) {
+      for (;;) {
+        const pairs = await iterator.nextv(ENTRIES_PER_READ).catch(this.#throwReadError);
+        if (pairs.length === 0) break;
         for (const [key, value] of pairs) yield { key, value };
       }
     } finally {
@@ -122,7 +126,7 @@ export class LevelStore implements Store {
         if (condition) requireCondition(condition, this.#db.getSync(condition.key));
         await this.#write(await writes());
       } catch (cause) {
-        // After one failed write LevelDB reports success for writes that it then loses.
+        // After one failed write, LevelDB reports success for later writes and then loses them. So any failure halts.
         const message = `a write to the store failed: ${(cause as Error).message}`;
         this.halt(cause instanceof StoreError ? cause : new StoreError('write-failed', message, { cause }));
       }
@@ -137,17 +141,18 @@ export class LevelStore implements Store {
       await this.#reads.ended();
       await (this.#db as unknown as Compactable).compactRange(sorted[0]!, sorted.at(-1)!);
     };
-    // A compaction drops a value only where it merges two files, and the first may put old and new into one. So the
-    // keys are written again for a second to merge with that file. The third deletes files that reads had kept.
+    // A compaction drops an old value only when it merges two files, and the first compaction may put the old and the
+    // new value into the same file. So the keys are written again, which gives the second compaction a file to merge
+    // with that one. The third deletes files that open reads were still using.
     await compact();
     await this.#commit(async () => (await this.getMany(sorted)).map((value, slot) => ({ key: sorted[slot]!, value })));
     await compact();
     await compact();
-    // A compaction that fails says nothing, but then every write does.
+    // LevelDB does not report a failed compaction, but it fails every later write. This write finds that out.
     await this.commit([{ key: Buffer.of(0), value: undefined }]);
   }
 
-  readonly #failedRead = (error: Error & { code?: string }): never => {
+  readonly #throwReadError = (error: Error & { code?: string }): never => {
     throw error.code === 'LEVEL_CORRUPTION' ? damaged(this, error.message) : error;
   };
 
@@ -166,7 +171,7 @@ export class LevelStore implements Store {
 
   close(): Promise<void> {
     return this.#oneAtATime(async () => {
-      // By now the folder may belong to another store.
+      // A second call must do nothing, because another store may have opened the folder since the first.
       if (this.#db.status === 'closed') return;
       await this.#db.close();
       this.#commits.close();

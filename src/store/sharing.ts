@@ -1,25 +1,35 @@
 import pLimit from 'p-limit';
 import type { Commit, Store, StoreView } from './store.js';
 
-// For code that keeps part of a store in memory, and must work whether or not other processes write to it.
+// Helpers for code that keeps part of a store in memory, and must work whether or not other processes write to it.
 
-/** Runs `work` while no other process commits. It may commit once, as its last use of the store. */
+/**
+ * Runs `work` while no other process can commit. It may commit once, as its last use of the store. A store that is not
+ * shared takes no lock, so callers within one process must order themselves.
+ */
 export function takeTurn<T>(store: Store, work: (commit: Commit) => Promise<T>): Promise<T> {
   return store.shared ? store.shared.inTurn(work) : work((...args) => store.commit(...args));
 }
 
-/** For reads that must agree. A turn is not enough: one that is lost half way would make a sound store look damaged. */
+/**
+ * Runs reads that must be consistent with each other, on one snapshot if the store is shared. The write lock is not
+ * enough for this: it can be lost between two reads, and a sound store would then look damaged.
+ */
 export function readAtOnce<T>(store: Store, read: (view: StoreView) => Promise<T>): Promise<T> {
   return store.shared ? store.shared.snapshot(read) : read(store);
 }
 
-/** Something in memory that is read again after other processes have committed. */
+/**
+ * Keeps some in-memory state up to date with a shared store, by calling `reload` after other processes have committed.
+ * On a store that is not shared, it never reloads.
+ */
 export class Replica {
   readonly #store: Store;
   readonly #reload: (view: StoreView) => Promise<void>;
   readonly #oneAtATime = pLimit(1);
+  /** The value of `shared.changes` when the last valid reload began, or -1 if the state must be reloaded. */
   #loadedAt = -1;
-  /** Rises when a reload starts, and when one is spoilt. */
+  /** Rises when a reload starts and when one is invalidated, so that overlapping operations can detect each other. */
   #epoch = 0;
 
   constructor(store: Store, reload: (view: StoreView) => Promise<void>) {
@@ -27,25 +37,28 @@ export class Replica {
     this.#reload = reload;
   }
 
-  /** Resolves once it has all that was committed before this call. */
+  /** Resolves once the state reflects everything that was committed before this call. */
   async refresh(): Promise<void> {
     await this.#store.shared?.look();
     await this.#catchUp();
   }
 
-  /** `takeTurn`, having caught up. */
+  /** Takes the store's write lock, brings the state up to date, and then runs `work`. */
   inTurn<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
     if (!this.#store.shared) return takeTurn(this.#store, work);
     return takeTurn(this.#store, async (commit) => {
       await this.#catchUp();
       const epoch = this.#epoch;
-      // If the answer to its commit came late, `work` may have put older state over what was read meanwhile.
-      return work(commit).finally(() => this.#epoch === epoch || this.#spoilReload());
+      // A reload can run while the answer to the commit is delayed. `work` may then have overwritten what that reload
+      // read with older state, so the state must be loaded again.
+      return work(commit).finally(() => {
+        if (this.#epoch !== epoch) this.#invalidateReload();
+      });
     });
   }
 
-  /** The last one, whether or not it has ended. */
-  #spoilReload(): void {
+  /** Discards the result of the latest reload, whether or not it has finished. */
+  #invalidateReload(): void {
     this.#epoch++;
     this.#loadedAt = -1;
   }
@@ -57,7 +70,8 @@ export class Replica {
     while (this.#loadedAt < wanted) {
       await this.#oneAtATime(async () => {
         if (this.#loadedAt >= wanted) return;
-        const [{ changes }, epoch] = [shared, ++this.#epoch];
+        const { changes } = shared;
+        const epoch = ++this.#epoch;
         await shared.snapshot(this.#reload);
         if (this.#epoch === epoch) this.#loadedAt = changes;
       });

@@ -1,7 +1,10 @@
 import { asBuffer, asText } from './keys.js';
 import type { Store, Write } from './store.js';
 
-/** The store as it will be once these writes are committed. What it reads it keeps, so it is for one batch. */
+/**
+ * Reads the store as it will be once the staged writes are committed. It caches every read and never refreshes, so an
+ * instance must be used for one batch only.
+ */
 export class StagedStore {
   readonly writes: Write[] = [];
   readonly #store: Store;

@@ -1,3 +1,8 @@
+// This folder is the ordered key-value store under the log and the witness. Start with the `Store` interface below.
+// level.ts implements it for one process, and postgres/ for several; sharing.ts lets other code work with either. A
+// commit must be atomic, and durable before it returns. A store that is found to be damaged or stale must halt, because
+// the servers sign and acknowledge writes only after a commit.
+
 export interface Entry {
   key: Buffer;
   value: Buffer;
@@ -9,7 +14,7 @@ export interface Write {
   value: Uint8Array | undefined;
 }
 
-/** Holds if the key has exactly this value, or, with `value` undefined, none. */
+/** A precondition of a commit: the key must have exactly this value, or must be absent if `value` is undefined. */
 export type Condition = Write;
 
 export interface KeyRange {
@@ -23,34 +28,39 @@ export interface Scan extends KeyRange {
 }
 
 /**
- * An ordered key-value store. Reads see every commit that has returned, and never part of one. Keys that start with
- * 0xff are the store's own.
+ * An ordered key-value store. Reads see every commit that has returned, and never see part of a commit. Keys that start
+ * with 0xff are reserved for the implementation.
  */
 export interface Store {
   get(key: Buffer): Promise<Buffer | undefined>;
   getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]>;
   scan(range: Scan): Promise<Entry[]>;
-  /** Any number of entries in order, all as they were when the first was read. By default, the whole store. */
+  /**
+   * Yields the entries of a range in key order, from a snapshot taken at the first read. The default is the whole
+   * store.
+   */
   entries(range?: KeyRange): AsyncIterable<Entry>;
 
   /**
-   * Makes all of the writes or none, if the condition holds. When it returns they are on disk, and survive a power cut.
-   * It goes through `writes` once. When it throws they may or may not be there, and the store is halted, unless the error is `StoreUnavailable`.
+   * Applies all of the writes or none, provided that the condition holds. When it returns, they are on disk and survive
+   * a power cut. When it throws, they may or may not be stored, and the store is halted unless the error is
+   * `StoreUnavailable`. It iterates over `writes` only once.
    */
   commit(writes: Iterable<Write>, condition?: Condition): Promise<void>;
 
   /**
-   * For keys that a commit has deleted or overwritten: returns once their earlier values are in none of the store's
-   * files. It rewrites all that lies between the first and the last, and waits for the reads that were open.
+   * Removes from the store's files the earlier values of keys that a commit has deleted or overwritten. This is slow:
+   * it waits for open reads, and rewrites everything between the first key and the last.
    */
   purge(keys: readonly Buffer[]): Promise<void>;
 
   /**
    * Refuses every later commit, for good. Nothing is signed or acknowledged without a commit, so this is how a server
-   * stops when going on could fork the log.
-   * @param parting is written after all else, if it can be and nothing had failed before, so that a restart knows too.
+   * stops when carrying on could fork the log.
+   * @param finalWrites one last commit, which lets a restart know of the problem too. It is made on a best-effort
+   * basis, and only if the store was not halted already.
    */
-  halt(reason: StoreError, parting?: readonly Write[]): void;
+  halt(reason: StoreError, finalWrites?: readonly Write[]): void;
   /** Aborted, with the first reason, once the store is halted. */
   readonly halted: AbortSignal;
 
@@ -63,23 +73,31 @@ export interface Store {
 export type Commit = Store['commit'];
 export type StoreView = Pick<Store, 'get' | 'getMany' | 'scan' | 'halt'>;
 
-/** Any use of a shared store may throw `StoreUnavailable`. One that is found to have gone back is halted as `stale`. */
+/**
+ * The extra operations of a store that several processes write to. Any use of such a store may throw
+ * `StoreUnavailable`. If it is found to have lost commits, it is halted as `stale`.
+ */
 export interface Shared {
-  /** Rises whenever the store is seen to have a commit that was not made in one of this process's turns. */
+  /** Rises whenever the store is seen to have a commit that this process did not make through `withWriteLock`. */
   readonly changes: number;
-  /** Differs after anything that could have put an older copy in the store's place. */
+  /** Changes after anything that could have replaced the store with an older copy, such as a restart or a failover. */
   readonly generation: string;
-  /** Brings those two up to date, as the start of a turn does. */
+  /** Brings `changes` and `generation` up to date. Taking the write lock does so too. */
   look(): Promise<void>;
-  /** Turns go round in the order asked for. One that is held for seconds in silence is taken away, and cannot commit. */
+  /**
+   * Runs `work` under the write lock, which processes get in the order in which they asked. A holder that is
+   * unresponsive for several seconds loses the lock, and can then no longer commit.
+   */
   inTurn<T>(work: (commit: Commit) => Promise<T>): Promise<T>;
-  /** All reads of the view see one moment. */
+  /** Runs `read` on a view that shows the store as it was at one moment. */
   snapshot<T>(read: (view: StoreView) => Promise<T>): Promise<T>;
-  /** Asks to be told of commits, unless that is asked already. A lost connection ends it. */
-  listen(onNews: () => void): Promise<void>;
+  /**
+   * Subscribes to commits, unless already subscribed. A lost connection ends the subscription, so call this regularly.
+   */
+  listen(onCommit: () => void): Promise<void>;
 }
 
-/** The store cannot be used now, and may be again. */
+/** A temporary failure to use the store. Unlike a `StoreError`, it can be retried. */
 export class StoreUnavailable extends Error {
   override readonly name = 'StoreUnavailable';
 }
@@ -87,6 +105,7 @@ export class StoreUnavailable extends Error {
 export type StoreFault =
   'locked' | 'missing' | 'foreign' | 'damaged' | 'stale' | 'unfinished' | 'conflict' | 'write-failed';
 
+/** A failure that retrying will not cure, such as a store that is damaged, stale or another key's. */
 export class StoreError extends Error {
   override readonly name = 'StoreError';
   readonly code: StoreFault;
@@ -97,14 +116,18 @@ export class StoreError extends Error {
   }
 }
 
-/** Halts the store, and gives the error to throw. */
+/** Halts the store as `damaged`, and returns the error for the caller to throw. */
 export function damaged(store: Pick<Store, 'halt'>, what: string): StoreError {
   const error = new StoreError('damaged', `the store is damaged: ${what}`);
   store.halt(error);
   return error;
 }
 
-/** @param stored what the condition's key has now. @throws `conflict` */
+/**
+ * Checks the condition of a commit.
+ * @param stored the value that the condition's key has now.
+ * @throws `conflict`
+ */
 export function requireCondition({ value }: Condition, stored: Buffer | undefined): void {
   if (stored && value ? stored.equals(value) : stored === value) return;
   throw new StoreError('conflict', 'the store was changed by someone else');

@@ -8,21 +8,28 @@ import type { Leaf } from './leaf.js';
 import { Series, steadySince, type TimedRow } from './series.js';
 import { leafHashText } from './text-hash.js';
 
-/** As a size, since a cache with a `max` takes its memory at once, and a witness has many trees. */
+/**
+ * How many chains' latest rows are cached. It is passed as `maxSize` because a cache with `max` allocates its memory up
+ * front, and a witness has many trees.
+ */
 const RECENT_CHAINS = 16_384;
-/** A stored row is four numbers, and then the leaf. */
+/** A stored row is four numbers of eight bytes each, followed by the leaf. */
 const LEAF_OFFSET = 32;
 
-/** An anchor in the tree. Its position is its length. */
+/** An anchor in the tree. Its position among its chain's rows is the chain length that it anchors. */
 export interface AnchorRow extends HashedAnchor, TimedRow {
   leaf: Uint8Array;
-  /** When the chain's first anchor was taken. */
+  /** When this server received the chain's first anchor, in Unix seconds. */
   firstTime: number;
 }
 
-/** A row as it is stored and then its leaf's hash, as text, which is one object and holds on to no pool of buffers. */
+/**
+ * A stored row followed by its leaf's hash, as a byte string. The write path uses this form because a string is a
+ * single object and, unlike a small Buffer, does not keep a whole buffer pool alive.
+ */
 export type RowText = string & { readonly isRow: true };
 
+/** Builds the row of a chain's next anchor. `latest` is the row of its previous one, if any. */
 export function nextRowText(
   latest: AnchorRow | undefined,
   { bytes, hash }: Leaf,
@@ -35,23 +42,23 @@ export function nextRowText(
   ) as RowText;
 }
 
-export function storedRow(text: RowText): Buffer {
-  return bytesOf(text.slice(0, -HASH_BYTES));
+export function storedRow(packed: RowText): Buffer {
+  return bytesOf(packed.slice(0, -HASH_BYTES));
 }
 
-export function fromRowText(text: RowText): AnchorRow {
-  const bytes = bytesOf(text);
-  return rowIn(bytes, bytes.subarray(LEAF_OFFSET, -HASH_BYTES), bytes.subarray(-HASH_BYTES));
+export function fromRowText(packed: RowText): AnchorRow {
+  const bytes = bytesOf(packed);
+  return decodeRow(bytes, bytes.subarray(LEAF_OFFSET, -HASH_BYTES), bytes.subarray(-HASH_BYTES));
 }
 
-/** The leaf's index alone, which costs far less than `fromRowText`. */
-export function indexInRowText(text: RowText): number {
+/** Reads only the leaf's index, which costs far less than `unpackRow`. */
+export function indexInRowText(packed: RowText): number {
   let index = 0;
-  for (let at = 0; at < 8; at++) index = index * 256 + text.charCodeAt(at);
+  for (let at = 0; at < 8; at++) index = index * 256 + packed.charCodeAt(at);
   return index;
 }
 
-function rowIn(value: Buffer, leaf: Uint8Array, hash: Uint8Array): AnchorRow {
+function decodeRow(value: Buffer, leaf: Uint8Array, hash: Uint8Array): AnchorRow {
   return {
     anchor: viewAnchor(leaf)!,
     hash,
@@ -63,16 +70,16 @@ function rowIn(value: Buffer, leaf: Uint8Array, hash: Uint8Array): AnchorRow {
   };
 }
 
-/** Each chain's anchors, by tag and length. */
+/** The index of each chain's anchors, by tag and length. */
 export class AnchorIndex extends Series<AnchorRow> {
-  /** By tag: the latest row of a chain that grew lately. */
+  /** The latest row of each chain that was anchored recently, by tag. */
   readonly #recent = new LRUCache<string, RowText>({ maxSize: RECENT_CHAINS, sizeCalculation: () => 1 });
 
-  /** The latest rows, for a draft. */
+  /** Returns each chain's latest row, for a batch to build on. */
   async latestToExtend(tags: readonly string[]): Promise<(RowText | undefined)[]> {
     const rows = tags.map((tag) => this.#recent.peek(tag));
-    const unknown = [...tags.keys()].filter((slot) => !rows[slot]);
-    const slots = inKeyOrder(unknown, (slot) => tags[slot]!, TENANT_TAG_BYTES);
+    const uncached = [...tags.keys()].filter((slot) => !rows[slot]);
+    const slots = inKeyOrder(uncached, (slot) => tags[slot]!, TENANT_TAG_BYTES);
     const values = await this.checkedValues(slots.map((slot) => this.layout.latestAnchor(tags[slot]!)));
     values.forEach((value, at) => {
       if (value) rows[slots[at]!] = asText(pack(value, leafHashText(value.subarray(LEAF_OFFSET)))) as RowText;
@@ -80,17 +87,20 @@ export class AnchorIndex extends Series<AnchorRow> {
     return rows;
   }
 
-  /** For when another process has added to the tree. */
+  /** Empties the cache of latest rows. Call it when another process has added to the tree. */
   forget(): void {
     this.#recent.clear();
   }
 
-  /** For a row that is committed. */
+  /** Caches a chain's latest row. The row must be committed already. */
   remember(tag: string, row: RowText): void {
     this.#recent.set(tag, row);
   }
 
-  /** The latest anchors among the first `size` leaves, of chains that have one there. Most take one read together. */
+  /**
+   * Returns each chain's latest anchor among the first `size` leaves. Every chain must have one there. One read serves
+   * them all, except for chains that have been anchored again since, which need a search.
+   */
   async latestOfKnown(tags: readonly Uint8Array[], size: number): Promise<AnchorRow[]> {
     const rows: AnchorRow[] = [];
     for (const [slot, stored] of (await this.latestOf(tags)).entries()) {
@@ -105,14 +115,15 @@ export class AnchorIndex extends Series<AnchorRow> {
     return (await this.getMany([this.rowKey(tag, length)]))[0];
   }
 
-  /** Up to `limit` anchors longer than `after` among the first `size` leaves, the oldest first. */
+  /** Returns up to `limit` anchors of lengths above `after` among the first `size` leaves, oldest first. */
   async history(tag: Uint8Array, after: number, size: number, limit: number): Promise<AnchorRow[]> {
     return (await this.rowsAfter(tag, after, limit)).filter(({ index }) => index < size);
   }
 
   /**
-   * `history`, for a page that the server will sign. A reader cannot tell that a signed page skips an anchor, so the
-   * rows must link to each other and to the row before them, and a short page must end at the chain's latest anchor.
+   * Like `history`, for a page that the server will sign. A reader cannot tell that a signed page skips an anchor. So
+   * this checks that the rows link to each other and to the row before them, and that a short page ends at the chain's
+   * latest anchor.
    * @throws `damaged`, and halts the store.
    */
   async linkedHistory(tag: Uint8Array, after: number, size: number, limit: number): Promise<AnchorRow[]> {
@@ -143,6 +154,6 @@ export class AnchorIndex extends Series<AnchorRow> {
 
   protected decode(value: Buffer): AnchorRow {
     const leaf = value.subarray(LEAF_OFFSET);
-    return rowIn(value, leaf, leafHash(leaf));
+    return decodeRow(value, leaf, leafHash(leaf));
   }
 }

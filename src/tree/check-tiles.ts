@@ -6,18 +6,19 @@ import { readLeaves } from '../../proofs/tlog/leaves.js';
 import { readTile, type TileSource } from '../../proofs/tlog/tile-reader.js';
 import { formatTilePath, hashesAtLevel, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 
-/** The first place where a served tile is not what the leaves give. */
+/** The first place where a served tile differs from the one computed from the leaves. */
 interface Mismatch {
   level: number;
-  /** Among all the hashes of that level. */
+  /** The hash's index among all the hashes of that level. */
   position: number;
   what: string;
   isMissing?: boolean;
 }
 
 /**
- * Rebuilds a tiled log from its entry bundles, and holds every tile and the root against that.
- * @returns the first damage, in words. @throws `unreachable` if the source cannot say.
+ * Rebuilds a tiled log from its entry bundles, and checks every tile and the root against the result.
+ * @returns a description of the first damage, or undefined if there is none.
+ * @throws `unreachable` if the source cannot be read.
  */
 export async function checkTiles(
   source: TileSource,
@@ -25,11 +26,12 @@ export async function checkTiles(
   onProgress?: (leaves: number) => void,
 ): Promise<string | undefined> {
   const tree = new RootBuilder();
+  // For each level above 0, the hashes of the tile that is still being filled.
   const unfinished: Uint8Array[][] = [];
   let mismatch: Mismatch | undefined;
   let count = 0;
 
-  /** Compares the tile of this level that the leaves so far end in. */
+  /** Compares the last tile so far at this level with the one that the source serves. */
   async function compare(level: number, hashes: readonly Uint8Array[]): Promise<void> {
     const start = hashesAtLevel(level, count) - hashes.length;
     const path = formatTilePath({ level, index: start / TILE_WIDTH, width: hashes.length });
@@ -38,7 +40,7 @@ export async function checkTiles(
       const slot = hashes.findIndex((hash, at) => !equalBytes(hash, served[at]!));
       if (slot >= 0) mismatch ??= { level, position: start + slot, what: `hash ${slot} of ${path}` };
     } catch (error) {
-      mismatch ??= { level, position: start, what: `${path} cannot be read: ${damageIn(error)}`, isMissing: true };
+      mismatch ??= { level, position: start, what: `${path} cannot be read: ${damageMessage(error)}`, isMissing: true };
     }
   }
 
@@ -62,20 +64,23 @@ export async function checkTiles(
       index: count / TILE_WIDTH,
       width: Math.min(TILE_WIDTH, size - count),
     });
-    return `${path} cannot be read: ${damageIn(error)}`;
+    return `${path} cannot be read: ${damageMessage(error)}`;
   }
   for (const [level, hashes] of unfinished.entries()) if (hashes?.length) await compare(level, hashes);
-  return describe(mismatch, equalBytes(tree.root(), root));
+  return describeDamage(mismatch, equalBytes(tree.root(), root));
 }
 
-/** A server that cannot be reached, or that is only busy, has shown no damage. */
-function damageIn(error: unknown): string {
+/**
+ * Returns the message of an error that shows damage, and rethrows any other. An unreachable or busy server is not
+ * damage.
+ */
+function damageMessage(error: unknown): string {
   if (error instanceof AnchorlogError && ['malformed', 'no-file'].includes(error.code)) return error.message;
   throw error;
 }
 
-/** The signed root says which side of a mismatch is wrong. */
-function describe(mismatch: Mismatch | undefined, leavesAreRight: boolean): string | undefined {
+/** Describes the damage. Whether the leaves give the signed root tells which side of a mismatch is wrong. */
+function describeDamage(mismatch: Mismatch | undefined, leavesAreRight: boolean): string | undefined {
   if (!mismatch)
     return leavesAreRight ? undefined : "the leaves and tiles fit each other, but not the checkpoint's root";
   const { level, position, what, isMissing } = mismatch;

@@ -6,7 +6,7 @@ import { damaged, type StoreView, type Write } from '../store/store.js';
 import type { Tree } from './tree.js';
 
 export interface SignedCheckpoint extends Checkpoint {
-  /** What the signatures are over. */
+  /** The checkpoint's body, which is what the signatures cover. */
   text: string;
   /** The text with its signature lines. */
   note: string;
@@ -23,14 +23,20 @@ export async function loadCheckpoint(store: StoreView, key: Buffer): Promise<Sig
   return { origin, size, root, text, note };
 }
 
-/** @throws `damaged` unless the checkpoint is of this tree, now or earlier. */
+/**
+ * Checks that the checkpoint is of this tree, at its present size or an earlier one.
+ * @throws `damaged`, and halts the store.
+ */
 export async function requireOfTree(tree: Tree, checkpoint: Checkpoint): Promise<void> {
   if (!(await tree.extends(checkpoint))) {
     throw damaged(tree.store, `its tree does not match its own checkpoint of size ${checkpoint.size}`);
   }
 }
 
-/** The tlog-proof of a leaf under a checkpoint of this tree. @param leaf if it has been held against the tree already. */
+/**
+ * Builds the tlog-proof of a leaf under a checkpoint of this tree.
+ * @param leaf the leaf's bytes, which saves a read. The caller must have checked them against the tree.
+ */
 export async function proofOf(
   tree: Tree,
   index: number,

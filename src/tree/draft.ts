@@ -18,10 +18,11 @@ import type { Layout } from './layout.js';
 import { AnchorFinder, anchorIn, type Leaf } from './leaf.js';
 import { nextRosterRow, rosterWrite, type RosterIndex, type RosterRow } from './roster-index.js';
 
-/** What a draft must read from the store before it can be asked about it. */
+/** What a batch must load from the store before it can answer questions about these chains and leaves. */
 export interface Lookups {
-  /** Their tags, as text. */
+  /** The tags of chains, as byte strings. */
   chains?: readonly string[];
+  /** Leaves that are not treated as anchors, to be looked up by hash. */
   opaque?: readonly Leaf[];
 }
 
@@ -35,7 +36,10 @@ interface StoredTree {
   rosters: RosterIndex;
 }
 
-/** A tree with leaves that are not yet committed. The tree itself does not change until `Tree.commit`. */
+/**
+ * A tree plus a batch of leaves that are not committed yet. First `load` the chains and leaves that the batch concerns,
+ * then `append`, then pass the batch to `Tree.commit`. The tree itself does not change until then.
+ */
 export class Draft {
   readonly baseSize: number;
   readonly edge: Edge;
@@ -46,10 +50,13 @@ export class Draft {
   readonly #base: Edge;
   readonly #added: Leaf[] = [];
   readonly #finder = new AnchorFinder(this.#added);
-  /** Of those leaves, the anchors. Each row is made once, so a chain's latest is one of these very texts. */
+  /**
+   * The anchors among the added leaves. `#latestRows` holds these same rows, which is how `writes` finds a chain's
+   * last.
+   */
   readonly #anchors: { tag: string; length: number; row: RowText }[] = [];
   readonly #rosterWrites: Write[] = [];
-  // In these three, null is what was looked for and is not there.
+  // In these three maps, null means "looked up and not found", and a missing key means "not loaded".
   readonly #latestRows = new Map<string, RowText | null>();
   readonly #latestRosters = new Map<string, RosterRow | null>();
   readonly #indexByHash = new Map<string, number | null>();
@@ -66,11 +73,14 @@ export class Draft {
     return this.edge.size;
   }
 
-  /** Reads in four calls to the store what would otherwise take one for each leaf. Leaves may be added meanwhile. */
+  /**
+   * Loads the rows for these lookups in four calls to the store, instead of one for each leaf. Leaves may be appended
+   * while it runs.
+   */
   async load(lookups: readonly Lookups[]): Promise<void> {
     const { store, layout, anchors, rosters } = this.#tree;
     const tags = lookups.flatMap(({ chains = [] }) => chains.filter((tag) => !this.#latestRows.has(tag)));
-    const tenants = [...new Set(tags.map(tenantOf))].filter((tenant) => !this.#latestRosters.has(tenant));
+    const tenants = [...new Set(tags.map(tenantPrefix))].filter((tenant) => !this.#latestRosters.has(tenant));
     const hashes = inKeyOrder(
       lookups.flatMap(({ opaque = [] }) => opaque.map(({ hash }) => hash)).filter((one) => !this.#indexByHash.has(one)),
       (hash) => hash,
@@ -82,24 +92,27 @@ export class Draft {
       rosters.latestToExtend(tenants.map(bytesOf), this.baseSize),
       store.getMany(hashes.map((hash) => layout.indexByHash(hash))),
     ]);
-    learn(this.#latestRows, chains, rows);
-    learn(this.#latestRosters, tenants, latestRosters);
-    learn(
+    addLoaded(this.#latestRows, chains, rows);
+    addLoaded(this.#latestRosters, tenants, latestRosters);
+    addLoaded(
       this.#indexByHash,
       hashes,
       indexes.map((value) => value && readNumber(value, 0)),
     );
   }
 
-  /** Before anything is loaded: takes what a draft knows of these, if that draft made the tree that this one builds on. */
-  inherit(before: Draft, lookups: readonly Lookups[]): void {
-    if (before.edge !== this.#base) return;
+  /**
+   * Copies what the previous batch already knows about these lookups, which saves reading it again. Call it before
+   * `load`. It does nothing unless this batch builds on the tree that the previous one produced.
+   */
+  inherit(previous: Draft, lookups: readonly Lookups[]): void {
+    if (previous.edge !== this.#base) return;
     for (const { chains = [], opaque = [] } of lookups) {
       for (const tag of chains) {
-        copy(before.#latestRows, this.#latestRows, tag);
-        copy(before.#latestRosters, this.#latestRosters, tenantOf(tag));
+        copyEntry(previous.#latestRows, this.#latestRows, tag);
+        copyEntry(previous.#latestRosters, this.#latestRosters, tenantPrefix(tag));
       }
-      for (const { hash } of opaque) copy(before.#indexByHash, this.#indexByHash, hash);
+      for (const { hash } of opaque) copyEntry(previous.#indexByHash, this.#indexByHash, hash);
     }
   }
 
@@ -110,13 +123,13 @@ export class Draft {
   }
 
   latestAnchor(tag: string): AnchorRow | undefined {
-    const row = loaded(this.#latestRows, tag);
+    const row = getLoaded(this.#latestRows, tag);
     return row && fromRowText(row);
   }
 
   /** The leaf index of `latestAnchor`. */
   latestIndex(tag: string): number | undefined {
-    const row = loaded(this.#latestRows, tag);
+    const row = getLoaded(this.#latestRows, tag);
     return row && indexInRowText(row);
   }
 
@@ -126,12 +139,15 @@ export class Draft {
     return { ...anchorIn(this.#added[slot]!), index: this.baseSize + slot };
   }
 
-  /** Where an opaque leaf first stands. */
+  /** The index of the first occurrence of an opaque leaf, in the tree or in this batch. */
   indexOf({ hash }: Leaf): number | undefined {
-    return loaded(this.#indexByHash, hash);
+    return getLoaded(this.#indexByHash, hash);
   }
 
-  /** @throws `anchor-rule`, and adds nothing, if the leaf is an anchor that breaks one. */
+  /**
+   * Appends a leaf, whose chain or hash must have been loaded.
+   * @throws `anchor-rule`, and adds nothing, if the leaf is an anchor that breaks one of the anchor rules.
+   */
   append(leaf: Leaf, time = this.time): void {
     const [{ tag }, index] = [leaf, this.size];
     if (tag !== undefined) {
@@ -149,8 +165,11 @@ export class Draft {
     this.edge.append(leaf.bytes, leaf.hash);
   }
 
-  /** Its own and then `further`, one by one, so that each is garbage as soon as the store has taken it. */
-  *writes(further: readonly Write[]): Generator<Write> {
+  /**
+   * Yields the batch's writes and then `extraWrites`. Each is made on demand, so that it can be garbage-collected as
+   * soon as the store has taken it.
+   */
+  *writes(extraWrites: readonly Write[]): Generator<Write> {
     const { layout } = this.#tree;
     yield* this.edge.writesSince(this.baseSize, layout);
 
@@ -162,7 +181,8 @@ export class Draft {
 
     for (const slot of inKeyOrder([...this.#added.keys()], (slot) => this.#added[slot]!.hash)) {
       const [{ hash, tag }, index] = [this.#added[slot]!, this.baseSize + slot];
-      // The rules let no anchor come twice. Another log may repeat an opaque leaf, and the index keeps the first.
+      // The anchor rules forbid repeating an anchor. But a mirrored log may repeat an opaque leaf, and the index then
+      // points to the first occurrence.
       const isFirst = tag !== undefined || this.#indexByHash.get(hash) === index;
       if (isFirst) yield { key: layout.indexByHash(hash), value: pack(index) };
     }
@@ -171,7 +191,7 @@ export class Draft {
     for (const [tenant, row] of this.#latestRosters) {
       if (row && row.index >= this.baseSize) yield rosterWrite(layout.latestRoster(tenant), row);
     }
-    yield* further;
+    yield* extraWrites;
   }
 
   onCommitted(): void {
@@ -179,29 +199,33 @@ export class Draft {
   }
 
   #addToRoster(tag: string, index: number, time: number, isFirst: boolean): void {
-    const tenant = tenantOf(tag);
-    const row = nextRosterRow(loaded(this.#latestRosters, tenant), { tag, index, time, isFirst });
+    const tenant = tenantPrefix(tag);
+    const row = nextRosterRow(getLoaded(this.#latestRosters, tenant), { tag, index, time, isFirst });
     if (!row) return;
     this.#latestRosters.set(tenant, row);
     this.#rosterWrites.push(rosterWrite(this.#tree.layout.roster(tenant, row.ordinal), row));
   }
 }
 
-function tenantOf(tag: string): string {
+function tenantPrefix(tag: string): string {
   return tag.slice(0, TENANT_TAG_BYTES);
 }
 
-/** What is known already may be newer than what was read. */
-function learn<Value>(known: Map<string, Value | null>, keys: readonly string[], values: (Value | undefined)[]): void {
+/** Adds what was read to `known`. An existing entry is kept, because an append may have updated it during the read. */
+function addLoaded<Value>(
+  known: Map<string, Value | null>,
+  keys: readonly string[],
+  values: (Value | undefined)[],
+): void {
   keys.forEach((key, slot) => known.has(key) || known.set(key, values[slot] ?? null));
 }
 
-function copy<Value>(from: Map<string, Value>, to: Map<string, Value>, key: string): void {
+function copyEntry<Value>(from: Map<string, Value>, to: Map<string, Value>, key: string): void {
   const value = from.get(key);
   if (value !== undefined) to.set(key, value);
 }
 
-function loaded<Value>(known: Map<string, Value | null>, key: string): Value | undefined {
+function getLoaded<Value>(known: Map<string, Value | null>, key: string): Value | undefined {
   const value = known.get(key);
   if (value === undefined) throw new Error('a chain or a hash was asked about before it was loaded');
   return value ?? undefined;

@@ -8,7 +8,7 @@ import { damaged, type StoreView, type Write } from '../store/store.js';
 import { HashTile } from './hash-tile.js';
 import type { Layout } from './layout.js';
 
-/** Where a node of the tree is found: in which tile, and where in it. */
+/** Finds the tile that holds a node of the tree, and the node's row and column within that tile. */
 export function locateNode(
   height: number,
   index: number,
@@ -18,7 +18,7 @@ export function locateNode(
   return { level: (height - row) / TILE_HEIGHT, tileIndex: Math.floor(index / perTile), row, column: index % perTile };
 }
 
-/** The leaves of a stored bundle; none if it is missing or cut, which its caller finds to be too few. */
+/** Decodes a stored bundle. A missing or truncated one gives no leaves, which the caller detects as too few. */
 export function storedLeaves(bundle: Uint8Array | undefined): Uint8Array[] {
   try {
     return [...decodeBundle(bundle ?? new Uint8Array())];
@@ -27,7 +27,7 @@ export function storedLeaves(bundle: Uint8Array | undefined): Uint8Array[] {
   }
 }
 
-/** What stands at that place of a stored bundle, which its caller holds against a hash. */
+/** Extracts one leaf from a stored bundle without checking it. The caller must compare it with its hash. */
 export function storedLeaf(bundle: Uint8Array, slot: number): Uint8Array {
   const endOf = (start: number): number => start + 2 + (bundle[start] ?? 0) * 256 + (bundle[start + 1] ?? 0);
   let start = 0;
@@ -40,14 +40,20 @@ export class Edge {
   size = 0;
   tiles: HashTile[] = [];
   leaves: Uint8Array[] = [];
-  /** What was filled since this edge was cloned. */
+  /** The bundles and tiles that have become full since this edge was cloned. */
   readonly fullBundles: { index: number; bundle: Uint8Array }[] = [];
   readonly fullTiles: { level: number; index: number; tile: HashTile }[] = [];
-  /** The tiles from this level up are still those of the edge that was cloned. Most batches change only the lowest. */
+  /**
+   * How many of the lowest levels have tiles that belong to this edge. Higher tiles are shared with the edge that it
+   * was cloned from, and are copied on first write, since most batches change only level 0.
+   */
   #ownLevels = 0;
 
-  /** The hashes of the lowest tile are computed from the leaves, so one look at the root checks both.
-   * @param earlier an edge of the same tree, whose leaves need not be read again. */
+  /**
+   * Loads the edge of a tree of `size` leaves. The level 0 tile is computed from the leaves, so the caller's check of
+   * the root covers both.
+   * @param earlier an earlier edge of the same tree, whose leaves need not be read again.
+   */
   static async load(store: StoreView, layout: Layout, size: number, earlier?: Edge): Promise<Edge> {
     const edge = new Edge();
     edge.size = size;
@@ -69,7 +75,7 @@ export class Edge {
     return edge;
   }
 
-  /** Only the clone may grow afterwards. */
+  /** Copies the edge. The two share their tiles, so the original must not be appended to afterwards. */
   clone(): Edge {
     const edge = new Edge();
     edge.size = this.size;
@@ -86,6 +92,9 @@ export class Edge {
     return Uint8Array.from(joinSubtrees(subtrees));
   }
 
+  /**
+   * Appends a leaf with its hash, which is a byte string. When a tile fills, its root is appended to the level above.
+   */
   append(leaf: Uint8Array, hash: string): void {
     this.size++;
     if (this.leaves.push(leaf) === TILE_WIDTH) {
@@ -103,7 +112,10 @@ export class Edge {
     }
   }
 
-  /** What was filled, and what must be stored of the unfinished parts, given that they were stored at size `from`. */
+  /**
+   * The writes that bring a store from size `from` to this edge: the bundles and tiles that became full, the new leaves
+   * of the unfinished bundle, and the unfinished tiles that changed. The one at level 0 is never stored.
+   */
   writesSince(from: number, layout: Layout): Write[] {
     const writes: Write[] = [
       ...this.fullBundles.map(({ index, bundle }) => ({ key: layout.bundle(index), value: bundle })),

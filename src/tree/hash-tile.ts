@@ -8,10 +8,16 @@ import { hashText } from './text-hash.js';
 const NODES_BYTES = (2 * TILE_WIDTH - 1) * HASH_BYTES;
 const NODE_PREFIX = 1;
 
-/** A tile's hashes with every node above them, row after row in one buffer. A test holds it equal to `nodeHash`. */
+/**
+ * A tile's hashes together with every interior node above them, row after row in one buffer. For speed it computes
+ * those nodes itself, and a test checks that the result equals `nodeHash`.
+ */
 export class HashTile {
   readonly #nodes = new Uint8Array(NODES_BYTES + 1 + 2 * HASH_BYTES).fill(NODE_PREFIX, NODES_BYTES);
-  /** The buffer's end: the prefix, and room for two children. So a node is hashed with nothing allocated but its text. */
+  /**
+   * Scratch space at the buffer's end: the node prefix and room for two children. With it, hashing a node allocates
+   * nothing but the resulting string.
+   */
   readonly #pair = this.#nodes.subarray(NODES_BYTES);
   #width = 0;
 
@@ -35,13 +41,13 @@ export class HashTile {
     return tile;
   }
 
-  /** @param hash as text. */
+  /** Appends a hash, given as a byte string. */
   push(hash: string): void {
     writeText(this.#nodes, hash, offsetOf(0, this.#width));
     this.#grow();
   }
 
-  /** Takes in the next hash, which is in its place, and makes the nodes that it completes. */
+  /** Counts the next hash, which must already be in the buffer, and computes the nodes that it completes. */
   #grow(): void {
     for (let height = 0, index = this.#width++; index % 2 === 1; height++, index >>= 1) {
       this.#nodes.copyWithin(NODES_BYTES + 1, offsetOf(height, index - 1), offsetOf(height, index + 1));
@@ -56,7 +62,7 @@ export class HashTile {
     return this.#nodes.subarray(offset, offset + HASH_BYTES);
   }
 
-  /** Of the hashes that it has. */
+  /** The Merkle root of the hashes that the tile has so far. */
   root(): Uint8Array {
     const subtrees = perfectSubtrees({ start: 0, end: this.#width });
     return joinSubtrees(subtrees.map(({ height, index }) => this.node(height, index)));

@@ -1,7 +1,7 @@
 import { pack, readNumber } from '../store/keys.js';
 import type { KeyRange } from '../store/store.js';
 
-/** Where a tree keeps what. docs/storage.md describes the values. */
+/** Builds the store key of each part of one tree. docs/internals/storage.md describes the values. */
 export class Layout {
   readonly #prefix: Uint8Array;
 
@@ -23,7 +23,7 @@ export class Layout {
     return pack(this.#prefix, 'P');
   }
 
-  /** At a witness, how the log was added. */
+  /** The key under which a witness records how it follows the log. */
   settings(): Buffer {
     return pack(this.#prefix, 'S');
   }
@@ -36,7 +36,10 @@ export class Layout {
     return pack(this.#prefix, 'e', index);
   }
 
-  /** The leaves that one commit added to the unfinished bundle, by their place in it. The next bundle reuses the keys. */
+  /**
+   * The key of the leaves that one commit added to the unfinished bundle, by the offset of the first of them. The next
+   * bundle reuses these keys.
+   */
   tail(offset: number): Buffer {
     return pack(this.#prefix, 'E', Uint8Array.of(offset));
   }
@@ -61,7 +64,10 @@ export class Layout {
     return pack(this.#prefix, 'R', tenant);
   }
 
-  /** Every key that follows from the leaves and their times, with what to call it. The tail follows from the commits too. */
+  /**
+   * The key ranges that can be rebuilt from the leaves and their times, each with a function that describes a key for a
+   * message. The tail is left out, because it also depends on how the leaves were split into commits.
+   */
   derivedRanges(): (KeyRange & { what: (key: Buffer) => string })[] {
     const names: Record<string, (rest: Buffer) => string> = {
       H: () => "the tree's size and root",

@@ -2,31 +2,39 @@ import { viewAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { asText, bytesOf } from '../store/keys.js';
 import { leafHashText } from './text-hash.js';
 
-/** A leaf on its way into a tree. text-hash.ts says why its hash and its tag are text. */
+/** A leaf that is about to be appended. Its hash and tag are byte strings, for the reason given in string-hash.ts. */
 export interface Leaf {
   bytes: Uint8Array;
   hash: string;
-  /** Set if the leaf is an anchor, which is to be held to the rules and indexed. */
+  /**
+   * The chain's tag, if the leaf is an anchor. Such a leaf is checked against the anchor rules and indexed by chain.
+   */
   tag: string | undefined;
 }
 
-/** @throws `malformed` for a leaf that only starts like an anchor. */
+/**
+ * Prepares bytes for appending. With `opaque`, they are never treated as an anchor.
+ * @throws `malformed` for a leaf that starts like an anchor but is not a valid one.
+ */
 export function toLeaf(bytes: Uint8Array, opaque = false, hash = leafHashText(bytes)): Leaf {
   const anchor = opaque ? undefined : viewAnchor(bytes);
   return { bytes, hash, tag: anchor && asText(anchor.tag) };
 }
 
-/** For a leaf that has a tag. */
+/** Decodes the anchor in a leaf, which must have a tag. */
 export function anchorIn({ bytes, hash }: Leaf): HashedAnchor {
   return { anchor: viewAnchor(bytes)!, hash: bytesOf(hash) };
 }
 
-/** Whether these leaves, of a long run, are enough for one commit. */
+/** Whether these leaves are enough for one commit, when a long run of leaves is being stored in several. */
 export function isFullStep(leaves: readonly Uint8Array[]): boolean {
   return leaves.length >= 8192 || leaves.reduce((total, { length }) => total + length, 0) >= 4 * 1024 * 1024;
 }
 
-/** Finds anchors by tag and length in a list of leaves that grows. Only a repeated request asks, so it indexes late. */
+/**
+ * Finds anchors by tag and length in a growing list of leaves. Only repeated requests need this, so the list is indexed
+ * lazily.
+ */
 export class AnchorFinder {
   readonly #leaves: readonly Leaf[];
   readonly #slots = new Map<string, number>();

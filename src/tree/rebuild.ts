@@ -12,22 +12,23 @@ import { isFullStep, toLeaf, type Leaf } from './leaf.js';
 import { SalvagedLeaves, unlessAway } from './salvage.js';
 import { Tree } from './tree.js';
 
-// Everything that a tree stores follows from its leaves and their times. So it is checked by building it again in a
-// spare store and comparing the two, and mended, or cut back, by copying what differs.
+// Everything that a tree stores can be derived from its leaves and their times. So a tree is checked by rebuilding it
+// in a scratch store and comparing the two. It is repaired, or truncated, by copying the differences back.
 
 const WRITES_PER_COMMIT = 10_000;
 
 export interface RebuildPlan {
   store: Store;
   layout: Layout;
-  /** Empty, and for this alone. */
+  /** An empty store to build in, which nothing else uses. */
   scratch: Store;
-  /** How many leaves the store is laid out for. */
+  /** The size of the stored tree, which decides whether a leaf is in a full bundle or in the tail. */
   storedSize: number;
-  /** What the leaves must give. The largest is the size to build. */
+  /** The sizes and roots that the leaves must produce. The largest is the size to build. */
   heads: readonly TreeHead[];
   opaque: boolean;
   now: number;
+  /** Another copy of the log, from which to take leaves that look damaged. */
   spare?: TileSource;
   onProgress?: (leaves: number) => void;
 }
@@ -36,11 +37,11 @@ export interface Rebuilt {
   tree: Tree;
   /** The first leaf that had to come from the spare copy. */
   replaced?: number;
-  /** How many anchors had no readable time, and got a later one. */
+  /** How many anchors had no readable time, and were given a later one. */
   timesLost: number;
 }
 
-/** @returns the tree in the scratch store, or what is wrong with the leaves. */
+/** Rebuilds the tree in the scratch store. Returns it, or a description of what is wrong with the leaves. */
 export async function rebuildTree(plan: RebuildPlan): Promise<Rebuilt | { damage: string }> {
   const size = Math.max(0, ...plan.heads.map((head) => head.size));
   const source = new SalvagedLeaves(plan.store, plan.layout, plan.storedSize, plan.spare);
@@ -51,47 +52,49 @@ export async function rebuildTree(plan: RebuildPlan): Promise<Rebuilt | { damage
   let timesLost = 0;
 
   while (tree.size < size) {
-    const step: Uint8Array[] = [];
-    for (let next = tree.size; next < size && !isFullStep(step); next = tree.size + step.length) {
+    const chunk: Uint8Array[] = [];
+    for (let next = tree.size; next < size && !isFullStep(chunk); next = tree.size + chunk.length) {
       const width = Math.min(TILE_WIDTH, size - next);
       const leaves = await source.bundle(next / TILE_WIDTH, width);
       if (leaves.length < width) return damage(`the leaves from ${next} to ${next + width - 1} are missing or cut`);
-      step.push(...leaves);
+      chunk.push(...leaves);
     }
     try {
-      timesLost += await append(tree, step, plan);
+      timesLost += await appendWithTimes(tree, chunk, plan);
     } catch (error) {
       if (!(error instanceof AnchorlogError)) throw error;
-      return damage(`among the ${step.length} leaves from ${tree.size} is a bad anchor: ${error.message}`);
+      return damage(`among the ${chunk.length} leaves from ${tree.size} is a bad anchor: ${error.message}`);
     }
     plan.onProgress?.(tree.size);
   }
 
   for (const head of plan.heads.toSorted((a, b) => a.size - b.size)) {
     if (await tree.extends(head)) continue;
-    const newest =
+    const hint =
       head.size === size && size % TILE_WIDTH > 0
         ? `; those from ${size - (size % TILE_WIDTH)} on have no other hash to match`
         : '';
-    return damage(`the first ${head.size} leaves do not give their root${newest}`);
+    return damage(`the first ${head.size} leaves do not give their root${hint}`);
   }
   return { tree, replaced: source.replaced, timesLost };
 }
 
-/** @returns how many anchors had lost their time. */
-async function append(
+/** Commits leaves to the rebuilt tree with their original times, and returns how many anchors had lost theirs. */
+async function appendWithTimes(
   tree: Tree,
-  step: readonly Uint8Array[],
+  chunk: readonly Uint8Array[],
   { store, layout, opaque, now }: RebuildPlan,
 ): Promise<number> {
-  const leaves = step.map((bytes) => toLeaf(bytes, opaque));
+  const leaves = chunk.map((bytes) => toLeaf(bytes, opaque));
   const anchors = leaves.filter(({ tag }) => tag !== undefined);
   const keys = anchors.map(({ tag, bytes }) => layout.anchor(tag!, viewAnchor(bytes)!.length));
   const rows = (await store.getMany(keys).catch(unlessAway)) ?? [];
 
-  // A lost time is taken from the next anchor, or is now: a server must never claim to have had an anchor sooner.
+  // An anchor whose time is lost gets the next anchor's time, or the present time if there is none. The time must err
+  // late, because a server must never claim to have had an anchor sooner than it did.
   const times = new Map<Leaf, number>();
-  let [lost, time] = [0, now];
+  let lost = 0;
+  let time = now;
   for (let slot = anchors.length - 1; slot >= 0; slot--) {
     const row = rows[slot] && unsealed(keys[slot]!, rows[slot]!);
     if (row) time = readNumber(row, 8);
@@ -99,14 +102,14 @@ async function append(
     times.set(anchors[slot]!, time);
   }
 
-  const draft = tree.draft(now);
-  await draft.loadFor(leaves);
-  for (const leaf of leaves) draft.append(leaf, times.get(leaf));
-  await tree.commit(draft);
+  const batch = tree.draft(now);
+  await batch.loadFor(leaves);
+  for (const leaf of leaves) batch.append(leaf, times.get(leaf));
+  await tree.commit(batch);
   return lost;
 }
 
-/** The writes that would make the store's tree equal to the rebuilt one, each with what it mends. */
+/** Yields the writes that would make the stored tree equal to the rebuilt one, each with a description of the fault. */
 export async function* mendingWrites(store: Store, rebuilt: Tree): AsyncGenerator<Write & { what: string }> {
   for (const { what, ...range } of rebuilt.layout.derivedRanges()) {
     for await (const { key, actual, expected } of differences(store.entries(range), rebuilt.store.entries(range))) {
@@ -117,20 +120,20 @@ export async function* mendingWrites(store: Store, rebuilt: Tree): AsyncGenerato
 }
 
 /**
- * Makes the store's tree the rebuilt one. It takes many commits, so `first` must bar the store from being served, and
- * `last` must lift that.
+ * Overwrites the stored tree with the rebuilt one. That takes many commits, and a crash can come between them. So
+ * `firstWrites` must mark the store as not to be served, and `lastWrites` must remove the mark.
  */
 export async function replaceTree(
   store: Store,
   rebuilt: Tree,
-  first: readonly Write[],
-  last: readonly Write[],
+  firstWrites: readonly Write[],
+  lastWrites: readonly Write[],
 ): Promise<void> {
-  // With the size and the newest leaves in place, an interrupted run can be repeated.
-  await store.commit([...first, ...rebuilt.edgeWrites()]);
+  // The size and the newest leaves go first. Once they are in place, an interrupted run can be repeated.
+  await store.commit([...firstWrites, ...rebuilt.edgeWrites()]);
   const writes: Write[] = [];
   for await (const write of mendingWrites(store, rebuilt)) {
     if (writes.push(write) === WRITES_PER_COMMIT) await store.commit(writes.splice(0));
   }
-  await store.commit([...writes, ...last]);
+  await store.commit([...writes, ...lastWrites]);
 }

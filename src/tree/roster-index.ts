@@ -4,19 +4,20 @@ import { bytesOf, pack, readNumber } from '../store/keys.js';
 import type { Write } from '../store/store.js';
 import { Series, steadySince, type TimedRow } from './series.js';
 
-/** A tenant's roster as it stood after one of its anchors. */
+/** A tenant's roster as it was after one of the tenant's anchors. */
 export interface RosterRow extends TimedRow {
-  /** Counts the tenant's rows from 1, without a gap. It equals `chains` until the clock steps back. */
+  /** The row's number among the tenant's rows, from 1 with no gaps. It equals `chains` until the clock steps back. */
   ordinal: number;
   chains: number;
   digest: Uint8Array;
-  /** That anchor's. */
+  /** The tag of the anchor that added this row. */
   tag: Uint8Array;
 }
 
 /**
- * The row that an anchor adds, if any. A chain's first anchor adds one. So does any anchor that is dated before the
- * latest row: a status as of that date names it, so the roster as of that date must reach its chain.
+ * Returns the roster row that an anchor adds, if any. A chain's first anchor adds one. So does any anchor whose time is
+ * before the latest row's, which happens when the clock steps back: a status as of that time names the anchor, so the
+ * roster as of that time must include its chain.
  */
 export function nextRosterRow(
   latest: RosterRow | undefined,
@@ -34,9 +35,12 @@ export function rosterWrite(key: Buffer, { index, time, steadySince, ordinal, ch
   return checkedWrite(key, pack(index, time, steadySince, ordinal, chains, digest, tag));
 }
 
-/** Each tenant's chains, in the order of their first anchors. */
+/** The index of each tenant's chains, in the order of their first anchors. */
 export class RosterIndex extends Series<RosterRow> {
-  /** The latest rows of a tree of `size` leaves. Building on an old one would overwrite the only trace of its loss. */
+  /**
+   * Returns each tenant's latest row in a tree of `size` leaves, for a batch to build on. It checks that no later row
+   * exists, because building on an outdated row would overwrite the only evidence that the latest was lost.
+   */
   async latestToExtend(tenants: readonly Uint8Array[], size: number): Promise<(RosterRow | undefined)[]> {
     if (tenants.length === 0) return [];
     const rows = await this.latestOf(tenants);
@@ -45,7 +49,10 @@ export class RosterIndex extends Series<RosterRow> {
     return rows;
   }
 
-  /** Up to `limit` tags past the first `after`, among the first `size` leaves. None only at the end. */
+  /**
+   * Returns up to `limit` of the tenant's tags among the first `size` leaves, skipping the first `after` of them. The
+   * result is empty only at the end of the roster.
+   */
   async tags(tenant: Uint8Array, after: number, size: number, limit: number): Promise<Uint8Array[]> {
     const last = await this.latest(tenant, size);
     if (!last || last.chains <= after) return [];

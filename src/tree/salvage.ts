@@ -8,9 +8,11 @@ import type { Layout } from './layout.js';
 
 /** Reads the leaves of a tree that may be damaged, and so cannot be opened. */
 export class SalvagedLeaves {
-  /** The first leaf that does not match its stored hash. Only the root can tell which of the two is wrong. */
+  /**
+   * The index of the first leaf that does not match its stored hash. Only the root can tell which of the two is wrong.
+   */
   suspect: number | undefined;
-  /** The first leaf that was taken from the spare copy in place of another, or of none. */
+  /** The index of the first leaf that was taken from the spare copy because ours was different or missing. */
   replaced: number | undefined;
 
   readonly #store: Store;
@@ -26,30 +28,29 @@ export class SalvagedLeaves {
     this.#spare = spare;
   }
 
-  /** The first `width` leaves of a bundle, or as many as can be had. */
+  /** Returns the first `width` leaves of a bundle, or as many of them as can be found. */
   async bundle(index: number, width: number): Promise<Uint8Array[]> {
     const start = index * TILE_WIDTH;
     const isFull = start + TILE_WIDTH <= this.#storedSize;
-    const own = (isFull ? storedLeaves(await this.#get(this.#layout.bundle(index))) : await this.#tail(width)).slice(
-      0,
-      width,
-    );
+    const own = (
+      isFull ? storedLeaves(await this.#get(this.#layout.bundle(index))) : await this.#readTail(width)
+    ).slice(0, width);
     const hashes = isFull ? await this.#get(this.#layout.tile(0, index)) : undefined;
     const hashAt = (slot: number): Uint8Array => hashes!.subarray(slot * HASH_BYTES, (slot + 1) * HASH_BYTES);
     const differing = hashes ? own.findIndex((leaf, slot) => !equalBytes(leafHash(leaf), hashAt(slot))) : -1;
     if (hashes && differing < 0 && own.length === width) return own;
 
-    const spare = storedLeaves(await this.#spare?.tile({ level: 'entries', index, width }).catch(unlessLacking));
+    const spare = storedLeaves(await this.#spare?.tile({ level: 'entries', index, width }).catch(ignoreMissingTile));
     if (spare.length !== width) {
       if (differing >= 0) this.suspect ??= start + differing;
       return own;
     }
-    const other = spare.findIndex((leaf, slot) => !own[slot] || !equalBytes(leaf, own[slot]));
-    if (other >= 0) this.replaced ??= start + other;
+    const firstReplaced = spare.findIndex((leaf, slot) => !own[slot] || !equalBytes(leaf, own[slot]));
+    if (firstReplaced >= 0) this.replaced ??= start + firstReplaced;
     return spare;
   }
 
-  async #tail(width: number): Promise<Uint8Array[]> {
+  async #readTail(width: number): Promise<Uint8Array[]> {
     const leaves: Uint8Array[] = [];
     while (leaves.length < width) {
       const segment = storedLeaves(await this.#get(this.#layout.tail(leaves.length)));
@@ -59,17 +60,18 @@ export class SalvagedLeaves {
     return leaves;
   }
 
-  /** A block of the store that cannot be read is as good as missing. */
+  /** Reads a key, and treats an unreadable block of the store as missing. */
   #get(key: Buffer): Promise<Buffer | undefined> {
     return this.#store.get(key).catch(unlessAway);
   }
 }
 
-/** A database that is away has not lost anything. */
+/** A `catch` handler that treats a failed read as a missing value, unless the database is only unavailable for now. */
 export function unlessAway(error: unknown): undefined {
   if (error instanceof StoreUnavailable) throw error;
 }
 
-function unlessLacking(error: Error & { code?: string }): undefined {
+/** A `catch` handler for a tile that the spare copy lacks or cannot serve intact. */
+function ignoreMissingTile(error: Error & { code?: string }): undefined {
   if (error.code !== 'no-file' && error.code !== 'malformed') throw error;
 }

@@ -4,23 +4,25 @@ import type { Layout } from './layout.js';
 
 const PAST_ANY_POSITION = 2 ** 53;
 
-/** What a server noted when it took a leaf. */
+/** What a server recorded when it received a leaf. */
 export interface TimedRow {
-  /** The leaf's. */
+  /** The leaf's index in the tree. */
   index: number;
   /** Unix seconds on this server's clock. */
   time: number;
-  /** The position of the earliest row since which the times have never gone back. */
+  /** The position of the earliest row from which the times up to this row never decrease. */
   steadySince: number;
 }
 
+/** Computes `monotonicSince` for the row that follows `latest`. */
 export function steadySince(latest: TimedRow | undefined, position: number, time: number): number {
   return latest && latest.time <= time ? latest.steadySince : position;
 }
 
 /**
- * For each owner, rows at rising positions from 1 up, and a copy of the latest under a key of its own. A later row
- * always has a higher index. No checksum shows that a row is lost or old, so a search checks the rows that it ends on.
+ * The base of the anchor index and the roster index. Each owner (a chain or a tenant) has rows at increasing positions
+ * from 1 up, and a copy of its latest row under a separate key. A later row always has a higher leaf index. A checksum
+ * cannot show that a row is missing or outdated, so each search checks that the rows on which it ends are adjacent.
  */
 export abstract class Series<Row extends TimedRow> {
   protected readonly store: Store;
@@ -35,28 +37,29 @@ export abstract class Series<Row extends TimedRow> {
   protected abstract latestKey(owner: Uint8Array): Buffer;
   protected abstract decode(value: Buffer): Row;
   protected abstract positionOf(row: Row): number;
-  /** Whether no row belongs between the two, or, with no `before`, before `row`. */
+  /** Whether `row` comes directly after `before`, or, if `before` is undefined, is the owner's first row. */
   protected abstract follows(before: Row | undefined, row: Row): boolean;
 
   latestOf(owners: readonly Uint8Array[]): Promise<(Row | undefined)[]> {
     return this.getMany(owners.map((owner) => this.latestKey(owner)));
   }
 
-  /** The last row among the first `size` leaves that was taken at or before `asOf`. */
+  /** Returns the owner's last row among the first `size` leaves that was received at or before `asOf`. */
   async latest(owner: Uint8Array, size: number, asOf = Infinity): Promise<Row | undefined> {
     let [row] = await this.latestOf([owner]);
     const [later] = await this.rowsAfter(owner, row ? this.positionOf(row) : 0, 1);
     if (later && later.index < size) throw this.lostRow();
     if (row && row.index >= size) row = await this.lastBefore(owner, row, 1, ({ index }) => index < size);
 
-    // Times can be searched only where they never go back, so each such stretch is searched in turn, the last first.
+    // Binary search needs times that never decrease, so search each such run of rows separately, the latest first.
     while (row && row.time > asOf) row = await this.lastBefore(owner, row, row.steadySince, ({ time }) => time <= asOf);
     return row;
   }
 
   /**
-   * Binary search from position `from` up to a row that fails, where the rows that pass all come first.
-   * @returns the row before the first that fails, which lies before `from` if none passes.
+   * Finds the last row that passes a test, by binary search from position `from` up to `failing`, a row that fails it.
+   * In that range, all rows that pass must come before all that fail.
+   * @returns the row before the first that fails. If no row passes, that is the row before `from`, if there is one.
    */
   protected async lastBefore(
     owner: Uint8Array,

@@ -2,15 +2,15 @@ import { hash } from 'node:crypto';
 import { leafHash } from '../../proofs/merkle/hash.js';
 import { asText } from '../store/keys.js';
 
-// A batch holds thousands of hashes, and the garbage collector copies each one twice. An array of bytes is three
-// objects where text is one, so the write path keeps bytes as text, with one character for each.
+// A batch holds thousands of hashes, and the garbage collector copies each of them twice. A byte array is three objects
+// and a string is one, so the write path keeps hashes and tags as byte strings, with one character for each byte.
 
 const SHORT_LEAF_BYTES = 1023;
-/** Its first byte stays 0, which is a leaf's prefix. */
+/** A reusable buffer for hashing short leaves. Its first byte stays 0, which is the leaf prefix. */
 const scratch = new Uint8Array(1 + SHORT_LEAF_BYTES);
 const scratchViews: Uint8Array[] = [];
 
-/** `leafHash`, as text. */
+/** Computes `leafHash`, as a byte string. */
 export function leafHashText(leaf: Uint8Array): string {
   if (leaf.length > SHORT_LEAF_BYTES) return asText(leafHash(leaf));
   scratch.set(leaf, 1);

@@ -1,3 +1,8 @@
+// This folder keeps a tiled Merkle tree in a store, with its indexes of anchors and rosters. The log and mirrors both
+// use it. Start with `Tree` below; pending-batch.ts appends to it, and layout.ts lists its keys. Leaves, tiles and
+// indexes must change together in one commit. Everything stored must be derivable from the leaves and their times,
+// because that is how rebuild.ts checks and repairs a tree.
+
 import { LRUCache } from 'lru-cache';
 import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
 import { isSameTree, type TreeHead } from '../../proofs/merkle/check.js';
@@ -22,25 +27,31 @@ import type { Layout } from './layout.js';
 import { RosterIndex } from './roster-index.js';
 import { leafHashText } from './text-hash.js';
 
-// One budget for the process, however many logs it holds. Only full tiles and bundles, which never change, go in.
+// All trees in the process share these caches, so memory does not grow with the number of logs. Only full tiles and
+// bundles are cached, since they never change.
 const tileCache = new LRUCache<string, HashTile>({ max: 1024 });
 const bundleCache = new LRUCache<string, Uint8Array>({
   maxSize: 16 * 1024 * 1024,
   sizeCalculation: ({ length }) => length,
 });
-/** A longer bundle costs too much to read anew for each of its leaves. */
-const REREAD_BYTES = 256 * 1024;
+/**
+ * A bundle longer than this is cached when one leaf is read from it, because rereading it for each leaf costs too much.
+ */
+const MAX_REREAD_BYTES = 256 * 1024;
 let treesOpened = 0;
 
-/** @throws `damaged` */
+/**
+ * Reads the stored tree's size and root.
+ * @throws `damaged`
+ */
 export async function storedHead(store: StoreView, layout: Layout): Promise<TreeHead> {
   const head = (await store.get(layout.head())) ?? pack(0, EMPTY_ROOT);
   if (head.length !== 8 + HASH_BYTES) throw damaged(store, "the tree's size and root cannot be read");
   return { size: readNumber(head, 0), root: head.subarray(8) };
 }
 
-/** Halts the store, and gives the error to throw. */
-function replaced(store: StoreView, { size }: TreeHead): StoreError {
+/** Halts a store that no longer holds a tree which it once held, and returns the error for the caller to throw. */
+function haltAsReplaced(store: StoreView, { size }: TreeHead): StoreError {
   const error = new StoreError('stale', `the store no longer holds the tree of ${size} leaves that it did`);
   store.halt(error);
   return error;
@@ -84,57 +95,69 @@ export class Tree {
     return this.#root;
   }
 
-  /** Takes in what other processes have added. @throws `stale` or `damaged`, and halts, unless it extends this tree. */
+  /**
+   * Loads the leaves that other processes have added.
+   * @throws `stale` or `damaged`, and halts the store, unless the stored tree extends this one.
+   */
   async catchUp(view: StoreView): Promise<void> {
-    const [before, earlier] = [{ size: this.size, root: this.#root }, this.#edge];
+    const before = { size: this.size, root: this.#root };
+    const earlier = this.#edge;
     const head = await storedHead(view, this.layout);
     if (isSameTree(head, before)) return;
     let grown: Tree | undefined;
     if (head.size > before.size) {
       const load = (from?: Edge): Promise<Tree> =>
         Edge.load(view, this.layout, head.size, from).then((edge) => new Tree(view as Store, this.layout, edge));
+      // Reuse the leaves that are in memory first. If the root is then wrong, reading them all tells a store that was
+      // replaced from one that is damaged.
       grown = await load(earlier);
       if (!equalBytes(grown.root, head.root)) grown = await load();
       if (!equalBytes(grown.root, head.root)) throw damaged(view, 'the newest leaves and tiles do not give its root');
     }
-    if (!grown || !(await grown.extends(before))) throw replaced(view, before);
+    if (!grown || !(await grown.extends(before))) throw haltAsReplaced(view, before);
     if (grown.size <= this.size) return;
-    // The late answer to a commit has changed the tree that `grown` was held against.
+    // A commit whose answer came late has changed this tree since `grown` was checked against it, so start again.
     if (this.#edge !== earlier) return this.catchUp(view);
     this.anchors.forget();
-    [this.#edge, this.#root] = [grown.#edge, grown.#root];
+    this.#edge = grown.#edge;
+    this.#root = grown.#root;
   }
 
+  /** Starts a batch on top of the present tree. `time` is when its leaves arrived, in Unix seconds. */
   draft(time: number): Draft {
     return new Draft(this, this.#edge, time);
   }
 
-  /** Stores the draft and `further` in one commit, if the stored tree is still the one that the draft built on. */
+  /**
+   * Stores the batch and `extraWrites` in one commit, on condition that the stored tree is still the one that the batch
+   * built on. The tree in memory changes only after the commit.
+   */
   async commit(
-    draft: Draft,
-    further: readonly Write[] = [],
+    batch: Draft,
+    extraWrites: readonly Write[] = [],
     commit: Commit = (...args) => this.store.commit(...args),
   ): Promise<void> {
-    if (draft.baseSize !== this.size) throw new StoreUnavailable('the draft was overtaken by another');
+    if (batch.baseSize !== this.size) throw new StoreUnavailable('the draft was overtaken by another');
     const key = this.layout.head();
-    const root = draft.edge.root();
-    const head = draft.size > 0 ? [{ key, value: pack(draft.size, root) }] : [];
+    const root = batch.edge.root();
+    const head = batch.size > 0 ? [{ key, value: pack(batch.size, root) }] : [];
     const base = this.size > 0 ? pack(this.size, this.#root) : undefined;
-    await commit(draft.writes([...further, ...head]), { key, value: base });
-    // In a shared store, `catchUp` may have got further while the answer was on its way, even past a failover.
-    const committed = { size: draft.size, root };
-    if (this.size !== draft.baseSize && !(await this.extends(committed))) throw replaced(this.store, committed);
-    // What was just filled is what witnesses and receipts ask for next.
-    for (const { level, index, tile } of draft.edge.fullTiles.splice(0))
+    await commit(batch.writes([...extraWrites, ...head]), { key, value: base });
+    // In a shared store, `catchUp` may have advanced the tree while the commit's answer was delayed, even past a
+    // failover that lost the commit. So check that the tree still contains this batch.
+    const committed = { size: batch.size, root };
+    if (this.size !== batch.baseSize && !(await this.extends(committed))) throw haltAsReplaced(this.store, committed);
+    // Cache the tiles and bundles that just became full, because witnesses and receipts ask for them next.
+    for (const { level, index, tile } of batch.edge.fullTiles.splice(0))
       tileCache.set(this.#cacheKey(level, index), tile);
-    for (const { index, bundle } of draft.edge.fullBundles.splice(0)) bundleCache.set(this.#cacheKey(0, index), bundle);
-    if (this.size > draft.size) return;
-    draft.onCommitted();
-    this.#edge = draft.edge;
+    for (const { index, bundle } of batch.edge.fullBundles.splice(0)) bundleCache.set(this.#cacheKey(0, index), bundle);
+    if (this.size > batch.size) return;
+    batch.onCommitted();
+    this.#edge = batch.edge;
     this.#root = root;
   }
 
-  /** The size, the root and the unfinished parts, for a store that is to hold this tree. */
+  /** The writes that give another store this tree's size, root and right edge. */
   edgeWrites(): Write[] {
     const head = { key: this.layout.head(), value: this.size > 0 ? pack(this.size, this.#root) : undefined };
     return [head, ...this.#edge.writesSince(0, this.layout)];
@@ -149,11 +172,14 @@ export class Tree {
     return readSubtreeHash(this.readNode, { start: 0, end: size });
   }
 
-  /** Whether that is this tree, now or earlier. */
+  /** Whether this tree has that root at that size, which may be its present size or an earlier one. */
   async extends({ size, root }: TreeHead): Promise<boolean> {
     return size <= this.size && equalBytes(await this.rootAt(size), root);
   }
 
+  /**
+   * Returns a tile. One that comes from the store is first checked against the tile above it, and so against the root.
+   */
   async tile(level: number, index: number): Promise<HashTile> {
     if (this.#isOnEdge(level, index)) return this.#edge.tiles[level] ?? new HashTile();
     const cacheKey = this.#cacheKey(level, index);
@@ -174,13 +200,13 @@ export class Tree {
     return this.#isOnEdge(0, index) ? this.#edge.leaves : storedLeaves(await this.fullBundle(index));
   }
 
-  /** As tlog-tiles encodes it. */
+  /** Returns a full bundle as tlog-tiles encodes it, checked against its tile. */
   async fullBundle(index: number): Promise<Uint8Array> {
     const cached = bundleCache.get(this.#cacheKey(0, index));
-    return cached ?? this.#checkAndKeep(index, await this.store.get(this.layout.bundle(index)));
+    return cached ?? this.#checkAndCacheBundle(index, await this.store.get(this.layout.bundle(index)));
   }
 
-  async #checkAndKeep(index: number, stored: Uint8Array | undefined): Promise<Uint8Array> {
+  async #checkAndCacheBundle(index: number, stored: Uint8Array | undefined): Promise<Uint8Array> {
     // Views of a plain array are quicker to make than those of a Buffer.
     const bundle = new Uint8Array(stored ?? []);
     const leaves = storedLeaves(bundle);
@@ -192,22 +218,26 @@ export class Tree {
     return bundle;
   }
 
-  /** Checks this one alone: hashing its whole bundle would be most of what a proof of an old leaf costs. */
+  /**
+   * Returns one leaf, checked against its hash. The rest of its bundle is usually not checked, because hashing it would
+   * be most of the cost of proving an old leaf.
+   */
   async leaf(index: number): Promise<Uint8Array> {
     if (index >= this.size) throw new RangeError('the tree does not have that leaf yet');
-    const [bundleIndex, slot] = [Math.floor(index / TILE_WIDTH), index % TILE_WIDTH];
+    const bundleIndex = Math.floor(index / TILE_WIDTH);
+    const slot = index % TILE_WIDTH;
     if (this.#isOnEdge(0, bundleIndex)) return this.#edge.leaves[slot]!;
     let bundle = bundleCache.get(this.#cacheKey(0, bundleIndex));
     if (!bundle) {
       bundle = await this.store.get(this.layout.bundle(bundleIndex));
-      if (bundle && bundle.length > REREAD_BYTES) bundle = await this.#checkAndKeep(bundleIndex, bundle);
+      if (bundle && bundle.length > MAX_REREAD_BYTES) bundle = await this.#checkAndCacheBundle(bundleIndex, bundle);
     }
     const leaf = bundle && storedLeaf(bundle, slot);
     if (leaf && equalBytes(leafHash(leaf), await this.readNode(0, index))) return leaf;
     throw damaged(this.store, `leaf ${index} does not match its hash`);
   }
 
-  /** Where the leaf with this hash first stands among the first `size` leaves. */
+  /** Returns the index of the first leaf with this hash, if it is among the first `size` leaves. */
   async indexOf(hash: Uint8Array, size: number): Promise<number | undefined> {
     const value = await this.store.get(this.layout.indexByHash(hash));
     if (value && value.length !== 8) throw damaged(this.store, 'an entry of the index by hash cannot be read');
@@ -217,7 +247,10 @@ export class Tree {
     return index;
   }
 
-  /** Holds what an index says against the tree. @throws `damaged` */
+  /**
+   * Checks a leaf index and hash that came from one of the indexes against the tree.
+   * @throws `damaged`
+   */
   async requireLeaf(index: number, hash: Uint8Array): Promise<void> {
     if (index >= this.size || !equalBytes(await this.readNode(0, index), hash)) {
       throw damaged(this.store, `an index is wrong about leaf ${index}`);

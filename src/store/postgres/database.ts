@@ -5,60 +5,77 @@ import { LOCKS, type Place } from './schema.js';
 
 const CONNECT_MS = 5000;
 const QUERY_MS = 30_000;
-const POOL_SIZES = { reads: 8, turns: 1, own: 2 };
+/** `dedicated` connections do the setup, hold a command's exclusive lock, or listen for notifications. */
+const POOL_SIZES = { reads: 8, writeLock: 1, dedicated: 2 };
 
-/** A connection in hand. Once a query has failed it is closed, which ends its transaction and frees its locks. */
+/** A connection taken from a pool. A failed query closes it, which ends its transaction and frees its locks. */
 export interface Session {
   query: Query;
   client: pg.PoolClient;
   release(broken?: boolean): void;
 }
 
-interface State {
+interface StateRow {
   commits: string;
   generation: string;
   unsafe: string | null;
 }
 
 export interface DatabaseEvents {
-  /** The database has lost commits that this process saw. */
+  /** Called when the database is found to have lost commits that this process saw. */
   onOld(error: StoreError): void;
 }
 
-/** The connections to one store, each of which is looked at before it is used, and what they have shown of it. */
+/**
+ * The connection pools of one store, and what this process has learnt through them about the database's state. Every
+ * new connection is checked before use, because after a failover it may lead to a server that lacks some commits.
+ */
 export class Database {
-  /** The most commits that this process has seen it have. */
+  /** The highest commit count that this process has seen. */
   commits = 0;
-  /** Counts the times that those rose by other commits than the ones that `noteOwn` was told of. */
+  /** Rises when a poll finds a new generation, or commits that were not reported to `recordOwnCommit`. */
   changes = 0;
-  /** Differs after the server was restarted or replaced. */
+  /** PostgreSQL's start time, which changes when the server is restarted or replaced. */
   generation = '';
   readonly place: Place;
   readonly #pools: Record<keyof typeof POOL_SIZES, pg.Pool>;
-  readonly #vetted = new WeakSet<pg.PoolClient>();
+  readonly #checkedClients = new WeakSet<pg.PoolClient>();
   readonly #isShared: boolean;
   readonly #events: DatabaseEvents;
 
-  constructor(place: Place, isShared: boolean, events: DatabaseEvents) {
-    this.place = place;
+  constructor(location: Place, isShared: boolean, events: DatabaseEvents) {
+    this.place = location;
     this.#isShared = isShared;
     this.#events = events;
     const pool = (max: number): pg.Pool =>
       new pg.Pool({
-        ...{ connectionString: place.connectionString, fallback_application_name: 'anchorlog', max, keepAlive: true },
-        ...{ connectionTimeoutMillis: CONNECT_MS, query_timeout: QUERY_MS, idleTimeoutMillis: 60_000 },
-        // A server that fails to start must end at once.
+        connectionString: location.connectionString,
+        fallback_application_name: 'anchorlog',
+        max,
+        keepAlive: true,
+        connectionTimeoutMillis: CONNECT_MS,
+        query_timeout: QUERY_MS,
+        idleTimeoutMillis: 60_000,
+        // Idle connections must not keep the process alive, so that a log or witness that fails to start exits at once.
         allowExitOnIdle: true,
       })
-        // The next query on a connection that was lost says so.
+        // These errors can be ignored, because the next query on a lost connection reports the loss.
         .on('connect', (client) => client.on('error', () => undefined))
         .on('error', () => undefined);
-    this.#pools = { reads: pool(POOL_SIZES.reads), turns: pool(POOL_SIZES.turns), own: pool(POOL_SIZES.own) };
+    this.#pools = {
+      reads: pool(POOL_SIZES.reads),
+      writeLock: pool(POOL_SIZES.writeLock),
+      dedicated: pool(POOL_SIZES.dedicated),
+    };
   }
 
-  /** @param prepare runs before all else. @throws `StoreUnavailable`, or what `look` does. */
+  /**
+   * Takes a connection from one of the pools. The caller must release it.
+   * @param prepare runs on the connection before it is checked.
+   * @throws `StoreUnavailable`, or whatever `poll` throws.
+   */
   async session(kind: keyof typeof POOL_SIZES, prepare?: (client: pg.PoolClient) => Promise<void>): Promise<Session> {
-    const client = await this.#pools[kind].connect().catch(this.#unavailable);
+    const client = await this.#pools[kind].connect().catch(this.#throwUnavailable);
     let isReleased = false;
     const release = (broken = false): void => {
       if (!isReleased) client.release(broken);
@@ -67,17 +84,17 @@ export class Database {
     const query: Query = async <Row extends object>(text: string, values?: unknown[]) => {
       try {
         if (isReleased) throw new Error('the connection was closed');
-        // A text of several statements gives a result for each.
+        // For SQL with several statements the driver returns one result each. Only the last is wanted.
         return [await client.query<Row>(text, values)].flat().at(-1)!.rows;
       } catch (error) {
         release(true);
-        return this.#unavailable(error);
+        return this.#throwUnavailable(error);
       }
     };
     try {
-      await prepare?.(client).catch(this.#unavailable);
-      if (!this.#vetted.has(client)) await this.#vet(query);
-      this.#vetted.add(client);
+      await prepare?.(client).catch(this.#throwUnavailable);
+      if (!this.#checkedClients.has(client)) await this.#checkConnection(query);
+      this.#checkedClients.add(client);
       return { query, client, release };
     } catch (error) {
       release(true);
@@ -91,13 +108,15 @@ export class Database {
   };
 
   /**
-   * Notes how far the store is, after any statements in `first`.
-   * @throws `stale` if it went back, or `StoreUnavailable` if it would not keep what it acknowledges.
+   * Reads the database's commit count and generation, and checks that it is safe to use.
+   * @param sqlBefore statements to run first, in the same round trip.
+   * @throws `stale` if the commit count went down, or `StoreUnavailable` if the database could lose acknowledged
+   * commits.
    */
-  async look(query: Query, first = ''): Promise<void> {
-    // What was seen while the query ran may rightly be ahead of its answer.
-    const [seen, generation] = [this.commits, this.generation];
-    const [state] = await query<State>(`${first}
+  async look(query: Query, sqlBefore = ''): Promise<void> {
+    // Compare with what was known before the query, since other queries may see later commits while this one runs.
+    const { commits: commitsBefore, generation: generationBefore } = this;
+    const [state] = await query<StateRow>(`${sqlBefore}
       SELECT commits, extract(epoch FROM pg_postmaster_start_time())::text AS generation,
         CASE WHEN pg_is_in_recovery() THEN 'is a standby'
           WHEN current_setting('fsync') = 'off' THEN 'has fsync off, and could lose what it acknowledged'
@@ -105,13 +124,13 @@ export class Database {
         END AS unsafe FROM ${this.place.head}`);
     if (state?.unsafe) throw new StoreUnavailable(`the database of ${this.place.name} ${state.unsafe}`);
     const commits = Number(state?.commits ?? -1);
-    if (commits < seen) {
-      const cause = `${this.place.name} has ${commits} commits, and had ${seen}`;
+    if (commits < commitsBefore) {
+      const cause = `${this.place.name} has ${commits} commits, and had ${commitsBefore}`;
       const error = new StoreError('stale', `${cause}: it is a backup or a replica that lagged; see "recover"`);
       this.#events.onOld(error);
       throw error;
     }
-    if (this.generation !== generation && this.generation !== state!.generation) {
+    if (this.generation !== generationBefore && this.generation !== state!.generation) {
       throw new StoreUnavailable(`${this.place.name} was replaced while it was being asked`);
     }
     if (commits > this.commits || state!.generation !== this.generation) this.changes++;
@@ -127,16 +146,18 @@ export class Database {
     await Promise.all(Object.values(this.#pools).map((pool) => pool.end()));
   }
 
-  /** A new connection may lead to another server than the last one did. */
-  async #vet(query: Query): Promise<void> {
-    // Under a stricter level, a turn would read the store as it was before it got its lock.
+  /** Sets up a new connection and checks its server, which may not be the one that earlier connections reached. */
+  async #checkConnection(query: Query): Promise<void> {
+    // Under a stricter isolation level, a writer would read the store as it was before it got the write lock.
     await this.look(query, `SET default_transaction_isolation = 'read committed'; SET jit = off;`);
     if (!this.#isShared) return;
-    const free = await query(`SELECT WHERE pg_try_advisory_lock_shared(${this.place.lockClass}, ${LOCKS.open})`);
-    if (free.length === 0) throw new StoreUnavailable(`${this.place.name} is locked by a command that is mending it`);
+    // Servers hold this lock in shared mode, and a command that needs the store to itself holds it exclusively.
+    const granted = await query(`SELECT WHERE pg_try_advisory_lock_shared(${this.place.lockClass}, ${LOCKS.open})`);
+    if (granted.length === 0)
+      throw new StoreUnavailable(`${this.place.name} is locked by a command that is mending it`);
   }
 
-  readonly #unavailable = (cause: unknown): never => {
+  readonly #throwUnavailable = (cause: unknown): never => {
     if (cause instanceof StoreError) throw cause;
     const { message, code } = cause as { message?: string; code?: string };
     // The driver's error can hold the values of a row, so only its message is kept.

@@ -1,12 +1,14 @@
 import type { Entry, KeyRange, Scan } from '../store.js';
 import { byteaArray, type Place } from './schema.js';
 
-const ENTRIES_AT_ONCE = 1000;
+const ENTRIES_PER_PAGE = 1000;
 const ALL: KeyRange = { gte: Buffer.of(), lt: Buffer.of(0xff) };
 
 export type Query = <Row extends object>(text: string, values?: unknown[]) => Promise<Row[]>;
 
-/** The reading half of a store, over any connection or over one snapshot. */
+/**
+ * The read methods of a store. The given `Query` decides whether they run on any pooled connection or in one snapshot.
+ */
 export class Reads {
   readonly #table: string;
   readonly #query: Query;
@@ -21,7 +23,7 @@ export class Reads {
   readonly getMany = async (keys: Buffer[]): Promise<(Buffer | undefined)[]> => {
     const values = new Array<Buffer | undefined>(keys.length).fill(undefined);
     if (keys.length === 0) return values;
-    // The limit keeps the planner to the index, which it would not use for a table that was small when last analysed.
+    // `LIMIT 1` makes the planner use the index, which it would skip for a table that was small when last analysed.
     const rows = await this.#query<{ slot: number; value: Buffer }>(
       `SELECT slot::integer, value FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted (key, slot),
         LATERAL (SELECT value FROM ${this.#table} WHERE key = wanted.key LIMIT 1) AS found`,
@@ -37,13 +39,13 @@ export class Reads {
       [gte, lt, Number.isFinite(limit) ? limit : null],
     );
 
-  /** A value may have 16 MiB, so a page ends by its size too. */
+  /** Yields the range page by page. One value can be 16 MiB, so a page is limited in bytes as well as in rows. */
   async *entries({ gte, lt }: KeyRange = ALL): AsyncGenerator<Entry> {
     for (let from = gte; ;) {
       const page = await this.#query<Entry>(
         `SELECT key, value FROM (
           SELECT key, value, sum(length(value)) OVER (ORDER BY key) - length(value) AS before
-          FROM (SELECT * FROM ${this.#table} WHERE key >= $1 AND key < $2 ORDER BY key LIMIT ${ENTRIES_AT_ONCE}) AS next
+          FROM (SELECT * FROM ${this.#table} WHERE key >= $1 AND key < $2 ORDER BY key LIMIT ${ENTRIES_PER_PAGE}) AS next
         ) AS sized WHERE before < ${1 << 22} ORDER BY key`,
         [from, lt],
       );

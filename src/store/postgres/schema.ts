@@ -5,25 +5,28 @@ import { StoreError } from '../store.js';
 const VERSION = 1;
 const URL_RULE = 'a store is given as postgres://USER@HOST:PORT/DATABASE, with ?schema=NAME if not "anchorlog"';
 
-/** Where a store is in a database. */
+/** Where a store is in PostgreSQL: its URL, the names of its tables, and the IDs of its locks and notifications. */
 export class Place {
-  /** Without the schema, which is ours and not the driver's. */
+  /** The URL without its `schema` parameter, which is anchorlog's own and means nothing to the driver. */
   readonly connectionString: string;
-  /** For messages: it has no user and no password. */
+  /** Describes the store in messages. It leaves out the user and the password. */
   readonly name: string;
+  /** The qualified name of the table of keys and values. */
   readonly entries: string;
+  /** The qualified name of the one-row table that holds the format's version and the commit count. */
   readonly head: string;
-  /** The first half of the key of its advisory locks, and the channel of its notifications. */
+  /** The first half of the key of each of the store's advisory locks. `LOCKS` has the second halves. */
   readonly lockClass: number;
+  /** The channel on which each commit is announced. */
   readonly channel: string;
   readonly #schema: string;
 
-  /** @throws `missing` */
+  /** @throws `missing` if the text is not a usable URL. */
   constructor(text: string) {
     const url = URL.canParse(text) ? new URL(text) : undefined;
     const schema = url?.searchParams.get('schema') ?? 'anchorlog';
     if (!url || !/^postgres(ql)?:$/.test(url.protocol)) throw new StoreError('missing', URL_RULE);
-    // Part of the password would pass for the host or the database, which messages name.
+    // With an unescaped password, part of it could be parsed as the host or the database, and so appear in messages.
     if ((url.pathname + (url.username ? '' : url.search)).includes('@') || url.hash)
       throw new StoreError('missing', 'percent-encode the password in the URL');
     if (!/^[a-z_][a-z0-9_]{0,62}$/.test(schema)) {
@@ -39,16 +42,19 @@ export class Place {
     this.channel = `anchorlog_${this.lockClass}`;
   }
 
-  /** @throws `missing` unless the tables are there or `create` is set, or `foreign`. */
+  /**
+   * Creates the tables if they are absent and `create` is set, and checks their version.
+   * @throws `missing` if there are no tables, or `foreign` if they are of another version.
+   */
   async prepare(client: pg.ClientBase, create: boolean): Promise<void> {
     const exists = async (kind: 'class' | 'namespace', name: string): Promise<boolean> =>
       (await client.query(`SELECT WHERE to_reg${kind}($1) IS NOT NULL`, [name])).rowCount === 1;
     if (!(await exists('class', this.head))) {
       if (!create) throw new StoreError('missing', `there is no store in ${this.name}`);
-      // Outside the transaction, which would not see the tables of whoever held the lock before.
+      // Take the lock outside the transaction, which otherwise would not see tables made by the lock's last holder.
       await client.query(`SELECT pg_advisory_lock(${this.lockClass}, ${LOCKS.creating})`);
       if (!(await exists('namespace', this.#schema))) await client.query(`CREATE SCHEMA ${this.#schema}`);
-      if (!(await exists('class', this.head))) await client.query(this.#tables());
+      if (!(await exists('class', this.head))) await client.query(this.#createTablesSql());
       await client.query(`SELECT pg_advisory_unlock(${this.lockClass}, ${LOCKS.creating})`);
     }
     const [row] = (await client.query<{ version: number }>(`SELECT version FROM ${this.head}`)).rows;
@@ -56,8 +62,11 @@ export class Place {
     throw new StoreError('foreign', `${this.name} is of version ${row?.version}; this release reads ${VERSION}`);
   }
 
-  /** One text of several statements is one transaction. Hashes and ciphertext do not compress, so that is not tried. */
-  #tables(): string {
+  /**
+   * The SQL that creates the tables. Several statements in one query run as one transaction. `STORAGE EXTERNAL` turns
+   * compression off, because hashes and ciphertext do not compress.
+   */
+  #createTablesSql(): string {
     return `
       CREATE TABLE ${this.entries} (key bytea PRIMARY KEY, value bytea NOT NULL);
       ALTER TABLE ${this.entries} ALTER COLUMN value SET STORAGE EXTERNAL;
@@ -66,18 +75,22 @@ export class Place {
   }
 }
 
-/** The second half of the key of an advisory lock. */
+/**
+ * The second half of the key of each advisory lock: for creating the tables, for having the store open, and for
+ * writing.
+ */
 export const LOCKS = { creating: 0, open: 1, turn: 2 };
 
-/** A `bytea[]` in PostgreSQL's binary form, which is half the size of its text, and needs no parsing. */
+/** Encodes a `bytea[]` in PostgreSQL's binary form, which is half the size of the text form and needs no parsing. */
 export function byteaArray(items: readonly Uint8Array[]): Buffer {
   const BYTEA = 17;
   const array = Buffer.allocUnsafe(items.reduce((total, { length }) => total + 4 + length, 20));
   let offset = 0;
-  // Dimensions, whether it has nulls, the type, the length and the first subscript.
+  // The header: number of dimensions, whether there are nulls, element type, length and first subscript.
   for (const field of [1, 0, BYTEA, items.length, 1]) offset = array.writeInt32BE(field, offset);
   for (const item of items) {
-    array.set(item, (offset = array.writeInt32BE(item.length, offset)));
+    offset = array.writeInt32BE(item.length, offset);
+    array.set(item, offset);
     offset += item.length;
   }
   return array;

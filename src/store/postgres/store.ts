@@ -1,3 +1,7 @@
+// This folder implements `Store` on PostgreSQL, where several processes can share one store. Start with `PostgresStore`
+// below. write-lock.ts makes the commits, and database.ts manages the connections. Only the holder of the write lock
+// may commit, and a process must halt if the database has fewer commits than it has seen.
+
 import {
   StoreError,
   type Commit,
@@ -18,12 +22,13 @@ const BEGIN_SNAPSHOT = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY';
 
 export interface PostgresOptions {
   create?: boolean;
-  /** Set for a server. Without it the store is this process's alone, as one on Level is. */
+  /** Set by a server, which shares the store. Otherwise this process locks all others out, as it does on Level. */
   shared?: boolean;
-  /** Written if the store is halted as `stale`, so that other processes know too. */
+  /** Committed if the store is halted as `stale`, so that other processes find out too. */
   ifOld?: readonly Write[];
 }
 
+/** A store in one schema of a PostgreSQL database. */
 export class PostgresStore implements Store {
   readonly get: Store['get'];
   readonly getMany: Store['getMany'];
@@ -31,22 +36,22 @@ export class PostgresStore implements Store {
   readonly shared: Shared | undefined;
 
   readonly #database: Database;
-  readonly #turns: Turns;
-  readonly #ifOld: readonly Write[] | undefined;
+  readonly #writeLock: Turns;
+  readonly #writesIfStale: readonly Write[] | undefined;
   readonly #halt = new AbortController();
-  /** A command's lock, or a server's ear for the commits of others. */
-  #own: Session | undefined;
-  #looking: Promise<void> = Promise.resolve();
-  #nextLook: Promise<void> | undefined;
-  #parting: Promise<unknown> | undefined;
+  /** The connection on which a command holds its exclusive lock, or on which a server listens for commits. */
+  #dedicatedSession: Session | undefined;
+  #currentPoll: Promise<void> = Promise.resolve();
+  #nextPoll: Promise<void> | undefined;
+  #finalCommit: Promise<unknown> | undefined;
   #closed: Promise<void> | undefined;
 
-  private constructor(place: Place, { shared = false, ifOld }: PostgresOptions) {
-    const database = new Database(place, shared, { onOld: (error) => this.halt(error) });
-    this.#ifOld = ifOld;
+  private constructor(location: Place, { shared = false, ifOld: writesIfStale }: PostgresOptions) {
+    const database = new Database(location, shared, { onOld: (error) => this.halt(error) });
+    this.#writesIfStale = writesIfStale;
     this.#database = database;
-    this.#turns = new Turns(database);
-    ({ get: this.get, getMany: this.getMany, scan: this.scan } = new Reads(place, database.query));
+    this.#writeLock = new Turns(database);
+    ({ get: this.get, getMany: this.getMany, scan: this.scan } = new Reads(location, database.query));
     if (!shared) return;
     this.shared = {
       get changes() {
@@ -55,21 +60,23 @@ export class PostgresStore implements Store {
       get generation() {
         return database.generation;
       },
-      look: () => this.#look(),
-      inTurn: (work) => this.#inTurn(work),
+      look: () => this.#poll(),
+      inTurn: (work) => this.#withWriteLock(work),
       snapshot: (read) => this.#snapshot(read),
-      listen: (onNews) => this.#listen(onNews),
+      listen: (onCommit) => this.#listen(onCommit),
     };
   }
 
   /** @throws `locked`, `foreign`, `StoreUnavailable`, or `missing` unless `create` is set. */
   static async open(url: string, options: PostgresOptions = {}): Promise<PostgresStore> {
-    const place = new Place(url);
-    const store = new PostgresStore(place, options);
+    const location = new Place(url);
+    const store = new PostgresStore(location, options);
     try {
-      const session = await store.#database.session('own', (client) => place.prepare(client, options.create ?? false));
+      const session = await store.#database.session('dedicated', (client) =>
+        location.prepare(client, options.create ?? false),
+      );
       if (options.shared) session.release();
-      else await store.#lock(session);
+      else await store.#lockExclusively(session);
       return store;
     } catch (error) {
       await store.close();
@@ -81,24 +88,24 @@ export class PostgresStore implements Store {
     return this.#halt.signal;
   }
 
-  /** A parting write never replaces a value: another process may have left a mark that says more. */
-  halt(reason: StoreError, parting = reason.code === 'stale' ? this.#ifOld : undefined): void {
+  /** The final writes never replace an existing value, since another process may have left a more specific mark. */
+  halt(reason: StoreError, finalWrites = reason.code === 'stale' ? this.#writesIfStale : undefined): void {
     if (this.halted.aborted) return;
     this.#halt.abort(reason);
-    if (!parting) return;
-    // A store that went back would refuse this process every turn.
+    if (!finalWrites) return;
+    // Use a new `Database`. After a rollback the existing one fails every poll, and so could not get the write lock.
     const write = async (): Promise<void> => {
       const database = new Database(this.#database.place, false, { onOld: () => undefined });
-      const turns = new Turns(database);
+      const writeLock = new Turns(database);
       const { getMany } = new Reads(database.place, database.query);
-      await turns
+      await writeLock
         .run(async (commit) => {
-          const found = await getMany(parting.map(({ key }) => key));
-          await commit(parting.filter((_, slot) => !found[slot]));
+          const found = await getMany(finalWrites.map(({ key }) => key));
+          await commit(finalWrites.filter((_, slot) => !found[slot]));
         })
-        .finally(() => turns.close().then(() => database.close()));
+        .finally(() => writeLock.close().then(() => database.close()));
     };
-    this.#parting = write().catch(() => undefined);
+    this.#finalCommit = write().catch(() => undefined);
   }
 
   async *entries(range?: KeyRange): AsyncGenerator<Entry> {
@@ -113,42 +120,46 @@ export class PostgresStore implements Store {
   }
 
   async commit(writes: Iterable<Write>, condition?: Condition): Promise<void> {
-    // Whatever is kept in memory is read again, so that it need not know of this commit.
-    await this.#inTurn((commit) => commit(writes, condition)).finally(() => this.#database.changes++);
+    // Count this commit as a change, so that every `CachedState` reloads without having to be told about it.
+    await this.#withWriteLock((commit) => commit(writes, condition)).finally(() => this.#database.changes++);
   }
 
-  /** A deleted row is beyond every query. When its bytes leave the files is up to the database: see docs/postgres.md. */
+  /**
+   * Does nothing. No query can read a deleted row, and the database decides when its bytes leave the files. See
+   * docs/guides/use-postgres.md.
+   */
   purge(): Promise<void> {
     return Promise.resolve();
   }
 
   close(): Promise<void> {
     return (this.#closed ??= (async () => {
-      await Promise.all([this.#turns.close(), this.#parting]);
-      this.#own?.client.removeAllListeners('end');
-      // Closing alone would free the lock too late for a command that follows at once.
-      await this.#own?.query('SELECT pg_advisory_unlock_all()').catch(() => undefined);
-      this.#own?.release(true);
+      await Promise.all([this.#writeLock.close(), this.#finalCommit]);
+      this.#dedicatedSession?.client.removeAllListeners('end');
+      // Unlock explicitly. Closing the connection frees the lock too late for a command that follows at once.
+      await this.#dedicatedSession?.query('SELECT pg_advisory_unlock_all()').catch(() => undefined);
+      this.#dedicatedSession?.release(true);
       await this.#database.close();
     })());
   }
 
-  async #lock(session: Session): Promise<void> {
+  async #lockExclusively(session: Session): Promise<void> {
     const { lockClass, name } = this.#database.place;
-    this.#own = session;
-    // The connections of a server that has just ended take a moment to go.
+    this.#dedicatedSession = session;
+    // Wait up to a second, because the connections of a server that has just stopped take a moment to close.
     await session.query(`SET lock_timeout = '1s'; SELECT pg_advisory_lock(${lockClass}, ${LOCKS.open})`).catch(() => {
       throw new StoreError('locked', `${name} is locked: another process is using it`);
     });
     session.client.on('end', () => this.halt(new StoreError('write-failed', `the lock on ${name} was lost`)));
   }
 
-  #inTurn<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
-    return this.#turns.run((commit) =>
+  #withWriteLock<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
+    return this.#writeLock.run((commit) =>
       work(async (writes, condition) => {
         this.halted.throwIfAborted();
         await commit(writes, condition).catch((error: unknown) => {
           if (error instanceof StoreError) this.halt(error);
+          // A server can retry when its database is back. A command cannot rely on still holding its lock, so it halts.
           else if (this.shared) throw error;
           else this.halt(new StoreError('write-failed', `a write to the store failed: ${(error as Error).message}`));
         });
@@ -157,13 +168,15 @@ export class PostgresStore implements Store {
     );
   }
 
-  /** All who ask while one query is under way share the next. */
-  #look(): Promise<void> {
+  /**
+   * Polls the database. The query under way may be too old for a new caller, so all who call meanwhile share the next.
+   */
+  #poll(): Promise<void> {
     const start = (): Promise<void> => {
-      this.#nextLook = undefined;
-      return (this.#looking = this.#database.look(this.#database.query));
+      this.#nextPoll = undefined;
+      return (this.#currentPoll = this.#database.look(this.#database.query));
     };
-    return (this.#nextLook ??= this.#looking.then(start, start));
+    return (this.#nextPoll ??= this.#currentPoll.then(start, start));
   }
 
   async #snapshot<T>(read: (view: StoreView) => Promise<T>): Promise<T> {
@@ -178,14 +191,14 @@ export class PostgresStore implements Store {
     }
   }
 
-  async #listen(onNews: () => void): Promise<void> {
-    if (this.#own || this.#closed) return;
-    const session = (this.#own = await this.#database.session('own'));
+  async #listen(onCommit: () => void): Promise<void> {
+    if (this.#dedicatedSession || this.#closed) return;
+    const session = (this.#dedicatedSession = await this.#database.session('dedicated'));
     const drop = (): void => {
       session.release(true);
-      if (this.#own === session) this.#own = undefined;
+      if (this.#dedicatedSession === session) this.#dedicatedSession = undefined;
     };
-    session.client.on('end', drop).on('notification', onNews);
+    session.client.on('end', drop).on('notification', onCommit);
     await session.query(`LISTEN ${this.#database.place.channel}`).catch(drop);
   }
 }

@@ -7,38 +7,56 @@ import type { Database, Session } from './database.js';
 import { Reads } from './reads.js';
 import { byteaArray, LOCKS } from './schema.js';
 
-/** How long a process may sit on the turn, saying nothing, while another waits for it. */
-const PATIENCE_MS = 5000;
+/** How long the lock's holder may send nothing before a waiting process ends its connection. */
+const EVICT_AFTER_MS = 5000;
 const WATCH_MS = 1000;
-/** A turn that takes longer than this many is stuck, and goes silent. */
+/**
+ * A holder that is still working after this many pings is taken to be stuck. It stops pinging, so it can be evicted.
+ */
 const MAX_PINGS = 5;
-/** The server's own limit, for a waiter whose role may not end the holder's connection. */
-const IDLE_MS = 15_000;
-const SETTLE_PAUSES_MS = [0, 250, 1000];
+/** PostgreSQL's own limit on an idle holder. It matters when the waiter's role may not end other connections. */
+const IDLE_TIMEOUT_MS = 15_000;
+/** The pause before each attempt to find out whether a commit whose answer was lost took effect. */
+const RECHECK_PAUSES_MS = [0, 250, 1000];
 
-/** A turn reads on other connections, and must not look frozen meanwhile. @returns what ends this. */
+/**
+ * Pings on the lock's connection. The holder does its reads on other connections, and would otherwise look frozen.
+ * @returns a function that stops the pings, and resolves once the last has been answered.
+ */
 function keepAlive({ query }: Session): () => Promise<unknown> {
   let ping: Promise<unknown> = Promise.resolve();
-  let left = MAX_PINGS;
+  let pingsLeft = MAX_PINGS;
   const timer = setInterval(() => {
-    if (left-- > 0) ping = ping.then(() => query('SELECT')).catch(() => undefined);
+    if (pingsLeft-- > 0) ping = ping.then(() => query('SELECT')).catch(() => undefined);
   }, WATCH_MS);
-  return () => (clearInterval(timer), ping);
+  return () => {
+    clearInterval(timer);
+    return ping;
+  };
 }
 
-/** One transaction at a time among all processes, in the order in which they asked: PostgreSQL queues for its locks. */
+/**
+ * Runs one write transaction at a time across all processes. They get the lock in the order in which they asked for it,
+ * because PostgreSQL queues the waiters of an advisory lock.
+ */
 export class Turns {
   readonly #database: Database;
   readonly #oneAtATime = pLimit(1);
-  /** Each commit of this process leaves a new number here, by which one whose answer was lost is found again. */
-  readonly #trace = pack(Buffer.of(0xff), randomBytes(16));
+  /**
+   * A key of this process alone. Each commit writes a new attempt number to it, so that if the answer to COMMIT is
+   * lost, reading the key shows whether the commit took effect.
+   */
+  readonly #attemptKey = pack(Buffer.of(0xff), randomBytes(16));
   #attempts = 0;
 
   constructor(database: Database) {
     this.#database = database;
   }
 
-  /** @throws `conflict`, or `StoreUnavailable`, after which the commit may or may not be there. */
+  /**
+   * Runs `work` under the write lock. It may commit once, which releases the lock.
+   * @throws `conflict`, or `StoreUnavailable`, after which the commit may or may not have taken effect.
+   */
   run<T>(work: (commit: (writes: Iterable<Write>, condition?: Condition) => Promise<void>) => Promise<T>): Promise<T> {
     return this.#oneAtATime(async () => {
       const session = await this.#begin();
@@ -61,22 +79,22 @@ export class Turns {
     });
   }
 
-  /** Resolves once no turn is under way. */
+  /** Waits for the transactions that are under way or queued, and then deletes this process's attempt key. */
   async close(): Promise<void> {
     await this.#oneAtATime(() => undefined);
     if (this.#attempts === 0) return;
-    const { query, place } = this.#database;
-    await query(`DELETE FROM ${place.entries} WHERE key = $1`, [this.#trace]).catch(() => undefined);
+    const { query, place: location } = this.#database;
+    await query(`DELETE FROM ${location.entries} WHERE key = $1`, [this.#attemptKey]).catch(() => undefined);
   }
 
   async #begin(): Promise<Session> {
     const { lockClass } = this.#database.place;
-    const session = await this.#database.session('turns');
-    const watch = setInterval(() => void this.#endFrozenHolder().catch(() => undefined), WATCH_MS);
+    const session = await this.#database.session('writeLock');
+    const watch = setInterval(() => void this.#evictFrozenHolder().catch(() => undefined), WATCH_MS);
     try {
       await this.#database.look(
         session.query,
-        `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${IDLE_MS};
+        `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${IDLE_TIMEOUT_MS};
         SELECT pg_advisory_xact_lock(${lockClass}, ${LOCKS.turn});`,
       );
       return session;
@@ -88,24 +106,27 @@ export class Turns {
     }
   }
 
-  /** Its commit needs its connection, so once that is ended it can do no harm when it wakes. */
-  async #endFrozenHolder(): Promise<void> {
-    const { query, place } = this.#database;
+  /**
+   * Ends the connection of a holder that has been idle for too long. This is safe: the holder can only commit on that
+   * connection, so it can do no harm when it wakes.
+   */
+  async #evictFrozenHolder(): Promise<void> {
+    const { query, place: location } = this.#database;
     await query(`
       SELECT pg_terminate_backend(pid) FROM pg_stat_activity
       WHERE datname = current_database() AND wait_event_type = 'Client'
-        AND state_change < now() - interval '${PATIENCE_MS} ms'
+        AND state_change < now() - interval '${EVICT_AFTER_MS} ms'
         AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
-          AND classid = ${place.lockClass} AND objid = ${LOCKS.turn} AND objsubid = 2)`);
+          AND classid = ${location.lockClass} AND objid = ${LOCKS.turn} AND objsubid = 2)`);
   }
 
   async #commit({ query }: Session, writes: Iterable<Write>): Promise<void> {
     const { entries, head, channel } = this.#database.place;
     const attempt = pack(++this.#attempts);
-    // One statement cannot change a row twice. The last write to a key is the one that counts.
-    const last = [...new Map(Array.from(writes, (write) => [asText(write.key), write])).values()];
-    const puts = last.filter(({ value }) => value).concat({ key: this.#trace, value: attempt });
-    const deleted = last.filter(({ value }) => !value);
+    // One SQL statement cannot change a row twice, so keep only the last write to each key.
+    const lastWrites = [...new Map(Array.from(writes, (write) => [asText(write.key), write])).values()];
+    const puts = lastWrites.filter(({ value }) => value).concat({ key: this.#attemptKey, value: attempt });
+    const deleted = lastWrites.filter(({ value }) => !value);
     const [{ commits }] = (await query(
       `WITH put AS (
         INSERT INTO ${entries} SELECT * FROM unnest($1::bytea[], $2::bytea[])
@@ -122,13 +143,16 @@ export class Turns {
     }
   }
 
-  /** The lock shows that the lost transaction is over. False, too, if the database stays away. */
+  /**
+   * Whether a commit whose answer was lost took effect. It takes the write lock first, which proves that the lost
+   * transaction has ended. The result is also false if the database stays unreachable.
+   */
   async #wasStored(attempt: Buffer): Promise<boolean> {
-    for (const pause of SETTLE_PAUSES_MS) {
+    for (const pause of RECHECK_PAUSES_MS) {
       await sleep(pause);
       try {
         const { query, release } = await this.#begin();
-        const found = await new Reads(this.#database.place, query).get(this.#trace).finally(() => release(true));
+        const found = await new Reads(this.#database.place, query).get(this.#attemptKey).finally(() => release(true));
         return found?.equals(attempt) ?? false;
       } catch (error) {
         if (!(error instanceof StoreUnavailable)) throw error;
