@@ -8,7 +8,8 @@ import { LevelStore } from '../store/level.js';
 import type { Store } from '../store/store.js';
 import { markWrite } from './store-mark.js';
 
-// A folder remembers that its store is in PostgreSQL, so that no command can forget it and go on from another.
+// Chooses between Level and PostgreSQL. A folder records that its store is in PostgreSQL, so that a command run without
+// `--store` cannot carry on from a different store by mistake.
 
 export const STORE_FOLDER = 'store';
 export const DATABASE_FILE = 'database.json';
@@ -17,11 +18,11 @@ const databaseSchema = z.strictObject({ version: versionOne, url: z.string() });
 
 export interface Opening {
   create?: boolean;
-  /** Set for a server, which shares a database with others. */
+  /** Set by a server, which shares a database with other processes. */
   shared?: boolean;
 }
 
-/** Undefined if the folder's store is its own, on Level. */
+/** Returns the URL of the folder's database, or undefined if its store is on Level, in the folder itself. */
 export async function databaseOf(folder: string): Promise<string | undefined> {
   const path = join(folder, DATABASE_FILE);
   return existsSync(path) ? (await readJsonFile(path, databaseSchema)).url : undefined;
@@ -33,6 +34,9 @@ export async function setDatabase(folder: string, url: string | undefined): Prom
   await syncPath(folder);
 }
 
+/**
+ * Opens the store in `database`, or the folder's Level store if that is undefined. It does not check the store's owner.
+ */
 export async function openEngine(folder: string, database: string | undefined, opening: Opening = {}): Promise<Store> {
   if (database === undefined) return LevelStore.open(join(folder, STORE_FOLDER), opening);
   const { PostgresStore } = await import('../store/postgres/store.js');

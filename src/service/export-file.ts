@@ -7,12 +7,13 @@ import { parseStrictJson } from '../../proofs/json/strict.js';
 import { readingFile } from '../files/byte-reader.js';
 import { parseWith } from '../files/schema.js';
 
-// What a log has to say to a witness that it cannot reach.
+// The export file, which carries a checkpoint and leaves from a log to a witness that it cannot reach. It consists of a
+// header line, length-prefixed parts (a JSON head, each upload, and an empty part), and the SHA-256 of all that.
 
 const HEADER = Buffer.from('anchorlog/export/v1\n');
 const DIGEST_BYTES = 32;
 
-/** An upload ends with the package that takes it past 2 MiB, and a package has up to 16 MiB. */
+/** The limit on one part. An upload ends with the package that takes it past 2 MiB, and a package can be 16 MiB. */
 export const MAX_PART_BYTES = 20 * 1024 * 1024;
 
 const headSchema = z.strictObject({
@@ -28,7 +29,7 @@ export function parseExportHead(bytes: Uint8Array): ExportHead {
   return parseWith(headSchema, parseStrictJson(parseUtf8(bytes, 'the export'), 'the export'), 'the export');
 }
 
-/** `uploads` are bodies of `add-entries`. */
+/** Encodes an export. Each of the `uploads` is the body of an `add-entries` request. */
 export async function* exportBytes(head: ExportHead, uploads: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   const digest = createHash('sha256').update(HEADER);
   yield HEADER;
@@ -43,7 +44,11 @@ export async function* exportBytes(head: ExportHead, uploads: AsyncIterable<Uint
   yield digest.digest();
 }
 
-/** Yields the head and then each upload. @throws `malformed`, as late as its end, if the file is not a whole export. */
+/**
+ * Yields an export's head and then each upload.
+ * @throws `malformed` if the file is damaged or incomplete. The digest is at the end, so this may come after every part
+ * was yielded.
+ */
 export async function* readExport(path: string): AsyncGenerator<Buffer> {
   const { reader, close } = readingFile(path);
   const damaged = (): Error => malformed(`${path} is cut short or damaged`);

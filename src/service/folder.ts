@@ -13,13 +13,19 @@ const OWNER_KEY = Buffer.from('owner');
 
 export const CONFIG_FILE = 'config.json';
 
-/** Whose store this is. A key that met another store, or an empty one, could sign a second history. */
+/**
+ * The role and key that a store belongs to. A key that ran on another store, or an empty one, could sign a second
+ * history.
+ */
 export interface Owner {
   role: 'log' | 'mirror' | 'checkpoint';
   vkey: string;
 }
 
-/** Makes a folder for `init`, unless it holds one of the files that `init` would write. */
+/**
+ * Creates a folder for `init`.
+ * @throws `exists` if the folder holds one of the files that `init` would write.
+ */
 export async function claimFolder(folder: string, files: readonly string[]): Promise<void> {
   const taken = [...files, CONFIG_FILE, STORE_FOLDER, DATABASE_FILE].find((name) => existsSync(join(folder, name)));
   if (taken) throw new AnchorlogError('exists', `${join(folder, taken)} exists already, and init never overwrites`);
@@ -46,7 +52,10 @@ export async function createStore(folder: string, owner: Owner, writes: readonly
   }
 }
 
-/** Opens the store that `init` made, and never makes one. `otherKeys` are further vkeys of the same server. */
+/**
+ * Opens the store that `init` made, and checks its owner. It never creates a store.
+ * @param otherKeys the same server's earlier and next vkeys, which are accepted as the owner too.
+ */
 export async function openStore(
   folder: string,
   owner: Owner,

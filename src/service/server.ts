@@ -1,3 +1,8 @@
+// This folder has what the log and the witness share as servers: their folders and stores, config, telemetry, and the
+// files that are carried between them. Start with `runService` below for a server's life, and folder.ts for how its
+// store is opened. A key must only ever sign on its own store, so the store's owner and mark are checked before it is
+// served.
+
 import { once } from 'node:events';
 import type { RequestListener, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -7,28 +12,30 @@ import { systemCause } from '../files/files.js';
 import type { Address } from './config.js';
 import { createListener, type ListenerParts } from './http/listener.js';
 
+/** A server as `runService` runs it. */
 export interface Service {
   handler: RequestListener;
-  /** How long requests that were taken may need to finish. */
+  /** How long accepted requests may take to finish at shutdown. */
   drainMs: number;
-  /** Called once the port is ours. */
+  /** Called once the server is listening. */
   start?(): void;
-  /** Take no more writes. */
+  /** Called first at shutdown. The service should stop taking writes. */
   beginStop(): void | Promise<void>;
   /** Called when no request is left. */
   close(): Promise<void>;
 }
 
-/** Serves until SIGTERM or SIGINT, then answers what it took and stops. */
-export async function runService(service: Service, address: Address, parts: ListenerParts): Promise<void> {
-  const { logger, config } = parts;
-  // Node ignores this signal only until write-file-atomic has run. A write past a limit on file size must fail, not kill.
+/** Serves until SIGTERM or SIGINT, then finishes the requests that it has accepted and stops. */
+export async function runService(service: Service, address: Address, options: ListenerParts): Promise<void> {
+  const { logger, config } = options;
+  // A write past a limit on file size must fail instead of killing the process. Node ignores this signal by default,
+  // but only until write-file-atomic has run.
   process.on('SIGXFSZ', () => undefined);
-  // Left to itself, V8 lets garbage reach four times what is in use, which is some 100 MB more under batches.
+  // By default V8 lets the heap grow to four times what is in use, which costs some 100 MB more under batched writes.
   setFlagsFromString('--heap-growing-percent=50');
   try {
     const stopRequested = whenAskedToStop();
-    const server = await createListener(service.handler, parts);
+    const server = await createListener(service.handler, options);
     const url = `${config.tls ? 'https' : 'http'}://${await listen(server, address)}`;
     logger.info({ url }, 'listening');
     service.start?.();
@@ -45,7 +52,7 @@ export async function runService(service: Service, address: Address, parts: List
   logger.info('stopped');
 }
 
-/** Also when the `anchorlog dev` that started this process is gone. */
+/** Resolves on SIGTERM or SIGINT, or when the `anchorlog dev` that started this process is gone. */
 export function whenAskedToStop(): Promise<void> {
   return new Promise((resolve) => {
     for (const event of ['SIGTERM', 'SIGINT', 'disconnect']) process.on(event, () => resolve());
@@ -64,7 +71,7 @@ async function listen(server: Server, { host, port }: Address): Promise<string> 
 
 async function drain(server: Server, limitMs: number): Promise<void> {
   const closed = once(server.close(), 'close');
-  // `close` ends only the connections that are idle at that moment.
+  // `close` ends only the connections that are idle at that moment, so keep closing others as they become idle.
   const sweep = setInterval(() => server.closeIdleConnections(), 20);
   const deadline = setTimeout(() => server.closeAllConnections(), limitMs);
   await closed;

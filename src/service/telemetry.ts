@@ -1,7 +1,7 @@
 import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
 import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
 
-/** Neither may be given a key, a token, a chain's name or an entry. */
+/** A server's logger and metrics. Neither may ever be given a key, a token, a chain's name or an entry. */
 export interface Telemetry {
   logger: Logger;
   metrics: Registry;
@@ -17,7 +17,10 @@ export function createTelemetry(name: string, level: string): Telemetry {
   return { logger: pino({ name, level, formatters, timestamp: stdTimeFunctions.isoTime }, output), metrics };
 }
 
-/** Counts what a limit or a missing token turned away, by a reason from a fixed set. */
+/**
+ * Returns a function that counts a request or connection that was turned away by a limit or for lack of a token. The
+ * reason becomes a label, so it must come from a fixed set.
+ */
 export function refusalCounter(metrics: Registry): (reason: string) => void {
   const name = 'anchorlog_refusals_total';
   const counter =
@@ -37,7 +40,7 @@ export function addGauge(metrics: Registry, name: string, help: string, read: ()
   });
 }
 
-/** A gauge with one series for each pair that `read` gives at the time of the scrape. */
+/** Adds a gauge with one series for each pair of label and value that `read` returns at the time of the scrape. */
 export function addLabelledGauge(
   metrics: Registry,
   { name, help, label }: { name: string; help: string; label: string },

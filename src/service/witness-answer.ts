@@ -4,12 +4,12 @@ import { malformed } from '../../proofs/errors.js';
 const HEADER = 'anchorlog/answer/v1';
 const WHAT = 'the answer';
 
-/** Where a witness stands with a log after an import. It signs this as a note, as it does a status. */
+/** A witness's state for one log after it has imported an export. It signs this as a note, as it does a status. */
 export interface WitnessAnswer {
   origin: string;
-  /** The export's. */
+  /** The nonce of the export that this answers. */
   nonce: string;
-  /** How many it holds; absent if it keeps only checkpoints. */
+  /** How many leaves the witness holds. Absent if it keeps only checkpoints. */
   leaves?: number;
   /** The latest checkpoint that it accepted, and the latest that it cosigned, with their signatures. */
   latest?: string;
@@ -22,7 +22,10 @@ export function formatAnswer({ origin, nonce, leaves, latest, cosigned }: Witnes
   return [HEADER, origin, `nonce ${nonce}`, ...values, ''].join('\n');
 }
 
-/** Reads the text of the note. @throws `malformed` */
+/**
+ * Parses the text of an answer's note.
+ * @throws `malformed`
+ */
 export function parseAnswer(text: string): WitnessAnswer {
   const [header, origin, ...lines] = text.split('\n');
   if (header !== HEADER || !origin || lines.length !== 5)

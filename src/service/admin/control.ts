@@ -14,14 +14,15 @@ import { failing } from '../http/answers.js';
 import { answerError } from '../http/app.js';
 import { notFound, Problem } from '../http/problem.js';
 
-// A running server holds the lock on its store, so a command that needs the store asks the server. It does so on a
-// loopback port of its own, with a secret from the folder: whoever can read that could read the store anyway.
+// A running server holds the lock on its store, so a command that needs the store asks the server instead. The server
+// listens for this on a separate loopback port, and requires a secret that it writes into its folder. Whoever can read
+// that secret could read the store anyway.
 
 const CONTROL_FILE = 'control.json';
 
 const controlSchema = z.strictObject({ version: versionOne, port: z.int().min(1).max(65_535), secret: z.hex() });
 
-/** @returns how to stop it. */
+/** Serves `routes` on the control port, and returns a function that stops it. */
 export async function startControl(
   folder: string,
   routes: readonly Router[],
@@ -54,7 +55,7 @@ export async function startControl(
   };
 }
 
-/** Undefined if the store is locked, so that the server is the one to ask. */
+/** Resolves to undefined if the store is locked, in which case the caller should ask the running server. */
 export function unlessLocked<T>(opening: Promise<T>): Promise<T | undefined> {
   return opening.catch((error: unknown) => {
     if (error instanceof StoreError && error.code === 'locked') return undefined;
@@ -62,7 +63,10 @@ export function unlessLocked<T>(opening: Promise<T>): Promise<T | undefined> {
   });
 }
 
-/** Calls the server that runs on a folder. @throws unless it answers 200. */
+/**
+ * Calls a route on the control port of the server that is running on a folder.
+ * @throws unless it answers with success.
+ */
 export async function callControl(folder: string, route: string, body?: Uint8Array | string): Promise<Response> {
   const response = await readJsonFile(join(folder, CONTROL_FILE), controlSchema)
     .then(({ port, secret }) => {

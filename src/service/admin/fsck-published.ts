@@ -8,7 +8,7 @@ import { checkTiles } from '../../tree/check-tiles.js';
 import type { Health } from './fsck.js';
 import { logAtUrl, logInFolder } from './published-log.js';
 
-/** Checks anyone's tlog-tiles log as its readers see it. */
+/** Checks any tlog-tiles log, at a URL or in a folder, using only what it publishes to readers. */
 export async function checkPublished(
   target: string,
   isUrl: boolean,

@@ -1,3 +1,8 @@
+// This folder has the maintenance that a log and a witness share: checking and repairing a tree (start here), moving a
+// store (migration.ts), rotating a key (rotation.ts), and reaching the store of a running server (control.ts). Each
+// operation must be safe to interrupt and run again, and must never leave a half-changed store that a server would
+// serve.
+
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { counted } from '../../../proofs/counted.js';
@@ -23,15 +28,18 @@ export interface Health {
   origin: string;
   size: number;
   state: 'sound' | 'repaired' | 'damaged';
-  /** The first damage. */
+  /** A description of the first damage found. */
   damage: string | null;
-  /** What to do, or what to know. */
+  /** What the operator should do or know. */
   advice: string | null;
 }
 
 export type TreeToCheck = Omit<RebuildPlan, 'scratch' | 'now' | 'onProgress'>;
 
-/** @throws `damaged` unless it passes its checksum and, if any `keys` are given, one of them signed it. */
+/**
+ * Reads a stored checkpoint, if there is one. `what` names it in the error.
+ * @throws `damaged` unless its checksum is right and, if any `keys` are given, one of them signed it.
+ */
 export async function storedCheckpoint(
   store: Store,
   key: Buffer,
@@ -51,7 +59,10 @@ export async function storedCheckpoint(
   }
 }
 
-/** Builds the tree again beside the store, which takes as much disk as the tree has. */
+/**
+ * Rebuilds the tree in a temporary store, runs `action` on the result, and deletes that store. This needs as much free
+ * disk as the tree takes up.
+ */
 export async function withRebuilt<T>(
   folder: string,
   tree: TreeToCheck,
@@ -73,7 +84,10 @@ export async function withRebuilt<T>(
   }
 }
 
-/** Changes nothing unless `repair` is set and the leaves give every root that they should. */
+/**
+ * Checks a stored tree against a rebuilt one. It changes the store only if `repair` is set and the leaves produce every
+ * expected root.
+ */
 export function checkTree(folder: string, origin: string, tree: TreeToCheck, repair: boolean): Promise<Health> {
   const { store, spare } = tree;
   const subject = { origin, size: Math.max(0, ...tree.heads.map(({ size }) => size)) };
@@ -103,7 +117,9 @@ async function firstDamage(store: Store, { tree, replaced }: Rebuilt): Promise<s
   return null;
 }
 
-/** Damage that keeps the check from going on is a finding like any other. */
+/**
+ * Runs `check`. If the store is too damaged for it to finish, that damage is returned as a result instead of thrown.
+ */
 export async function unlessUnreadable(
   origin: string,
   check: () => Promise<Health[]>,

@@ -9,37 +9,46 @@ import { DATABASE_FILE, databaseOf, openEngine, setDatabase, STORE_FOLDER } from
 import { requireOwner, storedOwner, type Owner } from '../folder.js';
 import { markWrite, readMark } from '../store-mark.js';
 
-// One key must never have two stores that can be served. So the old one is marked before the new one is unmarked.
+// One key must never have two stores that can be served, or it could sign two histories. So the old store is marked as
+// moved before the new one loses its mark.
 
 const COMMIT_BYTES = 4 * 1024 * 1024;
 const MARK_KEY = markWrite(undefined).key;
 const EVERYTHING = { gte: Buffer.of(0), lt: Buffer.of(0xff) };
 
-async function using<T>(opening: Promise<Store>, action: (store: Store) => Promise<T>): Promise<T> {
+async function withStore<T>(opening: Promise<Store>, action: (store: Store) => Promise<T>): Promise<T> {
   const store = await opening;
   return action(store).finally(() => store.close());
 }
 
-async function* differing(target: Store, source: Store, onEntry: () => void): AsyncGenerator<Difference> {
-  async function* counted(): AsyncGenerator<Entry> {
+/**
+ * Yields the differences between two stores, apart from their marks. `onEntry` is called for each entry of the source.
+ */
+async function* differencesExceptMark(target: Store, source: Store, onEntry: () => void): AsyncGenerator<Difference> {
+  async function* countedEntries(): AsyncGenerator<Entry> {
     for await (const entry of source.entries()) {
       if (!entry.key.equals(MARK_KEY)) onEntry();
       yield entry;
     }
   }
-  for await (const difference of differences(target.entries(), counted())) {
+  for await (const difference of differences(target.entries(), countedEntries())) {
     if (!difference.key.equals(MARK_KEY)) yield difference;
   }
 }
 
-/** It writes only what differs, so a second run goes on where the first ended. */
+/**
+ * Makes the target equal to the source, and returns the number of writes. It writes only what differs, so a second run
+ * resumes where the first stopped.
+ */
 async function copy(source: Store, target: Store): Promise<number> {
   const writes: Write[] = [];
-  let [bytes, written] = [0, 0];
-  for await (const { key, expected: value } of differing(target, source, () => undefined)) {
+  let bytes = 0;
+  let written = 0;
+  for await (const { key, expected: value } of differencesExceptMark(target, source, () => undefined)) {
     writes.push({ key, value });
     written++;
-    if ((bytes += 64 + key.length + (value?.length ?? 0)) < COMMIT_BYTES) continue;
+    bytes += 64 + key.length + (value?.length ?? 0);
+    if (bytes < COMMIT_BYTES) continue;
     await target.commit(writes.splice(0));
     bytes = 0;
   }
@@ -47,18 +56,20 @@ async function copy(source: Store, target: Store): Promise<number> {
   return written;
 }
 
-/** Reads both again, byte for byte. @returns how many entries they have. */
+/** Reads both stores again and compares them byte for byte. Returns how many entries they have. */
 async function requireEqual(source: Store, target: Store): Promise<number> {
   let entries = 0;
-  for await (const { key } of differing(target, source, () => entries++)) {
+  for await (const { key } of differencesExceptMark(target, source, () => entries++)) {
     throw new StoreError('damaged', `the two stores differ at the key ${key.toString('hex')}; nothing was switched`);
   }
   return entries;
 }
 
 /**
- * Moves a stopped server's store to a database, or with no `to` into its folder. It can be run again at any point.
- * @returns how many entries the two were found equal in, unless an earlier run had done that.
+ * Moves a stopped server's store to the database at `to`, or into its folder if `to` is undefined. If it is interrupted
+ * at any point, it can be run again.
+ * @returns how many entries this run wrote, and how many it found equal. The latter is absent if an earlier run had
+ * finished the move.
  */
 export async function migrateStore(
   folder: string,
@@ -67,13 +78,13 @@ export async function migrateStore(
 ): Promise<{ written: number; entries?: number }> {
   const from = await databaseOf(folder);
   if (from === to) throw new AnchorlogError('bad-argument', 'the store is there already');
-  return using(openEngine(folder, from), async (source) => {
+  return withStore(openEngine(folder, from), async (source) => {
     await requireOwner(source, owner);
     const mark = await readMark(source);
     if (mark !== undefined && mark !== 'moved') {
       throw new StoreError('unfinished', `the store is marked "${mark}": have it take a write before you move it`);
     }
-    const result = await using(openEngine(folder, to, { create: mark === undefined }), async (target) => {
+    const result = await withStore(openEngine(folder, to, { create: mark === undefined }), async (target) => {
       const isEmpty = (await target.scan({ ...EVERYTHING, limit: 1 })).length === 0;
       const targetMark = await readMark(target);
       if (mark === 'moved' || (await storedOwner(target))) await requireOwner(target, owner);
@@ -86,6 +97,7 @@ export async function migrateStore(
       if (isFree) await target.commit([markWrite('migrate')]);
       const written = mark === 'moved' ? 0 : await copy(source, target);
       const entries = await requireEqual(source, target);
+      // A crash between these two commits leaves both stores marked. Neither is served until another run finishes.
       await source.commit([markWrite('moved')]);
       await target.commit([markWrite(undefined)]);
       return { written, entries };
@@ -95,61 +107,70 @@ export async function migrateStore(
   });
 }
 
-/** The entries of a store as `init` left it: its owner, and a log's empty checkpoint. */
+/**
+ * Returns the entries of a store that is still as `init` left it: its owner, and a log's empty checkpoint.
+ * @throws `exists` if the store has been used.
+ */
 async function unusedEntries(local: Store): Promise<Entry[]> {
   const entries = await local.scan({ ...EVERYTHING, limit: 3 });
   if (entries.length < 3 && (await readMark(local)) === undefined) return entries;
   throw new AnchorlogError('exists', 'the folder has a store of its own that was used: move it with "migrate"');
 }
 
-/** Whether two URLs lead to one store: what is written through the one shows through the other. */
+/** Whether two URLs lead to the same store. It writes a random key through one, and looks for it through the other. */
 async function isSameStore(one: Store, other: Store): Promise<boolean> {
   const [key, value] = [Buffer.concat([Buffer.of(0xff), randomBytes(8)]), Buffer.of()];
   await one.commit([{ key, value }]);
   return (await other.get(key).finally(() => one.commit([{ key, value: undefined }]))) !== undefined;
 }
 
-/** A database that is away, or gone, is the reason to name another. One that could still be served must not be left. */
-async function requireLeavable(folder: string, known: string, next: Store): Promise<void> {
-  const old = await openEngine(folder, known, { shared: true }).catch((error: unknown) => {
+/**
+ * Refuses to point the folder away from a different store that could still be served. A database that is unreachable or
+ * gone may be left, since that is the usual reason to name another.
+ */
+async function requireSafeToAbandon(folder: string, currentUrl: string, next: Store): Promise<void> {
+  const old = await openEngine(folder, currentUrl, { shared: true }).catch((error: unknown) => {
     if (!(error instanceof StoreUnavailable || (error as StoreError).code === 'missing')) throw error;
   });
-  const isRival = async (store: Store): Promise<boolean> =>
+  const isOtherLiveStore = async (store: Store): Promise<boolean> =>
     (await readMark(store)) !== 'moved' && !(await isSameStore(next, store));
-  if (!old || !(await using(Promise.resolve(old), isRival))) return;
+  if (!old || !(await withStore(Promise.resolve(old), isOtherLiveStore))) return;
   const advice = 'move it with "migrate", or rename its schema if you are giving it up';
   throw new AnchorlogError('exists', `the store that ${DATABASE_FILE} names is another, and still there: ${advice}`);
 }
 
-/** Only `serve` gives an empty database the store that `init` made. `recover` starts an empty one, and marks it. */
+/**
+ * The command that attaches a database. If the database is empty, `serve` copies in the store that `init` made,
+ * `recover` creates an empty store and marks it later, and `fsck` fails.
+ */
 export type Purpose = 'serve' | 'fsck' | 'recover';
 
-/** Points the folder at a database. */
+/** Points the folder at a database, after checking that the store there belongs to the folder's key. */
 export async function attachDatabase(
   folder: string,
   owner: Owner,
   url: string,
   purpose: Purpose = 'serve',
 ): Promise<void> {
-  const known = await databaseOf(folder);
-  if (known === url) return;
-  if (known !== undefined && purpose === 'fsck') {
+  const currentUrl = await databaseOf(folder);
+  if (currentUrl === url) return;
+  if (currentUrl !== undefined && purpose === 'fsck') {
     throw new AnchorlogError('bad-argument', `${DATABASE_FILE} names another URL, and a check does not change that`);
   }
-  const hasLocal = known === undefined && existsSync(join(folder, STORE_FOLDER));
+  const hasLocal = currentUrl === undefined && existsSync(join(folder, STORE_FOLDER));
   const local = hasLocal ? await openEngine(folder, undefined) : undefined;
   try {
     const isLive = local !== undefined && (await readMark(local)) !== 'moved';
     if (isLive) await requireOwner(local, owner);
-    const first = isLive ? await unusedEntries(local) : [];
+    const initialEntries = isLive ? await unusedEntries(local) : [];
     const create = purpose === 'recover' || (purpose === 'serve' && isLive);
-    await using(openEngine(folder, url, { create, shared: true }), async (database) => {
+    await withStore(openEngine(folder, url, { create, shared: true }), async (database) => {
       await takeTurn(database, async (commit) => {
         const isEmpty = (await database.scan({ ...EVERYTHING, limit: 1 })).length === 0;
         if (!isEmpty || !create) await requireOwner(database, owner);
-        else if (purpose === 'serve') await commit(first);
+        else if (purpose === 'serve') await commit(initialEntries);
       });
-      if (known !== undefined) await requireLeavable(folder, known, database);
+      if (currentUrl !== undefined) await requireSafeToAbandon(folder, currentUrl, database);
     });
     if (isLive) await local.commit([markWrite('moved')]);
     await setDatabase(folder, url);

@@ -16,10 +16,10 @@ import { retryAfterMs } from '../../time/retry.js';
 
 const MAX_BUNDLE_BYTES = TILE_WIDTH * (2 + MAX_LEAF_BYTES);
 const TIMEOUT_MS = 60_000;
-/** For a server that is busy, and says when to come back. */
+/** How often to retry when a busy server says when to come back. */
 const RETRIES = 3;
 
-/** A tlog-tiles log. What it does not have is a `no-file` error. */
+/** Reads a tlog-tiles log. A file that the log does not have is reported as a `no-file` error. */
 export interface PublishedLog extends TileSource {
   checkpoint(): Promise<string>;
 }
@@ -35,8 +35,11 @@ export function logInFolder(folder: string): PublishedLog {
   return publishedLog((path) => readSmallFile(join(folder, path), MAX_BUNDLE_BYTES));
 }
 
-/** @param absent the statuses that are taken to say that there is no such file. */
-export function logAtUrl(url: string, readTokens?: ReadTokens, absent = [404]): PublishedLog {
+/**
+ * Reads a log over HTTP.
+ * @param absentStatuses the HTTP statuses that mean that there is no such file.
+ */
+export function logAtUrl(url: string, readTokens?: ReadTokens, absentStatuses = [404]): PublishedLog {
   const prefix = prefixUrl(url);
   const token = readTokenFor(readTokens, prefix);
   const headers: Record<string, string> = token === undefined ? {} : { Authorization: `Bearer ${token}` };
@@ -48,7 +51,7 @@ export function logAtUrl(url: string, readTokens?: ReadTokens, absent = [404]): 
       if (waitMs === undefined || waitMs > TIMEOUT_MS || attempt === RETRIES) {
         const hint = status === 401 ? `: --read-tokens has ${token ? 'a wrong' : 'no'} token for it` : '';
         throw new AnchorlogError(
-          absent.includes(status) ? 'no-file' : 'unreachable',
+          absentStatuses.includes(status) ? 'no-file' : 'unreachable',
           `${target.href} answered ${status}${hint}`,
         );
       }
@@ -76,19 +79,23 @@ async function get(
 
 const isNoFile = (error: unknown): boolean => error instanceof AnchorlogError && error.code === 'no-file';
 
-/** A log's URL, a mirror's, a mirror's for this log and a bucket's all lead to the same tiles. */
+/**
+ * Finds another copy of a log's tiles. `url` may be that of the log, a mirror, a mirror's path for this log, or a
+ * bucket.
+ */
 export async function findCopy(url: string, origin: string, readTokens?: ReadTokens): Promise<TileSource> {
-  let answer = '';
-  for (const place of [new URL(`${originHash(origin)}/`, prefixUrl(url)).href, url]) {
-    // A bucket that may not be listed says 403 of what it lacks. What a copy lacks is never taken for damage.
-    const copy = logAtUrl(place, readTokens, [403, 404]);
+  let lastError = '';
+  for (const candidate of [new URL(`${originHash(origin)}/`, prefixUrl(url)).href, url]) {
+    // A bucket that forbids listing answers 403 for a missing file. Reading 403 as "missing" is safe here, because a
+    // file that the copy lacks is never reported as damage.
+    const copy = logAtUrl(candidate, readTokens, [403, 404]);
     try {
       await copy.checkpoint();
       return tilesOfAnySize(copy, 0, isNoFile);
     } catch (error) {
       if (!isNoFile(error)) throw error;
-      answer = messageOf(error);
+      lastError = messageOf(error);
     }
   }
-  throw new AnchorlogError('no-file', `${url} has no checkpoint of ${origin}: ${answer}`);
+  throw new AnchorlogError('no-file', `${url} has no checkpoint of ${origin}: ${lastError}`);
 }

@@ -9,8 +9,9 @@ import { newKeyFile, readKeyFile, type ServerKey } from '../../files/key-file.js
 import { StoreError, type Store } from '../../store/store.js';
 import { openStore, ownerWrite, storedOwner, type Owner } from '../folder.js';
 
-// A store belongs to the old key until the overlap ends, and to the new one from then on. Each step runs under the
-// store's lock, so no server signs meanwhile and no other command writes a key file.
+// A rotation has an overlap, during which the server signs with both keys. The store belongs to the old key until the
+// overlap ends, and to the new key from then on. Each step runs under the store's lock, so no server signs meanwhile
+// and no other command writes a key file.
 
 const MAX_KEY_FILE_BYTES = 1024 * 1024;
 
@@ -18,7 +19,7 @@ export function nextKeyFile(keyFile: string): string {
   return keyFile.replace(/\.key$/, '.next.key');
 }
 
-/** The folder's key, with the one that is to follow it as `next`. */
+/** Reads the folder's key. During the overlap of a rotation, the new key is included as `next`. */
 export async function readKeys(folder: string, keyFile: string, type: KeyType): Promise<ServerKey> {
   const current = await readKeyFile(join(folder, keyFile), type);
   const path = join(folder, nextKeyFile(keyFile));
@@ -34,7 +35,11 @@ export function keysEverUsed(signer: ServerKey): VerifierKey[] {
   return [...retired, ...signersOf(signer).map(({ key }) => key)];
 }
 
-/** A store of a key that was since retired is an old copy, and opens only with `orOlder`. */
+/**
+ * Opens the folder's store, and checks that it belongs to the current key. A store of a retired key is an old copy, and
+ * opens only with `orOlder`. A store of the next key is left by an interrupted `rotate-key --finish`, and opens only
+ * with `orFinishing`.
+ */
 export async function openOwnStore(
   folder: string,
   role: Owner['role'],
@@ -59,11 +64,11 @@ export async function openOwnStore(
 export interface Rotation {
   /** The new key. */
   vkey: string;
-  /** The one that it replaces. */
+  /** The key that it replaces. */
   old: string;
 }
 
-/** Begins the overlap of a stopped server, or with `finish` ends it. Either can be run again. */
+/** Begins the overlap of a stopped server's keys, or ends it if `finish` is set. Both steps are safe to repeat. */
 export async function rotateKey(
   folder: string,
   { role, keyFile, type }: { role: Owner['role']; keyFile: string; type: KeyType },
@@ -71,7 +76,7 @@ export async function rotateKey(
 ): Promise<Rotation> {
   const store = await openOwnStore(folder, role, await readKeys(folder, keyFile, type), { orFinishing: finish });
   try {
-    // Another run may have come between the first reading and the lock.
+    // Read the keys again under the lock, because another run may have changed them since the first read.
     const signer = await readKeys(folder, keyFile, type);
     const current = formatVkey(signer.key);
     const nextPath = join(folder, nextKeyFile(keyFile));
@@ -91,6 +96,7 @@ export async function rotateKey(
       const path = join(folder, keyFile);
       const retiredPath = path.replace(/\.key$/, `.retired-${signer.key.id}.key`);
       await saveKey(folder, retiredPath, await readSmallFile(path, MAX_KEY_FILE_BYTES));
+      // After a crash between this commit and the rename, the store opens only for another `rotate-key --finish`.
       await store.commit([ownerWrite({ role, vkey })]);
       await rename(nextPath, path).catch((cause: unknown) => Promise.reject(fileError('rename', nextPath, cause)));
       await syncPath(folder);
@@ -101,7 +107,7 @@ export async function rotateKey(
   }
 }
 
-/** A crash leaves the whole file or none. */
+/** Writes a key file atomically. An existing file is accepted only if it has the same content. */
 async function saveKey(folder: string, path: string, content: string | Buffer): Promise<void> {
   if (!existsSync(path)) await replaceFile(path, content, OWNER_ONLY);
   else if (!(await readSmallFile(path, MAX_KEY_FILE_BYTES)).equals(Buffer.from(content))) {

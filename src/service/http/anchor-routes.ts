@@ -15,20 +15,23 @@ import { badRequest, Problem } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
 import { publishedTree, refusingEscapes, type LogView, type ViewFinder } from './view.js';
 
-/** The same as a timeline's, so that one page of a timeline dates one page of a history. */
+/** Equal to a timeline's page size, so that one page of a timeline has the times for one page of a history. */
 const HISTORY_PAGE = MAX_TIMELINE_PAGE;
 const TAGS_PAGE = 4096;
 
-/** What a server knows of each chain's anchors, and of each tenant's chains. */
+/**
+ * The routes that report on anchors: a chain's status, history and timeline, and a tenant's roster. A halted server
+ * signs nothing, so each route checks for a halt after its reads and just before it signs.
+ */
 export function anchorRoutes(finder: ViewFinder): Router {
   const findView = refusingEscapes(finder);
   const router = strictRouter();
 
   router.get('/v1/status/:tag', async (request, response) => {
     const view = await findView(request);
-    const { checkpoint, tree, signer } = anchoredTree(view);
+    const { checkpoint, tree, signer } = requireAnchorView(view);
     const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
-    const query = queryOf(request);
+    const query = parseStatusQuery(request);
 
     const latest = await tree.anchors.latest(tag, checkpoint.size, query.asOf);
     if (latest) await tree.requireLeaf(latest.index, latest.hash);
@@ -40,24 +43,29 @@ export function anchorRoutes(finder: ViewFinder): Router {
   });
 
   router.get('/v1/history/:tag', async (request, response) => {
-    const { checkpoint, tree } = anchoredTree(await findView(request));
+    const { checkpoint, tree } = requireAnchorView(await findView(request));
     const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
     reply(response, BYTES, await historyPage(request, tree, tag, checkpoint.size));
   });
 
   router.get('/v1/timeline/:tag', async (request, response) => {
     const view = await findView(request);
-    const { checkpoint, tree, signer } = anchoredTree(view);
+    const { checkpoint, tree, signer } = requireAnchorView(view);
     const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
-    const [after, nonce] = [queryNumber(request, 'after') ?? 0, nonceOf(request)];
+    const after = queryNumber(request, 'after') ?? 0;
+    const nonce = parseNonce(request);
 
     const rows = await tree.anchors.linkedHistory(tag, after, checkpoint.size, MAX_TIMELINE_PAGE);
-    // The rows link, so if the last one is in the tree, all are.
+    // Each row links to the one before it by hash, so if the last is in the tree, they all are.
     const last = rows.at(-1);
     if (last) await tree.requireLeaf(last.index, last.hash);
     const took = rows.map(({ anchor, time }) => ({ length: anchor.length, time }));
-    const before = view.joined ? await tree.anchors.latest(tag, Math.min(view.joined, checkpoint.size)) : undefined;
-    const backlog = before?.anchor.length ?? 0;
+    // The backlog is the chain's anchored length when this witness joined. Its times up to there show only when it
+    // caught up.
+    const latestAtJoin = view.joined
+      ? await tree.anchors.latest(tag, Math.min(view.joined, checkpoint.size))
+      : undefined;
+    const backlog = latestAtJoin?.anchor.length ?? 0;
     const timeline = formatTimeline({ ...checkpoint, tag, backlog, after, took, nonce, time: view.clock() });
     tree.store.halted.throwIfAborted();
     response.json({ timeline: signNote(timeline, signer), checkpoint: checkpoint.note });
@@ -65,9 +73,9 @@ export function anchorRoutes(finder: ViewFinder): Router {
 
   router.get('/v1/roster/:tenant', async (request, response) => {
     const view = await findView(request);
-    const { checkpoint, tree, signer } = anchoredTree(view);
+    const { checkpoint, tree, signer } = requireAnchorView(view);
     const tenant = parseHex(request.params.tenant, TENANT_TAG_BYTES, 'the tenant');
-    const query = queryOf(request);
+    const query = parseStatusQuery(request);
 
     const latest = await tree.rosters.latest(tenant, checkpoint.size, query.asOf);
     const { chains = 0, digest = EMPTY_ROSTER_DIGEST } = latest ?? {};
@@ -77,7 +85,7 @@ export function anchorRoutes(finder: ViewFinder): Router {
   });
 
   router.get('/v1/roster/:tenant/tags', async (request, response) => {
-    const { checkpoint, tree } = anchoredTree(await findView(request));
+    const { checkpoint, tree } = requireAnchorView(await findView(request));
     const tenant = parseHex(request.params.tenant, TENANT_TAG_BYTES, 'the tenant');
     const tags = await tree.rosters.tags(tenant, queryNumber(request, 'after') ?? 0, checkpoint.size, TAGS_PAGE);
     reply(response, BYTES, Buffer.concat(tags));
@@ -91,16 +99,16 @@ export async function historyPage(request: Request, tree: Tree, tag: Uint8Array,
   return encodeBundle(rows.map(({ leaf }) => leaf));
 }
 
-function anchoredTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree; signer: Signer } {
+function requireAnchorView(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree; signer: Signer } {
   if (!view.statusSigner) throw new Problem(404, 'opaque-log', 'this mirror does not follow the anchors of this log');
   return { ...publishedTree(view), signer: view.statusSigner };
 }
 
-function queryOf(request: Request): Query {
-  return { nonce: nonceOf(request), asOf: queryNumber(request, 'as_of') };
+function parseStatusQuery(request: Request): Query {
+  return { nonce: parseNonce(request), asOf: queryNumber(request, 'as_of') };
 }
 
-function nonceOf(request: Request): string | undefined {
+function parseNonce(request: Request): string | undefined {
   const nonce = queryText(request, 'nonce');
   if (nonce !== undefined && !NONCE_PATTERN.test(nonce))
     throw badRequest('"nonce" is not 16 to 64 lowercase hex digits');

@@ -3,10 +3,11 @@ import { Histogram } from 'prom-client';
 import { refusalCounter, type Telemetry } from '../telemetry.js';
 import { Problem, sendProblem, toProblem } from './problem.js';
 
-// What follows every request, whether Express took it or the front did. `route` is a pattern, never the URL, which can
-// hold a chain's name.
+// The hooks that end every request, whether Express or the fast path handled it: one records its latency, and the other
+// answers an error. They get the route's pattern and never the URL, which can contain a chain's name.
 
-const REFUSALS = [401, 413, 429, 503];
+/** The statuses that are counted in `anchorlog_refusals_total`. */
+const REFUSAL_STATUSES = [401, 413, 429, 503];
 
 export type Answering<More extends unknown[] = []> = (
   request: IncomingMessage,
@@ -16,11 +17,13 @@ export type Answering<More extends unknown[] = []> = (
 ) => void;
 
 export interface FailureParts extends Pick<Telemetry, 'logger'>, Partial<Pick<Telemetry, 'metrics'>> {
-  /** Called before a refusal is sent, with the route's method and pattern. It never throws. */
+  /** Called before a problem is sent, with the route's method and pattern. It must never throw. */
   onProblem?(problem: Problem, route: string): Promise<void>;
 }
 
-/** What it gives takes the `performance.now()` at which the request came. */
+/**
+ * Returns a hook that records a request's latency. Its `start` is the `performance.now()` at which the request arrived.
+ */
 export function measuring({ logger, metrics }: Telemetry): Answering<[start: number]> {
   const latency = new Histogram({
     name: 'anchorlog_request_duration_seconds',
@@ -36,14 +39,17 @@ export function measuring({ logger, metrics }: Telemetry): Answering<[start: num
   };
 }
 
+/**
+ * Returns a hook that answers an error with its problem. An unexpected error is logged, and answered with a plain 500.
+ */
 export function failing({ logger, metrics, onProblem }: FailureParts): Answering<[error: unknown]> {
-  const refused = metrics && refusalCounter(metrics);
+  const countRefusal = metrics && refusalCounter(metrics);
   const answer = async (...[request, response, route, error]: Parameters<Answering<[unknown]>>): Promise<void> => {
     const problem = toProblem(error);
     if (!problem) logger.error({ err: error }, 'a request failed');
-    else if (REFUSALS.includes(problem.status)) refused?.(problem.code);
+    else if (REFUSAL_STATUSES.includes(problem.status)) countRefusal?.(problem.code);
     if (response.headersSent) return void response.destroy();
-    // Whoever is still sending would not see the answer if we stopped reading.
+    // Keep draining the body, because a client that is still sending would otherwise never read the answer.
     request.resume();
     if (problem) await onProblem?.(problem, `${request.method} ${route}`);
     sendProblem(response, problem ?? new Problem(500, 'internal', 'the server failed; its log says why'));

@@ -1,3 +1,7 @@
+// This folder is the HTTP layer that a log and a witness share: the listener and its limits, the read routes, and
+// errors as problem documents. Start with `createApp` below; busy write routes bypass Express through fast-path.ts. A
+// read route must answer from one published checkpoint, and no client may hold memory or a connection without limit.
+
 import type { RequestListener, ServerResponse } from 'node:http';
 import cors from 'cors';
 import express, { Router, type ErrorRequestHandler, type Request, type RequestHandler } from 'express';
@@ -17,18 +21,23 @@ export const BYTES = 'application/octet-stream';
 export interface AppParts extends Telemetry, Pick<FailureParts, 'onProblem'> {
   store: Store;
   writes?: WriteRoutes;
-  /** With a shared store: what a request first waits for, so that it sees all that other processes have done. */
+  /**
+   * Set for a shared store. Requests wait for it first, so that they see everything that other processes have
+   * committed.
+   */
   refresh?: () => Promise<unknown>;
   routes: RequestHandler[];
-  /** Who may read the metrics. By default, anyone. */
+  /** Guards the metrics. By default anyone may read them. */
   access?: RequestHandler;
-  /** Gives the server's OpenAPI document. It is called at the first request for it, so a start loads none of that. */
+  /**
+   * Builds the server's OpenAPI document. It is first called when that is requested, so a start loads none of its code.
+   */
   describe?: () => Promise<object>;
-  /** @throws why the server takes no writes now. */
+  /** @throws the reason why the server takes no writes at present, if there is one. */
   requireReady(): void;
 }
 
-/** Each resource has one spelling, so that no cache holds it under two. */
+/** Returns a router on which each resource has only one spelling, so that no cache holds it under two URLs. */
 export function strictRouter(): Router {
   return Router({ caseSensitive: true, strict: true, mergeParams: true });
 }
@@ -40,13 +49,17 @@ export function reply(response: ServerResponse, type: string, body: string | Uin
   response.end(body);
 }
 
-export function createApp(parts: AppParts): RequestListener {
-  const { store, logger, metrics, refresh } = parts;
-  const writes = { ...parts.writes };
+/**
+ * Builds a server's request handler from its own routes and the common ones: the web page, health checks and metrics.
+ */
+export function createApp(options: AppParts): RequestListener {
+  const { store, logger, metrics, refresh } = options;
+  const writes = { ...options.writes };
   for (const [path, handle] of refresh ? Object.entries(writes) : []) {
     writes[path] = (...args) => refresh!().then(() => handle(...args));
   }
-  const [measure, fail] = [measuring(parts), failing(parts)];
+  const measure = measuring(options);
+  const fail = failing(options);
   addGauge(metrics, 'anchorlog_halted', '1 once the server has stopped signing', () => Number(store.halted.aborted));
   store.halted.addEventListener('abort', () => {
     const { code, message } = store.halted.reason as { code: string; message: string };
@@ -58,22 +71,22 @@ export function createApp(parts: AppParts): RequestListener {
   app.use(
     (request, response, next) => {
       const start = performance.now();
-      response.on('finish', () => measure(request, response, routeOf(request), start));
+      response.on('finish', () => measure(request, response, routePattern(request), start));
       next();
     },
     helmet({ crossOriginResourcePolicy: { policy: 'cross-origin' }, strictTransportSecurity: false }),
     cors({ methods: ['GET', 'HEAD'], exposedHeaders: ['Retry-After', 'Content-Salt'] }),
     (_request, response, next) => {
-      // Only a tile that exists may be cached, and its route says so.
+      // Nothing may be cached by default. The route for tiles overrides this for a tile that exists.
       response.setHeader('Cache-Control', 'no-store');
       next();
     },
   );
-  const router = operationalRoutes(parts);
-  if (parts.describe) router.get('/openapi.json', serveOnceMade(parts.describe));
+  const router = operationalRoutes(options);
+  if (options.describe) router.get('/openapi.json', serveLazyJson(options.describe));
   app.use(router);
   if (refresh) app.use((_request, _response, next) => refresh().then(() => next()));
-  app.use(...parts.routes, () => {
+  app.use(...options.routes, () => {
     throw notFound('there is no such route');
   });
   return withFront(app.use(answerError(fail)), writes, { measure, fail });
@@ -93,16 +106,16 @@ function operationalRoutes({ metrics, requireReady, refresh, access = readAccess
     );
 }
 
-function serveOnceMade(make: () => Promise<object>): RequestHandler {
+function serveLazyJson(make: () => Promise<object>): RequestHandler {
   let text: Promise<string> | undefined;
   return async (_request, response) => reply(response, JSON_TYPE, await (text ??= make().then(JSON.stringify)));
 }
 
-function routeOf(request: Request): string {
+function routePattern(request: Request): string {
   return (request.route as { path?: string } | undefined)?.path ?? 'none';
 }
 
 export function answerError(fail: Answering<[error: unknown]>): ErrorRequestHandler {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Express knows an error handler by its four parameters
-  return (error: unknown, request, response, _next) => fail(request, response, routeOf(request), error);
+  return (error: unknown, request, response, _next) => fail(request, response, routePattern(request), error);
 }

@@ -7,10 +7,13 @@ import { Problem } from './problem.js';
 import { queryText } from './request.js';
 import type { LogView } from './view.js';
 
-/** With its parameter, so that it matches an `Accept` with or without. */
+/** This includes the `cose-type` parameter, so that it matches an `Accept` header with or without that parameter. */
 const COSE_OFFER = `${COSE_TYPE}; cose-type="cose-sign1"`;
 
-/** The signer, if the caller is to get a COSE receipt. The route's usual type wins a tie, as under a wildcard. */
+/**
+ * Returns the key to sign a COSE receipt with if the caller prefers one, and otherwise undefined. The route's usual
+ * type wins a tie, as with a wildcard `Accept`.
+ */
 export function negotiateReceipt(
   request: Request,
   response: Response,
@@ -19,7 +22,7 @@ export function negotiateReceipt(
 ): Signer | undefined {
   response.vary('Accept');
   if (request.accepts(usualType, COSE_OFFER) !== COSE_OFFER) return undefined;
-  // A receipt has room for one signature, so in the overlap of a rotation the caller says which keys it has.
+  // A receipt holds only one signature, so during the overlap of a rotation the caller says which keys it knows.
   const known = queryText(request, 'keys')?.split(',') ?? [];
   if (receiptSigner) return signersOf(receiptSigner).findLast(({ key }) => known.includes(key.id)) ?? receiptSigner;
   if (request.accepts(usualType)) return undefined;

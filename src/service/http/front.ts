@@ -8,10 +8,13 @@ export interface Reply {
   body: string;
 }
 
-/** By path: the `POST` routes that are too busy for Express, which costs more than the write itself. */
+/**
+ * The `POST` routes that bypass Express, by path. They are the busiest, and Express would cost more than the write
+ * itself.
+ */
 export type WriteRoutes = Record<string, (request: IncomingMessage, response: ServerResponse) => Promise<Reply>>;
 
-/** Of the headers that Express's answers get, those that mean something on an answer that is no page. */
+/** The headers that Express would add, less those that only matter for a web page. */
 const HEADERS = {
   'Access-Control-Allow-Origin': '*',
   'X-Content-Type-Options': 'nosniff',
@@ -24,7 +27,9 @@ function sendReply(response: ServerResponse, { status = 200, type, body }: Reply
   response.end(body);
 }
 
-/** Takes a write straight from `node:http`, and leaves all else to `app`. */
+/**
+ * Returns a handler that serves the write routes directly from `node:http`, and passes every other request to `app`.
+ */
 export function withFront(
   app: RequestListener,
   routes: WriteRoutes,

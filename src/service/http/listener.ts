@@ -16,40 +16,44 @@ export interface ListenerParts extends Telemetry {
   config: Pick<ServerConfig, 'tls' | 'limits'>;
 }
 
-/** An HTTP or HTTPS server, not yet listening, that no client can hold for long. */
-export async function createListener(handler: RequestListener, parts: ListenerParts): Promise<http.Server> {
-  const { tls, limits } = parts.config;
-  const refused = refusalCounter(parts.metrics);
+/** Creates an HTTP or HTTPS server, not yet listening, with limits that keep any client from holding it up for long. */
+export async function createListener(handler: RequestListener, listenerOptions: ListenerParts): Promise<http.Server> {
+  const { tls, limits } = listenerOptions.config;
+  const countRefusal = refusalCounter(listenerOptions.metrics);
   const requestTimeout = Math.ceil(limits.transfer_seconds * 1000);
   const headersTimeout = Math.min(Math.ceil(limits.headers_seconds * 1000), requestTimeout);
   const connectionsCheckingInterval = Math.min(1000, headersTimeout);
   const options = { keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout, requestTimeout, connectionsCheckingInterval };
   const server = tls
-    ? await createHttps({ ...options, handshakeTimeout: headersTimeout }, () => readIdentity(parts.folder, tls), parts)
+    ? await createHttps(
+        { ...options, handshakeTimeout: headersTimeout },
+        () => readIdentity(listenerOptions.folder, tls),
+        listenerOptions,
+      )
     : http.createServer(options);
 
   server.maxConnections = limits.connections;
   server.timeout = Math.ceil(limits.stall_seconds * 1000);
-  server.on('drop', () => refused('too-many-connections'));
+  server.on('drop', () => countRefusal('too-many-connections'));
   const countTimeout = ({ code = '' }: NodeJS.ErrnoException): void => {
-    if (TIMEOUT_CODES.includes(code)) refused('slow-client');
+    if (TIMEOUT_CODES.includes(code)) countRefusal('slow-client');
   };
   server.on('tlsClientError', countTimeout);
   server.on(tls ? 'secureConnection' : 'connection', (socket: Socket) => socket.on('error', countTimeout));
 
   const pipelined = new WeakMap<Socket, number>();
   const cutOff = (socket: Socket, reason: string): void => {
-    if (!socket.destroyed) refused(reason);
+    if (!socket.destroyed) countRefusal(reason);
     socket.destroy();
   };
 
   function serve(request: IncomingMessage, response: ServerResponse): void {
     const { socket } = request;
-    // Silence is our own doing while we have the whole request and no answer yet.
+    // An idle socket is the client's fault only while it is sending or being sent to. Otherwise it is waiting for us.
     response.on('timeout', () => {
       if (!request.complete || socket.writableLength > 0) cutOff(socket, 'slow-client');
     });
-    // Node limits the time for a request to arrive, but not for its answer to be taken.
+    // Node limits how long a request may take to arrive, but not how long the client may take to read the answer.
     response.on('prefinish', () => {
       if (socket.writableLength === 0 || socket.destroyed) return;
       const timer = setTimeout(cutOff, requestTimeout, socket, 'slow-client').unref();
@@ -60,19 +64,21 @@ export async function createListener(handler: RequestListener, parts: ListenerPa
 
   return server.on('request', (request, response) => {
     if (response.socket) return serve(request, response);
-    // Node would run any number of one connection's requests at once, and tell only the first that it has closed.
+    // This request is pipelined behind another. Node would run any number of those at once, and tell only the first
+    // when the connection closes. So each waits until it gets the socket, and only so many may wait.
     const { socket } = request;
     const waiting = (pipelined.get(socket) ?? 0) + 1;
     pipelined.set(socket, waiting);
     if (waiting > MAX_PIPELINED) return cutOff(socket, 'too-many-pipelined');
     response.once('socket', () => {
       pipelined.set(socket, pipelined.get(socket)! - 1);
-      // Node is still in the middle of handing the socket over.
+      // Wait a tick, because Node has not finished handing the socket over.
       process.nextTick(serve, request, response);
     });
   });
 }
 
+/** Creates an HTTPS server that reloads its certificate on SIGHUP, and keeps the old one if that fails. */
 async function createHttps(
   options: https.ServerOptions,
   read: () => Promise<Identity>,

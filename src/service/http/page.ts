@@ -7,12 +7,15 @@ const HEAD_BYTES = 1024;
 
 let page: Buffer | undefined;
 
-/** The web page: the same bytes from every server, and in the offline file. */
+/** Reads the web page. Every server serves these same bytes, and they are also the offline file. */
 export function readPage(): Promise<Buffer> {
   return readFile(PAGE_FILE);
 }
 
-/** It holds nothing of the server's, so a private one gives it to anyone: a browser could not send a token for it. */
+/**
+ * Serves the web page to anyone, even on a private server. The page holds none of the server's data, and a browser
+ * could not send a token when it navigates to it.
+ */
 export const servePage: RequestHandler = async (_request, response) => {
   page ??= await readPage();
   const [, policy] = OWN_POLICY.exec(page.toString('utf8', 0, HEAD_BYTES))!;

@@ -6,7 +6,7 @@ import { StoreError, StoreUnavailable } from '../../store/store.js';
 export class Problem extends Error {
   readonly status: number;
   readonly code: string;
-  /** For a 429 or a 503. */
+  /** The value of `Retry-After`, which is sent with a 429 or a 503. */
   readonly retrySeconds: number;
 
   constructor(status: number, code: string, detail: string, retrySeconds = 1) {
@@ -25,7 +25,10 @@ export function notFound(detail: string): Problem {
   return new Problem(404, 'not-found', detail);
 }
 
-/** Undefined for an error that is our own fault, whose message is for the operator alone. */
+/**
+ * Converts an error to the problem that the caller gets. Returns undefined for an unexpected error, whose message is
+ * only for the operator.
+ */
 export function toProblem(error: unknown): Problem | undefined {
   if (error instanceof Problem) return error;
   if (error instanceof AnchorlogError && error.code === 'malformed') return badRequest(error.message);

@@ -8,8 +8,9 @@ function refuse(): never {
 }
 
 /**
- * Lets everyone pass if there is no read token, and else only its bearers.
- * @param requireOther throws unless the header holds another token that may read.
+ * Returns middleware that guards the read routes. If no read token is set, everyone may read.
+ * @param sha256 the hash of the server's read token, in hex.
+ * @param requireOther called for any other token. It must throw unless that token may read too.
  */
 export function readAccess(
   sha256: string | undefined,

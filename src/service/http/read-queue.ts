@@ -5,8 +5,8 @@ import type { Limits } from '../config.js';
 import { Problem } from './problem.js';
 
 /**
- * Lets a few reads run at once and some more wait, so that readers cannot crowd out writes. Entry bundles are large
- * enough for a slow reader to sit on, so they have a queue of their own.
+ * Returns middleware that runs a few reads at once and queues a limited number more, so that readers cannot crowd out
+ * writes. Entry bundles have their own queue, because they are large enough for a slow reader to hold a place for long.
  */
 export function readQueue(limits: Limits): RequestHandler {
   const [reads, bundles] = [pLimit(limits.reads_at_once), pLimit(limits.bundles_at_once)];
@@ -24,7 +24,10 @@ export function readQueue(limits: Limits): RequestHandler {
   };
 }
 
-/** Once the answer is both made and gone. A reader that hangs up does not stop the work, so it frees no place. */
+/**
+ * Resolves once the handler has answered and the response has closed. A reader that hangs up does not stop the
+ * handler's work, so hanging up alone must not free its place in the queue.
+ */
 function whenDone(response: ServerResponse): Promise<void> {
   return new Promise((resolve) => {
     let isClosed = false;
@@ -32,7 +35,7 @@ function whenDone(response: ServerResponse): Promise<void> {
       isClosed = true;
       if (response.headersSent || response.writableEnded) resolve();
     });
-    // No event tells of an answer that ends after its connection.
+    // No event fires when a response is ended after its connection has closed, so wrap `end` to find out.
     const end = response.end.bind(response);
     response.end = ((...args: Parameters<typeof end>) => {
       if (isClosed) resolve();

@@ -5,7 +5,7 @@ import { parseDecimal, parseUtf8 } from '../../../proofs/encoding.js';
 import { parseStrictJson } from '../../../proofs/json/strict.js';
 import { badRequest, Problem } from './problem.js';
 
-/** A body whose declared length is over the limit is refused before any of it is read. */
+/** Reads a body of at most `limit` bytes. One whose declared length is over the limit is refused without being read. */
 export async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
   if ((request.headers['content-encoding'] ?? 'identity') !== 'identity') {
     throw badRequest('this route takes no Content-Encoding');
@@ -23,14 +23,17 @@ export async function readJsonBody(request: IncomingMessage, limit: number): Pro
   return parseStrictJson(text.replace(/^\ufeff/, ''), 'the body');
 }
 
-/** @throws a 401 problem. */
+/**
+ * Returns the token in an `Authorization` header.
+ * @throws a 401 problem.
+ */
 export function bearerToken(authorization: string | undefined): string {
   const [, token] = /^Bearer +(\S+)$/i.exec(authorization ?? '') ?? [];
   if (token) return token;
   throw new Problem(401, 'no-token', 'this route needs the header "Authorization: Bearer TOKEN"');
 }
 
-/** As Express reads a query, for the routes that do without it too. */
+/** Returns a query parameter. It parses the query as Express does, but also works on routes that bypass Express. */
 export function queryText({ url = '' }: IncomingMessage, name: string): string | undefined {
   const value = url.includes('?') ? parseQuery(/\?([^#]*)/.exec(url)![1]!)[name] : undefined;
   if (value === undefined || typeof value === 'string') return value;

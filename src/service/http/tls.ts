@@ -12,23 +12,26 @@ export interface Identity {
   expires: Date;
 }
 
-/** Paths are relative to the server's folder. @throws an error that names the file at fault. */
+/**
+ * Reads and checks the TLS certificate and key, whose paths are relative to the server's folder.
+ * @throws an error that names the file at fault.
+ */
 export async function readIdentity(folder: string, tls: NonNullable<ServerConfig['tls']>): Promise<Identity> {
   const [certPath, keyPath] = [resolve(folder, tls.cert_file), resolve(folder, tls.key_file)];
   const pem = { cert: await readSmallFile(certPath, MAX_PEM_BYTES), key: await readSmallFile(keyPath, MAX_PEM_BYTES) };
-  const certificate = orExplain(`${certPath} is not a PEM certificate`, () => new X509Certificate(pem.cert));
-  // Without a passphrase of ours, OpenSSL would ask the terminal for one.
-  const key = orExplain(`${keyPath} is not a PEM private key without a passphrase`, () =>
+  const certificate = parseOrExplain(`${certPath} is not a PEM certificate`, () => new X509Certificate(pem.cert));
+  // The empty passphrase keeps OpenSSL from prompting for one on the terminal.
+  const key = parseOrExplain(`${keyPath} is not a PEM private key without a passphrase`, () =>
     createPrivateKey({ key: pem.key, passphrase: '' }),
   );
   if (!certificate.checkPrivateKey(key)) {
     throw new AnchorlogError('bad-config', `${keyPath} is not the key of the first certificate in ${certPath}`);
   }
-  orExplain(`${certPath} cannot be used for TLS`, () => createSecureContext(pem));
+  parseOrExplain(`${certPath} cannot be used for TLS`, () => createSecureContext(pem));
   return { pem, expires: new Date(certificate.validTo) };
 }
 
-function orExplain<T>(problem: string, parse: () => T): T {
+function parseOrExplain<T>(problem: string, parse: () => T): T {
   try {
     return parse();
   } catch (cause) {

@@ -16,7 +16,10 @@ import { publishedCheckpoint, publishedTree, refusingEscapes, type ViewFinder } 
 
 const IMMUTABLE = 'max-age=31536000, immutable';
 
-/** The checkpoint, tiles and proofs. */
+/**
+ * The routes that serve the published checkpoint, tiles and proofs.
+ * @param checkpointFinder used for `/checkpoint` only, which a witness serves even if it has no tree.
+ */
 export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Router {
   const findView = refusingEscapes(finder);
   const findCheckpoint = refusingEscapes(checkpointFinder);
@@ -58,8 +61,8 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
 
   router.get('/v1/inclusion', async (request, response) => {
     const { checkpoint, tree } = publishedTree(await findView(request));
-    const size = sizeWithin(queryNumber(request, 'size'), checkpoint.size);
-    const index = await leafAskedFor(request, tree, size);
+    const size = requirePublishedSize(queryNumber(request, 'size'), checkpoint.size);
+    const index = await requestedLeafIndex(request, tree, size);
     response.json({
       index,
       size,
@@ -73,10 +76,10 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
     const view = await findView(request);
     const { checkpoint, tree } = publishedTree(view);
     const signer = negotiateReceipt(request, response, view, JSON_TYPE);
-    const asked = queryNumber(request, 'from');
-    if (asked === undefined) throw badRequest('"from" is missing');
-    const from = sizeWithin(asked, checkpoint.size);
-    const to = sizeWithin(queryNumber(request, 'to'), checkpoint.size);
+    const requestedFrom = queryNumber(request, 'from');
+    if (requestedFrom === undefined) throw badRequest('"from" is missing');
+    const from = requirePublishedSize(requestedFrom, checkpoint.size);
+    const to = requirePublishedSize(queryNumber(request, 'to'), checkpoint.size);
     if (from > to) throw badRequest('"from" is greater than "to"');
     if (signer && from === 0) throw badRequest('there is no receipt from size 0, which would prove nothing');
     const path = await proveConsistency(tree.readNode, from, to);
@@ -87,7 +90,7 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
   return router;
 }
 
-function sizeWithin(size: number | undefined, published: number): number {
+function requirePublishedSize(size: number | undefined, published: number): number {
   if (size !== undefined && size > published)
     throw notFound(`the published tree has only ${counted(published, 'leaf', 'leaves')}`);
   return size ?? published;
@@ -98,7 +101,7 @@ function requireLeafIn(index: number, size: number): number {
   return index;
 }
 
-async function leafAskedFor(request: Request, tree: Tree, size: number): Promise<number> {
+async function requestedLeafIndex(request: Request, tree: Tree, size: number): Promise<number> {
   const index = queryNumber(request, 'index');
   const hash = queryText(request, 'hash');
   if (index !== undefined && hash === undefined) return requireLeafIn(index, size);

@@ -10,19 +10,25 @@ export interface LogView {
   checkpoint: SignedCheckpoint | undefined;
   /** Absent at a witness that keeps only checkpoints. */
   tree?: Tree;
-  /** Absent where anchors are not followed. */
+  /** Signs statuses, timelines and rosters. Absent if the server does not index this log's anchors. */
   statusSigner?: Signer;
-  /** Present at the log alone. */
+  /** Signs COSE receipts. Only the log itself has one. */
   receiptSigner?: Signer;
-  /** At a witness: the log's size when it began to follow it. */
+  /** At a witness, the log's size when the witness began to follow it. */
   joined?: number;
   clock: Clock;
 }
 
-/** Called once for each request, so that all of an answer is of one checkpoint. */
+/**
+ * Finds the log that a request is about. It is called once for each request, so that the whole answer is of one
+ * checkpoint.
+ */
 export type ViewFinder = (request: Request) => LogView | Promise<LogView>;
 
-/** Express decodes `%xx` in a parameter, which would give a read route a second spelling. */
+/**
+ * Makes a finder refuse percent-encoded paths. Express decodes `%xx` in a parameter, which would give a read route a
+ * second spelling.
+ */
 export function refusingEscapes(findView: ViewFinder): ViewFinder {
   return (request) => {
     if ((request.baseUrl + request.path).includes('%')) throw notFound('this route has no percent-encoded spelling');
