@@ -11,7 +11,7 @@ import { importFile } from './import.js';
 import { checkWitness, dropPending } from './maintenance.js';
 import type { Mode } from './modes.js';
 
-// What the commands of `anchorlog-witness` call and print.
+// The actions behind the commands of `anchorlog-witness`. Each does its work and prints the result.
 
 export async function init(folder: string, { name, mode }: { name: string; mode: Mode }): Promise<void> {
   print(await initWitness(folder, name, mode));

@@ -13,7 +13,7 @@ import { print, printJson, remark } from '../src/terminal/output.js';
 import { EXIT } from '../src/terminal/program.js';
 import { requireWitness } from './folder.js';
 
-/** A whole entry package of the longest leaves, in base64, and two checkpoints. */
+/** Enough for a whole entry package of the longest leaves, in base64, and two checkpoints. */
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 
 const fileSchema = z.object({
@@ -25,7 +25,7 @@ const fileSchema = z.object({
   checkpoint: z.string(),
 });
 
-interface Listed {
+interface EvidenceSummary {
   time: number;
   origin: string;
   kind: string;
@@ -40,11 +40,11 @@ async function evidenceFiles(folder: string): Promise<string[]> {
     if (error.code === 'ENOENT') return [];
     throw fileError('read', root, error);
   });
-  // A file that is still being written has another ending.
+  // A file that is still being written has a different extension, so it is skipped.
   return names.filter((name) => name.endsWith('.json')).map((name) => join(root, name));
 }
 
-async function readEvidence(file: string): Promise<Listed> {
+async function readEvidence(file: string): Promise<EvidenceSummary> {
   const bytes = await readSmallFile(file, MAX_FILE_BYTES);
   return inFile(file, () => {
     const json = parseStrictJson(parseUtf8(bytes, 'the file').replace(/^\ufeff/, ''), 'the file');
@@ -53,11 +53,14 @@ async function readEvidence(file: string): Promise<Listed> {
   });
 }
 
-/** Opens neither the store nor the key, so it works beside a running witness. One damaged file hides no other. */
+/**
+ * Lists the evidence that the witness has kept. It opens neither the store nor the key, so it works while the witness
+ * is running. A damaged file is reported, and the others are still listed.
+ */
 export async function printEvidence(folder: string, { json }: { json?: boolean }): Promise<void> {
   requireWitness(folder);
   const files = await evidenceFiles(folder);
-  const listed: Listed[] = [];
+  const listed: EvidenceSummary[] = [];
   const errors: string[] = [];
   for (const file of files.sort()) {
     try {

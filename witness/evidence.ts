@@ -10,11 +10,17 @@ import { formatJsonFile } from '../src/files/json-file.js';
 import type { Clock } from '../src/time/clock.js';
 import type { SignedCheckpoint } from '../src/tree/checkpoints.js';
 
-/** For each log and kind. Anyone can replay a checkpoint with a wrong proof, and must not crowd out the other kinds. */
+/**
+ * How many files are kept for each log and kind. The limit is by kind because anyone can replay a checkpoint with a
+ * wrong proof, and those files must not crowd out the others.
+ */
 const MAX_KEPT = 16;
 
 export interface Refusal {
-  /** `fork` and `bad-leaf` prove that the log misbehaved; `bad-proof` may be anyone's doing. */
+  /**
+   * `fork` and `bad-leaf` prove that the log misbehaved. Anyone can cause `bad-proof`. `dropped` records that the
+   * operator discarded a pending checkpoint.
+   */
   kind: 'fork' | 'bad-leaf' | 'bad-proof' | 'dropped';
   detail: string;
   /** What was refused, with the log's signature. */
@@ -25,31 +31,34 @@ export interface Refusal {
   package?: { index: number; first: number; leaves: string[]; path: string[] };
 }
 
-/** Keeps, as files, the first few validly signed things that the witness had to refuse. */
+/** Keeps evidence of the first few requests that the witness refused although the log had signed their checkpoints. */
 export interface EvidenceKeeper {
   keep(refusal: Refusal): Promise<void>;
 }
 
-function pathOf(folder: string, { kind, checkpoint }: Refusal): string {
+function evidencePath(folder: string, { kind, checkpoint }: Refusal): string {
   const name = `${kind}-${hash('sha256', checkpoint.text).slice(0, 16)}.json`;
   return join(folder, 'evidence', originHash(checkpoint.origin), name);
 }
 
-/** @returns the file's path. */
+/** Writes one file of evidence, and returns its path. */
 export async function writeEvidence(folder: string, refusal: Refusal, time: number): Promise<string> {
-  const path = pathOf(folder, refusal);
+  const path = evidencePath(folder, refusal);
   const { origin, note } = refusal.checkpoint;
   await mkdir(dirname(path), { recursive: true });
   await replaceFile(path, formatJsonFile({ version: 1, time, origin, ...refusal, checkpoint: note }));
   return path;
 }
 
+/**
+ * Returns a keeper that writes to the witness's folder. A failure to write is logged, and does not fail the request.
+ */
 export function evidenceFolder(folder: string, clock: Clock, logger: Logger): EvidenceKeeper {
   const oneAtATime = pLimit(1);
 
   async function write(refusal: Refusal): Promise<void> {
     const { kind, detail, checkpoint } = refusal;
-    const path = pathOf(folder, refusal);
+    const path = evidencePath(folder, refusal);
     await mkdir(dirname(path), { recursive: true });
     const kept = (await readdir(dirname(path))).filter((other) => other.startsWith(kind));
     if (kept.includes(basename(path)) || kept.length >= MAX_KEPT) return;

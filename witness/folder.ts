@@ -25,7 +25,7 @@ const logFileSchema = z.strictObject({
 
 export type LogFile = z.output<typeof logFileSchema>;
 
-/** @returns the witness's vkey. */
+/** Creates a witness's folder, with its key, config and store. Returns the witness's vkey. */
 export async function initWitness(folder: string, name: string, mode: Mode): Promise<string> {
   requireKeyName(name, 'the name');
   await claimFolder(folder, [KEY_FILE, nextKeyFile(KEY_FILE), LOGS_FOLDER]);
@@ -53,7 +53,7 @@ export async function rotateWitnessKey(folder: string, options?: { finish?: bool
   return rotateKey(folder, { role: config.mode, keyFile: KEY_FILE, type: COSIGNER_KEY }, options);
 }
 
-// Each log is a file of its own, outside the store, so that one can be added while the witness serves.
+// Each followed log has its own file outside the store, so that a log can be added while the witness is running.
 function logPath(folder: string, hash: string): string {
   return join(folder, LOGS_FOLDER, `${hash}.json`);
 }
@@ -63,7 +63,7 @@ export async function listLogHashes(folder: string): Promise<string[]> {
   return names.flatMap((name) => /^[0-9a-f]{64}(?=\.json$)/.exec(name)?.[0] ?? []);
 }
 
-/** Differs whenever the log's file has changed, which is far cheaper to ask than to read it. */
+/** Returns a string that changes whenever the log's file does. This is far cheaper than reading the file. */
 export function logFileStamp(folder: string, hash: string): string | undefined {
   const stats = statSync(logPath(folder, hash), { bigint: true, throwIfNoEntry: false });
   return stats && `${stats.ino}/${stats.size}/${stats.ctimeNs}`;
@@ -81,7 +81,7 @@ export async function readLogFile(folder: string, hash: string): Promise<LogFile
   }
 }
 
-/** Adds a log, or a further key of one that is known. */
+/** Adds a log to follow, or adds another key to a log that is followed already. */
 export async function addLog(
   folder: string,
   vkey: string,
@@ -102,7 +102,7 @@ export async function addLog(
   return file;
 }
 
-/** Accepts a log's key no longer. Doing it again changes nothing. */
+/** Stops accepting one of a log's keys. Repeating this changes nothing. */
 export async function removeLogKey(folder: string, vkey: string, options: { origin?: string }): Promise<LogFile> {
   requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
   const hash = originHash(options.origin ?? parseVkey(vkey, NOTE_KEY).name);

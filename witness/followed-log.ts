@@ -24,7 +24,9 @@ import { Tree } from '../src/tree/tree.js';
 import type { EvidenceKeeper } from './evidence.js';
 import type { Mode } from './modes.js';
 
-/** How many overtaken checkpoints an upload may still aim at. */
+/**
+ * How many accepted checkpoints are remembered, so that an upload can still finish after a later checkpoint arrives.
+ */
 const RECENT_CHECKPOINTS = 16;
 
 export interface WitnessParts {
@@ -35,11 +37,12 @@ export interface WitnessParts {
   evidence: EvidenceKeeper;
 }
 
-/** The witness's keys as they sign notes, such as statuses. */
+/** Returns the witness's keys in the form that signs notes, such as statuses, instead of cosignatures. */
 export function noteSignerOf(signer: Signer): Signer {
   return { ...signer, key: noteKeyOf(signer.key), next: signer.next && noteSignerOf(signer.next) };
 }
 
+/** Returns the store keys under which a witness keeps the log with this origin. */
 export function layoutOf(origin: string): Layout {
   return new Layout(pack('W', hexToBytes(originHash(origin)).subarray(0, 16)));
 }
@@ -50,7 +53,7 @@ interface StoredState {
   published: SignedCheckpoint | undefined;
 }
 
-async function storedState(view: StoreView, layout: Layout): Promise<StoredState> {
+async function readStoredState(view: StoreView, layout: Layout): Promise<StoredState> {
   return {
     settings: await getJson(view, layout.settings()),
     latest: await loadCheckpoint(view, layout.latestCheckpoint()),
@@ -58,43 +61,54 @@ async function storedState(view: StoreView, layout: Layout): Promise<StoredState
   };
 }
 
-/** What the witness knows of one log, and its side of `add-checkpoint`. */
+/**
+ * The witness's state for one log, and its side of `add-checkpoint`. A new state is always committed before it is kept
+ * in memory or its cosignature is returned, so no crash can make the witness forget a checkpoint that it has vouched
+ * for.
+ */
 export class FollowedLog {
   readonly origin: string;
   readonly parts: WitnessParts;
-  /** Empty in checkpoint mode. */
+  /** The mirrored leaves. The tree is empty in checkpoint mode. */
   readonly tree: Tree;
+  /** Whether the log's leaves are stored without being checked or indexed as anchors. */
   readonly opaque: boolean;
   keys: VerifierKey[] = [];
-  /** The latest checkpoint accepted, which a mirror calls pending. All those accepted are consistent. */
+  /**
+   * The latest checkpoint accepted, which a mirror calls pending. All accepted checkpoints are consistent with each
+   * other.
+   */
   latest: SignedCheckpoint | undefined;
   /** The latest checkpoint cosigned. */
   published: SignedCheckpoint | undefined;
 
-  /** The size of the first checkpoint accepted. A store of 0.1.0 did not note it. */
+  /** The size of the first checkpoint accepted. It is absent in a store made by 0.1.0, which did not record it. */
   #joined: number | undefined;
   readonly #recent = new LRUCache<number, SignedCheckpoint>({ max: RECENT_CHECKPOINTS });
   readonly #oneAtATime = pLimit(1);
-  readonly #replica: Replica;
+  readonly #cachedState: Replica;
 
-  private constructor(origin: string, parts: WitnessParts, tree: Tree, opaque: boolean) {
+  private constructor(origin: string, context: WitnessParts, tree: Tree, opaque: boolean) {
     this.origin = origin;
-    this.parts = parts;
+    this.parts = context;
     this.tree = tree;
     this.opaque = opaque;
-    this.#replica = new Replica(parts.store, (view) => this.#reload(view));
+    this.#cachedState = new Replica(context.store, (view) => this.#reload(view));
   }
 
-  static async open(origin: string, opaque: boolean, parts: WitnessParts): Promise<FollowedLog> {
-    const { store, mode } = parts;
+  static async open(origin: string, opaque: boolean, context: WitnessParts): Promise<FollowedLog> {
+    const { store, mode } = context;
     const layout = layoutOf(origin);
     const { tree, settings, latest, published } = await readAtOnce(store, async (view) => ({
-      ...(await storedState(view, layout)),
+      ...(await readStoredState(view, layout)),
       tree: await Tree.open(store, layout, view),
     }));
-    // Once a log has begun, the store's word counts: statuses over leaves that were never indexed would be false.
-    const log = new FollowedLog(origin, parts, tree, settings?.opaque ?? opaque);
-    [log.latest, log.published, log.#joined] = [latest, published, settings?.joined];
+    // Once a checkpoint has been accepted, the stored `opaque` overrides the log's file. Otherwise the witness could
+    // sign false statuses over leaves that it never indexed.
+    const log = new FollowedLog(origin, context, tree, settings?.opaque ?? opaque);
+    log.latest = latest;
+    log.published = published;
+    log.#joined = settings?.joined;
     // Without its latest checkpoint the witness would accept any history as a first one.
     if ((settings && !log.latest) || (log.latest?.size ?? 0) < Math.max(log.published?.size ?? 0, log.tree.size)) {
       throw damaged(store, `the latest checkpoint of ${origin} is missing`);
@@ -103,19 +117,26 @@ export class FollowedLog {
     return log;
   }
 
-  /** Whatever checks this log's state and then changes it runs in here. */
+  /**
+   * Runs `work` under this log's lock and the store's write lock, on up-to-date state. Any code that checks this log's
+   * state and then changes it must run in here.
+   */
   exclusively<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
-    return this.#oneAtATime(() => this.#replica.inTurn(work));
+    return this.#oneAtATime(() => this.#cachedState.inTurn(work));
   }
 
-  /** Resolves once this process knows all that any other had committed. */
+  /** Resolves once this process has loaded everything that other processes had committed before the call. */
   refresh(): Promise<void> {
-    return this.#replica.refresh();
+    return this.#cachedState.refresh();
   }
 
+  /**
+   * Loads what other processes have committed to a shared store. Halts the store if either checkpoint has gone back.
+   */
   async #reload(view: StoreView): Promise<void> {
-    const [{ layout }, knownLatest, knownPublished] = [this.tree, this.latest, this.published];
-    const { settings, latest, published } = await storedState(view, layout);
+    const { layout } = this.tree;
+    const { latest: knownLatest, published: knownPublished } = this;
+    const { settings, latest, published } = await readStoredState(view, layout);
     const wentBack = (now?: SignedCheckpoint, known?: SignedCheckpoint): boolean =>
       known !== undefined && ((now?.size ?? -1) < known.size || (now!.size === known.size && now!.text !== known.text));
     if ((await readMark(view)) || wentBack(latest, knownLatest) || wentBack(published, knownPublished)) {
@@ -127,7 +148,9 @@ export class FollowedLog {
     this.tree.store.halted.throwIfAborted();
     await this.tree.catchUp(view);
     if (latest) this.#recent.set(latest.size, latest);
-    [this.latest, this.published, this.#joined] = [latest, published, settings?.joined];
+    this.latest = latest;
+    this.published = published;
+    this.#joined = settings?.joined;
   }
 
   view(): LogView {
@@ -137,13 +160,16 @@ export class FollowedLog {
     return { checkpoint: this.published, tree: this.tree, statusSigner, joined: this.#joined, clock };
   }
 
-  /** An accepted checkpoint of this size that the mirror checkpoint has not passed. */
+  /**
+   * Returns the accepted checkpoint of this size for an upload to aim at, unless a larger one has been cosigned
+   * already.
+   */
   uploadTarget(size: number): SignedCheckpoint | undefined {
     if (size < (this.published?.size ?? 0)) return undefined;
     return [this.latest, this.published].find((known) => known?.size === size) ?? this.#recent.get(size);
   }
 
-  /** Not to be released before it is stored as the published checkpoint. */
+  /** Cosigns a checkpoint. The result must not leave the process until it is stored as the published checkpoint. */
   cosigned(checkpoint: SignedCheckpoint): { checkpoint: SignedCheckpoint; line: string } {
     const { signer, clock } = this.parts;
     // The specification does not allow a time of zero.
@@ -156,13 +182,19 @@ export class FollowedLog {
     return { checkpoint: { ...checkpoint, note }, line: own.map(formatSignature).join('') };
   }
 
-  /** @returns the body of a 200, or, if `old` is wrong, the size that it should have been. */
+  /**
+   * Handles `add-checkpoint`. Returns the body of a 200, or the witness's own size if the request's `old` differs from
+   * it.
+   * @throws a problem if the signature or the consistency proof is bad.
+   */
   async addCheckpoint(request: AddCheckpoint): Promise<{ cosignature: string } | { size: number }> {
     const checkpoint = this.#authenticate(request.checkpoint);
     return this.exclusively(async (commit) => {
       const { store, evidence } = this.parts;
       store.halted.throwIfAborted();
       const held = this.latest?.note;
+      // Look for a fork before checking the request, because the signed checkpoint is evidence even if the rest is
+      // wrong.
       const isFork = await this.#contradicts(checkpoint);
       if (isFork)
         await evidence.keep({ kind: 'fork', detail: `another root at size ${checkpoint.size}`, checkpoint, held });
@@ -170,14 +202,14 @@ export class FollowedLog {
       const size = this.latest?.size ?? 0;
       if (request.old > checkpoint.size) throw badRequest("the old size is greater than the checkpoint's");
       if (request.old !== size) return { size };
-      const detail = this.#inconsistency(checkpoint, request.path);
+      const detail = this.#findInconsistency(checkpoint, request.path);
       if (detail === undefined) return { cosignature: await this.#accept(checkpoint, commit) };
       if (!isFork) await evidence.keep({ kind: 'bad-proof', detail, checkpoint, held });
       throw new Problem(422, 'inconsistent', detail);
     });
   }
 
-  /** Keeps only the signatures by the log's own keys. */
+  /** Checks that the log signed the checkpoint, and returns it with only the signatures of the log's own keys. */
   #authenticate(note: CheckpointNote): SignedCheckpoint {
     const { origin, size, root, text } = note;
     try {
@@ -193,19 +225,24 @@ export class FollowedLog {
     );
   }
 
+  /** Whether the witness already knows a different root at this size, which proves that the log has forked. */
   async #contradicts({ size, root }: SignedCheckpoint): Promise<boolean> {
     if (size === this.latest?.size) return !equalBytes(root, this.latest.root);
     return size <= this.tree.size && !equalBytes(root, await this.tree.rootAt(size));
   }
 
-  #inconsistency(checkpoint: SignedCheckpoint, path: Uint8Array[]): string | undefined {
+  /** Returns the reason why the checkpoint is not proven to extend the latest one, or undefined if it is. */
+  #findInconsistency(checkpoint: SignedCheckpoint, path: Uint8Array[]): string | undefined {
     if (checkpoint.size === 0 && !equalBytes(checkpoint.root, EMPTY_ROOT)) return 'an empty tree has another root';
     if (!this.latest?.size) return path.length > 0 ? 'a proof from size 0 must be empty' : undefined;
     if (checkConsistency(this.latest, checkpoint, path)) return undefined;
     return `the checkpoint is not proven to extend the one of size ${this.latest.size}`;
   }
 
-  /** A mirror cosigns later, once it has the leaves. */
+  /**
+   * Stores a consistent checkpoint as the latest, and returns its cosignature lines. A mirror returns none, because it
+   * cosigns only once it has the leaves.
+   */
   async #accept(checkpoint: SignedCheckpoint, commit: Commit): Promise<string> {
     const { layout } = this.tree;
     const cosigned = this.parts.mode === 'checkpoint' ? this.cosigned(checkpoint) : undefined;
@@ -215,8 +252,11 @@ export class FollowedLog {
     if (cosigned) writes.push(checkpointWrite(layout.publishedCheckpoint(), cosigned.checkpoint));
     const joined = this.latest ? this.#joined : checkpoint.size;
     if (!this.latest) writes.push(jsonWrite(layout.settings(), { origin: this.origin, opaque: this.opaque, joined }));
+    // A crash before this commit loses the checkpoint, and any cosignature made above was never seen. A crash after it
+    // loses only the answer: the log retries, learns the new size from a 409, and asks again from there.
     await commit(writes, checkpointWrite(layout.latestCheckpoint(), this.latest));
-    [this.latest, this.#joined] = [checkpoint, joined];
+    this.latest = checkpoint;
+    this.#joined = joined;
     this.#recent.set(checkpoint.size, checkpoint);
     this.published = cosigned?.checkpoint ?? this.published;
     return cosigned?.line ?? '';

@@ -22,53 +22,57 @@ import { addEntries } from './mirror.js';
 import { LogRegistry } from './registry.js';
 import { UploadReader } from './upload-reader.js';
 
-/** The codes by which a witness refuses what the log signed. The log must hear of these too. */
-const REFUSALS = ['inconsistent', 'bad-proof', 'anchor-rule'];
+/** The codes with which a witness refuses something that the log signed. The log still gets an answer after these. */
+const REFUSAL_CODES = ['inconsistent', 'bad-proof', 'anchor-rule'];
 
-async function followed(registry: LogRegistry, origin: string): Promise<FollowedLog> {
+async function requireFollowedLog(registry: LogRegistry, origin: string): Promise<FollowedLog> {
   const log = await registry.reload(originHash(origin));
   if (!log) throw new Problem(404, 'unknown-log', 'this witness does not follow that log');
   log.tree.store.halted.throwIfAborted();
   return log;
 }
 
-/** Each takes one part of an export, and goes through the same code as the public routes. */
+/** The steps of an import. Each takes one part of an export, and runs the same code as the public routes. */
 const STEPS = {
-  /** @returns `taken`, unless the witness is at a size from which the export has no proof. */
+  /**
+   * Offers the export's checkpoint. Returns `taken`, or an empty string if the export has no proof from the witness's
+   * size.
+   */
   async checkpoint(registry: LogRegistry, part: Buffer): Promise<string> {
     const head = parseExportHead(part);
     const checkpoint = parseCheckpoint(head.checkpoint);
-    const log = await followed(registry, checkpoint.origin);
+    const log = await requireFollowedLog(registry, checkpoint.origin);
     const { old = 0, path = [] } = head.proofs.find((proof) => proof.old === log.latest?.size) ?? {};
     const outcome = await log.addCheckpoint({ old, path: path.map((hash) => parseHash(hash, 'a proof')), checkpoint });
     return 'size' in outcome ? '' : 'taken';
   },
 
-  /** An upload that the mirror has already, or that leaves a gap, adds nothing. */
+  /** Applies one upload. It adds nothing if the mirror has those leaves already, or lacks the ones before them. */
   async entries(registry: LogRegistry, part: Buffer): Promise<string> {
     const chunks = [part].values();
     const reader = new UploadReader({ next: () => Promise.resolve(chunks.next()) });
     const header = await reader.header();
     if (!header) throw badRequest('an upload ends before its header does');
-    const log = await followed(registry, header.origin);
+    const log = await requireFollowedLog(registry, header.origin);
     if (log.parts.mode === 'mirror') await addEntries(log, header, reader);
     return '';
   },
 
+  /** Returns the signed answer, which reports the witness's state after the import. */
   async answer(registry: LogRegistry, part: Buffer): Promise<string> {
     const { nonce, checkpoint } = parseExportHead(part);
-    const log = await followed(registry, parseCheckpoint(checkpoint).origin);
-    const { origin, latest, published, tree, parts } = log;
-    const leaves = parts.mode === 'mirror' ? tree.size : undefined;
+    const log = await requireFollowedLog(registry, parseCheckpoint(checkpoint).origin);
+    const { origin, latest, published, tree, parts: context } = log;
+    const leaves = context.mode === 'mirror' ? tree.size : undefined;
     const text = formatAnswer({ origin, nonce, leaves, latest: latest?.note, cosigned: published?.note });
-    return signNote(text, noteSignerOf(parts.signer));
+    return signNote(text, noteSignerOf(context.signer));
   },
 };
 
 type Step = keyof typeof STEPS;
-type Run = (step: Step, part: Buffer) => Promise<string>;
+type RunStep = (step: Step, part: Buffer) => Promise<string>;
 
-/** For the control port. */
+/** The routes on the control port through which `importFile` runs the steps in a running witness. */
 export function importRoutes(registry: LogRegistry): Router {
   const router = strictRouter();
   for (const [name, step] of Object.entries(STEPS)) {
@@ -84,31 +88,33 @@ export interface Imported {
   answer: string;
   /** `ahead`: the witness has a later checkpoint. `gap`: the export begins after what the witness has. */
   outcome: 'cosigned' | 'ahead' | 'gap' | 'refused';
-  /** Of the export's checkpoint. */
+  /** The size of the export's checkpoint. */
   size: number;
   refusal?: string;
 }
 
-/** Works whether or not the witness is running. A file that is not whole changes nothing. */
+/** Imports an export, whether or not the witness is running. A damaged or incomplete file changes nothing. */
 export async function importFile(folder: string, path: string): Promise<Imported> {
   const { signer, config } = await readWitnessFolder(folder);
+  // Read the whole file once before applying any of it, because its digest is at the end.
   let head: Buffer | undefined;
   for await (const part of readExport(path)) head ??= part;
   if (!head) throw new AnchorlogError('malformed', `${path} holds no checkpoint`);
 
   const store = await unlessLocked(openOwnStore(folder, config.mode, signer));
-  if (!store) return feed(path, head, async (step, part) => (await callControl(folder, `import/${step}`, part)).text());
+  if (!store)
+    return runImport(path, head, async (step, part) => (await callControl(folder, `import/${step}`, part)).text());
   try {
     await requireFinished(store);
     const evidence = evidenceFolder(folder, clock, pino({ level: 'error' }, process.stderr));
     const registry = await LogRegistry.open(folder, { store, signer, mode: config.mode, clock, evidence });
-    return await feed(path, head, (step, part) => STEPS[step](registry, part));
+    return await runImport(path, head, (step, part) => STEPS[step](registry, part));
   } finally {
     await store.close();
   }
 }
 
-async function feed(path: string, head: Buffer, run: Run): Promise<Imported> {
+async function runImport(path: string, head: Buffer, run: RunStep): Promise<Imported> {
   const offered = parseCheckpoint(parseExportHead(head).checkpoint);
   let refusal: string | undefined;
   try {
@@ -117,7 +123,7 @@ async function feed(path: string, head: Buffer, run: Run): Promise<Imported> {
       for await (const part of readExport(path)) if (position++ > 0) await run('entries', part);
     }
   } catch (error) {
-    if (!REFUSALS.includes((error as Problem).code)) throw error;
+    if (!REFUSAL_CODES.includes((error as Problem).code)) throw error;
     refusal = (error as Problem).message;
   }
 

@@ -23,9 +23,9 @@ import { listLogHashes, readLogFile, readWitnessFolder } from './folder.js';
 import { FollowedLog, layoutOf } from './followed-log.js';
 import type { Mode } from './modes.js';
 
-// What an operator does to the store of a witness that is not running.
+// The commands that check or change the store of a stopped witness.
 
-const NEW_KEY = 'A witness that does not know what it cosigned must not go on: make a new one, with a new key.';
+const NEW_KEY_ADVICE = 'A witness that does not know what it cosigned must not go on: make a new one, with a new key.';
 
 async function withStore<T>(folder: string, action: (store: Store, mode: Mode) => Promise<T>): Promise<T> {
   const { signer, config } = await readWitnessFolder(folder);
@@ -42,7 +42,10 @@ async function followedOrigins(folder: string, wanted: string | undefined): Prom
   throw new AnchorlogError('bad-argument', `this witness does not follow the log ${quote(wanted)}`);
 }
 
-/** `from` is the URL of the log or of another mirror, which has sound leaves. */
+/**
+ * Checks, and optionally repairs, the store of a stopped witness. `from` is the URL of the log or of another mirror,
+ * from which to take sound leaves.
+ */
 export async function checkWitness(
   folder: string,
   options: { origin?: string; repair?: boolean; from?: string; readTokens?: ReadTokens },
@@ -71,7 +74,7 @@ export async function checkWitness(
 
     const spare = options.from === undefined ? undefined : await findCopy(options.from, origin, options.readTokens);
     const signed = [...(published ? [published] : []), ...(latest?.size === head.size ? [latest] : [])];
-    // Only in the middle of an upload is the stored root all that there is to go by.
+    // Prefer signed roots. The stored root is used only if an upload stopped part way, so that no checkpoint covers it.
     const heads = signed.some(({ size }) => size >= head.size) ? signed : [...signed, head];
     const storedSize = Math.max(...heads.map(({ size }) => size));
     const tree = { store, layout, storedSize, heads, opaque: settings?.opaque ?? false, spare };
@@ -81,21 +84,24 @@ export async function checkWitness(
   const checkAll = async (store: Store, mode: Mode): Promise<Health[]> => {
     const trees: Health[] = [];
     for (const origin of origins) {
-      // The mark of an interrupted repair may be another log's, so it stays until all of them are sound.
+      // The mark of an interrupted repair may be for another log, so put it back until all the logs are known to be
+      // sound.
       const mark = await readMark(store);
-      trees.push(...(await unlessUnreadable(origin, () => checkOne(store, mode, origin), NEW_KEY)));
+      trees.push(...(await unlessUnreadable(origin, () => checkOne(store, mode, origin), NEW_KEY_ADVICE)));
       if (mark && options.repair) await store.commit([markWrite(mark)]);
     }
-    const isWhole = options.repair && options.origin === undefined && trees.every(({ state }) => state !== 'damaged');
-    if (isWhole) await store.commit([markWrite(undefined)]);
+    const areAllRepaired =
+      options.repair && options.origin === undefined && trees.every(({ state }) => state !== 'damaged');
+    if (areAllRepaired) await store.commit([markWrite(undefined)]);
     return trees;
   };
-  return unlessUnreadable(signer.key.name, () => withStore(folder, checkAll), NEW_KEY);
+  return unlessUnreadable(signer.key.name, () => withStore(folder, checkAll), NEW_KEY_ADVICE);
 }
 
 /**
- * Goes back from a pending checkpoint to the last cosigned one, and forgets the leaves between them.
- * @returns the two sizes and the evidence file; undefined if nothing is pending.
+ * Takes a mirror back from its pending checkpoint to the last one that it cosigned, and deletes the leaves in between.
+ * The dropped checkpoint is first kept as evidence.
+ * @returns the two sizes and the evidence file, or undefined if nothing is pending.
  */
 export async function dropPending(
   folder: string,
@@ -131,16 +137,23 @@ export async function dropPending(
       systemClock(),
     );
     const { layout } = tree;
-    const back = [
+    const revertWrites = [
       checkpointWrite(layout.latestCheckpoint(), published),
       ...(published ? [] : [{ key: layout.settings(), value: undefined }]),
     ];
-    if (tree.size === size) await store.commit(back);
+    if (tree.size === size) await store.commit(revertWrites);
     else {
-      const cut: TreeToCheck = { store, layout, storedSize: tree.size, heads: published ? [published] : [], opaque };
-      await withRebuilt(folder, cut, async (rebuilt) => {
+      const truncated: TreeToCheck = {
+        store,
+        layout,
+        storedSize: tree.size,
+        heads: published ? [published] : [],
+        opaque,
+      };
+      await withRebuilt(folder, truncated, async (rebuilt) => {
         if ('damage' in rebuilt) throw new StoreError('damaged', `the store is damaged: ${rebuilt.damage}`);
-        await replaceTree(store, rebuilt.tree, [...back, markWrite('fsck --repair')], [markWrite(undefined)]);
+        // This takes several commits. A crash between them leaves the mark, and `fsck --repair` then finishes the work.
+        await replaceTree(store, rebuilt.tree, [...revertWrites, markWrite('fsck --repair')], [markWrite(undefined)]);
       });
     }
     return { from: latest.size, to: size, file };

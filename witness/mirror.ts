@@ -14,123 +14,142 @@ import { leafHashText } from '../src/tree/text-hash.js';
 import type { FollowedLog } from './followed-log.js';
 import type { EntryPackage, UploadReader } from './upload-reader.js';
 
-// `add-entries` of c2sp.org/tlog-mirror.
+// The mirror's side of `add-entries`, from c2sp.org/tlog-mirror.
 
-/** How many leaves that we have already an upload may repeat. */
+/** An upload may repeat at most this many leaves that the mirror already has. */
 const MAX_EXCESS_LEAVES = 8192;
-/** An upload of any length is committed in steps of at most about this much. */
-const STEP_PACKAGES = 32;
-const STEP_BYTES = 4 * 1024 * 1024;
+/** A long upload is committed in chunks of about this many packages or bytes, whichever comes first. */
+const CHUNK_PACKAGES = 32;
+const CHUNK_BYTES = 4 * 1024 * 1024;
 
 export type UploadOutcome = { status: 200; cosignature: string } | { status: 202 | 409; info: MirrorInfo };
 
 /** A package whose leaves are proven to be under the target checkpoint. */
-interface Proven extends EntryPackage {
+interface ProvenPackage extends EntryPackage {
   first: number;
   hashes: string[];
 }
 
+/**
+ * Reads an upload, proves each package against the target checkpoint, and stores the leaves. It cosigns once the mirror
+ * has every leaf under that checkpoint. Leaves that were proven are kept even if the upload then fails or stops.
+ */
 export async function addEntries(log: FollowedLog, upload: Range, reader: UploadReader): Promise<UploadOutcome> {
   log.tree.store.halted.throwIfAborted();
   if (!log.latest) throw new Problem(422, 'no-checkpoint', 'this mirror has had no checkpoint of the log yet');
   const target = log.uploadTarget(upload.end);
   const next = log.tree.size;
   if (!target || upload.start > next || Math.min(upload.end, next) - upload.start > MAX_EXCESS_LEAVES) {
-    return report(409, log, upload);
+    return mirrorInfoOutcome(409, log, upload);
   }
 
-  let step: Proven[] = [];
-  let stepBytes = 0;
-  const save = (): Promise<void> =>
+  let chunk: ProvenPackage[] = [];
+  let chunkBytes = 0;
+  // A crash before one of these commits loses only that chunk, which the log sends again. After it, the mirror has
+  // leaves that it has not cosigned yet. It does not serve them, and the log's next upload resumes after them.
+  const commitChunk = (): Promise<void> =>
     log.exclusively(async (commit) => {
-      const draft = await draftWith(log, step, target);
-      if (draft.size > draft.baseSize) await log.tree.commit(draft, [], commit);
-      [step, stepBytes] = [[], 0];
+      const batch = await buildBatch(log, chunk, target);
+      if (batch.size > batch.baseSize) await log.tree.commit(batch, [], commit);
+      chunk = [];
+      chunkBytes = 0;
     });
 
   for (const plan of packagesOf(upload)) {
-    if (step.length >= STEP_PACKAGES || stepBytes >= STEP_BYTES) await save();
+    if (chunk.length >= CHUNK_PACKAGES || chunkBytes >= CHUNK_BYTES) await commitChunk();
     const received = await reader.package(plan.subtree.end - plan.first).catch(async (error: unknown) => {
-      await save();
+      await commitChunk();
       throw error;
     });
-    const proven = received && (await prove(log, plan, received, target));
+    const proven = received && (await verifyPackage(log, plan, received, target));
     if (!proven) {
-      await save();
+      await commitChunk();
       if (received) throw new Problem(422, 'bad-proof', `the leaves from ${plan.first} are not under the checkpoint`);
       if (plan.first === upload.start) throw badRequest('the body ends before its first package does');
-      return report(202, log, upload);
+      return mirrorInfoOutcome(202, log, upload);
     }
-    step.push(proven);
-    stepBytes += proven.leaves.reduce((total, { length }) => total + length, 0);
+    chunk.push(proven);
+    chunkBytes += proven.leaves.reduce((total, { length }) => total + length, 0);
   }
-  return log.exclusively((commit) => finish(log, step, target, upload, commit));
+  return log.exclusively((commit) => commitAndCosign(log, chunk, target, upload, commit));
 }
 
-function report(status: 202 | 409, log: FollowedLog, upload: Range): UploadOutcome {
+/** Tells the log which checkpoint to aim at, and which leaf to send next. */
+function mirrorInfoOutcome(status: 202 | 409, log: FollowedLog, upload: Range): UploadOutcome {
   const { size } = log.uploadTarget(upload.end) ?? log.latest!;
   return { status, info: { size, next: log.tree.size, ticket: new Uint8Array() } };
 }
 
-async function prove(
+/** Verifies a package's subtree proof against the target checkpoint. Returns undefined if it fails. */
+async function verifyPackage(
   { tree }: FollowedLog,
   { subtree, first }: PackagePlan,
   received: EntryPackage,
   target: SignedCheckpoint,
-): Promise<Proven | undefined> {
-  // A package's subtree starts where a tile does, and we have the leaves before its first.
-  const had = first - subtree.start;
-  const tile = had > 0 ? (await tree.tile(0, subtree.start / TILE_WIDTH)).clone(had) : new HashTile();
+): Promise<ProvenPackage | undefined> {
+  // A package's subtree starts at a tile boundary. If its leaves start later, the mirror already has the earlier ones.
+  const storedCount = first - subtree.start;
+  const tile = storedCount > 0 ? (await tree.tile(0, subtree.start / TILE_WIDTH)).clone(storedCount) : new HashTile();
   const hashes = received.leaves.map(leafHashText);
   for (const hash of hashes) tile.push(hash);
   return checkSubtree(subtree, tile.root(), target, received.path) ? { ...received, first, hashes } : undefined;
 }
 
 /** Stores the last leaves and the cosigned checkpoint in one commit, and only then releases the cosignature. */
-async function finish(
+async function commitAndCosign(
   log: FollowedLog,
-  step: Proven[],
+  chunk: ProvenPackage[],
   target: SignedCheckpoint,
   upload: Range,
   commit: Commit,
 ): Promise<UploadOutcome> {
   const { tree } = log;
-  if (target.size < (log.published?.size ?? 0)) return report(409, log, upload);
-  const draft = await draftWith(log, step, target);
-  const root = draft.size === target.size ? draft.edge.root() : await tree.rootAt(target.size);
+  if (target.size < (log.published?.size ?? 0)) return mirrorInfoOutcome(409, log, upload);
+  const batch = await buildBatch(log, chunk, target);
+  const root = batch.size === target.size ? batch.edge.root() : await tree.rootAt(target.size);
   if (!equalBytes(root, target.root))
     throw damaged(tree.store, 'its leaves do not give the root that they were proven under');
 
   const { checkpoint, line } = log.cosigned(target);
-  await tree.commit(draft, [checkpointWrite(tree.layout.publishedCheckpoint(), checkpoint)], commit);
+  // A crash before this commit loses a cosignature that nobody has seen. After it, the mirror serves the cosigned
+  // checkpoint, and the log gets a cosignature by uploading again.
+  await tree.commit(batch, [checkpointWrite(tree.layout.publishedCheckpoint(), checkpoint)], commit);
   log.published = checkpoint;
   return { status: 200, cosignature: line };
 }
 
-/** The tree with those of the leaves that it lacks; another upload may have brought some since they were read. */
-async function draftWith(log: FollowedLog, packages: readonly Proven[], target: SignedCheckpoint): Promise<Draft> {
-  const draft = log.tree.draft(log.parts.clock());
-  let index = draft.size;
+/**
+ * Builds a batch of those leaves that the tree still lacks, since another upload may have stored some meanwhile.
+ * @throws a 422 problem, and keeps evidence, if a leaf breaks the anchor rules.
+ */
+async function buildBatch(
+  log: FollowedLog,
+  packages: readonly ProvenPackage[],
+  target: SignedCheckpoint,
+): Promise<Draft> {
+  const batch = log.tree.draft(log.parts.clock());
+  let index = batch.size;
   try {
     const leaves: Leaf[] = [];
     for (const { first, leaves: received, hashes } of packages) {
-      for (index = Math.max(first, draft.size); index < first + received.length; index++) {
+      for (index = Math.max(first, batch.size); index < first + received.length; index++) {
         leaves.push(toLeaf(received[index - first]!, log.opaque, hashes[index - first]));
       }
     }
-    await draft.loadFor(leaves);
+    await batch.loadFor(leaves);
     for (const leaf of leaves) {
-      index = draft.size;
-      draft.append(leaf);
+      index = batch.size;
+      batch.append(leaf);
     }
-    return draft;
+    return batch;
   } catch (error) {
     if (!(error instanceof AnchorlogError)) throw error;
-    // After a failed commit the stored index may be ahead of the tree, and the log is not to blame for that.
+    // Before blaming the log, rule out that the stored anchor index is ahead of the tree in memory. That can happen
+    // after a failed commit, which halts the store.
     log.tree.store.halted.throwIfAborted();
-    // So it may be if this process has lost its turn to another.
+    // It can also happen if this process lost the write lock to another.
     await log.refresh();
-    if (log.tree.size !== draft.baseSize) throw new StoreUnavailable('another process has taken leaves meanwhile');
+    if (log.tree.size !== batch.baseSize) throw new StoreUnavailable('another process has taken leaves meanwhile');
     const detail = `leaf ${index} breaks the anchor rules: ${error.message}`;
     const { first, leaves, path } = packages.findLast((candidate) => candidate.first <= index)!;
     const proof = { index, first, leaves: leaves.map(toBase64), path: path.map(toBase64) };

@@ -1,3 +1,3 @@
-/** A `mirror` keeps every leaf and signs statuses. The other kind keeps only the latest checkpoint. */
+/** A `mirror` keeps every leaf and signs statuses. A `checkpoint` witness keeps only the latest checkpoint. */
 export const MODES = ['mirror', 'checkpoint'] as const;
 export type Mode = (typeof MODES)[number];

@@ -12,17 +12,17 @@ interface Entry {
 /** The logs that the witness follows, by origin hash. */
 export class LogRegistry {
   readonly #folder: string;
-  readonly #parts: WitnessParts;
+  readonly #context: WitnessParts;
   readonly #entries = new Map<string, Entry>();
 
-  private constructor(folder: string, parts: WitnessParts) {
+  private constructor(folder: string, context: WitnessParts) {
     this.#folder = folder;
-    this.#parts = parts;
+    this.#context = context;
   }
 
   /** Opens every log now, so that a bad file or a damaged store is found at the start. */
-  static async open(folder: string, parts: WitnessParts): Promise<LogRegistry> {
-    const registry = new LogRegistry(folder, parts);
+  static async open(folder: string, context: WitnessParts): Promise<LogRegistry> {
+    const registry = new LogRegistry(folder, context);
     for (const hash of await listLogHashes(folder)) await registry.reload(hash);
     return registry;
   }
@@ -37,7 +37,8 @@ export class LogRegistry {
 
   /** Reads the log's file again if it has changed, so that a log or a key that was added or removed counts at once. */
   async reload(hash: string): Promise<FollowedLog | undefined> {
-    const [known, stamp] = [this.#entries.get(hash), logFileStamp(this.#folder, hash)];
+    const known = this.#entries.get(hash);
+    const stamp = logFileStamp(this.#folder, hash);
     if (known?.log && stamp !== undefined && stamp === known.stamp) return known.log;
     const file = await readLogFile(this.#folder, hash);
     if (!file) return undefined;
@@ -52,7 +53,7 @@ export class LogRegistry {
   }
 
   #add(hash: string, { origin, opaque }: LogFile): Entry {
-    const entry = { opening: FollowedLog.open(origin, opaque, this.#parts) };
+    const entry = { opening: FollowedLog.open(origin, opaque, this.#context) };
     this.#entries.set(hash, entry);
     return entry;
   }

@@ -17,7 +17,7 @@ import type { FollowedLog } from './followed-log.js';
 import { Intake } from './intake.js';
 import { addEntries } from './mirror.js';
 import type { LogRegistry } from './registry.js';
-import { withUpload } from './upload-body.js';
+import { withUpload, type UploadBounds } from './upload-body.js';
 
 export interface RouteParts {
   registry: LogRegistry;
@@ -26,17 +26,18 @@ export interface RouteParts {
   refused: (reason: string) => void;
 }
 
+/** The routes to which logs submit: `add-checkpoint` of tlog-witness, and `add-entries` of tlog-mirror. */
 export function submissionRoutes({ registry, config, requireReady, refused }: RouteParts): WriteRoutes {
   const { mode } = config;
-  const intake = new Intake(config.body_bytes, () => refused('body-memory'));
-  const bounds = { intake, gzipRatio: config.gzip_ratio, refused };
+  const budget = new Intake(config.body_bytes, () => refused('body-memory'));
+  const bounds: UploadBounds = { intake: budget, gzipRatio: config.gzip_ratio, refused };
 
   return {
     async '/add-checkpoint'(request) {
       requireReady();
-      const body = await intake.admit(request, (count) => readBody(request.on('data', count), MAX_NOTE_LENGTH));
+      const body = await budget.admit(request, (count) => readBody(request.on('data', count), MAX_NOTE_LENGTH));
       const added = parseAddCheckpoint(parseUtf8(body, 'the request'));
-      const log = await known(registry.reload(originHash(added.checkpoint.origin)));
+      const log = await requireLog(registry.reload(originHash(added.checkpoint.origin)));
       const outcome = await log.addCheckpoint(added);
       if ('size' in outcome) return { status: 409, type: SIZE_TYPE, body: `${outcome.size}\n` };
       return { type: TEXT, body: outcome.cosignature };
@@ -49,7 +50,7 @@ export function submissionRoutes({ registry, config, requireReady, refused }: Ro
       const outcome = await withUpload(request, bounds, async (reader) => {
         const header = await reader.header();
         if (!header) throw badRequest('the body ends before its header does');
-        return addEntries(await known(registry.reload(originHash(header.origin))), header, reader);
+        return addEntries(await requireLog(registry.reload(originHash(header.origin))), header, reader);
       });
       if (outcome.status === 200) return { type: TEXT, body: outcome.cosignature };
       return { status: outcome.status, type: MIRROR_INFO_TYPE, body: formatMirrorInfo(outcome.info) };
@@ -57,15 +58,18 @@ export function submissionRoutes({ registry, config, requireReady, refused }: Ro
   };
 }
 
-/** @param guards what a read passes first. */
+/**
+ * The read routes, which serve each log under the hash of its origin.
+ * @param guards middleware that every read must pass first.
+ */
 export function readRoutes(registry: LogRegistry, { mode }: WitnessConfig, guards: RequestHandler[]): Router {
   const findView: ViewFinder = async ({ params }) => {
     const hash = String(params.origin);
     if (!/^[0-9a-f]{64}$/.test(hash))
       throw notFound('a log is served under the SHA-256 of its origin, in lowercase hex');
-    return (await known(registry.find(hash))).view();
+    return (await requireLog(registry.find(hash))).view();
   };
-  // The mode comes first, so that a client learns it whichever log it asks about.
+  // Check the mode before the log, so that a client learns the mode whichever log it asks about.
   const findTree: ViewFinder = (request) => {
     if (mode !== 'mirror') throw checkpointsOnly();
     return findView(request);
@@ -73,10 +77,15 @@ export function readRoutes(registry: LogRegistry, { mode }: WitnessConfig, guard
   return strictRouter().use('/:origin', ...guards, treeRoutes(findTree, findView), anchorRoutes(findTree));
 }
 
-async function known(finding: Promise<FollowedLog | undefined>): Promise<FollowedLog> {
-  const log = await finding.catch((cause: unknown) => {
+/**
+ * Resolves to the followed log, up to date with the store.
+ * @throws a 404 problem if there is none.
+ */
+async function requireLog(lookup: Promise<FollowedLog | undefined>): Promise<FollowedLog> {
+  const log = await lookup.catch((cause: unknown) => {
     if (cause instanceof StoreUnavailable) throw cause;
-    // A bad file of ours is not the caller's bad request, and its path is for the operator alone.
+    // Rethrow as a plain error, which becomes a 500. A bad file in the witness's folder is not the caller's fault, and
+    // its path is only for the operator.
     throw new Error(messageOf(cause), { cause });
   });
   if (!log) throw new Problem(404, 'unknown-log', 'this witness does not follow that log');

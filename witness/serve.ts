@@ -1,3 +1,8 @@
+// This folder is the witness, `anchorlog-witness`. It cosigns a log's checkpoints, and as a mirror it also keeps the
+// leaves and signs statuses. Start with `serveWitness` below, then followed-log.ts (`add-checkpoint`) and mirror.ts
+// (`add-entries`). A witness must never cosign two conflicting checkpoints. So it commits each checkpoint before it
+// releases the cosignature, and refuses to go on from a store that it finds to have gone back.
+
 import { startControl } from '../src/service/admin/control.js';
 import { openOwnStore } from '../src/service/admin/rotation.js';
 import { parseAddress } from '../src/service/config.js';
@@ -26,6 +31,7 @@ const GAUGES: [name: string, help: string, read: (log: FollowedLog) => number][]
   ['anchorlog_published_size', 'Size of the latest checkpoint cosigned', (log) => log.published?.size ?? 0],
 ];
 
+/** Runs the witness in a folder until it is asked to stop. */
 export async function serveWitness(folder: string, options: { listen?: string }): Promise<void> {
   const { signer, config } = await readWitnessFolder(folder);
   const { mode } = config;
@@ -59,7 +65,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const writes = submissionRoutes({ registry, config, requireReady, refused: refusalCounter(metrics) });
   const describe = async (): Promise<object> => (await import('./openapi.js')).describeWitness(config);
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
-  const vigil = store.shared && new RollbackDetector(store.shared, registry);
+  const rollbackDetector = store.shared && new RollbackDetector(store.shared, registry);
   await runService(
     {
       handler: createApp({
@@ -71,11 +77,11 @@ export async function serveWitness(folder: string, options: { listen?: string })
         access,
         describe,
         requireReady,
-        refresh: vigil?.look,
+        refresh: rollbackDetector?.look,
       }),
       drainMs: DRAIN_MS,
       beginStop: () => void (stopping = true),
-      close: () => Promise.all([stopControl(), vigil?.stop()]).then(() => store.close()),
+      close: () => Promise.all([stopControl(), rollbackDetector?.stop()]).then(() => store.close()),
     },
     address,
     { folder, config, logger, metrics },

@@ -2,12 +2,13 @@ import { StoreUnavailable, type Shared } from '../src/store/store.js';
 import { pause } from '../src/time/pause.js';
 import type { LogRegistry } from './registry.js';
 
-const LOOK_MS = 250;
+const POLL_MS = 250;
 const QUIET_MS = 2000;
 
 /**
- * Only a witness's own processes can tell that its database has gone back. So each keeps looking, and after a restart
- * of the database says nothing for long enough that one which knew more can mark the store.
+ * Detects that a witness's shared database has lost commits. Failover to a lagging replica loses cosigned checkpoints,
+ * and only a witness process that stayed up can detect this. So every process polls the database. After the database
+ * restarts, each also refuses requests for a while, which gives a process that saw more commits time to mark the store.
  */
 export class RollbackDetector {
   readonly #shared: Shared;
@@ -22,7 +23,10 @@ export class RollbackDetector {
     this.#running = this.#run(registry);
   }
 
-  /** What each request first waits for. @throws `StoreUnavailable` */
+  /**
+   * Polls the database. Requests wait for this before they are handled.
+   * @throws `StoreUnavailable` during the quiet period after a restart.
+   */
   readonly look = async (): Promise<void> => {
     await this.#shared.look();
     if (this.#shared.generation !== this.#generation) this.#quietUntil = performance.now() + QUIET_MS;
@@ -39,7 +43,7 @@ export class RollbackDetector {
     const { signal } = this.#stop;
     while (!signal.aborted) {
       await Promise.allSettled([this.look(), ...registry.opened.map((log) => log.refresh())]);
-      await pause(LOOK_MS, signal);
+      await pause(POLL_MS, signal);
     }
   }
 }

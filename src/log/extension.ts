@@ -17,25 +17,28 @@ export interface ExtensionParts {
   logger: Logger;
 }
 
-/** A chain is hosted or anchored from outside, never both. These keys tell which. */
+/**
+ * Returns the store keys that show which of a tenant's chains are hosted. A chain is either hosted or anchored from
+ * outside, never both.
+ */
 export type HostedKeys = (tenant: string) => {
-  /** Is in the store if the tenant has any hosted chain. */
+  /** A key that exists if the tenant has any hosted chain. */
   any: Buffer;
-  /** Is in the store if this chain is one. */
+  /** Returns a key that exists if this chain is hosted. */
   of(tag: string): Buffer;
 };
 
 export interface NamedChain {
   chain: string;
-  /** As text. */
+  /** The chain's tag, as a byte string. */
   tag: string;
 }
 
 /** Stores the names of chains that are anchored from outside. `tree` does not have the request's own anchors yet. */
 export interface NameKeeper {
-  /** The keys that `missingNames` will read. */
+  /** Returns the keys that `missingNames` will read, so that they can be prefetched. */
   keysToCheck(chains: readonly NamedChain[], tree: TreeSoFar): Buffer[];
-  /** A write for each of the chains that has no readable name in the store. */
+  /** Returns a write for each of the chains that has no readable name in the store. */
   missingNames(chains: readonly NamedChain[], tree: TreeSoFar, reads: Reads): Promise<Write[]>;
 }
 
@@ -45,16 +48,19 @@ export interface AnchorHooks {
   names: NameKeeper;
 }
 
-/** What hosted records add to the log, which does not import them. */
+/** What hosted records add to the log. They plug in through this interface, so that the log need not import them. */
 export interface Extension extends AnchorHooks {
   routes: Router[];
-  /** The description of those routes. */
+  /** Describes those routes, for the OpenAPI document. */
   operations(): Promise<Operation[]>;
   tokenObserver: TokenObserver;
-  /** Called before a refusal is sent. It never throws. */
+  /** Called before a problem is sent. It must never throw. */
   onProblem(problem: Problem, route: string): Promise<void>;
   start(): void;
-  /** The log takes writes until this resolves. */
+  /**
+   * Called first at shutdown. The log keeps taking writes until this resolves, so that the extension can finish its
+   * own.
+   */
   beginStop(): Promise<void>;
   idle(): Promise<void>;
 }

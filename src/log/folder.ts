@@ -28,7 +28,7 @@ export const NEXT_KEY_FILE = nextKeyFile(KEY_FILE);
 export const POLICY_FILE = 'policy';
 export const OPERATOR_TOKEN_FILE = 'operator.token';
 
-/** @returns the log's vkey. */
+/** Creates a log's folder, with its key, config, policy, operator token and store. Returns the log's vkey. */
 export async function initLog(folder: string, origin: string): Promise<string> {
   requireKeyName(origin, 'the origin');
   await claimFolder(folder, [KEY_FILE, NEXT_KEY_FILE, POLICY_FILE, OPERATOR_TOKEN_FILE]);
@@ -65,7 +65,10 @@ export function rotateLogKey(folder: string, options?: { finish?: boolean }): Pr
   return rotateKey(folder, { role: 'log', keyFile: KEY_FILE, type: NOTE_KEY }, options);
 }
 
-/** Makes a store if the folder has none, or only the empty one of another `init`. That one is marked from the start. */
+/**
+ * Opens the store for `recover`. If the folder has none, or only the unused one from another `init`, this makes one.
+ * The new store is marked in its first commit, so that it cannot be served before the recovery ends.
+ */
 export async function openLogStoreToRecover(folder: string, signer: ServerKey): Promise<Store> {
   try {
     return await openOwnStore(folder, 'log', signer, { orOlder: true });
@@ -78,8 +81,8 @@ export async function openLogStoreToRecover(folder: string, signer: ServerKey): 
       checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined),
     ];
     const keys = (await store.scan({ gte: Buffer.of(0), lt: Buffer.of(0xff), limit: 4 })).map(({ key }) => key);
-    const unused = [LOG_LAYOUT.latestCheckpoint(), ...writes.map(({ key }) => key)];
-    if (keys.every((key) => unused.some((other) => other.equals(key))) && keys.length < 4)
+    const unusedStoreKeys = [LOG_LAYOUT.latestCheckpoint(), ...writes.map(({ key }) => key)];
+    if (keys.every((key) => unusedStoreKeys.some((other) => other.equals(key))) && keys.length < 4)
       return store.commit(writes).then(() => store);
     await store.close();
     throw error;

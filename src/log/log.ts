@@ -1,3 +1,8 @@
+// This folder is the log server. Start with `Log` below, which joins the write path together: sequence/ orders writes
+// into batches and commits each with a signed checkpoint, and publish/ takes checkpoints to the witnesses and publishes
+// those that meet the quorum. serve.ts adds HTTP. The log must never sign two conflicting trees. So no checkpoint
+// leaves the process before it is on disk, and no write is taken before the start check has passed.
+
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { AnchorlogError } from '../../proofs/errors.js';
@@ -29,8 +34,10 @@ import { loadLog } from './stored-log.js';
 
 export const LOG_LAYOUT = new Layout(Buffer.from('T'));
 
-/** About what a waiting request keeps in memory: itself, each of its items, and its bytes both encoded and decoded. */
-const heldBytes = ({ items, bytes }: Weight): number => 16_384 + 512 * items + 3 * bytes;
+/**
+ * Estimates the memory that a waiting request holds: the request, each item, and its bytes both encoded and decoded.
+ */
+const estimateMemory = ({ items, bytes }: Weight): number => 16_384 + 512 * items + 3 * bytes;
 
 export interface LogParts {
   store: Store;
@@ -39,63 +46,72 @@ export interface LogParts {
   config: LogConfig;
   logger: Logger;
   clock: Clock;
-  /** By default, HTTP. */
+  /** Opens the transport to a witness. The default is HTTP. */
   connect?: (url: URL) => Transport;
 }
 
-/** The write path: pool, sequencer, store, witnesses, publication. */
+/**
+ * A running log. A write waits in the pool, is committed by the sequencer, is cosigned by the witnesses, and is then
+ * published. The log takes writes only after the start check, in which its witnesses show that the store is not an old
+ * copy.
+ */
 export class Log {
   readonly tree: Tree;
   readonly publication: Publication;
   readonly publisher: Publisher;
   readonly sequencer: Sequencer;
-  readonly #rates: Rates;
-  readonly #waiting: Shares;
+  readonly #rateLimiter: Rates;
+  /** The memory of requests that are stored and are waiting for their checkpoint to be published. */
+  readonly #waitingBudget: Shares;
   readonly carried: OfflineWitnessState;
   readonly parts: LogParts;
   readonly #stop = new AbortController();
-  readonly #replica: Replica;
-  readonly #peers: Peers | undefined;
-  /** Until a write has lifted the mark. */
+  readonly #cachedState: Replica;
+  readonly #leaderLease: Peers | undefined;
+  /** Whether the store has the mark `restored`. The next commit that adds leaves removes it. */
   #isRestored: boolean;
+  /** The generation of a shared database to which the publisher's start check applies. */
   #generation: string | undefined;
   #stopping = false;
 
   private constructor(
-    parts: LogParts,
+    options: LogParts,
     tree: Tree,
     publication: Publication,
-    carried: OfflineWitnessState,
-    replica: Replica,
+    offlineState: OfflineWitnessState,
+    cachedState: Replica,
     stored: SignedCheckpoint,
     isRestored: boolean,
   ) {
-    const { store, signer, policy, config, logger, clock } = parts;
+    const { store, signer, policy, config, logger, clock } = options;
     const stop = this.#stop.signal;
     setMaxListeners(0, stop);
-    const connect = parts.connect ?? ((url) => httpTransport(url, config.witness_timeout_seconds * 1000, stop));
+    const connect = options.connect ?? ((url) => httpTransport(url, config.witness_timeout_seconds * 1000, stop));
     const clients = Array.from(
       witnessesByUrl(policy),
-      ([url, at]) => new WitnessClient(at, tree, connect(new URL(url))),
+      ([url, witnesses]) => new WitnessClient(witnesses, tree, connect(new URL(url))),
     );
     const heartbeatMs = config.heartbeat_seconds * 1000;
 
-    this.#rates = new Rates(config);
-    this.#waiting = new Shares(config.waiting_bytes, config.tenant_share);
-    this.#replica = replica;
+    this.#rateLimiter = new Rates(config);
+    this.#waitingBudget = new Shares(config.waiting_bytes, config.tenant_share);
+    this.#cachedState = cachedState;
     this.#isRestored = isRestored;
     this.#generation = store.shared?.generation;
-    if (store.shared) for (const client of clients) client.refresh = () => replica.refresh();
-    this.#peers =
+    if (store.shared) for (const client of clients) client.refresh = () => cachedState.refresh();
+    this.#leaderLease =
       store.shared &&
       new Peers({
-        ...{ store, shared: store.shared, replica, logger },
-        hasChecked: () => this.#hasChecked,
+        store,
+        shared: store.shared,
+        replica: cachedState,
+        logger,
+        hasChecked: () => this.#hasPassedOwnStartCheck,
         isFailing: () => this.publisher.isFailing,
         onLeading: (isNew) => (isNew ? this.publisher.checkAgain() : this.publisher.beat()),
       });
-    this.parts = parts;
-    this.carried = carried;
+    this.parts = options;
+    this.carried = offlineState;
     this.tree = tree;
     this.publication = publication;
     this.publisher = new Publisher({
@@ -103,7 +119,7 @@ export class Log {
       clients,
       store,
       publication,
-      carried,
+      carried: offlineState,
       stored,
       needsEveryWitness: isRestored,
       heartbeatMs,
@@ -118,9 +134,9 @@ export class Log {
       clock,
       limits: { items: config.pool_items, bytes: config.pool_bytes, tenantShare: config.tenant_share },
       inTurn: (write) =>
-        replica.inTurn((commit) => {
+        cachedState.inTurn((commit) => {
           // The database may have been replaced while the batch waited.
-          if (store.shared) this.#requireCleared();
+          if (store.shared) this.#requireStartCheck();
           return write(commit);
         }),
       writesWith: (checkpoint) => [
@@ -134,9 +150,12 @@ export class Log {
     });
   }
 
-  /** @throws `damaged` unless the stored tree is the one that the stored checkpoint signs. */
-  static async open(parts: LogParts): Promise<Log> {
-    const { store, policy, signer } = parts;
+  /**
+   * Loads the log from its store. It contacts no witness until `start`.
+   * @throws `damaged` unless the stored tree is the one that the stored checkpoint signs.
+   */
+  static async open(options: LogParts): Promise<Log> {
+    const { store, policy, signer } = options;
     checkPolicy(policy, signer);
     const isRestored = (await requireFinished(store)) === 'restored';
     if (isRestored && policy.witnesses.length === 0) {
@@ -149,14 +168,14 @@ export class Log {
       throw new AnchorlogError('bad-policy', 'a witness with no URL needs a log on Level, which has one process');
     }
     const { tree, latest: stored, published } = await loadLog(store, LOG_LAYOUT, signer);
-    const replica: Replica = new Replica(store, (view) => log.#reload(view));
-    const publication = new Publication(tree, policy, replica, published);
+    const cachedState: Replica = new Replica(store, (view) => log.#reload(view));
+    const publication = new Publication(tree, policy, cachedState, published);
     const log = new Log(
-      parts,
+      options,
       tree,
       publication,
       await OfflineWitnessState.open(tree, policy),
-      replica,
+      cachedState,
       stored,
       isRestored,
     );
@@ -168,7 +187,10 @@ export class Log {
     return log;
   }
 
-  /** Offers the stored checkpoint to the witnesses. No write is taken before enough of them agree with it. */
+  /**
+   * Begins the start check by offering the stored checkpoint to the witnesses. No write is taken until enough agree
+   * with it.
+   */
   start(): void {
     const { policy, logger } = this.parts;
     if (this.carried.stale) this.tree.store.halt(this.carried.stale);
@@ -182,47 +204,52 @@ export class Log {
       logger.warn('no write is taken until the witnesses with no URL answer a new "anchorlog witness-export"');
     }
     this.publisher.start();
-    this.#peers?.start(this.#stop.signal);
+    this.#leaderLease?.start(this.#stop.signal);
   }
 
+  /** @throws the reason why the log takes no writes at present, if there is one. */
   requireReady(): void {
     this.tree.store.halted.throwIfAborted();
     if (this.#stopping) throw new Problem(503, 'stopping', 'the log is shutting down');
-    this.#requireCleared();
+    this.#requireStartCheck();
   }
 
   /** Whether this process is the one that publishes. */
   get leads(): boolean {
-    return this.#peers?.leads ?? true;
+    return this.#leaderLease?.leads ?? true;
   }
 
-  /** What `Publisher.progress` says, unless another process knows better. */
+  /**
+   * Each witness's progress. It is empty if another process has been publishing, since this one's figures are then
+   * outdated.
+   */
   get witnessProgress(): ReturnType<Publisher['progress']> {
-    return this.#peers?.ledLast === false ? [] : this.publisher.progress();
+    return this.#leaderLease?.ledLast === false ? [] : this.publisher.progress();
   }
 
-  /** Whether the witnesses have ruled out that the store is an old copy. */
+  /** Whether the witnesses have ruled out that the store is an old copy, either to this process or to the leader. */
   get isCleared(): boolean {
-    return this.#hasChecked || (this.#peers?.isCleared ?? false);
+    return this.#hasPassedOwnStartCheck || (this.#leaderLease?.isCleared ?? false);
   }
 
-  /** Resolves once this process knows all that any other had committed. */
+  /** Resolves once this process has loaded everything that other processes had committed before the call. */
   refresh(): Promise<void> {
-    return this.#replica.refresh();
+    return this.#cachedState.refresh();
   }
 
-  get #hasChecked(): boolean {
+  get #hasPassedOwnStartCheck(): boolean {
     const { store, policy } = this.parts;
     const canAsk = this.leads || policy.witnesses.length === 0;
     return canAsk && this.#generation === store.shared?.generation && this.publisher.isCleared;
   }
 
-  #requireCleared(): void {
+  #requireStartCheck(): void {
     if (this.isCleared) return;
-    const since = this.#peers ? 'it or its database' : 'it';
+    const since = this.#leaderLease ? 'it or its database' : 'it';
     throw new Problem(503, 'not-ready', `the log has not heard from enough of its witnesses since ${since} started`);
   }
 
+  /** Loads what other processes have committed to a shared store. */
   async #reload(view: StoreView): Promise<void> {
     const { generation } = this.parts.store.shared!;
     const mark = await readMark(view);
@@ -236,27 +263,30 @@ export class Log {
     await requireOfTree(this.tree, stored);
     await this.publication.reload(view);
     this.publisher.offer(stored);
+    // After a restart or a failover the database may be an older copy, so the witnesses must be asked again.
     if (generation !== this.#generation) this.publisher.checkAgain();
     this.#generation = generation;
-    await this.#peers!.reload(view);
+    await this.#leaderLease!.reload(view);
   }
 
+  /** Queues a job within its tenant's rate limit, and resolves once it is on disk. */
   async submit<Result>(job: Job<Result>): Promise<Result> {
     this.requireReady();
     const submit = (): Promise<Result> => this.sequencer.submit(job);
-    return job.tenant === undefined ? submit() : this.#rates.within(job.tenant, job.items, submit);
+    return job.tenant === undefined ? submit() : this.#rateLimiter.within(job.tenant, job.items, submit);
   }
 
   /**
-   * The published checkpoint once it has `size` leaves, for a job that is stored. Undefined if that takes too long, if
-   * the caller has gone, or at once if too much is waiting already, as it is when the witnesses are down.
+   * Waits until the published checkpoint has `size` leaves, on behalf of a job that is already stored. Returns
+   * undefined if that takes too long or the caller disconnects. It does not wait at all if too many requests are
+   * waiting already, as happens when the witnesses are down.
    */
   whenPublished(job: Weight, size: number, caller?: Caller): Promise<SignedCheckpoint | undefined> {
-    const bytes = heldBytes(job);
-    if (this.#waiting.isFull(bytes) || this.#waiting.isOverShare(job.tenant, bytes))
+    const bytes = estimateMemory(job);
+    if (this.#waitingBudget.isFull(bytes) || this.#waitingBudget.isOverShare(job.tenant, bytes))
       return this.publication.reach(size, 0);
     const waitMs = this.parts.config.publish_wait_seconds * 1000;
-    return this.#waiting.holding(job.tenant, bytes, () => this.publication.reach(size, waitMs, caller));
+    return this.#waitingBudget.holding(job.tenant, bytes, () => this.publication.reach(size, waitMs, caller));
   }
 
   view(): LogView {
@@ -274,17 +304,20 @@ export class Log {
     this.#stopping = true;
   }
 
-  /** Finishes what is in the pool. The store stays open. */
+  /** Finishes the writes in the pool, and stops publishing. The store stays open. */
   async stop(): Promise<void> {
     this.beginStop();
     await this.sequencer.idle();
     this.#stop.abort();
     await this.publisher.idle();
     await this.publication.idle();
-    await this.#peers?.idle();
+    await this.#leaderLease?.idle();
   }
 }
 
+/**
+ * Groups the policy's witnesses by URL, since one server may cosign with several keys. Those with no URL are left out.
+ */
 export function witnessesByUrl({ witnesses }: Policy): Map<string, PolicyWitness[]> {
   const byUrl = new Map<string, PolicyWitness[]>();
   for (const witness of witnesses) {

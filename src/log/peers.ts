@@ -9,15 +9,16 @@ import { pause } from '../time/pause.js';
 const LEASE_KEY = Buffer.from('lease');
 const BEAT_MS = 500;
 const LEASE_MS = 3000;
-/** After so many beats without a quorum, another process gets to try: it may be this one alone that is cut off. */
+/** A leader that has had no quorum for this many beats lets another process try, in case it alone is cut off. */
 const FAILING_BEATS = 10;
 
-/** It holds no time: each process watches on its own clock whether the beat moves. */
+/** The stored lease. It holds no time, so clocks need not agree: each process times how long `beat` stays unchanged. */
 interface Lease {
-  /** Null once it was given up. */
+  /** The leader's ID, or null once the lease was given up. */
   holder: string | null;
+  /** Rises with each write of the lease. */
   beat: number;
-  /** The generation of the database that the witnesses have told the holder is no old copy. */
+  /** The generation of the database for which the holder knows that the start check has passed, if any. */
   cleared: string | null;
 }
 
@@ -26,79 +27,90 @@ export interface PeersParts {
   shared: Shared;
   replica: Replica;
   logger: Logger;
-  /** Whether this process has heard enough of the witnesses since the database last restarted. */
+  /** Whether this process itself has passed the start check since the database last restarted. */
   hasChecked(): boolean;
+  /** Whether too few witnesses are answering this process to meet the quorum. */
   isFailing(): boolean;
-  /** @param isNew false if no other process has led since this one last did. */
+  /**
+   * Called when this process becomes the leader.
+   * @param isNew false if this process led before and no other has led since.
+   */
   onLeading(isNew: boolean): void;
 }
 
 /**
- * The other processes on one database. One of them takes checkpoints to the witnesses, since several would overtake
- * each other there. Safety does not rest on that: two that both think they lead only waste work.
+ * Elects one of the processes on a shared database to take checkpoints to the witnesses, since several would overtake
+ * each other there. Safety does not depend on the election: two processes that both think that they lead only waste
+ * work.
  */
 export class Peers {
-  /** Whether it leads, or has given the lease up and nobody has taken it. */
+  /** Whether this process is the latest to have led: it leads now, or it gave the lease up and nobody has taken it. */
   ledLast = false;
-  readonly #parts: PeersParts;
+  readonly #options: PeersParts;
   readonly #id = randomBytes(16).toString('hex');
   #lease: Lease | undefined;
-  #movedAt = performance.now();
-  /** The generation in which `#lease` was read, and the one that a living leader was seen to have cleared. */
-  #readIn: string | undefined;
-  #vouchedFor: string | null = null;
+  #changedAt = performance.now();
+  /** The generation of the database in which `#lease` was read. */
+  #readInGeneration: string | undefined;
+  /** The generation for which a live leader was seen to have passed the start check. */
+  #checkedGeneration: string | null = null;
   #running: Promise<void> | undefined;
 
-  constructor(parts: PeersParts) {
-    this.#parts = parts;
+  constructor(options: PeersParts) {
+    this.#options = options;
   }
 
   get leads(): boolean {
     return this.#lease?.holder === this.#id;
   }
 
+  /** Whether a live leader has passed the start check for the database as it is now. */
   get isCleared(): boolean {
-    return this.#vouchedFor === this.#parts.shared.generation;
+    return this.#checkedGeneration === this.#options.shared.generation;
   }
 
   async reload(view: StoreView): Promise<void> {
-    this.#take(await getJson<Lease>(view, LEASE_KEY));
+    this.#observe(await getJson<Lease>(view, LEASE_KEY));
   }
 
   start(stop: AbortSignal): void {
     this.#running = this.#run(stop);
   }
 
-  /** Hands over at once. */
+  /** Waits for the loop to stop, and then gives up the lease so that another process can take over at once. */
   async idle(): Promise<void> {
     await this.#running;
     if (this.leads) await this.#write(() => this.leads, null).catch(() => undefined);
   }
 
-  #take(lease: Lease | undefined): void {
-    const { generation } = this.#parts.shared;
-    const [led, hasMoved] = [this.leads, lease?.beat !== this.#lease?.beat];
-    // A lease that is merely found may have come with an old copy. One that is seen to move has a leader behind it.
-    if (hasMoved && this.#readIn === generation && lease?.cleared === generation) this.#vouchedFor = generation;
-    if (hasMoved) this.#movedAt = performance.now();
-    [this.#lease, this.#readIn] = [lease, generation];
+  #observe(lease: Lease | undefined): void {
+    const { generation } = this.#options.shared;
+    const wasLeader = this.leads;
+    const hasChanged = lease?.beat !== this.#lease?.beat;
+    // A lease that is merely found may have come with an old copy of the database. Its `cleared` is trusted only if the
+    // lease is seen to change within one generation, which shows that a live leader wrote it.
+    if (hasChanged && this.#readInGeneration === generation && lease?.cleared === generation)
+      this.#checkedGeneration = generation;
+    if (hasChanged) this.#changedAt = performance.now();
+    this.#lease = lease;
+    this.#readInGeneration = generation;
     const isNew = !this.ledLast;
     if (lease?.holder) this.ledLast = this.leads;
-    if (led || !this.leads) return;
-    if (isNew) this.#parts.logger.info('this process now publishes to the witnesses');
-    this.#parts.onLeading(isNew);
+    if (wasLeader || !this.leads) return;
+    if (isNew) this.#options.logger.info('this process now publishes to the witnesses');
+    this.#options.onLeading(isNew);
   }
 
   async #run(stop: AbortSignal): Promise<void> {
-    const { store, shared, replica, logger } = this.#parts;
-    const mayLead = (): boolean => this.leads || !this.#lease?.holder || performance.now() - this.#movedAt > LEASE_MS;
+    const { store, shared, replica: cachedState, logger } = this.#options;
+    const mayLead = (): boolean => this.leads || !this.#lease?.holder || performance.now() - this.#changedAt > LEASE_MS;
     let failure: string | undefined;
     let failingBeats = 0;
     while (!stop.aborted && !store.halted.aborted) {
       try {
-        await shared.listen(() => void replica.refresh().catch(() => undefined));
-        await replica.refresh();
-        failingBeats = this.leads && this.#parts.isFailing() ? failingBeats + 1 : 0;
+        await shared.listen(() => void cachedState.refresh().catch(() => undefined));
+        await cachedState.refresh();
+        failingBeats = this.leads && this.#options.isFailing() ? failingBeats + 1 : 0;
         if (failingBeats >= FAILING_BEATS) {
           await this.#write(() => this.leads, null);
           await pause(BEAT_MS * 2, stop);
@@ -113,14 +125,15 @@ export class Peers {
     }
   }
 
+  /** Writes the lease, if `isAllowed` still holds once this process has the write lock and the latest lease. */
   #write(isAllowed: () => boolean, holder: string | null): Promise<void> {
-    const { replica, shared, hasChecked } = this.#parts;
-    return replica.inTurn(async (commit) => {
+    const { replica: cachedState, shared, hasChecked: hasPassedOwnStartCheck } = this.#options;
+    return cachedState.inTurn(async (commit) => {
       if (!isAllowed()) return;
-      const cleared = this.isCleared || hasChecked() ? shared.generation : null;
+      const cleared = this.isCleared || hasPassedOwnStartCheck() ? shared.generation : null;
       const lease = { holder, beat: (this.#lease?.beat ?? 0) + 1, cleared };
       await commit([jsonWrite(LEASE_KEY, lease)]);
-      this.#take(lease);
+      this.#observe(lease);
     });
   }
 }

@@ -22,12 +22,14 @@ import { Log } from './log.js';
 import { addLogMetrics } from './metrics.js';
 import { exchangeRoutes } from './publish/exchange.js';
 
+/** How long a shutdown waits for the last checkpoint to be published. */
 const LAST_PUBLISH_MS = 2000;
 
+/** Runs the log in a folder until it is asked to stop. `extend` adds hosted records. */
 export async function serveLog(
   folder: string,
   options: { listen?: string; policy?: string },
-  extend: (parts: ExtensionParts) => Promise<Extension>,
+  extend: (context: ExtensionParts) => Promise<Extension>,
 ): Promise<void> {
   const { signer, config, store } = await openLogStore(folder, { shared: true });
   const address = parseAddress(options.listen ?? config.listen);
@@ -43,12 +45,12 @@ export async function serveLog(
   const bucketCopy = await openBucketCopy(folder, config, { log, leads: () => log.leads, logger, metrics });
 
   const view = log.view.bind(log);
-  const gate = new WriteAuth(log, tokens, config);
-  const extension = await extend({ folder, log, gate, config, logger });
+  const writeAuth = new WriteAuth(log, tokens, config);
+  const extension = await extend({ folder, log, gate: writeAuth, config, logger });
   tokens.observer = extension.tokenObserver;
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
   const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
-  const routes = [storedAnchorRoutes(log, gate), ...extension.routes, tokenRoutes(tokens, logger), ...reads];
+  const routes = [storedAnchorRoutes(log, writeAuth), ...extension.routes, tokenRoutes(tokens, logger), ...reads];
   const stopControl = await startControl(folder, [backupRoute(store), exchangeRoutes(log)], logger);
   await runService(
     {
@@ -57,7 +59,7 @@ export async function serveLog(
         logger,
         metrics,
         routes,
-        writes: writeRoutes(log, gate, extension),
+        writes: writeRoutes(log, writeAuth, extension),
         access,
         refresh: store.shared && (() => Promise.all([log.refresh(), tokens.refresh()])),
         describe: async () => (await import('./http/openapi.js')).describeLog(config, await extension.operations()),
@@ -72,7 +74,8 @@ export async function serveLog(
       },
       beginStop: () => extension.beginStop().then(() => log.beginStop()),
       async close() {
-        // A mirror that is left with a checkpoint and not its leaves could not recover a store that is lost while stopped.
+        // Let the last round finish. A mirror that had the checkpoint but not its leaves could not be used to recover
+        // the store, should that be lost while the log is stopped.
         if (log.isCleared) await log.publication.reach(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
         await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop()]);
         await store.close();

@@ -7,7 +7,7 @@ import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint }
 import type { Layout } from '../tree/layout.js';
 import { Tree } from '../tree/tree.js';
 
-/** A cosignature is longer, since it holds a time. */
+/** The length of the log's own signatures. A cosignature is longer, since it includes a time. */
 const NOTE_SIGNATURE_BYTES = 64;
 
 export interface StoredLog {
@@ -17,8 +17,9 @@ export interface StoredLog {
 }
 
 /**
- * Reads the tree and its checkpoints, and stores those with the signatures of today's keys.
- * @throws `damaged` unless the tree is the one that they sign.
+ * Loads the tree with its latest and published checkpoints. If the log's keys have changed in a rotation, it signs
+ * those checkpoints again and stores them.
+ * @throws `damaged` unless the tree is the one that the checkpoints sign.
  */
 export function loadLog(store: Store, layout: Layout, signer: Signer): Promise<StoredLog> {
   const [latestKey, publishedKey] = [layout.latestCheckpoint(), layout.publishedCheckpoint()];
@@ -33,7 +34,7 @@ export function loadLog(store: Store, layout: Layout, signer: Signer): Promise<S
 
     const writes: Write[] = [];
     const renew = (key: Buffer, stored: SignedCheckpoint): SignedCheckpoint => {
-      const renewed = signAnew(stored, signer);
+      const renewed = replaceLogSignatures(stored, signer);
       if (renewed.note !== stored.note) writes.push(checkpointWrite(key, renewed));
       return renewed;
     };
@@ -43,8 +44,8 @@ export function loadLog(store: Store, layout: Layout, signer: Signer): Promise<S
   });
 }
 
-/** Its tree and its cosignatures stay as they are. */
-function signAnew(checkpoint: SignedCheckpoint, signer: Signer): SignedCheckpoint {
+/** Replaces the log's signatures on a checkpoint with those of its present keys, and keeps the cosignatures. */
+function replaceLogSignatures(checkpoint: SignedCheckpoint, signer: Signer): SignedCheckpoint {
   const { text, note } = checkpoint;
   const signaturesOf = (signed: string): readonly Signature[] => parseNote(signed, 'the checkpoint').signatures;
   const cosignatures = signaturesOf(note).filter(({ bytes }) => bytes.length !== NOTE_SIGNATURE_BYTES);

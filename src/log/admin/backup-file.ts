@@ -9,6 +9,7 @@ const FRAME_HEADER_BYTES = 9;
 const MAX_FRAME_BYTES = 64 * 1024 * 1024;
 const CHUNK_BYTES = 1024 * 1024;
 
+/** One part of a backup: a file of the log's folder, with its name as the key, or an entry of the store. */
 export interface Frame extends Entry {
   kind: 'file' | 'entry';
 }
@@ -20,19 +21,21 @@ function frameParts(kind: keyof typeof KINDS, { key, value }: Entry): Buffer[] {
   return [header, key, value];
 }
 
-/** Every entry of the store as it is at the first of them, whatever is written meanwhile. */
+/** Encodes every entry of the store as a frame. It reads one snapshot, so the log can keep writing meanwhile. */
 export async function* storeFrames(store: Store): AsyncGenerator<Buffer> {
   const parts: Buffer[] = [];
   let bytes = 0;
   for await (const entry of store.entries()) {
     parts.push(...frameParts('entry', entry));
-    if ((bytes += entry.key.length + entry.value.length) < CHUNK_BYTES) continue;
+    bytes += entry.key.length + entry.value.length;
+    if (bytes < CHUNK_BYTES) continue;
     yield Buffer.concat(parts.splice(0));
     bytes = 0;
   }
   yield Buffer.concat(parts);
 }
 
+/** Encodes a whole backup: the header, the folder's files, the store's frames, and a digest of all that. */
 export async function* backupBytes(
   files: readonly Entry[],
   frames: AsyncIterable<Uint8Array>,
@@ -47,7 +50,10 @@ export async function* backupBytes(
   yield Buffer.concat(frameParts('end', { key: Buffer.of(), value: digest.digest() }));
 }
 
-/** What it yields is not to be used before it has ended. @throws `malformed` if the file is not a whole backup. */
+/**
+ * Yields the frames of a backup. The digest comes last, so the frames must not be trusted until this has finished.
+ * @throws `malformed` if the file is damaged or incomplete.
+ */
 export async function* readBackup(path: string): AsyncGenerator<Frame> {
   const { reader, close } = readingFile(path, CHUNK_BYTES);
   const damaged = (): Error => malformed(`${path} is cut short or damaged`);

@@ -1,3 +1,8 @@
+// This folder has an operator's commands for a log's store: backup (start here), restore.ts, recover.ts and fsck.ts. A
+// store that was restored or recovered may be older than what the key has signed, and serving it could fork the log. So
+// it is marked `restored` until every witness agrees with it, unless the operator declares that nothing was signed
+// since.
+
 import { randomBytes } from 'node:crypto';
 import { createWriteStream, existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
@@ -19,11 +24,12 @@ const MAX_SETTINGS_BYTES = 1024 * 1024;
 export const KEY_FILES = [KEY_FILE, NEXT_KEY_FILE];
 export const BACKED_UP_FILES = [CONFIG_FILE, POLICY_FILE, ...KEY_FILES];
 
+/** The control route through which a running log streams its store to `backUpLog`. */
 export function backupRoute(store: Store): Router {
   return strictRouter().post('/backup', (_request, response) => pipeline(storeFrames(store), response));
 }
 
-/** Saves the store as it is at one moment, whether or not the log is running. Never overwrites. */
+/** Saves a snapshot of the store, whether or not the log is running. It never overwrites a file. */
 export async function backUpLog(folder: string, out: string, { withKey = false } = {}): Promise<void> {
   if (existsSync(out)) throw new AnchorlogError('exists', `${out} exists already, and a backup never overwrites`);
   const opened = await unlessLocked(openLogStore(folder));
@@ -47,6 +53,9 @@ export async function backUpLog(folder: string, out: string, { withKey = false }
   }
 }
 
+/**
+ * Streams bytes to a temporary file and renames it into place, so that a crash never leaves part of a file at `path`.
+ */
 export async function saveWhole(path: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
   const partial = `${path}.${randomBytes(4).toString('hex')}.partial`;
   try {

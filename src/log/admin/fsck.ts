@@ -10,9 +10,11 @@ import { openLogStore, readLogFolder } from '../folder.js';
 import { LOG_LAYOUT } from '../log.js';
 import { CARRIED_KEY } from '../publish/offline-witness-state.js';
 
-const START_ANEW = 'Move the store away, restore a backup if you have one, and run "anchorlog recover".';
+const RECOVERY_ADVICE = 'Move the store away, restore a backup if you have one, and run "anchorlog recover".';
 
-/** Checks the store of a log that is not running. `from` is the URL of a mirror that has sound leaves. */
+/**
+ * Checks, and optionally repairs, the store of a stopped log. `from` is the URL of another copy that has sound leaves.
+ */
 export async function checkLog(
   folder: string,
   options: { repair?: boolean; from?: string; readTokens?: ReadTokens },
@@ -39,8 +41,8 @@ export async function checkLog(
       const tree = { store, layout: LOG_LAYOUT, storedSize: latest.size, heads, opaque: false, spare };
       let health = await checkTree(folder, key.name, tree, repair);
 
-      const carried = health.state === 'damaged' ? undefined : await store.get(CARRIED_KEY);
-      if (carried && !unsealed(CARRIED_KEY, carried)) {
+      const offlineState = health.state === 'damaged' ? undefined : await store.get(CARRIED_KEY);
+      if (offlineState && !unsealed(CARRIED_KEY, offlineState)) {
         if (repair) await store.commit([{ key: CARRIED_KEY, value: undefined }]);
         const damage = health.damage ?? 'the record of exports does not match its checksum';
         const advice = '--repair forgets the exports so far, and the next one holds every leaf.';
@@ -57,5 +59,5 @@ export async function checkLog(
       await store.close();
     }
   }
-  return (await unlessUnreadable(key.name, check, START_ANEW))[0]!;
+  return (await unlessUnreadable(key.name, check, RECOVERY_ADVICE))[0]!;
 }

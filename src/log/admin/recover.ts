@@ -30,40 +30,43 @@ import { signCheckpoint } from '../sequence/sequencer.js';
 import { setbackWrite } from './recovery-history.js';
 
 export interface Recovery {
-  /** The store's size before and after. */
+  /** The store's size before (`from`) and after (`to`) the recovery. */
   from: number;
   to: number;
-  /** Why the log cannot go on: one sentence for each witness that knows of a tree which the store still lacks. */
+  /**
+   * One sentence for each witness that knows of a tree which the store still lacks. The log cannot go on if there are
+   * any.
+   */
   ahead: string[];
-  /** The witnesses that could not be asked, each with why. */
+  /** The witnesses that could not be asked, each with the reason. */
   unheard: string[];
 }
 
-/** The mirror or the store holds something that the other's history cannot have. */
+/** Thrown when the mirror and the store cannot both be part of one history. */
 export class Divergent extends AnchorlogError {
   constructor(message: string) {
     super('divergent', message);
   }
 }
 
-/** Brings the store up to a mirror's tree. It takes no leaf that is not proven under the log's own signature. */
+/** Extends the store to a mirror's tree. It takes only leaves that are proven to be under the log's own signature. */
 export async function recoverLog(
   folder: string,
   options: { from: string; policy?: string; readTokens?: ReadTokens },
 ): Promise<Recovery> {
   const { signer, config } = await readLogFolder(folder);
   const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
-  const place = `${originHash(signer.key.name)}/`;
-  const witnessUrl = prefixUrl(prefixUrl(options.from).href.replace(place, ''));
-  const mirror = logAtUrl(new URL(place, witnessUrl).href, options.readTokens);
-  const target = await ownCheckpointAt(mirror, signer);
+  const logPath = `${originHash(signer.key.name)}/`;
+  const witnessUrl = prefixUrl(prefixUrl(options.from).href.replace(logPath, ''));
+  const mirror = logAtUrl(new URL(logPath, witnessUrl).href, options.readTokens);
+  const target = await fetchOwnCheckpoint(mirror, signer);
 
   const store = await openLogStoreToRecover(folder, signer);
   try {
     await requireFinished(store, 'recover');
     const tree = await Tree.open(store, LOG_LAYOUT);
     const from = tree.size;
-    if (target.size > tree.size) await takeLeaves(tree, mirror, target);
+    if (target.size > tree.size) await copyLeaves(tree, mirror, target);
     if (!(await tree.extends(target))) {
       throw new Divergent(`the store and the mirror hold different trees of size ${target.size}: the log has forked`);
     }
@@ -71,12 +74,13 @@ export async function recoverLog(
     if (stored) await requireOfTree(tree, stored);
     const published = (await loadCheckpoint(store, LOG_LAYOUT.publishedCheckpoint()))?.size ?? 0;
 
-    // The key has signed this tree before: it is the store's own or the mirror's, or else a beginning of one.
+    // Signing this tree cannot fork the log. The key has already signed it, or a tree that extends it: it is the
+    // store's own tree, the mirror's, or a prefix of one of those.
     const checkpoint = signCheckpoint(tree, signer);
     await store.commit([
       checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint),
       ownerWrite(ownerOf(signer)),
-      // Readers have seen a later one, and serving it would be a rollback.
+      // Readers have seen a later checkpoint than the stored published one, so serving that would be a rollback.
       ...(target.size > published ? [checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined)] : []),
       markWrite('restored'),
     ]);
@@ -88,8 +92,11 @@ export async function recoverLog(
   }
 }
 
-/** A retired key does not count: it may have been retired because it was stolen. */
-async function ownCheckpointAt(mirror: PublishedLog, signer: Signer): Promise<Checkpoint> {
+/**
+ * Fetches the mirror's checkpoint, and checks that this log signed it. A retired key does not count, because it may
+ * have been retired for being stolen.
+ */
+async function fetchOwnCheckpoint(mirror: PublishedLog, signer: Signer): Promise<Checkpoint> {
   const { key } = signer;
   const keys = signersOf(signer).map((one) => one.key);
   const note = await mirror.checkpoint().catch((error: AnchorlogError) => {
@@ -102,24 +109,28 @@ async function ownCheckpointAt(mirror: PublishedLog, signer: Signer): Promise<Ch
   throw new AnchorlogError('bad-signature', "the mirror's checkpoint is not signed by this log's key");
 }
 
-async function takeLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint): Promise<void> {
-  const setback = await setbackWrite(tree.store, { time: systemClock(), from: tree.size, to: target.size });
+/**
+ * Appends the mirror's leaves up to `target`, in several commits. Each is proven consistent with `target` first, and
+ * marks the store, so an interrupted recovery can be resumed but not served.
+ */
+async function copyLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint): Promise<void> {
+  const historyWrite = await setbackWrite(tree.store, { time: systemClock(), from: tree.size, to: target.size });
   const readNode = tileNodeReader(mirror, target.size);
   const leadsToTarget = async (size: number, root: Uint8Array): Promise<boolean> =>
     size === 0 || checkConsistency({ size, root }, target, await proveConsistency(readNode, size, target.size));
 
-  async function commit(step: readonly Uint8Array[]): Promise<void> {
-    const draft = tree.draft(systemClock());
-    const wrong = `the mirror's leaves from ${tree.size} on are not those under its checkpoint`;
+  async function commit(chunk: readonly Uint8Array[]): Promise<void> {
+    const batch = tree.draft(systemClock());
+    const mismatch = `the mirror's leaves from ${tree.size} on are not those under its checkpoint`;
     try {
-      const leaves = step.map((bytes) => toLeaf(bytes));
-      await draft.loadFor(leaves);
-      for (const leaf of leaves) draft.append(leaf);
+      const leaves = chunk.map((bytes) => toLeaf(bytes));
+      await batch.loadFor(leaves);
+      for (const leaf of leaves) batch.append(leaf);
     } catch (error) {
-      throw error instanceof AnchorlogError ? new Divergent(`${wrong}: ${error.message}`) : error;
+      throw error instanceof AnchorlogError ? new Divergent(`${mismatch}: ${error.message}`) : error;
     }
-    if (!(await leadsToTarget(draft.size, draft.edge.root()))) throw new Divergent(wrong);
-    await tree.commit(draft, [markWrite('recover'), setback]);
+    if (!(await leadsToTarget(batch.size, batch.edge.root()))) throw new Divergent(mismatch);
+    await tree.commit(batch, [markWrite('recover'), historyWrite]);
   }
 
   const bar = startBar(target.size - tree.size, 'recovered');
@@ -129,13 +140,13 @@ async function takeLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint):
         `the mirror's tree does not extend the store's ${tree.size} leaves: the log has forked, or the mirror is damaged`,
       );
     }
-    const step: Uint8Array[] = [];
+    const chunk: Uint8Array[] = [];
     for await (const leaves of readLeaves(mirror, [target.size], tree.size)) {
-      step.push(...leaves);
+      chunk.push(...leaves);
       bar.increment(leaves.length);
-      if (isFullStep(step)) await commit(step.splice(0));
+      if (isFullStep(chunk)) await commit(chunk.splice(0));
     }
-    if (step.length > 0) await commit(step);
+    if (chunk.length > 0) await commit(chunk);
   } catch (error) {
     if ((error as AnchorlogError).code !== 'no-file') throw error;
     throw new AnchorlogError(
@@ -147,7 +158,10 @@ async function takeLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint):
   }
 }
 
-/** A mirror serves only what it cosigned. Whether it, or any other witness, has seen more shows only when it is offered less. */
+/**
+ * Offers the recovered checkpoint to the mirror and to every witness. A mirror serves only what it has cosigned, so
+ * this is the only way to learn whether it, or any other witness, has seen a larger tree.
+ */
 async function askWitnesses(
   tree: Tree,
   checkpoint: SignedCheckpoint,

@@ -3,7 +3,10 @@ import type { Store, Write } from '../../store/store.js';
 
 const KEY = Buffer.from('setbacks');
 
-/** A restore or a recovery. The store has the leaves from `from` up to `to`, and nothing that was written with them. */
+/**
+ * One restore or recovery. The leaves from `from` up to `to` came from a mirror, so the store lacks whatever else was
+ * committed with them. For a restore, that range is empty.
+ */
 export interface Setback {
   /** Unix seconds. */
   time: number;
@@ -11,16 +14,20 @@ export interface Setback {
   to: number;
 }
 
-/** The oldest first. Damage here loses a notice and nothing more, so it is not worth a halt. */
+/**
+ * Returns the store's restores and recoveries, oldest first. A damaged history reads as empty: only a notice is lost,
+ * which is not worth a halt.
+ */
 export async function readSetbacks(store: Pick<Store, 'get'>): Promise<Setback[]> {
-  const sealed = await store.get(KEY);
-  return JSON.parse((sealed && unsealed(KEY, sealed))?.toString() ?? '[]') as Setback[];
+  const stored = await store.get(KEY);
+  return JSON.parse((stored && unsealed(KEY, stored))?.toString() ?? '[]') as Setback[];
 }
 
-export async function setbackWrite(store: Store, setback: Setback): Promise<Write> {
-  return jsonWrite(KEY, [...(await readSetbacks(store)), setback]);
+export async function setbackWrite(store: Store, event: Setback): Promise<Write> {
+  return jsonWrite(KEY, [...(await readSetbacks(store)), event]);
 }
 
+/** Whether the leaf at this index was recovered from a mirror. */
 export async function wasRecovered(store: Pick<Store, 'get'>, index: number): Promise<boolean> {
   return (await readSetbacks(store)).some(({ from, to }) => from <= index && index < to);
 }

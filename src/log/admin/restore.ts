@@ -24,15 +24,17 @@ const COMMIT_BYTES = 4 * 1024 * 1024;
 export interface RestoreOptions {
   /** The log's key file, if neither the folder nor the backup has it. */
   key?: string;
-  /** Today's policy, if the folder has none. */
+  /** The file of the log's current policy, if the folder has none. */
   policy?: string;
-  /** The operator's word that no witness was added since the backup. */
+  /** The operator declares that no witness was added since the backup. */
   policyUnchanged?: boolean;
-  /** The operator's word that the key has signed nothing since the backup. */
+  /** The operator declares that the key has signed nothing since the backup. */
   nothingSignedSince?: boolean;
 }
 
-/** Unpacks and checks a backup beside the folder's files, and moves it in only if it is sound. Never overwrites. */
+/**
+ * Unpacks a backup into a staging folder, checks it, and moves it into place only if it is sound. It never overwrites.
+ */
 export async function restoreLog(backup: string, folder: string, options: RestoreOptions): Promise<Health> {
   const taken = [STORE_FOLDER, DATABASE_FILE].find((name) => existsSync(join(folder, name)));
   if (taken) {
@@ -48,7 +50,8 @@ export async function restoreLog(backup: string, folder: string, options: Restor
   });
   try {
     const files = await unpack(backup, staging, markWrite(options.nothingSignedSince ? undefined : 'restored'));
-    // A key from elsewhere may be one that has since ended the backup's overlap.
+    // If the key in use is not the backup's, it may be the one that ended the backup's rotation. So the backup's next
+    // key is dropped.
     const key = existsSync(join(folder, KEY_FILE)) ? join(folder, KEY_FILE) : options.key;
     const keyText = key === undefined ? undefined : await readText(key);
     if (keyText !== undefined && keyText !== files.get(KEY_FILE)) files.delete(NEXT_KEY_FILE);
@@ -65,7 +68,7 @@ export async function restoreLog(backup: string, folder: string, options: Restor
 
     const health = await checkLog(staging, {});
     if (health.state === 'damaged') throw malformed(`the store was damaged when it was backed up: ${health.damage}`);
-    // A backup from before a rotation becomes the store of today's key.
+    // The backup may be from before a rotation, so make the current key the store's owner.
     const { store, signer } = await openLogStore(staging, { orOlder: true });
     await store.commit([ownerWrite(ownerOf(signer))]).finally(() => store.close());
     if (!(
@@ -80,6 +83,7 @@ export async function restoreLog(backup: string, folder: string, options: Restor
         `give the log's latest policy with --policy, or say --policy-unchanged: ${risk}`,
       );
     }
+    // The store is moved last, so that a restore which crashes here can be run again.
     for (const name of [...BACKED_UP_FILES, STORE_FOLDER]) {
       if (existsSync(join(staging, name)) && !existsSync(join(folder, name)))
         await rename(join(staging, name), join(folder, name));
@@ -95,7 +99,7 @@ function readText(path: string): Promise<string> {
   return readFile(path, 'utf8').catch((cause: unknown) => Promise.reject(fileError('read', path, cause)));
 }
 
-/** @returns the files that the backup holds. */
+/** Writes the backup's entries and the mark to a new store in `staging`. Returns the backup's files by name. */
 async function unpack(backup: string, staging: string, mark: Write): Promise<Map<string, string>> {
   const files = new Map<string, string>();
   const store = await LevelStore.open(join(staging, STORE_FOLDER), { create: true });
@@ -105,7 +109,8 @@ async function unpack(backup: string, staging: string, mark: Write): Promise<Map
     for await (const { kind, key, value } of readBackup(backup)) {
       if (kind === 'file' && BACKED_UP_FILES.includes(key.toString())) files.set(key.toString(), value.toString());
       if (kind === 'entry') writes.push({ key, value });
-      if ((bytes += key.length + value.length) < COMMIT_BYTES) continue;
+      bytes += key.length + value.length;
+      if (bytes < COMMIT_BYTES) continue;
       await store.commit(writes.splice(0));
       bytes = 0;
     }

@@ -2,7 +2,7 @@ import { quote } from '../../../proofs/errors.js';
 import { Problem } from '../../service/http/problem.js';
 import type { Caller, Grant, Scope } from './grant.js';
 
-/** A refusal of a token that the log knows, so that its tenant can be told. */
+/** A refusal of a token that the log knows. It carries the grant, so that the token's tenant can be told. */
 export class Denial extends Problem {
   readonly grant: Grant;
 
@@ -12,7 +12,11 @@ export class Denial extends Problem {
   }
 }
 
-/** No scope implies another. @param purpose the one that the request states. @throws a 403 problem. */
+/**
+ * Checks that the caller has a scope, and returns its grant. No scope implies another.
+ * @param purpose the purpose that the request states, which must match the token's if it has one.
+ * @throws a 403 problem.
+ */
 export function requireScope(caller: Caller, scope: Scope, purpose?: string): Grant {
   if (caller === 'operator') {
     throw new Problem(
@@ -36,13 +40,16 @@ export function coversChain({ chains }: Grant, chain: string): boolean {
   return chains?.includes(chain) ?? true;
 }
 
-/** Whether or not there is such a chain. @throws a 403 problem. */
+/**
+ * Checks that the token may use a chain. The answer does not depend on whether the chain exists.
+ * @throws a 403 problem.
+ */
 export function requireChain(grant: Grant, chain: string): void {
   if (!coversChain(grant, chain))
     throw new Denial(grant, 403, 'outside-limits', `the token is not for the chain ${quote(chain)}`);
 }
 
-/** The record times that a token may see, in Unix milliseconds: from the first, up to and without the second. */
+/** The record times that a token may see, in Unix milliseconds. The start is inclusive, and the end exclusive. */
 export function windowOf({ records_from: from, records_until: until }: Grant): [number, number] {
   return [from ? Date.parse(from) : 0, until ? Date.parse(until) : Number.MAX_SAFE_INTEGER];
 }

@@ -1,16 +1,16 @@
-// What a token allows.
+// The types that describe a token's permissions.
 
 export const SCOPES = ['anchor', 'publish', 'admin', 'append', 'read', 'proof', 'content', 'redact'] as const;
 
 export type Scope = (typeof SCOPES)[number];
 
-/** Times are RFC 3339. */
+/** Optional restrictions on a token. Times are in RFC 3339. */
 export interface Limits {
   chains?: string[];
-  /** The times that records may claim: from the first, up to and without the second. */
+  /** The window of times that records may claim. The start is inclusive, and the end exclusive. */
   records_from?: string;
   records_until?: string;
-  /** What each request must state. */
+  /** The purpose that each request must state. */
   purpose?: string;
 }
 
@@ -21,11 +21,12 @@ export interface Allowance extends Limits {
   expires_at: string | null;
 }
 
+/** A token as it is stored and listed: its permissions and history, without the secret. */
 export interface Grant extends Allowance {
   id: string;
   created_at: string;
   revoked_at: string | null;
 }
 
-/** The operator belongs to no tenant, and may only manage tokens. */
+/** Who made a request. The operator belongs to no tenant, and may only manage tokens. */
 export type Caller = Grant | 'operator';

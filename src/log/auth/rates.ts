@@ -2,24 +2,29 @@ import { RateLimiterMemory, RateLimiterRes } from 'rate-limiter-flexible';
 import { Problem } from '../../service/http/problem.js';
 import type { LogConfig } from '../config.js';
 
-/** Refusals by the sequencer that come before any work, and so cost the tenant nothing. */
-const NOT_TAKEN = ['pool-full', 'tenant-busy'];
+/** The sequencer refuses with these codes before it does any work, so the tenant's items are refunded. */
+const REFUNDED_CODES = ['pool-full', 'tenant-busy'];
 
-/** How many items each tenant may submit in a window, which opens with its first request. */
+/** Limits how many items each tenant may submit in a fixed window of time, which opens with its first request. */
 export class Rates {
-  readonly #usual: RateLimiterMemory | undefined;
-  readonly #own: Map<string, RateLimiterMemory | undefined>;
+  readonly #defaultLimiter: RateLimiterMemory | undefined;
+  readonly #tenantLimiters: Map<string, RateLimiterMemory | undefined>;
 
   constructor({ rate_limit, tenants = {} }: LogConfig) {
-    const limiterOf = (rate: LogConfig['rate_limit']): RateLimiterMemory | undefined =>
+    const createLimiter = (rate: LogConfig['rate_limit']): RateLimiterMemory | undefined =>
       rate ? new RateLimiterMemory({ points: rate.items, duration: rate.per_seconds }) : undefined;
-    this.#usual = limiterOf(rate_limit);
-    this.#own = new Map(Object.entries(tenants).map(([tenant, own]) => [tenant, limiterOf(own.rate_limit)]));
+    this.#defaultLimiter = createLimiter(rate_limit);
+    this.#tenantLimiters = new Map(
+      Object.entries(tenants).map(([tenant, own]) => [tenant, createLimiter(own.rate_limit)]),
+    );
   }
 
-  /** @throws a 429 problem, or a 413 if no wait would help. */
+  /**
+   * Charges `items` to the tenant, and calls `submit`.
+   * @throws a 429 problem if the tenant is over its limit, or a 413 if the request is larger than the whole limit.
+   */
   async within<Result>(tenant: string, items: number, submit: () => Promise<Result>): Promise<Result> {
-    const limiter = this.#own.has(tenant) ? this.#own.get(tenant) : this.#usual;
+    const limiter = this.#tenantLimiters.has(tenant) ? this.#tenantLimiters.get(tenant) : this.#defaultLimiter;
     if (!limiter) return submit();
     const rule = `this tenant may write ${limiter.points} items in ${limiter.duration} s`;
     if (items > limiter.points) throw new Problem(413, 'too-large', `${rule}; send fewer at a time`);
@@ -28,7 +33,8 @@ export class Rates {
       return await submit();
     } catch (error) {
       const isOver = error instanceof RateLimiterRes;
-      if (isOver || (error instanceof Problem && NOT_TAKEN.includes(error.code))) await limiter.reward(tenant, items);
+      if (isOver || (error instanceof Problem && REFUNDED_CODES.includes(error.code)))
+        await limiter.reward(tenant, items);
       throw isOver ? new Problem(429, 'rate-limited', rule, Math.max(1, Math.ceil(error.msBeforeNext / 1000))) : error;
     }
   }

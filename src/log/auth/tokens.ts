@@ -1,3 +1,7 @@
+// This folder decides who may do what at a log. Start with `Tokens` below, which stores and authenticates bearer
+// tokens. access.ts checks scopes and limits, and write-auth.ts applies them to a request. Only a token's hash may be
+// stored, and a token must be checked again after a request's body has arrived, in case it was revoked meanwhile.
+
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { Problem } from '../../service/http/problem.js';
 import { bearerToken } from '../../service/http/request.js';
@@ -9,50 +13,58 @@ import type { Clock } from '../../time/clock.js';
 import { Denial } from './access.js';
 import type { Allowance, Caller, Grant } from './grant.js';
 
-/** So that one tenant's admin cannot fill the log's memory. Revoked tokens count: they are kept for the record. */
+/**
+ * Keeps one tenant's admin from filling the log's memory. Revoked tokens count, because they are kept for the record.
+ */
 const MAX_TOKENS_PER_TENANT = 10_000;
 const KEY_PREFIX = 'token/';
-/** In a shared store this changes with any token, so that the others need not read them all after each commit. */
+/**
+ * In a shared store, this key gets a new random value whenever a token changes. Other processes then need to reload the
+ * tokens only when it differs, instead of after every commit.
+ */
 const STAMP_KEY = Buffer.from('tokens');
 const ALL_TOKENS = { gte: pack(KEY_PREFIX), lt: pack(KEY_PREFIX, '\xff') };
 
-/** Is told of each token that is made or revoked. */
+/** Is told of each token that is created or revoked. */
 export interface TokenObserver {
-  /** For the same commit. */
+  /** Returns extra writes for the commit that stores the token. */
   writesWith(grant: Grant, by: Caller): Write[];
-  /** It never throws. */
+  /** Called after that commit. It must never throw. */
   onStored(grant: Grant): Promise<void>;
 }
 
-/** A token holds 256 random bits, so a plain hash of it is as good as a slow one. */
+/** Hashes a token for storage. A token holds 256 random bits, so a plain hash is as safe as a slow password hash. */
 export function hashToken(token: string): string {
   return hash('sha256', token, 'hex');
 }
 
-/** The prefix lets secret scanners find a leaked one. */
+/** Makes a random token. Its prefix lets secret scanners find one that has leaked. */
 export function newToken(): string {
   return `alog1_${randomBytes(32).toString('base64url')}`;
 }
 
-/** @returns their keys in the store. */
+/** Returns the store keys of the tokens that fail their checksums. */
 export async function damagedTokens(store: Store): Promise<Buffer[]> {
   const entries = await store.scan({ ...ALL_TOKENS, limit: Infinity });
   return entries.filter(({ key, value }) => !unsealed(key, value)).map(({ key }) => key);
 }
 
+/**
+ * The log's tokens. They are all kept in memory by hash, so that authenticating a request needs no read of the store.
+ */
 export class Tokens {
   observer: TokenObserver | undefined;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #operatorHash: Buffer;
-  readonly #replica: Replica;
+  readonly #cachedState: Replica;
   #byHash = new Map<string, Grant>();
   #stamp: string | undefined;
 
   private constructor(store: Store, operatorHash: string, clock: Clock) {
     this.#store = store;
     this.#clock = clock;
-    this.#replica = new Replica(store, (view) => this.#load(view));
+    this.#cachedState = new Replica(store, (view) => this.#load(view));
     this.#operatorHash = Buffer.from(operatorHash);
   }
 
@@ -62,9 +74,9 @@ export class Tokens {
     return tokens;
   }
 
-  /** Resolves once this process knows of every token that any other had made or revoked. */
+  /** Resolves once this process knows of every token that other processes had created or revoked before the call. */
   refresh(): Promise<void> {
-    return this.#replica.refresh();
+    return this.#cachedState.refresh();
   }
 
   async #load(view: StoreView): Promise<void> {
@@ -77,10 +89,14 @@ export class Tokens {
         JSON.parse(checkedValue(view, key, value).toString()) as Grant,
       );
     }
-    [this.#byHash, this.#stamp] = [byHash, stamp];
+    this.#byHash = byHash;
+    this.#stamp = stamp;
   }
 
-  /** @throws a 401 problem. */
+  /**
+   * Identifies the caller from an `Authorization` header.
+   * @throws a 401 problem.
+   */
   authenticate(authorization: string | undefined): Caller {
     const digest = hashToken(bearerToken(authorization));
     const grant = this.#byHash.get(digest);
@@ -93,12 +109,16 @@ export class Tokens {
     return grant;
   }
 
-  /** Any tenant may read a private log, whatever its scopes. @throws a 401 or 403 problem. */
+  /**
+   * Checks that the header holds a tenant's token. Any such token may read a private log, whatever its scopes.
+   * @throws a 401 or 403 problem.
+   */
   requireTenant(authorization: string | undefined): void {
     if (this.authenticate(authorization) !== 'operator') return;
     throw new Problem(403, 'missing-scope', "the operator's token only manages tokens, and does not read");
   }
 
+  /** Creates a token. The result is the only place where its secret ever appears. */
   async create(wanted: Allowance, by: Caller): Promise<Grant & { token: string }> {
     if (wanted.expires_at && this.#hasPassed(wanted.expires_at)) {
       throw new Problem(422, 'expired', '"expires_at" is in the past');
@@ -112,14 +132,14 @@ export class Tokens {
     return { ...grant, token };
   }
 
-  /** Of one tenant, or of all; the oldest first. */
+  /** Lists one tenant's tokens, or every tenant's if `tenant` is undefined, oldest first. */
   list(tenant: string | undefined): Grant[] {
     return [...this.#byHash.values()]
       .filter((grant) => tenant === undefined || grant.tenant === tenant)
       .sort((a, b) => a.created_at.localeCompare(b.created_at));
   }
 
-  /** False if the tenant, or with none given the log, has no such token. */
+  /** Revokes a token, which must be `tenant`'s if that is given. Returns false if there is no such token. */
   async revoke(id: string, tenant: string | undefined, by: Caller): Promise<boolean> {
     for (const [digest, grant] of this.#byHash) {
       if (grant.id !== id || (tenant !== undefined && grant.tenant !== tenant)) continue;
@@ -135,7 +155,8 @@ export class Tokens {
       ...(this.#store.shared ? [{ key: STAMP_KEY, value: randomBytes(16) }] : []),
       ...(this.observer?.writesWith(grant, by) ?? []),
     ]);
-    // Another process may have changed it again already. If this fails, the next request reads it.
+    // In a shared store, reload instead of updating the map, because another process may have changed the token again
+    // already. If the reload fails, the next request does it.
     if (this.#store.shared) await this.refresh().catch(() => undefined);
     else this.#byHash.set(digest, grant);
     await this.observer?.onStored(grant);
@@ -145,7 +166,10 @@ export class Tokens {
     return new Date(this.#clock() * 1000).toISOString();
   }
 
-  /** The clock has no fractions, so a time counts from the start of its second, and no token outlives its own. */
+  /**
+   * Whether a time has been reached. The clock counts whole seconds, so the time is rounded down: a token may expire a
+   * fraction of a second early, but never late.
+   */
   #hasPassed(time: string): boolean {
     return Math.floor(Date.parse(time) / 1000) <= this.#clock();
   }

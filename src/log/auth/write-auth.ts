@@ -25,32 +25,44 @@ export function statedPurpose(request: IncomingMessage): string | undefined {
   return purpose;
 }
 
+/**
+ * Whether the request asks to wait until its leaves are published, which is the default, or only until they are stored.
+ */
 export function waitsForQuorum(request: IncomingMessage): boolean {
   const wait = queryText(request, 'wait') ?? 'published';
   if (wait !== 'published' && wait !== 'stored') throw badRequest('"wait" is neither "published" nor "stored"');
   return wait === 'published';
 }
 
-/** What every route that takes a tenant's token does on the way in and on the way out. */
+/**
+ * The steps that routes with a tenant's token share: authorising the request, reading its body within the tenant's
+ * share of memory, and building its receipt.
+ */
 export class WriteAuth {
   readonly #log: Log;
   readonly #tokens: Tokens;
-  readonly #withinShare: ReturnType<typeof bodiesInFlight>;
+  readonly #readWithinShare: ReturnType<typeof bodiesInFlight>;
 
   constructor(log: Log, tokens: Tokens, config: LogConfig) {
     this.#log = log;
     this.#tokens = tokens;
-    this.#withinShare = bodiesInFlight(config);
+    this.#readWithinShare = bodiesInFlight(config);
   }
 
-  /** Any one of the scopes will do. @throws a 401 or 403 problem. */
+  /**
+   * Checks that the request's token has at least one of the scopes.
+   * @throws a 401 or 403 problem.
+   */
   authorise(request: IncomingMessage, ...scopes: [Scope, ...Scope[]]): Grant {
     const caller = this.#tokens.authenticate(request.headers.authorization);
-    const held = scopes.find((scope) => caller !== 'operator' && caller.scopes.includes(scope));
-    return requireScope(caller, held ?? scopes[0], statedPurpose(request));
+    const heldScope = scopes.find((scope) => caller !== 'operator' && caller.scopes.includes(scope));
+    return requireScope(caller, heldScope ?? scopes[0], statedPurpose(request));
   }
 
-  /** Checks the token before the body is read, and again after: it may have been revoked while the body came. */
+  /**
+   * Authorises a request and reads its body. The token is checked both before and after the body is read, since it may
+   * be revoked while the body arrives.
+   */
   async receive<Body>(
     request: IncomingMessage,
     scope: Scope,
@@ -58,7 +70,7 @@ export class WriteAuth {
     limit = MAX_BODY_BYTES,
   ): Promise<{ body: Body; bytes: number; grant: Grant }> {
     const before = request.socket.bytesRead;
-    const body = await this.#withinShare(this.authorise(request, scope).tenant, request, limit, () =>
+    const body = await this.#readWithinShare(this.authorise(request, scope).tenant, request, limit, () =>
       read(request, limit),
     );
     if (this.#log.tree.store.shared) await this.#tokens.refresh();
@@ -66,21 +78,26 @@ export class WriteAuth {
     return { body, bytes, grant: this.authorise(request, scope) };
   }
 
-  /** Gives the quorum its usual time to cosign one leaf. */
+  /** Waits, for no longer than a write would, until the leaf at `index` is published. */
   async awaitQuorum(response: ServerResponse, tenant: string, index: number): Promise<void> {
     await this.#log.whenPublished({ tenant, items: 1, bytes: 0 }, index + 1, response);
   }
 
-  /** For a job whose leaves are on disk. @param alsoFor a further index that is to be published first. */
+  /**
+   * Builds the receipt of a job whose leaves are on disk: a 200 with a proof if they are published in time, or else a
+   * 202.
+   * @param waits whether to wait for publication at all.
+   * @param extraIndex another leaf that must be published too before the answer is a 200.
+   */
   async receipt(
     response: ServerResponse,
     job: Weight,
     indexes: number[],
     waits: boolean,
-    alsoFor = 0,
+    extraIndex = 0,
   ): Promise<{ status: 200 | 202; receipt: Receipt }> {
     const checkpoint =
-      waits && (await this.#log.whenPublished(job, indexes.reduce((a, b) => Math.max(a, b), alsoFor) + 1, response));
+      waits && (await this.#log.whenPublished(job, indexes.reduce((a, b) => Math.max(a, b), extraIndex) + 1, response));
     if (!checkpoint) return { status: 202, receipt: { indexes, checkpoint: null, proof: null } };
     return {
       status: 200,

@@ -6,13 +6,17 @@ export interface Held {
 }
 
 /**
- * Where a log is copied to. What a put wrote can be read once it returns; one that fails may still take effect.
- * Every call ends at once when its signal does. Failures are `AnchorlogError`s whose messages hold no secret.
+ * The object storage to which a log is copied. What a put wrote can be read once it returns, and a put that fails may
+ * still take effect. Every call ends at once when its signal is aborted. Failures are `AnchorlogError`s whose messages
+ * hold no secret.
  */
 export interface Bucket {
   readCheckpoint(signal: AbortSignal): Promise<Held | undefined>;
   putTile(path: string, body: Uint8Array, signal: AbortSignal): Promise<void>;
-  /** Fails if the checkpoint is no longer `over`, where the server can tell. */
-  putCheckpoint(note: string, over: Held | undefined, signal: AbortSignal): Promise<void>;
+  /**
+   * Replaces the checkpoint. It fails if the bucket's is no longer `expected`, provided that the server supports
+   * conditions.
+   */
+  putCheckpoint(note: string, expected: Held | undefined, signal: AbortSignal): Promise<void>;
   close(): void;
 }

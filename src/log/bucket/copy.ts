@@ -1,3 +1,7 @@
+// This folder copies the published log to an S3 bucket, as static tlog-tiles files. Start with `BucketCopy` below;
+// s3.ts is the only file that talks to S3. A checkpoint must be written only after all of its tiles, and nothing may be
+// written to a bucket whose checkpoint is not of this tree. A bucket that fails must never hold up the log.
+
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../proofs/errors.js';
@@ -9,43 +13,46 @@ import type { Bucket, Held } from './bucket.js';
 import { sizeOfOwn } from './ownership.js';
 import { fullTiles, partialTiles, uploadTiles, type Step } from './tiles.js';
 
-const LOOK_EVERY_MS = 100;
+const POLL_MS = 100;
 const BACKOFF = { firstMs: 100, longestMs: 10_000 };
-const COMPLAIN_EVERY_MS = 60_000;
+const WARN_EVERY_MS = 60_000;
 
 export interface CopyParts {
   log: Pick<Log, 'tree' | 'publication'>;
   bucket: Bucket;
-  /** Whether this process, of those that share the store, is the one that copies. */
+  /** Whether this process is the one that copies, among those that share the store. */
   leads: () => boolean;
   minIntervalMs: number;
   logger: Logger;
 }
 
-/** Keeps a bucket up with the published checkpoint. It reads from the tree, so nothing queues up while it cannot write. */
+/**
+ * Keeps a bucket up to date with the published checkpoint. It reads what it uploads from the tree, so nothing queues up
+ * in memory while the bucket is down.
+ */
 export class BucketCopy {
-  readonly #parts: CopyParts;
+  readonly #options: CopyParts;
   readonly #stop = new AbortController();
   #round: AbortController | undefined;
   #running: Promise<void> | undefined;
-  /** The published note that needs no more work. */
-  #settled: string | undefined;
-  /** That of the bucket's checkpoint, when it was last read or written. */
-  #size = 0;
-  /** The bucket has the full tiles up to here, so a round that failed goes on where it stopped. */
-  #filled = 0;
+  /** The last published note that was fully dealt with. */
+  #copiedNote: string | undefined;
+  /** The size of the bucket's checkpoint when it was last read or written. */
+  #bucketSize = 0;
+  /** The size up to which the bucket has every full tile. It lets a failed round resume where it stopped. */
+  #fullTilesSize = 0;
   #failures = 0;
-  #complainedAt = -Infinity;
-  #owesAllClear = false;
+  #warnedAt = -Infinity;
+  #hasWarned = false;
 
-  constructor(parts: CopyParts) {
-    this.#parts = parts;
+  constructor(options: CopyParts) {
+    this.#options = options;
   }
 
-  /** Published leaves that the bucket's checkpoint is not known to cover. */
+  /** How many published leaves the bucket's checkpoint is not known to cover. */
   get lag(): number {
-    const { log, leads } = this.#parts;
-    return leads() ? Math.max(0, (log.publication.current?.size ?? 0) - this.#size) : 0;
+    const { log, leads } = this.#options;
+    return leads() ? Math.max(0, (log.publication.current?.size ?? 0) - this.#bucketSize) : 0;
   }
 
   get isFailing(): boolean {
@@ -56,99 +63,106 @@ export class BucketCopy {
     this.#running ??= this.#run();
   }
 
-  /** Waits for no request. What is left is copied after the next start. */
+  /** Stops without waiting for requests in flight. Whatever is left is copied after the next start. */
   async stop(): Promise<void> {
     this.#stop.abort();
     this.#round?.abort();
     await this.#running;
-    this.#parts.bucket.close();
+    this.#options.bucket.close();
   }
 
   async #run(): Promise<void> {
     const { signal } = this.#stop;
-    while (!signal.aborted) await pause(await this.#turn(), signal);
+    while (!signal.aborted) await pause(await this.#copyIfNew(), signal);
   }
 
-  /** @returns how long to pause. */
-  async #turn(): Promise<number> {
-    const { log, leads, minIntervalMs, logger } = this.#parts;
+  /** Copies the published checkpoint if it is new. Returns how many milliseconds to pause before the next call. */
+  async #copyIfNew(): Promise<number> {
+    const { log, leads, minIntervalMs, logger } = this.#options;
     if (!leads()) {
-      this.#settled = undefined;
+      this.#copiedNote = undefined;
       this.#failures = 0;
-      return LOOK_EVERY_MS;
+      return POLL_MS;
     }
     const published = log.publication.current;
-    if (!published || published.note === this.#settled) return LOOK_EVERY_MS;
+    if (!published || published.note === this.#copiedNote) return POLL_MS;
 
     const round = (this.#round = new AbortController());
     setMaxListeners(0, round.signal);
     try {
       const wrote = await this.#copy(published, round);
-      this.#settled = published.note;
+      this.#copiedNote = published.note;
       this.#failures = 0;
-      if (this.#owesAllClear) logger.info({ size: this.#size }, 'the copy to the bucket works again');
-      this.#owesAllClear = false;
+      if (this.#hasWarned) logger.info({ size: this.#bucketSize }, 'the copy to the bucket works again');
+      this.#hasWarned = false;
       return wrote ? minIntervalMs : 0;
     } catch (error) {
-      if (round.signal.aborted) return LOOK_EVERY_MS;
-      if ((error as { code?: string }).code === 'bucket-foreign') this.#size = this.#filled = 0;
-      this.#complain(error);
+      if (round.signal.aborted) return POLL_MS;
+      if ((error as { code?: string }).code === 'bucket-foreign') this.#bucketSize = this.#fullTilesSize = 0;
+      this.#warn(error);
       return backoffMs(++this.#failures, BACKOFF);
     } finally {
       round.abort();
     }
   }
 
-  /** @returns whether it wrote the checkpoint. */
+  /**
+   * Uploads the missing tiles and then the checkpoint. Returns false if the bucket had that checkpoint or a later one.
+   */
   async #copy(published: SignedCheckpoint, round: AbortController): Promise<boolean> {
-    const { log, bucket, leads } = this.#parts;
+    const { log, bucket, leads } = this.#options;
     const { signal } = round;
     const requireLead = (): void => {
       if (!leads()) round.abort();
       signal.throwIfAborted();
     };
     const onDone = ({ completes }: Step): void => {
-      if (completes) [this.#filled, this.#failures] = [completes, Math.min(this.#failures, 1)];
+      if (completes) {
+        this.#fullTilesSize = completes;
+        // Progress resets the backoff, but the copy counts as failing until a whole round succeeds.
+        this.#failures = Math.min(this.#failures, 1);
+      }
       requireLead();
     };
 
-    let held = await this.#read(published, signal);
-    while (held?.note !== published.note && this.#size <= published.size) {
+    let inBucket = await this.#readCheckpoint(published, signal);
+    while (inBucket?.note !== published.note && this.#bucketSize <= published.size) {
       requireLead();
-      const steps = tilesFor(published.size, this.#size, this.#filled);
-      await uploadTiles({ tree: log.tree, bucket, signal }, steps, onDone);
-      // The tiles may have taken long, and not every server heeds a condition.
-      const before = held;
-      held = await this.#read(published, signal);
-      if (held?.note !== before?.note) continue;
+      const uploads = tilesFor(published.size, this.#bucketSize, this.#fullTilesSize);
+      await uploadTiles({ tree: log.tree, bucket, signal }, uploads, onDone);
+      // Read the checkpoint again. The uploads may have taken a long time, and not every server honours a conditional
+      // put.
+      const before = inBucket;
+      inBucket = await this.#readCheckpoint(published, signal);
+      if (inBucket?.note !== before?.note) continue;
       requireLead();
-      await bucket.putCheckpoint(published.note, held, signal);
-      this.#size = published.size;
+      await bucket.putCheckpoint(published.note, inBucket, signal);
+      this.#bucketSize = published.size;
       return true;
     }
     return false;
   }
 
-  async #read(published: SignedCheckpoint, signal: AbortSignal): Promise<Held | undefined> {
-    const { log, bucket } = this.#parts;
-    const held = await bucket.readCheckpoint(signal);
-    const size = held ? await sizeOfOwn(held.note, log.tree, published) : 0;
-    // A bucket whose checkpoint went back may have lost tiles too.
-    this.#filled = size < this.#size ? size : Math.max(size, this.#filled);
-    this.#size = size;
-    return held;
+  async #readCheckpoint(published: SignedCheckpoint, signal: AbortSignal): Promise<Held | undefined> {
+    const { log, bucket } = this.#options;
+    const inBucket = await bucket.readCheckpoint(signal);
+    const size = inBucket ? await sizeOfOwn(inBucket.note, log.tree, published) : 0;
+    // If the bucket's checkpoint went back, it may have lost tiles too, so upload them again from that size.
+    this.#fullTilesSize = size < this.#bucketSize ? size : Math.max(size, this.#fullTilesSize);
+    this.#bucketSize = size;
+    return inBucket;
   }
 
-  #complain(error: unknown): void {
-    if (performance.now() - this.#complainedAt < COMPLAIN_EVERY_MS) return;
-    this.#complainedAt = performance.now();
-    this.#owesAllClear = true;
+  #warn(error: unknown): void {
+    if (performance.now() - this.#warnedAt < WARN_EVERY_MS) return;
+    this.#warnedAt = performance.now();
+    this.#hasWarned = true;
     const fields = { code: (error as { code?: string }).code, cause: messageOf(error), lag: this.lag };
-    this.#parts.logger.warn(fields, 'cannot copy to the bucket');
+    this.#options.logger.warn(fields, 'cannot copy to the bucket');
   }
 }
 
-function* tilesFor(size: number, heldSize: number, filled: number): Generator<Step> {
-  yield* fullTiles(filled, size);
-  yield* partialTiles(heldSize, size);
+function* tilesFor(size: number, bucketSize: number, fullTilesSize: number): Generator<Step> {
+  yield* fullTiles(fullTilesSize, size);
+  yield* partialTiles(bucketSize, size);
 }

@@ -21,7 +21,7 @@ export interface Credentials {
 
 export async function readCredentials(path: string): Promise<Credentials> {
   const file = await readJsonFile(path, schema).catch((error: unknown) => {
-    // The parser's own message may quote the file.
+    // Replace the parser's message, because it may quote the file and so reveal the secret.
     throw error instanceof AnchorlogError && error.code === 'malformed' ? malformed(`${path} is not ${SHAPE}`) : error;
   });
   await requireOwnerOnly(path);

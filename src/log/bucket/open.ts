@@ -6,7 +6,7 @@ import { BucketCopy, type CopyParts } from './copy.js';
 import { readCredentials } from './credentials.js';
 import { openS3 } from './s3.js';
 
-/** The copy that the config asks for, if any, not yet started. */
+/** Creates the copy to the bucket, without starting it. Returns undefined if the config has no bucket. */
 export async function openBucketCopy(
   folder: string,
   { bucket: settings, read_token_sha256 }: LogConfig,

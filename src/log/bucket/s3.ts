@@ -18,7 +18,10 @@ interface Failure {
   $metadata?: { httpStatusCode?: number };
 }
 
-/** Makes no request. Without `credentials`, the client looks for them in its usual places. */
+/**
+ * Creates a client for the bucket, without making a request. With no `credentials`, the AWS SDK looks in its usual
+ * places.
+ */
 export async function openS3(
   settings: BucketSettings,
   credentials: Credentials | undefined,
@@ -34,11 +37,11 @@ export async function openS3(
     region: settings.region,
     forcePathStyle: settings.path_style,
     credentials,
-    // The mode "auto", which the environment could choose, asks the machine's metadata service.
+    // Set explicitly, because the environment could choose "auto", which queries the machine's metadata service.
     defaultsMode: 'standard',
-    // The copy tries again by itself, in pauses that a stop can cut short.
+    // `BucketCopy` does the retrying, with pauses that a shutdown can cut short.
     maxAttempts: 1,
-    // Not every server takes the newer checksums, and the request's signature covers the body.
+    // Not every server accepts the newer checksums, and the request's signature covers the body anyway.
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
   });
@@ -50,7 +53,7 @@ class S3Bucket implements Bucket {
   readonly #client: Sdk.S3Client;
   readonly #settings: BucketSettings;
   readonly #logger: Logger;
-  #takesConditions = true;
+  #supportsConditions = true;
 
   constructor(sdk: typeof Sdk, client: Sdk.S3Client, settings: BucketSettings, logger: Logger) {
     this.#sdk = sdk;
@@ -63,7 +66,9 @@ class S3Bucket implements Bucket {
     return this.#request('read checkpoint', signal, async (abortSignal) => {
       let answer: Sdk.GetObjectCommandOutput;
       try {
-        answer = await this.#client.send(new this.#sdk.GetObjectCommand(this.#place('checkpoint')), { abortSignal });
+        answer = await this.#client.send(new this.#sdk.GetObjectCommand(this.#objectAddress('checkpoint')), {
+          abortSignal,
+        });
       } catch (error) {
         if ((error as Failure).name === 'NoSuchKey') return undefined;
         throw error;
@@ -75,25 +80,25 @@ class S3Bucket implements Bucket {
   }
 
   putTile(path: string, body: Uint8Array, signal: AbortSignal): Promise<void> {
-    return this.#request(`write ${path}`, signal, (ended) =>
-      this.#put(path, TILE_CACHING, { Body: body, ContentType: BYTES }, ended),
+    return this.#request(`write ${path}`, signal, (requestSignal) =>
+      this.#put(path, TILE_CACHING, { Body: body, ContentType: BYTES }, requestSignal),
     );
   }
 
-  putCheckpoint(note: string, over: Held | undefined, signal: AbortSignal): Promise<void> {
+  putCheckpoint(note: string, expected: Held | undefined, signal: AbortSignal): Promise<void> {
     const content = { Body: Buffer.from(note), ContentType: TEXT };
-    const condition = over ? { IfMatch: over.version } : { IfNoneMatch: '*' };
-    return this.#request('write checkpoint', signal, async (ended) => {
+    const condition = expected ? { IfMatch: expected.version } : { IfNoneMatch: '*' };
+    return this.#request('write checkpoint', signal, async (requestSignal) => {
       try {
         await this.#put(
           'checkpoint',
           CHECKPOINT_CACHING,
-          { ...content, ...(this.#takesConditions && condition) },
-          ended,
+          { ...content, ...(this.#supportsConditions && condition) },
+          requestSignal,
         );
       } catch (error) {
-        if (this.#takesConditions && (error as Failure).$metadata?.httpStatusCode === 501) {
-          this.#takesConditions = false;
+        if (this.#supportsConditions && (error as Failure).$metadata?.httpStatusCode === 501) {
+          this.#supportsConditions = false;
           this.#logger.warn('the bucket takes no conditional writes, so a delayed write could set its checkpoint back');
         }
         throw error;
@@ -105,7 +110,7 @@ class S3Bucket implements Bucket {
     this.#client.destroy();
   }
 
-  #place(path: string): { Bucket: string; Key: string } {
+  #objectAddress(path: string): { Bucket: string; Key: string } {
     const { name, prefix } = this.#settings;
     return { Bucket: name, Key: prefix.replace(/[^/]$/, '$&/') + path };
   }
@@ -117,12 +122,15 @@ class S3Bucket implements Bucket {
     abortSignal: AbortSignal,
   ): Promise<void> {
     const CacheControl = `${this.#settings.private ? 'private' : 'public'}, ${caching}`;
-    const command = new this.#sdk.PutObjectCommand({ ...fields, ...this.#place(path), CacheControl });
+    const command = new this.#sdk.PutObjectCommand({ ...fields, ...this.#objectAddress(path), CacheControl });
     await this.#client.send(command, { abortSignal });
   }
 
-  /** The client does not heed a signal at every stage, such as its search for credentials, so it is not waited for. */
-  async #request<T>(action: string, signal: AbortSignal, send: (ended: AbortSignal) => Promise<T>): Promise<T> {
+  /**
+   * Runs a request with a timeout. On an abort it returns without waiting for the SDK, which ignores the signal at some
+   * stages, such as while it searches for credentials.
+   */
+  async #request<T>(action: string, signal: AbortSignal, send: (requestSignal: AbortSignal) => Promise<T>): Promise<T> {
     signal.throwIfAborted();
     const limit = this.#settings.timeout_seconds;
     const abort = new AbortController();
@@ -136,7 +144,7 @@ class S3Bucket implements Bucket {
       });
     } catch (error) {
       signal.throwIfAborted();
-      const why = abort.signal.aborted ? `no answer in ${limit} s` : describe(error as Failure);
+      const why = abort.signal.aborted ? `no answer in ${limit} s` : describeFailure(error as Failure);
       throw new AnchorlogError('bucket-failed', `cannot ${action}: ${why}`);
     } finally {
       clearTimeout(timer);
@@ -145,8 +153,8 @@ class S3Bucket implements Bucket {
   }
 }
 
-/** Codes alone, since a server's message may quote the request's key id or signature. */
-function describe({ name, code, $metadata }: Failure): string {
+/** Describes a failure by its codes only, since a server's message may quote the request's key ID or signature. */
+function describeFailure({ name, code, $metadata }: Failure): string {
   const word = [code, name].find((text): text is string => typeof text === 'string' && /^\w{1,64}$/.test(text));
   return [$metadata?.httpStatusCode, word ?? 'an unknown error'].filter(Boolean).join(' ');
 }

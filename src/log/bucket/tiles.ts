@@ -4,12 +4,12 @@ import type { Tree } from '../../tree/tree.js';
 import type { Bucket } from './bucket.js';
 
 const PUTS_AT_ONCE = 16;
-/** One more bundle may be in memory, of up to 16 MiB. */
+/** The limit on bytes in flight. It can be exceeded by one bundle, of up to 16 MiB. */
 const BYTES_AT_ONCE = 16 * 1024 * 1024;
 
 export interface Step {
   tile: TileId;
-  /** The size whose full tiles are all there once this step and those before it are done. */
+  /** If set, the bucket has every full tile of a tree of this size once this upload and those before it are done. */
   completes?: number;
 }
 
@@ -27,40 +27,43 @@ export function* fullTiles(from: number, to: number): Generator<Step> {
 /** The partial tiles that a checkpoint of size `to` needs, and one of size `from` does not. */
 export function* partialTiles(from: number, to: number): Generator<Step> {
   for (let level = 0; hashesAtLevel(level, to) > hashesAtLevel(level, from); level++) {
-    const place = { index: hashesAtLevel(level + 1, to), width: hashesAtLevel(level, to) % TILE_WIDTH };
-    if (place.width === 0) continue;
-    yield { tile: { level, ...place } };
-    if (level === 0) yield { tile: { level: 'entries', ...place } };
+    const position = { index: hashesAtLevel(level + 1, to), width: hashesAtLevel(level, to) % TILE_WIDTH };
+    if (position.width === 0) continue;
+    yield { tile: { level, ...position } };
+    if (level === 0) yield { tile: { level: 'entries', ...position } };
   }
 }
 
-async function contentOf(tree: Tree, { level, index, width }: TileId): Promise<Uint8Array> {
+async function readTileBytes(tree: Tree, { level, index, width }: TileId): Promise<Uint8Array> {
   if (level !== 'entries') return (await tree.tile(level, index)).hashes(width);
   return width === TILE_WIDTH ? tree.fullBundle(index) : encodeBundle((await tree.bundle(index)).slice(0, width));
 }
 
-/** Uploads several at a time, and tells `onDone` of each in their order. The caller ends `signal` after a failure. */
+/**
+ * Uploads several tiles at a time, and calls `onDone` for each in their original order. After a failure, the caller
+ * must abort `signal` to cancel the uploads that are still in flight.
+ */
 export async function uploadTiles(
   { tree, bucket, signal }: { tree: Tree; bucket: Bucket; signal: AbortSignal },
-  steps: Iterable<Step>,
-  onDone: (step: Step) => void,
+  uploads: Iterable<Step>,
+  onDone: (upload: Step) => void,
 ): Promise<void> {
-  const open: { step: Step; bytes: number; put: Promise<void> }[] = [];
+  const inFlight: { step: Step; bytes: number; put: Promise<void> }[] = [];
   const isFull = (): boolean =>
-    open.length >= PUTS_AT_ONCE || open.reduce((sum, { bytes }) => sum + bytes, 0) >= BYTES_AT_ONCE;
+    inFlight.length >= PUTS_AT_ONCE || inFlight.reduce((sum, { bytes }) => sum + bytes, 0) >= BYTES_AT_ONCE;
   const finishOldest = async (): Promise<void> => {
-    const { step, put } = open.shift()!;
+    const { step: upload, put } = inFlight.shift()!;
     await put;
-    onDone(step);
+    onDone(upload);
   };
-  for (const step of steps) {
+  for (const upload of uploads) {
     signal.throwIfAborted();
-    const body = await contentOf(tree, step.tile);
-    const put = bucket.putTile(formatTilePath(step.tile), body, signal);
-    // It is awaited in its turn, unless one before it fails.
+    const body = await readTileBytes(tree, upload.tile);
+    const put = bucket.putTile(formatTilePath(upload.tile), body, signal);
+    // Avoid an unhandled rejection. The put is awaited later, but not if an earlier one fails.
     put.catch(() => undefined);
-    open.push({ step, bytes: body.length, put });
+    inFlight.push({ step: upload, bytes: body.length, put });
     while (isFull()) await finishOldest();
   }
-  while (open.length > 0) await finishOldest();
+  while (inFlight.length > 0) await finishOldest();
 }

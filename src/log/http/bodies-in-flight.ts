@@ -3,8 +3,10 @@ import { Problem } from '../../service/http/problem.js';
 import type { LogConfig } from '../config.js';
 import { Shares } from '../sequence/shares.js';
 
-/** So that many small bodies that never come cannot take all the connections either. */
-const LEAST_BYTES = 64 * 1024;
+/**
+ * Each body counts for at least this much, so that many small bodies that never arrive cannot take all the connections.
+ */
+const MIN_CHARGED_BYTES = 64 * 1024;
 
 export type ReadWithinShare = <Body>(
   tenant: string,
@@ -13,11 +15,14 @@ export type ReadWithinShare = <Body>(
   read: () => Promise<Body>,
 ) => Promise<Body>;
 
-/** Bounds the bodies that are being read. One of unknown length counts as the most that its route takes. */
+/**
+ * Returns a function that reads a body within a limit on the memory of all bodies being read, and on each tenant's
+ * share of it. A body of unknown length counts as the largest that its route accepts.
+ */
 export function bodiesInFlight({ body_bytes, tenant_share }: LogConfig): ReadWithinShare {
   const bodies = new Shares(body_bytes, tenant_share);
   return async (tenant, request, limit, read) => {
-    const bytes = Math.max(LEAST_BYTES, Math.min(limit, Number(request.headers['content-length'] ?? limit)));
+    const bytes = Math.max(MIN_CHARGED_BYTES, Math.min(limit, Number(request.headers['content-length'] ?? limit)));
     if (bodies.isOverShare(tenant, bytes)) {
       throw new Problem(429, 'tenant-busy', 'this tenant is sending as many bodies at once as it may');
     }

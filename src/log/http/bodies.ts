@@ -6,7 +6,7 @@ import { MAX_ITEMS } from '../config.js';
 import type { AnchorRequest } from '../sequence/anchor-job.js';
 import { chainName, profileName, tenantName } from './fields.js';
 
-// What the write routes take.
+// The schemas and parsers for the bodies of the write routes and the token routes.
 
 const isHead = (hex: string): boolean =>
   hex.length % 2 === 0 && hex.length >= 40 && hex.length <= 128 && !/[^0-9a-f]/.test(hex);
@@ -68,7 +68,7 @@ export function parseAnchors(body: unknown): AnchorRequest[] {
 
 export function parseEntries(body: unknown): Buffer[] {
   return itemsOf(body).map((item, position) => {
-    // Buffer skips what is not base64, so only text that it writes back the same is taken.
+    // `Buffer.from` skips invalid characters, so accept only text that encodes back to itself.
     const entry = Buffer.from(typeof item === 'string' ? item : '', 'base64');
     if (entry.toString('base64') !== item) throw badRequest(`entry ${position} is not standard, padded base64`);
     return entry;
@@ -86,7 +86,7 @@ export function parseTokenRequest(body: unknown): Allowance {
   const refuse = (detail: string): never => {
     throw new Problem(422, 'bad-limits', detail);
   };
-  // A limit that binds nothing would only make the token look safer than it is.
+  // Refuse limits that would have no effect, since they would make the token look safer than it is.
   if (scopes.includes('admin') && Object.keys(limits).length > 0)
     refuse('an "admin" token can make any other, so it takes no limits');
   const { records_from: from, records_until: until } = limits;

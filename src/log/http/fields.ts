@@ -8,7 +8,8 @@ import {
   TENANT_RULE,
 } from '../../../proofs/anchor/names.js';
 
-// JSON Schema cannot see into a refinement, so each says in its metadata what it takes. A test holds the two equal.
+// A zod refinement cannot be converted to JSON Schema, so each field repeats its rule as metadata for the OpenAPI
+// document. A test checks that the two agree.
 
 export const tenantName = z
   .string()

@@ -10,11 +10,14 @@ import { parseTokenRequest } from './bodies.js';
 
 const MAX_TOKEN_BODY_BYTES = 64 * 1024;
 
+/** The routes that create, list and revoke tokens, and the one that describes the caller's own. */
 export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
   const router = strictRouter();
 
-  /** With the tenant whose tokens the caller manages; none for the operator, who manages all. */
-  function manager(request: Request): { caller: Caller; tenant?: string } {
+  /**
+   * Checks that the caller may manage tokens, and returns whose. `tenant` is absent for the operator, who manages all.
+   */
+  function requireTokenAdmin(request: Request): { caller: Caller; tenant?: string } {
     const caller = tokens.authenticate(request.headers.authorization);
     return caller === 'operator' ? { caller } : { caller, tenant: requireScope(caller, 'admin').tenant };
   }
@@ -25,11 +28,11 @@ export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
   });
 
   router.post('/v1/tokens', async (request, response) => {
-    manager(request);
+    requireTokenAdmin(request);
     const wanted = parseTokenRequest(await readJsonBody(request, MAX_TOKEN_BODY_BYTES));
-    // Asked again, since the token may have been revoked while the body came.
+    // Check the caller again, since its token may have been revoked while the body arrived.
     await tokens.refresh();
-    const { caller, tenant } = manager(request);
+    const { caller, tenant } = requireTokenAdmin(request);
     if (caller !== 'operator' && wanted.tenant !== tenant) {
       throw new Denial(caller, 403, 'other-tenant', `this token manages only the tenant "${tenant}"`);
     }
@@ -39,12 +42,12 @@ export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
   });
 
   router.get('/v1/tokens', (request, response) => {
-    response.json(tokens.list(manager(request).tenant));
+    response.json(tokens.list(requireTokenAdmin(request).tenant));
   });
 
   router.delete('/v1/tokens/:id', async (request, response) => {
     const { id } = request.params;
-    const { caller, tenant } = manager(request);
+    const { caller, tenant } = requireTokenAdmin(request);
     if (!(await tokens.revoke(id, tenant, caller))) throw notFound('there is no token with that ID');
     logger.info({ id }, 'token revoked');
     response.status(204).end();

@@ -1,3 +1,7 @@
+// This folder has the routes that only a log serves, with their OpenAPI descriptions: writes (start here) and tokens
+// (token-routes.ts). The read routes, which mirrors serve too, are in src/service/http. A route must authorise the
+// caller before it reads the body, and must acknowledge a write only once it is on disk.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Router } from 'express';
 import { CHAIN_RULE, chainTag, isChainName } from '../../../proofs/anchor/names.js';
@@ -16,39 +20,51 @@ import { entryJob } from '../sequence/entry-job.js';
 import type { Job } from '../sequence/sequencer.js';
 import { parseAnchors, parseEntries } from './bodies.js';
 
-export function writeRoutes(log: Log, gate: WriteAuth, hooks: AnchorHooks): WriteRoutes {
-  async function receiptOf(request: IncomingMessage, response: ServerResponse, job: Job<number[]>): Promise<Reply> {
+export function writeRoutes(log: Log, writeAuth: WriteAuth, hooks: AnchorHooks): WriteRoutes {
+  async function submitAndReply(
+    request: IncomingMessage,
+    response: ServerResponse,
+    job: Job<number[]>,
+  ): Promise<Reply> {
     const waits = waitsForQuorum(request);
     const { tenant, items, bytes } = job;
-    const { status, receipt } = await gate.receipt(response, { tenant, items, bytes }, await log.submit(job), waits);
+    const { status, receipt } = await writeAuth.receipt(
+      response,
+      { tenant, items, bytes },
+      await log.submit(job),
+      waits,
+    );
     return { status, type: JSON_TYPE, body: JSON.stringify(receipt) };
   }
 
   return {
     async '/v1/anchors'(request, response) {
-      const { body, grant } = await gate.receive(request, 'anchor', readJsonBody);
+      const { body, grant } = await writeAuth.receive(request, 'anchor', readJsonBody);
       const anchors = parseAnchors(body);
       for (const { chain } of anchors) requireChain(grant, chain);
-      return receiptOf(request, response, anchorJob(grant.tenant, anchors, hooks));
+      return submitAndReply(request, response, anchorJob(grant.tenant, anchors, hooks));
     },
 
     async '/v1/entries'(request, response) {
-      const { body, grant } = await gate.receive(request, 'publish', readJsonBody);
-      return receiptOf(request, response, entryJob(parseEntries(body), grant.tenant));
+      const { body, grant } = await writeAuth.receive(request, 'publish', readJsonBody);
+      return submitAndReply(request, response, entryJob(parseEntries(body), grant.tenant));
     },
 
     async '/add'(request) {
-      const { body, grant } = await gate.receive(request, 'publish', readBody, MAX_LEAF_BYTES);
+      const { body, grant } = await writeAuth.receive(request, 'publish', readBody, MAX_LEAF_BYTES);
       const [index] = await log.submit(entryJob([body], grant.tenant));
       return { type: TEXT, body: String(index) };
     },
   };
 }
 
-/** A writer must know of its anchors that are stored and not yet published, which no read route shows. */
-export function storedAnchorRoutes(log: Log, gate: WriteAuth): Router {
+/**
+ * The route that lists a chain's stored anchors to its writer. It includes those that are not published yet, which a
+ * writer must know of and which no read route shows.
+ */
+export function storedAnchorRoutes(log: Log, writeAuth: WriteAuth): Router {
   return strictRouter().get('/v1/anchors/:chain', async (request, response) => {
-    const grant = gate.authorise(request, 'anchor', 'append');
+    const grant = writeAuth.authorise(request, 'anchor', 'append');
     const { chain } = request.params;
     if (!isChainName(chain)) throw badRequest(CHAIN_RULE);
     requireChain(grant, chain);

@@ -29,22 +29,26 @@ import { Log } from '../log.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
 import { encodeUpload } from './witness-client.js';
 
-// The log's side of the files that are carried to a witness and back.
+// The log's side of the exchange with an offline witness: it writes an export, and reads the answer that is carried
+// back.
 
+/** What the log learnt from an offline witness's answer. */
 export interface Heard {
+  /** The names in the policy of the witnesses that signed the answer. */
   witnesses: string[];
-  /** The size that they cosigned, if any, and whether its cosignatures meet the quorum. */
+  /** The size of the checkpoint that they cosigned, if any. */
   cosigned: number | null;
+  /** Whether that checkpoint's cosignatures so far meet the quorum. */
   quorate: boolean;
   published: number | null;
-  /** Whether the running log has passed its check at start. Null if it is stopped. */
+  /** Whether the running log has passed its start check. Null if the log is stopped. */
   cleared: boolean | null;
 }
 
-/** `names` are witnesses of the policy; by default, all that have no URL. */
-async function exportFrom(log: Log, names: readonly string[]): Promise<AsyncIterable<Uint8Array>> {
-  const { tree, carried, parts } = log;
-  const listed = parts.policy.witnesses;
+/** Builds an export for the named witnesses of the policy, or, if `names` is empty, for all those that have no URL. */
+async function buildExport(log: Log, names: readonly string[]): Promise<AsyncIterable<Uint8Array>> {
+  const { tree, carried: offlineState, parts: options } = log;
+  const listed = options.policy.witnesses;
   const unknown = names.find((name) => !listed.some((witness) => witness.name === name));
   if (unknown !== undefined)
     throw new Problem(400, 'bad-argument', `the policy has no witness called ${quote(unknown)}`);
@@ -55,8 +59,8 @@ async function exportFrom(log: Log, names: readonly string[]): Promise<AsyncIter
 
   const round = log.publisher.pinRound();
   const { checkpoint } = round;
-  const nonce = await carried.send(round);
-  const { sizes, firstLeaf } = carried.needsOf(witnesses);
+  const nonce = await offlineState.send(round);
+  const { sizes, firstLeaf } = offlineState.needsOf(witnesses);
   const proofs = [];
   for (const old of new Set([...sizes.filter((size) => size < checkpoint.size), checkpoint.size])) {
     proofs.push({ old, path: (await proveConsistency(tree.readNode, old, checkpoint.size)).map(toBase64) });
@@ -64,7 +68,7 @@ async function exportFrom(log: Log, names: readonly string[]): Promise<AsyncIter
 
   async function* uploads(): AsyncGenerator<Uint8Array> {
     if (firstLeaf === undefined) return;
-    // Even with no leaf to send, it takes an upload to get a mirror's cosignature.
+    // A mirror cosigns only in answer to an upload, so send one even if it has no leaves.
     let start = Math.min(firstLeaf, checkpoint.size);
     do {
       const { body, next } = await encodeUpload(tree, checkpoint, start, new Uint8Array());
@@ -75,8 +79,11 @@ async function exportFrom(log: Log, names: readonly string[]): Promise<AsyncIter
   return exportBytes({ nonce, checkpoint: checkpoint.note, proofs }, uploads());
 }
 
-async function takeAnswer(log: Log, file: Uint8Array): Promise<Omit<Heard, 'cleared'>> {
-  const { carried, publication, publisher } = log;
+/**
+ * Verifies a witness's answer, records its state, and publishes the cosigned checkpoint if that now meets the quorum.
+ */
+async function applyAnswer(log: Log, file: Uint8Array): Promise<Omit<Heard, 'cleared'>> {
+  const { carried: offlineState, publication, publisher } = log;
   const { policy, signer } = log.parts;
   const note = parseNote(parseUtf8(file, 'the answer'), 'the answer');
   const answer = parseAnswer(note.text);
@@ -94,17 +101,17 @@ async function takeAnswer(log: Log, file: Uint8Array): Promise<Omit<Heard, 'clea
     throw new AnchorlogError('bad-signature', "the witness holds a checkpoint that is not signed by this log's key");
   });
   if ((cosigned?.size ?? -1) > (latest?.size ?? -1)) throw malformed('the answer contradicts itself');
-  await carried.hear(signers, answer, latest);
+  await offlineState.hear(signers, answer, latest);
 
   let quorate = false;
   if (cosigned) {
     // The cosignatures are checked against our own tree's text, so one for any other tree is refused.
     const checkpoint = signCheckpoint({ size: cosigned.size, root: await log.tree.rootAt(cosigned.size) }, signer);
     const { current } = publication;
-    const shown = current?.size === cosigned.size ? parseCheckpoint(current.note).signatures : [];
-    const signatures = [...shown, ...cosigned.signatures];
-    const round = { checkpoint, cosignatures: carried.cosignaturesOn({ text: checkpoint.text, signatures }) };
-    await carried.keep(round);
+    const publishedSignatures = current?.size === cosigned.size ? parseCheckpoint(current.note).signatures : [];
+    const signatures = [...publishedSignatures, ...cosigned.signatures];
+    const round = { checkpoint, cosignatures: offlineState.cosignaturesOn({ text: checkpoint.text, signatures }) };
+    await offlineState.keep(round);
     quorate = meetsQuorum(policy, round.cosignatures.keys());
     publisher.publishIfQuorate(round);
     await publication.idle();
@@ -114,9 +121,11 @@ async function takeAnswer(log: Log, file: Uint8Array): Promise<Omit<Heard, 'clea
   return { witnesses, cosigned: cosigned?.size ?? null, quorate, published: publication.current?.size ?? null };
 }
 
-/** For the control port, whose caller is the operator and may know why. */
+/**
+ * The routes for exports and answers on the control port. The caller is the operator, so errors keep their messages.
+ */
 export function exchangeRoutes(log: Log): Router {
-  const explain = (error: unknown): never => {
+  const rethrowAsProblem = (error: unknown): never => {
     if (error instanceof AnchorlogError || error instanceof StoreError)
       throw new Problem(400, error.code, error.message);
     throw error;
@@ -124,16 +133,19 @@ export function exchangeRoutes(log: Log): Router {
   return strictRouter()
     .post('/export', async (request, response) => {
       const names = parseWith(z.array(z.string()), await readJsonBody(request, MAX_NOTE_LENGTH), 'the body');
-      await pipeline(await exportFrom(log, names).catch(explain), response);
+      await pipeline(await buildExport(log, names).catch(rethrowAsProblem), response);
     })
     .post('/answer', async (request, response) => {
-      const heard = await takeAnswer(log, await readBody(request, MAX_NOTE_LENGTH)).catch(explain);
-      response.json({ ...heard, cleared: log.publisher.isCleared });
+      const result = await applyAnswer(log, await readBody(request, MAX_NOTE_LENGTH)).catch(rethrowAsProblem);
+      response.json({ ...result, cleared: log.publisher.isCleared });
     });
 }
 
-/** Undefined if the log is running. A stopped one is opened and not started, so it calls no witness. */
-async function withStopped<T>(
+/**
+ * Runs `action` on a stopped log, or returns undefined if the log is running. The log is opened but not started, so it
+ * contacts no witness.
+ */
+async function withStoppedLog<T>(
   folder: string,
   policyFile: string | undefined,
   action: (log: Log) => Promise<T>,
@@ -149,14 +161,14 @@ async function withStopped<T>(
   }
 }
 
-/** Works whether or not the log is running. @returns which of the two it was. */
+/** Writes an export to a file. It works whether the log is stopped or running, and returns which it was. */
 export async function exportToFile(
   folder: string,
   out: string,
   { witness = [], policy }: { witness?: string[]; policy?: string } = {},
 ): Promise<'stopped' | 'running'> {
-  const stopped = await withStopped(folder, policy, async (log) => {
-    await saveWhole(out, await exportFrom(log, witness));
+  const stopped = await withStoppedLog(folder, policy, async (log) => {
+    await saveWhole(out, await buildExport(log, witness));
     return 'stopped' as const;
   });
   if (stopped) return stopped;
@@ -167,13 +179,16 @@ export async function exportToFile(
   return 'running';
 }
 
-/** Works whether or not the log is running. @throws `stale` if the witness is ahead. */
+/**
+ * Applies the answer in a file, whether the log is stopped or running.
+ * @throws `stale` if the witness is ahead of the store.
+ */
 export async function answerFromFile(
   folder: string,
   path: string,
   { policy }: { policy?: string } = {},
 ): Promise<Heard> {
   const file = await readSmallFile(path, MAX_NOTE_LENGTH);
-  const heard = await withStopped(folder, policy, (log) => takeAnswer(log, file));
-  return heard ? { ...heard, cleared: null } : ((await (await callControl(folder, 'answer', file)).json()) as Heard);
+  const result = await withStoppedLog(folder, policy, (log) => applyAnswer(log, file));
+  return result ? { ...result, cleared: null } : ((await (await callControl(folder, 'answer', file)).json()) as Heard);
 }

@@ -13,90 +13,114 @@ import { staleStore, type Cosignatures, type Cosigned } from './witness-client.j
 
 export const CARRIED_KEY = Buffer.from('carried');
 
-/** How many exports may be on their way at once. */
+/** How many exports may be awaiting their answers at once. */
 const MAX_EXPORTS = 64;
 
-/** A witness as its last answer showed it. */
-interface Standing {
-  /** In the policy. */
+/** A witness's state according to its latest answer. */
+interface WitnessState {
+  /** The witness's name in the policy. */
   name: string;
+  /** The size of the latest checkpoint that it accepted. */
   size: number;
-  /** Absent if it keeps only checkpoints. */
+  /** How many leaves it holds. Absent if it keeps only checkpoints. */
   leaves?: number;
-  /** A checkpoint of ours that it holds and the store did not. */
+  /** A checkpoint of this log that the witness holds, and that the store lacked when the answer came. */
   ahead?: string;
 }
 
-interface Ledger {
-  /** The cosignature lines so far of each exported checkpoint. The other witnesses will not give them again. */
+interface StoredState {
+  /**
+   * The cosignature lines collected for each exported checkpoint. They are stored because online witnesses will have
+   * moved on by the time the answer comes back, and will not cosign that checkpoint again.
+   */
   exports: { size: number; lines: string }[];
-  witnesses: Standing[];
-  /** The latest export's nonce. Only its answer is known to be newer than those before. */
+  witnesses: WitnessState[];
+  /** The latest export's nonce. Only an answer with this nonce is known to be newer than all earlier answers. */
   asked?: string;
 }
 
-/** What the log remembers of the checkpoints that are carried to witnesses in files. */
+/**
+ * What the log remembers about offline witnesses, which get checkpoints in files: the state of each witness, and the
+ * cosignatures on each exported checkpoint.
+ */
 export class OfflineWitnessState {
-  /** The witnesses whose answer to an export of this very process showed nothing that the store lacks. */
+  /**
+   * The witnesses that count towards the start check. Each has answered an export made by this very process, and holds
+   * nothing that the store lacks.
+   */
   readonly agreeing = new Set<PolicyWitness>();
-  /** Why the log must not sign, from an earlier answer. */
+  /** Set if an answer from before this start shows that the store is an old copy. The log must then not sign. */
   stale: StoreError | undefined;
 
   readonly #tree: Tree;
   readonly #policy: Policy;
-  readonly #ledger: Ledger;
-  /** Never stored: an old copy of the store would bring back its old nonces. */
+  readonly #state: StoredState;
+  /**
+   * The nonces of this process's exports. They are never stored, because an old copy of the store would bring back old
+   * nonces, and an old answer could then pass the start check.
+   */
   #nonces: string[] = [];
-  readonly #inTurn = pLimit(1);
+  readonly #oneAtATime = pLimit(1);
 
-  private constructor(tree: Tree, policy: Policy, ledger: Ledger) {
+  private constructor(tree: Tree, policy: Policy, state: StoredState) {
     this.#tree = tree;
     this.#policy = policy;
-    this.#ledger = ledger;
+    this.#state = state;
   }
 
   static async open(tree: Tree, policy: Policy): Promise<OfflineWitnessState> {
-    const ledger = (await getJson<Ledger>(tree.store, CARRIED_KEY)) ?? { exports: [], witnesses: [] };
-    const carried = new OfflineWitnessState(tree, policy, ledger);
-    for (const { name, ahead } of ledger.witnesses) {
-      if (ahead) carried.stale ??= await carried.#staleness(name, parseCheckpoint(ahead));
+    const state = (await getJson<StoredState>(tree.store, CARRIED_KEY)) ?? { exports: [], witnesses: [] };
+    const opened = new OfflineWitnessState(tree, policy, state);
+    for (const { name, ahead } of state.witnesses) {
+      if (ahead) opened.stale ??= await opened.#staleErrorFor(name, parseCheckpoint(ahead));
     }
-    return carried;
+    return opened;
   }
 
-  /** @returns the export's nonce, once all that its answer needs is on disk. */
+  /** Records a new export of this round. Returns its nonce once everything needed to apply its answer is on disk. */
   async send(round: Cosigned): Promise<string> {
     const nonce = randomBytes(16).toString('hex');
     this.#nonces = [...this.#nonces, nonce].slice(-MAX_EXPORTS);
-    this.#ledger.asked = nonce;
+    this.#state.asked = nonce;
     await this.keep(round);
     return nonce;
   }
 
-  /** The sizes that the witnesses may be at, and the first leaf that one of them may lack, if any of them keeps leaves. */
+  /**
+   * Works out what an export for these witnesses needs: a proof from each size that they may be at, and the leaves from
+   * the first that one of them may lack. `firstLeaf` is undefined if none of them keeps leaves.
+   */
   needsOf(witnesses: readonly PolicyWitness[]): { sizes: number[]; firstLeaf?: number } {
-    const known = witnesses.map(({ name }) => this.#standingOf(name) ?? { size: 0, leaves: 0 });
+    const known = witnesses.map(({ name }) => this.#findWitness(name) ?? { size: 0, leaves: 0 });
     const sizes = known.map(({ size }) => size);
-    const leaves = known.flatMap((standing) => standing.leaves ?? []);
-    // An answer may have been lost, or still be on its way.
-    const sent = this.#ledger.exports.map(({ size }) => size).filter((size) => size > Math.min(...sizes));
-    return { sizes: [...new Set([...sizes, ...sent])], firstLeaf: leaves.length > 0 ? Math.min(...leaves) : undefined };
+    const leaves = known.flatMap((witnessState) => witnessState.leaves ?? []);
+    // A witness may also be at the size of an earlier export, whose answer was lost or is still on its way.
+    const exported = this.#state.exports.map(({ size }) => size).filter((size) => size > Math.min(...sizes));
+    return {
+      sizes: [...new Set([...sizes, ...exported])],
+      firstLeaf: leaves.length > 0 ? Math.min(...leaves) : undefined,
+    };
   }
 
-  /** Notes where the signers of an answer stand. @throws `stale`, and halts, if the store lacks what they hold. */
+  /**
+   * Records the state of the witnesses that signed an answer.
+   * @throws `stale`, and halts the store, if they hold a checkpoint that the store lacks.
+   */
   async hear(signers: readonly PolicyWitness[], answer: WitnessAnswer, latest: Checkpoint | undefined): Promise<void> {
-    const stale = latest && (await this.#staleness(signers[0]!.name, latest));
-    const ledger = this.#ledger;
+    const stale = latest && (await this.#staleErrorFor(signers[0]!.name, latest));
+    const state = this.#state;
     const size = latest?.size ?? 0;
     for (const { name } of signers) {
-      const known = this.#standingOf(name);
-      const isOld = known && answer.nonce !== ledger.asked && (known.ahead !== undefined || size < known.size);
-      if (isOld && !stale) continue;
-      const standing = { name, size, leaves: answer.leaves, ahead: stale && answer.latest };
-      ledger.witnesses = [...ledger.witnesses.filter((other) => other !== known), standing];
+      const known = this.#findWitness(name);
+      // Answers can arrive out of order. Unless it is to the latest export, an answer may not lower a witness's size or
+      // withdraw its report that it is ahead.
+      const isOutdated = known && answer.nonce !== state.asked && (known.ahead !== undefined || size < known.size);
+      if (isOutdated && !stale) continue;
+      const witnessState = { name, size, leaves: answer.leaves, ahead: stale && answer.latest };
+      state.witnesses = [...state.witnesses.filter((other) => other !== known), witnessState];
     }
     if (stale) {
-      ledger.asked = undefined;
+      state.asked = undefined;
       await this.#save().finally(() => this.#tree.store.halt(stale));
       throw stale;
     }
@@ -104,21 +128,22 @@ export class OfflineWitnessState {
     if (this.#nonces.includes(answer.nonce)) for (const witness of signers) this.agreeing.add(witness);
   }
 
-  /** Starts to collect this checkpoint's cosignatures, and gives the round those that it lacks. */
+  /** Starts or continues to store this checkpoint's cosignatures, and adds the stored ones to the round. */
   async keep(round: Cosigned): Promise<void> {
-    const { exports } = this.#ledger;
+    const { exports } = this.#state;
     const { size } = round.checkpoint;
-    if (!exports.some((sent) => sent.size === size)) exports.push({ size, lines: '' });
-    this.#pool(round);
-    this.#ledger.exports = exports.sort((a, b) => a.size - b.size).slice(-MAX_EXPORTS);
+    if (!exports.some((exported) => exported.size === size)) exports.push({ size, lines: '' });
+    this.#mergeCosignatures(round);
+    this.#state.exports = exports.sort((a, b) => a.size - b.size).slice(-MAX_EXPORTS);
     await this.#save();
   }
 
-  /** The same, only for a checkpoint that was exported. */
+  /** Like `trackRound`, but does nothing unless the checkpoint was exported. */
   async share(round: Cosigned): Promise<void> {
-    if (this.#pool(round)) await this.#save();
+    if (this.#mergeCosignatures(round)) await this.#save();
   }
 
+  /** Returns the valid cosignatures on a note by witnesses of the policy. */
   cosignaturesOn(note: Note): Cosignatures {
     const { witnesses } = this.#policy;
     const valid = checkSignatures(
@@ -129,21 +154,27 @@ export class OfflineWitnessState {
     return new Map(witnesses.filter(({ key }) => valid.has(key)).map((one) => [one, valid.get(one.key)!]));
   }
 
-  /** @returns whether the round had a witness that the ledger lacked. */
-  #pool({ checkpoint, cosignatures }: Cosigned): boolean {
-    const sent = this.#ledger.exports.find(({ size }) => size === checkpoint.size);
-    if (!sent) return false;
-    const kept = this.cosignaturesOn({ text: checkpoint.text, signatures: parseSignatures(sent.lines, 'an export') });
-    for (const [witness, signature] of kept) if (!cosignatures.has(witness)) cosignatures.set(witness, signature);
-    sent.lines = Array.from(cosignatures.values(), formatSignature).join('');
-    return cosignatures.size > kept.size;
+  /**
+   * Merges the round's cosignatures with the recorded ones, in both directions. Returns whether the record gained any.
+   */
+  #mergeCosignatures({ checkpoint, cosignatures }: Cosigned): boolean {
+    const exported = this.#state.exports.find(({ size }) => size === checkpoint.size);
+    if (!exported) return false;
+    const recorded = this.cosignaturesOn({
+      text: checkpoint.text,
+      signatures: parseSignatures(exported.lines, 'an export'),
+    });
+    for (const [witness, signature] of recorded) if (!cosignatures.has(witness)) cosignatures.set(witness, signature);
+    exported.lines = Array.from(cosignatures.values(), formatSignature).join('');
+    return cosignatures.size > recorded.size;
   }
 
-  #standingOf(name: string): Standing | undefined {
-    return this.#ledger.witnesses.find((standing) => standing.name === name);
+  #findWitness(name: string): WitnessState | undefined {
+    return this.#state.witnesses.find((witnessState) => witnessState.name === name);
   }
 
-  async #staleness(name: string, { size, root }: Checkpoint): Promise<StoreError | undefined> {
+  /** Returns the error to halt with if the store's tree does not extend a witness's checkpoint. */
+  async #staleErrorFor(name: string, { size, root }: Checkpoint): Promise<StoreError | undefined> {
     const tree = this.#tree;
     if (await tree.extends({ size, root })) return undefined;
     const finding =
@@ -154,6 +185,6 @@ export class OfflineWitnessState {
   }
 
   #save(): Promise<void> {
-    return this.#inTurn(() => this.#tree.store.commit([jsonWrite(CARRIED_KEY, this.#ledger)]));
+    return this.#oneAtATime(() => this.#tree.store.commit([jsonWrite(CARRIED_KEY, this.#state)]));
   }
 }

@@ -11,38 +11,43 @@ import type { Tree } from '../../tree/tree.js';
 const STORE_ATTEMPTS = 50;
 const STORE_PAUSE_MS = 100;
 
-/** Whoever waits for an answer, such as an HTTP response. It is closed once they are gone. */
+/** A client that is waiting for an answer, in practice an HTTP response. It emits `close` when the client has gone. */
 export interface Caller {
   readonly destroyed: boolean;
   on(event: 'close', listener: () => void): unknown;
   off(event: 'close', listener: () => void): unknown;
 }
 
-/** The checkpoint that readers see. It is on disk before they see it, and it never goes back. */
+/**
+ * Holds the published checkpoint, which is the one that readers see. A checkpoint is stored before it is shown, and a
+ * smaller one is never shown after a larger one, so readers see no rollback even across a crash.
+ */
 export class Publication {
   readonly #tree: Tree;
   readonly #policy: Policy;
-  readonly #replica: Replica;
+  readonly #cachedState: Replica;
   readonly #waiters = new Set<{ size: number; end(): void }>();
   #current: SignedCheckpoint | undefined;
-  /** False while the stored checkpoint is one that met an earlier policy's quorum, and not this one's. */
+  /** False if there is no checkpoint yet, or if it met the quorum of another policy but does not meet this one's. */
   #meetsPolicy: boolean;
   #queued: SignedCheckpoint | undefined;
   #storing: Promise<void> | undefined;
 
-  constructor(tree: Tree, policy: Policy, replica: Replica, current: SignedCheckpoint | undefined) {
+  constructor(tree: Tree, policy: Policy, cachedState: Replica, current: SignedCheckpoint | undefined) {
     this.#tree = tree;
     this.#policy = policy;
-    this.#replica = replica;
+    this.#cachedState = cachedState;
     this.#meetsPolicy = current !== undefined && isWitnessed(current, policy);
     this.#current = current;
     tree.store.halted.addEventListener('abort', () => this.#waiters.forEach(({ end }) => end()));
   }
 
-  /** Takes in what another process has published. Its policy may not be this one's. */
+  /**
+   * Loads what another process has published. That process may have a different policy, so the quorum is checked again.
+   */
   async reload(view: StoreView): Promise<void> {
     const stored = await loadCheckpoint(view, this.#tree.layout.publishedCheckpoint());
-    if (!stored || this.#shows(stored)) return;
+    if (!stored || this.#isShown(stored)) return;
     await requireOfTree(this.#tree, stored);
     this.show(stored, isWitnessed(stored, this.#policy));
   }
@@ -51,12 +56,14 @@ export class Publication {
     return this.#current;
   }
 
-  /** What another commit must hold so that `show` may follow it. */
+  /** Returns the write that stores a checkpoint as the published one. It must be committed before `show` is called. */
   writeOf(checkpoint: SignedCheckpoint | undefined): Write {
     return checkpointWrite(this.#tree.layout.publishedCheckpoint(), checkpoint);
   }
 
-  /** For a checkpoint that is stored as the published one already. */
+  /**
+   * Shows readers a checkpoint that is already stored as the published one, and wakes the requests that wait for it.
+   */
   show(checkpoint: SignedCheckpoint, meetsPolicy = true): void {
     if (checkpoint.size < (this.#current?.size ?? 0)) return;
     this.#current = checkpoint;
@@ -65,11 +72,11 @@ export class Publication {
     for (const { size, end } of this.#waiters) if (size <= checkpoint.size) end();
   }
 
-  /** Stores the checkpoint and then shows it, unless a later one overtakes it. */
+  /** Stores the checkpoint and then shows it, in the background. A later checkpoint may take its place in the queue. */
   publish(checkpoint: SignedCheckpoint): void {
     if (checkpoint.size < ((this.#queued ?? this.#current)?.size ?? 0)) return;
     this.#queued = checkpoint;
-    this.#storing ??= this.#store();
+    this.#storing ??= this.#storeQueued();
   }
 
   async idle(): Promise<void> {
@@ -77,9 +84,9 @@ export class Publication {
   }
 
   /**
-   * The published checkpoint once it has `size` leaves; undefined if that takes longer than `timeoutMs`, or the caller
-   * is gone.
-   * @throws the reason if the store is halted.
+   * Waits until the published checkpoint has at least `size` leaves, and returns it. Returns undefined if that takes
+   * longer than `timeoutMs`, or if the caller disconnects.
+   * @throws the reason for the halt, if the store is halted.
    */
   async reach(size: number, timeoutMs: number, caller?: Caller): Promise<SignedCheckpoint | undefined> {
     const { halted } = this.#tree.store;
@@ -93,7 +100,8 @@ export class Publication {
           this.#waiters.delete(waiter);
           resolve();
         };
-        const [waiter, timer] = [{ size, end }, setTimeout(end, timeoutMs)];
+        const waiter = { size, end };
+        const timer = setTimeout(end, timeoutMs);
         caller?.on('close', end);
         this.#waiters.add(waiter);
       });
@@ -102,24 +110,29 @@ export class Publication {
     return reached();
   }
 
-  /** With no quorum to meet, cosignatures are shown and never stored. */
-  #shows({ note }: SignedCheckpoint): boolean {
+  /**
+   * Whether this stored checkpoint is the one being shown. If the quorum is `none`, cosignatures are shown but never
+   * stored, so the shown note may have further lines.
+   */
+  #isShown({ note }: SignedCheckpoint): boolean {
     const shown = this.#current?.note ?? '';
     return this.#policy.quorum === 'none' ? shown.startsWith(note) : shown === note;
   }
 
-  async #store(): Promise<void> {
+  async #storeQueued(): Promise<void> {
     for (let failures = 0; this.#queued && failures < STORE_ATTEMPTS;) {
       const checkpoint = this.#queued;
       try {
-        await this.#replica.inTurn(async (commit) => {
+        await this.#cachedState.inTurn(async (commit) => {
           if (checkpoint.size < (this.#current?.size ?? 0)) return;
+          // A crash before this commit leaves the earlier checkpoint published, and no reader has seen the new one.
+          // After it, the next start serves the new one.
           await commit([this.writeOf(checkpoint)], this.writeOf(this.#current));
           this.show(checkpoint);
         });
         if (this.#queued === checkpoint) this.#queued = undefined;
       } catch (error) {
-        // Any other error has halted the store, which is logged, and which `reach` reports.
+        // Any other error has halted the store. The halt is logged elsewhere, and `waitForSize` reports it.
         if (!(error instanceof StoreUnavailable)) break;
         failures++;
         await sleep(STORE_PAUSE_MS);

@@ -1,3 +1,8 @@
+// This folder takes the log's checkpoints to its witnesses, and publishes those that meet the quorum. Start with
+// `Publisher` below. witness-client.ts speaks the protocols, publication.ts holds what readers see, and exchange.ts
+// serves offline witnesses. Only a checkpoint that is on disk may be sent, the published checkpoint must never go back,
+// and a witness that knows of a tree which the store lacks must halt the log.
+
 import type { Logger } from 'pino';
 import { messageOf } from '../../../proofs/errors.js';
 import { meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
@@ -15,23 +20,30 @@ import { Overtaken, type Cosigned, type WitnessClient } from './witness-client.j
 import { WitnessThrottle } from './witness-throttle.js';
 
 const BACKOFF = { firstMs: 25, longestMs: 2000 };
-/** How long a start waits for witnesses that the quorum could do without: any of them may know that the store is old. */
+/**
+ * How long the start check waits for witnesses that the quorum does not need. Any of them may know that the store is
+ * old.
+ */
 const START_GRACE_MS = 2000;
 
 interface Round extends Cosigned {
   number: number;
 }
 
-/** The conversation with one witness URL. */
-interface Lane {
+/** One witness URL, and how far the publisher has got with it. */
+interface Endpoint {
   client: WitnessClient;
-  pace: WitnessThrottle;
-  /** The last round that it cosigned, and at which heartbeat. */
-  done?: Round;
+  throttle: WitnessThrottle;
+  /** The last round that it cosigned. */
+  lastRound?: Round;
+  /** The heartbeat during which it did so. */
   heartbeat?: number;
-  /** During which check at start its latest attempt began. What it said before says nothing of the store as it is. */
-  check?: number;
-  /** In a row. */
+  /**
+   * The number of the start check during which its latest attempt began. Answers from before the present check do not
+   * count, because the store may have been replaced since.
+   */
+  startCheck?: number;
+  /** How many attempts in a row have failed. */
   failures: number;
 }
 
@@ -43,10 +55,12 @@ export interface PublisherParts {
   carried?: OfflineWitnessState;
   /** The latest checkpoint on disk. */
   stored: SignedCheckpoint;
-  /** Set for a store from a backup, which any one witness may know to be old. */
+  /**
+   * Makes the start check wait for every witness. Set for a restored store, which any one witness may know to be old.
+   */
   needsEveryWitness: boolean;
   heartbeatMs: number;
-  /** By the witness's name in the policy. */
+  /** The least time between requests to a witness, by its name in the policy. */
   minIntervalsMs?: ReadonlyMap<string, number>;
   /** False while another process does the publishing. */
   leads?(): boolean;
@@ -54,56 +68,69 @@ export interface PublisherParts {
   stop: AbortSignal;
 }
 
-/** Takes checkpoints to every witness side by side, and publishes each that meets the quorum. */
+/**
+ * Sends checkpoints to all witnesses concurrently, and publishes each checkpoint that meets the quorum. It works in
+ * rounds: every witness is sent the same checkpoint, since only cosignatures on one checkpoint add up. It also runs the
+ * start check.
+ *
+ * Rounds are kept in memory, so a crash loses their cosignatures, except on exported checkpoints. That is safe. Every
+ * checkpoint that a witness has seen is on disk, and the next start offers the latest one again.
+ */
 export class Publisher {
-  readonly #parts: PublisherParts;
-  readonly #lanes: Lane[];
-  readonly #work = new Wakeup();
+  readonly #options: PublisherParts;
+  readonly #endpoints: Endpoint[];
+  readonly #wakeup = new Wakeup();
   readonly #needsNoWitness: boolean;
+  /** The latest checkpoint on disk, which the next round will use. */
   #newest: SignedCheckpoint;
   #round: Round;
   /**
-   * A round on which a paced witness has spent a turn, and which lacks its quorum. Each witness takes it before any later
-   * one, so that turns add up however far apart they fall, and nobody waits for another's turn.
+   * A round that still lacks its quorum, and that was exported or sent to a throttled witness. Every witness is sent
+   * this round before any later one. So cosignatures add up however far apart the requests are, and no witness has to
+   * wait for another's interval.
    */
   #pinned: Round | undefined;
   #heartbeat = 0;
-  #checks = 0;
+  /** The number of the present start check. It rises each time that the check is repeated. */
+  #startCheck = 0;
   #startedAt: number | undefined;
   #running: Promise<unknown> | undefined;
 
-  constructor(parts: PublisherParts) {
-    this.#parts = parts;
-    this.#lanes = parts.clients.map((client) => {
-      const intervals = client.witnesses.map(({ name }) => parts.minIntervalsMs?.get(name) ?? 0);
-      return { client, pace: new WitnessThrottle(Math.max(0, ...intervals)), failures: 0 };
+  constructor(options: PublisherParts) {
+    this.#options = options;
+    this.#endpoints = options.clients.map((client) => {
+      const intervals = client.witnesses.map(({ name }) => options.minIntervalsMs?.get(name) ?? 0);
+      return { client, throttle: new WitnessThrottle(Math.max(0, ...intervals)), failures: 0 };
     });
-    this.#needsNoWitness = parts.policy.quorum === 'none';
-    this.#newest = parts.stored;
-    this.#round = { number: 0, checkpoint: parts.stored, cosignatures: new Map() };
+    this.#needsNoWitness = options.policy.quorum === 'none';
+    this.#newest = options.stored;
+    this.#round = { number: 0, checkpoint: options.stored, cosignatures: new Map() };
   }
 
-  /** With no witness to wait for, a checkpoint is published by the commit that stores it. */
+  /**
+   * Returns extra writes for the commit that stores a checkpoint. If the quorum is `none`, that commit also publishes
+   * it.
+   */
   writesWith(checkpoint: SignedCheckpoint): Write[] {
-    return this.#needsNoWitness ? [this.#parts.publication.writeOf(checkpoint)] : [];
+    return this.#needsNoWitness ? [this.#options.publication.writeOf(checkpoint)] : [];
   }
 
-  /** For a checkpoint that is on disk, with `writesWith`. */
+  /** Hands the publisher a new checkpoint. It must be on disk already, together with the writes from `writesWith`. */
   offer(checkpoint: SignedCheckpoint): void {
     if (checkpoint.size <= this.#newest.size) return;
     this.#newest = checkpoint;
-    if (this.#needsNoWitness) this.#parts.publication.show(checkpoint);
+    if (this.#needsNoWitness) this.#options.publication.show(checkpoint);
     this.#advance();
   }
 
   start(): void {
     this.#startedAt = performance.now();
-    const timer = setInterval(() => this.beat(), this.#parts.heartbeatMs);
-    this.#parts.stop.addEventListener('abort', () => {
+    const timer = setInterval(() => this.beat(), this.#options.heartbeatMs);
+    this.#options.stop.addEventListener('abort', () => {
       clearInterval(timer);
-      this.#work.wake();
+      this.#wakeup.wake();
     });
-    this.#running = Promise.all(this.#lanes.map((lane) => this.#drive(lane)));
+    this.#running = Promise.all(this.#endpoints.map((endpoint) => this.#runLoop(endpoint)));
   }
 
   /** Sends the newest checkpoint to every witness, even one that has it. */
@@ -112,12 +139,12 @@ export class Publisher {
     this.#advance({ force: true });
   }
 
-  /** The check at start once more, for a store that may have been replaced by an older one. */
+  /** Runs the start check again, because the store may have been replaced by an older copy. */
   checkAgain(): void {
     if (this.#startedAt === undefined) return;
-    this.#checks++;
+    this.#startCheck++;
     this.#startedAt = performance.now();
-    for (const lane of this.#lanes) lane.failures = 0;
+    for (const endpoint of this.#endpoints) endpoint.failures = 0;
     this.beat();
   }
 
@@ -128,33 +155,40 @@ export class Publisher {
   /** Whether enough witnesses have answered since the start to rule out that the store is an old copy. */
   get isCleared(): boolean {
     if (this.#startedAt === undefined) return false;
-    const unheard = this.#lanes.filter(({ client, check }) => !client.agrees || check !== this.#checks);
-    const { policy, carried } = this.#parts;
-    const disconnected = policy.witnesses.filter(({ url }) => url === undefined);
-    const silent = [...unheard.flatMap(({ client }) => client.witnesses), ...disconnected].filter(
-      (witness) => !carried?.agreeing.has(witness),
+    const unconfirmed = this.#endpoints.filter(
+      ({ client, startCheck }) => !client.agrees || startCheck !== this.#startCheck,
     );
-    if (this.#parts.needsEveryWitness) return silent.length === 0;
-    if (!this.#needsNoWitness && meetsQuorum(this.#parts.policy, silent)) return false;
-    return unheard.every(({ failures }) => failures > 0) || performance.now() - this.#startedAt > START_GRACE_MS;
+    const { policy, carried: offlineState } = this.#options;
+    const offline = policy.witnesses.filter(({ url }) => url === undefined);
+    const silent = [...unconfirmed.flatMap(({ client }) => client.witnesses), ...offline].filter(
+      (witness) => !offlineState?.agreeing.has(witness),
+    );
+    if (this.#options.needsEveryWitness) return silent.length === 0;
+    // If the silent witnesses could form a quorum by themselves, they may have cosigned a checkpoint that the store
+    // lacks and that readers have seen.
+    if (!this.#needsNoWitness && meetsQuorum(this.#options.policy, silent)) return false;
+    return unconfirmed.every(({ failures }) => failures > 0) || performance.now() - this.#startedAt > START_GRACE_MS;
   }
 
   /** Whether the witnesses whose last attempt did not fail are too few for the quorum. */
   get isFailing(): boolean {
-    const reached = this.#lanes.flatMap(({ client, failures }) => (failures > 0 ? [] : client.witnesses));
-    return !meetsQuorum(this.#parts.policy, reached);
+    const reached = this.#endpoints.flatMap(({ client, failures }) => (failures > 0 ? [] : client.witnesses));
+    return !meetsQuorum(this.#options.policy, reached);
   }
 
   /** For each witness URL, how many stored leaves it has not cosigned, and whether its last attempt failed. */
   progress(): { name: string; lag: number; failing: boolean }[] {
-    return this.#lanes.map(({ client, done, failures }) => ({
+    return this.#endpoints.map(({ client, lastRound, failures }) => ({
       name: client.name,
-      lag: this.#newest.size - (done?.checkpoint.size ?? 0),
+      lag: this.#newest.size - (lastRound?.checkpoint.size ?? 0),
       failing: failures > 0,
     }));
   }
 
-  /** The round under way, for an export. No witness passes over it before the next export, so their cosignatures add up with a carried one. */
+  /**
+   * Returns the current round for an export, and pins it if it lacks its quorum. The online witnesses then cosign that
+   * same checkpoint, so their cosignatures add up with the one that is carried back.
+   */
   pinRound(): Cosigned {
     if (!this.#isQuorate(this.#round)) this.#pinned = this.#round;
     return this.#round;
@@ -164,62 +198,79 @@ export class Publisher {
     if (this.#isQuorate(round)) {
       const lines = Array.from(round.cosignatures.values(), formatSignature).join('');
       const cosigned = { ...round.checkpoint, note: round.checkpoint.note + lines };
-      if (this.#needsNoWitness) this.#parts.publication.show(cosigned);
-      else this.#parts.publication.publish(cosigned);
+      if (this.#needsNoWitness) this.#options.publication.show(cosigned);
+      else this.#options.publication.publish(cosigned);
     }
   }
 
-  /** Moves on to the newest checkpoint once the round has its quorum, or has nobody left to wait for. */
+  /**
+   * Starts a round on the newest checkpoint if the current round has its quorum or has no witness left to wait for, or
+   * if `force` is set. In any case it wakes the witnesses' loops.
+   */
   #advance({ force = false } = {}): void {
     const round = this.#round;
     const isOver =
       this.#isQuorate(round) ||
-      this.#lanes.every(({ done, failures, pace }) => done === round || failures > 0 || pace.restMs > 0);
+      this.#endpoints.every(
+        ({ lastRound, failures, throttle }) => lastRound === round || failures > 0 || throttle.restMs > 0,
+      );
     if (this.#newest !== round.checkpoint && (isOver || force)) {
       this.#round = { number: round.number + 1, checkpoint: this.#newest, cosignatures: new Map() };
     }
-    this.#work.wake();
+    this.#wakeup.wake();
   }
 
   #isQuorate({ cosignatures }: Cosigned): boolean {
-    return meetsQuorum(this.#parts.policy, cosignatures.keys());
+    return meetsQuorum(this.#options.policy, cosignatures.keys());
   }
 
-  async #drive(lane: Lane): Promise<void> {
-    const { stop, store } = this.#parts;
+  /** The loop for one witness URL. It sends each round and heartbeat, and sleeps in between. */
+  async #runLoop(endpoint: Endpoint): Promise<void> {
+    const { stop, store } = this.#options;
     while (!stop.aborted && !store.halted.aborted) {
-      if (lane.pace.restMs > 0) await pause(lane.pace.restMs, stop);
-      else if (this.#parts.leads?.() === false) await this.#work.next();
-      else if (lane.done === this.#round && lane.heartbeat === this.#heartbeat) await this.#work.next();
-      else await this.#attempt(lane).catch((error: unknown) => this.#backOff(lane, error));
+      if (endpoint.throttle.restMs > 0) await pause(endpoint.throttle.restMs, stop);
+      else if (this.#options.leads?.() === false) await this.#wakeup.next();
+      else if (endpoint.lastRound === this.#round && endpoint.heartbeat === this.#heartbeat) await this.#wakeup.next();
+      else await this.#attempt(endpoint).catch((error: unknown) => this.#handleFailure(endpoint, error));
     }
   }
 
-  #roundFor({ done, pace }: Lane): Round {
-    if (pace.isLimited && !this.#isQuorate(this.#round)) this.#pinned ??= this.#round;
-    return this.#pinned && this.#pinned.number > (done?.number ?? -1) ? this.#pinned : this.#round;
+  /**
+   * Returns the round to send next: the pinned one if this witness has not got that far, and otherwise the current one.
+   */
+  #roundFor({ lastRound, throttle }: Endpoint): Round {
+    if (throttle.isLimited && !this.#isQuorate(this.#round)) this.#pinned ??= this.#round;
+    return this.#pinned && this.#pinned.number > (lastRound?.number ?? -1) ? this.#pinned : this.#round;
   }
 
-  async #attempt(lane: Lane): Promise<void> {
-    const [round, heartbeat] = [this.#roundFor(lane), this.#heartbeat];
-    if (lane.check !== this.#checks) [lane.check, lane.client.agrees] = [this.#checks, false];
-    for (const [witness, signature] of await lane.client.cosign(round.checkpoint)) {
+  async #attempt(endpoint: Endpoint): Promise<void> {
+    const round = this.#roundFor(endpoint);
+    const heartbeat = this.#heartbeat;
+    if (endpoint.startCheck !== this.#startCheck) {
+      endpoint.startCheck = this.#startCheck;
+      endpoint.client.agrees = false;
+    }
+    // A crash from here until the checkpoint is published leaves the witness ahead of readers, but not ahead of the
+    // store.
+    for (const [witness, signature] of await endpoint.client.cosign(round.checkpoint)) {
       round.cosignatures.set(witness, signature);
     }
-    await this.#parts.carried?.share(round);
+    await this.#options.carried?.share(round);
     if (this.#isQuorate(round) && round.number >= (this.#pinned?.number ?? 0)) this.#pinned = undefined;
     this.publishIfQuorate(round);
-    if (lane.client.shortfall) throw lane.client.shortfall;
+    if (endpoint.client.shortfall) throw endpoint.client.shortfall;
 
-    if (lane.failures > 0 || !lane.done) this.#parts.logger.info({ witness: lane.client.name }, 'witness is cosigning');
-    Object.assign(lane, { done: round, heartbeat, failures: 0 });
-    lane.pace.endTurn();
+    if (endpoint.failures > 0 || !endpoint.lastRound)
+      this.#options.logger.info({ witness: endpoint.client.name }, 'witness is cosigning');
+    Object.assign(endpoint, { lastRound: round, heartbeat, failures: 0 });
+    endpoint.throttle.endTurn();
     this.#advance();
   }
 
-  async #backOff(lane: Lane, error: unknown): Promise<void> {
-    const { stop, store, logger } = this.#parts;
-    // The witness that knows better may be down at the next start, which must then wait for it.
+  async #handleFailure(endpoint: Endpoint, error: unknown): Promise<void> {
+    const { stop, store, logger } = this.#options;
+    // Mark a stale store as well as halting it. The witness that knows may be down at the next start, and the mark
+    // makes that start wait for every witness.
     if (error instanceof StoreError)
       return store.halt(error, error.code === 'stale' ? [markWrite('restored')] : undefined);
     if (stop.aborted) return;
@@ -227,11 +278,12 @@ export class Publisher {
       this.#pinned = undefined;
       this.#advance({ force: true });
     }
-    lane.pace.endTurn(error instanceof UnexpectedReply ? error.waitMs : undefined);
-    // The second failure, since the first may be a kept-alive connection that was closed, and ever more rarely after.
-    const failures = ++lane.failures;
-    if ((failures > 1 || lane.pace.restMs > 0) && Number.isInteger(Math.log2(failures))) {
-      logger.warn({ witness: lane.client.name, failures }, `witness is not cosigning: ${messageOf(error)}`);
+    endpoint.throttle.endTurn(error instanceof UnexpectedReply ? error.waitMs : undefined);
+    // Warn at failures 2, 4, 8 and so on. The first may only be a kept-alive connection that was closed, so it is
+    // logged only if the throttle delays the retry.
+    const failures = ++endpoint.failures;
+    if ((failures > 1 || endpoint.throttle.restMs > 0) && Number.isInteger(Math.log2(failures))) {
+      logger.warn({ witness: endpoint.client.name, failures }, `witness is not cosigning: ${messageOf(error)}`);
     }
     this.#advance();
     await pause(backoffMs(failures, BACKOFF), stop);

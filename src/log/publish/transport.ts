@@ -9,11 +9,11 @@ const UNKNOWN_ISSUER = /SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/;
 export interface Reply {
   status: number;
   body: string;
-  /** Set if the witness asks to be left alone for so long. */
+  /** The witness's `Retry-After`, if it sent one. */
   waitMs?: number;
 }
 
-/** An answer that the protocols have no step for. */
+/** A reply that neither tlog-witness nor tlog-mirror tells the log how to handle. */
 export class UnexpectedReply extends Error {
   readonly waitMs: number | undefined;
 
@@ -26,7 +26,10 @@ export class UnexpectedReply extends Error {
 /** Posts to one route of one witness. */
 export type Transport = (route: 'add-checkpoint' | 'add-entries', body: Uint8Array) => Promise<Reply>;
 
-/** Follows no redirect, reads a bounded answer, and gives up after `timeoutMs` or once `stop` is aborted. */
+/**
+ * Returns a transport over HTTP or HTTPS. It follows no redirects, limits the size of a reply, and gives up after
+ * `timeoutMs` or once `stop` is aborted.
+ */
 export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal): Transport {
   const protocol = prefix.protocol === 'https:' ? https : http;
   const agent = new protocol.Agent({ keepAlive: true });

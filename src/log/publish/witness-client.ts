@@ -21,11 +21,11 @@ import { UnexpectedReply, type Reply, type Transport } from './transport.js';
 /** tlog-mirror asks for at most 32 packages in a request. */
 const UPLOAD_PACKAGES = 32;
 const UPLOAD_BYTES = 2 * 1024 * 1024;
-/** How often a witness may correct our idea of its state before we take it to be answering rubbish. */
+/** How often a witness may correct our record of its size or its next leaf before the attempt is abandoned. */
 const MAX_CORRECTIONS = 3;
 const NO_SUCH_ROUTE = [404, 405, 501];
 
-/** Another process has taken a later checkpoint of ours to the witness. */
+/** Thrown when another process of this log has already sent the witness a later checkpoint. */
 export class Overtaken extends Error {}
 
 export type Cosignatures = Map<PolicyWitness, Signature>;
@@ -33,21 +33,29 @@ export type Cosignatures = Map<PolicyWitness, Signature>;
 /** The log's side of tlog-witness and tlog-mirror, for the keys that the policy lists at one URL. */
 export class WitnessClient {
   readonly name: string;
-  /** Whether it has shown, since we started, that it holds nothing which our tree lacks. */
+  /**
+   * Whether the witness has shown, during the present start check or since, that it holds nothing which our tree lacks.
+   */
   agrees = false;
-  /** Why the last `cosign` gave only some of its cosignatures, if asking again could bring the others. */
+  /** Set if the last `cosign` got only some of the cosignatures, and a retry could bring the rest. */
   shortfall: Error | undefined;
-  /** Brings the tree up to the store's, where other processes write to that. */
+  /** Set for a shared store. It loads what other processes have added to the tree. */
   refresh: (() => Promise<void>) | undefined;
 
   readonly witnesses: readonly PolicyWitness[];
   readonly #tree: Tree;
   readonly #post: Transport;
-  /** What we believe its latest checkpoint's size and its first missing leaf to be. It corrects both. */
-  #size = 0;
-  #next: number | undefined;
-  /** Set while it says that it has no `add-entries`: a key that did not cosign is then one that it does not hold. */
-  #takesNoLeaves = false;
+  /**
+   * Our record of the size of the witness's latest checkpoint. If it is wrong, the witness replies with the right one.
+   */
+  #witnessSize = 0;
+  /** Our record of the first leaf that a mirror lacks, which it corrects in the same way. */
+  #nextLeaf: number | undefined;
+  /**
+   * True while the witness says that it has no `add-entries`. A missing cosignature then means that it does not hold
+   * that key, so a retry would not help.
+   */
+  #lacksAddEntries = false;
 
   constructor(witnesses: readonly PolicyWitness[], tree: Tree, post: Transport, name?: string) {
     this.name = name ?? witnesses.map(({ name }) => name).join(',');
@@ -56,7 +64,11 @@ export class WitnessClient {
     this.#post = post;
   }
 
-  /** @throws `StoreError` with `stale` if the witness knows of a tree that ours does not extend. */
+  /**
+   * Gets the witness to cosign a checkpoint. If `add-checkpoint` does not bring every cosignature, the witness is taken
+   * to be a mirror and is sent the leaves.
+   * @throws `StoreError` with `stale` if the witness knows of a tree that ours does not extend.
+   */
   async cosign(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     this.shortfall = undefined;
     const cosignatures = await this.addCheckpoint(checkpoint);
@@ -65,7 +77,7 @@ export class WitnessClient {
         for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);
       } catch (error) {
         if (cosignatures.size === 0 || error instanceof StoreError) throw error;
-        if (!this.#takesNoLeaves) this.shortfall = error as Error;
+        if (!this.#lacksAddEntries) this.shortfall = error as Error;
       }
     }
     if (cosignatures.size === 0) throw new Error('it answered with no cosignature by its key in the policy');
@@ -73,58 +85,63 @@ export class WitnessClient {
     return cosignatures;
   }
 
-  /** The first half of `cosign`, which shows whether the witness knows of more than we have. */
+  /**
+   * Sends `add-checkpoint`, the first half of `cosign`. That is enough to show whether the witness is ahead of the
+   * store.
+   */
   async addCheckpoint(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     for (let corrections = 0; corrections <= MAX_CORRECTIONS; corrections++) {
-      const old = this.#size <= checkpoint.size ? this.#size : 0;
+      const old = this.#witnessSize <= checkpoint.size ? this.#witnessSize : 0;
       const path = await proveConsistency(this.#tree.readNode, old, checkpoint.size);
       const reply = await this.#post('add-checkpoint', utf8ToBytes(formatAddCheckpoint(old, path, checkpoint.note)));
       if (reply.status === 200) {
-        this.#size = checkpoint.size;
-        this.#next ??= old;
-        return this.#validAmong(reply, checkpoint);
+        this.#witnessSize = checkpoint.size;
+        this.#nextLeaf ??= old;
+        return this.#verifyCosignatures(reply, checkpoint);
       }
 
-      const theirs = reply.status === 409 && /^(0|[1-9]\d*)\n$/.test(reply.body) ? Number(reply.body) : undefined;
+      const reportedSize = reply.status === 409 && /^(0|[1-9]\d*)\n$/.test(reply.body) ? Number(reply.body) : undefined;
       // For another root at their own size, Go witnesses answer 409 where the specification has 422.
       const sameSizeConflict =
-        reply.status === 409 && old === checkpoint.size && (theirs === old || !reply.body.trim());
-      if (old > 0 && (reply.status === 422 || sameSizeConflict)) throw this.#stale(`holds another tree of size ${old}`);
-      if (theirs === undefined) throw unexpected('add-checkpoint', reply);
-      await this.#requireNotAhead(theirs);
-      this.#size = theirs;
-      if (this.refresh && theirs > checkpoint.size) throw new Overtaken('it has a later checkpoint of this log');
+        reply.status === 409 && old === checkpoint.size && (reportedSize === old || !reply.body.trim());
+      if (old > 0 && (reply.status === 422 || sameSizeConflict))
+        throw this.#staleError(`holds another tree of size ${old}`);
+      if (reportedSize === undefined) throw unexpectedReply('add-checkpoint', reply);
+      await this.#requireNotAhead(reportedSize);
+      this.#witnessSize = reportedSize;
+      if (this.refresh && reportedSize > checkpoint.size) throw new Overtaken('it has a later checkpoint of this log');
     }
     throw new Error('it keeps answering 409 to add-checkpoint');
   }
 
+  /** Uploads the leaves that a mirror lacks, in as many requests as it takes, and returns its cosignatures. */
   async #addEntries(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     let ticket: Uint8Array = new Uint8Array();
     for (let corrections = 0; corrections <= MAX_CORRECTIONS;) {
-      const start = Math.min(this.#next ?? 0, checkpoint.size);
+      const start = Math.min(this.#nextLeaf ?? 0, checkpoint.size);
       const reply = await this.#post('add-entries', (await encodeUpload(this.#tree, checkpoint, start, ticket)).body);
-      this.#takesNoLeaves = NO_SUCH_ROUTE.includes(reply.status);
+      this.#lacksAddEntries = NO_SUCH_ROUTE.includes(reply.status);
       if (reply.status === 200) {
-        this.#next = checkpoint.size;
-        return this.#validAmong(reply, checkpoint);
+        this.#nextLeaf = checkpoint.size;
+        return this.#verifyCosignatures(reply, checkpoint);
       }
-      if (reply.status !== 202 && reply.status !== 409) throw unexpected('add-entries', reply);
+      if (reply.status !== 202 && reply.status !== 409) throw unexpectedReply('add-entries', reply);
 
       const info = parseMirrorInfo(reply.body);
       await this.#requireNotAhead(Math.max(info.size, info.next));
-      // A mirror that is taking our leaves agrees with us, however long it needs to catch up.
+      // A mirror that accepts our leaves is consistent with us, so the start check need not wait for it to catch up.
       if (reply.status === 202 && Math.min(info.next, checkpoint.size) > start) this.agrees = true;
       else corrections++;
-      this.#next = info.next;
+      this.#nextLeaf = info.next;
       ticket = info.ticket;
     }
     throw new Error('it makes no progress with add-entries');
   }
 
-  #validAmong({ body }: Reply, { text }: SignedCheckpoint): Cosignatures {
+  #verifyCosignatures({ body }: Reply, { text }: SignedCheckpoint): Cosignatures {
     const keys = this.witnesses.map(({ key }) => key);
     const valid = checkSignatures({ text, signatures: parseSignatures(body, 'its answer') }, keys, checkWithNode);
-    // tlog-witness forbids it: with no time, a cosignature does not say that the witness has seen no larger tree.
+    // tlog-witness forbids a time of zero. Such a cosignature does not say that the witness has seen no larger tree.
     if ([...valid.values()].some((one) => cosignatureTime(one) === 0n)) throw new Error('its cosignature has no time');
     return new Map(
       this.witnesses.filter(({ key }) => valid.has(key)).map((witness) => [witness, valid.get(witness.key)!]),
@@ -133,28 +150,30 @@ export class WitnessClient {
 
   async #requireNotAhead(size: number): Promise<void> {
     if (size > this.#tree.size) await this.refresh?.();
-    if (size > this.#tree.size) throw this.#stale(`has seen size ${size}, and the store has only ${this.#tree.size}`);
+    if (size > this.#tree.size)
+      throw this.#staleError(`has seen size ${size}, and the store has only ${this.#tree.size}`);
   }
 
-  #stale(finding: string): StoreError {
+  #staleError(finding: string): StoreError {
     return staleStore(this.name, finding);
   }
 }
 
-function unexpected(route: string, { status, body, waitMs }: Reply): Error {
+function unexpectedReply(route: string, { status, body, waitMs }: Reply): Error {
   return new UnexpectedReply(
     `it answered ${status} to ${route}: ${quote(/"detail":"([^"]*)/.exec(body)?.[1] ?? body)}`,
     waitMs,
   );
 }
 
+/** The error for a store that a witness has shown to be an old copy. Its `cause` is the finding without the advice. */
 export function staleStore(witness: string, finding: string): StoreError {
   const cause = `the witness ${witness} ${finding}`;
   const meaning = 'the store is an old copy, or another log uses this key; see "anchorlog recover"';
   return new StoreError('stale', `${cause}: ${meaning}`, { cause });
 }
 
-/** One body of `add-entries`, and the first leaf that it had no room for. */
+/** Encodes one body of `add-entries`, from leaf `start`. Also returns the index of the first leaf that did not fit. */
 export async function encodeUpload(
   tree: Tree,
   { origin, size }: SignedCheckpoint,
@@ -163,7 +182,8 @@ export async function encodeUpload(
 ): Promise<{ body: Uint8Array; next: number }> {
   const upload = { start, end: size };
   const packages: Uint8Array[] = [];
-  let [bytes, next] = [0, start];
+  let bytes = 0;
+  let next = start;
   for (const { subtree, first } of packagesOf(upload)) {
     const index = subtree.start / TILE_WIDTH;
     const leaves =
@@ -178,7 +198,7 @@ export async function encodeUpload(
   return { body: concatBytes(encodeUploadHeader(origin, upload, ticket), ...packages), next };
 }
 
-/** One checkpoint on its way to the quorum. All witnesses get the same one, or their cosignatures would never add up. */
+/** A checkpoint with the cosignatures collected for it so far. */
 export interface Cosigned {
   checkpoint: SignedCheckpoint;
   cosignatures: Cosignatures;

@@ -2,12 +2,12 @@ import { AnchorlogError, quote } from '../../../proofs/errors.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import type { LogConfig } from '../config.js';
 
-/** A mistaken `Retry-After` must not lose us a witness until the next restart. */
+/** A cap on `Retry-After`, so that a mistaken value cannot cost the log a witness until the next restart. */
 const LONGEST_WAIT_MS = 3_600_000;
 
-/** When one witness may next be sent something. */
+/** Decides when one witness may be sent its next checkpoint, by the configured interval and by its `Retry-After`. */
 export class WitnessThrottle {
-  /** Whether its turns are scarce: by the config, or because it has asked us to wait. */
+  /** Whether requests are rationed, either by the config or because the witness has ever asked us to wait. */
   isLimited: boolean;
   readonly #intervalMs: number;
   #notBefore = 0;
@@ -21,14 +21,17 @@ export class WitnessThrottle {
     return Math.max(0, Math.ceil(this.#notBefore - performance.now()));
   }
 
-  /** Counting from the end keeps two turns apart at the witness too, however long the first took to get there. */
-  endTurn(askedMs = 0): void {
-    this.isLimited ||= askedMs > 0;
-    this.#notBefore = performance.now() + Math.max(this.#intervalMs, Math.min(askedMs, LONGEST_WAIT_MS));
+  /** Starts the interval. It starts at the response, so that network delay cannot shorten it as the witness sees it. */
+  endTurn(retryAfterMs = 0): void {
+    this.isLimited ||= retryAfterMs > 0;
+    this.#notBefore = performance.now() + Math.max(this.#intervalMs, Math.min(retryAfterMs, LONGEST_WAIT_MS));
   }
 }
 
-/** In milliseconds, by name. @throws `bad-config` for a name that the policy lacks. */
+/**
+ * Returns each witness's configured interval in milliseconds, by name.
+ * @throws `bad-config` for a name that the policy lacks.
+ */
 export function minIntervals({ witnesses = {} }: LogConfig, policy: Policy): Map<string, number> {
   const names = policy.witnesses.map(({ name }) => name);
   return new Map(

@@ -11,7 +11,7 @@ import { leafHashText } from '../../tree/text-hash.js';
 import type { AnchorHooks, NamedChain } from '../extension.js';
 import type { Job, Reads, TreeSoFar, Turn } from './sequencer.js';
 
-/** About what an anchor holds of memory while it waits. */
+/** Roughly how much memory an anchor takes while it waits in the pool. */
 const ANCHOR_BYTES = 400;
 
 interface Head {
@@ -22,15 +22,18 @@ interface Head {
 export interface AnchorRequest extends Head {
   chain: string;
   profile: string;
-  /** The chain's latest anchor; null for none; not checked if absent. */
+  /**
+   * The head that the writer expects the chain's latest anchor to have, or null if it expects none. Not checked if
+   * absent.
+   */
   after?: Head | null;
 }
 
-/** A request with all that can be worked out before its turn. */
-interface Prepared extends NamedChain {
-  /** The leaf, but for its link. */
+/** A request with everything that can be computed before the sequencer applies it. */
+interface PreparedAnchor extends NamedChain {
+  /** The encoded leaf, with its link to the previous anchor still to be filled in. */
   unlinked: Uint8Array;
-  /** The commitment of the anchor that `after` names, as text. It binds the length too. */
+  /** The commitment of the anchor that the request's `after` names, as a byte string. It covers the length too. */
   after: string | null | undefined;
 }
 
@@ -39,20 +42,23 @@ export function unlinkedAnchor(tag: Uint8Array, { profile, length, head }: Head 
   return encodeAnchor({ tag, profile, length, commitment, previous: NO_PREVIOUS }, Buffer.allocUnsafe);
 }
 
-/** Writes the link, which is an anchor's last field, in place. */
+/** Completes an anchor by writing the previous anchor's hash into its last field, in place. */
 export function linkAnchor(bytes: Uint8Array, tag: string, previous = NO_PREVIOUS): Leaf {
   bytes.set(previous, bytes.length - HASH_BYTES);
   return { bytes, hash: leafHashText(bytes), tag };
 }
 
-/** Anchors all of the heads or none, and gives their indexes. A head that is anchored already keeps its index. */
+/**
+ * Returns a job that anchors all of the heads or none, and whose result is their leaf indexes. A head that is already
+ * anchored gets its existing index, so a retry is harmless.
+ */
 export function anchorJob(tenant: string, requests: readonly AnchorRequest[], hooks?: AnchorHooks): Job<number[]> {
-  const tagOf = chainTagger(tenant);
-  const prepared = requests.map((request): Prepared => {
+  const chainTag = chainTagger(tenant);
+  const prepared = requests.map((request): PreparedAnchor => {
     const { chain, after } = request;
-    const tag = tagOf(chain);
-    const before = after && asText(commitToHead(tag, after.length, after.head));
-    return { chain, tag: asText(tag), unlinked: unlinkedAnchor(tag, request), after: before };
+    const tag = chainTag(chain);
+    const afterCommitment = after && asText(commitToHead(tag, after.length, after.head));
+    return { chain, tag: asText(tag), unlinked: unlinkedAnchor(tag, request), after: afterCommitment };
   });
   const keys = hooks?.hosted(tenant);
 
@@ -61,33 +67,39 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
     items: prepared.length,
     bytes: prepared.length * ANCHOR_BYTES,
     chains: prepared.map(({ tag }) => tag),
-    // One chain's key comes with the batch's reads, so that no turn waits for the store by itself.
+    // Prefetch the first chain's key with the batch, so that a request for one chain needs no read of its own.
     keys: keys && [keys.any, keys.of(prepared[0]!.tag)],
     furtherKeys: (tree) => hooks?.names.keysToCheck(prepared, tree) ?? [],
     async turn(tree, reads) {
       if (keys && (await reads.get(keys.any))) await requireUnhosted(prepared, keys.of, reads);
-      const { leaves, result } = await place(prepared, tree);
+      const { leaves, result } = await assignIndexes(prepared, tree);
       return { leaves, result, writes: await hooks?.names.missingNames(prepared, tree, reads) };
     },
   };
 }
 
-async function place(prepared: readonly Prepared[], tree: TreeSoFar): Promise<Turn<number[]>> {
-  const [leaves, result]: [Leaf[], number[]] = [[], []];
-  // The tree does not have this request's own anchors until its turn is over.
-  const [lastSlots, finder] = [new Map<string, number>(), new AnchorFinder(leaves)];
-  const own = (slot: number | undefined): PlacedAnchor | undefined =>
+/**
+ * Links each new anchor to its chain's latest and assigns its index.
+ * @throws a 409 problem on a conflict.
+ */
+async function assignIndexes(prepared: readonly PreparedAnchor[], tree: TreeSoFar): Promise<Turn<number[]>> {
+  const leaves: Leaf[] = [];
+  const result: number[] = [];
+  // The batch gets this job's anchors only after it returns, so links between them are tracked here.
+  const lastSlots = new Map<string, number>();
+  const finder = new AnchorFinder(leaves);
+  const anchorInJob = (slot: number | undefined): PlacedAnchor | undefined =>
     slot === undefined ? undefined : { ...anchorIn(leaves[slot]!), index: tree.size + slot };
 
   for (const request of prepared) {
     const { tag, unlinked } = request;
     const anchor = viewAnchor(unlinked)!;
-    const latest = own(lastSlots.get(tag)) ?? tree.latestAnchor(tag);
+    const latest = anchorInJob(lastSlots.get(tag)) ?? tree.latestAnchor(tag);
     if (latest && latest.anchor.profile !== anchor.profile) {
       throw conflict('profile-conflict', request, `is anchored as ${quote(latest.anchor.profile)}`);
     }
     if (latest && anchor.length <= latest.anchor.length) {
-      const existing = own(finder.slotOf(tag, anchor.length)) ?? (await tree.anchorAt(tag, anchor.length));
+      const existing = anchorInJob(finder.slotOf(tag, anchor.length)) ?? (await tree.anchorAt(tag, anchor.length));
       result.push(indexOfRepeat(request, anchor, existing, latest.anchor));
     } else {
       requireAfter(request, latest?.anchor);
@@ -100,7 +112,7 @@ async function place(prepared: readonly Prepared[], tree: TreeSoFar): Promise<Tu
 }
 
 async function requireUnhosted(
-  prepared: readonly Prepared[],
+  prepared: readonly PreparedAnchor[],
   keyOf: (tag: string) => Buffer,
   reads: Reads,
 ): Promise<void> {
@@ -109,18 +121,27 @@ async function requireUnhosted(
   if (request) throw conflict('hosted-chain', request, 'is hosted, so the log anchors it');
 }
 
-function conflict(code: string, { chain }: Prepared, detail: string): Problem {
+function conflict(code: string, { chain }: PreparedAnchor, detail: string): Problem {
   return new Problem(409, code, `the chain ${quote(chain)} ${detail}`);
 }
 
-function indexOfRepeat(request: Prepared, anchor: Anchor, existing: PlacedAnchor | undefined, latest: Anchor): number {
+/**
+ * Returns the existing index of a head that is sent again.
+ * @throws a 409 problem unless that very head was anchored.
+ */
+function indexOfRepeat(
+  request: PreparedAnchor,
+  anchor: Anchor,
+  existing: PlacedAnchor | undefined,
+  latest: Anchor,
+): number {
   const { length, commitment } = anchor;
   if (!existing) throw conflict('stale-length', request, `is anchored at ${latest.length}, which is past ${length}`);
   if (equalBytes(existing.anchor.commitment, commitment)) return existing.index;
   throw conflict('head-conflict', request, `has another head at ${length}`);
 }
 
-function requireAfter(request: Prepared, latest: Anchor | undefined): void {
+function requireAfter(request: PreparedAnchor, latest: Anchor | undefined): void {
   if (request.after === undefined || request.after === (latest ? asText(latest.commitment) : null)) return;
   const state = latest ? `has its latest anchor at ${latest.length}` : 'has no anchor';
   throw conflict('head-conflict', request, `${state}, which is not the one that "after" names`);

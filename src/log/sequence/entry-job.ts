@@ -13,7 +13,10 @@ function entryLeaf(bytes: Uint8Array, position: number): Leaf {
   return toLeaf(bytes, true);
 }
 
-/** Logs public entries, identical ones once, and gives their indexes. */
+/**
+ * Returns a job that logs public entries, and whose result is their leaf indexes. An entry that is already in the log
+ * gets its existing index.
+ */
 export function entryJob(entries: readonly Uint8Array[], tenant?: string): Job<number[]> {
   const candidates = entries.map(entryLeaf);
   return {

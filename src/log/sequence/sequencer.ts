@@ -1,3 +1,7 @@
+// This folder orders writes into batches, and commits each batch with a signed checkpoint. Start with `Sequencer`
+// below; anchor-job.ts and entry-job.ts turn requests into its jobs. A batch's leaves, indexes and checkpoint must go
+// into one commit, and neither the checkpoint nor any job's answer may leave before that commit is on disk.
+
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { TreeHead } from '../../../proofs/merkle/check.js';
 import { formatCheckpoint } from '../../../proofs/tlog/checkpoint.js';
@@ -13,39 +17,41 @@ import type { Leaf } from '../../tree/leaf.js';
 import type { Tree } from '../../tree/tree.js';
 import { Shares } from './shares.js';
 
-/** A batch takes no further request once it has this many items, so that its first one is not kept waiting. */
+/** A batch takes no more jobs once it has this many items, so that its first job is not kept waiting for long. */
 const BATCH_ITEMS = 4096;
 
-/** The tree with the batch so far. */
+/** The tree as a job sees it, which includes the leaves of earlier jobs in the batch. */
 export type TreeSoFar = Pick<Draft, 'size' | 'time' | 'load' | 'latestAnchor' | 'latestIndex' | 'anchorAt' | 'indexOf'>;
 
-/** The rest of the store, with the batch's writes so far. */
+/** The rest of the store as a job sees it, which includes the writes of earlier jobs in the batch. */
 export type Reads = Pick<Store, 'get' | 'getMany'>;
 
+/** What a job adds to the batch, and what its caller gets once the batch is on disk. */
 export interface Turn<Result> {
-  /** They get the indexes from the tree's size on. */
+  /** The leaves to append. The first gets the tree's present size as its index. */
   leaves: readonly Leaf[];
-  /** Committed with the leaves. */
+  /** Other writes, which go into the same commit as the leaves. */
   writes?: readonly Write[];
   result: Result;
 }
 
-/** One request. If its turn throws, it fails alone and adds nothing. */
+/** One request to the sequencer. If its `apply` throws, only this job fails, and it adds nothing to the batch. */
 export interface Job<Result> extends Lookups {
-  /** Whose rate and share of the pool it counts against. The log's own jobs have none. */
+  /** The tenant whose rate limit and share of the pool the job counts against. The log's own jobs have none. */
   tenant?: string;
   items: number;
   bytes: number;
-  /** Keys that its turn will read, to be read with those of the whole batch. */
+  /** Keys that `apply` will read. They are prefetched together with those of the rest of the batch. */
   keys?: readonly Buffer[];
-  /** The same, for keys that depend on its chains' latest anchors. */
+  /** More keys to prefetch, which can only be worked out once the latest anchors of the job's chains are loaded. */
   furtherKeys?(tree: TreeSoFar): readonly Buffer[];
   turn(tree: TreeSoFar, reads: Reads): Turn<Result> | Promise<Turn<Result>>;
 }
 
+/** What a job counts for against the limits. */
 export type Weight = Pick<Job<unknown>, 'tenant' | 'items' | 'bytes'>;
 
-interface Waiting {
+interface QueuedJob {
   job: Job<unknown>;
   resolve(result: unknown): void;
   reject(error: unknown): void;
@@ -56,11 +62,11 @@ export interface SequencerParts {
   signer: Signer;
   clock: Clock;
   limits: { items: number; bytes: number; tenantShare?: number };
-  /** Runs the writing of a batch, in this process's turn at the store. It may refuse to. */
+  /** Runs `write` under the store's write lock. It may throw instead, which fails the whole batch. */
   inTurn?<T>(write: (commit: Commit) => Promise<T>): Promise<T>;
-  /** Further writes for the commit that stores this checkpoint. */
+  /** Returns extra writes for the commit that stores this checkpoint. */
   writesWith(checkpoint: SignedCheckpoint): Write[];
-  /** Gets each checkpoint once it is on disk. This is the only way by which a signature leaves the sequencer. */
+  /** Called with each checkpoint once it is on disk. This is the only way in which a signature leaves the sequencer. */
   onStored(checkpoint: SignedCheckpoint): void;
 }
 
@@ -70,29 +76,33 @@ export function signCheckpoint({ size, root }: TreeHead, signer: Signer): Signed
   return { ...checkpoint, text, note: signNote(text, signer) };
 }
 
-/** Orders requests into batches. A batch starts when the one before it is on disk, so there is no timer. */
+/**
+ * Orders jobs into batches, and commits each batch with its checkpoint. There is no timer: a batch starts as soon as
+ * the previous one is on disk. The pool of waiting jobs is only in memory, so a crash loses jobs that were never
+ * answered.
+ */
 export class Sequencer {
-  readonly #parts: SequencerParts;
-  readonly #queue: Waiting[] = [];
+  readonly #options: SequencerParts;
+  readonly #queue: QueuedJob[] = [];
   readonly #items: Shares;
   readonly #bytes: Shares;
   #running: Promise<void> | undefined;
-  /** The last batch's draft, once it has loaded for the next one too. */
-  #ahead: Promise<Draft | undefined> | undefined;
+  /** Resolves to the previous batch once that has prefetched the rows for the next one. */
+  #prefetch: Promise<Draft | undefined> | undefined;
 
-  constructor(parts: SequencerParts) {
-    const { items, bytes, tenantShare = 1 } = parts.limits;
-    this.#parts = parts;
+  constructor(options: SequencerParts) {
+    const { items, bytes, tenantShare = 1 } = options.limits;
+    this.#options = options;
     this.#items = new Shares(items, tenantShare);
     this.#bytes = new Shares(bytes, tenantShare);
   }
 
-  /** What is queued or being written. */
+  /** The total size of the jobs that are queued or being written. */
   get pool(): { items: number; bytes: number } {
     return { items: this.#items.used, bytes: this.#bytes.used };
   }
 
-  /** Resolves once what the job added, and all that it saw, is on disk. */
+  /** Queues a job. Resolves once everything that the job added or saw is on disk. */
   submit<Result>(job: Job<Result>): Promise<Result> {
     if (this.#items.isFull(job.items) || this.#bytes.isFull(job.bytes)) {
       return Promise.reject(new Problem(503, 'pool-full', 'the log has more writes waiting than it may hold'));
@@ -100,7 +110,7 @@ export class Sequencer {
     if (this.#items.isOverShare(job.tenant, job.items) || this.#bytes.isOverShare(job.tenant, job.bytes)) {
       return Promise.reject(new Problem(429, 'tenant-busy', 'this tenant has as many writes waiting as it may'));
     }
-    this.#count(job, 1);
+    this.#updatePool(job, 1);
     return new Promise((resolve, reject) => {
       this.#queue.push({ job, resolve, reject });
       this.#running ??= this.#run();
@@ -111,80 +121,92 @@ export class Sequencer {
     await this.#running;
   }
 
-  #count(job: Job<unknown>, sign: 1 | -1): void {
+  #updatePool(job: Job<unknown>, sign: 1 | -1): void {
     this.#items.add(job.tenant, sign * job.items);
     this.#bytes.add(job.tenant, sign * job.bytes);
   }
 
   async #run(): Promise<void> {
-    const { tree, inTurn = (write) => takeTurn(tree.store, write) } = this.#parts;
+    const { tree, inTurn: withLock = (write) => takeTurn(tree.store, write) } = this.#options;
     while (this.#queue.length > 0) {
-      // Requests that have arrived already get to join. Else each would start a batch, and pay for a sync, by itself.
+      // Let requests that have already arrived join the batch. Otherwise each would start its own, and pay for a sync.
       await nextTurn();
-      const batch = this.#queue.splice(0, this.#fullBatchLength() || this.#queue.length);
+      const queued = this.#queue.splice(0, this.#fullBatchLength() || this.#queue.length);
       try {
-        for (const answer of await inTurn((commit) => this.#write(batch, commit))) answer();
+        for (const answer of await withLock((commit) => this.#writeBatch(queued, commit))) answer();
       } catch (error) {
-        for (const { reject } of batch) reject(error);
+        // The commit may have been stored despite the error, so a rejected job may still be in the log.
+        for (const { reject } of queued) reject(error);
       }
-      for (const { job } of batch) this.#count(job, -1);
+      for (const { job } of queued) this.#updatePool(job, -1);
     }
     this.#running = undefined;
   }
 
-  /** 0 if too little is queued to fill one. */
+  /** How many of the queued jobs make a full batch, or 0 if there are too few. */
   #fullBatchLength(): number {
     let items = 0;
     return this.#queue.findIndex(({ job }) => (items += job.items) >= BATCH_ITEMS) + 1;
   }
 
-  /** Has the store look up the next batch while this one is built and written, which would otherwise take turns. */
-  #readAhead(draft: Draft): void {
+  /**
+   * Prefetches the next batch's keys, so that those reads overlap this batch's commit. It skips a shared store, where
+   * another process may commit in between.
+   */
+  #prefetchNextBatch(batch: Draft): void {
     const next = this.#queue.slice(0, this.#fullBatchLength()).map(({ job }) => job);
-    if (next.length === 0 || this.#parts.tree.store.shared) return;
-    // What fails here is read again by the batch that needs it.
-    this.#ahead = draft.load(next).then(
-      () => draft,
+    if (next.length === 0 || this.#options.tree.store.shared) return;
+    // A failure can be ignored, because the next batch reads whatever it does not inherit.
+    this.#prefetch = batch.load(next).then(
+      () => batch,
       () => undefined,
     );
   }
 
-  /** Gives the answers to send. Refusals wait for the commit too: one may rest on a leaf of this same batch. */
-  async #write(batch: readonly Waiting[], commit: Commit): Promise<(() => void)[]> {
-    const { tree, signer, clock } = this.#parts;
-    const before = this.#ahead && (await this.#ahead);
-    this.#ahead = undefined;
-    const [draft, staged] = [tree.draft(clock()), new StagedStore(tree.store)];
-    const jobs = batch.map(({ job }) => job);
-    if (before) draft.inherit(before, jobs);
-    await Promise.all([draft.load(jobs), staged.getMany(jobs.flatMap(({ keys = [] }) => keys))]);
-    await staged.getMany(jobs.flatMap((job) => job.furtherKeys?.(draft) ?? []));
-    this.#readAhead(draft);
+  /**
+   * Applies the jobs and commits the result. Returns one function for each job, which settles its promise. Even a
+   * refusal waits for the commit, because its reason may be a leaf of this same batch.
+   */
+  async #writeBatch(queued: readonly QueuedJob[], commit: Commit): Promise<(() => void)[]> {
+    const { tree, signer, clock } = this.#options;
+    const previous = this.#prefetch && (await this.#prefetch);
+    this.#prefetch = undefined;
+    const batch = tree.draft(clock());
+    const staged = new StagedStore(tree.store);
+    const jobs = queued.map(({ job }) => job);
+    if (previous) batch.inherit(previous, jobs);
+    await Promise.all([batch.load(jobs), staged.getMany(jobs.flatMap(({ keys = [] }) => keys))]);
+    await staged.getMany(jobs.flatMap((job) => job.furtherKeys?.(batch) ?? []));
+    this.#prefetchNextBatch(batch);
 
+    // Apply the jobs in memory. A crash here leaves the store as it was, and no job has been answered.
     const answers: (() => void)[] = [];
     const { writes } = staged;
-    for (const { job, resolve, reject } of batch) {
-      let turn: Turn<unknown>;
+    for (const { job, resolve, reject } of queued) {
+      let outcome: Turn<unknown>;
       try {
-        turn = await job.turn(draft, staged);
+        outcome = await job.turn(batch, staged);
       } catch (error) {
         answers.push(() => reject(error));
         continue;
       }
-      for (const leaf of turn.leaves) draft.append(leaf);
-      staged.stage(turn.writes ?? []);
-      answers.push(() => resolve(turn.result));
+      for (const leaf of outcome.leaves) batch.append(leaf);
+      staged.stage(outcome.writes ?? []);
+      answers.push(() => resolve(outcome.result));
     }
 
     tree.store.halted.throwIfAborted();
-    if (draft.size > draft.baseSize) {
-      // A crash before the commit loses this signature unseen. After it, the next start finds it and offers it.
-      const checkpoint = signCheckpoint({ size: draft.size, root: draft.edge.root() }, signer);
-      writes.push(checkpointWrite(tree.layout.latestCheckpoint(), checkpoint), ...this.#parts.writesWith(checkpoint));
-      await tree.commit(draft, writes, commit);
-      this.#parts.onStored(checkpoint);
+    if (batch.size > batch.baseSize) {
+      // A crash before the commit loses this signature, but nobody has seen it. So it is safe for the next start to
+      // sign a different tree of the same size.
+      const checkpoint = signCheckpoint({ size: batch.size, root: batch.edge.root() }, signer);
+      writes.push(checkpointWrite(tree.layout.latestCheckpoint(), checkpoint), ...this.#options.writesWith(checkpoint));
+      await tree.commit(batch, writes, commit);
+      // A crash from here on loses only the answers. The next start finds the checkpoint and offers it to the
+      // witnesses, and a writer that retries an anchor or an entry gets the index that it was given here.
+      this.#options.onStored(checkpoint);
     } else if (writes.length > 0) {
-      await tree.commit(draft, writes, commit);
+      await tree.commit(batch, writes, commit);
     }
     return answers;
   }

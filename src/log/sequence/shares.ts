@@ -1,4 +1,4 @@
-/** An amount that tenants draw on, and of which none may hold more than a part. */
+/** A limited amount, such as of memory, that all tenants draw on. No tenant may hold more than a set fraction of it. */
 export class Shares {
   used = 0;
   readonly #capacity: number;
@@ -14,13 +14,16 @@ export class Shares {
     return this.used + amount > this.#capacity;
   }
 
-  /** A tenant that holds nothing is never over, or a small share would rule out a large request for good. */
+  /**
+   * Whether this amount would take the tenant over its share. A tenant that holds nothing is never over, because a
+   * small share would otherwise rule out a large request for good.
+   */
   isOverShare(tenant: string | undefined, amount: number): boolean {
     const held = tenant === undefined ? undefined : this.#held.get(tenant);
     return held !== undefined && held + amount > this.#share;
   }
 
-  /** A negative amount gives back. */
+  /** Charges an amount to a tenant, or releases it if it is negative. It checks no limit. */
   add(tenant: string | undefined, amount: number): void {
     this.used += amount;
     if (tenant === undefined) return;
@@ -29,6 +32,7 @@ export class Shares {
     else this.#held.delete(tenant);
   }
 
+  /** Charges an amount to a tenant for as long as `work` runs. */
   async holding<T>(tenant: string | undefined, amount: number, work: () => Promise<T>): Promise<T> {
     this.add(tenant, amount);
     try {
