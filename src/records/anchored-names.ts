@@ -7,16 +7,17 @@ import type { MasterKey } from './storage/master-key.js';
 import { nameKey, nameWrite, openName } from './storage/name-rows.js';
 
 /**
- * Keeps the names of chains that are anchored from outside.
+ * Stores the names of chains that are anchored from outside, that is, not hosted. A leaf has only the chain's tag.
  *
- * Every anchor is committed with its chain's name, unless a readable one is stored already. So a chain that has been
- * anchored since this process started has its name, and needs no read. Any other may have lost it to a restore, a
- * recovery or another master key, or never have had it, so its name is checked at its next anchor.
+ * Every anchor is committed together with its chain's name, unless a readable name is stored already. So a chain that
+ * has been anchored since this process started is known to have its name, and needs no read. Any other chain may have
+ * lost its name to a restore, a recovery or another master key, or may never have had one stored, so its name is
+ * checked at its next anchor.
  */
 export class AnchoredNames implements NameKeeper {
   readonly #tree: Tree;
   readonly #master: MasterKey;
-  /** A chain with an anchor at or after this leaf index is taken to have its name. */
+  /** A chain with an anchor at or after this leaf index is assumed to have its name in the store. */
   #namedFrom: number;
 
   constructor(tree: Tree, master: MasterKey) {
@@ -44,12 +45,16 @@ export class AnchoredNames implements NameKeeper {
     return writes;
   }
 
-  /** @param latest the latest anchor of each chain, none of which is hosted. */
+  /**
+   * Returns the name of each chain, or undefined where no readable name is stored.
+   * @param latest the latest anchor of each chain. None of the chains may be hosted.
+   */
   async read(latest: readonly AnchorRow[]): Promise<(string | undefined)[]> {
     const keys = latest.map(({ anchor }) => nameKey(anchor.tag));
     const values = await this.#tree.store.getMany(keys);
     const names = keys.map((key, slot) => openName(this.#master, key, values[slot]));
-    // A name that should be there is not: it was damaged, or an earlier release shares the database. Check all again.
+    // If a name that was assumed to be stored is missing, it was damaged, or an earlier release shares the database.
+    // Drop the assumption, so that every chain's name is checked again at its next anchor.
     if (latest.some(({ index }, slot) => index >= this.#namedFrom && names[slot] === undefined))
       this.#namedFrom = this.#tree.size;
     return names;

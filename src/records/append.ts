@@ -12,13 +12,13 @@ export interface AppendRequest {
   chain: string;
   profile: HostedProfile;
   records: readonly JsonObject[];
-  /** The token's ID. */
+  /** The ID of the token that sends the records. */
   by: string;
   idempotencyKey?: string;
 }
 
-/** What a request with an idempotency key added. */
-interface Remembered {
+/** What is stored under an idempotency key: the positions of the records that the first request appended. */
+interface IdempotencyRow {
   positions: number[];
 }
 
@@ -26,11 +26,14 @@ function conflict(code: string, detail: string): Problem {
   return new Problem(409, code, detail);
 }
 
-/** Appends all of the records or none. One that is there already is given back as it was linked the first time. */
-export async function appendRecords(ledger: Ledger, request: AppendRequest): Promise<StoredRecord[]> {
-  const { tenant, reads } = ledger;
+/**
+ * Appends all of the records or none. A retry appends nothing, and gets each record as it was linked the first time. It
+ * is recognised by its idempotency key, or by a record that names a position which the chain already has.
+ */
+export async function appendRecords(transaction: Ledger, request: AppendRequest): Promise<StoredRecord[]> {
+  const { tenant, reads } = transaction;
   const { profile, records, idempotencyKey } = request;
-  const chain = await ledger.open(request.chain);
+  const chain = await transaction.open(request.chain);
   if (chain.row && chain.row.profile !== profile.rules.name) {
     throw conflict('profile-conflict', `the chain ${quote(chain.name)} is hosted as ${quote(chain.row.profile)}`);
   }
@@ -39,66 +42,77 @@ export async function appendRecords(ledger: Ledger, request: AppendRequest): Pro
     idempotencyKey === undefined
       ? undefined
       : tenant.layout.idempotency(tenant.vault.blind('idempotency', chain.name, idempotencyKey));
-  const remembered = key && (await tenant.getJson<Remembered>(reads, key, 'an idempotency key'));
-  const reused = (): Problem =>
+  const firstRequest = key && (await tenant.getJson<IdempotencyRow>(reads, key, 'an idempotency key'));
+  const keyReused = (): Problem =>
     new Problem(422, 'idempotency-conflict', 'this Idempotency-Key was used for other records, or by another token');
-  if (remembered && remembered.positions.length !== records.length) throw reused();
+  if (firstRequest && firstRequest.positions.length !== records.length) throw keyReused();
 
-  const appender = new Appender(ledger, chain, request);
+  const appender = new Appender(transaction, chain, request);
   const stored: StoredRecord[] = [];
   for (const [slot, input] of records.entries()) {
     try {
-      const repeated = remembered && (await appender.repeat(input, remembered.positions[slot]!));
-      if (remembered && !repeated) throw reused();
-      stored.push(repeated ?? (await appender.append(input)));
+      const retried = firstRequest && (await appender.matchRetry(input, firstRequest.positions[slot]!));
+      if (firstRequest && !retried) throw keyReused();
+      stored.push(retried ?? (await appender.append(input)));
     } catch (error) {
       if (!(error instanceof Problem) || records.length === 1) throw error;
       throw new Problem(error.status, error.code, `item ${slot}: ${error.message}`);
     }
   }
-  if (key && !remembered) ledger.writes.push(tenant.jsonWrite(key, { positions: stored.map(({ id }) => id.position) }));
+  if (key && !firstRequest)
+    transaction.writes.push(tenant.jsonWrite(key, { positions: stored.map(({ id }) => id.position) }));
   return stored;
 }
 
+/** Handles the records of one request in order. Each is a new record, a retry, or a lost record that is sent again. */
 class Appender {
-  readonly #ledger: Ledger;
+  readonly #transaction: Ledger;
   readonly #chain: OpenChain;
   readonly #request: AppendRequest;
-  /** How many records the chain had before this request. */
-  readonly #had: number;
+  /** The chain's length before this request. */
+  readonly #lengthBefore: number;
 
-  constructor(ledger: Ledger, chain: OpenChain, request: AppendRequest) {
-    this.#ledger = ledger;
+  constructor(transaction: Ledger, chain: OpenChain, request: AppendRequest) {
+    this.#transaction = transaction;
     this.#chain = chain;
     this.#request = request;
-    this.#had = chain.row?.length ?? 0;
+    this.#lengthBefore = chain.row?.length ?? 0;
   }
 
   async append(input: JsonObject): Promise<StoredRecord> {
-    const [ledger, chain] = [this.#ledger, this.#chain];
+    const [transaction, chain] = [this.#transaction, this.#chain];
     const { profile, by } = this.#request;
     const { fields, firstNumber } = profile.rules;
-    const end = ledger.end(chain);
+    const end = transaction.end(chain);
     const number = input[fields.number];
+    // A record that has its own number asks for that position. Any other goes at the end.
     const position = Number.isSafeInteger(number) ? (number as number) - firstNumber + 1 : end.position;
 
-    if (position >= 1 && position <= this.#had) {
-      const repeated = await this.repeat(input, position);
-      if (repeated) return repeated;
-      throw conflict('head-conflict', `the chain has another record at ${position}; it has ${this.#had} in all`);
+    if (position >= 1 && position <= this.#lengthBefore) {
+      const retried = await this.matchRetry(input, position);
+      if (retried) return retried;
+      throw conflict(
+        'head-conflict',
+        `the chain has another record at ${position}; it has ${this.#lengthBefore} in all`,
+      );
     }
-    if (end.position <= (chain.latest?.anchor.length ?? 0)) return this.#refill(input);
-    return ledger.add(chain, profile, profile.link(input, end), by);
+    // The position has an anchor but no record, so a new record cannot go there.
+    if (end.position <= (chain.latest?.anchor.length ?? 0)) return this.#restoreLostRecord(input);
+    return transaction.add(chain, profile, profile.link(input, end), by);
   }
 
-  /** The stored record, if linking the input in its place gives the same one. */
-  async repeat(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
-    const { tenant, reads } = this.#ledger;
+  /**
+   * Treats the input as a retry of the record at `position`. Returns the stored record if linking the input there gives
+   * the same hash, and undefined otherwise.
+   */
+  async matchRetry(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
+    const { tenant, reads } = this.#transaction;
     const { profile, by } = this.#request;
     const id = { chainId: this.#chain.chainId, position };
     const stored = openRecord(tenant, id, await reads.get(tenant.layout.record(id)));
-    if (!stored) return (await this.#putIfAnchored(input, position)) ?? getRecord(tenant, reads, id);
-    // Were the stored salt lent to any other token, a retry would test a guess at the content.
+    if (!stored) return (await this.#storeIfAnchored(input, position)) ?? getRecord(tenant, reads, id);
+    // Only the token that sent the record is compared using the stored salts. For any other token, a retry would be a
+    // way to test a guess at the content, so it must send the record with its hash.
     const isSender = stored.by === by;
     if (!isSender && input[profile.rules.fields.hash] === undefined) return undefined;
 
@@ -112,16 +126,21 @@ class Appender {
     return linked && equalBytes(linked.head, head) ? stored : undefined;
   }
 
-  /** After a restore, a writer that kept its records can send again those whose anchors outlived them. */
-  async #refill(input: JsonObject): Promise<StoredRecord> {
+  /**
+   * Handles a record for a position that is anchored but not stored. After a restore or a recovery, a writer that kept
+   * its records can send the lost ones again.
+   * @throws a 409 problem if the record does not match the anchor, or if the chain is anchored from outside.
+   */
+  async #restoreLostRecord(input: JsonObject): Promise<StoredRecord> {
     const { name, row, latest } = this.#chain;
-    const { position } = this.#ledger.end(this.#chain);
-    // With no row, only a chain that began among the recovered leaves can have been a hosted one.
-    const first = row ? undefined : await this.#ledger.tree.anchorAt(this.#chain.key, 1);
+    const { position } = this.#transaction.end(this.#chain);
+    // A chain with no row was either lost entirely or is anchored from outside. It can have been lost only if its first
+    // anchor is among the recovered leaves.
+    const first = row ? undefined : await this.#transaction.tree.anchorAt(this.#chain.key, 1);
     const mayBeLost =
-      row !== undefined || (first !== undefined && (await wasRecovered(this.#ledger.reads, first.index)));
-    const refilled = mayBeLost ? await this.#putIfAnchored(input, position) : undefined;
-    if (refilled) return refilled;
+      row !== undefined || (first !== undefined && (await wasRecovered(this.#transaction.reads, first.index)));
+    const restored = mayBeLost ? await this.#storeIfAnchored(input, position) : undefined;
+    if (restored) return restored;
     if (!mayBeLost)
       throw conflict('hosted-chain', `the chain ${quote(name)} is anchored from outside, so it cannot be hosted`);
     const lost = `records ${position} to ${latest!.anchor.length} of the chain ${quote(name)}`;
@@ -131,29 +150,38 @@ class Appender {
     );
   }
 
-  async #putIfAnchored(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
+  /** Stores the input at `position` if it matches the anchor that the tree already has there. Adds no anchor. */
+  async #storeIfAnchored(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
     const { profile, by } = this.#request;
     const { tag } = this.#chain;
-    const row = await this.#ledger.tree.anchorAt(this.#chain.key, position);
+    const row = await this.#transaction.tree.anchorAt(this.#chain.key, position);
     const linked = row?.anchor.profile === profile.rules.name ? this.#relink(input, position, input) : undefined;
     if (!row || !linked || !equalBytes(row.anchor.commitment, commitToHead(tag, position, linked.head)))
       return undefined;
-    return this.#ledger.put(this.#chain, profile, linked, { position, index: row.index, by });
+    return this.#transaction.put(this.#chain, profile, linked, { position, index: row.index, by });
   }
 
-  /** Links the input after the head that `model` follows; undefined if it does not fit there. */
+  /**
+   * Links the input at `position`, taking the previous hash from `linkSource`. Returns undefined if it does not fit.
+   */
   #relink(
     input: JsonObject,
     position: number,
-    model: JsonObject,
+    linkSource: JsonObject,
     earlier?: { record: JsonObject; salts: Map<string, Uint8Array | undefined> },
   ): Linked | undefined {
     const { profile } = this.#request;
-    const link = model[profile.rules.fields.link];
+    const link = linkSource[profile.rules.fields.link];
     if (typeof link !== 'string' || !/^([0-9a-f]{2})+$/.test(link)) return undefined;
     const previous = position > 1 ? link : undefined;
     try {
-      return profile.link(input, { ...this.#ledger.end(this.#chain), position, previous, earlier, isAnchored: true });
+      return profile.link(input, {
+        ...this.#transaction.end(this.#chain),
+        position,
+        previous,
+        earlier,
+        isAnchored: true,
+      });
     } catch (error) {
       if (error instanceof Problem) return undefined;
       throw error;

@@ -10,7 +10,7 @@ import type { ChainRow } from './storage/rows.js';
 const CHAINS_PER_PAGE = 1000;
 
 export interface ListedChain {
-  /** In hex. */
+  /** The chain's tag, in hex. */
   tag: string;
   name: string | null;
   profile: string;
@@ -19,53 +19,56 @@ export interface ListedChain {
 
 export interface ChainList {
   chains: ListedChain[];
-  /** The cursor of the next page, which is never empty. Null at the end. */
+  /** The cursor of the next page, or null on the last one. A cursor never leads to an empty page. */
   next: number | null;
 }
 
-/** One page of the token's published chains, hosted or not, in roster order. @param cursor how many to pass over. */
+/**
+ * Returns one page of the published chains that the token may see, hosted or not, in roster order.
+ * @param cursor how many chains to skip.
+ */
 export async function listNamedChains(
   host: Host,
-  anchored: AnchoredNames,
+  anchoredNames: AnchoredNames,
   grant: Grant,
   cursor: number,
 ): Promise<ChainList> {
   const { tree, publication } = host.log;
   const size = publication.current?.size ?? 0;
-  if (grant.chains) return { chains: (await chainsOfToken(tree, grant, size)).slice(cursor), next: null };
+  if (grant.chains) return { chains: (await listTokenChains(tree, grant, size)).slice(cursor), next: null };
 
   const tenant = tenantTag(grant.tenant);
   const tags = await tree.rosters.tags(tenant, cursor, size, CHAINS_PER_PAGE);
   const rows = await tree.anchors.latestOfKnown(tags, size);
-  const hosted = await hostedNames(host, grant.tenant, tags);
-  const outside = rows.filter((_, slot) => hosted[slot] === undefined);
-  const stored = new Map((await anchored.read(outside)).map((name, slot) => [outside[slot], name]));
+  const hosted = await readHostedNames(host, grant.tenant, tags);
+  const notHosted = rows.filter((_, slot) => hosted[slot] === undefined);
+  const stored = new Map((await anchoredNames.read(notHosted)).map((name, slot) => [notHosted[slot], name]));
 
   const end = cursor + tags.length;
   const total = (await tree.rosters.latest(tenant, size))?.chains ?? 0;
   return {
-    chains: rows.map((row, slot) => listed(row, hosted[slot] ?? stored.get(row) ?? null)),
+    chains: rows.map((row, slot) => toListedChain(row, hosted[slot] ?? stored.get(row) ?? null)),
     next: end < total ? end : null,
   };
 }
 
-function listed({ anchor: { tag, profile, length } }: AnchorRow, name: string | null): ListedChain {
+function toListedChain({ anchor: { tag, profile, length } }: AnchorRow, name: string | null): ListedChain {
   return { tag: hexOf(tag), name, profile, length };
 }
 
-/** A limited token names its chains, and they fit on one page, so there is no need to walk the tenant's roster. */
-async function chainsOfToken({ anchors }: Tree, { tenant, chains }: Grant, size: number): Promise<ListedChain[]> {
+/** Lists the chains of a token that is limited to named chains. They fit on one page, so the roster is not read. */
+async function listTokenChains({ anchors }: Tree, { tenant, chains }: Grant, size: number): Promise<ListedChain[]> {
   const found: { firstIndex: number; chain: ListedChain }[] = [];
   for (const name of new Set(chains)) {
     const tag = chainTag(tenant, name);
     const [latest, [first]] = await Promise.all([anchors.latest(tag, size), anchors.linkedHistory(tag, 0, size, 1)]);
-    if (latest && first) found.push({ firstIndex: first.index, chain: listed(latest, name) });
+    if (latest && first) found.push({ firstIndex: first.index, chain: toListedChain(latest, name) });
   }
   return found.sort((a, b) => a.firstIndex - b.firstIndex).map(({ chain }) => chain);
 }
 
-/** Undefined for a chain that is not hosted, and null for one whose row cannot be decrypted. */
-async function hostedNames(
+/** Returns the name for each tag: undefined if the chain is not hosted, and null if its row cannot be decrypted. */
+async function readHostedNames(
   host: Host,
   tenantName: string,
   tags: readonly Uint8Array[],

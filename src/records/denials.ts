@@ -3,19 +3,28 @@ import { actorOf, THE_LOG } from './events.js';
 import type { Host } from './host.js';
 
 const WINDOW_MS = 60 * 60 * 1000;
-/** In each window. The first keeps one token from using up the second, and so hiding another's denials. */
+/**
+ * Limits per window. The limit per token keeps one token from using up its tenant's limit, which would hide the denials
+ * of other tokens.
+ */
 const EVENTS_PER_TOKEN = 5;
 const EVENTS_PER_TENANT = 50;
-const TOKENS_NAMED = 100;
+const MAX_TOKENS_LISTED = 100;
 
+/** One tenant's denials in the current window. */
 interface Tally {
+  /** When the window began, in Unix milliseconds. */
   since: number;
-  noted: number;
-  /** By token ID. */
-  tokens: Map<string, { noted: number; passedOver: number }>;
+  /** How many denials got an event of their own. */
+  recorded: number;
+  /** By token ID. `skipped` counts the denials that have no event of their own. */
+  tokens: Map<string, { recorded: number; skipped: number }>;
 }
 
-/** Puts denials into their tenant's events. Past a bound they are only counted, and one event gives the counts. */
+/**
+ * Records denied requests as `access.denied` events of their tenant. Past the hourly limits, denials are only counted
+ * in memory, and one event at the end of the window gives the counts.
+ */
 export class Denials {
   readonly #host: Host;
   readonly #tallies = new Map<string, Tally>();
@@ -24,18 +33,19 @@ export class Denials {
     this.#host = host;
   }
 
-  /** @param route its method and pattern. */
+  /** Records or counts one denial. @param route the route's method and pattern. */
   async note({ grant, code, message }: Denial, route: string): Promise<void> {
-    const tally: Tally = this.#tallies.get(grant.tenant) ?? { since: this.#host.now(), noted: 0, tokens: new Map() };
-    const token = tally.tokens.get(grant.id) ?? { noted: 0, passedOver: 0 };
-    const isBounded = (): boolean => tally.noted >= EVENTS_PER_TENANT || token.noted >= EVENTS_PER_TOKEN;
+    const tally: Tally = this.#tallies.get(grant.tenant) ?? { since: this.#host.now(), recorded: 0, tokens: new Map() };
+    const token = tally.tokens.get(grant.id) ?? { recorded: 0, skipped: 0 };
+    const isOverLimit = tally.recorded >= EVENTS_PER_TENANT || token.recorded >= EVENTS_PER_TOKEN;
     this.#tallies.set(grant.tenant, tally);
     tally.tokens.set(grant.id, token);
-    token.passedOver++;
-    if (isBounded()) return;
+    // The denial counts as skipped until its event is stored, so that the summary includes it if that fails.
+    token.skipped++;
+    if (isOverLimit) return;
 
-    tally.noted++;
-    token.noted++;
+    tally.recorded++;
+    token.recorded++;
     if ((await this.#host.tenant(grant.tenant))?.isHosting) {
       await this.#host.note(grant.tenant, {
         type: 'access.denied',
@@ -44,19 +54,17 @@ export class Denials {
         details: { code, detail: message },
       });
     }
-    token.passedOver--;
+    token.skipped--;
   }
 
-  /** Ends the windows that are over, or all of them. */
+  /** Closes the windows that are over, or all of them, with a summary event for each that has skipped denials. */
   async settle({ all = false } = {}): Promise<void> {
     for (const [name, { since, tokens }] of this.#tallies) {
       if (!all && Math.abs(this.#host.now() - since) < WINDOW_MS) continue;
-      const counts = Array.from(tokens, ([id, { passedOver }]) => [id, passedOver] as const).filter(
-        ([, count]) => count > 0,
-      );
+      const counts = Array.from(tokens, ([id, { skipped }]) => [id, skipped] as const).filter(([, count]) => count > 0);
       if (counts.length > 0 && (await this.#host.tenant(name))?.isHosting) {
         const count = counts.reduce((total, [, each]) => total + each, 0);
-        const by_token = Object.fromEntries(counts.sort(([, a], [, b]) => b - a).slice(0, TOKENS_NAMED));
+        const by_token = Object.fromEntries(counts.sort(([, a], [, b]) => b - a).slice(0, MAX_TOKENS_LISTED));
         const details = { count, by_token, since: new Date(since).toISOString() };
         await this.#host.note(name, {
           type: 'access.denied',

@@ -9,9 +9,12 @@ import { contentIdOf, findChain, type StoredRecord } from './storage/rows.js';
 import type { Tenant } from './tenant.js';
 
 const EXPIRED_PER_EVENT = 500;
-const PURGED_AT_ONCE = 10_000;
+const PURGE_BATCH_SIZE = 10_000;
 
-/** For each field that has one, the time of storing up to which its content has expired. */
+/**
+ * Returns a time in Unix milliseconds for each field whose content can expire. Content that was stored at or before
+ * that time has expired.
+ */
 export function cutoffs({ state }: Tenant, now: number): Map<string, number> {
   const byField = new Map(state.expired);
   for (const [field, seconds] of retentions(state.settings)) {
@@ -20,15 +23,15 @@ export function cutoffs({ state }: Tenant, now: number): Map<string, number> {
   return byField;
 }
 
-/** Content that is past its retention counts as erased from that moment, whenever the sweep comes. */
+/** Content counts as erased as soon as its retention runs out, even if housekeeping has not deleted it yet. */
 export function hasExpired(tenant: Tenant, { storedAt }: StoredRecord, field: string, now: number): boolean {
   return storedAt <= (cutoffs(tenant, now).get(field) ?? -1);
 }
 
-/** @returns those of them that were there. */
+/** Deletes content, and marks it to be purged from the store's files. @returns the IDs of the content that existed. */
 async function erase({ tenant: { layout }, reads, writes }: Ledger, ids: readonly ContentId[]): Promise<ContentId[]> {
   const ages = await reads.getMany(ids.map((id) => layout.age(...id)));
-  // The content goes whatever the list of ages says: it must not outlive a damaged row there.
+  // Delete the content even if the age index does not list it, so that it cannot outlive damage to that index.
   for (const id of ids) {
     writes.push({ key: layout.content(...id), value: undefined }, { key: layout.age(...id), value: undefined });
     writes.push({ key: layout.unpurged(...id), value: Buffer.of() });
@@ -36,31 +39,40 @@ async function erase({ tenant: { layout }, reads, writes }: Ledger, ids: readonl
   return ids.filter((_, slot) => ages[slot]);
 }
 
-/** @returns the fields that it erased, and the event that says so; none if they were gone already. */
+/**
+ * Erases the content of some fields of a record, and adds a `content.redacted` event in the same commit.
+ * @returns the fields that it erased, and the event. If all were erased already, there is no event.
+ */
 export async function redact(
-  ledger: Ledger,
+  transaction: Ledger,
   record: StoredRecord,
   fields: readonly string[],
   event: Omit<LogEvent, 'type'>,
 ): Promise<{ erased: string[]; event?: StoredRecord }> {
-  const ids = fields.map((field) => contentIdOf(ledger.tenant, record, field));
-  const present = await erase(ledger, ids);
+  const ids = fields.map((field) => contentIdOf(transaction.tenant, record, field));
+  const present = await erase(transaction, ids);
   const erased = fields.filter((_, slot) => present.includes(ids[slot]!)).map(fieldName);
   if (erased.length === 0) return { erased };
   const details = { ...event.details, position: record.id.position, fields: erased };
-  return { erased, event: await addEvent(ledger, { ...event, type: 'content.redacted', details }) };
+  return { erased, event: await addEvent(transaction, { ...event, type: 'content.redacted', details }) };
 }
 
+/** The name of a field as the API and the events show it. */
 export function fieldName(field: string): string {
   return field === CONTENT ? 'content' : field;
 }
 
+/** Erases all of a tenant's content whose retention has run out. */
 export async function eraseExpired(host: Host, tenant: Tenant): Promise<void> {
   for (const [field, cutoff] of cutoffs(tenant, host.now()))
-    while (await eraseSomeExpired(host, tenant, field, cutoff));
+    while (await eraseExpiredBatch(host, tenant, field, cutoff));
 }
 
-async function eraseSomeExpired(
+/**
+ * Erases one batch of a field's expired content, with one `content.expired` event.
+ * @returns whether there may be more.
+ */
+async function eraseExpiredBatch(
   host: Host,
   { name, layout, vault }: Tenant,
   field: string,
@@ -68,32 +80,36 @@ async function eraseSomeExpired(
 ): Promise<boolean> {
   const blinded = vault.blind('field', field);
   const range = { gte: layout.age(blinded), lt: layout.age(blinded, cutoff + 1) };
-  const due = (await host.store.scan({ ...range, limit: EXPIRED_PER_EVENT })).map(({ key }) => contentIdIn(key));
-  if (due.length === 0) return false;
+  const expired = (await host.store.scan({ ...range, limit: EXPIRED_PER_EVENT })).map(({ key }) => contentIdIn(key));
+  if (expired.length === 0) return false;
 
-  return host.transact(name, { isOwn: true }, async (ledger) => {
-    // The tenant may have lengthened the period since the list was made.
-    if ((cutoffs(ledger.tenant, ledger.now).get(field) ?? -1) < cutoff) return false;
+  return host.transact(name, { isOwn: true }, async (transaction) => {
+    // The tenant may have lengthened the retention since the scan above.
+    if ((cutoffs(transaction.tenant, transaction.now).get(field) ?? -1) < cutoff) return false;
     const byChain = new Map<string, number[]>();
-    for (const [, , { chainId, position }] of await erase(ledger, due)) {
-      const chain = (await findChain(ledger.tenant, ledger.reads, chainId))?.name ?? '';
+    for (const [, , { chainId, position }] of await erase(transaction, expired)) {
+      const chain = (await findChain(transaction.tenant, transaction.reads, chainId))?.name ?? '';
       byChain.set(chain, [...(byChain.get(chain) ?? []), position]);
     }
     const records = Array.from(byChain, ([chain, positions]) => ({ chain, positions }));
     const details = { stored_up_to: new Date(cutoff).toISOString(), records };
     if (records.length > 0)
-      await addEvent(ledger, { type: 'content.expired', actor: THE_LOG, resource: fieldName(field), details });
-    return due.length === EXPIRED_PER_EVENT;
+      await addEvent(transaction, { type: 'content.expired', actor: THE_LOG, resource: fieldName(field), details });
+    return expired.length === EXPIRED_PER_EVENT;
   });
 }
 
-/** Takes what was erased out of the store's files. A row says that it is yet to be done, so a crash forgets nothing. */
+/**
+ * Removes erased content from the store's files, where a deleted value can stay on. Each erasure leaves a marker that
+ * is deleted only after the purge, so a purge that a crash interrupts is done again.
+ */
 export async function purgeErased(store: Store, layout: TenantLayout): Promise<void> {
   for (;;) {
-    const rows = await store.scan({ ...within(layout.unpurged()), limit: PURGED_AT_ONCE });
+    const rows = await store.scan({ ...within(layout.unpurged()), limit: PURGE_BATCH_SIZE });
     if (rows.length === 0) return;
     const ids = rows.map(({ key }) => contentIdIn(key));
-    // All that lies between the keys of one purge is rewritten, so each field has its own.
+    // A purge rewrites everything between its first and last key. Purge each field separately, to keep that range
+    // small.
     for (const field of new Set(ids.map(([blinded]) => asText(blinded)))) {
       await store.purge(ids.filter(([blinded]) => asText(blinded) === field).map((id) => layout.content(...id)));
     }

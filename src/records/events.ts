@@ -5,16 +5,19 @@ import { hostedAat } from './link/aat.js';
 import { DEFAULT_SETTINGS, type LOG_EVENT_TYPES } from './settings.js';
 import type { StoredRecord } from './storage/rows.js';
 
-/** Something that was done to a tenant's records, tokens or settings. It never holds a record's data. */
+/**
+ * Something that was done to a tenant's records, tokens or settings. The log records these in the tenant's `_events`
+ * chain. An event never holds a record's data.
+ */
 export interface LogEvent {
   type: (typeof LOG_EVENT_TYPES)[number];
   actor: { type: 'token' | 'operator' | 'log'; id: string };
-  /** A chain's name, a token's ID, or what else it was done to. */
+  /** What it was done to, such as a chain's name or a token's ID. */
   resource: string;
   details?: JsonObject;
-  /** The one that the caller stated. */
+  /** The purpose that the caller stated. */
   purpose?: string;
-  /** In Unix milliseconds, if it happened before it is written. */
+  /** When it happened, in Unix milliseconds. Set for an event that waits in the outbox before it is appended. */
   at?: number;
 }
 
@@ -24,28 +27,35 @@ export function actorOf(caller: Caller): LogEvent['actor'] {
   return caller === 'operator' ? { type: 'operator', id: 'operator' } : { type: 'token', id: caller.id };
 }
 
+/** A tenant starts with `_events`, and moves on to `_events.2`, `_events.3` and so on if events are lost. */
 export function eventsChainName(number: number): string {
   return number <= 1 ? '_events' : `_events.${number}`;
 }
 
-/** Adds to the tenant's chain of events, in the same commit as whatever else the ledger holds. */
-export async function addEvent(ledger: Ledger, event: LogEvent): Promise<StoredRecord> {
-  let number = Math.max(1, ledger.tenant.state.eventsChain);
-  let chain = await ledger.open(eventsChainName(number));
-  // A chain whose last records were lost can be linked to by nobody. It stays as it is, and fails an audit as it should.
+/** Appends an event to the tenant's events chain, in the same commit as the rest of the transaction. */
+export async function addEvent(transaction: Ledger, event: LogEvent): Promise<StoredRecord> {
+  let number = Math.max(1, transaction.tenant.state.eventsChain);
+  let chain = await transaction.open(eventsChainName(number));
+  // If a chain's last records were lost, its head is unknown and nothing can be linked to it, so move on to the next
+  // chain. The old one stays as it is, and rightly fails an audit.
   const lost: JsonObject[] = [];
   while ((chain.row?.length ?? 0) < (chain.latest?.anchor.length ?? 0)) {
     lost.push({ chain: chain.name, stored: chain.row?.length ?? 0, anchored: chain.latest!.anchor.length });
-    chain = await ledger.open(eventsChainName(++number));
+    chain = await transaction.open(eventsChainName(++number));
   }
-  if (number !== ledger.tenant.state.eventsChain) ledger.setState({ eventsChain: number });
+  if (number !== transaction.tenant.state.eventsChain) transaction.setState({ eventsChain: number });
   if (lost.length > 0)
-    write(ledger, chain, { type: 'store.restored', actor: THE_LOG, resource: '_events', details: { lost } });
-  return write(ledger, chain, event);
+    appendEventRecord(transaction, chain, {
+      type: 'store.restored',
+      actor: THE_LOG,
+      resource: '_events',
+      details: { lost },
+    });
+  return appendEventRecord(transaction, chain, event);
 }
 
-function write(
-  ledger: Ledger,
+function appendEventRecord(
+  transaction: Ledger,
   chain: OpenChain,
   { type, actor, resource, details, purpose, at }: LogEvent,
 ): StoredRecord {
@@ -63,7 +73,8 @@ function write(
     outcome: { state: isDenial ? 'denied' : 'completed' },
     details: { ...details, ...(at !== undefined && { happened_at: new Date(at).toISOString() }) },
   };
-  // A tenant's protected fields must not be able to take the substance out of these.
-  const linked = hostedAat.link(record, { ...ledger.end(chain), settings: DEFAULT_SETTINGS });
-  return ledger.add(chain, hostedAat, linked, THE_LOG.id);
+  // Link with the default settings, so that a tenant cannot use protected fields to take the substance out of its
+  // events.
+  const linked = hostedAat.link(record, { ...transaction.end(chain), settings: DEFAULT_SETTINGS });
+  return transaction.add(chain, hostedAat, linked, THE_LOG.id);
 }

@@ -9,30 +9,34 @@ import { TenantLayout } from './storage/layout.js';
 import type { StoredRecord } from './storage/rows.js';
 import type { Tenant, Tenants } from './tenant.js';
 
-/** About what an event holds of memory while it waits. */
+/** Roughly how much memory an event takes while it waits for the sequencer. */
 const EVENT_BYTES = 2048;
 
 export interface Transaction {
-  /** One that it will open, to be read with the rest of its batch. */
+  /** A chain that the action will open. Its rows are prefetched together with those of the whole batch. */
   chain?: string;
+  /** The size of the request, which counts against the tenant's rate and its share of the pool. */
   items?: number;
   bytes?: number;
-  /** Whether a tenant that has nothing here yet gets its key. */
+  /** Set to create the tenant's key if it has none yet. Otherwise an unknown tenant gets a 404. */
   mayBegin?: boolean;
-  /** Set for the log's own work, which a tenant's rate must not be able to hold up. */
+  /** Set for the log's own work, which the tenant's rate limit must not hold up. */
   isOwn?: boolean;
 }
 
-/** One answer for a chain that is not there, whoever else may have one of that name. */
+/** The same 404 whether or not another tenant has a chain of that name, so that it reveals nothing. */
 export function noSuchChain(): Error {
   return notFound('the tenant has no hosted chain of that name');
 }
 
-/** The way from hosted records to the log: each change is one turn of the sequencer, and so part of one commit. */
+/**
+ * Connects hosted records to the log. Each change runs as one job of the sequencer, so its records, anchors and events
+ * are part of one atomic commit.
+ */
 export class Host {
   readonly log: Log;
   readonly store: Store;
-  /** Gives Unix milliseconds. */
+  /** The current time, in Unix milliseconds. */
   readonly now: () => number;
   readonly #tenants: Tenants;
 
@@ -43,18 +47,18 @@ export class Host {
     this.#tenants = tenants;
   }
 
-  /** As it is on disk. */
+  /** Reads a tenant's committed state. Returns undefined if it has no hosted records and no settings. */
   tenant(name: string): Promise<Tenant | undefined> {
     return this.#tenants.find(name, this.store);
   }
 
-  /** Resolves once all that the action did is on disk. If it throws, it did nothing. */
+  /** Runs `action` in the sequencer, and resolves once its changes are on disk. If it throws, nothing is changed. */
   transact<Result>(
     name: string,
-    transaction: Transaction,
-    action: (ledger: Ledger) => Promise<Result>,
+    options: Transaction,
+    action: (transaction: Ledger) => Promise<Result>,
   ): Promise<Result> {
-    const { chain, items = 1, bytes = items * EVENT_BYTES, mayBegin, isOwn } = transaction;
+    const { chain, items = 1, bytes = items * EVENT_BYTES, mayBegin, isOwn } = options;
     const layout = new TenantLayout(name);
     return this.log.submit({
       tenant: isOwn ? undefined : name,
@@ -63,21 +67,23 @@ export class Host {
       chains: chain === undefined ? [] : [asText(chainTag(name, chain))],
       keys: [layout.secret(), layout.state(), ...(chain === undefined ? [] : [layout.chain(layout.chainId(chain))])],
       turn: async (tree, reads) => {
-        const known = await this.#tenants.find(name, reads);
-        if (!known && !mayBegin) throw noSuchChain();
-        const made = known ? undefined : this.#tenants.create(name);
-        const ledger = new Ledger(known ?? made!.tenant, tree, reads, this.now());
-        if (made) {
-          ledger.writes.push(made.write);
-          ledger.setState({});
+        const existing = await this.#tenants.find(name, reads);
+        if (!existing && !mayBegin) throw noSuchChain();
+        const created = existing ? undefined : this.#tenants.create(name);
+        const transaction = new Ledger(existing ?? created!.tenant, tree, reads, this.now());
+        if (created) {
+          transaction.writes.push(created.write);
+          transaction.setState({});
         }
-        return ledger.finish(await action(ledger));
+        return transaction.finish(await action(transaction));
       },
     });
   }
 
-  /** For a tenant that is hosting. */
+  /** Appends one event in a transaction of its own. The tenant must be hosting already. */
   note(name: string, event: LogEvent): Promise<StoredRecord> {
-    return this.transact(name, { isOwn: event.type === 'access.denied' }, (ledger) => addEvent(ledger, event));
+    return this.transact(name, { isOwn: event.type === 'access.denied' }, (transaction) =>
+      addEvent(transaction, event),
+    );
   }
 }

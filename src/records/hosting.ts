@@ -1,3 +1,8 @@
+// This folder implements hosted chains, whose records the log itself links, encrypts, stores and anchors. This file
+// plugs them into the log. To follow a write, read `http/append-routes.ts`, `host.ts`, `append.ts` and
+// `transaction.ts`. A new record and its anchor are always in the same commit. Records are never changed or deleted,
+// and only their content can be erased. The log does not import this folder.
+
 import type { Logger } from 'pino';
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { messageOf } from '../../proofs/errors.js';
@@ -19,12 +24,12 @@ import { drainOutbox, outboxWrite } from './outbox.js';
 import { TenantLayout } from './storage/layout.js';
 import { Tenants } from './tenant.js';
 
-/** Hosted records, as the log takes them in without knowing what they are. */
+/** Builds the extension through which the log serves hosted records. */
 export async function hostRecords(
-  parts: ExtensionParts,
+  context: ExtensionParts,
   now = Date.now,
 ): Promise<Extension & { housekeeping: Housekeeping }> {
-  const { folder, log, gate, config, logger } = parts;
+  const { folder, log, config, logger } = context;
   const master = await openMasterKey(folder, config, log.tree.store);
   const host = new Host(log, new Tenants(master), now);
   const names = new AnchoredNames(log.tree, master);
@@ -35,11 +40,11 @@ export async function hostRecords(
     housekeeping,
     names,
     routes: [
-      appendRoutes(host, gate),
-      readRoutes(host, gate),
-      contentRoutes(host, gate, housekeeping),
-      settingsRoutes(host, gate),
-      nameRoutes(host, gate, names),
+      appendRoutes(host, context.gate),
+      readRoutes(host, context.gate),
+      contentRoutes(host, context.gate, housekeeping),
+      settingsRoutes(host, context.gate),
+      nameRoutes(host, context.gate, names),
     ],
     operations: async () => (await import('./http/operations.js')).hostedOperations,
 
@@ -53,13 +58,13 @@ export async function hostRecords(
         const type = revoked_at ? 'token.revoked' : 'token.granted';
         return [outboxWrite(tenant, { type, actor: actorOf(by), resource: id, details: allowed }, now())];
       },
-      onStored: ({ tenant }) => drainOutbox(host, tenant).then(() => undefined, putOff(logger)),
+      onStored: ({ tenant }) => drainOutbox(host, tenant).then(() => undefined, logPostponedEvent(logger)),
     },
 
     async onProblem(problem, route) {
-      // Listing names adds no event, even if it is refused: a bundle may ask with whatever token it finds.
+      // Listing names adds no event, even if it is refused, because `anchorlog bundle` tries it with any token it has.
       if (route === `GET ${NAMES_PATH}`) return;
-      if (problem instanceof Denial) await denials.note(problem, route).catch(putOff(logger));
+      if (problem instanceof Denial) await denials.note(problem, route).catch(logPostponedEvent(logger));
     },
 
     start: () => housekeeping.start(config.sweep_seconds * 1000),
@@ -68,6 +73,7 @@ export async function hostRecords(
   };
 }
 
-function putOff(logger: Logger): (error: unknown) => void {
+/** A failure to append an event must not fail the request. Housekeeping catches up on it later. */
+function logPostponedEvent(logger: Logger): (error: unknown) => void {
   return (error) => logger.debug(`an event is put off: ${messageOf(error)}`);
 }

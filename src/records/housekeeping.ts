@@ -11,15 +11,18 @@ import { drainOutbox } from './outbox.js';
 import { tenantNames } from './storage/layout.js';
 import type { Tenant } from './tenant.js';
 
-/** How soon to try again while the log takes no writes. */
+/** How soon to try again while the log takes no writes, because its check at start is not done. */
 const RETRY_MS = 250;
 
-/** What is done for each tenant without being asked. It keeps no list of its own: all that is owed is in the store. */
+/**
+ * Runs each tenant's background work: it reports restores, drains the outbox, erases expired content and purges it.
+ * That work is found in the store and not kept in memory, so a restart loses none of it.
+ */
 export class Housekeeping {
   readonly #host: Host;
   readonly #denials: Denials;
   readonly #logger: Logger;
-  readonly #onePurge = pLimit(1);
+  readonly #purgeQueue = pLimit(1);
   #timer: NodeJS.Timeout | undefined;
   #running: Promise<void> | undefined;
   #stopped = false;
@@ -30,6 +33,7 @@ export class Housekeeping {
     this.#logger = logger;
   }
 
+  /** Runs a round now, and another `intervalMs` after the end of each. */
   start(intervalMs: number): void {
     if (this.#stopped || this.#host.store.halted.aborted) return;
     const isReady = this.#host.log.isCleared;
@@ -38,43 +42,46 @@ export class Housekeeping {
     });
   }
 
-  /** Call while the log still takes writes, so that the count of denials is not lost. */
+  /** Call this while the log still takes writes, so that the counts of denials can be stored. */
   async stop(): Promise<void> {
     this.#stopped = true;
     clearTimeout(this.#timer);
-    await this.#attempt(undefined, () => this.#denials.settle({ all: true }));
+    await this.#runLoggingErrors(undefined, () => this.#denials.settle({ all: true }));
   }
 
+  /** Resolves when the current round and all queued purges have ended. */
   async idle(): Promise<void> {
     await this.#running;
-    await this.#onePurge(() => undefined);
+    await this.#purgeQueue(() => undefined);
   }
 
+  /** Purges the tenant's erased content from the store's files. Purges run one at a time. */
   purge(tenant: Tenant): Promise<void> {
-    return this.#onePurge(purgeErased, this.#host.store, tenant.layout);
+    return this.#purgeQueue(purgeErased, this.#host.store, tenant.layout);
   }
 
   round(): Promise<void> {
-    return this.#attempt(undefined, async () => {
-      const setbacks = await readSetbacks(this.#host.store);
-      // Of several processes one tends the tenants, and each counts its own denials.
+    return this.#runLoggingErrors(undefined, async () => {
+      const recoveries = await readSetbacks(this.#host.store);
+      // If several processes share the store, only the leader maintains the tenants. Each flushes its own denials.
       for await (const name of this.#host.log.leads ? tenantNames(this.#host.store) : []) {
-        if (!this.#stopped) await this.#attempt(name, () => this.#tend(name, setbacks));
+        if (!this.#stopped) await this.#runLoggingErrors(name, () => this.#maintainTenant(name, recoveries));
       }
       await this.#denials.settle();
     });
   }
 
-  async #tend(name: string, setbacks: readonly Setback[]): Promise<void> {
+  async #maintainTenant(name: string, recoveries: readonly Setback[]): Promise<void> {
     const tenant = await this.#host.tenant(name);
     if (!tenant?.isHosting) return;
-    if (tenant.state.setbacksNoted < setbacks.length) {
-      await this.#host.transact(name, { isOwn: true }, async (ledger) => {
-        for (const { time, from, to } of setbacks.slice(ledger.tenant.state.setbacksNoted)) {
+    // Add an event for each restore or recovery that the tenant has not been told of.
+    if (tenant.state.setbacksNoted < recoveries.length) {
+      await this.#host.transact(name, { isOwn: true }, async (transaction) => {
+        for (const { time, from, to } of recoveries.slice(transaction.tenant.state.setbacksNoted)) {
           const details = { restored_at: formatTime(time), leaves_kept: from, leaves_recovered: to - from };
-          await addEvent(ledger, { type: 'store.restored', actor: THE_LOG, resource: 'store', details });
+          await addEvent(transaction, { type: 'store.restored', actor: THE_LOG, resource: 'store', details });
         }
-        ledger.setState({ setbacksNoted: setbacks.length });
+        transaction.setState({ setbacksNoted: recoveries.length });
       });
       this.#logger.warn(
         { tenant: name },
@@ -86,8 +93,8 @@ export class Housekeeping {
     await this.purge(tenant);
   }
 
-  /** One tenant's trouble must not keep another's content past its time. */
-  #attempt(tenant: string | undefined, work: () => Promise<void>): Promise<void> {
+  /** Logs a failure and goes on, so that one tenant's error cannot keep another's content past its retention. */
+  #runLoggingErrors(tenant: string | undefined, work: () => Promise<void>): Promise<void> {
     return work().catch((error: unknown) =>
       this.#logger.warn({ tenant }, `housekeeping is put off: ${messageOf(error)}`),
     );

@@ -12,31 +12,36 @@ import { contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord
 import { termWriter, type TermWriter } from './storage/terms.js';
 import type { Tenant, TenantState } from './tenant.js';
 
-/** A chain as one request has left it so far. */
+/** A chain's state within one transaction, with the records that were added so far. */
 export interface OpenChain {
   name: string;
   tag: Uint8Array;
-  /** The tag, as the tree takes it. */
+  /** The tag as text, which is how the tree looks chains up. */
   key: string;
   chainId: Uint8Array;
   termWrites: TermWriter;
-  /** Absent until it has a record here. */
+  /** Absent until the chain has a hosted record. */
   row?: ChainRow;
-  /** Past `row` if the chain is anchored from outside, or if the store has lost records. */
+  /**
+   * The latest anchor. It is ahead of `row` if the chain is anchored from outside, or if the store has lost records.
+   */
   latest?: HashedAnchor;
 }
 
-/** What one request adds to one tenant's chains. It reaches the batch through `finish`, so all of it does or none. */
+/**
+ * Collects the leaves and writes that one request adds to one tenant's chains. They reach the sequencer's batch only
+ * through `finish`, so either all of them are committed or none.
+ */
 export class Ledger {
   readonly tenant: Tenant;
   readonly tree: TreeSoFar;
   readonly reads: Reads;
-  /** Unix milliseconds. */
+  /** The time of the transaction, in Unix milliseconds. */
   readonly now: number;
   readonly writes: Write[] = [];
   readonly #leaves: Leaf[] = [];
   readonly #chains = new Map<string, OpenChain>();
-  readonly #grown = new Set<OpenChain>();
+  readonly #grownChains = new Set<OpenChain>();
 
   constructor(tenant: Tenant, tree: TreeSoFar, reads: Reads, now: number) {
     this.tenant = tenant;
@@ -45,6 +50,7 @@ export class Ledger {
     this.now = now;
   }
 
+  /** Loads a chain, which need not exist yet. Opening it again returns the same object. */
   async open(name: string): Promise<OpenChain> {
     const known = this.#chains.get(name);
     if (known) return known;
@@ -57,7 +63,7 @@ export class Ledger {
     return chain;
   }
 
-  /** Where the chain's next record goes. */
+  /** The context in which the chain's next record is to be linked. */
   end({ name, row }: OpenChain): Place {
     const { tenant, now } = this;
     const position = (row?.length ?? 0) + 1;
@@ -77,10 +83,12 @@ export class Ledger {
     const unlinked = unlinkedAnchor(chain.tag, { profile: profile.rules.name, length: position, head: linked.head });
     const leaf = linkAnchor(unlinked, chain.key, chain.latest?.hash);
     chain.latest = anchorIn(leaf);
-    return this.put(chain, profile, linked, { position, index: this.tree.size + this.#leaves.push(leaf) - 1, by });
+    const index = this.tree.size + this.#leaves.length;
+    this.#leaves.push(leaf);
+    return this.put(chain, profile, linked, { position, index, by });
   }
 
-  /** Stores a record whose anchor is the leaf at `index`. */
+  /** Stores a record with its index entries and its content, but adds no anchor. Its anchor is the leaf at `index`. */
   put(
     chain: OpenChain,
     profile: HostedProfile,
@@ -107,7 +115,7 @@ export class Ledger {
       if (content) this.writes.push(...contentWrites(tenant, stored, head, field, content));
     if (position > (chain.row?.length ?? 0)) {
       chain.row = { name: chain.name, profile: profile.rules.name, length: position, head: hexOf(head) };
-      this.#grown.add(chain);
+      this.#grownChains.add(chain);
     }
     return stored;
   }
@@ -118,9 +126,12 @@ export class Ledger {
     this.writes.push(tenant.jsonWrite(tenant.layout.state(), tenant.state));
   }
 
+  /** Returns everything for the sequencer to commit, with one write for each chain that has grown. */
   finish<Result>(result: Result): Turn<Result> {
     const { tenant } = this;
-    const rows = Array.from(this.#grown, ({ chainId, row }) => tenant.jsonWrite(tenant.layout.chain(chainId), row));
+    const rows = Array.from(this.#grownChains, ({ chainId, row }) =>
+      tenant.jsonWrite(tenant.layout.chain(chainId), row),
+    );
     return { leaves: this.#leaves, writes: this.writes.concat(rows), result };
   }
 }

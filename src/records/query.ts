@@ -14,13 +14,13 @@ import type { Tenant } from './tenant.js';
 /** A page ends at these bounds even if it has found nothing, so that no query holds the log for long. */
 const ROWS_PER_PAGE = 2000;
 const BYTES_PER_PAGE = 8 * 1024 * 1024;
-/** A time, a chain's ID and a position. */
-const PLACE_BYTES = 32;
+/** The length of the end of an index key, which is what a cursor holds: a time, a chain's ID and a position. */
+const KEY_SUFFIX_BYTES = 32;
 const CURSOR = Buffer.from('cursor');
 
 export interface Query extends Partial<Facets> {
   chain?: string;
-  /** In Unix milliseconds: from the first, up to and without the second. */
+  /** In Unix milliseconds. `since` is inclusive, and `until` is exclusive. */
   since?: number;
   until?: number;
   limit: number;
@@ -33,7 +33,10 @@ export interface Found {
   text: string;
 }
 
-/** In the order of the times that the records claim. It walks the index of one facet, and checks the others. */
+/**
+ * Returns one page of the published records that match a query, ordered by the times that they claim. It scans the
+ * index of the most selective facet in the query, and checks the other facets on each record.
+ */
 export async function findRecords(
   host: Host,
   tenant: Tenant,
@@ -41,29 +44,31 @@ export async function findRecords(
   query: Query,
 ): Promise<{ records: Found[]; next: string | null }> {
   const { layout, vault } = tenant;
-  const size = host.log.publication.current?.size ?? 0;
-  const leading = FACETS.find((facet) => query[facet] !== undefined);
-  const term = termOf(tenant, query.chain?.startsWith('_') ?? false, leading, leading && query[leading]);
+  const publishedSize = host.log.publication.current?.size ?? 0;
+  const indexedFacet = FACETS.find((facet) => query[facet] !== undefined);
+  const term = termOf(tenant, query.chain?.startsWith('_') ?? false, indexedFacet, indexedFacet && query[indexedFacet]);
   const [from, until] = windowOf(grant);
   const start = layout.term(term, Math.max(from, query.since ?? 0));
-  // Sealed, because it is the place of a record that the token may not be allowed to see.
-  const place =
+  // The cursor is encrypted, because it may point at a record that the token is not allowed to see.
+  const keySuffix =
     query.cursor === undefined ? undefined : vault.open(Buffer.from(query.cursor, 'base64url'), pack(CURSOR, term));
-  if (query.cursor !== undefined && !place) throw badRequest('"cursor" is not one that this query gave');
-  const resumed = place && pack(start.subarray(0, -8), place, '\0');
+  if (query.cursor !== undefined && !keySuffix) throw badRequest('"cursor" is not one that this query gave');
+  // Replace the 8-byte time at the end of `start` with the cursor. The zero byte gives the first key after it.
+  const resumeKey = keySuffix && pack(start.subarray(0, -8), keySuffix, '\0');
   const range = {
-    gte: resumed && resumed.compare(start) > 0 ? resumed : start,
+    gte: resumeKey && resumeKey.compare(start) > 0 ? resumeKey : start,
     lt: layout.term(term, Math.min(until, query.until ?? until)),
   };
 
   const rows = await host.store.scan({ ...range, limit: ROWS_PER_PAGE });
-  const wanted = query.chain === undefined ? undefined : layout.chainId(query.chain);
+  const wantedChainId = query.chain === undefined ? undefined : layout.chainId(query.chain);
   const chains = new Map<string, ChainRow | undefined>();
   const records: Found[] = [];
-  let [bytes, walked] = [0, 0];
-  while (walked < rows.length && records.length < query.limit && bytes < BYTES_PER_PAGE) {
-    const id = recordIdIn(rows[walked++]!.key);
-    if (wanted && !equalBytes(wanted, id.chainId)) continue;
+  let bytes = 0;
+  let scanned = 0;
+  while (scanned < rows.length && records.length < query.limit && bytes < BYTES_PER_PAGE) {
+    const id = recordIdIn(rows[scanned++]!.key);
+    if (wantedChainId && !equalBytes(wantedChainId, id.chainId)) continue;
     if (!chains.has(asText(id.chainId)))
       chains.set(asText(id.chainId), await findChain(tenant, host.store, id.chainId));
     const chain = chains.get(asText(id.chainId));
@@ -72,12 +77,13 @@ export async function findRecords(
     const record = await getRecord(tenant, host.store, id);
     bytes += Buffer.byteLength(record.text);
     const facets = hostedProfile(chain.profile).facets(parseRecord(record));
-    if (record.index >= size || FACETS.some((facet) => (query[facet] ?? facets[facet]) !== facets[facet])) continue;
+    if (record.index >= publishedSize || FACETS.some((facet) => (query[facet] ?? facets[facet]) !== facets[facet]))
+      continue;
     records.push({ chain: chain.name, position: id.position, text: record.text });
   }
-  if (walked === rows.length && rows.length < ROWS_PER_PAGE) return { records, next: null };
+  if (scanned === rows.length && rows.length < ROWS_PER_PAGE) return { records, next: null };
   return {
     records,
-    next: vault.seal(rows[walked - 1]!.key.subarray(-PLACE_BYTES), pack(CURSOR, term)).toString('base64url'),
+    next: vault.seal(rows[scanned - 1]!.key.subarray(-KEY_SUFFIX_BYTES), pack(CURSOR, term)).toString('base64url'),
   };
 }

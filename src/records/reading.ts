@@ -14,16 +14,19 @@ import { damagedRow, type Tenant } from './tenant.js';
 const RECORDS_PER_READ = 32;
 const CHAINS_PER_PAGE = 1000;
 
-/** A hosted chain under one published checkpoint. A reader sees no record that no witness has an anchor of. */
+/**
+ * A hosted chain as of one published checkpoint. Readers see only the records whose anchors are in that checkpoint, so
+ * they never get a record that the quorum has not witnessed.
+ */
 export interface PublishedChain extends Pick<ChainRow, 'name' | 'profile' | 'length'> {
   tenant: Tenant;
   chainId: Uint8Array;
   checkpoint?: SignedCheckpoint;
-  /** More than `length` if records were lost. */
+  /** The length of the latest published anchor. It is more than `length` if records were lost. */
   anchored: number;
 }
 
-async function published(
+async function toPublishedChain(
   { log }: Host,
   tenant: Tenant,
   row: ChainRow,
@@ -43,17 +46,17 @@ async function published(
   };
 }
 
-/** @throws a 404 problem. */
+/** Returns a hosted chain as of the latest published checkpoint. @throws a 404 problem. */
 export async function openChain(host: Host, tenantName: string, name: string): Promise<PublishedChain> {
-  // Taken first, so that the row is at least as new.
+  // Take the checkpoint before reading the row. A row older than the checkpoint would look like lost records.
   const checkpoint = host.log.publication.current;
   const tenant = await host.tenant(tenantName);
   const row = tenant && (await findChain(tenant, host.store, tenant.layout.chainId(name)));
   if (!tenant || !row) throw noSuchChain();
-  return published(host, tenant, row, checkpoint);
+  return toPublishedChain(host, tenant, row, checkpoint);
 }
 
-/** @throws a 404 or 403 problem. */
+/** Returns one published record, if it is within the token's time limits. @throws a 404 or 403 problem. */
 export async function recordAt(
   host: Host,
   { tenant, chainId, length }: PublishedChain,
@@ -66,7 +69,10 @@ export async function recordAt(
   return record;
 }
 
-/** JSON Lines. It holds no snapshot of the store, which a slow reader could use to keep erased content on disk. */
+/**
+ * Yields a range of records as JSON Lines, leaving out those outside the token's time limits. It reads in small batches
+ * and holds no snapshot of the store, because a slow reader could use one to keep erased content on disk.
+ */
 export async function* recordLines(
   host: Host,
   { tenant, chainId }: PublishedChain,
@@ -89,6 +95,10 @@ export async function* recordLines(
   }
 }
 
+/**
+ * Builds a record proof: the record with its inclusion proof, the anchor before it, and the next record with its proof.
+ * The next record is left out if it is outside the token's time limits.
+ */
 export async function proveRecord(
   host: Host,
   chain: PublishedChain,
@@ -97,12 +107,12 @@ export async function proveRecord(
 ): Promise<RecordProof> {
   const { tree } = host.log;
   const { tenant, name, profile, chainId } = chain;
-  const proven = async (record: StoredRecord): Promise<Pick<RecordProof, 'record' | 'proof'>> => ({
+  const withProof = async (record: StoredRecord): Promise<Pick<RecordProof, 'record' | 'proof'>> => ({
     record: parseRecord(record),
     proof: await proofOf(tree, record.index, chain.checkpoint!),
   });
-  const own = await proven(await recordAt(host, chain, position, grant));
-  const before = position > 1 ? await tree.anchors.at(chainTag(tenant.name, name), position - 1) : undefined;
+  const own = await withProof(await recordAt(host, chain, position, grant));
+  const previousAnchor = position > 1 ? await tree.anchors.at(chainTag(tenant.name, name), position - 1) : undefined;
   const after =
     position < chain.length ? await getRecord(tenant, host.store, { chainId, position: position + 1 }) : undefined;
   return {
@@ -111,12 +121,12 @@ export async function proveRecord(
     chain: name,
     profile,
     ...own,
-    previous: before ? toBase64(before.leaf) : null,
-    next: after && coversTime(grant, after.time) ? await proven(after) : null,
+    previous: previousAnchor ? toBase64(previousAnchor.leaf) : null,
+    next: after && coversTime(grant, after.time) ? await withProof(after) : null,
   };
 }
 
-/** @param after the `next` of the page before. */
+/** Returns one page of the hosted chains that the token may see. @param after the `next` of the previous page. */
 export async function listChains(
   host: Host,
   grant: Grant,
@@ -135,7 +145,7 @@ export async function listChains(
   const chains: PublishedChain[] = [];
   for (const { key, value } of entries) {
     const row = tenant.openJson<ChainRow>(key, value, 'a chain');
-    if (coversChain(grant, row.name)) chains.push(await published(host, tenant, row, checkpoint));
+    if (coversChain(grant, row.name)) chains.push(await toPublishedChain(host, tenant, row, checkpoint));
   }
   return {
     chains,

@@ -3,10 +3,13 @@ import { quote } from '../../proofs/errors.js';
 import { parseWith } from '../files/schema.js';
 import { Problem } from '../service/http/problem.js';
 
-/** The field under which an `nhe-1` entry's content is kept. No path is empty. */
+/**
+ * The field under which an `nhe-1` entry's content is stored. It cannot clash with a protected field, whose path is
+ * never empty.
+ */
 export const CONTENT = '';
 
-/** This list is version 1, and is never changed: chains are checked against it for good. */
+/** Version 1 of the vocabulary. Never change this list, because existing chains will always be checked against it. */
 const DEFAULT_EVENT_TYPES = [
   ...['started', 'completed', 'failed', 'cancelled'].map((step) => `task.${step}`),
   ...['proposed', 'requested', 'accepted', 'denied', 'failed', 'retried', 'completed', 'verified', 'expired'].map(
@@ -24,7 +27,7 @@ const DEFAULT_EVENT_TYPES = [
   ...['release.changed', 'record.corrected', 'recording.failed', 'recording.degraded', 'recording.reconciled'],
 ];
 
-/** What the log itself writes into a tenant's `_events`. */
+/** The types of the events that the log itself writes into a tenant's `_events`. */
 export const LOG_EVENT_TYPES = [
   'hosting.started',
   'settings.changed',
@@ -40,7 +43,7 @@ export const LOG_EVENT_TYPES = [
   'store.restored',
 ] as const;
 
-/** What the log must be able to read, check or index. */
+/** The fields that a tenant cannot protect, because the log must be able to read, check or index them. */
 const NEVER_PROTECTED = new Set([
   ...[
     'chain_id',
@@ -57,7 +60,7 @@ const NEVER_PROTECTED = new Set([
   ...['outcome', 'outcome.state'],
 ]);
 
-/** In seconds; null is for good. */
+/** A retention period in seconds. Null means that the content is kept for good. */
 const retention = z
   .int()
   .min(1)
@@ -89,7 +92,7 @@ export type SettingsChange = z.output<typeof changeSchema>;
 export interface Settings extends Required<SettingsChange> {
   /** How many times the tenant has extended the vocabulary. */
   vocabulary_revision: number;
-  /** Fields that were protected once. What was lifted out of them keeps its retention. */
+  /** Fields that are no longer protected. The content that was stored for them keeps its retention. */
   former_fields: ProtectedField[];
 }
 
@@ -105,7 +108,11 @@ export function parseSettingsChange(body: unknown): SettingsChange {
   return parseWith(changeSchema, body, 'the body');
 }
 
-/** Event types are only ever added, so that no record falls out of its vocabulary. @throws a 422 problem. */
+/**
+ * Returns the settings with a change applied. Event types can only be added, so that no stored record falls out of its
+ * vocabulary.
+ * @throws a 422 problem.
+ */
 export function changeSettings(old: Settings, change: SettingsChange): Settings {
   const refuse = (detail: string): never => {
     throw new Problem(422, 'invalid-settings', detail);
@@ -134,7 +141,7 @@ export function vocabularyVersion({ vocabulary_revision }: Settings): string {
   return `1.${vocabulary_revision}`;
 }
 
-/** For each field that has one, in seconds. */
+/** Returns the retention in seconds of each field that has one. */
 export function retentions(settings: Settings): Map<string, number> {
   const content = { path: CONTENT, retention_seconds: settings.content_retention_seconds };
   const fields = [content, ...settings.protected_fields, ...settings.former_fields];
@@ -143,7 +150,10 @@ export function retentions(settings: Settings): Map<string, number> {
   );
 }
 
-/** As the route gives them. `vocabulary` is a file for `verify --vocabulary`, and so has the log's own types too. */
+/**
+ * Returns the settings as the API shows them. `vocabulary` can be saved as a file for `verify --vocabulary`, so it
+ * includes the log's own event types too.
+ */
 export function describeSettings(
   settings: Settings,
 ): Omit<Settings, 'vocabulary_revision'> & { vocabulary: { version: string } } {

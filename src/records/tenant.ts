@@ -11,15 +11,22 @@ import { KEY_BYTES, Vault } from './storage/sealing.js';
 
 export interface TenantState {
   settings: Settings;
-  /** Which of its chains of events is being written: 0 before its first record, then 1, and one more after each loss. */
+  /**
+   * The number of the current events chain: 0 before the tenant's first record, then 1, and one more after each loss.
+   */
   eventsChain: number;
-  /** How many of the restores and recoveries of the store its events tell of, or came before them. */
+  /**
+   * How many of the store's restores and recoveries need no further event: they have one, or came before hosting began.
+   */
   setbacksNoted: number;
-  /** By field, up to when content had expired at the last change of settings. A longer retention brings none back. */
+  /** Each field's expiry cutoff at the last change of settings, so that a longer retention brings no content back. */
   expired: [field: string, storedAt: number][];
 }
 
-/** Unlike damage to the tree, this cannot fork the log, so it fails the request and halts nothing. */
+/**
+ * The error for a missing or damaged row. Unlike damage to the tree, this cannot fork the log, so it only fails the
+ * request and does not halt the server.
+ */
 export function damagedRow(what: string): Problem {
   return new Problem(
     500,
@@ -28,7 +35,7 @@ export function damagedRow(what: string): Problem {
   );
 }
 
-/** One tenant's part of the store, with its key. */
+/** One tenant's store keys, encryption key and state, as read for one request. */
 export class Tenant {
   readonly name: string;
   readonly layout: TenantLayout;
@@ -41,11 +48,12 @@ export class Tenant {
     this.vault = vault;
   }
 
+  /** Whether the tenant has ever appended a record. Before that, it may have settings but has no events chain. */
   get isHosting(): boolean {
     return this.state.eventsChain > 0;
   }
 
-  /** Sealed to its key, so that it cannot be moved to another. */
+  /** Encrypts a JSON value with its store key as associated data, so that it cannot be moved to another key. */
   jsonWrite(key: Buffer, value: unknown): Write {
     return { key, value: this.vault.seal(Buffer.from(JSON.stringify(value)), key) };
   }
@@ -62,10 +70,15 @@ export class Tenant {
   }
 }
 
-/** Reads a tenant anew for each request, so that no process acts on settings that another has changed. */
+/**
+ * Finds and creates tenants. A tenant's state is read again for each request, so that no process acts on settings that
+ * another process has changed.
+ */
 export class Tenants {
   readonly #master: MasterKey;
-  /** By the wrapped key. Each has its own epoch, so one that is dropped and made again repeats no nonce. */
+  /**
+   * Vaults by tenant and wrapped key. Each has its own random epoch, so making an evicted one again repeats no nonce.
+   */
   readonly #vaults = new LRUCache<string, Vault>({ max: 10_000 });
 
   constructor(master: MasterKey) {
@@ -85,7 +98,7 @@ export class Tenants {
     return tenant;
   }
 
-  /** With the write that gives it its key. */
+  /** Makes a tenant with a new key. It exists once the caller commits `write` and the tenant's state. */
   create(name: string): { tenant: Tenant; write: Write } {
     const secret = randomBytes(KEY_BYTES);
     const tenant = new Tenant(name, new Vault(secret));

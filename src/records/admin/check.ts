@@ -12,22 +12,26 @@ import { contentIdOf, getContent, getRecord, parseRecord, type ChainRow, type St
 import { termWriter } from '../storage/terms.js';
 import type { Tenant, Tenants } from '../tenant.js';
 
-/** Something that is wrong with hosted records. */
+/** A problem that `fsck` found in the hosted records. */
 export interface Fault {
   what: string;
-  /** What would mend it, if anything can. */
+  /** The writes that repair it. Absent if it cannot be repaired. */
   mend?: Write[];
-  /** Set where nothing is damaged, and records were lost with an earlier store. */
+  /** Set if nothing is damaged, but the chain has anchors whose records were lost in a restore or a recovery. */
   isLoss?: boolean;
 }
 
-function describe(error: unknown): string {
+/** Turns an error about a damaged row into the text of a fault. Other errors, a wrong master key too, are rethrown. */
+function describeDamage(error: unknown): string {
   if (error instanceof Problem || (error instanceof AnchorlogError && error.code !== 'bad-key'))
     return error.message.replace(/ in the log's store.*/, '');
   throw error;
 }
 
-/** Opens every record and all content, and holds each record against its anchor. With `lossesOnly`, reads no record. */
+/**
+ * Decrypts every record and all content, and checks each record against its anchor and its index entries. With
+ * `lossesOnly`, it reads no record, and only compares each chain's length with that of its latest anchor.
+ */
 export async function* hostedFaults(tree: Tree, tenants: Tenants, { lossesOnly = false } = {}): AsyncGenerator<Fault> {
   for await (const name of tenantNames(tree.store)) {
     try {
@@ -40,16 +44,16 @@ export async function* hostedFaults(tree: Tree, tenants: Tenants, { lossesOnly =
         if (anchored > row.length)
           yield { what: `${subject} has lost its records ${row.length + 1} to ${anchored}`, isLoss: true };
         if (lossesOnly) continue;
-        for await (const fault of chainFaults(tree, tenant, row))
+        for await (const fault of findChainFaults(tree, tenant, row))
           yield { ...fault, what: `in ${subject}, ${fault.what}` };
       }
     } catch (error) {
-      yield { what: `of the tenant ${name}, ${describe(error)}` };
+      yield { what: `of the tenant ${name}, ${describeDamage(error)}` };
     }
   }
 }
 
-async function* chainFaults(tree: Tree, tenant: Tenant, row: ChainRow): AsyncGenerator<Fault> {
+async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): AsyncGenerator<Fault> {
   const profile = hostedProfile(row.profile);
   const [tag, chainId] = [chainTag(tenant.name, row.name), tenant.layout.chainId(row.name)];
   const termWrites = termWriter(tenant, row.name);
@@ -67,14 +71,15 @@ async function* chainFaults(tree: Tree, tenant: Tenant, row: ChainRow): AsyncGen
       const terms = termWrites(stored, profile.facets(record));
       const found = await tree.store.getMany(terms.map(({ key }) => key));
       if (found.includes(undefined)) yield { what: `record ${position} is missing from an index`, mend: terms };
-      for (const field of stored.fields) yield* contentFaults(tree, tenant, stored, head, field);
+      for (const field of stored.fields) yield* findContentFaults(tree, tenant, stored, head, field);
     } catch (error) {
-      yield { what: describe(error) };
+      yield { what: describeDamage(error) };
     }
   }
 }
 
-async function* contentFaults(
+/** Checks that one field's content can be decrypted, and that it is stored if and only if the age index lists it. */
+async function* findContentFaults(
   { store }: Tree,
   tenant: Tenant,
   record: StoredRecord,
@@ -84,15 +89,15 @@ async function* contentFaults(
   const id = contentIdOf(tenant, record, field);
   const [key, ageKey] = [tenant.layout.content(...id), tenant.layout.age(...id)];
   const subject = `the content of record ${record.id.position}`;
-  const content = await getContent(tenant, store, record, head, field).catch((error: unknown) => describe(error));
-  const isListed = (await store.get(ageKey)) !== undefined;
-  if (typeof content === 'string' || (!content && isListed)) {
-    const mend = [key, ageKey].map((gone) => ({ key: gone, value: undefined }));
+  const content = await getContent(tenant, store, record, head, field).catch((error: unknown) => describeDamage(error));
+  const isInAgeIndex = (await store.get(ageKey)) !== undefined;
+  if (typeof content === 'string' || (!content && isInAgeIndex)) {
+    const mend = [key, ageKey].map((deletedKey) => ({ key: deletedKey, value: undefined }));
     yield {
       what: `${subject} is missing or damaged, and can only be erased`,
       mend: [...mend, { key: tenant.layout.unpurged(...id), value: Buffer.of() }],
     };
-  } else if (content && !isListed) {
+  } else if (content && !isInAgeIndex) {
     yield {
       what: `${subject} is not listed by age, and would never expire`,
       mend: [{ key: ageKey, value: Buffer.of() }],

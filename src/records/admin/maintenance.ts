@@ -1,3 +1,7 @@
+// This folder has the operator's tasks on hosted records: creating, opening and rotating the master key (this file),
+// and the checks of `fsck` (`check.ts`). A repair may rebuild an index entry or erase damaged content, but it never
+// makes up a record. Every task must be safe to run again after a crash.
+
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { AnchorlogError } from '../../../proofs/errors.js';
@@ -16,8 +20,9 @@ import { resealNames } from '../storage/name-rows.js';
 import { Tenants } from '../tenant.js';
 import { hostedFaults } from './check.js';
 
-const LOSSES_NAMED = 20;
+const MAX_LOSSES_LISTED = 20;
 
+/** Yields each tenant's wrapped key. `key` is its key in the store, and `sealed` still has the store's checksum. */
 async function* wrappedKeys(store: Store): AsyncGenerator<{ name: string; key: Buffer; sealed: Buffer }> {
   for await (const name of tenantNames(store)) {
     const key = new TenantLayout(name).secret();
@@ -26,7 +31,11 @@ async function* wrappedKeys(store: Store): AsyncGenerator<{ name: string; key: B
   }
 }
 
-/** The key is made when it is first needed, and never while the store holds a tenant's key that another wrapped. */
+/**
+ * Reads the master key, or creates it if the file is missing. It is never created while the store holds a tenant's key,
+ * since a new master key could not unwrap that.
+ * @throws `no-file`, or `bad-key` if the file holds another master key.
+ */
 export async function openMasterKey(folder: string, config: LogConfig, store: Store): Promise<MasterKey> {
   const path = resolve(folder, config.master_key_file);
   const master = existsSync(path) ? await MasterKey.read(path) : undefined;
@@ -34,14 +43,15 @@ export async function openMasterKey(folder: string, config: LogConfig, store: St
     if (!master)
       throw new AnchorlogError('no-file', `the store has hosted records, and their master key ${path} is missing`);
     const wrapped = unsealed(key, sealed);
+    // One tenant's key is enough to show that this is the right master key: `unwrap` throws if it is not.
     if (wrapped && master.unwrap(name, wrapped)) break;
   }
-  // Each copy of the folder would make a key of its own.
+  // Processes that share a database each have a copy of the folder, and each would create a different key.
   if (!master && store.shared) throw new AnchorlogError('no-file', `the master key ${path} is missing: copy it there`);
   return master ?? MasterKey.create(path);
 }
 
-/** For a new folder, so that all its copies have the same. */
+/** Creates the master key of a new log folder at once, so that all copies of the folder have the same key. */
 export async function createMasterKey(folder: string): Promise<void> {
   const path = resolve(folder, MASTER_KEY_FILE);
   if (!existsSync(path)) await MasterKey.create(path);
@@ -61,7 +71,10 @@ async function withStore<T>(folder: string, action: (store: Store, config: LogCo
   }
 }
 
-/** Puts every tenant's key and chain's name under a new master key. An interrupted run is finished by the next. */
+/**
+ * Encrypts every tenant's key and every chain's name under a new master key. The key file holds both keys until the
+ * last step, so after a crash everything can still be decrypted, and the next run finishes the rotation.
+ */
 export function rotateMasterKey(folder: string): Promise<{ tenants: number; retired: string }> {
   return withStore(folder, async (store, config) => {
     const master = await (await openMasterKey(folder, config, store)).beginRotation();
@@ -70,51 +83,55 @@ export function rotateMasterKey(folder: string): Promise<{ tenants: number; reti
       writes.push(checkedWrite(key, master.wrap(name, master.unwrap(name, checkedValue(store, key, sealed)))));
     }
     await store.commit(writes);
-    // What the old key wrapped must leave the files too, or it would still open every record.
+    // Purge the old values from the store's files too. With them, the old master key would still open every record.
     await store.purge(writes.map(({ key }) => key));
     await resealNames(store, master);
     return { tenants: writes.length, retired: await master.finishRotation() };
   });
 }
 
-async function hasHosted(store: Store): Promise<boolean> {
+async function hasHostedTenants(store: Store): Promise<boolean> {
   return !(await wrappedKeys(store).next()).done;
 }
 
-/** Adds what the hosted records show to what `fsck` found of a sound tree. */
+/** Checks the hosted records, and merges the result into `tree`, which is the report of `fsck` on an undamaged tree. */
 export function checkHosted(folder: string, tree: Health, repair: boolean): Promise<Health> {
   return withStore(folder, async (store, config) => {
-    if (!(await hasHosted(store))) return tree;
+    if (!(await hasHostedTenants(store))) return tree;
     const tenants = await openTenants(folder, config, store);
     const losses: string[] = [];
-    let [mendable, lasting]: (string | undefined)[] = [];
+    // The report names only the first fault of each kind.
+    let repairable: string | undefined;
+    let unrepairable: string | undefined;
     for await (const { what, mend, isLoss } of hostedFaults(await Tree.open(store, LOG_LAYOUT), tenants)) {
       if (isLoss) losses.push(what);
-      else if (mend) mendable ??= what;
-      else lasting ??= what;
+      else if (mend) repairable ??= what;
+      else unrepairable ??= what;
       if (mend && repair) await store.commit(mend);
     }
-    if (mendable && repair)
+    if (repairable && repair)
       for await (const name of tenantNames(store)) await purgeErased(store, new TenantLayout(name));
 
     const notes = [tree.advice, ...describeLosses(losses)];
-    if (lasting)
+    if (unrepairable)
       notes.push('No repair can make a record: restore a backup, or have its writer send it again as it was linked.');
-    else if (mendable && !repair) notes.push('--repair can mend this.');
-    const state = lasting || (mendable && !repair) ? 'damaged' : mendable ? 'repaired' : tree.state;
+    else if (repairable && !repair) notes.push('--repair can mend this.');
+    let { state } = tree;
+    if (unrepairable || (repairable && !repair)) state = 'damaged';
+    else if (repairable) state = 'repaired';
     return {
       ...tree,
       state,
-      damage: lasting ?? tree.damage ?? mendable ?? null,
+      damage: unrepairable ?? tree.damage ?? repairable ?? null,
       advice: notes.filter(Boolean).join(' ') || null,
     };
   });
 }
 
-/** One sentence for each hosted chain that has anchors past its records. */
+/** Returns a sentence for each hosted chain that has more records anchored than stored, up to `MAX_LOSSES_LISTED`. */
 export function findLosses(folder: string): Promise<string[]> {
   return withStore(folder, async (store, config) => {
-    if (!(await hasHosted(store))) return [];
+    if (!(await hasHostedTenants(store))) return [];
     const faults = hostedFaults(await Tree.open(store, LOG_LAYOUT), await openTenants(folder, config, store), {
       lossesOnly: true,
     });
@@ -125,6 +142,6 @@ export function findLosses(folder: string): Promise<string[]> {
 }
 
 function describeLosses(losses: readonly string[]): string[] {
-  const more = losses.length > LOSSES_NAMED ? [`So have ${losses.length - LOSSES_NAMED} more chains.`] : [];
-  return [...losses.slice(0, LOSSES_NAMED).map((loss) => `${loss[0]!.toUpperCase()}${loss.slice(1)}.`), ...more];
+  const more = losses.length > MAX_LOSSES_LISTED ? [`So have ${losses.length - MAX_LOSSES_LISTED} more chains.`] : [];
+  return [...losses.slice(0, MAX_LOSSES_LISTED).map((loss) => `${loss[0]!.toUpperCase()}${loss.slice(1)}.`), ...more];
 }

@@ -1,3 +1,7 @@
+// This folder has the HTTP routes of hosted records, and their OpenAPI description (`operations.ts`, `shapes.ts`).
+// Start with this file, which has the route that appends. The tenant always comes from the token, never from the URL or
+// the body. A read sends no record or content before the event that records it is on disk.
+
 import type { Request, Router } from 'express';
 import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
 import { parseDecimal } from '../../../proofs/encoding.js';
@@ -21,7 +25,7 @@ import { describeSettings } from '../settings.js';
 
 export const IDEMPOTENCY_KEY = /^[\x20-\x7e]{1,256}$/;
 
-/** @throws a 400 or 403 problem. */
+/** Returns the chain that the URL names, if the token may use it. @throws a 400 or 403 problem. */
 export function chainIn(request: Request, grant: Grant): string {
   const { chain } = request.params;
   if (!isChainName(chain)) throw badRequest(CHAIN_RULE);
@@ -33,59 +37,61 @@ export function positionIn({ params }: Request): number {
   return parseDecimal(String(params.position), "the record's position");
 }
 
-function recordsIn(body: unknown): JsonObject[] {
+function parseRecords(body: unknown): JsonObject[] {
   return (Array.isArray(body) ? itemsOf(body) : [body]).map((item, slot) => {
     if (!isJsonObject(item)) throw invalid(`${Array.isArray(body) ? `item ${slot}` : 'the body'} is not a JSON object`);
     return item;
   });
 }
 
-function idempotencyKeyIn({ headers }: Request): string | undefined {
+function parseIdempotencyKey({ headers }: Request): string | undefined {
   const key = headers['idempotency-key'];
   if (key === undefined || (typeof key === 'string' && IDEMPOTENCY_KEY.test(key))) return key;
   throw badRequest('Idempotency-Key is not 1 to 256 printable ASCII characters');
 }
 
-export function appendRoutes(host: Host, gate: WriteAuth): Router {
+export function appendRoutes(host: Host, auth: WriteAuth): Router {
   return strictRouter().post('/v1/chains/:chain/records', async (request, response) => {
-    const chain = requireWritable(chainIn(request, gate.authorise(request, 'append')));
+    const chain = requireWritable(chainIn(request, auth.authorise(request, 'append')));
     const profile = hostedProfile(queryText(request, 'profile') ?? AAT);
-    const [idempotencyKey, waits] = [idempotencyKeyIn(request), waitsForQuorum(request)];
-    const { body, bytes, grant } = await gate.receive(request, 'append', readJsonBody);
-    const records = recordsIn(body);
+    const [idempotencyKey, waits] = [parseIdempotencyKey(request), waitsForQuorum(request)];
+    const { body, bytes, grant } = await auth.receive(request, 'append', readJsonBody);
+    const records = parseRecords(body);
 
-    let began = false;
+    let hasStartedHosting = false;
     const stored = await host.transact(
       grant.tenant,
       { chain, items: records.length, bytes, mayBegin: true },
-      async (ledger) => {
-        const appended = await appendRecords(ledger, { chain, profile, records, by: grant.id, idempotencyKey });
-        if (ledger.tenant.isHosting) return { appended, last: 0 };
-        began = true;
-        ledger.setState({ setbacksNoted: (await readSetbacks(ledger.reads)).length });
-        const { vocabulary, ...settings } = describeSettings(ledger.tenant.state.settings);
+      async (transaction) => {
+        const appended = await appendRecords(transaction, { chain, profile, records, by: grant.id, idempotencyKey });
+        if (transaction.tenant.isHosting) return { appended, eventIndex: 0 };
+        // These are the tenant's first records. Start its events chain, which need not report earlier restores.
+        hasStartedHosting = true;
+        transaction.setState({ setbacksNoted: (await readSetbacks(transaction.reads)).length });
+        const { vocabulary, ...settings } = describeSettings(transaction.tenant.state.settings);
         const details = { settings, vocabulary: vocabulary.version };
-        const event = await addEvent(ledger, {
+        const event = await addEvent(transaction, {
           type: 'hosting.started',
           actor: actorOf(grant),
           resource: chain,
           details,
         });
-        return { appended, last: event.index };
+        return { appended, eventIndex: event.index };
       },
     );
-    // If this fails the records are stored all the same, and housekeeping will do it.
-    const last = began ? await drainOutbox(host, grant.tenant).catch(() => 0) : 0;
+    // Append the events that waited for the events chain to exist. If that fails, the records are stored all the same,
+    // and housekeeping drains the outbox later.
+    const lastOutboxIndex = hasStartedHosting ? await drainOutbox(host, grant.tenant).catch(() => 0) : 0;
 
     const indexes = stored.appended.map(({ index }) => index);
-    const { status, receipt } = await gate.receipt(
+    const { status, receipt } = await auth.receipt(
       response,
       { tenant: grant.tenant, items: records.length, bytes },
       indexes,
       waits,
-      Math.max(stored.last, last),
+      Math.max(stored.eventIndex, lastOutboxIndex),
     );
-    // The records go out as the very text that is stored.
+    // Splice in the stored text, so that the client gets each record byte for byte as it is stored.
     const json = `${JSON.stringify(receipt).slice(0, -1)},"records":[${stored.appended.map(({ text }) => text).join(',')}]}`;
     response.status(status).type('json').send(json);
   });

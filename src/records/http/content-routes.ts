@@ -31,32 +31,39 @@ function noContent(detail: string): Problem {
   return new Problem(404, 'no-content', detail);
 }
 
-/** The record's content, or the protected field that was asked for. */
-function fieldOf({ fields }: StoredRecord, asked: string | undefined): string {
+/**
+ * Returns the field that the request asks for. It may name none if the record has content in only one field.
+ * @throws a 404 problem.
+ */
+function chooseField({ fields }: StoredRecord, requested: string | undefined): string {
   if (fields.length === 0) throw noContent('the log never had content of this record');
-  const field = asked === undefined && fields.length === 1 ? fields[0] : fields.find((one) => fieldName(one) === asked);
+  const field =
+    requested === undefined && fields.length === 1 ? fields[0] : fields.find((one) => fieldName(one) === requested);
   if (field === undefined)
     throw noContent(`"field" must be one of ${fields.map((one) => quote(fieldName(one))).join(', ')}`);
   return field;
 }
 
-export function contentRoutes(host: Host, gate: WriteAuth, housekeeping: Housekeeping): Router {
+/** The routes that read and redact a record's content. */
+export function contentRoutes(host: Host, auth: WriteAuth, housekeeping: Housekeeping): Router {
   const router = strictRouter();
 
   router.get('/v1/chains/:chain/records/:position/content', async (request, response) => {
-    const grant = gate.authorise(request, 'content');
+    const grant = auth.authorise(request, 'content');
     const chain = await openChain(host, grant.tenant, chainIn(request, grant));
     const record = await recordAt(host, chain, positionIn(request), grant);
-    const field = fieldOf(record, queryText(request, 'field'));
+    const field = chooseField(record, queryText(request, 'field'));
     const head = headOf(hostedProfile(chain.profile).rules, parseRecord(record));
 
-    // In one turn with its event, so that no read comes after an erasure or goes unrecorded.
-    const { salt, bytes } = await host.transact(grant.tenant, {}, async (ledger) => {
-      const isDue = hasExpired(ledger.tenant, record, field, ledger.now);
-      const content = isDue ? undefined : await getContent(ledger.tenant, ledger.reads, record, head, field);
+    // Read in the same transaction as the event, so that no read comes after an erasure or goes unrecorded.
+    const { salt, bytes } = await host.transact(grant.tenant, {}, async (transaction) => {
+      const isExpired = hasExpired(transaction.tenant, record, field, transaction.now);
+      const content = isExpired
+        ? undefined
+        : await getContent(transaction.tenant, transaction.reads, record, head, field);
       if (!content) throw new Problem(410, 'erased', 'the content was redacted, or its retention has run out');
       const details = { position: record.id.position, field: fieldName(field) };
-      await addEvent(ledger, {
+      await addEvent(transaction, {
         type: 'content.read',
         actor: actorOf(grant),
         resource: chain.name,
@@ -72,30 +79,36 @@ export function contentRoutes(host: Host, gate: WriteAuth, housekeeping: Houseke
   });
 
   router.post('/v1/chains/:chain/records/:position/redact', async (request, response) => {
-    const [chain, position] = [chainIn(request, gate.authorise(request, 'redact')), positionIn(request)];
-    const { body, grant } = await gate.receive(request, 'redact', readJsonBody, MAX_REDACT_BYTES);
+    const [chain, position] = [chainIn(request, auth.authorise(request, 'redact')), positionIn(request)];
+    const { body, grant } = await auth.receive(request, 'redact', readJsonBody, MAX_REDACT_BYTES);
     const { reason, field } = parseWith(redactSchema, body, 'the body');
 
-    const { tenant, erased, event } = await host.transact(grant.tenant, { chain }, async (ledger) => {
-      const { row, chainId } = await ledger.open(chain);
+    const { tenant, erased, event } = await host.transact(grant.tenant, { chain }, async (transaction) => {
+      const { row, chainId } = await transaction.open(chain);
       if (!row) throw noSuchChain();
       if (position < 1 || position > row.length)
         throw notFound(`the chain has ${counted(row.length, 'record')}, counted from 1`);
-      const record = await getRecord(ledger.tenant, ledger.reads, { chainId, position });
+      const record = await getRecord(transaction.tenant, transaction.reads, { chainId, position });
       requireTime(grant, record.time);
-      const fields = field === undefined && record.fields.length > 0 ? record.fields : [fieldOf(record, field)];
-      const said = { actor: actorOf(grant), resource: chain, purpose: statedPurpose(request), details: { reason } };
-      return { tenant: ledger.tenant, ...(await redact(ledger, record, fields, said)) };
+      const fields = field === undefined && record.fields.length > 0 ? record.fields : [chooseField(record, field)];
+      const redaction = {
+        actor: actorOf(grant),
+        resource: chain,
+        purpose: statedPurpose(request),
+        details: { reason },
+      };
+      return { tenant: transaction.tenant, ...(await redact(transaction, record, fields, redaction)) };
     });
 
-    // A backup that is being made holds on to the old files until it ends.
+    // A running backup holds on to the store's old files until it ends, so the purge can take long. Answer 202 if it
+    // does.
     const purging = housekeeping.purge(tenant).then(
       () => true,
       () => false,
     );
     const [purged] = await Promise.all([
       Promise.race([purging, sleep(PURGE_WAIT_MS, false, { ref: false })]),
-      event && gate.awaitQuorum(response, grant.tenant, event.index),
+      event && auth.awaitQuorum(response, grant.tenant, event.index),
     ]);
     response.status(purged ? 200 : 202).json({ erased, purged, event: event?.id.position ?? null });
   });

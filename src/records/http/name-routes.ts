@@ -10,10 +10,13 @@ import type { Host } from '../host.js';
 export const NAMES_PATH = '/v1/chain-names';
 export const NAMES_SCOPES: [Scope, ...Scope[]] = ['anchor', 'append', 'read', 'proof', 'admin'];
 
-/** It is called while a bundle is made, so it adds no event: that would grow `_events` past what was exported. */
-export function nameRoutes(host: Host, gate: WriteAuth, anchored: AnchoredNames): Router {
+/**
+ * The route that lists chain names. It adds no event, because it is called while a bundle is made, and an event would
+ * grow `_events` past what was exported.
+ */
+export function nameRoutes(host: Host, auth: WriteAuth, anchoredNames: AnchoredNames): Router {
   return strictRouter().get(NAMES_PATH, async (request, response) => {
-    const grant = gate.authorise(request, ...NAMES_SCOPES);
-    response.json(await listNamedChains(host, anchored, grant, queryNumber(request, 'cursor') ?? 0));
+    const grant = auth.authorise(request, ...NAMES_SCOPES);
+    response.json(await listNamedChains(host, anchoredNames, grant, queryNumber(request, 'cursor') ?? 0));
   });
 }

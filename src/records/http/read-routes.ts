@@ -27,9 +27,9 @@ function queryTime(request: Request, name: string): number | undefined {
   return Math.max(0, time.seconds * 1000 + Math.round(time.fraction * 1000));
 }
 
-function queryIn(request: Request): Query {
+function parseQuery(request: Request): Query {
   const known = [...FACETS, 'chain', 'since', 'until', 'limit', 'cursor', 'purpose'];
-  // A filter that is passed over in silence would give records that were not asked for.
+  // Refuse unknown parameters. Ignoring a misspelt filter would return records that were not asked for.
   if (Object.keys(request.query).some((name) => !known.includes(name)))
     throw badRequest(`a query takes only ${known.join(', ')}`);
   const [task, actor, event_type, chain, cursor] = [...FACETS, 'chain', 'cursor'].map((name) =>
@@ -50,12 +50,15 @@ function queryIn(request: Request): Query {
   };
 }
 
-/** No record leaves before the event that says so is on disk. */
-export function readRoutes(host: Host, gate: WriteAuth): Router {
+/**
+ * The routes that list chains, and export, prove and search records. No record is sent before its read event is on
+ * disk.
+ */
+export function readRoutes(host: Host, auth: WriteAuth): Router {
   const router = strictRouter();
 
   router.get('/v1/chains', async (request, response) => {
-    const grant = gate.authorise(request, 'read', 'proof');
+    const grant = auth.authorise(request, 'read', 'proof');
     const cursor = queryText(request, 'cursor');
     const { chains, next } = await listChains(
       host,
@@ -74,14 +77,14 @@ export function readRoutes(host: Host, gate: WriteAuth): Router {
   });
 
   router.get('/v1/chains/:chain/records', async (request, response) => {
-    const grant = gate.authorise(request, 'read');
+    const grant = auth.authorise(request, 'read');
     const name = chainIn(request, grant);
     const [from = 1, to = Infinity] = [queryNumber(request, 'from'), queryNumber(request, 'to')];
     if (from < 1 || to < from) throw badRequest('"from" counts from 1, and "to" is not before it');
     let chain = await openChain(host, grant.tenant, name);
-    const isOwnEvents = name === eventsChainName(chain.tenant.state.eventsChain);
+    const isEventsChain = name === eventsChainName(chain.tenant.state.eventsChain);
 
-    const details = { from, to: isOwnEvents && to === Infinity ? null : Math.min(to, chain.length) };
+    const details = { from, to: isEventsChain && to === Infinity ? null : Math.min(to, chain.length) };
     const event = await host.note(grant.tenant, {
       type: 'records.exported',
       actor: actorOf(grant),
@@ -89,9 +92,9 @@ export function readRoutes(host: Host, gate: WriteAuth): Router {
       purpose: statedPurpose(request),
       details,
     });
-    if (isOwnEvents) {
-      // With its own event in it, or it would be truncated as soon as it was read.
-      await gate.awaitQuorum(response, grant.tenant, event.index);
+    if (isEventsChain) {
+      // An export of the events chain must include the event of that export, or it would verify as truncated at once.
+      await auth.awaitQuorum(response, grant.tenant, event.index);
       chain = await openChain(host, grant.tenant, name);
     }
     response.setHeader('Content-Type', 'application/jsonl; charset=utf-8');
@@ -99,7 +102,7 @@ export function readRoutes(host: Host, gate: WriteAuth): Router {
   });
 
   router.get('/v1/chains/:chain/records/:position/proof', async (request, response) => {
-    const grant = gate.authorise(request, 'proof');
+    const grant = auth.authorise(request, 'proof');
     const chain = await openChain(host, grant.tenant, chainIn(request, grant));
     const position = positionIn(request);
     const proof = await proveRecord(host, chain, position, grant);
@@ -114,14 +117,14 @@ export function readRoutes(host: Host, gate: WriteAuth): Router {
   });
 
   router.get('/v1/records', async (request, response) => {
-    const grant = gate.authorise(request, 'read');
-    const query = queryIn(request);
+    const grant = auth.authorise(request, 'read');
+    const query = parseQuery(request);
     if (query.chain !== undefined) requireChain(grant, query.chain);
     const tenant = await host.tenant(grant.tenant);
     if (!tenant?.isHosting) return void response.json({ records: [], next: null });
 
     const { records, next } = await findRecords(host, tenant, grant, query);
-    // Which filters, and not their values: those are records' data.
+    // The event names the filters but not their values, which are data from records.
     const details = {
       by: [...FACETS, 'since', 'until'].filter((name) => name in request.query),
       found: records.length,
@@ -134,7 +137,7 @@ export function readRoutes(host: Host, gate: WriteAuth): Router {
       purpose: statedPurpose(request),
       details,
     });
-    const items = records.map(({ text, ...place }) => `${JSON.stringify(place).slice(0, -1)},"record":${text}}`);
+    const items = records.map(({ text, ...location }) => `${JSON.stringify(location).slice(0, -1)},"record":${text}}`);
     response.type('json').send(`{"records":[${items.join(',')}],"next":${JSON.stringify(next)}}`);
   });
 

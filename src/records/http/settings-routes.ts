@@ -10,26 +10,28 @@ import { changeSettings, DEFAULT_SETTINGS, describeSettings, parseSettingsChange
 
 const MAX_SETTINGS_BYTES = 256 * 1024;
 
-export function settingsRoutes(host: Host, gate: WriteAuth): Router {
+export function settingsRoutes(host: Host, auth: WriteAuth): Router {
   const router = strictRouter();
 
   router.get('/v1/settings', async (request, response) => {
-    const { tenant } = gate.authorise(request, 'admin', 'append', 'read');
+    const { tenant } = auth.authorise(request, 'admin', 'append', 'read');
     response.json(describeSettings((await host.tenant(tenant))?.state.settings ?? DEFAULT_SETTINGS));
   });
 
   router.patch('/v1/settings', async (request, response) => {
-    const { body, grant } = await gate.receive(request, 'admin', readJsonBody, MAX_SETTINGS_BYTES);
+    const { body, grant } = await auth.receive(request, 'admin', readJsonBody, MAX_SETTINGS_BYTES);
     const change = parseSettingsChange(body);
-    const changed = await host.transact(grant.tenant, { mayBegin: true }, async (ledger) => {
-      const old = ledger.tenant.state.settings;
+    const changed = await host.transact(grant.tenant, { mayBegin: true }, async (transaction) => {
+      const old = transaction.tenant.state.settings;
       const settings = changeSettings(old, change);
       if (JSON.stringify(settings) === JSON.stringify(old)) return settings;
-      ledger.setState({ settings, expired: [...cutoffs(ledger.tenant, ledger.now)] });
+      // Save the cutoffs of the old settings, so that a longer retention cannot bring expired content back.
+      transaction.setState({ settings, expired: [...cutoffs(transaction.tenant, transaction.now)] });
       const details = { ...change, vocabulary: describeSettings(settings).vocabulary.version };
       const event: LogEvent = { type: 'settings.changed', actor: actorOf(grant), resource: 'settings', details };
-      if (ledger.tenant.isHosting) await addEvent(ledger, event);
-      else ledger.writes.push(outboxWrite(grant.tenant, event, ledger.now));
+      // A tenant with no records has no events chain yet, so its event waits in the outbox.
+      if (transaction.tenant.isHosting) await addEvent(transaction, event);
+      else transaction.writes.push(outboxWrite(grant.tenant, event, transaction.now));
       return settings;
     });
     response.json(describeSettings(changed));

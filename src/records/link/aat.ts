@@ -14,7 +14,9 @@ const NONCE = 'anchorlog_nonce';
 
 const name = z.string().min(1);
 
-/** Beyond what a verifier asks of any chain. Further fields are free. */
+/**
+ * What a hosted record must have, beyond what the verifier asks of any `aat-ref-1` record. Other fields are allowed.
+ */
 export const recordSchema = z.object({
   event_type: name,
   actor: z.object({ type: name, id: name }),
@@ -24,7 +26,7 @@ export const recordSchema = z.object({
   outcome: z.object({ state: z.enum(OUTCOME_STATES) }),
 });
 
-/** A receipt, a search and a proof each wrap a record, and must stay within what a reader of JSON takes. */
+/** Receipts, search results and proofs nest a record inside further JSON, which must stay within the parser's limit. */
 const MAX_DEPTH = MAX_JSON_DEPTH - 4;
 
 function isDeeperThan(levels: number, value: unknown): boolean {
@@ -37,7 +39,7 @@ function validate(record: JsonObject, { tenant, chain, position, settings }: Pla
   if (issue) throw invalid(`"${issue.path.join('.')}" is wrong: ${issue.message}`);
   if (isDeeperThan(MAX_DEPTH, record)) throw invalid(`it nests deeper than ${MAX_DEPTH}`);
   if ((record.tenant ?? tenant) !== tenant) throw invalid(`"tenant" is not "${tenant}", whose token this is`);
-  // Only the log writes a chain of that kind, with types of its own.
+  // Chains whose names start with "_" are written only by the log, which has its own event types.
   if (!chain.startsWith('_') && !isEventType(settings, record.event_type)) {
     throw invalid(
       `"event_type" is ${quote(record.event_type as string)}, which vocabulary ${vocabularyVersion(settings)} lacks`,
@@ -52,11 +54,14 @@ function validate(record: JsonObject, { tenant, chain, position, settings }: Pla
   }
 }
 
-/** Undefined where the record has no such field. */
+/**
+ * Returns the value at a dotted path, or undefined if it is absent or null.
+ * @throws a 422 problem if the path crosses a list.
+ */
 function valueAt(record: JsonObject, path: string): unknown {
   let value: unknown = record;
   for (const key of path.split('.')) {
-    // Passing over the list would leave in the open what the tenant takes to be protected.
+    // Skipping the list would leave values in the record that the tenant believes to be protected.
     if (Array.isArray(value))
       throw invalid(`the protected field ${quote(path)} lies in a list; protect the whole list`);
     value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
@@ -68,41 +73,45 @@ function withValue(record: JsonObject, [key, ...rest]: readonly string[], value:
   return { ...record, [key!]: rest.length > 0 ? withValue(record[key!] as JsonObject, rest, value) : value };
 }
 
-/** Puts a salted digest in place of each protected field. */
-function lift(input: JsonObject, { settings, earlier }: Place): Pick<Linked, 'record' | 'contents'> {
+/**
+ * Moves the value of each protected field out of the record, and puts a salted digest in its place. The value can then
+ * be erased without changing the record's hash.
+ */
+function extractProtectedFields(input: JsonObject, { settings, earlier }: Place): Pick<Linked, 'record' | 'contents'> {
   const contents: Linked['contents'] = new Map();
   let record = input;
   for (const path of earlier?.salts.keys() ?? settings.protected_fields.map((field) => field.path)) {
     const value = valueAt(input, path);
     if (value === undefined) continue;
     const [salt, bytes] = [earlier ? earlier.salts.get(path) : randomBits(), Buffer.from(canonicalJson(value))];
-    // Once content is erased, nothing can tell whether a retry has the same.
+    // A retry has no salt if the content was erased. Its value cannot be compared then, so the stored digest is reused.
     record = withValue(record, path.split('.'), salt ? placeholderOf(salt, bytes) : valueAt(earlier!.record, path));
     contents.set(path, salt && { salt, bytes });
   }
   return { record, contents };
 }
 
-function link(input: JsonObject, place: Place): Linked {
-  const record = placed(aatRules, input, place, new Date(place.now).toISOString());
+function link(input: JsonObject, context: Place): Linked {
+  const record = placed(aatRules, input, context, new Date(context.now).toISOString());
   fill(record, 'schema_version', AAT);
-  validate(record, place);
+  validate(record, context);
+  // A record that comes with its hash cannot be changed, so its protected fields must be digests already.
   if (input.hash !== undefined) {
-    const fields = place.isAnchored ? [] : place.settings.protected_fields;
-    const open = fields.find(
+    const fields = context.isAnchored ? [] : context.settings.protected_fields;
+    const exposed = fields.find(
       ({ path }) => valueAt(record, path) !== undefined && !isPlaceholder(valueAt(record, path)),
     );
-    if (open)
-      throw invalid(`${quote(open.path)} is protected, and cannot be lifted out of a record that has its "hash"`);
-    return { ...hashed(aatRules, record, place), contents: new Map() };
+    if (exposed)
+      throw invalid(`${quote(exposed.path)} is protected, and cannot be lifted out of a record that has its "hash"`);
+    return { ...hashed(aatRules, record, context), contents: new Map() };
   }
 
   if (input[NONCE] !== undefined) throw invalid(`"${NONCE}" is for the log to fill in, in a record that has no "hash"`);
-  record.tenant = place.tenant;
-  record[NONCE] = place.earlier?.record[NONCE] ?? randomBits().toString('hex');
-  const { record: lifted, contents } = lift(record, place);
-  const { text, head } = hashed(aatRules, lifted, place);
-  return { record: lifted, text, head, contents };
+  record.tenant = context.tenant;
+  record[NONCE] = context.earlier?.record[NONCE] ?? randomBits().toString('hex');
+  const { record: withDigests, contents } = extractProtectedFields(record, context);
+  const { text, head } = hashed(aatRules, withDigests, context);
+  return { record: withDigests, text, head, contents };
 }
 
 export const hostedAat: HostedProfile = {

@@ -1,3 +1,7 @@
+// This folder links a writer's input into a chain: it fills in the missing fields, separates the erasable content, and
+// computes the hash. This file has the shared steps, and `aat.ts` and `nhe.ts` have one profile each. Nothing here does
+// I/O. Hashes and forms come from the verifier's own rules in `proofs/profiles/`, so that a linked record verifies.
+
 import { quote } from '../../../proofs/errors.js';
 import { canonicalJson } from '../../../proofs/json/canonical.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
@@ -8,32 +12,36 @@ import { hexOf } from '../../store/keys.js';
 import type { Settings } from '../settings.js';
 import type { Content } from '../storage/rows.js';
 
-/** Where a record is to go. */
+/** Where a record is to go, and all else that linking it depends on. */
 export interface Place {
   tenant: string;
   chain: string;
   position: number;
-  /** The head before it, in hex; absent for a chain's first record. */
+  /** The hash of the previous record, in hex. Absent for a chain's first record. */
   previous?: string;
   /** Unix milliseconds. */
   now: number;
   settings: Settings;
-  /** Set to make a stored record again, with the time and the random values that it got, and so know a retry. */
+  /**
+   * Set to check a retry. Linking then reuses this stored record's time, nonce and salts, so that the same input gives
+   * the same hash. A salt is undefined if its content was erased.
+   */
   earlier?: { record: JsonObject; salts: Map<string, Uint8Array | undefined> };
-  /** Set if the record is anchored already, and its content may be gone. */
+  /** Set if the record is anchored already. It may then come without its content. */
   isAnchored?: boolean;
 }
 
+/** A complete record, with the content that is stored apart from it. */
 export interface Linked {
   record: JsonObject;
-  /** Its RFC 8785 form. */
+  /** The record's RFC 8785 form. */
   text: string;
   head: Uint8Array;
-  /** By field. Undefined where there was content that the log does not have. */
+  /** The content by field. A value is undefined where the record had content that the log does not have. */
   contents: Map<string, Content | undefined>;
 }
 
-/** What a record can be found by. */
+/** The values by which a record can be searched for. */
 export interface Facets {
   task: string;
   actor: string;
@@ -43,16 +51,16 @@ export interface Facets {
 export interface HostedProfile {
   rules: JsonRules;
   /** Fills in what the record lacks, and checks what it has. @throws a 409 or 422 problem. */
-  link(input: JsonObject, place: Place): Linked;
+  link(input: JsonObject, context: Place): Linked;
   facets(record: JsonObject): Facets;
 }
 
-/** Its message names fields and never holds a value that may be content. */
+/** The 422 problem for a bad record. `detail` may name fields, but must never quote a value that may be content. */
 export function invalid(detail: string): Problem {
   return new Problem(422, 'invalid-record', detail);
 }
 
-/** In Unix milliseconds. @throws a 422 problem. */
+/** Returns the time that the record claims, in Unix milliseconds. @throws a 422 problem. */
 export function claimedTime({ fields }: JsonRules, record: JsonObject): number {
   const text = record[fields.time];
   const time = typeof text === 'string' ? parseInstant(text) : undefined;
@@ -64,19 +72,22 @@ export function fill(record: JsonObject, field: string, value: unknown): void {
   if (record[field] === undefined) record[field] = value;
 }
 
-/** A copy of the record with its chain, its number, its link and its time. One that is given must be the right one. */
-export function placed(rules: JsonRules, input: JsonObject, place: Place, time: string): JsonObject {
+/**
+ * Returns a copy of the input with its chain, number, link and time filled in where they are missing.
+ * @throws a 422 or 409 problem if the input gives the wrong chain or number.
+ */
+export function placed(rules: JsonRules, input: JsonObject, context: Place, time: string): JsonObject {
   const { fields } = rules;
-  const number = place.position - 1 + rules.firstNumber;
-  // Fields are slow to add to a spread copy, and `assign` would lose one of this name.
+  const number = context.position - 1 + rules.firstNumber;
+  // Adding fields to a spread copy is slow, so use `Object.assign`, except that it would drop a `__proto__` field.
   const record = Object.hasOwn(input, '__proto__') ? { ...input } : Object.assign({}, input);
-  fill(record, fields.chain, place.chain);
+  fill(record, fields.chain, context.chain);
   fill(record, fields.number, number);
-  fill(record, fields.link, place.previous ?? hexOf(rules.genesis(place.chain)));
-  fill(record, fields.time, place.earlier?.record[fields.time] ?? time);
+  fill(record, fields.link, context.previous ?? hexOf(rules.genesis(context.chain)));
+  fill(record, fields.time, context.earlier?.record[fields.time] ?? time);
 
-  if (record[fields.chain] !== place.chain)
-    throw invalid(`"${fields.chain}" is not ${quote(place.chain)}, which the URL names`);
+  if (record[fields.chain] !== context.chain)
+    throw invalid(`"${fields.chain}" is not ${quote(context.chain)}, which the URL names`);
   if (!Number.isSafeInteger(record[fields.number])) throw invalid(`"${fields.number}" is not a whole number`);
   if (record[fields.number] !== number) {
     throw new Problem(
@@ -88,30 +99,32 @@ export function placed(rules: JsonRules, input: JsonObject, place: Place, time: 
   return record;
 }
 
-/** Checks the form and the link, and fills in or checks the hash. The record is changed in place. */
-export function hashed(rules: JsonRules, record: JsonObject, place: Place): Omit<Linked, 'contents'> {
+/**
+ * Checks the record's form and its link, then fills in its hash, or checks the given one. Changes `record` in place.
+ */
+export function hashed(rules: JsonRules, record: JsonObject, context: Place): Omit<Linked, 'contents'> {
   const { hash, link } = rules.fields;
-  // Any digest will do in place of a missing one: the form is checked first, because only a sound form can be hashed.
+  // Only a well-formed record can be hashed, but the form requires a hash. So the link stands in for a missing one.
   const given = record[hash];
   fill(record, hash, record[link]);
   const problem = rules.schemaProblem(record);
   if (problem) throw invalid(problem);
   claimedTime(rules, record);
-  if (place.previous && record[link] !== place.previous) {
-    throw new Problem(409, 'head-conflict', `its "${link}" is not the hash of record ${place.position - 1}`);
+  if (context.previous && record[link] !== context.previous) {
+    throw new Problem(409, 'head-conflict', `its "${link}" is not the hash of record ${context.position - 1}`);
   }
   const digested = rules.digestWithText?.(record);
   const head = digested?.digest ?? rules.digest(record);
   record[hash] = hexOf(head);
   if ((given ?? record[hash]) !== record[hash]) throw invalid(`"${hash}" is not the hash of the record`);
-  if (!place.previous) checkAsFirst(rules, record, place);
+  if (!context.previous) checkFirstRecord(rules, record, context);
   return { record, text: digested?.text() ?? canonicalJson(record), head };
 }
 
-/** What a chain may start from is the verifier's to say. */
-function checkAsFirst(rules: JsonRules, record: JsonObject, { tenant, chain }: Place): void {
+/** Runs the verifier's own check on a chain's first record, since the profile decides what a chain may start from. */
+function checkFirstRecord(rules: JsonRules, record: JsonObject, { tenant, chain }: Place): void {
   const ignore = (): void => undefined;
-  const context = {
+  const checkerContext = {
     tenant,
     chain,
     onRecord: ignore,
@@ -120,7 +133,7 @@ function checkAsFirst(rules: JsonRules, record: JsonObject, { tenant, chain }: P
     onIdentity: ignore,
   };
   try {
-    rules.checker(context).check(record, 1);
+    rules.checker(checkerContext).check(record, 1);
   } catch (error) {
     throw new Problem(409, 'head-conflict', (error as Error).message);
   }

@@ -5,9 +5,9 @@ import { CONTENT } from '../settings.js';
 import { hashed, invalid, placed, type HostedProfile, type Linked, type Place } from './linking.js';
 import { randomBits } from './random-bits.js';
 
-const NULLABLE = { provider: null, model: null, token_count: null, tokenizer_id: null };
+const NULL_DEFAULTS = { provider: null, model: null, token_count: null, tokenizer_id: null };
 
-function contentIn(text: unknown, base64: unknown): Buffer | undefined {
+function parseContent(text: unknown, base64: unknown): Buffer | undefined {
   if (text !== undefined && base64 !== undefined) throw invalid('it has both "content" and "content_base64"');
   if (text !== undefined && typeof text !== 'string') throw invalid('"content" is not text');
   if (base64 === undefined) return text === undefined ? undefined : Buffer.from(text);
@@ -16,8 +16,11 @@ function contentIn(text: unknown, base64: unknown): Buffer | undefined {
   return bytes;
 }
 
-/** A hash that the writer made with no salt given was made with none. One that the log makes is always salted. */
-function saltFor(given: unknown, entry: JsonObject, { earlier }: Place): Uint8Array | undefined {
+/**
+ * Chooses the salt of an entry's content. If the writer gives a hash and no salt, the hash is taken to be unsalted. A
+ * hash that the log computes is always salted. Returns undefined for a retry whose stored salt was erased.
+ */
+function chooseSalt(given: unknown, entry: JsonObject, { earlier }: Place): Uint8Array | undefined {
   if (given !== undefined) {
     if (typeof given !== 'string' || !/^([0-9a-f]{32})?$/.test(given))
       throw invalid('"content_salt" is not 32 lowercase hex digits');
@@ -29,27 +32,33 @@ function saltFor(given: unknown, entry: JsonObject, { earlier }: Place): Uint8Ar
   return earlier ? earlier.salts.get(CONTENT) : randomBits();
 }
 
-function link(input: JsonObject, place: Place): Linked {
+function defaultContentMode(entry: JsonObject, content: Buffer | undefined): string {
+  if (content) return 'full';
+  return (entry.content_hash ?? NO_CONTENT) === NO_CONTENT ? 'none' : 'hash-only';
+}
+
+/** Moves the content out of the entry, derives the fields that describe it, and links the entry. */
+function link(input: JsonObject, context: Place): Linked {
   const { content, content_base64, content_salt, ...entry } = input;
-  const bytes = contentIn(content ?? undefined, content_base64 ?? undefined);
-  const mode =
-    entry.content_mode ?? (bytes ? 'full' : (entry.content_hash ?? NO_CONTENT) === NO_CONTENT ? 'none' : 'hash-only');
+  const bytes = parseContent(content ?? undefined, content_base64 ?? undefined);
+  const mode = entry.content_mode ?? defaultContentMode(entry, bytes);
   const contents: Linked['contents'] = new Map();
   const derived: JsonObject = bytes ? { byte_count: bytes.length } : {};
 
   if (mode === 'none') {
     derived.content_hash = NO_CONTENT;
   } else if (bytes) {
-    const salt = saltFor(content_salt ?? undefined, entry, place);
-    // Once content is erased, nothing can tell whether a retry has the same.
-    derived.content_hash = salt ? contentHash(salt, bytes) : place.earlier!.record.content_hash;
+    const salt = chooseSalt(content_salt ?? undefined, entry, context);
+    // A retry has no salt if the content was erased. It cannot be compared then, so the stored hash is reused.
+    derived.content_hash = salt ? contentHash(salt, bytes) : context.earlier!.record.content_hash;
     if (mode === 'full' || salt?.length)
       contents.set(CONTENT, salt && { salt, bytes: mode === 'full' ? bytes : undefined });
   } else if (mode === 'full') {
-    if (!place.isAnchored) throw invalid('"content_mode" is "full", and it has neither "content" nor "content_base64"');
+    if (!context.isAnchored)
+      throw invalid('"content_mode" is "full", and it has neither "content" nor "content_base64"');
     contents.set(CONTENT, undefined);
   } else if (content_salt) {
-    contents.set(CONTENT, { salt: saltFor(content_salt, entry, place)! });
+    contents.set(CONTENT, { salt: chooseSalt(content_salt, entry, context)! });
   }
   const wrong = Object.keys(derived).find((field) => (entry[field] ?? derived[field]) !== derived[field]);
   if (wrong)
@@ -57,9 +66,15 @@ function link(input: JsonObject, place: Place): Linked {
       `"${wrong}" does not fit ${mode === 'none' && wrong === 'content_hash' ? '"content_mode"' : 'its content'}`,
     );
 
-  const whole = { ...NULLABLE, ...(mode === 'none' && { byte_count: 0 }), ...entry, ...derived, content_mode: mode };
-  const time = new Date(place.now).toISOString().replace('Z', '000000Z');
-  return { ...hashed(nheRules, placed(nheRules, whole, place, time), place), contents };
+  const completed = {
+    ...NULL_DEFAULTS,
+    ...(mode === 'none' && { byte_count: 0 }),
+    ...entry,
+    ...derived,
+    content_mode: mode,
+  };
+  const time = new Date(context.now).toISOString().replace('Z', '000000Z');
+  return { ...hashed(nheRules, placed(nheRules, completed, context, time), context), contents };
 }
 
 export const hostedNhe: HostedProfile = {

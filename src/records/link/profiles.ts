@@ -4,7 +4,7 @@ import { hostedAat } from './aat.js';
 import type { HostedProfile } from './linking.js';
 import { hostedNhe } from './nhe.js';
 
-/** @throws a 400 problem. */
+/** Looks up a profile that can be hosted, by its name. @throws a 400 problem. */
 export function hostedProfile(name: string): HostedProfile {
   const profile = [hostedAat, hostedNhe].find(({ rules }) => rules.name === name);
   if (!profile) throw badRequest(`the profile ${quote(name)} cannot be hosted: only aat-ref-1 and nhe-1 can`);

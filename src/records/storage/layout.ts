@@ -1,3 +1,8 @@
+// This folder defines how hosted records are stored and encrypted. Start with the store keys in this file, then read
+// `rows.ts` for the values and `sealing.ts` for the encryption. Records and content are stored only encrypted, and
+// chain names and search terms appear in keys only as hashes. These formats are on disk, and must stay as
+// docs/internals/storage.md describes them.
+
 import { chainTag, TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
 import { pack, readNumber } from '../../store/keys.js';
 import type { KeyRange, Store } from '../../store/store.js';
@@ -11,23 +16,28 @@ export interface RecordId {
   position: number;
 }
 
+/** Identifies one field's content: the blinded name of the field, when the record was stored, and the record. */
 export type ContentId = [field: Uint8Array, storedAt: number, id: RecordId];
 
+/** The range of all keys that start with `prefix`. */
 export function within(prefix: Buffer): KeyRange {
   return { gte: prefix, lt: pack(prefix, Buffer.alloc(96, 0xff)) };
 }
 
-/** For the keys that end in a record's ID. */
+/** Parses the record's ID at the end of a `record`, `term`, `content`, `age` or `unpurged` key. */
 export function recordIdIn(key: Buffer): RecordId {
   return { chainId: key.subarray(-8 - CHAIN_ID_BYTES, -8), position: readNumber(key, key.length - 8) };
 }
 
-/** For the keys of content, of its age and of its erasure. */
+/** Parses a `content`, `age` or `unpurged` key. */
 export function contentIdIn(key: Buffer): ContentId {
   return [key.subarray(-48, -32), readNumber(key, key.length - 32), recordIdIn(key)];
 }
 
-/** Every key of one tenant. No method takes another's name, so nothing built on one can stray. docs/storage.md has the values. */
+/**
+ * Builds the store keys of one tenant. No method takes a tenant's name, so code that uses a layout cannot reach another
+ * tenant's rows. A method that is called without its last arguments returns a prefix for a scan.
+ */
 export class TenantLayout {
   readonly #tenant: string;
   readonly #prefix: Buffer;
@@ -41,7 +51,7 @@ export class TenantLayout {
     return chainTag(this.#tenant, chain).subarray(TENANT_TAG_BYTES);
   }
 
-  /** Its key, wrapped by the master key. */
+  /** The tenant's encryption key, wrapped by the master key. */
   secret(): Buffer {
     return pack(this.#prefix, 'k');
   }
@@ -58,36 +68,36 @@ export class TenantLayout {
     return pack(this.#prefix, 'r', chainId, position);
   }
 
-  /** By its blinded field and then by age, so that what expires together lies together. */
+  /** One field's content. Keys sort by blinded field and then by age, so content that expires together is adjacent. */
   content(field: Uint8Array, storedAt: number, id: RecordId): Buffer {
-    return this.#timed('v', field, [storedAt, id]);
+    return this.#keyByTime('v', field, [storedAt, id]);
   }
 
-  /** The same without the content, for finding what has expired. */
+  /** The age index. It has an empty row for each piece of content, so expired content is found without reading it. */
   age(field: Uint8Array, ...rest: [] | [storedAt: number] | [storedAt: number, id: RecordId]): Buffer {
-    return this.#timed('x', field, rest);
+    return this.#keyByTime('x', field, rest);
   }
 
-  /** The records that have a term, by the time that they claim. */
+  /** The search index. It lists the records that have a term, ordered by the time that they claim. */
   term(term: Uint8Array, ...rest: [time: number] | [time: number, id: RecordId]): Buffer {
-    return this.#timed('q', term, rest);
+    return this.#keyByTime('q', term, rest);
   }
 
   idempotency(blinded: Uint8Array): Buffer {
     return pack(this.#prefix, 'y', blinded);
   }
 
-  /** An event that is yet to be put into the tenant's chain of them. */
+  /** An event that is waiting to be appended to the tenant's events chain. */
   outbox(id: Uint8Array = Buffer.of()): Buffer {
     return pack(this.#prefix, 'o', id);
   }
 
-  /** Content that was deleted, and may still be in the store's files. */
+  /** A marker for content that was deleted, but may still be in the store's files. */
   unpurged(...rest: [] | ContentId): Buffer {
-    return rest.length === 0 ? pack(this.#prefix, 'p') : this.#timed('p', rest[0], [rest[1], rest[2]]);
+    return rest.length === 0 ? pack(this.#prefix, 'p') : this.#keyByTime('p', rest[0], [rest[1], rest[2]]);
   }
 
-  #timed(kind: string, blinded: Uint8Array, [time, id]: [number?, RecordId?]): Buffer {
+  #keyByTime(kind: string, blinded: Uint8Array, [time, id]: [number?, RecordId?]): Buffer {
     if (time === undefined) return pack(this.#prefix, kind, blinded);
     return id
       ? pack(this.#prefix, kind, blinded, time, id.chainId, id.position)
@@ -95,7 +105,7 @@ export class TenantLayout {
   }
 }
 
-/** The tenants that have anything here, at one read each. */
+/** Yields the name of each tenant that has hosted records, settings or outbox rows. Each costs one seek. */
 export async function* tenantNames(store: Pick<Store, 'scan'>): AsyncGenerator<string> {
   const range = within(pack(PREFIX));
   for (let gte = range.gte; ;) {
@@ -103,6 +113,7 @@ export async function* tenantNames(store: Pick<Store, 'scan'>): AsyncGenerator<s
     if (!first) return;
     const name = first.key.toString('latin1', PREFIX.length, first.key.indexOf(0));
     yield name;
+    // Skip the rest of this tenant's keys, which all have a zero byte after the name.
     gte = pack(PREFIX, name, '\x01');
   }
 }

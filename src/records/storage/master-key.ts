@@ -13,7 +13,10 @@ type KeyFile = z.output<typeof fileSchema>;
 
 const newKey = (): string => randomBytes(KEY_BYTES).toString('base64');
 
-/** What tenants' keys are wrapped with, and chains' names sealed with. In the middle of a rotation there are two. */
+/**
+ * The key that wraps each tenant's key and encrypts the names of anchored chains. During a rotation it holds two keys:
+ * the new one encrypts, and either decrypts.
+ */
 export class MasterKey {
   readonly #path: string;
   readonly #file: KeyFile;
@@ -41,16 +44,19 @@ export class MasterKey {
     return this.#vaults[0]!.seal(plain, associated);
   }
 
-  /** Undefined unless it was sealed with this key, or the one that is retiring, and these associated data. */
+  /**
+   * Decrypts with the current or the retiring key. Returns undefined if neither fits these bytes and associated data.
+   */
   open(sealed: Buffer, associated: Uint8Array): Buffer | undefined {
     return this.#vaults[0]!.open(sealed, associated) ?? this.#vaults[1]?.open(sealed, associated);
   }
 
+  /** Encrypts a tenant's key, bound to the tenant's name so that it cannot be moved to another tenant. */
   wrap(tenant: string, secret: Uint8Array): Buffer {
     return this.seal(secret, Buffer.from(tenant));
   }
 
-  /** @throws `bad-key` */
+  /** Decrypts a tenant's key. @throws `bad-key` */
   unwrap(tenant: string, wrapped: Buffer): Buffer {
     const secret = this.open(wrapped, Buffer.from(tenant));
     if (secret) return secret;
@@ -60,13 +66,17 @@ export class MasterKey {
     );
   }
 
-  /** Puts a new key before this one, unless an interrupted rotation already did. */
+  /** Saves a new key and marks the current one as retiring, unless an interrupted rotation has done so already. */
   async beginRotation(): Promise<MasterKey> {
     if (this.#file.retiring) return this;
     return this.#replace({ version: 1, key: newKey(), retiring: this.#file.key });
   }
 
-  /** Earlier backups still need the old key, so it goes into a file of its own. @returns that file's path. */
+  /**
+   * Moves the retiring key to a file of its own, since earlier backups still need it. That file is written first, so a
+   * crash cannot lose the key.
+   * @returns the path of that file.
+   */
   async finishRotation(): Promise<string> {
     const retired = `${this.#path}.retired-${this.#vaults[1]!.blind('name').toString('hex', 0, 4)}`;
     await replaceFile(retired, formatJsonFile({ version: 1, key: this.#file.retiring }), OWNER_ONLY);

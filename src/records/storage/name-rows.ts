@@ -4,13 +4,13 @@ import type { Store, Write } from '../../store/store.js';
 import { within } from './layout.js';
 import type { MasterKey } from './master-key.js';
 
-// The names of chains that are anchored from outside. They are sealed under the master key itself: a tenant's own key
-// would make the log refuse to start without master.key, and a name is only a hint.
+// The rows that hold the names of chains that are anchored from outside. They are encrypted with the master key itself.
+// Using a tenant's key would make the log refuse to start without master.key, and a name is only a hint.
 
 const PREFIX = 'name/';
 const WRITES_PER_COMMIT = 10_000;
 
-/** @param tag as bytes or as text. */
+/** The store key of a chain's name. @param tag as bytes or as text. */
 export function nameKey(tag: Uint8Array | string): Buffer {
   return pack(PREFIX, tag);
 }
@@ -19,12 +19,12 @@ export function nameWrite(master: MasterKey, key: Buffer, name: string): Write {
   return { key, value: master.seal(name, key) };
 }
 
-/** Undefined if the name is missing, damaged, or sealed under another master key. */
+/** Decrypts a name. Returns undefined if it is missing, damaged, or sealed under another master key. */
 export function openName(master: MasterKey, key: Buffer, sealed: Buffer | undefined): string | undefined {
   return sealed && master.open(sealed, key)?.toString();
 }
 
-/** For a master key in rotation: seals every name that it can open under its new key. It is safe to repeat. */
+/** During a rotation, encrypts every readable name under the new master key. It is safe to repeat. */
 export async function resealNames(store: Store, master: MasterKey): Promise<void> {
   const writes: Write[] = [];
   let isEmpty = true;

@@ -7,32 +7,33 @@ import type { Write } from '../../store/store.js';
 import { damagedRow, type Tenant } from '../tenant.js';
 import type { ContentId, RecordId } from './layout.js';
 
-// How chains, records and content are kept, all sealed.
+// The stored values of chains, records and content. All of them are encrypted with the tenant's key.
 
 export interface ChainRow {
   name: string;
   profile: string;
   length: number;
-  /** In hex. */
+  /** The hash of the last record, in hex. */
   head: string;
 }
 
-/** What the log notes beside a record. */
+/** What the log stores beside a record's text. */
 export interface RecordNote {
-  /** Of its anchor. */
+  /** The leaf index of the record's anchor. */
   index: number;
-  /** In Unix milliseconds: the time that it claims, and when the log stored it. */
+  /** The time that the record claims, in Unix milliseconds. */
   time: number;
+  /** When the log stored the record, in Unix milliseconds. */
   storedAt: number;
   /** The ID of the token that sent it. */
   by: string;
-  /** Those that have, or had, content. */
+  /** The fields that have content, or had content before it was erased. */
   fields: string[];
 }
 
 export interface StoredRecord extends RecordNote {
   id: RecordId;
-  /** In its RFC 8785 form, which is what a reader gets. */
+  /** The record in its RFC 8785 form, exactly as a reader gets it. */
   text: string;
 }
 
@@ -48,12 +49,12 @@ export function findChain(tenant: Tenant, reads: Reads, chainId: Uint8Array): Pr
 
 export function recordWrite({ layout, vault }: Tenant, record: StoredRecord): Write {
   const { id, text, index, time, storedAt, by, fields } = record;
-  const note: RecordNote = { index, time, storedAt, by, fields };
+  const metadata: RecordNote = { index, time, storedAt, by, fields };
   const key = layout.record(id);
-  return { key, value: vault.seal(`${JSON.stringify(note)}\n${text}`, key) };
+  return { key, value: vault.seal(`${JSON.stringify(metadata)}\n${text}`, key) };
 }
 
-/** Undefined if it is missing or damaged. */
+/** Decrypts a stored record. Returns undefined if it is missing or damaged. */
 export function openRecord(
   { layout, vault }: Tenant,
   id: RecordId,
@@ -61,11 +62,11 @@ export function openRecord(
 ): StoredRecord | undefined {
   const plain = sealed && vault.open(sealed, layout.record(id))?.toString();
   if (!plain) return undefined;
-  const split = plain.indexOf('\n');
-  return { ...(JSON.parse(plain.slice(0, split)) as RecordNote), id, text: plain.slice(split + 1) };
+  const lineEnd = plain.indexOf('\n');
+  return { ...(JSON.parse(plain.slice(0, lineEnd)) as RecordNote), id, text: plain.slice(lineEnd + 1) };
 }
 
-/** For a record that its chain has. */
+/** Reads a record that must exist, because it is within its chain's length. @throws a 500 problem. */
 export async function getRecord(tenant: Tenant, reads: Reads, id: RecordId): Promise<StoredRecord> {
   const record = openRecord(tenant, id, await reads.get(tenant.layout.record(id)));
   if (!record) throw damagedRow(`record ${id.position}`);
@@ -84,11 +85,15 @@ export function contentIdOf({ vault }: Tenant, { id, storedAt }: StoredRecord, f
   return [vault.blind('field', field), storedAt, id];
 }
 
-/** The record's hash, and for `aat-ref-1` the field's path after it: content cannot be moved to another of either. */
+/**
+ * Binds encrypted content to its record's hash and, for `aat-ref-1`, to its field's path, so that it cannot be moved to
+ * another record or field.
+ */
 function associatedData(head: Uint8Array, field: string): Buffer {
   return pack(head, Buffer.from(field));
 }
 
+/** The writes that store one field's content and its entry in the age index. */
 export function contentWrites(
   tenant: Tenant,
   record: StoredRecord,
@@ -97,6 +102,7 @@ export function contentWrites(
   { salt, bytes }: Content,
 ): Write[] {
   const id = contentIdOf(tenant, record, field);
+  // The layout is: 1 if there is content or else 0, the salt's length, the salt, and the content.
   const plain = pack(Buffer.of(bytes ? 1 : 0, salt.length), salt, bytes ?? Buffer.of());
   return [
     { key: tenant.layout.content(...id), value: tenant.vault.seal(plain, associatedData(head, field)) },
@@ -104,7 +110,7 @@ export function contentWrites(
   ];
 }
 
-/** Undefined once it is erased. */
+/** Reads one field's content. Returns undefined if it was erased. @throws a 500 problem if it is damaged. */
 export async function getContent(
   tenant: Tenant,
   reads: Reads,
@@ -116,6 +122,6 @@ export async function getContent(
   if (!sealed) return undefined;
   const plain = tenant.vault.open(sealed, associatedData(head, field));
   if (!plain) throw damagedRow(`the content of record ${record.id.position}`);
-  const end = 2 + plain[1]!;
-  return { salt: plain.subarray(2, end), bytes: plain[0] ? plain.subarray(end) : undefined };
+  const saltEnd = 2 + plain[1]!;
+  return { salt: plain.subarray(2, saltEnd), bytes: plain[0] ? plain.subarray(saltEnd) : undefined };
 }
