@@ -10,27 +10,31 @@ import type { Check, Facts, Trial } from './trial.js';
 
 const FOLDER = 'tests/negative';
 
+/** A chain file to verify, with the results that are expected. */
 export interface Exhibit {
-  /** Of its files. */
+  /** The base name of its files in the package. */
   name: string;
   what: string;
   text: string;
-  /** With the log and its witness to ask. */
+  /** The expected result with a policy, both online and from the bundle. */
   expected: Facts;
-  /** With no policy. */
+  /** The expected result from the file alone, with no policy. If absent, that check is not made. */
   alone?: Facts;
 }
 
-function factsOf({ verdict, reason, covered, divergence, not_checked }: Report): Facts {
+function reportFacts({ verdict, reason, covered, divergence, not_checked }: Report): Facts {
   const warns_of_omissions = not_checked.some((sentence) => sentence.includes('omitted before logging'));
   return { verdict, reason, covered, record: divergence?.record, warns_of_omissions };
 }
 
-/** Verifies files as one anchored chain, and keeps all that a buyer needs to do so again. */
+/** Verifies versions of one anchored chain, and saves in the package all that a buyer needs to verify them again. */
 export class Bench {
   readonly #log: ScratchLog;
   readonly #files: Files;
-  /** The bundle's. A buyer checks it later than the hour for which one with no nonce is good. */
+  /**
+   * The bundle's nonce. Without it a bundle is accepted for only an hour, and a buyer checks the package later than
+   * that.
+   */
   readonly #nonce: string;
   readonly #subject: { tenant: string; chain: string };
 
@@ -41,7 +45,7 @@ export class Bench {
     this.#subject = subject;
   }
 
-  /** Call it once the chain is anchored. */
+  /** Makes the chain's bundle, and adds it to `files`. Call this after the chain is anchored. */
   static async open(log: ScratchLog, files: Files, tenant: string, chain: string): Promise<Bench> {
     const { policy } = log;
     const { file, nonce } = await gatherBundle({
@@ -54,34 +58,41 @@ export class Bench {
     return new Bench(log, files, { tenant, chain }, nonce);
   }
 
-  async examine(trial: Trial, role: Check['role'], { name, what, text, expected, alone }: Exhibit): Promise<void> {
+  /** Verifies a file online, from the bundle and, if `alone` is given, with no policy. Each result is one check. */
+  async examine(checklist: Trial, role: Check['role'], { name, what, text, expected, alone }: Exhibit): Promise<void> {
     const { tenant, chain } = this.#subject;
     const [path, bundlePath] = [`${FOLDER}/${name}.jsonl`, `${FOLDER}/${chain}.bundle`];
-    // Named and hashed as the buyer's command will do it, even where reading stops at a bad record.
+    // Give the input a name and a way to be read again, so that the report has the same file name and SHA-256 as the
+    // buyer's command will print, even if verifying stops at a bad record.
     const bytes = [Buffer.from(text)];
     const input = { name: path, bytes, stored: () => bytes };
-    const asked = { policy: this.#log.policy, tenant, chain };
+    const options = { policy: this.#log.policy, tenant, chain };
     this.#files.set(path, text);
 
-    const keep = (how: string, wanted: Facts, found: Report, suffix: string, flags: string): void => {
+    const saveAndCheck = (how: string, wanted: Facts, found: Report, suffix: string, flags: string): void => {
       const report = `${FOLDER}/${name}.${suffix}.json`;
       this.#files.set(report, formatJsonFile(found));
       const command = `anchorlog verify ${path} --tenant ${tenant} --chain ${chain} ${flags}--json`;
-      trial.check(role, `${what}, ${how}`, wanted, factsOf(found), { command, report });
+      checklist.check(role, `${what}, ${how}`, wanted, reportFacts(found), { command, report });
     };
-    trial.check(role, `${what}, asking the log and the witness`, expected, factsOf(await verifyChain(input, asked)));
+    checklist.check(
+      role,
+      `${what}, asking the log and the witness`,
+      expected,
+      reportFacts(await verifyChain(input, options)),
+    );
     const offline = await verifyOffline(input, {
-      ...asked,
+      ...options,
       bundle: this.#files.get(bundlePath) as Uint8Array,
       nonce: this.#nonce,
     });
-    keep(
+    saveAndCheck(
       'from the bundle',
       expected,
       offline,
       'report',
       `--policy ${POLICY_PATH} --bundle ${bundlePath} --nonce ${this.#nonce} `,
     );
-    if (alone) keep('from the file alone', alone, await verifyOffline(input, this.#subject), 'alone', '');
+    if (alone) saveAndCheck('from the file alone', alone, await verifyOffline(input, this.#subject), 'alone', '');
   }
 }

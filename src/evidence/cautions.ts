@@ -2,7 +2,10 @@ import type { CoverageMap } from './coverage.js';
 import { MASTER_KEY, OPERATOR_TOKEN } from './custody.js';
 import type { Deployment } from './deployment.js';
 
-/** Something in the configuration that a buyer would ask about. It is no test, and holds no text of the user's. */
+/**
+ * Something in the configuration that a buyer would ask about. It is not a test result, and never quotes the user's
+ * files.
+ */
 export interface Caution {
   code: string;
   message: string;

@@ -14,10 +14,11 @@ const coverageSchema = z.strictObject({
   tools: z
     .array(z.strictObject({ name: label, verb: label, ...rule }))
     .refine((tools) => new Set(tools.map(({ name }) => name)).size === tools.length, 'two tools have the same name'),
-  /** From the MCP proxy: the rule for any tool that is not listed. */
+  /** The rule for any tool that is not listed. Only the MCP proxy has one. */
   default: z.strictObject(rule).optional(),
 });
 
+/** A list of the tools that are recorded on one chain, and what each does when no receipt comes. */
 export type CoverageMap = z.output<typeof coverageSchema>;
 
 export async function readCoverage(paths: readonly string[]): Promise<CoverageMap[]> {

@@ -5,25 +5,26 @@ import type { LogConfig } from '../log/config.js';
 import { KEY_FILE, NEXT_KEY_FILE, OPERATOR_TOKEN_FILE } from '../log/folder.js';
 import { DATABASE_FILE } from '../service/engine.js';
 
-/** Of a file that holds a secret. It is never opened for this. */
+/** Where a file with a secret is kept, and who can access it. The file is never opened to find this out. */
 export interface Custody {
+  /** Which secret the file holds, in words. */
   holds: string;
-  /** Its name, without its folder. */
+  /** The file's name, without its folder. */
   file: string;
-  /** Why it could not be looked at, if so. The other fields are then null. */
+  /** Why the file could not be examined, or null. If it is set, the fields below are null. */
   problem: string | null;
   in_log_folder: boolean | null;
-  /** In octal. Null on Windows, which has no such bits. */
+  /** The permission bits in octal. Null on Windows, which has none. */
   mode: string | null;
   owner_only: boolean | null;
 }
 
-async function custodyOf(folder: string, holds: string, path: string): Promise<Custody> {
+async function inspectSecretFile(folder: string, holds: string, path: string): Promise<Custody> {
   const file = basename(path);
   try {
-    // Where a link leads is where the secret is.
-    const within = relative(await realpath(folder), await realpath(path));
-    const in_log_folder = within.split(sep)[0] !== '..' && !isAbsolute(within);
+    // Resolve symbolic links, because the secret is wherever the link leads.
+    const relativePath = relative(await realpath(folder), await realpath(path));
+    const in_log_folder = relativePath.split(sep)[0] !== '..' && !isAbsolute(relativePath);
     const bits = process.platform === 'win32' ? null : (await stat(path)).mode & 0o777;
     const mode = bits?.toString(8).padStart(4, '0') ?? null;
     return { holds, file, problem: null, in_log_folder, mode, owner_only: bits === null ? null : !(bits & 0o077) };
@@ -35,29 +36,34 @@ async function custodyOf(folder: string, holds: string, path: string): Promise<C
 export const MASTER_KEY = 'The master key of hosted records';
 export const OPERATOR_TOKEN = "The operator's token";
 
-/** Without the config, the files that it names are left out. */
+/** Describes each of the log's secret files. If `config` is null, the files that it would name are left out. */
 export async function readCustody(folder: string, config: LogConfig | null): Promise<Custody[]> {
-  const listed = async (place: string, holds: string, matches: (name: string) => boolean): Promise<string[][]> =>
-    (await readdir(place))
+  const listMatching = async (
+    directory: string,
+    holds: string,
+    matches: (name: string) => boolean,
+  ): Promise<string[][]> =>
+    (await readdir(directory))
       .filter(matches)
       .sort()
-      .map((name) => [holds, join(place, name)]);
-  const ifThere = (holds: string, file: string): Promise<string[][]> => listed(folder, holds, (name) => name === file);
+      .map((name) => [holds, join(directory, name)]);
+  const ifPresent = (holds: string, file: string): Promise<string[][]> =>
+    listMatching(folder, holds, (name) => name === file);
   const named = (holds: string, path?: string): string[][] => (path ? [[holds, resolve(folder, path)]] : []);
 
   const master = config && resolve(folder, config.master_key_file);
   const isRetiredMaster = (name: string): boolean => name.startsWith(`${basename(master!)}.retired-`);
   const secrets = [
     ...named("The log's signing key", KEY_FILE),
-    ...(await ifThere('The signing key that is to follow it', NEXT_KEY_FILE)),
-    ...(await listed(folder, 'A retired signing key', (name) => /^log\.retired-.*\.key$/.test(name))),
+    ...(await ifPresent('The signing key that is to follow it', NEXT_KEY_FILE)),
+    ...(await listMatching(folder, 'A retired signing key', (name) => /^log\.retired-.*\.key$/.test(name))),
     ...named(MASTER_KEY, config?.master_key_file),
     // If that folder cannot be listed, the row of the master key says why.
-    ...(master ? await listed(dirname(master), 'A retired master key', isRetiredMaster).catch(() => []) : []),
-    ...(await ifThere(OPERATOR_TOKEN, OPERATOR_TOKEN_FILE)),
-    ...(await ifThere("The database's URL, with any password", DATABASE_FILE)),
+    ...(master ? await listMatching(dirname(master), 'A retired master key', isRetiredMaster).catch(() => []) : []),
+    ...(await ifPresent(OPERATOR_TOKEN, OPERATOR_TOKEN_FILE)),
+    ...(await ifPresent("The database's URL, with any password", DATABASE_FILE)),
     ...named('The TLS key', config?.tls?.key_file),
     ...named("The bucket's credentials", config?.bucket?.credentials_file),
   ];
-  return Promise.all(secrets.map(([holds, path]) => custodyOf(folder, holds!, path!)));
+  return Promise.all(secrets.map(([holds, path]) => inspectSecretFile(folder, holds!, path!)));
 }

@@ -5,7 +5,8 @@ import type { Deployment } from './deployment.js';
 import { literal, table } from './markdown.js';
 import type { Retention } from './retention.js';
 
-// The parts of the index that come from the user's files. All their text goes through `literal`.
+// The parts of index.md that come from the user's files. Any text from those files must go through `literal`, so that
+// it cannot act as Markdown.
 
 const UNITS = [
   ['day', 86_400],
@@ -13,14 +14,15 @@ const UNITS = [
   ['minute', 60],
 ] as const;
 
-function duration(seconds: number): string {
+function formatDuration(seconds: number): string {
   const [unit, size] = UNITS.find(([, size]) => seconds % size === 0) ?? ['second', 1];
   return `${seconds / size} ${unit}${seconds === size ? '' : 's'}`;
 }
 
 const literals = (texts: readonly string[]): string => texts.map(literal).join(', ') || 'None';
 
-function ofThisLog<Part extends keyof Deployment>(
+/** Renders one part of the deployment with `blocks`, or says that it was not given or could not be read. */
+function deploymentPartBlocks<Part extends keyof Deployment>(
   deployment: Deployment | null,
   part: Part,
   subject: string,
@@ -35,11 +37,13 @@ export function configurationBlocks(deployment: Deployment | null): string[] {
   if (!deployment) return ["**Not given.** No log's folder was named, so this package describes no deployment."];
   return [
     "This is what the log's folder held. A running log goes on with the files that it read when it started.",
-    ...ofThisLog(deployment, 'key', 'The origin', ({ origin, vkey, earlier_vkeys }) => [
+    ...deploymentPartBlocks(deployment, 'key', 'The origin', ({ origin, vkey, earlier_vkeys }) => [
       table(['Origin', 'Key', 'Earlier keys'], [[literal(origin), literal(vkey), literals(earlier_vkeys)]]),
     ]),
-    ...ofThisLog(deployment, 'engine', 'The engine', (engine) => [`The store's engine is ${literal(engine)}.`]),
-    ...ofThisLog(deployment, 'settings', 'The settings', (settings) => [
+    ...deploymentPartBlocks(deployment, 'engine', 'The engine', (engine) => [
+      `The store's engine is ${literal(engine)}.`,
+    ]),
+    ...deploymentPartBlocks(deployment, 'settings', 'The settings', (settings) => [
       table(
         ['Setting', 'Value'],
         Object.entries(settings).map(([name, value]) => [literal(name), literal(JSON.stringify(value))]),
@@ -49,15 +53,24 @@ export function configurationBlocks(deployment: Deployment | null): string[] {
 }
 
 export function policyBlocks(deployment: Deployment | null): string[] {
-  return ofThisLog(deployment, 'policy', "This log's witnesses and quorum", ({ witnesses, groups, quorum }) => {
-    const witnessRows = witnesses.map(({ name, vkey, server }) => [name, vkey, server ?? 'no URL'].map(literal));
-    const groupRows = groups.map(({ name, threshold, members }) => [literal(name), `${threshold}`, literals(members)]);
-    return [
-      `This log's quorum is ${literal(quorum)}.`,
-      witnesses.length > 0 ? table(['Witness', 'Key', 'Server'], witnessRows) : 'Its policy lists no witness.',
-      ...(groups.length > 0 ? [table(['Group', 'Needs', 'Of'], groupRows)] : []),
-    ];
-  });
+  return deploymentPartBlocks(
+    deployment,
+    'policy',
+    "This log's witnesses and quorum",
+    ({ witnesses, groups, quorum }) => {
+      const witnessRows = witnesses.map(({ name, vkey, server }) => [name, vkey, server ?? 'no URL'].map(literal));
+      const groupRows = groups.map(({ name, threshold, members }) => [
+        literal(name),
+        `${threshold}`,
+        literals(members),
+      ]);
+      return [
+        `This log's quorum is ${literal(quorum)}.`,
+        witnesses.length > 0 ? table(['Witness', 'Key', 'Server'], witnessRows) : 'Its policy lists no witness.',
+        ...(groups.length > 0 ? [table(['Group', 'Needs', 'Of'], groupRows)] : []),
+      ];
+    },
+  );
 }
 
 function custodyRow({ holds, file, problem, in_log_folder, mode, owner_only }: Custody): string[] {
@@ -67,13 +80,13 @@ function custodyRow({ holds, file, problem, in_log_folder, mode, owner_only }: C
 }
 
 export function custodyBlocks(deployment: Deployment | null): string[] {
-  return ofThisLog(deployment, 'custody', "This log's key files", (custody) => [
+  return deploymentPartBlocks(deployment, 'custody', "This log's key files", (custody) => [
     table(['Secret', 'File', 'Where', 'Mode'], custody.map(custodyRow)),
   ]);
 }
 
 function rulesBlocks(rules: Retention['rules'][number], tenant: string | null): string[] {
-  const kept = (seconds: number | null): string => (seconds === null ? 'For good' : duration(seconds));
+  const kept = (seconds: number | null): string => (seconds === null ? 'For good' : formatDuration(seconds));
   const count = rules.tenants === 1 ? 'one tenant' : `${rules.tenants} tenants`;
   const rows = [
     ['Of `nhe-1` entries', kept(rules.content_retention_seconds)],
@@ -87,7 +100,7 @@ function rulesBlocks(rules: Retention['rules'][number], tenant: string | null): 
 }
 
 export function retentionBlocks(deployment: Deployment | null): string[] {
-  return ofThisLog(deployment, 'retention', 'The rules in force', ({ tenant, rules, vocabulary }) => [
+  return deploymentPartBlocks(deployment, 'retention', 'The rules in force', ({ tenant, rules, vocabulary }) => [
     ...(rules.length === 0 ? ['No tenant of this log has hosted records or settings.'] : []),
     ...rules.flatMap((one) => rulesBlocks(one, tenant)),
     ...(vocabulary ? [`Its vocabulary of events has version ${literal(vocabulary.version)}, and is in the JSON.`] : []),
@@ -96,8 +109,8 @@ export function retentionBlocks(deployment: Deployment | null): string[] {
 
 function policyText(policy: FailurePolicy): string {
   if (policy.mode === 'fail-closed') return 'Fail closed';
-  if (policy.mode === 'queue') return `Queue, for ${duration(policy.leaseMs / 1000)}`;
-  return `Degraded: ${literal(policy.owner)} has ${duration(policy.deadlineMs / 1000)}`;
+  if (policy.mode === 'queue') return `Queue, for ${formatDuration(policy.leaseMs / 1000)}`;
+  return `Degraded: ${literal(policy.owner)} has ${formatDuration(policy.deadlineMs / 1000)}`;
 }
 
 export function coverageBlocks(maps: readonly CoverageMap[]): string[] {

@@ -13,7 +13,7 @@ import { tryReading, Unread, type Gap } from './reading.js';
 import { readRetention, type Retention } from './retention.js';
 import { withReadOnlyStore } from './store-reading.js';
 
-/** Each part is null if it could not be read. */
+/** What the package says about the real log. Each part is null if it could not be read. */
 export interface Deployment {
   key: { origin: string; vkey: string; earlier_vkeys: string[] } | null;
   policy: {
@@ -28,7 +28,7 @@ export interface Deployment {
   retention: Retention | null;
 }
 
-/** Only the public half. A key file that the log would refuse for its mode is still described. */
+/** Reads only the public fields of the key file. It works even if the log would refuse the file for its permissions. */
 async function readPublicKey(folder: string): Promise<Deployment['key']> {
   const schema = z.object({ version: versionOne, vkey: z.string(), replaces: z.array(z.string()).default([]) });
   const { vkey, replaces } = await readJsonFile(join(folder, KEY_FILE), schema);
@@ -37,7 +37,10 @@ async function readPublicKey(folder: string): Promise<Deployment['key']> {
   return { origin: key.name, vkey: formatVkey(key), earlier_vkeys };
 }
 
-/** Comments are left out, and so is all of a URL but its scheme, host and port: either may hold a secret. */
+/**
+ * Reads the policy without its comments, and cuts each URL down to its scheme, host and port. The rest may hold a
+ * secret.
+ */
 async function readPublicPolicy(path: string): Promise<Deployment['policy']> {
   const { logs, witnesses, groups, quorum } = await readPolicy(path);
   const serverOf = (url = ''): string | null => (URL.canParse(url) ? new URL(url).origin : null);
@@ -49,23 +52,29 @@ async function readPublicPolicy(path: string): Promise<Deployment['policy']> {
   };
 }
 
-/** Each is named here, so that a setting that is added later stays out until somebody has thought about it. */
+/**
+ * Picks the settings that are safe to publish. They are listed one by one, so that a new setting stays out of the
+ * package until someone has decided that it holds no secret.
+ */
 function publicSettings(config: LogConfig, tenant = ''): Record<string, unknown> & { tls: boolean } {
   const { heartbeat_seconds, publish_wait_seconds, witness_timeout_seconds, sweep_seconds, bucket } = config;
-  const own = new Map(Object.entries(config.tenants ?? {})).get(tenant);
+  const tenantConfig = new Map(Object.entries(config.tenants ?? {})).get(tenant);
   return {
     tls: config.tls !== undefined,
     reads_need_a_token: config.read_token_sha256 !== undefined,
-    ...{ heartbeat_seconds, publish_wait_seconds, witness_timeout_seconds, sweep_seconds },
+    heartbeat_seconds,
+    publish_wait_seconds,
+    witness_timeout_seconds,
+    sweep_seconds,
     witnesses: config.witnesses ?? {},
-    rate_limit: (own ?? config).rate_limit ?? null,
+    rate_limit: (tenantConfig ?? config).rate_limit ?? null,
     tenant_share: config.tenant_share,
     limits: config.limits,
     bucket: bucket ? { private: bucket.private, min_interval_seconds: bucket.min_interval_seconds } : null,
   };
 }
 
-/** Reads what it can, notes the rest in `gaps`, and changes nothing in the folder. */
+/** Describes the log in `folder`, and adds to `gaps` whatever cannot be read. It changes nothing in the folder. */
 export async function describeDeployment(
   folder: string,
   { logPolicy = join(folder, POLICY_FILE), tenant }: { logPolicy?: string; tenant?: string },

@@ -1,3 +1,8 @@
+// This folder builds the package that `anchorlog evidence` writes for a buyer: the results of tampering and access
+// tests, and a description of the release and of a real log. Start at `gatherEvidence`. The tests run on a scratch log,
+// and the real log is only read. The package must never hold a secret or a real record, and a test that did not run
+// must never count as passed.
+
 import { ACCESS_TESTS } from './access-tests.js';
 import { cautionsOf, type Caution } from './cautions.js';
 import type { CoverageMap } from './coverage.js';
@@ -13,6 +18,7 @@ import { setTenantScene } from './tenant-scene.js';
 import { TENANT_TESTS } from './tenant-tests.js';
 import { runTests, summarise, type Summary, type TestResult } from './trial.js';
 
+/** The content of evidence.json, apart from its list of files. */
 export interface Evidence {
   format: 'anchorlog/evidence/v1';
   made_at: string;
@@ -37,20 +43,24 @@ export interface Sources {
 function runAllTests(files: Files): Promise<Evidence['tests']> {
   return withScratchFolder(async (folder) => {
     const starting = startScratchLog(folder, files);
-    // Set first, so that its brief token runs out during the other tests. They report its failure, if it has one.
-    const tenantScene = starting.then((log) => setTenantScene(log, files));
-    await Promise.allSettled([tenantScene]);
+    // Set up the tenant fixture first, so that its short-lived token expires while the other tests run. If the setup
+    // fails, the tests that need it report that.
+    const tenantFixture = starting.then((log) => setTenantScene(log, files));
+    await Promise.allSettled([tenantFixture]);
     try {
-      const negativeScene = starting.then((log) => setNegativeScene(log, files));
-      const negative = await runTests(NEGATIVE_TESTS, negativeScene);
-      return { negative, cross_tenant: await runTests([...TENANT_TESTS, ...ACCESS_TESTS], tenantScene) };
+      const negativeFixture = starting.then((log) => setNegativeScene(log, files));
+      const negative = await runTests(NEGATIVE_TESTS, negativeFixture);
+      return { negative, cross_tenant: await runTests([...TENANT_TESTS, ...ACCESS_TESTS], tenantFixture) };
     } finally {
       await (await starting.catch(() => undefined))?.stop();
     }
   });
 }
 
-/** Adds to `files` all that the evidence refers to. */
+/**
+ * Describes the deployment and the release, and runs the tests. Every file that the result refers to is added to
+ * `files`.
+ */
 export async function gatherEvidence(sources: Sources, coverage: CoverageMap[], files: Files): Promise<Evidence> {
   const gaps: Gap[] = [];
   const { logDir } = sources;
@@ -70,7 +80,13 @@ export async function gatherEvidence(sources: Sources, coverage: CoverageMap[], 
     made_at: new Date().toISOString(),
     notice: NOTICE,
     summary: summarise([...tests.negative, ...tests.cross_tenant]),
-    ...{ gaps, cautions: cautionsOf(deployment, coverage), release, record_formats: RECORD_FORMATS },
-    ...{ tests, deployment, coverage, vendor_only: VENDOR_ONLY },
+    gaps,
+    cautions: cautionsOf(deployment, coverage),
+    release,
+    record_formats: RECORD_FORMATS,
+    tests,
+    deployment,
+    coverage,
+    vendor_only: VENDOR_ONLY,
   };
 }

@@ -13,14 +13,14 @@ export function digestsOf(files: Files): Record<string, string> {
   return Object.fromEntries([...files.keys()].sort().map((path) => [path, sha256Hex(files.get(path)!)]));
 }
 
-/** As `sha256sum -c` reads it. */
+/** Lists the files' digests in the format that `sha256sum -c` reads. */
 export function digestList(files: Files): string {
   return Object.entries(digestsOf(files))
     .map(([path, digest]) => `${digest}  ${path}\n`)
     .join('');
 }
 
-/** Makes the folder if there is none. */
+/** Creates the folder if it is missing, and throws if it is not empty. */
 export async function requireEmptyFolder(folder: string): Promise<void> {
   const names = await mkdir(folder, { recursive: true })
     .then(() => readdir(folder))
@@ -28,7 +28,9 @@ export async function requireEmptyFolder(folder: string): Promise<void> {
   if (names.length > 0) throw wrongCall(`${folder} is not an empty folder, and evidence never overwrites`);
 }
 
-/** Half a package must not be there to be taken for a whole one. */
+/**
+ * Writes the package. After a failure it removes what it wrote, so that half a package is not mistaken for a whole one.
+ */
 export async function writeFiles(folder: string, files: Files): Promise<void> {
   await requireEmptyFolder(folder);
   const written: string[] = [];
@@ -40,6 +42,7 @@ export async function writeFiles(folder: string, files: Files): Promise<void> {
       await writeFile(path, content, { flag: 'wx' });
       written.push(path);
     } catch (cause) {
+      // The failed write may have left part of a file. A file that existed already is not ours to remove.
       if ((cause as NodeJS.ErrnoException).code !== 'EEXIST') written.push(path);
       await Promise.allSettled(written.map((ours) => rm(ours, { recursive: true, force: true })));
       throw fileError('write', path, cause);

@@ -13,11 +13,11 @@ import type { Facts, Test } from './trial.js';
 const [TENANT, OTHER_TENANT, CHAIN] = ['acme', 'globex', 'orders'];
 const ANCHORED_LENGTHS = [2, 4, 6];
 
-interface Scene {
+interface NegativeFixture {
   log: ScratchLog;
   files: Files;
   writer: Holder;
-  bench: Bench;
+  verifier: Bench;
   original: Linked[];
   /** The other tenant's anchored chain of the same name. */
   foreign: Linked[];
@@ -32,38 +32,48 @@ async function anchorSample(log: ScratchLog, writer: Holder, tenant: string): Pr
   return records;
 }
 
-export async function setNegativeScene(log: ScratchLog, files: Files): Promise<Scene> {
+export async function setNegativeScene(log: ScratchLog, files: Files): Promise<NegativeFixture> {
   const writer = await log.grant(TENANT);
   const original = await anchorSample(log, writer, TENANT);
   const foreign = await anchorSample(log, await log.grant(OTHER_TENANT), OTHER_TENANT);
-  return { log, files, writer, original, foreign, bench: await Bench.open(log, files, TENANT, CHAIN) };
+  return { log, files, writer, original, foreign, verifier: await Bench.open(log, files, TENANT, CHAIN) };
 }
 
 const verified = (covered: number): Facts => ({ verdict: 'verified', covered });
 const failed = (reason: string, record: number): Facts => ({ verdict: 'failed', reason, record });
 const LOOKS_SOUND = { verdict: 'unconfirmed', reason: 'no-policy' };
 
-function mutation(
+/**
+ * Makes a test that verifies the original chain as its control, and a tampered copy as its attack.
+ * @param alone the expected result with no policy, if it differs from `expected`.
+ */
+function tamperingTest(
   id: string,
   title: string,
   what: string,
-  mutate: (scene: Scene) => Linked[],
+  mutate: (fixture: NegativeFixture) => Linked[],
   expected: Facts,
   alone = expected,
-): Test<Scene> {
+): Test<NegativeFixture> {
   return {
     id,
     title,
-    async run(trial, scene) {
-      const { bench, original } = scene;
+    async run(checklist, fixture) {
+      const { verifier, original } = fixture;
       const untouched = { name: 'original', what: 'The untouched chain', text: jsonLines(original) };
-      await bench.examine(trial, 'control', { ...untouched, expected: verified(original.length) });
-      await bench.examine(trial, 'attack', { name: id, what, text: jsonLines(mutate(scene)), expected, alone });
+      await verifier.examine(checklist, 'control', { ...untouched, expected: verified(original.length) });
+      await verifier.examine(checklist, 'attack', {
+        name: id,
+        what,
+        text: jsonLines(mutate(fixture)),
+        expected,
+        alone,
+      });
     },
   };
 }
 
-function allowed(record: Linked): Linked {
+function withDecisionAllow(record: Linked): Linked {
   return { ...record, authority: { ...(record.authority as object), decision: 'allow' } };
 }
 
@@ -77,15 +87,22 @@ function boundaryCheck(recorder: Recorder, tools: object): Facts {
   }
 }
 
-/** No chain can show this one. So it shows that the report admits as much, and that the boundary check finds it. */
-const omission: Test<Scene> = {
+/**
+ * No chain can reveal an event that was never logged. So this test checks that the report warns of that limit, and that
+ * `assertGuarded` finds the tool that has no guard.
+ */
+const omission: Test<NegativeFixture> = {
   id: '7-omit-an-event',
   title: 'Omit an event before logging (no chain can show this; the boundary check must)',
-  async run(trial, { log, files, writer: { url, token } }) {
+  async run(checklist, { log, files, writer: { url, token } }) {
     const [file, chain] = [join(log.folder, 'tools.jsonl'), 'tools'];
     const recorder = await Recorder.open({
-      ...{ file, chain, log: { url, token, policy: log.policy }, receiptTimeoutMs: 30_000 },
-      ...{ actor: { type: 'agent', id: 'agt_1' }, onBehalfOf: { type: 'organization', id: 'org_1' } },
+      file,
+      chain,
+      log: { url, token, policy: log.policy },
+      receiptTimeoutMs: 30_000,
+      actor: { type: 'agent', id: 'agt_1' },
+      onBehalfOf: { type: 'organization', id: 'org_1' },
     });
     const ran: string[] = [];
     const refund = recorder.guard({ name: 'refund', consequence: 'transfer' }, () => void ran.push('refund'));
@@ -93,55 +110,68 @@ const omission: Test<Scene> = {
     try {
       await refund();
       erase();
-      trial.control('assertGuarded, given the guarded tool', { refused: false }, boundaryCheck(recorder, { refund }));
-      trial.attack('assertGuarded, given both tools', { refused: true }, boundaryCheck(recorder, { refund, erase }));
+      checklist.control(
+        'assertGuarded, given the guarded tool',
+        { refused: false },
+        boundaryCheck(recorder, { refund }),
+      );
+      checklist.attack(
+        'assertGuarded, given both tools',
+        { refused: true },
+        boundaryCheck(recorder, { refund, erase }),
+      );
     } finally {
       await recorder.close();
     }
 
     const text = await readFile(file, 'utf8');
-    const traceOf = (tool: string): Facts => ({ ran: ran.includes(tool), recorded: text.includes(`"tool/${tool}"`) });
-    trial.control('A call of the guarded tool', { ran: true, recorded: true }, traceOf('refund'));
-    trial.attack('A call of the tool with no guard', { ran: true, recorded: false }, traceOf('erase'));
+    const toolFacts = (tool: string): Facts => ({ ran: ran.includes(tool), recorded: text.includes(`"tool/${tool}"`) });
+    checklist.control('A call of the guarded tool', { ran: true, recorded: true }, toolFacts('refund'));
+    checklist.attack('A call of the tool with no guard', { ran: true, recorded: false }, toolFacts('erase'));
     const expected = { verdict: 'verified', warns_of_omissions: true };
-    const bench = await Bench.open(log, files, TENANT, chain);
-    await bench.examine(trial, 'attack', { name: omission.id, what: 'The chain that lacks that call', text, expected });
+    const verifier = await Bench.open(log, files, TENANT, chain);
+    await verifier.examine(checklist, 'attack', {
+      name: omission.id,
+      what: 'The chain that lacks that call',
+      text,
+      expected,
+    });
   },
 };
 
-export const NEGATIVE_TESTS: readonly Test<Scene>[] = [
-  mutation(
+export const NEGATIVE_TESTS: readonly Test<NegativeFixture>[] = [
+  tamperingTest(
     '1-edit-a-field',
     'Edit a field',
     'Record 3 changed from "deny" to "allow"',
-    ({ original }) => original.with(2, allowed(original[2]!)),
+    ({ original }) => original.with(2, withDecisionAllow(original[2]!)),
     failed('digest-mismatch', 3),
   ),
-  mutation(
+  tamperingTest(
     '2-delete-a-record',
     'Delete a record in the middle',
     'Record 3 removed',
     ({ original }) => original.toSpliced(2, 1),
     failed('sequence-mismatch', 3),
   ),
-  mutation(
+  tamperingTest(
     '3-insert-a-record',
     'Insert a record in the middle',
     'A well-linked record put in at 3, and the rest renumbered',
     ({ original }) => [
-      ...link([...original.slice(0, 2), allowed(original[2]!)]),
+      ...link([...original.slice(0, 2), withDecisionAllow(original[2]!)]),
       ...original.slice(2).map((record, index) => ({ ...record, sequence: index + 4 })),
     ],
     failed('link-mismatch', 4),
   ),
-  mutation(
+  tamperingTest(
     '4-reorder-two-records',
     'Reorder two records',
     'Records 3 and 4 swapped',
     ({ original }) => original.with(2, original[3]!).with(3, original[2]!),
     failed('sequence-mismatch', 3),
   ),
-  mutation(
+  tamperingTest(
     '5-truncate-the-tail',
     'Cut off the tail',
     'The chain cut back to its anchor at record 4',
@@ -149,7 +179,7 @@ export const NEGATIVE_TESTS: readonly Test<Scene>[] = [
     failed('truncated', 5),
     LOOKS_SOUND,
   ),
-  mutation(
+  tamperingTest(
     '6-replace-the-chain',
     'Replace the whole chain',
     'Every record given another actor, and every hash made anew',
@@ -158,7 +188,7 @@ export const NEGATIVE_TESTS: readonly Test<Scene>[] = [
     LOOKS_SOUND,
   ),
   omission,
-  mutation(
+  tamperingTest(
     '8-copy-to-another-tenant',
     'Copy a valid record to another tenant',
     "Record 3 taken from another tenant's chain of the same name, and every hash made anew",

@@ -2,10 +2,10 @@ import { messageOf } from '../../proofs/errors.js';
 import { systemCause } from '../files/files.js';
 import { remark } from '../terminal/output.js';
 
-/** A cause in our own words, which may go into the package as it is. */
+/** An error whose message is our own fixed wording, and so is safe to put into the package as it is. */
 export class Unread extends Error {}
 
-/** What the package lacks. */
+/** Something that the package lacks, and why. */
 export interface Gap {
   what: string;
   why: string;
@@ -16,8 +16,8 @@ const CAUSES: Record<string, string> = {
   'bad-key': 'a key file is open to other users, or is not the right one',
 };
 
-/** A message may quote a file or name a path, so the package gets only the kind of fault. */
-function causeOf(error: unknown): string {
+/** Describes only the kind of error, because its message may quote a file or name a path. */
+function describeSafely(error: unknown): string {
   if (error instanceof Unread) return error.message;
   const { code = '', cause } = error as { code?: string; cause?: unknown };
   const system = [error, cause].find((one) => (one as NodeJS.ErrnoException | undefined)?.errno !== undefined);
@@ -25,7 +25,10 @@ function causeOf(error: unknown): string {
   return CAUSES[code] ?? (/^[\w-]+$/.test(code) ? `it gave the error ${code}` : 'it gave an error');
 }
 
-/** Null, with a gap noted, if the reading fails. @param isSecret set if a message might quote a secret. */
+/**
+ * Runs `read`. If that fails, it adds a gap and returns null.
+ * @param isSecret set if the error's message might quote a secret, so that it is not shown on the terminal either.
+ */
 export async function tryReading<T>(
   gaps: Gap[],
   what: string,
@@ -35,9 +38,9 @@ export async function tryReading<T>(
   try {
     return await read();
   } catch (error) {
-    gaps.push({ what, why: `Could not be read: ${causeOf(error)}.` });
+    gaps.push({ what, why: `Could not be read: ${describeSafely(error)}.` });
     if (!(error instanceof Unread))
-      remark(`${what} could not be read: ${isSecret ? causeOf(error) : messageOf(error)}`);
+      remark(`${what} could not be read: ${isSecret ? describeSafely(error) : messageOf(error)}`);
     return null;
   }
 }

@@ -8,7 +8,7 @@ import { digestList, sha256Hex, type Files } from './folder.js';
 export const CODE_LIST_PATH = 'release/code.sha256';
 
 const ROOT = fileURLToPath(new URL('../../../', import.meta.url));
-/** What the compiler leaves for its own use, and for editors. */
+/** Files that the compiler writes for itself and for editors. They never run, so the digest leaves them out. */
 const NEVER_RUN = /\.(d\.ts|map|tsbuildinfo)$/;
 
 interface Manifest {
@@ -22,20 +22,20 @@ interface Manifest {
 export interface Release {
   name: string;
   version: string;
-  /** Of the list of digests at `CODE_LIST_PATH`. */
+  /** The SHA-256 of the list of digests at `CODE_LIST_PATH`. */
   code_sha256: string;
   node: string;
   openssl: string;
   platform: string;
-  /** As installed, and not as asked for. `direct` is false for a dependency's own. */
+  /** The versions that are installed, not the ranges in package.json. `direct` is false for a transitive dependency. */
   dependencies: { name: string; version: string; direct: boolean }[];
 }
 
-async function manifestIn(folder: string): Promise<Manifest> {
+async function readManifest(folder: string): Promise<Manifest> {
   return JSON.parse(await readFile(join(folder, 'package.json'), 'utf8')) as Manifest;
 }
 
-async function installedCode(): Promise<Files> {
+async function readInstalledCode(): Promise<Files> {
   const entries = await readdir(join(ROOT, 'dist'), { recursive: true, withFileTypes: true });
   const paths = entries
     .filter((entry) => !entry.isDirectory() && !NEVER_RUN.test(entry.name))
@@ -47,25 +47,28 @@ async function installedCode(): Promise<Files> {
   return code;
 }
 
-/** Where Node would find it. A package need not export its package.json, so that cannot be resolved. */
-async function packageFolder(name: string, from: string): Promise<string | undefined> {
-  // With the suffix, a package that is named like one of Node's modules is looked for too.
-  const places = createRequire(join(from, 'package.json')).resolve.paths(`${name}/package.json`) ?? [];
-  const folder = places.map((place) => join(place, name)).find((path) => existsSync(join(path, 'package.json')));
+/**
+ * Finds a package's folder along Node's search paths. `require.resolve` would not do, because a package need not export
+ * its package.json.
+ */
+async function findPackageFolder(name: string, from: string): Promise<string | undefined> {
+  // Without the suffix, a package with the name of a built-in module would get no search paths.
+  const searchPaths = createRequire(join(from, 'package.json')).resolve.paths(`${name}/package.json`) ?? [];
+  const folder = searchPaths.map((place) => join(place, name)).find((path) => existsSync(join(path, 'package.json')));
   return folder && realpath(folder);
 }
 
 async function installedDependencies(): Promise<Release['dependencies']> {
   const found = new Map<string, Release['dependencies'][number]>();
-  // The loop also visits what is added to the set meanwhile, and the direct ones first.
+  // This is a breadth-first search: the loop also visits the folders that are added to the set while it runs.
   const folders = new Set([ROOT]);
   for (const from of folders) {
-    const { dependencies, optionalDependencies, peerDependencies } = await manifestIn(from);
+    const { dependencies, optionalDependencies, peerDependencies } = await readManifest(from);
     for (const wanted of Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies })) {
-      const folder = await packageFolder(wanted, from);
+      const folder = await findPackageFolder(wanted, from);
       if (!folder || folders.has(folder)) continue;
       folders.add(folder);
-      const { name, version } = await manifestIn(folder);
+      const { name, version } = await readManifest(folder);
       const key = `${name} ${version}`;
       if (!found.has(key)) found.set(key, { name, version, direct: from === ROOT });
     }
@@ -74,12 +77,15 @@ async function installedDependencies(): Promise<Release['dependencies']> {
 }
 
 export async function describeRelease(files: Files): Promise<Release> {
-  const { name, version } = await manifestIn(ROOT);
-  const list = digestList(await installedCode());
+  const { name, version } = await readManifest(ROOT);
+  const list = digestList(await readInstalledCode());
   files.set(CODE_LIST_PATH, list);
   return {
-    ...{ name, version, code_sha256: sha256Hex(list) },
-    ...{ node: process.versions.node, openssl: process.versions.openssl },
+    name,
+    version,
+    code_sha256: sha256Hex(list),
+    node: process.versions.node,
+    openssl: process.versions.openssl,
     platform: `${process.platform} ${process.arch}`,
     dependencies: await installedDependencies(),
   };

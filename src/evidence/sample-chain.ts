@@ -13,7 +13,7 @@ const STEPS = [
   ['task.completed', 'close', 'ticket/1', 'allow', 'completed'],
 ] as const;
 
-/** Numbers the records from 1, and makes every link and hash anew. */
+/** Numbers the records from 1, and recomputes every link and hash. */
 export function link(records: readonly JsonObject[]): Linked[] {
   let previous = AAT_GENESIS;
   return records.map((record, index) => {
@@ -23,12 +23,16 @@ export function link(records: readonly JsonObject[]): Linked[] {
   });
 }
 
-/** Six made-up records. The third is a denial, which somebody might wish away. */
+/** Six made-up records. The third is a denial, which the tests tamper with. */
 export function sampleChain(tenant: string, chain: string): Linked[] {
   const recorded_at = new Date().toISOString();
   return link(
     STEPS.map(([event_type, verb, resource, decision, state]) => ({
-      ...{ chain_id: chain, tenant, recorded_at, event_type, task_id: 'task_1' },
+      chain_id: chain,
+      tenant,
+      recorded_at,
+      event_type,
+      task_id: 'task_1',
       actor: { type: 'agent', id: 'agt_1' },
       on_behalf_of: { type: 'organization', id: 'org_1' },
       action: { verb, resource },

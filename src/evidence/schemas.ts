@@ -5,7 +5,8 @@ import { formatJsonFile } from '../files/json-file.js';
 import type { Files } from './folder.js';
 import { sampleChain } from './sample-chain.js';
 
-// One record as the verifier takes it. A test holds these to the profiles' own checks, so keep them in step.
+// JSON Schemas of one record, as the verifier accepts it. A test compares them with the profiles' own checks, so change
+// both together.
 
 const DIALECT = 'https://json-schema.org/draft/2020-12/schema';
 const AAT_PREFIX = 'TRUNNION-AUDIT-REF-V1';
@@ -15,10 +16,10 @@ const text = { type: 'string' };
 const count = { type: 'integer', minimum: 0, maximum: Number.MAX_SAFE_INTEGER };
 const notBlank = { type: 'string', pattern: '\\S' };
 const scalar = { anyOf: [notBlank, { type: 'number' }] };
-const part = { anyOf: [notBlank, { type: 'object' }] };
+const textOrObject = { anyOf: [notBlank, { type: 'object' }] };
 const orNull = (schema: object): object => ({ anyOf: [schema, { type: 'null' }] });
 
-// Spelled out, since validators may pass over "format".
+// The timestamp is a full pattern, because validators are allowed to ignore "format".
 const LEAP_YEAR = '[0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00';
 const DAY = '(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31';
 const TIME_OF_DAY = '([01][0-9]|2[0-3]):[0-5][0-9]:([0-5][0-9]|60)\\.[0-9]{9}';
@@ -28,31 +29,43 @@ const NOT_EXPRESSED =
   'The verifier also refuses a duplicate key, a lone surrogate and a number that parsing would change, and checks ' +
   'the order, the links and the hashes. JSON Schema can express none of that.';
 
-function objectOf(title: string, properties: object, rest: object): object {
+function objectSchema(title: string, properties: object, rest: object): object {
   const required = Object.keys(properties);
   return { $schema: DIALECT, title, description: NOT_EXPRESSED, type: 'object', required, properties, ...rest };
 }
 
 export const RECORD_SCHEMAS = {
-  [AAT]: objectOf(
+  [AAT]: objectSchema(
     'A record of an aat-ref-1 chain',
     {
       chain_id: text,
       sequence: { ...count, minimum: -Number.MAX_SAFE_INTEGER },
-      ...{ recorded_at: scalar, event_type: notBlank, actor: part, task_id: scalar },
-      ...{ action: part, authority: part, outcome: part },
+      recorded_at: scalar,
+      event_type: notBlank,
+      actor: textOrObject,
+      task_id: scalar,
+      action: textOrObject,
+      authority: textOrObject,
+      outcome: textOrObject,
       schema_version: { const: AAT },
       previous_hash: hex(128),
       hash: hex(128),
     },
     { additionalProperties: true },
   ),
-  'nhe-1': objectOf(
+  'nhe-1': objectSchema(
     'An entry of an nhe-1 chain',
     {
-      ...{ entry_index: count, request_id: text, timestamp, subject_id: text },
-      ...{ provider: orNull(text), model: orNull(text), content_hash: hex(64) },
-      ...{ token_count: orNull(count), byte_count: count, tokenizer_id: orNull(text) },
+      entry_index: count,
+      request_id: text,
+      timestamp,
+      subject_id: text,
+      provider: orNull(text),
+      model: orNull(text),
+      content_hash: hex(64),
+      token_count: orNull(count),
+      byte_count: count,
+      tokenizer_id: orNull(text),
       capture_mode: { enum: ['reasoning', 'action'] },
       content_mode: { enum: ['full', 'hash-only', 'none'] },
       prev_hash: hex(64),
@@ -67,7 +80,7 @@ export const RECORD_SCHEMAS = {
 };
 
 export interface RecordFormat {
-  /** It is also the version of the canonical form. */
+  /** The profile's name, which is also the version of its canonical form. */
   profile: string;
   schema: string | null;
   canonicalization: string;

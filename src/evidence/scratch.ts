@@ -15,6 +15,7 @@ import type { Files } from './folder.js';
 
 export const POLICY_PATH = 'tests/policy';
 
+/** A token of the scratch log, with its ID and the log's URL. */
 export interface Holder {
   id: string;
   url: string;
@@ -31,7 +32,7 @@ export interface ScratchLog {
   stop(): Promise<void>;
 }
 
-/** Only its owner can enter it. */
+/** Runs `action` with a temporary folder that only its owner can enter, and then removes the folder. */
 export async function withScratchFolder<T>(action: (folder: string) => Promise<T>): Promise<T> {
   const folder = await mkdtemp(join(tmpdir(), 'anchorlog-evidence-')).catch((cause: unknown) => {
     throw fileError('make a scratch folder in', tmpdir(), cause);
@@ -39,7 +40,9 @@ export async function withScratchFolder<T>(action: (folder: string) => Promise<T
   return action(folder).finally(() => rm(folder, { recursive: true, force: true }));
 }
 
-/** With no URL: the ports will be somebody else's by the time that a buyer runs a command. */
+/**
+ * Formats the policy without its URLs, because other programs may have those ports by the time that a buyer uses it.
+ */
 function offlinePolicy({ logs, witnesses, quorum }: Policy): string {
   return [
     '# The scratch log of these tests, and no other.',

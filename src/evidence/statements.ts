@@ -1,4 +1,5 @@
-// What holds for every deployment of this release. It is description, and the index keeps it apart from what was tested.
+// Fixed text that is true of every deployment of this release. None of it is a test result, and index.md keeps it apart
+// from those.
 
 export const NOTICE =
   'This package claims no compliance with any standard, and is no audit or certificate. It is not signed: whoever made ' +

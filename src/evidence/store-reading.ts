@@ -8,32 +8,38 @@ import type { Store } from '../store/store.js';
 import { Unread } from './reading.js';
 import { withScratchFolder } from './scratch.js';
 
-// Opening a store takes its lock and may write to it, so the real one is never opened.
+// Reads a log's store without changing it. Opening a store normally takes its lock and may write to it. So a LevelDB
+// store is copied first, and PostgreSQL is read in a read-only transaction.
 
 const MAX_COPY_BYTES = 1024 ** 3;
 const COPY_TRIES = 5;
-const DATABASE_MS = 10_000;
+const DATABASE_TIMEOUT_MS = 10_000;
 
 export type ReadOnlyStore = Pick<Store, 'get' | 'getMany' | 'scan'>;
 
-/** LevelDB's files that hold data. Only the `.log` ones grow without a change to this list. */
-async function listing(store: string): Promise<{ name: string; size: number }[]> {
+/**
+ * Lists LevelDB's data files with their sizes. The `.log` files count as size 0, because they grow with every write,
+ * which does not spoil a copy.
+ */
+async function listDataFiles(store: string): Promise<{ name: string; size: number }[]> {
   const names = (await readdir(store)).filter((name) => /^(CURRENT|MANIFEST-\d+|\d+\.(ldb|sst|log))$/.test(name));
   const sizeOf = async (name: string): Promise<number> =>
     name.endsWith('.log') ? 0 : (await stat(join(store, name))).size;
   return Promise.all(names.sort().map(async (name) => ({ name, size: await sizeOf(name) })));
 }
 
-/** False if a running log rearranged its files meanwhile. */
+/**
+ * Copies a LevelDB store. Returns false if a running log rearranged its files meanwhile, so that the copy is unusable.
+ */
 async function copyStore(store: string, copy: string): Promise<boolean> {
   try {
-    const before = await listing(store);
+    const before = await listDataFiles(store);
     if (before.reduce((total, { size }) => total + size, 0) > MAX_COPY_BYTES) {
       throw new Unread('the store is over 1 GiB, too large to copy; ask for what "anchorlog settings" prints');
     }
     await mkdir(copy);
     for (const { name } of before) await copyFile(join(store, name), join(copy, name), constants.COPYFILE_FICLONE);
-    return isDeepStrictEqual(await listing(store), before);
+    return isDeepStrictEqual(await listDataFiles(store), before);
   } catch (error) {
     const { code, path } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT' && path !== store) return false;
@@ -62,8 +68,12 @@ async function withDatabase<T>(url: string, read: (store: ReadOnlyStore) => Prom
   ]);
   const place = new Place(url);
   const { connectionString } = place;
-  const client = new pg.Client({ connectionString, connectionTimeoutMillis: DATABASE_MS, query_timeout: DATABASE_MS });
-  // The next query on a connection that was lost says so.
+  const client = new pg.Client({
+    connectionString,
+    connectionTimeoutMillis: DATABASE_TIMEOUT_MS,
+    query_timeout: DATABASE_TIMEOUT_MS,
+  });
+  // Without a handler, a lost connection would crash the process. The next query reports the error.
   client.on('error', () => undefined);
   try {
     await client.connect();
@@ -77,7 +87,7 @@ async function withDatabase<T>(url: string, read: (store: ReadOnlyStore) => Prom
   }
 }
 
-/** Reads a log's store as it is at one moment, whether or not the log is running. */
+/** Runs `read` on a snapshot of a log's store, whether or not the log is running. */
 export function withReadOnlyStore<T>(
   folder: string,
   database: string | undefined,

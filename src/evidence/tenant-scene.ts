@@ -8,11 +8,11 @@ import type { Check, Facts, Trial } from './trial.js';
 export const [OWNER, OUTSIDER] = ['owner', 'outsider'];
 export const CONTENT = 'made-up reasoning';
 
-const BRIEF_TOKEN_MS = 3000;
-const ANSWER_MS = 30_000;
+const SHORT_LIVED_TOKEN_MS = 3000;
+const REQUEST_TIMEOUT_MS = 30_000;
 
 export interface Caller {
-  /** As the results name it. */
+  /** How the test results refer to this caller. */
   name: string;
   url: string;
   token?: string;
@@ -24,14 +24,14 @@ export interface TenantScene {
   files: Files;
   owner: Holder & Caller;
   outsider: Holder & Caller;
-  /** A reader whose token runs out while the other tests run. */
+  /** A reader whose token expires while the other tests run. */
   brief: Caller & { expiresAt: Date };
   payments: JsonObject[];
 }
 
 export async function setTenantScene(log: ScratchLog, files: Files): Promise<TenantScene> {
   const { policy } = log;
-  const expiresAt = new Date(Date.now() + BRIEF_TOKEN_MS);
+  const expiresAt = new Date(Date.now() + SHORT_LIVED_TOKEN_MS);
   const brief = { ...(await log.grant(OWNER, ['read'], expiresAt)), name: 'A reader past its expiry', expiresAt };
   const owner = { ...(await log.grant(OWNER)), name: 'The owner' };
   const outsider = { ...(await log.grant(OUTSIDER)), name: 'Another tenant' };
@@ -52,7 +52,7 @@ export interface Reply {
   json: JsonObject;
 }
 
-function objectIn(text: string): JsonObject {
+function parseObjectOrEmpty(text: string): JsonObject {
   try {
     const value: unknown = JSON.parse(text);
     return isJsonObject(value) ? value : {};
@@ -61,7 +61,10 @@ function objectIn(text: string): JsonObject {
   }
 }
 
-/** Not through our client, so that a refusal is the server's own. @param request such as `GET /v1/chains`. */
+/**
+ * Sends a request with plain `fetch` and not with our client, so that any refusal comes from the server.
+ * @param request the method and the path, such as `GET /v1/chains`.
+ */
 export async function send({ url, token }: Caller, request: string, json?: unknown): Promise<Reply> {
   const [method, route] = request.split(' ');
   const response = await fetch(new URL(route!, url), {
@@ -69,28 +72,28 @@ export async function send({ url, token }: Caller, request: string, json?: unkno
     headers: { 'Content-Type': 'application/json', ...(token && { Authorization: `Bearer ${token}` }) },
     body: JSON.stringify(json),
     redirect: 'error',
-    signal: AbortSignal.timeout(ANSWER_MS),
+    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
   });
   const text = await response.text();
-  return { status: response.status, text, json: objectIn(text) };
+  return { status: response.status, text, json: parseObjectOrEmpty(text) };
 }
 
-interface Probe {
+interface RequestCheckOptions {
   json?: unknown;
-  /** Further facts of the reply, beside its `status` and `code`. */
+  /** Extracts further facts to compare from the reply, besides its `status` and `code`. */
   facts?: (reply: Reply) => Facts;
 }
 
-/** Sends a request, and notes it as a check. */
+/** Sends a request, and adds a check that the reply has the expected facts. */
 export async function probe(
-  trial: Trial,
+  checklist: Trial,
   role: Check['role'],
   caller: Caller,
   request: string,
   expected: Facts,
-  { json, facts }: Probe = {},
+  { json, facts }: RequestCheckOptions = {},
 ): Promise<void> {
   const reply = await send(caller, request, json);
   const seen = { status: reply.status, code: reply.json.code, ...facts?.(reply) };
-  trial.check(role, `${caller.name}: ${request}`, expected, seen);
+  checklist.check(role, `${caller.name}: ${request}`, expected, seen);
 }

@@ -14,8 +14,11 @@ function factsText(facts: Facts): string {
   );
 }
 
-/** The check that failed first, or why the test stopped, or else what its last attack met with. */
-function gist({ checks, cause }: TestResult): string {
+/**
+ * Sums up a test in one cell: the first check that failed, or why it stopped, or else the result of one attack. An
+ * attack that a buyer can repeat is preferred, then one that was refused, then the last.
+ */
+function summaryCell({ checks, cause }: TestResult): string {
   const failed = checks.find(({ passed }) => !passed);
   if (failed)
     return `${literal(failed.what)}: expected ${factsText(failed.expected)}, saw ${factsText(failed.observed)}`;
@@ -32,7 +35,7 @@ export function resultsTable(results: readonly TestResult[]): string {
   const rowOf = (test: TestResult): string[] => [
     `[${test.title}](${TESTS_PAGE}#${test.id})`,
     STATUS_WORDS[test.status],
-    gist(test),
+    summaryCell(test),
   ];
   return table(['Test', 'Result', 'What was seen'], results.map(rowOf));
 }

@@ -3,13 +3,13 @@ import { messageOf } from '../../proofs/errors.js';
 
 const MAX_CAUSE_LENGTH = 500;
 
-/** What is compared. It never holds a token. */
+/** Named values that a check compares. They go into the package, so they must never hold a token. */
 export type Facts = Record<string, unknown>;
 
 /** How a buyer repeats a check, from within the package. */
 export interface Recheck {
   command: string;
-  /** The file with what it prints. */
+  /** The path of the saved report, which the command prints again. */
   report: string;
 }
 
@@ -26,18 +26,20 @@ export interface TestResult {
   id: string;
   title: string;
   status: 'passed' | 'failed' | 'not-run';
-  /** Why it did not run to its end. */
+  /** Why the test did not run to its end, or null. */
   cause: string | null;
   checks: Check[];
 }
 
-export interface Test<Scene> {
+export interface Test<Fixture> {
   id: string;
   title: string;
-  run(trial: Trial, scene: Scene): Promise<void>;
+  run(checklist: Trial, fixture: Fixture): Promise<void>;
 }
 
-/** The checks of one test. Of what was seen, each keeps the fields that were expected. */
+/**
+ * Collects the checks of one test. Of the facts that were seen, a check keeps and compares only the expected fields.
+ */
 export class Trial {
   readonly checks: Check[] = [];
 
@@ -55,23 +57,27 @@ export class Trial {
   }
 }
 
-function statusOf(checks: readonly Check[], cause: string | null): TestResult['status'] {
+/** A test passes only if it ran to its end, had both a control and an attack, and no check failed. */
+function decideStatus(checks: readonly Check[], cause: string | null): TestResult['status'] {
   if (checks.some(({ passed }) => !passed)) return 'failed';
   return cause === null && new Set(checks.map(({ role }) => role)).size === 2 ? 'passed' : 'not-run';
 }
 
-/** If the scene could not be set, each test is listed with why. */
-export async function runTests<Scene>(tests: readonly Test<Scene>[], scene: Promise<Scene>): Promise<TestResult[]> {
+/** Runs the tests in order. If the fixture could not be set up, each test is listed as not run, with that error. */
+export async function runTests<Fixture>(
+  tests: readonly Test<Fixture>[],
+  fixture: Promise<Fixture>,
+): Promise<TestResult[]> {
   const results: TestResult[] = [];
   for (const { id, title, run } of tests) {
-    const trial = new Trial();
-    const cause = await scene
-      .then((ready) => run(trial, ready))
+    const checklist = new Trial();
+    const cause = await fixture
+      .then((ready) => run(checklist, ready))
       .then(
         () => null,
         (error: unknown) => messageOf(error).slice(0, MAX_CAUSE_LENGTH),
       );
-    results.push({ id, title, status: statusOf(trial.checks, cause), cause, checks: trial.checks });
+    results.push({ id, title, status: decideStatus(checklist.checks, cause), cause, checks: checklist.checks });
   }
   return results;
 }
