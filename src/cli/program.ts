@@ -1,3 +1,9 @@
+// This folder is the `anchorlog` command. It parses arguments, calls the library and prints, and does nothing else.
+//
+// Start here: each subfolder is a heading of `--help`. Its `commands.ts` declares the commands and is loaded at every
+// start, so it must import nothing that is slow to load. The files beside it are the actions, and only the one that is
+// called is loaded.
+
 import type { Command } from 'commander';
 import { createProgram, withExample } from '../terminal/program.js';
 import { addAgentCommands } from './agents/commands.js';
@@ -8,11 +14,6 @@ import { addMaintainCommands } from './maintain/commands.js';
 import { addOperateCommands } from './operate/commands.js';
 import { addStartCommands } from './start/commands.js';
 import { addWriteCommands } from './write/commands.js';
-
-// This folder is the `anchorlog` command. It parses arguments, calls the library and prints, and does nothing else.
-//
-// Each subfolder is a heading of `--help`. Its `commands.ts` declares the commands and is loaded at every start, so it
-// must import nothing that is slow to load. The files beside it are the actions, and only the called one is loaded.
 
 export function anchorlogProgram(): Command {
   const program = createProgram('anchorlog', 'Show whether an audit chain was edited, cut short or replaced.');

@@ -13,7 +13,9 @@ import type { AskingFlags, ClientFlags, VerdictFlags } from './options.js';
 
 // Turns the shared options into what the library takes, reading the files that they name.
 
-/** With `--origin`, the policy's other logs are left out, so that their signatures count for nothing. */
+/**
+ * Reads the policy, if one is given. With `--origin`, its other logs are left out, so their signatures do not count.
+ */
 export async function optionalPolicy({ policy: path, origin }: ClientFlags): Promise<Policy | undefined> {
   if (!path) return undefined;
   const policy = await readPolicy(path);
@@ -38,6 +40,7 @@ export function logUrl({ log, origin }: ClientFlags, policy: Policy | undefined)
   return url;
 }
 
+/** The log's URL and the token, for a command that makes authenticated requests. */
 export async function connectionOptions(options: ClientFlags, policy: Policy | undefined): Promise<ConnectionOptions> {
   const url = logUrl(options, policy);
   const token = options.tokenFile ? await readTokenFile(options.tokenFile) : process.env.ANCHORLOG_TOKEN?.trim();
@@ -45,6 +48,7 @@ export async function connectionOptions(options: ClientFlags, policy: Policy | u
   return { url, token, tenant: options.tenant || undefined, purpose: options.purpose || undefined };
 }
 
+/** The HTTP options of a command that queries the log and its witnesses. */
 export function askingSettings({
   log,
   timeout,
@@ -53,10 +57,11 @@ export function askingSettings({
   return { log: log || undefined, timeoutMs: timeout * 1000, readTokens };
 }
 
+/** The options that affect a verdict, with the bundle and the vocabulary read from their files. */
 export async function verdictSettings(options: VerdictFlags): Promise<QuestionOptions & { vocabulary?: Vocabulary }> {
   const { origin, asOf, nonce, allowTail, maxAge, lateAfter, trustLog } = options;
   const bundle = options.bundle === undefined ? undefined : await readSmallFile(options.bundle, MAX_BUNDLE_BYTES);
-  // Its schema library is slow to load, and most calls do without.
+  // Import this only when needed, because zod is slow to load and most calls have no vocabulary.
   const vocabulary =
     options.vocabulary === undefined
       ? undefined

@@ -12,23 +12,26 @@ const COMMANDS = {
 
 export type ServerKind = keyof typeof COMMANDS;
 
-function start(
+/**
+ * Forks the log's or the witness's command. `failure` resolves when it ends: with an error, unless it exited with 0.
+ */
+function forkCommand(
   kind: ServerKind,
   args: readonly string[],
 ): { child: ChildProcess; failure: Promise<Error | undefined> } {
   const child = fork(COMMANDS[kind], args, { silent: true, execArgv: [] });
-  let complaint = '';
-  child.stderr!.on('data', (chunk: Buffer) => (complaint = (complaint + chunk.toString()).slice(-2000)));
+  let stderrTail = '';
+  child.stderr!.on('data', (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-2000)));
   const failure = once(child, 'close').then(([code, signal]) => {
-    const cause = complaint.trim().replace(/^anchorlog(-witness)?: /, '') || `it ended with ${signal ?? code}`;
+    const cause = stderrTail.trim().replace(/^anchorlog(-witness)?: /, '') || `it ended with ${signal ?? code}`;
     return code === 0 ? undefined : new AnchorlogError('server-failed', `the ${kind}: ${cause}`);
   });
   return { child, failure };
 }
 
-/** Runs one of the witness's own commands, and gives what it printed. */
+/** Runs an `anchorlog-witness` command, and returns what it printed. */
 export async function runWitnessCommand(...args: readonly string[]): Promise<string> {
-  const { child, failure } = start('witness', args);
+  const { child, failure } = forkCommand('witness', args);
   const [output, error] = await Promise.all([child.stdout!.toArray() as Promise<Buffer[]>, failure]);
   if (error) throw error;
   return Buffer.concat(output).toString().trim();
@@ -38,18 +41,20 @@ export interface ServerProcess {
   kind: ServerKind;
   pid: number;
   url: string;
-  /** Resolves when the process is gone, with why, unless it stopped cleanly. */
+  /** Resolves when the process has ended: with the reason as an error, or with undefined if it stopped cleanly. */
   ended: Promise<Error | undefined>;
   stop(signal?: NodeJS.Signals): Promise<void>;
 }
 
-/** Starts `serve` as a process of its own, which stops by itself if this one is killed. */
+/**
+ * Starts `serve` as a child process, and resolves once it listens. The child stops by itself if this process is killed.
+ */
 export async function startServer(
   kind: ServerKind,
   args: readonly string[],
   onLogLine: (line: string) => void,
 ): Promise<ServerProcess> {
-  const { child, failure } = start(kind, ['serve', ...args]);
+  const { child, failure } = forkCommand(kind, ['serve', ...args]);
   Readable.from(textLines(child.stdout!.setEncoding('utf8'))).on('data', onLogLine);
   const listening = once(child, 'message').then(([message]) => message as { url: string });
   const first = await Promise.race([listening, failure]);

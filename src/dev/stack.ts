@@ -1,3 +1,7 @@
+// This folder runs a log and a witness on this machine, for `anchorlog dev`, `demo` and `evidence`. Start at
+// `startDevStack`. Both are the real programs, run as child processes on the loopback address, and neither may outlive
+// the command that started it.
+
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -24,16 +28,17 @@ export interface DevStack {
   stop(): Promise<void>;
 }
 
-/** A log on `port` and a mirror on the next one, set up on first use. Port 0 takes any two that are free. */
+/**
+ * Starts a log on `port` and a mirror on the next port, and creates their folders in `dir` on first use. With port 0,
+ * each takes any free port.
+ */
 export async function startDevStack(dir: string, port: number, onLogLine: (line: string) => void): Promise<DevStack> {
   const inDir = (name: string): string => resolve(dir, name);
-  const [logFolder, witnessFolder, policyFile, envFile] = [
-    inDir('log'),
-    inDir('witness'),
-    inDir('policy'),
-    inDir('env'),
-  ];
-  // The suffix keeps two such logs from being taken for one that forked.
+  const logFolder = inDir('log');
+  const witnessFolder = inDir('witness');
+  const policyFile = inDir('policy');
+  const envFile = inDir('env');
+  // The origin has a random suffix, so that two development logs are not mistaken for one log that forked.
   if (!existsSync(logFolder)) await initLog(logFolder, `anchorlog.localhost/dev-${randomBytes(4).toString('hex')}`);
   if (!existsSync(witnessFolder)) await runWitnessCommand('init', witnessFolder, '--name', 'witness.localhost');
   const logVkey = formatVkey((await readLogFolder(logFolder)).signer.key);
@@ -57,7 +62,7 @@ export async function startDevStack(dir: string, port: number, onLogLine: (line:
     started.push(log);
     await new Endpoint(log.url, { retries: 10 }).call('readyz');
 
-    const token = await devToken(log.url, logFolder, inDir('token'));
+    const token = await reuseOrCreateToken(log.url, logFolder, inDir('token'));
     const env = { URL: log.url, TOKEN: token, TENANT: DEV_TENANT, POLICY: policyFile };
     const exports = Object.entries(env).map(([name, value]) => `export ANCHORLOG_${name}=${shellWord(value)}\n`);
     await replaceFile(
@@ -73,8 +78,8 @@ export async function startDevStack(dir: string, port: number, onLogLine: (line:
   }
 }
 
-/** The token of the last start, if it still works, and else a new one. */
-async function devToken(url: string, logFolder: string, path: string): Promise<string> {
+/** Returns the token that the last start saved, if it still works. Otherwise creates and saves a new one. */
+async function reuseOrCreateToken(url: string, logFolder: string, path: string): Promise<string> {
   if (existsSync(path)) {
     const token = await readTokenFile(path);
     try {

@@ -10,20 +10,25 @@ export class ByteReader {
     this.#next = next;
   }
 
-  /** Takes as many as have come already of up to `count` items that each have their length before them in 16 bits. */
+  /**
+   * Takes up to `count` items that each have a 16-bit length prefix. It does not wait: it returns only the items that
+   * are already buffered in full, which may be none.
+   */
   takeSized(count: number): Buffer[] {
-    const [buffer, items]: [Buffer, Buffer[]] = [this.#buffer, []];
+    const buffer = this.#buffer;
+    const items: Buffer[] = [];
     let offset = 0;
     while (items.length < count && offset + 2 <= buffer.length) {
       const end = offset + 2 + buffer.readUInt16BE(offset);
       if (end > buffer.length) break;
-      items.push(buffer.subarray(offset + 2, (offset = end)));
+      items.push(buffer.subarray(offset + 2, end));
+      offset = end;
     }
     this.#buffer = buffer.subarray(offset);
     return items;
   }
 
-  /** Undefined if the stream ends first. */
+  /** Waits for exactly `count` bytes. Returns undefined if the stream ends first. */
   async take(count: number): Promise<Buffer | undefined> {
     if (this.#buffer.length < count) {
       const parts: Uint8Array[] = [this.#buffer];

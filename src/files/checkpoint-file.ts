@@ -8,7 +8,9 @@ import { MAX_NOTE_LENGTH } from '../../proofs/tlog/note.js';
 import { splitProofText } from '../../proofs/tlog/proof-text.js';
 import { inFile, readSmallFile } from './files.js';
 
-/** The signed note in a checkpoint file, or at the end of a proof file. Checks the form alone. */
+/**
+ * Reads the signed note from a checkpoint file, or from the end of a proof file. It checks the form, but no signature.
+ */
 export async function checkpointIn(path: string): Promise<string> {
   const bytes = await readSmallFile(path, MAX_NOTE_LENGTH);
   return inFile(path, () => {

@@ -1,3 +1,7 @@
+// This folder reads and writes the files that users handle: keys, tokens, policies, JSON settings and chain records.
+// This file has the basic operations, and most of the others handle one kind of file. A file that is read into memory
+// has a size limit, an error names its file, and a file is replaced atomically.
+
 import { createReadStream } from 'node:fs';
 import { open, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
@@ -8,7 +12,7 @@ import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 
 export const OWNER_ONLY = 0o600;
 
-/** "no such file or directory", without Node's code and call around it. */
+/** Returns the system's description of an error, such as "no such file or directory", without Node's code and call. */
 export function systemCause(error: unknown): string {
   return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
 }
@@ -18,7 +22,7 @@ export function fileError(action: string, path: string, cause: unknown): Anchorl
   return new AnchorlogError(code, `cannot ${action} ${path}: ${systemCause(cause)}`, { cause });
 }
 
-/** @throws `no-file`, `file-error`, or `malformed` past `limit` bytes. */
+/** Reads a whole file into memory. @throws `no-file`, `file-error`, or `malformed` if it has over `limit` bytes. */
 export async function readSmallFile(path: string, limit: number): Promise<Buffer> {
   const stream = createReadStream(path);
   try {
@@ -31,7 +35,7 @@ export async function readSmallFile(path: string, limit: number): Promise<Buffer
   }
 }
 
-/** Runs a parser over a file's content, and puts the file's name before whatever it refuses. */
+/** Runs `parse`, and puts the file's path before the message of any `AnchorlogError` that it throws. */
 export function inFile<T>(path: string, parse: () => T): T {
   try {
     return parse();
@@ -41,6 +45,7 @@ export function inFile<T>(path: string, parse: () => T): T {
   }
 }
 
+/** Flushes a file or a folder to disk. A new or renamed file survives a power cut only once its folder is synced. */
 export async function syncPath(path: string): Promise<void> {
   const handle = await open(path);
   try {
@@ -50,7 +55,7 @@ export async function syncPath(path: string): Promise<void> {
   }
 }
 
-/** Never overwrites. The file and its name are on disk when this returns. */
+/** Creates a file, and never overwrites one. The content and the folder's entry are on disk when this returns. */
 export async function createFile(path: string, content: string, mode = 0o644): Promise<void> {
   try {
     await writeFile(path, content, { flag: 'wx', mode, flush: true });
@@ -60,7 +65,7 @@ export async function createFile(path: string, content: string, mode = 0o644): P
   }
 }
 
-/** A reader sees the old content or the new, never a part. */
+/** Writes a file atomically: a reader sees the old content or the new, never a part. The folder is not synced. */
 export async function replaceFile(path: string, content: string | Buffer, mode?: number): Promise<void> {
   try {
     await writeFileAtomic(path, content, { mode });

@@ -7,6 +7,7 @@ import { parseWith } from './schema.js';
 
 const MAX_FILE_BYTES = 1024 * 1024;
 
+/** The schema of the `version` field of our JSON files. */
 export const versionOne = z.literal(1, 'this release reads version 1');
 
 export function formatJsonFile(value: unknown): string {

@@ -28,6 +28,7 @@ export function requireKeyName(name: string, what: string): void {
   throw new AnchorlogError('bad-argument', `${what} must be ${rule}`);
 }
 
+/** Generates a key and the text of its file, without writing anything. */
 export function newKeyFile(name: string, type: KeyType, replaces?: string[]): { signer: Signer; content: string } {
   const seed = randomBytes(32);
   const signer = signerFromSeed(name, type, seed);
@@ -42,11 +43,15 @@ export async function createKeyFile(path: string, name: string, type: KeyType): 
 }
 
 export async function requireOwnerOnly(path: string): Promise<void> {
-  // Windows has no such bits.
+  // Windows has no Unix permission bits.
   if (process.platform === 'win32' || ((await stat(path)).mode & 0o077) === 0) return;
   throw new AnchorlogError('bad-key', `${path} is open to other users; run chmod 600 on it`);
 }
 
+/**
+ * Reads a private key.
+ * @throws `bad-key` if other users can access the file, or if its seed does not match its vkey.
+ */
 export async function readKeyFile(path: string, type: KeyType): Promise<ServerKey> {
   const { vkey, seed, replaces } = await readJsonFile(path, keyFileSchema);
   await requireOwnerOnly(path);

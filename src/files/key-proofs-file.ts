@@ -2,12 +2,13 @@ import { MAX_PROOFS_FILE_BYTES } from '../../proofs/authorship/files.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { readSmallFile } from './files.js';
 
-/** Gives undefined in place of a file that is not there. */
+/** A `catch` handler that turns a missing file into undefined, and rethrows any other error. */
 export function unlessMissing(error: unknown): undefined {
   if (error instanceof AnchorlogError && error.code === 'no-file') return undefined;
   throw error;
 }
 
+/** The path of the file, beside a key history, that holds the proofs of where its keys ended. */
 export function proofsPath(historyPath: string): string {
   return `${historyPath.replace(/\.gz$/i, '')}.proofs`;
 }

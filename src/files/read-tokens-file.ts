@@ -5,7 +5,7 @@ import { readJsonFile, versionOne } from './json-file.js';
 
 const SHAPE = 'expected {"version": 1, "tokens": {"URL": "TOKEN"}}';
 
-// zod's own messages would quote a key, and a token may have been put there.
+// Use a fixed message, because zod's own would quote a JSON key, and the user may have put a token there by mistake.
 const schema = z.strictObject(
   { version: versionOne, tokens: z.custom<ReadTokens>((value) => z.looseObject({}).safeParse(value).success, SHAPE) },
   SHAPE,

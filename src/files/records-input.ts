@@ -6,44 +6,54 @@ import { constants, createGunzip, gunzipSync } from 'node:zlib';
 import { AnchorlogError, messageOf, wrongCall } from '../../proofs/errors.js';
 import { fileError } from './files.js';
 
-// The files that an auditor hands over. Each is opened when its turn comes, after the witnesses were asked.
+// Reads the chain files that are to be checked. Each is opened only when its first bytes are needed, which is after the
+// witnesses were asked.
 
 const CHUNK_BYTES = 256 * 1024;
 export const STANDARD_INPUT = '-';
 
-/** Unpacked, if the name ends in .gz. `onRead` is told of bytes as they are on disk. */
+/**
+ * Yields the bytes of a file, or of standard input for "-". A file whose name ends in .gz is decompressed.
+ * @param onRead gets the number of bytes that were read from disk since its last call, for a progress bar.
+ */
 export async function* readInput(path: string, onRead?: (bytes: number) => void): AsyncGenerator<Uint8Array> {
   const file = path === STANDARD_INPUT ? process.stdin : readStored(path);
   const gunzip = /\.gz$/i.test(path) ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
-  // An error on either side ends the unpacked stream with it.
+  // `pipeline` passes an error of either stream on to the decompressed stream, so its callback has nothing to do.
   const bytes: Readable = gunzip ? pipeline(file, gunzip, () => undefined) : file;
   const bytesRead = (): number => (file as { bytesRead?: number }).bytesRead ?? 0;
-  let counted = 0;
-  let hasBegun = false;
+  let reportedBytes = 0;
+  let hasYielded = false;
   try {
     for await (const chunk of bytes) {
-      hasBegun = true;
+      hasYielded = true;
       yield chunk;
-      onRead?.(bytesRead() - counted);
-      counted = bytesRead();
+      onRead?.(bytesRead() - reportedBytes);
+      reportedBytes = bytesRead();
     }
   } catch (cause) {
     if (!(cause as NodeJS.ErrnoException).code?.startsWith('Z_')) throw fileError('read', path, cause);
-    if (!hasBegun) yield await unpackStart(path);
+    if (!hasYielded) yield await salvageGzipStart(path);
     throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: ${messageOf(cause)}`, { cause });
   }
-  // Node stops at a zero byte after a member. What follows would go unchecked, and `zcat -f` would show it as records.
+  // Node stops decompressing at a zero byte after a gzip member. Refuse such a file, because what follows would go
+  // unchecked, although `zcat -f` would show it as records.
   if (gunzip && gunzip.bytesWritten < Math.max(bytesRead(), await sizeOf(path))) {
     throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: other bytes follow its packed data`);
   }
 }
 
+/** Streams a file as it is on disk, without decompressing it. */
 export function readStored(path: string): Readable {
   return createReadStream(path, { highWaterMark: CHUNK_BYTES });
 }
 
-/** Node drops what it unpacked in the step that failed, and with it the record that says whose a damaged file is. */
-async function unpackStart(path: string): Promise<Uint8Array> {
+/**
+ * Decompresses as much as possible of the start of a damaged gzip file, by a binary search for the longest prefix that
+ * works. Node drops the output of the step that failed, and with it the first record, which says which chain the file
+ * belongs to.
+ */
+async function salvageGzipStart(path: string): Promise<Uint8Array> {
   const packed = await buffer(createReadStream(path, { end: CHUNK_BYTES })).catch((cause: unknown) => {
     throw fileError('read', path, cause);
   });
@@ -61,6 +71,7 @@ async function unpackStart(path: string): Promise<Uint8Array> {
   return start;
 }
 
+/** Returns a file's size on disk, or 0 for standard input. @throws if it is missing or is a folder. */
 export async function sizeOf(path: string): Promise<number> {
   if (path === STANDARD_INPUT) return 0;
   const stats = await stat(path).catch((cause: unknown) => {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { malformed } from '../../proofs/errors.js';
 
-/** @throws `malformed`, naming the first field that is wrong. */
+/** Parses a value with a zod schema. @throws `malformed`, naming the first field that is wrong. */
 export function parseWith<Schema extends z.ZodType>(schema: Schema, value: unknown, what: string): z.output<Schema> {
   const result = schema.safeParse(value);
   if (result.success) return result.data;

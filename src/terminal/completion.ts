@@ -30,11 +30,12 @@ export function addCompletionCommand(program: Command): void {
     .argument('[words...]')
     .action((words: string[]) => {
       const typed = words.at(-1) ?? '';
-      print(...candidates(program, words.slice(0, -1), typed).filter((word) => word.startsWith(typed)));
+      print(...findCompletions(program, words.slice(0, -1), typed).filter((word) => word.startsWith(typed)));
     });
 }
 
-function candidates(program: Command, before: readonly string[], typed: string): string[] {
+/** Returns the words that may come next. @param before the complete words before the one that is being `typed`. */
+function findCompletions(program: Command, before: readonly string[], typed: string): string[] {
   if (before.includes('--')) return [];
   const command = before.reduce(
     (parent, word) => parent.commands.find((one) => one.name() === word) ?? parent,

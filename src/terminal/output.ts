@@ -1,16 +1,17 @@
 import { pipeline } from 'node:stream/promises';
 import { printable, printableJson } from '../../proofs/printable.js';
 
+/** Prints lines on standard output, with unprintable characters escaped. */
 export function print(...lines: readonly string[]): void {
   printAll(lines);
 }
 
-/** For more lines than a call can have arguments. */
+/** Like `print`, for a list that may be too long to spread into arguments. */
 export function printAll(lines: readonly string[]): void {
   process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
-/** For remarks that must stay out of a pipe. */
+/** Prints a line on standard error, so that it stays out of piped output. */
 export function remark(line: string): void {
   process.stderr.write(`${printable(line)}\n`);
 }
@@ -19,16 +20,16 @@ export function printJson(value: unknown): void {
   process.stdout.write(printableJson(value));
 }
 
-/** Exactly as it is into a file or a pipe, and with no control code onto a terminal. */
+/** Writes data unchanged to a file or a pipe. On a terminal, control codes are escaped. */
 export async function printRaw(chunks: AsyncIterable<Uint8Array | string> | Iterable<Uint8Array>): Promise<void> {
-  async function* harmless(): AsyncGenerator<string> {
+  async function* escaped(): AsyncGenerator<string> {
     const decoder = new TextDecoder();
     for await (const chunk of chunks) {
       const text = typeof chunk === 'string' ? chunk : decoder.decode(chunk, { stream: true });
       yield text.split('\n').map(printable).join('\n');
     }
   }
-  await pipeline(process.stdout.isTTY ? harmless() : chunks, process.stdout, { end: false }).catch(
+  await pipeline(process.stdout.isTTY ? escaped() : chunks, process.stdout, { end: false }).catch(
     (error: NodeJS.ErrnoException) => {
       if (error.code !== 'EPIPE') throw error;
     },
@@ -37,7 +38,7 @@ export async function printRaw(chunks: AsyncIterable<Uint8Array | string> | Iter
 
 const CHARACTERS_PER_WRITE = 64 * 1024;
 
-/** No faster than the reader takes them, and no further once it has closed the pipe. */
+/** Prints many lines with backpressure, and stops when the reader closes the pipe. */
 export async function printStream(lines: Iterable<string>): Promise<void> {
   const write = (text: string): Promise<boolean> =>
     new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));

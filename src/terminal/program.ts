@@ -1,10 +1,11 @@
+// This folder has the terminal code that `anchorlog` and `anchorlog-witness` share: exit codes, errors, tables,
+// progress bars and completion. Start at `runProgram`. Text from users and servers must be printed through `output.ts`,
+// which escapes control codes.
+
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { messageOf } from '../../proofs/errors.js';
 import { print, remark } from './output.js';
-
-// This folder has what both commands need of a terminal: exit codes, errors, tables, progress and completion. Text
-// from users and servers goes out through `output.ts`, so that it cannot act as control codes.
 
 export const EXIT = { ok: 0, failed: 1, wrongCall: 2, unconfirmed: 3 } as const;
 
@@ -15,7 +16,10 @@ export function createProgram(name: string, description: string): Command {
   return program.configureHelp({ subcommandTerm: (command) => command.name() });
 }
 
-/** Stands in for a function of a module, and loads the module at the first call. Other commands never load it. */
+/**
+ * Returns a function that imports a module when it is called, and then calls the export `name`. This keeps one
+ * command's imports from slowing down the start of the others.
+ */
 export function lazily<Name extends string, Module extends Record<Name, (...args: never[]) => Promise<unknown>>>(
   load: () => Promise<Module>,
   name: Name,
@@ -27,28 +31,28 @@ export function withExample(command: Command, ...lines: readonly string[]): Comm
   return command.addHelpText('after', `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`);
 }
 
-/** The action finds the file's content, not its name, in `readTokens`. */
+/** Adds `--read-tokens` to a command. Before the action runs, the option's path is replaced by the file's tokens. */
 export function withReadTokens(command: Command): Command {
   const help = 'a file with the token for each log or witness that is not public';
   return command
     .addOption(new Option('--read-tokens <file>', help).env('ANCHORLOG_READ_TOKENS'))
     .hook('preAction', async () => {
       const path = command.getOptionValue('readTokens') as string | undefined;
-      // Its schema library is slow to load, and most calls do without.
+      // Import this only when needed, because zod is slow to load and most calls have no such file.
       const tokens = path ? await (await import('../files/read-tokens-file.js')).readReadTokens(path) : undefined;
       command.setOptionValue('readTokens', tokens);
     });
 }
 
 /**
- * Every error ends as one line on standard error and exit code 2, and with `--json` also as `{error}` on standard
- * output. An action that means 1 or 3 sets `process.exitCode` itself.
+ * Runs a program. Every error ends as one line on standard error and exit code 2, and with `--json` also as `{error}`
+ * on standard output. An action that needs exit code 1 or 3 sets `process.exitCode` itself.
  */
 export async function runProgram(program: Command, args: readonly string[]): Promise<void> {
-  // A usage error can stop the parser before it gets to --json, so the arguments decide until they are parsed.
+  // A usage error can stop the parser before it gets to --json, so look at the raw arguments until they are parsed.
   let wantsJson = args.find((argument) => argument === '--json' || argument === '--') === '--json';
   program.hook('preAction', (_, command) => void (wantsJson = command.getOptionValue('json') === true));
-  // A reader that has seen enough, such as `head`, closes the pipe.
+  // EPIPE is not a failure: a reader such as `head` closes the pipe when it has seen enough.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     if (error.code === 'EPIPE') return;
     remark(`${program.name()}: cannot write the output: ${error.message}`);
@@ -59,8 +63,9 @@ export async function runProgram(program: Command, args: readonly string[]): Pro
   } catch (error) {
     if (!(error instanceof CommanderError)) remark(`${program.name()}: ${messageOf(error)}`);
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.wrongCall;
-    // On one line, which also suits the commands that print an object on each.
+    // Print the error on one line, so that it also fits the commands that print one JSON object per line.
     if (wantsJson && process.exitCode === EXIT.wrongCall) print(JSON.stringify({ error: errorText(error) }));
+    // An open IPC channel to a parent, such as `anchorlog dev`, would keep this process alive.
     if (process.connected) process.disconnect();
   }
 }

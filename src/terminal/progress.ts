@@ -1,9 +1,9 @@
 import { SingleBar } from 'cli-progress';
 
-/** A shorter file is read before a bar could be seen. */
+/** A smaller file gets no bar, because it is read before the bar could be seen. */
 const PROGRESS_FROM_BYTES = 8 * 1024 * 1024;
 
-/** On standard error, and only if that is a terminal. */
+/** Starts a progress bar on standard error. It shows only if that is a terminal. */
 export function startBar(total: number, verb: string): SingleBar {
   const format = `{bar} {percentage}% ${verb}, {eta_formatted} left`;
   const bar = new SingleBar({ format, clearOnComplete: true, linewrap: true });

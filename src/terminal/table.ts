@@ -1,6 +1,6 @@
 import { printable } from '../../proofs/printable.js';
 
-/** Lines of left-aligned columns. */
+/** Formats rows as lines of left-aligned columns. */
 export function tableLines(rows: readonly (readonly string[])[]): string[] {
   const cells = rows.map((row) => row.map(printable));
   const widths: number[] = [];

@@ -13,7 +13,7 @@ import { storedHistory } from '../client/stored-history.js';
 import type { ChainFile } from './chain-file.js';
 import { Refusal } from './refusal.js';
 
-/** The chain that a file is anchored to, and what the log has of it. */
+/** The chain that a file is anchored to, with the anchors that the log already has for it. */
 export interface Target {
   tenant: string;
   chain: string;
@@ -21,7 +21,11 @@ export interface Target {
   history: History;
 }
 
-/** Undefined if only the file's first record can tell, and there is none yet. */
+/**
+ * Works out which chain a file belongs to, and fetches that chain's anchors. The name comes from `chain`, or else from
+ * the first record, or for the `lines` profile from the file's name. Returns undefined if the first record is needed
+ * and the file has none yet.
+ */
 export async function findTarget(
   file: ChainFile,
   connection: Connection,
@@ -32,7 +36,7 @@ export async function findTarget(
   };
   if (chain !== undefined) return lookUp(chain);
 
-  // `basename` knows the separators of this system.
+  // Apply `basename` first, because it knows this system's path separators.
   const fileName = chainNameOfFile(basename(file.path));
   const problem = nameProblem(fileName);
   if (profile === LINES) {
@@ -41,22 +45,27 @@ export async function findTarget(
     return lookUp(fileName);
   }
 
-  let named: string | undefined;
+  let nameInRecord: string | undefined;
   let failure: AnchorlogError | undefined;
   try {
-    named = await nameInFile(file, profile);
+    nameInRecord = await readChainName(file, profile);
   } catch (error) {
     if (!(error instanceof AnchorlogError)) throw error;
     failure = error;
   }
-  if (named !== undefined) return lookUp(named);
-  const byName = profile === undefined && !problem ? await lookUp(fileName) : undefined;
-  if (byName?.history.latest?.anchor.profile === LINES) return byName;
+  if (nameInRecord !== undefined) return lookUp(nameInRecord);
+  // No record names a chain. If the file's name is already anchored as `lines`, the user need not give the profile
+  // again.
+  const byFileName = profile === undefined && !problem ? await lookUp(fileName) : undefined;
+  if (byFileName?.history.latest?.anchor.profile === LINES) return byFileName;
   if (failure) throw profile === undefined ? suggestingLines(failure) : failure;
   return undefined;
 }
 
-/** For an error from reading a file whose profile nobody named. */
+/**
+ * If the error says that the file is text of no known profile, adds the advice to give `--profile lines`. Use it only
+ * if no profile was named.
+ */
 export function suggestingLines(error: unknown, verb = 'anchor'): unknown {
   if (!(error instanceof OtherTextError)) return error;
   return new AnchorlogError(
@@ -70,18 +79,19 @@ function nameProblem(name: string): string | undefined {
   return isChainName(name) ? undefined : CHAIN_RULE;
 }
 
-async function nameInFile(file: ChainFile, profile: string | undefined): Promise<string | undefined> {
-  const read = new Comparison({});
+/** Returns the chain that the file's first record names, or undefined if there is no whole record yet. */
+async function readChainName(file: ChainFile, profile: string | undefined): Promise<string | undefined> {
+  const comparison = new Comparison({});
   async function* firstRecord(): AsyncGenerator<Uint8Array> {
     for await (const chunk of file.text(file.bytes(0, (await file.stat()).size))) {
       yield chunk;
-      if (read.identity) return;
+      if (comparison.identity) return;
     }
   }
-  await read.read(chooseReader(undefined, profile), firstRecord());
-  if (read.identity?.chain !== undefined) return read.identity.chain;
-  const failure = findFailure(read);
+  await comparison.read(chooseReader(undefined, profile), firstRecord());
+  if (comparison.identity?.chain !== undefined) return comparison.identity.chain;
+  const failure = findFailure(comparison);
   if (failure) throw new Refusal(failure);
-  if (read.records > 0) throw wrongCall(`${file.path} does not name its chain: give --chain`);
+  if (comparison.records > 0) throw wrongCall(`${file.path} does not name its chain: give --chain`);
   return undefined;
 }

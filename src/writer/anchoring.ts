@@ -1,3 +1,8 @@
+// This folder does the work of a writer who keeps a chain in a file: anchoring it once (start at `anchorFile` here),
+// following it as it grows, reading its head for signing, and sending its records to be hosted. An anchor cannot be
+// taken back, so a file is checked against all its earlier anchors, and synced to disk, before anything new in it is
+// anchored.
+
 import { quote, wrongCall } from '../../proofs/errors.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import { LINES } from '../../proofs/profiles/lines.js';
@@ -15,12 +20,13 @@ import { Refusal } from './refusal.js';
 import { Tail } from './tail.js';
 
 export const HEADS_PER_REQUEST = 10_000;
-/** Another run may anchor the same file between our reading of its anchors and our request. */
+/** How often to try after a conflict. Another process may anchor the file after this one has fetched its anchors. */
 export const ATTEMPTS = 3;
 
 export interface AnchorOptions extends ClientOptions, Pick<Demands, 'vocabulary' | 'openedBy'> {
   chain?: string;
   profile?: string;
+  /** Also anchor each record whose position is a multiple of this. */
   every?: number;
   wait?: 'published' | 'stored';
 }
@@ -36,7 +42,10 @@ export interface Anchored {
   receipt: Receipt;
 }
 
-/** One reading of a file from its start: it holds the records against the chain's anchors, and anchors those after. */
+/**
+ * One pass over a file from its start. It checks the records against the chain's existing anchors, and anchors the
+ * records that come after them.
+ */
 export class Anchoring {
   readonly heads: NewHeads;
   readonly comparison: Comparison;
@@ -44,7 +53,7 @@ export class Anchoring {
   readonly #options: AnchorOptions;
   readonly #client: Client;
 
-  /** @throws `Refusal` */
+  /** @throws `FileRefusal` if the chain is anchored under another profile. */
   constructor(target: Target, options: AnchorOptions) {
     const { tenant, chain, tag, history } = target;
     const { profile, every, vocabulary, openedBy } = options;
@@ -57,7 +66,10 @@ export class Anchoring {
     this.#client = new Client(options);
     this.heads = new NewHeads(latest?.length ?? 0, every);
     this.comparison = new Comparison({
-      ...{ tenant, chain, vocabulary, openedBy },
+      tenant,
+      chain,
+      vocabulary,
+      openedBy,
       anchored: { tag, anchors: history },
       onRecord: this.heads.onRecord,
       wholeRecordsOnly: true,
@@ -68,7 +80,7 @@ export class Anchoring {
     return this.#target.history.latest?.anchor.profile ?? this.#options.profile ?? this.comparison.identity?.profile;
   }
 
-  /** @throws `Refusal` */
+  /** Reads the records, and checks their hashes and the anchors. @throws `FileRefusal` */
   async read(text: ByteStream): Promise<void> {
     await this.comparison.read(chooseReader(undefined, this.profile), text).catch((error: unknown) => {
       throw this.profile === undefined ? suggestingLines(error) : error;
@@ -76,7 +88,7 @@ export class Anchoring {
     this.requireSound();
   }
 
-  /** @throws `Refusal` unless what was read so far is sound, and matches every anchor. */
+  /** @throws `FileRefusal` unless the records that were read so far are valid and match every anchor. */
   requireSound(): void {
     if (this.#options.openedBy && (this.profile ?? AAT) !== AAT) {
       throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
@@ -85,7 +97,10 @@ export class Anchoring {
     if (failure) throw new Refusal(failure);
   }
 
-  /** Anchors the multiples that are waiting and, `withLast`, the last record. It can be called again if it fails. */
+  /**
+   * Anchors the waiting heads that `every` chose and, if `withLast` is set, the last record. It is safe to call again
+   * after a failure.
+   */
   async send(withLast: boolean): Promise<Anchored> {
     this.requireSound();
     const { tenant, chain } = this.#target;
@@ -108,7 +123,7 @@ export function isConflict(error: unknown): error is HttpError {
   return error instanceof HttpError && error.status === 409;
 }
 
-/** Checks the whole file against the chain's anchors, and only then anchors what is new. @throws `Refusal` */
+/** Checks the whole file against the chain's anchors, and only then anchors what is new. @throws `FileRefusal` */
 export async function anchorFile(file: ChainFile, options: AnchorOptions): Promise<Anchored> {
   for (let attempt = 1; ; attempt++) {
     try {

@@ -10,7 +10,7 @@ import { readingBar } from '../terminal/progress.js';
 
 const CHUNK_BYTES = 256 * 1024;
 
-/** A chain's file, opened once so that a rotation cannot swap it between two readings. */
+/** A chain's file. It is opened only once, so that log rotation cannot swap the file between two reads. */
 export class ChainFile {
   readonly path: string;
   readonly isPacked: boolean;
@@ -24,6 +24,7 @@ export class ChainFile {
     this.#stats = stats;
   }
 
+  /** Opens the file, runs `action`, and closes the file again. */
   static async use<T>(path: string, action: (file: ChainFile) => Promise<T>): Promise<T> {
     const handle = await open(path).catch((cause: unknown) => {
       throw fileError('read', path, cause);
@@ -38,7 +39,7 @@ export class ChainFile {
     }
   }
 
-  /** Whether `path` is this very file, under whatever name. */
+  /** Whether `path` leads to this same open file, by device and inode. */
   async isAt(path: string): Promise<boolean> {
     const other = await stat(path).catch(() => undefined);
     return other?.dev === this.#stats.dev && other.ino === this.#stats.ino;
@@ -48,14 +49,16 @@ export class ChainFile {
     return this.#handle.stat();
   }
 
-  /** Whatever was read before this is then sure to survive a power cut. */
+  /** Flushes the file to disk, so that everything that was read from it so far survives a power cut. */
   async sync(): Promise<void> {
     await this.#handle.sync().catch((cause: unknown) => {
       throw fileError('sync', this.path, cause);
     });
   }
 
-  /** To `end` or as far as the file goes. A long stretch gets a progress bar on a terminal. */
+  /**
+   * Yields the bytes from `start` to `end`, or to the end of the file. A large range gets a progress bar on a terminal.
+   */
   async *bytes(start: number, end: number): AsyncGenerator<Uint8Array> {
     const bar = readingBar(end - start);
     try {
@@ -81,13 +84,17 @@ export class ChainFile {
     }
   }
 
-  /** The text in these bytes of the file: unpacked if the name ends in .gz. @throws `not-text` */
+  /**
+   * Decompresses bytes of this file if its name ends in .gz, and checks that they start like text.
+   * @throws `not-text`
+   */
   async *text(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     let start: Uint8Array = new Uint8Array();
-    for await (const chunk of this.isPacked ? this.#unpack(bytes) : bytes) {
+    for await (const chunk of this.isPacked ? this.#gunzip(bytes) : bytes) {
       if (start.length < START_BYTES) {
         start = concatBytes(start, chunk.subarray(0, START_BYTES));
-        // `lines` would take any bytes, and an anchor cannot be taken back.
+        // Refuse binary and UTF-16 files here, because the `lines` profile accepts any bytes and an anchor cannot be
+        // taken back. UTF-8 with a byte order mark is allowed.
         const kind = describeStart(start) ?? MARKED;
         const advice = kind === UTF16 ? 'save it as UTF-8' : 'only text is anchored, and only a .gz file is unpacked';
         if (kind !== MARKED) throw new AnchorlogError('not-text', `${this.path} ${kind}; ${advice}`);
@@ -96,9 +103,9 @@ export class ChainFile {
     }
   }
 
-  async *#unpack(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  async *#gunzip(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     try {
-      // An error on either side ends the unpacked stream with it.
+      // `pipeline` passes an error of either stream on to the decompressed stream, so its callback has nothing to do.
       yield* pipeline(bytes, createGunzip({ chunkSize: CHUNK_BYTES }), () => undefined);
     } catch (cause) {
       if (!(cause as NodeJS.ErrnoException).code?.startsWith('Z_')) throw cause;

@@ -10,32 +10,33 @@ import { despiteOutage } from './outage.js';
 import { Refusal } from './refusal.js';
 import { Tail } from './tail.js';
 
-/** Polling works on every file system, which notices of changes do not. */
+/** How often to look at the file. Polling works on every file system, and change notifications do not. */
 const POLL_MS = 100;
 
 export interface FollowOptions extends AnchorOptions {
-  /** The least time between two anchors that no count asked for, in seconds. */
+  /** The least time between two anchors, in seconds. It does not delay the anchors that `every` asks for. */
   interval: number;
-  /** Asks it to anchor what is pending, and end. */
+  /** When this is aborted, the follower anchors what is pending and ends. */
   stop: AbortSignal;
   onReceipt(anchored: Anchored): Promise<void>;
   onUnfinished(profile: string | undefined, line: number): void;
 }
 
 /**
- * Anchors a file as it grows. Reading waits while a request does, so the file is the only queue, and the log's anchors
- * are the only state.
+ * Anchors a file as it grows. Reading pauses while a request is under way, so no queue builds up in memory. It saves no
+ * state of its own: after a restart it goes on from the log's anchors.
  */
 export class Follower {
   readonly #file: ChainFile;
   readonly #options: FollowOptions;
-  #dueAt = 0;
+  /** When `interval` allows the next anchor, on the clock of `performance.now()`. */
+  #nextAnchorAt = 0;
   /** Whether the latest anchor has yet to be seen published. */
   #lacksReceipt = true;
   #hasReported = false;
   #isRotated = false;
-  /** How many records the file had when the end came. */
-  #owed: number | undefined;
+  /** How many records the file had when it was rotated or the stop came. These must be anchored before the end. */
+  #finalLength: number | undefined;
 
   constructor(file: ChainFile, options: FollowOptions) {
     if (file.isPacked)
@@ -44,23 +45,32 @@ export class Follower {
     this.#options = { ...options, retries: 0 };
   }
 
-  /** @throws `Refusal` */
+  /**
+   * Follows the file until `stop` is aborted. After a conflict with another writer, it reads the file again from its
+   * start.
+   * @throws `FileRefusal` if the file is invalid, is changed other than by appending, or is rotated.
+   */
   async run(): Promise<void> {
-    let [fruitless, anchoredBefore] = [0, -1];
+    let attemptsWithoutProgress = 0;
+    let anchoredBefore = -1;
     let profile: string | undefined;
-    for (let target; (target = await this.#awaitTarget());) {
+    for (;;) {
+      const target = await this.#awaitTarget();
+      if (!target) break;
       const anchoring = new Anchoring(target, this.#options);
       const { anchored } = anchoring.heads;
-      [fruitless, anchoredBefore] = [anchored > anchoredBefore ? 1 : fruitless + 1, anchored];
+      attemptsWithoutProgress = anchored > anchoredBefore ? 1 : attemptsWithoutProgress + 1;
+      anchoredBefore = anchored;
       try {
         await this.#follow(anchoring);
         profile = anchoring.profile;
         break;
       } catch (error) {
         if (!isConflict(error)) throw error;
-        // Another follower explains a conflict only if the chain has moved on.
-        const isHopeless = fruitless === ATTEMPTS || error.code === 'hosted-chain';
-        if (isHopeless) throw new Refusal({ reason: error.code, detail: error.message });
+        // A conflict is worth a retry if another follower caused it, and then the chain has grown. Give up if it has
+        // not.
+        const shouldGiveUp = attemptsWithoutProgress === ATTEMPTS || error.code === 'hosted-chain';
+        if (shouldGiveUp) throw new Refusal({ reason: error.code, detail: error.message });
       }
     }
     if (!this.#isRotated) return;
@@ -80,20 +90,20 @@ export class Follower {
     return this.#isRotated || this.#options.stop.aborted;
   }
 
-  /** Undefined if the end comes before the record that names the chain. */
+  /** Waits until the file's chain is known. Returns undefined if a stop or a rotation comes before the first record. */
   async #awaitTarget(): Promise<Target | undefined> {
     const { stop } = this.#options;
     const connection = new Connection(this.#options);
-    for (let triedAt: number | undefined; ; await pause(POLL_MS, stop)) {
+    for (let sizeTried: number | undefined; ; await pause(POLL_MS, stop)) {
       const isEnding = await this.#isEnding();
       const { size } = await this.#file.stat();
       const target =
-        size === triedAt
+        size === sizeTried
           ? undefined
           : await despiteOutage(stop, () => findTarget(this.#file, connection, this.#options));
       if (target || isEnding) return target;
-      if (triedAt === undefined) remark(`Waiting for the first record of ${this.#file.path}.`);
-      triedAt = size;
+      if (sizeTried === undefined) remark(`Waiting for the first record of ${this.#file.path}.`);
+      sizeTried = size;
     }
   }
 
@@ -101,14 +111,15 @@ export class Follower {
     const tail = new Tail(this.#file);
     this.#lacksReceipt = true;
     try {
-      await anchoring.read(this.#file.text(this.#growth(tail, anchoring))).catch(async (error: unknown) => {
-        // The next reading starts afresh, and would not notice a change in records that are not anchored yet.
+      await anchoring.read(this.#file.text(this.#readAndAnchor(tail, anchoring))).catch(async (error: unknown) => {
+        // The next pass starts from scratch, so it could not notice a change to records that are not anchored yet.
+        // Check for one now.
         if (isConflict(error)) await tail.checkAll();
         throw error;
       });
     } catch (error) {
-      const isChange = error instanceof Refusal && ['rewritten', 'shrunk'].includes(error.code);
-      if (!isChange || anchoring.profile === LINES || !tail.startsWithBracket) throw error;
+      const wasModified = error instanceof Refusal && ['rewritten', 'shrunk'].includes(error.code);
+      if (!wasModified || anchoring.profile === LINES || !tail.startsWithBracket) throw error;
       const advice = 'A JSON array grows by rewriting its closing bracket, so --follow needs JSON Lines.';
       throw new Refusal({ reason: error.code, detail: `${error.message} ${advice}` });
     }
@@ -116,12 +127,15 @@ export class Follower {
     if (unfinishedLine !== undefined) this.#options.onUnfinished(anchoring.profile, unfinishedLine);
   }
 
-  /** The profile has read each chunk by the time that it asks for the next, so anchoring happens in between. */
-  async *#growth(tail: Tail, anchoring: Anchoring): AsyncGenerator<Uint8Array> {
+  /**
+   * Yields the file's bytes as they are written, and anchors in between. That is safe because the profile's reader has
+   * processed each chunk by the time that it asks for the next.
+   */
+  async *#readAndAnchor(tail: Tail, anchoring: Anchoring): AsyncGenerator<Uint8Array> {
     const { heads, comparison } = anchoring;
     const { stop, interval } = this.#options;
     for (; ; await pause(POLL_MS, stop)) {
-      // Asked first, so that all that was written before the end is still read.
+      // Check this before reading, so that everything that was written before the stop or the rotation is still read.
       const isEnding = await this.#isEnding();
       let hasGrown = false;
       for await (const chunk of tail.newBytes()) {
@@ -129,17 +143,18 @@ export class Follower {
         hasGrown = true;
         if (heads.multiples >= HEADS_PER_REQUEST) await this.#send(tail, anchoring, false);
       }
-      // Has the profile look at a record that is still open, which may be torn for good.
+      // An empty chunk makes the reader examine an unfinished record, which may be broken in a way that more bytes
+      // cannot fix.
       if (hasGrown) yield new Uint8Array();
       anchoring.requireSound();
 
-      if (isEnding) this.#owed ??= comparison.records;
-      const isPending = (this.#owed ?? comparison.records) > heads.anchored;
+      if (isEnding) this.#finalLength ??= comparison.records;
+      const isPending = (this.#finalLength ?? comparison.records) > heads.anchored;
       const wantsReceipt = this.#lacksReceipt && heads.anchored > 0 && !isEnding;
-      if ((isPending || wantsReceipt) && (isEnding || performance.now() >= this.#dueAt)) {
+      if ((isPending || wantsReceipt) && (isEnding || performance.now() >= this.#nextAnchorAt)) {
         const startedAt = performance.now();
         await this.#send(tail, anchoring, isPending);
-        this.#dueAt = startedAt + interval * 1000;
+        this.#nextAnchorAt = startedAt + interval * 1000;
       } else if (heads.multiples > 0 && !isEnding) await this.#send(tail, anchoring, false);
       if (isEnding) return;
     }

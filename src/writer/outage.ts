@@ -5,10 +5,13 @@ import { pause } from '../time/pause.js';
 import { backoffMs } from '../time/retry.js';
 
 const BACKOFF = { firstMs: 100, longestMs: 10_000 };
-/** One may be lost on a connection to a log that has since restarted. */
+/** After a stop, allow one retry, because a request can fail on an old connection to a log that has since restarted. */
 const FAILURES_AFTER_STOP = 2;
 
-/** Tries for as long as the log is away, or until `stop`. */
+/**
+ * Retries a request with backoff for as long as the log is unavailable. After `stop`, it gives up at the second
+ * failure.
+ */
 export async function despiteOutage<T>(stop: AbortSignal, request: () => Promise<T>): Promise<T> {
   let failuresLeft = FAILURES_AFTER_STOP;
   for (let attempt = 0; ; attempt++) {

@@ -12,7 +12,7 @@ import { ChainFile } from './chain-file.js';
 import { Refusal } from './refusal.js';
 import { Tail } from './tail.js';
 
-/** Checks a file's own hashes, and gives the head for its writer to sign. @throws `Refusal` */
+/** Checks a file's own hashes, and returns the head for its writer to sign. @throws `FileRefusal` */
 export async function readHead(
   file: ChainFile,
   options: { tenant: string; chain?: string; profile?: string },
@@ -20,25 +20,28 @@ export async function readHead(
   const { tenant } = options;
   let head: Uint8Array | undefined;
   const onRecord = (next: Uint8Array): void => void (head = next);
-  const read = new Comparison({ tenant, chain: options.chain, onRecord, wholeRecordsOnly: true });
-  await read
+  const comparison = new Comparison({ tenant, chain: options.chain, onRecord, wholeRecordsOnly: true });
+  await comparison
     .read(chooseReader(undefined, options.profile), file.text(new Tail(file).newBytes()))
     .catch((error: unknown) => {
       throw options.profile === undefined ? suggestingLines(error, 'sign') : error;
     });
   await file.sync();
-  const failure = findFailure(read);
+  const failure = findFailure(comparison);
   if (failure) throw new Refusal(failure);
   if (!head) throw wrongCall(`${file.path} has no whole record, so there is nothing to sign`);
 
-  const profile = options.profile ?? read.identity!.profile;
-  const chain = options.chain ?? (profile === LINES ? chainNameOfFile(file.path) : read.identity!.chain!);
+  const profile = options.profile ?? comparison.identity!.profile;
+  const chain = options.chain ?? (profile === LINES ? chainNameOfFile(file.path) : comparison.identity!.chain!);
   requireNames(tenant, chain);
-  const { records: length, unfinishedLine } = read;
+  const { records: length, unfinishedLine } = comparison;
   return { head: { tenant, chain, profile, length, head: toHex(head) }, unfinishedLine };
 }
 
-/** A name with a line break in it would add lines of its own to a note. */
+/**
+ * Throws unless both names are valid, which `chainTag` checks. A name with a line break would add lines to a signed
+ * note.
+ */
 export function requireNames(tenant: string, chain: string): void {
   chainTag(tenant, chain);
 }

@@ -7,14 +7,22 @@ import { RecordsClient } from '../client/records.js';
 const BATCH_RECORDS = 1000;
 const BATCH_CHARACTERS = 2 * 1024 * 1024;
 
+function guessProfile(record: JsonObject): string {
+  const hasNheField = 'capture_mode' in record || 'request_id' in record;
+  return hasNheField && !('event_type' in record) ? 'nhe-1' : 'aat-ref-1';
+}
+
 export interface SenderOptions {
   chain: string;
-  /** By default, that of the first record. */
+  /** The chain's profile. By default it is guessed from the first record. */
   profile?: string;
   idempotencyKey?: string;
 }
 
-/** Sends records in batches that depend on the file alone, so that a second run repeats the first. */
+/**
+ * Sends records to a hosted chain in batches. The batches depend only on the file, so a second run with the same
+ * idempotency key repeats the same requests, and appends nothing twice.
+ */
 export class RecordSender {
   sent = 0;
   published = true;
@@ -33,34 +41,32 @@ export class RecordSender {
   }
 
   add(record: JsonObject, line: number): void {
-    this.#profile ??=
-      'capture_mode' in record || 'request_id' in record
-        ? 'event_type' in record
-          ? 'aat-ref-1'
-          : 'nhe-1'
-        : 'aat-ref-1';
+    this.#profile ??= guessProfile(record);
     let batch = this.#batches.at(-1);
     if (!batch || batch.records.length === BATCH_RECORDS || batch.characters >= BATCH_CHARACTERS) {
-      this.#batches.push((batch = { records: [], lines: [], characters: 0 }));
+      batch = { records: [], lines: [], characters: 0 };
+      this.#batches.push(batch);
     }
     batch.records.push(record);
     batch.lines.push(line);
     batch.characters += JSON.stringify(record).length;
   }
 
-  /** Sends all but the last `keep` batches. */
+  /** Sends all but the last `keep` batches. Keep one while more records may come, since it may not be full yet. */
   async send(keep: number): Promise<void> {
     while (this.#batches.length > keep) {
       const { records, lines } = this.#batches.shift()!;
-      // Reading the file has shown that no number was rounded.
+      // Large numbers are safe to allow, because the file's parser has already refused any number that it would round.
       const options = { profile: this.#profile, idempotencyKey: `${this.key}/${this.sent}`, largeNumbers: true };
       const receipt = await this.#client.append(this.#options.chain, records, options).catch((error: unknown) => {
         if (!(error instanceof HttpError && [409, 413, 422].includes(error.status))) throw error;
+        // The log names the refused record by its place in the batch. Report its line in the file.
         const [, slot = 0, detail = error.message] = /: item (\d+): (.*)/s.exec(error.message) ?? [];
         throw new RecordError('schema', detail, lines[Number(slot)]!);
       });
       this.sent += records.length;
-      [this.published, this.last] = [receipt.published, receipt.records.at(-1)];
+      this.published = receipt.published;
+      this.last = receipt.records.at(-1);
     }
   }
 }

@@ -1,7 +1,7 @@
 import { AnchorlogError } from '../../proofs/errors.js';
 import type { Divergence } from '../../proofs/report/report.js';
 
-/** The file is broken, contradicts its anchors, or did something else than grow. */
+/** The error for a file that is broken, contradicts its anchors, or was changed other than by appending. */
 export class Refusal extends AnchorlogError {
   readonly divergence: Divergence | null;
 

@@ -5,13 +5,17 @@ import { Refusal } from './refusal.js';
 
 const WINDOW_BYTES = 64 * 1024;
 
-/** Reads each byte of a file once, and watches for signs that what it has read is no longer there. */
+/**
+ * Reads a growing file incrementally, and detects changes to the part that was already read. Reading it all again each
+ * time would be too slow, so it compares only the first and last `WINDOW_BYTES` of that part. It compares all of it if
+ * the file was modified without growing.
+ */
 export class Tail {
   readonly #file: ChainFile;
   readonly #hash = createHash('sha256');
   #position = 0;
-  #first = Buffer.alloc(0);
-  #last = Buffer.alloc(0);
+  #firstWindow = Buffer.alloc(0);
+  #lastWindow = Buffer.alloc(0);
   #stats: Stats | undefined;
 
   constructor(file: ChainFile) {
@@ -19,57 +23,59 @@ export class Tail {
   }
 
   get startsWithBracket(): boolean {
-    return this.#first.toString().trimStart().startsWith('[');
+    return this.#firstWindow.toString().trimStart().startsWith('[');
   }
 
-  /** What the file has gained since the last call. @throws `Refusal` */
+  /** Yields the bytes that were appended since the last call. @throws `FileRefusal` */
   async *newBytes(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of this.#file.bytes(this.#position, await this.#look())) {
-      // After the chunk was read, not before: only then is it known to continue the bytes that came before it.
+    for await (const chunk of this.#file.bytes(this.#position, await this.#checkStats())) {
+      // Check after reading the chunk and not before. Only then is the chunk known to continue the earlier bytes.
       await this.#checkWindows();
       this.#hash.update(chunk);
       this.#position += chunk.length;
-      if (this.#first.length < WINDOW_BYTES)
-        this.#first = Buffer.concat([this.#first, chunk]).subarray(0, WINDOW_BYTES);
-      this.#last = Buffer.concat([this.#last, chunk.subarray(-WINDOW_BYTES)]).subarray(-WINDOW_BYTES);
+      if (this.#firstWindow.length < WINDOW_BYTES)
+        this.#firstWindow = Buffer.concat([this.#firstWindow, chunk]).subarray(0, WINDOW_BYTES);
+      this.#lastWindow = Buffer.concat([this.#lastWindow, chunk.subarray(-WINDOW_BYTES)]).subarray(-WINDOW_BYTES);
       yield chunk;
     }
   }
 
-  /** The last step before anchoring. @throws `Refusal` */
+  /** Syncs the file and checks it for changes. Call this last before anchoring. @throws `FileRefusal` */
   async secure(): Promise<void> {
     // Anchoring a record that a power cut could still take back would make the chain look truncated for good.
     await this.#file.sync();
-    await this.#look();
+    await this.#checkStats();
     await this.#checkWindows();
   }
 
-  /** Reads again all that was read. @throws `Refusal` */
+  /** Reads everything again that was read so far, and compares its hash. @throws `FileRefusal` */
   async checkAll(): Promise<void> {
     const again = createHash('sha256');
     for await (const chunk of this.#file.bytes(0, this.#position)) again.update(chunk);
-    if (!again.digest().equals(this.#hash.copy().digest())) throw await this.#changed();
+    if (!again.digest().equals(this.#hash.copy().digest())) throw await this.#changeError();
   }
 
-  /** @returns the file's size. */
-  async #look(): Promise<number> {
+  /** Checks the file's size and times for signs of a rewrite. @returns the file's size. */
+  async #checkStats(): Promise<number> {
     const [before, now] = [this.#stats, await this.#file.stat()];
     this.#stats = now;
-    if (now.size < this.#position) throw await this.#changed();
-    // A writer can set the first of these times back, but not the second.
+    if (now.size < this.#position) throw await this.#changeError();
+    // Compare ctime too, because a writer can set mtime back but not ctime.
     const wasTouched = now.mtimeMs !== before?.mtimeMs || now.ctimeMs !== before.ctimeMs;
     if (wasTouched && before && now.size <= before.size) await this.checkAll();
     return now.size;
   }
 
   async #checkWindows(): Promise<void> {
-    const holds = async (window: Buffer, position: number): Promise<boolean> =>
+    const isUnchanged = async (window: Buffer, position: number): Promise<boolean> =>
       window.equals(await this.#file.read(position, window.length));
-    const isIntact = (await holds(this.#first, 0)) && (await holds(this.#last, this.#position - this.#last.length));
-    if (!isIntact) throw await this.#changed();
+    const isIntact =
+      (await isUnchanged(this.#firstWindow, 0)) &&
+      (await isUnchanged(this.#lastWindow, this.#position - this.#lastWindow.length));
+    if (!isIntact) throw await this.#changeError();
   }
 
-  async #changed(): Promise<Refusal> {
+  async #changeError(): Promise<Refusal> {
     const { path } = this.#file;
     const { size } = await this.#file.stat();
     if (size >= this.#position) {

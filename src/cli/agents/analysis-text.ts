@@ -11,16 +11,23 @@ export interface AnalysisReport extends Analysis {
   notes: string[];
 }
 
-/** What a reader must know before trusting the result. */
+/** Returns the limits of this analysis, which a reader must know before trusting its result. */
 export function notesOn(analysis: Analysis): string[] {
-  const { actions, scored, flagged, flags, without_content: bare, without_reasoning: unreasoned } = analysis;
+  const {
+    actions,
+    scored,
+    flagged,
+    flags,
+    without_content: withoutContent,
+    without_reasoning: withoutReasoning,
+  } = analysis;
   return [
-    bare > 0 &&
-      `Action entries with no content beside the chain: ${bare}. They were measured by their byte_count alone, ` +
+    withoutContent > 0 &&
+      `Action entries with no content beside the chain: ${withoutContent}. They were measured by their byte_count alone, ` +
         'with no sensitivity, and with outcomes counted as actions.',
     scored < actions &&
       `Actions with fewer than ${MIN_WINDOW} to be compared with, which were not scored: ${actions - scored}.`,
-    unreasoned > 0 && `Actions with no reasoning under their request_id: ${unreasoned} of ${actions}.`,
+    withoutReasoning > 0 && `Actions with no reasoning under their request_id: ${withoutReasoning} of ${actions}.`,
     flags.length < flagged && `Only the ${flags.length} strongest are listed.`,
     'The links of the chain were checked, but not its anchors: "anchorlog verify" shows whether it was cut or replaced.',
   ].filter((note) => note !== false);

@@ -35,10 +35,10 @@ export async function analyze(path: string, options: AnalyzeFlags): Promise<void
     return;
   }
 
-  const calm = analysis.scored > 0 ? 'steady' : 'too-few-actions';
+  const resultIfNoneFlagged = analysis.scored > 0 ? 'steady' : 'too-few-actions';
   const report: AnalysisReport = {
     format: 'anchorlog/analysis/v1',
-    result: analysis.flagged > 0 ? 'divergent' : calm,
+    result: analysis.flagged > 0 ? 'divergent' : resultIfNoneFlagged,
     window,
     threshold,
     sensitivity: Object.fromEntries(sensitivity),

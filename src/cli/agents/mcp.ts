@@ -10,7 +10,9 @@ import { printJson, remark } from '../../terminal/output.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy } from '../settings.js';
 
-/** A client that restarts its server may start us before the last of us has ended. */
+/**
+ * An MCP client that restarts its server may start this process while the previous one still holds the chain's lock.
+ */
 const LOCK_WAIT_MS = 5000;
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -29,7 +31,10 @@ function warn(text: string): void {
   remark(`anchorlog: ${text}`);
 }
 
-function coverageOf({ tools }: McpConfig, { chain, profile = 'aat-ref-1' }: McpFlags): Coverage & { default: object } {
+function buildCoverageMap(
+  { tools }: McpConfig,
+  { chain, profile = 'aat-ref-1' }: McpFlags,
+): Coverage & { default: object } {
   return {
     format: 'anchorlog/coverage/v1',
     chain,
@@ -41,19 +46,23 @@ function coverageOf({ tools }: McpConfig, { chain, profile = 'aat-ref-1' }: McpF
   };
 }
 
+/** Runs an MCP server as a child process, and records each tool call that passes between it and the client. */
 export async function runMcp(command: readonly string[], options: McpFlags): Promise<void> {
   const config = await readConfig(options.config);
-  if (options.coverage) return printJson(coverageOf(config, options));
+  if (options.coverage) return printJson(buildCoverageMap(config, options));
   const { file, chain, profile, onBehalfOf, hosted, trustLog } = options;
   if (!file) throw wrongCall('the chain file is needed: give --file');
   if (!command[0]) throw wrongCall('the server is needed: give its command after "--"');
   const policy = await optionalPolicy(options);
   if (!policy) throw wrongCall('a policy is needed: give --policy or set ANCHORLOG_POLICY');
-  // A client that has gone takes this pipe with it.
+  // Standard error is a pipe to the client. Writing to it after the client has gone must not crash this process.
   process.stderr.on('error', () => {});
 
   const recorder = await Recorder.open({
-    ...{ file, chain, profile, onBehalfOf },
+    file,
+    chain,
+    profile,
+    onBehalfOf,
     log: { ...(await connectionOptions(options, policy)), policy, hosted, trustLog },
     actor: config.actor ?? UNNAMED_CLIENT,
     receiptTimeoutMs: config.receiptTimeoutMs,
@@ -73,6 +82,6 @@ export async function runMcp(command: readonly string[], options: McpFlags): Pro
   }
   const { records, witnessed } = recorder.status();
   if (witnessed < records) warn(`${records - witnessed} records are not yet witnessed; the next start sends them`);
-  // Output that the client does not read would keep us alive.
+  // Exit explicitly, because output that the client never reads would keep the process alive.
   if (stopping.signal.aborted) process.exit();
 }

@@ -10,7 +10,7 @@ import { EXIT } from '../../terminal/program.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy, requiredPolicy } from '../settings.js';
 
-/** Longer than the log waits for its witnesses. */
+/** How long to wait for a receipt. It is longer than the log waits for its witnesses. */
 const RECEIPT_TIMEOUT_MS = 15_000;
 
 interface ReconcileFlags extends ClientFlags {
@@ -25,6 +25,10 @@ async function readContentKey(path: string): Promise<Uint8Array> {
   return Buffer.from(hex, 'hex');
 }
 
+/**
+ * Sends the log whatever a recorder's chain file has that is not witnessed yet, and lists the calls that are still
+ * open.
+ */
 export async function reconcile(file: string, options: ReconcileFlags): Promise<void> {
   const paths = await pathsOf(file).catch((error: unknown) => Promise.reject(fileError('read', file, error)));
   const manifest = await readManifest(paths);
@@ -40,7 +44,7 @@ export async function reconcile(file: string, options: ReconcileFlags): Promise<
     const settings = { file, chain, profile, log, actor, contentKey, receiptTimeoutMs: RECEIPT_TIMEOUT_MS };
     recorder = await Recorder.open(settings);
   } catch (error) {
-    if (error instanceof Diverged) return report({ divergence: error.divergence }, options);
+    if (error instanceof Diverged) return reportOutcome({ divergence: error.divergence }, options);
     if (codeOf(error) !== 'broken-chain') throw error;
     const detail = (error as Error).message;
     if (options.json) printJson({ reason: 'broken-chain', detail });
@@ -49,20 +53,21 @@ export async function reconcile(file: string, options: ReconcileFlags): Promise<
     return;
   }
   const outcome = await recorder.reconcile().catch(() => ({ sent: null, divergence: null }));
-  report({ ...outcome, ...(await recorder.close()) }, options);
+  reportOutcome({ ...outcome, ...(await recorder.close()) }, options);
 }
 
 type Outcome = Partial<Omit<Reconciliation, 'sent'>> & { sent?: number | null };
 
-function report(outcome: Outcome, { json }: ReconcileFlags): void {
+function reportOutcome(outcome: Outcome, { json }: ReconcileFlags): void {
   const { divergence, records, witnessed, sent, failure, queue = [], obligations = [] } = outcome;
-  const isWhole = !divergence && witnessed === records;
-  process.exitCode = divergence ? EXIT.failed : isWhole ? EXIT.ok : EXIT.unconfirmed;
+  const isAllWitnessed = !divergence && witnessed === records;
+  if (divergence) process.exitCode = EXIT.failed;
+  else process.exitCode = isAllWitnessed ? EXIT.ok : EXIT.unconfirmed;
   if (json) return printJson(outcome);
 
   if (divergence) {
     print(`Diverged: ${divergence.reason}. ${divergence.detail}`, `Divergence: ${describeDivergence(divergence)}.`);
-  } else if (isWhole)
+  } else if (isAllWitnessed)
     print(`Reconciled: all ${records} records are witnessed${sent ? `; ${sent} were sent now` : ''}.`);
   else print(`Not reconciled: ${failure?.message ?? 'no receipt came'}. Run this again.`);
   for (const { actionId, tool, expiresAt } of queue) print(`Queued until ${expiresAt}: ${tool}, call ${actionId}.`);

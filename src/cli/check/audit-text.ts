@@ -29,21 +29,23 @@ function missingRow({ tag, name }: MissingChain): string[] {
   return [name ?? `tag ${tag.slice(32)}`, 'failed: missing-chain'];
 }
 
-function describeTrouble({ chain, detail, divergence, gap, advice }: ChainReport): string {
+function describeUnverified({ chain, detail, divergence, gap, advice }: ChainReport): string {
   const place = divergence && !gap ? [`Divergence: ${describeDivergence(divergence)}.`] : [];
   return [`${chain}: ${detail}`, ...place, ...advice].join(' ');
 }
 
-/** One finding of each kind for a chain; `verify` and the JSON have the rest. */
+/** Describes a chain's first finding of each kind. `verify` and the JSON report have the rest. */
 function firstFindings({ chain, findings }: ChainReport): string[] {
   const firsts = findings.filter(({ code }, at) => findings.findIndex((other) => other.code === code) === at);
   return firsts.map((finding) => `${chain}: ${describeFinding(finding)}`);
 }
 
+/** The text that `anchorlog audit` prints. */
 export function auditLines(report: AuditReport): string[] {
-  const [{ chains, skipped }, missing] = [report, report.missing_chains ?? []];
+  const { chains, skipped } = report;
+  const missing = report.missing_chains ?? [];
   const rows = [...chains.map(chainRow), ...missing.map(missingRow)];
-  const troubled = chains.filter(({ verdict }) => verdict !== 'verified');
+  const unverified = chains.filter(({ verdict }) => verdict !== 'verified');
   const files = (isPassedOver: boolean): string[] =>
     skipped.filter(({ passed_over }) => passed_over === isPassedOver).map(({ file, reason }) => `${file}: ${reason}`);
   return [
@@ -54,7 +56,7 @@ export function auditLines(report: AuditReport): string[] {
       ['Chains', describeCounts(report)],
     ]),
     ...section('Missing', missing.map(describeMissing).map(capital)),
-    ...section('Not verified', troubled.map(describeTrouble)),
+    ...section('Not verified', unverified.map(describeUnverified)),
     ...section('Worth a look', chains.flatMap(firstFindings)),
     ...section('Unchecked files', files(false)),
     ...section('Passed over', files(true)),

@@ -26,8 +26,8 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
     bar.setTotal(total);
     bar.update(done);
   };
-  const ofFolder = { expect, exclude: options.exclude, onProgress };
-  const report = await auditFolder(folder, { ...settings, ...askingSettings(options), ...ofFolder }).finally(() =>
+  const folderOptions = { expect, exclude: options.exclude, onProgress };
+  const report = await auditFolder(folder, { ...settings, ...askingSettings(options), ...folderOptions }).finally(() =>
     bar?.stop(),
   );
   if (options.json) printJson(report);

@@ -20,21 +20,22 @@ interface HistoryFlags extends VerdictFlags {
 
 type Summary = HistorySummary & { tenant: string | null; chain: string | null };
 
-function tagOf(chain: string | undefined, options: HistoryFlags): Uint8Array {
+/** Returns the chain's tag, from its name or from `--tag`, which may be the whole tag or only its second half. */
+function resolveTag(chain: string | undefined, options: HistoryFlags): Uint8Array {
   const { tag, tenant } = options;
   if ((chain === undefined) === (tag === undefined))
     throw wrongCall('one chain is needed: give its name, --chain or --tag');
   if (tag === undefined) return chainTag(requiredTenant(options), chain!);
   if (tag.length === 64 && !tenant) return hexToBytes(tag);
-  const ofTenant = toHex(tenantTag(requiredTenant(options)));
-  if (tag.length === 64 && !tag.startsWith(ofTenant)) throw wrongCall(`the tag is not of the tenant "${tenant}"`);
-  return hexToBytes(ofTenant + tag.slice(-32));
+  const tenantPrefix = toHex(tenantTag(requiredTenant(options)));
+  if (tag.length === 64 && !tag.startsWith(tenantPrefix)) throw wrongCall(`the tag is not of the tenant "${tenant}"`);
+  return hexToBytes(tenantPrefix + tag.slice(-32));
 }
 
 export async function history(argument: string | undefined, options: HistoryFlags): Promise<void> {
   const chain = argument ?? options.chain;
   if (chain !== (options.chain ?? chain)) throw wrongCall('two chains were named: give one');
-  const tag = tagOf(chain, options);
+  const tag = resolveTag(chain, options);
   const policy = await requiredPolicy(options);
   const settings = { policy, tenant: options.tenant || undefined, ...(await verdictSettings(options)) };
   checkOptions(settings);
@@ -48,16 +49,18 @@ export async function history(argument: string | undefined, options: HistoryFlag
   await printStream(options.json ? jsonLines(named, anchors) : textLines(named, anchors));
 }
 
+/** Yields the JSON report line by line, so that a long history is never one string in memory. */
 function* jsonLines(summary: Summary, anchors: Iterable<ListedAnchor>): Generator<string> {
   yield '{';
   for (const [name, value] of Object.entries(summary)) yield `  "${name}": ${JSON.stringify(value)},`;
   yield '  "anchors": [';
-  let held: string | undefined;
+  // Each line waits for the next one, because the last must have no comma.
+  let previousLine: string | undefined;
   for (const anchor of anchors) {
-    if (held) yield `${held},`;
-    held = `    ${JSON.stringify(anchor)}`;
+    if (previousLine) yield `${previousLine},`;
+    previousLine = `    ${JSON.stringify(anchor)}`;
   }
-  if (held) yield held;
+  if (previousLine) yield previousLine;
   yield* ['  ]', '}'];
 }
 
@@ -71,7 +74,7 @@ function* textLines(summary: Summary, anchors: Iterable<ListedAnchor>): Generato
     [['Witnessed', describeWitnessing(summary)]],
   );
 
-  // No number is longer than the last length, so the columns are known before the rows.
+  // No anchor's number or length exceeds the latest anchor's length, so the width is known before the rows are read.
   const width = Math.max('Anchor'.length, String(summary.anchored).length);
   const row = (number: string, length: string, hash: string, vouched: string, time: string): string =>
     `${number.padStart(width)}  ${length.padStart(width)}  ${hash.padEnd(64)}  ${vouched.padEnd(7)}  ${time}`;

@@ -22,7 +22,12 @@ export async function readPemKey(path: string): Promise<string> {
   return pem;
 }
 
-/** Not `valid` if the receipt holds and the policy asks for witnesses. @throws unless it holds. */
+/**
+ * Verifies a COSE receipt. It has no cosignatures, so if the policy asks for witnesses the report is not `valid`
+ * without `trustLog`.
+ * @param trusted a policy, or the log's public key in PEM.
+ * @throws if the receipt does not verify.
+ */
 export function receiptReport(
   receipt: Uint8Array,
   trusted: Policy | string,
@@ -37,9 +42,11 @@ export function receiptReport(
   const { origin, root, unsigned } = verifyCoseReceipt(receipt, trusted, { ...claim, trustLog: true });
 
   const isAccepted = trustLog || !policy || policy.quorum === 'none';
-  const shown = older ? `the log holds, unchanged, all that it held at size ${older.size}` : 'the entry is in the log';
+  const statement = older
+    ? `the log holds, unchanged, all that it held at size ${older.size}`
+    : 'the entry is in the log';
   const lines = [
-    `${isAccepted ? 'valid' : 'unconfirmed'}: on the log's word alone, ${shown}`,
+    `${isAccepted ? 'valid' : 'unconfirmed'}: on the log's word alone, ${statement}`,
     older ? `Old root    ${toBase64(older.root)}` : `Leaf hash   ${toHex(leafHash(entry!))}`,
     `Root        ${toBase64(root)}, signed by ${origin ?? 'the given key'}`,
     `Not signed  size ${unsigned.size}${older ? '' : `, index ${unsigned.index}`}`,

@@ -35,7 +35,7 @@ export async function getProof(options: GetFlags): Promise<void> {
   if (options.cose) remark(RECEIPT_CAVEAT);
   if (options.entryOut && leaf) await replaceFile(options.entryOut, Buffer.from(leaf));
   if (options.out) await replaceFile(options.out, Buffer.from(proof));
-  // A proof is signed, so a file or a pipe must get it exactly.
+  // A proof is signed, so a file or a pipe must get its exact bytes. Only a terminal gets escaped text.
   else if (!process.stdout.isTTY) process.stdout.write(proof);
   else if (typeof proof === 'string') print(...proof.trimEnd().split('\n'));
   else throw wrongCall('a COSE receipt is binary: give --out, or redirect the output');
@@ -56,7 +56,7 @@ async function fetchProof(
   const url = options.witness === undefined ? logUrl(options, policy) : witnessUrl(options, policy);
   const server = {
     url,
-    policy: policy && asSeenBy(options.witness, policy),
+    policy: policy && policyForWitness(options.witness, policy),
     retries: 1,
     readTokens: options.readTokens,
   };
@@ -65,12 +65,15 @@ async function fetchProof(
     const older = await checkpointIn(from);
     return { proof: await (options.cose ? fetchConsistencyReceipt(server, older) : reader.consistencyProof(older)) };
   }
-  const wanted = index ?? hash ?? (await latestAnchor(options, policy, server));
+  const wanted = index ?? hash ?? (await findLatestAnchor(options, policy, server));
   return options.cose ? fetchInclusionReceipt(server, wanted) : reader.inclusionProof(wanted);
 }
 
-/** A mirror's checkpoint bears its own cosignature alone, whatever the quorum. */
-function asSeenBy(witness: string | undefined, policy: Policy): Policy {
+/**
+ * Returns the policy for checking a proof from one witness. A mirror's checkpoint has only its own cosignature, so that
+ * witness alone becomes the quorum.
+ */
+function policyForWitness(witness: string | undefined, policy: Policy): Policy {
   if (witness === undefined || policy.quorum === 'none') return policy;
   if (
     !meetsQuorum(
@@ -93,8 +96,11 @@ function witnessUrl({ witness, origin }: GetFlags, policy: Policy | undefined): 
   );
 }
 
-/** Its hash by a status or, where there are only tiles, its index by the leaves. */
-async function latestAnchor(
+/**
+ * Finds the chain's latest anchor. Returns its leaf hash from the server's status or, if the server has only static
+ * tiles, its index from a search of the leaves.
+ */
+async function findLatestAnchor(
   options: GetFlags,
   policy: Policy | undefined,
   server: ReaderOptions,
@@ -102,13 +108,13 @@ async function latestAnchor(
   if (!policy || !options.tenant) throw wrongCall('--chain needs --policy and --tenant');
   const findSource = httpSources(policy, { log: options.log || undefined, readTokens: options.readTokens });
   const client = new StatusClient({ policy, origin: options.origin, findSource });
-  const asked = client.checker.servers.find(({ witness }) => witness?.name === options.witness)!;
+  const statusServer = client.checker.servers.find(({ witness }) => witness?.name === options.witness)!;
   const tag = chainTag(options.tenant, options.chain!);
-  const latest = await client.askStatus(asked, tag).then(
+  const latest = await client.askStatus(statusServer, tag).then(
     (answer) => answer.latest?.hash,
     async (cause: unknown) => {
       if (!lacksFile(cause)) {
-        throw new AnchorlogError('no-answer', `${asked.name} gave no status: ${messageOf(cause)}`, { cause });
+        throw new AnchorlogError('no-answer', `${statusServer.name} gave no status: ${messageOf(cause)}`, { cause });
       }
       const note = await new LogReader(server).checkpoint();
       inWords(() => client.checker.checkCheckpoint(note));

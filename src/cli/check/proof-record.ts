@@ -13,7 +13,7 @@ function fieldLines(title: string, record: JsonObject): string[] {
   return ['', title, ...tableLines(rows)];
 }
 
-/** @throws unless the record proof holds. */
+/** Verifies a record proof, and describes it. @throws if it does not verify, or is of another tenant or chain. */
 export function recordReport(text: string, policy: Policy, expected: { tenant?: string; chain?: string }): ProofReport {
   const { tenant, chain, profile, position, record, next, checkpoint } = verifyRecordProof(text, policy);
   if ((expected.tenant || tenant) !== tenant || (expected.chain ?? chain) !== chain) {

@@ -4,11 +4,11 @@ import type { TreeHead } from '../../../proofs/merkle/check.js';
 import { formatTime } from '../../../proofs/time.js';
 import type { CheckedCheckpoint } from '../../../proofs/tlog/trust.js';
 
-/** What `proof verify` prints of a proof that holds. */
+/** What `proof verify` prints about a proof that verifies. */
 export interface ProofReport {
-  /** False if it shows less than the policy asks for. */
+  /** False if the proof verifies but lacks the witnesses that the policy asks for. */
   valid: boolean;
-  /** For `--json`. */
+  /** What the proof shows, as the fields of the `--json` output. */
   facts: JsonObject;
   /** The same facts as text. */
   lines: string[];

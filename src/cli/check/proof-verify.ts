@@ -27,13 +27,13 @@ interface VerifyFlags extends ClientFlags {
   json?: boolean;
 }
 
-/** The flags, with the files that they name read. */
+/** What the flags say the proof should show, with the files that they name already read. */
 interface Expected extends Pick<VerifyFlags, 'tenant' | 'chain' | 'trustLog'> {
   entry?: Uint8Array;
   older?: CheckpointNote;
 }
 
-/** Other logs have leaves longer than ours. */
+/** The limit on `--entry` is generous, because other logs have longer leaves than ours. */
 const MAX_ENTRY_BYTES = 16 * 1024 * 1024;
 
 export async function verifyProof(path: string, options: VerifyFlags, command: Command): Promise<void> {
@@ -59,7 +59,7 @@ export async function verifyProof(path: string, options: VerifyFlags, command: C
   }
 }
 
-/** Tells the kind of proof from its first bytes. @throws unless it holds. */
+/** Recognises the kind of proof by its first bytes, and verifies it. @throws if it does not verify. */
 function checkProof(bytes: Uint8Array, trusted: Policy | string, expected: Expected): ProofReport {
   const { entry, older, trustLog } = expected;
   if (bytes[0] === SIGN1_TAG) return receiptReport(bytes, trusted, expected);

@@ -12,6 +12,7 @@ import { EXIT } from '../../terminal/program.js';
 
 export const VERDICT_EXIT = { verified: EXIT.ok, failed: EXIT.failed, unconfirmed: EXIT.unconfirmed } as const;
 
+/** A long list of witnessed times is cut down to this many at its start and at its end. */
 const TIMES_AT_EACH_END = 4;
 
 function describeCheckpoint({ origin, size, root, cosigners }: NonNullable<Report['checkpoint']>): string {
@@ -35,7 +36,10 @@ export function verdictLines(report: Summary): string[] {
   return [headline(report), report.detail, ...report.advice];
 }
 
-/** Who was heard, and as of when, between the facts that a report has of its own. */
+/**
+ * The table of facts: the rows `before`, then the time, the checkpoint and who answered or was silent, then the rows
+ * `after`. Rows with no value are left out.
+ */
 export function factLines(
   report: Pick<Report, 'as_of' | 'checkpoint' | 'answered' | 'silent'>,
   before: readonly Fact[],
@@ -54,13 +58,13 @@ export function factLines(
 
 function witnessedLines({ witnessed }: Report): string[] {
   const lines = witnessed.length > 1 ? witnessed.map(describeWitnessed) : [];
-  const left = lines.length - 2 * TIMES_AT_EACH_END;
-  return left > 1
-    ? lines.toSpliced(TIMES_AT_EACH_END, left, `${figure(left)} more times; "anchorlog history" lists all`)
+  const omitted = lines.length - 2 * TIMES_AT_EACH_END;
+  return omitted > 1
+    ? lines.toSpliced(TIMES_AT_EACH_END, omitted, `${figure(omitted)} more times; "anchorlog history" lists all`)
     : lines;
 }
 
-/** What someone needs who reads the report later. */
+/** The inputs, the trusted keys and the time of the check, for someone who reads the report later. */
 export function basisLines({ checked_at: time, inputs, keys }: Basis): string[] {
   const trusted = keys && [
     ...keys.log.map((vkey) => `log ${vkey}`),
@@ -77,6 +81,7 @@ export function basisLines({ checked_at: time, inputs, keys }: Basis): string[] 
   ];
 }
 
+/** The text that `anchorlog verify` prints. */
 export function reportLines(report: Report): string[] {
   const subject: Fact[] = [
     ['Divergence', report.divergence && !report.gap ? describeDivergence(report.divergence) : null],

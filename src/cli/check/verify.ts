@@ -33,7 +33,7 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
   process.exitCode = VERDICT_EXIT[report.verdict];
 }
 
-/** The files as one chain, with a progress bar if they are long. */
+/** Runs `action` on the files as one chain, with a progress bar if they are large. */
 async function withChain<T>(paths: readonly string[], action: (input: ChainInput) => Promise<T>): Promise<T> {
   if (paths.filter((path) => path === STANDARD_INPUT).length > 1)
     throw wrongCall('standard input can be read only once');

@@ -20,13 +20,14 @@ interface BundleFlags extends AskingFlags {
   out: string;
 }
 
+/** Saves the signed answers of the log and its witnesses in a file, for verifying with no network. */
 export async function bundle(options: BundleFlags): Promise<void> {
   const { origin, nonce, asOf, out } = options;
   const policy = await requiredPolicy(options);
   const tenant = requiredTenant(options);
   const findSource = httpSources(policy, askingSettings(options));
-  const names = options.chain ?? (await namesFromLog(options, policy));
-  const asked = {
+  const names = options.chain ?? (await fetchChainNames(options, policy));
+  const request = {
     policy,
     origin,
     nonce,
@@ -36,10 +37,10 @@ export async function bundle(options: BundleFlags): Promise<void> {
     names,
     signatureCheck: checkWithNode,
   };
-  const { file, answers, lengths, named, time, complete, silent, split, ...made } = await gatherBundle(asked);
+  const { file, answers, lengths, named, time, complete, silent, split, ...gathered } = await gatherBundle(request);
   for (const [name, cause] of silent) remark(`${name} is silent: ${cause}.`);
-  for (const [name, cause] of made.undated) remark(`${name} gave no timeline, so records may look late: ${cause}.`);
-  // An earlier bundle of that name may be the only one that can still be had.
+  for (const [name, cause] of gathered.undated) remark(`${name} gave no timeline, so records may look late: ${cause}.`);
+  // Do not overwrite an earlier bundle with an empty one. If the servers are gone, it cannot be made again.
   if (answers === 0) {
     remark(`Nobody answered, so ${out} was not written.`);
     process.exitCode = EXIT.unconfirmed;
@@ -47,12 +48,12 @@ export async function bundle(options: BundleFlags): Promise<void> {
   }
   await replaceFile(out, Buffer.from(file));
 
-  const guard = [nonce && ` --nonce ${nonce}`, asOf !== undefined && ` --as-of ${formatTime(asOf)}`]
+  const freshnessFlags = [nonce && ` --nonce ${nonce}`, asOf !== undefined && ` --as-of ${formatTime(asOf)}`]
     .filter(Boolean)
     .join('');
   print(
-    `Saved ${out}: ${counted(lengths.size, 'anchored chain')} of ${tenant}, ${named} named, with the nonce ${made.nonce}.`,
-    `Use it with --bundle ${shellWord(out)}${guard || `, and from an hour on also with --as-of ${formatTime(time)}`}`,
+    `Saved ${out}: ${counted(lengths.size, 'anchored chain')} of ${tenant}, ${named} named, with the nonce ${gathered.nonce}.`,
+    `Use it with --bundle ${shellWord(out)}${freshnessFlags || `, and from an hour on also with --as-of ${formatTime(time)}`}`,
   );
   if (split !== undefined) {
     remark(`The log has two different histories: ${split}. Keep the bundle as evidence.`);
@@ -65,8 +66,11 @@ export async function bundle(options: BundleFlags): Promise<void> {
   }
 }
 
-/** A name only helps to report a missing chain, so a bundle is still made without them. */
-async function namesFromLog(options: BundleFlags, policy: Policy): Promise<string[]> {
+/**
+ * Asks the log for the chains' names, if there is a token. Names only help to report a missing chain, so a failure here
+ * does not stop the bundle.
+ */
+async function fetchChainNames(options: BundleFlags, policy: Policy): Promise<string[]> {
   const names: string[] = [];
   if (!options.tokenFile && !process.env.ANCHORLOG_TOKEN?.trim()) return names;
   try {

@@ -22,7 +22,7 @@ export interface EvidenceFlags extends Sources {
   json?: boolean;
 }
 
-/** A slip in the call is refused, so that it does not pass for a gap in the deployment. */
+/** Refuses mistyped options at once, so that the package does not report them as gaps in the deployment. */
 async function checkSources({ logDir, logPolicy, tenant }: Sources): Promise<void> {
   if (logDir === undefined) {
     if ((logPolicy ?? tenant) !== undefined) throw wrongCall('--log-policy and --tenant go with --log-dir');
@@ -40,12 +40,13 @@ export async function runEvidence(folder: string, options: EvidenceFlags): Promi
   const coverage = await readCoverage(options.coverage ?? []);
   await requireEmptyFolder(folder);
 
-  // It is over in a moment, so Ctrl-C lets it get as far as removing its scratch folders.
+  // The run is short, so on Ctrl-C let it finish and remove its scratch folders.
   let isInterrupted = false;
   void whenAskedToStop().then(() => (isInterrupted = true));
   const files: Files = new Map();
   const evidence = await gatherEvidence(options, coverage, files);
-  // The signal may have stopped the scratch log too, and that is no finding about the release.
+  // The signal may have stopped the scratch log too, and tests that failed for that reason say nothing about the
+  // release.
   if (isInterrupted) throw wrongCall('interrupted, so nothing was written');
 
   files.set(TESTS_PAGE, testsPage(evidence)).set(INDEX_FILE, indexPage(evidence));

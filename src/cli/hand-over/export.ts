@@ -18,14 +18,16 @@ interface ExportFlags extends ClientFlags {
   trustLog?: boolean;
 }
 
+/** Saves a tenant's hosted chains and a bundle in a folder, audits it offline, and prints how to repeat that audit. */
 export async function exportFolder(folder: string, options: ExportFlags): Promise<void> {
   const { client, policy } = await recordsClient(options);
   if (!policy) throw wrongCall('a policy is needed: give --policy or set ANCHORLOG_POLICY');
   const { tenant, chains, time, notExported } = await saveExport(client, folder, options);
 
-  const [bundle, { nonce }] = [join(folder, BUNDLE_FILE), options];
-  const anyAge = { bundle: await readFile(bundle), maxAge: Number.MAX_SAFE_INTEGER };
-  const report = await auditFolder(folder, { policy, tenant, trustLog: options.trustLog, ...anyAge });
+  const { nonce } = options;
+  const bundle = join(folder, BUNDLE_FILE);
+  const bundleOfAnyAge = { bundle: await readFile(bundle), maxAge: Number.MAX_SAFE_INTEGER };
+  const report = await auditFolder(folder, { policy, tenant, trustLog: options.trustLog, ...bundleOfAnyAge });
   const records = chains.reduce((total, chain) => total + chain.records, 0);
   print(
     `Exported ${counted(records, 'record')} of ${counted(chains.length, 'chain')}. Audited offline: ${headline(report)}.`,

@@ -16,7 +16,8 @@ interface AppendFlags extends ClientFlags, SenderOptions {
 export async function append(path: string, options: AppendFlags): Promise<void> {
   const { client, policy } = await recordsClient(options);
   const sender = new RecordSender(client, options);
-  async function* paced(): AsyncGenerator<Uint8Array> {
+  /** Sends the full batches between chunks, so that the input is read no faster than the log takes it. */
+  async function* readAndSend(): AsyncGenerator<Uint8Array> {
     for await (const chunk of readInput(path)) {
       yield chunk;
       await sender.send(1);
@@ -27,14 +28,15 @@ export async function append(path: string, options: AppendFlags): Promise<void> 
   };
 
   try {
-    await readJsonRecords(paced(), { onObject: (record, line) => sender.add(record, line), onUnfinished });
+    await readJsonRecords(readAndSend(), { onObject: (record, line) => sender.add(record, line), onUnfinished });
     await sender.send(0);
   } catch (error) {
     const isRefusal = error instanceof RecordError;
-    const again = `run this again with --idempotency-key ${sender.key}, and nothing is appended twice`;
-    if (sender.sent > 0) remark(`The first ${sender.sent} records were appended. Once the cause is mended, ${again}.`);
+    const retryAdvice = `run this again with --idempotency-key ${sender.key}, and nothing is appended twice`;
+    if (sender.sent > 0)
+      remark(`The first ${sender.sent} records were appended. Once the cause is mended, ${retryAdvice}.`);
     else if (error instanceof AnchorlogError && error.code === 'unreachable')
-      remark(`The log may have taken records: ${again}.`);
+      remark(`The log may have taken records: ${retryAdvice}.`);
     if (!isRefusal) throw error;
     const { code: reason, message: detail, line } = error;
     if (options.json) printJson({ reason, detail, line, chain: options.chain, records: sender.sent });

@@ -3,7 +3,7 @@ import { RecordsClient } from '../../client/records.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy } from '../settings.js';
 
-/** The token's tenant is checked before anything else is asked. */
+/** Makes a client for hosted records from the flags. It checks the token's tenant before it asks for anything else. */
 export async function recordsClient(options: ClientFlags): Promise<{ client: RecordsClient; policy?: Policy }> {
   const policy = await optionalPolicy(options);
   const { readTokens } = options;

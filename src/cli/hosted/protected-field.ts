@@ -3,7 +3,7 @@ import { parseDuration } from '../parsers.js';
 
 export interface Field {
   path: string;
-  /** Left as it is if absent. */
+  /** Null keeps the content for good. If absent, the field's retention stays as it is. */
   retention_seconds?: number | null;
 }
 
@@ -11,6 +11,7 @@ export function parseRetention(text: string): number | 'none' {
   return text === 'none' ? text : parseDuration(text);
 }
 
+/** Parses one `--protect PATH[=DURATION]`, and adds it to those that came before. */
 export function parseField(text: string, earlier: Field[] = []): Field[] {
   const [path, retention, extra] = text.split('=');
   if (!path || extra !== undefined) throw new InvalidArgumentError('Expected PATH or PATH=DURATION.');

@@ -27,6 +27,7 @@ interface RecordFlags extends ClientFlags {
   field?: string;
 }
 
+/** With a filter, this searches the records. Without one, it prints the chain, or lists the chains if none is named. */
 export async function showRecords(options: RecordsFlags): Promise<void> {
   const { client } = await recordsClient(options);
   const { chain, from, to, task, actor, eventType: event_type } = options;
@@ -54,9 +55,8 @@ async function showChains(client: RecordsClient, json: boolean | undefined): Pro
 }
 
 export async function showContent(options: RecordFlags & { out?: string }): Promise<void> {
-  const { bytes, salt } = await (
-    await recordsClient(options)
-  ).client.content(options.chain, options.record, options.field);
+  const { client } = await recordsClient(options);
+  const { bytes, salt } = await client.content(options.chain, options.record, options.field);
   if (salt.length > 0) remark(`Salt: ${toHex(salt)}`);
   if (options.out) await replaceFile(options.out, Buffer.from(bytes), OWNER_ONLY);
   else await printRaw([bytes]);
@@ -64,7 +64,8 @@ export async function showContent(options: RecordFlags & { out?: string }): Prom
 
 export async function redact(options: RecordFlags & { reason: string }): Promise<void> {
   const { chain, record, reason, field } = options;
-  const { erased, purged } = await (await recordsClient(options)).client.redact(chain, record, reason, field);
+  const { client } = await recordsClient(options);
+  const { erased, purged } = await client.redact(chain, record, reason, field);
   print(erased.length > 0 ? `Erased ${erased.join(', ')} of record ${record} of ${chain}.` : 'It was erased already.');
   if (purged) return;
   remark("Nobody can read it now, but it is still in the store's files. Run this again to learn when it is gone.");

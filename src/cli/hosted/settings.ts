@@ -17,29 +17,30 @@ interface SettingsFlags extends ClientFlags {
 export async function settings(options: SettingsFlags): Promise<void> {
   const connection = new Connection(await connectionOptions(options, await optionalPolicy(options)));
   await connection.tenant();
-  const ask = async (json?: JsonObject): Promise<JsonObject> => {
+  const requestSettings = async (json?: JsonObject): Promise<JsonObject> => {
     const answer = await connection.json('v1/settings', json && { method: 'PATCH', json });
     if (!isJsonObject(answer) || !Array.isArray(answer.protected_fields))
       throw connection.endpoint.badAnswer('sent no settings');
     return answer;
   };
 
-  let current = await ask();
+  let current = await requestSettings();
   const { addEventTypes, protect = [], unprotect = [], contentRetention } = options;
   const fields = current.protected_fields as Field[];
   const unknown = unprotect.find((path) => !fields.some((field) => field.path === path));
   if (unknown !== undefined) throw wrongCall(`${unknown} is not a protected field`);
+  // The log takes the whole list of protected fields. A field that is given with no retention keeps its earlier one.
   const known = [...fields, ...(current.former_fields as Field[])];
   const withRetention = (field: Field): Field => ({ ...known.find(({ path }) => path === field.path), ...field });
-  const touched = [...unprotect, ...protect.map(({ path }) => path)];
+  const changedPaths = [...unprotect, ...protect.map(({ path }) => path)];
   const change = {
     event_types: addEventTypes,
     protected_fields:
-      touched.length > 0
-        ? [...fields.filter(({ path }) => !touched.includes(path)), ...protect.map(withRetention)]
+      changedPaths.length > 0
+        ? [...fields.filter(({ path }) => !changedPaths.includes(path)), ...protect.map(withRetention)]
         : undefined,
     content_retention_seconds: contentRetention === 'none' ? null : contentRetention,
   };
-  if (Object.values(change).some((value) => value !== undefined)) current = await ask(change);
+  if (Object.values(change).some((value) => value !== undefined)) current = await requestSettings(change);
   printJson(options.vocabulary ? current.vocabulary : current);
 }

@@ -14,6 +14,9 @@ interface FsckFlags extends ClientFlags {
   json?: boolean;
 }
 
+/**
+ * Checks a log's own folder or, if `target` is a URL or has a `checkpoint` file, the files that a log has published.
+ */
 export async function fsck(target: string, options: FsckFlags): Promise<void> {
   const isUrl = /^https?:/i.test(target);
   if (!isUrl && !existsSync(join(target, 'checkpoint'))) {

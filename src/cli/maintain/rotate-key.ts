@@ -8,7 +8,7 @@ import { print, remark } from '../../terminal/output.js';
 
 export async function rotate(folder: string, options: { finish?: boolean }): Promise<void> {
   const { vkey, old } = await rotateLogKey(folder, options);
-  await listKey(join(folder, POLICY_FILE), vkey, old);
+  await addKeyToPolicy(join(folder, POLICY_FILE), vkey, old);
   print(vkey);
   remark(
     options.finish
@@ -23,7 +23,8 @@ export async function rotateMaster(folder: string): Promise<void> {
   print(`Earlier backups need the old one, now in ${retired}. Move it away, and destroy it with the last of them.`);
 }
 
-async function listKey(path: string, vkey: string, old: string): Promise<void> {
+/** Adds the log's new key to its policy file, if there is one, with the URL of the old key. */
+async function addKeyToPolicy(path: string, vkey: string, old: string): Promise<void> {
   if (!existsSync(path)) return;
   const editor = await PolicyEditor.open(path);
   const { logs } = editor.policy;

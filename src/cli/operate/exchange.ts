@@ -4,6 +4,7 @@ import { answerFromFile, exportToFile } from '../../log/publish/exchange.js';
 import { print, remark } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 
+/** Saves the file that is carried to a witness with no network connection. */
 export async function saveWitnessExport(
   folder: string,
   options: { out: string; witness?: string[]; policy?: string },
@@ -14,6 +15,7 @@ export async function saveWitnessExport(
   if (state === 'stopped') remark('The log is stopped, so the answer to this will not count for its check at start.');
 }
 
+/** Gives the log the file with which such a witness answered. */
 export async function takeAnswer(folder: string, file: string, options: { policy?: string }): Promise<void> {
   try {
     const { witnesses, cosigned, quorate, published, cleared } = await answerFromFile(folder, file, options);

@@ -12,7 +12,7 @@ import { askingSettings, logUrl, requiredPolicy, requiredTenant } from '../setti
 
 const EXIT_CODES = { sound: EXIT.ok, misbehaviour: EXIT.failed, unconfirmed: EXIT.unconfirmed };
 
-const LONGEST_INTERVAL = 86_400;
+const MAX_INTERVAL_SECONDS = 86_400;
 
 interface RunOptions {
   once?: boolean;
@@ -30,7 +30,7 @@ interface MonitorFlags extends AskingFlags, RunOptions {
 
 export async function monitor(options: MonitorFlags): Promise<void> {
   const { state: folder, origin, interval, stallAfter, tenant, chain: chains = [] } = options;
-  if (interval < 1 || interval > LONGEST_INTERVAL) throw wrongCall('--interval is from 1s to 1d');
+  if (interval < 1 || interval > MAX_INTERVAL_SECONDS) throw wrongCall('--interval is from 1s to 1d');
   if (stallAfter < 1) throw wrongCall('--stall-after is at least 1s');
   const named = tenant || chains.length > 0 ? { tenant: requiredTenant(options), chains } : undefined;
   const policy = await requiredPolicy(options);
@@ -38,7 +38,7 @@ export async function monitor(options: MonitorFlags): Promise<void> {
   await runMonitor({ policy, origin, folder, findSource, stallAfter, named }, options);
 }
 
-/** Exits by the last whole round. */
+/** Runs rounds until it is stopped, or only one with `once`. The exit code is that of the last reported round. */
 async function runMonitor(options: MonitorOptions, { once, interval, listen, json }: RunOptions): Promise<void> {
   let latest: Report | undefined;
   const stopping = new AbortController();
@@ -52,10 +52,10 @@ async function runMonitor(options: MonitorOptions, { once, interval, listen, jso
   try {
     while (!stop.aborted) {
       const report = await monitorOnce({ ...options, stop });
-      // A round that was cut short may have proven something, but cannot say that all is well.
+      // An interrupted round can still prove misbehaviour, but it cannot show that all is well.
       if (stop.aborted && report.result !== 'misbehaviour') break;
       if (json) print(JSON.stringify(report));
-      else if (!latest || gistOf(report) !== gistOf(latest)) printAll(reportLines(report));
+      else if (!latest || findingsKey(report) !== findingsKey(latest)) printAll(reportLines(report));
       latest = report;
       if (once) break;
       await pause(interval * 1000, stop);
@@ -66,7 +66,8 @@ async function runMonitor(options: MonitorOptions, { once, interval, listen, jso
   process.exitCode = EXIT_CODES[latest?.result ?? 'unconfirmed'];
 }
 
-function gistOf({ findings }: Report): string {
+/** Identifies a round's findings, so that a text report is printed only when they change. */
+function findingsKey({ findings }: Report): string {
   return JSON.stringify(findings.map(({ kind, party }) => [kind, party]).sort());
 }
 

@@ -13,7 +13,7 @@ interface PolicyFlags {
 }
 
 export function addLog(file: string, vkey: string, url: string | undefined, options: PolicyFlags): Promise<void> {
-  return edit(file, { ...options, create: true }, (editor) => editor.add('log', vkey, checked(url)));
+  return edit(file, { ...options, create: true }, (editor) => editor.add('log', vkey, validateUrl(url)));
 }
 
 export function addWitness(
@@ -23,7 +23,7 @@ export function addWitness(
   url: string | undefined,
   options: PolicyFlags,
 ): Promise<void> {
-  return edit(file, options, (editor) => editor.add('witness', name, vkey, checked(url)));
+  return edit(file, options, (editor) => editor.add('witness', name, vkey, validateUrl(url)));
 }
 
 export function rotateWitness(file: string, name: string, vkey: string, options: PolicyFlags): Promise<void> {
@@ -49,7 +49,7 @@ export function remove(file: string, name: string, options: PolicyFlags): Promis
 }
 
 export async function show(file: string, options: PolicyFlags): Promise<void> {
-  await review(await readPolicy(file), options);
+  await printWithWarnings(await readPolicy(file), options);
 }
 
 async function edit(
@@ -59,15 +59,15 @@ async function edit(
 ): Promise<void> {
   const editor = await PolicyEditor.open(file, options);
   change(editor);
-  await review(await editor.save(), options);
+  await printWithWarnings(await editor.save(), options);
 }
 
-async function review(policy: Policy, { offline = false, readTokens }: PolicyFlags): Promise<void> {
+async function printWithWarnings(policy: Policy, { offline = false, readTokens }: PolicyFlags): Promise<void> {
   printPolicy(policy);
   for (const warning of await policyWarnings(policy, offline, readTokens)) remark(`Warning: ${warning}.`);
 }
 
-function checked(url: string | undefined): string | undefined {
+function validateUrl(url: string | undefined): string | undefined {
   if (url !== undefined) prefixUrl(url);
   return url;
 }

@@ -40,7 +40,7 @@ export async function list(options: TokenFlags): Promise<void> {
 }
 
 export async function revoke(id: string, options: TokenFlags): Promise<void> {
-  // The message does not repeat it: it may be the token itself.
+  // The message does not quote the argument, because the user may have given the token itself by mistake.
   if (!/^[0-9a-f]{16}$/.test(id)) throw wrongCall('a token\'s ID is 16 hex digits, as "token list" shows it');
   await revokeToken(await connect(options), id);
   print(`Revoked token ${id}.`);

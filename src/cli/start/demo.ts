@@ -14,18 +14,18 @@ import { anchorFile } from '../../writer/anchoring.js';
 import { ChainFile } from '../../writer/chain-file.js';
 
 export async function runDemo(): Promise<void> {
-  // It is over in a moment, so Ctrl-C lets it get as far as removing its folder.
+  // The demo is short, so ignore Ctrl-C and let it finish and remove its folder.
   void whenAskedToStop();
   const folder = await mkdtemp(join(tmpdir(), 'anchorlog-demo-'));
   try {
     const stack = await startDevStack(folder, 0, () => undefined);
-    await show(stack).finally(() => stack.stop());
+    await runSteps(stack).finally(() => stack.stop());
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
 }
 
-async function show({ log, witness, policyFile, token }: DevStack): Promise<void> {
+async function runSteps({ log, witness, policyFile, token }: DevStack): Promise<void> {
   print(`Started a log at ${log.url} and a witness at ${witness.url}.`);
   const policy = await readPolicy(policyFile);
   const anchored = await ChainFile.use(SAMPLE_FILE, (file) =>
@@ -33,25 +33,33 @@ async function show({ log, witness, policyFile, token }: DevStack): Promise<void
   );
   print(`Anchored the ${anchored.records} records of a sample chain, with ${anchored.added} anchors.`);
 
-  async function tryFile(title: string, text: string, expected: Report['reason']): Promise<void> {
+  async function verifyAndPrint(title: string, text: string, expected: Report['reason']): Promise<void> {
     const input = [Buffer.from(text)];
     const report = await verifyChain(input, { policy, tenant: DEV_TENANT, chain: SAMPLE_CHAIN });
-    const alone = await verifyChain(input, {});
+    const withoutPolicy = await verifyChain(input, {});
     print('', title, `  ${headline(report)}`, `  ${report.detail}`);
     if (report.divergence) print(`  Divergence: ${describeDivergence(report.divergence)}.`);
     print(`  Answered: ${report.answered.join(', ')}.`);
     if (report.verdict === 'failed')
-      print(`  The file alone ${alone.verdict === 'failed' ? 'shows this too' : 'looks sound'}.`);
+      print(`  The file alone ${withoutPolicy.verdict === 'failed' ? 'shows this too' : 'looks sound'}.`);
     if (report.reason === expected) return;
     remark(`That should have been ${expected ?? 'verified'}.`);
     process.exitCode = EXIT.failed;
   }
 
   const sample = await readFile(SAMPLE_FILE, 'utf8');
-  await tryFile('The chain as it was anchored:', sample, null);
+  await verifyAndPrint('The chain as it was anchored:', sample, null);
   await log.stop('SIGKILL');
   print('', 'Killed the log. From here on, only the witness is left to ask.');
-  await tryFile('One record edited:', sample.replace('"decision":"deny"', '"decision":"allow"'), 'digest-mismatch');
-  await tryFile('The last record cut off:', sample.replace(/[^\n]+\n$/, ''), 'truncated');
-  await tryFile('The same edit, with every hash rebuilt:', await readFile(REBUILT_SAMPLE_FILE, 'utf8'), 'replaced');
+  await verifyAndPrint(
+    'One record edited:',
+    sample.replace('"decision":"deny"', '"decision":"allow"'),
+    'digest-mismatch',
+  );
+  await verifyAndPrint('The last record cut off:', sample.replace(/[^\n]+\n$/, ''), 'truncated');
+  await verifyAndPrint(
+    'The same edit, with every hash rebuilt:',
+    await readFile(REBUILT_SAMPLE_FILE, 'utf8'),
+    'replaced',
+  );
 }

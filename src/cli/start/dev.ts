@@ -13,35 +13,35 @@ export async function runDev({ dir, port }: { dir: string; port: number }): Prom
   const stack = await startDevStack(dir, port, (line) => {
     if (!line.startsWith('{"level":"info"')) remark(line);
   });
-  print(...welcome(stack));
+  print(...welcomeLines(stack));
 
-  // Either may be killed to see what happens, so one that ends does not take the other with it.
-  const ends = [stack.log, stack.witness].map(async ({ kind, ended }) => {
+  // The user may kill either server to see what happens, so the other one keeps running.
+  const exits = [stack.log, stack.witness].map(async ({ kind, ended }) => {
     const failure = await ended;
     await rm(resolve(dir, `${kind}.pid`), { force: true });
     if (!stopping) remark(`The ${kind} has stopped${failure ? ` (${failure.message})` : ''}.`);
   });
-  await Promise.race([stopRequested, Promise.all(ends)]);
+  await Promise.race([stopRequested, Promise.all(exits)]);
   if (!stopping) process.exitCode = EXIT.failed;
   await stack.stop();
-  await Promise.all(ends);
+  await Promise.all(exits);
   if (process.connected) process.disconnect();
 }
 
-function welcome({ log, witness, envFile }: DevStack): string[] {
-  const nearby = (path: string): string => {
+function welcomeLines({ log, witness, envFile }: DevStack): string[] {
+  const displayPath = (path: string): string => {
     const short = relative('.', path);
     return shellWord(short.startsWith('..') ? path : `./${short}`);
   };
   const anchorlog = process.env.npm_command ? 'npx anchorlog' : 'anchorlog';
-  const [sample, cut] = [nearby(SAMPLE_FILE), nearby(resolve(envFile, '../cut.jsonl'))];
+  const [sample, cut] = [displayPath(SAMPLE_FILE), displayPath(resolve(envFile, '../cut.jsonl'))];
   return [
     `log      ${log.url}  (pid ${log.pid})`,
     `witness  ${witness.url}  (pid ${witness.pid})`,
     '',
     'In another terminal, try:',
     '',
-    `  . ${nearby(envFile)}`,
+    `  . ${displayPath(envFile)}`,
     `  ${anchorlog} anchor ${sample} --every 4`,
     `  ${anchorlog} verify ${sample} --chain ${SAMPLE_CHAIN}`,
     `  ${anchorlog} proof get --chain ${SAMPLE_CHAIN} --witness ${DEV_WITNESS}`,

@@ -30,7 +30,7 @@ interface AnchorFlags extends ClientFlags {
 
 export async function anchor(path: string, options: AnchorFlags): Promise<void> {
   if (options.interval !== undefined && !options.follow) throw wrongCall('--interval goes only with --follow');
-  const settings = await settingsOf(options);
+  const settings = await readAnchorOptions(options);
   try {
     await ChainFile.use(path, async (file) => {
       if (options.receipt && (await file.isAt(options.receipt))) throw wrongCall(`--receipt would overwrite ${path}`);
@@ -45,11 +45,11 @@ export async function anchor(path: string, options: AnchorFlags): Promise<void> 
   }
 }
 
-async function settingsOf(options: AnchorFlags): Promise<AnchorOptions> {
+async function readAnchorOptions(options: AnchorFlags): Promise<AnchorOptions> {
   const { chain, profile, every } = options;
   const policy = await optionalPolicy(options);
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy.trim(), NOTE_KEY);
-  // Its schema library is slow to load, and most calls do without.
+  // Import this only when needed, because zod is slow to load and most calls have no vocabulary.
   const vocabulary =
     options.vocabulary === undefined
       ? undefined
@@ -60,31 +60,31 @@ async function settingsOf(options: AnchorFlags): Promise<AnchorOptions> {
 
 async function anchorOnce(file: ChainFile, settings: AnchorOptions, options: AnchorFlags): Promise<void> {
   const { unfinishedLine, ...anchored } = await anchorFile(file, settings);
-  for (const line of unchecked(anchored, settings)) remark(line);
-  if (unfinishedLine !== undefined) remarkOnUnfinished(anchored.profile, unfinishedLine);
-  await report(anchored, options);
+  for (const line of skippedCheckWarnings(anchored, settings)) remark(line);
+  if (unfinishedLine !== undefined) warnOfUnfinished(anchored.profile, unfinishedLine);
+  await reportAnchored(anchored, options);
   if (!anchored.receipt.published) process.exitCode = EXIT.unconfirmed;
 }
 
 async function follow(file: ChainFile, settings: AnchorOptions, options: AnchorFlags): Promise<void> {
   const stopping = new AbortController();
-  // Not `once`: under a wrapper that passes signals on, one Ctrl-C comes twice.
+  // Use `on` and not `once`, because under a wrapper that forwards signals, one Ctrl-C arrives twice.
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stopping.abort());
 
-  const said = new Set<string>();
+  const printedWarnings = new Set<string>();
   let isWitnessed = true;
   await new Follower(file, {
     ...settings,
     interval: options.interval ?? DEFAULT_INTERVAL,
     stop: stopping.signal,
-    onUnfinished: remarkOnUnfinished,
+    onUnfinished: warnOfUnfinished,
     async onReceipt(anchored) {
       isWitnessed = anchored.receipt.published;
-      for (const line of unchecked(anchored, settings)) {
-        if (!said.has(line)) remark(line);
-        said.add(line);
+      for (const line of skippedCheckWarnings(anchored, settings)) {
+        if (!printedWarnings.has(line)) remark(line);
+        printedWarnings.add(line);
       }
-      await report(anchored, options);
+      await reportAnchored(anchored, options);
     },
   }).run();
   if (isWitnessed) return;
@@ -92,24 +92,29 @@ async function follow(file: ChainFile, settings: AnchorOptions, options: AnchorF
   process.exitCode = EXIT.unconfirmed;
 }
 
-function* unchecked({ profile, receipt }: Anchored, { policy, vocabulary }: AnchorOptions): Generator<string> {
+/** Yields a warning for each check that the user may expect, but that was not made. */
+function* skippedCheckWarnings(
+  { profile, receipt }: Anchored,
+  { policy, vocabulary }: AnchorOptions,
+): Generator<string> {
   if (!policy && receipt.published) yield "With no policy, the receipt's signatures were not checked.";
   if (vocabulary && profile !== AAT) yield `The vocabulary was not used: only ${AAT} records have event types.`;
 }
 
-function remarkOnUnfinished(profile: string | undefined, line: number): void {
+function warnOfUnfinished(profile: string | undefined, line: number): void {
   remark(`Left out, as it may be half written: ${describeUnfinished(profile, line)}.`);
 }
 
+/** Prints JSON. With `--follow` there are many values, so each takes one line. */
 function printValue(value: object, options: AnchorFlags): void {
   if (options.follow) print(JSON.stringify(value));
   else printJson(value);
 }
 
-async function report({ receipt, ...anchored }: Anchored, options: AnchorFlags): Promise<void> {
+async function reportAnchored({ receipt, ...anchored }: Anchored, options: AnchorFlags): Promise<void> {
   const { tenant, chain, records, added } = anchored;
   const index = receipt.indexes.at(-1)!;
-  // Whoever acts on the line that follows finds the proof there.
+  // Save the receipt before printing, so that a script that reacts to the output finds the file.
   if (receipt.published && options.receipt) await replaceFile(options.receipt, receipt.proof);
 
   const subject = `${counted(records, 'record')} of ${chain} (tenant ${tenant}), at leaf ${index}`;

@@ -17,7 +17,7 @@ import { unlessRefused } from './refusal.js';
 
 type ChangeFlags = ClientFlags & { keysChain?: string };
 
-const keyIn = (vkey: string): VerifierKey => parseVkey(vkey.trim(), NOTE_KEY);
+const parseKey = (vkey: string): VerifierKey => parseVkey(vkey.trim(), NOTE_KEY);
 
 export async function create(path: string, { name }: { name: string }): Promise<void> {
   requireKeyName(name, "a key's name");
@@ -25,9 +25,9 @@ export async function create(path: string, { name }: { name: string }): Promise<
 }
 
 export function add(path: string, vkey: string, options: ChangeFlags & { only?: string[] }): Promise<void> {
-  const [key, chains] = [keyIn(vkey), options.only];
+  const [key, chains] = [parseKey(vkey), options.only];
   if (chains && !chains.every(isChainName)) throw wrongCall(CHAIN_RULE);
-  return apply(path, options, `${describeKey(key)} is added`, (history) => {
+  return applyChange(path, options, `${describeKey(key)} is added`, (history) => {
     const known = history.find(key);
     const isDone = known && !known.ended && JSON.stringify(known.chains) === JSON.stringify(chains);
     return isDone ? known.added : { type: 'key.added', key, ...(chains && { chains }) };
@@ -35,34 +35,35 @@ export function add(path: string, vkey: string, options: ChangeFlags & { only?: 
 }
 
 export async function rotate(path: string, vkey: string, options: ChangeFlags & { key: string }): Promise<void> {
-  const [successor, signer] = [keyIn(vkey), await readKeyFile(options.key, NOTE_KEY)];
-  const done = `${describeKey(signer.key)} is rotated into ${describeKey(successor)}`;
-  return apply(path, options, done, (history, place) => {
+  const [successor, signer] = [parseKey(vkey), await readKeyFile(options.key, NOTE_KEY)];
+  const summary = `${describeKey(signer.key)} is rotated into ${describeKey(successor)}`;
+  return applyChange(path, options, summary, (history, place) => {
     const old = history.find(signer.key);
     return old && history.find(successor)?.predecessor === old ? old.ended!.record : rotation(place, signer, successor);
   });
 }
 
 export function revoke(path: string, vkey: string, options: ChangeFlags): Promise<void> {
-  const key = keyIn(vkey);
-  return apply(path, options, `${describeKey(key)} is revoked`, (history) => {
+  const key = parseKey(vkey);
+  return applyChange(path, options, `${describeKey(key)} is revoked`, (history) => {
     const ended = history.find(key)?.ended;
     return ended?.how === 'revoked' ? ended.record : { type: 'key.revoked', key };
   });
 }
 
-function apply(path: string, options: ChangeFlags, done: string, change: Change): Promise<void> {
+/** Makes one change to the key history, and prints the result. @param summary says what has changed. */
+function applyChange(path: string, options: ChangeFlags, summary: string, change: Change): Promise<void> {
   return unlessRefused(path, async () => {
     if (path === '-' || /\.gz$/i.test(path)) throw wrongCall('a key history is changed as a plain file');
     const policy = (await optionalPolicy(options)) ?? (await requiredPolicy(options));
     const settings = { ...(await connectionOptions(options, policy)), policy, chain: options.keysChain ?? KEYS_CHAIN };
     const { anchored, unproven } = await changeKeys(path, change, { ...settings, readTokens: options.readTokens });
     if (!anchored.receipt.published) {
-      print(`Stored, but not yet witnessed: ${done}. Run this again.`);
+      print(`Stored, but not yet witnessed: ${summary}. Run this again.`);
       process.exitCode = EXIT.unconfirmed;
       return;
     }
-    print(`${done}. The key history's ${anchored.records} records are anchored.`);
+    print(`${summary}. The key history's ${anchored.records} records are anchored.`);
     reportUnproven(unproven);
   });
 }
@@ -95,14 +96,14 @@ export function list(path: string, { json }: { json?: boolean }): Promise<void> 
 export function fetchProofs(path: string, options: AskingFlags & ChangeFlags): Promise<void> {
   return unlessRefused(path, async () => {
     const names = { tenant: requiredTenant(options), chain: options.keysChain ?? KEYS_CHAIN };
-    const asking = {
+    const request = {
       ...names,
       ...askingSettings(options),
       origin: options.origin,
       policy: await requiredPolicy(options),
     };
     const { history } = await readHistory(path, names);
-    const unproven = await saveEndProofs(path, history, asking);
+    const unproven = await saveEndProofs(path, history, request);
     const ended = history.entries.filter((entry) => entry.ended).length;
     print(ended > 0 ? `${proofsPath(path)} proves ${ended - unproven.length} of ${ended} ends.` : 'No key has ended.');
     reportUnproven(unproven);

@@ -2,7 +2,7 @@ import { printJson, remark } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { Refusal } from '../../writer/refusal.js';
 
-/** A broken file ends a command with exit code 1, where any other error ends it with 2. */
+/** Runs `action`, and reports a `FileRefusal` with exit code 1. Any other error is rethrown, and so exits with 2. */
 export async function unlessRefused(path: string, action: () => Promise<void>, json = false): Promise<void> {
   try {
     await action();

@@ -56,7 +56,10 @@ async function signAndSave(path: string, options: SignFlags): Promise<void> {
   );
 }
 
-/** A slip of the hand must not cost the records, a key or a key history. */
+/**
+ * Throws unless `path` is missing, empty or a signed head, so that a mistyped `--out` cannot overwrite records, a key
+ * or a key history.
+ */
 async function requireReplaceable(path: string): Promise<void> {
   try {
     const content = await readSmallFile(path, MAX_HEAD_FILE_BYTES);
@@ -68,6 +71,7 @@ async function requireReplaceable(path: string): Promise<void> {
   }
 }
 
+/** Prints a signed opening for a new chain, and the `previous_hash` that its first record must have. */
 export async function open(options: ClientFlags & { key: string; chain: string }): Promise<void> {
   const [tenant, chain] = [requiredTenant(options), options.chain];
   requireNames(tenant, chain);

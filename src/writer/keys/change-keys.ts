@@ -1,3 +1,7 @@
+// This folder maintains a writer's key history: a chain, kept in a file, that records which keys were added, rotated
+// and revoked. Start at `changeKeys`. A change holds the file's lock, is anchored at once, and must be safe to run
+// again after a failure at any step.
+
 import { keyRecord, type KeyEvent, type Place } from '../../../proofs/authorship/key-events.js';
 import type { KeyEntry, KeyHistory } from '../../../proofs/authorship/key-history.js';
 import { counted } from '../../../proofs/counted.js';
@@ -15,26 +19,28 @@ import { Refusal } from '../refusal.js';
 import { saveEndProofs } from './end-proofs.js';
 import { emptyHistory, readHistory, withLock, writeHistory } from './history-file.js';
 
-interface Settings extends ConnectionOptions {
+interface ChangeKeysOptions extends ConnectionOptions {
   policy: Policy;
   chain: string;
   readTokens?: ReadTokens;
 }
 
-/** Gives the event to append, or the position of the record that says so already, which makes a second run safe. */
+/**
+ * Returns the event to append or, if the history has it already, the position of that record. This makes a rerun safe.
+ */
 export type Change = (history: KeyHistory, place: Place) => KeyEvent | number;
 
-/** Appends one event to a key history, anchors it, and keeps the proofs. @throws `Refusal` */
+/** Appends one event to a key history, anchors it, and saves the proofs of where keys ended. @throws `FileRefusal` */
 export async function changeKeys(
   path: string,
   change: Change,
-  settings: Settings,
+  settings: ChangeKeysOptions,
 ): Promise<{ anchored: Anchored; unproven: KeyEntry[] }> {
   const { chain, policy, url } = settings;
   const connection = new Connection(settings);
-  // The writer's own token reads a private log.
-  const hasOwn = readTokenFor(settings.readTokens, connection.endpoint.url) !== undefined;
-  const readTokens = hasOwn ? settings.readTokens : { ...settings.readTokens, [url]: settings.token };
+  // Unless a read token was given for the log, use the writer's token, which can also read a private log.
+  const hasReadToken = readTokenFor(settings.readTokens, connection.endpoint.url) !== undefined;
+  const readTokens = hasReadToken ? settings.readTokens : { ...settings.readTokens, [url]: settings.token };
   const tenant = await connection.tenant();
   const anchor = (wait?: 'stored'): Promise<Anchored> =>
     ChainFile.use(path, (file) => anchorFile(file, { ...settings, profile: AAT, wait }));
@@ -42,22 +48,24 @@ export async function changeKeys(
   return withLock(path, async () => {
     const file = (await readHistory(path, { tenant, chain }).catch(unlessMissing)) ?? emptyHistory();
     const { history, records } = file;
-    const stored = (await storedHistory(connection, chain)).history.latest?.anchor.length ?? 0;
-    if (records.length < stored) {
-      const detail = `It has ${counted(records.length, 'record')}, and ${stored} of the chain ${quote(chain)} were anchored.`;
+    const anchoredLength = (await storedHistory(connection, chain)).history.latest?.anchor.length ?? 0;
+    if (records.length < anchoredLength) {
+      const detail = `It has ${counted(records.length, 'record')}, and ${anchoredLength} of the chain ${quote(chain)} were anchored.`;
       throw new Refusal({ reason: 'truncated', detail });
     }
     const place = history.nextPlace(tenant, chain);
     const event = change(history, place);
-    // Whoever can write to the file must not get a key in on the back of someone else's change.
-    if (records.length > stored + (event === stored + 1 ? 1 : 0)) {
+    // Refuse unanchored records, or anyone who can write to the file could have a key anchored along with someone
+    // else's change. The one exception is this same change, left in the file by a run that failed.
+    if (records.length > anchoredLength + (event === anchoredLength + 1 ? 1 : 0)) {
       const advice = 'Check them with "anchorlog key list", then anchor them with "anchorlog anchor" or remove them';
-      const detail = `Its records from ${stored + 1} on were never anchored. ${advice}.`;
+      const detail = `Its records from ${anchoredLength + 1} on were never anchored. ${advice}.`;
       throw new Refusal({ reason: 'unanchored-tail', detail });
     }
     if (typeof event !== 'number') {
-      // A record added to a copy that contradicts its anchors could never be anchored.
-      if (stored > 0) await anchor('stored');
+      // Check the file against its anchors before changing it. If it contradicts them, the new record could never be
+      // anchored.
+      if (anchoredLength > 0) await anchor('stored');
       history.append(keyRecord(place, event, systemClock()));
       await writeHistory(path, file);
     }

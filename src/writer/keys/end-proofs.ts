@@ -13,7 +13,7 @@ import { httpCollector } from '../../client/verify.js';
 import { inFile, replaceFile } from '../../files/files.js';
 import { proofsPath, readProofsFile } from '../../files/key-proofs-file.js';
 
-interface Asking {
+interface EndProofOptions {
   policy: Policy;
   origin?: string;
   log?: string;
@@ -24,23 +24,23 @@ interface Asking {
 }
 
 /**
- * Keeps, beside a key history, the proof of the first anchor over each record that ends a key. The log's will do, and
- * so will those of enough mirrors.
- * @returns the keys for which none could be had.
+ * For each record that ends a key, saves the inclusion proof of the first anchor that covers it, in a file beside the
+ * key history. One proof from the log is enough, and so are proofs from enough mirrors.
+ * @returns the ended keys for which no proof could be fetched.
  */
-export async function saveEndProofs(path: string, history: KeyHistory, asking: Asking): Promise<KeyEntry[]> {
+export async function saveEndProofs(path: string, history: KeyHistory, options: EndProofOptions): Promise<KeyEntry[]> {
   const ended = history.entries.filter((entry) => entry.ended);
   if (ended.length === 0) return [];
-  const { policy, origin, timeoutMs = 10_000, readTokens } = asking;
+  const { policy, origin, timeoutMs = 10_000, readTokens } = options;
   const saved = await readProofsFile(path);
   const proofs = saved === undefined ? [] : inFile(proofsPath(path), () => parseProofsFile(saved));
-  const known = proofs.length;
+  const savedCount = proofs.length;
 
-  const { context, close } = beginCheck({ policy, origin }, httpCollector(asking));
+  const { context, close } = beginCheck({ policy, origin }, httpCollector(options));
   const { checker } = context;
-  const { anchors, answers } = await queryChain(context, chainTag(asking.tenant, asking.chain)).finally(close);
+  const { anchors, answers } = await queryChain(context, chainTag(options.tenant, options.chain)).finally(close);
   const readers = answers.map(({ server: { witness } }) => {
-    const url = witness ? mirrorUrl(witness.url!, checker.origin) : (asking.log ?? logUrlIn(policy, checker.origin)!);
+    const url = witness ? mirrorUrl(witness.url!, checker.origin) : (options.log ?? logUrlIn(policy, checker.origin)!);
     return new LogReader({
       url,
       policy: witness ? { ...policy, quorum: witness.name } : policy,
@@ -61,7 +61,7 @@ export async function saveEndProofs(path: string, history: KeyHistory, asking: A
     }
     if (!isProven()) unproven.push(entry);
   }
-  if (proofs.length > known)
+  if (proofs.length > savedCount)
     await replaceFile(proofsPath(path), `${JSON.stringify({ version: 1, proofs }, null, 2)}\n`);
   return unproven;
 }

@@ -16,7 +16,7 @@ const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 export interface HistoryFile {
   history: KeyHistory;
-  /** Grows with `history`. */
+  /** The records of the file. Appending to `history` adds to this list. */
   records: JsonObject[];
 }
 
@@ -25,25 +25,28 @@ export function emptyHistory(): HistoryFile {
   return { history: new KeyHistory((record) => records.push(record)), records };
 }
 
-/** Checks the file by itself, and asks nobody. @throws `Refusal` */
+/** Reads a key history, and checks the file alone, without asking any server. @throws `FileRefusal` */
 export async function readHistory(path: string, names: { tenant?: string; chain?: string }): Promise<HistoryFile> {
   const file = emptyHistory();
-  const read = new Comparison(names);
-  await read.read(file.history.reader, readInput(path));
-  const failure = findFailure(read);
+  const comparison = new Comparison(names);
+  await comparison.read(file.history.reader, readInput(path));
+  const failure = findFailure(comparison);
   if (failure) throw new Refusal(failure);
-  if (read.unfinishedLine === undefined) return file;
-  const detail = `The record at line ${read.unfinishedLine} is unfinished.`;
+  if (comparison.unfinishedLine === undefined) return file;
+  const detail = `The record at line ${comparison.unfinishedLine} is unfinished.`;
   throw new Refusal({ reason: 'schema', detail });
 }
 
-/** The file is replaced whole, so that a crash cannot leave half a record. */
+/** Replaces the whole file atomically, so that a crash cannot leave half a record. */
 export async function writeHistory(path: string, { records }: HistoryFile): Promise<void> {
   await replaceFile(path, records.map((record) => `${JSON.stringify(record)}\n`).join(''));
   await syncPath(dirname(await realpath(path)));
 }
 
-/** A lock is never taken over, since its holder may only be slow. */
+/**
+ * Runs `action` while holding the lock file `PATH.lock`. An old lock is never taken over, because its holder may only
+ * be slow.
+ */
 export async function withLock<T>(path: string, action: () => Promise<T>): Promise<T> {
   const lock = `${await realpath(path).catch(() => path)}.lock`;
   for (const deadline = Date.now() + LOCK_WAIT_MS; ; await sleep(50)) {
@@ -60,6 +63,7 @@ export async function withLock<T>(path: string, action: () => Promise<T>): Promi
     for (const signal of INTERRUPTS) process.off(signal, interrupt);
     rmSync(lock, { force: true });
   };
+  // On a signal, remove the lock and raise the signal again, so that the process ends as it would have.
   const interrupt = (signal: NodeJS.Signals): void => {
     release();
     process.kill(process.pid, signal);
