@@ -9,13 +9,14 @@ import { MAX_QUEUED_BYTES, type QueueFiles } from './queue-files.js';
 import { decide, endOfAuthority, type AnyToolOptions } from './requests.js';
 import type { FailurePolicy, RecorderOptions, Tool } from './types.js';
 
+/** A guarded tool: its options, the failure policy that applies to it, and the function to run. */
 export interface Guard {
   options: AnyToolOptions;
   onFailure: FailurePolicy;
   run: Tool<never, unknown>;
 }
 
-/** What all the calls of one recorder share. */
+/** The state that all the calls of one recorder share. */
 export interface Scene {
   options: RecorderOptions & { receiptTimeoutMs: number; maxQueued: number };
   journal: Journal;
@@ -26,55 +27,64 @@ export interface Scene {
   closing: AbortSignal;
 }
 
-type Decided = Awaited<ReturnType<typeof decide>>;
+type PolicyResult = Awaited<ReturnType<typeof decide>>;
 
-/** One call, from its recorded request to its recorded end. This is the only place where a tool is run. */
+/**
+ * One tool call, from its recorded request to its recorded outcome. It waits for the receipt, applies the failure
+ * policy if none comes, and retries. This is the only place where a tool is run.
+ */
 export class Action {
-  readonly #scene: Scene;
+  readonly #context: Scene;
   readonly #signal: AbortSignal | undefined;
   readonly #id: string;
   #request: EventDraft;
-  /** From when the call was first queued. It holds for the retries too. */
+  /** The lease from when the call was first queued. It also limits the retries. */
   #lease: Lease | undefined;
-  /** Whether a restart could run the call. */
+  /** Whether the call's parameters are in the queue folder, so that a restart could run it. */
   #isStored = false;
 
-  constructor(scene: Scene, request: EventDraft, signal?: AbortSignal) {
-    this.#scene = scene;
+  constructor(context: Scene, request: EventDraft, signal?: AbortSignal) {
+    this.#context = context;
     this.#request = request;
     this.#signal = signal;
     this.#id = request.event.action_id!;
   }
 
-  /** Records a request that was turned down at once. */
+  /**
+   * Records a request together with its immediate refusal.
+   * @throws `ActionRefused`, even if the disk refuses the records.
+   */
   async turnDown(code: RefusalCode, cause?: unknown, details?: object): Promise<never> {
-    await this.#scene.journal.write(this.#request, this.#ending(code, details)).catch(() => undefined);
-    throw this.#refusal(code, cause);
+    await this.#context.journal.write(this.#request, this.#refusalEvent(code, details)).catch(() => undefined);
+    throw this.#refusalError(code, cause);
   }
 
+  /** Records the request, waits for its receipt and runs the tool. With no receipt, the failure policy decides. */
   async perform(guard: Guard, parameters: unknown): Promise<unknown> {
-    const position = await this.#scene.journal.write(this.#request).catch((error: unknown) => {
-      throw this.#refusal('not-recorded', error);
+    const position = await this.#context.journal.write(this.#request).catch((error: unknown) => {
+      throw this.#refusalError('not-recorded', error);
     });
-    // The file may be an older copy, in which a used approval looks fresh. Only the log can tell.
-    const isInDoubt = guard.onFailure.mode === 'degraded' && this.#event.approval && !this.#scene.remote.hasCompared;
-    const onFailure: FailurePolicy = isInDoubt ? { mode: 'fail-closed' } : guard.onFailure;
+    // The file may be an older copy, in which a used approval looks unused. So until the file has been compared with
+    // the log, a call with an approval fails closed instead of degrading.
+    const mayReuseApproval =
+      guard.onFailure.mode === 'degraded' && this.#event.approval && !this.#context.remote.hasCompared;
+    const onFailure: FailurePolicy = mayReuseApproval ? { mode: 'fail-closed' } : guard.onFailure;
     const failure = await this.#awaitReceipt(position, onFailure);
     if (!failure) return this.#run(guard, parameters);
-    // With no way back to the log's chain, a receipt can never come, and an obligation never be met.
-    const policy = this.#scene.journal.uplink.divergence ? undefined : onFailure;
+    // Once the file contradicts the log, no receipt can come and no obligation can be met, so every policy refuses.
+    const policy = this.#context.journal.uplink.divergence ? undefined : onFailure;
     if (policy?.mode === 'queue') return this.#enqueue(guard, parameters, policy.leaseMs);
     if (policy?.mode !== 'degraded') return this.#refuse('not-recorded', failure.error);
-    await this.#degrade(policy);
+    await this.#recordDegraded(policy);
     return this.#run(guard, parameters);
   }
 
-  /** Goes on with a call that an earlier process queued, once its tool is guarded again. */
+  /** Resumes a call that an earlier process queued, once its tool is guarded again. */
   resume(position: number, whenGuarded: (signal: AbortSignal) => Promise<Guard>): Promise<unknown> {
     this.#isStored = true;
-    return this.#whileQueued(async (lease) => {
+    return this.#waitInQueue(async (lease) => {
       const guard = await whenGuarded(lease.signal);
-      return { guard, position, parameters: await this.#scene.queueFiles.get(this.#request) };
+      return { guard, position, parameters: await this.#context.queueFiles.get(this.#request) };
     });
   }
 
@@ -82,10 +92,10 @@ export class Action {
     return this.#request.event;
   }
 
-  /** @returns why there is no receipt, if there is none. */
+  /** Waits for a witnessed receipt that covers the record at `position`. @returns the failure if none came. */
   async #awaitReceipt(position: number, { mode }: FailurePolicy): Promise<{ error: unknown } | undefined> {
-    const { journal, options } = this.#scene;
-    // A call that has another way forward does not wait for a log that is known to be away.
+    const { journal, options } = this.#context;
+    // A call that may be queued or degraded does not wait for a log that is known to be down.
     if (mode !== 'fail-closed' && journal.outage && !journal.uplink.divergence) return { error: undefined };
     const wait = new Lease(options.receiptTimeoutMs, this.#signal);
     try {
@@ -93,26 +103,28 @@ export class Action {
     } catch (error) {
       if (this.#signal?.aborted) return await this.#refuse('cancelled');
       if (!wait.signal.aborted) return { error };
-      const late = new AnchorlogError('no-receipt', `no witnessed receipt came in ${options.receiptTimeoutMs} ms`);
-      journal.noteOutage(late);
-      return { error: late };
+      const timeout = new AnchorlogError('no-receipt', `no witnessed receipt came in ${options.receiptTimeoutMs} ms`);
+      journal.noteOutage(timeout);
+      return { error: timeout };
     } finally {
       wait.release();
     }
   }
 
-  async #degrade({ owner, deadlineMs }: { owner: string; deadlineMs: number }): Promise<void> {
-    const { journal } = this.#scene;
+  /** Records that the call will run without a receipt, and who must reconcile it by when. */
+  async #recordDegraded({ owner, deadlineMs }: { owner: string; deadlineMs: number }): Promise<void> {
+    const { journal } = this.#context;
     const obligation = { owner, deadline: timeText(Date.now() + deadlineMs) };
     const event = follow(this.#event, 'recording.degraded', { state: 'accepted', reason: journal.outage?.reason });
-    await this.#mustWrite({ ...event, obligation });
+    await this.#writeOrRefuse({ ...event, obligation });
     const call = `the call ${this.#id} of ${quote(event.action.tool!)} goes on without a receipt`;
     journal.alert('recording.degraded', `${call}; ${quote(owner)} is to reconcile it by ${obligation.deadline}`);
   }
 
   async #enqueue(guard: Guard, parameters: unknown, leaseMs: number): Promise<unknown> {
-    const { queue, queueFiles, options } = this.#scene;
-    // A retry ends with its process: its caller is then given the last attempt's failure, and may act on it.
+    const { queue, queueFiles, options } = this.#context;
+    // A retry is not stored for a restart. When the process closes, its caller is given the last attempt's failure, and
+    // may act on it.
     const isDurable = guard.options.resume !== false && this.#event.outcome.attempt === 1;
     if (queue.size >= options.maxQueued) return this.#refuse('queue-full');
     if (this.#event.action.argument_bytes! > MAX_QUEUED_BYTES) {
@@ -123,30 +135,35 @@ export class Action {
     const event = follow(this.#event, 'action.queued', { state: 'accepted' });
     const lease = { queued_at: timeText(now), expires_at: timeText(expiry) };
     this.#request = { ...this.#request, event: { ...event, lease } };
-    return this.#whileQueued(async () => {
+    return this.#waitInQueue(async () => {
       if (isDurable) await queueFiles.put(this.#request, parameters);
       this.#isStored = isDurable;
-      return { guard, parameters, position: await this.#scene.journal.write({ event: this.#event }) };
+      return { guard, parameters, position: await this.#context.journal.write({ event: this.#event }) };
     });
   }
 
-  async #whileQueued(
+  /**
+   * Holds a place in the queue until the call is witnessed or its lease runs out, then asks the policy again and runs
+   * the tool.
+   * @param prepare stores a new call, or loads one that an earlier process stored.
+   */
+  async #waitInQueue(
     prepare: (lease: Lease) => Promise<{ guard: Guard; parameters: unknown; position: number }>,
   ): Promise<unknown> {
-    const { options, queue, queueFiles, journal, closing } = this.#scene;
+    const { options, queue, queueFiles, journal, closing } = this.#context;
     const { queued_at, expires_at } = this.#event.lease!;
     const lease = Lease.between(Date.parse(queued_at), Date.parse(expires_at), this.#signal, closing);
     this.#lease ??= lease;
-    let ready, decided;
+    let prepared, policyResult;
     queue.add(this.#id);
     try {
-      ready = await prepare(lease);
-      await journal.uplink.receiptFor(ready.position, lease.signal, true);
-      decided = await decide(options, this.#event, ready.parameters, lease.signal);
-      if (decided.isWithdrawn) throw decided.error;
+      prepared = await prepare(lease);
+      await journal.uplink.receiptFor(prepared.position, lease.signal, true);
+      policyResult = await decide(options, this.#event, prepared.parameters, lease.signal);
+      if (policyResult.isWithdrawn) throw policyResult.error;
     } catch (error) {
-      const isLeft = closing.aborted && this.#isStored && !lease.isOver && !this.#signal?.aborted;
-      if (isLeft && journal.matters.actions.get(this.#id)?.event.lease) throw this.#stillQueued();
+      const staysQueued = closing.aborted && this.#isStored && !lease.isOver && !this.#signal?.aborted;
+      if (staysQueued && journal.matters.actions.get(this.#id)?.event.lease) throw this.#stillQueuedError();
       if (!lease.signal.aborted) return await this.#refuse('not-recorded', error);
       return await this.#refuse(lease.isOver ? 'lease-expired' : 'cancelled');
     } finally {
@@ -154,42 +171,51 @@ export class Action {
       queue.delete(this.#id);
     }
 
-    await this.#obey(decided);
-    // Once this is on disk no restart runs the call, so it runs at most once.
-    await this.#mustWrite(follow(this.#event, 'action.started', { state: 'accepted' }));
+    await this.#applyDecision(policyResult);
+    // Once `action.started` is on disk no restart resumes the call, so it runs at most once.
+    await this.#writeOrRefuse(follow(this.#event, 'action.started', { state: 'accepted' }));
     if (this.#isStored) await queueFiles.remove(this.#id);
     this.#isStored = false;
-    return this.#run(ready.guard, ready.parameters);
+    return this.#run(prepared.guard, prepared.parameters);
   }
 
-  /** Authority may have been withdrawn since. A new decision never extends what the first one gave. */
-  async #obey({ authority, error, isWithdrawn }: Decided): Promise<void> {
+  /**
+   * Applies a new decision of the policy, which may have withdrawn its authority since the call was requested. The
+   * earlier of the two expiry times holds, so a new decision never extends the first.
+   */
+  async #applyDecision({ authority, error, isWithdrawn }: PolicyResult): Promise<void> {
     if (isWithdrawn) await this.#refuse('cancelled');
-    const ends = [authority.expires_at, this.#event.authority.expires_at].filter((end) => end !== undefined);
-    const expires_at = ends.sort((a, b) => Date.parse(a) - Date.parse(b))[0];
+    const expiries = [authority.expires_at, this.#event.authority.expires_at].filter((end) => end !== undefined);
+    const expires_at = expiries.sort((a, b) => Date.parse(a) - Date.parse(b))[0];
     this.#request = { ...this.#request, event: { ...this.#event, authority: { ...authority, expires_at } } };
     if (authority.decision === 'deny') await this.#refuse('denied', error);
     if (authority.decision !== 'allow' && !this.#event.approval) await this.#refuse('approval-required');
   }
 
+  /** Runs the tool, records the outcome, and retries a failure if the tool's options allow it. */
   async #run(guard: Guard, parameters: unknown): Promise<unknown> {
-    const { options, journal, closing } = this.#scene;
+    const { options, journal, closing } = this.#context;
     const copy = structuredClone(parameters) as never;
-    // Nothing is awaited between these checks and the call.
+    // Nothing is awaited between these checks and the tool's start, so their results cannot go stale.
     if (this.#lease?.isOver) return this.#refuse('lease-expired');
     if (Date.now() >= endOfAuthority(this.#event)) return this.#refuse('authority-expired');
     if (this.#signal?.aborted) return this.#refuse('cancelled');
-    let [result, outcome, threw]: [unknown?, EventDraft?, boolean?] = [];
+    let result: unknown;
+    let outcome: EventDraft;
+    let threw = false;
     try {
       result = await guard.run(copy, { actionId: this.#id, signal: this.#signal });
       outcome = outcomeOfResult(this.#event, guard.options, result);
     } catch (error) {
-      [result, outcome, threw] = [error, outcomeOfError(this.#event, error), true];
+      result = error;
+      outcome = outcomeOfError(this.#event, error);
+      threw = true;
     }
     await journal.owe(outcome);
 
     const attempt = this.#event.outcome.attempt! + 1;
-    // A failed attempt may have had its effect, and an approval is for one.
+    // A call with an approval is never retried: the failed attempt may have had its effect, and the approval covers
+    // only one.
     const mayRetry = attempt - 1 <= (guard.options.retries ?? 0) && !this.#event.approval;
     if (outcome.event.outcome.state === 'failed' && mayRetry && !this.#signal?.aborted && !closing.aborted) {
       this.#request = {
@@ -197,41 +223,44 @@ export class Action {
         event: follow(this.#event, 'action.retried', { state: 'requested', attempt }),
       };
       try {
-        await this.#obey(await decide(options, this.#event, parameters, this.#signal, closing));
+        await this.#applyDecision(await decide(options, this.#event, parameters, this.#signal, closing));
         return await this.perform(guard, parameters);
       } catch (error) {
-        // The tool has run, so the caller gets what came of that. The chain has the refusal.
+        // The retry was refused, but the tool has run, so the caller gets the last attempt's result or error. The
+        // refusal is in the chain.
         if (!(error instanceof ActionRefused)) throw error;
       }
     }
     if (!threw) return result;
     if (!(result instanceof ActionRefused)) throw result;
+    // `ActionRefused` would tell the caller that this tool never ran, so an inner call's refusal is wrapped.
     const message = `the tool ${quote(this.#event.action.tool!)} ran, and a call that it made was refused`;
     throw new AnchorlogError('inner-call-refused', message, { cause: result });
   }
 
-  async #mustWrite(event: AuditEvent): Promise<void> {
-    await this.#scene.journal.write({ event }).catch((error: unknown) => this.#refuse('not-recorded', error));
+  async #writeOrRefuse(event: AuditEvent): Promise<void> {
+    await this.#context.journal.write({ event }).catch((error: unknown) => this.#refuse('not-recorded', error));
   }
 
+  /** Ends the call without running it. @throws `ActionRefused`, or `still-queued` if a restart might still run it. */
   async #refuse(code: RefusalCode, cause?: unknown): Promise<never> {
-    const isGone = !this.#isStored || (await this.#scene.queueFiles.remove(this.#id));
-    const isWritten = await this.#scene.journal.owe(this.#ending(code));
-    // Either keeps a restart from running the call.
-    throw isWritten || isGone ? this.#refusal(code, cause) : this.#stillQueued();
+    const isRemoved = !this.#isStored || (await this.#context.queueFiles.remove(this.#id));
+    const isWritten = await this.#context.journal.owe(this.#refusalEvent(code));
+    // Either the recorded refusal or the removal of the queue file keeps a restart from running the call.
+    throw isWritten || isRemoved ? this.#refusalError(code, cause) : this.#stillQueuedError();
   }
 
-  #stillQueued(): AnchorlogError {
+  #stillQueuedError(): AnchorlogError {
     const tool = quote(this.#event.action.tool!);
     return new AnchorlogError('still-queued', `the call of ${tool} stays queued, and may run after a restart`);
   }
 
-  #ending(code: RefusalCode, details?: object): EventDraft {
+  #refusalEvent(code: RefusalCode, details?: object): EventDraft {
     const type = code.endsWith('-expired') ? 'action.expired' : 'action.denied';
     return { event: follow(this.#event, type, { state: 'denied', reason: code, ...details }) };
   }
 
-  #refusal(code: RefusalCode, cause: unknown): ActionRefused {
+  #refusalError(code: RefusalCode, cause: unknown): ActionRefused {
     return new ActionRefused(code, this.#event.action.tool!, cause);
   }
 }

@@ -6,33 +6,35 @@ import { extractReasoning, type ToolCall } from './reasoning/extract.js';
 import { bareRequest, withParameters } from './requests.js';
 import type { CallOptions, RecorderOptions } from './types.js';
 
-/** Past this only the hash is kept: a hosted chain must be able to take the entry, however it is escaped. */
+/**
+ * Reasoning larger than this is kept as `hash-only`, so that a hosted chain can take the entry however it is escaped.
+ */
 const MAX_CONTENT_BYTES = 4 * 1024 * 1024;
 
 export type CaptureOptions = Pick<CallOptions, 'task' | 'requestId' | 'actor' | 'onBehalfOf'>;
 
 export interface Captured {
-  /** Give it to the calls that this response led to. */
+  /** Pass this as the `requestId` of the calls that this response led to. */
   requestId: string;
   toolCalls: ToolCall[];
 }
 
-/** A response is somebody else's text, so a name in it may be of any length. */
-function labelOf(text: string | null): string | undefined {
+/** Cuts a name from a model's response to a length that can be recorded. The response may hold any text. */
+function toLabel(text: string | null): string | undefined {
   return label.safeParse(text?.slice(0, 500).toWellFormed()).data;
 }
 
-function proposal(recorder: RecorderOptions, call: CallOptions, toolCall: ToolCall, model?: string): EventDraft {
-  const bare = bareRequest(
+function proposalEvent(recorder: RecorderOptions, call: CallOptions, toolCall: ToolCall, model?: string): EventDraft {
+  const request = bareRequest(
     recorder,
-    { name: labelOf(toolCall.name) ?? 'unnamed', release: model ? { model } : {} },
+    { name: toLabel(toolCall.name) ?? 'unnamed', release: model ? { model } : {} },
     call,
   );
   const event = {
-    ...bare,
+    ...request,
     event_type: 'action.proposed',
     action_id: undefined,
-    action: { ...bare.action, tool_call_id: labelOf(toolCall.id) },
+    action: { ...request.action, tool_call_id: toLabel(toolCall.id) },
     authority: { ...NO_POLICY, decision: 'not-asked' },
     outcome: { state: 'proposed' },
   };
@@ -43,21 +45,21 @@ function proposal(recorder: RecorderOptions, call: CallOptions, toolCall: ToolCa
   }
 }
 
-/** A reasoning entry, and then one for each tool call that the model proposed. */
+/** Turns a model's response into records to write: a reasoning entry, then an event for each tool call proposed. */
 export function capture(
   recorder: RecorderOptions,
   response: unknown,
   options: CaptureOptions,
 ): Captured & { drafts: Draft[] } {
   const { format, provider, model, responseId, tokenCount, blocks, toolCalls } = extractReasoning(response);
-  // A compatible server may give every response the same ID.
+  // The response's own ID is not used, because an OpenAI-compatible server may give every response the same one.
   const requestId = checked('call', options).requestId ?? randomHex();
   const text = canonicalJson({ format, response_id: responseId, blocks });
-  const wanted = recorder.reasoning ?? 'full';
-  const mode = wanted === 'full' && Buffer.byteLength(text) > MAX_CONTENT_BYTES ? 'hash-only' : wanted;
-  const drafts = [
-    { requestId, provider: labelOf(provider) ?? null, model: labelOf(model) ?? null, tokenCount, mode, text },
-    ...toolCalls.map((toolCall) => proposal(recorder, { ...options, requestId }, toolCall, labelOf(model))),
+  const configuredMode = recorder.reasoning ?? 'full';
+  const mode = configuredMode === 'full' && Buffer.byteLength(text) > MAX_CONTENT_BYTES ? 'hash-only' : configuredMode;
+  const records = [
+    { requestId, provider: toLabel(provider) ?? null, model: toLabel(model) ?? null, tokenCount, mode, text },
+    ...toolCalls.map((toolCall) => proposalEvent(recorder, { ...options, requestId }, toolCall, toLabel(model))),
   ];
-  return { requestId, toolCalls, drafts };
+  return { requestId, toolCalls, drafts: records };
 }

@@ -1,22 +1,22 @@
-type Named = [name: unknown, value: unknown];
+type NamedValue = [name: unknown, value: unknown];
 
-/** Its own and those of its classes. A getter is not called, and stands for itself. */
-function membersOf(object: object): Named[] {
+/** Lists an object's members, including inherited ones. A getter is not called: the getter function is its value. */
+function listMembers(object: object): NamedValue[] {
   const prototype = Object.getPrototypeOf(object) as object | null;
   const own = Object.entries(Object.getOwnPropertyDescriptors(object))
     .filter(([name, { enumerable }]) => name !== 'constructor' || enumerable)
-    .map(([name, { value, get }]): Named => [name, value ?? get]);
-  return prototype && prototype !== Object.prototype ? [...own, ...membersOf(prototype)] : own;
+    .map(([name, { value, get }]): NamedValue => [name, value ?? get]);
+  return prototype && prototype !== Object.prototype ? [...own, ...listMembers(prototype)] : own;
 }
 
-/** The tools in a list, a map, or an object with its methods. */
-export function namedTools(tools: object): Named[] {
+/** Lists the tools, with their names, in a list, a map, or an object and its methods. */
+export function namedTools(tools: object): NamedValue[] {
   if (tools instanceof Map) return [...(tools as Map<unknown, unknown>)];
   if (Symbol.iterator in tools) {
-    return Array.from(tools as Iterable<{ name?: unknown } | undefined>, (tool, slot) => [tool?.name || slot, tool]);
+    return Array.from(tools as Iterable<{ name?: unknown } | undefined>, (tool, index) => [tool?.name || index, tool]);
   }
-  // A method that a guarded field of the same name hides is out of the agent's reach.
-  const names = new Set(membersOf(tools).map(([name]) => name as string));
+  // Read each name through the object, as the agent does, so that a method hidden by a guarded field does not count.
+  const names = new Set(listMembers(tools).map(([name]) => name as string));
   return Array.from(names, (name) => [name, (tools as Record<string, unknown>)[name]]);
 }
 
@@ -24,17 +24,21 @@ function isCollection(value: object): value is unknown[] | Map<unknown, unknown>
   return Array.isArray(value) || value instanceof Map || value instanceof Set;
 }
 
-/** A schema has functions of its own. It is an instance of a class, or bears the mark of Standard Schema. */
+/**
+ * Whether to look for tool functions inside a value. Schemas are skipped, because they have functions of their own. A
+ * schema is an instance of a class, or has Standard Schema's `~standard` field.
+ */
 function mayHoldTools(value: unknown): value is object {
   if (typeof value !== 'object' || value === null || '~standard' in value) return false;
   return isCollection(value) || [null, Object.prototype].includes(Object.getPrototypeOf(value) as object | null);
 }
 
-/** Those of a tool's definition, and of the plain objects and collections inside it. */
+/** Finds the functions in a tool's definition, and in the plain objects and collections nested in it. */
 export function functionsOf(definition: object): object[] {
-  const [functions, objects] = [[] as object[], new Set([definition])];
+  const functions: object[] = [];
+  const objects = new Set([definition]);
   for (const object of objects) {
-    for (const value of isCollection(object) ? object.values() : membersOf(object).map(([, member]) => member)) {
+    for (const value of isCollection(object) ? object.values() : listMembers(object).map(([, member]) => member)) {
       if (typeof value === 'function') functions.push(value);
       else if (mayHoldTools(value)) objects.add(value);
     }

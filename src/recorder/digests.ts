@@ -12,8 +12,8 @@ export function randomHex(): string {
 }
 
 /**
- * A copy that nobody else can change. It refuses whatever JSON would write like some other value, such as a `Map` or
- * `NaN`, since one digest would then stand for both.
+ * Makes a deep copy that the caller cannot change afterwards. It refuses any value that JSON would write the same as
+ * another, such as a `Map` or `NaN`, because one digest would then stand for both.
  * @throws `bad-argument`
  */
 export function copyAsJson<Value>(value: Value, depth = 0): Value {
@@ -22,7 +22,7 @@ export function copyAsJson<Value>(value: Value, depth = 0): Value {
   };
   if (value === null || typeof value === 'boolean') return value;
   if (typeof value === 'string') return value.isWellFormed() ? value : refuse('a lone surrogate');
-  // Adding 0 makes 0 of -0, as JSON does.
+  // Adding 0 turns -0 into 0, as JSON does.
   if (typeof value === 'number') return Number.isFinite(value) ? ((value + 0) as Value) : refuse(String(value));
   if (typeof value !== 'object') return refuse(`a value of the type ${typeof value}`);
   if (depth === MAX_DEPTH) return refuse(`a value that nests deeper than ${MAX_DEPTH}`);
@@ -33,7 +33,7 @@ export function copyAsJson<Value>(value: Value, depth = 0): Value {
   return Object.fromEntries(fields.map(([key, field]) => [copyAsJson(key), copyAsJson(field, depth + 1)])) as Value;
 }
 
-/** Of a value from `copyAsJson`, with the size of its RFC 8785 form. */
+/** The salted digest and the size of a value's RFC 8785 form. The value must come from `copyAsJson`. */
 export function saltedDigest(value: unknown, salt: string): { digest: string; bytes: number } {
   const text = utf8ToBytes(canonicalJson(value ?? null));
   return { digest: placeholderOf(hexToBytes(salt), text), bytes: text.length };

@@ -18,19 +18,19 @@ const REFUSALS = {
 
 export type RefusalCode = keyof typeof REFUSALS;
 
-/** The tool did not run for this call, and never will. */
+/** Thrown when the recorder refuses a call. The tool did not run for this call, and never will. */
 export class ActionRefused extends AnchorlogError {
   override readonly name = 'ActionRefused';
   declare readonly code: RefusalCode;
 
   constructor(code: RefusalCode, tool: string, cause?: unknown) {
-    // Only our own errors are known to hold no content.
+    // Only an `AnchorlogError`'s message is quoted, because any other error's may hold parameters or content.
     const why = cause instanceof AnchorlogError ? ` (${cause.message})` : '';
     super(code, `the tool ${quote(tool)} was not run: ${REFUSALS[code]}${why}`, { cause });
   }
 }
 
-/** The log holds a chain that the file contradicts. */
+/** Thrown when the chain file contradicts the anchors that the log holds. */
 export class Diverged extends AnchorlogError {
   readonly divergence: NonNullable<Reconciliation['divergence']>;
 

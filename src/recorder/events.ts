@@ -3,7 +3,10 @@ import type { Salts } from '../../proofs/recorder-note.js';
 import { copyAsJson } from './digests.js';
 import type { Party } from './types.js';
 
-/** Well under what a reader of records takes, so that no outcome is too large where its request was not. */
+/**
+ * The limit on an event's size. It is well under the limit of a reader of records, so that if a request can be
+ * recorded, its outcome can be too.
+ */
 const MAX_EVENT_CHARACTERS = 64 * 1024;
 
 /** The body of an `aat-ref-1` record, or the content of an `nhe-1` action entry. */
@@ -37,7 +40,7 @@ export interface AuditEvent {
     decision: 'approved';
     approver: Party;
     parameters_digest: string;
-    /** Set if it is good for that task alone. */
+    /** Set if the approval is valid only for that task. */
     task_id?: string;
     expires_at?: string;
   };
@@ -48,11 +51,13 @@ export interface AuditEvent {
   release?: { software?: string; model?: string; policy_bundle?: string; adapter?: string };
 }
 
+/** An event that is not yet in the chain, with the salts of its digests. */
 export interface EventDraft {
   event: AuditEvent;
   salts?: Salts;
 }
 
+/** A model's reasoning that is not yet in the chain. */
 export interface ReasoningDraft {
   requestId: string;
   provider: string | null;
@@ -62,19 +67,19 @@ export interface ReasoningDraft {
   text: string;
 }
 
-/** What is to become one record. */
+/** The data for one record, before it is numbered, linked and written. */
 export type Draft = EventDraft | ReasoningDraft;
 
 export const NO_POLICY = { decision: 'allow', policy_id: 'none', policy_version: 'none' };
 
-/** @throws `bad-argument` for an event that no chain could hold. */
+/** Copies an event as plain JSON. @throws `bad-argument` if it is not plain JSON, or is too large to record. */
 export function recordable(event: AuditEvent): AuditEvent {
   const copy = copyAsJson(event);
   if (JSON.stringify(copy).length <= MAX_EVENT_CHARACTERS) return copy;
   throw new AnchorlogError('bad-argument', `an event may have at most ${MAX_EVENT_CHARACTERS} characters`);
 }
 
-/** An event about the recording itself. */
+/** Builds an event about the recording itself, not about a call. */
 export function recorderEvent(type: 'failed' | 'reconciled', chain: string, details: object): EventDraft {
   const event = {
     event_type: `recording.${type}`,
@@ -87,7 +92,7 @@ export function recorderEvent(type: 'failed' | 'reconciled', chain: string, deta
   return { event };
 }
 
-/** A further event of the same call. */
+/** Builds a later event of the same call, by copying an earlier one without its lease and obligation. */
 export function follow(earlier: AuditEvent, type: string, outcome: AuditEvent['outcome']): AuditEvent {
   const { attempt } = earlier.outcome;
   return { ...earlier, lease: undefined, obligation: undefined, event_type: type, outcome: { attempt, ...outcome } };

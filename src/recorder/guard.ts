@@ -5,54 +5,74 @@ import { checked } from './options.js';
 import { approvalOf, approvalProblem, bareRequest, decide, describeCall } from './requests.js';
 import type { ApprovalOptions, CallOptions } from './types.js';
 
-/** Describes a call, asks the policy, uses up its approval, and performs it or turns it down. */
-export async function call(scene: Scene, guard: Guard, given: unknown, options: CallOptions): Promise<unknown> {
-  let bare;
+/**
+ * Handles one call of a guarded tool: builds its request, asks the policy, uses up its approval, and then performs it
+ * or records its refusal.
+ */
+export async function call(
+  context: Scene,
+  guard: Guard,
+  givenParameters: unknown,
+  options: CallOptions,
+): Promise<unknown> {
+  let baseEvent;
   try {
-    bare = bareRequest(scene.options, guard.options, checked('call', options));
+    baseEvent = bareRequest(context.options, guard.options, checked('call', options));
   } catch (error) {
-    return new Action(scene, { event: bareRequest(scene.options, guard.options, {}) }).turnDown('bad-options', error);
+    return new Action(context, { event: bareRequest(context.options, guard.options, {}) }).turnDown(
+      'bad-options',
+      error,
+    );
   }
   const { approval: approvalId, signal } = options;
-  const { approvals } = scene.journal.matters;
-  const turnDown = (request: EventDraft, code: RefusalCode, cause?: unknown): Promise<never> =>
-    new Action(scene, request).turnDown(code, cause, { approval_id: approvalId });
+  const { approvals } = context.journal.matters;
+  const refuse = (request: EventDraft, code: RefusalCode, cause?: unknown): Promise<never> =>
+    new Action(context, request).turnDown(code, cause, { approval_id: approvalId });
 
   const granted = approvalId === undefined ? undefined : approvals.get(approvalId);
   let described;
   try {
-    described = describeCall(bare, guard.options, given, granted?.salts?.parameters);
+    described = describeCall(baseEvent, guard.options, givenParameters, granted?.salts?.parameters);
   } catch (error) {
-    return turnDown({ event: bare }, 'bad-parameters', error);
+    return refuse({ event: baseEvent }, 'bad-parameters', error);
   }
 
   const { parameters, salts } = described;
   const { authority, error, isWithdrawn } = await decide(
-    scene.options,
+    context.options,
     described.event,
     parameters,
     signal,
-    scene.closing,
+    context.closing,
   );
   const request = { event: { ...described.event, authority }, salts };
-  if (isWithdrawn) return turnDown(request, 'cancelled');
-  if (authority.decision === 'deny') return turnDown(request, 'denied', error);
+  if (isWithdrawn) return refuse(request, 'cancelled');
+  if (authority.decision === 'deny') return refuse(request, 'denied', error);
   if (approvalId === undefined) {
-    if (authority.decision !== 'allow') return turnDown(request, 'approval-required');
+    if (authority.decision !== 'allow') return refuse(request, 'approval-required');
   } else {
-    // Another call may have used it while the policy was asked. From here to its removal nothing is awaited.
+    // Look the approval up again, because another call may have used it while the policy was being asked. Nothing is
+    // awaited between this check and its removal, so two calls cannot both use it.
     const problem = approvalProblem(approvals.has(approvalId) ? granted?.event : undefined, request.event);
-    if (problem) return turnDown(request, problem);
+    if (problem) return refuse(request, problem);
     approvals.delete(approvalId);
     request.event.approval = granted!.event.approval;
   }
-  return new Action(scene, request, signal).perform(guard, parameters);
+  return new Action(context, request, signal).perform(guard, parameters);
 }
 
-/** The approval needs no receipt of its own: that of the call covers every record before it. */
-export async function approve(scene: Scene, guard: Guard, given: unknown, options: ApprovalOptions): Promise<string> {
-  const bare = bareRequest(scene.options, guard.options, checked('approval', options));
-  const draft = approvalOf(describeCall(bare, guard.options, given), options);
-  await scene.journal.write(draft);
-  return draft.event.approval!.approval_id;
+/**
+ * Records an approval and returns its ID. It does not wait for a receipt, because the receipt of the call that uses it
+ * covers every earlier record.
+ */
+export async function approve(
+  context: Scene,
+  guard: Guard,
+  givenParameters: unknown,
+  options: ApprovalOptions,
+): Promise<string> {
+  const baseEvent = bareRequest(context.options, guard.options, checked('approval', options));
+  const approval = approvalOf(describeCall(baseEvent, guard.options, givenParameters), options);
+  await context.journal.write(approval);
+  return approval.event.approval!.approval_id;
 }

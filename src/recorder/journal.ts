@@ -7,45 +7,51 @@ import { Uplink } from './link/uplink.js';
 import type { OpenMatters } from './open-matters.js';
 import type { RecorderOptions, RecorderStatus, SecurityEvent } from './types.js';
 
-const REWRITE_PAUSE_MS = 1000;
+const WRITE_RETRY_MS = 1000;
 const OVERDUE_CHECK_MS = 1000;
 
 type Failure = NonNullable<RecorderStatus['failure']>;
 
-function aboutObligation(degraded: AuditEvent, type: string, outcome: AuditEvent['outcome']): Draft {
+function obligationEvent(degraded: AuditEvent, type: string, outcome: AuditEvent['outcome']): Draft {
   const { action, obligation } = degraded;
   return { event: { ...follow(degraded, type, outcome), action: { ...action, verb: 'record' }, obligation } };
 }
 
-/** Puts records on disk and before the witnesses, and makes an event of each failure to do either. */
+/**
+ * Writes records to the chain file and has the uplink send them to the log. Each failure of the disk or of the log
+ * becomes a `recording.failed` event, and each recovery a `recording.reconciled`.
+ */
 export class Journal {
   readonly uplink: Uplink;
   readonly matters: OpenMatters;
-  /** Why the log gives no receipt, while it gives none. */
+  /** The reason why the log is giving no receipts, or undefined if it is giving them. */
   outage: Failure | undefined;
   readonly #chain: LocalChain;
   readonly #onSecurityEvent: RecorderOptions['onSecurityEvent'];
-  /** Records of what has happened already, which the disk refused. They go first when it takes any again. */
-  readonly #owed: Draft[] = [];
+  /** Records of things that have already happened, waiting for the disk to take them. They lead the next write. */
+  readonly #backlog: Draft[] = [];
   #diskFailure: (Failure & { since: string; refused: number }) | undefined;
-  #rewrite: NodeJS.Timeout | undefined;
-  /** The obligations, and as '' the failures, whose `recording.reconciled` is on its way to the disk. */
-  readonly #closing = new Set<string>();
+  #retryTimer: NodeJS.Timeout | undefined;
+  /**
+   * The action IDs of obligations whose `recording.reconciled` is being written, so that it is not written twice. The
+   * key '' stands for the `recording.reconciled` that closes the failures.
+   */
+  readonly #reconciling = new Set<string>();
   readonly #writes = new Set<Promise<unknown>>();
   readonly #overdueCheck = setInterval(() => this.noteOverdue(), OVERDUE_CHECK_MS).unref();
 
-  constructor(chain: LocalChain, remote: Remote, matters: OpenMatters, { onSecurityEvent }: RecorderOptions) {
+  constructor(chain: LocalChain, remote: Remote, pendingActions: OpenMatters, { onSecurityEvent }: RecorderOptions) {
     this.#chain = chain;
-    this.matters = matters;
+    this.matters = pendingActions;
     this.#onSecurityEvent = onSecurityEvent;
     this.uplink = new Uplink(chain, remote, {
-      onWitnessed: () => this.#closeMatters(),
+      onWitnessed: () => this.#recordReconciled(),
       onFailure: (error) => this.noteOutage(error),
     });
     chain.onEntry = (entry) => {
-      matters.apply(entry);
+      pendingActions.apply(entry);
       remote.remember(entry);
-      if (entry.event?.event_type === 'recording.reconciled') this.#closing.delete(entry.event.action_id ?? '');
+      if (entry.event?.event_type === 'recording.reconciled') this.#reconciling.delete(entry.event.action_id ?? '');
     };
   }
 
@@ -54,14 +60,22 @@ export class Journal {
     return failure && { reason: failure.reason, message: failure.message };
   }
 
-  /** For what must not happen unless it is on disk. @returns the last one's position. @throws `file-error` */
-  write(...drafts: readonly Draft[]): Promise<number> {
-    return this.#track(this.#write(drafts));
+  /**
+   * Writes records of something that must not happen unless they are on disk.
+   * @returns the position of the last record.
+   * @throws `file-error`
+   */
+  write(...records: readonly Draft[]): Promise<number> {
+    return this.#track(this.#write(records));
   }
 
-  /** For what has happened already. If the disk refuses it, it is written later. @returns whether it is on disk. */
-  owe(...drafts: readonly Draft[]): Promise<boolean> {
-    this.#owed.push(...drafts);
+  /**
+   * Writes records of something that has already happened. If the disk refuses them, they are kept in memory and
+   * written later. With no arguments, it retries those that are waiting.
+   * @returns whether they are on disk now.
+   */
+  owe(...records: readonly Draft[]): Promise<boolean> {
+    this.#backlog.push(...records);
     return this.write().then(
       () => true,
       () => false,
@@ -73,12 +87,12 @@ export class Journal {
     while (this.#writes.size > 0) await Promise.allSettled(this.#writes);
   }
 
-  /** One event for each stretch without receipts, and one more if it turns out to be a divergence. */
+  /** Notes that the log gave no receipt. An outage gets one event, and a second if it turns out to be a divergence. */
   noteOutage(error: unknown): void {
     const failure = { reason: codeOf(error), message: messageOf(error) };
-    const isNews = !this.outage || (error instanceof Diverged && this.outage.reason !== failure.reason);
+    const isNewFailure = !this.outage || (error instanceof Diverged && this.outage.reason !== failure.reason);
     this.outage = failure;
-    if (!isNews) return;
+    if (!isNewFailure) return;
     const divergence = error instanceof Diverged ? error.divergence : undefined;
     void this.noteFailure(failure, { divergence });
   }
@@ -88,38 +102,41 @@ export class Journal {
     await this.owe(recorderEvent('failed', this.#chain.name.chain, { reason, ...details }));
   }
 
-  /** One event for each obligation that is open past its deadline. */
+  /** Records one `recording.failed` event for each obligation that has newly passed its deadline. */
   noteOverdue(): void {
-    const drafts: Draft[] = [];
-    for (const [id, open] of this.matters.obligations) {
-      const { owner, deadline } = open.event.obligation!;
-      if (open.isOverdue || this.#closing.has(id) || Date.now() <= Date.parse(deadline)) continue;
-      open.isOverdue = true;
-      drafts.push(aboutObligation(open.event, 'recording.failed', { state: 'failed', reason: 'overdue' }));
-      const call = `the call ${id} of ${quote(open.event.action.tool!)}`;
+    const records: Draft[] = [];
+    for (const [id, pending] of this.matters.obligations) {
+      const { owner, deadline } = pending.event.obligation!;
+      if (pending.isOverdue || this.#reconciling.has(id) || Date.now() <= Date.parse(deadline)) continue;
+      pending.isOverdue = true;
+      records.push(obligationEvent(pending.event, 'recording.failed', { state: 'failed', reason: 'overdue' }));
+      const call = `the call ${id} of ${quote(pending.event.action.tool!)}`;
       this.alert('recording.failed', `overdue: ${quote(owner)} was to reconcile ${call} by ${deadline}`);
     }
-    if (drafts.length > 0) void this.owe(...drafts);
+    if (records.length > 0) void this.owe(...records);
   }
 
   alert(type: SecurityEvent['type'], message: string): void {
-    // An observer that throws must not stop the recording.
+    // The callback's errors are ignored, whether thrown or rejected, because they must not stop the recording.
     void (async () => await Promise.resolve(this.#onSecurityEvent?.({ type, message })))().catch(() => undefined);
   }
 
-  /** @throws `file-error` if records of what happened are lost with this process. */
+  /**
+   * Stops sending, and tries once more to write the backlog.
+   * @throws `file-error` if records remain unwritten, and so are lost with this process.
+   */
   async stop(): Promise<void> {
     clearInterval(this.#overdueCheck);
     await this.uplink.stop();
     await this.owe();
     await this.settled();
-    clearTimeout(this.#rewrite);
+    clearTimeout(this.#retryTimer);
     if (!this.#diskFailure) return;
-    const lost = `${this.#owed.length + 1} records could not be written: ${this.#diskFailure.message}`;
+    const lost = `${this.#backlog.length + 1} records could not be written: ${this.#diskFailure.message}`;
     throw new AnchorlogError(this.#diskFailure.reason, lost);
   }
 
-  get #unwritten(): string | undefined {
+  get #diskFailureReason(): string | undefined {
     return this.#diskFailure?.reason;
   }
 
@@ -130,53 +147,59 @@ export class Journal {
     return write;
   }
 
-  async #write(drafts: readonly Draft[]): Promise<number> {
-    const [failure, owed] = [this.#diskFailure, this.#owed.splice(0)];
+  /** Appends, in one write, an event for the last disk failure, then the backlog, then the new records. */
+  async #write(records: readonly Draft[]): Promise<number> {
+    const failure = this.#diskFailure;
+    const backlog = this.#backlog.splice(0);
     const { reason, since, refused } = failure ?? {};
-    const news = failure ? [recorderEvent('failed', this.#chain.name.chain, { reason, since, refused })] : [];
-    if (news.length + owed.length + drafts.length === 0) return this.#chain.length;
+    const failureEvents = failure ? [recorderEvent('failed', this.#chain.name.chain, { reason, since, refused })] : [];
+    if (failureEvents.length + backlog.length + records.length === 0) return this.#chain.length;
     this.#diskFailure = undefined;
     try {
-      const position = await this.#chain.append([...news, ...owed, ...drafts]);
+      const position = await this.#chain.append([...failureEvents, ...backlog, ...records]);
       this.uplink.nudge();
       return position;
     } catch (error) {
-      this.#owed.push(...owed);
-      this.#noteDiskFailure(error, failure, drafts.length > 0 ? 1 : 0);
+      this.#backlog.push(...backlog);
+      this.#noteDiskFailure(error, failure, records.length > 0 ? 1 : 0);
       throw error;
     } finally {
-      await this.#chain.owner.markUnwritten(this.#unwritten);
+      await this.#chain.owner.markUnwritten(this.#diskFailureReason);
     }
   }
 
+  /** Merges a failed write into the current disk failure, and schedules a retry. */
   #noteDiskFailure(error: unknown, earlier: { since: string; refused: number } | undefined, refused: number): void {
-    const [reason, message, meanwhile] = [codeOf(error), messageOf(error), this.#diskFailure];
-    if (!earlier && !meanwhile) this.alert('recording.failed', `${reason}: ${message}`);
-    const since = earlier?.since ?? meanwhile?.since ?? timeText(Date.now());
-    refused += (earlier?.refused ?? 0) + (meanwhile?.refused ?? 0);
+    const reason = codeOf(error);
+    const message = messageOf(error);
+    // Another write may have failed while this one was under way.
+    const concurrent = this.#diskFailure;
+    if (!earlier && !concurrent) this.alert('recording.failed', `${reason}: ${message}`);
+    const since = earlier?.since ?? concurrent?.since ?? timeText(Date.now());
+    refused += (earlier?.refused ?? 0) + (concurrent?.refused ?? 0);
     this.#diskFailure = { reason, message, since, refused };
-    clearTimeout(this.#rewrite);
-    this.#rewrite = setTimeout(() => void this.owe(), REWRITE_PAUSE_MS).unref();
+    clearTimeout(this.#retryTimer);
+    this.#retryTimer = setTimeout(() => void this.owe(), WRITE_RETRY_MS).unref();
   }
 
-  /** Answers each failure and each finished degraded call that the witnesses have now seen. */
-  #closeMatters(): void {
+  /** Writes `recording.reconciled` for the failures and the finished degraded calls that are now witnessed. */
+  #recordReconciled(): void {
     const { witnessed } = this.uplink;
     const { obligations, actions, failures } = this.matters;
-    const drafts: Draft[] = [];
+    const records: Draft[] = [];
     this.outage = undefined;
-    if (failures && failures.last <= witnessed && !this.#closing.has('')) {
-      this.#closing.add('');
-      drafts.push(recorderEvent('reconciled', this.#chain.name.chain, { since_record: failures.first, witnessed }));
+    if (failures && failures.last <= witnessed && !this.#reconciling.has('')) {
+      this.#reconciling.add('');
+      records.push(recorderEvent('reconciled', this.#chain.name.chain, { since_record: failures.first, witnessed }));
       this.alert('recording.reconciled', `all ${witnessed} records are witnessed`);
     }
     for (const [id, { event, position }] of obligations) {
-      if (position > witnessed || actions.has(id) || this.#closing.has(id)) continue;
-      this.#closing.add(id);
+      if (position > witnessed || actions.has(id) || this.#reconciling.has(id)) continue;
+      this.#reconciling.add(id);
       const late = Date.now() > Date.parse(event.obligation!.deadline);
-      drafts.push(aboutObligation(event, 'recording.reconciled', { state: 'verified', witnessed, late }));
+      records.push(obligationEvent(event, 'recording.reconciled', { state: 'verified', witnessed, late }));
       this.alert('recording.reconciled', `the call ${id} of ${quote(event.action.tool!)} is witnessed`);
     }
-    if (drafts.length > 0) void this.owe(...drafts);
+    if (records.length > 0) void this.owe(...records);
   }
 }

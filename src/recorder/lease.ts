@@ -1,50 +1,56 @@
-/** A stretch of time that is over as soon as either the wall clock or the monotonic one says so. */
+/**
+ * A time limit that runs out as soon as either the wall clock or the monotonic clock says so. Its `signal` is aborted
+ * by a timer, to end a wait.
+ */
 export class Lease {
   readonly #abort = new AbortController();
-  readonly #others: readonly (AbortSignal | undefined)[];
+  readonly #signals: readonly (AbortSignal | undefined)[];
   readonly #timer: NodeJS.Timeout | undefined;
   readonly #wallEnd: number;
-  readonly #steadyEnd: number;
+  readonly #monotonicEnd: number;
   readonly #stop = (): void => this.#abort.abort();
   #hasRunOut = false;
 
-  /** @param others each ends the wait, and not the lease. */
-  constructor(milliseconds: number, ...others: readonly (AbortSignal | undefined)[]) {
+  /** @param signals each aborts this lease's `signal`, but does not make `isOver` true. */
+  constructor(milliseconds: number, ...signals: readonly (AbortSignal | undefined)[]) {
     this.#wallEnd = Date.now() + milliseconds;
-    this.#steadyEnd = performance.now() + milliseconds;
-    this.#others = others;
-    for (const other of others) other?.addEventListener('abort', this.#stop);
+    this.#monotonicEnd = performance.now() + milliseconds;
+    this.#signals = signals;
+    for (const signal of signals) signal?.addEventListener('abort', this.#stop);
     const runOut = (): void => {
       this.#hasRunOut = true;
       this.#stop();
     };
     if (milliseconds > 0) this.#timer = setTimeout(runOut, milliseconds);
     else runOut();
-    if (others.some((other) => other?.aborted)) this.#stop();
+    if (signals.some((signal) => signal?.aborted)) this.#stop();
   }
 
-  /** If the clock now stands before its start, nobody can tell how much is left, so nothing is. */
-  static between(start: number, end: number, ...others: readonly (AbortSignal | undefined)[]): Lease {
+  /**
+   * A lease between two wall-clock times. If the clock has been set back to before `start`, the time left is unknown,
+   * so the lease is over at once.
+   */
+  static between(start: number, end: number, ...signals: readonly (AbortSignal | undefined)[]): Lease {
     const now = Date.now();
-    return new Lease(now < start ? 0 : end - now, ...others);
+    return new Lease(now < start ? 0 : end - now, ...signals);
   }
 
   get signal(): AbortSignal {
     return this.#abort.signal;
   }
 
-  /** By the wall clock. */
+  /** When the lease runs out by the wall clock, in Unix milliseconds. */
   get end(): number {
     return this.#wallEnd;
   }
 
   get isOver(): boolean {
-    return this.#hasRunOut || Date.now() >= this.#wallEnd || performance.now() >= this.#steadyEnd;
+    return this.#hasRunOut || Date.now() >= this.#wallEnd || performance.now() >= this.#monotonicEnd;
   }
 
-  /** Ends the wait. `isOver` goes on telling the time. */
+  /** Clears the timer and the listeners. `isOver` still works afterwards, since it reads the clocks. */
   release(): void {
     clearTimeout(this.#timer);
-    for (const other of this.#others) other?.removeEventListener('abort', this.#stop);
+    for (const signal of this.#signals) signal?.removeEventListener('abort', this.#stop);
   }
 }

@@ -2,22 +2,26 @@ import type { Entry } from './chain/linking.js';
 import type { AuditEvent, EventDraft } from './events.js';
 import { endOfAuthority } from './requests.js';
 
-const ENDINGS = ['action.completed', 'action.failed', 'action.denied', 'action.expired'];
-/** Up to this many approvals, an expired one is kept, so that its call is told why it is refused. */
-const FEW_APPROVALS = 1000;
+const FINAL_EVENTS = ['action.completed', 'action.failed', 'action.denied', 'action.expired'];
+/** Expired approvals are kept until there are this many, so that a call that uses one is told that it expired. */
+const MIN_APPROVALS_TO_SWEEP = 1000;
 
-/** What the chain leaves open. It follows from the records alone, so a restart forgets none of it. */
+/**
+ * The approvals, calls, obligations and failures that the chain leaves open. This state is derived from the records
+ * alone, so a restart rebuilds all of it by replaying them.
+ */
 export class OpenMatters {
-  /** Granted and not used, by their ID. */
+  /** Approvals that are granted and not yet used, by approval ID. */
   readonly approvals = new Map<string, EventDraft>();
-  /** Calls with no outcome yet, by their ID: the latest event of each, and the salt of its parameters. */
+  /** Calls with no outcome yet, by action ID: the latest event of each, and the salt of its parameters. */
   readonly actions = new Map<string, EventDraft & { position: number }>();
-  /** Degraded calls that are not reconciled, by their ID, with the position of the call's latest record. */
+  /** Degraded calls that are not yet reconciled, by action ID, with the position of the call's latest record. */
   readonly obligations = new Map<string, { event: AuditEvent; position: number; isOverdue: boolean }>();
-  /** Where the first `recording.failed` stands that no `recording.reconciled` has answered, and the latest. */
+  /** The positions of the first and last `recording.failed` events that no `recording.reconciled` has closed. */
   failures: { first: number; last: number } | undefined;
-  #sweepAt = FEW_APPROVALS;
+  #sweepAt = MIN_APPROVALS_TO_SWEEP;
 
+  /** Updates the state with the next record of the chain. */
   apply({ event, salts, position }: Entry): void {
     if (!event) return;
     const { event_type: type, action_id: id, approval } = event;
@@ -28,17 +32,21 @@ export class OpenMatters {
 
     if (id === undefined) {
       if (type === 'recording.failed') this.failures = { first: this.failures?.first ?? position, last: position };
-      const through = type === 'recording.reconciled' ? Number(event.outcome.witnessed) : 0;
-      if (this.failures && through >= this.failures.last) this.failures = undefined;
+      const reconciledUpTo = type === 'recording.reconciled' ? Number(event.outcome.witnessed) : 0;
+      if (this.failures && reconciledUpTo >= this.failures.last) this.failures = undefined;
       return;
     }
 
-    const open = type === 'recording.degraded' ? { event, isOverdue: false } : this.obligations.get(id);
+    const obligation = type === 'recording.degraded' ? { event, isOverdue: false } : this.obligations.get(id);
     if (type === 'recording.reconciled') this.obligations.delete(id);
-    else if (open)
-      this.obligations.set(id, { ...open, position, isOverdue: open.isOverdue || type === 'recording.failed' });
+    else if (obligation)
+      this.obligations.set(id, {
+        ...obligation,
+        position,
+        isOverdue: obligation.isOverdue || type === 'recording.failed',
+      });
 
-    if (ENDINGS.includes(type)) this.actions.delete(id);
+    if (FINAL_EVENTS.includes(type)) this.actions.delete(id);
     else if (type.startsWith('action.')) {
       this.actions.set(id, { event, position, salts: salts ?? this.actions.get(id)?.salts });
     }
@@ -50,6 +58,6 @@ export class OpenMatters {
 
   #forgetExpired(): void {
     for (const [id, { event }] of this.approvals) if (endOfAuthority(event) <= Date.now()) this.approvals.delete(id);
-    this.#sweepAt = Math.max(FEW_APPROVALS, 2 * this.approvals.size);
+    this.#sweepAt = Math.max(MIN_APPROVALS_TO_SWEEP, 2 * this.approvals.size);
   }
 }

@@ -22,19 +22,22 @@ export interface Opened extends Omit<Scene, 'closing'> {
   release(): Promise<void>;
 }
 
-/** Takes the lock, reads the chain, compares it with the log's, and only then mends what a crash left. */
+/**
+ * Opens a chain for recording. It takes the lock, checks the file and compares it with the log. Only then does it
+ * repair and record what a crash left, so a file that is broken or has diverged is left as it is.
+ */
 export async function openRecording(given: RecorderOptions): Promise<Opened> {
   const { receiptTimeoutMs = 5000, maxQueued = 100, profile = AAT, log, contentKey } = given;
   if (meetsQuorum(log.policy, []) && !log.trustLog) {
     throw new AnchorlogError('bad-argument', 'the policy asks for no witness: add one, or choose to trust the log');
   }
   const options = { ...given, profile, receiptTimeoutMs, maxQueued };
-  const undo: (() => Promise<void>)[] = [];
+  const cleanups: (() => Promise<void>)[] = [];
   const release = async (): Promise<void> => {
     try {
-      await undo.pop()?.();
+      await cleanups.pop()?.();
     } finally {
-      if (undo.length > 0) await release();
+      if (cleanups.length > 0) await release();
     }
   };
 
@@ -42,15 +45,15 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
   try {
     const paths = await createPaths(options.file);
     const { owner, unlock } = await lockChain(paths, options.lockWaitMs ?? 0);
-    undo.push(unlock, () => owner.release(isOpen));
+    cleanups.push(unlock, () => owner.release(isOpen));
     await readManifest(paths);
     const name = { chain: options.chain, rules: rulesNamed(profile), tenant: log.tenant };
     const chain = await LocalChain.open(paths, owner, name, contentKey);
-    undo.push(() => chain.close());
-    const matters = new OpenMatters();
-    await chain.load((entry) => matters.apply(entry));
-    // A retry ends with its process, since its caller may have been told that the call failed.
-    const resumable = matters.queued().filter(({ event }) => event.outcome.attempt === 1);
+    cleanups.push(() => chain.close());
+    const pendingActions = new OpenMatters();
+    await chain.load((entry) => pendingActions.apply(entry));
+    // A queued retry is not resumed, because its caller may have been told that the call failed.
+    const resumable = pendingActions.queued().filter(({ event }) => event.outcome.attempt === 1);
     const queueFiles = new QueueFiles(paths.queue, owner, contentKey);
     await queueFiles.checkKey(resumable);
 
@@ -66,14 +69,14 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
     const torn = await chain.repair();
     await queueFiles.keepOnly(resumable.map(({ event }) => event.action_id!));
 
-    const journal = new Journal(chain, remote, matters, options);
-    undo.push(() => (requests.abort(), journal.stop()));
+    const journal = new Journal(chain, remote, pendingActions, options);
+    cleanups.push(() => (requests.abort(), journal.stop()));
     const { unwritten: reason } = owner.predecessor;
-    // This goes first, because any write that succeeds clears the mark.
+    // Record the lost records first, because any write that succeeds clears `unwritten` in owner.json.
     if (reason)
       await journal.noteFailure({ reason, message: 'the last process ended with records unwritten' }, { lost: true });
     if (torn) await journal.noteFailure({ reason: 'torn-record', message: 'the last line was half written' }, torn);
-    await endInterrupted(journal, owner);
+    await recordInterruptedCalls(journal, owner);
     if (outage) journal.noteOutage(outage);
     journal.noteOverdue();
     await journal.settled();
@@ -86,8 +89,11 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
   }
 }
 
-/** A call with no outcome may or may not have run. It is never run again. */
-async function endInterrupted(journal: Journal, { predecessor }: Owner): Promise<void> {
+/**
+ * Records as failed each call that the last process left with no outcome, other than the queued ones. Such a call may
+ * or may not have run, so it is never run again.
+ */
+async function recordInterruptedCalls(journal: Journal, { predecessor }: Owner): Promise<void> {
   const calls = [...journal.matters.actions.values()].filter(({ event }) => event.event_type !== 'action.queued');
   if (calls.length === 0 && predecessor.closed) return;
   const outcome = { state: 'failed', reason: 'interrupted', effect: 'unknown' };

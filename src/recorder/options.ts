@@ -65,10 +65,15 @@ const SCHEMAS = {
     evidence: callback.optional(),
     resume: z.boolean().optional(),
   }),
-  // Not strict: an agent framework may hand its own second argument to a tool.
+  // Unknown fields are allowed here, because an agent framework may pass its own second argument to a tool.
   call: z
     .object({
-      ...{ task: label, requestId: label, approval: label, actor: party, onBehalfOf: party, evidence },
+      task: label,
+      requestId: label,
+      approval: label,
+      actor: party,
+      onBehalfOf: party,
+      evidence,
       signal: z.instanceof(AbortSignal),
     })
     .partial(),
@@ -90,7 +95,10 @@ const SCHEMAS = {
   evidence,
 };
 
-/** @throws `bad-argument`, naming the field and never its value. */
+/**
+ * Checks a value against one of the schemas, and returns it unchanged.
+ * @throws `bad-argument`, naming the field and never its value.
+ */
 export function checked<Value>(kind: keyof typeof SCHEMAS, value: Value): Value {
   const [issue] = SCHEMAS[kind].safeParse(value).error?.issues ?? [];
   if (!issue) return value;

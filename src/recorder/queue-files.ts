@@ -11,7 +11,10 @@ import { keep, textOf, type Kept } from './sealing.js';
 const FORMAT = 'anchorlog/queued-call/v1';
 export const MAX_QUEUED_BYTES = 1024 * 1024;
 
-/** The parameters of queued calls, which the chain has only as digests. That a call is queued is the chain's to say. */
+/**
+ * Stores the parameters of queued calls, one file each, because the chain has only their digests. The chain alone says
+ * whether a call is queued: a file with no queued call is never run.
+ */
 export class QueueFiles {
   readonly #folder: string;
   readonly #owner: Owner;
@@ -24,27 +27,32 @@ export class QueueFiles {
   }
 
   async put({ event }: EventDraft, parameters: unknown): Promise<void> {
-    const kept = keep(
+    const stored = keep(
       JSON.stringify({ parameters }),
       `${event.action_id}/${event.action.parameters_digest}`,
       this.#key,
     );
-    await writePrivate(this.#path(event.action_id!), JSON.stringify({ format: FORMAT, ...kept })).catch((error) => {
+    await writePrivate(this.#path(event.action_id!), JSON.stringify({ format: FORMAT, ...stored })).catch((error) => {
       throw asFileError(error);
     });
   }
 
-  /** @throws unless they are the very parameters that were recorded. */
+  /** Reads a queued call's parameters. @throws unless they match the digest that was recorded. */
   async get({ event, salts }: EventDraft): Promise<unknown> {
-    const { format, ...kept } = JSON.parse(await readFile(this.#path(event.action_id!), 'utf8')) as { format: unknown };
+    const { format, ...stored } = JSON.parse(await readFile(this.#path(event.action_id!), 'utf8')) as {
+      format: unknown;
+    };
     const digest = event.action.parameters_digest;
-    const text = textOf(kept as Kept, `${event.action_id}/${digest}`, this.#key);
+    const text = textOf(stored as Kept, `${event.action_id}/${digest}`, this.#key);
     const { parameters } = JSON.parse(text) as { parameters: unknown };
     if (format === FORMAT && saltedDigest(parameters, salts!.parameters!).digest === digest) return parameters;
     throw new AnchorlogError('content-mismatch', 'the queued parameters are not those that were recorded');
   }
 
-  /** @throws `wrong-key` if a call that could still run would be lost for want of its key. */
+  /**
+   * Checks that the content key opens each call whose lease has not run out, so that none is lost.
+   * @throws `wrong-key`
+   */
   async checkKey(calls: readonly EventDraft[]): Promise<void> {
     for (const call of calls.filter(({ event }) => Date.parse(event.lease!.expires_at) > Date.now())) {
       await this.get(call).catch((error: unknown) => {
@@ -53,12 +61,12 @@ export class QueueFiles {
     }
   }
 
-  /** @returns whether it is gone for good. */
+  /** Removes a call's file. @returns whether the removal is durable, so that no restart can find the file. */
   async remove(actionId: string): Promise<boolean> {
     try {
       await this.#owner.check();
       await rm(this.#path(actionId), { force: true });
-      // This also fails if the file was missing only because its folder is.
+      // The sync also fails if the whole folder is missing, in which case the file may only have been moved with it.
       await syncFolder(this.#folder);
       return true;
     } catch {
@@ -66,10 +74,11 @@ export class QueueFiles {
     }
   }
 
+  /** Removes the files of all calls but these. */
   async keepOnly(actionIds: readonly string[]): Promise<void> {
-    const kept = new Set(actionIds.map((id) => this.#path(id)));
+    const wanted = new Set(actionIds.map((id) => this.#path(id)));
     const paths = (await readdir(this.#folder)).map((name) => join(this.#folder, name));
-    for (const path of paths) if (!kept.has(path)) await rm(path);
+    for (const path of paths) if (!wanted.has(path)) await rm(path);
   }
 
   #path(actionId: string): string {

@@ -1,3 +1,8 @@
+// This folder is the recorder, which runs in an agent's process, writes each tool call to a chain file, and has it
+// witnessed before the tool runs. Start with `Recorder` below, then follow a call through guard.ts, action.ts and
+// journal.ts. Under every failure policy, no tool runs before its request is on disk, and a restart never runs a call a
+// second time.
+
 import { setMaxListeners } from 'node:events';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { Action, type Guard, type Scene } from './action.js';
@@ -20,21 +25,22 @@ import type {
   ToolOptions,
 } from './types.js';
 
-/** Not public. For the MCP proxy, whose client can make up names without end. */
+/** The key of an internal method for the MCP proxy, whose client can make up any number of tool names. */
 export const guardUnlisted = Symbol('guardUnlisted');
 
 /** Records an agent's reasoning and actions in a chain file, and has each action witnessed before it takes effect. */
 export class Recorder {
   readonly #opened: Opened;
-  readonly #scene: Scene;
+  readonly #context: Scene;
   readonly #tools = new Tools();
   readonly #closing = new AbortController();
-  readonly #work = new Set<Promise<unknown>>();
+  readonly #inFlight = new Set<Promise<unknown>>();
   #closed: Promise<RecorderStatus> | undefined;
 
   /**
-   * A log that is away does not keep it from opening.
-   * @throws `locked`, `broken-chain`, `diverged`, `wrong-key` or a refusal.
+   * Locks and checks the chain file, compares it with the log, and repairs what a crash left. It opens even if the log
+   * is down.
+   * @throws `locked`, `broken-chain`, `diverged`, `wrong-key`, or the log's refusal of the token.
    */
   static async open(options: RecorderOptions): Promise<Recorder> {
     return new Recorder(await openRecording(checked('recorder', options)));
@@ -42,58 +48,62 @@ export class Recorder {
 
   private constructor(opened: Opened) {
     this.#opened = opened;
-    this.#scene = { ...opened, closing: this.#closing.signal };
+    this.#context = { ...opened, closing: this.#closing.signal };
     setMaxListeners(0, this.#closing.signal);
     for (const { position, ...request } of opened.journal.matters.queued()) {
       const whenGuarded = (signal: AbortSignal): Promise<Guard> =>
         this.#tools.whenGuarded(request.event.action.tool!, signal);
-      // Its caller is gone, so the chain alone hears how it ends.
-      this.#track(() => new Action(this.#scene, request).resume(position, whenGuarded)).catch(() => undefined);
+      // The caller ended with the earlier process, so the outcome goes only into the chain.
+      this.#track(() => new Action(this.#context, request).resume(position, whenGuarded)).catch(() => undefined);
     }
   }
 
-  /** Wraps a tool. Hand the agent what this gives, and never the tool itself. */
+  /** Wraps a tool so that each call is recorded. Give the agent the returned function, never the tool itself. */
   guard<Parameters = void, Result = unknown>(
     options: ToolOptions<Parameters, Result>,
     tool: Tool<Parameters, Result>,
   ): GuardedTool<Parameters, Result> {
-    const guard = this.#guardOf(options, tool);
+    const guard = this.#createGuard(options, tool);
     const guarded = this.#wrap<Parameters, Result>(guard);
     this.#tools.add(guard, guarded);
     return guarded;
   }
 
-  /** Like `guard`, but the recorder keeps nothing of the tool: it is not in the coverage, and resumes no call. */
+  /** Like `guard`, but does not register the tool, so it is not in the coverage and resumes no queued call. */
   [guardUnlisted]<Parameters, Result>(
     options: ToolOptions<Parameters, Result>,
     tool: Tool<Parameters, Result>,
   ): GuardedTool<Parameters, Result> {
-    return this.#wrap(this.#guardOf(options, tool));
+    return this.#wrap(this.#createGuard(options, tool));
   }
 
-  #guardOf(options: Guard['options'], tool: Guard['run']): Guard {
+  #createGuard(options: Guard['options'], tool: Guard['run']): Guard {
     const { consequence, onFailure } = checked('tool', options);
     if (typeof tool !== 'function') throw new AnchorlogError('bad-argument', 'a tool is a function');
-    const ofClass = new Map(Object.entries(this.#scene.options.onFailure ?? {})).get(consequence);
-    return { options: { ...options }, onFailure: { ...(onFailure ?? ofClass ?? { mode: 'fail-closed' }) }, run: tool };
+    const classPolicy = new Map(Object.entries(this.#context.options.onFailure ?? {})).get(consequence);
+    return {
+      options: { ...options },
+      onFailure: { ...(onFailure ?? classPolicy ?? { mode: 'fail-closed' }) },
+      run: tool,
+    };
   }
 
   #wrap<Parameters, Result>(guard: Guard): GuardedTool<Parameters, Result> {
-    const guarded = (parameters: Parameters, how: CallOptions = {}): Promise<Result> =>
-      this.#track(() => call(this.#scene, guard, parameters, how)) as Promise<Result>;
-    guarded.approve = (parameters: Parameters, how: ApprovalOptions): Promise<string> =>
-      this.#track(() => approve(this.#scene, guard, parameters, how));
+    const guarded = (parameters: Parameters, options: CallOptions = {}): Promise<Result> =>
+      this.#track(() => call(this.#context, guard, parameters, options)) as Promise<Result>;
+    guarded.approve = (parameters: Parameters, options: ApprovalOptions): Promise<string> =>
+      this.#track(() => approve(this.#context, guard, parameters, options));
     return Object.defineProperty(guarded, 'name', { value: guard.options.name });
   }
 
-  /** Records a model's response, as its SDK gave it. It is on disk when this returns. */
+  /** Records a model's response, as its SDK returned it. The records are on disk when this resolves. */
   reasoning(response: unknown, options: CaptureOptions = {}): Promise<Captured> {
     return this.#track(async () => {
-      if (this.#scene.options.profile !== 'nhe-1') {
+      if (this.#context.options.profile !== 'nhe-1') {
         throw new AnchorlogError('bad-argument', 'reasoning is recorded in a chain of the profile nhe-1');
       }
-      const { drafts, ...captured } = capture(this.#scene.options, response, options);
-      await this.#scene.journal.write(...drafts);
+      const { drafts: records, ...captured } = capture(this.#context.options, response, options);
+      await this.#context.journal.write(...records);
       return captured;
     });
   }
@@ -127,35 +137,38 @@ export class Recorder {
     return { records: chain.length, witnessed, failure: journal.failure ?? null, queue, obligations };
   }
 
-  /** Which tools are guarded, and how. */
+  /** Lists the guarded tools, with their consequence classes and failure policies. */
   coverage(): Coverage {
     const { chain, rules } = this.#opened.chain.name;
     return { format: 'anchorlog/coverage/v1', chain, profile: rules.name, tools: this.#tools.list() };
   }
 
   /**
-   * For a test. Give it the very list, map or object of tools that the agent is given.
-   * @throws `unguarded`, naming each one that this recorder does not guard.
+   * Checks, for use in a test, that every tool is guarded. Pass the same list, map or object that the agent is given.
+   * @throws `unguarded`, naming each tool that this recorder does not guard.
    */
   assertGuarded(tools: object): void {
     this.#tools.assertGuarded(tools);
   }
 
-  /** Waits for the tools that are running, and for a receipt if one can be had. Queued calls stay queued. */
+  /** Closes the recorder, after waiting for running tools and trying for a last receipt. Queued calls stay queued. */
   close(): Promise<RecorderStatus> {
     return (this.#closed ??= this.#close());
   }
 
   async #close(): Promise<RecorderStatus> {
     this.#closing.abort();
-    await Promise.allSettled(this.#work);
+    await Promise.allSettled(this.#inFlight);
     this.#opened.journal.noteOverdue();
     await this.#catchUp().catch(() => undefined);
     await this.#opened.release();
     return this.status();
   }
 
-  /** Waits for a receipt of all that is written, and of the records that this closes. */
+  /**
+   * Waits until everything written is witnessed. It takes two rounds, because the first receipt can close failures and
+   * obligations, which writes further records.
+   */
   async #catchUp(): Promise<void> {
     const { journal, chain, options } = this.#opened;
     const wait = new Lease(options.receiptTimeoutMs);
@@ -173,10 +186,11 @@ export class Recorder {
     }
   }
 
+  /** Runs work that `close` must wait for. @throws `closed` */
   async #track<T>(start: () => Promise<T>): Promise<T> {
     if (this.#closing.signal.aborted) throw new AnchorlogError('closed', 'the recorder is closed');
     const work = start();
-    this.#work.add(work);
-    return work.finally(() => this.#work.delete(work));
+    this.#inFlight.add(work);
+    return work.finally(() => this.#inFlight.delete(work));
   }
 }

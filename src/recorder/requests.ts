@@ -5,18 +5,18 @@ import { NO_POLICY, recordable, type AuditEvent, type EventDraft } from './event
 import { checked } from './options.js';
 import type { ApprovalOptions, CallOptions, RecorderOptions, Release, ToolOptions } from './types.js';
 
-/** What is recorded of a tool, whatever its types. */
+/** A tool's options, whatever the types of its parameters and result. */
 export type AnyToolOptions = ToolOptions<never, never>;
 
 const UNDECIDED = { decision: 'deny', policy_id: 'none', policy_version: 'none' };
 
 const WITHDRAWN = new Error('the wait for the policy was ended');
 
-function releaseOf({ policyBundle, ...others }: Release): AuditEvent['release'] {
+function toEventRelease({ policyBundle, ...others }: Release): AuditEvent['release'] {
   return { ...others, policy_bundle: policyBundle };
 }
 
-/** What is known of a call before its parameters are looked at. */
+/** Builds an `action.requested` event from what is known before the parameters are read and the policy is asked. */
 export function bareRequest(
   recorder: RecorderOptions,
   tool: Pick<AnyToolOptions, 'name' | 'verb' | 'resource' | 'release'> & { consequence?: string },
@@ -35,33 +35,38 @@ export function bareRequest(
     authority: UNDECIDED,
     outcome: { state: 'requested', attempt: 1 },
     evidence_refs: call.evidence ?? [],
-    release: releaseOf({ ...recorder.release, ...tool.release }),
+    release: toEventRelease({ ...recorder.release, ...tool.release }),
   });
 }
 
-/** @param parameters from `copyAsJson`. */
+/** Adds the parameters' salted digest, count and size to an event. The parameters must come from `copyAsJson`. */
 export function withParameters(event: AuditEvent, parameters: unknown, salt = randomHex()): EventDraft {
   const { digest, bytes } = saltedDigest(parameters, salt);
-  const isMany = typeof parameters === 'object' && parameters !== null;
-  const count = isMany ? Object.keys(parameters).length : Number(parameters !== undefined && parameters !== null);
+  const isCollection = typeof parameters === 'object' && parameters !== null;
+  const count = isCollection ? Object.keys(parameters).length : Number(parameters !== undefined && parameters !== null);
   const action = { ...event.action, parameters_digest: digest, argument_count: count, argument_bytes: bytes };
   return { event: { ...event, action }, salts: { parameters: salt } };
 }
 
-/** @returns a copy of the parameters, which is what the tool gets, and the request. @throws if they are not JSON. */
+/**
+ * Completes a request with its resource and the digest of its parameters.
+ * @returns the request, and the copy of the parameters that the tool will get.
+ * @throws if the parameters are not plain JSON, or the resource cannot be worked out.
+ */
 export function describeCall(
-  bare: AuditEvent,
+  base: AuditEvent,
   { resource }: AnyToolOptions,
-  given: unknown,
+  givenParameters: unknown,
   salt?: string,
 ): EventDraft & { parameters: unknown } {
-  const parameters = given === undefined ? undefined : copyAsJson(given);
-  const named = typeof resource === 'function' ? resource(structuredClone(parameters) as never) : bare.action.resource;
-  const action = { ...bare.action, resource: checked('resource', named) };
-  return { ...withParameters({ ...bare, action }, parameters, salt), parameters };
+  const parameters = givenParameters === undefined ? undefined : copyAsJson(givenParameters);
+  const resourceName =
+    typeof resource === 'function' ? resource(structuredClone(parameters) as never) : base.action.resource;
+  const action = { ...base.action, resource: checked('resource', resourceName) };
+  return { ...withParameters({ ...base, action }, parameters, salt), parameters };
 }
 
-/** An answer that is there already wins. @throws `WITHDRAWN` */
+/** Waits for `answer` unless a signal is aborted first. An answer that is already there wins. @throws `WITHDRAWN` */
 async function unlessAborted<T>(answer: T | Promise<T>, signals: readonly (AbortSignal | undefined)[]): Promise<T> {
   let stop = (): void => undefined;
   const aborted = new Promise<never>((_, reject) => (stop = () => reject(WITHDRAWN)));
@@ -74,7 +79,10 @@ async function unlessAborted<T>(answer: T | Promise<T>, signals: readonly (Abort
   }
 }
 
-/** Asks the policy. One that throws, gives something else than a decision, or outlasts a signal, has denied. */
+/**
+ * Asks the `authorize` policy about a call. It counts as a denial if the policy throws, returns something other than a
+ * decision, or has not answered when a signal is aborted.
+ */
 export async function decide(
   { authorize }: RecorderOptions,
   event: AuditEvent,
@@ -110,7 +118,10 @@ export function approvalOf({ event, salts }: EventDraft, { by, task, expiresAt }
   return { event: recordable({ ...event, ...resolved, actor: by, authority: NO_POLICY, approval }), salts };
 }
 
-/** Why the approval does not cover the request, if it does not. Both digests were made with the approval's salt. */
+/**
+ * The reason why an approval does not cover a request, or undefined if it does. The two digests of the parameters can
+ * be compared because both were made with the approval's salt.
+ */
 export function approvalProblem(granted: AuditEvent | undefined, request: AuditEvent): RefusalCode | undefined {
   if (!granted) return 'approval-invalid';
   const { task_id = request.task_id, parameters_digest } = granted.approval!;
@@ -130,7 +141,7 @@ export function approvalProblem(granted: AuditEvent | undefined, request: AuditE
   return isSame ? undefined : 'approval-mismatch';
 }
 
-/** In Unix milliseconds. */
+/** When the decision or the approval expires, whichever is first, in Unix milliseconds. Infinity if neither does. */
 export function endOfAuthority({ authority, approval }: AuditEvent): number {
   return Math.min(...[authority.expires_at, approval?.expires_at].map((end) => (end ? Date.parse(end) : Infinity)));
 }

@@ -2,29 +2,33 @@ import { createCipheriv, createDecipheriv, hkdfSync } from 'node:crypto';
 import { AnchorlogError } from '../../proofs/errors.js';
 
 const TAG_BYTES = 16;
-/** Each key seals one text, so the nonce need not vary. */
+/** A fixed nonce is safe here, because each derived key seals only one text. */
 const NONCE = Buffer.alloc(12);
 
-/** A text as it is stored: in the open, or under the content key. */
+/** A text as it is stored: in the clear, or encrypted under the content key. */
 export type Kept = { text: string } | { sealed: string };
 
-function keyFor(key: Uint8Array, place: string): Buffer {
+function deriveKey(key: Uint8Array, place: string): Buffer {
   return Buffer.from(hkdfSync('sha256', key, '', `anchorlog/recorder/v1\n${place}`, 32));
 }
 
-/** @param place a salted digest of the text, or a hash over one, so that it is never used for another. */
+/**
+ * Prepares a text for storage, encrypting it with AES-256-GCM if there is a key.
+ * @param place the label from which this text's key is derived. It must never be used for another text, so it holds a
+ * salted digest of the text, or is a hash over one.
+ */
 export function keep(text: string, place: string, key: Uint8Array | undefined): Kept {
   if (!key) return { text };
-  const cipher = createCipheriv('aes-256-gcm', keyFor(key, place), NONCE).setAAD(Buffer.from(place));
+  const cipher = createCipheriv('aes-256-gcm', deriveKey(key, place), NONCE).setAAD(Buffer.from(place));
   return { sealed: Buffer.concat([cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64') };
 }
 
-/** @throws `wrong-key` */
-export function textOf(kept: Kept, place: string, key: Uint8Array | undefined): string {
-  if ('text' in kept) return kept.text;
+/** Reads a stored text, decrypting it if it is sealed. @throws `wrong-key` */
+export function textOf(stored: Kept, place: string, key: Uint8Array | undefined): string {
+  if ('text' in stored) return stored.text;
   try {
-    const bytes = Buffer.from(kept.sealed, 'base64');
-    const decipher = createDecipheriv('aes-256-gcm', keyFor(key!, place), NONCE, { authTagLength: TAG_BYTES });
+    const bytes = Buffer.from(stored.sealed, 'base64');
+    const decipher = createDecipheriv('aes-256-gcm', deriveKey(key!, place), NONCE, { authTagLength: TAG_BYTES });
     decipher.setAAD(Buffer.from(place)).setAuthTag(bytes.subarray(-TAG_BYTES));
     return Buffer.concat([decipher.update(bytes.subarray(0, -TAG_BYTES)), decipher.final()]).toString();
   } catch (cause) {

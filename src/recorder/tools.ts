@@ -9,31 +9,35 @@ import type { Coverage } from './types.js';
 export class Tools {
   readonly #byName = new Map<string, Guard>();
   readonly #wrappers = new WeakSet<object>();
-  readonly #news = new EventEmitter().setMaxListeners(0);
+  readonly #events = new EventEmitter().setMaxListeners(0);
 
-  /** @throws `bad-argument` if the coverage would then hide one of two tools. */
+  /**
+   * Registers a tool.
+   * @throws `bad-argument` if its name is taken by a tool with other settings, since the coverage could list only one
+   * of the two.
+   */
   add(guard: Guard, wrapper: object): void {
     const { name } = guard.options;
-    const namesake = this.#byName.get(name);
-    if (namesake && !isDeepStrictEqual(summaryOf(namesake), summaryOf(guard))) {
+    const existing = this.#byName.get(name);
+    if (existing && !isDeepStrictEqual(coverageEntry(existing), coverageEntry(guard))) {
       const how = 'with another verb, consequence, failure policy or number of retries';
       throw new AnchorlogError('bad-argument', `a tool named ${quote(name)} is guarded already, ${how}`);
     }
     this.#byName.set(name, guard);
     this.#wrappers.add(wrapper);
-    this.#news.emit('guarded');
+    this.#events.emit('guarded');
   }
 
-  /** A tool that does not resume calls is never given. */
+  /** Waits until a tool of this name is guarded. A tool with `resume: false` does not count. */
   async whenGuarded(name: string, signal: AbortSignal): Promise<Guard> {
-    for (; ; await once(this.#news, 'guarded', { signal })) {
+    for (; ; await once(this.#events, 'guarded', { signal })) {
       const guard = this.#byName.get(name);
       if (guard && guard.options.resume !== false) return guard;
     }
   }
 
   list(): Coverage['tools'] {
-    return Array.from(this.#byName.values(), summaryOf);
+    return Array.from(this.#byName.values(), coverageEntry);
   }
 
   /** @throws `unguarded` */
@@ -45,7 +49,7 @@ export class Tools {
     throw new AnchorlogError('unguarded', `these tools can run unrecorded: ${unguarded.join(', ')}`);
   }
 
-  /** A definition such as `{description, execute}` is guarded if it has a function, and each one that it has is. */
+  /** A definition such as `{description, execute}` is guarded if it has at least one function, and all are guarded. */
   #isGuarded(tool: unknown): boolean {
     if (typeof tool === 'function') return this.#wrappers.has(tool);
     if (typeof tool !== 'object' || tool === null) return false;
@@ -54,7 +58,7 @@ export class Tools {
   }
 }
 
-function summaryOf({ options, onFailure }: Guard): Coverage['tools'][number] {
+function coverageEntry({ options, onFailure }: Guard): Coverage['tools'][number] {
   const { name, verb = name, consequence, retries = 0 } = options;
   return { name, verb, consequence, onFailure: { ...onFailure }, retries };
 }

@@ -8,7 +8,7 @@ export interface Party {
   id: string;
 }
 
-/** What was in force when an action ran. */
+/** The versions of the software, model, policy and adapter that were in use when an action ran. */
 export interface Release {
   software?: string;
   model?: string;
@@ -37,7 +37,7 @@ export interface Decision {
   decision: 'allow' | 'deny' | 'require-approval';
   policyId: string;
   policyVersion: string;
-  /** What the policy looked at. It goes into the record as it is. */
+  /** The attributes that the policy considered. They are recorded in the clear. */
   attributes?: Record<string, unknown>;
   /** The action does not start after this. */
   expiresAt?: Date;
@@ -45,14 +45,14 @@ export interface Decision {
 
 export interface SecurityEvent {
   type: 'recording.failed' | 'recording.degraded' | 'recording.reconciled';
-  /** For a person. It holds no parameters and no content. */
+  /** Text for a person to read. It holds no parameters and no content. */
   message: string;
 }
 
 export interface LogOptions extends Pick<ClientOptions, 'url' | 'token' | 'tenant' | 'purpose'> {
-  /** What a receipt must meet. */
+  /** The policy whose log and quorum must have signed each receipt. */
   policy: Policy;
-  /** Send the records to a hosted chain, in place of anchoring their heads. */
+  /** Send the records to a hosted chain, instead of only anchoring their heads. */
   hosted?: boolean;
   /** Accept a policy with `quorum none`, under which no witness has seen a receipt. */
   trustLog?: boolean;
@@ -68,37 +68,40 @@ export interface RecorderOptions {
   actor: Party;
   onBehalfOf?: Party;
   release?: Release;
-  /** Asked before each call, and again before one that waited. Without it, every call is allowed, and recorded so. */
+  /**
+   * The policy. It is asked before each call, and again before a retry or the start of a queued call. Without it, every
+   * call is allowed, and is recorded as having had no policy.
+   */
   authorize?: (request: ActionRequest) => Decision | Promise<Decision>;
-  /** By consequence class. Any other class fails closed. */
+  /** The failure policy of each consequence class. A class that is not listed fails closed. */
   onFailure?: Record<string, FailurePolicy>;
   onSecurityEvent?: (event: SecurityEvent) => void;
   /** How much of the reasoning is kept. Default `full`. */
   reasoning?: 'full' | 'hash-only' | 'none';
-  /** 32 bytes, under which reasoning and queued parameters are encrypted on this disk. */
+  /** A 32-byte key that encrypts reasoning and queued parameters on this disk. */
   contentKey?: Uint8Array;
   /** How long a call waits for its receipt. Default 5,000. */
   receiptTimeoutMs?: number;
   /** How many calls may be queued. Default 100. */
   maxQueued?: number;
-  /** How long to wait for another process to let go of the file. Default 0. */
+  /** How long to wait for another process to release the file's lock. Default 0. */
   lockWaitMs?: number;
 }
 
 export interface ToolOptions<Parameters = unknown, Result = unknown> {
   name: string;
-  /** Such as `read`, `write`, `transfer`, `commitment`, `permission` or `person`. */
+  /** The consequence class, such as `read`, `write`, `transfer`, `commitment`, `permission` or `person`. */
   consequence: string;
   /** Default: the name. */
   verb?: string;
-  /** It is recorded in the open. Default: `tool/` and the name. */
+  /** What the tool acts on. It is recorded in the clear. Default: `tool/` and the name. */
   resource?: string | ((parameters: Parameters) => string);
-  /** In place of that of its consequence class. */
+  /** Overrides the failure policy of the tool's consequence class. */
   onFailure?: FailurePolicy;
   release?: Release;
   /** Further attempts after the tool fails, unless the call needed an approval. Default 0. */
   retries?: number;
-  /** For a tool that reports failure in its result. */
+  /** Whether a result is a failure, for a tool that reports failure without throwing. */
   failed?: (result: Result) => boolean;
   /** References to what the tool left behind, such as a receipt's ID. */
   evidence?: (result: Result) => string[];
@@ -107,13 +110,13 @@ export interface ToolOptions<Parameters = unknown, Result = unknown> {
 }
 
 export interface CallOptions {
-  /** Default: the request's ID, or else the action's own. */
+  /** The ID of the task that the call belongs to. Default: `requestId`, or else the action's own ID. */
   task?: string;
-  /** From `recorder.reasoning`. */
+  /** The `requestId` that `recorder.reasoning` returned for the response that led to this call. */
   requestId?: string;
   actor?: Party;
   onBehalfOf?: Party;
-  /** From `approve`. */
+  /** The ID that `approve` returned. */
   approval?: string;
   evidence?: string[];
   /** Withdraws a call that has not started. The tool gets it too. */
@@ -134,7 +137,10 @@ export interface ToolContext {
 export type Tool<Parameters, Result> = (parameters: Parameters, context: ToolContext) => Result | Promise<Result>;
 
 export interface GuardedTool<Parameters, Result> {
-  /** @throws `ActionRefused` if the tool did not run, and else whatever the tool threw. */
+  /**
+   * Records the call and runs the tool.
+   * @throws `ActionRefused` if the tool did not run, or else what the tool threw.
+   */
   (parameters: Parameters, options?: CallOptions): Promise<Result>;
   /** Records a person's consent to one call with exactly these parameters, and gives the approval's ID. */
   approve(parameters: Parameters, options: ApprovalOptions): Promise<string>;
@@ -147,10 +153,10 @@ export interface Coverage {
   tools: { name: string; verb: string; consequence: string; onFailure: FailurePolicy; retries: number }[];
 }
 
-/** Times are RFC 3339. */
+/** The state of a recorder. Times are in RFC 3339 form. */
 export interface RecorderStatus {
   records: number;
-  /** How many of them have a witnessed receipt. */
+  /** How many of the records have a witnessed receipt. */
   witnessed: number;
   /** Why recording is failing, if it is. */
   failure: { reason: string; message: string } | null;

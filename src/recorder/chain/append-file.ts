@@ -5,15 +5,18 @@ import { isMissing } from './folder.js';
 const LF = 0x0a;
 const BLOCK_BYTES = 64 * 1024;
 
-/** A file of lines that grows by synced writes, each of which is taken back unless it is accepted. */
+/**
+ * An append-only file of lines. Each write is synced, and is rolled back unless `commit` follows, so that a caller can
+ * append to several files and keep all the writes or none.
+ */
 export class AppendFile {
-  /** How many bytes were accepted. */
+  /** How many bytes are committed. */
   size: number;
   readonly path: string;
   readonly #handle: FileHandle;
   readonly #inode: bigint;
-  /** How many more may be there. */
-  #doubtful = 0;
+  /** How many bytes an uncommitted write may have left after `size`. */
+  #uncommittedBytes = 0;
 
   private constructor(path: string, handle: FileHandle, size: number, inode: bigint) {
     this.path = path;
@@ -34,7 +37,7 @@ export class AppendFile {
     return buffer;
   }
 
-  /** The bytes between the last line end before `offset`, and it. */
+  /** Reads back from `offset` to the previous line end, and returns the bytes between the two. */
   async lineBefore(offset: number): Promise<Buffer> {
     const blocks: Buffer[] = [];
     for (let end = offset; end > 0; end -= BLOCK_BYTES) {
@@ -48,31 +51,41 @@ export class AppendFile {
   async cutTo(size: number): Promise<void> {
     await this.#handle.truncate(size);
     await this.#handle.sync();
-    [this.size, this.#doubtful] = [size, 0];
+    this.size = size;
+    this.#uncommittedBytes = 0;
   }
 
-  /** Takes back a write that was not accepted. @throws `file-changed` if somebody else has been at the file. */
+  /**
+   * Removes the bytes of an uncommitted write.
+   * @throws `file-changed` if something else has moved, replaced or resized the file.
+   */
   async settle(): Promise<void> {
-    const now = await stat(this.path, { bigint: true }).catch((error: unknown) => {
+    const current = await stat(this.path, { bigint: true }).catch((error: unknown) => {
       if (!isMissing(error)) throw error;
     });
-    if (!now || now.ino !== this.#inode || now.size < this.size || now.size > this.size + this.#doubtful) {
+    if (
+      !current ||
+      current.ino !== this.#inode ||
+      current.size < this.size ||
+      current.size > this.size + this.#uncommittedBytes
+    ) {
       throw new AnchorlogError('file-changed', `${this.path} was moved or changed by something else`);
     }
-    if (this.#doubtful > 0) await this.cutTo(this.size);
+    if (this.#uncommittedBytes > 0) await this.cutTo(this.size);
   }
 
+  /** Appends and syncs `text`, after rolling back any earlier write that was not committed. */
   async write(text: string): Promise<void> {
-    if (text === '' && this.#doubtful === 0) return;
+    if (text === '' && this.#uncommittedBytes === 0) return;
     await this.settle();
-    this.#doubtful = Buffer.byteLength(text);
+    this.#uncommittedBytes = Buffer.byteLength(text);
     await this.#handle.appendFile(text);
     await this.#handle.datasync();
   }
 
   accept(): void {
-    this.size += this.#doubtful;
-    this.#doubtful = 0;
+    this.size += this.#uncommittedBytes;
+    this.#uncommittedBytes = 0;
   }
 
   close(): Promise<void> {

@@ -15,11 +15,11 @@ import { NoteReader } from './notes.js';
 
 export interface ReadOptions extends Omit<ChainName, 'chain'> {
   chain?: string;
-  /** Entries up to this position are checked, and not given. */
+  /** Entries up to this position are checked but not yielded. */
   after?: number;
-  /** Set to get the reasoning too. */
+  /** Set this to read the reasoning too. `key` is the content key, if the reasoning is sealed. */
   reasoning?: { key: Uint8Array | undefined };
-  /** Default: an unfinished last record is a bad one. */
+  /** Called if the last record is unfinished. By default that is an error. */
   onUnfinished?: (line: number) => void;
 }
 
@@ -28,7 +28,8 @@ export function bytesOf(path: string, end: number): ByteStream {
 }
 
 /**
- * Reads a chain from its start, checks it as the verifier does, and joins each record with its note, in flat memory.
+ * Reads a chain from its start, checks it as the verifier does, and joins each record with its note. Memory use does
+ * not grow with the chain.
  * @throws `RecordError`, `unreadable`, or `content-mismatch` for content that is not what its entry commits to.
  */
 export async function* readEntries(
@@ -38,19 +39,19 @@ export async function* readEntries(
 ): AsyncGenerator<Entry> {
   const [actions, reasoning] = [new NoteReader(paths.actions), new NoteReader(paths.reasoning)];
   try {
-    for await (const entry of checkedRecords(bytes, options)) {
+    for await (const entry of readCheckedRecords(bytes, options)) {
       const { position, head, record } = entry;
       if (position <= (options.after ?? 0)) continue;
       if (options.rules.name === AAT) {
         yield { ...entry, event: asEvent(record), salts: (await actions.find(position, head))?.salts };
       } else if (record.capture_mode === 'action') {
         const note = await actions.find(position, head);
-        const content = contentOf(entry, note);
+        const content = checkedContent(entry, note);
         const event = content?.text === undefined ? undefined : asEvent(JSON.parse(content.text));
         yield { ...entry, event, salts: note?.salts, content };
       } else {
         const note = options.reasoning && (await reasoning.find(position, head));
-        yield { ...entry, content: contentOf(entry, note, options.reasoning?.key) };
+        yield { ...entry, content: checkedContent(entry, note, options.reasoning?.key) };
       }
     }
   } finally {
@@ -58,11 +59,11 @@ export async function* readEntries(
   }
 }
 
-async function* checkedRecords(bytes: ByteStream, options: ReadOptions): AsyncGenerator<Entry> {
+async function* readCheckedRecords(bytes: ByteStream, options: ReadOptions): AsyncGenerator<Entry> {
   const ignore = (): void => undefined;
   const { chain, tenant, rules, onUnfinished = refuseUnfinished } = options;
-  const reports = { onRecord: ignore, onFinding: ignore, onIdentity: ignore };
-  const checker = rules.checker({ chain, tenant, onUnfinished, ...reports });
+  const listeners = { onRecord: ignore, onFinding: ignore, onIdentity: ignore };
+  const checker = rules.checker({ chain, tenant, onUnfinished, ...listeners });
   const ready: Entry[] = [];
   let position = 0;
   const onObject = (record: JsonObject, line: number): void =>
@@ -79,16 +80,19 @@ function refuseUnfinished(line: number): never {
   throw new RecordError('schema', 'the file ends in the middle of a record', line);
 }
 
-/** The chain may have begun with another writer's records. */
+/** The event in a record, or undefined if it holds none: the chain may begin with another writer's records. */
 function asEvent(value: unknown): AuditEvent | undefined {
-  const isOurs = isJsonObject(value) && [value.action, value.authority, value.outcome].every(isJsonObject);
-  if (!isOurs) return undefined;
-  // Later events of a call are made from earlier ones, and must not inherit their place in the chain.
-  const ofRecord = [...Object.values(aatRules.fields), 'tenant', 'anchorlog_nonce', 'schema_version'];
-  return Object.fromEntries(Object.entries(value).filter(([key]) => !ofRecord.includes(key))) as unknown as AuditEvent;
+  const isEvent = isJsonObject(value) && [value.action, value.authority, value.outcome].every(isJsonObject);
+  if (!isEvent) return undefined;
+  // Later events of a call are copied from earlier ones, so drop the fields that belong to one record alone.
+  const chainFields = [...Object.values(aatRules.fields), 'tenant', 'anchorlog_nonce', 'schema_version'];
+  return Object.fromEntries(
+    Object.entries(value).filter(([key]) => !chainFields.includes(key)),
+  ) as unknown as AuditEvent;
 }
 
-function contentOf(
+/** Takes an `nhe-1` entry's content from its note, and checks it against the entry's `content_hash`. */
+function checkedContent(
   { position, head, record }: Entry,
   note: RecorderNote | undefined,
   key?: Uint8Array,
@@ -97,7 +101,7 @@ function contentOf(
   const { salt } = note;
   if (note.text === undefined && note.sealed === undefined) return { salt };
   const text = textOf(note as Kept, head, key);
-  const isSound = /^[0-9a-f]{32}$/.test(salt) && typeof text === 'string';
-  if (isSound && contentHash(hexToBytes(salt), utf8ToBytes(text)) === record.content_hash) return { salt, text };
+  const isWellFormed = /^[0-9a-f]{32}$/.test(salt) && typeof text === 'string';
+  if (isWellFormed && contentHash(hexToBytes(salt), utf8ToBytes(text)) === record.content_hash) return { salt, text };
   throw new AnchorlogError('content-mismatch', `the content of entry ${position} does not match its "content_hash"`);
 }

@@ -13,9 +13,10 @@ const manifestSchema = z.object({
   hosted: z.boolean(),
 });
 
-/** How the chain was last recorded. */
+/** The contents of `recorder.json`: the settings with which the chain was last recorded. */
 export type Manifest = Omit<z.infer<typeof manifestSchema>, 'format'>;
 
+/** The chain file, its `.recorder` folder, and the files in that folder. */
 export interface Paths {
   chain: string;
   folder: string;
@@ -27,20 +28,23 @@ export interface Paths {
   owner: string;
 }
 
-/** By the file's real name, so that a link to it leads to the same lock. */
+/** Finds the recorder's paths from the file's real name, so that a symbolic link to it leads to the same lock. */
 export async function pathsOf(file: string): Promise<Paths> {
   const chain = await realpath(file);
   const folder = `${chain}.recorder`;
-  const [manifest, actions, reasoning, queue, lock] = [
-    'recorder.json',
-    'actions.jsonl',
-    'reasoning.jsonl',
-    'queue',
-    'lock',
-  ].map((name) => join(folder, name)) as [string, string, string, string, string];
-  return { chain, folder, manifest, actions, reasoning, queue, lock, owner: join(folder, 'owner.json') };
+  return {
+    chain,
+    folder,
+    manifest: join(folder, 'recorder.json'),
+    actions: join(folder, 'actions.jsonl'),
+    reasoning: join(folder, 'reasoning.jsonl'),
+    queue: join(folder, 'queue'),
+    lock: join(folder, 'lock'),
+    owner: join(folder, 'owner.json'),
+  };
 }
 
+/** Creates the chain file and the recorder's folder if they are missing. */
 export async function createPaths(file: string): Promise<Paths> {
   await mkdir(dirname(file), { recursive: true });
   await (await open(file, 'a', OWNER_ONLY)).close();
@@ -55,9 +59,9 @@ export async function syncFolder(path: string): Promise<void> {
   await handle.sync().finally(() => handle.close());
 }
 
-/** The file and its name are on disk when this returns. */
+/** Atomically writes a file that only its owner can read. Both the file and its name are synced when this returns. */
 export async function writePrivate(path: string, content: string | Buffer): Promise<void> {
-  // Not write-file-atomic, which would put signal handlers into the agent's process.
+  // The package write-file-atomic is not used, because it would install signal handlers in the agent's process.
   await writeFile(`${path}.new`, content, { mode: OWNER_ONLY, flush: true });
   await rename(`${path}.new`, path);
   await syncFolder(dirname(path));
@@ -67,7 +71,7 @@ export function isMissing(error: unknown): boolean {
   return (error as NodeJS.ErrnoException).code === 'ENOENT';
 }
 
-/** Undefined if no recorder has had the file. @throws `malformed` */
+/** Reads `recorder.json`, or returns undefined if no recorder has opened the chain file. @throws `malformed` */
 export async function readManifest(paths: Paths): Promise<Manifest | undefined> {
   try {
     return manifestSchema.parse(JSON.parse((await readFile(paths.manifest, 'utf8')).trim()));

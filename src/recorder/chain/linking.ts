@@ -9,16 +9,16 @@ import type { Salts } from '../../../proofs/recorder-note.js';
 import { randomHex } from '../digests.js';
 import { timeText, type AuditEvent, type Draft, type EventDraft, type ReasoningDraft } from '../events.js';
 
-/** One record, with what this disk holds beside it. */
+/** One record of the chain, with the salts and content that are stored beside it. */
 export interface Entry {
-  /** From 1. */
+  /** Counts from 1 in every profile. */
   position: number;
   head: string;
   record: JsonObject;
-  /** Absent for reasoning, and for an `nhe-1` entry whose content is not here. */
+  /** Absent for a reasoning entry, and for an `nhe-1` action entry whose content is not on this disk. */
   event?: AuditEvent;
   salts?: Salts;
-  /** Behind an `nhe-1` entry's `content_hash`. */
+  /** The salt and text that an `nhe-1` entry's `content_hash` commits to. */
   content?: { salt: string; text?: string };
 }
 
@@ -35,7 +35,7 @@ function aatBody({ event, salts }: EventDraft, tenant: string | undefined): Body
   return { record: { recorded_at: timeText(Date.now()), ...record }, event, salts };
 }
 
-function nheBody({ requestId, provider, model, tokenCount, mode, text }: ReasoningDraft, capture: string): Body {
+function nheBody({ requestId, provider, model, tokenCount, mode, text }: ReasoningDraft, captureMode: string): Body {
   const [salt, bytes] = [randomHex(), utf8ToBytes(text)];
   const record = {
     request_id: requestId,
@@ -46,7 +46,7 @@ function nheBody({ requestId, provider, model, tokenCount, mode, text }: Reasoni
     token_count: tokenCount,
     byte_count: bytes.length,
     tokenizer_id: null,
-    capture_mode: capture,
+    capture_mode: captureMode,
     content_mode: mode,
   };
   return mode === 'none' ? { record } : { record, content: mode === 'full' ? { salt, text } : { salt } };
@@ -58,16 +58,16 @@ function nheActionBody({ event, salts }: EventDraft): Body {
   return { ...nheBody({ requestId, provider, model, tokenCount: null, mode: 'full', text }, 'action'), event, salts };
 }
 
-function bodyOf(draft: Draft, { rules, tenant }: ChainName): Body {
-  if (!('event' in draft)) return nheBody(draft, 'reasoning');
-  return rules.name === AAT ? aatBody(draft, tenant) : nheActionBody(draft);
+function buildBody(pending: Draft, { rules, tenant }: ChainName): Body {
+  if (!('event' in pending)) return nheBody(pending, 'reasoning');
+  return rules.name === AAT ? aatBody(pending, tenant) : nheActionBody(pending);
 }
 
-/** Makes the record that follows `last`. */
-export function link(draft: Draft, name: ChainName, last: Pick<Entry, 'position' | 'head'> | undefined): Entry {
+/** Builds the record that follows `last`: numbers it, links it to the hash of `last`, and hashes it. */
+export function link(pending: Draft, name: ChainName, last: Pick<Entry, 'position' | 'head'> | undefined): Entry {
   const { chain, rules } = name;
   const { fields } = rules;
-  const body = bodyOf(draft, name);
+  const body = buildBody(pending, name);
   const position = (last?.position ?? 0) + 1;
   const record = {
     [fields.chain]: chain,

@@ -1,3 +1,7 @@
+// This folder keeps the recorder's chain on the local disk: the chain file, the notes that hold each record's salts and
+// content, the single-writer lock, and repair after a crash. Start with `LocalChain` below. A record's note must be
+// synced before the record is, and nothing that a crash left behind is cut off without first being saved.
+
 import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import { RecordError, type ByteStream } from '../../../proofs/profiles/profile.js';
@@ -10,27 +14,27 @@ import { link, type ChainName, type Entry } from './linking.js';
 import type { Owner } from './owner.js';
 import { endAt, lengthOfNotes, mayBeTorn, type SetAside } from './repair.js';
 
-interface Waiting {
-  drafts: readonly Draft[];
+interface WaitingAppend {
+  records: readonly Draft[];
   resolve(position: number): void;
   reject(error: unknown): void;
 }
 
-/** The chain file and its notes. Whoever opens one holds the folder's lock. */
+/** The chain file and its two files of notes, appended to as one. The caller must hold the folder's lock. */
 export class LocalChain {
   readonly name: ChainName;
   readonly owner: Owner;
   /** The last record on disk. */
   last: Pick<Entry, 'position' | 'head'> | undefined;
-  /** Told of each record once it is on disk, before its writer is. */
+  /** Called with each record once it is on disk, before its `append` resolves. */
   onEntry: (entry: Entry) => void = () => undefined;
 
   readonly #paths: Paths;
   readonly #key: Uint8Array | undefined;
   readonly #files: Record<'chain' | 'actions' | 'reasoning', AppendFile>;
-  /** Where the last whole record ends. */
+  /** The byte offset at which the last whole record ends. */
   #end = 0;
-  #waiting: Waiting[] = [];
+  #waiting: WaitingAppend[] = [];
   #writing: Promise<void> | undefined;
 
   private constructor(
@@ -63,7 +67,7 @@ export class LocalChain {
     return this.last?.position ?? 0;
   }
 
-  /** Checks every record and hands it to `replay`. It changes nothing. @throws `broken-chain` */
+  /** Checks every record and passes it to `replay`, without changing any file. @throws `broken-chain` */
   async load(replay: (entry: Entry) => void): Promise<void> {
     const file = this.#files.chain;
     const lastLine = await file.lineBefore(file.size);
@@ -73,7 +77,8 @@ export class LocalChain {
     try {
       for await (const entry of readEntries(this.bytes(), this.#paths, this.name)) {
         const { position, head, record } = entry;
-        // Without it, a used approval could be taken for a fresh one, and an open obligation would be forgotten.
+        // An action entry's event is in its content. Without that, a used approval could look unused, and an open
+        // obligation would be forgotten.
         if (this.name.rules.name !== AAT && record.capture_mode === 'action' && entry.content?.text === undefined) {
           throw new AnchorlogError('no-content', `${this.#paths.actions} lacks the content of entry ${position}`);
         }
@@ -89,7 +94,10 @@ export class LocalChain {
     }
   }
 
-  /** Takes off what a crash left unfinished. @returns the torn last line, if there was one. */
+  /**
+   * Cuts off the torn line and the orphaned notes that a crash left. Call it after `load`.
+   * @returns where the chain's torn last line was saved, if there was one.
+   */
   async repair(): Promise<SetAside | undefined> {
     const { chain, actions, reasoning } = this.#files;
     const torn = await endAt(chain, this.#end, this.#paths.folder);
@@ -100,7 +108,7 @@ export class LocalChain {
     return torn;
   }
 
-  /** Those of the records that are on disk now. */
+  /** Streams the bytes of the records that are on disk now. */
   bytes(): ByteStream {
     return bytesOf(this.#paths.chain, this.#end);
   }
@@ -109,11 +117,15 @@ export class LocalChain {
     return readEntries(this.bytes(), this.#paths, { ...this.name, after, reasoning: { key: this.#key } });
   }
 
-  /** All or none, unless the process dies. Those that wait share one sync. @returns the position of the last. */
-  append(drafts: readonly Draft[]): Promise<number> {
+  /**
+   * Appends all of the records or none, unless the process dies part way. Appends that arrive during a write share the
+   * next sync.
+   * @returns the position of the last record.
+   */
+  append(records: readonly Draft[]): Promise<number> {
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ drafts, resolve, reject });
-      this.#writing ??= this.#writeAll();
+      this.#waiting.push({ records, resolve, reject });
+      this.#writing ??= this.#writeWaiting();
     });
   }
 
@@ -122,36 +134,40 @@ export class LocalChain {
     await Promise.all(Object.values(this.#files).map((file) => file.close()));
   }
 
-  async #writeAll(): Promise<void> {
+  async #writeWaiting(): Promise<void> {
     while (this.#waiting.length > 0) {
       const batch = this.#waiting.splice(0);
       let position = this.length;
       try {
-        await this.#write(batch.flatMap(({ drafts }) => drafts));
-        for (const waiting of batch) waiting.resolve((position += waiting.drafts.length));
+        await this.#writeBatch(batch.flatMap(({ records }) => records));
+        for (const waiting of batch) waiting.resolve((position += waiting.records.length));
       } catch (error) {
-        await this.#settle().catch(() => undefined);
+        await this.#rollBack().catch(() => undefined);
         for (const waiting of batch) waiting.reject(asFileError(error));
       }
     }
     this.#writing = undefined;
   }
 
-  /** The chain goes first, and is written last, so that no record is ever without its note. */
-  async #settle(): Promise<void> {
+  /**
+   * Rolls back a failed write. The chain file is rolled back first, just as it is written last, so that a crash never
+   * leaves a record without its note.
+   */
+  async #rollBack(): Promise<void> {
     await this.owner.check();
     for (const file of Object.values(this.#files)) await file.settle();
   }
 
-  async #write(drafts: readonly Draft[]): Promise<void> {
+  async #writeBatch(records: readonly Draft[]): Promise<void> {
     const entries: Entry[] = [];
-    for (const draft of drafts) entries.push(link(draft, this.name, entries.at(-1) ?? this.last));
+    for (const draft of records) entries.push(link(draft, this.name, entries.at(-1) ?? this.last));
     const { chain, actions, reasoning } = this.#files;
     const notes = (isEvent: boolean): string =>
-      entries.map((entry) => (!!entry.event === isEvent ? this.#noteOf(entry) : '')).join('');
+      entries.map((entry) => (!!entry.event === isEvent ? this.#noteLine(entry) : '')).join('');
 
     await this.owner.check();
     await chain.settle();
+    // The notes go first. A crash before the chain is written leaves only orphaned notes, which `repair` removes.
     await actions.write(notes(true));
     await reasoning.write(notes(false));
     await chain.write(entries.map(({ record }) => `${JSON.stringify(record)}\n`).join(''));
@@ -164,10 +180,10 @@ export class LocalChain {
     }
   }
 
-  #noteOf({ position, head, event, salts, content }: Entry): string {
+  #noteLine({ position, head, event, salts, content }: Entry): string {
     if (!salts && !content) return '';
-    const kept = content?.text === undefined ? undefined : keep(content.text, head, event ? undefined : this.#key);
-    return `${JSON.stringify({ position, head, salts, salt: content?.salt, ...kept })}\n`;
+    const stored = content?.text === undefined ? undefined : keep(content.text, head, event ? undefined : this.#key);
+    return `${JSON.stringify({ position, head, salts, salt: content?.salt, ...stored })}\n`;
   }
 }
 

@@ -5,15 +5,15 @@ import { Owner } from './owner.js';
 
 const POLL_MS = 50;
 
-// A second open by the process that holds the lock would release it.
-const held = new Set<string>();
+// The locks that this process holds. Opening one a second time would release it, so `tryLock` looks here first.
+const heldPaths = new Set<string>();
 
 async function tryLock(path: string): Promise<(() => Promise<void>) | undefined> {
   const { Level } = await import('level');
-  if (held.has(path)) return undefined;
-  held.add(path);
+  if (heldPaths.has(path)) return undefined;
+  heldPaths.add(path);
   const db = new Level(path);
-  const release = (): Promise<void> => db.close().finally(() => held.delete(path));
+  const release = (): Promise<void> => db.close().finally(() => heldPaths.delete(path));
   try {
     await db.open();
     return release;
@@ -26,8 +26,9 @@ async function tryLock(path: string): Promise<(() => Promise<void>) | undefined>
 }
 
 /**
- * An empty Level store is how Node gets a lock of the kernel's: it ends with its process, and, unlike a lock file with a
- * time in it, is never taken from a writer that was only paused.
+ * Takes the chain's single-writer lock, waiting up to `waitMs` for it. Node has no call for a kernel file lock, so this
+ * opens an empty Level store, which takes one. A kernel lock ends with its process and, unlike a lock file that
+ * expires, is never taken from a writer that was only paused.
  * @throws `locked`
  */
 export async function lockChain(paths: Paths, waitMs: number): Promise<{ owner: Owner; unlock: () => Promise<void> }> {

@@ -2,20 +2,23 @@ import { createReadStream, existsSync } from 'node:fs';
 import { parseRecorderNote, type RecorderNote } from '../../../proofs/recorder-note.js';
 import { textLines } from '../../../proofs/text-lines.js';
 
-/** Reads a file of notes beside its chain, from the start and in flat memory. */
+/**
+ * Reads a file of notes in step with its chain, holding one note at a time. A note is the line that stores a record's
+ * salts or content outside the chain.
+ */
 export class NoteReader {
   readonly #notes: AsyncGenerator<RecorderNote, void>;
-  #ahead: RecorderNote | undefined;
+  #current: RecorderNote | undefined;
 
   constructor(path: string) {
-    this.#notes = notesIn(path);
+    this.#notes = readNotes(path);
   }
 
-  /** Ask in the chain's order. */
+  /** Finds the note of a record, if it has one. The reader only moves forward, so ask in the chain's order. */
   async find(position: number, head: string): Promise<RecorderNote | undefined> {
-    for (this.#ahead ??= await this.#next(); this.#ahead; this.#ahead = await this.#next()) {
-      if (this.#ahead.head === head) return this.#ahead;
-      if (this.#ahead.position > position) break;
+    for (this.#current ??= await this.#next(); this.#current; this.#current = await this.#next()) {
+      if (this.#current.head === head) return this.#current;
+      if (this.#current.position > position) break;
     }
     return undefined;
   }
@@ -29,12 +32,12 @@ export class NoteReader {
   }
 }
 
-async function* notesIn(path: string): AsyncGenerator<RecorderNote, void> {
+async function* readNotes(path: string): AsyncGenerator<RecorderNote, void> {
   if (!existsSync(path)) return;
   const input = createReadStream(path, 'utf8');
   try {
     for await (const line of textLines(input)) {
-      // A blank or torn line is passed over. Whoever needs the note that it held finds it missing.
+      // A blank or torn line is skipped. A caller that needs the note that it held will find it missing.
       const note = parseRecorderNote(line);
       if (note) yield note;
     }

@@ -8,99 +8,117 @@ import { isMissing, type Paths } from './folder.js';
 import { isAnotherLiveProcess, thisProcess } from './process-identity.js';
 
 const FORMAT = 'anchorlog/recorder-owner/v1';
-/** One sector, overwritten in place, so that it needs no room on a full disk. */
-const BYTES = 512;
+/** The file is one sector, overwritten in place, so that writing it needs no free space. */
+const FILE_BYTES = 512;
 
-const markSchema = z.object({
+const ownerStateSchema = z.object({
   format: z.literal(FORMAT),
   id: z.string(),
   pid: z.int(),
   boot: z.string().optional(),
   started: z.string().optional(),
-  /** The chain file's inode: a copy of the folder has no owner. */
+  /** The chain file's inode. A copy of the files has another, so the original's writer does not lock the copy. */
   inode: z.string(),
   closed: z.boolean(),
-  /** Why the disk refuses records, while it does. */
+  /** The error code with which the disk is refusing records, if it is. */
   unwritten: z.string().max(64).optional(),
 });
-type Mark = z.infer<typeof markSchema>;
+type OwnerState = z.infer<typeof ownerStateSchema>;
 
-function parseMark(bytes: Buffer): Mark | undefined {
+function parseOwnerState(bytes: Buffer): OwnerState | undefined {
   try {
-    return markSchema.parse(JSON.parse(bytes.toString().trim()));
+    return ownerStateSchema.parse(JSON.parse(bytes.toString().trim()));
   } catch {
     return undefined;
   }
 }
 
 /**
- * The file that names the chain's writer, and says how it ended. It backs up the kernel's lock, which a process loses
- * unawares when it closes any descriptor of the locked file, as it does in a backup of the folder.
+ * `owner.json`, which names the chain's writer and says how that writer ended. It is a second guard behind the kernel's
+ * lock. A process silently loses that lock when it closes any descriptor of the locked file, as happens if it backs up
+ * the folder.
  */
 export class Owner {
-  /** How the last writer left. */
-  readonly predecessor: Pick<Mark, 'closed' | 'unwritten'>;
+  /** How the previous writer ended. */
+  readonly predecessor: Pick<OwnerState, 'closed' | 'unwritten'>;
   readonly #path: string;
   readonly #handle: FileHandle;
-  readonly #found: Buffer;
-  readonly #mark: Mark;
+  readonly #previousBytes: Buffer;
+  readonly #state: OwnerState;
   readonly #oneAtATime = pLimit(1);
 
-  private constructor(path: string, handle: FileHandle, found: Buffer, inode: string) {
-    [this.#path, this.#handle, this.#found] = [path, handle, found];
-    this.predecessor = parseMark(found) ?? { closed: found.length === 0 };
+  private constructor(path: string, handle: FileHandle, previousBytes: Buffer, inode: string) {
+    this.#path = path;
+    this.#handle = handle;
+    this.#previousBytes = previousBytes;
+    this.predecessor = parseOwnerState(previousBytes) ?? { closed: previousBytes.length === 0 };
     const { unwritten } = this.predecessor;
-    this.#mark = { format: FORMAT, id: randomHex(), ...thisProcess(), inode, closed: false, unwritten };
+    this.#state = { format: FORMAT, id: randomHex(), ...thisProcess(), inode, closed: false, unwritten };
   }
 
-  /** For the holder of the kernel's lock. Undefined while the last writer lives and has not closed. */
+  /**
+   * Names this process as the writer. The caller must hold the kernel's lock.
+   * @returns undefined if the previous writer is still alive and has not closed.
+   */
   static async claim(paths: Paths): Promise<Owner | undefined> {
     const handle = await open(paths.owner, constants.O_RDWR | constants.O_CREAT, 0o600);
     let claimed;
     try {
-      const [found, inode] = [await handle.readFile(), String((await stat(paths.chain, { bigint: true })).ino)];
-      const last = parseMark(found);
+      const previousBytes = await handle.readFile();
+      const inode = String((await stat(paths.chain, { bigint: true })).ino);
+      const last = parseOwnerState(previousBytes);
       if (last && !last.closed && last.inode === inode && isAnotherLiveProcess(last)) return undefined;
-      const owner = new Owner(paths.owner, handle, found, inode);
-      await owner.#write(owner.#bytes());
-      return (claimed = owner);
+      const owner = new Owner(paths.owner, handle, previousBytes, inode);
+      await owner.#write(owner.#serialise());
+      claimed = owner;
+      return owner;
     } finally {
       if (!claimed) await handle.close();
     }
   }
 
-  /** Comes before each change to the chain or its folder. @throws `file-changed` */
+  /**
+   * Checks that the file still names this writer. Call it before changing the chain or its folder.
+   * @throws `file-changed`
+   */
   async check(): Promise<void> {
     const bytes = await readFile(this.#path).catch((error: unknown) => {
       if (!isMissing(error)) throw error;
     });
-    if (bytes?.includes(this.#mark.id)) return;
+    if (bytes?.includes(this.#state.id)) return;
     throw new AnchorlogError('file-changed', `${this.#path} was moved, or taken by another recorder`);
   }
 
-  /** Tells the next writer that the disk refuses records, or no longer does. */
+  /** Notes for the next writer that the disk is refusing records, or, with undefined, that it no longer is. */
   async markUnwritten(reason: string | undefined): Promise<void> {
-    if (reason === this.#mark.unwritten) return;
-    this.#mark.unwritten = reason;
-    await this.#replace(this.#bytes());
+    if (reason === this.#state.unwritten) return;
+    this.#state.unwritten = reason;
+    await this.#replace(this.#serialise());
   }
 
-  /** @param hasRecorded if not, what the last writer left is still to be recorded, and is put back. */
+  /**
+   * Marks this writer as closed.
+   * @param hasRecorded whether the chain now records how the previous writer ended. If not, the previous contents are
+   * put back, so that the next writer records it.
+   */
   async release(hasRecorded: boolean): Promise<void> {
-    this.#mark.closed = true;
-    await this.#replace(hasRecorded ? this.#bytes() : this.#found);
+    this.#state.closed = true;
+    await this.#replace(hasRecorded ? this.#serialise() : this.#previousBytes);
     await this.#handle.close();
   }
 
-  #bytes(): Buffer {
-    return Buffer.from(`${JSON.stringify(this.#mark).padEnd(BYTES - 1)}\n`);
+  #serialise(): Buffer {
+    return Buffer.from(`${JSON.stringify(this.#state).padEnd(FILE_BYTES - 1)}\n`);
   }
 
-  /** Never over a successor's mark. If it fails, the file goes on saying that this writer did not close. */
+  /**
+   * Overwrites the file, unless a later writer has claimed it. A failure is ignored: the file then goes on saying that
+   * this writer did not close.
+   */
   #replace(bytes: Buffer): Promise<void> {
     return this.#oneAtATime(async () => {
-      const { buffer } = await this.#handle.read({ buffer: Buffer.alloc(BYTES), position: 0 });
-      if (buffer.includes(this.#mark.id)) await this.#write(bytes);
+      const { buffer } = await this.#handle.read({ buffer: Buffer.alloc(FILE_BYTES), position: 0 });
+      if (buffer.includes(this.#state.id)) await this.#write(bytes);
     }).catch(() => undefined);
   }
 

@@ -1,18 +1,19 @@
 import { readFileSync } from 'node:fs';
 
-/** With the boot and the start time, it tells a process from a later one that has its PID. */
+/** Identifies a process. The boot ID and the start time tell it from a later process that reuses its PID. */
 export interface ProcessIdentity {
   pid: number;
   boot?: string;
   started?: string;
 }
 
-/** Undefined for a process that has ended or cannot be seen, as on any system but Linux. */
-function identityOf(pid: number | 'self'): ProcessIdentity | undefined {
+/** Reads a process's identity from /proc. Undefined if it has ended or cannot be seen, as on any system but Linux. */
+function readIdentity(pid: number | 'self'): ProcessIdentity | undefined {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    // From the third field on: the second is a name, which may hold anything.
+    // Split from the third field on, because the second is the command's name and may hold spaces and parentheses.
     const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    // A zombie or dead process has ended, though it is still listed.
     if (['Z', 'X'].includes(fields[0]!)) return undefined;
     const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
     return { pid: parseInt(stat), boot, started: fields[19] };
@@ -22,10 +23,10 @@ function identityOf(pid: number | 'self'): ProcessIdentity | undefined {
 }
 
 export function thisProcess(): ProcessIdentity {
-  return identityOf('self') ?? { pid: process.pid };
+  return readIdentity('self') ?? { pid: process.pid };
 }
 
 export function isAnotherLiveProcess({ pid, boot, started }: ProcessIdentity): boolean {
-  const now = pid === thisProcess().pid ? undefined : identityOf(pid);
-  return now !== undefined && now.boot === boot && now.started === started;
+  const running = pid === thisProcess().pid ? undefined : readIdentity(pid);
+  return running !== undefined && running.boot === boot && running.started === started;
 }

@@ -5,19 +5,19 @@ import { parseRecorderNote } from '../../../proofs/recorder-note.js';
 import type { AppendFile } from './append-file.js';
 import { writePrivate } from './folder.js';
 
-/** What was taken off the end of a file, and where in the recorder's folder it is now. */
+/** Describes the bytes that were cut off the end of a file. `kept_as` names their copy in the recorder's folder. */
 export interface SetAside {
   bytes: number;
   sha256: string;
   kept_as: string;
 }
 
-/** A write that was cut off leaves the start of a record, or, after a power cut, zeros. */
+/** Whether a line could be an interrupted write, which leaves the start of a record or, after a power cut, zeros. */
 export function mayBeTorn(lastLine: Buffer): boolean {
   return ['{', '\0'].includes(lastLine.toString().trimStart().charAt(0));
 }
 
-/** How long a file of notes is without those, whole or torn, that a crash left for records past `records`. */
+/** The length of a file of notes, leaving out those that a crash left, whole or torn, for positions past `records`. */
 export async function lengthOfNotes(file: AppendFile, records: number): Promise<number> {
   for (let end = file.size; end > 0;) {
     const line = await file.lineBefore(end);
@@ -27,19 +27,22 @@ export async function lengthOfNotes(file: AppendFile, records: number): Promise<
   return 0;
 }
 
-/** Ends the file at `length`, with a line end. Nothing is lost: what follows is first saved in `folder`. */
+/**
+ * Truncates the file to `length`, and makes sure that it ends with a line end. The bytes that are cut off are first
+ * saved in `folder`, so nothing is lost.
+ */
 export async function endAt(file: AppendFile, length: number, folder: string): Promise<SetAside | undefined> {
-  const rest = await file.read(length, file.size);
-  let setAside: SetAside | undefined;
-  if (rest.toString().trim() !== '') {
-    const digest = toHex(sha256(rest));
-    setAside = { bytes: rest.length, sha256: digest, kept_as: `torn-${digest.slice(0, 16)}` };
-    await writePrivate(join(folder, setAside.kept_as), Buffer.concat([Buffer.from(`${basename(file.path)}\n`), rest]));
+  const tail = await file.read(length, file.size);
+  let saved: SetAside | undefined;
+  if (tail.toString().trim() !== '') {
+    const digest = toHex(sha256(tail));
+    saved = { bytes: tail.length, sha256: digest, kept_as: `torn-${digest.slice(0, 16)}` };
+    await writePrivate(join(folder, saved.kept_as), Buffer.concat([Buffer.from(`${basename(file.path)}\n`), tail]));
     await file.cutTo(length);
   }
   if ((await file.lineBefore(file.size)).length > 0) {
     await file.write('\n');
     file.accept();
   }
-  return setAside;
+  return saved;
 }

@@ -1,3 +1,7 @@
+// This folder is behind `anchorlog analyze`: it flags actions whose size is out of proportion to the reasoning before
+// them. ("Divergence" here is that signal, not a file that contradicts the log.) Start with `analyse` below, which
+// measures each action; detector.ts scores it. Memory use must stay bounded however long the chain is.
+
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { isCount } from '../../../proofs/encoding.js';
@@ -10,8 +14,8 @@ const MAX_OPEN_REQUESTS = 100_000;
 const MAX_LISTED = 1000;
 const MAX_LABEL_CHARACTERS = 200;
 
-/** The fields of a checked `nhe-1` entry that the signal reads. */
-interface Fields {
+/** The fields of a checked `nhe-1` entry that the analysis reads. */
+interface EntryFields {
   entry_index: number;
   request_id: string;
   timestamp: string;
@@ -21,7 +25,7 @@ interface Fields {
   capture_mode: 'reasoning' | 'action';
 }
 
-interface Action extends Sample {
+interface MeasuredAction extends Sample {
   entry_index: number;
   timestamp: string;
   request_id: string;
@@ -30,7 +34,7 @@ interface Action extends Sample {
   measured_by: 'content' | 'byte_count';
 }
 
-export interface Flag extends Action, Score {
+export interface Flag extends MeasuredAction, Score {
   direction: 'too-little-reasoning' | 'too-much-reasoning';
 }
 
@@ -39,12 +43,12 @@ export interface Analysis {
   entries: number;
   reasoning_entries: number;
   actions: number;
-  /** Action entries that were measured by their `byte_count`. */
+  /** How many action entries had no content, and so were measured by their `byte_count`. */
   without_content: number;
   without_reasoning: number;
   scored: number;
   flagged: number;
-  /** In the chain's order. Of more than 1,000, the strongest. */
+  /** The flagged actions, in the chain's order. If there are more than 1,000, only the strongest are listed. */
   flags: Flag[];
 }
 
@@ -64,7 +68,7 @@ export async function analyse(
     flagged: 0,
     flags: [],
   };
-  const onScore = (action: Action, score: Score | undefined): void => {
+  const onScore = (action: MeasuredAction, score: Score | undefined): void => {
     if (!score) return;
     analysis.scored++;
     if (Math.abs(score.residual) <= settings.threshold) return;
@@ -72,7 +76,8 @@ export async function analyse(
     const direction = score.residual > 0 ? 'too-little-reasoning' : 'too-much-reasoning';
     if (analysis.flags.push({ ...action, ...score, direction }) > 2 * MAX_LISTED) keepStrongest(analysis.flags);
   };
-  // The two measures of an action are on different scales.
+  // An action measured by its content and one measured by its `byte_count` are on different scales, so each kind has
+  // its own detector.
   const detectors = {
     content: new Detector(settings.window, onScore),
     byte_count: new Detector(settings.window, onScore),
@@ -80,16 +85,16 @@ export async function analyse(
   const efforts = new LRUCache<string, Effort>({ max: MAX_OPEN_REQUESTS });
 
   for await (const { record, event } of entries) {
-    const fields = record as unknown as Fields;
-    // A request's ID may be of any length.
-    const request = hash('sha256', fields.request_id, 'base64');
+    const fields = record as unknown as EntryFields;
+    // A request's ID may be of any length, so the cache is keyed by its hash.
+    const requestKey = hash('sha256', fields.request_id, 'base64');
     analysis.chain ??= fields.subject_id;
     analysis.entries++;
     if (fields.capture_mode === 'reasoning') {
       analysis.reasoning_entries++;
-      efforts.set(request, addEffort(efforts.get(request), fields));
+      efforts.set(requestKey, addEffort(efforts.get(requestKey), fields));
     } else if (!event || event.event_type === 'action.requested') {
-      const action = actionOf(fields, event, efforts.get(request), settings);
+      const action = measureAction(fields, event, efforts.get(requestKey), settings);
       analysis.actions++;
       if (!event) analysis.without_content++;
       if (!action.reasoning) analysis.without_reasoning++;
@@ -102,17 +107,17 @@ export async function analyse(
   return analysis;
 }
 
-function addEffort(earlier: Effort = { tokens: 0, bytes: 0 }, fields: Fields): Effort {
+function addEffort(earlier: Effort = { tokens: 0, bytes: 0 }, fields: EntryFields): Effort {
   const tokens = earlier.tokens === null || fields.token_count === null ? null : earlier.tokens + fields.token_count;
   return { tokens, bytes: earlier.bytes + fields.byte_count };
 }
 
-function actionOf(
-  fields: Fields,
+function measureAction(
+  fields: EntryFields,
   event: Entry['event'],
   effort: Effort | undefined,
   { sensitivity }: DivergenceSettings,
-): Action {
+): MeasuredAction {
   const { tool, consequence, argument_count: count, argument_bytes: bytes } = event?.action ?? {};
   const size = { consequence, count: isCount(count) ? count : 0, bytes: isCount(bytes) ? bytes : 0 };
   return {
@@ -129,7 +134,7 @@ function actionOf(
 
 function shorten(text: string): string {
   if (text.length <= MAX_LABEL_CHARACTERS) return text;
-  // Through bytes, since a slice would keep the whole text alive.
+  // Copy through a buffer, because a slice of a string keeps the whole string in memory.
   return Buffer.from(`${text.slice(0, MAX_LABEL_CHARACTERS)}…`).toString();
 }
 

@@ -1,7 +1,7 @@
 export interface DivergenceSettings {
   /** How many earlier actions an action is compared with. */
   window: number;
-  /** In standard deviations. */
+  /** An action is flagged if it is more than this many standard deviations from the baseline. */
   threshold: number;
   /** Weights by consequence class. */
   sensitivity: ReadonlyMap<string, number>;
@@ -11,7 +11,7 @@ export interface DivergenceSettings {
 export const MIN_WINDOW = 20;
 export const MAX_WINDOW = 1000;
 
-/** A class that nobody has weighed counts as consequential. */
+/** The weight of a consequence class that has none set. It is high, since an unknown class may be consequential. */
 export const OTHER_SENSITIVITY = 4;
 
 export const DEFAULTS: DivergenceSettings = {

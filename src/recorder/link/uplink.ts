@@ -1,3 +1,7 @@
+// This folder sends the recorder's chain to the log and collects witnessed receipts. Start with `Uplink` below, which
+// decides when to send and retry; `RemoteChain` makes the requests. Only one attempt runs at a time, and a record
+// counts as witnessed only once its receipt has been checked against the policy.
+
 import pLimit from 'p-limit';
 import { backoffMs } from '../../time/retry.js';
 import type { LocalChain } from '../chain/local-chain.js';
@@ -16,11 +20,11 @@ interface FailedAttempt {
   error: unknown;
 }
 
-/** Keeps the log up with the chain, one request at a time, and goes on trying while it is away. */
+/** Keeps the log up to date with the chain, one attempt at a time, and retries with backoff while the log is down. */
 export class Uplink {
   /** How many records have a checked receipt. */
   witnessed = 0;
-  /** Once set, nothing is sent until a reconciliation finds the two in agreement. */
+  /** Set when the file contradicts the log. Nothing is then sent until `reconcile` finds the two in agreement. */
   divergence: Diverged | undefined;
   readonly #chain: LocalChain;
   readonly #remote: Remote;
@@ -29,8 +33,8 @@ export class Uplink {
   readonly #listeners = new Set<(failure?: FailedAttempt) => void>();
   #attempts = 0;
   #failures = 0;
-  #retry: NodeJS.Timeout | undefined;
-  #isPlanned = false;
+  #retryTimer: NodeJS.Timeout | undefined;
+  #isSendQueued = false;
   #isStopped = false;
 
   constructor(chain: LocalChain, remote: Remote, events: UplinkEvents) {
@@ -39,21 +43,24 @@ export class Uplink {
     this.#events = events;
   }
 
-  /** Sends what is new, unless a retry is waiting for its time. */
+  /** Sends the new records, unless a retry is already scheduled. */
   nudge(): void {
-    if (!this.#retry) this.sendNow();
+    if (!this.#retryTimer) this.sendNow();
   }
 
   sendNow(): void {
-    if (this.#isPlanned || this.#isStopped) return;
-    this.#isPlanned = true;
+    if (this.#isSendQueued || this.#isStopped) return;
+    this.#isSendQueued = true;
     void this.#oneAtATime(async () => {
-      this.#isPlanned = false;
+      this.#isSendQueued = false;
       if (this.witnessed < this.#chain.length) await this.#attempt(() => this.#push()).catch(() => undefined);
     });
   }
 
-  /** @throws `Diverged`, or whatever kept the receipt away. */
+  /**
+   * Compares the whole file with the log, and sends what is missing.
+   * @throws `Diverged`, or the error that prevented a receipt.
+   */
   reconcile(): Promise<void> {
     return this.#oneAtATime(() =>
       this.#attempt(async () => {
@@ -65,35 +72,35 @@ export class Uplink {
   }
 
   /**
-   * Waits for a receipt that covers the position.
-   * @param patient whether to wait through failed attempts.
-   * @throws the signal's reason, or the attempt's error.
+   * Waits for a witnessed receipt that covers the record at `position`.
+   * @param waitThroughFailures whether to keep waiting after an attempt fails.
+   * @throws the signal's reason, `Diverged`, or the failed attempt's error.
    */
-  receiptFor(position: number, signal: AbortSignal, patient = false): Promise<void> {
+  receiptFor(position: number, signal: AbortSignal, waitThroughFailures = false): Promise<void> {
     return new Promise((resolve, reject: (error: Error) => void) => {
-      // An attempt that began earlier says nothing of how the log is now.
-      const earlier = this.#attempts;
-      const look = (failure?: FailedAttempt): void => {
+      // Only an attempt that starts after this call can fail it. An earlier one says nothing of how the log is now.
+      const attemptsBefore = this.#attempts;
+      const check = (failure?: FailedAttempt): void => {
         if (signal.aborted) reject(signal.reason as Error);
         else if (this.divergence) reject(this.divergence);
         else if (this.witnessed >= position) resolve();
-        else if (failure && failure.number > earlier && !patient) reject(failure.error as Error);
+        else if (failure && failure.number > attemptsBefore && !waitThroughFailures) reject(failure.error as Error);
         else return;
-        this.#listeners.delete(look);
+        this.#listeners.delete(check);
         signal.removeEventListener('abort', onAbort);
       };
-      const onAbort = (): void => look();
-      this.#listeners.add(look);
+      const onAbort = (): void => check();
+      this.#listeners.add(check);
       signal.addEventListener('abort', onAbort);
-      look();
+      check();
       this.sendNow();
     });
   }
 
-  /** Resolves once the request that is under way has ended. */
+  /** Stops sending, and resolves once the attempt that is under way has ended. */
   async stop(): Promise<void> {
     this.#isStopped = true;
-    clearTimeout(this.#retry);
+    clearTimeout(this.#retryTimer);
     await this.#oneAtATime(() => undefined);
   }
 
@@ -103,8 +110,8 @@ export class Uplink {
   }
 
   async #attempt(work: () => Promise<void>): Promise<void> {
-    clearTimeout(this.#retry);
-    this.#retry = undefined;
+    clearTimeout(this.#retryTimer);
+    this.#retryTimer = undefined;
     const number = ++this.#attempts;
     try {
       await work();
@@ -116,7 +123,7 @@ export class Uplink {
       if (this.#isStopped) throw error;
       if (error instanceof Diverged) this.divergence = error;
       const pause = backoffMs(++this.#failures, BACKOFF);
-      if (!this.divergence) this.#retry = setTimeout(() => this.sendNow(), pause).unref();
+      if (!this.divergence) this.#retryTimer = setTimeout(() => this.sendNow(), pause).unref();
       this.#events.onFailure(error);
       for (const listener of this.#listeners) listener({ number, error });
       throw error;

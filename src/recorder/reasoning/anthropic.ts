@@ -21,7 +21,7 @@ export const blockShape = z.discriminatedUnion('type', [
   }),
 ]);
 
-/** The answer, what tools gave back, and the upkeep of the conversation. */
+/** Block types that are skipped: the answer itself, tool results, and housekeeping of the conversation. */
 export const NOT_REASONING = [
   'text',
   'advisor_tool_result',
@@ -38,25 +38,26 @@ export const NOT_REASONING = [
   'mcp_tool_listing',
 ] as const;
 
+/** Reads a response of Anthropic's Messages API, or returns undefined if it is not one. */
 export function readAnthropic(response: unknown): Reasoning | undefined {
   const message = messageShape.safeParse(response).data;
   if (!message) return undefined;
-  const found = new Found();
+  const collector = new Found();
   for (const value of message.content) {
-    const block = hasType(value, NOT_REASONING) ? undefined : found.read(blockShape, value);
-    if (block?.type === 'thinking') found.text('text', block.thinking, block.signature);
-    else if (block?.type === 'redacted_thinking') found.opaque(block.data);
-    else if (block) found.call(block.id, block.name, block.input);
-    if (block && !('input' in block)) found.otherFields(value, block);
+    const block = hasType(value, NOT_REASONING) ? undefined : collector.read(blockShape, value);
+    if (block?.type === 'thinking') collector.text('text', block.thinking, block.signature);
+    else if (block?.type === 'redacted_thinking') collector.opaque(block.data);
+    else if (block) collector.call(block.id, block.name, block.input);
+    if (block && !('input' in block)) collector.otherFields(value, block);
   }
-  for (const value of message.incomplete_content ?? []) if (!hasType(value, NOT_REASONING)) found.unknown(value);
-  found.strayReasoning(response);
+  for (const value of message.incomplete_content ?? []) if (!hasType(value, NOT_REASONING)) collector.unknown(value);
+  collector.strayReasoning(response);
   return {
     format: 'anthropic-messages',
     provider: 'anthropic',
     model: message.model ?? null,
     responseId: message.id ?? null,
-    tokenCount: found.count('thinking_tokens', message.usage?.output_tokens_details?.thinking_tokens),
-    ...found,
+    tokenCount: collector.count('thinking_tokens', message.usage?.output_tokens_details?.thinking_tokens),
+    ...collector,
   };
 }

@@ -27,10 +27,13 @@ export interface Reasoning {
   toolCalls: ToolCall[];
 }
 
-/** A label of the wrong type must not cost a response its blocks. */
+/** An ID or a model's name. One of the wrong type becomes null, so that the response's blocks are still read. */
 export const label = z.string().nullish().catch(null);
 
-/** What a reader has found in a response so far. */
+/**
+ * Collects the blocks and tool calls that a reader finds in one response. Readers spread it into their result, so it
+ * must have no other public fields.
+ */
 export class Found {
   readonly blocks: ReasoningBlock[] = [];
   readonly toolCalls: ToolCall[] = [];
@@ -52,31 +55,34 @@ export class Found {
     this.toolCalls.push({ id: id ?? null, name, parameters: parameters ?? null });
   }
 
-  /** Gives the value as the shape reads it, or keeps it as unknown. */
+  /** Parses a value with a schema. If it does not fit, keeps it as an `unknown` block and returns undefined. */
   read<T>(shape: z.ZodType<T>, value: unknown): T | undefined {
     const result = shape.safeParse(value);
     if (!result.success) this.unknown(value);
     return result.data;
   }
 
-  /** Keeps the fields of `value` that are neither in `known` nor empty. */
+  /** Keeps, as an `unknown` block, the fields of `value` that are not in `known`, not ignored and not empty. */
   otherFields(value: unknown, known: object, ignored: readonly string[] = []): void {
-    this.#fields(value, (name) => !Object.hasOwn(known, name) && !ignored.includes(name));
+    this.#keepFields(value, (name) => !Object.hasOwn(known, name) && !ignored.includes(name));
   }
 
-  /** Around the message, new fields are mostly bookkeeping, so only those named like reasoning are kept. */
+  /**
+   * Keeps the fields that are named like reasoning, from an object that wraps the message. Other new fields at that
+   * level are mostly bookkeeping.
+   */
   strayReasoning(envelope: unknown): void {
-    this.#fields(envelope, (name) => /reasoning|think|thought/i.test(name));
+    this.#keepFields(envelope, (name) => /reasoning|think|thought/i.test(name));
   }
 
-  /** A count that is there and is no count is kept as unknown. */
+  /** Returns a token count. A value that is present but is not a count is kept as an `unknown` block. */
   count(field: string, value: unknown): number | null {
     if (isCount(value)) return value;
     if (!isEmpty(value)) this.unknown({ [field]: value });
     return null;
   }
 
-  #fields(value: unknown, isWanted: (name: string) => boolean): void {
+  #keepFields(value: unknown, isWanted: (name: string) => boolean): void {
     if (!isJsonObject(value)) return;
     const fields = Object.entries(value).filter(([name, field]) => isWanted(name) && !isEmpty(field));
     if (fields.length > 0) this.unknown(Object.fromEntries(fields));

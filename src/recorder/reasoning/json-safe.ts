@@ -1,10 +1,11 @@
-/** Leaves room for the record that the copy goes into. */
+/** This depth leaves room for the record in which the copy is nested. */
 const MAX_DEPTH = 40;
-/** Objects that share their members can unfold without end. */
+/** A bound on the work. An object that is referred to many times is copied each time, which can grow exponentially. */
 const MAX_OBJECTS = 1_000_000;
 
 /**
- * A copy that RFC 8785 can write. What JSON cannot hold becomes text that says what it was. Never throws.
+ * Copies any value into one that RFC 8785 can write. What JSON cannot hold becomes text that says what it was. It never
+ * throws.
  * @param withheld matches the names of fields whose values must not be copied.
  */
 export function jsonSafe(root: unknown, withheld?: RegExp): unknown {
@@ -31,7 +32,7 @@ export function jsonSafe(root: unknown, withheld?: RegExp): unknown {
 
   const copyObject = (value: object): unknown => {
     const fields = value as Record<string, unknown>;
-    // These hold a connection and its credentials, and none of the response.
+    // A promise or a stream is not copied, because it holds a connection and its credentials, not the response.
     if (typeof fields.then === 'function') return '[a promise that was not awaited]';
     if (Symbol.asyncIterator in value) return '[a stream that was not assembled]';
     if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');

@@ -23,67 +23,68 @@ export const callShape = z.union([
   z.object({ id, custom: z.object({ name: z.string(), input: z.unknown() }) }),
 ]);
 
-/** Not in OpenAI's own API: compatible servers add them. */
+/** Fields that hold reasoning. They are not in OpenAI's own API, but compatible servers add them. */
 export const REASONING_FIELDS = ['reasoning_content', 'reasoning'];
-/** `parsed` is the SDK's own addition. */
+/** Fields of a message that are skipped. `parsed` is added by the SDK. */
 export const NOT_REASONING = ['role', 'refusal', 'annotations', 'audio', 'parsed'] as const;
 
+/** Reads a response of OpenAI's Chat Completions API, or returns undefined if it is not one. */
 export function readChatCompletion(response: unknown): Reasoning | undefined {
   const completion = completionShape.safeParse(response).data;
   if (!completion) return undefined;
-  const found = new Found();
+  const collector = new Found();
   for (const choice of completion.choices) {
-    const message = found.read(choiceShape, choice)?.message;
+    const message = collector.read(choiceShape, choice)?.message;
     if (!message) continue;
-    readMessage(message, found);
-    found.strayReasoning(choice);
+    readMessage(message, collector);
+    collector.strayReasoning(choice);
   }
-  found.strayReasoning(response);
-  return chatReasoning([completion], found);
+  collector.strayReasoning(response);
+  return chatReasoning([completion], collector);
 }
 
-/** Of a stream's chunks, the last to give a value counts. */
-export function chatReasoning(pieces: readonly Completion[], found: Found): Reasoning {
+/** Builds the result for one completion or a stream's chunks. The last chunk to give a model, ID or count wins. */
+export function chatReasoning(pieces: readonly Completion[], collector: Found): Reasoning {
   const counts = pieces.map(({ usage }) => usage?.completion_tokens_details?.reasoning_tokens);
   return {
     format: 'openai-chat',
     provider: 'openai-compatible',
     model: pieces.findLast((piece) => piece.model)?.model ?? null,
     responseId: pieces.findLast((piece) => piece.id)?.id ?? null,
-    tokenCount: found.count(
+    tokenCount: collector.count(
       'reasoning_tokens',
       counts.findLast((count) => !isEmpty(count)),
     ),
-    ...found,
+    ...collector,
   };
 }
 
-export function readMessage(message: Record<string, unknown>, found: Found): void {
+export function readMessage(message: Record<string, unknown>, collector: Found): void {
   // Some servers send the same text under both names.
   const texts = new Set<string>();
   for (const field of REASONING_FIELDS) {
     const value = message[field];
     if (typeof value === 'string') texts.add(value);
-    else if (!isEmpty(value)) found.unknown({ [field]: value });
+    else if (!isEmpty(value)) collector.unknown({ [field]: value });
   }
-  for (const text of texts) found.text('text', text);
+  for (const text of texts) collector.text('text', text);
 
   const known = messageShape.parse(message);
   for (const part of listOf(known.content)) {
-    if (typeof part !== 'string' && !hasType(part, ['text', 'refusal'])) found.unknown(part);
+    if (typeof part !== 'string' && !hasType(part, ['text', 'refusal'])) collector.unknown(part);
   }
   for (const value of listOf(known.tool_calls)) {
-    const call = found.read(callShape, value);
+    const call = collector.read(callShape, value);
     if (!call) continue;
-    if ('custom' in call) found.call(call.id, call.custom.name, call.custom.input);
-    else found.call(call.id, call.function.name, parseArguments(call.function.arguments));
-    found.otherFields(value, call, ['type', 'index']);
+    if ('custom' in call) collector.call(call.id, call.custom.name, call.custom.input);
+    else collector.call(call.id, call.function.name, parseArguments(call.function.arguments));
+    collector.otherFields(value, call, ['type', 'index']);
   }
   for (const value of listOf(known.function_call)) {
-    const call = found.read(functionShape, value);
-    if (call) found.call(null, call.name, parseArguments(call.arguments));
+    const call = collector.read(functionShape, value);
+    if (call) collector.call(null, call.name, parseArguments(call.arguments));
   }
-  found.otherFields(message, known, [...REASONING_FIELDS, ...NOT_REASONING]);
+  collector.otherFields(message, known, [...REASONING_FIELDS, ...NOT_REASONING]);
 }
 
 export function listOf(value: unknown): unknown[] {

@@ -16,7 +16,7 @@ export const callPieceShape = z.object({
   custom: z.object({ name: piece, input: piece }).nullish(),
 });
 
-interface Call {
+interface PartialCall {
   index?: number | null;
   id?: string | null;
   name?: string | null;
@@ -24,14 +24,14 @@ interface Call {
   isCustom: boolean;
 }
 
-/** One choice's message, from its deltas. */
-class Assembly {
+/** Assembles one choice's message from its streamed deltas. */
+class MessageAssembler {
   readonly #texts: Record<string, string> = {};
-  readonly #calls: Call[] = [];
-  readonly #found: Found;
+  readonly #calls: PartialCall[] = [];
+  readonly #collector: Found;
 
-  constructor(found: Found) {
-    this.#found = found;
+  constructor(collector: Found) {
+    this.#collector = collector;
   }
 
   add({ tool_calls: calls, function_call: legacy, ...rest }: Record<string, unknown>): void {
@@ -43,49 +43,53 @@ class Assembly {
     }
     for (const call of listOf(calls)) this.#addCall(call);
     if (!isEmpty(legacy)) this.#addCall({ index: -1, function: legacy });
-    readMessage(rest, this.#found);
+    readMessage(rest, this.#collector);
   }
 
   finish(): void {
     const calls = this.#calls.map(({ id, name, text, isCustom }) =>
       isCustom ? { id, custom: { name, input: text } } : { id, function: { name, arguments: text } },
     );
-    readMessage({ ...this.#texts, tool_calls: calls }, this.#found);
+    readMessage({ ...this.#texts, tool_calls: calls }, this.#collector);
   }
 
   #addCall(value: unknown): void {
-    const part = this.#found.read(callPieceShape, value);
+    const part = this.#collector.read(callPieceShape, value);
     if (!part) return;
     let call = this.#calls.findLast(({ index }) => index === part.index);
     // Some servers give every call the same index, or none, and then only a new id tells them apart.
     if (!call || (part.id && call.id && part.id !== call.id)) {
-      this.#calls.push((call = { index: part.index, text: '', isCustom: false }));
+      call = { index: part.index, text: '', isCustom: false };
+      this.#calls.push(call);
     }
     call.id ||= part.id;
     call.name ||= part.function?.name ?? part.custom?.name;
     call.text += part.function?.arguments ?? part.custom?.input ?? '';
     call.isCustom ||= Boolean(part.custom);
-    this.#found.otherFields(value, part, ['type']);
+    this.#collector.otherFields(value, part, ['type']);
   }
 }
 
-/** The SDK's own assembler keeps only the last delta of a field that it does not know, and so loses reasoning. */
+/**
+ * Reads the chunks of a streamed chat completion. They are assembled here because the SDK's own assembler keeps only
+ * the last delta of a field that it does not know, and so loses reasoning.
+ */
 export function readChatChunks(response: unknown): Reasoning | undefined {
   const chunks = z.array(completionShape).min(1).safeParse(response).data;
   if (!chunks) return undefined;
-  const found = new Found();
-  const assemblies = new Map<number, Assembly>();
+  const collector = new Found();
+  const assemblers = new Map<number, MessageAssembler>();
   for (const value of chunks.flatMap((chunk) => chunk.choices)) {
-    const choice = found.read(chunkChoiceShape, value);
+    const choice = collector.read(chunkChoiceShape, value);
     if (!choice) continue;
     const index = choice.index ?? 0;
-    if (!assemblies.has(index)) assemblies.set(index, new Assembly(found));
-    if (choice.delta) assemblies.get(index)!.add(choice.delta);
+    if (!assemblers.has(index)) assemblers.set(index, new MessageAssembler(collector));
+    if (choice.delta) assemblers.get(index)!.add(choice.delta);
     const { message } = value as { message?: unknown };
-    if (!isEmpty(message)) found.unknown({ message });
-    found.strayReasoning(value);
+    if (!isEmpty(message)) collector.unknown({ message });
+    collector.strayReasoning(value);
   }
-  for (const [, assembly] of [...assemblies].sort(([a], [b]) => a - b)) assembly.finish();
-  for (const chunk of response as unknown[]) found.strayReasoning(chunk);
-  return chatReasoning(chunks, found);
+  for (const [, assembler] of [...assemblers].sort(([a], [b]) => a - b)) assembler.finish();
+  for (const chunk of response as unknown[]) collector.strayReasoning(chunk);
+  return chatReasoning(chunks, collector);
 }

@@ -37,7 +37,7 @@ type Item = z.output<typeof itemShape>;
 
 export const ANSWER_PARTS = ['output_text', 'refusal'] as const;
 
-/** What tools gave back, and the upkeep of the conversation. */
+/** Item types that are skipped: tool results, and housekeeping of the conversation. */
 export const NOT_REASONING = [
   'apply_patch_call_output',
   'computer_call_output',
@@ -53,41 +53,42 @@ export const NOT_REASONING = [
   'mcp_list_tools',
 ] as const;
 
+/** Reads a response of OpenAI's Responses API, or returns undefined if it is not one. */
 export function readOpenAiResponse(value: unknown): Reasoning | undefined {
   const response = responseShape.safeParse(value).data;
   if (!response) return undefined;
-  const found = new Found();
+  const collector = new Found();
   for (const raw of response.output) {
-    const item = hasType(raw, NOT_REASONING) ? undefined : found.read(itemShape, raw);
+    const item = hasType(raw, NOT_REASONING) ? undefined : collector.read(itemShape, raw);
     if (item?.type === 'reasoning') {
-      for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) readPart(part, found);
-      found.opaque(item.encrypted_content);
-      found.otherFields(raw, item, ['id', 'status']);
+      for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) readPart(part, collector);
+      collector.opaque(item.encrypted_content);
+      collector.otherFields(raw, item, ['id', 'status']);
     } else if (item?.type === 'message') {
-      for (const part of item.content ?? []) if (!hasType(part, ANSWER_PARTS)) readPart(part, found);
-    } else if (item) readCall(item, found);
+      for (const part of item.content ?? []) if (!hasType(part, ANSWER_PARTS)) readPart(part, collector);
+    } else if (item) readCall(item, collector);
   }
   return {
     format: 'openai-responses',
     provider: 'openai',
     model: response.model ?? null,
     responseId: response.id ?? null,
-    tokenCount: found.count('reasoning_tokens', response.usage?.output_tokens_details?.reasoning_tokens),
-    ...found,
+    tokenCount: collector.count('reasoning_tokens', response.usage?.output_tokens_details?.reasoning_tokens),
+    ...collector,
   };
 }
 
-function readPart(value: unknown, found: Found): void {
-  const part = found.read(partShape, value);
+function readPart(value: unknown, collector: Found): void {
+  const part = collector.read(partShape, value);
   if (!part) return;
-  found.text(part.type === 'summary_text' ? 'summary' : 'text', part.text);
-  found.otherFields(value, part);
+  collector.text(part.type === 'summary_text' ? 'summary' : 'text', part.text);
+  collector.otherFields(value, part);
 }
 
-function readCall(item: Exclude<Item, { type: 'reasoning' | 'message' }>, found: Found): void {
+function readCall(item: Exclude<Item, { type: 'reasoning' | 'message' }>, collector: Found): void {
   const { type, id, call_id: callId, ...fields } = { id: null, call_id: null, ...item };
-  if (item.type === 'custom_tool_call') found.call(callId, item.name, item.input);
-  else if ('name' in item) found.call(callId ?? id, item.name, parseArguments(item.arguments));
+  if (item.type === 'custom_tool_call') collector.call(callId, item.name, item.input);
+  else if ('name' in item) collector.call(callId ?? id, item.name, parseArguments(item.arguments));
   // A built-in tool has no name but its type.
-  else found.call(callId ?? id, type.replace(/_call$/, ''), fields);
+  else collector.call(callId ?? id, type.replace(/_call$/, ''), fields);
 }
