@@ -8,16 +8,16 @@ import type { Recording } from './recording.js';
 const MAX_CALLS = 256;
 const MAX_CALL_BYTES = 128 * 1024 * 1024;
 
-/** One call, from its line to its recorded outcome. */
+/** One `tools/call`, from the client's line to its recorded outcome. */
 class Call {
   readonly withdrawal = new AbortController();
-  /** Resolves when the server has the call, or never will. */
+  /** Resolves once the call has been forwarded to the server, or refused. */
   readonly decided: Promise<unknown>;
-  /** Resolves when the chain has all that it will have. It gives the fault if the call did not run. */
+  /** Resolves once the call's outcome is recorded, with the reason if the call did not run. */
   readonly recorded: Promise<Fault | undefined>;
-  /** Set once the server has the call. */
+  /** Gives the outcome to the recorder. It is set only once the call has been forwarded. */
   settle: ((outcome: Outcome) => void) | undefined;
-  /** The client wants no answer, or has one. */
+  /** True once the client has an answer or has cancelled the call, so that the proxy must not send one. */
   isAnswered = false;
   taskId: string | undefined;
   /** The status of a task that has completed, and whose result nobody has fetched. */
@@ -40,30 +40,36 @@ class Call {
   }
 }
 
-/** The calls in flight. Only this class gives a call to the server, and only when the recorder says so. */
+/** Tracks the calls in flight. Only this class forwards a call to the server, and only when the recorder allows it. */
 export class Calls {
   readonly #all = new Set<Call>();
   readonly #byId = new Map<string, Call>();
   readonly #recording: Recording;
   readonly #server: LineWriter;
   readonly #client: LineWriter;
-  #isTaking = true;
+  #isAccepting = true;
 
   constructor(recording: Recording, server: LineWriter, client: LineWriter) {
-    [this.#recording, this.#server, this.#client] = [recording, server, client];
+    this.#recording = recording;
+    this.#server = server;
+    this.#client = client;
   }
 
   has(key: string): boolean {
     return this.#byId.has(key);
   }
 
-  /** Does not wait for the call. @returns why it was not taken. */
+  /**
+   * Hands a call to the recorder, without waiting for it to run. If there is no room, a completed task whose result
+   * nobody has fetched is recorded and dropped first.
+   * @returns the reason if the call was not accepted.
+   */
   async start(request: ToolCall, line: Buffer): Promise<Fault | undefined> {
     if (!this.#hasRoom(line)) {
-      const done = [...this.#all].find(({ completion }) => completion);
-      if (done) await this.#finish(done, { kind: 'task', status: done.completion! });
+      const completedTask = [...this.#all].find(({ completion }) => completion);
+      if (completedTask) await this.#finish(completedTask, { kind: 'task', status: completedTask.completion! });
     }
-    if (!this.#isTaking) return { code: RPC_ERROR.internal, reason: 'cancelled', message: 'the session is ending' };
+    if (!this.#isAccepting) return { code: RPC_ERROR.internal, reason: 'cancelled', message: 'the session is ending' };
     if (!this.#hasRoom(line)) {
       const message = `${MAX_CALLS} calls, or ${MAX_CALL_BYTES / 2 ** 20} MiB of them, are in flight`;
       return { code: RPC_ERROR.internal, reason: 'too-many-calls', message };
@@ -74,13 +80,13 @@ export class Calls {
     void call.recorded.then(async (fault) => {
       if (!fault) return;
       this.#freeId(call);
-      await this.#answer(call, fault);
+      await this.#answerWithError(call, fault);
       this.#all.delete(call);
     });
     return undefined;
   }
 
-  /** `onAbandoned` is called if the server has the call, and so may still answer. */
+  /** Handles the client's cancellation. `onAbandoned` is called if the server has the call, and so may still answer. */
   async cancel(key: string, onAbandoned: () => void): Promise<void> {
     const call = this.#byId.get(key);
     if (!call) return;
@@ -90,7 +96,7 @@ export class Calls {
     await this.#finish(call, { kind: 'unknown', reason: 'cancelled-while-running' });
   }
 
-  /** Takes the server's answer to a call. */
+  /** Handles the server's answer to a call. If the answer starts a task, the call stays open until the task ends. */
   async answered(key: string, answer: JsonObject, line: Buffer): Promise<void> {
     const call = this.#byId.get(key);
     if (!call?.settle) return;
@@ -104,29 +110,29 @@ export class Calls {
   }
 
   async taskStatus(status: JsonObject): Promise<void> {
-    const call = this.#ofTask(status.taskId);
+    const call = this.#findByTask(status.taskId);
     if (!call) return;
     if (status.status === 'completed') call.completion = status;
     if (status.status === 'failed' || status.status === 'cancelled') await this.#finish(call, { kind: 'task', status });
   }
 
   async taskResult(taskId: unknown, answer: JsonObject, line: Buffer): Promise<void> {
-    const call = this.#ofTask(taskId);
+    const call = this.#findByTask(taskId);
     if (call) await this.#finish(call, { kind: 'answer', answer, line });
   }
 
-  /** Resolves when no call waits for the recorder. */
+  /** Resolves once every current call has been forwarded or refused. */
   async decided(): Promise<void> {
     await Promise.all([...this.#all].map(({ decided }) => decided));
   }
 
   /** Withdraws the calls that wait, and refuses further ones. */
   stopTaking(): void {
-    this.#isTaking = false;
+    this.#isAccepting = false;
     for (const call of this.#all) if (!call.settle) call.withdrawal.abort();
   }
 
-  /** The server can answer no more. */
+  /** Ends every open call, once the server can no longer answer. */
   async close(): Promise<void> {
     this.stopTaking();
     await this.decided();
@@ -139,17 +145,17 @@ export class Calls {
           call,
           call.completion ? { kind: 'task', status: call.completion } : { kind: 'unknown', reason },
         );
-        void this.#answer(call, { code: RPC_ERROR.internal, reason, message });
+        void this.#answerWithError(call, { code: RPC_ERROR.internal, reason, message });
       }),
     );
   }
 
   #hasRoom(line: Buffer): boolean {
-    const held = [...this.#all].reduce((sum, { bytes }) => sum + bytes, line.length);
-    return this.#all.size < MAX_CALLS && held <= MAX_CALL_BYTES;
+    const totalBytes = [...this.#all].reduce((sum, { bytes }) => sum + bytes, line.length);
+    return this.#all.size < MAX_CALLS && totalBytes <= MAX_CALL_BYTES;
   }
 
-  #ofTask(taskId: unknown): Call | undefined {
+  #findByTask(taskId: unknown): Call | undefined {
     return typeof taskId === 'string' ? [...this.#all].find((call) => call.taskId === taskId) : undefined;
   }
 
@@ -165,7 +171,7 @@ export class Calls {
     this.#all.delete(call);
   }
 
-  async #answer(call: Call, fault: Fault): Promise<void> {
+  async #answerWithError(call: Call, fault: Fault): Promise<void> {
     if (call.isAnswered) return;
     call.isAnswered = true;
     await this.#client.write(toLine(errorAnswer(call.request.id, fault)));

@@ -15,7 +15,7 @@ export interface ToolCall {
   id: Id;
   name: string;
   arguments: JsonObject;
-  /** The client asked for a task, so the first answer may only be a handle. */
+  /** Whether the client asked for a task, in which case the first answer may be only the task's handle. */
   asTask: boolean;
 }
 
@@ -24,7 +24,10 @@ export type ClientLine =
   | { kind: 'other'; messages: JsonObject[] }
   | { kind: 'refused'; fault: Fault; messages: JsonObject[]; isBatch: boolean };
 
-/** A line is `other` only if it is one JSON value that neither we nor a lenient server would take for a call. */
+/**
+ * Classifies a line from the client. Servers differ in how they read JSON, so a line is `other`, and passes unrecorded,
+ * only if neither the proxy nor a lenient server could take it for a call.
+ */
 export function readClientLine(line: Buffer): ClientLine {
   const text = new TextDecoder().decode(line).replace(/\r?\n$/, '');
   if (/^[ \t\r]*$/.test(text)) return { kind: 'other', messages: [] };
@@ -43,14 +46,14 @@ export function readClientLine(line: Buffer): ClientLine {
     return { kind: 'refused', fault: { code, reason, message }, messages, isBatch };
   };
   if (!isUtf8(line)) return refuse('the line is not UTF-8');
-  // JSON reads it as a space, and many line readers as the start of another message.
+  // JSON treats a carriage return as white space, but many line readers start another message there.
   if (text.includes('\r')) return refuse('the line has a carriage return inside it');
   if (members.length > MAX_BATCH) return refuse(`a batch has at most ${MAX_BATCH} messages`);
   if (messages.length < members.length) return refuse('a message must be a JSON object');
   const repeated = repeatedKey(text, isBatch ? 2 : 1);
   if (repeated !== undefined) return refuse(`the message has the key ${quote(repeated)} twice`);
-  const doubt = messages.map(doubtAbout).find(Boolean);
-  if (doubt) return refuse(doubt);
+  const ambiguity = messages.map(findAmbiguity).find(Boolean);
+  if (ambiguity) return refuse(ambiguity);
   if (!messages.some(({ method }) => method === CALL)) return { kind: 'other', messages };
 
   if (isBatch) return refuse(`a ${CALL} must have a line of its own, not be in a batch`);
@@ -66,7 +69,7 @@ export function readClientLine(line: Buffer): ClientLine {
   return { kind: 'call', call: { id: message.id, name, arguments: objectAt(params, 'arguments'), asTask }, messages };
 }
 
-function doubtAbout(message: JsonObject): string | undefined {
+function findAmbiguity(message: JsonObject): string | undefined {
   const { method = '' } = message;
   if (typeof method !== 'string') return 'the method is not text';
   if (lookalike([method], [CALL])) return `the method ${quote(method)} could be taken for ${CALL}`;
@@ -85,10 +88,11 @@ function paramsProblem(params: JsonObject, text: string): string | undefined {
   }
   if (!isJsonObject(params.arguments ?? {})) return 'the arguments must be an object';
   try {
-    // The digest is of the arguments as we read them, so there must be no other reading.
+    // The recorded digest is of the arguments as the proxy parses them, so the server must not be able to parse them
+    // differently.
     parseStrictJson(text, 'the call');
   } catch (error) {
-    // The key may be an argument's, and this message goes to a log.
+    // Leave the key out of the message: it may be part of the arguments, and the message is logged.
     return messageOf(error).replace(/the key .* twice$/s, 'a key twice');
   }
   return keyProblem(params, CALL_KEYS);

@@ -13,7 +13,7 @@ export interface ToolRule {
   onFailure: FailurePolicy;
 }
 
-/** For tools that the config does not list. What a server says of its own tools counts for nothing. */
+/** The rule for tools that the config does not list. A server's own annotations of its tools are ignored. */
 export const DEFAULT_RULE: ToolRule = { consequence: 'unclassified', onFailure: { mode: 'fail-closed' } };
 
 const label = z.string().max(MAX_NAME_LENGTH).regex(/\S/, 'it is empty');

@@ -5,7 +5,7 @@ export type Id = string | number;
 export const RPC_ERROR = { parse: -32700, request: -32600, params: -32602, internal: -32603 } as const;
 export const MAX_ID_LENGTH = 128;
 
-/** Why the proxy answers in the server's place. */
+/** The error that the proxy sends the client in place of an answer from the server. */
 export interface Fault {
   code: number;
   reason: string;
@@ -16,7 +16,7 @@ export function isId(value: unknown): value is Id {
   return typeof value === 'string' ? value.length <= MAX_ID_LENGTH : Number.isSafeInteger(value);
 }
 
-/** Some peers answer "7" with 7, so the two count as one. */
+/** The key under which a request's ID is tracked. Some peers answer "7" with 7, so the two share a key. */
 export function idKey(value: unknown): string | undefined {
   return isId(value) ? String(value) : undefined;
 }
@@ -33,7 +33,7 @@ export function toLine(value: unknown): Buffer {
   return Buffer.from(`${JSON.stringify(value)}\n`);
 }
 
-/** The messages in a server's line, which is passed on whatever it holds. */
+/** Parses the messages in a server's line. Invalid JSON gives none, since the line is passed on whatever it holds. */
 export function messagesIn(line: Buffer): JsonObject[] {
   try {
     return [JSON.parse(new TextDecoder().decode(line)) as unknown].flat().filter(isJsonObject);

@@ -8,7 +8,10 @@ export function isWhole(line: Uint8Array): boolean {
   return line.at(-1) === LF;
 }
 
-/** Each line's own bytes, with its line end. Only the last may have none. @throws `malformed` */
+/**
+ * Splits a stream into lines, each with its exact bytes and its line end. Only the last may lack a line end.
+ * @throws `malformed` for a line that is too long.
+ */
 export async function* readLines(chunks: AsyncIterable<Buffer>, sender: string): AsyncGenerator<Buffer> {
   let pieces: Buffer[] = [];
   let length = 0;
@@ -21,7 +24,8 @@ export async function* readLines(chunks: AsyncIterable<Buffer>, sender: string):
       pieces.push(piece);
       if (!isWhole(piece)) continue;
       yield Buffer.concat(pieces);
-      [pieces, length] = [[], 0];
+      pieces = [];
+      length = 0;
     }
   }
   if (length > 0) yield Buffer.concat(pieces);
@@ -36,7 +40,7 @@ export class LineWriter {
     this.#stream = stream;
   }
 
-  /** Resolves when the line is out of our hands, or the reader has gone. The stream itself reports that. */
+  /** Resolves once the line is flushed or the reader has gone. It never rejects: the stream emits its own errors. */
   write(line: Buffer): Promise<void> {
     if (!this.#stream.writable) return Promise.resolve();
     if (this.#isMidLine) this.#stream.write('\n');

@@ -3,16 +3,19 @@ import type { JsonObject } from '../../proofs/json/strict.js';
 import { copyAsJson } from '../recorder/digests.js';
 import { objectAt } from './json-rpc.js';
 
-/** What we saw of a call's end: its answer and the line that held it, the last status of its task, or nothing. */
+/** How a call ended: with an answer and the line that held it, with the last status of its task, or unseen. */
 export type Outcome =
   | { kind: 'answer'; answer: JsonObject; line: Buffer }
   | { kind: 'task'; status: JsonObject }
   | { kind: 'unknown'; reason: 'cancelled-while-running' | 'server-ended' };
 
-/** What the outcome's digest is of. */
+/** The value whose digest is recorded as the call's result. */
 export type Result = { failed: boolean } & JsonObject;
 
-/** @throws if nobody knows the outcome. The chain gets the error's code. */
+/**
+ * Converts an outcome to the value to record.
+ * @throws if the outcome is unknown, so that the chain records a failure with that error's code.
+ */
 export function resultOf(outcome: Outcome): Result {
   if (outcome.kind === 'unknown') throw new AnchorlogError(outcome.reason, 'the call may have taken effect');
   if (outcome.kind === 'task') return { failed: outcome.status.status !== 'completed', task: outcome.status };
@@ -21,7 +24,8 @@ export function resultOf(outcome: Outcome): Result {
   try {
     return copyAsJson({ failed, result: answer.result, error: answer.error });
   } catch {
-    // Text cut in the middle of an emoji has no canonical form, and must still get a digest.
+    // An answer may have no canonical JSON form, as when text is cut in the middle of an emoji. It must still get a
+    // digest, so the line's bytes are used.
     return { failed, line: line.toString('base64') };
   }
 }

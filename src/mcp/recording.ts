@@ -15,45 +15,53 @@ const NO_TOOL = '(unreadable)';
 
 export const UNNAMED_CLIENT: Party = { type: 'agent', id: 'mcp-client' };
 
-function asLabel(text: string, most = MAX_LABEL_LENGTH): string {
-  return (text.length > most ? `${text.slice(0, most - 1)}…` : text).toWellFormed();
+function asLabel(text: string, maxLength = MAX_LABEL_LENGTH): string {
+  return (text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text).toWellFormed();
 }
 
-function resourceOf(name: string, parameters: JsonObject, argument: string | undefined): string {
+function findResourceName(name: string, parameters: JsonObject, argument: string | undefined): string {
   if (argument === undefined) return `tool/${name}`;
-  const twin = lookalike(Object.keys(parameters), [argument]);
-  if (twin) throw new AnchorlogError('bad-argument', `another key could be taken for ${quote(argument)}`);
+  const similarKey = lookalike(Object.keys(parameters), [argument]);
+  if (similarKey) throw new AnchorlogError('bad-argument', `another key could be taken for ${quote(argument)}`);
   if (!Object.hasOwn(parameters, argument)) return `tool/${name}`;
   const value = parameters[argument];
   return asLabel(typeof value === 'string' && value !== '' ? value : JSON.stringify(value));
 }
 
-function unreadable(): never {
+function rejectResource(): never {
   throw new AnchorlogError('bad-argument', 'the proxy refused the message');
 }
 
-/** Puts one session's calls to the recorder, each under its tool's rule. */
+/** Passes one MCP session's calls to the recorder, each under the rule that the config gives its tool. */
 export class Recording {
   readonly #recorder: Recorder;
   readonly #config: McpConfig;
   readonly #warn: (text: string) => void;
   readonly #task = `mcp/${randomUUID()}`;
   readonly #peers: Partial<Record<'client' | 'server', { name: string; release: string }>> = {};
-  /** The recorder keeps each guard, so a guard finds its call by the signal and holds on to none. */
+  /**
+   * The function that forwards each call, by the call's signal. A guarded tool finds it here, and so holds no reference
+   * to a call itself.
+   */
   readonly #forwards = new WeakMap<AbortSignal, () => Promise<Outcome>>();
 
   constructor(recorder: Recorder, config: McpConfig, warn: (text: string) => void) {
-    [this.#recorder, this.#config, this.#warn] = [recorder, config, warn];
+    this.#recorder = recorder;
+    this.#config = config;
+    this.#warn = warn;
   }
 
-  /** Takes what a side says of itself in `initialize`. The first word stands. */
+  /** Notes the name and version that a side gives in `initialize`. A later `initialize` cannot change them. */
   introduce(side: 'client' | 'server', { name, version }: JsonObject): void {
     if (typeof name !== 'string' || name === '') return;
     const release = typeof version === 'string' ? `${name}/${version}` : name;
     this.#peers[side] ??= { name: asLabel(name), release: asLabel(release) };
   }
 
-  /** Calls `forward` at most once, when the call may run. Never rejects. @returns why the call did not run. */
+  /**
+   * Records a call, and calls `forward` at most once, when the call may run. It never rejects.
+   * @returns the reason if the call did not run.
+   */
   async run(call: ToolCall, signal: AbortSignal, forward: () => Promise<Outcome>): Promise<Fault | undefined> {
     let hasRun = false;
     this.#forwards.set(signal, () => {
@@ -71,13 +79,19 @@ export class Recording {
     return undefined;
   }
 
-  /** Records a line that was stopped before the recorder saw it, as one denied call for each tool that it names. */
+  /**
+   * Records a line that the proxy refused by itself, as one denied call for each `tools/call` in it, or one if there is
+   * none.
+   */
   async refused({ reason, message }: Fault, messages: readonly JsonObject[]): Promise<void> {
     this.#warn(`a message was not passed to the server: ${message}`);
     const calls = messages.filter(({ method }) => method === 'tools/call');
     const denials = (calls.length > 0 ? calls : [{}]).map((call) => {
       const { name } = objectAt(call, 'params');
-      const tool = this.#guard(typeof name === 'string' && name ? asLabel(name, MAX_NAME_LENGTH) : NO_TOOL, unreadable);
+      const tool = this.#guard(
+        typeof name === 'string' && name ? asLabel(name, MAX_NAME_LENGTH) : NO_TOOL,
+        rejectResource,
+      );
       return tool({}, { ...this.#context(), evidence: [`mcp-refusal/${reason}`] });
     });
     await Promise.allSettled(denials);
@@ -88,8 +102,11 @@ export class Recording {
     return { task: this.#task, actor: this.#config.actor ?? (client && { type: 'agent', id: client.name }) };
   }
 
-  /** The recorder denies a call whose resource cannot be worked out. */
-  #guard(name: string, findResource = resourceOf): GuardedTool<JsonObject, Result> {
+  /**
+   * Guards a tool under its rule. The recorder denies the call if `findResource` throws, which is how `recordRefusal`
+   * gets a denial recorded.
+   */
+  #guard(name: string, findResource = findResourceName): GuardedTool<JsonObject, Result> {
     const { resourceArgument, ...rule }: ToolRule = this.#config.tools.get(name) ?? DEFAULT_RULE;
     const { client, server } = this.#peers;
     return this.#recorder[guardUnlisted]<JsonObject, Result>(
@@ -99,7 +116,7 @@ export class Recording {
         resource: (parameters) => findResource(name, parameters, resourceArgument),
         release: { software: client?.release, adapter: server?.release, ...this.#config.release },
         failed: ({ failed }) => failed,
-        // The client that waited for the answer ends with this process.
+        // A queued call is not resumed after a restart, because the client's session ends with this process.
         resume: false,
       },
       async (_, { signal }) => resultOf(await this.#forwards.get(signal!)!()),

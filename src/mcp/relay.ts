@@ -14,46 +14,49 @@ const REUSED_ID: Fault = {
   message: 'the id is that of a request that has not been answered',
 };
 
-interface Parts {
+interface RelayOptions {
   recording: Recording;
   toolList: ToolListCheck;
   server: LineWriter;
   client: LineWriter;
 }
 
-/** Decides what becomes of each line. Each direction awaits one line before it gives the next. */
+/**
+ * Routes each line between the client and the server: calls go to the recorder, unsafe lines are refused, and the rest
+ * pass unchanged. In each direction, await one line before passing the next.
+ */
 export class Relay {
   readonly calls: Calls;
   readonly #requests = new OpenRequests();
-  readonly #parts: Parts;
+  readonly #options: RelayOptions;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
-    this.calls = new Calls(parts.recording, parts.server, parts.client);
+  constructor(options: RelayOptions) {
+    this.#options = options;
+    this.calls = new Calls(options.recording, options.server, options.client);
   }
 
   async fromClient(line: Buffer): Promise<void> {
-    const read = readClientLine(line);
-    if (read.kind === 'refused') return this.#refuse(read.fault, read.messages, read.isBatch);
-    const keys = read.messages.flatMap(({ id, method }) => (method === undefined ? [] : (idKey(id) ?? [])));
-    if (keys.some((key) => this.calls.has(key) || (read.kind === 'call' && this.#requests.has(key)))) {
-      return this.#refuse(REUSED_ID, read.messages);
+    const parsed = readClientLine(line);
+    if (parsed.kind === 'refused') return this.#refuse(parsed.fault, parsed.messages, parsed.isBatch);
+    const keys = parsed.messages.flatMap(({ id, method }) => (method === undefined ? [] : (idKey(id) ?? [])));
+    if (keys.some((key) => this.calls.has(key) || (parsed.kind === 'call' && this.#requests.has(key)))) {
+      return this.#refuse(REUSED_ID, parsed.messages);
     }
-    if (read.kind === 'call') {
-      const fault = await this.calls.start(read.call, line);
-      return fault && this.#refuse(fault, read.messages);
+    if (parsed.kind === 'call') {
+      const fault = await this.calls.start(parsed.call, line);
+      return fault && this.#refuse(fault, parsed.messages);
     }
-    for (const message of read.messages) await this.#noteRequest(message);
-    await this.#parts.server.write(line);
+    for (const message of parsed.messages) await this.#noteRequest(message);
+    await this.#options.server.write(line);
   }
 
-  /** A result is passed on only once it is in the chain's file. */
+  /** Passes a server's line to the client, after recording any call's outcome that it holds. */
   async fromServer(line: Buffer): Promise<void> {
     for (const message of messagesIn(line)) {
       if (message.method === 'notifications/tasks/status') await this.calls.taskStatus(objectAt(message, 'params'));
       else if (!message.method && ('result' in message || 'error' in message)) await this.#noteAnswer(message, line);
     }
-    await this.#parts.client.write(line);
+    await this.#options.client.write(line);
   }
 
   async #noteRequest(message: JsonObject): Promise<void> {
@@ -66,7 +69,7 @@ export class Relay {
         typeof text === 'string' && text.length <= MAX_REMEMBERED_TEXT ? text : '';
       this.#requests.add(key, { method: short(method), taskId: short(params.taskId), isFirstPage: !params.cursor });
     }
-    if (method === 'initialize') this.#parts.recording.introduce('client', objectAt(params, 'clientInfo'));
+    if (method === 'initialize') this.#options.recording.introduce('client', objectAt(params, 'clientInfo'));
     if (method === 'notifications/cancelled' && cancelled !== undefined) {
       await this.calls.cancel(cancelled, () => this.#requests.add(cancelled, { method: 'tools/call' }));
     }
@@ -75,32 +78,32 @@ export class Relay {
   async #noteAnswer(answer: JsonObject, line: Buffer): Promise<void> {
     const key = idKey(answer.id);
     if (key === undefined) return;
-    const asked = this.#requests.take(key);
+    const request = this.#requests.take(key);
     const result = objectAt(answer, 'result');
-    switch (asked?.method) {
+    switch (request?.method) {
       case undefined:
         return this.calls.answered(key, answer, line);
       case 'initialize':
-        return this.#parts.recording.introduce('server', objectAt(result, 'serverInfo'));
+        return this.#options.recording.introduce('server', objectAt(result, 'serverInfo'));
       case 'tools/list':
-        return this.#parts.toolList.read(result, asked.isFirstPage!);
+        return this.#options.toolList.read(result, request.isFirstPage!);
       case 'tasks/get':
       case 'tasks/cancel':
         return this.calls.taskStatus(result);
       case 'tasks/result':
-        return this.calls.taskResult(asked.taskId, answer, line);
+        return this.calls.taskResult(request.taskId, answer, line);
     }
   }
 
   async #refuse(fault: Fault, messages: readonly JsonObject[], isBatch = false): Promise<void> {
-    await this.#parts.recording.refused(fault, messages);
+    await this.#options.recording.refused(fault, messages);
     const requests = messages.filter((message) => 'id' in message && !('result' in message || 'error' in message));
-    // Notifications and answers get no answer.
+    // JSON-RPC has no reply to a notification or a response.
     if (messages.length > 0 && requests.length === 0) return;
-    // With an id that is in use, the error would pass for the answer to the earlier request.
+    // Leave out an ID that is still in use, or the client would take the error for the answer to its earlier request.
     const isFree = (key: string): boolean => !this.calls.has(key) && !this.#requests.has(key);
     const answers = requests.map(({ id }) => errorAnswer(isId(id) && isFree(String(id)) ? id : undefined, fault));
     const answer = isBatch && answers.length > 0 ? answers : (answers[0] ?? errorAnswer(undefined, fault));
-    await this.#parts.client.write(toLine(answer));
+    await this.#options.client.write(toLine(answer));
   }
 }

@@ -1,32 +1,35 @@
 import { LRUCache } from 'lru-cache';
 
-/** A cancelled request is never answered, so the oldest must be forgotten. */
-const REMEMBERED = 16_384;
+/** A cancelled request may never be answered, so the oldest requests are forgotten beyond this number. */
+const MAX_OPEN_REQUESTS = 16_384;
 
-/** What we need to know of a request when its answer comes. */
+/** What the proxy needs to know about a request when its answer comes. */
 export interface Asked {
   method: string;
   taskId?: string;
   isFirstPage?: boolean;
 }
 
-/** The requests that the server may still answer. A call with one of their ids could get the wrong outcome. */
+/**
+ * The requests that the server may still answer, other than the calls in flight. A new call must not reuse one of their
+ * IDs, or it could be recorded with the wrong outcome.
+ */
 export class OpenRequests {
-  readonly #open = new LRUCache<string, { asked: Asked; count: number }>({ max: REMEMBERED });
+  readonly #open = new LRUCache<string, { request: Asked; count: number }>({ max: MAX_OPEN_REQUESTS });
 
   has(key: string): boolean {
     return this.#open.has(key);
   }
 
-  add(key: string, asked: Asked): void {
+  add(key: string, request: Asked): void {
     const count = (this.#open.get(key)?.count ?? 0) + 1;
-    // With an id used twice, nobody knows which request an answer is for.
-    this.#open.set(key, { asked: count === 1 ? asked : { method: '' }, count });
+    // If an ID is used twice, an answer could be for either request, so neither's details are kept.
+    this.#open.set(key, { request: count === 1 ? request : { method: '' }, count });
   }
 
   take(key: string): Asked | undefined {
     const entry = this.#open.get(key);
     if (entry && --entry.count === 0) this.#open.delete(key);
-    return entry?.asked;
+    return entry?.request;
   }
 }

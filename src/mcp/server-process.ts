@@ -4,16 +4,19 @@ import { constants } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
 import { AnchorlogError, quote } from '../../proofs/errors.js';
 
-/** The SDK's client kills us two seconds after its SIGTERM, and the chain must be closed by then. */
+/**
+ * How long the server has between a signal and SIGKILL. The MCP SDK's client kills the proxy two seconds after its own
+ * SIGTERM, and the chain must be closed by then.
+ */
 const KILL_AFTER_MS = 1000;
 const QUIET_AFTER_EXIT_MS = 1000;
-const WITHHELD = /^ANCHORLOG_(TOKEN|READ_TOKENS)$/i;
+const WITHHELD_VARIABLES = /^ANCHORLOG_(TOKEN|READ_TOKENS)$/i;
 
 type Child = ChildProcessByStdio<Writable, Readable, null>;
 
-/** The MCP server. Its standard error is ours. */
+/** The MCP server, run as a child process. It shares the proxy's standard error, and does not inherit its tokens. */
 export class ServerProcess {
-  /** Its exit code as a shell gives it, or 0 if we ended it. */
+  /** Resolves with the server's exit code as a shell would report it, or 0 if the proxy signalled it. */
   readonly exited: Promise<number>;
   readonly #child: Child;
   #wasSignalled = false;
@@ -28,7 +31,7 @@ export class ServerProcess {
   }
 
   static async start([command = '', ...args]: readonly string[]): Promise<ServerProcess> {
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD.test(name)));
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD_VARIABLES.test(name)));
     try {
       const child = spawn(command, args, { env, stdio: ['pipe', 'pipe', 'inherit'], windowsHide: true });
       await once(child, 'spawn');
@@ -44,12 +47,16 @@ export class ServerProcess {
     return this.#child.stdin;
   }
 
-  /** Ends soon after the server does, even if a child of the server keeps the pipe open. */
+  /**
+   * Yields the server's output. It ends soon after the server exits, even if the server's child keeps the pipe open.
+   */
   async *output(): AsyncGenerator<Buffer> {
     const { stdout } = this.#child;
     let timer: NodeJS.Timeout | undefined;
-    let [hasExited, isWaiting, gaveUp] = [false, true, false];
-    const watch = (): void => {
+    let hasExited = false;
+    let isWaiting = true;
+    let gaveUp = false;
+    const resetTimer = (): void => {
       clearTimeout(timer);
       if (!hasExited || !isWaiting) return;
       timer = setTimeout(() => {
@@ -59,22 +66,22 @@ export class ServerProcess {
     };
     void this.exited.then(() => {
       hasExited = true;
-      watch();
+      resetTimer();
     });
     try {
       for await (const chunk of stdout) {
         isWaiting = false;
-        watch();
+        resetTimer();
         yield chunk as Buffer;
         isWaiting = true;
-        watch();
+        resetTimer();
       }
     } catch (error) {
       if (!gaveUp) throw error;
     }
   }
 
-  /** Closes its input, and signals it if it is still there after `graceMs`. */
+  /** Closes the server's input, sends `signal` if it still runs after `graceMs`, and then SIGKILL. */
   stop(graceMs: number, signal: NodeJS.Signals = 'SIGTERM'): void {
     this.input.end();
     setTimeout(() => this.#signal(signal), graceMs).unref();

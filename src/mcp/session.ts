@@ -1,3 +1,7 @@
+// This folder is `anchorlog mcp`, a proxy between an MCP client and a stdio server that records each `tools/call`.
+// Start with `runSession` below, then relay.ts and calls.ts. No call may reach the server before the recorder allows
+// it, so a line that a lenient server might read as a call is refused. Every other line passes byte for byte.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isWhole, LineWriter, readLines } from './lines.js';
 import type { Recording } from './recording.js';
@@ -5,15 +9,17 @@ import { Relay } from './relay.js';
 import type { ServerProcess } from './server-process.js';
 import type { ToolListCheck } from './tool-list.js';
 
-/** How long waiting calls have once the client's output ends: a script closes it right after its last call. */
+/** How long waiting calls get after the client's output ends. A script closes its output right after its last call. */
 const LAST_CALLS_MS = 5000;
-/** How long the server then has to end by itself. */
+/** How long the server then gets to exit by itself. */
 const SERVER_GRACE_MS = 10_000;
 const CLOSED_PIPE_GRACE_MS = 1000;
 
 /**
- * Relays between our standard streams and the server until it ends, and records the outcome of every call.
- * `stopping` is aborted with a signal's name. @returns the server's exit code.
+ * Relays between this process's standard streams and the server until the server ends, and records the outcome of every
+ * call.
+ * @param stopping is aborted with the name of the signal to pass on.
+ * @returns the server's exit code.
  */
 export async function runSession(
   server: ServerProcess,
@@ -32,23 +38,23 @@ export async function runSession(
     server.stop(graceMs, signal);
   };
   const fail = (error: Error): void => {
-    // Closing our own input ends its reading with an error, which is no reason to signal a server that is exiting.
+    // Destroying standard input makes its reader fail. That is no reason to signal a server that is already exiting.
     if (isStopping) return;
     failure = error;
     stop(0);
   };
-  const lastCalls = async (): Promise<void> => {
+  const drainWaitingCalls = async (): Promise<void> => {
     await Promise.race([relay.calls.decided(), sleep(LAST_CALLS_MS, undefined, { ref: false })]);
     relay.calls.stopTaking();
   };
   const readClient = async (): Promise<void> => {
     for await (const line of readLines(process.stdin, 'the client')) {
-      // Nothing can follow a line that has no end.
-      if (!isWhole(line)) await lastCalls();
+      // A line with no line end must be the last that the server gets, so the waiting calls go first.
+      if (!isWhole(line)) await drainWaitingCalls();
       if (isStopping) return;
       await relay.fromClient(line);
     }
-    await lastCalls();
+    await drainWaitingCalls();
     stop(SERVER_GRACE_MS);
   };
   const readServer = async (): Promise<void> => {
@@ -65,7 +71,8 @@ export async function runSession(
   process.stdout.on('error', () => stop(CLOSED_PIPE_GRACE_MS));
   readClient().catch(fail);
 
-  // After a signal, a client that reads no more must not keep the chain open.
+  // After a signal, stop waiting soon after the server exits: a client that has stopped reading must not keep the chain
+  // open.
   const givenUp = Promise.all([signalled, server.exited]).then(() => sleep(250));
   await Promise.race([readServer().catch((error: Error) => fail((failure ??= error))), givenUp]);
   stop(CLOSED_PIPE_GRACE_MS);

@@ -1,7 +1,7 @@
 import { membersAt } from '../../proofs/json/members.js';
 
-/** What is left of a name for a reader that ignores case, accents and punctuation, and stops at a NUL. */
-function skeleton(name: string): string {
+/** Reduces a name to what a lenient reader sees: one that ignores case, accents and punctuation, and stops at a NUL. */
+function normalise(name: string): string {
   return name
     .split('\0', 1)[0]!
     .normalize('NFKD')
@@ -9,13 +9,15 @@ function skeleton(name: string): string {
     .replace(/[^\p{L}\p{N}]/gu, '');
 }
 
-/** The first of `names` that is none of `known`, but that a lenient server could take for one. */
+/** Finds the first of `names` that is not in `known`, but that a lenient server could take for a name that is. */
 export function lookalike(names: readonly string[], known: readonly string[]): string | undefined {
-  const skeletons = known.map(skeleton);
-  return names.find((name) => !known.includes(name) && skeletons.includes(skeleton(name)));
+  const normalised = known.map(normalise);
+  return names.find((name) => !known.includes(name) && normalised.includes(normalise(name)));
 }
 
-/** The first key that an object at `depth` has twice, in valid JSON. The outermost value has depth 1. */
+/**
+ * Finds the first key that an object at `depth` has twice. `text` must be valid JSON; its outermost value has depth 1.
+ */
 export function repeatedKey(text: string, depth: number): string | undefined {
   const seen = new Set<string>();
   for (const { container, key } of membersAt(text, depth)) {

@@ -1,7 +1,7 @@
 import { quote } from '../../proofs/errors.js';
 import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 
-/** Finds configured tools that the server does not offer, such as misspelt ones. */
+/** Warns once about each configured tool that the server's `tools/list` lacks, which is often a misspelt name. */
 export class ToolListCheck {
   readonly #unreported: Set<string>;
   readonly #warn: (text: string) => void;

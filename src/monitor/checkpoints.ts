@@ -12,7 +12,9 @@ export function lacksRoute(error: unknown): boolean {
   return error instanceof HttpError && NO_SUCH_ROUTE.has(error.status);
 }
 
-/** A key that no quorum needs, and whose server cosigns with another of the policy's keys, has been rotated out. */
+/**
+ * Whether a witness key has been rotated out: no quorum needs it, and its URL cosigns with another key of the policy.
+ */
 export function isRetired({ groups, quorum }: Policy, { witness }: Server, served: Map<Server, Seen>): boolean {
   if (!witness?.url || quorum === witness.name || groups.some(({ members }) => members.includes(witness.name)))
     return false;
@@ -20,7 +22,11 @@ export function isRetired({ groups, quorum }: Policy, { witness }: Server, serve
   return cosigners.some((other) => other.witness !== witness && other.witness.url === witness.url);
 }
 
-/** What each server serves now, held against what it and the others served before. */
+/**
+ * Fetches each server's checkpoint, and checks it for a rollback and for consistency with the head, which is the
+ * largest checkpoint proven so far.
+ * @returns the checkpoint that each server serves.
+ */
 export async function followCheckpoints(round: Round): Promise<Map<Server, Seen>> {
   const { client, state } = round;
   const answers = await Promise.all(client.checker.servers.map((server) => fetchCheckpoint(round, server)));
@@ -30,24 +36,28 @@ export async function followCheckpoints(round: Round): Promise<Map<Server, Seen>
   for (const [server, { size }] of served) round.prover.sizes.set(server, size);
 
   for (const [server, seen] of served) {
-    const memory = memoryOf(state, server);
+    const serverState = memoryOf(state, server);
     if (server.witness && !seen.cosigners.some(({ witness }) => witness === server.witness)) {
       if (isRetired(client.checker.policy, server, served)) continue;
       round.findings.unreachable(server, malformed('the checkpoint that it serves lacks its cosignature'));
     } else {
       await checkRollback(round, server, seen);
-      if (seen.size > (memory.shown?.checkpoint.size ?? -1)) memory.shown = { checkpoint: seen, since: round.clock() };
+      if (seen.size > (serverState.shown?.checkpoint.size ?? -1))
+        serverState.shown = { checkpoint: seen, since: round.clock() };
     }
   }
-  // The log is first, so the head starts at a tree whose tiles are out.
+  // The log is first in this list, so the first head is a tree whose tiles are published.
   for (const server of client.checker.servers) {
     const seen = served.get(server);
-    const memory = memoryOf(state, server);
-    const standing = seen && (await holdAgainstHead(round, server, seen));
-    if (memory.unproven && (await holdAgainstHead(round, server, memory.unproven.checkpoint)) !== 'unproven') {
-      delete memory.unproven;
+    const serverState = memoryOf(state, server);
+    const consistency = seen && (await compareWithHead(round, server, seen));
+    if (
+      serverState.unproven &&
+      (await compareWithHead(round, server, serverState.unproven.checkpoint)) !== 'unproven'
+    ) {
+      delete serverState.unproven;
     }
-    if (standing === 'unproven') await putOff(round, server, seen!);
+    if (consistency === 'unproven') await keepUnproven(round, server, seen!);
   }
   return served;
 }
@@ -58,22 +68,27 @@ async function fetchCheckpoint(round: Round, server: Server): Promise<Seen | und
     const ask = async (): Promise<Seen> => checkSeen(round, await round.client.sourceOf(server).checkpoint());
     return await askPastCaches(round, server, ask, ({ size }) => size);
   } catch (error) {
-    // tlog-witness needs no such route. One that was there and is gone is another matter.
-    const isOptional = server.witness && lacksRoute(error) && !memoryOf(round.state, server).shown;
-    if (!isOptional) round.findings.unreachable(server, error);
+    // tlog-witness does not require a checkpoint route, so a missing one is a finding only if the witness once had it.
+    const neverHadRoute = server.witness && lacksRoute(error) && !memoryOf(round.state, server).shown;
+    if (!neverHadRoute) round.findings.unreachable(server, error);
     return undefined;
   }
 }
 
-/** @returns whether the checkpoint is proven to be of the one history. */
+/**
+ * Whether a checkpoint is proven consistent with the head. One that cannot be checked yet is kept for a later round.
+ */
 export async function admit(round: Round, server: Server, seen: Signed): Promise<boolean> {
-  const standing = await holdAgainstHead(round, server, seen);
-  if (standing === 'unproven') await putOff(round, server, seen);
-  return standing === 'consistent';
+  const consistency = await compareWithHead(round, server, seen);
+  if (consistency === 'unproven') await keepUnproven(round, server, seen);
+  return consistency === 'consistent';
 }
 
-/** A witness may be ahead of all published tiles, so its checkpoint is kept for a later round. */
-async function putOff(round: Round, server: Server, seen: Signed): Promise<void> {
+/**
+ * Keeps a checkpoint for a later round, since a witness may be ahead of all published tiles. Two kept checkpoints of
+ * the same size need no tiles, so they are compared at once.
+ */
+async function keepUnproven(round: Round, server: Server, seen: Signed): Promise<void> {
   for (const other of round.client.checker.servers) {
     const waiting = memoryOf(round.state, other).unproven?.checkpoint;
     if (waiting?.size === seen.size) await compare(round, server, seen, waiting);
@@ -81,16 +96,18 @@ async function putOff(round: Round, server: Server, seen: Signed): Promise<void>
   memoryOf(round.state, server).unproven ??= { checkpoint: seen, since: round.clock() };
 }
 
-type Standing = 'consistent' | 'forked' | 'unproven';
+type Consistency = 'consistent' | 'forked' | 'unproven';
 
-async function holdAgainstHead(round: Round, server: Server, seen: Signed): Promise<Standing> {
+/** Compares a checkpoint with the head, and makes it the head if it is consistent and larger. */
+async function compareWithHead(round: Round, server: Server, seen: Signed): Promise<Consistency> {
   const head = (round.state.head ??= seen);
-  const standing = await compare(round, server, seen, head);
-  if (standing === 'consistent' && seen.size > head.size) round.state.head = seen;
-  return standing;
+  const consistency = await compare(round, server, seen, head);
+  if (consistency === 'consistent' && seen.size > head.size) round.state.head = seen;
+  return consistency;
 }
 
-async function compare(round: Round, server: Server, seen: Signed, known: Signed): Promise<Standing> {
+/** Proves that one checkpoint extends the other, or reports a split view if the tiles prove that it does not. */
+async function compare(round: Round, server: Server, seen: Signed, known: Signed): Promise<Consistency> {
   const [older, newer] = seen.size < known.size ? [seen, known] : [known, seen];
   const fork = await round.prover.findFork(older, newer, server).catch(() => 'unproven' as const);
   if (fork === 'unproven') return fork;

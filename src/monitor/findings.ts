@@ -24,14 +24,14 @@ export interface Finding {
   evidence: string | null;
 }
 
-const keptSchema = z.object({ version: versionOne, party: z.string(), detail: z.string() });
+const evidenceSchema = z.object({ version: versionOne, party: z.string(), detail: z.string() });
 
-/** One round's findings, and their evidence: at most one file for each kind and server. */
+/** Collects one round's findings and saves their evidence, in at most one file for each kind and server. */
 export class Findings {
   readonly #folder: string;
   readonly #client: StatusClient;
   readonly #time: number;
-  readonly #passing = new Map<string, Finding>();
+  readonly #transient = new Map<string, Finding>();
 
   constructor(stateFolder: string, client: StatusClient, time: number) {
     this.#folder = join(stateFolder, 'evidence');
@@ -43,44 +43,47 @@ export class Findings {
     this.#note({ kind: 'unreachable', party: server.name, detail: messageOf(cause), evidence: null });
   }
 
-  /** The latest stall replaces the evidence of the one before. */
+  /** Reports a stall. Its evidence replaces that of the server's stall in an earlier round. */
   async stall(server: Server, detail: string, evidence: object): Promise<void> {
-    const path = this.#pathOf('stall', server);
+    const path = this.#evidencePath('stall', server);
     if (this.#note({ kind: 'stall', party: server.name, detail, evidence: path })) {
       await this.#write('stall', server, detail, evidence);
     }
   }
 
-  /** The first evidence stays, however often the server does it again. */
+  /** Saves evidence of misbehaviour. The first evidence is kept, however often the server repeats it. */
   async accuse(kind: (typeof MISBEHAVIOURS)[number], server: Server, detail: string, evidence: object): Promise<void> {
-    if (!existsSync(this.#pathOf(kind, server))) await this.#write(kind, server, detail, evidence);
+    if (!existsSync(this.#evidencePath(kind, server))) await this.#write(kind, server, detail, evidence);
   }
 
-  /** Misbehaviour is reported for as long as its file is there, so that a server cannot take it back. */
+  /**
+   * Lists this round's stalls and outages, and all misbehaviour whose evidence file still exists. A server therefore
+   * cannot clear a finding by behaving well again.
+   */
   async all(): Promise<Finding[]> {
-    const kept: Finding[] = [];
+    const saved: Finding[] = [];
     for (const name of existsSync(this.#folder) ? (await readdir(this.#folder)).sort() : []) {
       const kind = MISBEHAVIOURS.find((known) => name.startsWith(known));
       if (!kind || !name.endsWith('.json')) continue;
       const evidence = join(this.#folder, name);
-      const { party, detail } = await readVersioned(evidence, keptSchema).catch((error: unknown) => ({
+      const { party, detail } = await readVersioned(evidence, evidenceSchema).catch((error: unknown) => ({
         party: 'unknown',
         detail: messageOf(error),
       }));
-      kept.push({ kind, party, detail, evidence });
+      saved.push({ kind, party, detail, evidence });
     }
-    return [...kept, ...this.#passing.values()];
+    return [...saved, ...this.#transient.values()];
   }
 
-  /** @returns whether it is the first of its kind for its server. */
+  /** Adds a stall or an outage. @returns whether it is this round's first of its kind for its server. */
   #note(finding: Finding): boolean {
     const key = `${finding.kind} ${finding.party}`;
-    if (this.#passing.has(key)) return false;
-    this.#passing.set(key, finding);
+    if (this.#transient.has(key)) return false;
+    this.#transient.set(key, finding);
     return true;
   }
 
-  #pathOf(kind: Kind, server: Server): string {
+  #evidencePath(kind: Kind, server: Server): string {
     return join(this.#folder, `${kind}-${server.witness ? hash('sha256', serverId(server)).slice(0, 16) : 'log'}.json`);
   }
 
@@ -89,6 +92,6 @@ export class Findings {
     const vkeys = [...logKeys(policy, origin), ...(server.witness ? [server.witness.key] : [])].map(formatVkey);
     const file = { version: 1, kind, time: this.#time, origin, party: server.name, detail, vkeys, ...evidence };
     await mkdir(this.#folder, { recursive: true });
-    await replaceFile(this.#pathOf(kind, server), formatJsonFile(file));
+    await replaceFile(this.#evidencePath(kind, server), formatJsonFile(file));
   }
 }

@@ -10,7 +10,7 @@ import type { Report } from './monitor.js';
 
 const PREFIX = 'anchorlog_monitor';
 
-/** Serves the latest report at /metrics. */
+/** Serves the latest round's report as Prometheus metrics at /metrics. */
 export async function serveMetrics(address: string, latest: () => Report | undefined): Promise<Server> {
   const { host, port } = parseAddress(address);
   const metrics = new Registry();
@@ -18,7 +18,7 @@ export async function serveMetrics(address: string, latest: () => Report | undef
   addGauge(metrics, `${PREFIX}_tree_size`, 'The largest tree proven consistent', () => latest()?.size ?? 0);
   addGauge(metrics, `${PREFIX}_leaves_read`, 'Leaves searched for anchors', () => latest()?.leaves_read ?? 0);
   addLabelledGauge(metrics, { name: `${PREFIX}_findings`, help: 'Parties with a finding', label: 'kind' }, () => {
-    // Before the first round there is no series: a 0 would end an alert at each restart.
+    // Give no series before the first round has ended, because a 0 would clear an alert at each restart.
     const findings = latest()?.findings;
     return findings ? KINDS.map((kind) => [kind, findings.filter((each) => each.kind === kind).length] as const) : [];
   });

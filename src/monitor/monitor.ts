@@ -1,3 +1,7 @@
+// This folder is `anchorlog monitor`, which watches a log and its witnesses in rounds, and keeps evidence of split
+// views, rollbacks, false statuses and false rosters. Start with `monitorOnce` below, which lists a round's steps.
+// Misbehaviour is reported only from signed statements: wrong tiles, lag and outages never count as misbehaviour.
+
 import { chainTag, tenantTag } from '../../proofs/anchor/names.js';
 import { toHex } from '../../proofs/encoding.js';
 import { chooseOrigin, type Policy } from '../../proofs/tlog/policy.js';
@@ -19,9 +23,9 @@ export interface MonitorOptions {
   policy: Policy;
   origin?: string;
   folder: string;
-  /** Must give a new source at each call, since one that failed is not tried again. */
+  /** Must return a new source at each call, because a source that has failed is not tried again. */
   findSource: SourceFinder;
-  /** In seconds. */
+  /** How many seconds a server may make no progress before that is a stall. */
   stallAfter: number;
   named?: { tenant: string; chains: readonly string[] };
   stop?: AbortSignal;
@@ -41,7 +45,7 @@ export interface Report {
   findings: Finding[];
 }
 
-/** Looks at the log and its witnesses once, and saves what it saw. */
+/** Runs one round: checks the checkpoints, looks for stalls, spot-checks statuses and rosters, and saves the state. */
 export async function monitorOnce(options: MonitorOptions): Promise<Report> {
   const { policy, findSource, folder, named, stop = new AbortController().signal, clock = systemClock } = options;
   const { wait = (seconds) => pause(seconds * 1000, stop) } = options;
@@ -50,13 +54,13 @@ export async function monitorOnce(options: MonitorOptions): Promise<Report> {
   const tags = named?.chains.map((chain) => toHex(chainTag(named.tenant, chain))) ?? [];
   const client = new StatusClient({ policy, origin, findSource, signatureCheck: checkWithNode });
   const state = await loadState(folder, origin);
-  adapt(state, client, tags);
+  updateStateForOptions(state, client, tags);
 
   const findings = new Findings(folder, client, clock());
   const round: Round = { client, state, findings, prover: new TileProver(client), clock, wait, stop };
   const served = await followCheckpoints(round);
   await findStalls(round, served, options.stallAfter);
-  // The rest can take a while, and a crash in it must not lose the checkpoints.
+  // Save now: the spot checks can take a while, and a crash during them must not lose the checkpoints.
   await saveState(folder, state);
 
   const sample = new Sample(tags, state.anchors);
@@ -66,9 +70,9 @@ export async function monitorOnce(options: MonitorOptions): Promise<Report> {
   await saveState(folder, state);
 
   const found = await findings.all();
-  const isProven = found.some(({ kind }) => MISBEHAVIOURS.some((known) => known === kind));
+  const hasMisbehaviour = found.some(({ kind }) => MISBEHAVIOURS.some((known) => known === kind));
   return {
-    result: isProven ? 'misbehaviour' : found.length > 0 ? 'unconfirmed' : 'sound',
+    result: hasMisbehaviour ? 'misbehaviour' : found.length > 0 ? 'unconfirmed' : 'sound',
     time: clock(),
     origin,
     size: state.head?.size ?? null,
@@ -84,8 +88,8 @@ export async function monitorOnce(options: MonitorOptions): Promise<Report> {
   };
 }
 
-/** Forgets witnesses that have left the policy, and reads the leaves again for a chain that is newly named. */
-function adapt(state: State, { checker }: StatusClient, tags: string[]): void {
+/** Forgets witnesses that have left the policy, and restarts the reading of leaves if a chain is newly named. */
+function updateStateForOptions(state: State, { checker }: StatusClient, tags: string[]): void {
   state.parties = Object.fromEntries(checker.servers.map(serverId).map((id) => [id, state.parties[id] ?? {}]));
   const before = new Set(state.named);
   if (tags.some((tag) => !before.has(tag))) state.read = 0;

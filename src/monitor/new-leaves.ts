@@ -7,10 +7,13 @@ import type { Round } from './round.js';
 import type { Sample } from './sample.js';
 import { memoryOf } from './state.js';
 
-/** A long log is read over several rounds, so that its checkpoints are still watched meanwhile. */
+/** The time limit on reading in one round. A long log takes several rounds, so its checkpoints are still watched. */
 const READING_SECONDS = 60;
 
-/** Takes the leaves up to the head from the first server that has them, each bundle proven to be in the head. */
+/**
+ * Reads the new leaves up to the head into the sample, from the first server that has them. Each entry bundle is proven
+ * to be in the head's tree before it is used.
+ */
 export async function readNewLeaves(round: Round, sample: Sample): Promise<void> {
   const { state, prover } = round;
   const { head } = state;

@@ -12,7 +12,7 @@ import type { TileProver } from './tile-prover.js';
 /** tlog-tiles lets a checkpoint be cached for a few seconds. */
 const CACHE_SECONDS = 10;
 
-/** What the steps of one look at the log share. */
+/** The state that the steps of one round share. */
 export interface Round {
   client: StatusClient;
   state: State;
@@ -23,9 +23,14 @@ export interface Round {
   stop?: AbortSignal;
 }
 
+/** A checkpoint from a server, with its signatures checked. */
 export type Seen = Signed & CheckedCheckpoint;
 
-/** Drops the signatures that the policy does not know, so that nobody can pad the state. @throws unless the log signed. */
+/**
+ * Checks a checkpoint's signatures, and drops those from keys outside the policy, so that a server cannot bloat the
+ * state file.
+ * @throws unless the log signed it.
+ */
 export function checkSeen({ client }: Round, note: string): Seen {
   const checked = inWords(() => client.checker.checkCheckpoint(note));
   const { text, signatures } = parseCheckpoint(note);
@@ -39,7 +44,10 @@ export function checkSeen({ client }: Round, note: string): Seen {
   return { ...checked, note: formatNote({ text, signatures: known }) };
 }
 
-/** An answer on a smaller tree than the server showed before is asked for again, once no cache can explain it. */
+/**
+ * Calls `ask`. If the answer is for a smaller tree than the server showed before, waits until no cache could explain
+ * that, and asks again.
+ */
 export async function askPastCaches<T>(
   round: Round,
   server: Server,
@@ -50,17 +58,20 @@ export async function askPastCaches<T>(
   const answer = await ask();
   if (!shown || sizeOf(answer) >= shown.checkpoint.size) return answer;
   await round.wait(Math.min(CACHE_SECONDS, Math.max(0, shown.since + CACHE_SECONDS - round.clock())));
-  // A wait that was cut short has outlasted no cache.
+  // If the wait was cut short, a cache could still explain the answer, so give up.
   round.stop?.throwIfAborted();
   return ask();
 }
 
-/** @param statement the status or roster that was signed on `seen`, if one was. */
+/**
+ * Reports a rollback if `seen` is smaller than a checkpoint that the server showed before.
+ * @param statement the status or roster that the server signed on `seen`, if any, for the evidence.
+ */
 export async function checkRollback(round: Round, server: Server, seen: Signed, statement?: object): Promise<void> {
   const { shown } = memoryOf(round.state, server);
   if (!shown || seen.size >= shown.checkpoint.size) return;
-  const act = statement ? 'answers from' : 'serves';
-  const detail = `it ${act} a tree of size ${seen.size}, after one of size ${shown.checkpoint.size}`;
+  const verb = statement ? 'answers from' : 'serves';
+  const detail = `it ${verb} a tree of size ${seen.size}, after one of size ${shown.checkpoint.size}`;
   const evidence = { earlier: shown.checkpoint.note, earlier_seen: shown.since, checkpoint: seen.note, ...statement };
   await round.findings.accuse('rollback', server, detail, evidence);
 }

@@ -10,12 +10,12 @@ export interface KnownAnchor {
   leaf: Uint8Array;
 }
 
-function tagOf(leaf: Uint8Array): string | undefined {
+function anchorTag(leaf: Uint8Array): string | undefined {
   try {
     const anchor = decodeAnchor(leaf);
     return anchor && toHex(anchor.tag);
   } catch {
-    // No status can name a malformed anchor, and no mirror cosigns one.
+    // A malformed anchor can be skipped: no status can name it, and no mirror cosigns a tree that holds it.
     return undefined;
   }
 }
@@ -32,15 +32,16 @@ export class Sample {
   }
 
   add({ index, leaf }: KnownAnchor): void {
-    const tag = tagOf(leaf);
+    const tag = anchorTag(leaf);
     if (tag === undefined) return;
     const known = this.latest.get(tag);
-    if (known ? known.index >= index : !this.named.has(tag) && !this.#makeRoom(tag, index)) return;
-    // A copy, since the leaf is a view that would keep its whole bundle in memory.
+    if (known && known.index >= index) return;
+    if (!known && !this.named.has(tag) && !this.#makeRoom(tag, index)) return;
+    // Copy the leaf, because it is a view that would keep its whole entry bundle in memory.
     this.latest.set(tag, { index, leaf: Uint8Array.from(leaf) });
   }
 
-  /** The named tags, and `count` more: half of them the last to be anchored, and half drawn at random. */
+  /** Picks the named tags and `count` more: half are the most recently anchored, and half are drawn at random. */
   pick(count: number): string[] {
     const rest = this.#slots.toSorted((a, b) => this.latest.get(b)!.index - this.latest.get(a)!.index);
     const picked = rest.splice(0, count / 2);
@@ -48,7 +49,9 @@ export class Sample {
     return [...this.named, ...picked];
   }
 
-  /** Reservoir sampling, so that chains which ended long ago are not all pushed out by new ones. */
+  /**
+   * Whether a new chain gets a slot. This is reservoir sampling, so that new chains do not push out all the old ones.
+   */
   #makeRoom(tag: string, index: number): boolean {
     const slot = this.#slots.length < SAMPLED_CHAINS ? this.#slots.length : Math.floor(Math.random() * (index + 1));
     if (slot >= SAMPLED_CHAINS) return false;

@@ -17,16 +17,19 @@ import { askPastCaches, checkRollback, checkSeen, type Round, type Seen } from '
 import type { KnownAnchor, Sample } from './sample.js';
 import { memoryOf } from './state.js';
 
-const CHAINS_A_ROUND = 16;
+const CHAINS_PER_ROUND = 16;
 const MAX_CHECKED_ROSTER = 65_536;
 
-type Heard<T> = T & { seen: Seen; isConsistent: boolean };
+type Checked<T> = T & { seen: Seen; isConsistent: boolean };
 
-/** Holds the servers' statuses and rosters against anchors that are proven to be in the trees that they signed. */
+/**
+ * Checks the servers' statuses and rosters against known anchors. An answer is false if the tree that it was signed on
+ * provably holds an anchor that it leaves out.
+ */
 export class SpotChecks {
   readonly #round: Round;
   readonly #sample: Sample;
-  /** Those who give statuses, less those who have failed in this round. */
+  /** The servers to ask. One whose request fails is dropped for the rest of the round. */
   readonly #servers: Set<Server>;
   statuses = 0;
   rosters = 0;
@@ -41,7 +44,7 @@ export class SpotChecks {
 
   async run(tenant: Uint8Array | undefined): Promise<void> {
     const round = this.#round;
-    // A log of another kind has no statuses, and then its leaves are not worth reading.
+    // Probe with an all-zero tag first. Other kinds of log give no statuses, and then reading their leaves is no use.
     await this.#askStatuses(new Uint8Array(HASH_BYTES));
     if (this.#servers.size === 0) {
       if (tenant)
@@ -50,7 +53,7 @@ export class SpotChecks {
     }
     await readNewLeaves(round, this.#sample);
 
-    const tags = this.#sample.pick(CHAINS_A_ROUND);
+    const tags = this.#sample.pick(CHAINS_PER_ROUND);
     for (const tag of tags) await this.#checkStatuses(tag);
     const tenants = new Set(tenant ? [toHex(tenant)] : []);
     if (tags.length > 0) tenants.add(tags[randomInt(tags.length)]!.slice(0, 2 * TENANT_TAG_BYTES));
@@ -68,7 +71,7 @@ export class SpotChecks {
       if (!known || known.index <= (answer.latest?.index ?? -1)) continue;
       const named = answer.latest ? `the one at leaf ${answer.latest.index}` : 'none';
       const detail = `its status names ${named} as the latest anchor of chain ${tag}`;
-      await this.#refute('false-status', answer, known, detail, {
+      await this.#reportIfProven('false-status', answer, known, detail, {
         status: answer.signed!.note,
         latest_proof: answer.latest ? answer.signed!.proof : null,
       });
@@ -83,7 +86,7 @@ export class SpotChecks {
     for (const answer of answers.filter(({ claim }) => claim.chains <= MAX_CHECKED_ROSTER)) {
       const digest = toHex(answer.claim.digest);
       if (listed?.digest !== digest) {
-        const fetched = await this.#tagsOf(bytes, answer);
+        const fetched = await this.#fetchTags(bytes, answer);
         if (!fetched) continue;
         listed = { digest, tags: new Set(fetched) };
       }
@@ -94,12 +97,15 @@ export class SpotChecks {
       );
       if (!omitted) continue;
       const evidence = { roster: answer.signed!.note, tags: [...tags] };
-      await this.#refute('false-roster', answer, omitted[1], `its roster omits chain ${omitted[0]}`, evidence);
+      await this.#reportIfProven('false-roster', answer, omitted[1], `its roster omits chain ${omitted[0]}`, evidence);
     }
   }
 
-  /** The digest vouches for the tags, so anyone may give those that the signer withholds. */
-  async #tagsOf(tenant: Uint8Array, answer: RosterAnswer): Promise<string[] | undefined> {
+  /**
+   * Fetches a roster's tags. They are checked against its signed digest, so any server may supply them if the signer
+   * does not.
+   */
+  async #fetchTags(tenant: Uint8Array, answer: RosterAnswer): Promise<string[] | undefined> {
     let failure: unknown;
     for (const server of new Set([answer.server, ...this.#servers])) {
       try {
@@ -112,14 +118,17 @@ export class SpotChecks {
     return undefined;
   }
 
-  async #refute(
+  /**
+   * Reports an answer as false, if the anchor that it left out can be proven to be in the tree that it was signed on.
+   */
+  async #reportIfProven(
     kind: 'false-status' | 'false-roster',
-    { server, seen, isConsistent }: Heard<Answer>,
+    { server, seen, isConsistent }: Checked<Answer>,
     { index, leaf }: KnownAnchor,
     claim: string,
     evidence: object,
   ): Promise<void> {
-    // A server that lags says nothing of later leaves.
+    // A server that lags is not at fault for leaving out an anchor beyond its tree.
     if (index >= seen.size) return;
     const { prover, findings } = this.#round;
     const proven = await prover.prove({ start: index, end: index + 1 }, seen, server, leafHash(leaf)).catch((error) => {
@@ -131,35 +140,37 @@ export class SpotChecks {
     await findings.accuse(kind, server, detail, { ...evidence, proof });
   }
 
-  #askStatuses(tag: Uint8Array): Promise<Heard<StatusAnswer>[]> {
+  #askStatuses(tag: Uint8Array): Promise<Checked<StatusAnswer>[]> {
     const { client } = this.#round;
     return this.#poll('status', (server) => client.askStatus(server, tag));
   }
 
-  async #poll<T extends Answer>(kind: 'status' | 'roster', ask: (server: Server) => Promise<T>): Promise<Heard<T>[]> {
+  /** Asks every remaining server, and checks each answer's checkpoint for a rollback and a split view. */
+  async #poll<T extends Answer>(kind: 'status' | 'roster', ask: (server: Server) => Promise<T>): Promise<Checked<T>[]> {
     const round = this.#round;
     const servers = round.stop?.aborted ? [] : [...this.#servers];
     const sizeOf = ({ checkpoint }: T): number => checkpoint.size;
     const results = await Promise.allSettled(
       servers.map((server) => askPastCaches(round, server, () => ask(server), sizeOf)),
     );
-    const heard: Heard<T>[] = [];
+    const answers: Checked<T>[] = [];
     for (const [position, result] of results.entries()) {
       const server = servers[position]!;
-      const memory = memoryOf(round.state, server);
+      const serverState = memoryOf(round.state, server);
       if (result.status === 'rejected') {
         this.#servers.delete(server);
-        // Most logs and witnesses give no statuses, and each says so in a way of its own.
-        const isFault = memory.statuses || (isOutage(result.reason) && !lacksRoute(result.reason));
+        // Most logs and witnesses give no statuses, and they refuse in different ways. So a failure is a finding only
+        // if the server has given a status before, or is down.
+        const isFault = serverState.statuses || (isOutage(result.reason) && !lacksRoute(result.reason));
         if (isFault) round.findings.unreachable(server, result.reason);
         continue;
       }
-      memory.statuses = true;
+      serverState.statuses = true;
       const { note, checkpoint } = result.value.signed!;
       const seen = checkSeen(round, checkpoint);
       await checkRollback(round, server, seen, { [kind]: note });
-      heard.push({ ...result.value, seen, isConsistent: await admit(round, server, seen) });
+      answers.push({ ...result.value, seen, isConsistent: await admit(round, server, seen) });
     }
-    return heard;
+    return answers;
   }
 }

@@ -3,15 +3,18 @@ import { isRetired } from './checkpoints.js';
 import type { Round, Seen } from './round.js';
 import { memoryOf } from './state.js';
 
-/** How far a server has come, and the checkpoint that shows it. */
+/** The tree size that a server has reached, and the checkpoint that shows it. */
 export interface Progress {
   size: number;
-  /** Of the cosignature; 0 if there is none or it has none. */
+  /** The time of the cosignature, or 0 if there is no cosignature or it has no time. */
   time: number;
   note: string;
 }
 
-/** A witness is known by its cosignatures wherever they are, so it need serve nothing itself. */
+/**
+ * Finds how far a server has come. A witness's progress is read from its cosignatures on any server's checkpoint, so it
+ * need not serve one itself.
+ */
 export function progressOf(server: Server, served: Map<Server, Seen>): Progress | undefined {
   if (!server.witness) {
     const seen = served.get(server);
@@ -23,42 +26,49 @@ export function progressOf(server: Server, served: Map<Server, Seen>): Progress 
   return cosigned.sort((a, b) => b.size - a.size || b.time - a.time)[0];
 }
 
-/** Lagging is normal. A stall is the same lag, or the same cosignature, for longer than `limit` seconds. */
+/**
+ * Reports servers that have stalled. Some lag is normal, so a stall is the same lag, the same cosignature or the same
+ * unproven checkpoint for longer than `limit` seconds.
+ */
 export async function findStalls(round: Round, served: Map<Server, Seen>, limit: number): Promise<void> {
   const { client, state, findings } = round;
   const { head } = state;
   const now = round.clock();
-  const isLogHeard = served.has(client.checker.servers[0]!);
+  const didLogAnswer = served.has(client.checker.servers[0]!);
   for (const server of client.checker.servers.filter((one) => !isRetired(client.checker.policy, one, served))) {
-    const memory = memoryOf(state, server);
+    const serverState = memoryOf(state, server);
     const progress = progressOf(server, served);
     const check = async (since: number, what: string, checkpoint = progress?.note ?? null): Promise<void> => {
       if (now - since <= limit) return;
       await findings.stall(server, `for ${now - since} s ${what}`, { since, checkpoint, head: head?.note });
     };
 
-    if (memory.unproven) {
-      const { since, checkpoint } = memory.unproven;
+    if (serverState.unproven) {
+      const { since, checkpoint } = serverState.unproven;
       await check(since, `no tiles have tied its tree of size ${checkpoint.size} to the others`, checkpoint.note);
     }
-    // With the log away, nothing is known of a witness that is seen only through it.
-    if (!head || (!progress && !(server.witness && isLogHeard))) continue;
+    // If the log did not answer, nothing is known about a witness that is seen only through the log's checkpoint.
+    if (!head || (!progress && !(server.witness && didLogAnswer))) continue;
 
     const size = progress?.size ?? -1;
-    if (memory.owed && size >= memory.owed.size) delete memory.owed;
-    if (size < head.size) memory.owed ??= { size: head.size, since: now };
-    if (memory.owed) {
+    if (serverState.owed && size >= serverState.owed.size) delete serverState.owed;
+    if (size < head.size) serverState.owed ??= { size: head.size, since: now };
+    if (serverState.owed) {
       await check(
-        memory.owed.since,
-        `it has not ${server.witness ? 'cosigned' : 'published'} size ${memory.owed.size}`,
+        serverState.owed.since,
+        `it has not ${server.witness ? 'cosigned' : 'published'} size ${serverState.owed.size}`,
       );
     }
 
     if (!progress?.time) continue;
     const { time } = progress;
-    // The witness's clock is believed only at first sight, when there is nothing else to go by.
-    memory.cosigned ??= { size, time, since: Math.min(now, time) };
-    if (memory.cosigned.size !== size || memory.cosigned.time !== time) memory.cosigned = { size, time, since: now };
-    await check(memory.cosigned.since, server.witness ? 'it has cosigned nothing' : 'it has had no fresh cosignature');
+    // The cosignature's own time is used only the first time, when the monitor has no observation of its own.
+    serverState.cosigned ??= { size, time, since: Math.min(now, time) };
+    if (serverState.cosigned.size !== size || serverState.cosigned.time !== time)
+      serverState.cosigned = { size, time, since: now };
+    await check(
+      serverState.cosigned.since,
+      server.witness ? 'it has cosigned nothing' : 'it has had no fresh cosignature',
+    );
   }
 }

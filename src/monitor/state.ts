@@ -13,7 +13,7 @@ import { formatJsonFile, versionOne } from '../files/json-file.js';
 import { parseWith } from '../files/schema.js';
 
 const STATE_FILE = 'state.json';
-/** Two checkpoints for each of 65 parties, each with 64 ML-DSA-44 cosignatures, take under half of it. */
+/** The limit is over twice the size of two checkpoints for each of 65 servers, each with 64 ML-DSA-44 cosignatures. */
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
 /** A checkpoint that the log signed, with its note. */
@@ -35,13 +35,13 @@ const anchorLeaf = z.codec(z.string(), z.custom<Uint8Array>(), {
   encode: toBase64,
 });
 
-// Every `since` is on the monitor's own clock.
-const memorySchema = z.strictObject({
+// What the monitor remembers about one server. Every `since` is a time on the monitor's own clock.
+const serverStateSchema = z.strictObject({
   /** The largest checkpoint that the server served as its own. */
   shown: z.strictObject({ checkpoint: signed, since: count }).optional(),
-  /** The oldest that it showed and that no tiles have yet tied to the head. */
+  /** The oldest checkpoint that it showed which no tiles have yet proven consistent with the head. */
   unproven: z.strictObject({ checkpoint: signed, since: count }).optional(),
-  /** A size that others have reached and it has not. */
+  /** A size that other servers have reached and this one has not. */
   owed: z.strictObject({ size: count, since: count }).optional(),
   /** The size and time of its latest cosignature; for the log, of the latest on its checkpoint. */
   cosigned: z.strictObject({ size: count, time: z.number(), since: count }).optional(),
@@ -53,17 +53,20 @@ const stateSchema = z.strictObject({
   origin: z.string(),
   /** The largest checkpoint that is proven to extend all before it. */
   head: signed.optional(),
-  parties: z.record(z.string(), memorySchema),
+  parties: z.record(z.string(), serverStateSchema),
   read: count,
-  /** The tags that were looked for in all the leaves read. */
+  /** The tags of the named chains, which were looked for in all the leaves read so far. */
   named: z.array(z.string()),
   anchors: z.array(z.strictObject({ index: count, leaf: anchorLeaf })),
 });
 
 export type State = z.output<typeof stateSchema>;
-export type Memory = z.output<typeof memorySchema>;
+export type Memory = z.output<typeof serverStateSchema>;
 
-/** A witness is known by its key, which a new name in the policy does not change. */
+/**
+ * A server's key in the state file. A witness is identified by its public key, so renaming it in the policy is
+ * harmless.
+ */
 export function serverId({ witness }: Server): string {
   return witness ? formatVkey(witness.key) : 'log';
 }
@@ -77,7 +80,10 @@ export async function readVersioned<Schema extends z.ZodType>(path: string, sche
   return inFile(path, () => parseWith(schema, parseStrictJson(text, 'the file'), 'the file'));
 }
 
-/** A damaged file is an error: to start afresh would forget what the log has signed. */
+/**
+ * Loads the state, or starts a new one if there is no file. A damaged file is an error, because starting afresh would
+ * forget what the log has signed.
+ */
 export async function loadState(folder: string, origin: string): Promise<State> {
   await mkdir(folder, { recursive: true }).catch((error: unknown) => {
     throw fileError('create', folder, error);

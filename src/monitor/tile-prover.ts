@@ -7,18 +7,23 @@ import { tileNodeReader } from '../../proofs/tlog/tile-reader.js';
 import type { Server } from '../../proofs/verdict/inputs.js';
 import type { StatusClient } from '../client/status-client.js';
 
-const REMEMBERED_READERS = 16;
+const MAX_CACHED_READERS = 16;
 
 export interface Proven {
   hash: Uint8Array;
   path: Uint8Array[];
 }
 
-/** Builds proofs from anybody's tiles. It gives only what leads to a signed root, so wrong tiles accuse nobody. */
+/**
+ * Builds proofs from any server's tiles. It returns only proofs that lead to a signed root, so wrong tiles cannot
+ * produce a false finding.
+ */
 export class TileProver {
   readonly #client: StatusClient;
   readonly #readers = new Map<string, NodeReader>();
-  /** The size of the checkpoint that each server serves, for which it must have the partial tiles. */
+  /**
+   * The size of the checkpoint that each server serves. A server is only sure to have the partial tiles of that size.
+   */
   readonly sizes = new Map<Server, number>();
 
   constructor(client: StatusClient) {
@@ -26,10 +31,10 @@ export class TileProver {
   }
 
   /**
-   * The hash that `tree` has for a subtree, with the proof of it.
-   * @param first whom to ask first.
-   * @param expected spares the reading of the hash, and is then the only one accepted.
-   * @throws why `first`, or else the first with a URL, could not give it.
+   * Finds the hash of a subtree of `tree`, with its proof, trying each server in turn.
+   * @param first the server to try first.
+   * @param expected if given, the hash is not read from the tiles, and only this one is accepted.
+   * @throws the failure of the first server that was tried, if none could give the proof.
    */
   async prove(subtree: Range, tree: TreeHead, first: Server, expected?: Uint8Array): Promise<Proven> {
     let failure: Error | undefined;
@@ -50,7 +55,11 @@ export class TileProver {
     throw failure ?? new Error('no URL is known for any server');
   }
 
-  /** @returns the proof that `newer` begins with another tree than `older`, if it does. @throws if nobody can tell. */
+  /**
+   * Checks that `newer` extends `older`.
+   * @returns undefined if it does, or else the proof that `newer` has another root at the size of `older`.
+   * @throws if no server's tiles can show either.
+   */
   async findFork(older: TreeHead, newer: TreeHead, first: Server): Promise<Proven | undefined> {
     if (older.size === 0 && newer.size > 0) return undefined;
     const proven =
@@ -63,7 +72,7 @@ export class TileProver {
   #reader(server: Server, size: number): NodeReader {
     const key = `${size} ${this.#client.checker.servers.indexOf(server)}`;
     const reader = this.#readers.get(key) ?? tileNodeReader(this.#client.sourceOf(server), size);
-    if (this.#readers.size >= REMEMBERED_READERS) this.#readers.clear();
+    if (this.#readers.size >= MAX_CACHED_READERS) this.#readers.clear();
     this.#readers.set(key, reader);
     return reader;
   }
