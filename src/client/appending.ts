@@ -9,16 +9,20 @@ import type { JsonRules } from '../../proofs/profiles/json-profile.js';
 
 const CONTENT_FIELDS = ['content', 'content_base64', 'content_salt'];
 
-/** Whether `linked` has all that was sent. A protected field's digest cannot be checked, since its salt is not given out. */
-function holds(linked: unknown, sent: unknown): boolean {
+/**
+ * Whether the record that the log linked has every value that was sent. A protected field is accepted unchecked,
+ * because the log returns its digest without the salt.
+ */
+function containsSent(linked: unknown, sent: unknown): boolean {
   if (isPlaceholder(linked)) return true;
   if (!isJsonObject(linked) || !isJsonObject(sent)) return canonicalJson(linked) === canonicalJson(sent);
   return Object.entries(sent).every(
-    ([key, value]) => value === undefined || (Object.hasOwn(linked, key) && holds(linked[key], value)),
+    ([key, value]) => value === undefined || (Object.hasOwn(linked, key) && containsSent(linked[key], value)),
   );
 }
 
-function holdsContent(linked: JsonObject, { content, content_base64, content_salt }: JsonObject): boolean {
+/** Whether an `nhe-1` entry has the size of the content that was sent and, if a salt was sent too, its hash. */
+function matchesSentContent(linked: JsonObject, { content, content_base64, content_salt }: JsonObject): boolean {
   const bytes =
     typeof content === 'string'
       ? utf8ToBytes(content)
@@ -34,29 +38,31 @@ function holdsContent(linked: JsonObject, { content, content_base64, content_sal
 }
 
 /**
- * Checks that the records that came back are those that were sent, each linked to the one before.
- * @returns where the last one stands, whose anchor commits to them all. @throws `bad-answer`
+ * Checks that the records that the log returned are those that were sent, each linked to the one before.
+ * @returns the position and head of the last record, whose anchor commits to them all.
+ * @throws `bad-answer`
  */
 export function checkLinked(rules: JsonRules, chain: string, sent: readonly JsonObject[], linked: unknown): Placement {
-  const wrong = (problem: string): AnchorlogError => new AnchorlogError('bad-answer', `the log ${problem}`);
-  if (!Array.isArray(linked) || linked.length !== sent.length) throw wrong('did not give back each record');
+  const badAnswer = (problem: string): AnchorlogError => new AnchorlogError('bad-answer', `the log ${problem}`);
+  if (!Array.isArray(linked) || linked.length !== sent.length) throw badAnswer('did not give back each record');
   const hasContent = rules.name === 'nhe-1';
   let last: Placement | undefined;
-  for (const [slot, input] of sent.entries()) {
-    const record = linked[slot] as JsonObject;
-    const placement = placementOf(rules, record, `item ${slot} of the log's answer`);
-    // The log fills in a null as it does a missing field.
+  for (const [index, input] of sent.entries()) {
+    const record = linked[index] as JsonObject;
+    const placement = placementOf(rules, record, `item ${index} of the log's answer`);
+    // Nulls are not compared, because the log fills in a null field as it does a missing one.
     const fields = Object.entries(input).filter(
       ([key, value]) => value !== null && !(hasContent && CONTENT_FIELDS.includes(key)),
     );
     if (
       placement.chain !== chain ||
-      !holds(record, Object.fromEntries(fields)) ||
-      (hasContent && !holdsContent(record, input))
+      !containsSent(record, Object.fromEntries(fields)) ||
+      (hasContent && !matchesSentContent(record, input))
     ) {
-      throw wrong(`linked something else than item ${slot}`);
+      throw badAnswer(`linked something else than item ${index}`);
     }
-    if (last && !equalBytes(placement.link, last.head)) throw wrong(`did not link item ${slot} to the one before it`);
+    if (last && !equalBytes(placement.link, last.head))
+      throw badAnswer(`did not link item ${index} to the one before it`);
     last = placement;
   }
   return last!;

@@ -22,9 +22,9 @@ import { StatusClient, type StatusClientOptions } from './status-client.js';
 
 export interface BundleOptions extends StatusClientOptions {
   tenant: string;
-  /** By default all that the tenant's roster has. */
+  /** The chains to include. By default, all in the tenant's roster. */
   chains?: readonly string[];
-  /** Those that belong to a chain of the bundle go in. */
+  /** Chain names to include. A name that belongs to no chain of the bundle is left out. */
   names?: Iterable<string>;
 }
 
@@ -33,22 +33,22 @@ export interface Gathered {
   nonce: string;
   /** How many signed statuses and rosters it holds. */
   answers: number;
-  /** For each chain that has an anchor, by its tag in hex, its length. */
+  /** The anchored length of each chain that has an anchor, by its tag in hex. */
   lengths: Map<string, number>;
-  /** How many of those the bundle names. */
+  /** How many of those chains have their name in the bundle. */
   named: number;
   /** When the oldest answer was made, by its signer's clock. */
   time: number;
-  /** Whether enough answered, about everything, for a verdict. */
+  /** Whether enough servers answered every query for a verdict. */
   complete: boolean;
-  /** Why each server that missed a question did. */
+  /** The cause for each server that missed a query, by the server's name. */
   silent: Map<string, string>;
-  /** Why each server that answered and gave no timeline did not. */
+  /** The cause for each server that gave a status but no timeline, by the server's name. */
   undated: Map<string, string>;
   split?: string;
 }
 
-/** Asks the servers what a verdict would ask, and keeps the answers that check. */
+/** Builds a bundle for offline verification: makes the queries that a verdict would, and keeps the valid answers. */
 export async function gatherBundle(options: BundleOptions): Promise<Gathered> {
   const client = new StatusClient(options);
   return gather(client, options).finally(() => client.close());
@@ -57,10 +57,10 @@ export async function gatherBundle(options: BundleOptions): Promise<Gathered> {
 async function gather(client: StatusClient, options: BundleOptions): Promise<Gathered> {
   const { policy, tenant, chains = [], names = [], signatureCheck } = options;
   const { nonce } = client;
-  // The auditor may trust the log, so under `quorum none` its dates go in.
+  // The auditor may choose to trust the log, so under `quorum none` the log's dates are included.
   const question = questionOf(policy, { origin: options.origin, trustLog: true });
   const timelines = new Map<string, Uint8Array[]>();
-  const context = createContext(question, keepingTimelines(client, timelines), signatureCheck);
+  const context = createContext(question, recordingEvidence(client, timelines), signatureCheck);
   const bundle: Bundle = {
     origin: question.origin,
     tenant,
@@ -70,7 +70,7 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     tags: new Uint8Array(),
     names: [],
   };
-  const found = {
+  const summary = {
     complete: true,
     time: Infinity,
     lengths: new Map<string, number>(),
@@ -80,14 +80,16 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
   let split: string | undefined;
   let bytes = 0;
 
-  /** Stops at a limit before more is gathered, and before a file is written that nobody could read. */
-  function requireRoom(answers: number): void {
+  /**
+   * Throws as soon as the bundle passes a limit, so that no more is gathered for a file that no verifier would read.
+   */
+  function checkLimits(answers: number): void {
     if (answers <= MAX_BUNDLE_ANSWERS && bytes <= MAX_BUNDLE_BYTES) return;
     const limit = bytes > MAX_BUNDLE_BYTES ? `${MAX_BUNDLE_BYTES} bytes` : `${MAX_BUNDLE_ANSWERS} answers`;
     throw new AnchorlogError('bad-argument', `the bundle would hold over ${limit}: make several, of fewer chains`);
   }
 
-  function keep(subject: Uint8Array, poll: Poll, isWhole: boolean): void {
+  function addAnswers(subject: Uint8Array, poll: Poll, isWhole: boolean): void {
     for (const { server, signed, madeAt } of poll.answers) {
       const key = serverKey(server.witness);
       const pages = timelines.get(key + toHex(subject));
@@ -95,26 +97,26 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
       const timeline = pages?.length ? encodeBundle(pages) : undefined;
       bundle.answers.push({ server: key, subject, ...signed!, timeline });
       bytes += signed!.note.length + signed!.checkpoint.length + (signed!.proof?.length ?? 0) + (timeline?.length ?? 0);
-      found.time = Math.min(found.time, madeAt);
+      summary.time = Math.min(summary.time, madeAt);
     }
-    requireRoom(bundle.answers.length);
-    for (const { server, error } of poll.silent) found.silent.set(server.name, describeError(error));
-    found.complete &&= isWhole && isComplete(question, poll);
+    checkLimits(bundle.answers.length);
+    for (const { server, error } of poll.silent) summary.silent.set(server.name, describeError(error));
+    summary.complete &&= isWhole && isComplete(question, poll);
     split ??= poll.split && describeSplit(poll.split);
   }
 
   let tags = [...new Set(chains)].map((chain) => chainTag(tenant, chain));
   if (tags.length === 0) {
     const roster = await queryRoster(context, tenantTag(tenant));
-    keep(tenantTag(tenant), roster, roster.isWhole);
+    addAnswers(tenantTag(tenant), roster, roster.isWhole);
     bundle.tags = hexToBytes(roster.tags.join(''));
-    requireRoom(roster.answers.length * (roster.tags.length + 1));
+    checkLimits(roster.answers.length * (roster.tags.length + 1));
     tags = roster.tags.map(hexToBytes);
   }
   await forEachChain(tags, async (tag) => {
     const state = await stateOf(context, tag, await queryStatuses(context, tag));
-    if (state.anchored > 0) found.lengths.set(toHex(tag), state.anchored);
-    keep(tag, state, state.anchors.isWhole);
+    if (state.anchored > 0) summary.lengths.set(toHex(tag), state.anchored);
+    addAnswers(tag, state, state.anchors.isWhole);
     for (const { server, refusal } of state.timelines) {
       if (refusal) undated.set(server.name, describeError(refusal.error));
     }
@@ -124,15 +126,18 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     bytes += history.length;
   });
 
-  bundle.names = [...new Set(names)].filter((name) => found.lengths.has(toHex(chainTag(tenant, name))));
+  bundle.names = [...new Set(names)].filter((name) => summary.lengths.has(toHex(chainTag(tenant, name))));
   const file = encodeBundleFile(bundle);
   bytes = file.length;
-  requireRoom(bundle.answers.length);
-  return { ...found, undated, split, file, nonce, answers: bundle.answers.length, named: bundle.names.length };
+  checkLimits(bundle.answers.length);
+  return { ...summary, undated, split, file, nonce, answers: bundle.answers.length, named: bundle.names.length };
 }
 
-/** The client's evidence, as a bundle will give it. Each timeline's pages are put in `kept`, by server and tag. */
-function keepingTimelines(client: StatusClient, kept: Map<string, Uint8Array[]>): Evidence {
+/**
+ * Wraps the client so that it gives the evidence as a bundle will, and saves each timeline's pages in `timelines`, by
+ * server and tag.
+ */
+function recordingEvidence(client: StatusClient, timelines: Map<string, Uint8Array[]>): Evidence {
   return {
     nonce: client.nonce,
     isFresh: false,
@@ -141,8 +146,9 @@ function keepingTimelines(client: StatusClient, kept: Map<string, Uint8Array[]>)
     history: (server, tag) => client.history(server, tag),
     tags: (server, tenant) => client.tags(server, tenant),
     timeline(server, tag) {
-      const [pages, texts] = [[] as Uint8Array[], client.timeline(server, tag)];
-      kept.set(serverKey(server.witness) + toHex(tag), pages);
+      const pages: Uint8Array[] = [];
+      const texts = client.timeline(server, tag);
+      timelines.set(serverKey(server.witness) + toHex(tag), pages);
       return async (after) => {
         const text = await texts(after);
         const page = utf8ToBytes(text);

@@ -4,32 +4,33 @@ import { isJsonObject } from '../../proofs/json/strict.js';
 import { Connection, type ConnectionOptions } from './connection.js';
 import type { HttpOptions } from './http.js';
 
-/** As many as an audit reads. Without a bound, a log could send pages for ever. */
+/** The most chains that an audit reads. Without a bound, a log could send pages for ever. */
 const MAX_CHAINS = 2 ** 20;
 
 export interface ListedChain {
   /** In hex. */
   tag: string;
-  /** Null if the log does not know it. */
+  /** Null if the log does not know the name, or gave one that does not hash to the tag. */
   name: string | null;
   profile: string;
   length: number;
 }
 
 /**
- * The published chains of the token's tenant, in roster order. A name that does not hash to its tag is given as null.
- * All else is the log's word, including that the list is complete.
+ * Lists the published chains of the token's tenant, in roster order. Each name is checked against its tag. Everything
+ * else is taken on the log's word, including that the list is complete.
  * @throws `unreachable`, `bad-answer`, or `HttpError`.
  */
 export async function* listChains(options: ConnectionOptions & HttpOptions): AsyncGenerator<ListedChain> {
   yield* chainsAt(new Connection(options));
 }
 
-/** `listChains`, for a caller that has a connection. */
+/** Like `listChains`, over an existing connection. */
 export async function* chainsAt(connection: Connection): AsyncGenerator<ListedChain> {
   const { endpoint } = connection;
   const tenant = await connection.tenant();
-  const [tagOf, tagPattern] = [chainTagger(tenant), new RegExp(`^${toHex(tenantTag(tenant))}[0-9a-f]{32}$`)];
+  const tagOf = chainTagger(tenant);
+  const tagPattern = new RegExp(`^${toHex(tenantTag(tenant))}[0-9a-f]{32}$`);
 
   for (let cursor = 0; ;) {
     const page = await connection.json('v1/chain-names', { query: { cursor } });

@@ -14,7 +14,9 @@ import { ProofChecker } from './reader.js';
 const PROOFS_AT_ONCE = 8;
 
 export interface ClientOptions extends ConnectionOptions {
-  /** With one, a receipt must be signed by its log and cosigned by its quorum. Without, no signature is checked. */
+  /**
+   * With a policy, a receipt must be signed by its log and cosigned by its quorum. Without, no signature is checked.
+   */
   policy?: Policy;
 }
 
@@ -28,16 +30,22 @@ export interface ChainHead {
 export interface AnchorRequest extends ChainHead {
   chain: string;
   profile: string;
-  /** The chain's latest anchor, or null for none. It keeps a rotated file or a second replica from spoiling a chain. */
+  /**
+   * The chain's latest anchor, or null for none. The log refuses the request if this is wrong, which keeps a rotated
+   * file or a second replica from spoiling the chain.
+   */
   after: ChainHead | null;
 }
 
 export interface WriteOptions {
-  /** `stored` answers as soon as the log has it on disk. Default `published`. */
+  /** With `stored`, the log answers as soon as the items are on its disk, with no proof. Default `published`. */
   wait?: 'published' | 'stored';
 }
 
-/** `proof` is the tlog-proof of the last item. With `published` false, the items are on the log's disk, by its word. */
+/**
+ * The log's answer to a write. `proof` is the tlog-proof of the last item. If `published` is false, there is only the
+ * log's word that the items are on its disk.
+ */
 export type Receipt =
   | { published: true; indexes: number[]; checkpoint: string; proof: string }
   | { published: false; indexes: number[]; checkpoint: null; proof: null };
@@ -45,7 +53,10 @@ export type Receipt =
 /** Whether a proven leaf is the item that was sent. */
 type LeafTest = (leaf: Uint8Array) => boolean;
 
-/** Writes to a log. Sending the same thing again is always safe, so lost answers are retried. */
+/**
+ * Writes anchors and entries to a log, and checks the receipts. Sending the same write again is always safe, so a
+ * request whose answer is lost is retried.
+ */
 export class Client {
   readonly #connection: Connection;
   readonly #checker: ProofChecker;
@@ -84,6 +95,7 @@ export class Client {
     return this.#write('v1/entries', entries.map(toBase64), options, [entries.length - 1], isEntry);
   }
 
+  /** Sends the items, and checks an inclusion proof of the item at each of `positions`. */
   async #write(
     route: string,
     json: readonly unknown[],
@@ -114,7 +126,7 @@ export class Client {
   }
 }
 
-/** Checks the form alone. */
+/** Parses the log's answer to a write. It checks only the form: the caller must verify the proof. */
 export function receiptIn(endpoint: Endpoint, answer: Answer, items: number): { receipt: Receipt; body: JsonObject } {
   const parsed = endpoint.parseJson(answer.body);
   const body = isJsonObject(parsed) ? parsed : {};
@@ -124,13 +136,14 @@ export function receiptIn(endpoint: Endpoint, answer: Answer, items: number): { 
   }
   if (answer.status === 202) return { body, receipt: { published: false, indexes, checkpoint: null, proof: null } };
   if (typeof proof !== 'string') throw endpoint.badAnswer('sent a receipt with no proof');
-  // The checkpoint that is checked is the one in the proof.
+  // Return the checkpoint from inside the proof, because that is the one that gets verified.
   return {
     body,
     receipt: { published: true, indexes, checkpoint: formatNote(parseInclusionProof(proof).checkpoint), proof },
   };
 }
 
+/** Returns a test of whether a leaf is the anchor of this head. */
 export function isAnchorOf(tenant: string, { chain, profile, length, head }: Omit<AnchorRequest, 'after'>): LeafTest {
   const tag = chainTag(tenant, chain);
   const commitment = commitToHead(tag, length, hexToBytes(head));

@@ -8,13 +8,15 @@ export interface ConnectionOptions extends Omit<HttpOptions, 'readTokens'> {
   /** The log's URL. */
   url: string;
   token: string;
-  /** If given, it must be the token's. */
+  /** The expected tenant. If given, the token must belong to it. */
   tenant?: string;
-  /** Why the requests are made. It goes into the tenant's events, and a token that is for one purpose needs it. */
+  /**
+   * Why the requests are made. It is recorded in the tenant's events, and a token limited to one purpose requires it.
+   */
   purpose?: string;
 }
 
-/** The log, as the holder of one token calls it. */
+/** Makes requests to a log with one token. */
 export class Connection {
   readonly endpoint: Endpoint;
   readonly #token: string;
@@ -41,7 +43,10 @@ export class Connection {
     return this.endpoint.parseJson((await this.call(route, call)).body);
   }
 
-  /** Asked before the first write: a token of another tenant would anchor somebody else's chain. */
+  /**
+   * Asks the log once for the token's tenant, and checks that it is the expected one. Call it before the first write,
+   * because another tenant's token would anchor that tenant's chain.
+   */
   async tenant(): Promise<string> {
     if (this.#tenant) return this.#tenant;
     const answer = await this.json('v1/token');
@@ -52,6 +57,7 @@ export class Connection {
     if (this.#expectedTenant !== undefined && tenant !== this.#expectedTenant) {
       throw new AnchorlogError('bad-argument', `the token is of the tenant "${tenant}", not "${this.#expectedTenant}"`);
     }
-    return (this.#tenant = tenant);
+    this.#tenant = tenant;
+    return tenant;
   }
 }

@@ -5,7 +5,9 @@ import { checkLogSignature } from '../../proofs/tlog/trust.js';
 import { Endpoint, type Call } from './http.js';
 import { LogReader, type ReaderOptions } from './reader.js';
 
-/** A receipt does not carry its leaf, so that comes from the tlog-proof. */
+/**
+ * Fetches and checks a COSE inclusion receipt. A receipt does not carry its leaf, so the tlog-proof is fetched for it.
+ */
 export async function fetchInclusionReceipt(
   options: ReaderOptions,
   wanted: number | Uint8Array,
@@ -14,6 +16,7 @@ export async function fetchInclusionReceipt(
   return { proof: await fetchChecked(options, `v1/proof/${index}`, {}, { entry: leaf }), leaf };
 }
 
+/** Fetches and checks a COSE receipt that the log's tree extends an older checkpoint. */
 export function fetchConsistencyReceipt(options: ReaderOptions, olderNote: string): Promise<Uint8Array> {
   const older = parseCheckpoint(olderNote);
   if (options.policy) checkLogSignature(older, options.policy);

@@ -17,7 +17,7 @@ export const BUNDLE_FILE = 'bundle.cbor';
 const CATCH_UP_TRIES = 20;
 const CATCH_UP_PAUSE_MS = 100;
 
-/** Saves one file. Its name is safe on any file system. */
+/** Saves one file of an export. The name is safe on any file system. */
 export type ExportWriter = (name: string, bytes: ByteStream) => Promise<void>;
 
 /** The part of `RecordsClient` that an export needs. */
@@ -29,19 +29,22 @@ interface HostedReader {
 export interface Exported {
   tenant: string;
   chains: { chain: string; file: string; records: number }[];
-  /** The last whole second before the bundle was made, in Unix seconds. The export is whole as of then. */
+  /** The last whole second before the bundle was made, in Unix seconds. The export is complete as of then. */
   time: number;
-  /** How many of the tenant's chains are anchored from outside, or beyond the token's limits. */
+  /** How many of the tenant's chains were left out because they are not hosted, or are beyond the token's limits. */
   notExported: number;
 }
 
-/** Two names may differ only in case, or hold what no file name can, so any but the plainest gets part of its tag. */
-function fileNameOf(chain: string, tag: string): string {
+/**
+ * The name of a chain's file. Chain names may differ only in case, or hold characters that a file name cannot, so all
+ * but the plainest get part of the tag added.
+ */
+function exportFileName(chain: string, tag: string): string {
   const isPlain = /^[a-z0-9_][a-z0-9_.-]{0,99}$/.test(chain) && !/^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/.test(chain);
   return `${isPlain ? chain : `${chain.replace(/[^\w]+/g, '_').slice(0, 60)}~${tag.slice(32)}`}.jsonl`;
 }
 
-function sizeIn(response: unknown): number {
+function checkpointSize(response: unknown): number {
   try {
     return parseCheckpoint(isJsonObject(response) ? String(response.checkpoint) : '').size;
   } catch {
@@ -50,11 +53,13 @@ function sizeIn(response: unknown): number {
 }
 
 /**
- * While chains grow, one mirror may be ahead of the quorum, and would name an anchor that the file can neither lack
- * nor have covered. So the log is asked last, until its checkpoint, which has the quorum, has caught up.
+ * Wraps the sources so that the log is asked for a status after the witnesses, and again until its checkpoint has
+ * caught up with theirs. While chains grow, one mirror may be ahead of the quorum. Its status would name an anchor that
+ * no quorum vouches for, so an audit would not pass the file with those records or without them. The log's checkpoint
+ * has the quorum's cosignatures, so it covers that anchor once it has caught up.
  */
-function logLast(findSource: SourceFinder): SourceFinder {
-  const asked = new Map<string, Promise<number>[]>();
+function askLogLast(findSource: SourceFinder): SourceFinder {
+  const witnessSizes = new Map<string, Promise<number>[]>();
   return (origin, witness) => {
     const source = findSource(origin, witness);
     if (!source) return undefined;
@@ -62,16 +67,16 @@ function logLast(findSource: SourceFinder): SourceFinder {
       const key = toHex(tag);
       if (witness) {
         const answer = source.status(tag, question);
-        asked.set(key, [...(asked.get(key) ?? []), answer.then(sizeIn, () => 0)]);
+        witnessSizes.set(key, [...(witnessSizes.get(key) ?? []), answer.then(checkpointSize, () => 0)]);
         return answer;
       }
-      // All servers are asked in one go, so by the next turn the witnesses have been.
+      // All servers are asked in one synchronous loop, so after this await the witnesses' requests have been made.
       await Promise.resolve();
-      const ahead = Math.max(0, ...(await Promise.all(asked.get(key) ?? [])));
-      asked.delete(key);
+      const largestSize = Math.max(0, ...(await Promise.all(witnessSizes.get(key) ?? [])));
+      witnessSizes.delete(key);
       for (let tries = 1; ; tries++) {
         const answer = await source.status(tag, question);
-        if (sizeIn(answer) >= ahead || tries === CATCH_UP_TRIES) return answer;
+        if (checkpointSize(answer) >= largestSize || tries === CATCH_UP_TRIES) return answer;
         await new Promise((resolve) => setTimeout(resolve, CATCH_UP_PAUSE_MS));
       }
     };
@@ -79,7 +84,10 @@ function logLast(findSource: SourceFinder): SourceFinder {
   };
 }
 
-/** The bundle is made first, since reading the chains adds to the tenant's events. */
+/**
+ * Exports a tenant's hosted chains, with a bundle that vouches for them. The bundle is gathered first, because reading
+ * the chains adds to the tenant's events.
+ */
 export async function exportTenant(
   client: HostedReader,
   tenant: string,
@@ -87,16 +95,17 @@ export async function exportTenant(
   write: ExportWriter,
 ): Promise<Exported> {
   const { policy, nonce, url } = options;
-  // A token that may not read is refused before anything is gathered or written.
+  // Make one read now, so that a token that may not read is refused before anything is gathered or written.
   await client.chains().next();
-  // Witnesses date anchors to the second, and more may be anchored in that of the bundle. So the export is whole only as
-  // of the second before, and this pause makes that one hold all that was anchored before the call.
+  // Witnesses date anchors to the second, and more may be anchored during the second in which the bundle is made. So
+  // the export is complete only as of the second before. This pause makes that second cover everything that was
+  // anchored before the call.
   await new Promise((resolve) => setTimeout(resolve, 1000));
   const readTokens = {
     ...Object.fromEntries(tokensByPrefix(options.readTokens)),
     [prefixUrl(url).href]: options.token,
   };
-  const findSource = logLast(httpSources(policy, { ...options, log: url, readTokens }));
+  const findSource = askLogLast(httpSources(policy, { ...options, log: url, readTokens }));
   const names: string[] = [];
   for await (const { name } of listChains(options)) if (name !== null) names.push(name);
   const { file, lengths, complete, silent, split, time } = await gatherBundle({
@@ -116,8 +125,8 @@ export async function exportTenant(
     const tag = toHex(chainTag(tenant, chain));
     const records = lengths.get(tag);
     if (!records) continue;
-    chains.push({ chain, file: fileNameOf(chain, tag), records });
-    await write(fileNameOf(chain, tag), client.read(chain, { to: records }));
+    chains.push({ chain, file: exportFileName(chain, tag), records });
+    await write(exportFileName(chain, tag), client.read(chain, { to: records }));
   }
   await write(BUNDLE_FILE, [file]);
   return { tenant, chains, time: time - 1, notExported: lengths.size - chains.length };

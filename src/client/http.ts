@@ -5,21 +5,21 @@ import { readTokenFor, type ReadTokens } from '../../proofs/read-tokens.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { backoffMs, retryAfterMs } from '../time/retry.js';
 
-/** An entry bundle may be a little over 16 MiB, and so may the records of one request once they are linked. */
+/** The limit on an answer. An entry bundle may be a little over 16 MiB, as may one request's records once linked. */
 const MAX_ANSWER_BYTES = 24 * 1024 * 1024;
 const BACKOFF = { firstMs: 100, longestMs: 5000 };
-const PASSING_STATUSES = new Set([408, 429, 502, 503, 504]);
+const RETRYABLE_STATUSES = new Set([408, 429, 502, 503, 504]);
 
 export interface HttpOptions {
-  /** For each attempt, with the reading of its answer. Default 30,000. */
+  /** The time-out of each attempt, including the reading of its answer. Default 30,000. */
   timeoutMs?: number;
   /** Set to have `timeoutMs` cover all attempts together, with the pauses between them. */
   isTimeoutTotal?: boolean;
   /** Further attempts after a lost connection, a time-out, or a 408, 429, 502, 503 or 504. Default 4. */
   retries?: number;
-  /** For servers that are not public: the token for each, by its URL. No other server gets it. */
+  /** The token for each server that is not public, by its URL. A token is sent to no other server. */
   readTokens?: ReadTokens;
-  /** Ends every request, as `unreachable`. */
+  /** Aborts every request, which then fails as `unreachable`. */
   signal?: AbortSignal;
 }
 
@@ -30,9 +30,9 @@ export interface Call {
   token?: string;
   accept?: string;
   idempotencyKey?: string;
-  /** Set to get a good answer as `chunks`, of any length, with the time-out for each. */
+  /** Set to get a successful answer as `chunks`, with no limit on its size. The time-out then applies to each chunk. */
   streamed?: boolean;
-  /** Set where doing it twice is not the same as doing it once. */
+  /** Set for a request that is not idempotent, so that it is never retried. */
   once?: boolean;
 }
 
@@ -45,7 +45,7 @@ export interface Answer {
 
 type BodyReader = ReadableStreamDefaultReader<Uint8Array>;
 
-/** A server's refusal. `code` is the one of its problem document, or `http-error`. */
+/** An answer with a status other than 2xx. `code` comes from its problem document, or is `http-error`. */
 export class HttpError extends AnchorlogError {
   override readonly name = 'HttpError';
   readonly status: number;
@@ -56,7 +56,10 @@ export class HttpError extends AnchorlogError {
   }
 }
 
-/** One server. It is trusted with nothing: not to answer, to stop answering, or to say where else to go. */
+/**
+ * Makes HTTP requests to one server, with retries. The server is not trusted, so requests time out, answers are limited
+ * in size, and redirects are not followed.
+ */
 export class Endpoint {
   readonly url: URL;
   readonly #timeoutMs: number;
@@ -75,7 +78,10 @@ export class Endpoint {
     this.#readToken = readTokenFor(readTokens, this.url);
   }
 
-  /** @throws `unreachable`, `bad-answer`, or `HttpError` for any status but 2xx. */
+  /**
+   * Makes a request, and retries temporary failures.
+   * @throws `unreachable`, `bad-answer`, or `HttpError` for any status but 2xx.
+   */
   async call(route: string, call: Call = {}): Promise<Answer> {
     const url = new URL(route, this.url);
     const token = call.token ?? this.#readToken;
@@ -85,18 +91,19 @@ export class Endpoint {
     const deadline = this.#isTimeoutTotal ? performance.now() + this.#timeoutMs : Infinity;
     for (let attempt = 0; ; attempt++) {
       let pause = backoffMs(attempt + 1, BACKOFF);
-      const isLast = (): boolean | undefined =>
+      const isLastAttempt = (): boolean | undefined =>
         call.once || attempt >= this.#retries || this.#signal?.aborted || performance.now() + pause >= deadline;
       try {
         const answer = await this.#attempt(url, { ...call, token }, deadline);
         const { status, body } = answer;
         if (status >= 200 && status < 300) return answer;
-        const refusal = this.#refusal(status, body, token);
-        const asked = retryAfterMs(status, answer.headers.get('Retry-After')) ?? 0;
-        pause = Math.min(Math.max(pause, asked), BACKOFF.longestMs);
-        if (isLast() || !PASSING_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
+        const refusal = this.#toHttpError(status, body, token);
+        const retryAfter = retryAfterMs(status, answer.headers.get('Retry-After')) ?? 0;
+        pause = Math.min(Math.max(pause, retryAfter), BACKOFF.longestMs);
+        if (isLastAttempt() || !RETRYABLE_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
       } catch (error) {
-        if (isLast() || (error as AnchorlogError).code !== 'unreachable' || error instanceof HttpError) throw error;
+        if (isLastAttempt() || (error as AnchorlogError).code !== 'unreachable' || error instanceof HttpError)
+          throw error;
       }
       await new Promise((resolve) => setTimeout(resolve, pause));
     }
@@ -127,7 +134,7 @@ export class Endpoint {
     if (idempotencyKey !== undefined) headers['Idempotency-Key'] = idempotencyKey;
     if (json !== undefined) headers['Content-Type'] = 'application/json';
     const abort = new AbortController();
-    return this.#inTime(abort, deadline, async () => {
+    return this.#withTimeout(abort, deadline, async () => {
       const response = await fetch(url, {
         method,
         headers,
@@ -142,7 +149,7 @@ export class Endpoint {
     });
   }
 
-  async #inTime<T>(abort: AbortController, deadline: number, work: () => Promise<T>): Promise<T> {
+  async #withTimeout<T>(abort: AbortController, deadline: number, work: () => Promise<T>): Promise<T> {
     const end = (): void => abort.abort();
     const timer = setTimeout(end, Math.max(1, Math.min(this.#timeoutMs, deadline - performance.now())));
     this.#signal?.addEventListener('abort', end);
@@ -152,8 +159,8 @@ export class Endpoint {
     } catch (cause) {
       if (cause instanceof AnchorlogError) throw cause;
       const inner = (cause as { cause?: { code?: string; message?: string } }).cause;
-      const isLate = abort.signal.aborted && !this.#signal?.aborted;
-      const why = isLate ? `no answer in ${this.#timeoutMs} ms` : inner?.message || inner?.code;
+      const timedOut = abort.signal.aborted && !this.#signal?.aborted;
+      const why = timedOut ? `no answer in ${this.#timeoutMs} ms` : inner?.message || inner?.code;
       throw new AnchorlogError('unreachable', `cannot reach ${this.url.origin} (${why ?? messageOf(cause)})`, {
         cause,
       });
@@ -165,7 +172,7 @@ export class Endpoint {
 
   async *#chunks(reader: BodyReader | undefined, abort: AbortController): AsyncGenerator<Uint8Array> {
     try {
-      for (let next; reader && !(next = await this.#inTime(abort, Infinity, () => reader.read())).done;)
+      for (let next; reader && !(next = await this.#withTimeout(abort, Infinity, () => reader.read())).done;)
         yield next.value;
     } finally {
       abort.abort();
@@ -188,15 +195,15 @@ export class Endpoint {
     return bytes.subarray(0, length);
   }
 
-  #refusal(status: number, body: Uint8Array, token: string | undefined): HttpError {
+  #toHttpError(status: number, body: Uint8Array, token: string | undefined): HttpError {
     let problem: unknown;
     try {
       problem = this.parseJson(body);
     } catch {
-      // A proxy's error page says nothing that the status does not.
+      // The body is not JSON. It may be a proxy's error page, which adds nothing to the status.
     }
     const { code, detail } = isJsonObject(problem) ? problem : ({} as Record<string, unknown>);
-    // A gateway may quote the header that it refused, and errors end up in logs.
+    // Hide the token, because a gateway may quote the header that it refused, and errors end up in logs.
     const withoutToken = (text: string): string => (token ? text.replaceAll(token, '[token]') : text);
     const reason = typeof detail === 'string' ? `: ${withoutToken(detail).slice(0, 500)}` : '';
     const message = `${this.url.origin} answered ${status}${reason}`;
@@ -204,7 +211,7 @@ export class Endpoint {
   }
 }
 
-/** Whether a failure is the server's own and may pass, as a refusal of one request is not. */
+/** Whether an error means that the server is down or overloaded, rather than that it refused this request. */
 export function isOutage(error: unknown): error is AnchorlogError {
   if (error instanceof HttpError) return error.status >= 500 || error.status === 408 || error.status === 429;
   return error instanceof AnchorlogError && error.code === 'unreachable';

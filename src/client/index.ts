@@ -1,4 +1,7 @@
-// `anchorlog`. Every name here is a promise for good, so there are few.
+// This folder talks to logs and witnesses over HTTP, and this file is the `anchorlog` entry point outside Node. Start
+// with client.ts for writing, reader.ts for proofs, and verify.ts for verdicts, which proofs/ decides. Nothing here may
+// import from Node, since it also runs in browsers. Every name exported below must be supported for good, so there are
+// few.
 
 export { AnchorlogError } from '../../proofs/errors.js';
 export { parsePolicy } from '../../proofs/tlog/policy-text.js';

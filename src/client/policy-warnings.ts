@@ -6,11 +6,11 @@ import { isMirror } from './witness-kind.js';
 
 const PROBE_MS = 3000;
 
-/** What a policy that parses still cannot do. Unless `offline`, each witness is asked whether it is a mirror. */
+/** Lists the weaknesses of a valid policy. Unless `offline`, each witness is asked whether it is a mirror. */
 export async function policyWarnings(policy: Policy, offline: boolean, readTokens?: ReadTokens): Promise<string[]> {
   if (policy.quorum === 'none') return ['the quorum is none, so nothing keeps the log from hiding an anchor'];
   const reachable = policy.witnesses.filter(({ url }) => url);
-  const warnings = [...twinWarnings(policy), ...(await mirrorWarnings(policy, offline, readTokens))];
+  const warnings = [...duplicateWitnessWarnings(policy), ...(await mirrorWarnings(policy, offline, readTokens))];
   if (meetsQuorum(policy, reachable)) return warnings;
   return [
     'the witnesses that have a URL cannot meet the quorum, so it takes files carried to the others: exports, and bundles',
@@ -18,13 +18,13 @@ export async function policyWarnings(policy: Policy, offline: boolean, readToken
   ];
 }
 
-/** A rotation keeps the key's name and the URL. */
-function twinWarnings({ witnesses, groups, quorum }: Policy): string[] {
-  const counting = new Set([quorum]);
+/** Warns where two keys in the quorum look like one witness. A key rotation keeps the key's name and the URL. */
+function duplicateWitnessWarnings({ witnesses, groups, quorum }: Policy): string[] {
+  const namesInQuorum = new Set([quorum]);
   for (const { name, members } of groups.toReversed()) {
-    if (counting.has(name)) for (const member of members) counting.add(member);
+    if (namesInQuorum.has(name)) for (const member of members) namesInQuorum.add(member);
   }
-  const counted = witnesses.filter(({ name }) => counting.has(name));
+  const counted = witnesses.filter(({ name }) => namesInQuorum.has(name));
   return counted.flatMap((witness) => {
     const { key, url } = witness;
     const first = counted.find((one) => one.key.name === key.name && one.key.type === key.type && one.url === url)!;
@@ -33,6 +33,7 @@ function twinWarnings({ witnesses, groups, quorum }: Policy): string[] {
   });
 }
 
+/** Warns if witnesses that are not mirrors can meet the quorum, since only mirrors give statuses. */
 async function mirrorWarnings(policy: Policy, offline: boolean, readTokens?: ReadTokens): Promise<string[]> {
   const origin = policy.logs[0]?.key.name;
   if (origin === undefined) return [];
@@ -46,12 +47,12 @@ async function mirrorWarnings(policy: Policy, offline: boolean, readTokens?: Rea
   const ofKind = (kind: boolean | undefined): PolicyWitness[] => policy.witnesses.filter((_, at) => kinds[at] === kind);
   const names = (witnesses: PolicyWitness[]): string => witnesses.map(({ name }) => name).join(', ');
 
-  const [others, unknown] = [ofKind(false), ofKind(undefined)];
+  const [nonMirrors, unknown] = [ofKind(false), ofKind(undefined)];
   const effect = '"verify" would need --scan and the log itself, and "audit" could not pass';
-  if (meetsQuorum(policy, others)) {
-    const why = others.every(({ key }) => signsStatuses(key)) ? '' : ' (an ML-DSA-44 key signs no statuses)';
-    return [`the quorum can be met without a mirror, by ${names(others)}${why}: ${effect}`];
+  if (meetsQuorum(policy, nonMirrors)) {
+    const why = nonMirrors.every(({ key }) => signsStatuses(key)) ? '' : ' (an ML-DSA-44 key signs no statuses)';
+    return [`the quorum can be met without a mirror, by ${names(nonMirrors)}${why}: ${effect}`];
   }
-  if (!meetsQuorum(policy, [...others, ...unknown])) return [];
+  if (!meetsQuorum(policy, [...nonMirrors, ...unknown])) return [];
   return [`the quorum may be met without a mirror: ${names(unknown)} could not be asked. If so, ${effect}`];
 }

@@ -16,7 +16,10 @@ import { TiledTree } from './tiled-tree.js';
 export interface ReaderOptions extends HttpOptions {
   /** The log's URL, that of its static tiles, or a mirror's URL for it, which `mirrorUrl` gives. */
   url: string;
-  /** With one, every checkpoint must be signed by its log and cosigned by its quorum. Without, no signature is checked. */
+  /**
+   * With a policy, every checkpoint must be signed by its log and cosigned by its quorum. Without, no signature is
+   * checked.
+   */
   policy?: Policy;
 }
 
@@ -27,10 +30,10 @@ export interface FetchedProof {
   proof: string;
 }
 
-/** Checks proofs, remembering the last checkpoint because many proofs share one. */
+/** Checks checkpoints and inclusion proofs. It remembers the last valid checkpoint, because many proofs share one. */
 export class ProofChecker {
   readonly #policy: Policy | undefined;
-  #trusted: string | undefined;
+  #lastChecked: string | undefined;
 
   constructor(policy: Policy | undefined) {
     this.#policy = policy;
@@ -38,11 +41,11 @@ export class ProofChecker {
 
   checkpoint(checkpoint: CheckpointNote): void {
     const note = formatNote(checkpoint);
-    if (this.#policy && note !== this.#trusted) checkWitnessed(checkpoint, this.#policy);
-    this.#trusted = note;
+    if (this.#policy && note !== this.#lastChecked) checkWitnessed(checkpoint, this.#policy);
+    this.#lastChecked = note;
   }
 
-  /** @returns the leaf that the proof shows at `index`. */
+  /** Checks an inclusion proof for `index`, and its checkpoint. @returns the proven leaf. */
   inclusion(text: string, index: number): Uint8Array {
     const proof = parseInclusionProof(text);
     if (proof.index !== index)
@@ -52,7 +55,7 @@ export class ProofChecker {
   }
 }
 
-/** Reads checkpoints and proofs from a log, a mirror or static tiles, and checks each before it hands it on. */
+/** Reads checkpoints and proofs from a log, a mirror or static tiles, and checks each before returning it. */
 export class LogReader {
   readonly #endpoint: Endpoint;
   readonly #policy: Policy | undefined;
@@ -76,11 +79,13 @@ export class LogReader {
     const index =
       typeof wanted === 'number'
         ? wanted
-        : await this.#indexOf(wanted).catch(async (error: unknown) => (await this.#tilesAfter(error)).indexOf(wanted));
+        : await this.#indexOf(wanted).catch(async (error: unknown) =>
+            (await this.#fallBackToTiles(error)).indexOf(wanted),
+          );
     if (!isCount(index)) throw new AnchorlogError('bad-argument', 'an index is a whole number');
     const proof = await this.#endpoint
       .text(`v1/proof/${index}`)
-      .catch(async (error: unknown) => (await this.#tilesAfter(error)).inclusionProof(index));
+      .catch(async (error: unknown) => (await this.#fallBackToTiles(error)).inclusionProof(index));
     const leaf = this.#checker.inclusion(proof, index);
     if (typeof wanted !== 'number' && !equalBytes(leafHash(leaf), wanted)) {
       throw this.#endpoint.badAnswer('proved another leaf than the one with that hash');
@@ -101,14 +106,17 @@ export class LogReader {
       throw new AnchorlogError('behind', `the server is at size ${newer.size}, behind the checkpoint of ${older.size}`);
     }
     const path = await this.#consistencyPath(older.size, newer.size).catch(async (error: unknown) =>
-      (await this.#tilesAfter(error, newerNote)).consistencyPath(older.size),
+      (await this.#fallBackToTiles(error, newerNote)).consistencyPath(older.size),
     );
     requireExtends(older, newer, path);
     return formatConsistencyProof(olderNote, path, newerNote);
   }
 
-  /** @throws `error`, unless it says that the server has only files. */
-  async #tilesAfter(error: unknown, note?: string): Promise<TiledTree> {
+  /**
+   * Falls back to building proofs from tiles.
+   * @throws `error`, unless it shows that the server has only static files.
+   */
+  async #fallBackToTiles(error: unknown, note?: string): Promise<TiledTree> {
     if (!lacksFile(error)) throw error;
     return new TiledTree(this.#endpoint, note ?? (await this.checkpoint()));
   }

@@ -17,7 +17,7 @@ import type { Answer, Call } from './http.js';
 import { ProofChecker } from './reader.js';
 
 export interface RecordsOptions extends ClientOptions {
-  /** For an export, from witnesses that are not public. */
+  /** The tokens with which an export reads from witnesses that are not public. */
   readTokens?: ReadTokens;
 }
 
@@ -35,11 +35,11 @@ export interface HostedChain {
   profile: string;
   /** How many published records the log has. */
   length: number;
-  /** How many more were anchored, and lost with an earlier store. */
+  /** How many further records were anchored, but lost with an earlier store. */
   lost: number;
 }
 
-/** Each is an exact match. Times are RFC 3339: from `since`, up to and without `until`. */
+/** Filters for `query`, each an exact match. Times are RFC 3339: `since` is included, and `until` is not. */
 export interface RecordQuery {
   chain?: string;
   /** A `task_id` or a `request_id`. */
@@ -65,7 +65,7 @@ function recordsRoute(chain: string, position?: number, action?: string): string
   return `v1/chains/${encodeURIComponent(chain)}/records${position === undefined ? '' : `/${position}/${action}`}`;
 }
 
-/** The chains that the log hosts for one tenant. Positions count from 1 in every profile. */
+/** Appends to and reads the chains that the log hosts for one tenant. Positions count from 1 in every profile. */
 export class RecordsClient {
   readonly #options: RecordsOptions;
   readonly #connection: Connection;
@@ -77,7 +77,9 @@ export class RecordsClient {
     this.#checker = new ProofChecker(options.policy);
   }
 
-  /** Appends up to 10,000 records, all or none, and checks that those linked are those sent, and anchored. */
+  /**
+   * Appends up to 10,000 records, all or none, and checks that the log linked and anchored the records that were sent.
+   */
   async append(
     chain: string,
     records: JsonObject | readonly JsonObject[],
@@ -94,8 +96,8 @@ export class RecordsClient {
 
     const { receipt, body } = receiptIn(this.#connection.endpoint, answer, json.length);
     const { position, head } = checkLinked(rules, chain, json, body.records);
-    const isOurs = isAnchorOf(tenant, { chain, profile, length: position, head: toHex(head) });
-    if (receipt.published && !isOurs(this.#checker.inclusion(receipt.proof, receipt.indexes.at(-1)!))) {
+    const isExpectedAnchor = isAnchorOf(tenant, { chain, profile, length: position, head: toHex(head) });
+    if (receipt.published && !isExpectedAnchor(this.#checker.inclusion(receipt.proof, receipt.indexes.at(-1)!))) {
       throw this.#connection.endpoint.badAnswer('proved something else than the last record');
     }
     return { ...receipt, records: body.records as JsonObject[] };
@@ -110,18 +112,20 @@ export class RecordsClient {
     );
   }
 
-  /** JSON Lines, unchecked, as `verifyChain` takes them. `from` and `to` are both included. */
+  /**
+   * Streams a chain as JSON Lines, unchecked, in the form that `verifyChain` takes. `from` and `to` are both included.
+   */
   async *read(chain: string, { from, to }: { from?: number; to?: number } = {}): AsyncGenerator<Uint8Array> {
     yield* (await this.#call(recordsRoute(chain), { query: { from, to }, streamed: true })).chunks!;
   }
 
-  /** In the order of the records' own times, by the log's word: nothing shows that none was left out. */
+  /** Finds records, in the order of their own times. Nothing proves that the log has left none out. */
   async *query({ chain, task, actor, event_type, since, until }: RecordQuery = {}): AsyncGenerator<FoundRecord> {
     const query = { chain, task, actor, event_type, since, until, limit: 1000 };
     yield* this.#pages<FoundRecord>('v1/records', 'records', query, ({ record }) => isJsonObject(record));
   }
 
-  /** A record proof, checked against the policy, for `verifyRecordProof`. */
+  /** Fetches a record proof, in the form that `verifyRecordProof` takes, and checks it against the policy. */
   async proof(chain: string, position: number): Promise<string> {
     const [policy, tenant] = [this.#requirePolicy('a proof'), await this.#connection.tenant()];
     const text = parseUtf8((await this.#call(recordsRoute(chain, position, 'proof'))).body, 'the proof');
@@ -131,8 +135,9 @@ export class RecordsClient {
   }
 
   /**
-   * An `nhe-1` entry's content, or, as JSON, the value of a protected field. Its digest in the record is that of the
-   * salt and the bytes. @throws `HttpError` with `erased` or `no-content`.
+   * Fetches an `nhe-1` entry's content or, as JSON, the value of a protected field. The digest in the record is that of
+   * the salt and the bytes.
+   * @throws `HttpError` with `erased` or `no-content`.
    */
   async content(chain: string, position: number, field?: string): Promise<{ bytes: Uint8Array; salt: Uint8Array }> {
     const { body, headers } = await this.#call(recordsRoute(chain, position, 'content'), { query: { field } });
@@ -142,7 +147,7 @@ export class RecordsClient {
     return { bytes: body, salt: hexToBytes(salt) };
   }
 
-  /** Erases a record's content, or one protected field. With `purged` false, it is still leaving the store's files. */
+  /** Erases a record's content, or one protected field. If `purged` is false, the store's files may still hold it. */
   async redact(
     chain: string,
     position: number,
@@ -158,13 +163,13 @@ export class RecordsClient {
     return { erased: answer.erased.map(String), purged: answer.purged === true };
   }
 
-  /** Hands `write` a bundle, and each hosted chain exactly as far as that bundle vouches for it. */
+  /** Passes to `write` a bundle, and each hosted chain exactly as far as that bundle vouches for it. */
   async export(write: ExportWriter, options: { nonce?: string } = {}): Promise<Exported> {
-    const trust = { ...this.#options, ...options, policy: this.#requirePolicy('an export') };
-    return exportTenant(this, await this.#connection.tenant(), trust, write);
+    const exportOptions = { ...this.#options, ...options, policy: this.#requirePolicy('an export') };
+    return exportTenant(this, await this.#connection.tenant(), exportOptions, write);
   }
 
-  /** Another tenant's token would read or erase another tenant's records, so that is asked first. */
+  /** Checks the token's tenant before a request, because a wrong token would read or erase another tenant's records. */
   async #call(route: string, call?: Call): Promise<Answer> {
     await this.#connection.tenant();
     return this.#connection.call(route, call);

@@ -8,10 +8,10 @@ import { prefixUrl } from '../../proofs/url.js';
 import { Endpoint, HttpError, isOutage, type Call, type HttpOptions } from './http.js';
 import { lacksFile } from './static-log.js';
 
-/** After so many on a route, a server is no longer asked there: an audit must not wait for it at each chain. */
-const FAILURES_IN_A_ROW = 16;
+/** After this many, a server is no longer asked on that route, so that an audit does not wait for it at every chain. */
+const MAX_FAILURES_IN_A_ROW = 16;
 /** How long a scan waits for a copy of the log to reach a witness's checkpoint. */
-const SCAN_PATIENCE_MS = 15_000;
+const SCAN_CATCH_UP_MS = 15_000;
 
 /** The read routes of the log or of a witness. Statuses, timelines and rosters come as parsed JSON. */
 export interface Source {
@@ -26,10 +26,10 @@ export interface Source {
   close?(): void;
 }
 
-/** Gives the way to reach a witness, or the log if `witness` is absent; undefined if there is none. */
+/** Returns the source for a witness, or for the log if `witness` is absent. Undefined if no URL is known. */
 export type SourceFinder = (origin: string, witness?: PolicyWitness) => Source | undefined;
 
-/** Where a mirror serves one log's read routes. */
+/** The URL under which a mirror serves one log's read routes. */
 export function mirrorUrl(witnessUrl: string, origin: string): string {
   return new URL(`${originHash(origin)}/`, prefixUrl(witnessUrl)).href;
 }
@@ -40,17 +40,20 @@ export function logUrlIn(policy: Policy, origin: string): string | undefined {
 
 function httpSource(url: () => string, options: HttpOptions): Source {
   const outages = new Map<keyof Source, { count: number; error: unknown }>();
-  const open = new Set<AbortController>();
+  const openRequests = new Set<AbortController>();
   let wasReached = false;
   let firstFailure: Error | undefined;
 
-  /** The URL is worked out here, so that a bad one makes its server silent and nothing worse. */
+  /**
+   * Makes one request. It fails at once if the server was down and has never been reached, or keeps failing on this
+   * route. The URL is parsed only here, so that a bad one just makes its server silent.
+   */
   async function ask<T>(route: keyof Source, request: (endpoint: Endpoint) => Promise<T>): Promise<T> {
     if (firstFailure && !wasReached) throw firstFailure;
     const outage = outages.get(route);
-    if (outage && outage.count >= FAILURES_IN_A_ROW) throw outage.error;
+    if (outage && outage.count >= MAX_FAILURES_IN_A_ROW) throw outage.error;
     const abort = new AbortController();
-    open.add(abort);
+    openRequests.add(abort);
     try {
       const answer = await request(new Endpoint(url(), { ...options, signal: abort.signal }));
       wasReached = true;
@@ -62,7 +65,7 @@ function httpSource(url: () => string, options: HttpOptions): Source {
       else if (isOutage(error)) firstFailure ??= error;
       throw error;
     } finally {
-      open.delete(abort);
+      openRequests.delete(abort);
     }
   }
   const signed = (route: keyof Source, subject: Uint8Array, query: Call['query']): Promise<unknown> =>
@@ -78,16 +81,16 @@ function httpSource(url: () => string, options: HttpOptions): Source {
     tags: (tenant, after) => bytes('tags', `v1/roster/${toHex(tenant)}/tags`, after),
     checkpoint: () => ask('checkpoint', (endpoint) => endpoint.text('checkpoint')),
     tile: (tile) => bytes('tile', formatTilePath(tile)),
-    close: () => open.forEach((abort) => abort.abort()),
+    close: () => openRequests.forEach((abort) => abort.abort()),
   };
 }
 
-/** Reaches the witnesses at their URLs in the policy, and the log at `log`, or else at its own. */
+/** Makes sources for the witnesses at their URLs in the policy, and for the log at `options.log` or its policy URL. */
 export function httpSources(
   policy: Policy | undefined,
   options: HttpOptions & { log?: string; scan?: boolean },
 ): SourceFinder {
-  // The caller's own typing mistake must not pass for a log that is down.
+  // Validate the caller's own options now, so that a typing mistake is not reported as a server that is down.
   if (options.log !== undefined) prefixUrl(options.log);
   tokensByPrefix(options.readTokens);
   // A server that is down is reported as silent, so it is not worth a long wait.
@@ -101,6 +104,6 @@ export function httpSources(
     const url = witness ? witness.url : (options.log ?? (policy && logUrlIn(policy, origin)));
     if (url === undefined) return undefined;
     const source = httpSource(() => (witness ? mirrorUrl(url, origin) : url), http);
-    return options.scan && !witness ? { ...source, ...tilesOfAnySize(source, SCAN_PATIENCE_MS, lacksFile) } : source;
+    return options.scan && !witness ? { ...source, ...tilesOfAnySize(source, SCAN_CATCH_UP_MS, lacksFile) } : source;
   };
 }

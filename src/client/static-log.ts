@@ -1,11 +1,11 @@
 import { HttpError } from './http.js';
 
-// A bucket, or any server of plain files, has a log's checkpoint and tiles and none of its other routes.
+// A static log is a bucket, or any server of plain files. It has a log's checkpoint and tiles, and no other routes.
 
-/** With these, a log or a witness says that it has looked. */
-const OUR_CODES = ['not-found', 'unknown-log', 'no-checkpoint', 'checkpoints-only', 'opaque-log'];
+/** These codes come from a running log or witness, which has the route and has refused the request. */
+const ANCHORLOG_CODES = ['not-found', 'unknown-log', 'no-checkpoint', 'checkpoints-only', 'opaque-log'];
 
-/** Such a server says 403 or 404 of a file that it lacks. */
+/** Whether an error is a static server's answer for a file that it lacks, which is 403 or 404. */
 export function lacksFile(error: unknown): boolean {
-  return error instanceof HttpError && [403, 404].includes(error.status) && !OUR_CODES.includes(error.code);
+  return error instanceof HttpError && [403, 404].includes(error.status) && !ANCHORLOG_CODES.includes(error.code);
 }

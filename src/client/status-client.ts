@@ -1,5 +1,5 @@
-// Collects what the log and its witnesses say, for `proofs/verdict/` to decide on. Nothing here is trusted: a fault in it
-// can keep a server's answer from the decision, which then reports that server as silent.
+// Collects what the log and its witnesses say, for `proofs/verdict/` to decide on. The decision checks every answer
+// again. If a bug here keeps a server's answer from it, that server is reported as silent.
 
 import { randomBytes } from '@noble/hashes/utils.js';
 import type { Pages } from '../../proofs/anchor/history.js';
@@ -19,30 +19,30 @@ import { anchoredLength, checkStatus, vouchedLength, type StatusAnswer } from '.
 import { paced } from './paced.js';
 import type { Source, SourceFinder } from './sources.js';
 
-/** Any honest server may reveal what the others hide, so one that is only slow gets this long even if it is not needed. */
+/** How long to wait for a server that is not needed. Any one honest server may reveal what the others hide. */
 const GRACE_MS = 2000;
-const LEFT_BEHIND = new AnchorlogError('unreachable', `no answer in ${GRACE_MS} ms, and the others were enough`);
+const ABANDONED = new AnchorlogError('unreachable', `no answer in ${GRACE_MS} ms, and the others were enough`);
 
 export interface StatusClientOptions {
   policy: Policy;
   origin?: string;
   findSource: SourceFinder;
-  /** By default a new one. */
+  /** The nonce that servers sign into their answers. By default a new random one. */
   nonce?: string;
   scan?: boolean;
   signatureCheck?: SignatureCheck;
 }
 
-/** Asks the log and the policy's witnesses, all with one nonce. */
+/** Asks the log and the policy's witnesses for statuses, rosters, histories and timelines, all with one nonce. */
 export class StatusClient implements Evidence {
   readonly nonce: string;
   readonly isFresh = true;
   readonly scan: Evidence['scan'];
-  /** For a caller that wants checked answers and no verdict. A decision makes its own. */
+  /** Checks answers for a caller that needs no verdict. A verdict checks them with a checker of its own. */
   readonly checker: StatementChecker;
   readonly #sources: Map<PolicyWitness | undefined, Source | undefined>;
-  readonly #heard = new Set<Source>();
-  readonly #leftBehind = new Set<Source>();
+  readonly #answered = new Set<Source>();
+  readonly #abandoned = new Set<Source>();
 
   /** @throws `bad-argument` */
   constructor({ policy, origin, findSource, nonce, scan, signatureCheck }: StatusClientOptions) {
@@ -62,11 +62,11 @@ export class StatusClient implements Evidence {
     return this.#sources.get(witness) !== undefined;
   }
 
-  /** @throws `unreachable` */
+  /** The source for a server. @throws `unreachable` if it has no URL, or was abandoned as too slow. */
   sourceOf({ witness }: Server): Source {
     const source = this.#sources.get(witness);
     if (!source) throw new AnchorlogError('unreachable', 'no URL is known for it');
-    if (this.#leftBehind.has(source)) throw LEFT_BEHIND;
+    if (this.#abandoned.has(source)) throw ABANDONED;
     return source;
   }
 
@@ -107,13 +107,13 @@ export class StatusClient implements Evidence {
     return paced(async (after) => this.sourceOf(server).tags(tenant, after));
   }
 
-  /** One server's status, checked. @throws why it is silent. */
+  /** Fetches and checks one server's status. @throws the reason why the server is silent. */
   async askStatus(server: Server, tag: Uint8Array): Promise<StatusAnswer> {
     const signed = await this.#ask(server, 'status', tag);
     return inWords(() => checkStatus(this.checker, tag, server, signed));
   }
 
-  /** One server's roster, checked. @throws why it is silent. */
+  /** Fetches and checks one server's roster. @throws the reason why the server is silent. */
   async askRoster(server: Server, tenant: Uint8Array): Promise<RosterAnswer> {
     const signed = await this.#ask(server, 'roster', tenant);
     return inWords(() => checkRoster(this.checker, tenant, server, signed));
@@ -123,7 +123,7 @@ export class StatusClient implements Evidence {
     if (server.keys.length === 0) throw new AnchorlogError('unreachable', 'its ML-DSA-44 key signs no statuses');
     const source = this.sourceOf(server);
     const reply = await source[kind](subject, { nonce: this.nonce });
-    this.#heard.add(source);
+    this.#answered.add(source);
     const { [kind]: note, checkpoint, proof } = isJsonObject(reply) ? reply : ({} as never);
     if (typeof note !== 'string' || typeof checkpoint !== 'string') {
       throw malformed(`its answer holds no ${kind} and checkpoint`);
@@ -132,8 +132,9 @@ export class StatusClient implements Evidence {
   }
 
   /**
-   * Asks side by side. Once the grace is over and the replies are enough, it gives up on the servers that have never
-   * answered. One that has may only be busy with a large audit, and keeps its whole time-out.
+   * Asks the servers in parallel. Once the grace period is over and the replies are enough, it abandons the servers
+   * that have never answered. A server that has answered before may only be busy with a large audit, so it keeps its
+   * whole time-out.
    */
   #askAll(
     servers: readonly Server[],
@@ -142,37 +143,43 @@ export class StatusClient implements Evidence {
     areEnough: (replies: Replies) => boolean,
   ): Promise<Replies> {
     return new Promise((resolve) => {
-      const replies: Replies = servers.map(() => ({ status: 'rejected', reason: LEFT_BEHIND }));
+      const replies: Replies = servers.map(() => ({ status: 'rejected', reason: ABANDONED }));
       const waiting = new Set(servers);
       let isGraceOver = false;
-      const look = (): void => {
+      const finishIfEnough = (): void => {
         const sources = [...waiting].map(({ witness }) => this.#sources.get(witness)!);
-        // A scan reads its leaves from a log that may give no status.
-        const mayLeave = isGraceOver && !this.scan && !sources.some((source) => this.#heard.has(source));
-        if (waiting.size > 0 && !(mayLeave && areEnough(replies))) return;
+        // A scan abandons no server, because it reads its leaves from a log that may give no status.
+        const mayAbandon = isGraceOver && !this.scan && !sources.some((source) => this.#answered.has(source));
+        if (waiting.size > 0 && !(mayAbandon && areEnough(replies))) return;
         clearTimeout(timer);
         waiting.clear();
-        for (const source of sources) this.#leftBehind.add(source);
+        for (const source of sources) this.#abandoned.add(source);
         resolve([...replies]);
       };
-      const timer = setTimeout(() => ((isGraceOver = true), look()), GRACE_MS);
+      const timer = setTimeout(() => {
+        isGraceOver = true;
+        finishIfEnough();
+      }, GRACE_MS);
       servers.forEach((server, position) => {
         void Promise.allSettled([this.#ask(server, kind, subject)]).then(([reply]) => {
           replies[position] = reply;
-          if (waiting.delete(server)) look();
+          if (waiting.delete(server)) finishIfEnough();
         });
       });
     });
   }
 
-  /** Dating the anchors takes a quorum, even where fewer are complete. */
+  /**
+   * Whether a verdict can do without more answers. Dating the anchors takes a quorum, even where fewer are complete.
+   */
   #areEnough(answers: readonly Answer[]): boolean {
-    const [{ policy }, servers] = [this.checker, serversOf(answers)];
+    const { policy } = this.checker;
+    const servers = serversOf(answers);
     return areComplete(policy, servers) && areQuorum(policy, servers);
   }
 }
 
-/** For a caller that shows an error's message, which a `Fault` lacks. */
+/** Runs a check, and turns a `Fault`, which has no message, into an error that can be shown to the user. */
 export function inWords<T>(check: () => T): T {
   try {
     return check();

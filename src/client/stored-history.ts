@@ -2,7 +2,9 @@ import { History, linkedAnchors } from '../../proofs/anchor/history.js';
 import { chainTag } from '../../proofs/anchor/names.js';
 import type { Connection } from './connection.js';
 
-/** Every anchor of the chain that the log has on disk, published or not, by the log's own word. */
+/**
+ * Fetches every anchor of a chain that the log has on disk, published or not. No signature or proof backs the answer.
+ */
 export async function storedHistory(
   connection: Connection,
   chain: string,

@@ -14,7 +14,7 @@ import type { Endpoint } from './http.js';
 
 const TILES_AT_ONCE = 8;
 
-/** The tree under one checkpoint, for a server that has only its tiles. The caller checks the proofs. */
+/** Builds proofs for one checkpoint from its tiles, for a server with no proof routes. The caller checks the proofs. */
 export class TiledTree {
   readonly #note: string;
   readonly #head: Checkpoint;
@@ -41,7 +41,9 @@ export class TiledTree {
     return proveConsistency(this.#readNode, from, this.#head.size);
   }
 
-  /** Where the leaf with this hash first stands. With no index to ask, it reads every leaf hash up to there. */
+  /**
+   * Finds the first leaf with this hash. A static server has no index, so this reads every leaf hash up to that leaf.
+   */
   async indexOf(hash: Uint8Array): Promise<number> {
     const { size } = this.#head;
     const count = Math.ceil(size / TILE_WIDTH);
@@ -54,7 +56,10 @@ export class TiledTree {
     throw new AnchorlogError('not-found', `no leaf among the first ${size} has that hash`);
   }
 
-  /** The index of a chain's latest anchor. Each bundle is held against the root, so that none can hide a later one. */
+  /**
+   * Finds the index of a chain's latest anchor, reading entry bundles from the end. Each is checked against the root,
+   * so that the server cannot hide a later anchor.
+   */
   async latestAnchor(tag: Uint8Array): Promise<number | undefined> {
     const { size } = this.#head;
     for (let start = (Math.ceil(size / TILE_WIDTH) - 1) * TILE_WIDTH; start >= 0; start -= TILE_WIDTH) {

@@ -10,15 +10,15 @@ import { StatusClient } from './status-client.js';
 export interface AskingOptions {
   /** The log's URL. By default the one in the policy; with neither, the log is silent. */
   log?: string;
-  /** For each answer. Default 10,000. */
+  /** The time-out for each answer. Default 10,000. */
   timeoutMs?: number;
-  /** For servers that are not public: the token for each, by its URL. No other server gets it. */
+  /** The token for each server that is not public, by its URL. A token is sent to no other server. */
   readTokens?: ReadTokens;
 }
 
 export type VerifyChainOptions = VerifyOptions & AskingOptions;
 
-/** Asks the log and the policy's witnesses over HTTP. @throws `bad-argument` */
+/** Makes a `Collector` that asks the log and the policy's witnesses over HTTP. @throws `bad-argument` */
 export function httpCollector(
   options: AskingOptions & { policy?: Policy; scan?: boolean; signatureCheck?: SignatureCheck },
 ): Collector {
@@ -28,7 +28,7 @@ export function httpCollector(
 }
 
 /**
- * Asks the log and the policy's witnesses what was anchored, and holds the file against it.
+ * Asks the log and the policy's witnesses what was anchored, and checks the file against their answers.
  * @throws `bad-argument` for a wrong call, and `unreadable` for a file that cannot be read as records.
  */
 export async function verifyChain(input: ChainInput, options: VerifyChainOptions): Promise<Report> {

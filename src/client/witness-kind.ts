@@ -2,18 +2,23 @@ import { HASH_BYTES } from '../../proofs/encoding.js';
 import { HttpError } from './http.js';
 import type { Source } from './sources.js';
 
-/** What a mirror answers before it has a log's leaves. */
-const NOT_YET = ['unknown-log', 'no-checkpoint'];
-/** Refusals that come before the question is looked at. */
-const NOT_ASKED = [401, 408, 429];
+/** The codes with which a mirror answers before it has a log's leaves. */
+const EMPTY_MIRROR_CODES = ['unknown-log', 'no-checkpoint'];
+/** Statuses that a server gives before it looks at the request, and which so say nothing about its kind. */
+const INCONCLUSIVE_STATUSES = [401, 408, 429];
 
-/** Whether a witness gives statuses, by its own word; undefined if it cannot be asked. A policy does not say. */
+/**
+ * Whether a witness is a mirror, and so gives statuses. A policy does not say, so this asks it for one. Undefined if it
+ * cannot be asked.
+ */
 export async function isMirror(source: Source | undefined): Promise<boolean | undefined> {
   try {
     return source && (await source.status(new Uint8Array(HASH_BYTES), {}).then(() => true));
   } catch (error) {
     if (error instanceof HttpError)
-      return error.status < 500 && !NOT_ASKED.includes(error.status) ? NOT_YET.includes(error.code) : undefined;
+      return error.status < 500 && !INCONCLUSIVE_STATUSES.includes(error.status)
+        ? EMPTY_MIRROR_CODES.includes(error.code)
+        : undefined;
     return undefined;
   }
 }
