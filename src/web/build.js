@@ -1,4 +1,5 @@
-// Makes dist/page.html. Nothing in it depends on the time or the place of the build.
+// Builds dist/page.html, with the script and the styles inlined. The build is reproducible: nothing in the page depends
+// on when or where it was made.
 import { hash } from 'node:crypto';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -49,7 +50,7 @@ const policy = [
   `script-src ${script.source}`,
   `style-src ${style.source}`,
   'worker-src blob:',
-  // The witnesses are wherever the auditor's policy says.
+  // Any host must be allowed, because the auditor's policy says where the witnesses are.
   'connect-src http: https:',
   'img-src data:',
   "base-uri 'none'",
@@ -57,12 +58,12 @@ const policy = [
   "require-trusted-types-for 'script'",
   'trusted-types worker',
 ];
-const parts = {
+const replacements = {
   policy: `<meta http-equiv="Content-Security-Policy" content="${policy.join('; ')}" />`,
   style: `<style>${style.text}</style>`,
   version: JSON.parse(read('package.json')).version,
   script: `<script>${script.text}</script>`,
   licences: licences(script.inputs),
 };
-const page = read('src/web/page.html').replace(/<!-- (\w+) -->/g, (_, name) => parts[name]);
+const page = read('src/web/page.html').replace(/<!-- (\w+) -->/g, (_, name) => replacements[name]);
 writeFileSync(join(ROOT, 'dist/page.html'), page);

@@ -3,7 +3,10 @@ import { printable } from '../../proofs/printable.js';
 export type Child = Node | string | false | null | undefined | readonly Child[];
 type Attributes = Record<string, string | number | undefined>;
 
-/** All text reaches the page here, as text, with the marks that could reorder or break it spelt out. */
+/**
+ * Replaces an element's children. All text reaches the page through here. It is inserted as text, never as markup, and
+ * characters that could reorder or break it are shown as escapes.
+ */
 export function fill<T extends Element>(parent: T, ...children: Child[]): T {
   const nodes = (child: Child): (Node | string)[] => {
     if (!child) return [];
@@ -14,25 +17,25 @@ export function fill<T extends Element>(parent: T, ...children: Child[]): T {
   return parent;
 }
 
-function make<T extends Element>(element: T, attributes: Attributes, children: Child[]): T {
+function setUp<T extends Element>(element: T, attributes: Attributes, children: Child[]): T {
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== undefined) element.setAttribute(name, printable(String(value)));
   }
   return fill(element, children);
 }
 
-/** @param attributes or the class alone. */
+/** Creates an HTML element. @param attributes the attributes, or a string as shorthand for the class. */
 export function h<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   attributes: Attributes | string = {},
   ...children: Child[]
 ): HTMLElementTagNameMap[Tag] {
   const all = typeof attributes === 'string' ? { class: attributes || undefined } : attributes;
-  return make(document.createElement(tag), all, children);
+  return setUp(document.createElement(tag), all, children);
 }
 
 export function svg(tag: string, attributes: Attributes, ...children: Child[]): SVGElement {
-  return make(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+  return setUp(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 }
 
 export function button(label: string, onClick: () => void, attributes: Attributes = {}): HTMLButtonElement {

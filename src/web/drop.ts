@@ -2,10 +2,13 @@ import type { PlacedFile } from './jobs/files.js';
 
 const holdsFiles = ({ dataTransfer }: DragEvent): boolean => dataTransfer?.types.includes('Files') ?? false;
 
-type Taker = (files: File[], folders: FileSystemDirectoryEntry[]) => void;
+type DropHandler = (files: File[], folders: FileSystemDirectoryEntry[]) => void;
 
-/** The innermost zone takes a drop. @param target what lights up. */
-export function onDrop(zone: HTMLElement, take: Taker, target = zone): void {
+/**
+ * Calls `handle` with the files and folders dropped on `zone`. If zones are nested, only the innermost gets the drop.
+ * @param target the element that is highlighted during a drag.
+ */
+export function onDrop(zone: HTMLElement, handle: DropHandler, target = zone): void {
   const claim = (event: DragEvent): boolean => {
     if (!holdsFiles(event)) return false;
     event.preventDefault();
@@ -19,15 +22,15 @@ export function onDrop(zone: HTMLElement, take: Taker, target = zone): void {
     if (!claim(event)) return;
     const { files, items } = event.dataTransfer!;
     const entries = Array.from(items, (item) => item.webkitGetAsEntry());
-    take([...files], entries.filter((entry) => entry?.isDirectory) as FileSystemDirectoryEntry[]);
+    handle([...files], entries.filter((entry) => entry?.isDirectory) as FileSystemDirectoryEntry[]);
   });
 }
 
-/** Every file in a dropped folder and below it. */
+/** Lists every file in a dropped folder and its subfolders. */
 export async function filesUnder(folder: FileSystemDirectoryEntry, prefix = ''): Promise<PlacedFile[]> {
   const reader = folder.createReader();
   const found: PlacedFile[][] = [];
-  // The entries come a hundred or so at a time.
+  // `readEntries` gives about a hundred entries at a time, and an empty list at the end.
   for (let entries; (entries = await new Promise<FileSystemEntry[]>(reader.readEntries.bind(reader))).length > 0;) {
     for (const entry of entries) {
       const path = prefix + entry.name;

@@ -5,7 +5,7 @@ import { prefixUrl } from '../../proofs/url.js';
 import { byId } from './dom.js';
 import { sentence } from './parts.js';
 
-/** A mistake that the person can mend at one control. */
+/** An error that the user can correct in one form field. The page shows its message beside that field. */
 export class FieldError extends Error {
   readonly field: HTMLElement;
 
@@ -15,7 +15,7 @@ export class FieldError extends Error {
   }
 }
 
-/** The field's text as it is, parsed. @throws `FieldError` */
+/** Parses a field's text, without trimming it. @throws `FieldError` */
 export function parsed<T>(id: string, parse: (text: string) => T): T {
   const { value, labels } = byId<HTMLInputElement>(id);
   try {
@@ -25,7 +25,7 @@ export function parsed<T>(id: string, parse: (text: string) => T): T {
   }
 }
 
-/** Undefined for an empty field. @throws `FieldError` */
+/** Parses a field's trimmed text, or returns undefined if it is empty. @throws `FieldError` */
 export function optional<T>(id: string, parse: (text: string) => T): T | undefined {
   return parsed(id, (text) => (text.trim() === '' ? undefined : parse(text.trim())));
 }
@@ -38,9 +38,10 @@ export function required<T>(id: string, parse: (text: string) => T, ifEmpty: str
 
 export const isTicked = (id: string): boolean => byId<HTMLInputElement>(id).checked;
 
-export function holding(isRight: (text: string) => boolean, rule: string): (text: string) => string {
+/** Makes a parser that returns the text if it is valid, and otherwise throws with `rule` as the message. */
+export function holding(isValid: (text: string) => boolean, rule: string): (text: string) => string {
   return (text) => {
-    if (!isRight(text)) throw malformed(rule);
+    if (!isValid(text)) throw malformed(rule);
     return text;
   };
 }
@@ -54,7 +55,7 @@ export function asCount(text: string): number {
   throw malformed('expected a whole number, in digits alone');
 }
 
-/** Undefined unless it is a URL that a server can have. */
+/** The normalised URL, or undefined if the text is not a URL that a server can have. */
 export function urlOrNothing(text: string | undefined): string | undefined {
   try {
     return asUrl(text?.trim() ?? '');
@@ -63,18 +64,18 @@ export function urlOrNothing(text: string | undefined): string | undefined {
   }
 }
 
-/** A button that stands for a file input, which is emptied so that choosing the same file again counts. */
-export function onChosen(id: string, take: (files: File[]) => void): void {
+/** Makes a button open its file input. The input is then emptied, so that choosing the same file again still fires. */
+export function onChosen(id: string, handle: (files: File[]) => void): void {
   const input = byId<HTMLInputElement>(`${id}-input`);
   byId(id).addEventListener('click', () => input.click());
   input.addEventListener('change', () => {
     const files = [...input.files!];
     input.value = '';
-    if (files.length > 0) take(files);
+    if (files.length > 0) handle(files);
   });
 }
 
-/** Browsers differ in whether `File.text` reads UTF-16. */
+/** Reads a file as UTF-8. `File.text` is avoided because browsers differ in whether it also reads UTF-16. */
 export async function readUtf8(file: File): Promise<string> {
   return new TextDecoder().decode(await file.arrayBuffer());
 }

@@ -6,7 +6,7 @@ import { number } from './parts.js';
 const SHOWN_AT_EACH_END = 4;
 const LISTED_AT_ONCE = 100;
 
-/** The first and the last few. Those between are folded, and drawn only when they are opened or printed. */
+/** Shows the first and last few items. Those between are folded, and are drawn only when opened or printed. */
 export function compactList<T>(items: readonly T[], render: (item: T) => Child, plural: string): HTMLElement {
   const listOf = (some: readonly T[]): HTMLElement =>
     h(
@@ -22,7 +22,7 @@ export function compactList<T>(items: readonly T[], render: (item: T) => Child, 
   return h('div', 'compact', listOf(items.slice(0, SHOWN_AT_EACH_END)), fold, listOf(items.slice(-SHOWN_AT_EACH_END)));
 }
 
-/** A hundred at a time. */
+/** Shows a hundred items at a time, with a button for more. */
 export function longList<T>(items: readonly T[], render: (item: T, at: number) => Child, className = ''): Child {
   const list = h('ul', className);
   const rest = h('span');

@@ -26,18 +26,18 @@ export function startPage(): void {
   offlineCopy.href = location.href.split('#')[0]!;
   offlineCopy.hidden = location.protocol === 'file:';
 
-  // On paper, nobody can open what is folded.
+  // Open every folded part of a report for printing, and fold it again afterwards.
   addEventListener('beforeprint', () => {
     const folded = document.querySelectorAll<HTMLDetailsElement>('.report details:not([open])');
     for (const one of folded) {
       one.open = true;
-      // Some are drawn on this event, which the browser itself would send only after printing.
+      // Some lists are drawn on `toggle`, which the browser itself would send only after printing.
       one.dispatchEvent(new Event('toggle'));
     }
     addEventListener('afterprint', () => folded.forEach((one) => (one.open = false)), { once: true });
   });
 
-  // The address picks a tab and nothing else: a link must not be able to choose what is verified, or by whose word.
+  // The URL chooses a tab and nothing else. A link must not be able to choose what is verified, or whom to trust.
   const showTab = (): void => {
     const current = TABS.find((tab) => `#${tab}` === location.hash) ?? 'verify';
     for (const tab of TABS) {

@@ -1,7 +1,7 @@
 import { formatTime } from '../../proofs/time.js';
 import { h, type Child } from './dom.js';
 
-// The pieces that reports are made of.
+// Small elements and text formatters from which the page's reports are built.
 
 export type Tone = 'good' | 'bad' | 'doubt' | 'plain';
 
@@ -12,7 +12,7 @@ export const count = (value: number, one: string, many = `${one}s`): string =>
 
 export const time = (seconds: number): string => formatTime(seconds).replace(/T(.*)Z$/, ' $1 UTC');
 
-/** Exact, in the largest unit that fits. */
+/** Formats a duration exactly, in the largest unit that divides it. */
 export function period(seconds: number): string {
   const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
   const [unit, length] = units.find(([, length]) => seconds > 0 && seconds % length === 0) ?? ['second', 1];
@@ -21,7 +21,7 @@ export function period(seconds: number): string {
 
 export const list = (items: readonly string[]): string => new Intl.ListFormat('en-GB').format(items);
 
-/** A first word that is not all letters may be a file's name, and keeps its case. */
+/** Adds a capital and a full stop. A first word that is not all letters may be a file's name, so it keeps its case. */
 export const sentence = (text: string): string =>
   text.replace(/^[a-z](?=[a-z]*[ ,:']|[a-z]*$)/, (letter) => letter.toUpperCase()).replace(/\.?$/, '.');
 
@@ -52,7 +52,7 @@ export function facts(all: readonly Fact[]): HTMLElement {
   return h('dl', 'facts', rows);
 }
 
-/** Each cell knows its column's name, which it shows on a narrow screen. */
+/** Builds a table. Each cell carries its column's name in `data-label`, which is shown on a narrow screen. */
 export function table(columns: readonly string[], rows: readonly (readonly Child[])[]): HTMLTableElement {
   const head = columns.map((column) => h('th', { scope: 'col' }, column));
   const cell = (child: Child, at: number): HTMLElement =>

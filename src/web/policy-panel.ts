@@ -9,14 +9,14 @@ import { sentence } from './parts.js';
 import { policySummary } from './policy-summary.js';
 import { TokenFields } from './token-fields.js';
 
-/** Whom the person trusts. */
+/** What the user has chosen to trust, and the tokens for reading from it. */
 export interface Trusted {
   policy?: Policy;
   origin?: string;
   readTokens: ReadTokens;
 }
 
-/** The policy, which Verify and Explore share. It comes from the person, and from nowhere else. */
+/** The policy form, which the Verify and Explore tabs share. The policy comes from the user and from nowhere else. */
 export class PolicyPanel {
   readonly element = byId('policy-panel');
   parsed?: Policy;
@@ -27,12 +27,12 @@ export class PolicyPanel {
   #loading?: File;
 
   constructor() {
-    this.#text.addEventListener('input', () => this.#take());
+    this.#text.addEventListener('input', () => this.#parse());
     this.element.addEventListener('input', () => this.#notify());
     for (const id of ['log-url', 'server']) byId(id).addEventListener('input', () => this.#listServers());
     onChosen('choose-policy', ([file]) => void this.#load(file!));
     onDrop(this.element, ([file]) => file && void this.#load(file));
-    this.#take();
+    this.#parse();
   }
 
   onChange(listener: () => void): void {
@@ -52,7 +52,7 @@ export class PolicyPanel {
 
   async #load(file: File): Promise<void> {
     this.#text.value = '';
-    this.#take();
+    this.#parse();
     this.#loading = file;
     this.#notify();
     const text = file.size > MAX_POLICY_BYTES ? undefined : await readUtf8(file).catch(() => undefined);
@@ -60,12 +60,14 @@ export class PolicyPanel {
     this.#text.value = text ?? '';
     const why =
       file.size > MAX_POLICY_BYTES ? 'is too long to be a policy' : text === '' ? 'is empty' : 'cannot be read';
-    this.#take(text ? undefined : `The file ${file.name} ${why}`);
+    this.#parse(text ? undefined : `The file ${file.name} ${why}`);
     this.#notify();
   }
 
-  #take(problem?: string): void {
-    [this.parsed, this.#problem, this.#loading] = [undefined, problem, undefined];
+  #parse(problem?: string): void {
+    this.parsed = undefined;
+    this.#problem = problem;
+    this.#loading = undefined;
     try {
       const policy = this.#text.value.trim() === '' ? undefined : parsePolicy(this.#text.value);
       if (policy?.logs.length === 0) this.#problem = 'the policy lists no log';
@@ -73,8 +75,8 @@ export class PolicyPanel {
     } catch (error) {
       this.#problem = messageOf(error);
     }
-    const complaint = this.#problem && h('p', 'complaint', sentence(this.#problem));
-    fill(byId('policy-summary'), complaint, this.parsed && policySummary(this.parsed));
+    const errorText = this.#problem && h('p', 'complaint', sentence(this.#problem));
+    fill(byId('policy-summary'), errorText, this.parsed && policySummary(this.parsed));
 
     const origins = this.parsed ? originsOf(this.parsed) : [];
     const options = origins.map((origin) => Object.assign(h('option', '', origin), { value: origin }));

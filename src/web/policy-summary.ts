@@ -12,7 +12,7 @@ export function describeQuorum({ groups, quorum }: Policy): string {
   return quorum === 'none' ? 'none: nothing keeps the log from hiding an anchor' : describe(quorum, false);
 }
 
-/** What the page took the policy to say. */
+/** Shows the logs, witnesses and quorum that were parsed from the policy, so that the user can check them. */
 export function policySummary(policy: Policy): Child {
   const party = (name: string, url = 'no address'): Child => [h('bdi', '', name), ' ', h('span', 'quiet', url)];
   const isBlocked = ({ url }: { url?: string }): boolean => location.protocol === 'https:' && /^http:/i.test(url ?? '');

@@ -2,13 +2,16 @@ import type { Policy } from '../../proofs/tlog/policy.js';
 import { urlOrNothing } from './fields.js';
 
 interface Provenance {
-  /** Where the page came from, for a report. */
+  /** Where the page came from, as a report states it. */
   source: string;
   advice: string;
   isWarning: boolean;
 }
 
-/** A page is only as honest as whoever served it, and cannot prove otherwise. It can say who that was. */
+/**
+ * Says who served the page, and whether to warn about that. Whoever serves the page could make it say anything, and the
+ * page cannot prove otherwise.
+ */
 export function provenanceOf(policy: Policy | undefined): Provenance {
   if (location.protocol === 'file:') {
     const advice = 'This is the offline copy. It is as trustworthy as whoever gave you the file.';
@@ -35,6 +38,6 @@ export function provenanceOf(policy: Policy | undefined): Provenance {
   const advice =
     `This page came from ${host}, and is only as honest as that server. If it is the log that you audit, ` +
     'use a witness’s copy, or an offline one from someone you trust.';
-  // The log may be reached under a name that the policy does not use.
+  // Warn even though the policy does not list this address, since it may be the log under another name.
   return { source: host, advice, isWarning: policy !== undefined };
 }

@@ -20,7 +20,12 @@ const CHANGES = [
     'The writer left the denied export out from the start. No log can show that.',
     'ach_2',
   ],
-].map(([label, name, story, chain = 'ach_1']) => ({ label: label!, file: `${name}.jsonl`, story: story!, chain }));
+].map(([label, name, description, chain = 'ach_1']) => ({
+  label: label!,
+  file: `${name}.jsonl`,
+  story: description!,
+  chain,
+}));
 
 interface SampleRecord {
   sequence: number;
@@ -30,16 +35,16 @@ interface SampleRecord {
   hash: string;
 }
 
-/** @returns what to call when the tab is shown. */
+/** Sets up the Sample tab. @returns the function to call when the tab is shown, which verifies the samples once. */
 export function startSample(): () => void {
   const task = new Task('sample-output', 'The sample could not be checked');
-  let isShown = false;
+  let isRendered = false;
   const render = (samples: JudgedSample[]): Child => {
-    isShown = true;
+    isRendered = true;
     return sampleView(samples);
   };
-  const run = { job: 'judgeSamples', input: CHANGES, waiting: 'Checking the samples…', render } as const;
-  return () => void (isShown || task.start(() => run, { takesFocus: false }));
+  const run = { job: 'samples', input: CHANGES, waiting: 'Checking the samples…', render } as const;
+  return () => void (isRendered || task.start(() => run, { takesFocus: false }));
 }
 
 function sampleView(samples: JudgedSample[]): Child {
@@ -57,9 +62,13 @@ function sampleView(samples: JudgedSample[]): Child {
   }
   show(0);
 
-  const shows = ({ verdict }: Report): Child =>
+  const detectionMark = ({ verdict }: Report): Child =>
     verdict === 'failed' ? mark('good', 'Shows it') : mark('plain', 'Misses it');
-  const rows = samples.map(({ alone, witnessed }, at) => [CHANGES[at]!.label, shows(alone), shows(witnessed.report)]);
+  const rows = samples.map(({ alone, witnessed }, at) => [
+    CHANGES[at]!.label,
+    detectionMark(alone),
+    detectionMark(witnessed.report),
+  ]);
   return [
     h('div', { class: 'choices', role: 'group', 'aria-label': 'Change the sample' }, buttons),
     h('div', 'pair', file, verdicts),
@@ -80,7 +89,7 @@ function outcome(report: Report): HTMLElement {
   return h('div', `outcome ${TONES[report.verdict]}`, verdictMark(report), title, h('p', '', report.detail));
 }
 
-/** What differs from the untouched file at the same place is highlighted. */
+/** Shows the records, and highlights each cell that differs from the same cell of the untouched file. */
 function recordsTable(text: string, untouched: string): HTMLElement {
   const cellsOf = (lines: string): string[][] =>
     lines

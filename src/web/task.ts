@@ -11,65 +11,70 @@ interface TrustedTypes {
 
 let workerUrl: string;
 
+/** Lets tasks start workers from the page's own script. The content security policy requires a Trusted Types URL. */
 export function prepareWorkers(script: string): void {
   const url = URL.createObjectURL(new Blob([script], { type: 'text/javascript' }));
   const { trustedTypes } = globalThis as { trustedTypes?: TrustedTypes };
   workerUrl = trustedTypes?.createPolicy('worker', { createScriptURL: () => url }).createScriptURL('') ?? url;
 }
 
-interface Run<Name extends JobName> {
+interface JobRequest<Name extends JobName> {
   job: Name;
   input: JobInput<Name>;
-  /** What the wait is for, until a file is being read. */
+  /** The text to show while waiting, until the job reports progress through a file. */
   waiting: string;
   render: (result: JobResult<Name>) => Child;
 }
 
-/** A place on the page that shows one job: its progress, and then its result or its failure. */
+/**
+ * Runs one job at a time in a worker, and shows its progress and then its result or failure in one part of the page.
+ */
 export class Task {
   readonly #output: HTMLElement;
-  readonly #whenIdle: Node[];
-  readonly #failure: string;
+  readonly #idleContent: Node[];
+  readonly #failureHeading: string;
   #worker?: Worker;
-  #mistake?: { field: HTMLElement; complaint: HTMLElement };
+  #fieldError?: { field: HTMLElement; complaint: HTMLElement };
 
-  /** @param failure the heading over an error. */
+  /** @param id the ID of the element in which to show the job. @param failure the heading to put over an error. */
   constructor(id: string, failure: string) {
     this.#output = byId(id);
-    this.#whenIdle = [...this.#output.childNodes];
-    this.#failure = failure;
+    this.#idleContent = [...this.#output.childNodes];
+    this.#failureHeading = failure;
   }
 
-  /** Ends the job and takes away what it showed. Whoever changes one of its inputs calls this. */
+  /**
+   * Ends the job and removes its output. Call it whenever an input changes, so that no stale result stays on the page.
+   */
   clear(): void {
     this.#stop();
-    this.#mistake?.field.removeAttribute('aria-invalid');
-    this.#mistake?.complaint.remove();
-    fill(this.#output, this.#whenIdle);
+    this.#fieldError?.field.removeAttribute('aria-invalid');
+    this.#fieldError?.complaint.remove();
+    fill(this.#output, this.#idleContent);
   }
 
-  /** @param plan may throw a `FieldError`. */
-  start<Name extends JobName>(plan: () => Run<Name>, { takesFocus = true } = {}): void {
+  /** Starts a job in place of any earlier one. @param makeRequest reads the form, and may throw a `FieldError`. */
+  start<Name extends JobName>(makeRequest: () => JobRequest<Name>, { takesFocus = true } = {}): void {
     this.clear();
     try {
-      this.#run(plan(), takesFocus);
+      this.#run(makeRequest(), takesFocus);
     } catch (error) {
       this.#fail(error);
     }
   }
 
-  #run<Name extends JobName>({ job, input, waiting, render }: Run<Name>, takesFocus: boolean): void {
-    const starter = document.activeElement as HTMLElement | null;
+  #run<Name extends JobName>({ job, input, waiting, render }: JobRequest<Name>, takesFocus: boolean): void {
+    const previousFocus = document.activeElement as HTMLElement | null;
     const label = h('p', { role: 'status' }, waiting);
     const amount = h('p', 'note');
     const bar = h('progress', { 'aria-label': 'Progress' });
     const cancel = button('Cancel', () => {
       this.clear();
-      starter?.focus();
+      previousFocus?.focus();
     });
     const panel = h('div', { class: 'card working', tabindex: -1 }, label, bar, amount, cancel);
     fill(this.#output, panel);
-    // Not the button: a second press of Enter would cancel the run.
+    // Focus the panel and not its Cancel button, or a second press of Enter would cancel the job.
     if (takesFocus) panel.focus();
 
     const showProgress = ({ done, total }: Progress): void => {
@@ -98,19 +103,24 @@ export class Task {
 
   #fail(error: unknown): void {
     this.#stop();
-    if (error instanceof FieldError) return this.#pointAt(error);
+    if (error instanceof FieldError) return this.#showFieldError(error);
     const message = h('p', '', sentence(messageOf(error)));
-    const alert = h('div', { class: 'card problem', role: 'alert', tabindex: -1 }, h('h2', '', this.#failure), message);
+    const alert = h(
+      'div',
+      { class: 'card problem', role: 'alert', tabindex: -1 },
+      h('h2', '', this.#failureHeading),
+      message,
+    );
     fill(this.#output, alert);
     alert.focus();
   }
 
-  #pointAt({ field, message }: FieldError): void {
+  #showFieldError({ field, message }: FieldError): void {
     const complaint = h('p', { class: 'complaint', role: 'alert' }, message);
     field.closest('.field')!.append(complaint);
     field.closest('details')?.setAttribute('open', '');
     field.setAttribute('aria-invalid', 'true');
     field.focus();
-    this.#mistake = { field, complaint };
+    this.#fieldError = { field, complaint };
   }
 }

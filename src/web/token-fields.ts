@@ -2,15 +2,17 @@ import { requireToken, type ReadTokens } from '../../proofs/read-tokens.js';
 import { byId, fill, h } from './dom.js';
 import { optional, urlOrNothing } from './fields.js';
 
-/** A field for each server's read token. A token stays with its address, so no change of policy can send it elsewhere. */
+/**
+ * A field for each server's read token. A token is tied to its address, so a change of policy cannot send it elsewhere.
+ */
 export class TokenFields {
   #fields = new Map<string, HTMLInputElement>();
-  #made = 0;
+  #nextId = 0;
 
   list(addresses: readonly (string | undefined)[]): void {
     const urls = new Set(addresses.flatMap((address) => urlOrNothing(address) ?? []));
     const blank = (): HTMLInputElement =>
-      h('input', { id: `token-${this.#made++}`, type: 'password', autocomplete: 'new-password' });
+      h('input', { id: `token-${this.#nextId++}`, type: 'password', autocomplete: 'new-password' });
     this.#fields = new Map(Array.from(urls, (url) => [url, this.#fields.get(url) ?? blank()]));
     const rows = Array.from(this.#fields, ([url, input]) =>
       h('div', 'field', h('label', { for: input.id }, `Token for ${url}`), input),

@@ -17,7 +17,7 @@ export function anchorsView(list: AnchorList, showProof: (hash: Uint8Array) => v
   const rows = anchors.map(({ length, hash }, at) => [
     number(list.count - at),
     number(length),
-    ...(times ? [timeOf(times, length)] : []),
+    ...(times ? [timeCell(times, length)] : []),
     code(`${toBase64(hash).slice(0, 12)}…`),
     button('Draw', () => showProof(hash), {
       class: 'small',
@@ -44,7 +44,7 @@ export function anchorsView(list: AnchorList, showProof: (hash: Uint8Array) => v
   );
 }
 
-function timeOf({ byLength }: ServerTimes, length: number): Child {
+function timeCell({ byLength }: ServerTimes, length: number): Child {
   const seconds = byLength.get(length);
   return seconds === undefined
     ? '–'

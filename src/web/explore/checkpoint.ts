@@ -13,7 +13,7 @@ const AGREEMENTS: Record<Agreement, [Tone, string]> = {
   'no-proof': ['plain', 'No proof to be had'],
 };
 
-function ago(seconds: number): string {
+function describeAge(seconds: number): string {
   const age = Math.floor(Date.now() / 1000) - seconds;
   if (age < 0) return 'ahead of this computer’s clock';
   if (age < 120) return `${count(age, 'second')} old`;
@@ -32,16 +32,16 @@ function peerRow(peer: Peer, largest: number): Child[] {
   return [
     name,
     [lag, h('div', 'quiet', `at size ${number(size)}`)],
-    cosignedAt === undefined ? '–' : [h('span', 'time', time(cosignedAt)), h('div', 'quiet', ago(cosignedAt))],
+    cosignedAt === undefined ? '–' : [h('span', 'time', time(cosignedAt)), h('div', 'quiet', describeAge(cosignedAt))],
     agreement ? mark(...AGREEMENTS[agreement]) : '–',
   ];
 }
 
-export function checkpointView({ url, origin, size, root, signers, standing, peers }: Survey): Child {
+export function checkpointView({ url, origin, size, root, signers, standing: trust, peers }: Survey): Child {
   const sizes = peers.flatMap((peer) => ('size' in peer ? peer.size : []));
-  const largest = Math.max(standing.kind === 'refused' ? 0 : size, ...sizes);
+  const largest = Math.max(trust.kind === 'refused' ? 0 : size, ...sizes);
   const witnesses =
-    standing.kind === 'unchecked'
+    trust.kind === 'unchecked'
       ? note('Give a policy to ask each of its witnesses how far it has got.')
       : [
           table(
@@ -55,7 +55,7 @@ export function checkpointView({ url, origin, size, root, signers, standing, pee
   return h(
     'article',
     { class: 'card report', 'aria-label': 'Checkpoint' },
-    standingBanner(`A checkpoint of ${count(size, 'leaf', 'leaves')}`, standing),
+    standingBanner(`A checkpoint of ${count(size, 'leaf', 'leaves')}`, trust),
     h(
       'div',
       'part',

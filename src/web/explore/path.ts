@@ -3,9 +3,13 @@ import { svg } from '../dom.js';
 import type { Proof } from '../jobs/anchors.js';
 import { count, number } from '../parts.js';
 
-const [WIDTH, ROW, BOX_WIDTH, BOX_HEIGHT] = [400, 50, 128, 38];
-/** How far the path may wander, between the boxes on either side. */
-const [LANE, LONGEST_STEP] = [88, 26];
+const WIDTH = 400;
+const ROW_HEIGHT = 50;
+const BOX_WIDTH = 128;
+const BOX_HEIGHT = 38;
+/** The width that the path may use, between the sibling boxes on either side. */
+const PATH_WIDTH = 88;
+const MAX_STEP = 26;
 
 export function describeLeaves({ start, end }: Range): string {
   return end - start === 1 ? `Leaf ${number(start)}` : `Leaves ${number(start)}–${number(end - 1)}`;
@@ -21,22 +25,26 @@ function box(className: string, x: number, y: number, title: string, hash: strin
   );
 }
 
-/** The root at the top and the leaf at the bottom, with each of the proof's hashes on its side of the path. */
+/**
+ * Draws an inclusion proof, with the root at the top, the leaf at the bottom, and each sibling hash on its own side.
+ */
 export function pathDrawing({ index, root, leafHash, path }: Proof): SVGElement {
   const downward = path.toReversed();
-  const turns = [0];
-  for (const { start } of downward) turns.push(turns.at(-1)! + (start < index ? 1 : -1));
-  const [least, most] = [Math.min(...turns), Math.max(...turns)];
-  const step = Math.min(LONGEST_STEP, LANE / (most - least));
-  const x = (level: number): number => WIDTH / 2 + (turns[level]! - (least + most) / 2) * step;
-  const y = (level: number): number => 70 + level * ROW;
-  const [last, top] = [downward.length, BOX_HEIGHT / 2 + 1];
-  const bottom = y(last) + (last > 0 ? ROW - 6 : 0);
+  // The path's horizontal offset at each level, in steps. It moves away from each sibling.
+  const offsets = [0];
+  for (const { start } of downward) offsets.push(offsets.at(-1)! + (start < index ? 1 : -1));
+  const [leftmost, rightmost] = [Math.min(...offsets), Math.max(...offsets)];
+  const step = Math.min(MAX_STEP, PATH_WIDTH / (rightmost - leftmost));
+  const x = (level: number): number => WIDTH / 2 + (offsets[level]! - (leftmost + rightmost) / 2) * step;
+  const y = (level: number): number => 70 + level * ROW_HEIGHT;
+  const last = downward.length;
+  const top = BOX_HEIGHT / 2 + 1;
+  const bottom = y(last) + (last > 0 ? ROW_HEIGHT - 6 : 0);
 
   const siblings = downward.map((node, level) => {
     const side = node.start < index ? -1 : 1;
     const centre = WIDTH / 2 + (side * (WIDTH - BOX_WIDTH - 2)) / 2;
-    const [edge, middle] = [centre - (side * BOX_WIDTH) / 2, y(level) + ROW * 0.7];
+    const [edge, middle] = [centre - (side * BOX_WIDTH) / 2, y(level) + ROW_HEIGHT * 0.7];
     const range = describeLeaves(node);
     const title = range.length > 19 ? count(node.end - node.start, 'leaf', 'leaves') : range;
     return [
@@ -44,7 +52,7 @@ export function pathDrawing({ index, root, leafHash, path }: Proof): SVGElement 
       box('sibling', centre, middle, title, node.hash),
     ];
   });
-  const points = [`${x(0)},${top}`, ...turns.map((_, level) => `${x(level)},${y(level)}`), `${x(last)},${bottom}`];
+  const points = [`${x(0)},${top}`, ...offsets.map((_, level) => `${x(level)},${y(level)}`), `${x(last)},${bottom}`];
   const label = `The path from leaf ${index} to the root, past ${count(last, 'hash', 'hashes')}, which are listed below`;
   return svg(
     'svg',

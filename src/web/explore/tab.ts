@@ -1,3 +1,7 @@
+// This folder is the page's Explore tab, which shows a server's checkpoint, a chain's anchors and inclusion proofs.
+// Start with `startExplore` below; the other files draw the results of the jobs in ../jobs. Every result must open with
+// a banner that says how much of it was checked.
+
 import { byId } from '../dom.js';
 import { asChain, asCount, asTenant, asUrl, optional, required } from '../fields.js';
 import type { Visit } from '../jobs/server.js';
@@ -17,7 +21,7 @@ export function startExplore(policy: PolicyPanel): void {
   if (location.protocol !== 'file:') server.value = new URL('.', location.href).href;
   server.dispatchEvent(new Event('input'));
 
-  function readVisit(): Visit {
+  function readServerQuery(): Visit {
     const url = required('server', asUrl, 'Give the address of a log or a witness.');
     const trusted = policy.read();
     return { ...trusted, server: url, origin: trusted.origin ?? optional('typed-origin', String) };
@@ -25,8 +29,8 @@ export function startExplore(policy: PolicyPanel): void {
 
   function showProof(readLeaf: () => number | Uint8Array): void {
     proof.start(() => ({
-      job: 'prove',
-      input: { ...readVisit(), leaf: readLeaf() },
+      job: 'proof',
+      input: { ...readServerQuery(), leaf: readLeaf() },
       waiting: WAITING,
       render: proofView,
     }));
@@ -43,17 +47,17 @@ export function startExplore(policy: PolicyPanel): void {
   }
 
   policy.onChange(clearAll);
-  wire('checkpoint-form', clearAll, () =>
-    checkpoint.start(() => ({ job: 'survey', input: readVisit(), waiting: WAITING, render: checkpointView })),
+  listenToForm('checkpoint-form', clearAll, () =>
+    checkpoint.start(() => ({ job: 'checkpoint', input: readServerQuery(), waiting: WAITING, render: checkpointView })),
   );
-  wire(
+  listenToForm(
     'anchors-form',
     () => [anchors, proof].forEach((task) => task.clear()),
     () =>
       anchors.start(() => ({
-        job: 'listAnchors',
+        job: 'anchors',
         input: {
-          ...readVisit(),
+          ...readServerQuery(),
           tenant: required('anchors-tenant', asTenant, 'Give the tenant.'),
           chain: required('anchors-chain', asChain, 'Give the chain’s name.'),
         },
@@ -61,14 +65,14 @@ export function startExplore(policy: PolicyPanel): void {
         render: (list) => anchorsView(list, showAnchorProof),
       })),
   );
-  wire(
+  listenToForm(
     'proof-form',
     () => proof.clear(),
     () => showProof(() => required('leaf', asCount, 'Give the number of a leaf. The first is 0.')),
   );
 }
 
-function wire(form: string, onInput: () => void, onSubmit: () => void): void {
+function listenToForm(form: string, onInput: () => void, onSubmit: () => void): void {
   byId(form).addEventListener('input', onInput);
   byId(form).addEventListener('submit', (event) => {
     event.preventDefault();

@@ -16,34 +16,35 @@ const ANCHORS_LISTED = 500;
 
 export interface AnchorList {
   count: number;
-  /** The last few, the latest first. */
+  /** The most recent anchors, the latest first. */
   anchors: { length: number; hash: Uint8Array }[];
-  /** Of the latest, which commits to all before it. */
+  /** The inclusion proof of the latest anchor, which commits to all the earlier ones. */
   proof?: Proof;
   times?: ServerTimes;
 }
 
-/** One whose path was found to lead from the leaf to the root. */
+/** An inclusion proof whose path has been checked to lead from the leaf to the root. */
 export interface Proof {
   index: number;
   size: number;
   leafHash: string;
   root: string;
-  /** From the leaf up. */
+  /** The sibling hashes from the leaf up, each with the range of leaves that it covers. */
   path: (Range & { hash: string })[];
   anchor?: { profile: string; length: number };
   standing: Standing;
   text: string;
 }
 
-export async function listAnchors(visit: Visit & { tenant: string; chain: string }): Promise<AnchorList> {
-  const tag = chainTag(visit.tenant, visit.chain);
-  const { url } = await findLog(visit);
-  const endpoint = new Endpoint(url, httpOptions(visit));
+export async function listAnchors(query: Visit & { tenant: string; chain: string }): Promise<AnchorList> {
+  const tag = chainTag(query.tenant, query.chain);
+  const { url } = await findLog(query);
+  const endpoint = new Endpoint(url, httpOptions(query));
   const page = async (after: number): Promise<Uint8Array> =>
-    (await endpoint.call(`v1/history/${toHex(tag)}`, { query: { after } }).catch(explain)).body;
+    (await endpoint.call(`v1/history/${toHex(tag)}`, { query: { after } }).catch(explainError)).body;
   const anchors: AnchorList['anchors'] = [];
-  let [count, lastLeftOut] = [0, 0];
+  let count = 0;
+  let lastLeftOut = 0;
   for await (const { anchor, hash } of linkedAnchors(tag, paced(page))) {
     count++;
     if (anchors.push({ length: anchor.length, hash }) > ANCHORS_LISTED) lastLeftOut = anchors.shift()!.length;
@@ -51,26 +52,26 @@ export async function listAnchors(visit: Visit & { tenant: string; chain: string
   const [latest] = anchors.reverse();
   if (!latest) return { count, anchors };
   const [proof, times] = await Promise.all([
-    proveAt(url, latest.hash, visit),
+    fetchProofAt(url, latest.hash, query),
     askTimes(endpoint, tag, lastLeftOut, latest.length),
   ]);
   return { count, anchors, proof, times };
 }
 
-/** @param visit.leaf its index, or its hash. */
-export async function prove(visit: Visit & { leaf: number | Uint8Array }): Promise<Proof> {
-  const { url, checkpoint } = await findLog(visit);
-  if (typeof visit.leaf === 'number' && visit.leaf >= checkpoint.size) {
-    throw new Error(`There is no leaf ${visit.leaf}: leaves count from 0, and this checkpoint has ${checkpoint.size}`);
+/** Fetches and checks the inclusion proof of `query.leaf`, which is an index or a leaf hash. */
+export async function prove(query: Visit & { leaf: number | Uint8Array }): Promise<Proof> {
+  const { url, checkpoint } = await findLog(query);
+  if (typeof query.leaf === 'number' && query.leaf >= checkpoint.size) {
+    throw new Error(`There is no leaf ${query.leaf}: leaves count from 0, and this checkpoint has ${checkpoint.size}`);
   }
-  return proveAt(url, visit.leaf, visit);
+  return fetchProofAt(url, query.leaf, query);
 }
 
-async function proveAt(url: string, wanted: number | Uint8Array, visit: Visit): Promise<Proof> {
-  const reader = new LogReader({ url, ...httpOptions(visit) });
-  const { index, leaf, proof: text } = await reader.inclusionProof(wanted).catch(explain);
+async function fetchProofAt(url: string, wanted: number | Uint8Array, query: Visit): Promise<Proof> {
+  const reader = new LogReader({ url, ...httpOptions(query) });
+  const { index, leaf, proof: text } = await reader.inclusionProof(wanted).catch(explainError);
   const { checkpoint, path } = parseInclusionProof(text);
-  const { size, root } = requireOrigin(checkpoint, visit);
+  const { size, root } = requireOrigin(checkpoint, query);
   const ranges = proofRanges({ start: index, end: index + 1 }, size);
   const anchor = decodeAnchor(leaf);
   return {
@@ -80,12 +81,12 @@ async function proveAt(url: string, wanted: number | Uint8Array, visit: Visit): 
     root: toBase64(root),
     path: ranges.map((range, level) => ({ ...range, hash: toBase64(path[level]!) })),
     anchor: anchor && { profile: anchor.profile, length: anchor.length },
-    standing: (await weigh({ url, checkpoint }, visit)).standing,
+    standing: (await weigh({ url, checkpoint }, query)).standing,
     text,
   };
 }
 
-function explain(error: unknown): never {
+function explainError(error: unknown): never {
   if (!(error instanceof HttpError && error.code === 'checkpoints-only')) throw error;
   throw new Error('This witness keeps only checkpoints, so it has no anchors or proofs. Ask the log or a mirror');
 }

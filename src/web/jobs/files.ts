@@ -4,18 +4,18 @@ const CHUNK_BYTES = 1024 * 1024;
 const PROGRESS_EVERY_MS = 100;
 
 export interface PlacedFile {
-  /** Within the folder, or the name alone. */
+  /** The path within the chosen folder, or just the name if there is no folder. */
   path: string;
   file: File;
 }
 
-/** In bytes, as they are on disk. */
+/** How much has been read, in bytes as they are on disk. */
 export interface Progress {
   done: number;
   total: number;
 }
 
-/** @throws no `AnchorlogError`, for which an audit would skip the file and go on. */
+/** Reads a blob. @throws a plain `Error`, because on an `AnchorlogError` an audit would skip the file and go on. */
 export async function readBytes(blob: Blob, name: string): Promise<Uint8Array<ArrayBuffer>> {
   try {
     return new Uint8Array(await blob.arrayBuffer());
@@ -25,35 +25,36 @@ export async function readBytes(blob: Blob, name: string): Promise<Uint8Array<Ar
   }
 }
 
-/** Each call reads the file from its start. */
+/** Two ways to read one file. Each call reads it from the start. */
 export interface Streams {
-  /** Unpacked, if its name ends in .gz. */
+  /** The file's contents, unpacked if its name ends in .gz. */
   open: () => AsyncIterable<Uint8Array>;
   stored: () => AsyncIterable<Uint8Array>;
 }
 
-/** Gives the streams of each of these files, and tells how far they have been read. */
+/** Returns a function that opens any of these files, and reports progress through them all to `onProgress`. */
 export function fileOpener(
   files: readonly PlacedFile[],
   onProgress: (progress: Progress) => void,
 ): (file: PlacedFile) => Streams {
   const progress = { done: 0, total: files.reduce((sum, { file }) => sum + file.size, 0) };
-  // An audit opens a file more than once.
+  // An audit opens a file more than once, so progress counts only the furthest offset reached in each.
   const reached = new Map<File, number>();
-  let toldAt = -Infinity;
+  let reportedAt = -Infinity;
 
   function advance(file: File, offset: number): void {
     const before = reached.get(file) ?? 0;
     if (offset <= before) return;
     reached.set(file, offset);
     progress.done += offset - before;
-    if (performance.now() - toldAt < PROGRESS_EVERY_MS) return;
-    toldAt = performance.now();
+    if (performance.now() - reportedAt < PROGRESS_EVERY_MS) return;
+    reportedAt = performance.now();
     onProgress(progress);
   }
 
   async function* chunks({ path, file }: PlacedFile): AsyncGenerator<Uint8Array<ArrayBuffer>> {
-    // A browser gives a size of 0 to a file that is gone, which must not pass for an empty one.
+    // Always read once. A browser reports a size of 0 for a file that is gone, and only the failed read tells it from
+    // an empty file.
     for (let offset = 0; offset === 0 || offset < file.size; offset += CHUNK_BYTES) {
       const piece = file.size === 0 ? file : file.slice(offset, offset + CHUNK_BYTES);
       const chunk = await readBytes(piece, path);
@@ -62,8 +63,8 @@ export function fileOpener(
     }
   }
 
-  return (placed) => {
-    const stored = (): AsyncGenerator<Uint8Array<ArrayBuffer>> => chunks(placed);
-    return { stored, open: /\.gz$/i.test(placed.path) ? () => gunzip(stored, placed.path) : stored };
+  return (chosen) => {
+    const stored = (): AsyncGenerator<Uint8Array<ArrayBuffer>> => chunks(chosen);
+    return { stored, open: /\.gz$/i.test(chosen.path) ? () => gunzip(stored, chosen.path) : stored };
   };
 }

@@ -8,46 +8,57 @@ import { Endpoint } from '../../client/http.js';
 import { logUrlIn, mirrorUrl } from '../../client/sources.js';
 import { checkpointAt, httpOptions, type Held, type Visit } from './server.js';
 
-/** `forked` takes two roots of one size. A proof that fails shows only that its sender is at fault. */
+/**
+ * How a peer's checkpoint relates to the one shown. `forked` needs two different roots of the same size. A consistency
+ * proof that fails is only `bad-proof`, since it shows no more than that its sender is at fault.
+ */
 export type Agreement = 'same' | 'consistent' | 'forked' | 'bad-proof' | 'no-proof';
 
-/** The latest checkpoint of one of the policy's parties, fetched from that party and checked. */
+/** The latest checkpoint of the log or of a witness, fetched from that server and checked, or why there is none. */
 export type Peer = { name: string; isWitness: boolean } & (
   { silence: string } | { size: number; cosignedAt?: number; agreement?: Agreement }
 );
 
-/** The witnesses, and then the log. @param here a checkpoint that the log signed, to hold theirs against. */
-export function askPeers(policy: Policy, visit: Visit, here?: Held): Promise<Peer[]> {
-  return Promise.all([...policy.witnesses, undefined].map((witness) => askPeer(witness, policy, visit, here)));
+/**
+ * Fetches the checkpoint of each witness in the policy, and of the log, which comes last in the result.
+ * @param reference a checkpoint that the log signed, with which theirs are compared.
+ */
+export function askPeers(policy: Policy, query: Visit, reference?: Held): Promise<Peer[]> {
+  return Promise.all([...policy.witnesses, undefined].map((witness) => askPeer(witness, policy, query, reference)));
 }
 
-async function askPeer(witness: PolicyWitness | undefined, policy: Policy, visit: Visit, here?: Held): Promise<Peer> {
-  const origin = visit.origin!;
+async function askPeer(
+  witness: PolicyWitness | undefined,
+  policy: Policy,
+  query: Visit,
+  reference?: Held,
+): Promise<Peer> {
+  const origin = query.origin!;
   const peer = { name: witness?.name ?? origin, isWitness: witness !== undefined };
   try {
-    const isAtLog = here?.url === visit.server;
+    const isServerTheLog = reference?.url === query.server;
     const url = witness
       ? witness.url && mirrorUrl(witness.url, origin)
-      : (logUrlIn(policy, origin) ?? (isAtLog ? visit.server : undefined));
+      : (logUrlIn(policy, origin) ?? (isServerTheLog ? query.server : undefined));
     if (!url) return { ...peer, silence: 'the policy gives no address for it' };
-    const checkpoint = await checkpointAt(url, visit);
+    const checkpoint = await checkpointAt(url, query);
     const own = checkLogSignature(checkpoint, policy).cosigners.find((one) => one.witness === witness);
     if (witness && !own) return { ...peer, silence: 'the checkpoint at its address lacks its cosignature' };
-    const agreement = here && (await compare(here, { url, checkpoint }, visit));
+    const agreement = reference && (await compare(reference, { url, checkpoint }, query));
     return { ...peer, size: checkpoint.size, cosignedAt: own?.time || undefined, agreement };
   } catch (error) {
     return { ...peer, silence: messageOf(error) };
   }
 }
 
-async function compare(one: Held, other: Held, visit: Visit): Promise<Agreement> {
+async function compare(one: Held, other: Held, query: Visit): Promise<Agreement> {
   const [{ checkpoint: older }, { checkpoint: newer, url }] =
     one.checkpoint.size < other.checkpoint.size ? [one, other] : [other, one];
   if (older.size === newer.size) return isSameTree(older, newer) ? 'same' : 'forked';
   if (older.size === 0) return 'consistent';
   try {
-    const query = { from: older.size, to: newer.size };
-    const answer = await new Endpoint(url, httpOptions(visit)).json('v1/consistency', { query });
+    const sizes = { from: older.size, to: newer.size };
+    const answer = await new Endpoint(url, httpOptions(query)).json('v1/consistency', { query: sizes });
     if (!isJsonObject(answer) || !Array.isArray(answer.path)) return 'no-proof';
     return checkConsistency(older, newer, parsePath(answer.path.map(String), 'the path')) ? 'consistent' : 'bad-proof';
   } catch {

@@ -4,7 +4,7 @@ import type { Report } from '../../../proofs/report/report.js';
 import { parsePolicy } from '../../../proofs/tlog/policy-text.js';
 import { verify, type ChainResult, type VerdictJob } from './verdicts.js';
 
-/** The build puts the published vectors here. */
+/** The published test vectors, which build.js inlines under this name. */
 declare const SAMPLE: { policy: string; bundle: string; files: Record<string, string> };
 
 export interface JudgedSample {
@@ -13,19 +13,26 @@ export interface JudgedSample {
   witnessed: ChainResult<Report>;
 }
 
-/** Each sample goes the way of a person's own file: once by itself, and once with the witness's signed answers. */
+/**
+ * Verifies each sample with the same code as a user's own file: once alone, and once with the witness's signed answers.
+ */
 export async function judgeSamples(samples: readonly { file: string; chain: string }[]): Promise<JudgedSample[]> {
   const policy = parsePolicy(SAMPLE.policy);
   const bytes = Uint8Array.from(parseBase64(SAMPLE.bundle, 'the bundle'));
-  // The sample stands for a bundle that the auditor asked for, so it has their nonce.
-  const [bundle, { nonce }] = [new File([bytes], 'bundle'), parseBundleFile(bytes)];
-  const judged = samples.map(async ({ file: path, chain }) => {
+  // The sample's bundle plays the part of one that the auditor asked for, so its nonce is used as the auditor's own.
+  const { nonce } = parseBundleFile(bytes);
+  const bundle = new File([bytes], 'bundle');
+  const results = samples.map(async ({ file: path, chain }) => {
     const text = SAMPLE.files[path]!;
     const files = [{ path, file: new File([text], path) }];
-    const judge = (job: Omit<VerdictJob, 'files'>): Promise<ChainResult<Report>> =>
+    const verifySample = (job: Omit<VerdictJob, 'files'>): Promise<ChainResult<Report>> =>
       verify({ files, ...job }, () => undefined);
-    const alone = (await judge({ settings: {} })).report;
-    return { text, alone, witnessed: await judge({ settings: { policy, tenant: 'acme', chain, nonce }, bundle }) };
+    const alone = (await verifySample({ settings: {} })).report;
+    return {
+      text,
+      alone,
+      witnessed: await verifySample({ settings: { policy, tenant: 'acme', chain, nonce }, bundle }),
+    };
   });
-  return Promise.all(judged);
+  return Promise.all(results);
 }

@@ -4,12 +4,13 @@ import { Endpoint, HttpError, type HttpOptions } from '../../client/http.js';
 import { mirrorUrl } from '../../client/sources.js';
 import type { Trusted } from '../policy-panel.js';
 
+/** The input that every Explore job takes: the server to ask, and what the user trusts. */
 export interface Visit extends Trusted {
-  /** Of a log or a witness. */
+  /** The URL of a log or a witness. */
   server: string;
 }
 
-/** A checkpoint, and where its log is served. */
+/** A checkpoint, and the URL under which its log is served. */
 export interface Held {
   url: string;
   checkpoint: CheckpointNote;
@@ -19,9 +20,9 @@ export function httpOptions({ readTokens }: Visit): HttpOptions {
   return { readTokens, timeoutMs: 10_000, retries: 1 };
 }
 
-export async function checkpointAt(url: string, visit: Visit): Promise<CheckpointNote> {
-  const checkpoint = parseCheckpoint(await new Endpoint(url, httpOptions(visit)).text('checkpoint'));
-  return requireOrigin(checkpoint, visit);
+export async function checkpointAt(url: string, query: Visit): Promise<CheckpointNote> {
+  const checkpoint = parseCheckpoint(await new Endpoint(url, httpOptions(query)).text('checkpoint'));
+  return requireOrigin(checkpoint, query);
 }
 
 export function requireOrigin(checkpoint: CheckpointNote, { origin }: Visit): CheckpointNote {
@@ -29,11 +30,14 @@ export function requireOrigin(checkpoint: CheckpointNote, { origin }: Visit): Ch
   throw new AnchorlogError('bad-answer', `the server has the log ${quote(checkpoint.origin)}, not ${quote(origin)}`);
 }
 
-/** Where the server has the log. A witness does not list its logs, which would tell anyone who its customers are. */
-export async function findLog(visit: Visit): Promise<Held> {
-  const { server, origin } = visit;
+/**
+ * Finds the URL under which the server serves the log, and fetches its checkpoint. At a witness this needs the origin,
+ * because a witness does not list its logs: that would tell anyone who its customers are.
+ */
+export async function findLog(query: Visit): Promise<Held> {
+  const { server, origin } = query;
   try {
-    return { url: server, checkpoint: await checkpointAt(server, visit) };
+    return { url: server, checkpoint: await checkpointAt(server, query) };
   } catch (error) {
     if (!(error instanceof HttpError)) throw error;
     if (error.status === 401) throw new Error(`${error.message}. Give its token under “Read tokens”`, { cause: error });
@@ -43,5 +47,5 @@ export async function findLog(visit: Visit): Promise<Held> {
     throw new Error('This is no log. If it is a witness, say which of its logs you mean: give a policy, or the origin');
   }
   const url = mirrorUrl(server, origin);
-  return { url, checkpoint: await checkpointAt(url, visit) };
+  return { url, checkpoint: await checkpointAt(url, query) };
 }

@@ -8,27 +8,27 @@ import { anchoredLength } from '../../../proofs/verdict/statuses.js';
 
 const ANCHORS_DRAWN = 60;
 
-/** What one server said of a chain, once it was checked. */
+/** What one server's checked answer says about a chain. */
 export interface Voice {
   name: string;
   isWitness: boolean;
-  /** Why it counts as silent, if it does. */
+  /** The reason, if the server counts as silent. */
   silence?: string;
   /** The length of the latest anchor that it names. */
   anchored: number;
-  /** When it took the first and that anchor, by its own clock. */
+  /** When it took the chain's first and latest anchors, by its own clock. */
   times?: { first: number; last: number };
-  /** The longest anchor under a checkpoint that it cosigned, as anyone showed it. */
+  /** The longest anchor under a checkpoint that it cosigned, in any server's answer. */
   cosigned?: { anchored: number; time: number };
 }
 
-/** What the page shows beyond the report. The verdict owes nothing to it. */
+/** What the page shows about a chain beyond the report. It is for display only, and has no effect on the verdict. */
 export interface Sketch {
-  /** The lengths of as many as can be told apart, with the last. */
+  /** The lengths of the anchors to draw: those far enough apart to be told apart, and the last. */
   anchors: number[];
   anchorCount: number;
   voices: Voice[];
-  /** Under `quorum none`, where an anchor counts with no witness. */
+  /** Whether the policy has `quorum none`, under which an anchor counts with no witness. */
   isLogsWord: boolean;
   /** Whether the log's clock dates the anchors, as it does only when the log is trusted. */
   isLogsClock: boolean;
@@ -37,18 +37,21 @@ export interface Sketch {
 }
 
 export function sketchOf(witnessing: Witnessing): Sketch {
-  const [{ policy }, { state }] = [witnessing.question, witnessing];
+  const { policy } = witnessing.question;
+  const { state } = witnessing;
   const longest = state.anchored;
   const anchors: number[] = [];
-  let [anchorCount, previous] = [0, 0];
+  let anchorCount = 0;
+  let previous = 0;
   for (const { length } of state.anchors) {
     if (length === previous) continue;
-    [anchorCount, previous] = [anchorCount + 1, length];
+    anchorCount++;
+    previous = length;
     if (length === longest || length - (anchors.at(-1) ?? -Infinity) >= longest / ANCHORS_DRAWN) anchors.push(length);
   }
   const servers = serversOf([...state.answers, ...state.silent]);
-  const voices = [...policy.witnesses, undefined].map((witness) =>
-    voiceOf(
+  const summaries = [...policy.witnesses, undefined].map((witness) =>
+    summariseServer(
       servers.find((one) => one.witness === witness)!,
       state,
     ),
@@ -56,14 +59,14 @@ export function sketchOf(witnessing: Witnessing): Sketch {
   return {
     anchors,
     anchorCount,
-    voices,
+    voices: summaries,
     isLogsWord: policy.quorum === 'none',
     isLogsClock: state.timelines.some(({ server }) => !server.witness),
     isExactlyDated: isExactlyDated(witnessing),
   };
 }
 
-function voiceOf(server: Server, { answers, silent }: ChainState): Voice {
+function summariseServer(server: Server, { answers, silent }: ChainState): Voice {
   const refusal = silent.find((one) => one.server === server);
   const longestFirst = answers.toSorted((a, b) => anchoredLength(b) - anchoredLength(a));
   const own = longestFirst.find((answer) => answer.server === server);

@@ -8,15 +8,16 @@ export interface Survey {
   origin: string;
   size: number;
   root: string;
-  /** The names on its signature lines. */
+  /** The names on the checkpoint's signature lines, whether or not the signatures are valid. */
   signers: string[];
   standing: Standing;
   peers: Peer[];
 }
 
-export async function survey(visit: Visit): Promise<Survey> {
-  const here = await findLog(visit);
-  const { origin, size, root, signatures } = here.checkpoint;
+/** Fetches a server's checkpoint, and compares it with those of the policy's log and witnesses. */
+export async function survey(query: Visit): Promise<Survey> {
+  const fetched = await findLog(query);
+  const { origin, size, root, signatures } = fetched.checkpoint;
   const signers = signatures.map(({ name }) => name);
-  return { url: here.url, origin, size, root: toBase64(root), signers, ...(await weigh(here, visit)) };
+  return { url: fetched.url, origin, size, root: toBase64(root), signers, ...(await weigh(fetched, query)) };
 }

@@ -6,14 +6,14 @@ import { parseNote } from '../../../proofs/tlog/note.js';
 import type { Endpoint } from '../../client/http.js';
 import { paced } from '../../client/paced.js';
 
-/** When a server says that it took each anchor. Its signature is not checked, so this is only its word. */
+/** When a server says that it took each anchor. The timeline's signature is not checked, so this is only its word. */
 export interface ServerTimes {
   /** Unix seconds, by the anchor's length. */
   byLength: Map<number, number>;
   isLogsClock: boolean;
 }
 
-/** Of the anchors longer than `after`, up to that of `last` records. Undefined if the server gives no times. */
+/** Fetches the times of the anchors longer than `after`, up to length `last`. Undefined if the server gives none. */
 export async function askTimes(
   endpoint: Endpoint,
   tag: Uint8Array,
@@ -36,7 +36,7 @@ export async function askTimes(
       end = page.took.at(-1)!.length;
     }
   } catch {
-    // An older server has no such route, and its anchors are worth listing without times.
+    // An older server has no timeline route. Its anchors are still listed, without times.
   }
   return times.byLength.size > 0 ? times : undefined;
 }

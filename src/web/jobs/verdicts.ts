@@ -10,21 +10,21 @@ export type Settings = Omit<VerifyChainOptions, 'bundle' | 'profile'> &
   Pick<AuditOptions, 'exclude' | 'expect'> & { profile?: string };
 
 export interface VerdictJob {
-  /** Its name, if the files are a folder's. */
+  /** The folder's name, if the user chose a folder. */
   folder?: string;
   files: PlacedFile[];
   settings: Settings;
   bundle?: File;
 }
 
-export interface ChainResult<Of = ChainReport> {
-  report: Of;
+export interface ChainResult<ReportType = ChainReport> {
+  report: ReportType;
   sketch?: Sketch;
 }
 
 export interface FolderResult {
   report: AuditReport;
-  /** By chain. */
+  /** The details of each chain, by its name. */
   sketches: Map<string, Sketch>;
 }
 
@@ -34,32 +34,32 @@ export async function verify(
   { files, settings, bundle }: VerdictJob,
   onProgress: OnProgress,
 ): Promise<ChainResult<Report>> {
-  const streamsOf = fileOpener(files, onProgress);
+  const openFile = fileOpener(files, onProgress);
   const parts = files.map((file) => {
-    const { open, stored } = streamsOf(file);
+    const { open, stored } = openFile(file);
     return { name: file.path, bytes: open(), stored };
   });
-  let sketch: Sketch | undefined;
-  const options = { ...settings, bundle: await bytesOf(bundle) };
+  let details: Sketch | undefined;
+  const options = { ...settings, bundle: await readBundle(bundle) };
   const input = parts.length === 1 ? parts[0]! : { files: parts };
   const report = await verifyWith(httpCollector(settings), input, options, {
-    onState: (witnessing) => (sketch = sketchOf(witnessing)),
+    onState: (witnessing) => (details = sketchOf(witnessing)),
   });
-  return { report, sketch };
+  return { report, sketch: details };
 }
 
 export async function audit(
   { folder: path, files, settings, bundle }: VerdictJob & { settings: { policy: Policy; tenant: string } },
   onProgress: OnProgress,
 ): Promise<FolderResult> {
-  const streamsOf = fileOpener(files, onProgress);
-  const sketches = new Map<string, Sketch>();
-  const onState: AuditOptions['onState'] = (witnessing, chain) => sketches.set(chain, sketchOf(witnessing));
-  const options = { ...settings, bundle: await bytesOf(bundle), onState };
-  const folder = { path, files: files.map((file) => ({ path: file.path, ...streamsOf(file) })) };
-  return { report: await auditWith(httpCollector(settings), folder, options), sketches };
+  const openFile = fileOpener(files, onProgress);
+  const detailsByChain = new Map<string, Sketch>();
+  const onState: AuditOptions['onState'] = (witnessing, chain) => detailsByChain.set(chain, sketchOf(witnessing));
+  const options = { ...settings, bundle: await readBundle(bundle), onState };
+  const folder = { path, files: files.map((file) => ({ path: file.path, ...openFile(file) })) };
+  return { report: await auditWith(httpCollector(settings), folder, options), sketches: detailsByChain };
 }
 
-async function bytesOf(file: File | undefined): Promise<Uint8Array | undefined> {
+async function readBundle(file: File | undefined): Promise<Uint8Array | undefined> {
   return file && readBytes(file, file.name);
 }

@@ -1,3 +1,7 @@
+// This folder holds the jobs that the page runs in a web worker: all the verifying, and every network request. Start
+// with `JOBS` below, which lists them. A job cannot touch the DOM, and its input and result must survive `postMessage`.
+// Verdicts come from the same code as the command's.
+
 import { messageOf } from '../../../proofs/errors.js';
 import { listAnchors, prove } from './anchors.js';
 import type { Progress } from './files.js';
@@ -5,9 +9,7 @@ import { judgeSamples } from './samples.js';
 import { survey } from './survey.js';
 import { audit, verify } from './verdicts.js';
 
-// All that reads a file or the network runs here, off the page's thread.
-
-const JOBS = { verify, audit, judgeSamples, survey, listAnchors, prove };
+const JOBS = { verify, audit, samples: judgeSamples, checkpoint: survey, anchors: listAnchors, proof: prove };
 
 export type JobName = keyof typeof JOBS;
 export type JobInput<Name extends JobName> = Parameters<(typeof JOBS)[Name]>[0];

@@ -2,14 +2,17 @@ import { printable } from '../../../proofs/printable.js';
 import { byId, h, type Child } from '../dom.js';
 import { list } from '../parts.js';
 
-// Advice is written for the command. Here its flags become the labels of fields, and its values what to type in them.
+// A report's advice is written for the command line. This file rewords it for the page: flags become the labels of
+// fields, and their values become what to type there.
 
-/** A flag's field has the flag's name as its ID, but for these. */
+/** A field's ID is the name of its flag, except for these. */
 const FIELD_IDS: Record<string, string> = { bundle: 'from-bundle' };
 
 const SHELL_WORD = String.raw`(?:'[^']*'|\\'|[\w@%+=:,./-])+`;
-/** One pass takes each flag together with its value, so that a file's name is never read as a flag. */
-const FOR_THE_COMMAND = new RegExp(
+/**
+ * The phrases to reword. Each flag is matched together with its value, so that a file's name is never read as a flag.
+ */
+const COMMAND_PHRASES = new RegExp(
   [
     String.raw`add --bundle (?<path>${SHELL_WORD})`,
     String.raw`as in --exclude (?<glob>${SHELL_WORD})`,
@@ -21,7 +24,7 @@ const FOR_THE_COMMAND = new RegExp(
   'g',
 );
 
-function fieldOf(flag: string): HTMLInputElement | null {
+function fieldForFlag(flag: string): HTMLInputElement | null {
   return document.querySelector(`#verify-form #${FIELD_IDS[flag] ?? flag}:is(input, select, textarea)`);
 }
 
@@ -33,8 +36,8 @@ function unquote(word: string): string {
   return word.replace(/'([^']*)'|\\(')/g, '$1$2');
 }
 
-/** A "?" stands for each character that the page cannot show, or that the field would trim. */
-function typable(glob: string): string {
+/** Puts the wildcard "?" in place of each character that the page cannot show, or that the field would trim. */
+function toTypableGlob(glob: string): string {
   return glob
     .replace(/^\s|\s$/g, '?')
     .replace(/[^]/g, (character) => (printable(character) === character ? character : '?'));
@@ -43,13 +46,13 @@ function typable(glob: string): string {
 export function withLabels(advice: string): Child {
   const named = new Set<HTMLInputElement>();
   function label(flag: string): string {
-    const field = fieldOf(flag);
+    const field = fieldForFlag(flag);
     if (field) named.add(field);
     return field ? labelOf(field) : `the command’s --${flag}`;
   }
   function reword({ path, glob, setting, value, tick, order, flag }: Record<string, string | undefined>): Child {
     if (path) return [`pick ${label('bundle')}, choose `, literal(unquote(path))];
-    if (glob) return [`in ${label('exclude')}, with this line: `, literal(typable(unquote(glob)))];
+    if (glob) return [`in ${label('exclude')}, with this line: `, literal(toTypableGlob(unquote(glob)))];
     if (setting) return [`set ${label(setting)} to `, literal(value!)];
     if (tick) return `tick ${label('trust-log')}`;
     return order ? '. The buttons beside their names change the order' : label(flag!);
@@ -57,7 +60,7 @@ export function withLabels(advice: string): Child {
 
   const pieces: Child[] = [];
   let end = 0;
-  for (const match of advice.matchAll(FOR_THE_COMMAND)) {
+  for (const match of advice.matchAll(COMMAND_PHRASES)) {
     pieces.push(advice.slice(end, match.index), reword(match.groups!));
     end = match.index + match[0].length;
   }

@@ -8,7 +8,9 @@ import { describeQuorum } from '../policy-summary.js';
 import { provenanceOf } from '../provenance.js';
 import type { Records } from '../verify/records.js';
 
-/** What someone needs who reads the report later. */
+/**
+ * The sections that a later reader needs in order to rely on the report: the files' hashes, the keys and the options.
+ */
 export function basisSections(report: Summary & Basis, inputs: Inputs): Child {
   return [
     report.inputs.length > 0 && section('Files, with their SHA-256', compactList(report.inputs, describeFile, 'files')),
@@ -50,13 +52,13 @@ function describeAnswers({ settings, bundle }: Inputs): string | undefined {
   if (!policy) return undefined;
   if (!bundle && !scan) return 'Asked for during this check';
   const { maxAge } = questionOf(policy, settings);
-  const guards = [
+  const limits = [
     nonce && 'your nonce',
     asOf !== undefined && 'your as-of time',
     maxAge !== Infinity && `an age of at most ${period(maxAge)}`,
   ];
   const source = bundle ? `From the bundle ${bundle.name}` : 'Asked for during this check, with a scan of the log';
-  return `${source}, held to ${guards.filter(Boolean).join(' and ')}`;
+  return `${source}, held to ${limits.filter(Boolean).join(' and ')}`;
 }
 
 function describeAllowed({ settings: { policy, allowTail, lateAfter, trustLog, exclude = [] } }: Inputs): string {

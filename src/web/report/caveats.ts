@@ -2,7 +2,7 @@ import type { ChainReport } from '../../../proofs/report/report.js';
 import type { Settings } from '../jobs/verdicts.js';
 import { count } from '../parts.js';
 
-/** What whoever reads no further than a green banner must still learn. */
+/** The limits of a `verified` verdict that go in its banner, because a reader may look no further. */
 export function caveatsOf(chains: readonly ChainReport[], { policy }: Settings): string[] {
   const later = chains.reduce((sum, { anchored, records }) => sum + Math.max(0, (anchored ?? 0) - records), 0);
   return [

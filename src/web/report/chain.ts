@@ -12,12 +12,14 @@ import { voicesTable } from './voices.js';
 export function chainReport(result: ChainResult<Report>, inputs: Inputs): Child {
   const { report } = result;
   const { chain, profile, findings } = report;
-  const remarks = [profile, inputs.settings.chain === undefined && 'by the file’s own word'].filter(Boolean).join(', ');
+  const qualifiers = [profile, inputs.settings.chain === undefined && 'by the file’s own word']
+    .filter(Boolean)
+    .join(', ');
   const times = witnessedList(result);
   return reportFrame(
     report,
     inputs,
-    [['Chain', chain && [h('bdi', '', chain), ' ', h('span', 'quiet', remarks)]], ...lengthFacts(report)],
+    [['Chain', chain && [h('bdi', '', chain), ' ', h('span', 'quiet', qualifiers)]], ...lengthFacts(report)],
     section('The chain', chainPicture(result)),
     times && section('Witnessed', times),
     section('Who vouched, and when', voicesTable(result)),

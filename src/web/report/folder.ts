@@ -19,12 +19,12 @@ type ChainReport = AuditReport['chains'][number];
 const OPEN_AT_FIRST = 5;
 const WORST_FIRST = ['failed', 'unconfirmed', 'verified'];
 
-export function folderReport({ report, sketches }: FolderResult, inputs: Inputs): Child {
+export function folderReport({ report, sketches: detailsByChain }: FolderResult, inputs: Inputs): Child {
   const { skipped, answered, silent } = report;
   const rank = ({ verdict }: ChainReport): number => WORST_FIRST.indexOf(verdict);
   const chains = report.chains.toSorted((a, b) => rank(a) - rank(b) || b.findings.length - a.findings.length);
   const entry = (chain: ChainReport, at: number): Child =>
-    chainEntry(chain, sketches.get(chain.chain!), at < OPEN_AT_FIRST && chain.verdict !== 'verified');
+    chainEntry(chain, detailsByChain.get(chain.chain!), at < OPEN_AT_FIRST && chain.verdict !== 'verified');
   return reportFrame(
     report,
     inputs,
@@ -61,7 +61,8 @@ function missingSection({ missing_chains: missing, missing_complete: isComplete 
 }
 
 function filesSection(title: string, files: AuditReport['skipped']): Child {
-  // Why a file is passed over is fixed text, which may name a flag. Other reasons may quote a file's name.
+  // The reason for passing a file over is fixed text, which may name a flag, so it is reworded. Other reasons may quote
+  // a file's name, and are left as they are.
   const entry = ({ file, reason, passed_over }: AuditReport['skipped'][number]): Child => [
     h('bdi', 'chosen', file),
     ': ',
@@ -70,9 +71,9 @@ function filesSection(title: string, files: AuditReport['skipped']): Child {
   return files.length > 0 && section(title, longList(files, entry));
 }
 
-function chainEntry(report: ChainReport, sketch: Sketch | undefined, isOpen: boolean): HTMLElement {
+function chainEntry(report: ChainReport, details: Sketch | undefined, isOpen: boolean): HTMLElement {
   const { chain, records, covered, findings, files, detail, advice, not_checked } = report;
-  const times = witnessedList({ report, sketch });
+  const times = witnessedList({ report, sketch: details });
   const figures = [
     count(records, 'record'),
     covered < records && `${number(covered)} covered`,
@@ -95,9 +96,9 @@ function chainEntry(report: ChainReport, sketch: Sketch | undefined, isOpen: boo
     h('p', '', detail),
     adviceView(advice),
     facts([['Files', files.join(', then ')], ...lengthFacts(report)]),
-    chainPicture({ report, sketch }),
+    chainPicture({ report, sketch: details }),
     times && [h('h4', '', 'Witnessed'), times],
-    voicesTable({ report, sketch }),
+    voicesTable({ report, sketch: details }),
     list('Worth a look', findings.map(describeFinding)),
     list('Not checked in this chain', not_checked),
   );

@@ -1,3 +1,7 @@
+// This folder draws the report on a chain (chain.ts) or on a folder (folder.ts). Start with `reportFrame` below, which
+// lays out what the two share. The code here only displays a verdict and never decides one, and its wording must not
+// claim more than the report does.
+
 import { printableJson } from '../../../proofs/printable.js';
 import type { AuditReport, ChainReport, Report } from '../../../proofs/report/report.js';
 import { button, download, h, type Child } from '../dom.js';
@@ -8,7 +12,7 @@ import { caveatsOf } from './caveats.js';
 import { lateList } from './times.js';
 import { verdictBanner } from './verdict.js';
 
-/** What the report on a chain and that on a folder have in common. */
+/** Lays out a report: the verdict's banner, a summary, `body`, and then what was checked and what it rests on. */
 export function reportFrame(report: Report | AuditReport, inputs: Inputs, subject: Fact[], ...body: Child[]): Child {
   const chains: ChainReport[] = 'chains' in report ? report.chains : [report];
   const caveats = report.verdict === 'verified' ? caveatsOf(chains, inputs.settings) : [];

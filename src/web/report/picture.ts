@@ -5,42 +5,40 @@ import type { ChainResult } from '../jobs/verdicts.js';
 import { count, list, number, sentence } from '../parts.js';
 import { stretchesOf } from './stretches.js';
 
-/** So that one record in a million can be seen. */
-const LEAST_SHARE = 0.07;
+/** The least share of the bar that a segment is given, so that one record in a million can still be seen. */
+const MIN_SHARE = 0.07;
 const ANCHORS_NAMED = 6;
 
-function placesOf({ anchors, anchorCount }: Sketch): string {
+function describeAnchorPositions({ anchors, anchorCount }: Sketch): string {
   const latest = `the latest at record ${number(anchors.at(-1)!)}`;
   if (anchors.length < anchorCount) return `${latest}; not all are drawn`;
   return anchorCount > ANCHORS_NAMED ? latest : `at record${anchorCount > 1 ? 's' : ''} ${list(anchors.map(number))}`;
 }
 
-function placed(className: string, share: number, ...children: Child[]): HTMLElement {
+function positioned(className: string, share: number, ...children: Child[]): HTMLElement {
   const element = h('span', className, children);
   element.style.setProperty('--at', String(share));
   return element;
 }
 
-/** The chain as a bar, with a legend that says all of it in words. */
-export function chainPicture({ report, sketch }: ChainResult): Child {
-  const stretches = stretchesOf(report, sketch);
-  const total = stretches.at(-1)?.to;
+/** Draws the chain as a bar, with a legend that gives the same information in words. */
+export function chainPicture({ report, sketch: details }: ChainResult): Child {
+  const segments = stretchesOf(report, details);
+  const total = segments.at(-1)?.to;
   if (!total) return h('p', 'note', 'No record was read, and no anchor is known.');
 
-  const shares = stretches.map(({ from, to }) => (to - from + 1) / total);
-  const widened = shares.map((share) => Math.max(share, LEAST_SHARE));
+  const shares = segments.map(({ from, to }) => (to - from + 1) / total);
+  const widened = shares.map((share) => Math.max(share, MIN_SHARE));
   const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
   const widths = widened.map((share) => share / sum(widened));
   /** Where on the bar a record ends, from 0 to 1. */
   const endOf = (record: number): number =>
     sum(
-      stretches.map(
-        ({ from, to }, at) => widths[at]! * Math.max(0, Math.min(1, (record - from + 1) / (to - from + 1))),
-      ),
+      segments.map(({ from, to }, at) => widths[at]! * Math.max(0, Math.min(1, (record - from + 1) / (to - from + 1)))),
     );
 
-  const anchors = [...new Set([...(sketch?.anchors ?? []), report.covered])].filter((length) => length > 0);
-  const flagged = stretches.filter(({ flag }) => flag);
+  const anchors = [...new Set([...(details?.anchors ?? []), report.covered])].filter((length) => length > 0);
+  const flagged = segments.filter(({ flag }) => flag);
   const fault = flagged.find(({ kind }) => kind !== 'late') ?? flagged[0];
   const flagAt =
     fault && (fault.kind === 'missing' ? endOf(fault.from - 1) : (endOf(fault.from - 1) + endOf(fault.to)) / 2);
@@ -51,18 +49,18 @@ export function chainPicture({ report, sketch }: ChainResult): Child {
       h(
         'div',
         `flags ${fault.kind === 'late' ? 'doubt' : 'bad'}`,
-        placed('flag', flagAt!, fault.flag),
-        placed('pole', flagAt!),
+        positioned('flag', flagAt!, fault.flag),
+        positioned('pole', flagAt!),
       ),
     h(
       'div',
       'bar',
-      stretches.map(({ kind }, at) => placed(`stretch ${kind}`, widths[at]!)),
+      segments.map(({ kind }, at) => positioned(`stretch ${kind}`, widths[at]!)),
     ),
     h(
       'div',
       'anchors',
-      anchors.map((length) => placed('anchor', endOf(length))),
+      anchors.map((length) => positioned('anchor', endOf(length))),
     ),
     h('div', 'ends', h('span', '', 'record 1'), h('span', '', number(total))),
   );
@@ -72,14 +70,16 @@ export function chainPicture({ report, sketch }: ChainResult): Child {
   const legend = h(
     'ul',
     'legend',
-    stretches.map(({ kind, from, to, meaning }) => entry(`swatch stretch ${kind}`, capital(range(from, to)), meaning)),
-    sketch && sketch.anchorCount > 0 && entry('swatch anchor', count(sketch.anchorCount, 'anchor'), placesOf(sketch)),
+    segments.map(({ kind, from, to, meaning }) => entry(`swatch stretch ${kind}`, capital(range(from, to)), meaning)),
+    details &&
+      details.anchorCount > 0 &&
+      entry('swatch anchor', count(details.anchorCount, 'anchor'), describeAnchorPositions(details)),
   );
-  // At a gap, the divergence points at the first line of the next file, which is not known to be at fault.
+  // A gap gets no caption: its divergence points at the next file's first line, which is not known to be at fault.
   const divergence = !report.gap && report.divergence;
   const caption = [
     divergence && sentence(`first divergence: ${describeDivergence(divergence)}`),
-    shares.some((share) => share < LEAST_SHARE) && 'Short stretches are drawn wider than they are.',
+    shares.some((share) => share < MIN_SHARE) && 'Short stretches are drawn wider than they are.',
   ].filter(Boolean) as string[];
   return h('figure', 'picture', drawing, legend, caption.length > 0 && h('figcaption', 'note', caption.join(' ')));
 }

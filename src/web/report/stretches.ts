@@ -5,48 +5,49 @@ import type { Sketch } from '../jobs/sketch.js';
 const LATE_RANGES_DRAWN = 4;
 const UNCOVERED = 'in the file, but confirmed by no witnessed anchor';
 
-/** The records from `from` to `to`, both included. */
+/** A run of records that are drawn alike, from `from` to `to`, both included. */
 export interface Stretch {
   kind: 'covered' | 'late' | 'uncovered' | 'wrong' | 'missing' | 'incomplete' | 'unseen';
   from: number;
   to: number;
   meaning: string;
-  /** A few words to put over the bar, for a stretch that is a fault. */
+  /** A short label to put over the bar, if the segment is a fault. */
   flag?: string;
 }
 
-/** A stretch that starts where the one before it ends. */
+/** A segment given by its end alone. It starts where the one before it ends, and is dropped if that leaves it empty. */
 type Step = [to: number, kind: Stretch['kind'], meaning: string, flag?: string];
 
-/** A chain from its first record to the last that the file or an anchor knows of. */
-export function stretchesOf(report: ChainReport, sketch?: Sketch): Stretch[] {
-  const stretches: Stretch[] = [];
-  for (const [to, kind, meaning, flag] of [...coveredSteps(report, sketch), ...laterSteps(report)]) {
-    const from = (stretches.at(-1)?.to ?? 0) + 1;
-    if (from <= to) stretches.push({ kind, from, to, meaning, flag });
+/** Splits a chain into segments, from its first record to the last that is in the file or is anchored. */
+export function stretchesOf(report: ChainReport, details?: Sketch): Stretch[] {
+  const segments: Stretch[] = [];
+  for (const [to, kind, meaning, flag] of [...coveredSteps(report, details), ...laterSteps(report)]) {
+    const from = (segments.at(-1)?.to ?? 0) + 1;
+    if (from <= to) segments.push({ kind, from, to, meaning, flag });
   }
-  return stretches;
+  return segments;
 }
 
-function coveredSteps({ reason, covered, late }: ChainReport, sketch?: Sketch): Step[] {
-  const sound = (to: number): Step =>
-    sketch?.isLogsWord
+function coveredSteps({ reason, covered, late }: ChainReport, details?: Sketch): Step[] {
+  const onTime = (to: number): Step =>
+    details?.isLogsWord
       ? [to, reason ? 'uncovered' : 'covered', 'anchored, on the log’s word alone']
       : [to, 'covered', 'covered by a witnessed anchor'];
-  const [how, flag] = sketch?.isExactlyDated
+  const [how, flag] = details?.isExactlyDated
     ? ['witnessed late', 'Witnessed late']
     : ['not shown to be witnessed in time', 'May be late'];
-  // A report lists only the first late ranges, so among many the records after the last are not known to be in time.
+  // A report lists only the first late ranges. So if there are many, the records after the last one listed may be late
+  // too, and all are drawn as one segment.
   if (late.length > LATE_RANGES_DRAWN) {
-    return [sound(late[0]!.from - 1), [covered, 'late', `covered, but some of them ${how}`, flag]];
+    return [onTime(late[0]!.from - 1), [covered, 'late', `covered, but some of them ${how}`, flag]];
   }
   return [
-    ...late.flatMap(({ from, to }): Step[] => [sound(from - 1), [to, 'late', `covered, but ${how}`, flag]]),
-    sound(covered),
+    ...late.flatMap(({ from, to }): Step[] => [onTime(from - 1), [to, 'late', `covered, but ${how}`, flag]]),
+    onTime(covered),
   ];
 }
 
-/** What follows the last record that a witnessed anchor covers. */
+/** The segments after the last record that a witnessed anchor covers. */
 function laterSteps(report: ChainReport): Step[] {
   const { reason, records, covered, divergence } = report;
   const anchored = report.anchored ?? 0;
@@ -90,7 +91,10 @@ function laterSteps(report: ChainReport): Step[] {
   ];
 }
 
-/** Records past the last anchor that matches may have been rebuilt, so the file's end need not be where any are gone. */
+/**
+ * The segment for a truncated chain. Records after the last matching anchor may have been rewritten, so unless the file
+ * ends at that anchor, the missing records need not be those at its end.
+ */
 function shortfallStep(records: number, { after, anchored }: Divergence): Step {
   if (records === after) {
     const flag = records === 0 ? 'Nothing is left' : `Cut after record ${figure(records)}`;

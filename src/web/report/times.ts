@@ -6,19 +6,19 @@ import type { ChainResult } from '../jobs/verdicts.js';
 import { compactList } from '../lists.js';
 import { note } from '../parts.js';
 
-/** When each anchor was witnessed. Anchors of the same time are one range. */
-export function witnessedList({ report: { witnessed, covered }, sketch }: ChainResult): Child {
+/** Lists when each anchor was witnessed. Anchors with the same time are shown as one range. */
+export function witnessedList({ report: { witnessed, covered }, sketch: details }: ChainResult): Child {
   const last = witnessed.at(-1);
-  if (!last || !sketch) return false;
-  const remarks = [
-    sketch.isLogsClock
+  if (!last || !details) return false;
+  const notes = [
+    details.isLogsClock
       ? 'These times are the log’s word alone.'
       : 'By each time, a quorum of witnesses had the anchor.',
-    !sketch.isExactlyDated && 'Too few gave timelines, so an anchor may have been witnessed before the time shown.',
+    !details.isExactlyDated && 'Too few gave timelines, so an anchor may have been witnessed before the time shown.',
     covered < last.to &&
       `No anchor confirms what you gave for ${range(covered + 1, last.to)}, so the times there date only the anchors.`,
   ];
-  return [compactList(witnessed, describeWitnessed, 'times'), note(remarks.filter(Boolean).join(' '))];
+  return [compactList(witnessed, describeWitnessed, 'times'), note(notes.filter(Boolean).join(' '))];
 }
 
 /** The records that were witnessed late, each with its chain's name if there are several chains. */

@@ -8,7 +8,7 @@ type Outcome = Pick<Report, 'verdict' | 'reason' | 'detail' | 'advice' | 'as_of'
 
 export const TONES: Record<Report['verdict'], Tone> = { verified: 'good', failed: 'bad', unconfirmed: 'doubt' };
 
-/** Each must hold for every case of its reason. */
+/** The title for each reason. A title must be true in every case that has that reason. */
 const TITLES: Record<NonNullable<Report['reason']>, string> = {
   'split-view': 'The log has shown two different histories',
   schema: 'A record is damaged',
@@ -43,15 +43,15 @@ export function verdictMark(outcome: Pick<Report, 'verdict' | 'reason'>): HTMLEl
   return mark(TONES[outcome.verdict], headline(outcome));
 }
 
-/** @param particulars what the verdict's sentence has no room for. */
-export function verdictBanner(outcome: Outcome, caveats: readonly string[], particulars: Child): HTMLElement {
+/** The banner at the top of a report. @param extra details that do not fit in the verdict's sentence. */
+export function verdictBanner(outcome: Outcome, caveats: readonly string[], extra: Child): HTMLElement {
   return h(
     'div',
     { class: `verdict ${TONES[outcome.verdict]}`, tabindex: -1 },
     verdictMark(outcome),
     h('h2', '', titleOf(outcome)),
     h('p', '', outcome.detail),
-    particulars,
+    extra,
     caveats.length > 0 && h('p', 'steps', h('strong', '', 'Take note. '), caveats.join(' ')),
     adviceView(outcome.advice),
   );

@@ -25,10 +25,10 @@ function row({ name, isWitness, silence, anchored, times, cosigned }: Voice): Ch
   return [partyName(name, isWitness), said, when.some(Boolean) ? when : '–'];
 }
 
-export function voicesTable({ sketch }: ChainResult): Child {
-  if (!sketch) return note('Nobody was asked, because there was no policy.');
+export function voicesTable({ sketch: details }: ChainResult): Child {
+  if (!details) return note('Nobody was asked, because there was no policy.');
   return [
-    table(['Who', 'Signed word', 'When'], sketch.voices.map(row)),
+    table(['Who', 'Signed word', 'When'], details.voices.map(row)),
     note('Each vouches for what was anchored, by its own clock. None has seen your file.'),
   ];
 }

@@ -2,10 +2,10 @@ import { byId, fill } from '../dom.js';
 import { onDrop } from '../drop.js';
 import { onChosen, readUtf8 } from '../fields.js';
 
-/** A text field that holds much more makes the page slow. */
+/** The limit on a file of names. A text field that holds much more makes the page slow. */
 const MAX_NAMES_BYTES = 2 * 1024 * 1024;
 
-/** Lets a file fill the field of expected chains. */
+/** Lets the user fill the field of expected chains from a file. */
 export function startNamesFile(): void {
   const [field, complaint] = [byId<HTMLTextAreaElement>('expect'), byId('expect-complaint')];
   let latest: File | undefined;

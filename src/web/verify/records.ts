@@ -12,7 +12,10 @@ export interface Records {
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
-/** The order in which the command walks a folder, which decides between two files that claim one name. */
+/**
+ * Sorts files in the order in which the command walks a folder, since that decides between two files that claim the
+ * same name.
+ */
 function inWalkingOrder(files: PlacedFile[]): PlacedFile[] {
   const key = ({ path }: PlacedFile): string => path.replaceAll('/', '\0');
   return files.sort((a, b) => (key(a) < key(b) ? -1 : 1));
@@ -24,24 +27,25 @@ export function describeRecords({ folder, files }: Records): string {
   return `${files.map(({ path }) => path).join(', then ')} (${bytes})`;
 }
 
-/** The files or the folder to check. */
+/** The control in which the user chooses the files or the folder to check. */
 export class RecordsPicker {
   chosen?: Records;
   readonly #onChange: () => void;
-  #turn = 0;
+  #selectionId = 0;
 
   constructor(onChange: () => void) {
     this.#onChange = onChange;
-    onChosen('choose-files', (files) => this.#takeFiles(files));
+    onChosen('choose-files', (files) => this.#selectFiles(files));
     onChosen('choose-folder', (files) => {
       const [folder] = files[0]!.webkitRelativePath.split('/') as [string];
       const placed = files.map((file) => ({ path: file.webkitRelativePath.slice(folder.length + 1), file }));
       this.#set({ folder, files: inWalkingOrder(placed) });
     });
-    // Chromium does not let a page on a disk list a folder that is dropped on it.
+    // Chromium does not let a page opened from a file list a folder that is dropped on it.
     if (location.protocol === 'file:') fill(byId('records-invitation'), 'Drop a chain’s file, or choose a folder');
-    // Anywhere on the page, or a file that missed the zone would seem to have the last one's verdict.
-    onDrop(document.documentElement, (files, folders) => this.#takeDrop(files, folders), byId('records'));
+    // Accept a drop anywhere on the page. Otherwise a file that missed the zone would seem to have the verdict of the
+    // previous one.
+    onDrop(document.documentElement, (files, folders) => this.#handleDrop(files, folders), byId('records'));
   }
 
   /** @throws `FieldError` */
@@ -50,22 +54,22 @@ export class RecordsPicker {
     return this.chosen;
   }
 
-  #takeDrop(files: File[], [folder]: FileSystemDirectoryEntry[]): void {
+  #handleDrop(files: File[], [folder]: FileSystemDirectoryEntry[]): void {
     location.hash = 'verify';
-    if (!folder && files.length > 0) this.#takeFiles(files);
-    else if (folder && files.length === 1) void this.#takeFolder(folder);
+    if (!folder && files.length > 0) this.#selectFiles(files);
+    else if (folder && files.length === 1) void this.#selectFolder(folder);
     else this.#refuse('Drop one folder, or the files of one chain.');
   }
 
-  #takeFiles(files: File[]): void {
+  #selectFiles(files: File[]): void {
     this.#set({ files: files.map((file) => ({ path: file.name, file })).sort((a, b) => byName(a.path, b.path)) });
   }
 
-  async #takeFolder(folder: FileSystemDirectoryEntry): Promise<void> {
+  async #selectFolder(folder: FileSystemDirectoryEntry): Promise<void> {
     this.#set(undefined, note('Listing the folder…'));
-    const turn = this.#turn;
+    const selectionId = this.#selectionId;
     const files = await filesUnder(folder).catch(() => undefined);
-    if (turn !== this.#turn) return;
+    if (selectionId !== this.#selectionId) return;
     if (files) this.#set({ folder: folder.name, files: inWalkingOrder(files) });
     else this.#refuse('The browser could not list all of that folder. Try “Choose a folder”.');
   }
@@ -74,10 +78,10 @@ export class RecordsPicker {
     this.#set(undefined, h('p', 'complaint', why));
   }
 
-  #set(chosen: Records | undefined, instead?: Child): void {
-    this.#turn++;
+  #set(chosen: Records | undefined, message?: Child): void {
+    this.#selectionId++;
     this.chosen = chosen;
-    fill(byId('records-chosen'), chosen ? this.#describe(chosen) : instead);
+    fill(byId('records-chosen'), chosen ? this.#describe(chosen) : message);
     this.#onChange();
   }
 
@@ -88,7 +92,7 @@ export class RecordsPicker {
       this.#set({ files: files.with(at - 1, files[at]!).with(at, files[at - 1]!) });
       byId(`earlier-${Math.max(1, at - 1)}`).focus();
     };
-    // Rotated logs count backwards: app.log.2 is older than app.log.1.
+    // The user may need to reverse the order, because rotated logs count backwards: app.log.2 is older than app.log.1.
     const reverse = (): void => {
       this.#set({ files: files.toReversed() });
       byId('reverse').focus();

@@ -27,7 +27,7 @@ function asNoteKey(text: string): string {
   return text;
 }
 
-/** The form, as the verifier's options. A field that is hidden is not read. @throws `FieldError` */
+/** Reads the form into the verifier's options. Hidden fields are not read. @throws `FieldError` */
 export function readSettings(trusted: Trusted, isFolder: boolean): Settings {
   const { policy } = trusted;
   const fromBundle = isTicked('from-bundle');

@@ -1,3 +1,7 @@
+// This folder is the page's Verify tab: the form in which the user gives records, a policy and options. Start with
+// `startVerify` below, which runs `verify` for files and `audit` for a folder. Any change of input must clear the
+// report, so that a verdict is never shown beside inputs that it was not made from.
+
 import { MAX_BUNDLE_BYTES } from '../../../proofs/bundle/format.js';
 import { toHex } from '../../../proofs/encoding.js';
 import { byId, fill, h } from '../dom.js';
@@ -16,10 +20,10 @@ import { readSettings } from './settings.js';
 export function startVerify(policy: PolicyPanel): void {
   const form = byId<HTMLFormElement>('verify-form');
   const task = new Task('verify-output', 'There is no verdict');
-  const picker = new RecordsPicker(changed);
+  const picker = new RecordsPicker(onInputChanged);
   let chosenBundle: File | undefined;
 
-  function changed(): void {
+  function onInputChanged(): void {
     task.clear();
     form.dataset.records = picker.chosen?.folder === undefined ? 'chain' : 'folder';
     form.dataset.answers = isTicked('from-bundle') ? 'bundle' : 'live';
@@ -27,10 +31,10 @@ export function startVerify(policy: PolicyPanel): void {
     byId('max-age-field').hidden = !isTicked('from-bundle') && !isScan;
   }
 
-  function takeBundle([file]: File[]): void {
+  function selectBundle([file]: File[]): void {
     chosenBundle = file;
     fill(byId('bundle-chosen'), file && h('p', 'chosen', `${file.name} (${size(file.size)})`));
-    changed();
+    onInputChanged();
   }
 
   function readBundle(): File | undefined {
@@ -40,16 +44,16 @@ export function startVerify(policy: PolicyPanel): void {
     return chosenBundle;
   }
 
-  form.addEventListener('input', changed);
-  policy.onChange(changed);
-  onChosen('choose-bundle', takeBundle);
-  onDrop(byId('bundle'), takeBundle);
+  form.addEventListener('input', onInputChanged);
+  policy.onChange(onInputChanged);
+  onChosen('choose-bundle', selectBundle);
+  onDrop(byId('bundle'), selectBundle);
   startNamesFile();
   byId('new-nonce').addEventListener('click', () => {
     byId<HTMLInputElement>('nonce').value = toHex(crypto.getRandomValues(new Uint8Array(16)));
-    changed();
+    onInputChanged();
   });
-  changed();
+  onInputChanged();
 
   form.addEventListener('submit', (event) => {
     event.preventDefault();
