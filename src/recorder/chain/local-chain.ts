@@ -160,7 +160,7 @@ export class LocalChain {
 
   async #writeBatch(records: readonly Draft[]): Promise<void> {
     const entries: Entry[] = [];
-    for (const draft of records) entries.push(link(draft, this.name, entries.at(-1) ?? this.last));
+    for (const record of records) entries.push(link(record, this.name, entries.at(-1) ?? this.last));
     const { chain, actions, reasoning } = this.#files;
     const notes = (isEvent: boolean): string =>
       entries.map((entry) => (!!entry.event === isEvent ? this.#noteLine(entry) : '')).join('');
