@@ -1,21 +1,41 @@
+// Declares the commands of `anchorlog-witness`. Every start loads this file, so it must import nothing slow to load.
+
 import { Option, type Command } from 'commander';
 import { addMigrateCommand, withStoreOption } from '../src/service/admin/store-options.js';
 import { addCompletionCommand } from '../src/terminal/completion.js';
 import { createProgram, lazily, withExample, withReadTokens } from '../src/terminal/program.js';
 import { MODES } from './modes.js';
 
-// Declares `anchorlog-witness`. Every start loads this file, so it imports nothing that is slow to load.
+const FOLDER_HELP = "the witness's folder";
+const INIT_EXAMPLE = 'anchorlog-witness init ./witness --name witness.example.org';
 
-const ownerIn = lazily(() => import('./folder.js'), 'witnessOwnerIn');
+/** Tells `--store` and `migrate` which witness a folder belongs to. */
+const findOwner = lazily(() => import('./folder.js'), 'witnessOwnerIn');
 
 export function witnessProgram(): Command {
   const program = createProgram(
     'anchorlog-witness',
     "Cosign other people's transparency logs, and keep a copy of them.",
   );
+  addInitCommand(program);
+  addVkeyCommand(program);
+  addAddLogCommand(program);
+  addRemoveKeyCommand(program);
+  addRotateKeyCommand(program);
+  addMigrateCommand(program, findOwner);
+  addServeCommand(program);
+  addEvidenceCommand(program);
+  addImportCommand(program);
+  addFsckCommand(program);
+  addDropPendingCommand(program);
+  addCompletionCommand(program);
+  return withExample(program, INIT_EXAMPLE);
+}
 
-  withExample(program.command('init'), 'anchorlog-witness init ./witness --name witness.example.org')
-    .description("make a witness's key and folder, and print its vkey")
+function addInitCommand(program: Command): void {
+  withExample(program.command('init'), INIT_EXAMPLE)
+    .summary("make a witness's key and folder")
+    .description("Make a witness's key and folder, and print its vkey.")
     .argument('<dir>', 'the folder to set up')
     .requiredOption('--name <name>', 'the name on its cosignatures, such as witness.example.org')
     .addOption(
@@ -24,83 +44,108 @@ export function witnessProgram(): Command {
         .default('mirror'),
     )
     .action(lazily(() => import('./actions.js'), 'init'));
+}
 
+function addVkeyCommand(program: Command): void {
   withExample(program.command('vkey'), 'anchorlog-witness vkey ./witness')
-    .description("print the witness's vkey again")
-    .argument('<dir>', "the witness's folder")
+    .summary("print the witness's vkey")
+    .description("Print the witness's vkey again.")
+    .argument('<dir>', FOLDER_HELP)
     .action(lazily(() => import('./actions.js'), 'printVkey'));
+}
 
+function addAddLogCommand(program: Command): void {
   withExample(program.command('add-log'), 'anchorlog-witness add-log ./witness "$(cat log.vkey)"')
-    .description('follow a log, or accept a further key for one; works while the witness serves')
-    .argument('<dir>', "the witness's folder")
+    .summary('follow a log, or accept a further key for one')
+    .description('Follow a log, or accept a further key for one. It works while the witness serves.')
+    .argument('<dir>', FOLDER_HELP)
     .argument('<vkey>', "the log's verifier key")
     .option('--origin <origin>', "the first line of the log's checkpoints (default: the key's name)")
-    .option('--opaque', 'check no anchor rules and sign no statuses, as for a log of another kind')
+    .option('--opaque', 'check no anchor rules and sign no statuses, as for a log of another kind; fixed for good')
     .action(lazily(() => import('./actions.js'), 'followLog'));
+}
 
+function addRemoveKeyCommand(program: Command): void {
   withExample(program.command('remove-key'), 'anchorlog-witness remove-key ./witness "$(cat old-log.vkey)"')
-    .description('accept one key of a log no longer; works while the witness serves')
-    .argument('<dir>', "the witness's folder")
+    .summary("stop accepting one of a log's keys")
+    .description("Stop accepting one of a log's keys. It works while the witness serves.")
+    .argument('<dir>', FOLDER_HELP)
     .argument('<vkey>', 'the key that the log has retired')
     .option('--origin <origin>', "which log (default: the key's name)")
     .action(lazily(() => import('./actions.js'), 'removeKey'));
+}
 
+function addRotateKeyCommand(program: Command): void {
   withExample(program.command('rotate-key'), 'anchorlog-witness rotate-key ./witness > new.vkey')
-    .description('give a stopped witness a second key, and print its vkey; it signs with both until --finish')
-    .argument('<dir>', "the witness's folder")
+    .summary('give a stopped witness a new key, with an overlap')
+    .description('Give a stopped witness a second key, and print its vkey. It signs with both until --finish.')
+    .argument('<dir>', FOLDER_HELP)
     .option('--finish', 'end the overlap, once every policy has the new key')
     .action(lazily(() => import('./actions.js'), 'rotateKey'));
+}
 
-  addMigrateCommand(program, ownerIn);
-
+function addServeCommand(program: Command): void {
   withExample(
-    withStoreOption(program.command('serve'), ownerIn),
+    withStoreOption(program.command('serve'), findOwner),
     'anchorlog-witness serve ./witness --listen 127.0.0.1:7301',
   )
-    .description('run the witness until SIGTERM')
-    .argument('<dir>', "the witness's folder")
+    .summary('run the witness')
+    .description('Run the witness until SIGTERM.')
+    .argument('<dir>', FOLDER_HELP)
     .option('--listen <host:port>', 'where to listen (default: "listen" in DIR/config.json)')
     .action(lazily(() => import('./serve.js'), 'serveWitness'));
+}
 
+function addEvidenceCommand(program: Command): void {
   withExample(program.command('evidence'), 'anchorlog-witness evidence ./witness')
-    .description('list what logs signed and the witness had to refuse; works while the witness serves')
-    .argument('<dir>', "the witness's folder")
+    .summary('list what logs signed and the witness had to refuse')
+    .description(
+      'List what logs signed and the witness had to refuse, oldest first. It works while the witness serves. ' +
+        'With --json it prints a list of {time, origin, kind, size, detail, file}.',
+    )
+    .argument('<dir>', FOLDER_HELP)
     .option('--json', 'print JSON')
     .action(lazily(() => import('./evidence-list.js'), 'printEvidence'));
+}
 
+function addImportCommand(program: Command): void {
   withExample(program.command('import'), 'anchorlog-witness import ./witness log.export --out log.answer')
-    .summary('take an export from a log that cannot reach this witness; works while it serves')
+    .summary('cosign an export from a log that cannot reach this witness')
     .description(
-      'Check and cosign what "anchorlog witness-export" saved, and write the answer to carry back. Exits 1 if the witness refuses it, and 3 if it needs another export.',
+      'Check and cosign what "anchorlog witness-export" saved, and write the answer to carry back. It works while ' +
+        'the witness serves. Exits 1 if the witness refuses it, and 3 if it needs another export.',
     )
-    .argument('<dir>', "the witness's folder")
+    .argument('<dir>', FOLDER_HELP)
     .argument('<file>', 'the export')
     .requiredOption('--out <file>', 'where to save the answer')
     .action(lazily(() => import('./actions.js'), 'importExport'));
+}
 
+function addFsckCommand(program: Command): void {
   withExample(
-    withStoreOption(withReadTokens(program.command('fsck')), ownerIn),
+    withStoreOption(withReadTokens(program.command('fsck')), findOwner),
     'anchorlog-witness fsck ./witness --repair',
   )
+    .summary('check a stopped witness for damage, and repair it')
     .description(
-      "rebuild a stopped witness's trees from their leaves, and name the first damage; exits 1 if there is any",
+      "Rebuild a stopped witness's trees from their leaves, and name the first damage. Exits 1 if there is any.",
     )
-    .argument('<dir>', "the witness's folder")
+    .argument('<dir>', FOLDER_HELP)
     .option('--origin <origin>', 'only this log')
     .option('--repair', 'rebuild the tiles and indexes, if the leaves are sound')
-    .option('--from <url>', 'the log or another mirror, from which to take damaged leaves')
+    .option('--from <url>', 'the log or another mirror, from which to replace damaged leaves')
     .option('--json', 'print JSON')
     .action(lazily(() => import('./actions.js'), 'fsck'));
+}
 
+function addDropPendingCommand(program: Command): void {
   withExample(
     program.command('drop-pending'),
     'anchorlog-witness drop-pending ./witness --origin audit.example.com/log',
   )
-    .description('make a stopped mirror forget a checkpoint whose leaves the log has lost, and keep it as evidence')
-    .argument('<dir>', "the witness's folder")
+    .summary('forget a checkpoint whose leaves the log has lost')
+    .description('Make a stopped mirror forget a checkpoint whose leaves the log has lost, and keep it as evidence.')
+    .argument('<dir>', FOLDER_HELP)
     .option('--origin <origin>', 'which log, if it follows several')
     .action(lazily(() => import('./actions.js'), 'forgetPending'));
-
-  addCompletionCommand(program);
-  return withExample(program, 'anchorlog-witness init ./witness --name witness.example.org');
 }

@@ -1,11 +1,13 @@
+// What the `commands.ts` files share: the options that several commands take, and a helper for long help texts.
+// Every start loads this file, so it imports nothing that is slow to load.
+
 import { Option, type Command } from 'commander';
 import type { QuestionOptions } from '../../proofs/options.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { lazily, withReadTokens } from '../terminal/program.js';
 import { parseDuration, parseNonce, parseTime, wholeNumber } from './parsers.js';
 
-// The options that several commands share. Every start loads this file, so it imports nothing that is slow to load.
-
+/** The parsed options that say which log to call, and as whom. */
 export interface ClientFlags {
   log?: string;
   tokenFile?: string;
@@ -16,39 +18,62 @@ export interface ClientFlags {
   purpose?: string;
 }
 
-export const flags = {
-  log: () => new Option('--log <url>', "the log's URL (default: the one in the policy)").env('ANCHORLOG_URL'),
-  tokenFile: () => new Option('--token-file <file>', 'a file that holds the token (default: env ANCHORLOG_TOKEN)'),
-  tenant: (help: string) => new Option('--tenant <tenant>', help).env('ANCHORLOG_TENANT'),
-  policy: () => new Option('--policy <file>', 'the log and the witnesses to trust').env('ANCHORLOG_POLICY'),
-  origin: () => new Option('--origin <origin>', 'which log, if the policy lists several'),
-  purpose: () =>
-    new Option('--purpose <purpose>', 'why; a token that is for one purpose needs it').env('ANCHORLOG_PURPOSE'),
-  json: () => new Option('--json', 'print JSON'),
-};
-
-/** For a command that talks to the log with a token. */
-export function addTokenOptions(command: Command): Command {
-  return command
-    .addOption(flags.log())
-    .addOption(flags.tokenFile())
-    .addOption(flags.purpose())
-    .addOption(flags.tenant("refuse a token that is not this tenant's"))
-    .addOption(flags.policy())
-    .addOption(flags.origin());
-}
-
+/** The parsed options of `addQueryOptions`. */
 export interface AskingFlags extends ClientFlags {
+  /** In seconds. */
   timeout: number;
 }
 
+/** The parsed options of `addQueryOptions` and `addVerdictOptions` together. */
 export interface VerdictFlags extends AskingFlags, Omit<QuestionOptions, 'bundle'> {
   bundle?: string;
   vocabulary?: string;
   json?: boolean;
 }
 
-/** For a command that questions the log and its witnesses. */
+/** Each function makes a new option for one command. */
+export const flags = {
+  log: () => new Option('--log <url>', "the log's URL (default: the one in the policy)").env('ANCHORLOG_URL'),
+  tokenFile: () => new Option('--token-file <file>', 'a file that holds the token (default: env ANCHORLOG_TOKEN)'),
+  tenant: (help = "refuse a token that is not this tenant's") =>
+    new Option('--tenant <tenant>', help).env('ANCHORLOG_TENANT'),
+  policy: () => new Option('--policy <file>', 'the log and the witnesses to trust').env('ANCHORLOG_POLICY'),
+  origin: () => new Option('--origin <origin>', 'which log, if the policy lists several'),
+  purpose: () =>
+    new Option('--purpose <purpose>', 'why you ask, for a token that is limited to a purpose').env('ANCHORLOG_PURPOSE'),
+  bundle: () => new Option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and use no network'),
+  vocabulary: () => new Option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have'),
+  trustLog: () => new Option('--trust-log', 'under "quorum none", accept the word of the log alone'),
+  json: () => new Option('--json', 'print JSON'),
+};
+
+export function asOfOption(help: string): Option {
+  return new Option('--as-of <time>', `${help}; a date means 00:00 UTC`).argParser(parseTime);
+}
+
+export function nonceOption(help = 'refuse a bundle that was not made with this nonce'): Option {
+  return new Option('--nonce <hex>', help).argParser(parseNonce);
+}
+
+export function maxAgeOption(): Option {
+  const help =
+    'how old the answers from a bundle or a scan may be; it needs one of them ' +
+    '(default: 1h, or any age with --nonce or --as-of)';
+  return new Option('--max-age <duration>', help).argParser(parseDuration);
+}
+
+/** Adds the options of a command that calls the log with a tenant's token. */
+export function addTokenOptions(command: Command): Command {
+  return command
+    .addOption(flags.log())
+    .addOption(flags.tokenFile())
+    .addOption(flags.purpose())
+    .addOption(flags.tenant())
+    .addOption(flags.policy())
+    .addOption(flags.origin());
+}
+
+/** Adds the options of a command that asks the log and its witnesses for their signed statuses or rosters. */
 export function addAskingOptions(command: Command, tenantHelp: string): Command {
   return withReadTokens(command)
     .addOption(flags.policy())
@@ -58,35 +83,29 @@ export function addAskingOptions(command: Command, tenantHelp: string): Command 
     .option('--timeout <seconds>', 'how long to wait for each answer', wholeNumber(1, 3600), 10);
 }
 
-export function asOfOption(help: string): Option {
-  return new Option('--as-of <time>', `${help}; a date means 00:00 UTC`).argParser(parseTime);
-}
-
-export function nonceOption(help: string): Option {
-  return new Option('--nonce <hex>', help).argParser(parseNonce);
-}
-
-export function maxAgeOption(): Option {
-  const help = 'how old the answers from a bundle or a scan may be (default: 1h, or any age with --nonce or --as-of)';
-  return new Option('--max-age <duration>', help).argParser(parseDuration);
-}
-
+/** Adds the options that say how `verify` and `audit` reach and print a verdict. */
 export function addVerdictOptions(command: Command): Command {
   return command
     .option('--allow-tail <records>', 'accept up to this many records after the last witnessed anchor', wholeNumber(0))
     .addOption(asOfOption('ask only for what was anchored by then'))
-    .option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and use no network')
-    .addOption(nonceOption('refuse a bundle that was not made with this nonce'))
+    .addOption(flags.bundle())
+    .addOption(nonceOption())
     .addOption(maxAgeOption())
-    .option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have')
+    .addOption(flags.vocabulary())
     .option(
       '--late-after <duration>',
       'how long after its own time a record may be witnessed (default: 48h)',
       parseDuration,
     )
-    .option('--trust-log', 'under "quorum none", accept the word of the log alone')
+    .addOption(flags.trustLog())
     .addOption(flags.json());
 }
 
-/** For `--store` and `migrate`. */
+/** Tells `--store` and `migrate` which log a folder belongs to. The log's code is loaded only if they ask. */
 export const logOwner = lazily(() => import('../log/folder.js'), 'logOwnerIn');
+
+/** Joins the lines of each paragraph of a template literal, so that the help wraps at the terminal's width. */
+export function helpText(text: string): string {
+  const paragraphs = text.trim().split('\n\n');
+  return paragraphs.map((paragraph) => paragraph.trim().replace(/\s+/g, ' ')).join('\n\n');
+}

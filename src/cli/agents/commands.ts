@@ -1,12 +1,18 @@
+// This folder has the commands that record an agent's actions and examine them afterwards. Start with this file,
+// which declares them. `src/mcp/` and `src/recorder/` do the work. While `mcp` runs a server, nothing but the protocol
+// may go to standard output, because the MCP client reads it.
+
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DEFAULTS, MAX_WINDOW, MIN_WINDOW } from '../../recorder/divergence/settings.js';
 import type { Party } from '../../recorder/types.js';
 import { lazily, withExample } from '../../terminal/program.js';
-import { addTokenOptions, flags } from '../options.js';
+import { addTokenOptions, flags, helpText } from '../options.js';
 import { wholeNumber } from '../parsers.js';
 
-// This folder has the commands that record an agent's actions and look at them afterwards. `src/mcp/` and
-// `src/recorder/` do their work. Under `mcp`, standard output carries only the protocol.
+/** The largest threshold or weight that `analyze` takes. */
+const MAX_NUMBER = 1_000_000;
+
+type Weight = [consequence: string, weight: number];
 
 export function addAgentCommands(program: Command): void {
   program.commandsGroup('Record an agent:');
@@ -16,16 +22,18 @@ export function addAgentCommands(program: Command): void {
 }
 
 function addMcpCommand(program: Command): void {
+  const description = helpText(`
+    Sit between an MCP client and a stdio server, and record every tool call and its result. It needs a policy and a
+    token. Unless the config says otherwise, a call runs only with a witnessed receipt. Exits with the server's code,
+    or 128 plus the number of a signal that killed it. If the proxy had to stop the server at the end of the session,
+    it exits 0.`);
   const command = withExample(
     program.command('mcp'),
     'anchorlog mcp --chain tools --file tools.jsonl -- node server.js',
     'anchorlog mcp --chain tools --config tools.json --coverage',
   )
     .summary("record an MCP server's tool calls before they run")
-    .description(
-      'Sit between an MCP client and a stdio server, and record every tool call and its result. Unless the config ' +
-        "says otherwise, a call runs only with a witnessed receipt. Exits with the server's code, or 2 for an error.",
-    )
+    .description(description)
     .usage('--chain <chain> --file <file> [options] -- <command...>')
     .argument('[command...]', 'the server and its arguments, after "--"')
     .requiredOption('--chain <chain>', "the chain's name")
@@ -34,9 +42,40 @@ function addMcpCommand(program: Command): void {
     .addOption(new Option('--profile <profile>', 'default: aat-ref-1').choices(['aat-ref-1', 'nhe-1']))
     .option('--on-behalf-of <type:id>', 'for whom the client acts, such as human:u-1042', parseParty)
     .option('--hosted', 'send the records to a hosted chain, not only their heads')
-    .option('--trust-log', 'under "quorum none", accept the word of the log alone')
+    .addOption(flags.trustLog())
     .option('--coverage', 'print how each tool is guarded, as JSON, and start nothing');
   addTokenOptions(command).action(lazily(() => import('./mcp.js'), 'runMcp'));
+}
+
+function addReconcileCommand(program: Command): void {
+  const description = helpText(`
+    Send the log what it lacks of a stopped recorder's chain, close the obligations that are witnessed, and list the
+    open ones and the queued calls. It runs no tool, but it mends a torn line and adds records to the file. Exits 0 if
+    all are witnessed, 1 if the file is broken or contradicts the log, and 3 if no receipt came.`);
+  const command = withExample(program.command('reconcile'), 'anchorlog reconcile audit.jsonl')
+    .summary("send the log what it lacks of a stopped recorder's chain")
+    .description(description)
+    .argument('<file>', 'the chain file, with its .recorder folder beside it')
+    .addOption(flags.trustLog())
+    .option('--content-key-file <file>', "the recorder's content key, as 64 hex digits")
+    .addOption(flags.json());
+  addTokenOptions(command).action(lazily(() => import('./reconcile.js'), 'reconcile'));
+}
+
+function addAnalyzeCommand(program: Command): void {
+  const description = helpText(`
+    Compare each action of an nhe-1 chain, and the reasoning that led to it, with those before it. Anchors are not
+    checked. Exits 0 if none stands out, 3 if some do or there are too few to tell, and 1 for a broken chain, for which
+    --json prints {reason, detail, line}.`);
+  withExample(program.command('analyze'), 'anchorlog analyze agent.jsonl --sensitivity transfer=10')
+    .summary('list actions that are out of proportion to their reasoning')
+    .description(description)
+    .argument('<file>', 'the chain')
+    .option('--window <n>', 'how many actions to compare with', wholeNumber(MIN_WINDOW, MAX_WINDOW), DEFAULTS.window)
+    .option('--threshold <k>', 'how many standard deviations stand out', parsePositiveNumber, DEFAULTS.threshold)
+    .option('--sensitivity <class=weight...>', 'the weight of a consequence class, where read has 1', collectWeights)
+    .addOption(flags.json())
+    .action(lazily(() => import('./analyze.js'), 'analyze'));
 }
 
 function parseParty(text: string): Party {
@@ -45,48 +84,14 @@ function parseParty(text: string): Party {
   return { type, id };
 }
 
-function addReconcileCommand(program: Command): void {
-  const command = withExample(program.command('reconcile'), 'anchorlog reconcile audit.jsonl')
-    .summary("bring the log up to a stopped recorder's chain")
-    .description(
-      "Compare a stopped recorder's chain with the log's, send what is missing, and close what is witnessed. It adds " +
-        'records to the file. Exits 0 if all are witnessed, 1 if the file is broken or contradicts the log, 3 if no ' +
-        'receipt came, and 2 otherwise.',
-    )
-    .argument('<file>', 'the chain file, with its .recorder folder beside it')
-    .option('--trust-log', 'accept a policy with "quorum none"')
-    .option('--content-key-file <file>', "the recorder's content key, as 64 hex digits")
-    .addOption(flags.json());
-  addTokenOptions(command).action(lazily(() => import('./reconcile.js'), 'reconcile'));
-}
-
-function addAnalyzeCommand(program: Command): void {
-  withExample(program.command('analyze'), 'anchorlog analyze agent.jsonl --sensitivity transfer=10')
-    .summary('list actions that are out of proportion to their reasoning')
-    .description(
-      'Compare each action of an nhe-1 chain, and the reasoning that led to it, with those before it. Anchors are not ' +
-        'checked. Exits 0 if none stands out, 3 if some do or there are too few to tell, and 1 for a broken chain.',
-    )
-    .argument('<file>', 'the chain')
-    .option('--window <n>', 'how many actions to compare with', wholeNumber(MIN_WINDOW, MAX_WINDOW), DEFAULTS.window)
-    .option('--threshold <k>', 'how many standard deviations stand out', positiveNumber, DEFAULTS.threshold)
-    .option('--sensitivity <class=weight...>', 'the weight of a consequence class, where read has 1', addWeight)
-    .addOption(flags.json())
-    .action(lazily(() => import('./analyze.js'), 'analyze'));
-}
-
-const MAX_NUMBER = 1_000_000;
-
-function positiveNumber(text: string): number {
+function parsePositiveNumber(text: string): number {
   const value = /^\d*\.?\d+$/.test(text.trim()) ? Number(text) : NaN;
   if (value > 0 && value <= MAX_NUMBER) return value;
   throw new InvalidArgumentError(`Expected a number above 0 and up to ${MAX_NUMBER}, such as 3.5.`);
 }
 
-type Weight = [consequence: string, weight: number];
-
-function addWeight(text: string, earlier: Weight[] = []): Weight[] {
+function collectWeights(text: string, earlier: Weight[] = []): Weight[] {
   const [, consequence, weight] = /^(.+)=(.*)$/.exec(text) ?? [];
   if (!consequence) throw new InvalidArgumentError('Expected CLASS=WEIGHT, such as transfer=10, after the file.');
-  return [...earlier, [consequence.trim(), positiveNumber(weight!)]];
+  return [...earlier, [consequence.trim(), parsePositiveNumber(weight!)]];
 }

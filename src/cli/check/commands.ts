@@ -1,9 +1,21 @@
+// This folder has an auditor's commands. Start with this file, which declares them, and then `verify.ts`.
+// They print a verdict and set the exit code by it. They never decide one: that is the job of `proofs/`.
+
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addAskingOptions, addVerdictOptions, asOfOption, flags, maxAgeOption, nonceOption } from '../options.js';
+import {
+  addAskingOptions,
+  addVerdictOptions,
+  asOfOption,
+  flags,
+  helpText,
+  maxAgeOption,
+  nonceOption,
+} from '../options.js';
 import { wholeNumber } from '../parsers.js';
 
-// This folder has an auditor's commands. They print a verdict and exit by it, and never decide one.
+const PROOF_GET_EXAMPLE = 'anchorlog proof get --chain ach_1 --witness w1 --out latest.tlog-proof';
+const PROOF_VERIFY_EXAMPLE = 'anchorlog proof verify latest.tlog-proof --policy policy';
 
 export function addCheckCommands(program: Command): void {
   program.commandsGroup('Check a trail:');
@@ -15,62 +27,63 @@ export function addCheckCommands(program: Command): void {
 }
 
 function addVerifyCommand(program: Command): void {
+  const description = helpText(`
+    Ask the log and its witnesses what was anchored, and compare the file with it. This needs no token. With a policy
+    you must name the tenant and the chain, because a file that named itself could be swapped for another chain. Exits
+    0 for verified, 1 for failed, 3 for unconfirmed, and 2 for a wrong call or a file that is not one of records.`);
   const command = withExample(
     program.command('verify'),
     'anchorlog verify audit.jsonl --policy policy --tenant acme --chain ach_1',
     'anchorlog verify app.log.1.gz app.log --policy policy --tenant acme --chain app.log',
   )
     .summary('tell whether a chain is whole and unaltered')
-    .description(
-      'Ask the log and its witnesses what was anchored, and hold the file against it. Exits 0 for verified, 1 for ' +
-        'failed, 3 for unconfirmed, and 2 for a wrong call or a file that is not one of records.',
-    )
+    .description(description)
     .argument('<files...>', 'the chain\'s records, the oldest file first; "-" is standard input, and .gz is unpacked')
-    .option('--chain <chain>', 'which chain this must be; required with a policy')
-    .option('--profile <profile>', 'aat-ref-1, nhe-1 or lines (default: that of the anchors, or of the first record)')
+    .option('--chain <chain>', 'which chain this must be')
+    .option('--profile <profile>', 'aat-ref-1, nhe-1 or lines (default: that of the anchors or the first record)')
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
     .option('--scan', "for witnesses that give no status, read the log's leaves")
     .option('--signed-head <file>', 'also check who signed the records, from what "anchorlog sign" wrote')
     .option('--keys <file>', "the tenant's key history, with its FILE.proofs beside it if a key has ended")
     .option('--keys-chain <chain>', 'which chain the key history must be (default: keys)')
     .option('--signed-by <vkey>', 'the key that must have signed the head, or have been rotated into the one that did');
-  addVerdictOptions(addAskingOptions(command, 'whose chain this is; required with a policy')).action(
-    lazily(() => import('./verify.js'), 'verify'),
-  );
+  addAskingOptions(command, 'whose chain this is');
+  addVerdictOptions(command).action(lazily(() => import('./verify.js'), 'verify'));
 }
 
 function addAuditCommand(program: Command): void {
+  const description = helpText(`
+    Verify every chain in a folder, and compare the folder with the witnesses' roster of the tenant's chains. A JSON
+    chain is named by its first record, and any other file by its path. Exits as "verify" does.`);
   const command = withExample(program.command('audit'), 'anchorlog audit ./export --policy policy --tenant acme')
-    .summary("tell whether a folder holds all of a tenant's chains, whole and unaltered")
-    .description(
-      "Verify every chain in a folder, and hold the folder against the witnesses' roster of the tenant's chains. A " +
-        'JSON chain is named by its first record, and any other file by its path. Exits as "verify" does.',
-    )
+    .summary('verify a folder, and find any chain that is missing')
+    .description(description)
     .argument('<dir>', 'the folder, which is read with its subfolders')
     .option('--expect <file>', 'names of chains, one on each line, by which to report a missing one')
-    .option('--exclude <glob>', 'pass over the files that match; may be repeated', (glob, globs: string[] = []) => [
-      ...globs,
-      glob,
-    ]);
-  addVerdictOptions(addAskingOptions(command, 'whose chains these are')).action(
-    lazily(() => import('./audit.js'), 'audit'),
-  );
+    .option('--exclude <glob>', 'skip the files that match; may be repeated', collectGlobs);
+  addAskingOptions(command, 'whose chains these are');
+  addVerdictOptions(command).action(lazily(() => import('./audit.js'), 'audit'));
 }
 
 function addHistoryCommand(program: Command): void {
+  const description = helpText(`
+    List a chain's anchors, oldest first, from the same checked answers as "verify". Each row says whether the quorum
+    vouches for the anchor now, and by when a quorum had it. Exits 0 if the list is complete, 1 for a split view, and
+    3 if it may be incomplete or no witnessed anchor covers the chain or the record.
+
+    With --json it prints {complete, reason, detail, tenant, chain, tag, profile, anchored, checkpoint, answered,
+    silent, as_of, first_witnessed, last_witnessed, anchors}. An anchor is {number, length, leaf_hash, vouched,
+    witnessed}, and its number is null if nobody gave the anchors before it.`);
   const command = withExample(
     program.command('history'),
     'anchorlog history ach_1 --policy policy --tenant acme',
     'anchorlog history ach_1 --record 5000 --policy policy --tenant acme',
   )
     .summary("list a chain's anchors, and when each was witnessed")
-    .description(
-      'Ask the log and its witnesses what was anchored, check their answers, and list the anchors, oldest first. ' +
-        'Exits 0 if the list is complete, 3 if it may not be or the chain was never anchored, and 1 for a split view.',
-    )
+    .description(description)
     .argument('[chain]', 'which chain')
     .option('--chain <chain>', 'the same, as an option')
-    .option('--tag <hex>', 'the chain by its tag, as "audit" reports one that has no name', parseTag)
+    .option('--tag <hex>', 'the chain by its tag: all 64 digits, or the last 32 with --tenant', parseTag)
     .option(
       '--record <n>',
       'show only the first anchor that covers this record, and so when it was witnessed',
@@ -78,38 +91,33 @@ function addHistoryCommand(program: Command): void {
     );
   addAskingOptions(command, 'whose chain it is')
     .addOption(asOfOption('list only what was anchored by then'))
-    .option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and use no network')
-    .addOption(nonceOption('refuse a bundle that was not made with this nonce'))
+    .addOption(flags.bundle())
+    .addOption(nonceOption())
     .addOption(maxAgeOption())
-    .option('--trust-log', 'under "quorum none", accept the word of the log alone')
+    .addOption(flags.trustLog())
     .addOption(flags.json())
     .action(lazily(() => import('./history.js'), 'history'));
 }
 
-function parseTag(text: string): string {
-  const hex = text.trim().toLowerCase();
-  if (/^([0-9a-f]{32}){1,2}$/.test(hex)) return hex;
-  throw new InvalidArgumentError('Expected 64 hex digits, or the last 32 of them.');
-}
-
-const GET_EXAMPLE = 'anchorlog proof get --chain ach_1 --witness w1 --out latest.tlog-proof';
-const VERIFY_EXAMPLE = 'anchorlog proof verify latest.tlog-proof --policy policy';
-
 function addProofCommands(program: Command): void {
-  const proof = withExample(program.command('proof'), GET_EXAMPLE, VERIFY_EXAMPLE).description(
-    'fetch and check proofs',
-  );
+  const proof = withExample(program.command('proof'), PROOF_GET_EXAMPLE, PROOF_VERIFY_EXAMPLE)
+    .summary('fetch and check proofs')
+    .description('Fetch and check proofs. No proof shows that a chain is complete: only "anchorlog verify" does.');
   addProofGetCommand(proof);
   addProofVerifyCommand(proof);
 }
 
 function addProofGetCommand(proof: Command): void {
+  const description = helpText(`
+    Fetch and check one proof, chosen by --index, --hash, --chain or --from. From static tiles, it builds the proof
+    itself.`);
   withExample(
     withReadTokens(proof.command('get')),
-    GET_EXAMPLE,
+    PROOF_GET_EXAMPLE,
     'anchorlog proof get --from latest.tlog-proof --witness w1',
   )
-    .description('fetch and check an inclusion, consistency or record proof, from the log or a mirror')
+    .summary('fetch an inclusion, consistency or record proof')
+    .description(description)
     .addOption(new Option('--index <index>', 'prove the leaf at this index').argParser(wholeNumber(0)))
     .addOption(new Option('--hash <hex>', 'prove the leaf with this leaf hash').argParser(parseLeafHash))
     .option('--chain <chain>', "prove this chain's latest anchor")
@@ -119,7 +127,7 @@ function addProofGetCommand(proof: Command): void {
         .conflicts(['witness', 'cose', 'entryOut']),
     )
     .option('--from <file>', 'prove that the log still extends the checkpoint in this earlier proof or checkpoint')
-    .option('--witness <name>', 'ask this mirror of the policy, not the log')
+    .option('--witness <name>', 'ask this mirror of the policy, whose proofs carry only its own cosignature')
     .option('--out <file>', 'save the proof there (default: print it)')
     .addOption(new Option('--cose', 'get a COSE receipt, which the log alone signs').conflicts('witness'))
     .addOption(new Option('--entry-out <file>', "save the leaf's bytes there, for --entry").conflicts('from'))
@@ -132,24 +140,39 @@ function addProofGetCommand(proof: Command): void {
     .action(lazily(() => import('./proof-get.js'), 'getProof'));
 }
 
-function parseLeafHash(text: string): Uint8Array {
-  if (!/^[0-9a-f]{64}$/i.test(text)) throw new InvalidArgumentError('Expected 64 hex digits.');
-  return Buffer.from(text, 'hex');
-}
-
 function addProofVerifyCommand(proof: Command): void {
-  withExample(proof.command('verify'), VERIFY_EXAMPLE, 'anchorlog proof verify receipt.cose --entry leaf --trust-log')
-    .description(
-      "check any log's tlog-proof or COSE receipt, a record proof or a consistency proof, offline; exits 0 if it holds and 1 if not",
-    )
+  const description = helpText(`
+    Check a record proof, a consistency proof, or any log's tlog-proof or COSE receipt, offline. Exits 0 if it holds
+    and 1 if not. No witness signs a COSE receipt, so under a policy with a quorum a sound one exits 3.
+
+    With --json it prints "valid", and {reason, detail} if that is false. A sound proof also has its "kind", and "notes"
+    on what it does not show. The kind "inclusion" adds {index, leaf_hash, entry, checkpoint}, where "entry" is "given"
+    or "carried". The kind "consistency" adds {older: {size, root}, checkpoint}, and "record" adds {tenant, chain,
+    profile, position, checkpoint, record, next}. A checkpoint is {origin, size, root, cosigners: [{name, time}]}.
+
+    For a receipt, the kind "cose-inclusion" adds {leaf_hash, origin, root, unsigned: {size, index}}, and
+    "cose-consistency" adds {older, origin, root, unsigned: {size}}.`);
+  withExample(
+    proof.command('verify'),
+    PROOF_VERIFY_EXAMPLE,
+    'anchorlog proof verify receipt.cose --entry leaf --trust-log',
+  )
+    .summary('check a proof or a COSE receipt, offline')
+    .description(description)
     .argument('<proof>', 'the proof file')
     .addOption(flags.policy())
     .addOption(flags.tenant('for a record proof: whose it must be'))
     .option('--chain <chain>', 'for a record proof: which chain it must be of')
-    .option('--entry <file>', "the exact bytes that must be in the log (default: those on the proof's extra line)")
+    .option(
+      '--entry <file>',
+      "the leaf's exact bytes, which a COSE receipt does not carry (default: those on the proof's extra line)",
+    )
     .option('--from <file>', 'for a COSE receipt of consistency: the earlier checkpoint, or a proof that holds it')
-    .option('--key <file>', "for a COSE receipt: the log's Ed25519 public key in PEM, in place of a policy")
-    .option('--trust-log', 'for a COSE receipt, which no witness signs: accept the word of the log, and exit 0, not 3')
+    .option(
+      '--key <file>',
+      "for a COSE receipt: the log's Ed25519 public key in PEM, in place of a policy; --from is then taken on trust",
+    )
+    .option('--trust-log', 'for a COSE receipt: accept the word of the log, and exit 0, not 3')
     .addOption(flags.json())
     .action(lazily(() => import('./proof-verify.js'), 'verifyProof'));
 }
@@ -160,4 +183,19 @@ function addPageCommand(program: Command): void {
     .description('Write the page that the log and the witness serve at "/" as one file, and print its SHA-256.')
     .requiredOption('--out <file>', 'where to save it')
     .action(lazily(() => import('./page.js'), 'savePage'));
+}
+
+function collectGlobs(glob: string, earlier: string[] = []): string[] {
+  return [...earlier, glob];
+}
+
+function parseTag(text: string): string {
+  const hex = text.trim().toLowerCase();
+  if (/^([0-9a-f]{32}){1,2}$/.test(hex)) return hex;
+  throw new InvalidArgumentError('Expected 64 hex digits, or the last 32 of them.');
+}
+
+function parseLeafHash(text: string): Uint8Array {
+  if (!/^[0-9a-f]{64}$/i.test(text)) throw new InvalidArgumentError('Expected 64 hex digits.');
+  return Buffer.from(text, 'hex');
 }

@@ -1,47 +1,60 @@
+// This folder has the commands that check, copy and repair a log's store, and change its keys. Start with this file,
+// which declares them. `src/log/admin/` and `src/records/admin/` do the work.
+
 import type { Command } from 'commander';
 import { addMigrateCommand, withStoreOption } from '../../service/admin/store-options.js';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { flags, logOwner } from '../options.js';
-
-// This folder has the commands that check, copy and repair a log's store, and change its keys. `src/log/admin/`
-// and `src/records/admin/` do their work.
+import { flags, helpText, logOwner } from '../options.js';
 
 export function addMaintainCommands(program: Command): void {
   program.commandsGroup('Back up, repair and change keys:');
   addMigrateCommand(program, logOwner);
-  addMaintenanceCommands(program);
+  addFsckCommand(program);
+  addBackupCommand(program);
+  addRestoreCommand(program);
+  addRecoverCommand(program);
+  addRotateMasterKeyCommand(program);
   addRotateKeyCommand(program);
 }
 
-function addMaintenanceCommands(program: Command): void {
+function addFsckCommand(program: Command): void {
+  const description = helpText(`
+    Rebuild a log from its leaves, and name the first damage. Exits 0 if it is sound or was repaired, and 1 if not.
+    With --json it prints a list of {origin, size, state, damage, advice}.`);
   withExample(
     withStoreOption(withReadTokens(program.command('fsck')), logOwner),
     'anchorlog fsck ./log --repair',
     'anchorlog fsck https://audit.example.com --policy policy',
   )
-    .summary('rebuild a log from its leaves, and name the first damage')
-    .description(
-      'Check the folder of a stopped log, or any tlog-tiles log. Exits 0 if it is sound or was repaired, and 1 if not.',
-    )
-    .argument('<log>', "a log's folder, a tlog-tiles URL, or a folder of static tiles")
+    .summary('check a log for damage, and repair it')
+    .description(description)
+    .argument('<log>', "a stopped log's folder, the URL of any tlog-tiles log, or a folder of static tiles")
     .option('--repair', "rebuild a folder's tiles and indexes, if its leaves are sound")
-    .option('--from <url>', 'a mirror from which to take damaged leaves')
+    .option('--from <url>', 'a mirror from which to replace damaged leaves')
     .addOption(flags.policy())
     .addOption(flags.json())
     .action(lazily(() => import('./fsck.js'), 'fsck'));
+}
 
+function addBackupCommand(program: Command): void {
   withExample(program.command('backup'), 'anchorlog backup ./log --out log-2026-09-30.backup')
-    .description("save a log's store, config and policy in one file; works while the log runs")
+    .summary("save a log's store, config and policy in one file")
+    .description(
+      "Save a log's store, config and policy in one file, without the master key. It works while the log runs.",
+    )
     .argument('<dir>', "the log's folder")
     .requiredOption('--out <file>', 'where to save it')
     .option('--with-key', "also put the log's private key in it")
     .action(lazily(() => import('./backup.js'), 'backup'));
+}
 
+function addRestoreCommand(program: Command): void {
   withExample(
     program.command('restore'),
     'anchorlog restore log-2026-09-30.backup ./log --key /secure/log.key --policy policy',
   )
-    .description('check a backup and put it into a folder that has no store')
+    .summary('check a backup and restore it')
+    .description('Check a backup, and put it into a folder that has no store.')
     .argument('<file>', 'the backup')
     .argument('<dir>', "the log's folder; files that it has are kept")
     .option('--key <file>', "the log's key, if neither the folder nor the backup has it")
@@ -49,35 +62,42 @@ function addMaintenanceCommands(program: Command): void {
     .option('--policy-unchanged', "use the backup's policy: you vouch that no witness was added since")
     .option('--nothing-signed-since', 'for a log with no witness: you vouch that the backup is its latest state')
     .action(lazily(() => import('./backup.js'), 'restore'));
+}
 
+function addRecoverCommand(program: Command): void {
+  const description = helpText(`
+    Take the leaves that a stopped log lacks from a mirror, checked against the log's own key. Exits 0 if the log can
+    go on, and 1 if the mirror contradicts the store or a witness is still ahead.`);
   withExample(
     withStoreOption(withReadTokens(program.command('recover')), logOwner),
     'anchorlog recover ./log --from https://witness.example.org',
   )
     .summary("bring an old or lost store up to a mirror's tree")
-    .description(
-      "Take the leaves that a stopped log lacks from a mirror, checked against the log's own key. Exits 0 if the log " +
-        'can go on, and 1 if a witness knows of a tree that cannot be had.',
-    )
+    .description(description)
     .argument('<dir>', "the log's folder")
     .requiredOption('--from <url>', "the mirror's URL, as in the policy")
     .option('--policy <file>', 'the other witnesses to ask (default: DIR/policy)')
     .action(lazily(() => import('./recover.js'), 'recover'));
+}
 
+function addRotateMasterKeyCommand(program: Command): void {
   withExample(program.command('rotate-master-key'), 'anchorlog rotate-master-key ./log')
-    .description("put the keys of a stopped log's hosted records, and its chains' names, under a new master key")
+    .summary('give a stopped log a new master key')
+    .description("Put the keys of a stopped log's hosted records, and its chains' names, under a new master key.")
     .argument('<dir>', "the log's folder")
     .action(lazily(() => import('./rotate-key.js'), 'rotateMaster'));
 }
 
 function addRotateKeyCommand(program: Command): void {
+  const description = helpText(`
+    Give a stopped log a second key, print its vkey and add it to DIR/policy. The log signs with both until --finish.`);
   withExample(
     program.command('rotate-key'),
     'anchorlog rotate-key ./log > new.vkey',
     'anchorlog rotate-key ./log --finish',
   )
-    .summary('give a stopped log a new key, with an overlap')
-    .description('Make a second key, print its vkey and add it to DIR/policy. The log signs with both until --finish.')
+    .summary('give a stopped log a new signing key, with an overlap')
+    .description(description)
     .argument('<dir>', "the log's folder")
     .option('--finish', 'end the overlap, once every witness, writer and auditor has the new key')
     .action(lazily(() => import('./rotate-key.js'), 'rotate'));

@@ -1,21 +1,30 @@
+// This folder has the commands with which an operator sets up a log, runs it, and manages its witnesses and tokens.
+// Start with this file, which declares them, and then `init.ts` and `serve.ts`.
+
 import { Option, type Command } from 'commander';
 import { withStoreOption } from '../../service/admin/store-options.js';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addAskingOptions, flags, logOwner } from '../options.js';
+import { addAskingOptions, flags, helpText, logOwner } from '../options.js';
 import { parseDuration, parseTime } from '../parsers.js';
 
-// This folder has the commands with which an operator sets up a log and keeps it running.
+const ADD_WITNESS_EXAMPLE = 'anchorlog policy add-witness log/policy w1 "$(cat w1.vkey)" https://witness.example.org';
+const QUORUM_EXAMPLE = 'anchorlog policy quorum log/policy all';
+const AS_OPERATOR = '--log http://127.0.0.1:7300 --token-file log/operator.token';
+const TOKEN_CREATE_EXAMPLE = `anchorlog token create --tenant acme --scopes anchor ${AS_OPERATOR}`;
+const STOPPED_POLICY_HELP = "a stopped log's policy (default: DIR/policy)";
 
 export function addOperateCommands(program: Command): void {
   program.commandsGroup('Run a log:');
-  addServerCommands(program);
+  addInitCommand(program);
+  addServeCommand(program);
   addPolicyCommands(program);
   addTokenCommands(program);
   addMonitorCommand(program);
-  addExchangeCommands(program);
+  addWitnessExportCommand(program);
+  addWitnessAnswerCommand(program);
 }
 
-function addServerCommands(program: Command): void {
+function addInitCommand(program: Command): void {
   withExample(program.command('init'), 'anchorlog init ./log --origin audit.example.com/log')
     .summary("make a log's key and folder")
     .description(
@@ -24,76 +33,83 @@ function addServerCommands(program: Command): void {
     .argument('<dir>', 'the folder to set up')
     .requiredOption('--origin <origin>', "the log's name, for good, such as audit.example.com/log")
     .action(lazily(() => import('./init.js'), 'init'));
+}
 
+function addServeCommand(program: Command): void {
   withExample(withStoreOption(program.command('serve'), logOwner), 'anchorlog serve ./log --listen 127.0.0.1:7300')
-    .description('run a log until SIGTERM')
+    .summary('run a log')
+    .description('Run a log until SIGTERM.')
     .argument('<dir>', "the log's folder")
     .option('--listen <host:port>', 'where to listen (default: "listen" in DIR/config.json)')
     .option('--policy <file>', 'the witnesses to publish to, and their quorum (default: DIR/policy)')
     .action(lazily(() => import('./serve.js'), 'serve'));
 }
 
-const ADD_EXAMPLE = 'anchorlog policy add-witness log/policy w1 "$(cat w1.vkey)" https://witness.example.org';
-const QUORUM_EXAMPLE = 'anchorlog policy quorum log/policy all';
-
 function addPolicyCommands(program: Command): void {
-  const policy = withExample(program.command('policy'), ADD_EXAMPLE, QUORUM_EXAMPLE).description(
-    'add witnesses and set the quorum in a policy file',
-  );
+  const description = helpText(`
+    Edit a policy file. These commands keep its comments, and save nothing unless the result is valid. They ask the
+    witnesses which of them are mirrors, and warn if the quorum can be met without one.`);
+  const policy = withExample(program.command('policy'), ADD_WITNESS_EXAMPLE, QUORUM_EXAMPLE)
+    .summary('add witnesses and set the quorum in a policy file')
+    .description(description);
   const subcommand = (name: string, example: string): Command =>
     withExample(withReadTokens(policy.command(name)), example)
       .argument('<file>', 'the policy file')
       .option('--offline', 'do not ask the witnesses whether they are mirrors');
 
   subcommand('add-log', 'anchorlog policy add-log auditor.policy "$(cat log.vkey)" https://audit.example.com')
-    .description("add a log's key, making the file if there is none")
+    .summary("add a log's key")
+    .description("Add a log's key, and make the file if there is none.")
     .argument('<vkey>', 'what "anchorlog init" printed')
     .argument('[url]', 'where the log is served')
     .action(lazily(() => import('./policy.js'), 'addLog'));
 
-  subcommand('add-witness', ADD_EXAMPLE)
-    .description('add a witness; it counts once the quorum names it')
+  subcommand('add-witness', ADD_WITNESS_EXAMPLE)
+    .summary('add a witness')
+    .description('Add a witness. It counts only once you have set the quorum again.')
     .argument('<name>', 'what to call it in this file')
     .argument('<vkey>', 'what "anchorlog-witness init" printed')
     .argument('[url]', 'where it is served; the log and "verify" need this')
     .action(lazily(() => import('./policy.js'), 'addWitness'));
 
   subcommand('rotate-witness', 'anchorlog policy rotate-witness log/policy w1 "$(cat w1-new.vkey)"')
-    .description("put a witness's new key in the place of its old one, which stays listed outside the quorum")
+    .summary("replace a witness's key")
+    .description("Put a witness's new key in the place of its old one, which stays listed outside the quorum.")
     .argument('<name>', 'its name in this file')
     .argument('<vkey>', 'what "anchorlog-witness rotate-key" printed')
     .action(lazily(() => import('./policy.js'), 'rotateWitness'));
 
   subcommand('add-group', 'anchorlog policy add-group log/policy partners 2 w1 w2 w3')
-    .description('add a group, which cosigns when enough of its members do')
+    .summary('add a group of witnesses')
+    .description('Add a group, which cosigns when enough of its members do.')
     .argument('<name>', 'what to call it in this file')
     .argument('<threshold>', '"all", "any" or a number')
     .argument('<members...>', 'witnesses and other groups')
     .action(lazily(() => import('./policy.js'), 'addGroup'));
 
   subcommand('quorum', QUORUM_EXAMPLE)
-    .description('set whose cosignatures a checkpoint needs')
+    .summary('set whose cosignatures a checkpoint needs')
+    .description('Set whose cosignatures a checkpoint needs.')
     .argument('<rule>', 'a witness, a group, "none", or "all", "any" or a number of the members')
     .argument('[members...]', 'default: every witness and group that is in no group')
     .action(lazily(() => import('./policy.js'), 'setQuorum'));
 
   subcommand('remove', 'anchorlog policy remove log/policy w1')
-    .description('remove a witness or a group that nothing refers to')
+    .summary('remove a witness or a group')
+    .description('Remove a witness or a group that nothing refers to.')
     .argument('<name>', 'its name in this file')
     .action(lazily(() => import('./policy.js'), 'remove'));
 
   subcommand('show', 'anchorlog policy show log/policy')
-    .description('check a policy file, and say what it asks for')
+    .summary('check and explain a policy file')
+    .description('Check a policy file, and say what it asks for.')
     .action(lazily(() => import('./policy.js'), 'show'));
 }
 
-const AS_OPERATOR = '--log http://127.0.0.1:7300 --token-file log/operator.token';
-const CREATE_EXAMPLE = `anchorlog token create --tenant acme --scopes anchor ${AS_OPERATOR}`;
-
 function addTokenCommands(program: Command): void {
-  const token = withExample(program.command('token'), CREATE_EXAMPLE).description(
-    'manage tokens, with the operator\'s token or one with the scope "admin"',
-  );
+  const token = withExample(program.command('token'), TOKEN_CREATE_EXAMPLE)
+    .summary("make, list and revoke tenants' tokens")
+    .description('Manage the tokens of a running log, with the operator\'s token or one with the scope "admin".');
   const subcommand = (name: string, example: string): Command =>
     withExample(token.command(name), example)
       .addOption(flags.log())
@@ -101,8 +117,9 @@ function addTokenCommands(program: Command): void {
       .addOption(flags.policy())
       .addOption(flags.origin());
 
-  subcommand('create', CREATE_EXAMPLE)
-    .description('make a token and print it; it cannot be shown again')
+  subcommand('create', TOKEN_CREATE_EXAMPLE)
+    .summary('make a token')
+    .description('Make a token and print it. It cannot be shown again.')
     .addOption(flags.tenant('the tenant that it belongs to'))
     .requiredOption(
       '--scopes <scopes...>',
@@ -117,59 +134,66 @@ function addTokenCommands(program: Command): void {
     .action(lazily(() => import('./token.js'), 'create'));
 
   subcommand('list', `anchorlog token list ${AS_OPERATOR}`)
-    .description('list tokens, without their secrets')
+    .summary('list tokens')
+    .description('List tokens, without their secrets.')
     .addOption(flags.json())
     .action(lazily(() => import('./token.js'), 'list'));
 
   subcommand('revoke', `anchorlog token revoke 3f9a1c0e5b7d2a44 ${AS_OPERATOR}`)
-    .description('make a token stop working at once')
+    .summary('revoke a token')
+    .description('Make a token stop working at once.')
     .argument('<id>', 'as "token list" shows it')
     .action(lazily(() => import('./token.js'), 'revoke'));
 }
 
 function addMonitorCommand(program: Command): void {
+  const description = helpText(`
+    Follow any tlog-tiles log and its witnesses, and keep evidence of a split view, a rollback, a false status or a
+    stall. It runs until SIGTERM, and prints a round when its findings change, or every round with --json. Exits by
+    its last whole round: 0 if all is sound, 1 for misbehaviour, and 3 if a server has stalled or cannot be reached.`);
   const command = withExample(program.command('monitor'), 'anchorlog monitor --policy policy --state ./monitor --once')
-    .summary('watch a log and its witnesses for a split view, a rollback, a stall or a false status')
-    .description(
-      'Follow any tlog-tiles log and its witnesses, and keep evidence of what they do wrong. Exits 0 if all is sound, ' +
-        '1 for misbehaviour, and 3 if a party has stalled or cannot be reached.',
-    )
+    .summary('watch a log and its witnesses for misbehaviour')
+    .description(description)
     .requiredOption('--state <dir>', 'where to remember what was seen, and to keep evidence');
   addAskingOptions(command, 'a tenant whose roster to check in every round')
     .option('--chain <chain...>', "that tenant's chains whose statuses to check in every round")
     .addOption(new Option('--once', 'look once, and exit').conflicts(['interval', 'listen']))
     .addOption(
-      new Option('--interval <duration>', 'the pause between rounds').argParser(parseDuration).default(60, '1m'),
+      new Option('--interval <duration>', 'the pause between rounds, from 1s to 1d')
+        .argParser(parseDuration)
+        .default(60, '1m'),
     )
     .addOption(
-      new Option('--stall-after <duration>', 'how long a party may make no progress')
+      new Option('--stall-after <duration>', 'how long a server may make no progress')
         .argParser(parseDuration)
         .default(900, '15m'),
     )
-    .option('--listen <host:port>', 'serve /metrics there')
+    .option('--listen <host:port>', 'serve /metrics there, in plain HTTP with no token')
     .addOption(flags.json())
     .action(lazily(() => import('./monitor.js'), 'monitor'));
 }
 
-const POLICY_HELP = "a stopped log's policy (default: DIR/policy)";
-
-function addExchangeCommands(program: Command): void {
+function addWitnessExportCommand(program: Command): void {
   withExample(program.command('witness-export'), 'anchorlog witness-export ./log --out /media/usb/log.export')
-    .description('save what a disconnected witness lacks, for "anchorlog-witness import"; works while the log runs')
+    .summary('save what a disconnected witness lacks')
+    .description('Save what a disconnected witness lacks, for "anchorlog-witness import". It works while the log runs.')
     .argument('<dir>', "the log's folder")
     .requiredOption('--out <file>', 'where to save it')
     .option('--witness <names...>', 'for whom (default: every witness of the policy that has no URL)')
-    .option('--policy <file>', POLICY_HELP)
+    .option('--policy <file>', STOPPED_POLICY_HELP)
     .action(lazily(() => import('./exchange.js'), 'saveWitnessExport'));
+}
 
+function addWitnessAnswerCommand(program: Command): void {
+  const description = helpText(`
+    Count the cosignature in a disconnected witness's answer towards the quorum. It works while the log runs. Exits 0
+    if that checkpoint has its quorum, 3 if not yet, and 1 if the witness knows of a tree that the store lacks, which
+    halts the log.`);
   withExample(program.command('witness-answer'), 'anchorlog witness-answer ./log /media/usb/log.answer')
-    .summary("take in a disconnected witness's answer; works while the log runs")
-    .description(
-      'Count the cosignature in the answer towards the quorum. Exits 0 if that checkpoint has its quorum, 3 if not yet, ' +
-        'and 1 if the witness knows of a tree that the store lacks, which halts the log.',
-    )
+    .summary("take in a disconnected witness's answer")
+    .description(description)
     .argument('<dir>', "the log's folder")
     .argument('<file>', 'what "anchorlog-witness import" wrote')
-    .option('--policy <file>', POLICY_HELP)
+    .option('--policy <file>', STOPPED_POLICY_HELP)
     .action(lazily(() => import('./exchange.js'), 'takeAnswer'));
 }

@@ -1,58 +1,82 @@
+// This folder has the commands of a writer who keeps a chain in files: anchoring it, signing it and managing keys.
+// Start with this file, which declares them. The files beside it only print, and `src/writer/` does the work.
+
 import { Option, type Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addAskingOptions, flags } from '../options.js';
+import { addAskingOptions, addTokenOptions, flags, helpText } from '../options.js';
 import { parseDuration, wholeNumber } from '../parsers.js';
 
-// This folder has the commands of someone who keeps a chain in files. `src/writer/` does their work.
+const KEY_FILE_HELP = 'what "anchorlog key new" made';
+const HISTORY_HELP = "the key history's file";
+const KEY_NEW_EXAMPLE = 'anchorlog key new writer.key --name acme.example/writer';
 
 export function addWriteCommands(program: Command): void {
   program.commandsGroup('Anchor and sign records:');
   addAnchorCommand(program);
-  addSignCommands(program);
+  addSignCommand(program);
+  addOpenCommand(program);
   addKeyCommands(program);
 }
 
 function addAnchorCommand(program: Command): void {
-  withExample(
+  const description = helpText(`
+    Check a file against its chain's anchors, sync it to disk, and anchor its last whole record. Running it again is
+    safe. Exits 0 with a checked receipt, 1 if the file is broken or contradicts its anchors, and 3 if the anchor is
+    stored but not yet witnessed. Without a policy, the receipt's signatures are not checked.
+
+    With --follow it keeps anchoring as the file grows, and waits out a log that is away. It keeps no state, so it can
+    be killed and started again. On SIGINT or SIGTERM it anchors what is left and exits as above, or with 2 if the log
+    is away. With --json it prints {tenant, chain, profile, records, added, index, published, proof} for each receipt,
+    and adds {reason, detail, divergence} when it exits 1.
+
+    A follower exits 1 if its file is "rotated", "shrunk" or "rewritten", or has a bad record. Only after a rotation
+    does it still anchor what was pending. Give the next text file a new --chain, and anchor any late lines of the old
+    file under the old one. For JSON, start a new chain in each file, or join the files and anchor the result without
+    --follow. A JSON array is rewritten as it grows, so use JSON Lines.
+
+    While the file grows, a follower compares only the first and the last 64 KiB that it has read. It can therefore
+    miss an edit between them that keeps the length, but the edited file still fails "verify".`);
+  const command = withExample(
     program.command('anchor'),
     'anchorlog anchor audit.jsonl --every 100 --receipt audit.tlog-proof',
     'anchorlog anchor app.log --profile lines --follow',
   )
     .summary("anchor a chain's head in the log")
-    .description(
-      "Check a file against its chain's anchors, then anchor its new head. Exits 0 with a checked receipt, 1 if the " +
-        'file is broken or contradicts its anchors, 3 if the anchor is stored but not yet witnessed, and 2 otherwise. ' +
-        'With --follow it runs until SIGINT or SIGTERM (exit 0 or 3), or until the file is rotated or rewritten (exit 1).',
+    .description(description)
+    .argument('<file>', "the chain's records; .gz is unpacked, but cannot be followed")
+    .option(
+      '--chain <chain>',
+      "the chain's name (default: the one in its first record; for lines, the file's name without .gz)",
     )
-    .argument('<file>', "the chain's records; .gz is unpacked")
-    .option('--chain <chain>', "the chain's name (default: the one in its first record; for lines, the file's name)")
-    .option('--profile <profile>', 'aat-ref-1, nhe-1 or lines (default: that of the anchors, or of the first record)')
+    .option(
+      '--profile <profile>',
+      'aat-ref-1, nhe-1, or lines for any text (default: that of the anchors or the first record)',
+    )
     .option('--every <records>', 'also anchor at every multiple of this, to narrow down a later change', wholeNumber(1))
     .option('--follow', 'keep anchoring as the file grows')
-    .option('--interval <duration>', 'with --follow, how often to anchor what is pending (default: 2s)', parseDuration)
-    .option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have')
+    .option(
+      '--interval <duration>',
+      'with --follow, how often to anchor what is pending, even with --every (default: 2s)',
+      parseDuration,
+    )
+    .addOption(flags.vocabulary())
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
     .option('--receipt <file>', 'save the proof of the last anchor')
-    .option('--no-wait', 'do not wait for the witnesses; exits 3')
-    .addOption(flags.log())
-    .addOption(flags.tokenFile())
-    .addOption(flags.purpose())
-    .addOption(flags.tenant("refuse a token that is not this tenant's"))
-    .addOption(flags.policy())
-    .addOption(flags.origin())
+    .option('--no-wait', 'do not wait for the witnesses; exits 3');
+  addTokenOptions(command)
     .addOption(flags.json())
     .action(lazily(() => import('./anchor.js'), 'anchor'));
 }
 
-function addSignCommands(program: Command): void {
+function addSignCommand(program: Command): void {
+  const description = helpText(`
+    Check a file's own hashes, then sign its head. This does not anchor it. Exits 1 if the file is broken, and 3 if
+    the head was to be published and is not yet witnessed.`);
   withExample(program.command('sign'), 'anchorlog sign audit.jsonl --key writer.key --out audit.head --publish')
     .summary("sign a chain's head with a writer's key")
-    .description(
-      "Check a file's own hashes, then sign its head. Exits 0 if the signed head was saved, 1 if the file is broken, " +
-        '3 if it was to be published and is not yet witnessed, and 2 otherwise.',
-    )
+    .description(description)
     .argument('<file>', "the chain's records")
-    .requiredOption('--key <file>', 'what "anchorlog key new" made')
+    .requiredOption('--key <file>', KEY_FILE_HELP)
     .requiredOption('--out <file>', 'where to save the signed head')
     .option('--chain <chain>', "the chain's name (default: the one in its first record, or for lines the file's)")
     .option('--profile <profile>', "the records' format (default: that of the first record)")
@@ -63,57 +87,80 @@ function addSignCommands(program: Command): void {
     .addOption(flags.policy())
     .addOption(flags.origin())
     .action(lazily(() => import('./sign.js'), 'sign'));
+}
 
+function addOpenCommand(program: Command): void {
   withExample(program.command('open'), 'anchorlog open --key writer.key --tenant acme --chain ach_1')
-    .description("print the fields that give an aat-ref-1 chain's first record a signed opening")
-    .requiredOption('--key <file>', 'what "anchorlog key new" made')
+    .summary('print a signed opening for a new chain')
+    .description("Print {opening, previous_hash}, which give an aat-ref-1 chain's first record a signed opening.")
+    .requiredOption('--key <file>', KEY_FILE_HELP)
     .requiredOption('--chain <chain>', "the chain's name")
     .addOption(flags.tenant('whose chain it is'))
     .action(lazily(() => import('./sign.js'), 'open'));
 }
 
-const HISTORY = "the key history's file";
-const NEW_EXAMPLE = 'anchorlog key new writer.key --name acme.example/writer';
-
-const keysChain = (): Option => new Option('--keys-chain <chain>', "the key history's chain (default: keys)");
-
 function addKeyCommands(program: Command): void {
-  const key = withExample(program.command('key'), NEW_EXAMPLE).description("manage writers' keys and their history");
-  const changing = (name: string, example: string, description: string): Command =>
-    withExample(withReadTokens(key.command(name)), `anchorlog key ${name} keys.jsonl ${example}`)
-      .description(description)
-      .argument('<history>', HISTORY)
-      .addOption(keysChain())
-      .addOption(flags.log())
-      .addOption(flags.tokenFile())
-      .addOption(flags.tenant("refuse a token that is not this tenant's"))
-      .addOption(flags.policy())
-      .addOption(flags.origin());
+  const description = helpText(`
+    Manage writers' keys and their history. "add", "rotate" and "revoke" need a token and a policy, and anchor the
+    changed history. They exit as "anchor" does, and can be run again if they are interrupted.`);
+  const key = withExample(program.command('key'), KEY_NEW_EXAMPLE)
+    .summary("manage writers' keys and their history")
+    .description(description);
 
-  withExample(key.command('new'), NEW_EXAMPLE)
-    .description('make a signing key, and print its vkey')
+  withExample(key.command('new'), KEY_NEW_EXAMPLE)
+    .summary('make a signing key')
+    .description('Make an Ed25519 signing key, and print its vkey.')
     .argument('<file>', 'where to keep it; never overwritten')
     .requiredOption('--name <name>', 'whose key it is')
     .action(lazily(() => import('./key.js'), 'create'));
-  changing('add', '"$VKEY"', 'add a key to the history, and anchor that')
+
+  addKeyChange(key, 'add', 'anchorlog key add keys.jsonl "$VKEY"')
+    .summary('add a key to the history')
+    .description('Add a key to the history.')
     .argument('<vkey>', 'the key')
     .option('--only <chains...>', 'the only chains that it may sign (default: all)')
     .action(lazily(() => import('./key.js'), 'add'));
-  changing('rotate', '"$NEW_VKEY" --key old.key', 'replace a key with one that it signs for, and anchor that')
+
+  addKeyChange(key, 'rotate', 'anchorlog key rotate keys.jsonl "$NEW_VKEY" --key old.key')
+    .summary('replace a key with a new one')
+    .description('End a key and add its successor, which the old key signs for.')
     .argument('<vkey>', 'the new key')
     .requiredOption('--key <file>', "the old key's file")
     .action(lazily(() => import('./key.js'), 'rotate'));
-  changing('revoke', '"$VKEY"', 'end a key for good, and anchor that')
+
+  addKeyChange(key, 'revoke', 'anchorlog key revoke keys.jsonl "$VKEY"')
+    .summary('end a key for good')
+    .description('End a key for good.')
     .argument('<vkey>', 'the key')
     .action(lazily(() => import('./key.js'), 'revoke'));
+
   withExample(key.command('list'), 'anchorlog key list keys.jsonl')
-    .description('list the keys in a history, by the word of its file alone')
-    .argument('<history>', HISTORY)
+    .summary('list the keys in a history')
+    .description("List the keys in a history's file, without checking its anchors.")
+    .argument('<history>', HISTORY_HELP)
     .addOption(flags.json())
     .action(lazily(() => import('./key.js'), 'list'));
+
   const proofs = withExample(key.command('proofs'), 'anchorlog key proofs keys.jsonl --policy policy --tenant acme')
-    .description('fetch the proofs of where keys ended into HISTORY.proofs, from the log or its mirrors')
-    .argument('<history>', HISTORY)
-    .addOption(keysChain());
+    .summary('fetch the proofs of where keys ended')
+    .description('Fetch the proofs of where keys ended into HISTORY.proofs, from the log or its mirrors.')
+    .argument('<history>', HISTORY_HELP)
+    .addOption(keysChainOption());
   addAskingOptions(proofs, 'whose key history it is').action(lazily(() => import('./key.js'), 'fetchProofs'));
+}
+
+/** Starts a subcommand that adds a record to the key history and anchors it. */
+function addKeyChange(key: Command, name: string, example: string): Command {
+  return withExample(withReadTokens(key.command(name)), example)
+    .argument('<history>', HISTORY_HELP)
+    .addOption(keysChainOption())
+    .addOption(flags.log())
+    .addOption(flags.tokenFile())
+    .addOption(flags.tenant())
+    .addOption(flags.policy())
+    .addOption(flags.origin());
+}
+
+function keysChainOption(): Option {
+  return new Option('--keys-chain <chain>', "the key history's chain (default: keys)");
 }
