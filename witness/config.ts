@@ -1,3 +1,5 @@
+// The witness's `config.json`. Each description here becomes a row of docs/reference/config.md.
+
 import { z } from 'zod';
 import { serverSettings } from '../src/service/config.js';
 import { MODES } from './modes.js';
@@ -5,12 +7,20 @@ import { MODES } from './modes.js';
 export const configSchema = z.strictObject({
   ...serverSettings,
   listen: serverSettings.listen.default('127.0.0.1:7301'),
-  mode: z.enum(MODES),
+  mode: z.enum(MODES).describe('Whether the witness keeps every leaf or only checkpoints. `init` sets it for good.'),
   body_bytes: z
     .int()
     .min(32 * 1024 * 1024)
-    .default(256 * 1024 * 1024),
-  gzip_ratio: z.number().min(1).default(20),
+    .default(256 * 1024 * 1024)
+    .describe('Memory for arriving bodies, once unpacked. Past it, the sender that holds the most is cut off.'),
+  gzip_ratio: z
+    .number()
+    .min(1)
+    .default(20)
+    .describe(
+      'An upload may expand to 17 MiB plus this many times what was sent. ' +
+        'It is then cut off, and the log goes on from its last whole package.',
+    ),
 });
 
 export type WitnessConfig = z.output<typeof configSchema>;

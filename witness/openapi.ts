@@ -18,9 +18,10 @@ const mirrorInfo = {
     .regex(/^[0-9]+\n[0-9]+\n\n$/)
     .describe('The size of a pending checkpoint, the first leaf that the mirror lacks, and an empty ticket.'),
 };
-const submitting: Refusal[] = ['400 bad-request', '404 unknown-log', '503 stopping', ...STORE_REFUSALS];
+const submissionRefusals: Refusal[] = ['400 bad-request', '404 unknown-log', '503 stopping', ...STORE_REFUSALS];
 
-function submissions(isMirror: boolean): Operation[] {
+/** Describes the two routes to which a log sends its checkpoints and leaves. */
+function submissionOperations(isMirror: boolean): Operation[] {
   return tagged('Submissions', [
     {
       route: 'POST /add-checkpoint',
@@ -37,13 +38,15 @@ function submissions(isMirror: boolean): Operation[] {
           content: { [SIZE_TYPE]: z.string().regex(/^[0-9]+\n$/) },
         },
       },
-      refusals: [...submitting, '403 bad-signature', '413 too-large', '422 inconsistent'],
+      refusals: [...submissionRefusals, '403 bad-signature', '413 too-large', '422 inconsistent'],
     },
     {
       route: 'POST /add-entries',
       id: 'addEntries',
       summary: 'Upload the leaves of a pending checkpoint',
-      description: 'As c2sp.org/tlog-mirror defines it.',
+      description:
+        'As c2sp.org/tlog-mirror defines it. Tickets are empty, because the mirror remembers its latest pending ' +
+        'checkpoints instead.',
       headers: { 'Content-Encoding': z.enum(['gzip', 'identity']).optional().describe('How the body is compressed.') },
       body: bytes,
       answers: {
@@ -51,11 +54,12 @@ function submissions(isMirror: boolean): Operation[] {
         202: { description: 'The upload ended early. Its whole packages are stored.', content: mirrorInfo },
         409: { description: 'The upload starts or ends in the wrong place.', content: mirrorInfo },
       },
-      refusals: [...submitting, '415 bad-encoding', '422 no-checkpoint', '422 bad-proof', '422 anchor-rule'],
+      refusals: [...submissionRefusals, '415 bad-encoding', '422 no-checkpoint', '422 bad-proof', '422 anchor-rule'],
     },
   ]);
 }
 
+/** A witness serves many logs, so it puts the hash of the log's origin before the path of each read. */
 function underOrigin(read: Operation): Operation {
   return {
     ...read,
@@ -65,23 +69,28 @@ function underOrigin(read: Operation): Operation {
   };
 }
 
-/** A witness in checkpoint mode has a mirror's routes too, to tell a client what it is. */
-function withoutTree(operation: Operation, guard: ReadGuard): Operation {
+/** Describes a route in checkpoint mode. A mirror's routes still exist there, and refuse with a code that says why. */
+function inCheckpointMode(operation: Operation, guard: ReadGuard): Operation {
   if (['addCheckpoint', 'getCheckpoint'].includes(operation.id)) return operation;
-  const beforeRead: Refusal[] = [...guard.refusals, '400 bad-request', '404 not-found', '503 busy'];
+  const readRefusals: Refusal[] = [...guard.refusals, '400 bad-request', '404 not-found', '503 busy'];
   return {
     ...operation,
     tag: 'Mirrors only',
     description: 'Always refused, since this witness keeps only checkpoints.',
     answers: {},
-    refusals: ['404 checkpoints-only', ...(operation.body ? [] : beforeRead), ...STORE_REFUSALS],
+    refusals: ['404 checkpoints-only', ...(operation.body ? [] : readRefusals), ...STORE_REFUSALS],
   };
 }
 
+/** Builds the witness's OpenAPI document. */
 export function describeWitness(config: Pick<WitnessConfig, 'mode' | 'read_token_sha256'>): object {
-  const [isMirror, isPrivate] = [config.mode === 'mirror', config.read_token_sha256 !== undefined];
+  const isMirror = config.mode === 'mirror';
+  const isPrivate = config.read_token_sha256 !== undefined;
   const guard = isPrivate ? PRIVATE : OPEN;
-  const ofLogs = [...submissions(isMirror), ...readOperations({ guard, isLog: false }).map(underOrigin)];
+  const logOperations = [
+    ...submissionOperations(isMirror),
+    ...readOperations({ guard, isLog: false }).map(underOrigin),
+  ];
   return openApiDocument({
     title: 'anchorlog witness',
     summary: isMirror
@@ -89,7 +98,7 @@ export function describeWitness(config: Pick<WitnessConfig, 'mode' | 'read_token
       : "A witness in checkpoint mode: it cosigns a log's checkpoints, and holds no leaves.",
     tokens: isPrivate ? READ_TOKEN : {},
     operations: [
-      ...ofLogs.map((one) => (isMirror ? one : withoutTree(one, guard))),
+      ...logOperations.map((operation) => (isMirror ? operation : inCheckpointMode(operation, guard))),
       ...serverOperations(guard, ['503 stopping']),
     ],
   });

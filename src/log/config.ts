@@ -1,46 +1,103 @@
+// The log's `config.json`. Each description here becomes a row of docs/reference/config.md.
+
 import { z } from 'zod';
 import { isTenant, TENANT_RULE } from '../../proofs/anchor/names.js';
 import { seconds } from '../files/schema.js';
 import { serverSettings, sha256Hex } from '../service/config.js';
 import { bucketSchema } from './bucket/settings.js';
 
+/** The most items in one write request. The pool may not be configured too small for one such request. */
 export const MAX_ITEMS = 10_000;
+/** The largest body of one write request. */
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 
 export const MASTER_KEY_FILE = 'master.key';
 
-const rateLimit = z.strictObject({ items: z.int().min(1), per_seconds: z.int().min(1).max(86_400) }).nullable();
+const rateLimit = z
+  .strictObject({
+    items: z.int().min(1).describe('How many items a window allows.'),
+    per_seconds: z.int().min(1).max(86_400).describe("The window's length."),
+  })
+  .nullable();
+
+const tenantSettings = z.strictObject({
+  rate_limit: rateLimit.describe("This tenant's own rate, or null for no limit."),
+});
+
+const witnessSettings = z.strictObject({
+  min_interval_seconds: z
+    .number()
+    .min(0)
+    .max(86_400)
+    .describe(
+      'The least time between two attempts to update this witness. Names at one URL share the longest. ' +
+        'If the quorum needs it, raise `publish_wait_seconds` or expect 202.',
+    ),
+});
 
 export const logConfigSchema = z.strictObject({
   ...serverSettings,
   listen: serverSettings.listen.default('127.0.0.1:7300'),
-  operator_token_sha256: sha256Hex,
-  pool_items: z.int().min(MAX_ITEMS).default(100_000),
+  operator_token_sha256: sha256Hex.describe(
+    "The SHA-256 of the operator's token, in hex. Change it to replace that token.",
+  ),
+  pool_items: z
+    .int()
+    .min(MAX_ITEMS)
+    .default(100_000)
+    .describe('How many items may wait to be written before callers get 503.'),
   pool_bytes: z
     .int()
     .min(MAX_BODY_BYTES)
-    .default(4 * MAX_BODY_BYTES),
+    .default(4 * MAX_BODY_BYTES)
+    .describe('How many bytes may wait to be written before callers get 503.'),
   body_bytes: z
     .int()
     .min(MAX_BODY_BYTES)
-    .default(16 * MAX_BODY_BYTES),
+    .default(16 * MAX_BODY_BYTES)
+    .describe(
+      'Memory for arriving bodies, before callers get 503. A body counts as at least 64 KiB, ' +
+        "or without a `Content-Length` as its route's limit.",
+    ),
   waiting_bytes: z
     .int()
     .min(0)
-    .default(16 * MAX_BODY_BYTES),
-  tenant_share: z.number().positive().max(1).default(0.5),
-  rate_limit: rateLimit.optional(),
+    .default(16 * MAX_BODY_BYTES)
+    .describe('Memory for stored writes that wait for the quorum. Past it, they get 202 at once.'),
+  tenant_share: z
+    .number()
+    .positive()
+    .max(1)
+    .default(0.5)
+    .describe(
+      'The part of the pool and of `body_bytes` that one tenant may hold before it gets 429, and of `waiting_bytes` ' +
+        'before it gets 202. One request always fits. Use 1 for a single tenant, and less for many.',
+    ),
+  rate_limit: rateLimit
+    .optional()
+    .describe(
+      "Each tenant's rate of submitted items, repeats included. A window opens with its first request, and is " +
+        'forgotten at a restart. A request that does not fit gets 429, or 413 if it never could.',
+    ),
   tenants: z
-    .record(z.string(), z.strictObject({ rate_limit: rateLimit }))
+    .record(z.string(), tenantSettings)
     .refine((tenants) => Object.keys(tenants).every(isTenant), TENANT_RULE)
-    .optional(),
-  publish_wait_seconds: seconds.default(10),
-  witness_timeout_seconds: seconds.default(10),
-  heartbeat_seconds: seconds.default(60),
-  witnesses: z.record(z.string(), z.strictObject({ min_interval_seconds: z.number().min(0).max(86_400) })).optional(),
-  master_key_file: z.string().min(1).default(MASTER_KEY_FILE),
-  sweep_seconds: seconds.default(60),
-  bucket: bucketSchema.optional(),
+    .optional()
+    .describe('Settings for single tenants.'),
+  publish_wait_seconds: seconds.default(10).describe('How long a write waits for the quorum before it gets 202.'),
+  witness_timeout_seconds: seconds.default(10).describe('The time limit of each request to a witness.'),
+  heartbeat_seconds: seconds.default(60).describe('How often an idle log renews its cosignatures.'),
+  witnesses: z
+    .record(z.string(), witnessSettings)
+    .optional()
+    .describe('Settings for single witnesses, by their names in the policy.'),
+  master_key_file: z
+    .string()
+    .min(1)
+    .default(MASTER_KEY_FILE)
+    .describe('The key that protects hosted records and chain names.'),
+  sweep_seconds: seconds.default(60).describe('How often expired content is erased.'),
+  bucket: bucketSchema.optional().describe('S3-compatible storage to which the log copies its tiles and checkpoint.'),
 });
 
 export type LogConfig = z.output<typeof logConfigSchema>;

@@ -1,3 +1,5 @@
+// The `bucket` part of the log's `config.json`. Each description here becomes a row of docs/reference/config.md.
+
 import { z } from 'zod';
 import { seconds } from '../../files/schema.js';
 
@@ -12,22 +14,45 @@ function isEndpoint(text: string): boolean {
 }
 
 export const bucketSchema = z.strictObject({
-  name: z.string().regex(/^[A-Za-z0-9][\w.-]{1,254}$/, NAME_RULE),
+  name: z
+    .string()
+    .regex(/^[A-Za-z0-9][\w.-]{1,254}$/, NAME_RULE)
+    .describe("The bucket's name."),
   prefix: z
     .string()
     .max(512)
     .regex(/^(?:[\w-][\w.-]*(?:\/|$))*$/, PREFIX_RULE)
-    .default(''),
-  endpoint: z.string().refine(isEndpoint, ENDPOINT_RULE).optional(),
+    .default('')
+    .describe('A folder in the bucket, such as `logs/audit`. Each log needs its own.'),
+  endpoint: z.string().refine(isEndpoint, ENDPOINT_RULE).optional().describe('The URL of an S3 server other than AWS.'),
   region: z
     .string()
     .regex(/^[A-Za-z0-9][A-Za-z0-9-]{0,62}$/, 'expected a region, such as eu-west-1')
-    .default('us-east-1'),
-  path_style: z.boolean().default(false),
-  credentials_file: z.string().min(1).optional(),
-  min_interval_seconds: z.number().min(0).max(86_400).default(1),
-  timeout_seconds: seconds.default(60),
-  private: z.boolean().default(false),
+    .default('us-east-1')
+    .describe("The bucket's region."),
+  path_style: z.boolean().default(false).describe("Puts the bucket's name in the path instead of the host name."),
+  credentials_file: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      'A JSON file of mode 600 with `version` (1), `access_key_id`, `secret_access_key` and any `session_token`. ' +
+        'Without it, the AWS SDK looks in its usual places.',
+    ),
+  min_interval_seconds: z
+    .number()
+    .min(0)
+    .max(86_400)
+    .default(1)
+    .describe('The least time between two checkpoints in the bucket.'),
+  timeout_seconds: seconds.default(60).describe('The time limit of each request to the bucket.'),
+  private: z
+    .boolean()
+    .default(false)
+    .describe(
+      'Says that you have closed the bucket to the public, which the log does not check. ' +
+        'A log with a read token refuses to start without it.',
+    ),
 });
 
 export type BucketSettings = z.output<typeof bucketSchema>;

@@ -6,12 +6,13 @@ import type { LogConfig } from '../config.js';
 import { writeOperations } from './operations.js';
 import { tokenOperations } from './token-operations.js';
 
-/** Any tenant may read a private log, and its operator may not. */
+/** A private log also lets any tenant's token read. The operator's token may not, since it only manages tokens. */
 const PRIVATE_LOG: ReadGuard = {
   security: [...PRIVATE.security!, { tenantToken: [] }],
   refusals: [...PRIVATE.refusals, '403 missing-scope'],
 };
 
+/** Builds the log's OpenAPI document. @param hosted the operations that `src/records/` adds to the log. */
 export function describeLog(config: Pick<LogConfig, 'read_token_sha256'>, hosted: Operation[]): object {
   const isPrivate = config.read_token_sha256 !== undefined;
   const guard = isPrivate ? PRIVATE_LOG : OPEN;

@@ -1,3 +1,5 @@
+// Describes the routes of `write-routes.ts`, and has the parts that the hosted routes' descriptions share with them.
+
 import { z } from 'zod';
 import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
 import { bytes, explained, json, ok, tagged, text, type Operation } from '../../service/openapi/operation.js';
@@ -10,9 +12,7 @@ import { MAX_ITEMS } from '../config.js';
 import { anchorSchema } from './bodies.js';
 import { chainName } from './fields.js';
 
-// The description of write-routes.ts, and of what the gate does for any route.
-
-/** Of whatever takes a turn of the sequencer. */
+/** The errors of any request that has the sequencer write something. */
 export const TURN_REFUSALS: Refusal[] = [
   '429 rate-limited',
   '429 tenant-busy',
@@ -20,7 +20,7 @@ export const TURN_REFUSALS: Refusal[] = [
   '503 not-ready',
   '503 stopping',
 ];
-/** Of a turn with a body. */
+/** The errors of such a request if it also has a body. */
 export const WRITE_REFUSALS: Refusal[] = [...TURN_REFUSALS, '413 too-large', '503 busy'];
 
 const purpose = z
@@ -29,14 +29,14 @@ const purpose = z
   .optional()
   .describe('Why the caller asks. A token that is limited to a purpose must state it.');
 
-/** A route that takes a tenant's token with any one of the scopes. */
+/** Adds what `WriteAuth` does to a route: it needs a tenant's token with one of the scopes, and takes a purpose. */
 export function gated(scopes: Scope[], operation: Omit<Operation, 'tag'>): Omit<Operation, 'tag'> {
-  const atGate: Refusal[] = ['400 bad-request', ...TOKEN_REFUSALS, '403 missing-scope', '403 outside-limits'];
+  const authRefusals: Refusal[] = ['400 bad-request', ...TOKEN_REFUSALS, '403 missing-scope', '403 outside-limits'];
   return {
     ...operation,
     security: scopes.map((scope) => ({ tenantToken: [scope] })),
     query: { ...operation.query, purpose },
-    refusals: [...atGate, ...operation.refusals, ...STORE_REFUSALS],
+    refusals: [...authRefusals, ...operation.refusals, ...STORE_REFUSALS],
   };
 }
 
@@ -52,15 +52,22 @@ const indexes = z.array(count).min(1).describe("Each item's index in the log.");
 const published = z.strictObject({ indexes, checkpoint, proof: tlogProof }) satisfies z.ZodType<Receipt>;
 const stored = z.strictObject({ indexes, checkpoint: z.null(), proof: z.null() }) satisfies z.ZodType<Receipt>;
 
-export function receipts(name: string, more: z.ZodRawShape = {}): Operation['answers'] {
+/**
+ * Describes the 200 and the 202 of a write.
+ * @param name the schema's name in the document.
+ * @param extraFields what the route adds to a receipt.
+ */
+export function receipts(name: string, extraFields: z.ZodRawShape = {}): Operation['answers'] {
   return {
     200: {
       description: "Published, so cosigned by the log's quorum. `proof` is of the last item.",
-      content: json(published.extend(more).meta({ id: name })),
+      content: json(published.extend(extraFields).meta({ id: name })),
     },
     202: {
-      description: 'On disk, and not known to be published: the quorum did not cosign in time, or `wait` is `stored`.',
-      content: json(stored.extend(more).meta({ id: `Stored${name}` })),
+      description:
+        'On disk, and not known to be published: the quorum did not cosign in time, too many writes are waiting for ' +
+        'it, or `wait` is `stored`.',
+      content: json(stored.extend(extraFields).meta({ id: `Stored${name}` })),
     },
   };
 }
@@ -70,7 +77,9 @@ const receipt = receipts('Receipt');
 const anchor = explained(anchorSchema, {
   length: 'How many records the chain has.',
   head: "The last record's digest: 20 to 64 bytes in hex.",
-  after: "The chain's latest anchor, or null for none. It is not checked if absent, or if this anchor exists already.",
+  after:
+    "The chain's latest anchor, or null for none. It keeps a rotated file or a second writer from spoiling the " +
+    'chain. It is not checked if absent, or if this anchor exists already.',
 }).meta({ id: 'Anchor' });
 
 const entry = base64

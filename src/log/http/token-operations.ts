@@ -1,3 +1,5 @@
+// Describes the routes of `token-routes.ts`.
+
 import { z } from 'zod';
 import { explained, json, ok, tagged } from '../../service/openapi/operation.js';
 import { STORE_REFUSALS, TOKEN_REFUSALS, type Refusal } from '../../service/openapi/problems.js';
@@ -6,9 +8,7 @@ import type { Grant } from '../auth/grant.js';
 import { tokenSchema } from './bodies.js';
 import { chainName, tenantName } from './fields.js';
 
-// The description of token-routes.ts.
-
-const request = explained(tokenSchema, {
+const tokenRequest = explained(tokenSchema, {
   scopes: 'No scope implies another. A token with `admin` takes no limits.',
   expires_at: 'By default, never.',
   chains: 'Limits the token to these chains.',
@@ -32,16 +32,16 @@ const grant = z
   })
   .meta({ id: 'Grant', description: 'What a token allows.' }) satisfies z.ZodType<Grant>;
 
-const created = grant
+const newToken = grant
   .extend({ token: z.string().regex(/^alog1_[A-Za-z0-9_-]{43}$/) })
   .meta({ id: 'NewToken', description: 'A grant with its secret, which is never shown again.' });
 
-const operator = z
+const operatorGrant = z
   .strictObject({ id: z.literal('operator'), tenant: z.null(), scopes: z.array(z.literal('operator')) })
   .meta({ id: 'OperatorGrant' });
 
 const security: Record<string, string[]>[] = [{ operatorToken: [] }, { tenantToken: ['admin'] }];
-const managing: Refusal[] = [...TOKEN_REFUSALS, '403 missing-scope', ...STORE_REFUSALS];
+const adminRefusals: Refusal[] = [...TOKEN_REFUSALS, '403 missing-scope', ...STORE_REFUSALS];
 
 export const tokenOperations = tagged('Tokens', [
   {
@@ -49,7 +49,7 @@ export const tokenOperations = tagged('Tokens', [
     id: 'getOwnToken',
     summary: "Show what the caller's token allows",
     security: [{ operatorToken: [] }, { tenantToken: [] }],
-    answers: ok('Its grant.', json(z.union([grant, operator]))),
+    answers: ok('Its grant.', json(z.union([grant, operatorGrant]))),
     refusals: [...TOKEN_REFUSALS, ...STORE_REFUSALS],
   },
   {
@@ -58,10 +58,10 @@ export const tokenOperations = tagged('Tokens', [
     summary: 'Make a token',
     description: 'Each request makes a new one. An admin makes them only for its own tenant.',
     security,
-    body: json(request),
-    answers: ok('It works at once.', json(created)),
+    body: json(tokenRequest),
+    answers: ok('It works at once.', json(newToken)),
     refusals: [
-      ...managing,
+      ...adminRefusals,
       '400 bad-request',
       '403 other-tenant',
       '413 too-large',
@@ -76,7 +76,7 @@ export const tokenOperations = tagged('Tokens', [
     summary: 'List tokens',
     security,
     answers: ok("Oldest first, revoked ones too. An admin sees only its tenant's.", json(z.array(grant))),
-    refusals: managing,
+    refusals: adminRefusals,
   },
   {
     route: 'DELETE /v1/tokens/{id}',
@@ -85,6 +85,6 @@ export const tokenOperations = tagged('Tokens', [
     security,
     path: { id: hex(8).describe("The token's ID.") },
     answers: { 204: { description: 'It has stopped working, now or earlier.' } },
-    refusals: [...managing, '400 bad-request', '404 not-found'],
+    refusals: [...adminRefusals, '400 bad-request', '404 not-found'],
   },
 ]);

@@ -1,3 +1,5 @@
+// Describes the routes of this folder for the log's OpenAPI document.
+
 import { z } from 'zod';
 import { SALT_BYTES } from '../../../proofs/hosted/content.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
@@ -12,13 +14,12 @@ import { NAMES_PATH, NAMES_SCOPES } from './name-routes.js';
 import { DEFAULT_PAGE, MAX_PAGE } from './read-routes.js';
 import * as shapes from './shapes.js';
 
-// The description of the hosted routes. A read is written into `_events` first, so it can be refused like a write.
-
 const recordPath = { chain, position: shapes.position.describe("The record's position, counted from 1.") };
-const ofChain: Refusal[] = ['404 not-found', ...TURN_REFUSALS];
+/** The log records a read in `_events` before it answers, so a read can be refused like a write. */
+const readRefusals: Refusal[] = ['404 not-found', ...TURN_REFUSALS];
 const optionalText = (description: string): z.ZodType => z.string().optional().describe(description);
-const CURSOR = 'The `next` of the page before.';
-const PAGE = 'One page, which may be empty before the end.';
+const CURSOR_HELP = 'The `next` of the page before.';
+const PAGE_HELP = 'One page, which may be empty before the end.';
 
 const salt = { 'Content-Salt': hex(SALT_BYTES).optional().describe('What the content was hashed with, if anything.') };
 
@@ -27,14 +28,14 @@ const redactRequest = explained(redactSchema, {
   field: "The path of one protected field. By default, all of the record's content.",
 }).meta({ id: 'RedactRequest' });
 
-const chains = tagged('Hosted chains', [
+const chainOperations = tagged('Hosted chains', [
   gated(['append'], {
     route: 'POST /v1/chains/{chain}/records',
     id: 'appendRecords',
     summary: 'Append records to a hosted chain',
     description:
-      "All or nothing. The log fills in the chain's name, position, time and links where they are missing, and checks " +
-      'them where they are given. Sending it again is safe with an `Idempotency-Key`, or with the links given.',
+      "All or nothing. The log fills in the chain's name, position, time and links where they are missing, and " +
+      'checks them where they are given. Sending it again is safe with an `Idempotency-Key`, or with the links given.',
     path: { chain },
     query: { profile: shapes.profile.default(AAT).describe('That of the records, and of the chain for good.'), wait },
     headers: {
@@ -69,7 +70,7 @@ const chains = tagged('Hosted chains', [
     answers: ok('A `LinkedRecord` on each line. A failure on the way cuts the connection.', {
       'application/jsonl': z.string(),
     }),
-    refusals: ofChain,
+    refusals: readRefusals,
   }),
   gated(['proof'], {
     route: 'GET /v1/chains/{chain}/records/{position}/proof',
@@ -77,7 +78,7 @@ const chains = tagged('Hosted chains', [
     summary: 'Get a record with the proof of its place',
     path: recordPath,
     answers: ok('It holds no protected content.', json(shapes.recordProof)),
-    refusals: ofChain,
+    refusals: readRefusals,
   }),
   gated(['content'], {
     route: 'GET /v1/chains/{chain}/records/{position}/content',
@@ -87,7 +88,7 @@ const chains = tagged('Hosted chains', [
     path: recordPath,
     query: { field: optionalText('The path of a protected field. Needed if the record has several.') },
     answers: ok('The content, or the value of the field in RFC 8785 form.', bytes, salt),
-    refusals: [...ofChain, '404 no-content', '410 erased'],
+    refusals: [...readRefusals, '404 no-content', '410 erased'],
     refusalHeaders: { 404: salt },
   }),
   gated(['redact'], {
@@ -107,8 +108,8 @@ const chains = tagged('Hosted chains', [
     route: 'GET /v1/chains',
     id: 'listChains',
     summary: "List the tenant's hosted chains",
-    query: { cursor: hex(16).optional().describe(CURSOR) },
-    answers: ok(PAGE, json(shapes.chainPage)),
+    query: { cursor: hex(16).optional().describe(CURSOR_HELP) },
+    answers: ok(PAGE_HELP, json(shapes.chainPage)),
     refusals: [],
   }),
   gated(['read'], {
@@ -124,14 +125,14 @@ const chains = tagged('Hosted chains', [
       since: time.optional().describe('Records of this time or later.'),
       until: time.optional().describe('Records before this time.'),
       limit: z.int().min(1).max(MAX_PAGE).default(DEFAULT_PAGE).describe('The most records on a page.'),
-      cursor: optionalText(CURSOR),
+      cursor: optionalText(CURSOR_HELP),
     },
-    answers: ok(PAGE, json(shapes.recordPage)),
+    answers: ok(PAGE_HELP, json(shapes.recordPage)),
     refusals: TURN_REFUSALS,
   }),
 ]);
 
-const settings = tagged('Settings', [
+const settingsOperations = tagged('Settings', [
   gated(['admin', 'append', 'read'], {
     route: 'GET /v1/settings',
     id: 'getSettings',
@@ -149,19 +150,23 @@ const settings = tagged('Settings', [
   }),
 ]);
 
-const names = tagged('Anchors', [
+const nameOperations = tagged('Anchors', [
   gated(NAMES_SCOPES, {
     route: `GET ${NAMES_PATH}`,
     id: 'listChainNames',
-    summary: "List the tenant's published chains with their names, hosted or not",
-    description: 'In roster order. A token that is limited to chains sees only those. It adds nothing to `_events`.',
-    query: { cursor: count.default(0).describe(CURSOR) },
+    summary: "List the tenant's published chains by name, hosted or not",
+    description:
+      'In roster order. Nothing signs a name, so check that it hashes to its tag. A token that is limited to chains ' +
+      'sees only those. The route adds nothing to `_events`.',
+    query: { cursor: count.default(0).describe(CURSOR_HELP) },
     answers: ok('One page.', json(shapes.namePage)),
     refusals: [],
   }),
 ]);
 
-export const hostedOperations: Operation[] = [...names, ...chains, ...settings].map((operation) => ({
-  ...operation,
-  refusals: [...operation.refusals, '500 damaged-record'],
-}));
+export const hostedOperations: Operation[] = [...nameOperations, ...chainOperations, ...settingsOperations].map(
+  (operation) => ({
+    ...operation,
+    refusals: [...operation.refusals, '500 damaged-record'],
+  }),
+);

@@ -1,3 +1,6 @@
+// The schemas of the hosted routes' bodies, for the OpenAPI document only. `proofs/` checks records without zod, so
+// `test/service/openapi/bodies.test.js` compares these schemas with what the code accepts.
+
 import { z } from 'zod';
 import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { SALT_BYTES } from '../../../proofs/hosted/content.js';
@@ -10,12 +13,11 @@ import { base64, count, hex, tlogProof } from '../../service/openapi/values.js';
 import { recordSchema } from '../link/aat.js';
 import { changeSchema, protectedField } from '../settings.js';
 
-// The bodies of the hosted routes, for their description. proofs/ checks records by hand, and a test holds these to it.
-
 export const profile = z.enum([AAT, nheRules.name]).meta({ id: 'HostedProfile' });
 export const position = z.int().positive();
 
-// A record's time is hashed as text. As a `date-time`, a generated client would parse it and write it back otherwise.
+// A record's time is hashed as text, so it is not marked as a `date-time`. A generated client would parse one and
+// write it back in another form, which would change the record's hash.
 const aatTime = z.string().describe('An RFC 3339 time from 1970 on.');
 const nheTime = z.string().regex(/^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{9}Z$/);
 
@@ -122,8 +124,8 @@ export const namePage = z
   })
   .meta({ id: 'NamedChainPage' });
 
-const found = z.strictObject({ chain: chainName, position, record: linkedRecord }).meta({ id: 'FoundRecord' });
-export const recordPage = z.strictObject({ records: z.array(found), next }).meta({ id: 'RecordPage' });
+const foundRecord = z.strictObject({ chain: chainName, position, record: linkedRecord }).meta({ id: 'FoundRecord' });
+export const recordPage = z.strictObject({ records: z.array(foundRecord), next }).meta({ id: 'RecordPage' });
 
 export const redaction = z
   .strictObject({
@@ -140,14 +142,14 @@ export const settingsChange = explained(changeSchema, {
 }).meta({ id: 'SettingsChange' });
 
 const retention = protectedField.shape.retention_seconds.unwrap();
-const fields = z.array(protectedField.extend({ retention_seconds: retention }).meta({ id: 'ProtectedField' }));
+const protectedFields = z.array(protectedField.extend({ retention_seconds: retention }).meta({ id: 'ProtectedField' }));
 
 export const settings = z
   .strictObject({
     event_types: z.array(z.string()).describe('Those that the tenant added.'),
-    protected_fields: fields,
+    protected_fields: protectedFields,
     content_retention_seconds: retention,
-    former_fields: fields.describe('No longer protected. What was lifted out of them keeps its retention.'),
+    former_fields: protectedFields.describe('No longer protected. What was lifted out of them keeps its retention.'),
     vocabulary: z
       .strictObject({
         format: z.literal('anchorlog/vocabulary/v1'),

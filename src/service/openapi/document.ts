@@ -1,3 +1,8 @@
+// This folder builds the OpenAPI document that each server serves at `/openapi.json`, and describes the routes that
+// both servers share. Start with `operation.ts`, which says how one route is described, and then this file.
+// Nothing here handles a request, so a description must change with its route. The tests in `test/service/openapi/`
+// compare the two, and `npm run docs` makes docs/reference/routes.md from the descriptions.
+
 import { z } from 'zod';
 import { version } from '../../terminal/program.js';
 import type { Answer, Content, Fields, Operation } from './operation.js';
@@ -6,23 +11,27 @@ import { CAUSES, problem, PROBLEM_HEADERS, type Refusal } from './problems.js';
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
 const CONVENTIONS = `This describes the server as it is configured. Errors are problem documents with a stable \`code\`.
+Hashes in JSON are base64, except \`head\`, \`tag\` and those inside a record, which are hex.
 Hex is lowercase, and base64 is standard and padded. Each GET route answers HEAD too, and is open to any origin.
 No answer is proof by itself: check its signatures against a policy that did not come from this server.`;
 
+/** What a server says about itself, from which its document is built. */
 export interface Server {
   title: string;
   summary: string;
-  /** What each kind of bearer token is, by the name that operations know it by. */
+  /** A description of each kind of bearer token, under the name that an operation's `security` uses. */
   tokens: Record<string, string>;
   operations: Operation[];
 }
 
+/** Builds a server's OpenAPI 3.1 document. */
 export function openApiDocument({ title, summary, tokens, operations }: Server): object {
-  const schemas = new Schemas();
+  const schemas = new SchemaConverter();
   const paths: Record<string, Record<string, object>> = {};
   for (const operation of operations) {
     const [method, path] = operation.route.split(' ') as [string, string];
-    (paths[path] ??= {})[method.toLowerCase()] = operationObject(operation, schemas);
+    paths[path] ??= {};
+    paths[path][method.toLowerCase()] = operationObject(operation, schemas);
   }
   return {
     openapi: '3.1.0',
@@ -37,7 +46,7 @@ export function openApiDocument({ title, summary, tokens, operations }: Server):
   };
 }
 
-function operationObject(operation: Operation, schemas: Schemas): object {
+function operationObject(operation: Operation, schemas: SchemaConverter): object {
   const { id, tag, summary, description, security = [], path, query, headers, body, answers } = operation;
   const parameters = Object.entries({ path, query, header: headers }).flatMap(([place, fields]) =>
     Object.entries(schemas.fields(fields) ?? {}).map(([name, field]) => ({ name, in: place, ...field })),
@@ -59,58 +68,62 @@ function operationObject(operation: Operation, schemas: Schemas): object {
   };
 }
 
-function problemResponses({ refusals, refusalHeaders }: Operation, schemas: Schemas): Record<number, object> {
+/** Makes one response for each status that the route can refuse with, which lists the codes and their causes. */
+function problemResponses({ refusals, refusalHeaders }: Operation, schemas: SchemaConverter): Record<number, object> {
   const byStatus: Record<string, Refusal[]> = {};
-  for (const refusal of new Set<Refusal>([...refusals, '500 internal']))
-    (byStatus[refusal.slice(0, 3)] ??= []).push(refusal);
+  for (const refusal of new Set<Refusal>([...refusals, '500 internal'])) {
+    const status = refusal.slice(0, 3);
+    byStatus[status] ??= [];
+    byStatus[status].push(refusal);
+  }
 
   const codeOf = (refusal: Refusal): string => refusal.slice(4);
-  return mapValues(byStatus, (alike, key) => {
+  return mapValues(byStatus, (sameStatus, key) => {
     const status = Number(key);
     const properties = {
       status: { type: 'integer', const: status },
-      code: { type: 'string', enum: alike.map(codeOf) },
+      code: { type: 'string', enum: sameStatus.map(codeOf) },
     };
     return {
-      description: alike.map((refusal) => `- \`${codeOf(refusal)}\`: ${CAUSES[refusal]}`).join('\n'),
+      description: sameStatus.map((refusal) => `- \`${codeOf(refusal)}\`: ${CAUSES[refusal]}`).join('\n'),
       headers: schemas.fields(refusalHeaders?.[status] ?? PROBLEM_HEADERS[status]),
       content: {
-        'application/problem+json': { schema: { allOf: [schemas.of(problem), { type: 'object', properties }] } },
+        'application/problem+json': { schema: { allOf: [schemas.convert(problem), { type: 'object', properties }] } },
       },
     };
   });
 }
 
-/** Turns zod's schemas into JSON Schema, and collects those with a name. */
-class Schemas {
+/** Converts zod schemas to JSON Schema, and collects the named ones for the document's `components`. */
+class SchemaConverter {
   readonly named: Record<string, JsonSchema> = {};
 
-  of(schema: z.ZodType): JsonSchema {
-    // In a list, so that a named schema is a reference even at the top.
-    const text = JSON.stringify(z.toJSONSchema(z.array(schema), { io: 'input', override: suitGenerators }));
+  convert(schema: z.ZodType): JsonSchema {
+    // Zod writes the root schema in place even if it has a name. Wrapping it in an array makes it a reference.
+    const text = JSON.stringify(z.toJSONSchema(z.array(schema), { io: 'input', override: adaptForGenerators }));
     const { items, $defs } = JSON.parse(text.replaceAll('"#/$defs/', '"#/components/schemas/')) as JsonSchema;
     Object.assign(this.named, $defs);
     return items as JsonSchema;
   }
 
   content(content: Content): object {
-    return mapValues(content, (schema) => ({ schema: this.of(schema) }));
+    return mapValues(content, (schema) => ({ schema: this.convert(schema) }));
   }
 
   fields(fields: Fields | undefined): Record<string, object> | undefined {
     if (!fields) return undefined;
     return mapValues(fields, (field) => {
-      const { description, ...schema } = this.of(field);
+      const { description, ...schema } = this.convert(field);
       return { description, required: !field.safeParse(undefined).success, schema };
     });
   }
 }
 
-/** Spells out what generators of clients would otherwise get wrong. */
-function suitGenerators({ jsonSchema: schema }: { jsonSchema: JsonSchema }): void {
+/** Makes explicit what client generators would otherwise get wrong. */
+function adaptForGenerators({ jsonSchema: schema }: { jsonSchema: JsonSchema }): void {
   if (schema.type === 'integer' && schema.maximum! >= 2 ** 31) schema.format = 'int64';
   if (schema.type === 'object') schema.additionalProperties ??= true;
-  // Not every language's patterns know Unicode's classes.
+  // Regular expressions in some languages lack Unicode classes, so the control characters are written as ranges.
   schema.pattern &&= schema.pattern.replace('\\P{Cc}', '[^\\p{Cc}]').replaceAll('\\p{Cc}', '\\x00-\\x1f\\x7f-\\x9f');
 }
 

@@ -1,3 +1,5 @@
+// Describes the routes of `src/service/http/tree-routes.ts` and `anchor-routes.ts`, which the log and a mirror share.
+
 import { z } from 'zod';
 import { TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
 import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
@@ -10,10 +12,8 @@ import { STORE_REFUSALS, type Refusal } from './problems.js';
 import type { ReadGuard } from './server.js';
 import { checkpoint, count, hash, hex, startingWith, tlogProof } from './values.js';
 
-// The routes of tree-routes.ts and anchor-routes.ts.
-
 const hashes = z.array(hash).max(MAX_PATH_HASHES);
-const NOTE = 'A note, signed by this server.';
+const SIGNED_NOTE = 'A note, signed by this server.';
 
 const inclusion = z
   .strictObject({ index: count, size: count, leaf_hash: hash, path: hashes, root: hash })
@@ -21,22 +21,22 @@ const inclusion = z
 const consistency = z.strictObject({ from: count, to: count, path: hashes }).meta({ id: 'Consistency' });
 const status = z
   .strictObject({
-    status: startingWith(/anchorlog\/status\/v1\n/).describe(NOTE),
+    status: startingWith(/anchorlog\/status\/v1\n/).describe(SIGNED_NOTE),
     checkpoint,
     proof: tlogProof.nullable().describe('Of the latest anchor; null if the chain has none.'),
   })
   .meta({ id: 'ChainStatus' });
 const timeline = z
-  .strictObject({ timeline: startingWith(/anchorlog\/timeline\/v1\n/).describe(NOTE), checkpoint })
+  .strictObject({ timeline: startingWith(/anchorlog\/timeline\/v1\n/).describe(SIGNED_NOTE), checkpoint })
   .meta({ id: 'Timeline' });
 const roster = z
-  .strictObject({ roster: startingWith(/anchorlog\/roster\/v1\n/).describe(NOTE), checkpoint })
+  .strictObject({ roster: startingWith(/anchorlog\/roster\/v1\n/).describe(SIGNED_NOTE), checkpoint })
   .meta({ id: 'Roster' });
 
 const tag = hex(HASH_BYTES).describe("The chain's tag, which is made from its tenant and its name.");
 const tenant = hex(TENANT_TAG_BYTES).describe("The first half of the tenant's tags.");
 const size = count.optional().describe('A tree size. By default, the published one.');
-const question = {
+const statusQuery = {
   nonce: z.string().regex(NONCE_PATTERN).optional().describe('Goes into the note, to show that it is fresh.'),
   as_of: count.optional().describe('In Unix seconds. Leaves out what this server took later.'),
 };
@@ -56,6 +56,7 @@ const tile = ok('As c2sp.org/tlog-tiles defines it. It never changes.', bytes, {
   'Content-Encoding': z.literal('gzip').optional().describe('On a bundle of leaves, if the caller accepts it.'),
 });
 
+/** The query and the response of any route that gives a page of a chain's anchors. */
 export const historyPage = {
   query: { after: count.default(0).describe('A length. Only longer anchors are given.') },
   answers: ok('One page, oldest first: each anchor after its length in 16 bits, big-endian. Empty at the end.', bytes),
@@ -67,20 +68,21 @@ export interface Reading {
   isLog: boolean;
 }
 
-/** With the paths that they have at the log. */
+/** Describes the read routes, with their paths at the log. A witness puts the origin's hash before each. */
 export function readOperations({ guard, isLog }: Reading): Operation[] {
-  const lookup: Refusal[] = ['400 bad-request', '404 not-found'];
-  const ofAnchors: Refusal[] = isLog ? ['400 bad-request'] : ['400 bad-request', '404 opaque-log'];
-  const ofProof: Refusal[] = isLog ? lookup : [...lookup, '406 not-acceptable'];
+  const lookupRefusals: Refusal[] = ['400 bad-request', '404 not-found'];
+  const statusRefusals: Refusal[] = isLog ? ['400 bad-request'] : ['400 bad-request', '404 opaque-log'];
+  const proofRefusals: Refusal[] = isLog ? lookupRefusals : [...lookupRefusals, '406 not-acceptable'];
   const keys = z
     .string()
     .optional()
     .describe("For a COSE receipt while the log's key is rotated: the key IDs that the caller knows, with commas.");
   const receiptQuery = isLog ? { keys } : undefined;
-  const proofAnswer = (usual: Content): Operation['answers'] =>
-    isLog
-      ? ok(`The proof, or under \`Accept: ${COSE_TYPE}\` an RFC 9942 receipt.`, { ...usual, [COSE_TYPE]: binary })
-      : ok('The proof.', usual);
+  const coseAnswer =
+    `The proof, or under \`Accept: ${COSE_TYPE}\` an RFC 9942 receipt, which bears no cosignature and whose ` +
+    'signature does not cover the size. If both are equally acceptable, the plain proof is sent.';
+  const proofAnswer = (plain: Content): Operation['answers'] =>
+    isLog ? ok(coseAnswer, { ...plain, [COSE_TYPE]: binary }) : ok('The proof.', plain);
 
   const tree = tagged('Tree', [
     {
@@ -96,7 +98,7 @@ export function readOperations({ guard, isLog }: Reading): Operation[] {
       summary: 'Get a full tile',
       path: tilePath,
       answers: tile,
-      refusals: lookup,
+      refusals: lookupRefusals,
     },
     {
       route: 'GET /tile/{level}/{index}.p/{width}',
@@ -111,7 +113,7 @@ export function readOperations({ guard, isLog }: Reading): Operation[] {
           .describe('How many hashes or leaves.'),
       },
       answers: tile,
-      refusals: lookup,
+      refusals: lookupRefusals,
     },
     {
       route: 'GET /v1/proof/{index}',
@@ -120,7 +122,7 @@ export function readOperations({ guard, isLog }: Reading): Operation[] {
       path: { index: count.describe("The leaf's index.") },
       query: receiptQuery,
       answers: proofAnswer(text(tlogProof)),
-      refusals: ofProof,
+      refusals: proofRefusals,
     },
     {
       route: 'GET /v1/inclusion',
@@ -133,7 +135,7 @@ export function readOperations({ guard, isLog }: Reading): Operation[] {
         size,
       },
       answers: ok('The path.', json(inclusion)),
-      refusals: lookup,
+      refusals: lookupRefusals,
     },
     {
       route: 'GET /v1/consistency',
@@ -142,7 +144,7 @@ export function readOperations({ guard, isLog }: Reading): Operation[] {
       description: 'From size 0 the path is empty and proves nothing, and there is no COSE receipt.',
       query: { from: count.describe('The older size.'), to: size, ...receiptQuery },
       answers: proofAnswer(json(consistency)),
-      refusals: ofProof,
+      refusals: proofRefusals,
     },
   ]);
 
@@ -152,9 +154,9 @@ export function readOperations({ guard, isLog }: Reading): Operation[] {
       id: 'getStatus',
       summary: "Get a signed statement of a chain's latest anchor",
       path: { tag },
-      query: question,
+      query: statusQuery,
       answers: ok('Also for a chain with no anchor.', json(status)),
-      refusals: ofAnchors,
+      refusals: statusRefusals,
     },
     {
       route: 'GET /v1/history/{tag}',
@@ -162,38 +164,44 @@ export function readOperations({ guard, isLog }: Reading): Operation[] {
       summary: "List a chain's published anchors",
       path: { tag },
       ...historyPage,
-      refusals: ofAnchors,
+      refusals: statusRefusals,
     },
     {
       route: 'GET /v1/timeline/{tag}',
       id: 'getTimeline',
       summary: "Get a signed statement of when this server took a chain's anchors",
       path: { tag },
-      query: { ...historyPage.query, nonce: question.nonce },
+      query: { ...historyPage.query, nonce: statusQuery.nonce },
       answers: ok('For the same page of anchors as a history. At the end it says `took none`.', json(timeline)),
-      refusals: ofAnchors,
+      refusals: statusRefusals,
     },
     {
       route: 'GET /v1/roster/{tenant}',
       id: 'getRoster',
       summary: "Get a signed statement of a tenant's chains",
       path: { tenant },
-      query: question,
+      query: statusQuery,
       answers: ok('Also for a tenant with no chain.', json(roster)),
-      refusals: ofAnchors,
+      refusals: statusRefusals,
     },
     {
       route: 'GET /v1/roster/{tenant}/tags',
       id: 'getRosterTags',
       summary: "List the tags of a tenant's chains",
       path: { tenant },
-      query: { after: count.default(0).describe('How many tags to pass over.') },
+      query: { after: count.default(0).describe('How many tags to skip.') },
       answers: ok('One page in roster order, 32 bytes a tag. Empty at the end.', bytes),
-      refusals: ofAnchors,
+      refusals: statusRefusals,
     },
   ]);
 
-  // A path with an escape in it is not found, whatever it would decode to.
-  const always: Refusal[] = [...guard.refusals, '404 not-found', '404 no-checkpoint', '503 busy', ...STORE_REFUSALS];
-  return [...tree, ...chains].map((read) => ({ ...read, ...guard, refusals: [...read.refusals, ...always] }));
+  // Any read can be `not-found`, because a path with a percent escape is refused whatever it would decode to.
+  const commonRefusals: Refusal[] = [
+    ...guard.refusals,
+    '404 not-found',
+    '404 no-checkpoint',
+    '503 busy',
+    ...STORE_REFUSALS,
+  ];
+  return [...tree, ...chains].map((read) => ({ ...read, ...guard, refusals: [...read.refusals, ...commonRefusals] }));
 }

@@ -2,16 +2,20 @@ import { z } from 'zod';
 import { json, ok, tagged, text, type Operation } from './operation.js';
 import { STORE_REFUSALS, TOKEN_REFUSALS, type Refusal } from './problems.js';
 
+/** The security scheme of a server that is not public. */
 export const READ_TOKEN = { readToken: "The token whose hash is this server's `read_token_sha256`." };
 
-/** What a private server asks of its readers. */
+/** Which tokens a server asks of its readers, and the errors that this adds to each read. */
 export type ReadGuard = Pick<Operation, 'security' | 'refusals'>;
 export const OPEN: ReadGuard = { refusals: [] };
 export const PRIVATE: ReadGuard = { security: [{ readToken: [] }], refusals: TOKEN_REFUSALS };
 
-/** What both servers have at their root. @param unready why this one may take no writes, besides its store. */
-export function serverOperations(guard: ReadGuard, unready: Refusal[]): Operation[] {
-  const fine = text(z.literal('ok\n'));
+/**
+ * Describes the routes that both servers have at their root.
+ * @param notReadyRefusals the errors of `/readyz` on this server, besides those of the store.
+ */
+export function serverOperations(guard: ReadGuard, notReadyRefusals: Refusal[]): Operation[] {
+  const okText = text(z.literal('ok\n'));
   return tagged('Server', [
     {
       route: 'GET /',
@@ -24,15 +28,15 @@ export function serverOperations(guard: ReadGuard, unready: Refusal[]): Operatio
       route: 'GET /healthz',
       id: 'getHealth',
       summary: 'Ask whether the process runs',
-      answers: ok('It runs.', fine),
+      answers: ok('It runs.', okText),
       refusals: [],
     },
     {
       route: 'GET /readyz',
       id: 'getReadiness',
       summary: 'Ask whether the server takes writes',
-      answers: ok('It takes writes.', fine),
-      refusals: [...unready, ...STORE_REFUSALS],
+      answers: ok('It takes writes.', okText),
+      refusals: [...notReadyRefusals, ...STORE_REFUSALS],
     },
     {
       route: 'GET /metrics',
