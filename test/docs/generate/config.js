@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import { logConfigSchema } from '../../../dist/src/log/config.js';
+import { configSchema } from '../../../dist/witness/config.js';
+import { code, page, table } from './markdown.js';
+
+const MIB = 1024 * 1024;
+
+const INTRODUCTION = `
+This page lists the settings of the log, the witness and the MCP proxy. A server reads \`config.json\` in its folder
+when it starts, and takes relative paths from that folder. Each file is JSON that may have comments, and unknown keys
+are refused. A dot below means nesting, as in \`"limits": { "connections": 1000 }\`, and a nested setting is required
+only if its parent is there. Write sizes as numbers of bytes.`;
+
+// Its schema, in src/mcp/config.ts, is not exported, so this part is written by hand.
+const MCP = `
+## The MCP proxy
+
+\`anchorlog mcp --config FILE\` takes these settings, of which only \`"version": 1\` is required. [Recording MCP
+calls](../guides/record-mcp-calls.md) has an example.
+
+- \`tools.NAME\` has a tool's \`consequence\` class (by default \`unclassified\`), its \`verb\` (by default its name),
+  and the \`resource_argument\` that names what it acts on. That argument is recorded in the open, cut to 1,000
+  characters.
+- \`tools.NAME.on_failure\` says what happens to a call that gets no receipt. Its \`mode\` is \`fail-closed\` (the
+  default), \`queue\` with \`lease_seconds\`, or \`degraded\` with \`owner\` and \`deadline_seconds\`.
+- \`receipt_timeout_seconds\` is how long a call waits before \`on_failure\` applies. The default is 5.
+- \`actor\` is \`{type, id}\`. By default it is an \`agent\` with the client's name.
+- \`release\` has \`software\`, \`adapter\`, \`model\` and \`policy_bundle\`. By default the first two are the name
+  and version of the client and of the server.`;
+
+function describeDefault(key, value, isRequired) {
+  if (isRequired) return 'required';
+  if (value === undefined || value === '') return 'none';
+  if (typeof value === 'object') return 'as below';
+  return key.endsWith('_bytes') ? `${value / MIB} MiB` : code(value);
+}
+
+/** Gives a row for each setting in a JSON Schema, and for those nested in it. */
+function nestedRows(schema, prefix) {
+  // A setting that may be null is a choice between its own schema and null.
+  const { properties = {}, required = [], additionalProperties } = schema.anyOf?.[0] ?? schema;
+  if (additionalProperties) return nestedRows(additionalProperties, `${prefix}NAME.`);
+  return Object.entries(properties).flatMap(([name, setting]) => {
+    const key = prefix + name;
+    if (!setting.description) throw new Error(`the setting ${key} needs a .describe()`);
+    const choices = setting.enum ? ` It is one of ${setting.enum.map(code).join(', ')}.` : '';
+    const row = [
+      code(key),
+      describeDefault(key, setting.default, required.includes(name)),
+      setting.description + choices,
+    ];
+    return [row, ...nestedRows(setting, `${key}.`)];
+  });
+}
+
+/** @throws if a setting has no description. */
+export const settingRows = (schema) => nestedRows(z.toJSONSchema(schema, { io: 'input' }), '');
+
+export function configPage() {
+  const log = settingRows(logConfigSchema);
+  const witness = settingRows(configSchema);
+  const isIn = (rows, row) => rows.some((other) => other.join() === row.join());
+  const shared = log.filter((row) => isIn(witness, row));
+  const section = (heading, rows) => [`## ${heading}`, table(['Setting', 'Default', 'Meaning'], rows)];
+  const withoutShared = (rows) => rows.filter((row) => !isIn(shared, row));
+  return page(
+    'Config',
+    "the config files' schemas",
+    INTRODUCTION,
+    section('Both servers', shared),
+    section('The log', withoutShared(log)),
+    section('The witness', withoutShared(witness)),
+    MCP,
+  );
+}
