@@ -104,22 +104,21 @@ export class DelayCheck {
 /**
  * Whether a witness that was not heard from may know that the chain is older than it seems.
  *
- * To a mirror that joined later, a back-dated chain looks like an adopted one. So if a witness is silent, or answered
- * before the chain began, another must have seen the chain begin. With a bundle even that is not enough, and every
- * witness is needed: the bundle's maker could leave out the one that knows better, or include its answer from before
- * the chain, and a log can make a late mirror believe that it saw the beginning.
+ * To a mirror that joined later, a back-dated chain looks like an adopted one. So if a witness is silent, another must
+ * have seen the chain begin. With a bundle even that is not enough, and every witness must show an anchor of the chain:
+ * the bundle's maker could leave out the one that knows better, or include its answer from before the chain, and a log
+ * can make a late mirror believe that it saw the beginning.
  */
 function isBeginningUnknown({ timelines, silent, answers }: ChainState): boolean {
   // An auditor who asks for a scan has chosen to do without dates.
   if (answers.some(({ scanned }) => scanned)) return false;
-  const first = Math.min(...timelines.map(({ times }) => times[0] ?? Infinity));
+  const isBundle = answers.some(({ madeAt }) => madeAt < Infinity);
   const unanswered = [
     // A witness with no key for statuses is always silent, so its silence hides nothing.
     ...silent.filter(({ server }) => server.keys.length > 0),
-    ...answers.filter(({ latest, madeAt }) => !latest && madeAt < first),
+    ...answers.filter(({ latest }) => isBundle && !latest),
   ];
   if (!timelines.some((timeline) => unanswered.some(({ server }) => server === timeline.server))) return false;
-  const isBundle = answers.some(({ madeAt }) => madeAt < Infinity);
   return isBundle || !timelines.some(({ sawBeginning }) => sawBeginning);
 }
 

@@ -38,7 +38,7 @@ export async function tryReading<T>(
   try {
     return await read();
   } catch (error) {
-    gaps.push({ what, why: `Could not be read: ${describeSafely(error)}.` });
+    gaps.push({ what, why: `This could not be read: ${describeSafely(error)}.` });
     if (!(error instanceof Unread))
       remark(`${what} could not be read: ${isSecret ? describeSafely(error) : messageOf(error)}`);
     return null;

@@ -43,7 +43,7 @@ export const RECORD_SCHEMAS = {
       recorded_at: scalar,
       event_type: notBlank,
       actor: textOrObject,
-      task_id: scalar,
+      task_id: { anyOf: [{ type: 'string', minLength: 1 }, { type: 'number' }] },
       action: textOrObject,
       authority: textOrObject,
       outcome: textOrObject,

@@ -20,7 +20,7 @@ const SCRIPTS: Record<string, (name: string) => string[]> = {
 export function addCompletionCommand(program: Command): void {
   const name = program.name();
   withExample(program.command('completion'), `eval "$(${name} completion bash)"`, `${name} completion fish | source`)
-    .summary('print a script that completes commands and options in a shell')
+    .summary('print a script for tab completion in a shell')
     .description("Print a script that completes commands and options. Load it in your shell's start-up file.")
     .addArgument(new Argument('<shell>', 'which shell').choices(Object.keys(SCRIPTS)))
     .action((shell: string) => print(...SCRIPTS[shell]!(name)));

@@ -137,7 +137,7 @@ export class Tree {
     extraWrites: readonly Write[] = [],
     commit: Commit = (...args) => this.store.commit(...args),
   ): Promise<void> {
-    if (batch.baseSize !== this.size) throw new StoreUnavailable('the draft was overtaken by another');
+    if (batch.baseSize !== this.size) throw new StoreUnavailable('another batch was committed first');
     const key = this.layout.head();
     const root = batch.edge.root();
     const head = batch.size > 0 ? [{ key, value: pack(batch.size, root) }] : [];

@@ -1,6 +1,7 @@
 import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
 import { rotation } from '../../../proofs/authorship/key-events.js';
 import { describeKey, KEYS_CHAIN, type KeyEntry } from '../../../proofs/authorship/key-history.js';
+import { counted } from '../../../proofs/counted.js';
 import { wrongCall } from '../../../proofs/errors.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../../../proofs/tlog/keys.js';
 import { createKeyFile, readKeyFile, requireKeyName } from '../../files/key-file.js';
@@ -63,7 +64,7 @@ function applyChange(path: string, options: ChangeFlags, summary: string, change
       process.exitCode = EXIT.unconfirmed;
       return;
     }
-    print(`${summary}. The key history's ${anchored.records} records are anchored.`);
+    print(`${summary}. The key history's ${counted(anchored.records, 'record is', 'records are')} anchored.`);
     reportUnproven(unproven);
   });
 }

@@ -27,7 +27,8 @@ export function addMigrateCommand(program: Command, findOwner: OwnerFinder): voi
     program.command('migrate'),
     `${program.name()} migrate DIR --to postgres://anchorlog@db.example.com/audit`,
   )
-    .description("move a stopped server's store between Level and PostgreSQL; run it again if it is interrupted")
+    .summary('move a store between Level and PostgreSQL')
+    .description("Move a stopped server's store between Level and PostgreSQL. Run it again if it is interrupted.")
     .argument('<dir>', "the server's folder")
     .requiredOption('--to <store>', 'a postgres:// URL, or "level" for DIR/store')
     .action(async (folder: string, { to }: { to: string }) => {

@@ -64,7 +64,7 @@ export class Turns {
       let hasCommitted = false;
       try {
         return await work(async (writes, condition) => {
-          if (hasCommitted) throw new Error('a turn has one commit');
+          if (hasCommitted) throw new Error('only one commit may be made under the write lock');
           await stopPinging();
           if (condition)
             requireCondition(condition, await new Reads(this.#database.place, session.query).get(condition.key));
