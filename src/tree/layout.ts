@@ -1,37 +1,53 @@
 import { pack, readNumber } from '../store/keys.js';
 import type { KeyRange } from '../store/store.js';
 
-/** Builds the store key of each part of one tree. docs/internals/storage.md describes the values. */
+/**
+ * Builds the store key of each part of one tree, and says what value it has. These formats are on disk, so a change
+ * needs a new version of the store.
+ *
+ * Numbers are eight bytes, big-endian, and times are Unix seconds. A "checked" value ends with the four-byte CRC-32 of
+ * its key and itself, since LevelDB does not report a flipped bit.
+ */
 export class Layout {
   readonly #prefix: Uint8Array;
 
-  /** @param prefix keeps this tree's keys apart from all others in the store. */
+  /**
+   * @param prefix keeps this tree's keys apart from all others in the store. It is `T` in a log. In a witness it is `W`
+   * and the first 16 bytes of the origin's SHA-256.
+   */
   constructor(prefix: Uint8Array) {
     this.#prefix = prefix;
   }
 
+  /** Size ‖ root, absent while the tree is empty. Every commit to the tree is conditional on this value. */
   head(): Buffer {
     return pack(this.#prefix, 'H');
   }
 
-  /** The latest checkpoint that the log signed, which a mirror calls pending. */
+  /** The latest checkpoint that the log signed, which a mirror calls pending. It is checked. */
   latestCheckpoint(): Buffer {
     return pack(this.#prefix, 'L');
   }
 
+  /** The checkpoint that readers are shown. It is checked. */
   publishedCheckpoint(): Buffer {
     return pack(this.#prefix, 'P');
   }
 
-  /** The key under which a witness records how it follows the log. */
+  /**
+   * How a witness follows the log, as the checked JSON `{origin, opaque, joined}`. `joined` is the size of the first
+   * checkpoint that the witness accepted, and is absent in a store of release 0.1.0.
+   */
   settings(): Buffer {
     return pack(this.#prefix, 'S');
   }
 
+  /** A tile of hashes. The unfinished tile of level 0 is not stored. */
   tile(level: number, index: number): Buffer {
     return pack(this.#prefix, 't', Uint8Array.of(level), index);
   }
 
+  /** A full entry bundle. */
   bundle(index: number): Buffer {
     return pack(this.#prefix, 'e', index);
   }
@@ -44,22 +60,36 @@ export class Layout {
     return pack(this.#prefix, 'E', Uint8Array.of(offset));
   }
 
+  /** The index of the first leaf with this leaf hash. */
   indexByHash(hash: Uint8Array | string): Buffer {
     return pack(this.#prefix, 'i', hash);
   }
 
+  /**
+   * An anchor's row, which is checked: index ‖ time ‖ time of the chain's first anchor ‖ since ‖ the leaf. `since` is
+   * the length since which the chain's times have never gone back, which lets `as_of` use a binary search.
+   */
   anchor(tag: Uint8Array | string, length: number): Buffer {
     return pack(this.#prefix, 'a', tag, length);
   }
 
+  /** The same row as `anchor`, for the chain's latest anchor. */
   latestAnchor(tag: Uint8Array | string): Buffer {
     return pack(this.#prefix, 'c', tag);
   }
 
+  /**
+   * A row of a tenant's roster, which is checked: index ‖ time ‖ since ‖ ordinal ‖ number of chains ‖ roster digest ‖
+   * tag. `tenant` is the first half of a tag, and `since` is the ordinal since which the times have never gone back.
+   *
+   * A tenant's rows count from 1 without a gap. An anchor adds one if it is its chain's first, or if its time is before
+   * that of the latest row.
+   */
   roster(tenant: Uint8Array | string, ordinal: number): Buffer {
     return pack(this.#prefix, 'r', tenant, ordinal);
   }
 
+  /** The same row as `roster`, for the tenant's latest one. */
   latestRoster(tenant: Uint8Array | string): Buffer {
     return pack(this.#prefix, 'R', tenant);
   }

@@ -1,4 +1,5 @@
-// The rows that hold a large log against itself at a tenth of its size.
+// The rows that hold a large log against itself at a tenth of its size. At full scale it has 10,000,000 leaves in a
+// million chains. A new mirror's catching up is compared with the rate of anchors in batches.
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chainTag } from '../../dist/proofs/index.js';

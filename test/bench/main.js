@@ -1,4 +1,12 @@
-// `npm run bench`. docs/performance.md has the method.
+// `npm run bench`. docs/internals/performance.md has the figures, and each file of rows says how it measures them.
+//
+// V8's profiler shows what the rows that miss their targets spend their time on:
+// - HTTP is a third of `/add`.
+// - A receipt's round takes two requests and four commits.
+// - Entries pay for an index by hash that the peer's library lacks.
+// - An anchor costs 56 µs on the log and 39 µs on the mirror.
+// - Statuses slow down once the latest anchors outgrow the cache of 1,024 tiles.
+// - `verify` spends three fifths on reading JSON.
 import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { commands, json } from './command-rows.js';

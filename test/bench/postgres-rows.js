@@ -1,4 +1,5 @@
-// The rows that hold PostgreSQL against Level, and two processes against one.
+// The rows that hold PostgreSQL against Level, and two processes against one. Only batches are measured. For the
+// manual's figures, PostgreSQL was version 15 with its defaults, on the same cores as the servers and the load.
 import { anchorRate, entryRate } from './peer-rows.js';
 import { atRest, Stack } from './stack.js';
 import { inTurns } from './table.js';

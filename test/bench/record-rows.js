@@ -1,4 +1,5 @@
-// The rows that have the bare loop as their baseline.
+// The rows that have the bare loop as their baseline. `verify` and the hosted chains get records of 1.1 kB, which the
+// loop only parses, canonicalises and hashes.
 import { rmSync, writeFileSync } from 'node:fs';
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';

@@ -1,7 +1,22 @@
 // This folder defines how hosted records are stored and encrypted. Start with the store keys in this file, then read
 // `rows.ts` for the values and `sealing.ts` for the encryption. Records and content are stored only encrypted, and
-// chain names and search terms appear in keys only as hashes. These formats are on disk, and must stay as
-// docs/internals/storage.md describes them.
+// chain names and search terms appear in keys only as hashes. These formats are on disk, so a change needs a new
+// version of the store.
+//
+// Values are "sealed", and the names in keys are "blinded":
+//
+//   sealed(plain, data) = 01 ‖ epoch ‖ counter ‖ AES-256-GCM(key, nonce, plain, data) ‖ its 16-byte tag
+//   key                 = HKDF-SHA-256(secret, salt = epoch, info = "anchorlog/seal/v1")
+//   nonce               = six zero bytes ‖ counter
+//   blind(words)        = HMAC-SHA-256(blinding key, the JSON array of words)[:16]
+//   blinding key        = HKDF-SHA-256(secret, no salt, info = "anchorlog/blind/v1")
+//
+// `epoch` is 16 random bytes, drawn each time that a process loads the secret, and `counter` is six bytes that count
+// from 0 within it. Unless a comment says otherwise, `secret` is the tenant's key, and `data` is the value's own key in
+// the store.
+//
+// The `name/` rows of `name-rows.ts` are sealed with the master key as `secret`, and show the name's length. A name is
+// only a hint: one that is missing or unreadable is listed as null, and is written again at the chain's next anchor.
 
 import { chainTag, TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
 import { pack, readNumber } from '../../store/keys.js';
@@ -37,6 +52,9 @@ export function contentIdIn(key: Buffer): ContentId {
 /**
  * Builds the store keys of one tenant. No method takes a tenant's name, so code that uses a layout cannot reach another
  * tenant's rows. A method that is called without its last arguments returns a prefix for a scan.
+ *
+ * Each method says what value its key has. Numbers are eight bytes, big-endian, and times are Unix milliseconds.
+ * docs/internals/storage.md says what a "checked" value is, and lists the store's other keys.
  */
 export class TenantLayout {
   readonly #tenant: string;
@@ -51,24 +69,33 @@ export class TenantLayout {
     return chainTag(this.#tenant, chain).subarray(TENANT_TAG_BYTES);
   }
 
-  /** The tenant's encryption key, wrapped by the master key. */
+  /** The tenant's encryption key. It is sealed under the master key with the tenant's name as data, and checked. */
   secret(): Buffer {
     return pack(this.#prefix, 'k');
   }
 
+  /** The sealed JSON `{settings, eventsChain, setbacksNoted, expired}`. */
   state(): Buffer {
     return pack(this.#prefix, 's');
   }
 
+  /** The sealed JSON `{name, profile, length, head}`. */
   chain(chainId: Uint8Array = Buffer.of()): Buffer {
     return pack(this.#prefix, 'c', chainId);
   }
 
+  /** Sealed: the JSON `{index, time, storedAt, by, fields}`, a line feed, and the record. */
   record({ chainId, position }: RecordId): Buffer {
     return pack(this.#prefix, 'r', chainId, position);
   }
 
-  /** One field's content. Keys sort by blinded field and then by age, so content that expires together is adjacent. */
+  /**
+   * One field's content. Keys sort by blinded field and then by age, so content that expires together is adjacent.
+   *
+   * The value is sealed, with the record's hash ‖ the field's path as associated data. It is one byte that is 1 if
+   * there is content and 0 if only the salt is kept ‖ one byte with the salt's length ‖ the salt ‖ the content.
+   * @param field is `blind("field", path)`. The path of `nhe-1` content is empty.
+   */
   content(field: Uint8Array, storedAt: number, id: RecordId): Buffer {
     return this.#keyByTime('v', field, [storedAt, id]);
   }
@@ -78,21 +105,32 @@ export class TenantLayout {
     return this.#keyByTime('x', field, rest);
   }
 
-  /** The search index. It lists the records that have a term, ordered by the time that they claim. */
+  /**
+   * The search index. Its empty rows list the records that have a term, ordered by the time that they claim.
+   * @param term is `blind(kind, facet, value)`. `kind` is `record` or `event`, and `facet` is `task`, `actor`,
+   * `event_type`, or `any` with an empty value.
+   */
   term(term: Uint8Array, ...rest: [time: number] | [time: number, id: RecordId]): Buffer {
     return this.#keyByTime('q', term, rest);
   }
 
+  /**
+   * The sealed JSON `{positions}` of the records that a request appended.
+   * @param blinded is `blind("idempotency", chain, key)`.
+   */
   idempotency(blinded: Uint8Array): Buffer {
     return pack(this.#prefix, 'y', blinded);
   }
 
-  /** An event that is waiting to be appended to the tenant's events chain. */
+  /**
+   * An event that is waiting to be appended to the tenant's events chain, as checked JSON.
+   * @param id is the event's time ‖ 12 more bytes.
+   */
   outbox(id: Uint8Array = Buffer.of()): Buffer {
     return pack(this.#prefix, 'o', id);
   }
 
-  /** A marker for content that was deleted, but may still be in the store's files. */
+  /** An empty row that marks content that was deleted, but may still be in the store's files. */
   unpurged(...rest: [] | ContentId): Buffer {
     return rest.length === 0 ? pack(this.#prefix, 'p') : this.#keyByTime('p', rest[0], [rest[1], rest[2]]);
   }
