@@ -25,10 +25,13 @@ t.test('the generated pages are up to date; if not, run `npm run docs`', async (
 });
 
 t.test('each command has a section that names all of its options', async (t) => {
-  const sections = pages.get('docs/reference/commands.md').split(/^#+ /m);
+  const text = pages.get('docs/reference/commands.md');
+  const sections = text.split(/^#+ /m);
+  const optionsOfSet = (name) => text.split(/^- |\n\n/m).find((item) => item.startsWith(`\`${name}\`:`));
   const incomplete = commands.filter(({ name, command }) => {
-    const section = sections.find((text) => text.startsWith(`${name}\n`));
-    return !section || command.options.some(({ long }) => !section.includes(`\`${long}`));
+    const section = sections.find((one) => one.startsWith(`${name}\n`));
+    const usage = section?.split('\n\n')[1].replace(/[A-Z]+-OPTIONS/g, optionsOfSet);
+    return !section || command.options.some(({ long }) => !usage.match(/--[a-z-]+/g)?.includes(long));
   });
   t.ok(commands.some(({ name }) => name === 'anchorlog proof verify'));
   t.strictSame(

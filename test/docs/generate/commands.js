@@ -3,11 +3,12 @@ import { addAskingOptions, addTokenOptions, addVerdictOptions } from '../../../d
 import { anchorlogProgram } from '../../../dist/src/cli/program.js';
 import { withStoreOption } from '../../../dist/src/service/admin/store-options.js';
 import { witnessProgram } from '../../../dist/witness/program.js';
-import { code, list, page, table, wrap } from './markdown.js';
+import { code, list, page, wrap } from './markdown.js';
 
 const INTRODUCTION = `
-This page lists every command of \`anchorlog\` and \`anchorlog-witness\`. Each one's \`--help\` has the same text and
-an example. In a clone, put \`npx\` before a command. The [glossary](../concepts.md#glossary) defines the terms.
+This page lists every command of \`anchorlog\` and \`anchorlog-witness\`. A usage line names the arguments and options,
+with the optional ones in brackets. A command's \`--help\` explains each option and its value, gives its own exit
+codes and any JSON output, and has an example.
 
 ## Exit codes
 
@@ -19,8 +20,8 @@ With \`--json\`, a command that exits 2 also prints \`{"error": MESSAGE}\` on st
 
 ## Times and durations
 
-A time is in RFC 3339, or is a date with the year first, which means 00:00 UTC. A time of day needs a zone. A duration
-is a whole number of seconds, or a whole number with \`s\`, \`m\`, \`h\` or \`d\`.
+A time is in RFC 3339, or is a date with the year first, which means 00:00 UTC. A duration is a whole number of
+seconds, or a whole number with \`s\`, \`m\`, \`h\` or \`d\`.
 
 ## Read tokens
 
@@ -30,62 +31,67 @@ is a whole number of seconds, or a whole number with \`s\`, \`m\`, \`h\` or \`d\
 { "version": 1, "tokens": { "https://audit.example.com": "TOKEN", "https://witness.example.org/w": "ANOTHER" } }
 \`\`\`
 
-A token goes only to the server with exactly that URL prefix, as the policy, \`--log\` or \`--from\` gives it, and to
-the logs that a witness serves there. No redirect is followed. The library takes the \`tokens\` object as
-\`readTokens\`.
+A token goes only to the server with exactly that URL prefix, and to the logs that a witness serves there. No redirect
+is followed. The library takes the \`tokens\` object as \`readTokens\`.
 
 ## Shared options
 
-These mean the same in every command that lists them as shared. An environment variable stands in for an option that
-is not given, and \`ANCHORLOG_TENANT\` does so for every \`--tenant\` but that of \`evidence\`. \`ANCHORLOG_TOKEN\`
-holds the token itself, which is never an argument.`;
+Many commands take these.`;
 
 const help = new Help();
 
-/** The options that src/cli/options.ts and `--store` add to several commands. */
-const SHARED_OPTIONS = [
-  ...addTokenOptions(new Command()).options,
-  ...addAskingOptions(new Command(), '').options.filter(({ long }) => ['--read-tokens', '--timeout'].includes(long)),
-  ...addVerdictOptions(new Command()).options,
-  ...withStoreOption(new Command()).options,
-];
+/** The sets of options that src/cli/options.ts adds to several commands, by their names in a usage line. */
+const OPTION_SETS = Object.entries({
+  'TOKEN-OPTIONS': addTokenOptions(new Command()).options,
+  'QUERY-OPTIONS': addAskingOptions(new Command(), '').options.filter(({ long }) => long !== '--tenant'),
+  'VERDICT-OPTIONS': addVerdictOptions(new Command()).options,
+});
 
 /** A command may give a shared option's name another meaning, so the help must match too. */
-const isShared = (option) =>
-  SHARED_OPTIONS.some(({ flags, description }) => flags === option.flags && description === option.description);
+const includes = (options, { flags, description }) =>
+  options.some((option) => option.flags === flags && option.description === description);
 
 /** Marks as code what the help writes in quotes, and options and lists of JSON fields. */
 const markCode = (text) =>
   text.replace(/"([^"]*)"|--[a-z][a-z-]*|\{(?:[^{}]|\{[^{}]*\})*\}/g, (whole, quoted) => code(quoted ?? whole));
 
-/** The table of shared options names the environment variables, so they are left out everywhere else. */
-const describeOption = (option) => markCode(help.optionDescription(option).replace(/ \(env: \w+\)$/, ''));
-
 const subcommandsOf = (command) => help.visibleCommands(command).filter((one) => one.name() !== 'help');
 const fullName = (command) => (command.parent ? `${fullName(command.parent)} ${command.name()}` : command.name());
 
-function describeParameters(command) {
-  const { registeredArguments, options } = command;
-  const shared = options.filter(isShared).map(({ long }) => code(long));
-  const argumentItem = (argument) => {
-    const name = argument.name() + (argument.variadic ? '...' : '');
-    return `${code(argument.required ? `<${name}>` : `[${name}]`)}: ${markCode(help.argumentDescription(argument))}`;
-  };
-  const optionItem = (option) =>
-    `${code(option.flags)}${option.mandatory ? ' (required)' : ''}: ${describeOption(option)}`;
-  return list([
-    ...registeredArguments.map(argumentItem),
-    ...options.filter((option) => !isShared(option)).map(optionItem),
-    ...(shared.length > 0 ? [`Shared: ${shared.join(', ')}`] : []),
-  ]);
+function describeSharedOptions() {
+  const options = [...OPTION_SETS.flatMap(([, set]) => set), ...withStoreOption(new Command()).options];
+  const items = options.map((option) => `${code(option.flags)}: ${markCode(help.optionDescription(option))}`);
+  const sets = OPTION_SETS.map(([name, set]) => `${code(name)}: ${set.map(({ long }) => code(long)).join(', ')}`);
+  return [list([...new Set(items)]), 'The usage lines name these sets of them:', list(sets)];
+}
+
+/** Names a command's arguments and options. A set stands for its options if the command takes all of them. */
+function usageLine({ registeredArguments, options }) {
+  const sets = OPTION_SETS.filter(([, set]) => set.every((option) => includes(options, option)));
+  const own = options.filter((option) => !sets.some(([, set]) => includes(set, option)));
+  const words = [
+    ...registeredArguments.map((argument) => {
+      const name = argument.name() + (argument.variadic ? '...' : '');
+      return argument.required ? `<${name}>` : `[${name}]`;
+    }),
+    ...own.map(({ long, mandatory }) => (mandatory ? long : `[${long}]`)),
+    ...sets.map(([name]) => `[${name}]`),
+  ];
+  return words.length > 0 ? wrap(code(words.join(' '))) : '';
+}
+
+/** The first paragraph of a command's help, without its exit codes and the JSON fields that may end it. */
+function purposeOf(command) {
+  const [paragraph] = command.description().split(/\n\n| With --json /);
+  const sentences = paragraph.split(/(?<=\.) /);
+  return sentences.filter((sentence) => !/\bexits\b/i.test(sentence)).join(' ');
 }
 
 function describeCommand(command, level = '###') {
-  const paragraphs = markCode(command.description()).split('\n\n');
   return [
     `${level} ${fullName(command)}`,
-    paragraphs.map((paragraph) => wrap(paragraph)),
-    describeParameters(command),
+    usageLine(command),
+    wrap(markCode(purposeOf(command))),
     subcommandsOf(command).map((subcommand) => describeCommand(subcommand, `${level}#`)),
   ];
 }
@@ -101,16 +107,11 @@ function describeGroups(program, defaultHeading) {
 }
 
 export function commandsPage() {
-  const sharedRows = SHARED_OPTIONS.map((option) => [
-    code(option.flags),
-    option.envVar ? code(option.envVar) : '',
-    describeOption(option),
-  ]);
   return page(
     'Commands',
     "the commands' help",
     INTRODUCTION,
-    table(['Option', 'Environment', 'Meaning'], sharedRows),
+    describeSharedOptions(),
     describeGroups(anchorlogProgram()),
     describeGroups(witnessProgram(), 'Run a witness'),
   );

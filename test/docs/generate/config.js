@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { logConfigSchema } from '../../../dist/src/log/config.js';
 import { configSchema } from '../../../dist/witness/config.js';
-import { code, page, table } from './markdown.js';
+import { code, list, page } from './markdown.js';
 
 const MIB = 1024 * 1024;
 
@@ -9,13 +9,13 @@ const INTRODUCTION = `
 This page lists the settings of the log, the witness and the MCP proxy. A server reads \`config.json\` in its folder
 when it starts, and takes relative paths from that folder. Each file is JSON that may have comments, and unknown keys
 are refused. A dot below means nesting, as in \`"limits": { "connections": 1000 }\`, and a nested setting is required
-only if its parent is there. Write sizes as numbers of bytes.`;
+only if its parent is there. Defaults are in parentheses. Write sizes as numbers of bytes.`;
 
 // Its schema, in src/mcp/config.ts, is not exported, so this part is written by hand.
 const MCP = `
 ## The MCP proxy
 
-\`anchorlog mcp --config FILE\` takes these settings, of which only \`"version": 1\` is required. [Recording MCP
+\`anchorlog mcp --config FILE\` takes these settings, of which only \`"version": 1\` is required. [Record MCP
 calls](../guides/record-mcp-calls.md) has an example.
 
 - \`tools.NAME\` has a tool's \`consequence\` class (by default \`unclassified\`), its \`verb\` (by default its name),
@@ -29,10 +29,9 @@ calls](../guides/record-mcp-calls.md) has an example.
   and version of the client and of the server.`;
 
 function describeDefault(key, value, isRequired) {
-  if (isRequired) return 'required';
-  if (value === undefined || value === '') return 'none';
-  if (typeof value === 'object') return 'as below';
-  return key.endsWith('_bytes') ? `${value / MIB} MiB` : code(value);
+  if (isRequired) return ' (required)';
+  if (value === undefined || value === '' || typeof value === 'object') return '';
+  return ` (${key.endsWith('_bytes') ? `${value / MIB} MiB` : code(value)})`;
 }
 
 /** Gives a row for each setting in a JSON Schema, and for those nested in it. */
@@ -61,7 +60,8 @@ export function configPage() {
   const witness = settingRows(configSchema);
   const isIn = (rows, row) => rows.some((other) => other.join() === row.join());
   const shared = log.filter((row) => isIn(witness, row));
-  const section = (heading, rows) => [`## ${heading}`, table(['Setting', 'Default', 'Meaning'], rows)];
+  const item = ([key, byDefault, meaning]) => `${key}${byDefault}: ${meaning}`;
+  const section = (heading, rows) => [`## ${heading}`, list(rows.map(item))];
   const withoutShared = (rows) => rows.filter((row) => !isIn(shared, row));
   return page(
     'Config',
