@@ -18,10 +18,12 @@ import { setTenantScene } from './tenant-scene.js';
 import { TENANT_TESTS } from './tenant-tests.js';
 import { runTests, summarise, type Summary, type TestResult } from './trial.js';
 
-/** The content of evidence.json, apart from its list of files. */
+/** The content of evidence.json, apart from `files`, which gives the SHA-256 of each other file by its path. */
 export interface Evidence {
   format: 'anchorlog/evidence/v1';
+  /** In RFC 3339. */
   made_at: string;
+  /** What the package does not claim. */
   notice: string;
   summary: Summary;
   gaps: Gap[];
@@ -29,8 +31,10 @@ export interface Evidence {
   release: Release;
   record_formats: readonly RecordFormat[];
   tests: { negative: TestResult[]; cross_tenant: TestResult[] };
+  /** Null if no log was given. */
   deployment: Deployment | null;
   coverage: CoverageMap[];
+  /** What a buyer must ask the vendor, since no software can show it. */
   vendor_only: typeof VENDOR_ONLY;
 }
 

@@ -70,7 +70,10 @@ function decodeRow(value: Buffer, leaf: Uint8Array, hash: Uint8Array): AnchorRow
   };
 }
 
-/** The index of each chain's anchors, by tag and length. */
+/**
+ * The index of each chain's anchors, by tag and length. A lost row would make a status false, so the server halts if the
+ * latest row is not the last, or if a row is missing where a search ends.
+ */
 export class AnchorIndex extends Series<AnchorRow> {
   /** The latest row of each chain that was anchored recently, by tag. */
   readonly #recent = new LRUCache<string, RowText>({ maxSize: RECENT_CHAINS, sizeCalculation: () => 1 });

@@ -24,7 +24,8 @@ export interface FollowOptions extends AnchorOptions {
 
 /**
  * Anchors a file as it grows. Reading pauses while a request is under way, so no queue builds up in memory. It saves no
- * state of its own: after a restart it goes on from the log's anchors.
+ * state of its own: after a restart it goes on from the log's anchors. At a conflict it checks the whole file against
+ * the anchors again, so two followers can share a file.
  */
 export class Follower {
   readonly #file: ChainFile;
