@@ -67,10 +67,27 @@ const layers = {
   },
 };
 
+const tapCall = (names) => `CallExpression[callee.object.name='t'][callee.property.name=/^(${names})$/]`;
+const EMPTY = ':matches(ArrayExpression[elements.length=0], ObjectExpression[properties.length=0])';
+const PATTERN = `${tapCall('match|matchStrict|has|hasStrict')} > .arguments:nth-child(2)`;
+
+/** Assertions that tap passes whatever the code under test does. */
+const CANNOT_FAIL = [
+  {
+    selector: `${PATTERN}${EMPTY}, ${PATTERN} :matches(Property, ArrayExpression) > ${EMPTY}`,
+    message: 'An empty list or object matches any other. Use t.strictSame for it.',
+  },
+  {
+    selector: `${tapCall('rejects|throws')}:matches([arguments.length=1], [arguments.1.value=type(string)], [arguments.1.type='TemplateLiteral'])`,
+    message: 'Any error passes, even a mistake in the test. Give a pattern; a string is only the title.',
+  },
+];
+
 export default defineConfig(
   { ignores: ['dist', '.tap', 'test/recorder/sdk-types.ts'] },
   js.configs.recommended,
   { files: ['**/*.js'], languageOptions: { globals: globals.node } },
+  { files: ['test/**/*.js'], rules: { 'no-restricted-syntax': ['error', ...CANNOT_FAIL] } },
   {
     files: ['**/*.ts'],
     extends: [typescript.configs.recommendedTypeChecked],

@@ -12,7 +12,8 @@ for (const records of [first, second]) await anchorRecords(stack, records);
 const options = { policy: parsePolicy(stack.policy), tenant: 'acme' };
 
 t.test('the library audits a folder as the command does', async (t) => {
-  t.hasStrict(await auditFolder(folderOf({ first, second }), options), { verdict: 'verified', missing_chains: [] });
+  const whole = await auditFolder(folderOf({ first, second }), options);
+  t.strictSame([whole.verdict, whole.missing_chains], ['verified', []]);
   t.hasStrict(await auditFolder(folderOf({ first, second: second.slice(0, 2) }), options), { reason: 'truncated' });
   const { reason, missing_chains } = await auditFolder(folderOf({ first }), { ...options, expect: ['second'] });
   t.strictSame([reason, missing_chains.map(({ name, length }) => [name, length])], ['missing-chain', [['second', 3]]]);

@@ -1,11 +1,12 @@
 import { join } from 'node:path';
 import t from 'tap';
+import { fullOnly } from '../runner/modes.js';
 import { output, run } from '../support/commands.js';
 import { call, mockServer, startStack } from '../support/servers.js';
 import { numberIn, published } from './size.js';
 import { formatRow } from './table.js';
 
-t.test('a tiny run beside a peer prints every row with its ratio, and checks what it filled', async (t) => {
+t.test('a tiny run beside a peer prints every row with its ratio, and checks what it filled', fullOnly, async (t) => {
   const { log, token } = await startStack(t, { witnesses: [] });
   const peer = await mockServer(t, async (request, response, body) =>
     response.end((await call(log.url + request.url, { token, body: body.length > 0 ? body : undefined })).bytes),

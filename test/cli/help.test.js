@@ -6,7 +6,7 @@ import { ANCHORLOG, output, run, WITNESS } from '../support/commands.js';
 async function checkHelp(t, name, program, path = []) {
   const help = await output(run(program, [...path, '--help']));
   t.match(help, `\nExample:\n  ${[name, ...path].join(' ')}`, [name, ...path].join(' '));
-  const listing = help.replace(/^(Arguments|Options|Example):\n( .*\n)+/gm, '');
+  const listing = help.replace(/^(Arguments|Options|Example):(\n .*)+/gm, '');
   const found = [path.join(' ')];
   for (const command of listing.match(/(?<=^ {2})(?!help)[a-z-]+/gm) ?? []) {
     found.push(...(await checkHelp(t, name, program, [...path, command])));

@@ -124,7 +124,7 @@ t.test('a task is recorded when it ends', async (t) => {
 t.test('a running call is cancelled, and the server dies in another', async (t) => {
   const s = await connect(t);
   const cancel = new AbortController();
-  const hanging = t.rejects(s.call('hang', {}, { signal: cancel.signal }));
+  const hanging = t.rejects(s.call('hang', {}, { signal: cancel.signal }), /operation was aborted/);
   await until(() => s.seen().includes('"hang"'));
   cancel.abort();
   await hanging;
@@ -149,7 +149,7 @@ t.test('with the log down, each tool follows its policy', async (t) => {
 
   const cancel = new AbortController();
   const queued = s.call('post', { to: 'later' });
-  const withdrawn = t.rejects(s.call('post', { to: 'never' }, { signal: cancel.signal }));
+  const withdrawn = t.rejects(s.call('post', { to: 'never' }, { signal: cancel.signal }), /operation was aborted/);
   const refusal = (reason) => ({ code: -32603, message: /anchorlog: the tool .* was not run/, data: { reason } });
   await Promise.all([
     t.rejects(s.call('pay', { to: 'never' }), refusal('not-recorded')),

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import t from 'tap';
+import { fullOnly } from '../runner/modes.js';
 import { ROOT, run } from '../support/commands.js';
 import { simulate } from './run.js';
 import { FAULTS, SHARED_FAULTS } from './world.js';
@@ -41,7 +42,7 @@ async function isCaught(sabotage, kind, first, shared = false) {
   return false;
 }
 
-t.test('300 runs meet every kind of fault, and break no promise', async (t) => {
+t.test('300 runs meet every kind of fault, and break no promise', fullOnly, async (t) => {
   // In a process of its own, since tap's hooks make promises several times as slow.
   const { code, stdout, stderr } = await run(join(ROOT, 'test/simulation/main.js'), ['--seeds', 300, '--json']);
   t.equal(stderr, '');
@@ -52,13 +53,25 @@ t.test('300 runs meet every kind of fault, and break no promise', async (t) => {
   t.ok(checkpoints > 3000 && acknowledged > 3000, 'the log was at work meanwhile');
 });
 
+t.test('a few runs, on Level and on shared stores, break no promise', async (t) => {
+  for (const args of [
+    ['--seeds', 8],
+    ['--seeds', 2, '--shared'],
+  ]) {
+    const { code, stdout, stderr } = await run(join(ROOT, 'test/simulation/main.js'), [...args, '--json']);
+    const { violations, acknowledged } = JSON.parse(stdout);
+    t.strictSame([code, stderr, violations], [0, '', []]);
+    t.ok(acknowledged > 0, 'the log was at work meanwhile');
+  }
+});
+
 t.test('a seed decides its run', async (t) => {
   const [first, other, again] = [await simulate(1), await simulate(2), await simulate(1)];
   t.strictSame(again, first);
   t.notSame(other.released, first.released);
 });
 
-t.test('the checker catches a server that breaks the rules', async (t) => {
+t.test('the checker catches a server that breaks the rules', fullOnly, async (t) => {
   t.ok(await isCaught(releasingFirst('log'), 'fork', 7), 'a log that releases before it commits forks');
   t.ok(await isCaught(releasingFirst('witness'), 'went back', 2), 'a witness that does so goes back');
   t.ok(
@@ -67,7 +80,7 @@ t.test('the checker catches a server that breaks the rules', async (t) => {
   );
 });
 
-t.test('60 runs on shared stores meet every fault of those, and break no promise', async (t) => {
+t.test('60 runs on shared stores meet every fault of those, and break no promise', fullOnly, async (t) => {
   const { code, stdout, stderr } = await run(join(ROOT, 'test/simulation/main.js'), [
     '--shared',
     '--seeds',
@@ -82,11 +95,11 @@ t.test('60 runs on shared stores meet every fault of those, and break no promise
   t.ok(checkpoints > 600 && acknowledged > 600, 'the log was at work meanwhile');
 });
 
-t.test('a seed decides its run on shared stores', async (t) => {
+t.test('a seed decides its run on shared stores', fullOnly, async (t) => {
   t.strictSame(await simulate(1, { shared: true }), await simulate(1, { shared: true }));
 });
 
-t.test('the checker catches a log that misses what happens to its database', async (t) => {
+t.test('the checker catches a log that misses what happens to its database', fullOnly, async (t) => {
   const [sameGeneration, neverLooking] = [misleadingLog('generation', '1'), misleadingLog('look', async () => {})];
   t.ok(await isCaught(sameGeneration, 'fork', 19, true), 'one that does not check again after a failover forks');
   t.ok(await isCaught(neverLooking, 'went back', 1, true), 'one that answers readers from memory goes back');

@@ -7,6 +7,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { IS_FRESH } from '../runner/modes.js';
+import { launchWarm, launchWarmInTurn } from '../runner/warm-pool.js';
 
 export const ROOT = fileURLToPath(new URL('../../', import.meta.url));
 export const ANCHORLOG = join(ROOT, 'dist/src/cli/main.js');
@@ -30,22 +32,39 @@ export async function freePort() {
   return port;
 }
 
-/** Starts a program as a user would: without the caller's settings, and without tap's loaders. `clock`: see clocks.js. */
-export function launch(program, args, { env = {}, cwd, clock } = {}) {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(ANCHORLOG_|npm_|NODE_EXTRA_CA)/.test(name));
+/** The environment of a user who has set only `env`. */
+function environment(env) {
+  const isOurs = (name) => /^(ANCHORLOG_|npm_|NODE_EXTRA_CA|NODE_OPTIONS)/.test(name);
+  return { ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOurs(name))), ...env };
+}
+
+/** Starts a program in a new process, as a user would: without tap's loaders. `clock`: see clocks.js. */
+export function launch(program, args, { env, cwd, clock } = {}) {
   const preload = clock ? ['--import', new URL('shift-clock.js', import.meta.url).href] : [];
   const command = program.endsWith('.js') ? [process.execPath, ...preload, program] : [program];
   // tap puts NODE_OPTIONS back into whatever is spawned, so `env` takes it out. It execs, so the pid is the program's.
   return spawn('env', ['-u', 'NODE_OPTIONS', ...command, ...args.map(String)], {
     cwd,
-    env: { ...Object.fromEntries(inherited), ...env, ...(clock && { CLOCK_SHIFT_FILE: clock.file }) },
+    env: { ...environment(env), ...(clock && { CLOCK_SHIFT_FILE: clock.file }) },
   });
 }
 
+const WARM_PROGRAMS = { [ANCHORLOG]: 'anchorlog', [WITNESS]: 'witness' };
+const ABOUT_THE_PROCESS = ['dev', 'mcp'];
+
+/** The parameters of `launchWarm`, unless the call needs a new process. A test asks for one with `fresh`. */
+function warmCall(program, args, { fresh = IS_FRESH, env = {}, ...options }) {
+  // Node reads these variables only as it starts.
+  const setsUpNode = Object.keys(env).some((name) => /^(NODE_|UV_|TZ$|LANG$|LC_)/.test(name));
+  if (fresh || setsUpNode || !WARM_PROGRAMS[program] || ABOUT_THE_PROCESS.includes(args[0])) return undefined;
+  return [WARM_PROGRAMS[program], args.map(String), { ...options, env: environment(env) }];
+}
+
 /** Runs a program to its end. Gives `{code, stdout, stderr}`. */
-export async function run(program, args, { input = '', ...options } = {}) {
-  const child = launch(program, args, options);
-  child.stdin.on('error', () => {}).end(input);
+export async function run(program, args, options = {}) {
+  const warm = warmCall(program, args, options);
+  const child = warm ? await launchWarmInTurn(...warm) : launch(program, args, options);
+  child.stdin?.on('error', () => {}).end(options.input ?? '');
   const text = async (stream) => Buffer.concat(await stream.toArray()).toString();
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
   return { code, stdout, stderr };
@@ -70,6 +89,8 @@ export async function until(condition, what = 'a condition') {
   throw new Error(`gave up waiting for ${what}`);
 }
 
+const GRACE_MS = 5000;
+
 /** Follows a started server. Gives `{url, port, pid, logs, ended, stop}` once it listens; `t` ends it. */
 export async function whenListening(t, child) {
   const logs = [];
@@ -80,7 +101,11 @@ export async function whenListening(t, child) {
     child.kill(signal);
     return ended;
   };
-  t.teardown(() => stop('SIGKILL'));
+  t.teardown(() => {
+    // A warm process can be used again only if its server stops in good order.
+    const limit = setTimeout(stop, child.isWarm ? GRACE_MS : 0, 'SIGKILL');
+    return stop(child.isWarm ? 'SIGTERM' : 'SIGKILL').finally(() => clearTimeout(limit));
+  });
   const url = await new Promise((resolve, reject) => {
     createInterface(child.stdout).on('line', (line) => {
       logs.push(JSON.parse(line));
@@ -91,6 +116,8 @@ export async function whenListening(t, child) {
   return { url, port: Number(new URL(url).port), pid: child.pid, logs, ended, stop };
 }
 
-export function serve(t, program, folder, { port = 0, args = [], clock } = {}) {
-  return whenListening(t, launch(program, ['serve', folder, '--listen', `127.0.0.1:${port}`, ...args], { clock }));
+export function serve(t, program, folder, { port = 0, args = [], ...options } = {}) {
+  const call = [program, ['serve', folder, '--listen', `127.0.0.1:${port}`, ...args], options];
+  const warm = warmCall(...call);
+  return whenListening(t, warm ? launchWarm(...warm) : launch(...call));
 }

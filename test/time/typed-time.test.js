@@ -1,6 +1,6 @@
 import t from 'tap';
 import { formatTime } from '../../dist/proofs/time.js';
-import { parseTime } from '../../dist/src/cli/time.js';
+import { parseTime } from '../../dist/src/cli/parsers.js';
 
 const SPELLINGS = {
   '2026-03-04T00:00:00Z': ['2026-03-04', '2026/3/4', '2026.03.04', ' 2026-03-04 '],

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, dirname, join } from 'node:path';
+import { skipFile } from '../runner/modes.js';
 import { scratch } from '../support/commands.js';
 import { jsonLines } from '../support/chains.js';
 
@@ -11,10 +12,7 @@ const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networki
 
 /** In a file that has no browser to run in, this skips every test and never returns. */
 export async function startBrowser(t) {
-  if (!CHROMIUM) {
-    t.plan(0, 'put chromium on PATH, or set ANCHORLOG_TEST_CHROMIUM');
-    await new Promise(() => t.on('end', () => setImmediate(process.exit, 0)).end());
-  }
+  await skipFile(t, { skip: !CHROMIUM && 'put chromium on PATH, or set ANCHORLOG_TEST_CHROMIUM' });
   t.setTimeout(600_000);
   const { chromium } = await import('playwright-core');
   const args = [...QUIET, '--no-first-run', '--disable-sync'];

@@ -5,6 +5,7 @@ import { parsePolicy, verifyInclusionProof } from '../../dist/proofs/index.js';
 import { signNote } from '../../dist/proofs/write/note.js';
 import { readLogFolder } from '../../dist/src/log/folder.js';
 import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
+import { fullOnly } from '../runner/modes.js';
 import { anchorRecords, chainOf } from '../support/cli.js';
 import { until } from '../support/commands.js';
 import { call, makeLog, mockServer, policyText, startStack } from '../support/servers.js';
@@ -96,7 +97,7 @@ t.test('at the log', async (t) => {
   t.match(await visitor.anchors('orders'), /^Fails your policy/);
 });
 
-t.test('at a mirror, which is told which log is meant', async (t) => {
+t.test('at a mirror, which is told which log is meant', fullOnly, async (t) => {
   const visitor = await explore(t, mirror.url);
   t.match(await visitor.checkpoint(), /say which of its logs you mean/);
   await visitor.fill({ Origin: 'another.example/log' });
@@ -113,7 +114,7 @@ t.test('at a mirror, which is told which log is meant', async (t) => {
   t.match(await visitor.checkpoint(), /^Checked against your policy[^]*cosigned by mirror and closed/);
 });
 
-t.test('at a witness that keeps only checkpoints', async (t) => {
+t.test('at a witness that keeps only checkpoints', fullOnly, async (t) => {
   const visitor = await explore(t, plain.url);
   await visitor.fill({ Policy: POLICY });
   t.match(await visitor.checkpoint(), /^Checked against your policy\s+A checkpoint of 4 leaves[^]*3 leaves behind/);
@@ -121,7 +122,7 @@ t.test('at a witness that keeps only checkpoints', async (t) => {
   t.match(await visitor.proof('0'), /keeps only checkpoints/);
 });
 
-t.test('at a private witness, whose token goes nowhere else', async (t) => {
+t.test('at a private witness, whose token goes nowhere else', fullOnly, async (t) => {
   const visitor = await explore(t, closed.url);
   await visitor.fill({ Policy: POLICY });
   t.match(await visitor.checkpoint(), /answered 401[^]*“Read tokens”/);
@@ -142,7 +143,7 @@ t.test('at a private witness, whose token goes nowhere else', async (t) => {
   t.same([...new Set(bearers.map((request) => new URL(request.url()).origin))], [closed.url]);
 });
 
-t.test('a scan stands in for a witness that gives no status', async (t) => {
+t.test('a scan stands in for a witness that gives no status', fullOnly, async (t) => {
   const visitor = await visit(t, browser, plain.url);
   await visitor.fill({ Policy: policyText(log, [plain]), Tenant: 'acme', Chain: 'orders' });
   await visitor.drop('#records', fileNamed('orders.jsonl', records));
@@ -159,7 +160,7 @@ t.test('a scan stands in for a witness that gives no status', async (t) => {
   t.match(await visitor.verify(), /^failed: truncated/, 'and is not read once its field is hidden');
 });
 
-t.test('a server with another history, or a false proof, is not believed', async (t) => {
+t.test('a server with another history, or a false proof, is not believed', fullOnly, async (t) => {
   const { signer } = await readLogFolder(log.folder);
   let size = 7;
   const liar = await mockServer(t, async ({ url }, response) => {
@@ -175,7 +176,7 @@ t.test('a server with another history, or a false proof, is not believed', async
   t.match(await visitor.proof('1'), /^There is no proof to show[^]*does not lead/);
 });
 
-t.test('a server with no timelines shows its anchors with no times', async (t) => {
+t.test('a server with no timelines shows its anchors with no times', fullOnly, async (t) => {
   const older = await mockServer(t, async ({ url }, response) => {
     const { status, bytes } = await call(log.url + url.replace('/timeline/', '/no-such-route/'));
     response.writeHead(status, { 'Access-Control-Allow-Origin': '*' }).end(bytes);
@@ -187,7 +188,7 @@ t.test('a server with no timelines shows its anchors with no times', async (t) =
   t.notMatch(text, /clock|UTC/);
 });
 
-t.test('the last anchors of a chain that is longer than a page of its timeline all have times', async (t) => {
+t.test('the last anchors of a chain that is longer than a page of its timeline all have times', fullOnly, async (t) => {
   const heads = chainOf('long', 1100).map(({ sequence: length, hash: head }) => ({
     chain: 'long',
     profile: 'aat-ref-1',

@@ -2,10 +2,12 @@ import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import t from 'tap';
+import { fullOnly, skipFile } from '../runner/modes.js';
 import { aatChain } from '../support/chains.js';
 import { call, mockServer, startStack } from '../support/servers.js';
 import { fileNamed, startBrowser, visit } from './browser.js';
 
+await skipFile(t, fullOnly);
 const browser = await startBrowser(t);
 const { log, policy, token, witness } = await startStack(t);
 const records = aatChain(100_000);

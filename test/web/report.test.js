@@ -4,12 +4,14 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
+import { fullOnly, skipFile } from '../runner/modes.js';
 import { jsonLines, linkAat } from '../support/chains.js';
 import { anchorRecords, chainOf } from '../support/cli.js';
 import { anchorlog, output } from '../support/commands.js';
 import { startStack } from '../support/servers.js';
 import { fileNamed, folderOf, startBrowser, visit } from './browser.js';
 
+await skipFile(t, fullOnly);
 const browser = await startBrowser(t);
 const stack = await startStack(t);
 const [orders, refunds] = [chainOf('orders', 12), chainOf('refunds', 3)];

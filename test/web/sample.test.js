@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
+import { fullOnly } from '../runner/modes.js';
 import { ROOT } from '../support/commands.js';
 import { startBrowser, visit } from './browser.js';
 
@@ -34,7 +35,7 @@ t.test('the sample gets the verdicts of the published vectors, offline', async (
   t.same(visitor.requests, []);
 });
 
-t.test('an old bundle is stale', async (t) => {
+t.test('an old bundle is stale', fullOnly, async (t) => {
   const visitor = await visit(t, browser, PAGE, { offline: true });
   const policy = readFileSync(vector('policy'), 'utf8');
   const { vkey } = /^log (?<vkey>\S+)/m.exec(policy).groups;

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
+import { fullOnly, skipFile } from '../runner/modes.js';
 import { aatRecord, linkAat } from '../support/chains.js';
 import { anchorRecords, verifyJson } from '../support/cli.js';
 import { call, startStack } from '../support/servers.js';
 import { fileNamed, folderOf, startBrowser, visit } from './browser.js';
 
+await skipFile(t, fullOnly);
 const browser = await startBrowser(t);
 const stack = await startStack(t);
 

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
+import { fullOnly } from '../runner/modes.js';
 import { jsonLines, linkAat } from '../support/chains.js';
 import { anchorRecords, chainOf } from '../support/cli.js';
 import { anchorlog, output, scratch } from '../support/commands.js';
@@ -80,7 +81,7 @@ t.test("each verdict is drawn, and its JSON is the command's", async (t) => {
   t.equal(asked.size, 4, 'and they ask the same whatever the file holds');
 });
 
-t.test('options, several files, and plain logs', async (t) => {
+t.test('options, several files, and plain logs', fullOnly, async (t) => {
   const visitor = await open(t);
   const { page, field } = visitor;
   await visitor.openOptions();
@@ -133,7 +134,7 @@ t.test('options, several files, and plain logs', async (t) => {
   );
 });
 
-t.test('a folder is an audit', async (t) => {
+t.test('a folder is an audit', fullOnly, async (t) => {
   const visitor = await open(t);
   const whole = { 'a/orders.jsonl': records, 'b.jsonl.gz': gzipSync(jsonLines(other)), 'logs/app.log': LINES };
   const notes = Object.fromEntries(Array.from({ length: 130 }, (_, at) => [`notes/${at}/README`, 'a note']));
@@ -168,7 +169,7 @@ t.test('a folder is an audit', async (t) => {
   }
 });
 
-t.test("only the auditor's own as-of time excuses later records, and the report says how many", async (t) => {
+t.test("only the auditor's own as-of time excuses later records, and the report says how many", fullOnly, async (t) => {
   const own = await startStack(t);
   const nextSecond = () => sleep(1010 - (Date.now() % 1000));
   await anchorRecords(own, grown.slice(0, 4));
@@ -195,7 +196,7 @@ t.test("only the auditor's own as-of time excuses later records, and the report 
   t.match(await visitor.verify(), /^verified[^]*not here: 8 records/);
 });
 
-t.test('bad input gets a message, and no verdict', async (t) => {
+t.test('bad input gets a message, and no verdict', fullOnly, async (t) => {
   const visitor = await open(t);
   t.match(await visitor.verify(), /^Choose a file or a folder/);
   const file = fileNamed('whole.jsonl', records);
@@ -240,7 +241,7 @@ t.test('bad input gets a message, and no verdict', async (t) => {
   t.match(await visitor.page.innerText('#records'), /Drop one folder/);
 });
 
-t.test('a report goes as soon as one of its inputs changes', async (t) => {
+t.test('a report goes as soon as one of its inputs changes', fullOnly, async (t) => {
   const visitor = await open(t);
   const { page, field } = visitor;
   const file = fileNamed('whole.jsonl', records);
@@ -284,7 +285,7 @@ t.test("others' text stays text", async (t) => {
   visitor.errors.length = 0;
 });
 
-t.test('the page says who served it', async (t) => {
+t.test('the page says who served it', fullOnly, async (t) => {
   const visitor = await visit(t, browser, `${log.url}/?tenant=acme&chain=orders#policy=x`);
   const notice = () => visitor.page.innerText('#provenance');
   t.match(await notice(), /only as honest as that server[^]*witness’s copy, or an offline one/);

@@ -31,7 +31,8 @@ t.test('a rotation ends the old key, and hands on its limits and its line', asyn
   doesNotCount(t, await verify(await signRecords(stack, first, records, '--publish'), keys, 'keys'), /logged later/);
   t.equal((await verify(headBy(second), keys, 'keys', '--signed-by', first.vkey)).code, 0);
   doesNotCount(t, await verify(early, keys, 'keys', '--signed-by', second.vkey), /nor a successor/);
-  t.hasStrict(await verifyJson(stack, readRecords(keys), 'keys'), { code: 0, findings: [] }, 'an ordinary chain');
+  const asChain = await verifyJson(stack, readRecords(keys), 'keys');
+  t.strictSame([asChain.code, asChain.findings], [0, []], 'an ordinary chain');
 
   const content = readFileSync(keys, 'utf8');
   refuses(t, await key('add', keys, first.vkey), /no key comes in twice/);

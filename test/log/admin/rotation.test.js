@@ -50,6 +50,12 @@ async function hear(text, { url }, asOf) {
 }
 const heard = (length, silent = []) => ({ complete: true, vouched: length, required: length, silent });
 
+/** Asserts the sizes of a recovery, and that no witness is still ahead or went unheard. */
+function recoversWholly(t, recovery, sizes) {
+  t.hasStrict(recovery, sizes);
+  t.strictSame([recovery.ahead, recovery.unheard], [[], []]);
+}
+
 t.test("the log's key", async (t) => {
   const made = await makeLog(t);
   const witness = await startWitness(t, { logs: [made.vkey] });
@@ -96,7 +102,7 @@ t.test("the log's key", async (t) => {
   await backUpLog(made.folder, during, { withKey: true });
   const spare = scratch();
   await restoreLog(during, spare, { policyUnchanged: true });
-  t.match(await recoverLog(spare, { from: witness.url }), { to: 3, ahead: [], unheard: [] });
+  recoversWholly(t, await recoverLog(spare, { from: witness.url }), { to: 3 });
   t.same(await rotateLogKey(spare), { vkey, old: made.vkey }, 'a backup of the overlap is in the overlap');
 
   const retired = join(made.folder, `log.retired-${both[0]}.key`);
@@ -137,12 +143,12 @@ t.test("the log's key", async (t) => {
     const folder = scratch();
     await restoreLog(backup, folder, { key: join(made.folder, 'log.key'), policyUnchanged: true });
     t.notOk(existsSync(join(folder, 'log.next.key')));
-    t.match(await recoverLog(folder, { from: witness.url }), { to: 4, ahead: [], unheard: [] });
+    recoversWholly(t, await recoverLog(folder, { from: witness.url }), { to: 4 });
   }
 
   goBack();
   await t.rejects(openLogStore(made.folder), { code: 'stale', message: /anchorlog recover/ });
-  t.match(await recoverLog(made.folder, { from: witness.url }), { from: 1, to: 4, ahead: [], unheard: [] });
+  recoversWholly(t, await recoverLog(made.folder, { from: witness.url }), { from: 1, to: 4 });
   log = await reopen();
   t.equal((await log.anchors(anchor('c', 5))).status, 200, 'an old store is brought forward');
   await log.close();

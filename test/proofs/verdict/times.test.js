@@ -87,7 +87,8 @@ t.test('another spelling of an old time hides nothing', async (t) => {
 t.test('an adopted trail verifies, and the first sentence says since when', async (t) => {
   const records = chainClaiming(1, 2, 3, 101);
   const report = await verifyAgainst(records, { a: server('a', anchoredOn(records, { 1: 100, 3: 101, 4: 101 })) });
-  t.hasStrict(report, { ...VERIFIED, late: [], findings: [] });
+  t.hasStrict(report, VERIFIED);
+  t.strictSame([report.late, report.findings], [[], []]);
   t.match(
     firstSentence(report),
     /3 records are older than their chain's first anchor, and fixed only since 1970-04-12T00:00:00Z/,

@@ -66,8 +66,8 @@ t.test('a token goes only to its server', async (t) => {
   const elsewhere = await mockServer(t, (request, response) => response.end(String(seen.push(request.url))));
   const url = await mockServer(t, (_request, response) => response.writeHead(307, { Location: elsewhere }).end());
   const readTokens = { [url]: 'secret' };
-  await t.rejects(new Endpoint(url, { readTokens }).call('checkpoint'));
-  await t.rejects(logAtUrl(url, readTokens).checkpoint());
+  await t.rejects(new Endpoint(url, { readTokens }).call('checkpoint'), { status: 307 });
+  await t.rejects(logAtUrl(url, readTokens).checkpoint(), { status: 307 });
   t.same(seen, []);
   await t.rejects(readReadTokens(tokensFile({ secret: url })), { message: /^(?!.*secret).*read token 1/ });
 });
