@@ -5,7 +5,8 @@ import { ANCHORLOG, output, run, WITNESS } from '../support/commands.js';
 /** Checks the help of a command and of all that it lists. @returns their names. */
 async function checkHelp(t, name, program, path = []) {
   const help = await output(run(program, [...path, '--help']));
-  t.match(help, `\nExample:\n  ${[name, ...path].join(' ')}`, [name, ...path].join(' '));
+  const call = [name, ...path].join(' ');
+  t.match(help, new RegExp(`\nExample:\n  (eval "\\$\\()?${call}`), call);
   const listing = help.replace(/^(Arguments|Options|Example):(\n .*)+/gm, '');
   const found = [path.join(' ')];
   for (const command of listing.match(/(?<=^ {2})(?!help)[a-z-]+/gm) ?? []) {

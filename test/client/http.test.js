@@ -44,7 +44,10 @@ t.test('a refusal is final', async (t) => {
 });
 
 t.test('making a token is never retried, as it could make two', async (t) => {
-  for (const [failure, error] of [[hangUp, { code: 'unreachable' }], [answer(503), { status: 503 }]]) {
+  for (const [failure, error] of [
+    [hangUp, { code: 'unreachable' }],
+    [answer(503), { status: 503 }],
+  ]) {
     const { connection, requests } = await scripted(t, [failure, answer(200, { id: 'i', token: 't' })]);
     await t.rejects(createToken(connection, { tenant: 'acme', scopes: ['anchor'] }), error);
     t.equal(requests.length, 1);

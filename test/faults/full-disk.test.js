@@ -1,4 +1,5 @@
 import t from 'tap';
+import { sized } from '../runner/modes.js';
 import { ANCHORLOG, launch, run, until, whenListening, WITNESS } from '../support/commands.js';
 import { api } from '../support/log-harness.js';
 import { call, startStack, whenReady } from '../support/servers.js';
@@ -10,11 +11,10 @@ const limited = (blocks, ...command) => ['-c', `ulimit -f ${blocks}; exec "$@"`,
 const stack = await startStack(t, { config: { publish_wait_seconds: 2 } });
 const customer = new Customer(stack);
 
-for (const [name, program] of [
-  ['log', ANCHORLOG],
-  ['witness', WITNESS],
-]) {
-  const server = stack[name];
+const PROGRAMS = { log: ANCHORLOG, witness: WITNESS };
+
+for (const name of sized(t, "the witness's disk under load", { short: ['log'], full: Object.keys(PROGRAMS) })) {
+  const [server, program] = [stack[name], PROGRAMS[name]];
 
   t.test(`the ${name} halts when its disk fills under load, and loses nothing`, async (t) => {
     await server.stop();

@@ -23,6 +23,7 @@ import { FACETS, termOf, termWriter } from '../../dist/src/records/storage/terms
 import { ByteReader } from '../../dist/src/files/byte-reader.js';
 import { inKeyOrder, asText } from '../../dist/src/store/keys.js';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { sized } from '../runner/modes.js';
 import { aatRecord, linkAat } from '../support/chains.js';
 import { anchorLeaf, sha256 } from '../support/hand-made-log.js';
 import { anchor, openLog, range } from '../support/log-harness.js';
@@ -72,12 +73,19 @@ t.test('an anchor is what cbor-x writes, and nothing else is one', async (t) => 
 
   holds(t, 'written', 500, anchors, (one) => hex(encodeAnchor(one, Buffer.allocUnsafe)) === hex(encode(one)));
   const edit = fc.tuple(fc.nat(), fc.nat(2), fc.uint8Array({ maxLength: 2 }));
-  holds(t, 'read', 20_000, anchors, edit, (one, [place, removed, added]) => {
-    const bytes = encode(one);
-    const at = 8 + (place % (bytes.length - 7));
-    const leaf = Buffer.concat([bytes.subarray(0, at), added, bytes.subarray(at + removed)]);
-    return fastDecode(leaf) === simpleDecode(leaf);
-  });
+  holds(
+    t,
+    'read',
+    sized(t, 'most random edits', { short: 2000, full: 20_000 }),
+    anchors,
+    edit,
+    (one, [place, removed, added]) => {
+      const bytes = encode(one);
+      const at = 8 + (place % (bytes.length - 7));
+      const leaf = Buffer.concat([bytes.subarray(0, at), added, bytes.subarray(at + removed)]);
+      return fastDecode(leaf) === simpleDecode(leaf);
+    },
+  );
   const short = encode({ ...fc.sample(anchors, { seed: 1, numRuns: 1 })[0], profile: 'a', length: 5 });
   for (const long of ['1805', '190005', '1a00000005', '1b0000000000000005', '1b0020000000000000']) {
     t.equal(

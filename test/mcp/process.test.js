@@ -4,6 +4,7 @@ import t from 'tap';
 import { parsePolicy } from '../../dist/proofs/index.js';
 import { readConfig } from '../../dist/src/mcp/config.js';
 import { Recorder } from '../../dist/src/recorder/recorder.js';
+import { fullOnly } from '../runner/modes.js';
 import { fileOf, refuses } from '../support/cli.js';
 import { anchorlog, output, ROOT, scratch, until } from '../support/commands.js';
 import { callLine, rawProxy } from '../support/mcp.js';
@@ -84,7 +85,7 @@ t.test('calls in flight are bounded, and a completed task gives up its place', a
   t.ok(outcomes(proxy).includes('working action.failed'));
 });
 
-t.test('a client that does not read holds the server back, and loses nothing', async (t) => {
+t.test('a client that does not read holds the server back, and loses nothing', fullOnly, async (t) => {
   const flood = `(async () => {
     for (let n = 0; n < 64; n++) await new Promise((done) => process.stdout.write('x'.repeat(2 ** 18) + '\\n', done));
     console.error('flooded');
@@ -108,7 +109,7 @@ t.test('a client that does not read holds the server back, and loses nothing', a
   unread.child.stdout.destroy();
 });
 
-t.test('a signal, or a client that goes away, ends even a stubborn server', async (t) => {
+t.test('a signal, or a client that goes away, ends even a stubborn server', fullOnly, async (t) => {
   const leave = ({ child, send }) => child.stdout.destroy() && send(ping(2));
   for (const end of [({ child }) => child.kill('SIGTERM'), leave]) {
     const proxy = rawProxy(t, stack, `${STUBBORN} console.error(process.pid);`);
@@ -122,7 +123,7 @@ t.test('a signal, or a client that goes away, ends even a stubborn server', asyn
   }
 });
 
-t.test('exit codes', async (t) => {
+t.test('exit codes', fullOnly, async (t) => {
   t.equal(await rawProxy(t, stack, 'process.exit(7)').ended, 7);
   const slowly = 'fs.closeSync(1); setTimeout(() => process.exit(6), 100)';
   t.equal(await rawProxy(t, stack, slowly).ended, 6, 'even if its output closes well before it ends');
@@ -185,7 +186,7 @@ t.test('a wrong config names its fault', async (t) => {
   }
 });
 
-t.test('a queued call ends with its session, and the next does not run it', async (t) => {
+t.test('a queued call ends with its session, and the next does not run it', fullOnly, async (t) => {
   await stack.log.stop();
   const config = { tools: { pay: { on_failure: { mode: 'queue', lease_seconds: 600 } } }, receipt_timeout_seconds: 1 };
   const proxy = rawProxy(t, stack, ANSWERS, { config });

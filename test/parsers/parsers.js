@@ -21,7 +21,7 @@ import { parsePolicy } from '../../dist/proofs/tlog/policy-text.js';
 import { parseTilePath } from '../../dist/proofs/tlog/tiles.js';
 import { packagesOf, parseAddCheckpoint, parseMirrorInfo } from '../../dist/proofs/tlog/witness-protocol.js';
 import { checkRecorderNotes } from '../../dist/proofs/verdict/folder/recorder-notes.js';
-import { parseDuration, parseTime } from '../../dist/src/cli/time.js';
+import { parseDuration, parseTime } from '../../dist/src/cli/parsers.js';
 import { backupBytes, readBackup } from '../../dist/src/log/admin/backup-file.js';
 import { parseAnchors, parseEntries, parseTokenRequest } from '../../dist/src/log/http/bodies.js';
 import { hostedAat } from '../../dist/src/records/link/aat.js';

@@ -3,10 +3,11 @@ import fc from 'fast-check';
 import t from 'tap';
 import { AnchorlogError } from '../../dist/proofs/errors.js';
 import { Problem } from '../../dist/src/service/http/problem.js';
+import { sized } from '../runner/modes.js';
 import { inputsFrom } from './inputs.js';
 import { PARSERS } from './parsers.js';
 
-const RUNS = Number(process.env.ANCHORLOG_PARSER_RUNS ?? 400);
+const RUNS = Number(process.env.ANCHORLOG_PARSER_RUNS ?? sized(t, 'most random inputs', { short: 60, full: 400 }));
 const TYPED = [AnchorlogError, Problem, InvalidArgumentError];
 
 async function isTaken(parse, bytes) {

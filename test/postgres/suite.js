@@ -1,9 +1,8 @@
 // Runs the tests of the servers once more, with every store in PostgreSQL. Those left out reach into LevelDB's files.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
 import { ROOT } from '../support/commands.js';
-import { needsPostgres, startPostgres } from '../support/postgres.js';
+import { NO_POSTGRES, startPostgres } from '../support/postgres.js';
 
 const FILES = [
   'store/contract',
@@ -23,13 +22,13 @@ const FILES = [
   'faults/kill',
 ];
 
-if (needsPostgres.skip) throw new Error(needsPostgres.skip);
+if (NO_POSTGRES) throw new Error(NO_POSTGRES);
 const teardowns = [];
 const { url } = await startPostgres({ teardown: (end) => teardowns.push(end) });
 const files = (process.argv.length > 2 ? process.argv.slice(2) : FILES).map((name) => `test/${name}.test.js`);
-const env = { ...process.env, ANCHORLOG_TEST_DATABASE: url };
+const env = { ...process.env, ANCHORLOG_TEST_DATABASE: url, ANCHORLOG_TEST_FULL: '1' };
 [process.exitCode] = await once(
-  spawn(join(ROOT, 'node_modules/.bin/tap'), files, { cwd: ROOT, env, stdio: 'inherit' }),
+  spawn(process.execPath, ['test/runner/main.js', ...files], { cwd: ROOT, env, stdio: 'inherit' }),
   'close',
 );
 for (const end of teardowns) await end();

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import t from 'tap';
 import { ActionRefused, parsePolicy, Recorder } from '../../dist/src/index.js';
+import { sized } from '../runner/modes.js';
 import { member } from '../support/hosted.js';
 import { AGENT, PRINCIPAL, recorderWorld, spy } from '../support/recorders.js';
 
@@ -50,14 +51,15 @@ for (const profile of ['aat-ref-1', 'nhe-1']) {
 }
 
 t.test('many calls at once make one chain', async (t) => {
+  const length = sized(t, '600 calls at once', { short: 50, full: 600 });
   for (const hosted of [false, true]) {
     const made = await world.newChain(t, { hosted });
     const recorder = await made.open();
     const refund = recorder.guard(REFUND, async ({ order }) => order);
-    const orders = Array.from({ length: 600 }, (_, order) => order);
+    const orders = Array.from({ length }, (_, order) => order);
     t.same(await Promise.all(orders.map((order) => refund({ order }))), orders);
     await recorder.close();
-    t.match(await made.verify(), { verdict: 'verified', records: 1200, findings: { length: 0 } });
+    t.match(await made.verify(), { verdict: 'verified', records: 2 * length, findings: { length: 0 } });
   }
 });
 

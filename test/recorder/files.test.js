@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { appendFileSync, cpSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { fullOnly } from '../runner/modes.js';
 import { refuses } from '../support/cli.js';
 import { anchorlog, launch, until } from '../support/commands.js';
 import { recorderWorld, spy } from '../support/recorders.js';
@@ -81,7 +82,7 @@ t.test('a writer whose place was taken writes no more, and a reused PID locks no
 });
 
 for (const options of [{ profile: 'aat-ref-1' }, { profile: 'nhe-1', hosted: true }]) {
-  t.test(`${options.profile}: killed again and again, it restarts with a chain that verifies`, async (t) => {
+  t.test(`${options.profile}: killed again and again, it restarts with a chain that verifies`, fullOnly, async (t) => {
     const made = await world.newChain(t, options);
     const ran = [];
     for (const calls of [1, 5, 12]) {

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { Lease } from '../../dist/src/recorder/lease.js';
+import { fullOnly } from '../runner/modes.js';
 import { until } from '../support/commands.js';
 import { member } from '../support/hosted.js';
 import { recorderWorld, spy } from '../support/recorders.js';
@@ -197,7 +198,7 @@ t.test('a lease is over when either clock says so', async (t) => {
   }
 });
 
-t.test('a long outage of a hosted chain is sent from the file, in batches', async (t) => {
+t.test('a long outage of a hosted chain is sent from the file, in batches', fullOnly, async (t) => {
   const made = await world.newChain(t, { hosted: true, profile: 'nhe-1', contentKey: Buffer.alloc(32, 2) });
   made.link.state = 'down';
   const recorder = await made.open();

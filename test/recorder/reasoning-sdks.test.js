@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { extractReasoning } from '../../dist/src/recorder/reasoning/extract.js';
+import { fullOnly } from '../runner/modes.js';
 import { ROOT, run } from '../support/commands.js';
 import { API_KEY, ASK, collect, PARAMETERS, startProviders, THOUGHT, TURNS } from './providers.js';
 
@@ -41,7 +42,7 @@ t.test('a client that is passed by mistake does not give away its key', async (t
   for (const client of Object.values(clients)) t.notMatch(JSON.stringify(extractReasoning(client)), API_KEY);
 });
 
-t.test("the shapes fit the SDKs' types", async (t) => {
+t.test("the shapes fit the SDKs' types", fullOnly, async (t) => {
   const flags = '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target es2023 --types node';
   const tsc = join(ROOT, 'node_modules/typescript/lib/tsc.js');
   const { code, stdout } = await run(tsc, [...flags.split(' '), 'test/recorder/sdk-types.ts'], { cwd: ROOT });

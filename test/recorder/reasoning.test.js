@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { parseStrictJson } from '../../dist/proofs/json/strict.js';
 import { extractReasoning } from '../../dist/src/recorder/reasoning/extract.js';
+import { sized } from '../runner/modes.js';
 
 const anthropic = (...content) => ({ type: 'message', content });
 const responses = (...output) => ({ object: 'response', output });
@@ -243,5 +244,6 @@ t.test('whatever is put wherever, the result is strict JSON', async (t) => {
     const found = extractReasoning(place(value));
     assert.deepStrictEqual(parseStrictJson(canonicalize(found), 'it'), found);
   });
-  t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 3000 }));
+  const numRuns = sized(t, 'most random inputs', { short: 300, full: 3000 });
+  t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns }));
 });

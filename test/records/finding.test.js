@@ -1,6 +1,7 @@
 import t from 'tap';
 import { verifyRecordProof } from '../../dist/proofs/index.js';
 import { RecordsClient } from '../../dist/src/client/index.js';
+import { fullOnly } from '../runner/modes.js';
 import { linkNhe } from '../support/chains.js';
 import { tamperingProxy } from '../support/cli.js';
 import { entry, event, member, openHost } from '../support/hosted.js';
@@ -57,7 +58,7 @@ t.test('a query finds what a plain filter finds, in order, across pages', async 
   }
 });
 
-t.test('chains are listed across pages', async (t) => {
+t.test('chains are listed across pages', fullOnly, async (t) => {
   const many = await member(host, { tenant: 'many' });
   const other = new RecordsClient({ url: host.url, token: many.token });
   for (let from = 0; from < 1000; from += 100)

@@ -14,9 +14,14 @@ const FILE_TIMEOUT_MS = 900_000;
 
 t.setTimeout(0);
 for await (const file of createInterface(process.stdin)) {
-  await t.test(file, { timeout: FILE_TIMEOUT_MS }, (test) => new Promise((leave, fail) => {
-    Object.assign(current, { test, leave });
-    import(pathToFileURL(file)).then(leave, fail);
-  }));
+  await t.test(
+    file,
+    { timeout: FILE_TIMEOUT_MS },
+    (test) =>
+      new Promise((leave, fail) => {
+        Object.assign(current, { test, leave });
+        import(pathToFileURL(file)).then(leave, fail);
+      }),
+  );
 }
 t.end();

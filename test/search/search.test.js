@@ -2,11 +2,12 @@ import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
-import { fullOnly } from '../runner/modes.js';
+import { fullOnly, skipFile } from '../runner/modes.js';
 import { ROOT, scratch } from '../support/commands.js';
 import { chainWorlds, folderWorlds, loadVerifier, search } from './search.js';
 import { DAY } from './worlds.js';
 
+await skipFile(t, fullOnly);
 const WORLDS = chainWorlds().concat(folderWorlds());
 const sampleOf = (worlds, numRuns) =>
   fc.sample(fc.nat(worlds.length - 1), { seed: 1, numRuns, unbiased: true }).map((at) => worlds[at]);
@@ -232,7 +233,7 @@ for (const [rule, file, code, replacement, violation, where] of [
     { ...CUT, asOf: undefined },
   ],
 ]) {
-  t.test(`the search fails without the rule that ${rule}`, fullOnly, async (t) => {
+  t.test(`the search fails without the rule that ${rule}`, async (t) => {
     const worlds = WORLDS.filter((world) => Object.entries(where).every(([name, value]) => world[name] === value));
     const found = await search(await sabotaged(file, code, replacement), sampleOf(worlds, 4000));
     t.match(found.violation, violation === 'advice' ? /^the advice/ : `wrong ${violation}`);

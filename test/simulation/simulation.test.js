@@ -53,19 +53,11 @@ t.test('300 runs meet every kind of fault, and break no promise', fullOnly, asyn
   t.ok(checkpoints > 3000 && acknowledged > 3000, 'the log was at work meanwhile');
 });
 
-t.test('a few runs, on Level and on shared stores, break no promise', async (t) => {
-  for (const args of [
-    ['--seeds', 8],
-    ['--seeds', 2, '--shared'],
-  ]) {
-    const { code, stdout, stderr } = await run(join(ROOT, 'test/simulation/main.js'), [...args, '--json']);
-    const { violations, acknowledged } = JSON.parse(stdout);
-    t.strictSame([code, stderr, violations], [0, '', []]);
-    t.ok(acknowledged > 0, 'the log was at work meanwhile');
-  }
+t.test('one run on each kind of store breaks no promise', async (t) => {
+  for (const shared of [false, true]) t.strictSame((await simulate(3, { shared })).violations, []);
 });
 
-t.test('a seed decides its run', async (t) => {
+t.test('a seed decides its run', fullOnly, async (t) => {
   const [first, other, again] = [await simulate(1), await simulate(2), await simulate(1)];
   t.strictSame(again, first);
   t.notSame(other.released, first.released);

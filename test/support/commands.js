@@ -51,13 +51,21 @@ export function launch(program, args, { env, cwd, clock } = {}) {
 
 const WARM_PROGRAMS = { [ANCHORLOG]: 'anchorlog', [WITNESS]: 'witness' };
 const ABOUT_THE_PROCESS = ['dev', 'mcp'];
+/** The benchmark and the other scripts that use this file measure or describe real processes. */
+const IS_TEST = /(\.test|\/runner\/worker)\.js$/.test(process.argv[1]);
 
 /** The parameters of `launchWarm`, unless the call needs a new process. A test asks for one with `fresh`. */
-function warmCall(program, args, { fresh = IS_FRESH, env = {}, ...options }) {
+function warmCall(program, args, { fresh = IS_FRESH || !IS_TEST, env = {}, ...options }) {
   // Node reads these variables only as it starts.
   const setsUpNode = Object.keys(env).some((name) => /^(NODE_|UV_|TZ$|LANG$|LC_)/.test(name));
   if (fresh || setsUpNode || !WARM_PROGRAMS[program] || ABOUT_THE_PROCESS.includes(args[0])) return undefined;
   return [WARM_PROGRAMS[program], args.map(String), { ...options, env: environment(env) }];
+}
+
+/** Starts a command that runs until it is stopped, in a warm process if it can. It gets no standard input. */
+export function start(program, args, options = {}) {
+  const warm = warmCall(program, args, options);
+  return warm ? launchWarm(...warm) : launch(program, args, options);
 }
 
 /** Runs a program to its end. Gives `{code, stdout, stderr}`. */
@@ -91,7 +99,10 @@ export async function until(condition, what = 'a condition') {
 
 const GRACE_MS = 5000;
 
-/** Follows a started server. Gives `{url, port, pid, logs, ended, stop}` once it listens; `t` ends it. */
+/**
+ * Follows a started server. Gives `{url, port, pid, logs, ended, stop, takeDown}` once it listens; `t` ends it.
+ * `stop` sends a signal. `takeDown` is for a test that needs the server gone and does not mind how.
+ */
 export async function whenListening(t, child) {
   const logs = [];
   let stderr = '';
@@ -101,11 +112,13 @@ export async function whenListening(t, child) {
     child.kill(signal);
     return ended;
   };
-  t.teardown(() => {
+  const takeDown = () => {
+    if (!child.isWarm) return stop('SIGKILL');
     // A warm process can be used again only if its server stops in good order.
-    const limit = setTimeout(stop, child.isWarm ? GRACE_MS : 0, 'SIGKILL');
-    return stop(child.isWarm ? 'SIGTERM' : 'SIGKILL').finally(() => clearTimeout(limit));
-  });
+    const limit = setTimeout(stop, GRACE_MS, 'SIGKILL');
+    return stop().finally(() => clearTimeout(limit));
+  };
+  t.teardown(takeDown);
   const url = await new Promise((resolve, reject) => {
     createInterface(child.stdout).on('line', (line) => {
       logs.push(JSON.parse(line));
@@ -113,11 +126,9 @@ export async function whenListening(t, child) {
     });
     ended.then(() => reject(new Error(`the server ended: ${stderr}`)));
   });
-  return { url, port: Number(new URL(url).port), pid: child.pid, logs, ended, stop };
+  return { url, port: Number(new URL(url).port), pid: child.pid, logs, ended, stop, takeDown };
 }
 
 export function serve(t, program, folder, { port = 0, args = [], ...options } = {}) {
-  const call = [program, ['serve', folder, '--listen', `127.0.0.1:${port}`, ...args], options];
-  const warm = warmCall(...call);
-  return whenListening(t, warm ? launchWarm(...warm) : launch(...call));
+  return whenListening(t, start(program, ['serve', folder, '--listen', `127.0.0.1:${port}`, ...args], options));
 }

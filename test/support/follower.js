@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
-import { ANCHORLOG, launch, until } from './commands.js';
+import { ANCHORLOG, start, until } from './commands.js';
 
 /** Runs `anchor --follow --json`. `lines` are what it has printed, and `ended` gives `{code, stderr}`. */
-export function startFollower(t, { env }, file, ...args) {
-  const child = launch(ANCHORLOG, ['anchor', file, '--follow', '--json', ...args], { env });
+export function startFollower(t, { env, fresh }, file, ...args) {
+  const child = start(ANCHORLOG, ['anchor', file, '--follow', '--json', ...args], { env, fresh });
+  let hasEnded = false;
+  child.once('close', () => (hasEnded = true));
   const follower = {
     lines: [],
     stderr: '',
@@ -22,7 +24,7 @@ export function startFollower(t, { env }, file, ...args) {
   };
   const whileRunning = (condition, what) =>
     until(() => {
-      if (!condition() && child.exitCode !== null) throw new Error(`it ended before ${what}: ${follower.stderr}`);
+      if (!condition() && hasEnded) throw new Error(`it ended before ${what}: ${follower.stderr}`);
       return condition();
     }, what);
   createInterface(child.stdout).on('line', (line) => follower.lines.push(JSON.parse(line)));

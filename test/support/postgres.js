@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { chownSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { fullOnly } from '../runner/modes.js';
 import { freePort, scratch } from './commands.js';
 
 /** The folder of PostgreSQL's programs. */
@@ -10,7 +11,8 @@ const PROGRAMS = process.env.ANCHORLOG_TEST_POSTGRES;
 /** With one, every server and store that the tests make is in this database. */
 export const SUITE_DATABASE = process.env.ANCHORLOG_TEST_DATABASE;
 
-export const needsPostgres = { skip: !PROGRAMS && "set ANCHORLOG_TEST_POSTGRES to the folder of PostgreSQL's initdb" };
+export const NO_POSTGRES = !PROGRAMS && "set ANCHORLOG_TEST_POSTGRES to the folder of PostgreSQL's initdb";
+export const needsPostgres = { skip: fullOnly.skip || NO_POSTGRES };
 
 export const levelOnly = { skip: SUITE_DATABASE && 'it reaches into Level' };
 

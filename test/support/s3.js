@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { fullOnly } from '../runner/modes.js';
 import { bucketSetting, KEY_ID, SECRET } from './bucket.js';
 import { launch, scratch, until } from './commands.js';
 
@@ -11,7 +12,7 @@ const PARTS = ['master', 'volume', 'filer', 's3'];
 const PORT_FLAGS = PARTS.flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
 
 /** For tap's `skip`: why the tests on a real S3 server cannot run, or false. */
-export const NO_S3 = !WEED && "ANCHORLOG_TEST_WEED does not name SeaweedFS's weed program";
+export const NO_S3 = fullOnly.skip || (!WEED && "ANCHORLOG_TEST_WEED does not name SeaweedFS's weed program");
 
 async function freePorts(names) {
   const servers = names.map(() => createServer().listen(0, '127.0.0.1'));

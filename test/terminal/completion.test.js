@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { sized } from '../runner/modes.js';
 import { ANCHORLOG, output, run, scratch, WITNESS } from '../support/commands.js';
 
 const folder = scratch();
@@ -20,7 +21,8 @@ const ASK = {
     complete -C "$LINE" | string replace trail.jsonl FILES | cat`,
 };
 
-for (const [shell, script] of Object.entries(ASK)) {
+for (const shell of sized(t, 'zsh and fish', { short: ['bash'], full: Object.keys(ASK) })) {
+  const script = ASK[shell];
   t.test(shell, { skip: spawnSync(shell, ['--version']).error && `needs ${shell}` }, async (t) => {
     for (const [LINE, expected] of [
       ['anchorlog ve', 'verify'],

@@ -2,6 +2,7 @@ import { deepStrictEqual } from 'node:assert';
 import fc from 'fast-check';
 import t from 'tap';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { sized } from '../runner/modes.js';
 import { anchorLeaf, base64, sha256 } from '../support/hand-made-log.js';
 import { append, newLayout, newStore } from '../support/trees.js';
 
@@ -48,7 +49,8 @@ t.test('the index agrees with a plain list, however the clock steps', async (t) 
       deepStrictEqual((await anchors.history(tags[chain], after, size, 3)).map(summary), page.map(summary));
     }
   });
-  await t.resolves(fc.assert(property, { seed: 3, numRuns: 25 }));
+  const numRuns = sized(t, 'most random runs', { short: 5, full: 25 });
+  await t.resolves(fc.assert(property, { seed: 3, numRuns }));
 });
 
 t.test('the longest length can be anchored and found', async (t) => {

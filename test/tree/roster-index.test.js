@@ -2,6 +2,7 @@ import { deepStrictEqual, ok } from 'node:assert';
 import fc from 'fast-check';
 import t from 'tap';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { sized } from '../runner/modes.js';
 import { anchorLeaf, sha256 } from '../support/hand-made-log.js';
 import { range } from '../support/log-harness.js';
 import { append, damage, newLayout, newStore } from '../support/trees.js';
@@ -53,7 +54,8 @@ t.test('rosters agree with a plain list and with statuses, however the clock ste
       deepStrictEqual(paged, all);
     }
   });
-  await t.resolves(fc.assert(property, { seed: 5, numRuns: 25 }));
+  const numRuns = sized(t, 'most random runs', { short: 5, full: 25 });
+  await t.resolves(fc.assert(property, { seed: 5, numRuns }));
 });
 
 t.test('whichever row is lost, the answer is right or the store halts', async (t) => {

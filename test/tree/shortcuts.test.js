@@ -8,6 +8,7 @@ import { HashTile } from '../../dist/src/tree/hash-tile.js';
 import { toLeaf } from '../../dist/src/tree/leaf.js';
 import { leafHashText } from '../../dist/src/tree/text-hash.js';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { fullOnly } from '../runner/modes.js';
 import { anchorLeaf, plainLeaves, sha256 } from '../support/hand-made-log.js';
 import { range } from '../support/log-harness.js';
 import { hashLeaf, treeHash } from '../support/merkle.js';
@@ -51,7 +52,7 @@ t.test('a draft inherits nothing from one that was not committed', async (t) => 
   t.equal(draft.indexOf(lookups[0].opaque[0]), undefined);
 });
 
-t.test('batches that are read ahead give what they do one by one', async (t) => {
+t.test('batches that are read ahead give what they do one by one', fullOnly, async (t) => {
   const entries = (from) => entryJob(range(2100, (slot) => Buffer.from(`entry ${from + slot}`)));
   const anchors = (tenant, length, head = length) =>
     anchorJob(

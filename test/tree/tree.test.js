@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { proveConsistency, proveInclusion } from '../../dist/proofs/merkle/prove.js';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { fullOnly, sized } from '../runner/modes.js';
 import { base64, bundleOf, plainLeaves } from '../support/hand-made-log.js';
 import { consistencyPath, hashLeaf, inclusionPath, treeHash } from '../support/merkle.js';
 import { needsVectors, vectorFile } from '../support/outside-vectors.js';
@@ -47,10 +48,11 @@ t.test('any batches, with reopening, give the tree of RFC 9162', async (t) => {
     }
     await checkTiles(await Tree.open(store, tree.layout));
   });
-  await t.resolves(fc.assert(property, { seed: 2, numRuns: 25 }));
+  const numRuns = sized(t, 'most random runs', { short: 5, full: 25 });
+  await t.resolves(fc.assert(property, { seed: 2, numRuns }));
 });
 
-t.test('the tree is right on both sides of 256 and 65,536', async (t) => {
+t.test('the tree is right on both sides of 256 and 65,536', fullOnly, async (t) => {
   let tree = await Tree.open(store, newLayout());
   for (const size of [1, 255, 256, 257, 65_535, 65_536, 65_537, leaves.length]) {
     await append(tree, leaves.slice(tree.size, size));

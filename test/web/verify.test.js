@@ -141,7 +141,11 @@ t.test('a folder is an audit', fullOnly, async (t) => {
   for (const [way, files, expected] of [
     ['drop', { ...whole, ...notes }, /^verified[^]*3 of 3 verified, 0 missing[^]*The JSON has 30 more/],
     ['choose', { 'orders.jsonl': records, 'x/app.log': LINES }, /^failed: missing-chain[^]*2 of 2 verified, 1 missing/],
-    ['drop', { ...whole, 'copy.jsonl': records.slice(0, 9) }, /^failed: truncated[^]*1 record gone after record 8/],
+    [
+      'drop',
+      { ...whole, 'copy.jsonl': records.slice(0, 9) },
+      /^unconfirmed: unchecked-files[^]*shorter copy of a\/ord/,
+    ],
   ]) {
     const folder = folderOf(files);
     const printed = commandJson('audit', [folder]);
@@ -301,7 +305,7 @@ t.test('with the log off, a cut is still shown', async (t) => {
   const cut = fileNamed('cut.jsonl', records.slice(0, 9));
   const CUT =
     /^failed: truncated[^]*1 record gone after record 8[^]*Records 9 to 10: 1 of these is gone[^]*10 records anchored/;
-  await log.stop('SIGKILL');
+  await log.takeDown();
   const offline = join(scratch(), 'anchorlog.html');
 
   await t.test("on the witness's page, by keyboard, on a phone", async (t) => {
@@ -350,7 +354,7 @@ t.test('with the log off, a cut is still shown', async (t) => {
     await visitor.press('Make one');
     const [bundle, nonce] = [join(scratch(), 'acme.bundle'), await visitor.field('Nonce').inputValue()];
     await output(anchorlog(['bundle', '--nonce', nonce, '--out', bundle], { env }));
-    await witness.stop('SIGKILL');
+    await witness.takeDown();
     await visitor.choose('Choose the bundle', bundle);
     t.match(await visitor.verify(), CUT);
     const printed = await commandJson('verify', [cut], '--chain', 'orders', '--bundle', bundle, '--nonce', nonce);

@@ -45,11 +45,11 @@ async function tryAll(t, parties) {
 t.test('with the log running', (t) => tryAll(t, [[ORIGIN, 'w'], []]));
 
 t.test("with the log killed, on the witness's word alone", async (t) => {
-  await stack.log.stop('SIGKILL');
+  await stack.log.takeDown();
   await tryAll(t, [['w'], [ORIGIN]]);
 });
 
 t.test('with nobody left to ask, a sound file is unconfirmed', async (t) => {
-  await stack.witness.stop('SIGKILL');
+  await stack.witness.takeDown();
   t.hasStrict(await verifyJson(stack, records, 'ach_1'), { code: 3, reason: 'no-answer', covered: 0 });
 });

@@ -1,6 +1,7 @@
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { jsonLines, nheChain } from '../../support/chains.js';
 import { chainOf, fileOf, folderOf, refuses } from '../../support/cli.js';
@@ -108,6 +109,8 @@ t.test('the same from bundles, with the witness off too', async (t) => {
     "its maker's time is ignored",
   );
   t.has(await audit(full), { code: 3, reason: 'no-answer' });
+  // Ages are whole seconds.
+  await sleep(1010);
   t.has(await audit(earlier, '--bundle', earlierBundle, ...asOf, '--max-age', '0'), { code: 3, reason: 'stale' });
   refuses(t, await run('audit', full, '--bundle', join(full, 'aat.jsonl')), /not a bundle/);
 

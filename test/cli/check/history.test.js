@@ -45,7 +45,7 @@ t.test('online, as of a time, with the log off, and from a bundle', async (t) =>
   t.hasStrict(await history(auditor(stack.log, []), 'c'), { code: 3, reason: 'no-witness' });
   t.hasStrict(await history(auditor(stack.log, []), 'c', '--trust-log'), whole);
 
-  await stack.log.stop('SIGKILL');
+  await stack.log.takeDown();
   t.hasStrict(await history(stack, 'c'), { ...whole, silent: [ORIGIN] });
   const withhold = (path, forward) => (path.includes('/history/') ? { status: 404 } : forward());
   const url = await tamperingProxy(t, stack.witness.url, withhold);
@@ -54,7 +54,7 @@ t.test('online, as of a time, with the log off, and from a bundle', async (t) =>
 
   const bundle = join(stack.folder, 'bundle');
   await output(anchorlog(['bundle', '--out', bundle], stack));
-  await stack.witness.stop('SIGKILL');
+  await stack.witness.takeDown();
   t.hasStrict(await history(stack, 'c', '--bundle', bundle), whole);
   t.hasStrict(await history(stack, 'c'), { code: 3, reason: 'no-answer', rows: '' });
 });

@@ -84,6 +84,6 @@ t.test('one log key that shows two mirrors two views', async (t) => {
 
   await anchorRecords(views[1], rewritten);
   t.hasStrict(await verifyJson(verifier, rewritten, 'ach_1'), split, 'trees of different sizes');
-  await views[0].witness.stop('SIGKILL');
+  await views[0].witness.takeDown();
   t.hasStrict(await verifyJson(verifier, rewritten, 'ach_1'), { code: 3, reason: 'no-answer' }, 'one view silenced');
 });

@@ -61,7 +61,7 @@ t.test('a wrong call exits 2', async (t) => {
 t.test('with the log killed, the witness gives both kinds of proof', async (t) => {
   const extended = { code: 0, stdout: /^valid: the log at size 5 .* at size 3\n/ };
   t.match(await verify(consistency), extended);
-  await stack.log.stop('SIGKILL');
+  await stack.log.takeDown();
   const out = join(stack.folder, 'proof');
   t.same(await get('--chain', 'ach_1', '--witness', 'w', '--out', out), { code: 0, stdout: '', stderr: '' });
   t.match(await verify(readFileSync(out)), { code: 0, stdout: /leaf 4 [^]*Cosigned by w at/ });

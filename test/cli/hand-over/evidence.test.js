@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { writeFiles } from '../../../dist/src/evidence/folder.js';
 import { runTests } from '../../../dist/src/evidence/trial.js';
+import { fullOnly } from '../../runner/modes.js';
 import { fileOf, refuses } from '../../support/cli.js';
 import { ANCHORLOG, anchorlog, launch, output, ROOT, run, scratch, until } from '../../support/commands.js';
 import { entry, member } from '../../support/hosted.js';
@@ -109,7 +110,7 @@ t.test('a package for a running log', async (t) => {
   });
 });
 
-t.test('a release with holes in it fails, each in its own test', async (t) => {
+t.test('a release with holes in it fails, each in its own test', fullOnly, async (t) => {
   const { edit, program } = copyOfRelease();
   edit('proofs/profiles/aat.js', "this.#fail('digest-mismatch',", 'void (');
   edit('src/records/http/content-routes.js', 'openChain(host, grant.tenant,', "openChain(host, 'owner',");
@@ -127,7 +128,7 @@ t.test('a release with holes in it fails, each in its own test', async (t) => {
   t.not(json.release.code_sha256, soundDigest);
 });
 
-t.test('with a witness that cannot start, no test is shown as passed', async (t) => {
+t.test('with a witness that cannot start, no test is shown as passed', fullOnly, async (t) => {
   const { root, program } = copyOfRelease();
   rmSync(join(root, 'dist/witness/serve.js'));
   const { code, json, read, tests, idsOf, leftBehind } = await evidence([], { program });
@@ -181,7 +182,7 @@ t.test('half a package is not left behind', async (t) => {
   t.same(readdirSync(folder), []);
 });
 
-t.test('Ctrl-C leaves no package and no scratch log', async (t) => {
+t.test('Ctrl-C leaves no package and no scratch log', fullOnly, async (t) => {
   const [folder, temporary] = [join(scratch(), 'out'), scratch()];
   mkdirSync(folder);
   const child = launch(ANCHORLOG, ['evidence', folder], { env: { TMPDIR: temporary } });

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { fullOnly } from '../../runner/modes.js';
 import { refuses } from '../../support/cli.js';
 import { ANCHORLOG, anchorlog, launch, output, ROOT, run, scratch, until } from '../../support/commands.js';
 import { mockServer } from '../../support/servers.js';
@@ -46,7 +47,7 @@ t.test('on the first start, what it says to try works, and the witness outlives 
   t.same([dev.log, dev.witness].map(isRunning), [false, true]);
 });
 
-t.test('a second start keeps the anchors and the token, and SIGTERM leaves no process', async (t) => {
+t.test('a second start keeps the anchors and the token, and SIGTERM leaves no process', fullOnly, async (t) => {
   const token = readFileSync(inDir('token'), 'utf8');
   const dev = await startDev(t);
   t.equal(readFileSync(inDir('token'), 'utf8'), token);
@@ -59,13 +60,13 @@ t.test('a second start keeps the anchors and the token, and SIGTERM leaves no pr
   t.notOk(existsSync(inDir('log.pid')));
 });
 
-t.test('SIGKILL leaves no process either', async (t) => {
+t.test('SIGKILL leaves no process either', fullOnly, async (t) => {
   const dev = await startDev(t);
   dev.child.kill('SIGKILL');
   await t.resolves(until(() => !isRunning(dev.log) && !isRunning(dev.witness), 'both servers to end'));
 });
 
-t.test('a port in use is named, and the folder stays usable', async (t) => {
+t.test('a port in use is named, and the folder stays usable', fullOnly, async (t) => {
   const port = Number(new URL(await mockServer(t, () => {})).port);
   // The port after the log's is the witness's, and may by chance be taken too.
   refuses(t, await anchorlog(['dev', '--port', port], { cwd }), new RegExp(`:(${port}|${port + 1}): .*in use`));

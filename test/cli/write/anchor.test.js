@@ -1,6 +1,7 @@
 import { existsSync, linkSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { fullOnly } from '../../runner/modes.js';
 import { jsonLines } from '../../support/chains.js';
 import { anchorRecords, chainOf, fileOf, refuses, verifyJson } from '../../support/cli.js';
 import { anchorlog, until } from '../../support/commands.js';
@@ -74,7 +75,7 @@ t.test('--receipt never overwrites the chain', async (t) => {
   }
 });
 
-t.test('more anchors than one request takes', async (t) => {
+t.test('more anchors than one request takes', fullOnly, async (t) => {
   const records = chainOf('long', 10_003);
   const size = await logSize();
   // A busy witness may need longer than the log waits.
@@ -88,7 +89,7 @@ t.test('with the witness down it exits 3, and the grown file anchors later', asy
   const records = chainOf('late', 5);
   const receipt = join(stack.folder, 'receipt');
   const anchor = (list) => anchorlog(['anchor', fileOf(list), '--receipt', receipt], { env: stack.env });
-  await stack.witness.stop('SIGKILL');
+  await stack.witness.takeDown();
   t.match(await anchor(records.slice(0, 3)), { code: 3, stdout: /not yet witnessed/ });
   t.notOk(existsSync(receipt));
   refuses(t, await anchor(records.slice(0, 2)), /truncated/, 1);

@@ -10,6 +10,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { fullOnly, sized } from '../../runner/modes.js';
 import { jsonLines } from '../../support/chains.js';
 import { chainOf, fileOf, refuses, tamperingProxy, verifyJson } from '../../support/cli.js';
 import { anchorlog } from '../../support/commands.js';
@@ -37,7 +38,7 @@ t.test('by count, at a stop, and after its own restart', async (t) => {
   const records = chainOf('count', 12);
   const file = fileOf(records.slice(0, 1));
   const receipt = join(stack.folder, 'receipt');
-  const first = startFollower(t, stack, file, '--every', 3, ...BY_COUNT, '--receipt', receipt);
+  const first = startFollower(t, { ...stack, fresh: true }, file, '--every', 3, ...BY_COUNT, '--receipt', receipt);
   await first.reaches(1);
   appendFileSync(file, jsonLines(records.slice(1, 7)));
   await first.reaches(6);
@@ -46,7 +47,7 @@ t.test('by count, at a stop, and after its own restart', async (t) => {
   t.same(await lengths('count'), [1, 3, 6, 8]);
   t.equal(readFileSync(receipt, 'utf8'), first.lines.at(-1).proof);
 
-  const second = startFollower(t, stack, file, '--every', 3);
+  const second = startFollower(t, { ...stack, fresh: true }, file, '--every', 3);
   t.hasStrict(await second.reaches(8), { added: 0, chain: 'count', profile: 'aat-ref-1' });
   appendFileSync(file, jsonLines(records.slice(8, 9)).slice(-30) + jsonLines(records.slice(9, 11)));
   await second.reaches(11);
@@ -68,7 +69,7 @@ t.test('an empty file waits for the record that names it', async (t) => {
   t.hasStrict(await follower.stop(), { code: 0 });
 });
 
-t.test('a backlog of more anchors than one request takes', async (t) => {
+t.test('a backlog of more anchors than one request takes', fullOnly, async (t) => {
   const file = fileOf(text(1, 10_005));
   const follower = startFollower(t, stack, file, ...asLines('backlog'), '--every', 1);
   await follower.reaches(10_005);
@@ -79,7 +80,7 @@ t.test('a backlog of more anchors than one request takes', async (t) => {
   t.hasStrict(await follower.stop(), { code: 0 });
 });
 
-t.test('two followers of one file', async (t) => {
+t.test('two followers of one file', fullOnly, async (t) => {
   const file = fileOf(text(1, 1));
   const [two, three] = [2, 3].map((every) =>
     startFollower(t, stack, file, ...asLines('pair'), '--every', every, ...BY_COUNT),
@@ -111,11 +112,12 @@ t.test('a conflict stops it if the file is not what was anchored, or nothing exp
   refuses(t, await startFollower(t, stack, file, ...asLines('refused'), '--log', url).ended, /head-conflict/, 1);
 });
 
-for (const [name, rotate] of [
+const ROTATIONS = [
   ['renamed', (file) => renameSync(file, `${file}.1`)],
   ['replaced', (file) => renameSync(fileOf(text(1, 9)), file)],
   ['removed', (file) => rmSync(file)],
-]) {
+];
+for (const [name, rotate] of sized(t, 'further ways to rotate', { short: ROTATIONS.slice(0, 1), full: ROTATIONS })) {
   t.test(`a file that is ${name} has its records anchored, and stops it`, async (t) => {
     const file = fileOf(text(1, 2));
     const follower = startFollower(t, stack, file, ...asLines(name), ...BY_COUNT);
@@ -145,12 +147,13 @@ const editAndAppend = (position) => (file) => {
   overwrite(file, position, 'X');
   appendFileSync(file, 'more\n');
 };
-for (const [name, reason, change] of [
+const EDITS = [
   ['a cut', 'shrunk', (file) => truncateSync(file, 0)],
   ['an edit in the middle', 'rewritten', (file) => overwrite(file, long.length >> 1, 'X')],
   ['an edit at the start with an append', 'rewritten', editAndAppend(0)],
   ['an edit at the end with an append', 'rewritten', editAndAppend(long.length - 2)],
-]) {
+];
+for (const [name, reason, change] of sized(t, 'further edits', { short: EDITS.slice(0, 2), full: EDITS })) {
   t.test(`${name} stops it, and nothing more is anchored`, async (t) => {
     const file = fileOf(long);
     const follower = startFollower(t, stack, file, ...asLines(name), ...AT_ONCE);
@@ -194,13 +197,13 @@ t.test('a token that is refused or revoked stops it', async (t) => {
 t.test('outages of the log and of the witness', async (t) => {
   const stack = await startStack(t, { config: { publish_wait_seconds: 0.2 } });
   const file = fileOf(text(1, 2));
-  await stack.log.stop('SIGKILL');
+  await stack.log.takeDown();
   const follower = startFollower(t, stack, file, ...asLines('outage'), ...AT_ONCE, '--every', 2);
   await follower.says(/away/);
   await stack.log.start();
   await follower.reaches(2);
 
-  await stack.log.stop('SIGKILL');
+  await stack.log.takeDown();
   appendFileSync(file, text(3, 3));
   await follower.says(/away[^]*back\.\n[^]*away/);
   appendFileSync(file, text(4, 7));
@@ -208,7 +211,7 @@ t.test('outages of the log and of the witness', async (t) => {
   await follower.reaches(7);
   t.equal(follower.stderr.match(/is away/g).length, 2, 'it says so once for each outage');
 
-  await stack.witness.stop('SIGKILL');
+  await stack.witness.takeDown();
   appendFileSync(file, text(8, 8));
   await follower.reaches(8, false);
   const unwitnessed = startFollower(t, stack, fileOf(text(1, 1)), ...asLines('unwitnessed'));
@@ -218,7 +221,7 @@ t.test('outages of the log and of the witness', async (t) => {
   await follower.reaches(8);
   t.same(await lengths('outage', stack), [2, 3, 4, 6, 7, 8]);
 
-  await stack.log.stop('SIGKILL');
+  await stack.log.takeDown();
   appendFileSync(file, text(9, 9));
   refuses(t, await follower.stop(), /may not be anchored/);
 });

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { originHash } from '../../../dist/proofs/tlog/checkpoint.js';
 import { LOG_LAYOUT } from '../../../dist/src/log/log.js';
+import { sized } from '../../runner/modes.js';
 import { refuses, tamperingProxy } from '../../support/cli.js';
 import { anchorlog, output, scratch, until, witnessCommand } from '../../support/commands.js';
 import { anchor, api, tagOf } from '../../support/log-harness.js';
@@ -121,7 +122,7 @@ t.test('a store that has forked from the mirror is left as it is', async (t) => 
   }
 });
 
-for (const uploaded of [0, 8192]) {
+for (const uploaded of sized(t, 'a drop with leaves at the mirror', { short: [0], full: [0, 8192] })) {
   t.test(`a pending checkpoint is dropped, with ${uploaded} of its leaves at the mirror`, async (t) => {
     const stack = await startStack(t);
     const { log, witness, token } = stack;

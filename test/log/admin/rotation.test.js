@@ -21,6 +21,7 @@ import { recoverLog } from '../../../dist/src/log/admin/recover.js';
 import { restoreLog } from '../../../dist/src/log/admin/restore.js';
 import { addLog, removeLogKey, rotateWitnessKey } from '../../../dist/witness/folder.js';
 import { checkWitness } from '../../../dist/witness/maintenance.js';
+import { fullOnly } from '../../runner/modes.js';
 import { fileOf } from '../../support/cli.js';
 import { anchorlog, output, scratch, until, witnessCommand } from '../../support/commands.js';
 import { anchor, openLog, range } from '../../support/log-harness.js';
@@ -207,7 +208,7 @@ t.test("a witness's key", async (t) => {
   await t.rejects(witness.start(), /must never go back/);
 });
 
-t.test('a new mirror catches up with a large log while writes go on', async (t) => {
+t.test('a new mirror catches up with a large log while writes go on', fullOnly, async (t) => {
   const made = await makeLog(t);
   const [first, second] = await Promise.all(['w', 'new'].map((name) => startWitness(t, { name, logs: [made.vkey] })));
   let log = await open(t, made, { witnesses: [first] });

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { SCOPES } from '../../../dist/src/log/auth/tokens.js';
+import { SCOPES } from '../../../dist/src/log/auth/grant.js';
 import { anchor, api, heldPost, isProblem, openLog } from '../../support/log-harness.js';
 import { makeLog, makeToken, startStack } from '../../support/servers.js';
 import { levelOnly } from '../../support/postgres.js';

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
 import { decodeAnchor, parsePolicy, verifyInclusionProof } from '../../../dist/proofs/index.js';
+import { fullOnly } from '../../runner/modes.js';
 import { anchor, api, headOf, isProblem, leavesOf, range, tagOf } from '../../support/log-harness.js';
 import { hashLeaf } from '../../support/merkle.js';
 import { makeToken, startStack } from '../../support/servers.js';
@@ -77,7 +78,7 @@ t.test('of many writers on one chain, one wins each step', async (t) => {
   t.equal(leavesOf(await log.get(`/v1/history/${tagOf('raced')}`)).length, 3);
 });
 
-t.test('the limits themselves are taken', async (t) => {
+t.test('the limits themselves are taken', fullOnly, async (t) => {
   const size = await stored();
   const indexes = (first) => range(10_000, (position) => first + position).join();
   t.equal((await log.anchors(range(10_000, (n) => anchor('long', n + 1)))).json.indexes.join(), indexes(size));

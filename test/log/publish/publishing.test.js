@@ -2,6 +2,7 @@ import t from 'tap';
 import { verifyCheckpoint, verifyInclusionProof } from '../../../dist/proofs/index.js';
 import { originHash } from '../../../dist/proofs/tlog/checkpoint.js';
 import { addLog } from '../../../dist/witness/folder.js';
+import { sized } from '../../runner/modes.js';
 import { until } from '../../support/commands.js';
 import { anchor, api, isProblem, leavesOf, openLog, range, tagOf } from '../../support/log-harness.js';
 import { hashLeaf } from '../../support/merkle.js';
@@ -37,13 +38,17 @@ async function relayed(t, witness) {
 const down = (response) => response.destroy();
 const cosigners = (note, { policy }) => verifyCheckpoint(note, policy).cosigners.map(({ witness }) => witness.name);
 
-for (const [name, witnesses, options] of [
+const QUORUMS = [
   ['all', [a, b], { quorum: 'all' }],
   ['any', [a, b], { quorum: 'any' }],
   ['nested', [a, b, c], { groups: 'group mirrors any a b\ngroup both all mirrors c\nquorum both' }],
   ['none, with a witness listed', [a], { quorum: 'none' }],
   ['a mirror and a witness of checkpoints', [a, c], { quorum: 'all' }],
-]) {
+];
+for (const [name, witnesses, options] of sized(t, 'the simpler quorums under load', {
+  short: QUORUMS.slice(2, 4),
+  full: QUORUMS,
+})) {
   t.test(`under continuous load, the quorum: ${name}`, async (t) => {
     const server = await witnessedLog(t, witnesses, options);
     let [loading, sent] = [true, 0];

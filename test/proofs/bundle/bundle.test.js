@@ -2,6 +2,7 @@ import t from 'tap';
 import { encodeBundleFile, MAX_BUNDLE_ANSWERS, parseBundleFile } from '../../../dist/proofs/bundle/format.js';
 import { encodeCbor } from '../../../dist/proofs/cbor.js';
 import { parsePolicy, verifyOffline } from '../../../dist/proofs/index.js';
+import { fullOnly } from '../../runner/modes.js';
 import { aatChain, jsonLines } from '../../support/chains.js';
 import { flipped, hex, keyHolder } from '../signing.js';
 import { CHAIN, verifyAgainst, KEYS, POLICIES, rebuiltFrom, tagOf } from '../verdict/servers.js';
@@ -247,7 +248,7 @@ t.test('a damaged or foreign file gets a message', async (t) => {
   t.same([...outcomes].sort(), ['AnchorlogError', 'no-answer', 'truncated']);
 });
 
-t.test('the largest bundle that is written can be read', async (t) => {
+t.test('the largest bundle that is written can be read', fullOnly, async (t) => {
   const empty = new Uint8Array();
   const answers = Array(MAX_BUNDLE_ANSWERS).fill({
     server: '',

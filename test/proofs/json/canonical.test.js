@@ -3,9 +3,11 @@ import canonicalize from 'canonicalize';
 import fc from 'fast-check';
 import t from 'tap';
 import { canonicalJson, canonicalWithout } from '../../../dist/proofs/json/canonical.js';
+import { sized } from '../../runner/modes.js';
 import { objectTexts, outcomeOf } from './texts.js';
 
-const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? 2000) };
+const USUAL_RUNS = sized(t, 'most random inputs', { short: 400, full: 2000 });
+const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? USUAL_RUNS) };
 
 function compare(value) {
   const expected = outcomeOf(() => canonicalize(value));

@@ -7,10 +7,12 @@ import { readInOnePass } from '../../../dist/proofs/json/one-pass.js';
 import { parsePlainJson } from '../../../dist/proofs/json/plain.js';
 import { MAX_JSON_DEPTH, parseByToken, parseStrictJson } from '../../../dist/proofs/json/strict.js';
 import { verifyOffline } from '../../../dist/proofs/verify.js';
+import { sized } from '../../runner/modes.js';
 import { aatChain, jsonLines } from '../../support/chains.js';
 import { outcomeOf } from './texts.js';
 
-const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? 4000) };
+const USUAL_RUNS = sized(t, 'most random inputs', { short: 800, full: 4000 });
+const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? USUAL_RUNS) };
 
 /** Whether the literal is read, on which every parser must agree. */
 function isRead(literal) {

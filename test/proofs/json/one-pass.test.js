@@ -7,11 +7,13 @@ import { MAX_ONE_PASS_BYTES, readInOnePass } from '../../../dist/proofs/json/one
 import { parseByToken } from '../../../dist/proofs/json/strict.js';
 import { aatDigest, aatRules } from '../../../dist/proofs/profiles/aat.js';
 import { verifyOffline } from '../../../dist/proofs/verify.js';
+import { sized } from '../../runner/modes.js';
 import { inputsFrom } from '../../parsers/inputs.js';
 import { aatChain, jsonLines } from '../../support/chains.js';
 import { objectTexts } from './texts.js';
 
-const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? 3000) };
+const USUAL_RUNS = sized(t, 'most random inputs', { short: 600, full: 3000 });
+const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? USUAL_RUNS) };
 const parseSlowly = (bytes) => parseByToken(parseUtf8(bytes, 'it'), 'it');
 
 /** Whether it is taken. If so, the slow way must take it too, and give the same. */

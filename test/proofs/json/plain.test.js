@@ -3,10 +3,12 @@ import fc from 'fast-check';
 import t from 'tap';
 import { parsePlainJson } from '../../../dist/proofs/json/plain.js';
 import { MAX_JSON_DEPTH, parseByToken, parseStrictJson } from '../../../dist/proofs/json/strict.js';
+import { sized } from '../../runner/modes.js';
 import { inputsFrom } from '../../parsers/inputs.js';
 import { objectTexts, outcomeOf } from './texts.js';
 
-const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? 4000) };
+const USUAL_RUNS = sized(t, 'most random inputs', { short: 800, full: 4000 });
+const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? USUAL_RUNS) };
 const isPlain = (text) => parsePlainJson(text, MAX_JSON_DEPTH) !== undefined;
 
 function compare(text) {

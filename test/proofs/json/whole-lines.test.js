@@ -3,9 +3,11 @@ import fc from 'fast-check';
 import t from 'tap';
 import { recordParser } from '../../../dist/proofs/json/records.js';
 import { MAX_RECORD_BYTES, ObjectSplitter } from '../../../dist/proofs/json/splitter.js';
+import { sized } from '../../runner/modes.js';
 import { objectTexts, outcomeOf } from './texts.js';
 
-const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? 2000) };
+const USUAL_RUNS = sized(t, 'most random inputs', { short: 400, full: 2000 });
+const RUNS = { seed: 1, numRuns: Number(process.env.ANCHORLOG_PARSER_RUNS ?? USUAL_RUNS) };
 const BETWEEN = ['\r\n', '\r', '', ' \n', '\n\n', '\r\r\n', '\n\r', '\n\ufeff', '}\n', '"\n', '\n{', ',\n', '\n]'];
 
 function read(bytes, sizes) {

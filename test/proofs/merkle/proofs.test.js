@@ -2,11 +2,14 @@ import t from 'tap';
 import { checkConsistency, checkInclusion, checkSubtree } from '../../../dist/proofs/merkle/check.js';
 import { leafHash, rootOf } from '../../../dist/proofs/merkle/hash.js';
 import { proveConsistency, proveInclusion, proveSubtree } from '../../../dist/proofs/merkle/prove.js';
+import { sized } from '../../runner/modes.js';
 import { consistencyPath, hashLeaf, inclusionPath, subtreePath, treeHash } from '../../support/merkle.js';
 import { flipped, hex, sha256 } from '../signing.js';
 
 const hashes = Array.from({ length: 101 }, (_, index) => hashLeaf(Buffer.from(`leaf ${index}`)));
 const trees = Array.from({ length: 102 }, (_, size) => ({ size, root: treeHash(hashes.slice(0, size)) }));
+const LARGEST = sized(t, 'trees of more than 20 leaves', { short: 20, full: Infinity });
+const treesUpTo = (size) => trees.slice(1, Math.min(size, LARGEST) + 1);
 const read = async (height, index) => treeHash(hashes.slice(index * 2 ** height, (index + 1) * 2 ** height));
 const withBadRoot = (tree) => ({ ...tree, root: flipped(tree.root) });
 
@@ -39,7 +42,7 @@ t.test('roots', async (t) => {
 
 t.test('every inclusion proof up to 100 leaves, and its damaged forms', async (t) => {
   const faults = [];
-  for (const tree of trees.slice(1, 101)) {
+  for (const tree of treesUpTo(100)) {
     const { size } = tree;
     for (const [index, hash] of hashes.slice(0, size).entries()) {
       const path = inclusionPath(index, hashes.slice(0, size));
@@ -65,7 +68,7 @@ t.test('every inclusion proof up to 100 leaves, and its damaged forms', async (t
 
 t.test('every consistency proof up to 100 leaves, and its damaged forms', async (t) => {
   const faults = [];
-  for (const newer of trees.slice(1, 101)) {
+  for (const newer of treesUpTo(100)) {
     for (const older of trees.slice(1, newer.size + 1)) {
       const [from, to] = [older.size, newer.size];
       const path = consistencyPath(from, hashes.slice(0, to));
@@ -85,7 +88,7 @@ t.test('every consistency proof up to 100 leaves, and its damaged forms', async 
 
 t.test('every range up to 40 leaves has a proof exactly if it is a subtree', async (t) => {
   const faults = [];
-  for (const tree of trees.slice(1, 41)) {
+  for (const tree of treesUpTo(40)) {
     for (let end = 1; end <= tree.size; end++) {
       for (let start = 0; start < end; start++) {
         const [range, name] = [{ start, end }, `[${start}, ${end}) in ${tree.size}`];

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { sized } from '../../runner/modes.js';
 import { keyHolder } from '../signing.js';
 import {
   anchorsOf,
@@ -123,7 +124,8 @@ t.test('with one honest answer, no lies verify a cut or rebuilt file', async (t)
     asOf: fc.constantFrom(undefined, 900),
   });
   const verdicts = new Set();
-  for (const { lies, file, history, ...options } of fc.sample(scene, { seed: 1, numRuns: 50 })) {
+  const numRuns = sized(t, 'most random scenes', { short: 10, full: 50 });
+  for (const { lies, file, history, ...options } of fc.sample(scene, { seed: 1, numRuns })) {
     const sources = { c: source('c', anchors, { history }) };
     for (const [name, told] of Object.entries(lies)) if (told) sources[name] = source(name, told.view, told);
     verdicts.add((await verifyAgainst(file, sources, { ...options, allowTail: 9, trustLog: true })).verdict);

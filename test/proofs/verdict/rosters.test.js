@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { sized } from '../../runner/modes.js';
 import { bundleOf } from '../../support/hand-made-log.js';
 import { flipped } from '../signing.js';
 import { CHAIN, failed, verifyAgainst, POLICIES, tagOf, unconfirmed } from './servers.js';
@@ -159,7 +160,7 @@ t.test('with one honest mirror that the quorum needs, a cut folder is never veri
       seen.add(report.reason);
       return report.verdict !== 'verified';
     }),
-    { seed: 3, numRuns: 60 },
+    { seed: 3, numRuns: sized(t, 'most random runs', { short: 12, full: 60 }) },
   );
   t.ok(['truncated', 'missing-chain', 'split-view'].every((reason) => seen.has(reason)));
 });

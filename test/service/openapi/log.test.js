@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { SCOPES } from '../../../dist/src/log/auth/tokens.js';
+import { SCOPES } from '../../../dist/src/log/auth/grant.js';
 import { StoreError } from '../../../dist/src/store/store.js';
 import { ALL_SCOPES, entry, event, member, openHost } from '../../support/hosted.js';
 import { anchor, headOf, range, tagOf } from '../../support/log-harness.js';
