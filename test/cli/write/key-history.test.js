@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { formatVkey, parseVkey, verifierKey } from '../../../dist/proofs/tlog/keys.js';
 import * as authors from '../../support/authors.js';
@@ -21,6 +22,8 @@ const added = ({ vkey }) => ['key.added', { key: vkey }];
 t.test('a rotation ends the old key, and hands on its limits and its line', async (t) => {
   const keys = newPath();
   const early = await signRecords(stack, first, records, '--publish');
+  // Signed again within the same second, the head would be the same leaf.
+  await sleep(1010);
   await output(key('add', keys, first.vkey, '--only', 'ach_1'));
   for (let run = 0; run < 2; run++) await output(key('rotate', keys, second.vkey, '--key', first.file));
   t.same(JSON.parse(await output(key('list', keys, '--json'))), [
