@@ -89,7 +89,7 @@ async function work(queue) {
 }
 
 const paths = process.argv.length > 2 ? process.argv.slice(2) : [join(ROOT, 'test')];
-const files = paths.flatMap((path) => testFilesIn(resolve(path))).map((file) => relative(ROOT, file));
+const files = [...new Set(paths.flatMap((path) => testFilesIn(resolve(path))))].map((file) => relative(ROOT, file));
 const queue = [...files];
 await Promise.all(Array.from({ length: WORKERS }, () => work(queue)));
 
