@@ -2,15 +2,15 @@ import { Minimatch } from 'minimatch';
 import { CHAIN_RULE, isChainName } from './anchor/names.js';
 import { parseBundleFile } from './bundle/format.js';
 import { quote } from './errors.js';
-import { beginCheck, checkOptions, refuseCall, type Collector, type QuestionOptions } from './options.js';
+import { beginCheck, checkOptions, throwWrongCall, type EvidenceCollector, type QuestionOptions } from './options.js';
 import type { ByteStream, Vocabulary } from './profiles/profile.js';
-import { basisOf, HashedFile } from './report/basis.js';
 import { FolderExplainer } from './report/folder.js';
+import { collectProvenance, HashedFile } from './report/provenance.js';
 import type { AuditReport } from './report/report.js';
 import type { Policy } from './tlog/policy.js';
 import { decideFolder, type FolderSubject } from './verdict/folder/audit.js';
 import type { FolderFile } from './verdict/folder/files.js';
-import type { CallerOptions } from './verify.js';
+import type { InternalVerifyOptions } from './verify.js';
 
 // The audit of a whole tenant from end to end: collect the servers' answers, decide, and explain the decision.
 
@@ -23,7 +23,7 @@ export interface Folder {
   unlisted?: FolderSubject['unlisted'];
 }
 
-export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, CallerOptions {
+export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, InternalVerifyOptions {
   policy: Policy;
   tenant: string;
   vocabulary?: Vocabulary;
@@ -38,11 +38,15 @@ export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, CallerOptio
 }
 
 /** Reaches one verdict on all of a tenant's chains. @throws `bad-argument` */
-export async function auditWith(collect: Collector, folder: Folder, options: AuditOptions): Promise<AuditReport> {
+export async function auditWith(
+  collect: EvidenceCollector,
+  folder: Folder,
+  options: AuditOptions,
+): Promise<AuditReport> {
   const { tenant, vocabulary, expect: expected = [], onProgress, onState } = options;
   checkOptions(options);
   const invalidAt = expected.findIndex((name) => ![name, name.trim()].some(isChainName));
-  if (invalidAt >= 0) refuseCall(`the expected name ${quote(expected[invalidAt]!)} is no chain's: ${CHAIN_RULE}`);
+  if (invalidAt >= 0) throwWrongCall(`the expected name ${quote(expected[invalidAt]!)} is no chain's: ${CHAIN_RULE}`);
   const isExcluded = createGlobMatcher(options.exclude ?? []);
   const { context, call, names, close } = beginCheck(options, collect, options.signatureCheck);
 
@@ -75,7 +79,7 @@ export async function auditWith(collect: Collector, folder: Folder, options: Aud
       onProgress,
     },
   ).finally(close);
-  return { ...explainer.explain(decision), ...(await basisOf(context.question, hashed)) };
+  return { ...explainer.explain(decision), ...(await collectProvenance(context.question, hashed)) };
 }
 
 function isBundle(bytes: Uint8Array): boolean {
@@ -90,7 +94,7 @@ function isBundle(bytes: Uint8Array): boolean {
 function createGlobMatcher(globs: readonly string[]): (path: string) => boolean {
   const patterns = globs.flatMap((typed) => {
     const glob = typed.replace(/\/+$/, '');
-    if (glob === '') refuseCall('a glob of files to exclude is empty');
+    if (glob === '') throwWrongCall('a glob of files to exclude is empty');
     const rooted = glob.includes('/') ? glob.replace(/^\.?\//, '') : `**/${glob}`;
     return [rooted, `${rooted}/**`].map((one) => new Minimatch(one, { dot: true, nonegate: true, nocomment: true }));
   });
@@ -98,8 +102,8 @@ function createGlobMatcher(globs: readonly string[]): (path: string) => boolean 
 }
 
 /** Parses a list of chain names, one on each line, as `anchorlog chains` prints it. */
-export function parseNames(text: string): string[] {
-  if (text.includes('\0')) refuseCall('the list of names is UTF-16 or not text; save it as UTF-8');
+export function parseChainNames(text: string): string[] {
+  if (text.includes('\0')) throwWrongCall('the list of names is UTF-16 or not text; save it as UTF-8');
   return text
     .replace(/^\ufeff/, '')
     .split(/\r\n|\r|\n/)

@@ -3,11 +3,11 @@ import { bundleEvidence } from './bundle/evidence.js';
 import { parseBundleFile } from './bundle/format.js';
 import { isCount } from './encoding.js';
 import { AnchorlogError, quote } from './errors.js';
-import type { Call } from './report/advice.js';
+import type { CallMode } from './report/advice.js';
 import type { SignatureCheck } from './tlog/keys.js';
 import { chooseOrigin, type Policy } from './tlog/policy.js';
 import type { Evidence, Question } from './verdict/inputs.js';
-import { createContext, type Context } from './verdict/statements.js';
+import { createContext, type DecisionContext } from './verdict/statements.js';
 
 // Validates a caller's options and turns them into the `Question` that a decision takes. The defaults are set here.
 
@@ -39,18 +39,18 @@ export interface QuestionOptions {
 }
 
 /** Creates the source of the servers' answers for one check. Closing the source ends its open requests. */
-export type Collector = (question: Question) => Evidence & { close?(): void };
+export type EvidenceCollector = (question: Question) => Evidence & { close?(): void };
 
 /** A check in progress. The caller must close it. */
-export interface Check {
-  context: Context;
-  call: Call;
+export interface StartedCheck {
+  context: DecisionContext;
+  call: CallMode;
   /** The chains' names in the bundle, if there is one. */
   names: readonly string[];
   close(): void;
 }
 
-export function refuseCall(message: string): never {
+export function throwWrongCall(message: string): never {
   throw new AnchorlogError('bad-argument', message);
 }
 
@@ -58,20 +58,21 @@ export function refuseCall(message: string): never {
 export function checkOptions(options: QuestionOptions & { policy?: Policy }): void {
   const { policy, bundle, scan, asOf, nonce, maxAge } = options;
   const invalid = (['allowTail', 'asOf', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(options[name] ?? 0));
-  if (invalid) refuseCall(`${invalid} is not a whole number`);
-  if (!policy && bundle) refuseCall('a bundle never supplies the policy: give one that you got from someone you trust');
-  if (!policy && scan) refuseCall('a scan needs a policy');
-  if (scan && bundle) refuseCall("a scan reads the log's leaves, which a bundle does not hold");
-  if (scan && asOf !== undefined) refuseCall('a scan cannot be as of an earlier time: leaves hold no time');
+  if (invalid) throwWrongCall(`${invalid} is not a whole number`);
+  if (!policy && bundle)
+    throwWrongCall('a bundle never supplies the policy: give one that you got from someone you trust');
+  if (!policy && scan) throwWrongCall('a scan needs a policy');
+  if (scan && bundle) throwWrongCall("a scan reads the log's leaves, which a bundle does not hold");
+  if (scan && asOf !== undefined) throwWrongCall('a scan cannot be as of an earlier time: leaves hold no time');
   // A nonce that was known beforehand would let an old answer pass for a fresh one.
-  if (nonce !== undefined && !bundle) refuseCall('a nonce goes only with a bundle');
-  if (nonce !== undefined && !NONCE_PATTERN.test(nonce)) refuseCall('a nonce is 16 to 64 lowercase hex digits');
+  if (nonce !== undefined && !bundle) throwWrongCall('a nonce goes only with a bundle');
+  if (nonce !== undefined && !NONCE_PATTERN.test(nonce)) throwWrongCall('a nonce is 16 to 64 lowercase hex digits');
   if (maxAge !== undefined && !bundle && !scan) {
-    refuseCall('a maximum age goes only with a bundle or a scan: other answers are made for this check');
+    throwWrongCall('a maximum age goes only with a bundle or a scan: other answers are made for this check');
   }
 }
 
-export function questionOf(policy: Policy, options: QuestionOptions): Question {
+export function createQuestion(policy: Policy, options: QuestionOptions): Question {
   const { asOf, nonce, trustLog = false, allowTail = 0, lateAfter = 48 * HOUR } = options;
   // No age limit is needed by default if the auditor gave a nonce, which proves that the bundle is new, or an as-of
   // time, which says how new it must be.
@@ -87,22 +88,22 @@ export function questionOf(policy: Policy, options: QuestionOptions): Question {
  */
 export function beginCheck(
   options: QuestionOptions & { policy: Policy; tenant?: string },
-  collect: Collector,
+  collect: EvidenceCollector,
   signatureCheck?: SignatureCheck,
-): Check {
+): StartedCheck {
   const { policy, tenant, nonce, scan: isScan } = options;
-  const question = questionOf(policy, options);
+  const question = createQuestion(policy, options);
   const bundle = options.bundle && parseBundleFile(options.bundle);
   if (bundle && bundle.origin !== question.origin) {
-    refuseCall(`the bundle is of the log ${quote(bundle.origin)}, not ${quote(question.origin)}`);
+    throwWrongCall(`the bundle is of the log ${quote(bundle.origin)}, not ${quote(question.origin)}`);
   }
   if (bundle && bundle.tenant !== (tenant ?? bundle.tenant)) {
-    refuseCall(`the bundle is of the tenant ${quote(bundle.tenant)}, not ${quote(tenant!)}`);
+    throwWrongCall(`the bundle is of the tenant ${quote(bundle.tenant)}, not ${quote(tenant!)}`);
   }
   if (bundle && bundle.nonce !== (nonce ?? bundle.nonce)) {
-    refuseCall('the bundle was made with another nonce, so it may be an old one');
+    throwWrongCall('the bundle was made with another nonce, so it may be an old one');
   }
-  const evidence: ReturnType<Collector> = bundle ? bundleEvidence(bundle) : collect(question);
+  const evidence: ReturnType<EvidenceCollector> = bundle ? bundleEvidence(bundle) : collect(question);
   return {
     context: createContext(question, evidence, signatureCheck),
     call: { bundleNonce: bundle?.nonce, isScan, hasMaxAge: options.maxAge !== undefined },

@@ -33,7 +33,7 @@ export function parseInstant(text: string): Instant | undefined {
  * 3339 are read too, so that a record cannot hide its claimed age behind an unusual one.
  * @param limit for those other formats, an interpretation later than this is discarded as wrong.
  */
-export function latestReading(text: string, limit = Infinity): number | undefined {
+export function latestPossibleTime(text: string, limit = Infinity): number | undefined {
   const exact = parseInstant(text);
   if (exact) return exact.seconds;
   // A date is taken to mean the end of that day in the last zone to finish it, which is twelve hours west of UTC.

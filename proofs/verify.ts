@@ -1,13 +1,13 @@
 import { chainTag } from './anchor/names.js';
 import { checkAuthorshipOptions, decideSigned, type AuthorshipOptions } from './authorship/check.js';
 import { bundleEvidence } from './bundle/evidence.js';
-import { beginCheck, checkOptions, refuseCall, type Collector, type QuestionOptions } from './options.js';
+import { beginCheck, checkOptions, throwWrongCall, type EvidenceCollector, type QuestionOptions } from './options.js';
 import { AAT } from './profiles/aat.js';
 import type { ChainInput as Records } from './profiles/chain-files.js';
 import type { ByteStream, Profile, Vocabulary } from './profiles/profile.js';
 import { explainSigned } from './report/authorship.js';
-import { basisOf, HashedFile } from './report/basis.js';
 import { Findings } from './report/findings.js';
+import { collectProvenance, HashedFile } from './report/provenance.js';
 import type { Report } from './report/report.js';
 import { NOTE_KEY, parseVkey, type SignatureCheck } from './tlog/keys.js';
 import type { Policy } from './tlog/policy.js';
@@ -48,7 +48,7 @@ export interface VerifyOptions extends QuestionOptions, AuthorshipOptions {
 }
 
 /** Options that only our own command and web page pass. They are not public API. */
-export interface CallerOptions {
+export interface InternalVerifyOptions {
   /** Receives the servers' checked answers, for a caller that shows more of them than a report holds. */
   onState?: (witnessing: Witnessing, chain: string) => void;
   signatureCheck?: SignatureCheck;
@@ -64,17 +64,17 @@ export function verifyOffline(input: ChainInput, options: VerifyOptions): Promis
 
 /** Reaches the verdict on one chain, with the answers from `options.bundle` or else from `collect`. */
 export async function verifyWith(
-  collect: Collector,
+  collect: EvidenceCollector,
   input: ChainInput,
   options: VerifyOptions,
-  { onState, signatureCheck }: CallerOptions = {},
+  { onState, signatureCheck }: InternalVerifyOptions = {},
 ): Promise<Report> {
   const { policy, tenant, chain, profile, vocabulary } = options;
   checkOptions(options);
   checkAuthorshipOptions(options);
   if (policy && (tenant === undefined || chain === undefined)) {
     const reason = 'a file that could name itself could be swapped for another chain';
-    refuseCall(`with a policy, the tenant and the chain must be given: ${reason}`);
+    throwWrongCall(`with a policy, the tenant and the chain must be given: ${reason}`);
   }
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy, NOTE_KEY);
   const subject = { tenant, chain, profile, vocabulary, openedBy };
@@ -94,9 +94,12 @@ export async function verifyWith(
     const decide = options.signedHead === undefined ? decideChain : decideSigned;
     const decision = await decide(witnessing, subject, withHashing(input, hashed), findings, context, options);
     if (openedBy && (decision.profile ?? AAT) !== AAT)
-      refuseCall(`only a chain of the profile ${AAT} has a signed opening`);
+      throwWrongCall(`only a chain of the profile ${AAT} has a signed opening`);
 
-    return { ...explainSigned(decision, check?.call ?? {}, findings), ...(await basisOf(context?.question, hashed)) };
+    return {
+      ...explainSigned(decision, check?.call ?? {}, findings),
+      ...(await collectProvenance(context?.question, hashed)),
+    };
   } finally {
     check?.close();
   }

@@ -3,8 +3,8 @@ import { AnchorlogError } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../proofs/tlog/keys.js';
 import { replaceFile } from '../src/files/files.js';
-import { reportHealth } from '../src/service/admin/fsck.js';
-import { print, remark } from '../src/terminal/output.js';
+import { reportFsckResults } from '../src/service/admin/fsck.js';
+import { print, printStderr } from '../src/terminal/output.js';
 import { EXIT } from '../src/terminal/program.js';
 import { addLog, initWitness, readWitnessFolder, removeLogKey, rotateWitnessKey } from './folder.js';
 import { importFile } from './import.js';
@@ -37,7 +37,7 @@ export async function removeKey(folder: string, vkey: string, options: { origin?
 
 export async function rotateKey(folder: string, options: { finish?: boolean }): Promise<void> {
   print((await rotateWitnessKey(folder, options)).vkey);
-  remark(
+  printStderr(
     options.finish
       ? 'The witness signs with this key alone.'
       : 'The witness signs with both keys. Give this one to its logs, and their writers and auditors, before you --finish.',
@@ -65,7 +65,7 @@ export async function fsck(
   options: { origin?: string; repair?: boolean; from?: string; json?: boolean },
 ): Promise<void> {
   const trees = await checkWitness(folder, options);
-  reportHealth(trees, options.json);
+  reportFsckResults(trees, options.json);
   if (trees.length === 0 && !options.json) print('sound: this witness follows no log');
 }
 

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { serverSettings } from '../src/service/config.js';
 import { MODES } from './modes.js';
 
-export const configSchema = z.strictObject({
+export const witnessConfigSchema = z.strictObject({
   ...serverSettings,
   listen: serverSettings.listen.default('127.0.0.1:7301'),
   mode: z.enum(MODES).describe('Whether the witness keeps every leaf or only checkpoints. `init` sets it for good.'),
@@ -23,4 +23,4 @@ export const configSchema = z.strictObject({
     ),
 });
 
-export type WitnessConfig = z.output<typeof configSchema>;
+export type WitnessConfig = z.output<typeof witnessConfigSchema>;

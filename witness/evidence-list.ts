@@ -6,10 +6,10 @@ import { messageOf } from '../proofs/errors.js';
 import { parseStrictJson } from '../proofs/json/strict.js';
 import { formatTime } from '../proofs/time.js';
 import { parseCheckpoint } from '../proofs/tlog/checkpoint.js';
-import { fileError, inFile, readSmallFile } from '../src/files/files.js';
+import { fileError, readSmallFile, withPathInErrors } from '../src/files/files.js';
 import { versionOne } from '../src/files/json-file.js';
 import { parseWith } from '../src/files/schema.js';
-import { print, printJson, remark } from '../src/terminal/output.js';
+import { print, printJson, printStderr } from '../src/terminal/output.js';
 import { EXIT } from '../src/terminal/program.js';
 import { requireWitness } from './folder.js';
 
@@ -46,7 +46,7 @@ async function evidenceFiles(folder: string): Promise<string[]> {
 
 async function readEvidence(file: string): Promise<EvidenceSummary> {
   const bytes = await readSmallFile(file, MAX_FILE_BYTES);
-  return inFile(file, () => {
+  return withPathInErrors(file, () => {
     const json = parseStrictJson(parseUtf8(bytes, 'the file').replace(/^\ufeff/, ''), 'the file');
     const { time, origin, kind, detail, checkpoint } = parseWith(fileSchema, json, 'the file');
     return { time, origin, kind, size: parseCheckpoint(checkpoint).size, detail, file };
@@ -67,7 +67,7 @@ export async function printEvidence(folder: string, { json }: { json?: boolean }
       listed.push(await readEvidence(file));
     } catch (error) {
       errors.push(messageOf(error));
-      remark(messageOf(error));
+      printStderr(messageOf(error));
       process.exitCode = EXIT.wrongCall;
     }
   }

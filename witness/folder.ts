@@ -10,7 +10,7 @@ import { formatJsonFile, readJsonFile, versionOne } from '../src/files/json-file
 import { createKeyFile, requireKeyName, type ServerKey } from '../src/files/key-file.js';
 import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/admin/rotation.js';
 import { claimFolder, CONFIG_FILE, createStore, requireInitialised, type Owner } from '../src/service/folder.js';
-import { configSchema, type WitnessConfig } from './config.js';
+import { witnessConfigSchema, type WitnessConfig } from './config.js';
 import type { Mode } from './modes.js';
 
 const KEY_FILE = 'witness.key';
@@ -30,7 +30,7 @@ export async function initWitness(folder: string, name: string, mode: Mode): Pro
   requireKeyName(name, 'the name');
   await claimFolder(folder, [KEY_FILE, nextKeyFile(KEY_FILE), LOGS_FOLDER]);
   const vkey = formatVkey((await createKeyFile(join(folder, KEY_FILE), name, COSIGNER_KEY)).key);
-  await createFile(join(folder, CONFIG_FILE), formatJsonFile(configSchema.parse({ version: 1, mode })));
+  await createFile(join(folder, CONFIG_FILE), formatJsonFile(witnessConfigSchema.parse({ version: 1, mode })));
   await mkdir(join(folder, LOGS_FOLDER));
   await createStore(folder, { role: mode, vkey });
   return vkey;
@@ -40,7 +40,7 @@ export async function readWitnessFolder(folder: string): Promise<{ signer: Serve
   requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
   return {
     signer: await readKeys(folder, KEY_FILE, COSIGNER_KEY),
-    config: await readJsonFile(join(folder, CONFIG_FILE), configSchema),
+    config: await readJsonFile(join(folder, CONFIG_FILE), witnessConfigSchema),
   };
 }
 

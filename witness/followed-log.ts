@@ -15,10 +15,15 @@ import type { LogView } from '../src/service/http/view.js';
 import { readMark } from '../src/service/store-mark.js';
 import { getJson, jsonWrite } from '../src/store/checked.js';
 import { pack } from '../src/store/keys.js';
-import { readAtOnce, Replica } from '../src/store/sharing.js';
-import { damaged, StoreError, type Commit, type Store, type StoreView } from '../src/store/store.js';
+import { CachedState, withSnapshot } from '../src/store/sharing.js';
+import { haltAsDamaged, StoreError, type Commit, type Store, type StoreView } from '../src/store/store.js';
 import type { Clock } from '../src/time/clock.js';
-import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../src/tree/checkpoints.js';
+import {
+  checkpointWrite,
+  loadCheckpoint,
+  requireCheckpointInTree,
+  type SignedCheckpoint,
+} from '../src/tree/checkpoints.js';
 import { Layout } from '../src/tree/layout.js';
 import { Tree } from '../src/tree/tree.js';
 import type { EvidenceKeeper } from './evidence.js';
@@ -29,7 +34,7 @@ import type { Mode } from './modes.js';
  */
 const RECENT_CHECKPOINTS = 16;
 
-export interface WitnessParts {
+export interface WitnessContext {
   store: Store;
   signer: Signer;
   mode: Mode;
@@ -38,12 +43,12 @@ export interface WitnessParts {
 }
 
 /** Returns the witness's keys in the form that signs notes, such as statuses, instead of cosignatures. */
-export function noteSignerOf(signer: Signer): Signer {
-  return { ...signer, key: noteKeyOf(signer.key), next: signer.next && noteSignerOf(signer.next) };
+export function toNoteSigner(signer: Signer): Signer {
+  return { ...signer, key: noteKeyOf(signer.key), next: signer.next && toNoteSigner(signer.next) };
 }
 
 /** Returns the store keys under which a witness keeps the log with this origin. */
-export function layoutOf(origin: string): Layout {
+export function followedLogLayout(origin: string): Layout {
   return new Layout(pack('W', hexToBytes(originHash(origin)).subarray(0, 16)));
 }
 
@@ -68,7 +73,7 @@ async function readStoredState(view: StoreView, layout: Layout): Promise<StoredS
  */
 export class FollowedLog {
   readonly origin: string;
-  readonly parts: WitnessParts;
+  readonly context: WitnessContext;
   /** The mirrored leaves. The tree is empty in checkpoint mode. */
   readonly tree: Tree;
   /** Whether the log's leaves are stored without being checked or indexed as anchors. */
@@ -86,20 +91,20 @@ export class FollowedLog {
   #joined: number | undefined;
   readonly #recent = new LRUCache<number, SignedCheckpoint>({ max: RECENT_CHECKPOINTS });
   readonly #oneAtATime = pLimit(1);
-  readonly #cachedState: Replica;
+  readonly #cachedState: CachedState;
 
-  private constructor(origin: string, context: WitnessParts, tree: Tree, opaque: boolean) {
+  private constructor(origin: string, context: WitnessContext, tree: Tree, opaque: boolean) {
     this.origin = origin;
-    this.parts = context;
+    this.context = context;
     this.tree = tree;
     this.opaque = opaque;
-    this.#cachedState = new Replica(context.store, (view) => this.#reload(view));
+    this.#cachedState = new CachedState(context.store, (view) => this.#reload(view));
   }
 
-  static async open(origin: string, opaque: boolean, context: WitnessParts): Promise<FollowedLog> {
+  static async open(origin: string, opaque: boolean, context: WitnessContext): Promise<FollowedLog> {
     const { store, mode } = context;
-    const layout = layoutOf(origin);
-    const { tree, settings, latest, published } = await readAtOnce(store, async (view) => ({
+    const layout = followedLogLayout(origin);
+    const { tree, settings, latest, published } = await withSnapshot(store, async (view) => ({
       ...(await readStoredState(view, layout)),
       tree: await Tree.open(store, layout, view),
     }));
@@ -111,9 +116,9 @@ export class FollowedLog {
     log.#joined = settings?.joined;
     // Without its latest checkpoint the witness would accept any history as a first one.
     if ((settings && !log.latest) || (log.latest?.size ?? 0) < Math.max(log.published?.size ?? 0, log.tree.size)) {
-      throw damaged(store, `the latest checkpoint of ${origin} is missing`);
+      throw haltAsDamaged(store, `the latest checkpoint of ${origin} is missing`);
     }
-    if (mode === 'mirror' && log.published) await requireOfTree(log.tree, log.published);
+    if (mode === 'mirror' && log.published) await requireCheckpointInTree(log.tree, log.published);
     return log;
   }
 
@@ -121,8 +126,8 @@ export class FollowedLog {
    * Runs `work` under this log's lock and the store's write lock, on up-to-date state. Any code that checks this log's
    * state and then changes it must run in here.
    */
-  exclusively<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
-    return this.#oneAtATime(() => this.#cachedState.inTurn(work));
+  withLock<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
+    return this.#oneAtATime(() => this.#cachedState.withWriteLock(work));
   }
 
   /** Resolves once this process has loaded everything that other processes had committed before the call. */
@@ -154,9 +159,9 @@ export class FollowedLog {
   }
 
   view(): LogView {
-    const { mode, signer, clock } = this.parts;
+    const { mode, signer, clock } = this.context;
     if (mode === 'checkpoint') return { checkpoint: this.published, clock };
-    const statusSigner = this.opaque ? undefined : noteSignerOf(signer);
+    const statusSigner = this.opaque ? undefined : toNoteSigner(signer);
     return { checkpoint: this.published, tree: this.tree, statusSigner, joined: this.#joined, clock };
   }
 
@@ -170,8 +175,8 @@ export class FollowedLog {
   }
 
   /** Cosigns a checkpoint. The result must not leave the process until it is stored as the published checkpoint. */
-  cosigned(checkpoint: SignedCheckpoint): { checkpoint: SignedCheckpoint; line: string } {
-    const { signer, clock } = this.parts;
+  cosign(checkpoint: SignedCheckpoint): { checkpoint: SignedCheckpoint; line: string } {
+    const { signer, clock } = this.context;
     // The specification does not allow a time of zero.
     const time = Math.max(1, clock());
     const own = signersOf(signer).map((one) => cosign(checkpoint.text, time, one));
@@ -189,8 +194,8 @@ export class FollowedLog {
    */
   async addCheckpoint(request: AddCheckpoint): Promise<{ cosignature: string } | { size: number }> {
     const checkpoint = this.#authenticate(request.checkpoint);
-    return this.exclusively(async (commit) => {
-      const { store, evidence } = this.parts;
+    return this.withLock(async (commit) => {
+      const { store, evidence } = this.context;
       store.halted.throwIfAborted();
       const held = this.latest?.note;
       // Look for a fork before checking the request, because the signed checkpoint is evidence even if the rest is
@@ -245,7 +250,7 @@ export class FollowedLog {
    */
   async #accept(checkpoint: SignedCheckpoint, commit: Commit): Promise<string> {
     const { layout } = this.tree;
-    const cosigned = this.parts.mode === 'checkpoint' ? this.cosigned(checkpoint) : undefined;
+    const cosigned = this.context.mode === 'checkpoint' ? this.cosign(checkpoint) : undefined;
     if (!cosigned && checkpoint.note === this.latest?.note) return '';
 
     const writes = [checkpointWrite(layout.latestCheckpoint(), checkpoint)];

@@ -17,7 +17,7 @@ import { formatAnswer, parseAnswer } from '../src/service/witness-answer.js';
 import { systemClock as clock } from '../src/time/clock.js';
 import { evidenceFolder } from './evidence.js';
 import { readWitnessFolder } from './folder.js';
-import { noteSignerOf, type FollowedLog } from './followed-log.js';
+import { toNoteSigner, type FollowedLog } from './followed-log.js';
 import { addEntries } from './mirror.js';
 import { LogRegistry } from './registry.js';
 import { UploadReader } from './upload-reader.js';
@@ -54,7 +54,7 @@ const STEPS = {
     const header = await reader.header();
     if (!header) throw badRequest('an upload ends before its header does');
     const log = await requireFollowedLog(registry, header.origin);
-    if (log.parts.mode === 'mirror') await addEntries(log, header, reader);
+    if (log.context.mode === 'mirror') await addEntries(log, header, reader);
     return '';
   },
 
@@ -62,10 +62,10 @@ const STEPS = {
   async answer(registry: LogRegistry, part: Buffer): Promise<string> {
     const { nonce, checkpoint } = parseExportHead(part);
     const log = await requireFollowedLog(registry, parseCheckpoint(checkpoint).origin);
-    const { origin, latest, published, tree, parts: context } = log;
+    const { origin, latest, published, tree, context } = log;
     const leaves = context.mode === 'mirror' ? tree.size : undefined;
     const text = formatAnswer({ origin, nonce, leaves, latest: latest?.note, cosigned: published?.note });
-    return signNote(text, noteSignerOf(context.signer));
+    return signNote(text, toNoteSigner(context.signer));
   },
 };
 

@@ -2,11 +2,11 @@ import { AnchorlogError, quote } from '../proofs/errors.js';
 import type { ReadTokens } from '../proofs/read-tokens.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import {
+  catchDamage,
   checkTree,
   storedCheckpoint,
-  unlessUnreadable,
   withRebuilt,
-  type Health,
+  type FsckResult,
   type TreeToCheck,
 } from '../src/service/admin/fsck.js';
 import { findCopy } from '../src/service/admin/published-log.js';
@@ -20,7 +20,7 @@ import { replaceTree } from '../src/tree/rebuild.js';
 import { storedHead } from '../src/tree/tree.js';
 import { writeEvidence } from './evidence.js';
 import { listLogHashes, readLogFile, readWitnessFolder } from './folder.js';
-import { FollowedLog, layoutOf } from './followed-log.js';
+import { FollowedLog, followedLogLayout } from './followed-log.js';
 import type { Mode } from './modes.js';
 
 // The commands that check or change the store of a stopped witness.
@@ -49,14 +49,14 @@ async function followedOrigins(folder: string, wanted: string | undefined): Prom
 export async function checkWitness(
   folder: string,
   options: { origin?: string; repair?: boolean; from?: string; readTokens?: ReadTokens },
-): Promise<Health[]> {
+): Promise<FsckResult[]> {
   const { signer } = await readWitnessFolder(folder);
   const origins = await followedOrigins(folder, options.origin);
   if (options.from !== undefined && origins.length > 1)
     throw new AnchorlogError('bad-argument', '--from is a copy of one log: name it with --origin');
 
-  async function checkOne(store: Store, mode: Mode, origin: string): Promise<Health[]> {
-    const layout = layoutOf(origin);
+  async function checkOne(store: Store, mode: Mode, origin: string): Promise<FsckResult[]> {
+    const layout = followedLogLayout(origin);
     const latest = await storedCheckpoint(store, layout.latestCheckpoint(), 'the latest checkpoint', []);
     const published = await storedCheckpoint(
       store,
@@ -81,13 +81,13 @@ export async function checkWitness(
     return [await checkTree(folder, origin, tree, options.repair ?? false)];
   }
 
-  const checkAll = async (store: Store, mode: Mode): Promise<Health[]> => {
-    const trees: Health[] = [];
+  const checkAll = async (store: Store, mode: Mode): Promise<FsckResult[]> => {
+    const trees: FsckResult[] = [];
     for (const origin of origins) {
       // The mark of an interrupted repair may be for another log, so put it back until all the logs are known to be
       // sound.
       const mark = await readMark(store);
-      trees.push(...(await unlessUnreadable(origin, () => checkOne(store, mode, origin), NEW_KEY_ADVICE)));
+      trees.push(...(await catchDamage(origin, () => checkOne(store, mode, origin), NEW_KEY_ADVICE)));
       if (mark && options.repair) await store.commit([markWrite(mark)]);
     }
     const areAllRepaired =
@@ -95,7 +95,7 @@ export async function checkWitness(
     if (areAllRepaired) await store.commit([markWrite(undefined)]);
     return trees;
   };
-  return unlessUnreadable(signer.key.name, () => withStore(folder, checkAll), NEW_KEY_ADVICE);
+  return catchDamage(signer.key.name, () => withStore(folder, checkAll), NEW_KEY_ADVICE);
 }
 
 /**

@@ -3,14 +3,14 @@ import { AnchorlogError } from '../proofs/errors.js';
 import { checkSubtree } from '../proofs/merkle/check.js';
 import type { Range } from '../proofs/merkle/ranges.js';
 import { TILE_WIDTH } from '../proofs/tlog/tiles.js';
-import { packagesOf, type MirrorInfo, type PackagePlan } from '../proofs/tlog/witness-protocol.js';
+import { planPackages, type MirrorInfo, type PackagePlan } from '../proofs/tlog/witness-protocol.js';
 import { badRequest, Problem } from '../src/service/http/problem.js';
-import { damaged, StoreUnavailable, type Commit } from '../src/store/store.js';
+import { haltAsDamaged, StoreUnavailable, type Commit } from '../src/store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../src/tree/checkpoints.js';
-import type { Draft } from '../src/tree/draft.js';
 import { HashTile } from '../src/tree/hash-tile.js';
 import { toLeaf, type Leaf } from '../src/tree/leaf.js';
-import { leafHashText } from '../src/tree/text-hash.js';
+import type { PendingBatch } from '../src/tree/pending-batch.js';
+import { leafHashString } from '../src/tree/string-hash.js';
 import type { FollowedLog } from './followed-log.js';
 import type { EntryPackage, UploadReader } from './upload-reader.js';
 
@@ -48,14 +48,14 @@ export async function addEntries(log: FollowedLog, upload: Range, reader: Upload
   // A crash before one of these commits loses only that chunk, which the log sends again. After it, the mirror has
   // leaves that it has not cosigned yet. It does not serve them, and the log's next upload resumes after them.
   const commitChunk = (): Promise<void> =>
-    log.exclusively(async (commit) => {
+    log.withLock(async (commit) => {
       const batch = await buildBatch(log, chunk, target);
       if (batch.size > batch.baseSize) await log.tree.commit(batch, [], commit);
       chunk = [];
       chunkBytes = 0;
     });
 
-  for (const plan of packagesOf(upload)) {
+  for (const plan of planPackages(upload)) {
     if (chunk.length >= CHUNK_PACKAGES || chunkBytes >= CHUNK_BYTES) await commitChunk();
     const received = await reader.package(plan.subtree.end - plan.first).catch(async (error: unknown) => {
       await commitChunk();
@@ -71,7 +71,7 @@ export async function addEntries(log: FollowedLog, upload: Range, reader: Upload
     chunk.push(proven);
     chunkBytes += proven.leaves.reduce((total, { length }) => total + length, 0);
   }
-  return log.exclusively((commit) => commitAndCosign(log, chunk, target, upload, commit));
+  return log.withLock((commit) => commitAndCosign(log, chunk, target, upload, commit));
 }
 
 /** Tells the log which checkpoint to aim at, and which leaf to send next. */
@@ -90,7 +90,7 @@ async function verifyPackage(
   // A package's subtree starts at a tile boundary. If its leaves start later, the mirror already has the earlier ones.
   const storedCount = first - subtree.start;
   const tile = storedCount > 0 ? (await tree.tile(0, subtree.start / TILE_WIDTH)).clone(storedCount) : new HashTile();
-  const hashes = received.leaves.map(leafHashText);
+  const hashes = received.leaves.map(leafHashString);
   for (const hash of hashes) tile.push(hash);
   return checkSubtree(subtree, tile.root(), target, received.path) ? { ...received, first, hashes } : undefined;
 }
@@ -108,9 +108,9 @@ async function commitAndCosign(
   const batch = await buildBatch(log, chunk, target);
   const root = batch.size === target.size ? batch.edge.root() : await tree.rootAt(target.size);
   if (!equalBytes(root, target.root))
-    throw damaged(tree.store, 'its leaves do not give the root that they were proven under');
+    throw haltAsDamaged(tree.store, 'its leaves do not give the root that they were proven under');
 
-  const { checkpoint, line } = log.cosigned(target);
+  const { checkpoint, line } = log.cosign(target);
   // A crash before this commit loses a cosignature that nobody has seen. After it, the mirror serves the cosigned
   // checkpoint, and the log gets a cosignature by uploading again.
   await tree.commit(batch, [checkpointWrite(tree.layout.publishedCheckpoint(), checkpoint)], commit);
@@ -126,8 +126,8 @@ async function buildBatch(
   log: FollowedLog,
   packages: readonly ProvenPackage[],
   target: SignedCheckpoint,
-): Promise<Draft> {
-  const batch = log.tree.draft(log.parts.clock());
+): Promise<PendingBatch> {
+  const batch = log.tree.beginBatch(log.context.clock());
   let index = batch.size;
   try {
     const leaves: Leaf[] = [];
@@ -153,7 +153,7 @@ async function buildBatch(
     const detail = `leaf ${index} breaks the anchor rules: ${error.message}`;
     const { first, leaves, path } = packages.findLast((candidate) => candidate.first <= index)!;
     const proof = { index, first, leaves: leaves.map(toBase64), path: path.map(toBase64) };
-    await log.parts.evidence.keep({ kind: 'bad-leaf', detail, checkpoint: target, package: proof });
+    await log.context.evidence.keep({ kind: 'bad-leaf', detail, checkpoint: target, package: proof });
     throw new Problem(422, 'anchor-rule', detail);
   }
 }

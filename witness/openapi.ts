@@ -2,10 +2,16 @@ import { z } from 'zod';
 import { HASH_BYTES } from '../proofs/encoding.js';
 import { MIRROR_INFO_TYPE, SIZE_TYPE } from '../proofs/tlog/witness-protocol.js';
 import { openApiDocument } from '../src/service/openapi/document.js';
-import { bytes, ok, tagged, text, type Operation } from '../src/service/openapi/operation.js';
+import { bytes, ok, text, withTag, type Operation } from '../src/service/openapi/operation.js';
 import { STORE_REFUSALS, type Refusal } from '../src/service/openapi/problems.js';
-import { readOperations } from '../src/service/openapi/reads.js';
-import { OPEN, PRIVATE, READ_TOKEN, serverOperations, type ReadGuard } from '../src/service/openapi/server.js';
+import { readOperations } from '../src/service/openapi/read-operations.js';
+import {
+  PRIVATE_READS,
+  PUBLIC_READS,
+  READ_TOKEN_SCHEME,
+  serverOperations,
+  type ReadSecurity,
+} from '../src/service/openapi/server-operations.js';
 import { hex } from '../src/service/openapi/values.js';
 import type { WitnessConfig } from './config.js';
 
@@ -22,7 +28,7 @@ const submissionRefusals: Refusal[] = ['400 bad-request', '404 unknown-log', '50
 
 /** Describes the two routes to which a log sends its checkpoints and leaves. */
 function submissionOperations(isMirror: boolean): Operation[] {
-  return tagged('Submissions', [
+  return withTag('Submissions', [
     {
       route: 'POST /add-checkpoint',
       id: 'addCheckpoint',
@@ -70,7 +76,7 @@ function underOrigin(read: Operation): Operation {
 }
 
 /** Describes a route in checkpoint mode. A mirror's routes still exist there, and refuse with a code that says why. */
-function inCheckpointMode(operation: Operation, guard: ReadGuard): Operation {
+function inCheckpointMode(operation: Operation, guard: ReadSecurity): Operation {
   if (['addCheckpoint', 'getCheckpoint'].includes(operation.id)) return operation;
   const readRefusals: Refusal[] = [...guard.refusals, '400 bad-request', '404 not-found', '503 busy'];
   return {
@@ -86,7 +92,7 @@ function inCheckpointMode(operation: Operation, guard: ReadGuard): Operation {
 export function describeWitness(config: Pick<WitnessConfig, 'mode' | 'read_token_sha256'>): object {
   const isMirror = config.mode === 'mirror';
   const isPrivate = config.read_token_sha256 !== undefined;
-  const guard = isPrivate ? PRIVATE : OPEN;
+  const guard = isPrivate ? PRIVATE_READS : PUBLIC_READS;
   const logOperations = [
     ...submissionOperations(isMirror),
     ...readOperations({ guard, isLog: false }).map(underOrigin),
@@ -96,7 +102,7 @@ export function describeWitness(config: Pick<WitnessConfig, 'mode' | 'read_token
     summary: isMirror
       ? "A mirror: it holds all of a log's leaves, cosigns its checkpoints, and vouches for its chains."
       : "A witness in checkpoint mode: it cosigns a log's checkpoints, and holds no leaves.",
-    tokens: isPrivate ? READ_TOKEN : {},
+    tokens: isPrivate ? READ_TOKEN_SCHEME : {},
     operations: [
       ...logOperations.map((operation) => (isMirror ? operation : inCheckpointMode(operation, guard))),
       ...serverOperations(guard, ['503 stopping']),

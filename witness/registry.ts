@@ -1,7 +1,7 @@
 import { NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
 import { StoreUnavailable } from '../src/store/store.js';
 import { listLogHashes, logFileStamp, readLogFile, type LogFile } from './folder.js';
-import { FollowedLog, type WitnessParts } from './followed-log.js';
+import { FollowedLog, type WitnessContext } from './followed-log.js';
 
 interface Entry {
   opening: Promise<FollowedLog>;
@@ -12,16 +12,16 @@ interface Entry {
 /** The logs that the witness follows, by origin hash. */
 export class LogRegistry {
   readonly #folder: string;
-  readonly #context: WitnessParts;
+  readonly #context: WitnessContext;
   readonly #entries = new Map<string, Entry>();
 
-  private constructor(folder: string, context: WitnessParts) {
+  private constructor(folder: string, context: WitnessContext) {
     this.#folder = folder;
     this.#context = context;
   }
 
   /** Opens every log now, so that a bad file or a damaged store is found at the start. */
-  static async open(folder: string, context: WitnessParts): Promise<LogRegistry> {
+  static async open(folder: string, context: WitnessContext): Promise<LogRegistry> {
     const registry = new LogRegistry(folder, context);
     for (const hash of await listLogHashes(folder)) await registry.reload(hash);
     return registry;

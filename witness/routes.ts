@@ -6,7 +6,7 @@ import { MAX_NOTE_LENGTH } from '../proofs/tlog/note.js';
 import { formatMirrorInfo, MIRROR_INFO_TYPE, parseAddCheckpoint, SIZE_TYPE } from '../proofs/tlog/witness-protocol.js';
 import { anchorRoutes } from '../src/service/http/anchor-routes.js';
 import { strictRouter, TEXT } from '../src/service/http/app.js';
-import type { WriteRoutes } from '../src/service/http/front.js';
+import type { WriteRoutes } from '../src/service/http/fast-path.js';
 import { badRequest, notFound, Problem } from '../src/service/http/problem.js';
 import { readBody } from '../src/service/http/request.js';
 import { treeRoutes } from '../src/service/http/tree-routes.js';
@@ -14,12 +14,12 @@ import { checkpointsOnly, type ViewFinder } from '../src/service/http/view.js';
 import { StoreUnavailable } from '../src/store/store.js';
 import type { WitnessConfig } from './config.js';
 import type { FollowedLog } from './followed-log.js';
-import { Intake } from './intake.js';
 import { addEntries } from './mirror.js';
 import type { LogRegistry } from './registry.js';
 import { withUpload, type UploadBounds } from './upload-body.js';
+import { UploadBudget } from './upload-budget.js';
 
-export interface RouteParts {
+export interface SubmissionRouteOptions {
   registry: LogRegistry;
   config: WitnessConfig;
   requireReady: () => void;
@@ -27,10 +27,10 @@ export interface RouteParts {
 }
 
 /** The routes to which logs submit: `add-checkpoint` of tlog-witness, and `add-entries` of tlog-mirror. */
-export function submissionRoutes({ registry, config, requireReady, refused }: RouteParts): WriteRoutes {
+export function submissionRoutes({ registry, config, requireReady, refused }: SubmissionRouteOptions): WriteRoutes {
   const { mode } = config;
-  const budget = new Intake(config.body_bytes, () => refused('body-memory'));
-  const bounds: UploadBounds = { intake: budget, gzipRatio: config.gzip_ratio, refused };
+  const budget = new UploadBudget(config.body_bytes, () => refused('body-memory'));
+  const bounds: UploadBounds = { budget, gzipRatio: config.gzip_ratio, refused };
 
   return {
     async '/add-checkpoint'(request) {

@@ -20,8 +20,8 @@ import { readWitnessFolder } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
 import { importRoutes } from './import.js';
 import { LogRegistry } from './registry.js';
+import { RollbackDetector } from './rollback-detector.js';
 import { readRoutes, submissionRoutes } from './routes.js';
-import { RollbackDetector } from './vigil.js';
 
 const DRAIN_MS = 10_000;
 
@@ -77,7 +77,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
         access,
         describe,
         requireReady,
-        refresh: rollbackDetector?.look,
+        refresh: rollbackDetector?.poll,
       }),
       drainMs: DRAIN_MS,
       beginStop: () => void (stopping = true),

@@ -3,7 +3,7 @@ import { finished } from 'node:stream';
 import { constants, createGunzip, type Gunzip } from 'node:zlib';
 import { BYTES } from '../src/service/http/app.js';
 import { badRequest, Problem } from '../src/service/http/problem.js';
-import type { Intake } from './intake.js';
+import type { UploadBudget } from './upload-budget.js';
 import { UploadReader } from './upload-reader.js';
 
 /**
@@ -13,7 +13,7 @@ import { UploadReader } from './upload-reader.js';
 const ANY_RATIO_BYTES = 17 * 1024 * 1024;
 
 export interface UploadBounds {
-  intake: Intake;
+  budget: UploadBudget;
   gzipRatio: number;
   refused: (reason: string) => void;
 }
@@ -24,7 +24,7 @@ export interface UploadBounds {
  */
 export async function withUpload<T>(
   request: IncomingMessage,
-  { intake: budget, gzipRatio, refused }: UploadBounds,
+  { budget, gzipRatio, refused }: UploadBounds,
   read: (reader: UploadReader) => Promise<T>,
 ): Promise<T> {
   const type = request.headers['content-type']?.split(';')[0]!.trim().toLowerCase() ?? BYTES;

@@ -35,7 +35,7 @@ export class UploadReader {
   async package(count: number): Promise<EntryPackage | undefined> {
     const leaves: Uint8Array[] = [];
     // Take the leaves that are already buffered all at once, and wait only for one that is not.
-    while (leaves.push(...this.#reader.takeSized(count - leaves.length)) < count) {
+    while (leaves.push(...this.#reader.takeLengthPrefixed(count - leaves.length)) < count) {
       const leaf = await this.#readLengthPrefixed();
       if (!leaf) return undefined;
       leaves.push(leaf);

@@ -4,7 +4,7 @@ import { malformed } from '../errors.js';
 import { leafHash } from '../merkle/hash.js';
 import { decodeBundle } from '../tlog/entry-bundle.js';
 import { DigestList } from './digest-list.js';
-import { brokenRule, decodeAnchor, type HashedAnchor } from './leaf.js';
+import { decodeAnchor, findBrokenRule, type HashedAnchor } from './leaf.js';
 
 export const MAX_HISTORY_ANCHORS = 2 ** 24;
 
@@ -37,7 +37,7 @@ export async function* linkedAnchors(tag: Uint8Array, pages: Pages): AsyncGenera
     if (page.length === 0) return;
     for (const leaf of decodeBundle(page)) {
       const next = readAnchorOf(tag, leaf);
-      const broken = brokenRule(latest, next.anchor);
+      const broken = findBrokenRule(latest, next.anchor);
       if (broken)
         throw malformed(`the history breaks at the anchor of ${counted(next.anchor.length, 'record')}: ${broken}`);
       if (++count > MAX_HISTORY_ANCHORS) throw malformed(`the history has over ${MAX_HISTORY_ANCHORS} anchors`);

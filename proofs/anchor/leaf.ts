@@ -14,9 +14,9 @@ const COMMITMENT_PREFIX = utf8ToBytes('anchorlog/head/v1\n');
 
 // An anchor's CBOR has one fixed shape, so it is read here and written in write/anchor.ts without a CBOR library. A
 // test compares the result with cbor-x. These are the major types, as the top three bits of an item's first byte.
-export const [INTEGER, BYTES, TEXT, ARRAY] = [0x00, 0x40, 0x60, 0x80];
+export const [CBOR_INTEGER, CBOR_BYTES, CBOR_TEXT, CBOR_ARRAY] = [0x00, 0x40, 0x60, 0x80];
 /** In CBOR, an argument below 24 fits in the item's first byte. 24 to 27 mean that 1, 2, 4 or 8 bytes follow. */
-export const ONE_BYTE = 24;
+export const CBOR_ONE_BYTE_ARGUMENT = 24;
 /** The size of a hash as a CBOR byte string. */
 export const HASH_FIELD_BYTES = 2 + HASH_BYTES;
 
@@ -46,8 +46,8 @@ export function commitToHead(tag: Uint8Array, length: number, head: Uint8Array):
 }
 
 /** How many bytes follow a CBOR item's first byte in the shortest encoding of this argument. */
-export function widthOf(value: number): number {
-  return value < ONE_BYTE ? 0 : value < 2 ** 8 ? 1 : value < 2 ** 16 ? 2 : value < 2 ** 32 ? 4 : 8;
+export function cborArgumentBytes(value: number): number {
+  return value < CBOR_ONE_BYTE_ARGUMENT ? 0 : value < 2 ** 8 ? 1 : value < 2 ** 16 ? 2 : value < 2 ** 32 ? 4 : 8;
 }
 
 function startsWith(bytes: Uint8Array, prefix: Uint8Array): boolean {
@@ -72,12 +72,12 @@ class AnchorView implements Anchor {
 
   constructor(leaf: Uint8Array) {
     this.#leaf = leaf;
-    if (this.#readArgument(ARRAY) !== 5) throwMalformed();
+    if (this.#readArgument(CBOR_ARRAY) !== 5) throwMalformed();
     this.#skipHash();
     let profile = '';
-    for (let left = this.#readArgument(TEXT); left > 0; left--) profile += String.fromCharCode(this.#readByte());
+    for (let left = this.#readArgument(CBOR_TEXT); left > 0; left--) profile += String.fromCharCode(this.#readByte());
     this.profile = profile;
-    this.length = this.#readArgument(INTEGER);
+    this.length = this.#readArgument(CBOR_INTEGER);
     this.#skipHash();
     this.#skipHash();
     if (this.#offset !== leaf.length || this.length === 0 || !isProfileName(profile)) throwMalformed();
@@ -108,16 +108,16 @@ class AnchorView implements Anchor {
    */
   #readArgument(type: number): number {
     const first = this.#readByte() - type;
-    if (first < 0 || first > ONE_BYTE + 3) throwMalformed();
-    if (first < ONE_BYTE) return first;
-    const width = 1 << (first - ONE_BYTE);
+    if (first < 0 || first > CBOR_ONE_BYTE_ARGUMENT + 3) throwMalformed();
+    if (first < CBOR_ONE_BYTE_ARGUMENT) return first;
+    const width = 1 << (first - CBOR_ONE_BYTE_ARGUMENT);
     let value = 0;
     for (let place = 0; place < width; place++) value = value * 256 + this.#readByte();
-    return isCount(value) && widthOf(value) === width ? value : throwMalformed();
+    return isCount(value) && cborArgumentBytes(value) === width ? value : throwMalformed();
   }
 
   #skipHash(): void {
-    if (this.#readArgument(BYTES) !== HASH_BYTES) throwMalformed();
+    if (this.#readArgument(CBOR_BYTES) !== HASH_BYTES) throwMalformed();
     this.#offset += HASH_BYTES;
   }
 }
@@ -157,7 +157,7 @@ export function isAnchorOf(tag: Uint8Array, leaf: Uint8Array): boolean {
 }
 
 /** Checks the three anchor rules for `next` as the successor of `latest`. Describes the rule that it breaks, if any. */
-export function brokenRule(latest: HashedAnchor | undefined, next: Anchor): string | undefined {
+export function findBrokenRule(latest: HashedAnchor | undefined, next: Anchor): string | undefined {
   if (latest && next.length <= latest.anchor.length) return 'its length does not rise';
   if (latest && next.profile !== latest.anchor.profile) return 'its profile differs from that of the anchor before it';
   if (!equalBytes(next.previous, latest?.hash ?? NO_PREVIOUS)) return 'it does not link to the anchor before it';

@@ -15,10 +15,17 @@ import { decideChain, unless, type ChainDecision, type ChainSubject, type Witnes
 import { answeredAt, checkAge } from '../verdict/poll.js';
 import { queryChain } from '../verdict/query.js';
 import { verdictOf, worstOf, type Outcome } from '../verdict/reasons.js';
-import type { Context } from '../verdict/statements.js';
+import type { DecisionContext } from '../verdict/statements.js';
 import { parseHeadFile, type HeadFile } from './files.js';
 import { KeyHistory, KEYS_CHAIN } from './key-history.js';
-import { describeEnd, entryOfSigner, loggedIndex, refuse, requireBeforeEnd, requireMatch } from './key-validity.js';
+import {
+  describeEnd,
+  rejectHead,
+  requireBeforeEnd,
+  requireLoggedIndex,
+  requireMatch,
+  requireSignerEntry,
+} from './key-validity.js';
 import { readSignedHead, type SignedHead } from './signed-head.js';
 
 /** The error codes that mean a bad signed head or key history. Any other error is the caller's or the disk's. */
@@ -41,7 +48,7 @@ export interface AuthorshipOptions {
 }
 
 /** What a valid signed head establishes. This is `signed` in the JSON report. */
-export interface Signed {
+export interface ValidSignature {
   /** The signer's vkey. */
   key: string;
   /** How many records it signed, from the first. */
@@ -57,7 +64,7 @@ export interface Signed {
 
 export interface Authorship {
   /** Set if the signed head is valid. */
-  signed?: Signed;
+  signed?: ValidSignature;
   signedBy?: VerifierKey;
   /** Why the signed head is not valid. */
   error?: AnchorlogError;
@@ -95,7 +102,7 @@ export async function decideSigned(
   subject: ChainSubject,
   input: ChainInput,
   hooks: VerifyHooks,
-  context: Context | undefined,
+  context: DecisionContext | undefined,
   options: AuthorshipOptions,
 ): Promise<SignedDecision> {
   const signedBy = options.signedBy === undefined ? undefined : parseVkey(options.signedBy, NOTE_KEY);
@@ -140,13 +147,13 @@ function badSignature(error: unknown): SignerCheck {
 
 /** Verifies the key history, and checks that the signer's key is in it and had not ended when the head was logged. */
 async function checkSigner(
-  context: Context | undefined,
+  context: DecisionContext | undefined,
   state: ChainState | undefined,
   { head, note, proof }: ParsedHeadFile,
   { keys: keysInput, keysChain = KEYS_CHAIN, keyProofs }: AuthorshipOptions,
   signedBy: VerifierKey | undefined,
 ): Promise<SignerCheck> {
-  if ((state?.profile ?? AAT) !== AAT) refuse(`the key history is not anchored as ${AAT}`);
+  if ((state?.profile ?? AAT) !== AAT) rejectHead(`the key history is not anchored as ${AAT}`);
   // The key history gets none of the allowances of the main chain. A record that no anchor covers could add any key,
   // and a record that an as-of time excuses could revoke this one. Delays do not matter, because events are ordered by
   // their place in the log and not by their timestamps.
@@ -156,13 +163,13 @@ async function checkSigner(
   const subject = { tenant: head.tenant, chain: keysChain, reader: history.reader };
   const keys = await decideChain(witnessing, subject, keysInput!).catch((error: unknown) => {
     if (!(error instanceof AnchorlogError && error.code === 'unreadable')) throw error;
-    return refuse(`the key history cannot be read: ${error.message}`);
+    return rejectHead(`the key history cannot be read: ${error.message}`);
   });
   if (verdictOf(keys.outcome) === 'failed') return { outcome: { reason: 'bad-signature' }, keys };
 
-  const entry = entryOfSigner(head, history, signedBy);
-  if (entry.ended && proof === null) refuse(`${describeEnd(entry)}, and the head was never logged`);
-  const index = context && proof !== null ? loggedIndex(context.checker, note, proof) : null;
+  const entry = requireSignerEntry(head, history, signedBy);
+  if (entry.ended && proof === null) rejectHead(`${describeEnd(entry)}, and the head was never logged`);
+  const index = context && proof !== null ? requireLoggedIndex(context.checker, note, proof) : null;
   const unconfirmed = (outcome: Outcome): SignerCheck => ({
     outcome: { reason: outcome.reason, cause: 'key-history' },
     keys: { ...keys, outcome, witnessing: context && { question: context.question, state: state! } },

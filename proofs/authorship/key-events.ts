@@ -24,7 +24,7 @@ export type KeyEvent =
   | { type: 'key.revoked'; key: VerifierKey };
 
 /** Where a record goes: in which key history, and after which record. */
-export interface Place {
+export interface KeyRecordPosition {
   tenant: string;
   chain: string;
   sequence: number;
@@ -36,17 +36,17 @@ export interface Place {
  * The text that the old key signs to consent to a rotation. It names the tenant, the chain and the previous record, so
  * that it cannot be replayed in another history or later in this one.
  */
-function consentText({ tenant, chain, previous }: Place, key: VerifierKey, successor: VerifierKey): string {
+function consentText({ tenant, chain, previous }: KeyRecordPosition, key: VerifierKey, successor: VerifierKey): string {
   const lines = [`tenant ${tenant}`, `chain ${chain}`, `previous ${previous}`, `key ${formatVkey(key)}`];
   return `anchorlog/key-rotation/v1\n${lines.join('\n')}\nsuccessor ${formatVkey(successor)}\n`;
 }
 
-export function rotation(place: Place, signer: Signer, successor: VerifierKey): KeyEvent {
+export function createRotationEvent(place: KeyRecordPosition, signer: Signer, successor: VerifierKey): KeyEvent {
   const consent = signNote(consentText(place, signer.key, successor), signer);
   return { type: 'key.rotated', key: signer.key, successor, consent };
 }
 
-export function keyRecord(place: Place, { type, ...event }: KeyEvent, time: number): JsonObject {
+export function createKeyRecord(place: KeyRecordPosition, { type, ...event }: KeyEvent, time: number): JsonObject {
   const successor = 'successor' in event ? { successor: formatVkey(event.successor) } : {};
   const record = {
     schema_version: AAT,
@@ -72,7 +72,7 @@ export function keyRecord(place: Place, { type, ...event }: KeyEvent, time: numb
  * end or limit a key.
  * @throws `malformed`, `bad-signature`
  */
-export function readKeyEvent({ event_type: type, action }: JsonObject, place: Place): KeyEvent {
+export function readKeyEvent({ event_type: type, action }: JsonObject, place: KeyRecordPosition): KeyEvent {
   const fields = ACTION_FIELDS.get(type);
   if (!fields) throw malformed('its event is not key.added, key.rotated or key.revoked');
   if (!isJsonObject(action) || action.version !== VERSION) throw malformed(`its action is not of "${VERSION}"`);

@@ -5,7 +5,7 @@ import { AAT_GENESIS, aatRules } from '../profiles/aat.js';
 import { jsonReader, type RecordChecker } from '../profiles/json-profile.js';
 import { RecordError, type Reader, type ReadingContext } from '../profiles/profile.js';
 import { formatVkey, type VerifierKey } from '../tlog/keys.js';
-import { readKeyEvent, type Place } from './key-events.js';
+import { readKeyEvent, type KeyRecordPosition } from './key-events.js';
 
 export const KEYS_CHAIN = 'keys';
 const MAX_KEY_EVENTS = 10_000;
@@ -54,7 +54,7 @@ export class KeyHistory {
   }
 
   /** Where the next record of this history goes. */
-  nextPlace(tenant: string, chain: string): Place {
+  nextPosition(tenant: string, chain: string): KeyRecordPosition {
     return { tenant, chain, sequence: this.#length + 1, previous: this.#head };
   }
 
@@ -62,7 +62,7 @@ export class KeyHistory {
   append(record: JsonObject): void {
     if (this.#length === MAX_KEY_EVENTS) throw malformed(`a key history holds at most ${MAX_KEY_EVENTS} records`);
     if (typeof record.tenant !== 'string') throw malformed('it names no tenant, as a record of a key history must');
-    const place = this.nextPlace(record.tenant, record.chain_id as string);
+    const place = this.nextPosition(record.tenant, record.chain_id as string);
     const event = readKeyEvent(record, place);
     if (event.type === 'key.added') {
       this.#add({ key: event.key, added: place.sequence, chains: event.chains });

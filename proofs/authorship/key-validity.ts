@@ -6,12 +6,12 @@ import type { ChainDecision } from '../verdict/decide.js';
 import type { StatementChecker } from '../verdict/statements.js';
 import { parseProofsFile } from './files.js';
 import { describeKey, type KeyEntry, type KeyHistory } from './key-history.js';
-import { firstCovering, indexOfHead, provenIndex } from './log-order.js';
+import { firstAnchorCovering, provenIndex, verifyLoggedHead } from './log-order.js';
 import type { SignedHead } from './signed-head.js';
 
 // The conditions that a signed head must meet. Each check throws `bad-signature` with the reason.
 
-export function refuse(message: string): never {
+export function rejectHead(message: string): never {
   throw new AnchorlogError('bad-signature', message);
 }
 
@@ -27,34 +27,34 @@ export function requireMatch(
   const actual = { tenant: subject.tenant, chain: subject.chain ?? file.identity?.chain, profile };
   for (const field of ['tenant', 'chain', 'profile'] as const) {
     const wanted = actual[field] ?? head[field];
-    if (head[field] !== wanted) refuse(`it is for the ${field} ${quote(head[field])}, not ${quote(wanted)}`);
+    if (head[field] !== wanted) rejectHead(`it is for the ${field} ${quote(head[field])}, not ${quote(wanted)}`);
   }
-  if (found === undefined) refuse(`it is for ${counted(head.length, 'record')}, and the file has ${file.records}`);
-  if (found !== head.head) refuse(`the file's first ${head.length} records are not those that were signed`);
+  if (found === undefined) rejectHead(`it is for ${counted(head.length, 'record')}, and the file has ${file.records}`);
+  if (found !== head.head) rejectHead(`the file's first ${head.length} records are not those that were signed`);
 }
 
 /**
  * Finds the signer's key in the history, and checks that it may sign this chain.
  * @param signedBy a key that the signer must be, or descend from by rotations.
  */
-export function entryOfSigner(head: SignedHead, history: KeyHistory, signedBy: VerifierKey | undefined): KeyEntry {
+export function requireSignerEntry(head: SignedHead, history: KeyHistory, signedBy: VerifierKey | undefined): KeyEntry {
   const name = quote(describeKey(head.key));
-  const entry = history.find(head.key) ?? refuse(`its key ${name} is not in the key history`);
-  if (entry.chains && !entry.chains.includes(head.chain)) refuse(`its key ${name} may sign only other chains`);
+  const entry = history.find(head.key) ?? rejectHead(`its key ${name} is not in the key history`);
+  if (entry.chains && !entry.chains.includes(head.chain)) rejectHead(`its key ${name} may sign only other chains`);
   if (!signedBy) return entry;
   for (let one: KeyEntry | undefined = entry; one; one = one.predecessor) {
     if (formatVkey(one.key) === formatVkey(signedBy)) return entry;
   }
-  return refuse(`its key ${name} is neither ${quote(describeKey(signedBy))} nor a successor of it`);
+  return rejectHead(`its key ${name} is neither ${quote(describeKey(signedBy))} nor a successor of it`);
 }
 
 /** Returns the index of the leaf at which the head was logged, after checking the proof of that. */
-export function loggedIndex(checker: StatementChecker, note: string, proof: string): number {
+export function requireLoggedIndex(checker: StatementChecker, note: string, proof: string): number {
   try {
-    return indexOfHead(checker, note, proof);
+    return verifyLoggedHead(checker, note, proof);
   } catch (error) {
     if (!(error instanceof AnchorlogError)) throw error;
-    return refuse(`its proof does not show that it was logged: ${messageOf(error)}`);
+    return rejectHead(`its proof does not show that it was logged: ${messageOf(error)}`);
   }
 }
 
@@ -74,14 +74,14 @@ export function requireBeforeEnd(
   anchors: History,
   proofsFile: string | undefined,
 ): number {
-  const leaf = firstCovering(anchors, entry.ended!.record);
+  const leaf = firstAnchorCovering(anchors, entry.ended!.record);
   const cutoff = leaf && provenIndex(checker, leaf, proofsFile === undefined ? [] : parseProofsFile(proofsFile));
   if (cutoff === undefined) {
     const state = proofsFile === undefined ? 'is absent' : 'lacks it';
     const advice = `the history's .proofs file ${state}, and "anchorlog key proofs" fetches it`;
-    refuse(`${describeEnd(entry)}, and no proof shows where that was first anchored: ${advice}`);
+    rejectHead(`${describeEnd(entry)}, and no proof shows where that was first anchored: ${advice}`);
   }
   if (index >= cutoff)
-    refuse(`${describeEnd(entry)}, at leaf ${cutoff}, and the head was logged later, at leaf ${index}`);
+    rejectHead(`${describeEnd(entry)}, at leaf ${cutoff}, and the head was logged later, at leaf ${index}`);
   return cutoff;
 }

@@ -5,11 +5,11 @@ import { AnchorlogError } from '../errors.js';
 import { checkProofPath, parseInclusionProof } from '../tlog/inclusion-proof.js';
 import { meetsQuorum, type PolicyWitness } from '../tlog/policy.js';
 import { checkWitnessed } from '../tlog/trust.js';
-import { Fault } from '../verdict/faults.js';
+import { AnswerFault } from '../verdict/faults.js';
 import type { StatementChecker } from '../verdict/statements.js';
-import { leavesOf } from '../write/anchor.js';
+import { rebuildAnchorLeaves } from '../write/anchor.js';
 import { formatNote } from '../write/note.js';
-import { entryOfHead } from './signed-head.js';
+import { signedHeadEntry } from './signed-head.js';
 
 // Proves where things are in the log. The order of leaves is the one clock that a signer cannot set.
 
@@ -17,17 +17,17 @@ import { entryOfHead } from './signed-head.js';
  * Returns the index of a signed head's entry in the log.
  * @throws unless the quorum cosigned a checkpoint of this log that includes the entry.
  */
-export function indexOfHead(checker: StatementChecker, note: string, proofText: string): number {
+export function verifyLoggedHead(checker: StatementChecker, note: string, proofText: string): number {
   const proof = parseInclusionProof(proofText);
   if (proof.checkpoint.origin !== checker.origin) throw new AnchorlogError('bad-proof', 'it is of another log');
   checkWitnessed(proof.checkpoint, checker.policy);
-  checkProofPath(proof, entryOfHead(note));
+  checkProofPath(proof, signedHeadEntry(note));
   return proof.index;
 }
 
 /** The leaf of the first anchor that covers a record. */
-export function firstCovering(anchors: History, record: number): Uint8Array | undefined {
-  for (const leaf of leavesOf(anchors)) if (decodeAnchor(leaf)!.length >= record) return leaf;
+export function firstAnchorCovering(anchors: History, record: number): Uint8Array | undefined {
+  for (const leaf of rebuildAnchorLeaves(anchors)) if (decodeAnchor(leaf)!.length >= record) return leaf;
   return undefined;
 }
 
@@ -50,7 +50,7 @@ export function provenIndex(
       const { cosigners } = checker.checkCheckpoint(formatNote(proof.checkpoint));
       vouchers.set(proof.index, [...(vouchers.get(proof.index) ?? []), ...cosigners.map(({ witness }) => witness)]);
     } catch (error) {
-      if (!(error instanceof AnchorlogError || error instanceof Fault)) throw error;
+      if (!(error instanceof AnchorlogError || error instanceof AnswerFault)) throw error;
     }
   }
   const proven = [...vouchers].filter(([, witnesses]) => meetsQuorum(checker.policy, [...new Set(witnesses)]));

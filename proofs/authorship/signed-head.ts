@@ -30,7 +30,7 @@ export function signHead(head: Omit<SignedHead, 'key'>, signer: Signer): string 
  * The public entry that logs a signed head. It covers the signature too, so nobody can log a head first and sign it
  * later.
  */
-export function entryOfHead(note: string): Uint8Array {
+export function signedHeadEntry(note: string): Uint8Array {
   return sha256(`anchorlog/logged-head/v1\n${note}`);
 }
 

@@ -4,7 +4,7 @@
 
 import { equalBytes, parseBase64, toHex } from '../encoding.js';
 import { AnchorlogError, malformed } from '../errors.js';
-import { rootThrough, type TreeHead } from '../merkle/check.js';
+import { rootFromPath, type TreeHead } from '../merkle/check.js';
 import { leafHash } from '../merkle/hash.js';
 import { checkEd25519, formatVkey, NOTE_KEY, parseVkey, verifierKey, type VerifierKey } from '../tlog/keys.js';
 import type { Policy } from '../tlog/policy.js';
@@ -15,7 +15,7 @@ import { toBeSigned } from './sign1.js';
 const SPKI_PATTERN = /^302a300506032b6570032100[0-9a-f]{64}$/;
 
 /** What a receipt is to prove: that an entry is in the log, or that the log extends a tree that the caller trusts. */
-export type Claim = { entry: Uint8Array } | { older: TreeHead & { origin?: string } };
+export type ReceiptClaim = { entry: Uint8Array } | { older: TreeHead & { origin?: string } };
 
 export interface CheckedReceipt {
   /** The log of the policy that signed. Absent with a PEM key. */
@@ -34,7 +34,7 @@ export interface CheckedReceipt {
 export function verifyCoseReceipt(
   bytes: Uint8Array,
   trusted: Policy | string,
-  claim: Claim & { trustLog?: boolean },
+  claim: ReceiptClaim & { trustLog?: boolean },
 ): CheckedReceipt {
   const policy = typeof trusted === 'string' ? undefined : trusted;
   const origin = 'older' in claim ? claim.older.origin : undefined;
@@ -44,7 +44,7 @@ export function verifyCoseReceipt(
       : trusted.logs.map(({ key }) => key).filter(({ name }) => origin === undefined || name === origin);
   const receipt = parseReceipt(bytes);
 
-  for (const checked of rootsOf(receipt, claim)) {
+  for (const checked of computeReceiptRoots(receipt, claim)) {
     const message = toBeSigned(receipt.protectedBytes, checked.root);
     const signer = keys.find((key) => checkEd25519(receipt.signature, message, key));
     if (!signer) continue;
@@ -61,7 +61,7 @@ export function verifyCoseReceipt(
  * Computes the roots to which the receipt's proofs lead, and checks no signature.
  * @throws `bad-proof` if no proof fits the claim.
  */
-export function rootsOf({ proofs, payload }: Receipt, claim: Claim): CheckedReceipt[] {
+export function computeReceiptRoots({ proofs, payload }: Receipt, claim: ReceiptClaim): CheckedReceipt[] {
   if ('entry' in claim === 'older' in claim) throw new AnchorlogError('bad-argument', 'give one of entry and older');
   const roots = proofs.flatMap((proof) => {
     const root = rootOfProof(proof, claim);
@@ -74,12 +74,12 @@ export function rootsOf({ proofs, payload }: Receipt, claim: Claim): CheckedRece
   throw new AnchorlogError('bad-proof', `the receipt has no sound proof of ${wanted}`);
 }
 
-function rootOfProof(proof: CoseProof, claim: Claim): Uint8Array | undefined {
+function rootOfProof(proof: CoseProof, claim: ReceiptClaim): Uint8Array | undefined {
   if (proof.kind === 'inclusion' && 'entry' in claim) {
-    return rootThrough({ start: proof.index, end: proof.index + 1 }, leafHash(claim.entry), proof.size, proof.path);
+    return rootFromPath({ start: proof.index, end: proof.index + 1 }, leafHash(claim.entry), proof.size, proof.path);
   }
   if (proof.kind === 'consistency' && 'older' in claim && proof.from === claim.older.size) {
-    return rootThrough({ start: 0, end: proof.from }, claim.older.root, proof.size, proof.path);
+    return rootFromPath({ start: 0, end: proof.from }, claim.older.root, proof.size, proof.path);
   }
   return undefined;
 }

@@ -5,7 +5,7 @@ import type { JsonRules } from '../profiles/json-profile.js';
 import { JSON_RULES } from '../profiles/registry.js';
 
 /** Where a record says that it belongs in its chain. The record's own hash has been checked. */
-export interface Placement {
+export interface LinkedRecord {
   chain: string;
   /** The record's position, from 1. */
   position: number;
@@ -15,14 +15,14 @@ export interface Placement {
 }
 
 /** @throws `malformed` */
-export function rulesNamed(profile: unknown): JsonRules {
+export function rulesForProfile(profile: unknown): JsonRules {
   const rules = JSON_RULES.find(({ name }) => name === profile);
   if (rules) return rules;
   throw malformed(`the profile ${quote(String(profile))} is not ${JSON_RULES.map(({ name }) => name).join(' or ')}`);
 }
 
 /** Checks one record's schema and its own hash, without its neighbours. @throws `malformed` or `bad-proof` */
-export function placementOf(rules: JsonRules, record: unknown, what: string): Placement {
+export function checkLinkedRecord(rules: JsonRules, record: unknown, what: string): LinkedRecord {
   if (!isJsonObject(record)) throw malformed(`${what} is not a JSON object`);
   const problem = rules.schemaProblem(record);
   if (problem) throw malformed(`in ${what}, ${problem}`);

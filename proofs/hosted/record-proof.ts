@@ -3,7 +3,7 @@
 // A record proof must be checkable with a policy alone, without the rest of its chain.
 
 import { readAnchorOf } from '../anchor/history.js';
-import { brokenRule, commitToHead, type HashedAnchor } from '../anchor/leaf.js';
+import { commitToHead, findBrokenRule, type HashedAnchor } from '../anchor/leaf.js';
 import { chainTag, isChainName, isTenant } from '../anchor/names.js';
 import { equalBytes, parseBase64 } from '../encoding.js';
 import { AnchorlogError, malformed, quote } from '../errors.js';
@@ -12,7 +12,7 @@ import { isJsonObject, parseStrictJson, type JsonObject } from '../json/strict.j
 import { verifyInclusionProof } from '../tlog/inclusion-proof.js';
 import type { Policy } from '../tlog/policy.js';
 import type { CheckedCheckpoint } from '../tlog/trust.js';
-import { placementOf, rulesNamed, type Placement } from './linked-record.js';
+import { checkLinkedRecord, rulesForProfile, type LinkedRecord } from './linked-record.js';
 
 export const RECORD_PROOF_FORMAT = 'anchorlog/record-proof/v1';
 /** Two records and two proofs, with room for someone's pretty-printing. */
@@ -44,7 +44,7 @@ export interface ProvenRecord {
   checkpoint: CheckedCheckpoint;
 }
 
-interface AnchoredRecord extends Placement, Pick<ProvenRecord, 'record' | 'checkpoint'> {
+interface AnchoredRecord extends LinkedRecord, Pick<ProvenRecord, 'record' | 'checkpoint'> {
   anchored: HashedAnchor;
 }
 
@@ -66,7 +66,7 @@ export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
   }
   const { tenant, chain, previous, next } = file;
   if (!isTenant(tenant) || !isChainName(chain)) throw malformed('the proof names no tenant and chain');
-  const rules = rulesNamed(file.profile);
+  const rules = rulesForProfile(file.profile);
   const tag = chainTag(tenant, chain);
   const commitsTo = ({ anchor }: HashedAnchor, length: number, head: Uint8Array): boolean =>
     anchor.profile === rules.name &&
@@ -75,7 +75,7 @@ export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
 
   const prove = ({ record, proof }: JsonObject, what: string): AnchoredRecord => {
     if (typeof proof !== 'string') throw malformed(`${what} comes with no proof of its anchor`);
-    const placement = placementOf(rules, record, what);
+    const placement = checkLinkedRecord(rules, record, what);
     const { leaf, checkpoint } = verifyInclusionProof(proof, policy);
     const anchored = readAnchorOf(tag, leaf);
     if (!commitsTo(anchored, placement.position, placement.head)) throw badProof(`${what} is not what was anchored`);
@@ -89,7 +89,10 @@ export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
   // A first record may link to a signed opening in place of the genesis value. The record's hash covers the opening,
   // and checking who signed it is left to "verify --opened-by".
   const isFirst = own.position === 1 && (equalBytes(own.link, rules.genesis(chain)) || 'opening' in own.record);
-  if (brokenRule(before, own.anchored.anchor) || !(before ? commitsTo(before, own.position - 1, own.link) : isFirst)) {
+  if (
+    findBrokenRule(before, own.anchored.anchor) ||
+    !(before ? commitsTo(before, own.position - 1, own.link) : isFirst)
+  ) {
     throw badProof('the record does not link to the one that was anchored before it');
   }
 
@@ -98,7 +101,7 @@ export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
   if (after) {
     const follows = after.position === own.position + 1 && equalBytes(after.link, own.head);
     const isAnchoredNext =
-      after.checkpoint.origin === own.checkpoint.origin && !brokenRule(own.anchored, after.anchored.anchor);
+      after.checkpoint.origin === own.checkpoint.origin && !findBrokenRule(own.anchored, after.anchored.anchor);
     if (!follows || !isAnchoredNext) throw badProof('the next record does not link to this one');
   }
   const { position, record, checkpoint } = own;

@@ -1,6 +1,6 @@
 import { concatBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
-import { describeStart, UTF16 } from '../file-kind.js';
+import { describeFileStart, UTF16 } from '../file-kind.js';
 import type { ByteStream } from '../profiles/profile.js';
 import { membersAt } from './members.js';
 import { MAX_RECORD_BYTES } from './splitter.js';
@@ -10,7 +10,7 @@ import type { JsonObject } from './strict.js';
  * Returns the top-level fields that a person would see in a file's first object, however broken it is. For a duplicate
  * key, the first value counts. Use it only to tell which chain a bad file belongs to, never to accept a file.
  */
-export async function glimpseFirstObject(input: ByteStream): Promise<JsonObject> {
+export async function readFirstObjectLeniently(input: ByteStream): Promise<JsonObject> {
   const text = decode(await readStart(input));
   const [opening, bracket] = /^\s*(\[)?\s*\{/.exec(text) ?? [];
   const fields = new Map<string, unknown>();
@@ -37,5 +37,5 @@ async function readStart(input: ByteStream): Promise<Uint8Array> {
 
 function decode(bytes: Uint8Array): string {
   const utf16 = bytes[0] === 0xfe || bytes[0] === 0 ? 'utf-16be' : 'utf-16le';
-  return new TextDecoder(describeStart(bytes) === UTF16 ? utf16 : 'utf-8').decode(bytes);
+  return new TextDecoder(describeFileStart(bytes) === UTF16 ? utf16 : 'utf-8').decode(bytes);
 }

@@ -1,9 +1,9 @@
 import { concatBytes, parseUtf8 } from '../encoding.js';
 import { AnchorlogError, malformed, messageOf } from '../errors.js';
-import { describeStart, MARKED, START_BYTES, UTF16 } from '../file-kind.js';
+import { describeFileStart, HAS_BYTE_ORDER_MARK, MAGIC_BYTES, UTF16 } from '../file-kind.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
 import { parsePlainJson } from './plain.js';
-import { MAX_RECORD_BYTES, ObjectSplitter, type LineParser, type Parsed, type Piece } from './splitter.js';
+import { MAX_RECORD_BYTES, ObjectSplitter, type LineParser, type ParsedRecord, type Piece } from './splitter.js';
 import { JsonSyntaxError, MAX_JSON_DEPTH, parseStrictJson, type JsonObject } from './strict.js';
 
 export interface RecordSink {
@@ -15,7 +15,7 @@ export interface RecordSink {
 }
 
 /** Thrown for a file that is text, but not of any JSON profile. It may still be a `lines` chain. */
-export class OtherTextError extends AnchorlogError {
+export class NotJsonProfileError extends AnchorlogError {
   constructor(message: string, options?: { cause?: unknown }) {
     super('unreadable', message, options);
   }
@@ -41,13 +41,13 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
   const refuse = (error: unknown, line: number): never => {
     // If the first record is not even JSON, this is not a file of records. Any other fault is a bad record.
     if (count > 0 || !(error instanceof JsonSyntaxError)) throw new RecordError('schema', messageOf(error), line);
-    const kind = describeStart(start);
+    const kind = describeFileStart(start);
     const advice = kind === UTF16 ? '; save it as UTF-8' : '';
-    const isText = !kind || kind === MARKED;
+    const isText = !kind || kind === HAS_BYTE_ORDER_MARK;
     const cause = isText ? `at line ${line}, ${messageOf(error)}` : `it ${kind}${advice}`;
     const message = `the file cannot be read as JSON records: ${cause}`;
     if (continues) throw new RecordError('schema', message, line);
-    throw isText ? new OtherTextError(message) : new AnchorlogError('unreadable', message);
+    throw isText ? new NotJsonProfileError(message) : new AnchorlogError('unreadable', message);
   };
 
   const parse = (piece: Piece): JsonObject | undefined => {
@@ -66,7 +66,7 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
   };
 
   const push = (chunk: Uint8Array): void => {
-    if (start.length < START_BYTES) start = concatBytes(start, chunk.subarray(0, START_BYTES));
+    if (start.length < MAGIC_BYTES) start = concatBytes(start, chunk.subarray(0, MAGIC_BYTES));
     for (const piece of splitter.push(chunk)) emit(piece);
     // A file that is being followed has no end at which a torn record would show. So an empty chunk is the signal to
     // check the record that is still open.
@@ -80,7 +80,7 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
 }
 
 /** The fast path for a line. Returns undefined for anything unusual, which `parsePiece` then decides. */
-function parsePlainRecord(bytes: Uint8Array): Parsed | undefined {
+function parsePlainRecord(bytes: Uint8Array): ParsedRecord | undefined {
   try {
     const record = parsePlainJson(decodeRecord(bytes), MAX_JSON_DEPTH) as JsonObject | undefined;
     return record && { record };

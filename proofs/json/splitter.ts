@@ -8,18 +8,18 @@ const [QUOTE, COMMA, BACKSLASH] = [0x22, 0x2c, 0x5c];
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
 const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
 
-export interface Parsed {
+export interface ParsedRecord {
   record: JsonObject;
   /** The record's digest, if its profile computed that while parsing it. */
   digest?: Uint8Array;
 }
 
 /** A fast parser for one line. It returns a record only if the bytes are certainly one object of strict JSON. */
-export type LineParser = (bytes: Uint8Array) => Parsed | undefined;
+export type LineParser = (bytes: Uint8Array) => ParsedRecord | undefined;
 
 /** A piece of the file, and the line on which it starts. Any kind but `parsed` and `object` ends the file. */
 export type Piece =
-  | { kind: 'parsed'; line: number; parsed: Parsed }
+  | { kind: 'parsed'; line: number; parsed: ParsedRecord }
   | { kind: 'object' | 'unclosed' | 'oversized'; line: number; bytes: Uint8Array }
   | { kind: 'stray'; line: number; expected: string }
   | { kind: 'unclosed-array'; line: number };
@@ -102,7 +102,7 @@ export class ObjectSplitter {
     }
   }
 
-  #parseLine(line: Uint8Array): Parsed | undefined {
+  #parseLine(line: Uint8Array): ParsedRecord | undefined {
     // A CR before the LF is part of the line's end. Any other starts a new line, which a scan must count.
     const cr = line.indexOf(CR);
     const last = cr < 0 ? line.length - 1 : line.length - 2;

@@ -18,7 +18,7 @@ export function isSameTree(one: TreeHead, other: TreeHead): boolean {
 
 /** Whether `path` proves that the subtree with this hash is part of `tree`. */
 export function checkSubtree(subtree: Range, hash: Uint8Array, tree: TreeHead, path: readonly Uint8Array[]): boolean {
-  const root = rootThrough(subtree, hash, tree.size, path);
+  const root = rootFromPath(subtree, hash, tree.size, path);
   return root !== undefined && equalBytes(root, tree.root);
 }
 
@@ -26,7 +26,7 @@ export function checkSubtree(subtree: Range, hash: Uint8Array, tree: TreeHead, p
  * Computes the root of a tree of `size` leaves from a subtree's hash and its proof. Returns undefined if the path has
  * the wrong shape, or does not fit the subtree's hash.
  */
-export function rootThrough(
+export function rootFromPath(
   subtree: Range,
   hash: Uint8Array,
   size: number,

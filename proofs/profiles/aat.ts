@@ -3,11 +3,11 @@ import { hexToBytes, utf8ToBytes } from '../encoding.js';
 import { messageOf, quote } from '../errors.js';
 import { canonicalWithout } from '../json/canonical.js';
 import { MAX_ONE_PASS_BYTES, readInOnePass } from '../json/one-pass.js';
-import type { Parsed } from '../json/splitter.js';
+import type { ParsedRecord } from '../json/splitter.js';
 import { isJsonObject, type JsonObject } from '../json/strict.js';
 import { formatVkey, quoteVkey } from '../tlog/keys.js';
 import { digestProblem, isHexOf } from './hex-digest.js';
-import { textIn, type Digested, type JsonRules, type RecordChecker } from './json-profile.js';
+import { stringField, type DigestedRecord, type JsonRules, type RecordChecker } from './json-profile.js';
 import { openingDigest, readOpening, type Opening } from './opening.js';
 import { RecordError, SequenceError, type ReadingContext, type RecordFault } from './profile.js';
 
@@ -61,7 +61,7 @@ export function aatDigest(record: JsonObject & { previous_hash: string }): Uint8
   return digestWithText(record).digest;
 }
 
-function digestWithText(record: JsonObject & { previous_hash: string }): Digested {
+function digestWithText(record: JsonObject & { previous_hash: string }): DigestedRecord {
   const { text: payload, whole } = canonicalWithout(record, UNHASHED_FIELDS);
   return { digest: sha512(`${DOMAIN}\n${record.previous_hash}\n${payload}`), text: whole };
 }
@@ -79,7 +79,7 @@ const utf8 = new TextEncoder();
  * The fast path: does the work of `parseStrictJson` and `aatDigest` in one pass. Returns undefined for any unusual
  * line, which the caller then parses the slow way.
  */
-function parseLine(bytes: Uint8Array): Parsed | undefined {
+function parseLine(bytes: Uint8Array): ParsedRecord | undefined {
   const read = readInOnePass(bytes, UNHASHED);
   const link = read?.record.previous_hash;
   if (!read || typeof link !== 'string' || link.length !== linkInHashInput.length) return undefined;
@@ -167,7 +167,7 @@ class AatChecker implements RecordChecker {
   #checkTenant(record: AatRecord): void {
     const { tenant } = this.#context;
     if (tenant === undefined || (record.tenant ?? tenant) === tenant) return;
-    const named = quote(textIn(record, 'tenant') ?? JSON.stringify(record.tenant));
+    const named = quote(stringField(record, 'tenant') ?? JSON.stringify(record.tenant));
     this.#fail('chain-mismatch', `it belongs to the tenant ${named}, not ${quote(tenant)}`);
   }
 
@@ -191,7 +191,7 @@ class AatChecker implements RecordChecker {
       return;
     }
 
-    const note = textIn(record, 'opening');
+    const note = stringField(record, 'opening');
     if (note === undefined || !isHexOf(record.previous_hash, openingDigest(note))) {
       return fail('its "previous_hash" is neither all zeros nor the hash of a signed "opening"');
     }

@@ -1,5 +1,5 @@
 import { AnchorlogError, wrongCall } from '../errors.js';
-import { OtherTextError } from '../json/records.js';
+import { NotJsonProfileError } from '../json/records.js';
 import { RecordError, type ByteStream, type Reader, type ReadingContext } from './profile.js';
 
 /** One file, or several that follow each other as one chain. */
@@ -62,7 +62,8 @@ export class ChainFiles {
     const name = this.#begun.at(-1)?.name;
     const isUnreadable = error instanceof AnchorlogError && error.code === 'unreadable';
     if (!isUnreadable || name === undefined || error.message.includes(`${name} is `)) return error;
-    if (error instanceof OtherTextError) return new OtherTextError(`${name}: ${error.message}`, { cause: error });
+    if (error instanceof NotJsonProfileError)
+      return new NotJsonProfileError(`${name}: ${error.message}`, { cause: error });
     return new AnchorlogError(error.code, `${name}: ${error.message}`, { cause: error });
   }
 

@@ -1,9 +1,9 @@
 import { isCount } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
-import { glimpseFirstObject } from '../json/lenient.js';
+import { readFirstObjectLeniently } from '../json/lenient.js';
 import { readJsonRecords } from '../json/records.js';
 import type { JsonObject } from '../json/strict.js';
-import { textIn } from './json-profile.js';
+import { stringField } from './json-profile.js';
 import type { ByteStream } from './profile.js';
 import { JSON_RULES } from './registry.js';
 
@@ -27,14 +27,14 @@ export function chainNameOfFile(path: string): string {
  */
 export async function identifyFile(open: () => ByteStream): Promise<FileIdentity | undefined> {
   // A forged copy of a chain could be made unparsable on purpose, to escape the check, so fall back to lenient reading.
-  const first = (await firstObject(open())) ?? (await glimpseFirstObject(open()));
+  const first = (await firstObject(open())) ?? (await readFirstObjectLeniently(open()));
   // A manifest may name a chain too, but only a record links to another.
   const rules = JSON_RULES.find(({ recognises, fields }) => recognises(first) && fields.link in first);
-  const chain = rules && textIn(first, rules.fields.chain);
+  const chain = rules && stringField(first, rules.fields.chain);
   if (!rules || chain === undefined) return undefined;
   const number = first[rules.fields.number];
   const start = isCount(number) ? number - rules.firstNumber + 1 : 1;
-  return { chain, start, follows: start === 1 ? undefined : textIn(first, rules.fields.link) };
+  return { chain, start, follows: start === 1 ? undefined : stringField(first, rules.fields.link) };
 }
 
 async function firstObject(bytes: ByteStream): Promise<JsonObject | undefined> {

@@ -1,4 +1,4 @@
-import { OtherTextError, readJsonRecords } from '../json/records.js';
+import { NotJsonProfileError, readJsonRecords } from '../json/records.js';
 import type { LineParser } from '../json/splitter.js';
 import type { JsonObject } from '../json/strict.js';
 import type { Reader, ReadingContext } from './profile.js';
@@ -12,7 +12,7 @@ export interface RecordChecker {
   check(record: JsonObject, line: number, digest?: Uint8Array): Uint8Array;
 }
 
-export interface Digested {
+export interface DigestedRecord {
   digest: Uint8Array;
   /** The record's RFC 8785 form. Only its hash field may have changed since the digest was taken. */
   text(): string;
@@ -31,7 +31,7 @@ export interface JsonRules {
   /** Computes the digest that belongs in the record's own hash field, whatever that field holds now. */
   digest(record: JsonObject): Uint8Array;
   /** Optional fast path: computes the digest and the canonical text together, for a record that is to be stored. */
-  digestWithText?(record: JsonObject): Digested;
+  digestWithText?(record: JsonObject): DigestedRecord;
   /** Optional fast path: parses a line and computes its digest together. */
   parseLine?: LineParser;
   /** What a chain's first record links to, unless it has an opening. */
@@ -39,17 +39,17 @@ export interface JsonRules {
   checker(context: ReadingContext): RecordChecker;
 }
 
-export function textIn(record: JsonObject, field: string): string | undefined {
+export function stringField(record: JsonObject, field: string): string | undefined {
   const value = record[field];
   return typeof value === 'string' ? value : undefined;
 }
 
 /** Picks the profile that a chain's first record is meant to be of. @throws `unreadable` if there is none. */
-export function recognise(candidates: readonly JsonRules[], first: JsonObject): JsonRules {
+export function recogniseProfile(candidates: readonly JsonRules[], first: JsonObject): JsonRules {
   const rules = candidates.find((candidate) => candidate.recognises(first));
   if (rules) return rules;
   const names = candidates.map(({ name }) => name).join(' or ');
-  throw new OtherTextError(`the file is JSON, but its first record is not of the profile ${names}`);
+  throw new NotJsonProfileError(`the file is JSON, but its first record is not of the profile ${names}`);
 }
 
 /** Creates a reader for JSON records. `choose` picks the rules when it has seen the first record. */
@@ -60,7 +60,7 @@ export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {
       const onObject = (record: JsonObject, line: number, digest?: Uint8Array): void => {
         if (!chain) {
           const rules = choose(record);
-          context.onIdentity({ profile: rules.name, chain: textIn(record, rules.fields.chain) });
+          context.onIdentity({ profile: rules.name, chain: stringField(record, rules.fields.chain) });
           chain = { rules, checker: rules.checker(context) };
         }
         context.onRecord(chain.checker.check(record, line, digest), line, String(record[chain.rules.fields.time]));

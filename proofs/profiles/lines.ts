@@ -1,6 +1,6 @@
 import { sha256, sha256OfParts, sha256Stream } from '#hash';
 import { concatBytes } from '../encoding.js';
-import { describeStart, START_BYTES } from '../file-kind.js';
+import { describeFileStart, MAGIC_BYTES } from '../file-kind.js';
 import type { ByteStream, Reader } from './profile.js';
 
 export const LINES = 'lines';
@@ -43,7 +43,7 @@ async function hashLines(
   let open: PartialLine | undefined;
   let line = 0;
   for await (const chunk of file) {
-    if (start.length < START_BYTES) start = concatBytes(start, chunk.subarray(0, START_BYTES));
+    if (start.length < MAGIC_BYTES) start = concatBytes(start, chunk.subarray(0, MAGIC_BYTES));
     let from = 0;
     for (let end; (end = chunk.indexOf(LF, from)) >= 0; from = end + 1) {
       const bytes = chunk.subarray(from, end);
@@ -75,7 +75,7 @@ export const linesReader: Reader = {
       });
       // Lines are hashed as bytes, so saving the file in another encoding changes them. The verdict alone would not
       // explain that, so add a finding.
-      const kind = describeStart(start);
+      const kind = describeFileStart(start);
       if (!kind) continue;
       const message = `The file ${kind}. Its bytes were taken as they are, so they match only if it was anchored so.`;
       context.onFinding({ code: 'not-plain-text', message, record: first, line: 1 });

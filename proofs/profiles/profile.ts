@@ -81,7 +81,7 @@ export interface Vocabulary {
 }
 
 /** What the person verifying requires of a chain, beyond its profile's rules. */
-export interface Demands {
+export interface ChainRequirements {
   readonly vocabulary?: Vocabulary;
   /** The key that must have signed the chain's opening. */
   readonly openedBy?: VerifierKey;
@@ -98,7 +98,7 @@ export interface ReadingHooks extends Pick<ChainContext, 'onFinding'> {
 }
 
 /** The context that built-in profiles get. It extends the public `ChainContext`. */
-export interface ReadingContext extends ChainContext, Demands, ReadingHooks {
+export interface ReadingContext extends ChainContext, ChainRequirements, ReadingHooks {
   /** Call if the file itself names its profile and chain. */
   onIdentity(identity: { profile: string; chain?: string }): void;
 }

@@ -1,8 +1,8 @@
 import { isProfileName, PROFILE_RULE } from '../anchor/names.js';
 import { AnchorlogError, quote } from '../errors.js';
-import { OtherTextError } from '../json/records.js';
+import { NotJsonProfileError } from '../json/records.js';
 import { aatRules } from './aat.js';
-import { jsonReader, recognise } from './json-profile.js';
+import { jsonReader, recogniseProfile } from './json-profile.js';
 import { LINES, linesReader } from './lines.js';
 import { nheRules } from './nhe.js';
 import type { Profile, Reader } from './profile.js';
@@ -16,10 +16,10 @@ const BUILT_IN = new Map<string, Reader>([
 const recognisingReader: Reader = {
   async read(files, context) {
     try {
-      await jsonReader((first) => recognise(JSON_RULES, first)).read(files, context);
+      await jsonReader((first) => recogniseProfile(JSON_RULES, first)).read(files, context);
     } catch (error) {
-      if (!(error instanceof OtherTextError)) throw error;
-      throw new OtherTextError(
+      if (!(error instanceof NotJsonProfileError)) throw error;
+      throw new NotJsonProfileError(
         `${error.message}. No anchor was found to name its profile; for a plain log, ask for "${LINES}"`,
         { cause: error },
       );

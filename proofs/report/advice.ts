@@ -5,12 +5,12 @@ import type { Question } from '../verdict/inputs.js';
 import { answeredAt, checkAge, type Poll } from '../verdict/poll.js';
 import type { Outcome, Reason } from '../verdict/reasons.js';
 import { isExactlyDated, latestAsOf } from './times.js';
-import { figure, range } from './words.js';
+import { formatCount, range } from './words.js';
 
 // The advice in a report: what to do next. A step is suggested only where it can work.
 
 /** The facts about how the check was called that decide which advice can work. */
-export interface Call {
+export interface CallMode {
   /** Set if the answers came from a bundle. */
   bundleNonce?: string;
   isFolder?: boolean;
@@ -42,7 +42,7 @@ export function adviseOnPoll(
   { reason, cause }: Outcome,
   question: Question,
   poll: Poll,
-  call: Call,
+  call: CallMode,
 ): string[] | undefined {
   const isBundle = call.bundleNonce !== undefined;
   if (reason === 'split-view' || reason === 'no-witness') return [FIXED_ADVICE[reason]!];
@@ -74,7 +74,7 @@ export function adviseAsOf(what: string, asOf: number): string {
   );
 }
 
-export function adviseOnChain(decision: ChainDecision, call: Call): string[] {
+export function adviseOnChain(decision: ChainDecision, call: CallMode): string[] {
   const { outcome, witnessing, failure, file, tail, delays } = decision;
   if (!outcome) return [];
   const mayBeMisordered = !call.isFolder && failure?.divergence.file !== undefined;
@@ -87,8 +87,8 @@ export function adviseOnChain(decision: ChainDecision, call: Call): string[] {
   const pollAdvice = adviseOnPoll(outcome, question, state, call);
   if (pollAdvice) return pollAdvice;
   if (outcome.reason === 'truncated') {
-    const asOf = call.isFolder || call.isScan ? undefined : exportTime(decision);
-    const ask = `Ask for the records up to ${figure(failure!.divergence.anchored!)}.`;
+    const asOf = call.isFolder || call.isScan ? undefined : latestExportTime(decision);
+    const ask = `Ask for the records up to ${formatCount(failure!.divergence.anchored!)}.`;
     return asOf === undefined ? [ask] : [ask, adviseAsOf('the file', asOf)];
   }
   if (outcome.reason === 'witnessed-late') return adviseOnDelay(witnessing, delays!, call);
@@ -96,11 +96,11 @@ export function adviseOnChain(decision: ChainDecision, call: Call): string[] {
     outcome.reason === 'unanchored-tail' && !checkAge(question, state)
       ? [`To accept them unconfirmed, add --allow-tail ${tail}.`]
       : [];
-  return [adviseOnUncovered(witnessing, file.records, file.next?.length, call), ...accept];
+  return [adviseOnUncovered(witnessing, file.records, file.nextAnchor?.length, call), ...accept];
 }
 
 /** The latest time at which a truncated file could have been a complete export, if there is such a time. */
-export function exportTime({ witnessing, file, tail }: ChainDecision): number | undefined {
+export function latestExportTime({ witnessing, file, tail }: ChainDecision): number | undefined {
   if (witnessing!.question.asOf !== undefined || file.matched === 0 || tail > witnessing!.question.allowTail)
     return undefined;
   return latestAsOf(witnessing!, file.records);
@@ -111,9 +111,9 @@ function adviseOnUncovered(
   { question, state }: Witnessing,
   records: number,
   next: number | undefined,
-  call: Call,
+  call: CallMode,
 ): string {
-  if (next !== undefined) return `Ask for the records up to ${figure(next)}, where the next anchor ends.`;
+  if (next !== undefined) return `Ask for the records up to ${formatCount(next)}, where the next anchor ends.`;
   if (state.anchored > state.vouched) {
     return call.bundleNonce === undefined ? 'Try again when the witnesses have caught up with the log.' : NEW_BUNDLE;
   }
@@ -129,7 +129,7 @@ function adviseOnUncovered(
 function adviseOnDelay(
   witnessing: Witnessing,
   { longestDelay: longest, isBeginningUnknown }: DelayCheck,
-  call: Call,
+  call: CallMode,
 ): string[] {
   const allowed = longest > 4 * 86_400 ? `${Math.ceil(longest / 86_400)}d` : `${Math.ceil(longest / 3600)}h`;
   const accept = `To accept delays this long, add --late-after ${allowed}.`;

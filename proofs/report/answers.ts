@@ -3,14 +3,14 @@ import { messageOf } from '../errors.js';
 import type { Finding } from '../profiles/profile.js';
 import { formatTime } from '../time.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../tlog/policy.js';
-import { Fault, type FaultCode, type Split } from '../verdict/faults.js';
+import { AnswerFault, type FaultCode, type SplitView } from '../verdict/faults.js';
 import type { Question } from '../verdict/inputs.js';
 import { answeredAt, timeOfVerdict, type Poll } from '../verdict/poll.js';
 import type { Outcome } from '../verdict/reasons.js';
-import type { Answer } from '../verdict/statements.js';
+import type { CheckedAnswer } from '../verdict/statements.js';
 import { anchoredLength, type StatusAnswer } from '../verdict/statuses.js';
 import type { Summary } from './report.js';
-import { duration, some } from './words.js';
+import { countWithNoun, duration } from './words.js';
 
 // The parts of a report that describe the servers' answers, for one chain or for a whole tenant.
 
@@ -43,11 +43,11 @@ const FAULTS: Record<FaultCode, string> = {
 export type Scope = Pick<Summary, 'checked' | 'not_checked'>;
 
 export function describeError(error: unknown): string {
-  if (!(error instanceof Fault)) return messageOf(error);
+  if (!(error instanceof AnswerFault)) return messageOf(error);
   return FAULTS[error.code] + (error.cause === undefined ? '' : `: ${describeError(error.cause)}`);
 }
 
-export function describeSplit(split: Split): string {
+export function describeSplit(split: SplitView): string {
   if (split.kind === 'anchor-rule') return `leaf ${split.index} is an anchor of this chain, and ${split.rule}`;
   const [{ name: one }, { name: other }] = split.servers;
   if (split.kind === 'roots')
@@ -87,7 +87,7 @@ export function describePoll(
   return undefined;
 }
 
-export function summarise(
+export function summariseAnswers(
   question: Question,
   poll: Poll,
 ): Pick<Summary, 'checkpoint' | 'answered' | 'silent' | 'as_of'> {
@@ -103,8 +103,9 @@ export function summarise(
 }
 
 /** Picks the checkpoint to report: one that meets the quorum if any does, then the largest, then the most cosigned. */
-function bestCheckpoint(policy: Policy, answers: readonly Answer[]): Summary['checkpoint'] {
-  const cosignersOf = ({ checkpoint }: Answer): PolicyWitness[] => checkpoint.cosigners.map(({ witness }) => witness);
+function bestCheckpoint(policy: Policy, answers: readonly CheckedAnswer[]): Summary['checkpoint'] {
+  const cosignersOf = ({ checkpoint }: CheckedAnswer): PolicyWitness[] =>
+    checkpoint.cosigners.map(({ witness }) => witness);
   const quorate = answers.filter((answer) => meetsQuorum(policy, cosignersOf(answer)));
   const [best] = (quorate.length > 0 ? quorate : answers).toSorted(
     (a, b) => b.checkpoint.size - a.checkpoint.size || cosignersOf(b).length - cosignersOf(a).length,
@@ -150,7 +151,7 @@ export function findFalseStatuses(answers: readonly StatusAnswer[]): Finding[] {
     );
     if (!refuting) return [];
     const message =
-      `${answer.server.name} left out the anchor of ${some(anchoredLength(refuting), 'record')} that ` +
+      `${answer.server.name} left out the anchor of ${countWithNoun(anchoredLength(refuting), 'record')} that ` +
       `${refuting.server.name} proves: either its status is false or the log showed it another history.`;
     return [{ code: 'false-status', message }];
   });

@@ -4,15 +4,15 @@ import { quote } from '../errors.js';
 import { formatTime } from '../time.js';
 import { answeredAt } from '../verdict/poll.js';
 import { verdictOf } from '../verdict/reasons.js';
-import { adviseOnChain, type Call } from './advice.js';
+import { adviseOnChain, type CallMode } from './advice.js';
 import { explainChain } from './chain.js';
 import type { Findings } from './findings.js';
 import type { ChainReport } from './report.js';
 import { AUTHOR_NOT_CHECKED } from './scope.js';
-import { capital, figure, range, rangeWith } from './words.js';
+import { capitalise, formatCount, range, rangeWithVerb } from './words.js';
 
 /** Builds a chain's report, and adds the result of checking its signed head, if one was given. */
-export function explainSigned(decision: SignedDecision, call: Call, findings?: Findings): ChainReport {
+export function explainSigned(decision: SignedDecision, call: CallMode, findings?: Findings): ChainReport {
   const { authorship, outcome, chainOutcome } = decision;
   const chainReport = explainChain({ ...decision, outcome: authorship ? chainOutcome : outcome }, call, findings);
   if (!authorship) return chainReport;
@@ -21,14 +21,14 @@ export function explainSigned(decision: SignedDecision, call: Call, findings?: F
   return { ...report, verdict: verdictOf(outcome), reason: outcome!.reason, ...describe(decision, call) };
 }
 
-function describe(decision: SignedDecision, call: Call): Pick<ChainReport, 'detail' | 'advice'> {
+function describe(decision: SignedDecision, call: CallMode): Pick<ChainReport, 'detail' | 'advice'> {
   const { error, keys, signed } = decision.authorship!;
   if (signed) {
     const all = decision.covered + decision.tail;
     const accept = `To accept them unsigned, add --allow-tail ${all - signed.records}.`;
     return {
       detail: describeUnsigned(signed.records, all),
-      advice: [`Ask for a signed head of all ${figure(all)} records.`, accept],
+      advice: [`Ask for a signed head of all ${formatCount(all)} records.`, accept],
     };
   }
   const keysReport = keys && explainChain(keys, call);
@@ -45,7 +45,7 @@ function describe(decision: SignedDecision, call: Call): Pick<ChainReport, 'deta
 }
 
 function describeUnsigned(signed: number, all: number): string {
-  return `${capital(rangeWith(1, signed, 'is', 'are'))} signed, and ${rangeWith(signed + 1, all, 'is', 'are')} not.`;
+  return `${capitalise(rangeWithVerb(1, signed, 'is', 'are'))} signed, and ${rangeWithVerb(signed + 1, all, 'is', 'are')} not.`;
 }
 
 function withSigner(report: ChainReport, { signed, signedBy, keys }: Authorship): ChainReport {

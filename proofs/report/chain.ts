@@ -2,20 +2,20 @@ import { formatTime } from '../time.js';
 import type { ChainDecision, Witnessing } from '../verdict/decide.js';
 import type { FolderChain } from '../verdict/folder/recorders.js';
 import { verdictOf } from '../verdict/reasons.js';
-import { adviseOnChain, type Call } from './advice.js';
-import { describePoll, findFalseStatuses, summarise } from './answers.js';
+import { adviseOnChain, type CallMode } from './advice.js';
+import { describePoll, findFalseStatuses, summariseAnswers } from './answers.js';
 import { describeFailure } from './failure.js';
 import { Findings } from './findings.js';
 import type { ChainReport } from './report.js';
 import { scopeOfChain } from './scope.js';
 import { isExactlyDated, lateFinding, witnessedTimes } from './times.js';
-import { between, capital, duration, figure, firstFew, range, rangeWith, some } from './words.js';
+import { between, capitalise, countWithNoun, duration, firstFew, formatCount, range, rangeWithVerb } from './words.js';
 
 type Decision = ChainDecision & Partial<Pick<FolderChain, 'notes' | 'unreadable'>>;
 type Facts = Omit<ChainReport, 'detail' | 'advice' | 'findings' | 'checked' | 'not_checked'>;
 
 /** Turns the decision on one chain into its report. */
-export function explainChain(decision: Decision, call: Call, findings = new Findings()): ChainReport {
+export function explainChain(decision: Decision, call: CallMode, findings = new Findings()): ChainReport {
   const { witnessing, file } = decision;
   const { verdict, reason, ...facts } = collectFacts(decision);
   for (const late of facts.late) findings.onFinding(lateFinding(late, isExactlyDated(witnessing!)));
@@ -55,7 +55,7 @@ function collectFacts({
     anchored: state?.answers.length ? state.anchored : null,
     divergence: (!unreadable && failure?.divergence) || null,
     gap: failure?.gap ? { from: failure.gap.from, to: failure.gap.to } : null,
-    ...(witnessing ? summarise(question!, state!) : { checkpoint: null, answered: [], silent: [], as_of: null }),
+    ...(witnessing ? summariseAnswers(question!, state!) : { checkpoint: null, answered: [], silent: [], as_of: null }),
     ...{ first_witnessed: null, last_witnessed: null, witnessed: [], ...times },
     // Past its last matching anchor, a failed file may not hold the records that were witnessed, so their delays mean
     // nothing.
@@ -68,7 +68,7 @@ function describe(decision: Decision, facts: Facts): string {
   if (!outcome) return describeVerified(decision, facts);
   if (outcome.cause === 'content') {
     const { file: name, record, line } = notes!.altered!;
-    return `The content of entry ${figure(record!)}, at line ${line} of ${notes!.folder}/${name}.jsonl, is not what the entry commits to.`;
+    return `The content of entry ${formatCount(record!)}, at line ${line} of ${notes!.folder}/${name}.jsonl, is not what the entry commits to.`;
   }
   if (failure && unreadable) return `A file of this chain cannot be read: ${unreadable.message}.`;
   if (failure)
@@ -83,8 +83,8 @@ function describe(decision: Decision, facts: Facts): string {
   if (outcome.reason === 'no-history') return "Nobody gave the full list of the chain's anchors.";
   if (outcome.reason === 'not-anchored') return 'No witnessed anchor covers this file.';
   if (outcome.reason === 'witnessed-late') return describeLate(decision, facts);
-  const unaltered = `${capital(rangeWith(1, covered, 'is', 'are'))} unaltered since ${covered === 1 ? 'it was' : 'they were'} witnessed`;
-  return `${unaltered}, but no witnessed anchor covers the ${figure(tail)} after that.`;
+  const unaltered = `${capitalise(rangeWithVerb(1, covered, 'is', 'are'))} unaltered since ${covered === 1 ? 'it was' : 'they were'} witnessed`;
+  return `${unaltered}, but no witnessed anchor covers the ${formatCount(tail)} after that.`;
 }
 
 /**
@@ -96,7 +96,7 @@ export function describeDating({ question: { asOf }, state }: Witnessing): strin
   const names = state.timelines
     .filter((timeline) => timeline.lengthAt(asOf) === longest)
     .map(({ server }) => server.name);
-  return ` By ${formatTime(asOf)}, ${names.join(' and ')} had the anchor of ${some(longest, 'record')}.`;
+  return ` By ${formatTime(asOf)}, ${names.join(' and ')} had the anchor of ${countWithNoun(longest, 'record')}.`;
 }
 
 function describeLate({ witnessing, delays }: Decision, { late, first_witnessed: first }: Facts): string {
@@ -114,7 +114,7 @@ function describeLate({ witnessing, delays }: Decision, { late, first_witnessed:
     return `${silent}, so ${which} may be back-dated. ${limit}`;
   }
   const delay = `${lateRecords === 1 ? '' : 'up to '}${duration(longestDelay)}`;
-  return `${capital(which)} ${was} witnessed ${delay} late, so ${lateRecords === 1 ? 'it' : 'they'} may be back-dated. ${limit}`;
+  return `${capitalise(which)} ${was} witnessed ${delay} late, so ${lateRecords === 1 ? 'it' : 'they'} may be back-dated. ${limit}`;
 }
 
 /**
@@ -126,23 +126,23 @@ function describeVerified({ covered, tail, delays, witnessing }: Decision, facts
   const times = witnessed.filter(({ from }) => from <= covered).map(({ time }) => time);
   const since = `${covered === 1 ? 'it was' : 'they were'} witnessed ${between(Math.min(...times), Math.max(...times))}`;
   const first =
-    `${capital(rangeWith(1, covered, 'is', 'are'))} unaltered since ${since}, and no anchored record is missing` +
+    `${capitalise(rangeWithVerb(1, covered, 'is', 'are'))} unaltered since ${since}, and no anchored record is missing` +
     `${asOf === null ? '' : ` as of ${formatTime(asOf)}`}${describeAdopted(delays!.adopted)}${describeUndated(delays!.undated)}.`;
   const later =
     early === null || early === covered
       ? ''
-      : ` Of these, ${figure(early)} were witnessed by ${formatTime(witnessing!.question.asOf!)}, and ${figure(covered - early)} later.`;
-  return first + later + (tail > 0 ? ` The ${figure(tail)} after them are not covered, which was allowed.` : '');
+      : ` Of these, ${formatCount(early)} were witnessed by ${formatTime(witnessing!.question.asOf!)}, and ${formatCount(covered - early)} later.`;
+  return first + later + (tail > 0 ? ` The ${formatCount(tail)} after them are not covered, which was allowed.` : '');
 }
 
 export function describeUndated(records: number): string {
   return records === 0
     ? ''
-    : `; the time of ${some(records, 'record')} cannot be read, so back-dating was not checked there`;
+    : `; the time of ${countWithNoun(records, 'record')} cannot be read, so back-dating was not checked there`;
 }
 
 export function describeAdopted({ records, since }: { records: number; since: number }): string {
   if (records === 0) return '';
   const [is, its] = records === 1 ? ['is', 'its'] : ['are', 'their'];
-  return `; at least ${some(records, 'record')} ${is} older than ${its} chain's first anchor, and fixed only since ${formatTime(since)}`;
+  return `; at least ${countWithNoun(records, 'record')} ${is} older than ${its} chain's first anchor, and fixed only since ${formatTime(since)}`;
 }

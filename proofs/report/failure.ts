@@ -1,5 +1,5 @@
 import type { Comparison, Divergence, Failure } from '../verdict/comparison.js';
-import { capital, figure, range, rangeWith, some } from './words.js';
+import { capitalise, countWithNoun, formatCount, range, rangeWithVerb } from './words.js';
 
 export interface DescribedFailure extends Pick<Failure, 'reason' | 'divergence'> {
   detail: string;
@@ -19,10 +19,10 @@ export function describeFailure({ divergence, badRecord, differing, gap }: Failu
   if (gap) {
     const later = divergence.file ?? 'the file';
     const where = gap.before === undefined ? ` from the start of ${later}` : `, between ${gap.before} and ${later}`;
-    const next = `The next one claims to be record ${figure(gap.to + 1)}.`;
-    return `${capital(rangeWith(gap.from, gap.to, 'is', 'are'))} missing${where}. ${next}${earlier}`;
+    const next = `The next one claims to be record ${formatCount(gap.to + 1)}.`;
+    return `${capitalise(rangeWithVerb(gap.from, gap.to, 'is', 'are'))} missing${where}. ${next}${earlier}`;
   }
-  if (badRecord) return `Record ${figure(divergence.record)} is bad: ${badRecord.message}.${earlier}`;
+  if (badRecord) return `Record ${formatCount(divergence.record)} is bad: ${badRecord.message}.${earlier}`;
   if (!differing) return describeShortfall(file, divergence.anchored!);
   return (
     describeDiffering(differing) + (file.identity ? ' The hashes in the file fit each other, so it was rebuilt.' : '')
@@ -30,7 +30,7 @@ export function describeFailure({ divergence, badRecord, differing, gap }: Failu
 }
 
 function describeDiffering({ record, after }: Divergence): string {
-  return `${capital(rangeWith(after + 1, record, 'is not', 'are not all'))} what was anchored.`;
+  return `${capitalise(rangeWithVerb(after + 1, record, 'is not', 'are not all'))} what was anchored.`;
 }
 
 /**
@@ -38,13 +38,13 @@ function describeDiffering({ record, after }: Divergence): string {
  * not be those at the end.
  */
 function describeShortfall({ records, matched }: Comparison, anchored: number): string {
-  const counts = `The file has ${some(records, 'whole record')}, and ${figure(anchored)} ${anchored === 1 ? 'was' : 'were'} anchored.`;
-  const match = `${capital(rangeWith(1, matched, 'matches', 'match'))} the anchors`;
+  const counts = `The file has ${countWithNoun(records, 'whole record')}, and ${formatCount(anchored)} ${anchored === 1 ? 'was' : 'were'} anchored.`;
+  const match = `${capitalise(rangeWithVerb(1, matched, 'matches', 'match'))} the anchors`;
   if (records === matched) {
-    const lacking = `${rangeWith(records + 1, anchored, 'is', 'are')} missing`;
-    return `${counts} ${matched > 0 ? `${match}, and ${lacking}` : capital(lacking)}.`;
+    const lacking = `${rangeWithVerb(records + 1, anchored, 'is', 'are')} missing`;
+    return `${counts} ${matched > 0 ? `${match}, and ${lacking}` : capitalise(lacking)}.`;
   }
-  const gone = `${some(anchored - records, 'record')} ${anchored - records === 1 ? 'is' : 'are'} gone`;
+  const gone = `${countWithNoun(anchored - records, 'record')} ${anchored - records === 1 ? 'is' : 'are'} gone`;
   const unknown = `The anchors cannot show from where, or whether ${range(matched + 1, records)} of the file changed.`;
-  return `${counts} ${matched > 0 ? `${match}, and ${gone} after that` : capital(gone)}. ${unknown}`;
+  return `${counts} ${matched > 0 ? `${match}, and ${gone} after that` : capitalise(gone)}. ${unknown}`;
 }

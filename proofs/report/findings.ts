@@ -6,9 +6,9 @@ import { formatTime, isBefore, parseInstant, type Instant } from '../time.js';
 import type { VerifierKey } from '../tlog/keys.js';
 import type { Comparison, VerifyHooks } from '../verdict/comparison.js';
 import type { Witnessing } from '../verdict/decide.js';
-import { stretchFinder, type Stretch } from '../verdict/witnessed.js';
+import { witnessedRangeFinder, type WitnessedRange } from '../verdict/witnessed-ranges.js';
 import { ConductReview, findLoss } from './conduct.js';
-import { figure } from './words.js';
+import { formatCount } from './words.js';
 
 const KEPT_OF_EACH_CODE = 25;
 /** How many seconds two well-synchronised clocks may differ by. */
@@ -29,12 +29,12 @@ export class Findings implements VerifyHooks {
   readonly #kept: Finding[] = [];
   readonly #counts = new Map<string, number>();
   readonly #conduct = new ConductReview((finding) => this.onFinding(finding));
-  readonly #findRange: ((record: number) => Stretch | undefined) | undefined;
+  readonly #findRange: ((record: number) => WitnessedRange | undefined) | undefined;
   #place = { record: 0, line: 0 };
   #previous: Instant | undefined;
 
   constructor(witnessing?: Witnessing) {
-    this.#findRange = witnessing && stretchFinder(witnessing.question.policy, witnessing.state.timelines);
+    this.#findRange = witnessing && witnessedRangeFinder(witnessing.question.policy, witnessing.state.timelines);
   }
 
   readonly onFinding = (finding: Finding): void => {
@@ -92,7 +92,7 @@ export class Findings implements VerifyHooks {
   }
 
   #reportTime(code: string, text: string, what: string): void {
-    const message = `Record ${figure(this.#place.record)} claims a time, ${quote(text.slice(0, 40))}, ${what}.`;
+    const message = `Record ${formatCount(this.#place.record)} claims a time, ${quote(text.slice(0, 40))}, ${what}.`;
     this.onFinding({ code, message, ...this.#place });
   }
 }

@@ -6,22 +6,22 @@ import { shellWord } from '../shell-word.js';
 import { formatTime } from '../time.js';
 import type { Witnessing } from '../verdict/decide.js';
 import type { FolderDecision, FolderHooks } from '../verdict/folder/audit.js';
-import type { Skipped } from '../verdict/folder/files.js';
+import type { SkippedFile } from '../verdict/folder/files.js';
 import type { FolderChain } from '../verdict/folder/recorders.js';
 import type { Question } from '../verdict/inputs.js';
 import { isComplete, timeOfVerdict } from '../verdict/poll.js';
 import { verdictOf, type Outcome } from '../verdict/reasons.js';
-import { adviseAsOf, adviseOnPoll, exportTime, type Call } from './advice.js';
-import { describeError, describePoll, scopeOfAnswers, summarise, type Scope } from './answers.js';
+import { adviseAsOf, adviseOnPoll, latestExportTime, type CallMode } from './advice.js';
+import { describeError, describePoll, scopeOfAnswers, summariseAnswers, type Scope } from './answers.js';
 import { describeAdopted, describeDating, describeUndated, explainChain } from './chain.js';
 import { Findings } from './findings.js';
 import type { ChainReport, FolderReport, MissingChain } from './report.js';
 import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
 import { describeSkipped } from './skipped.js';
 import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
-import { between, describeMissing, figure, firstFew, some } from './words.js';
+import { between, countWithNoun, describeMissing, firstFew, formatCount } from './words.js';
 
-export interface FolderCall extends Call {
+export interface FolderCallMode extends CallMode {
   tenant: string;
   /** The folder's path, for advice that names a file in it. */
   folder?: string;
@@ -38,7 +38,7 @@ const byText = (a: string, b: string): number => Number(a > b) - Number(a < b);
 /** Builds a folder's report. It receives each chain as it is decided, and `explain` then describes the whole folder. */
 export class FolderExplainer implements FolderHooks<Findings> {
   readonly #question: Question;
-  readonly #call: FolderCall;
+  readonly #call: FolderCallMode;
   readonly #chains: FolderReport['chains'] = [];
   readonly #missing = new Map<string, Omit<MissingChain, 'name'>>();
   /** By reason: the explanation for a listed chain that has no file, and is neither proven missing nor excused. */
@@ -54,7 +54,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
   /** How many chains have records with no time, and how many have content that was not checked. */
   readonly #partlyChecked = { times: 0, content: 0 };
 
-  constructor(question: Question, call: FolderCall) {
+  constructor(question: Question, call: FolderCallMode) {
     this.#question = question;
     this.#call = { ...call, isFolder: true };
   }
@@ -75,7 +75,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     if (report.profile === nheRules.name && (decision.notes?.checked ?? 0) < report.records)
       this.#partlyChecked.content++;
     if (report.verdict !== 'failed') return;
-    this.#exportTime = Math.min(this.#exportTime, (report.reason === 'truncated' && exportTime(decision)) || NaN);
+    this.#exportTime = Math.min(this.#exportTime, (report.reason === 'truncated' && latestExportTime(decision)) || NaN);
   }
 
   onAbsent(witnessing: Witnessing, outcome: Outcome | undefined): void {
@@ -117,7 +117,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
       this.#unconfirmedAbsent.size === 0 &&
       !decision.hasMisplaced;
 
-    const rosterSummary = summarise(question, roster);
+    const rosterSummary = summariseAnswers(question, roster);
     // A bundle's maker can put new rosters beside old statuses, so the oldest time counts.
     const oldest = Math.min(rosterSummary.as_of ?? Infinity, this.#oldestAnswer);
     const silent = new Set([...rosterSummary.silent, ...chains.flatMap((chain) => chain.silent)]);
@@ -170,7 +170,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     }
     if (reason === 'unchecked-files') return describeUnchecked(skipped);
     if (first && !isOfRoster) {
-      const more = others.length > 0 ? ` and ${figure(others.length)} more` : '';
+      const more = others.length > 0 ? ` and ${formatCount(others.length)} more` : '';
       const whole = report.chains.find(({ chain, verdict }) => chain === first.chain && verdict === 'verified');
       if (!whole) return { detail: `${first.chain}${more}: ${first.detail}`, advice: first.advice };
       const [bad, good] = [first, whole].map(({ files }) => files.join(', '));
@@ -205,9 +205,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
     return (
       `Every chain that the tenant anchored is here${asOf === null ? '' : ` as of ${formatTime(asOf)}`}, whole and ` +
       `unaltered since its records were witnessed ${between(first, last)}${describeAdopted(this.#adopted)}${describeUndated(this.#undated)}.` +
-      (tails > 0 ? ` No anchor covers ${some(tails, 'record')} at the chains' ends, which was allowed.` : '') +
+      (tails > 0 ? ` No anchor covers ${countWithNoun(tails, 'record')} at the chains' ends, which was allowed.` : '') +
       (skipped.length > 0
-        ? ` ${some(skipped.length, 'file')} ${skipped.length === 1 ? 'was' : 'were'} passed over.`
+        ? ` ${countWithNoun(skipped.length, 'file')} ${skipped.length === 1 ? 'was' : 'were'} passed over.`
         : '')
     );
   }
@@ -235,7 +235,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
 
   #scope({ roster }: FolderDecision, isKnown: boolean, unlisted: readonly string[]): Scope {
     const checked = isKnown
-      ? [`Whether each of the ${figure(roster.tags.length)} chains on the roster has a file.`]
+      ? [`Whether each of the ${formatCount(roster.tags.length)} chains on the roster has a file.`]
       : [];
     const not_checked = (roster.isWhole ? [] : roster.refusals).map(
       ({ server, error }) => `The list of chains from ${server.name}: ${describeError(error)}.`,
@@ -243,18 +243,22 @@ export class FolderExplainer implements FolderHooks<Findings> {
     for (const { name } of roster.answers.map(({ server }) => server)) {
       const count = this.#chains.filter(({ silent }) => silent.includes(name)).length;
       if (count > 0)
-        not_checked.push(`What ${name} knows of ${figure(count)} of the chains: it gave a roster, but no status.`);
+        not_checked.push(`What ${name} knows of ${formatCount(count)} of the chains: it gave a roster, but no status.`);
     }
     const tails = allowedTails(this.#chains);
     if (tails > 0)
-      not_checked.push(`The ${some(tails, 'record')} after their chains' last witnessed anchors, as was allowed.`);
+      not_checked.push(
+        `The ${countWithNoun(tails, 'record')} after their chains' last witnessed anchors, as was allowed.`,
+      );
     const { times, content } = this.#partlyChecked;
     if (times > 0)
       not_checked.push(
-        `How soon records were witnessed in ${some(times, 'chain')}, where they have no time in RFC 3339.`,
+        `How soon records were witnessed in ${countWithNoun(times, 'chain')}, where they have no time in RFC 3339.`,
       );
     if (content > 0)
-      not_checked.push(`The content behind some or all entries of ${some(content, 'chain')} of ${nheRules.name}.`);
+      not_checked.push(
+        `The content behind some or all entries of ${countWithNoun(content, 'chain')} of ${nheRules.name}.`,
+      );
     const expected = unlisted.length > 0 ? `, such as these that you expected: ${firstFew(unlisted.map(quote))}` : '';
     not_checked.push(`Chains that were never anchored${expected}.`, ...NEVER_CHECKED, AUTHOR_NOT_CHECKED);
     return { checked, not_checked };
@@ -280,13 +284,13 @@ function allowedTails(chains: FolderReport['chains']): number {
 }
 
 function describeMissingChains(missing: readonly MissingChain[], listed: number, dating: string): Explanation {
-  const detail = `The folder lacks ${figure(missing.length)} of the tenant's ${some(listed, 'chain')}: ${firstFew(missing.map(describeMissing), '; ')}.${dating}`;
+  const detail = `The folder lacks ${formatCount(missing.length)} of the tenant's ${countWithNoun(listed, 'chain')}: ${firstFew(missing.map(describeMissing), '; ')}.${dating}`;
   const ask = `Ask the owner for ${missing.length === 1 ? 'this chain' : 'these chains'}.`;
   const naming = 'To learn a name, ask for the output of "anchorlog chains", and give that file with --expect.';
   return { detail, advice: missing.every(({ name }) => name !== null) ? [ask] : [ask, naming] };
 }
 
-function describeUnchecked(skipped: readonly Skipped[]): Explanation {
+function describeUnchecked(skipped: readonly SkippedFile[]): Explanation {
   const unchecked = skipped.filter(({ isPassedOver }) => !isPassedOver).sort((a, b) => (a.file < b.file ? -1 : 1));
   const files = unchecked.map(({ file }) => file);
   const [was, it] = files.length === 1 ? ['was', 'it'] : ['were', 'them'];
@@ -299,7 +303,7 @@ function describeUnchecked(skipped: readonly Skipped[]): Explanation {
     `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${shellWord(glob)}`;
   const askForParts = needless.length < files.length && 'Ask the owner for parts that do not overlap.';
   return {
-    detail: `${some(files.length, 'file')} in the folder ${was} not checked, and may hold anything: ${firstFew(files)}.`,
+    detail: `${countWithNoun(files.length, 'file')} in the folder ${was} not checked, and may hold anything: ${firstFew(files)}.`,
     advice: [askForParts, exclude].filter((step) => typeof step === 'string'),
   };
 }

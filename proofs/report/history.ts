@@ -3,10 +3,10 @@ import { formatTime } from '../time.js';
 import { checkAnchorList, listAnchors, type ListedAnchor } from '../verdict/anchor-list.js';
 import type { Witnessing } from '../verdict/decide.js';
 import { verdictOf, type Outcome, type Verdict } from '../verdict/reasons.js';
-import { describeError, describePoll, findFalseStatuses, summarise } from './answers.js';
+import { describeError, describePoll, findFalseStatuses, summariseAnswers } from './answers.js';
 import type { ChainReport } from './report.js';
 import { isExactlyDated, witnessedTimes } from './times.js';
-import { figure, some } from './words.js';
+import { countWithNoun, formatCount } from './words.js';
 
 type Shared = 'reason' | 'detail' | 'profile' | 'anchored' | 'checkpoint' | 'answered' | 'silent' | 'as_of';
 
@@ -21,7 +21,7 @@ export interface ExplainedHistory {
   /** With a record, only the first anchor that covers it. */
   anchors: Iterable<ListedAnchor>;
   /** Sentences about servers that were silent, withheld a list or gave a false status. */
-  remarks: string[];
+  warnings: string[];
 }
 
 /** Builds the output of `anchorlog history`. */
@@ -39,7 +39,7 @@ export function explainHistory(witnessing: Witnessing, record?: number): Explain
     tag: toHex(state.tag),
     profile: state.profile ?? null,
     anchored: state.answers.length > 0 ? state.anchored : null,
-    ...summarise(question, state),
+    ...summariseAnswers(question, state),
     first_witnessed,
     last_witnessed,
   };
@@ -47,7 +47,7 @@ export function explainHistory(witnessing: Witnessing, record?: number): Explain
     verdict: verdictOf(outcome),
     summary,
     anchors: covering ?? listAnchors(witnessing),
-    remarks: describeServerProblems(witnessing),
+    warnings: describeServerProblems(witnessing),
   };
 }
 function describeServerProblems({ state }: Witnessing): string[] {
@@ -71,7 +71,7 @@ function describeComplete(witnessing: Witnessing, record?: number, anchor?: List
   const caveat = isExact ? '' : ' Too few gave timelines, so an anchor may have been witnessed before the time shown.';
   if (!anchor) return `No witnessed anchor is missing from this list.${caveat}`;
   const when = `${isExact ? 'at' : 'by'} ${formatTime(anchor.witnessed!)}`;
-  return `Record ${figure(record!)} was witnessed ${when}, under the anchor of ${some(anchor.length, 'record')}.${caveat}`;
+  return `Record ${formatCount(record!)} was witnessed ${when}, under the anchor of ${countWithNoun(anchor.length, 'record')}.${caveat}`;
 }
 
 function describeIncomplete(outcome: Outcome, { question, state }: Witnessing, record: number | undefined): string {
@@ -81,5 +81,5 @@ function describeIncomplete(outcome: Outcome, { question, state }: Witnessing, r
   if (state.anchored === 0) return 'The chain was never anchored.';
   const when = question.asOf === undefined ? '' : ` by ${formatTime(question.asOf)}`;
   if (record === undefined) return `The chain had no anchor${when}.`;
-  return `No anchor that was witnessed${when} covers record ${figure(record)}.`;
+  return `No anchor that was witnessed${when} covers record ${formatCount(record)}.`;
 }

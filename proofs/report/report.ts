@@ -2,7 +2,7 @@
 // share. This file defines the JSON reports. Start at `explainChain` in chain.ts, or `FolderExplainer` in folder.ts.
 // A report copies its verdict from the decision, and nothing here may change one.
 
-import type { Signed } from '../authorship/check.js';
+import type { ValidSignature } from '../authorship/check.js';
 import type { Finding } from '../profiles/profile.js';
 import type { Divergence } from '../verdict/comparison.js';
 import type { LateRange } from '../verdict/delay.js';
@@ -32,7 +32,7 @@ export interface Summary {
 }
 
 /** What was checked, when, and with which keys, for someone who reads a saved report later. */
-export interface Basis {
+export interface Provenance {
   checked_at: number;
   /** Each file as it is stored. The hash is null for a stream that was not read to its end. */
   inputs: { file: string | null; bytes: number | null; sha256: string | null }[];
@@ -68,10 +68,10 @@ export interface ChainReport extends Summary {
   late: LateRange[];
   findings: Finding[];
   /** Present only if a signed head was given and is valid. */
-  signed?: Signed;
+  signed?: ValidSignature;
 }
 
-export type Report = ChainReport & Basis;
+export type Report = ChainReport & Provenance;
 
 export interface MissingChain {
   /** In hex. */
@@ -95,4 +95,4 @@ export interface FolderReport extends Summary {
   skipped: { file: string; reason: string; passed_over: boolean }[];
 }
 
-export type AuditReport = FolderReport & Basis;
+export type AuditReport = FolderReport & Provenance;

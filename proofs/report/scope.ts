@@ -6,10 +6,10 @@ import { quoteVkey } from '../tlog/keys.js';
 import type { ChainDecision } from '../verdict/decide.js';
 import type { FolderChain } from '../verdict/folder/recorders.js';
 import { isComplete } from '../verdict/poll.js';
-import type { Call } from './advice.js';
+import type { CallMode } from './advice.js';
 import { describeError, scopeOfAnswers, type Scope } from './answers.js';
 import type { Findings } from './findings.js';
-import { capital, duration, figure, range, some } from './words.js';
+import { capitalise, countWithNoun, duration, formatCount, range } from './words.js';
 
 // A report's two lists: what was checked, and what was not.
 
@@ -29,7 +29,7 @@ export function joinScopes(...scopes: readonly Partial<Scope>[]): Scope {
 export function scopeOfChain(
   decision: ChainDecision & Pick<FolderChain, 'notes'>,
   findings: Findings,
-  call: Call,
+  call: CallMode,
 ): Scope {
   const others = call.isFolder ? [] : ['Whether the tenant has other chains.'];
   return joinScopes(
@@ -46,10 +46,10 @@ function scopeOfFile({ file }: ChainDecision, { timed }: Findings): Scope {
   const { checked, not_checked } = joinScopes();
   const { records, identity, unfinishedLine } = file;
   if (records > 0 && identity) checked.push(`The form, order, links and hashes of ${range(1, records)}.`);
-  if (file.badRecord) not_checked.push(`Anything after record ${figure(records + 1)}, where reading stopped.`);
+  if (file.badRecord) not_checked.push(`Anything after record ${formatCount(records + 1)}, where reading stopped.`);
   if (unfinishedLine !== undefined) not_checked.push(`The unfinished record at line ${unfinishedLine}.`);
   if (identity && timed < records) {
-    not_checked.push(`The times of ${figure(records - timed)} of the records, which are not in RFC 3339.`);
+    not_checked.push(`The times of ${formatCount(records - timed)} of the records, which are not in RFC 3339.`);
   } else if (records > 0 && timed === 0) {
     not_checked.push('How soon the records were witnessed: their profile reads no times.');
   }
@@ -68,8 +68,8 @@ function scopeOfProfile(decision: ChainDecision & Pick<FolderChain, 'notes'>, { 
   if (openedBy && subject.openedBy) checked.push(`That the key given for ${openedBy.name} signed the opening.`);
   else if (openedBy) not_checked.push(`Whose key signed the chain's opening: ${quoteVkey(openedBy)}.`);
 
-  if (notes?.checked) checked.push(`The content of ${figure(notes.checked)} of the entries, in ${notes.folder}.`);
-  if (notes?.sealed) not_checked.push(`The encrypted content of ${figure(notes.sealed)} of the entries.`);
+  if (notes?.checked) checked.push(`The content of ${formatCount(notes.checked)} of the entries, in ${notes.folder}.`);
+  if (notes?.sealed) not_checked.push(`The encrypted content of ${formatCount(notes.sealed)} of the entries.`);
   if (file.identity?.profile === nheRules.name && (notes?.checked ?? 0) < file.records) {
     const each = notes?.checked ? 'any other' : 'each';
     not_checked.push(`The content behind ${each} "content_hash", which is not part of the chain.`);
@@ -77,15 +77,19 @@ function scopeOfProfile(decision: ChainDecision & Pick<FolderChain, 'notes'>, { 
   return { checked, not_checked };
 }
 
-function scopeOfAnchors({ witnessing, file, covered, delays }: ChainDecision, { timed }: Findings, call: Call): Scope {
+function scopeOfAnchors(
+  { witnessing, file, covered, delays }: ChainDecision,
+  { timed }: Findings,
+  call: CallMode,
+): Scope {
   if (!witnessing) {
     return joinScopes({ not_checked: ['Whether the file was cut short or rebuilt: the file alone cannot show that.'] });
   }
   const { question, state } = witnessing;
   const { checked, not_checked } = scopeOfAnswers(question, state, "the chain's latest anchor", call.bundleNonce);
   if (file.matchedCount > 0) {
-    const anchors = file.matchedCount === 1 ? 'The one anchor' : `The ${some(file.matchedCount, 'anchor')}`;
-    checked.push(`${anchors} up to record ${figure(file.matched)}, against the file.`);
+    const anchors = file.matchedCount === 1 ? 'The one anchor' : `The ${countWithNoun(file.matchedCount, 'anchor')}`;
+    checked.push(`${anchors} up to record ${formatCount(file.matched)}, against the file.`);
   }
   if (isComplete(question, state) && state.anchors.isWhole && !state.split && question.policy.quorum !== 'none') {
     checked.push('That no witnessed anchor was left out, unless a witness that answered is lying.');
@@ -98,12 +102,12 @@ function scopeOfAnchors({ witnessing, file, covered, delays }: ChainDecision, { 
   }
 
   if (covered < file.records) {
-    not_checked.unshift(`${capital(range(covered + 1, file.records))}: no witnessed anchor confirms them.`);
+    not_checked.unshift(`${capitalise(range(covered + 1, file.records))}: no witnessed anchor confirms them.`);
   }
   const { records: adopted, since } = delays!.adopted;
   if (adopted > 0) {
     not_checked.push(
-      `Changes before ${formatTime(since)} to the ${some(adopted, 'record')} older than the chain's first anchor.`,
+      `Changes before ${formatTime(since)} to the ${countWithNoun(adopted, 'record')} older than the chain's first anchor.`,
     );
   }
   for (const { server, error } of state.anchors.isWhole ? [] : state.anchors.refusals) {

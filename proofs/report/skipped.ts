@@ -1,7 +1,7 @@
 import { messageOf } from '../errors.js';
-import type { Skipped } from '../verdict/folder/files.js';
+import type { SkippedFile } from '../verdict/folder/files.js';
 import type { NoteFault } from '../verdict/folder/recorder-notes.js';
-import { figure } from './words.js';
+import { formatCount } from './words.js';
 
 const REASONS = {
   empty: 'it is empty',
@@ -20,11 +20,11 @@ const REASONS = {
 };
 
 function describeNote({ code, line, record }: NoteFault): string {
-  if (code === 'absent') return `it lacks the content of entry ${figure(record!)}`;
+  if (code === 'absent') return `it lacks the content of entry ${formatCount(record!)}`;
   return `line ${line} ${code === 'unreadable' ? "cannot be read as a recorder's note" : 'holds what the chain does not cover'}`;
 }
 
-export function describeSkipped(skipped: Skipped): string {
+export function describeSkipped(skipped: SkippedFile): string {
   if (skipped.code === 'unreadable') return messageOf(skipped.error);
   if (skipped.code === 'same-name') return `${skipped.other} is taken for the chain of this name`;
   if (skipped.code === 'shorter-copy') return `it is a shorter copy of ${skipped.other}`;

@@ -1,14 +1,14 @@
 import type { Finding } from '../profiles/profile.js';
 import { formatTime } from '../time.js';
-import { checkAsOf, countForQuorum, requiredLength } from '../verdict/as-of.js';
+import { checkAsOf, meetOrBlockQuorum, requiredLength } from '../verdict/as-of.js';
 import type { Witnessing } from '../verdict/decide.js';
 import type { LateRange } from '../verdict/delay.js';
 import type { Question, Server } from '../verdict/inputs.js';
 import { serversOf } from '../verdict/poll.js';
 import { areQuorum } from '../verdict/quorum.js';
-import { witnessedStretches } from '../verdict/witnessed.js';
+import { witnessedRanges } from '../verdict/witnessed-ranges.js';
 import type { ChainReport, Witnessed } from './report.js';
-import { capital, duration, rangeWith } from './words.js';
+import { capitalise, duration, rangeWithVerb } from './words.js';
 
 const MAX_WITNESSED_RANGES = 1000;
 
@@ -25,7 +25,7 @@ export function witnessedTimes({ question, state }: Witnessing): Times {
   // full. A merged range takes the later time, by which a quorum still had all of it.
   let step = 1;
   let joined = 1;
-  for (const { from, to, witnessed: time } of witnessedStretches(question.policy, state.timelines)) {
+  for (const { from, to, witnessed: time } of witnessedRanges(question.policy, state.timelines)) {
     times.first_witnessed ??= time;
     if (from <= required) times.last_witnessed = time;
     if (time <= (question.asOf ?? 0)) times.byAsOf = to;
@@ -60,7 +60,7 @@ export function isExactlyDated({ question, state }: Witnessing): boolean {
 export function lateFinding({ from, to, claimed, witnessed }: LateRange, isExact: boolean): Finding {
   const when = isExact ? 'not witnessed before' : 'not shown to be witnessed before';
   const message =
-    `${capital(rangeWith(from, to, 'claims the time', 'claim times from'))} ${formatTime(claimed)}${from === to ? '' : ' on'}, and ` +
+    `${capitalise(rangeWithVerb(from, to, 'claims the time', 'claim times from'))} ${formatTime(claimed)}${from === to ? '' : ' on'}, and ` +
     `${from === to ? 'was' : 'were'} ${when} ${formatTime(witnessed)}, ${duration(witnessed - claimed)} later.`;
   return { code: 'late-witnessing', message, record: from };
 }
@@ -76,7 +76,7 @@ export function latestAsOf({ question, state }: Witnessing, records: number): nu
 
 /** Whether enough mirrors had the tenant by `time` for it to work as an as-of time. */
 export function hadTenantBy(question: Question, since: ReadonlyMap<Server, number>, time: number): boolean {
-  return countForQuorum(
+  return meetOrBlockQuorum(
     question,
     [...since.keys()].filter((server) => since.get(server)! <= time),
   );

@@ -7,31 +7,31 @@ import type { ChainReport, Divergence, FolderReport, MissingChain, Summary, Witn
 const MAX_LISTED = 3;
 const grouped = new Intl.NumberFormat('en-US');
 
-export function figure(count: number): string {
+export function formatCount(count: number): string {
   return grouped.format(count);
 }
 
 /** A count with its noun, as in "1 record" and "1,200 records". */
-export function some(count: number, noun: string): string {
-  return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
+export function countWithNoun(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function range(from: number, to: number): string {
-  return from === to ? `record ${figure(from)}` : `records ${figure(from)} to ${figure(to)}`;
+  return from === to ? `record ${formatCount(from)}` : `records ${formatCount(from)} to ${formatCount(to)}`;
 }
 
 /** A range with the form of a verb that fits it, as in "record 3 is" and "records 3 to 5 are". */
-export function rangeWith(from: number, to: number, one: string, many: string): string {
+export function rangeWithVerb(from: number, to: number, one: string, many: string): string {
   return `${range(from, to)} ${from === to ? one : many}`;
 }
 
-export function capital(text: string): string {
+export function capitalise(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /** Lists the first few items, and says how many more there are. */
 export function firstFew(items: readonly string[], separator = ', '): string {
-  const more = items.length > MAX_LISTED ? [`and ${figure(items.length - MAX_LISTED)} more`] : [];
+  const more = items.length > MAX_LISTED ? [`and ${formatCount(items.length - MAX_LISTED)} more`] : [];
   return [...items.slice(0, MAX_LISTED), ...more].join(separator);
 }
 
@@ -39,7 +39,7 @@ export function firstFew(items: readonly string[], separator = ', '): string {
 export function duration(seconds: number): string {
   const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
   const [unit, length] = units.find(([, length]) => seconds >= 2 * length) ?? ['second', 1];
-  return some(Math.floor(seconds / length), unit);
+  return countWithNoun(Math.floor(seconds / length), unit);
 }
 
 export function between(first: number, last: number): string {
@@ -56,11 +56,11 @@ export function describePlace(line: number, file: string | undefined): string {
 
 export function describeDivergence({ record, line, file, after, anchored }: Divergence): string {
   const before =
-    after > 0 ? `${rangeWith(1, after, 'matches', 'match')} an anchor` : 'no anchor confirms a record before it';
+    after > 0 ? `${rangeWithVerb(1, after, 'matches', 'match')} an anchor` : 'no anchor confirms a record before it';
   // Records after the last matching anchor may have been rebuilt around a gap, so its exact place is unknown.
   if (anchored !== undefined && record > after + 1) return `somewhere in ${range(after + 1, record)}; ${before}`;
   const place = line === null ? 'past the end of the file' : `at ${describePlace(line, file)}`;
-  return `record ${figure(record)}, ${place}; ${before}`;
+  return `record ${formatCount(record)}, ${place}; ${before}`;
 }
 
 export function describeFinding({ message, line, file }: Finding): string {
@@ -68,12 +68,13 @@ export function describeFinding({ message, line, file }: Finding): string {
 }
 
 export function describeWitnessed({ from, to, time }: Witnessed): string {
-  return `${capital(range(from, to))} by ${formatTime(time)}`;
+  return `${capitalise(range(from, to))} by ${formatTime(time)}`;
 }
 
 export function describeCoverage({ records, covered, covered_as_of: early }: ChainReport): string {
-  const split = early === null ? '' : ` (${figure(early)} by the as-of time, ${figure(covered - early)} later)`;
-  return `${figure(records)} read, ${figure(covered)} covered by anchors${split}`;
+  const split =
+    early === null ? '' : ` (${formatCount(early)} by the as-of time, ${formatCount(covered - early)} later)`;
+  return `${formatCount(records)} read, ${formatCount(covered)} covered by anchors${split}`;
 }
 
 export function describeMissing({
@@ -84,11 +85,12 @@ export function describeMissing({
   last_witnessed: last,
 }: MissingChain): string {
   const when = first === null || last === null ? 'with no witnessed date' : `witnessed ${between(first, last)}`;
-  return `${name === null ? `the chain with the tag ${tag}` : JSON.stringify(name)} (${some(length, 'record')}, ${when})`;
+  return `${name === null ? `the chain with the tag ${tag}` : JSON.stringify(name)} (${countWithNoun(length, 'record')}, ${when})`;
 }
 
 export function describeCounts({ chains, missing, missing_complete: isKnown }: FolderReport): string {
   const verified = chains.filter(({ verdict }) => verdict === 'verified').length;
-  const lacking = missing.length > 0 ? `at least ${figure(missing.length)} missing` : 'unknown how many are missing';
-  return `${figure(verified)} of ${figure(chains.length)} verified, ${isKnown ? `${figure(missing.length)} missing` : lacking}`;
+  const lacking =
+    missing.length > 0 ? `at least ${formatCount(missing.length)} missing` : 'unknown how many are missing';
+  return `${formatCount(verified)} of ${formatCount(chains.length)} verified, ${isKnown ? `${formatCount(missing.length)} missing` : lacking}`;
 }

@@ -25,7 +25,7 @@ export interface Note {
  * Refuses text that an editor or a copy and paste has changed. Signed text is never repaired, so the error names the
  * damage.
  */
-export function requireUntouched(text: string, what: string): void {
+export function requireUneditedText(text: string, what: string): void {
   if (text.length > MAX_NOTE_LENGTH) throw malformed(`${what} is longer than ${MAX_NOTE_LENGTH} characters`);
   if (text.startsWith('\ufeff')) throw malformed(`${what} starts with a byte order mark; save it without one`);
   if (text.includes('\r')) throw malformed(`${what} has CR or CRLF line ends; signed text must keep its LF line ends`);
@@ -39,7 +39,7 @@ export function requireUntouched(text: string, what: string): void {
 
 /** Parses a signed note, and checks no signature. @throws `malformed` */
 export function parseNote(note: string, what: string): Note {
-  requireUntouched(note, what);
+  requireUneditedText(note, what);
   const split = note.lastIndexOf('\n\n');
   if (split < 0) throw malformed(`${what} has no blank line before its signatures`);
   return { text: note.slice(0, split + 1), signatures: parseSignatures(note.slice(split + 2), what) };

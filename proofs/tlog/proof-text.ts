@@ -1,6 +1,6 @@
 import { parseHash, toBase64 } from '../encoding.js';
 import { malformed } from '../errors.js';
-import { requireUntouched } from './note.js';
+import { requireUneditedText } from './note.js';
 
 // The layout that proof files and add-checkpoint requests share: header lines, hashes, a blank line, a checkpoint.
 
@@ -11,7 +11,7 @@ export function formatProofText(header: readonly string[], path: readonly Uint8A
 }
 
 export function splitProofText(text: string, what: string): { lines: string[]; checkpoint: string } {
-  requireUntouched(text, what);
+  requireUneditedText(text, what);
   if (text.startsWith('\n')) throw malformed(`${what} starts with a blank line`);
   const split = text.indexOf('\n\n');
   if (split < 0) throw malformed(`${what} has no blank line before its checkpoint`);

@@ -59,7 +59,7 @@ export interface PackagePlan {
 }
 
 /** Splits an upload into packages, at the boundaries of entry bundles. */
-export function* packagesOf(upload: Range): Generator<PackagePlan> {
+export function* planPackages(upload: Range): Generator<PackagePlan> {
   for (let first = upload.start; first < upload.end;) {
     const start = first - (first % TILE_WIDTH);
     const end = Math.min(upload.end, start + TILE_WIDTH);

@@ -1,12 +1,12 @@
 import { toHex } from '../encoding.js';
 import { leafHash } from '../merkle/hash.js';
-import { leavesOf } from '../write/anchor.js';
+import { rebuildAnchorLeaves } from '../write/anchor.js';
 import { checkAsOf, requiredLength } from './as-of.js';
 import { unless, type Witnessing } from './decide.js';
 import { checkAge, checkComplete, checkOneView } from './poll.js';
 import type { Outcome } from './reasons.js';
 import { anchoredLength, vouchedLength } from './statuses.js';
-import { stretchFinder } from './witnessed.js';
+import { witnessedRangeFinder } from './witnessed-ranges.js';
 
 // The decision behind `anchorlog history`: it lists a chain's anchors, with no file to compare them with.
 
@@ -25,7 +25,7 @@ export interface ListedAnchor {
 export function* listAnchors({ question, state }: Witnessing): Generator<ListedAnchor> {
   const { answers, anchors, split } = state;
   const required = requiredLength(question, state);
-  const findRange = stretchFinder(question.policy, state.timelines);
+  const findRange = witnessedRangeFinder(question.policy, state.timelines);
   const toListed = (number: number | null, length: number, hash: string, isVouched: boolean): ListedAnchor => {
     const vouched = isVouched && !split;
     return { number, length, leaf_hash: hash, vouched, witnessed: (vouched && findRange(length)?.witnessed) || null };
@@ -36,7 +36,7 @@ export function* listAnchors({ question, state }: Witnessing): Generator<ListedA
   const reached = anchors.history.latest?.anchor.length ?? 0;
   const linked = answers.filter((answer) => anchoredLength(answer) <= reached);
   const vouched = vouchedLength(question.policy, linked);
-  const leaves = leavesOf(anchors.history);
+  const leaves = rebuildAnchorLeaves(anchors.history);
   let number = 0;
   for (const { length } of anchors.history) {
     if (length > required) return;

@@ -1,7 +1,7 @@
 import { History, linkedAnchors, singlePage, type AnchorPoint, type Pages } from '../anchor/history.js';
 import type { HashedAnchor } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
-import { Fault, type Refusal, type Split } from './faults.js';
+import { AnswerFault, type ServerFailure, type SplitView } from './faults.js';
 import type { Evidence } from './inputs.js';
 import { witnessesFirst } from './quorum.js';
 import { anchoredLength, type StatusAnswer } from './statuses.js';
@@ -16,8 +16,8 @@ export interface KnownAnchors extends Iterable<AnchorPoint> {
   /** Whether the history reaches the longest anchor that anyone named. */
   isWhole: boolean;
   /** The servers that were asked for the history and did not give a valid one. */
-  refusals: Refusal[];
-  split?: Split;
+  refusals: ServerFailure[];
+  split?: SplitView;
 }
 
 /** Fetches the longest history that any server can supply, and checks that each answer's latest anchor is in it. */
@@ -27,7 +27,7 @@ export async function readAnchors(
   answers: readonly StatusAnswer[],
 ): Promise<KnownAnchors> {
   const anchored = answers.filter(({ latest }) => latest).sort((a, b) => anchoredLength(b) - anchoredLength(a));
-  const refusals: Refusal[] = [];
+  const refusals: ServerFailure[] = [];
   let split = findContradiction(anchored);
   let history = new History();
 
@@ -55,7 +55,7 @@ export async function readAnchors(
 }
 
 /** Finds two answers that contradict each other: a chain has one profile, and only one anchor of each length. */
-function findContradiction(anchored: readonly StatusAnswer[]): Split | undefined {
+function findContradiction(anchored: readonly StatusAnswer[]): SplitView | undefined {
   for (const { server, latest } of anchored) {
     const { length, profile } = latest!.anchor;
     const other = anchored.find(
@@ -94,6 +94,7 @@ async function readHistory(
     if (next.anchor.length >= target.anchor.length) break;
   }
   // Each anchor holds the hash of the one before, so this one comparison authenticates them all.
-  if (!history.latest || !equalBytes(history.latest.hash, target.hash)) throw new Fault('history-of-other-anchor');
+  if (!history.latest || !equalBytes(history.latest.hash, target.hash))
+    throw new AnswerFault('history-of-other-anchor');
   return { history, conflicting: [...unseen][0] };
 }

@@ -34,14 +34,14 @@ export function checkAsOf(question: Question, state: ChainState, records: number
   const sinceOf = ({ server, times }: StatusAnswer): number =>
     Math.min(times?.first ?? Infinity, state.tenantSince?.get(server) ?? Infinity);
   const following = serversOf(denying.filter((answer) => sinceOf(answer) <= asOf));
-  return countForQuorum(question, following) ? undefined : { reason: 'not-anchored', cause: 'joined-late' };
+  return meetOrBlockQuorum(question, following) ? undefined : { reason: 'not-anchored', cause: 'joined-late' };
 }
 
 /**
  * Whether these servers meet the quorum, or every quorum includes one of them. If neither holds, the log could have had
  * a checkpoint witnessed without them.
  */
-export function countForQuorum({ policy }: Question, servers: readonly Server[]): boolean {
+export function meetOrBlockQuorum({ policy }: Question, servers: readonly Server[]): boolean {
   return areQuorum(policy, servers) || areComplete(policy, servers);
 }
 

@@ -1,7 +1,7 @@
 import { readAnchors, type KnownAnchors } from './anchors.js';
 import type { Server } from './inputs.js';
 import { checkReplies, type Poll } from './poll.js';
-import type { Context } from './statements.js';
+import type { DecisionContext } from './statements.js';
 import { anchoredLength, checkStatus, vouchedLength, type StatusAnswer } from './statuses.js';
 import { addKnownDates, readTimelines, type Timeline } from './timelines.js';
 
@@ -24,14 +24,18 @@ export interface ChainState extends Poll<StatusAnswer> {
 }
 
 /** Asks the log and every witness for the chain's status, and checks the replies. */
-export async function queryStatuses(context: Context, tag: Uint8Array): Promise<Poll<StatusAnswer>> {
+export async function queryStatuses(context: DecisionContext, tag: Uint8Array): Promise<Poll<StatusAnswer>> {
   const { evidence, checker } = context;
   const replies = await evidence.statuses(checker.servers, tag);
   return checkReplies(checker.servers, replies, (server, signed) => checkStatus(checker, tag, server, signed));
 }
 
 /** Completes checked statuses into a `ChainState`, by reading the history and the timelines behind them. */
-export async function stateOf(context: Context, tag: Uint8Array, poll: Poll<StatusAnswer>): Promise<ChainState> {
+export async function readChainState(
+  context: DecisionContext,
+  tag: Uint8Array,
+  poll: Poll<StatusAnswer>,
+): Promise<ChainState> {
   const { question, evidence } = context;
   const { answers } = poll;
   const [anchors, timelines] = await Promise.all([

@@ -2,7 +2,13 @@ import type { AnchorPoint } from '../anchor/history.js';
 import { commitToHead } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
 import { ChainFiles, type ChainInput } from '../profiles/chain-files.js';
-import { RecordError, SequenceError, type Demands, type Reader, type ReadingHooks } from '../profiles/profile.js';
+import {
+  RecordError,
+  SequenceError,
+  type ChainRequirements,
+  type Reader,
+  type ReadingHooks,
+} from '../profiles/profile.js';
 import type { FailureReason } from './reasons.js';
 
 /** Where a file stops matching what was anchored. Positions count from 1. */
@@ -38,7 +44,7 @@ export interface VerifyHooks extends Partial<ReadingHooks> {
   onRecord?: (head: Uint8Array, position: number, line: number, time?: string) => void;
 }
 
-export interface Subject extends Demands, VerifyHooks {
+export interface ComparisonSubject extends ChainRequirements, VerifyHooks {
   tenant?: string;
   chain?: string;
   /** The chain's tag and its anchors, shortest first. Absent without a policy. */
@@ -62,18 +68,18 @@ export class Comparison {
   unfinishedLine?: number;
   badRecord?: RecordError;
   /** The first anchor that the file has not matched. */
-  next: AnchorPoint | undefined;
+  nextAnchor: AnchorPoint | undefined;
 
-  readonly #subject: Subject;
+  readonly #subject: ComparisonSubject;
   readonly #anchors: Iterator<AnchorPoint>;
   #files?: ChainFiles;
   /** Where the file first differs from an anchor. No later anchor is compared. */
   #differing?: Divergence;
 
-  constructor(subject: Subject) {
+  constructor(subject: ComparisonSubject) {
     this.#subject = subject;
     this.#anchors = (subject.anchored?.anchors ?? [])[Symbol.iterator]();
-    this.next = this.#readNextAnchor();
+    this.nextAnchor = this.#readNextAnchor();
   }
 
   /** Reads the records to their end, or to the first bad one, which is kept in `badRecord` and not thrown. */
@@ -108,11 +114,11 @@ export class Comparison {
 
   #compareRecord(head: Uint8Array, line: number, time: string | undefined): void {
     const position = ++this.records;
-    while (this.next?.length === position && !this.#differing) {
-      if (equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.next.commitment)) {
+    while (this.nextAnchor?.length === position && !this.#differing) {
+      if (equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.nextAnchor.commitment)) {
         if (this.matched < position) this.matchedCount++;
         this.matched = position;
-        this.next = this.#readNextAnchor();
+        this.nextAnchor = this.#readNextAnchor();
       } else {
         this.#differing = { record: position, line, after: this.matched, ...this.fileOf(position) };
       }

@@ -3,9 +3,9 @@
 // query.ts gathers and checks what the servers say, and comparison.ts compares the file with it.
 // Nothing here may believe a server without checking, read a clock, do its own I/O or word a report.
 
-import { OtherTextError } from '../json/records.js';
+import { NotJsonProfileError } from '../json/records.js';
 import type { ChainInput } from '../profiles/chain-files.js';
-import type { Demands, Profile, Reader } from '../profiles/profile.js';
+import type { ChainRequirements, Profile, Reader } from '../profiles/profile.js';
 import { chooseReader, profileName } from '../profiles/registry.js';
 import { checkAsOf, requiredLength } from './as-of.js';
 import type { ChainState } from './chain-state.js';
@@ -16,7 +16,7 @@ import { checkAge, checkComplete, checkOneView } from './poll.js';
 import type { Outcome } from './reasons.js';
 
 /** Which chain the records must be, and how to read them. */
-export interface ChainSubject extends Demands {
+export interface ChainSubject extends ChainRequirements {
   tenant?: string;
   chain?: string;
   profile?: string | Profile;
@@ -109,7 +109,7 @@ async function readRecords(
   } catch (error) {
     // Text of no JSON profile may still be a valid `lines` chain, which only its anchors would tell. If too few servers
     // answered, report that, and do not call the file unreadable.
-    const mayBeLines = error instanceof OtherTextError && !subject.reader && namedProfile === undefined;
+    const mayBeLines = error instanceof NotJsonProfileError && !subject.reader && namedProfile === undefined;
     isUnread = mayBeLines && state !== undefined && checkComplete(question!, state) !== undefined;
     // A split view outranks whatever is wrong with the file, even that it cannot be read.
     if (!isUnread && !state?.split) throw error;

@@ -1,8 +1,8 @@
-import { latestReading } from '../time.js';
+import { latestPossibleTime } from '../time.js';
 import type { ChainState } from './chain-state.js';
 import type { Question } from './inputs.js';
 import { quorumTime } from './quorum.js';
-import { stretchFinder, type Stretch } from './witnessed.js';
+import { witnessedRangeFinder, type WitnessedRange } from './witnessed-ranges.js';
 
 const DAY = 86_400;
 const MAX_LATE_RANGES = 1000;
@@ -42,7 +42,7 @@ export class DelayCheck {
   readonly isBeginningUnknown: boolean;
 
   readonly #lateAfter: number;
-  readonly #findRange: (record: number) => Stretch | undefined;
+  readonly #findRange: (record: number) => WitnessedRange | undefined;
   readonly #timelines: ChainState['timelines'];
   readonly #firstLength: number;
   /** The time from which delays count: when a quorum first had the chain, or 0 if that is unknown. */
@@ -50,7 +50,7 @@ export class DelayCheck {
 
   constructor(question: Question, state: ChainState) {
     this.#lateAfter = question.lateAfter;
-    this.#findRange = stretchFinder(question.policy, state.timelines);
+    this.#findRange = witnessedRangeFinder(question.policy, state.timelines);
     this.#timelines = state.timelines;
     this.#firstLength = state.firstLength;
     this.isBeginningUnknown = isBeginningUnknown(state);
@@ -61,7 +61,7 @@ export class DelayCheck {
   add(record: number, claimedTime: string): void {
     const range = this.#findRange(record);
     // A timestamp in an ambiguous format is not taken to mean a time more than two days after it was witnessed.
-    const claimed = latestReading(claimedTime, (range?.witnessed ?? Infinity) + 2 * DAY);
+    const claimed = latestPossibleTime(claimedTime, (range?.witnessed ?? Infinity) + 2 * DAY);
     if (claimed === undefined) this.undated++;
     if (!range || claimed === undefined || range.witnessed - claimed <= this.#lateAfter) return;
     const { witnessed } = range;
@@ -78,7 +78,7 @@ export class DelayCheck {
    * measures the delay from the time of its own first anchor. The mirror's time for the record is capped at the
    * quorum's, so that a mirror which was merely slower, as when catching up, adds nothing.
    */
-  #measureDelay({ witnessed, had }: Stretch, claimed: number): number {
+  #measureDelay({ witnessed, had }: WitnessedRange, claimed: number): number {
     const byMirrors = this.#timelines.map(({ server, times: [first = Infinity] }) => {
       const took = had.find((one) => one.server === server)?.time ?? Infinity;
       return Math.min(took, witnessed) - Math.max(claimed, first);

@@ -25,7 +25,7 @@ export type FaultCode =
   | 'leaves-of-other-tree';
 
 /** Why a server's answer, or a list that it gave, does not count. `report/answers.ts` words each code. */
-export class Fault extends Error {
+export class AnswerFault extends Error {
   readonly code: FaultCode;
 
   constructor(code: FaultCode, cause?: unknown) {
@@ -35,7 +35,7 @@ export class Fault extends Error {
 }
 
 /** A server that did not give what it was asked for. `error` is a `Fault`, or comes from a parser or the collector. */
-export interface Refusal {
+export interface ServerFailure {
   server: Server;
   error: unknown;
 }
@@ -49,7 +49,7 @@ export interface Refusal {
  * - `trees`: in a scan, the leaves under one checkpoint do not give the root of a smaller one
  * - `anchor-rule`: in a scan, a leaf that the log signed breaks an anchor rule
  */
-export type Split =
+export type SplitView =
   | { kind: 'roots'; servers: [Server, Server]; size: number }
   | { kind: 'anchors' | 'history' | 'rosters' | 'trees'; servers: [Server, Server] }
   | { kind: 'anchor-rule'; index: number; rule: string };

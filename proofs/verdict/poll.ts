@@ -1,21 +1,21 @@
 import { isSameTree } from '../merkle/check.js';
-import type { Refusal, Split } from './faults.js';
+import type { ServerFailure, SplitView } from './faults.js';
 import type { Question, Replies, Server, SignedAnswer } from './inputs.js';
 import { areComplete } from './quorum.js';
 import type { Outcome } from './reasons.js';
-import type { Answer } from './statements.js';
+import type { CheckedAnswer } from './statements.js';
 
 // The checks that apply alike to a chain's statuses and to a tenant's rosters.
 
 /** The result of asking every server one query: the valid answers, the servers that gave none, and any split view. */
-export interface Poll<A extends Answer = Answer> {
+export interface Poll<A extends CheckedAnswer = CheckedAnswer> {
   answers: A[];
-  silent: Refusal[];
-  split?: Split;
+  silent: ServerFailure[];
+  split?: SplitView;
 }
 
 /** Sorts replies into valid answers and silent servers. An invalid reply counts the same as no reply. */
-export function checkReplies<A extends Answer>(
+export function checkReplies<A extends CheckedAnswer>(
   servers: readonly Server[],
   replies: Replies,
   check: (server: Server, signed: SignedAnswer) => A,
@@ -34,7 +34,7 @@ export function checkReplies<A extends Answer>(
 }
 
 /** Finds two answers whose checkpoints have the same size and different roots. The log must never sign both. */
-export function findFork(answers: readonly Answer[]): Split | undefined {
+export function findFork(answers: readonly CheckedAnswer[]): SplitView | undefined {
   for (const { server, checkpoint } of answers) {
     const first = answers.find((other) => other.checkpoint.size === checkpoint.size)!;
     if (!isSameTree(first.checkpoint, checkpoint)) {

@@ -1,15 +1,15 @@
 import type { Pages } from '../anchor/history.js';
 import { EMPTY_ROSTER_DIGEST, nextRosterDigest, parseRoster, type Roster } from '../anchor/roster.js';
 import { equalBytes, HASH_BYTES, toHex } from '../encoding.js';
-import { Fault, type Refusal } from './faults.js';
+import { AnswerFault, type ServerFailure } from './faults.js';
 import type { Server, SignedAnswer } from './inputs.js';
 import { checkReplies, type Poll } from './poll.js';
 import { witnessesFirst } from './quorum.js';
-import type { Answer, Context, StatementChecker } from './statements.js';
+import type { CheckedAnswer, DecisionContext, StatementChecker } from './statements.js';
 
 const MAX_ROSTER_CHAINS = 2 ** 20;
 
-export interface RosterAnswer extends Answer {
+export interface RosterAnswer extends CheckedAnswer {
   claim: Roster;
 }
 
@@ -20,14 +20,14 @@ export interface TenantRoster extends Poll<RosterAnswer> {
   /** Whether `tags` reach the longest roster that anyone signed. */
   isWhole: boolean;
   /** The servers that were asked for the tags and did not give a valid list. */
-  refusals: Refusal[];
+  refusals: ServerFailure[];
 }
 
 /**
  * Asks every server for the tenant's roster, fetches the longest list of tags that any can supply, and checks that each
  * shorter roster is a prefix of that list.
  */
-export async function queryRoster({ evidence, checker }: Context, tenant: Uint8Array): Promise<TenantRoster> {
+export async function queryRoster({ evidence, checker }: DecisionContext, tenant: Uint8Array): Promise<TenantRoster> {
   const replies = await evidence.rosters(checker.servers, tenant);
   const poll = checkReplies(checker.servers, replies, (server, signed) => checkRoster(checker, tenant, server, signed));
   const longestFirst = witnessesFirst(poll.answers).sort((a, b) => b.claim.chains - a.claim.chains);
@@ -54,8 +54,8 @@ export function checkRoster(
   signed: SignedAnswer,
 ): RosterAnswer {
   const answer = checker.checkAnswer(server, signed, parseRoster);
-  if (!equalBytes(answer.claim.tenant, tenant)) throw new Fault('other-subject');
-  if (answer.claim.chains > answer.claim.size) throw new Fault('more-chains-than-leaves');
+  if (!equalBytes(answer.claim.tenant, tenant)) throw new AnswerFault('other-subject');
+  if (answer.claim.chains > answer.claim.size) throw new AnswerFault('more-chains-than-leaves');
   return answer;
 }
 
@@ -68,7 +68,7 @@ export async function readTags(
   { tenant, chains, digest: signed }: Roster,
   answers: readonly RosterAnswer[] = [],
 ): Promise<{ tags: string[]; conflicting?: RosterAnswer }> {
-  if (chains > MAX_ROSTER_CHAINS) throw new Fault('too-long');
+  if (chains > MAX_ROSTER_CHAINS) throw new AnswerFault('too-long');
   const tags = new Set<string>();
   let digest = EMPTY_ROSTER_DIGEST;
   const findConflicting = (): RosterAnswer | undefined =>
@@ -77,16 +77,16 @@ export async function readTags(
   let conflicting = findConflicting();
   while (tags.size < chains) {
     const page = await pages(tags.size);
-    if (page.length === 0 || page.length % HASH_BYTES !== 0) throw new Fault('tags-end-early');
+    if (page.length === 0 || page.length % HASH_BYTES !== 0) throw new AnswerFault('tags-end-early');
     for (let offset = 0; offset < page.length && tags.size < chains; offset += HASH_BYTES) {
       const tag = page.subarray(offset, offset + HASH_BYTES);
-      if (!equalBytes(tag.subarray(0, tenant.length), tenant)) throw new Fault('tag-of-other-tenant');
-      if (tags.has(toHex(tag))) throw new Fault('tag-twice');
+      if (!equalBytes(tag.subarray(0, tenant.length), tenant)) throw new AnswerFault('tag-of-other-tenant');
+      if (tags.has(toHex(tag))) throw new AnswerFault('tag-twice');
       tags.add(toHex(tag));
       digest = nextRosterDigest(digest, tag);
       conflicting ??= findConflicting();
     }
   }
-  if (!equalBytes(digest, signed)) throw new Fault('tags-of-other-roster');
+  if (!equalBytes(digest, signed)) throw new AnswerFault('tags-of-other-roster');
   return { tags: [...tags], conflicting };
 }

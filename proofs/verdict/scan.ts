@@ -1,14 +1,14 @@
 import { MAX_HISTORY_ANCHORS } from '../anchor/history.js';
-import { brokenRule, decodeAnchor, isAnchorOf, type HashedAnchor } from '../anchor/leaf.js';
+import { decodeAnchor, findBrokenRule, isAnchorOf, type HashedAnchor } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
 import { leafHash, RootBuilder } from '../merkle/hash.js';
 import { encodeBundle } from '../tlog/entry-bundle.js';
 import { readLeaves } from '../tlog/leaves.js';
 import type { TileSource } from '../tlog/tile-reader.js';
-import { Fault, type Split } from './faults.js';
+import { AnswerFault, type SplitView } from './faults.js';
 import type { Server } from './inputs.js';
 import { findFork, serversOf, type Poll } from './poll.js';
-import type { Answer, Context } from './statements.js';
+import type { CheckedAnswer, DecisionContext } from './statements.js';
 import type { StatusAnswer } from './statuses.js';
 
 // A witness that keeps only checkpoints signs no status. Its cosignature does say that, at that time, it knew of no
@@ -27,7 +27,7 @@ interface LeafScan {
 
 /** Adds an answer for each silent witness whose latest checkpoint, and the leaves under it, can be fetched. */
 export async function scanForSilent(
-  context: Context,
+  context: DecisionContext,
   tag: Uint8Array,
   poll: Poll<StatusAnswer>,
 ): Promise<Poll<StatusAnswer>> {
@@ -54,18 +54,21 @@ export async function scanForSilent(
         errors.delete(target.server);
       } else {
         const isOtherTree = scan.roots.has(target.checkpoint.size);
-        errors.set(target.server, isOtherTree ? new Fault('leaves-of-other-tree') : new Fault('no-leaves', scan.error));
+        errors.set(
+          target.server,
+          isOtherTree ? new AnswerFault('leaves-of-other-tree') : new AnswerFault('no-leaves', scan.error),
+        );
       }
     }
   }
   return { answers, silent: Array.from(errors, ([server, error]) => ({ server, error })), split };
 }
 
-async function latestCheckpoint({ evidence, checker }: Context, server: Server): Promise<Answer> {
+async function latestCheckpoint({ evidence, checker }: DecisionContext, server: Server): Promise<CheckedAnswer> {
   const checkpoint = checker.checkCheckpoint(await evidence.scan!(server).checkpoint());
   const cosigner = checkpoint.cosigners.find(({ witness }) => witness === server.witness);
-  if (!cosigner) throw new Fault('not-cosigned');
-  if (cosigner.time === 0) throw new Fault('undated-cosignature');
+  if (!cosigner) throw new AnswerFault('not-cosigned');
+  if (cosigner.time === 0) throw new AnswerFault('undated-cosignature');
   return { server, checkpoint, madeAt: cosigner.time };
 }
 
@@ -91,16 +94,16 @@ async function scanLeaves(source: TileSource, tag: Uint8Array, sizes: Set<number
 
 function addAnchor(scan: LeafScan, leaf: Uint8Array, hash: Uint8Array, index: number): void {
   const anchor = decodeAnchor(leaf)!;
-  const rule = brokenRule(scan.anchors.at(-1), anchor);
+  const rule = findBrokenRule(scan.anchors.at(-1), anchor);
   if (rule) {
     scan.broken = { index, rule };
     return;
   }
   scan.anchors.push({ anchor, hash, index, leaf });
-  if (scan.anchors.length > MAX_HISTORY_ANCHORS) throw new Fault('too-long');
+  if (scan.anchors.length > MAX_HISTORY_ANCHORS) throw new AnswerFault('too-long');
 }
 
-function matchesCheckpoint({ roots }: LeafScan, { checkpoint }: Answer): boolean {
+function matchesCheckpoint({ roots }: LeafScan, { checkpoint }: CheckedAnswer): boolean {
   const root = roots.get(checkpoint.size);
   return root !== undefined && equalBytes(root, checkpoint.root);
 }
@@ -109,7 +112,7 @@ function matchesCheckpoint({ roots }: LeafScan, { checkpoint }: Answer): boolean
  * Finds a split view in the scanned leaves. Any server could have made leaves up, so they count against the log only as
  * far as they give the root of a checkpoint that it signed.
  */
-function findContradiction(scan: LeafScan, shown: readonly Answer[]): Split | undefined {
+function findContradiction(scan: LeafScan, shown: readonly CheckedAnswer[]): SplitView | undefined {
   const [proven] = shown
     .filter((one) => matchesCheckpoint(scan, one))
     .sort((a, b) => b.checkpoint.size - a.checkpoint.size);
@@ -120,7 +123,7 @@ function findContradiction(scan: LeafScan, shown: readonly Answer[]): Split | un
   return broken && broken.index < proven.checkpoint.size ? { kind: 'anchor-rule', ...broken } : undefined;
 }
 
-function deriveStatus(scan: LeafScan, target: Answer): StatusAnswer {
+function deriveStatus(scan: LeafScan, target: CheckedAnswer): StatusAnswer {
   const anchors = scan.anchors.filter(({ index }) => index < target.checkpoint.size);
   return { ...target, latest: anchors.at(-1), scanned: encodeBundle(anchors.map(({ leaf }) => leaf)) };
 }

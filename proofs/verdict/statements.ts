@@ -5,21 +5,21 @@ import { noteKeyOf, signsStatuses, type SignatureCheck } from '../tlog/keys.js';
 import { checkSignatures, parseNote } from '../tlog/note.js';
 import { logKeys, type Policy } from '../tlog/policy.js';
 import { checkLogSignature, type CheckedCheckpoint } from '../tlog/trust.js';
-import { Fault } from './faults.js';
+import { AnswerFault } from './faults.js';
 import type { Evidence, Question, Server, SignedAnswer } from './inputs.js';
 
 /** The size of the cache of checked checkpoints. Many answers share one, and signatures are the costliest check. */
 const MAX_CACHED_CHECKPOINTS = 256;
 
 /** The inputs that every step of a decision shares. */
-export interface Context {
+export interface DecisionContext {
   question: Question;
   evidence: Evidence;
   checker: StatementChecker;
 }
 
 /** A server's status or roster, once it is checked. */
-export interface Answer {
+export interface CheckedAnswer {
   server: Server;
   checkpoint: CheckedCheckpoint;
   /** When the answer was signed, on the server's clock. Infinity if it carries a nonce made for this check. */
@@ -29,7 +29,11 @@ export interface Answer {
 }
 
 /** @param signatureCheck a faster equivalent of `checkEd25519`, which matters when there are many chains. */
-export function createContext(question: Question, evidence: Evidence, signatureCheck?: SignatureCheck): Context {
+export function createContext(
+  question: Question,
+  evidence: Evidence,
+  signatureCheck?: SignatureCheck,
+): DecisionContext {
   return { question, evidence, checker: new StatementChecker(question, evidence, signatureCheck) };
 }
 
@@ -66,10 +70,10 @@ export class StatementChecker {
   /** Checks a statement's signature, origin and nonce, and returns it parsed. */
   checkNote<Claim extends Statement>(server: Server, signed: string, parse: (text: string) => Claim): Claim {
     const note = parseNote(signed, 'its answer');
-    if (checkSignatures(note, server.keys, this.#signatureCheck).size === 0) throw new Fault('wrong-key');
+    if (checkSignatures(note, server.keys, this.#signatureCheck).size === 0) throw new AnswerFault('wrong-key');
     const claim = parse(note.text);
-    if (claim.origin !== this.origin) throw new Fault('other-log');
-    if (claim.nonce !== this.#query.nonce) throw new Fault('other-nonce');
+    if (claim.origin !== this.origin) throw new AnswerFault('other-log');
+    if (claim.nonce !== this.#query.nonce) throw new AnswerFault('other-nonce');
     return claim;
   }
 
@@ -78,11 +82,11 @@ export class StatementChecker {
     server: Server,
     signed: SignedAnswer & { asOf?: number },
     parse: (text: string) => Claim,
-  ): Answer & { claim: Claim } {
+  ): CheckedAnswer & { claim: Claim } {
     const claim = this.checkNote(server, signed.note, parse);
-    if (claim.asOf !== signed.asOf) throw new Fault('other-time');
+    if (claim.asOf !== signed.asOf) throw new AnswerFault('other-time');
     const checkpoint = this.checkCheckpoint(signed.checkpoint);
-    if (!isSameTree(checkpoint, claim)) throw new Fault('other-tree');
+    if (!isSameTree(checkpoint, claim)) throw new AnswerFault('other-tree');
     return { server, claim, checkpoint, signed, madeAt: this.#query.isFresh ? Infinity : claim.time };
   }
 
@@ -90,7 +94,7 @@ export class StatementChecker {
   checkCheckpoint(note: string): CheckedCheckpoint {
     const checkpoint =
       this.#checkpoints.get(note) ?? checkLogSignature(parseCheckpoint(note), this.policy, this.#signatureCheck);
-    if (checkpoint.origin !== this.origin) throw new Fault('other-log');
+    if (checkpoint.origin !== this.origin) throw new AnswerFault('other-log');
     if (this.#checkpoints.size >= MAX_CACHED_CHECKPOINTS) this.#checkpoints.clear();
     this.#checkpoints.set(note, checkpoint);
     return checkpoint;

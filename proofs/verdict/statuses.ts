@@ -5,14 +5,14 @@ import { equalBytes } from '../encoding.js';
 import { isSameTree } from '../merkle/check.js';
 import { checkProofPath, parseInclusionProof } from '../tlog/inclusion-proof.js';
 import { meetsQuorum, type Policy } from '../tlog/policy.js';
-import { Fault } from './faults.js';
+import { AnswerFault } from './faults.js';
 import type { Server, SignedAnswer } from './inputs.js';
 import { serversOf } from './poll.js';
 import { witnessesAmong } from './quorum.js';
-import type { Answer, StatementChecker } from './statements.js';
+import type { CheckedAnswer, StatementChecker } from './statements.js';
 
 /** A checked status: it says which anchor is the chain's latest under the server's checkpoint. */
-export interface StatusAnswer extends Answer {
+export interface StatusAnswer extends CheckedAnswer {
   /** The latest anchor, with its leaf index. Absent if the server says that the chain has no anchor. */
   latest?: HashedAnchor & { index: number };
   /** When the server took the first and the latest anchor. A scan cannot tell. */
@@ -38,16 +38,16 @@ export function checkStatus(
   signed: SignedAnswer,
 ): StatusAnswer {
   const { claim, ...answer } = checker.checkAnswer(server, signed, parseStatus);
-  if (!equalBytes(claim.tag, tag)) throw new Fault('other-subject');
+  if (!equalBytes(claim.tag, tag)) throw new AnswerFault('other-subject');
   if (!claim.latest) return answer;
 
-  if (signed.proof === undefined) throw new Fault('no-proof');
+  if (signed.proof === undefined) throw new AnswerFault('no-proof');
   const proof = parseInclusionProof(signed.proof);
   if (proof.checkpoint.origin !== claim.origin || !isSameTree(proof.checkpoint, claim)) {
-    throw new Fault('proof-of-other-tree');
+    throw new AnswerFault('proof-of-other-tree');
   }
   const latest = { ...readAnchorOf(tag, checkProofPath(proof)), index: proof.index };
-  if (!equalBytes(latest.hash, claim.latest)) throw new Fault('proof-of-other-anchor');
+  if (!equalBytes(latest.hash, claim.latest)) throw new AnswerFault('proof-of-other-anchor');
   const earlier = signed.earlier && { ...checkStatus(checker, tag, server, signed.earlier), asOf: signed.earlier.asOf };
   return { ...answer, latest, times: { first: claim.first, last: claim.last }, earlier };
 }

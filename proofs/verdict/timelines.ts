@@ -2,9 +2,9 @@ import { MAX_HISTORY_ANCHORS } from '../anchor/history.js';
 import { NO_PREVIOUS } from '../anchor/leaf.js';
 import { parseTimeline } from '../anchor/timeline.js';
 import { equalBytes } from '../encoding.js';
-import { Fault, type Refusal } from './faults.js';
+import { AnswerFault, type ServerFailure } from './faults.js';
 import type { Question, Server } from './inputs.js';
-import type { Context } from './statements.js';
+import type { DecisionContext } from './statements.js';
 import { anchoredLength, type StatusAnswer } from './statuses.js';
 
 /**
@@ -23,7 +23,7 @@ export class Timeline {
   /** Whether the server says that it was following the log when the chain began. */
   sawBeginning = false;
   /** Why the server's signed timeline could not be read to its end. */
-  refusal?: Refusal;
+  refusal?: ServerFailure;
 
   constructor(server: Server, status?: StatusAnswer) {
     this.server = server;
@@ -58,7 +58,7 @@ export function givesDates({ policy, trustLog }: Question, { witness }: Server):
 
 /** Reads the signed timeline of each server whose clock counts. One that breaks off keeps its valid pages. */
 export function readTimelines(
-  context: Context,
+  context: DecisionContext,
   tag: Uint8Array,
   answers: readonly StatusAnswer[],
 ): Promise<Timeline[]> {
@@ -73,19 +73,19 @@ export function readTimelines(
   return Promise.all(read);
 }
 
-async function readPages({ evidence, checker }: Context, tag: Uint8Array, timeline: Timeline): Promise<void> {
+async function readPages({ evidence, checker }: DecisionContext, tag: Uint8Array, timeline: Timeline): Promise<void> {
   const { anchor } = timeline.status!.latest!;
   // If the chain has only one anchor, the status already dates it, and no page is needed.
   if (equalBytes(anchor.previous, NO_PREVIOUS)) timeline.add(anchor.length, timeline.status!.times!.first);
   const pages = evidence.timeline(timeline.server, tag);
   for (let count = 0; timeline.end < anchor.length;) {
     const page = checker.checkNote(timeline.server, await pages(timeline.end), parseTimeline);
-    if (!equalBytes(page.tag, tag)) throw new Fault('other-subject');
+    if (!equalBytes(page.tag, tag)) throw new AnswerFault('other-subject');
     // The chain may have grown since the status.
     const took = page.took.filter(({ length }) => length <= anchor.length);
-    if (page.after !== timeline.end || took.length === 0) throw new Fault('timeline-gap');
+    if (page.after !== timeline.end || took.length === 0) throw new AnswerFault('timeline-gap');
     count += took.length;
-    if (count > MAX_HISTORY_ANCHORS) throw new Fault('too-long');
+    if (count > MAX_HISTORY_ANCHORS) throw new AnswerFault('too-long');
     timeline.sawBeginning = page.backlog === 0;
     for (const { length, time } of took) timeline.add(length, time);
   }

@@ -1,14 +1,14 @@
 import type { History } from '../anchor/history.js';
 import {
   ANCHOR_PREFIX,
-  ARRAY,
-  BYTES,
+  CBOR_ARRAY,
+  CBOR_BYTES,
+  CBOR_INTEGER,
+  CBOR_ONE_BYTE_ARGUMENT,
+  CBOR_TEXT,
+  cborArgumentBytes,
   HASH_FIELD_BYTES,
-  INTEGER,
   NO_PREVIOUS,
-  ONE_BYTE,
-  TEXT,
-  widthOf,
   type Anchor,
 } from '../anchor/leaf.js';
 import { HASH_BYTES } from '../encoding.js';
@@ -23,27 +23,27 @@ export function encodeAnchor(
   allocate = (size: number): Uint8Array => new Uint8Array(size),
 ): Uint8Array {
   const fixed = ANCHOR_PREFIX.length + 3 + 3 * HASH_FIELD_BYTES;
-  const leaf = allocate(fixed + widthOf(profile.length) + profile.length + widthOf(length));
+  const leaf = allocate(fixed + cborArgumentBytes(profile.length) + profile.length + cborArgumentBytes(length));
   let offset = ANCHOR_PREFIX.length;
   const writeArgument = (type: number, value: number): void => {
-    const width = widthOf(value);
-    leaf[offset++] = type + (width === 0 ? value : ONE_BYTE + 31 - Math.clz32(width));
+    const width = cborArgumentBytes(value);
+    leaf[offset++] = type + (width === 0 ? value : CBOR_ONE_BYTE_ARGUMENT + 31 - Math.clz32(width));
     for (let place = width - 1; place >= 0; place--, value = Math.floor(value / 256))
       leaf[offset + place] = value % 256;
     offset += width;
   };
   const writeHash = (value: Uint8Array): void => {
-    writeArgument(BYTES, HASH_BYTES);
+    writeArgument(CBOR_BYTES, HASH_BYTES);
     leaf.set(value, offset);
     offset += HASH_BYTES;
   };
 
   leaf.set(ANCHOR_PREFIX);
-  writeArgument(ARRAY, 5);
+  writeArgument(CBOR_ARRAY, 5);
   writeHash(tag);
-  writeArgument(TEXT, profile.length);
+  writeArgument(CBOR_TEXT, profile.length);
   for (let place = 0; place < profile.length; place++) leaf[offset++] = profile.charCodeAt(place);
-  writeArgument(INTEGER, length);
+  writeArgument(CBOR_INTEGER, length);
   writeHash(commitment);
   writeHash(previous);
   return leaf;
@@ -52,7 +52,7 @@ export function encodeAnchor(
 /**
  * Rebuilds a history's leaves. Every anchor has the same tag and profile, and each link is the previous leaf's hash.
  */
-export function* leavesOf(history: History): Generator<Uint8Array> {
+export function* rebuildAnchorLeaves(history: History): Generator<Uint8Array> {
   let previous = NO_PREVIOUS;
   for (const point of history) {
     const leaf = encodeAnchor({ ...history.latest!.anchor, ...point, previous });

@@ -6,12 +6,12 @@ import { auditWith, type AuditOptions } from '../../proofs/audit.js';
 import { wrongCall } from '../../proofs/errors.js';
 import type { AuditReport } from '../../proofs/report/report.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
-import type { CallerOptions } from '../../proofs/verify.js';
-import { httpCollector, type AskingOptions } from '../client/verify.js';
+import type { InternalVerifyOptions } from '../../proofs/verify.js';
+import { httpCollector, type NetworkOptions } from '../client/verify.js';
 import { checkWithNode } from '../crypto/ed25519.js';
 import { listFolder } from './list-folder.js';
 
-export type AuditFolderOptions = Omit<AuditOptions, keyof CallerOptions> & AskingOptions;
+export type AuditFolderOptions = Omit<AuditOptions, keyof InternalVerifyOptions> & NetworkOptions;
 
 /**
  * Verifies every chain in a folder and its subfolders, and checks that none of the tenant's chains is missing.

@@ -2,7 +2,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { Folder } from '../../proofs/audit.js';
 import { fileError } from '../files/files.js';
-import { readInput, readStored } from '../files/records-input.js';
+import { readInput, readRawFile } from '../files/records-input.js';
 
 /**
  * Lists every file in a folder and below it. A link to a folder is not followed, because it could form a loop or lead
@@ -21,7 +21,7 @@ export async function listFolder(folder: string): Promise<Folder> {
         const kind = entry.isSymbolicLink() ? await stat(fullPath) : entry;
         if (entry.isDirectory()) await enter(`${path}/`);
         else if (kind.isFile())
-          files.push({ path, open: () => readInput(fullPath), stored: () => readStored(fullPath) });
+          files.push({ path, open: () => readInput(fullPath), stored: () => readRawFile(fullPath) });
         else if (kind.isDirectory()) unlisted.push({ file: path, error: 'it is a link to a folder' });
         else unlisted.push({ file: path, error: 'it is not a regular file' });
       } catch (cause) {

@@ -19,20 +19,20 @@ export interface ClientFlags {
 }
 
 /** The parsed options of `addQueryOptions`. */
-export interface AskingFlags extends ClientFlags {
+export interface QueryFlags extends ClientFlags {
   /** In seconds. */
   timeout: number;
 }
 
 /** The parsed options of `addQueryOptions` and `addVerdictOptions` together. */
-export interface VerdictFlags extends AskingFlags, Omit<QuestionOptions, 'bundle'> {
+export interface VerdictFlags extends QueryFlags, Omit<QuestionOptions, 'bundle'> {
   bundle?: string;
   vocabulary?: string;
   json?: boolean;
 }
 
 /** Each function makes a new option for one command. */
-export const flags = {
+export const commonOptions = {
   log: () => new Option('--log <url>', "the log's URL (default: the one in the policy)").env('ANCHORLOG_URL'),
   tokenFile: () => new Option('--token-file <file>', 'a file that holds the token (default: env ANCHORLOG_TOKEN)'),
   tenant: (help = "refuse a token that is not this tenant's") =>
@@ -65,21 +65,21 @@ export function maxAgeOption(): Option {
 /** Adds the options of a command that calls the log with a tenant's token. */
 export function addTokenOptions(command: Command): Command {
   return command
-    .addOption(flags.log())
-    .addOption(flags.tokenFile())
-    .addOption(flags.purpose())
-    .addOption(flags.tenant())
-    .addOption(flags.policy())
-    .addOption(flags.origin());
+    .addOption(commonOptions.log())
+    .addOption(commonOptions.tokenFile())
+    .addOption(commonOptions.purpose())
+    .addOption(commonOptions.tenant())
+    .addOption(commonOptions.policy())
+    .addOption(commonOptions.origin());
 }
 
 /** Adds the options of a command that asks the log and its witnesses for their signed statuses or rosters. */
-export function addAskingOptions(command: Command, tenantHelp: string): Command {
+export function addQueryOptions(command: Command, tenantHelp: string): Command {
   return withReadTokens(command)
-    .addOption(flags.policy())
-    .addOption(flags.tenant(tenantHelp))
-    .addOption(flags.origin())
-    .addOption(flags.log())
+    .addOption(commonOptions.policy())
+    .addOption(commonOptions.tenant(tenantHelp))
+    .addOption(commonOptions.origin())
+    .addOption(commonOptions.log())
     .option('--timeout <seconds>', 'how long to wait for each answer', wholeNumber(1, 3600), 10);
 }
 
@@ -88,21 +88,21 @@ export function addVerdictOptions(command: Command): Command {
   return command
     .option('--allow-tail <records>', 'accept up to this many records after the last witnessed anchor', wholeNumber(0))
     .addOption(asOfOption('ask only for what was anchored by then'))
-    .addOption(flags.bundle())
+    .addOption(commonOptions.bundle())
     .addOption(nonceOption())
     .addOption(maxAgeOption())
-    .addOption(flags.vocabulary())
+    .addOption(commonOptions.vocabulary())
     .option(
       '--late-after <duration>',
       'how long after its own time a record may be witnessed (default: 48h)',
       parseDuration,
     )
-    .addOption(flags.trustLog())
-    .addOption(flags.json());
+    .addOption(commonOptions.trustLog())
+    .addOption(commonOptions.json());
 }
 
 /** Tells `--store` and `migrate` which log a folder belongs to. The log's code is loaded only if they ask. */
-export const logOwner = lazily(() => import('../log/folder.js'), 'logOwnerIn');
+export const findLogOwner = lazily(() => import('../log/folder.js'), 'logOwnerIn');
 
 /** Joins the lines of each paragraph of a template literal, so that the help wraps at the terminal's width. */
 export function helpText(text: string): string {

@@ -9,7 +9,7 @@ import { logUrlIn } from '../client/sources.js';
 import { readSmallFile } from '../files/files.js';
 import { readPolicy } from '../files/policy-file.js';
 import { readTokenFile } from '../files/token-file.js';
-import type { AskingFlags, ClientFlags, VerdictFlags } from './options.js';
+import type { ClientFlags, QueryFlags, VerdictFlags } from './options.js';
 
 // Turns the shared options into what the library takes, reading the files that they name.
 
@@ -49,11 +49,11 @@ export async function connectionOptions(options: ClientFlags, policy: Policy | u
 }
 
 /** The HTTP options of a command that queries the log and its witnesses. */
-export function askingSettings({
+export function httpSettings({
   log,
   timeout,
   readTokens,
-}: AskingFlags): HttpOptions & { log?: string; timeoutMs: number } {
+}: QueryFlags): HttpOptions & { log?: string; timeoutMs: number } {
   return { log: log || undefined, timeoutMs: timeout * 1000, readTokens };
 }
 

@@ -8,16 +8,16 @@ import {
 } from '../../proofs/bundle/format.js';
 import { hexToBytes, toHex, utf8ToBytes } from '../../proofs/encoding.js';
 import { AnchorlogError, malformed } from '../../proofs/errors.js';
-import { questionOf } from '../../proofs/options.js';
+import { createQuestion } from '../../proofs/options.js';
 import { describeError, describeSplit } from '../../proofs/report/answers.js';
 import { encodeBundle, MAX_LEAF_BYTES } from '../../proofs/tlog/entry-bundle.js';
-import { queryStatuses, stateOf } from '../../proofs/verdict/chain-state.js';
+import { queryStatuses, readChainState } from '../../proofs/verdict/chain-state.js';
 import { forEachChain } from '../../proofs/verdict/folder/audit.js';
 import type { Evidence } from '../../proofs/verdict/inputs.js';
 import { isComplete, type Poll } from '../../proofs/verdict/poll.js';
 import { queryRoster } from '../../proofs/verdict/roster.js';
 import { createContext } from '../../proofs/verdict/statements.js';
-import { leavesOf } from '../../proofs/write/anchor.js';
+import { rebuildAnchorLeaves } from '../../proofs/write/anchor.js';
 import { StatusClient, type StatusClientOptions } from './status-client.js';
 
 export interface BundleOptions extends StatusClientOptions {
@@ -28,7 +28,7 @@ export interface BundleOptions extends StatusClientOptions {
   names?: Iterable<string>;
 }
 
-export interface Gathered {
+export interface GatheredBundle {
   file: Uint8Array;
   nonce: string;
   /** How many signed statuses and rosters it holds. */
@@ -49,16 +49,16 @@ export interface Gathered {
 }
 
 /** Builds a bundle for offline verification: makes the queries that a verdict would, and keeps the valid answers. */
-export async function gatherBundle(options: BundleOptions): Promise<Gathered> {
+export async function gatherBundle(options: BundleOptions): Promise<GatheredBundle> {
   const client = new StatusClient(options);
   return gather(client, options).finally(() => client.close());
 }
 
-async function gather(client: StatusClient, options: BundleOptions): Promise<Gathered> {
+async function gather(client: StatusClient, options: BundleOptions): Promise<GatheredBundle> {
   const { policy, tenant, chains = [], names = [], signatureCheck } = options;
   const { nonce } = client;
   // The auditor may choose to trust the log, so under `quorum none` the log's dates are included.
-  const question = questionOf(policy, { origin: options.origin, trustLog: true });
+  const question = createQuestion(policy, { origin: options.origin, trustLog: true });
   const timelines = new Map<string, Uint8Array[]>();
   const context = createContext(question, recordingEvidence(client, timelines), signatureCheck);
   const bundle: Bundle = {
@@ -114,14 +114,14 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     tags = roster.tags.map(hexToBytes);
   }
   await forEachChain(tags, async (tag) => {
-    const state = await stateOf(context, tag, await queryStatuses(context, tag));
+    const state = await readChainState(context, tag, await queryStatuses(context, tag));
     if (state.anchored > 0) summary.lengths.set(toHex(tag), state.anchored);
     addAnswers(tag, state, state.anchors.isWhole);
     for (const { server, refusal } of state.timelines) {
       if (refusal) undated.set(server.name, describeError(refusal.error));
     }
     if (!state.anchors.history.latest) return;
-    const history = encodeBundle([...leavesOf(state.anchors.history)]);
+    const history = encodeBundle([...rebuildAnchorLeaves(state.anchors.history)]);
     bundle.histories.push([tag, history]);
     bytes += history.length;
   });

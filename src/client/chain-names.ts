@@ -22,11 +22,11 @@ export interface ListedChain {
  * @throws `unreachable`, `bad-answer`, or `HttpError`.
  */
 export async function* listChains(options: ConnectionOptions & HttpOptions): AsyncGenerator<ListedChain> {
-  yield* chainsAt(new Connection(options));
+  yield* listChainsOver(new Connection(options));
 }
 
 /** Like `listChains`, over an existing connection. */
-export async function* chainsAt(connection: Connection): AsyncGenerator<ListedChain> {
+export async function* listChainsOver(connection: Connection): AsyncGenerator<ListedChain> {
   const { endpoint } = connection;
   const tenant = await connection.tenant();
   const tagOf = chainTagger(tenant);

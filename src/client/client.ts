@@ -8,7 +8,7 @@ import { parseInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { formatNote } from '../../proofs/write/note.js';
 import { Connection, type ConnectionOptions } from './connection.js';
-import type { Answer, Endpoint } from './http.js';
+import type { Endpoint, HttpResponse } from './http.js';
 import { ProofChecker } from './reader.js';
 
 const PROOFS_AT_ONCE = 8;
@@ -83,7 +83,9 @@ export class Client {
       return { chain, profile, length, head, after: after && { length: after.length, head: after.head } };
     });
     const positions = new Set([...longest.values(), requests.length - 1]);
-    return this.#write('v1/anchors', json, options, positions, (position) => isAnchorOf(tenant, requests[position]!));
+    return this.#write('v1/anchors', json, options, positions, (position) =>
+      anchorMatcher(tenant, requests[position]!),
+    );
   }
 
   /** Logs up to 10,000 public entries, all or none, and checks a proof of the last. */
@@ -105,7 +107,7 @@ export class Client {
   ): Promise<Receipt> {
     const { endpoint } = this.#connection;
     const query = { wait: wait === 'stored' ? wait : undefined };
-    const { receipt } = receiptIn(
+    const { receipt } = parseWriteAnswer(
       endpoint,
       await this.#connection.call(route, { method: 'POST', json, query }),
       json.length,
@@ -127,7 +129,11 @@ export class Client {
 }
 
 /** Parses the log's answer to a write. It checks only the form: the caller must verify the proof. */
-export function receiptIn(endpoint: Endpoint, answer: Answer, items: number): { receipt: Receipt; body: JsonObject } {
+export function parseWriteAnswer(
+  endpoint: Endpoint,
+  answer: HttpResponse,
+  items: number,
+): { receipt: Receipt; body: JsonObject } {
   const parsed = endpoint.parseJson(answer.body);
   const body = isJsonObject(parsed) ? parsed : {};
   const { indexes, proof } = body;
@@ -144,7 +150,10 @@ export function receiptIn(endpoint: Endpoint, answer: Answer, items: number): { 
 }
 
 /** Returns a test of whether a leaf is the anchor of this head. */
-export function isAnchorOf(tenant: string, { chain, profile, length, head }: Omit<AnchorRequest, 'after'>): LeafTest {
+export function anchorMatcher(
+  tenant: string,
+  { chain, profile, length, head }: Omit<AnchorRequest, 'after'>,
+): LeafTest {
   const tag = chainTag(tenant, chain);
   const commitment = commitToHead(tag, length, hexToBytes(head));
   return (leaf) => {

@@ -2,7 +2,7 @@ import { isTenant } from '../../proofs/anchor/names.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { isJsonObject } from '../../proofs/json/strict.js';
 import { requireToken } from '../../proofs/read-tokens.js';
-import { Endpoint, type Answer, type Call, type HttpOptions } from './http.js';
+import { Endpoint, type HttpOptions, type HttpResponse, type RequestOptions } from './http.js';
 
 export interface ConnectionOptions extends Omit<HttpOptions, 'readTokens'> {
   /** The log's URL. */
@@ -31,7 +31,7 @@ export class Connection {
     this.#purpose = options.purpose;
   }
 
-  call(route: string, call: Call = {}): Promise<Answer> {
+  call(route: string, call: RequestOptions = {}): Promise<HttpResponse> {
     return this.endpoint.call(route, { ...call, query: { ...call.query, purpose: this.#purpose }, token: this.#token });
   }
 
@@ -39,7 +39,7 @@ export class Connection {
     return this.endpoint.text(route, { token: this.#token });
   }
 
-  async json(route: string, call?: Call): Promise<unknown> {
+  async json(route: string, call?: RequestOptions): Promise<unknown> {
     return this.endpoint.parseJson((await this.call(route, call)).body);
   }
 

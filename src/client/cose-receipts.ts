@@ -1,8 +1,8 @@
 import { COSE_TYPE, parseReceipt } from '../../proofs/cose/receipt.js';
-import { rootsOf, verifyCoseReceipt, type Claim } from '../../proofs/cose/verify.js';
+import { computeReceiptRoots, verifyCoseReceipt, type ReceiptClaim } from '../../proofs/cose/verify.js';
 import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
 import { checkLogSignature } from '../../proofs/tlog/trust.js';
-import { Endpoint, type Call } from './http.js';
+import { Endpoint, type RequestOptions } from './http.js';
 import { LogReader, type ReaderOptions } from './reader.js';
 
 /**
@@ -26,8 +26,8 @@ export function fetchConsistencyReceipt(options: ReaderOptions, olderNote: strin
 async function fetchChecked(
   options: ReaderOptions,
   route: string,
-  query: Call['query'],
-  claim: Claim,
+  query: RequestOptions['query'],
+  claim: ReceiptClaim,
 ): Promise<Uint8Array> {
   const keys = options.policy?.logs.map(({ key }) => key.id).join();
   const { body } = await new Endpoint(options.url, options).call(route, {
@@ -35,6 +35,6 @@ async function fetchChecked(
     accept: COSE_TYPE,
   });
   if (options.policy) verifyCoseReceipt(body, options.policy, { ...claim, trustLog: true });
-  else rootsOf(parseReceipt(body), claim);
+  else computeReceiptRoots(parseReceipt(body), claim);
   return body;
 }

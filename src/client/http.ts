@@ -23,7 +23,7 @@ export interface HttpOptions {
   signal?: AbortSignal;
 }
 
-export interface Call {
+export interface RequestOptions {
   method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   query?: Record<string, string | number | undefined>;
   json?: unknown;
@@ -36,7 +36,7 @@ export interface Call {
   once?: boolean;
 }
 
-export interface Answer {
+export interface HttpResponse {
   status: number;
   headers: Headers;
   body: Uint8Array;
@@ -82,7 +82,7 @@ export class Endpoint {
    * Makes a request, and retries temporary failures.
    * @throws `unreachable`, `bad-answer`, or `HttpError` for any status but 2xx.
    */
-  async call(route: string, call: Call = {}): Promise<Answer> {
+  async call(route: string, call: RequestOptions = {}): Promise<HttpResponse> {
     const url = new URL(route, this.url);
     const token = call.token ?? this.#readToken;
     for (const [name, value] of Object.entries(call.query ?? {})) {
@@ -109,11 +109,11 @@ export class Endpoint {
     }
   }
 
-  async text(route: string, call?: Call): Promise<string> {
+  async text(route: string, call?: RequestOptions): Promise<string> {
     return parseUtf8((await this.call(route, call)).body, `the answer of ${this.url.origin}`);
   }
 
-  async json(route: string, call?: Call): Promise<unknown> {
+  async json(route: string, call?: RequestOptions): Promise<unknown> {
     return this.parseJson((await this.call(route, call)).body);
   }
 
@@ -126,7 +126,7 @@ export class Endpoint {
     return new AnchorlogError('bad-answer', `${this.url.origin} ${problem}`);
   }
 
-  async #attempt(url: URL, call: Call, deadline: number): Promise<Answer> {
+  async #attempt(url: URL, call: RequestOptions, deadline: number): Promise<HttpResponse> {
     const { method = 'GET', json, token, accept, idempotencyKey, streamed } = call;
     const headers: Record<string, string> = {};
     if (token !== undefined) headers.Authorization = `Bearer ${token}`;

@@ -10,7 +10,7 @@ import { parsePath } from '../../proofs/tlog/proof-text.js';
 import { checkLogSignature, checkWitnessed } from '../../proofs/tlog/trust.js';
 import { formatNote } from '../../proofs/write/note.js';
 import { Endpoint, type HttpOptions } from './http.js';
-import { lacksFile } from './static-log.js';
+import { isMissingStaticFile } from './static-log.js';
 import { TiledTree } from './tiled-tree.js';
 
 export interface ReaderOptions extends HttpOptions {
@@ -117,7 +117,7 @@ export class LogReader {
    * @throws `error`, unless it shows that the server has only static files.
    */
   async #fallBackToTiles(error: unknown, note?: string): Promise<TiledTree> {
-    if (!lacksFile(error)) throw error;
+    if (!isMissingStaticFile(error)) throw error;
     return new TiledTree(this.#endpoint, note ?? (await this.checkpoint()));
   }
 

@@ -2,18 +2,18 @@ import { randomBytes } from '@noble/hashes/utils.js';
 import { CHAIN_RULE, isChainName } from '../../proofs/anchor/names.js';
 import { hexToBytes, isCount, parseUtf8, toHex } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { rulesNamed } from '../../proofs/hosted/linked-record.js';
+import { rulesForProfile } from '../../proofs/hosted/linked-record.js';
 import { verifyRecordProof } from '../../proofs/hosted/record-proof.js';
 import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
-import { checkLinked } from './appending.js';
 import { asSent } from './as-sent.js';
-import { isAnchorOf, receiptIn, type ClientOptions, type Receipt, type WriteOptions } from './client.js';
+import { anchorMatcher, parseWriteAnswer, type ClientOptions, type Receipt, type WriteOptions } from './client.js';
 import { Connection } from './connection.js';
 import { exportTenant, type Exported, type ExportWriter } from './export.js';
-import type { Answer, Call } from './http.js';
+import type { HttpResponse, RequestOptions } from './http.js';
+import { checkLinkedRecords } from './linked-records.js';
 import { ProofChecker } from './reader.js';
 
 export interface RecordsOptions extends ClientOptions {
@@ -88,15 +88,15 @@ export class RecordsClient {
     const { profile = AAT, idempotencyKey = toHex(randomBytes(16)), wait } = options;
     if (!/^[\x21-\x7e]{1,256}$/.test(idempotencyKey))
       throw new AnchorlogError('bad-argument', 'an idempotency key is one word of up to 256 ASCII characters');
-    const rules = rulesNamed(profile);
+    const rules = rulesForProfile(profile);
     const json = asSent([records].flat(), rules, options.largeNumbers ?? false);
     const tenant = await this.#connection.tenant();
     const query = { profile, wait: wait === 'stored' ? wait : undefined };
     const answer = await this.#call(recordsRoute(chain), { method: 'POST', json, query, idempotencyKey });
 
-    const { receipt, body } = receiptIn(this.#connection.endpoint, answer, json.length);
-    const { position, head } = checkLinked(rules, chain, json, body.records);
-    const isExpectedAnchor = isAnchorOf(tenant, { chain, profile, length: position, head: toHex(head) });
+    const { receipt, body } = parseWriteAnswer(this.#connection.endpoint, answer, json.length);
+    const { position, head } = checkLinkedRecords(rules, chain, json, body.records);
+    const isExpectedAnchor = anchorMatcher(tenant, { chain, profile, length: position, head: toHex(head) });
     if (receipt.published && !isExpectedAnchor(this.#checker.inclusion(receipt.proof, receipt.indexes.at(-1)!))) {
       throw this.#connection.endpoint.badAnswer('proved something else than the last record');
     }
@@ -170,12 +170,12 @@ export class RecordsClient {
   }
 
   /** Checks the token's tenant before a request, because a wrong token would read or erase another tenant's records. */
-  async #call(route: string, call?: Call): Promise<Answer> {
+  async #call(route: string, call?: RequestOptions): Promise<HttpResponse> {
     await this.#connection.tenant();
     return this.#connection.call(route, call);
   }
 
-  async #json(route: string, call?: Call): Promise<unknown> {
+  async #json(route: string, call?: RequestOptions): Promise<unknown> {
     return this.#connection.endpoint.parseJson((await this.#call(route, call)).body);
   }
 

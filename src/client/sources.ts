@@ -1,12 +1,12 @@
 import { toHex } from '../../proofs/encoding.js';
 import { tokensByPrefix } from '../../proofs/read-tokens.js';
-import { tilesOfAnySize } from '../../proofs/tlog/any-size.js';
+import { tilesOfAnySize } from '../../proofs/tlog/any-size-tiles.js';
 import { originHash } from '../../proofs/tlog/checkpoint.js';
 import type { Policy, PolicyWitness } from '../../proofs/tlog/policy.js';
 import { formatTilePath, type TileId } from '../../proofs/tlog/tiles.js';
 import { prefixUrl } from '../../proofs/url.js';
-import { Endpoint, HttpError, isOutage, type Call, type HttpOptions } from './http.js';
-import { lacksFile } from './static-log.js';
+import { Endpoint, HttpError, isOutage, type HttpOptions, type RequestOptions } from './http.js';
+import { isMissingStaticFile } from './static-log.js';
 
 /** After this many, a server is no longer asked on that route, so that an audit does not wait for it at every chain. */
 const MAX_FAILURES_IN_A_ROW = 16;
@@ -68,7 +68,7 @@ function httpSource(url: () => string, options: HttpOptions): Source {
       openRequests.delete(abort);
     }
   }
-  const signed = (route: keyof Source, subject: Uint8Array, query: Call['query']): Promise<unknown> =>
+  const signed = (route: keyof Source, subject: Uint8Array, query: RequestOptions['query']): Promise<unknown> =>
     ask(route, (endpoint) => endpoint.json(`v1/${route}/${toHex(subject)}`, { query }));
   const bytes = async (route: keyof Source, path: string, after?: number): Promise<Uint8Array> =>
     (await ask(route, (endpoint) => endpoint.call(path, { query: { after } }))).body;
@@ -104,6 +104,8 @@ export function httpSources(
     const url = witness ? witness.url : (options.log ?? (policy && logUrlIn(policy, origin)));
     if (url === undefined) return undefined;
     const source = httpSource(() => (witness ? mirrorUrl(url, origin) : url), http);
-    return options.scan && !witness ? { ...source, ...tilesOfAnySize(source, SCAN_CATCH_UP_MS, lacksFile) } : source;
+    return options.scan && !witness
+      ? { ...source, ...tilesOfAnySize(source, SCAN_CATCH_UP_MS, isMissingStaticFile) }
+      : source;
   };
 }

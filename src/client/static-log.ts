@@ -6,6 +6,6 @@ import { HttpError } from './http.js';
 const ANCHORLOG_CODES = ['not-found', 'unknown-log', 'no-checkpoint', 'checkpoints-only', 'opaque-log'];
 
 /** Whether an error is a static server's answer for a file that it lacks, which is 403 or 404. */
-export function lacksFile(error: unknown): boolean {
+export function isMissingStaticFile(error: unknown): boolean {
   return error instanceof HttpError && [403, 404].includes(error.status) && !ANCHORLOG_CODES.includes(error.code);
 }

@@ -9,14 +9,14 @@ import { isJsonObject } from '../../proofs/json/strict.js';
 import { describeError } from '../../proofs/report/answers.js';
 import type { SignatureCheck } from '../../proofs/tlog/keys.js';
 import { chooseOrigin, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
-import { Fault } from '../../proofs/verdict/faults.js';
+import { AnswerFault } from '../../proofs/verdict/faults.js';
 import type { Evidence, Replies, Server, SignedAnswer } from '../../proofs/verdict/inputs.js';
 import { checkReplies, serversOf } from '../../proofs/verdict/poll.js';
 import { areComplete, areQuorum } from '../../proofs/verdict/quorum.js';
 import { checkRoster, type RosterAnswer } from '../../proofs/verdict/roster.js';
-import { StatementChecker, type Answer } from '../../proofs/verdict/statements.js';
+import { StatementChecker, type CheckedAnswer } from '../../proofs/verdict/statements.js';
 import { anchoredLength, checkStatus, vouchedLength, type StatusAnswer } from '../../proofs/verdict/statuses.js';
-import { paced } from './paced.js';
+import { requireMinimumRate } from './minimum-rate.js';
 import type { Source, SourceFinder } from './sources.js';
 
 /** How long to wait for a server that is not needed. Any one honest server may reveal what the others hide. */
@@ -85,18 +85,19 @@ export class StatusClient implements Evidence {
   }
 
   rosters(servers: readonly Server[], tenant: Uint8Array): Promise<Replies> {
-    const check = (server: Server, signed: SignedAnswer): Answer => checkRoster(this.checker, tenant, server, signed);
+    const check = (server: Server, signed: SignedAnswer): CheckedAnswer =>
+      checkRoster(this.checker, tenant, server, signed);
     return this.#askAll(servers, 'roster', tenant, (replies) =>
       this.#areEnough(checkReplies(servers, replies, check).answers),
     );
   }
 
   history(server: Server, tag: Uint8Array): Pages {
-    return paced(async (after) => this.sourceOf(server).history(tag, after));
+    return requireMinimumRate(async (after) => this.sourceOf(server).history(tag, after));
   }
 
   timeline(server: Server, tag: Uint8Array): Pages<string> {
-    return paced(async (after) => {
+    return requireMinimumRate(async (after) => {
       const reply = await this.sourceOf(server).timeline(tag, after, this.nonce);
       if (isJsonObject(reply) && typeof reply.timeline === 'string') return reply.timeline;
       throw malformed('its answer holds no timeline');
@@ -104,19 +105,19 @@ export class StatusClient implements Evidence {
   }
 
   tags(server: Server, tenant: Uint8Array): Pages {
-    return paced(async (after) => this.sourceOf(server).tags(tenant, after));
+    return requireMinimumRate(async (after) => this.sourceOf(server).tags(tenant, after));
   }
 
   /** Fetches and checks one server's status. @throws the reason why the server is silent. */
   async askStatus(server: Server, tag: Uint8Array): Promise<StatusAnswer> {
     const signed = await this.#ask(server, 'status', tag);
-    return inWords(() => checkStatus(this.checker, tag, server, signed));
+    return withReadableErrors(() => checkStatus(this.checker, tag, server, signed));
   }
 
   /** Fetches and checks one server's roster. @throws the reason why the server is silent. */
   async askRoster(server: Server, tenant: Uint8Array): Promise<RosterAnswer> {
     const signed = await this.#ask(server, 'roster', tenant);
-    return inWords(() => checkRoster(this.checker, tenant, server, signed));
+    return withReadableErrors(() => checkRoster(this.checker, tenant, server, signed));
   }
 
   async #ask(server: Server, kind: 'status' | 'roster', subject: Uint8Array): Promise<SignedAnswer> {
@@ -172,7 +173,7 @@ export class StatusClient implements Evidence {
   /**
    * Whether a verdict can do without more answers. Dating the anchors takes a quorum, even where fewer are complete.
    */
-  #areEnough(answers: readonly Answer[]): boolean {
+  #areEnough(answers: readonly CheckedAnswer[]): boolean {
     const { policy } = this.checker;
     const servers = serversOf(answers);
     return areComplete(policy, servers) && areQuorum(policy, servers);
@@ -180,10 +181,10 @@ export class StatusClient implements Evidence {
 }
 
 /** Runs a check, and turns a `Fault`, which has no message, into an error that can be shown to the user. */
-export function inWords<T>(check: () => T): T {
+export function withReadableErrors<T>(check: () => T): T {
   try {
     return check();
   } catch (error) {
-    throw error instanceof Fault ? malformed(describeError(error), error) : error;
+    throw error instanceof AnswerFault ? malformed(describeError(error), error) : error;
   }
 }

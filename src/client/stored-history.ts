@@ -5,7 +5,7 @@ import type { Connection } from './connection.js';
 /**
  * Fetches every anchor of a chain that the log has on disk, published or not. No signature or proof backs the answer.
  */
-export async function storedHistory(
+export async function fetchStoredHistory(
   connection: Connection,
   chain: string,
 ): Promise<{ tag: Uint8Array; history: History }> {

@@ -1,4 +1,4 @@
-import type { Collector } from '../../proofs/options.js';
+import type { EvidenceCollector } from '../../proofs/options.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import type { Report } from '../../proofs/report/report.js';
 import type { SignatureCheck } from '../../proofs/tlog/keys.js';
@@ -7,7 +7,7 @@ import { verifyWith, type ChainInput, type VerifyOptions } from '../../proofs/ve
 import { httpSources } from './sources.js';
 import { StatusClient } from './status-client.js';
 
-export interface AskingOptions {
+export interface NetworkOptions {
   /** The log's URL. By default the one in the policy; with neither, the log is silent. */
   log?: string;
   /** The time-out for each answer. Default 10,000. */
@@ -16,12 +16,12 @@ export interface AskingOptions {
   readTokens?: ReadTokens;
 }
 
-export type VerifyChainOptions = VerifyOptions & AskingOptions;
+export type VerifyChainOptions = VerifyOptions & NetworkOptions;
 
 /** Makes a `Collector` that asks the log and the policy's witnesses over HTTP. @throws `bad-argument` */
 export function httpCollector(
-  options: AskingOptions & { policy?: Policy; scan?: boolean; signatureCheck?: SignatureCheck },
-): Collector {
+  options: NetworkOptions & { policy?: Policy; scan?: boolean; signatureCheck?: SignatureCheck },
+): EvidenceCollector {
   const { scan, signatureCheck } = options;
   const findSource = httpSources(options.policy, options);
   return ({ policy, origin }) => new StatusClient({ policy, origin, findSource, scan, signatureCheck });

@@ -9,8 +9,8 @@ import { RecordsClient } from '../client/records.js';
 import { formatJsonFile } from '../files/json-file.js';
 import { SCOPES } from '../log/auth/grant.js';
 import { POLICY_PATH } from './scratch.js';
-import { OWNER, probe, send, type Caller, type Reply, type TenantScene } from './tenant-scene.js';
-import type { Facts, Test, Trial } from './trial.js';
+import { checkRequest, OWNER, send, type Caller, type Reply, type TenantFixture } from './tenant-fixture.js';
+import type { Checklist, Facts, Test } from './test-runner.js';
 
 // Tests that a token of the right tenant is refused if it lacks the scope, is revoked or has expired.
 
@@ -24,8 +24,8 @@ const HOUR_MS = 3_600_000;
 
 /** Runs the whole export procedure, and audits the result offline. The export stays in the package as a sample. */
 async function exportAndAudit(
-  checklist: Trial,
-  { log: { policy }, files }: TenantScene,
+  checklist: Checklist,
+  { log: { policy }, files }: TenantFixture,
   reader: Caller,
 ): Promise<void> {
   const saved = new Map<string, Buffer>();
@@ -52,20 +52,23 @@ async function exportAndAudit(
   checklist.check('control', `${reader.name}: an export, audited offline`, expected, seen, recheck);
 }
 
-export const ACCESS_TESTS: readonly Test<TenantScene>[] = [
+export const ACCESS_TESTS: readonly Test<TenantFixture>[] = [
   {
     id: 'unauthorized-export',
     title: 'Export without the right to',
     async run(checklist, fixture) {
       const { log } = fixture;
       const reader = { ...(await log.grant(OWNER, ['read'])), name: 'A reader' };
-      await probe(checklist, 'control', reader, READ, OK);
+      await checkRequest(checklist, 'control', reader, READ, OK);
       const others = SCOPES.filter((scope) => scope !== 'read');
       const withoutReadScope = { ...(await log.grant(OWNER, others)), name: 'A token with every scope but "read"' };
-      await probe(checklist, 'attack', withoutReadScope, READ, NO_SCOPE);
-      await probe(checklist, 'attack', { url: log.url, name: 'No token' }, READ, { status: 401, code: 'no-token' });
+      await checkRequest(checklist, 'attack', withoutReadScope, READ, NO_SCOPE);
+      await checkRequest(checklist, 'attack', { url: log.url, name: 'No token' }, READ, {
+        status: 401,
+        code: 'no-token',
+      });
       const operator = { url: log.url, token: log.operatorToken, name: "The operator's token" };
-      await probe(checklist, 'attack', operator, READ, NO_SCOPE);
+      await checkRequest(checklist, 'attack', operator, READ, NO_SCOPE);
       await exportAndAudit(checklist, fixture, reader);
     },
   },
@@ -78,8 +81,8 @@ export const ACCESS_TESTS: readonly Test<TenantScene>[] = [
       checklist.control(`${owner.name}: ${entry}/content`, OK, { ...content });
       const auditor = { ...(await log.grant(OWNER, ['proof', 'read'])), name: 'An auditor' };
       const facts = ({ text }: Reply): Facts => ({ content: text.includes(content.text) });
-      await probe(checklist, 'control', auditor, `${entry}/proof`, { ...OK, content: false }, { facts });
-      await probe(checklist, 'attack', auditor, `${entry}/content`, { ...NO_SCOPE, content: false }, { facts });
+      await checkRequest(checklist, 'control', auditor, `${entry}/proof`, { ...OK, content: false }, { facts });
+      await checkRequest(checklist, 'attack', auditor, `${entry}/content`, { ...NO_SCOPE, content: false }, { facts });
     },
   },
   {
@@ -87,23 +90,30 @@ export const ACCESS_TESTS: readonly Test<TenantScene>[] = [
     title: 'Read with a revoked token',
     async run(checklist, { log, owner }) {
       const reviewer = { ...(await log.grant(OWNER, ['read'])), name: 'A reviewer' };
-      await probe(checklist, 'control', reviewer, READ, OK);
-      await probe(checklist, 'control', owner, `DELETE /v1/tokens/${reviewer.id}`, { status: 204 });
-      await probe(checklist, 'attack', reviewer, READ, BAD_TOKEN);
+      await checkRequest(checklist, 'control', reviewer, READ, OK);
+      await checkRequest(checklist, 'control', owner, `DELETE /v1/tokens/${reviewer.id}`, { status: 204 });
+      await checkRequest(checklist, 'attack', reviewer, READ, BAD_TOKEN);
       const isDenial = (line: string): boolean => line.includes('"access.denied"') && line.includes(reviewer.id);
       const facts = ({ text }: Reply): Facts => ({ denial_recorded: text.split('\n').some(isDenial) });
-      await probe(checklist, 'attack', owner, 'GET /v1/chains/_events/records', { denial_recorded: true }, { facts });
+      await checkRequest(
+        checklist,
+        'attack',
+        owner,
+        'GET /v1/chains/_events/records',
+        { denial_recorded: true },
+        { facts },
+      );
     },
   },
   {
     id: 'expired-access',
     title: 'Read with an expired token',
-    async run(checklist, { log, brief }) {
+    async run(checklist, { log, shortLived: brief }) {
       const unexpired = await log.grant(OWNER, ['read'], new Date(Date.now() + HOUR_MS));
-      await probe(checklist, 'control', { ...unexpired, name: 'A reader before its expiry' }, READ, OK);
+      await checkRequest(checklist, 'control', { ...unexpired, name: 'A reader before its expiry' }, READ, OK);
       while (Date.now() <= brief.expiresAt.getTime()) await sleep(50);
       const facts = ({ json }: Reply): Facts => ({ says_expired: String(json.detail).includes('expired') });
-      await probe(checklist, 'attack', brief, READ, { ...BAD_TOKEN, says_expired: true }, { facts });
+      await checkRequest(checklist, 'attack', brief, READ, { ...BAD_TOKEN, says_expired: true }, { facts });
     },
   },
 ];

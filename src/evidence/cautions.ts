@@ -13,7 +13,7 @@ export interface Caution {
 
 const LOOPBACK = /^https?:\/\/(127\.[\d.]+|\[::1\]|(.*\.)?localhost)(:\d+)?$/;
 
-export function cautionsOf(deployment: Deployment | null, coverage: readonly CoverageMap[]): Caution[] {
+export function findCautions(deployment: Deployment | null, coverage: readonly CoverageMap[]): Caution[] {
   const { key, policy, settings } = deployment ?? {};
   const custody = deployment?.custody ?? [];
   const isInFolder = (what: string): boolean => custody.some((one) => one.holds === what && one.in_log_folder);

@@ -6,12 +6,12 @@ import { readJsonFile, versionOne } from '../files/json-file.js';
 import { readPolicy } from '../files/policy-file.js';
 import { logConfigSchema, type LogConfig } from '../log/config.js';
 import { KEY_FILE, POLICY_FILE } from '../log/folder.js';
-import { databaseOf } from '../service/engine.js';
+import { readDatabaseUrl } from '../service/engine.js';
 import { CONFIG_FILE } from '../service/folder.js';
 import { readCustody, type Custody } from './custody.js';
-import { tryReading, Unread, type Gap } from './reading.js';
+import { PublishableError, readOrNoteGap, type Gap } from './gaps.js';
+import { withReadOnlyStore } from './read-only-store.js';
 import { readRetention, type Retention } from './retention.js';
-import { withReadOnlyStore } from './store-reading.js';
 
 /** What the package says about the real log. Each part is null if it could not be read. */
 export interface Deployment {
@@ -81,16 +81,21 @@ export async function describeDeployment(
   gaps: Gap[],
 ): Promise<Deployment> {
   const secret = { isSecret: true };
-  const key = await tryReading(gaps, "The log's origin and key", () => readPublicKey(folder), secret);
-  const policy = await tryReading(gaps, "The log's policy", () => readPublicPolicy(logPolicy));
-  const config = await tryReading(gaps, "The log's settings", () =>
+  const key = await readOrNoteGap(gaps, "The log's origin and key", () => readPublicKey(folder), secret);
+  const policy = await readOrNoteGap(gaps, "The log's policy", () => readPublicPolicy(logPolicy));
+  const config = await readOrNoteGap(gaps, "The log's settings", () =>
     readJsonFile(join(folder, CONFIG_FILE), logConfigSchema),
   );
-  const store = await tryReading(gaps, "The log's engine", async () => ({ url: await databaseOf(folder) }), secret);
-  const custody = await tryReading(gaps, 'The custody of its keys', () => readCustody(folder, config));
+  const store = await readOrNoteGap(
+    gaps,
+    "The log's engine",
+    async () => ({ url: await readDatabaseUrl(folder) }),
+    secret,
+  );
+  const custody = await readOrNoteGap(gaps, 'The custody of its keys', () => readCustody(folder, config));
 
   async function retention(): Promise<Retention> {
-    if (!config || !store) throw new Unread("they depend on the log's settings and engine");
+    if (!config || !store) throw new PublishableError("they depend on the log's settings and engine");
     const masterKeyFile = resolve(folder, config.master_key_file);
     return withReadOnlyStore(folder, store.url, (view) => readRetention(view, masterKeyFile, tenant));
   }
@@ -100,6 +105,6 @@ export async function describeDeployment(
     engine: store && (store.url === undefined ? 'level' : 'postgresql'),
     settings: config && publicSettings(config, tenant),
     custody,
-    retention: await tryReading(gaps, 'The retention rules in force', retention, secret),
+    retention: await readOrNoteGap(gaps, 'The retention rules in force', retention, secret),
   };
 }

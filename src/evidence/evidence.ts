@@ -4,19 +4,19 @@
 // must never count as passed.
 
 import { ACCESS_TESTS } from './access-tests.js';
-import { cautionsOf, type Caution } from './cautions.js';
+import { findCautions, type Caution } from './cautions.js';
 import type { CoverageMap } from './coverage.js';
 import { describeDeployment, type Deployment } from './deployment.js';
-import type { Files } from './folder.js';
-import { NEGATIVE_TESTS, setNegativeScene } from './negative-tests.js';
-import type { Gap } from './reading.js';
+import type { PackageFiles } from './folder.js';
+import type { Gap } from './gaps.js';
+import { createNegativeFixture, NEGATIVE_TESTS } from './negative-tests.js';
 import { describeRelease, type Release } from './release.js';
 import { addSchemas, RECORD_FORMATS, type RecordFormat } from './schemas.js';
 import { startScratchLog, withScratchFolder } from './scratch.js';
 import { NOTICE, VENDOR_ONLY } from './statements.js';
-import { setTenantScene } from './tenant-scene.js';
+import { createTenantFixture } from './tenant-fixture.js';
 import { TENANT_TESTS } from './tenant-tests.js';
-import { runTests, summarise, type Summary, type TestResult } from './trial.js';
+import { runTests, summarise, type Summary, type TestResult } from './test-runner.js';
 
 /** The content of evidence.json, apart from `files`, which gives the SHA-256 of each other file by its path. */
 export interface Evidence {
@@ -38,21 +38,21 @@ export interface Evidence {
   vendor_only: typeof VENDOR_ONLY;
 }
 
-export interface Sources {
+export interface EvidenceSources {
   logDir?: string;
   logPolicy?: string;
   tenant?: string;
 }
 
-function runAllTests(files: Files): Promise<Evidence['tests']> {
+function runAllTests(files: PackageFiles): Promise<Evidence['tests']> {
   return withScratchFolder(async (folder) => {
     const starting = startScratchLog(folder, files);
     // Set up the tenant fixture first, so that its short-lived token expires while the other tests run. If the setup
     // fails, the tests that need it report that.
-    const tenantFixture = starting.then((log) => setTenantScene(log, files));
+    const tenantFixture = starting.then((log) => createTenantFixture(log, files));
     await Promise.allSettled([tenantFixture]);
     try {
-      const negativeFixture = starting.then((log) => setNegativeScene(log, files));
+      const negativeFixture = starting.then((log) => createNegativeFixture(log, files));
       const negative = await runTests(NEGATIVE_TESTS, negativeFixture);
       return { negative, cross_tenant: await runTests([...TENANT_TESTS, ...ACCESS_TESTS], tenantFixture) };
     } finally {
@@ -65,7 +65,11 @@ function runAllTests(files: Files): Promise<Evidence['tests']> {
  * Describes the deployment and the release, and runs the tests. Every file that the result refers to is added to
  * `files`.
  */
-export async function gatherEvidence(sources: Sources, coverage: CoverageMap[], files: Files): Promise<Evidence> {
+export async function gatherEvidence(
+  sources: EvidenceSources,
+  coverage: CoverageMap[],
+  files: PackageFiles,
+): Promise<Evidence> {
   const gaps: Gap[] = [];
   const { logDir } = sources;
   const deployment = logDir === undefined ? null : await describeDeployment(logDir, sources, gaps);
@@ -85,7 +89,7 @@ export async function gatherEvidence(sources: Sources, coverage: CoverageMap[], 
     notice: NOTICE,
     summary: summarise([...tests.negative, ...tests.cross_tenant]),
     gaps,
-    cautions: cautionsOf(deployment, coverage),
+    cautions: findCautions(deployment, coverage),
     release,
     record_formats: RECORD_FORMATS,
     tests,

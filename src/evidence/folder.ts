@@ -5,16 +5,16 @@ import { wrongCall } from '../../proofs/errors.js';
 import { fileError } from '../files/files.js';
 
 /** The package's files by their paths within it. They stay in memory until all are made. */
-export type Files = Map<string, string | Uint8Array>;
+export type PackageFiles = Map<string, string | Uint8Array>;
 
 export const sha256Hex = (content: string | Uint8Array): string => hash('sha256', content, 'hex');
 
-export function digestsOf(files: Files): Record<string, string> {
+export function digestsOf(files: PackageFiles): Record<string, string> {
   return Object.fromEntries([...files.keys()].sort().map((path) => [path, sha256Hex(files.get(path)!)]));
 }
 
 /** Lists the files' digests in the format that `sha256sum -c` reads. */
-export function digestList(files: Files): string {
+export function digestList(files: PackageFiles): string {
   return Object.entries(digestsOf(files))
     .map(([path, digest]) => `${digest}  ${path}\n`)
     .join('');
@@ -31,7 +31,7 @@ export async function requireEmptyFolder(folder: string): Promise<void> {
 /**
  * Writes the package. After a failure it removes what it wrote, so that half a package is not mistaken for a whole one.
  */
-export async function writeFiles(folder: string, files: Files): Promise<void> {
+export async function writeFiles(folder: string, files: PackageFiles): Promise<void> {
   await requireEmptyFolder(folder);
   const written: string[] = [];
   for (const [name, content] of files) {

@@ -11,8 +11,8 @@ import { linkTo, list, literal, page, shell, table } from './markdown.js';
 import { CODE_LIST_PATH, type Release } from './release.js';
 import { EXAMPLE, type RecordFormat } from './schemas.js';
 import { CHECKPOINTS, EXPORT_COMMANDS, FAILURE_POLICIES, KEYS, RETENTION } from './statements.js';
+import type { Summary } from './test-runner.js';
 import { resultsTable, TESTS_PAGE } from './tests-page.js';
-import type { Summary } from './trial.js';
 
 export const [INDEX_FILE, JSON_FILE, SUMS_FILE] = ['index.md', 'evidence.json', 'SHA256SUMS'];
 

@@ -4,26 +4,26 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import { Client } from '../client/client.js';
 import { Recorder } from '../recorder/recorder.js';
-import { Bench } from './bench.js';
-import type { Files } from './folder.js';
-import { jsonLines, link, sampleChain, type Linked } from './sample-chain.js';
-import type { Holder, ScratchLog } from './scratch.js';
-import type { Facts, Test } from './trial.js';
+import type { PackageFiles } from './folder.js';
+import { jsonLines, relink, sampleChain, type SampleRecord } from './sample-chain.js';
+import { SampleVerifier } from './sample-verifier.js';
+import type { ScratchLog, ScratchToken } from './scratch.js';
+import type { Facts, Test } from './test-runner.js';
 
 const [TENANT, OTHER_TENANT, CHAIN] = ['acme', 'globex', 'orders'];
 const ANCHORED_LENGTHS = [2, 4, 6];
 
 interface NegativeFixture {
   log: ScratchLog;
-  files: Files;
-  writer: Holder;
-  verifier: Bench;
-  original: Linked[];
+  files: PackageFiles;
+  writer: ScratchToken;
+  verifier: SampleVerifier;
+  original: SampleRecord[];
   /** The other tenant's anchored chain of the same name. */
-  foreign: Linked[];
+  foreign: SampleRecord[];
 }
 
-async function anchorSample(log: ScratchLog, writer: Holder, tenant: string): Promise<Linked[]> {
+async function anchorSample(log: ScratchLog, writer: ScratchToken, tenant: string): Promise<SampleRecord[]> {
   const records = sampleChain(tenant, CHAIN);
   const heads = ANCHORED_LENGTHS.map((length) => ({ length, head: records[length - 1]!.hash }));
   await new Client({ ...writer, policy: log.policy }).anchor(
@@ -32,11 +32,11 @@ async function anchorSample(log: ScratchLog, writer: Holder, tenant: string): Pr
   return records;
 }
 
-export async function setNegativeScene(log: ScratchLog, files: Files): Promise<NegativeFixture> {
+export async function createNegativeFixture(log: ScratchLog, files: PackageFiles): Promise<NegativeFixture> {
   const writer = await log.grant(TENANT);
   const original = await anchorSample(log, writer, TENANT);
   const foreign = await anchorSample(log, await log.grant(OTHER_TENANT), OTHER_TENANT);
-  return { log, files, writer, original, foreign, verifier: await Bench.open(log, files, TENANT, CHAIN) };
+  return { log, files, writer, original, foreign, verifier: await SampleVerifier.open(log, files, TENANT, CHAIN) };
 }
 
 const verified = (covered: number): Facts => ({ verdict: 'verified', covered });
@@ -51,7 +51,7 @@ function tamperingTest(
   id: string,
   title: string,
   what: string,
-  mutate: (fixture: NegativeFixture) => Linked[],
+  mutate: (fixture: NegativeFixture) => SampleRecord[],
   expected: Facts,
   alone = expected,
 ): Test<NegativeFixture> {
@@ -61,8 +61,8 @@ function tamperingTest(
     async run(checklist, fixture) {
       const { verifier, original } = fixture;
       const untouched = { name: 'original', what: 'The untouched chain', text: jsonLines(original) };
-      await verifier.examine(checklist, 'control', { ...untouched, expected: verified(original.length) });
-      await verifier.examine(checklist, 'attack', {
+      await verifier.verify(checklist, 'control', { ...untouched, expected: verified(original.length) });
+      await verifier.verify(checklist, 'attack', {
         name: id,
         what,
         text: jsonLines(mutate(fixture)),
@@ -73,7 +73,7 @@ function tamperingTest(
   };
 }
 
-function withDecisionAllow(record: Linked): Linked {
+function withDecisionAllow(record: SampleRecord): SampleRecord {
   return { ...record, authority: { ...(record.authority as object), decision: 'allow' } };
 }
 
@@ -129,8 +129,8 @@ const omission: Test<NegativeFixture> = {
     checklist.control('A call of the guarded tool', { ran: true, recorded: true }, toolFacts('refund'));
     checklist.attack('A call of the tool with no guard', { ran: true, recorded: false }, toolFacts('erase'));
     const expected = { verdict: 'verified', warns_of_omissions: true };
-    const verifier = await Bench.open(log, files, TENANT, chain);
-    await verifier.examine(checklist, 'attack', {
+    const verifier = await SampleVerifier.open(log, files, TENANT, chain);
+    await verifier.verify(checklist, 'attack', {
       name: omission.id,
       what: 'The chain that lacks that call',
       text,
@@ -159,7 +159,7 @@ export const NEGATIVE_TESTS: readonly Test<NegativeFixture>[] = [
     'Insert a record in the middle',
     'A well-linked record put in at 3, and the rest renumbered',
     ({ original }) => [
-      ...link([...original.slice(0, 2), withDecisionAllow(original[2]!)]),
+      ...relink([...original.slice(0, 2), withDecisionAllow(original[2]!)]),
       ...original.slice(2).map((record, index) => ({ ...record, sequence: index + 4 })),
     ],
     failed('link-mismatch', 4),
@@ -183,7 +183,7 @@ export const NEGATIVE_TESTS: readonly Test<NegativeFixture>[] = [
     '6-replace-the-chain',
     'Replace the whole chain',
     'Every record given another actor, and every hash made anew',
-    ({ original }) => link(original.map((record) => ({ ...record, actor: { type: 'agent', id: 'agt_2' } }))),
+    ({ original }) => relink(original.map((record) => ({ ...record, actor: { type: 'agent', id: 'agt_2' } }))),
     failed('replaced', 2),
     LOOKS_SOUND,
   ),
@@ -192,7 +192,7 @@ export const NEGATIVE_TESTS: readonly Test<NegativeFixture>[] = [
     '8-copy-to-another-tenant',
     'Copy a valid record to another tenant',
     "Record 3 taken from another tenant's chain of the same name, and every hash made anew",
-    ({ original, foreign }) => link(original.with(2, foreign[2]!)),
+    ({ original, foreign }) => relink(original.with(2, foreign[2]!)),
     failed('chain-mismatch', 3),
   ),
 ];

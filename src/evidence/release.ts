@@ -3,7 +3,7 @@ import { readdir, readFile, realpath } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { digestList, sha256Hex, type Files } from './folder.js';
+import { digestList, sha256Hex, type PackageFiles } from './folder.js';
 
 export const CODE_LIST_PATH = 'release/code.sha256';
 
@@ -35,12 +35,12 @@ async function readManifest(folder: string): Promise<Manifest> {
   return JSON.parse(await readFile(join(folder, 'package.json'), 'utf8')) as Manifest;
 }
 
-async function readInstalledCode(): Promise<Files> {
+async function readInstalledCode(): Promise<PackageFiles> {
   const entries = await readdir(join(ROOT, 'dist'), { recursive: true, withFileTypes: true });
   const paths = entries
     .filter((entry) => !entry.isDirectory() && !NEVER_RUN.test(entry.name))
     .map(({ parentPath, name }) => join(parentPath, name));
-  const code: Files = new Map();
+  const code: PackageFiles = new Map();
   for (const path of [join(ROOT, 'package.json'), ...paths]) {
     code.set(relative(ROOT, path).replaceAll(sep, '/'), await readFile(path));
   }
@@ -76,7 +76,7 @@ async function installedDependencies(): Promise<Release['dependencies']> {
   return [...found.keys()].sort().map((key) => found.get(key)!);
 }
 
-export async function describeRelease(files: Files): Promise<Release> {
+export async function describeRelease(files: PackageFiles): Promise<Release> {
   const { name, version } = await readManifest(ROOT);
   const list = digestList(await readInstalledCode());
   files.set(CODE_LIST_PATH, list);

@@ -2,8 +2,8 @@ import { DEFAULT_SETTINGS, describeSettings, type Settings } from '../records/se
 import { tenantNames } from '../records/storage/layout.js';
 import { MasterKey } from '../records/storage/master-key.js';
 import { Tenants } from '../records/tenant.js';
-import { Unread } from './reading.js';
-import type { ReadOnlyStore } from './store-reading.js';
+import { PublishableError } from './gaps.js';
+import type { ReadOnlyStore } from './read-only-store.js';
 
 type Rules = Pick<Settings, 'content_retention_seconds' | 'protected_fields' | 'former_fields'>;
 
@@ -43,6 +43,6 @@ export async function readRetention(
   }
   // Do not fall back to the default settings, because that would hide a misspelt name.
   if (distinct.size === 0)
-    throw new Unread(`the log has no hosted records and no settings of the tenant ${onlyTenant}`);
+    throw new PublishableError(`the log has no hosted records and no settings of the tenant ${onlyTenant}`);
   return { tenant: onlyTenant, rules: [...distinct.values()], vocabulary: describeSettings(settings).vocabulary };
 }

@@ -2,7 +2,7 @@ import { toHex } from '../../proofs/encoding.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import { AAT, AAT_GENESIS, aatDigest } from '../../proofs/profiles/aat.js';
 
-export type Linked = JsonObject & { previous_hash: string; hash: string };
+export type SampleRecord = JsonObject & { previous_hash: string; hash: string };
 
 const STEPS = [
   ['task.started', 'open', 'ticket/1', 'allow', 'accepted'],
@@ -14,7 +14,7 @@ const STEPS = [
 ] as const;
 
 /** Numbers the records from 1, and recomputes every link and hash. */
-export function link(records: readonly JsonObject[]): Linked[] {
+export function relink(records: readonly JsonObject[]): SampleRecord[] {
   let previous = AAT_GENESIS;
   return records.map((record, index) => {
     const placed = { ...record, sequence: index + 1, previous_hash: previous };
@@ -24,9 +24,9 @@ export function link(records: readonly JsonObject[]): Linked[] {
 }
 
 /** Six made-up records. The third is a denial, which the tests tamper with. */
-export function sampleChain(tenant: string, chain: string): Linked[] {
+export function sampleChain(tenant: string, chain: string): SampleRecord[] {
   const recorded_at = new Date().toISOString();
-  return link(
+  return relink(
     STEPS.map(([event_type, verb, resource, decision, state]) => ({
       chain_id: chain,
       tenant,

@@ -2,7 +2,7 @@ import { canonicalJson } from '../../proofs/json/canonical.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import { NO_CONTENT } from '../../proofs/profiles/nhe.js';
 import { formatJsonFile } from '../files/json-file.js';
-import type { Files } from './folder.js';
+import type { PackageFiles } from './folder.js';
 import { sampleChain } from './sample-chain.js';
 
 // JSON Schemas of one record, as the verifier accepts it. A test compares them with the profiles' own checks, so change
@@ -111,7 +111,7 @@ export const RECORD_FORMATS: readonly RecordFormat[] = [
 
 export const EXAMPLE = { record: `schemas/${AAT}.example.json`, hashed: `schemas/${AAT}.example.hashed` };
 
-export function addSchemas(files: Files): void {
+export function addSchemas(files: PackageFiles): void {
   for (const [profile, schema] of Object.entries(RECORD_SCHEMAS)) {
     files.set(`schemas/${profile}.json`, formatJsonFile(schema));
   }

@@ -11,12 +11,12 @@ import { readPolicy } from '../files/policy-file.js';
 import { readTokenFile } from '../files/token-file.js';
 import { SCOPES, type Scope } from '../log/auth/grant.js';
 import { OPERATOR_TOKEN_FILE } from '../log/folder.js';
-import type { Files } from './folder.js';
+import type { PackageFiles } from './folder.js';
 
 export const POLICY_PATH = 'tests/policy';
 
 /** A token of the scratch log, with its ID and the log's URL. */
-export interface Holder {
+export interface ScratchToken {
   id: string;
   url: string;
   token: string;
@@ -28,7 +28,7 @@ export interface ScratchLog {
   url: string;
   policy: Policy;
   operatorToken: string;
-  grant(tenant: string, scopes?: readonly Scope[], expiresAt?: Date): Promise<Holder>;
+  grant(tenant: string, scopes?: readonly Scope[], expiresAt?: Date): Promise<ScratchToken>;
   stop(): Promise<void>;
 }
 
@@ -52,7 +52,7 @@ function offlinePolicy({ logs, witnesses, quorum }: Policy): string {
   ].join('\n');
 }
 
-export async function startScratchLog(folder: string, files: Files): Promise<ScratchLog> {
+export async function startScratchLog(folder: string, files: PackageFiles): Promise<ScratchLog> {
   const { log, policyFile, stop } = await startDevStack(folder, 0, () => undefined);
   try {
     const { url } = log;

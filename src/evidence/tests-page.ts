@@ -1,6 +1,6 @@
 import type { Evidence } from './evidence.js';
 import { linkTo, literal, page, shell, table } from './markdown.js';
-import type { Check, Facts, TestResult } from './trial.js';
+import type { Check, Facts, TestResult } from './test-runner.js';
 
 export const TESTS_PAGE = 'tests.md';
 

@@ -14,7 +14,7 @@ export class ByteReader {
    * Takes up to `count` items that each have a 16-bit length prefix. It does not wait: it returns only the items that
    * are already buffered in full, which may be none.
    */
-  takeSized(count: number): Buffer[] {
+  takeLengthPrefixed(count: number): Buffer[] {
     const buffer = this.#buffer;
     const items: Buffer[] = [];
     let offset = 0;
@@ -46,7 +46,7 @@ export class ByteReader {
   }
 }
 
-export function readingFile(path: string, chunkBytes?: number): { reader: ByteReader; close: () => void } {
+export function openByteReader(path: string, chunkBytes?: number): { reader: ByteReader; close: () => void } {
   const stream = createReadStream(path, { highWaterMark: chunkBytes });
   const chunks = stream[Symbol.asyncIterator]() as AsyncIterator<Buffer>;
   const reader = new ByteReader(() =>

@@ -6,14 +6,14 @@ import { CONSISTENCY_HEADER } from '../../proofs/tlog/consistency-proof.js';
 import { INCLUSION_HEADER } from '../../proofs/tlog/inclusion-proof.js';
 import { MAX_NOTE_LENGTH } from '../../proofs/tlog/note.js';
 import { splitProofText } from '../../proofs/tlog/proof-text.js';
-import { inFile, readSmallFile } from './files.js';
+import { readSmallFile, withPathInErrors } from './files.js';
 
 /**
  * Reads the signed note from a checkpoint file, or from the end of a proof file. It checks the form, but no signature.
  */
-export async function checkpointIn(path: string): Promise<string> {
+export async function readCheckpointFile(path: string): Promise<string> {
   const bytes = await readSmallFile(path, MAX_NOTE_LENGTH);
-  return inFile(path, () => {
+  return withPathInErrors(path, () => {
     if (bytes[0] === SIGN1_TAG)
       throw malformed('a COSE receipt holds no checkpoint; give a checkpoint or a text proof');
     const text = parseUtf8(bytes, 'the file');

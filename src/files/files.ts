@@ -36,7 +36,7 @@ export async function readSmallFile(path: string, limit: number): Promise<Buffer
 }
 
 /** Runs `parse`, and puts the file's path before the message of any `AnchorlogError` that it throws. */
-export function inFile<T>(path: string, parse: () => T): T {
+export function withPathInErrors<T>(path: string, parse: () => T): T {
   try {
     return parse();
   } catch (cause) {

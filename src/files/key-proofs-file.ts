@@ -3,7 +3,7 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import { readSmallFile } from './files.js';
 
 /** A `catch` handler that turns a missing file into undefined, and rethrows any other error. */
-export function unlessMissing(error: unknown): undefined {
+export function ignoreMissingFile(error: unknown): undefined {
   if (error instanceof AnchorlogError && error.code === 'no-file') return undefined;
   throw error;
 }
@@ -14,5 +14,5 @@ export function proofsPath(historyPath: string): string {
 }
 
 export async function readProofsFile(historyPath: string): Promise<string | undefined> {
-  return (await readSmallFile(proofsPath(historyPath), MAX_PROOFS_FILE_BYTES).catch(unlessMissing))?.toString();
+  return (await readSmallFile(proofsPath(historyPath), MAX_PROOFS_FILE_BYTES).catch(ignoreMissingFile))?.toString();
 }

@@ -3,7 +3,7 @@ import { quote, wrongCall } from '../../proofs/errors.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
 import { parsePolicy, policyLines, policyWords } from '../../proofs/tlog/policy-text.js';
 import type { Policy, PolicyWitness } from '../../proofs/tlog/policy.js';
-import { inFile, replaceFile } from './files.js';
+import { replaceFile, withPathInErrors } from './files.js';
 import { readPolicyText } from './policy-file.js';
 
 /** The name of the group that `quorum all|any|NUMBER` generates. Each such command replaces it. */
@@ -23,13 +23,13 @@ export class PolicyEditor {
 
   static async open(path: string, { create = false } = {}): Promise<PolicyEditor> {
     const text = create && !existsSync(path) ? 'quorum none' : await readPolicyText(path);
-    inFile(path, () => parsePolicy(text));
+    withPathInErrors(path, () => parsePolicy(text));
     if (text.includes('\ufffd')) throw wrongCall(`${path} has a comment that is not UTF-8, which saving would spoil`);
     return new PolicyEditor(path, text);
   }
 
   get policy(): Policy {
-    return inFile(`${this.#path} was not changed`, () => parsePolicy(this.#lines.join('\n')));
+    return withPathInErrors(`${this.#path} was not changed`, () => parsePolicy(this.#lines.join('\n')));
   }
 
   /** Inserts a line after the others of its kind, and before the lines that may refer to it. */

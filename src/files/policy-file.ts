@@ -1,6 +1,6 @@
 import { MAX_POLICY_BYTES, parsePolicy } from '../../proofs/tlog/policy-text.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
-import { inFile, readSmallFile } from './files.js';
+import { readSmallFile, withPathInErrors } from './files.js';
 
 export async function readPolicyText(path: string): Promise<string> {
   return (await readSmallFile(path, MAX_POLICY_BYTES)).toString();
@@ -8,5 +8,5 @@ export async function readPolicyText(path: string): Promise<string> {
 
 export async function readPolicy(path: string): Promise<Policy> {
   const text = await readPolicyText(path);
-  return inFile(path, () => parsePolicy(text));
+  return withPathInErrors(path, () => parsePolicy(text));
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { tokensByPrefix, type ReadTokens } from '../../proofs/read-tokens.js';
-import { inFile } from './files.js';
+import { withPathInErrors } from './files.js';
 import { readJsonFile, versionOne } from './json-file.js';
 
 const SHAPE = 'expected {"version": 1, "tokens": {"URL": "TOKEN"}}';
@@ -13,6 +13,6 @@ const schema = z.strictObject(
 
 export async function readReadTokens(path: string): Promise<ReadTokens> {
   const { tokens } = await readJsonFile(path, schema);
-  inFile(path, () => tokensByPrefix(tokens));
+  withPathInErrors(path, () => tokensByPrefix(tokens));
   return tokens;
 }

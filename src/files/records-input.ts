@@ -17,7 +17,7 @@ export const STANDARD_INPUT = '-';
  * @param onRead gets the number of bytes that were read from disk since its last call, for a progress bar.
  */
 export async function* readInput(path: string, onRead?: (bytes: number) => void): AsyncGenerator<Uint8Array> {
-  const file = path === STANDARD_INPUT ? process.stdin : readStored(path);
+  const file = path === STANDARD_INPUT ? process.stdin : readRawFile(path);
   const gunzip = /\.gz$/i.test(path) ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
   // `pipeline` passes an error of either stream on to the decompressed stream, so its callback has nothing to do.
   const bytes: Readable = gunzip ? pipeline(file, gunzip, () => undefined) : file;
@@ -38,13 +38,13 @@ export async function* readInput(path: string, onRead?: (bytes: number) => void)
   }
   // Node stops decompressing at a zero byte after a gzip member. Refuse such a file, because what follows would go
   // unchecked, although `zcat -f` would show it as records.
-  if (gunzip && gunzip.bytesWritten < Math.max(bytesRead(), await sizeOf(path))) {
+  if (gunzip && gunzip.bytesWritten < Math.max(bytesRead(), await inputSize(path))) {
     throw new AnchorlogError('unreadable', `${path} is not a whole gzip file: other bytes follow its packed data`);
   }
 }
 
 /** Streams a file as it is on disk, without decompressing it. */
-export function readStored(path: string): Readable {
+export function readRawFile(path: string): Readable {
   return createReadStream(path, { highWaterMark: CHUNK_BYTES });
 }
 
@@ -72,7 +72,7 @@ async function salvageGzipStart(path: string): Promise<Uint8Array> {
 }
 
 /** Returns a file's size on disk, or 0 for standard input. @throws if it is missing or is a folder. */
-export async function sizeOf(path: string): Promise<number> {
+export async function inputSize(path: string): Promise<number> {
   if (path === STANDARD_INPUT) return 0;
   const stats = await stat(path).catch((cause: unknown) => {
     throw fileError('read', path, cause);

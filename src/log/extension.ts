@@ -7,12 +7,12 @@ import type { TokenObserver } from './auth/tokens.js';
 import type { WriteAuth } from './auth/write-auth.js';
 import type { LogConfig } from './config.js';
 import type { Log } from './log.js';
-import type { Reads, TreeSoFar } from './sequence/sequencer.js';
+import type { BatchReads, BatchTree } from './sequence/sequencer.js';
 
-export interface ExtensionParts {
+export interface ExtensionContext {
   folder: string;
   log: Log;
-  gate: WriteAuth;
+  writeAuth: WriteAuth;
   config: LogConfig;
   logger: Logger;
 }
@@ -35,17 +35,17 @@ export interface NamedChain {
 }
 
 /** Stores the names of chains that are anchored from outside. `tree` does not have the request's own anchors yet. */
-export interface NameKeeper {
+export interface ChainNameStore {
   /** Returns the keys that `missingNames` will read, so that they can be prefetched. */
-  keysToCheck(chains: readonly NamedChain[], tree: TreeSoFar): Buffer[];
+  keysToCheck(chains: readonly NamedChain[], tree: BatchTree): Buffer[];
   /** Returns a write for each of the chains that has no readable name in the store. */
-  missingNames(chains: readonly NamedChain[], tree: TreeSoFar, reads: Reads): Promise<Write[]>;
+  missingNames(chains: readonly NamedChain[], tree: BatchTree, reads: BatchReads): Promise<Write[]>;
 }
 
 /** What an extension adds to a request that anchors chains. */
 export interface AnchorHooks {
   hosted: HostedKeys;
-  names: NameKeeper;
+  names: ChainNameStore;
 }
 
 /** What hosted records add to the log. They plug in through this interface, so that the log need not import them. */

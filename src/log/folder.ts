@@ -6,7 +6,7 @@ import { createFile, OWNER_ONLY } from '../files/files.js';
 import { formatJsonFile, readJsonFile } from '../files/json-file.js';
 import { createKeyFile, requireKeyName, type ServerKey } from '../files/key-file.js';
 import { nextKeyFile, openOwnStore, readKeys, rotateKey, type Rotation } from '../service/admin/rotation.js';
-import { databaseOf, openEngine } from '../service/engine.js';
+import { openEngine, readDatabaseUrl } from '../service/engine.js';
 import {
   claimFolder,
   CONFIG_FILE,
@@ -74,7 +74,7 @@ export async function openLogStoreToRecover(folder: string, signer: ServerKey): 
     return await openOwnStore(folder, 'log', signer, { orOlder: true });
   } catch (error) {
     if (!(error instanceof StoreError && ['missing', 'foreign'].includes(error.code))) throw error;
-    const store = await openEngine(folder, await databaseOf(folder), { create: true });
+    const store = await openEngine(folder, await readDatabaseUrl(folder), { create: true });
     const writes = [
       ownerWrite(ownerOf(signer)),
       markWrite('recover'),

@@ -13,23 +13,23 @@ import { signersOf, type Signer } from '../../proofs/write/note.js';
 import { Problem } from '../service/http/problem.js';
 import type { LogView } from '../service/http/view.js';
 import { markWrite, readMark, requireFinished } from '../service/store-mark.js';
-import { Replica } from '../store/sharing.js';
-import { damaged, StoreError, type Store, type StoreView } from '../store/store.js';
+import { CachedState } from '../store/sharing.js';
+import { haltAsDamaged, StoreError, type Store, type StoreView } from '../store/store.js';
 import type { Clock } from '../time/clock.js';
-import { loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
+import { loadCheckpoint, requireCheckpointInTree, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { Layout } from '../tree/layout.js';
 import type { Tree } from '../tree/tree.js';
-import { Rates } from './auth/rates.js';
+import { TenantRateLimiter } from './auth/rate-limiter.js';
 import type { LogConfig } from './config.js';
-import { Peers } from './peers.js';
+import { LeaderLease } from './leader-lease.js';
 import { OfflineWitnessState } from './publish/offline-witness-state.js';
-import { Publication, type Caller } from './publish/publication.js';
+import { Publication, type WaitingClient } from './publish/publication.js';
 import { Publisher } from './publish/publisher.js';
 import { httpTransport, type Transport } from './publish/transport.js';
 import { WitnessClient } from './publish/witness-client.js';
 import { minIntervals } from './publish/witness-throttle.js';
-import { Sequencer, type Job, type Weight } from './sequence/sequencer.js';
-import { Shares } from './sequence/shares.js';
+import { Sequencer, type Job, type JobSize } from './sequence/sequencer.js';
+import { TenantBudget } from './sequence/tenant-budget.js';
 import { loadLog } from './stored-log.js';
 
 export const LOG_LAYOUT = new Layout(Buffer.from('T'));
@@ -37,9 +37,9 @@ export const LOG_LAYOUT = new Layout(Buffer.from('T'));
 /**
  * Estimates the memory that a waiting request holds: the request, each item, and its bytes both encoded and decoded.
  */
-const estimateMemory = ({ items, bytes }: Weight): number => 16_384 + 512 * items + 3 * bytes;
+const estimateMemory = ({ items, bytes }: JobSize): number => 16_384 + 512 * items + 3 * bytes;
 
-export interface LogParts {
+export interface LogOptions {
   store: Store;
   signer: Signer;
   policy: Policy;
@@ -60,14 +60,14 @@ export class Log {
   readonly publication: Publication;
   readonly publisher: Publisher;
   readonly sequencer: Sequencer;
-  readonly #rateLimiter: Rates;
+  readonly #rateLimiter: TenantRateLimiter;
   /** The memory of requests that are stored and are waiting for their checkpoint to be published. */
-  readonly #waitingBudget: Shares;
-  readonly carried: OfflineWitnessState;
-  readonly parts: LogParts;
+  readonly #waitingBudget: TenantBudget;
+  readonly offlineState: OfflineWitnessState;
+  readonly options: LogOptions;
   readonly #stop = new AbortController();
-  readonly #cachedState: Replica;
-  readonly #leaderLease: Peers | undefined;
+  readonly #cachedState: CachedState;
+  readonly #leaderLease: LeaderLease | undefined;
   /** Whether the store has the mark `restored`. The next commit that adds leaves removes it. */
   #isRestored: boolean;
   /** The generation of a shared database to which the publisher's start check applies. */
@@ -75,11 +75,11 @@ export class Log {
   #stopping = false;
 
   private constructor(
-    options: LogParts,
+    options: LogOptions,
     tree: Tree,
     publication: Publication,
     offlineState: OfflineWitnessState,
-    cachedState: Replica,
+    cachedState: CachedState,
     stored: SignedCheckpoint,
     isRestored: boolean,
   ) {
@@ -93,25 +93,25 @@ export class Log {
     );
     const heartbeatMs = config.heartbeat_seconds * 1000;
 
-    this.#rateLimiter = new Rates(config);
-    this.#waitingBudget = new Shares(config.waiting_bytes, config.tenant_share);
+    this.#rateLimiter = new TenantRateLimiter(config);
+    this.#waitingBudget = new TenantBudget(config.waiting_bytes, config.tenant_share);
     this.#cachedState = cachedState;
     this.#isRestored = isRestored;
     this.#generation = store.shared?.generation;
     if (store.shared) for (const client of clients) client.refresh = () => cachedState.refresh();
     this.#leaderLease =
       store.shared &&
-      new Peers({
+      new LeaderLease({
         store,
         shared: store.shared,
-        replica: cachedState,
+        cachedState,
         logger,
-        hasChecked: () => this.#hasPassedOwnStartCheck,
+        hasPassedOwnStartCheck: () => this.#hasPassedOwnStartCheck,
         isFailing: () => this.publisher.isFailing,
-        onLeading: (isNew) => (isNew ? this.publisher.checkAgain() : this.publisher.beat()),
+        onLeading: (isNew) => (isNew ? this.publisher.repeatStartCheck() : this.publisher.sendHeartbeat()),
       });
-    this.parts = options;
-    this.carried = offlineState;
+    this.options = options;
+    this.offlineState = offlineState;
     this.tree = tree;
     this.publication = publication;
     this.publisher = new Publisher({
@@ -119,7 +119,7 @@ export class Log {
       clients,
       store,
       publication,
-      carried: offlineState,
+      offlineState,
       stored,
       needsEveryWitness: isRestored,
       heartbeatMs,
@@ -133,8 +133,8 @@ export class Log {
       signer,
       clock,
       limits: { items: config.pool_items, bytes: config.pool_bytes, tenantShare: config.tenant_share },
-      inTurn: (write) =>
-        cachedState.inTurn((commit) => {
+      withWriteLock: (write) =>
+        cachedState.withWriteLock((commit) => {
           // The database may have been replaced while the batch waited.
           if (store.shared) this.#requireStartCheck();
           return write(commit);
@@ -154,7 +154,7 @@ export class Log {
    * Loads the log from its store. It contacts no witness until `start`.
    * @throws `damaged` unless the stored tree is the one that the stored checkpoint signs.
    */
-  static async open(options: LogParts): Promise<Log> {
+  static async open(options: LogOptions): Promise<Log> {
     const { store, policy, signer } = options;
     checkPolicy(policy, signer);
     const isRestored = (await requireFinished(store)) === 'restored';
@@ -168,7 +168,7 @@ export class Log {
       throw new AnchorlogError('bad-policy', 'a witness with no URL needs a log on Level, which has one process');
     }
     const { tree, latest: stored, published } = await loadLog(store, LOG_LAYOUT, signer);
-    const cachedState: Replica = new Replica(store, (view) => log.#reload(view));
+    const cachedState: CachedState = new CachedState(store, (view) => log.#reload(view));
     const publication = new Publication(tree, policy, cachedState, published);
     const log = new Log(
       options,
@@ -192,8 +192,8 @@ export class Log {
    * with it.
    */
   start(): void {
-    const { policy, logger } = this.parts;
-    if (this.carried.stale) this.tree.store.halt(this.carried.stale);
+    const { policy, logger } = this.options;
+    if (this.offlineState.staleError) this.tree.store.halt(this.offlineState.staleError);
     else if (
       policy.quorum !== 'none' &&
       meetsQuorum(
@@ -228,8 +228,8 @@ export class Log {
   }
 
   /** Whether the witnesses have ruled out that the store is an old copy, either to this process or to the leader. */
-  get isCleared(): boolean {
-    return this.#hasPassedOwnStartCheck || (this.#leaderLease?.isCleared ?? false);
+  get hasPassedStartCheck(): boolean {
+    return this.#hasPassedOwnStartCheck || (this.#leaderLease?.hasPassedStartCheck ?? false);
   }
 
   /** Resolves once this process has loaded everything that other processes had committed before the call. */
@@ -238,20 +238,20 @@ export class Log {
   }
 
   get #hasPassedOwnStartCheck(): boolean {
-    const { store, policy } = this.parts;
+    const { store, policy } = this.options;
     const canAsk = this.leads || policy.witnesses.length === 0;
-    return canAsk && this.#generation === store.shared?.generation && this.publisher.isCleared;
+    return canAsk && this.#generation === store.shared?.generation && this.publisher.hasPassedStartCheck;
   }
 
   #requireStartCheck(): void {
-    if (this.isCleared) return;
+    if (this.hasPassedStartCheck) return;
     const since = this.#leaderLease ? 'it or its database' : 'it';
     throw new Problem(503, 'not-ready', `the log has not heard from enough of its witnesses since ${since} started`);
   }
 
   /** Loads what other processes have committed to a shared store. */
   async #reload(view: StoreView): Promise<void> {
-    const { generation } = this.parts.store.shared!;
+    const { generation } = this.options.store.shared!;
     const mark = await readMark(view);
     if (mark === undefined) this.#isRestored = false;
     else if (mark !== 'restored' || !this.#isRestored) {
@@ -259,12 +259,12 @@ export class Log {
     }
     await this.tree.catchUp(view);
     const stored = await loadCheckpoint(view, LOG_LAYOUT.latestCheckpoint());
-    if (!stored) throw damaged(view, 'its latest checkpoint is missing');
-    await requireOfTree(this.tree, stored);
+    if (!stored) throw haltAsDamaged(view, 'its latest checkpoint is missing');
+    await requireCheckpointInTree(this.tree, stored);
     await this.publication.reload(view);
     this.publisher.offer(stored);
     // After a restart or a failover the database may be an older copy, so the witnesses must be asked again.
-    if (generation !== this.#generation) this.publisher.checkAgain();
+    if (generation !== this.#generation) this.publisher.repeatStartCheck();
     this.#generation = generation;
     await this.#leaderLease!.reload(view);
   }
@@ -281,16 +281,16 @@ export class Log {
    * undefined if that takes too long or the caller disconnects. It does not wait at all if too many requests are
    * waiting already, as happens when the witnesses are down.
    */
-  whenPublished(job: Weight, size: number, caller?: Caller): Promise<SignedCheckpoint | undefined> {
+  whenPublished(job: JobSize, size: number, caller?: WaitingClient): Promise<SignedCheckpoint | undefined> {
     const bytes = estimateMemory(job);
     if (this.#waitingBudget.isFull(bytes) || this.#waitingBudget.isOverShare(job.tenant, bytes))
-      return this.publication.reach(size, 0);
-    const waitMs = this.parts.config.publish_wait_seconds * 1000;
-    return this.#waitingBudget.holding(job.tenant, bytes, () => this.publication.reach(size, waitMs, caller));
+      return this.publication.waitForSize(size, 0);
+    const waitMs = this.options.config.publish_wait_seconds * 1000;
+    return this.#waitingBudget.holding(job.tenant, bytes, () => this.publication.waitForSize(size, waitMs, caller));
   }
 
   view(): LogView {
-    const { signer, clock } = this.parts;
+    const { signer, clock } = this.options;
     return {
       checkpoint: this.publication.current,
       tree: this.tree,

@@ -14,7 +14,7 @@ import { backupRoute } from './admin/backup.js';
 import { Tokens } from './auth/tokens.js';
 import { WriteAuth } from './auth/write-auth.js';
 import { openBucketCopy } from './bucket/open.js';
-import type { Extension, ExtensionParts } from './extension.js';
+import type { Extension, ExtensionContext } from './extension.js';
 import { openLogStore, POLICY_FILE } from './folder.js';
 import { tokenRoutes } from './http/token-routes.js';
 import { storedAnchorRoutes, writeRoutes } from './http/write-routes.js';
@@ -29,7 +29,7 @@ const LAST_PUBLISH_MS = 2000;
 export async function serveLog(
   folder: string,
   options: { listen?: string; policy?: string },
-  extend: (context: ExtensionParts) => Promise<Extension>,
+  extend: (context: ExtensionContext) => Promise<Extension>,
 ): Promise<void> {
   const { signer, config, store } = await openLogStore(folder, { shared: true });
   const address = parseAddress(options.listen ?? config.listen);
@@ -46,7 +46,7 @@ export async function serveLog(
 
   const view = log.view.bind(log);
   const writeAuth = new WriteAuth(log, tokens, config);
-  const extension = await extend({ folder, log, gate: writeAuth, config, logger });
+  const extension = await extend({ folder, log, writeAuth, config, logger });
   tokens.observer = extension.tokenObserver;
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
   const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
@@ -76,7 +76,8 @@ export async function serveLog(
       async close() {
         // Let the last round finish. A mirror that had the checkpoint but not its leaves could not be used to recover
         // the store, should that be lost while the log is stopped.
-        if (log.isCleared) await log.publication.reach(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
+        if (log.hasPassedStartCheck)
+          await log.publication.waitForSize(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
         await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop()]);
         await store.close();
       },

@@ -1,9 +1,14 @@
 import { isSameTree } from '../../proofs/merkle/check.js';
 import { parseNote, type Signature } from '../../proofs/tlog/note.js';
 import { formatNote, signNote, type Signer } from '../../proofs/write/note.js';
-import { readAtOnce, takeTurn } from '../store/sharing.js';
-import { damaged, type Store, type Write } from '../store/store.js';
-import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../tree/checkpoints.js';
+import { withSnapshot, withWriteLock } from '../store/sharing.js';
+import { haltAsDamaged, type Store, type Write } from '../store/store.js';
+import {
+  checkpointWrite,
+  loadCheckpoint,
+  requireCheckpointInTree,
+  type SignedCheckpoint,
+} from '../tree/checkpoints.js';
 import type { Layout } from '../tree/layout.js';
 import { Tree } from '../tree/tree.js';
 
@@ -23,14 +28,15 @@ export interface StoredLog {
  */
 export function loadLog(store: Store, layout: Layout, signer: Signer): Promise<StoredLog> {
   const [latestKey, publishedKey] = [layout.latestCheckpoint(), layout.publishedCheckpoint()];
-  return takeTurn(store, async (commit) => {
-    const { tree, latest, published } = await readAtOnce(store, async (view) => ({
+  return withWriteLock(store, async (commit) => {
+    const { tree, latest, published } = await withSnapshot(store, async (view) => ({
       tree: await Tree.open(store, layout, view),
       latest: await loadCheckpoint(view, latestKey),
       published: await loadCheckpoint(view, publishedKey),
     }));
-    for (const checkpoint of [latest, published]) if (checkpoint) await requireOfTree(tree, checkpoint);
-    if (!latest || !isSameTree(latest, tree)) throw damaged(store, 'its tree is not the one that its checkpoint signs');
+    for (const checkpoint of [latest, published]) if (checkpoint) await requireCheckpointInTree(tree, checkpoint);
+    if (!latest || !isSameTree(latest, tree))
+      throw haltAsDamaged(store, 'its tree is not the one that its checkpoint signs');
 
     const writes: Write[] = [];
     const renew = (key: Buffer, stored: SignedCheckpoint): SignedCheckpoint => {

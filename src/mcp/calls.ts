@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../proofs/json/strict.js';
 import type { ToolCall } from './client-line.js';
-import { errorAnswer, objectAt, RPC_ERROR, toLine, type Fault } from './json-rpc.js';
+import { errorAnswer, objectAt, RPC_ERROR, toLine, type ProxyError } from './json-rpc.js';
 import type { LineWriter } from './lines.js';
 import type { Outcome } from './outcome.js';
 import type { Recording } from './recording.js';
@@ -14,7 +14,7 @@ class Call {
   /** Resolves once the call has been forwarded to the server, or refused. */
   readonly decided: Promise<unknown>;
   /** Resolves once the call's outcome is recorded, with the reason if the call did not run. */
-  readonly recorded: Promise<Fault | undefined>;
+  readonly recorded: Promise<ProxyError | undefined>;
   /** Gives the outcome to the recorder. It is set only once the call has been forwarded. */
   settle: ((outcome: Outcome) => void) | undefined;
   /** True once the client has an answer or has cancelled the call, so that the proxy must not send one. */
@@ -41,7 +41,7 @@ class Call {
 }
 
 /** Tracks the calls in flight. Only this class forwards a call to the server, and only when the recorder allows it. */
-export class Calls {
+export class CallsInFlight {
   readonly #all = new Set<Call>();
   readonly #byId = new Map<string, Call>();
   readonly #recording: Recording;
@@ -64,7 +64,7 @@ export class Calls {
    * nobody has fetched is recorded and dropped first.
    * @returns the reason if the call was not accepted.
    */
-  async start(request: ToolCall, line: Buffer): Promise<Fault | undefined> {
+  async start(request: ToolCall, line: Buffer): Promise<ProxyError | undefined> {
     if (!this.#hasRoom(line)) {
       const completedTask = [...this.#all].find(({ completion }) => completion);
       if (completedTask) await this.#finish(completedTask, { kind: 'task', status: completedTask.completion! });
@@ -97,7 +97,7 @@ export class Calls {
   }
 
   /** Handles the server's answer to a call. If the answer starts a task, the call stays open until the task ends. */
-  async answered(key: string, answer: JsonObject, line: Buffer): Promise<void> {
+  async handleAnswer(key: string, answer: JsonObject, line: Buffer): Promise<void> {
     const call = this.#byId.get(key);
     if (!call?.settle) return;
     call.isAnswered = true;
@@ -106,36 +106,36 @@ export class Calls {
       return this.#finish(call, { kind: 'answer', answer, line });
     this.#freeId(call);
     call.taskId = task.taskId;
-    await this.taskStatus(task);
+    await this.handleTaskStatus(task);
   }
 
-  async taskStatus(status: JsonObject): Promise<void> {
+  async handleTaskStatus(status: JsonObject): Promise<void> {
     const call = this.#findByTask(status.taskId);
     if (!call) return;
     if (status.status === 'completed') call.completion = status;
     if (status.status === 'failed' || status.status === 'cancelled') await this.#finish(call, { kind: 'task', status });
   }
 
-  async taskResult(taskId: unknown, answer: JsonObject, line: Buffer): Promise<void> {
+  async handleTaskResult(taskId: unknown, answer: JsonObject, line: Buffer): Promise<void> {
     const call = this.#findByTask(taskId);
     if (call) await this.#finish(call, { kind: 'answer', answer, line });
   }
 
   /** Resolves once every current call has been forwarded or refused. */
-  async decided(): Promise<void> {
+  async waitUntilDecided(): Promise<void> {
     await Promise.all([...this.#all].map(({ decided }) => decided));
   }
 
   /** Withdraws the calls that wait, and refuses further ones. */
-  stopTaking(): void {
+  stopAccepting(): void {
     this.#isAccepting = false;
     for (const call of this.#all) if (!call.settle) call.withdrawal.abort();
   }
 
   /** Ends every open call, once the server can no longer answer. */
   async close(): Promise<void> {
-    this.stopTaking();
-    await this.decided();
+    this.stopAccepting();
+    await this.waitUntilDecided();
     const reason = 'server-ended';
     const message = 'the server ended before it answered; the call may have taken effect';
     const running = [...this.#all].filter(({ settle }) => settle);
@@ -171,7 +171,7 @@ export class Calls {
     this.#all.delete(call);
   }
 
-  async #answerWithError(call: Call, fault: Fault): Promise<void> {
+  async #answerWithError(call: Call, fault: ProxyError): Promise<void> {
     if (call.isAnswered) return;
     call.isAnswered = true;
     await this.#client.write(toLine(errorAnswer(call.request.id, fault)));

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { messageOf, quote } from '../../proofs/errors.js';
 import { isJsonObject, parseStrictJson, type JsonObject } from '../../proofs/json/strict.js';
-import { isId, MAX_ID_LENGTH, objectAt, RPC_ERROR, type Fault, type Id } from './json-rpc.js';
-import { isWhole } from './lines.js';
-import { lookalike, repeatedKey } from './spelling.js';
+import { findLookalike, findRepeatedKey } from './ambiguous-keys.js';
+import { isId, MAX_ID_LENGTH, objectAt, RPC_ERROR, type Id, type ProxyError } from './json-rpc.js';
+import { hasLineEnd } from './lines.js';
 
 const CALL = 'tools/call';
 const MESSAGE_KEYS = ['id', 'method', 'params'];
@@ -22,7 +22,7 @@ export interface ToolCall {
 export type ClientLine =
   | { kind: 'call'; call: ToolCall; messages: JsonObject[] }
   | { kind: 'other'; messages: JsonObject[] }
-  | { kind: 'refused'; fault: Fault; messages: JsonObject[]; isBatch: boolean };
+  | { kind: 'refused'; fault: ProxyError; messages: JsonObject[]; isBatch: boolean };
 
 /**
  * Classifies a line from the client. Servers differ in how they read JSON, so a line is `other`, and passes unrecorded,
@@ -50,14 +50,14 @@ export function readClientLine(line: Buffer): ClientLine {
   if (text.includes('\r')) return refuse('the line has a carriage return inside it');
   if (members.length > MAX_BATCH) return refuse(`a batch has at most ${MAX_BATCH} messages`);
   if (messages.length < members.length) return refuse('a message must be a JSON object');
-  const repeated = repeatedKey(text, isBatch ? 2 : 1);
+  const repeated = findRepeatedKey(text, isBatch ? 2 : 1);
   if (repeated !== undefined) return refuse(`the message has the key ${quote(repeated)} twice`);
   const ambiguity = messages.map(findAmbiguity).find(Boolean);
   if (ambiguity) return refuse(ambiguity);
   if (!messages.some(({ method }) => method === CALL)) return { kind: 'other', messages };
 
   if (isBatch) return refuse(`a ${CALL} must have a line of its own, not be in a batch`);
-  if (!isWhole(line)) return refuse(`the ${CALL} has no line end`);
+  if (!hasLineEnd(line)) return refuse(`the ${CALL} has no line end`);
   const message = messages[0]!;
   if (!isId(message.id)) {
     return refuse(`a ${CALL} needs an id: a whole number, or text of up to ${MAX_ID_LENGTH} characters`);
@@ -72,12 +72,12 @@ export function readClientLine(line: Buffer): ClientLine {
 function findAmbiguity(message: JsonObject): string | undefined {
   const { method = '' } = message;
   if (typeof method !== 'string') return 'the method is not text';
-  if (lookalike([method], [CALL])) return `the method ${quote(method)} could be taken for ${CALL}`;
+  if (findLookalike([method], [CALL])) return `the method ${quote(method)} could be taken for ${CALL}`;
   return keyProblem(message, MESSAGE_KEYS);
 }
 
 function keyProblem(object: JsonObject, known: readonly string[]): string | undefined {
-  const key = Object.hasOwn(object, '__proto__') ? '__proto__' : lookalike(Object.keys(object), known);
+  const key = Object.hasOwn(object, '__proto__') ? '__proto__' : findLookalike(Object.keys(object), known);
   return key && `the key ${quote(key)} could be taken for another`;
 }
 

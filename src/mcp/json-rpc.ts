@@ -6,7 +6,7 @@ export const RPC_ERROR = { parse: -32700, request: -32600, params: -32602, inter
 export const MAX_ID_LENGTH = 128;
 
 /** The error that the proxy sends the client in place of an answer from the server. */
-export interface Fault {
+export interface ProxyError {
   code: number;
   reason: string;
   message: string;
@@ -25,7 +25,7 @@ export function objectAt(parent: unknown, key: string): JsonObject {
   return isJsonObject(parent) && isJsonObject(parent[key]) ? parent[key] : {};
 }
 
-export function errorAnswer(id: Id | undefined, { code, reason, message }: Fault): JsonObject {
+export function errorAnswer(id: Id | undefined, { code, reason, message }: ProxyError): JsonObject {
   return { jsonrpc: '2.0', id, error: { code, message: `anchorlog: ${message}`, data: { reason } } };
 }
 
@@ -34,7 +34,7 @@ export function toLine(value: unknown): Buffer {
 }
 
 /** Parses the messages in a server's line. Invalid JSON gives none, since the line is passed on whatever it holds. */
-export function messagesIn(line: Buffer): JsonObject[] {
+export function parseServerLine(line: Buffer): JsonObject[] {
   try {
     return [JSON.parse(new TextDecoder().decode(line)) as unknown].flat().filter(isJsonObject);
   } catch {

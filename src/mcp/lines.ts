@@ -4,7 +4,7 @@ import { malformed } from '../../proofs/errors.js';
 export const MAX_LINE_BYTES = 32 * 1024 * 1024;
 const LF = 0x0a;
 
-export function isWhole(line: Uint8Array): boolean {
+export function hasLineEnd(line: Uint8Array): boolean {
   return line.at(-1) === LF;
 }
 
@@ -22,7 +22,7 @@ export async function* readLines(chunks: AsyncIterable<Buffer>, sender: string):
       length += piece.length;
       if (length > MAX_LINE_BYTES) throw malformed(`${sender} sent a line of over ${MAX_LINE_BYTES / 2 ** 20} MiB`);
       pieces.push(piece);
-      if (!isWhole(piece)) continue;
+      if (!hasLineEnd(piece)) continue;
       yield Buffer.concat(pieces);
       pieces = [];
       length = 0;
@@ -44,7 +44,7 @@ export class LineWriter {
   write(line: Buffer): Promise<void> {
     if (!this.#stream.writable) return Promise.resolve();
     if (this.#isMidLine) this.#stream.write('\n');
-    this.#isMidLine = !isWhole(line);
+    this.#isMidLine = !hasLineEnd(line);
     return new Promise((resolve) => this.#stream.write(line, () => resolve()));
   }
 }

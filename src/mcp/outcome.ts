@@ -10,13 +10,13 @@ export type Outcome =
   | { kind: 'unknown'; reason: 'cancelled-while-running' | 'server-ended' };
 
 /** The value whose digest is recorded as the call's result. */
-export type Result = { failed: boolean } & JsonObject;
+export type RecordedResult = { failed: boolean } & JsonObject;
 
 /**
  * Converts an outcome to the value to record.
  * @throws if the outcome is unknown, so that the chain records a failure with that error's code.
  */
-export function resultOf(outcome: Outcome): Result {
+export function toRecordedResult(outcome: Outcome): RecordedResult {
   if (outcome.kind === 'unknown') throw new AnchorlogError(outcome.reason, 'the call may have taken effect');
   if (outcome.kind === 'task') return { failed: outcome.status.status !== 'completed', task: outcome.status };
   const { answer, line } = outcome;

@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { AnchorlogError, messageOf, quote } from '../../proofs/errors.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
-import { codeOf } from '../recorder/errors.js';
+import { errorCode } from '../recorder/errors.js';
 import { guardUnlisted, type Recorder } from '../recorder/recorder.js';
 import type { CallOptions, GuardedTool, Party } from '../recorder/types.js';
+import { findLookalike } from './ambiguous-keys.js';
 import { MAX_NAME_LENGTH, type ToolCall } from './client-line.js';
 import { DEFAULT_RULE, type McpConfig, type ToolRule } from './config.js';
-import { objectAt, RPC_ERROR, type Fault } from './json-rpc.js';
-import { resultOf, type Outcome, type Result } from './outcome.js';
-import { lookalike } from './spelling.js';
+import { objectAt, RPC_ERROR, type ProxyError } from './json-rpc.js';
+import { toRecordedResult, type Outcome, type RecordedResult } from './outcome.js';
 
 const MAX_LABEL_LENGTH = 1000;
 const NO_TOOL = '(unreadable)';
@@ -21,7 +21,7 @@ function asLabel(text: string, maxLength = MAX_LABEL_LENGTH): string {
 
 function findResourceName(name: string, parameters: JsonObject, argument: string | undefined): string {
   if (argument === undefined) return `tool/${name}`;
-  const similarKey = lookalike(Object.keys(parameters), [argument]);
+  const similarKey = findLookalike(Object.keys(parameters), [argument]);
   if (similarKey) throw new AnchorlogError('bad-argument', `another key could be taken for ${quote(argument)}`);
   if (!Object.hasOwn(parameters, argument)) return `tool/${name}`;
   const value = parameters[argument];
@@ -52,7 +52,7 @@ export class Recording {
   }
 
   /** Notes the name and version that a side gives in `initialize`. A later `initialize` cannot change them. */
-  introduce(side: 'client' | 'server', { name, version }: JsonObject): void {
+  notePeer(side: 'client' | 'server', { name, version }: JsonObject): void {
     if (typeof name !== 'string' || name === '') return;
     const release = typeof version === 'string' ? `${name}/${version}` : name;
     this.#peers[side] ??= { name: asLabel(name), release: asLabel(release) };
@@ -62,7 +62,7 @@ export class Recording {
    * Records a call, and calls `forward` at most once, when the call may run. It never rejects.
    * @returns the reason if the call did not run.
    */
-  async run(call: ToolCall, signal: AbortSignal, forward: () => Promise<Outcome>): Promise<Fault | undefined> {
+  async run(call: ToolCall, signal: AbortSignal, forward: () => Promise<Outcome>): Promise<ProxyError | undefined> {
     let hasRun = false;
     this.#forwards.set(signal, () => {
       hasRun = true;
@@ -72,7 +72,7 @@ export class Recording {
       await this.#guard(call.name)(call.arguments, { ...this.#context(), signal });
     } catch (error) {
       if (hasRun) return undefined;
-      const [reason, message] = [codeOf(error), messageOf(error)];
+      const [reason, message] = [errorCode(error), messageOf(error)];
       this.#warn(message);
       return { code: reason === 'bad-parameters' ? RPC_ERROR.params : RPC_ERROR.internal, reason, message };
     }
@@ -83,7 +83,7 @@ export class Recording {
    * Records a line that the proxy refused by itself, as one denied call for each `tools/call` in it, or one if there is
    * none.
    */
-  async refused({ reason, message }: Fault, messages: readonly JsonObject[]): Promise<void> {
+  async recordRefusal({ reason, message }: ProxyError, messages: readonly JsonObject[]): Promise<void> {
     this.#warn(`a message was not passed to the server: ${message}`);
     const calls = messages.filter(({ method }) => method === 'tools/call');
     const denials = (calls.length > 0 ? calls : [{}]).map((call) => {
@@ -106,10 +106,10 @@ export class Recording {
    * Guards a tool under its rule. The recorder denies the call if `findResource` throws, which is how `recordRefusal`
    * gets a denial recorded.
    */
-  #guard(name: string, findResource = findResourceName): GuardedTool<JsonObject, Result> {
+  #guard(name: string, findResource = findResourceName): GuardedTool<JsonObject, RecordedResult> {
     const { resourceArgument, ...rule }: ToolRule = this.#config.tools.get(name) ?? DEFAULT_RULE;
     const { client, server } = this.#peers;
-    return this.#recorder[guardUnlisted]<JsonObject, Result>(
+    return this.#recorder[guardUnlisted]<JsonObject, RecordedResult>(
       {
         ...rule,
         name,
@@ -119,7 +119,7 @@ export class Recording {
         // A queued call is not resumed after a restart, because the client's session ends with this process.
         resume: false,
       },
-      async (_, { signal }) => resultOf(await this.#forwards.get(signal!)!()),
+      async (_, { signal }) => toRecordedResult(await this.#forwards.get(signal!)!()),
     );
   }
 }

@@ -1,14 +1,14 @@
 import type { JsonObject } from '../../proofs/json/strict.js';
-import { Calls } from './calls.js';
+import { CallsInFlight } from './calls.js';
 import { readClientLine } from './client-line.js';
-import { errorAnswer, idKey, isId, messagesIn, objectAt, RPC_ERROR, toLine, type Fault } from './json-rpc.js';
+import { errorAnswer, idKey, isId, objectAt, parseServerLine, RPC_ERROR, toLine, type ProxyError } from './json-rpc.js';
 import type { LineWriter } from './lines.js';
 import type { Recording } from './recording.js';
 import { OpenRequests } from './requests.js';
 import type { ToolListCheck } from './tool-list.js';
 
 const MAX_REMEMBERED_TEXT = 1024;
-const REUSED_ID: Fault = {
+const REUSED_ID: ProxyError = {
   code: RPC_ERROR.request,
   reason: 'reused-id',
   message: 'the id is that of a request that has not been answered',
@@ -26,13 +26,13 @@ interface RelayOptions {
  * pass unchanged. In each direction, await one line before passing the next.
  */
 export class Relay {
-  readonly calls: Calls;
+  readonly calls: CallsInFlight;
   readonly #requests = new OpenRequests();
   readonly #options: RelayOptions;
 
   constructor(options: RelayOptions) {
     this.#options = options;
-    this.calls = new Calls(options.recording, options.server, options.client);
+    this.calls = new CallsInFlight(options.recording, options.server, options.client);
   }
 
   async fromClient(line: Buffer): Promise<void> {
@@ -52,8 +52,9 @@ export class Relay {
 
   /** Passes a server's line to the client, after recording any call's outcome that it holds. */
   async fromServer(line: Buffer): Promise<void> {
-    for (const message of messagesIn(line)) {
-      if (message.method === 'notifications/tasks/status') await this.calls.taskStatus(objectAt(message, 'params'));
+    for (const message of parseServerLine(line)) {
+      if (message.method === 'notifications/tasks/status')
+        await this.calls.handleTaskStatus(objectAt(message, 'params'));
       else if (!message.method && ('result' in message || 'error' in message)) await this.#noteAnswer(message, line);
     }
     await this.#options.client.write(line);
@@ -69,7 +70,7 @@ export class Relay {
         typeof text === 'string' && text.length <= MAX_REMEMBERED_TEXT ? text : '';
       this.#requests.add(key, { method: short(method), taskId: short(params.taskId), isFirstPage: !params.cursor });
     }
-    if (method === 'initialize') this.#options.recording.introduce('client', objectAt(params, 'clientInfo'));
+    if (method === 'initialize') this.#options.recording.notePeer('client', objectAt(params, 'clientInfo'));
     if (method === 'notifications/cancelled' && cancelled !== undefined) {
       await this.calls.cancel(cancelled, () => this.#requests.add(cancelled, { method: 'tools/call' }));
     }
@@ -82,21 +83,21 @@ export class Relay {
     const result = objectAt(answer, 'result');
     switch (request?.method) {
       case undefined:
-        return this.calls.answered(key, answer, line);
+        return this.calls.handleAnswer(key, answer, line);
       case 'initialize':
-        return this.#options.recording.introduce('server', objectAt(result, 'serverInfo'));
+        return this.#options.recording.notePeer('server', objectAt(result, 'serverInfo'));
       case 'tools/list':
         return this.#options.toolList.read(result, request.isFirstPage!);
       case 'tasks/get':
       case 'tasks/cancel':
-        return this.calls.taskStatus(result);
+        return this.calls.handleTaskStatus(result);
       case 'tasks/result':
-        return this.calls.taskResult(request.taskId, answer, line);
+        return this.calls.handleTaskResult(request.taskId, answer, line);
     }
   }
 
-  async #refuse(fault: Fault, messages: readonly JsonObject[], isBatch = false): Promise<void> {
-    await this.#options.recording.refused(fault, messages);
+  async #refuse(fault: ProxyError, messages: readonly JsonObject[], isBatch = false): Promise<void> {
+    await this.#options.recording.recordRefusal(fault, messages);
     const requests = messages.filter((message) => 'id' in message && !('result' in message || 'error' in message));
     // JSON-RPC has no reply to a notification or a response.
     if (messages.length > 0 && requests.length === 0) return;

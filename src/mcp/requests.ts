@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 const MAX_OPEN_REQUESTS = 16_384;
 
 /** What the proxy needs to know about a request when its answer comes. */
-export interface Asked {
+export interface OpenRequest {
   method: string;
   taskId?: string;
   isFirstPage?: boolean;
@@ -15,19 +15,19 @@ export interface Asked {
  * IDs, or it could be recorded with the wrong outcome.
  */
 export class OpenRequests {
-  readonly #open = new LRUCache<string, { request: Asked; count: number }>({ max: MAX_OPEN_REQUESTS });
+  readonly #open = new LRUCache<string, { request: OpenRequest; count: number }>({ max: MAX_OPEN_REQUESTS });
 
   has(key: string): boolean {
     return this.#open.has(key);
   }
 
-  add(key: string, request: Asked): void {
+  add(key: string, request: OpenRequest): void {
     const count = (this.#open.get(key)?.count ?? 0) + 1;
     // If an ID is used twice, an answer could be for either request, so neither's details are kept.
     this.#open.set(key, { request: count === 1 ? request : { method: '' }, count });
   }
 
-  take(key: string): Asked | undefined {
+  take(key: string): OpenRequest | undefined {
     const entry = this.#open.get(key);
     if (entry && --entry.count === 0) this.#open.delete(key);
     return entry?.request;

@@ -3,7 +3,7 @@
 // it, so a line that a lenient server might read as a call is refused. Every other line passes byte for byte.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isWhole, LineWriter, readLines } from './lines.js';
+import { hasLineEnd, LineWriter, readLines } from './lines.js';
 import type { Recording } from './recording.js';
 import { Relay } from './relay.js';
 import type { ServerProcess } from './server-process.js';
@@ -34,7 +34,7 @@ export async function runSession(
 
   const stop = (graceMs: number, signal?: NodeJS.Signals): void => {
     isStopping = true;
-    relay.calls.stopTaking();
+    relay.calls.stopAccepting();
     server.stop(graceMs, signal);
   };
   const fail = (error: Error): void => {
@@ -44,13 +44,13 @@ export async function runSession(
     stop(0);
   };
   const drainWaitingCalls = async (): Promise<void> => {
-    await Promise.race([relay.calls.decided(), sleep(LAST_CALLS_MS, undefined, { ref: false })]);
-    relay.calls.stopTaking();
+    await Promise.race([relay.calls.waitUntilDecided(), sleep(LAST_CALLS_MS, undefined, { ref: false })]);
+    relay.calls.stopAccepting();
   };
   const readClient = async (): Promise<void> => {
     for await (const line of readLines(process.stdin, 'the client')) {
       // A line with no line end must be the last that the server gets, so the waiting calls go first.
-      if (!isWhole(line)) await drainWaitingCalls();
+      if (!hasLineEnd(line)) await drainWaitingCalls();
       if (isStopping) return;
       await relay.fromClient(line);
     }
@@ -66,7 +66,7 @@ export async function runSession(
     stopping.addEventListener('abort', () => resolve());
   });
   void signalled.then(() => stop(0, stopping.reason as NodeJS.Signals));
-  void server.exited.then(() => relay.calls.stopTaking());
+  void server.exited.then(() => relay.calls.stopAccepting());
   server.input.on('error', () => stop(CLOSED_PIPE_GRACE_MS));
   process.stdout.on('error', () => stop(CLOSED_PIPE_GRACE_MS));
   readClient().catch(fail);

@@ -3,8 +3,8 @@ import { malformed } from '../../proofs/errors.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import type { Server } from '../../proofs/verdict/inputs.js';
 import { HttpError } from '../client/http.js';
-import { askPastCaches, checkRollback, checkSeen, type Round, type Seen } from './round.js';
-import { memoryOf, type Signed } from './state.js';
+import { askPastCaches, checkRollback, checkServedCheckpoint, type Round, type ServedCheckpoint } from './round.js';
+import { serverStateIn, type SignedCheckpoint } from './state.js';
 
 const NO_SUCH_ROUTE = new Set([404, 405, 410, 501]);
 
@@ -15,7 +15,11 @@ export function lacksRoute(error: unknown): boolean {
 /**
  * Whether a witness key has been rotated out: no quorum needs it, and its URL cosigns with another key of the policy.
  */
-export function isRetired({ groups, quorum }: Policy, { witness }: Server, served: Map<Server, Seen>): boolean {
+export function isRetired(
+  { groups, quorum }: Policy,
+  { witness }: Server,
+  served: Map<Server, ServedCheckpoint>,
+): boolean {
   if (!witness?.url || quorum === witness.name || groups.some(({ members }) => members.includes(witness.name)))
     return false;
   const cosigners = [...served.values()].flatMap((seen) => seen.cosigners);
@@ -27,7 +31,7 @@ export function isRetired({ groups, quorum }: Policy, { witness }: Server, serve
  * largest checkpoint proven so far.
  * @returns the checkpoint that each server serves.
  */
-export async function followCheckpoints(round: Round): Promise<Map<Server, Seen>> {
+export async function followCheckpoints(round: Round): Promise<Map<Server, ServedCheckpoint>> {
   const { client, state } = round;
   const answers = await Promise.all(client.checker.servers.map((server) => fetchCheckpoint(round, server)));
   const served = new Map(
@@ -36,7 +40,7 @@ export async function followCheckpoints(round: Round): Promise<Map<Server, Seen>
   for (const [server, { size }] of served) round.prover.sizes.set(server, size);
 
   for (const [server, seen] of served) {
-    const serverState = memoryOf(state, server);
+    const serverState = serverStateIn(state, server);
     if (server.witness && !seen.cosigners.some(({ witness }) => witness === server.witness)) {
       if (isRetired(client.checker.policy, server, served)) continue;
       round.findings.unreachable(server, malformed('the checkpoint that it serves lacks its cosignature'));
@@ -49,7 +53,7 @@ export async function followCheckpoints(round: Round): Promise<Map<Server, Seen>
   // The log is first in this list, so the first head is a tree whose tiles are published.
   for (const server of client.checker.servers) {
     const seen = served.get(server);
-    const serverState = memoryOf(state, server);
+    const serverState = serverStateIn(state, server);
     const consistency = seen && (await compareWithHead(round, server, seen));
     if (
       serverState.unproven &&
@@ -62,14 +66,15 @@ export async function followCheckpoints(round: Round): Promise<Map<Server, Seen>
   return served;
 }
 
-async function fetchCheckpoint(round: Round, server: Server): Promise<Seen | undefined> {
+async function fetchCheckpoint(round: Round, server: Server): Promise<ServedCheckpoint | undefined> {
   if (server.witness && !round.client.hasSource(server)) return undefined;
   try {
-    const ask = async (): Promise<Seen> => checkSeen(round, await round.client.sourceOf(server).checkpoint());
+    const ask = async (): Promise<ServedCheckpoint> =>
+      checkServedCheckpoint(round, await round.client.sourceOf(server).checkpoint());
     return await askPastCaches(round, server, ask, ({ size }) => size);
   } catch (error) {
     // tlog-witness does not require a checkpoint route, so a missing one is a finding only if the witness once had it.
-    const neverHadRoute = server.witness && lacksRoute(error) && !memoryOf(round.state, server).shown;
+    const neverHadRoute = server.witness && lacksRoute(error) && !serverStateIn(round.state, server).shown;
     if (!neverHadRoute) round.findings.unreachable(server, error);
     return undefined;
   }
@@ -78,7 +83,7 @@ async function fetchCheckpoint(round: Round, server: Server): Promise<Seen | und
 /**
  * Whether a checkpoint is proven consistent with the head. One that cannot be checked yet is kept for a later round.
  */
-export async function admit(round: Round, server: Server, seen: Signed): Promise<boolean> {
+export async function checkConsistent(round: Round, server: Server, seen: SignedCheckpoint): Promise<boolean> {
   const consistency = await compareWithHead(round, server, seen);
   if (consistency === 'unproven') await keepUnproven(round, server, seen);
   return consistency === 'consistent';
@@ -88,18 +93,18 @@ export async function admit(round: Round, server: Server, seen: Signed): Promise
  * Keeps a checkpoint for a later round, since a witness may be ahead of all published tiles. Two kept checkpoints of
  * the same size need no tiles, so they are compared at once.
  */
-async function keepUnproven(round: Round, server: Server, seen: Signed): Promise<void> {
+async function keepUnproven(round: Round, server: Server, seen: SignedCheckpoint): Promise<void> {
   for (const other of round.client.checker.servers) {
-    const waiting = memoryOf(round.state, other).unproven?.checkpoint;
+    const waiting = serverStateIn(round.state, other).unproven?.checkpoint;
     if (waiting?.size === seen.size) await compare(round, server, seen, waiting);
   }
-  memoryOf(round.state, server).unproven ??= { checkpoint: seen, since: round.clock() };
+  serverStateIn(round.state, server).unproven ??= { checkpoint: seen, since: round.clock() };
 }
 
 type Consistency = 'consistent' | 'forked' | 'unproven';
 
 /** Compares a checkpoint with the head, and makes it the head if it is consistent and larger. */
-async function compareWithHead(round: Round, server: Server, seen: Signed): Promise<Consistency> {
+async function compareWithHead(round: Round, server: Server, seen: SignedCheckpoint): Promise<Consistency> {
   const head = (round.state.head ??= seen);
   const consistency = await compare(round, server, seen, head);
   if (consistency === 'consistent' && seen.size > head.size) round.state.head = seen;
@@ -107,13 +112,18 @@ async function compareWithHead(round: Round, server: Server, seen: Signed): Prom
 }
 
 /** Proves that one checkpoint extends the other, or reports a split view if the tiles prove that it does not. */
-async function compare(round: Round, server: Server, seen: Signed, known: Signed): Promise<Consistency> {
+async function compare(
+  round: Round,
+  server: Server,
+  seen: SignedCheckpoint,
+  known: SignedCheckpoint,
+): Promise<Consistency> {
   const [older, newer] = seen.size < known.size ? [seen, known] : [known, seen];
   const fork = await round.prover.findFork(older, newer, server).catch(() => 'unproven' as const);
   if (fork === 'unproven') return fork;
   if (!fork) return 'consistent';
   const detail = `the log signed both the tree of size ${seen.size} shown here and one of size ${known.size} that contradicts it`;
   const evidence = { older: older.note, newer: newer.note, root: toBase64(fork.hash), path: fork.path.map(toBase64) };
-  await round.findings.accuse('split-view', server, detail, evidence);
+  await round.findings.misbehaviour('split-view', server, detail, evidence);
   return 'forked';
 }

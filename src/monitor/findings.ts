@@ -13,11 +13,11 @@ import { formatJsonFile, versionOne } from '../files/json-file.js';
 import { readVersioned, serverId } from './state.js';
 
 export const MISBEHAVIOURS = ['split-view', 'rollback', 'false-status', 'false-roster'] as const;
-export const KINDS = [...MISBEHAVIOURS, 'stall', 'unreachable'] as const;
-export type Kind = (typeof KINDS)[number];
+export const FINDING_KINDS = [...MISBEHAVIOURS, 'stall', 'unreachable'] as const;
+export type FindingKind = (typeof FINDING_KINDS)[number];
 
 export interface Finding {
-  kind: Kind;
+  kind: FindingKind;
   party: string;
   detail: string;
   /** The evidence file's path. */
@@ -52,7 +52,12 @@ export class Findings {
   }
 
   /** Saves evidence of misbehaviour. The first evidence is kept, however often the server repeats it. */
-  async accuse(kind: (typeof MISBEHAVIOURS)[number], server: Server, detail: string, evidence: object): Promise<void> {
+  async misbehaviour(
+    kind: (typeof MISBEHAVIOURS)[number],
+    server: Server,
+    detail: string,
+    evidence: object,
+  ): Promise<void> {
     if (!existsSync(this.#evidencePath(kind, server))) await this.#write(kind, server, detail, evidence);
   }
 
@@ -83,11 +88,11 @@ export class Findings {
     return true;
   }
 
-  #evidencePath(kind: Kind, server: Server): string {
+  #evidencePath(kind: FindingKind, server: Server): string {
     return join(this.#folder, `${kind}-${server.witness ? hash('sha256', serverId(server)).slice(0, 16) : 'log'}.json`);
   }
 
-  async #write(kind: Kind, server: Server, detail: string, evidence: object): Promise<void> {
+  async #write(kind: FindingKind, server: Server, detail: string, evidence: object): Promise<void> {
     const { origin, policy } = this.#client.checker;
     const vkeys = [...logKeys(policy, origin), ...(server.witness ? [server.witness.key] : [])].map(formatVkey);
     const file = { version: 1, kind, time: this.#time, origin, party: server.name, detail, vkeys, ...evidence };

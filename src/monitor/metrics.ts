@@ -5,13 +5,13 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import { systemCause } from '../files/files.js';
 import { parseAddress } from '../service/config.js';
 import { addGauge, addLabelledGauge } from '../service/telemetry.js';
-import { KINDS } from './findings.js';
-import type { Report } from './monitor.js';
+import { FINDING_KINDS } from './findings.js';
+import type { MonitorReport } from './monitor.js';
 
 const PREFIX = 'anchorlog_monitor';
 
 /** Serves the latest round's report as Prometheus metrics at /metrics. */
-export async function serveMetrics(address: string, latest: () => Report | undefined): Promise<Server> {
+export async function serveMetrics(address: string, latest: () => MonitorReport | undefined): Promise<Server> {
   const { host, port } = parseAddress(address);
   const metrics = new Registry();
   addGauge(metrics, `${PREFIX}_last_round_timestamp_seconds`, 'When the last round ended', () => latest()?.time ?? 0);
@@ -20,7 +20,9 @@ export async function serveMetrics(address: string, latest: () => Report | undef
   addLabelledGauge(metrics, { name: `${PREFIX}_findings`, help: 'Parties with a finding', label: 'kind' }, () => {
     // Give no series before the first round has ended, because a 0 would clear an alert at each restart.
     const findings = latest()?.findings;
-    return findings ? KINDS.map((kind) => [kind, findings.filter((each) => each.kind === kind).length] as const) : [];
+    return findings
+      ? FINDING_KINDS.map((kind) => [kind, findings.filter((each) => each.kind === kind).length] as const)
+      : [];
   });
   addLabelledGauge(
     metrics,

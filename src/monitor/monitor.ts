@@ -15,7 +15,7 @@ import { Findings, MISBEHAVIOURS, type Finding } from './findings.js';
 import type { Round } from './round.js';
 import { Sample } from './sample.js';
 import { SpotChecks } from './spot-checks.js';
-import { findStalls, progressOf } from './stalls.js';
+import { findProgress, findStalls } from './stalls.js';
 import { loadState, saveState, serverId, type State } from './state.js';
 import { TileProver } from './tile-prover.js';
 
@@ -33,7 +33,7 @@ export interface MonitorOptions {
   wait?: Round['wait'];
 }
 
-export interface Report {
+export interface MonitorReport {
   result: 'sound' | 'misbehaviour' | 'unconfirmed';
   time: number;
   origin: string;
@@ -46,7 +46,7 @@ export interface Report {
 }
 
 /** Runs one round: checks the checkpoints, looks for stalls, spot-checks statuses and rosters, and saves the state. */
-export async function monitorOnce(options: MonitorOptions): Promise<Report> {
+export async function monitorOnce(options: MonitorOptions): Promise<MonitorReport> {
   const { policy, findSource, folder, named, stop = new AbortController().signal, clock = systemClock } = options;
   const { wait = (seconds) => pause(seconds * 1000, stop) } = options;
   const origin = chooseOrigin(policy, options.origin);
@@ -81,7 +81,7 @@ export async function monitorOnce(options: MonitorOptions): Promise<Report> {
     rosters_checked: checks.rosters,
     parties: client.checker.servers.map((server) => ({
       name: server.name,
-      size: progressOf(server, served)?.size ?? null,
+      size: findProgress(server, served)?.size ?? null,
       statuses: state.parties[serverId(server)]?.statuses ?? false,
     })),
     findings: found,

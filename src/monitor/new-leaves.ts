@@ -5,7 +5,7 @@ import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import type { Server } from '../../proofs/verdict/inputs.js';
 import type { Round } from './round.js';
 import type { Sample } from './sample.js';
-import { memoryOf } from './state.js';
+import { serverStateIn } from './state.js';
 
 /** The time limit on reading in one round. A long log takes several rounds, so its checkpoints are still watched. */
 const READING_SECONDS = 60;
@@ -23,7 +23,7 @@ export async function readNewLeaves(round: Round, sample: Sample): Promise<void>
 
   for (const [server, size] of prover.sizes) {
     const last = Math.min(size, head.size);
-    const keepsLeaves = !server.witness || memoryOf(state, server).statuses;
+    const keepsLeaves = !server.witness || serverStateIn(state, server).statuses;
     if (state.read >= last || !keepsLeaves) continue;
     try {
       let start = state.read - (state.read % TILE_WIDTH);

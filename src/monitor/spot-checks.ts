@@ -7,20 +7,20 @@ import { describeError } from '../../proofs/report/answers.js';
 import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
 import type { Server } from '../../proofs/verdict/inputs.js';
 import { readTags, type RosterAnswer } from '../../proofs/verdict/roster.js';
-import type { Answer } from '../../proofs/verdict/statements.js';
+import type { CheckedAnswer } from '../../proofs/verdict/statements.js';
 import type { StatusAnswer } from '../../proofs/verdict/statuses.js';
 import { encodeAnchor } from '../../proofs/write/anchor.js';
 import { isOutage } from '../client/http.js';
-import { admit, lacksRoute } from './checkpoints.js';
+import { checkConsistent, lacksRoute } from './checkpoints.js';
 import { readNewLeaves } from './new-leaves.js';
-import { askPastCaches, checkRollback, checkSeen, type Round, type Seen } from './round.js';
+import { askPastCaches, checkRollback, checkServedCheckpoint, type Round, type ServedCheckpoint } from './round.js';
 import type { KnownAnchor, Sample } from './sample.js';
-import { memoryOf } from './state.js';
+import { serverStateIn } from './state.js';
 
 const CHAINS_PER_ROUND = 16;
 const MAX_CHECKED_ROSTER = 65_536;
 
-type Checked<T> = T & { seen: Seen; isConsistent: boolean };
+type Checked<T> = T & { seen: ServedCheckpoint; isConsistent: boolean };
 
 /**
  * Checks the servers' statuses and rosters against known anchors. An answer is false if the tree that it was signed on
@@ -123,7 +123,7 @@ export class SpotChecks {
    */
   async #reportIfProven(
     kind: 'false-status' | 'false-roster',
-    { server, seen, isConsistent }: Checked<Answer>,
+    { server, seen, isConsistent }: Checked<CheckedAnswer>,
     { index, leaf }: KnownAnchor,
     claim: string,
     evidence: object,
@@ -137,7 +137,7 @@ export class SpotChecks {
     if (!proven) return;
     const proof = formatInclusionProof(leaf, index, proven.path, seen.note);
     const detail = `${claim}, but the tree that it signed has an anchor of that chain at leaf ${index}`;
-    await findings.accuse(kind, server, detail, { ...evidence, proof });
+    await findings.misbehaviour(kind, server, detail, { ...evidence, proof });
   }
 
   #askStatuses(tag: Uint8Array): Promise<Checked<StatusAnswer>[]> {
@@ -146,7 +146,10 @@ export class SpotChecks {
   }
 
   /** Asks every remaining server, and checks each answer's checkpoint for a rollback and a split view. */
-  async #poll<T extends Answer>(kind: 'status' | 'roster', ask: (server: Server) => Promise<T>): Promise<Checked<T>[]> {
+  async #poll<T extends CheckedAnswer>(
+    kind: 'status' | 'roster',
+    ask: (server: Server) => Promise<T>,
+  ): Promise<Checked<T>[]> {
     const round = this.#round;
     const servers = round.stop?.aborted ? [] : [...this.#servers];
     const sizeOf = ({ checkpoint }: T): number => checkpoint.size;
@@ -156,7 +159,7 @@ export class SpotChecks {
     const answers: Checked<T>[] = [];
     for (const [position, result] of results.entries()) {
       const server = servers[position]!;
-      const serverState = memoryOf(round.state, server);
+      const serverState = serverStateIn(round.state, server);
       if (result.status === 'rejected') {
         this.#servers.delete(server);
         // Most logs and witnesses give no statuses, and they refuse in different ways. So a failure is a finding only
@@ -167,9 +170,9 @@ export class SpotChecks {
       }
       serverState.statuses = true;
       const { note, checkpoint } = result.value.signed!;
-      const seen = checkSeen(round, checkpoint);
+      const seen = checkServedCheckpoint(round, checkpoint);
       await checkRollback(round, server, seen, { [kind]: note });
-      answers.push({ ...result.value, seen, isConsistent: await admit(round, server, seen) });
+      answers.push({ ...result.value, seen, isConsistent: await checkConsistent(round, server, seen) });
     }
     return answers;
   }

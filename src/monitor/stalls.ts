@@ -1,7 +1,7 @@
 import type { Server } from '../../proofs/verdict/inputs.js';
 import { isRetired } from './checkpoints.js';
-import type { Round, Seen } from './round.js';
-import { memoryOf } from './state.js';
+import type { Round, ServedCheckpoint } from './round.js';
+import { serverStateIn } from './state.js';
 
 /** The tree size that a server has reached, and the checkpoint that shows it. */
 export interface Progress {
@@ -15,7 +15,7 @@ export interface Progress {
  * Finds how far a server has come. A witness's progress is read from its cosignatures on any server's checkpoint, so it
  * need not serve one itself.
  */
-export function progressOf(server: Server, served: Map<Server, Seen>): Progress | undefined {
+export function findProgress(server: Server, served: Map<Server, ServedCheckpoint>): Progress | undefined {
   if (!server.witness) {
     const seen = served.get(server);
     return seen && { size: seen.size, note: seen.note, time: Math.max(0, ...seen.cosigners.map(({ time }) => time)) };
@@ -30,14 +30,14 @@ export function progressOf(server: Server, served: Map<Server, Seen>): Progress 
  * Reports servers that have stalled. Some lag is normal, so a stall is the same lag, the same cosignature or the same
  * unproven checkpoint for longer than `limit` seconds.
  */
-export async function findStalls(round: Round, served: Map<Server, Seen>, limit: number): Promise<void> {
+export async function findStalls(round: Round, served: Map<Server, ServedCheckpoint>, limit: number): Promise<void> {
   const { client, state, findings } = round;
   const { head } = state;
   const now = round.clock();
   const didLogAnswer = served.has(client.checker.servers[0]!);
   for (const server of client.checker.servers.filter((one) => !isRetired(client.checker.policy, one, served))) {
-    const serverState = memoryOf(state, server);
-    const progress = progressOf(server, served);
+    const serverState = serverStateIn(state, server);
+    const progress = findProgress(server, served);
     const check = async (since: number, what: string, checkpoint = progress?.note ?? null): Promise<void> => {
       if (now - since <= limit) return;
       await findings.stall(server, `for ${now - since} s ${what}`, { since, checkpoint, head: head?.note });

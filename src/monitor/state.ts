@@ -8,7 +8,7 @@ import { parseStrictJson } from '../../proofs/json/strict.js';
 import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
 import type { Server } from '../../proofs/verdict/inputs.js';
-import { fileError, inFile, readSmallFile, replaceFile } from '../files/files.js';
+import { fileError, readSmallFile, replaceFile, withPathInErrors } from '../files/files.js';
 import { formatJsonFile, versionOne } from '../files/json-file.js';
 import { parseWith } from '../files/schema.js';
 
@@ -17,12 +17,12 @@ const STATE_FILE = 'state.json';
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
 /** A checkpoint that the log signed, with its note. */
-export interface Signed extends Checkpoint {
+export interface SignedCheckpoint extends Checkpoint {
   note: string;
 }
 
 const count = z.int().min(0);
-const signed = z.codec(z.string(), z.custom<Signed>(), {
+const signed = z.codec(z.string(), z.custom<SignedCheckpoint>(), {
   decode: (note) => ({ ...parseCheckpoint(note), note }),
   encode: ({ note }) => note,
 });
@@ -61,7 +61,7 @@ const stateSchema = z.strictObject({
 });
 
 export type State = z.output<typeof stateSchema>;
-export type Memory = z.output<typeof serverStateSchema>;
+export type ServerState = z.output<typeof serverStateSchema>;
 
 /**
  * A server's key in the state file. A witness is identified by its public key, so renaming it in the policy is
@@ -71,13 +71,13 @@ export function serverId({ witness }: Server): string {
   return witness ? formatVkey(witness.key) : 'log';
 }
 
-export function memoryOf(state: State, server: Server): Memory {
+export function serverStateIn(state: State, server: Server): ServerState {
   return (state.parties[serverId(server)] ??= {});
 }
 
 export async function readVersioned<Schema extends z.ZodType>(path: string, schema: Schema): Promise<z.output<Schema>> {
   const text = new TextDecoder().decode(await readSmallFile(path, MAX_FILE_BYTES));
-  return inFile(path, () => parseWith(schema, parseStrictJson(text, 'the file'), 'the file'));
+  return withPathInErrors(path, () => parseWith(schema, parseStrictJson(text, 'the file'), 'the file'));
 }
 
 /**

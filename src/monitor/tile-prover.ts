@@ -9,7 +9,7 @@ import type { StatusClient } from '../client/status-client.js';
 
 const MAX_CACHED_READERS = 16;
 
-export interface Proven {
+export interface ProvenSubtree {
   hash: Uint8Array;
   path: Uint8Array[];
 }
@@ -36,7 +36,7 @@ export class TileProver {
    * @param expected if given, the hash is not read from the tiles, and only this one is accepted.
    * @throws the failure of the first server that was tried, if none could give the proof.
    */
-  async prove(subtree: Range, tree: TreeHead, first: Server, expected?: Uint8Array): Promise<Proven> {
+  async prove(subtree: Range, tree: TreeHead, first: Server, expected?: Uint8Array): Promise<ProvenSubtree> {
     let failure: Error | undefined;
     for (const server of new Set([first, ...this.#client.checker.servers])) {
       if (!this.#client.hasSource(server)) continue;
@@ -60,7 +60,7 @@ export class TileProver {
    * @returns undefined if it does, or else the proof that `newer` has another root at the size of `older`.
    * @throws if no server's tiles can show either.
    */
-  async findFork(older: TreeHead, newer: TreeHead, first: Server): Promise<Proven | undefined> {
+  async findFork(older: TreeHead, newer: TreeHead, first: Server): Promise<ProvenSubtree | undefined> {
     if (older.size === 0 && newer.size > 0) return undefined;
     const proven =
       older.size === newer.size

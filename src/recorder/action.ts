@@ -1,12 +1,12 @@
 import { AnchorlogError, quote } from '../../proofs/errors.js';
 import { ActionRefused, type RefusalCode } from './errors.js';
-import { follow, timeText, type AuditEvent, type EventDraft } from './events.js';
+import { nextEvent, toRfc3339, type AuditEvent, type PendingEvent } from './events.js';
 import type { Journal } from './journal.js';
 import { Lease } from './lease.js';
-import type { Remote } from './link/remote.js';
+import type { RemoteChain } from './link/remote-chain.js';
 import { outcomeOfError, outcomeOfResult } from './outcomes.js';
 import { MAX_QUEUED_BYTES, type QueueFiles } from './queue-files.js';
-import { decide, endOfAuthority, type AnyToolOptions } from './requests.js';
+import { askPolicy, authorityExpiry, type AnyToolOptions } from './requests.js';
 import type { FailurePolicy, RecorderOptions, Tool } from './types.js';
 
 /** A guarded tool: its options, the failure policy that applies to it, and the function to run. */
@@ -17,33 +17,33 @@ export interface Guard {
 }
 
 /** The state that all the calls of one recorder share. */
-export interface Scene {
+export interface RecorderContext {
   options: RecorderOptions & { receiptTimeoutMs: number; maxQueued: number };
   journal: Journal;
-  remote: Remote;
+  remote: RemoteChain;
   queueFiles: QueueFiles;
   /** The IDs of the calls that hold a place in the queue. */
   queue: Set<string>;
   closing: AbortSignal;
 }
 
-type PolicyResult = Awaited<ReturnType<typeof decide>>;
+type PolicyResult = Awaited<ReturnType<typeof askPolicy>>;
 
 /**
  * One tool call, from its recorded request to its recorded outcome. It waits for the receipt, applies the failure
  * policy if none comes, and retries. This is the only place where a tool is run.
  */
 export class Action {
-  readonly #context: Scene;
+  readonly #context: RecorderContext;
   readonly #signal: AbortSignal | undefined;
   readonly #id: string;
-  #request: EventDraft;
+  #request: PendingEvent;
   /** The lease from when the call was first queued. It also limits the retries. */
   #lease: Lease | undefined;
   /** Whether the call's parameters are in the queue folder, so that a restart could run it. */
   #isStored = false;
 
-  constructor(context: Scene, request: EventDraft, signal?: AbortSignal) {
+  constructor(context: RecorderContext, request: PendingEvent, signal?: AbortSignal) {
     this.#context = context;
     this.#request = request;
     this.#signal = signal;
@@ -54,7 +54,7 @@ export class Action {
    * Records a request together with its immediate refusal.
    * @throws `ActionRefused`, even if the disk refuses the records.
    */
-  async turnDown(code: RefusalCode, cause?: unknown, details?: object): Promise<never> {
+  async recordRefusal(code: RefusalCode, cause?: unknown, details?: object): Promise<never> {
     await this.#context.journal.write(this.#request, this.#refusalEvent(code, details)).catch(() => undefined);
     throw this.#refusalError(code, cause);
   }
@@ -114,8 +114,8 @@ export class Action {
   /** Records that the call will run without a receipt, and who must reconcile it by when. */
   async #recordDegraded({ owner, deadlineMs }: { owner: string; deadlineMs: number }): Promise<void> {
     const { journal } = this.#context;
-    const obligation = { owner, deadline: timeText(Date.now() + deadlineMs) };
-    const event = follow(this.#event, 'recording.degraded', { state: 'accepted', reason: journal.outage?.reason });
+    const obligation = { owner, deadline: toRfc3339(Date.now() + deadlineMs) };
+    const event = nextEvent(this.#event, 'recording.degraded', { state: 'accepted', reason: journal.outage?.reason });
     await this.#writeOrRefuse({ ...event, obligation });
     const call = `the call ${this.#id} of ${quote(event.action.tool!)} goes on without a receipt`;
     journal.alert('recording.degraded', `${call}; ${quote(owner)} is to reconcile it by ${obligation.deadline}`);
@@ -131,9 +131,9 @@ export class Action {
       return this.#refuse('queue-full', new AnchorlogError('too-large', 'parameters over 1 MiB are not queued'));
     }
     const now = Date.now();
-    const expiry = Math.min(now + leaseMs, this.#lease?.end ?? Infinity, endOfAuthority(this.#event));
-    const event = follow(this.#event, 'action.queued', { state: 'accepted' });
-    const lease = { queued_at: timeText(now), expires_at: timeText(expiry) };
+    const expiry = Math.min(now + leaseMs, this.#lease?.end ?? Infinity, authorityExpiry(this.#event));
+    const event = nextEvent(this.#event, 'action.queued', { state: 'accepted' });
+    const lease = { queued_at: toRfc3339(now), expires_at: toRfc3339(expiry) };
     this.#request = { ...this.#request, event: { ...event, lease } };
     return this.#waitInQueue(async () => {
       if (isDurable) await queueFiles.put(this.#request, parameters);
@@ -159,11 +159,11 @@ export class Action {
     try {
       prepared = await prepare(lease);
       await journal.uplink.receiptFor(prepared.position, lease.signal, true);
-      policyResult = await decide(options, this.#event, prepared.parameters, lease.signal);
+      policyResult = await askPolicy(options, this.#event, prepared.parameters, lease.signal);
       if (policyResult.isWithdrawn) throw policyResult.error;
     } catch (error) {
       const staysQueued = closing.aborted && this.#isStored && !lease.isOver && !this.#signal?.aborted;
-      if (staysQueued && journal.matters.actions.get(this.#id)?.event.lease) throw this.#stillQueuedError();
+      if (staysQueued && journal.pendingActions.actions.get(this.#id)?.event.lease) throw this.#stillQueuedError();
       if (!lease.signal.aborted) return await this.#refuse('not-recorded', error);
       return await this.#refuse(lease.isOver ? 'lease-expired' : 'cancelled');
     } finally {
@@ -173,7 +173,7 @@ export class Action {
 
     await this.#applyDecision(policyResult);
     // Once `action.started` is on disk no restart resumes the call, so it runs at most once.
-    await this.#writeOrRefuse(follow(this.#event, 'action.started', { state: 'accepted' }));
+    await this.#writeOrRefuse(nextEvent(this.#event, 'action.started', { state: 'accepted' }));
     if (this.#isStored) await queueFiles.remove(this.#id);
     this.#isStored = false;
     return this.#run(prepared.guard, prepared.parameters);
@@ -198,10 +198,10 @@ export class Action {
     const copy = structuredClone(parameters) as never;
     // Nothing is awaited between these checks and the tool's start, so their results cannot go stale.
     if (this.#lease?.isOver) return this.#refuse('lease-expired');
-    if (Date.now() >= endOfAuthority(this.#event)) return this.#refuse('authority-expired');
+    if (Date.now() >= authorityExpiry(this.#event)) return this.#refuse('authority-expired');
     if (this.#signal?.aborted) return this.#refuse('cancelled');
     let result: unknown;
-    let outcome: EventDraft;
+    let outcome: PendingEvent;
     let threw = false;
     try {
       result = await guard.run(copy, { actionId: this.#id, signal: this.#signal });
@@ -211,7 +211,7 @@ export class Action {
       outcome = outcomeOfError(this.#event, error);
       threw = true;
     }
-    await journal.owe(outcome);
+    await journal.writeEventually(outcome);
 
     const attempt = this.#event.outcome.attempt! + 1;
     // A call with an approval is never retried: the failed attempt may have had its effect, and the approval covers
@@ -220,10 +220,10 @@ export class Action {
     if (outcome.event.outcome.state === 'failed' && mayRetry && !this.#signal?.aborted && !closing.aborted) {
       this.#request = {
         ...this.#request,
-        event: follow(this.#event, 'action.retried', { state: 'requested', attempt }),
+        event: nextEvent(this.#event, 'action.retried', { state: 'requested', attempt }),
       };
       try {
-        await this.#applyDecision(await decide(options, this.#event, parameters, this.#signal, closing));
+        await this.#applyDecision(await askPolicy(options, this.#event, parameters, this.#signal, closing));
         return await this.perform(guard, parameters);
       } catch (error) {
         // The retry was refused, but the tool has run, so the caller gets the last attempt's result or error. The
@@ -245,7 +245,7 @@ export class Action {
   /** Ends the call without running it. @throws `ActionRefused`, or `still-queued` if a restart might still run it. */
   async #refuse(code: RefusalCode, cause?: unknown): Promise<never> {
     const isRemoved = !this.#isStored || (await this.#context.queueFiles.remove(this.#id));
-    const isWritten = await this.#context.journal.owe(this.#refusalEvent(code));
+    const isWritten = await this.#context.journal.writeEventually(this.#refusalEvent(code));
     // Either the recorded refusal or the removal of the queue file keeps a restart from running the call.
     throw isWritten || isRemoved ? this.#refusalError(code, cause) : this.#stillQueuedError();
   }
@@ -255,9 +255,9 @@ export class Action {
     return new AnchorlogError('still-queued', `the call of ${tool} stays queued, and may run after a restart`);
   }
 
-  #refusalEvent(code: RefusalCode, details?: object): EventDraft {
+  #refusalEvent(code: RefusalCode, details?: object): PendingEvent {
     const type = code.endsWith('-expired') ? 'action.expired' : 'action.denied';
-    return { event: follow(this.#event, type, { state: 'denied', reason: code, ...details }) };
+    return { event: nextEvent(this.#event, type, { state: 'denied', reason: code, ...details }) };
   }
 
   #refusalError(code: RefusalCode, cause: unknown): ActionRefused {

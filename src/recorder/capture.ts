@@ -1,9 +1,9 @@
 import { canonicalJson } from '../../proofs/json/canonical.js';
 import { copyAsJson, randomHex } from './digests.js';
-import { NO_POLICY, type Draft, type EventDraft } from './events.js';
-import { checked, label } from './options.js';
+import { NO_POLICY, type PendingEvent, type PendingRecord } from './events.js';
+import { label, validated } from './options.js';
 import { extractReasoning, type ToolCall } from './reasoning/extract.js';
-import { bareRequest, withParameters } from './requests.js';
+import { baseRequest, withParameters } from './requests.js';
 import type { CallOptions, RecorderOptions } from './types.js';
 
 /**
@@ -24,8 +24,8 @@ function toLabel(text: string | null): string | undefined {
   return label.safeParse(text?.slice(0, 500).toWellFormed()).data;
 }
 
-function proposalEvent(recorder: RecorderOptions, call: CallOptions, toolCall: ToolCall, model?: string): EventDraft {
-  const request = bareRequest(
+function proposalEvent(recorder: RecorderOptions, call: CallOptions, toolCall: ToolCall, model?: string): PendingEvent {
+  const request = baseRequest(
     recorder,
     { name: toLabel(toolCall.name) ?? 'unnamed', release: model ? { model } : {} },
     call,
@@ -46,14 +46,14 @@ function proposalEvent(recorder: RecorderOptions, call: CallOptions, toolCall: T
 }
 
 /** Turns a model's response into records to write: a reasoning entry, then an event for each tool call proposed. */
-export function capture(
+export function captureResponse(
   recorder: RecorderOptions,
   response: unknown,
   options: CaptureOptions,
-): Captured & { drafts: Draft[] } {
+): Captured & { records: PendingRecord[] } {
   const { format, provider, model, responseId, tokenCount, blocks, toolCalls } = extractReasoning(response);
   // The response's own ID is not used, because an OpenAI-compatible server may give every response the same one.
-  const requestId = checked('call', options).requestId ?? randomHex();
+  const requestId = validated('call', options).requestId ?? randomHex();
   const text = canonicalJson({ format, response_id: responseId, blocks });
   const configuredMode = recorder.reasoning ?? 'full';
   const mode = configuredMode === 'full' && Buffer.byteLength(text) > MAX_CONTENT_BYTES ? 'hash-only' : configuredMode;
@@ -61,5 +61,5 @@ export function capture(
     { requestId, provider: toLabel(provider) ?? null, model: toLabel(model) ?? null, tokenCount, mode, text },
     ...toolCalls.map((toolCall) => proposalEvent(recorder, { ...options, requestId }, toolCall, toLabel(model))),
   ];
-  return { requestId, toolCalls, drafts: records };
+  return { requestId, toolCalls, records };
 }

@@ -40,6 +40,6 @@ export class Diverged extends AnchorlogError {
   }
 }
 
-export function codeOf(error: unknown): string {
+export function errorCode(error: unknown): string {
   return error instanceof AnchorlogError ? error.code : 'error';
 }

@@ -52,13 +52,13 @@ export interface AuditEvent {
 }
 
 /** An event that is not yet in the chain, with the salts of its digests. */
-export interface EventDraft {
+export interface PendingEvent {
   event: AuditEvent;
   salts?: Salts;
 }
 
 /** A model's reasoning that is not yet in the chain. */
-export interface ReasoningDraft {
+export interface PendingReasoning {
   requestId: string;
   provider: string | null;
   model: string | null;
@@ -68,19 +68,19 @@ export interface ReasoningDraft {
 }
 
 /** The data for one record, before it is numbered, linked and written. */
-export type Draft = EventDraft | ReasoningDraft;
+export type PendingRecord = PendingEvent | PendingReasoning;
 
 export const NO_POLICY = { decision: 'allow', policy_id: 'none', policy_version: 'none' };
 
 /** Copies an event as plain JSON. @throws `bad-argument` if it is not plain JSON, or is too large to record. */
-export function recordable(event: AuditEvent): AuditEvent {
+export function copyRecordable(event: AuditEvent): AuditEvent {
   const copy = copyAsJson(event);
   if (JSON.stringify(copy).length <= MAX_EVENT_CHARACTERS) return copy;
   throw new AnchorlogError('bad-argument', `an event may have at most ${MAX_EVENT_CHARACTERS} characters`);
 }
 
 /** Builds an event about the recording itself, not about a call. */
-export function recorderEvent(type: 'failed' | 'reconciled', chain: string, details: object): EventDraft {
+export function recorderEvent(type: 'failed' | 'reconciled', chain: string, details: object): PendingEvent {
   const event = {
     event_type: `recording.${type}`,
     task_id: 'recording',
@@ -93,11 +93,11 @@ export function recorderEvent(type: 'failed' | 'reconciled', chain: string, deta
 }
 
 /** Builds a later event of the same call, by copying an earlier one without its lease and obligation. */
-export function follow(earlier: AuditEvent, type: string, outcome: AuditEvent['outcome']): AuditEvent {
+export function nextEvent(earlier: AuditEvent, type: string, outcome: AuditEvent['outcome']): AuditEvent {
   const { attempt } = earlier.outcome;
   return { ...earlier, lease: undefined, obligation: undefined, event_type: type, outcome: { attempt, ...outcome } };
 }
 
-export function timeText(milliseconds: number): string {
+export function toRfc3339(milliseconds: number): string {
   return new Date(milliseconds).toISOString();
 }

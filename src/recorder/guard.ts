@@ -1,33 +1,33 @@
-import { Action, type Guard, type Scene } from './action.js';
+import { Action, type Guard, type RecorderContext } from './action.js';
 import type { RefusalCode } from './errors.js';
-import type { EventDraft } from './events.js';
-import { checked } from './options.js';
-import { approvalOf, approvalProblem, bareRequest, decide, describeCall } from './requests.js';
+import type { PendingEvent } from './events.js';
+import { validated } from './options.js';
+import { approvalEvent, approvalProblem, askPolicy, baseRequest, describeCall } from './requests.js';
 import type { ApprovalOptions, CallOptions } from './types.js';
 
 /**
  * Handles one call of a guarded tool: builds its request, asks the policy, uses up its approval, and then performs it
  * or records its refusal.
  */
-export async function call(
-  context: Scene,
+export async function callGuardedTool(
+  context: RecorderContext,
   guard: Guard,
   givenParameters: unknown,
   options: CallOptions,
 ): Promise<unknown> {
   let baseEvent;
   try {
-    baseEvent = bareRequest(context.options, guard.options, checked('call', options));
+    baseEvent = baseRequest(context.options, guard.options, validated('call', options));
   } catch (error) {
-    return new Action(context, { event: bareRequest(context.options, guard.options, {}) }).turnDown(
+    return new Action(context, { event: baseRequest(context.options, guard.options, {}) }).recordRefusal(
       'bad-options',
       error,
     );
   }
   const { approval: approvalId, signal } = options;
-  const { approvals } = context.journal.matters;
-  const refuse = (request: EventDraft, code: RefusalCode, cause?: unknown): Promise<never> =>
-    new Action(context, request).turnDown(code, cause, { approval_id: approvalId });
+  const { approvals } = context.journal.pendingActions;
+  const refuse = (request: PendingEvent, code: RefusalCode, cause?: unknown): Promise<never> =>
+    new Action(context, request).recordRefusal(code, cause, { approval_id: approvalId });
 
   const granted = approvalId === undefined ? undefined : approvals.get(approvalId);
   let described;
@@ -38,7 +38,7 @@ export async function call(
   }
 
   const { parameters, salts } = described;
-  const { authority, error, isWithdrawn } = await decide(
+  const { authority, error, isWithdrawn } = await askPolicy(
     context.options,
     described.event,
     parameters,
@@ -65,14 +65,14 @@ export async function call(
  * Records an approval and returns its ID. It does not wait for a receipt, because the receipt of the call that uses it
  * covers every earlier record.
  */
-export async function approve(
-  context: Scene,
+export async function recordApproval(
+  context: RecorderContext,
   guard: Guard,
   givenParameters: unknown,
   options: ApprovalOptions,
 ): Promise<string> {
-  const baseEvent = bareRequest(context.options, guard.options, checked('approval', options));
-  const approval = approvalOf(describeCall(baseEvent, guard.options, givenParameters), options);
+  const baseEvent = baseRequest(context.options, guard.options, validated('approval', options));
+  const approval = approvalEvent(describeCall(baseEvent, guard.options, givenParameters), options);
   await context.journal.write(approval);
   return approval.event.approval!.approval_id;
 }

@@ -1,10 +1,10 @@
 import { AnchorlogError, messageOf, quote } from '../../proofs/errors.js';
 import type { LocalChain } from './chain/local-chain.js';
-import { codeOf, Diverged } from './errors.js';
-import { follow, recorderEvent, timeText, type AuditEvent, type Draft } from './events.js';
-import type { Remote } from './link/remote.js';
+import { Diverged, errorCode } from './errors.js';
+import { nextEvent, recorderEvent, toRfc3339, type AuditEvent, type PendingRecord } from './events.js';
+import type { RemoteChain } from './link/remote-chain.js';
 import { Uplink } from './link/uplink.js';
-import type { OpenMatters } from './open-matters.js';
+import type { PendingActions } from './pending-actions.js';
 import type { RecorderOptions, RecorderStatus, SecurityEvent } from './types.js';
 
 const WRITE_RETRY_MS = 1000;
@@ -12,9 +12,9 @@ const OVERDUE_CHECK_MS = 1000;
 
 type Failure = NonNullable<RecorderStatus['failure']>;
 
-function obligationEvent(degraded: AuditEvent, type: string, outcome: AuditEvent['outcome']): Draft {
+function obligationEvent(degraded: AuditEvent, type: string, outcome: AuditEvent['outcome']): PendingRecord {
   const { action, obligation } = degraded;
-  return { event: { ...follow(degraded, type, outcome), action: { ...action, verb: 'record' }, obligation } };
+  return { event: { ...nextEvent(degraded, type, outcome), action: { ...action, verb: 'record' }, obligation } };
 }
 
 /**
@@ -23,13 +23,13 @@ function obligationEvent(degraded: AuditEvent, type: string, outcome: AuditEvent
  */
 export class Journal {
   readonly uplink: Uplink;
-  readonly matters: OpenMatters;
+  readonly pendingActions: PendingActions;
   /** The reason why the log is giving no receipts, or undefined if it is giving them. */
   outage: Failure | undefined;
   readonly #chain: LocalChain;
   readonly #onSecurityEvent: RecorderOptions['onSecurityEvent'];
   /** Records of things that have already happened, waiting for the disk to take them. They lead the next write. */
-  readonly #backlog: Draft[] = [];
+  readonly #backlog: PendingRecord[] = [];
   #diskFailure: (Failure & { since: string; refused: number }) | undefined;
   #retryTimer: NodeJS.Timeout | undefined;
   /**
@@ -40,9 +40,14 @@ export class Journal {
   readonly #writes = new Set<Promise<unknown>>();
   readonly #overdueCheck = setInterval(() => this.noteOverdue(), OVERDUE_CHECK_MS).unref();
 
-  constructor(chain: LocalChain, remote: Remote, pendingActions: OpenMatters, { onSecurityEvent }: RecorderOptions) {
+  constructor(
+    chain: LocalChain,
+    remote: RemoteChain,
+    pendingActions: PendingActions,
+    { onSecurityEvent }: RecorderOptions,
+  ) {
     this.#chain = chain;
-    this.matters = pendingActions;
+    this.pendingActions = pendingActions;
     this.#onSecurityEvent = onSecurityEvent;
     this.uplink = new Uplink(chain, remote, {
       onWitnessed: () => this.#recordReconciled(),
@@ -65,7 +70,7 @@ export class Journal {
    * @returns the position of the last record.
    * @throws `file-error`
    */
-  write(...records: readonly Draft[]): Promise<number> {
+  write(...records: readonly PendingRecord[]): Promise<number> {
     return this.#track(this.#write(records));
   }
 
@@ -74,7 +79,7 @@ export class Journal {
    * written later. With no arguments, it retries those that are waiting.
    * @returns whether they are on disk now.
    */
-  owe(...records: readonly Draft[]): Promise<boolean> {
+  writeEventually(...records: readonly PendingRecord[]): Promise<boolean> {
     this.#backlog.push(...records);
     return this.write().then(
       () => true,
@@ -83,13 +88,13 @@ export class Journal {
   }
 
   /** Resolves once no write is under way. */
-  async settled(): Promise<void> {
+  async waitForWrites(): Promise<void> {
     while (this.#writes.size > 0) await Promise.allSettled(this.#writes);
   }
 
   /** Notes that the log gave no receipt. An outage gets one event, and a second if it turns out to be a divergence. */
   noteOutage(error: unknown): void {
-    const failure = { reason: codeOf(error), message: messageOf(error) };
+    const failure = { reason: errorCode(error), message: messageOf(error) };
     const isNewFailure = !this.outage || (error instanceof Diverged && this.outage.reason !== failure.reason);
     this.outage = failure;
     if (!isNewFailure) return;
@@ -99,13 +104,13 @@ export class Journal {
 
   async noteFailure({ reason, message }: Failure, details: object = {}): Promise<void> {
     this.alert('recording.failed', `${reason}: ${message}`);
-    await this.owe(recorderEvent('failed', this.#chain.name.chain, { reason, ...details }));
+    await this.writeEventually(recorderEvent('failed', this.#chain.name.chain, { reason, ...details }));
   }
 
   /** Records one `recording.failed` event for each obligation that has newly passed its deadline. */
   noteOverdue(): void {
-    const records: Draft[] = [];
-    for (const [id, pending] of this.matters.obligations) {
+    const records: PendingRecord[] = [];
+    for (const [id, pending] of this.pendingActions.obligations) {
       const { owner, deadline } = pending.event.obligation!;
       if (pending.isOverdue || this.#reconciling.has(id) || Date.now() <= Date.parse(deadline)) continue;
       pending.isOverdue = true;
@@ -113,7 +118,7 @@ export class Journal {
       const call = `the call ${id} of ${quote(pending.event.action.tool!)}`;
       this.alert('recording.failed', `overdue: ${quote(owner)} was to reconcile ${call} by ${deadline}`);
     }
-    if (records.length > 0) void this.owe(...records);
+    if (records.length > 0) void this.writeEventually(...records);
   }
 
   alert(type: SecurityEvent['type'], message: string): void {
@@ -128,8 +133,8 @@ export class Journal {
   async stop(): Promise<void> {
     clearInterval(this.#overdueCheck);
     await this.uplink.stop();
-    await this.owe();
-    await this.settled();
+    await this.writeEventually();
+    await this.waitForWrites();
     clearTimeout(this.#retryTimer);
     if (!this.#diskFailure) return;
     const lost = `${this.#backlog.length + 1} records could not be written: ${this.#diskFailure.message}`;
@@ -148,7 +153,7 @@ export class Journal {
   }
 
   /** Appends, in one write, an event for the last disk failure, then the backlog, then the new records. */
-  async #write(records: readonly Draft[]): Promise<number> {
+  async #write(records: readonly PendingRecord[]): Promise<number> {
     const failure = this.#diskFailure;
     const backlog = this.#backlog.splice(0);
     const { reason, since, refused } = failure ?? {};
@@ -157,7 +162,7 @@ export class Journal {
     this.#diskFailure = undefined;
     try {
       const position = await this.#chain.append([...failureEvents, ...backlog, ...records]);
-      this.uplink.nudge();
+      this.uplink.sendUnlessBackingOff();
       return position;
     } catch (error) {
       this.#backlog.push(...backlog);
@@ -170,23 +175,23 @@ export class Journal {
 
   /** Merges a failed write into the current disk failure, and schedules a retry. */
   #noteDiskFailure(error: unknown, earlier: { since: string; refused: number } | undefined, refused: number): void {
-    const reason = codeOf(error);
+    const reason = errorCode(error);
     const message = messageOf(error);
     // Another write may have failed while this one was under way.
     const concurrent = this.#diskFailure;
     if (!earlier && !concurrent) this.alert('recording.failed', `${reason}: ${message}`);
-    const since = earlier?.since ?? concurrent?.since ?? timeText(Date.now());
+    const since = earlier?.since ?? concurrent?.since ?? toRfc3339(Date.now());
     refused += (earlier?.refused ?? 0) + (concurrent?.refused ?? 0);
     this.#diskFailure = { reason, message, since, refused };
     clearTimeout(this.#retryTimer);
-    this.#retryTimer = setTimeout(() => void this.owe(), WRITE_RETRY_MS).unref();
+    this.#retryTimer = setTimeout(() => void this.writeEventually(), WRITE_RETRY_MS).unref();
   }
 
   /** Writes `recording.reconciled` for the failures and the finished degraded calls that are now witnessed. */
   #recordReconciled(): void {
     const { witnessed } = this.uplink;
-    const { obligations, actions, failures } = this.matters;
-    const records: Draft[] = [];
+    const { obligations, actions, failures } = this.pendingActions;
+    const records: PendingRecord[] = [];
     this.outage = undefined;
     if (failures && failures.last <= witnessed && !this.#reconciling.has('')) {
       this.#reconciling.add('');
@@ -200,6 +205,6 @@ export class Journal {
       records.push(obligationEvent(event, 'recording.reconciled', { state: 'verified', witnessed, late }));
       this.alert('recording.reconciled', `the call ${id} of ${quote(event.action.tool!)} is witnessed`);
     }
-    if (records.length > 0) void this.owe(...records);
+    if (records.length > 0) void this.writeEventually(...records);
   }
 }

@@ -1,22 +1,22 @@
 import { setMaxListeners } from 'node:events';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { rulesNamed } from '../../proofs/hosted/linked-record.js';
+import { rulesForProfile } from '../../proofs/hosted/linked-record.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import { meetsQuorum } from '../../proofs/tlog/policy.js';
 import { isOutage } from '../client/http.js';
-import type { Scene } from './action.js';
+import type { RecorderContext } from './action.js';
 import { asFileError, createPaths, readManifest, writeManifest } from './chain/folder.js';
 import { LocalChain } from './chain/local-chain.js';
 import { lockChain } from './chain/lock.js';
-import type { Owner } from './chain/owner.js';
-import { follow } from './events.js';
+import type { OwnerFile } from './chain/owner-file.js';
+import { nextEvent } from './events.js';
 import { Journal } from './journal.js';
-import { Remote } from './link/remote.js';
-import { OpenMatters } from './open-matters.js';
+import { RemoteChain } from './link/remote-chain.js';
+import { PendingActions } from './pending-actions.js';
 import { QueueFiles } from './queue-files.js';
 import type { RecorderOptions } from './types.js';
 
-export interface Opened extends Omit<Scene, 'closing'> {
+export interface OpenedRecording extends Omit<RecorderContext, 'closing'> {
   chain: LocalChain;
   /** Ends the requests that are under way, closes the files and releases the lock. */
   release(): Promise<void>;
@@ -26,7 +26,7 @@ export interface Opened extends Omit<Scene, 'closing'> {
  * Opens a chain for recording. It takes the lock, checks the file and compares it with the log. Only then does it
  * repair and record what a crash left, so a file that is broken or has diverged is left as it is.
  */
-export async function openRecording(given: RecorderOptions): Promise<Opened> {
+export async function openRecording(given: RecorderOptions): Promise<OpenedRecording> {
   const { receiptTimeoutMs = 5000, maxQueued = 100, profile = AAT, log, contentKey } = given;
   if (meetsQuorum(log.policy, []) && !log.trustLog) {
     throw new AnchorlogError('bad-argument', 'the policy asks for no witness: add one, or choose to trust the log');
@@ -47,10 +47,10 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
     const { owner, unlock } = await lockChain(paths, options.lockWaitMs ?? 0);
     cleanups.push(unlock, () => owner.release(isOpen));
     await readManifest(paths);
-    const name = { chain: options.chain, rules: rulesNamed(profile), tenant: log.tenant };
+    const name = { chain: options.chain, rules: rulesForProfile(profile), tenant: log.tenant };
     const chain = await LocalChain.open(paths, owner, name, contentKey);
     cleanups.push(() => chain.close());
-    const pendingActions = new OpenMatters();
+    const pendingActions = new PendingActions();
     await chain.load((entry) => pendingActions.apply(entry));
     // A queued retry is not resumed, because its caller may have been told that the call failed.
     const resumable = pendingActions.queued().filter(({ event }) => event.outcome.attempt === 1);
@@ -59,7 +59,7 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
 
     const requests = new AbortController();
     setMaxListeners(0, requests.signal);
-    const remote = new Remote(chain, log, receiptTimeoutMs, requests.signal);
+    const remote = new RemoteChain(chain, log, receiptTimeoutMs, requests.signal);
     const outage = await remote.compare().catch((error: unknown) => {
       if (isOutage(error)) return error;
       throw error;
@@ -79,7 +79,7 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
     await recordInterruptedCalls(journal, owner);
     if (outage) journal.noteOutage(outage);
     journal.noteOverdue();
-    await journal.settled();
+    await journal.waitForWrites();
     journal.uplink.sendNow();
     isOpen = true;
     return { options, chain, journal, queueFiles, queue: new Set(), remote, release };
@@ -93,11 +93,13 @@ export async function openRecording(given: RecorderOptions): Promise<Opened> {
  * Records as failed each call that the last process left with no outcome, other than the queued ones. Such a call may
  * or may not have run, so it is never run again.
  */
-async function recordInterruptedCalls(journal: Journal, { predecessor }: Owner): Promise<void> {
-  const calls = [...journal.matters.actions.values()].filter(({ event }) => event.event_type !== 'action.queued');
+async function recordInterruptedCalls(journal: Journal, { predecessor }: OwnerFile): Promise<void> {
+  const calls = [...journal.pendingActions.actions.values()].filter(
+    ({ event }) => event.event_type !== 'action.queued',
+  );
   if (calls.length === 0 && predecessor.closed) return;
   const outcome = { state: 'failed', reason: 'interrupted', effect: 'unknown' };
-  await journal.owe(...calls.map(({ event }) => ({ event: follow(event, 'action.failed', outcome) })));
+  await journal.writeEventually(...calls.map(({ event }) => ({ event: nextEvent(event, 'action.failed', outcome) })));
   const message = `the last process did not close cleanly, and left ${calls.length} calls whose outcome is not known`;
   await journal.noteFailure({ reason: 'interrupted', message }, { calls: calls.length });
 }

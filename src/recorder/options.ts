@@ -99,7 +99,7 @@ const SCHEMAS = {
  * Checks a value against one of the schemas, and returns it unchanged.
  * @throws `bad-argument`, naming the field and never its value.
  */
-export function checked<Value>(kind: keyof typeof SCHEMAS, value: Value): Value {
+export function validated<Value>(kind: keyof typeof SCHEMAS, value: Value): Value {
   const [issue] = SCHEMAS[kind].safeParse(value).error?.issues ?? [];
   if (!issue) return value;
   throw new AnchorlogError('bad-argument', `${[kind, ...issue.path.map(String)].join('.')}: ${issue.message}`);

@@ -1,6 +1,6 @@
 import { copyAsJson, randomHex, saltedDigest } from './digests.js';
-import { follow, type AuditEvent, type EventDraft } from './events.js';
-import { checked } from './options.js';
+import { nextEvent, type AuditEvent, type PendingEvent } from './events.js';
+import { validated } from './options.js';
 import type { AnyToolOptions } from './requests.js';
 
 /** Returns undefined if `describe` throws. The tool has run, so its outcome must be recorded even if a detail fails. */
@@ -13,12 +13,12 @@ function orUndefined<T>(describe: () => T): T | undefined {
 }
 
 /** Builds the outcome event of a tool that returned. The result is recorded only as a salted digest. */
-export function outcomeOfResult(request: AuditEvent, tool: AnyToolOptions, result: unknown): EventDraft {
+export function outcomeOfResult(request: AuditEvent, tool: AnyToolOptions, result: unknown): PendingEvent {
   const salt = randomHex();
   const digest = result === undefined ? undefined : orUndefined(() => saltedDigest(copyAsJson(result), salt).digest);
   const state = orUndefined(() => tool.failed?.(result as never)) ? 'failed' : 'completed';
-  const evidence = orUndefined(() => checked('evidence', tool.evidence?.(result as never) ?? [])) ?? [];
-  const event = follow(request, `action.${state}`, { state, result_digest: digest });
+  const evidence = orUndefined(() => validated('evidence', tool.evidence?.(result as never) ?? [])) ?? [];
+  const event = nextEvent(request, `action.${state}`, { state, result_digest: digest });
   const salts = digest === undefined ? undefined : { result: salt };
   return { event: { ...event, evidence_refs: [...(request.evidence_refs ?? []), ...evidence] }, salts };
 }
@@ -27,9 +27,9 @@ export function outcomeOfResult(request: AuditEvent, tool: AnyToolOptions, resul
  * Builds the outcome event of a tool that threw. An error's message may hold content, so only its name and code are
  * recorded, and only if they are single words.
  */
-export function outcomeOfError(request: AuditEvent, error: unknown): EventDraft {
+export function outcomeOfError(request: AuditEvent, error: unknown): PendingEvent {
   const word = (field: 'name' | 'code'): string | undefined =>
     orUndefined(() => /^[\w.-]{1,64}$/.exec((error as Record<string, string>)[field] ?? '')?.[0]);
   const outcome = { state: 'failed', reason: 'threw', error: { name: word('name'), code: word('code') } };
-  return { event: follow(request, 'action.failed', outcome) };
+  return { event: nextEvent(request, 'action.failed', outcome) };
 }

@@ -1,12 +1,12 @@
 import { readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { asFileError, syncFolder, writePrivate } from './chain/folder.js';
-import type { Owner } from './chain/owner.js';
+import { asFileError, syncFolder, writePrivateFile } from './chain/folder.js';
+import type { OwnerFile } from './chain/owner-file.js';
 import { saltedDigest } from './digests.js';
-import { codeOf } from './errors.js';
-import type { EventDraft } from './events.js';
-import { keep, textOf, type Kept } from './sealing.js';
+import { errorCode } from './errors.js';
+import type { PendingEvent } from './events.js';
+import { fromStoredText, toStoredText, type StoredText } from './sealing.js';
 
 const FORMAT = 'anchorlog/queued-call/v1';
 export const MAX_QUEUED_BYTES = 1024 * 1024;
@@ -17,33 +17,35 @@ export const MAX_QUEUED_BYTES = 1024 * 1024;
  */
 export class QueueFiles {
   readonly #folder: string;
-  readonly #owner: Owner;
+  readonly #owner: OwnerFile;
   readonly #key: Uint8Array | undefined;
 
-  constructor(folder: string, owner: Owner, key: Uint8Array | undefined) {
+  constructor(folder: string, owner: OwnerFile, key: Uint8Array | undefined) {
     this.#folder = folder;
     this.#owner = owner;
     this.#key = key;
   }
 
-  async put({ event }: EventDraft, parameters: unknown): Promise<void> {
-    const stored = keep(
+  async put({ event }: PendingEvent, parameters: unknown): Promise<void> {
+    const stored = toStoredText(
       JSON.stringify({ parameters }),
       `${event.action_id}/${event.action.parameters_digest}`,
       this.#key,
     );
-    await writePrivate(this.#path(event.action_id!), JSON.stringify({ format: FORMAT, ...stored })).catch((error) => {
-      throw asFileError(error);
-    });
+    await writePrivateFile(this.#path(event.action_id!), JSON.stringify({ format: FORMAT, ...stored })).catch(
+      (error) => {
+        throw asFileError(error);
+      },
+    );
   }
 
   /** Reads a queued call's parameters. @throws unless they match the digest that was recorded. */
-  async get({ event, salts }: EventDraft): Promise<unknown> {
+  async get({ event, salts }: PendingEvent): Promise<unknown> {
     const { format, ...stored } = JSON.parse(await readFile(this.#path(event.action_id!), 'utf8')) as {
       format: unknown;
     };
     const digest = event.action.parameters_digest;
-    const text = textOf(stored as Kept, `${event.action_id}/${digest}`, this.#key);
+    const text = fromStoredText(stored as StoredText, `${event.action_id}/${digest}`, this.#key);
     const { parameters } = JSON.parse(text) as { parameters: unknown };
     if (format === FORMAT && saltedDigest(parameters, salts!.parameters!).digest === digest) return parameters;
     throw new AnchorlogError('content-mismatch', 'the queued parameters are not those that were recorded');
@@ -53,10 +55,10 @@ export class QueueFiles {
    * Checks that the content key opens each call whose lease has not run out, so that none is lost.
    * @throws `wrong-key`
    */
-  async checkKey(calls: readonly EventDraft[]): Promise<void> {
+  async checkKey(calls: readonly PendingEvent[]): Promise<void> {
     for (const call of calls.filter(({ event }) => Date.parse(event.lease!.expires_at) > Date.now())) {
       await this.get(call).catch((error: unknown) => {
-        if (codeOf(error) === 'wrong-key') throw error;
+        if (errorCode(error) === 'wrong-key') throw error;
       });
     }
   }

@@ -5,14 +5,14 @@
 
 import { setMaxListeners } from 'node:events';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { Action, type Guard, type Scene } from './action.js';
-import { capture, type Captured, type CaptureOptions } from './capture.js';
+import { Action, type Guard, type RecorderContext } from './action.js';
+import { captureResponse, type Captured, type CaptureOptions } from './capture.js';
 import { Diverged } from './errors.js';
-import { approve, call } from './guard.js';
+import { callGuardedTool, recordApproval } from './guard.js';
 import { Lease } from './lease.js';
-import { openRecording, type Opened } from './opening.js';
-import { checked } from './options.js';
-import { Tools } from './tools.js';
+import { openRecording, type OpenedRecording } from './opening.js';
+import { validated } from './options.js';
+import { ToolRegistry } from './tool-registry.js';
 import type {
   ApprovalOptions,
   CallOptions,
@@ -30,9 +30,9 @@ export const guardUnlisted = Symbol('guardUnlisted');
 
 /** Records an agent's reasoning and actions in a chain file, and has each action witnessed before it takes effect. */
 export class Recorder {
-  readonly #opened: Opened;
-  readonly #context: Scene;
-  readonly #tools = new Tools();
+  readonly #opened: OpenedRecording;
+  readonly #context: RecorderContext;
+  readonly #tools = new ToolRegistry();
   readonly #closing = new AbortController();
   readonly #inFlight = new Set<Promise<unknown>>();
   #closed: Promise<RecorderStatus> | undefined;
@@ -43,14 +43,14 @@ export class Recorder {
    * @throws `locked`, `broken-chain`, `diverged`, `wrong-key`, or the log's refusal of the token.
    */
   static async open(options: RecorderOptions): Promise<Recorder> {
-    return new Recorder(await openRecording(checked('recorder', options)));
+    return new Recorder(await openRecording(validated('recorder', options)));
   }
 
-  private constructor(opened: Opened) {
+  private constructor(opened: OpenedRecording) {
     this.#opened = opened;
     this.#context = { ...opened, closing: this.#closing.signal };
     setMaxListeners(0, this.#closing.signal);
-    for (const { position, ...request } of opened.journal.matters.queued()) {
+    for (const { position, ...request } of opened.journal.pendingActions.queued()) {
       const whenGuarded = (signal: AbortSignal): Promise<Guard> =>
         this.#tools.whenGuarded(request.event.action.tool!, signal);
       // The caller ended with the earlier process, so the outcome goes only into the chain.
@@ -78,7 +78,7 @@ export class Recorder {
   }
 
   #createGuard(options: Guard['options'], tool: Guard['run']): Guard {
-    const { consequence, onFailure } = checked('tool', options);
+    const { consequence, onFailure } = validated('tool', options);
     if (typeof tool !== 'function') throw new AnchorlogError('bad-argument', 'a tool is a function');
     const classPolicy = new Map(Object.entries(this.#context.options.onFailure ?? {})).get(consequence);
     return {
@@ -90,9 +90,9 @@ export class Recorder {
 
   #wrap<Parameters, Result>(guard: Guard): GuardedTool<Parameters, Result> {
     const guarded = (parameters: Parameters, options: CallOptions = {}): Promise<Result> =>
-      this.#track(() => call(this.#context, guard, parameters, options)) as Promise<Result>;
+      this.#track(() => callGuardedTool(this.#context, guard, parameters, options)) as Promise<Result>;
     guarded.approve = (parameters: Parameters, options: ApprovalOptions): Promise<string> =>
-      this.#track(() => approve(this.#context, guard, parameters, options));
+      this.#track(() => recordApproval(this.#context, guard, parameters, options));
     return Object.defineProperty(guarded, 'name', { value: guard.options.name });
   }
 
@@ -102,7 +102,7 @@ export class Recorder {
       if (this.#context.options.profile !== 'nhe-1') {
         throw new AnchorlogError('bad-argument', 'reasoning is recorded in a chain of the profile nhe-1');
       }
-      const { drafts: records, ...captured } = capture(this.#context.options, response, options);
+      const { records, ...captured } = captureResponse(this.#context.options, response, options);
       await this.#context.journal.write(...records);
       return captured;
     });
@@ -118,7 +118,7 @@ export class Recorder {
         return { ...this.status(), sent: remote.sent, divergence: null };
       } catch (error) {
         if (!(error instanceof Diverged)) throw error;
-        await journal.settled();
+        await journal.waitForWrites();
         return { ...this.status(), sent: remote.sent, divergence: error.divergence };
       }
     });
@@ -126,10 +126,10 @@ export class Recorder {
 
   status(): RecorderStatus {
     const { journal, chain } = this.#opened;
-    const queue = journal.matters.queued().map(({ event }) => {
+    const queue = journal.pendingActions.queued().map(({ event }) => {
       return { actionId: event.action_id!, tool: event.action.tool!, expiresAt: event.lease!.expires_at };
     });
-    const obligations = Array.from(journal.matters.obligations, ([actionId, { event }]) => {
+    const obligations = Array.from(journal.pendingActions.obligations, ([actionId, { event }]) => {
       const { owner, deadline } = event.obligation!;
       return { actionId, tool: event.action.tool!, owner, deadline, overdue: Date.now() > Date.parse(deadline) };
     });
@@ -174,8 +174,8 @@ export class Recorder {
     const wait = new Lease(options.receiptTimeoutMs);
     try {
       for (let round = 0; round < 2; round++) {
-        await journal.owe();
-        await journal.settled();
+        await journal.writeEventually();
+        await journal.waitForWrites();
         await journal.uplink.receiptFor(chain.length, wait.signal);
       }
     } catch (error) {

@@ -1,8 +1,8 @@
 import { timingSafeEqual } from 'node:crypto';
 import { copyAsJson, randomHex, saltedDigest } from './digests.js';
 import type { RefusalCode } from './errors.js';
-import { NO_POLICY, recordable, type AuditEvent, type EventDraft } from './events.js';
-import { checked } from './options.js';
+import { copyRecordable, NO_POLICY, type AuditEvent, type PendingEvent } from './events.js';
+import { validated } from './options.js';
 import type { ApprovalOptions, CallOptions, RecorderOptions, Release, ToolOptions } from './types.js';
 
 /** A tool's options, whatever the types of its parameters and result. */
@@ -17,14 +17,14 @@ function toEventRelease({ policyBundle, ...others }: Release): AuditEvent['relea
 }
 
 /** Builds an `action.requested` event from what is known before the parameters are read and the policy is asked. */
-export function bareRequest(
+export function baseRequest(
   recorder: RecorderOptions,
   tool: Pick<AnyToolOptions, 'name' | 'verb' | 'resource' | 'release'> & { consequence?: string },
   call: CallOptions,
 ): AuditEvent {
   const { name, verb = name, consequence, resource } = tool;
   const id = randomHex();
-  return recordable({
+  return copyRecordable({
     event_type: 'action.requested',
     action_id: id,
     request_id: call.requestId,
@@ -40,7 +40,7 @@ export function bareRequest(
 }
 
 /** Adds the parameters' salted digest, count and size to an event. The parameters must come from `copyAsJson`. */
-export function withParameters(event: AuditEvent, parameters: unknown, salt = randomHex()): EventDraft {
+export function withParameters(event: AuditEvent, parameters: unknown, salt = randomHex()): PendingEvent {
   const { digest, bytes } = saltedDigest(parameters, salt);
   const isCollection = typeof parameters === 'object' && parameters !== null;
   const count = isCollection ? Object.keys(parameters).length : Number(parameters !== undefined && parameters !== null);
@@ -58,11 +58,11 @@ export function describeCall(
   { resource }: AnyToolOptions,
   givenParameters: unknown,
   salt?: string,
-): EventDraft & { parameters: unknown } {
+): PendingEvent & { parameters: unknown } {
   const parameters = givenParameters === undefined ? undefined : copyAsJson(givenParameters);
   const resourceName =
     typeof resource === 'function' ? resource(structuredClone(parameters) as never) : base.action.resource;
-  const action = { ...base.action, resource: checked('resource', resourceName) };
+  const action = { ...base.action, resource: validated('resource', resourceName) };
   return { ...withParameters({ ...base, action }, parameters, salt), parameters };
 }
 
@@ -83,7 +83,7 @@ async function unlessAborted<T>(answer: T | Promise<T>, signals: readonly (Abort
  * Asks the `authorize` policy about a call. It counts as a denial if the policy throws, returns something other than a
  * decision, or has not answered when a signal is aborted.
  */
-export async function decide(
+export async function askPolicy(
   { authorize }: RecorderOptions,
   event: AuditEvent,
   parameters: unknown,
@@ -93,19 +93,19 @@ export async function decide(
   const { tool, verb, resource, consequence } = event.action as Required<AuditEvent['action']>;
   const request = { tool, verb, resource, consequence, parameters, actor: event.actor, task: event.task_id };
   try {
-    const answer = checked(
+    const answer = validated(
       'decision',
       await unlessAborted(authorize(structuredClone({ ...request, onBehalfOf: event.on_behalf_of })), signals),
     );
     const { decision, policyId: policy_id, policyVersion: policy_version, attributes, expiresAt } = answer;
     const authority = { decision, policy_id, policy_version, attributes, expires_at: expiresAt?.toISOString() };
-    return { authority: recordable({ ...event, authority }).authority };
+    return { authority: copyRecordable({ ...event, authority }).authority };
   } catch (error) {
     return { authority: UNDECIDED, error, isWithdrawn: error === WITHDRAWN };
   }
 }
 
-export function approvalOf({ event, salts }: EventDraft, { by, task, expiresAt }: ApprovalOptions): EventDraft {
+export function approvalEvent({ event, salts }: PendingEvent, { by, task, expiresAt }: ApprovalOptions): PendingEvent {
   const approval: AuditEvent['approval'] = {
     approval_id: randomHex(),
     decision: 'approved',
@@ -115,7 +115,7 @@ export function approvalOf({ event, salts }: EventDraft, { by, task, expiresAt }
     expires_at: expiresAt?.toISOString(),
   };
   const resolved = { event_type: 'approval.resolved', action_id: undefined, outcome: { state: 'accepted' } };
-  return { event: recordable({ ...event, ...resolved, actor: by, authority: NO_POLICY, approval }), salts };
+  return { event: copyRecordable({ ...event, ...resolved, actor: by, authority: NO_POLICY, approval }), salts };
 }
 
 /**
@@ -142,6 +142,6 @@ export function approvalProblem(granted: AuditEvent | undefined, request: AuditE
 }
 
 /** When the decision or the approval expires, whichever is first, in Unix milliseconds. Infinity if neither does. */
-export function endOfAuthority({ authority, approval }: AuditEvent): number {
+export function authorityExpiry({ authority, approval }: AuditEvent): number {
   return Math.min(...[authority.expires_at, approval?.expires_at].map((end) => (end ? Date.parse(end) : Infinity)));
 }

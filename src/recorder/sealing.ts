@@ -6,7 +6,7 @@ const TAG_BYTES = 16;
 const NONCE = Buffer.alloc(12);
 
 /** A text as it is stored: in the clear, or encrypted under the content key. */
-export type Kept = { text: string } | { sealed: string };
+export type StoredText = { text: string } | { sealed: string };
 
 function deriveKey(key: Uint8Array, place: string): Buffer {
   return Buffer.from(hkdfSync('sha256', key, '', `anchorlog/recorder/v1\n${place}`, 32));
@@ -17,14 +17,14 @@ function deriveKey(key: Uint8Array, place: string): Buffer {
  * @param place the label from which this text's key is derived. It must never be used for another text, so it holds a
  * salted digest of the text, or is a hash over one.
  */
-export function keep(text: string, place: string, key: Uint8Array | undefined): Kept {
+export function toStoredText(text: string, place: string, key: Uint8Array | undefined): StoredText {
   if (!key) return { text };
   const cipher = createCipheriv('aes-256-gcm', deriveKey(key, place), NONCE).setAAD(Buffer.from(place));
   return { sealed: Buffer.concat([cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64') };
 }
 
 /** Reads a stored text, decrypting it if it is sealed. @throws `wrong-key` */
-export function textOf(stored: Kept, place: string, key: Uint8Array | undefined): string {
+export function fromStoredText(stored: StoredText, place: string, key: Uint8Array | undefined): string {
   if ('text' in stored) return stored.text;
   try {
     const bytes = Buffer.from(stored.sealed, 'base64');

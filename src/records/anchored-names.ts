@@ -1,5 +1,5 @@
-import type { NamedChain, NameKeeper } from '../log/extension.js';
-import type { Reads, TreeSoFar } from '../log/sequence/sequencer.js';
+import type { ChainNameStore, NamedChain } from '../log/extension.js';
+import type { BatchReads, BatchTree } from '../log/sequence/sequencer.js';
 import type { Write } from '../store/store.js';
 import type { AnchorRow } from '../tree/anchor-index.js';
 import type { Tree } from '../tree/tree.js';
@@ -14,7 +14,7 @@ import { nameKey, nameWrite, openName } from './storage/name-rows.js';
  * lost its name to a restore, a recovery or another master key, or may never have had one stored, so its name is
  * checked at its next anchor.
  */
-export class AnchoredNames implements NameKeeper {
+export class AnchoredNames implements ChainNameStore {
   readonly #tree: Tree;
   readonly #master: MasterKey;
   /** A chain with an anchor at or after this leaf index is assumed to have its name in the store. */
@@ -26,12 +26,12 @@ export class AnchoredNames implements NameKeeper {
     this.#namedFrom = tree.size;
   }
 
-  keysToCheck(chains: readonly NamedChain[], tree: TreeSoFar): Buffer[] {
+  keysToCheck(chains: readonly NamedChain[], tree: BatchTree): Buffer[] {
     const unchecked = chains.filter(({ tag }) => (tree.latestIndex(tag) ?? Infinity) < this.#namedFrom);
     return unchecked.map(({ tag }) => nameKey(tag));
   }
 
-  async missingNames(chains: readonly NamedChain[], tree: TreeSoFar, reads: Reads): Promise<Write[]> {
+  async missingNames(chains: readonly NamedChain[], tree: BatchTree, reads: BatchReads): Promise<Write[]> {
     const writes: Write[] = [];
     const seen = new Set<string>();
     for (const { tag, chain } of chains) {

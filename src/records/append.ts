@@ -4,9 +4,9 @@ import { quote } from '../../proofs/errors.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import { wasRecovered } from '../log/admin/recovery-history.js';
 import { Problem } from '../service/http/problem.js';
-import type { Ledger, OpenChain } from './ledger.js';
-import type { HostedProfile, Linked } from './link/linking.js';
+import type { HostedProfile, LinkResult } from './link/linking.js';
 import { getContent, getRecord, headOf, openRecord, parseRecord, type StoredRecord } from './storage/rows.js';
+import type { PendingChain, TenantTransaction } from './transaction.js';
 
 export interface AppendRequest {
   chain: string;
@@ -30,10 +30,10 @@ function conflict(code: string, detail: string): Problem {
  * Appends all of the records or none. A retry appends nothing, and gets each record as it was linked the first time. It
  * is recognised by its idempotency key, or by a record that names a position which the chain already has.
  */
-export async function appendRecords(transaction: Ledger, request: AppendRequest): Promise<StoredRecord[]> {
+export async function appendRecords(transaction: TenantTransaction, request: AppendRequest): Promise<StoredRecord[]> {
   const { tenant, reads } = transaction;
   const { profile, records, idempotencyKey } = request;
-  const chain = await transaction.open(request.chain);
+  const chain = await transaction.openChain(request.chain);
   if (chain.row && chain.row.profile !== profile.rules.name) {
     throw conflict('profile-conflict', `the chain ${quote(chain.name)} is hosted as ${quote(chain.row.profile)}`);
   }
@@ -66,13 +66,13 @@ export async function appendRecords(transaction: Ledger, request: AppendRequest)
 
 /** Handles the records of one request in order. Each is a new record, a retry, or a lost record that is sent again. */
 class Appender {
-  readonly #transaction: Ledger;
-  readonly #chain: OpenChain;
+  readonly #transaction: TenantTransaction;
+  readonly #chain: PendingChain;
   readonly #request: AppendRequest;
   /** The chain's length before this request. */
   readonly #lengthBefore: number;
 
-  constructor(transaction: Ledger, chain: OpenChain, request: AppendRequest) {
+  constructor(transaction: TenantTransaction, chain: PendingChain, request: AppendRequest) {
     this.#transaction = transaction;
     this.#chain = chain;
     this.#request = request;
@@ -83,7 +83,7 @@ class Appender {
     const [transaction, chain] = [this.#transaction, this.#chain];
     const { profile, by } = this.#request;
     const { fields, firstNumber } = profile.rules;
-    const end = transaction.end(chain);
+    const end = transaction.nextLinkContext(chain);
     const number = input[fields.number];
     // A record that has its own number asks for that position. Any other goes at the end.
     const position = Number.isSafeInteger(number) ? (number as number) - firstNumber + 1 : end.position;
@@ -98,7 +98,7 @@ class Appender {
     }
     // The position has an anchor but no record, so a new record cannot go there.
     if (end.position <= (chain.latest?.anchor.length ?? 0)) return this.#restoreLostRecord(input);
-    return transaction.add(chain, profile, profile.link(input, end), by);
+    return transaction.appendAndAnchor(chain, profile, profile.link(input, end), by);
   }
 
   /**
@@ -133,7 +133,7 @@ class Appender {
    */
   async #restoreLostRecord(input: JsonObject): Promise<StoredRecord> {
     const { name, row, latest } = this.#chain;
-    const { position } = this.#transaction.end(this.#chain);
+    const { position } = this.#transaction.nextLinkContext(this.#chain);
     // A chain with no row was either lost entirely or is anchored from outside. It can have been lost only if its first
     // anchor is among the recovered leaves.
     const first = row ? undefined : await this.#transaction.tree.anchorAt(this.#chain.key, 1);
@@ -158,7 +158,7 @@ class Appender {
     const linked = row?.anchor.profile === profile.rules.name ? this.#relink(input, position, input) : undefined;
     if (!row || !linked || !equalBytes(row.anchor.commitment, commitToHead(tag, position, linked.head)))
       return undefined;
-    return this.#transaction.put(this.#chain, profile, linked, { position, index: row.index, by });
+    return this.#transaction.storeRecord(this.#chain, profile, linked, { position, index: row.index, by });
   }
 
   /**
@@ -169,14 +169,14 @@ class Appender {
     position: number,
     linkSource: JsonObject,
     earlier?: { record: JsonObject; salts: Map<string, Uint8Array | undefined> },
-  ): Linked | undefined {
+  ): LinkResult | undefined {
     const { profile } = this.#request;
     const link = linkSource[profile.rules.fields.link];
     if (typeof link !== 'string' || !/^([0-9a-f]{2})+$/.test(link)) return undefined;
     const previous = position > 1 ? link : undefined;
     try {
       return profile.link(input, {
-        ...this.#transaction.end(this.#chain),
+        ...this.#transaction.nextLinkContext(this.#chain),
         position,
         previous,
         earlier,

@@ -1,5 +1,5 @@
 import type { Denial } from '../log/auth/access.js';
-import { actorOf, THE_LOG } from './events.js';
+import { actorOf, LOG_ACTOR } from './events.js';
 import type { Host } from './host.js';
 
 const WINDOW_MS = 60 * 60 * 1000;
@@ -25,7 +25,7 @@ interface Tally {
  * Records denied requests as `access.denied` events of their tenant. Past the hourly limits, denials are only counted
  * in memory, and one event at the end of the window gives the counts.
  */
-export class Denials {
+export class DenialRecorder {
   readonly #host: Host;
   readonly #tallies = new Map<string, Tally>();
 
@@ -34,7 +34,7 @@ export class Denials {
   }
 
   /** Records or counts one denial. @param route the route's method and pattern. */
-  async note({ grant, code, message }: Denial, route: string): Promise<void> {
+  async record({ grant, code, message }: Denial, route: string): Promise<void> {
     const tally: Tally = this.#tallies.get(grant.tenant) ?? { since: this.#host.now(), recorded: 0, tokens: new Map() };
     const token = tally.tokens.get(grant.id) ?? { recorded: 0, skipped: 0 };
     const isOverLimit = tally.recorded >= EVENTS_PER_TENANT || token.recorded >= EVENTS_PER_TOKEN;
@@ -47,7 +47,7 @@ export class Denials {
     tally.recorded++;
     token.recorded++;
     if ((await this.#host.tenant(grant.tenant))?.isHosting) {
-      await this.#host.note(grant.tenant, {
+      await this.#host.recordEvent(grant.tenant, {
         type: 'access.denied',
         actor: actorOf(grant),
         resource: route,
@@ -58,7 +58,7 @@ export class Denials {
   }
 
   /** Closes the windows that are over, or all of them, with a summary event for each that has skipped denials. */
-  async settle({ all = false } = {}): Promise<void> {
+  async flush({ all = false } = {}): Promise<void> {
     for (const [name, { since, tokens }] of this.#tallies) {
       if (!all && Math.abs(this.#host.now() - since) < WINDOW_MS) continue;
       const counts = Array.from(tokens, ([id, { skipped }]) => [id, skipped] as const).filter(([, count]) => count > 0);
@@ -66,9 +66,9 @@ export class Denials {
         const count = counts.reduce((total, [, each]) => total + each, 0);
         const by_token = Object.fromEntries(counts.sort(([, a], [, b]) => b - a).slice(0, MAX_TOKENS_LISTED));
         const details = { count, by_token, since: new Date(since).toISOString() };
-        await this.#host.note(name, {
+        await this.#host.recordEvent(name, {
           type: 'access.denied',
-          actor: THE_LOG,
+          actor: LOG_ACTOR,
           resource: 'denials not listed singly',
           details,
         });

@@ -1,12 +1,12 @@
-import { asText } from '../store/keys.js';
+import { toByteString } from '../store/keys.js';
 import type { Store } from '../store/store.js';
-import { addEvent, THE_LOG, type LogEvent } from './events.js';
+import { addEvent, LOG_ACTOR, type LogEvent } from './events.js';
 import type { Host } from './host.js';
-import type { Ledger } from './ledger.js';
-import { CONTENT, retentions } from './settings.js';
-import { contentIdIn, within, type ContentId, type TenantLayout } from './storage/layout.js';
+import { NHE_CONTENT_FIELD, retentionByField } from './settings.js';
+import { contentIdFromKey, prefixRange, type ContentId, type TenantLayout } from './storage/layout.js';
 import { contentIdOf, findChain, type StoredRecord } from './storage/rows.js';
 import type { Tenant } from './tenant.js';
+import type { TenantTransaction } from './transaction.js';
 
 const EXPIRED_PER_EVENT = 500;
 const PURGE_BATCH_SIZE = 10_000;
@@ -15,9 +15,9 @@ const PURGE_BATCH_SIZE = 10_000;
  * Returns a time in Unix milliseconds for each field whose content can expire. Content that was stored at or before
  * that time has expired.
  */
-export function cutoffs({ state }: Tenant, now: number): Map<string, number> {
+export function expiryCutoffs({ state }: Tenant, now: number): Map<string, number> {
   const byField = new Map(state.expired);
-  for (const [field, seconds] of retentions(state.settings)) {
+  for (const [field, seconds] of retentionByField(state.settings)) {
     byField.set(field, Math.max(byField.get(field) ?? 0, now - seconds * 1000));
   }
   return byField;
@@ -25,11 +25,14 @@ export function cutoffs({ state }: Tenant, now: number): Map<string, number> {
 
 /** Content counts as erased as soon as its retention runs out, even if housekeeping has not deleted it yet. */
 export function hasExpired(tenant: Tenant, { storedAt }: StoredRecord, field: string, now: number): boolean {
-  return storedAt <= (cutoffs(tenant, now).get(field) ?? -1);
+  return storedAt <= (expiryCutoffs(tenant, now).get(field) ?? -1);
 }
 
 /** Deletes content, and marks it to be purged from the store's files. @returns the IDs of the content that existed. */
-async function erase({ tenant: { layout }, reads, writes }: Ledger, ids: readonly ContentId[]): Promise<ContentId[]> {
+async function erase(
+  { tenant: { layout }, reads, writes }: TenantTransaction,
+  ids: readonly ContentId[],
+): Promise<ContentId[]> {
   const ages = await reads.getMany(ids.map((id) => layout.age(...id)));
   // Delete the content even if the age index does not list it, so that it cannot outlive damage to that index.
   for (const id of ids) {
@@ -44,7 +47,7 @@ async function erase({ tenant: { layout }, reads, writes }: Ledger, ids: readonl
  * @returns the fields that it erased, and the event. If all were erased already, there is no event.
  */
 export async function redact(
-  transaction: Ledger,
+  transaction: TenantTransaction,
   record: StoredRecord,
   fields: readonly string[],
   event: Omit<LogEvent, 'type'>,
@@ -59,12 +62,12 @@ export async function redact(
 
 /** The name of a field as the API and the events show it. */
 export function fieldName(field: string): string {
-  return field === CONTENT ? 'content' : field;
+  return field === NHE_CONTENT_FIELD ? 'content' : field;
 }
 
 /** Erases all of a tenant's content whose retention has run out. */
 export async function eraseExpired(host: Host, tenant: Tenant): Promise<void> {
-  for (const [field, cutoff] of cutoffs(tenant, host.now()))
+  for (const [field, cutoff] of expiryCutoffs(tenant, host.now()))
     while (await eraseExpiredBatch(host, tenant, field, cutoff));
 }
 
@@ -80,12 +83,14 @@ async function eraseExpiredBatch(
 ): Promise<boolean> {
   const blinded = vault.blind('field', field);
   const range = { gte: layout.age(blinded), lt: layout.age(blinded, cutoff + 1) };
-  const expired = (await host.store.scan({ ...range, limit: EXPIRED_PER_EVENT })).map(({ key }) => contentIdIn(key));
+  const expired = (await host.store.scan({ ...range, limit: EXPIRED_PER_EVENT })).map(({ key }) =>
+    contentIdFromKey(key),
+  );
   if (expired.length === 0) return false;
 
-  return host.transact(name, { isOwn: true }, async (transaction) => {
+  return host.transact(name, { isInternal: true }, async (transaction) => {
     // The tenant may have lengthened the retention since the scan above.
-    if ((cutoffs(transaction.tenant, transaction.now).get(field) ?? -1) < cutoff) return false;
+    if ((expiryCutoffs(transaction.tenant, transaction.now).get(field) ?? -1) < cutoff) return false;
     const byChain = new Map<string, number[]>();
     for (const [, , { chainId, position }] of await erase(transaction, expired)) {
       const chain = (await findChain(transaction.tenant, transaction.reads, chainId))?.name ?? '';
@@ -94,7 +99,7 @@ async function eraseExpiredBatch(
     const records = Array.from(byChain, ([chain, positions]) => ({ chain, positions }));
     const details = { stored_up_to: new Date(cutoff).toISOString(), records };
     if (records.length > 0)
-      await addEvent(transaction, { type: 'content.expired', actor: THE_LOG, resource: fieldName(field), details });
+      await addEvent(transaction, { type: 'content.expired', actor: LOG_ACTOR, resource: fieldName(field), details });
     return expired.length === EXPIRED_PER_EVENT;
   });
 }
@@ -105,13 +110,13 @@ async function eraseExpiredBatch(
  */
 export async function purgeErased(store: Store, layout: TenantLayout): Promise<void> {
   for (;;) {
-    const rows = await store.scan({ ...within(layout.unpurged()), limit: PURGE_BATCH_SIZE });
+    const rows = await store.scan({ ...prefixRange(layout.unpurged()), limit: PURGE_BATCH_SIZE });
     if (rows.length === 0) return;
-    const ids = rows.map(({ key }) => contentIdIn(key));
+    const ids = rows.map(({ key }) => contentIdFromKey(key));
     // A purge rewrites everything between its first and last key. Purge each field separately, to keep that range
     // small.
-    for (const field of new Set(ids.map(([blinded]) => asText(blinded)))) {
-      await store.purge(ids.filter(([blinded]) => asText(blinded) === field).map((id) => layout.content(...id)));
+    for (const field of new Set(ids.map(([blinded]) => toByteString(blinded)))) {
+      await store.purge(ids.filter(([blinded]) => toByteString(blinded) === field).map((id) => layout.content(...id)));
     }
     await store.commit(rows.map(({ key }) => ({ key, value: undefined })));
   }

@@ -1,9 +1,9 @@
 import type { JsonObject } from '../../proofs/json/strict.js';
 import type { Caller } from '../log/auth/grant.js';
-import type { Ledger, OpenChain } from './ledger.js';
 import { hostedAat } from './link/aat.js';
 import { DEFAULT_SETTINGS, type LOG_EVENT_TYPES } from './settings.js';
 import type { StoredRecord } from './storage/rows.js';
+import type { PendingChain, TenantTransaction } from './transaction.js';
 
 /**
  * Something that was done to a tenant's records, tokens or settings. The log records these in the tenant's `_events`
@@ -21,7 +21,7 @@ export interface LogEvent {
   at?: number;
 }
 
-export const THE_LOG: LogEvent['actor'] = { type: 'log', id: 'log' };
+export const LOG_ACTOR: LogEvent['actor'] = { type: 'log', id: 'log' };
 
 export function actorOf(caller: Caller): LogEvent['actor'] {
   return caller === 'operator' ? { type: 'operator', id: 'operator' } : { type: 'token', id: caller.id };
@@ -33,21 +33,21 @@ export function eventsChainName(number: number): string {
 }
 
 /** Appends an event to the tenant's events chain, in the same commit as the rest of the transaction. */
-export async function addEvent(transaction: Ledger, event: LogEvent): Promise<StoredRecord> {
+export async function addEvent(transaction: TenantTransaction, event: LogEvent): Promise<StoredRecord> {
   let number = Math.max(1, transaction.tenant.state.eventsChain);
-  let chain = await transaction.open(eventsChainName(number));
+  let chain = await transaction.openChain(eventsChainName(number));
   // If a chain's last records were lost, its head is unknown and nothing can be linked to it, so move on to the next
   // chain. The old one stays as it is, and rightly fails an audit.
   const lost: JsonObject[] = [];
   while ((chain.row?.length ?? 0) < (chain.latest?.anchor.length ?? 0)) {
     lost.push({ chain: chain.name, stored: chain.row?.length ?? 0, anchored: chain.latest!.anchor.length });
-    chain = await transaction.open(eventsChainName(++number));
+    chain = await transaction.openChain(eventsChainName(++number));
   }
   if (number !== transaction.tenant.state.eventsChain) transaction.setState({ eventsChain: number });
   if (lost.length > 0)
     appendEventRecord(transaction, chain, {
       type: 'store.restored',
-      actor: THE_LOG,
+      actor: LOG_ACTOR,
       resource: '_events',
       details: { lost },
     });
@@ -55,8 +55,8 @@ export async function addEvent(transaction: Ledger, event: LogEvent): Promise<St
 }
 
 function appendEventRecord(
-  transaction: Ledger,
-  chain: OpenChain,
+  transaction: TenantTransaction,
+  chain: PendingChain,
   { type, actor, resource, details, purpose, at }: LogEvent,
 ): StoredRecord {
   const isDenial = type === 'access.denied';
@@ -75,6 +75,6 @@ function appendEventRecord(
   };
   // Link with the default settings, so that a tenant cannot use protected fields to take the substance out of its
   // events.
-  const linked = hostedAat.link(record, { ...transaction.end(chain), settings: DEFAULT_SETTINGS });
-  return transaction.add(chain, hostedAat, linked, THE_LOG.id);
+  const linked = hostedAat.link(record, { ...transaction.nextLinkContext(chain), settings: DEFAULT_SETTINGS });
+  return transaction.appendAndAnchor(chain, hostedAat, linked, LOG_ACTOR.id);
 }

@@ -1,27 +1,27 @@
 import { chainTag } from '../../proofs/anchor/names.js';
 import type { Log } from '../log/log.js';
 import { notFound } from '../service/http/problem.js';
-import { asText } from '../store/keys.js';
+import { toByteString } from '../store/keys.js';
 import type { Store } from '../store/store.js';
 import { addEvent, type LogEvent } from './events.js';
-import { Ledger } from './ledger.js';
 import { TenantLayout } from './storage/layout.js';
 import type { StoredRecord } from './storage/rows.js';
 import type { Tenant, Tenants } from './tenant.js';
+import { TenantTransaction } from './transaction.js';
 
 /** Roughly how much memory an event takes while it waits for the sequencer. */
 const EVENT_BYTES = 2048;
 
-export interface Transaction {
+export interface TransactionOptions {
   /** A chain that the action will open. Its rows are prefetched together with those of the whole batch. */
   chain?: string;
   /** The size of the request, which counts against the tenant's rate and its share of the pool. */
   items?: number;
   bytes?: number;
   /** Set to create the tenant's key if it has none yet. Otherwise an unknown tenant gets a 404. */
-  mayBegin?: boolean;
+  mayCreateTenant?: boolean;
   /** Set for the log's own work, which the tenant's rate limit must not hold up. */
-  isOwn?: boolean;
+  isInternal?: boolean;
 }
 
 /** The same 404 whether or not another tenant has a chain of that name, so that it reveals nothing. */
@@ -55,22 +55,22 @@ export class Host {
   /** Runs `action` in the sequencer, and resolves once its changes are on disk. If it throws, nothing is changed. */
   transact<Result>(
     name: string,
-    options: Transaction,
-    action: (transaction: Ledger) => Promise<Result>,
+    options: TransactionOptions,
+    action: (transaction: TenantTransaction) => Promise<Result>,
   ): Promise<Result> {
-    const { chain, items = 1, bytes = items * EVENT_BYTES, mayBegin, isOwn } = options;
+    const { chain, items = 1, bytes = items * EVENT_BYTES, mayCreateTenant: mayBegin, isInternal: isOwn } = options;
     const layout = new TenantLayout(name);
     return this.log.submit({
       tenant: isOwn ? undefined : name,
       items,
       bytes,
-      chains: chain === undefined ? [] : [asText(chainTag(name, chain))],
+      chains: chain === undefined ? [] : [toByteString(chainTag(name, chain))],
       keys: [layout.secret(), layout.state(), ...(chain === undefined ? [] : [layout.chain(layout.chainId(chain))])],
-      turn: async (tree, reads) => {
+      apply: async (tree, reads) => {
         const existing = await this.#tenants.find(name, reads);
         if (!existing && !mayBegin) throw noSuchChain();
         const created = existing ? undefined : this.#tenants.create(name);
-        const transaction = new Ledger(existing ?? created!.tenant, tree, reads, this.now());
+        const transaction = new TenantTransaction(existing ?? created!.tenant, tree, reads, this.now());
         if (created) {
           transaction.writes.push(created.write);
           transaction.setState({});
@@ -81,8 +81,8 @@ export class Host {
   }
 
   /** Appends one event in a transaction of its own. The tenant must be hosting already. */
-  note(name: string, event: LogEvent): Promise<StoredRecord> {
-    return this.transact(name, { isOwn: event.type === 'access.denied' }, (transaction) =>
+  recordEvent(name: string, event: LogEvent): Promise<StoredRecord> {
+    return this.transact(name, { isInternal: event.type === 'access.denied' }, (transaction) =>
       addEvent(transaction, event),
     );
   }

@@ -7,11 +7,11 @@ import type { Logger } from 'pino';
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { messageOf } from '../../proofs/errors.js';
 import { Denial } from '../log/auth/access.js';
-import type { Extension, ExtensionParts } from '../log/extension.js';
-import { bytesOf } from '../store/keys.js';
+import type { Extension, ExtensionContext } from '../log/extension.js';
+import { fromByteString } from '../store/keys.js';
 import { openMasterKey } from './admin/maintenance.js';
 import { AnchoredNames } from './anchored-names.js';
-import { Denials } from './denials.js';
+import { DenialRecorder } from './denials.js';
 import { actorOf } from './events.js';
 import { Host } from './host.js';
 import { Housekeeping } from './housekeeping.js';
@@ -26,31 +26,31 @@ import { Tenants } from './tenant.js';
 
 /** Builds the extension through which the log serves hosted records. */
 export async function hostRecords(
-  context: ExtensionParts,
+  context: ExtensionContext,
   now = Date.now,
 ): Promise<Extension & { housekeeping: Housekeeping }> {
   const { folder, log, config, logger } = context;
   const master = await openMasterKey(folder, config, log.tree.store);
   const host = new Host(log, new Tenants(master), now);
   const names = new AnchoredNames(log.tree, master);
-  const denials = new Denials(host);
+  const denials = new DenialRecorder(host);
   const housekeeping = new Housekeeping(host, denials, logger);
 
   return {
     housekeeping,
     names,
     routes: [
-      appendRoutes(host, context.gate),
-      readRoutes(host, context.gate),
-      contentRoutes(host, context.gate, housekeeping),
-      settingsRoutes(host, context.gate),
-      nameRoutes(host, context.gate, names),
+      appendRoutes(host, context.writeAuth),
+      readRoutes(host, context.writeAuth),
+      contentRoutes(host, context.writeAuth, housekeeping),
+      settingsRoutes(host, context.writeAuth),
+      nameRoutes(host, context.writeAuth, names),
     ],
     operations: async () => (await import('./http/operations.js')).hostedOperations,
 
     hosted(tenant) {
       const layout = new TenantLayout(tenant);
-      return { any: layout.secret(), of: (tag) => layout.chain(bytesOf(tag.slice(TENANT_TAG_BYTES))) };
+      return { any: layout.secret(), of: (tag) => layout.chain(fromByteString(tag.slice(TENANT_TAG_BYTES))) };
     },
 
     tokenObserver: {
@@ -64,7 +64,7 @@ export async function hostRecords(
     async onProblem(problem, route) {
       // Listing names adds no event, even if it is refused, because `anchorlog bundle` tries it with any token it has.
       if (route === `GET ${NAMES_PATH}`) return;
-      if (problem instanceof Denial) await denials.note(problem, route).catch(logPostponedEvent(logger));
+      if (problem instanceof Denial) await denials.record(problem, route).catch(logPostponedEvent(logger));
     },
 
     start: () => housekeeping.start(config.sweep_seconds * 1000),

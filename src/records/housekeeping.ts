@@ -2,10 +2,10 @@ import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { messageOf } from '../../proofs/errors.js';
 import { formatTime } from '../../proofs/time.js';
-import { readSetbacks, type Setback } from '../log/admin/recovery-history.js';
-import type { Denials } from './denials.js';
+import { readRecoveryHistory, type RecoveryEvent } from '../log/admin/recovery-history.js';
+import type { DenialRecorder } from './denials.js';
 import { eraseExpired, purgeErased } from './erasure.js';
-import { addEvent, THE_LOG } from './events.js';
+import { addEvent, LOG_ACTOR } from './events.js';
 import type { Host } from './host.js';
 import { drainOutbox } from './outbox.js';
 import { tenantNames } from './storage/layout.js';
@@ -20,14 +20,14 @@ const RETRY_MS = 250;
  */
 export class Housekeeping {
   readonly #host: Host;
-  readonly #denials: Denials;
+  readonly #denials: DenialRecorder;
   readonly #logger: Logger;
   readonly #purgeQueue = pLimit(1);
   #timer: NodeJS.Timeout | undefined;
   #running: Promise<void> | undefined;
   #stopped = false;
 
-  constructor(host: Host, denials: Denials, logger: Logger) {
+  constructor(host: Host, denials: DenialRecorder, logger: Logger) {
     this.#host = host;
     this.#denials = denials;
     this.#logger = logger;
@@ -36,7 +36,7 @@ export class Housekeeping {
   /** Runs a round now, and another `intervalMs` after the end of each. */
   start(intervalMs: number): void {
     if (this.#stopped || this.#host.store.halted.aborted) return;
-    const isReady = this.#host.log.isCleared;
+    const isReady = this.#host.log.hasPassedStartCheck;
     this.#running = (isReady ? this.round() : Promise.resolve()).then(() => {
       if (!this.#stopped) this.#timer = setTimeout(() => this.start(intervalMs), isReady ? intervalMs : RETRY_MS);
     });
@@ -46,7 +46,7 @@ export class Housekeeping {
   async stop(): Promise<void> {
     this.#stopped = true;
     clearTimeout(this.#timer);
-    await this.#runLoggingErrors(undefined, () => this.#denials.settle({ all: true }));
+    await this.#runLoggingErrors(undefined, () => this.#denials.flush({ all: true }));
   }
 
   /** Resolves when the current round and all queued purges have ended. */
@@ -62,24 +62,24 @@ export class Housekeeping {
 
   round(): Promise<void> {
     return this.#runLoggingErrors(undefined, async () => {
-      const recoveries = await readSetbacks(this.#host.store);
+      const recoveries = await readRecoveryHistory(this.#host.store);
       // If several processes share the store, only the leader maintains the tenants. Each flushes its own denials.
       for await (const name of this.#host.log.leads ? tenantNames(this.#host.store) : []) {
         if (!this.#stopped) await this.#runLoggingErrors(name, () => this.#maintainTenant(name, recoveries));
       }
-      await this.#denials.settle();
+      await this.#denials.flush();
     });
   }
 
-  async #maintainTenant(name: string, recoveries: readonly Setback[]): Promise<void> {
+  async #maintainTenant(name: string, recoveries: readonly RecoveryEvent[]): Promise<void> {
     const tenant = await this.#host.tenant(name);
     if (!tenant?.isHosting) return;
     // Add an event for each restore or recovery that the tenant has not been told of.
     if (tenant.state.setbacksNoted < recoveries.length) {
-      await this.#host.transact(name, { isOwn: true }, async (transaction) => {
+      await this.#host.transact(name, { isInternal: true }, async (transaction) => {
         for (const { time, from, to } of recoveries.slice(transaction.tenant.state.setbacksNoted)) {
           const details = { restored_at: formatTime(time), leaves_kept: from, leaves_recovered: to - from };
-          await addEvent(transaction, { type: 'store.restored', actor: THE_LOG, resource: 'store', details });
+          await addEvent(transaction, { type: 'store.restored', actor: LOG_ACTOR, resource: 'store', details });
         }
         transaction.setState({ setbacksNoted: recoveries.length });
       });

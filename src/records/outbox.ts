@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { jsonWrite, unsealed } from '../store/checked.js';
+import { jsonWrite, stripChecksum } from '../store/checked.js';
 import { pack } from '../store/keys.js';
 import type { Write } from '../store/store.js';
 import { addEvent, type LogEvent } from './events.js';
 import type { Host } from './host.js';
-import { TenantLayout, within } from './storage/layout.js';
+import { prefixRange, TenantLayout } from './storage/layout.js';
 
 // Some events cannot be appended when they happen. A token must be revocable while the log takes no writes, and a token
 // or a setting may be made before its tenant has an events chain. Such an event is committed together with its cause as
@@ -28,13 +28,13 @@ export async function drainOutbox(host: Host, name: string): Promise<number> {
   const tenant = await host.tenant(name);
   let lastIndex = 0;
   while (tenant?.isHosting) {
-    const rows = await host.store.scan({ ...within(tenant.layout.outbox()), limit: EVENTS_PER_TRANSACTION });
+    const rows = await host.store.scan({ ...prefixRange(tenant.layout.outbox()), limit: EVENTS_PER_TRANSACTION });
     if (rows.length === 0) break;
-    await host.transact(name, { items: rows.length, isOwn: true }, async (transaction) => {
+    await host.transact(name, { items: rows.length, isInternal: true }, async (transaction) => {
       // Read the rows again, because a concurrent call may have drained some since the scan.
       const values = await transaction.reads.getMany(rows.map(({ key }) => key));
       for (const [slot, { key }] of rows.entries()) {
-        const event = values[slot] && unsealed(key, values[slot]);
+        const event = values[slot] && stripChecksum(key, values[slot]);
         if (event) lastIndex = (await addEvent(transaction, JSON.parse(event.toString()) as LogEvent)).index;
         transaction.writes.push({ key, value: undefined });
       }

@@ -1,14 +1,14 @@
 import { equalBytes } from '../../proofs/encoding.js';
-import { coversChain, windowOf } from '../log/auth/access.js';
+import { coversChain, recordTimeWindow } from '../log/auth/access.js';
 import type { Grant } from '../log/auth/grant.js';
 import { badRequest } from '../service/http/problem.js';
-import { asText, pack } from '../store/keys.js';
+import { pack, toByteString } from '../store/keys.js';
 import type { Host } from './host.js';
 import type { Facets } from './link/linking.js';
 import { hostedProfile } from './link/profiles.js';
-import { recordIdIn } from './storage/layout.js';
+import { recordIdFromKey } from './storage/layout.js';
 import { findChain, getRecord, parseRecord, type ChainRow } from './storage/rows.js';
-import { FACETS, termOf } from './storage/terms.js';
+import { blindTerm, FACETS } from './storage/terms.js';
 import type { Tenant } from './tenant.js';
 
 /** A page ends at these bounds even if it has found nothing, so that no query holds the log for long. */
@@ -27,7 +27,7 @@ export interface Query extends Partial<Facets> {
   cursor?: string;
 }
 
-export interface Found {
+export interface FoundRecord {
   chain: string;
   position: number;
   text: string;
@@ -42,12 +42,17 @@ export async function findRecords(
   tenant: Tenant,
   grant: Grant,
   query: Query,
-): Promise<{ records: Found[]; next: string | null }> {
+): Promise<{ records: FoundRecord[]; next: string | null }> {
   const { layout, vault } = tenant;
   const publishedSize = host.log.publication.current?.size ?? 0;
   const indexedFacet = FACETS.find((facet) => query[facet] !== undefined);
-  const term = termOf(tenant, query.chain?.startsWith('_') ?? false, indexedFacet, indexedFacet && query[indexedFacet]);
-  const [from, until] = windowOf(grant);
+  const term = blindTerm(
+    tenant,
+    query.chain?.startsWith('_') ?? false,
+    indexedFacet,
+    indexedFacet && query[indexedFacet],
+  );
+  const [from, until] = recordTimeWindow(grant);
   const start = layout.term(term, Math.max(from, query.since ?? 0));
   // The cursor is encrypted, because it may point at a record that the token is not allowed to see.
   const keySuffix =
@@ -63,15 +68,15 @@ export async function findRecords(
   const rows = await host.store.scan({ ...range, limit: ROWS_PER_PAGE });
   const wantedChainId = query.chain === undefined ? undefined : layout.chainId(query.chain);
   const chains = new Map<string, ChainRow | undefined>();
-  const records: Found[] = [];
+  const records: FoundRecord[] = [];
   let bytes = 0;
   let scanned = 0;
   while (scanned < rows.length && records.length < query.limit && bytes < BYTES_PER_PAGE) {
-    const id = recordIdIn(rows[scanned++]!.key);
+    const id = recordIdFromKey(rows[scanned++]!.key);
     if (wantedChainId && !equalBytes(wantedChainId, id.chainId)) continue;
-    if (!chains.has(asText(id.chainId)))
-      chains.set(asText(id.chainId), await findChain(tenant, host.store, id.chainId));
-    const chain = chains.get(asText(id.chainId));
+    if (!chains.has(toByteString(id.chainId)))
+      chains.set(toByteString(id.chainId), await findChain(tenant, host.store, id.chainId));
+    const chain = chains.get(toByteString(id.chainId));
     if (!chain || !coversChain(grant, chain.name)) continue;
 
     const record = await getRecord(tenant, host.store, id);

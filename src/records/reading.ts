@@ -5,9 +5,9 @@ import { coversChain, coversTime, requireTime } from '../log/auth/access.js';
 import type { Grant } from '../log/auth/grant.js';
 import { notFound } from '../service/http/problem.js';
 import { pack } from '../store/keys.js';
-import { proofOf, type SignedCheckpoint } from '../tree/checkpoints.js';
+import { buildInclusionProof, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { noSuchChain, type Host } from './host.js';
-import { within } from './storage/layout.js';
+import { prefixRange } from './storage/layout.js';
 import { findChain, getRecord, openRecord, parseRecord, type ChainRow, type StoredRecord } from './storage/rows.js';
 import { damagedRow, type Tenant } from './tenant.js';
 
@@ -47,7 +47,7 @@ async function toPublishedChain(
 }
 
 /** Returns a hosted chain as of the latest published checkpoint. @throws a 404 problem. */
-export async function openChain(host: Host, tenantName: string, name: string): Promise<PublishedChain> {
+export async function getPublishedChain(host: Host, tenantName: string, name: string): Promise<PublishedChain> {
   // Take the checkpoint before reading the row. A row older than the checkpoint would look like lost records.
   const checkpoint = host.log.publication.current;
   const tenant = await host.tenant(tenantName);
@@ -57,7 +57,7 @@ export async function openChain(host: Host, tenantName: string, name: string): P
 }
 
 /** Returns one published record, if it is within the token's time limits. @throws a 404 or 403 problem. */
-export async function recordAt(
+export async function getPublishedRecord(
   host: Host,
   { tenant, chainId, length }: PublishedChain,
   position: number,
@@ -109,9 +109,9 @@ export async function proveRecord(
   const { tenant, name, profile, chainId } = chain;
   const withProof = async (record: StoredRecord): Promise<Pick<RecordProof, 'record' | 'proof'>> => ({
     record: parseRecord(record),
-    proof: await proofOf(tree, record.index, chain.checkpoint!),
+    proof: await buildInclusionProof(tree, record.index, chain.checkpoint!),
   });
-  const own = await withProof(await recordAt(host, chain, position, grant));
+  const own = await withProof(await getPublishedRecord(host, chain, position, grant));
   const previousAnchor = position > 1 ? await tree.anchors.at(chainTag(tenant.name, name), position - 1) : undefined;
   const after =
     position < chain.length ? await getRecord(tenant, host.store, { chainId, position: position + 1 }) : undefined;
@@ -136,7 +136,7 @@ export async function listChains(
   const tenant = await host.tenant(grant.tenant);
   if (!tenant) return { chains: [] };
   const { layout } = tenant;
-  const range = within(layout.chain());
+  const range = prefixRange(layout.chain());
   const entries = await host.store.scan({
     ...range,
     ...(after && { gte: pack(layout.chain(after), '\0') }),

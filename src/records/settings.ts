@@ -7,7 +7,7 @@ import { Problem } from '../service/http/problem.js';
  * The field under which an `nhe-1` entry's content is stored. It cannot clash with a protected field, whose path is
  * never empty.
  */
-export const CONTENT = '';
+export const NHE_CONTENT_FIELD = '';
 
 /** Version 1 of the vocabulary. Never change this list, because existing chains will always be checked against it. */
 const DEFAULT_EVENT_TYPES = [
@@ -142,8 +142,8 @@ export function vocabularyVersion({ vocabulary_revision }: Settings): string {
 }
 
 /** Returns the retention in seconds of each field that has one. */
-export function retentions(settings: Settings): Map<string, number> {
-  const content = { path: CONTENT, retention_seconds: settings.content_retention_seconds };
+export function retentionByField(settings: Settings): Map<string, number> {
+  const content = { path: NHE_CONTENT_FIELD, retention_seconds: settings.content_retention_seconds };
   const fields = [content, ...settings.protected_fields, ...settings.former_fields];
   return new Map(
     fields.flatMap(({ path, retention_seconds }) => (retention_seconds === null ? [] : [[path, retention_seconds]])),

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Reads } from '../log/sequence/sequencer.js';
+import type { BatchReads } from '../log/sequence/sequencer.js';
 import { Problem } from '../service/http/problem.js';
-import { checkedWrite, unsealed } from '../store/checked.js';
+import { checkedWrite, stripChecksum } from '../store/checked.js';
 import type { Write } from '../store/store.js';
 import { DEFAULT_SETTINGS, type Settings } from './settings.js';
 import { TenantLayout } from './storage/layout.js';
@@ -64,7 +64,7 @@ export class Tenant {
     return JSON.parse(plain.toString()) as T;
   }
 
-  async getJson<T>(reads: Reads, key: Buffer, what: string): Promise<T | undefined> {
+  async getJson<T>(reads: BatchReads, key: Buffer, what: string): Promise<T | undefined> {
     const sealed = await reads.get(key);
     return sealed && this.openJson<T>(key, sealed, what);
   }
@@ -85,11 +85,11 @@ export class Tenants {
     this.#master = master;
   }
 
-  async find(name: string, reads: Reads): Promise<Tenant | undefined> {
+  async find(name: string, reads: BatchReads): Promise<Tenant | undefined> {
     const layout = new TenantLayout(name);
     const [secret, state] = await reads.getMany([layout.secret(), layout.state()]);
     if (!secret && !state) return undefined;
-    const wrapped = secret && unsealed(layout.secret(), secret);
+    const wrapped = secret && stripChecksum(layout.secret(), secret);
     if (!wrapped || !state) throw damagedRow("the tenant's key or settings");
     const id = `${name} ${wrapped.toString('latin1')}`;
     const tenant = new Tenant(name, this.#vaults.get(id) ?? new Vault(this.#master.unwrap(name, wrapped)));

@@ -87,5 +87,5 @@ export const serverSettings = {
   limits: limits.prefault({}).describe('Limits on clients.'),
 };
 
-export type Limits = z.output<typeof limits>;
+export type ClientLimits = z.output<typeof limits>;
 export type ServerConfig = z.output<z.ZodObject<typeof serverSettings>>;

@@ -16,19 +16,19 @@ export const DATABASE_FILE = 'database.json';
 
 const databaseSchema = z.strictObject({ version: versionOne, url: z.string() });
 
-export interface Opening {
+export interface EngineOptions {
   create?: boolean;
   /** Set by a server, which shares a database with other processes. */
   shared?: boolean;
 }
 
 /** Returns the URL of the folder's database, or undefined if its store is on Level, in the folder itself. */
-export async function databaseOf(folder: string): Promise<string | undefined> {
+export async function readDatabaseUrl(folder: string): Promise<string | undefined> {
   const path = join(folder, DATABASE_FILE);
   return existsSync(path) ? (await readJsonFile(path, databaseSchema)).url : undefined;
 }
 
-export async function setDatabase(folder: string, url: string | undefined): Promise<void> {
+export async function writeDatabaseUrl(folder: string, url: string | undefined): Promise<void> {
   const path = join(folder, DATABASE_FILE);
   await (url === undefined ? rm(path) : replaceFile(path, formatJsonFile({ version: 1, url }), OWNER_ONLY));
   await syncPath(folder);
@@ -37,8 +37,12 @@ export async function setDatabase(folder: string, url: string | undefined): Prom
 /**
  * Opens the store in `database`, or the folder's Level store if that is undefined. It does not check the store's owner.
  */
-export async function openEngine(folder: string, database: string | undefined, opening: Opening = {}): Promise<Store> {
+export async function openEngine(
+  folder: string,
+  database: string | undefined,
+  opening: EngineOptions = {},
+): Promise<Store> {
   if (database === undefined) return LevelStore.open(join(folder, STORE_FOLDER), opening);
   const { PostgresStore } = await import('../store/postgres/store.js');
-  return PostgresStore.open(database, { ...opening, ifOld: [markWrite('restored')] });
+  return PostgresStore.open(database, { ...opening, writesIfStale: [markWrite('restored')] });
 }

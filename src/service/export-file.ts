@@ -4,7 +4,7 @@ import { NONCE_PATTERN } from '../../proofs/anchor/nonce.js';
 import { parseUtf8 } from '../../proofs/encoding.js';
 import { malformed } from '../../proofs/errors.js';
 import { parseStrictJson } from '../../proofs/json/strict.js';
-import { readingFile } from '../files/byte-reader.js';
+import { openByteReader } from '../files/byte-reader.js';
 import { parseWith } from '../files/schema.js';
 
 // The export file, which carries a checkpoint and leaves from a log to a witness that it cannot reach. It consists of a
@@ -50,7 +50,7 @@ export async function* exportBytes(head: ExportHead, uploads: AsyncIterable<Uint
  * was yielded.
  */
 export async function* readExport(path: string): AsyncGenerator<Buffer> {
-  const { reader, close } = readingFile(path);
+  const { reader, close } = openByteReader(path);
   const damaged = (): Error => malformed(`${path} is cut short or damaged`);
   try {
     const start = await reader.take(HEADER.length);

@@ -6,7 +6,7 @@ import { fileError } from '../files/files.js';
 import { getJson, jsonWrite } from '../store/checked.js';
 import { LevelStore } from '../store/level.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
-import { DATABASE_FILE, databaseOf, openEngine, STORE_FOLDER } from './engine.js';
+import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER } from './engine.js';
 
 const STORE_VERSION = 1;
 const OWNER_KEY = Buffer.from('owner');
@@ -62,7 +62,7 @@ export async function openStore(
   otherKeys: readonly string[],
   shared = false,
 ): Promise<Store> {
-  const store = await openEngine(folder, await databaseOf(folder), { shared }).catch((error: unknown) => {
+  const store = await openEngine(folder, await readDatabaseUrl(folder), { shared }).catch((error: unknown) => {
     if (!(error instanceof StoreError && error.code === 'missing')) throw error;
     throw new StoreError(
       'missing',

@@ -10,7 +10,7 @@ import { setFlagsFromString } from 'node:v8';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { systemCause } from '../files/files.js';
 import type { Address } from './config.js';
-import { createListener, type ListenerParts } from './http/listener.js';
+import { createListener, type ListenerOptions } from './http/listener.js';
 
 /** A server as `runService` runs it. */
 export interface Service {
@@ -26,7 +26,7 @@ export interface Service {
 }
 
 /** Serves until SIGTERM or SIGINT, then finishes the requests that it has accepted and stops. */
-export async function runService(service: Service, address: Address, options: ListenerParts): Promise<void> {
+export async function runService(service: Service, address: Address, options: ListenerOptions): Promise<void> {
   const { logger, config } = options;
   // A write past a limit on file size must fail instead of killing the process. Node ignores this signal by default,
   // but only until write-file-atomic has run.

@@ -20,7 +20,7 @@ export function markWrite(mark: Mark | undefined): Write {
  * Returns the writes that begin and end a repair. The first set the repair's mark and save any earlier mark under
  * another key, so that it survives an interrupted repair. The last put the earlier mark back.
  */
-export async function repairMarks(store: Store): Promise<[first: Write[], last: Write[]]> {
+export async function repairMarkWrites(store: Store): Promise<[first: Write[], last: Write[]]> {
   const current = await readMark(store);
   const earlier = current === 'fsck --repair' ? await getJson<Mark>(store, EARLIER_MARK_KEY) : current;
   const deleteEarlier = { key: EARLIER_MARK_KEY, value: undefined };

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { damaged, type StoreView, type Write } from './store.js';
+import { haltAsDamaged, type StoreView, type Write } from './store.js';
 
 // LevelDB returns a value with a flipped bit as if it were sound. So values that no hash in the tree covers are stored
 // as "checked" values, which end with the CRC-32 of their key and themselves.
@@ -14,7 +14,7 @@ export function checkedWrite(key: Buffer, value: Uint8Array): Write {
 }
 
 /** Returns a checked value without its checksum, or undefined if the checksum is wrong. */
-export function unsealed(key: Buffer, stored: Buffer): Buffer | undefined {
+export function stripChecksum(key: Buffer, stored: Buffer): Buffer | undefined {
   const value = stored.subarray(0, -CHECKSUM_BYTES);
   const isSound = stored.length >= CHECKSUM_BYTES && stored.readUInt32BE(value.length) === crc32(value, crc32(key));
   return isSound ? value : undefined;
@@ -25,8 +25,8 @@ export function unsealed(key: Buffer, stored: Buffer): Buffer | undefined {
  * @throws `damaged`, and halts the store, if the checksum is wrong.
  */
 export function checkedValue(store: StoreView, key: Buffer, stored: Buffer): Buffer {
-  const value = unsealed(key, stored);
-  if (!value) throw damaged(store, 'a stored value does not match its checksum');
+  const value = stripChecksum(key, stored);
+  if (!value) throw haltAsDamaged(store, 'a stored value does not match its checksum');
   return value;
 }
 

@@ -9,7 +9,7 @@ export function readNumber(source: Buffer, offset: number): number {
 }
 
 /** Copies a byte string (see `toByteString`) into `target`, and returns the offset after it. */
-export function writeText(target: Uint8Array, text: string, offset: number): number {
+export function writeByteString(target: Uint8Array, text: string, offset: number): number {
   for (let at = 0; at < text.length; at++) target[offset + at] = text.charCodeAt(at);
   return offset + text.length;
 }
@@ -22,7 +22,7 @@ export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffe
   let offset = 0;
   for (const part of parts) {
     if (typeof part === 'number') offset = writeNumber(packed, part, offset);
-    else if (typeof part === 'string') offset = writeText(packed, part, offset);
+    else if (typeof part === 'string') offset = writeByteString(packed, part, offset);
     else {
       packed.set(part, offset);
       offset += part.length;
@@ -35,13 +35,13 @@ export function pack(...parts: readonly (Uint8Array | string | number)[]): Buffe
  * Converts bytes to a "byte string", which has one Latin-1 character for each byte. Unlike an array, a byte string can
  * be the key of a Map.
  */
-export function asText(bytes: Uint8Array): string {
+export function toByteString(bytes: Uint8Array): string {
   // Wrapping a small array in a Buffer would read its `buffer`, which makes V8 move its bytes off the heap.
   return Buffer.isBuffer(bytes) ? bytes.toString('latin1') : String.fromCharCode.apply(null, bytes as never);
 }
 
 /** The reverse of `toByteString`. */
-export function bytesOf(text: string): Buffer {
+export function fromByteString(text: string): Buffer {
   return Buffer.from(text, 'latin1');
 }
 
@@ -59,7 +59,7 @@ export function hexOf(bytes: Uint8Array): string {
  * @param keyOf returns an item's key as a byte string.
  * @param start the offset in that key at which its random bytes begin.
  */
-export function inKeyOrder<Item>(items: readonly Item[], keyOf: (item: Item) => string, start = 0): Item[] {
+export function sortRoughlyByKey<Item>(items: readonly Item[], keyOf: (item: Item) => string, start = 0): Item[] {
   // Each rank encodes the two bytes and then the item's position, so that a plain numeric sort does the work.
   const ranks = new Float64Array(items.length);
   items.forEach((item, slot) => {

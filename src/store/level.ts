@@ -7,7 +7,7 @@ import { CommitCount, COUNT_KEYS } from './commit-count.js';
 import { asBuffer } from './keys.js';
 import { OpenReads } from './open-reads.js';
 import {
-  damaged,
+  haltAsDamaged,
   requireCondition,
   StoreError,
   type Condition,
@@ -153,7 +153,7 @@ export class LevelStore implements Store {
   }
 
   readonly #throwReadError = (error: Error & { code?: string }): never => {
-    throw error.code === 'LEVEL_CORRUPTION' ? damaged(this, error.message) : error;
+    throw error.code === 'LEVEL_CORRUPTION' ? haltAsDamaged(this, error.message) : error;
   };
 
   async #write(writes: Iterable<Write>): Promise<void> {

@@ -7,15 +7,15 @@ import type { Commit, Store, StoreView } from './store.js';
  * Runs `work` while no other process can commit. It may commit once, as its last use of the store. A store that is not
  * shared takes no lock, so callers within one process must order themselves.
  */
-export function takeTurn<T>(store: Store, work: (commit: Commit) => Promise<T>): Promise<T> {
-  return store.shared ? store.shared.inTurn(work) : work((...args) => store.commit(...args));
+export function withWriteLock<T>(store: Store, work: (commit: Commit) => Promise<T>): Promise<T> {
+  return store.shared ? store.shared.withWriteLock(work) : work((...args) => store.commit(...args));
 }
 
 /**
  * Runs reads that must be consistent with each other, on one snapshot if the store is shared. The write lock is not
  * enough for this: it can be lost between two reads, and a sound store would then look damaged.
  */
-export function readAtOnce<T>(store: Store, read: (view: StoreView) => Promise<T>): Promise<T> {
+export function withSnapshot<T>(store: Store, read: (view: StoreView) => Promise<T>): Promise<T> {
   return store.shared ? store.shared.snapshot(read) : read(store);
 }
 
@@ -23,7 +23,7 @@ export function readAtOnce<T>(store: Store, read: (view: StoreView) => Promise<T
  * Keeps some in-memory state up to date with a shared store, by calling `reload` after other processes have committed.
  * On a store that is not shared, it never reloads.
  */
-export class Replica {
+export class CachedState {
   readonly #store: Store;
   readonly #reload: (view: StoreView) => Promise<void>;
   readonly #oneAtATime = pLimit(1);
@@ -39,14 +39,14 @@ export class Replica {
 
   /** Resolves once the state reflects everything that was committed before this call. */
   async refresh(): Promise<void> {
-    await this.#store.shared?.look();
+    await this.#store.shared?.poll();
     await this.#catchUp();
   }
 
   /** Takes the store's write lock, brings the state up to date, and then runs `work`. */
-  inTurn<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
-    if (!this.#store.shared) return takeTurn(this.#store, work);
-    return takeTurn(this.#store, async (commit) => {
+  withWriteLock<T>(work: (commit: Commit) => Promise<T>): Promise<T> {
+    if (!this.#store.shared) return withWriteLock(this.#store, work);
+    return withWriteLock(this.#store, async (commit) => {
       await this.#catchUp();
       const epoch = this.#epoch;
       // A reload can run while the answer to the commit is delayed. `work` may then have overwritten what that reload

@@ -1,4 +1,4 @@
-import { asBuffer, asText } from './keys.js';
+import { asBuffer, toByteString } from './keys.js';
 import type { Store, Write } from './store.js';
 
 /**
@@ -17,20 +17,20 @@ export class StagedStore {
   stage(writes: readonly Write[]): void {
     for (const write of writes) {
       const { key, value } = write;
-      this.#known.set(asText(key), value && asBuffer(value));
+      this.#known.set(toByteString(key), value && asBuffer(value));
       this.writes.push(write);
     }
   }
 
   async get(key: Buffer): Promise<Buffer | undefined> {
-    const id = asText(key);
+    const id = toByteString(key);
     return this.#known.has(id) ? this.#known.get(id) : (await this.getMany([key]))[0];
   }
 
   async getMany(keys: Buffer[]): Promise<(Buffer | undefined)[]> {
-    const unknown = [...new Map(keys.map((key) => [asText(key), key]))].filter(([id]) => !this.#known.has(id));
+    const unknown = [...new Map(keys.map((key) => [toByteString(key), key]))].filter(([id]) => !this.#known.has(id));
     const values = unknown.length > 0 ? await this.#store.getMany(unknown.map(([, key]) => key)) : [];
     unknown.forEach(([id], slot) => this.#known.set(id, values[slot]));
-    return keys.map((key) => this.#known.get(asText(key)));
+    return keys.map((key) => this.#known.get(toByteString(key)));
   }
 }

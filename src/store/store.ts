@@ -65,7 +65,7 @@ export interface Store {
   readonly halted: AbortSignal;
 
   /** Present if other processes write to the store too. */
-  readonly shared?: Shared;
+  readonly shared?: SharedAccess;
 
   close(): Promise<void>;
 }
@@ -77,18 +77,18 @@ export type StoreView = Pick<Store, 'get' | 'getMany' | 'scan' | 'halt'>;
  * The extra operations of a store that several processes write to. Any use of such a store may throw
  * `StoreUnavailable`. If it is found to have lost commits, it is halted as `stale`.
  */
-export interface Shared {
+export interface SharedAccess {
   /** Rises whenever the store is seen to have a commit that this process did not make through `withWriteLock`. */
   readonly changes: number;
   /** Changes after anything that could have replaced the store with an older copy, such as a restart or a failover. */
   readonly generation: string;
   /** Brings `changes` and `generation` up to date. Taking the write lock does so too. */
-  look(): Promise<void>;
+  poll(): Promise<void>;
   /**
    * Runs `work` under the write lock, which processes get in the order in which they asked. A holder that is
    * unresponsive for several seconds loses the lock, and can then no longer commit.
    */
-  inTurn<T>(work: (commit: Commit) => Promise<T>): Promise<T>;
+  withWriteLock<T>(work: (commit: Commit) => Promise<T>): Promise<T>;
   /** Runs `read` on a view that shows the store as it was at one moment. */
   snapshot<T>(read: (view: StoreView) => Promise<T>): Promise<T>;
   /**
@@ -117,7 +117,7 @@ export class StoreError extends Error {
 }
 
 /** Halts the store as `damaged`, and returns the error for the caller to throw. */
-export function damaged(store: Pick<Store, 'halt'>, what: string): StoreError {
+export function haltAsDamaged(store: Pick<Store, 'halt'>, what: string): StoreError {
   const error = new StoreError('damaged', `the store is damaged: ${what}`);
   store.halt(error);
   return error;

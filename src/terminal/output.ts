@@ -12,7 +12,7 @@ export function printAll(lines: readonly string[]): void {
 }
 
 /** Prints a line on standard error, so that it stays out of piped output. */
-export function remark(line: string): void {
+export function printStderr(line: string): void {
   process.stderr.write(`${printable(line)}\n`);
 }
 

@@ -5,7 +5,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { messageOf } from '../../proofs/errors.js';
-import { print, remark } from './output.js';
+import { print, printStderr } from './output.js';
 
 export const EXIT = { ok: 0, failed: 1, wrongCall: 2, unconfirmed: 3 } as const;
 
@@ -55,13 +55,13 @@ export async function runProgram(program: Command, args: readonly string[]): Pro
   // EPIPE is not a failure: a reader such as `head` closes the pipe when it has seen enough.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     if (error.code === 'EPIPE') return;
-    remark(`${program.name()}: cannot write the output: ${error.message}`);
+    printStderr(`${program.name()}: cannot write the output: ${error.message}`);
     process.exit(EXIT.wrongCall);
   });
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {
-    if (!(error instanceof CommanderError)) remark(`${program.name()}: ${messageOf(error)}`);
+    if (!(error instanceof CommanderError)) printStderr(`${program.name()}: ${messageOf(error)}`);
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.wrongCall;
     // Print the error on one line, so that it also fits the commands that print one JSON object per line.
     if (wantsJson && process.exitCode === EXIT.wrongCall) print(JSON.stringify({ error: errorText(error) }));

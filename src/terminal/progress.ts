@@ -11,6 +11,6 @@ export function startBar(total: number, verb: string): SingleBar {
   return bar;
 }
 
-export function readingBar(bytes: number): SingleBar | undefined {
+export function startReadingBar(bytes: number): SingleBar | undefined {
   return bytes < PROGRESS_FROM_BYTES ? undefined : startBar(bytes, 'read');
 }

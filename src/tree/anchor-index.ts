@@ -1,12 +1,12 @@
 import { LRUCache } from 'lru-cache';
-import { brokenRule, viewAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
+import { findBrokenRule, viewAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';
 import { HASH_BYTES } from '../../proofs/encoding.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
-import { asText, bytesOf, inKeyOrder, pack, readNumber } from '../store/keys.js';
+import { fromByteString, pack, readNumber, sortRoughlyByKey, toByteString } from '../store/keys.js';
 import type { Leaf } from './leaf.js';
-import { Series, steadySince, type TimedRow } from './series.js';
-import { leafHashText } from './text-hash.js';
+import { nextMonotonicSince, OrderedIndex, type TimedRow } from './ordered-index.js';
+import { leafHashString } from './string-hash.js';
 
 /**
  * How many chains' latest rows are cached. It is passed as `maxSize` because a cache with `max` allocates its memory up
@@ -27,32 +27,32 @@ export interface AnchorRow extends HashedAnchor, TimedRow {
  * A stored row followed by its leaf's hash, as a byte string. The write path uses this form because a string is a
  * single object and, unlike a small Buffer, does not keep a whole buffer pool alive.
  */
-export type RowText = string & { readonly isRow: true };
+export type PackedRow = string & { readonly isRow: true };
 
 /** Builds the row of a chain's next anchor. `latest` is the row of its previous one, if any. */
-export function nextRowText(
+export function nextPackedRow(
   latest: AnchorRow | undefined,
   { bytes, hash }: Leaf,
   length: number,
   index: number,
   time: number,
-): RowText {
-  return asText(
-    pack(index, time, latest?.firstTime ?? time, steadySince(latest, length, time), bytes, hash),
-  ) as RowText;
+): PackedRow {
+  return toByteString(
+    pack(index, time, latest?.firstTime ?? time, nextMonotonicSince(latest, length, time), bytes, hash),
+  ) as PackedRow;
 }
 
-export function storedRow(packed: RowText): Buffer {
-  return bytesOf(packed.slice(0, -HASH_BYTES));
+export function storedRow(packed: PackedRow): Buffer {
+  return fromByteString(packed.slice(0, -HASH_BYTES));
 }
 
-export function fromRowText(packed: RowText): AnchorRow {
-  const bytes = bytesOf(packed);
+export function unpackRow(packed: PackedRow): AnchorRow {
+  const bytes = fromByteString(packed);
   return decodeRow(bytes, bytes.subarray(LEAF_OFFSET, -HASH_BYTES), bytes.subarray(-HASH_BYTES));
 }
 
 /** Reads only the leaf's index, which costs far less than `unpackRow`. */
-export function indexInRowText(packed: RowText): number {
+export function packedRowIndex(packed: PackedRow): number {
   let index = 0;
   for (let at = 0; at < 8; at++) index = index * 256 + packed.charCodeAt(at);
   return index;
@@ -66,7 +66,7 @@ function decodeRow(value: Buffer, leaf: Uint8Array, hash: Uint8Array): AnchorRow
     index: readNumber(value, 0),
     time: readNumber(value, 8),
     firstTime: readNumber(value, 16),
-    steadySince: readNumber(value, 24),
+    monotonicSince: readNumber(value, 24),
   };
 }
 
@@ -74,29 +74,29 @@ function decodeRow(value: Buffer, leaf: Uint8Array, hash: Uint8Array): AnchorRow
  * The index of each chain's anchors, by tag and length. A lost row would make a status false, so the server halts if the
  * latest row is not the last, or if a row is missing where a search ends.
  */
-export class AnchorIndex extends Series<AnchorRow> {
+export class AnchorIndex extends OrderedIndex<AnchorRow> {
   /** The latest row of each chain that was anchored recently, by tag. */
-  readonly #recent = new LRUCache<string, RowText>({ maxSize: RECENT_CHAINS, sizeCalculation: () => 1 });
+  readonly #recent = new LRUCache<string, PackedRow>({ maxSize: RECENT_CHAINS, sizeCalculation: () => 1 });
 
   /** Returns each chain's latest row, for a batch to build on. */
-  async latestToExtend(tags: readonly string[]): Promise<(RowText | undefined)[]> {
+  async latestToExtend(tags: readonly string[]): Promise<(PackedRow | undefined)[]> {
     const rows = tags.map((tag) => this.#recent.peek(tag));
     const uncached = [...tags.keys()].filter((slot) => !rows[slot]);
-    const slots = inKeyOrder(uncached, (slot) => tags[slot]!, TENANT_TAG_BYTES);
+    const slots = sortRoughlyByKey(uncached, (slot) => tags[slot]!, TENANT_TAG_BYTES);
     const values = await this.checkedValues(slots.map((slot) => this.layout.latestAnchor(tags[slot]!)));
     values.forEach((value, at) => {
-      if (value) rows[slots[at]!] = asText(pack(value, leafHashText(value.subarray(LEAF_OFFSET)))) as RowText;
+      if (value) rows[slots[at]!] = toByteString(pack(value, leafHashString(value.subarray(LEAF_OFFSET)))) as PackedRow;
     });
     return rows;
   }
 
   /** Empties the cache of latest rows. Call it when another process has added to the tree. */
-  forget(): void {
+  clearCache(): void {
     this.#recent.clear();
   }
 
   /** Caches a chain's latest row. The row must be committed already. */
-  remember(tag: string, row: RowText): void {
+  cacheLatest(tag: string, row: PackedRow): void {
     this.#recent.set(tag, row);
   }
 
@@ -108,7 +108,7 @@ export class AnchorIndex extends Series<AnchorRow> {
     const rows: AnchorRow[] = [];
     for (const [slot, stored] of (await this.latestOf(tags)).entries()) {
       const row = stored && stored.index < size ? stored : await this.latest(tags[slot]!, size);
-      if (!row) throw this.lostRow();
+      if (!row) throw this.haltForMissingRow();
       rows.push(row);
     }
     return rows;
@@ -135,7 +135,7 @@ export class AnchorIndex extends Series<AnchorRow> {
     const [before, rows] = await Promise.all([this.rowBefore(tag, after + 1), this.history(tag, after, size, limit)]);
     const isLinked = rows.every((row, slot) => this.follows(rows[slot - 1] ?? before, row));
     const isComplete = rows.length === limit || rows.at(-1)?.index === latest.index;
-    if (!isLinked || !isComplete) throw this.lostRow();
+    if (!isLinked || !isComplete) throw this.haltForMissingRow();
     return rows;
   }
 
@@ -152,7 +152,7 @@ export class AnchorIndex extends Series<AnchorRow> {
   }
 
   protected follows(before: AnchorRow | undefined, { anchor }: AnchorRow): boolean {
-    return brokenRule(before, anchor) === undefined;
+    return findBrokenRule(before, anchor) === undefined;
   }
 
   protected decode(value: Buffer): AnchorRow {

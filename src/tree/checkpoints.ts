@@ -2,7 +2,7 @@ import { proveInclusion } from '../../proofs/merkle/prove.js';
 import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
 import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
 import { checkedWrite, getChecked } from '../store/checked.js';
-import { damaged, type StoreView, type Write } from '../store/store.js';
+import { haltAsDamaged, type StoreView, type Write } from '../store/store.js';
 import type { Tree } from './tree.js';
 
 export interface SignedCheckpoint extends Checkpoint {
@@ -27,9 +27,9 @@ export async function loadCheckpoint(store: StoreView, key: Buffer): Promise<Sig
  * Checks that the checkpoint is of this tree, at its present size or an earlier one.
  * @throws `damaged`, and halts the store.
  */
-export async function requireOfTree(tree: Tree, checkpoint: Checkpoint): Promise<void> {
+export async function requireCheckpointInTree(tree: Tree, checkpoint: Checkpoint): Promise<void> {
   if (!(await tree.extends(checkpoint))) {
-    throw damaged(tree.store, `its tree does not match its own checkpoint of size ${checkpoint.size}`);
+    throw haltAsDamaged(tree.store, `its tree does not match its own checkpoint of size ${checkpoint.size}`);
   }
 }
 
@@ -37,7 +37,7 @@ export async function requireOfTree(tree: Tree, checkpoint: Checkpoint): Promise
  * Builds the tlog-proof of a leaf under a checkpoint of this tree.
  * @param leaf the leaf's bytes, which saves a read. The caller must have checked them against the tree.
  */
-export async function proofOf(
+export async function buildInclusionProof(
   tree: Tree,
   index: number,
   checkpoint: SignedCheckpoint,

@@ -2,8 +2,8 @@ import { HASH_BYTES } from '../../proofs/encoding.js';
 import { joinSubtrees } from '../../proofs/merkle/hash.js';
 import { perfectSubtrees } from '../../proofs/merkle/ranges.js';
 import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { writeText } from '../store/keys.js';
-import { hashText } from './text-hash.js';
+import { writeByteString } from '../store/keys.js';
+import { sha256String } from './string-hash.js';
 
 const NODES_BYTES = (2 * TILE_WIDTH - 1) * HASH_BYTES;
 const NODE_PREFIX = 1;
@@ -43,7 +43,7 @@ export class HashTile {
 
   /** Appends a hash, given as a byte string. */
   push(hash: string): void {
-    writeText(this.#nodes, hash, offsetOf(0, this.#width));
+    writeByteString(this.#nodes, hash, offsetOf(0, this.#width));
     this.#grow();
   }
 
@@ -51,7 +51,7 @@ export class HashTile {
   #grow(): void {
     for (let height = 0, index = this.#width++; index % 2 === 1; height++, index >>= 1) {
       this.#nodes.copyWithin(NODES_BYTES + 1, offsetOf(height, index - 1), offsetOf(height, index + 1));
-      writeText(this.#nodes, hashText(this.#pair), offsetOf(height + 1, index >> 1));
+      writeByteString(this.#nodes, sha256String(this.#pair), offsetOf(height + 1, index >> 1));
     }
   }
 

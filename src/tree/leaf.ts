@@ -1,6 +1,6 @@
 import { viewAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
-import { asText, bytesOf } from '../store/keys.js';
-import { leafHashText } from './text-hash.js';
+import { fromByteString, toByteString } from '../store/keys.js';
+import { leafHashString } from './string-hash.js';
 
 /** A leaf that is about to be appended. Its hash and tag are byte strings, for the reason given in string-hash.ts. */
 export interface Leaf {
@@ -16,18 +16,18 @@ export interface Leaf {
  * Prepares bytes for appending. With `opaque`, they are never treated as an anchor.
  * @throws `malformed` for a leaf that starts like an anchor but is not a valid one.
  */
-export function toLeaf(bytes: Uint8Array, opaque = false, hash = leafHashText(bytes)): Leaf {
+export function toLeaf(bytes: Uint8Array, opaque = false, hash = leafHashString(bytes)): Leaf {
   const anchor = opaque ? undefined : viewAnchor(bytes);
-  return { bytes, hash, tag: anchor && asText(anchor.tag) };
+  return { bytes, hash, tag: anchor && toByteString(anchor.tag) };
 }
 
 /** Decodes the anchor in a leaf, which must have a tag. */
-export function anchorIn({ bytes, hash }: Leaf): HashedAnchor {
-  return { anchor: viewAnchor(bytes)!, hash: bytesOf(hash) };
+export function toHashedAnchor({ bytes, hash }: Leaf): HashedAnchor {
+  return { anchor: viewAnchor(bytes)!, hash: fromByteString(hash) };
 }
 
 /** Whether these leaves are enough for one commit, when a long run of leaves is being stored in several. */
-export function isFullStep(leaves: readonly Uint8Array[]): boolean {
+export function fillsOneCommit(leaves: readonly Uint8Array[]): boolean {
   return leaves.length >= 8192 || leaves.reduce((total, { length }) => total + length, 0) >= 4 * 1024 * 1024;
 }
 

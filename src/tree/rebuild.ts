@@ -3,13 +3,13 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import type { TreeHead } from '../../proofs/merkle/check.js';
 import type { TileSource } from '../../proofs/tlog/tile-reader.js';
 import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { unsealed } from '../store/checked.js';
+import { stripChecksum } from '../store/checked.js';
 import { differences } from '../store/differences.js';
 import { readNumber } from '../store/keys.js';
 import type { Store, Write } from '../store/store.js';
 import type { Layout } from './layout.js';
-import { isFullStep, toLeaf, type Leaf } from './leaf.js';
-import { SalvagedLeaves, unlessAway } from './salvage.js';
+import { fillsOneCommit, toLeaf, type Leaf } from './leaf.js';
+import { rethrowIfUnavailable, SalvagedLeaves } from './salvage.js';
 import { Tree } from './tree.js';
 
 // Everything that a tree stores can be derived from its leaves and their times. So a tree is checked by rebuilding it
@@ -53,7 +53,7 @@ export async function rebuildTree(plan: RebuildPlan): Promise<Rebuilt | { damage
 
   while (tree.size < size) {
     const chunk: Uint8Array[] = [];
-    for (let next = tree.size; next < size && !isFullStep(chunk); next = tree.size + chunk.length) {
+    for (let next = tree.size; next < size && !fillsOneCommit(chunk); next = tree.size + chunk.length) {
       const width = Math.min(TILE_WIDTH, size - next);
       const leaves = await source.bundle(next / TILE_WIDTH, width);
       if (leaves.length < width) return damage(`the leaves from ${next} to ${next + width - 1} are missing or cut`);
@@ -88,7 +88,7 @@ async function appendWithTimes(
   const leaves = chunk.map((bytes) => toLeaf(bytes, opaque));
   const anchors = leaves.filter(({ tag }) => tag !== undefined);
   const keys = anchors.map(({ tag, bytes }) => layout.anchor(tag!, viewAnchor(bytes)!.length));
-  const rows = (await store.getMany(keys).catch(unlessAway)) ?? [];
+  const rows = (await store.getMany(keys).catch(rethrowIfUnavailable)) ?? [];
 
   // An anchor whose time is lost gets the next anchor's time, or the present time if there is none. The time must err
   // late, because a server must never claim to have had an anchor sooner than it did.
@@ -96,13 +96,13 @@ async function appendWithTimes(
   let lost = 0;
   let time = now;
   for (let slot = anchors.length - 1; slot >= 0; slot--) {
-    const row = rows[slot] && unsealed(keys[slot]!, rows[slot]!);
+    const row = rows[slot] && stripChecksum(keys[slot]!, rows[slot]!);
     if (row) time = readNumber(row, 8);
     else lost++;
     times.set(anchors[slot]!, time);
   }
 
-  const batch = tree.draft(now);
+  const batch = tree.beginBatch(now);
   await batch.loadFor(leaves);
   for (const leaf of leaves) batch.append(leaf, times.get(leaf));
   await tree.commit(batch);
@@ -110,7 +110,7 @@ async function appendWithTimes(
 }
 
 /** Yields the writes that would make the stored tree equal to the rebuilt one, each with a description of the fault. */
-export async function* mendingWrites(store: Store, rebuilt: Tree): AsyncGenerator<Write & { what: string }> {
+export async function* repairWrites(store: Store, rebuilt: Tree): AsyncGenerator<Write & { what: string }> {
   for (const { what, ...range } of rebuilt.layout.derivedRanges()) {
     for await (const { key, actual, expected } of differences(store.entries(range), rebuilt.store.entries(range))) {
       const fault = !actual ? 'is missing' : !expected ? 'should not be there' : 'is wrong';
@@ -132,7 +132,7 @@ export async function replaceTree(
   // The size and the newest leaves go first. Once they are in place, an interrupted run can be repeated.
   await store.commit([...firstWrites, ...rebuilt.edgeWrites()]);
   const writes: Write[] = [];
-  for await (const write of mendingWrites(store, rebuilt)) {
+  for await (const write of repairWrites(store, rebuilt)) {
     if (writes.push(write) === WRITES_PER_COMMIT) await store.commit(writes.splice(0));
   }
   await store.commit([...writes, ...lastWrites]);

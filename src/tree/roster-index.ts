@@ -1,8 +1,8 @@
 import { EMPTY_ROSTER_DIGEST, nextRosterDigest } from '../../proofs/anchor/roster.js';
 import { checkedWrite } from '../store/checked.js';
-import { bytesOf, pack, readNumber } from '../store/keys.js';
+import { fromByteString, pack, readNumber } from '../store/keys.js';
 import type { Write } from '../store/store.js';
-import { Series, steadySince, type TimedRow } from './series.js';
+import { nextMonotonicSince, OrderedIndex, type TimedRow } from './ordered-index.js';
 
 /** A tenant's roster as it was after one of the tenant's anchors. */
 export interface RosterRow extends TimedRow {
@@ -24,19 +24,22 @@ export function nextRosterRow(
   { tag: text, index, time, isFirst }: { tag: string; index: number; time: number; isFirst: boolean },
 ): RosterRow | undefined {
   if (!isFirst && time >= (latest?.time ?? 0)) return undefined;
-  const tag = bytesOf(text);
+  const tag = fromByteString(text);
   const { chains = 0, digest = EMPTY_ROSTER_DIGEST } = latest ?? {};
   const roster = isFirst ? { chains: chains + 1, digest: nextRosterDigest(digest, tag) } : { chains, digest };
   const ordinal = (latest?.ordinal ?? 0) + 1;
-  return { ordinal, tag, index, time, steadySince: steadySince(latest, ordinal, time), ...roster };
+  return { ordinal, tag, index, time, monotonicSince: nextMonotonicSince(latest, ordinal, time), ...roster };
 }
 
-export function rosterWrite(key: Buffer, { index, time, steadySince, ordinal, chains, digest, tag }: RosterRow): Write {
-  return checkedWrite(key, pack(index, time, steadySince, ordinal, chains, digest, tag));
+export function rosterWrite(
+  key: Buffer,
+  { index, time, monotonicSince, ordinal, chains, digest, tag }: RosterRow,
+): Write {
+  return checkedWrite(key, pack(index, time, monotonicSince, ordinal, chains, digest, tag));
 }
 
 /** The index of each tenant's chains, in the order of their first anchors. */
-export class RosterIndex extends Series<RosterRow> {
+export class RosterIndex extends OrderedIndex<RosterRow> {
   /**
    * Returns each tenant's latest row in a tree of `size` leaves, for a batch to build on. It checks that no later row
    * exists, because building on an outdated row would overwrite the only evidence that the latest was lost.
@@ -45,7 +48,7 @@ export class RosterIndex extends Series<RosterRow> {
     if (tenants.length === 0) return [];
     const rows = await this.latestOf(tenants);
     const next = await this.getMany(tenants.map((tenant, slot) => this.rowKey(tenant, (rows[slot]?.ordinal ?? 0) + 1)));
-    if (next.some((row) => row && row.index < size)) throw this.lostRow();
+    if (next.some((row) => row && row.index < size)) throw this.haltForMissingRow();
     return rows;
   }
 
@@ -59,7 +62,7 @@ export class RosterIndex extends Series<RosterRow> {
     const start = (await this.lastBefore(tenant, last, 1, ({ chains }) => chains <= after))?.ordinal ?? 0;
     const count = Math.min(limit, last.ordinal - start);
     const rows = await this.rowsAfter(tenant, start, count);
-    if (rows.at(count - 1)?.ordinal !== start + count) throw this.lostRow();
+    if (rows.at(count - 1)?.ordinal !== start + count) throw this.haltForMissingRow();
     return rows.filter(({ chains }, slot) => chains > (rows[slot - 1]?.chains ?? after)).map(({ tag }) => tag);
   }
 
@@ -83,7 +86,7 @@ export class RosterIndex extends Series<RosterRow> {
     return {
       index: readNumber(value, 0),
       time: readNumber(value, 8),
-      steadySince: readNumber(value, 16),
+      monotonicSince: readNumber(value, 16),
       ordinal: readNumber(value, 24),
       chains: readNumber(value, 32),
       digest: value.subarray(40, 72),

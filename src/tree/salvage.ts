@@ -3,8 +3,8 @@ import { leafHash } from '../../proofs/merkle/hash.js';
 import type { TileSource } from '../../proofs/tlog/tile-reader.js';
 import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import { StoreUnavailable, type Store } from '../store/store.js';
-import { storedLeaves } from './edge.js';
 import type { Layout } from './layout.js';
+import { storedLeaves } from './right-edge.js';
 
 /** Reads the leaves of a tree that may be damaged, and so cannot be opened. */
 export class SalvagedLeaves {
@@ -62,12 +62,12 @@ export class SalvagedLeaves {
 
   /** Reads a key, and treats an unreadable block of the store as missing. */
   #get(key: Buffer): Promise<Buffer | undefined> {
-    return this.#store.get(key).catch(unlessAway);
+    return this.#store.get(key).catch(rethrowIfUnavailable);
   }
 }
 
 /** A `catch` handler that treats a failed read as a missing value, unless the database is only unavailable for now. */
-export function unlessAway(error: unknown): undefined {
+export function rethrowIfUnavailable(error: unknown): undefined {
   if (error instanceof StoreUnavailable) throw error;
 }
 

@@ -9,9 +9,9 @@ import { isSameTree, type TreeHead } from '../../proofs/merkle/check.js';
 import { EMPTY_ROOT, leafHash } from '../../proofs/merkle/hash.js';
 import { readSubtreeHash, type NodeReader } from '../../proofs/merkle/prove.js';
 import { hashesAtLevel, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { bytesOf, pack, readNumber } from '../store/keys.js';
+import { fromByteString, pack, readNumber } from '../store/keys.js';
 import {
-  damaged,
+  haltAsDamaged,
   StoreError,
   StoreUnavailable,
   type Commit,
@@ -20,12 +20,12 @@ import {
   type Write,
 } from '../store/store.js';
 import { AnchorIndex } from './anchor-index.js';
-import { Draft } from './draft.js';
-import { Edge, locateNode, storedLeaf, storedLeaves } from './edge.js';
 import { HashTile } from './hash-tile.js';
 import type { Layout } from './layout.js';
+import { PendingBatch } from './pending-batch.js';
+import { locateNode, RightEdge, storedLeaf, storedLeaves } from './right-edge.js';
 import { RosterIndex } from './roster-index.js';
-import { leafHashText } from './text-hash.js';
+import { leafHashString } from './string-hash.js';
 
 // All trees in the process share these caches, so memory does not grow with the number of logs. Only full tiles and
 // bundles are cached, since they never change.
@@ -46,7 +46,7 @@ let treesOpened = 0;
  */
 export async function storedHead(store: StoreView, layout: Layout): Promise<TreeHead> {
   const head = (await store.get(layout.head())) ?? pack(0, EMPTY_ROOT);
-  if (head.length !== 8 + HASH_BYTES) throw damaged(store, "the tree's size and root cannot be read");
+  if (head.length !== 8 + HASH_BYTES) throw haltAsDamaged(store, "the tree's size and root cannot be read");
   return { size: readNumber(head, 0), root: head.subarray(8) };
 }
 
@@ -67,10 +67,10 @@ export class Tree {
   readonly anchors: AnchorIndex;
   readonly rosters: RosterIndex;
   readonly #cacheId = treesOpened++;
-  #edge: Edge;
+  #edge: RightEdge;
   #root: Uint8Array;
 
-  private constructor(store: Store, layout: Layout, edge: Edge) {
+  private constructor(store: Store, layout: Layout, edge: RightEdge) {
     this.store = store;
     this.layout = layout;
     this.anchors = new AnchorIndex(store, layout);
@@ -82,8 +82,9 @@ export class Tree {
   /** @throws `damaged` */
   static async open(store: Store, layout: Layout, view: StoreView = store): Promise<Tree> {
     const head = await storedHead(view, layout);
-    const tree = new Tree(store, layout, await Edge.load(view, layout, head.size));
-    if (!equalBytes(tree.root, head.root)) throw damaged(store, 'the newest leaves and tiles do not give its root');
+    const tree = new Tree(store, layout, await RightEdge.load(view, layout, head.size));
+    if (!equalBytes(tree.root, head.root))
+      throw haltAsDamaged(store, 'the newest leaves and tiles do not give its root');
     return tree;
   }
 
@@ -106,26 +107,27 @@ export class Tree {
     if (isSameTree(head, before)) return;
     let grown: Tree | undefined;
     if (head.size > before.size) {
-      const load = (from?: Edge): Promise<Tree> =>
-        Edge.load(view, this.layout, head.size, from).then((edge) => new Tree(view as Store, this.layout, edge));
+      const load = (from?: RightEdge): Promise<Tree> =>
+        RightEdge.load(view, this.layout, head.size, from).then((edge) => new Tree(view as Store, this.layout, edge));
       // Reuse the leaves that are in memory first. If the root is then wrong, reading them all tells a store that was
       // replaced from one that is damaged.
       grown = await load(earlier);
       if (!equalBytes(grown.root, head.root)) grown = await load();
-      if (!equalBytes(grown.root, head.root)) throw damaged(view, 'the newest leaves and tiles do not give its root');
+      if (!equalBytes(grown.root, head.root))
+        throw haltAsDamaged(view, 'the newest leaves and tiles do not give its root');
     }
     if (!grown || !(await grown.extends(before))) throw haltAsReplaced(view, before);
     if (grown.size <= this.size) return;
     // A commit whose answer came late has changed this tree since `grown` was checked against it, so start again.
     if (this.#edge !== earlier) return this.catchUp(view);
-    this.anchors.forget();
+    this.anchors.clearCache();
     this.#edge = grown.#edge;
     this.#root = grown.#root;
   }
 
   /** Starts a batch on top of the present tree. `time` is when its leaves arrived, in Unix seconds. */
-  draft(time: number): Draft {
-    return new Draft(this, this.#edge, time);
+  beginBatch(time: number): PendingBatch {
+    return new PendingBatch(this, this.#edge, time);
   }
 
   /**
@@ -133,7 +135,7 @@ export class Tree {
    * built on. The tree in memory changes only after the commit.
    */
   async commit(
-    batch: Draft,
+    batch: PendingBatch,
     extraWrites: readonly Write[] = [],
     commit: Commit = (...args) => this.store.commit(...args),
   ): Promise<void> {
@@ -190,7 +192,7 @@ export class Tree {
     const tile = hashes?.length === TILE_WIDTH * HASH_BYTES ? HashTile.from(hashes) : undefined;
     const parent = await this.tile(level + 1, Math.floor(index / TILE_WIDTH));
     if (!tile || !equalBytes(tile.root(), parent.node(0, index % TILE_WIDTH))) {
-      throw damaged(this.store, `tile ${index} of level ${level} does not match the tile above it`);
+      throw haltAsDamaged(this.store, `tile ${index} of level ${level} does not match the tile above it`);
     }
     tileCache.set(cacheKey, tile);
     return tile;
@@ -211,8 +213,8 @@ export class Tree {
     const bundle = new Uint8Array(stored ?? []);
     const leaves = storedLeaves(bundle);
     const tile = await this.tile(0, index);
-    if (!bytesOf(leaves.map(leafHashText).join('')).equals(tile.hashes())) {
-      throw damaged(this.store, `the leaves from ${index * TILE_WIDTH} do not match their hashes`);
+    if (!fromByteString(leaves.map(leafHashString).join('')).equals(tile.hashes())) {
+      throw haltAsDamaged(this.store, `the leaves from ${index * TILE_WIDTH} do not match their hashes`);
     }
     bundleCache.set(this.#cacheKey(0, index), bundle);
     return bundle;
@@ -234,13 +236,13 @@ export class Tree {
     }
     const leaf = bundle && storedLeaf(bundle, slot);
     if (leaf && equalBytes(leafHash(leaf), await this.readNode(0, index))) return leaf;
-    throw damaged(this.store, `leaf ${index} does not match its hash`);
+    throw haltAsDamaged(this.store, `leaf ${index} does not match its hash`);
   }
 
   /** Returns the index of the first leaf with this hash, if it is among the first `size` leaves. */
   async indexOf(hash: Uint8Array, size: number): Promise<number | undefined> {
     const value = await this.store.get(this.layout.indexByHash(hash));
-    if (value && value.length !== 8) throw damaged(this.store, 'an entry of the index by hash cannot be read');
+    if (value && value.length !== 8) throw haltAsDamaged(this.store, 'an entry of the index by hash cannot be read');
     const index = value && readNumber(value, 0);
     if (index === undefined || index >= size) return undefined;
     await this.requireLeaf(index, hash);
@@ -253,7 +255,7 @@ export class Tree {
    */
   async requireLeaf(index: number, hash: Uint8Array): Promise<void> {
     if (index >= this.size || !equalBytes(await this.readNode(0, index), hash)) {
-      throw damaged(this.store, `an index is wrong about leaf ${index}`);
+      throw haltAsDamaged(this.store, `an index is wrong about leaf ${index}`);
     }
   }
 

@@ -1,4 +1,4 @@
-import type { PlacedFile } from './jobs/files.js';
+import type { ChosenFile } from './jobs/files.js';
 
 const holdsFiles = ({ dataTransfer }: DragEvent): boolean => dataTransfer?.types.includes('Files') ?? false;
 
@@ -27,14 +27,14 @@ export function onDrop(zone: HTMLElement, handle: DropHandler, target = zone): v
 }
 
 /** Lists every file in a dropped folder and its subfolders. */
-export async function filesUnder(folder: FileSystemDirectoryEntry, prefix = ''): Promise<PlacedFile[]> {
+export async function listFilesUnder(folder: FileSystemDirectoryEntry, prefix = ''): Promise<ChosenFile[]> {
   const reader = folder.createReader();
-  const found: PlacedFile[][] = [];
+  const found: ChosenFile[][] = [];
   // `readEntries` gives about a hundred entries at a time, and an empty list at the end.
   for (let entries; (entries = await new Promise<FileSystemEntry[]>(reader.readEntries.bind(reader))).length > 0;) {
     for (const entry of entries) {
       const path = prefix + entry.name;
-      if (entry.isDirectory) found.push(await filesUnder(entry as FileSystemDirectoryEntry, `${path}/`));
+      if (entry.isDirectory) found.push(await listFilesUnder(entry as FileSystemDirectoryEntry, `${path}/`));
       else found.push([{ path, file: await new Promise<File>((entry as FileSystemFileEntry).file.bind(entry)) }]);
     }
   }

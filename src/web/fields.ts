@@ -2,8 +2,8 @@ import { CHAIN_RULE, isChainName, isTenant, TENANT_RULE } from '../../proofs/anc
 import { isCount } from '../../proofs/encoding.js';
 import { malformed, messageOf } from '../../proofs/errors.js';
 import { prefixUrl } from '../../proofs/url.js';
+import { sentence } from './components.js';
 import { byId } from './dom.js';
-import { sentence } from './parts.js';
 
 /** An error that the user can correct in one form field. The page shows its message beside that field. */
 export class FieldError extends Error {
@@ -16,7 +16,7 @@ export class FieldError extends Error {
 }
 
 /** Parses a field's text, without trimming it. @throws `FieldError` */
-export function parsed<T>(id: string, parse: (text: string) => T): T {
+export function readField<T>(id: string, parse: (text: string) => T): T {
   const { value, labels } = byId<HTMLInputElement>(id);
   try {
     return parse(value);
@@ -26,12 +26,12 @@ export function parsed<T>(id: string, parse: (text: string) => T): T {
 }
 
 /** Parses a field's trimmed text, or returns undefined if it is empty. @throws `FieldError` */
-export function optional<T>(id: string, parse: (text: string) => T): T | undefined {
-  return parsed(id, (text) => (text.trim() === '' ? undefined : parse(text.trim())));
+export function readOptional<T>(id: string, parse: (text: string) => T): T | undefined {
+  return readField(id, (text) => (text.trim() === '' ? undefined : parse(text.trim())));
 }
 
-export function required<T>(id: string, parse: (text: string) => T, ifEmpty: string): T {
-  const value = optional(id, parse);
+export function readRequired<T>(id: string, parse: (text: string) => T, ifEmpty: string): T {
+  const value = readOptional(id, parse);
   if (value === undefined) throw new FieldError(id, ifEmpty);
   return value;
 }
@@ -39,15 +39,15 @@ export function required<T>(id: string, parse: (text: string) => T, ifEmpty: str
 export const isTicked = (id: string): boolean => byId<HTMLInputElement>(id).checked;
 
 /** Makes a parser that returns the text if it is valid, and otherwise throws with `rule` as the message. */
-export function holding(isValid: (text: string) => boolean, rule: string): (text: string) => string {
+export function parserFor(isValid: (text: string) => boolean, rule: string): (text: string) => string {
   return (text) => {
     if (!isValid(text)) throw malformed(rule);
     return text;
   };
 }
 
-export const asTenant = holding(isTenant, TENANT_RULE);
-export const asChain = holding(isChainName, CHAIN_RULE);
+export const asTenant = parserFor(isTenant, TENANT_RULE);
+export const asChain = parserFor(isChainName, CHAIN_RULE);
 export const asUrl = (text: string): string => prefixUrl(text).href;
 
 export function asCount(text: string): number {
@@ -56,7 +56,7 @@ export function asCount(text: string): number {
 }
 
 /** The normalised URL, or undefined if the text is not a URL that a server can have. */
-export function urlOrNothing(text: string | undefined): string | undefined {
+export function urlOrUndefined(text: string | undefined): string | undefined {
   try {
     return asUrl(text?.trim() ?? '');
   } catch {
@@ -65,7 +65,7 @@ export function urlOrNothing(text: string | undefined): string | undefined {
 }
 
 /** Makes a button open its file input. The input is then emptied, so that choosing the same file again still fires. */
-export function onChosen(id: string, handle: (files: File[]) => void): void {
+export function onFilesChosen(id: string, handle: (files: File[]) => void): void {
   const input = byId<HTMLInputElement>(`${id}-input`);
   byId(id).addEventListener('click', () => input.click());
   input.addEventListener('change', () => {

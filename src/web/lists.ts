@@ -1,5 +1,5 @@
+import { number } from './components.js';
 import { button, fill, h, type Child } from './dom.js';
-import { number } from './parts.js';
 
 // Lists that may be too long to show at once.
 

@@ -1,7 +1,7 @@
 import { byId, fill } from './dom.js';
 import { startExplore } from './explore/tab.js';
 import { PolicyPanel } from './policy-panel.js';
-import { provenanceOf } from './provenance.js';
+import { describeProvenance } from './provenance.js';
 import { startSample } from './sample.js';
 import { prepareWorkers } from './task.js';
 import { startVerify } from './verify/tab.js';
@@ -16,7 +16,7 @@ export function startPage(): void {
   const openSample = startSample();
 
   const showProvenance = (): void => {
-    const { advice, isWarning } = provenanceOf(policy.parsed);
+    const { advice, isWarning } = describeProvenance(policy.parsed);
     fill(byId('provenance-text'), advice);
     byId('provenance').classList.toggle('warning', isWarning);
   };

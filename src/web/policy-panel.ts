@@ -2,15 +2,15 @@ import { messageOf } from '../../proofs/errors.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { MAX_POLICY_BYTES, parsePolicy } from '../../proofs/tlog/policy-text.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
+import { sentence } from './components.js';
 import { byId, fill, h } from './dom.js';
 import { onDrop } from './drop.js';
-import { FieldError, onChosen, readUtf8, required } from './fields.js';
-import { sentence } from './parts.js';
+import { FieldError, onFilesChosen, readRequired, readUtf8 } from './fields.js';
 import { policySummary } from './policy-summary.js';
 import { TokenFields } from './token-fields.js';
 
 /** What the user has chosen to trust, and the tokens for reading from it. */
-export interface Trusted {
+export interface TrustSettings {
   policy?: Policy;
   origin?: string;
   readTokens: ReadTokens;
@@ -30,7 +30,7 @@ export class PolicyPanel {
     this.#text.addEventListener('input', () => this.#parse());
     this.element.addEventListener('input', () => this.#notify());
     for (const id of ['log-url', 'server']) byId(id).addEventListener('input', () => this.#listServers());
-    onChosen('choose-policy', ([file]) => void this.#load(file!));
+    onFilesChosen('choose-policy', ([file]) => void this.#load(file!));
     onDrop(this.element, ([file]) => file && void this.#load(file));
     this.#parse();
   }
@@ -40,13 +40,13 @@ export class PolicyPanel {
   }
 
   /** @throws `FieldError` */
-  read(): Trusted {
+  read(): TrustSettings {
     if (this.#loading) throw new FieldError('policy', 'The policy is still being read. Try again.');
     if (this.#problem) throw new FieldError('policy', 'Mend the policy first.');
     const readTokens = this.#tokens.read();
     if (!this.parsed) return { readTokens };
     const [first, second] = originsOf(this.parsed);
-    const origin = second ? required('origin', String, 'The policy lists several logs: choose one.') : first;
+    const origin = second ? readRequired('origin', String, 'The policy lists several logs: choose one.') : first;
     return { policy: this.parsed, origin, readTokens };
   }
 

@@ -1,6 +1,6 @@
 import type { Policy } from '../../proofs/tlog/policy.js';
+import { facts, note, type Fact } from './components.js';
 import { h, type Child } from './dom.js';
-import { facts, note, type Fact } from './parts.js';
 
 export function describeQuorum({ groups, quorum }: Policy): string {
   const describe = (name: string, isInner: boolean): string => {

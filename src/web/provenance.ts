@@ -1,5 +1,5 @@
 import type { Policy } from '../../proofs/tlog/policy.js';
-import { urlOrNothing } from './fields.js';
+import { urlOrUndefined } from './fields.js';
 
 interface Provenance {
   /** Where the page came from, as a report states it. */
@@ -12,14 +12,14 @@ interface Provenance {
  * Says who served the page, and whether to warn about that. Whoever serves the page could make it say anything, and the
  * page cannot prove otherwise.
  */
-export function provenanceOf(policy: Policy | undefined): Provenance {
+export function describeProvenance(policy: Policy | undefined): Provenance {
   if (location.protocol === 'file:') {
     const advice = 'This is the offline copy. It is as trustworthy as whoever gave you the file.';
     return { source: 'an offline copy', advice, isWarning: false };
   }
   const { host } = location;
   const here = new URL('.', location.href).href;
-  const isHere = ({ url }: { url?: string }): boolean => urlOrNothing(url) === here;
+  const isHere = ({ url }: { url?: string }): boolean => urlOrUndefined(url) === here;
   if (policy?.logs.some(isHere)) {
     const advice =
       `This page came from ${host}, the log that you are checking, which could make it say anything. ` +

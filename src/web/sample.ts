@@ -1,9 +1,9 @@
 import type { Report } from '../../proofs/report/report.js';
+import { mark, note, section, table } from './components.js';
 import { button, fill, h, type Child } from './dom.js';
-import type { JudgedSample } from './jobs/samples.js';
-import { mark, note, section, table } from './parts.js';
+import type { VerifiedSample } from './jobs/samples.js';
 import { chainPicture } from './report/picture.js';
-import { titleOf, TONES, verdictMark } from './report/verdict.js';
+import { TONES, verdictMark, verdictTitle } from './report/verdict.js';
 import { Task } from './task.js';
 
 const CHANGES = [
@@ -39,7 +39,7 @@ interface SampleRecord {
 export function startSample(): () => void {
   const task = new Task('sample-output', 'The sample could not be checked');
   let isRendered = false;
-  const render = (samples: JudgedSample[]): Child => {
+  const render = (samples: VerifiedSample[]): Child => {
     isRendered = true;
     return sampleView(samples);
   };
@@ -47,7 +47,7 @@ export function startSample(): () => void {
   return () => void (isRendered || task.start(() => run, { takesFocus: false }));
 }
 
-function sampleView(samples: JudgedSample[]): Child {
+function sampleView(samples: VerifiedSample[]): Child {
   const [file, verdicts] = [h('div', 'card'), h('div', { class: 'card', 'aria-live': 'polite' })];
   const buttons = CHANGES.map(({ label }, at) => button(label, () => show(at)));
   function show(chosen: number): void {
@@ -85,7 +85,7 @@ function sampleView(samples: JudgedSample[]): Child {
 }
 
 function outcome(report: Report): HTMLElement {
-  const title = h('p', 'title', titleOf(report));
+  const title = h('p', 'title', verdictTitle(report));
   return h('div', `outcome ${TONES[report.verdict]}`, verdictMark(report), title, h('p', '', report.detail));
 }
 

@@ -1,9 +1,9 @@
 import { messageOf } from '../../proofs/errors.js';
+import { sentence, size } from './components.js';
 import { button, byId, fill, h, type Child } from './dom.js';
 import { FieldError } from './fields.js';
 import type { Progress } from './jobs/files.js';
 import type { JobInput, JobName, JobResult, Reply } from './jobs/worker.js';
-import { sentence, size } from './parts.js';
 
 interface TrustedTypes {
   createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(input: string): string };

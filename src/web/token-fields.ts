@@ -1,6 +1,6 @@
 import { requireToken, type ReadTokens } from '../../proofs/read-tokens.js';
 import { byId, fill, h } from './dom.js';
-import { optional, urlOrNothing } from './fields.js';
+import { readOptional, urlOrUndefined } from './fields.js';
 
 /**
  * A field for each server's read token. A token is tied to its address, so a change of policy cannot send it elsewhere.
@@ -10,7 +10,7 @@ export class TokenFields {
   #nextId = 0;
 
   list(addresses: readonly (string | undefined)[]): void {
-    const urls = new Set(addresses.flatMap((address) => urlOrNothing(address) ?? []));
+    const urls = new Set(addresses.flatMap((address) => urlOrUndefined(address) ?? []));
     const blank = (): HTMLInputElement =>
       h('input', { id: `token-${this.#nextId++}`, type: 'password', autocomplete: 'new-password' });
     this.#fields = new Map(Array.from(urls, (url) => [url, this.#fields.get(url) ?? blank()]));
@@ -23,7 +23,7 @@ export class TokenFields {
 
   /** @throws `FieldError` */
   read(): ReadTokens {
-    const entries = Array.from(this.#fields, ([url, { id }]) => [url, optional(id, requireToken)]);
+    const entries = Array.from(this.#fields, ([url, { id }]) => [url, readOptional(id, requireToken)]);
     return Object.fromEntries(entries.filter(([, token]) => token)) as ReadTokens;
   }
 }

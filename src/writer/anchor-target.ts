@@ -2,19 +2,19 @@ import { basename } from 'node:path';
 import type { History } from '../../proofs/anchor/history.js';
 import { CHAIN_RULE, isChainName } from '../../proofs/anchor/names.js';
 import { AnchorlogError, messageOf, quote, wrongCall } from '../../proofs/errors.js';
-import { OtherTextError } from '../../proofs/json/records.js';
+import { NotJsonProfileError } from '../../proofs/json/records.js';
 import { chainNameOfFile } from '../../proofs/profiles/identify.js';
 import { LINES } from '../../proofs/profiles/lines.js';
 import { chooseReader } from '../../proofs/profiles/registry.js';
 import { findFailure } from '../../proofs/report/failure.js';
 import { Comparison } from '../../proofs/verdict/comparison.js';
 import type { Connection } from '../client/connection.js';
-import { storedHistory } from '../client/stored-history.js';
+import { fetchStoredHistory } from '../client/stored-history.js';
 import type { ChainFile } from './chain-file.js';
-import { Refusal } from './refusal.js';
+import { FileRefusal } from './refusal.js';
 
 /** The chain that a file is anchored to, with the anchors that the log already has for it. */
-export interface Target {
+export interface AnchorTarget {
   tenant: string;
   chain: string;
   tag: Uint8Array;
@@ -30,9 +30,9 @@ export async function findTarget(
   file: ChainFile,
   connection: Connection,
   { chain, profile }: { chain?: string; profile?: string },
-): Promise<Target | undefined> {
-  const lookUp = async (name: string): Promise<Target> => {
-    return { tenant: await connection.tenant(), chain: name, ...(await storedHistory(connection, name)) };
+): Promise<AnchorTarget | undefined> {
+  const lookUp = async (name: string): Promise<AnchorTarget> => {
+    return { tenant: await connection.tenant(), chain: name, ...(await fetchStoredHistory(connection, name)) };
   };
   if (chain !== undefined) return lookUp(chain);
 
@@ -58,7 +58,7 @@ export async function findTarget(
   // again.
   const byFileName = profile === undefined && !problem ? await lookUp(fileName) : undefined;
   if (byFileName?.history.latest?.anchor.profile === LINES) return byFileName;
-  if (failure) throw profile === undefined ? suggestingLines(failure) : failure;
+  if (failure) throw profile === undefined ? withLinesAdvice(failure) : failure;
   return undefined;
 }
 
@@ -66,8 +66,8 @@ export async function findTarget(
  * If the error says that the file is text of no known profile, adds the advice to give `--profile lines`. Use it only
  * if no profile was named.
  */
-export function suggestingLines(error: unknown, verb = 'anchor'): unknown {
-  if (!(error instanceof OtherTextError)) return error;
+export function withLinesAdvice(error: unknown, verb = 'anchor'): unknown {
+  if (!(error instanceof NotJsonProfileError)) return error;
   return new AnchorlogError(
     error.code,
     `${messageOf(error.cause)}. To ${verb} it line by line, give --profile ${LINES}`,
@@ -91,7 +91,7 @@ async function readChainName(file: ChainFile, profile: string | undefined): Prom
   await comparison.read(chooseReader(undefined, profile), firstRecord());
   if (comparison.identity?.chain !== undefined) return comparison.identity.chain;
   const failure = findFailure(comparison);
-  if (failure) throw new Refusal(failure);
+  if (failure) throw new FileRefusal(failure);
   if (comparison.records > 0) throw wrongCall(`${file.path} does not name its chain: give --chain`);
   return undefined;
 }

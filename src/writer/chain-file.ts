@@ -4,22 +4,22 @@ import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { concatBytes } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf, wrongCall } from '../../proofs/errors.js';
-import { describeStart, MARKED, START_BYTES, UTF16 } from '../../proofs/file-kind.js';
+import { describeFileStart, HAS_BYTE_ORDER_MARK, MAGIC_BYTES, UTF16 } from '../../proofs/file-kind.js';
 import { fileError } from '../files/files.js';
-import { readingBar } from '../terminal/progress.js';
+import { startReadingBar } from '../terminal/progress.js';
 
 const CHUNK_BYTES = 256 * 1024;
 
 /** A chain's file. It is opened only once, so that log rotation cannot swap the file between two reads. */
 export class ChainFile {
   readonly path: string;
-  readonly isPacked: boolean;
+  readonly isCompressed: boolean;
   readonly #handle: FileHandle;
   readonly #stats: Stats;
 
   private constructor(path: string, handle: FileHandle, stats: Stats) {
     this.path = path;
-    this.isPacked = /\.gz$/i.test(path);
+    this.isCompressed = /\.gz$/i.test(path);
     this.#handle = handle;
     this.#stats = stats;
   }
@@ -60,7 +60,7 @@ export class ChainFile {
    * Yields the bytes from `start` to `end`, or to the end of the file. A large range gets a progress bar on a terminal.
    */
   async *bytes(start: number, end: number): AsyncGenerator<Uint8Array> {
-    const bar = readingBar(end - start);
+    const bar = startReadingBar(end - start);
     try {
       for (let position = start; position < end;) {
         const chunk = await this.read(position, Math.min(CHUNK_BYTES, end - position));
@@ -90,14 +90,14 @@ export class ChainFile {
    */
   async *text(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     let start: Uint8Array = new Uint8Array();
-    for await (const chunk of this.isPacked ? this.#gunzip(bytes) : bytes) {
-      if (start.length < START_BYTES) {
-        start = concatBytes(start, chunk.subarray(0, START_BYTES));
+    for await (const chunk of this.isCompressed ? this.#gunzip(bytes) : bytes) {
+      if (start.length < MAGIC_BYTES) {
+        start = concatBytes(start, chunk.subarray(0, MAGIC_BYTES));
         // Refuse binary and UTF-16 files here, because the `lines` profile accepts any bytes and an anchor cannot be
         // taken back. UTF-8 with a byte order mark is allowed.
-        const kind = describeStart(start) ?? MARKED;
+        const kind = describeFileStart(start) ?? HAS_BYTE_ORDER_MARK;
         const advice = kind === UTF16 ? 'save it as UTF-8' : 'only text is anchored, and only a .gz file is unpacked';
-        if (kind !== MARKED) throw new AnchorlogError('not-text', `${this.path} ${kind}; ${advice}`);
+        if (kind !== HAS_BYTE_ORDER_MARK) throw new AnchorlogError('not-text', `${this.path} ${kind}; ${advice}`);
       }
       yield chunk;
     }

@@ -1,13 +1,20 @@
 import { wrongCall } from '../../proofs/errors.js';
 import { LINES } from '../../proofs/profiles/lines.js';
 import { Connection } from '../client/connection.js';
-import { remark } from '../terminal/output.js';
+import { printStderr } from '../terminal/output.js';
 import { pause } from '../time/pause.js';
-import { findTarget, type Target } from './anchor-target.js';
-import { Anchoring, ATTEMPTS, HEADS_PER_REQUEST, isConflict, type Anchored, type AnchorOptions } from './anchoring.js';
+import { findTarget, type AnchorTarget } from './anchor-target.js';
+import {
+  AnchoringPass,
+  HEADS_PER_REQUEST,
+  isConflict,
+  MAX_CONFLICT_ATTEMPTS,
+  type AnchorFileResult,
+  type AnchorOptions,
+} from './anchoring.js';
 import type { ChainFile } from './chain-file.js';
-import { despiteOutage } from './outage.js';
-import { Refusal } from './refusal.js';
+import { retryDuringOutage } from './outage.js';
+import { FileRefusal } from './refusal.js';
 import { Tail } from './tail.js';
 
 /** How often to look at the file. Polling works on every file system, and change notifications do not. */
@@ -18,7 +25,7 @@ export interface FollowOptions extends AnchorOptions {
   interval: number;
   /** When this is aborted, the follower anchors what is pending and ends. */
   stop: AbortSignal;
-  onReceipt(anchored: Anchored): Promise<void>;
+  onReceipt(anchored: AnchorFileResult): Promise<void>;
   onUnfinished(profile: string | undefined, line: number): void;
 }
 
@@ -40,7 +47,7 @@ export class Follower {
   #finalLength: number | undefined;
 
   constructor(file: ChainFile, options: FollowOptions) {
-    if (file.isPacked)
+    if (file.isCompressed)
       throw wrongCall(`${file.path} is compressed, so it cannot be followed; anchor it without --follow`);
     this.#file = file;
     this.#options = { ...options, retries: 0 };
@@ -58,8 +65,8 @@ export class Follower {
     for (;;) {
       const target = await this.#awaitTarget();
       if (!target) break;
-      const anchoring = new Anchoring(target, this.#options);
-      const { anchored } = anchoring.heads;
+      const anchoring = new AnchoringPass(target, this.#options);
+      const { anchoredLength: anchored } = anchoring.heads;
       attemptsWithoutProgress = anchored > anchoredBefore ? 1 : attemptsWithoutProgress + 1;
       anchoredBefore = anchored;
       try {
@@ -70,8 +77,8 @@ export class Follower {
         if (!isConflict(error)) throw error;
         // A conflict is worth a retry if another follower caused it, and then the chain has grown. Give up if it has
         // not.
-        const shouldGiveUp = attemptsWithoutProgress === ATTEMPTS || error.code === 'hosted-chain';
-        if (shouldGiveUp) throw new Refusal({ reason: error.code, detail: error.message });
+        const shouldGiveUp = attemptsWithoutProgress === MAX_CONFLICT_ATTEMPTS || error.code === 'hosted-chain';
+        if (shouldGiveUp) throw new FileRefusal({ reason: error.code, detail: error.message });
       }
     }
     if (!this.#isRotated) return;
@@ -83,7 +90,7 @@ export class Follower {
     const detail =
       `${this.#file.path} was rotated: it is gone, or is another file now. The old file's whole records are ` +
       `anchored. ${advice}`;
-    throw new Refusal({ reason: 'rotated', detail });
+    throw new FileRefusal({ reason: 'rotated', detail });
   }
 
   async #isEnding(): Promise<boolean> {
@@ -92,7 +99,7 @@ export class Follower {
   }
 
   /** Waits until the file's chain is known. Returns undefined if a stop or a rotation comes before the first record. */
-  async #awaitTarget(): Promise<Target | undefined> {
+  async #awaitTarget(): Promise<AnchorTarget | undefined> {
     const { stop } = this.#options;
     const connection = new Connection(this.#options);
     for (let sizeTried: number | undefined; ; await pause(POLL_MS, stop)) {
@@ -101,14 +108,14 @@ export class Follower {
       const target =
         size === sizeTried
           ? undefined
-          : await despiteOutage(stop, () => findTarget(this.#file, connection, this.#options));
+          : await retryDuringOutage(stop, () => findTarget(this.#file, connection, this.#options));
       if (target || isEnding) return target;
-      if (sizeTried === undefined) remark(`Waiting for the first record of ${this.#file.path}.`);
+      if (sizeTried === undefined) printStderr(`Waiting for the first record of ${this.#file.path}.`);
       sizeTried = size;
     }
   }
 
-  async #follow(anchoring: Anchoring): Promise<void> {
+  async #follow(anchoring: AnchoringPass): Promise<void> {
     const tail = new Tail(this.#file);
     this.#lacksReceipt = true;
     try {
@@ -119,10 +126,10 @@ export class Follower {
         throw error;
       });
     } catch (error) {
-      const wasModified = error instanceof Refusal && ['rewritten', 'shrunk'].includes(error.code);
+      const wasModified = error instanceof FileRefusal && ['rewritten', 'shrunk'].includes(error.code);
       if (!wasModified || anchoring.profile === LINES || !tail.startsWithBracket) throw error;
       const advice = 'A JSON array grows by rewriting its closing bracket, so --follow needs JSON Lines.';
-      throw new Refusal({ reason: error.code, detail: `${error.message} ${advice}` });
+      throw new FileRefusal({ reason: error.code, detail: `${error.message} ${advice}` });
     }
     const { unfinishedLine } = anchoring.comparison;
     if (unfinishedLine !== undefined) this.#options.onUnfinished(anchoring.profile, unfinishedLine);
@@ -132,7 +139,7 @@ export class Follower {
    * Yields the file's bytes as they are written, and anchors in between. That is safe because the profile's reader has
    * processed each chunk by the time that it asks for the next.
    */
-  async *#readAndAnchor(tail: Tail, anchoring: Anchoring): AsyncGenerator<Uint8Array> {
+  async *#readAndAnchor(tail: Tail, anchoring: AnchoringPass): AsyncGenerator<Uint8Array> {
     const { heads, comparison } = anchoring;
     const { stop, interval } = this.#options;
     for (; ; await pause(POLL_MS, stop)) {
@@ -142,28 +149,28 @@ export class Follower {
       for await (const chunk of tail.newBytes()) {
         yield chunk;
         hasGrown = true;
-        if (heads.multiples >= HEADS_PER_REQUEST) await this.#send(tail, anchoring, false);
+        if (heads.pendingCount >= HEADS_PER_REQUEST) await this.#send(tail, anchoring, false);
       }
       // An empty chunk makes the reader examine an unfinished record, which may be broken in a way that more bytes
       // cannot fix.
       if (hasGrown) yield new Uint8Array();
-      anchoring.requireSound();
+      anchoring.requireValid();
 
       if (isEnding) this.#finalLength ??= comparison.records;
-      const isPending = (this.#finalLength ?? comparison.records) > heads.anchored;
-      const wantsReceipt = this.#lacksReceipt && heads.anchored > 0 && !isEnding;
+      const isPending = (this.#finalLength ?? comparison.records) > heads.anchoredLength;
+      const wantsReceipt = this.#lacksReceipt && heads.anchoredLength > 0 && !isEnding;
       if ((isPending || wantsReceipt) && (isEnding || performance.now() >= this.#nextAnchorAt)) {
         const startedAt = performance.now();
         await this.#send(tail, anchoring, isPending);
         this.#nextAnchorAt = startedAt + interval * 1000;
-      } else if (heads.multiples > 0 && !isEnding) await this.#send(tail, anchoring, false);
+      } else if (heads.pendingCount > 0 && !isEnding) await this.#send(tail, anchoring, false);
       if (isEnding) return;
     }
   }
 
-  async #send(tail: Tail, anchoring: Anchoring, withLast: boolean): Promise<void> {
-    const anchored = await despiteOutage(this.#options.stop, async () => {
-      await tail.secure();
+  async #send(tail: Tail, anchoring: AnchoringPass, withLast: boolean): Promise<void> {
+    const anchored = await retryDuringOutage(this.#options.stop, async () => {
+      await tail.syncAndCheck();
       return anchoring.send(withLast);
     });
     const { published } = anchored.receipt;

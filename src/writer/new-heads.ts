@@ -8,9 +8,9 @@ import type { ChainHead } from '../client/client.js';
  */
 export class NewHeads {
   /** The length of the latest anchor. */
-  anchored: number;
+  anchoredLength: number;
   /** How many heads at multiples of `every` are waiting to be anchored. */
-  multiples = 0;
+  pendingCount = 0;
   readonly #every: number;
   #anchoredHead: ChainHead | null = null;
   #multiples: DigestList | undefined;
@@ -18,16 +18,16 @@ export class NewHeads {
   #last: [length: number, head: Uint8Array] | undefined;
 
   constructor(anchored: number, every = Infinity) {
-    this.anchored = anchored;
+    this.anchoredLength = anchored;
     this.#every = every;
   }
 
   readonly onRecord = (head: Uint8Array, length: number): void => {
-    if (length === this.anchored) this.#anchoredHead = { length, head: toHex(head) };
-    const isNewMultiple = length > this.anchored && length % this.#every === 0;
+    if (length === this.anchoredLength) this.#anchoredHead = { length, head: toHex(head) };
+    const isNewMultiple = length > this.anchoredLength && length % this.#every === 0;
     if (isNewMultiple) {
       (this.#multiples ??= new DigestList(head.length)).add(length, head);
-      this.multiples++;
+      this.pendingCount++;
     }
     this.#last = isNewMultiple ? undefined : [length, head];
   };
@@ -49,10 +49,10 @@ export class NewHeads {
   }
 
   /** Call this with the last head from `inOrder`, once the log has stored it. */
-  settle({ length, head }: ChainHead): void {
-    this.anchored = length;
+  markAnchored({ length, head }: ChainHead): void {
+    this.anchoredLength = length;
     this.#anchoredHead = { length, head };
     this.#multiples = undefined;
-    this.multiples = 0;
+    this.pendingCount = 0;
   }
 }

@@ -1,6 +1,6 @@
 import { AnchorlogError } from '../../proofs/errors.js';
 import { isOutage } from '../client/http.js';
-import { remark } from '../terminal/output.js';
+import { printStderr } from '../terminal/output.js';
 import { pause } from '../time/pause.js';
 import { backoffMs } from '../time/retry.js';
 
@@ -12,19 +12,19 @@ const FAILURES_AFTER_STOP = 2;
  * Retries a request with backoff for as long as the log is unavailable. After `stop`, it gives up at the second
  * failure.
  */
-export async function despiteOutage<T>(stop: AbortSignal, request: () => Promise<T>): Promise<T> {
+export async function retryDuringOutage<T>(stop: AbortSignal, request: () => Promise<T>): Promise<T> {
   let failuresLeft = FAILURES_AFTER_STOP;
   for (let attempt = 0; ; attempt++) {
     try {
       const result = await request();
-      if (attempt > 0) remark('The log is back.');
+      if (attempt > 0) printStderr('The log is back.');
       return result;
     } catch (error) {
       if (!isOutage(error)) throw error;
       if (stop.aborted && --failuresLeft === 0) {
         throw new AnchorlogError(error.code, `stopped with records that may not be anchored: ${error.message}`);
       }
-      if (attempt === 0) remark(`The log is away: ${error.message}. Trying until it is back.`);
+      if (attempt === 0) printStderr(`The log is away: ${error.message}. Trying until it is back.`);
     }
     await pause(backoffMs(attempt + 1, BACKOFF), stop);
   }

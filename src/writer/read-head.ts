@@ -7,9 +7,9 @@ import { LINES } from '../../proofs/profiles/lines.js';
 import { chooseReader } from '../../proofs/profiles/registry.js';
 import { findFailure } from '../../proofs/report/failure.js';
 import { Comparison } from '../../proofs/verdict/comparison.js';
-import { suggestingLines } from './anchor-target.js';
+import { withLinesAdvice } from './anchor-target.js';
 import { ChainFile } from './chain-file.js';
-import { Refusal } from './refusal.js';
+import { FileRefusal } from './refusal.js';
 import { Tail } from './tail.js';
 
 /** Checks a file's own hashes, and returns the head for its writer to sign. @throws `FileRefusal` */
@@ -24,16 +24,16 @@ export async function readHead(
   await comparison
     .read(chooseReader(undefined, options.profile), file.text(new Tail(file).newBytes()))
     .catch((error: unknown) => {
-      throw options.profile === undefined ? suggestingLines(error, 'sign') : error;
+      throw options.profile === undefined ? withLinesAdvice(error, 'sign') : error;
     });
   await file.sync();
   const failure = findFailure(comparison);
-  if (failure) throw new Refusal(failure);
+  if (failure) throw new FileRefusal(failure);
   if (!head) throw wrongCall(`${file.path} has no whole record, so there is nothing to sign`);
 
   const profile = options.profile ?? comparison.identity!.profile;
   const chain = options.chain ?? (profile === LINES ? chainNameOfFile(file.path) : comparison.identity!.chain!);
-  requireNames(tenant, chain);
+  requireValidNames(tenant, chain);
   const { records: length, unfinishedLine } = comparison;
   return { head: { tenant, chain, profile, length, head: toHex(head) }, unfinishedLine };
 }
@@ -42,6 +42,6 @@ export async function readHead(
  * Throws unless both names are valid, which `chainTag` checks. A name with a line break would add lines to a signed
  * note.
  */
-export function requireNames(tenant: string, chain: string): void {
+export function requireValidNames(tenant: string, chain: string): void {
   chainTag(tenant, chain);
 }

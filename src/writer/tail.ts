@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import type { ChainFile } from './chain-file.js';
-import { Refusal } from './refusal.js';
+import { FileRefusal } from './refusal.js';
 
 const WINDOW_BYTES = 64 * 1024;
 
@@ -41,7 +41,7 @@ export class Tail {
   }
 
   /** Syncs the file and checks it for changes. Call this last before anchoring. @throws `FileRefusal` */
-  async secure(): Promise<void> {
+  async syncAndCheck(): Promise<void> {
     // Anchoring a record that a power cut could still take back would make the chain look truncated for good.
     await this.#file.sync();
     await this.#checkStats();
@@ -75,13 +75,16 @@ export class Tail {
     if (!isIntact) throw await this.#changeError();
   }
 
-  async #changeError(): Promise<Refusal> {
+  async #changeError(): Promise<FileRefusal> {
     const { path } = this.#file;
     const { size } = await this.#file.stat();
     if (size >= this.#position) {
-      return new Refusal({ reason: 'rewritten', detail: `${path} was rewritten: bytes that were read have changed.` });
+      return new FileRefusal({
+        reason: 'rewritten',
+        detail: `${path} was rewritten: bytes that were read have changed.`,
+      });
     }
     const detail = `${path} shrank from ${this.#position} bytes to ${size}: it was cut, or rotated by copying and truncating.`;
-    return new Refusal({ reason: 'shrunk', detail });
+    return new FileRefusal({ reason: 'shrunk', detail });
   }
 }

@@ -1,7 +1,10 @@
 import { join } from 'node:path';
 import t from 'tap';
+import { fullOnly, skipFile } from '../runner/modes.js';
 import { ANCHORLOG, freePort, serve, until, WITNESS } from '../support/commands.js';
 import { blocks, follow, lacking, openShell } from '../support/docs.js';
+
+await skipFile(t, fullOnly);
 
 /** A terminal, and the guides' two servers. Free ports stand in for 7300 and 7301. */
 async function openSite(t) {

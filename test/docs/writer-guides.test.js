@@ -2,8 +2,11 @@ import { once } from 'node:events';
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { fullOnly, skipFile } from '../runner/modes.js';
 import { launch, ROOT, until } from '../support/commands.js';
 import { blocks, follow, lacking, readersShell } from '../support/docs.js';
+
+await skipFile(t, fullOnly);
 
 const shell = await readersShell(t);
 const blocksOf = (guide, language) => blocks(`docs/guides/${guide}.md`, language);

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { chmodSync, readdirSync, readFileSync, renameSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { cautionsOf } from '../../dist/src/evidence/cautions.js';
+import { findCautions } from '../../dist/src/evidence/cautions.js';
 import { readCoverage } from '../../dist/src/evidence/coverage.js';
 import * as text from '../../dist/src/evidence/deployment-text.js';
 import { describeDeployment } from '../../dist/src/evidence/deployment.js';
@@ -20,7 +20,7 @@ async function describe(t, { folder }, options = {}) {
   const [gaps, remarks] = [[], t.capture(process.stderr, 'write')];
   const deployment = await describeDeployment(folder, options, gaps).finally(remarks.restore);
   const said = remarks().map(({ args }) => args[0]);
-  const codes = cautionsOf(deployment, []).map(({ code }) => code);
+  const codes = findCautions(deployment, []).map(({ code }) => code);
   return { ...deployment, gaps, said, codes };
 }
 
@@ -137,7 +137,7 @@ t.test("a recorder's coverage is read as it is, however it was saved", async (t)
   const table = text.coverageBlocks([map]).at(-1);
   t.match(table, '| `save` | `save` | `write` | Queue, for 1.5 seconds | 0 |');
   t.match(table, '| Degraded: `ops` has 1 hour | 2 |');
-  t.match(cautionsOf(null, [map]), [{ code: 'degraded-tools' }]);
+  t.match(findCautions(null, [map]), [{ code: 'degraded-tools' }]);
 
   for (const [change, cause] of [
     [{ format: 'anchorlog/coverage/v2' }, /"format"/],

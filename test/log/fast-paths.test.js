@@ -16,12 +16,12 @@ import { aatRules } from '../../dist/proofs/profiles/aat.js';
 import { encodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { encodeAnchor } from '../../dist/proofs/write/anchor.js';
 import { sha256OfParts } from '../../dist/src/crypto/hash.js';
-import { hashed } from '../../dist/src/records/link/linking.js';
+import { checkAndHash } from '../../dist/src/records/link/linking.js';
 import { Vault } from '../../dist/src/records/storage/sealing.js';
 import { Tenant } from '../../dist/src/records/tenant.js';
-import { FACETS, termOf, termWriter } from '../../dist/src/records/storage/terms.js';
+import { FACETS, blindTerm, termWriter } from '../../dist/src/records/storage/terms.js';
 import { ByteReader } from '../../dist/src/files/byte-reader.js';
-import { inKeyOrder, asText } from '../../dist/src/store/keys.js';
+import { sortRoughlyByKey, toByteString } from '../../dist/src/store/keys.js';
 import { Tree } from '../../dist/src/tree/tree.js';
 import { sized } from '../runner/modes.js';
 import { aatRecord, linkAat } from '../support/chains.js';
@@ -105,9 +105,9 @@ t.test('bytes', async (t) => {
       [sha256OfParts, portable.sha256OfParts].every((of) => hex(of(...parts)) === hash('sha256', Buffer.concat(parts))),
   );
   holds(t, 'a number', 300, fc.maxSafeNat(), (value) => hex(uint64(value)) === hex(uint64(BigInt(value))));
-  holds(t, 'a key of a map', 300, fc.uint8Array(), (bytes) => asText(bytes) === asText(Buffer.from(bytes)));
+  holds(t, 'a key of a map', 300, fc.uint8Array(), (bytes) => toByteString(bytes) === toByteString(Buffer.from(bytes)));
   holds(t, 'sorting loses nothing', 300, fc.array(fc.uint8Array({ minLength: 2, maxLength: 2 })), (keys) => {
-    const sorted = inKeyOrder(keys, (key) => `_${asText(key)}`, 1);
+    const sorted = sortRoughlyByKey(keys, (key) => `_${toByteString(key)}`, 1);
     return sorted.map(hex).join() === keys.map(hex).sort().join();
   });
 
@@ -117,7 +117,8 @@ t.test('bytes', async (t) => {
     const reader = new ByteReader(async () => ({ value: Buffer.concat([Buffer.of(9), bundle.subarray(0, arrived)]) }));
     await reader.take(1);
     const whole = [2, 304].filter((end) => end <= arrived).length;
-    if (reader.takeSized(2).map(hex).join() !== leaves.slice(0, whole).map(hex).join()) t.fail(`${arrived} bytes`);
+    if (reader.takeLengthPrefixed(2).map(hex).join() !== leaves.slice(0, whole).map(hex).join())
+      t.fail(`${arrived} bytes`);
   }
 
   const [one, other] = [new Vault(sha256('one')), new Vault(sha256('other'))];
@@ -136,7 +137,9 @@ t.test("a record's terms depend neither on the records before it nor on another 
     for (const [position, facets] of run.entries()) {
       for (const [slot, tenant] of tenants.entries()) {
         const id = { chainId: tenant.layout.chainId(chain), position };
-        const terms = [undefined, ...FACETS].map((facet) => termOf(tenant, chain === '_events', facet, facets[facet]));
+        const terms = [undefined, ...FACETS].map((facet) =>
+          blindTerm(tenant, chain === '_events', facet, facets[facet]),
+        );
         assert.deepEqual(
           writers[slot]({ id, time: 1 }, facets).map(({ key }) => hex(key)),
           terms.map((term) => hex(tenant.layout.term(term, 1, id))),
@@ -154,7 +157,7 @@ t.test('a hosted record is stored in its canonical form, under the hash of the r
       aatRecord(2, { authority: { ...authority, attributes: { attributes } } }),
     ]);
     const { hash: head, ...unhashed } = linked;
-    const stored = hashed(aatRules, hasHash ? { ...linked } : unhashed, { position: 2, previous: first.hash });
+    const stored = checkAndHash(aatRules, hasHash ? { ...linked } : unhashed, { position: 2, previous: first.hash });
     assert.deepEqual([stored.text, hex(stored.head)], [canonicalize(linked), head]);
   });
 });

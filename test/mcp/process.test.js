@@ -153,7 +153,9 @@ t.test('exit codes', fullOnly, async (t) => {
 });
 
 t.test("the manual's config has the coverage that the recorder gives it", async (t) => {
-  const text = /```json\n(\{\n {2}"version".*?)```/s.exec(readFileSync(join(ROOT, 'docs/mcp.md'), 'utf8'))[1];
+  const text = /```json\n(\{\n {2}"version".*?)```/s.exec(
+    readFileSync(join(ROOT, 'docs/guides/record-mcp-calls.md'), 'utf8'),
+  )[1];
   const path = fileOf(`\ufeff// rules\r\n${text.replaceAll('\n', '\r\n')}`);
   const printed = await output(anchorlog(['mcp', '--chain', 'c', '--config', path, '--coverage']));
   const recorder = await Recorder.open({

@@ -19,7 +19,7 @@ import { NOTE_KEY, parseVkey } from '../../dist/proofs/tlog/keys.js';
 import { parseNote } from '../../dist/proofs/tlog/note.js';
 import { parsePolicy } from '../../dist/proofs/tlog/policy-text.js';
 import { parseTilePath } from '../../dist/proofs/tlog/tiles.js';
-import { packagesOf, parseAddCheckpoint, parseMirrorInfo } from '../../dist/proofs/tlog/witness-protocol.js';
+import { planPackages, parseAddCheckpoint, parseMirrorInfo } from '../../dist/proofs/tlog/witness-protocol.js';
 import { checkRecorderNotes } from '../../dist/proofs/verdict/folder/recorder-notes.js';
 import { parseDuration, parseTime } from '../../dist/src/cli/parsers.js';
 import { backupBytes, readBackup } from '../../dist/src/log/admin/backup-file.js';
@@ -66,7 +66,7 @@ async function readUpload(bytes) {
   const reader = new UploadReader(Readable.from(inChunks(bytes))[Symbol.asyncIterator]());
   const header = await reader.header();
   if (!header) return undefined;
-  for (const { subtree, first } of packagesOf(header))
+  for (const { subtree, first } of planPackages(header))
     if (!(await reader.package(subtree.end - first))) return undefined;
   return header;
 }

@@ -4,7 +4,7 @@ import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { Database } from '../../dist/src/store/postgres/database.js';
-import { Place } from '../../dist/src/store/postgres/schema.js';
+import { StoreLocation } from '../../dist/src/store/postgres/schema.js';
 import { PostgresStore } from '../../dist/src/store/postgres/store.js';
 import { until } from '../support/commands.js';
 import { inNewSchema, needsPostgres, startPostgres } from '../support/postgres.js';
@@ -79,9 +79,9 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
     const stores = [await open(t, url), await open(t, url), await open(t, url)];
     const waiting = () => postgres.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted");
     const add = (store, name) =>
-      store.shared.inTurn(async (commit) => commit([pair('list', ((await read(store, 'list')) ?? '') + name)]));
+      store.shared.withWriteLock(async (commit) => commit([pair('list', ((await read(store, 'list')) ?? '') + name)]));
     const turns = [];
-    await stores[0].shared.inTurn(async () => {
+    await stores[0].shared.withWriteLock(async () => {
       for (const slot of [1, 2]) {
         turns.push(...[1, 2, 3].map(() => add(stores[slot], slot)));
         await until(async () => (await waiting()) === String(slot), 'a waiter');
@@ -95,7 +95,7 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
     const url = inNewSchema(postgres.url);
     const relay = await cuttingRelay(t, postgres.port);
     const [frozen, other] = [await open(t, url.replace(postgres.port, relay.port)), await open(t, url)];
-    const late = frozen.shared.inTurn(async (commit) => {
+    const late = frozen.shared.withWriteLock(async (commit) => {
       relay.isFrozen = true;
       await other.commit([pair('a', 'other')]);
       relay.isFrozen = false;
@@ -111,7 +111,7 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
     const url = inNewSchema(postgres.url);
     const [busy, other] = [await open(t, url), await open(t, url)];
     let waiting;
-    await busy.shared.inTurn(async (commit) => {
+    await busy.shared.withWriteLock(async (commit) => {
       waiting = other.commit([pair('a', 'other')], pair('a', 'busy'));
       await sleep(6500);
       await commit([pair('a', 'busy')]);
@@ -149,7 +149,7 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
 
   await t.test('halts if the database goes back, and leaves word', async (t) => {
     const url = inNewSchema(postgres.url);
-    const store = await open(t, url, { ifOld: [pair('word', 'old')] });
+    const store = await open(t, url, { writesIfStale: [pair('word', 'old')] });
     await store.commit([pair('a', '1')]);
     await postgres.sql(`UPDATE ${url.split('=')[1]}.head SET commits = 0`);
     await t.rejects(store.commit([pair('a', '2')]), { code: 'stale' });
@@ -160,10 +160,10 @@ t.test('a store on PostgreSQL', needsPostgres, async (t) => {
 });
 
 t.test('a late answer from a server that was replaced does not bring its generation back', async (t) => {
-  const database = new Database(new Place('postgres://127.0.0.1/unused'), true, {});
+  const database = new Database(new StoreLocation('postgres://127.0.0.1/unused'), true, {});
   const answer = (generation) => [{ commits: '1', generation, unsafe: null }];
-  await database.look(async () => answer('old'));
-  const late = database.look(() => database.look(async () => answer('new')).then(() => answer('old')));
+  await database.poll(async () => answer('old'));
+  const late = database.poll(() => database.poll(async () => answer('new')).then(() => answer('old')));
   await t.rejects(late, away);
   t.equal(database.generation, 'new');
 });

@@ -3,7 +3,7 @@ import { Detector } from '../../dist/src/recorder/divergence/detector.js';
 import { DEFAULTS } from '../../dist/src/recorder/divergence/settings.js';
 import { Noise, ordinaryStep } from './agents.js';
 
-// Prints the table of rates in docs/reasoning.md.
+// Measures the rates that docs/reference/library.md gives for `analyze`.
 
 const ACTIONS = 200_000;
 const THRESHOLDS = [3, 3.5, 4, 4.5, 5];

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { analyse } from '../../dist/src/recorder/divergence/analysis.js';
-import { baselineOf } from '../../dist/src/recorder/divergence/baseline.js';
+import { estimateBaseline } from '../../dist/src/recorder/divergence/baseline.js';
 import { actionComplexity } from '../../dist/src/recorder/divergence/complexity.js';
 import { DEFAULTS } from '../../dist/src/recorder/divergence/settings.js';
 import { nheEntry } from '../support/chains.js';
@@ -38,7 +38,11 @@ const flagged = async (list, settings) => idsOf(await run(entriesOf(list), setti
 t.test('the documented functions', async (t) => {
   t.equal(actionComplexity({ consequence: 'write', count: 3, bytes: 250 }, DEFAULTS.sensitivity), 13);
   t.equal(actionComplexity({ consequence: 'constructor', count: 0, bytes: 0 }, DEFAULTS.sensitivity), 4);
-  t.strictSame(baselineOf([1, 1, 2, 3, 3, 1000]), { mean: 2, deviation: 2 }, 'a deviation of 1, doubled for 5 values');
+  t.strictSame(
+    estimateBaseline([1, 1, 2, 3, 3, 1000]),
+    { mean: 2, deviation: 2 },
+    'a deviation of 1, doubled for 5 values',
+  );
 });
 
 t.test('a steady agent with natural noise raises nothing', async (t) => {

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import t from 'tap';
 import { z } from 'zod';
 import { textLines } from '../../dist/proofs/text-lines.js';
-import { OpenMatters } from '../../dist/src/recorder/open-matters.js';
+import { PendingActions } from '../../dist/src/recorder/pending-actions.js';
 import { guardUnlisted } from '../../dist/src/recorder/recorder.js';
 import { until } from '../support/commands.js';
 import { PRINCIPAL, recorderWorld, spy } from '../support/recorders.js';
@@ -222,7 +222,7 @@ t.test('assertGuarded looks into definitions and classes, and not into schemas',
 });
 
 t.test('expired approvals do not pile up', async (t) => {
-  const matters = new OpenMatters();
+  const matters = new PendingActions();
   const grant = (approval_id, expires_at) => {
     const approval = { approval_id, decision: 'approved', expires_at };
     matters.apply({ event: { event_type: 'approval.resolved', authority: {}, approval }, salts: {} });

@@ -1,6 +1,6 @@
 import { createDecipheriv, hash, hkdfSync, randomBytes } from 'node:crypto';
 import t from 'tap';
-import { TenantLayout, within } from '../../dist/src/records/storage/layout.js';
+import { TenantLayout, prefixRange } from '../../dist/src/records/storage/layout.js';
 import { Vault } from '../../dist/src/records/storage/sealing.js';
 import { aatChain, linkAat, linkNhe } from '../support/chains.js';
 import { entry, event, isOnDisk, member, openHost } from '../support/hosted.js';
@@ -9,7 +9,7 @@ import { isProblem, range } from '../support/log-harness.js';
 const secret = () => randomBytes(60).toString('base64');
 const prefix = new TenantLayout('acme').secret().subarray(0, -1);
 const sealedContent = ({ store }) =>
-  store.scan({ ...within(Buffer.concat([prefix, Buffer.from('v')])), limit: Infinity });
+  store.scan({ ...prefixRange(Buffer.concat([prefix, Buffer.from('v')])), limit: Infinity });
 
 t.test('sealing is AES-256-GCM as the manual has it, and repeats no nonce under a key', async (t) => {
   const [key, associated] = [randomBytes(32), randomBytes(32)];

@@ -169,7 +169,7 @@ for (const [rule, file, code, replacement, violation, where] of [
   [
     'an old answer is no answer',
     'verdict/delay.js',
-    '!latest && madeAt < first',
+    'isBundle && !latest',
     'false',
     'verified',
     { ...LATE, policy: 'all of 2' },
@@ -182,7 +182,14 @@ for (const [rule, file, code, replacement, violation, where] of [
     'unconfirmed',
     { file: 'whole', policy: 'any of 2' },
   ],
-  ['an absent chain is missing', 'verdict/folder/audit.js', 'ofAbsent, ofFiles', 'ofFiles', 'verified', LESS_LOG],
+  [
+    'an absent chain is missing',
+    'verdict/folder/audit.js',
+    'absentOutcome, filesOutcome',
+    'filesOutcome',
+    'verified',
+    LESS_LOG,
+  ],
   [
     'a late mirror excuses no chain',
     'verdict/folder/audit.js',
@@ -202,8 +209,8 @@ for (const [rule, file, code, replacement, violation, where] of [
   [
     'other files are unchecked',
     'verdict/folder/audit.js',
-    'ofAbsent, ofFiles',
-    'ofAbsent',
+    'absentOutcome, filesOutcome',
+    'absentOutcome',
     'verified',
     { rest: 'a manifest' },
   ],

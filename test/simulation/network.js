@@ -16,7 +16,7 @@ async function answer(followed, route, body) {
     const outcome = await followed.addCheckpoint(parseAddCheckpoint(body.toString()));
     return 'size' in outcome ? { status: 409, body: `${outcome.size}\n` } : { status: 200, body: outcome.cosignature };
   }
-  if (followed.parts.mode !== 'mirror') return { status: 404, body: '' };
+  if (followed.context.mode !== 'mirror') return { status: 404, body: '' };
   const reader = new UploadReader(inOneChunk(body));
   const header = await reader.header();
   if (!header) throw badRequest('the body ends before its header does');

@@ -18,7 +18,7 @@ export class SharedStore {
   #oneAtATime = pLimit(1);
   /** The product's own reckoning of `changes` and `generation`. It is handed each answer, and opens no connection. */
   #seen = new Connections({ name: 'the database' }, true, {
-    onOld: (error) => this.halt(error, [markWrite('restored')]),
+    onRollback: (error) => this.halt(error, [markWrite('restored')]),
   });
   #connectedIn;
   #frozen;
@@ -38,8 +38,8 @@ export class SharedStore {
       get generation() {
         return seen.generation;
       },
-      look: async () => this.#look(await this.#connect()),
-      inTurn: (work) => this.#oneAtATime(() => this.#inTurn(work)),
+      poll: async () => this.#look(await this.#connect()),
+      withWriteLock: (work) => this.#oneAtATime(() => this.#inTurn(work)),
       snapshot: (read) => this.#snapshot(read),
       listen: (onNews) => this.#listen(onNews),
     };
@@ -87,7 +87,7 @@ export class SharedStore {
   }
 
   #look(generation, first = () => {}) {
-    return this.#seen.look(async () => {
+    return this.#seen.poll(async () => {
       await first();
       return this.#query(generation, () => [{ commits: this.#database.state.commits, generation: `${generation}` }]);
     });
@@ -153,7 +153,7 @@ export class SharedStore {
     const commits = database.commit(turn, isAnswerLost ? [...writes, trace] : writes);
     await this.#world.pause(this.#strikes('answer to a commit late') ? 1500 : 3);
     await this.#step('crash after a shared commit');
-    if (!isAnswerLost) return this.#seen.noteOwn(commits);
+    if (!isAnswerLost) return this.#seen.recordOwnCommit(commits);
     // The database may stay out of reach for as long as the store asks.
     if (this.#world.random.chance(0.5) && (await this.#wasStored(trace))) return;
     this.#world.count(`${this.#life.role}: commit stored despite an error`);

@@ -23,7 +23,9 @@ const releasingFirst = (wanted) => ({
   },
 });
 
-const skippingStartCheck = { log: (log) => Object.defineProperty(log.publisher, 'isCleared', { value: true }) };
+const skippingStartCheck = {
+  log: (log) => Object.defineProperty(log.publisher, 'hasPassedStartCheck', { value: true }),
+};
 
 /** Changes what the shared stores of the log tell it. */
 const misleadingLog = (property, value) => ({
@@ -92,7 +94,7 @@ t.test('a seed decides its run on shared stores', fullOnly, async (t) => {
 });
 
 t.test('the checker catches a log that misses what happens to its database', fullOnly, async (t) => {
-  const [sameGeneration, neverLooking] = [misleadingLog('generation', '1'), misleadingLog('look', async () => {})];
+  const [sameGeneration, neverLooking] = [misleadingLog('generation', '1'), misleadingLog('poll', async () => {})];
   t.ok(await isCaught(sameGeneration, 'fork', 19, true), 'one that does not check again after a failover forks');
   t.ok(await isCaught(neverLooking, 'went back', 1, true), 'one that answers readers from memory goes back');
 });

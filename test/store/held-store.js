@@ -16,11 +16,11 @@ function connect(database) {
   let seen = 0;
   const shared = {
     changes: 0,
-    async look() {
+    async poll() {
       if (seen < database.commits) shared.changes++;
       seen = database.commits;
     },
-    inTurn: (work) => shared.look().then(() => work(commit)),
+    withWriteLock: (work) => shared.poll().then(() => work(commit)),
     async snapshot(read) {
       const disk = new Map(database.disk);
       return answer('snapshot', await read(readsAt(() => disk)));

@@ -10,7 +10,7 @@ import { LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { Publication } from '../../dist/src/log/publish/publication.js';
 import { signCheckpoint } from '../../dist/src/log/sequence/sequencer.js';
 import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
-import { Replica } from '../../dist/src/store/sharing.js';
+import { CachedState } from '../../dist/src/store/sharing.js';
 import { loadCheckpoint } from '../../dist/src/tree/checkpoints.js';
 import { toLeaf } from '../../dist/src/tree/leaf.js';
 import { Tree } from '../../dist/src/tree/tree.js';
@@ -30,7 +30,7 @@ const publisherUnder = (quorum) => async (store) => {
   const policy = parsePolicy(
     `log ${formatVkey(signer.key)}\nwitness w ${formatVkey(cosigner.key)}\nquorum ${quorum}\n`,
   );
-  const replica = new Replica(store, (view) => publication.reload(view));
+  const replica = new CachedState(store, (view) => publication.reload(view));
   const publication = new Publication(await Tree.open(store, LOG_LAYOUT), policy, replica);
   return {
     store,
@@ -42,10 +42,13 @@ const publisherUnder = (quorum) => async (store) => {
 
 async function writer(store) {
   const tree = await Tree.open(store, LOG_LAYOUT);
-  const replica = new Replica(store, (view) => tree.catchUp(view));
+  const replica = new CachedState(store, (view) => tree.catchUp(view));
   const append = (name, count) =>
-    replica.inTurn(async (commit) => {
-      const [draft, leaves] = [tree.draft(1), Array.from({ length: count }, (_, n) => toLeaf(Buffer.from(name + n)))];
+    replica.withWriteLock(async (commit) => {
+      const [draft, leaves] = [
+        tree.beginBatch(1),
+        Array.from({ length: count }, (_, n) => toLeaf(Buffer.from(name + n))),
+      ];
       await draft.loadFor(leaves);
       for (const leaf of leaves) draft.append(leaf);
       await tree.commit(draft, [], commit);
@@ -185,7 +188,7 @@ t.test('a writer halts if that answer comes while it is reading the other leaves
 
 t.test('with no quorum, reading the store again drops no cosignature', async (t) => {
   const [own, other] = await twoProcesses(publisherUnder('none'));
-  await other.store.commit([other.publication.writeOf(empty)]);
+  await other.store.commit([other.publication.publishedWrite(empty)]);
   own.publication.show(cosignedAt(1));
   t.equal(await own.read(), cosignedAt(1).note);
 });

@@ -75,7 +75,7 @@ export async function openLog(
   const log = await Log.open({ store, signer, policy, config, logger, clock, connect });
   const view = () => log.view();
   const gate = new WriteAuth(log, tokens, config);
-  const hosting = await hostRecords({ folder: made.folder, log, gate, config, logger }, now);
+  const hosting = await hostRecords({ folder: made.folder, log, writeAuth: gate, config, logger }, now);
   tokens.observer = hosting.tokenObserver;
   const { onProblem, housekeeping } = hosting;
   const routes = [

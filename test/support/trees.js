@@ -19,7 +19,7 @@ let layoutsMade = 0;
 export const newLayout = () => new Layout(Buffer.from(`tree ${layoutsMade++}/`));
 
 export async function draftOf(tree, leaves, time = 1) {
-  const draft = tree.draft(time);
+  const draft = tree.beginBatch(time);
   const parsed = leaves.map((bytes) => toLeaf(bytes));
   await draft.loadFor(parsed);
   for (const leaf of parsed) draft.append(leaf);

@@ -6,7 +6,7 @@ import { Sequencer } from '../../dist/src/log/sequence/sequencer.js';
 import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { HashTile } from '../../dist/src/tree/hash-tile.js';
 import { toLeaf } from '../../dist/src/tree/leaf.js';
-import { leafHashText } from '../../dist/src/tree/text-hash.js';
+import { leafHashString } from '../../dist/src/tree/string-hash.js';
 import { Tree } from '../../dist/src/tree/tree.js';
 import { fullOnly } from '../runner/modes.js';
 import { anchorLeaf, plainLeaves, sha256 } from '../support/hand-made-log.js';
@@ -19,7 +19,7 @@ const hex = (bytes) => Buffer.from(bytes).toString('hex');
 t.test('hashes as text are those of RFC 9162', async (t) => {
   for (const length of [1024, 0, 1, 1022, 1023, 65_535, 100]) {
     const leaf = Buffer.alloc(length, length);
-    t.equal(leafHashText(leaf), hashLeaf(leaf).toString('latin1'), `a leaf of ${length} bytes`);
+    t.equal(leafHashString(leaf), hashLeaf(leaf).toString('latin1'), `a leaf of ${length} bytes`);
   }
   const hashes = plainLeaves(256).map(hashLeaf);
   const full = HashTile.from(Buffer.concat(hashes));
@@ -46,7 +46,7 @@ t.test('a draft that is dropped changes no tile of its tree', async (t) => {
 t.test('a draft inherits nothing from one that was not committed', async (t) => {
   const tree = await Tree.open(await newStore(t), newLayout());
   const lookups = [{ opaque: plainLeaves(1).map((bytes) => toLeaf(bytes)) }];
-  const [dropped, draft] = [await draftOf(tree, plainLeaves(1)), tree.draft(1)];
+  const [dropped, draft] = [await draftOf(tree, plainLeaves(1)), tree.beginBatch(1)];
   draft.inherit(dropped, lookups);
   await draft.load(lookups);
   t.equal(draft.indexOf(lookups[0].opaque[0]), undefined);
@@ -99,7 +99,7 @@ t.test('batches that are read ahead give what they do one by one', fullOnly, asy
 
 t.test('a read that comes late does not undo what a draft has added meanwhile', async (t) => {
   const store = await newStore(t);
-  const draft = (await Tree.open(store, newLayout())).draft(1);
+  const draft = (await Tree.open(store, newLayout())).beginBatch(1);
   const leaves = [anchorLeaf(sha256('chain'), 1), Buffer.from('entry')].map((bytes) => toLeaf(bytes));
   let release;
   const held = new Promise((resolve) => (release = resolve));

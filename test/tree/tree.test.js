@@ -84,7 +84,7 @@ t.test('a draft changes nothing until it is committed, and never forks the tree'
   const rival = await Tree.open(store, tree.layout);
   const overtaken = await draftOf(tree, plainLeaves(300, 'other'));
   await append(tree, leaves.slice(3, 5));
-  await t.rejects(tree.commit(overtaken), /overtaken/);
+  await t.rejects(tree.commit(overtaken), /committed first/);
   await t.rejects(append(rival, plainLeaves(2, 'other')), { code: 'conflict' });
   t.equal(rival.size, 3);
   t.equal(base64((await Tree.open(store, tree.layout)).root), base64(treeHash(hashes.slice(0, 5))));

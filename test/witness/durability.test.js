@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import t from 'tap';
-import { layoutOf } from '../../dist/witness/followed-log.js';
+import { followedLogLayout } from '../../dist/witness/followed-log.js';
 import { launch, whenListening, WITNESS } from '../support/commands.js';
 import { anchorLeaf, answerOf, bundleOf, HandMadeLog, mirrorInfo } from '../support/hand-made-log.js';
 import { plainLeaves, problemOf, sha256 } from '../support/hand-made-log.js';
@@ -15,7 +15,7 @@ const leaves = [anchorLeaf(tag, 5), ...plainLeaves(799), anchorLeaf(tag, 9)];
 async function stopAndDamage(t, log, keyOf, change) {
   t.equal((await log.witness.stop()).code, 0);
   const store = await newStore(t, join(log.witness.folder, 'store'));
-  await damage(store, keyOf(layoutOf(log.origin)), change);
+  await damage(store, keyOf(followedLogLayout(log.origin)), change);
   await store.close();
 }
 

@@ -31,7 +31,7 @@ t.test('a rewrite in the middle of a reading, or after it, is noticed', async (t
     await textOf(done.newBytes());
     writeFileSync(path, 'b'.repeat(700_000));
     await t.rejects(reading.next(), { code: 'rewritten' });
-    await t.rejects(done.secure(), { code: 'rewritten' });
+    await t.rejects(done.syncAndCheck(), { code: 'rewritten' });
   });
 });
 

@@ -1,4 +1,4 @@
-import { keyRecord, rotation } from '../../dist/proofs/authorship/key-events.js';
+import { createKeyRecord, createRotationEvent } from '../../dist/proofs/authorship/key-events.js';
 import { signHead } from '../../dist/proofs/authorship/signed-head.js';
 import { AAT_GENESIS, aatDigest } from '../../dist/proofs/profiles/aat.js';
 import { formatVkey } from '../../dist/proofs/tlog/keys.js';
@@ -18,7 +18,7 @@ function historyOf(...events) {
   let previous = AAT_GENESIS;
   const records = events.map((event, index) => {
     const place = { tenant: 'acme', chain: 'keys', sequence: index + 1, previous };
-    const record = { ...keyRecord(place, event(place), START + index), nonce: hex(sha256(`${index}`)).slice(32) };
+    const record = { ...createKeyRecord(place, event(place), START + index), nonce: hex(sha256(`${index}`)).slice(32) };
     return { ...record, hash: (previous = hex(aatDigest(record))) };
   });
   return { text: jsonLines(records) };
@@ -30,7 +30,7 @@ const added =
 const revoked =
   ({ key }) =>
   () => ({ type: 'key.revoked', key });
-const rotated = (place) => rotation(place, FIRST, SECOND.key);
+const rotated = (place) => createRotationEvent(place, FIRST, SECOND.key);
 
 export const authorshipCases = {
   'signed-head': [
@@ -59,7 +59,7 @@ export const authorshipCases = {
     ),
     invalid(
       'a rotation that the old key did not sign',
-      historyOf(added(FIRST), (place) => ({ ...rotation(place, SECOND, SECOND.key), key: FIRST.key })),
+      historyOf(added(FIRST), (place) => ({ ...createRotationEvent(place, SECOND, SECOND.key), key: FIRST.key })),
       /did not sign/,
       { record: 2 },
     ),

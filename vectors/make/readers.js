@@ -6,7 +6,7 @@ import { commitToHead } from '../../dist/proofs/anchor/leaf.js';
 import { tenantTag } from '../../dist/proofs/anchor/names.js';
 import { parseTimeline } from '../../dist/proofs/anchor/timeline.js';
 import { KeyHistory } from '../../dist/proofs/authorship/key-history.js';
-import { entryOfHead, readSignedHead } from '../../dist/proofs/authorship/signed-head.js';
+import { signedHeadEntry, readSignedHead } from '../../dist/proofs/authorship/signed-head.js';
 import * as proofs from '../../dist/proofs/index.js';
 import { formatVkey, NOTE_KEY, parseVkey } from '../../dist/proofs/tlog/keys.js';
 import { meetsQuorum } from '../../dist/proofs/tlog/policy.js';
@@ -16,7 +16,7 @@ import { chooseReader } from '../../dist/proofs/profiles/registry.js';
 import { Comparison } from '../../dist/proofs/verdict/comparison.js';
 import { queryRoster } from '../../dist/proofs/verdict/roster.js';
 import { anchoredLength, checkStatus } from '../../dist/proofs/verdict/statuses.js';
-import { inWords, StatusClient } from '../../dist/src/client/status-client.js';
+import { withReadableErrors, StatusClient } from '../../dist/src/client/status-client.js';
 import { readVocabulary } from '../../dist/src/files/vocabulary-file.js';
 import { base64, hex } from './cases.js';
 import { POLICY } from './log.js';
@@ -96,13 +96,15 @@ export const READERS = {
   status({ tenant, chain, nonce, as_of: asOf, status: note, checkpoint, proof }) {
     const { checker } = clientOf(nonce);
     const signed = { note, checkpoint, proof: proof ?? undefined, asOf };
-    const answer = inWords(() => checkStatus(checker, proofs.chainTag(tenant, chain), checker.servers[1], signed));
+    const answer = withReadableErrors(() =>
+      checkStatus(checker, proofs.chainTag(tenant, chain), checker.servers[1], signed),
+    );
     return { length: anchoredLength(answer), first: 0, last: 0, ...answer.times };
   },
 
   timeline({ tenant, chain, nonce, after, timeline }) {
     const { checker } = clientOf(nonce);
-    const page = inWords(() => checker.checkNote(checker.servers[1], timeline, parseTimeline));
+    const page = withReadableErrors(() => checker.checkNote(checker.servers[1], timeline, parseTimeline));
     const isAsked = hex(page.tag) === hex(proofs.chainTag(tenant, chain)) && page.after === after;
     return isAsked ? { backlog: page.backlog, took: page.took } : { refusal: 'it is another page than was asked for' };
   },
@@ -124,7 +126,7 @@ export const READERS = {
 
   'signed-head'({ note }) {
     const head = readSignedHead(note);
-    return { ...head, key: formatVkey(head.key), entry: hex(entryOfHead(note)) };
+    return { ...head, key: formatVkey(head.key), entry: hex(signedHeadEntry(note)) };
   },
 
   async 'key-history'({ text }) {

@@ -17,11 +17,11 @@ import { checkAge, checkComplete, checkOneView, isComplete } from '../poll.js';
 import { queryChain, unlistedChain } from '../query.js';
 import { worstOf, type Outcome } from '../reasons.js';
 import { queryRoster, type TenantRoster } from '../roster.js';
-import type { Context } from '../statements.js';
+import type { DecisionContext } from '../statements.js';
+import { ChainAssembler } from './chain-assembler.js';
 import { findShorterCopies } from './copies.js';
-import type { FolderFile, Part, Skipped } from './files.js';
-import { PartOrder } from './parts.js';
-import { classify, type BundleTest } from './pass-over.js';
+import type { ChainPart, FolderFile, SkippedFile } from './files.js';
+import { classifyOtherFile, type BundleTest } from './pass-over.js';
 import { RecorderFolders, type FolderChain } from './recorders.js';
 import { sortFolder } from './sort.js';
 
@@ -62,7 +62,7 @@ export interface FolderDecision {
   roster: TenantRoster;
   /** The time at which each server took the first anchor of the tenant's first chain. */
   tenantSince: ReadonlyMap<Server, number>;
-  skipped: Skipped[];
+  skipped: SkippedFile[];
 }
 
 /** Runs `action` on a few chains at a time, and starts no more once one has failed. */
@@ -76,7 +76,7 @@ export async function forEachChain<T>(chains: readonly T[], action: (chain: T) =
  * of the listed chains that are absent, and of the files that belong to no chain.
  */
 export async function decideFolder<Hooks extends ChainHooks>(
-  context: Context,
+  context: DecisionContext,
   subject: FolderSubject,
   hooks: FolderHooks<Hooks>,
 ): Promise<FolderDecision> {
@@ -99,7 +99,7 @@ export async function decideFolder<Hooks extends ChainHooks>(
   for (const [{ file }, longer] of shorter)
     skipped.push({ file: file.path, code: 'shorter-copy', other: longer.file.path });
   const parts = sorted.parts.filter((part) => !shorter.has(part));
-  const assembler = new PartOrder(parts);
+  const assembler = new ChainAssembler(parts);
   const recorders = new RecorderFolders(parts, rest);
   /** The tags of the chains that got a verdict. */
   const found = new Set<string>();
@@ -107,7 +107,7 @@ export async function decideFolder<Hooks extends ChainHooks>(
   const readToEnd = new Map<string, boolean>();
   let chainsOutcome: Outcome | undefined;
 
-  async function decideFrom(first: Part): Promise<void> {
+  async function decideFrom(first: ChainPart): Promise<void> {
     const witnessing = await query(first.tag);
     let chainHooks!: Hooks;
     const hooksFor = (): Hooks => (chainHooks = hooks.hooksFor(witnessing));
@@ -128,7 +128,7 @@ export async function decideFolder<Hooks extends ChainHooks>(
     hooks.onProgress?.(assembler.read.size, parts.length);
   }
 
-  const unread = (): Part[] => parts.filter((part) => !assembler.read.has(part));
+  const unread = (): ChainPart[] => parts.filter((part) => !assembler.read.has(part));
   await forEachChain(
     parts.filter(({ follows }) => follows === undefined),
     decideFrom,
@@ -153,7 +153,8 @@ export async function decideFolder<Hooks extends ChainHooks>(
   for (const [{ file }, goesFurther] of assembler.overlapping)
     skipped.push({ file: file.path, code: goesFurther ? 'needed-overlap' : 'overlap' });
   for (const file of rest) {
-    if (!recorders.checked.has(file)) skipped.push(await classify(file, subject.isBundle, recorders.pathWithin(file)));
+    if (!recorders.checked.has(file))
+      skipped.push(await classifyOtherFile(file, subject.isBundle, recorders.pathWithin(file)));
   }
   for (const one of [
     ...recorders.skipped.filter(({ file }) => !subject.isExcluded(file)),
@@ -180,7 +181,10 @@ export async function decideFolder<Hooks extends ChainHooks>(
  * Finds when each server first had the tenant's first chain. A chain that began after the as-of time may be absent only
  * on the word of mirrors that already had the tenant by then.
  */
-async function queryTenantSince(context: Context, { tags: [first] }: TenantRoster): Promise<Map<Server, number>> {
+async function queryTenantSince(
+  context: DecisionContext,
+  { tags: [first] }: TenantRoster,
+): Promise<Map<Server, number>> {
   const { answers = [] } = first === undefined ? {} : await queryStatuses(context, hexToBytes(first));
   return new Map(answers.flatMap(({ server, times }) => (times ? [[server, times.first]] : [])));
 }
@@ -199,8 +203,8 @@ function checkAbsent({ question, state }: Witnessing): Outcome | undefined {
   );
 }
 
-function* excludedAndUnlisted(subject: FolderSubject): Generator<Skipped> {
-  const excluded = (file: string): Skipped => ({ file, code: 'excluded', isPassedOver: true });
+function* excludedAndUnlisted(subject: FolderSubject): Generator<SkippedFile> {
+  const excluded = (file: string): SkippedFile => ({ file, code: 'excluded', isPassedOver: true });
   for (const { path } of subject.files) if (subject.isExcluded(path)) yield excluded(path);
   for (const { file, error } of subject.unlisted) {
     yield subject.isExcluded(file) ? excluded(file) : { file, code: 'unreadable', error };

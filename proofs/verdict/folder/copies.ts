@@ -4,22 +4,22 @@ import { AnchorlogError } from '../../errors.js';
 import { canonicalJson } from '../../json/canonical.js';
 import { readJsonRecords } from '../../json/records.js';
 import type { JsonObject } from '../../json/strict.js';
-import type { Part } from './files.js';
+import type { ChainPart } from './files.js';
 
 /**
  * Finds the files that hold only a prefix of another file's records, such as yesterday's export beside today's. Such a
  * file is not altered, so it must not fail its chain. It is not whole either, so it must not be passed over.
  * @returns a map from each shorter copy to a longer file.
  */
-export async function findShorterCopies(parts: readonly Part[]): Promise<Map<Part, Part>> {
-  const byStart = new Map<string, Part[]>();
+export async function findShorterCopies(parts: readonly ChainPart[]): Promise<Map<ChainPart, ChainPart>> {
+  const byStart = new Map<string, ChainPart[]>();
   for (const part of parts) {
     const start = `${part.tag} ${part.follows}`;
     if (!byStart.get(start)?.push(part)) byStart.set(start, [part]);
   }
-  const shorter = new Map<Part, Part>();
+  const shorter = new Map<ChainPart, ChainPart>();
   for (const copies of [...byStart.values()].filter(({ length }) => length > 1)) {
-    const byDigest = new Map<string, Part[]>();
+    const byDigest = new Map<string, ChainPart[]>();
     for (const copy of copies) {
       const digest = await digestRecords(copy);
       if (digest && !byDigest.get(digest)?.push(copy)) byDigest.set(digest, [copy]);
@@ -35,7 +35,7 @@ export async function findShorterCopies(parts: readonly Part[]): Promise<Map<Par
  * Returns a running digest of all the file's records, or undefined if one cannot be read.
  * @param onPrefix is called before each record, with the digest of the records so far.
  */
-async function digestRecords({ file }: Part, onPrefix?: (digest: string) => void): Promise<string | undefined> {
+async function digestRecords({ file }: ChainPart, onPrefix?: (digest: string) => void): Promise<string | undefined> {
   let digest = '';
   const onObject = (record: JsonObject): void => {
     onPrefix?.(digest);

@@ -9,7 +9,7 @@ export interface FolderFile {
 }
 
 /** A file that is taken to hold a chain, or a consecutive run of a chain's records. */
-export interface Part {
+export interface ChainPart {
   file: FolderFile;
   chain: string;
   /** The chain's tag, in hex. */
@@ -21,11 +21,11 @@ export interface Part {
 }
 
 /** Kinds of file that need no verdict. */
-export type Harmless = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder';
+export type HarmlessKind = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder';
 
 /** A file that got no verdict, and why. Unless `isPassedOver` is set, it keeps the folder from being `verified`. */
-export type Skipped = { file: string } & (
-  | { isPassedOver: true; code: Harmless | 'excluded' }
+export type SkippedFile = { file: string } & (
+  | { isPassedOver: true; code: HarmlessKind | 'excluded' }
   | { isPassedOver?: false; code: 'unknown' | 'holds-records' | 'after-break' | 'overlap' | 'needed-overlap' }
   | { isPassedOver?: false; code: 'unreadable'; error: unknown }
   | { isPassedOver?: false; code: 'same-name' | 'shorter-copy'; other: string }

@@ -1,13 +1,13 @@
 import { concatBytes } from '../../encoding.js';
 import { AnchorlogError } from '../../errors.js';
-import { describeStart, UTF16 } from '../../file-kind.js';
+import { describeFileStart, UTF16 } from '../../file-kind.js';
 import { parseStrictJson, type JsonObject } from '../../json/strict.js';
-import type { FolderFile, Harmless, Skipped } from './files.js';
+import type { FolderFile, HarmlessKind, SkippedFile } from './files.js';
 
 // Decides which files an audit may pass over. The audited party chooses the file names, so a harmless name is never
 // enough: the content must fit it too.
 
-const BY_PATH: [Harmless, RegExp][] = [
+const BY_PATH: [HarmlessKind, RegExp][] = [
   ['litter', /(^|\/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|\.directory|\.git(keep|ignore|attributes|\/.*))$/i],
   ['readme', /(^|\/)read[-_ ]?me(\.(md|txt|rst|html|pdf))?$/i],
   ['checksums', /(^|\/)(md5|sha\d+|b2|check)sums?(\.txt)?$|\.(md5|sha\d+)(sums?)?$/i],
@@ -35,7 +35,7 @@ const MAX_OWN_FILE_BYTES = 1024 * 1024 * 1024;
 export type BundleTest = (bytes: Uint8Array) => boolean;
 
 /** The harmless kind that a file's path alone suggests, if any. */
-export function kindByPath(path: string): Harmless | undefined {
+export function kindByPath(path: string): HarmlessKind | undefined {
   return BY_PATH.find(([, pattern]) => pattern.test(path))?.[0];
 }
 
@@ -43,7 +43,7 @@ export function kindByPath(path: string): Harmless | undefined {
  * Decides whether a file that belongs to no chain is passed over, or counts as unchecked.
  * @param inRecorder the file's path within a recorder's folder, if it lies in one beside a chain.
  */
-export async function classify(file: FolderFile, isBundle: BundleTest, inRecorder = ''): Promise<Skipped> {
+export async function classifyOtherFile(file: FolderFile, isBundle: BundleTest, inRecorder = ''): Promise<SkippedFile> {
   const { path } = file;
   let kind = LEVEL_FILE.test(inRecorder) ? 'recorder' : kindByPath(path);
   const decoder = new TextDecoder('latin1');
@@ -86,11 +86,11 @@ function withoutEscapes(text: string): string {
 function kindByContent(
   bytes: Uint8Array,
   { path, inRecorder, isBundle }: { path: string; inRecorder: string; isBundle: BundleTest },
-): Harmless | undefined {
+): HarmlessKind | undefined {
   if (bytes.length === 0) return 'empty';
   try {
     if (bytes[0]! >> 5 === CBOR_ARRAY) return isBundle(bytes) ? 'bundle' : undefined;
-    const text = new TextDecoder(describeStart(bytes) === UTF16 ? 'utf-16le' : 'utf-8').decode(bytes);
+    const text = new TextDecoder(describeFileStart(bytes) === UTF16 ? 'utf-16le' : 'utf-8').decode(bytes);
     if (NAMED_LIKE_REPORT.test(path) && TEXT_REPORT.test(text) && TEXT_REPORT_END.test(text.slice(-200)))
       return 'report';
     const { format, verdict, checked, not_checked } = parseStrictJson(text, 'it') as JsonObject;

@@ -2,11 +2,11 @@ import { AnchorlogError } from '../../errors.js';
 import type { JsonObject } from '../../json/strict.js';
 import { LINES } from '../../profiles/lines.js';
 import { verdictOf, worstOf } from '../reasons.js';
-import type { FolderFile, Part, Skipped } from './files.js';
-import type { PartsDecision } from './parts.js';
+import type { AssembledDecision } from './chain-assembler.js';
+import type { ChainPart, FolderFile, SkippedFile } from './files.js';
 import { checkRecorderNotes, type NotesCheck } from './recorder-notes.js';
 
-export interface FolderChain extends PartsDecision {
+export interface FolderChain extends AssembledDecision {
   /** Set if a recorder's notes lie beside the chain. `folder` is their folder's path. */
   notes?: NotesCheck & { folder: string };
 }
@@ -18,11 +18,11 @@ export interface FolderChain extends PartsDecision {
 export class RecorderFolders {
   /** The files of notes that were checked against a chain. */
   readonly checked = new Set<FolderFile>();
-  readonly skipped: Skipped[] = [];
+  readonly skipped: SkippedFile[] = [];
   readonly #chainFiles: Set<string>;
   readonly #others: Map<string, FolderFile>;
 
-  constructor(parts: readonly Part[], others: readonly FolderFile[]) {
+  constructor(parts: readonly ChainPart[], others: readonly FolderFile[]) {
     this.#chainFiles = new Set(parts.map(unpackedPath));
     this.#others = new Map(others.map((file) => [file.path, file]));
   }
@@ -34,7 +34,10 @@ export class RecorderFolders {
   }
 
   /** Checks the notes beside a chain that has not failed, and fails the chain if their content was altered. */
-  async check(decision: PartsDecision, onAction?: (event: JsonObject, record: number) => void): Promise<FolderChain> {
+  async check(
+    decision: AssembledDecision,
+    onAction?: (event: JsonObject, record: number) => void,
+  ): Promise<FolderChain> {
     const { parts, outcome, profile } = decision;
     const folder = `${unpackedPath(parts.at(-1)!)}.recorder`;
     const names = ['actions.jsonl', 'reasoning.jsonl', 'recorder.json'];
@@ -59,6 +62,6 @@ export class RecorderFolders {
   }
 }
 
-function unpackedPath({ file }: Part): string {
+function unpackedPath({ file }: ChainPart): string {
   return file.path.replace(/\.gz$/i, '');
 }

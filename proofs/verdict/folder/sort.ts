@@ -1,15 +1,15 @@
 import { chainTag, isChainName } from '../../anchor/names.js';
 import { toHex } from '../../encoding.js';
 import { chainNameOfFile, identifyFile } from '../../profiles/identify.js';
-import type { FolderFile, Part, Skipped } from './files.js';
+import type { ChainPart, FolderFile, SkippedFile } from './files.js';
 import { kindByPath } from './pass-over.js';
 
 // Works out which file holds which chain. A wrong guess cannot give `verified`, since each chain must still match its
 // anchors.
 
 export interface SortedFolder {
-  parts: Part[];
-  skipped: Skipped[];
+  parts: ChainPart[];
+  skipped: SkippedFile[];
   /** The files that belong to no chain. */
   rest: FolderFile[];
   /** The tags of chains whose records were found in a file with a harmless name, such as a README. */
@@ -25,10 +25,10 @@ export async function sortFolder(
   tenant: string,
   roster: ReadonlySet<string>,
 ): Promise<SortedFolder> {
-  const toPart = (file: FolderFile, chain: string | undefined): Part | undefined =>
+  const toPart = (file: FolderFile, chain: string | undefined): ChainPart | undefined =>
     isChainName(chain) ? { file, chain, tag: toHex(chainTag(tenant, chain)), start: 1 } : undefined;
 
-  const named = new Map<FolderFile, Part>();
+  const named = new Map<FolderFile, ChainPart>();
   const hidden = new Map<FolderFile, string>();
   for (const file of files) {
     const identity = await identifyFile(() => file.open());
@@ -41,7 +41,7 @@ export async function sortFolder(
 
   // A `lines` chain does not name itself. Match it to the roster by its path, or else by its file name alone, in case
   // it was moved into a subfolder.
-  const byPath = new Map<FolderFile, Part>();
+  const byPath = new Map<FolderFile, ChainPart>();
   const taken = new Map(Array.from(named.values(), ({ tag, file }) => [tag, file]));
   const sameNameAs = new Map<FolderFile, string>();
   const asPath = (path: string): string[] => [path, path.replace(/\.gz$/i, '')];

@@ -12,7 +12,7 @@ export interface AnalysisReport extends Analysis {
 }
 
 /** Returns the limits of this analysis, which a reader must know before trusting its result. */
-export function notesOn(analysis: Analysis): string[] {
+export function analysisNotes(analysis: Analysis): string[] {
   const {
     actions,
     scored,

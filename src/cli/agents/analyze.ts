@@ -1,15 +1,15 @@
 import { AnchorlogError, wrongCall } from '../../../proofs/errors.js';
-import { glimpseFirstObject } from '../../../proofs/json/lenient.js';
+import { readFirstObjectLeniently } from '../../../proofs/json/lenient.js';
 import { nheRules } from '../../../proofs/profiles/nhe.js';
 import { RecordError, type ByteStream } from '../../../proofs/profiles/profile.js';
 import { readEntries } from '../../recorder/chain/entries.js';
-import { pathsOf } from '../../recorder/chain/folder.js';
+import { resolvePaths } from '../../recorder/chain/folder.js';
 import { analyse, type Analysis } from '../../recorder/divergence/analysis.js';
 import { DEFAULTS, type DivergenceSettings } from '../../recorder/divergence/settings.js';
-import { printAll, printJson, remark } from '../../terminal/output.js';
+import { printAll, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { ChainFile } from '../../writer/chain-file.js';
-import { analysisLines, notesOn, type AnalysisReport } from './analysis-text.js';
+import { analysisLines, analysisNotes, type AnalysisReport } from './analysis-text.js';
 
 interface AnalyzeFlags {
   window: number;
@@ -26,8 +26,9 @@ export async function analyze(path: string, options: AnalyzeFlags): Promise<void
   try {
     analysis = await ChainFile.use(path, (file) => analyzeFile(file, { window, threshold, sensitivity }, notes));
   } catch (error) {
-    if (error instanceof RecordError) remark(`${path} is broken at line ${error.line}: ${error.message}`);
-    else if (error instanceof AnchorlogError && error.code === 'content-mismatch') remark(`${path}: ${error.message}`);
+    if (error instanceof RecordError) printStderr(`${path} is broken at line ${error.line}: ${error.message}`);
+    else if (error instanceof AnchorlogError && error.code === 'content-mismatch')
+      printStderr(`${path}: ${error.message}`);
     else throw error;
     const line = error instanceof RecordError ? error.line : null;
     if (options.json) printJson({ reason: error.code, detail: error.message, line });
@@ -42,7 +43,7 @@ export async function analyze(path: string, options: AnalyzeFlags): Promise<void
     window,
     threshold,
     sensitivity: Object.fromEntries(sensitivity),
-    notes: [...notes, ...notesOn(analysis)],
+    notes: [...notes, ...analysisNotes(analysis)],
     ...analysis,
   };
   process.exitCode = report.result === 'steady' ? EXIT.ok : EXIT.unconfirmed;
@@ -53,9 +54,9 @@ export async function analyze(path: string, options: AnalyzeFlags): Promise<void
 async function analyzeFile(file: ChainFile, settings: DivergenceSettings, notes: string[]): Promise<Analysis> {
   const { size } = await file.stat();
   const text = (): ByteStream => file.text(file.bytes(0, size));
-  if (!nheRules.recognises(await glimpseFirstObject(text()))) {
+  if (!nheRules.recognises(await readFirstObjectLeniently(text()))) {
     throw wrongCall(`${file.path} does not start with an nhe-1 entry, and no other profile holds reasoning`);
   }
   const onUnfinished = (line: number): void => void notes.push(`The unfinished entry at line ${line} was left out.`);
-  return analyse(readEntries(text(), await pathsOf(file.path), { rules: nheRules, onUnfinished }), settings);
+  return analyse(readEntries(text(), await resolvePaths(file.path), { rules: nheRules, onUnfinished }), settings);
 }

@@ -6,7 +6,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DEFAULTS, MAX_WINDOW, MIN_WINDOW } from '../../recorder/divergence/settings.js';
 import type { Party } from '../../recorder/types.js';
 import { lazily, withExample } from '../../terminal/program.js';
-import { addTokenOptions, flags, helpText } from '../options.js';
+import { addTokenOptions, commonOptions, helpText } from '../options.js';
 import { wholeNumber } from '../parsers.js';
 
 /** The largest threshold or weight that `analyze` takes. */
@@ -42,7 +42,7 @@ function addMcpCommand(program: Command): void {
     .addOption(new Option('--profile <profile>', 'default: aat-ref-1').choices(['aat-ref-1', 'nhe-1']))
     .option('--on-behalf-of <type:id>', 'for whom the client acts, such as human:u-1042', parseParty)
     .option('--hosted', 'send the records to a hosted chain, not only their heads')
-    .addOption(flags.trustLog())
+    .addOption(commonOptions.trustLog())
     .option('--coverage', 'print how each tool is guarded, as JSON, and start nothing');
   addTokenOptions(command).action(lazily(() => import('./mcp.js'), 'runMcp'));
 }
@@ -56,9 +56,9 @@ function addReconcileCommand(program: Command): void {
     .summary("send the log what it lacks of a stopped recorder's chain")
     .description(description)
     .argument('<file>', 'the chain file, with its .recorder folder beside it')
-    .addOption(flags.trustLog())
+    .addOption(commonOptions.trustLog())
     .option('--content-key-file <file>', "the recorder's content key, as 64 hex digits")
-    .addOption(flags.json());
+    .addOption(commonOptions.json());
   addTokenOptions(command).action(lazily(() => import('./reconcile.js'), 'reconcile'));
 }
 
@@ -74,7 +74,7 @@ function addAnalyzeCommand(program: Command): void {
     .option('--window <n>', 'how many actions to compare with', wholeNumber(MIN_WINDOW, MAX_WINDOW), DEFAULTS.window)
     .option('--threshold <k>', 'how many standard deviations stand out', parsePositiveNumber, DEFAULTS.threshold)
     .option('--sensitivity <class=weight...>', 'the weight of a consequence class, where read has 1', collectWeights)
-    .addOption(flags.json())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./analyze.js'), 'analyze'));
 }
 

@@ -6,7 +6,7 @@ import { runSession } from '../../mcp/session.js';
 import { ToolListCheck } from '../../mcp/tool-list.js';
 import { Recorder } from '../../recorder/recorder.js';
 import type { Coverage, Party } from '../../recorder/types.js';
-import { printJson, remark } from '../../terminal/output.js';
+import { printJson, printStderr } from '../../terminal/output.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy } from '../settings.js';
 
@@ -28,7 +28,7 @@ export interface McpFlags extends ClientFlags {
 }
 
 function warn(text: string): void {
-  remark(`anchorlog: ${text}`);
+  printStderr(`anchorlog: ${text}`);
 }
 
 function buildCoverageMap(

@@ -1,11 +1,11 @@
 import { wrongCall } from '../../../proofs/errors.js';
 import { describeDivergence } from '../../../proofs/report/words.js';
 import { fileError, readSmallFile } from '../../files/files.js';
-import { pathsOf, readManifest } from '../../recorder/chain/folder.js';
-import { codeOf, Diverged } from '../../recorder/errors.js';
+import { readManifest, resolvePaths } from '../../recorder/chain/folder.js';
+import { Diverged, errorCode } from '../../recorder/errors.js';
 import { Recorder } from '../../recorder/recorder.js';
 import type { Reconciliation } from '../../recorder/types.js';
-import { print, printJson, remark } from '../../terminal/output.js';
+import { print, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy, requiredPolicy } from '../settings.js';
@@ -30,7 +30,7 @@ async function readContentKey(path: string): Promise<Uint8Array> {
  * open.
  */
 export async function reconcile(file: string, options: ReconcileFlags): Promise<void> {
-  const paths = await pathsOf(file).catch((error: unknown) => Promise.reject(fileError('read', file, error)));
+  const paths = await resolvePaths(file).catch((error: unknown) => Promise.reject(fileError('read', file, error)));
   const manifest = await readManifest(paths);
   if (!manifest) throw wrongCall(`no recorder wrote ${file}, or ${paths.folder} is gone; use "anchorlog anchor"`);
   const policy = (await optionalPolicy(options)) ?? (await requiredPolicy(options));
@@ -45,10 +45,10 @@ export async function reconcile(file: string, options: ReconcileFlags): Promise<
     recorder = await Recorder.open(settings);
   } catch (error) {
     if (error instanceof Diverged) return reportOutcome({ divergence: error.divergence }, options);
-    if (codeOf(error) !== 'broken-chain') throw error;
+    if (errorCode(error) !== 'broken-chain') throw error;
     const detail = (error as Error).message;
     if (options.json) printJson({ reason: 'broken-chain', detail });
-    remark(`Not reconciled: ${detail}.`);
+    printStderr(`Not reconciled: ${detail}.`);
     process.exitCode = EXIT.failed;
     return;
   }

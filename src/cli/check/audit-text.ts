@@ -1,6 +1,6 @@
 import type { AuditReport, MissingChain } from '../../../proofs/report/report.js';
 import {
-  capital,
+  capitalise,
   describeCounts,
   describeDivergence,
   describeFinding,
@@ -55,7 +55,7 @@ export function auditLines(report: AuditReport): string[] {
       ['Tenant', report.tenant],
       ['Chains', describeCounts(report)],
     ]),
-    ...section('Missing', missing.map(describeMissing).map(capital)),
+    ...section('Missing', missing.map(describeMissing).map(capitalise)),
     ...section('Not verified', unverified.map(describeUnverified)),
     ...section('Worth a look', chains.flatMap(firstFindings)),
     ...section('Unchecked files', files(false)),

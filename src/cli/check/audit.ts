@@ -1,10 +1,10 @@
-import { parseNames } from '../../../proofs/audit.js';
+import { parseChainNames } from '../../../proofs/audit.js';
 import { auditFolder } from '../../auditor/audit-folder.js';
-import { inFile, readSmallFile } from '../../files/files.js';
+import { readSmallFile, withPathInErrors } from '../../files/files.js';
 import { printAll, printJson } from '../../terminal/output.js';
 import { startBar } from '../../terminal/progress.js';
 import type { VerdictFlags } from '../options.js';
-import { askingSettings, requiredPolicy, requiredTenant, verdictSettings } from '../settings.js';
+import { httpSettings, requiredPolicy, requiredTenant, verdictSettings } from '../settings.js';
 import { auditLines } from './audit-text.js';
 import { VERDICT_EXIT } from './report-text.js';
 
@@ -27,7 +27,7 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
     bar.update(done);
   };
   const folderOptions = { expect, exclude: options.exclude, onProgress };
-  const report = await auditFolder(folder, { ...settings, ...askingSettings(options), ...folderOptions }).finally(() =>
+  const report = await auditFolder(folder, { ...settings, ...httpSettings(options), ...folderOptions }).finally(() =>
     bar?.stop(),
   );
   if (options.json) printJson(report);
@@ -37,5 +37,5 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
 
 async function readNames(path: string): Promise<string[]> {
   const bytes = await readSmallFile(path, MAX_NAMES_BYTES);
-  return inFile(path, () => parseNames(bytes.toString()));
+  return withPathInErrors(path, () => parseChainNames(bytes.toString()));
 }

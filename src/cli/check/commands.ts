@@ -4,10 +4,10 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
 import {
-  addAskingOptions,
+  addQueryOptions,
   addVerdictOptions,
   asOfOption,
-  flags,
+  commonOptions,
   helpText,
   maxAgeOption,
   nonceOption,
@@ -47,7 +47,7 @@ function addVerifyCommand(program: Command): void {
     .option('--keys <file>', "the tenant's key history, with its FILE.proofs beside it if a key has ended")
     .option('--keys-chain <chain>', 'which chain the key history must be (default: keys)')
     .option('--signed-by <vkey>', 'the key that must have signed the head, or have been rotated into the one that did');
-  addAskingOptions(command, 'whose chain this is');
+  addQueryOptions(command, 'whose chain this is');
   addVerdictOptions(command).action(lazily(() => import('./verify.js'), 'verify'));
 }
 
@@ -61,7 +61,7 @@ function addAuditCommand(program: Command): void {
     .argument('<dir>', 'the folder, which is read with its subfolders')
     .option('--expect <file>', 'names of chains, one on each line, by which to report a missing one')
     .option('--exclude <glob>', 'skip the files that match; may be repeated', collectGlobs);
-  addAskingOptions(command, 'whose chains these are');
+  addQueryOptions(command, 'whose chains these are');
   addVerdictOptions(command).action(lazily(() => import('./audit.js'), 'audit'));
 }
 
@@ -89,13 +89,13 @@ function addHistoryCommand(program: Command): void {
       'show only the first anchor that covers this record, and so when it was witnessed',
       wholeNumber(1),
     );
-  addAskingOptions(command, 'whose chain it is')
+  addQueryOptions(command, 'whose chain it is')
     .addOption(asOfOption('list only what was anchored by then'))
-    .addOption(flags.bundle())
+    .addOption(commonOptions.bundle())
     .addOption(nonceOption())
     .addOption(maxAgeOption())
-    .addOption(flags.trustLog())
-    .addOption(flags.json())
+    .addOption(commonOptions.trustLog())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./history.js'), 'history'));
 }
 
@@ -131,12 +131,12 @@ function addProofGetCommand(proof: Command): void {
     .option('--out <file>', 'save the proof there (default: print it)')
     .addOption(new Option('--cose', 'get a COSE receipt, which the log alone signs').conflicts('witness'))
     .addOption(new Option('--entry-out <file>', "save the leaf's bytes there, for --entry").conflicts('from'))
-    .addOption(flags.log())
-    .addOption(flags.tokenFile())
-    .addOption(flags.purpose())
-    .addOption(flags.tenant('whose chain it is'))
-    .addOption(flags.policy())
-    .addOption(flags.origin())
+    .addOption(commonOptions.log())
+    .addOption(commonOptions.tokenFile())
+    .addOption(commonOptions.purpose())
+    .addOption(commonOptions.tenant('whose chain it is'))
+    .addOption(commonOptions.policy())
+    .addOption(commonOptions.origin())
     .action(lazily(() => import('./proof-get.js'), 'getProof'));
 }
 
@@ -160,8 +160,8 @@ function addProofVerifyCommand(proof: Command): void {
     .summary('check a proof or a COSE receipt, offline')
     .description(description)
     .argument('<proof>', 'the proof file')
-    .addOption(flags.policy())
-    .addOption(flags.tenant('for a record proof: whose it must be'))
+    .addOption(commonOptions.policy())
+    .addOption(commonOptions.tenant('for a record proof: whose it must be'))
     .option('--chain <chain>', 'for a record proof: which chain it must be of')
     .option(
       '--entry <file>',
@@ -173,7 +173,7 @@ function addProofVerifyCommand(proof: Command): void {
       "for a COSE receipt: the log's Ed25519 public key in PEM, in place of a policy; --from is then taken on trust",
     )
     .option('--trust-log', 'for a COSE receipt: accept the word of the log, and exit 0, not 3')
-    .addOption(flags.json())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./proof-verify.js'), 'verifyProof'));
 }
 

@@ -7,9 +7,9 @@ import { formatTime } from '../../../proofs/time.js';
 import type { ListedAnchor } from '../../../proofs/verdict/anchor-list.js';
 import { queryChain } from '../../../proofs/verdict/query.js';
 import { httpCollector } from '../../client/verify.js';
-import { printStream, remark } from '../../terminal/output.js';
+import { printStderr, printStream } from '../../terminal/output.js';
 import type { VerdictFlags } from '../options.js';
-import { askingSettings, requiredPolicy, requiredTenant, verdictSettings } from '../settings.js';
+import { httpSettings, requiredPolicy, requiredTenant, verdictSettings } from '../settings.js';
 import { describeWitnessing, factLines, VERDICT_EXIT } from './report-text.js';
 
 interface HistoryFlags extends VerdictFlags {
@@ -39,11 +39,11 @@ export async function history(argument: string | undefined, options: HistoryFlag
   const policy = await requiredPolicy(options);
   const settings = { policy, tenant: options.tenant || undefined, ...(await verdictSettings(options)) };
   checkOptions(settings);
-  const { context, close } = beginCheck(settings, httpCollector({ policy, ...askingSettings(options) }));
+  const { context, close } = beginCheck(settings, httpCollector({ policy, ...httpSettings(options) }));
   const state = await queryChain(context, tag).finally(close);
 
-  const { verdict, summary, anchors, remarks } = explainHistory({ question: context.question, state }, options.record);
-  for (const line of remarks) remark(line);
+  const { verdict, summary, anchors, warnings } = explainHistory({ question: context.question, state }, options.record);
+  for (const line of warnings) printStderr(line);
   process.exitCode = VERDICT_EXIT[verdict];
   const named = { ...summary, tenant: settings.tenant ?? null, chain: chain ?? null };
   await printStream(options.json ? jsonLines(named, anchors) : textLines(named, anchors));

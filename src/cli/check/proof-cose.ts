@@ -1,11 +1,11 @@
-import { parsePemKey, verifyCoseReceipt, type Claim } from '../../../proofs/cose/verify.js';
+import { parsePemKey, verifyCoseReceipt, type ReceiptClaim } from '../../../proofs/cose/verify.js';
 import { toBase64, toHex } from '../../../proofs/encoding.js';
 import { wrongCall } from '../../../proofs/errors.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
 import type { CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { checkLogSignature } from '../../../proofs/tlog/trust.js';
-import { inFile, readSmallFile } from '../../files/files.js';
+import { readSmallFile, withPathInErrors } from '../../files/files.js';
 import { treeFacts, type ProofReport } from './proof-report.js';
 
 const MAX_KEY_FILE_BYTES = 4096;
@@ -18,7 +18,7 @@ const NO_WITNESS =
 
 export async function readPemKey(path: string): Promise<string> {
   const pem = (await readSmallFile(path, MAX_KEY_FILE_BYTES)).toString();
-  inFile(path, () => parsePemKey(pem));
+  withPathInErrors(path, () => parsePemKey(pem));
   return pem;
 }
 
@@ -33,7 +33,7 @@ export function receiptReport(
   trusted: Policy | string,
   { entry, older, trustLog }: { entry?: Uint8Array; older?: CheckpointNote; trustLog?: boolean },
 ): ProofReport {
-  const claim: Claim | undefined = entry ? { entry } : older && { older };
+  const claim: ReceiptClaim | undefined = entry ? { entry } : older && { older };
   if (!claim || (entry && older)) {
     throw wrongCall('a COSE receipt needs one of --entry, for inclusion, and --from, for consistency');
   }

@@ -5,12 +5,12 @@ import { fetchConsistencyReceipt, fetchInclusionReceipt } from '../../client/cos
 import { Endpoint } from '../../client/http.js';
 import { LogReader, type ReaderOptions } from '../../client/reader.js';
 import { httpSources, mirrorUrl } from '../../client/sources.js';
-import { lacksFile } from '../../client/static-log.js';
-import { inWords, StatusClient } from '../../client/status-client.js';
+import { isMissingStaticFile } from '../../client/static-log.js';
+import { StatusClient, withReadableErrors } from '../../client/status-client.js';
 import { TiledTree } from '../../client/tiled-tree.js';
-import { checkpointIn } from '../../files/checkpoint-file.js';
+import { readCheckpointFile } from '../../files/checkpoint-file.js';
 import { replaceFile } from '../../files/files.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { recordsClient } from '../hosted/client.js';
 import type { ClientFlags } from '../options.js';
 import { logUrl, optionalPolicy } from '../settings.js';
@@ -31,8 +31,8 @@ interface GetFlags extends ClientFlags {
 export async function getProof(options: GetFlags): Promise<void> {
   const policy = await optionalPolicy(options);
   const { proof, leaf } = await fetchProof(options, policy);
-  if (!policy) remark("With no policy, the proof's signatures were not checked.");
-  if (options.cose) remark(RECEIPT_CAVEAT);
+  if (!policy) printStderr("With no policy, the proof's signatures were not checked.");
+  if (options.cose) printStderr(RECEIPT_CAVEAT);
   if (options.entryOut && leaf) await replaceFile(options.entryOut, Buffer.from(leaf));
   if (options.out) await replaceFile(options.out, Buffer.from(proof));
   // A proof is signed, so a file or a pipe must get its exact bytes. Only a terminal gets escaped text.
@@ -62,7 +62,7 @@ async function fetchProof(
   };
   const reader = new LogReader(server);
   if (from !== undefined) {
-    const older = await checkpointIn(from);
+    const older = await readCheckpointFile(from);
     return { proof: await (options.cose ? fetchConsistencyReceipt(server, older) : reader.consistencyProof(older)) };
   }
   const wanted = index ?? hash ?? (await findLatestAnchor(options, policy, server));
@@ -81,7 +81,9 @@ function policyForWitness(witness: string | undefined, policy: Policy): Policy {
       policy.witnesses.filter(({ name }) => name === witness),
     )
   ) {
-    remark(`Only ${witness} cosigns its proofs, so "proof verify" will not find this policy's quorum on this one.`);
+    printStderr(
+      `Only ${witness} cosigns its proofs, so "proof verify" will not find this policy's quorum on this one.`,
+    );
   }
   return { ...policy, quorum: witness };
 }
@@ -113,11 +115,11 @@ async function findLatestAnchor(
   const latest = await client.askStatus(statusServer, tag).then(
     (answer) => answer.latest?.hash,
     async (cause: unknown) => {
-      if (!lacksFile(cause)) {
+      if (!isMissingStaticFile(cause)) {
         throw new AnchorlogError('no-answer', `${statusServer.name} gave no status: ${messageOf(cause)}`, { cause });
       }
       const note = await new LogReader(server).checkpoint();
-      inWords(() => client.checker.checkCheckpoint(note));
+      withReadableErrors(() => client.checker.checkCheckpoint(note));
       return new TiledTree(new Endpoint(server.url, server), note).latestAnchor(tag);
     },
   );

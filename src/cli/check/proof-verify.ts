@@ -8,7 +8,7 @@ import { parseCheckpoint, type CheckpointNote } from '../../../proofs/tlog/check
 import { CONSISTENCY_HEADER, verifyConsistencyProof } from '../../../proofs/tlog/consistency-proof.js';
 import { verifyInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import { checkpointIn } from '../../files/checkpoint-file.js';
+import { readCheckpointFile } from '../../files/checkpoint-file.js';
 import { readSmallFile } from '../../files/files.js';
 import { print, printAll, printJson } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
@@ -42,7 +42,7 @@ export async function verifyProof(path: string, options: VerifyFlags, command: C
     throw wrongCall('give one of --key and --policy');
   }
   const trusted = key === undefined ? await requiredPolicy(options) : await readPemKey(key);
-  const older = from === undefined ? undefined : parseCheckpoint(await checkpointIn(from));
+  const older = from === undefined ? undefined : parseCheckpoint(await readCheckpointFile(from));
   const entry = options.entry === undefined ? undefined : await readSmallFile(options.entry, MAX_ENTRY_BYTES);
   try {
     const bytes = await readSmallFile(path, MAX_RECORD_PROOF_BYTES);

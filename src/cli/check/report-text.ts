@@ -1,10 +1,10 @@
-import type { Basis, Report, Summary } from '../../../proofs/report/report.js';
+import type { Provenance, Report, Summary } from '../../../proofs/report/report.js';
 import {
   describeCoverage,
   describeDivergence,
   describeFinding,
   describeWitnessed,
-  figure,
+  formatCount,
   headline,
 } from '../../../proofs/report/words.js';
 import { formatTime } from '../../../proofs/time.js';
@@ -60,12 +60,12 @@ function witnessedLines({ witnessed }: Report): string[] {
   const lines = witnessed.length > 1 ? witnessed.map(describeWitnessed) : [];
   const omitted = lines.length - 2 * TIMES_AT_EACH_END;
   return omitted > 1
-    ? lines.toSpliced(TIMES_AT_EACH_END, omitted, `${figure(omitted)} more times; "anchorlog history" lists all`)
+    ? lines.toSpliced(TIMES_AT_EACH_END, omitted, `${formatCount(omitted)} more times; "anchorlog history" lists all`)
     : lines;
 }
 
 /** The inputs, the trusted keys and the time of the check, for someone who reads the report later. */
-export function basisLines({ checked_at: time, inputs, keys }: Basis): string[] {
+export function basisLines({ checked_at: time, inputs, keys }: Provenance): string[] {
   const trusted = keys && [
     ...keys.log.map((vkey) => `log ${vkey}`),
     ...Object.entries(keys.witnesses).map(([name, vkey]) => `witness ${name} ${vkey}`),
@@ -89,7 +89,7 @@ export function reportLines(report: Report): string[] {
     ['Chain', report.chain],
     ['Profile', report.profile],
     ['Records', describeCoverage(report)],
-    ['Anchored', report.anchored === null ? null : figure(report.anchored)],
+    ['Anchored', report.anchored === null ? null : formatCount(report.anchored)],
   ];
   return [
     ...verdictLines(report),

@@ -2,11 +2,11 @@ import { stat } from 'node:fs/promises';
 import { wrongCall } from '../../../proofs/errors.js';
 import type { ChainInput } from '../../../proofs/verify.js';
 import { verifyChain } from '../../client/verify.js';
-import { readInput, readStored, sizeOf, STANDARD_INPUT } from '../../files/records-input.js';
+import { inputSize, readInput, readRawFile, STANDARD_INPUT } from '../../files/records-input.js';
 import { print, printJson } from '../../terminal/output.js';
-import { readingBar } from '../../terminal/progress.js';
+import { startReadingBar } from '../../terminal/progress.js';
 import type { VerdictFlags } from '../options.js';
-import { askingSettings, optionalPolicy, verdictSettings } from '../settings.js';
+import { httpSettings, optionalPolicy, verdictSettings } from '../settings.js';
 import { authorshipSettings, type AuthorshipFlags } from './authorship-settings.js';
 import { reportLines, VERDICT_EXIT } from './report-text.js';
 
@@ -25,7 +25,7 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
     throw wrongCall(`with a policy, --tenant and --chain are required: ${reason}`);
   }
   const subject = { policy, tenant, chain, profile, scan, openedBy: options.openedBy?.trim() };
-  const settings = { ...subject, ...askingSettings(options), ...(await verdictSettings(options)) };
+  const settings = { ...subject, ...httpSettings(options), ...(await verdictSettings(options)) };
   const authorship = await authorshipSettings(options, paths);
   const report = await withChain(paths, (input) => verifyChain(input, { ...settings, ...authorship }));
   if (options.json) printJson(report);
@@ -37,13 +37,13 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
 async function withChain<T>(paths: readonly string[], action: (input: ChainInput) => Promise<T>): Promise<T> {
   if (paths.filter((path) => path === STANDARD_INPUT).length > 1)
     throw wrongCall('standard input can be read only once');
-  const bar = readingBar((await Promise.all(paths.map(sizeOf))).reduce((total, size) => total + size, 0));
+  const bar = startReadingBar((await Promise.all(paths.map(inputSize))).reduce((total, size) => total + size, 0));
   const files = await Promise.all(
     paths.map(async (name) => ({
       name,
       bytes: readInput(name, (count) => bar?.increment(count)),
       // A pipe cannot be read a second time.
-      stored: name !== STANDARD_INPUT && (await stat(name)).isFile() ? () => readStored(name) : undefined,
+      stored: name !== STANDARD_INPUT && (await stat(name)).isFile() ? () => readRawFile(name) : undefined,
     })),
   );
   return action(files.length === 1 ? files[0]! : { files }).finally(() => bar?.stop());

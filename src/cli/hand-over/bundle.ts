@@ -8,12 +8,12 @@ import { listChains } from '../../client/chain-names.js';
 import { httpSources } from '../../client/sources.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
 import { replaceFile } from '../../files/files.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
-import type { AskingFlags } from '../options.js';
-import { askingSettings, connectionOptions, requiredPolicy, requiredTenant } from '../settings.js';
+import type { QueryFlags } from '../options.js';
+import { connectionOptions, httpSettings, requiredPolicy, requiredTenant } from '../settings.js';
 
-interface BundleFlags extends AskingFlags {
+interface BundleFlags extends QueryFlags {
   chain?: string[];
   nonce?: string;
   asOf?: number;
@@ -25,7 +25,7 @@ export async function bundle(options: BundleFlags): Promise<void> {
   const { origin, nonce, asOf, out } = options;
   const policy = await requiredPolicy(options);
   const tenant = requiredTenant(options);
-  const findSource = httpSources(policy, askingSettings(options));
+  const findSource = httpSources(policy, httpSettings(options));
   const names = options.chain ?? (await fetchChainNames(options, policy));
   const request = {
     policy,
@@ -38,11 +38,12 @@ export async function bundle(options: BundleFlags): Promise<void> {
     signatureCheck: checkWithNode,
   };
   const { file, answers, lengths, named, time, complete, silent, split, ...gathered } = await gatherBundle(request);
-  for (const [name, cause] of silent) remark(`${name} is silent: ${cause}.`);
-  for (const [name, cause] of gathered.undated) remark(`${name} gave no timeline, so records may look late: ${cause}.`);
+  for (const [name, cause] of silent) printStderr(`${name} is silent: ${cause}.`);
+  for (const [name, cause] of gathered.undated)
+    printStderr(`${name} gave no timeline, so records may look late: ${cause}.`);
   // Do not overwrite an earlier bundle with an empty one. If the servers are gone, it cannot be made again.
   if (answers === 0) {
-    remark(`Nobody answered, so ${out} was not written.`);
+    printStderr(`Nobody answered, so ${out} was not written.`);
     process.exitCode = EXIT.unconfirmed;
     return;
   }
@@ -56,13 +57,13 @@ export async function bundle(options: BundleFlags): Promise<void> {
     `Use it with --bundle ${shellWord(out)}${freshnessFlags || `, and from an hour on also with --as-of ${formatTime(time)}`}`,
   );
   if (split !== undefined) {
-    remark(`The log has two different histories: ${split}. Keep the bundle as evidence.`);
+    printStderr(`The log has two different histories: ${split}. Keep the bundle as evidence.`);
     process.exitCode = EXIT.failed;
   } else if (!complete) {
-    remark('Too few answered for this bundle to verify everything.');
+    printStderr('Too few answered for this bundle to verify everything.');
     process.exitCode = EXIT.unconfirmed;
   } else if (asOf !== undefined && asOf > time) {
-    remark(`The bundle was made at ${formatTime(time)}, so it cannot answer for a later time.`);
+    printStderr(`The bundle was made at ${formatTime(time)}, so it cannot answer for a later time.`);
   }
 }
 
@@ -77,7 +78,7 @@ async function fetchChainNames(options: BundleFlags, policy: Policy): Promise<st
     const connection = { ...(await connectionOptions(options, policy)), timeoutMs: options.timeout * 1000, retries: 0 };
     for await (const { name } of listChains(connection)) if (name !== null) names.push(name);
   } catch (error) {
-    remark(`The log did not give the chains' names: ${messageOf(error)}.`);
+    printStderr(`The log did not give the chains' names: ${messageOf(error)}.`);
   }
   return names;
 }

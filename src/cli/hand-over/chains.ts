@@ -1,7 +1,7 @@
 import { counted } from '../../../proofs/counted.js';
-import { chainsAt, type ListedChain } from '../../client/chain-names.js';
+import { listChainsOver, type ListedChain } from '../../client/chain-names.js';
 import { Connection } from '../../client/connection.js';
-import { printAll, printJson, remark } from '../../terminal/output.js';
+import { printAll, printJson, printStderr } from '../../terminal/output.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy } from '../settings.js';
 
@@ -9,7 +9,7 @@ export async function showChains(options: ClientFlags & { json?: boolean }): Pro
   const connection = new Connection(await connectionOptions(options, await optionalPolicy(options)));
   // Nothing is printed until all pages are in, so that a failure cannot leave a list that looks complete.
   const chains: ListedChain[] = [];
-  for await (const chain of chainsAt(connection)) chains.push(chain);
+  for await (const chain of listChainsOver(connection)) chains.push(chain);
   if (options.json) return printJson({ tenant: await connection.tenant(), chains });
 
   const names = chains.flatMap(({ name }) => name ?? []);
@@ -19,7 +19,7 @@ export async function showChains(options: ClientFlags & { json?: boolean }): Pro
 
   const unnamed = chains.length - names.length;
   if (unnamed === 0) return;
-  remark(
+  printStderr(
     `${counted(unnamed, 'chain has', 'chains have')} no name yet. A chain gets its name at its next anchor. ` +
       '--json lists the tags.',
   );

@@ -3,7 +3,7 @@
 
 import type { Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addAskingOptions, addTokenOptions, asOfOption, flags, helpText, nonceOption } from '../options.js';
+import { addQueryOptions, addTokenOptions, asOfOption, commonOptions, helpText, nonceOption } from '../options.js';
 
 export function addHandOverCommands(program: Command): void {
   program.commandsGroup('Prepare for an audit:');
@@ -28,9 +28,9 @@ function addBundleCommand(program: Command): void {
     .option('--chain <chains...>', 'only these chains, which is enough for "verify" (default: all, and the roster)')
     .addOption(nonceOption("the auditor's own 16 to 64 hex digits, which show that the bundle is new"))
     .addOption(asOfOption('the past time that the auditor will ask about, for the printed options'))
-    .addOption(flags.tokenFile())
-    .addOption(flags.purpose());
-  addAskingOptions(command, 'whose chains to ask about').action(lazily(() => import('./bundle.js'), 'bundle'));
+    .addOption(commonOptions.tokenFile())
+    .addOption(commonOptions.purpose());
+  addQueryOptions(command, 'whose chains to ask about').action(lazily(() => import('./bundle.js'), 'bundle'));
 }
 
 function addChainsCommand(program: Command): void {
@@ -42,7 +42,7 @@ function addChainsCommand(program: Command): void {
   const command = withExample(program.command('chains'), 'anchorlog chains > expected.txt')
     .summary("list the names of a tenant's chains")
     .description(description)
-    .addOption(flags.json());
+    .addOption(commonOptions.json());
   addTokenOptions(command).action(lazily(() => import('./chains.js'), 'showChains'));
 }
 
@@ -54,7 +54,7 @@ function addExportCommand(program: Command): void {
     .description(description)
     .argument('<dir>', 'a new or empty folder')
     .addOption(nonceOption("the auditor's own 16 to 64 hex digits, which show that the export is new"))
-    .addOption(flags.trustLog());
+    .addOption(commonOptions.trustLog());
   addTokenOptions(command).action(lazily(() => import('./export.js'), 'exportFolder'));
 }
 
@@ -78,6 +78,6 @@ function addEvidenceCommand(program: Command): void {
       'the JSON of recorder.coverage() or "mcp --coverage"; give it again for each chain',
       (path: string, earlier: string[] = []) => [...earlier, path],
     )
-    .addOption(flags.json())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./evidence.js'), 'runEvidence'));
 }

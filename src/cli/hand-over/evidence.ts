@@ -3,8 +3,15 @@ import { join } from 'node:path';
 import { isTenant, TENANT_RULE } from '../../../proofs/anchor/names.js';
 import { wrongCall } from '../../../proofs/errors.js';
 import { readCoverage } from '../../evidence/coverage.js';
-import { gatherEvidence, type Sources } from '../../evidence/evidence.js';
-import { digestList, digestsOf, requireEmptyFolder, sha256Hex, writeFiles, type Files } from '../../evidence/folder.js';
+import { gatherEvidence, type EvidenceSources } from '../../evidence/evidence.js';
+import {
+  digestList,
+  digestsOf,
+  requireEmptyFolder,
+  sha256Hex,
+  writeFiles,
+  type PackageFiles,
+} from '../../evidence/folder.js';
 import { headline, INDEX_FILE, indexPage, JSON_FILE, SUMS_FILE } from '../../evidence/index-page.js';
 import { TESTS_PAGE, testsPage } from '../../evidence/tests-page.js';
 import { fileError } from '../../files/files.js';
@@ -17,13 +24,13 @@ import { EXIT } from '../../terminal/program.js';
 
 const RESULT_EXIT = { passed: EXIT.ok, failed: EXIT.failed, incomplete: EXIT.unconfirmed };
 
-export interface EvidenceFlags extends Sources {
+export interface EvidenceFlags extends EvidenceSources {
   coverage?: string[];
   json?: boolean;
 }
 
 /** Refuses mistyped options at once, so that the package does not report them as gaps in the deployment. */
-async function checkSources({ logDir, logPolicy, tenant }: Sources): Promise<void> {
+async function checkSources({ logDir, logPolicy, tenant }: EvidenceSources): Promise<void> {
   if (logDir === undefined) {
     if ((logPolicy ?? tenant) !== undefined) throw wrongCall('--log-policy and --tenant go with --log-dir');
     return;
@@ -43,7 +50,7 @@ export async function runEvidence(folder: string, options: EvidenceFlags): Promi
   // The run is short, so on Ctrl-C let it finish and remove its scratch folders.
   let isInterrupted = false;
   void whenAskedToStop().then(() => (isInterrupted = true));
-  const files: Files = new Map();
+  const files: PackageFiles = new Map();
   const evidence = await gatherEvidence(options, coverage, files);
   // The signal may have stopped the scratch log too, and tests that failed for that reason say nothing about the
   // release.

@@ -8,7 +8,7 @@ import { formatTime } from '../../../proofs/time.js';
 import { auditFolder } from '../../auditor/audit-folder.js';
 import { saveExport } from '../../auditor/save-export.js';
 import { BUNDLE_FILE } from '../../client/export.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { VERDICT_EXIT } from '../check/report-text.js';
 import { recordsClient } from '../hosted/client.js';
 import type { ClientFlags } from '../options.js';
@@ -41,9 +41,9 @@ export async function exportFolder(folder: string, options: ExportFlags): Promis
     'Or, asking the witnesses:',
     `  ${audit}${trust} ${asOf}`,
   );
-  if (report.reason) remark(report.detail);
+  if (report.reason) printStderr(report.detail);
   if (notExported > 0)
-    remark(
+    printStderr(
       `${notExported} of the tenant's chains are not here: they are anchored from outside, beyond this token's limits, or lost in a restore.`,
     );
   process.exitCode = VERDICT_EXIT[report.verdict];

@@ -3,7 +3,7 @@ import { AnchorlogError, wrongCall } from '../../../proofs/errors.js';
 import { readJsonRecords } from '../../../proofs/json/records.js';
 import { RecordError } from '../../../proofs/profiles/profile.js';
 import { readInput } from '../../files/records-input.js';
-import { print, printJson, remark } from '../../terminal/output.js';
+import { print, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { RecordSender, type SenderOptions } from '../../writer/record-sender.js';
 import type { ClientFlags } from '../options.js';
@@ -34,13 +34,13 @@ export async function append(path: string, options: AppendFlags): Promise<void> 
     const isRefusal = error instanceof RecordError;
     const retryAdvice = `run this again with --idempotency-key ${sender.key}, and nothing is appended twice`;
     if (sender.sent > 0)
-      remark(`The first ${sender.sent} records were appended. Once the cause is mended, ${retryAdvice}.`);
+      printStderr(`The first ${sender.sent} records were appended. Once the cause is mended, ${retryAdvice}.`);
     else if (error instanceof AnchorlogError && error.code === 'unreachable')
-      remark(`The log may have taken records: ${retryAdvice}.`);
+      printStderr(`The log may have taken records: ${retryAdvice}.`);
     if (!isRefusal) throw error;
     const { code: reason, message: detail, line } = error;
     if (options.json) printJson({ reason, detail, line, chain: options.chain, records: sender.sent });
-    remark(`Not appended, from record ${sender.sent + 1} on: at line ${line}, ${detail}.`);
+    printStderr(`Not appended, from record ${sender.sent + 1} on: at line ${line}, ${detail}.`);
     process.exitCode = EXIT.failed;
     return;
   }
@@ -48,7 +48,7 @@ export async function append(path: string, options: AppendFlags): Promise<void> 
   const { sent, last, published } = sender;
   if (!last) throw wrongCall(`${path} has no record`);
   const length = (last.sequence as number | undefined) ?? (last.entry_index as number) + 1;
-  if (published && !policy) remark("With no policy, the receipt's signatures were not checked.");
+  if (published && !policy) printStderr("With no policy, the receipt's signatures were not checked.");
   if (options.json)
     printJson({ chain: options.chain, records: sent, length, head: last.hash ?? last.entry_hash, published });
   else

@@ -3,7 +3,7 @@
 
 import { Option, type Command } from 'commander';
 import { lazily, withExample } from '../../terminal/program.js';
-import { addTokenOptions, flags, helpText } from '../options.js';
+import { addTokenOptions, commonOptions, helpText } from '../options.js';
 import { parseTime, wholeNumber } from '../parsers.js';
 import { parseField, parseRetention } from './protected-field.js';
 
@@ -29,7 +29,7 @@ function addAppendCommand(program: Command): void {
     .requiredOption('--chain <chain>', "the chain's name")
     .addOption(new Option('--profile <profile>', 'default: that of the first record').choices(['aat-ref-1', 'nhe-1']))
     .option('--idempotency-key <key>', 'running again with the same key and file appends nothing twice')
-    .addOption(flags.json());
+    .addOption(commonOptions.json());
   addTokenOptions(command).action(lazily(() => import('./append.js'), 'append'));
 }
 
@@ -53,7 +53,7 @@ function addRecordsCommand(program: Command): void {
     .option('--event-type <type>', 'only records with this event_type or capture_mode')
     .option('--since <time>', 'only records that claim this time or a later one', parseTime)
     .option('--until <time>', 'only records that claim a time before this', parseTime)
-    .addOption(flags.json());
+    .addOption(commonOptions.json());
   addTokenOptions(command).action(lazily(() => import('./records.js'), 'showRecords'));
 }
 

@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { parseDuration } from '../parsers.js';
 
-export interface Field {
+export interface ProtectedFieldFlag {
   path: string;
   /** Null keeps the content for good. If absent, the field's retention stays as it is. */
   retention_seconds?: number | null;
@@ -12,7 +12,7 @@ export function parseRetention(text: string): number | 'none' {
 }
 
 /** Parses one `--protect PATH[=DURATION]`, and adds it to those that came before. */
-export function parseField(text: string, earlier: Field[] = []): Field[] {
+export function parseField(text: string, earlier: ProtectedFieldFlag[] = []): ProtectedFieldFlag[] {
   const [path, retention, extra] = text.split('=');
   if (!path || extra !== undefined) throw new InvalidArgumentError('Expected PATH or PATH=DURATION.');
   if (retention === undefined) return [...earlier, { path }];

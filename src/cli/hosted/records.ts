@@ -3,7 +3,7 @@ import { wrongCall } from '../../../proofs/errors.js';
 import { formatTime } from '../../../proofs/time.js';
 import type { HostedChain, RecordsClient } from '../../client/records.js';
 import { OWNER_ONLY, replaceFile } from '../../files/files.js';
-import { print, printAll, printJson, printRaw, remark } from '../../terminal/output.js';
+import { print, printAll, printJson, printRaw, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { tableLines } from '../../terminal/table.js';
 import type { ClientFlags } from '../options.js';
@@ -57,7 +57,7 @@ async function showChains(client: RecordsClient, json: boolean | undefined): Pro
 export async function showContent(options: RecordFlags & { out?: string }): Promise<void> {
   const { client } = await recordsClient(options);
   const { bytes, salt } = await client.content(options.chain, options.record, options.field);
-  if (salt.length > 0) remark(`Salt: ${toHex(salt)}`);
+  if (salt.length > 0) printStderr(`Salt: ${toHex(salt)}`);
   if (options.out) await replaceFile(options.out, Buffer.from(bytes), OWNER_ONLY);
   else await printRaw([bytes]);
 }
@@ -68,6 +68,6 @@ export async function redact(options: RecordFlags & { reason: string }): Promise
   const { erased, purged } = await client.redact(chain, record, reason, field);
   print(erased.length > 0 ? `Erased ${erased.join(', ')} of record ${record} of ${chain}.` : 'It was erased already.');
   if (purged) return;
-  remark("Nobody can read it now, but it is still in the store's files. Run this again to learn when it is gone.");
+  printStderr("Nobody can read it now, but it is still in the store's files. Run this again to learn when it is gone.");
   process.exitCode = EXIT.unconfirmed;
 }

@@ -4,11 +4,11 @@ import { Connection } from '../../client/connection.js';
 import { printJson } from '../../terminal/output.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy } from '../settings.js';
-import type { Field } from './protected-field.js';
+import type { ProtectedFieldFlag } from './protected-field.js';
 
 interface SettingsFlags extends ClientFlags {
   addEventTypes?: string[];
-  protect?: Field[];
+  protect?: ProtectedFieldFlag[];
   unprotect?: string[];
   contentRetention?: number | 'none';
   vocabulary?: boolean;
@@ -26,12 +26,15 @@ export async function settings(options: SettingsFlags): Promise<void> {
 
   let current = await requestSettings();
   const { addEventTypes, protect = [], unprotect = [], contentRetention } = options;
-  const fields = current.protected_fields as Field[];
+  const fields = current.protected_fields as ProtectedFieldFlag[];
   const unknown = unprotect.find((path) => !fields.some((field) => field.path === path));
   if (unknown !== undefined) throw wrongCall(`${unknown} is not a protected field`);
   // The log takes the whole list of protected fields. A field that is given with no retention keeps its earlier one.
-  const known = [...fields, ...(current.former_fields as Field[])];
-  const withRetention = (field: Field): Field => ({ ...known.find(({ path }) => path === field.path), ...field });
+  const known = [...fields, ...(current.former_fields as ProtectedFieldFlag[])];
+  const withRetention = (field: ProtectedFieldFlag): ProtectedFieldFlag => ({
+    ...known.find(({ path }) => path === field.path),
+    ...field,
+  });
   const changedPaths = [...unprotect, ...protect.map(({ path }) => path)];
   const change = {
     event_types: addEventTypes,

@@ -3,7 +3,7 @@ import { messageOf } from '../../../proofs/errors.js';
 import { backUpLog } from '../../log/admin/backup.js';
 import { restoreLog, type RestoreOptions } from '../../log/admin/restore.js';
 import { checkHosted } from '../../records/admin/maintenance.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 
 export async function backup(folder: string, options: { out: string; withKey?: boolean }): Promise<void> {
@@ -17,13 +17,15 @@ export async function restore(file: string, folder: string, options: RestoreOpti
   const tree = await restoreLog(file, folder, options);
   print(`Restored ${counted(tree.size, 'leaf', 'leaves')} of ${tree.origin}.`);
   if (!options.nothingSignedSince)
-    remark('The log may have signed more since: run "anchorlog recover" before you serve it.');
-  remark('Tokens and hosted content are as they were in the backup: revoke and redact again all that you did since.');
+    printStderr('The log may have signed more since: run "anchorlog recover" before you serve it.');
+  printStderr(
+    'Tokens and hosted content are as they were in the backup: revoke and redact again all that you did since.',
+  );
   const { damage } = await checkHosted(folder, tree, false).catch((error: unknown) => {
-    remark(`The hosted records were not checked: ${messageOf(error)}. Put that right, and run "anchorlog fsck".`);
+    printStderr(`The hosted records were not checked: ${messageOf(error)}. Put that right, and run "anchorlog fsck".`);
     return tree;
   });
   if (!damage) return;
-  remark(`A hosted record was damaged when it was backed up: ${damage}.`);
+  printStderr(`A hosted record was damaged when it was backed up: ${damage}.`);
   process.exitCode = EXIT.failed;
 }

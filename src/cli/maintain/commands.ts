@@ -4,11 +4,11 @@
 import type { Command } from 'commander';
 import { addMigrateCommand, withStoreOption } from '../../service/admin/store-options.js';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { flags, helpText, logOwner } from '../options.js';
+import { commonOptions, findLogOwner, helpText } from '../options.js';
 
 export function addMaintainCommands(program: Command): void {
   program.commandsGroup('Back up, repair and change keys:');
-  addMigrateCommand(program, logOwner);
+  addMigrateCommand(program, findLogOwner);
   addFsckCommand(program);
   addBackupCommand(program);
   addRestoreCommand(program);
@@ -22,7 +22,7 @@ function addFsckCommand(program: Command): void {
     Rebuild a log from its leaves, and name the first damage. Exits 0 if it is sound or was repaired, and 1 if not.
     With --json it prints a list of {origin, size, state, damage, advice}.`);
   withExample(
-    withStoreOption(withReadTokens(program.command('fsck')), logOwner),
+    withStoreOption(withReadTokens(program.command('fsck')), findLogOwner),
     'anchorlog fsck ./log --repair',
     'anchorlog fsck https://audit.example.com --policy policy',
   )
@@ -31,8 +31,8 @@ function addFsckCommand(program: Command): void {
     .argument('<log>', "a stopped log's folder, the URL of any tlog-tiles log, or a folder of static tiles")
     .option('--repair', "rebuild a folder's tiles and indexes, if its leaves are sound")
     .option('--from <url>', 'a mirror from which to replace damaged leaves')
-    .addOption(flags.policy())
-    .addOption(flags.json())
+    .addOption(commonOptions.policy())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./fsck.js'), 'fsck'));
 }
 
@@ -69,7 +69,7 @@ function addRecoverCommand(program: Command): void {
     Take the leaves that a stopped log lacks from a mirror, checked against the log's own key. Exits 0 if the log can
     go on, and 1 if the mirror contradicts the store or a witness is still ahead.`);
   withExample(
-    withStoreOption(withReadTokens(program.command('recover')), logOwner),
+    withStoreOption(withReadTokens(program.command('recover')), findLogOwner),
     'anchorlog recover ./log --from https://witness.example.org',
   )
     .summary("bring an old or lost store up to a mirror's tree")

@@ -4,7 +4,7 @@ import { wrongCall } from '../../../proofs/errors.js';
 import { checkLog } from '../../log/admin/fsck.js';
 import { checkHosted } from '../../records/admin/maintenance.js';
 import { checkPublished } from '../../service/admin/fsck-published.js';
-import { reportHealth } from '../../service/admin/fsck.js';
+import { reportFsckResults } from '../../service/admin/fsck.js';
 import type { ClientFlags } from '../options.js';
 import { optionalPolicy } from '../settings.js';
 
@@ -22,8 +22,11 @@ export async function fsck(target: string, options: FsckFlags): Promise<void> {
   if (!isUrl && !existsSync(join(target, 'checkpoint'))) {
     const tree = await checkLog(target, options);
     const health = tree.state === 'damaged' ? tree : await checkHosted(target, tree, options.repair ?? false);
-    return reportHealth([health], options.json);
+    return reportFsckResults([health], options.json);
   }
   if (options.repair || options.from) throw wrongCall("--repair and --from go only with a log's own folder");
-  reportHealth([await checkPublished(target, isUrl, await optionalPolicy(options), options.readTokens)], options.json);
+  reportFsckResults(
+    [await checkPublished(target, isUrl, await optionalPolicy(options), options.readTokens)],
+    options.json,
+  );
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../../../proofs/errors.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import { Divergent, recoverLog } from '../../log/admin/recover.js';
 import { findLosses } from '../../records/admin/maintenance.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 
 export async function recover(
@@ -18,23 +18,23 @@ export async function recover(
         : `The store has all that the mirror serves: ${counted(to, 'leaf', 'leaves')}.`,
     );
     if (to > from)
-      remark(
+      printStderr(
         'A mirror holds no hosted record, content or token: those of the recovered leaves are lost, with any hosted chain that began among them.',
       );
     const losses = await findLosses(folder).catch((error: unknown) => [
       `Hosted chains were not looked at: ${messageOf(error)}.`,
     ]);
-    for (const loss of losses) remark(loss);
-    for (const witness of unheard) remark(`The log takes no write until this witness answers: ${witness}.`);
+    for (const loss of losses) printStderr(loss);
+    for (const witness of unheard) printStderr(`The log takes no write until this witness answers: ${witness}.`);
     if (ahead.length === 0) return;
-    for (const finding of ahead) remark(`The log cannot go on: ${finding}.`);
-    remark(
+    for (const finding of ahead) printStderr(`The log cannot go on: ${finding}.`);
+    printStderr(
       'Recover from a mirror that has more. If none has, those leaves are lost: a mirror that has the checkpoint only as ' +
         'pending can drop it with "anchorlog-witness drop-pending". Otherwise the log needs a new origin.',
     );
   } catch (error) {
     if (!(error instanceof Divergent)) throw error;
-    remark(`Not recovered: ${error.message}.`);
+    printStderr(`Not recovered: ${error.message}.`);
   }
   process.exitCode = EXIT.failed;
 }

@@ -4,13 +4,13 @@ import { formatVkey } from '../../../proofs/tlog/keys.js';
 import { PolicyEditor } from '../../files/policy-editor.js';
 import { POLICY_FILE, rotateLogKey } from '../../log/folder.js';
 import { rotateMasterKey } from '../../records/admin/maintenance.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 
 export async function rotate(folder: string, options: { finish?: boolean }): Promise<void> {
   const { vkey, old } = await rotateLogKey(folder, options);
   await addKeyToPolicy(join(folder, POLICY_FILE), vkey, old);
   print(vkey);
-  remark(
+  printStderr(
     options.finish
       ? `The log signs with this key alone. Its witnesses can drop the old one: ${old}`
       : 'The log signs with both keys. Give this one to its witnesses, writers and auditors before you --finish.',

@@ -4,7 +4,7 @@
 import { Option, type Command } from 'commander';
 import { withStoreOption } from '../../service/admin/store-options.js';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addAskingOptions, flags, helpText, logOwner } from '../options.js';
+import { addQueryOptions, commonOptions, findLogOwner, helpText } from '../options.js';
 import { parseDuration, parseTime } from '../parsers.js';
 
 const ADD_WITNESS_EXAMPLE = 'anchorlog policy add-witness log/policy w1 "$(cat w1.vkey)" https://witness.example.org';
@@ -36,7 +36,7 @@ function addInitCommand(program: Command): void {
 }
 
 function addServeCommand(program: Command): void {
-  withExample(withStoreOption(program.command('serve'), logOwner), 'anchorlog serve ./log --listen 127.0.0.1:7300')
+  withExample(withStoreOption(program.command('serve'), findLogOwner), 'anchorlog serve ./log --listen 127.0.0.1:7300')
     .summary('run a log')
     .description('Run a log until SIGTERM.')
     .argument('<dir>', "the log's folder")
@@ -112,15 +112,15 @@ function addTokenCommands(program: Command): void {
     .description('Manage the tokens of a running log, with the operator\'s token or one with the scope "admin".');
   const subcommand = (name: string, example: string): Command =>
     withExample(token.command(name), example)
-      .addOption(flags.log())
-      .addOption(flags.tokenFile())
-      .addOption(flags.policy())
-      .addOption(flags.origin());
+      .addOption(commonOptions.log())
+      .addOption(commonOptions.tokenFile())
+      .addOption(commonOptions.policy())
+      .addOption(commonOptions.origin());
 
   subcommand('create', TOKEN_CREATE_EXAMPLE)
     .summary('make a token')
     .description('Make a token and print it. It cannot be shown again.')
-    .addOption(flags.tenant('the tenant that it belongs to'))
+    .addOption(commonOptions.tenant('the tenant that it belongs to'))
     .requiredOption(
       '--scopes <scopes...>',
       'what it may do: anchor, publish, append, read, proof, content, redact, admin',
@@ -130,13 +130,13 @@ function addTokenCommands(program: Command): void {
     .option('--records-from <time>', 'only records that claim this time or a later one', parseTime)
     .option('--records-until <time>', 'only records that claim a time before this', parseTime)
     .option('--for-purpose <purpose>', 'only requests that state this --purpose')
-    .addOption(flags.json())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./token.js'), 'create'));
 
   subcommand('list', `anchorlog token list ${AS_OPERATOR}`)
     .summary('list tokens')
     .description('List tokens, without their secrets.')
-    .addOption(flags.json())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./token.js'), 'list'));
 
   subcommand('revoke', `anchorlog token revoke 3f9a1c0e5b7d2a44 ${AS_OPERATOR}`)
@@ -155,7 +155,7 @@ function addMonitorCommand(program: Command): void {
     .summary('watch a log and its witnesses for misbehaviour')
     .description(description)
     .requiredOption('--state <dir>', 'where to remember what was seen, and to keep evidence');
-  addAskingOptions(command, 'a tenant whose roster to check in every round')
+  addQueryOptions(command, 'a tenant whose roster to check in every round')
     .option('--chain <chain...>', "that tenant's chains whose statuses to check in every round")
     .addOption(new Option('--once', 'look once, and exit').conflicts(['interval', 'listen']))
     .addOption(
@@ -169,7 +169,7 @@ function addMonitorCommand(program: Command): void {
         .default(900, '15m'),
     )
     .option('--listen <host:port>', 'serve /metrics there, in plain HTTP with no token')
-    .addOption(flags.json())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./monitor.js'), 'monitor'));
 }
 

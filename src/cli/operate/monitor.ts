@@ -3,12 +3,12 @@ import { counted } from '../../../proofs/counted.js';
 import { wrongCall } from '../../../proofs/errors.js';
 import { formatTime } from '../../../proofs/time.js';
 import { httpSources } from '../../client/sources.js';
-import { monitorOnce, type MonitorOptions, type Report } from '../../monitor/monitor.js';
-import { print, printAll, remark } from '../../terminal/output.js';
+import { monitorOnce, type MonitorOptions, type MonitorReport } from '../../monitor/monitor.js';
+import { print, printAll, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { pause } from '../../time/pause.js';
-import type { AskingFlags } from '../options.js';
-import { askingSettings, logUrl, requiredPolicy, requiredTenant } from '../settings.js';
+import type { QueryFlags } from '../options.js';
+import { httpSettings, logUrl, requiredPolicy, requiredTenant } from '../settings.js';
 
 const EXIT_CODES = { sound: EXIT.ok, misbehaviour: EXIT.failed, unconfirmed: EXIT.unconfirmed };
 
@@ -22,7 +22,7 @@ interface RunOptions {
   json?: boolean;
 }
 
-interface MonitorFlags extends AskingFlags, RunOptions {
+interface MonitorFlags extends QueryFlags, RunOptions {
   state: string;
   stallAfter: number;
   chain?: string[];
@@ -34,13 +34,13 @@ export async function monitor(options: MonitorFlags): Promise<void> {
   if (stallAfter < 1) throw wrongCall('--stall-after is at least 1s');
   const named = tenant || chains.length > 0 ? { tenant: requiredTenant(options), chains } : undefined;
   const policy = await requiredPolicy(options);
-  const findSource = httpSources(policy, { ...askingSettings(options), log: logUrl(options, policy) });
+  const findSource = httpSources(policy, { ...httpSettings(options), log: logUrl(options, policy) });
   await runMonitor({ policy, origin, folder, findSource, stallAfter, named }, options);
 }
 
 /** Runs rounds until it is stopped, or only one with `once`. The exit code is that of the last reported round. */
 async function runMonitor(options: MonitorOptions, { once, interval, listen, json }: RunOptions): Promise<void> {
-  let latest: Report | undefined;
+  let latest: MonitorReport | undefined;
   const stopping = new AbortController();
   const { signal: stop } = stopping;
   if (!once) for (const event of ['SIGTERM', 'SIGINT']) process.once(event, () => stopping.abort());
@@ -48,7 +48,7 @@ async function runMonitor(options: MonitorOptions, { once, interval, listen, jso
     listen === undefined
       ? undefined
       : await (await import('../../monitor/metrics.js')).serveMetrics(listen, () => latest);
-  if (server) remark(`Serving /metrics on port ${(server.address() as AddressInfo).port}.`);
+  if (server) printStderr(`Serving /metrics on port ${(server.address() as AddressInfo).port}.`);
   try {
     while (!stop.aborted) {
       const report = await monitorOnce({ ...options, stop });
@@ -67,11 +67,11 @@ async function runMonitor(options: MonitorOptions, { once, interval, listen, jso
 }
 
 /** Identifies a round's findings, so that a text report is printed only when they change. */
-function findingsKey({ findings }: Report): string {
+function findingsKey({ findings }: MonitorReport): string {
   return JSON.stringify(findings.map(({ kind, party }) => [kind, party]).sort());
 }
 
-function reportLines({ result, time, origin, size, parties, findings, ...counts }: Report): string[] {
+function reportLines({ result, time, origin, size, parties, findings, ...counts }: MonitorReport): string[] {
   const checked = parties.some(({ statuses }) => statuses)
     ? `read ${counted(counts.leaves_read, 'leaf', 'leaves')}; checked ${counted(counts.statuses_checked, 'status', 'statuses')} and ${counted(counts.rosters_checked, 'roster')}`
     : 'nobody gave statuses, so only checkpoints were checked';

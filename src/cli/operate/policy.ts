@@ -4,7 +4,7 @@ import { prefixUrl } from '../../../proofs/url.js';
 import { policyWarnings } from '../../client/policy-warnings.js';
 import { PolicyEditor } from '../../files/policy-editor.js';
 import { readPolicy } from '../../files/policy-file.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { tableLines } from '../../terminal/table.js';
 
 interface PolicyFlags {
@@ -64,7 +64,7 @@ async function edit(
 
 async function printWithWarnings(policy: Policy, { offline = false, readTokens }: PolicyFlags): Promise<void> {
   printPolicy(policy);
-  for (const warning of await policyWarnings(policy, offline, readTokens)) remark(`Warning: ${warning}.`);
+  for (const warning of await policyWarnings(policy, offline, readTokens)) printStderr(`Warning: ${warning}.`);
 }
 
 function validateUrl(url: string | undefined): string | undefined {

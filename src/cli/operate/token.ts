@@ -2,7 +2,7 @@ import { wrongCall } from '../../../proofs/errors.js';
 import { formatTime } from '../../../proofs/time.js';
 import { Connection } from '../../client/connection.js';
 import { createToken, listTokens, revokeToken, type TokenInfo } from '../../client/tokens.js';
-import { print, printJson, remark } from '../../terminal/output.js';
+import { print, printJson, printStderr } from '../../terminal/output.js';
 import { tableLines } from '../../terminal/table.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy } from '../settings.js';
@@ -29,7 +29,7 @@ export async function create(options: TokenFlags): Promise<void> {
     purpose: options.forPurpose,
   });
   if (options.json) return printJson(created);
-  remark(`Made token ${created.id} for the tenant ${options.tenant}.`);
+  printStderr(`Made token ${created.id} for the tenant ${options.tenant}.`);
   print(created.token);
 }
 

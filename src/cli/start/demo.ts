@@ -8,7 +8,7 @@ import { REBUILT_SAMPLE_FILE, SAMPLE_CHAIN, SAMPLE_FILE } from '../../dev/sample
 import { DEV_TENANT, startDevStack, type DevStack } from '../../dev/stack.js';
 import { readPolicy } from '../../files/policy-file.js';
 import { whenAskedToStop } from '../../service/server.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { anchorFile } from '../../writer/anchoring.js';
 import { ChainFile } from '../../writer/chain-file.js';
@@ -43,7 +43,7 @@ async function runSteps({ log, witness, policyFile, token }: DevStack): Promise<
     if (report.verdict === 'failed')
       print(`  The file alone ${withoutPolicy.verdict === 'failed' ? 'shows this too' : 'looks sound'}.`);
     if (report.reason === expected) return;
-    remark(`That should have been ${expected ?? 'verified'}.`);
+    printStderr(`That should have been ${expected ?? 'verified'}.`);
     process.exitCode = EXIT.failed;
   }
 

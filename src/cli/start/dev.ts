@@ -4,14 +4,14 @@ import { shellWord } from '../../../proofs/shell-word.js';
 import { SAMPLE_CHAIN, SAMPLE_FILE } from '../../dev/sample.js';
 import { DEV_WITNESS, startDevStack, type DevStack } from '../../dev/stack.js';
 import { whenAskedToStop } from '../../service/server.js';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 
 export async function runDev({ dir, port }: { dir: string; port: number }): Promise<void> {
   let stopping = false;
   const stopRequested = whenAskedToStop().then(() => (stopping = true));
   const stack = await startDevStack(dir, port, (line) => {
-    if (!line.startsWith('{"level":"info"')) remark(line);
+    if (!line.startsWith('{"level":"info"')) printStderr(line);
   });
   print(...welcomeLines(stack));
 
@@ -19,7 +19,7 @@ export async function runDev({ dir, port }: { dir: string; port: number }): Prom
   const exits = [stack.log, stack.witness].map(async ({ kind, ended }) => {
     const failure = await ended;
     await rm(resolve(dir, `${kind}.pid`), { force: true });
-    if (!stopping) remark(`The ${kind} has stopped${failure ? ` (${failure.message})` : ''}.`);
+    if (!stopping) printStderr(`The ${kind} has stopped${failure ? ` (${failure.message})` : ''}.`);
   });
   await Promise.race([stopRequested, Promise.all(exits)]);
   if (!stopping) process.exitCode = EXIT.failed;

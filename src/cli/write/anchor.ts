@@ -4,12 +4,12 @@ import { AAT } from '../../../proofs/profiles/aat.js';
 import { describeDivergence } from '../../../proofs/report/words.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
 import { replaceFile } from '../../files/files.js';
-import { print, printJson, remark } from '../../terminal/output.js';
+import { print, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
-import { anchorFile, describeUnfinished, type Anchored, type AnchorOptions } from '../../writer/anchoring.js';
+import { anchorFile, describeUnfinished, type AnchorFileResult, type AnchorOptions } from '../../writer/anchoring.js';
 import { ChainFile } from '../../writer/chain-file.js';
 import { Follower } from '../../writer/follow.js';
-import { Refusal } from '../../writer/refusal.js';
+import { FileRefusal } from '../../writer/refusal.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy } from '../settings.js';
 
@@ -37,10 +37,10 @@ export async function anchor(path: string, options: AnchorFlags): Promise<void> 
       await (options.follow ? follow : anchorOnce)(file, settings, options);
     });
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
+    if (!(error instanceof FileRefusal)) throw error;
     if (options.json) printValue({ reason: error.code, detail: error.message, divergence: error.divergence }, options);
-    remark(`${options.follow ? 'Stopped' : 'Not anchored'}: ${error.code}. ${error.message}`);
-    if (error.divergence) remark(`Divergence: ${describeDivergence(error.divergence)}.`);
+    printStderr(`${options.follow ? 'Stopped' : 'Not anchored'}: ${error.code}. ${error.message}`);
+    if (error.divergence) printStderr(`Divergence: ${describeDivergence(error.divergence)}.`);
     process.exitCode = EXIT.failed;
   }
 }
@@ -60,7 +60,7 @@ async function readAnchorOptions(options: AnchorFlags): Promise<AnchorOptions> {
 
 async function anchorOnce(file: ChainFile, settings: AnchorOptions, options: AnchorFlags): Promise<void> {
   const { unfinishedLine, ...anchored } = await anchorFile(file, settings);
-  for (const line of skippedCheckWarnings(anchored, settings)) remark(line);
+  for (const line of skippedCheckWarnings(anchored, settings)) printStderr(line);
   if (unfinishedLine !== undefined) warnOfUnfinished(anchored.profile, unfinishedLine);
   await reportAnchored(anchored, options);
   if (!anchored.receipt.published) process.exitCode = EXIT.unconfirmed;
@@ -81,20 +81,20 @@ async function follow(file: ChainFile, settings: AnchorOptions, options: AnchorF
     async onReceipt(anchored) {
       isWitnessed = anchored.receipt.published;
       for (const line of skippedCheckWarnings(anchored, settings)) {
-        if (!printedWarnings.has(line)) remark(line);
+        if (!printedWarnings.has(line)) printStderr(line);
         printedWarnings.add(line);
       }
       await reportAnchored(anchored, options);
     },
   }).run();
   if (isWitnessed) return;
-  remark('The last anchor is stored, but was not seen witnessed. Run this again to get the receipt.');
+  printStderr('The last anchor is stored, but was not seen witnessed. Run this again to get the receipt.');
   process.exitCode = EXIT.unconfirmed;
 }
 
 /** Yields a warning for each check that the user may expect, but that was not made. */
 function* skippedCheckWarnings(
-  { profile, receipt }: Anchored,
+  { profile, receipt }: AnchorFileResult,
   { policy, vocabulary }: AnchorOptions,
 ): Generator<string> {
   if (!policy && receipt.published) yield "With no policy, the receipt's signatures were not checked.";
@@ -102,7 +102,7 @@ function* skippedCheckWarnings(
 }
 
 function warnOfUnfinished(profile: string | undefined, line: number): void {
-  remark(`Left out, as it may be half written: ${describeUnfinished(profile, line)}.`);
+  printStderr(`Left out, as it may be half written: ${describeUnfinished(profile, line)}.`);
 }
 
 /** Prints JSON. With `--follow` there are many values, so each takes one line. */
@@ -111,7 +111,7 @@ function printValue(value: object, options: AnchorFlags): void {
   else printJson(value);
 }
 
-async function reportAnchored({ receipt, ...anchored }: Anchored, options: AnchorFlags): Promise<void> {
+async function reportAnchored({ receipt, ...anchored }: AnchorFileResult, options: AnchorFlags): Promise<void> {
   const { tenant, chain, records, added } = anchored;
   const index = receipt.indexes.at(-1)!;
   // Save the receipt before printing, so that a script that reacts to the output finds the file.

@@ -3,7 +3,7 @@
 
 import { Option, type Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addAskingOptions, addTokenOptions, flags, helpText } from '../options.js';
+import { addQueryOptions, addTokenOptions, commonOptions, helpText } from '../options.js';
 import { parseDuration, wholeNumber } from '../parsers.js';
 
 const KEY_FILE_HELP = 'what "anchorlog key new" made';
@@ -59,12 +59,12 @@ function addAnchorCommand(program: Command): void {
       'with --follow, how often to anchor what is pending, even with --every (default: 2s)',
       parseDuration,
     )
-    .addOption(flags.vocabulary())
+    .addOption(commonOptions.vocabulary())
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
     .option('--receipt <file>', 'save the proof of the last anchor')
     .option('--no-wait', 'do not wait for the witnesses; exits 3');
   addTokenOptions(command)
-    .addOption(flags.json())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./anchor.js'), 'anchor'));
 }
 
@@ -81,11 +81,11 @@ function addSignCommand(program: Command): void {
     .option('--chain <chain>', "the chain's name (default: the one in its first record, or for lines the file's)")
     .option('--profile <profile>', "the records' format (default: that of the first record)")
     .option('--publish', 'log a digest of it, so that it still counts after its key has ended')
-    .addOption(flags.tenant("whose chain it is (default with --publish: the token's)"))
-    .addOption(flags.log())
-    .addOption(flags.tokenFile())
-    .addOption(flags.policy())
-    .addOption(flags.origin())
+    .addOption(commonOptions.tenant("whose chain it is (default with --publish: the token's)"))
+    .addOption(commonOptions.log())
+    .addOption(commonOptions.tokenFile())
+    .addOption(commonOptions.policy())
+    .addOption(commonOptions.origin())
     .action(lazily(() => import('./sign.js'), 'sign'));
 }
 
@@ -95,7 +95,7 @@ function addOpenCommand(program: Command): void {
     .description("Print {opening, previous_hash}, which give an aat-ref-1 chain's first record a signed opening.")
     .requiredOption('--key <file>', KEY_FILE_HELP)
     .requiredOption('--chain <chain>', "the chain's name")
-    .addOption(flags.tenant('whose chain it is'))
+    .addOption(commonOptions.tenant('whose chain it is'))
     .action(lazily(() => import('./sign.js'), 'open'));
 }
 
@@ -138,7 +138,7 @@ function addKeyCommands(program: Command): void {
     .summary('list the keys in a history')
     .description("List the keys in a history's file, without checking its anchors.")
     .argument('<history>', HISTORY_HELP)
-    .addOption(flags.json())
+    .addOption(commonOptions.json())
     .action(lazily(() => import('./key.js'), 'list'));
 
   const proofs = withExample(key.command('proofs'), 'anchorlog key proofs keys.jsonl --policy policy --tenant acme')
@@ -146,7 +146,7 @@ function addKeyCommands(program: Command): void {
     .description('Fetch the proofs of where keys ended into HISTORY.proofs, from the log or its mirrors.')
     .argument('<history>', HISTORY_HELP)
     .addOption(keysChainOption());
-  addAskingOptions(proofs, 'whose key history it is').action(lazily(() => import('./key.js'), 'fetchProofs'));
+  addQueryOptions(proofs, 'whose key history it is').action(lazily(() => import('./key.js'), 'fetchProofs'));
 }
 
 /** Starts a subcommand that adds a record to the key history and anchors it. */
@@ -154,11 +154,11 @@ function addKeyChange(key: Command, name: string, example: string): Command {
   return withExample(withReadTokens(key.command(name)), example)
     .argument('<history>', HISTORY_HELP)
     .addOption(keysChainOption())
-    .addOption(flags.log())
-    .addOption(flags.tokenFile())
-    .addOption(flags.tenant())
-    .addOption(flags.policy())
-    .addOption(flags.origin());
+    .addOption(commonOptions.log())
+    .addOption(commonOptions.tokenFile())
+    .addOption(commonOptions.tenant())
+    .addOption(commonOptions.policy())
+    .addOption(commonOptions.origin());
 }
 
 function keysChainOption(): Option {

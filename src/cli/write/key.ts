@@ -1,20 +1,20 @@
 import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
-import { rotation } from '../../../proofs/authorship/key-events.js';
+import { createRotationEvent } from '../../../proofs/authorship/key-events.js';
 import { describeKey, KEYS_CHAIN, type KeyEntry } from '../../../proofs/authorship/key-history.js';
 import { counted } from '../../../proofs/counted.js';
 import { wrongCall } from '../../../proofs/errors.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../../../proofs/tlog/keys.js';
 import { createKeyFile, readKeyFile, requireKeyName } from '../../files/key-file.js';
 import { proofsPath } from '../../files/key-proofs-file.js';
-import { print, printAll, printJson, remark } from '../../terminal/output.js';
+import { print, printAll, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { tableLines } from '../../terminal/table.js';
-import { changeKeys, type Change } from '../../writer/keys/change-keys.js';
+import { changeKeys, type KeyChange } from '../../writer/keys/change-keys.js';
 import { saveEndProofs } from '../../writer/keys/end-proofs.js';
 import { readHistory } from '../../writer/keys/history-file.js';
-import type { AskingFlags, ClientFlags } from '../options.js';
-import { askingSettings, connectionOptions, optionalPolicy, requiredPolicy, requiredTenant } from '../settings.js';
-import { unlessRefused } from './refusal.js';
+import type { ClientFlags, QueryFlags } from '../options.js';
+import { connectionOptions, httpSettings, optionalPolicy, requiredPolicy, requiredTenant } from '../settings.js';
+import { reportingRefusal } from './refusal.js';
 
 type ChangeFlags = ClientFlags & { keysChain?: string };
 
@@ -40,7 +40,9 @@ export async function rotate(path: string, vkey: string, options: ChangeFlags & 
   const summary = `${describeKey(signer.key)} is rotated into ${describeKey(successor)}`;
   return applyChange(path, options, summary, (history, place) => {
     const old = history.find(signer.key);
-    return old && history.find(successor)?.predecessor === old ? old.ended!.record : rotation(place, signer, successor);
+    return old && history.find(successor)?.predecessor === old
+      ? old.ended!.record
+      : createRotationEvent(place, signer, successor);
   });
 }
 
@@ -53,8 +55,8 @@ export function revoke(path: string, vkey: string, options: ChangeFlags): Promis
 }
 
 /** Makes one change to the key history, and prints the result. @param summary says what has changed. */
-function applyChange(path: string, options: ChangeFlags, summary: string, change: Change): Promise<void> {
-  return unlessRefused(path, async () => {
+function applyChange(path: string, options: ChangeFlags, summary: string, change: KeyChange): Promise<void> {
+  return reportingRefusal(path, async () => {
     if (path === '-' || /\.gz$/i.test(path)) throw wrongCall('a key history is changed as a plain file');
     const policy = (await optionalPolicy(options)) ?? (await requiredPolicy(options));
     const settings = { ...(await connectionOptions(options, policy)), policy, chain: options.keysChain ?? KEYS_CHAIN };
@@ -71,7 +73,9 @@ function applyChange(path: string, options: ChangeFlags, summary: string, change
 
 function reportUnproven(unproven: readonly KeyEntry[]): void {
   for (const { key } of unproven) {
-    remark(`No proof could be had of where ${describeKey(key)} ended, so none of its heads counts. Try again later.`);
+    printStderr(
+      `No proof could be had of where ${describeKey(key)} ended, so none of its heads counts. Try again later.`,
+    );
     process.exitCode = EXIT.unconfirmed;
   }
 }
@@ -91,15 +95,15 @@ export function list(path: string, { json }: { json?: boolean }): Promise<void> 
     });
     printAll(tableLines([['KEY', 'STATE', 'ADDED', 'ENDED', 'CHAINS'], ...rows]));
   };
-  return unlessRefused(path, printKeys, json);
+  return reportingRefusal(path, printKeys, json);
 }
 
-export function fetchProofs(path: string, options: AskingFlags & ChangeFlags): Promise<void> {
-  return unlessRefused(path, async () => {
+export function fetchProofs(path: string, options: QueryFlags & ChangeFlags): Promise<void> {
+  return reportingRefusal(path, async () => {
     const names = { tenant: requiredTenant(options), chain: options.keysChain ?? KEYS_CHAIN };
     const request = {
       ...names,
-      ...askingSettings(options),
+      ...httpSettings(options),
       origin: options.origin,
       policy: await requiredPolicy(options),
     };

@@ -1,6 +1,6 @@
 import { MAX_HEAD_FILE_BYTES, parseHeadFile } from '../../../proofs/authorship/files.js';
 import { describeKey } from '../../../proofs/authorship/key-history.js';
-import { entryOfHead, signHead } from '../../../proofs/authorship/signed-head.js';
+import { signedHeadEntry, signHead } from '../../../proofs/authorship/signed-head.js';
 import { counted } from '../../../proofs/counted.js';
 import { toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError, wrongCall } from '../../../proofs/errors.js';
@@ -11,14 +11,14 @@ import { Client } from '../../client/client.js';
 import { Connection } from '../../client/connection.js';
 import { readSmallFile, replaceFile } from '../../files/files.js';
 import { readKeyFile } from '../../files/key-file.js';
-import { print, printJson, remark } from '../../terminal/output.js';
+import { print, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { systemClock } from '../../time/clock.js';
 import { ChainFile } from '../../writer/chain-file.js';
-import { readHead, requireNames } from '../../writer/read-head.js';
+import { readHead, requireValidNames } from '../../writer/read-head.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy, requiredTenant } from '../settings.js';
-import { unlessRefused } from './refusal.js';
+import { reportingRefusal } from './refusal.js';
 
 interface SignFlags extends ClientFlags {
   key: string;
@@ -29,7 +29,7 @@ interface SignFlags extends ClientFlags {
 }
 
 export function sign(path: string, options: SignFlags): Promise<void> {
-  return unlessRefused(path, () => signAndSave(path, options));
+  return reportingRefusal(path, () => signAndSave(path, options));
 }
 
 async function signAndSave(path: string, options: SignFlags): Promise<void> {
@@ -39,16 +39,17 @@ async function signAndSave(path: string, options: SignFlags): Promise<void> {
   const log = options.publish ? await connectionOptions(options, policy) : undefined;
   const tenant = log ? await new Connection(log).tenant() : requiredTenant(options);
   const { head, unfinishedLine } = await ChainFile.use(path, (file) => readHead(file, { ...options, tenant }));
-  if (unfinishedLine !== undefined) remark(`The record at line ${unfinishedLine} is unfinished, and was left out.`);
+  if (unfinishedLine !== undefined)
+    printStderr(`The record at line ${unfinishedLine} is unfinished, and was left out.`);
   const note = signHead({ ...head, time: systemClock() }, signer);
 
-  const receipt = log && (await new Client({ ...log, policy }).addEntries([entryOfHead(note)]));
+  const receipt = log && (await new Client({ ...log, policy }).addEntries([signedHeadEntry(note)]));
   if (receipt && !receipt.published) {
     print(`Stored, but not yet witnessed, so ${options.out} was not written. Run this again.`);
     process.exitCode = EXIT.unconfirmed;
     return;
   }
-  if (receipt && !policy) remark("With no policy, the proof's signatures were not checked.");
+  if (receipt && !policy) printStderr("With no policy, the proof's signatures were not checked.");
   await replaceFile(options.out, `${JSON.stringify({ version: 1, note, proof: receipt?.proof ?? null }, null, 2)}\n`);
   const logged = receipt ? `, logged at leaf ${receipt.indexes[0]}` : '';
   print(
@@ -74,7 +75,7 @@ async function requireReplaceable(path: string): Promise<void> {
 /** Prints a signed opening for a new chain, and the `previous_hash` that its first record must have. */
 export async function open(options: ClientFlags & { key: string; chain: string }): Promise<void> {
   const [tenant, chain] = [requiredTenant(options), options.chain];
-  requireNames(tenant, chain);
+  requireValidNames(tenant, chain);
   const opening = signOpening({ tenant, chain, time: systemClock() }, await readKeyFile(options.key, NOTE_KEY));
   printJson({ opening, previous_hash: toHex(openingDigest(opening)) });
 }

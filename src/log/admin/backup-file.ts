@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { malformed } from '../../../proofs/errors.js';
-import { readingFile } from '../../files/byte-reader.js';
+import { openByteReader } from '../../files/byte-reader.js';
 import type { Entry, Store } from '../../store/store.js';
 
 const HEADER = Buffer.from('anchorlog/backup/v1\n');
@@ -55,7 +55,7 @@ export async function* backupBytes(
  * @throws `malformed` if the file is damaged or incomplete.
  */
 export async function* readBackup(path: string): AsyncGenerator<Frame> {
-  const { reader, close } = readingFile(path, CHUNK_BYTES);
+  const { reader, close } = openByteReader(path, CHUNK_BYTES);
   const damaged = (): Error => malformed(`${path} is cut short or damaged`);
   try {
     const start = await reader.take(HEADER.length);

@@ -47,7 +47,7 @@ export async function backUpLog(folder: string, out: string, { withKey = false }
     const frames = opened
       ? storeFrames(opened.store)
       : ((await callControl(folder, 'backup')).body as AsyncIterable<Uint8Array>);
-    await saveWhole(out, backupBytes(files, frames));
+    await streamToFileAtomically(out, backupBytes(files, frames));
   } finally {
     await opened?.store.close();
   }
@@ -56,7 +56,7 @@ export async function backUpLog(folder: string, out: string, { withKey = false }
 /**
  * Streams bytes to a temporary file and renames it into place, so that a crash never leaves part of a file at `path`.
  */
-export async function saveWhole(path: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+export async function streamToFileAtomically(path: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
   const partial = `${path}.${randomBytes(4).toString('hex')}.partial`;
   try {
     await pipeline(bytes, createWriteStream(partial, { flags: 'wx', mode: OWNER_ONLY, flush: true }));

@@ -1,14 +1,14 @@
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
-import { checkTree, storedCheckpoint, unlessUnreadable, type Health } from '../../service/admin/fsck.js';
+import { catchDamage, checkTree, storedCheckpoint, type FsckResult } from '../../service/admin/fsck.js';
 import { findCopy } from '../../service/admin/published-log.js';
 import { keysEverUsed } from '../../service/admin/rotation.js';
 import { requireFinished } from '../../service/store-mark.js';
-import { unsealed } from '../../store/checked.js';
+import { stripChecksum } from '../../store/checked.js';
 import { StoreError } from '../../store/store.js';
 import { damagedTokens } from '../auth/tokens.js';
 import { openLogStore, readLogFolder } from '../folder.js';
 import { LOG_LAYOUT } from '../log.js';
-import { CARRIED_KEY } from '../publish/offline-witness-state.js';
+import { OFFLINE_STATE_KEY } from '../publish/offline-witness-state.js';
 
 const RECOVERY_ADVICE = 'Move the store away, restore a backup if you have one, and run "anchorlog recover".';
 
@@ -18,13 +18,13 @@ const RECOVERY_ADVICE = 'Move the store away, restore a backup if you have one, 
 export async function checkLog(
   folder: string,
   options: { repair?: boolean; from?: string; readTokens?: ReadTokens },
-): Promise<Health> {
+): Promise<FsckResult> {
   const { signer } = await readLogFolder(folder);
   const { key } = signer;
   const { repair = false, from } = options;
   const spare = from === undefined ? undefined : await findCopy(from, key.name, options.readTokens);
 
-  async function check(): Promise<Health[]> {
+  async function check(): Promise<FsckResult[]> {
     const { store } = await openLogStore(folder, { orOlder: true });
     try {
       await requireFinished(store, 'fsck --repair');
@@ -41,9 +41,9 @@ export async function checkLog(
       const tree = { store, layout: LOG_LAYOUT, storedSize: latest.size, heads, opaque: false, spare };
       let health = await checkTree(folder, key.name, tree, repair);
 
-      const offlineState = health.state === 'damaged' ? undefined : await store.get(CARRIED_KEY);
-      if (offlineState && !unsealed(CARRIED_KEY, offlineState)) {
-        if (repair) await store.commit([{ key: CARRIED_KEY, value: undefined }]);
+      const offlineState = health.state === 'damaged' ? undefined : await store.get(OFFLINE_STATE_KEY);
+      if (offlineState && !stripChecksum(OFFLINE_STATE_KEY, offlineState)) {
+        if (repair) await store.commit([{ key: OFFLINE_STATE_KEY, value: undefined }]);
         const damage = health.damage ?? 'the record of exports does not match its checksum';
         const advice = '--repair forgets the exports so far, and the next one holds every leaf.';
         health = { ...health, state: repair ? 'repaired' : 'damaged', damage, advice };
@@ -59,5 +59,5 @@ export async function checkLog(
       await store.close();
     }
   }
-  return (await unlessUnreadable(key.name, check, RECOVERY_ADVICE))[0]!;
+  return (await catchDamage(key.name, check, RECOVERY_ADVICE))[0]!;
 }

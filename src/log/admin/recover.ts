@@ -18,8 +18,13 @@ import { markWrite, requireFinished } from '../../service/store-mark.js';
 import { StoreError } from '../../store/store.js';
 import { startBar } from '../../terminal/progress.js';
 import { systemClock } from '../../time/clock.js';
-import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../../tree/checkpoints.js';
-import { isFullStep, toLeaf } from '../../tree/leaf.js';
+import {
+  checkpointWrite,
+  loadCheckpoint,
+  requireCheckpointInTree,
+  type SignedCheckpoint,
+} from '../../tree/checkpoints.js';
+import { fillsOneCommit, toLeaf } from '../../tree/leaf.js';
 import { Tree } from '../../tree/tree.js';
 import type { LogConfig } from '../config.js';
 import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from '../folder.js';
@@ -27,7 +32,7 @@ import { LOG_LAYOUT, witnessesByUrl } from '../log.js';
 import { httpTransport } from '../publish/transport.js';
 import { WitnessClient } from '../publish/witness-client.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
-import { setbackWrite } from './recovery-history.js';
+import { recoveryHistoryWrite } from './recovery-history.js';
 
 export interface Recovery {
   /** The store's size before (`from`) and after (`to`) the recovery. */
@@ -71,7 +76,7 @@ export async function recoverLog(
       throw new Divergent(`the store and the mirror hold different trees of size ${target.size}: the log has forked`);
     }
     const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
-    if (stored) await requireOfTree(tree, stored);
+    if (stored) await requireCheckpointInTree(tree, stored);
     const published = (await loadCheckpoint(store, LOG_LAYOUT.publishedCheckpoint()))?.size ?? 0;
 
     // Signing this tree cannot fork the log. The key has already signed it, or a tree that extends it: it is the
@@ -114,13 +119,17 @@ async function fetchOwnCheckpoint(mirror: PublishedLog, signer: Signer): Promise
  * marks the store, so an interrupted recovery can be resumed but not served.
  */
 async function copyLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint): Promise<void> {
-  const historyWrite = await setbackWrite(tree.store, { time: systemClock(), from: tree.size, to: target.size });
+  const historyWrite = await recoveryHistoryWrite(tree.store, {
+    time: systemClock(),
+    from: tree.size,
+    to: target.size,
+  });
   const readNode = tileNodeReader(mirror, target.size);
   const leadsToTarget = async (size: number, root: Uint8Array): Promise<boolean> =>
     size === 0 || checkConsistency({ size, root }, target, await proveConsistency(readNode, size, target.size));
 
   async function commit(chunk: readonly Uint8Array[]): Promise<void> {
-    const batch = tree.draft(systemClock());
+    const batch = tree.beginBatch(systemClock());
     const mismatch = `the mirror's leaves from ${tree.size} on are not those under its checkpoint`;
     try {
       const leaves = chunk.map((bytes) => toLeaf(bytes));
@@ -144,7 +153,7 @@ async function copyLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint):
     for await (const leaves of readLeaves(mirror, [target.size], tree.size)) {
       chunk.push(...leaves);
       bar.increment(leaves.length);
-      if (isFullStep(chunk)) await commit(chunk.splice(0));
+      if (fillsOneCommit(chunk)) await commit(chunk.splice(0));
     }
     if (chunk.length > 0) await commit(chunk);
   } catch (error) {

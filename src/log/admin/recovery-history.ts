@@ -1,4 +1,4 @@
-import { jsonWrite, unsealed } from '../../store/checked.js';
+import { jsonWrite, stripChecksum } from '../../store/checked.js';
 import type { Store, Write } from '../../store/store.js';
 
 const KEY = Buffer.from('setbacks');
@@ -7,7 +7,7 @@ const KEY = Buffer.from('setbacks');
  * One restore or recovery. The leaves from `from` up to `to` came from a mirror, so the store lacks whatever else was
  * committed with them. For a restore, that range is empty.
  */
-export interface Setback {
+export interface RecoveryEvent {
   /** Unix seconds. */
   time: number;
   from: number;
@@ -18,16 +18,16 @@ export interface Setback {
  * Returns the store's restores and recoveries, oldest first. A damaged history reads as empty: only a notice is lost,
  * which is not worth a halt.
  */
-export async function readSetbacks(store: Pick<Store, 'get'>): Promise<Setback[]> {
+export async function readRecoveryHistory(store: Pick<Store, 'get'>): Promise<RecoveryEvent[]> {
   const stored = await store.get(KEY);
-  return JSON.parse((stored && unsealed(KEY, stored))?.toString() ?? '[]') as Setback[];
+  return JSON.parse((stored && stripChecksum(KEY, stored))?.toString() ?? '[]') as RecoveryEvent[];
 }
 
-export async function setbackWrite(store: Store, event: Setback): Promise<Write> {
-  return jsonWrite(KEY, [...(await readSetbacks(store)), event]);
+export async function recoveryHistoryWrite(store: Store, event: RecoveryEvent): Promise<Write> {
+  return jsonWrite(KEY, [...(await readRecoveryHistory(store)), event]);
 }
 
 /** Whether the leaf at this index was recovered from a mirror. */
 export async function wasRecovered(store: Pick<Store, 'get'>, index: number): Promise<boolean> {
-  return (await readSetbacks(store)).some(({ from, to }) => from <= index && index < to);
+  return (await readRecoveryHistory(store)).some(({ from, to }) => from <= index && index < to);
 }

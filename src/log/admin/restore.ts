@@ -3,7 +3,7 @@ import { mkdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError, malformed } from '../../../proofs/errors.js';
 import { createFile, fileError, OWNER_ONLY, syncPath } from '../../files/files.js';
-import type { Health } from '../../service/admin/fsck.js';
+import type { FsckResult } from '../../service/admin/fsck.js';
 import { DATABASE_FILE, STORE_FOLDER } from '../../service/engine.js';
 import { ownerWrite } from '../../service/folder.js';
 import { markWrite } from '../../service/store-mark.js';
@@ -16,7 +16,7 @@ import { LOG_LAYOUT } from '../log.js';
 import { readBackup } from './backup-file.js';
 import { BACKED_UP_FILES, KEY_FILES } from './backup.js';
 import { checkLog } from './fsck.js';
-import { setbackWrite } from './recovery-history.js';
+import { recoveryHistoryWrite } from './recovery-history.js';
 
 const STAGING_FOLDER = 'restoring';
 const COMMIT_BYTES = 4 * 1024 * 1024;
@@ -35,7 +35,7 @@ export interface RestoreOptions {
 /**
  * Unpacks a backup into a staging folder, checks it, and moves it into place only if it is sound. It never overwrites.
  */
-export async function restoreLog(backup: string, folder: string, options: RestoreOptions): Promise<Health> {
+export async function restoreLog(backup: string, folder: string, options: RestoreOptions): Promise<FsckResult> {
   const taken = [STORE_FOLDER, DATABASE_FILE].find((name) => existsSync(join(folder, name)));
   if (taken) {
     throw new AnchorlogError(
@@ -117,7 +117,7 @@ async function unpack(backup: string, staging: string, mark: Write): Promise<Map
     await store.commit([...writes, mark]);
     if (!mark.value) return files;
     const { size } = await storedHead(store, LOG_LAYOUT);
-    await store.commit([await setbackWrite(store, { time: systemClock(), from: size, to: size })]);
+    await store.commit([await recoveryHistoryWrite(store, { time: systemClock(), from: size, to: size })]);
     return files;
   } finally {
     await store.close();

@@ -50,12 +50,12 @@ export function requireChain(grant: Grant, chain: string): void {
 }
 
 /** The record times that a token may see, in Unix milliseconds. The start is inclusive, and the end exclusive. */
-export function windowOf({ records_from: from, records_until: until }: Grant): [number, number] {
+export function recordTimeWindow({ records_from: from, records_until: until }: Grant): [number, number] {
   return [from ? Date.parse(from) : 0, until ? Date.parse(until) : Number.MAX_SAFE_INTEGER];
 }
 
 export function coversTime(grant: Grant, time: number): boolean {
-  const [from, until] = windowOf(grant);
+  const [from, until] = recordTimeWindow(grant);
   return from <= time && time < until;
 }
 

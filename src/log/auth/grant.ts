@@ -15,14 +15,14 @@ export interface Limits {
 }
 
 /** What a token allows. */
-export interface Allowance extends Limits {
+export interface TokenPermissions extends Limits {
   tenant: string;
   scopes: Scope[];
   expires_at: string | null;
 }
 
 /** A token as it is stored and listed: its permissions and history, without the secret. */
-export interface Grant extends Allowance {
+export interface Grant extends TokenPermissions {
   id: string;
   created_at: string;
   revoked_at: string | null;

@@ -5,13 +5,13 @@
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { Problem } from '../../service/http/problem.js';
 import { bearerToken } from '../../service/http/request.js';
-import { checkedValue, jsonWrite, unsealed } from '../../store/checked.js';
+import { checkedValue, jsonWrite, stripChecksum } from '../../store/checked.js';
 import { pack } from '../../store/keys.js';
-import { Replica } from '../../store/sharing.js';
+import { CachedState } from '../../store/sharing.js';
 import type { Store, StoreView, Write } from '../../store/store.js';
 import type { Clock } from '../../time/clock.js';
 import { Denial } from './access.js';
-import type { Allowance, Caller, Grant } from './grant.js';
+import type { Caller, Grant, TokenPermissions } from './grant.js';
 
 /**
  * Keeps one tenant's admin from filling the log's memory. Revoked tokens count, because they are kept for the record.
@@ -46,7 +46,7 @@ export function newToken(): string {
 /** Returns the store keys of the tokens that fail their checksums. */
 export async function damagedTokens(store: Store): Promise<Buffer[]> {
   const entries = await store.scan({ ...ALL_TOKENS, limit: Infinity });
-  return entries.filter(({ key, value }) => !unsealed(key, value)).map(({ key }) => key);
+  return entries.filter(({ key, value }) => !stripChecksum(key, value)).map(({ key }) => key);
 }
 
 /**
@@ -57,14 +57,14 @@ export class Tokens {
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #operatorHash: Buffer;
-  readonly #cachedState: Replica;
+  readonly #cachedState: CachedState;
   #byHash = new Map<string, Grant>();
   #stamp: string | undefined;
 
   private constructor(store: Store, operatorHash: string, clock: Clock) {
     this.#store = store;
     this.#clock = clock;
-    this.#cachedState = new Replica(store, (view) => this.#load(view));
+    this.#cachedState = new CachedState(store, (view) => this.#load(view));
     this.#operatorHash = Buffer.from(operatorHash);
   }
 
@@ -119,7 +119,7 @@ export class Tokens {
   }
 
   /** Creates a token. The result is the only place where its secret ever appears. */
-  async create(wanted: Allowance, by: Caller): Promise<Grant & { token: string }> {
+  async create(wanted: TokenPermissions, by: Caller): Promise<Grant & { token: string }> {
     if (wanted.expires_at && this.#hasPassed(wanted.expires_at)) {
       throw new Problem(422, 'expired', '"expires_at" is in the past');
     }

@@ -1,11 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { badRequest } from '../../service/http/problem.js';
 import { queryText } from '../../service/http/request.js';
-import { proofOf } from '../../tree/checkpoints.js';
+import { buildInclusionProof } from '../../tree/checkpoints.js';
 import { MAX_BODY_BYTES, type LogConfig } from '../config.js';
 import { bodiesInFlight } from '../http/bodies-in-flight.js';
 import type { Log } from '../log.js';
-import type { Weight } from '../sequence/sequencer.js';
+import type { JobSize } from '../sequence/sequencer.js';
 import { requireScope } from './access.js';
 import type { Grant, Scope } from './grant.js';
 import type { Tokens } from './tokens.js';
@@ -91,7 +91,7 @@ export class WriteAuth {
    */
   async receipt(
     response: ServerResponse,
-    job: Weight,
+    job: JobSize,
     indexes: number[],
     waits: boolean,
     extraIndex = 0,
@@ -104,7 +104,7 @@ export class WriteAuth {
       receipt: {
         indexes,
         checkpoint: checkpoint.note,
-        proof: await proofOf(this.#log.tree, indexes.at(-1)!, checkpoint),
+        proof: await buildInclusionProof(this.#log.tree, indexes.at(-1)!, checkpoint),
       },
     };
   }

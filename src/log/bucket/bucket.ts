@@ -1,5 +1,5 @@
 /** The bucket's checkpoint, as it was read. */
-export interface Held {
+export interface BucketCheckpoint {
   note: string;
   /** Its ETag. */
   version: string | undefined;
@@ -11,12 +11,12 @@ export interface Held {
  * hold no secret.
  */
 export interface Bucket {
-  readCheckpoint(signal: AbortSignal): Promise<Held | undefined>;
+  readCheckpoint(signal: AbortSignal): Promise<BucketCheckpoint | undefined>;
   putTile(path: string, body: Uint8Array, signal: AbortSignal): Promise<void>;
   /**
    * Replaces the checkpoint. It fails if the bucket's is no longer `expected`, provided that the server supports
    * conditions.
    */
-  putCheckpoint(note: string, expected: Held | undefined, signal: AbortSignal): Promise<void>;
+  putCheckpoint(note: string, expected: BucketCheckpoint | undefined, signal: AbortSignal): Promise<void>;
   close(): void;
 }

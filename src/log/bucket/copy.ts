@@ -9,15 +9,15 @@ import { pause } from '../../time/pause.js';
 import { backoffMs } from '../../time/retry.js';
 import type { SignedCheckpoint } from '../../tree/checkpoints.js';
 import type { Log } from '../log.js';
-import type { Bucket, Held } from './bucket.js';
-import { sizeOfOwn } from './ownership.js';
-import { fullTiles, partialTiles, uploadTiles, type Step } from './tiles.js';
+import type { Bucket, BucketCheckpoint } from './bucket.js';
+import { requireOwnCheckpoint } from './ownership.js';
+import { fullTiles, partialTiles, uploadTiles, type TileUpload } from './tiles.js';
 
 const POLL_MS = 100;
 const BACKOFF = { firstMs: 100, longestMs: 10_000 };
 const WARN_EVERY_MS = 60_000;
 
-export interface CopyParts {
+export interface BucketCopyOptions {
   log: Pick<Log, 'tree' | 'publication'>;
   bucket: Bucket;
   /** Whether this process is the one that copies, among those that share the store. */
@@ -31,7 +31,7 @@ export interface CopyParts {
  * in memory while the bucket is down.
  */
 export class BucketCopy {
-  readonly #options: CopyParts;
+  readonly #options: BucketCopyOptions;
   readonly #stop = new AbortController();
   #round: AbortController | undefined;
   #running: Promise<void> | undefined;
@@ -45,7 +45,7 @@ export class BucketCopy {
   #warnedAt = -Infinity;
   #hasWarned = false;
 
-  constructor(options: CopyParts) {
+  constructor(options: BucketCopyOptions) {
     this.#options = options;
   }
 
@@ -116,7 +116,7 @@ export class BucketCopy {
       if (!leads()) round.abort();
       signal.throwIfAborted();
     };
-    const onDone = ({ completes }: Step): void => {
+    const onDone = ({ completes }: TileUpload): void => {
       if (completes) {
         this.#fullTilesSize = completes;
         // Progress resets the backoff, but the copy counts as failing until a whole round succeeds.
@@ -143,10 +143,10 @@ export class BucketCopy {
     return false;
   }
 
-  async #readCheckpoint(published: SignedCheckpoint, signal: AbortSignal): Promise<Held | undefined> {
+  async #readCheckpoint(published: SignedCheckpoint, signal: AbortSignal): Promise<BucketCheckpoint | undefined> {
     const { log, bucket } = this.#options;
     const inBucket = await bucket.readCheckpoint(signal);
-    const size = inBucket ? await sizeOfOwn(inBucket.note, log.tree, published) : 0;
+    const size = inBucket ? await requireOwnCheckpoint(inBucket.note, log.tree, published) : 0;
     // If the bucket's checkpoint went back, it may have lost tiles too, so upload them again from that size.
     this.#fullTilesSize = size < this.#bucketSize ? size : Math.max(size, this.#fullTilesSize);
     this.#bucketSize = size;
@@ -162,7 +162,7 @@ export class BucketCopy {
   }
 }
 
-function* tilesFor(size: number, bucketSize: number, fullTilesSize: number): Generator<Step> {
+function* tilesFor(size: number, bucketSize: number, fullTilesSize: number): Generator<TileUpload> {
   yield* fullTiles(fullTilesSize, size);
   yield* partialTiles(bucketSize, size);
 }

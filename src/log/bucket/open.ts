@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { addGauge, type Telemetry } from '../../service/telemetry.js';
 import type { LogConfig } from '../config.js';
-import { BucketCopy, type CopyParts } from './copy.js';
+import { BucketCopy, type BucketCopyOptions } from './copy.js';
 import { readCredentials } from './credentials.js';
 import { openS3 } from './s3.js';
 
@@ -10,7 +10,7 @@ import { openS3 } from './s3.js';
 export async function openBucketCopy(
   folder: string,
   { bucket: settings, read_token_sha256 }: LogConfig,
-  { log, leads, logger, metrics }: Pick<CopyParts, 'log' | 'leads'> & Telemetry,
+  { log, leads, logger, metrics }: Pick<BucketCopyOptions, 'log' | 'leads'> & Telemetry,
 ): Promise<BucketCopy | undefined> {
   if (!settings) return undefined;
   if (read_token_sha256 !== undefined && !settings.private) {

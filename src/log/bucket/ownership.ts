@@ -11,7 +11,7 @@ const foreign = (why: string): AnchorlogError =>
  * Checks that the bucket's checkpoint is of this log's tree, and returns its size.
  * @throws `bucket-foreign`
  */
-export async function sizeOfOwn(note: string, tree: Tree, published: SignedCheckpoint): Promise<number> {
+export async function requireOwnCheckpoint(note: string, tree: Tree, published: SignedCheckpoint): Promise<number> {
   let inBucket: CheckpointNote;
   try {
     inBucket = parseCheckpoint(note);

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import getRawBody from 'raw-body';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { BYTES, TEXT } from '../../service/http/app.js';
-import type { Bucket, Held } from './bucket.js';
+import type { Bucket, BucketCheckpoint } from './bucket.js';
 import type { Credentials } from './credentials.js';
 import type { BucketSettings } from './settings.js';
 
@@ -62,7 +62,7 @@ class S3Bucket implements Bucket {
     this.#logger = logger;
   }
 
-  readCheckpoint(signal: AbortSignal): Promise<Held | undefined> {
+  readCheckpoint(signal: AbortSignal): Promise<BucketCheckpoint | undefined> {
     return this.#request('read checkpoint', signal, async (abortSignal) => {
       let answer: Sdk.GetObjectCommandOutput;
       try {
@@ -85,7 +85,7 @@ class S3Bucket implements Bucket {
     );
   }
 
-  putCheckpoint(note: string, expected: Held | undefined, signal: AbortSignal): Promise<void> {
+  putCheckpoint(note: string, expected: BucketCheckpoint | undefined, signal: AbortSignal): Promise<void> {
     const content = { Body: Buffer.from(note), ContentType: TEXT };
     const condition = expected ? { IfMatch: expected.version } : { IfNoneMatch: '*' };
     return this.#request('write checkpoint', signal, async (requestSignal) => {

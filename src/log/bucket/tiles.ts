@@ -7,14 +7,14 @@ const PUTS_AT_ONCE = 16;
 /** The limit on bytes in flight. It can be exceeded by one bundle, of up to 16 MiB. */
 const BYTES_AT_ONCE = 16 * 1024 * 1024;
 
-export interface Step {
+export interface TileUpload {
   tile: TileId;
   /** If set, the bucket has every full tile of a tree of this size once this upload and those before it are done. */
   completes?: number;
 }
 
 /** The full tiles that a tree gains between two sizes, in the order in which they fill. */
-export function* fullTiles(from: number, to: number): Generator<Step> {
+export function* fullTiles(from: number, to: number): Generator<TileUpload> {
   for (let index = hashesAtLevel(1, from); index < hashesAtLevel(1, to); index++) {
     const size = (index + 1) * TILE_WIDTH;
     for (let level = 0; size % TILE_WIDTH ** (level + 1) === 0; level++) {
@@ -25,7 +25,7 @@ export function* fullTiles(from: number, to: number): Generator<Step> {
 }
 
 /** The partial tiles that a checkpoint of size `to` needs, and one of size `from` does not. */
-export function* partialTiles(from: number, to: number): Generator<Step> {
+export function* partialTiles(from: number, to: number): Generator<TileUpload> {
   for (let level = 0; hashesAtLevel(level, to) > hashesAtLevel(level, from); level++) {
     const position = { index: hashesAtLevel(level + 1, to), width: hashesAtLevel(level, to) % TILE_WIDTH };
     if (position.width === 0) continue;
@@ -45,10 +45,10 @@ async function readTileBytes(tree: Tree, { level, index, width }: TileId): Promi
  */
 export async function uploadTiles(
   { tree, bucket, signal }: { tree: Tree; bucket: Bucket; signal: AbortSignal },
-  uploads: Iterable<Step>,
-  onDone: (upload: Step) => void,
+  uploads: Iterable<TileUpload>,
+  onDone: (upload: TileUpload) => void,
 ): Promise<void> {
-  const inFlight: { step: Step; bytes: number; put: Promise<void> }[] = [];
+  const inFlight: { step: TileUpload; bytes: number; put: Promise<void> }[] = [];
   const isFull = (): boolean =>
     inFlight.length >= PUTS_AT_ONCE || inFlight.reduce((sum, { bytes }) => sum + bytes, 0) >= BYTES_AT_ONCE;
   const finishOldest = async (): Promise<void> => {

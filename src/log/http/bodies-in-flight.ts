@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { Problem } from '../../service/http/problem.js';
 import type { LogConfig } from '../config.js';
-import { Shares } from '../sequence/shares.js';
+import { TenantBudget } from '../sequence/tenant-budget.js';
 
 /**
  * Each body counts for at least this much, so that many small bodies that never arrive cannot take all the connections.
@@ -20,7 +20,7 @@ export type ReadWithinShare = <Body>(
  * share of it. A body of unknown length counts as the largest that its route accepts.
  */
 export function bodiesInFlight({ body_bytes, tenant_share }: LogConfig): ReadWithinShare {
-  const bodies = new Shares(body_bytes, tenant_share);
+  const bodies = new TenantBudget(body_bytes, tenant_share);
   return async (tenant, request, limit, read) => {
     const bytes = Math.max(MIN_CHARGED_BYTES, Math.min(limit, Number(request.headers['content-length'] ?? limit)));
     if (bodies.isOverShare(tenant, bytes)) {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { parseWith } from '../../files/schema.js';
 import { badRequest, Problem } from '../../service/http/problem.js';
-import { SCOPES, type Allowance, type Limits } from '../auth/grant.js';
+import { SCOPES, type Limits, type TokenPermissions } from '../auth/grant.js';
 import { MAX_ITEMS } from '../config.js';
 import type { AnchorRequest } from '../sequence/anchor-job.js';
 import { chainName, profileName, tenantName } from './fields.js';
@@ -51,7 +51,7 @@ export const tokenSchema = z.strictObject({
     .nullish(),
 });
 
-export function itemsOf(body: unknown): unknown[] {
+export function requireItemList(body: unknown): unknown[] {
   if (!Array.isArray(body) || body.length === 0) throw badRequest('the body is not an array of at least one item');
   if (body.length > MAX_ITEMS) throw new Problem(413, 'too-large', `the body has more than ${MAX_ITEMS} items`);
   return body;
@@ -59,7 +59,7 @@ export function itemsOf(body: unknown): unknown[] {
 
 export function parseAnchors(body: unknown): AnchorRequest[] {
   const isList = Array.isArray(body);
-  return (isList ? itemsOf(body) : [body]).map((item, position) => {
+  return (isList ? requireItemList(body) : [body]).map((item, position) => {
     const anchor = parseWith(anchorSchema, item, isList ? `item ${position}` : 'the body');
     requireWritable(anchor.chain);
     return anchor;
@@ -67,7 +67,7 @@ export function parseAnchors(body: unknown): AnchorRequest[] {
 }
 
 export function parseEntries(body: unknown): Buffer[] {
-  return itemsOf(body).map((item, position) => {
+  return requireItemList(body).map((item, position) => {
     // `Buffer.from` skips invalid characters, so accept only text that encodes back to itself.
     const entry = Buffer.from(typeof item === 'string' ? item : '', 'base64');
     if (entry.toString('base64') !== item) throw badRequest(`entry ${position} is not standard, padded base64`);
@@ -80,7 +80,7 @@ export function requireWritable(chain: string): string {
   throw new Problem(422, 'reserved-chain', 'a chain whose name starts with "_" is the log\'s own');
 }
 
-export function parseTokenRequest(body: unknown): Allowance {
+export function parseTokenRequest(body: unknown): TokenPermissions {
   const { tenant, scopes, expires_at = null, ...given } = parseWith(tokenSchema, body, 'the body');
   const limits: Limits = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
   const refuse = (detail: string): never => {

@@ -2,9 +2,17 @@
 
 import { z } from 'zod';
 import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
-import { bytes, explained, json, ok, tagged, text, type Operation } from '../../service/openapi/operation.js';
+import {
+  bytes,
+  json,
+  ok,
+  text,
+  withFieldDescriptions,
+  withTag,
+  type Operation,
+} from '../../service/openapi/operation.js';
 import { STORE_REFUSALS, TOKEN_REFUSALS, type Refusal } from '../../service/openapi/problems.js';
-import { historyPage } from '../../service/openapi/reads.js';
+import { historyPage } from '../../service/openapi/read-operations.js';
 import { base64, checkpoint, count, tlogProof } from '../../service/openapi/values.js';
 import type { Scope } from '../auth/grant.js';
 import { MAX_PURPOSE_LENGTH, type Receipt } from '../auth/write-auth.js';
@@ -13,7 +21,7 @@ import { anchorSchema } from './bodies.js';
 import { chainName } from './fields.js';
 
 /** The errors of any request that has the sequencer write something. */
-export const TURN_REFUSALS: Refusal[] = [
+export const SEQUENCER_REFUSALS: Refusal[] = [
   '429 rate-limited',
   '429 tenant-busy',
   '503 pool-full',
@@ -21,7 +29,7 @@ export const TURN_REFUSALS: Refusal[] = [
   '503 stopping',
 ];
 /** The errors of such a request if it also has a body. */
-export const WRITE_REFUSALS: Refusal[] = [...TURN_REFUSALS, '413 too-large', '503 busy'];
+export const WRITE_REFUSALS: Refusal[] = [...SEQUENCER_REFUSALS, '413 too-large', '503 busy'];
 
 const purpose = z
   .string()
@@ -30,7 +38,7 @@ const purpose = z
   .describe('Why the caller asks. A token that is limited to a purpose must state it.');
 
 /** Adds what `WriteAuth` does to a route: it needs a tenant's token with one of the scopes, and takes a purpose. */
-export function gated(scopes: Scope[], operation: Omit<Operation, 'tag'>): Omit<Operation, 'tag'> {
+export function withScopes(scopes: Scope[], operation: Omit<Operation, 'tag'>): Omit<Operation, 'tag'> {
   const authRefusals: Refusal[] = ['400 bad-request', ...TOKEN_REFUSALS, '403 missing-scope', '403 outside-limits'];
   return {
     ...operation,
@@ -57,7 +65,7 @@ const stored = z.strictObject({ indexes, checkpoint: z.null(), proof: z.null() }
  * @param name the schema's name in the document.
  * @param extraFields what the route adds to a receipt.
  */
-export function receipts(name: string, extraFields: z.ZodRawShape = {}): Operation['answers'] {
+export function receiptResponses(name: string, extraFields: z.ZodRawShape = {}): Operation['answers'] {
   return {
     200: {
       description: "Published, so cosigned by the log's quorum. `proof` is of the last item.",
@@ -72,9 +80,9 @@ export function receipts(name: string, extraFields: z.ZodRawShape = {}): Operati
   };
 }
 
-const receipt = receipts('Receipt');
+const receipt = receiptResponses('Receipt');
 
-const anchor = explained(anchorSchema, {
+const anchor = withFieldDescriptions(anchorSchema, {
   length: 'How many records the chain has.',
   head: "The last record's digest: 20 to 64 bytes in hex.",
   after:
@@ -90,8 +98,8 @@ const entry = base64
 const REPEATABLE = 'All or nothing. Sending it again is safe, and gives the same indexes.';
 
 export const writeOperations = [
-  ...tagged('Anchors', [
-    gated(['anchor'], {
+  ...withTag('Anchors', [
+    withScopes(['anchor'], {
       route: 'POST /v1/anchors',
       id: 'addAnchors',
       summary: 'Anchor the heads of chains',
@@ -108,7 +116,7 @@ export const writeOperations = [
         ...WRITE_REFUSALS,
       ],
     }),
-    gated(['anchor', 'append'], {
+    withScopes(['anchor', 'append'], {
       route: 'GET /v1/anchors/{chain}',
       id: 'getStoredAnchors',
       summary: "List a chain's anchors, published or not",
@@ -117,8 +125,8 @@ export const writeOperations = [
       refusals: [],
     }),
   ]),
-  ...tagged('Entries', [
-    gated(['publish'], {
+  ...withTag('Entries', [
+    withScopes(['publish'], {
       route: 'POST /v1/entries',
       id: 'addEntries',
       summary: 'Log public entries',
@@ -128,7 +136,7 @@ export const writeOperations = [
       answers: receipt,
       refusals: ['422 reserved-entry', ...WRITE_REFUSALS],
     }),
-    gated(['publish'], {
+    withScopes(['publish'], {
       route: 'POST /add',
       id: 'addEntry',
       summary: 'Log one public entry',

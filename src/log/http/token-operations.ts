@@ -1,14 +1,14 @@
 // Describes the routes of `token-routes.ts`.
 
 import { z } from 'zod';
-import { explained, json, ok, tagged } from '../../service/openapi/operation.js';
+import { json, ok, withFieldDescriptions, withTag } from '../../service/openapi/operation.js';
 import { STORE_REFUSALS, TOKEN_REFUSALS, type Refusal } from '../../service/openapi/problems.js';
 import { hex, time } from '../../service/openapi/values.js';
 import type { Grant } from '../auth/grant.js';
 import { tokenSchema } from './bodies.js';
 import { chainName, tenantName } from './fields.js';
 
-const tokenRequest = explained(tokenSchema, {
+const tokenRequest = withFieldDescriptions(tokenSchema, {
   scopes: 'No scope implies another. A token with `admin` takes no limits.',
   expires_at: 'By default, never.',
   chains: 'Limits the token to these chains.',
@@ -43,7 +43,7 @@ const operatorGrant = z
 const security: Record<string, string[]>[] = [{ operatorToken: [] }, { tenantToken: ['admin'] }];
 const adminRefusals: Refusal[] = [...TOKEN_REFUSALS, '403 missing-scope', ...STORE_REFUSALS];
 
-export const tokenOperations = tagged('Tokens', [
+export const tokenOperations = withTag('Tokens', [
   {
     route: 'GET /v1/token',
     id: 'getOwnToken',

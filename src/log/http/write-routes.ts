@@ -8,7 +8,7 @@ import { CHAIN_RULE, chainTag, isChainName } from '../../../proofs/anchor/names.
 import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
 import { historyPage } from '../../service/http/anchor-routes.js';
 import { BYTES, JSON_TYPE, reply, strictRouter, TEXT } from '../../service/http/app.js';
-import type { Reply, WriteRoutes } from '../../service/http/front.js';
+import type { Reply, WriteRoutes } from '../../service/http/fast-path.js';
 import { badRequest } from '../../service/http/problem.js';
 import { readBody, readJsonBody } from '../../service/http/request.js';
 import { requireChain } from '../auth/access.js';

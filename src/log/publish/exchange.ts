@@ -23,7 +23,7 @@ import { readBody, readJsonBody } from '../../service/http/request.js';
 import { parseAnswer } from '../../service/witness-answer.js';
 import { StoreError } from '../../store/store.js';
 import { systemClock } from '../../time/clock.js';
-import { saveWhole } from '../admin/backup.js';
+import { streamToFileAtomically } from '../admin/backup.js';
 import { openLogStore, POLICY_FILE } from '../folder.js';
 import { Log } from '../log.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
@@ -33,7 +33,7 @@ import { encodeUpload } from './witness-client.js';
 // back.
 
 /** What the log learnt from an offline witness's answer. */
-export interface Heard {
+export interface AnswerResult {
   /** The names in the policy of the witnesses that signed the answer. */
   witnesses: string[];
   /** The size of the checkpoint that they cosigned, if any. */
@@ -47,7 +47,7 @@ export interface Heard {
 
 /** Builds an export for the named witnesses of the policy, or, if `names` is empty, for all those that have no URL. */
 async function buildExport(log: Log, names: readonly string[]): Promise<AsyncIterable<Uint8Array>> {
-  const { tree, carried: offlineState, parts: options } = log;
+  const { tree, offlineState, options } = log;
   const listed = options.policy.witnesses;
   const unknown = names.find((name) => !listed.some((witness) => witness.name === name));
   if (unknown !== undefined)
@@ -59,8 +59,8 @@ async function buildExport(log: Log, names: readonly string[]): Promise<AsyncIte
 
   const round = log.publisher.pinRound();
   const { checkpoint } = round;
-  const nonce = await offlineState.send(round);
-  const { sizes, firstLeaf } = offlineState.needsOf(witnesses);
+  const nonce = await offlineState.recordExport(round);
+  const { sizes, firstLeaf } = offlineState.planExport(witnesses);
   const proofs = [];
   for (const old of new Set([...sizes.filter((size) => size < checkpoint.size), checkpoint.size])) {
     proofs.push({ old, path: (await proveConsistency(tree.readNode, old, checkpoint.size)).map(toBase64) });
@@ -82,9 +82,9 @@ async function buildExport(log: Log, names: readonly string[]): Promise<AsyncIte
 /**
  * Verifies a witness's answer, records its state, and publishes the cosigned checkpoint if that now meets the quorum.
  */
-async function applyAnswer(log: Log, file: Uint8Array): Promise<Omit<Heard, 'cleared'>> {
-  const { carried: offlineState, publication, publisher } = log;
-  const { policy, signer } = log.parts;
+async function applyAnswer(log: Log, file: Uint8Array): Promise<Omit<AnswerResult, 'cleared'>> {
+  const { offlineState, publication, publisher } = log;
+  const { policy, signer } = log.options;
   const note = parseNote(parseUtf8(file, 'the answer'), 'the answer');
   const answer = parseAnswer(note.text);
   const isSignedBy = (signed: typeof note, keys: Parameters<typeof checkSignatures>[1]): boolean =>
@@ -101,7 +101,7 @@ async function applyAnswer(log: Log, file: Uint8Array): Promise<Omit<Heard, 'cle
     throw new AnchorlogError('bad-signature', "the witness holds a checkpoint that is not signed by this log's key");
   });
   if ((cosigned?.size ?? -1) > (latest?.size ?? -1)) throw malformed('the answer contradicts itself');
-  await offlineState.hear(signers, answer, latest);
+  await offlineState.recordAnswer(signers, answer, latest);
 
   let quorate = false;
   if (cosigned) {
@@ -110,8 +110,8 @@ async function applyAnswer(log: Log, file: Uint8Array): Promise<Omit<Heard, 'cle
     const { current } = publication;
     const publishedSignatures = current?.size === cosigned.size ? parseCheckpoint(current.note).signatures : [];
     const signatures = [...publishedSignatures, ...cosigned.signatures];
-    const round = { checkpoint, cosignatures: offlineState.cosignaturesOn({ text: checkpoint.text, signatures }) };
-    await offlineState.keep(round);
+    const round = { checkpoint, cosignatures: offlineState.validCosignatures({ text: checkpoint.text, signatures }) };
+    await offlineState.trackRound(round);
     quorate = meetsQuorum(policy, round.cosignatures.keys());
     publisher.publishIfQuorate(round);
     await publication.idle();
@@ -137,7 +137,7 @@ export function exchangeRoutes(log: Log): Router {
     })
     .post('/answer', async (request, response) => {
       const result = await applyAnswer(log, await readBody(request, MAX_NOTE_LENGTH)).catch(rethrowAsProblem);
-      response.json({ ...result, cleared: log.publisher.isCleared });
+      response.json({ ...result, cleared: log.publisher.hasPassedStartCheck });
     });
 }
 
@@ -168,11 +168,11 @@ export async function exportToFile(
   { witness = [], policy }: { witness?: string[]; policy?: string } = {},
 ): Promise<'stopped' | 'running'> {
   const stopped = await withStoppedLog(folder, policy, async (log) => {
-    await saveWhole(out, await buildExport(log, witness));
+    await streamToFileAtomically(out, await buildExport(log, witness));
     return 'stopped' as const;
   });
   if (stopped) return stopped;
-  await saveWhole(
+  await streamToFileAtomically(
     out,
     (await callControl(folder, 'export', JSON.stringify(witness))).body as AsyncIterable<Uint8Array>,
   );
@@ -183,12 +183,14 @@ export async function exportToFile(
  * Applies the answer in a file, whether the log is stopped or running.
  * @throws `stale` if the witness is ahead of the store.
  */
-export async function answerFromFile(
+export async function applyAnswerFile(
   folder: string,
   path: string,
   { policy }: { policy?: string } = {},
-): Promise<Heard> {
+): Promise<AnswerResult> {
   const file = await readSmallFile(path, MAX_NOTE_LENGTH);
   const result = await withStoppedLog(folder, policy, (log) => applyAnswer(log, file));
-  return result ? { ...result, cleared: null } : ((await (await callControl(folder, 'answer', file)).json()) as Heard);
+  return result
+    ? { ...result, cleared: null }
+    : ((await (await callControl(folder, 'answer', file)).json()) as AnswerResult);
 }

@@ -9,9 +9,9 @@ import type { WitnessAnswer } from '../../service/witness-answer.js';
 import { getJson, jsonWrite } from '../../store/checked.js';
 import type { StoreError } from '../../store/store.js';
 import type { Tree } from '../../tree/tree.js';
-import { staleStore, type Cosignatures, type Cosigned } from './witness-client.js';
+import { staleStore, type Cosignatures, type CosigningRound } from './witness-client.js';
 
-export const CARRIED_KEY = Buffer.from('carried');
+export const OFFLINE_STATE_KEY = Buffer.from('carried');
 
 /** How many exports may be awaiting their answers at once. */
 const MAX_EXPORTS = 64;
@@ -48,9 +48,9 @@ export class OfflineWitnessState {
    * The witnesses that count towards the start check. Each has answered an export made by this very process, and holds
    * nothing that the store lacks.
    */
-  readonly agreeing = new Set<PolicyWitness>();
+  readonly consistentWitnesses = new Set<PolicyWitness>();
   /** Set if an answer from before this start shows that the store is an old copy. The log must then not sign. */
-  stale: StoreError | undefined;
+  staleError: StoreError | undefined;
 
   readonly #tree: Tree;
   readonly #policy: Policy;
@@ -69,20 +69,20 @@ export class OfflineWitnessState {
   }
 
   static async open(tree: Tree, policy: Policy): Promise<OfflineWitnessState> {
-    const state = (await getJson<StoredState>(tree.store, CARRIED_KEY)) ?? { exports: [], witnesses: [] };
+    const state = (await getJson<StoredState>(tree.store, OFFLINE_STATE_KEY)) ?? { exports: [], witnesses: [] };
     const opened = new OfflineWitnessState(tree, policy, state);
     for (const { name, ahead } of state.witnesses) {
-      if (ahead) opened.stale ??= await opened.#staleErrorFor(name, parseCheckpoint(ahead));
+      if (ahead) opened.staleError ??= await opened.#staleErrorFor(name, parseCheckpoint(ahead));
     }
     return opened;
   }
 
   /** Records a new export of this round. Returns its nonce once everything needed to apply its answer is on disk. */
-  async send(round: Cosigned): Promise<string> {
+  async recordExport(round: CosigningRound): Promise<string> {
     const nonce = randomBytes(16).toString('hex');
     this.#nonces = [...this.#nonces, nonce].slice(-MAX_EXPORTS);
     this.#state.asked = nonce;
-    await this.keep(round);
+    await this.trackRound(round);
     return nonce;
   }
 
@@ -90,7 +90,7 @@ export class OfflineWitnessState {
    * Works out what an export for these witnesses needs: a proof from each size that they may be at, and the leaves from
    * the first that one of them may lack. `firstLeaf` is undefined if none of them keeps leaves.
    */
-  needsOf(witnesses: readonly PolicyWitness[]): { sizes: number[]; firstLeaf?: number } {
+  planExport(witnesses: readonly PolicyWitness[]): { sizes: number[]; firstLeaf?: number } {
     const known = witnesses.map(({ name }) => this.#findWitness(name) ?? { size: 0, leaves: 0 });
     const sizes = known.map(({ size }) => size);
     const leaves = known.flatMap((witnessState) => witnessState.leaves ?? []);
@@ -106,7 +106,11 @@ export class OfflineWitnessState {
    * Records the state of the witnesses that signed an answer.
    * @throws `stale`, and halts the store, if they hold a checkpoint that the store lacks.
    */
-  async hear(signers: readonly PolicyWitness[], answer: WitnessAnswer, latest: Checkpoint | undefined): Promise<void> {
+  async recordAnswer(
+    signers: readonly PolicyWitness[],
+    answer: WitnessAnswer,
+    latest: Checkpoint | undefined,
+  ): Promise<void> {
     const stale = latest && (await this.#staleErrorFor(signers[0]!.name, latest));
     const state = this.#state;
     const size = latest?.size ?? 0;
@@ -125,11 +129,11 @@ export class OfflineWitnessState {
       throw stale;
     }
     await this.#save();
-    if (this.#nonces.includes(answer.nonce)) for (const witness of signers) this.agreeing.add(witness);
+    if (this.#nonces.includes(answer.nonce)) for (const witness of signers) this.consistentWitnesses.add(witness);
   }
 
   /** Starts or continues to store this checkpoint's cosignatures, and adds the stored ones to the round. */
-  async keep(round: Cosigned): Promise<void> {
+  async trackRound(round: CosigningRound): Promise<void> {
     const { exports } = this.#state;
     const { size } = round.checkpoint;
     if (!exports.some((exported) => exported.size === size)) exports.push({ size, lines: '' });
@@ -139,12 +143,12 @@ export class OfflineWitnessState {
   }
 
   /** Like `trackRound`, but does nothing unless the checkpoint was exported. */
-  async share(round: Cosigned): Promise<void> {
+  async mergeIfExported(round: CosigningRound): Promise<void> {
     if (this.#mergeCosignatures(round)) await this.#save();
   }
 
   /** Returns the valid cosignatures on a note by witnesses of the policy. */
-  cosignaturesOn(note: Note): Cosignatures {
+  validCosignatures(note: Note): Cosignatures {
     const { witnesses } = this.#policy;
     const valid = checkSignatures(
       note,
@@ -157,10 +161,10 @@ export class OfflineWitnessState {
   /**
    * Merges the round's cosignatures with the recorded ones, in both directions. Returns whether the record gained any.
    */
-  #mergeCosignatures({ checkpoint, cosignatures }: Cosigned): boolean {
+  #mergeCosignatures({ checkpoint, cosignatures }: CosigningRound): boolean {
     const exported = this.#state.exports.find(({ size }) => size === checkpoint.size);
     if (!exported) return false;
-    const recorded = this.cosignaturesOn({
+    const recorded = this.validCosignatures({
       text: checkpoint.text,
       signatures: parseSignatures(exported.lines, 'an export'),
     });
@@ -185,6 +189,6 @@ export class OfflineWitnessState {
   }
 
   #save(): Promise<void> {
-    return this.#oneAtATime(() => this.#tree.store.commit([jsonWrite(CARRIED_KEY, this.#state)]));
+    return this.#oneAtATime(() => this.#tree.store.commit([jsonWrite(OFFLINE_STATE_KEY, this.#state)]));
   }
 }

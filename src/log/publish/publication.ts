@@ -3,16 +3,21 @@ import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
 import { meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
 import { checkLogSignature } from '../../../proofs/tlog/trust.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
-import type { Replica } from '../../store/sharing.js';
+import type { CachedState } from '../../store/sharing.js';
 import { StoreUnavailable, type StoreView, type Write } from '../../store/store.js';
-import { checkpointWrite, loadCheckpoint, requireOfTree, type SignedCheckpoint } from '../../tree/checkpoints.js';
+import {
+  checkpointWrite,
+  loadCheckpoint,
+  requireCheckpointInTree,
+  type SignedCheckpoint,
+} from '../../tree/checkpoints.js';
 import type { Tree } from '../../tree/tree.js';
 
 const STORE_ATTEMPTS = 50;
 const STORE_PAUSE_MS = 100;
 
 /** A client that is waiting for an answer, in practice an HTTP response. It emits `close` when the client has gone. */
-export interface Caller {
+export interface WaitingClient {
   readonly destroyed: boolean;
   on(event: 'close', listener: () => void): unknown;
   off(event: 'close', listener: () => void): unknown;
@@ -25,7 +30,7 @@ export interface Caller {
 export class Publication {
   readonly #tree: Tree;
   readonly #policy: Policy;
-  readonly #cachedState: Replica;
+  readonly #cachedState: CachedState;
   readonly #waiters = new Set<{ size: number; end(): void }>();
   #current: SignedCheckpoint | undefined;
   /** False if there is no checkpoint yet, or if it met the quorum of another policy but does not meet this one's. */
@@ -33,7 +38,7 @@ export class Publication {
   #queued: SignedCheckpoint | undefined;
   #storing: Promise<void> | undefined;
 
-  constructor(tree: Tree, policy: Policy, cachedState: Replica, current: SignedCheckpoint | undefined) {
+  constructor(tree: Tree, policy: Policy, cachedState: CachedState, current: SignedCheckpoint | undefined) {
     this.#tree = tree;
     this.#policy = policy;
     this.#cachedState = cachedState;
@@ -48,7 +53,7 @@ export class Publication {
   async reload(view: StoreView): Promise<void> {
     const stored = await loadCheckpoint(view, this.#tree.layout.publishedCheckpoint());
     if (!stored || this.#isShown(stored)) return;
-    await requireOfTree(this.#tree, stored);
+    await requireCheckpointInTree(this.#tree, stored);
     this.show(stored, isWitnessed(stored, this.#policy));
   }
 
@@ -57,7 +62,7 @@ export class Publication {
   }
 
   /** Returns the write that stores a checkpoint as the published one. It must be committed before `show` is called. */
-  writeOf(checkpoint: SignedCheckpoint | undefined): Write {
+  publishedWrite(checkpoint: SignedCheckpoint | undefined): Write {
     return checkpointWrite(this.#tree.layout.publishedCheckpoint(), checkpoint);
   }
 
@@ -88,7 +93,7 @@ export class Publication {
    * longer than `timeoutMs`, or if the caller disconnects.
    * @throws the reason for the halt, if the store is halted.
    */
-  async reach(size: number, timeoutMs: number, caller?: Caller): Promise<SignedCheckpoint | undefined> {
+  async waitForSize(size: number, timeoutMs: number, caller?: WaitingClient): Promise<SignedCheckpoint | undefined> {
     const { halted } = this.#tree.store;
     const reached = (): SignedCheckpoint | undefined =>
       this.#meetsPolicy && this.#current!.size >= size ? this.#current : undefined;
@@ -123,11 +128,11 @@ export class Publication {
     for (let failures = 0; this.#queued && failures < STORE_ATTEMPTS;) {
       const checkpoint = this.#queued;
       try {
-        await this.#cachedState.inTurn(async (commit) => {
+        await this.#cachedState.withWriteLock(async (commit) => {
           if (checkpoint.size < (this.#current?.size ?? 0)) return;
           // A crash before this commit leaves the earlier checkpoint published, and no reader has seen the new one.
           // After it, the next start serves the new one.
-          await commit([this.writeOf(checkpoint)], this.writeOf(this.#current));
+          await commit([this.publishedWrite(checkpoint)], this.publishedWrite(this.#current));
           this.show(checkpoint);
         });
         if (this.#queued === checkpoint) this.#queued = undefined;

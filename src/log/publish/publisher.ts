@@ -16,7 +16,7 @@ import type { OfflineWitnessState } from './offline-witness-state.js';
 import type { Publication } from './publication.js';
 import { UnexpectedReply } from './transport.js';
 import { Wakeup } from './wakeup.js';
-import { Overtaken, type Cosigned, type WitnessClient } from './witness-client.js';
+import { Overtaken, type CosigningRound, type WitnessClient } from './witness-client.js';
 import { WitnessThrottle } from './witness-throttle.js';
 
 const BACKOFF = { firstMs: 25, longestMs: 2000 };
@@ -26,7 +26,7 @@ const BACKOFF = { firstMs: 25, longestMs: 2000 };
  */
 const START_GRACE_MS = 2000;
 
-interface Round extends Cosigned {
+interface Round extends CosigningRound {
   number: number;
 }
 
@@ -47,12 +47,12 @@ interface Endpoint {
   failures: number;
 }
 
-export interface PublisherParts {
+export interface PublisherOptions {
   policy: Policy;
   clients: readonly WitnessClient[];
   store: Store;
   publication: Publication;
-  carried?: OfflineWitnessState;
+  offlineState?: OfflineWitnessState;
   /** The latest checkpoint on disk. */
   stored: SignedCheckpoint;
   /**
@@ -77,7 +77,7 @@ export interface PublisherParts {
  * checkpoint that a witness has seen is on disk, and the next start offers the latest one again.
  */
 export class Publisher {
-  readonly #options: PublisherParts;
+  readonly #options: PublisherOptions;
   readonly #endpoints: Endpoint[];
   readonly #wakeup = new Wakeup();
   readonly #needsNoWitness: boolean;
@@ -96,7 +96,7 @@ export class Publisher {
   #startedAt: number | undefined;
   #running: Promise<unknown> | undefined;
 
-  constructor(options: PublisherParts) {
+  constructor(options: PublisherOptions) {
     this.#options = options;
     this.#endpoints = options.clients.map((client) => {
       const intervals = client.witnesses.map(({ name }) => options.minIntervalsMs?.get(name) ?? 0);
@@ -112,7 +112,7 @@ export class Publisher {
    * it.
    */
   writesWith(checkpoint: SignedCheckpoint): Write[] {
-    return this.#needsNoWitness ? [this.#options.publication.writeOf(checkpoint)] : [];
+    return this.#needsNoWitness ? [this.#options.publication.publishedWrite(checkpoint)] : [];
   }
 
   /** Hands the publisher a new checkpoint. It must be on disk already, together with the writes from `writesWith`. */
@@ -125,7 +125,7 @@ export class Publisher {
 
   start(): void {
     this.#startedAt = performance.now();
-    const timer = setInterval(() => this.beat(), this.#options.heartbeatMs);
+    const timer = setInterval(() => this.sendHeartbeat(), this.#options.heartbeatMs);
     this.#options.stop.addEventListener('abort', () => {
       clearInterval(timer);
       this.#wakeup.wake();
@@ -134,18 +134,18 @@ export class Publisher {
   }
 
   /** Sends the newest checkpoint to every witness, even one that has it. */
-  beat(): void {
+  sendHeartbeat(): void {
     this.#heartbeat++;
     this.#advance({ force: true });
   }
 
   /** Runs the start check again, because the store may have been replaced by an older copy. */
-  checkAgain(): void {
+  repeatStartCheck(): void {
     if (this.#startedAt === undefined) return;
     this.#startCheck++;
     this.#startedAt = performance.now();
     for (const endpoint of this.#endpoints) endpoint.failures = 0;
-    this.beat();
+    this.sendHeartbeat();
   }
 
   async idle(): Promise<void> {
@@ -153,15 +153,15 @@ export class Publisher {
   }
 
   /** Whether enough witnesses have answered since the start to rule out that the store is an old copy. */
-  get isCleared(): boolean {
+  get hasPassedStartCheck(): boolean {
     if (this.#startedAt === undefined) return false;
     const unconfirmed = this.#endpoints.filter(
-      ({ client, startCheck }) => !client.agrees || startCheck !== this.#startCheck,
+      ({ client, startCheck }) => !client.isConsistent || startCheck !== this.#startCheck,
     );
-    const { policy, carried: offlineState } = this.#options;
+    const { policy, offlineState } = this.#options;
     const offline = policy.witnesses.filter(({ url }) => url === undefined);
     const silent = [...unconfirmed.flatMap(({ client }) => client.witnesses), ...offline].filter(
-      (witness) => !offlineState?.agreeing.has(witness),
+      (witness) => !offlineState?.consistentWitnesses.has(witness),
     );
     if (this.#options.needsEveryWitness) return silent.length === 0;
     // If the silent witnesses could form a quorum by themselves, they may have cosigned a checkpoint that the store
@@ -189,12 +189,12 @@ export class Publisher {
    * Returns the current round for an export, and pins it if it lacks its quorum. The online witnesses then cosign that
    * same checkpoint, so their cosignatures add up with the one that is carried back.
    */
-  pinRound(): Cosigned {
+  pinRound(): CosigningRound {
     if (!this.#isQuorate(this.#round)) this.#pinned = this.#round;
     return this.#round;
   }
 
-  publishIfQuorate(round: Cosigned): void {
+  publishIfQuorate(round: CosigningRound): void {
     if (this.#isQuorate(round)) {
       const lines = Array.from(round.cosignatures.values(), formatSignature).join('');
       const cosigned = { ...round.checkpoint, note: round.checkpoint.note + lines };
@@ -212,7 +212,7 @@ export class Publisher {
     const isOver =
       this.#isQuorate(round) ||
       this.#endpoints.every(
-        ({ lastRound, failures, throttle }) => lastRound === round || failures > 0 || throttle.restMs > 0,
+        ({ lastRound, failures, throttle }) => lastRound === round || failures > 0 || throttle.remainingMs > 0,
       );
     if (this.#newest !== round.checkpoint && (isOver || force)) {
       this.#round = { number: round.number + 1, checkpoint: this.#newest, cosignatures: new Map() };
@@ -220,7 +220,7 @@ export class Publisher {
     this.#wakeup.wake();
   }
 
-  #isQuorate({ cosignatures }: Cosigned): boolean {
+  #isQuorate({ cosignatures }: CosigningRound): boolean {
     return meetsQuorum(this.#options.policy, cosignatures.keys());
   }
 
@@ -228,7 +228,7 @@ export class Publisher {
   async #runLoop(endpoint: Endpoint): Promise<void> {
     const { stop, store } = this.#options;
     while (!stop.aborted && !store.halted.aborted) {
-      if (endpoint.throttle.restMs > 0) await pause(endpoint.throttle.restMs, stop);
+      if (endpoint.throttle.remainingMs > 0) await pause(endpoint.throttle.remainingMs, stop);
       else if (this.#options.leads?.() === false) await this.#wakeup.next();
       else if (endpoint.lastRound === this.#round && endpoint.heartbeat === this.#heartbeat) await this.#wakeup.next();
       else await this.#attempt(endpoint).catch((error: unknown) => this.#handleFailure(endpoint, error));
@@ -248,22 +248,22 @@ export class Publisher {
     const heartbeat = this.#heartbeat;
     if (endpoint.startCheck !== this.#startCheck) {
       endpoint.startCheck = this.#startCheck;
-      endpoint.client.agrees = false;
+      endpoint.client.isConsistent = false;
     }
     // A crash from here until the checkpoint is published leaves the witness ahead of readers, but not ahead of the
     // store.
     for (const [witness, signature] of await endpoint.client.cosign(round.checkpoint)) {
       round.cosignatures.set(witness, signature);
     }
-    await this.#options.carried?.share(round);
+    await this.#options.offlineState?.mergeIfExported(round);
     if (this.#isQuorate(round) && round.number >= (this.#pinned?.number ?? 0)) this.#pinned = undefined;
     this.publishIfQuorate(round);
-    if (endpoint.client.shortfall) throw endpoint.client.shortfall;
+    if (endpoint.client.partialFailure) throw endpoint.client.partialFailure;
 
     if (endpoint.failures > 0 || !endpoint.lastRound)
       this.#options.logger.info({ witness: endpoint.client.name }, 'witness is cosigning');
     Object.assign(endpoint, { lastRound: round, heartbeat, failures: 0 });
-    endpoint.throttle.endTurn();
+    endpoint.throttle.startInterval();
     this.#advance();
   }
 
@@ -278,11 +278,11 @@ export class Publisher {
       this.#pinned = undefined;
       this.#advance({ force: true });
     }
-    endpoint.throttle.endTurn(error instanceof UnexpectedReply ? error.waitMs : undefined);
+    endpoint.throttle.startInterval(error instanceof UnexpectedReply ? error.waitMs : undefined);
     // Warn at failures 2, 4, 8 and so on. The first may only be a kept-alive connection that was closed, so it is
     // logged only if the throttle delays the retry.
     const failures = ++endpoint.failures;
-    if ((failures > 1 || endpoint.throttle.restMs > 0) && Number.isInteger(Math.log2(failures))) {
+    if ((failures > 1 || endpoint.throttle.remainingMs > 0) && Number.isInteger(Math.log2(failures))) {
       logger.warn({ witness: endpoint.client.name, failures }, `witness is not cosigning: ${messageOf(error)}`);
     }
     this.#advance();

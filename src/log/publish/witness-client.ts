@@ -9,8 +9,8 @@ import {
   encodePackage,
   encodeUploadHeader,
   formatAddCheckpoint,
-  packagesOf,
   parseMirrorInfo,
+  planPackages,
 } from '../../../proofs/tlog/witness-protocol.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
 import { StoreError } from '../../store/store.js';
@@ -36,9 +36,9 @@ export class WitnessClient {
   /**
    * Whether the witness has shown, during the present start check or since, that it holds nothing which our tree lacks.
    */
-  agrees = false;
+  isConsistent = false;
   /** Set if the last `cosign` got only some of the cosignatures, and a retry could bring the rest. */
-  shortfall: Error | undefined;
+  partialFailure: Error | undefined;
   /** Set for a shared store. It loads what other processes have added to the tree. */
   refresh: (() => Promise<void>) | undefined;
 
@@ -70,18 +70,18 @@ export class WitnessClient {
    * @throws `StoreError` with `stale` if the witness knows of a tree that ours does not extend.
    */
   async cosign(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
-    this.shortfall = undefined;
+    this.partialFailure = undefined;
     const cosignatures = await this.addCheckpoint(checkpoint);
     if (cosignatures.size < this.witnesses.length) {
       try {
         for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);
       } catch (error) {
         if (cosignatures.size === 0 || error instanceof StoreError) throw error;
-        if (!this.#lacksAddEntries) this.shortfall = error as Error;
+        if (!this.#lacksAddEntries) this.partialFailure = error as Error;
       }
     }
     if (cosignatures.size === 0) throw new Error('it answered with no cosignature by its key in the policy');
-    this.agrees = true;
+    this.isConsistent = true;
     return cosignatures;
   }
 
@@ -130,7 +130,7 @@ export class WitnessClient {
       const info = parseMirrorInfo(reply.body);
       await this.#requireNotAhead(Math.max(info.size, info.next));
       // A mirror that accepts our leaves is consistent with us, so the start check need not wait for it to catch up.
-      if (reply.status === 202 && Math.min(info.next, checkpoint.size) > start) this.agrees = true;
+      if (reply.status === 202 && Math.min(info.next, checkpoint.size) > start) this.isConsistent = true;
       else corrections++;
       this.#nextLeaf = info.next;
       ticket = info.ticket;
@@ -184,7 +184,7 @@ export async function encodeUpload(
   const packages: Uint8Array[] = [];
   let bytes = 0;
   let next = start;
-  for (const { subtree, first } of packagesOf(upload)) {
+  for (const { subtree, first } of planPackages(upload)) {
     const index = subtree.start / TILE_WIDTH;
     const leaves =
       subtree.end - first === TILE_WIDTH
@@ -199,7 +199,7 @@ export async function encodeUpload(
 }
 
 /** A checkpoint with the cosignatures collected for it so far. */
-export interface Cosigned {
+export interface CosigningRound {
   checkpoint: SignedCheckpoint;
   cosignatures: Cosignatures;
 }

@@ -17,12 +17,12 @@ export class WitnessThrottle {
     this.isLimited = intervalMs > 0;
   }
 
-  get restMs(): number {
+  get remainingMs(): number {
     return Math.max(0, Math.ceil(this.#notBefore - performance.now()));
   }
 
   /** Starts the interval. It starts at the response, so that network delay cannot shorten it as the witness sees it. */
-  endTurn(retryAfterMs = 0): void {
+  startInterval(retryAfterMs = 0): void {
     this.isLimited ||= retryAfterMs > 0;
     this.#notBefore = performance.now() + Math.max(this.#intervalMs, Math.min(retryAfterMs, LONGEST_WAIT_MS));
   }

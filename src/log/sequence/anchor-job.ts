@@ -4,12 +4,12 @@ import { equalBytes, HASH_BYTES } from '../../../proofs/encoding.js';
 import { quote } from '../../../proofs/errors.js';
 import { encodeAnchor } from '../../../proofs/write/anchor.js';
 import { Problem } from '../../service/http/problem.js';
-import { asText } from '../../store/keys.js';
-import type { PlacedAnchor } from '../../tree/draft.js';
-import { AnchorFinder, anchorIn, type Leaf } from '../../tree/leaf.js';
-import { leafHashText } from '../../tree/text-hash.js';
+import { toByteString } from '../../store/keys.js';
+import { AnchorFinder, toHashedAnchor, type Leaf } from '../../tree/leaf.js';
+import type { AnchorWithIndex } from '../../tree/pending-batch.js';
+import { leafHashString } from '../../tree/string-hash.js';
 import type { AnchorHooks, NamedChain } from '../extension.js';
-import type { Job, Reads, TreeSoFar, Turn } from './sequencer.js';
+import type { BatchReads, BatchTree, Job, JobOutcome } from './sequencer.js';
 
 /** Roughly how much memory an anchor takes while it waits in the pool. */
 const ANCHOR_BYTES = 400;
@@ -45,7 +45,7 @@ export function unlinkedAnchor(tag: Uint8Array, { profile, length, head }: Head 
 /** Completes an anchor by writing the previous anchor's hash into its last field, in place. */
 export function linkAnchor(bytes: Uint8Array, tag: string, previous = NO_PREVIOUS): Leaf {
   bytes.set(previous, bytes.length - HASH_BYTES);
-  return { bytes, hash: leafHashText(bytes), tag };
+  return { bytes, hash: leafHashString(bytes), tag };
 }
 
 /**
@@ -57,8 +57,8 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
   const prepared = requests.map((request): PreparedAnchor => {
     const { chain, after } = request;
     const tag = chainTag(chain);
-    const afterCommitment = after && asText(commitToHead(tag, after.length, after.head));
-    return { chain, tag: asText(tag), unlinked: unlinkedAnchor(tag, request), after: afterCommitment };
+    const afterCommitment = after && toByteString(commitToHead(tag, after.length, after.head));
+    return { chain, tag: toByteString(tag), unlinked: unlinkedAnchor(tag, request), after: afterCommitment };
   });
   const keys = hooks?.hosted(tenant);
 
@@ -70,7 +70,7 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
     // Prefetch the first chain's key with the batch, so that a request for one chain needs no read of its own.
     keys: keys && [keys.any, keys.of(prepared[0]!.tag)],
     furtherKeys: (tree) => hooks?.names.keysToCheck(prepared, tree) ?? [],
-    async turn(tree, reads) {
+    async apply(tree, reads) {
       if (keys && (await reads.get(keys.any))) await requireUnhosted(prepared, keys.of, reads);
       const { leaves, result } = await assignIndexes(prepared, tree);
       return { leaves, result, writes: await hooks?.names.missingNames(prepared, tree, reads) };
@@ -82,14 +82,14 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
  * Links each new anchor to its chain's latest and assigns its index.
  * @throws a 409 problem on a conflict.
  */
-async function assignIndexes(prepared: readonly PreparedAnchor[], tree: TreeSoFar): Promise<Turn<number[]>> {
+async function assignIndexes(prepared: readonly PreparedAnchor[], tree: BatchTree): Promise<JobOutcome<number[]>> {
   const leaves: Leaf[] = [];
   const result: number[] = [];
   // The batch gets this job's anchors only after it returns, so links between them are tracked here.
   const lastSlots = new Map<string, number>();
   const finder = new AnchorFinder(leaves);
-  const anchorInJob = (slot: number | undefined): PlacedAnchor | undefined =>
-    slot === undefined ? undefined : { ...anchorIn(leaves[slot]!), index: tree.size + slot };
+  const anchorInJob = (slot: number | undefined): AnchorWithIndex | undefined =>
+    slot === undefined ? undefined : { ...toHashedAnchor(leaves[slot]!), index: tree.size + slot };
 
   for (const request of prepared) {
     const { tag, unlinked } = request;
@@ -114,7 +114,7 @@ async function assignIndexes(prepared: readonly PreparedAnchor[], tree: TreeSoFa
 async function requireUnhosted(
   prepared: readonly PreparedAnchor[],
   keyOf: (tag: string) => Buffer,
-  reads: Reads,
+  reads: BatchReads,
 ): Promise<void> {
   const rows = await reads.getMany(prepared.map(({ tag }) => keyOf(tag)));
   const request = prepared.find((_, slot) => rows[slot]);
@@ -132,7 +132,7 @@ function conflict(code: string, { chain }: PreparedAnchor, detail: string): Prob
 function indexOfRepeat(
   request: PreparedAnchor,
   anchor: Anchor,
-  existing: PlacedAnchor | undefined,
+  existing: AnchorWithIndex | undefined,
   latest: Anchor,
 ): number {
   const { length, commitment } = anchor;
@@ -142,7 +142,7 @@ function indexOfRepeat(
 }
 
 function requireAfter(request: PreparedAnchor, latest: Anchor | undefined): void {
-  if (request.after === undefined || request.after === (latest ? asText(latest.commitment) : null)) return;
+  if (request.after === undefined || request.after === (latest ? toByteString(latest.commitment) : null)) return;
   const state = latest ? `has its latest anchor at ${latest.length}` : 'has no anchor';
   throw conflict('head-conflict', request, `${state}, which is not the one that "after" names`);
 }

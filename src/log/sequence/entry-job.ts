@@ -24,7 +24,7 @@ export function entryJob(entries: readonly Uint8Array[], tenant?: string): Job<n
     items: entries.length,
     bytes: entries.reduce((total, { length }) => total + length, 0),
     opaque: candidates,
-    turn(tree) {
+    apply(tree) {
       const leaves: Leaf[] = [];
       const placed = new Map<string, number>();
       const result = candidates.map((leaf) => {

@@ -7,27 +7,30 @@ import type { TreeHead } from '../../../proofs/merkle/check.js';
 import { formatCheckpoint } from '../../../proofs/tlog/checkpoint.js';
 import { signNote, type Signer } from '../../../proofs/write/note.js';
 import { Problem } from '../../service/http/problem.js';
-import { takeTurn } from '../../store/sharing.js';
+import { withWriteLock } from '../../store/sharing.js';
 import { StagedStore } from '../../store/staged.js';
 import type { Commit, Store, Write } from '../../store/store.js';
 import type { Clock } from '../../time/clock.js';
 import { checkpointWrite, type SignedCheckpoint } from '../../tree/checkpoints.js';
-import type { Draft, Lookups } from '../../tree/draft.js';
 import type { Leaf } from '../../tree/leaf.js';
+import type { Lookups, PendingBatch } from '../../tree/pending-batch.js';
 import type { Tree } from '../../tree/tree.js';
-import { Shares } from './shares.js';
+import { TenantBudget } from './tenant-budget.js';
 
 /** A batch takes no more jobs once it has this many items, so that its first job is not kept waiting for long. */
 const BATCH_ITEMS = 4096;
 
 /** The tree as a job sees it, which includes the leaves of earlier jobs in the batch. */
-export type TreeSoFar = Pick<Draft, 'size' | 'time' | 'load' | 'latestAnchor' | 'latestIndex' | 'anchorAt' | 'indexOf'>;
+export type BatchTree = Pick<
+  PendingBatch,
+  'size' | 'time' | 'load' | 'latestAnchor' | 'latestIndex' | 'anchorAt' | 'indexOf'
+>;
 
 /** The rest of the store as a job sees it, which includes the writes of earlier jobs in the batch. */
-export type Reads = Pick<Store, 'get' | 'getMany'>;
+export type BatchReads = Pick<Store, 'get' | 'getMany'>;
 
 /** What a job adds to the batch, and what its caller gets once the batch is on disk. */
-export interface Turn<Result> {
+export interface JobOutcome<Result> {
   /** The leaves to append. The first gets the tree's present size as its index. */
   leaves: readonly Leaf[];
   /** Other writes, which go into the same commit as the leaves. */
@@ -44,12 +47,12 @@ export interface Job<Result> extends Lookups {
   /** Keys that `apply` will read. They are prefetched together with those of the rest of the batch. */
   keys?: readonly Buffer[];
   /** More keys to prefetch, which can only be worked out once the latest anchors of the job's chains are loaded. */
-  furtherKeys?(tree: TreeSoFar): readonly Buffer[];
-  turn(tree: TreeSoFar, reads: Reads): Turn<Result> | Promise<Turn<Result>>;
+  furtherKeys?(tree: BatchTree): readonly Buffer[];
+  apply(tree: BatchTree, reads: BatchReads): JobOutcome<Result> | Promise<JobOutcome<Result>>;
 }
 
 /** What a job counts for against the limits. */
-export type Weight = Pick<Job<unknown>, 'tenant' | 'items' | 'bytes'>;
+export type JobSize = Pick<Job<unknown>, 'tenant' | 'items' | 'bytes'>;
 
 interface QueuedJob {
   job: Job<unknown>;
@@ -57,13 +60,13 @@ interface QueuedJob {
   reject(error: unknown): void;
 }
 
-export interface SequencerParts {
+export interface SequencerOptions {
   tree: Tree;
   signer: Signer;
   clock: Clock;
   limits: { items: number; bytes: number; tenantShare?: number };
   /** Runs `write` under the store's write lock. It may throw instead, which fails the whole batch. */
-  inTurn?<T>(write: (commit: Commit) => Promise<T>): Promise<T>;
+  withWriteLock?<T>(write: (commit: Commit) => Promise<T>): Promise<T>;
   /** Returns extra writes for the commit that stores this checkpoint. */
   writesWith(checkpoint: SignedCheckpoint): Write[];
   /** Called with each checkpoint once it is on disk. This is the only way in which a signature leaves the sequencer. */
@@ -82,19 +85,19 @@ export function signCheckpoint({ size, root }: TreeHead, signer: Signer): Signed
  * answered.
  */
 export class Sequencer {
-  readonly #options: SequencerParts;
+  readonly #options: SequencerOptions;
   readonly #queue: QueuedJob[] = [];
-  readonly #items: Shares;
-  readonly #bytes: Shares;
+  readonly #items: TenantBudget;
+  readonly #bytes: TenantBudget;
   #running: Promise<void> | undefined;
   /** Resolves to the previous batch once that has prefetched the rows for the next one. */
-  #prefetch: Promise<Draft | undefined> | undefined;
+  #prefetch: Promise<PendingBatch | undefined> | undefined;
 
-  constructor(options: SequencerParts) {
+  constructor(options: SequencerOptions) {
     const { items, bytes, tenantShare = 1 } = options.limits;
     this.#options = options;
-    this.#items = new Shares(items, tenantShare);
-    this.#bytes = new Shares(bytes, tenantShare);
+    this.#items = new TenantBudget(items, tenantShare);
+    this.#bytes = new TenantBudget(bytes, tenantShare);
   }
 
   /** The total size of the jobs that are queued or being written. */
@@ -127,7 +130,7 @@ export class Sequencer {
   }
 
   async #run(): Promise<void> {
-    const { tree, inTurn: withLock = (write) => takeTurn(tree.store, write) } = this.#options;
+    const { tree, withWriteLock: withLock = (write) => withWriteLock(tree.store, write) } = this.#options;
     while (this.#queue.length > 0) {
       // Let requests that have already arrived join the batch. Otherwise each would start its own, and pay for a sync.
       await nextTurn();
@@ -153,7 +156,7 @@ export class Sequencer {
    * Prefetches the next batch's keys, so that those reads overlap this batch's commit. It skips a shared store, where
    * another process may commit in between.
    */
-  #prefetchNextBatch(batch: Draft): void {
+  #prefetchNextBatch(batch: PendingBatch): void {
     const next = this.#queue.slice(0, this.#fullBatchLength()).map(({ job }) => job);
     if (next.length === 0 || this.#options.tree.store.shared) return;
     // A failure can be ignored, because the next batch reads whatever it does not inherit.
@@ -171,7 +174,7 @@ export class Sequencer {
     const { tree, signer, clock } = this.#options;
     const previous = this.#prefetch && (await this.#prefetch);
     this.#prefetch = undefined;
-    const batch = tree.draft(clock());
+    const batch = tree.beginBatch(clock());
     const staged = new StagedStore(tree.store);
     const jobs = queued.map(({ job }) => job);
     if (previous) batch.inherit(previous, jobs);
@@ -183,9 +186,9 @@ export class Sequencer {
     const answers: (() => void)[] = [];
     const { writes } = staged;
     for (const { job, resolve, reject } of queued) {
-      let outcome: Turn<unknown>;
+      let outcome: JobOutcome<unknown>;
       try {
-        outcome = await job.turn(batch, staged);
+        outcome = await job.apply(batch, staged);
       } catch (error) {
         answers.push(() => reject(error));
         continue;

@@ -48,7 +48,7 @@ export class AppendFile {
     return Buffer.concat(blocks);
   }
 
-  async cutTo(size: number): Promise<void> {
+  async truncate(size: number): Promise<void> {
     await this.#handle.truncate(size);
     await this.#handle.sync();
     this.size = size;
@@ -59,7 +59,7 @@ export class AppendFile {
    * Removes the bytes of an uncommitted write.
    * @throws `file-changed` if something else has moved, replaced or resized the file.
    */
-  async settle(): Promise<void> {
+  async rollBack(): Promise<void> {
     const current = await stat(this.path, { bigint: true }).catch((error: unknown) => {
       if (!isMissing(error)) throw error;
     });
@@ -71,19 +71,19 @@ export class AppendFile {
     ) {
       throw new AnchorlogError('file-changed', `${this.path} was moved or changed by something else`);
     }
-    if (this.#uncommittedBytes > 0) await this.cutTo(this.size);
+    if (this.#uncommittedBytes > 0) await this.truncate(this.size);
   }
 
   /** Appends and syncs `text`, after rolling back any earlier write that was not committed. */
   async write(text: string): Promise<void> {
     if (text === '' && this.#uncommittedBytes === 0) return;
-    await this.settle();
+    await this.rollBack();
     this.#uncommittedBytes = Buffer.byteLength(text);
     await this.#handle.appendFile(text);
     await this.#handle.datasync();
   }
 
-  accept(): void {
+  commit(): void {
     this.size += this.#uncommittedBytes;
     this.#uncommittedBytes = 0;
   }

@@ -8,8 +8,8 @@ import { AAT, aatRules } from '../../../proofs/profiles/aat.js';
 import { RecordError, type ByteStream } from '../../../proofs/profiles/profile.js';
 import type { RecorderNote } from '../../../proofs/recorder-note.js';
 import type { AuditEvent } from '../events.js';
-import { textOf, type Kept } from '../sealing.js';
-import type { Paths } from './folder.js';
+import { fromStoredText, type StoredText } from '../sealing.js';
+import type { RecorderPaths } from './folder.js';
 import type { ChainName, Entry } from './linking.js';
 import { NoteReader } from './notes.js';
 
@@ -23,7 +23,7 @@ export interface ReadOptions extends Omit<ChainName, 'chain'> {
   onUnfinished?: (line: number) => void;
 }
 
-export function bytesOf(path: string, end: number): ByteStream {
+export function readFirstBytes(path: string, end: number): ByteStream {
   return end === 0 ? [] : createReadStream(path, { end: end - 1 });
 }
 
@@ -34,7 +34,7 @@ export function bytesOf(path: string, end: number): ByteStream {
  */
 export async function* readEntries(
   bytes: ByteStream,
-  paths: Pick<Paths, 'actions' | 'reasoning'>,
+  paths: Pick<RecorderPaths, 'actions' | 'reasoning'>,
   options: ReadOptions,
 ): AsyncGenerator<Entry> {
   const [actions, reasoning] = [new NoteReader(paths.actions), new NoteReader(paths.reasoning)];
@@ -100,7 +100,7 @@ function checkedContent(
   if (typeof note?.salt !== 'string') return undefined;
   const { salt } = note;
   if (note.text === undefined && note.sealed === undefined) return { salt };
-  const text = textOf(note as Kept, head, key);
+  const text = fromStoredText(note as StoredText, head, key);
   const isWellFormed = /^[0-9a-f]{32}$/.test(salt) && typeof text === 'string';
   if (isWellFormed && contentHash(hexToBytes(salt), utf8ToBytes(text)) === record.content_hash) return { salt, text };
   throw new AnchorlogError('content-mismatch', `the content of entry ${position} does not match its "content_hash"`);

@@ -17,7 +17,7 @@ const manifestSchema = z.object({
 export type Manifest = Omit<z.infer<typeof manifestSchema>, 'format'>;
 
 /** The chain file, its `.recorder` folder, and the files in that folder. */
-export interface Paths {
+export interface RecorderPaths {
   chain: string;
   folder: string;
   manifest: string;
@@ -29,7 +29,7 @@ export interface Paths {
 }
 
 /** Finds the recorder's paths from the file's real name, so that a symbolic link to it leads to the same lock. */
-export async function pathsOf(file: string): Promise<Paths> {
+export async function resolvePaths(file: string): Promise<RecorderPaths> {
   const chain = await realpath(file);
   const folder = `${chain}.recorder`;
   return {
@@ -45,10 +45,10 @@ export async function pathsOf(file: string): Promise<Paths> {
 }
 
 /** Creates the chain file and the recorder's folder if they are missing. */
-export async function createPaths(file: string): Promise<Paths> {
+export async function createPaths(file: string): Promise<RecorderPaths> {
   await mkdir(dirname(file), { recursive: true });
   await (await open(file, 'a', OWNER_ONLY)).close();
-  const paths = await pathsOf(file);
+  const paths = await resolvePaths(file);
   await mkdir(paths.queue, { recursive: true, mode: 0o700 });
   await syncFolder(dirname(paths.chain));
   return paths;
@@ -60,7 +60,7 @@ export async function syncFolder(path: string): Promise<void> {
 }
 
 /** Atomically writes a file that only its owner can read. Both the file and its name are synced when this returns. */
-export async function writePrivate(path: string, content: string | Buffer): Promise<void> {
+export async function writePrivateFile(path: string, content: string | Buffer): Promise<void> {
   // The package write-file-atomic is not used, because it would install signal handlers in the agent's process.
   await writeFile(`${path}.new`, content, { mode: OWNER_ONLY, flush: true });
   await rename(`${path}.new`, path);
@@ -72,7 +72,7 @@ export function isMissing(error: unknown): boolean {
 }
 
 /** Reads `recorder.json`, or returns undefined if no recorder has opened the chain file. @throws `malformed` */
-export async function readManifest(paths: Paths): Promise<Manifest | undefined> {
+export async function readManifest(paths: RecorderPaths): Promise<Manifest | undefined> {
   try {
     return manifestSchema.parse(JSON.parse((await readFile(paths.manifest, 'utf8')).trim()));
   } catch (cause) {
@@ -81,8 +81,8 @@ export async function readManifest(paths: Paths): Promise<Manifest | undefined> 
   }
 }
 
-export function writeManifest(paths: Paths, manifest: Manifest): Promise<void> {
-  return writePrivate(paths.manifest, `${JSON.stringify({ format: FORMAT, ...manifest })}\n`);
+export function writeManifest(paths: RecorderPaths, manifest: Manifest): Promise<void> {
+  return writePrivateFile(paths.manifest, `${JSON.stringify({ format: FORMAT, ...manifest })}\n`);
 }
 
 export function asFileError(cause: unknown): AnchorlogError {

@@ -7,7 +7,7 @@ import type { JsonRules } from '../../../proofs/profiles/json-profile.js';
 import { NO_CONTENT } from '../../../proofs/profiles/nhe.js';
 import type { Salts } from '../../../proofs/recorder-note.js';
 import { randomHex } from '../digests.js';
-import { timeText, type AuditEvent, type Draft, type EventDraft, type ReasoningDraft } from '../events.js';
+import { toRfc3339, type AuditEvent, type PendingEvent, type PendingReasoning, type PendingRecord } from '../events.js';
 
 /** One record of the chain, with the salts and content that are stored beside it. */
 export interface Entry {
@@ -30,16 +30,16 @@ export interface ChainName {
 
 type Body = Omit<Entry, 'position' | 'head'>;
 
-function aatBody({ event, salts }: EventDraft, tenant: string | undefined): Body {
+function aatBody({ event, salts }: PendingEvent, tenant: string | undefined): Body {
   const record = { ...event, ...(tenant && { tenant }), anchorlog_nonce: randomHex(), schema_version: AAT };
-  return { record: { recorded_at: timeText(Date.now()), ...record }, event, salts };
+  return { record: { recorded_at: toRfc3339(Date.now()), ...record }, event, salts };
 }
 
-function nheBody({ requestId, provider, model, tokenCount, mode, text }: ReasoningDraft, captureMode: string): Body {
+function nheBody({ requestId, provider, model, tokenCount, mode, text }: PendingReasoning, captureMode: string): Body {
   const [salt, bytes] = [randomHex(), utf8ToBytes(text)];
   const record = {
     request_id: requestId,
-    timestamp: timeText(Date.now()).replace('Z', '000000Z'),
+    timestamp: toRfc3339(Date.now()).replace('Z', '000000Z'),
     provider,
     model,
     content_hash: mode === 'none' ? NO_CONTENT : contentHash(hexToBytes(salt), bytes),
@@ -52,19 +52,23 @@ function nheBody({ requestId, provider, model, tokenCount, mode, text }: Reasoni
   return mode === 'none' ? { record } : { record, content: mode === 'full' ? { salt, text } : { salt } };
 }
 
-function nheActionBody({ event, salts }: EventDraft): Body {
+function nheActionBody({ event, salts }: PendingEvent): Body {
   const [provider, model] = [event.release?.adapter ?? null, event.release?.model ?? null];
   const [requestId, text] = [event.request_id ?? event.task_id, canonicalJson(event)];
   return { ...nheBody({ requestId, provider, model, tokenCount: null, mode: 'full', text }, 'action'), event, salts };
 }
 
-function buildBody(pending: Draft, { rules, tenant }: ChainName): Body {
+function buildBody(pending: PendingRecord, { rules, tenant }: ChainName): Body {
   if (!('event' in pending)) return nheBody(pending, 'reasoning');
   return rules.name === AAT ? aatBody(pending, tenant) : nheActionBody(pending);
 }
 
 /** Builds the record that follows `last`: numbers it, links it to the hash of `last`, and hashes it. */
-export function link(pending: Draft, name: ChainName, last: Pick<Entry, 'position' | 'head'> | undefined): Entry {
+export function linkRecord(
+  pending: PendingRecord,
+  name: ChainName,
+  last: Pick<Entry, 'position' | 'head'> | undefined,
+): Entry {
   const { chain, rules } = name;
   const { fields } = rules;
   const body = buildBody(pending, name);

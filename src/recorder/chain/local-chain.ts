@@ -5,17 +5,17 @@
 import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import { RecordError, type ByteStream } from '../../../proofs/profiles/profile.js';
-import type { Draft } from '../events.js';
-import { keep } from '../sealing.js';
+import type { PendingRecord } from '../events.js';
+import { toStoredText } from '../sealing.js';
 import { AppendFile } from './append-file.js';
-import { bytesOf, readEntries } from './entries.js';
-import { asFileError, syncFolder, type Paths } from './folder.js';
-import { link, type ChainName, type Entry } from './linking.js';
-import type { Owner } from './owner.js';
-import { endAt, lengthOfNotes, mayBeTorn, type SetAside } from './repair.js';
+import { readEntries, readFirstBytes } from './entries.js';
+import { asFileError, syncFolder, type RecorderPaths } from './folder.js';
+import { linkRecord, type ChainName, type Entry } from './linking.js';
+import type { OwnerFile } from './owner-file.js';
+import { cutOffTail, mayBeTorn, validNotesLength, type SavedTail } from './repair.js';
 
 interface WaitingAppend {
-  records: readonly Draft[];
+  records: readonly PendingRecord[];
   resolve(position: number): void;
   reject(error: unknown): void;
 }
@@ -23,13 +23,13 @@ interface WaitingAppend {
 /** The chain file and its two files of notes, appended to as one. The caller must hold the folder's lock. */
 export class LocalChain {
   readonly name: ChainName;
-  readonly owner: Owner;
+  readonly owner: OwnerFile;
   /** The last record on disk. */
   last: Pick<Entry, 'position' | 'head'> | undefined;
   /** Called with each record once it is on disk, before its `append` resolves. */
   onEntry: (entry: Entry) => void = () => undefined;
 
-  readonly #paths: Paths;
+  readonly #paths: RecorderPaths;
   readonly #key: Uint8Array | undefined;
   readonly #files: Record<'chain' | 'actions' | 'reasoning', AppendFile>;
   /** The byte offset at which the last whole record ends. */
@@ -38,8 +38,8 @@ export class LocalChain {
   #writing: Promise<void> | undefined;
 
   private constructor(
-    paths: Paths,
-    owner: Owner,
+    paths: RecorderPaths,
+    owner: OwnerFile,
     name: ChainName,
     key: Uint8Array | undefined,
     files: readonly AppendFile[],
@@ -51,7 +51,12 @@ export class LocalChain {
     this.#files = { chain: files[0]!, actions: files[1]!, reasoning: files[2]! };
   }
 
-  static async open(paths: Paths, owner: Owner, name: ChainName, key: Uint8Array | undefined): Promise<LocalChain> {
+  static async open(
+    paths: RecorderPaths,
+    owner: OwnerFile,
+    name: ChainName,
+    key: Uint8Array | undefined,
+  ): Promise<LocalChain> {
     const files: AppendFile[] = [];
     try {
       for (const path of [paths.chain, paths.actions, paths.reasoning]) files.push(await AppendFile.open(path));
@@ -98,11 +103,11 @@ export class LocalChain {
    * Cuts off the torn line and the orphaned notes that a crash left. Call it after `load`.
    * @returns where the chain's torn last line was saved, if there was one.
    */
-  async repair(): Promise<SetAside | undefined> {
+  async repair(): Promise<SavedTail | undefined> {
     const { chain, actions, reasoning } = this.#files;
-    const torn = await endAt(chain, this.#end, this.#paths.folder);
+    const torn = await cutOffTail(chain, this.#end, this.#paths.folder);
     for (const notes of [actions, reasoning]) {
-      await endAt(notes, await lengthOfNotes(notes, this.length), this.#paths.folder);
+      await cutOffTail(notes, await validNotesLength(notes, this.length), this.#paths.folder);
     }
     this.#end = chain.size;
     return torn;
@@ -110,7 +115,7 @@ export class LocalChain {
 
   /** Streams the bytes of the records that are on disk now. */
   bytes(): ByteStream {
-    return bytesOf(this.#paths.chain, this.#end);
+    return readFirstBytes(this.#paths.chain, this.#end);
   }
 
   entriesAfter(after: number): AsyncGenerator<Entry> {
@@ -122,7 +127,7 @@ export class LocalChain {
    * next sync.
    * @returns the position of the last record.
    */
-  append(records: readonly Draft[]): Promise<number> {
+  append(records: readonly PendingRecord[]): Promise<number> {
     return new Promise((resolve, reject) => {
       this.#waiting.push({ records, resolve, reject });
       this.#writing ??= this.#writeWaiting();
@@ -155,24 +160,24 @@ export class LocalChain {
    */
   async #rollBack(): Promise<void> {
     await this.owner.check();
-    for (const file of Object.values(this.#files)) await file.settle();
+    for (const file of Object.values(this.#files)) await file.rollBack();
   }
 
-  async #writeBatch(records: readonly Draft[]): Promise<void> {
+  async #writeBatch(records: readonly PendingRecord[]): Promise<void> {
     const entries: Entry[] = [];
-    for (const record of records) entries.push(link(record, this.name, entries.at(-1) ?? this.last));
+    for (const record of records) entries.push(linkRecord(record, this.name, entries.at(-1) ?? this.last));
     const { chain, actions, reasoning } = this.#files;
     const notes = (isEvent: boolean): string =>
       entries.map((entry) => (!!entry.event === isEvent ? this.#noteLine(entry) : '')).join('');
 
     await this.owner.check();
-    await chain.settle();
+    await chain.rollBack();
     // The notes go first. A crash before the chain is written leaves only orphaned notes, which `repair` removes.
     await actions.write(notes(true));
     await reasoning.write(notes(false));
     await chain.write(entries.map(({ record }) => `${JSON.stringify(record)}\n`).join(''));
 
-    for (const file of Object.values(this.#files)) file.accept();
+    for (const file of Object.values(this.#files)) file.commit();
     this.#end = chain.size;
     for (const entry of entries) {
       this.last = { position: entry.position, head: entry.head };
@@ -182,7 +187,8 @@ export class LocalChain {
 
   #noteLine({ position, head, event, salts, content }: Entry): string {
     if (!salts && !content) return '';
-    const stored = content?.text === undefined ? undefined : keep(content.text, head, event ? undefined : this.#key);
+    const stored =
+      content?.text === undefined ? undefined : toStoredText(content.text, head, event ? undefined : this.#key);
     return `${JSON.stringify({ position, head, salts, salt: content?.salt, ...stored })}\n`;
   }
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AnchorlogError } from '../../../proofs/errors.js';
-import type { Paths } from './folder.js';
-import { Owner } from './owner.js';
+import type { RecorderPaths } from './folder.js';
+import { OwnerFile } from './owner-file.js';
 
 const POLL_MS = 50;
 
@@ -31,12 +31,15 @@ async function tryLock(path: string): Promise<(() => Promise<void>) | undefined>
  * expires, is never taken from a writer that was only paused.
  * @throws `locked`
  */
-export async function lockChain(paths: Paths, waitMs: number): Promise<{ owner: Owner; unlock: () => Promise<void> }> {
+export async function lockChain(
+  paths: RecorderPaths,
+  waitMs: number,
+): Promise<{ owner: OwnerFile; unlock: () => Promise<void> }> {
   for (const deadline = performance.now() + waitMs; ; await sleep(POLL_MS)) {
     const unlock = await tryLock(paths.lock);
     let owner;
     try {
-      owner = unlock && (await Owner.claim(paths));
+      owner = unlock && (await OwnerFile.claim(paths));
     } finally {
       if (!owner) await unlock?.();
     }

@@ -3,10 +3,10 @@ import { sha256 } from '#hash';
 import { toHex } from '../../../proofs/encoding.js';
 import { parseRecorderNote } from '../../../proofs/recorder-note.js';
 import type { AppendFile } from './append-file.js';
-import { writePrivate } from './folder.js';
+import { writePrivateFile } from './folder.js';
 
 /** Describes the bytes that were cut off the end of a file. `kept_as` names their copy in the recorder's folder. */
-export interface SetAside {
+export interface SavedTail {
   bytes: number;
   sha256: string;
   kept_as: string;
@@ -18,7 +18,7 @@ export function mayBeTorn(lastLine: Buffer): boolean {
 }
 
 /** The length of a file of notes, leaving out those that a crash left, whole or torn, for positions past `records`. */
-export async function lengthOfNotes(file: AppendFile, records: number): Promise<number> {
+export async function validNotesLength(file: AppendFile, records: number): Promise<number> {
   for (let end = file.size; end > 0;) {
     const line = await file.lineBefore(end);
     if ((parseRecorderNote(line.toString())?.position ?? Infinity) <= records) return Math.min(file.size, end + 1);
@@ -31,18 +31,18 @@ export async function lengthOfNotes(file: AppendFile, records: number): Promise<
  * Truncates the file to `length`, and makes sure that it ends with a line end. The bytes that are cut off are first
  * saved in `folder`, so nothing is lost.
  */
-export async function endAt(file: AppendFile, length: number, folder: string): Promise<SetAside | undefined> {
+export async function cutOffTail(file: AppendFile, length: number, folder: string): Promise<SavedTail | undefined> {
   const tail = await file.read(length, file.size);
-  let saved: SetAside | undefined;
+  let saved: SavedTail | undefined;
   if (tail.toString().trim() !== '') {
     const digest = toHex(sha256(tail));
     saved = { bytes: tail.length, sha256: digest, kept_as: `torn-${digest.slice(0, 16)}` };
-    await writePrivate(join(folder, saved.kept_as), Buffer.concat([Buffer.from(`${basename(file.path)}\n`), tail]));
-    await file.cutTo(length);
+    await writePrivateFile(join(folder, saved.kept_as), Buffer.concat([Buffer.from(`${basename(file.path)}\n`), tail]));
+    await file.truncate(length);
   }
   if ((await file.lineBefore(file.size)).length > 0) {
     await file.write('\n');
-    file.accept();
+    file.commit();
   }
   return saved;
 }

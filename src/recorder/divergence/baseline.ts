@@ -15,7 +15,7 @@ export interface Baseline {
  * Estimates the mean and standard deviation of two or more values. Outliers are first dropped by their distance from
  * the median, because they would widen the deviation and hide the next outlier.
  */
-export function baselineOf(values: readonly number[]): Baseline {
+export function estimateBaseline(values: readonly number[]): Baseline {
   const sorted = new Float64Array(values).sort();
   const median = sorted[sorted.length >> 1]!;
   const distances = sorted.map((value) => Math.abs(value - median)).sort();

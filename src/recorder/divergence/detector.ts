@@ -1,4 +1,4 @@
-import { baselineOf } from './baseline.js';
+import { estimateBaseline } from './baseline.js';
 import { MIN_WINDOW } from './settings.js';
 
 /** Once this share of the window has no reasoning, such actions are routine, and are compared with each other. */
@@ -89,7 +89,7 @@ export class Detector<Action extends Sample> {
   #score(sample: Sample): Score | undefined {
     const peers = this.#findPeers(sample);
     if (!peers) return undefined;
-    const { mean, deviation } = baselineOf(peers.values);
+    const { mean, deviation } = estimateBaseline(peers.values);
     const residual = (logRatio(sample, peers.unit) - mean) / deviation;
     // An action with no reasoning cannot have too much of it, so its residual is never negative.
     return { residual: sample.reasoning ? residual : Math.max(residual, 0), unit: peers.unit };

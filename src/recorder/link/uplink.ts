@@ -6,7 +6,7 @@ import pLimit from 'p-limit';
 import { backoffMs } from '../../time/retry.js';
 import type { LocalChain } from '../chain/local-chain.js';
 import { Diverged } from '../errors.js';
-import type { Remote } from './remote.js';
+import type { RemoteChain } from './remote-chain.js';
 
 const BACKOFF = { firstMs: 100, longestMs: 2000 };
 
@@ -27,7 +27,7 @@ export class Uplink {
   /** Set when the file contradicts the log. Nothing is then sent until `reconcile` finds the two in agreement. */
   divergence: Diverged | undefined;
   readonly #chain: LocalChain;
-  readonly #remote: Remote;
+  readonly #remote: RemoteChain;
   readonly #events: UplinkEvents;
   readonly #oneAtATime = pLimit(1);
   readonly #listeners = new Set<(failure?: FailedAttempt) => void>();
@@ -37,14 +37,14 @@ export class Uplink {
   #isSendQueued = false;
   #isStopped = false;
 
-  constructor(chain: LocalChain, remote: Remote, events: UplinkEvents) {
+  constructor(chain: LocalChain, remote: RemoteChain, events: UplinkEvents) {
     this.#chain = chain;
     this.#remote = remote;
     this.#events = events;
   }
 
   /** Sends the new records, unless a retry is already scheduled. */
-  nudge(): void {
+  sendUnlessBackingOff(): void {
     if (!this.#retryTimer) this.sendNow();
   }
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Found, hasType, label, type Reasoning } from './found.js';
+import { hasType, label, ReasoningCollector, type Reasoning } from './collector.js';
 
 export const messageShape = z.object({
   type: z.literal('message'),
@@ -42,22 +42,22 @@ export const NOT_REASONING = [
 export function readAnthropic(response: unknown): Reasoning | undefined {
   const message = messageShape.safeParse(response).data;
   if (!message) return undefined;
-  const collector = new Found();
+  const collector = new ReasoningCollector();
   for (const value of message.content) {
-    const block = hasType(value, NOT_REASONING) ? undefined : collector.read(blockShape, value);
-    if (block?.type === 'thinking') collector.text('text', block.thinking, block.signature);
-    else if (block?.type === 'redacted_thinking') collector.opaque(block.data);
-    else if (block) collector.call(block.id, block.name, block.input);
-    if (block && !('input' in block)) collector.otherFields(value, block);
+    const block = hasType(value, NOT_REASONING) ? undefined : collector.parseOrKeep(blockShape, value);
+    if (block?.type === 'thinking') collector.addText('text', block.thinking, block.signature);
+    else if (block?.type === 'redacted_thinking') collector.addOpaque(block.data);
+    else if (block) collector.addToolCall(block.id, block.name, block.input);
+    if (block && !('input' in block)) collector.keepOtherFields(value, block);
   }
-  for (const value of message.incomplete_content ?? []) if (!hasType(value, NOT_REASONING)) collector.unknown(value);
-  collector.strayReasoning(response);
+  for (const value of message.incomplete_content ?? []) if (!hasType(value, NOT_REASONING)) collector.addUnknown(value);
+  collector.keepReasoningFields(response);
   return {
     format: 'anthropic-messages',
     provider: 'anthropic',
     model: message.model ?? null,
     responseId: message.id ?? null,
-    tokenCount: collector.count('thinking_tokens', message.usage?.output_tokens_details?.thinking_tokens),
+    tokenCount: collector.tokenCountOrKeep('thinking_tokens', message.usage?.output_tokens_details?.thinking_tokens),
     ...collector,
   };
 }

@@ -3,7 +3,7 @@
 // so that a change in a provider's API does not silently lose reasoning.
 
 import { readAnthropic } from './anthropic.js';
-import type { Reasoning, ReasoningBlock, ToolCall } from './found.js';
+import type { Reasoning, ReasoningBlock, ToolCall } from './collector.js';
 import { readGemini } from './gemini.js';
 import { jsonSafe } from './json-safe.js';
 import { readChatCompletion } from './openai-chat.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Found, isEmpty, label, type Reasoning } from './found.js';
+import { isEmpty, label, ReasoningCollector, type Reasoning } from './collector.js';
 
 const optional = z.unknown().optional();
 const text = z.string().nullish();
@@ -56,23 +56,23 @@ export function readGemini(response: unknown): Reasoning | undefined {
   const values: unknown[] = isStream ? response : [response];
   const chunks = z.array(responseShape).min(1).safeParse(values).data;
   if (!chunks) return undefined;
-  const collector = new Found();
+  const collector = new ReasoningCollector();
   if (!isStream) readParts(earlierModelParts(chunks[0]!.automaticFunctionCallingHistory ?? []), collector, false);
 
   const partsByCandidate = new Map<number, unknown[]>();
   for (const chunk of chunks) {
     for (const [position, value] of (chunk.candidates ?? []).entries()) {
-      const candidate = collector.read(candidateShape, value);
+      const candidate = collector.parseOrKeep(candidateShape, value);
       if (!candidate) continue;
       const index = candidate.index ?? position;
       const parts = partsByCandidate.get(index) ?? [];
       parts.push(...(candidate.content?.parts ?? []));
       partsByCandidate.set(index, parts);
-      collector.strayReasoning(value);
+      collector.keepReasoningFields(value);
     }
   }
   for (const [, parts] of [...partsByCandidate].sort(([a], [b]) => a - b)) readParts(parts, collector, isStream);
-  for (const value of values) collector.strayReasoning(value);
+  for (const value of values) collector.keepReasoningFields(value);
 
   // Each chunk's count is a running total, so the last one is used.
   const count = chunks.map((chunk) => chunk.usageMetadata?.thoughtsTokenCount).findLast((value) => !isEmpty(value));
@@ -81,7 +81,7 @@ export function readGemini(response: unknown): Reasoning | undefined {
     provider: 'google',
     model: chunks.findLast((chunk) => chunk.modelVersion)?.modelVersion ?? null,
     responseId: chunks.findLast((chunk) => chunk.responseId)?.responseId ?? null,
-    tokenCount: collector.count('thoughtsTokenCount', count),
+    tokenCount: collector.tokenCountOrKeep('thoughtsTokenCount', count),
     ...collector,
   };
 }
@@ -96,33 +96,33 @@ function earlierModelParts(history: readonly z.output<typeof contentShape>[]): u
   return history.slice(prompt + 1).flatMap(({ parts }) => parts ?? []);
 }
 
-function readParts(parts: readonly unknown[], collector: Found, isStream: boolean): void {
+function readParts(parts: readonly unknown[], collector: ReasoningCollector, isStream: boolean): void {
   const firstBlock = collector.blocks.length;
   /** The argument fragments of a call that is still being streamed. */
   let partialArgs: unknown[] | undefined;
   for (const value of parts) {
-    const part = collector.read(partShape, value);
+    const part = collector.parseOrKeep(partShape, value);
     if (!part) continue;
     if (part.thought && part.text) {
       const last = collector.blocks.at(-1);
       const continuesLast =
         isStream && collector.blocks.length > firstBlock && last?.type === 'summary' && !last.signature;
       if (continuesLast) collector.blocks.pop();
-      collector.text('summary', (continuesLast ? last.text : '') + part.text, part.thoughtSignature);
-    } else collector.opaque(part.thoughtSignature);
+      collector.addText('summary', (continuesLast ? last.text : '') + part.text, part.thoughtSignature);
+    } else collector.addOpaque(part.thoughtSignature);
 
     const { functionCall: call, toolCall, executableCode: code } = part;
     if (call?.name) {
       partialArgs = (call.partialArgs ?? (call.willContinue && !call.args)) ? [...(call.partialArgs ?? [])] : undefined;
-      collector.call(
+      collector.addToolCall(
         call.id,
         call.name,
-        partialArgs ? { ...(call.args as object), partialArgs: partialArgs } : (call.args ?? {}),
+        partialArgs ? { ...(call.args as object), partialArgs } : (call.args ?? {}),
       );
     } else if (call && partialArgs && !call.args) partialArgs.push(...(call.partialArgs ?? []));
-    else if (call) collector.unknown({ functionCall: call });
-    if (toolCall) collector.call(toolCall.id, toolCall.toolType ?? 'toolCall', toolCall.args ?? {});
-    if (code) collector.call(code.id, 'code_execution', { language: code.language, code: code.code });
-    collector.otherFields(value, part, part.thought ? [] : NOT_REASONING);
+    else if (call) collector.addUnknown({ functionCall: call });
+    if (toolCall) collector.addToolCall(toolCall.id, toolCall.toolType ?? 'toolCall', toolCall.args ?? {});
+    if (code) collector.addToolCall(code.id, 'code_execution', { language: code.language, code: code.code });
+    collector.keepOtherFields(value, part, part.thought ? [] : NOT_REASONING);
   }
 }

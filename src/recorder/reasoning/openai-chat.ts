@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Found, hasType, isEmpty, label, parseArguments, type Reasoning } from './found.js';
+import { hasType, isEmpty, label, parseArguments, ReasoningCollector, type Reasoning } from './collector.js';
 
 export const completionShape = z.object({
   id: label,
@@ -32,26 +32,26 @@ export const NOT_REASONING = ['role', 'refusal', 'annotations', 'audio', 'parsed
 export function readChatCompletion(response: unknown): Reasoning | undefined {
   const completion = completionShape.safeParse(response).data;
   if (!completion) return undefined;
-  const collector = new Found();
+  const collector = new ReasoningCollector();
   for (const choice of completion.choices) {
-    const message = collector.read(choiceShape, choice)?.message;
+    const message = collector.parseOrKeep(choiceShape, choice)?.message;
     if (!message) continue;
     readMessage(message, collector);
-    collector.strayReasoning(choice);
+    collector.keepReasoningFields(choice);
   }
-  collector.strayReasoning(response);
+  collector.keepReasoningFields(response);
   return chatReasoning([completion], collector);
 }
 
 /** Builds the result for one completion or a stream's chunks. The last chunk to give a model, ID or count wins. */
-export function chatReasoning(pieces: readonly Completion[], collector: Found): Reasoning {
+export function chatReasoning(pieces: readonly Completion[], collector: ReasoningCollector): Reasoning {
   const counts = pieces.map(({ usage }) => usage?.completion_tokens_details?.reasoning_tokens);
   return {
     format: 'openai-chat',
     provider: 'openai-compatible',
     model: pieces.findLast((piece) => piece.model)?.model ?? null,
     responseId: pieces.findLast((piece) => piece.id)?.id ?? null,
-    tokenCount: collector.count(
+    tokenCount: collector.tokenCountOrKeep(
       'reasoning_tokens',
       counts.findLast((count) => !isEmpty(count)),
     ),
@@ -59,32 +59,32 @@ export function chatReasoning(pieces: readonly Completion[], collector: Found): 
   };
 }
 
-export function readMessage(message: Record<string, unknown>, collector: Found): void {
+export function readMessage(message: Record<string, unknown>, collector: ReasoningCollector): void {
   // Some servers send the same text under both names.
   const texts = new Set<string>();
   for (const field of REASONING_FIELDS) {
     const value = message[field];
     if (typeof value === 'string') texts.add(value);
-    else if (!isEmpty(value)) collector.unknown({ [field]: value });
+    else if (!isEmpty(value)) collector.addUnknown({ [field]: value });
   }
-  for (const text of texts) collector.text('text', text);
+  for (const text of texts) collector.addText('text', text);
 
   const known = messageShape.parse(message);
   for (const part of listOf(known.content)) {
-    if (typeof part !== 'string' && !hasType(part, ['text', 'refusal'])) collector.unknown(part);
+    if (typeof part !== 'string' && !hasType(part, ['text', 'refusal'])) collector.addUnknown(part);
   }
   for (const value of listOf(known.tool_calls)) {
-    const call = collector.read(callShape, value);
+    const call = collector.parseOrKeep(callShape, value);
     if (!call) continue;
-    if ('custom' in call) collector.call(call.id, call.custom.name, call.custom.input);
-    else collector.call(call.id, call.function.name, parseArguments(call.function.arguments));
-    collector.otherFields(value, call, ['type', 'index']);
+    if ('custom' in call) collector.addToolCall(call.id, call.custom.name, call.custom.input);
+    else collector.addToolCall(call.id, call.function.name, parseArguments(call.function.arguments));
+    collector.keepOtherFields(value, call, ['type', 'index']);
   }
   for (const value of listOf(known.function_call)) {
-    const call = collector.read(functionShape, value);
-    if (call) collector.call(null, call.name, parseArguments(call.arguments));
+    const call = collector.parseOrKeep(functionShape, value);
+    if (call) collector.addToolCall(null, call.name, parseArguments(call.arguments));
   }
-  collector.otherFields(message, known, [...REASONING_FIELDS, ...NOT_REASONING]);
+  collector.keepOtherFields(message, known, [...REASONING_FIELDS, ...NOT_REASONING]);
 }
 
 export function listOf(value: unknown): unknown[] {

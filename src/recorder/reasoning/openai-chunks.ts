@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Found, isEmpty, type Reasoning } from './found.js';
+import { isEmpty, ReasoningCollector, type Reasoning } from './collector.js';
 import { chatReasoning, completionShape, listOf, readMessage, REASONING_FIELDS } from './openai-chat.js';
 
 const piece = z.string().nullish();
@@ -28,9 +28,9 @@ interface PartialCall {
 class MessageAssembler {
   readonly #texts: Record<string, string> = {};
   readonly #calls: PartialCall[] = [];
-  readonly #collector: Found;
+  readonly #collector: ReasoningCollector;
 
-  constructor(collector: Found) {
+  constructor(collector: ReasoningCollector) {
     this.#collector = collector;
   }
 
@@ -54,7 +54,7 @@ class MessageAssembler {
   }
 
   #addCall(value: unknown): void {
-    const part = this.#collector.read(callPieceShape, value);
+    const part = this.#collector.parseOrKeep(callPieceShape, value);
     if (!part) return;
     let call = this.#calls.findLast(({ index }) => index === part.index);
     // Some servers give every call the same index, or none, and then only a new id tells them apart.
@@ -66,7 +66,7 @@ class MessageAssembler {
     call.name ||= part.function?.name ?? part.custom?.name;
     call.text += part.function?.arguments ?? part.custom?.input ?? '';
     call.isCustom ||= Boolean(part.custom);
-    this.#collector.otherFields(value, part, ['type']);
+    this.#collector.keepOtherFields(value, part, ['type']);
   }
 }
 
@@ -77,19 +77,19 @@ class MessageAssembler {
 export function readChatChunks(response: unknown): Reasoning | undefined {
   const chunks = z.array(completionShape).min(1).safeParse(response).data;
   if (!chunks) return undefined;
-  const collector = new Found();
+  const collector = new ReasoningCollector();
   const assemblers = new Map<number, MessageAssembler>();
   for (const value of chunks.flatMap((chunk) => chunk.choices)) {
-    const choice = collector.read(chunkChoiceShape, value);
+    const choice = collector.parseOrKeep(chunkChoiceShape, value);
     if (!choice) continue;
     const index = choice.index ?? 0;
     if (!assemblers.has(index)) assemblers.set(index, new MessageAssembler(collector));
     if (choice.delta) assemblers.get(index)!.add(choice.delta);
     const { message } = value as { message?: unknown };
-    if (!isEmpty(message)) collector.unknown({ message });
-    collector.strayReasoning(value);
+    if (!isEmpty(message)) collector.addUnknown({ message });
+    collector.keepReasoningFields(value);
   }
   for (const [, assembler] of [...assemblers].sort(([a], [b]) => a - b)) assembler.finish();
-  for (const chunk of response as unknown[]) collector.strayReasoning(chunk);
+  for (const chunk of response as unknown[]) collector.keepReasoningFields(chunk);
   return chatReasoning(chunks, collector);
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Found, hasType, label, parseArguments, type Reasoning } from './found.js';
+import { hasType, label, parseArguments, ReasoningCollector, type Reasoning } from './collector.js';
 
 export const responseShape = z.object({
   object: z.literal('response'),
@@ -57,13 +57,13 @@ export const NOT_REASONING = [
 export function readOpenAiResponse(value: unknown): Reasoning | undefined {
   const response = responseShape.safeParse(value).data;
   if (!response) return undefined;
-  const collector = new Found();
+  const collector = new ReasoningCollector();
   for (const raw of response.output) {
-    const item = hasType(raw, NOT_REASONING) ? undefined : collector.read(itemShape, raw);
+    const item = hasType(raw, NOT_REASONING) ? undefined : collector.parseOrKeep(itemShape, raw);
     if (item?.type === 'reasoning') {
       for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) readPart(part, collector);
-      collector.opaque(item.encrypted_content);
-      collector.otherFields(raw, item, ['id', 'status']);
+      collector.addOpaque(item.encrypted_content);
+      collector.keepOtherFields(raw, item, ['id', 'status']);
     } else if (item?.type === 'message') {
       for (const part of item.content ?? []) if (!hasType(part, ANSWER_PARTS)) readPart(part, collector);
     } else if (item) readCall(item, collector);
@@ -73,22 +73,22 @@ export function readOpenAiResponse(value: unknown): Reasoning | undefined {
     provider: 'openai',
     model: response.model ?? null,
     responseId: response.id ?? null,
-    tokenCount: collector.count('reasoning_tokens', response.usage?.output_tokens_details?.reasoning_tokens),
+    tokenCount: collector.tokenCountOrKeep('reasoning_tokens', response.usage?.output_tokens_details?.reasoning_tokens),
     ...collector,
   };
 }
 
-function readPart(value: unknown, collector: Found): void {
-  const part = collector.read(partShape, value);
+function readPart(value: unknown, collector: ReasoningCollector): void {
+  const part = collector.parseOrKeep(partShape, value);
   if (!part) return;
-  collector.text(part.type === 'summary_text' ? 'summary' : 'text', part.text);
-  collector.otherFields(value, part);
+  collector.addText(part.type === 'summary_text' ? 'summary' : 'text', part.text);
+  collector.keepOtherFields(value, part);
 }
 
-function readCall(item: Exclude<Item, { type: 'reasoning' | 'message' }>, collector: Found): void {
+function readCall(item: Exclude<Item, { type: 'reasoning' | 'message' }>, collector: ReasoningCollector): void {
   const { type, id, call_id: callId, ...fields } = { id: null, call_id: null, ...item };
-  if (item.type === 'custom_tool_call') collector.call(callId, item.name, item.input);
-  else if ('name' in item) collector.call(callId ?? id, item.name, parseArguments(item.arguments));
+  if (item.type === 'custom_tool_call') collector.addToolCall(callId, item.name, item.input);
+  else if ('name' in item) collector.addToolCall(callId ?? id, item.name, parseArguments(item.arguments));
   // A built-in tool has no name but its type.
-  else collector.call(callId ?? id, type.replace(/_call$/, ''), fields);
+  else collector.addToolCall(callId ?? id, type.replace(/_call$/, ''), fields);
 }

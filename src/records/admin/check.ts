@@ -2,21 +2,21 @@ import { commitToHead } from '../../../proofs/anchor/leaf.js';
 import { chainTag } from '../../../proofs/anchor/names.js';
 import { equalBytes, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
-import { placementOf } from '../../../proofs/hosted/linked-record.js';
+import { checkLinkedRecord } from '../../../proofs/hosted/linked-record.js';
 import { Problem } from '../../service/http/problem.js';
 import type { Write } from '../../store/store.js';
 import type { Tree } from '../../tree/tree.js';
 import { hostedProfile } from '../link/profiles.js';
-import { tenantNames, within } from '../storage/layout.js';
+import { prefixRange, tenantNames } from '../storage/layout.js';
 import { contentIdOf, getContent, getRecord, parseRecord, type ChainRow, type StoredRecord } from '../storage/rows.js';
 import { termWriter } from '../storage/terms.js';
 import type { Tenant, Tenants } from '../tenant.js';
 
 /** A problem that `fsck` found in the hosted records. */
-export interface Fault {
+export interface HostedFault {
   what: string;
   /** The writes that repair it. Absent if it cannot be repaired. */
-  mend?: Write[];
+  repairWrites?: Write[];
   /** Set if nothing is damaged, but the chain has anchors whose records were lost in a restore or a recovery. */
   isLoss?: boolean;
 }
@@ -32,12 +32,16 @@ function describeDamage(error: unknown): string {
  * Decrypts every record and all content, and checks each record against its anchor and its index entries. With
  * `lossesOnly`, it reads no record, and only compares each chain's length with that of its latest anchor.
  */
-export async function* hostedFaults(tree: Tree, tenants: Tenants, { lossesOnly = false } = {}): AsyncGenerator<Fault> {
+export async function* findHostedFaults(
+  tree: Tree,
+  tenants: Tenants,
+  { lossesOnly = false } = {},
+): AsyncGenerator<HostedFault> {
   for await (const name of tenantNames(tree.store)) {
     try {
       const tenant = await tenants.find(name, tree.store);
       if (!tenant) continue;
-      for await (const { key, value } of tree.store.entries(within(tenant.layout.chain()))) {
+      for await (const { key, value } of tree.store.entries(prefixRange(tenant.layout.chain()))) {
         const row = tenant.openJson<ChainRow>(key, value, 'a chain');
         const subject = `the chain ${quote(row.name)} of the tenant ${name}`;
         const anchored = (await tree.anchors.latest(chainTag(name, row.name), tree.size))?.anchor.length ?? 0;
@@ -53,7 +57,7 @@ export async function* hostedFaults(tree: Tree, tenants: Tenants, { lossesOnly =
   }
 }
 
-async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): AsyncGenerator<Fault> {
+async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): AsyncGenerator<HostedFault> {
   const profile = hostedProfile(row.profile);
   const [tag, chainId] = [chainTag(tenant.name, row.name), tenant.layout.chainId(row.name)];
   const termWrites = termWriter(tenant, row.name);
@@ -61,7 +65,7 @@ async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): Asyn
     try {
       const stored = await getRecord(tenant, tree.store, { chainId, position });
       const record = parseRecord(stored);
-      const { head } = placementOf(profile.rules, record, `record ${position}`);
+      const { head } = checkLinkedRecord(profile.rules, record, `record ${position}`);
       const anchor = await tree.anchors.at(tag, position);
       const isAnchored =
         anchor?.index === stored.index && equalBytes(anchor.anchor.commitment, commitToHead(tag, position, head));
@@ -70,7 +74,7 @@ async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): Asyn
 
       const terms = termWrites(stored, profile.facets(record));
       const found = await tree.store.getMany(terms.map(({ key }) => key));
-      if (found.includes(undefined)) yield { what: `record ${position} is missing from an index`, mend: terms };
+      if (found.includes(undefined)) yield { what: `record ${position} is missing from an index`, repairWrites: terms };
       for (const field of stored.fields) yield* findContentFaults(tree, tenant, stored, head, field);
     } catch (error) {
       yield { what: describeDamage(error) };
@@ -85,7 +89,7 @@ async function* findContentFaults(
   record: StoredRecord,
   head: Uint8Array,
   field: string,
-): AsyncGenerator<Fault> {
+): AsyncGenerator<HostedFault> {
   const id = contentIdOf(tenant, record, field);
   const [key, ageKey] = [tenant.layout.content(...id), tenant.layout.age(...id)];
   const subject = `the content of record ${record.id.position}`;
@@ -95,12 +99,12 @@ async function* findContentFaults(
     const mend = [key, ageKey].map((deletedKey) => ({ key: deletedKey, value: undefined }));
     yield {
       what: `${subject} is missing or damaged, and can only be erased`,
-      mend: [...mend, { key: tenant.layout.unpurged(...id), value: Buffer.of() }],
+      repairWrites: [...mend, { key: tenant.layout.unpurged(...id), value: Buffer.of() }],
     };
   } else if (content && !isInAgeIndex) {
     yield {
       what: `${subject} is not listed by age, and would never expire`,
-      mend: [{ key: ageKey, value: Buffer.of() }],
+      repairWrites: [{ key: ageKey, value: Buffer.of() }],
     };
   }
 }

@@ -8,9 +8,9 @@ import { AnchorlogError } from '../../../proofs/errors.js';
 import { MASTER_KEY_FILE, type LogConfig } from '../../log/config.js';
 import { openLogStore } from '../../log/folder.js';
 import { LOG_LAYOUT } from '../../log/log.js';
-import type { Health } from '../../service/admin/fsck.js';
+import type { FsckResult } from '../../service/admin/fsck.js';
 import { requireFinished } from '../../service/store-mark.js';
-import { checkedValue, checkedWrite, unsealed } from '../../store/checked.js';
+import { checkedValue, checkedWrite, stripChecksum } from '../../store/checked.js';
 import type { Store, Write } from '../../store/store.js';
 import { Tree } from '../../tree/tree.js';
 import { purgeErased } from '../erasure.js';
@@ -18,7 +18,7 @@ import { TenantLayout, tenantNames } from '../storage/layout.js';
 import { MasterKey } from '../storage/master-key.js';
 import { resealNames } from '../storage/name-rows.js';
 import { Tenants } from '../tenant.js';
-import { hostedFaults } from './check.js';
+import { findHostedFaults } from './check.js';
 
 const MAX_LOSSES_LISTED = 20;
 
@@ -42,7 +42,7 @@ export async function openMasterKey(folder: string, config: LogConfig, store: St
   for await (const { name, key, sealed } of wrappedKeys(store)) {
     if (!master)
       throw new AnchorlogError('no-file', `the store has hosted records, and their master key ${path} is missing`);
-    const wrapped = unsealed(key, sealed);
+    const wrapped = stripChecksum(key, sealed);
     // One tenant's key is enough to show that this is the right master key: `unwrap` throws if it is not.
     if (wrapped && master.unwrap(name, wrapped)) break;
   }
@@ -95,7 +95,7 @@ async function hasHostedTenants(store: Store): Promise<boolean> {
 }
 
 /** Checks the hosted records, and merges the result into `tree`, which is the report of `fsck` on an undamaged tree. */
-export function checkHosted(folder: string, tree: Health, repair: boolean): Promise<Health> {
+export function checkHosted(folder: string, tree: FsckResult, repair: boolean): Promise<FsckResult> {
   return withStore(folder, async (store, config) => {
     if (!(await hasHostedTenants(store))) return tree;
     const tenants = await openTenants(folder, config, store);
@@ -103,7 +103,10 @@ export function checkHosted(folder: string, tree: Health, repair: boolean): Prom
     // The report names only the first fault of each kind.
     let repairable: string | undefined;
     let unrepairable: string | undefined;
-    for await (const { what, mend, isLoss } of hostedFaults(await Tree.open(store, LOG_LAYOUT), tenants)) {
+    for await (const { what, repairWrites: mend, isLoss } of findHostedFaults(
+      await Tree.open(store, LOG_LAYOUT),
+      tenants,
+    )) {
       if (isLoss) losses.push(what);
       else if (mend) repairable ??= what;
       else unrepairable ??= what;
@@ -132,7 +135,7 @@ export function checkHosted(folder: string, tree: Health, repair: boolean): Prom
 export function findLosses(folder: string): Promise<string[]> {
   return withStore(folder, async (store, config) => {
     if (!(await hasHostedTenants(store))) return [];
-    const faults = hostedFaults(await Tree.open(store, LOG_LAYOUT), await openTenants(folder, config, store), {
+    const faults = findHostedFaults(await Tree.open(store, LOG_LAYOUT), await openTenants(folder, config, store), {
       lossesOnly: true,
     });
     const losses: string[] = [];

@@ -7,18 +7,18 @@ import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
 import { parseDecimal } from '../../../proofs/encoding.js';
 import { isJsonObject, type JsonObject } from '../../../proofs/json/strict.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
-import { readSetbacks } from '../../log/admin/recovery-history.js';
+import { readRecoveryHistory } from '../../log/admin/recovery-history.js';
 import { requireChain } from '../../log/auth/access.js';
 import type { Grant } from '../../log/auth/grant.js';
 import { waitsForQuorum, type WriteAuth } from '../../log/auth/write-auth.js';
-import { itemsOf, requireWritable } from '../../log/http/bodies.js';
+import { requireItemList, requireWritable } from '../../log/http/bodies.js';
 import { strictRouter } from '../../service/http/app.js';
 import { badRequest } from '../../service/http/problem.js';
 import { queryText, readJsonBody } from '../../service/http/request.js';
 import { appendRecords } from '../append.js';
 import { actorOf, addEvent } from '../events.js';
 import type { Host } from '../host.js';
-import { invalid } from '../link/linking.js';
+import { invalidRecord } from '../link/linking.js';
 import { hostedProfile } from '../link/profiles.js';
 import { drainOutbox } from '../outbox.js';
 import { describeSettings } from '../settings.js';
@@ -26,20 +26,21 @@ import { describeSettings } from '../settings.js';
 export const IDEMPOTENCY_KEY = /^[\x20-\x7e]{1,256}$/;
 
 /** Returns the chain that the URL names, if the token may use it. @throws a 400 or 403 problem. */
-export function chainIn(request: Request, grant: Grant): string {
+export function authorisedChain(request: Request, grant: Grant): string {
   const { chain } = request.params;
   if (!isChainName(chain)) throw badRequest(CHAIN_RULE);
   requireChain(grant, chain);
   return chain;
 }
 
-export function positionIn({ params }: Request): number {
+export function parsePosition({ params }: Request): number {
   return parseDecimal(String(params.position), "the record's position");
 }
 
 function parseRecords(body: unknown): JsonObject[] {
-  return (Array.isArray(body) ? itemsOf(body) : [body]).map((item, slot) => {
-    if (!isJsonObject(item)) throw invalid(`${Array.isArray(body) ? `item ${slot}` : 'the body'} is not a JSON object`);
+  return (Array.isArray(body) ? requireItemList(body) : [body]).map((item, slot) => {
+    if (!isJsonObject(item))
+      throw invalidRecord(`${Array.isArray(body) ? `item ${slot}` : 'the body'} is not a JSON object`);
     return item;
   });
 }
@@ -52,7 +53,7 @@ function parseIdempotencyKey({ headers }: Request): string | undefined {
 
 export function appendRoutes(host: Host, auth: WriteAuth): Router {
   return strictRouter().post('/v1/chains/:chain/records', async (request, response) => {
-    const chain = requireWritable(chainIn(request, auth.authorise(request, 'append')));
+    const chain = requireWritable(authorisedChain(request, auth.authorise(request, 'append')));
     const profile = hostedProfile(queryText(request, 'profile') ?? AAT);
     const [idempotencyKey, waits] = [parseIdempotencyKey(request), waitsForQuorum(request)];
     const { body, bytes, grant } = await auth.receive(request, 'append', readJsonBody);
@@ -61,13 +62,13 @@ export function appendRoutes(host: Host, auth: WriteAuth): Router {
     let hasStartedHosting = false;
     const stored = await host.transact(
       grant.tenant,
-      { chain, items: records.length, bytes, mayBegin: true },
+      { chain, items: records.length, bytes, mayCreateTenant: true },
       async (transaction) => {
         const appended = await appendRecords(transaction, { chain, profile, records, by: grant.id, idempotencyKey });
         if (transaction.tenant.isHosting) return { appended, eventIndex: 0 };
         // These are the tenant's first records. Start its events chain, which need not report earlier restores.
         hasStartedHosting = true;
-        transaction.setState({ setbacksNoted: (await readSetbacks(transaction.reads)).length });
+        transaction.setState({ setbacksNoted: (await readRecoveryHistory(transaction.reads)).length });
         const { vocabulary, ...settings } = describeSettings(transaction.tenant.state.settings);
         const details = { settings, vocabulary: vocabulary.version };
         const event = await addEvent(transaction, {

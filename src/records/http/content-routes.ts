@@ -15,9 +15,9 @@ import { actorOf, addEvent } from '../events.js';
 import { noSuchChain, type Host } from '../host.js';
 import type { Housekeeping } from '../housekeeping.js';
 import { hostedProfile } from '../link/profiles.js';
-import { openChain, recordAt } from '../reading.js';
+import { getPublishedChain, getPublishedRecord } from '../reading.js';
 import { getContent, getRecord, headOf, parseRecord, type StoredRecord } from '../storage/rows.js';
-import { chainIn, positionIn } from './append-routes.js';
+import { authorisedChain, parsePosition } from './append-routes.js';
 
 const MAX_REDACT_BYTES = 16 * 1024;
 const PURGE_WAIT_MS = 10_000;
@@ -50,8 +50,8 @@ export function contentRoutes(host: Host, auth: WriteAuth, housekeeping: Houseke
 
   router.get('/v1/chains/:chain/records/:position/content', async (request, response) => {
     const grant = auth.authorise(request, 'content');
-    const chain = await openChain(host, grant.tenant, chainIn(request, grant));
-    const record = await recordAt(host, chain, positionIn(request), grant);
+    const chain = await getPublishedChain(host, grant.tenant, authorisedChain(request, grant));
+    const record = await getPublishedRecord(host, chain, parsePosition(request), grant);
     const field = chooseField(record, queryText(request, 'field'));
     const head = headOf(hostedProfile(chain.profile).rules, parseRecord(record));
 
@@ -79,12 +79,12 @@ export function contentRoutes(host: Host, auth: WriteAuth, housekeeping: Houseke
   });
 
   router.post('/v1/chains/:chain/records/:position/redact', async (request, response) => {
-    const [chain, position] = [chainIn(request, auth.authorise(request, 'redact')), positionIn(request)];
+    const [chain, position] = [authorisedChain(request, auth.authorise(request, 'redact')), parsePosition(request)];
     const { body, grant } = await auth.receive(request, 'redact', readJsonBody, MAX_REDACT_BYTES);
     const { reason, field } = parseWith(redactSchema, body, 'the body');
 
     const { tenant, erased, event } = await host.transact(grant.tenant, { chain }, async (transaction) => {
-      const { row, chainId } = await transaction.open(chain);
+      const { row, chainId } = await transaction.openChain(chain);
       if (!row) throw noSuchChain();
       if (position < 1 || position > row.length)
         throw notFound(`the chain has ${counted(row.length, 'record')}, counted from 1`);

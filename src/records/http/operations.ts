@@ -4,8 +4,16 @@ import { z } from 'zod';
 import { SALT_BYTES } from '../../../proofs/hosted/content.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import { chainName } from '../../log/http/fields.js';
-import { chain, gated, listOf, receipts, TURN_REFUSALS, wait, WRITE_REFUSALS } from '../../log/http/operations.js';
-import { bytes, explained, json, ok, tagged, type Operation } from '../../service/openapi/operation.js';
+import {
+  chain,
+  listOf,
+  receiptResponses,
+  SEQUENCER_REFUSALS,
+  wait,
+  withScopes,
+  WRITE_REFUSALS,
+} from '../../log/http/operations.js';
+import { bytes, json, ok, withFieldDescriptions, withTag, type Operation } from '../../service/openapi/operation.js';
 import type { Refusal } from '../../service/openapi/problems.js';
 import { count, hex, time } from '../../service/openapi/values.js';
 import { IDEMPOTENCY_KEY } from './append-routes.js';
@@ -16,20 +24,20 @@ import * as shapes from './shapes.js';
 
 const recordPath = { chain, position: shapes.position.describe("The record's position, counted from 1.") };
 /** The log records a read in `_events` before it answers, so a read can be refused like a write. */
-const readRefusals: Refusal[] = ['404 not-found', ...TURN_REFUSALS];
+const readRefusals: Refusal[] = ['404 not-found', ...SEQUENCER_REFUSALS];
 const optionalText = (description: string): z.ZodType => z.string().optional().describe(description);
 const CURSOR_HELP = 'The `next` of the page before.';
 const PAGE_HELP = 'One page, which may be empty before the end.';
 
 const salt = { 'Content-Salt': hex(SALT_BYTES).optional().describe('What the content was hashed with, if anything.') };
 
-const redactRequest = explained(redactSchema, {
+const redactRequest = withFieldDescriptions(redactSchema, {
   reason: 'Goes into `_events`.',
   field: "The path of one protected field. By default, all of the record's content.",
 }).meta({ id: 'RedactRequest' });
 
-const chainOperations = tagged('Hosted chains', [
-  gated(['append'], {
+const chainOperations = withTag('Hosted chains', [
+  withScopes(['append'], {
     route: 'POST /v1/chains/{chain}/records',
     id: 'appendRecords',
     summary: 'Append records to a hosted chain',
@@ -46,7 +54,7 @@ const chainOperations = tagged('Hosted chains', [
         .describe('With the same key, chain, token and records, nothing is appended and the first records come back.'),
     },
     body: json(z.union([shapes.newRecord, listOf(shapes.newRecord)])),
-    answers: receipts('AppendReceipt', { records: z.array(shapes.linkedRecord).min(1).describe('As linked.') }),
+    answers: receiptResponses('AppendReceipt', { records: z.array(shapes.linkedRecord).min(1).describe('As linked.') }),
     refusals: [
       '409 head-conflict',
       '409 profile-conflict',
@@ -58,7 +66,7 @@ const chainOperations = tagged('Hosted chains', [
       ...WRITE_REFUSALS,
     ],
   }),
-  gated(['read'], {
+  withScopes(['read'], {
     route: 'GET /v1/chains/{chain}/records',
     id: 'exportRecords',
     summary: "Export a chain's published records",
@@ -72,7 +80,7 @@ const chainOperations = tagged('Hosted chains', [
     }),
     refusals: readRefusals,
   }),
-  gated(['proof'], {
+  withScopes(['proof'], {
     route: 'GET /v1/chains/{chain}/records/{position}/proof',
     id: 'getRecordProof',
     summary: 'Get a record with the proof of its place',
@@ -80,7 +88,7 @@ const chainOperations = tagged('Hosted chains', [
     answers: ok('It holds no protected content.', json(shapes.recordProof)),
     refusals: readRefusals,
   }),
-  gated(['content'], {
+  withScopes(['content'], {
     route: 'GET /v1/chains/{chain}/records/{position}/content',
     id: 'getContent',
     summary: "Get an entry's content, or a protected field",
@@ -91,7 +99,7 @@ const chainOperations = tagged('Hosted chains', [
     refusals: [...readRefusals, '404 no-content', '410 erased'],
     refusalHeaders: { 404: salt },
   }),
-  gated(['redact'], {
+  withScopes(['redact'], {
     route: 'POST /v1/chains/{chain}/records/{position}/redact',
     id: 'redactContent',
     summary: "Erase a record's content",
@@ -104,7 +112,7 @@ const chainOperations = tagged('Hosted chains', [
     },
     refusals: ['404 not-found', '404 no-content', ...WRITE_REFUSALS],
   }),
-  gated(['read', 'proof'], {
+  withScopes(['read', 'proof'], {
     route: 'GET /v1/chains',
     id: 'listChains',
     summary: "List the tenant's hosted chains",
@@ -112,7 +120,7 @@ const chainOperations = tagged('Hosted chains', [
     answers: ok(PAGE_HELP, json(shapes.chainPage)),
     refusals: [],
   }),
-  gated(['read'], {
+  withScopes(['read'], {
     route: 'GET /v1/records',
     id: 'findRecords',
     summary: "Search the tenant's published records",
@@ -128,19 +136,19 @@ const chainOperations = tagged('Hosted chains', [
       cursor: optionalText(CURSOR_HELP),
     },
     answers: ok(PAGE_HELP, json(shapes.recordPage)),
-    refusals: TURN_REFUSALS,
+    refusals: SEQUENCER_REFUSALS,
   }),
 ]);
 
-const settingsOperations = tagged('Settings', [
-  gated(['admin', 'append', 'read'], {
+const settingsOperations = withTag('Settings', [
+  withScopes(['admin', 'append', 'read'], {
     route: 'GET /v1/settings',
     id: 'getSettings',
     summary: "Get the tenant's settings",
     answers: ok('The settings.', json(shapes.settings)),
     refusals: [],
   }),
-  gated(['admin'], {
+  withScopes(['admin'], {
     route: 'PATCH /v1/settings',
     id: 'changeSettings',
     summary: "Change the tenant's settings",
@@ -150,8 +158,8 @@ const settingsOperations = tagged('Settings', [
   }),
 ]);
 
-const nameOperations = tagged('Anchors', [
-  gated(NAMES_SCOPES, {
+const nameOperations = withTag('Anchors', [
+  withScopes(NAMES_SCOPES, {
     route: `GET ${NAMES_PATH}`,
     id: 'listChainNames',
     summary: "List the tenant's published chains by name, hosted or not",

@@ -11,9 +11,9 @@ import { parseHex, queryNumber, queryText } from '../../service/http/request.js'
 import { actorOf, eventsChainName } from '../events.js';
 import type { Host } from '../host.js';
 import { findRecords, type Query } from '../query.js';
-import { listChains, openChain, proveRecord, recordLines } from '../reading.js';
+import { getPublishedChain, listChains, proveRecord, recordLines } from '../reading.js';
 import { FACETS } from '../storage/terms.js';
-import { chainIn, positionIn } from './append-routes.js';
+import { authorisedChain, parsePosition } from './append-routes.js';
 
 export const DEFAULT_PAGE = 100;
 export const MAX_PAGE = 1000;
@@ -78,14 +78,14 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
 
   router.get('/v1/chains/:chain/records', async (request, response) => {
     const grant = auth.authorise(request, 'read');
-    const name = chainIn(request, grant);
+    const name = authorisedChain(request, grant);
     const [from = 1, to = Infinity] = [queryNumber(request, 'from'), queryNumber(request, 'to')];
     if (from < 1 || to < from) throw badRequest('"from" counts from 1, and "to" is not before it');
-    let chain = await openChain(host, grant.tenant, name);
+    let chain = await getPublishedChain(host, grant.tenant, name);
     const isEventsChain = name === eventsChainName(chain.tenant.state.eventsChain);
 
     const details = { from, to: isEventsChain && to === Infinity ? null : Math.min(to, chain.length) };
-    const event = await host.note(grant.tenant, {
+    const event = await host.recordEvent(grant.tenant, {
       type: 'records.exported',
       actor: actorOf(grant),
       resource: name,
@@ -95,7 +95,7 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
     if (isEventsChain) {
       // An export of the events chain must include the event of that export, or it would verify as truncated at once.
       await auth.awaitQuorum(response, grant.tenant, event.index);
-      chain = await openChain(host, grant.tenant, name);
+      chain = await getPublishedChain(host, grant.tenant, name);
     }
     response.setHeader('Content-Type', 'application/jsonl; charset=utf-8');
     await pipeline(recordLines(host, chain, from, Math.min(to, chain.length), grant), response);
@@ -103,10 +103,10 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
 
   router.get('/v1/chains/:chain/records/:position/proof', async (request, response) => {
     const grant = auth.authorise(request, 'proof');
-    const chain = await openChain(host, grant.tenant, chainIn(request, grant));
-    const position = positionIn(request);
+    const chain = await getPublishedChain(host, grant.tenant, authorisedChain(request, grant));
+    const position = parsePosition(request);
     const proof = await proveRecord(host, chain, position, grant);
-    await host.note(grant.tenant, {
+    await host.recordEvent(grant.tenant, {
       type: 'proof.read',
       actor: actorOf(grant),
       resource: chain.name,
@@ -130,7 +130,7 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
       found: records.length,
     };
     const resource = query.chain ?? 'all chains';
-    await host.note(grant.tenant, {
+    await host.recordEvent(grant.tenant, {
       type: 'records.queried',
       actor: actorOf(grant),
       resource,

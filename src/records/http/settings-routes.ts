@@ -2,7 +2,7 @@ import type { Router } from 'express';
 import type { WriteAuth } from '../../log/auth/write-auth.js';
 import { strictRouter } from '../../service/http/app.js';
 import { readJsonBody } from '../../service/http/request.js';
-import { cutoffs } from '../erasure.js';
+import { expiryCutoffs } from '../erasure.js';
 import { actorOf, addEvent, type LogEvent } from '../events.js';
 import type { Host } from '../host.js';
 import { outboxWrite } from '../outbox.js';
@@ -21,12 +21,12 @@ export function settingsRoutes(host: Host, auth: WriteAuth): Router {
   router.patch('/v1/settings', async (request, response) => {
     const { body, grant } = await auth.receive(request, 'admin', readJsonBody, MAX_SETTINGS_BYTES);
     const change = parseSettingsChange(body);
-    const changed = await host.transact(grant.tenant, { mayBegin: true }, async (transaction) => {
+    const changed = await host.transact(grant.tenant, { mayCreateTenant: true }, async (transaction) => {
       const old = transaction.tenant.state.settings;
       const settings = changeSettings(old, change);
       if (JSON.stringify(settings) === JSON.stringify(old)) return settings;
       // Save the cutoffs of the old settings, so that a longer retention cannot bring expired content back.
-      transaction.setState({ settings, expired: [...cutoffs(transaction.tenant, transaction.now)] });
+      transaction.setState({ settings, expired: [...expiryCutoffs(transaction.tenant, transaction.now)] });
       const details = { ...change, vocabulary: describeSettings(settings).vocabulary.version };
       const event: LogEvent = { type: 'settings.changed', actor: actorOf(grant), resource: 'settings', details };
       // A tenant with no records has no events chain yet, so its event waits in the outbox.

@@ -8,7 +8,7 @@ import { RECORD_PROOF_FORMAT, type RecordProof } from '../../../proofs/hosted/re
 import { AAT } from '../../../proofs/profiles/aat.js';
 import { nheRules } from '../../../proofs/profiles/nhe.js';
 import { chainName, profileName, tenantName } from '../../log/http/fields.js';
-import { explained } from '../../service/openapi/operation.js';
+import { withFieldDescriptions } from '../../service/openapi/operation.js';
 import { base64, count, hex, tlogProof } from '../../service/openapi/values.js';
 import { recordSchema } from '../link/aat.js';
 import { changeSchema, protectedField } from '../settings.js';
@@ -30,7 +30,7 @@ const aatLinks = z.object({
   hash: hex(64),
 });
 
-const aatEvent = explained(recordSchema, { event_type: "One of the tenant's vocabulary." });
+const aatEvent = withFieldDescriptions(recordSchema, { event_type: "One of the tenant's vocabulary." });
 
 const aatRecord = aatEvent.extend(aatLinks.shape).meta({
   id: 'AatRecord',
@@ -135,7 +135,7 @@ export const redaction = z
   })
   .meta({ id: 'Redaction' });
 
-export const settingsChange = explained(changeSchema, {
+export const settingsChange = withFieldDescriptions(changeSchema, {
   event_types: 'Added to the vocabulary. None is ever taken out.',
   protected_fields: 'The whole list: the fields of `aat-ref-1` records that are kept apart, and can be erased.',
   content_retention_seconds: 'For the content of `nhe-1` entries. Null keeps it for good.',

@@ -5,7 +5,15 @@ import { canonicalJson } from '../../../proofs/json/canonical.js';
 import { isJsonObject, MAX_JSON_DEPTH, type JsonObject } from '../../../proofs/json/strict.js';
 import { AAT, aatRules } from '../../../proofs/profiles/aat.js';
 import { isEventType, vocabularyVersion } from '../settings.js';
-import { fill, hashed, invalid, placed, type HostedProfile, type Linked, type Place } from './linking.js';
+import {
+  checkAndHash,
+  fillChainFields,
+  fillIfMissing,
+  invalidRecord,
+  type HostedProfile,
+  type LinkContext,
+  type LinkResult,
+} from './linking.js';
 import { randomBits } from './random-bits.js';
 
 const OUTCOME_STATES = ['proposed', 'requested', 'accepted', 'denied', 'failed', 'completed', 'verified'] as const;
@@ -34,14 +42,14 @@ function isDeeperThan(levels: number, value: unknown): boolean {
   return levels === 0 || Object.values(value).some((inner) => isDeeperThan(levels - 1, inner));
 }
 
-function validate(record: JsonObject, { tenant, chain, position, settings }: Place): void {
+function validate(record: JsonObject, { tenant, chain, position, settings }: LinkContext): void {
   const [issue] = recordSchema.safeParse(record).error?.issues ?? [];
-  if (issue) throw invalid(`"${issue.path.join('.')}" is wrong: ${issue.message}`);
-  if (isDeeperThan(MAX_DEPTH, record)) throw invalid(`it nests deeper than ${MAX_DEPTH}`);
-  if ((record.tenant ?? tenant) !== tenant) throw invalid(`"tenant" is not "${tenant}", whose token this is`);
+  if (issue) throw invalidRecord(`"${issue.path.join('.')}" is wrong: ${issue.message}`);
+  if (isDeeperThan(MAX_DEPTH, record)) throw invalidRecord(`it nests deeper than ${MAX_DEPTH}`);
+  if ((record.tenant ?? tenant) !== tenant) throw invalidRecord(`"tenant" is not "${tenant}", whose token this is`);
   // Chains whose names start with "_" are written only by the log, which has its own event types.
   if (!chain.startsWith('_') && !isEventType(settings, record.event_type)) {
-    throw invalid(
+    throw invalidRecord(
       `"event_type" is ${quote(record.event_type as string)}, which vocabulary ${vocabularyVersion(settings)} lacks`,
     );
   }
@@ -50,7 +58,7 @@ function validate(record: JsonObject, { tenant, chain, position, settings }: Pla
     record.event_type === 'record.corrected' &&
     !(Number.isInteger(corrects) && corrects >= 1 && corrects < position)
   ) {
-    throw invalid('"corrects" is not the sequence number of an earlier record');
+    throw invalidRecord('"corrects" is not the sequence number of an earlier record');
   }
 }
 
@@ -63,7 +71,7 @@ function valueAt(record: JsonObject, path: string): unknown {
   for (const key of path.split('.')) {
     // Skipping the list would leave values in the record that the tenant believes to be protected.
     if (Array.isArray(value))
-      throw invalid(`the protected field ${quote(path)} lies in a list; protect the whole list`);
+      throw invalidRecord(`the protected field ${quote(path)} lies in a list; protect the whole list`);
     value = isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
   }
   return value ?? undefined;
@@ -77,8 +85,11 @@ function withValue(record: JsonObject, [key, ...rest]: readonly string[], value:
  * Moves the value of each protected field out of the record, and puts a salted digest in its place. The value can then
  * be erased without changing the record's hash.
  */
-function extractProtectedFields(input: JsonObject, { settings, earlier }: Place): Pick<Linked, 'record' | 'contents'> {
-  const contents: Linked['contents'] = new Map();
+function extractProtectedFields(
+  input: JsonObject,
+  { settings, earlier }: LinkContext,
+): Pick<LinkResult, 'record' | 'contents'> {
+  const contents: LinkResult['contents'] = new Map();
   let record = input;
   for (const path of earlier?.salts.keys() ?? settings.protected_fields.map((field) => field.path)) {
     const value = valueAt(input, path);
@@ -91,9 +102,9 @@ function extractProtectedFields(input: JsonObject, { settings, earlier }: Place)
   return { record, contents };
 }
 
-function link(input: JsonObject, context: Place): Linked {
-  const record = placed(aatRules, input, context, new Date(context.now).toISOString());
-  fill(record, 'schema_version', AAT);
+function link(input: JsonObject, context: LinkContext): LinkResult {
+  const record = fillChainFields(aatRules, input, context, new Date(context.now).toISOString());
+  fillIfMissing(record, 'schema_version', AAT);
   validate(record, context);
   // A record that comes with its hash cannot be changed, so its protected fields must be digests already.
   if (input.hash !== undefined) {
@@ -102,15 +113,18 @@ function link(input: JsonObject, context: Place): Linked {
       ({ path }) => valueAt(record, path) !== undefined && !isPlaceholder(valueAt(record, path)),
     );
     if (exposed)
-      throw invalid(`${quote(exposed.path)} is protected, and cannot be lifted out of a record that has its "hash"`);
-    return { ...hashed(aatRules, record, context), contents: new Map() };
+      throw invalidRecord(
+        `${quote(exposed.path)} is protected, and cannot be lifted out of a record that has its "hash"`,
+      );
+    return { ...checkAndHash(aatRules, record, context), contents: new Map() };
   }
 
-  if (input[NONCE] !== undefined) throw invalid(`"${NONCE}" is for the log to fill in, in a record that has no "hash"`);
+  if (input[NONCE] !== undefined)
+    throw invalidRecord(`"${NONCE}" is for the log to fill in, in a record that has no "hash"`);
   record.tenant = context.tenant;
   record[NONCE] = context.earlier?.record[NONCE] ?? randomBits().toString('hex');
   const { record: withDigests, contents } = extractProtectedFields(record, context);
-  const { text, head } = hashed(aatRules, withDigests, context);
+  const { text, head } = checkAndHash(aatRules, withDigests, context);
   return { record: withDigests, text, head, contents };
 }
 

@@ -13,7 +13,7 @@ import type { Settings } from '../settings.js';
 import type { Content } from '../storage/rows.js';
 
 /** Where a record is to go, and all else that linking it depends on. */
-export interface Place {
+export interface LinkContext {
   tenant: string;
   chain: string;
   position: number;
@@ -32,7 +32,7 @@ export interface Place {
 }
 
 /** A complete record, with the content that is stored apart from it. */
-export interface Linked {
+export interface LinkResult {
   record: JsonObject;
   /** The record's RFC 8785 form. */
   text: string;
@@ -51,12 +51,12 @@ export interface Facets {
 export interface HostedProfile {
   rules: JsonRules;
   /** Fills in what the record lacks, and checks what it has. @throws a 409 or 422 problem. */
-  link(input: JsonObject, context: Place): Linked;
+  link(input: JsonObject, context: LinkContext): LinkResult;
   facets(record: JsonObject): Facets;
 }
 
 /** The 422 problem for a bad record. `detail` may name fields, but must never quote a value that may be content. */
-export function invalid(detail: string): Problem {
+export function invalidRecord(detail: string): Problem {
   return new Problem(422, 'invalid-record', detail);
 }
 
@@ -64,11 +64,11 @@ export function invalid(detail: string): Problem {
 export function claimedTime({ fields }: JsonRules, record: JsonObject): number {
   const text = record[fields.time];
   const time = typeof text === 'string' ? parseInstant(text) : undefined;
-  if (!time || time.seconds < 0) throw invalid(`"${fields.time}" is not an RFC 3339 time from 1970 on`);
+  if (!time || time.seconds < 0) throw invalidRecord(`"${fields.time}" is not an RFC 3339 time from 1970 on`);
   return time.seconds * 1000 + Math.min(999, Math.floor(time.fraction * 1000 + 1e-7));
 }
 
-export function fill(record: JsonObject, field: string, value: unknown): void {
+export function fillIfMissing(record: JsonObject, field: string, value: unknown): void {
   if (record[field] === undefined) record[field] = value;
 }
 
@@ -76,19 +76,19 @@ export function fill(record: JsonObject, field: string, value: unknown): void {
  * Returns a copy of the input with its chain, number, link and time filled in where they are missing.
  * @throws a 422 or 409 problem if the input gives the wrong chain or number.
  */
-export function placed(rules: JsonRules, input: JsonObject, context: Place, time: string): JsonObject {
+export function fillChainFields(rules: JsonRules, input: JsonObject, context: LinkContext, time: string): JsonObject {
   const { fields } = rules;
   const number = context.position - 1 + rules.firstNumber;
   // Adding fields to a spread copy is slow, so use `Object.assign`, except that it would drop a `__proto__` field.
   const record = Object.hasOwn(input, '__proto__') ? { ...input } : Object.assign({}, input);
-  fill(record, fields.chain, context.chain);
-  fill(record, fields.number, number);
-  fill(record, fields.link, context.previous ?? hexOf(rules.genesis(context.chain)));
-  fill(record, fields.time, context.earlier?.record[fields.time] ?? time);
+  fillIfMissing(record, fields.chain, context.chain);
+  fillIfMissing(record, fields.number, number);
+  fillIfMissing(record, fields.link, context.previous ?? hexOf(rules.genesis(context.chain)));
+  fillIfMissing(record, fields.time, context.earlier?.record[fields.time] ?? time);
 
   if (record[fields.chain] !== context.chain)
-    throw invalid(`"${fields.chain}" is not ${quote(context.chain)}, which the URL names`);
-  if (!Number.isSafeInteger(record[fields.number])) throw invalid(`"${fields.number}" is not a whole number`);
+    throw invalidRecord(`"${fields.chain}" is not ${quote(context.chain)}, which the URL names`);
+  if (!Number.isSafeInteger(record[fields.number])) throw invalidRecord(`"${fields.number}" is not a whole number`);
   if (record[fields.number] !== number) {
     throw new Problem(
       409,
@@ -102,13 +102,13 @@ export function placed(rules: JsonRules, input: JsonObject, context: Place, time
 /**
  * Checks the record's form and its link, then fills in its hash, or checks the given one. Changes `record` in place.
  */
-export function hashed(rules: JsonRules, record: JsonObject, context: Place): Omit<Linked, 'contents'> {
+export function checkAndHash(rules: JsonRules, record: JsonObject, context: LinkContext): Omit<LinkResult, 'contents'> {
   const { hash, link } = rules.fields;
   // Only a well-formed record can be hashed, but the form requires a hash. So the link stands in for a missing one.
   const given = record[hash];
-  fill(record, hash, record[link]);
+  fillIfMissing(record, hash, record[link]);
   const problem = rules.schemaProblem(record);
-  if (problem) throw invalid(problem);
+  if (problem) throw invalidRecord(problem);
   claimedTime(rules, record);
   if (context.previous && record[link] !== context.previous) {
     throw new Problem(409, 'head-conflict', `its "${link}" is not the hash of record ${context.position - 1}`);
@@ -116,13 +116,13 @@ export function hashed(rules: JsonRules, record: JsonObject, context: Place): Om
   const digested = rules.digestWithText?.(record);
   const head = digested?.digest ?? rules.digest(record);
   record[hash] = hexOf(head);
-  if ((given ?? record[hash]) !== record[hash]) throw invalid(`"${hash}" is not the hash of the record`);
+  if ((given ?? record[hash]) !== record[hash]) throw invalidRecord(`"${hash}" is not the hash of the record`);
   if (!context.previous) checkFirstRecord(rules, record, context);
   return { record, text: digested?.text() ?? canonicalJson(record), head };
 }
 
 /** Runs the verifier's own check on a chain's first record, since the profile decides what a chain may start from. */
-function checkFirstRecord(rules: JsonRules, record: JsonObject, { tenant, chain }: Place): void {
+function checkFirstRecord(rules: JsonRules, record: JsonObject, { tenant, chain }: LinkContext): void {
   const ignore = (): void => undefined;
   const checkerContext = {
     tenant,

@@ -35,18 +35,18 @@ export interface RecordId {
 export type ContentId = [field: Uint8Array, storedAt: number, id: RecordId];
 
 /** The range of all keys that start with `prefix`. */
-export function within(prefix: Buffer): KeyRange {
+export function prefixRange(prefix: Buffer): KeyRange {
   return { gte: prefix, lt: pack(prefix, Buffer.alloc(96, 0xff)) };
 }
 
 /** Parses the record's ID at the end of a `record`, `term`, `content`, `age` or `unpurged` key. */
-export function recordIdIn(key: Buffer): RecordId {
+export function recordIdFromKey(key: Buffer): RecordId {
   return { chainId: key.subarray(-8 - CHAIN_ID_BYTES, -8), position: readNumber(key, key.length - 8) };
 }
 
 /** Parses a `content`, `age` or `unpurged` key. */
-export function contentIdIn(key: Buffer): ContentId {
-  return [key.subarray(-48, -32), readNumber(key, key.length - 32), recordIdIn(key)];
+export function contentIdFromKey(key: Buffer): ContentId {
+  return [key.subarray(-48, -32), readNumber(key, key.length - 32), recordIdFromKey(key)];
 }
 
 /**
@@ -145,7 +145,7 @@ export class TenantLayout {
 
 /** Yields the name of each tenant that has hosted records, settings or outbox rows. Each costs one seek. */
 export async function* tenantNames(store: Pick<Store, 'scan'>): AsyncGenerator<string> {
-  const range = within(pack(PREFIX));
+  const range = prefixRange(pack(PREFIX));
   for (let gte = range.gte; ;) {
     const [first] = await store.scan({ ...range, gte, limit: 1 });
     if (!first) return;

@@ -1,7 +1,7 @@
 import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { pack } from '../../store/keys.js';
 import type { Store, Write } from '../../store/store.js';
-import { within } from './layout.js';
+import { prefixRange } from './layout.js';
 import type { MasterKey } from './master-key.js';
 
 // The rows that hold the names of chains that are anchored from outside. They are encrypted with the master key itself.
@@ -28,7 +28,7 @@ export function openName(master: MasterKey, key: Buffer, sealed: Buffer | undefi
 export async function resealNames(store: Store, master: MasterKey): Promise<void> {
   const writes: Write[] = [];
   let isEmpty = true;
-  for await (const { key, value } of store.entries(within(pack(PREFIX)))) {
+  for await (const { key, value } of store.entries(prefixRange(pack(PREFIX)))) {
     isEmpty = false;
     const name = openName(master, key, value);
     if (name !== undefined) writes.push(nameWrite(master, key, name));

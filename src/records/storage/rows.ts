@@ -1,7 +1,7 @@
 import { hexToBytes } from '../../../proofs/encoding.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import type { JsonRules } from '../../../proofs/profiles/json-profile.js';
-import type { Reads } from '../../log/sequence/sequencer.js';
+import type { BatchReads } from '../../log/sequence/sequencer.js';
 import { pack } from '../../store/keys.js';
 import type { Write } from '../../store/store.js';
 import { damagedRow, type Tenant } from '../tenant.js';
@@ -18,7 +18,7 @@ export interface ChainRow {
 }
 
 /** What the log stores beside a record's text. */
-export interface RecordNote {
+export interface RecordMetadata {
   /** The leaf index of the record's anchor. */
   index: number;
   /** The time that the record claims, in Unix milliseconds. */
@@ -31,7 +31,7 @@ export interface RecordNote {
   fields: string[];
 }
 
-export interface StoredRecord extends RecordNote {
+export interface StoredRecord extends RecordMetadata {
   id: RecordId;
   /** The record in its RFC 8785 form, exactly as a reader gets it. */
   text: string;
@@ -43,13 +43,13 @@ export interface Content {
   bytes?: Uint8Array;
 }
 
-export function findChain(tenant: Tenant, reads: Reads, chainId: Uint8Array): Promise<ChainRow | undefined> {
+export function findChain(tenant: Tenant, reads: BatchReads, chainId: Uint8Array): Promise<ChainRow | undefined> {
   return tenant.getJson<ChainRow>(reads, tenant.layout.chain(chainId), 'the chain');
 }
 
 export function recordWrite({ layout, vault }: Tenant, record: StoredRecord): Write {
   const { id, text, index, time, storedAt, by, fields } = record;
-  const metadata: RecordNote = { index, time, storedAt, by, fields };
+  const metadata: RecordMetadata = { index, time, storedAt, by, fields };
   const key = layout.record(id);
   return { key, value: vault.seal(`${JSON.stringify(metadata)}\n${text}`, key) };
 }
@@ -63,11 +63,11 @@ export function openRecord(
   const plain = sealed && vault.open(sealed, layout.record(id))?.toString();
   if (!plain) return undefined;
   const lineEnd = plain.indexOf('\n');
-  return { ...(JSON.parse(plain.slice(0, lineEnd)) as RecordNote), id, text: plain.slice(lineEnd + 1) };
+  return { ...(JSON.parse(plain.slice(0, lineEnd)) as RecordMetadata), id, text: plain.slice(lineEnd + 1) };
 }
 
 /** Reads a record that must exist, because it is within its chain's length. @throws a 500 problem. */
-export async function getRecord(tenant: Tenant, reads: Reads, id: RecordId): Promise<StoredRecord> {
+export async function getRecord(tenant: Tenant, reads: BatchReads, id: RecordId): Promise<StoredRecord> {
   const record = openRecord(tenant, id, await reads.get(tenant.layout.record(id)));
   if (!record) throw damagedRow(`record ${id.position}`);
   return record;
@@ -113,7 +113,7 @@ export function contentWrites(
 /** Reads one field's content. Returns undefined if it was erased. @throws a 500 problem if it is damaged. */
 export async function getContent(
   tenant: Tenant,
-  reads: Reads,
+  reads: BatchReads,
   record: StoredRecord,
   head: Uint8Array,
   field: string,

@@ -10,7 +10,7 @@ export const FACETS = ['task', 'actor', 'event_type'] as const;
  * Returns the term under which the search index lists records with this value of a facet. With no facet, it is the term
  * of all records. The log's own events have separate terms, or each query would find the event of the query before it.
  */
-export function termOf({ vault }: Tenant, isEventsChain: boolean, facet?: keyof Facets, value = ''): Buffer {
+export function blindTerm({ vault }: Tenant, isEventsChain: boolean, facet?: keyof Facets, value = ''): Buffer {
   return vault.blind(isEventsChain ? 'event' : 'record', facet ?? 'any', value);
 }
 
@@ -30,7 +30,7 @@ export function termWriter(tenant: Tenant, chain: string): TermWriter {
     [undefined, ...FACETS].map((facet, slot) => {
       const value = facet && facets[facet];
       if (!last[slot] || last[slot].value !== value)
-        last[slot] = { value, term: termOf(tenant, isEventsChain, facet, value) };
+        last[slot] = { value, term: blindTerm(tenant, isEventsChain, facet, value) };
       return { key: tenant.layout.term(last[slot].term, time, id), value: NO_VALUE };
     });
 }

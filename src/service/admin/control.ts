@@ -10,9 +10,9 @@ import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { OWNER_ONLY, replaceFile } from '../../files/files.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../../files/json-file.js';
 import { StoreError } from '../../store/store.js';
-import { failing } from '../http/answers.js';
 import { answerError } from '../http/app.js';
 import { notFound, Problem } from '../http/problem.js';
+import { createErrorResponder } from '../http/response-hooks.js';
 
 // A running server holds the lock on its store, so a command that needs the store asks the server instead. The server
 // listens for this on a separate loopback port, and requires a secret that it writes into its folder. Whoever can read
@@ -40,7 +40,7 @@ export async function startControl(
       throw notFound('there is no such route');
     },
   );
-  const server = app.use(answerError(failing({ logger }))).listen(0, '127.0.0.1');
+  const server = app.use(answerError(createErrorResponder({ logger }))).listen(0, '127.0.0.1');
   await once(server, 'listening');
 
   const path = join(folder, CONTROL_FILE);

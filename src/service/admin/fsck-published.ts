@@ -5,7 +5,7 @@ import type { Policy } from '../../../proofs/tlog/policy.js';
 import { checkLogSignature } from '../../../proofs/tlog/trust.js';
 import { startBar } from '../../terminal/progress.js';
 import { checkTiles } from '../../tree/check-tiles.js';
-import type { Health } from './fsck.js';
+import type { FsckResult } from './fsck.js';
 import { logAtUrl, logInFolder } from './published-log.js';
 
 /** Checks any tlog-tiles log, at a URL or in a folder, using only what it publishes to readers. */
@@ -14,7 +14,7 @@ export async function checkPublished(
   isUrl: boolean,
   policy: Policy | undefined,
   readTokens?: ReadTokens,
-): Promise<Health> {
+): Promise<FsckResult> {
   const log = isUrl ? logAtUrl(target, readTokens) : logInFolder(target);
   const note = await log.checkpoint();
   let checkpoint: Checkpoint;

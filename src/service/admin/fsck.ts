@@ -11,20 +11,20 @@ import { parseCheckpoint, type CheckpointNote } from '../../../proofs/tlog/check
 import type { VerifierKey } from '../../../proofs/tlog/keys.js';
 import { checkSignatures } from '../../../proofs/tlog/note.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
-import { unsealed } from '../../store/checked.js';
+import { stripChecksum } from '../../store/checked.js';
 import { LevelStore } from '../../store/level.js';
 import { StoreError, type Store } from '../../store/store.js';
 import { print, printJson } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { startBar } from '../../terminal/progress.js';
 import { systemClock } from '../../time/clock.js';
-import { mendingWrites, rebuildTree, replaceTree, type RebuildPlan, type Rebuilt } from '../../tree/rebuild.js';
-import { readMark, repairMarks } from '../store-mark.js';
+import { rebuildTree, repairWrites, replaceTree, type RebuildPlan, type Rebuilt } from '../../tree/rebuild.js';
+import { readMark, repairMarkWrites } from '../store-mark.js';
 
 const SCRATCH_FOLDER = 'rebuilding';
 
 /** What `fsck` found in one tree. */
-export interface Health {
+export interface FsckResult {
   origin: string;
   size: number;
   state: 'sound' | 'repaired' | 'damaged';
@@ -49,7 +49,7 @@ export async function storedCheckpoint(
   const sealed = await store.get(key);
   if (!sealed) return undefined;
   try {
-    const note = unsealed(key, sealed);
+    const note = stripChecksum(key, sealed);
     if (!note) throw new Error('it does not match its checksum');
     const checkpoint = parseCheckpoint(note.toString());
     if (keys.length === 0 || checkSignatures(checkpoint, keys, checkWithNode).size > 0) return checkpoint;
@@ -88,7 +88,7 @@ export async function withRebuilt<T>(
  * Checks a stored tree against a rebuilt one. It changes the store only if `repair` is set and the leaves produce every
  * expected root.
  */
-export function checkTree(folder: string, origin: string, tree: TreeToCheck, repair: boolean): Promise<Health> {
+export function checkTree(folder: string, origin: string, tree: TreeToCheck, repair: boolean): Promise<FsckResult> {
   const { store, spare } = tree;
   const subject = { origin, size: Math.max(0, ...tree.heads.map(({ size }) => size)) };
   return withRebuilt(folder, tree, async (rebuilt) => {
@@ -104,7 +104,7 @@ export function checkTree(folder: string, origin: string, tree: TreeToCheck, rep
     if (damage === null) return { ...subject, state: 'sound', damage, advice: null };
     if (!repair) return { ...subject, state: 'damaged', damage, advice: '--repair can mend this.' };
 
-    await replaceTree(store, rebuilt.tree, ...(await repairMarks(store)));
+    await replaceTree(store, rebuilt.tree, ...(await repairMarkWrites(store)));
     const advice =
       rebuilt.timesLost > 0 ? `${rebuilt.timesLost} anchors had lost their time, and now have a later one.` : null;
     return { ...subject, state: 'repaired', damage, advice };
@@ -113,18 +113,18 @@ export function checkTree(folder: string, origin: string, tree: TreeToCheck, rep
 
 async function firstDamage(store: Store, { tree, replaced }: Rebuilt): Promise<string | null> {
   if (replaced !== undefined) return `leaf ${replaced} is damaged or missing`;
-  for await (const { what } of mendingWrites(store, tree)) return what;
+  for await (const { what } of repairWrites(store, tree)) return what;
   return null;
 }
 
 /**
  * Runs `check`. If the store is too damaged for it to finish, that damage is returned as a result instead of thrown.
  */
-export async function unlessUnreadable(
+export async function catchDamage(
   origin: string,
-  check: () => Promise<Health[]>,
+  check: () => Promise<FsckResult[]>,
   advice: string,
-): Promise<Health[]> {
+): Promise<FsckResult[]> {
   try {
     return await check();
   } catch (error) {
@@ -133,7 +133,7 @@ export async function unlessUnreadable(
   }
 }
 
-export function reportHealth(trees: readonly Health[], json: boolean | undefined): void {
+export function reportFsckResults(trees: readonly FsckResult[], json: boolean | undefined): void {
   if (trees.some(({ state }) => state === 'damaged')) process.exitCode = EXIT.failed;
   if (json) return printJson(trees);
   for (const { origin, size, state, damage, advice } of trees) {

@@ -3,9 +3,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { differences, type Difference } from '../../store/differences.js';
-import { takeTurn } from '../../store/sharing.js';
+import { withWriteLock } from '../../store/sharing.js';
 import { StoreError, StoreUnavailable, type Entry, type Store, type Write } from '../../store/store.js';
-import { DATABASE_FILE, databaseOf, openEngine, setDatabase, STORE_FOLDER } from '../engine.js';
+import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER, writeDatabaseUrl } from '../engine.js';
 import { requireOwner, storedOwner, type Owner } from '../folder.js';
 import { markWrite, readMark } from '../store-mark.js';
 
@@ -76,7 +76,7 @@ export async function migrateStore(
   owner: Owner,
   to: string | undefined,
 ): Promise<{ written: number; entries?: number }> {
-  const from = await databaseOf(folder);
+  const from = await readDatabaseUrl(folder);
   if (from === to) throw new AnchorlogError('bad-argument', 'the store is there already');
   return withStore(openEngine(folder, from), async (source) => {
     await requireOwner(source, owner);
@@ -102,7 +102,7 @@ export async function migrateStore(
       await target.commit([markWrite(undefined)]);
       return { written, entries };
     });
-    await setDatabase(folder, to);
+    await writeDatabaseUrl(folder, to);
     return result;
   });
 }
@@ -143,16 +143,16 @@ async function requireSafeToAbandon(folder: string, currentUrl: string, next: St
  * The command that attaches a database. If the database is empty, `serve` copies in the store that `init` made,
  * `recover` creates an empty store and marks it later, and `fsck` fails.
  */
-export type Purpose = 'serve' | 'fsck' | 'recover';
+export type AttachingCommand = 'serve' | 'fsck' | 'recover';
 
 /** Points the folder at a database, after checking that the store there belongs to the folder's key. */
 export async function attachDatabase(
   folder: string,
   owner: Owner,
   url: string,
-  purpose: Purpose = 'serve',
+  purpose: AttachingCommand = 'serve',
 ): Promise<void> {
-  const currentUrl = await databaseOf(folder);
+  const currentUrl = await readDatabaseUrl(folder);
   if (currentUrl === url) return;
   if (currentUrl !== undefined && purpose === 'fsck') {
     throw new AnchorlogError('bad-argument', `${DATABASE_FILE} names another URL, and a check does not change that`);
@@ -165,7 +165,7 @@ export async function attachDatabase(
     const initialEntries = isLive ? await unusedEntries(local) : [];
     const create = purpose === 'recover' || (purpose === 'serve' && isLive);
     await withStore(openEngine(folder, url, { create, shared: true }), async (database) => {
-      await takeTurn(database, async (commit) => {
+      await withWriteLock(database, async (commit) => {
         const isEmpty = (await database.scan({ ...EVERYTHING, limit: 1 })).length === 0;
         if (!isEmpty || !create) await requireOwner(database, owner);
         else if (purpose === 'serve') await commit(initialEntries);
@@ -173,7 +173,7 @@ export async function attachDatabase(
       if (currentUrl !== undefined) await requireSafeToAbandon(folder, currentUrl, database);
     });
     if (isLive) await local.commit([markWrite('moved')]);
-    await setDatabase(folder, url);
+    await writeDatabaseUrl(folder, url);
   } finally {
     await local?.close();
   }

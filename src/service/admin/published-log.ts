@@ -5,7 +5,7 @@ import getRawBody from 'raw-body';
 import { parseUtf8 } from '../../../proofs/encoding.js';
 import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { readTokenFor, type ReadTokens } from '../../../proofs/read-tokens.js';
-import { tilesOfAnySize } from '../../../proofs/tlog/any-size.js';
+import { tilesOfAnySize } from '../../../proofs/tlog/any-size-tiles.js';
 import { originHash } from '../../../proofs/tlog/checkpoint.js';
 import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
 import type { TileSource } from '../../../proofs/tlog/tile-reader.js';

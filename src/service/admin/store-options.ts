@@ -1,8 +1,8 @@
 import { Option, type Command } from 'commander';
-import { print, remark } from '../../terminal/output.js';
+import { print, printStderr } from '../../terminal/output.js';
 import { withExample } from '../../terminal/program.js';
 import type { Owner } from '../folder.js';
-import type { Purpose } from './migration.js';
+import type { AttachingCommand } from './migration.js';
 
 /** Returns the role and key that the store of a server's folder must belong to. */
 type OwnerFinder = (folder: string) => Promise<Owner>;
@@ -18,7 +18,7 @@ export function withStoreOption(command: Command, findOwner: OwnerFinder): Comma
     const folder = command.args[0]!;
     if (url === undefined) return;
     const { attachDatabase } = await import('./migration.js');
-    await attachDatabase(folder, await findOwner(folder), url, command.name() as Purpose);
+    await attachDatabase(folder, await findOwner(folder), url, command.name() as AttachingCommand);
   });
 }
 
@@ -36,6 +36,6 @@ export function addMigrateCommand(program: Command, findOwner: OwnerFinder): voi
       const { written, entries } = await migrateStore(folder, await findOwner(folder), to === 'level' ? undefined : to);
       if (entries === undefined) return print('The store had been moved already. The folder now points to it.');
       print(`Moved. Both stores have the same ${entries} entries, of which this run wrote ${written}.`);
-      remark('The old store can no longer be served. Delete it: content that you erase from now on stays in it.');
+      printStderr('The old store can no longer be served. Delete it: content that you erase from now on stays in it.');
     });
 }

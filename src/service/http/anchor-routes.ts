@@ -8,12 +8,12 @@ import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { encodeBundle } from '../../../proofs/tlog/entry-bundle.js';
 import { signNote, type Signer } from '../../../proofs/write/note.js';
 import { formatRoster, formatStatus, formatTimeline } from '../../../proofs/write/statements.js';
-import { proofOf, type SignedCheckpoint } from '../../tree/checkpoints.js';
+import { buildInclusionProof, type SignedCheckpoint } from '../../tree/checkpoints.js';
 import type { Tree } from '../../tree/tree.js';
 import { BYTES, reply, strictRouter } from './app.js';
 import { badRequest, Problem } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
-import { publishedTree, refusingEscapes, type LogView, type ViewFinder } from './view.js';
+import { publishedTree, rejectPercentEncoding, type LogView, type ViewFinder } from './view.js';
 
 /** Equal to a timeline's page size, so that one page of a timeline has the times for one page of a history. */
 const HISTORY_PAGE = MAX_TIMELINE_PAGE;
@@ -24,7 +24,7 @@ const TAGS_PAGE = 4096;
  * signs nothing, so each route checks for a halt after its reads and just before it signs.
  */
 export function anchorRoutes(finder: ViewFinder): Router {
-  const findView = refusingEscapes(finder);
+  const findView = rejectPercentEncoding(finder);
   const router = strictRouter();
 
   router.get('/v1/status/:tag', async (request, response) => {
@@ -35,7 +35,7 @@ export function anchorRoutes(finder: ViewFinder): Router {
 
     const latest = await tree.anchors.latest(tag, checkpoint.size, query.asOf);
     if (latest) await tree.requireLeaf(latest.index, latest.hash);
-    const proof = latest ? await proofOf(tree, latest.index, checkpoint, latest.leaf) : null;
+    const proof = latest ? await buildInclusionProof(tree, latest.index, checkpoint, latest.leaf) : null;
     const times = { first: latest?.firstTime ?? 0, last: latest?.time ?? 0, time: view.clock() };
     const status = formatStatus({ ...checkpoint, ...query, ...times, tag, latest: latest?.hash });
     tree.store.halted.throwIfAborted();

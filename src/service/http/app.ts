@@ -8,17 +8,22 @@ import express, { Router, type ErrorRequestHandler, type Request, type RequestHa
 import helmet from 'helmet';
 import type { Store } from '../../store/store.js';
 import { addGauge, type Telemetry } from '../telemetry.js';
-import { failing, measuring, type Answering, type FailureParts } from './answers.js';
-import { withFront, type WriteRoutes } from './front.js';
+import { withFastPath, type WriteRoutes } from './fast-path.js';
 import { servePage } from './page.js';
 import { notFound } from './problem.js';
 import { readAccess } from './read-access.js';
+import {
+  createErrorResponder,
+  createLatencyRecorder,
+  type ErrorResponderOptions,
+  type ResponseHook,
+} from './response-hooks.js';
 
 export const TEXT = 'text/plain; charset=utf-8';
 export const JSON_TYPE = 'application/json; charset=utf-8';
 export const BYTES = 'application/octet-stream';
 
-export interface AppParts extends Telemetry, Pick<FailureParts, 'onProblem'> {
+export interface AppOptions extends Telemetry, Pick<ErrorResponderOptions, 'onProblem'> {
   store: Store;
   writes?: WriteRoutes;
   /**
@@ -52,14 +57,14 @@ export function reply(response: ServerResponse, type: string, body: string | Uin
 /**
  * Builds a server's request handler from its own routes and the common ones: the web page, health checks and metrics.
  */
-export function createApp(options: AppParts): RequestListener {
+export function createApp(options: AppOptions): RequestListener {
   const { store, logger, metrics, refresh } = options;
   const writes = { ...options.writes };
   for (const [path, handle] of refresh ? Object.entries(writes) : []) {
     writes[path] = (...args) => refresh!().then(() => handle(...args));
   }
-  const measure = measuring(options);
-  const fail = failing(options);
+  const measure = createLatencyRecorder(options);
+  const fail = createErrorResponder(options);
   addGauge(metrics, 'anchorlog_halted', '1 once the server has stopped signing', () => Number(store.halted.aborted));
   store.halted.addEventListener('abort', () => {
     const { code, message } = store.halted.reason as { code: string; message: string };
@@ -89,10 +94,10 @@ export function createApp(options: AppParts): RequestListener {
   app.use(...options.routes, () => {
     throw notFound('there is no such route');
   });
-  return withFront(app.use(answerError(fail)), writes, { measure, fail });
+  return withFastPath(app.use(answerError(fail)), writes, { measure, fail });
 }
 
-function operationalRoutes({ metrics, requireReady, refresh, access = readAccess(undefined) }: AppParts): Router {
+function operationalRoutes({ metrics, requireReady, refresh, access = readAccess(undefined) }: AppOptions): Router {
   return strictRouter()
     .get('/', servePage)
     .get('/healthz', (_request, response) => reply(response, TEXT, 'ok\n'))
@@ -115,7 +120,7 @@ function routePattern(request: Request): string {
   return (request.route as { path?: string } | undefined)?.path ?? 'none';
 }
 
-export function answerError(fail: Answering<[error: unknown]>): ErrorRequestHandler {
+export function answerError(fail: ResponseHook<[error: unknown]>): ErrorRequestHandler {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Express knows an error handler by its four parameters
   return (error: unknown, request, response, _next) => fail(request, response, routePattern(request), error);
 }

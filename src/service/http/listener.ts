@@ -4,20 +4,20 @@ import type { Socket } from 'node:net';
 import { messageOf } from '../../../proofs/errors.js';
 import type { ServerConfig } from '../config.js';
 import { refusalCounter, type Telemetry } from '../telemetry.js';
-import { readIdentity, type Identity } from './tls.js';
+import { readTlsIdentity, type TlsIdentity } from './tls.js';
 
 /** Longer than the idle limit of the usual load balancers, and than the log's heartbeat. */
 const KEEP_ALIVE_MS = 75_000;
 const MAX_PIPELINED = 32;
 const TIMEOUT_CODES = ['ERR_HTTP_REQUEST_TIMEOUT', 'ERR_TLS_HANDSHAKE_TIMEOUT'];
 
-export interface ListenerParts extends Telemetry {
+export interface ListenerOptions extends Telemetry {
   folder: string;
   config: Pick<ServerConfig, 'tls' | 'limits'>;
 }
 
 /** Creates an HTTP or HTTPS server, not yet listening, with limits that keep any client from holding it up for long. */
-export async function createListener(handler: RequestListener, listenerOptions: ListenerParts): Promise<http.Server> {
+export async function createListener(handler: RequestListener, listenerOptions: ListenerOptions): Promise<http.Server> {
   const { tls, limits } = listenerOptions.config;
   const countRefusal = refusalCounter(listenerOptions.metrics);
   const requestTimeout = Math.ceil(limits.transfer_seconds * 1000);
@@ -27,7 +27,7 @@ export async function createListener(handler: RequestListener, listenerOptions: 
   const server = tls
     ? await createHttps(
         { ...options, handshakeTimeout: headersTimeout },
-        () => readIdentity(listenerOptions.folder, tls),
+        () => readTlsIdentity(listenerOptions.folder, tls),
         listenerOptions,
       )
     : http.createServer(options);
@@ -81,10 +81,10 @@ export async function createListener(handler: RequestListener, listenerOptions: 
 /** Creates an HTTPS server that reloads its certificate on SIGHUP, and keeps the old one if that fails. */
 async function createHttps(
   options: https.ServerOptions,
-  read: () => Promise<Identity>,
+  read: () => Promise<TlsIdentity>,
   { logger }: Telemetry,
 ): Promise<https.Server> {
-  async function load(): Promise<Identity['pem']> {
+  async function load(): Promise<TlsIdentity['pem']> {
     const { pem, expires } = await read();
     if (expires.getTime() < Date.now()) logger.warn({ expires }, 'the TLS certificate has expired');
     return pem;

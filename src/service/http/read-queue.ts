@@ -1,14 +1,14 @@
 import type { ServerResponse } from 'node:http';
 import type { RequestHandler } from 'express';
 import pLimit from 'p-limit';
-import type { Limits } from '../config.js';
+import type { ClientLimits } from '../config.js';
 import { Problem } from './problem.js';
 
 /**
  * Returns middleware that runs a few reads at once and queues a limited number more, so that readers cannot crowd out
  * writes. Entry bundles have their own queue, because they are large enough for a slow reader to hold a place for long.
  */
-export function readQueue(limits: Limits): RequestHandler {
+export function readQueue(limits: ClientLimits): RequestHandler {
   const [reads, bundles] = [pLimit(limits.reads_at_once), pLimit(limits.bundles_at_once)];
   return (request, response, next) => {
     const limit = request.path.includes('/tile/entries/') ? bundles : reads;

@@ -7,7 +7,7 @@ import type { ServerConfig } from '../config.js';
 
 const MAX_PEM_BYTES = 1024 * 1024;
 
-export interface Identity {
+export interface TlsIdentity {
   pem: { cert: Buffer; key: Buffer };
   expires: Date;
 }
@@ -16,7 +16,7 @@ export interface Identity {
  * Reads and checks the TLS certificate and key, whose paths are relative to the server's folder.
  * @throws an error that names the file at fault.
  */
-export async function readIdentity(folder: string, tls: NonNullable<ServerConfig['tls']>): Promise<Identity> {
+export async function readTlsIdentity(folder: string, tls: NonNullable<ServerConfig['tls']>): Promise<TlsIdentity> {
   const [certPath, keyPath] = [resolve(folder, tls.cert_file), resolve(folder, tls.key_file)];
   const pem = { cert: await readSmallFile(certPath, MAX_PEM_BYTES), key: await readSmallFile(keyPath, MAX_PEM_BYTES) };
   const certificate = parseOrExplain(`${certPath} is not a PEM certificate`, () => new X509Certificate(pem.cert));

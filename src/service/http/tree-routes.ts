@@ -6,13 +6,13 @@ import { HASH_BYTES, parseDecimal, toBase64 } from '../../../proofs/encoding.js'
 import { proveConsistency, proveInclusion } from '../../../proofs/merkle/prove.js';
 import { encodeBundle } from '../../../proofs/tlog/entry-bundle.js';
 import { isTileInTree, parseTilePath } from '../../../proofs/tlog/tiles.js';
-import { proofOf } from '../../tree/checkpoints.js';
+import { buildInclusionProof } from '../../tree/checkpoints.js';
 import type { Tree } from '../../tree/tree.js';
 import { BYTES, JSON_TYPE, reply, strictRouter, TEXT } from './app.js';
-import { negotiateReceipt, replyWithReceipt } from './cose-answers.js';
+import { negotiateReceipt, replyWithReceipt } from './cose-receipts.js';
 import { badRequest, notFound } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
-import { publishedCheckpoint, publishedTree, refusingEscapes, type ViewFinder } from './view.js';
+import { publishedCheckpoint, publishedTree, rejectPercentEncoding, type ViewFinder } from './view.js';
 
 const IMMUTABLE = 'max-age=31536000, immutable';
 
@@ -21,8 +21,8 @@ const IMMUTABLE = 'max-age=31536000, immutable';
  * @param checkpointFinder used for `/checkpoint` only, which a witness serves even if it has no tree.
  */
 export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Router {
-  const findView = refusingEscapes(finder);
-  const findCheckpoint = refusingEscapes(checkpointFinder);
+  const findView = rejectPercentEncoding(finder);
+  const findCheckpoint = rejectPercentEncoding(checkpointFinder);
   const router = strictRouter();
 
   router.get('/checkpoint', async (request, response) => {
@@ -54,7 +54,7 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
     const signer = negotiateReceipt(request, response, view, TEXT);
     const { size } = checkpoint;
     const index = requireLeafIn(parseDecimal(request.params.index, 'the index'), size);
-    if (!signer) return reply(response, TEXT, await proofOf(tree, index, checkpoint));
+    if (!signer) return reply(response, TEXT, await buildInclusionProof(tree, index, checkpoint));
     const path = await proveInclusion(tree.readNode, index, size);
     await replyWithReceipt(response, tree, { kind: 'inclusion', size, index, path }, signer);
   });

@@ -29,7 +29,7 @@ export type ViewFinder = (request: Request) => LogView | Promise<LogView>;
  * Makes a finder refuse percent-encoded paths. Express decodes `%xx` in a parameter, which would give a read route a
  * second spelling.
  */
-export function refusingEscapes(findView: ViewFinder): ViewFinder {
+export function rejectPercentEncoding(findView: ViewFinder): ViewFinder {
   return (request) => {
     if ((request.baseUrl + request.path).includes('%')) throw notFound('this route has no percent-encoded spelling');
     return findView(request);

@@ -5,7 +5,7 @@
 
 import { z } from 'zod';
 import { version } from '../../terminal/program.js';
-import type { Answer, Content, Fields, Operation } from './operation.js';
+import type { Content, Fields, Operation, ResponseDescription } from './operation.js';
 import { CAUSES, problem, PROBLEM_HEADERS, type Refusal } from './problems.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
@@ -16,7 +16,7 @@ Hex is lowercase, and base64 is standard and padded. Each GET route answers HEAD
 No answer is proof by itself: check its signatures against a policy that did not come from this server.`;
 
 /** What a server says about itself, from which its document is built. */
-export interface Server {
+export interface ApiDescription {
   title: string;
   summary: string;
   /** A description of each kind of bearer token, under the name that an operation's `security` uses. */
@@ -25,7 +25,7 @@ export interface Server {
 }
 
 /** Builds a server's OpenAPI 3.1 document. */
-export function openApiDocument({ title, summary, tokens, operations }: Server): object {
+export function openApiDocument({ title, summary, tokens, operations }: ApiDescription): object {
   const schemas = new SchemaConverter();
   const paths: Record<string, Record<string, object>> = {};
   for (const operation of operations) {
@@ -51,7 +51,7 @@ function operationObject(operation: Operation, schemas: SchemaConverter): object
   const parameters = Object.entries({ path, query, header: headers }).flatMap(([place, fields]) =>
     Object.entries(schemas.fields(fields) ?? {}).map(([name, field]) => ({ name, in: place, ...field })),
   );
-  const response = ({ description, content, headers }: Answer): object => ({
+  const response = ({ description, content, headers }: ResponseDescription): object => ({
     description,
     headers: schemas.fields(headers),
     content: content && schemas.content(content),

@@ -10,7 +10,7 @@ export type Fields = Record<string, z.ZodType>;
 export type Content = Record<string, z.ZodType>;
 
 /** One response of a route. */
-export interface Answer {
+export interface ResponseDescription {
   description: string;
   content?: Content;
   headers?: Fields;
@@ -30,7 +30,7 @@ export interface Operation {
   headers?: Fields;
   body?: Content;
   /** The responses that are not problem documents, by status. */
-  answers: Record<number, Answer>;
+  answers: Record<number, ResponseDescription>;
   /** The errors that the route can give. `500 internal` is added to every route. */
   refusals: Refusal[];
   /** The headers that only this route puts on an error, by status. */
@@ -48,12 +48,12 @@ export function ok(description: string, content: Content, headers?: Fields): Ope
 }
 
 /** Puts operations under one OpenAPI tag, which is the heading that they are listed under. */
-export function tagged(tag: string, operations: Omit<Operation, 'tag'>[]): Operation[] {
+export function withTag(tag: string, operations: Omit<Operation, 'tag'>[]): Operation[] {
   return operations.map((operation) => ({ ...operation, tag }));
 }
 
 /** Copies a schema that validates requests, and adds a description to each of the named fields. */
-export function explained<Schema extends z.ZodObject<Fields>>(
+export function withFieldDescriptions<Schema extends z.ZodObject<Fields>>(
   schema: Schema,
   notes: Partial<Record<keyof Schema['shape'], string>>,
 ): Schema {

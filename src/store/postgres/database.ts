@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { StoreError, StoreUnavailable } from '../store.js';
 import type { Query } from './reads.js';
-import { LOCKS, type Place } from './schema.js';
+import { LOCKS, type StoreLocation } from './schema.js';
 
 const CONNECT_MS = 5000;
 const QUERY_MS = 30_000;
@@ -23,7 +23,7 @@ interface StateRow {
 
 export interface DatabaseEvents {
   /** Called when the database is found to have lost commits that this process saw. */
-  onOld(error: StoreError): void;
+  onRollback(error: StoreError): void;
 }
 
 /**
@@ -37,14 +37,14 @@ export class Database {
   changes = 0;
   /** PostgreSQL's start time, which changes when the server is restarted or replaced. */
   generation = '';
-  readonly place: Place;
+  readonly location: StoreLocation;
   readonly #pools: Record<keyof typeof POOL_SIZES, pg.Pool>;
   readonly #checkedClients = new WeakSet<pg.PoolClient>();
   readonly #isShared: boolean;
   readonly #events: DatabaseEvents;
 
-  constructor(location: Place, isShared: boolean, events: DatabaseEvents) {
-    this.place = location;
+  constructor(location: StoreLocation, isShared: boolean, events: DatabaseEvents) {
+    this.location = location;
     this.#isShared = isShared;
     this.#events = events;
     const pool = (max: number): pg.Pool =>
@@ -113,7 +113,7 @@ export class Database {
    * @throws `stale` if the commit count went down, or `StoreUnavailable` if the database could lose acknowledged
    * commits.
    */
-  async look(query: Query, sqlBefore = ''): Promise<void> {
+  async poll(query: Query, sqlBefore = ''): Promise<void> {
     // Compare with what was known before the query, since other queries may see later commits while this one runs.
     const { commits: commitsBefore, generation: generationBefore } = this;
     const [state] = await query<StateRow>(`${sqlBefore}
@@ -121,24 +121,24 @@ export class Database {
         CASE WHEN pg_is_in_recovery() THEN 'is a standby'
           WHEN current_setting('fsync') = 'off' THEN 'has fsync off, and could lose what it acknowledged'
           WHEN current_setting('synchronous_commit') = 'off' THEN 'has synchronous_commit off, and could lose what it acknowledged'
-        END AS unsafe FROM ${this.place.head}`);
-    if (state?.unsafe) throw new StoreUnavailable(`the database of ${this.place.name} ${state.unsafe}`);
+        END AS unsafe FROM ${this.location.head}`);
+    if (state?.unsafe) throw new StoreUnavailable(`the database of ${this.location.name} ${state.unsafe}`);
     const commits = Number(state?.commits ?? -1);
     if (commits < commitsBefore) {
-      const cause = `${this.place.name} has ${commits} commits, and had ${commitsBefore}`;
+      const cause = `${this.location.name} has ${commits} commits, and had ${commitsBefore}`;
       const error = new StoreError('stale', `${cause}: it is a backup or a replica that lagged; see "recover"`);
-      this.#events.onOld(error);
+      this.#events.onRollback(error);
       throw error;
     }
     if (this.generation !== generationBefore && this.generation !== state!.generation) {
-      throw new StoreUnavailable(`${this.place.name} was replaced while it was being asked`);
+      throw new StoreUnavailable(`${this.location.name} was replaced while it was being asked`);
     }
     if (commits > this.commits || state!.generation !== this.generation) this.changes++;
     this.commits = Math.max(this.commits, commits);
     this.generation = state!.generation;
   }
 
-  noteOwn(commits: number): void {
+  recordOwnCommit(commits: number): void {
     this.commits = Math.max(this.commits, commits);
   }
 
@@ -149,18 +149,18 @@ export class Database {
   /** Sets up a new connection and checks its server, which may not be the one that earlier connections reached. */
   async #checkConnection(query: Query): Promise<void> {
     // Under a stricter isolation level, a writer would read the store as it was before it got the write lock.
-    await this.look(query, `SET default_transaction_isolation = 'read committed'; SET jit = off;`);
+    await this.poll(query, `SET default_transaction_isolation = 'read committed'; SET jit = off;`);
     if (!this.#isShared) return;
     // Servers hold this lock in shared mode, and a command that needs the store to itself holds it exclusively.
-    const granted = await query(`SELECT WHERE pg_try_advisory_lock_shared(${this.place.lockClass}, ${LOCKS.open})`);
+    const granted = await query(`SELECT WHERE pg_try_advisory_lock_shared(${this.location.lockClass}, ${LOCKS.open})`);
     if (granted.length === 0)
-      throw new StoreUnavailable(`${this.place.name} is locked by a command that is mending it`);
+      throw new StoreUnavailable(`${this.location.name} is locked by a command that is mending it`);
   }
 
   readonly #throwUnavailable = (cause: unknown): never => {
     if (cause instanceof StoreError) throw cause;
     const { message, code } = cause as { message?: string; code?: string };
     // The driver's error can hold the values of a row, so only its message is kept.
-    throw new StoreUnavailable(`cannot use ${this.place.name}: ${message || code}`);
+    throw new StoreUnavailable(`cannot use ${this.location.name}: ${message || code}`);
   };
 }

@@ -1,5 +1,5 @@
 import type { Entry, KeyRange, Scan } from '../store.js';
-import { byteaArray, type Place } from './schema.js';
+import { byteaArray, type StoreLocation } from './schema.js';
 
 const ENTRIES_PER_PAGE = 1000;
 const ALL: KeyRange = { gte: Buffer.of(), lt: Buffer.of(0xff) };
@@ -9,11 +9,11 @@ export type Query = <Row extends object>(text: string, values?: unknown[]) => Pr
 /**
  * The read methods of a store. The given `Query` decides whether they run on any pooled connection or in one snapshot.
  */
-export class Reads {
+export class PostgresReader {
   readonly #table: string;
   readonly #query: Query;
 
-  constructor({ entries }: Place, query: Query) {
+  constructor({ entries }: StoreLocation, query: Query) {
     this.#table = entries;
     this.#query = query;
   }

@@ -6,7 +6,7 @@ const VERSION = 1;
 const URL_RULE = 'a store is given as postgres://USER@HOST:PORT/DATABASE, with ?schema=NAME if not "anchorlog"';
 
 /** Where a store is in PostgreSQL: its URL, the names of its tables, and the IDs of its locks and notifications. */
-export class Place {
+export class StoreLocation {
   /** The URL without its `schema` parameter, which is anchorlog's own and means nothing to the driver. */
   readonly connectionString: string;
   /** Describes the store in messages. It leaves out the user and the password. */
@@ -79,7 +79,7 @@ export class Place {
  * The second half of the key of each advisory lock: for creating the tables, for having the store open, and for
  * writing.
  */
-export const LOCKS = { creating: 0, open: 1, turn: 2 };
+export const LOCKS = { creating: 0, open: 1, write: 2 };
 
 /** Encodes a `bytea[]` in PostgreSQL's binary form, which is half the size of the text form and needs no parsing. */
 export function byteaArray(items: readonly Uint8Array[]): Buffer {

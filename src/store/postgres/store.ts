@@ -8,15 +8,15 @@ import {
   type Condition,
   type Entry,
   type KeyRange,
-  type Shared,
+  type SharedAccess,
   type Store,
   type StoreView,
   type Write,
 } from '../store.js';
 import { Database, type Session } from './database.js';
-import { Reads } from './reads.js';
-import { LOCKS, Place } from './schema.js';
-import { Turns } from './turns.js';
+import { PostgresReader } from './reads.js';
+import { LOCKS, StoreLocation } from './schema.js';
+import { WriteLock } from './write-lock.js';
 
 const BEGIN_SNAPSHOT = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY';
 
@@ -25,7 +25,7 @@ export interface PostgresOptions {
   /** Set by a server, which shares the store. Otherwise this process locks all others out, as it does on Level. */
   shared?: boolean;
   /** Committed if the store is halted as `stale`, so that other processes find out too. */
-  ifOld?: readonly Write[];
+  writesIfStale?: readonly Write[];
 }
 
 /** A store in one schema of a PostgreSQL database. */
@@ -33,10 +33,10 @@ export class PostgresStore implements Store {
   readonly get: Store['get'];
   readonly getMany: Store['getMany'];
   readonly scan: Store['scan'];
-  readonly shared: Shared | undefined;
+  readonly shared: SharedAccess | undefined;
 
   readonly #database: Database;
-  readonly #writeLock: Turns;
+  readonly #writeLock: WriteLock;
   readonly #writesIfStale: readonly Write[] | undefined;
   readonly #halt = new AbortController();
   /** The connection on which a command holds its exclusive lock, or on which a server listens for commits. */
@@ -46,12 +46,12 @@ export class PostgresStore implements Store {
   #finalCommit: Promise<unknown> | undefined;
   #closed: Promise<void> | undefined;
 
-  private constructor(location: Place, { shared = false, ifOld: writesIfStale }: PostgresOptions) {
-    const database = new Database(location, shared, { onOld: (error) => this.halt(error) });
+  private constructor(location: StoreLocation, { shared = false, writesIfStale }: PostgresOptions) {
+    const database = new Database(location, shared, { onRollback: (error) => this.halt(error) });
     this.#writesIfStale = writesIfStale;
     this.#database = database;
-    this.#writeLock = new Turns(database);
-    ({ get: this.get, getMany: this.getMany, scan: this.scan } = new Reads(location, database.query));
+    this.#writeLock = new WriteLock(database);
+    ({ get: this.get, getMany: this.getMany, scan: this.scan } = new PostgresReader(location, database.query));
     if (!shared) return;
     this.shared = {
       get changes() {
@@ -60,8 +60,8 @@ export class PostgresStore implements Store {
       get generation() {
         return database.generation;
       },
-      look: () => this.#poll(),
-      inTurn: (work) => this.#withWriteLock(work),
+      poll: () => this.#poll(),
+      withWriteLock: (work) => this.#withWriteLock(work),
       snapshot: (read) => this.#snapshot(read),
       listen: (onCommit) => this.#listen(onCommit),
     };
@@ -69,7 +69,7 @@ export class PostgresStore implements Store {
 
   /** @throws `locked`, `foreign`, `StoreUnavailable`, or `missing` unless `create` is set. */
   static async open(url: string, options: PostgresOptions = {}): Promise<PostgresStore> {
-    const location = new Place(url);
+    const location = new StoreLocation(url);
     const store = new PostgresStore(location, options);
     try {
       const session = await store.#database.session('dedicated', (client) =>
@@ -95,9 +95,9 @@ export class PostgresStore implements Store {
     if (!finalWrites) return;
     // Use a new `Database`. After a rollback the existing one fails every poll, and so could not get the write lock.
     const write = async (): Promise<void> => {
-      const database = new Database(this.#database.place, false, { onOld: () => undefined });
-      const writeLock = new Turns(database);
-      const { getMany } = new Reads(database.place, database.query);
+      const database = new Database(this.#database.location, false, { onRollback: () => undefined });
+      const writeLock = new WriteLock(database);
+      const { getMany } = new PostgresReader(database.location, database.query);
       await writeLock
         .run(async (commit) => {
           const found = await getMany(finalWrites.map(({ key }) => key));
@@ -112,7 +112,7 @@ export class PostgresStore implements Store {
     const { query, release } = await this.#database.session('reads');
     try {
       await query(BEGIN_SNAPSHOT);
-      yield* new Reads(this.#database.place, query).entries(range);
+      yield* new PostgresReader(this.#database.location, query).entries(range);
     } finally {
       await query('COMMIT').catch(() => undefined);
       release();
@@ -144,7 +144,7 @@ export class PostgresStore implements Store {
   }
 
   async #lockExclusively(session: Session): Promise<void> {
-    const { lockClass, name } = this.#database.place;
+    const { lockClass, name } = this.#database.location;
     this.#dedicatedSession = session;
     // Wait up to a second, because the connections of a server that has just stopped take a moment to close.
     await session.query(`SET lock_timeout = '1s'; SELECT pg_advisory_lock(${lockClass}, ${LOCKS.open})`).catch(() => {
@@ -174,14 +174,14 @@ export class PostgresStore implements Store {
   #poll(): Promise<void> {
     const start = (): Promise<void> => {
       this.#nextPoll = undefined;
-      return (this.#currentPoll = this.#database.look(this.#database.query));
+      return (this.#currentPoll = this.#database.poll(this.#database.query));
     };
     return (this.#nextPoll ??= this.#currentPoll.then(start, start));
   }
 
   async #snapshot<T>(read: (view: StoreView) => Promise<T>): Promise<T> {
     const { query, release } = await this.#database.session('reads');
-    const { get, getMany, scan } = new Reads(this.#database.place, query);
+    const { get, getMany, scan } = new PostgresReader(this.#database.location, query);
     try {
       await query(BEGIN_SNAPSHOT);
       return await read({ get, getMany, scan, halt: (...args) => this.halt(...args) });
@@ -199,6 +199,6 @@ export class PostgresStore implements Store {
       if (this.#dedicatedSession === session) this.#dedicatedSession = undefined;
     };
     session.client.on('end', drop).on('notification', onCommit);
-    await session.query(`LISTEN ${this.#database.place.channel}`).catch(drop);
+    await session.query(`LISTEN ${this.#database.location.channel}`).catch(drop);
   }
 }

@@ -1,9 +1,9 @@
 import { toBase64 } from '../../../proofs/encoding.js';
+import { code, count, note, number, table, time } from '../components.js';
 import { button, h, type Child } from '../dom.js';
 import type { AnchorList } from '../jobs/anchors.js';
 import type { ServerTimes } from '../jobs/timeline.js';
-import { code, count, note, number, table, time } from '../parts.js';
-import { standingBanner } from './standing.js';
+import { trustBanner } from './trust-banner.js';
 
 export function anchorsView(list: AnchorList, showProof: (hash: Uint8Array) => void): Child {
   const { anchors, proof, times } = list;
@@ -29,9 +29,9 @@ export function anchorsView(list: AnchorList, showProof: (hash: Uint8Array) => v
     'Each anchor links to the one before, and the last is in that checkpoint. ' +
     'Not checked: whether there are later ones. Only Verify asks the witnesses that.';
   return card(
-    standingBanner(
+    trustBanner(
       `${count(list.count, 'anchor')}, up to record ${number(anchors[0]!.length)}`,
-      proof.standing,
+      proof.trust,
       h('p', '', scope),
     ),
     h(

@@ -1,9 +1,9 @@
+import { code, count, facts, mark, note, number, section, sentence, table, time, type Tone } from '../components.js';
 import { h, type Child } from '../dom.js';
+import type { CheckpointOverview } from '../jobs/checkpoint-overview.js';
 import type { Agreement, Peer } from '../jobs/peers.js';
-import type { Survey } from '../jobs/survey.js';
-import { code, count, facts, mark, note, number, section, sentence, table, time, type Tone } from '../parts.js';
-import { partyName } from '../report/voices.js';
-import { standingBanner } from './standing.js';
+import { partyName } from '../report/servers.js';
+import { trustBanner } from './trust-banner.js';
 
 const AGREEMENTS: Record<Agreement, [Tone, string]> = {
   same: ['good', 'Same tree'],
@@ -37,7 +37,7 @@ function peerRow(peer: Peer, largest: number): Child[] {
   ];
 }
 
-export function checkpointView({ url, origin, size, root, signers, standing: trust, peers }: Survey): Child {
+export function checkpointView({ url, origin, size, root, signers, trust, peers }: CheckpointOverview): Child {
   const sizes = peers.flatMap((peer) => ('size' in peer ? peer.size : []));
   const largest = Math.max(trust.kind === 'refused' ? 0 : size, ...sizes);
   const witnesses =
@@ -55,7 +55,7 @@ export function checkpointView({ url, origin, size, root, signers, standing: tru
   return h(
     'article',
     { class: 'card report', 'aria-label': 'Checkpoint' },
-    standingBanner(`A checkpoint of ${count(size, 'leaf', 'leaves')}`, trust),
+    trustBanner(`A checkpoint of ${count(size, 'leaf', 'leaves')}`, trust),
     h(
       'div',
       'part',

@@ -1,7 +1,7 @@
 import type { Range } from '../../../proofs/merkle/ranges.js';
+import { count, number } from '../components.js';
 import { svg } from '../dom.js';
 import type { Proof } from '../jobs/anchors.js';
-import { count, number } from '../parts.js';
 
 const WIDTH = 400;
 const ROW_HEIGHT = 50;

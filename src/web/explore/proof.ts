@@ -1,11 +1,11 @@
+import { code, count, facts, note, number, type Fact } from '../components.js';
 import { button, download, h, type Child } from '../dom.js';
 import type { Proof } from '../jobs/anchors.js';
-import { code, count, facts, note, number, type Fact } from '../parts.js';
 import { describeLeaves, pathDrawing } from './path.js';
-import { standingBanner } from './standing.js';
+import { trustBanner } from './trust-banner.js';
 
 export function proofView(proof: Proof): Child {
-  const { index, size, path, anchor, standing: trust, text } = proof;
+  const { index, size, path, anchor, trust, text } = proof;
   const kind = anchor ? `an anchor of ${count(anchor.length, 'record')}` : 'an entry that is no anchor';
   const checked = `The leaf is ${kind}. With ${count(path.length, 'more hash', 'more hashes')}, it gives that checkpoint’s root.`;
   const hashes: Fact[] = [
@@ -16,7 +16,7 @@ export function proofView(proof: Proof): Child {
   return h(
     'article',
     { class: 'card report', 'aria-label': 'Inclusion proof' },
-    standingBanner(`The path of leaf ${number(index)} in a tree of ${number(size)}`, trust, h('p', '', checked)),
+    trustBanner(`The path of leaf ${number(index)} in a tree of ${number(size)}`, trust, h('p', '', checked)),
     h(
       'div',
       'part',

@@ -3,8 +3,8 @@
 // a banner that says how much of it was checked.
 
 import { byId } from '../dom.js';
-import { asChain, asCount, asTenant, asUrl, optional, required } from '../fields.js';
-import type { Visit } from '../jobs/server.js';
+import { asChain, asCount, asTenant, asUrl, readOptional, readRequired } from '../fields.js';
+import type { ServerQuery } from '../jobs/server.js';
 import type { PolicyPanel } from '../policy-panel.js';
 import { Task } from '../task.js';
 import { anchorsView } from './anchors.js';
@@ -21,10 +21,10 @@ export function startExplore(policy: PolicyPanel): void {
   if (location.protocol !== 'file:') server.value = new URL('.', location.href).href;
   server.dispatchEvent(new Event('input'));
 
-  function readServerQuery(): Visit {
-    const url = required('server', asUrl, 'Give the address of a log or a witness.');
+  function readServerQuery(): ServerQuery {
+    const url = readRequired('server', asUrl, 'Give the address of a log or a witness.');
     const trusted = policy.read();
-    return { ...trusted, server: url, origin: trusted.origin ?? optional('typed-origin', String) };
+    return { ...trusted, server: url, origin: trusted.origin ?? readOptional('typed-origin', String) };
   }
 
   function showProof(readLeaf: () => number | Uint8Array): void {
@@ -58,8 +58,8 @@ export function startExplore(policy: PolicyPanel): void {
         job: 'anchors',
         input: {
           ...readServerQuery(),
-          tenant: required('anchors-tenant', asTenant, 'Give the tenant.'),
-          chain: required('anchors-chain', asChain, 'Give the chain’s name.'),
+          tenant: readRequired('anchors-tenant', asTenant, 'Give the tenant.'),
+          chain: readRequired('anchors-chain', asChain, 'Give the chain’s name.'),
         },
         waiting: WAITING,
         render: (list) => anchorsView(list, showAnchorProof),
@@ -68,7 +68,7 @@ export function startExplore(policy: PolicyPanel): void {
   listenToForm(
     'proof-form',
     () => proof.clear(),
-    () => showProof(() => required('leaf', asCount, 'Give the number of a leaf. The first is 0.')),
+    () => showProof(() => readRequired('leaf', asCount, 'Give the number of a leaf. The first is 0.')),
   );
 }
 

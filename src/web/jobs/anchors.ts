@@ -6,10 +6,10 @@ import { leafHash } from '../../../proofs/merkle/hash.js';
 import { proofRanges, type Range } from '../../../proofs/merkle/ranges.js';
 import { parseInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
 import { Endpoint, HttpError } from '../../client/http.js';
-import { paced } from '../../client/paced.js';
+import { requireMinimumRate } from '../../client/minimum-rate.js';
 import { LogReader } from '../../client/reader.js';
-import { findLog, httpOptions, requireOrigin, type Visit } from './server.js';
-import { weigh, type Standing } from './standing.js';
+import { checkAgainstPolicy, type CheckpointTrust } from './checkpoint-trust.js';
+import { findLog, httpOptions, requireOrigin, type ServerQuery } from './server.js';
 import { askTimes, type ServerTimes } from './timeline.js';
 
 const ANCHORS_LISTED = 500;
@@ -32,11 +32,11 @@ export interface Proof {
   /** The sibling hashes from the leaf up, each with the range of leaves that it covers. */
   path: (Range & { hash: string })[];
   anchor?: { profile: string; length: number };
-  standing: Standing;
+  trust: CheckpointTrust;
   text: string;
 }
 
-export async function listAnchors(query: Visit & { tenant: string; chain: string }): Promise<AnchorList> {
+export async function listAnchors(query: ServerQuery & { tenant: string; chain: string }): Promise<AnchorList> {
   const tag = chainTag(query.tenant, query.chain);
   const { url } = await findLog(query);
   const endpoint = new Endpoint(url, httpOptions(query));
@@ -45,7 +45,7 @@ export async function listAnchors(query: Visit & { tenant: string; chain: string
   const anchors: AnchorList['anchors'] = [];
   let count = 0;
   let lastLeftOut = 0;
-  for await (const { anchor, hash } of linkedAnchors(tag, paced(page))) {
+  for await (const { anchor, hash } of linkedAnchors(tag, requireMinimumRate(page))) {
     count++;
     if (anchors.push({ length: anchor.length, hash }) > ANCHORS_LISTED) lastLeftOut = anchors.shift()!.length;
   }
@@ -59,7 +59,7 @@ export async function listAnchors(query: Visit & { tenant: string; chain: string
 }
 
 /** Fetches and checks the inclusion proof of `query.leaf`, which is an index or a leaf hash. */
-export async function prove(query: Visit & { leaf: number | Uint8Array }): Promise<Proof> {
+export async function fetchProof(query: ServerQuery & { leaf: number | Uint8Array }): Promise<Proof> {
   const { url, checkpoint } = await findLog(query);
   if (typeof query.leaf === 'number' && query.leaf >= checkpoint.size) {
     throw new Error(`There is no leaf ${query.leaf}: leaves count from 0, and this checkpoint has ${checkpoint.size}`);
@@ -67,7 +67,7 @@ export async function prove(query: Visit & { leaf: number | Uint8Array }): Promi
   return fetchProofAt(url, query.leaf, query);
 }
 
-async function fetchProofAt(url: string, wanted: number | Uint8Array, query: Visit): Promise<Proof> {
+async function fetchProofAt(url: string, wanted: number | Uint8Array, query: ServerQuery): Promise<Proof> {
   const reader = new LogReader({ url, ...httpOptions(query) });
   const { index, leaf, proof: text } = await reader.inclusionProof(wanted).catch(explainError);
   const { checkpoint, path } = parseInclusionProof(text);
@@ -81,7 +81,7 @@ async function fetchProofAt(url: string, wanted: number | Uint8Array, query: Vis
     root: toBase64(root),
     path: ranges.map((range, level) => ({ ...range, hash: toBase64(path[level]!) })),
     anchor: anchor && { profile: anchor.profile, length: anchor.length },
-    standing: (await weigh({ url, checkpoint }, query)).standing,
+    trust: (await checkAgainstPolicy({ url, checkpoint }, query)).trust,
     text,
   };
 }

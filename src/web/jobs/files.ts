@@ -3,7 +3,7 @@ import { gunzip } from './gunzip.js';
 const CHUNK_BYTES = 1024 * 1024;
 const PROGRESS_EVERY_MS = 100;
 
-export interface PlacedFile {
+export interface ChosenFile {
   /** The path within the chosen folder, or just the name if there is no folder. */
   path: string;
   file: File;
@@ -34,9 +34,9 @@ export interface Streams {
 
 /** Returns a function that opens any of these files, and reports progress through them all to `onProgress`. */
 export function fileOpener(
-  files: readonly PlacedFile[],
+  files: readonly ChosenFile[],
   onProgress: (progress: Progress) => void,
-): (file: PlacedFile) => Streams {
+): (file: ChosenFile) => Streams {
   const progress = { done: 0, total: files.reduce((sum, { file }) => sum + file.size, 0) };
   // An audit opens a file more than once, so progress counts only the furthest offset reached in each.
   const reached = new Map<File, number>();
@@ -52,7 +52,7 @@ export function fileOpener(
     onProgress(progress);
   }
 
-  async function* chunks({ path, file }: PlacedFile): AsyncGenerator<Uint8Array<ArrayBuffer>> {
+  async function* chunks({ path, file }: ChosenFile): AsyncGenerator<Uint8Array<ArrayBuffer>> {
     // Always read once. A browser reports a size of 0 for a file that is gone, and only the failed read tells it from
     // an empty file.
     for (let offset = 0; offset === 0 || offset < file.size; offset += CHUNK_BYTES) {

@@ -6,7 +6,7 @@ import { parsePath } from '../../../proofs/tlog/proof-text.js';
 import { checkLogSignature } from '../../../proofs/tlog/trust.js';
 import { Endpoint } from '../../client/http.js';
 import { logUrlIn, mirrorUrl } from '../../client/sources.js';
-import { checkpointAt, httpOptions, type Held, type Visit } from './server.js';
+import { fetchCheckpoint, httpOptions, type FetchedCheckpoint, type ServerQuery } from './server.js';
 
 /**
  * How a peer's checkpoint relates to the one shown. `forked` needs two different roots of the same size. A consistency
@@ -23,15 +23,15 @@ export type Peer = { name: string; isWitness: boolean } & (
  * Fetches the checkpoint of each witness in the policy, and of the log, which comes last in the result.
  * @param reference a checkpoint that the log signed, with which theirs are compared.
  */
-export function askPeers(policy: Policy, query: Visit, reference?: Held): Promise<Peer[]> {
+export function askPeers(policy: Policy, query: ServerQuery, reference?: FetchedCheckpoint): Promise<Peer[]> {
   return Promise.all([...policy.witnesses, undefined].map((witness) => askPeer(witness, policy, query, reference)));
 }
 
 async function askPeer(
   witness: PolicyWitness | undefined,
   policy: Policy,
-  query: Visit,
-  reference?: Held,
+  query: ServerQuery,
+  reference?: FetchedCheckpoint,
 ): Promise<Peer> {
   const origin = query.origin!;
   const peer = { name: witness?.name ?? origin, isWitness: witness !== undefined };
@@ -41,7 +41,7 @@ async function askPeer(
       ? witness.url && mirrorUrl(witness.url, origin)
       : (logUrlIn(policy, origin) ?? (isServerTheLog ? query.server : undefined));
     if (!url) return { ...peer, silence: 'the policy gives no address for it' };
-    const checkpoint = await checkpointAt(url, query);
+    const checkpoint = await fetchCheckpoint(url, query);
     const own = checkLogSignature(checkpoint, policy).cosigners.find((one) => one.witness === witness);
     if (witness && !own) return { ...peer, silence: 'the checkpoint at its address lacks its cosignature' };
     const agreement = reference && (await compare(reference, { url, checkpoint }, query));
@@ -51,7 +51,7 @@ async function askPeer(
   }
 }
 
-async function compare(one: Held, other: Held, query: Visit): Promise<Agreement> {
+async function compare(one: FetchedCheckpoint, other: FetchedCheckpoint, query: ServerQuery): Promise<Agreement> {
   const [{ checkpoint: older }, { checkpoint: newer, url }] =
     one.checkpoint.size < other.checkpoint.size ? [one, other] : [other, one];
   if (older.size === newer.size) return isSameTree(older, newer) ? 'same' : 'forked';

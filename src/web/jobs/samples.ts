@@ -7,7 +7,7 @@ import { verify, type ChainResult, type VerdictJob } from './verdicts.js';
 /** The published test vectors, which build.js inlines under this name. */
 declare const SAMPLE: { policy: string; bundle: string; files: Record<string, string> };
 
-export interface JudgedSample {
+export interface VerifiedSample {
   text: string;
   alone: Report;
   witnessed: ChainResult<Report>;
@@ -16,7 +16,7 @@ export interface JudgedSample {
 /**
  * Verifies each sample with the same code as a user's own file: once alone, and once with the witness's signed answers.
  */
-export async function judgeSamples(samples: readonly { file: string; chain: string }[]): Promise<JudgedSample[]> {
+export async function verifySamples(samples: readonly { file: string; chain: string }[]): Promise<VerifiedSample[]> {
   const policy = parsePolicy(SAMPLE.policy);
   const bytes = Uint8Array.from(parseBase64(SAMPLE.bundle, 'the bundle'));
   // The sample's bundle plays the part of one that the auditor asked for, so its nonce is used as the auditor's own.

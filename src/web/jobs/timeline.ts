@@ -4,7 +4,7 @@ import { malformed } from '../../../proofs/errors.js';
 import { isJsonObject } from '../../../proofs/json/strict.js';
 import { parseNote } from '../../../proofs/tlog/note.js';
 import type { Endpoint } from '../../client/http.js';
-import { paced } from '../../client/paced.js';
+import { requireMinimumRate } from '../../client/minimum-rate.js';
 
 /** When a server says that it took each anchor. The timeline's signature is not checked, so this is only its word. */
 export interface ServerTimes {
@@ -20,7 +20,7 @@ export async function askTimes(
   after: number,
   last: number,
 ): Promise<ServerTimes | undefined> {
-  const pages = paced(async (from: number): Promise<string> => {
+  const pages = requireMinimumRate(async (from: number): Promise<string> => {
     const answer = await endpoint.json(`v1/timeline/${toHex(tag)}`, { query: { after: from } });
     if (isJsonObject(answer) && typeof answer.timeline === 'string') return answer.timeline;
     throw malformed('its answer holds no timeline');

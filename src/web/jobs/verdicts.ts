@@ -3,8 +3,8 @@ import type { AuditReport, ChainReport, Report } from '../../../proofs/report/re
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { verifyWith } from '../../../proofs/verify.js';
 import { httpCollector, type VerifyChainOptions } from '../../client/verify.js';
-import { fileOpener, readBytes, type PlacedFile, type Progress } from './files.js';
-import { sketchOf, type Sketch } from './sketch.js';
+import { collectChainDetails, type ChainDetails } from './chain-details.js';
+import { fileOpener, readBytes, type ChosenFile, type Progress } from './files.js';
 
 export type Settings = Omit<VerifyChainOptions, 'bundle' | 'profile'> &
   Pick<AuditOptions, 'exclude' | 'expect'> & { profile?: string };
@@ -12,20 +12,20 @@ export type Settings = Omit<VerifyChainOptions, 'bundle' | 'profile'> &
 export interface VerdictJob {
   /** The folder's name, if the user chose a folder. */
   folder?: string;
-  files: PlacedFile[];
+  files: ChosenFile[];
   settings: Settings;
   bundle?: File;
 }
 
 export interface ChainResult<ReportType = ChainReport> {
   report: ReportType;
-  sketch?: Sketch;
+  details?: ChainDetails;
 }
 
 export interface FolderResult {
   report: AuditReport;
   /** The details of each chain, by its name. */
-  sketches: Map<string, Sketch>;
+  detailsByChain: Map<string, ChainDetails>;
 }
 
 type OnProgress = (progress: Progress) => void;
@@ -39,13 +39,13 @@ export async function verify(
     const { open, stored } = openFile(file);
     return { name: file.path, bytes: open(), stored };
   });
-  let details: Sketch | undefined;
+  let details: ChainDetails | undefined;
   const options = { ...settings, bundle: await readBundle(bundle) };
   const input = parts.length === 1 ? parts[0]! : { files: parts };
   const report = await verifyWith(httpCollector(settings), input, options, {
-    onState: (witnessing) => (details = sketchOf(witnessing)),
+    onState: (witnessing) => (details = collectChainDetails(witnessing)),
   });
-  return { report, sketch: details };
+  return { report, details };
 }
 
 export async function audit(
@@ -53,11 +53,12 @@ export async function audit(
   onProgress: OnProgress,
 ): Promise<FolderResult> {
   const openFile = fileOpener(files, onProgress);
-  const detailsByChain = new Map<string, Sketch>();
-  const onState: AuditOptions['onState'] = (witnessing, chain) => detailsByChain.set(chain, sketchOf(witnessing));
+  const detailsByChain = new Map<string, ChainDetails>();
+  const onState: AuditOptions['onState'] = (witnessing, chain) =>
+    detailsByChain.set(chain, collectChainDetails(witnessing));
   const options = { ...settings, bundle: await readBundle(bundle), onState };
   const folder = { path, files: files.map((file) => ({ path: file.path, ...openFile(file) })) };
-  return { report: await auditWith(httpCollector(settings), folder, options), sketches: detailsByChain };
+  return { report: await auditWith(httpCollector(settings), folder, options), detailsByChain };
 }
 
 async function readBundle(file: File | undefined): Promise<Uint8Array | undefined> {

@@ -3,20 +3,27 @@
 // Verdicts come from the same code as the command's.
 
 import { messageOf } from '../../../proofs/errors.js';
-import { listAnchors, prove } from './anchors.js';
+import { fetchProof, listAnchors } from './anchors.js';
+import { fetchOverview } from './checkpoint-overview.js';
 import type { Progress } from './files.js';
-import { judgeSamples } from './samples.js';
-import { survey } from './survey.js';
+import { verifySamples } from './samples.js';
 import { audit, verify } from './verdicts.js';
 
-const JOBS = { verify, audit, samples: judgeSamples, checkpoint: survey, anchors: listAnchors, proof: prove };
+const JOBS = {
+  verify,
+  audit,
+  samples: verifySamples,
+  checkpoint: fetchOverview,
+  anchors: listAnchors,
+  proof: fetchProof,
+};
 
 export type JobName = keyof typeof JOBS;
 export type JobInput<Name extends JobName> = Parameters<(typeof JOBS)[Name]>[0];
 export type JobResult<Name extends JobName> = Awaited<ReturnType<(typeof JOBS)[Name]>>;
 export type Reply<Name extends JobName> = { progress: Progress } | { result: JobResult<Name> } | { error: string };
 
-export function takeJobs(): void {
+export function listenForJobs(): void {
   addEventListener('message', ({ data: { job, input } }: MessageEvent<{ job: JobName; input: never }>) => {
     const run = async (): Promise<void> =>
       postMessage({ result: await JOBS[job](input, (progress) => postMessage({ progress })) });

@@ -1,6 +1,6 @@
 import { printable } from '../../../proofs/printable.js';
+import { list } from '../components.js';
 import { byId, h, type Child } from '../dom.js';
-import { list } from '../parts.js';
 
 // A report's advice is written for the command line. This file rewords it for the page: flags become the labels of
 // fields, and their values become what to type there.
@@ -43,7 +43,7 @@ function toTypableGlob(glob: string): string {
     .replace(/[^]/g, (character) => (printable(character) === character ? character : '?'));
 }
 
-export function withLabels(advice: string): Child {
+export function rewordForPage(advice: string): Child {
   const named = new Set<HTMLInputElement>();
   function label(flag: string): string {
     const field = fieldForFlag(flag);
@@ -70,6 +70,6 @@ export function withLabels(advice: string): Child {
 }
 
 export function adviceView(advice: readonly string[]): Child {
-  const steps = advice.map((step) => [' ', withLabels(step)]);
+  const steps = advice.map((step) => [' ', rewordForPage(step)]);
   return steps.length > 0 && h('p', 'steps', h('strong', '', 'What to do.'), steps);
 }

@@ -1,24 +1,24 @@
-import { questionOf } from '../../../proofs/options.js';
-import type { Basis, Summary } from '../../../proofs/report/report.js';
+import { createQuestion } from '../../../proofs/options.js';
+import type { Provenance, Summary } from '../../../proofs/report/report.js';
+import { code, count, facts, period, section, time, type Fact } from '../components.js';
 import { byId, h, type Child } from '../dom.js';
 import type { Settings } from '../jobs/verdicts.js';
 import { compactList } from '../lists.js';
-import { code, count, facts, period, section, time, type Fact } from '../parts.js';
 import { describeQuorum } from '../policy-summary.js';
-import { provenanceOf } from '../provenance.js';
-import type { Records } from '../verify/records.js';
+import { describeProvenance } from '../provenance.js';
+import type { ChosenRecords } from '../verify/records.js';
 
 /**
  * The sections that a later reader needs in order to rely on the report: the files' hashes, the keys and the options.
  */
-export function basisSections(report: Summary & Basis, inputs: Inputs): Child {
+export function basisSections(report: Summary & Provenance, inputs: ReportInputs): Child {
   return [
     report.inputs.length > 0 && section('Files, with their SHA-256', compactList(report.inputs, describeFile, 'files')),
     section('What this rests on', facts(basisFacts(report, inputs))),
   ];
 }
 
-function describeFile({ file, bytes, sha256 }: Basis['inputs'][number]): Child {
+function describeFile({ file, bytes, sha256 }: Provenance['inputs'][number]): Child {
   return [
     h('bdi', 'chosen', file),
     bytes !== null && h('span', 'quiet', ` ${count(bytes, 'byte')}`),
@@ -26,12 +26,12 @@ function describeFile({ file, bytes, sha256 }: Basis['inputs'][number]): Child {
   ];
 }
 
-function basisFacts({ checked_at, keys, checkpoint }: Summary & Basis, inputs: Inputs): Fact[] {
+function basisFacts({ checked_at, keys, checkpoint }: Summary & Provenance, inputs: ReportInputs): Fact[] {
   const { policy } = inputs.settings;
   const cosigners = checkpoint?.cosigners.join(', ') || 'no witness';
   return [
     ['Checked at', `${time(checked_at)}, by this computer’s clock`],
-    ['Page', `anchorlog ${byId('version').textContent}, from ${provenanceOf(policy).source}`],
+    ['Page', `anchorlog ${byId('version').textContent}, from ${describeProvenance(policy).source}`],
     ['Answers', describeAnswers(inputs)],
     ['You allowed', describeAllowed(inputs)],
     ...(keys?.log ?? []).map((vkey): Fact => ['Log’s key', code(vkey)]),
@@ -47,11 +47,11 @@ function basisFacts({ checked_at, keys, checkpoint }: Summary & Basis, inputs: I
   ];
 }
 
-function describeAnswers({ settings, bundle }: Inputs): string | undefined {
+function describeAnswers({ settings, bundle }: ReportInputs): string | undefined {
   const { policy, nonce, asOf, scan } = settings;
   if (!policy) return undefined;
   if (!bundle && !scan) return 'Asked for during this check';
-  const { maxAge } = questionOf(policy, settings);
+  const { maxAge } = createQuestion(policy, settings);
   const limits = [
     nonce && 'your nonce',
     asOf !== undefined && 'your as-of time',
@@ -61,7 +61,7 @@ function describeAnswers({ settings, bundle }: Inputs): string | undefined {
   return `${source}, held to ${limits.filter(Boolean).join(' and ')}`;
 }
 
-function describeAllowed({ settings: { policy, allowTail, lateAfter, trustLog, exclude = [] } }: Inputs): string {
+function describeAllowed({ settings: { policy, allowTail, lateAfter, trustLog, exclude = [] } }: ReportInputs): string {
   const allowed = [
     allowTail && `a tail of up to ${count(allowTail, 'record')}`,
     lateAfter !== undefined && `a delay of up to ${period(lateAfter)}`,
@@ -72,8 +72,8 @@ function describeAllowed({ settings: { policy, allowTail, lateAfter, trustLog, e
 }
 
 /** What a report was made from. */
-export interface Inputs {
-  records: Records;
+export interface ReportInputs {
+  records: ChosenRecords;
   settings: Settings;
   bundle?: File;
 }

@@ -1,9 +1,9 @@
 import type { ChainReport } from '../../../proofs/report/report.js';
+import { count } from '../components.js';
 import type { Settings } from '../jobs/verdicts.js';
-import { count } from '../parts.js';
 
 /** The limits of a `verified` verdict that go in its banner, because a reader may look no further. */
-export function caveatsOf(chains: readonly ChainReport[], { policy }: Settings): string[] {
+export function listCaveats(chains: readonly ChainReport[], { policy }: Settings): string[] {
   const later = chains.reduce((sum, { anchored, records }) => sum + Math.max(0, (anchored ?? 0) - records), 0);
   return [
     policy?.quorum === 'none' && 'This rests on the log’s word alone: your policy asks for no witness.',

@@ -1,15 +1,15 @@
 import type { ChainReport, Report } from '../../../proofs/report/report.js';
 import { describeCoverage, describeFinding } from '../../../proofs/report/words.js';
+import { count, listSection, section, type Fact } from '../components.js';
 import { h, type Child } from '../dom.js';
 import type { ChainResult } from '../jobs/verdicts.js';
-import { count, listSection, section, type Fact } from '../parts.js';
-import type { Inputs } from './basis.js';
+import type { ReportInputs } from './basis.js';
 import { reportFrame } from './frame.js';
 import { chainPicture } from './picture.js';
+import { serversTable } from './servers.js';
 import { witnessedList } from './times.js';
-import { voicesTable } from './voices.js';
 
-export function chainReport(result: ChainResult<Report>, inputs: Inputs): Child {
+export function chainReport(result: ChainResult<Report>, inputs: ReportInputs): Child {
   const { report } = result;
   const { chain, profile, findings } = report;
   const qualifiers = [profile, inputs.settings.chain === undefined && 'by the file’s own word']
@@ -22,7 +22,7 @@ export function chainReport(result: ChainResult<Report>, inputs: Inputs): Child 
     [['Chain', chain && [h('bdi', '', chain), ' ', h('span', 'quiet', qualifiers)]], ...lengthFacts(report)],
     section('The chain', chainPicture(result)),
     times && section('Witnessed', times),
-    section('Who vouched, and when', voicesTable(result)),
+    section('Who vouched, and when', serversTable(result)),
     listSection('Worth a look', findings.map(describeFinding)),
   );
 }

@@ -1,25 +1,25 @@
 import type { AuditReport } from '../../../proofs/report/report.js';
-import { capital, describeCounts, describeFinding, describeMissing } from '../../../proofs/report/words.js';
+import { capitalise, describeCounts, describeFinding, describeMissing } from '../../../proofs/report/words.js';
+import { count, facts, note, number, section } from '../components.js';
 import { h, type Child } from '../dom.js';
-import type { Sketch } from '../jobs/sketch.js';
+import type { ChainDetails } from '../jobs/chain-details.js';
 import type { FolderResult } from '../jobs/verdicts.js';
 import { longList } from '../lists.js';
-import { count, facts, note, number, section } from '../parts.js';
-import { adviceView, withLabels } from './advice.js';
-import type { Inputs } from './basis.js';
+import { adviceView, rewordForPage } from './advice.js';
+import type { ReportInputs } from './basis.js';
 import { lengthFacts } from './chain.js';
 import { reportFrame } from './frame.js';
 import { chainPicture } from './picture.js';
+import { serversTable } from './servers.js';
 import { witnessedList } from './times.js';
 import { verdictMark } from './verdict.js';
-import { voicesTable } from './voices.js';
 
 type ChainReport = AuditReport['chains'][number];
 
 const OPEN_AT_FIRST = 5;
 const WORST_FIRST = ['failed', 'unconfirmed', 'verified'];
 
-export function folderReport({ report, sketches: detailsByChain }: FolderResult, inputs: Inputs): Child {
+export function folderReport({ report, detailsByChain }: FolderResult, inputs: ReportInputs): Child {
   const { skipped, answered, silent } = report;
   const rank = ({ verdict }: ChainReport): number => WORST_FIRST.indexOf(verdict);
   const chains = report.chains.toSorted((a, b) => rank(a) - rank(b) || b.findings.length - a.findings.length);
@@ -53,7 +53,7 @@ function missingSection({ missing_chains: missing, missing_complete: isComplete 
   if (!missing?.length) return false;
   return section(
     'Missing chains',
-    longList(missing, (chain) => capital(describeMissing(chain))),
+    longList(missing, (chain) => capitalise(describeMissing(chain))),
     missing.some(({ name }) => name === null) &&
       note('The witnesses know a chain by a tag, which does not give away its name.'),
     !isComplete && note('The answers do not rule out that more are missing.'),
@@ -66,14 +66,14 @@ function filesSection(title: string, files: AuditReport['skipped']): Child {
   const entry = ({ file, reason, passed_over }: AuditReport['skipped'][number]): Child => [
     h('bdi', 'chosen', file),
     ': ',
-    passed_over ? withLabels(reason) : reason,
+    passed_over ? rewordForPage(reason) : reason,
   ];
   return files.length > 0 && section(title, longList(files, entry));
 }
 
-function chainEntry(report: ChainReport, details: Sketch | undefined, isOpen: boolean): HTMLElement {
+function chainEntry(report: ChainReport, details: ChainDetails | undefined, isOpen: boolean): HTMLElement {
   const { chain, records, covered, findings, files, detail, advice, not_checked } = report;
-  const times = witnessedList({ report, sketch: details });
+  const times = witnessedList({ report, details });
   const figures = [
     count(records, 'record'),
     covered < records && `${number(covered)} covered`,
@@ -96,9 +96,9 @@ function chainEntry(report: ChainReport, details: Sketch | undefined, isOpen: bo
     h('p', '', detail),
     adviceView(advice),
     facts([['Files', files.join(', then ')], ...lengthFacts(report)]),
-    chainPicture({ report, sketch: details }),
+    chainPicture({ report, details }),
     times && [h('h4', '', 'Witnessed'), times],
-    voicesTable({ report, sketch: details }),
+    serversTable({ report, details }),
     list('Worth a look', findings.map(describeFinding)),
     list('Not checked in this chain', not_checked),
   );

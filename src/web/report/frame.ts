@@ -4,18 +4,23 @@
 
 import { printableJson } from '../../../proofs/printable.js';
 import type { AuditReport, ChainReport, Report } from '../../../proofs/report/report.js';
+import { facts, listSection, time, type Fact } from '../components.js';
 import { button, download, h, type Child } from '../dom.js';
-import { facts, listSection, time, type Fact } from '../parts.js';
 import { describeRecords } from '../verify/records.js';
-import { basisSections, type Inputs } from './basis.js';
-import { caveatsOf } from './caveats.js';
+import { basisSections, type ReportInputs } from './basis.js';
+import { listCaveats } from './caveats.js';
 import { lateList } from './times.js';
 import { verdictBanner } from './verdict.js';
 
 /** Lays out a report: the verdict's banner, a summary, `body`, and then what was checked and what it rests on. */
-export function reportFrame(report: Report | AuditReport, inputs: Inputs, subject: Fact[], ...body: Child[]): Child {
+export function reportFrame(
+  report: Report | AuditReport,
+  inputs: ReportInputs,
+  subject: Fact[],
+  ...body: Child[]
+): Child {
   const chains: ChainReport[] = 'chains' in report ? report.chains : [report];
-  const caveats = report.verdict === 'verified' ? caveatsOf(chains, inputs.settings) : [];
+  const caveats = report.verdict === 'verified' ? listCaveats(chains, inputs.settings) : [];
   const asOf = report.as_of !== null && time(report.as_of);
   const actions = h(
     'div',

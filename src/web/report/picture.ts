@@ -1,15 +1,15 @@
-import { capital, describeDivergence, range } from '../../../proofs/report/words.js';
+import { capitalise, describeDivergence, range } from '../../../proofs/report/words.js';
+import { count, list, number, sentence } from '../components.js';
 import { h, type Child } from '../dom.js';
-import type { Sketch } from '../jobs/sketch.js';
+import type { ChainDetails } from '../jobs/chain-details.js';
 import type { ChainResult } from '../jobs/verdicts.js';
-import { count, list, number, sentence } from '../parts.js';
-import { stretchesOf } from './stretches.js';
+import { splitIntoSegments } from './segments.js';
 
 /** The least share of the bar that a segment is given, so that one record in a million can still be seen. */
 const MIN_SHARE = 0.07;
 const ANCHORS_NAMED = 6;
 
-function describeAnchorPositions({ anchors, anchorCount }: Sketch): string {
+function describeAnchorPositions({ anchors, anchorCount }: ChainDetails): string {
   const latest = `the latest at record ${number(anchors.at(-1)!)}`;
   if (anchors.length < anchorCount) return `${latest}; not all are drawn`;
   return anchorCount > ANCHORS_NAMED ? latest : `at record${anchorCount > 1 ? 's' : ''} ${list(anchors.map(number))}`;
@@ -22,8 +22,8 @@ function positioned(className: string, share: number, ...children: Child[]): HTM
 }
 
 /** Draws the chain as a bar, with a legend that gives the same information in words. */
-export function chainPicture({ report, sketch: details }: ChainResult): Child {
-  const segments = stretchesOf(report, details);
+export function chainPicture({ report, details }: ChainResult): Child {
+  const segments = splitIntoSegments(report, details);
   const total = segments.at(-1)?.to;
   if (!total) return h('p', 'note', 'No record was read, and no anchor is known.');
 
@@ -70,7 +70,9 @@ export function chainPicture({ report, sketch: details }: ChainResult): Child {
   const legend = h(
     'ul',
     'legend',
-    segments.map(({ kind, from, to, meaning }) => entry(`swatch stretch ${kind}`, capital(range(from, to)), meaning)),
+    segments.map(({ kind, from, to, meaning }) =>
+      entry(`swatch stretch ${kind}`, capitalise(range(from, to)), meaning),
+    ),
     details &&
       details.anchorCount > 0 &&
       entry('swatch anchor', count(details.anchorCount, 'anchor'), describeAnchorPositions(details)),

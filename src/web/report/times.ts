@@ -1,13 +1,13 @@
 import type { ChainReport } from '../../../proofs/report/report.js';
-import { capital, describeWitnessed, range } from '../../../proofs/report/words.js';
+import { capitalise, describeWitnessed, range } from '../../../proofs/report/words.js';
 import { formatTime } from '../../../proofs/time.js';
+import { note } from '../components.js';
 import { h, type Child } from '../dom.js';
 import type { ChainResult } from '../jobs/verdicts.js';
 import { compactList } from '../lists.js';
-import { note } from '../parts.js';
 
 /** Lists when each anchor was witnessed. Anchors with the same time are shown as one range. */
-export function witnessedList({ report: { witnessed, covered }, sketch: details }: ChainResult): Child {
+export function witnessedList({ report: { witnessed, covered }, details }: ChainResult): Child {
   const last = witnessed.at(-1);
   if (!last || !details) return false;
   const notes = [
@@ -25,7 +25,7 @@ export function witnessedList({ report: { witnessed, covered }, sketch: details 
 export function lateList(chains: readonly ChainReport[]): Child {
   const ranges = chains.flatMap(({ chain, late }) => late.map((one) => ({ ...one, chain })));
   const describe = ({ chain, from, to, claimed, witnessed }: (typeof ranges)[number]): Child => [
-    h('strong', '', capital(range(from, to)), chains.length > 1 && [' of ', h('bdi', '', chain)]),
+    h('strong', '', capitalise(range(from, to)), chains.length > 1 && [' of ', h('bdi', '', chain)]),
     `: dated ${from === to ? '' : 'from '}${formatTime(claimed)}, witnessed by ${formatTime(witnessed)}`,
   ];
   return ranges.length > 0 && compactList(ranges, describe, 'ranges');

@@ -1,7 +1,7 @@
 import type { Report } from '../../../proofs/report/report.js';
 import { headline } from '../../../proofs/report/words.js';
+import { mark, time, type Tone } from '../components.js';
 import { h, type Child } from '../dom.js';
-import { mark, time, type Tone } from '../parts.js';
 import { adviceView } from './advice.js';
 
 type Outcome = Pick<Report, 'verdict' | 'reason' | 'detail' | 'advice' | 'as_of'>;
@@ -33,7 +33,7 @@ const TITLES: Record<NonNullable<Report['reason']>, string> = {
   'unsigned-tail': 'The newest records are not signed',
 };
 
-export function titleOf({ reason, as_of }: Outcome): string {
+export function verdictTitle({ reason, as_of }: Outcome): string {
   if (reason) return TITLES[reason];
   const when = as_of === null ? '' : ` as of ${time(as_of)}`;
   return `No anchored record is missing${when}, and none has changed since it was witnessed`;
@@ -49,7 +49,7 @@ export function verdictBanner(outcome: Outcome, caveats: readonly string[], extr
     'div',
     { class: `verdict ${TONES[outcome.verdict]}`, tabindex: -1 },
     verdictMark(outcome),
-    h('h2', '', titleOf(outcome)),
+    h('h2', '', verdictTitle(outcome)),
     h('p', '', outcome.detail),
     extra,
     caveats.length > 0 && h('p', 'steps', h('strong', '', 'Take note. '), caveats.join(' ')),

@@ -1,6 +1,6 @@
 import { byId, fill } from '../dom.js';
 import { onDrop } from '../drop.js';
-import { onChosen, readUtf8 } from '../fields.js';
+import { onFilesChosen, readUtf8 } from '../fields.js';
 
 /** The limit on a file of names. A text field that holds much more makes the page slow. */
 const MAX_NAMES_BYTES = 2 * 1024 * 1024;
@@ -23,6 +23,6 @@ export function startNamesFile(): void {
   }
 
   field.addEventListener('input', () => fill(complaint));
-  onChosen('choose-names', (files) => void load(files));
+  onFilesChosen('choose-names', (files) => void load(files));
   onDrop(field, (files) => void load(files));
 }

@@ -1,13 +1,13 @@
+import { count, note, size } from '../components.js';
 import { button, byId, fill, h, type Child } from '../dom.js';
-import { filesUnder, onDrop } from '../drop.js';
-import { FieldError, onChosen } from '../fields.js';
-import type { PlacedFile } from '../jobs/files.js';
-import { count, note, size } from '../parts.js';
+import { listFilesUnder, onDrop } from '../drop.js';
+import { FieldError, onFilesChosen } from '../fields.js';
+import type { ChosenFile } from '../jobs/files.js';
 
-export interface Records {
+export interface ChosenRecords {
   /** The folder's name. Without one, the files are one chain, the oldest first. */
   folder?: string;
-  files: PlacedFile[];
+  files: ChosenFile[];
 }
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
@@ -16,12 +16,12 @@ const byName = new Intl.Collator('en', { numeric: true }).compare;
  * Sorts files in the order in which the command walks a folder, since that decides between two files that claim the
  * same name.
  */
-function inWalkingOrder(files: PlacedFile[]): PlacedFile[] {
-  const key = ({ path }: PlacedFile): string => path.replaceAll('/', '\0');
+function inWalkingOrder(files: ChosenFile[]): ChosenFile[] {
+  const key = ({ path }: ChosenFile): string => path.replaceAll('/', '\0');
   return files.sort((a, b) => (key(a) < key(b) ? -1 : 1));
 }
 
-export function describeRecords({ folder, files }: Records): string {
+export function describeRecords({ folder, files }: ChosenRecords): string {
   const bytes = size(files.reduce((sum, { file }) => sum + file.size, 0));
   if (folder !== undefined) return `The folder ${folder} (${count(files.length, 'file')}, ${bytes})`;
   return `${files.map(({ path }) => path).join(', then ')} (${bytes})`;
@@ -29,14 +29,14 @@ export function describeRecords({ folder, files }: Records): string {
 
 /** The control in which the user chooses the files or the folder to check. */
 export class RecordsPicker {
-  chosen?: Records;
+  chosen?: ChosenRecords;
   readonly #onChange: () => void;
   #selectionId = 0;
 
   constructor(onChange: () => void) {
     this.#onChange = onChange;
-    onChosen('choose-files', (files) => this.#selectFiles(files));
-    onChosen('choose-folder', (files) => {
+    onFilesChosen('choose-files', (files) => this.#selectFiles(files));
+    onFilesChosen('choose-folder', (files) => {
       const [folder] = files[0]!.webkitRelativePath.split('/') as [string];
       const placed = files.map((file) => ({ path: file.webkitRelativePath.slice(folder.length + 1), file }));
       this.#set({ folder, files: inWalkingOrder(placed) });
@@ -49,7 +49,7 @@ export class RecordsPicker {
   }
 
   /** @throws `FieldError` */
-  read(): Records {
+  read(): ChosenRecords {
     if (!this.chosen) throw new FieldError('choose-files', 'Choose a file or a folder to check.');
     return this.chosen;
   }
@@ -68,7 +68,7 @@ export class RecordsPicker {
   async #selectFolder(folder: FileSystemDirectoryEntry): Promise<void> {
     this.#set(undefined, note('Listing the folder…'));
     const selectionId = this.#selectionId;
-    const files = await filesUnder(folder).catch(() => undefined);
+    const files = await listFilesUnder(folder).catch(() => undefined);
     if (selectionId !== this.#selectionId) return;
     if (files) this.#set({ folder: folder.name, files: inWalkingOrder(files) });
     else this.#refuse('The browser could not list all of that folder. Try “Choose a folder”.');
@@ -78,14 +78,14 @@ export class RecordsPicker {
     this.#set(undefined, h('p', 'complaint', why));
   }
 
-  #set(chosen: Records | undefined, message?: Child): void {
+  #set(chosen: ChosenRecords | undefined, message?: Child): void {
     this.#selectionId++;
     this.chosen = chosen;
     fill(byId('records-chosen'), chosen ? this.#describe(chosen) : message);
     this.#onChange();
   }
 
-  #describe(records: Records): Child {
+  #describe(records: ChosenRecords): Child {
     const { folder, files } = records;
     if (folder !== undefined || files.length === 1) return h('p', 'chosen', describeRecords(records));
     const moveUp = (at: number): void => {

@@ -1,5 +1,5 @@
 import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
-import { parseNames } from '../../../proofs/audit.js';
+import { parseChainNames } from '../../../proofs/audit.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
 import { readDuration, readTime } from '../../time/typed-time.js';
 import {
@@ -8,17 +8,17 @@ import {
   asTenant,
   asUrl,
   FieldError,
-  holding,
   isTicked,
-  optional,
-  parsed,
-  required,
+  parserFor,
+  readField,
+  readOptional,
+  readRequired,
 } from '../fields.js';
 import type { Settings } from '../jobs/verdicts.js';
-import type { Trusted } from '../policy-panel.js';
+import type { TrustSettings } from '../policy-panel.js';
 
 const asNonce = (text: string): string =>
-  holding((nonce) => NONCE_PATTERN.test(nonce), 'expected 16 to 64 hex digits')(text.toLowerCase());
+  parserFor((nonce) => NONCE_PATTERN.test(nonce), 'expected 16 to 64 hex digits')(text.toLowerCase());
 
 const asGlobs = (text: string): string[] => text.split('\n').flatMap((line) => line.trim() || []);
 
@@ -28,7 +28,7 @@ function asNoteKey(text: string): string {
 }
 
 /** Reads the form into the verifier's options. Hidden fields are not read. @throws `FieldError` */
-export function readSettings(trusted: Trusted, isFolder: boolean): Settings {
+export function readSettings(trusted: TrustSettings, isFolder: boolean): Settings {
   const { policy } = trusted;
   const fromBundle = isTicked('from-bundle');
   if (!policy && isFolder) throw new FieldError('policy', 'A folder is checked against a policy. Give one.');
@@ -36,28 +36,28 @@ export function readSettings(trusted: Trusted, isFolder: boolean): Settings {
     throw new FieldError('policy', 'A bundle never supplies the policy. Give one that you got from someone you trust.');
   }
   const subject = (id: string, parse: (text: string) => string, ifEmpty: string): string | undefined =>
-    policy ? required(id, parse, ifEmpty) : optional(id, parse);
+    policy ? readRequired(id, parse, ifEmpty) : readOptional(id, parse);
 
   const settings: Settings = { ...trusted, tenant: subject('tenant', asTenant, 'Say whose records these must be.') };
   if (isFolder) {
-    settings.exclude = parsed('exclude', asGlobs);
-    settings.expect = parsed('expect', parseNames);
+    settings.exclude = readField('exclude', asGlobs);
+    settings.expect = readField('expect', parseChainNames);
   } else {
     const why = 'a file that could name itself could be swapped for another';
     settings.chain = subject('chain', asChain, `Say which chain this must be: ${why}.`);
-    settings.profile = optional('profile', String);
-    settings.openedBy = optional('opened-by', asNoteKey);
+    settings.profile = readOptional('profile', String);
+    settings.openedBy = readOptional('opened-by', asNoteKey);
   }
   if (fromBundle) {
-    settings.nonce = optional('nonce', asNonce);
+    settings.nonce = readOptional('nonce', asNonce);
   } else {
-    settings.log = optional('log-url', asUrl);
+    settings.log = readOptional('log-url', asUrl);
     settings.scan = !isFolder && isTicked('scan');
   }
-  if (fromBundle || settings.scan) settings.maxAge = optional('max-age', readDuration);
-  settings.asOf = optional('as-of', readTime);
-  settings.allowTail = optional('allow-tail', asCount);
-  settings.lateAfter = optional('late-after', readDuration);
+  if (fromBundle || settings.scan) settings.maxAge = readOptional('max-age', readDuration);
+  settings.asOf = readOptional('as-of', readTime);
+  settings.allowTail = readOptional('allow-tail', asCount);
+  settings.lateAfter = readOptional('late-after', readDuration);
   settings.trustLog = isTicked('trust-log');
   return settings;
 }

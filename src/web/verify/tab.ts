@@ -4,11 +4,11 @@
 
 import { MAX_BUNDLE_BYTES } from '../../../proofs/bundle/format.js';
 import { toHex } from '../../../proofs/encoding.js';
+import { size } from '../components.js';
 import { byId, fill, h } from '../dom.js';
 import { onDrop } from '../drop.js';
-import { FieldError, isTicked, onChosen } from '../fields.js';
+import { FieldError, isTicked, onFilesChosen } from '../fields.js';
 import type { JobResult } from '../jobs/worker.js';
-import { size } from '../parts.js';
 import type { PolicyPanel } from '../policy-panel.js';
 import { chainReport } from '../report/chain.js';
 import { folderReport } from '../report/folder.js';
@@ -46,7 +46,7 @@ export function startVerify(policy: PolicyPanel): void {
 
   form.addEventListener('input', onInputChanged);
   policy.onChange(onInputChanged);
-  onChosen('choose-bundle', selectBundle);
+  onFilesChosen('choose-bundle', selectBundle);
   onDrop(byId('bundle'), selectBundle);
   startNamesFile();
   byId('new-nonce').addEventListener('click', () => {
@@ -67,7 +67,7 @@ export function startVerify(policy: PolicyPanel): void {
         input: { ...records, settings, bundle },
         waiting: bundle || !settings.policy ? 'Reading…' : 'Asking the log and its witnesses…',
         render: (result: JobResult<'verify' | 'audit'>) =>
-          'sketches' in result ? folderReport(result, inputs) : chainReport(result, inputs),
+          'detailsByChain' in result ? folderReport(result, inputs) : chainReport(result, inputs),
       };
     });
   });

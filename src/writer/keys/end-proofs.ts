@@ -1,7 +1,7 @@
 import { chainTag } from '../../../proofs/anchor/names.js';
 import { parseProofsFile } from '../../../proofs/authorship/files.js';
 import type { KeyEntry, KeyHistory } from '../../../proofs/authorship/key-history.js';
-import { firstCovering, provenIndex } from '../../../proofs/authorship/log-order.js';
+import { firstAnchorCovering, provenIndex } from '../../../proofs/authorship/log-order.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
 import { beginCheck } from '../../../proofs/options.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
@@ -10,7 +10,7 @@ import { queryChain } from '../../../proofs/verdict/query.js';
 import { LogReader } from '../../client/reader.js';
 import { logUrlIn, mirrorUrl } from '../../client/sources.js';
 import { httpCollector } from '../../client/verify.js';
-import { inFile, replaceFile } from '../../files/files.js';
+import { replaceFile, withPathInErrors } from '../../files/files.js';
 import { proofsPath, readProofsFile } from '../../files/key-proofs-file.js';
 
 interface EndProofOptions {
@@ -33,7 +33,7 @@ export async function saveEndProofs(path: string, history: KeyHistory, options: 
   if (ended.length === 0) return [];
   const { policy, origin, timeoutMs = 10_000, readTokens } = options;
   const saved = await readProofsFile(path);
-  const proofs = saved === undefined ? [] : inFile(proofsPath(path), () => parseProofsFile(saved));
+  const proofs = saved === undefined ? [] : withPathInErrors(proofsPath(path), () => parseProofsFile(saved));
   const savedCount = proofs.length;
 
   const { context, close } = beginCheck({ policy, origin }, httpCollector(options));
@@ -52,7 +52,7 @@ export async function saveEndProofs(path: string, history: KeyHistory, options: 
 
   const unproven: KeyEntry[] = [];
   for (const entry of ended) {
-    const leaf = firstCovering(anchors.history, entry.ended!.record);
+    const leaf = firstAnchorCovering(anchors.history, entry.ended!.record);
     const isProven = (): boolean => leaf !== undefined && provenIndex(checker, leaf, proofs) !== undefined;
     for (const reader of readers) {
       if (!leaf || isProven()) break;

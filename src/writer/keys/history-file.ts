@@ -9,7 +9,7 @@ import { findFailure } from '../../../proofs/report/failure.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
 import { fileError, replaceFile, syncPath } from '../../files/files.js';
 import { readInput } from '../../files/records-input.js';
-import { Refusal } from '../refusal.js';
+import { FileRefusal } from '../refusal.js';
 
 const LOCK_WAIT_MS = 30_000;
 const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
@@ -31,10 +31,10 @@ export async function readHistory(path: string, names: { tenant?: string; chain?
   const comparison = new Comparison(names);
   await comparison.read(file.history.reader, readInput(path));
   const failure = findFailure(comparison);
-  if (failure) throw new Refusal(failure);
+  if (failure) throw new FileRefusal(failure);
   if (comparison.unfinishedLine === undefined) return file;
   const detail = `The record at line ${comparison.unfinishedLine} is unfinished.`;
-  throw new Refusal({ reason: 'schema', detail });
+  throw new FileRefusal({ reason: 'schema', detail });
 }
 
 /** Replaces the whole file atomically, so that a crash cannot leave half a record. */

@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symli
 import { join } from 'node:path';
 import t from 'tap';
 import { writeFiles } from '../../../dist/src/evidence/folder.js';
-import { runTests } from '../../../dist/src/evidence/trial.js';
+import { runTests } from '../../../dist/src/evidence/test-runner.js';
 import { fullOnly } from '../../runner/modes.js';
 import { fileOf, refuses } from '../../support/cli.js';
 import { ANCHORLOG, anchorlog, launch, output, ROOT, run, scratch, until } from '../../support/commands.js';
@@ -113,7 +113,11 @@ t.test('a package for a running log', async (t) => {
 t.test('a release with holes in it fails, each in its own test', fullOnly, async (t) => {
   const { edit, program } = copyOfRelease();
   edit('proofs/profiles/aat.js', "this.#fail('digest-mismatch',", 'void (');
-  edit('src/records/http/content-routes.js', 'openChain(host, grant.tenant,', "openChain(host, 'owner',");
+  edit(
+    'src/records/http/content-routes.js',
+    'getPublishedChain(host, grant.tenant,',
+    "getPublishedChain(host, 'owner',",
+  );
   edit('src/log/auth/tokens.js', 'if (grant.revoked_at)', 'if (false)');
   const { code, stdout, json, read, idsOf } = await evidence([], { program });
   t.equal(code, 1);

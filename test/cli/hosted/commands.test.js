@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { within } from '../../../dist/src/records/storage/layout.js';
+import { prefixRange } from '../../../dist/src/records/storage/layout.js';
 import { MasterKey } from '../../../dist/src/records/storage/master-key.js';
 import { jsonLines } from '../../support/chains.js';
 import { fileOf, refuses } from '../../support/cli.js';
@@ -17,7 +17,7 @@ const as =
   (...args) =>
     anchorlog(args, { env: { ...env, ANCHORLOG_TOKEN: token, ANCHORLOG_TENANT: tenant } });
 const rowsOf = (log, kind) =>
-  inStore(log, (store) => store.scan({ ...within(Buffer.from(`hosted/acme\0${kind}`)), limit: Infinity }));
+  inStore(log, (store) => store.scan({ ...prefixRange(Buffer.from(`hosted/acme\0${kind}`)), limit: Infinity }));
 
 t.test(
   'two tenants append, an auditor checks a proof offline, content is redacted, and the export verifies',

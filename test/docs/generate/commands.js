@@ -1,5 +1,5 @@
 import { Command, Help } from 'commander';
-import { addAskingOptions, addTokenOptions, addVerdictOptions } from '../../../dist/src/cli/options.js';
+import { addQueryOptions, addTokenOptions, addVerdictOptions } from '../../../dist/src/cli/options.js';
 import { anchorlogProgram } from '../../../dist/src/cli/program.js';
 import { withStoreOption } from '../../../dist/src/service/admin/store-options.js';
 import { witnessProgram } from '../../../dist/witness/program.js';
@@ -43,7 +43,7 @@ const help = new Help();
 /** The sets of options that src/cli/options.ts adds to several commands, by their names in a usage line. */
 const OPTION_SETS = Object.entries({
   'TOKEN-OPTIONS': addTokenOptions(new Command()).options,
-  'QUERY-OPTIONS': addAskingOptions(new Command(), '').options.filter(({ long }) => long !== '--tenant'),
+  'QUERY-OPTIONS': addQueryOptions(new Command(), '').options.filter(({ long }) => long !== '--tenant'),
   'VERDICT-OPTIONS': addVerdictOptions(new Command()).options,
 });
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { logConfigSchema } from '../../../dist/src/log/config.js';
-import { configSchema } from '../../../dist/witness/config.js';
+import { witnessConfigSchema } from '../../../dist/witness/config.js';
 import { code, list, page } from './markdown.js';
 
 const MIB = 1024 * 1024;
@@ -57,7 +57,7 @@ export const settingRows = (schema) => nestedRows(z.toJSONSchema(schema, { io: '
 
 export function configPage() {
   const log = settingRows(logConfigSchema);
-  const witness = settingRows(configSchema);
+  const witness = settingRows(witnessConfigSchema);
   const isIn = (rows, row) => rows.some((other) => other.join() === row.join());
   const shared = log.filter((row) => isIn(witness, row));
   const item = ([key, byDefault, meaning]) => `${key}${byDefault}: ${meaning}`;

@@ -6,8 +6,8 @@ import { encodeBundle } from '../../../dist/proofs/tlog/entry-bundle.js';
 import { checkPublished } from '../../../dist/src/service/admin/fsck-published.js';
 import { checkLog } from '../../../dist/src/log/admin/fsck.js';
 import { LOG_LAYOUT } from '../../../dist/src/log/log.js';
-import { markWrite, readMark, repairMarks } from '../../../dist/src/service/store-mark.js';
-import { layoutOf } from '../../../dist/witness/followed-log.js';
+import { markWrite, readMark, repairMarkWrites } from '../../../dist/src/service/store-mark.js';
+import { followedLogLayout } from '../../../dist/witness/followed-log.js';
 import { refuses, tamperingProxy } from '../../support/cli.js';
 import { anchorlog, witnessCommand } from '../../support/commands.js';
 import { tagOf } from '../../support/log-harness.js';
@@ -130,7 +130,7 @@ t.test('an interrupted repair is not served, and can be finished', async (t) => 
 t.test('and a store from a backup is still known to be one after it', async (t) => {
   await inStore(log, async (store) => {
     await store.commit([markWrite('restored')]);
-    await store.commit((await repairMarks(store))[0]);
+    await store.commit((await repairMarkWrites(store))[0]);
   });
   await checkLog(log.folder, { repair: true });
   t.equal(await inStore(log, readMark), 'restored');
@@ -181,7 +181,7 @@ t.test("a mirror's store is checked, and mended from the log", async (t) => {
   await whenReady(await log.start());
   await witness.stop();
   const fsck = (...args) => witnessCommand(['fsck', witness.folder, ...args]);
-  const layout = layoutOf(ORIGIN);
+  const layout = followedLogLayout(ORIGIN);
   t.match(await fsck(), { code: 0, stdout: `sound: ${ORIGIN}, 600 leaves\n` });
   await spoil(layout.latestAnchor(tag), remove, witness);
   await spoil(layout.head(), flipped, witness);

@@ -74,7 +74,7 @@ t.test('only so much waits for the quorum, and nothing for a caller that has gon
   const server = await open(t, { waiting_bytes: 40_000, publish_wait_seconds: 3600 });
   const { log } = server;
   log.publication.show = () => {};
-  const reach = t.capture(log.publication, 'reach', log.publication.reach);
+  const reach = t.capture(log.publication, 'waitForSize', log.publication.waitForSize);
   const hangUp = new AbortController();
   const options = { token: server.token, json: anchor('a', 1), signal: hangUp.signal };
   const first = call(`${server.url}/v1/anchors`, options).catch(() => {});

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { pino } from 'pino';
 import { verifyCheckpoint } from '../../../dist/proofs/index.js';
-import { answerFromFile, exchangeRoutes, exportToFile } from '../../../dist/src/log/publish/exchange.js';
+import { applyAnswerFile, exchangeRoutes, exportToFile } from '../../../dist/src/log/publish/exchange.js';
 import { recoverLog } from '../../../dist/src/log/admin/recover.js';
 import { startControl } from '../../../dist/src/service/admin/control.js';
 import { addLog, initWitness } from '../../../dist/witness/folder.js';
@@ -27,7 +27,7 @@ async function site(t, { mode = 'mirror', connected = false, quorum } = {}) {
   writeFileSync(join(made.folder, 'policy'), policy);
   const send = async (path = newPath()) => exportToFile(made.folder, path).then(() => path);
   const take = async (path) => fileOf((await importFile(far.folder, path)).answer);
-  const back = (path) => answerFromFile(made.folder, path);
+  const back = (path) => applyAnswerFile(made.folder, path);
   async function open() {
     const log = await openLog(t, made, { policy });
     const stop = await startControl(made.folder, [exchangeRoutes(log.log)], pino({ level: 'silent' }));

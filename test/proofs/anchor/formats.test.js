@@ -1,5 +1,5 @@
 import t from 'tap';
-import { brokenRule, decodeAnchor, isReservedLeaf } from '../../../dist/proofs/anchor/leaf.js';
+import { findBrokenRule, decodeAnchor, isReservedLeaf } from '../../../dist/proofs/anchor/leaf.js';
 import { chainTag } from '../../../dist/proofs/anchor/names.js';
 import { parseStatus } from '../../../dist/proofs/anchor/status.js';
 import { encodeAnchor } from '../../../dist/proofs/write/anchor.js';
@@ -69,12 +69,12 @@ t.test('other leaves are opaque, and later versions reserved', async (t) => {
 
 t.test('the three rules', async (t) => {
   const next = { ...anchor, length: 2, previous: hash };
-  t.equal(brokenRule(undefined, anchor), undefined);
-  t.equal(brokenRule({ anchor, hash }, next), undefined);
-  t.match(brokenRule(undefined, next), /link/);
-  t.match(brokenRule({ anchor, hash }, { ...next, length: 1 }), /rise/);
-  t.match(brokenRule({ anchor, hash }, { ...next, profile: 'q' }), /profile/);
-  t.match(brokenRule({ anchor, hash }, { ...next, previous: anchor.previous }), /link/);
+  t.equal(findBrokenRule(undefined, anchor), undefined);
+  t.equal(findBrokenRule({ anchor, hash }, next), undefined);
+  t.match(findBrokenRule(undefined, next), /link/);
+  t.match(findBrokenRule({ anchor, hash }, { ...next, length: 1 }), /rise/);
+  t.match(findBrokenRule({ anchor, hash }, { ...next, profile: 'q' }), /profile/);
+  t.match(findBrokenRule({ anchor, hash }, { ...next, previous: anchor.previous }), /link/);
 });
 
 t.test('names', async (t) => {

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
 import { encodeCbor } from '../../../dist/proofs/cbor.js';
-import { parseNames } from '../../../dist/proofs/audit.js';
+import { parseChainNames } from '../../../dist/proofs/audit.js';
 import { auditLines } from '../../../dist/src/cli/check/audit-text.js';
 import { aatRecord, jsonLines, linkAat } from '../../support/chains.js';
 import { hex } from '../signing.js';
@@ -127,7 +127,7 @@ t.test('a missing chain has its length, its dates and any name that fits', async
   const lacking = without(FULL, 'nhe.jsonl');
   const missing = { tag: hex(tagOf('nhe_1')), name: null, length: 6, first_witnessed: 200, last_witnessed: 600 };
   t.hasStrict(await audit(lacking, { a }), { missing_chains: [missing], missing_complete: true });
-  const expect = parseNames('\ufeff nhe_1\t\r\n\r\nnever anchored\r\n');
+  const expect = parseChainNames('\ufeff nhe_1\t\r\n\r\nnever anchored\r\n');
   const named = await audit(lacking, { a }, { expect });
   t.strictSame(named.missing_chains, [{ ...missing, name: 'nhe_1' }]);
   t.equal(
@@ -141,7 +141,7 @@ t.test('a missing chain has its length, its dates and any name that fits', async
     "an emptied file's name",
   );
   await t.rejects(audit(lacking, { a }, { expect: ['a\x07b'] }), { code: 'bad-argument', message: /is no chain's/ });
-  t.throws(() => parseNames(Buffer.from('a\n', 'utf16le').toString()), /UTF-16/);
+  t.throws(() => parseChainNames(Buffer.from('a\n', 'utf16le').toString()), /UTF-16/);
 });
 
 t.test('with too few answers, how many are missing is unknown', async (t) => {

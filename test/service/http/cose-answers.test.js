@@ -1,6 +1,6 @@
 import t from 'tap';
 import { verifyCoseReceipt } from '../../../dist/proofs/index.js';
-import { damaged } from '../../../dist/src/store/store.js';
+import { haltAsDamaged } from '../../../dist/src/store/store.js';
 import { HandMadeLog, plainLeaves } from '../../support/hand-made-log.js';
 import { isProblem, openLog } from '../../support/log-harness.js';
 import { hashLeaf, treeHash } from '../../support/merkle.js';
@@ -57,7 +57,7 @@ t.test('only the log gives one, and only to a caller who prefers it', async (t) 
 });
 
 t.test('a halted log signs neither a receipt nor a roster', async (t) => {
-  damaged(log.store, 'a test says so');
+  haltAsDamaged(log.store, 'a test says so');
   for (const path of ['proof/1', 'consistency?from=1', `roster/${'0'.repeat(32)}`]) {
     isProblem(t, await log.get(`/v1/${path}`, accepting(COSE)), 503, 'halted', path);
   }

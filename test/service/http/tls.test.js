@@ -6,7 +6,7 @@ import { connect } from 'node:tls';
 import { generate } from 'selfsigned';
 import t from 'tap';
 import { httpTransport } from '../../../dist/src/log/publish/transport.js';
-import { readIdentity } from '../../../dist/src/service/http/tls.js';
+import { readTlsIdentity } from '../../../dist/src/service/http/tls.js';
 import { refuses } from '../../support/cli.js';
 import { ANCHORLOG, anchorlog, launch, output, scratch, until, whenListening } from '../../support/commands.js';
 import { editJson, makeLog, policyText, startWitness } from '../../support/servers.js';
@@ -70,7 +70,7 @@ t.test('both servers speak TLS under a private CA, and take a new certificate on
 
 t.test('a bad certificate or key is named', async (t) => {
   const folder = scratch();
-  const read = (cert, key) => readIdentity(folder, save(folder, cert, key));
+  const read = (cert, key) => readTlsIdentity(folder, save(folder, cert, key));
   const locked = { type: 'pkcs8', format: 'pem', cipher: 'aes-128-cbc', passphrase: 'secret' };
   await t.rejects(read(first.private, first.cert), /cert\.pem is not a PEM certificate/);
   await t.rejects(read(first.cert, createPrivateKey(first.private).export(locked)), /key\.pem .* without a passphrase/);

@@ -1,0 +1,63 @@
+import type { Entry } from './chain/linking.js';
+import type { AuditEvent, PendingEvent } from './events.js';
+import { authorityExpiry } from './requests.js';
+
+const FINAL_EVENTS = ['action.completed', 'action.failed', 'action.denied', 'action.expired'];
+/** Expired approvals are kept until there are this many, so that a call that uses one is told that it expired. */
+const MIN_APPROVALS_TO_SWEEP = 1000;
+
+/**
+ * The approvals, calls, obligations and failures that the chain leaves open. This state is derived from the records
+ * alone, so a restart rebuilds all of it by replaying them.
+ */
+export class PendingActions {
+  /** Approvals that are granted and not yet used, by approval ID. */
+  readonly approvals = new Map<string, PendingEvent>();
+  /** Calls with no outcome yet, by action ID: the latest event of each, and the salt of its parameters. */
+  readonly actions = new Map<string, PendingEvent & { position: number }>();
+  /** Degraded calls that are not yet reconciled, by action ID, with the position of the call's latest record. */
+  readonly obligations = new Map<string, { event: AuditEvent; position: number; isOverdue: boolean }>();
+  /** The positions of the first and last `recording.failed` events that no `recording.reconciled` has closed. */
+  failures: { first: number; last: number } | undefined;
+  #sweepAt = MIN_APPROVALS_TO_SWEEP;
+
+  /** Updates the state with the next record of the chain. */
+  apply({ event, salts, position }: Entry): void {
+    if (!event) return;
+    const { event_type: type, action_id: id, approval } = event;
+    if (approval && type === 'approval.resolved') {
+      if (approval.decision === 'approved' && salts) this.approvals.set(approval.approval_id, { event, salts });
+      if (this.approvals.size >= this.#sweepAt) this.#forgetExpired();
+    } else if (approval) this.approvals.delete(approval.approval_id);
+
+    if (id === undefined) {
+      if (type === 'recording.failed') this.failures = { first: this.failures?.first ?? position, last: position };
+      const reconciledUpTo = type === 'recording.reconciled' ? Number(event.outcome.witnessed) : 0;
+      if (this.failures && reconciledUpTo >= this.failures.last) this.failures = undefined;
+      return;
+    }
+
+    const obligation = type === 'recording.degraded' ? { event, isOverdue: false } : this.obligations.get(id);
+    if (type === 'recording.reconciled') this.obligations.delete(id);
+    else if (obligation)
+      this.obligations.set(id, {
+        ...obligation,
+        position,
+        isOverdue: obligation.isOverdue || type === 'recording.failed',
+      });
+
+    if (FINAL_EVENTS.includes(type)) this.actions.delete(id);
+    else if (type.startsWith('action.')) {
+      this.actions.set(id, { event, position, salts: salts ?? this.actions.get(id)?.salts });
+    }
+  }
+
+  queued(): (PendingEvent & { position: number })[] {
+    return [...this.actions.values()].filter(({ event }) => event.event_type === 'action.queued');
+  }
+
+  #forgetExpired(): void {
+    for (const [id, { event }] of this.approvals) if (authorityExpiry(event) <= Date.now()) this.approvals.delete(id);
+    this.#sweepAt = Math.max(MIN_APPROVALS_TO_SWEEP, 2 * this.approvals.size);
+  }
+}

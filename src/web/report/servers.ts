@@ -1,0 +1,34 @@
+import { count, mark, note, table, time } from '../components.js';
+import { h, type Child } from '../dom.js';
+import type { ServerSummary } from '../jobs/chain-details.js';
+import type { ChainResult } from '../jobs/verdicts.js';
+
+export function partyName(name: string, isWitness: boolean): Child {
+  return [h('bdi', '', name), h('div', 'quiet', isWitness ? 'witness' : 'the log itself')];
+}
+
+function row({ name, isWitness, silence, anchored, times, cosigned }: ServerSummary): Child[] {
+  const isOnlyCosigned = cosigned !== undefined && cosigned.anchored > anchored;
+  const said = [
+    silence === undefined
+      ? h('div', '', anchored > 0 ? `${count(anchored, 'record')} anchored` : 'Knows of no anchor')
+      : mark('plain', 'No valid answer'),
+    isOnlyCosigned &&
+      h('div', 'quiet', `Cosigned a checkpoint with the anchor of ${count(cosigned.anchored, 'record')}`),
+  ];
+  const dated = (label: string, seconds: number): Child =>
+    h('div', '', h('span', 'quiet', `${label} `), h('span', 'time', time(seconds)));
+  const when = [
+    times && silence === undefined && [dated('first anchor', times.first), dated('latest', times.last)],
+    isOnlyCosigned && cosigned.time > 0 && dated('cosigned', cosigned.time),
+  ];
+  return [partyName(name, isWitness), said, when.some(Boolean) ? when : '–'];
+}
+
+export function serversTable({ details }: ChainResult): Child {
+  if (!details) return note('Nobody was asked, because there was no policy.');
+  return [
+    table(['Who', 'Signed word', 'When'], details.servers.map(row)),
+    note('Each vouches for what was anchored, by its own clock. None has seen your file.'),
+  ];
+}
