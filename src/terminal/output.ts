@@ -1,4 +1,3 @@
-import { pipeline } from 'node:stream/promises';
 import { printable, printableJson } from '../../proofs/printable.js';
 
 /** Prints lines on standard output, with unprintable characters escaped. */
@@ -18,36 +17,4 @@ export function printStderr(line: string): void {
 
 export function printJson(value: unknown): void {
   process.stdout.write(printableJson(value));
-}
-
-/** Writes data unchanged to a file or a pipe. On a terminal, control codes are escaped. */
-export async function printRaw(chunks: AsyncIterable<Uint8Array | string> | Iterable<Uint8Array>): Promise<void> {
-  async function* escaped(): AsyncGenerator<string> {
-    const decoder = new TextDecoder();
-    for await (const chunk of chunks) {
-      const text = typeof chunk === 'string' ? chunk : decoder.decode(chunk, { stream: true });
-      yield text.split('\n').map(printable).join('\n');
-    }
-  }
-  await pipeline(process.stdout.isTTY ? escaped() : chunks, process.stdout, { end: false }).catch(
-    (error: NodeJS.ErrnoException) => {
-      if (error.code !== 'EPIPE') throw error;
-    },
-  );
-}
-
-const CHARACTERS_PER_WRITE = 64 * 1024;
-
-/** Prints many lines with backpressure, and stops when the reader closes the pipe. */
-export async function printStream(lines: Iterable<string>): Promise<void> {
-  const write = (text: string): Promise<boolean> =>
-    new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));
-  let text = '';
-  for (const line of lines) {
-    text += `${printable(line)}\n`;
-    if (text.length < CHARACTERS_PER_WRITE) continue;
-    if (!(await write(text))) return;
-    text = '';
-  }
-  await write(text);
 }
