@@ -1,8 +1,8 @@
 import { Minimatch } from 'minimatch';
 import { CHAIN_RULE, isChainName } from './anchor/names.js';
 import { parseBundleFile } from './bundle/format.js';
-import { quote } from './errors.js';
-import { beginCheck, checkOptions, throwWrongCall, type EvidenceCollector, type QuestionOptions } from './options.js';
+import { quote, wrongCall } from './errors.js';
+import { beginCheck, checkOptions, type EvidenceCollector, type QuestionOptions } from './options.js';
 import type { ByteStream, Vocabulary } from './profiles/profile.js';
 import { FolderExplainer } from './report/folder.js';
 import { collectProvenance, HashedFile } from './report/provenance.js';
@@ -45,8 +45,9 @@ export async function auditWith(
 ): Promise<AuditReport> {
   const { tenant, vocabulary, expect: expected = [], onProgress, onState } = options;
   checkOptions(options);
+  if (![expected, options.exclude ?? []].every(Array.isArray)) throw wrongCall('expect and exclude are arrays');
   const invalidAt = expected.findIndex((name) => ![name, name.trim()].some(isChainName));
-  if (invalidAt >= 0) throwWrongCall(`the expected name ${quote(expected[invalidAt]!)} is no chain's: ${CHAIN_RULE}`);
+  if (invalidAt >= 0) throw wrongCall(`the expected name ${quote(expected[invalidAt]!)} is no chain's: ${CHAIN_RULE}`);
   const isExcluded = createGlobMatcher(options.exclude ?? []);
   const { context, call, names, close } = beginCheck(options, collect, options.signatureCheck);
 
@@ -94,7 +95,7 @@ function isBundle(bytes: Uint8Array): boolean {
 function createGlobMatcher(globs: readonly string[]): (path: string) => boolean {
   const patterns = globs.flatMap((typed) => {
     const glob = typed.replace(/\/+$/, '');
-    if (glob === '') throwWrongCall('a glob of files to exclude is empty');
+    if (glob === '') throw wrongCall('a glob of files to exclude is empty');
     const rooted = glob.includes('/') ? glob.replace(/^\.?\//, '') : `**/${glob}`;
     return [rooted, `${rooted}/**`].map((one) => new Minimatch(one, { dot: true, nonegate: true, nocomment: true }));
   });
@@ -103,7 +104,7 @@ function createGlobMatcher(globs: readonly string[]): (path: string) => boolean 
 
 /** Parses a list of chain names, one on each line, as `anchorlog chains` prints it. */
 export function parseChainNames(text: string): string[] {
-  if (text.includes('\0')) throwWrongCall('the list of names is UTF-16 or not text; save it as UTF-8');
+  if (text.includes('\0')) throw wrongCall('the list of names is UTF-16 or not text; save it as UTF-8');
   return text
     .replace(/^\ufeff/, '')
     .split(/\r\n|\r|\n/)

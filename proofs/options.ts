@@ -2,7 +2,8 @@ import { NONCE_PATTERN } from './anchor/nonce.js';
 import { bundleEvidence } from './bundle/evidence.js';
 import { parseBundleFile } from './bundle/format.js';
 import { isCount } from './encoding.js';
-import { AnchorlogError, quote } from './errors.js';
+import { quote, wrongCall } from './errors.js';
+import type { Vocabulary } from './profiles/profile.js';
 import type { CallMode } from './report/advice.js';
 import type { SignatureCheck } from './tlog/keys.js';
 import { chooseOrigin, type Policy } from './tlog/policy.js';
@@ -50,25 +51,25 @@ export interface StartedCheck {
   close(): void;
 }
 
-export function throwWrongCall(message: string): never {
-  throw new AnchorlogError('bad-argument', message);
-}
-
 /** Validates the options. One that would have no effect is refused, not ignored. @throws `bad-argument` */
-export function checkOptions(options: QuestionOptions & { policy?: Policy }): void {
-  const { policy, bundle, scan, asOf, nonce, maxAge } = options;
+export function checkOptions(options: QuestionOptions & { policy?: Policy; vocabulary?: Vocabulary }): void {
+  const { policy, bundle, scan, asOf, nonce, maxAge, vocabulary } = options;
+  // A vocabulary's file spells this field otherwise. Taken for an empty list, it would fail every record.
+  if (vocabulary !== undefined && !Array.isArray(vocabulary.eventTypes)) {
+    throw wrongCall('a vocabulary is {version, eventTypes}, where eventTypes is an array');
+  }
   const invalid = (['allowTail', 'asOf', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(options[name] ?? 0));
-  if (invalid) throwWrongCall(`${invalid} is not a whole number`);
+  if (invalid) throw wrongCall(`${invalid} is not a whole number`);
   if (!policy && bundle)
-    throwWrongCall('a bundle never supplies the policy: give one that you got from someone you trust');
-  if (!policy && scan) throwWrongCall('a scan needs a policy');
-  if (scan && bundle) throwWrongCall("a scan reads the log's leaves, which a bundle does not hold");
-  if (scan && asOf !== undefined) throwWrongCall('a scan cannot be as of an earlier time: leaves hold no time');
+    throw wrongCall('a bundle never supplies the policy: give one that you got from someone you trust');
+  if (!policy && scan) throw wrongCall('a scan needs a policy');
+  if (scan && bundle) throw wrongCall("a scan reads the log's leaves, which a bundle does not hold");
+  if (scan && asOf !== undefined) throw wrongCall('a scan cannot be as of an earlier time: leaves hold no time');
   // A nonce that was known beforehand would let an old answer pass for a fresh one.
-  if (nonce !== undefined && !bundle) throwWrongCall('a nonce goes only with a bundle');
-  if (nonce !== undefined && !NONCE_PATTERN.test(nonce)) throwWrongCall('a nonce is 16 to 64 lowercase hex digits');
+  if (nonce !== undefined && !bundle) throw wrongCall('a nonce goes only with a bundle');
+  if (nonce !== undefined && !NONCE_PATTERN.test(nonce)) throw wrongCall('a nonce is 16 to 64 lowercase hex digits');
   if (maxAge !== undefined && !bundle && !scan) {
-    throwWrongCall('a maximum age goes only with a bundle or a scan: other answers are made for this check');
+    throw wrongCall('a maximum age goes only with a bundle or a scan: other answers are made for this check');
   }
 }
 
@@ -95,13 +96,13 @@ export function beginCheck(
   const question = createQuestion(policy, options);
   const bundle = options.bundle && parseBundleFile(options.bundle);
   if (bundle && bundle.origin !== question.origin) {
-    throwWrongCall(`the bundle is of the log ${quote(bundle.origin)}, not ${quote(question.origin)}`);
+    throw wrongCall(`the bundle is of the log ${quote(bundle.origin)}, not ${quote(question.origin)}`);
   }
   if (bundle && bundle.tenant !== (tenant ?? bundle.tenant)) {
-    throwWrongCall(`the bundle is of the tenant ${quote(bundle.tenant)}, not ${quote(tenant!)}`);
+    throw wrongCall(`the bundle is of the tenant ${quote(bundle.tenant)}, not ${quote(tenant!)}`);
   }
   if (bundle && bundle.nonce !== (nonce ?? bundle.nonce)) {
-    throwWrongCall('the bundle was made with another nonce, so it may be an old one');
+    throw wrongCall('the bundle was made with another nonce, so it may be an old one');
   }
   const evidence: ReturnType<EvidenceCollector> = bundle ? bundleEvidence(bundle) : collect(question);
   return {

@@ -1,7 +1,8 @@
 import { chainTag } from './anchor/names.js';
 import { checkAuthorshipOptions, decideSigned, type AuthorshipOptions } from './authorship/check.js';
 import { bundleEvidence } from './bundle/evidence.js';
-import { beginCheck, checkOptions, throwWrongCall, type EvidenceCollector, type QuestionOptions } from './options.js';
+import { wrongCall } from './errors.js';
+import { beginCheck, checkOptions, type EvidenceCollector, type QuestionOptions } from './options.js';
 import { AAT } from './profiles/aat.js';
 import type { ChainInput as Records } from './profiles/chain-files.js';
 import type { ByteStream, Profile, Vocabulary } from './profiles/profile.js';
@@ -74,7 +75,7 @@ export async function verifyWith(
   checkAuthorshipOptions(options);
   if (policy && (tenant === undefined || chain === undefined)) {
     const reason = 'a file that could name itself could be swapped for another chain';
-    throwWrongCall(`with a policy, the tenant and the chain must be given: ${reason}`);
+    throw wrongCall(`with a policy, the tenant and the chain must be given: ${reason}`);
   }
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy, NOTE_KEY);
   const subject = { tenant, chain, profile, vocabulary, openedBy };
@@ -94,7 +95,7 @@ export async function verifyWith(
     const decide = options.signedHead === undefined ? decideChain : decideSigned;
     const decision = await decide(witnessing, subject, withHashing(input, hashed), findings, context, options);
     if (openedBy && (decision.profile ?? AAT) !== AAT)
-      throwWrongCall(`only a chain of the profile ${AAT} has a signed opening`);
+      throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
 
     return {
       ...explainSigned(decision, check?.call ?? {}, findings),

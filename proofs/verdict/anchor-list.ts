@@ -3,7 +3,7 @@ import { leafHash } from '../merkle/hash.js';
 import { rebuildAnchorLeaves } from '../write/anchor.js';
 import { checkAsOf, requiredLength } from './as-of.js';
 import { unless, type Witnessing } from './decide.js';
-import { checkAge, checkComplete, checkOneView } from './poll.js';
+import { checkAge, checkComplete, checkNoSplitView } from './poll.js';
 import type { Outcome } from './reasons.js';
 import { anchoredLength, vouchedLength } from './statuses.js';
 import { witnessedRangeFinder } from './witnessed-ranges.js';
@@ -60,7 +60,7 @@ export function* listAnchors({ question, state }: Witnessing): Generator<ListedA
 export function checkAnchorList({ question, state }: Witnessing, record?: number): Outcome | undefined {
   const required = requiredLength(question, state);
   return (
-    checkOneView(state) ??
+    checkNoSplitView(state) ??
     checkComplete(question, state) ??
     unless(state.anchors.isWhole, 'no-history') ??
     unless(record === undefined ? required > 0 : Math.min(required, state.vouched) >= record, 'not-anchored') ??

@@ -12,7 +12,7 @@ import type { ChainState } from './chain-state.js';
 import { Comparison, type Failure, type VerifyHooks } from './comparison.js';
 import { DelayCheck } from './delay.js';
 import type { Question } from './inputs.js';
-import { checkAge, checkComplete, checkOneView } from './poll.js';
+import { checkAge, checkComplete, checkNoSplitView } from './poll.js';
 import type { Outcome } from './reasons.js';
 
 /** Which chain the records must be, and how to read them. */
@@ -70,7 +70,7 @@ export async function decideChain(
   // passes, so the first that does not pass decides, and the chain is verified only if all do.
   const { question, state } = witnessing;
   const outcome: Outcome | undefined =
-    checkOneView(state) ??
+    checkNoSplitView(state) ??
     (failure && { reason: failure.reason }) ??
     checkComplete(question, state) ??
     unless(state.anchors.isWhole, 'no-history') ??

@@ -34,7 +34,7 @@ export class AnswerFault extends Error {
   }
 }
 
-/** A server that did not give what it was asked for. `error` is a `Fault`, or comes from a parser or the collector. */
+/** A server that did not give what it was asked for. `error` is an `AnswerFault`, or comes from a parser or the collector. */
 export interface ServerFailure {
   server: Server;
   error: unknown;

@@ -54,8 +54,8 @@ export function isComplete({ policy }: Pick<Question, 'policy'>, { answers }: Po
 }
 
 /**
- * The time at which the answers as a whole were made: the latest time such that the answers made since then are
- * complete, or else the time of the oldest answer. Infinity if they are fresh.
+ * Dates the answers as a whole. It takes them from the newest back until they are complete, and gives the time of the
+ * last one taken. Infinity if they were made for this check.
  *
  * A bundle can be pieced together from answers of different ages, so one new answer does not make it new.
  */
@@ -72,7 +72,7 @@ export function timeOfVerdict(question: Question, poll: Poll): number | null {
 }
 
 /** The check that the answers show no split view. */
-export function checkOneView({ split }: Poll): Outcome | undefined {
+export function checkNoSplitView({ split }: Poll): Outcome | undefined {
   return split && { reason: 'split-view' };
 }
 

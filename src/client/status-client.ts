@@ -180,7 +180,7 @@ export class StatusClient implements Evidence {
   }
 }
 
-/** Runs a check, and turns a `Fault`, which has no message, into an error that can be shown to the user. */
+/** Runs a check, and turns an `AnswerFault`, which has no message, into an error that can be shown to the user. */
 export function withReadableErrors<T>(check: () => T): T {
   try {
     return check();

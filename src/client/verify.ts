@@ -18,7 +18,7 @@ export interface NetworkOptions {
 
 export type VerifyChainOptions = VerifyOptions & NetworkOptions;
 
-/** Makes a `Collector` that asks the log and the policy's witnesses over HTTP. @throws `bad-argument` */
+/** Makes an `EvidenceCollector` that asks the log and the policy's witnesses over HTTP. @throws `bad-argument` */
 export function httpCollector(
   options: NetworkOptions & { policy?: Policy; scan?: boolean; signatureCheck?: SignatureCheck },
 ): EvidenceCollector {

@@ -18,7 +18,10 @@ interface Lease {
   holder: string | null;
   /** Rises with each write of the lease. */
   beat: number;
-  /** The generation of the database for which the holder knows that the start check has passed, if any. */
+  /**
+   * The generation for which the holder knows that the start check has passed, if any. A generation is one run of the
+   * database, between restarts.
+   */
   cleared: string | null;
 }
 

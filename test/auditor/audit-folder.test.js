@@ -21,7 +21,14 @@ t.test('the library audits a folder as the command does', async (t) => {
 
 t.test('a wrong call is an error with a code', async (t) => {
   await t.rejects(auditFolder(join(scratch(), 'absent'), options), { code: 'no-file' });
-  for (const wrong of [{ policy: undefined }, { tenant: undefined }, { policy: stack.policy }]) {
+  for (const wrong of [
+    { vocabulary: { version: '1', event_types: ['a'] } },
+    { expect: 'first' },
+    { exclude: '*' },
+    { policy: undefined },
+    { tenant: undefined },
+    { policy: stack.policy },
+  ]) {
     await t.rejects(auditFolder(folderOf({ first }), { ...options, ...wrong }), { code: 'bad-argument' });
   }
 });

@@ -13,7 +13,7 @@ import { queryStatuses } from '../chain-state.js';
 import type { VerifyHooks } from '../comparison.js';
 import { unless, type Witnessing } from '../decide.js';
 import type { Server } from '../inputs.js';
-import { checkAge, checkComplete, checkOneView, isComplete } from '../poll.js';
+import { checkAge, checkComplete, checkNoSplitView, isComplete } from '../poll.js';
 import { queryChain, unlistedChain } from '../query.js';
 import { worstOf, type Outcome } from '../reasons.js';
 import { queryRoster, type TenantRoster } from '../roster.js';
@@ -163,7 +163,7 @@ export async function decideFolder<Hooks extends ChainHooks>(
     skipped.push(one);
 
   const rosterOutcome =
-    checkOneView(roster) ??
+    checkNoSplitView(roster) ??
     checkComplete(question, roster) ??
     unless(roster.isWhole, 'no-history') ??
     unless(found.size > 0 || misnamed.size > 0, 'not-anchored') ??
@@ -191,11 +191,11 @@ async function queryTenantSince(
 
 /** The outcome for a chain that is on the roster and has no file. Undefined if the as-of time excuses it. */
 function checkAbsent({ question, state }: Witnessing): Outcome | undefined {
-  if (requiredLength(question, state) > 0) return checkOneView(state) ?? { reason: 'missing-chain' };
+  if (requiredLength(question, state) > 0) return checkNoSplitView(state) ?? { reason: 'missing-chain' };
   // A roster comes with no inclusion proof, so a chain that no status proves leaves the folder unconfirmed, not failed.
   const unproven = state.anchored === 0 ? ({ reason: 'no-history', cause: 'unproven-chain' } as const) : undefined;
   return (
-    checkOneView(state) ??
+    checkNoSplitView(state) ??
     checkComplete(question, state) ??
     unproven ??
     checkAsOf(question, state, 0) ??
