@@ -5,7 +5,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { messageOf } from '../../proofs/errors.js';
-import { print, printStderr } from './output.js';
+import { print, printStderr, withoutTokens } from './output.js';
 
 export const EXIT = { ok: 0, failed: 1, wrongCall: 2, unconfirmed: 3 } as const;
 
@@ -13,7 +13,15 @@ export const { version } = createRequire(import.meta.url)('../../../package.json
 
 export function createProgram(name: string, description: string): Command {
   const program = new Command(name).description(description).version(version).exitOverride();
+  program.configureOutput({ outputError: (text) => usageErrorLines(text).forEach(printStderr) });
   return program.configureHelp({ subcommandTerm: (command) => command.name() });
+}
+
+/** Commander repeats an unknown option as typed, and may add a suggestion. The option's value may be a secret. */
+function usageErrorLines(text: string): string[] {
+  const [, error, suggestion] = /^(.*?)(?:\n(\(Did you mean [\w ,-]*\?\)))?\n?$/s.exec(text)!;
+  const masked = error!.replace(/^(error: unknown option '(?:--[^=]*=|-[^-])).+'$/s, "$1…'");
+  return suggestion ? [masked, suggestion] : [masked];
 }
 
 /**
@@ -64,7 +72,8 @@ export async function runProgram(program: Command, args: readonly string[]): Pro
     if (!(error instanceof CommanderError)) printStderr(`${program.name()}: ${messageOf(error)}`);
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.wrongCall;
     // Print the error on one line, so that it also fits the commands that print one JSON object per line.
-    if (wantsJson && process.exitCode === EXIT.wrongCall) print(JSON.stringify({ error: errorText(error) }));
+    if (wantsJson && process.exitCode === EXIT.wrongCall)
+      print(JSON.stringify({ error: withoutTokens(errorText(error)) }));
     // An open IPC channel to a parent, such as `anchorlog dev`, would keep this process alive.
     if (process.connected) process.disconnect();
   }
@@ -73,5 +82,9 @@ export async function runProgram(program: Command, args: readonly string[]): Pro
 function errorText(error: unknown): string {
   if (!(error instanceof CommanderError)) return messageOf(error);
   // Commander has shown the help in place of a message.
-  return error.code === 'commander.help' ? 'a known command is needed' : error.message.replace(/^error: /, '');
+  return error.code === 'commander.help'
+    ? 'a known command is needed'
+    : usageErrorLines(error.message)
+        .join('\n')
+        .replace(/^error: /, '');
 }
