@@ -3,6 +3,7 @@ import pg from 'pg';
 import { StoreError } from '../store.js';
 
 const VERSION = 1;
+const NO_HOST = 'no-host.invalid';
 const URL_RULE = 'a store is given as postgres://USER@HOST:PORT/DATABASE, with ?schema=NAME if not "anchorlog"';
 
 /** Where a store is in PostgreSQL: its URL, the names of its tables, and the IDs of its locks and notifications. */
@@ -23,7 +24,10 @@ export class StoreLocation {
 
   /** @throws `missing` if the text is not a usable URL. */
   constructor(text: string) {
-    const url = URL.canParse(text) ? new URL(text) : undefined;
+    // `URL` refuses a user with no host, which libpq and pg allow, as in postgres://user@/db?host=/run/postgresql.
+    const url = [text, text.replace('@/', `@${NO_HOST}/`)]
+      .filter((one) => URL.canParse(one))
+      .map((one) => new URL(one))[0];
     const schema = url?.searchParams.get('schema') ?? 'anchorlog';
     if (!url || !/^postgres(ql)?:$/.test(url.protocol)) throw new StoreError('missing', URL_RULE);
     // With an unescaped password, part of it could be parsed as the host or the database, and so appear in messages.
@@ -33,8 +37,9 @@ export class StoreLocation {
       throw new StoreError('missing', 'a schema is named with up to 63 of a-z, 0-9 and "_"');
     }
     url.searchParams.delete('schema');
-    this.connectionString = url.href;
-    this.name = `the schema ${schema} of ${url.host}${url.pathname}`;
+    this.connectionString = url.href.replace(`@${NO_HOST}/`, '@/');
+    const host = url.searchParams.get('host') ?? url.host.replace(NO_HOST, '');
+    this.name = `the schema ${schema} of ${host}${url.pathname}`;
     this.#schema = pg.escapeIdentifier(schema);
     this.entries = `${this.#schema}.entries`;
     this.head = `${this.#schema}.head`;
