@@ -33,10 +33,16 @@ t.test('anchor a file', (t) =>
       child.kill();
       t.same(await once(child, 'close'), [0, null]);
     },
-    async curl(runBlock) {
+    async curl(runBlock, script) {
       const skip = lacking('curl', 'jq');
       if (skip) return t.pass('from a shell', { skip });
       await runBlock();
+      await verifies(t, 'vectors/sample.jsonl', 'ach_sample');
+      const replica = script.replace(
+        'tail -n 1 vectors/sample.jsonl',
+        `echo '{"sequence": 13, "hash": "${'ab'.repeat(64)}"}'`,
+      );
+      t.match(await shell(`mkdir replica; cd replica\n${replica}`), { stderr: /409/ }, 'a second replica is refused');
       await verifies(t, 'vectors/sample.jsonl', 'ach_sample');
     },
   }),
