@@ -11,3 +11,11 @@ export function prefixUrl(text: string): URL {
   if (!url.pathname.endsWith('/')) url.pathname += '/';
   return url;
 }
+
+/** For the end of an error's message. No redirect is followed, since it could take a token to another server. */
+export function describeRedirect(status: number, location: string | null | undefined): string {
+  const isRedirect = status >= 300 && status < 400 && location;
+  return isRedirect
+    ? ` (a redirect to ${quote(location)}, which is not followed; correct the URL if you trust it)`
+    : '';
+}

@@ -2,12 +2,14 @@ import { concatBytes, parseUtf8 } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { isJsonObject, parseStrictJson } from '../../proofs/json/strict.js';
 import { readTokenFor, type ReadTokens } from '../../proofs/read-tokens.js';
-import { prefixUrl } from '../../proofs/url.js';
-import { backoffMs, retryAfterMs } from '../time/retry.js';
+import { describeRedirect, prefixUrl } from '../../proofs/url.js';
+import { backoffMs, describeWait, LONGEST_RETRY_AFTER_MS, retryAfterMs, type Backoff } from '../time/retry.js';
 
 /** The limit on an answer. An entry bundle may be a little over 16 MiB, as may one request's records once linked. */
 const MAX_ANSWER_BYTES = 24 * 1024 * 1024;
 const BACKOFF = { firstMs: 100, longestMs: 5000 };
+/** If a server asks for a longer wait than this, the call ends and says when to try again. */
+const LONGEST_WAIT_MS = 30_000;
 const RETRYABLE_STATUSES = new Set([408, 429, 502, 503, 504]);
 
 export interface HttpOptions {
@@ -49,10 +51,13 @@ type BodyReader = ReadableStreamDefaultReader<Uint8Array>;
 export class HttpError extends AnchorlogError {
   override readonly name = 'HttpError';
   readonly status: number;
+  /** How long the server asked to be left alone, or 0. */
+  readonly retryAfterMs: number;
 
-  constructor(status: number, code: string, message: string) {
+  constructor(status: number, code: string, message: string, retryAfterMs = 0) {
     super(code, message);
     this.status = status;
+    this.retryAfterMs = retryAfterMs;
   }
 }
 
@@ -95,17 +100,16 @@ export class Endpoint {
         call.once || attempt >= this.#retries || this.#signal?.aborted || performance.now() + pause >= deadline;
       try {
         const answer = await this.#attempt(url, { ...call, token }, deadline);
-        const { status, body } = answer;
-        if (status >= 200 && status < 300) return answer;
-        const refusal = this.#toHttpError(status, body, token);
-        const retryAfter = retryAfterMs(status, answer.headers.get('Retry-After')) ?? 0;
-        pause = Math.min(Math.max(pause, retryAfter), BACKOFF.longestMs);
-        if (isLastAttempt() || !RETRYABLE_STATUSES.has(status) || refusal.code === 'halted') throw refusal;
+        if (answer.status >= 200 && answer.status < 300) return answer;
+        const refusal = this.#toHttpError(answer, token);
+        pause = Math.max(pause, refusal.retryAfterMs);
+        const mayRetry = RETRYABLE_STATUSES.has(answer.status) && refusal.code !== 'halted';
+        if (isLastAttempt() || !mayRetry || pause > LONGEST_WAIT_MS) throw refusal;
       } catch (error) {
         if (isLastAttempt() || (error as AnchorlogError).code !== 'unreachable' || error instanceof HttpError)
           throw error;
       }
-      await new Promise((resolve) => setTimeout(resolve, pause));
+      await this.#wait(pause);
     }
   }
 
@@ -124,6 +128,19 @@ export class Endpoint {
 
   badAnswer(problem: string): AnchorlogError {
     return new AnchorlogError('bad-answer', `${this.url.origin} ${problem}`);
+  }
+
+  /** Ends early if the requests are aborted. The next attempt then fails. */
+  #wait(milliseconds: number): Promise<void> {
+    return new Promise((resolve) => {
+      const end = (): void => {
+        clearTimeout(timer);
+        this.#signal?.removeEventListener('abort', end);
+        resolve();
+      };
+      const timer = setTimeout(end, milliseconds);
+      this.#signal?.addEventListener('abort', end);
+    });
   }
 
   async #attempt(url: URL, call: RequestOptions, deadline: number): Promise<HttpResponse> {
@@ -195,7 +212,7 @@ export class Endpoint {
     return bytes.subarray(0, length);
   }
 
-  #toHttpError(status: number, body: Uint8Array, token: string | undefined): HttpError {
+  #toHttpError({ status, headers, body }: HttpResponse, token: string | undefined): HttpError {
     let problem: unknown;
     try {
       problem = this.parseJson(body);
@@ -206,9 +223,17 @@ export class Endpoint {
     // Hide the token, because a gateway may quote the header that it refused, and errors end up in logs.
     const withoutToken = (text: string): string => (token ? text.replaceAll(token, '[token]') : text);
     const reason = typeof detail === 'string' ? `: ${withoutToken(detail).slice(0, 500)}` : '';
-    const message = `${this.url.origin} answered ${status}${reason}`;
-    return new HttpError(status, typeof code === 'string' ? code : 'http-error', message);
+    const waitMs = retryAfterMs(status, headers.get('Retry-After'));
+    const hint = describeRedirect(status, withoutToken(headers.get('Location') ?? '')) + describeWait(waitMs);
+    const message = `${this.url.origin} answered ${status}${reason}${hint}`;
+    return new HttpError(status, typeof code === 'string' ? code : 'http-error', message, waitMs);
   }
+}
+
+/** The pause before a caller that never gives up tries again: its backoff, or longer if the server asked for that. */
+export function retryPauseMs(error: unknown, failures: number, backoff: Backoff): number {
+  const asked = error instanceof HttpError ? Math.min(error.retryAfterMs, LONGEST_RETRY_AFTER_MS) : 0;
+  return Math.max(asked, backoffMs(failures, backoff));
 }
 
 /** Whether an error means that the server is down or overloaded, rather than that it refused this request. */

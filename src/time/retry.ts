@@ -4,6 +4,9 @@
 /** The shortest wait after a server asks us to slow down, even if it names no time. */
 const MIN_WAIT_MS = 1000;
 
+/** A mistaken `Retry-After` must not stop a long-running process from ever trying again. */
+export const LONGEST_RETRY_AFTER_MS = 3_600_000;
+
 export interface Backoff {
   firstMs: number;
   longestMs: number;
@@ -25,4 +28,9 @@ export function retryAfterMs(status: number, header: string | null | undefined):
   if (status !== 429 && !(status === 503 && header)) return undefined;
   const asked = /^\d+$/.test(header ?? '') ? Number(header) * 1000 : Date.parse(header ?? '') - Date.now();
   return Math.max(MIN_WAIT_MS, asked || 0);
+}
+
+/** For the end of an error's message. It is empty unless the wait is long enough to matter to a person. */
+export function describeWait(waitMs = 0): string {
+  return waitMs > MIN_WAIT_MS ? ` (it asks to wait ${Math.ceil(waitMs / 1000)} seconds before trying again)` : '';
 }

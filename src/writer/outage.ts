@@ -1,8 +1,7 @@
 import { AnchorlogError } from '../../proofs/errors.js';
-import { isOutage } from '../client/http.js';
+import { isOutage, retryPauseMs } from '../client/http.js';
 import { printStderr } from '../terminal/output.js';
 import { pause } from '../time/pause.js';
-import { backoffMs } from '../time/retry.js';
 
 const BACKOFF = { firstMs: 100, longestMs: 10_000 };
 /** After a stop, allow one retry, because a request can fail on an old connection to a log that has since restarted. */
@@ -25,7 +24,7 @@ export async function retryDuringOutage<T>(stop: AbortSignal, request: () => Pro
         throw new AnchorlogError(error.code, `stopped with records that may not be anchored: ${error.message}`);
       }
       if (attempt === 0) printStderr(`The log is away: ${error.message}. Trying until it is back.`);
+      await pause(retryPauseMs(error, attempt + 1, BACKOFF), stop);
     }
-    await pause(backoffMs(attempt + 1, BACKOFF), stop);
   }
 }

@@ -2,6 +2,7 @@ import { pipeline, Readable } from 'node:stream';
 import { inspect } from 'node:util';
 import t from 'tap';
 import { Connection } from '../../dist/src/client/connection.js';
+import { retryPauseMs } from '../../dist/src/client/http.js';
 import { createToken } from '../../dist/src/client/tokens.js';
 import { mockServer } from '../support/servers.js';
 
@@ -32,6 +33,35 @@ t.test('retries end', async (t) => {
   const { connection, requests } = await scripted(t, [answer(502)], { retries: 2 });
   await t.rejects(connection.call('x'), { status: 502, code: 'http-error' });
   t.equal(requests.length, 3);
+});
+
+t.test('a long Retry-After ends the call, which says when to try again', async (t) => {
+  const inTwoMinutes = new Date(Date.now() + 120_000).toUTCString();
+  for (const [status, header, message] of [
+    [429, '60', /wait 60 seconds/],
+    [503, inTwoMinutes, /wait \d{2,3} seconds/],
+  ]) {
+    const busy = (response) => response.writeHead(status, { 'Retry-After': header }).end();
+    const { connection, requests } = await scripted(t, [busy, answer(200)]);
+    const error = await connection.call('x').catch((refusal) => refusal);
+    t.match(error, { status, message });
+    t.equal(requests.length, 1);
+    t.ok(retryPauseMs(error, 1, { firstMs: 100, longestMs: 1000 }) >= 60_000, 'a follower waits that long');
+  }
+});
+
+t.test('a shorter one is waited out, unless the requests are aborted', async (t) => {
+  const aborting = new AbortController();
+  const busy = (response) => response.writeHead(429, { 'Retry-After': '29' }).end();
+  const { connection, requests } = await scripted(t, [busy, answer(200)], { signal: aborting.signal });
+  const { setTimeout: realSetTimeout } = globalThis;
+  t.teardown(() => (globalThis.setTimeout = realSetTimeout));
+  globalThis.setTimeout = (work, milliseconds, ...rest) => {
+    if (milliseconds === 29_000) setImmediate(() => aborting.abort());
+    return realSetTimeout(work, milliseconds, ...rest);
+  };
+  await t.rejects(connection.call('x'), { code: 'unreachable' });
+  t.same([aborting.signal.aborted, requests.length], [true, 1]);
 });
 
 t.test('a refusal is final', async (t) => {
@@ -75,7 +105,7 @@ t.test('a redirect is not followed', async (t) => {
   const Location = elsewhere.connection.endpoint.url.href;
   for (const status of [302, 307]) {
     const { connection } = await scripted(t, [(response) => response.writeHead(status, { Location }).end()]);
-    await t.rejects(connection.call('x'), { status });
+    await t.rejects(connection.call('x'), { status, message: `a redirect to "${Location}"` });
   }
   t.same(elsewhere.requests, []);
 });

@@ -11,6 +11,8 @@ export interface Reply {
   body: string;
   /** The witness's `Retry-After`, if it sent one. */
   waitMs?: number;
+  /** Its `Location`, if it sent one. */
+  location?: string;
 }
 
 /** A reply that neither tlog-witness nor tlog-mirror tells the log how to handle. */
@@ -55,7 +57,12 @@ export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal)
         getRawBody(response, { limit: MAX_NOTE_LENGTH }).then((answer) => {
           clearTimeout(timer);
           const status = response.statusCode!;
-          resolve({ status, body: answer.toString(), waitMs: retryAfterMs(status, response.headers['retry-after']) });
+          resolve({
+            status,
+            body: answer.toString(),
+            location: response.headers.location,
+            waitMs: retryAfterMs(status, response.headers['retry-after']),
+          });
         }, fail);
       });
       request.end(body);

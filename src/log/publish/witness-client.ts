@@ -12,6 +12,7 @@ import {
   parseMirrorInfo,
   planPackages,
 } from '../../../proofs/tlog/witness-protocol.js';
+import { describeRedirect } from '../../../proofs/url.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
 import { StoreError } from '../../store/store.js';
 import type { SignedCheckpoint } from '../../tree/checkpoints.js';
@@ -159,9 +160,9 @@ export class WitnessClient {
   }
 }
 
-function unexpectedReply(route: string, { status, body, waitMs }: Reply): Error {
+function unexpectedReply(route: string, { status, body, waitMs, location }: Reply): Error {
   return new UnexpectedReply(
-    `it answered ${status} to ${route}: ${quote(/"detail":"([^"]*)/.exec(body)?.[1] ?? body)}`,
+    `it answered ${status} to ${route}: ${quote(/"detail":"([^"]*)/.exec(body)?.[1] ?? body)}${describeRedirect(status, location)}`,
     waitMs,
   );
 }

@@ -1,9 +1,7 @@
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
+import { LONGEST_RETRY_AFTER_MS } from '../../time/retry.js';
 import type { LogConfig } from '../config.js';
-
-/** A cap on `Retry-After`, so that a mistaken value cannot cost the log a witness until the next restart. */
-const LONGEST_WAIT_MS = 3_600_000;
 
 /** Decides when one witness may be sent its next checkpoint, by the configured interval and by its `Retry-After`. */
 export class WitnessThrottle {
@@ -24,7 +22,7 @@ export class WitnessThrottle {
   /** Starts the interval. It starts at the response, so that network delay cannot shorten it as the witness sees it. */
   startInterval(retryAfterMs = 0): void {
     this.isLimited ||= retryAfterMs > 0;
-    this.#notBefore = performance.now() + Math.max(this.#intervalMs, Math.min(retryAfterMs, LONGEST_WAIT_MS));
+    this.#notBefore = performance.now() + Math.max(this.#intervalMs, Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS));
   }
 }
 

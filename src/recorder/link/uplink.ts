@@ -3,7 +3,7 @@
 // counts as witnessed only once its receipt has been checked against the policy.
 
 import pLimit from 'p-limit';
-import { backoffMs } from '../../time/retry.js';
+import { retryPauseMs } from '../../client/http.js';
 import type { LocalChain } from '../chain/local-chain.js';
 import { Diverged } from '../errors.js';
 import type { RemoteChain } from './remote-chain.js';
@@ -122,7 +122,7 @@ export class Uplink {
     } catch (error) {
       if (this.#isStopped) throw error;
       if (error instanceof Diverged) this.divergence = error;
-      const pause = backoffMs(++this.#failures, BACKOFF);
+      const pause = retryPauseMs(error, ++this.#failures, BACKOFF);
       if (!this.divergence) this.#retryTimer = setTimeout(() => this.sendNow(), pause).unref();
       this.#events.onFailure(error);
       for (const listener of this.#listeners) listener({ number, error });

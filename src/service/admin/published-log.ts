@@ -10,9 +10,9 @@ import { originHash } from '../../../proofs/tlog/checkpoint.js';
 import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
 import type { TileSource } from '../../../proofs/tlog/tile-reader.js';
 import { formatTilePath, TILE_WIDTH } from '../../../proofs/tlog/tiles.js';
-import { prefixUrl } from '../../../proofs/url.js';
+import { describeRedirect, prefixUrl } from '../../../proofs/url.js';
 import { readSmallFile } from '../../files/files.js';
-import { retryAfterMs } from '../../time/retry.js';
+import { describeWait, retryAfterMs } from '../../time/retry.js';
 
 const MAX_BUNDLE_BYTES = TILE_WIDTH * (2 + MAX_LEAF_BYTES);
 const TIMEOUT_MS = 60_000;
@@ -46,13 +46,13 @@ export function logAtUrl(url: string, readTokens?: ReadTokens, absentStatuses = 
   return publishedLog(async (path) => {
     const target = new URL(path, prefix);
     for (let attempt = 0; ; attempt++) {
-      const { status, body, waitMs } = await get(target, headers);
+      const { status, body, waitMs, location } = await get(target, headers);
       if (body) return body;
       if (waitMs === undefined || waitMs > TIMEOUT_MS || attempt === RETRIES) {
         const hint = status === 401 ? `: --read-tokens has ${token ? 'a wrong' : 'no'} token for it` : '';
         throw new AnchorlogError(
           absentStatuses.includes(status) ? 'no-file' : 'unreachable',
-          `${target.href} answered ${status}${hint}`,
+          `${target.href} answered ${status}${hint}${describeRedirect(status, location)}${describeWait(waitMs)}`,
         );
       }
       await sleep(waitMs);
@@ -63,14 +63,18 @@ export function logAtUrl(url: string, readTokens?: ReadTokens, absentStatuses = 
 async function get(
   target: URL,
   headers: Record<string, string>,
-): Promise<{ status: number; body?: Uint8Array; waitMs?: number }> {
+): Promise<{ status: number; body?: Uint8Array; waitMs?: number; location?: string | null }> {
   try {
     const response = await fetch(target, { headers, redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT_MS) });
     const { status } = response;
     if (status === 200)
       return { status, body: await getRawBody(Readable.fromWeb(response.body!), { limit: MAX_BUNDLE_BYTES }) };
     await response.body?.cancel();
-    return { status, waitMs: retryAfterMs(status, response.headers.get('Retry-After')) };
+    return {
+      status,
+      location: response.headers.get('Location'),
+      waitMs: retryAfterMs(status, response.headers.get('Retry-After')),
+    };
   } catch (cause) {
     const why = messageOf((cause as Error).cause ?? cause);
     throw new AnchorlogError('unreachable', `cannot read ${target.href} (${why})`, { cause });

@@ -36,7 +36,8 @@ export function openApiDocument({ title, summary, tokens, operations }: ApiDescr
   return {
     openapi: '3.1.0',
     info: { title, summary, description: CONVENTIONS, version },
-    servers: [{ url: '/' }],
+    // Relative to this document, so that it holds behind a proxy that adds a prefix to the path.
+    servers: [{ url: '.' }],
     tags: Array.from(new Set(operations.map(({ tag }) => tag)), (name) => ({ name })),
     paths,
     components: {

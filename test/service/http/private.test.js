@@ -67,7 +67,7 @@ t.test('a token goes only to its server', async (t) => {
   const url = await mockServer(t, (_request, response) => response.writeHead(307, { Location: elsewhere }).end());
   const readTokens = { [url]: 'secret' };
   await t.rejects(new Endpoint(url, { readTokens }).call('checkpoint'), { status: 307 });
-  await t.rejects(logAtUrl(url, readTokens).checkpoint(), /answered 307/);
+  await t.rejects(logAtUrl(url, readTokens).checkpoint(), /answered 307 \(a redirect to "http/);
   t.same(seen, []);
   await t.rejects(readReadTokens(tokensFile({ secret: url })), { message: /^(?!.*secret).*read token 1/ });
 });

@@ -44,6 +44,7 @@ for (const [name, { contract, routes }] of Object.entries(servers)) {
     const validator = new Validator();
     t.strictSame(await validator.validate(structuredClone(document)), { valid: true });
     t.equal(validator.version, '3.1');
+    t.equal(new URL(document.servers[0].url, 'https://a.example/prefix/openapi.json').pathname, '/prefix/');
     t.equal(document.info.version, JSON.parse(page('package.json')).version);
     t.notMatch(JSON.stringify(document), /\\[pP]\{|\(\?[=!<]/, 'its patterns suit any language');
 
