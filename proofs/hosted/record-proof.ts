@@ -15,7 +15,7 @@ import type { CheckedCheckpoint } from '../tlog/trust.js';
 import { checkLinkedRecord, rulesForProfile, type LinkedRecord } from './linked-record.js';
 
 export const RECORD_PROOF_FORMAT = 'anchorlog/record-proof/v1';
-/** Two records and two proofs, with room for someone's pretty-printing. */
+/** Two records and three proofs, with room for someone's pretty-printing. */
 export const MAX_RECORD_PROOF_BYTES = 8 * MAX_RECORD_BYTES;
 
 /** A record proof as it is sent and saved, in JSON. */
@@ -29,6 +29,9 @@ export interface RecordProof {
   proof: string;
   /** The anchor before that one, in base64; null for a chain's first. */
   previous: string | null;
+  /** The tlog-proof of the next record's anchor, which shows nothing of that record. Proofs of 0.1.0 lack it. */
+  next_anchor?: string | null;
+  /** Null unless the next record was asked for. */
   next: { record: JsonObject; proof: string } | null;
 }
 
@@ -41,6 +44,8 @@ export interface ProvenRecord {
   record: JsonObject;
   /** The record after it. Null if the proof has none, which does not show that there is none. */
   next: JsonObject | null;
+  /** Whether the proof shows that the chain goes on, by the next record or by its anchor. */
+  isFollowed: boolean;
   checkpoint: CheckedCheckpoint;
 }
 
@@ -104,6 +109,19 @@ export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
       after.checkpoint.origin === own.checkpoint.origin && !findBrokenRule(own.anchored, after.anchored.anchor);
     if (!follows || !isAnchoredNext) throw badProof('the next record does not link to this one');
   }
+  const nextAnchor = file.next_anchor ?? null;
+  if (nextAnchor !== null) checkNextAnchor(nextAnchor, own, policy);
   const { position, record, checkpoint } = own;
-  return { tenant, chain, profile: rules.name, position, record, next: after?.record ?? null, checkpoint };
+  const isFollowed = next !== null || nextAnchor !== null;
+  return { tenant, chain, profile: rules.name, position, record, next: after?.record ?? null, isFollowed, checkpoint };
+}
+
+/** Checks that the log anchored one more record directly after this one. */
+function checkNextAnchor(proof: unknown, own: AnchoredRecord, policy: Policy): void {
+  if (typeof proof !== 'string') throw malformed('"next_anchor" is neither null nor a tlog-proof');
+  const { leaf, checkpoint } = verifyInclusionProof(proof, policy);
+  const { anchor } = readAnchorOf(own.anchored.anchor.tag, leaf);
+  const follows = anchor.length === own.position + 1 && !findBrokenRule(own.anchored, anchor);
+  if (!follows || checkpoint.origin !== own.checkpoint.origin)
+    throw badProof('the next anchor does not link to this one');
 }

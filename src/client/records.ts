@@ -125,10 +125,14 @@ export class RecordsClient {
     yield* this.#pages<FoundRecord>('v1/records', 'records', query, ({ record }) => isJsonObject(record));
   }
 
-  /** Fetches a record proof, in the form that `verifyRecordProof` takes, and checks it against the policy. */
-  async proof(chain: string, position: number): Promise<string> {
+  /**
+   * Fetches a record proof, in the form that `verifyRecordProof` takes, and checks it against the policy.
+   * @param options.withNext also put the next record in it, in clear.
+   */
+  async proof(chain: string, position: number, options: { withNext?: boolean } = {}): Promise<string> {
     const [policy, tenant] = [this.#requirePolicy('a proof'), await this.#connection.tenant()];
-    const text = parseUtf8((await this.#call(recordsRoute(chain, position, 'proof'))).body, 'the proof');
+    const query = { with_next: options.withNext ? 'true' : undefined };
+    const text = parseUtf8((await this.#call(recordsRoute(chain, position, 'proof'), { query })).body, 'the proof');
     const proven = verifyRecordProof(text, policy);
     if (proven.tenant === tenant && proven.chain === chain && proven.position === position) return text;
     throw this.#connection.endpoint.badAnswer('proved another record');

@@ -96,14 +96,16 @@ export async function* recordLines(
 }
 
 /**
- * Builds a record proof: the record with its inclusion proof, the anchor before it, and the next record with its proof.
- * The next record is left out if it is outside the token's time limits.
+ * Builds a record proof: the record with its inclusion proof, and the anchors before and after it. A proof is made to be
+ * handed on, and the next record may be about someone else, so that record is added only on request, and only if it is
+ * within the token's time limits.
  */
 export async function proveRecord(
   host: Host,
   chain: PublishedChain,
   position: number,
   grant: Grant,
+  withNext: boolean,
 ): Promise<RecordProof> {
   const { tree } = host.log;
   const { tenant, name, profile, chainId } = chain;
@@ -122,7 +124,8 @@ export async function proveRecord(
     profile,
     ...own,
     previous: previousAnchor ? toBase64(previousAnchor.leaf) : null,
-    next: after && coversTime(grant, after.time) ? await withProof(after) : null,
+    next_anchor: after ? await buildInclusionProof(tree, after.index, chain.checkpoint!) : null,
+    next: after && withNext && coversTime(grant, after.time) ? await withProof(after) : null,
   };
 }
 

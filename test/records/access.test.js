@@ -98,7 +98,11 @@ t.test('a token is limited to a window of record times', async (t) => {
   for (const ask of ['proof', 'content', 'redact']) {
     for (const position of [1, 3]) isProblem(t, await limited[ask]('s', position), 403, 'outside-limits');
   }
-  t.equal((await limited.proof('s', 2)).json.next, null, 'a proof does not show a neighbour outside it');
+  t.equal(
+    (await limited.proof('s', 2, '?with_next=true')).json.next,
+    null,
+    'a proof does not show a neighbour outside it',
+  );
   const { next } = (await writer.ask('/v1/records?limit=1')).json;
   t.same((await limited.ask(`/v1/records?cursor=${next}`)).json.records.length, 1, "nor does another's cursor");
 });

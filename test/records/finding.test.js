@@ -82,7 +82,7 @@ t.test('a record proof holds, and no change to it does', async (t) => {
     { profile: 'nhe-1' },
   );
   const [first, middle, last] = await Promise.all(
-    [1, 2, 3].map(async (position) => JSON.parse(await client.proof('s', position))),
+    [1, 2, 3].map(async (position) => JSON.parse(await client.proof('s', position, { withNext: true }))),
   );
   const check = (proof) => verifyRecordProof(JSON.stringify(proof), policy);
   t.hasStrict(check(middle), { tenant: 'acme', chain: 's', position: 2, record: records[1], next: records[2] });
@@ -90,7 +90,7 @@ t.test('a record proof holds, and no change to it does', async (t) => {
   t.equal(verifyRecordProof(`\ufeff${JSON.stringify(middle, null, 2).replaceAll('\n', '\r\n')}`, policy).position, 2);
 
   const forged = linkNhe(records.with(1, { ...records[1], model: 'm-2' }));
-  const twin = JSON.parse(await client.proof('twin', 2));
+  const twin = JSON.parse(await client.proof('twin', 2, { withNext: true }));
   for (const [name, change] of Object.entries({
     'another model': { record: { ...middle.record, model: 'm-2' } },
     'and hashed anew': { record: forged[1] },
@@ -104,6 +104,9 @@ t.test('a record proof holds, and no change to it does', async (t) => {
     'a forged next': { next: { ...middle.next, record: forged[2] } },
     "another chain's next": { next: twin.next },
     'an earlier record as next': { next: { record: first.record, proof: first.proof } },
+    "another chain's next anchor": { next_anchor: twin.next_anchor },
+    'its own anchor as the next': { next_anchor: first.next_anchor },
+    'a next anchor that is no proof': { next_anchor: 7 },
     'no word of a next': { next: undefined },
     'a later format': { format: 'anchorlog/record-proof/v2' },
   })) {
@@ -112,6 +115,16 @@ t.test('a record proof holds, and no change to it does', async (t) => {
   const otherLog = (await openHost(t)).policy;
   t.throws(() => verifyRecordProof(JSON.stringify(middle), otherLog), { code: 'bad-signature' });
   for (const position of [0, 4]) isProblem(t, await writer.proof('s', position), 404, 'not-found');
+});
+
+t.test('a record proof shows the next record only on request', async (t) => {
+  await client.append('customers', [event({ task_id: 'mine' }), event({ task_id: 'of-someone-else' })]);
+  const text = await client.proof('customers', 1);
+  t.notMatch(text, 'of-someone-else');
+  t.hasStrict(verifyRecordProof(text, policy), { position: 1, next: null, isFollowed: true });
+  t.equal(verifyRecordProof(await client.proof('customers', 2), policy).isFollowed, false);
+  t.match(await client.proof('customers', 1, { withNext: true }), 'of-someone-else');
+  isProblem(t, await writer.proof('customers', 1, '?with_next=yes'), 400, 'bad-request');
 });
 
 t.test('the client believes no log that links, anchors or proves something else', async (t) => {
@@ -141,7 +154,7 @@ t.test('the client believes no log that links, anchors or proves something else'
 t.test('the deepest record that is taken can be read by every way', async (t) => {
   const nested = (levels) => range(levels).reduce((inner) => [inner], 1);
   await client.append('deep', [event(), event({ task_id: 'deep', nested: nested(59) })]);
-  t.equal(verifyRecordProof(await client.proof('deep', 1), policy).next.task_id, 'deep');
+  t.equal(verifyRecordProof(await client.proof('deep', 1, { withNext: true }), policy).next.task_id, 'deep');
   t.equal((await all(client.query({ task: 'deep' }))).length, 1);
   await t.rejects(client.append('deep', event({ nested: nested(60) })), /nests deeper than 60/);
 });

@@ -40,7 +40,7 @@ export async function member({ url, operatorToken }, { tenant = 'acme', scopes =
       ask(at(chain, '?profile=nhe-1'), { json, headers: key && { 'Idempotency-Key': key } }),
     read: (chain, query) => ask(at(chain, query)),
     records: async (chain, query) => parseLines((await ask(at(chain, query))).text),
-    proof: (chain, position) => ask(at(chain, `/${position}/proof`)),
+    proof: (chain, position, query = '') => ask(at(chain, `/${position}/proof${query}`)),
     content: (chain, position, query = '') => ask(at(chain, `/${position}/content${query}`)),
     redact: (chain, position, json = { reason: 'asked' }) => ask(at(chain, `/${position}/redact`), { json }),
     settings: (json) => ask('/v1/settings', { method: 'PATCH', json }),

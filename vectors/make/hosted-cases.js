@@ -34,11 +34,17 @@ const file = (proof) => ({ proof: JSON.stringify(proof) });
 export const hostedCases = {
   'record-proof': [
     valid('the first record, with the next', file(first), { tenant, chain, position: 1 }),
+    valid('with only the next anchor', file({ ...first, next_anchor: first.next.proof, next: null }), {
+      tenant,
+      chain,
+      position: 1,
+    }),
     valid('the last record', file(second), { tenant, chain, position: 2 }),
     invalid('another model', file({ ...first, record: { ...first.record, model: 'other' } }), /does not match/),
     invalid('another tenant', file({ ...first, tenant: 'acme' }), /not an anchor of this chain/),
     invalid('no anchor before it', file({ ...second, previous: null }), /does not link/),
     invalid('itself as the next', file({ ...first, next: await proven(0) }), /next record does not link/),
+    invalid('its own anchor as the next', file({ ...first, next_anchor: first.proof }), /next anchor does not link/),
     invalid('not cosigned', file({ ...first, ...(await proven(0, checkpointOf(tree, { cosigners: [] }))) }), /quorum/),
   ],
 };

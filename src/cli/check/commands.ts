@@ -126,6 +126,7 @@ function addProofGetCommand(proof: Command): void {
         .argParser(wholeNumber(1))
         .conflicts(['witness', 'cose', 'entryOut']),
     )
+    .option('--with-next', 'with --record: also put the next record in the proof, in clear')
     .option('--from <file>', 'prove that the log still extends the checkpoint in this earlier proof or checkpoint')
     .option('--witness <name>', 'ask this mirror of the policy, whose proofs carry only its own cosignature')
     .option('--out <file>', 'save the proof there (default: print it)')

@@ -21,6 +21,7 @@ interface GetFlags extends ClientFlags {
   hash?: Uint8Array;
   chain?: string;
   record?: number;
+  withNext?: boolean;
   from?: string;
   witness?: string;
   out?: string;
@@ -49,9 +50,10 @@ async function fetchProof(
   if ([index, hash, chain, from].filter((given) => given !== undefined).length !== 1) {
     throw wrongCall('give one of --index, --hash, --chain and --from');
   }
+  if (options.withNext && options.record === undefined) throw wrongCall('--with-next goes with --record');
   if (options.record !== undefined) {
     if (chain === undefined) throw wrongCall('--record goes with --chain');
-    return { proof: `${await (await recordsClient(options)).client.proof(chain, options.record)}\n` };
+    return { proof: `${await (await recordsClient(options)).client.proof(chain, options.record, options)}\n` };
   }
   const url = options.witness === undefined ? logUrl(options, policy) : witnessUrl(options, policy);
   const server = {

@@ -15,7 +15,7 @@ function fieldLines(title: string, record: JsonObject): string[] {
 
 /** Verifies a record proof, and describes it. @throws if it does not verify, or is of another tenant or chain. */
 export function recordReport(text: string, policy: Policy, expected: { tenant?: string; chain?: string }): ProofReport {
-  const { tenant, chain, profile, position, record, next, checkpoint } = verifyRecordProof(text, policy);
+  const { tenant, chain, profile, position, record, next, isFollowed, checkpoint } = verifyRecordProof(text, policy);
   if ((expected.tenant || tenant) !== tenant || (expected.chain ?? chain) !== chain) {
     throw new AnchorlogError('bad-proof', `the proof is of the chain ${quote(chain)} of the tenant ${tenant}`);
   }
@@ -23,14 +23,14 @@ export function recordReport(text: string, policy: Policy, expected: { tenant?: 
   const lines = [
     `valid: record ${position} of the chain ${JSON.stringify(chain)} of the tenant ${tenant}`,
     `Profile     ${profile}`,
-    `Linked to   ${before}${next ? ` and record ${position + 1}` : ''}`,
+    `Linked to   ${before}${isFollowed ? ` and record ${position + 1}` : ''}`,
     ...checkpointLines(checkpoint),
     ...fieldLines(`Record ${position}`, record),
     ...(next ? fieldLines(`Record ${position + 1}`, next) : []),
   ];
   const notes = [
-    ...(next ? [] : ['The proof shows no record after this one, which does not mean that there is none.']),
-    'It shows no content, and not that the chain is whole: for that, run "anchorlog verify".',
+    ...(isFollowed ? [] : ['The proof shows no record after this one, which does not mean that there is none.']),
+    'It shows the fields above, and no protected content. To learn whether the chain is whole, run "anchorlog verify".',
   ];
   const facts = {
     kind: 'record',

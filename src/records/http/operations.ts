@@ -85,6 +85,12 @@ const chainOperations = withTag('Hosted chains', [
     id: 'getRecordProof',
     summary: 'Get a record with the proof of its place',
     path: recordPath,
+    query: {
+      with_next: z
+        .enum(['true', 'false'])
+        .optional()
+        .describe('Adds the next record, which may be about someone else.'),
+    },
     answers: ok('It holds no protected content.', json(shapes.recordProof)),
     refusals: readRefusals,
   }),

@@ -105,13 +105,15 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
     const grant = auth.authorise(request, 'proof');
     const chain = await getPublishedChain(host, grant.tenant, authorisedChain(request, grant));
     const position = parsePosition(request);
-    const proof = await proveRecord(host, chain, position, grant);
+    const withNext = queryText(request, 'with_next') ?? 'false';
+    if (withNext !== 'true' && withNext !== 'false') throw badRequest('"with_next" is neither "true" nor "false"');
+    const proof = await proveRecord(host, chain, position, grant, withNext === 'true');
     await host.recordEvent(grant.tenant, {
       type: 'proof.read',
       actor: actorOf(grant),
       resource: chain.name,
       purpose: statedPurpose(request),
-      details: { position },
+      details: { position, ...(proof.next && { with_next: true }) },
     });
     response.json(proof);
   });

@@ -90,10 +90,11 @@ export const recordProof = z
     record: linkedRecord,
     proof: tlogProof,
     previous: base64.nullable().describe("The anchor before the record's; null for a chain's first."),
+    next_anchor: tlogProof.nullable().describe("The proof of the next record's anchor; null for a chain's last."),
     next: z
       .strictObject({ record: linkedRecord, proof: tlogProof })
       .nullable()
-      .describe('The record after it, if there is one that the token may see.'),
+      .describe('With `with_next`, the record after it, if there is one that the token may see.'),
   })
   .meta({ id: 'RecordProof' }) satisfies z.ZodType<RecordProof>;
 

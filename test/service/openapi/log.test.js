@@ -128,7 +128,8 @@ t.test('hosted chains', async (t) => {
 
   for (const name of [chain, 'model', '_events']) {
     t.not((await ask(t, 'exportRecords', 200, { chain: name, from: 1, to: 50 })).text, '');
-    for (const position of [1, 3]) await ask(t, 'getRecordProof', 200, { chain: name, position });
+    for (const position of [1, 3])
+      await ask(t, 'getRecordProof', 200, { chain: name, position, with_next: String(position === 1) });
   }
   for (const id of ['exportRecords', 'getRecordProof', 'getContent', 'redactContent'])
     await ask(t, id, '404 not-found', { ...SOUND[id], chain: 'none' });
