@@ -77,7 +77,7 @@ export function importRoutes(registry: LogRegistry): Router {
   const router = strictRouter();
   for (const [name, step] of Object.entries(STEPS)) {
     router.post(`/import/${name}`, async (request, response) => {
-      response.end(await step(registry, await readBody(request, MAX_PART_BYTES)));
+      response.end(await step(registry, await readBody(request, { limit: MAX_PART_BYTES })));
     });
   }
   return router;

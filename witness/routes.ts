@@ -35,7 +35,9 @@ export function submissionRoutes({ registry, config, requireReady, refused }: Su
   return {
     async '/add-checkpoint'(request) {
       requireReady();
-      const body = await budget.admit(request, (count) => readBody(request.on('data', count), MAX_NOTE_LENGTH));
+      const body = await budget.admit(request, (count) =>
+        readBody(request.on('data', count), { limit: MAX_NOTE_LENGTH }),
+      );
       const added = parseAddCheckpoint(parseUtf8(body, 'the request'));
       const log = await requireLog(registry.reload(originHash(added.checkpoint.origin)));
       const outcome = await log.addCheckpoint(added);

@@ -1,8 +1,19 @@
+import { AnchorlogError } from '../errors.js';
 import { isFaithfulNumber, MAX_SHORT_LITERAL } from './numbers.js';
 
-const [QUOTE, COLON, BACKSLASH] = [0x22, 0x3a, 0x5c];
+const [QUOTE, COMMA, COLON, BACKSLASH] = [0x22, 0x2c, 0x3a, 0x5c];
 const [PLUS, MINUS, POINT, ZERO, NINE, CAPITAL_E, SMALL_E] = [0x2b, 0x2d, 0x2e, 0x30, 0x39, 0x45, 0x65];
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
+
+/** Bounds on what a text may make the parser build. Tiny values cost far more memory and time than their bytes. */
+export interface JsonLimits {
+  /** The length of the outermost array. */
+  items: number;
+  /** Array items and object members at any depth. An empty array or object counts as having one. */
+  values: number;
+}
+
+const NO_LIMITS: JsonLimits = { items: Infinity, values: Infinity };
 
 /**
  * The fast path of `parseStrictJson`. Returns the parsed value if the text clearly breaks no rule, and otherwise
@@ -10,10 +21,11 @@ const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b
  *
  * `JSON.parse` drops one of two equal keys, so the text has no duplicate if the parsed value has as many keys as the
  * text. Nothing was dropped in that case, so the strings can be checked on the value.
+ * @throws `too-large`, before anything is built.
  */
-export function parsePlainJson(text: string, maxDepth: number): unknown {
+export function parsePlainJson(text: string, maxDepth: number, limits = NO_LIMITS): unknown {
   // Check the depth before parsing, because `JSON.parse` takes seconds over megabytes of open brackets.
-  const keys = keysInText(text, maxDepth);
+  const keys = keysInText(text, maxDepth, limits);
   if (Number.isNaN(keys)) return undefined;
   let value: unknown;
   try {
@@ -25,19 +37,30 @@ export function parsePlainJson(text: string, maxDepth: number): unknown {
 }
 
 /** Counts the keys in JSON text, as the colons outside strings. NaN if it nests too deep or has a bad number. */
-function keysInText(text: string, maxDepth: number): number {
-  let count = 0;
+function keysInText(text: string, maxDepth: number, limits: JsonLimits): number {
+  const isList = text.trimStart().startsWith('[');
+  let [count, items, values] = [0, 1, 0];
   for (let at = 0, depth = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === QUOTE) at = closingQuote(text, at);
     else if (code === COLON) count++;
-    else if (code >= ZERO && code <= NINE) {
+    else if (code === COMMA) {
+      if (isList && depth === 1 && ++items > limits.items) throw tooLarge(`${limits.items} items`);
+      if (++values > limits.values) throw tooLarge(`${limits.values} values`);
+    } else if (code >= ZERO && code <= NINE) {
       at = lastOfNumber(text, at);
       if (at < 0) return NaN;
     } else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) depth--;
-    else if ((code === OPEN_BRACE || code === OPEN_BRACKET) && ++depth > maxDepth) return NaN;
+    else if (code === OPEN_BRACE || code === OPEN_BRACKET) {
+      if (++depth > maxDepth) return NaN;
+      if (++values > limits.values) throw tooLarge(`${limits.values} values`);
+    }
   }
   return count;
+}
+
+function tooLarge(limit: string): AnchorlogError {
+  return new AnchorlogError('too-large', `more than ${limit}`);
 }
 
 /** The offset of the last character of the number that starts at `first`, or -1 if parsing would round it. */

@@ -6,7 +6,7 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { AnchorlogError, malformed, quote } from '../errors.js';
 import { isFaithfulNumber } from './numbers.js';
-import { parsePlainJson } from './plain.js';
+import { parsePlainJson, type JsonLimits } from './plain.js';
 
 export const MAX_JSON_DEPTH = 64;
 
@@ -29,10 +29,10 @@ export class JsonSyntaxError extends AnchorlogError {
 /**
  * Parses JSON, and refuses what two parsers could read differently or a hash of the value could not see: a duplicate
  * key, a lone surrogate, and a number that is too large to hold or that parsing would round.
- * @throws `malformed`
+ * @throws `malformed`, or `too-large` past the limits.
  */
-export function parseStrictJson(text: string, what: string): unknown {
-  return parsePlainJson(text, MAX_JSON_DEPTH) ?? parseByToken(text, what);
+export function parseStrictJson(text: string, what: string, limits?: JsonLimits): unknown {
+  return parsePlainJson(text, MAX_JSON_DEPTH, limits) ?? parseByToken(text, what);
 }
 
 /** The slow path of `parseStrictJson`. It applies the rules in full, and is the source of every error message. */

@@ -4,10 +4,9 @@ import { z } from 'zod';
 import { isTenant, TENANT_RULE } from '../../proofs/anchor/names.js';
 import { seconds } from '../files/schema.js';
 import { serverSettings, sha256Hex } from '../service/config.js';
+import { MAX_ITEMS } from '../service/http/request.js';
 import { bucketSchema } from './bucket/settings.js';
 
-/** The most items in one write request. The pool may not be configured too small for one such request. */
-export const MAX_ITEMS = 10_000;
 /** The largest body of one write request. */
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 
@@ -56,8 +55,8 @@ export const logConfigSchema = z.strictObject({
     .min(MAX_BODY_BYTES)
     .default(16 * MAX_BODY_BYTES)
     .describe(
-      'Memory for arriving bodies, before callers get 503. A body counts as at least 64 KiB, ' +
-        "or without a `Content-Length` as its route's limit.",
+      'Memory for arriving bodies. When it is full, the tenant that holds the most gets 503. A body counts as the ' +
+        'bytes that have arrived, and as at least 64 KiB.',
     ),
   waiting_bytes: z
     .int()

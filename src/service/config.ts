@@ -46,12 +46,12 @@ const limits = z.strictObject({
     .int()
     .min(1)
     .default(16)
-    .describe('How many reads are served at once. Writes, health checks and metrics never wait for them.'),
+    .describe('How many reads are worked on at once. Writes, health checks and metrics never wait for them.'),
   bundles_at_once: z
     .int()
     .min(1)
     .default(4)
-    .describe('How many entry bundles are served at once, besides the other reads.'),
+    .describe('How many entry bundles are read at once, besides the other reads.'),
   reads_waiting: z
     .int()
     .min(0)

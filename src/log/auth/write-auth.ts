@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { badRequest } from '../../service/http/problem.js';
-import { queryText } from '../../service/http/request.js';
+import { queryText, type BodyOptions } from '../../service/http/request.js';
 import { buildInclusionProof } from '../../tree/checkpoints.js';
 import { MAX_BODY_BYTES, type LogConfig } from '../config.js';
-import { bodiesInFlight } from '../http/bodies-in-flight.js';
+import { BodiesInFlight } from '../http/bodies-in-flight.js';
 import type { Log } from '../log.js';
 import type { JobSize } from '../sequence/sequencer.js';
 import { requireScope } from './access.js';
@@ -41,12 +41,12 @@ export function waitsForQuorum(request: IncomingMessage): boolean {
 export class WriteAuth {
   readonly #log: Log;
   readonly #tokens: Tokens;
-  readonly #readWithinShare: ReturnType<typeof bodiesInFlight>;
+  readonly #bodies: BodiesInFlight;
 
   constructor(log: Log, tokens: Tokens, config: LogConfig) {
     this.#log = log;
     this.#tokens = tokens;
-    this.#readWithinShare = bodiesInFlight(config);
+    this.#bodies = new BodiesInFlight(config);
   }
 
   /**
@@ -66,12 +66,12 @@ export class WriteAuth {
   async receive<Body>(
     request: IncomingMessage,
     scope: Scope,
-    read: (request: IncomingMessage, limit: number) => Promise<Body>,
+    read: (request: IncomingMessage, options: BodyOptions) => Promise<Body>,
     limit = MAX_BODY_BYTES,
   ): Promise<{ body: Body; bytes: number; grant: Grant }> {
     const before = request.socket.bytesRead;
-    const body = await this.#readWithinShare(this.authorise(request, scope).tenant, request, limit, () =>
-      read(request, limit),
+    const body = await this.#bodies.read(this.authorise(request, scope).tenant, request, (meter) =>
+      read(request, { limit, meter }),
     );
     if (this.#log.tree.store.shared) await this.#tokens.refresh();
     const bytes = Number(request.headers['content-length'] ?? Math.min(limit, request.socket.bytesRead - before));

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { parseWith } from '../../files/schema.js';
 import { badRequest, Problem } from '../../service/http/problem.js';
 import { SCOPES, type Limits, type TokenPermissions } from '../auth/grant.js';
-import { MAX_ITEMS } from '../config.js';
 import type { AnchorRequest } from '../sequence/anchor-job.js';
 import { chainName, profileName, tenantName } from './fields.js';
 
@@ -53,7 +52,6 @@ export const tokenSchema = z.strictObject({
 
 export function requireItemList(body: unknown): unknown[] {
   if (!Array.isArray(body) || body.length === 0) throw badRequest('the body is not an array of at least one item');
-  if (body.length > MAX_ITEMS) throw new Problem(413, 'too-large', `the body has more than ${MAX_ITEMS} items`);
   return body;
 }
 

@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import { MAX_LEAF_BYTES } from '../../../proofs/tlog/entry-bundle.js';
+import { MAX_ITEMS } from '../../service/http/request.js';
 import {
   bytes,
   json,
@@ -16,7 +17,6 @@ import { historyPage } from '../../service/openapi/read-operations.js';
 import { base64, checkpoint, count, tlogProof } from '../../service/openapi/values.js';
 import type { Scope } from '../auth/grant.js';
 import { MAX_PURPOSE_LENGTH, type Receipt } from '../auth/write-auth.js';
-import { MAX_ITEMS } from '../config.js';
 import { anchorSchema } from './bodies.js';
 import { chainName } from './fields.js';
 

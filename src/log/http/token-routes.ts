@@ -29,7 +29,7 @@ export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
 
   router.post('/v1/tokens', async (request, response) => {
     requireTokenAdmin(request);
-    const wanted = parseTokenRequest(await readJsonBody(request, MAX_TOKEN_BODY_BYTES));
+    const wanted = parseTokenRequest(await readJsonBody(request, { limit: MAX_TOKEN_BODY_BYTES }));
     // Check the caller again, since its token may have been revoked while the body arrived.
     await tokens.refresh();
     const { caller, tenant } = requireTokenAdmin(request);

@@ -132,11 +132,13 @@ export function exchangeRoutes(log: Log): Router {
   };
   return strictRouter()
     .post('/export', async (request, response) => {
-      const names = parseWith(z.array(z.string()), await readJsonBody(request, MAX_NOTE_LENGTH), 'the body');
+      const names = parseWith(z.array(z.string()), await readJsonBody(request, { limit: MAX_NOTE_LENGTH }), 'the body');
       await pipeline(await buildExport(log, names).catch(rethrowAsProblem), response);
     })
     .post('/answer', async (request, response) => {
-      const result = await applyAnswer(log, await readBody(request, MAX_NOTE_LENGTH)).catch(rethrowAsProblem);
+      const result = await applyAnswer(log, await readBody(request, { limit: MAX_NOTE_LENGTH })).catch(
+        rethrowAsProblem,
+      );
       response.json({ ...result, cleared: log.publisher.hasPassedStartCheck });
     });
 }

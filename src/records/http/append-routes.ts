@@ -23,6 +23,9 @@ import { hostedProfile } from '../link/profiles.js';
 import { drainOutbox } from '../outbox.js';
 import { describeSettings } from '../settings.js';
 
+/** Records have free fields, so their bodies get room for one value in every eight bytes. */
+const MAX_RECORD_VALUES = 2_000_000;
+
 export const IDEMPOTENCY_KEY = /^[\x20-\x7e]{1,256}$/;
 
 /** Returns the chain that the URL names, if the token may use it. @throws a 400 or 403 problem. */
@@ -56,7 +59,9 @@ export function appendRoutes(host: Host, auth: WriteAuth): Router {
     const chain = requireWritable(authorisedChain(request, auth.authorise(request, 'append')));
     const profile = hostedProfile(queryText(request, 'profile') ?? AAT);
     const [idempotencyKey, waits] = [parseIdempotencyKey(request), waitsForQuorum(request)];
-    const { body, bytes, grant } = await auth.receive(request, 'append', readJsonBody);
+    const { body, bytes, grant } = await auth.receive(request, 'append', (from, options) =>
+      readJsonBody(from, options, MAX_RECORD_VALUES),
+    );
     const records = parseRecords(body);
 
     let hasStartedHosting = false;

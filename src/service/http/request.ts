@@ -1,26 +1,56 @@
 import type { IncomingMessage } from 'node:http';
 import { parse as parseQuery } from 'node:querystring';
+import { finished, type Duplex } from 'node:stream';
 import getRawBody from 'raw-body';
 import { parseDecimal, parseUtf8 } from '../../../proofs/encoding.js';
+import { AnchorlogError } from '../../../proofs/errors.js';
 import { parseStrictJson } from '../../../proofs/json/strict.js';
 import { badRequest, Problem } from './problem.js';
 
-/** Reads a body of at most `limit` bytes. One whose declared length is over the limit is refused without being read. */
-export async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
+/** The length of a list in a request's body. */
+export const MAX_ITEMS = 10_000;
+const MAX_VALUES = 100_000;
+
+export interface BodyOptions {
+  /** The most bytes. */
+  limit: number;
+  /** A stream that the body passes through. It can refuse the body by failing with a problem. */
+  meter?: Duplex;
+}
+
+/** Reads a body. One whose declared length is over the limit is refused without being read. */
+export async function readBody(request: IncomingMessage, { limit, meter }: BodyOptions): Promise<Buffer> {
   if ((request.headers['content-encoding'] ?? 'identity') !== 'identity') {
     throw badRequest('this route takes no Content-Encoding');
   }
+  // Not `pipeline`, which would close the connection before a refusal could be sent.
+  if (meter) finished(request, (error) => error && meter.destroy(error));
   try {
-    return await getRawBody(request, { limit, length: request.headers['content-length'] });
+    return await getRawBody(meter ? request.pipe(meter) : request, {
+      limit,
+      length: request.headers['content-length'],
+    });
   } catch (error) {
+    request.unpipe();
+    if (error instanceof Problem) throw error;
     if ((error as { status?: number }).status !== 413) throw badRequest('the body was cut short');
     throw new Problem(413, 'too-large', `the body is longer than ${limit} bytes`);
   }
 }
 
-export async function readJsonBody(request: IncomingMessage, limit: number): Promise<unknown> {
-  const text = parseUtf8(await readBody(request, limit), 'the body');
-  return parseStrictJson(text.replace(/^\ufeff/, ''), 'the body');
+/** Reads a JSON body. The default limit on its values leaves room for the longest list of anchors. */
+export async function readJsonBody(
+  request: IncomingMessage,
+  options: BodyOptions,
+  values = MAX_VALUES,
+): Promise<unknown> {
+  const text = parseUtf8(await readBody(request, options), 'the body');
+  try {
+    return parseStrictJson(text.replace(/^\ufeff/, ''), 'the body', { items: MAX_ITEMS, values });
+  } catch (error) {
+    if (!(error instanceof AnchorlogError && error.code === 'too-large')) throw error;
+    throw new Problem(413, 'too-large', `the body has ${error.message}`);
+  }
 }
 
 /**

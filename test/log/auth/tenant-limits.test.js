@@ -1,3 +1,4 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { PassThrough } from 'node:stream';
@@ -52,22 +53,56 @@ t.test('a tenant past its share of the pool leaves room for the rest', async (t)
   t.same([(await large).status, (await small).status, (await server.add('more')).status], [200, 200, 200]);
 });
 
-t.test("a tenant's slow bodies leave room for the rest, and give it back however they end", async (t) => {
-  const server = await open(t, { body_bytes: 32 * 1024 * 1024 });
-  const [second, third] = [await makeToken(server, 'second'), await makeToken(server, 'third')];
-  const url = `${server.url}/v1/entries`;
-  const finish = await heldPost(url, server.token);
-  isProblem(t, await server.add('x'), 429, 'tenant-busy');
-  t.equal((await api(server, second).add('x')).status, 200);
+const MIB = 1024 * 1024;
 
-  const headers = { Authorization: `Bearer ${second}`, Expect: '100-continue' };
-  const dropped = request(url, { method: 'POST', headers, agent: false }).on('error', () => {});
-  await once(dropped, 'continue');
-  isProblem(t, await api(server, third).add('x'), 503, 'busy');
-  dropped.destroy();
-  await until(async () => (await api(server, second).add('x')).status === 200, 'room');
-  t.equal(await finish('rubbish'), 400);
+/** Declares the longest body and sends a part of it. Gives the request, with `status` once it is answered. */
+async function startBody(t, server, token, bytes) {
+  const headers = { Authorization: `Bearer ${token}`, Expect: '100-continue', 'Content-Length': 16 * MIB };
+  const post = request(`${server.url}/v1/entries`, { method: 'POST', headers, agent: false }).on('error', () => {});
+  post.on('response', (response) => (post.status = response.resume().statusCode));
+  t.teardown(() => post.destroy());
+  let socket;
+  const onRequest = (started) => (socket = started.socket);
+  subscribe('http.server.request.start', onRequest);
+  await once(post, 'continue');
+  unsubscribe('http.server.request.start', onRequest);
+  const wanted = socket.bytesRead + bytes;
+  post.write(Buffer.alloc(bytes));
+  await until(() => post.status || socket.bytesRead >= wanted, 'the log to read it');
+  return post;
+}
+
+t.test('bodies that are declared and not sent hold up nobody', async (t) => {
+  const server = await open(t, {});
+  for (const token of [await makeToken(server, 'second'), await makeToken(server, 'third')]) {
+    for (let count = 0; count < 8; count++) await startBody(t, server, token, 1);
+  }
   t.equal((await server.add('x')).status, 200);
+});
+
+t.test("a tenant's slow bodies leave room for the rest, and give it back however they end", async (t) => {
+  const server = await open(t, { body_bytes: 32 * MIB });
+  const [second, third] = [await makeToken(server, 'second'), await makeToken(server, 'third')];
+  const addAs = async (token) => (await api(server, token).add('x')).status;
+  async function fillShare(token, bytes) {
+    const post = await startBody(t, server, token, bytes);
+    await until(async () => (await addAs(token)) === 429, 'the share to be used');
+    return post;
+  }
+  const first = await fillShare(server.token, 16 * MIB - 1);
+  isProblem(t, await server.add('x'), 429, 'tenant-busy');
+  t.equal(await addAs(second), 200);
+
+  const dropped = await fillShare(second, 16 * MIB - 40_000);
+  t.equal(await addAs(third), 200, 'with the memory full');
+  t.equal(await until(() => first.status, 'a refusal'), 503, 'the tenant that held the most made room');
+  t.equal(await addAs(server.token), 200);
+  dropped.destroy();
+  await until(async () => (await addAs(second)) === 200, 'room');
+  t.equal(await (await heldPost(`${server.url}/v1/entries`, second))('rubbish'), 400);
+
+  const overShare = [await startBody(t, server, third, 10 * MIB), await startBody(t, server, third, 10 * MIB)];
+  t.equal(await until(() => overShare[0].status ?? overShare[1].status, 'a refusal'), 429, 'in the middle of a body');
 });
 
 t.test('only so much waits for the quorum, and nothing for a caller that has gone', async (t) => {

@@ -147,3 +147,24 @@ t.test('a bad body is a problem that names the cause, and changes nothing', asyn
   isProblem(t, await log.get('/add', { token, body: 'x', headers: { 'Content-Encoding': 'gzip' } }), ...bad);
   t.equal(await stored(), size);
 });
+
+t.test('a body of tiny values is refused at the limit, before the rest is parsed', async (t) => {
+  const any = await makeToken(stack.log, 'acme', ['anchor', 'publish', 'append']);
+  // Each text breaks off, so a server that parsed it would answer 400.
+  for (const [path, values] of [
+    ['/v1/anchors', 100_000],
+    ['/v1/entries', 100_000],
+    ['/v1/chains/c/records', 2_000_000],
+  ]) {
+    for (const [body, limit] of [
+      [`[${'{},'.repeat(10_001)}`, '10000 items'],
+      [`[[${'{},'.repeat(values)}`, `${values} values`],
+      [`{"a":[${'0,'.repeat(values)}`, `${values} values`],
+    ]) {
+      const { status, json } = await log.get(path, { token: any, body });
+      t.strictSame([status, json.detail], [413, `the body has more than ${limit}`], path);
+    }
+  }
+  const most = range(10_000, (at) => anchor(`most ${at}`, 2, after(1)));
+  isProblem(t, await log.anchors(most), 409, 'head-conflict', 'the longest list of anchors is within the limits');
+});

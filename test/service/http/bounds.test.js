@@ -23,7 +23,7 @@ async function serving(t, wanted) {
   const held = [];
   const arrived = [];
   const routes = [
-    strictRouter().post('/write', async (request, response) => response.end(await readBody(request, 100))),
+    strictRouter().post('/write', async (request, response) => response.end(await readBody(request, { limit: 100 }))),
     (_request, response, next) => void (arrived.push(response), next()),
     readQueue(limits),
     strictRouter()
@@ -134,7 +134,7 @@ t.test('a slow reader of bundles holds up no other read, and our own slowness is
   const server = await serving(t, { bundles_at_once: 1, reads_at_once: 1, reads_waiting: 0 });
   await server.send(get('/tile/entries/000'));
   await until(() => server.arrived.length === 1);
-  isProblem(t, await server.call('/tile/entries/000'), 503, 'busy');
+  t.equal((await server.call('/tile/entries/000')).status, 200);
   t.equal((await server.call('/echo/a')).status, 200);
 
   const slow = await serving(t, { stall_seconds: 0.5 });
@@ -143,4 +143,19 @@ t.test('a slow reader of bundles holds up no other read, and our own slowness is
   await sleep(1200);
   slow.held[0].end('late');
   t.equal((await answer).text, 'late');
+});
+
+t.test('readers that pipeline bundles and take none hold up no other, and hold limited memory', async (t) => {
+  const server = await serving(t, { stall_seconds: 3600, transfer_seconds: 3600, reads_waiting: 0 });
+  const sockets = () => [...new Set(server.arrived.map(({ req }) => req.socket))];
+  for (let count = 1; count <= 4; count++) {
+    await server.send(get('/tile/entries/000').repeat(10));
+    await until(() => sockets().length === count);
+  }
+  const { status, bytes } = await server.call('/tile/entries/000');
+  t.same([status, bytes.length], [200, LARGE.length]);
+  t.same(
+    sockets().map(({ destroyed }) => destroyed),
+    [true, true, true, true, false],
+  );
 });
