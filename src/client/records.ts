@@ -3,7 +3,7 @@ import { CHAIN_RULE, isChainName } from '../../proofs/anchor/names.js';
 import { hexToBytes, isCount, parseUtf8, toHex } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { rulesForProfile } from '../../proofs/hosted/linked-record.js';
-import { verifyRecordProof } from '../../proofs/hosted/record-proof.js';
+import { verifyRecordProof, type RecordProof } from '../../proofs/hosted/record-proof.js';
 import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
@@ -134,8 +134,13 @@ export class RecordsClient {
     const query = { with_next: options.withNext ? 'true' : undefined };
     const text = parseUtf8((await this.#call(recordsRoute(chain, position, 'proof'), { query })).body, 'the proof');
     const proven = verifyRecordProof(text, policy);
-    if (proven.tenant === tenant && proven.chain === chain && proven.position === position) return text;
-    throw this.#connection.endpoint.badAnswer('proved another record');
+    if (proven.tenant !== tenant || proven.chain !== chain || proven.position !== position) {
+      throw this.#connection.endpoint.badAnswer('proved another record');
+    }
+    if (options.withNext || !proven.next) return text;
+    // The proof will be handed on, so a next record that nobody asked for must not stay in it.
+    const proof = JSON.parse(text) as RecordProof;
+    return JSON.stringify({ ...proof, next_anchor: proof.next!.proof, next: null });
   }
 
   /**

@@ -148,6 +148,8 @@ t.test('the client believes no log that links, anchors or proves something else'
     (await lying(async (forward, path) => (await forward(path.replace('/2/', '/1/'))).json)).proof('s', 2),
     /another record/,
   );
+  const pushy = await lying(async (forward, path) => (await forward(`${path.split('?')[0]}?with_next=true`)).json);
+  t.hasStrict(verifyRecordProof(await pushy.proof('s', 1), policy), { next: null, isFollowed: true });
   await t.rejects(all((await lying(() => ({ records: [], next: 'same' }))).query()), /no page/);
 });
 

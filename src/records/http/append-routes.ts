@@ -23,8 +23,8 @@ import { hostedProfile } from '../link/profiles.js';
 import { drainOutbox } from '../outbox.js';
 import { describeSettings } from '../settings.js';
 
-/** Records have free fields, so their bodies get room for one value in every eight bytes. */
-const MAX_RECORD_VALUES = 2_000_000;
+/** Records have free fields, so their bodies get room for a hundred values in each of the most records. */
+const MAX_RECORD_VALUES = 1_000_000;
 
 export const IDEMPOTENCY_KEY = /^[\x20-\x7e]{1,256}$/;
 

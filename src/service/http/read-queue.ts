@@ -3,40 +3,17 @@ import type { RequestHandler } from 'express';
 import pLimit from 'p-limit';
 import type { ClientLimits } from '../config.js';
 import { Problem } from './problem.js';
-
-/** The memory for answers that their readers have not taken yet. It holds four of the largest entry bundles. */
-const MAX_UNSENT_BYTES = 65 * 1024 * 1024;
+import { UnsentAnswers } from './unsent-answers.js';
 
 /**
  * Returns middleware that runs a few reads at once and queues a limited number more, so that readers cannot crowd out
  * writes. Entry bundles have their own queue, because they take far longer to read and check than anything else.
  *
- * A read gives up its place once its answer is made, so a reader that takes nothing holds up no other. Such answers
- * wait in a limited amount of memory, and the oldest lose their connections when it is full.
+ * A read gives up its place once its answer is made, so a reader that takes nothing holds up no other.
  */
 export function readQueue(limits: ClientLimits): RequestHandler {
   const [reads, bundles] = [pLimit(limits.reads_at_once), pLimit(limits.bundles_at_once)];
-  const unsent = new Map<ServerResponse, number>();
-  let unsentBytes = 0;
-
-  function forget(response: ServerResponse): void {
-    unsentBytes -= unsent.get(response) ?? 0;
-    unsent.delete(response);
-  }
-
-  function holdUnsent(response: ServerResponse): void {
-    const bytes = response.socket?.destroyed === false ? response.writableLength : 0;
-    if (bytes === 0) return;
-    for (const oldest of unsent.keys()) {
-      if (unsentBytes + bytes <= MAX_UNSENT_BYTES) break;
-      forget(oldest);
-      oldest.destroy();
-    }
-    unsent.set(response, bytes);
-    unsentBytes += bytes;
-    response.once('close', () => forget(response));
-  }
-
+  const unsent = new UnsentAnswers(limits);
   return (request, response, next) => {
     const limit = request.path.includes('/tile/entries/') ? bundles : reads;
     if (limit.activeCount + limit.pendingCount >= limit.concurrency + limits.reads_waiting) {
@@ -47,7 +24,7 @@ export function readQueue(limits: ClientLimits): RequestHandler {
       const answered = whenAnswered(response);
       next();
       await answered;
-      holdUnsent(response);
+      await unsent.add(response);
     });
   };
 }

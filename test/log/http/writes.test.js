@@ -154,7 +154,7 @@ t.test('a body of tiny values is refused at the limit, before the rest is parsed
   for (const [path, values] of [
     ['/v1/anchors', 100_000],
     ['/v1/entries', 100_000],
-    ['/v1/chains/c/records', 2_000_000],
+    ['/v1/chains/c/records', 1_000_000],
   ]) {
     for (const [body, limit] of [
       [`[${'{},'.repeat(10_001)}`, '10000 items'],

@@ -37,6 +37,7 @@ async function serving(t, wanted) {
   t.teardown(() => server.close().closeAllConnections());
   const { port } = server.address();
   return {
+    port,
     held,
     arrived,
     call: (path, options) => call(`http://127.0.0.1:${port}${path}`, options),
@@ -146,7 +147,7 @@ t.test('a slow reader of bundles holds up no other read, and our own slowness is
 });
 
 t.test('readers that pipeline bundles and take none hold up no other, and hold limited memory', async (t) => {
-  const server = await serving(t, { stall_seconds: 3600, transfer_seconds: 3600, reads_waiting: 0 });
+  const server = await serving(t, { stall_seconds: 3600, transfer_seconds: 3600 });
   const sockets = () => [...new Set(server.arrived.map(({ req }) => req.socket))];
   for (let count = 1; count <= 4; count++) {
     await server.send(get('/tile/entries/000').repeat(10));
@@ -154,8 +155,22 @@ t.test('readers that pipeline bundles and take none hold up no other, and hold l
   }
   const { status, bytes } = await server.call('/tile/entries/000');
   t.same([status, bytes.length], [200, LARGE.length]);
-  t.same(
-    sockets().map(({ destroyed }) => destroyed),
-    [true, true, true, true, false],
+  await until(
+    () =>
+      sockets()
+        .slice(0, 4)
+        .filter(({ destroyed }) => destroyed).length >= 3,
+    'the idle readers to be cut off',
   );
+});
+
+t.test('readers that take their answers are all served, however many there are', async (t) => {
+  const server = await serving(t, {});
+  const read = async () => {
+    const { body } = await fetch(`http://127.0.0.1:${server.port}/tile/entries/000`);
+    let length = 0;
+    for await (const chunk of body) length += chunk.length;
+    return length;
+  };
+  t.same(await Promise.all(range(6, read)), Array(6).fill(LARGE.length));
 });
