@@ -47,7 +47,9 @@ t.test(
     );
 
     const proof = join(scratch(), 'proof.json');
-    await output(asAuditor('proof', 'get', '--chain', 'Agent/7', '--record', 1, '--out', proof));
+    const getProof = (...more) => output(asAuditor('proof', 'get', '--chain', 'Agent/7', '--record', 1, ...more));
+    t.equal(JSON.parse(await getProof()).next, null, 'the next record only on request');
+    await getProof('--with-next', '--out', proof);
     refuses(t, await asAuditor('content', '--chain', 'Agent/7', '--record', 1), /lacks the scope "content"/);
     const out = join(scratch(), 'export');
     refuses(t, await asAuditor('export', out), /lacks the scope "read"/);

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { parseStrictJson } from '../../../dist/proofs/json/strict.js';
 import { nheRules } from '../../../dist/proofs/profiles/nhe.js';
 import { anchorSchema, parseEntries, tokenSchema } from '../../../dist/src/log/http/bodies.js';
 import { entryJob } from '../../../dist/src/log/sequence/entry-job.js';
@@ -8,6 +9,7 @@ import { hostedAat } from '../../../dist/src/records/link/aat.js';
 import { hostedNhe } from '../../../dist/src/records/link/nhe.js';
 import { hostedOperations } from '../../../dist/src/records/http/operations.js';
 import { DEFAULT_SETTINGS, parseSettingsChange } from '../../../dist/src/records/settings.js';
+import { MAX_ITEMS } from '../../../dist/src/service/http/request.js';
 import { entry, event } from '../../support/hosted.js';
 import { anchor, headOf, range } from '../../support/log-harness.js';
 import { Contract } from './contract.js';
@@ -63,7 +65,8 @@ t.test('anchors and entries', async (t) => {
   t.strictSame(differences('Anchor', sound, parsing(anchorSchema)), NONE);
 
   const { schema } = contract.operation('addEntries').requestBody.content['application/json'];
-  const check = (body) => entryJob(parseEntries(body));
+  const asRead = (body) => parseStrictJson(JSON.stringify(body), 'it', { items: MAX_ITEMS, values: Infinity });
+  const check = (body) => entryJob(parseEntries(asRead(body)));
   t.strictSame(differences(schema, ['AAAA'], check), NONE);
   for (const [body, isTaken] of [
     [[Buffer.alloc(65_535).toString('base64')], true],
