@@ -2,7 +2,7 @@ import { concatBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { describeFileStart, UTF16 } from '../file-kind.js';
 import type { ByteStream } from '../profiles/profile.js';
-import { membersAt } from './members.js';
+import { depthOfFirstObject, membersAt } from './members.js';
 import { MAX_RECORD_BYTES } from './splitter.js';
 import type { JsonObject } from './strict.js';
 
@@ -12,9 +12,9 @@ import type { JsonObject } from './strict.js';
  */
 export async function readFirstObjectLeniently(input: ByteStream): Promise<JsonObject> {
   const text = decode(await readStart(input));
-  const [opening, bracket] = /^\s*(\[)?\s*\{/.exec(text) ?? [];
+  const depth = depthOfFirstObject(text);
   const fields = new Map<string, unknown>();
-  for (const { container, key, value } of opening ? membersAt(text, bracket ? 2 : 1) : []) {
+  for (const { container, key, value } of depth ? membersAt(text, depth) : []) {
     if (container > 0) break;
     if (!fields.has(key)) fields.set(key, value);
   }

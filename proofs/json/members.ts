@@ -26,3 +26,15 @@ export function* membersAt(text: string, depth: number): Generator<Member> {
     else if ((token === '}' || token === ']') && level-- === depth) container++;
   }
 }
+
+/** 1 if the text starts with an object, 2 if with an array of them, and otherwise 0. Comments are skipped. */
+export function depthOfFirstObject(text: string): number {
+  const scanner = createScanner(text, true);
+  const nextToken = (): string | undefined => {
+    scanner.scan();
+    return text[scanner.getTokenOffset()];
+  };
+  const first = nextToken();
+  if (first === '[') return nextToken() === '{' ? 2 : 0;
+  return first === '{' ? 1 : 0;
+}
