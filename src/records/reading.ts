@@ -117,6 +117,7 @@ export async function proveRecord(
   const previousAnchor = position > 1 ? await tree.anchors.at(chainTag(tenant.name, name), position - 1) : undefined;
   const after =
     position < chain.length ? await getRecord(tenant, host.store, { chainId, position: position + 1 }) : undefined;
+  const next = after && (await withProof(after));
   return {
     format: RECORD_PROOF_FORMAT,
     tenant: tenant.name,
@@ -124,8 +125,8 @@ export async function proveRecord(
     profile,
     ...own,
     previous: previousAnchor ? toBase64(previousAnchor.leaf) : null,
-    next_anchor: after ? await buildInclusionProof(tree, after.index, chain.checkpoint!) : null,
-    next: after && withNext && coversTime(grant, after.time) ? await withProof(after) : null,
+    next_anchor: next?.proof ?? null,
+    next: next && withNext && coversTime(grant, after.time) ? next : null,
   };
 }
 

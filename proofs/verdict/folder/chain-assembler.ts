@@ -5,7 +5,7 @@ import type { JsonObject } from '../../json/strict.js';
 import { RecordError, type ByteStream } from '../../profiles/profile.js';
 import type { VerifyHooks } from '../comparison.js';
 import { decideChain, type ChainDecision, type ChainSubject, type Witnessing } from '../decide.js';
-import type { ChainPart } from './files.js';
+import { addTo, type ChainPart } from './files.js';
 
 export interface AssembledDecision extends ChainDecision {
   /** The files that were read, in order. */
@@ -131,10 +131,6 @@ interface ReadPosition {
   records: number;
   /** How far the chain is anchored. */
   anchored: number;
-}
-
-function addTo(lists: Map<string, ChainPart[]>, key: string, part: ChainPart): void {
-  if (!lists.get(key)?.push(part)) lists.set(key, [part]);
 }
 
 /**

@@ -4,7 +4,7 @@ import { AnchorlogError } from '../../errors.js';
 import { canonicalJson } from '../../json/canonical.js';
 import { readJsonRecords } from '../../json/records.js';
 import type { JsonObject } from '../../json/strict.js';
-import type { ChainPart } from './files.js';
+import { addTo, type ChainPart } from './files.js';
 
 /**
  * Finds the files that hold only a prefix of another file's records, such as yesterday's export beside today's. Such a
@@ -13,16 +13,13 @@ import type { ChainPart } from './files.js';
  */
 export async function findShorterCopies(parts: readonly ChainPart[]): Promise<Map<ChainPart, ChainPart>> {
   const byStart = new Map<string, ChainPart[]>();
-  for (const part of parts) {
-    const start = `${part.tag} ${part.follows}`;
-    if (!byStart.get(start)?.push(part)) byStart.set(start, [part]);
-  }
+  for (const part of parts) addTo(byStart, `${part.tag} ${part.follows}`, part);
   const shorter = new Map<ChainPart, ChainPart>();
   for (const copies of [...byStart.values()].filter(({ length }) => length > 1)) {
     const byDigest = new Map<string, ChainPart[]>();
     for (const copy of copies) {
       const digest = await digestRecords(copy);
-      if (digest && !byDigest.get(digest)?.push(copy)) byDigest.set(digest, [copy]);
+      if (digest) addTo(byDigest, digest, copy);
     }
     for (const [longer] of byDigest.size > 1 ? byDigest.values() : []) {
       await digestRecords(longer!, (prefix) => byDigest.get(prefix)?.forEach((copy) => shorter.set(copy, longer!)));

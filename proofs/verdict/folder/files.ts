@@ -31,3 +31,8 @@ export type SkippedFile = { file: string } & (
   | { isPassedOver?: false; code: 'same-name' | 'shorter-copy'; other: string }
   | { isPassedOver?: false; code: 'note'; fault: NoteFault }
 );
+
+/** Adds a part to the list under a key. */
+export function addTo(lists: Map<string, ChainPart[]>, key: string, part: ChainPart): void {
+  if (!lists.get(key)?.push(part)) lists.set(key, [part]);
+}

@@ -23,7 +23,7 @@ import { hostedProfile } from '../link/profiles.js';
 import { drainOutbox } from '../outbox.js';
 import { describeSettings } from '../settings.js';
 
-/** Records have free fields, so their bodies get room for a hundred values in each of the most records. */
+/** Records have free fields, so this allows 100 values in each of 10,000 records. */
 const MAX_RECORD_VALUES = 1_000_000;
 
 export const IDEMPOTENCY_KEY = /^[\x20-\x7e]{1,256}$/;

@@ -9,7 +9,8 @@ import { UnsentAnswers } from './unsent-answers.js';
  * Returns middleware that runs a few reads at once and queues a limited number more, so that readers cannot crowd out
  * writes. Entry bundles have their own queue, because they take far longer to read and check than anything else.
  *
- * A read gives up its place once its answer is made, so a reader that takes nothing holds up no other.
+ * A read gives up its place once its answer is made, so a reader that takes nothing holds up no other. Only
+ * while the memory for unsent answers is full does it keep the place.
  */
 export function readQueue(limits: ClientLimits): RequestHandler {
   const [reads, bundles] = [pLimit(limits.reads_at_once), pLimit(limits.bundles_at_once)];
