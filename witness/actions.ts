@@ -8,7 +8,7 @@ import { print, printStderr } from '../src/terminal/output.js';
 import { EXIT } from '../src/terminal/program.js';
 import { addLog, initWitness, readWitnessFolder, removeLogKey, rotateWitnessKey } from './folder.js';
 import { importFile } from './import.js';
-import { checkWitness, dropPending } from './maintenance.js';
+import { checkWitness, confirmCopy, dropPending } from './maintenance.js';
 import type { Mode } from './modes.js';
 
 // The actions behind the commands of `anchorlog-witness`. Each does its work and prints the result.
@@ -67,6 +67,10 @@ export async function fsck(
   const trees = await checkWitness(folder, options);
   reportFsckResults(trees, options.json);
   if (trees.length === 0 && !options.json) print('sound: this witness follows no log');
+}
+
+export async function confirmLatest(folder: string): Promise<void> {
+  print((await confirmCopy(folder)) ? 'Confirmed. Never serve another copy.' : 'Nothing to confirm: this is no copy.');
 }
 
 export async function forgetPending(folder: string, { origin }: { origin?: string }): Promise<void> {

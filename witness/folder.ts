@@ -10,6 +10,8 @@ import { formatJsonFile, readJsonFile, versionOne } from '../src/files/json-file
 import { createKeyFile, requireKeyName, type ServerKey } from '../src/files/key-file.js';
 import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/admin/rotation.js';
 import { claimFolder, CONFIG_FILE, createStore, requireInitialised, type Owner } from '../src/service/folder.js';
+import { requireFinished, requireOriginal } from '../src/service/store-mark.js';
+import { StoreError, type Store } from '../src/store/store.js';
 import { witnessConfigSchema, type WitnessConfig } from './config.js';
 import type { Mode } from './modes.js';
 
@@ -42,6 +44,17 @@ export async function readWitnessFolder(folder: string): Promise<{ signer: Serve
     signer: await readKeys(folder, KEY_FILE, COSIGNER_KEY),
     config: await readJsonFile(join(folder, CONFIG_FILE), witnessConfigSchema),
   };
+}
+
+/** Refuses a store that may have forgotten what the witness cosigned. Whatever signs must call this first. */
+export async function requireLatestStore(store: Store): Promise<void> {
+  if ((await requireFinished(store)) === 'restored') {
+    throw new StoreError(
+      'stale',
+      'the database has lost commits, and a witness must never go back: it needs a new key',
+    );
+  }
+  requireOriginal(store, 'anchorlog-witness');
 }
 
 export function requireWitness(folder: string): void {

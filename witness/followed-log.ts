@@ -10,6 +10,7 @@ import { checkSignatures, parseNote } from '../proofs/tlog/note.js';
 import type { AddCheckpoint } from '../proofs/tlog/witness-protocol.js';
 import { cosign, formatNote, formatSignature, signersOf, type Signer } from '../proofs/write/note.js';
 import { checkWithNode } from '../src/crypto/ed25519.js';
+import type { EvidenceKeeper } from '../src/service/evidence.js';
 import { badRequest, Problem } from '../src/service/http/problem.js';
 import type { LogView } from '../src/service/http/view.js';
 import { readMark } from '../src/service/store-mark.js';
@@ -26,7 +27,6 @@ import {
 } from '../src/tree/checkpoints.js';
 import { Layout } from '../src/tree/layout.js';
 import { Tree } from '../src/tree/tree.js';
-import type { EvidenceKeeper } from './evidence.js';
 import type { Mode } from './modes.js';
 
 /**

@@ -9,14 +9,13 @@ import { signNote } from '../proofs/write/note.js';
 import { callControl, unlessLocked } from '../src/service/admin/control.js';
 import { openOwnStore } from '../src/service/admin/rotation.js';
 import { MAX_PART_BYTES, parseExportHead, readExport } from '../src/service/export-file.js';
+import { evidenceFolder } from '../src/service/evidence.js';
 import { strictRouter } from '../src/service/http/app.js';
 import { badRequest, Problem } from '../src/service/http/problem.js';
 import { readBody } from '../src/service/http/request.js';
-import { requireFinished } from '../src/service/store-mark.js';
 import { formatAnswer, parseAnswer } from '../src/service/witness-answer.js';
 import { systemClock as clock } from '../src/time/clock.js';
-import { evidenceFolder } from './evidence.js';
-import { readWitnessFolder } from './folder.js';
+import { readWitnessFolder, requireLatestStore } from './folder.js';
 import { toNoteSigner, type FollowedLog } from './followed-log.js';
 import { addEntries } from './mirror.js';
 import { LogRegistry } from './registry.js';
@@ -105,7 +104,7 @@ export async function importFile(folder: string, path: string): Promise<Imported
   if (!store)
     return runImport(path, head, async (step, part) => (await callControl(folder, `import/${step}`, part)).text());
   try {
-    await requireFinished(store);
+    await requireLatestStore(store);
     const evidence = evidenceFolder(folder, clock, pino({ level: 'error' }, process.stderr));
     const registry = await LogRegistry.open(folder, { store, signer, mode: config.mode, clock, evidence });
     return await runImport(path, head, (step, part) => STEPS[step](registry, part));

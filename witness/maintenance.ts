@@ -11,6 +11,7 @@ import {
 } from '../src/service/admin/fsck.js';
 import { findCopy } from '../src/service/admin/published-log.js';
 import { keysEverUsed, openOwnStore } from '../src/service/admin/rotation.js';
+import { writeEvidence } from '../src/service/evidence.js';
 import { markWrite, readMark, requireFinished } from '../src/service/store-mark.js';
 import { getJson } from '../src/store/checked.js';
 import { StoreError, type Store } from '../src/store/store.js';
@@ -18,7 +19,6 @@ import { systemClock } from '../src/time/clock.js';
 import { checkpointWrite } from '../src/tree/checkpoints.js';
 import { replaceTree } from '../src/tree/rebuild.js';
 import { storedHead } from '../src/tree/tree.js';
-import { writeEvidence } from './evidence.js';
 import { listLogHashes, readLogFile, readWitnessFolder } from './folder.js';
 import { FollowedLog, followedLogLayout } from './followed-log.js';
 import type { Mode } from './modes.js';
@@ -82,6 +82,8 @@ export async function checkWitness(
   }
 
   const checkAll = async (store: Store, mode: Mode): Promise<FsckResult[]> => {
+    // A repair ends by removing the mark, and cannot bring back commits that were lost.
+    if ((await readMark(store)) === 'restored') throw new StoreError('damaged', 'the database has lost commits');
     const trees: FsckResult[] = [];
     for (const origin of origins) {
       // The mark of an interrupted repair may be for another log, so put it back until all the logs are known to be
@@ -96,6 +98,14 @@ export async function checkWitness(
     return trees;
   };
   return catchDamage(signer.key.name, () => withStore(folder, checkAll), NEW_KEY_ADVICE);
+}
+
+/** Records the operator's word that a copied store is the latest. Returns false if the store is no copy. */
+export function confirmCopy(folder: string): Promise<boolean> {
+  return withStore(folder, async ({ copy }) => {
+    await copy?.accept([]);
+    return copy !== undefined;
+  });
 }
 
 /**

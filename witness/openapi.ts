@@ -17,6 +17,9 @@ import type { WitnessConfig } from './config.js';
 
 const origin = hex(HASH_BYTES).describe("The SHA-256 of the log's origin.");
 const cosignature = text(z.string().regex(/^(— [^ ]+ [A-Za-z0-9+/=]+\n)+$/));
+const latest = {
+  'Anchorlog-Latest': z.string().optional().describe('The latest checkpoint that it accepted, signed by the log, in base64.'),
+};
 const COSIGNED = 'Cosigned: a signature line for each key of the witness.';
 const mirrorInfo = {
   [MIRROR_INFO_TYPE]: z
@@ -42,9 +45,11 @@ function submissionOperations(isMirror: boolean): Operation[] {
         409: {
           description: 'The old size is wrong, and this is the right one.',
           content: { [SIZE_TYPE]: z.string().regex(/^[0-9]+\n$/) },
+          headers: latest,
         },
       },
       refusals: [...submissionRefusals, '403 bad-signature', '413 too-large', '422 inconsistent'],
+      refusalHeaders: { 422: latest },
     },
     {
       route: 'POST /add-entries',

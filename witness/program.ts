@@ -27,6 +27,7 @@ export function witnessProgram(): Command {
   addEvidenceCommand(program);
   addImportCommand(program);
   addFsckCommand(program);
+  addConfirmCopyCommand(program);
   addDropPendingCommand(program);
   addCompletionCommand(program);
   return withExample(program, INIT_EXAMPLE);
@@ -136,6 +137,17 @@ function addFsckCommand(program: Command): void {
     .option('--from <url>', 'the log or another mirror, from which to replace damaged leaves')
     .option('--json', 'print JSON')
     .action(lazily(() => import('./actions.js'), 'fsck'));
+}
+
+function addConfirmCopyCommand(program: Command): void {
+  withExample(program.command('confirm-copy'), 'anchorlog-witness confirm-copy ./witness')
+    .summary('vouch that a copied store is the latest')
+    .description(
+      'Let a witness start from a copy of its folder. You vouch that it has not run since the copy was made, and ' +
+        'that no other copy will be served. If you are not sure, make a new witness.',
+    )
+    .argument('<dir>', FOLDER_HELP)
+    .action(lazily(() => import('./actions.js'), 'confirmLatest'));
 }
 
 function addDropPendingCommand(program: Command): void {

@@ -1,9 +1,15 @@
 import type { RequestHandler, Router } from 'express';
-import { parseUtf8 } from '../proofs/encoding.js';
+import { parseUtf8, toBase64, utf8ToBytes } from '../proofs/encoding.js';
 import { messageOf } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { MAX_NOTE_LENGTH } from '../proofs/tlog/note.js';
-import { formatMirrorInfo, MIRROR_INFO_TYPE, parseAddCheckpoint, SIZE_TYPE } from '../proofs/tlog/witness-protocol.js';
+import {
+  formatMirrorInfo,
+  LATEST_HEADER,
+  MIRROR_INFO_TYPE,
+  parseAddCheckpoint,
+  SIZE_TYPE,
+} from '../proofs/tlog/witness-protocol.js';
 import { anchorRoutes } from '../src/service/http/anchor-routes.js';
 import { strictRouter, TEXT } from '../src/service/http/app.js';
 import type { WriteRoutes } from '../src/service/http/fast-path.js';
@@ -33,16 +39,22 @@ export function submissionRoutes({ registry, config, requireReady, refused }: Su
   const bounds: UploadBounds = { budget, gzipRatio: config.gzip_ratio, refused };
 
   return {
-    async '/add-checkpoint'(request) {
+    async '/add-checkpoint'(request, response) {
       requireReady();
       const body = await budget.admit(request, (count) =>
         readBody(request.on('data', count), { limit: MAX_NOTE_LENGTH }),
       );
       const added = parseAddCheckpoint(parseUtf8(body, 'the request'));
       const log = await requireLog(registry.reload(originHash(added.checkpoint.origin)));
-      const outcome = await log.addCheckpoint(added);
-      if ('size' in outcome) return { status: 409, type: SIZE_TYPE, body: `${outcome.size}\n` };
-      return { type: TEXT, body: outcome.cosignature };
+      const showLatest = (): unknown =>
+        log.latest && response.setHeader(LATEST_HEADER, toBase64(utf8ToBytes(log.latest.note)));
+      const outcome = await log.addCheckpoint(added).catch((error: unknown) => {
+        if (error instanceof Problem && error.code === 'inconsistent') showLatest();
+        throw error;
+      });
+      if ('cosignature' in outcome) return { type: TEXT, body: outcome.cosignature };
+      showLatest();
+      return { status: 409, type: SIZE_TYPE, body: `${outcome.size}\n` };
     },
 
     async '/add-entries'(request, response) {

@@ -6,17 +6,15 @@
 import { startControl } from '../src/service/admin/control.js';
 import { openOwnStore } from '../src/service/admin/rotation.js';
 import { parseAddress } from '../src/service/config.js';
+import { evidenceFolder } from '../src/service/evidence.js';
 import { createApp } from '../src/service/http/app.js';
 import { Problem } from '../src/service/http/problem.js';
 import { readAccess } from '../src/service/http/read-access.js';
 import { readQueue } from '../src/service/http/read-queue.js';
 import { runService } from '../src/service/server.js';
-import { requireFinished } from '../src/service/store-mark.js';
 import { addLabelledGauge, createTelemetry, refusalCounter } from '../src/service/telemetry.js';
-import { StoreError } from '../src/store/store.js';
 import { systemClock as clock } from '../src/time/clock.js';
-import { evidenceFolder } from './evidence.js';
-import { readWitnessFolder } from './folder.js';
+import { readWitnessFolder, requireLatestStore } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
 import { importRoutes } from './import.js';
 import { LogRegistry } from './registry.js';
@@ -39,12 +37,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const { logger, metrics } = createTelemetry('anchorlog-witness', config.log_level);
 
   const store = await openOwnStore(folder, mode, signer, { shared: true });
-  if ((await requireFinished(store)) === 'restored') {
-    throw new StoreError(
-      'stale',
-      'the database has lost commits, and a witness must never go back: it needs a new key',
-    );
-  }
+  await requireLatestStore(store);
   const evidence = evidenceFolder(folder, clock, logger);
   const registry = await LogRegistry.open(folder, { store, signer, mode, clock, evidence });
   logger.info({ witness: signer.key.name, mode, logs: registry.opened.length }, 'witness opened');

@@ -8,6 +8,11 @@ import { TILE_WIDTH } from './tiles.js';
 
 // The messages of c2sp.org/tlog-witness and c2sp.org/tlog-mirror.
 
+/**
+ * Our addition to a 409 or 422 of `add-checkpoint`: the witness's latest checkpoint, in base64. The log's own signature
+ * on it proves what the status only claims.
+ */
+export const LATEST_HEADER = 'anchorlog-latest';
 export const SIZE_TYPE = 'text/x.tlog.size';
 export const MIRROR_INFO_TYPE = 'text/x.tlog.mirror-info';
 

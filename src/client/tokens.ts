@@ -14,6 +14,7 @@ export interface TokenInfo extends TokenLimits {
   scopes: string[];
   expires_at: string | null;
   revoked_at: string | null;
+  confirmed: boolean;
 }
 
 export async function createToken(
@@ -36,6 +37,10 @@ export async function listTokens(connection: Connection): Promise<TokenInfo[]> {
   if (!Array.isArray(answer) || !answer.every(isTokenInfo))
     throw connection.endpoint.badAnswer('sent no list of tokens');
   return answer;
+}
+
+export async function confirmToken(connection: Connection, id: string): Promise<void> {
+  await connection.call(`v1/tokens/${encodeURIComponent(id)}/confirm`, { method: 'POST' });
 }
 
 export async function revokeToken(connection: Connection, id: string): Promise<void> {

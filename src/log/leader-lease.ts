@@ -23,6 +23,8 @@ interface Lease {
    * database, between restarts.
    */
   cleared: string | null;
+  /** Set if a witness's claim has undone the start check at the holder. It undoes it at every process. */
+  disputed?: boolean;
 }
 
 export interface LeaderLeaseOptions {
@@ -32,6 +34,8 @@ export interface LeaderLeaseOptions {
   logger: Logger;
   /** Whether this process itself has passed the start check since the database last restarted. */
   hasPassedOwnStartCheck(): boolean;
+  /** Whether this process takes no writes because of what a witness claims. */
+  isDisputed(): boolean;
   /** Whether too few witnesses are answering this process to meet the quorum. */
   isFailing(): boolean;
   /**
@@ -94,6 +98,7 @@ export class LeaderLease {
     // lease is seen to change within one generation, which shows that a live leader wrote it.
     if (hasChanged && this.#readInGeneration === generation && lease?.cleared === generation)
       this.#checkedGeneration = generation;
+    if (hasChanged && lease?.disputed) this.#checkedGeneration = null;
     if (hasChanged) this.#changedAt = performance.now();
     this.#lease = lease;
     this.#readInGeneration = generation;
@@ -130,11 +135,12 @@ export class LeaderLease {
 
   /** Writes the lease, if `isAllowed` still holds once this process has the write lock and the latest lease. */
   #write(isAllowed: () => boolean, holder: string | null): Promise<void> {
-    const { cachedState, shared, hasPassedOwnStartCheck } = this.#options;
+    const { cachedState, shared, hasPassedOwnStartCheck, isDisputed } = this.#options;
     return cachedState.withWriteLock(async (commit) => {
       if (!isAllowed()) return;
-      const cleared = this.hasPassedStartCheck || hasPassedOwnStartCheck() ? shared.generation : null;
-      const lease = { holder, beat: (this.#lease?.beat ?? 0) + 1, cleared };
+      const disputed = this.leads && isDisputed();
+      const cleared = !disputed && (this.hasPassedStartCheck || hasPassedOwnStartCheck()) ? shared.generation : null;
+      const lease = { holder, beat: (this.#lease?.beat ?? 0) + 1, cleared, disputed };
       await commit([jsonWrite(LEASE_KEY, lease)]);
       this.#observe(lease);
     });

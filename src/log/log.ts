@@ -10,9 +10,10 @@ import { formatVkey } from '../../proofs/tlog/keys.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { signersOf, type Signer } from '../../proofs/write/note.js';
+import type { EvidenceKeeper } from '../service/evidence.js';
 import { Problem } from '../service/http/problem.js';
 import type { LogView } from '../service/http/view.js';
-import { markWrite, readMark, requireFinished } from '../service/store-mark.js';
+import { markWrite, readMark, requireFinished, restoredWrites, unconfirmedCopy } from '../service/store-mark.js';
 import { CachedState } from '../store/sharing.js';
 import { haltAsDamaged, StoreError, type Store, type StoreView } from '../store/store.js';
 import type { Clock } from '../time/clock.js';
@@ -22,6 +23,7 @@ import type { Tree } from '../tree/tree.js';
 import { TenantRateLimiter } from './auth/rate-limiter.js';
 import type { LogConfig } from './config.js';
 import { LeaderLease } from './leader-lease.js';
+import { LatestCosignatures } from './publish/latest-cosignatures.js';
 import { OfflineWitnessState } from './publish/offline-witness-state.js';
 import { Publication, type WaitingClient } from './publish/publication.js';
 import { Publisher } from './publish/publisher.js';
@@ -46,6 +48,8 @@ export interface LogOptions {
   config: LogConfig;
   logger: Logger;
   clock: Clock;
+  /** Where to keep the evidence that a witness went back. */
+  evidence?: EvidenceKeeper;
   /** Opens the transport to a witness. The default is HTTP. */
   connect?: (url: URL) => Transport;
 }
@@ -64,6 +68,7 @@ export class Log {
   /** The memory of requests that are stored and are waiting for their checkpoint to be published. */
   readonly #waitingBudget: TenantBudget;
   readonly offlineState: OfflineWitnessState;
+  readonly latestCosignatures: LatestCosignatures;
   readonly options: LogOptions;
   readonly #stop = new AbortController();
   readonly #cachedState: CachedState;
@@ -87,9 +92,11 @@ export class Log {
     const stop = this.#stop.signal;
     setMaxListeners(0, stop);
     const connect = options.connect ?? ((url) => httpTransport(url, config.witness_timeout_seconds * 1000, stop));
+    const latestCosignatures = (this.latestCosignatures = new LatestCosignatures(store, logger, options.evidence));
     const clients = Array.from(
       witnessesByUrl(policy),
-      ([url, witnesses]) => new WitnessClient(witnesses, tree, connect(new URL(url))),
+      ([url, witnesses]) =>
+        new WitnessClient({ witnesses, tree, signer, transport: connect(new URL(url)), latestCosignatures }),
     );
     const heartbeatMs = config.heartbeat_seconds * 1000;
 
@@ -107,6 +114,7 @@ export class Log {
         cachedState,
         logger,
         hasPassedOwnStartCheck: () => this.#hasPassedOwnStartCheck,
+        isDisputed: () => this.publisher.claims.length > 0 && !this.#hasPassedOwnStartCheck,
         isFailing: () => this.publisher.isFailing,
         onLeading: (isNew) => (isNew ? this.publisher.repeatStartCheck() : this.publisher.sendHeartbeat()),
       });
@@ -120,6 +128,7 @@ export class Log {
       store,
       publication,
       offlineState,
+      latestCosignatures,
       stored,
       needsEveryWitness: isRestored,
       heartbeatMs,
@@ -157,13 +166,11 @@ export class Log {
   static async open(options: LogOptions): Promise<Log> {
     const { store, policy, signer } = options;
     checkPolicy(policy, signer);
-    const isRestored = (await requireFinished(store)) === 'restored';
-    if (isRestored && policy.witnesses.length === 0) {
-      throw new StoreError(
-        'stale',
-        'the store was found to be old or is from a backup, and the policy has no witness to say that it is the latest',
-      );
-    }
+    const isRestored = (await requireFinished(store)) === 'restored' || store.copy !== undefined;
+    // Readers of such a log see checkpoints that no witness has, so no witness can say that the store is the latest.
+    if (isRestored && policy.quorum === 'none')
+      throw unconfirmedCopy('the quorum is none, the store is a copy or from a backup', 'anchorlog');
+    await store.copy?.accept(restoredWrites());
     if (store.shared && policy.witnesses.some(({ url }) => url === undefined)) {
       throw new AnchorlogError('bad-policy', 'a witness with no URL needs a log on Level, which has one process');
     }
@@ -245,6 +252,8 @@ export class Log {
 
   #requireStartCheck(): void {
     if (this.hasPassedStartCheck) return;
+    const { claims } = this.publisher;
+    if (claims.length > 0) throw new Problem(503, 'not-ready', `the log waits for a witness: ${claims.join('; ')}`);
     const since = this.#leaderLease ? 'it or its database' : 'it';
     throw new Problem(503, 'not-ready', `the log has not heard from enough of its witnesses since ${since} started`);
   }

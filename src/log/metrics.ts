@@ -22,4 +22,14 @@ export function addLogMetrics(metrics: Registry, log: Log): void {
     { name: 'anchorlog_witness_failing', help: '1 if the last attempt at the witness failed', label: 'witness' },
     () => log.witnessProgress.map(({ name, failing }) => [name, Number(failing)] as const),
   );
+  addLabelledGauge(
+    metrics,
+    {
+      name: 'anchorlog_witness_rollbacks',
+      help: 'Times that the witness named less than it had cosigned',
+      label: 'witness',
+    },
+    () =>
+      log.options.policy.witnesses.map(({ name }) => [name, log.latestCosignatures.rollbacks.get(name) ?? 0] as const),
+  );
 }

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { readPolicy } from '../files/policy-file.js';
 import { startControl } from '../service/admin/control.js';
 import { parseAddress } from '../service/config.js';
+import { evidenceFolder } from '../service/evidence.js';
 import { anchorRoutes } from '../service/http/anchor-routes.js';
 import { createApp } from '../service/http/app.js';
 import { readAccess } from '../service/http/read-access.js';
@@ -36,11 +37,14 @@ export async function serveLog(
   const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
   const { logger, metrics } = createTelemetry('anchorlog', config.log_level);
 
+  const evidence = evidenceFolder(folder, systemClock, logger);
+  const log = await Log.open({ store, signer, policy, config, logger, evidence, clock: systemClock });
+  // This comes second, because opening the log on a copy makes its tokens unconfirmed.
   const tokens = await Tokens.open(store, config.operator_token_sha256, systemClock);
-  const log = await Log.open({ store, signer, policy, config, logger, clock: systemClock });
   logger.info({ origin: signer.key.name, size: log.tree.size, quorum: policy.quorum }, 'log opened');
-  if (policy.quorum === 'none')
-    logger.warn('the quorum is none, so a start from an old copy of the store may fork the log');
+  const unconfirmed = tokens.list(undefined).filter(({ confirmed, revoked_at }) => !confirmed && !revoked_at).length;
+  if (unconfirmed > 0)
+    logger.warn({ unconfirmed }, 'tokens from a backup or a copy wait for "anchorlog token confirm"');
   addLogMetrics(metrics, log);
   const bucketCopy = await openBucketCopy(folder, config, { log, leads: () => log.leads, logger, metrics });
 

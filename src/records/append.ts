@@ -158,6 +158,9 @@ class Appender {
     const linked = row?.anchor.profile === profile.rules.name ? this.#relink(input, position, input) : undefined;
     if (!row || !linked || !equalBytes(row.anchor.commitment, commitToHead(tag, position, linked.head)))
       return undefined;
+    const { tenant, reads } = this.#transaction;
+    if (await reads.get(tenant.layout.erased({ chainId: this.#chain.chainId, position })))
+      for (const field of linked.contents.keys()) linked.contents.set(field, undefined);
     return this.#transaction.storeRecord(this.#chain, profile, linked, { position, index: row.index, by });
   }
 

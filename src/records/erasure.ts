@@ -29,7 +29,7 @@ export function hasExpired(tenant: Tenant, { storedAt }: StoredRecord, field: st
 }
 
 /** Deletes content, and marks it to be purged from the store's files. @returns the IDs of the content that existed. */
-async function erase(
+export async function erase(
   { tenant: { layout }, reads, writes }: TenantTransaction,
   ids: readonly ContentId[],
 ): Promise<ContentId[]> {

@@ -32,6 +32,12 @@ export function eventsChainName(number: number): string {
   return number <= 1 ? '_events' : `_events.${number}`;
 }
 
+/** The reverse of `eventsChainName`. Returns undefined for any other name. */
+export function eventsChainNumber(name: string): number | undefined {
+  const number = Number(name.split('.')[1] ?? 1);
+  return Number.isSafeInteger(number) && eventsChainName(number) === name ? number : undefined;
+}
+
 /** Appends an event to the tenant's events chain, in the same commit as the rest of the transaction. */
 export async function addEvent(transaction: TenantTransaction, event: LogEvent): Promise<StoredRecord> {
   let number = Math.max(1, transaction.tenant.state.eventsChain);
@@ -43,7 +49,8 @@ export async function addEvent(transaction: TenantTransaction, event: LogEvent):
     lost.push({ chain: chain.name, stored: chain.row?.length ?? 0, anchored: chain.latest!.anchor.length });
     chain = await transaction.openChain(eventsChainName(++number));
   }
-  if (number !== transaction.tenant.state.eventsChain) transaction.setState({ eventsChain: number });
+  const { eventsChain, firstLostChain = lost.length > 0 ? number - lost.length : undefined } = transaction.tenant.state;
+  if (number !== eventsChain) transaction.setState({ eventsChain: number, firstLostChain });
   if (lost.length > 0)
     appendEventRecord(transaction, chain, {
       type: 'store.restored',

@@ -15,6 +15,10 @@ export interface TenantState {
    * The number of the current events chain: 0 before the tenant's first record, then 1, and one more after each loss.
    */
   eventsChain: number;
+  /** The earliest events chain that may have a loss which the operator has not accepted, if not the current one. */
+  firstLostChain?: number;
+  /** When the settings last changed, in Unix milliseconds, so that a lost change that is repeated undoes no later one. */
+  settingsChangedAt?: number;
   /**
    * How many of the store's restores and recoveries need no further event: they have one, or came before hosting began.
    */

@@ -6,7 +6,7 @@ import { OWNER_ONLY, replaceFile, syncPath } from '../files/files.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../files/json-file.js';
 import { LevelStore } from '../store/level.js';
 import type { Store } from '../store/store.js';
-import { markWrite } from './store-mark.js';
+import { restoredWrites } from './store-mark.js';
 
 // Chooses between Level and PostgreSQL. A folder records that its store is in PostgreSQL, so that a command run without
 // `--store` cannot carry on from a different store by mistake.
@@ -44,5 +44,5 @@ export async function openEngine(
 ): Promise<Store> {
   if (database === undefined) return LevelStore.open(join(folder, STORE_FOLDER), opening);
   const { PostgresStore } = await import('../store/postgres/store.js');
-  return PostgresStore.open(database, { ...opening, writesIfStale: [markWrite('restored')] });
+  return PostgresStore.open(database, { ...opening, writesIfStale: restoredWrites() });
 }

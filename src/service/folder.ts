@@ -22,6 +22,11 @@ export interface Owner {
   vkey: string;
 }
 
+/** The command that runs a server of this role. */
+export function programOf({ role }: Owner): string {
+  return role === 'log' ? 'anchorlog' : 'anchorlog-witness';
+}
+
 /**
  * Creates a folder for `init`.
  * @throws `exists` if the folder holds one of the files that `init` would write.

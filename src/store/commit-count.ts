@@ -1,5 +1,6 @@
-import { closeSync, constants, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, constants, fstatSync, fsync, openSync, readSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { crc32 } from 'node:zlib';
 import { pack, readNumber } from './keys.js';
 import { StoreError, type KeyRange, type Write } from './store.js';
@@ -69,6 +70,24 @@ export class CommitCount {
    */
   advance(): void {
     writeSync(this.#file, encodeCountFile(++this.#count), 0, FILE_BYTES, 0);
+  }
+
+  /** Syncs the file through Node. It writes the same count again first, so that the system cannot skip the sync. */
+  async sync(): Promise<void> {
+    writeSync(this.#file, encodeCountFile(this.#count), 0, FILE_BYTES, 0);
+    await promisify(fsync)(this.#file);
+  }
+
+  /**
+   * Returns something about the file that a restart, a rename or a remount keeps, and that a copy does not. Every commit
+   * changes the file, so even a tool that copies only what has changed makes a new one.
+   *
+   * On Linux that is its time of birth, which no program can set. The inode would not do, since some file systems give
+   * new numbers at each mount. Elsewhere a copy can keep the time of birth, so the inode is needed too.
+   */
+  fileIdentity(): Buffer {
+    const { birthtimeNs, ino } = fstatSync(this.#file, { bigint: true });
+    return Buffer.from(process.platform === 'linux' && birthtimeNs > 0n ? `${birthtimeNs}` : `${birthtimeNs} ${ino}`);
   }
 
   close(): void {

@@ -22,6 +22,9 @@ import {
 // release LevelDB's lock, so a second open is refused here first.
 const openFolders = new Set<string>();
 
+/** Holds the `fileIdentity` of the files that may be written. */
+const IDENTITY_KEY = Buffer.from('\xff\xffidentity', 'latin1');
+
 const ENTRIES_PER_READ = 1000;
 const READ_BUFFER_OPTIONS = { highWaterMarkBytes: 256 * 1024 };
 /** Up to this many keys are read synchronously, which is quicker than handing them to another thread. */
@@ -43,6 +46,7 @@ export class LevelStore implements Store {
   readonly #halt = new AbortController();
   readonly #oneAtATime = pLimit(1);
   readonly #reads = new OpenReads();
+  copy: Store['copy'];
 
   private constructor(db: Level<Buffer, Buffer>, commits: CommitCount) {
     this.#db = db;
@@ -61,7 +65,9 @@ export class LevelStore implements Store {
     const db = new Level<Buffer, Buffer>(path, { keyEncoding: 'buffer', valueEncoding: 'buffer', ...SIZE_OPTIONS });
     try {
       await db.open({ createIfMissing: create });
-      return new LevelStore(db, CommitCount.open(path, await db.keys({ ...COUNT_KEYS, limit: 3 }).all()));
+      const store = new LevelStore(db, CommitCount.open(path, await db.keys({ ...COUNT_KEYS, limit: 3 }).all()));
+      await store.#detectCopy();
+      return store;
     } catch (error) {
       await db.close();
       openFolders.delete(path);
@@ -72,6 +78,16 @@ export class LevelStore implements Store {
       const code = CANNOT_WRITE.test(cause.message) ? 'write-failed' : 'damaged';
       throw new StoreError(code, `the store in ${folder} cannot be opened: ${cause.message}`, { cause });
     }
+  }
+
+  async #detectCopy(): Promise<void> {
+    const identity = { key: IDENTITY_KEY, value: this.#commits.fileIdentity() };
+    const stored = this.#db.getSync(IDENTITY_KEY);
+    // A new store has no identity yet, and nor has one of release 0.1.0. This write is not counted as a commit, since
+    // losing it loses nothing else.
+    if (!stored) return this.#db.put(identity.key, identity.value, { sync: true });
+    if (stored.equals(identity.value)) return;
+    this.copy = { accept: (writes) => this.commit([...writes, identity]).then(() => (this.copy = undefined)) };
   }
 
   get halted(): AbortSignal {
@@ -166,6 +182,8 @@ export class LevelStore implements Store {
     }
     // Level ignores `sync` anywhere but here.
     await batch.write({ sync: true });
+    // On macOS, LevelDB's fsync leaves the data in the drive's cache. Node uses F_FULLFSYNC, which empties that cache.
+    if (process.platform === 'darwin') await this.#commits.sync();
     this.#commits.advance();
   }
 

@@ -66,6 +66,11 @@ export interface Store {
 
   /** Present if other processes write to the store too. */
   readonly shared?: SharedAccess;
+  /**
+   * Present if the store's files were copied from where they were last written. A copy may be older than what its key
+   * has signed. It stays one at every later open, until `accept` has made its commit.
+   */
+  readonly copy?: { accept(writes: readonly Write[]): Promise<void> };
 
   close(): Promise<void>;
 }

@@ -1,11 +1,11 @@
-import { rmSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { recoverLog } from '../../dist/src/log/admin/recover.js';
 import { checkWitness } from '../../dist/witness/maintenance.js';
 import { anchorlog, until, witnessCommand } from '../support/commands.js';
 import { flipInWriteAheadLog } from '../support/maintenance.js';
-import { startStack, whenReady } from '../support/servers.js';
+import { confirmTokens, startStack, whenReady } from '../support/servers.js';
 import { Customer } from './customer.js';
 
 const stack = await startStack(t);
@@ -35,14 +35,14 @@ await t.test('a log with a flipped bit in its write-ahead log signs nothing unti
   await t.rejects(log.start(), /is damaged: it has lost the last \d+ of its \d+ commits/);
 
   // As after a power cut, the store no longer knows what it has lost. Only its witness does.
-  rmSync(join(log.folder, 'store', 'COMMITS'));
+  writeFileSync(join(log.folder, 'store', 'COMMITS'), '');
   await log.start();
   t.equal(await customer.write(), 503);
   t.match(await until(() => log.logs.find(({ msg }) => /^halted/.test(msg)), 'the halt'), { code: 'stale' });
   await log.stop();
 
   t.match(await recoverLog(log.folder, { from: witness.url }), { from: 72, to: 73 });
-  await whenReady(await log.start());
+  await whenReady(await confirmTokens(await log.start()));
   t.strictSame(await customer.audit(), []);
 });
 

@@ -1,9 +1,8 @@
-import { cpSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import t from 'tap';
 import { parsePolicy, verifyInclusionProof } from '../../dist/proofs/index.js';
-import { scratch, until } from '../support/commands.js';
+import { until } from '../support/commands.js';
 import { anchor, api, heldPost, isProblem, range, tagOf } from '../support/log-harness.js';
+import { keepStore } from '../support/maintenance.js';
 import { startStack, whenReady } from '../support/servers.js';
 
 const stack = await startStack(t, { config: { publish_wait_seconds: 60 } });
@@ -54,14 +53,12 @@ t.test('SIGTERM answers what it took, refuses the rest, and exits 0', async (t) 
   t.strictSame(await ended, { code: 0, signal: null, stderr: '' });
 });
 
-t.test('a start from an old copy of the folder signs nothing', async (t) => {
-  const [store, backup] = [join(server.folder, 'store'), join(scratch(), 'store')];
-  cpSync(store, backup, { recursive: true });
+t.test('a start from a disk that was rolled back signs nothing', async (t) => {
+  const putBack = keepStore(server);
   await whenReady(await server.start());
   const [index] = (await log.anchors(anchor('a', 2))).json.indexes;
   await Promise.all([server.stop(), witness.stop()]);
-  rmSync(store, { recursive: true });
-  cpSync(backup, store, { recursive: true });
+  putBack();
 
   await server.start();
   isProblem(t, await log.add('fork'), 503, 'not-ready', 'before the witness has answered');

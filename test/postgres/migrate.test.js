@@ -1,6 +1,7 @@
 import { cpSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { confirmCopy } from '../../dist/src/log/admin/confirm-copy.js';
 import { logOwnerIn } from '../../dist/src/log/folder.js';
 import { attachDatabase, migrateStore } from '../../dist/src/service/admin/migration.js';
 import { LevelStore } from '../../dist/src/store/level.js';
@@ -25,8 +26,9 @@ t.test('choosing a store', needsPostgres, async (t) => {
     const [folder, url] = [join(scratch(), 'log'), inNewSchema(postgres.url)];
     await output(anchorlog(['init', folder, '--origin', 'example.com/log']));
     const operatorToken = readFileSync(join(folder, 'operator.token'), 'utf8').trim();
-    const folders = [folder, copyOf(folder)];
-    const logs = await Promise.all(folders.map((one) => serve(t, ANCHORLOG, one, { args: ['--store', url] })));
+    const [folders, spare] = [[folder, copyOf(folder)], copyOf(folder)];
+    const logs = [];
+    for (const one of folders) logs.push(await serve(t, ANCHORLOG, one, { args: ['--store', url] }));
     const [one, other] = await Promise.all(logs.map((log) => member({ ...log, operatorToken })));
     t.equal((await one.appendNhe('a', entry({ content: 'private' }))).status, 200);
     t.equal((await other.content('a', 1)).text, 'private');
@@ -43,6 +45,17 @@ t.test('choosing a store', needsPostgres, async (t) => {
     t.equal(statSync(join(folder, 'database.json')).mode & 0o077, 0);
     refuses(t, await anchorlog(['serve', folder, '--store', inNewSchema(postgres.url)]), /there is no store/);
     t.match(await output(anchorlog(['fsck', folder])), /^sound/);
+    await t.test('a used key is refused on a database that was emptied, in whatever way', async (t) => {
+      const [schema, emptied] = [url, inNewSchema(postgres.url)].map((one) => one.split('=')[1]);
+      await postgres.sql(`ALTER SCHEMA ${schema} RENAME TO ${emptied}`);
+      await (await PostgresStore.open(url, { create: true })).close();
+      for (const sql of ['SELECT', `DROP TABLE ${schema}.entries, ${schema}.head`, `DROP SCHEMA ${schema} CASCADE`]) {
+        await postgres.sql(sql);
+        refuses(t, await anchorlog(['serve', folder]), /the store is empty|used key must not start on an empty one/);
+        refuses(t, await anchorlog(['serve', spare, '--store', url]), /the store is a copy.*confirm-copy/);
+      }
+      await postgres.sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE; ALTER SCHEMA ${emptied} RENAME TO ${schema}`);
+    });
     rmSync(join(folder, 'database.json'));
     refuses(t, await anchorlog(['serve', folder]), /the store was moved/);
     const stranger = join(scratch(), 'log');
@@ -66,7 +79,11 @@ t.test('choosing a store', needsPostgres, async (t) => {
       stale = copyOf(log.folder);
       t.match(await output(anchorlog(['migrate', log.folder, '--to', to])), /Both stores have the same \d+ entries/);
       await output(witnessCommand(['migrate', witness.folder, '--to', to === url ? witnessUrl : to]));
-      if (to === url) refuses(t, await anchorlog(['migrate', stale, '--to', url]), /never overwrites/);
+      if (to === url) {
+        refuses(t, await anchorlog(['migrate', stale, '--to', inNewSchema(postgres.url)]), /the store is a copy/);
+        await confirmCopy(stale, {});
+        refuses(t, await anchorlog(['migrate', stale, '--to', url]), /never overwrites/);
+      }
       await witness.start();
       await whenReady(await log.start());
       t.equal((await api(log, token).anchors(anchor('b', length + 1))).status, 200);
@@ -83,6 +100,7 @@ t.test('choosing a store', needsPostgres, async (t) => {
       t.teardown(restore);
       for (let failing = 1; failing <= 4; failing++) {
         const [folder, to] = [copyOf(log.folder), inNewSchema(postgres.url)];
+        await confirmCopy(folder, {});
         let commits = 0;
         for (const [prototype, commit] of originals) {
           prototype.commit = async function (...args) {
@@ -103,6 +121,7 @@ t.test('choosing a store', needsPostgres, async (t) => {
       }
 
       const [folder, to] = [copyOf(log.folder), inNewSchema(postgres.url)];
+      await confirmCopy(folder, {});
       PostgresStore.prototype.commit = function (writes) {
         return originals[1][1].call(this, writes.toSpliced(5, 1));
       };

@@ -8,7 +8,7 @@ import { event, member } from '../support/hosted.js';
 import { anchor, api, isProblem, range, tagOf } from '../support/log-harness.js';
 import { needsPostgres, startPostgres } from '../support/postgres.js';
 import { NO_S3, startS3 } from '../support/s3.js';
-import { call, mockServer, policyText, startStack, twinOf, whenReady } from '../support/servers.js';
+import { confirmTokens, call, mockServer, policyText, startStack, twinOf, whenReady } from '../support/servers.js';
 
 /** Minutes of them. It only keeps a broken test from hanging. */
 const MAX_ATTEMPTS = 3000;
@@ -205,6 +205,8 @@ t.test('several processes on one database', needsPostgres, async (t) => {
 
     t.match(await output(anchorlog(['recover', uninformed.folder, '--from', witness.url])), /Recovered 1 leaf;/);
     await whenReady(await uninformed.start());
+    isProblem(t, await fork(), 401, 'unconfirmed-token');
+    await confirmTokens(uninformed);
     t.match((await api(uninformed, token).anchors(anchor('a', 3))).json, { indexes: [2] });
     t.equal(await output(witnessCommand(['evidence', witness.folder, '--json'])), '[]');
   });

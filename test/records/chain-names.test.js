@@ -8,7 +8,7 @@ import { event, isOnDisk, member } from '../support/hosted.js';
 import { anchor, api, isProblem, openLog, range, tagOf } from '../support/log-harness.js';
 import { inStore, keepStore } from '../support/maintenance.js';
 import { levelOnly, needsPostgres, startPostgres } from '../support/postgres.js';
-import { call, makeLog, startStack, twinOf, whenReady } from '../support/servers.js';
+import { confirmTokens, call, makeLog, startStack, twinOf, whenReady } from '../support/servers.js';
 import { unpack } from '../stored/pack.js';
 
 const list = ({ url }, token, query = '') => call(`${url}/v1/chain-names${query}`, { token });
@@ -135,7 +135,7 @@ t.test('names are encrypted, and outlast a backup and each rotation', levelOnly,
     const folder = join(scratch(), 'restored');
     await run('restore', backup, folder, '--nothing-signed-since');
     if (masterKey) cpSync(masterKey, join(folder, 'master.key'));
-    return { folder, ...(await serve(t, ANCHORLOG, folder)) };
+    return confirmTokens({ folder, operatorToken: log.operatorToken, ...(await serve(t, ANCHORLOG, folder)) });
   };
   t.strictSame(await namesAt(await restore(join(log.folder, 'master.key')), token), names, 'restored');
 
@@ -172,7 +172,7 @@ t.test('a chain that was recovered from a mirror gets its name at its next ancho
   await log.stop();
   putBack();
   await run('recover', log.folder, '--from', witness.url);
-  await whenReady(await log.start());
+  await whenReady(await confirmTokens(await log.start()));
   await until(async () => (await namesAt(log, token)).length === 2, 'the recovered tree');
   t.strictSame(await namesAt(log, token), ['early', null]);
   await anchors(anchor('late', 2));

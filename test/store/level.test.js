@@ -1,4 +1,5 @@
-import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
+import fs, { cpSync, existsSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Level } from 'level';
@@ -103,3 +104,44 @@ t.test('a missing store is not made, and an unreadable one is named', async (t) 
   writeFileSync(join(folder, 'CURRENT'), 'rubbish');
   await t.rejects(LevelStore.open(folder), { code: 'damaged', message: /cannot be opened/ });
 });
+
+t.test('a copy of the files is known as one until it is accepted, and a renamed store is not', async (t) => {
+  const [first, renamed, copy, second] = ['first', 'renamed', 'copy', 'second'].map((name) => join(scratch(), name));
+  const isCopy = async (folder, options) => {
+    const store = await LevelStore.open(folder, options);
+    await store.commit([pair('a', folder)]).finally(() => store.close());
+    return store.copy !== undefined;
+  };
+  t.strictSame([await isCopy(first, { create: true }), await isCopy(first)], [false, false]);
+  renameSync(first, renamed);
+  cpSync(renamed, copy, { recursive: true, preserveTimestamps: true });
+  t.strictSame([await isCopy(renamed), await isCopy(copy), await isCopy(copy)], [false, true, true]);
+
+  const store = await LevelStore.open(copy);
+  await store.copy.accept([pair('b', 'with it')]);
+  t.strictSame([store.copy, await read(store, 'b')], [undefined, ['with it']]);
+  await store.close();
+  cpSync(copy, second, { recursive: true });
+  t.strictSame([await isCopy(copy), await isCopy(second)], [false, true]);
+});
+
+for (const platform of ['darwin', 'linux']) {
+  const isFlushed = platform === 'darwin';
+  t.test(`on ${platform}, a commit ${isFlushed ? 'also waits for' : 'needs no'} sync through Node`, async (t) => {
+    const store = await LevelStore.open(scratch(), { create: true });
+    const [steps, { fsync }, { platform: real }] = [[], fs, process];
+    const become = (value, sync) => {
+      Object.defineProperty(process, 'platform', { value });
+      fs.fsync = sync;
+      syncBuiltinESMExports();
+    };
+    t.teardown(() => store.close().finally(() => become(real, fsync)));
+    interceptWrites(t, (_options, write) => write().then(() => steps.push('LevelDB')));
+    become(platform, (file, done) => fsync(file, (error) => steps.push('Node') && done(error)));
+    await store.commit([pair('a', '1')]);
+    t.strictSame(steps, isFlushed ? ['LevelDB', 'Node'] : ['LevelDB']);
+    if (!isFlushed) return;
+    become(platform, (_file, done) => done(new Error('the drive failed')));
+    await t.rejects(store.commit([pair('a', '2')]), { code: 'write-failed' });
+  });
+}

@@ -71,8 +71,8 @@ export async function openLog(
   const { signer, config, store } = await openLogStore(made.folder, { shared: true });
   const policy = parsePolicy(text ?? policyText(made, witnesses, quorum));
   const logger = pino({ level: 'silent' });
-  const tokens = await Tokens.open(store, config.operator_token_sha256, clock);
   const log = await Log.open({ store, signer, policy, config, logger, clock, connect });
+  const tokens = await Tokens.open(store, config.operator_token_sha256, clock);
   const view = () => log.view();
   const gate = new WriteAuth(log, tokens, config);
   const hosting = await hostRecords({ folder: made.folder, log, writeAuth: gate, config, logger }, now);

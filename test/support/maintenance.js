@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LevelStore } from '../../dist/src/store/level.js';
 import { scratch } from './commands.js';
@@ -11,13 +11,18 @@ export async function inStore({ folder }, action) {
   return action(store).finally(() => store.close());
 }
 
-/** Copies a stopped server's store. Gives a function that puts the copy back. */
+/**
+ * Copies a stopped server's store. Gives a function that puts the copy back, as a snapshot of the disk would, which the
+ * server cannot notice by itself. With `asCopy`, it makes new files instead.
+ */
 export function keepStore({ folder }) {
   const [store, copy] = [join(folder, 'store'), scratch()];
   cpSync(store, copy, { recursive: true });
-  return () => {
-    rmSync(store, { recursive: true, force: true });
-    cpSync(copy, store, { recursive: true });
+  return ({ asCopy = false } = {}) => {
+    if (asCopy) rmSync(store, { recursive: true, force: true });
+    mkdirSync(store, { recursive: true });
+    for (const name of readdirSync(store)) if (name !== 'COMMITS') rmSync(join(store, name));
+    for (const name of readdirSync(copy)) writeFileSync(join(store, name), readFileSync(join(copy, name)));
   };
 }
 

@@ -102,6 +102,14 @@ export async function makeToken(log, tenant, scopes = ['anchor', 'publish']) {
   return (await call(`${log.url}/v1/tokens`, { token: log.operatorToken, json: { tenant, scopes } })).json.token;
 }
 
+/** Makes every token of a running log work again, as its operator does after a restore. Gives the log. */
+export async function confirmTokens(log) {
+  const token = log.operatorToken;
+  for (const { id } of (await call(`${log.url}/v1/tokens`, { token })).json)
+    await call(`${log.url}/v1/tokens/${id}/confirm`, { token, body: '' });
+  return log;
+}
+
 /** A running log with its witnesses, a token for the tenant `acme`, and the `env` that the commands take. */
 export async function startStack(t, { witnesses: wanted = [{}], quorum, origin, config, database, clock } = {}) {
   const log = await makeLog(t, { origin, config, database, clock });

@@ -5,6 +5,7 @@ import { restoreLog, type RestoreOptions } from '../../log/admin/restore.js';
 import { checkHosted } from '../../records/admin/maintenance.js';
 import { print, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
+import { CONFIRM_TOKENS } from './recover.js';
 
 export async function backup(folder: string, options: { out: string; withKey?: boolean }): Promise<void> {
   await backUpLog(folder, options.out, options);
@@ -18,9 +19,7 @@ export async function restore(file: string, folder: string, options: RestoreOpti
   print(`Restored ${counted(tree.size, 'leaf', 'leaves')} of ${tree.origin}.`);
   if (!options.nothingSignedSince)
     printStderr('The log may have signed more since: run "anchorlog recover" before you serve it.');
-  printStderr(
-    'Tokens and hosted content are as they were in the backup: revoke and redact again all that you did since.',
-  );
+  printStderr(CONFIRM_TOKENS);
   const { damage } = await checkHosted(folder, tree, false).catch((error: unknown) => {
     printStderr(`The hosted records were not checked: ${messageOf(error)}. Put that right, and run "anchorlog fsck".`);
     return tree;

@@ -13,6 +13,9 @@ export function addMaintainCommands(program: Command): void {
   addBackupCommand(program);
   addRestoreCommand(program);
   addRecoverCommand(program);
+  addRestoreEventsCommand(program);
+  addUnlockContentCommand(program);
+  addConfirmCopyCommand(program);
   addRotateMasterKeyCommand(program);
   addRotateKeyCommand(program);
 }
@@ -66,8 +69,9 @@ function addRestoreCommand(program: Command): void {
 
 function addRecoverCommand(program: Command): void {
   const description = helpText(`
-    Take the leaves that a stopped log lacks from a mirror, checked against the log's own key. Exits 0 if the log can
-    go on, and 1 if the mirror contradicts the store or a witness is still ahead.`);
+    Take the leaves that a stopped log lacks from a mirror, checked against the log's own key. Exits 0 if nothing is
+    lost, 3 if hosted records may be lost or you must confirm the copy, and 1 if the mirror contradicts the store or a
+    witness is still ahead.`);
   withExample(
     withStoreOption(withReadTokens(program.command('recover')), findLogOwner),
     'anchorlog recover ./log --from https://witness.example.org',
@@ -78,6 +82,39 @@ function addRecoverCommand(program: Command): void {
     .requiredOption('--from <url>', "the mirror's URL, as in the policy")
     .option('--policy <file>', 'the other witnesses to ask (default: DIR/policy)')
     .action(lazily(() => import('./recover.js'), 'recover'));
+}
+
+function addRestoreEventsCommand(program: Command): void {
+  const description = helpText(`
+    Put lost events back into a stopped log, checked against their anchors, and repeat their erasures, revocations and
+    changes of settings. Exits 3 while any tenant's content stays locked.`);
+  withExample(program.command('restore-events'), 'anchorlog restore-events ./log events.jsonl')
+    .summary('put back the events that a recovery lost')
+    .description(description)
+    .argument('<dir>', "the log's folder")
+    .argument('<file...>', "exports of tenants' _events")
+    .action(lazily(() => import('./lost-events.js'), 'restoreEvents'));
+}
+
+function addUnlockContentCommand(program: Command): void {
+  withExample(program.command('unlock-content'), 'anchorlog unlock-content ./log --tenant acme')
+    .summary("accept the loss of a tenant's events")
+    .description("Let a stopped log serve a tenant's content again, although lost events may have erased some of it.")
+    .argument('<dir>', "the log's folder")
+    .requiredOption('--tenant <name>', 'whose content')
+    .action(lazily(() => import('./lost-events.js'), 'unlock'));
+}
+
+function addConfirmCopyCommand(program: Command): void {
+  const description = helpText(`
+    Let a log start from a copy or a backup that no witness can vouch for. You vouch that its key has signed nothing
+    else, and that no other copy will be served. If you are not sure, start a new origin.`);
+  withExample(program.command('confirm-copy'), 'anchorlog confirm-copy ./log')
+    .summary('vouch that a copied store is the latest')
+    .description(description)
+    .argument('<dir>', "the log's folder")
+    .option('--policy <file>', "the log's policy (default: DIR/policy)")
+    .action(lazily(() => import('./recover.js'), 'confirmLatest'));
 }
 
 function addRotateMasterKeyCommand(program: Command): void {

@@ -108,7 +108,7 @@ function addPolicyCommands(program: Command): void {
 
 function addTokenCommands(program: Command): void {
   const token = withExample(program.command('token'), TOKEN_CREATE_EXAMPLE)
-    .summary("make, list and revoke tenants' tokens")
+    .summary("make, list, confirm and revoke tenants' tokens")
     .description('Manage the tokens of a running log, with the operator\'s token or one with the scope "admin".');
   const subcommand = (name: string, example: string): Command =>
     withExample(token.command(name), example)
@@ -138,6 +138,13 @@ function addTokenCommands(program: Command): void {
     .description('List tokens, without their secrets.')
     .addOption(commonOptions.json())
     .action(lazily(() => import('./token.js'), 'list'));
+
+  subcommand('confirm', `anchorlog token confirm --all ${AS_OPERATOR}`)
+    .summary('make tokens from a backup or a copy work again')
+    .description('Make tokens work again after a restore, a recovery or a copy. You vouch that none was revoked since.')
+    .argument('[id...]', 'as "token list" shows them')
+    .option('--all', 'every token that is not revoked')
+    .action(lazily(() => import('./token.js'), 'confirm'));
 
   subcommand('revoke', `anchorlog token revoke 3f9a1c0e5b7d2a44 ${AS_OPERATOR}`)
     .summary('revoke a token')

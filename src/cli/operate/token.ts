@@ -1,7 +1,8 @@
+import { counted } from '../../../proofs/counted.js';
 import { wrongCall } from '../../../proofs/errors.js';
 import { formatTime } from '../../../proofs/time.js';
 import { Connection } from '../../client/connection.js';
-import { createToken, listTokens, revokeToken, type TokenInfo } from '../../client/tokens.js';
+import { confirmToken, createToken, listTokens, revokeToken, type TokenInfo } from '../../client/tokens.js';
 import { print, printJson, printStderr } from '../../terminal/output.js';
 import { tableLines } from '../../terminal/table.js';
 import type { ClientFlags } from '../options.js';
@@ -40,10 +41,29 @@ export async function list(options: TokenFlags): Promise<void> {
 }
 
 export async function revoke(id: string, options: TokenFlags): Promise<void> {
-  // The message does not quote the argument, because the user may have given the token itself by mistake.
-  if (!/^[0-9a-f]{16}$/.test(id)) throw wrongCall('a token\'s ID is 16 hex digits, as "token list" shows it');
+  requireTokenId(id);
   await revokeToken(await connect(options), id);
   print(`Revoked token ${id}.`);
+}
+
+export async function confirm(ids: string[], options: TokenFlags & { all?: boolean }): Promise<void> {
+  if (ids.length > 0 === Boolean(options.all)) throw wrongCall('give either the IDs of tokens or --all');
+  ids.forEach(requireTokenId);
+  const connection = await connect(options);
+  const tokens = await listTokens(connection);
+  for (const id of ids) {
+    const token = tokens.find((one) => one.id === id);
+    if (!token) throw wrongCall(`there is no token ${id}`);
+    if (token.revoked_at) throw wrongCall(`the token ${id} is revoked, and that is for good`);
+  }
+  const waiting = tokens.filter((one) => !one.confirmed && !one.revoked_at && (options.all || ids.includes(one.id)));
+  for (const { id } of waiting) await confirmToken(connection, id);
+  print(`Confirmed ${counted(waiting.length, 'token')}.`);
+}
+
+function requireTokenId(id: string): void {
+  // The message does not quote the argument, because the user may have given the token itself by mistake.
+  if (!/^[0-9a-f]{16}$/.test(id)) throw wrongCall('a token\'s ID is 16 hex digits, as "token list" shows it');
 }
 
 async function connect(options: ClientFlags): Promise<Connection> {
@@ -60,6 +80,7 @@ function tokenRow({
   scopes,
   expires_at,
   revoked_at,
+  confirmed,
   chains,
   records_from,
   records_until,
@@ -69,5 +90,6 @@ function tokenRow({
     ([, value]) => value,
   );
   const described = limits.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(', ');
-  return [id, tenant, scopes.join(','), expires_at ?? 'never', revoked_at ?? 'no', described].map(String);
+  const revoked = revoked_at ?? (confirmed === false ? 'unconfirmed' : 'no');
+  return [id, tenant, scopes.join(','), expires_at ?? 'never', revoked, described].map(String);
 }

@@ -14,7 +14,7 @@ import { checkWithNode } from '../../crypto/ed25519.js';
 import { readPolicy } from '../../files/policy-file.js';
 import { logAtUrl, type PublishedLog } from '../../service/admin/published-log.js';
 import { ownerWrite } from '../../service/folder.js';
-import { markWrite, requireFinished } from '../../service/store-mark.js';
+import { markWrite, requireFinished, restoredWrites } from '../../service/store-mark.js';
 import { StoreError } from '../../store/store.js';
 import { startBar } from '../../terminal/progress.js';
 import { systemClock } from '../../time/clock.js';
@@ -30,7 +30,7 @@ import type { LogConfig } from '../config.js';
 import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from '../folder.js';
 import { LOG_LAYOUT, witnessesByUrl } from '../log.js';
 import { httpTransport } from '../publish/transport.js';
-import { WitnessClient } from '../publish/witness-client.js';
+import { UnprovenClaim, WitnessClient } from '../publish/witness-client.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
 import { recoveryHistoryWrite } from './recovery-history.js';
 
@@ -45,6 +45,8 @@ export interface Recovery {
   ahead: string[];
   /** The witnesses that could not be asked, each with the reason. */
   unheard: string[];
+  /** Set if the quorum is none. Readers may then have seen more than any witness, so only the operator can say. */
+  needsConfirming: boolean;
 }
 
 /** Thrown when the mirror and the store cannot both be part of one history. */
@@ -82,16 +84,18 @@ export async function recoverLog(
     // Signing this tree cannot fork the log. The key has already signed it, or a tree that extends it: it is the
     // store's own tree, the mirror's, or a prefix of one of those.
     const checkpoint = signCheckpoint(tree, signer);
-    await store.commit([
+    const writes = [
       checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint),
       ownerWrite(ownerOf(signer)),
       // Readers have seen a later checkpoint than the stored published one, so serving that would be a rollback.
       ...(target.size > published ? [checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined)] : []),
-      markWrite('restored'),
-    ]);
-    const { ahead, unheard } = await askWitnesses(tree, checkpoint, witnessUrl, policy, config);
-    if (ahead.length + unheard.length === 0) await store.commit([markWrite(undefined)]);
-    return { from, to: tree.size, ahead, unheard };
+      ...restoredWrites(),
+    ];
+    await (store.copy?.accept(writes) ?? store.commit(writes));
+    const { ahead, unheard } = await askWitnesses(tree, checkpoint, witnessUrl, { policy, config, signer });
+    const needsConfirming = policy.quorum === 'none';
+    if (ahead.length + unheard.length === 0 && !needsConfirming) await store.commit([markWrite(undefined)]);
+    return { from, to: tree.size, ahead, unheard, needsConfirming };
   } finally {
     await store.close();
   }
@@ -175,8 +179,7 @@ async function askWitnesses(
   tree: Tree,
   checkpoint: SignedCheckpoint,
   from: URL,
-  policy: Policy,
-  config: LogConfig,
+  { policy, config, signer }: { policy: Policy; config: LogConfig; signer: Signer },
 ): Promise<Pick<Recovery, 'ahead' | 'unheard'>> {
   const stop = new AbortController();
   const found: Pick<Recovery, 'ahead' | 'unheard'> = { ahead: [], unheard: [] };
@@ -187,9 +190,16 @@ async function askWitnesses(
   await Promise.all(
     Array.from(urls, async ([url, witnesses]) => {
       const transport = httpTransport(new URL(url), config.witness_timeout_seconds * 1000, stop.signal);
-      const client = new WitnessClient(witnesses, tree, transport, witnesses.length > 0 ? undefined : url);
+      const client = new WitnessClient({
+        witnesses,
+        tree,
+        signer,
+        transport,
+        name: witnesses.length > 0 ? undefined : url,
+      });
       await client.addCheckpoint(checkpoint).catch((error: unknown) => {
-        if (!(error instanceof StoreError)) found.unheard.push(`${client.name}: ${messageOf(error)}`);
+        if (error instanceof UnprovenClaim) found.ahead.push(`the witness ${client.name} ${error.claim}, it says`);
+        else if (!(error instanceof StoreError)) found.unheard.push(`${client.name}: ${messageOf(error)}`);
         else if (error.code === 'stale') found.ahead.push(error.cause as string);
         else throw error;
       });

@@ -6,7 +6,7 @@ import { createFile, fileError, OWNER_ONLY, syncPath } from '../../files/files.j
 import type { FsckResult } from '../../service/admin/fsck.js';
 import { DATABASE_FILE, STORE_FOLDER } from '../../service/engine.js';
 import { ownerWrite } from '../../service/folder.js';
-import { markWrite } from '../../service/store-mark.js';
+import { copyWrite, markWrite } from '../../service/store-mark.js';
 import { LevelStore } from '../../store/level.js';
 import type { Write } from '../../store/store.js';
 import { systemClock } from '../../time/clock.js';
@@ -114,7 +114,7 @@ async function unpack(backup: string, staging: string, mark: Write): Promise<Map
       await store.commit(writes.splice(0));
       bytes = 0;
     }
-    await store.commit([...writes, mark]);
+    await store.commit([...writes, mark, copyWrite()]);
     if (!mark.value) return files;
     const { size } = await storedHead(store, LOG_LAYOUT);
     await store.commit([await recoveryHistoryWrite(store, { time: systemClock(), from: size, to: size })]);

@@ -26,6 +26,8 @@ export interface Grant extends TokenPermissions {
   id: string;
   created_at: string;
   revoked_at: string | null;
+  /** False if the token came with a backup or a copy of the store, which may lack its revocation. */
+  confirmed: boolean;
 }
 
 /** Who made a request. The operator belongs to no tenant, and may only manage tokens. */

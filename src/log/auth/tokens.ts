@@ -3,12 +3,14 @@
 // stored, and a token must be checked again after a request's body has arrived, in case it was revoked meanwhile.
 
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import pLimit from 'p-limit';
 import { Problem } from '../../service/http/problem.js';
 import { bearerToken } from '../../service/http/request.js';
+import { countCopies } from '../../service/store-mark.js';
 import { checkedValue, jsonWrite, stripChecksum } from '../../store/checked.js';
 import { pack } from '../../store/keys.js';
 import { CachedState } from '../../store/sharing.js';
-import type { Store, StoreView, Write } from '../../store/store.js';
+import type { Commit, Store, StoreView, Write } from '../../store/store.js';
 import type { Clock } from '../../time/clock.js';
 import { Denial } from './access.js';
 import type { Caller, Grant, TokenPermissions } from './grant.js';
@@ -25,7 +27,13 @@ const KEY_PREFIX = 'token/';
 const STAMP_KEY = Buffer.from('tokens');
 const ALL_TOKENS = { gte: pack(KEY_PREFIX), lt: pack(KEY_PREFIX, '\xff') };
 
-/** Is told of each token that is created or revoked. */
+/**
+ * A grant in the store. `copies` is what `countCopies` gave when the token was made or last confirmed, and is 0 if
+ * absent. So one more copy makes every token unconfirmed, without a write to any of them.
+ */
+type StoredGrant = Omit<Grant, 'confirmed'> & { copies?: number };
+
+/** Is told of each token that is created, confirmed or revoked. */
 export interface TokenObserver {
   /** Returns extra writes for the commit that stores the token. */
   writesWith(grant: Grant, by: Caller): Write[];
@@ -58,8 +66,10 @@ export class Tokens {
   readonly #clock: Clock;
   readonly #operatorHash: Buffer;
   readonly #cachedState: CachedState;
+  readonly #oneAtATime = pLimit(1);
   #byHash = new Map<string, Grant>();
   #stamp: string | undefined;
+  #copies = 0;
 
   private constructor(store: Store, operatorHash: string, clock: Clock) {
     this.#store = store;
@@ -83,11 +93,10 @@ export class Tokens {
     const stamp = (await view.get(STAMP_KEY))?.toString('hex') ?? '';
     if (stamp === this.#stamp) return;
     const byHash = new Map<string, Grant>();
+    this.#copies = await countCopies(view);
     for (const { key, value } of await view.scan({ ...ALL_TOKENS, limit: Infinity })) {
-      byHash.set(
-        key.toString().slice(KEY_PREFIX.length),
-        JSON.parse(checkedValue(view, key, value).toString()) as Grant,
-      );
+      const { copies = 0, ...grant } = JSON.parse(checkedValue(view, key, value).toString()) as StoredGrant;
+      byHash.set(key.toString().slice(KEY_PREFIX.length), { ...grant, confirmed: copies === this.#copies });
     }
     this.#byHash = byHash;
     this.#stamp = stamp;
@@ -106,7 +115,9 @@ export class Tokens {
     if (grant.expires_at && this.#hasPassed(grant.expires_at)) {
       throw new Denial(grant, 401, 'bad-token', `the token expired at ${grant.expires_at}`);
     }
-    return grant;
+    if (grant.confirmed) return grant;
+    const advice = `the log's operator must run "anchorlog token confirm ${grant.id}" if it was not revoked since`;
+    throw new Denial(grant, 401, 'unconfirmed-token', `the token came with a backup or a copy of the log: ${advice}`);
   }
 
   /**
@@ -127,8 +138,9 @@ export class Tokens {
       throw new Problem(422, 'too-many-tokens', `a tenant has at most ${MAX_TOKENS_PER_TENANT} tokens`);
     }
     const token = newToken();
-    const grant = { id: randomBytes(8).toString('hex'), ...wanted, created_at: this.#now(), revoked_at: null };
-    await this.#put(hashToken(token), grant, by);
+    const id = randomBytes(8).toString('hex');
+    const grant = { id, ...wanted, created_at: this.#now(), revoked_at: null, confirmed: true };
+    await this.#put(hashToken(token), by, () => grant);
     return { ...grant, token };
   }
 
@@ -140,26 +152,46 @@ export class Tokens {
   }
 
   /** Revokes a token, which must be `tenant`'s if that is given. Returns false if there is no such token. */
-  async revoke(id: string, tenant: string | undefined, by: Caller): Promise<boolean> {
-    for (const [digest, grant] of this.#byHash) {
-      if (grant.id !== id || (tenant !== undefined && grant.tenant !== tenant)) continue;
-      if (!grant.revoked_at) await this.#put(digest, { ...grant, revoked_at: this.#now() }, by);
-      return true;
-    }
-    return false;
+  revoke(id: string, tenant: string | undefined, by: Caller, at = this.#now()): Promise<boolean> {
+    return this.#change(id, tenant, by, (grant) => ({ ...grant, revoked_at: at }));
   }
 
-  async #put(digest: string, grant: Grant, by: Caller): Promise<void> {
-    await this.#store.commit([
-      jsonWrite(pack(KEY_PREFIX, digest), grant),
-      ...(this.#store.shared ? [{ key: STAMP_KEY, value: randomBytes(16) }] : []),
-      ...(this.observer?.writesWith(grant, by) ?? []),
-    ]);
-    // In a shared store, reload instead of updating the map, because another process may have changed the token again
-    // already. If the reload fails, the next request does it.
-    if (this.#store.shared) await this.refresh().catch(() => undefined);
-    else this.#byHash.set(digest, grant);
-    await this.observer?.onStored(grant);
+  /** Makes an unconfirmed token work again, unless it is revoked. Otherwise it is like `revoke`. */
+  confirm(id: string, tenant: string | undefined, by: Caller): Promise<boolean> {
+    return this.#change(id, tenant, by, (grant) => (grant.confirmed ? undefined : { ...grant, confirmed: true }));
+  }
+
+  /** Stores what `change` makes of a token that is not revoked. Returns whether the token exists. */
+  async #change(
+    id: string,
+    tenant: string | undefined,
+    by: Caller,
+    change: (grant: Grant) => Grant | undefined,
+  ): Promise<boolean> {
+    const [digest, found] = [...this.#byHash].find(([, grant]) => grant.id === id) ?? [];
+    if (!digest || (tenant !== undefined && found!.tenant !== tenant)) return false;
+    await this.#put(digest, by, (grant) => (grant!.revoked_at ? undefined : change(grant!)));
+    return true;
+  }
+
+  /** Calls `make` under the write lock with the token as it is then, so that a confirmation cannot undo a revocation. */
+  async #put(digest: string, by: Caller, make: (old: Grant | undefined) => Grant | undefined): Promise<void> {
+    const write = async (commit: Commit): Promise<Grant | undefined> => {
+      const grant = make(this.#byHash.get(digest));
+      if (!grant) return undefined;
+      const { confirmed, ...stored } = grant;
+      await commit([
+        jsonWrite(pack(KEY_PREFIX, digest), { ...stored, copies: confirmed ? this.#copies : 0 }),
+        ...(this.#store.shared ? [{ key: STAMP_KEY, value: randomBytes(16) }] : []),
+        ...(this.observer?.writesWith(grant, by) ?? []),
+      ]);
+      this.#byHash.set(digest, grant);
+      // If the commit's answer came late, that may have overwritten a newer change, so the next reload must not skip.
+      this.#stamp = undefined;
+      return grant;
+    };
+    const grant = await this.#oneAtATime(() => this.#cachedState.withWriteLock(write));
+    if (grant) await this.observer?.onStored(grant);
   }
 
   #now(): string {

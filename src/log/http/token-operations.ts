@@ -25,6 +25,7 @@ const grant = z
     created_at: time,
     expires_at: time.nullable(),
     revoked_at: time.nullable(),
+    confirmed: z.boolean().describe('False from a restore, a recovery or a copy until the token is confirmed.'),
     chains: z.array(chainName).optional(),
     records_from: time.optional(),
     records_until: time.optional(),
@@ -77,6 +78,15 @@ export const tokenOperations = withTag('Tokens', [
     security,
     answers: ok("Oldest first, revoked ones too. An admin sees only its tenant's.", json(z.array(grant))),
     refusals: adminRefusals,
+  },
+  {
+    route: 'POST /v1/tokens/{id}/confirm',
+    id: 'confirmToken',
+    summary: 'Confirm a token from a backup or a copy',
+    security,
+    path: { id: hex(8).describe("The token's ID.") },
+    answers: { 204: { description: 'It works again, unless it is revoked or has expired.' } },
+    refusals: [...adminRefusals, '400 bad-request', '404 not-found'],
   },
   {
     route: 'DELETE /v1/tokens/{id}',

@@ -10,7 +10,7 @@ import { parseTokenRequest } from './bodies.js';
 
 const MAX_TOKEN_BODY_BYTES = 64 * 1024;
 
-/** The routes that create, list and revoke tokens, and the one that describes the caller's own. */
+/** The routes that create, list, confirm and revoke tokens, and the one that describes the caller's own. */
 export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
   const router = strictRouter();
 
@@ -43,6 +43,14 @@ export function tokenRoutes(tokens: Tokens, logger: Logger): Router {
 
   router.get('/v1/tokens', (request, response) => {
     response.json(tokens.list(requireTokenAdmin(request).tenant));
+  });
+
+  router.post('/v1/tokens/:id/confirm', async (request, response) => {
+    const { id } = request.params;
+    const { caller, tenant } = requireTokenAdmin(request);
+    if (!(await tokens.confirm(id, tenant, caller))) throw notFound('there is no token with that ID');
+    logger.info({ id }, 'token confirmed');
+    response.status(204).end();
   });
 
   router.delete('/v1/tokens/:id', async (request, response) => {

@@ -9,7 +9,7 @@ import type { WitnessAnswer } from '../../service/witness-answer.js';
 import { getJson, jsonWrite } from '../../store/checked.js';
 import type { StoreError } from '../../store/store.js';
 import type { Tree } from '../../tree/tree.js';
-import { staleStore, type Cosignatures, type CosigningRound } from './witness-client.js';
+import { staleErrorFor, type Cosignatures, type CosigningRound } from './witness-client.js';
 
 export const OFFLINE_STATE_KEY = Buffer.from('carried');
 
@@ -72,7 +72,7 @@ export class OfflineWitnessState {
     const state = (await getJson<StoredState>(tree.store, OFFLINE_STATE_KEY)) ?? { exports: [], witnesses: [] };
     const opened = new OfflineWitnessState(tree, policy, state);
     for (const { name, ahead } of state.witnesses) {
-      if (ahead) opened.staleError ??= await opened.#staleErrorFor(name, parseCheckpoint(ahead));
+      if (ahead) opened.staleError ??= await staleErrorFor(tree, name, parseCheckpoint(ahead));
     }
     return opened;
   }
@@ -111,7 +111,7 @@ export class OfflineWitnessState {
     answer: WitnessAnswer,
     latest: Checkpoint | undefined,
   ): Promise<void> {
-    const stale = latest && (await this.#staleErrorFor(signers[0]!.name, latest));
+    const stale = latest && (await staleErrorFor(this.#tree, signers[0]!.name, latest));
     const state = this.#state;
     const size = latest?.size ?? 0;
     for (const { name } of signers) {
@@ -175,17 +175,6 @@ export class OfflineWitnessState {
 
   #findWitness(name: string): WitnessState | undefined {
     return this.#state.witnesses.find((witnessState) => witnessState.name === name);
-  }
-
-  /** Returns the error to halt with if the store's tree does not extend a witness's checkpoint. */
-  async #staleErrorFor(name: string, { size, root }: Checkpoint): Promise<StoreError | undefined> {
-    const tree = this.#tree;
-    if (await tree.extends({ size, root })) return undefined;
-    const finding =
-      size > tree.size
-        ? `has seen size ${size}, and the store has only ${tree.size}`
-        : `holds another tree of size ${size}`;
-    return staleStore(name, finding);
   }
 
   #save(): Promise<void> {

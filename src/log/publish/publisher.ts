@@ -1,7 +1,7 @@
 // This folder takes the log's checkpoints to its witnesses, and publishes those that meet the quorum. Start with
 // `Publisher` below. witness-client.ts speaks the protocols, publication.ts holds what readers see, and exchange.ts
 // serves offline witnesses. Only a checkpoint that is on disk may be sent, the published checkpoint must never go back,
-// and a witness that knows of a tree which the store lacks must halt the log.
+// and a checkpoint of the log's own key that the store lacks must halt the log. Nothing else that a witness says may.
 
 import type { Logger } from 'pino';
 import { messageOf } from '../../../proofs/errors.js';
@@ -12,6 +12,7 @@ import { StoreError, type Store, type Write } from '../../store/store.js';
 import { pause } from '../../time/pause.js';
 import { backoffMs } from '../../time/retry.js';
 import type { SignedCheckpoint } from '../../tree/checkpoints.js';
+import type { LatestCosignatures } from './latest-cosignatures.js';
 import type { OfflineWitnessState } from './offline-witness-state.js';
 import type { Publication } from './publication.js';
 import { UnexpectedReply } from './transport.js';
@@ -53,6 +54,7 @@ export interface PublisherOptions {
   store: Store;
   publication: Publication;
   offlineState?: OfflineWitnessState;
+  latestCosignatures?: LatestCosignatures;
   /** The latest checkpoint on disk. */
   stored: SignedCheckpoint;
   /**
@@ -95,6 +97,7 @@ export class Publisher {
   #startCheck = 0;
   #startedAt: number | undefined;
   #running: Promise<unknown> | undefined;
+  #saving: Promise<void> | undefined;
 
   constructor(options: PublisherOptions) {
     this.#options = options;
@@ -125,7 +128,10 @@ export class Publisher {
 
   start(): void {
     this.#startedAt = performance.now();
-    const timer = setInterval(() => this.sendHeartbeat(), this.#options.heartbeatMs);
+    const timer = setInterval(() => {
+      this.sendHeartbeat();
+      this.#saving = this.#options.latestCosignatures?.save();
+    }, this.#options.heartbeatMs);
     this.#options.stop.addEventListener('abort', () => {
       clearInterval(timer);
       this.#wakeup.wake();
@@ -149,10 +155,14 @@ export class Publisher {
   }
 
   async idle(): Promise<void> {
-    await this.#running;
+    await Promise.all([this.#running, this.#saving]);
+    await this.#options.latestCosignatures?.save();
   }
 
-  /** Whether enough witnesses have answered since the start to rule out that the store is an old copy. */
+  /**
+   * Whether enough witnesses have answered since the start to rule out that the store is an old copy. One that claims to
+   * be ahead counts as silent from then on, so this can become false again.
+   */
   get hasPassedStartCheck(): boolean {
     if (this.#startedAt === undefined) return false;
     const unconfirmed = this.#endpoints.filter(
@@ -168,6 +178,11 @@ export class Publisher {
     // lacks and that readers have seen.
     if (!this.#needsNoWitness && meetsQuorum(this.#options.policy, silent)) return false;
     return unconfirmed.every(({ failures }) => failures > 0) || performance.now() - this.#startedAt > START_GRACE_MS;
+  }
+
+  /** A sentence for each witness that claims, without proof, to know of a tree which the store lacks. */
+  get claims(): string[] {
+    return this.#endpoints.flatMap(({ client: { name, claim } }) => (claim ? `${name} says that it ${claim}` : []));
   }
 
   /** Whether the witnesses whose last attempt did not fail are too few for the quorum. */
@@ -247,8 +262,10 @@ export class Publisher {
     const round = this.#roundFor(endpoint);
     const heartbeat = this.#heartbeat;
     if (endpoint.startCheck !== this.#startCheck) {
-      endpoint.startCheck = this.#startCheck;
+      const startCheck = this.#startCheck;
       endpoint.client.isConsistent = false;
+      await this.#options.latestCosignatures?.load(endpoint.client.witnesses, this.#options.publication.current);
+      endpoint.startCheck = startCheck;
     }
     // A crash from here until the checkpoint is published leaves the witness ahead of readers, but not ahead of the
     // store.

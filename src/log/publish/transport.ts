@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import getRawBody from 'raw-body';
 import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
+import { LATEST_HEADER } from '../../../proofs/tlog/witness-protocol.js';
 import { retryAfterMs } from '../../time/retry.js';
 
 const UNKNOWN_ISSUER = /SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/;
@@ -13,6 +14,8 @@ export interface Reply {
   waitMs?: number;
   /** Its `Location`, if it sent one. */
   location?: string;
+  /** The checkpoint in its `LATEST_HEADER`, if it sent one. It is not checked yet. */
+  latest?: string;
 }
 
 /** A reply that neither tlog-witness nor tlog-mirror tells the log how to handle. */
@@ -25,8 +28,8 @@ export class UnexpectedReply extends Error {
   }
 }
 
-/** Posts to one route of one witness. */
-export type Transport = (route: 'add-checkpoint' | 'add-entries', body: Uint8Array) => Promise<Reply>;
+/** Calls one route of one witness: a POST if there is a body, and otherwise a GET. */
+export type Transport = (route: string, body?: Uint8Array) => Promise<Reply>;
 
 /**
  * Returns a transport over HTTP or HTTPS. It follows no redirects, limits the size of a reply, and gives up after
@@ -42,7 +45,7 @@ export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal)
       stop.throwIfAborted();
       const type = route === 'add-entries' ? 'application/octet-stream' : 'text/plain; charset=utf-8';
       const request = protocol.request(new URL(route, prefix), {
-        method: 'POST',
+        method: body ? 'POST' : 'GET',
         agent,
         headers: { 'Content-Type': type },
       });
@@ -61,6 +64,7 @@ export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal)
             status,
             body: answer.toString(),
             location: response.headers.location,
+            latest: Buffer.from(String(response.headers[LATEST_HEADER] ?? ''), 'base64').toString() || undefined,
             waitMs: retryAfterMs(status, response.headers['retry-after']),
           });
         }, fail);

@@ -1,6 +1,7 @@
 import { concatBytes, utf8ToBytes } from '../../../proofs/encoding.js';
 import { quote } from '../../../proofs/errors.js';
 import { proveConsistency, proveSubtree } from '../../../proofs/merkle/prove.js';
+import { originHash, parseCheckpoint, type Checkpoint } from '../../../proofs/tlog/checkpoint.js';
 import { encodeBundle } from '../../../proofs/tlog/entry-bundle.js';
 import { checkSignatures, cosignatureTime, parseSignatures, type Signature } from '../../../proofs/tlog/note.js';
 import type { PolicyWitness } from '../../../proofs/tlog/policy.js';
@@ -13,10 +14,12 @@ import {
   planPackages,
 } from '../../../proofs/tlog/witness-protocol.js';
 import { describeRedirect } from '../../../proofs/url.js';
+import { signersOf, type Signer } from '../../../proofs/write/note.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
 import { StoreError } from '../../store/store.js';
 import type { SignedCheckpoint } from '../../tree/checkpoints.js';
 import type { Tree } from '../../tree/tree.js';
+import type { LatestCosignatures } from './latest-cosignatures.js';
 import { UnexpectedReply, type Reply, type Transport } from './transport.js';
 
 /** tlog-mirror asks for at most 32 packages in a request. */
@@ -29,7 +32,28 @@ const NO_SUCH_ROUTE = [404, 405, 501];
 /** Thrown when another process of this log has already sent the witness a later checkpoint. */
 export class Overtaken extends Error {}
 
+/** Thrown when a witness says that it knows of a tree which ours lacks, but shows no such checkpoint of the log. */
+export class UnprovenClaim extends Error {
+  readonly claim: string;
+
+  constructor(claim: string) {
+    super(`it says that it ${claim}, but shows no such checkpoint signed by this log`);
+    this.claim = claim;
+  }
+}
+
 export type Cosignatures = Map<PolicyWitness, Signature>;
+
+export interface WitnessClientOptions {
+  witnesses: readonly PolicyWitness[];
+  tree: Tree;
+  /** The log's own keys. Only what they have signed can show that the store is an old copy. */
+  signer: Signer;
+  transport: Transport;
+  /** The default is the witnesses' names in the policy. */
+  name?: string;
+  latestCosignatures?: LatestCosignatures;
+}
 
 /** The log's side of tlog-witness and tlog-mirror, for the keys that the policy lists at one URL. */
 export class WitnessClient {
@@ -38,6 +62,8 @@ export class WitnessClient {
    * Whether the witness has shown, during the present start check or since, that it holds nothing which our tree lacks.
    */
   isConsistent = false;
+  /** What the witness claimed without proof, unless it has cosigned since. Anyone at its URL could have said that. */
+  claim: string | undefined;
   /** Set if the last `cosign` got only some of the cosignatures, and a retry could bring the rest. */
   partialFailure: Error | undefined;
   /** Set for a shared store. It loads what other processes have added to the tree. */
@@ -45,7 +71,9 @@ export class WitnessClient {
 
   readonly witnesses: readonly PolicyWitness[];
   readonly #tree: Tree;
-  readonly #post: Transport;
+  readonly #signer: Signer;
+  readonly #call: Transport;
+  readonly #latestCosignatures: LatestCosignatures | undefined;
   /**
    * Our record of the size of the witness's latest checkpoint. If it is wrong, the witness replies with the right one.
    */
@@ -58,17 +86,20 @@ export class WitnessClient {
    */
   #lacksAddEntries = false;
 
-  constructor(witnesses: readonly PolicyWitness[], tree: Tree, post: Transport, name?: string) {
+  constructor({ witnesses, tree, signer, transport, name, latestCosignatures }: WitnessClientOptions) {
     this.name = name ?? witnesses.map(({ name }) => name).join(',');
     this.witnesses = witnesses;
     this.#tree = tree;
-    this.#post = post;
+    this.#signer = signer;
+    this.#call = transport;
+    this.#latestCosignatures = latestCosignatures;
   }
 
   /**
    * Gets the witness to cosign a checkpoint. If `add-checkpoint` does not bring every cosignature, the witness is taken
    * to be a mirror and is sent the leaves.
-   * @throws `StoreError` with `stale` if the witness knows of a tree that ours does not extend.
+   * @throws `StoreError` with `stale` if the witness shows a tree that ours does not extend, or `UnprovenClaim` if it
+   * only says that it has one.
    */
   async cosign(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     this.partialFailure = undefined;
@@ -77,12 +108,14 @@ export class WitnessClient {
       try {
         for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);
       } catch (error) {
-        if (cosignatures.size === 0 || error instanceof StoreError) throw error;
+        if (cosignatures.size === 0 || error instanceof StoreError || error instanceof UnprovenClaim) throw error;
         if (!this.#lacksAddEntries) this.partialFailure = error as Error;
       }
     }
     if (cosignatures.size === 0) throw new Error('it answered with no cosignature by its key in the policy');
     this.isConsistent = true;
+    this.claim = undefined;
+    for (const [witness, signature] of cosignatures) this.#latestCosignatures?.record(witness, checkpoint, signature);
     return cosignatures;
   }
 
@@ -94,8 +127,10 @@ export class WitnessClient {
     for (let corrections = 0; corrections <= MAX_CORRECTIONS; corrections++) {
       const old = this.#witnessSize <= checkpoint.size ? this.#witnessSize : 0;
       const path = await proveConsistency(this.#tree.readNode, old, checkpoint.size);
-      const reply = await this.#post('add-checkpoint', utf8ToBytes(formatAddCheckpoint(old, path, checkpoint.note)));
+      const cosigned = this.#latestCosignatures?.of(this.witnesses) ?? [];
+      const reply = await this.#call('add-checkpoint', utf8ToBytes(formatAddCheckpoint(old, path, checkpoint.note)));
       if (reply.status === 200) {
+        await this.#latestCosignatures?.compare(cosigned, old);
         this.#witnessSize = checkpoint.size;
         this.#nextLeaf ??= old;
         return this.#verifyCosignatures(reply, checkpoint);
@@ -106,9 +141,10 @@ export class WitnessClient {
       const sameSizeConflict =
         reply.status === 409 && old === checkpoint.size && (reportedSize === old || !reply.body.trim());
       if (old > 0 && (reply.status === 422 || sameSizeConflict))
-        throw this.#staleError(`holds another tree of size ${old}`);
+        throw await this.#checkClaim(`holds another tree of size ${old}`, reply);
       if (reportedSize === undefined) throw unexpectedReply('add-checkpoint', reply);
-      await this.#requireNotAhead(reportedSize);
+      await this.#requireNotAhead(reportedSize, reply);
+      await this.#latestCosignatures?.compare(cosigned, reportedSize);
       this.#witnessSize = reportedSize;
       if (this.refresh && reportedSize > checkpoint.size) throw new Overtaken('it has a later checkpoint of this log');
     }
@@ -120,7 +156,7 @@ export class WitnessClient {
     let ticket: Uint8Array = new Uint8Array();
     for (let corrections = 0; corrections <= MAX_CORRECTIONS;) {
       const start = Math.min(this.#nextLeaf ?? 0, checkpoint.size);
-      const reply = await this.#post('add-entries', (await encodeUpload(this.#tree, checkpoint, start, ticket)).body);
+      const reply = await this.#call('add-entries', (await encodeUpload(this.#tree, checkpoint, start, ticket)).body);
       this.#lacksAddEntries = NO_SUCH_ROUTE.includes(reply.status);
       if (reply.status === 200) {
         this.#nextLeaf = checkpoint.size;
@@ -129,7 +165,7 @@ export class WitnessClient {
       if (reply.status !== 202 && reply.status !== 409) throw unexpectedReply('add-entries', reply);
 
       const info = parseMirrorInfo(reply.body);
-      await this.#requireNotAhead(Math.max(info.size, info.next));
+      await this.#requireNotAhead(Math.max(info.size, info.next), reply);
       // A mirror that accepts our leaves is consistent with us, so the start check need not wait for it to catch up.
       if (reply.status === 202 && Math.min(info.next, checkpoint.size) > start) this.isConsistent = true;
       else corrections++;
@@ -149,14 +185,36 @@ export class WitnessClient {
     );
   }
 
-  async #requireNotAhead(size: number): Promise<void> {
+  async #requireNotAhead(size: number, reply: Reply): Promise<void> {
     if (size > this.#tree.size) await this.refresh?.();
     if (size > this.#tree.size)
-      throw this.#staleError(`has seen size ${size}, and the store has only ${this.#tree.size}`);
+      throw await this.#checkClaim(`has seen size ${size}, and the store has only ${this.#tree.size}`, reply);
   }
 
-  #staleError(finding: string): StoreError {
-    return staleStore(this.name, finding);
+  /**
+   * Looks for proof that the witness knows of a tree which ours lacks, and returns the error to throw. Our own witness
+   * sends the proof with its reply. Another may publish it as its latest cosigned checkpoint.
+   */
+  async #checkClaim(claim: string, { latest }: Reply): Promise<StoreError | UnprovenClaim> {
+    this.isConsistent = false;
+    this.claim = claim;
+    const route = `${originHash(this.#signer.key.name)}/checkpoint`;
+    const shown = this.#ownCheckpoint(latest ?? (await this.#call(route).catch(() => undefined))?.body);
+    await this.refresh?.();
+    return (shown && (await staleErrorFor(this.#tree, this.name, shown))) ?? new UnprovenClaim(claim);
+  }
+
+  /** Parses a checkpoint if this log signed it. A retired key does not count, since it may have been stolen. */
+  #ownCheckpoint(note = ''): Checkpoint | undefined {
+    const keys = signersOf(this.#signer).map(({ key }) => key);
+    try {
+      const checkpoint = parseCheckpoint(note);
+      const isOwn =
+        checkpoint.origin === this.#signer.key.name && checkSignatures(checkpoint, keys, checkWithNode).size > 0;
+      return isOwn ? checkpoint : undefined;
+    } catch {
+      return undefined;
+    }
   }
 }
 
@@ -167,8 +225,20 @@ function unexpectedReply(route: string, { status, body, waitMs, location }: Repl
   );
 }
 
-/** The error for a store that a witness has shown to be an old copy. Its `cause` is the finding without the advice. */
-export function staleStore(witness: string, finding: string): StoreError {
+/**
+ * Returns the error to halt with if the tree does not extend a checkpoint that the log signed and a witness holds. Its
+ * `cause` is the finding without the advice.
+ */
+export async function staleErrorFor(
+  tree: Tree,
+  witness: string,
+  { size, root }: Checkpoint,
+): Promise<StoreError | undefined> {
+  if (await tree.extends({ size, root })) return undefined;
+  const finding =
+    size > tree.size
+      ? `has seen size ${size}, and the store has only ${tree.size}`
+      : `holds another tree of size ${size}`;
   const cause = `the witness ${witness} ${finding}`;
   const meaning = 'the store is an old copy, or another log uses this key; see "anchorlog recover"';
   return new StoreError('stale', `${cause}: ${meaning}`, { cause });

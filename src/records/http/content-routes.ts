@@ -15,6 +15,7 @@ import { actorOf, addEvent } from '../events.js';
 import { noSuchChain, type Host } from '../host.js';
 import type { Housekeeping } from '../housekeeping.js';
 import { hostedProfile } from '../link/profiles.js';
+import { requireContentUnlocked } from '../lost-events.js';
 import { getPublishedChain, getPublishedRecord } from '../reading.js';
 import { getContent, getRecord, headOf, parseRecord, type StoredRecord } from '../storage/rows.js';
 import { authorisedChain, parsePosition } from './append-routes.js';
@@ -62,6 +63,7 @@ export function contentRoutes(host: Host, auth: WriteAuth, housekeeping: Houseke
         ? undefined
         : await getContent(transaction.tenant, transaction.reads, record, head, field);
       if (!content) throw new Problem(410, 'erased', 'the content was redacted, or its retention has run out');
+      await requireContentUnlocked(transaction);
       const details = { position: record.id.position, field: fieldName(field) };
       await addEvent(transaction, {
         type: 'content.read',

@@ -102,7 +102,7 @@ const chainOperations = withTag('Hosted chains', [
     path: recordPath,
     query: { field: optionalText('The path of a protected field. Needed if the record has several.') },
     answers: ok('The content, or the value of the field in RFC 8785 form.', bytes, salt),
-    refusals: [...readRefusals, '404 no-content', '410 erased'],
+    refusals: [...readRefusals, '404 no-content', '409 content-locked', '410 erased'],
     refusalHeaders: { 404: salt },
   }),
   withScopes(['redact'], {

@@ -26,7 +26,8 @@ export function settingsRoutes(host: Host, auth: WriteAuth): Router {
       const settings = changeSettings(old, change);
       if (JSON.stringify(settings) === JSON.stringify(old)) return settings;
       // Save the cutoffs of the old settings, so that a longer retention cannot bring expired content back.
-      transaction.setState({ settings, expired: [...expiryCutoffs(transaction.tenant, transaction.now)] });
+      const expired = [...expiryCutoffs(transaction.tenant, transaction.now)];
+      transaction.setState({ settings, expired, settingsChangedAt: transaction.now });
       const details = { ...change, vocabulary: describeSettings(settings).vocabulary.version };
       const event: LogEvent = { type: 'settings.changed', actor: actorOf(grant), resource: 'settings', details };
       // A tenant with no records has no events chain yet, so its event waits in the outbox.

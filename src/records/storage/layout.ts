@@ -74,7 +74,7 @@ export class TenantLayout {
     return pack(this.#prefix, 'k');
   }
 
-  /** The sealed JSON `{settings, eventsChain, setbacksNoted, expired}`. */
+  /** The sealed JSON `{settings, eventsChain, setbacksNoted, expired, firstLostChain?, settingsChangedAt?}`. */
   state(): Buffer {
     return pack(this.#prefix, 's');
   }
@@ -128,6 +128,11 @@ export class TenantLayout {
    */
   outbox(id: Uint8Array = Buffer.of()): Buffer {
     return pack(this.#prefix, 'o', id);
+  }
+
+  /** An empty row for a lost record whose content had been erased, so that sending it again brings none back. */
+  erased({ chainId, position }: RecordId): Buffer {
+    return pack(this.#prefix, 'z', chainId, position);
   }
 
   /** An empty row that marks content that was deleted, but may still be in the store's files. */

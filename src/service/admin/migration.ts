@@ -6,8 +6,8 @@ import { differences, type Difference } from '../../store/differences.js';
 import { withWriteLock } from '../../store/sharing.js';
 import { StoreError, StoreUnavailable, type Entry, type Store, type Write } from '../../store/store.js';
 import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER, writeDatabaseUrl } from '../engine.js';
-import { requireOwner, storedOwner, type Owner } from '../folder.js';
-import { markWrite, readMark } from '../store-mark.js';
+import { programOf, requireOwner, storedOwner, type Owner } from '../folder.js';
+import { countCopies, markWrite, readMark, requireOriginal } from '../store-mark.js';
 
 // One key must never have two stores that can be served, or it could sign two histories. So the old store is marked as
 // moved before the new one loses its mark.
@@ -84,6 +84,7 @@ export async function migrateStore(
     if (mark !== undefined && mark !== 'moved') {
       throw new StoreError('unfinished', `the store is marked "${mark}": have it take a write before you move it`);
     }
+    if (mark === undefined) requireOriginal(source, programOf(owner));
     const result = await withStore(openEngine(folder, to, { create: mark === undefined }), async (target) => {
       const isEmpty = (await target.scan({ ...EVERYTHING, limit: 1 })).length === 0;
       const targetMark = await readMark(target);
@@ -99,7 +100,7 @@ export async function migrateStore(
       const entries = await requireEqual(source, target);
       // A crash between these two commits leaves both stores marked. Neither is served until another run finishes.
       await source.commit([markWrite('moved')]);
-      await target.commit([markWrite(undefined)]);
+      await (target.copy?.accept([markWrite(undefined)]) ?? target.commit([markWrite(undefined)]));
       return { written, entries };
     });
     await writeDatabaseUrl(folder, to);
@@ -112,8 +113,9 @@ export async function migrateStore(
  * @throws `exists` if the store has been used.
  */
 async function unusedEntries(local: Store): Promise<Entry[]> {
-  const entries = await local.scan({ ...EVERYTHING, limit: 3 });
-  if (entries.length < 3 && (await readMark(local)) === undefined) return entries;
+  const copies = await countCopies(local);
+  const entries = await local.scan({ ...EVERYTHING, limit: copies + 3 });
+  if (entries.length < copies + 3 && (await readMark(local)) === undefined) return entries;
   throw new AnchorlogError('exists', 'the folder has a store of its own that was used: move it with "migrate"');
 }
 
@@ -168,7 +170,11 @@ export async function attachDatabase(
       await withWriteLock(database, async (commit) => {
         const isEmpty = (await database.scan({ ...EVERYTHING, limit: 1 })).length === 0;
         if (!isEmpty || !create) await requireOwner(database, owner);
-        else if (purpose === 'serve') await commit(initialEntries);
+        else if (purpose === 'serve') {
+          // Another copy of the same unused folder may have filled this database before it was emptied.
+          requireOriginal(local!, programOf(owner));
+          await commit(initialEntries);
+        }
       });
       if (currentUrl !== undefined) await requireSafeToAbandon(folder, currentUrl, database);
     });

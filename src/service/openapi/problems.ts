@@ -5,6 +5,7 @@ export const CAUSES = {
   '400 bad-request': 'A body, parameter or path is malformed, or a body is compressed where that is not allowed.',
   '401 no-token': 'The request has no bearer token.',
   '401 bad-token': 'The token is unknown, expired or revoked.',
+  '401 unconfirmed-token': 'The token came with a backup or a copy, and the operator has not confirmed it.',
   '403 missing-scope': "The token lacks the scope, or is the operator's, which only manages tokens.",
   '403 other-tenant': 'The token manages another tenant.',
   '403 outside-limits': 'The token is limited to other chains, other record times or another purpose.',
@@ -22,6 +23,7 @@ export const CAUSES = {
   '409 profile-conflict': 'The chain has another profile.',
   '409 hosted-chain': 'A chain is hosted or anchored from outside, never both.',
   '409 records-lost': "The chain's last records were lost with an earlier store.",
+  '409 content-locked': 'Events were lost with an earlier store, and erasures may be among them.',
   '410 erased': 'The content was redacted, or has expired.',
   '413 too-large':
     "The request is past a limit on bytes or items, or has more items than the tenant's rate ever allows.",
@@ -56,7 +58,7 @@ export type Refusal = keyof typeof CAUSES;
 /** The errors of any route that uses the store. */
 export const STORE_REFUSALS: Refusal[] = ['503 store-away', '503 halted'];
 /** The errors of any route that needs a token. */
-export const TOKEN_REFUSALS: Refusal[] = ['401 no-token', '401 bad-token'];
+export const TOKEN_REFUSALS: Refusal[] = ['401 no-token', '401 bad-token', '401 unconfirmed-token'];
 
 export const problem = z
   .strictObject({

@@ -9,7 +9,7 @@ import { anchorlog, output, scratch, until } from '../../support/commands.js';
 import { entry, event, isOnDisk, member, parseLines } from '../../support/hosted.js';
 import { isProblem, range } from '../../support/log-harness.js';
 import { inStore } from '../../support/maintenance.js';
-import { startStack, whenReady } from '../../support/servers.js';
+import { confirmTokens, startStack, whenReady } from '../../support/servers.js';
 import { damage, flipped } from '../../support/trees.js';
 
 const as =
@@ -182,20 +182,18 @@ t.test('the way back', async (t) => {
     t.teardown(() => renameSync(retired, masterKey));
   });
 
-  await t.test('a restore says what is lost and what is back, and a writer can send its records again', async (t) => {
+  await t.test('a restore says what is lost, and a writer can send its records again', async (t) => {
     rmSync(join(log.folder, 'store'), { recursive: true });
-    t.match(await anchorlog(['restore', backup, log.folder]), { code: 0, stderr: /redact again/ });
+    t.match(await anchorlog(['restore', backup, log.folder]), { code: 0, stderr: /token confirm/ });
     t.match(await anchorlog(['recover', log.folder, '--from', witness.url]), {
-      code: 0,
-      stderr: /"s" of the tenant acme has lost its records 3 to 3/,
+      code: 3,
+      stderr: /"s" of the tenant acme has lost its records 3 to 3[^]*1 chain began among the recovered leaves/,
     });
-    await whenReady(await log.start());
+    await whenReady(await confirmTokens(await log.start()));
     await until(() => log.logs.some(({ msg }) => /set back/.test(msg)), 'the warning');
-    t.match((await writer.records('_events.2')).slice(0, 2), [
-      { details: { lost: [{ chain: '_events' }] } },
-      { event_type: 'store.restored' },
-    ]);
-    t.equal((await writer.content('s', 1)).status, 200, 'erased content is back');
+    const restores = (await writer.records('_events.2')).filter(({ event_type }) => event_type === 'store.restored');
+    t.match(restores, [{ sequence: 1, details: { lost: [{ chain: '_events' }] } }, { action: { resource: 'store' } }]);
+    isProblem(t, await writer.content('s', 1), 409, 'content-locked');
 
     for (const ask of [writer.appendNhe('s', entry()), writer.append('new', event())])
       isProblem(t, await ask, 409, 'records-lost');

@@ -10,6 +10,7 @@ import { anchor, api, tagOf } from '../../support/log-harness.js';
 import { contentOf, fill, inStore, keepStore } from '../../support/maintenance.js';
 import {
   call,
+  confirmTokens,
   makeLog,
   makeToken,
   mockServer,
@@ -45,14 +46,15 @@ t.test(
     t.match(await anchorlog(['restore', backup, log.folder]), { code: 0, stdout: /Restored 300 leaves/ });
     await log.start();
     await until(() => log.logs.some(({ code }) => code === 'stale'), 'the log to halt');
-    t.equal((await api(log, token).entries(['a fork'])).status, 503);
+    t.equal((await api(log, token).entries(['a fork'])).json.code, 'unconfirmed-token');
+    t.equal((await call(`${log.url}/readyz`)).json.code, 'halted');
     refuses(t, await recover(log, witness.url), /locked/);
     await log.stop();
 
     t.match(await recover(log, witness.url), {
       code: 0,
       stdout: /Recovered 9000 leaves; the store has 9300/,
-      stderr: /^A mirror holds no hosted record[^\n]*\n$/,
+      stderr: /^No tenant's token works[^\n]*\n$/,
     });
     t.notOk(
       await inStore(log, (store) => store.get(LOG_LAYOUT.publishedCheckpoint())),
@@ -60,7 +62,7 @@ t.test(
     );
     t.match(await recover(log, witness.url), { code: 0, stdout: /has all/ }, 'again changes nothing');
     t.match(await anchorlog(['fsck', log.folder]), { code: 0, stdout: /^sound/ });
-    await whenReady(await log.start());
+    await whenReady(await confirmTokens(await log.start()));
     t.equal(headOf(await atMirror(witness, 'checkpoint')), before);
     t.equal((await api(log, token).anchors(anchor('c0', 5000))).json.code, 'stale-length', 'the anchors are indexed');
     t.same((await api(log, token).entries(['entry 300', 'new'])).json.indexes, [300, 9300]);
@@ -95,6 +97,7 @@ t.test('a lost store is recovered whole, and an interrupted recovery is not serv
     const fresh = await makeLog(t);
     refuses(t, await recover(fresh, witness.url), /not signed by this log's key/);
     copyFileSync(join(log.folder, 'log.key'), join(fresh.folder, 'log.key'));
+    copyFileSync(join(log.folder, 'policy'), join(fresh.folder, 'policy'));
     t.match(await recover(fresh, witness.url), { code: 0, stdout: /Recovered 9001 leaves/ });
   });
 });
@@ -163,7 +166,7 @@ for (const uploaded of sized(t, 'a drop with leaves at the mirror', { short: [0]
     await witness.start();
     t.equal(await status(), before, 'its times are kept');
     t.equal((await recover(log, witness.url)).code, 0);
-    await whenReady(await log.start());
+    await whenReady(await confirmTokens(await log.start()));
     t.match(await api(log, token).anchors([anchor('c8', 1), anchor('c0', 300)]), {
       status: 200,
       json: { indexes: [256, 257] },
@@ -234,12 +237,13 @@ t.test('backups of a log with no witness', async (t) => {
     0,
     'one made under load is sound',
   );
-  refuses(t, await serveOnce({ folder }), /from a backup, and the policy has no witness/);
+  refuses(t, await serveOnce({ folder }), /the quorum is none, the store is a copy or from a backup.*confirm-copy/);
 
   const [last, other] = [`${backup}.last`, join(scratch(), 'log')];
   await output(anchorlog(['backup', stack.log.folder, '--out', last, '--with-key']));
   await output(anchorlog(['restore', last, other, '--nothing-signed-since']));
-  t.same(await contentOf({ folder: other }), await contentOf(stack.log), 'a stopped log moves whole');
+  const moved = (await contentOf({ folder: other })).filter(({ key }) => !key.toString().startsWith('copy/'));
+  t.same(moved, await contentOf(stack.log), 'a stopped log moves whole');
 });
 
 t.test('a copy that was found to be old does not forget it when the witness that knew is down', async (t) => {

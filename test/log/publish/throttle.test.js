@@ -68,7 +68,7 @@ for (const [name, fails] of [
 for (const quorum of ['a', '2', 'all']) {
   t.test(`under the quorum ${quorum}, nobody waits for a witness that has a turn each hour`, async (t) => {
     const { turns, published } = publishing(t, quorum, { c: 3_600_000 });
-    await until(() => turns.a.at(-1).size > 20 && turns.b.at(-1).size > 20, 'the others');
+    await until(() => turns.a.at(-1)?.size > 20 && turns.b.at(-1)?.size > 20, 'the others');
     t.equal(turns.c.length, 1);
     t.equal(published.at(-1) > 0, quorum !== 'all');
   });

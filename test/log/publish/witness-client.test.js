@@ -4,36 +4,10 @@ import { WitnessClient } from '../../../dist/src/log/publish/witness-client.js';
 import { initWitness } from '../../../dist/witness/folder.js';
 import { keyHolder } from '../../proofs/signing.js';
 import { scratch, until } from '../../support/commands.js';
-import { isProblem, openLog, range } from '../../support/log-harness.js';
+import { openLog } from '../../support/log-harness.js';
 import { makeLog, mockServer } from '../../support/servers.js';
 
 const vkey = await initWitness(scratch(), 'w.example.org', 'mirror');
-
-for (const [name, answer] of [
-  ['is ahead', () => [409, '6\n']],
-  ['gives an empty 409 at its own size', (old) => [409, old === 5 ? '' : '5\n']],
-  ['names its own size again', () => [409, '5\n']],
-  ['has another root at our size', (old) => (old === 5 ? [422, ''] : [409, '5\n'])],
-  ['refuses the proof from its size', (old) => (old === 3 ? [422, ''] : [409, '3\n'])],
-  ['holds more leaves than we do', (old) => (Number.isNaN(old) ? [409, '5\n6\n\n'] : [200, ''])],
-]) {
-  t.test(`the log halts if a witness ${name}`, async (t) => {
-    const made = await makeLog(t);
-    const alone = await openLog(t, made);
-    await alone.entries(range(5, String));
-    await alone.close();
-
-    const url = await mockServer(t, (_request, response, body) => {
-      const [status, text] = answer(Number(/^old (\d+)/.exec(body.toString())?.[1]));
-      response.writeHead(status).end(text);
-    });
-    const server = await openLog(t, made, { witnesses: [{ name: 'w', vkey, url }] });
-    await until(() => server.store.halted.aborted, 'the halt');
-    t.match(server.store.halted.reason, { code: 'stale', message: /the witness w .*old copy/ });
-    isProblem(t, await server.add('more'), 503, 'halted');
-    t.equal(server.log.tree.size, 5);
-  });
-}
 
 t.test('a mirror that answers 202 for ever is not asked for ever', async (t) => {
   const server = await openLog(t, await makeLog(t));
@@ -42,15 +16,16 @@ t.test('a mirror that answers 202 for ever is not asked for ever', async (t) => 
   await server.entries(['b']);
 
   let uploads = 0;
-  const client = new WitnessClient(
-    [{ name: 'w', key: parseVkey(vkey, COSIGNER_KEY) }],
-    server.log.tree,
-    async (route) => {
+  const client = new WitnessClient({
+    witnesses: [{ name: 'w', key: parseVkey(vkey, COSIGNER_KEY) }],
+    tree: server.log.tree,
+    signer: server.signer,
+    async transport(route) {
       if (route === 'add-checkpoint') return { status: 200, body: '' };
       if (++uploads > 100) throw new Error('it was asked 100 times');
       return { status: 202, body: '2\n2\n\n' };
     },
-  );
+  });
   await t.rejects(client.cosign(overtaken), /no progress/);
 });
 

@@ -42,6 +42,7 @@ const SOUND = {
   getRosterTags: { tenant },
   createToken: { json: { tenant: 'acme', scopes: ['read'] } },
   revokeToken: { id: (await member(log)).id },
+  confirmToken: { id: (await member(log)).id },
 };
 
 t.test('anchors and entries', async (t) => {
@@ -155,6 +156,8 @@ t.test('tokens', async (t) => {
   for (const token of [made.token, log.operatorToken]) await ask(t, 'getOwnToken', 200, { token });
   await ask(t, 'listChains', '403 outside-limits', { token: made.token });
   await ask(t, 'listChains', 200, { token: made.token, purpose: 'audit' });
+  await ask(t, 'confirmToken', 204, { id: made.id });
+  await ask(t, 'confirmToken', '404 not-found', { id: '0'.repeat(16) });
   await ask(t, 'revokeToken', 204, { id: made.id });
   await ask(t, 'revokeToken', '404 not-found', { id: '0'.repeat(16) });
   await ask(t, 'listTokens', 200, { token: log.operatorToken });
@@ -166,7 +169,7 @@ t.test('each operation takes the tokens that it says, and no others', async (t) 
     callers.push({ ...(await member(log, { scopes: [scope] })), scheme: 'tenantToken', scope });
 
   for (const { operationId: id, security } of contract.operations) {
-    const success = id === 'revokeToken' ? 204 : 200;
+    const success = ['revokeToken', 'confirmToken'].includes(id) ? 204 : 200;
     const withToken = (token) => ({ ...SOUND[id], token });
     await ask(t, id, security.length > 0 ? '401 no-token' : success, withToken(undefined));
     if (security.length === 0) continue;

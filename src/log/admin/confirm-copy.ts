@@ -1,0 +1,24 @@
+import { join } from 'node:path';
+import { wrongCall } from '../../../proofs/errors.js';
+import { readPolicy } from '../../files/policy-file.js';
+import { copyWrite, markWrite, requireFinished } from '../../service/store-mark.js';
+import { openLogStore, POLICY_FILE } from '../folder.js';
+
+/**
+ * Records the operator's word that a copied or restored store has all that the key has signed. Returns false if nothing
+ * needed confirming. Tokens stay unconfirmed, since a revocation may have signed nothing.
+ */
+export async function confirmCopy(folder: string, options: { policy?: string }): Promise<boolean> {
+  const { store } = await openLogStore(folder);
+  try {
+    const isRestored = (await requireFinished(store)) === 'restored';
+    if (isRestored && (await readPolicy(options.policy ?? join(folder, POLICY_FILE))).quorum !== 'none')
+      throw wrongCall('only its witnesses can say that this store is the latest: run "anchorlog recover"');
+    if (store.copy) await store.copy.accept([markWrite(undefined), copyWrite()]);
+    else if (isRestored) await store.commit([markWrite(undefined)]);
+    else return false;
+    return true;
+  } finally {
+    await store.close();
+  }
+}
