@@ -4,13 +4,11 @@ import { anchorJob } from '../../dist/src/log/sequence/anchor-job.js';
 import { entryJob } from '../../dist/src/log/sequence/entry-job.js';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { toProblem } from '../../dist/src/service/http/problem.js';
-import { markWrite } from '../../dist/src/service/store-mark.js';
-import { writeToDisk } from './memory-store.js';
 import { sleep } from './world.js';
 
 const CLIENT_TIMEOUT_MS = 800;
 
-const sizeOn = (disk) => Number(disk.get(LOG_LAYOUT.head().toString('latin1'))?.readBigUInt64BE() ?? 0);
+export const sizeOn = (disk) => Number(disk.get(LOG_LAYOUT.head().toString('latin1'))?.readBigUInt64BE() ?? 0);
 const sha256 = (...parts) => hash('sha256', Buffer.concat(parts.map((part) => Buffer.from(part))), 'buffer');
 
 /** A request, and for each of its items some bytes that its leaf must hold. */
@@ -56,67 +54,4 @@ export async function write(cluster, name) {
     const isAnchors = !isLarge && random.chance(0.5);
     await send(cluster, isAnchors ? anchors(name, numbers) : entries(numbers.map((number) => `${name} ${number}`)));
   }
-}
-
-/**
- * Copies the log's disk, and later starts the log on the copy, at a moment when its witnesses must catch that: a quorum
- * has cosigned more than the copy holds, or, for a copy that `restore` has marked, any one witness has accepted more.
- */
-export async function restoreOldCopy({ world, ledger, policy, log, witnesses }) {
-  await world.pause(3000);
-  const copy = new Map(log.disk);
-  const size = sizeOn(copy);
-  const isBackup = policy.quorum === 'none' || world.random.chance(0.5);
-  if (isBackup) writeToDisk(copy, [markWrite('restored')]);
-  const mustBeCaught = () =>
-    isBackup ? witnesses.some((witness) => ledger.accepted.get(witness) > size) : ledger.published.get(log) > size;
-  do await world.pause(300);
-  while (!mustBeCaught() && !world.isCalm);
-  if (!mustBeCaught()) return;
-
-  const real = log.disk;
-  log.life.kill();
-  Object.assign(log, { disk: copy, isOldCopy: true });
-  while (log.life.store.halted.reason?.code !== 'stale') await sleep(20);
-  world.count(isBackup ? 'log: old backup caught' : 'log: old copy caught');
-  log.life.kill();
-  Object.assign(log, { disk: real, isOldCopy: false });
-}
-
-/**
- * Puts an earlier copy in the place of the log's database while its processes run, once a quorum has cosigned more than
- * the copy holds. When that has been caught, the operator stops them all and brings the real one back.
- */
-export async function failOver({ world, ledger, policy, log }) {
-  if (policy.quorum === 'none') return;
-  const { database, machines } = log;
-  await world.pause(4000);
-  const copy = database.state;
-  // A process that saw a later commit knows at once. The hard case is one that slept through them, and is left alone.
-  const sleeper = world.random.chance(0.6) ? log.pick().life : undefined;
-  let wake;
-  const woken = new Promise((resolve) => (wake = resolve));
-  sleeper?.store.freeze(woken);
-  const mustBeCaught = () => ledger.published.get(log) > sizeOn(copy.disk);
-  do await world.pause(300);
-  while (!mustBeCaught() && !world.isCalm);
-  if (!mustBeCaught()) return wake();
-
-  const real = database.state;
-  for (const machine of machines) {
-    machine.isOldCopy = true;
-    if (sleeper && machine.life !== sleeper) machine.life.kill();
-  }
-  await database.restart(copy);
-  wake();
-  while (!machines.some(({ life }) => life.store.halted.reason?.code === 'stale')) await sleep(20);
-  const isByWitness = machines.some(({ life }) => life.store.halted.reason?.message.startsWith('the witness'));
-  world.count(`shared log: failover caught by ${isByWitness ? 'a witness' : 'a process'}`);
-  await world.pause(2000);
-  if (sizeOn(log.disk) > sizeOn(copy.disk)) ledger.violate('old copy', 'the tree grew on an old copy of the database');
-  for (const machine of machines) {
-    machine.life.kill();
-    machine.isOldCopy = false;
-  }
-  await database.restart(real);
 }

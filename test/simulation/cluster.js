@@ -9,10 +9,13 @@ import { signCheckpoint } from '../../dist/src/log/sequence/sequencer.js';
 import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { checkpointWrite } from '../../dist/src/tree/checkpoints.js';
 import { FollowedLog } from '../../dist/witness/followed-log.js';
+import { requireLatestStore } from '../../dist/witness/folder.js';
+import { copyWitness, failOver, restoreOldCopy, rollBackWitness } from './accidents.js';
 import { Ledger } from './ledger.js';
 import { Machine } from './machine.js';
 import { writeToDisk } from './memory-store.js';
 import { connect } from './network.js';
+import { openHosting, restoreBackup } from './restores.js';
 import { Service } from './service.js';
 import { World } from './world.js';
 
@@ -29,6 +32,20 @@ const KEYS = [
   `log ${formatVkey(logSigner.key)}`,
   ...NAMES.map((name) => `witness ${name} ${formatVkey(witnessSigners[name].key)} https://${name}.example`),
 ];
+
+/** A run has at most one of these. A log and its witness that both go back could fork, and nothing can prevent that. */
+const none = async () => {};
+const ACCIDENTS = [
+  none,
+  none,
+  restoreOldCopy,
+  restoreOldCopy,
+  restoreOldCopy,
+  copyWitness,
+  rollBackWitness,
+  restoreBackup,
+];
+const SHARED_ACCIDENTS = [none, none, none, failOver, failOver];
 
 /** Each quorum as a policy says it, and again as the ledger checks it. */
 const QUORUMS = [
@@ -50,7 +67,11 @@ const QUORUMS = [
  */
 export function startCluster(seed, sabotage = {}, shared = false) {
   const world = new World(seed, shared);
-  const { policy, isQuorum } = world.random.pick(QUORUMS);
+  const accident = world.random.pick(shared ? SHARED_ACCIDENTS : ACCIDENTS);
+  const isRestoring = accident === restoreBackup;
+  // Without a quorum, only the operator can say that a recovered log has everything.
+  const { policy, isQuorum } = world.random.pick(QUORUMS.slice(isRestoring ? 1 : 0));
+  const showsProof = world.random.chance(0.7);
   const ledger = new Ledger(isQuorum);
   const storeOf = ({ store, role }) => sabotage.store?.(store, role) ?? store;
 
@@ -59,11 +80,13 @@ export function startCluster(seed, sabotage = {}, shared = false) {
   );
   for (const witness of witnesses) {
     const { name } = witness;
-    const mode = world.random.pick(['mirror', 'mirror', 'checkpoint']);
+    const mode = isRestoring && name === 'a' ? 'mirror' : world.random.pick(['mirror', 'mirror', 'checkpoint']);
     const signer = ledger.watch(name, witnessSigners[name]);
     const evidence = { keep: async ({ kind, detail }) => ledger.violate('evidence', `${name}: ${kind}, ${detail}`) };
     const open = async (life, clock) => {
-      const followed = await FollowedLog.open(ORIGIN, false, { store: storeOf(life), signer, mode, clock, evidence });
+      const store = storeOf(life);
+      await requireLatestStore(store);
+      const followed = await FollowedLog.open(ORIGIN, false, { store, signer, mode, clock, evidence });
       return Object.assign(followed, { keys: [logSigner.key] });
     };
     witness.supervise(open, ledger);
@@ -75,12 +98,16 @@ export function startCluster(seed, sabotage = {}, shared = false) {
   writeToDisk(log.disk, [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
   log.supervise(async (life, clock) => {
     const witnessAt = ({ hostname }) => witnesses.find(({ name }) => hostname === `${name}.example`);
-    const parts = { store: storeOf(life), signer, policy, config, logger, clock };
-    const opened = await Log.open({ ...parts, connect: (url) => connect({ world, ledger }, life, witnessAt(url)) });
+    const evidence = { keep: async ({ detail }) => life.isAlive && ledger.reported(detail.split(' ')[2]) };
+    const toWitness = (url) => connect({ world, ledger, showsProof }, life, witnessAt(url));
+    const parts = { store: storeOf(life), signer, policy, config, logger, clock, evidence, connect: toWitness };
+    if (log.command) return log.command(parts);
+    const opened = await Log.open(parts);
+    if (isRestoring) opened.hosting = await openHosting(opened);
     sabotage.log?.(opened);
     opened.start();
     return opened;
   }, ledger);
 
-  return { world, ledger, policy, log, witnesses };
+  return { world, ledger, policy, log, witnesses, showsProof, accident };
 }

@@ -16,6 +16,9 @@ export class Ledger {
   /** The largest checkpoint that each machine has shown to a reader or cosigned, and that each witness has accepted. */
   published = new Map();
   accepted = new Map();
+  /** The names of the witnesses that did go back, and how often the log has said so of any. */
+  rolledBack = new Set();
+  reports = 0;
   #signed = new Map();
   #lastShown = new Map();
   #isQuorum;
@@ -56,6 +59,18 @@ export class Ledger {
     for (const { size } of this.#release(body)) this.#raise(this.published, witness, size);
   }
 
+  /** A witness's disk was rolled back, which nothing in it can notice. Its promises start again from there. */
+  forget(witness) {
+    this.rolledBack.add(witness.name);
+    for (const sizes of [this.published, this.accepted]) sizes.delete(witness);
+  }
+
+  /** The log has said that a witness went back. */
+  reported(name) {
+    this.reports++;
+    if (!this.rolledBack.has(name)) this.violate('false alarm', `${name} was said to have gone back`);
+  }
+
   /** What a reader gets from the machine now. */
   shown(machine, note) {
     if (!this.#isNew(machine, note)) return;
@@ -72,6 +87,7 @@ export class Ledger {
   read(machine, note, least) {
     const { size } = note ? headIn(note) : { size: -1 };
     // An old copy serves what it had published until a witness tells it better. It must only stay on the one history.
+    if (!note && machine.wasRecovered) return;
     if (size < least && !machine.isOldCopy) this.violate('went back', `${machine.name} shows ${size} after ${least}`);
   }
 
@@ -112,6 +128,11 @@ export class Ledger {
     if (new Set(hashes.map((hash) => hash.toString('hex'))).size < hashes.length) {
       this.violate('repeated', 'what was sent again was logged again');
     }
+  }
+
+  /** The largest size that any signature line in the text is over. */
+  largestSigned(text) {
+    return Math.max(0, ...this.#release(text).map(({ size }) => size));
   }
 
   #release(text) {

@@ -6,6 +6,8 @@ class Life {
   isAlive = true;
   /** The `Log` or the `FollowedLog`, once it is open. */
   server;
+  /** Why it halted, or could not start. */
+  failure;
   #world;
 
   constructor(role, world, newStore) {
@@ -35,6 +37,10 @@ export class Machine {
   life;
   /** Set while the disk is an old copy, which the server is right to refuse. */
   isOldCopy = false;
+  /** Set once it has taken leaves from a mirror. It then shows no checkpoint until one is cosigned. */
+  wasRecovered = false;
+  /** What the next process runs in the server's place. */
+  command;
   machines = [this];
   #offset = 0;
   #newStore;
@@ -53,6 +59,20 @@ export class Machine {
     return this.life?.isAlive ? this.life.server : undefined;
   }
 
+  /** Stops the server, and runs a command in its place until that gets through. It may be given another disk. */
+  whileStopped(command, disk = this.disk) {
+    return new Promise((resolve) => {
+      this.life.kill();
+      this.disk = disk;
+      this.command = async (parts) => {
+        await command(parts);
+        this.command = undefined;
+        this.life.kill();
+        resolve();
+      };
+    });
+  }
+
   /** The machine that a request reaches. */
   pick() {
     return this;
@@ -66,7 +86,7 @@ export class Machine {
     for (;;) {
       const life = (this.life = new Life(this.role, this.#world, this.#newStore));
       const onFailure = (error) => {
-        const { name, code, message } = error;
+        const { name, code, message } = (life.failure = error);
         // A database that is away may fail a start, and must halt nothing.
         const isFailedStart = name === 'StoreUnavailable' && error !== life.store.halted.reason;
         const isForeseen = code === 'write-failed' || isFailedStart || (code === 'stale' && this.isOldCopy);

@@ -4,6 +4,11 @@ import { never } from './world.js';
 const nameOf = (key) => key.toString('latin1');
 const copyOf = (value) => value && Buffer.from(value);
 
+const COPY_KEY = Buffer.of(0xff);
+
+/** A disk with new files, which a store notices. */
+export const copyOfFiles = (disk) => new Map([...disk, [nameOf(COPY_KEY), Buffer.of()]]);
+
 /** A store's three reads. `read` gives the disk to the function that it is passed. */
 export const readsOf = (read) => ({
   get: (key) => read((disk) => copyOf(disk.get(nameOf(key)))),
@@ -17,6 +22,9 @@ export const readsOf = (read) => ({
         .map((name) => ({ key: Buffer.from(name, 'latin1'), value: copyOf(disk.get(name)) }));
     }),
 });
+
+/** Reads a disk with no process, and so with no faults. */
+export const viewOf = (disk) => ({ ...readsOf(async (read) => read(disk)), halt() {} });
 
 export function holds(disk, { key, value }) {
   const stored = disk.get(nameOf(key));
@@ -46,6 +54,8 @@ export class MemoryStore {
       this,
       readsOf((from) => this.#read(from)),
     );
+    const accept = (writes) => this.commit([...writes, { key: COPY_KEY }]).then(() => (this.copy = undefined));
+    if (disk.has(nameOf(COPY_KEY))) this.copy = { accept };
   }
 
   get halted() {

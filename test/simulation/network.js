@@ -28,8 +28,13 @@ async function* inOneChunk(body) {
   yield body;
 }
 
-/** The `Transport` from one life of the log to one witness. */
-export function connect({ world, ledger }, sender, witness) {
+/**
+ * The `Transport` from one life of the log to one witness. If `showsProof` is false, the witness is one of those that
+ * send only what the specification asks for, and publish no checkpoint.
+ */
+export function connect({ world, ledger, showsProof }, sender, witness) {
+  /** The largest size that this life has had cosigned by the witness, and a checkpoint that it has sent. */
+  let [cosigned, sentNote] = [0, undefined];
   const strikes = (fault) => world.strikes('network', fault);
   const travel = (what) => world.pause(strikes(`${what} delayed`) ? LONGEST_DELAY_MS : 10);
 
@@ -48,7 +53,37 @@ export function connect({ world, ledger }, sender, witness) {
     // The answers of two processes may pass each other.
     const least = witness.isShared ? acceptedBefore : ledger.accepted.get(witness);
     ledger.answered(witness, route === 'add-checkpoint' ? body.toString() : undefined, reply, least);
-    return reply;
+    return showsProof && [409, 422].includes(reply.status) ? { ...reply, latest: server.latest?.note } : reply;
+  }
+
+  /** It has no key, but has seen what the log sent. */
+  function impostor(route) {
+    const claims =
+      route === 'add-entries'
+        ? [[409, '99999\n99999\n\n']]
+        : [
+            [409, '99999\n'],
+            [409, ''],
+            [422, ''],
+          ];
+    const [status, body] = world.random.pick(claims);
+    return {
+      status,
+      body,
+      latest: world.random.pick([undefined, sentNote, sentNote?.replace(/\n\d+\n/, '\n99999\n')]),
+    };
+  }
+
+  /** A log that is told of a size below one that it has had cosigned must say so at once. */
+  function expectReport(route, { status, body }) {
+    cosigned = Math.max(cosigned, status === 200 ? ledger.largestSigned(body) : 0);
+    if (route !== 'add-checkpoint' || status !== 409 || body === '' || Number(body) >= cosigned) return;
+    const before = ledger.reports;
+    cosigned = 0;
+    setTimeout(() => {
+      if (ledger.reports > before) world.count('witness: going back reported');
+      else if (sender.isAlive) ledger.violate('unreported', `${witness.name} went back to ${body}`);
+    }, 1);
   }
 
   async function exchange(route, body) {
@@ -58,6 +93,7 @@ export function connect({ world, ledger }, sender, witness) {
       repeating.then(() => deliver(route, body)).catch(() => {});
     }
     await travel('request');
+    if (strikes('request answered by an impostor')) return impostor(route);
     const reply = await deliver(route, body);
     if (strikes('reply dropped')) return never();
     await travel('reply');
@@ -66,13 +102,20 @@ export function connect({ world, ledger }, sender, witness) {
 
   return async (route, bytes) => {
     if (!sender.isAlive) return never();
+    if (!bytes) return { status: 404, body: '' };
     const body = Buffer.from(bytes);
-    if (route === 'add-checkpoint') ledger.sent(body.toString());
+    if (route === 'add-checkpoint') {
+      ledger.sent(body.toString());
+      sentNote ??= body.toString().replace(/^[^]*?\n\n/, '');
+    }
     let timer;
     const timeout = new Promise((_, reject) => (timer = setTimeout(() => reject(new Error('no answer')), TIMEOUT_MS)));
     const replying = Promise.race([exchange(route, body), timeout]).finally(() => clearTimeout(timer));
     sender.survive('crash after sending');
-    await replying.catch(() => {});
+    await replying.then(
+      (reply) => sender.isAlive && expectReport(route, reply),
+      () => {},
+    );
     return sender.isAlive ? replying : never();
   };
 }

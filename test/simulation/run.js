@@ -3,8 +3,9 @@ import FakeTimers from '@sinonjs/fake-timers';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { Tree } from '../../dist/src/tree/tree.js';
 import { Random } from '../support/random.js';
-import { entries, failOver, restoreOldCopy, send, write } from './actors.js';
+import { entries, send, write } from './actors.js';
 import { startCluster } from './cluster.js';
+import { viewOf } from './memory-store.js';
 import { sleep } from './world.js';
 
 // In virtual time.
@@ -19,7 +20,7 @@ async function play(cluster, faultsMs) {
   const { world, ledger, log, witnesses } = cluster;
   for (const machine of [log, ...witnesses]) machine.upset();
   const actors = ['x', 'y', 'z'].map((name) => write(cluster, name));
-  if (world.random.chance(0.4)) actors.push((log.isShared ? failOver : restoreOldCopy)(cluster));
+  actors.push(cluster.accident(cluster));
   await sleep(faultsMs);
   world.isCalm = true;
   await Promise.all(actors);
@@ -30,7 +31,7 @@ async function play(cluster, faultsMs) {
 
 /** Reads the disk afresh, so that nothing counts which only a process remembers. */
 async function leavesOn(disk, layout) {
-  const tree = await Tree.open({ get: async (key) => disk.get(key.toString('latin1')), halt() {} }, layout);
+  const tree = await Tree.open(viewOf(disk), layout);
   const leaves = [];
   while (leaves.length < tree.size) leaves.push(Buffer.from(await tree.leaf(leaves.length)));
   return leaves;

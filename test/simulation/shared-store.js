@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { markWrite } from '../../dist/src/service/store-mark.js';
+import { restoredWrites } from '../../dist/src/service/store-mark.js';
 import { Database as Connections } from '../../dist/src/store/postgres/database.js';
 import { StoreError, StoreUnavailable } from '../../dist/src/store/store.js';
 import { holds, readsOf } from './memory-store.js';
@@ -18,7 +18,7 @@ export class SharedStore {
   #oneAtATime = pLimit(1);
   /** The product's own reckoning of `changes` and `generation`. It is handed each answer, and opens no connection. */
   #seen = new Connections({ name: 'the database' }, true, {
-    onRollback: (error) => this.halt(error, [markWrite('restored')]),
+    onRollback: (error) => this.halt(error, restoredWrites()),
   });
   #connectedIn;
   #frozen;

@@ -16,6 +16,7 @@ const CHANCES = {
   'reply dropped': 0.1,
   'reply delayed': 0.1,
   'upload cut': 0.25,
+  'request answered by an impostor': 0.06,
   'long outage': 0.15,
   'clock stepped back': 0.1,
   'clock stepped forward': 0.1,
@@ -43,6 +44,12 @@ export const FAULTS = [
   'log: crash after sending',
   'log: old copy caught',
   'log: old backup caught',
+  'log: copy of the files caught',
+  'log: waited on an unproven claim',
+  'witness: old copy refused',
+  'witness: going back reported',
+  'log: backup restored',
+  'log: content locked',
 ];
 
 const OF_A_SERVICE = [

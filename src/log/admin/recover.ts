@@ -7,7 +7,7 @@ import { originHash, parseCheckpoint, type Checkpoint } from '../../../proofs/tl
 import { readLeaves } from '../../../proofs/tlog/leaves.js';
 import { checkSignatures } from '../../../proofs/tlog/note.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import { tileNodeReader } from '../../../proofs/tlog/tile-reader.js';
+import { tileNodeReader, type TileSource } from '../../../proofs/tlog/tile-reader.js';
 import { prefixUrl } from '../../../proofs/url.js';
 import { signersOf, type Signer } from '../../../proofs/write/note.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
@@ -15,7 +15,7 @@ import { readPolicy } from '../../files/policy-file.js';
 import { logAtUrl, type PublishedLog } from '../../service/admin/published-log.js';
 import { ownerWrite } from '../../service/folder.js';
 import { markWrite, requireFinished, restoredWrites } from '../../service/store-mark.js';
-import { StoreError } from '../../store/store.js';
+import { StoreError, type Store } from '../../store/store.js';
 import { startBar } from '../../terminal/progress.js';
 import { systemClock } from '../../time/clock.js';
 import {
@@ -26,10 +26,9 @@ import {
 } from '../../tree/checkpoints.js';
 import { fillsOneCommit, toLeaf } from '../../tree/leaf.js';
 import { Tree } from '../../tree/tree.js';
-import type { LogConfig } from '../config.js';
 import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from '../folder.js';
 import { LOG_LAYOUT, witnessesByUrl } from '../log.js';
-import { httpTransport } from '../publish/transport.js';
+import { httpTransport, type Transport } from '../publish/transport.js';
 import { UnprovenClaim, WitnessClient } from '../publish/witness-client.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
 import { recoveryHistoryWrite } from './recovery-history.js';
@@ -69,36 +68,54 @@ export async function recoverLog(
   const target = await fetchOwnCheckpoint(mirror, signer);
 
   const store = await openLogStoreToRecover(folder, signer);
+  const stop = new AbortController();
+  const connect = (url: URL): Transport => httpTransport(url, config.witness_timeout_seconds * 1000, stop.signal);
   try {
-    await requireFinished(store, 'recover');
-    const tree = await Tree.open(store, LOG_LAYOUT);
-    const from = tree.size;
-    if (target.size > tree.size) await copyLeaves(tree, mirror, target);
-    if (!(await tree.extends(target))) {
-      throw new Divergent(`the store and the mirror hold different trees of size ${target.size}: the log has forked`);
-    }
-    const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
-    if (stored) await requireCheckpointInTree(tree, stored);
-    const published = (await loadCheckpoint(store, LOG_LAYOUT.publishedCheckpoint()))?.size ?? 0;
-
-    // Signing this tree cannot fork the log. The key has already signed it, or a tree that extends it: it is the
-    // store's own tree, the mirror's, or a prefix of one of those.
-    const checkpoint = signCheckpoint(tree, signer);
-    const writes = [
-      checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint),
-      ownerWrite(ownerOf(signer)),
-      // Readers have seen a later checkpoint than the stored published one, so serving that would be a rollback.
-      ...(target.size > published ? [checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined)] : []),
-      ...restoredWrites(),
-    ];
-    await (store.copy?.accept(writes) ?? store.commit(writes));
-    const { ahead, unheard } = await askWitnesses(tree, checkpoint, witnessUrl, { policy, config, signer });
-    const needsConfirming = policy.quorum === 'none';
-    if (ahead.length + unheard.length === 0 && !needsConfirming) await store.commit([markWrite(undefined)]);
-    return { from, to: tree.size, ahead, unheard, needsConfirming };
+    return await recoverStore(store, { signer, policy, mirror, mirrorUrl: witnessUrl, target, connect });
   } finally {
+    stop.abort();
     await store.close();
   }
+}
+
+interface RecoverySource {
+  signer: Signer;
+  policy: Policy;
+  mirror: TileSource;
+  mirrorUrl: URL;
+  /** The mirror's checkpoint, which the caller has checked to be the log's own. */
+  target: Checkpoint;
+  connect(url: URL): Transport;
+}
+
+export async function recoverStore(store: Store, source: RecoverySource): Promise<Recovery> {
+  const { signer, policy, mirror, target } = source;
+  await requireFinished(store, 'recover');
+  const tree = await Tree.open(store, LOG_LAYOUT);
+  const from = tree.size;
+  if (target.size > tree.size) await copyLeaves(tree, mirror, target);
+  if (!(await tree.extends(target))) {
+    throw new Divergent(`the store and the mirror hold different trees of size ${target.size}: the log has forked`);
+  }
+  const stored = await loadCheckpoint(store, LOG_LAYOUT.latestCheckpoint());
+  if (stored) await requireCheckpointInTree(tree, stored);
+  const published = (await loadCheckpoint(store, LOG_LAYOUT.publishedCheckpoint()))?.size ?? 0;
+
+  // Signing this tree cannot fork the log. The key has already signed it, or a tree that extends it: it is the
+  // store's own tree, the mirror's, or a prefix of one of those.
+  const checkpoint = signCheckpoint(tree, signer);
+  const writes = [
+    checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint),
+    ownerWrite(ownerOf(signer)),
+    // Readers have seen a later checkpoint than the stored published one, so serving that would be a rollback.
+    ...(target.size > published ? [checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined)] : []),
+    ...restoredWrites(),
+  ];
+  await (store.copy?.accept(writes) ?? store.commit(writes));
+  const { ahead, unheard } = await askWitnesses(tree, checkpoint, source);
+  const needsConfirming = policy.quorum === 'none';
+  if (ahead.length + unheard.length === 0 && !needsConfirming) await store.commit([markWrite(undefined)]);
+  return { from, to: tree.size, ahead, unheard, needsConfirming };
 }
 
 /**
@@ -122,7 +139,7 @@ async function fetchOwnCheckpoint(mirror: PublishedLog, signer: Signer): Promise
  * Appends the mirror's leaves up to `target`, in several commits. Each is proven consistent with `target` first, and
  * marks the store, so an interrupted recovery can be resumed but not served.
  */
-async function copyLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint): Promise<void> {
+async function copyLeaves(tree: Tree, mirror: TileSource, target: Checkpoint): Promise<void> {
   const historyWrite = await recoveryHistoryWrite(tree.store, {
     time: systemClock(),
     from: tree.size,
@@ -178,18 +195,16 @@ async function copyLeaves(tree: Tree, mirror: PublishedLog, target: Checkpoint):
 async function askWitnesses(
   tree: Tree,
   checkpoint: SignedCheckpoint,
-  from: URL,
-  { policy, config, signer }: { policy: Policy; config: LogConfig; signer: Signer },
+  { signer, policy, mirrorUrl, connect }: RecoverySource,
 ): Promise<Pick<Recovery, 'ahead' | 'unheard'>> {
-  const stop = new AbortController();
   const found: Pick<Recovery, 'ahead' | 'unheard'> = { ahead: [], unheard: [] };
   for (const { name, url } of policy.witnesses) {
     if (url === undefined) found.unheard.push(`${name}: it has no URL, so carry it an export of the running log`);
   }
-  const urls = new Map([[from.href, []], ...witnessesByUrl(policy)]);
+  const urls = new Map([[mirrorUrl.href, []], ...witnessesByUrl(policy)]);
   await Promise.all(
     Array.from(urls, async ([url, witnesses]) => {
-      const transport = httpTransport(new URL(url), config.witness_timeout_seconds * 1000, stop.signal);
+      const transport = connect(new URL(url));
       const client = new WitnessClient({
         witnesses,
         tree,
@@ -204,6 +219,6 @@ async function askWitnesses(
         else throw error;
       });
     }),
-  ).finally(() => stop.abort());
+  );
   return found;
 }

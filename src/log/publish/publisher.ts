@@ -180,9 +180,13 @@ export class Publisher {
     return unconfirmed.every(({ failures }) => failures > 0) || performance.now() - this.#startedAt > START_GRACE_MS;
   }
 
+  get clients(): readonly WitnessClient[] {
+    return this.#options.clients;
+  }
+
   /** A sentence for each witness that claims, without proof, to know of a tree which the store lacks. */
   get claims(): string[] {
-    return this.#endpoints.flatMap(({ client: { name, claim } }) => (claim ? `${name} says that it ${claim}` : []));
+    return this.clients.flatMap(({ name, claim }) => (claim ? `${name} says that it ${claim}` : []));
   }
 
   /** Whether the witnesses whose last attempt did not fail are too few for the quorum. */

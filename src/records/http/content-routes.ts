@@ -10,14 +10,14 @@ import { statedPurpose, type WriteAuth } from '../../log/auth/write-auth.js';
 import { BYTES, reply, strictRouter } from '../../service/http/app.js';
 import { notFound, Problem } from '../../service/http/problem.js';
 import { queryText, readJsonBody } from '../../service/http/request.js';
-import { fieldName, hasExpired, redact } from '../erasure.js';
-import { actorOf, addEvent } from '../events.js';
+import { readContent } from '../content.js';
+import { fieldName, redact } from '../erasure.js';
+import { actorOf } from '../events.js';
 import { noSuchChain, type Host } from '../host.js';
 import type { Housekeeping } from '../housekeeping.js';
 import { hostedProfile } from '../link/profiles.js';
-import { requireContentUnlocked } from '../lost-events.js';
 import { getPublishedChain, getPublishedRecord } from '../reading.js';
-import { getContent, getRecord, headOf, parseRecord, type StoredRecord } from '../storage/rows.js';
+import { getRecord, headOf, parseRecord, type StoredRecord } from '../storage/rows.js';
 import { authorisedChain, parsePosition } from './append-routes.js';
 
 const MAX_REDACT_BYTES = 16 * 1024;
@@ -56,24 +56,10 @@ export function contentRoutes(host: Host, auth: WriteAuth, housekeeping: Houseke
     const field = chooseField(record, queryText(request, 'field'));
     const head = headOf(hostedProfile(chain.profile).rules, parseRecord(record));
 
-    // Read in the same transaction as the event, so that no read comes after an erasure or goes unrecorded.
-    const { salt, bytes } = await host.transact(grant.tenant, {}, async (transaction) => {
-      const isExpired = hasExpired(transaction.tenant, record, field, transaction.now);
-      const content = isExpired
-        ? undefined
-        : await getContent(transaction.tenant, transaction.reads, record, head, field);
-      if (!content) throw new Problem(410, 'erased', 'the content was redacted, or its retention has run out');
-      await requireContentUnlocked(transaction);
-      const details = { position: record.id.position, field: fieldName(field) };
-      await addEvent(transaction, {
-        type: 'content.read',
-        actor: actorOf(grant),
-        resource: chain.name,
-        purpose: statedPurpose(request),
-        details,
-      });
-      return content;
-    });
+    const event = { actor: actorOf(grant), resource: chain.name, purpose: statedPurpose(request) };
+    const { salt, bytes } = await host.transact(grant.tenant, {}, (transaction) =>
+      readContent(transaction, { record, head, field }, event),
+    );
     if (salt.length > 0) response.setHeader('Content-Salt', toHex(salt));
     if (!bytes)
       throw noContent('the entry is hash-only: the log kept its salt, which is in Content-Salt, and no content');

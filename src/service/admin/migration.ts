@@ -6,13 +6,14 @@ import { differences, type Difference } from '../../store/differences.js';
 import { withWriteLock } from '../../store/sharing.js';
 import { StoreError, StoreUnavailable, type Entry, type Store, type Write } from '../../store/store.js';
 import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER, writeDatabaseUrl } from '../engine.js';
-import { programOf, requireOwner, storedOwner, type Owner } from '../folder.js';
+import { ownerWrite, programOf, requireOwner, storedOwner, type Owner } from '../folder.js';
 import { countCopies, markWrite, readMark, requireOriginal } from '../store-mark.js';
 
 // One key must never have two stores that can be served, or it could sign two histories. So the old store is marked as
 // moved before the new one loses its mark.
 
 const COMMIT_BYTES = 4 * 1024 * 1024;
+const KEYS_PER_DELETE = 20_000;
 const MARK_KEY = markWrite(undefined).key;
 const EVERYTHING = { gte: Buffer.of(0), lt: Buffer.of(0xff) };
 
@@ -65,6 +66,18 @@ async function requireEqual(source: Store, target: Store): Promise<number> {
   return entries;
 }
 
+/** Empties a store that was moved, because content that is erased from now on would stay in it. */
+async function emptyMovedStore(store: Store, owner: Owner): Promise<void> {
+  const kept = [MARK_KEY, ownerWrite(owner).key];
+  const writes: Write[] = [];
+  for await (const { key } of store.entries()) {
+    if (!kept.some((other) => other.equals(key))) writes.push({ key, value: undefined });
+    if (writes.length === KEYS_PER_DELETE) await store.commit(writes.splice(0));
+  }
+  await store.commit(writes);
+  await store.purge([EVERYTHING.gte, EVERYTHING.lt]);
+}
+
 /**
  * Moves a stopped server's store to the database at `to`, or into its folder if `to` is undefined. If it is interrupted
  * at any point, it can be run again.
@@ -103,6 +116,7 @@ export async function migrateStore(
       await (target.copy?.accept([markWrite(undefined)]) ?? target.commit([markWrite(undefined)]));
       return { written, entries };
     });
+    await emptyMovedStore(source, owner);
     await writeDatabaseUrl(folder, to);
     return result;
   });

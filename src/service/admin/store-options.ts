@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { print, printStderr } from '../../terminal/output.js';
+import { print } from '../../terminal/output.js';
 import { withExample } from '../../terminal/program.js';
 import type { Owner } from '../folder.js';
 import type { AttachingCommand } from './migration.js';
@@ -28,7 +28,9 @@ export function addMigrateCommand(program: Command, findOwner: OwnerFinder): voi
     `${program.name()} migrate DIR --to postgres://anchorlog@db.example.com/audit`,
   )
     .summary('move a store between Level and PostgreSQL')
-    .description("Move a stopped server's store between Level and PostgreSQL. Run it again if it is interrupted.")
+    .description(
+      "Move a stopped server's store between Level and PostgreSQL. It empties the old one. Run it again if it is interrupted.",
+    )
     .argument('<dir>', "the server's folder")
     .requiredOption('--to <store>', 'a postgres:// URL, or "level" for DIR/store')
     .action(async (folder: string, { to }: { to: string }) => {
@@ -36,6 +38,5 @@ export function addMigrateCommand(program: Command, findOwner: OwnerFinder): voi
       const { written, entries } = await migrateStore(folder, await findOwner(folder), to === 'level' ? undefined : to);
       if (entries === undefined) return print('The store had been moved already. The folder now points to it.');
       print(`Moved. Both stores have the same ${entries} entries, of which this run wrote ${written}.`);
-      printStderr('The old store can no longer be served. Delete it: content that you erase from now on stays in it.');
     });
 }
