@@ -1,15 +1,17 @@
-import { toByteString } from '../store/keys.js';
-import type { Store } from '../store/store.js';
+import { LOG_LAYOUT } from '../log/log.js';
+import { pack, readNumber, toByteString } from '../store/keys.js';
+import type { Entry, Store } from '../store/store.js';
+import { storedHead } from '../tree/tree.js';
 import { addEvent, LOG_ACTOR, type LogEvent } from './events.js';
 import type { Host } from './host.js';
 import { NHE_CONTENT_FIELD, retentionByField } from './settings.js';
-import { contentIdFromKey, prefixRange, type ContentId, type TenantLayout } from './storage/layout.js';
+import { contentIdFromKey, prefixRange, TenantLayout, type ContentId } from './storage/layout.js';
 import { contentIdOf, findChain, type StoredRecord } from './storage/rows.js';
 import type { Tenant } from './tenant.js';
 import type { TenantTransaction } from './transaction.js';
 
 const EXPIRED_PER_EVENT = 500;
-const PURGE_BATCH_SIZE = 10_000;
+const PURGE_BATCH_SIZE = 2000;
 
 /**
  * Returns a time in Unix milliseconds for each field whose content can expire. Content that was stored at or before
@@ -28,18 +30,24 @@ export function hasExpired(tenant: Tenant, { storedAt }: StoredRecord, field: st
   return storedAt <= (expiryCutoffs(tenant, now).get(field) ?? -1);
 }
 
-/** Deletes content, and marks it to be purged from the store's files. @returns the IDs of the content that existed. */
+/**
+ * Deletes content, and marks it to be purged from the store's files. If there was any, the caller must add an event.
+ * @returns the IDs of the content that existed.
+ */
 export async function erase(
-  { tenant: { layout }, reads, writes }: TenantTransaction,
+  { tenant: { layout }, tree, reads, writes }: TenantTransaction,
   ids: readonly ContentId[],
 ): Promise<ContentId[]> {
   const ages = await reads.getMany(ids.map((id) => layout.age(...id)));
-  // Delete the content even if the age index does not list it, so that it cannot outlive damage to that index.
-  for (const id of ids) {
+  const present: ContentId[] = [];
+  for (const [slot, id] of ids.entries()) {
+    // Look for the content even if the age index does not list it, so that it cannot outlive damage to that index.
+    if (!ages[slot] && !(await reads.get(layout.content(...id)))) continue;
+    present.push(id);
     writes.push({ key: layout.content(...id), value: undefined }, { key: layout.age(...id), value: undefined });
-    writes.push({ key: layout.unpurged(...id), value: Buffer.of() });
+    writes.push({ key: layout.unpurged(...id), value: pack(tree.size + 1) });
   }
-  return ids.filter((_, slot) => ages[slot]);
+  return present;
 }
 
 /**
@@ -104,20 +112,51 @@ async function eraseExpiredBatch(
   });
 }
 
+/** Whether erased content of these fields has left the store's files. */
+export async function isPurged(
+  store: Store,
+  tenant: Tenant,
+  record: StoredRecord,
+  fields: readonly string[],
+): Promise<boolean> {
+  const markers = await store.getMany(
+    fields.map((field) => tenant.layout.unpurged(...contentIdOf(tenant, record, field))),
+  );
+  return !markers.some(Boolean) && !(await store.owesPurge?.());
+}
+
 /**
- * Removes erased content from the store's files, where a deleted value can stay on. Each erasure leaves a marker that
- * is deleted only after the purge, so a purge that a crash interrupts is done again.
+ * Removes the content that these tenants have erased so far from the store's files, where a deleted value can stay on.
+ * Each erasure leaves a marker that is deleted only after the purge, so a purge that a crash interrupts is done again.
  */
-export async function purgeErased(store: Store, layout: TenantLayout): Promise<void> {
-  for (;;) {
-    const rows = await store.scan({ ...prefixRange(layout.unpurged()), limit: PURGE_BATCH_SIZE });
-    if (rows.length === 0) return;
-    const ids = rows.map(({ key }) => contentIdFromKey(key));
-    // A purge rewrites everything between its first and last key. Purge each field separately, to keep that range
-    // small.
-    for (const field of new Set(ids.map(([blinded]) => toByteString(blinded)))) {
-      await store.purge(ids.filter(([blinded]) => toByteString(blinded) === field).map((id) => layout.content(...id)));
+export async function purgeErased(
+  store: Store,
+  tenants: Iterable<string> | AsyncIterable<string>,
+  signal?: AbortSignal,
+): Promise<void> {
+  // A purge may miss what is erased after it starts, so the markers of later erasures stay.
+  const { size } = await storedHead(store, LOG_LAYOUT);
+  const isDue = ({ value }: Entry): boolean => value.length !== 8 || readNumber(value, 0) <= size;
+  let isAllPurged = false;
+  const purge = async (keys: readonly Buffer[]): Promise<void> => {
+    if (!isAllPurged) await store.purge(keys, signal);
+    isAllPurged = store.purgesAllKeys ?? false;
+  };
+
+  if (await store.owesPurge?.()) await purge([]);
+  for await (const name of tenants) {
+    const layout = new TenantLayout(name);
+    const range = prefixRange(layout.unpurged());
+    for (let page; (page = await store.scan({ ...range, limit: PURGE_BATCH_SIZE })).length > 0;) {
+      range.gte = pack(page.at(-1)!.key, '\0');
+      const markers = page.filter(isDue);
+      const ids = markers.map(({ key }) => contentIdFromKey(key));
+      // A purge rewrites everything between its first and last key. Purge each field separately, to keep that range
+      // small.
+      for (const field of new Set(ids.map(([blinded]) => toByteString(blinded)))) {
+        await purge(ids.filter(([blinded]) => toByteString(blinded) === field).map((id) => layout.content(...id)));
+      }
+      if (markers.length > 0) await store.commit(markers.map(({ key }) => ({ key, value: undefined })));
     }
-    await store.commit(rows.map(({ key }) => ({ key, value: undefined })));
   }
 }

@@ -9,7 +9,6 @@ import { addEvent, LOG_ACTOR } from './events.js';
 import type { Host } from './host.js';
 import { drainOutbox } from './outbox.js';
 import { tenantNames } from './storage/layout.js';
-import type { Tenant } from './tenant.js';
 
 /** How soon to try again while the log takes no writes, because its check at start is not done. */
 const RETRY_MS = 250;
@@ -23,9 +22,12 @@ export class Housekeeping {
   readonly #denials: DenialRecorder;
   readonly #logger: Logger;
   readonly #purgeQueue = pLimit(1);
+  /** The purge that has not started yet, which all who ask meanwhile share. */
+  #nextPurge: { tenants: Set<string>; done: Promise<void> } | undefined;
+  #purgeStart: number | undefined;
+  readonly #stop = new AbortController();
   #timer: NodeJS.Timeout | undefined;
   #running: Promise<void> | undefined;
-  #stopped = false;
 
   constructor(host: Host, denials: DenialRecorder, logger: Logger) {
     this.#host = host;
@@ -33,18 +35,29 @@ export class Housekeeping {
     this.#logger = logger;
   }
 
+  get #stopped(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
+  /** For how long the purge that is under way has run, or 0 if there is none. */
+  get purgingForMs(): number {
+    return this.#purgeStart === undefined ? 0 : performance.now() - this.#purgeStart;
+  }
+
   /** Runs a round now, and another `intervalMs` after the end of each. */
   start(intervalMs: number): void {
     if (this.#stopped || this.#host.store.halted.aborted) return;
     const isReady = this.#host.log.hasPassedStartCheck;
-    this.#running = (isReady ? this.round() : Promise.resolve()).then(() => {
+    this.#running = (isReady ? this.#maintainTenants() : Promise.resolve([])).then((names) => {
+      // A purge can take hours, and content must go on expiring meanwhile.
+      void this.#purgeLoggingErrors(names);
       if (!this.#stopped) this.#timer = setTimeout(() => this.start(intervalMs), isReady ? intervalMs : RETRY_MS);
     });
   }
 
   /** Call this while the log still takes writes, so that the counts of denials can be stored. */
   async stop(): Promise<void> {
-    this.#stopped = true;
+    this.#stop.abort();
     clearTimeout(this.#timer);
     await this.#runLoggingErrors(undefined, () => this.#denials.flush({ all: true }));
   }
@@ -55,25 +68,55 @@ export class Housekeeping {
     await this.#purgeQueue(() => undefined);
   }
 
-  /** Purges the tenant's erased content from the store's files. Purges run one at a time. */
-  purge(tenant: Tenant): Promise<void> {
-    return this.#purgeQueue(purgeErased, this.#host.store, tenant.layout);
+  /** Purges these tenants' erased content from the store's files. Purges run one at a time. */
+  purge(names: readonly string[]): Promise<void> {
+    if (!this.#nextPurge) {
+      const tenants = new Set<string>();
+      const done = this.#purgeQueue(async () => {
+        this.#nextPurge = undefined;
+        this.#purgeStart = performance.now();
+        await purgeErased(this.#host.store, tenants, this.#stop.signal).finally(() => (this.#purgeStart = undefined));
+      });
+      this.#nextPurge = { tenants, done };
+    }
+    for (const name of names) this.#nextPurge.tenants.add(name);
+    return this.#nextPurge.done;
   }
 
-  round(): Promise<void> {
-    return this.#runLoggingErrors(undefined, async () => {
-      const recoveries = await readRecoveryHistory(this.#host.store);
-      // If several processes share the store, only the leader maintains the tenants. Each flushes its own denials.
-      for await (const name of this.#host.log.leads ? tenantNames(this.#host.store) : []) {
-        if (!this.#stopped) await this.#runLoggingErrors(name, () => this.#maintainTenant(name, recoveries));
-      }
-      await this.#denials.flush();
+  /** Runs one round, and waits for its purge. */
+  async round(): Promise<void> {
+    await this.#purgeLoggingErrors(await this.#maintainTenants());
+  }
+
+  async #purgeLoggingErrors(names: readonly string[]): Promise<void> {
+    if (names.length === 0) return;
+    await this.purge(names).catch((error: unknown) => {
+      if (!this.#stopped) this.#logger.error(`erased content is still in the store's files: ${messageOf(error)}`);
     });
   }
 
-  async #maintainTenant(name: string, recoveries: readonly RecoveryEvent[]): Promise<void> {
+  /** @returns the tenants that may have content to purge. */
+  async #maintainTenants(): Promise<string[]> {
+    const names = new Set<string>();
+    await this.#runLoggingErrors(undefined, async () => {
+      const recoveries = await readRecoveryHistory(this.#host.store);
+      // If several processes share the store, only the leader maintains the tenants. Each flushes its own denials.
+      for await (const name of this.#host.log.leads ? tenantNames(this.#host.store) : []) {
+        if (this.#stopped) break;
+        names.add(name);
+        await this.#runLoggingErrors(name, async () => {
+          if (!(await this.#maintainTenant(name, recoveries))) names.delete(name);
+        });
+      }
+      await this.#denials.flush();
+    });
+    return [...names];
+  }
+
+  /** @returns whether the tenant hosts records. */
+  async #maintainTenant(name: string, recoveries: readonly RecoveryEvent[]): Promise<boolean> {
     const tenant = await this.#host.tenant(name);
-    if (!tenant?.isHosting) return;
+    if (!tenant?.isHosting) return false;
     // Add an event for each restore or recovery that the tenant has not been told of.
     if (tenant.state.setbacksNoted < recoveries.length) {
       await this.#host.transact(name, { isInternal: true }, async (transaction) => {
@@ -90,7 +133,7 @@ export class Housekeeping {
     }
     await drainOutbox(this.#host, name);
     await eraseExpired(this.#host, tenant);
-    await this.purge(tenant);
+    return true;
   }
 
   /** Logs a failure and goes on, so that one tenant's error cannot keep another's content past its retention. */

@@ -51,8 +51,13 @@ export interface Store {
   /**
    * Removes from the store's files the earlier values of keys that a commit has deleted or overwritten. This is slow:
    * it waits for open reads, and rewrites everything between the first key and the last.
+   * @param signal may end it early, with an error.
    */
-  purge(keys: readonly Buffer[]): Promise<void>;
+  purge(keys: readonly Buffer[], signal?: AbortSignal): Promise<void>;
+  /** Set if every purge covers the whole store, whichever keys it is given. */
+  readonly purgesAllKeys?: boolean;
+  /** Whether the files may hold values that an earlier release called purged. One purge removes them all. */
+  owesPurge?(): Promise<boolean>;
 
   /**
    * Refuses every later commit, for good. Nothing is signed or acknowledged without a commit, so this is how a server

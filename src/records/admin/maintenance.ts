@@ -112,8 +112,7 @@ export function checkHosted(folder: string, tree: FsckResult, repair: boolean): 
       else unrepairable ??= what;
       if (mend && repair) await store.commit(mend);
     }
-    if (repairable && repair)
-      for await (const name of tenantNames(store)) await purgeErased(store, new TenantLayout(name));
+    if (repairable && repair) await purgeErased(store, tenantNames(store));
 
     const notes = [tree.advice, ...describeLosses(losses)];
     if (unrepairable)

@@ -11,7 +11,7 @@ import { BYTES, reply, strictRouter } from '../../service/http/app.js';
 import { notFound, Problem } from '../../service/http/problem.js';
 import { queryText, readJsonBody } from '../../service/http/request.js';
 import { readContent } from '../content.js';
-import { fieldName, redact } from '../erasure.js';
+import { fieldName, isPurged, redact } from '../erasure.js';
 import { actorOf } from '../events.js';
 import { noSuchChain, type Host } from '../host.js';
 import type { Housekeeping } from '../housekeeping.js';
@@ -71,31 +71,42 @@ export function contentRoutes(host: Host, auth: WriteAuth, housekeeping: Houseke
     const { body, grant } = await auth.receive(request, 'redact', readJsonBody, MAX_REDACT_BYTES);
     const { reason, field } = parseWith(redactSchema, body, 'the body');
 
-    const { tenant, erased, event } = await host.transact(grant.tenant, { chain }, async (transaction) => {
-      const { row, chainId } = await transaction.openChain(chain);
-      if (!row) throw noSuchChain();
-      if (position < 1 || position > row.length)
-        throw notFound(`the chain has ${counted(row.length, 'record')}, counted from 1`);
-      const record = await getRecord(transaction.tenant, transaction.reads, { chainId, position });
-      requireTime(grant, record.time);
-      const fields = field === undefined && record.fields.length > 0 ? record.fields : [chooseField(record, field)];
-      const redaction = {
-        actor: actorOf(grant),
-        resource: chain,
-        purpose: statedPurpose(request),
-        details: { reason },
-      };
-      return { tenant: transaction.tenant, ...(await redact(transaction, record, fields, redaction)) };
-    });
-
-    // A running backup holds on to the store's old files until it ends, so the purge can take long. Answer 202 if it
-    // does.
-    const purging = housekeeping.purge(tenant).then(
-      () => true,
-      () => false,
+    const { tenant, record, fields, erased, event } = await host.transact(
+      grant.tenant,
+      { chain },
+      async (transaction) => {
+        const { row, chainId } = await transaction.openChain(chain);
+        if (!row) throw noSuchChain();
+        if (position < 1 || position > row.length)
+          throw notFound(`the chain has ${counted(row.length, 'record')}, counted from 1`);
+        const record = await getRecord(transaction.tenant, transaction.reads, { chainId, position });
+        requireTime(grant, record.time);
+        const fields = field === undefined && record.fields.length > 0 ? record.fields : [chooseField(record, field)];
+        const redaction = {
+          actor: actorOf(grant),
+          resource: chain,
+          purpose: statedPurpose(request),
+          details: { reason },
+        };
+        return {
+          tenant: transaction.tenant,
+          record,
+          fields,
+          ...(await redact(transaction, record, fields, redaction)),
+        };
+      },
     );
+
+    // A purge is slow on a large database, and waits for any running backup. Answer 202 if it takes long, and at once
+    // if the purge before it already has.
+    const purge = async (): Promise<boolean> => {
+      if (await isPurged(host.store, tenant, record, fields)) return true;
+      const waitMs = Math.max(0, PURGE_WAIT_MS - housekeeping.purgingForMs);
+      await Promise.race([housekeeping.purge([tenant.name]), sleep(waitMs, undefined, { ref: false })]);
+      return isPurged(host.store, tenant, record, fields);
+    };
     const [purged] = await Promise.all([
-      Promise.race([purging, sleep(PURGE_WAIT_MS, false, { ref: false })]),
+      purge().catch(() => false),
       event && auth.awaitQuorum(response, grant.tenant, event.index),
     ]);
     response.status(purged ? 200 : 202).json({ erased, purged, event: event?.id.position ?? null });

@@ -135,7 +135,10 @@ export class TenantLayout {
     return pack(this.#prefix, 'z', chainId, position);
   }
 
-  /** An empty row that marks content that was deleted, but may still be in the store's files. */
+  /**
+   * Marks content that was deleted, but may still be in the store's files. The value is a size that the tree has once
+   * the deletion is committed. An empty value stands for 0.
+   */
   unpurged(...rest: [] | ContentId): Buffer {
     return rest.length === 0 ? pack(this.#prefix, 'p') : this.#keyByTime('p', rest[0], [rest[1], rest[2]]);
   }

@@ -6,7 +6,7 @@ import { LOCKS, type StoreLocation } from './schema.js';
 const CONNECT_MS = 5000;
 const QUERY_MS = 30_000;
 /** `dedicated` connections do the setup, hold a command's exclusive lock, or listen for notifications. */
-const POOL_SIZES = { reads: 8, writeLock: 1, dedicated: 2 };
+const POOL_SIZES = { reads: 8, writeLock: 1, dedicated: 2, purge: 1 };
 
 /** A connection taken from a pool. A failed query closes it, which ends its transaction and frees its locks. */
 export interface Session {
@@ -66,6 +66,7 @@ export class Database {
       reads: pool(POOL_SIZES.reads),
       writeLock: pool(POOL_SIZES.writeLock),
       dedicated: pool(POOL_SIZES.dedicated),
+      purge: pool(POOL_SIZES.purge),
     };
   }
 

@@ -3,6 +3,8 @@ import pg from 'pg';
 import { StoreError } from '../store.js';
 
 const VERSION = 1;
+/** The comment on the table `head` once the files hold nothing that a release without purges deleted. */
+export const PURGED_COMMENT = 'anchorlog/purged/v1';
 const NO_HOST = 'no-host.invalid';
 const URL_RULE = 'a store is given as postgres://USER@HOST:PORT/DATABASE, with ?schema=NAME if not "anchorlog"';
 
@@ -20,7 +22,8 @@ export class StoreLocation {
   readonly lockClass: number;
   /** The channel on which each commit is announced. */
   readonly channel: string;
-  readonly #schema: string;
+  /** The schema's name, quoted. */
+  readonly schema: string;
 
   /** @throws `missing` if the text is not a usable URL. */
   constructor(text: string) {
@@ -40,9 +43,9 @@ export class StoreLocation {
     this.connectionString = url.href.replace(`@${NO_HOST}/`, '@/');
     const host = url.searchParams.get('host') ?? url.host.replace(NO_HOST, '');
     this.name = `the schema ${schema} of ${host}${url.pathname}`;
-    this.#schema = pg.escapeIdentifier(schema);
-    this.entries = `${this.#schema}.entries`;
-    this.head = `${this.#schema}.head`;
+    this.schema = pg.escapeIdentifier(schema);
+    this.entries = `${this.schema}.entries`;
+    this.head = `${this.schema}.head`;
     this.lockClass = hash('sha256', `anchorlog/${schema}`, 'buffer').readUInt32BE() >>> 1;
     this.channel = `anchorlog_${this.lockClass}`;
   }
@@ -58,7 +61,7 @@ export class StoreLocation {
       if (!create) throw new StoreError('missing', `there is no store in ${this.name}`);
       // Take the lock outside the transaction, which otherwise would not see tables made by the lock's last holder.
       await client.query(`SELECT pg_advisory_lock(${this.lockClass}, ${LOCKS.creating})`);
-      if (!(await exists('namespace', this.#schema))) await client.query(`CREATE SCHEMA ${this.#schema}`);
+      if (!(await exists('namespace', this.schema))) await client.query(`CREATE SCHEMA ${this.schema}`);
       if (!(await exists('class', this.head))) await client.query(this.#createTablesSql());
       await client.query(`SELECT pg_advisory_unlock(${this.lockClass}, ${LOCKS.creating})`);
     }
@@ -68,23 +71,30 @@ export class StoreLocation {
   }
 
   /**
-   * The SQL that creates the tables. Several statements in one query run as one transaction. `STORAGE EXTERNAL` turns
-   * compression off, because hashes and ciphertext do not compress.
+   * The SQL that creates a table of keys and values. `STORAGE EXTERNAL` turns compression off, because hashes and
+   * ciphertext do not compress. `STATISTICS 0` keeps ANALYZE from copying values into the catalog, out of a purge's reach.
    */
+  createEntriesSql(table: string): string {
+    return `
+      CREATE TABLE ${table} (key bytea PRIMARY KEY, value bytea NOT NULL);
+      ALTER TABLE ${table} ALTER COLUMN value SET STORAGE EXTERNAL, ALTER COLUMN value SET STATISTICS 0;`;
+  }
+
+  /** Several statements in one query run as one transaction. */
   #createTablesSql(): string {
     return `
-      CREATE TABLE ${this.entries} (key bytea PRIMARY KEY, value bytea NOT NULL);
-      ALTER TABLE ${this.entries} ALTER COLUMN value SET STORAGE EXTERNAL;
+      ${this.createEntriesSql(this.entries)}
       CREATE TABLE ${this.head} (one boolean PRIMARY KEY CHECK (one), version integer NOT NULL, commits bigint NOT NULL);
+      COMMENT ON TABLE ${this.head} IS '${PURGED_COMMENT}';
       INSERT INTO ${this.head} VALUES (true, ${VERSION}, 0)`;
   }
 }
 
 /**
- * The second half of the key of each advisory lock: for creating the tables, for having the store open, and for
- * writing.
+ * The second half of the key of each advisory lock: for creating the tables, for having the store open, for
+ * writing, and for purging.
  */
-export const LOCKS = { creating: 0, open: 1, write: 2 };
+export const LOCKS = { creating: 0, open: 1, write: 2, purge: 3 };
 
 /** Encodes a `bytea[]` in PostgreSQL's binary form, which is half the size of the text form and needs no parsing. */
 export function byteaArray(items: readonly Uint8Array[]): Buffer {

@@ -1,7 +1,9 @@
 // This folder implements `Store` on PostgreSQL, where several processes can share one store. Start with `PostgresStore`
-// below. write-lock.ts makes the commits, and database.ts manages the connections. Only the holder of the write lock
-// may commit, and a process must halt if the database has fewer commits than it has seen.
+// below. write-lock.ts makes the commits, database.ts manages the connections, and rewrite.ts purges. Only the holder of
+// the write lock may commit, and a process must halt if the database has fewer commits than it has seen.
 
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import {
   StoreError,
   type Commit,
@@ -15,10 +17,14 @@ import {
 } from '../store.js';
 import { Database, type Session } from './database.js';
 import { PostgresReader } from './reads.js';
+import { owesRewrite, rewriteEntries } from './rewrite.js';
 import { LOCKS, StoreLocation } from './schema.js';
 import { WriteLock } from './write-lock.js';
 
 const BEGIN_SNAPSHOT = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY';
+/** The rest after a purge, as a multiple of the time for which it kept the database busy. */
+const REST_PER_REWRITE = 50;
+const MIN_REST_MS = 500;
 
 export interface PostgresOptions {
   create?: boolean;
@@ -34,11 +40,15 @@ export class PostgresStore implements Store {
   readonly getMany: Store['getMany'];
   readonly scan: Store['scan'];
   readonly shared: SharedAccess | undefined;
+  readonly purgesAllKeys = true;
 
   readonly #database: Database;
   readonly #writeLock: WriteLock;
   readonly #writesIfStale: readonly Write[] | undefined;
   readonly #halt = new AbortController();
+  readonly #closing = new AbortController();
+  readonly #onePurgeAtATime = pLimit(1);
+  #restUntil = 0;
   /** The connection on which a command holds its exclusive lock, or on which a server listens for commits. */
   #dedicatedSession: Session | undefined;
   #currentPoll: Promise<void> = Promise.resolve();
@@ -124,16 +134,25 @@ export class PostgresStore implements Store {
     await this.#withWriteLock((commit) => commit(writes, condition)).finally(() => this.#database.changes++);
   }
 
-  /**
-   * Does nothing. No query can read a deleted row, and the database decides when its bytes leave the files. See
-   * docs/guides/use-postgres.md.
-   */
-  purge(): Promise<void> {
-    return Promise.resolve();
+  /** Rewrites the whole table. A server rests between rewrites, so that no tenant can keep the database busy. */
+  purge(_keys: readonly Buffer[], signal?: AbortSignal): Promise<void> {
+    const stop = AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]);
+    return this.#onePurgeAtATime(async () => {
+      await sleep(Math.max(0, this.#restUntil - performance.now()), undefined, { signal: stop });
+      let busyMs = 0;
+      await rewriteEntries(this.#database, stop, (ms) => (busyMs += ms)).finally(() => {
+        if (this.shared) this.#restUntil = performance.now() + Math.max(MIN_REST_MS, busyMs * REST_PER_REWRITE);
+      });
+    });
+  }
+
+  owesPurge(): Promise<boolean> {
+    return owesRewrite(this.#database);
   }
 
   close(): Promise<void> {
     return (this.#closed ??= (async () => {
+      this.#closing.abort();
       await Promise.all([this.#writeLock.close(), this.#finalCommit]);
       this.#dedicatedSession?.client.removeAllListeners('end');
       // Unlock explicitly. Closing the connection frees the lock too late for a command that follows at once.
