@@ -1,3 +1,4 @@
+import { isCount } from './encoding.js';
 import { isJsonObject, parseStrictJson } from './json/strict.js';
 
 /** The salts of an event's digests, in hex. They stay on the recorder's disk. */
@@ -18,6 +19,31 @@ export interface RecorderNote {
   text?: string;
   /** The entry's content, encrypted, in base64. */
   sealed?: string;
+}
+
+export const HOSTED_ACTIONS_FORMAT = 'anchorlog/hosted-actions/v1';
+
+/**
+ * The first line of `actions.jsonl` once a recorder has removed texts that the log hosts. Of the first `hosted`
+ * records, only those in `kept` still have their notes.
+ */
+export interface HostedHeader {
+  position: 0;
+  format: typeof HOSTED_ACTIONS_FORMAT;
+  hosted: number;
+  kept: number[];
+}
+
+export function isHostedHeader(line: object | undefined): line is HostedHeader {
+  const { position, format, hosted, kept, ...rest } = (line ?? {}) as Record<string, unknown>;
+  const hasCounts = isCount(hosted) && Array.isArray(kept) && kept.every(isCount);
+  return position === 0 && format === HOSTED_ACTIONS_FORMAT && hasCounts && Object.keys(rest).length === 0;
+}
+
+/** Returns a test of whether the note of the record at a position was removed because the log has its text. */
+export function removedBy(header: HostedHeader | undefined): (position: number) => boolean {
+  const kept = new Set(header?.kept);
+  return (position) => position <= (header?.hosted ?? 0) && !kept.has(position);
 }
 
 /**

@@ -69,6 +69,7 @@ function scopeOfProfile(decision: ChainDecision & Pick<FolderChain, 'notes'>, { 
   else if (openedBy) not_checked.push(`Whose key signed the chain's opening: ${quoteVkey(openedBy)}.`);
 
   if (notes?.checked) checked.push(`The content of ${formatCount(notes.checked)} of the entries, in ${notes.folder}.`);
+  if (notes?.isHosted) not_checked.push('What the agent did: its recorder says that the log hosts the actions.');
   if (notes?.sealed) not_checked.push(`The encrypted content of ${formatCount(notes.sealed)} of the entries.`);
   if (file.identity?.profile === nheRules.name && (notes?.checked ?? 0) < file.records) {
     const each = notes?.checked ? 'any other' : 'each';

@@ -1,7 +1,9 @@
 import { AnchorlogError, messageOf, quote } from '../../proofs/errors.js';
+import { AAT } from '../../proofs/profiles/aat.js';
 import type { LocalChain } from './chain/local-chain.js';
 import { Diverged, errorCode } from './errors.js';
 import { nextEvent, recorderEvent, toRfc3339, type AuditEvent, type PendingRecord } from './events.js';
+import { HandOverTimer } from './link/hand-over-timer.js';
 import type { RemoteChain } from './link/remote-chain.js';
 import { Uplink } from './link/uplink.js';
 import type { PendingActions } from './pending-actions.js';
@@ -27,6 +29,7 @@ export class Journal {
   /** The reason why the log is giving no receipts, or undefined if it is giving them. */
   outage: Failure | undefined;
   readonly #chain: LocalChain;
+  readonly #handOver: HandOverTimer | undefined;
   readonly #onSecurityEvent: RecorderOptions['onSecurityEvent'];
   /** Records of things that have already happened, waiting for the disk to take them. They lead the next write. */
   readonly #backlog: PendingRecord[] = [];
@@ -44,13 +47,25 @@ export class Journal {
     chain: LocalChain,
     remote: RemoteChain,
     pendingActions: PendingActions,
-    { onSecurityEvent }: RecorderOptions,
+    { onSecurityEvent, log }: RecorderOptions,
   ) {
     this.#chain = chain;
     this.pendingActions = pendingActions;
     this.#onSecurityEvent = onSecurityEvent;
+    // Only `nhe-1` entries have content beside them.
+    if (log.hosted && chain.name.rules.name !== AAT) {
+      this.#handOver = new HandOverTimer(chain, (error) =>
+        this.alert(
+          'recording.failed',
+          `${errorCode(error)}: hosted content is still on this disk: ${messageOf(error)}`,
+        ),
+      );
+    }
     this.uplink = new Uplink(chain, remote, {
-      onWitnessed: () => this.#recordReconciled(),
+      onWitnessed: () => {
+        this.#recordReconciled();
+        this.#handOver?.onWitnessed(this.uplink.witnessed);
+      },
       onFailure: (error) => this.noteOutage(error),
     });
     chain.onEntry = (entry) => {
@@ -135,6 +150,7 @@ export class Journal {
     await this.uplink.stop();
     await this.writeEventually();
     await this.waitForWrites();
+    await this.#handOver?.stop();
     clearTimeout(this.#retryTimer);
     if (!this.#diskFailure) return;
     const lost = `${this.#backlog.length + 1} records could not be written: ${this.#diskFailure.message}`;

@@ -22,7 +22,7 @@ export class PendingActions {
   #sweepAt = MIN_APPROVALS_TO_SWEEP;
 
   /** Updates the state with the next record of the chain. */
-  apply({ event, salts, position }: Entry): void {
+  apply({ event, salts, position }: Omit<Entry, 'record'>): void {
     if (!event) return;
     const { event_type: type, action_id: id, approval } = event;
     if (approval && type === 'approval.resolved') {
@@ -50,6 +50,16 @@ export class PendingActions {
     else if (type.startsWith('action.')) {
       this.actions.set(id, { event, position, salts: salts ?? this.actions.get(id)?.salts });
     }
+  }
+
+  /** Whether a record that was applied must be replayed to rebuild this state. An expired approval need not be. */
+  dependsOn({ event, position }: Omit<Entry, 'record'>): boolean {
+    if (!event) return false;
+    const { event_type: type, action_id: id, approval } = event;
+    if (approval && type === 'approval.resolved')
+      return this.approvals.has(approval.approval_id) && authorityExpiry(event) > Date.now();
+    if (id !== undefined) return this.actions.has(id) || this.obligations.has(id);
+    return position === this.failures?.first || position === this.failures?.last;
   }
 
   queued(): (PendingEvent & { position: number })[] {

@@ -31,7 +31,10 @@ for (const profile of ['aat-ref-1', 'nhe-1']) {
       t.match(await made.verify(), { verdict: 'verified', records: 2, findings: { length: 0 } });
 
       const [request, outcome] = made.events();
-      const salted = Buffer.from(made.notes()[0].salts.parameters, 'hex');
+      const salted = Buffer.from(
+        made.notes(hosted && profile === 'nhe-1' ? 'salts' : 'actions')[0].salts.parameters,
+        'hex',
+      );
       const digest = createHash('sha256').update(salted).update('{"amount":31.5,"note":"secret","order":7}');
       const action = { verb: 'pay', resource: 'order/7', consequence: 'transfer', argument_count: 3 };
       const shared = {

@@ -60,8 +60,11 @@ for (const hosted of [false, true]) {
     await until(() => recorder.status().obligations.length === 0, 'the obligation to close');
     t.match(await recorder.close(), { records: 15, witnessed: 15, failure: null });
     t.same([pay.calls, expiring.calls, look.calls, waiting.calls], [[], [], [3], [4]]);
-    const closed = made.events().find((event) => event.event_type === 'recording.reconciled' && event.action_id);
-    t.match(closed, { action_id: made.events()[6].action_id, obligation: { owner: 'ops' }, outcome: { late: false } });
+    const reader = await member(world.log);
+    const hostedEvent = async (_, slot) => JSON.parse((await reader.content(made.chain, slot + 1)).text);
+    const events = hosted ? await Promise.all(made.records().map(hostedEvent)) : made.events();
+    const closed = events.find((event) => event.event_type === 'recording.reconciled' && event.action_id);
+    t.match(closed, { action_id: events[6].action_id, obligation: { owner: 'ops' }, outcome: { late: false } });
     t.same(alerts, ['recording.failed', 'recording.degraded', 'recording.reconciled', 'recording.reconciled']);
     t.same(queueFiles(made), []);
     t.match(await made.verify(), { verdict: 'verified', findings: { length: 0 } });

@@ -78,6 +78,8 @@ for (const name of frozen) {
     );
     t.match(await Promise.all(positions.map(async (at) => (await content('hosted', at)).text)), thoughts);
     t.match(read('chains/local.jsonl.recorder/reasoning.jsonl').replaceAll('\\', '').split('\n'), thoughts);
+    for (const file of ['reasoning', 'actions'])
+      t.notMatch(read(`chains/hosted.jsonl.recorder/${file}.jsonl`), /"text"/, `the hosted ${file} are gone`);
     await log.stop();
     t.match(await output(anchorlog(['fsck', join(folder, 'log')])), /^sound/);
   });

@@ -21,21 +21,30 @@ export async function recorderWorld(t, stackOptions) {
   async function newChain(t, { hosted = false, ...defaults } = {}) {
     const [chain, file, link] = [`chain-${++count}`, join(scratch(), 'audit.jsonl'), { state: 'up' }];
     const token = hosted ? tokens.hosted : tokens.anchored;
+    /** The content that was sent to the log, which a hosted recorder does not keep, by the entry's hash. */
+    const sent = new Map();
     const url = await mockServer(t, async (request, response, body) => {
       const { state } = link;
       if (state === 'down') return response.destroy();
       if (state === 'hung') return;
+      for (const { entry_hash, content } of hosted && body.length ? JSON.parse(body) : [])
+        if (content) sent.set(entry_hash, content);
       const headers = { 'Idempotency-Key': request.headers['idempotency-key'] ?? 'none' };
       const real = await call(stack.log.url + request.url, { token, headers, body: body.length ? body : undefined });
       if (state === 'deaf' && request.method === 'POST') return response.destroy();
-      const { status, bytes } = typeof state === 'function' ? state(real, request) : real;
+      const { status, bytes } = typeof state === 'function' ? state(real, request, body) : real;
       response.writeHead(status).end(bytes);
     });
     const log = { url, token, policy, hosted };
     const options = { file, chain, log, actor: AGENT, onBehalfOf: PRINCIPAL, receiptTimeoutMs: 60_000, ...defaults };
     const records = () => parseLines(readFileSync(file, 'utf8'));
     const notes = (name = 'actions') => parseLines(readFileSync(`${file}.recorder/${name}.jsonl`, 'utf8'));
-    const events = () => (options.profile === 'nhe-1' ? notes().map(({ text }) => JSON.parse(text)) : records());
+    const events = () => {
+      if (options.profile !== 'nhe-1') return records();
+      const actions = records().filter(({ capture_mode }) => capture_mode === 'action');
+      const texts = new Map([...sent, ...notes().map(({ head, text }) => [head, text])]);
+      return actions.map(({ entry_hash }) => JSON.parse(texts.get(entry_hash)));
+    };
     return {
       ...{ chain, file, link, options, records, notes, events },
       async open(more) {

@@ -1,7 +1,7 @@
 import { concatBytes, isCount, parseUtf8 } from '../../encoding.js';
 import { isJsonObject } from '../../json/strict.js';
 import type { ByteStream } from '../../profiles/profile.js';
-import { parseRecorderNote, type RecorderNote } from '../../recorder-note.js';
+import { isHostedHeader, parseRecorderNote, type HostedHeader, type RecorderNote } from '../../recorder-note.js';
 
 /** A recorder keeps up to 4 MiB of JSON text, which at most doubles when it is written as a string. */
 export const MAX_NOTE_BYTES = 9 * 1024 * 1024;
@@ -11,6 +11,7 @@ export interface NoteLine {
   line: number;
   /** Absent if the line is not a note. */
   note?: RecorderNote;
+  header?: HostedHeader;
 }
 
 export function isSalt(value: unknown): value is string {
@@ -24,7 +25,8 @@ export async function* noteLines(input: ByteStream): AsyncGenerator<NoteLine, vo
     line++;
     if (text?.trim() === '') continue;
     const note = text === undefined ? undefined : parseRecorderNote(text);
-    yield { line, note: note && isWellFormed(note) ? note : undefined };
+    if (line === 1 && isHostedHeader(note)) yield { line, header: note };
+    else yield { line, note: note && isWellFormed(note) ? note : undefined };
   }
 }
 

@@ -3,7 +3,7 @@ import { contentHash } from '../../hosted/content.js';
 import { recordParser } from '../../json/records.js';
 import { isJsonObject, parseStrictJson, type JsonObject } from '../../json/strict.js';
 import type { ByteStream } from '../../profiles/profile.js';
-import type { RecorderNote } from '../../recorder-note.js';
+import { removedBy, type RecorderNote } from '../../recorder-note.js';
 import { isSalt, noteLines, type NoteLine } from './note-lines.js';
 
 /** A problem in one of a recorder's two files of notes. */
@@ -26,6 +26,8 @@ export interface NotesCheck {
   checked: number;
   /** How many are encrypted, and so cannot be checked. */
   sealed: number;
+  /** Set if the recorder has removed the texts of actions, because the log hosts them. */
+  isHosted?: true;
   /** The first `altered` fault, which fails the chain. */
   altered?: NoteFault;
   /** The first fault with any other code, which leaves the file of notes unchecked. */
@@ -45,9 +47,11 @@ interface Entry {
 
 /**
  * Checks the notes that a recorder keeps beside a chain against the chain's records, in constant memory. Notes must be
- * in the order of their records, as a recorder writes them. Reasoning may be missing, because it may be erased.
+ * in the order of their records, as a recorder writes them. Reasoning may be missing, because it may be erased, and so
+ * may the actions that the first line of their file says are hosted.
  * @param chain the files, in order, of an `nhe-1` or `aat-ref-1` chain whose records have been found valid.
- * @param onAction receives each `nhe-1` action whose text matches its hash and is a JSON object.
+ * @param onAction receives each `nhe-1` action whose text matches its hash and is a JSON object. It gets none
+ * if some are hosted, since part of a history would give false findings.
  */
 export async function checkRecorderNotes(
   chain: Iterable<ByteStream>,
@@ -69,6 +73,12 @@ export async function checkRecorderNotes(
   } finally {
     for (const file of files) await file.close();
   }
+}
+
+/** Whether a file holds only the salts of digests, which show a reader nothing. */
+export async function holdsOnlySalts(input: ByteStream): Promise<boolean> {
+  for await (const { note } of noteLines(input)) if (!note || hasOtherFields(note, ['salts'])) return false;
+  return true;
 }
 
 async function* readRecords(chain: Iterable<ByteStream>): AsyncGenerator<JsonObject, void> {
@@ -101,7 +111,8 @@ class NoteFile {
   /** Up to two lines that have been read but not yet checked. */
   readonly #ahead: NoteLine[] = [];
   readonly #result: NotesCheck;
-  readonly #onAction: OnAction | undefined;
+  #onAction: OnAction | undefined;
+  #isRemoved = removedBy(undefined);
 
   constructor(name: NoteFault['file'], input: ByteStream, result: NotesCheck, onAction: OnAction | undefined) {
     this.#name = name;
@@ -129,7 +140,7 @@ class NoteFile {
       }
     }
     const needsText = this.#name === 'actions' && entry.file === 'actions' && entry.content?.isKept;
-    if (needsText && ownNote?.text === undefined) this.#reportFault('absent', { record });
+    if (needsText && ownNote?.text === undefined && !this.#isRemoved(record)) this.#reportFault('absent', { record });
   }
 
   /** Checks the lines that are left after a chain of this length. */
@@ -170,6 +181,12 @@ class NoteFile {
   async #peek(offset: 0 | 1): Promise<NoteLine | undefined> {
     if (this.#ahead.length === offset) {
       const { value } = await this.#lines.next();
+      if (value?.header && this.#name === 'actions') {
+        this.#isRemoved = removedBy(value.header);
+        this.#onAction = undefined;
+        this.#result.isHosted = true;
+        return this.#peek(offset);
+      }
       if (value) this.#ahead.push(value);
     }
     return this.#ahead[offset];

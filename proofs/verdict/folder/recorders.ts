@@ -4,7 +4,7 @@ import { LINES } from '../../profiles/lines.js';
 import { verdictOf, worstOf } from '../reasons.js';
 import type { AssembledDecision } from './chain-assembler.js';
 import type { ChainPart, FolderFile, SkippedFile } from './files.js';
-import { checkRecorderNotes, type NotesCheck } from './recorder-notes.js';
+import { checkRecorderNotes, holdsOnlySalts, type NotesCheck } from './recorder-notes.js';
 
 export interface FolderChain extends AssembledDecision {
   /** Set if a recorder's notes lie beside the chain. `folder` is their folder's path. */
@@ -40,8 +40,8 @@ export class RecorderFolders {
   ): Promise<FolderChain> {
     const { parts, outcome, profile } = decision;
     const folder = `${unpackedPath(parts.at(-1)!)}.recorder`;
-    const names = ['actions.jsonl', 'reasoning.jsonl', 'recorder.json'];
-    const [actions, reasoning, manifest] = names.map((name) => this.#others.get(`${folder}/${name}`));
+    const names = ['actions.jsonl', 'reasoning.jsonl', 'recorder.json', 'salts.jsonl'];
+    const [actions, reasoning, manifest, salts] = names.map((name) => this.#others.get(`${folder}/${name}`));
     if (!(actions ?? reasoning ?? manifest) || verdictOf(outcome) === 'failed' || (profile ?? LINES) === LINES)
       return decision;
 
@@ -49,12 +49,14 @@ export class RecorderFolders {
     // Treat an absent actions.jsonl as empty. Otherwise deleting the whole file would pass, while deleting a line does
     // not.
     const streams = { actions: actions?.open() ?? [], reasoning: reasoning?.open() };
-    const notes = await checkRecorderNotes(chain, streams, onAction).catch((error: unknown) => {
-      // Notes that cannot be read stay unchecked files.
+    // Notes that cannot be read stay unchecked files.
+    const ignoreUnreadable = (error: unknown): void => {
       if (!(error instanceof AnchorlogError)) throw error;
-    });
+    };
+    const notes = await checkRecorderNotes(chain, streams, onAction).catch(ignoreUnreadable);
     if (!notes) return decision;
     for (const file of [actions, reasoning]) if (file) this.checked.add(file);
+    if (salts && (await holdsOnlySalts(salts.open()).catch(ignoreUnreadable))) this.checked.add(salts);
     const { altered, unchecked: fault } = notes;
     if (fault) this.skipped.push({ file: `${folder}/${fault.file}.jsonl`, code: 'note', fault });
     const notesOutcome = altered && ({ reason: 'digest-mismatch', cause: 'content' } as const);

@@ -1,9 +1,11 @@
-import { open, stat, type FileHandle } from 'node:fs/promises';
+import { open, rename, rm, stat, type FileHandle } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { AnchorlogError } from '../../../proofs/errors.js';
-import { isMissing } from './folder.js';
+import { isMissing, syncFolder } from './folder.js';
 
 const LF = 0x0a;
 const BLOCK_BYTES = 64 * 1024;
+const CHARACTERS_PER_WRITE = 1024 * 1024;
 
 /**
  * An append-only file of lines. Each write is synced, and is rolled back unless `commit` follows, so that a caller can
@@ -13,8 +15,8 @@ export class AppendFile {
   /** How many bytes are committed. */
   size: number;
   readonly path: string;
-  readonly #handle: FileHandle;
-  readonly #inode: bigint;
+  #handle: FileHandle;
+  #inode: bigint;
   /** How many bytes an uncommitted write may have left after `size`. */
   #uncommittedBytes = 0;
 
@@ -86,6 +88,36 @@ export class AppendFile {
   commit(): void {
     this.size += this.#uncommittedBytes;
     this.#uncommittedBytes = 0;
+  }
+
+  /** Appends, syncs and commits any number of lines, without holding them all in memory. */
+  async appendAll(lines: AsyncIterable<string>): Promise<void> {
+    let text = '';
+    const flush = async (): Promise<void> => {
+      await this.write(text);
+      this.commit();
+      text = '';
+    };
+    for await (const line of lines) if ((text += line).length >= CHARACTERS_PER_WRITE) await flush();
+    await flush();
+  }
+
+  /** Atomically replaces the file's contents. `lines` may be read from the file itself. */
+  async replace(lines: AsyncIterable<string>): Promise<void> {
+    await this.rollBack();
+    const path = `${this.path}.new`;
+    await rm(path, { force: true });
+    const next = await AppendFile.open(path);
+    try {
+      await next.appendAll(lines);
+      await rename(path, this.path);
+    } catch (error) {
+      await Promise.all([next.close(), rm(path, { force: true })]);
+      throw error;
+    }
+    const replaced = this.#handle;
+    [this.#handle, this.#inode, this.size] = [next.#handle, next.#inode, next.size];
+    await Promise.all([replaced.close(), syncFolder(dirname(this.path))]);
   }
 
   close(): Promise<void> {

@@ -81,7 +81,7 @@ function refuseUnfinished(line: number): never {
 }
 
 /** The event in a record, or undefined if it holds none: the chain may begin with another writer's records. */
-function asEvent(value: unknown): AuditEvent | undefined {
+export function asEvent(value: unknown): AuditEvent | undefined {
   const isEvent = isJsonObject(value) && [value.action, value.authority, value.outcome].every(isJsonObject);
   if (!isEvent) return undefined;
   // Later events of a call are copied from earlier ones, so drop the fields that belong to one record alone.

@@ -23,6 +23,7 @@ export interface RecorderPaths {
   manifest: string;
   actions: string;
   reasoning: string;
+  salts: string;
   queue: string;
   lock: string;
   owner: string;
@@ -38,6 +39,7 @@ export async function resolvePaths(file: string): Promise<RecorderPaths> {
     manifest: join(folder, 'recorder.json'),
     actions: join(folder, 'actions.jsonl'),
     reasoning: join(folder, 'reasoning.jsonl'),
+    salts: join(folder, 'salts.jsonl'),
     queue: join(folder, 'queue'),
     lock: join(folder, 'lock'),
     owner: join(folder, 'owner.json'),

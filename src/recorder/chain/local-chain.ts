@@ -2,14 +2,17 @@
 // content, the single-writer lock, and repair after a crash. Start with `LocalChain` below. A record's note must be
 // synced before the record is, and nothing that a crash left behind is cut off without first being saved.
 
+import pLimit from 'p-limit';
 import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import { RecordError, type ByteStream } from '../../../proofs/profiles/profile.js';
+import { removedBy } from '../../../proofs/recorder-note.js';
 import type { PendingRecord } from '../events.js';
 import { toStoredText } from '../sealing.js';
 import { AppendFile } from './append-file.js';
 import { readEntries, readFirstBytes } from './entries.js';
 import { asFileError, syncFolder, type RecorderPaths } from './folder.js';
+import { readHostedHeader, removeHostedActions, removeHostedReasoning, removeTornNotes } from './hand-over.js';
 import { linkRecord, type ChainName, type Entry } from './linking.js';
 import type { OwnerFile } from './owner-file.js';
 import { cutOffTail, mayBeTorn, validNotesLength, type SavedTail } from './repair.js';
@@ -36,6 +39,9 @@ export class LocalChain {
   #end = 0;
   #waiting: WaitingAppend[] = [];
   #writing: Promise<void> | undefined;
+  readonly #oneAtATime = pLimit(1);
+  /** How many records this process has removed the content of. */
+  #hosted = 0;
 
   private constructor(
     paths: RecorderPaths,
@@ -79,12 +85,14 @@ export class LocalChain {
     this.#end = file.size - (mayBeTorn(lastLine) && !isJson(lastLine) ? lastLine.length : 0);
     const broken = (problem: string, cause?: unknown): AnchorlogError =>
       new AnchorlogError('broken-chain', `cannot go on with ${file.path}: ${problem}`, { cause });
+    const isRemoved = removedBy(await readHostedHeader(this.#paths));
     try {
       for await (const entry of readEntries(this.bytes(), this.#paths, this.name)) {
         const { position, head, record } = entry;
         // An action entry's event is in its content. Without that, a used approval could look unused, and an open
         // obligation would be forgotten.
-        if (this.name.rules.name !== AAT && record.capture_mode === 'action' && entry.content?.text === undefined) {
+        const needsText = this.name.rules.name !== AAT && record.capture_mode === 'action' && !isRemoved(position);
+        if (needsText && entry.content?.text === undefined) {
           throw new AnchorlogError('no-content', `${this.#paths.actions} lacks the content of entry ${position}`);
         }
         this.last = { position, head };
@@ -134,8 +142,21 @@ export class LocalChain {
     });
   }
 
+  /** Removes the local copy of the content of the first `hosted` records, which the log must have. */
+  removeHostedContent(hosted: number): Promise<void> {
+    return this.#oneAtATime(async () => {
+      if (hosted <= this.#hosted) return;
+      await this.#rollBack();
+      await removeHostedReasoning(this.#files.reasoning, hosted);
+      await removeHostedActions(this.#files.actions, this.#paths, hosted);
+      if (this.#hosted === 0) await removeTornNotes(this.#paths);
+      this.#hosted = hosted;
+    });
+  }
+
   async close(): Promise<void> {
     await this.#writing;
+    await this.#oneAtATime(() => undefined);
     await Promise.all(Object.values(this.#files).map((file) => file.close()));
   }
 
@@ -144,10 +165,10 @@ export class LocalChain {
       const batch = this.#waiting.splice(0);
       let position = this.length;
       try {
-        await this.#writeBatch(batch.flatMap(({ records }) => records));
+        await this.#oneAtATime(() => this.#writeBatch(batch.flatMap(({ records }) => records)));
         for (const waiting of batch) waiting.resolve((position += waiting.records.length));
       } catch (error) {
-        await this.#rollBack().catch(() => undefined);
+        await this.#oneAtATime(() => this.#rollBack()).catch(() => undefined);
         for (const waiting of batch) waiting.reject(asFileError(error));
       }
     }

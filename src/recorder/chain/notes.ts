@@ -32,7 +32,7 @@ export class NoteReader {
   }
 }
 
-async function* readNotes(path: string): AsyncGenerator<RecorderNote, void> {
+export async function* readNotes(path: string): AsyncGenerator<RecorderNote, void> {
   if (!existsSync(path)) return;
   const input = createReadStream(path, 'utf8');
   try {

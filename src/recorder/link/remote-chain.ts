@@ -106,8 +106,19 @@ export class RemoteChain {
       if (errorCode(error) === 'records-lost') this.#stored = 0;
       return send();
     });
-    if (receipt.published) return this.#stored;
-    throw new AnchorlogError('not-witnessed', 'the log has stored the records, and its witnesses have not cosigned');
+    if (!receipt.published)
+      throw new AnchorlogError('not-witnessed', 'the log has stored the records, and its witnesses have not cosigned');
+    this.#forgetContent();
+    return this.#stored;
+  }
+
+  /** Drops the content of witnessed entries. Sending it again after a restore of the log could undo a redaction. */
+  #forgetContent(): void {
+    for (const [slot, entry] of this.#recent.entries()) {
+      if (!entry.content || entry.position > this.#stored) continue;
+      this.#recentCharacters -= entry.content.text?.length ?? 0;
+      this.#recent[slot] = { ...entry, content: undefined };
+    }
   }
 
   #noteStored(length: number): void {

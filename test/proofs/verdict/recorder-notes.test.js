@@ -65,7 +65,6 @@ t.test('what a recorder leaves has no fault, in any mode', async (t) => {
     ['contentKey', sealed, 4, 2],
     ['hash-only', hashOnly, 4],
     ['none', await record({ reasoning: 'none' }), 4],
-    ['hosted', await record({ hosted: true }), 6],
     ['aat-ref-1', aat, 0],
     ['hosted aat-ref-1', await record({ profile: 'aat-ref-1', hosted: true, contentKey }), 0],
     ['the longest text', await record({}, '"'.repeat(2 ** 21 - 200)), 6],
@@ -73,6 +72,7 @@ t.test('what a recorder leaves has no fault, in any mode', async (t) => {
   ]) {
     t.strictSame(await check(folder), { checked, sealed: encrypted }, name);
   }
+  t.strictSame(await check(await record({ hosted: true })), { checked: 0, sealed: 0, isHosted: true }, 'hosted');
 });
 
 t.test("an earlier release's folder has no fault", async (t) => {
