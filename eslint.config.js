@@ -5,7 +5,7 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const BASE = ['proofs', 'src/time', 'src/crypto', 'src/files'];
+const BASE = ['proofs', 'src/time', 'src/crypto', 'src/files', 'src/net'];
 const SERVER = [...BASE, 'src/terminal', 'src/store', 'src/tree', 'src/service'];
 const COMMAND_ONLY = ['src/writer', 'src/auditor', 'src/mcp', 'src/monitor', 'src/evidence', 'src/dev'];
 
@@ -15,6 +15,7 @@ const MAY_IMPORT = {
   'src/store': [],
   'src/time': ['proofs'],
   'src/crypto': ['proofs'],
+  'src/net': ['proofs'],
   'src/files': ['proofs', 'src/crypto'],
   'src/terminal': ['proofs', 'src/files'],
   'src/tree': ['proofs', 'src/store'],

@@ -1,3 +1,4 @@
+import { fetch } from '#fetch';
 import { concatBytes, parseUtf8 } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { isJsonObject, parseStrictJson } from '../../proofs/json/strict.js';

@@ -3,6 +3,7 @@ import type * as Sdk from '@aws-sdk/client-s3';
 import type { Logger } from 'pino';
 import getRawBody from 'raw-body';
 import { AnchorlogError } from '../../../proofs/errors.js';
+import { createProxyAgent } from '../../net/fetch.js';
 import { BYTES, TEXT } from '../../service/http/app.js';
 import type { Bucket, BucketCheckpoint } from './bucket.js';
 import type { Credentials } from './credentials.js';
@@ -32,7 +33,9 @@ export async function openS3(
     const message = 'the "bucket" setting needs the package @aws-sdk/client-s3: install it beside anchorlog';
     throw new AnchorlogError('no-package', message, { cause });
   });
+  const agent = await createProxyAgent();
   const client = new sdk.S3Client({
+    ...(agent && { requestHandler: { httpAgent: agent, httpsAgent: agent } }),
     endpoint: settings.endpoint,
     region: settings.region,
     forcePathStyle: settings.path_style,

@@ -3,6 +3,7 @@ import https from 'node:https';
 import getRawBody from 'raw-body';
 import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
 import { LATEST_HEADER } from '../../../proofs/tlog/witness-protocol.js';
+import { createProxyAgent } from '../../net/fetch.js';
 import { retryAfterMs } from '../../time/retry.js';
 
 const UNKNOWN_ISSUER = /SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/;
@@ -32,16 +33,17 @@ export class UnexpectedReply extends Error {
 export type Transport = (route: string, body?: Uint8Array) => Promise<Reply>;
 
 /**
- * Returns a transport over HTTP or HTTPS. It follows no redirects, limits the size of a reply, and gives up after
- * `timeoutMs` or once `stop` is aborted.
+ * Returns a transport over HTTP or HTTPS, through any proxy that the environment names. It follows no redirects, limits
+ * the size of a reply, and gives up after `timeoutMs` or once `stop` is aborted.
  */
 export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal): Transport {
   const protocol = prefix.protocol === 'https:' ? https : http;
-  const agent = new protocol.Agent({ keepAlive: true });
-  stop.addEventListener('abort', () => agent.destroy());
+  const ready = createProxyAgent().then((agent) => agent ?? new protocol.Agent({ keepAlive: true }));
+  stop.addEventListener('abort', () => void ready.then((agent) => agent.destroy()));
 
-  return (route, body) =>
-    new Promise((resolve, reject) => {
+  return async (route, body) => {
+    const agent = await ready;
+    return new Promise((resolve, reject) => {
       stop.throwIfAborted();
       const type = route === 'add-entries' ? 'application/octet-stream' : 'text/plain; charset=utf-8';
       const request = protocol.request(new URL(route, prefix), {
@@ -71,4 +73,5 @@ export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal)
       });
       request.end(body);
     });
+  };
 }

@@ -12,6 +12,7 @@ import type { TileSource } from '../../../proofs/tlog/tile-reader.js';
 import { formatTilePath, TILE_WIDTH } from '../../../proofs/tlog/tiles.js';
 import { describeRedirect, prefixUrl } from '../../../proofs/url.js';
 import { readSmallFile } from '../../files/files.js';
+import { fetch } from '../../net/fetch.js';
 import { describeWait, retryAfterMs } from '../../time/retry.js';
 
 const MAX_BUNDLE_BYTES = TILE_WIDTH * (2 + MAX_LEAF_BYTES);
