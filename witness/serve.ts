@@ -5,6 +5,7 @@
 
 import { startControl } from '../src/service/admin/control.js';
 import { openOwnStore } from '../src/service/admin/rotation.js';
+import { BackgroundCheck } from '../src/service/background-check.js';
 import { parseAddress } from '../src/service/config.js';
 import { evidenceFolder } from '../src/service/evidence.js';
 import { createApp } from '../src/service/http/app.js';
@@ -14,6 +15,7 @@ import { readQueue } from '../src/service/http/read-queue.js';
 import { runService } from '../src/service/server.js';
 import { addLabelledGauge, createTelemetry, refusalCounter } from '../src/service/telemetry.js';
 import { systemClock as clock } from '../src/time/clock.js';
+import { treeWalk } from '../src/tree/check-stored.js';
 import { readWitnessFolder, requireLatestStore } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
 import { importRoutes } from './import.js';
@@ -59,6 +61,12 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const describe = async (): Promise<object> => (await import('./openapi.js')).describeWitness(config);
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
   const rollbackDetector = store.shared && new RollbackDetector(store.shared, registry);
+  const check = new BackgroundCheck({
+    folder,
+    logger,
+    metrics,
+    parts: () => registry.opened.map(({ origin, tree, opaque }) => [origin, treeWalk(tree, opaque)]),
+  });
   await runService(
     {
       handler: createApp({
@@ -73,8 +81,9 @@ export async function serveWitness(folder: string, options: { listen?: string })
         refresh: rollbackDetector?.poll,
       }),
       drainMs: DRAIN_MS,
+      start: () => check.start(),
       beginStop: () => void (stopping = true),
-      close: () => Promise.all([stopControl(), rollbackDetector?.stop()]).then(() => store.close()),
+      close: () => Promise.all([stopControl(), rollbackDetector?.stop(), check.stop()]).then(() => store.close()),
     },
     address,
     { folder, config, logger, metrics },

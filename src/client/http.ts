@@ -102,7 +102,7 @@ export class Endpoint {
       try {
         const answer = await this.#attempt(url, { ...call, token }, deadline);
         if (answer.status >= 200 && answer.status < 300) return answer;
-        const refusal = this.#toHttpError(answer, token);
+        const refusal = this.toHttpError(answer, token);
         pause = Math.max(pause, refusal.retryAfterMs);
         const mayRetry = RETRYABLE_STATUSES.has(answer.status) && refusal.code !== 'halted';
         if (isLastAttempt() || !mayRetry || pause > LONGEST_WAIT_MS) throw refusal;
@@ -213,7 +213,7 @@ export class Endpoint {
     return bytes.subarray(0, length);
   }
 
-  #toHttpError({ status, headers, body }: HttpResponse, token: string | undefined): HttpError {
+  toHttpError({ status, headers, body }: HttpResponse, token: string | undefined): HttpError {
     let problem: unknown;
     try {
       problem = this.parseJson(body);

@@ -1,6 +1,6 @@
 import { randomBytes } from '@noble/hashes/utils.js';
 import { CHAIN_RULE, isChainName } from '../../proofs/anchor/names.js';
-import { hexToBytes, isCount, parseUtf8, toHex } from '../../proofs/encoding.js';
+import { concatBytes, hexToBytes, isCount, parseUtf8, toHex } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { rulesForProfile } from '../../proofs/hosted/linked-record.js';
 import { verifyRecordProof, type RecordProof } from '../../proofs/hosted/record-proof.js';
@@ -15,6 +15,10 @@ import { exportTenant, type Exported, type ExportWriter } from './export.js';
 import type { HttpResponse, RequestOptions } from './http.js';
 import { checkLinkedRecords } from './linked-records.js';
 import { ProofChecker } from './reader.js';
+
+/** In an export, this byte starts a last line that says why the log could not go on. */
+const PROBLEM_MARK = 0x1e;
+const MAX_PROBLEM_BYTES = 4096;
 
 export interface RecordsOptions extends ClientOptions {
   /** The tokens with which an export reads from witnesses that are not public. */
@@ -114,9 +118,25 @@ export class RecordsClient {
 
   /**
    * Streams a chain as JSON Lines, unchecked, in the form that `verifyChain` takes. `from` and `to` are both included.
+   * @throws `HttpError` with `damaged-record`, perhaps after some of the records.
    */
   async *read(chain: string, { from, to }: { from?: number; to?: number } = {}): AsyncGenerator<Uint8Array> {
-    yield* (await this.#call(recordsRoute(chain), { query: { from, to }, streamed: true })).chunks!;
+    const { chunks } = await this.#call(recordsRoute(chain), {
+      query: { from, to, on_error: 'inline' },
+      streamed: true,
+    });
+    let problem: Uint8Array | undefined;
+    for await (const chunk of chunks!) {
+      const mark = problem ? -1 : chunk.indexOf(PROBLEM_MARK);
+      if (!problem && mark !== 0) yield mark < 0 ? chunk : chunk.subarray(0, mark);
+      if (problem || mark >= 0) problem = concatBytes(problem ?? new Uint8Array(), chunk.subarray(mark + 1));
+      if (problem && problem.length > MAX_PROBLEM_BYTES) break;
+    }
+    if (problem)
+      throw this.#connection.endpoint.toHttpError(
+        { status: 500, headers: new Headers(), body: problem },
+        this.#options.token,
+      );
   }
 
   /** Finds records, in the order of their own times. Nothing proves that the log has left none out. */

@@ -95,7 +95,9 @@ export const logConfigSchema = z.strictObject({
     .min(1)
     .default(MASTER_KEY_FILE)
     .describe('The key that protects hosted records and chain names.'),
-  sweep_seconds: seconds.default(60).describe('How often expired content is erased.'),
+  sweep_seconds: seconds
+    .default(60)
+    .describe('How often expired content is erased, and the pause between background checks.'),
   bucket: bucketSchema.optional().describe('S3-compatible storage to which the log copies its tiles and checkpoint.'),
 });
 

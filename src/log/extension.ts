@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import type { Problem } from '../service/http/problem.js';
 import type { Operation } from '../service/openapi/operation.js';
 import type { Write } from '../store/store.js';
+import type { StoreWalk } from '../tree/check-stored.js';
 import type { TokenObserver } from './auth/tokens.js';
 import type { WriteAuth } from './auth/write-auth.js';
 import type { LogConfig } from './config.js';
@@ -54,6 +55,8 @@ export interface Extension extends AnchorHooks {
   /** Describes those routes, for the OpenAPI document. */
   operations(): Promise<Operation[]>;
   tokenObserver: TokenObserver;
+  /** The background check of the extension's part of the store. */
+  walk: StoreWalk;
   /** Called before a problem is sent. It must never throw. */
   onProblem(problem: Problem, route: string): Promise<void>;
   start(): void;

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { readPolicy } from '../files/policy-file.js';
 import { startControl } from '../service/admin/control.js';
+import { BackgroundCheck } from '../service/background-check.js';
 import { parseAddress } from '../service/config.js';
 import { evidenceFolder } from '../service/evidence.js';
 import { anchorRoutes } from '../service/http/anchor-routes.js';
@@ -11,6 +12,7 @@ import { treeRoutes } from '../service/http/tree-routes.js';
 import { runService } from '../service/server.js';
 import { createTelemetry } from '../service/telemetry.js';
 import { systemClock } from '../time/clock.js';
+import { treeWalk } from '../tree/check-stored.js';
 import { backupRoute } from './admin/backup.js';
 import { Tokens } from './auth/tokens.js';
 import { WriteAuth } from './auth/write-auth.js';
@@ -52,6 +54,14 @@ export async function serveLog(
   const writeAuth = new WriteAuth(log, tokens, config);
   const extension = await extend({ folder, log, writeAuth, config, logger });
   tokens.observer = extension.tokenObserver;
+  const parts = Object.entries({ tree: treeWalk(log.tree), hosted: extension.walk });
+  const check = new BackgroundCheck({
+    folder,
+    logger,
+    metrics,
+    parts: () => parts,
+    pauseMs: config.sweep_seconds * 1000,
+  });
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
   const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
   const routes = [storedAnchorRoutes(log, writeAuth), ...extension.routes, tokenRoutes(tokens, logger), ...reads];
@@ -75,6 +85,7 @@ export async function serveLog(
         log.start();
         extension.start();
         bucketCopy?.start();
+        check.start();
       },
       beginStop: () => extension.beginStop().then(() => log.beginStop()),
       async close() {
@@ -83,6 +94,7 @@ export async function serveLog(
         if (log.hasPassedStartCheck)
           await log.publication.waitForSize(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
         await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop()]);
+        await check.stop();
         await store.close();
       },
     },

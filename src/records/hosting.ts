@@ -10,6 +10,7 @@ import { Denial } from '../log/auth/access.js';
 import type { Extension, ExtensionContext } from '../log/extension.js';
 import { fromByteString } from '../store/keys.js';
 import { openMasterKey } from './admin/maintenance.js';
+import { hostedWalk } from './admin/walk.js';
 import { AnchoredNames } from './anchored-names.js';
 import { DenialRecorder } from './denials.js';
 import { actorOf } from './events.js';
@@ -39,6 +40,7 @@ export async function hostRecords(
   return {
     housekeeping,
     names,
+    walk: hostedWalk(host),
     routes: [
       appendRoutes(host, context.writeAuth),
       readRoutes(host, context.writeAuth),

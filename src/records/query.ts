@@ -8,8 +8,9 @@ import type { Facets } from './link/linking.js';
 import { hostedProfile } from './link/profiles.js';
 import { recordIdFromKey } from './storage/layout.js';
 import { findChain, getRecord, parseRecord, type ChainRow } from './storage/rows.js';
+import { requireSoundIndex } from './storage/search-index.js';
 import { blindTerm, FACETS } from './storage/terms.js';
-import type { Tenant } from './tenant.js';
+import { damagedRow, type Tenant } from './tenant.js';
 
 /** A page ends at these bounds even if it has found nothing, so that no query holds the log for long. */
 const ROWS_PER_PAGE = 2000;
@@ -65,6 +66,7 @@ export async function findRecords(
     lt: layout.term(term, Math.min(until, query.until ?? until)),
   };
 
+  await requireSoundIndex(host.store, tenant, query.chain);
   const rows = await host.store.scan({ ...range, limit: ROWS_PER_PAGE });
   const wantedChainId = query.chain === undefined ? undefined : layout.chainId(query.chain);
   const chains = new Map<string, ChainRow | undefined>();
@@ -77,7 +79,8 @@ export async function findRecords(
     if (!chains.has(toByteString(id.chainId)))
       chains.set(toByteString(id.chainId), await findChain(tenant, host.store, id.chainId));
     const chain = chains.get(toByteString(id.chainId));
-    if (!chain || !coversChain(grant, chain.name)) continue;
+    if (!chain) throw damagedRow('a chain that the search index lists');
+    if (!coversChain(grant, chain.name)) continue;
 
     const record = await getRecord(tenant, host.store, id);
     bytes += Buffer.byteLength(record.text);

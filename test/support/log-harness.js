@@ -77,7 +77,7 @@ export async function openLog(
   const gate = new WriteAuth(log, tokens, config);
   const hosting = await hostRecords({ folder: made.folder, log, writeAuth: gate, config, logger }, now);
   tokens.observer = hosting.tokenObserver;
-  const { onProblem, housekeeping } = hosting;
+  const { onProblem, housekeeping, walk } = hosting;
   const routes = [
     storedAnchorRoutes(log, gate),
     ...hosting.routes,
@@ -101,7 +101,7 @@ export async function openLog(
   const running = { url: `http://127.0.0.1:${server.address().port}`, operatorToken: made.operatorToken };
   const token = await makeToken(running, 'acme');
   log.start();
-  return { ...running, ...api(running, token), token, log, store, signer, policy, housekeeping, close };
+  return { ...running, ...api(running, token), token, log, store, signer, policy, housekeeping, walk, close };
 }
 
 /** Keeps the store's commits waiting until the function that this gives is called. */

@@ -4,7 +4,7 @@ import { equalBytes, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
 import { checkLinkedRecord } from '../../../proofs/hosted/linked-record.js';
 import { Problem } from '../../service/http/problem.js';
-import type { Write } from '../../store/store.js';
+import type { Store, Write } from '../../store/store.js';
 import type { Tree } from '../../tree/tree.js';
 import { hostedProfile } from '../link/profiles.js';
 import { prefixRange, tenantNames } from '../storage/layout.js';
@@ -22,7 +22,7 @@ export interface HostedFault {
 }
 
 /** Turns an error about a damaged row into the text of a fault. Other errors, a wrong master key too, are rethrown. */
-function describeDamage(error: unknown): string {
+export function describeDamage(error: unknown): string {
   if (error instanceof Problem || (error instanceof AnchorlogError && error.code !== 'bad-key'))
     return error.message.replace(/ in the log's store.*/, '');
   throw error;
@@ -75,7 +75,7 @@ async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): Asyn
       const terms = termWrites(stored, profile.facets(record));
       const found = await tree.store.getMany(terms.map(({ key }) => key));
       if (found.includes(undefined)) yield { what: `record ${position} is missing from an index`, repairWrites: terms };
-      for (const field of stored.fields) yield* findContentFaults(tree, tenant, stored, head, field);
+      for (const field of stored.fields) yield* findContentFaults(tree.store, tenant, stored, head, field);
     } catch (error) {
       yield { what: describeDamage(error) };
     }
@@ -83,8 +83,8 @@ async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): Asyn
 }
 
 /** Checks that one field's content can be decrypted, and that it is stored if and only if the age index lists it. */
-async function* findContentFaults(
-  { store }: Tree,
+export async function* findContentFaults(
+  store: Store,
   tenant: Tenant,
   record: StoredRecord,
   head: Uint8Array,

@@ -74,10 +74,14 @@ const chainOperations = withTag('Hosted chains', [
     query: {
       from: shapes.position.default(1).describe('The first position.'),
       to: shapes.position.optional().describe("The last position. By default, the chain's end."),
+      on_error: z.literal('inline').optional().describe('End the answer properly after a line that reports damage.'),
     },
-    answers: ok('A `LinkedRecord` on each line. A failure on the way cuts the connection.', {
-      'application/jsonl': z.string(),
-    }),
+    answers: ok(
+      'A `LinkedRecord` on each line. A failure on the way cuts the connection. Damage is first named in a last line: the byte 0x1E and `{status, code, detail}`.',
+      {
+        'application/jsonl': z.string(),
+      },
+    ),
     refusals: readRefusals,
   }),
   withScopes(['proof'], {

@@ -1,4 +1,3 @@
-import { pipeline } from 'node:stream/promises';
 import type { Request, Router } from 'express';
 import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
 import { toHex } from '../../../proofs/encoding.js';
@@ -14,6 +13,7 @@ import { findRecords, type Query } from '../query.js';
 import { getPublishedChain, listChains, proveRecord, recordLines } from '../reading.js';
 import { FACETS } from '../storage/terms.js';
 import { authorisedChain, parsePosition } from './append-routes.js';
+import { sendLines } from './export-stream.js';
 
 export const DEFAULT_PAGE = 100;
 export const MAX_PAGE = 1000;
@@ -97,8 +97,8 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
       await auth.awaitQuorum(response, grant.tenant, event.index);
       chain = await getPublishedChain(host, grant.tenant, name);
     }
-    response.setHeader('Content-Type', 'application/jsonl; charset=utf-8');
-    await pipeline(recordLines(host, chain, from, Math.min(to, chain.length), grant), response);
+    const lines = recordLines(host, chain, from, Math.min(to, chain.length), grant);
+    await sendLines(response, lines, request.query.on_error === 'inline');
   });
 
   router.get('/v1/chains/:chain/records/:position/proof', async (request, response) => {

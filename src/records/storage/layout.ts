@@ -23,7 +23,7 @@ import { pack, readNumber } from '../../store/keys.js';
 import type { KeyRange, Store } from '../../store/store.js';
 
 const PREFIX = 'hosted/';
-const CHAIN_ID_BYTES = 16;
+export const CHAIN_ID_BYTES = 16;
 
 /** Where a record is. The chain's ID is the second half of its tag. */
 export interface RecordId {
@@ -89,6 +89,11 @@ export class TenantLayout {
     return pack(this.#prefix, 'r', chainId, position);
   }
 
+  /** The prefix of all records. */
+  records(): Buffer {
+    return pack(this.#prefix, 'r');
+  }
+
   /**
    * One field's content. Keys sort by blinded field and then by age, so content that expires together is adjacent.
    *
@@ -112,6 +117,11 @@ export class TenantLayout {
    */
   term(term: Uint8Array, ...rest: [time: number] | [time: number, id: RecordId]): Buffer {
     return this.#keyByTime('q', term, rest);
+  }
+
+  /** The key of a row of the search index that was found missing, checked. Searches fail while that row is absent. */
+  lostTerm(): Buffer {
+    return pack(this.#prefix, 'm');
   }
 
   /**
@@ -151,10 +161,10 @@ export class TenantLayout {
   }
 }
 
-/** Yields the name of each tenant that has hosted records, settings or outbox rows. Each costs one seek. */
-export async function* tenantNames(store: Pick<Store, 'scan'>): AsyncGenerator<string> {
+/** Yields the name of each tenant that has hosted records, settings or outbox rows, from `from` on. Each costs a seek. */
+export async function* tenantNames(store: Pick<Store, 'scan'>, from = ''): AsyncGenerator<string> {
   const range = prefixRange(pack(PREFIX));
-  for (let gte = range.gte; ;) {
+  for (let gte = pack(PREFIX, from); ;) {
     const [first] = await store.scan({ ...range, gte, limit: 1 });
     if (!first) return;
     const name = first.key.toString('latin1', PREFIX.length, first.key.indexOf(0));

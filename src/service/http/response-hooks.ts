@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Histogram } from 'prom-client';
+import { damageReporter } from '../damage.js';
 import { refusalCounter, type Telemetry } from '../telemetry.js';
 import { Problem, sendProblem, toProblem } from './problem.js';
 
@@ -48,10 +49,14 @@ export function createErrorResponder({
   onProblem,
 }: ErrorResponderOptions): ResponseHook<[error: unknown]> {
   const countRefusal = metrics && refusalCounter(metrics);
+  const reportDamage = damageReporter({ logger, metrics }, 'request');
   const answer = async (...[request, response, route, error]: Parameters<ResponseHook<[unknown]>>): Promise<void> => {
     const problem = toProblem(error);
     if (!problem) logger.error({ err: error }, 'a request failed');
+    else if (problem.code === 'damaged-record') reportDamage(problem.message);
     else if (REFUSAL_STATUSES.includes(problem.status)) countRefusal?.(problem.code);
+    // An answer that a route has ended itself says what went wrong. Any other that is under way must not look whole.
+    if (response.writableEnded) return;
     if (response.headersSent) return void response.destroy();
     // Keep draining the body, because a client that is still sending would otherwise never read the answer.
     request.resume();

@@ -43,7 +43,7 @@ export const CAUSES = {
   '429 rate-limited': 'The tenant is past its rate.',
   '429 tenant-busy': 'The tenant holds its whole share of the log.',
   '500 internal': 'The server has a fault.',
-  '500 damaged-record': 'A hosted record is missing or cannot be decrypted.',
+  '500 damaged-record': 'A hosted record, or part of the search index, is missing or cannot be decrypted.',
   '503 pool-full': 'Too many writes are waiting.',
   '503 busy': 'Too many reads are waiting, or too many bodies are arriving.',
   '503 not-ready': 'The log has not yet heard from enough of its witnesses.',
