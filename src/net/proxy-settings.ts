@@ -1,6 +1,6 @@
 // This folder sends outgoing requests through the proxy that the environment names. Start with `proxyFor` below, which
-// chooses the route. proxy-agent.ts connects, and is loaded only if a proxy is set. Nothing here changes a global, since
-// the library runs inside other programs. A proxy's URL may hold a password, so no message quotes it.
+// chooses the route. proxy-agent.ts connects, and is loaded only if a proxy is set. Nothing here changes a global,
+// since the library runs inside other programs. A proxy's URL may hold a password, so no message quotes it.
 
 import { BlockList, isIP } from 'node:net';
 import { AnchorlogError } from '../../proofs/errors.js';

@@ -82,6 +82,7 @@ t.test('erasure on PostgreSQL', needsPostgres, async (t) => {
     const sealed = (await host.store.scan(contentRange())).map(({ value }) => value);
     const dump = new pg.Client(postgres.url);
     await dump.connect();
+    t.teardown(() => dump.end());
     const count = await sql(`SELECT count(*) FROM ${host.schema}.entries`);
     await dump.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
     const first = host.writer.redact('s', 1);
@@ -141,6 +142,7 @@ t.test('erasure on PostgreSQL', needsPostgres, async (t) => {
       range(8000, (at) => `${at % 2}/${at >> 1}`),
     );
     let [isPurging, commits] = [true, 0];
+    t.teardown(() => (isPurging = false));
     const writers = stores.map(async (store, slot) => {
       for (; isPurging; commits++)
         await write(
@@ -153,9 +155,8 @@ t.test('erasure on PostgreSQL', needsPostgres, async (t) => {
     const hasCopy = `SELECT to_regclass('${/schema=(\w+)/.exec(url)[1]}.entries_next')`;
     const held = stores[1].entries()[Symbol.asyncIterator]();
     await held.next();
-    await until(() => sql(hasCopy), 'the copy');
-    stop.abort();
-    await Promise.all([stopped, held.return()]);
+    await until(() => sql(hasCopy), 'the copy').finally(() => (stop.abort(), held.return()));
+    await stopped;
     await Promise.all(stores.map((store) => store.purge([]))).finally(() => (isPurging = false));
     await Promise.all(writers);
     const found = new Map();

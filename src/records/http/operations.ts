@@ -77,7 +77,8 @@ const chainOperations = withTag('Hosted chains', [
       on_error: z.literal('inline').optional().describe('End the answer properly after a line that reports damage.'),
     },
     answers: ok(
-      'A `LinkedRecord` on each line. A failure on the way cuts the connection. Damage is first named in a last line: the byte 0x1E and `{status, code, detail}`.',
+      'A `LinkedRecord` on each line. A failure on the way cuts the connection. ' +
+        'Damage is first named in a last line: the byte 0x1E and `{status, code, detail}`.',
       {
         'application/jsonl': z.string(),
       },

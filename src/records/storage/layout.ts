@@ -161,7 +161,7 @@ export class TenantLayout {
   }
 }
 
-/** Yields the name of each tenant that has hosted records, settings or outbox rows, from `from` on. Each costs a seek. */
+/** Yields each tenant's name from `from` on, if it has hosted records, settings or outbox rows. Each costs a seek. */
 export async function* tenantNames(store: Pick<Store, 'scan'>, from = ''): AsyncGenerator<string> {
   const range = prefixRange(pack(PREFIX));
   for (let gte = pack(PREFIX, from); ;) {

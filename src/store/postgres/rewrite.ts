@@ -99,7 +99,8 @@ class Rewrite {
       ${settings.map(({ sql }) => sql).join('\n')}
       CREATE OR REPLACE FUNCTION ${this.#repeatWrite}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
         IF TG_OP = 'DELETE' THEN DELETE FROM ${this.#next} WHERE key = OLD.key;
-        ELSE INSERT INTO ${this.#next} VALUES (NEW.key, NEW.value) ON CONFLICT (key) DO UPDATE SET value = excluded.value;
+        ELSE INSERT INTO ${this.#next} VALUES (NEW.key, NEW.value)
+          ON CONFLICT (key) DO UPDATE SET value = excluded.value;
         END IF;
         RETURN NULL;
       END $$;
@@ -121,7 +122,9 @@ class Rewrite {
         WITH batch AS (
           SELECT key, value FROM (
             SELECT key, value, sum(length(value)) OVER (ORDER BY key) - length(value) AS before
-            FROM (SELECT * FROM ${entries} WHERE key >= decode('${from}', 'hex') ORDER BY key LIMIT ${ROWS_PER_BATCH}) AS next
+            FROM (
+              SELECT * FROM ${entries} WHERE key >= decode('${from}', 'hex') ORDER BY key LIMIT ${ROWS_PER_BATCH}
+            ) AS next
           ) AS sized WHERE before < ${BYTES_PER_BATCH}
         ), copied AS (INSERT INTO ${this.#next} SELECT * FROM batch ON CONFLICT DO NOTHING)
         SELECT key FROM batch ORDER BY key DESC LIMIT 1`);
@@ -166,7 +169,9 @@ class Rewrite {
       SET LOCAL lock_timeout = '10s';
       LOCK TABLE ${entries} IN SHARE UPDATE EXCLUSIVE MODE;
       DO $$ BEGIN
-        IF to_regclass('${this.#next}') IS NOT NULL THEN LOCK TABLE ${this.#next} IN SHARE UPDATE EXCLUSIVE MODE; END IF;
+        IF to_regclass('${this.#next}') IS NOT NULL THEN
+          LOCK TABLE ${this.#next} IN SHARE UPDATE EXCLUSIVE MODE;
+        END IF;
       END $$;
       SELECT pg_advisory_xact_lock(${lockClass}, ${LOCKS.write});
       SET LOCAL lock_timeout = ${LOCK_WAIT_MS};

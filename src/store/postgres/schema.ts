@@ -72,7 +72,7 @@ export class StoreLocation {
 
   /**
    * The SQL that creates a table of keys and values. `STORAGE EXTERNAL` turns compression off, because hashes and
-   * ciphertext do not compress. `STATISTICS 0` keeps ANALYZE from copying values into the catalog, out of a purge's reach.
+   * ciphertext do not compress. `STATISTICS 0` keeps ANALYZE from copying values into the catalog.
    */
   createEntriesSql(table: string): string {
     return `

@@ -1,6 +1,6 @@
 // This folder implements `Store` on PostgreSQL, where several processes can share one store. Start with `PostgresStore`
-// below. write-lock.ts makes the commits, database.ts manages the connections, and rewrite.ts purges. Only the holder of
-// the write lock may commit, and a process must halt if the database has fewer commits than it has seen.
+// below. write-lock.ts makes the commits, database.ts manages the connections, and rewrite.ts purges. Only the holder
+// of the write lock may commit, and a process must halt if the database has fewer commits than it has seen.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
