@@ -81,6 +81,8 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
     const name = authorisedChain(request, grant);
     const [from = 1, to = Infinity] = [queryNumber(request, 'from'), queryNumber(request, 'to')];
     if (from < 1 || to < from) throw badRequest('"from" counts from 1, and "to" is not before it');
+    const onError = queryText(request, 'on_error');
+    if (onError !== undefined && onError !== 'inline') throw badRequest('"on_error" can only be "inline"');
     let chain = await getPublishedChain(host, grant.tenant, name);
     const isEventsChain = name === eventsChainName(chain.tenant.state.eventsChain);
 
@@ -98,7 +100,7 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
       chain = await getPublishedChain(host, grant.tenant, name);
     }
     const lines = recordLines(host, chain, from, Math.min(to, chain.length), grant);
-    await sendLines(response, lines, request.query.on_error === 'inline');
+    await sendLines(response, lines, onError === 'inline');
   });
 
   router.get('/v1/chains/:chain/records/:position/proof', async (request, response) => {
