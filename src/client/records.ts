@@ -176,20 +176,27 @@ export class RecordsClient {
     return { bytes: body, salt: hexToBytes(salt) };
   }
 
-  /** Erases a record's content, or one protected field. If `purged` is false, the store's files may still hold it. */
+  /**
+   * Erases a record's content, or one protected field. If `purged` is false, the store's files may still hold it. If
+   * `witnessed` is present, and so false, a restore of the log could still undo the erasure unseen.
+   */
   async redact(
     chain: string,
     position: number,
     reason: string,
     field?: string,
-  ): Promise<{ erased: string[]; purged: boolean }> {
+  ): Promise<{ erased: string[]; purged: boolean; witnessed?: false }> {
     const answer = await this.#json(recordsRoute(chain, position, 'redact'), {
       method: 'POST',
       json: { reason, field },
     });
     if (!isJsonObject(answer) || !Array.isArray(answer.erased))
       throw this.#connection.endpoint.badAnswer('did not say what it erased');
-    return { erased: answer.erased.map(String), purged: answer.purged === true };
+    return {
+      erased: answer.erased.map(String),
+      purged: answer.purged === true,
+      ...(answer.witnessed === false && { witnessed: false }),
+    };
   }
 
   /** Passes to `write` a bundle, and each hosted chain exactly as far as that bundle vouches for it. */

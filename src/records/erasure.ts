@@ -31,12 +31,14 @@ export function hasExpired(tenant: Tenant, { storedAt }: StoredRecord, field: st
 }
 
 /**
- * Deletes content, and marks it to be purged from the store's files. If there was any, the caller must add an event.
+ * Deletes content, and marks it to be purged from the store's files.
+ * @param sizeAfter a size that the tree has once this is committed. By default the caller must add an event.
  * @returns the IDs of the content that existed.
  */
 export async function erase(
   { tenant: { layout }, tree, reads, writes }: TenantTransaction,
   ids: readonly ContentId[],
+  sizeAfter = tree.size + 1,
 ): Promise<ContentId[]> {
   const ages = await reads.getMany(ids.map((id) => layout.age(...id)));
   const present: ContentId[] = [];
@@ -45,7 +47,7 @@ export async function erase(
     if (!ages[slot] && !(await reads.get(layout.content(...id)))) continue;
     present.push(id);
     writes.push({ key: layout.content(...id), value: undefined }, { key: layout.age(...id), value: undefined });
-    writes.push({ key: layout.unpurged(...id), value: pack(tree.size + 1) });
+    writes.push({ key: layout.unpurged(...id), value: pack(sizeAfter) });
   }
   return present;
 }

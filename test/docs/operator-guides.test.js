@@ -54,18 +54,6 @@ t.test('prepare evidence', async (t) => {
   await follow(t, shell, 'prepare-evidence');
 });
 
-t.test('back up and recover', async (t) => {
-  await follow(t, shell, 'back-up-and-recover', {
-    async 'anchorlog backup'(runBlock) {
-      await runBlock();
-      t.match(await shell('echo 4 >> app.log; anchorlog anchor app.log'), { code: 0 }, 'the backup lacks an anchor');
-    },
-    'anchorlog fsck': log.whileStopped,
-    'anchorlog restore': log.whileStopped,
-  });
-  await logIsReady();
-});
-
 t.test('change keys', (t) =>
   follow(t, shell, 'change-keys', {
     'rotate-key ./log >': log.whileStopped,

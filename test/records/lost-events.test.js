@@ -22,7 +22,10 @@ async function afterRecovery(t) {
   const [writer, stolen, admin] = [await member(log), await member(log), await member(log, { scopes: ['admin'] })];
   const bystander = await member(log, { tenant: 'quiet' });
   await admin.settings({ protected_fields: [{ path: 'memo' }] });
-  await writer.appendNhe('s', range(2, () => entry({ content: randomBytes(40).toString('hex') })));
+  await writer.appendNhe(
+    's',
+    range(2, () => entry({ content: randomBytes(40).toString('hex') })),
+  );
   await writer.append('a', event({ memo: 'expires' }));
   await bystander.appendNhe('s', entry({ content: 'untouched' }));
   const backup = join(scratch(), 'backup');
@@ -52,7 +55,10 @@ async function afterRecovery(t) {
 
 t.test('a restore gives a revoked token nothing, and erased content to nobody', async (t) => {
   const { log, writer, stolen, bystander, recovery, restore, serve } = await afterRecovery(t);
-  t.match(recovery, { code: 3, stderr: /The content of the tenant acme is locked, since events \d+ to \d+ of _events/ });
+  t.match(recovery, {
+    code: 3,
+    stderr: /The content of the tenant acme is locked, since events \d+ to \d+ of _events/,
+  });
   t.notMatch(recovery.stderr, /quiet/);
   await whenReady(await log.start());
   for (const one of [stolen, writer]) isProblem(t, await one.content('s', 1), 401, 'unconfirmed-token');
@@ -101,15 +107,27 @@ t.test('an export of the events repeats what they did, and unlocks the content',
   t.match(await putBack(events), { code: 0, stdout: /^Put back 0 events, and repeated 0 erasures/ });
   const left = await contentRows();
   const erased = before.filter(({ key }) => !left.some((row) => row.key.equals(key)));
-  t.strictSame(erased.map(({ value }) => isOnDisk(log, value)), [false, false], 'two are erased, and purged');
+  t.strictSame(
+    erased.map(({ value }) => isOnDisk(log, value)),
+    [false, false],
+    'two are erased, and purged',
+  );
   t.match(await output(anchorlog(['fsck', log.folder])), /^sound/);
 
   await serve();
   isProblem(t, await stolen.content('s', 2), 401, 'bad-token');
   t.equal((await writer.content('s', 2)).status, 200);
   t.equal((await writer.appendNhe('s', resent)).status, 200);
-  for (const [chain, position] of [['s', 1], ['s', 3], ['a', 1]]) isProblem(t, await writer.content(chain, position), 410, 'erased');
-  t.match((await admin.ask('/v1/settings')).json.protected_fields, [{ path: 'memo', retention_seconds: null }, { path: 'email' }]);
+  for (const [chain, position] of [
+    ['s', 1],
+    ['s', 3],
+    ['a', 1],
+  ])
+    isProblem(t, await writer.content(chain, position), 410, 'erased');
+  t.match((await admin.ask('/v1/settings')).json.protected_fields, [
+    { path: 'memo', retention_seconds: null },
+    { path: 'email' },
+  ]);
   const whole = fileOf((await writer.read('_events')).text);
   t.match(await anchorlog(['verify', whole, '--chain', '_events'], { env }), { code: 0 }, 'and _events goes on whole');
 });
@@ -145,4 +163,17 @@ t.test('a tenant that began to host after the backup is reported as lost, and lo
   await output(anchorlog(['restore-events', log.folder, fileOf(jsonLines(events))]));
   await whenReady(await log.start());
   isProblem(t, await again.content('s', 1), 410, 'erased');
+});
+
+t.test('an erasure that a restore could undo unseen is not called done', async (t) => {
+  const { log, witness, env } = await startStack(t, { config: { publish_wait_seconds: 0.5 } });
+  const writer = await member(log);
+  await writer.appendNhe('s', entry({ content: 'private' }));
+  await witness.stop();
+  const args = ['redact', '--chain', 's', '--record', '1', '--reason', 'asked'];
+  const redact = () => anchorlog(args, { env: { ...env, ANCHORLOG_TOKEN: writer.token } });
+  t.match(await redact(), { code: 3, stdout: /^Erased/, stderr: /not witnessed yet/ });
+  t.match(await writer.redact('s', 1), { status: 202, json: { purged: true, witnessed: false } });
+  await witness.start();
+  t.ok(await until(async () => (await redact()).code === 0, 'the witness'));
 });

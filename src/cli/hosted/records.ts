@@ -66,9 +66,12 @@ export async function showContent(options: RecordFlags & { out?: string }): Prom
 export async function redact(options: RecordFlags & { reason: string }): Promise<void> {
   const { chain, record, reason, field } = options;
   const { client } = await recordsClient(options);
-  const { erased, purged } = await client.redact(chain, record, reason, field);
+  const { erased, purged, witnessed = true } = await client.redact(chain, record, reason, field);
   print(erased.length > 0 ? `Erased ${erased.join(', ')} of record ${record} of ${chain}.` : 'It was erased already.');
-  if (purged) return;
-  printStderr("Nobody can read it now, but it is still in the store's files. Run this again to learn when it is gone.");
+  if (purged && witnessed) return;
+  const lack = purged
+    ? 'the erasure is not witnessed yet, so a restore could undo it'
+    : "it is still in the store's files";
+  printStderr(`Nobody can read it now, but ${lack}. Run this again to learn when it is gone.`);
   process.exitCode = EXIT.unconfirmed;
 }

@@ -11,7 +11,6 @@ import { erase, expiryCutoffs, fieldName, purgeErased } from '../erasure.js';
 import { eventsChainNumber, LOG_ACTOR, type LogEvent } from '../events.js';
 import { hostedAat } from '../link/aat.js';
 import { changeSettings, parseSettingsChange } from '../settings.js';
-import { TenantLayout } from '../storage/layout.js';
 import { contentIdOf, getRecord } from '../storage/rows.js';
 import type { TenantTransaction } from '../transaction.js';
 import type { StoppedHost } from './stopped-host.js';
@@ -62,8 +61,8 @@ export class EventRestorer {
   }
 
   /** Removes the erased content from the store's files. */
-  async purge(): Promise<void> {
-    for (const name of this.#tenants) await purgeErased(this.#host.tree.store, new TenantLayout(name));
+  purge(): Promise<void> {
+    return purgeErased(this.#host.tree.store, this.#tenants);
   }
 
   async #restoreOne(transaction: TenantTransaction, record: JsonObject): Promise<void> {
@@ -122,6 +121,7 @@ export class EventRestorer {
     await erase(
       transaction,
       fields.map((field) => contentIdOf(tenant, record, field)),
+      transaction.tree.size,
     );
   }
 }

@@ -105,11 +105,14 @@ export function contentRoutes(host: Host, auth: WriteAuth, housekeeping: Houseke
       await Promise.race([housekeeping.purge([tenant.name]), sleep(waitMs, undefined, { ref: false })]);
       return isPurged(host.store, tenant, record, fields);
     };
-    const [purged] = await Promise.all([
-      purge().catch(() => false),
-      event && auth.awaitQuorum(response, grant.tenant, event.index),
-    ]);
-    response.status(purged ? 200 : 202).json({ erased, purged, event: event?.id.position ?? null });
+    // Until the event is witnessed, a restore could bring the content back and nothing would show it. A repeated request
+    // does not know the index of the first one's event, so it waits for the whole tree.
+    const index = event?.index ?? host.log.tree.size - 1;
+    const [purged] = await Promise.all([purge().catch(() => false), auth.awaitQuorum(response, grant.tenant, index)]);
+    const witnessed = (host.log.publication.current?.size ?? 0) > index;
+    response
+      .status(purged && witnessed ? 200 : 202)
+      .json({ erased, purged, event: event?.id.position ?? null, ...(!witnessed && { witnessed }) });
   });
 
   return router;

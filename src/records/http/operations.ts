@@ -118,8 +118,8 @@ const chainOperations = withTag('Hosted chains', [
     path: recordPath,
     body: json(redactRequest),
     answers: {
-      200: { description: 'Erased and purged.', content: json(shapes.redaction) },
-      202: { description: 'No longer served, and not yet purged.', content: json(shapes.redaction) },
+      200: { description: 'Erased, purged and witnessed.', content: json(shapes.redaction) },
+      202: { description: 'No longer served, but not yet purged or witnessed.', content: json(shapes.redaction) },
     },
     refusals: ['404 not-found', '404 no-content', ...WRITE_REFUSALS],
   }),

@@ -133,6 +133,10 @@ export const redaction = z
     erased: z.array(z.string()).describe('The fields that this request erased.'),
     purged: z.boolean().describe("Whether they are gone from the store's files too."),
     event: position.nullable().describe('Where `_events` records it; null if nothing was left to erase.'),
+    witnessed: z
+      .literal(false)
+      .optional()
+      .describe('Present until the quorum has that event. A restore could undo it.'),
   })
   .meta({ id: 'Redaction' });
 
