@@ -37,6 +37,16 @@ export class SequenceError extends RecordError {
   }
 }
 
+/**
+ * Thrown for records that may well be untouched, but were wrapped, ordered, packed or encoded in a way that cannot be
+ * read. The message names the cause and the remedy. Such a file gets no verdict, and is never called `failed`.
+ */
+export class MispackedError extends AnchorlogError {
+  constructor(message: string, options?: { cause?: unknown }) {
+    super('unreadable', message, options);
+  }
+}
+
 /** Something worth a look that does not change the verdict. */
 export interface Finding {
   code: string;
@@ -101,6 +111,16 @@ export interface ReadingHooks extends Pick<ChainContext, 'onFinding'> {
 export interface ReadingContext extends ChainContext, ChainRequirements, ReadingHooks {
   /** Call if the file itself names its profile and chain. */
   onIdentity(identity: { profile: string; chain?: string }): void;
+  /**
+   * Call for each part of a wrapper that lies outside the records, and that no anchor therefore covers.
+   * @param mayHoldRecords whether a reader could take it for records, which keeps the verdict from `verified`.
+   */
+  onOutside?(part: { path: string; mayHoldRecords: boolean }): void;
+  /**
+   * Set if reading starts in the middle of the chain, to the number of records before that. The first record's link
+   * cannot be checked then.
+   */
+  readonly recordsBefore?: number;
 }
 
 /** A `Profile` without its name, and with the built-in profiles' context. */

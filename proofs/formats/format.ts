@@ -1,0 +1,20 @@
+// This folder reads other people's JSON records: `json`, which takes any, and the formats that a description defines.
+// Start with the interface below, then description.ts. A format checks what the records claim of themselves, but an
+// anchor always covers each whole record, whatever its own hash leaves out.
+
+import type { JsonObject } from '../json/strict.js';
+import type { Reader } from '../profiles/profile.js';
+
+export interface JsonFormat {
+  /** What anchors call it. For a user's description, that is `f-` and the first 12 hex digits of `digest`. */
+  readonly name: string;
+  /** The SHA-256 of a user's description, in a canonical form. A built-in format has none, since it never changes. */
+  readonly digest?: Uint8Array;
+  /** Whether a chain's first record is meant to be of this format. `json` and users' descriptions recognise none. */
+  recognises(first: JsonObject): boolean;
+  /**
+   * Creates a reader that checks each record, and passes the result of `hashRecord` to `onRecord` as its head.
+   * @param hashRecord takes the whole record in its exact canonical form.
+   */
+  reader(hashRecord: (text: string) => Uint8Array): Reader;
+}
