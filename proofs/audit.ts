@@ -2,7 +2,14 @@ import { Minimatch } from 'minimatch';
 import { CHAIN_RULE, isChainName } from './anchor/names.js';
 import { parseBundleFile } from './bundle/format.js';
 import { quote, wrongCall } from './errors.js';
-import { beginCheck, checkOptions, type EvidenceCollector, type QuestionOptions } from './options.js';
+import {
+  beginCheck,
+  checkOptions,
+  parseReadingOptions,
+  type EvidenceCollector,
+  type QuestionOptions,
+  type ReadingOptions,
+} from './options.js';
 import type { ByteStream, Vocabulary } from './profiles/profile.js';
 import { FolderExplainer } from './report/folder.js';
 import { collectProvenance, HashedFile } from './report/provenance.js';
@@ -23,7 +30,7 @@ export interface Folder {
   unlisted?: FolderSubject['unlisted'];
 }
 
-export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, InternalVerifyOptions {
+export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, ReadingOptions, InternalVerifyOptions {
   policy: Policy;
   tenant: string;
   vocabulary?: Vocabulary;
@@ -32,7 +39,7 @@ export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, InternalVer
    * excludes everything in it.
    */
   exclude?: readonly string[];
-  /** Chain names that the auditor expects. They let the report name a missing chain, and change no verdict. */
+  /** Chain names that the auditor expects. They let the report name a chain that is missing or renamed, and change no verdict. */
   expect?: readonly string[];
   onProgress?: (done: number, total: number) => void;
 }
@@ -49,6 +56,7 @@ export async function auditWith(
   const invalidAt = expected.findIndex((name) => ![name, name.trim()].some(isChainName));
   if (invalidAt >= 0) throw wrongCall(`the expected name ${quote(expected[invalidAt]!)} is no chain's: ${CHAIN_RULE}`);
   const isExcluded = createGlobMatcher(options.exclude ?? []);
+  const reading = parseReadingOptions(options);
   const { context, call, names, close } = beginCheck(options, collect, options.signatureCheck);
 
   const hashed: HashedFile[] = [];
@@ -69,12 +77,12 @@ export async function auditWith(
   });
   const decision = await decideFolder(
     context,
-    { tenant, files, unlisted: folder.unlisted ?? [], isExcluded, isBundle, vocabulary },
+    { tenant, files, unlisted: folder.unlisted ?? [], isExcluded, isBundle, vocabulary, ...reading },
     {
       hooksFor: (witnessing) => explainer.hooksFor(witnessing),
       onChain(chain, findings) {
         explainer.onChain(chain, findings);
-        onState?.(chain.witnessing!, chain.subject.chain!);
+        onState?.(chain.witnessing!);
       },
       onAbsent: (witnessing, outcome) => explainer.onAbsent(witnessing, outcome),
       onProgress,

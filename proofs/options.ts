@@ -3,11 +3,14 @@ import { bundleEvidence } from './bundle/evidence.js';
 import { parseBundleFile } from './bundle/format.js';
 import { isCount } from './encoding.js';
 import { quote, wrongCall } from './errors.js';
+import { parseDescription } from './formats/description.js';
+import { keyFinder, type TenantKeyOption } from './private/scheme.js';
 import type { Vocabulary } from './profiles/profile.js';
 import type { CallMode } from './report/advice.js';
 import type { SignatureCheck } from './tlog/keys.js';
 import { chooseOrigin, type Policy } from './tlog/policy.js';
 import type { Evidence, Question } from './verdict/inputs.js';
+import type { ChainSubject } from './verdict/reading.js';
 import { createContext, type DecisionContext } from './verdict/statements.js';
 
 // Validates a caller's options and turns them into the `Question` that a decision takes. The defaults are set here.
@@ -37,6 +40,25 @@ export interface QuestionOptions {
   maxAge?: number;
   /** For a witness that gives no status, read the log's leaves under its latest checkpoint. Default false. */
   scan?: boolean;
+}
+
+/** What it takes to read some chains. Neither need be trusted, since a wrong one cannot make other records fit. */
+export interface ReadingOptions {
+  /** For a private chain: what `anchorlog tenant-key` prints. */
+  tenantKey?: TenantKeyOption;
+  /** The texts of format descriptions. The anchors say which one a chain needs. */
+  format?: string | readonly string[];
+}
+
+/** @throws `bad-argument`, or `malformed` for a bad description. */
+export function parseReadingOptions({
+  tenantKey,
+  format = [],
+}: ReadingOptions): Required<Pick<ChainSubject, 'tenantKey' | 'descriptions'>> {
+  const texts = [format].flat();
+  if (texts.some((text) => typeof text !== 'string'))
+    throw wrongCall("a format description is given as its file's text");
+  return { tenantKey: keyFinder(tenantKey), descriptions: texts.map((text) => parseDescription(text)) };
 }
 
 /** Creates the source of the servers' answers for one check. Closing the source ends its open requests. */

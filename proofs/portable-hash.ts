@@ -1,4 +1,5 @@
 import * as noble from '@noble/hashes/sha2.js';
+import { shake256 as nobleShake256 } from '@noble/hashes/sha3.js';
 import { concatBytes, utf8ToBytes } from '@noble/hashes/utils.js';
 
 // What `#hash` resolves to outside Node. Text is hashed as UTF-8.
@@ -22,4 +23,8 @@ export function sha512Latin1(data: Uint8Array): string {
 
 export function sha256Stream(): { update(bytes: Uint8Array): unknown; digest(): Uint8Array } {
   return noble.sha256.create();
+}
+
+export function shake256(data: Uint8Array, outputLength: number): Uint8Array {
+  return nobleShake256(data, { dkLen: outputLength });
 }

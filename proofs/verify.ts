@@ -1,11 +1,24 @@
 import { chainTag } from './anchor/names.js';
-import { checkAuthorshipOptions, decideSigned, type AuthorshipOptions } from './authorship/check.js';
+import {
+  checkAuthorshipOptions,
+  decideSigned,
+  type AuthorshipOptions,
+  type SignedDecision,
+} from './authorship/check.js';
 import { bundleEvidence } from './bundle/evidence.js';
+import { inOrderOfContent, takeDescriptions, type ChainInput, type NamedFile } from './chain-input.js';
 import { wrongCall } from './errors.js';
-import { beginCheck, checkOptions, type EvidenceCollector, type QuestionOptions } from './options.js';
+import {
+  beginCheck,
+  checkOptions,
+  type EvidenceCollector,
+  type QuestionOptions,
+  type ReadingOptions,
+} from './options.js';
 import { AAT } from './profiles/aat.js';
 import type { ChainInput as Records } from './profiles/chain-files.js';
 import type { ByteStream, Profile, Vocabulary } from './profiles/profile.js';
+import { isDescribed, UnknownProfileError } from './profiles/registry.js';
 import { explainSigned } from './report/authorship.js';
 import { Findings } from './report/findings.js';
 import { collectProvenance, HashedFile } from './report/provenance.js';
@@ -14,23 +27,14 @@ import { NOTE_KEY, parseVkey, type SignatureCheck } from './tlog/keys.js';
 import type { Policy } from './tlog/policy.js';
 import { decideChain, type Witnessing } from './verdict/decide.js';
 import { queryChain } from './verdict/query.js';
+import { planReading } from './verdict/reading.js';
+import { verdictOf } from './verdict/reasons.js';
 
 // The verification of one chain from end to end: collect the servers' answers, decide, and explain the decision.
 
-export interface NamedFile {
-  name: string;
-  bytes: ByteStream;
-  /**
-   * Opens the file as it is stored. The report's hash is taken from this if the file is compressed, or if verification
-   * stops before its end.
-   */
-  stored?: () => ByteStream;
-}
+export type { ChainInput, NamedFile };
 
-/** One file, or several that follow each other as one chain. */
-export type ChainInput = ByteStream | NamedFile | { files: Iterable<NamedFile> };
-
-export interface VerifyOptions extends QuestionOptions, AuthorshipOptions {
+export interface VerifyOptions extends QuestionOptions, ReadingOptions, AuthorshipOptions {
   /** Without one, only the file's own hashes are checked, and the verdict is never `verified`. */
   policy?: Policy;
   /** Required with a policy. */
@@ -48,10 +52,16 @@ export interface VerifyOptions extends QuestionOptions, AuthorshipOptions {
   openedBy?: string;
 }
 
+interface Attempt {
+  decision: SignedDecision;
+  findings: Findings;
+  hashed: HashedFile[];
+}
+
 /** Options that only our own command and web page pass. They are not public API. */
 export interface InternalVerifyOptions {
   /** Receives the servers' checked answers, for a caller that shows more of them than a report holds. */
-  onState?: (witnessing: Witnessing, chain: string) => void;
+  onState?: (witnessing: Witnessing) => void;
   signatureCheck?: SignatureCheck;
 }
 
@@ -66,7 +76,7 @@ export function verifyOffline(input: ChainInput, options: VerifyOptions): Promis
 /** Reaches the verdict on one chain, with the answers from `options.bundle` or else from `collect`. */
 export async function verifyWith(
   collect: EvidenceCollector,
-  input: ChainInput,
+  given: ChainInput,
   options: VerifyOptions,
   { onState, signatureCheck }: InternalVerifyOptions = {},
 ): Promise<Report> {
@@ -78,7 +88,8 @@ export async function verifyWith(
     throw wrongCall(`with a policy, the tenant and the chain must be given: ${reason}`);
   }
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy, NOTE_KEY);
-  const subject = { tenant, chain, profile, vocabulary, openedBy };
+  const { input, ...reading } = await takeDescriptions(given, options);
+  const subject = { tenant, chain, profile, vocabulary, openedBy, ...reading };
   const check = policy && beginCheck({ ...options, policy }, collect, signatureCheck);
   try {
     // Ask the servers before reading the file. A live file keeps growing, so an answer that came after the read could
@@ -88,12 +99,24 @@ export async function verifyWith(
       question: context.question,
       state: await queryChain(context, chainTag(tenant!, chain!)),
     };
-    if (witnessing) onState?.(witnessing, chain!);
+    if (witnessing) onState?.(witnessing);
 
-    const hashed: HashedFile[] = [];
-    const findings = new Findings(witnessing);
-    const decide = options.signedHead === undefined ? decideChain : decideSigned;
-    const decision = await decide(witnessing, subject, withHashing(input, hashed), findings, context, options);
+    const decideOn = async (files: ChainInput): Promise<Attempt> => {
+      const [hashed, findings] = [[] as HashedFile[], new Findings(witnessing)];
+      const decide = options.signedHead === undefined ? decideChain : decideSigned;
+      const decision = await decide(witnessing, subject, withHashing(files, hashed), findings, context, options);
+      return { decision, findings, hashed };
+    };
+    let attempt = await decideOn(input);
+    // Files are mostly given in order, so their content is searched for one only if they fail as they are.
+    if (attempt.decision.failure && verdictOf(attempt.decision.outcome) === 'failed') {
+      const { state } = witnessing ?? {};
+      const ordered = await inOrderOfContent(input, state, await planReading(state, subject));
+      if (ordered && ordered.matched > attempt.decision.file.matched) attempt = await decideOn(ordered.input);
+    }
+    const { decision, findings, hashed } = attempt;
+    if (decision.lacking?.reason === 'no-format' && !isDescribed(decision.profile!))
+      throw new UnknownProfileError(decision.profile!);
     if (openedBy && (decision.profile ?? AAT) !== AAT)
       throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
 

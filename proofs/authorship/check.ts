@@ -6,19 +6,22 @@
 import { chainTag } from '../anchor/names.js';
 import { toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
+import { parseScheme } from '../private/scheme.js';
 import { AAT } from '../profiles/aat.js';
 import type { ChainInput } from '../profiles/chain-files.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
 import type { ChainState } from '../verdict/chain-state.js';
 import type { VerifyHooks } from '../verdict/comparison.js';
-import { decideChain, unless, type ChainDecision, type ChainSubject, type Witnessing } from '../verdict/decide.js';
+import { decideChain, unless, type ChainDecision, type Witnessing } from '../verdict/decide.js';
 import { answeredAt, checkAge } from '../verdict/poll.js';
 import { queryChain } from '../verdict/query.js';
+import type { ChainSubject } from '../verdict/reading.js';
 import { verdictOf, worstOf, type Outcome } from '../verdict/reasons.js';
 import type { DecisionContext } from '../verdict/statements.js';
 import { parseHeadFile, type HeadFile } from './files.js';
 import { KeyHistory, KEYS_CHAIN } from './key-history.js';
 import {
+  anchorHash,
   describeEnd,
   rejectHead,
   requireBeforeEnd,
@@ -122,12 +125,18 @@ export async function decideSigned(
     if (position === claim?.head.length) headInFile = toHex(head);
     hooks.onRecord?.(head, position, ...rest);
   };
-  const decision = await decideChain(witnessing, subject, input, { ...hooks, onRecord });
+  const namesAnchor = claim !== undefined && parseScheme(claim.head.profile).keyId !== undefined;
+  const decision = await decideChain(witnessing, { ...subject, needsRunningHead: !namesAnchor }, input, {
+    ...hooks,
+    onRecord,
+  });
   if (verdictOf(decision.outcome) === 'failed') return decision;
 
   try {
-    if (claim && !decision.isUnread) {
-      requireMatch(claim.head, decision, headInFile);
+    // A head that names an anchor says nothing of a file that could not be compared with that anchor.
+    const isUncompared = namesAnchor && decision.outcome !== undefined && decision.file.matched < claim!.head.length;
+    if (claim && !decision.isUnread && !isUncompared) {
+      requireMatch(claim.head, decision, namesAnchor ? anchorHash(decision, claim.head.length) : headInFile);
       check = await checkSigner(context, keysState, claim, options, signedBy);
     }
   } catch (error) {

@@ -1,12 +1,17 @@
 import type { History } from '../anchor/history.js';
 import { counted } from '../counted.js';
+import { toHex } from '../encoding.js';
 import { AnchorlogError, messageOf, quote } from '../errors.js';
+import { leafHash } from '../merkle/hash.js';
+import { parseScheme } from '../private/scheme.js';
+import { hasPlainHeads } from '../profiles/registry.js';
 import { formatVkey, type VerifierKey } from '../tlog/keys.js';
 import type { ChainDecision } from '../verdict/decide.js';
 import type { StatementChecker } from '../verdict/statements.js';
+import { coveringAnchor } from '../write/anchor.js';
 import { parseProofsFile } from './files.js';
 import { describeKey, type KeyEntry, type KeyHistory } from './key-history.js';
-import { firstAnchorCovering, provenIndex, verifyLoggedHead } from './log-order.js';
+import { provenIndex, verifyLoggedHead } from './log-order.js';
 import type { SignedHead } from './signed-head.js';
 
 // The conditions that a signed head must meet. Each check throws `bad-signature` with the reason.
@@ -25,12 +30,23 @@ export function requireMatch(
   found: string | undefined,
 ): void {
   const actual = { tenant: subject.tenant, chain: subject.chain ?? file.identity?.chain, profile };
+  const signed = { ...head, profile: parseScheme(head.profile).profile };
   for (const field of ['tenant', 'chain', 'profile'] as const) {
-    const wanted = actual[field] ?? head[field];
-    if (head[field] !== wanted) rejectHead(`it is for the ${field} ${quote(head[field])}, not ${quote(wanted)}`);
+    const wanted = actual[field] ?? signed[field];
+    if (signed[field] !== wanted) rejectHead(`it is for the ${field} ${quote(signed[field])}, not ${quote(wanted)}`);
   }
   if (found === undefined) rejectHead(`it is for ${counted(head.length, 'record')}, and the file has ${file.records}`);
-  if (found !== head.head) rejectHead(`the file's first ${head.length} records are not those that were signed`);
+  // A foreign record's head covers that record alone, so only an anchor can stand for such a chain.
+  const isPlainHead = signed.profile === head.profile;
+  if (found !== head.head || (isPlainHead && !hasPlainHeads(head.profile) && file.leaves))
+    rejectHead(`the file's first ${head.length} records are not those that were signed`);
+}
+
+/** The leaf hash, in hex, of the anchor that the file matches at this length; empty if no anchor ends there. */
+export function anchorHash({ witnessing, file }: ChainDecision, length: number): string | undefined {
+  if (file.records < length) return undefined;
+  const leaf = file.matched >= length ? coveringAnchor(witnessing!.state.anchors.history, length) : undefined;
+  return leaf?.length === length ? toHex(leafHash(leaf.leaf)) : '';
 }
 
 /**
@@ -74,7 +90,7 @@ export function requireBeforeEnd(
   anchors: History,
   proofsFile: string | undefined,
 ): number {
-  const leaf = firstAnchorCovering(anchors, entry.ended!.record);
+  const leaf = coveringAnchor(anchors, entry.ended!.record)?.leaf;
   const cutoff = leaf && provenIndex(checker, leaf, proofsFile === undefined ? [] : parseProofsFile(proofsFile));
   if (cutoff === undefined) {
     const state = proofsFile === undefined ? 'is absent' : 'lacks it';

@@ -1,5 +1,3 @@
-import type { History } from '../anchor/history.js';
-import { decodeAnchor } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { checkProofPath, parseInclusionProof } from '../tlog/inclusion-proof.js';
@@ -7,7 +5,6 @@ import { meetsQuorum, type PolicyWitness } from '../tlog/policy.js';
 import { checkWitnessed } from '../tlog/trust.js';
 import { AnswerFault } from '../verdict/faults.js';
 import type { StatementChecker } from '../verdict/statements.js';
-import { rebuildAnchorLeaves } from '../write/anchor.js';
 import { formatNote } from '../write/note.js';
 import { signedHeadEntry } from './signed-head.js';
 
@@ -23,12 +20,6 @@ export function verifyLoggedHead(checker: StatementChecker, note: string, proofT
   checkWitnessed(proof.checkpoint, checker.policy);
   checkProofPath(proof, signedHeadEntry(note));
   return proof.index;
-}
-
-/** The leaf of the first anchor that covers a record. */
-export function firstAnchorCovering(anchors: History, record: number): Uint8Array | undefined {
-  for (const leaf of rebuildAnchorLeaves(anchors)) if (decodeAnchor(leaf)!.length >= record) return leaf;
-  return undefined;
 }
 
 /**

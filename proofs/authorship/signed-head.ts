@@ -14,7 +14,7 @@ export interface SignedHead {
   chain: string;
   profile: string;
   length: number;
-  /** The chain's head after `length` records, in hex. */
+  /** The chain's plain head after `length` records, in hex; or if `profile` is private, that anchor's leaf hash. */
   head: string;
   /** Unix seconds on the signer's clock. No verdict depends on it. */
   time: number;

@@ -7,8 +7,10 @@ import { commitToHead, findBrokenRule, type HashedAnchor } from '../anchor/leaf.
 import { chainTag, isChainName, isTenant } from '../anchor/names.js';
 import { equalBytes, parseBase64 } from '../encoding.js';
 import { AnchorlogError, malformed, quote } from '../errors.js';
+import { parseExactJson } from '../json/exact.js';
 import { MAX_RECORD_BYTES } from '../json/splitter.js';
 import { isJsonObject, parseStrictJson, type JsonObject } from '../json/strict.js';
+import { FILE_RECORD_PROOF_FORMAT, verifyFileRecordProof } from '../private/record-proof.js';
 import { verifyInclusionProof } from '../tlog/inclusion-proof.js';
 import type { Policy } from '../tlog/policy.js';
 import type { CheckedCheckpoint } from '../tlog/trust.js';
@@ -41,15 +43,19 @@ export interface ProvenRecord {
   profile: string;
   /** The record's position in its chain, from 1. */
   position: number;
-  record: JsonObject;
+  /** A JSON record, or a line of a `lines` chain. */
+  record: JsonObject | string;
   /** The record after it. Null if the proof has none, which does not show that there is none. */
   next: JsonObject | null;
   /** Whether the proof shows that the chain goes on, by the next record or by its anchor. */
   isFollowed: boolean;
   checkpoint: CheckedCheckpoint;
+  /** Only for a record of a file: the time by which a quorum had its anchor, or null if no witness dates it. */
+  witnessed?: number | null;
 }
 
-interface AnchoredRecord extends LinkedRecord, Pick<ProvenRecord, 'record' | 'checkpoint'> {
+interface AnchoredRecord extends LinkedRecord, Pick<ProvenRecord, 'checkpoint'> {
+  record: JsonObject;
   anchored: HashedAnchor;
 }
 
@@ -58,16 +64,20 @@ function badProof(message: string): AnchorlogError {
 }
 
 /**
- * Checks that a hosted record is at its position, linked to its neighbours, under a checkpoint that the policy's quorum
+ * Checks that a record is at its position, and if hosted is linked to its neighbours, under a checkpoint that the policy's quorum
  * cosigned. The tenant and the chain in the result are proven, but the caller must check that they are the expected
  * ones.
  * @throws `malformed`, `unknown-log`, `bad-signature`, `no-quorum` or `bad-proof`
  */
 export function verifyRecordProof(text: string, policy: Policy): ProvenRecord {
   if (text.length > MAX_RECORD_PROOF_BYTES) throw malformed(`the proof is over ${MAX_RECORD_PROOF_BYTES} bytes`);
-  const file = parseStrictJson(text.replace(/^\ufeff/, ''), 'the proof');
+  const unmarked = text.replace(/^\ufeff/, '');
+  const exact = parseExactJson(unmarked, 'the proof');
+  if (isJsonObject(exact) && exact.format === FILE_RECORD_PROOF_FORMAT)
+    return { ...verifyFileRecordProof(exact, unmarked, policy), next: null, isFollowed: false };
+  const file = parseStrictJson(unmarked, 'the proof');
   if (!isJsonObject(file) || file.format !== RECORD_PROOF_FORMAT) {
-    throw malformed(`the proof's "format" is not "${RECORD_PROOF_FORMAT}"`);
+    throw malformed(`the proof's "format" is neither "${RECORD_PROOF_FORMAT}" nor "${FILE_RECORD_PROOF_FORMAT}"`);
   }
   const { tenant, chain, previous, next } = file;
   if (!isTenant(tenant) || !isChainName(chain)) throw malformed('the proof names no tenant and chain');

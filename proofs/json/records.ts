@@ -32,6 +32,21 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink, conti
   parser.end();
 }
 
+/** Returns a file's first record, or undefined if that does not parse. */
+export async function readFirstRecord(bytes: ByteStream): Promise<JsonObject | undefined> {
+  let first: JsonObject | undefined;
+  const onObject = (record: JsonObject): void => {
+    first = record;
+    throw new Error('one record is enough');
+  };
+  try {
+    await readJsonRecords(bytes, { exact: true, onObject, onUnfinished: () => undefined });
+  } catch (error) {
+    if (!first && !(error instanceof AnchorlogError)) throw error;
+  }
+  return first;
+}
+
 /** `readJsonRecords`, for a caller that has work to do between chunks. */
 export function recordParser(sink: RecordSink, continues = false): { push(chunk: Uint8Array): void; end(): void } {
   const splitter = new ObjectSplitter((bytes) => sink.parseLine?.(bytes) ?? parsePlainRecord(bytes));

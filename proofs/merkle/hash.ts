@@ -21,7 +21,7 @@ export function joinSubtrees(roots: readonly Uint8Array[]): Uint8Array {
 
 /** Computes a root from leaf hashes that come one at a time, in logarithmic memory. */
 export class RootBuilder {
-  readonly #subtrees: Uint8Array[] = [];
+  #subtrees: Uint8Array[] = [];
   #size = 0;
 
   add(hash: Uint8Array): void {
@@ -33,6 +33,12 @@ export class RootBuilder {
 
   root(): Uint8Array {
     return joinSubtrees(this.#subtrees);
+  }
+
+  clone(): RootBuilder {
+    const copy = new RootBuilder();
+    [copy.#subtrees, copy.#size] = [[...this.#subtrees], this.#size];
+    return copy;
   }
 }
 

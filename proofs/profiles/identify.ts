@@ -1,8 +1,6 @@
 import { isCount } from '../encoding.js';
-import { AnchorlogError } from '../errors.js';
 import { readFirstObjectLeniently } from '../json/lenient.js';
-import { readJsonRecords } from '../json/records.js';
-import type { JsonObject } from '../json/strict.js';
+import { readFirstRecord } from '../json/records.js';
 import { stringField } from './json-profile.js';
 import type { ByteStream } from './profile.js';
 import { JSON_RULES } from './registry.js';
@@ -27,7 +25,7 @@ export function chainNameOfFile(path: string): string {
  */
 export async function identifyFile(open: () => ByteStream): Promise<FileIdentity | undefined> {
   // A forged copy of a chain could be made unparsable on purpose, to escape the check, so fall back to lenient reading.
-  const first = (await firstObject(open())) ?? (await readFirstObjectLeniently(open()));
+  const first = (await readFirstRecord(open())) ?? (await readFirstObjectLeniently(open()));
   // A manifest may name a chain too, but only a record links to another.
   const rules = JSON_RULES.find(({ recognises, fields }) => recognises(first) && fields.link in first);
   const chain = rules && stringField(first, rules.fields.chain);
@@ -35,18 +33,4 @@ export async function identifyFile(open: () => ByteStream): Promise<FileIdentity
   const number = first[rules.fields.number];
   const start = isCount(number) ? number - rules.firstNumber + 1 : 1;
   return { chain, start, follows: start === 1 ? undefined : stringField(first, rules.fields.link) };
-}
-
-async function firstObject(bytes: ByteStream): Promise<JsonObject | undefined> {
-  let first: JsonObject | undefined;
-  const onObject = (record: JsonObject): void => {
-    first = record;
-    throw new Error('one record is enough');
-  };
-  try {
-    await readJsonRecords(bytes, { onObject, onUnfinished: () => undefined });
-  } catch (error) {
-    if (!first && !(error instanceof AnchorlogError)) throw error;
-  }
-  return first;
 }

@@ -1,11 +1,12 @@
 // This folder has the profiles (docs/reference/profiles.md). A profile checks the records of one file format and turns
 // them into a sequence of heads, which anchors commit to. This file has the interface; lines.ts is the simplest
 // example, and registry.ts picks one.
-// A head must commit to its record and to all before it. Anchors are kept for good, so a profile's hashing never
-// changes.
+// A plain chain's head must commit to its record and to all before it; proofs/private/ has the other kind. Anchors are
+// kept for good, so a profile's hashing never changes.
 
 import { AnchorlogError } from '../errors.js';
 import type { JsonObject } from '../json/strict.js';
+import type { PrivateLeaves } from '../private/leaves.js';
 import type { VerifierKey } from '../tlog/keys.js';
 
 /** A file's bytes, in pieces of any size. */
@@ -97,12 +98,16 @@ export interface ChainRequirements {
   readonly openedBy?: VerifierKey;
   /** Leave out a last record that may be half written, even if it could be counted. */
   readonly wholeRecordsOnly?: boolean;
+  /** Compute the plain heads of a private `lines` chain too, because a signed head may name one. */
+  readonly needsRunningHead?: boolean;
 }
 
 /** Callbacks through which a report learns more about the records than their heads. */
 export interface ReadingHooks extends Pick<ChainContext, 'onFinding'> {
   /** Receives each valid record of a JSON profile, after `onRecord`. */
   onObject?: (record: JsonObject, profile: string) => void;
+  /** Receives a line or a foreign JSON record as a private leaf holds it, before `onRecord`. A long line is left out. */
+  onContent?: (content: Uint8Array) => void;
   /** Receives the key that signed the chain's opening. */
   onOpening?: (key: VerifierKey) => void;
 }
@@ -121,6 +126,11 @@ export interface ReadingContext extends ChainContext, ChainRequirements, Reading
    * cannot be checked then.
    */
   readonly recordsBefore?: number;
+  readonly headBefore?: Uint8Array;
+  /** Set for a private chain. A reader may add each record before `onRecord`. If it does not, the head is added. */
+  readonly leaves?: PrivateLeaves;
+  /** Whether an anchor ends at the next record, and commits to this plain head. */
+  isAnchoredHead?(head: Uint8Array): boolean;
 }
 
 /** A `Profile` without its name, and with the built-in profiles' context. */

@@ -4,6 +4,7 @@ import type { DelayCheck } from '../verdict/delay.js';
 import type { Question } from '../verdict/inputs.js';
 import { answeredAt, checkAge, type Poll } from '../verdict/poll.js';
 import type { Outcome, Reason } from '../verdict/reasons.js';
+import { describeLacking } from './lacking.js';
 import { isExactlyDated, latestAsOf } from './times.js';
 import { formatCount, range } from './words.js';
 
@@ -19,7 +20,8 @@ export interface CallMode {
 }
 
 const DAMAGED = 'Do not rely on the file from this record on. Keep it as it is, and ask its owner for the original.';
-const FILE_ORDER = 'First check that you gave every file, the oldest first: a shell sorts log.10 before log.2.';
+const FILE_ORDER =
+  'First check that you gave every file of the chain, and no other. If they are named at random, give the oldest first.';
 
 const FIXED_ADVICE: Partial<Record<Reason, string>> = {
   'split-view': "Trust nothing from this log. Keep this report, and tell the witnesses' operators.",
@@ -86,6 +88,8 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
   const { question, state } = witnessing;
   const pollAdvice = adviseOnPoll(outcome, question, state, call);
   if (pollAdvice) return pollAdvice;
+  if (outcome.reason === decision.lacking?.reason) return [describeLacking(outcome, state.profile!)[1]];
+  if (outcome.reason === 'unchecked-files') return ['Ask the owner for the records alone, as they were anchored.'];
   if (outcome.reason === 'truncated') {
     const asOf = call.isFolder || call.isScan ? undefined : latestExportTime(decision);
     const ask = `Ask for the records up to ${formatCount(failure!.divergence.anchored!)}.`;

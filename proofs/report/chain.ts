@@ -1,3 +1,5 @@
+import { quote } from '../errors.js';
+import { parseScheme } from '../private/scheme.js';
 import { formatTime } from '../time.js';
 import type { ChainDecision, Witnessing } from '../verdict/decide.js';
 import type { FolderChain } from '../verdict/folder/recorders.js';
@@ -6,6 +8,7 @@ import { adviseOnChain, type CallMode } from './advice.js';
 import { describePoll, findFalseStatuses, summariseAnswers } from './answers.js';
 import { describeFailure } from './failure.js';
 import { Findings } from './findings.js';
+import { describeLacking } from './lacking.js';
 import type { ChainReport } from './report.js';
 import { scopeOfChain } from './scope.js';
 import { isExactlyDated, lateFinding, witnessedTimes } from './times.js';
@@ -47,8 +50,9 @@ function collectFacts({
     verdict: verdictOf(outcome),
     reason: outcome?.reason ?? null,
     tenant: subject.tenant ?? null,
-    chain: subject.chain ?? file.identity?.chain ?? null,
+    chain: subject.chain ?? (state ? null : file.identity?.chain) ?? null,
     profile: profile ?? null,
+    ...(state?.profile && parseScheme(state.profile).keyId && { private: true }),
     records: file.records,
     covered,
     covered_as_of: question?.asOf === undefined ? null : Math.min(covered, byAsOf),
@@ -70,7 +74,8 @@ function describe(decision: Decision, facts: Facts): string {
     const { file: name, record, line } = notes!.altered!;
     return `The content of entry ${formatCount(record!)}, at line ${line} of ${notes!.folder}/${name}.jsonl, is not what the entry commits to.`;
   }
-  if (failure && unreadable) return `A file of this chain cannot be read: ${unreadable.message}.`;
+  if (unreadable && (failure || outcome.reason === 'unchecked-files'))
+    return `A file of this chain cannot be read: ${unreadable.message}.`;
   if (failure)
     return describeFailure(failure, file) + (failure.reason === 'truncated' ? describeDating(witnessing!) : '');
   if (!witnessing) return 'Nothing in the file is wrong, but with no policy nobody was asked.';
@@ -81,6 +86,11 @@ function describe(decision: Decision, facts: Facts): string {
   const pollDetail = describePoll(outcome, question, state, hidden);
   if (pollDetail) return pollDetail + unread;
   if (outcome.reason === 'no-history') return "Nobody gave the full list of the chain's anchors.";
+  if (outcome.reason === decision.lacking?.reason) return describeLacking(outcome, state.profile!)[0];
+  if (outcome.cause === 'outside') {
+    const { path } = file.outside.find(({ mayHoldRecords }) => mayHoldRecords)!;
+    return `The records match their anchors, but ${quote(path)} lies outside them, and may hold anything.`;
+  }
   if (outcome.reason === 'not-anchored') return 'No witnessed anchor covers this file.';
   if (outcome.reason === 'witnessed-late') return describeLate(decision, facts);
   const unaltered = `${capitalise(rangeWithVerb(1, covered, 'is', 'are'))} unaltered since ${covered === 1 ? 'it was' : 'they were'} witnessed`;

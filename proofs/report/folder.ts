@@ -15,11 +15,12 @@ import { adviseAsOf, adviseOnPoll, latestExportTime, type CallMode } from './adv
 import { describeError, describePoll, scopeOfAnswers, summariseAnswers, type Scope } from './answers.js';
 import { describeAdopted, describeDating, describeUndated, explainChain } from './chain.js';
 import { Findings } from './findings.js';
+import { describeLacking } from './lacking.js';
 import type { ChainReport, FolderReport, MissingChain } from './report.js';
 import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
 import { describeSkipped } from './skipped.js';
 import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
-import { between, countWithNoun, describeMissing, firstFew, formatCount } from './words.js';
+import { between, countWithNoun, describeMissing, firstFew, formatCount, labelOf } from './words.js';
 
 export interface FolderCallMode extends CallMode {
   tenant: string;
@@ -46,6 +47,8 @@ export class FolderExplainer implements FolderHooks<Findings> {
   /** For each missing chain, the sentence that says which mirrors had it by the as-of time. */
   readonly #datingSentences = new Map<string, string>();
   readonly #adopted = { records: 0, since: 0 };
+  /** Whether a chain that has no file may be in one that cannot count for it. */
+  #mayBeHere = false;
   #oldestAnswer = Infinity;
   /** The latest time at which the folder could have been a complete export; NaN if there is none. */
   #exportTime = Infinity;
@@ -65,7 +68,11 @@ export class FolderExplainer implements FolderHooks<Findings> {
 
   onChain(decision: FolderChain, findings: Findings): void {
     const report = explainChain(decision, this.#call, findings);
-    this.#chains.push({ ...report, files: decision.parts.map(({ file }) => file.path) });
+    this.#chains.push({
+      ...report,
+      tag: toHex(decision.witnessing!.state.tag),
+      files: decision.parts.map(({ file }) => file.path),
+    });
     this.#oldestAnswer = Math.min(this.#oldestAnswer, report.as_of ?? Infinity);
     this.#adopted.records += decision.delays!.adopted.records;
     this.#adopted.since = Math.max(this.#adopted.since, decision.delays!.adopted.since);
@@ -88,6 +95,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
       this.#missing.set(tag, { tag, length: state.anchored, first_witnessed, last_witnessed });
       this.#datingSentences.set(tag, describeDating(witnessing));
       this.#exportTime = Math.min(this.#exportTime, latestAsOf(witnessing, 0) ?? NaN);
+    } else if (outcome?.cause === 'may-be-here') {
+      this.#mayBeHere = true;
+    } else if (outcome?.reason === 'no-key' || outcome?.reason === 'no-format') {
+      const [why, advice] = describeLacking(outcome, state.profile!);
+      const detail = `No file is named for the chain with the tag ${tag}, and it cannot be looked for by content. ${why}`;
+      this.#unconfirmedAbsent.set(outcome.reason, { detail, advice: [advice] });
     } else if (outcome) {
       const why = describePoll(outcome, question, state, 'that it was anchored') ?? 'Nobody proves an anchor of it.';
       const detail = `A roster lists the chain with the tag ${tag}, which has no file. ${why}`;
@@ -102,10 +115,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const question = this.#question;
     const { tenant, expected, hints, bundleNonce } = this.#call;
     const { outcome, roster } = decision;
-    const chains = this.#chains.sort((a, b) => byText(a.chain!, b.chain!) || byText(a.files[0]!, b.files[0]!));
     const tagOf = (name: string): string => toHex(chainTag(tenant, name));
-    const candidates = this.#missing.size > 0 ? [...expected, ...hints].flatMap(spellings) : [];
+    const needsNames = this.#missing.size > 0 || this.#chains.some(({ chain }) => chain === null);
+    const candidates = needsNames ? [...expected, ...hints].flatMap(spellings) : [];
     const names = new Map(candidates.map((name) => [tagOf(name), name]));
+    for (const chain of this.#chains) chain.chain ??= names.get(chain.tag) ?? null;
+    const chains = this.#chains.sort((a, b) => byText(labelOf(a), labelOf(b)) || byText(a.files[0]!, b.files[0]!));
     const missing = roster.tags.flatMap((tag) => {
       const chain = this.#missing.get(tag);
       return chain ? { ...chain, name: names.get(tag) ?? null } : [];
@@ -115,6 +130,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
       isComplete(question, roster) &&
       !roster.split &&
       this.#unconfirmedAbsent.size === 0 &&
+      !this.#mayBeHere &&
       !decision.hasMisplaced;
 
     const rosterSummary = summariseAnswers(question, roster);
@@ -168,14 +184,14 @@ export class FolderExplainer implements FolderHooks<Findings> {
         this.#datingSentences.get(report.missing[0]!)!,
       );
     }
-    if (reason === 'unchecked-files') return describeUnchecked(skipped);
+    if (reason === 'unchecked-files' && !first) return describeUnchecked(skipped, this.#mayBeHere);
     if (first && !isOfRoster) {
       const more = others.length > 0 ? ` and ${formatCount(others.length)} more` : '';
-      const whole = report.chains.find(({ chain, verdict }) => chain === first.chain && verdict === 'verified');
-      if (!whole) return { detail: `${first.chain}${more}: ${first.detail}`, advice: first.advice };
+      const whole = report.chains.find(({ tag, verdict }) => tag === first.tag && verdict === 'verified');
+      if (!whole) return { detail: `${labelOf(first)}${more}: ${first.detail}`, advice: first.advice };
       const [bad, good] = [first, whole].map(({ files }) => files.join(', '));
       return {
-        detail: `${first.chain}${more}, in ${bad}: ${first.detail} The copy in ${good} is whole and unaltered.`,
+        detail: `${labelOf(first)}${more}, in ${bad}: ${first.detail} The copy in ${good} is whole and unaltered.`,
         advice: [`Rely only on ${good}, and ask the owner why ${bad} differs from it.`],
       };
     }
@@ -290,7 +306,7 @@ function describeMissingChains(missing: readonly MissingChain[], listed: number,
   return { detail, advice: missing.every(({ name }) => name !== null) ? [ask] : [ask, naming] };
 }
 
-function describeUnchecked(skipped: readonly SkippedFile[]): Explanation {
+function describeUnchecked(skipped: readonly SkippedFile[], mayHoldChain: boolean): Explanation {
   const unchecked = skipped.filter(({ isPassedOver }) => !isPassedOver).sort((a, b) => (a.file < b.file ? -1 : 1));
   const files = unchecked.map(({ file }) => file);
   const [was, it] = files.length === 1 ? ['was', 'it'] : ['were', 'them'];
@@ -301,6 +317,16 @@ function describeUnchecked(skipped: readonly SkippedFile[]): Explanation {
   const exclude =
     glob &&
     `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${shellWord(glob)}`;
+  if (mayHoldChain) {
+    const causes = firstFew(
+      unchecked.map((one) => `${one.file}: ${describeSkipped(one)}`),
+      '; ',
+    );
+    return {
+      detail: `A chain has no file that counts, but may be in one that was not checked. ${causes}.`,
+      advice: ["Ask the owner for each chain's records as they were anchored, in files that are named for it."],
+    };
+  }
   const askForParts = needless.length < files.length && 'Ask the owner for parts that do not overlap.';
   return {
     detail: `${countWithNoun(files.length, 'file')} in the folder ${was} not checked, and may hold anything: ${firstFew(files)}.`,

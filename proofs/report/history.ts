@@ -1,4 +1,5 @@
 import { toHex } from '../encoding.js';
+import { parseScheme } from '../private/scheme.js';
 import { formatTime } from '../time.js';
 import { checkAnchorList, listAnchors, type ListedAnchor } from '../verdict/anchor-list.js';
 import type { Witnessing } from '../verdict/decide.js';
@@ -37,7 +38,7 @@ export function explainHistory(witnessing: Witnessing, record?: number): Explain
       ? describeIncomplete(outcome, witnessing, record)
       : describeComplete(witnessing, record, covering?.[0]),
     tag: toHex(state.tag),
-    profile: state.profile ?? null,
+    profile: state.profile ? parseScheme(state.profile).profile : null,
     anchored: state.answers.length > 0 ? state.anchored : null,
     ...summariseAnswers(question, state),
     first_witnessed,

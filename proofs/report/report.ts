@@ -49,8 +49,11 @@ export interface Witnessed {
 
 export interface ChainReport extends Summary {
   tenant: string | null;
+  /** Null in an audit for a chain that was found by content, if nobody supplied a name that hashes to its tag. */
   chain: string | null;
   profile: string | null;
+  /** Present if the chain's anchors are private. */
+  private?: true;
   /** How many records were read and found sound. Reading stops at the first bad one. */
   records: number;
   /** How many of them match an anchor that the quorum vouches for. */
@@ -85,7 +88,7 @@ export interface MissingChain {
 
 export interface FolderReport extends Summary {
   tenant: string;
-  chains: (ChainReport & { files: string[] })[];
+  chains: (ChainReport & { tag: string; files: string[] })[];
   /** The tags of `missing_chains`. */
   missing: string[];
   /** Null if too few answered to tell, and none is known to be missing. */

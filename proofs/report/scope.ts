@@ -1,6 +1,7 @@
 import { quote } from '../errors.js';
 import { AAT } from '../profiles/aat.js';
 import { nheRules } from '../profiles/nhe.js';
+import { isSpecified } from '../profiles/registry.js';
 import { formatTime } from '../time.js';
 import { quoteVkey } from '../tlog/keys.js';
 import type { ChainDecision } from '../verdict/decide.js';
@@ -42,13 +43,19 @@ export function scopeOfChain(
   );
 }
 
-function scopeOfFile({ file }: ChainDecision, { timed }: Findings): Scope {
+function scopeOfFile({ file, profile }: ChainDecision, { timed }: Findings): Scope {
   const { checked, not_checked } = joinScopes();
   const { records, identity, unfinishedLine } = file;
-  if (records > 0 && identity) checked.push(`The form, order, links and hashes of ${range(1, records)}.`);
+  if (records > 0 && isSpecified(identity?.profile))
+    checked.push(`The form, order, links and hashes of ${range(1, records)}.`);
+  else if (records > 0 && profile === 'json')
+    not_checked.push('Any links or hashes that the records have of their own: no description was given.');
+  else if (records > 0 && identity)
+    checked.push(`What ${range(1, records)} claim of their order and hashes, by the format ${profile}.`);
+  for (const { path } of file.outside) not_checked.push(`${quote(path)}, which lies outside the records.`);
   if (file.badRecord) not_checked.push(`Anything after record ${formatCount(records + 1)}, where reading stopped.`);
   if (unfinishedLine !== undefined) not_checked.push(`The unfinished record at line ${unfinishedLine}.`);
-  if (identity && timed < records) {
+  if (timed < records && (timed > 0 || isSpecified(identity?.profile))) {
     not_checked.push(`The times of ${formatCount(records - timed)} of the records, which are not in RFC 3339.`);
   } else if (records > 0 && timed === 0) {
     not_checked.push('How soon the records were witnessed: their profile reads no times.');

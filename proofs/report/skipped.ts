@@ -1,4 +1,4 @@
-import { messageOf } from '../errors.js';
+import { messageOf, quote } from '../errors.js';
 import type { SkippedFile } from '../verdict/folder/files.js';
 import type { NoteFault } from '../verdict/folder/recorder-notes.js';
 import { formatCount } from './words.js';
@@ -10,9 +10,11 @@ const REASONS = {
   checksums: 'it is a list of checksums',
   bundle: 'it is a bundle, which is used only with --bundle',
   report: "it is a report of anchorlog's",
+  format: 'it is a format description',
   recorder: "it is a recorder's own state",
   excluded: 'you excluded it',
-  unknown: 'it does not start with a record of a chain, and no chain of its name is known to be anchored',
+  unknown:
+    'it does not start with a record of a chain, and neither its name nor its content is that of a chain without a file',
   'holds-records': "it holds a record's fields, but its name or its start is not that of a chain's file",
   'after-break': 'its chain breaks off before this part',
   overlap: 'it starts in the middle of another file of its chain',
@@ -27,6 +29,8 @@ function describeNote({ code, line, record }: NoteFault): string {
 export function describeSkipped(skipped: SkippedFile): string {
   if (skipped.code === 'unreadable') return messageOf(skipped.error);
   if (skipped.code === 'same-name') return `${skipped.other} is taken for the chain of this name`;
+  if (skipped.code === 'same-chain') return `it begins the same chain as ${skipped.other}`;
+  if (skipped.code === 'named-otherwise') return `it is named for the chain ${quote(skipped.other)}, but holds another`;
   if (skipped.code === 'shorter-copy') return `it is a shorter copy of ${skipped.other}`;
   return skipped.code === 'note' ? describeNote(skipped.fault) : REASONS[skipped.code];
 }

@@ -94,3 +94,8 @@ export function describeCounts({ chains, missing, missing_complete: isKnown }: F
     missing.length > 0 ? `at least ${formatCount(missing.length)} missing` : 'unknown how many are missing';
   return `${formatCount(verified)} of ${formatCount(chains.length)} verified, ${isKnown ? `${formatCount(missing.length)} missing` : lacking}`;
 }
+
+/** A chain of an audit, by its name or else by its tag. */
+export function labelOf({ chain, tag }: { chain: string | null; tag: string }): string {
+  return chain ?? `tag ${tag.slice(32)}`;
+}

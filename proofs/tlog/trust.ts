@@ -46,12 +46,18 @@ export function checkLogSignature(
 /** `verifyCheckpoint` for a checkpoint that is already parsed. @throws `unknown-log`, `bad-signature` or `no-quorum` */
 export function checkWitnessed(checkpoint: CheckpointNote, policy: Policy): CheckedCheckpoint {
   const checked = checkLogSignature(checkpoint, policy);
-  const witnesses = checked.cosigners.map(({ witness }) => witness);
-  if (!meetsQuorum(policy, witnesses)) {
-    const names = witnesses.map(({ name }) => name).join(', ') || 'none of them';
-    throw new AnchorlogError('no-quorum', `the policy's quorum of witnesses is not met: ${names} cosigned`);
-  }
+  requireQuorum(
+    policy,
+    checked.cosigners.map(({ witness }) => witness),
+  );
   return checked;
+}
+
+/** @throws `no-quorum` */
+export function requireQuorum(policy: Policy, cosigners: readonly PolicyWitness[]): void {
+  if (meetsQuorum(policy, cosigners)) return;
+  const names = cosigners.map(({ name }) => name).join(', ') || 'none of them';
+  throw new AnchorlogError('no-quorum', `the policy's quorum of witnesses is not met: ${names} cosigned`);
 }
 
 /**

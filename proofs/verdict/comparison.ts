@@ -1,6 +1,8 @@
 import type { AnchorPoint } from '../anchor/history.js';
 import { commitToHead } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
+import { RootBuilder } from '../merkle/hash.js';
+import { PrivateLeaves } from '../private/leaves.js';
 import { ChainFiles, type ChainInput } from '../profiles/chain-files.js';
 import {
   RecordError,
@@ -10,6 +12,8 @@ import {
   type ReadingHooks,
 } from '../profiles/profile.js';
 import type { FailureReason } from './reasons.js';
+
+const MAX_OUTSIDE = 20;
 
 /** Where a file stops matching what was anchored. Positions count from 1. */
 export interface Divergence {
@@ -47,19 +51,30 @@ export interface VerifyHooks extends Partial<ReadingHooks> {
 export interface ComparisonSubject extends ChainRequirements, VerifyHooks {
   tenant?: string;
   chain?: string;
-  /** The chain's tag and its anchors, shortest first. Absent without a policy. */
-  anchored?: { tag: Uint8Array; anchors: Iterable<AnchorPoint> };
+  /** The chain's tag, its anchors with the shortest first, and its tenant key if it is private. */
+  anchored?: { tag: Uint8Array; anchors: Iterable<AnchorPoint>; key?: Uint8Array };
+}
+
+/** How far a comparison has got, from where another can go on. */
+export interface Progress {
+  records: number;
+  matched: number;
+  head?: Uint8Array;
+  batch: RootBuilder;
 }
 
 /**
  * Compares a file with its chain's anchors in one streaming pass. The profile checks each record and gives its head. At
- * each anchor's length, that head must give the anchor's commitment.
+ * each anchor's length, that head must give the anchor's commitment. In a private chain, the root over the records since
+ * the anchor before takes the head's place.
  */
 export class Comparison {
   /** How many valid records were read. */
   records = 0;
   /** The length of the longest anchor that the file matches, along with all anchors before it. */
   matched = 0;
+  /** The head that the anchor of that length commits to. */
+  matchedHead: Uint8Array | undefined;
   /** How many anchors the file matches. */
   matchedCount = 0;
   /** The profile and the chain that the file itself claims. */
@@ -69,22 +84,33 @@ export class Comparison {
   badRecord?: RecordError;
   /** The first anchor that the file has not matched. */
   nextAnchor: AnchorPoint | undefined;
+  /** The parts of a wrapper that no anchor covers. Only the first few are kept, and the first that may hold records. */
+  readonly outside: { path: string; mayHoldRecords: boolean }[] = [];
+  /** Set for a private chain. */
+  readonly leaves: PrivateLeaves | undefined;
 
   readonly #subject: ComparisonSubject;
   readonly #anchors: Iterator<AnchorPoint>;
   #files?: ChainFiles;
+  #head: Uint8Array | undefined;
+  /** The private leaves since the last anchor that matched. */
+  #batch: RootBuilder;
   /** Where the file first differs from an anchor. No later anchor is compared. */
   #differing?: Divergence;
 
-  constructor(subject: ComparisonSubject) {
+  constructor(subject: ComparisonSubject, from?: Progress) {
     this.#subject = subject;
+    [this.records, this.matched, this.#head] = [from?.records ?? 0, from?.matched ?? 0, from?.head];
+    this.#batch = from?.batch.clone() ?? new RootBuilder();
+    this.leaves = subject.anchored?.key && new PrivateLeaves(subject.anchored.key, subject.anchored.tag, this.records);
     this.#anchors = (subject.anchored?.anchors ?? [])[Symbol.iterator]();
     this.nextAnchor = this.#readNextAnchor();
   }
 
   /** Reads the records to their end, or to the first bad one, which is kept in `badRecord` and not thrown. */
   async read(reader: Reader, input: ChainInput): Promise<void> {
-    const { tenant, chain, vocabulary, openedBy, wholeRecordsOnly, onObject, onOpening, onFinding } = this.#subject;
+    const { tenant, chain, vocabulary, openedBy, wholeRecordsOnly, needsRunningHead } = this.#subject;
+    const { onObject, onContent, onOpening, onFinding } = this.#subject;
     this.#files = new ChainFiles(input, this);
     try {
       await this.#files.readWith(reader, {
@@ -93,8 +119,15 @@ export class Comparison {
         vocabulary,
         openedBy,
         wholeRecordsOnly,
+        needsRunningHead,
         onObject,
+        onContent,
         onOpening,
+        leaves: this.leaves,
+        recordsBefore: this.records || undefined,
+        headBefore: this.#head,
+        isAnchoredHead: (head) => !this.leaves && this.#isAnchored(this.records + 1, head),
+        onOutside: (part) => this.#noteOutside(part),
         onRecord: (head, line, time) => this.#compareRecord(head, line, time),
         onUnfinished: (line) => (this.unfinishedLine = line),
         onFinding: (finding) => onFinding?.(finding),
@@ -106,6 +139,14 @@ export class Comparison {
     }
   }
 
+  get differs(): boolean {
+    return this.#differing !== undefined;
+  }
+
+  progress(): Progress {
+    return { records: this.records, matched: this.matched, head: this.#head, batch: this.#batch };
+  }
+
   /** The name of the file that holds a record, ready to spread. Empty unless the chain came as a list of files. */
   fileOf(record: number | undefined): { file?: string } {
     const file = record === undefined ? undefined : this.#files?.fileOf(record).name;
@@ -114,8 +155,15 @@ export class Comparison {
 
   #compareRecord(head: Uint8Array, line: number, time: string | undefined): void {
     const position = ++this.records;
+    const { leaves } = this;
+    this.#head = head;
+    if (leaves && leaves.position < position) leaves.add(head);
+    if (leaves && this.nextAnchor) this.#batch.add(leaves.last);
     while (this.nextAnchor?.length === position && !this.#differing) {
-      if (equalBytes(commitToHead(this.#subject.anchored!.tag, position, head), this.nextAnchor.commitment)) {
+      const candidate = leaves ? this.#batch.root() : head;
+      if (this.#isAnchored(position, candidate)) {
+        if (leaves) this.#batch = new RootBuilder();
+        this.matchedHead = candidate;
         if (this.matched < position) this.matchedCount++;
         this.matched = position;
         this.nextAnchor = this.#readNextAnchor();
@@ -124,6 +172,18 @@ export class Comparison {
       }
     }
     this.#subject.onRecord?.(head, position, line, time);
+  }
+
+  #isAnchored(length: number, head: Uint8Array): boolean {
+    const { nextAnchor } = this;
+    if (nextAnchor?.length !== length) return false;
+    return equalBytes(commitToHead(this.#subject.anchored!.tag, length, head), nextAnchor.commitment);
+  }
+
+  #noteOutside(part: Comparison['outside'][number]): void {
+    const isKnown = this.outside.some((one) => one.path === part.path && one.mayHoldRecords === part.mayHoldRecords);
+    const isFirstWithRecords = part.mayHoldRecords && !this.outside.some((one) => one.mayHoldRecords);
+    if (isFirstWithRecords || (!isKnown && this.outside.length < MAX_OUTSIDE)) this.outside.push(part);
   }
 
   #readNextAnchor(): AnchorPoint | undefined {

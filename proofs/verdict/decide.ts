@@ -4,25 +4,17 @@
 // Nothing here may believe a server without checking, read a clock, do its own I/O or word a report.
 
 import { NotJsonProfileError } from '../json/records.js';
+import { parseScheme } from '../private/scheme.js';
 import type { ChainInput } from '../profiles/chain-files.js';
-import type { ChainRequirements, Profile, Reader } from '../profiles/profile.js';
-import { chooseReader, profileName } from '../profiles/registry.js';
+import { profileName } from '../profiles/registry.js';
 import { checkAsOf, requiredLength } from './as-of.js';
 import type { ChainState } from './chain-state.js';
 import { Comparison, type Failure, type VerifyHooks } from './comparison.js';
 import { DelayCheck } from './delay.js';
 import type { Question } from './inputs.js';
 import { checkAge, checkComplete, checkNoSplitView } from './poll.js';
+import { planReading, type ChainSubject, type Reading } from './reading.js';
 import type { Outcome } from './reasons.js';
-
-/** Which chain the records must be, and how to read them. */
-export interface ChainSubject extends ChainRequirements {
-  tenant?: string;
-  chain?: string;
-  profile?: string | Profile;
-  /** Replaces the profile's reader, for a caller that asks more of each record, as a key history does. */
-  reader?: Reader;
-}
 
 /** The question that the verifier asked, together with what the servers said about the chain. */
 export interface Witnessing {
@@ -41,9 +33,9 @@ export interface ChainDecision {
   failure?: Failure;
   delays?: DelayCheck;
   profile?: string;
-  /**
-   * Whether the file was left unread: it is not of a JSON profile, and too few servers answered to name its profile.
-   */
+  /** What the person verifying lacks, if the file could not be compared with the anchors. */
+  lacking?: Outcome;
+  /** Whether the file was left unread, because its profile is unknown here or too few servers answered to name it. */
   isUnread: boolean;
   /** The length of the longest anchor that the file matches and the quorum vouches for. */
   covered: number;
@@ -74,11 +66,15 @@ export async function decideChain(
     (failure && { reason: failure.reason }) ??
     checkComplete(question, state) ??
     unless(state.anchors.isWhole, 'no-history') ??
+    read.lacking ??
     unless(covered > 0, 'not-anchored') ??
     checkAsOf(question, state, file.records) ??
     unless(tail <= question.allowTail, 'unanchored-tail') ??
     checkAge(question, state) ??
-    unless(delays!.lateRecords === 0, 'witnessed-late');
+    unless(delays!.lateRecords === 0, 'witnessed-late') ??
+    (file.outside.some(({ mayHoldRecords }) => mayHoldRecords)
+      ? { reason: 'unchecked-files', cause: 'outside' }
+      : undefined);
   return { ...read, outcome };
 }
 
@@ -101,11 +97,16 @@ async function readRecords(
     hooks.onRecord?.(head, position, line, time);
   };
   const { onObject, onOpening, onFinding } = hooks;
-  const file = new Comparison({ ...subject, anchored: state, onRecord, onObject, onOpening, onFinding });
-  const namedProfile = state?.profile ?? profileName(subject.profile);
-  let isUnread = false;
+  const { reader, anchored, lacking } = await planReading(state, subject).catch((error: unknown) => {
+    // A split view outranks a wrong call too, since the answers may differ in the profile that they name.
+    if (state?.split) return {} as Reading;
+    throw error;
+  });
+  const file = new Comparison({ ...subject, anchored, onRecord, onObject, onOpening, onFinding });
+  const namedProfile = state?.profile ? parseScheme(state.profile).profile : profileName(subject.profile);
+  let isUnread = !reader;
   try {
-    await file.read(subject.reader ?? chooseReader(state?.profile, subject.profile), input);
+    if (reader) await file.read(reader, input);
   } catch (error) {
     // Text of no JSON profile may still be a valid `lines` chain, which only its anchors would tell. If too few servers
     // answered, report that, and do not call the file unreadable.
@@ -116,8 +117,8 @@ async function readRecords(
   }
 
   const covered = state && !state.split ? Math.min(state.vouched, file.matched) : 0;
-  const failure = state?.split ? undefined : file.failure(state ? requiredLength(question!, state) : 0);
+  const failure = state?.split || !reader ? undefined : file.failure(state ? requiredLength(question!, state) : 0);
   const tail = file.records + (file.unfinishedLine === undefined ? 0 : 1) - covered;
   const profile = namedProfile ?? file.identity?.profile;
-  return { subject, witnessing, file, failure, delays, profile, isUnread, covered, tail };
+  return { subject, witnessing, file, failure, delays, profile, lacking, isUnread, covered, tail };
 }

@@ -20,6 +20,8 @@ const RANKED = [
   'no-witness',
   'no-answer',
   'no-history',
+  'no-key',
+  'no-format',
   'not-anchored',
   'unanchored-tail',
   'stale',
@@ -35,7 +37,17 @@ export type Verdict = 'verified' | 'failed' | 'unconfirmed';
 /** Why a verdict is not `verified`. `cause` tells apart the rules that share a reason. */
 export interface Outcome {
   reason: Reason;
-  cause?: 'undated' | 'joined-late' | 'before-as-of' | 'unproven-chain' | 'before-head' | 'key-history' | 'content';
+  cause?:
+    | 'undated'
+    | 'joined-late'
+    | 'before-as-of'
+    | 'unproven-chain'
+    | 'before-head'
+    | 'key-history'
+    | 'content'
+    | 'other-key'
+    | 'outside'
+    | 'may-be-here';
 }
 
 export function verdictOf(outcome: Outcome | undefined): Verdict {

@@ -60,3 +60,18 @@ export function* rebuildAnchorLeaves(history: History): Generator<Uint8Array> {
     yield leaf;
   }
 }
+
+/** Finds the first anchor that covers a record: its leaf, its length, and the leaf before it. */
+export function coveringAnchor(
+  history: History,
+  record: number,
+): { leaf: Uint8Array; length: number; previous?: Uint8Array } | undefined {
+  const leaves = rebuildAnchorLeaves(history);
+  let previous: Uint8Array | undefined;
+  for (const { length } of history) {
+    const leaf = leaves.next().value as Uint8Array;
+    if (length >= record) return { leaf, length, previous };
+    previous = leaf;
+  }
+  return undefined;
+}

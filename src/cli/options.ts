@@ -24,6 +24,13 @@ export interface QueryFlags extends ClientFlags {
   timeout: number;
 }
 
+/** The parsed options of `addReadingOptions`. */
+export interface ReadingFlags {
+  format?: string[];
+  tenantKeyFile?: string;
+  encoding?: string;
+}
+
 /** The parsed options of `addQueryOptions` and `addVerdictOptions` together. */
 export interface VerdictFlags extends QueryFlags, Omit<QuestionOptions, 'bundle'> {
   bundle?: string;
@@ -41,7 +48,7 @@ export const commonOptions = {
   origin: () => new Option('--origin <origin>', 'which log, if the policy lists several'),
   purpose: () =>
     new Option('--purpose <purpose>', 'why you ask, for a token that is limited to a purpose').env('ANCHORLOG_PURPOSE'),
-  bundle: () => new Option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and use no network'),
+  bundle: () => new Option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and ask no witness'),
   vocabulary: () => new Option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have'),
   trustLog: () => new Option('--trust-log', 'under "quorum none", accept the word of the log alone'),
   json: () => new Option('--json', 'print JSON'),
@@ -60,6 +67,17 @@ export function maxAgeOption(): Option {
     'how old the answers from a bundle or a scan may be; it needs one of them ' +
     '(default: 1h, or any age with --nonce or --as-of)';
   return new Option('--max-age <duration>', help).argParser(parseDuration);
+}
+
+/** Adds the options of a command that reads a chain's files. */
+export function addReadingOptions(command: Command): Command {
+  const collect = (path: string, earlier: string[] = []): string[] => [...earlier, path];
+  return command
+    .option('--format <file>', "a description of the records' format", collect)
+    .option(
+      '--tenant-key-file <file>',
+      'a file that holds the key of private chains (default: env ANCHORLOG_TENANT_KEY, or with a token ask the log)',
+    );
 }
 
 /** Adds the options of a command that calls the log with a tenant's token. */

@@ -10,6 +10,7 @@ import { formatNote } from '../../proofs/write/note.js';
 import { Connection, type ConnectionOptions } from './connection.js';
 import type { Endpoint, HttpResponse } from './http.js';
 import { ProofChecker } from './reader.js';
+import { fetchTenantKey } from './tenant-key.js';
 
 const PROOFS_AT_ONCE = 8;
 
@@ -31,10 +32,10 @@ export interface AnchorRequest extends ChainHead {
   chain: string;
   profile: string;
   /**
-   * The chain's latest anchor, or null for none. The log refuses the request if this is wrong, which keeps a rotated
+   * The chain's latest anchor, by its head or its leaf hash in hex, or null for none. The log refuses the request if this is wrong, which keeps a rotated
    * file or a second replica from spoiling the chain.
    */
-  after: ChainHead | null;
+  after: ChainHead | string | null;
 }
 
 export interface WriteOptions {
@@ -80,12 +81,23 @@ export class Client {
     }
     const tenant = await this.#connection.tenant();
     const json = requests.map(({ chain, profile, length, head, after }) => {
-      return { chain, profile, length, head, after: after && { length: after.length, head: after.head } };
+      return {
+        chain,
+        profile,
+        length,
+        head,
+        after: after && typeof after === 'object' ? { length: after.length, head: after.head } : after,
+      };
     });
     const positions = new Set([...longest.values(), requests.length - 1]);
     return this.#write('v1/anchors', json, options, positions, (position) =>
       anchorMatcher(tenant, requests[position]!),
     );
+  }
+
+  /** Fetches the key of the tenant's private chains. The token needs the scope `anchor` or `read`. */
+  tenantKey(): Promise<string> {
+    return fetchTenantKey(this.#connection);
   }
 
   /** Logs up to 10,000 public entries, all or none, and checks a proof of the last. */

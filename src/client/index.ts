@@ -8,6 +8,8 @@ export { parsePolicy } from '../../proofs/tlog/policy-text.js';
 export type { Policy } from '../../proofs/tlog/policy.js';
 export type { Report } from '../../proofs/report/report.js';
 
+export { anchorChain } from './anchoring/anchor-chain.js';
+export type { AnchorOptions, AnchorResult } from './anchoring/pass.js';
 export {
   Client,
   type AnchorRequest,
@@ -17,6 +19,7 @@ export {
   type WriteOptions,
 } from './client.js';
 export { HttpError } from './http.js';
+export { proveRecord, type ProveRecordOptions } from './prove-record.js';
 export { LogReader, type FetchedProof, type ReaderOptions } from './reader.js';
 export {
   RecordsClient,

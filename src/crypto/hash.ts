@@ -36,3 +36,7 @@ export function sha512Latin1(data: Uint8Array): string {
 export function sha256Stream(): { update(bytes: Uint8Array): unknown; digest(): Uint8Array } {
   return createHash('sha256');
 }
+
+export function shake256(data: Uint8Array, outputLength: number): Uint8Array {
+  return new Uint8Array(createHash('shake256', { outputLength }).update(data).digest());
+}

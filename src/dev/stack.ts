@@ -9,6 +9,7 @@ import { shellWord } from '../../proofs/shell-word.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
 import { Connection } from '../client/connection.js';
 import { Endpoint, HttpError } from '../client/http.js';
+import { fetchTenantKey } from '../client/tenant-key.js';
 import { createToken } from '../client/tokens.js';
 import { OWNER_ONLY, replaceFile } from '../files/files.js';
 import { readTokenFile } from '../files/token-file.js';
@@ -63,7 +64,8 @@ export async function startDevStack(dir: string, port: number, onLogLine: (line:
     await new Endpoint(log.url, { retries: 10 }).call('readyz');
 
     const token = await reuseOrCreateToken(log.url, logFolder, inDir('token'));
-    const env = { URL: log.url, TOKEN: token, TENANT: DEV_TENANT, POLICY: policyFile };
+    const tenantKey = await fetchTenantKey(new Connection({ url: log.url, token }));
+    const env = { URL: log.url, TOKEN: token, TENANT: DEV_TENANT, TENANT_KEY: tenantKey, POLICY: policyFile };
     const exports = Object.entries(env).map(([name, value]) => `export ANCHORLOG_${name}=${shellWord(value)}\n`);
     await replaceFile(
       policyFile,

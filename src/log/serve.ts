@@ -19,6 +19,7 @@ import { WriteAuth } from './auth/write-auth.js';
 import { openBucketCopy } from './bucket/open.js';
 import type { Extension, ExtensionContext } from './extension.js';
 import { openLogStore, POLICY_FILE } from './folder.js';
+import { tenantKeyRoute } from './http/tenant-key-route.js';
 import { tokenRoutes } from './http/token-routes.js';
 import { storedAnchorRoutes, writeRoutes } from './http/write-routes.js';
 import { Log } from './log.js';
@@ -64,7 +65,13 @@ export async function serveLog(
   });
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
   const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
-  const routes = [storedAnchorRoutes(log, writeAuth), ...extension.routes, tokenRoutes(tokens, logger), ...reads];
+  const routes = [
+    storedAnchorRoutes(log, writeAuth),
+    tenantKeyRoute(signer, writeAuth),
+    ...extension.routes,
+    tokenRoutes(tokens, logger),
+    ...reads,
+  ];
   const stopControl = await startControl(folder, [backupRoute(store), exchangeRoutes(log)], logger);
   await runService(
     {

@@ -1,20 +1,22 @@
 import { wrongCall } from '../../proofs/errors.js';
+import { AAT } from '../../proofs/profiles/aat.js';
 import { LINES } from '../../proofs/profiles/lines.js';
+import { isSpecified } from '../../proofs/profiles/registry.js';
 import { Connection } from '../client/connection.js';
 import { printStderr } from '../terminal/output.js';
 import { pause } from '../time/pause.js';
-import { findTarget, type AnchorTarget } from './anchor-target.js';
+import { findTarget, type AnchorTarget } from '../client/anchoring/target.js';
+import { MAX_CONFLICT_ATTEMPTS, sourceOf } from './anchoring.js';
 import {
   AnchoringPass,
   HEADS_PER_REQUEST,
   isConflict,
-  MAX_CONFLICT_ATTEMPTS,
-  type AnchorFileResult,
+  type AnchorResult,
   type AnchorOptions,
-} from './anchoring.js';
+} from '../client/anchoring/pass.js';
 import type { ChainFile } from './chain-file.js';
 import { retryDuringOutage } from './outage.js';
-import { FileRefusal } from './refusal.js';
+import { FileRefusal } from '../client/anchoring/refusal.js';
 import { Tail } from './tail.js';
 
 /** How often to look at the file. Polling works on every file system, and change notifications do not. */
@@ -25,8 +27,8 @@ export interface FollowOptions extends AnchorOptions {
   interval: number;
   /** When this is aborted, the follower anchors what is pending and ends. */
   stop: AbortSignal;
-  onReceipt(anchored: AnchorFileResult): Promise<void>;
-  onUnfinished(profile: string | undefined, line: number): void;
+  onReceipt(anchored: AnchorResult): Promise<void>;
+  onUnfinished(profile: string, line: number): void;
 }
 
 /**
@@ -82,11 +84,10 @@ export class Follower {
       }
     }
     if (!this.#isRotated) return;
-    const advice =
-      profile === LINES
-        ? 'Follow the new file under a new --chain.'
-        : 'If the new file goes on with the same chain, join the files into one, the oldest first, and anchor that. ' +
-          'It can be followed by itself only if the writer starts a new chain in it.';
+    const advice = !isSpecified(profile ?? AAT)
+      ? 'Follow the new file under a new --chain.'
+      : 'If the new file goes on with the same chain, join the files into one, the oldest first, and anchor that. ' +
+        'It can be followed by itself only if the writer starts a new chain in it.';
     const detail =
       `${this.#file.path} was rotated: it is gone, or is another file now. The old file's whole records are ` +
       `anchored. ${advice}`;
@@ -108,7 +109,7 @@ export class Follower {
       const target =
         size === sizeTried
           ? undefined
-          : await retryDuringOutage(stop, () => findTarget(this.#file, connection, this.#options));
+          : await retryDuringOutage(stop, () => findTarget(sourceOf(this.#file), connection, this.#options));
       if (target || isEnding) return target;
       if (sizeTried === undefined) printStderr(`Waiting for the first record of ${this.#file.path}.`);
       sizeTried = size;

@@ -2,36 +2,89 @@ import { chainTag } from '../../proofs/anchor/names.js';
 import type { SignedHead } from '../../proofs/authorship/signed-head.js';
 import { toHex } from '../../proofs/encoding.js';
 import { wrongCall } from '../../proofs/errors.js';
+import { leafHash } from '../../proofs/merkle/hash.js';
 import { chainNameOfFile } from '../../proofs/profiles/identify.js';
 import { LINES } from '../../proofs/profiles/lines.js';
-import { chooseReader } from '../../proofs/profiles/registry.js';
+import { chooseReader, hasPlainHeads } from '../../proofs/profiles/registry.js';
 import { findFailure } from '../../proofs/report/failure.js';
 import { Comparison } from '../../proofs/verdict/comparison.js';
-import { withLinesAdvice } from './anchor-target.js';
+import { coveringAnchor } from '../../proofs/write/anchor.js';
+import { FileRefusal } from '../client/anchoring/refusal.js';
+import { findTarget, withProfileAdvice, type TargetOptions } from '../client/anchoring/target.js';
+import { Connection, type ConnectionOptions } from '../client/connection.js';
+import { isOutage, HttpError } from '../client/http.js';
+import { sourceOf } from './anchoring.js';
 import { ChainFile } from './chain-file.js';
-import { FileRefusal } from './refusal.js';
 import { Tail } from './tail.js';
 
-/** Checks a file's own hashes, and returns the head for its writer to sign. @throws `FileRefusal` */
+export interface HeadToSign {
+  head: Omit<SignedHead, 'key' | 'time'>;
+  unfinishedLine?: number;
+}
+
+const ANCHOR_FIRST = 'such a chain is signed by its latest anchor, so anchor the file first, and sign it with a token';
+
+/**
+ * Checks a file, and returns the head for its writer to sign. For a private chain that is the leaf hash of the anchor at
+ * its end. Otherwise it is the plain head, which needs no log, but which only some profiles have.
+ * @throws `FileRefusal`
+ */
 export async function readHead(
   file: ChainFile,
-  options: { tenant: string; chain?: string; profile?: string },
-): Promise<{ head: Omit<SignedHead, 'key' | 'time'>; unfinishedLine?: number }> {
+  options: TargetOptions & { tenant: string },
+  log?: ConnectionOptions,
+): Promise<HeadToSign> {
+  const anchored = log && (await readAnchoredHead(file, options, log));
+  const found = anchored && 'head' in anchored ? anchored : await readPlainHead(file, { ...options, ...anchored });
+  await file.sync();
+  return found;
+}
+
+async function readAnchoredHead(
+  file: ChainFile,
+  options: TargetOptions,
+  log: ConnectionOptions,
+): Promise<HeadToSign | { chain: string; profile: string } | undefined> {
+  const target = await findTarget(sourceOf(file), new Connection({ ...log, retries: 0 }), options).catch(
+    (error: unknown) => {
+      // A plain head can be signed with the log away, or with a token that may not see anchors.
+      if (!(isOutage(error) || error instanceof HttpError)) throw error;
+    },
+  );
+  if (!target?.key || !target.history.latest) return undefined;
+  const { tenant, chain, tag, history, key, reader } = target;
+  const comparison = new Comparison({
+    tenant,
+    chain,
+    anchored: { tag, anchors: history, key },
+    wholeRecordsOnly: true,
+  });
+  await comparison.read(reader, file.text(new Tail(file).newBytes()));
+  const failure = findFailure(comparison);
+  if (failure) throw new FileRefusal(failure);
+  const { records: length, matched, unfinishedLine } = comparison;
+  if (length === 0 || matched < length) return { chain, profile: target.profile };
+  const head = toHex(leafHash(coveringAnchor(history, length)!.leaf));
+  return { head: { tenant, chain, profile: history.latest!.anchor.profile, length, head }, unfinishedLine };
+}
+
+async function readPlainHead(file: ChainFile, options: TargetOptions & { tenant: string }): Promise<HeadToSign> {
   const { tenant } = options;
+  if (options.format?.length || !hasPlainHeads(options.profile ?? LINES)) throw wrongCall(ANCHOR_FIRST);
   let head: Uint8Array | undefined;
   const onRecord = (next: Uint8Array): void => void (head = next);
   const comparison = new Comparison({ tenant, chain: options.chain, onRecord, wholeRecordsOnly: true });
   await comparison
     .read(chooseReader(undefined, options.profile), file.text(new Tail(file).newBytes()))
     .catch((error: unknown) => {
-      throw options.profile === undefined ? withLinesAdvice(error, 'sign') : error;
+      throw options.profile === undefined ? withProfileAdvice(error, 'sign') : error;
     });
-  await file.sync();
   const failure = findFailure(comparison);
   if (failure) throw new FileRefusal(failure);
   if (!head) throw wrongCall(`${file.path} has no whole record, so there is nothing to sign`);
 
   const profile = options.profile ?? comparison.identity!.profile;
+  if (!hasPlainHeads(profile)) throw wrongCall(ANCHOR_FIRST);
   const chain = options.chain ?? (profile === LINES ? chainNameOfFile(file.path) : comparison.identity!.chain!);
   requireValidNames(tenant, chain);
   const { records: length, unfinishedLine } = comparison;

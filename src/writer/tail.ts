@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import type { ChainFile } from './chain-file.js';
-import { FileRefusal } from './refusal.js';
+import { FileRefusal } from '../client/anchoring/refusal.js';
 
 const WINDOW_BYTES = 64 * 1024;
 

@@ -8,6 +8,7 @@ import { decodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { openLogStore } from '../../dist/src/log/folder.js';
 import { WriteAuth } from '../../dist/src/log/auth/write-auth.js';
 import { Log } from '../../dist/src/log/log.js';
+import { tenantKeyRoute } from '../../dist/src/log/http/tenant-key-route.js';
 import { tokenRoutes } from '../../dist/src/log/http/token-routes.js';
 import { Tokens } from '../../dist/src/log/auth/tokens.js';
 import { storedAnchorRoutes, writeRoutes } from '../../dist/src/log/http/write-routes.js';
@@ -80,6 +81,7 @@ export async function openLog(
   const { onProblem, housekeeping, walk } = hosting;
   const routes = [
     storedAnchorRoutes(log, gate),
+    tenantKeyRoute(signer, gate),
     ...hosting.routes,
     tokenRoutes(tokens, logger),
     treeRoutes(view),

@@ -2,9 +2,10 @@ import { toHex, utf8ToBytes } from '../../encoding.js';
 import { AnchorlogError } from '../../errors.js';
 import { recordParser } from '../../json/records.js';
 import type { JsonObject } from '../../json/strict.js';
-import { RecordError, type ByteStream } from '../../profiles/profile.js';
+import { MispackedError, RecordError, type ByteStream } from '../../profiles/profile.js';
 import type { VerifyHooks } from '../comparison.js';
-import { decideChain, type ChainDecision, type ChainSubject, type Witnessing } from '../decide.js';
+import { decideChain, type ChainDecision, type Witnessing } from '../decide.js';
+import type { ChainSubject } from '../reading.js';
 import { addTo, type ChainPart } from './files.js';
 
 export interface AssembledDecision extends ChainDecision {
@@ -60,9 +61,7 @@ export class ChainAssembler {
       };
       this.read.add(first);
       const files = this.#filesInOrder(first, end, parts, copyGroups);
-      const decision = await decideChain(witnessing, subject, { files }, { ...hooks, onRecord }).catch(
-        (error: unknown) => decideUnreadable(error, witnessing, subject),
-      );
+      const decision = await decideOnFiles(witnessing, subject, files, { ...hooks, onRecord });
       yield { ...decision, parts: [...parts] };
       hasUnreadCopies =
         this.read.size > readBefore && copyGroups.some((copies) => copies.some((copy) => !this.read.has(copy)));
@@ -134,15 +133,22 @@ interface ReadPosition {
 }
 
 /**
- * Fails a chain as `schema` because one of its files cannot be read. If the file were only skipped, it could show a
- * reader anything while a good copy beside it verified.
+ * Decides on a chain, and fails it as `schema` if one of its files cannot be read. If the file were only skipped, it
+ * could show a reader anything while a good copy beside it verified. A file that is merely packed otherwise is unchecked.
  */
-async function decideUnreadable(
-  error: unknown,
+export async function decideOnFiles(
   witnessing: Witnessing,
   subject: ChainSubject,
+  files: Iterable<{ name: string; bytes: ByteStream }>,
+  hooks: VerifyHooks,
 ): Promise<Omit<AssembledDecision, 'parts'>> {
-  if (!(error instanceof AnchorlogError)) throw error;
-  const reader = { read: () => Promise.reject(new RecordError('schema', error.message, 1)) };
-  return { ...(await decideChain(witnessing, { ...subject, reader }, [])), unreadable: error };
+  try {
+    return await decideChain(witnessing, subject, { files }, hooks);
+  } catch (error) {
+    if (!(error instanceof AnchorlogError)) throw error;
+    const reader = { read: () => Promise.reject(new RecordError('schema', error.message, 1)) };
+    const decision = { ...(await decideChain(witnessing, { ...subject, reader }, [])), unreadable: error };
+    if (!(error instanceof MispackedError) || !decision.failure) return decision;
+    return { ...decision, failure: undefined, outcome: { reason: 'unchecked-files' } };
+  }
 }

@@ -11,7 +11,8 @@ export interface FolderFile {
 /** A file that is taken to hold a chain, or a consecutive run of a chain's records. */
 export interface ChainPart {
   file: FolderFile;
-  chain: string;
+  /** Absent if the file was matched by its content alone. */
+  chain?: string;
   /** The chain's tag, in hex. */
   tag: string;
   /** The position that its first record claims. */
@@ -21,18 +22,18 @@ export interface ChainPart {
 }
 
 /** Kinds of file that need no verdict. */
-export type HarmlessKind = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder';
+export type HarmlessKind = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder' | 'format';
 
 /** A file that got no verdict, and why. Unless `isPassedOver` is set, it keeps the folder from being `verified`. */
 export type SkippedFile = { file: string } & (
   | { isPassedOver: true; code: HarmlessKind | 'excluded' }
   | { isPassedOver?: false; code: 'unknown' | 'holds-records' | 'after-break' | 'overlap' | 'needed-overlap' }
   | { isPassedOver?: false; code: 'unreadable'; error: unknown }
-  | { isPassedOver?: false; code: 'same-name' | 'shorter-copy'; other: string }
+  | { isPassedOver?: false; code: 'same-name' | 'same-chain' | 'named-otherwise' | 'shorter-copy'; other: string }
   | { isPassedOver?: false; code: 'note'; fault: NoteFault }
 );
 
-/** Adds a part to the list under a key. */
-export function addTo(lists: Map<string, ChainPart[]>, key: string, part: ChainPart): void {
-  if (!lists.get(key)?.push(part)) lists.set(key, [part]);
+/** Adds an item to the list under a key. */
+export function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }

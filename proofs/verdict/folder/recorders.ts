@@ -1,6 +1,6 @@
 import { AnchorlogError } from '../../errors.js';
 import type { JsonObject } from '../../json/strict.js';
-import { LINES } from '../../profiles/lines.js';
+import { isSpecified } from '../../profiles/registry.js';
 import { verdictOf, worstOf } from '../reasons.js';
 import type { AssembledDecision } from './chain-assembler.js';
 import type { ChainPart, FolderFile, SkippedFile } from './files.js';
@@ -42,7 +42,7 @@ export class RecorderFolders {
     const folder = `${unpackedPath(parts.at(-1)!)}.recorder`;
     const names = ['actions.jsonl', 'reasoning.jsonl', 'recorder.json', 'salts.jsonl'];
     const [actions, reasoning, manifest, salts] = names.map((name) => this.#others.get(`${folder}/${name}`));
-    if (!(actions ?? reasoning ?? manifest) || verdictOf(outcome) === 'failed' || (profile ?? LINES) === LINES)
+    if (!(actions ?? reasoning ?? manifest) || verdictOf(outcome) === 'failed' || !isSpecified(profile))
       return decision;
 
     const chain = parts.map(({ file }) => file.open());

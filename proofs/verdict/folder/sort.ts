@@ -4,7 +4,7 @@ import { chainNameOfFile, identifyFile } from '../../profiles/identify.js';
 import type { ChainPart, FolderFile, SkippedFile } from './files.js';
 import { kindByPath } from './pass-over.js';
 
-// Works out which file holds which chain. A wrong guess cannot give `verified`, since each chain must still match its
+// Makes a first guess at which file holds which chain, which leftovers.ts may correct. A wrong guess cannot give `verified`, since each chain must still match its
 // anchors.
 
 export interface SortedFolder {
@@ -12,6 +12,8 @@ export interface SortedFolder {
   skipped: SkippedFile[];
   /** The files that belong to no chain. */
   rest: FolderFile[];
+  /** For some of those, the path of the file that was taken for the chain of their name. */
+  sameNameAs: Map<FolderFile, string>;
   /** The tags of chains whose records were found in a file with a harmless name, such as a README. */
   misnamed: Set<string>;
 }
@@ -39,7 +41,7 @@ export async function sortFolder(
     else if (part) named.set(file, { ...part, ...identity });
   }
 
-  // A `lines` chain does not name itself. Match it to the roster by its path, or else by its file name alone, in case
+  // Other chains do not name themselves. Match a file to the roster by its path, or else by its name alone, in case
   // it was moved into a subfolder.
   const byPath = new Map<FolderFile, ChainPart>();
   const taken = new Map(Array.from(named.values(), ({ tag, file }) => [tag, file]));
@@ -65,14 +67,13 @@ export async function sortFolder(
     parts: [...named.values(), ...byPath.values()],
     skipped: [],
     rest: [],
+    sameNameAs,
     misnamed: new Set(),
   };
   for (const file of others) {
     const tag = hidden.get(file);
-    const other = sameNameAs.get(file);
     if (tag !== undefined) sorted.misnamed.add(tag);
     if (tag !== undefined) sorted.skipped.push({ file: file.path, code: 'holds-records' });
-    else if (other !== undefined) sorted.skipped.push({ file: file.path, code: 'same-name', other });
     else sorted.rest.push(file);
   }
   return sorted;

@@ -6,6 +6,7 @@ import {
   describeFinding,
   describeMissing,
   headline,
+  labelOf,
 } from '../../../proofs/report/words.js';
 import { tableLines } from '../../terminal/table.js';
 import { basisLines, factLines, section, verdictLines } from './report-text.js';
@@ -15,9 +16,9 @@ type ChainReport = AuditReport['chains'][number];
 const COLUMNS = ['CHAIN', 'VERDICT', 'PROFILE', 'RECORDS', 'COVERED', 'FINDINGS', 'FILES'];
 
 function chainRow(report: ChainReport): string[] {
-  const { chain, profile, records, covered, findings, files } = report;
+  const { profile, records, covered, findings, files } = report;
   return [
-    chain!,
+    labelOf(report),
     headline(report),
     profile ?? '-',
     ...[records, covered, findings.length].map(String),
@@ -26,18 +27,18 @@ function chainRow(report: ChainReport): string[] {
 }
 
 function missingRow({ tag, name }: MissingChain): string[] {
-  return [name ?? `tag ${tag.slice(32)}`, 'failed: missing-chain'];
+  return [labelOf({ chain: name, tag }), 'failed: missing-chain'];
 }
 
-function describeUnverified({ chain, detail, divergence, gap, advice }: ChainReport): string {
+function describeUnverified({ chain, tag, detail, divergence, gap, advice }: ChainReport): string {
   const place = divergence && !gap ? [`Divergence: ${describeDivergence(divergence)}.`] : [];
-  return [`${chain}: ${detail}`, ...place, ...advice].join(' ');
+  return [`${labelOf({ chain, tag })}: ${detail}`, ...place, ...advice].join(' ');
 }
 
 /** Describes a chain's first finding of each kind. `verify` and the JSON report have the rest. */
-function firstFindings({ chain, findings }: ChainReport): string[] {
+function firstFindings({ chain, tag, findings }: ChainReport): string[] {
   const firsts = findings.filter(({ code }, at) => findings.findIndex((other) => other.code === code) === at);
-  return firsts.map((finding) => `${chain}: ${describeFinding(finding)}`);
+  return firsts.map((finding) => `${labelOf({ chain, tag })}: ${describeFinding(finding)}`);
 }
 
 /** The text that `anchorlog audit` prints. */

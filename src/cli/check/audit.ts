@@ -3,21 +3,27 @@ import { auditFolder } from '../../auditor/audit-folder.js';
 import { readSmallFile, withPathInErrors } from '../../files/files.js';
 import { printAll, printJson } from '../../terminal/output.js';
 import { startBar } from '../../terminal/progress.js';
-import type { VerdictFlags } from '../options.js';
+import type { ReadingFlags, VerdictFlags } from '../options.js';
+import { readingSettings } from '../reading-settings.js';
 import { httpSettings, requiredPolicy, requiredTenant, verdictSettings } from '../settings.js';
 import { auditLines } from './audit-text.js';
 import { VERDICT_EXIT } from './report-text.js';
 
 const MAX_NAMES_BYTES = 64 * 1024 * 1024;
 
-interface AuditFlags extends VerdictFlags {
+interface AuditFlags extends VerdictFlags, ReadingFlags {
   expect?: string;
   exclude?: string[];
 }
 
 export async function audit(folder: string, options: AuditFlags): Promise<void> {
   const policy = await requiredPolicy(options);
-  const settings = { policy, tenant: requiredTenant(options), ...(await verdictSettings(options)) };
+  const settings = {
+    policy,
+    tenant: requiredTenant(options),
+    ...(await verdictSettings(options)),
+    ...(await readingSettings(options, policy)),
+  };
   const expect = options.expect === undefined ? [] : await readNames(options.expect);
 
   let bar: ReturnType<typeof startBar> | undefined;

@@ -5,6 +5,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
 import {
   addQueryOptions,
+  addReadingOptions,
   addVerdictOptions,
   asOfOption,
   commonOptions,
@@ -38,30 +39,33 @@ function addVerifyCommand(program: Command): void {
   )
     .summary('tell whether a chain is whole and unaltered')
     .description(description)
-    .argument('<files...>', 'the chain\'s records, the oldest file first; "-" is standard input, and .gz is unpacked')
+    .argument('<files...>', 'the chain\'s records, in any order of files; "-" is standard input, and .gz is unpacked')
     .option('--chain <chain>', 'which chain this must be')
-    .option('--profile <profile>', 'aat-ref-1, nhe-1 or lines (default: that of the anchors or the first record)')
+    .option(
+      '--profile <profile>',
+      'a built-in profile, such as lines or json (default: that of the anchors or the first record)',
+    )
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
     .option('--scan', "for witnesses that give no status, read the log's leaves")
     .option('--signed-head <file>', 'also check who signed the records, from what "anchorlog sign" wrote')
     .option('--keys <file>', "the tenant's key history, with its FILE.proofs beside it if a key has ended")
     .option('--keys-chain <chain>', 'which chain the key history must be (default: keys)')
     .option('--signed-by <vkey>', 'the key that must have signed the head, or have been rotated into the one that did');
-  addQueryOptions(command, 'whose chain this is');
+  addQueryOptions(addReadingOptions(command).addOption(commonOptions.tokenFile()), 'whose chain this is');
   addVerdictOptions(command).action(lazily(() => import('./verify.js'), 'verify'));
 }
 
 function addAuditCommand(program: Command): void {
   const description = helpText(`
-    Verify every chain in a folder, and compare the folder with the witnesses' roster of the tenant's chains. A JSON
-    chain is named by its first record, and any other file by its path. Exits as "verify" does.`);
+    Verify every chain in a folder, and compare the folder with the witnesses' roster of the tenant's chains. Files
+    are matched to chains by their content, and a format description may be among them. Exits as "verify" does.`);
   const command = withExample(program.command('audit'), 'anchorlog audit ./export --policy policy --tenant acme')
     .summary('verify a folder, and find any chain that is missing')
     .description(description)
     .argument('<dir>', 'the folder, which is read with its subfolders')
-    .option('--expect <file>', 'names of chains, one on each line, by which to report a missing one')
+    .option('--expect <file>', 'names of chains, one on each line, by which to report those that no file names')
     .option('--exclude <glob>', 'skip the files that match; may be repeated', collectGlobs);
-  addQueryOptions(command, 'whose chains these are');
+  addQueryOptions(addReadingOptions(command).addOption(commonOptions.tokenFile()), 'whose chains these are');
   addVerdictOptions(command).action(lazily(() => import('./audit.js'), 'audit'));
 }
 
@@ -110,19 +114,25 @@ function addProofCommands(program: Command): void {
 function addProofGetCommand(proof: Command): void {
   const description = helpText(`
     Fetch and check one proof, chosen by --index, --hash, --chain or --from. From static tiles, it builds the proof
-    itself.`);
+    itself. Given a chain's files, --record proves one of their records and shows no other. That works for any record
+    of a private chain, and in a plain one for a record at which an anchor ends.`);
   withExample(
-    withReadTokens(proof.command('get')),
+    addReadingOptions(withReadTokens(proof.command('get'))),
     PROOF_GET_EXAMPLE,
+    'anchorlog proof get app.log --chain app.log --record 5000 --out record.proof',
     'anchorlog proof get --from latest.tlog-proof --witness w1',
   )
     .summary('fetch an inclusion, consistency or record proof')
     .description(description)
+    .argument('[files...]', "with --record: the chain's files, unless it is hosted")
     .addOption(new Option('--index <index>', 'prove the leaf at this index').argParser(wholeNumber(0)))
     .addOption(new Option('--hash <hex>', 'prove the leaf with this leaf hash').argParser(parseLeafHash))
     .option('--chain <chain>', "prove this chain's latest anchor")
     .addOption(
-      new Option('--record <position>', 'with --chain: prove this hosted record, by a token with the scope "proof"')
+      new Option(
+        '--record <position>',
+        'with --chain: prove this record; a hosted one needs a token with the scope "proof"',
+      )
         .argParser(wholeNumber(1))
         .conflicts(['witness', 'cose', 'entryOut']),
     )
@@ -149,7 +159,7 @@ function addProofVerifyCommand(proof: Command): void {
     With --json it prints "valid", and {reason, detail} if that is false. A sound proof also has its "kind", and "notes"
     on what it does not show. The kind "inclusion" adds {index, leaf_hash, entry, checkpoint}, where "entry" is "given"
     or "carried". The kind "consistency" adds {older: {size, root}, checkpoint}, and "record" adds {tenant, chain,
-    profile, position, checkpoint, record, next}. A checkpoint is {origin, size, root, cosigners: [{name, time}]}.
+    profile, position, checkpoint, record, next}, and for a record of a file "witnessed". A checkpoint is {origin, size, root, cosigners: [{name, time}]}.
 
     For a receipt, the kind "cose-inclusion" adds {leaf_hash, origin, root, unsigned: {size, index}}, and
     "cose-consistency" adds {older, origin, root, unsigned: {size}}.`);

@@ -1,8 +1,10 @@
+import { statSync } from 'node:fs';
 import { chainTag } from '../../../proofs/anchor/names.js';
 import { AnchorlogError, messageOf, quote, wrongCall } from '../../../proofs/errors.js';
 import { chooseOrigin, meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
 import { fetchConsistencyReceipt, fetchInclusionReceipt } from '../../client/cose-receipts.js';
 import { Endpoint } from '../../client/http.js';
+import { proveRecord } from '../../client/prove-record.js';
 import { LogReader, type ReaderOptions } from '../../client/reader.js';
 import { httpSources, mirrorUrl } from '../../client/sources.js';
 import { isMissingStaticFile } from '../../client/static-log.js';
@@ -12,11 +14,14 @@ import { readCheckpointFile } from '../../files/checkpoint-file.js';
 import { replaceFile } from '../../files/files.js';
 import { print, printStderr } from '../../terminal/output.js';
 import { recordsClient } from '../hosted/client.js';
-import type { ClientFlags } from '../options.js';
-import { logUrl, optionalPolicy } from '../settings.js';
+import type { ClientFlags, ReadingFlags } from '../options.js';
+import { readingSettings } from '../reading-settings.js';
+import { logUrl, optionalPolicy, requiredTenant } from '../settings.js';
+import { reportingRefusal } from '../write/refusal.js';
 import { RECEIPT_CAVEAT } from './proof-cose.js';
+import { withChain } from './verify.js';
 
-interface GetFlags extends ClientFlags {
+interface GetFlags extends ClientFlags, ReadingFlags {
   index?: number;
   hash?: Uint8Array;
   chain?: string;
@@ -29,9 +34,13 @@ interface GetFlags extends ClientFlags {
   entryOut?: string;
 }
 
-export async function getProof(options: GetFlags): Promise<void> {
+export function getProof(paths: string[], options: GetFlags): Promise<void> {
+  return reportingRefusal(paths.join(', '), () => fetchAndSave(paths, options));
+}
+
+async function fetchAndSave(paths: string[], options: GetFlags): Promise<void> {
   const policy = await optionalPolicy(options);
-  const { proof, leaf } = await fetchProof(options, policy);
+  const { proof, leaf } = await fetchProof(paths, options, policy);
   if (!policy) printStderr("With no policy, the proof's signatures were not checked.");
   if (options.cose) printStderr(RECEIPT_CAVEAT);
   if (options.entryOut && leaf) await replaceFile(options.entryOut, Buffer.from(leaf));
@@ -43,6 +52,7 @@ export async function getProof(options: GetFlags): Promise<void> {
 }
 
 async function fetchProof(
+  paths: string[],
   options: GetFlags,
   policy: Policy | undefined,
 ): Promise<{ proof: string | Uint8Array; leaf?: Uint8Array }> {
@@ -51,8 +61,11 @@ async function fetchProof(
     throw wrongCall('give one of --index, --hash, --chain and --from');
   }
   if (options.withNext && options.record === undefined) throw wrongCall('--with-next goes with --record');
+  if (paths.length > 0 && options.record === undefined) throw wrongCall('files go with --record');
   if (options.record !== undefined) {
     if (chain === undefined) throw wrongCall('--record goes with --chain');
+    if (paths.length > 0)
+      return { proof: await proveFromFiles(paths, { ...options, chain, record: options.record }, policy) };
     return { proof: `${await (await recordsClient(options)).client.proof(chain, options.record, options)}\n` };
   }
   const url = options.witness === undefined ? logUrl(options, policy) : witnessUrl(options, policy);
@@ -69,6 +82,31 @@ async function fetchProof(
   }
   const wanted = index ?? hash ?? (await findLatestAnchor(options, policy, server));
   return options.cose ? fetchInclusionReceipt(server, wanted) : reader.inclusionProof(wanted);
+}
+
+async function proveFromFiles(
+  paths: string[],
+  options: GetFlags & { chain: string; record: number },
+  policy: Policy | undefined,
+): Promise<string> {
+  const { chain, record, origin, readTokens, out } = options;
+  if (!policy) throw wrongCall('a policy is needed: give --policy or set ANCHORLOG_POLICY');
+  if (options.withNext) throw wrongCall('--with-next goes only with a hosted record');
+  const overwritten = paths.find((path) => out && isSameFile(path, out));
+  if (overwritten) throw wrongCall(`--out would overwrite ${overwritten}`);
+  const subject = { policy, origin, tenant: requiredTenant(options), chain, record };
+  const settings = {
+    ...subject,
+    log: options.log || undefined,
+    readTokens,
+    ...(await readingSettings(options, policy)),
+  };
+  return withChain(paths, (input) => proveRecord(input, settings));
+}
+
+function isSameFile(...paths: [string, string]): boolean {
+  const [one, other] = paths.map((path) => statSync(path, { throwIfNoEntry: false }));
+  return one !== undefined && one.dev === other?.dev && one.ino === other.ino;
 }
 
 /**

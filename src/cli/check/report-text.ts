@@ -87,7 +87,7 @@ export function reportLines(report: Report): string[] {
     ['Divergence', report.divergence && !report.gap ? describeDivergence(report.divergence) : null],
     ['Tenant', report.tenant],
     ['Chain', report.chain],
-    ['Profile', report.profile],
+    ['Profile', report.profile && report.profile + (report.private ? ', private' : '')],
     ['Records', describeCoverage(report)],
     ['Anchored', report.anchored === null ? null : formatCount(report.anchored)],
   ];

@@ -5,12 +5,13 @@ import { verifyChain } from '../../client/verify.js';
 import { inputSize, readInput, readRawFile, STANDARD_INPUT } from '../../files/records-input.js';
 import { print, printJson } from '../../terminal/output.js';
 import { startReadingBar } from '../../terminal/progress.js';
-import type { VerdictFlags } from '../options.js';
+import type { ReadingFlags, VerdictFlags } from '../options.js';
+import { readingSettings } from '../reading-settings.js';
 import { httpSettings, optionalPolicy, verdictSettings } from '../settings.js';
 import { authorshipSettings, type AuthorshipFlags } from './authorship-settings.js';
 import { reportLines, VERDICT_EXIT } from './report-text.js';
 
-interface VerifyFlags extends VerdictFlags, AuthorshipFlags {
+interface VerifyFlags extends VerdictFlags, ReadingFlags, AuthorshipFlags {
   chain?: string;
   profile?: string;
   openedBy?: string;
@@ -25,7 +26,12 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
     throw wrongCall(`with a policy, --tenant and --chain are required: ${reason}`);
   }
   const subject = { policy, tenant, chain, profile, scan, openedBy: options.openedBy?.trim() };
-  const settings = { ...subject, ...httpSettings(options), ...(await verdictSettings(options)) };
+  const settings = {
+    ...subject,
+    ...httpSettings(options),
+    ...(await verdictSettings(options)),
+    ...(await readingSettings(options, policy)),
+  };
   const authorship = await authorshipSettings(options, paths);
   const report = await withChain(paths, (input) => verifyChain(input, { ...settings, ...authorship }));
   if (options.json) printJson(report);
@@ -34,7 +40,7 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
 }
 
 /** Runs `action` on the files as one chain, with a progress bar if they are large. */
-async function withChain<T>(paths: readonly string[], action: (input: ChainInput) => Promise<T>): Promise<T> {
+export async function withChain<T>(paths: readonly string[], action: (input: ChainInput) => Promise<T>): Promise<T> {
   if (paths.filter((path) => path === STANDARD_INPUT).length > 1)
     throw wrongCall('standard input can be read only once');
   const bar = startReadingBar((await Promise.all(paths.map(inputSize))).reduce((total, size) => total + size, 0));

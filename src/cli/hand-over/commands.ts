@@ -9,6 +9,7 @@ export function addHandOverCommands(program: Command): void {
   program.commandsGroup('Prepare for an audit:');
   addBundleCommand(program);
   addChainsCommand(program);
+  addTenantKeyCommand(program);
   addExportCommand(program);
   addEvidenceCommand(program);
 }
@@ -44,6 +45,16 @@ function addChainsCommand(program: Command): void {
     .description(description)
     .addOption(commonOptions.json());
   addTokenOptions(command).action(lazily(() => import('./chains.js'), 'showChains'));
+}
+
+function addTenantKeyCommand(program: Command): void {
+  const description = helpText(`
+    Print the key with which the tenant's private chains are checked. It never changes. Give it to auditors with the
+    policy, and to nobody else: with it, a reader of the log can test guesses at your records.`);
+  const command = withExample(program.command('tenant-key'), 'anchorlog tenant-key > tenant.key')
+    .summary("print the key of the tenant's private chains")
+    .description(description);
+  addTokenOptions(command).action(lazily(() => import('./tenant-key.js'), 'showTenantKey'));
 }
 
 function addExportCommand(program: Command): void {

@@ -3,21 +3,26 @@ import { wrongCall } from '../../../proofs/errors.js';
 import { AAT } from '../../../proofs/profiles/aat.js';
 import { describeDivergence } from '../../../proofs/report/words.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
+import { anchorChain } from '../../client/anchoring/anchor-chain.js';
+import { describeUnfinished, type AnchorOptions, type AnchorResult } from '../../client/anchoring/pass.js';
 import { replaceFile } from '../../files/files.js';
+import { readInput, STANDARD_INPUT } from '../../files/records-input.js';
 import { print, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
-import { anchorFile, describeUnfinished, type AnchorFileResult, type AnchorOptions } from '../../writer/anchoring.js';
+import { anchorFile } from '../../writer/anchoring.js';
 import { ChainFile } from '../../writer/chain-file.js';
 import { Follower } from '../../writer/follow.js';
-import { FileRefusal } from '../../writer/refusal.js';
-import type { ClientFlags } from '../options.js';
+import { FileRefusal } from '../../client/anchoring/refusal.js';
+import type { ClientFlags, ReadingFlags } from '../options.js';
+import { givenReadingSettings } from '../reading-settings.js';
 import { connectionOptions, optionalPolicy } from '../settings.js';
 
 const DEFAULT_INTERVAL = 2;
 
-interface AnchorFlags extends ClientFlags {
+interface AnchorFlags extends ClientFlags, ReadingFlags {
   chain?: string;
   profile?: string;
+  private?: boolean;
   every?: number;
   follow?: boolean;
   interval?: number;
@@ -30,11 +35,15 @@ interface AnchorFlags extends ClientFlags {
 
 export async function anchor(path: string, options: AnchorFlags): Promise<void> {
   if (options.interval !== undefined && !options.follow) throw wrongCall('--interval goes only with --follow');
+  if (path === STANDARD_INPUT && options.follow) throw wrongCall('standard input cannot be followed');
   const settings = await readAnchorOptions(options);
   try {
+    if (path === STANDARD_INPUT)
+      return await reportOnce(await anchorChain(readInput(path), settings), settings, options);
     await ChainFile.use(path, async (file) => {
       if (options.receipt && (await file.isAt(options.receipt))) throw wrongCall(`--receipt would overwrite ${path}`);
-      await (options.follow ? follow : anchorOnce)(file, settings, options);
+      if (options.follow) await follow(file, settings, options);
+      else await reportOnce(await anchorFile(file, settings), settings, options);
     });
   } catch (error) {
     if (!(error instanceof FileRefusal)) throw error;
@@ -55,11 +64,22 @@ async function readAnchorOptions(options: AnchorFlags): Promise<AnchorOptions> {
       ? undefined
       : await (await import('../../files/vocabulary-file.js')).readVocabulary(options.vocabulary);
   const wait = options.wait ? 'published' : 'stored';
-  return { ...(await connectionOptions(options, policy)), policy, chain, profile, every, wait, openedBy, vocabulary };
+  const subject = {
+    chain,
+    profile,
+    private: options.private,
+    openedBy,
+    vocabulary,
+    ...(await givenReadingSettings(options)),
+  };
+  return { ...(await connectionOptions(options, policy)), ...subject, policy, every, wait };
 }
 
-async function anchorOnce(file: ChainFile, settings: AnchorOptions, options: AnchorFlags): Promise<void> {
-  const { unfinishedLine, ...anchored } = await anchorFile(file, settings);
+async function reportOnce(
+  { unfinishedLine, ...anchored }: AnchorResult,
+  settings: AnchorOptions,
+  options: AnchorFlags,
+): Promise<void> {
   for (const line of skippedCheckWarnings(anchored, settings)) printStderr(line);
   if (unfinishedLine !== undefined) warnOfUnfinished(anchored.profile, unfinishedLine);
   await reportAnchored(anchored, options);
@@ -94,14 +114,14 @@ async function follow(file: ChainFile, settings: AnchorOptions, options: AnchorF
 
 /** Yields a warning for each check that the user may expect, but that was not made. */
 function* skippedCheckWarnings(
-  { profile, receipt }: AnchorFileResult,
+  { profile, receipt }: AnchorResult,
   { policy, vocabulary }: AnchorOptions,
 ): Generator<string> {
   if (!policy && receipt.published) yield "With no policy, the receipt's signatures were not checked.";
   if (vocabulary && profile !== AAT) yield `The vocabulary was not used: only ${AAT} records have event types.`;
 }
 
-function warnOfUnfinished(profile: string | undefined, line: number): void {
+function warnOfUnfinished(profile: string, line: number): void {
   printStderr(`Left out, as it may be half written: ${describeUnfinished(profile, line)}.`);
 }
 
@@ -111,7 +131,7 @@ function printValue(value: object, options: AnchorFlags): void {
   else printJson(value);
 }
 
-async function reportAnchored({ receipt, ...anchored }: AnchorFileResult, options: AnchorFlags): Promise<void> {
+async function reportAnchored({ receipt, ...anchored }: AnchorResult, options: AnchorFlags): Promise<void> {
   const { tenant, chain, records, added } = anchored;
   const index = receipt.indexes.at(-1)!;
   // Save the receipt before printing, so that a script that reacts to the output finds the file.

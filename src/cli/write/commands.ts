@@ -3,7 +3,7 @@
 
 import { Option, type Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addQueryOptions, addTokenOptions, commonOptions, helpText } from '../options.js';
+import { addQueryOptions, addReadingOptions, addTokenOptions, commonOptions, helpText } from '../options.js';
 import { parseDuration, wholeNumber } from '../parsers.js';
 
 const KEY_FILE_HELP = 'what "anchorlog key new" made';
@@ -43,15 +43,16 @@ function addAnchorCommand(program: Command): void {
   )
     .summary("anchor a chain's head in the log")
     .description(description)
-    .argument('<file>', "the chain's records; .gz is unpacked, but cannot be followed")
+    .argument('<file>', 'the chain\'s records; "-" is standard input, and .gz is unpacked, but neither can be followed')
     .option(
       '--chain <chain>',
-      "the chain's name (default: the one in its first record; for lines, the file's name without .gz)",
+      "the chain's name (default: the one in its first record, or else the file's name without .gz)",
     )
     .option(
       '--profile <profile>',
-      'aat-ref-1, nhe-1, or lines for any text (default: that of the anchors or the first record)',
+      'lines for any text, or json for any JSON (default: that of the anchors or the first record)',
     )
+    .option('--private', 'make a new aat-ref-1 or nhe-1 chain private, as all other new chains are')
     .option('--every <records>', 'also anchor at every multiple of this, to narrow down a later change', wholeNumber(1))
     .option('--follow', 'keep anchoring as the file grows')
     .option(
@@ -63,16 +64,20 @@ function addAnchorCommand(program: Command): void {
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
     .option('--receipt <file>', 'save the proof of the last anchor')
     .option('--no-wait', 'do not wait for the witnesses; exits 3');
-  addTokenOptions(command)
+  addTokenOptions(addReadingOptions(command))
     .addOption(commonOptions.json())
     .action(lazily(() => import('./anchor.js'), 'anchor'));
 }
 
 function addSignCommand(program: Command): void {
   const description = helpText(`
-    Check a file's own hashes, then sign its head. This does not anchor it. Exits 1 if the file is broken, and 3 if
+    Check a file's own hashes, then sign its head. This does not anchor it. A private chain is signed by its
+    latest anchor, so anchor it first, and give a token. Exits 1 if the file is broken, and 3 if
     the head was to be published and is not yet witnessed.`);
-  withExample(program.command('sign'), 'anchorlog sign audit.jsonl --key writer.key --out audit.head --publish')
+  withExample(
+    addReadingOptions(program.command('sign')),
+    'anchorlog sign audit.jsonl --key writer.key --out audit.head --publish',
+  )
     .summary("sign a chain's head with a writer's key")
     .description(description)
     .argument('<file>', "the chain's records")

@@ -1,6 +1,6 @@
 import { printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
-import { FileRefusal } from '../../writer/refusal.js';
+import { FileRefusal } from '../../client/anchoring/refusal.js';
 
 /** Runs `action`, and reports a `FileRefusal` with exit code 1. Any other error is rethrown, and so exits with 2. */
 export async function reportingRefusal(path: string, action: () => Promise<void>, json = false): Promise<void> {

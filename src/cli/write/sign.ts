@@ -16,11 +16,12 @@ import { EXIT } from '../../terminal/program.js';
 import { systemClock } from '../../time/clock.js';
 import { ChainFile } from '../../writer/chain-file.js';
 import { readHead, requireValidNames } from '../../writer/read-head.js';
-import type { ClientFlags } from '../options.js';
+import type { ClientFlags, ReadingFlags } from '../options.js';
+import { givenReadingSettings } from '../reading-settings.js';
 import { connectionOptions, optionalPolicy, requiredTenant } from '../settings.js';
 import { reportingRefusal } from './refusal.js';
 
-interface SignFlags extends ClientFlags {
+interface SignFlags extends ClientFlags, ReadingFlags {
   key: string;
   out: string;
   chain?: string;
@@ -38,7 +39,14 @@ async function signAndSave(path: string, options: SignFlags): Promise<void> {
   const policy = options.publish ? await optionalPolicy(options) : undefined;
   const log = options.publish ? await connectionOptions(options, policy) : undefined;
   const tenant = log ? await new Connection(log).tenant() : requiredTenant(options);
-  const { head, unfinishedLine } = await ChainFile.use(path, (file) => readHead(file, { ...options, tenant }));
+  // Without --publish, a log is optional. It is asked only for a private chain's anchors.
+  const anchorSource =
+    log ??
+    (await optionalPolicy(options)
+      .then((given) => connectionOptions(options, given))
+      .catch(() => undefined));
+  const subject = { tenant, chain: options.chain, profile: options.profile, ...(await givenReadingSettings(options)) };
+  const { head, unfinishedLine } = await ChainFile.use(path, (file) => readHead(file, subject, anchorSource));
   if (unfinishedLine !== undefined)
     printStderr(`The record at line ${unfinishedLine} is unfinished, and was left out.`);
   const note = signHead({ ...head, time: systemClock() }, signer);

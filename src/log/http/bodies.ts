@@ -19,11 +19,16 @@ const head = {
     .transform((hex) => Buffer.from(hex, 'hex')),
 };
 
+const leafHash = z
+  .string()
+  .regex(/^[0-9a-f]{64}$/)
+  .transform((hex) => Buffer.from(hex, 'hex'));
+
 export const anchorSchema = z.strictObject({
   chain: chainName,
   profile: profileName,
   ...head,
-  after: z.strictObject(head).nullish(),
+  after: z.union([z.strictObject(head), leafHash]).nullish(),
 });
 
 const time = z

@@ -18,7 +18,7 @@ import { base64, checkpoint, count, tlogProof } from '../../service/openapi/valu
 import type { Scope } from '../auth/grant.js';
 import { MAX_PURPOSE_LENGTH, type Receipt } from '../auth/write-auth.js';
 import { anchorSchema } from './bodies.js';
-import { chainName } from './fields.js';
+import { chainName, tenantName } from './fields.js';
 
 /** The errors of any request that has the sequencer write something. */
 export const SEQUENCER_REFUSALS: Refusal[] = [
@@ -86,7 +86,7 @@ const anchor = withFieldDescriptions(anchorSchema, {
   length: 'How many records the chain has.',
   head: "The last record's digest: 20 to 64 bytes in hex.",
   after:
-    "The chain's latest anchor, or null for none. It keeps a rotated file or a second writer from spoiling the " +
+    "The chain's latest anchor, by its head or its leaf hash, or null for none. It keeps a rotated file or a second writer from spoiling the " +
     'chain. It is not checked if absent, or if this anchor exists already.',
 }).meta({ id: 'Anchor' });
 
@@ -122,6 +122,16 @@ export const writeOperations = [
       summary: "List a chain's anchors, published or not",
       path: { chain },
       ...historyPage,
+      refusals: [],
+    }),
+    withScopes(['anchor', 'read'], {
+      route: 'GET /v1/tenant-key',
+      id: 'getTenantKey',
+      summary: "Get the key of the tenant's private chains",
+      answers: ok(
+        'It never changes.',
+        json(z.strictObject({ tenant: tenantName, key: z.string().regex(/^alogkey1_[0-9a-f]{64}$/) })),
+      ),
       refusals: [],
     }),
   ]),

@@ -1,4 +1,4 @@
-import { commitToHead, NO_PREVIOUS, viewAnchor, type Anchor } from '../../../proofs/anchor/leaf.js';
+import { commitToHead, NO_PREVIOUS, viewAnchor, type Anchor, type HashedAnchor } from '../../../proofs/anchor/leaf.js';
 import { chainTagger } from '../../../proofs/anchor/names.js';
 import { equalBytes, HASH_BYTES } from '../../../proofs/encoding.js';
 import { quote } from '../../../proofs/errors.js';
@@ -23,17 +23,17 @@ export interface AnchorRequest extends Head {
   chain: string;
   profile: string;
   /**
-   * The head that the writer expects the chain's latest anchor to have, or null if it expects none. Not checked if
-   * absent.
+   * The head or the leaf hash that the writer expects the chain's latest anchor to have, or null if it expects none.
+   * Not checked if absent.
    */
-  after?: Head | null;
+  after?: Head | Uint8Array | null;
 }
 
 /** A request with everything that can be computed before the sequencer applies it. */
 interface PreparedAnchor extends NamedChain {
   /** The encoded leaf, with its link to the previous anchor still to be filled in. */
   unlinked: Uint8Array;
-  /** The commitment of the anchor that the request's `after` names, as a byte string. It covers the length too. */
+  /** The commitment or the leaf hash of the anchor that `after` names, as a byte string. Either covers the length too. */
   after: string | null | undefined;
 }
 
@@ -57,7 +57,8 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
   const prepared = requests.map((request): PreparedAnchor => {
     const { chain, after } = request;
     const tag = chainTag(chain);
-    const afterCommitment = after && toByteString(commitToHead(tag, after.length, after.head));
+    const afterCommitment =
+      after && toByteString('head' in after ? commitToHead(tag, after.length, after.head) : after);
     return { chain, tag: toByteString(tag), unlinked: unlinkedAnchor(tag, request), after: afterCommitment };
   });
   const keys = hooks?.hosted(tenant);
@@ -102,7 +103,7 @@ async function assignIndexes(prepared: readonly PreparedAnchor[], tree: BatchTre
       const existing = anchorInJob(finder.slotOf(tag, anchor.length)) ?? (await tree.anchorAt(tag, anchor.length));
       result.push(indexOfRepeat(request, anchor, existing, latest.anchor));
     } else {
-      requireAfter(request, latest?.anchor);
+      requireAfter(request, latest);
       lastSlots.set(tag, leaves.length);
       result.push(tree.size + leaves.length);
       leaves.push(linkAnchor(unlinked, tag, latest?.hash));
@@ -141,8 +142,10 @@ function indexOfRepeat(
   throw conflict('head-conflict', request, `has another head at ${length}`);
 }
 
-function requireAfter(request: PreparedAnchor, latest: Anchor | undefined): void {
-  if (request.after === undefined || request.after === (latest ? toByteString(latest.commitment) : null)) return;
-  const state = latest ? `has its latest anchor at ${latest.length}` : 'has no anchor';
+function requireAfter(request: PreparedAnchor, latest: HashedAnchor | undefined): void {
+  const { after } = request;
+  if (after === undefined || after === (latest ? toByteString(latest.anchor.commitment) : null)) return;
+  if (latest && after === toByteString(latest.hash)) return;
+  const state = latest ? `has its latest anchor at ${latest.anchor.length}` : 'has no anchor';
   throw conflict('head-conflict', request, `${state}, which is not the one that "after" names`);
 }

@@ -3,7 +3,7 @@ import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { formatVkey, parseVkey, type KeyType, type VerifierKey } from '../../../proofs/tlog/keys.js';
-import { signersOf } from '../../../proofs/write/note.js';
+import { signersOf, type Signer } from '../../../proofs/write/note.js';
 import { fileError, OWNER_ONLY, readSmallFile, replaceFile, syncPath } from '../../files/files.js';
 import { newKeyFile, readKeyFile, type ServerKey } from '../../files/key-file.js';
 import { StoreError, type Store } from '../../store/store.js';
@@ -30,7 +30,7 @@ export async function readKeys(folder: string, keyFile: string, type: KeyType): 
 }
 
 /** Every key that may have signed something in the store. */
-export function keysEverUsed(signer: ServerKey): VerifierKey[] {
+export function keysEverUsed(signer: Signer & Pick<ServerKey, 'replaces'>): VerifierKey[] {
   const retired = signer.replaces.map((vkey) => parseVkey(vkey, signer.key.type));
   return [...retired, ...signersOf(signer).map(({ key }) => key)];
 }
@@ -81,7 +81,7 @@ export async function rotateKey(
     const current = formatVkey(signer.key);
     const nextPath = join(folder, nextKeyFile(keyFile));
     if (!finish && !signer.next) {
-      const made = newKeyFile(signer.key.name, type, [...signer.replaces, current]);
+      const made = newKeyFile(signer.key.name, type, signer);
       await saveKey(folder, nextPath, made.content);
       return { vkey: formatVkey(made.signer.key), old: current };
     }

@@ -54,8 +54,10 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const tag = parseHex(request.params.tag, HASH_BYTES, 'the tag');
     const after = queryNumber(request, 'after') ?? 0;
     const nonce = parseNonce(request);
+    const limit = queryNumber(request, 'limit') ?? MAX_TIMELINE_PAGE;
+    if (limit < 1 || limit > MAX_TIMELINE_PAGE) throw badRequest(`"limit" is not from 1 to ${MAX_TIMELINE_PAGE}`);
 
-    const rows = await tree.anchors.linkedHistory(tag, after, checkpoint.size, MAX_TIMELINE_PAGE);
+    const rows = await tree.anchors.linkedHistory(tag, after, checkpoint.size, limit);
     // Each row links to the one before it by hash, so if the last is in the tree, they all are.
     const last = rows.at(-1);
     if (last) await tree.requireLeaf(last.index, last.hash);

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
 import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
+import { MAX_TIMELINE_PAGE } from '../../../proofs/anchor/timeline.js';
 import { COSE_TYPE } from '../../../proofs/cose/receipt.js';
 import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { MAX_PATH_HASHES } from '../../../proofs/tlog/proof-text.js';
@@ -171,7 +172,11 @@ export function readOperations({ guard, isLog }: ReadRouteOptions): Operation[] 
       id: 'getTimeline',
       summary: "Get a signed statement of when this server took a chain's anchors",
       path: { tag },
-      query: { ...historyPage.query, nonce: statusQuery.nonce },
+      query: {
+        ...historyPage.query,
+        nonce: statusQuery.nonce,
+        limit: z.int().min(1).max(MAX_TIMELINE_PAGE).optional().describe('For a shorter page.'),
+      },
       answers: ok('For the same page of anchors as a history. At the end it says `took none`.', json(timeline)),
       refusals: statusRefusals,
     },

@@ -1,4 +1,5 @@
 import { auditWith, type AuditOptions } from '../../../proofs/audit.js';
+import { toHex } from '../../../proofs/encoding.js';
 import type { AuditReport, ChainReport, Report } from '../../../proofs/report/report.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { verifyWith } from '../../../proofs/verify.js';
@@ -24,7 +25,7 @@ export interface ChainResult<ReportType = ChainReport> {
 
 export interface FolderResult {
   report: AuditReport;
-  /** The details of each chain, by its name. */
+  /** The details of each chain, by its tag. */
   detailsByChain: Map<string, ChainDetails>;
 }
 
@@ -54,8 +55,8 @@ export async function audit(
 ): Promise<FolderResult> {
   const openFile = fileOpener(files, onProgress);
   const detailsByChain = new Map<string, ChainDetails>();
-  const onState: AuditOptions['onState'] = (witnessing, chain) =>
-    detailsByChain.set(chain, collectChainDetails(witnessing));
+  const onState: AuditOptions['onState'] = (witnessing) =>
+    detailsByChain.set(toHex(witnessing.state.tag), collectChainDetails(witnessing));
   const options = { ...settings, bundle: await readBundle(bundle), onState };
   const folder = { path, files: files.map((file) => ({ path: file.path, ...openFile(file) })) };
   return { report: await auditWith(httpCollector(settings), folder, options), detailsByChain };

@@ -24,7 +24,7 @@ export function folderReport({ report, detailsByChain }: FolderResult, inputs: R
   const rank = ({ verdict }: ChainReport): number => WORST_FIRST.indexOf(verdict);
   const chains = report.chains.toSorted((a, b) => rank(a) - rank(b) || b.findings.length - a.findings.length);
   const entry = (chain: ChainReport, at: number): Child =>
-    chainEntry(chain, detailsByChain.get(chain.chain!), at < OPEN_AT_FIRST && chain.verdict !== 'verified');
+    chainEntry(chain, detailsByChain.get(chain.tag), at < OPEN_AT_FIRST && chain.verdict !== 'verified');
   return reportFrame(
     report,
     inputs,

@@ -25,11 +25,13 @@ const TITLES: Record<NonNullable<Report['reason']>, string> = {
   'no-witness': 'No witness confirms this',
   'no-answer': 'Too few witnesses answered',
   'no-history': 'The anchors could not all be had',
+  'no-key': 'The tenant key is needed',
+  'no-format': 'The records’ format is not known here',
   'not-anchored': 'No anchor confirms this',
   'unanchored-tail': 'The newest records are not confirmed',
   stale: 'The answers are too old',
   'witnessed-late': 'Some records may be back-dated',
-  'unchecked-files': 'The folder holds files that were not checked',
+  'unchecked-files': 'Some of what was handed over was not checked',
   'unsigned-tail': 'The newest records are not signed',
 };
 

@@ -1,5 +1,7 @@
 import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
 import { parseChainNames } from '../../../proofs/audit.js';
+import { parseDescription } from '../../../proofs/formats/description.js';
+import { parseTenantKey } from '../../../proofs/private/scheme.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
 import { readDuration, readTime } from '../../time/typed-time.js';
 import {
@@ -21,6 +23,16 @@ const asNonce = (text: string): string =>
   parserFor((nonce) => NONCE_PATTERN.test(nonce), 'expected 16 to 64 hex digits')(text.toLowerCase());
 
 const asGlobs = (text: string): string[] => text.split('\n').flatMap((line) => line.trim() || []);
+
+function asTenantKey(text: string): string {
+  parseTenantKey(text);
+  return text;
+}
+
+function asDescription(text: string): string {
+  parseDescription(text);
+  return text;
+}
 
 function asNoteKey(text: string): string {
   parseVkey(text, NOTE_KEY);
@@ -55,6 +67,8 @@ export function readSettings(trusted: TrustSettings, isFolder: boolean): Setting
     settings.scan = !isFolder && isTicked('scan');
   }
   if (fromBundle || settings.scan) settings.maxAge = readOptional('max-age', readDuration);
+  settings.tenantKey = readOptional('tenant-key', asTenantKey);
+  settings.format = readOptional('format', asDescription);
   settings.asOf = readOptional('as-of', readTime);
   settings.allowTail = readOptional('allow-tail', asCount);
   settings.lateAfter = readOptional('late-after', readDuration);

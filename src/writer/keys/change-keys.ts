@@ -13,9 +13,10 @@ import { Connection, type ConnectionOptions } from '../../client/connection.js';
 import { fetchStoredHistory } from '../../client/stored-history.js';
 import { ignoreMissingFile } from '../../files/key-proofs-file.js';
 import { systemClock } from '../../time/clock.js';
-import { anchorFile, type AnchorFileResult } from '../anchoring.js';
+import type { AnchorResult } from '../../client/anchoring/pass.js';
+import { anchorFile } from '../anchoring.js';
 import { ChainFile } from '../chain-file.js';
-import { FileRefusal } from '../refusal.js';
+import { FileRefusal } from '../../client/anchoring/refusal.js';
 import { saveEndProofs } from './end-proofs.js';
 import { emptyHistory, readHistory, withLock, writeHistory } from './history-file.js';
 
@@ -35,14 +36,14 @@ export async function changeKeys(
   path: string,
   change: KeyChange,
   settings: ChangeKeysOptions,
-): Promise<{ anchored: AnchorFileResult; unproven: KeyEntry[] }> {
+): Promise<{ anchored: AnchorResult; unproven: KeyEntry[] }> {
   const { chain, policy, url } = settings;
   const connection = new Connection(settings);
   // Unless a read token was given for the log, use the writer's token, which can also read a private log.
   const hasReadToken = readTokenFor(settings.readTokens, connection.endpoint.url) !== undefined;
   const readTokens = hasReadToken ? settings.readTokens : { ...settings.readTokens, [url]: settings.token };
   const tenant = await connection.tenant();
-  const anchor = (wait?: 'stored'): Promise<AnchorFileResult> =>
+  const anchor = (wait?: 'stored'): Promise<AnchorResult> =>
     ChainFile.use(path, (file) => anchorFile(file, { ...settings, profile: AAT, wait }));
 
   return withLock(path, async () => {

@@ -1,14 +1,12 @@
 import { chainTag } from '../../../proofs/anchor/names.js';
 import { parseProofsFile } from '../../../proofs/authorship/files.js';
 import type { KeyEntry, KeyHistory } from '../../../proofs/authorship/key-history.js';
-import { firstAnchorCovering, provenIndex } from '../../../proofs/authorship/log-order.js';
-import { leafHash } from '../../../proofs/merkle/hash.js';
 import { beginCheck } from '../../../proofs/options.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { queryChain } from '../../../proofs/verdict/query.js';
-import { LogReader } from '../../client/reader.js';
-import { logUrlIn, mirrorUrl } from '../../client/sources.js';
+import { coveringAnchor } from '../../../proofs/write/anchor.js';
+import { collectAnchorProofs } from '../../client/anchor-proofs.js';
 import { httpCollector } from '../../client/verify.js';
 import { replaceFile, withPathInErrors } from '../../files/files.js';
 import { proofsPath, readProofsFile } from '../../files/key-proofs-file.js';
@@ -25,13 +23,13 @@ interface EndProofOptions {
 
 /**
  * For each record that ends a key, saves the inclusion proof of the first anchor that covers it, in a file beside the
- * key history. One proof from the log is enough, and so are proofs from enough mirrors.
+ * key history.
  * @returns the ended keys for which no proof could be fetched.
  */
 export async function saveEndProofs(path: string, history: KeyHistory, options: EndProofOptions): Promise<KeyEntry[]> {
   const ended = history.entries.filter((entry) => entry.ended);
   if (ended.length === 0) return [];
-  const { policy, origin, timeoutMs = 10_000, readTokens } = options;
+  const { policy, origin } = options;
   const saved = await readProofsFile(path);
   const proofs = saved === undefined ? [] : withPathInErrors(proofsPath(path), () => parseProofsFile(saved));
   const savedCount = proofs.length;
@@ -39,27 +37,12 @@ export async function saveEndProofs(path: string, history: KeyHistory, options: 
   const { context, close } = beginCheck({ policy, origin }, httpCollector(options));
   const { checker } = context;
   const { anchors, answers } = await queryChain(context, chainTag(options.tenant, options.chain)).finally(close);
-  const readers = answers.map(({ server: { witness } }) => {
-    const url = witness ? mirrorUrl(witness.url!, checker.origin) : (options.log ?? logUrlIn(policy, checker.origin)!);
-    return new LogReader({
-      url,
-      policy: witness ? { ...policy, quorum: witness.name } : policy,
-      timeoutMs,
-      retries: 1,
-      readTokens,
-    });
-  });
+  const servers = answers.map(({ server }) => server);
 
   const unproven: KeyEntry[] = [];
   for (const entry of ended) {
-    const leaf = firstAnchorCovering(anchors.history, entry.ended!.record);
-    const isProven = (): boolean => leaf !== undefined && provenIndex(checker, leaf, proofs) !== undefined;
-    for (const reader of readers) {
-      if (!leaf || isProven()) break;
-      const fetched = await reader.inclusionProof(leafHash(leaf)).catch(() => undefined);
-      if (fetched && !proofs.includes(fetched.proof)) proofs.push(fetched.proof);
-    }
-    if (!isProven()) unproven.push(entry);
+    const leaf = coveringAnchor(anchors.history, entry.ended!.record)?.leaf;
+    if (!leaf || !(await collectAnchorProofs(leaf, proofs, { checker, servers }, options))) unproven.push(entry);
   }
   if (proofs.length > savedCount)
     await replaceFile(proofsPath(path), `${JSON.stringify({ version: 1, proofs }, null, 2)}\n`);

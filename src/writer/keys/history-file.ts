@@ -9,7 +9,7 @@ import { findFailure } from '../../../proofs/report/failure.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
 import { fileError, replaceFile, syncPath } from '../../files/files.js';
 import { readInput } from '../../files/records-input.js';
-import { FileRefusal } from '../refusal.js';
+import { FileRefusal } from '../../client/anchoring/refusal.js';
 
 const LOCK_WAIT_MS = 30_000;
 const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;

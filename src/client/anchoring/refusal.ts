@@ -1,5 +1,5 @@
-import { AnchorlogError } from '../../proofs/errors.js';
-import type { Divergence } from '../../proofs/report/report.js';
+import { AnchorlogError } from '../../../proofs/errors.js';
+import type { Divergence } from '../../../proofs/report/report.js';
 
 /** The error for a file that is broken, contradicts its anchors, or was changed other than by appending. */
 export class FileRefusal extends AnchorlogError {
