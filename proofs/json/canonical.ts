@@ -1,4 +1,5 @@
 import canonicalize from 'canonicalize';
+import { ExactNumber } from './exact-number.js';
 import { MAX_JSON_DEPTH, type JsonObject } from './strict.js';
 
 /** Matches the characters that need care. A string without any is written as it is, between quotes. */
@@ -66,6 +67,7 @@ function write(value: unknown, depth: number): string {
   if (typeof value === 'string' && !ESCAPED_OR_SURROGATE.test(value)) return `"${value}"`;
   if (typeof value === 'string' && value.isWellFormed()) return JSON.stringify(value);
   if (value === null || typeof value === 'boolean' || Number.isFinite(value)) return String(value);
+  if (value instanceof ExactNumber) return value.toString();
   // A circular value reaches the depth limit, and the package then refuses it.
   if (typeof value !== 'object' || depth > MAX_JSON_DEPTH || typeof (value as JsonObject).toJSON === 'function') {
     return canonicalize(value)!;

@@ -2,17 +2,22 @@ import { concatBytes, parseUtf8 } from '../encoding.js';
 import { AnchorlogError, malformed, messageOf } from '../errors.js';
 import { describeFileStart, HAS_BYTE_ORDER_MARK, MAGIC_BYTES, UTF16 } from '../file-kind.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
+import { parseExactJson } from './exact.js';
 import { parsePlainJson } from './plain.js';
 import { MAX_RECORD_BYTES, ObjectSplitter, type LineParser, type ParsedRecord, type Piece } from './splitter.js';
 import { JsonSyntaxError, MAX_JSON_DEPTH, parseStrictJson, type JsonObject } from './strict.js';
 
 export interface RecordSink {
+  /** Parse with `parseExactJson`, which keeps every number. */
+  exact?: boolean;
   /** An optional fast path, which is tried first on each whole line. */
   parseLine?: LineParser;
   /** @param digest the digest that `parseLine` returned with this record, if it parsed it. */
   onObject(record: JsonObject, line: number, digest?: Uint8Array): void;
   onUnfinished(line: number): void;
 }
+
+type TextParser = (text: string, what: string) => unknown;
 
 /** Thrown for a file that is text, but not of any JSON profile. It may still be a `lines` chain. */
 export class NotJsonProfileError extends AnchorlogError {
@@ -49,7 +54,9 @@ export async function readFirstRecord(bytes: ByteStream): Promise<JsonObject | u
 
 /** `readJsonRecords`, for a caller that has work to do between chunks. */
 export function recordParser(sink: RecordSink, continues = false): { push(chunk: Uint8Array): void; end(): void } {
-  const splitter = new ObjectSplitter((bytes) => sink.parseLine?.(bytes) ?? parsePlainRecord(bytes));
+  const parseText = sink.exact ? parseExactJson : parseStrictJson;
+  const parseLineText = sink.exact ? parseExactJson : (text: string): unknown => parsePlainJson(text, MAX_JSON_DEPTH);
+  const splitter = new ObjectSplitter((bytes) => sink.parseLine?.(bytes) ?? parseWholeLine(bytes, parseLineText));
   let start: Uint8Array = new Uint8Array();
   let count = 0;
 
@@ -67,7 +74,7 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
 
   const parse = (piece: Piece): JsonObject | undefined => {
     try {
-      return parsePiece(piece);
+      return parsePiece(piece, parseText);
     } catch (error) {
       return refuse(error, piece.line);
     }
@@ -95,9 +102,9 @@ export function recordParser(sink: RecordSink, continues = false): { push(chunk:
 }
 
 /** The fast path for a line. Returns undefined for anything unusual, which `parsePiece` then decides. */
-function parsePlainRecord(bytes: Uint8Array): ParsedRecord | undefined {
+function parseWholeLine(bytes: Uint8Array, parseText: TextParser): ParsedRecord | undefined {
   try {
-    const record = parsePlainJson(decodeRecord(bytes), MAX_JSON_DEPTH) as JsonObject | undefined;
+    const record = parseText(decodeRecord(bytes), 'the record') as JsonObject | undefined;
     return record && { record };
   } catch {
     return undefined;
@@ -105,16 +112,16 @@ function parsePlainRecord(bytes: Uint8Array): ParsedRecord | undefined {
 }
 
 /** Parses a piece strictly. Returns undefined for a last record that may be half written. */
-function parsePiece(piece: Piece): JsonObject | undefined {
+function parsePiece(piece: Piece, parseText: TextParser): JsonObject | undefined {
   if (piece.kind === 'parsed') return piece.parsed.record;
   if (piece.kind === 'unclosed-array') return undefined;
   if (piece.kind === 'stray') throw new JsonSyntaxError(`${piece.expected} was expected`, false);
-  if (piece.kind === 'object') return parseStrictJson(decodeRecord(piece.bytes), 'the record') as JsonObject;
+  if (piece.kind === 'object') return parseText(decodeRecord(piece.bytes), 'the record') as JsonObject;
 
   // The object did not end. It counts as half written only if it is valid JSON as far as it goes: a lost brace or quote
   // swallows the records after it, and must not pass for that.
   try {
-    parseStrictJson(new TextDecoder().decode(piece.bytes), 'the record');
+    parseText(new TextDecoder().decode(piece.bytes), 'the record');
   } catch (error) {
     if (!(error instanceof JsonSyntaxError && error.unfinished)) throw error;
   }

@@ -1,10 +1,12 @@
 // This folder reads JSON records strictly and writes their RFC 8785 form, so that a hash covers all that a reader sees.
 // Start at `parseStrictJson` below for the rules, and at records.ts for reading a file.
 // plain.ts and one-pass.ts are fast paths: they must give the result of `parseByToken`, or give up. lenient.ts and
-// members.ts read broken text, and must never be used to accept a record.
+// members.ts read broken text, and must never be used to accept a record. exact.ts is for other people's records,
+// which may hold any number.
 
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { AnchorlogError, malformed, quote } from '../errors.js';
+import { ExactNumber } from './exact-number.js';
 import { isFaithfulNumber } from './numbers.js';
 import { parsePlainJson, type JsonLimits } from './plain.js';
 
@@ -13,7 +15,7 @@ export const MAX_JSON_DEPTH = 64;
 export type JsonObject = Record<string, unknown>;
 
 export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 }
 
 export class JsonSyntaxError extends AnchorlogError {
@@ -36,7 +38,7 @@ export function parseStrictJson(text: string, what: string, limits?: JsonLimits)
 }
 
 /** The slow path of `parseStrictJson`. It applies the rules in full, and is the source of every error message. */
-export function parseByToken(text: string, what: string): unknown {
+export function parseByToken(text: string, what: string, { anyNumber = false } = {}): unknown {
   const keysByDepth: Set<string>[] = [];
   const enter = (): void => {
     if (keysByDepth.push(new Set()) > MAX_JSON_DEPTH) throw malformed(`${what} nests deeper than ${MAX_JSON_DEPTH}`);
@@ -65,7 +67,7 @@ export function parseByToken(text: string, what: string): unknown {
         // it is refused anyway.
         if (keysByDepth.length > 0 && offset + length === text.length) return;
         if (typeof value === 'string') checkText(value);
-        else if (typeof value === 'number') checkNumber(value, text.slice(offset, offset + length), what);
+        else if (typeof value === 'number' && !anyNumber) checkNumber(value, text.slice(offset, offset + length), what);
       },
       onError(code, offset, length, line, column) {
         const place = `line ${line + 1}, column ${column + 1}`;

@@ -1,6 +1,8 @@
-import { NotJsonProfileError, readJsonRecords } from '../json/records.js';
+import { readChainFile, type ChainShape } from '../json/mispacked.js';
+import { NotJsonProfileError } from '../json/records.js';
 import type { LineParser } from '../json/splitter.js';
 import type { JsonObject } from '../json/strict.js';
+import { isHexOf } from './hex-digest.js';
 import type { Reader, ReadingContext } from './profile.js';
 
 export interface RecordChecker {
@@ -68,7 +70,17 @@ export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {
       };
       const parseLine: LineParser = (bytes) => chain?.rules.parseLine?.(bytes);
       const sink = { parseLine, onObject, onUnfinished: context.onUnfinished };
-      for (const file of files) await readJsonRecords(file, sink, chain !== undefined);
+      const shape: ChainShape = {
+        isRecord(object) {
+          const rules = chain?.rules ?? choose(object);
+          return rules.recognises(object) && rules.fields.link in object;
+        },
+        precedes(older, newer) {
+          const { schemaProblem, fields, digest } = chain!.rules;
+          return !schemaProblem(older) && isHexOf(newer[fields.link], digest(older));
+        },
+      };
+      for (const file of files) await readChainFile(file, sink, shape, chain !== undefined);
     },
   };
 }
