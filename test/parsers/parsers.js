@@ -7,6 +7,8 @@ import { parseStatus } from '../../dist/proofs/anchor/status.js';
 import { parseTimeline } from '../../dist/proofs/anchor/timeline.js';
 import { parseBundleFile } from '../../dist/proofs/bundle/format.js';
 import { parseReceipt } from '../../dist/proofs/cose/receipt.js';
+import { parseDescription } from '../../dist/proofs/formats/description.js';
+import { exactCanonicalJson, parseExactJson } from '../../dist/proofs/json/exact.js';
 import { readJsonRecords } from '../../dist/proofs/json/records.js';
 import { parseStrictJson } from '../../dist/proofs/json/strict.js';
 import { parsePlainCbor } from '../../dist/proofs/plain-cbor.js';
@@ -84,6 +86,14 @@ const backup = await Readable.from(
 const { opening } = JSON.parse(validInputs('opening')[0].text.split('\n')[0]);
 const bundles = vectors('bundle', 'bundle', 'hex');
 const sink = { onObject() {}, onUnfinished() {} };
+const descriptionFile = (name) => readFileSync(join(ROOT, 'vectors/descriptions', name), 'utf8');
+
+function describedRecords(name, extension) {
+  const reader = parseDescription(descriptionFile(`${name}.json`)).reader((text) => Buffer.from(text));
+  const context = { onIdentity() {}, onRecord() {}, onUnfinished() {} };
+  const read = (bytes) => reader.read([inChunks(bytes)], context).then(() => true);
+  return ofBytes(read, [descriptionFile(`${name}.sample.${extension}`)]);
+}
 
 /** Each takes bytes, and refuses them by a typed error, by undefined or by a `refusal`. */
 export const PARSERS = {
@@ -122,6 +132,10 @@ export const PARSERS = {
     (bytes) => readJsonRecords(inChunks(bytes), sink).then(() => true),
     ['[{"a": "}\\"", "b": {"c": [1e3]}},\r\n{}]', '{"a":1}\n{"b":null}\n'],
   ),
+  'exact JSON': ofText((text, what) => exactCanonicalJson(parseExactJson(text, what)), ['{"a":[2.0,-1e999,"\\""]}']),
+  description: ofText(parseDescription, ['laravel-audit-chain.json', 'search-export.json'].map(descriptionFile)),
+  'described records': describedRecords('agent-receipts', 'jsonl'),
+  'wrapped records': describedRecords('search-export', 'json'),
   'aat-ref-1': verifying('aat-ref-1', 'text'),
   'nhe-1': verifying('nhe-1', 'text'),
   "a recorder's notes": ofBytes(
