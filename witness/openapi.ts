@@ -65,7 +65,14 @@ function submissionOperations(isMirror: boolean): Operation[] {
         202: { description: 'The upload ended early. Its whole packages are stored.', content: mirrorInfo },
         409: { description: 'The upload starts or ends in the wrong place.', content: mirrorInfo },
       },
-      refusals: [...submissionRefusals, '415 bad-encoding', '422 no-checkpoint', '422 bad-proof', '422 anchor-rule'],
+      refusals: [
+        ...submissionRefusals,
+        '415 bad-encoding',
+        '422 no-checkpoint',
+        '422 bad-proof',
+        '422 anchor-rule',
+        '503 low-disk',
+      ],
     },
   ]);
 }

@@ -10,6 +10,7 @@ import {
   parseAddCheckpoint,
   SIZE_TYPE,
 } from '../proofs/tlog/witness-protocol.js';
+import type { DiskReserve } from '../src/service/disk-reserve.js';
 import { anchorRoutes } from '../src/service/http/anchor-routes.js';
 import { strictRouter, TEXT } from '../src/service/http/app.js';
 import type { WriteRoutes } from '../src/service/http/fast-path.js';
@@ -29,11 +30,18 @@ export interface SubmissionRouteOptions {
   registry: LogRegistry;
   config: WitnessConfig;
   requireReady: () => void;
+  disk: DiskReserve | undefined;
   refused: (reason: string) => void;
 }
 
 /** The routes to which logs submit: `add-checkpoint` of tlog-witness, and `add-entries` of tlog-mirror. */
-export function submissionRoutes({ registry, config, requireReady, refused }: SubmissionRouteOptions): WriteRoutes {
+export function submissionRoutes({
+  registry,
+  config,
+  requireReady,
+  disk,
+  refused,
+}: SubmissionRouteOptions): WriteRoutes {
   const { mode } = config;
   const budget = new UploadBudget(config.body_bytes, () => refused('body-memory'));
   const bounds: UploadBounds = { budget, gzipRatio: config.gzip_ratio, refused };
@@ -64,6 +72,8 @@ export function submissionRoutes({ registry, config, requireReady, refused }: Su
       const outcome = await withUpload(request, bounds, async (reader) => {
         const header = await reader.header();
         if (!header) throw badRequest('the body ends before its header does');
+        // An upload with no leaves only renews a cosignature, which takes no more room.
+        if (header.end > header.start) disk?.requireRoom();
         return addEntries(await requireLog(registry.reload(originHash(header.origin))), header, reader);
       });
       if (outcome.status === 200) return { type: TEXT, body: outcome.cosignature };

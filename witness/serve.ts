@@ -7,6 +7,7 @@ import { startControl } from '../src/service/admin/control.js';
 import { openOwnStore } from '../src/service/admin/rotation.js';
 import { BackgroundCheck } from '../src/service/background-check.js';
 import { parseAddress } from '../src/service/config.js';
+import { DiskReserve } from '../src/service/disk-reserve.js';
 import { evidenceFolder } from '../src/service/evidence.js';
 import { createApp } from '../src/service/http/app.js';
 import { Problem } from '../src/service/http/problem.js';
@@ -57,7 +58,8 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const access = readAccess(config.read_token_sha256);
   const guards = [access, readQueue(config.limits)];
   const routes = [readRoutes(registry, config, guards)];
-  const writes = submissionRoutes({ registry, config, requireReady, refused: refusalCounter(metrics) });
+  const disk = await DiskReserve.watch(store, folder, config.disk_reserve_bytes, { logger, metrics });
+  const writes = submissionRoutes({ registry, config, requireReady, disk, refused: refusalCounter(metrics) });
   const describe = async (): Promise<object> => (await import('./openapi.js')).describeWitness(config);
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
   const rollbackDetector = store.shared && new RollbackDetector(store.shared, registry);

@@ -11,6 +11,8 @@ export interface JsonLimits {
   items: number;
   /** Array items and object members at any depth. An empty array or object counts as having one. */
   values: number;
+  /** The same, within one item of the outermost array, or within the whole text if it is no array. */
+  itemValues?: number;
 }
 
 const NO_LIMITS: JsonLimits = { items: Infinity, values: Infinity };
@@ -39,24 +41,32 @@ export function parsePlainJson(text: string, maxDepth: number, limits = NO_LIMIT
 /** Counts the keys in JSON text, as the colons outside strings. NaN if it nests too deep or has a bad number. */
 function keysInText(text: string, maxDepth: number, limits: JsonLimits): number {
   const isList = text.trimStart().startsWith('[');
-  let [count, items, values] = [0, 1, 0];
+  const { itemValues = Infinity } = limits;
+  let [count, items, values, maxValues] = [0, 1, 0, Math.min(limits.values, itemValues + Number(isList))];
   for (let at = 0, depth = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === QUOTE) at = closingQuote(text, at);
     else if (code === COLON) count++;
     else if (code === COMMA) {
-      if (isList && depth === 1 && ++items > limits.items) throw tooLarge(`${limits.items} items`);
-      if (++values > limits.values) throw tooLarge(`${limits.values} values`);
+      if (isList && depth === 1) {
+        if (++items > limits.items) throw tooLarge(`${limits.items} items`);
+        maxValues = Math.min(limits.values, values + 1 + itemValues);
+      }
+      if (++values > maxValues) throw tooManyValues(values, limits);
     } else if (code >= ZERO && code <= NINE) {
       at = lastOfNumber(text, at);
       if (at < 0) return NaN;
     } else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) depth--;
     else if (code === OPEN_BRACE || code === OPEN_BRACKET) {
       if (++depth > maxDepth) return NaN;
-      if (++values > limits.values) throw tooLarge(`${limits.values} values`);
+      if (++values > maxValues) throw tooManyValues(values, limits);
     }
   }
   return count;
+}
+
+function tooManyValues(count: number, { values, itemValues }: JsonLimits): AnchorlogError {
+  return tooLarge(count > values ? `${values} values` : `${itemValues} values in one item`);
 }
 
 function tooLarge(limit: string): AnchorlogError {

@@ -11,6 +11,7 @@ import { isFaithfulNumber } from './numbers.js';
 import { parsePlainJson, type JsonLimits } from './plain.js';
 
 export const MAX_JSON_DEPTH = 64;
+const MAX_COSTLY_CHARACTERS = 1_000_000;
 
 export type JsonObject = Record<string, unknown>;
 
@@ -34,7 +35,21 @@ export class JsonSyntaxError extends AnchorlogError {
  * @throws `malformed`, or `too-large` past the limits.
  */
 export function parseStrictJson(text: string, what: string, limits?: JsonLimits): unknown {
-  return parsePlainJson(text, MAX_JSON_DEPTH, limits) ?? parseByToken(text, what);
+  const value = parsePlainJson(text, MAX_JSON_DEPTH, limits);
+  if (value !== undefined) return value;
+  if (limits && isCostlyByToken(text)) {
+    throw malformed(`${what} is not strict JSON, and has over ${MAX_COSTLY_CHARACTERS} spaces and escapes to search`);
+  }
+  return parseByToken(text, what);
+}
+
+/** The slow path builds a string for each space and escape, which takes 300 MB to find the fault in 16 MiB of them. */
+function isCostlyByToken(text: string): boolean {
+  let count = 0;
+  for (let at = 0; at < text.length && count <= MAX_COSTLY_CHARACTERS; at++) {
+    if (text[at]! <= ' ' || text[at] === '\\') count++;
+  }
+  return count > MAX_COSTLY_CHARACTERS;
 }
 
 /** The slow path of `parseStrictJson`. It applies the rules in full, and is the source of every error message. */

@@ -19,8 +19,13 @@ const rateLimit = z
   })
   .nullable();
 
+const quotaBytes = z.int().min(MAX_BODY_BYTES).nullable();
+const quotaReads = z.int().min(1).nullable();
+
 const tenantSettings = z.strictObject({
-  rate_limit: rateLimit.describe("This tenant's own rate, or null for no limit."),
+  rate_limit: rateLimit.optional().describe("This tenant's own rate, or null for no limit."),
+  quota_bytes: quotaBytes.optional().describe('Its own quota, or null.'),
+  quota_reads: quotaReads.optional().describe('Its own quota, or null.'),
 });
 
 const witnessSettings = z.strictObject({
@@ -78,6 +83,12 @@ export const logConfigSchema = z.strictObject({
       "Each tenant's rate of submitted items, repeats included. A window opens with its first request, and is " +
         'forgotten at a restart. A request that does not fit gets 429, or 413 if it never could.',
     ),
+  quota_bytes: quotaBytes
+    .default(16 * MAX_BODY_BYTES)
+    .describe('What a tenant may write in a minute, beyond 512 bytes an item. Null is no limit.'),
+  quota_reads: quotaReads
+    .default(6000)
+    .describe('How many reads that add an event a tenant may make in a minute. Null is no limit.'),
   tenants: z
     .record(z.string(), tenantSettings)
     .refine((tenants) => Object.keys(tenants).every(isTenant), TENANT_RULE)

@@ -11,6 +11,7 @@ import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/
 import { prefixUrl } from '../../proofs/url.js';
 import { signersOf, type Signer } from '../../proofs/write/note.js';
 import type { EvidenceKeeper } from '../service/evidence.js';
+import type { DiskReserve } from '../service/disk-reserve.js';
 import { Problem } from '../service/http/problem.js';
 import type { LogView } from '../service/http/view.js';
 import { markWrite, readMark, requireFinished, restoredWrites, unconfirmedCopy } from '../service/store-mark.js';
@@ -20,8 +21,8 @@ import type { Clock } from '../time/clock.js';
 import { loadCheckpoint, requireCheckpointInTree, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { Layout } from '../tree/layout.js';
 import type { Tree } from '../tree/tree.js';
-import { TenantRateLimiter } from './auth/rate-limiter.js';
 import type { LogConfig } from './config.js';
+import { Quotas } from './fairness/quotas.js';
 import { LeaderLease } from './leader-lease.js';
 import { LatestCosignatures } from './publish/latest-cosignatures.js';
 import { OfflineWitnessState } from './publish/offline-witness-state.js';
@@ -50,6 +51,7 @@ export interface LogOptions {
   clock: Clock;
   /** Where to keep the evidence that a witness went back. */
   evidence?: EvidenceKeeper;
+  disk?: DiskReserve;
   /** Opens the transport to a witness. The default is HTTP. */
   connect?: (url: URL) => Transport;
 }
@@ -64,7 +66,7 @@ export class Log {
   readonly publication: Publication;
   readonly publisher: Publisher;
   readonly sequencer: Sequencer;
-  readonly #rateLimiter: TenantRateLimiter;
+  readonly #quotas: Quotas;
   /** The memory of requests that are stored and are waiting for their checkpoint to be published. */
   readonly #waitingBudget: TenantBudget;
   readonly offlineState: OfflineWitnessState;
@@ -100,7 +102,7 @@ export class Log {
     );
     const heartbeatMs = config.heartbeat_seconds * 1000;
 
-    this.#rateLimiter = new TenantRateLimiter(config);
+    this.#quotas = new Quotas(config, options.disk);
     this.#waitingBudget = new TenantBudget(config.waiting_bytes, config.tenant_share);
     this.#cachedState = cachedState;
     this.#isRestored = isRestored;
@@ -278,11 +280,11 @@ export class Log {
     await this.#leaderLease!.reload(view);
   }
 
-  /** Queues a job within its tenant's rate limit, and resolves once it is on disk. */
+  /** Queues a job within its tenant's quotas, and resolves once it is on disk. */
   async submit<Result>(job: Job<Result>): Promise<Result> {
     this.requireReady();
     const submit = (): Promise<Result> => this.sequencer.submit(job);
-    return job.tenant === undefined ? submit() : this.#rateLimiter.within(job.tenant, job.items, submit);
+    return job.tenant === undefined ? submit() : this.#quotas.within(job.tenant, job, submit);
   }
 
   /**

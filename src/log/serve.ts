@@ -3,6 +3,7 @@ import { readPolicy } from '../files/policy-file.js';
 import { startControl } from '../service/admin/control.js';
 import { BackgroundCheck } from '../service/background-check.js';
 import { parseAddress } from '../service/config.js';
+import { DiskReserve } from '../service/disk-reserve.js';
 import { evidenceFolder } from '../service/evidence.js';
 import { anchorRoutes } from '../service/http/anchor-routes.js';
 import { createApp } from '../service/http/app.js';
@@ -41,7 +42,8 @@ export async function serveLog(
   const { logger, metrics } = createTelemetry('anchorlog', config.log_level);
 
   const evidence = evidenceFolder(folder, systemClock, logger);
-  const log = await Log.open({ store, signer, policy, config, logger, evidence, clock: systemClock });
+  const disk = await DiskReserve.watch(store, folder, config.disk_reserve_bytes, { logger, metrics });
+  const log = await Log.open({ store, signer, policy, config, logger, evidence, disk, clock: systemClock });
   // This comes second, because opening the log on a copy makes its tokens unconfirmed.
   const tokens = await Tokens.open(store, config.operator_token_sha256, systemClock);
   logger.info({ origin: signer.key.name, size: log.tree.size, quorum: policy.quorum }, 'log opened');
@@ -64,7 +66,8 @@ export async function serveLog(
     pauseMs: config.sweep_seconds * 1000,
   });
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
-  const reads = [access, readQueue(config.limits), treeRoutes(view), anchorRoutes(view)];
+  const { scheduler } = writeAuth;
+  const reads = [access, readQueue(config.limits), scheduler.publicReads, treeRoutes(view), anchorRoutes(view)];
   const routes = [
     storedAnchorRoutes(log, writeAuth),
     tenantKeyRoute(signer, writeAuth),
@@ -79,7 +82,7 @@ export async function serveLog(
         store,
         logger,
         metrics,
-        routes,
+        routes: [scheduler.tenantReads, ...routes],
         writes: writeRoutes(log, writeAuth, extension),
         access,
         refresh: store.shared && (() => Promise.all([log.refresh(), tokens.refresh()])),
@@ -87,6 +90,7 @@ export async function serveLog(
         onProblem: extension.onProblem,
         requireReady: () => log.requireReady(),
       }),
+      wrap: scheduler.paced,
       drainMs: (config.publish_wait_seconds + 5) * 1000,
       start() {
         log.start();
@@ -106,6 +110,6 @@ export async function serveLog(
       },
     },
     address,
-    { folder, config, logger, metrics },
+    { folder, config, logger, metrics, ownerOf: scheduler.tenantOf, onConnection: scheduler.onConnection },
   );
 }

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { commitToHead } from '../../proofs/anchor/leaf.js';
 import { equalBytes } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
@@ -7,6 +8,9 @@ import { Problem } from '../service/http/problem.js';
 import type { HostedProfile, LinkResult } from './link/linking.js';
 import { getContent, getRecord, headOf, openRecord, parseRecord, type StoredRecord } from './storage/rows.js';
 import type { PendingChain, TenantTransaction } from './transaction.js';
+
+/** A long request lets other work run this often, so that health checks, witnesses and other callers are answered. */
+const SLICE_MS = 5;
 
 export interface AppendRequest {
   chain: string;
@@ -49,7 +53,12 @@ export async function appendRecords(transaction: TenantTransaction, request: App
 
   const appender = new Appender(transaction, chain, request);
   const stored: StoredRecord[] = [];
+  let sliceEnd = performance.now() + SLICE_MS;
   for (const [slot, input] of records.entries()) {
+    if (performance.now() > sliceEnd) {
+      await nextTurn();
+      sliceEnd = performance.now() + SLICE_MS;
+    }
     try {
       const retried = firstRequest && (await appender.matchRetry(input, firstRequest.positions[slot]!));
       if (firstRequest && !retried) throw keyReused();

@@ -1,5 +1,6 @@
 import { chainTag } from '../../proofs/anchor/names.js';
 import type { Log } from '../log/log.js';
+import type { Job } from '../log/sequence/sequencer.js';
 import { notFound } from '../service/http/problem.js';
 import { toByteString } from '../store/keys.js';
 import type { Store } from '../store/store.js';
@@ -27,6 +28,12 @@ export interface TransactionOptions {
 /** The same 404 whether or not another tenant has a chain of that name, so that it reveals nothing. */
 export function noSuchChain(): Error {
   return notFound('the tenant has no hosted chain of that name');
+}
+
+/** Only records and settings may create a tenant. Of a tenant's other requests, only a redaction opens a chain. */
+function kindOf({ mayCreateTenant, chain }: TransactionOptions): Job<unknown>['kind'] {
+  if (mayCreateTenant) return 'data';
+  return chain === undefined ? 'read' : 'erasure';
 }
 
 /**
@@ -62,6 +69,7 @@ export class Host {
     const layout = new TenantLayout(name);
     return this.log.submit({
       tenant: isOwn ? undefined : name,
+      kind: kindOf(options),
       items,
       bytes,
       chains: chain === undefined ? [] : [toByteString(chainTag(name, chain))],

@@ -32,7 +32,7 @@ const limits = z.strictObject({
     .int()
     .min(1)
     .default(4096)
-    .describe("Further connections are dropped. Keep this under the process's limit of open files."),
+    .describe("Past this, whoever holds the most loses one. Keep it under the process's limit of open files."),
   headers_seconds: seconds.default(10).describe("The time for a TLS handshake, and for a request's headers."),
   stall_seconds: seconds
     .default(30)
@@ -51,7 +51,7 @@ const limits = z.strictObject({
     .int()
     .min(1)
     .default(4)
-    .describe('How many entry bundles are read at once, besides the other reads.'),
+    .describe('How many entry bundles are served at once, besides the other reads.'),
   reads_waiting: z
     .int()
     .min(0)
@@ -84,6 +84,11 @@ export const serverSettings = {
       "The SHA-256 of a token, in hex. Reads and `/metrics` then need that token, or at the log any tenant's. " +
         'Give each server its own. A log is only as private as its mirrors, which hold all of its leaves.',
     ),
+  disk_reserve_bytes: z
+    .int()
+    .min(0)
+    .default(512 * 1024 * 1024)
+    .describe("On Level, new leaves get 503 while less than this is free on the store's disk."),
   limits: limits.prefault({}).describe('Limits on clients.'),
 };
 

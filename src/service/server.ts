@@ -12,9 +12,14 @@ import { systemCause } from '../files/files.js';
 import type { Address } from './config.js';
 import { createListener, type ListenerOptions } from './http/listener.js';
 
+/** How many connections may wait to be accepted. With Node's 511, one client's burst makes the system reset others. */
+const BACKLOG = 4096;
+
 /** A server as `runService` runs it. */
 export interface Service {
   handler: RequestListener;
+  /** Wraps `handler`, to act on every request before it does. */
+  wrap?(handler: RequestListener): RequestListener;
   /** How long accepted requests may take to finish at shutdown. */
   drainMs: number;
   /** Called once the server is listening. */
@@ -35,7 +40,7 @@ export async function runService(service: Service, address: Address, options: Li
   setFlagsFromString('--heap-growing-percent=50');
   try {
     const stopRequested = whenAskedToStop();
-    const server = await createListener(service.handler, options);
+    const server = await createListener(service.wrap?.(service.handler) ?? service.handler, options);
     const url = `${config.tls ? 'https' : 'http'}://${await listen(server, address)}`;
     logger.info({ url }, 'listening');
     service.start?.();
@@ -61,7 +66,7 @@ export function whenAskedToStop(): Promise<void> {
 
 async function listen(server: Server, { host, port }: Address): Promise<string> {
   try {
-    await once(server.listen(port, host), 'listening');
+    await once(server.listen({ port, host, backlog: BACKLOG }), 'listening');
   } catch (cause) {
     throw new AnchorlogError('cannot-listen', `cannot listen on ${host}:${port}: ${systemCause(cause)}`, { cause });
   }

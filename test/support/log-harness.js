@@ -67,12 +67,12 @@ export async function heldPost(url, token) {
 export async function openLog(
   t,
   made,
-  { witnesses = [], quorum, policy: text, clock = systemClock, now, connect } = {},
+  { witnesses = [], quorum, policy: text, clock = systemClock, now, connect, disk } = {},
 ) {
   const { signer, config, store } = await openLogStore(made.folder, { shared: true });
   const policy = parsePolicy(text ?? policyText(made, witnesses, quorum));
   const logger = pino({ level: 'silent' });
-  const log = await Log.open({ store, signer, policy, config, logger, clock, connect });
+  const log = await Log.open({ store, signer, policy, config, logger, clock, connect, disk });
   const tokens = await Tokens.open(store, config.operator_token_sha256, clock);
   const view = () => log.view();
   const gate = new WriteAuth(log, tokens, config);
@@ -80,6 +80,7 @@ export async function openLog(
   tokens.observer = hosting.tokenObserver;
   const { onProblem, housekeeping, walk } = hosting;
   const routes = [
+    gate.scheduler.tenantReads,
     storedAnchorRoutes(log, gate),
     tenantKeyRoute(signer, gate),
     ...hosting.routes,

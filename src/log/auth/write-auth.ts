@@ -1,8 +1,10 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { badRequest } from '../../service/http/problem.js';
-import { queryText, type BodyOptions } from '../../service/http/request.js';
+import { parseJsonBody, queryText, readBody, type BodyOptions } from '../../service/http/request.js';
 import { buildInclusionProof } from '../../tree/checkpoints.js';
 import { MAX_BODY_BYTES, type LogConfig } from '../config.js';
+import { collectLargeGarbage } from '../fairness/garbage.js';
+import { RequestScheduler } from '../fairness/request-scheduler.js';
 import { BodiesInFlight } from '../http/bodies-in-flight.js';
 import type { Log } from '../log.js';
 import type { JobSize } from '../sequence/sequencer.js';
@@ -11,6 +13,9 @@ import type { Grant, Scope } from './grant.js';
 import type { Tokens } from './tokens.js';
 
 export const MAX_PURPOSE_LENGTH = 200;
+
+/** A write within both bounds takes a few milliseconds at most, so it needs no turn of its own. */
+const SMALL_WRITE = { bytes: 16 * 1024, items: 16 };
 
 export interface Receipt {
   indexes: number[];
@@ -39,11 +44,13 @@ export function waitsForQuorum(request: IncomingMessage): boolean {
  * share of memory, and building its receipt.
  */
 export class WriteAuth {
+  readonly scheduler: RequestScheduler;
   readonly #log: Log;
   readonly #tokens: Tokens;
   readonly #bodies: BodiesInFlight;
 
   constructor(log: Log, tokens: Tokens, config: LogConfig) {
+    this.scheduler = new RequestScheduler(log, tokens);
     this.#log = log;
     this.#tokens = tokens;
     this.#bodies = new BodiesInFlight(config);
@@ -69,17 +76,51 @@ export class WriteAuth {
     read: (request: IncomingMessage, options: BodyOptions) => Promise<Body>,
     limit = MAX_BODY_BYTES,
   ): Promise<{ body: Body; bytes: number; grant: Grant }> {
+    const { tenant } = this.authorise(request, scope);
     const before = request.socket.bytesRead;
-    const body = await this.#bodies.read(this.authorise(request, scope).tenant, request, (meter) =>
-      read(request, { limit, meter }),
-    );
-    if (this.#log.tree.store.shared) await this.#tokens.refresh();
+    const body = await this.#bodies.read(tenant, request, (meter) => read(request, { limit, meter }));
     const bytes = Number(request.headers['content-length'] ?? Math.min(limit, request.socket.bytesRead - before));
+    await this.scheduler.smallBody(tenant, bytes);
+    if (this.#log.tree.store.shared) await this.#tokens.refresh();
+    return { body, bytes, grant: this.authorise(request, scope) };
+  }
+
+  /**
+   * Like `receive`, for a JSON body with one item or a list of them. A large one waits for its tenant's turn, which
+   * lasts until the request is answered or begins to wait for the quorum.
+   * @param values the most JSON values that it may have.
+   */
+  async receiveItems(
+    request: IncomingMessage,
+    response: ServerResponse,
+    scope: Scope,
+    values?: number,
+  ): Promise<{ body: unknown; bytes: number; grant: Grant }> {
+    const { tenant } = this.authorise(request, scope);
+    const { body, bytes } = await this.#bodies.read(tenant, request, async (meter) => {
+      const raw = await readBody(request, { limit: MAX_BODY_BYTES, meter });
+      const bytes = raw.length;
+      if (bytes <= SMALL_WRITE.bytes) {
+        await this.scheduler.smallBody(tenant, bytes);
+        const body = parseJsonBody(raw, values);
+        const items = Array.isArray(body) ? body.length : 1;
+        if (items <= SMALL_WRITE.items) {
+          await this.scheduler.smallWrite(tenant, response, items);
+          return { body, bytes };
+        }
+      }
+      // A body waits as bytes, which count against its tenant's memory, and take less of it than their values would.
+      await this.scheduler.largeWrite(tenant, response, bytes);
+      return { body: parseJsonBody(raw, values), bytes };
+    });
+    if (bytes > SMALL_WRITE.bytes) collectLargeGarbage();
+    if (this.#log.tree.store.shared) await this.#tokens.refresh();
     return { body, bytes, grant: this.authorise(request, scope) };
   }
 
   /** Waits, for no longer than a write would, until the leaf at `index` is published. */
   async awaitQuorum(response: ServerResponse, tenant: string, index: number): Promise<void> {
+    this.scheduler.endTurn(response);
     await this.#log.whenPublished({ tenant, items: 1, bytes: 0 }, index + 1, response);
   }
 
@@ -96,6 +137,7 @@ export class WriteAuth {
     waits: boolean,
     extraIndex = 0,
   ): Promise<{ status: 200 | 202; receipt: Receipt }> {
+    this.scheduler.endTurn(response);
     const checkpoint =
       waits && (await this.#log.whenPublished(job, indexes.reduce((a, b) => Math.max(a, b), extraIndex) + 1, response));
     if (!checkpoint) return { status: 202, receipt: { indexes, checkpoint: null, proof: null } };

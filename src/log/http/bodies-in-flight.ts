@@ -1,12 +1,14 @@
 import type { IncomingMessage } from 'node:http';
 import { Transform, type Duplex } from 'node:stream';
 import { Problem } from '../../service/http/problem.js';
-import type { LogConfig } from '../config.js';
+import { MAX_BODY_BYTES, type LogConfig } from '../config.js';
 
 /**
  * Each body counts for at least this much, so that many small bodies that never arrive cannot take all the connections.
  */
 const MIN_CHARGED_BYTES = 64 * 1024;
+/** One tenant's large bodies are worked on one at a time, so more than two would only wait in memory. */
+const MAX_LARGE_BYTES = 2 * MAX_BODY_BYTES;
 
 interface Body {
   bytes: number;
@@ -70,8 +72,9 @@ export class BodiesInFlight {
     tenant.bytes += bytes;
     this.#total += bytes;
     // One body always fits, because a small share would otherwise rule out a large request for good.
-    if (tenant.bytes > this.#share && tenant.bodies.size > 1) {
-      return new Problem(429, 'tenant-busy', 'this tenant is sending as many bodies at once as it may');
+    const share = body.bytes > MIN_CHARGED_BYTES ? Math.min(this.#share, MAX_LARGE_BYTES) : this.#share;
+    if (tenant.bytes > share && tenant.bodies.size > 1) {
+      return new Problem(429, 'tenant-busy', `this tenant may send ${Math.floor(share)} bytes of bodies at once`);
     }
     while (this.#total > this.#capacity) {
       const busy = new Problem(503, 'busy', 'the log is reading as many bodies as it may');

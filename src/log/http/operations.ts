@@ -23,8 +23,9 @@ import { chainName, tenantName } from './fields.js';
 /** The errors of any request that has the sequencer write something. */
 export const SEQUENCER_REFUSALS: Refusal[] = [
   '429 rate-limited',
-  '429 tenant-busy',
+  '429 over-quota',
   '503 pool-full',
+  '503 low-disk',
   '503 not-ready',
   '503 stopping',
 ];
@@ -39,7 +40,13 @@ const purpose = z
 
 /** Adds what `WriteAuth` does to a route: it needs a tenant's token with one of the scopes, and takes a purpose. */
 export function withScopes(scopes: Scope[], operation: Omit<Operation, 'tag'>): Omit<Operation, 'tag'> {
-  const authRefusals: Refusal[] = ['400 bad-request', ...TOKEN_REFUSALS, '403 missing-scope', '403 outside-limits'];
+  const authRefusals: Refusal[] = [
+    '400 bad-request',
+    ...TOKEN_REFUSALS,
+    '403 missing-scope',
+    '403 outside-limits',
+    '429 tenant-busy',
+  ];
   return {
     ...operation,
     security: scopes.map((scope) => ({ tenantToken: [scope] })),

@@ -10,7 +10,7 @@ import { historyPage } from '../../service/http/anchor-routes.js';
 import { BYTES, JSON_TYPE, reply, strictRouter, TEXT } from '../../service/http/app.js';
 import type { Reply, WriteRoutes } from '../../service/http/fast-path.js';
 import { badRequest } from '../../service/http/problem.js';
-import { readBody, readJsonBody } from '../../service/http/request.js';
+import { readBody } from '../../service/http/request.js';
 import { requireChain } from '../auth/access.js';
 import { waitsForQuorum, type WriteAuth } from '../auth/write-auth.js';
 import type { AnchorHooks } from '../extension.js';
@@ -39,19 +39,20 @@ export function writeRoutes(log: Log, writeAuth: WriteAuth, hooks: AnchorHooks):
 
   return {
     async '/v1/anchors'(request, response) {
-      const { body, grant } = await writeAuth.receive(request, 'anchor', readJsonBody);
+      const { body, grant } = await writeAuth.receiveItems(request, response, 'anchor');
       const anchors = parseAnchors(body);
       for (const { chain } of anchors) requireChain(grant, chain);
       return submitAndReply(request, response, anchorJob(grant.tenant, anchors, hooks));
     },
 
     async '/v1/entries'(request, response) {
-      const { body, grant } = await writeAuth.receive(request, 'publish', readJsonBody);
+      const { body, grant } = await writeAuth.receiveItems(request, response, 'publish');
       return submitAndReply(request, response, entryJob(parseEntries(body), grant.tenant));
     },
 
-    async '/add'(request) {
+    async '/add'(request, response) {
       const { body, grant } = await writeAuth.receive(request, 'publish', readBody, MAX_LEAF_BYTES);
+      await writeAuth.scheduler.smallWrite(grant.tenant, response, 1);
       const [index] = await log.submit(entryJob([body], grant.tenant));
       return { type: TEXT, body: String(index) };
     },

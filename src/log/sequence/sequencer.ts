@@ -42,6 +42,11 @@ export interface JobOutcome<Result> {
 export interface Job<Result> extends Lookups {
   /** The tenant whose rate limit and share of the pool the job counts against. The log's own jobs have none. */
   tenant?: string;
+  /**
+   * What it stores, for the tenant's quotas: new data, which is the default; the event of a read; or an erasure, which
+   * must work on a full disk.
+   */
+  kind?: 'data' | 'read' | 'erasure';
   items: number;
   bytes: number;
   /** Keys that `apply` will read. They are prefetched together with those of the rest of the batch. */

@@ -14,7 +14,7 @@ import { waitsForQuorum, type WriteAuth } from '../../log/auth/write-auth.js';
 import { requireItemList, requireWritable } from '../../log/http/bodies.js';
 import { strictRouter } from '../../service/http/app.js';
 import { badRequest } from '../../service/http/problem.js';
-import { queryText, readJsonBody } from '../../service/http/request.js';
+import { queryText } from '../../service/http/request.js';
 import { appendRecords } from '../append.js';
 import { actorOf, addEvent } from '../events.js';
 import type { Host } from '../host.js';
@@ -23,8 +23,8 @@ import { hostedProfile } from '../link/profiles.js';
 import { drainOutbox } from '../outbox.js';
 import { describeSettings } from '../settings.js';
 
-/** Records have free fields, so this allows 100 values in each of 10,000 records. */
-const MAX_RECORD_VALUES = 1_000_000;
+/** Records have free fields, so this allows 50 values in each of 10,000 records. */
+const MAX_RECORD_VALUES = 500_000;
 
 export const IDEMPOTENCY_KEY = /^[\x20-\x7e]{1,256}$/;
 
@@ -59,9 +59,7 @@ export function appendRoutes(host: Host, auth: WriteAuth): Router {
     const chain = requireWritable(authorisedChain(request, auth.authorise(request, 'append')));
     const profile = hostedProfile(queryText(request, 'profile') ?? AAT);
     const [idempotencyKey, waits] = [parseIdempotencyKey(request), waitsForQuorum(request)];
-    const { body, bytes, grant } = await auth.receive(request, 'append', (from, options) =>
-      readJsonBody(from, options, MAX_RECORD_VALUES),
-    );
+    const { body, bytes, grant } = await auth.receiveItems(request, response, 'append', MAX_RECORD_VALUES);
     const records = parseRecords(body);
 
     let hasStartedHosting = false;

@@ -18,6 +18,31 @@ import { sendLines } from './export-stream.js';
 export const DEFAULT_PAGE = 100;
 export const MAX_PAGE = 1000;
 
+/** A part of an export is made in one turn, and stays in memory until its reader takes it. */
+const EXPORT_PART = { characters: 256 * 1024, records: 32 };
+
+/** Reads a range of records in parts, and chooses the length of each by the size of the records in the last. */
+async function* inSmallParts(
+  from: number,
+  to: number,
+  read: (first: number, last: number) => AsyncIterable<string>,
+): AsyncGenerator<string> {
+  for (let [first, count] = [from, 1]; first <= to;) {
+    let part = '';
+    try {
+      for await (const lines of read(first, Math.min(to, first + count - 1))) part += lines;
+    } catch (error) {
+      // The records before a damaged one are still sent.
+      if (part) yield part;
+      throw error;
+    }
+    first += count;
+    const fitting = Math.ceil((count * EXPORT_PART.characters) / (part.length + 1));
+    count = Math.min(fitting, 2 * count, EXPORT_PART.records);
+    yield part;
+  }
+}
+
 function queryTime(request: Request, name: string): number | undefined {
   const text = queryText(request, name);
   if (text === undefined) return undefined;
@@ -99,8 +124,10 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
       await auth.awaitQuorum(response, grant.tenant, event.index);
       chain = await getPublishedChain(host, grant.tenant, name);
     }
-    const lines = recordLines(host, chain, from, Math.min(to, chain.length), grant);
-    await sendLines(response, lines, onError === 'inline');
+    const lines = inSmallParts(from, Math.min(to, chain.length), (first, last) =>
+      recordLines(host, chain, first, last, grant),
+    );
+    await sendLines(response, auth.scheduler.inTurns(grant.tenant, response, lines), onError === 'inline');
   });
 
   router.get('/v1/chains/:chain/records/:position/proof', async (request, response) => {

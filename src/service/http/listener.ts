@@ -4,6 +4,7 @@ import type { Socket } from 'node:net';
 import { messageOf } from '../../../proofs/errors.js';
 import type { ServerConfig } from '../config.js';
 import { refusalCounter, type Telemetry } from '../telemetry.js';
+import { ConnectionLimit } from './connection-limit.js';
 import { readTlsIdentity, type TlsIdentity } from './tls.js';
 
 /** Longer than the idle limit of the usual load balancers, and than the log's heartbeat. */
@@ -14,6 +15,9 @@ const TIMEOUT_CODES = ['ERR_HTTP_REQUEST_TIMEOUT', 'ERR_TLS_HANDSHAKE_TIMEOUT'];
 export interface ListenerOptions extends Telemetry {
   folder: string;
   config: Pick<ServerConfig, 'tls' | 'limits'>;
+  /** Whose request it is, for sharing out connections. By default nobody's is known. */
+  ownerOf?(request: IncomingMessage): string | undefined;
+  onConnection?(): void;
 }
 
 /** Creates an HTTP or HTTPS server, not yet listening, with limits that keep any client from holding it up for long. */
@@ -32,9 +36,12 @@ export async function createListener(handler: RequestListener, listenerOptions: 
       )
     : http.createServer(options);
 
-  server.maxConnections = limits.connections;
+  const connections = new ConnectionLimit(limits.connections, () => countRefusal('too-many-connections'));
+  server.on('connection', (socket: Socket) => {
+    connections.accept(socket);
+    listenerOptions.onConnection?.();
+  });
   server.timeout = Math.ceil(limits.stall_seconds * 1000);
-  server.on('drop', () => countRefusal('too-many-connections'));
   const countTimeout = ({ code = '' }: NodeJS.ErrnoException): void => {
     if (TIMEOUT_CODES.includes(code)) countRefusal('slow-client');
   };
@@ -49,6 +56,7 @@ export async function createListener(handler: RequestListener, listenerOptions: 
 
   function serve(request: IncomingMessage, response: ServerResponse): void {
     const { socket } = request;
+    connections.use(socket, listenerOptions.ownerOf?.(request));
     // An idle socket is the client's fault only while it is sending or being sent to. Otherwise it is waiting for us.
     response.on('timeout', () => {
       if (!request.complete || socket.writableLength > 0) cutOff(socket, 'slow-client');
@@ -69,13 +77,24 @@ export async function createListener(handler: RequestListener, listenerOptions: 
     const { socket } = request;
     const waiting = (pipelined.get(socket) ?? 0) + 1;
     pipelined.set(socket, waiting);
-    if (waiting > MAX_PIPELINED) return cutOff(socket, 'too-many-pipelined');
+    if (waiting > MAX_PIPELINED) {
+      stopParsing(socket);
+      return cutOff(socket, 'too-many-pipelined');
+    }
     response.once('socket', () => {
       pipelined.set(socket, pipelined.get(socket)! - 1);
       // Wait a tick, because Node has not finished handing the socket over.
       process.nextTick(serve, request, response);
     });
   });
+}
+
+/**
+ * Node parses all that it has read from a socket, even once that is closed, and one read can hold 2,000 requests. It has
+ * no public way to stop, so this makes its parser fail at the next one.
+ */
+function stopParsing(socket: Socket & { parser?: { onIncoming: () => number } }): void {
+  if (socket.parser) socket.parser.onIncoming = () => -1;
 }
 
 /** Creates an HTTPS server that reloads its certificate on SIGHUP, and keeps the old one if that fails. */

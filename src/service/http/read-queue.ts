@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import type { RequestHandler } from 'express';
+import type { Request, RequestHandler } from 'express';
 import pLimit from 'p-limit';
 import type { ClientLimits } from '../config.js';
 import { Problem } from './problem.js';
@@ -16,7 +16,7 @@ export function readQueue(limits: ClientLimits): RequestHandler {
   const [reads, bundles] = [pLimit(limits.reads_at_once), pLimit(limits.bundles_at_once)];
   const unsent = new UnsentAnswers(limits);
   return (request, response, next) => {
-    const limit = request.path.includes('/tile/entries/') ? bundles : reads;
+    const limit = isForBundle(request) ? bundles : reads;
     if (limit.activeCount + limit.pendingCount >= limit.concurrency + limits.reads_waiting) {
       throw new Problem(503, 'busy', 'the server has more reads waiting than it may hold');
     }
@@ -30,11 +30,15 @@ export function readQueue(limits: ClientLimits): RequestHandler {
   };
 }
 
+export function isForBundle({ path }: Request): boolean {
+  return path.includes('/tile/entries/');
+}
+
 /**
  * Resolves once the handler has answered. A reader that hangs up does not stop the handler's work, so hanging up alone
  * must not free its place in the queue.
  */
-function whenAnswered(response: ServerResponse): Promise<void> {
+export function whenAnswered(response: ServerResponse): Promise<void> {
   return new Promise((resolve) => {
     response.once('close', () => response.headersSent && resolve());
     // No event fires when a response is ended after its connection has closed, so wrap `end` to find out.

@@ -10,6 +10,8 @@ import { badRequest, Problem } from './problem.js';
 /** The length of a list in a request's body. */
 export const MAX_ITEMS = 10_000;
 const MAX_VALUES = 100_000;
+/** One item is worked on without a pause, and an object's keys cost more the more of them it has. */
+const MAX_ITEM_VALUES = 50_000;
 
 export interface BodyOptions {
   /** The most bytes. */
@@ -38,15 +40,19 @@ export async function readBody(request: IncomingMessage, { limit, meter }: BodyO
   }
 }
 
-/** Reads a JSON body. The default limit on its values leaves room for the longest list of anchors. */
-export async function readJsonBody(
-  request: IncomingMessage,
-  options: BodyOptions,
-  values = MAX_VALUES,
-): Promise<unknown> {
-  const text = parseUtf8(await readBody(request, options), 'the body');
+export async function readJsonBody(request: IncomingMessage, options: BodyOptions): Promise<unknown> {
+  return parseJsonBody(await readBody(request, options));
+}
+
+/** The default limit on a body's values leaves room for the longest list of anchors. */
+export function parseJsonBody(body: Uint8Array, values = MAX_VALUES): unknown {
+  const text = parseUtf8(body, 'the body');
   try {
-    return parseStrictJson(text.replace(/^\ufeff/, ''), 'the body', { items: MAX_ITEMS, values });
+    return parseStrictJson(text.replace(/^\ufeff/, ''), 'the body', {
+      items: MAX_ITEMS,
+      values,
+      itemValues: MAX_ITEM_VALUES,
+    });
   } catch (error) {
     if (!(error instanceof AnchorlogError && error.code === 'too-large')) throw error;
     throw new Problem(413, 'too-large', `the body has ${error.message}`);

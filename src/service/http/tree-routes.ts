@@ -5,7 +5,7 @@ import { counted } from '../../../proofs/counted.js';
 import { HASH_BYTES, parseDecimal, toBase64 } from '../../../proofs/encoding.js';
 import { proveConsistency, proveInclusion } from '../../../proofs/merkle/prove.js';
 import { encodeBundle } from '../../../proofs/tlog/entry-bundle.js';
-import { isTileInTree, parseTilePath } from '../../../proofs/tlog/tiles.js';
+import { isTileInTree, parseTilePath, TILE_WIDTH } from '../../../proofs/tlog/tiles.js';
 import { buildInclusionProof } from '../../tree/checkpoints.js';
 import type { Tree } from '../../tree/tree.js';
 import { BYTES, JSON_TYPE, reply, strictRouter, TEXT } from './app.js';
@@ -15,6 +15,8 @@ import { parseHex, queryNumber, queryText } from './request.js';
 import { publishedCheckpoint, publishedTree, rejectPercentEncoding, type ViewFinder } from './view.js';
 
 const IMMUTABLE = 'max-age=31536000, immutable';
+/** A longer bundle is sent as it is. Anyone may ask for it, and compressing it takes half a second and two more copies. */
+const MAX_GZIP_BYTES = 4 * 1024 * 1024;
 
 /**
  * The routes that serve the published checkpoint, tiles and proofs.
@@ -35,9 +37,12 @@ export function treeRoutes(finder: ViewFinder, checkpointFinder = finder): Route
     if (!tile || !isTileInTree(tile, checkpoint.size)) throw notFound('the published tree has no such tile');
     let body: Uint8Array;
     if (tile.level === 'entries') {
-      body = encodeBundle((await tree.bundle(tile.index)).slice(0, tile.width));
+      body =
+        tile.width === TILE_WIDTH
+          ? await tree.fullBundle(tile.index)
+          : encodeBundle((await tree.bundle(tile.index)).slice(0, tile.width));
       response.vary('Accept-Encoding');
-      if (request.acceptsEncodings('gzip')) {
+      if (body.length <= MAX_GZIP_BYTES && request.acceptsEncodings('gzip')) {
         body = await promisify(gzip)(body, { level: 1 });
         response.setHeader('Content-Encoding', 'gzip');
       }

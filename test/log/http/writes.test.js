@@ -154,12 +154,13 @@ t.test('a body of tiny values is refused at the limit, before the rest is parsed
   for (const [path, values] of [
     ['/v1/anchors', 100_000],
     ['/v1/entries', 100_000],
-    ['/v1/chains/c/records', 1_000_000],
+    ['/v1/chains/c/records', 500_000],
   ]) {
     for (const [body, limit] of [
       [`[${'{},'.repeat(10_001)}`, '10000 items'],
-      [`[[${'{},'.repeat(values)}`, `${values} values`],
-      [`{"a":[${'0,'.repeat(values)}`, `${values} values`],
+      [`[${`[${'{},'.repeat(500)}0],`.repeat(values / 1000)}`, `${values} values`],
+      [`[0,[${'{},'.repeat(25_000)}`, '50000 values in one item'],
+      [`{"a":[${'0,'.repeat(49_999)}`, '50000 values in one item'],
     ]) {
       const { status, json } = await log.get(path, { token: any, body });
       t.strictSame([status, json.detail], [413, `the body has more than ${limit}`], path);

@@ -2,8 +2,8 @@ import t from 'tap';
 import { verifyInclusionProof } from '../../../dist/proofs/index.js';
 import { StoreError } from '../../../dist/src/store/store.js';
 import { until } from '../../support/commands.js';
-import { anchor, headOf, holdCommits, isProblem, openLog, range, tagOf } from '../../support/log-harness.js';
-import { makeLog } from '../../support/servers.js';
+import { anchor, api, headOf, holdCommits, isProblem, openLog, range, tagOf } from '../../support/log-harness.js';
+import { makeLog, makeToken } from '../../support/servers.js';
 
 const pooled = ({ log }, items) => until(() => log.sequencer.pool.items === items, `a pool of ${items}`);
 
@@ -35,10 +35,11 @@ for (const [limit, config, entries] of [
 ]) {
   t.test(`a pool that is full of ${limit} answers 503 until it drains`, async (t) => {
     const server = await openLog(t, await makeLog(t, { config }));
+    const other = api(server, await makeToken(server, 'other'));
     const release = holdCommits(server.store);
     const taken = server.entries(entries);
     await pooled(server, entries.length);
-    const refused = await server.entries(entries);
+    const refused = await other.entries(entries);
     release();
     isProblem(t, refused, 503, 'pool-full');
     t.equal(refused.headers.get('Retry-After'), '1');

@@ -205,7 +205,9 @@ t.test('a tenant past its rate is refused reads of records too', async (t) => {
   const { token } = await member(log, { tenant: 'slow', scopes: [...ALL_SCOPES, 'publish', 'admin'] });
   await ask(t, 'appendRecords', 200, { token, chain: 'model', profile: 'nhe-1', json: entry({ content: 'a' }) });
   await ask(t, 'addEntry', 200, { token, body: 'the last' });
-  const limited = contract.operations.filter(({ responses }) => responses[429]);
+  const limited = contract.operations.filter(({ responses }) =>
+    JSON.stringify(responses[429] ?? {}).includes('rate-limited'),
+  );
   t.equal(limited.length, 10);
   for (const { operationId: id, path } of limited)
     await ask(t, id, '429 rate-limited', { ...SOUND[id], token, ...(path.includes('{chain}') && { chain: 'model' }) });
