@@ -43,6 +43,7 @@ export async function open({ url }) {
     send: (bytes) =>
       new Promise((resolve, reject) => {
         waiting = { resolve, reject };
+        if (socket.destroyed) reject(new Error(`${url} closed the connection`));
         socket.write(bytes);
       }),
     close: () => socket.destroy(),

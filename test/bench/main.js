@@ -11,13 +11,14 @@ import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { commands, json } from './command-rows.js';
 import { growth } from './growth-rows.js';
+import { noisy } from './noisy-rows.js';
 import { batches, receipts, single } from './peer-rows.js';
 import { postgres } from './postgres-rows.js';
 import { records } from './record-rows.js';
 import { endAll, Stack } from './stack.js';
 import { formatRow, HEADER } from './table.js';
 
-const PARTS = { single, receipts, batches, records, postgres, growth, commands, json };
+const PARTS = { single, receipts, batches, records, postgres, growth, noisy, commands, json };
 
 function positive(text) {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
@@ -38,6 +39,7 @@ const options = new Command('npm run bench --')
   .option('--peer-library <command>', "prints how many entries a second the peer's library takes in one process")
   .option('--postgres <url>', 'a database to fill with new schemas, for the rows on PostgreSQL')
   .addOption(new Option('--only <parts...>', 'leave the others out').choices(Object.keys(PARTS)))
+  .option('--loads <names...>', 'of the loads in noise.js, run only these singly')
   .option('--scale <factor>', 'shrink every count and time', positive, 1)
   .option('--rounds <count>', 'how many runs a median is of', positive, 3)
   .option('--no-fsck', 'do not check the logs that were filled')
