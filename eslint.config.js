@@ -5,7 +5,7 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const BASE = ['proofs', 'src/time', 'src/crypto', 'src/files', 'src/net'];
+const BASE = ['proofs', 'src/packing', 'src/time', 'src/crypto', 'src/files', 'src/net'];
 const SERVER = [...BASE, 'src/terminal', 'src/store', 'src/tree', 'src/service'];
 const COMMAND_ONLY = ['src/writer', 'src/auditor', 'src/mcp', 'src/monitor', 'src/evidence', 'src/dev'];
 
@@ -16,7 +16,8 @@ const MAY_IMPORT = {
   'src/time': ['proofs'],
   'src/crypto': ['proofs'],
   'src/net': ['proofs'],
-  'src/files': ['proofs', 'src/crypto'],
+  'src/packing': ['proofs'],
+  'src/files': ['proofs', 'src/packing', 'src/crypto'],
   'src/terminal': ['proofs', 'src/files'],
   'src/tree': ['proofs', 'src/store'],
   'src/service': SERVER,
@@ -24,7 +25,7 @@ const MAY_IMPORT = {
   'src/log': SERVER,
   'src/records': [...SERVER, 'src/log'],
   'src/client': ['proofs', 'src/time'],
-  'src/web': ['proofs', 'src/time', 'src/client'],
+  'src/web': ['proofs', 'src/packing', 'src/time', 'src/client'],
   'src/recorder': ['proofs', 'src/time', 'src/client'],
   'src/auditor': [...BASE, 'src/client'],
   'src/writer': [...BASE, 'src/client', 'src/terminal'],
@@ -44,7 +45,7 @@ const MAY_IMPORT = {
     'src/records',
   ],
 };
-const RUN_IN_BROWSERS = ['proofs', 'src/client', 'src/web'];
+const RUN_IN_BROWSERS = ['proofs', 'src/packing', 'src/client', 'src/web'];
 
 function partOf(path) {
   const [top, below] = relative(import.meta.dirname, path).split(sep);

@@ -12,7 +12,7 @@ import {
 } from './options.js';
 import type { ByteStream, Vocabulary } from './profiles/profile.js';
 import { FolderExplainer } from './report/folder.js';
-import { collectProvenance, HashedFile } from './report/provenance.js';
+import { collectProvenance, HashedFile, type Packing } from './report/provenance.js';
 import type { AuditReport } from './report/report.js';
 import type { Policy } from './tlog/policy.js';
 import { decideFolder, type FolderSubject } from './verdict/folder/audit.js';
@@ -26,7 +26,7 @@ export interface Folder {
   /** The folder's own path. It is used only in advice that names a file. */
   path?: string;
   /** `stored` opens a file's bytes as they are on disk, without decompressing them, for the hash in the report. */
-  files: readonly (FolderFile & { stored?: () => ByteStream })[];
+  files: readonly (FolderFile & { stored?: () => ByteStream; packing?: Packing })[];
   unlisted?: FolderSubject['unlisted'];
 }
 
@@ -61,7 +61,7 @@ export async function auditWith(
 
   const hashed: HashedFile[] = [];
   const files = folder.files.map((file) => {
-    const hash = new HashedFile(file.path, file.stored ?? (() => file.open()));
+    const hash = new HashedFile(file.path, file.stored ?? (() => file.open()), file.packing);
     if (!isExcluded(file.path)) hashed.push(hash);
     return { path: file.path, open: () => hash.through(file.open()) };
   });

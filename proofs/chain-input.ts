@@ -6,6 +6,7 @@ import { identifyFile } from './profiles/identify.js';
 import type { ByteStream } from './profiles/profile.js';
 import { isSpecified } from './profiles/registry.js';
 import { parseScheme } from './private/scheme.js';
+import type { Packing } from './report/provenance.js';
 import type { ChainState } from './verdict/chain-state.js';
 import { findOrder } from './verdict/part-order.js';
 import type { Reading } from './verdict/reading.js';
@@ -20,6 +21,7 @@ export interface NamedFile {
   stored?: () => ByteStream;
   /** Reads `bytes` again from the start. If every file has this, they may be given in any order. */
   open?: () => ByteStream;
+  packing?: Packing;
 }
 
 /** One file, or several that make up one chain. */

@@ -131,8 +131,8 @@ export async function verifyWith(
 
 /** Wraps the input so that each file is hashed as it is read, and adds each file to `hashed`. */
 function withHashing(input: ChainInput, hashed: HashedFile[]): Records {
-  const hashFile = ({ name, bytes, stored }: Partial<NamedFile> & Pick<NamedFile, 'bytes'>): ByteStream => {
-    hashed.push(new HashedFile(name ?? null, stored));
+  const hashFile = ({ name, bytes, stored, packing }: Partial<NamedFile> & Pick<NamedFile, 'bytes'>): ByteStream => {
+    hashed.push(new HashedFile(name ?? null, stored, packing));
     return hashed.at(-1)!.through(bytes);
   };
   if (!('files' in input)) return hashFile('bytes' in input && 'name' in input ? input : { bytes: input });

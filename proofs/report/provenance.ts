@@ -8,21 +8,29 @@ import type { Provenance } from './report.js';
 
 type Input = Provenance['inputs'][number];
 
+/** Present on a file whose text was unpacked or converted, so that it is not the bytes that are stored. */
+export interface Packing {
+  /** The archive that was handed over with the file in it. Its files share one object. */
+  archive?: { name: string; stored: () => ByteStream };
+}
+
 /** Hashes a file as it is read, so that the report identifies the very bytes that were checked. */
 export class HashedFile {
+  readonly packing: Packing | undefined;
   readonly #name: string | null;
   readonly #stored: (() => ByteStream) | undefined;
   #input: Input | undefined;
 
   /** @param stored opens the file as it is stored, in case it is compressed or is not read to its end. */
-  constructor(name: string | null, stored?: () => ByteStream) {
+  constructor(name: string | null, stored?: () => ByteStream, packing?: Packing) {
+    this.packing = packing;
     this.#name = name;
     this.#stored = stored;
   }
 
   /** Passes the bytes on, and hashes them on the way. A compressed file is hashed as stored, in `describe`, instead. */
   through(bytes: ByteStream): ByteStream {
-    const isPacked = this.#stored !== undefined && /\.gz$/i.test(this.#name ?? '');
+    const isPacked = this.#stored !== undefined && (this.packing !== undefined || /\.gz$/i.test(this.#name ?? ''));
     return isPacked ? bytes : this.#hashing(bytes);
   }
 
@@ -54,7 +62,13 @@ export async function collectProvenance(
   files: readonly HashedFile[],
 ): Promise<Provenance> {
   const inputs: Input[] = [];
-  for (const file of files) inputs.push(await file.describe());
+  const archives = new Set<Packing['archive']>();
+  for (const file of files) {
+    const archive = file.packing?.archive;
+    if (archive && !archives.has(archive)) inputs.push(await new HashedFile(archive.name, archive.stored).describe());
+    archives.add(archive);
+    inputs.push(await file.describe());
+  }
   if (!question) return { checked_at: Math.floor(Date.now() / 1000), inputs, keys: null };
   const { policy, origin, now } = question;
   const witnesses = Object.fromEntries(policy.witnesses.map(({ name, key }) => [name, formatVkey(key)]));

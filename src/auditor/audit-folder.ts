@@ -11,14 +11,23 @@ import { httpCollector, type NetworkOptions } from '../client/verify.js';
 import { checkWithNode } from '../crypto/ed25519.js';
 import { listFolder } from './list-folder.js';
 
-export type AuditFolderOptions = Omit<AuditOptions, keyof InternalVerifyOptions> & NetworkOptions;
+export type AuditFolderOptions = Omit<AuditOptions, keyof InternalVerifyOptions> &
+  NetworkOptions & {
+    /** The encoding of the files that are not UTF-8, as one of `TextDecoder`'s labels. */
+    encoding?: string;
+  };
 
 /**
- * Verifies every chain in a folder and its subfolders, and checks that none of the tenant's chains is missing.
- * @throws `bad-argument` for a wrong call, and `no-file` or `file-error` if the folder cannot be listed.
+ * Verifies every chain in a folder and its subfolders, and checks that none of the tenant's chains is missing. `path`
+ * may also be a zip, tar or tar.gz archive.
+ * @throws `bad-argument` for a wrong call, `unreadable` for an archive that is refused, and `no-file` or
+ * `file-error` if the folder cannot be listed.
  */
 export async function auditFolder(path: string, options: AuditFolderOptions): Promise<AuditReport> {
   if (!(options.policy as Policy | undefined)?.logs)
     throw wrongCall('an audit needs a policy, as parsePolicy gives it');
-  return auditWith(httpCollector(options), await listFolder(path), { ...options, signatureCheck: checkWithNode });
+  return auditWith(httpCollector(options), await listFolder(path, options.encoding), {
+    ...options,
+    signatureCheck: checkWithNode,
+  });
 }

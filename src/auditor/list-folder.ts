@@ -2,13 +2,22 @@ import { readdir, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { Folder } from '../../proofs/audit.js';
 import { fileError } from '../files/files.js';
-import { readInput, readRawFile } from '../files/records-input.js';
+import { diskFile } from '../files/records-input.js';
+import { Unpacker } from '../packing/files.js';
 
 /**
  * Lists every file in a folder and below it. A link to a folder is not followed, because it could form a loop or lead
- * to another export.
+ * to another export. An archive is listed as a folder, whether it is `folder` itself or a file in it.
  */
-export async function listFolder(folder: string): Promise<Folder> {
+export async function listFolder(folder: string, encoding?: string): Promise<Folder> {
+  const unpacker = new Unpacker(encoding);
+  // If this fails, so does listing it, which gives the error.
+  const root = await stat(folder).catch(() => undefined);
+  if (root?.isFile()) {
+    const archive = diskFile(resolve(folder), root.size, { name: folder });
+    return { path: folder, files: await unpacker.archiveAsFolder(archive) };
+  }
+
   const files: Folder['files'][number][] = [];
   const unlisted: { file: string; error: unknown }[] = [];
 
@@ -18,10 +27,11 @@ export async function listFolder(folder: string): Promise<Folder> {
       const path = prefix + entry.name;
       const fullPath = resolve(folder, path);
       try {
-        const kind = entry.isSymbolicLink() ? await stat(fullPath) : entry;
+        const kind = await stat(fullPath);
         if (entry.isDirectory()) await enter(`${path}/`);
         else if (kind.isFile())
-          files.push({ path, open: () => readInput(fullPath), stored: () => readRawFile(fullPath) });
+          for (const file of await unpacker.folderFiles(diskFile(fullPath, kind.size, { name: path })))
+            files.push(file);
         else if (kind.isDirectory()) unlisted.push({ file: path, error: 'it is a link to a folder' });
         else unlisted.push({ file: path, error: 'it is not a regular file' });
       } catch (cause) {

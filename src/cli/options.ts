@@ -35,6 +35,7 @@ export interface ReadingFlags {
 export interface VerdictFlags extends QueryFlags, Omit<QuestionOptions, 'bundle'> {
   bundle?: string;
   vocabulary?: string;
+  encoding?: string;
   json?: boolean;
 }
 
@@ -50,6 +51,11 @@ export const commonOptions = {
     new Option('--purpose <purpose>', 'why you ask, for a token that is limited to a purpose').env('ANCHORLOG_PURPOSE'),
   bundle: () => new Option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and ask no witness'),
   vocabulary: () => new Option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have'),
+  encoding: () =>
+    new Option(
+      '--encoding <name>',
+      'read the text as utf-16le, windows-1252 or the like; "raw" takes any bytes as they are',
+    ),
   trustLog: () => new Option('--trust-log', 'under "quorum none", accept the word of the log alone'),
   json: () => new Option('--json', 'print JSON'),
 };
@@ -110,6 +116,7 @@ export function addVerdictOptions(command: Command): Command {
     .addOption(nonceOption())
     .addOption(maxAgeOption())
     .addOption(commonOptions.vocabulary())
+    .addOption(commonOptions.encoding())
     .option(
       '--late-after <duration>',
       'how long after its own time a record may be witnessed (default: 48h)',

@@ -2,10 +2,9 @@ import type { Stats } from 'node:fs';
 import { open, stat, type FileHandle } from 'node:fs/promises';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { concatBytes } from '../../proofs/encoding.js';
 import { AnchorlogError, messageOf, wrongCall } from '../../proofs/errors.js';
-import { describeFileStart, HAS_BYTE_ORDER_MARK, MAGIC_BYTES, UTF16 } from '../../proofs/file-kind.js';
 import { fileError } from '../files/files.js';
+import { encodingName, readAsText } from '../packing/text.js';
 import { startReadingBar } from '../terminal/progress.js';
 
 const CHUNK_BYTES = 256 * 1024;
@@ -16,16 +15,18 @@ export class ChainFile {
   readonly isCompressed: boolean;
   readonly #handle: FileHandle;
   readonly #stats: Stats;
+  readonly #encoding: string | undefined;
 
-  private constructor(path: string, handle: FileHandle, stats: Stats) {
+  private constructor(path: string, handle: FileHandle, stats: Stats, encoding?: string) {
     this.path = path;
     this.isCompressed = /\.gz$/i.test(path);
     this.#handle = handle;
     this.#stats = stats;
+    this.#encoding = encoding === undefined ? undefined : encodingName(encoding);
   }
 
   /** Opens the file, runs `action`, and closes the file again. */
-  static async use<T>(path: string, action: (file: ChainFile) => Promise<T>): Promise<T> {
+  static async use<T>(path: string, action: (file: ChainFile) => Promise<T>, encoding?: string): Promise<T> {
     const handle = await open(path).catch((cause: unknown) => {
       throw fileError('read', path, cause);
     });
@@ -33,7 +34,7 @@ export class ChainFile {
       const stats = await handle.stat();
       if (stats.isDirectory()) throw wrongCall(`${path} is a folder, not a file of records`);
       if (!stats.isFile()) throw wrongCall(`${path} is not a regular file, so it cannot be synced to disk`);
-      return await action(new ChainFile(path, handle, stats));
+      return await action(new ChainFile(path, handle, stats, encoding));
     } finally {
       await handle.close();
     }
@@ -85,22 +86,12 @@ export class ChainFile {
   }
 
   /**
-   * Decompresses bytes of this file if its name ends in .gz, and checks that they start like text.
-   * @throws `not-text`
+   * Decompresses bytes of this file if its name ends in .gz, checks that they start like text, and turns them into UTF-8.
+   * @throws `not-text` or `MispackedError`
    */
-  async *text(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-    let start: Uint8Array = new Uint8Array();
-    for await (const chunk of this.isCompressed ? this.#gunzip(bytes) : bytes) {
-      if (start.length < MAGIC_BYTES) {
-        start = concatBytes(start, chunk.subarray(0, MAGIC_BYTES));
-        // Refuse binary and UTF-16 files here, because the `lines` profile accepts any bytes and an anchor cannot be
-        // taken back. UTF-8 with a byte order mark is allowed.
-        const kind = describeFileStart(start) ?? HAS_BYTE_ORDER_MARK;
-        const advice = kind === UTF16 ? 'save it as UTF-8' : 'only text is anchored, and only a .gz file is unpacked';
-        if (kind !== HAS_BYTE_ORDER_MARK) throw new AnchorlogError('not-text', `${this.path} ${kind}; ${advice}`);
-      }
-      yield chunk;
-    }
+  text(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    const unpacked = this.isCompressed ? this.#gunzip(bytes) : bytes;
+    return readAsText(unpacked, this.path, { encoding: this.#encoding, isForWriter: true });
   }
 
   async *#gunzip(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {

@@ -35,7 +35,7 @@ t.test('a command loads no other, and no server', async (t) => {
     [],
   );
   t.strictSame(
-    packages.filter((name) => ['express', 'level', 'zod', 'pino', 'pg'].includes(name)),
+    packages.filter((name) => ['express', 'level', 'zod', 'pino', 'pg', 'pako'].includes(name)),
     [],
   );
 });

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
+import { systemTar, zipOf } from '../packing/archives.js';
 import { fullOnly } from '../runner/modes.js';
 import { jsonLines, linkAat } from '../support/chains.js';
 import { anchorRecords, chainOf } from '../support/cli.js';
@@ -39,6 +40,27 @@ async function open(t, url = witness.url, options = {}) {
   await visitor.fill(SUBJECT);
   return visitor;
 }
+
+t.test('an archive is verified if a chain is named, and audited if not', async (t) => {
+  const visitor = await open(t);
+  const zip = fileNamed('orders.zip', zipOf({ name: 'orders.gz', text: gzipSync(jsonLines(records)) }));
+  await visitor.drop('#records', zip);
+  await visitor.page.getByText('Name a chain to verify this archive').waitFor();
+  t.match(await visitor.verify(), /^verified/);
+  t.equal(untimed(await visitor.json()), await commandJson('verify', [zip], '--chain', 'orders'));
+
+  await visitor.fill({ Chain: '' });
+  t.match(await visitor.verify(), /^failed: missing-chain/);
+  t.ok(await visitor.field('Chain').isVisible());
+  const tar = fileNamed('export', systemTar({ 'top/a': records, 'top/b': other, 'top/app.log': LINES }, '-z'));
+  await visitor.drop('#records', tar);
+  await visitor.page.getByText('Name a chain to verify this archive').waitFor();
+  t.match(await visitor.verify(), /^verified/);
+  t.equal(untimed(await visitor.json()), await commandJson('audit', [tar]));
+
+  await visitor.drop('#records', fileNamed('twice.zip', zipOf({ name: '<b>' }, { name: '<b>' })));
+  t.match(await visitor.verify(), /two entries called "<b>"/);
+});
 
 t.test("each verdict is drawn, and its JSON is the command's", async (t) => {
   const visitor = await open(t);

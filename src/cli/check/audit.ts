@@ -32,7 +32,7 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
     bar.setTotal(total);
     bar.update(done);
   };
-  const folderOptions = { expect, exclude: options.exclude, onProgress };
+  const folderOptions = { expect, exclude: options.exclude, encoding: options.encoding, onProgress };
   const report = await auditFolder(folder, { ...settings, ...httpSettings(options), ...folderOptions }).finally(() =>
     bar?.stop(),
   );

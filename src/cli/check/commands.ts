@@ -39,7 +39,10 @@ function addVerifyCommand(program: Command): void {
   )
     .summary('tell whether a chain is whole and unaltered')
     .description(description)
-    .argument('<files...>', 'the chain\'s records, in any order of files; "-" is standard input, and .gz is unpacked')
+    .argument(
+      '<files...>',
+      'the chain\'s records, in any order of files; "-" is standard input, and gzip, zip and tar are unpacked',
+    )
     .option('--chain <chain>', 'which chain this must be')
     .option(
       '--profile <profile>',
@@ -62,7 +65,7 @@ function addAuditCommand(program: Command): void {
   const command = withExample(program.command('audit'), 'anchorlog audit ./export --policy policy --tenant acme')
     .summary('verify a folder, and find any chain that is missing')
     .description(description)
-    .argument('<dir>', 'the folder, which is read with its subfolders')
+    .argument('<dir>', 'the folder, which is read with its subfolders and archives; or a zip, tar or tar.gz archive')
     .option('--expect <file>', 'names of chains, one on each line, by which to report those that no file names')
     .option('--exclude <glob>', 'skip the files that match; may be repeated', collectGlobs);
   addQueryOptions(addReadingOptions(command).addOption(commonOptions.tokenFile()), 'whose chains these are');

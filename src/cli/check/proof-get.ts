@@ -101,7 +101,7 @@ async function proveFromFiles(
     readTokens,
     ...(await readingSettings(options, policy)),
   };
-  return withChain(paths, (input) => proveRecord(input, settings));
+  return withChain(paths, options.encoding, (input) => proveRecord(input, settings));
 }
 
 function isSameFile(...paths: [string, string]): boolean {

@@ -1,8 +1,7 @@
-import { stat } from 'node:fs/promises';
 import { wrongCall } from '../../../proofs/errors.js';
 import type { ChainInput } from '../../../proofs/verify.js';
 import { verifyChain } from '../../client/verify.js';
-import { inputSize, readInput, readRawFile, STANDARD_INPUT } from '../../files/records-input.js';
+import { inputSize, openChainFiles } from '../../files/records-input.js';
 import { print, printJson } from '../../terminal/output.js';
 import { startReadingBar } from '../../terminal/progress.js';
 import type { ReadingFlags, VerdictFlags } from '../options.js';
@@ -33,24 +32,22 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
     ...(await readingSettings(options, policy)),
   };
   const authorship = await authorshipSettings(options, paths);
-  const report = await withChain(paths, (input) => verifyChain(input, { ...settings, ...authorship }));
+  const report = await withChain(paths, options.encoding, (input) =>
+    verifyChain(input, { ...settings, ...authorship }),
+  );
   if (options.json) printJson(report);
   else print(...reportLines(report));
   process.exitCode = VERDICT_EXIT[report.verdict];
 }
 
 /** Runs `action` on the files as one chain, with a progress bar if they are large. */
-export async function withChain<T>(paths: readonly string[], action: (input: ChainInput) => Promise<T>): Promise<T> {
-  if (paths.filter((path) => path === STANDARD_INPUT).length > 1)
-    throw wrongCall('standard input can be read only once');
+export async function withChain<T>(
+  paths: readonly string[],
+  encoding: string | undefined,
+  action: (input: ChainInput) => Promise<T>,
+): Promise<T> {
   const bar = startReadingBar((await Promise.all(paths.map(inputSize))).reduce((total, size) => total + size, 0));
-  const files = await Promise.all(
-    paths.map(async (name) => ({
-      name,
-      bytes: readInput(name, (count) => bar?.increment(count)),
-      // A pipe cannot be read a second time.
-      stored: name !== STANDARD_INPUT && (await stat(name)).isFile() ? () => readRawFile(name) : undefined,
-    })),
-  );
-  return action(files.length === 1 ? files[0]! : { files }).finally(() => bar?.stop());
+  return openChainFiles(paths, { encoding, onRead: (count) => bar?.increment(count) })
+    .then((files) => action(files.length === 1 ? files[0]! : { files }))
+    .finally(() => bar?.stop());
 }

@@ -6,7 +6,7 @@ import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
 import { anchorChain } from '../../client/anchoring/anchor-chain.js';
 import { describeUnfinished, type AnchorOptions, type AnchorResult } from '../../client/anchoring/pass.js';
 import { replaceFile } from '../../files/files.js';
-import { readInput, STANDARD_INPUT } from '../../files/records-input.js';
+import { openChainFiles, STANDARD_INPUT } from '../../files/records-input.js';
 import { print, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { anchorFile } from '../../writer/anchoring.js';
@@ -39,12 +39,12 @@ export async function anchor(path: string, options: AnchorFlags): Promise<void> 
   const settings = await readAnchorOptions(options);
   try {
     if (path === STANDARD_INPUT)
-      return await reportOnce(await anchorChain(readInput(path), settings), settings, options);
+      return await reportOnce(await anchorChain((await openChainFiles([path], options))[0]!.bytes, settings), settings, options);
     await ChainFile.use(path, async (file) => {
       if (options.receipt && (await file.isAt(options.receipt))) throw wrongCall(`--receipt would overwrite ${path}`);
       if (options.follow) await follow(file, settings, options);
       else await reportOnce(await anchorFile(file, settings), settings, options);
-    });
+    }, options.encoding);
   } catch (error) {
     if (!(error instanceof FileRefusal)) throw error;
     if (options.json) printValue({ reason: error.code, detail: error.message, divergence: error.divergence }, options);

@@ -61,6 +61,7 @@ function addAnchorCommand(program: Command): void {
       parseDuration,
     )
     .addOption(commonOptions.vocabulary())
+    .addOption(commonOptions.encoding())
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
     .option('--receipt <file>', 'save the proof of the last anchor')
     .option('--no-wait', 'do not wait for the witnesses; exits 3');
@@ -85,6 +86,7 @@ function addSignCommand(program: Command): void {
     .requiredOption('--out <file>', 'where to save the signed head')
     .option('--chain <chain>', "the chain's name (default: the one in its first record, or for lines the file's)")
     .option('--profile <profile>', "the records' format (default: that of the first record)")
+    .addOption(commonOptions.encoding())
     .option('--publish', 'log a digest of it, so that it still counts after its key has ended')
     .addOption(commonOptions.tenant("whose chain it is (default with --publish: the token's)"))
     .addOption(commonOptions.log())

@@ -1,4 +1,4 @@
-import { gunzip } from './gunzip.js';
+import type { StoredFile } from '../../packing/stored-file.js';
 
 const CHUNK_BYTES = 1024 * 1024;
 const PROGRESS_EVERY_MS = 100;
@@ -25,18 +25,11 @@ export async function readBytes(blob: Blob, name: string): Promise<Uint8Array<Ar
   }
 }
 
-/** Two ways to read one file. Each call reads it from the start. */
-export interface Streams {
-  /** The file's contents, unpacked if its name ends in .gz. */
-  open: () => AsyncIterable<Uint8Array>;
-  stored: () => AsyncIterable<Uint8Array>;
-}
-
-/** Returns a function that opens any of these files, and reports progress through them all to `onProgress`. */
+/** Returns a function that makes any of these files readable, and reports progress through them all to `onProgress`. */
 export function fileOpener(
   files: readonly ChosenFile[],
   onProgress: (progress: Progress) => void,
-): (file: ChosenFile) => Streams {
+): (file: ChosenFile) => StoredFile {
   const progress = { done: 0, total: files.reduce((sum, { file }) => sum + file.size, 0) };
   // An audit opens a file more than once, so progress counts only the furthest offset reached in each.
   const reached = new Map<File, number>();
@@ -52,19 +45,19 @@ export function fileOpener(
     onProgress(progress);
   }
 
-  async function* chunks({ path, file }: ChosenFile): AsyncGenerator<Uint8Array<ArrayBuffer>> {
-    // Always read once. A browser reports a size of 0 for a file that is gone, and only the failed read tells it from
-    // an empty file.
-    for (let offset = 0; offset === 0 || offset < file.size; offset += CHUNK_BYTES) {
-      const piece = file.size === 0 ? file : file.slice(offset, offset + CHUNK_BYTES);
-      const chunk = await readBytes(piece, path);
+  async function* chunks({ path, file }: ChosenFile, start: number, end: number): AsyncGenerator<Uint8Array> {
+    // A browser reports a size of 0 for a file that is gone, and only a failed read tells it from an empty file.
+    if (file.size === 0) await readBytes(file, path);
+    for (let offset = start; offset < end; offset += CHUNK_BYTES) {
+      const chunk = await readBytes(file.slice(offset, Math.min(end, offset + CHUNK_BYTES)), path);
       yield chunk;
-      advance(file, offset + chunk.byteLength);
+      // A zip is read from its end first, which is no progress.
+      if (offset <= (reached.get(file) ?? 0)) advance(file, offset + chunk.byteLength);
     }
   }
 
   return (chosen) => {
-    const stored = (): AsyncGenerator<Uint8Array<ArrayBuffer>> => chunks(chosen);
-    return { stored, open: /\.gz$/i.test(chosen.path) ? () => gunzip(stored, chosen.path) : stored };
+    const { size } = chosen.file;
+    return { name: chosen.path, size, read: (start, end = size) => chunks(chosen, start, Math.min(end, size)) };
   };
 }

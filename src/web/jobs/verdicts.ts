@@ -4,6 +4,7 @@ import type { AuditReport, ChainReport, Report } from '../../../proofs/report/re
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { verifyWith } from '../../../proofs/verify.js';
 import { httpCollector, type VerifyChainOptions } from '../../client/verify.js';
+import { Unpacker } from '../../packing/files.js';
 import { collectChainDetails, type ChainDetails } from './chain-details.js';
 import { fileOpener, readBytes, type ChosenFile, type Progress } from './files.js';
 
@@ -11,7 +12,7 @@ export type Settings = Omit<VerifyChainOptions, 'bundle' | 'profile'> &
   Pick<AuditOptions, 'exclude' | 'expect'> & { profile?: string };
 
 export interface VerdictJob {
-  /** The folder's name, if the user chose a folder. */
+  /** The folder's name, if the user chose a folder. An audit without one is of a single archive. */
   folder?: string;
   files: ChosenFile[];
   settings: Settings;
@@ -36,10 +37,8 @@ export async function verify(
   onProgress: OnProgress,
 ): Promise<ChainResult<Report>> {
   const openFile = fileOpener(files, onProgress);
-  const parts = files.map((file) => {
-    const { open, stored } = openFile(file);
-    return { name: file.path, bytes: open(), stored };
-  });
+  const unpacker = new Unpacker();
+  const parts = await flatMapInTurn(files, (file) => unpacker.chainFiles(openFile(file)));
   let details: ChainDetails | undefined;
   const options = { ...settings, bundle: await readBundle(bundle) };
   const input = parts.length === 1 ? parts[0]! : { files: parts };
@@ -58,8 +57,19 @@ export async function audit(
   const onState: AuditOptions['onState'] = (witnessing) =>
     detailsByChain.set(toHex(witnessing.state.tag), collectChainDetails(witnessing));
   const options = { ...settings, bundle: await readBundle(bundle), onState };
-  const folder = { path, files: files.map((file) => ({ path: file.path, ...openFile(file) })) };
+  const unpacker = new Unpacker();
+  const folder =
+    path === undefined
+      ? { path: files[0]!.path, files: await unpacker.archiveAsFolder(openFile(files[0]!)) }
+      : { path, files: await flatMapInTurn(files, (file) => unpacker.folderFiles(openFile(file))) };
   return { report: await auditWith(httpCollector(settings), folder, options), detailsByChain };
+}
+
+/** Takes one file at a time, so that only one archive is being unpacked. */
+async function flatMapInTurn<T>(files: readonly ChosenFile[], list: (file: ChosenFile) => Promise<T[]>): Promise<T[]> {
+  const lists: T[][] = [];
+  for (const file of files) lists.push(await list(file));
+  return lists.flat();
 }
 
 async function readBundle(file: File | undefined): Promise<Uint8Array | undefined> {

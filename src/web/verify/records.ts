@@ -1,13 +1,16 @@
+import { isArchive } from '../../packing/files.js';
 import { count, note, size } from '../components.js';
 import { button, byId, fill, h, type Child } from '../dom.js';
 import { listFilesUnder, onDrop } from '../drop.js';
 import { FieldError, onFilesChosen } from '../fields.js';
-import type { ChosenFile } from '../jobs/files.js';
+import { fileOpener, type ChosenFile } from '../jobs/files.js';
 
 export interface ChosenRecords {
   /** The folder's name. Without one, the files are one chain, the oldest first. */
   folder?: string;
   files: ChosenFile[];
+  /** Whether the one file is an archive, which may hold one chain or a folder of them. */
+  isArchive?: boolean;
 }
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
@@ -42,7 +45,8 @@ export class RecordsPicker {
       this.#set({ folder, files: inWalkingOrder(placed) });
     });
     // Chromium does not let a page opened from a file list a folder that is dropped on it.
-    if (location.protocol === 'file:') fill(byId('records-invitation'), 'Drop a chain’s file, or choose a folder');
+    if (location.protocol === 'file:')
+      fill(byId('records-invitation'), 'Drop a chain’s file or an archive, or choose a folder');
     // Accept a drop anywhere on the page. Otherwise a file that missed the zone would seem to have the verdict of the
     // previous one.
     onDrop(document.documentElement, (files, folders) => this.#handleDrop(files, folders), byId('records'));
@@ -63,6 +67,13 @@ export class RecordsPicker {
 
   #selectFiles(files: File[]): void {
     this.#set({ files: files.map((file) => ({ path: file.name, file })).sort((a, b) => byName(a.path, b.path)) });
+    if (files.length === 1) void this.#noticeArchive(this.chosen!);
+  }
+
+  async #noticeArchive(chosen: ChosenRecords): Promise<void> {
+    const file = fileOpener(chosen.files, () => undefined)(chosen.files[0]!);
+    // A file that cannot be read gets its error when it is checked.
+    if ((await isArchive(file).catch(() => false)) && this.chosen === chosen) this.#set({ ...chosen, isArchive: true });
   }
 
   async #selectFolder(folder: FileSystemDirectoryEntry): Promise<void> {
@@ -87,6 +98,11 @@ export class RecordsPicker {
 
   #describe(records: ChosenRecords): Child {
     const { folder, files } = records;
+    if (records.isArchive) {
+      const choice =
+        'Name a chain to verify this archive as that chain’s files. Without one, it is audited as a folder.';
+      return [h('p', 'chosen', describeRecords(records)), note(choice)];
+    }
     if (folder !== undefined || files.length === 1) return h('p', 'chosen', describeRecords(records));
     const moveUp = (at: number): void => {
       this.#set({ files: files.with(at - 1, files[at]!).with(at, files[at - 1]!) });

@@ -23,9 +23,16 @@ export function startVerify(policy: PolicyPanel): void {
   const picker = new RecordsPicker(onInputChanged);
   let chosenBundle: File | undefined;
 
+  function isAudit(): boolean {
+    const { folder, isArchive = false } = picker.chosen ?? {};
+    return folder !== undefined || (isArchive && byId<HTMLInputElement>('chain').value.trim() === '');
+  }
+
   function onInputChanged(): void {
     task.clear();
-    form.dataset.records = picker.chosen?.folder === undefined ? 'chain' : 'folder';
+    form.dataset.records = isAudit() ? 'folder' : 'chain';
+    // For an archive the chain's field stays in view, since it chooses between the two.
+    byId('chain').parentElement!.classList.toggle('for-chain', !picker.chosen?.isArchive);
     form.dataset.answers = isTicked('from-bundle') ? 'bundle' : 'live';
     const isScan = form.dataset.records === 'chain' && isTicked('scan');
     byId('max-age-field').hidden = !isTicked('from-bundle') && !isScan;
@@ -59,11 +66,11 @@ export function startVerify(policy: PolicyPanel): void {
     event.preventDefault();
     task.start<'verify' | 'audit'>(() => {
       const records = picker.read();
-      const settings = readSettings(policy.read(), records.folder !== undefined);
+      const settings = readSettings(policy.read(), isAudit());
       const bundle = readBundle();
       const inputs = { records, settings, bundle };
       return {
-        job: records.folder === undefined ? 'verify' : 'audit',
+        job: isAudit() ? 'audit' : 'verify',
         input: { ...records, settings, bundle },
         waiting: bundle || !settings.policy ? 'Reading…' : 'Asking the log and its witnesses…',
         render: (result: JobResult<'verify' | 'audit'>) =>

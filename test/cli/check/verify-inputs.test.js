@@ -24,6 +24,7 @@ const VERIFIED = { code: 0, stdout: /^verified\n/, stderr: /^$/ };
 
 t.test('files, standard input and gzip, alone or together', async (t) => {
   t.match(await verify({ '-': whole }), VERIFIED);
+  t.match(await verify({ '-': gzipSync(early), unnamed: gzipSync(middle + late) }), VERIFIED);
   t.match(await verify({ 'a.GZ': gzipSync(early), '-': middle, c: late }), VERIFIED);
   const members = [whole.slice(0, 100), '', whole.slice(100)].map((text) => gzipSync(text));
   t.match(await verify({ 'a.gz': Buffer.concat(members) }), VERIFIED);
@@ -55,8 +56,12 @@ t.test('a gzip file that is not whole gives no verdict', async (t) => {
 });
 
 t.test('other inputs get their cause', async (t) => {
-  refuses(t, await verify({ '-': gzipSync(whole) }), /compressed with gzip/);
-  refuses(t, await verify({ a: Buffer.from(early, 'utf16le'), b: middle }), /a: .* UTF-16; save it as UTF-8/);
+  refuses(t, await verify({ '-': gzipSync(gzipSync(whole)) }), /compressed with gzip/);
+  refuses(
+    t,
+    await verify({ a: Buffer.from(early, 'utf16le'), b: middle }),
+    /: a is UTF-16; save it as UTF-8, or give --encoding utf-16le/,
+  );
   refuses(t, await verify({}, ['-', '-'], {}), /only once/);
   refuses(t, await verify({}, ['.'], {}), /is a folder/);
   refuses(t, await verify({ a: whole }, ['absent'], {}), /cannot read absent: no such file/);

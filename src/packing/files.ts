@@ -1,0 +1,158 @@
+// This folder turns files, as they are handed over, into the text that is checked: it unpacks gzip, zip and tar, and
+// converts encodings. The command, the library and the web page share it. Start at `Unpacker` below.
+// It writes nothing, and refuses an archive of which another tool could show more than it lists.
+
+import type { Folder } from '../../proofs/audit.js';
+import { equalBytes } from '../../proofs/encoding.js';
+import { AnchorlogError } from '../../proofs/errors.js';
+import { describeFileStart, GZIP, MAGIC_BYTES, TAR, ZIP } from '../../proofs/file-kind.js';
+import { MispackedError, type ByteStream } from '../../proofs/profiles/profile.js';
+import type { Packing } from '../../proofs/report/provenance.js';
+import type { NamedFile } from '../../proofs/verify.js';
+import type { ArchiveReader, Member } from './archive.js';
+import { readInFolder } from './folder-text.js';
+import { Cursor, readStart, type StoredFile } from './stored-file.js';
+import { encodingName, RAW, readAsText } from './text.js';
+
+type FolderFile = Folder['files'][number];
+
+const NAMED_GZIP = /\.gz$/i;
+const NAMED_ARCHIVE = /\.(zip|tar|tgz)$/i;
+/** What macOS and Windows add to a folder. The sender chooses the names, so the first bytes must fit too. */
+const LITTER: [name: RegExp, magic: number[]][] = [
+  [/(^|\/)\._[^/]*$/, [0x00, 0x05, 0x16, 0x07]],
+  [/(^|\/)\.DS_Store$/, [0x00, 0x00, 0x00, 0x01, 0x42, 0x75, 0x64, 0x31]],
+  [/(^|\/)Thumbs\.db$/i, [0xd0, 0xcf, 0x11, 0xe0]],
+];
+
+const byName = new Intl.Collator('en', { numeric: true }).compare;
+
+/** Unpacks a stream if it is gzip, or if its name says so. @throws `unreadable` */
+export async function* unpackGzip(bytes: ByteStream, name: string): AsyncGenerator<Uint8Array> {
+  const cursor = new Cursor(bytes);
+  try {
+    const { start, whole } = await cursor.peek(2);
+    const isGzip = NAMED_GZIP.test(name) || describeFileStart(start) === GZIP;
+    // Import this only when needed, because most files are not packed.
+    yield* isGzip ? (await import('./inflate.js')).gunzip(whole, name) : whole;
+  } finally {
+    await cursor.close();
+  }
+}
+
+/** Whether a file is a zip, tar or tar.gz archive, by its content. */
+export async function isArchive(file: StoredFile): Promise<boolean> {
+  return (await (await import('./archive.js')).archiveKind(file, await readStart(file.read(0)))) !== undefined;
+}
+
+/** Opens the files of one check. */
+export class Unpacker {
+  readonly #encoding: string | undefined;
+  #archives: ArchiveReader | undefined;
+
+  /** @throws `bad-argument` for an unknown encoding. */
+  constructor(encoding?: string) {
+    this.#encoding = encoding === undefined ? undefined : encodingName(encoding);
+  }
+
+  /** The text of a stream that can be read only once, such as standard input. */
+  streamFile(bytes: ByteStream, name: string): NamedFile {
+    return { name, bytes: readAsText(unpackGzip(bytes, name), name, { encoding: this.#encoding }) };
+  }
+
+  /**
+   * The files of one chain that a file stands for: itself, or an archive's files in the order of their names.
+   * @throws `MispackedError`
+   */
+  async chainFiles(given: StoredFile): Promise<NamedFile[]> {
+    const start = await readStart(given.read(0, MAGIC_BYTES));
+    const members = await this.#members(given, start);
+    if (!members) return [this.#chainFile(given, this.#packing(start))];
+    const packing = packingIn(given);
+    const files: NamedFile[] = [];
+    for (const member of members) {
+      if ('error' in member) throw member.error;
+      if (!(await isLitter(member.file))) files.push(this.#chainFile(member.file, packing));
+    }
+    if (files.length === 0) throw new MispackedError(`${given.name} is an archive with no file of records`);
+    return files.sort((a, b) => byName(a.name, b.name));
+  }
+
+  /**
+   * The files that one file of an audited folder stands for: itself, or an archive's files under the archive's path. An
+   * archive that is refused stays in the list, as a file that cannot be opened.
+   */
+  async folderFiles(given: StoredFile): Promise<FolderFile[]> {
+    const path = given.name;
+    try {
+      const start = await readStart(given.read(0, MAGIC_BYTES));
+      const members = await this.#members(given, start);
+      if (!members) return [this.#folderFile({ path, file: given }, this.#packing(start))];
+      const packing = packingIn(given);
+      return members.map((member) => this.#folderFile({ ...member, path: `${path}/${member.path}` }, packing));
+    } catch (error) {
+      if (!(error instanceof AnchorlogError)) throw error;
+      return [{ ...this.#folderFile({ path, error }), stored: () => given.read(0) }];
+    }
+  }
+
+  /**
+   * The files of an archive that is audited as the folder. If they are all in one folder, that is the root.
+   * @throws `MispackedError`, also for a file that is no archive.
+   */
+  async archiveAsFolder(given: StoredFile): Promise<FolderFile[]> {
+    const start = await readStart(given.read(0, MAGIC_BYTES));
+    const members = await this.#members(given, start);
+    if (!members) {
+      const kind = describeFileStart(start) ?? 'is a single file';
+      throw new MispackedError(`${given.name} ${kind}; an audit takes a folder, or a zip, tar or tar.gz archive`);
+    }
+    const paths = members.map(({ path }) => path).filter((path) => !LITTER.some(([name]) => name.test(path)));
+    const top = /^[^/]*\//.exec(paths[0] ?? '')?.[0] ?? '';
+    const root = paths.every((path) => path.startsWith(top)) ? top : '';
+    const packing = packingIn(given);
+    const fromRoot = (path: string): string => (path.startsWith(root) ? path.slice(root.length) : path);
+    return members.map((member) => this.#folderFile({ ...member, path: fromRoot(member.path) }, packing));
+  }
+
+  /** Lists an archive. Returns undefined for any other file. */
+  async #members(file: StoredFile, start: Uint8Array): Promise<Member[] | undefined> {
+    const isPacked = [GZIP, ZIP, TAR].includes(describeFileStart(start) ?? '');
+    if (this.#encoding === RAW || !(isPacked || NAMED_ARCHIVE.test(file.name))) return undefined;
+    const { archiveKind, ArchiveReader } = await import('./archive.js');
+    const kind = await archiveKind(file, start);
+    if (kind) return (this.#archives ??= new ArchiveReader()).list(file, kind);
+    if (describeFileStart(start)) return undefined;
+    // Zip tools skip whatever comes before the first entry, so they would show files where this sees none.
+    throw new MispackedError(`${file.name} is named like an archive, but does not start like one`);
+  }
+
+  #packing(start: Uint8Array): Packing | undefined {
+    return this.#encoding !== undefined || describeFileStart(start) === GZIP ? {} : undefined;
+  }
+
+  #chainFile({ name, read }: StoredFile, packing: Packing | undefined): NamedFile {
+    const open = (): ByteStream => readAsText(unpackGzip(read(0), name), name, { encoding: this.#encoding });
+    return { name, bytes: open(), open, stored: () => read(0), packing };
+  }
+
+  #folderFile(member: Member, packing?: Packing): FolderFile {
+    const { path } = member;
+    if ('error' in member) {
+      const open = (): ByteStream => ({ [Symbol.asyncIterator]: () => ({ next: () => Promise.reject(member.error) }) });
+      return { path, open, packing };
+    }
+    const { read } = member.file;
+    const open = readInFolder(() => unpackGzip(read(0), path), path, this.#encoding);
+    return { path, open, stored: () => read(0), packing };
+  }
+}
+
+function packingIn({ name, read }: StoredFile): Packing {
+  return { archive: { name, stored: () => read(0) } };
+}
+
+async function isLitter({ name, read }: StoredFile): Promise<boolean> {
+  const magic = LITTER.find(([pattern]) => pattern.test(name))?.[1];
+  return magic !== undefined && equalBytes(await readStart(read(0), magic.length), Uint8Array.from(magic));
+}
