@@ -8,6 +8,12 @@ export class ExactNumber {
     this.literal = literal;
   }
 
+  /** A number that a double cannot hold becomes a string, since `JSON.stringify` would round it. */
+  toJSON(): number | string {
+    const exact = this.toString();
+    return String(Number(exact)) === exact ? Number(exact) : exact;
+  }
+
   /** The exact value, laid out as ECMAScript's Number::toString lays out the digits of a double. */
   toString(): string {
     const [, sign, whole, fraction = '', exponent = '0'] = LITERAL.exec(this.literal)!;

@@ -35,7 +35,6 @@ export interface ReadingFlags {
 export interface VerdictFlags extends QueryFlags, Omit<QuestionOptions, 'bundle'> {
   bundle?: string;
   vocabulary?: string;
-  encoding?: string;
   json?: boolean;
 }
 

@@ -6,6 +6,7 @@ import type { JsonObject } from '../../proofs/json/strict.js';
 import { wasRecovered } from '../log/admin/recovery-history.js';
 import { Problem } from '../service/http/problem.js';
 import type { HostedProfile, LinkResult } from './link/linking.js';
+import { requireContentUnlocked } from './lost-events.js';
 import { getContent, getRecord, headOf, openRecord, parseRecord, type StoredRecord } from './storage/rows.js';
 import type { PendingChain, TenantTransaction } from './transaction.js';
 
@@ -37,6 +38,7 @@ function conflict(code: string, detail: string): Problem {
 export async function appendRecords(transaction: TenantTransaction, request: AppendRequest): Promise<StoredRecord[]> {
   const { tenant, reads } = transaction;
   const { profile, records, idempotencyKey } = request;
+  await requireContentUnlocked(transaction);
   const chain = await transaction.openChain(request.chain);
   if (chain.row && chain.row.profile !== profile.rules.name) {
     throw conflict('profile-conflict', `the chain ${quote(chain.name)} is hosted as ${quote(chain.row.profile)}`);

@@ -1,4 +1,5 @@
 import { chainTag, TENANT_TAG_BYTES, tenantTag } from '../../proofs/anchor/names.js';
+import { parseScheme } from '../../proofs/private/scheme.js';
 import type { Grant } from '../log/auth/grant.js';
 import { hexOf } from '../store/keys.js';
 import type { AnchorRow } from '../tree/anchor-index.js';
@@ -53,7 +54,7 @@ export async function listNamedChains(
 }
 
 function toListedChain({ anchor: { tag, profile, length } }: AnchorRow, name: string | null): ListedChain {
-  return { tag: hexOf(tag), name, profile, length };
+  return { tag: hexOf(tag), name, profile: parseScheme(profile).profile, length };
 }
 
 /** Lists the chains of a token that is limited to named chains. They fit on one page, so the roster is not read. */

@@ -1,4 +1,5 @@
 import { chainTag } from '../../proofs/anchor/names.js';
+import { RECOVERY_HISTORY_KEY } from '../log/admin/recovery-history.js';
 import type { Log } from '../log/log.js';
 import type { Job } from '../log/sequence/sequencer.js';
 import { notFound } from '../service/http/problem.js';
@@ -73,7 +74,12 @@ export class Host {
       items,
       bytes,
       chains: chain === undefined ? [] : [toByteString(chainTag(name, chain))],
-      keys: [layout.secret(), layout.state(), ...(chain === undefined ? [] : [layout.chain(layout.chainId(chain))])],
+      keys: [
+        RECOVERY_HISTORY_KEY,
+        layout.secret(),
+        layout.state(),
+        ...(chain === undefined ? [] : [layout.chain(layout.chainId(chain))]),
+      ],
       apply: async (tree, reads) => {
         const existing = await this.#tenants.find(name, reads);
         if (!existing && !mayBegin) throw noSuchChain();

@@ -1,6 +1,7 @@
-// A mirror gives back the anchors of a tenant's events, but not the events. Any lost one may have been an erasure, so
-// the tenant's content is locked until the operator puts the events back or accepts their loss.
+// A mirror gives back the anchors of a tenant's events, but not the events. Any lost one may have been an erasure or
+// have protected a field, so the tenant's content can be neither read nor written until the operator puts the events back or accepts their loss.
 
+import { RECOVERY_HISTORY_KEY } from '../log/admin/recovery-history.js';
 import { Problem } from '../service/http/problem.js';
 import { eventsChainName } from './events.js';
 import type { TenantTransaction } from './transaction.js';
@@ -33,9 +34,11 @@ export function describeLostEvents(lost: readonly LostEvents[]): string {
 
 /** @throws a 409 problem. */
 export async function requireContentUnlocked(transaction: TenantTransaction): Promise<void> {
+  // Only a recovery leaves anchors without their events. Every append comes here, so the others are spared the reads.
+  if (!(await transaction.reads.get(RECOVERY_HISTORY_KEY))) return;
   const lost = await findLostEvents(transaction);
   if (lost.length === 0) return;
-  const cause = `the log has lost ${describeLostEvents(lost)}, which may have erased this content`;
+  const cause = `the log has lost ${describeLostEvents(lost)}, which may have erased or protected content`;
   const advice = 'its operator must run "anchorlog restore-events" or "anchorlog unlock-content"';
   throw new Problem(409, 'content-locked', `${cause}: ${advice}`);
 }

@@ -1,4 +1,16 @@
-import { closeSync, constants, fstatSync, fsync, openSync, readSync, writeSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  fsync,
+  fsyncSync,
+  openSync,
+  readSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { crc32 } from 'node:zlib';
@@ -22,10 +34,12 @@ export const COUNT_KEYS: KeyRange = { gte: PREFIX, lt: Buffer.of(0xff, 0xff) };
  * file beside LevelDB's own, so lost commits at the end leave the file ahead of the key.
  */
 export class CommitCount {
-  readonly #file: number;
+  readonly #path: string;
+  #file: number;
   #count: number;
 
-  private constructor(file: number, count: number) {
+  private constructor(path: string, file: number, count: number) {
+    this.#path = path;
     this.#file = file;
     this.#count = count;
   }
@@ -46,7 +60,7 @@ export class CommitCount {
     try {
       const countInFile = readCountFile(file);
       if (countInFile > count) throw lostError(`the last ${countInFile - count} of its ${countInFile} commits`);
-      return new CommitCount(file, count);
+      return new CommitCount(join(folder, FILE), file, count);
     } catch (error) {
       closeSync(file);
       throw error;
@@ -78,21 +92,47 @@ export class CommitCount {
     await promisify(fsync)(this.#file);
   }
 
+  /** Something about the file that a restart, a rename or a remount keeps, and that a copy does not. */
+  get identity(): string {
+    return identityOf(this.#file);
+  }
+
   /**
-   * Returns something about the file that a restart, a rename or a remount keeps, and that a copy does not. Every commit
-   * changes the file, so even a tool that copies only what has changed makes a new one.
-   *
-   * On Linux that is its time of birth, which no program can set. The inode would not do, since some file systems give
-   * new numbers at each mount. Elsewhere a copy can keep the time of birth, so the inode is needed too.
+   * Replaces the file with a new one, so that a copy from before is recognised even if it is written over these files.
+   * @param remember stores the new file's identity, before that file takes the old one's place.
    */
-  fileIdentity(): Buffer {
-    const { birthtimeNs, ino } = fstatSync(this.#file, { bigint: true });
-    return Buffer.from(process.platform === 'linux' && birthtimeNs > 0n ? `${birthtimeNs}` : `${birthtimeNs} ${ino}`);
+  async renew(remember: (identity: string) => Promise<void>): Promise<void> {
+    const path = `${this.#path}.new`;
+    rmSync(path, { force: true });
+    const file = openSync(path, 'wx+', 0o600);
+    try {
+      writeSync(file, encodeCountFile(this.#count));
+      fsyncSync(file);
+      await remember(identityOf(file));
+    } catch (error) {
+      closeSync(file);
+      throw error;
+    }
+    closeSync(this.#file);
+    this.#file = file;
+    renameSync(path, this.#path);
   }
 
   close(): void {
     closeSync(this.#file);
   }
+}
+
+/**
+ * On Linux a file's identity is its time of birth, which no program can set. The inode is the second choice, since some
+ * file systems give new numbers at each mount. Elsewhere a copy can keep the time of birth, so both are needed.
+ */
+function identityOf(file: number): string {
+  const { birthtimeNs, ino } = fstatSync(file, { bigint: true });
+  if (process.platform !== 'linux') return `${birthtimeNs} ${ino}`;
+  // Where `statx` is blocked, Node gives the time of the last change instead, even for /proc, which has no birth time.
+  const proc = statSync('/proc', { bigint: true, throwIfNoEntry: false });
+  return birthtimeNs === 0n || (proc && proc.birthtimeNs === proc.ctimeNs) ? `0 ${ino}` : `${birthtimeNs}`;
 }
 
 function encodeCountKey(count: number): Buffer {

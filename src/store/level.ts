@@ -9,6 +9,7 @@ import { OpenReads } from './open-reads.js';
 import {
   haltAsDamaged,
   requireCondition,
+  IDENTITY_KEY,
   StoreError,
   type Condition,
   type Entry,
@@ -21,9 +22,6 @@ import {
 // The folders that this process has open. If it asked LevelDB to open one of them again, the failed attempt would
 // release LevelDB's lock, so a second open is refused here first.
 const openFolders = new Set<string>();
-
-/** Holds the `fileIdentity` of the files that may be written. */
-const IDENTITY_KEY = Buffer.from('\xff\xffidentity', 'latin1');
 
 const ENTRIES_PER_READ = 1000;
 const READ_BUFFER_OPTIONS = { highWaterMarkBytes: 256 * 1024 };
@@ -81,13 +79,15 @@ export class LevelStore implements Store {
   }
 
   async #detectCopy(): Promise<void> {
-    const identity = { key: IDENTITY_KEY, value: this.#commits.fileIdentity() };
-    const stored = this.#db.getSync(IDENTITY_KEY);
-    // A new store has no identity yet, and nor has one of release 0.1.0. This write is not counted as a commit, since
-    // losing it loses nothing else.
-    if (!stored) return this.#db.put(identity.key, identity.value, { sync: true });
-    if (stored.equals(identity.value)) return;
-    this.copy = { accept: (writes) => this.commit([...writes, identity]).then(() => (this.copy = undefined)) };
+    const { identity } = this.#commits;
+    // A new store has no identity yet, and nor has one of release 0.1.0.
+    const known = this.#db.getSync(IDENTITY_KEY)?.toString().split('\n') ?? [identity];
+    // Both files count, since a crash may leave either. This write is no commit, as losing it loses nothing else.
+    const remember = (next: string): Promise<void> =>
+      this.#db.put(IDENTITY_KEY, Buffer.from(`${identity}\n${next}`), { sync: true });
+    if (known.includes(identity)) return this.#commits.renew(remember);
+    const write = { key: IDENTITY_KEY, value: Buffer.from(identity) };
+    this.copy = { accept: (writes) => this.commit([...writes, write]).then(() => (this.copy = undefined)) };
   }
 
   get halted(): AbortSignal {

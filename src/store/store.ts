@@ -72,13 +72,16 @@ export interface Store {
   /** Present if other processes write to the store too. */
   readonly shared?: SharedAccess;
   /**
-   * Present if the store's files were copied from where they were last written. A copy may be older than what its key
+   * Present if the store was copied from where it was last written. A copy may be older than what its key
    * has signed. It stays one at every later open, until `accept` has made its commit.
    */
   readonly copy?: { accept(writes: readonly Write[]): Promise<void> };
 
   close(): Promise<void>;
 }
+
+/** Where a store keeps what tells it from a copy of itself. No backup or migration carries this key. */
+export const IDENTITY_KEY = Buffer.from('\xff\xffidentity', 'latin1');
 
 export type Commit = Store['commit'];
 export type StoreView = Pick<Store, 'get' | 'getMany' | 'scan' | 'halt'>;

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, linkSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LevelStore } from '../../dist/src/store/level.js';
 import { scratch } from './commands.js';
@@ -17,11 +17,13 @@ export async function inStore({ folder }, action) {
  */
 export function keepStore({ folder }) {
   const [store, copy] = [join(folder, 'store'), scratch()];
+  const original = join(scratch(), 'COMMITS');
   cpSync(store, copy, { recursive: true });
+  linkSync(join(store, 'COMMITS'), original);
   return ({ asCopy = false } = {}) => {
-    if (asCopy) rmSync(store, { recursive: true, force: true });
+    rmSync(store, { recursive: true, force: true });
     mkdirSync(store, { recursive: true });
-    for (const name of readdirSync(store)) if (name !== 'COMMITS') rmSync(join(store, name));
+    if (!asCopy) linkSync(original, join(store, 'COMMITS'));
     for (const name of readdirSync(copy)) writeFileSync(join(store, name), readFileSync(join(copy, name)));
   };
 }

@@ -57,7 +57,7 @@ async function describeLosses(folder: string): Promise<string[]> {
   const shortened = await findLosses(folder);
   return withStoppedHost(folder, async (host) => {
     const gone = await countChainsMaybeLost(host);
-    const begun = `${counted(gone, 'chain')} began among the recovered leaves: any that was hosted has lost all its records.`;
+    const begun = `${counted(gone, 'chain')} began among the recovered leaves: any that was hosted has lost all its records, and its tenant stays locked until "anchorlog restore-events" or "anchorlog unlock-content".`;
     return [...shortened, ...(gone > 0 ? [begun] : []), ...(await describeLocks(host))];
   });
 }

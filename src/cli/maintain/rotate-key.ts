@@ -1,3 +1,4 @@
+import { counted } from '../../../proofs/counted.js';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { formatVkey } from '../../../proofs/tlog/keys.js';
@@ -19,7 +20,9 @@ export async function rotate(folder: string, options: { finish?: boolean }): Pro
 
 export async function rotateMaster(folder: string): Promise<void> {
   const { tenants, retired } = await rotateMasterKey(folder);
-  print(`The keys of ${tenants} tenants are under a new master key. Copy it to where you keep the log's key.`);
+  print(
+    `The keys of ${counted(tenants, 'tenant')} are under a new master key. Copy it to where you keep the log's key.`,
+  );
   print(`Earlier backups need the old one, now in ${retired}. Move it away, and destroy it with the last of them.`);
 }
 

@@ -90,6 +90,6 @@ function tokenRow({
     ([, value]) => value,
   );
   const described = limits.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(', ');
-  const revoked = revoked_at ?? (confirmed === false ? 'unconfirmed' : 'no');
+  const revoked = revoked_at ?? (confirmed === false ? 'perhaps (unconfirmed)' : 'no');
   return [id, tenant, scopes.join(','), expires_at ?? 'never', revoked, described].map(String);
 }

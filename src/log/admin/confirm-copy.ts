@@ -12,11 +12,10 @@ export async function confirmCopy(folder: string, options: { policy?: string }):
   const { store } = await openLogStore(folder);
   try {
     const isRestored = (await requireFinished(store)) === 'restored';
-    if (isRestored && (await readPolicy(options.policy ?? join(folder, POLICY_FILE))).quorum !== 'none')
-      throw wrongCall('only its witnesses can say that this store is the latest: run "anchorlog recover"');
-    if (store.copy) await store.copy.accept([markWrite(undefined), copyWrite()]);
-    else if (isRestored) await store.commit([markWrite(undefined)]);
-    else return false;
+    if (!isRestored && !store.copy) return false;
+    if ((await readPolicy(options.policy ?? join(folder, POLICY_FILE))).quorum !== 'none')
+      throw wrongCall('only its witnesses can say that this store is the latest: serve it, or run "anchorlog recover"');
+    await (store.copy?.accept([markWrite(undefined), copyWrite()]) ?? store.commit([markWrite(undefined)]));
     return true;
   } finally {
     await store.close();

@@ -29,7 +29,7 @@ import { Tree } from '../../tree/tree.js';
 import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from '../folder.js';
 import { LOG_LAYOUT, witnessesByUrl } from '../log.js';
 import { httpTransport, type Transport } from '../publish/transport.js';
-import { UnprovenClaim, WitnessClient } from '../publish/witness-client.js';
+import { WitnessClient } from '../publish/witness-client.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
 import { recoveryHistoryWrite } from './recovery-history.js';
 
@@ -212,12 +212,14 @@ async function askWitnesses(
         transport,
         name: witnesses.length > 0 ? undefined : url,
       });
-      await client.addCheckpoint(checkpoint).catch((error: unknown) => {
-        if (error instanceof UnprovenClaim) found.ahead.push(`the witness ${client.name} ${error.claim}, it says`);
-        else if (!(error instanceof StoreError)) found.unheard.push(`${client.name}: ${messageOf(error)}`);
-        else if (error.code === 'stale') found.ahead.push(error.cause as string);
-        else throw error;
-      });
+      // Only a cosignature counts as agreement. A mirror that is not in the policy can only object.
+      await (witnesses.length > 0 ? client.cosign(checkpoint) : client.addCheckpoint(checkpoint)).catch(
+        (error: unknown) => {
+          if (!(error instanceof StoreError)) found.unheard.push(`${client.name}: ${messageOf(error)}`);
+          else if (error.code === 'stale') found.ahead.push(error.cause as string);
+          else throw error;
+        },
+      );
     }),
   );
   return found;

@@ -1,7 +1,7 @@
 import { jsonWrite, stripChecksum } from '../../store/checked.js';
 import type { Store, Write } from '../../store/store.js';
 
-const KEY = Buffer.from('setbacks');
+export const RECOVERY_HISTORY_KEY = Buffer.from('setbacks');
 
 /**
  * One restore or recovery. The leaves from `from` up to `to` came from a mirror, so the store lacks whatever else was
@@ -19,12 +19,12 @@ export interface RecoveryEvent {
  * which is not worth a halt.
  */
 export async function readRecoveryHistory(store: Pick<Store, 'get'>): Promise<RecoveryEvent[]> {
-  const stored = await store.get(KEY);
-  return JSON.parse((stored && stripChecksum(KEY, stored))?.toString() ?? '[]') as RecoveryEvent[];
+  const stored = await store.get(RECOVERY_HISTORY_KEY);
+  return JSON.parse((stored && stripChecksum(RECOVERY_HISTORY_KEY, stored))?.toString() ?? '[]') as RecoveryEvent[];
 }
 
 export async function recoveryHistoryWrite(store: Store, event: RecoveryEvent): Promise<Write> {
-  return jsonWrite(KEY, [...(await readRecoveryHistory(store)), event]);
+  return jsonWrite(RECOVERY_HISTORY_KEY, [...(await readRecoveryHistory(store)), event]);
 }
 
 /** Whether the leaf at this index was recovered from a mirror. */

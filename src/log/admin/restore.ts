@@ -3,6 +3,7 @@ import { mkdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnchorlogError, malformed } from '../../../proofs/errors.js';
 import { createFile, fileError, OWNER_ONLY, syncPath } from '../../files/files.js';
+import { readPolicy } from '../../files/policy-file.js';
 import type { FsckResult } from '../../service/admin/fsck.js';
 import { DATABASE_FILE, STORE_FOLDER } from '../../service/engine.js';
 import { ownerWrite } from '../../service/folder.js';
@@ -65,6 +66,12 @@ export async function restoreLog(backup: string, folder: string, options: Restor
       else if (name === KEY_FILE)
         throw new AnchorlogError('no-file', "the backup does not hold the log's key: give its file with --key");
     }
+
+    if (options.nothingSignedSince && (await readPolicy(join(staging, POLICY_FILE))).quorum !== 'none')
+      throw new AnchorlogError(
+        'bad-argument',
+        'this log has a quorum, so its witnesses say what it has signed: leave out --nothing-signed-since',
+      );
 
     const health = await checkLog(staging, {});
     if (health.state === 'damaged') throw malformed(`the store was damaged when it was backed up: ${health.damage}`);

@@ -58,7 +58,8 @@ export interface PublisherOptions {
   /** The latest checkpoint on disk. */
   stored: SignedCheckpoint;
   /**
-   * Makes the start check wait for every witness. Set for a restored store, which any one witness may know to be old.
+   * Makes the start check wait for every witness's cosignature. Set for a restored store, which any one witness may
+   * know to be old.
    */
   needsEveryWitness: boolean;
   heartbeatMs: number;
@@ -165,15 +166,16 @@ export class Publisher {
    */
   get hasPassedStartCheck(): boolean {
     if (this.#startedAt === undefined) return false;
+    const { policy, offlineState, needsEveryWitness } = this.#options;
     const unconfirmed = this.#endpoints.filter(
-      ({ client, startCheck }) => !client.isConsistent || startCheck !== this.#startCheck,
+      ({ client, startCheck }) =>
+        !(needsEveryWitness ? client.hasCosigned : client.isConsistent) || startCheck !== this.#startCheck,
     );
-    const { policy, offlineState } = this.#options;
     const offline = policy.witnesses.filter(({ url }) => url === undefined);
     const silent = [...unconfirmed.flatMap(({ client }) => client.witnesses), ...offline].filter(
       (witness) => !offlineState?.consistentWitnesses.has(witness),
     );
-    if (this.#options.needsEveryWitness) return silent.length === 0;
+    if (needsEveryWitness) return silent.length === 0;
     // If the silent witnesses could form a quorum by themselves, they may have cosigned a checkpoint that the store
     // lacks and that readers have seen.
     if (!this.#needsNoWitness && meetsQuorum(this.#options.policy, silent)) return false;
@@ -267,7 +269,7 @@ export class Publisher {
     const heartbeat = this.#heartbeat;
     if (endpoint.startCheck !== this.#startCheck) {
       const startCheck = this.#startCheck;
-      endpoint.client.isConsistent = false;
+      endpoint.client.isConsistent = endpoint.client.hasCosigned = false;
       await this.#options.latestCosignatures?.load(endpoint.client.witnesses, this.#options.publication.current);
       endpoint.startCheck = startCheck;
     }

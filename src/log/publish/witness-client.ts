@@ -34,11 +34,8 @@ export class Overtaken extends Error {}
 
 /** Thrown when a witness says that it knows of a tree which ours lacks, but shows no such checkpoint of the log. */
 export class UnprovenClaim extends Error {
-  readonly claim: string;
-
   constructor(claim: string) {
     super(`it says that it ${claim}, but shows no such checkpoint signed by this log`);
-    this.claim = claim;
   }
 }
 
@@ -62,6 +59,8 @@ export class WitnessClient {
    * Whether the witness has shown, during the present start check or since, that it holds nothing which our tree lacks.
    */
   isConsistent = false;
+  /** Whether it has shown that by a cosignature. Anyone at its URL could have given its other answers. */
+  hasCosigned = false;
   /** What the witness claimed without proof, unless it has cosigned since. Anyone at its URL could have said that. */
   claim: string | undefined;
   /** Set if the last `cosign` got only some of the cosignatures, and a retry could bring the rest. */
@@ -113,7 +112,7 @@ export class WitnessClient {
       }
     }
     if (cosignatures.size === 0) throw new Error('it answered with no cosignature by its key in the policy');
-    this.isConsistent = true;
+    this.isConsistent = this.hasCosigned = true;
     this.claim = undefined;
     for (const [witness, signature] of cosignatures) this.#latestCosignatures?.record(witness, checkpoint, signature);
     return cosignatures;
@@ -196,7 +195,7 @@ export class WitnessClient {
    * sends the proof with its reply. Another may publish it as its latest cosigned checkpoint.
    */
   async #checkClaim(claim: string, { latest }: Reply): Promise<StoreError | UnprovenClaim> {
-    this.isConsistent = false;
+    this.isConsistent = this.hasCosigned = false;
     this.claim = claim;
     const route = `${originHash(this.#signer.key.name)}/checkpoint`;
     const shown = this.#ownCheckpoint(latest ?? (await this.#call(route).catch(() => undefined))?.body);

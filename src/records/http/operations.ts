@@ -60,6 +60,7 @@ const chainOperations = withTag('Hosted chains', [
       '409 profile-conflict',
       '409 hosted-chain',
       '409 records-lost',
+      '409 content-locked',
       '422 reserved-chain',
       '422 invalid-record',
       '422 idempotency-conflict',

@@ -95,7 +95,11 @@ export async function migrateStore(
     await requireOwner(source, owner);
     const mark = await readMark(source);
     if (mark !== undefined && mark !== 'moved') {
-      throw new StoreError('unfinished', `the store is marked "${mark}": have it take a write before you move it`);
+      const advice =
+        mark === 'restored'
+          ? 'run "recover" until every witness answers, or with no quorum "confirm-copy"'
+          : `run "${mark}"`;
+      throw new StoreError('unfinished', `the store is marked "${mark}", so it cannot be moved yet: ${advice}`);
     }
     if (mark === undefined) requireOriginal(source, programOf(owner));
     const result = await withStore(openEngine(folder, to, { create: mark === undefined }), async (target) => {
@@ -116,6 +120,7 @@ export async function migrateStore(
       await (target.copy?.accept([markWrite(undefined)]) ?? target.commit([markWrite(undefined)]));
       return { written, entries };
     });
+    // This comes first, because only a folder that still names the old store can finish emptying it.
     await emptyMovedStore(source, owner);
     await writeDatabaseUrl(folder, to);
     return result;

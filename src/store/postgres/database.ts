@@ -1,7 +1,6 @@
 import pg from 'pg';
 import { StoreError, StoreUnavailable } from '../store.js';
-import type { Query } from './reads.js';
-import { LOCKS, type StoreLocation } from './schema.js';
+import { LOCKS, type StoreLocation, type Query } from './schema.js';
 
 const CONNECT_MS = 5000;
 const QUERY_MS = 30_000;

@@ -1,10 +1,8 @@
 import type { Entry, KeyRange, Scan } from '../store.js';
-import { byteaArray, type StoreLocation } from './schema.js';
+import { byteaArray, type Query, type StoreLocation } from './schema.js';
 
 const ENTRIES_PER_PAGE = 1000;
 const ALL: KeyRange = { gte: Buffer.of(), lt: Buffer.of(0xff) };
-
-export type Query = <Row extends object>(text: string, values?: unknown[]) => Promise<Row[]>;
 
 /**
  * The read methods of a store. The given `Query` decides whether they run on any pooled connection or in one snapshot.

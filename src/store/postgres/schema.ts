@@ -2,6 +2,8 @@ import { hash } from 'node:crypto';
 import pg from 'pg';
 import { StoreError } from '../store.js';
 
+export type Query = <Row extends object>(text: string, values?: unknown[]) => Promise<Row[]>;
+
 const VERSION = 1;
 /** The comment on the table `head` once the files hold nothing that a release without purges deleted. */
 export const PURGED_COMMENT = 'anchorlog/purged/v1';
@@ -68,6 +70,22 @@ export class StoreLocation {
     const [row] = (await client.query<{ version: number }>(`SELECT version FROM ${this.head}`)).rows;
     if (row?.version === VERSION) return;
     throw new StoreError('foreign', `${this.name} is of version ${row?.version}; this release reads ${VERSION}`);
+  }
+
+  /**
+   * Returns something about the store that a replica keeps, and that a restored dump does not: the IDs of its cluster,
+   * its database and its table `head`. Some hosts keep the first to themselves.
+   */
+  async identity(query: Query): Promise<Buffer> {
+    const [own] = await query<{ ids: string; mayAsk: boolean }>(
+      `SELECT oid || ' ' || $1::regclass::oid AS ids, has_function_privilege('pg_control_system()', 'EXECUTE') AS "mayAsk"
+        FROM pg_database WHERE datname = current_database()`,
+      [this.head],
+    );
+    const [cluster] = own!.mayAsk
+      ? await query<{ id: string }>('SELECT system_identifier::text AS id FROM pg_control_system()')
+      : [];
+    return Buffer.from(`${cluster?.id ?? 0} ${own!.ids}`);
   }
 
   /**

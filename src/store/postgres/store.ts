@@ -5,6 +5,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import {
+  IDENTITY_KEY,
   StoreError,
   type Commit,
   type Condition,
@@ -41,6 +42,7 @@ export class PostgresStore implements Store {
   readonly scan: Store['scan'];
   readonly shared: SharedAccess | undefined;
   readonly purgesAllKeys = true;
+  copy: Store['copy'];
 
   readonly #database: Database;
   readonly #writeLock: WriteLock;
@@ -87,6 +89,7 @@ export class PostgresStore implements Store {
       );
       if (options.shared) session.release();
       else await store.#lockExclusively(session);
+      await store.#detectCopy();
       return store;
     } catch (error) {
       await store.close();
@@ -160,6 +163,17 @@ export class PostgresStore implements Store {
       this.#dedicatedSession?.release(true);
       await this.#database.close();
     })());
+  }
+
+  async #detectCopy(): Promise<void> {
+    const { location, query } = this.#database;
+    const write = { key: IDENTITY_KEY, value: await location.identity(query) };
+    const stored = await this.get(IDENTITY_KEY);
+    // A new store has no identity yet, and nor has one of release 0.1.0. Losing this write loses nothing else.
+    if (!stored)
+      await query(`INSERT INTO ${location.entries} VALUES ($1, $2) ON CONFLICT DO NOTHING`, [write.key, write.value]);
+    else if (!stored.equals(write.value))
+      this.copy = { accept: (writes) => this.commit([...writes, write]).then(() => (this.copy = undefined)) };
   }
 
   async #lockExclusively(session: Session): Promise<void> {

@@ -18,7 +18,7 @@ const COMMAND_PHRASES = new RegExp(
     String.raw`as in --exclude (?<glob>${SHELL_WORD})`,
     String.raw`add --(?<setting>as-of|allow-tail|late-after) (?<value>[\w:-]+)`,
     String.raw`(?<tick>give --trust-log)`,
-    String.raw`(?<order>: a shell sorts log\.10 before log\.2)`,
+    String.raw`(?<key>--tenant-key-file or ANCHORLOG_TENANT_KEY)`,
     String.raw`--(?<flag>[a-z][a-z-]*)`,
   ].join('|'),
   'g',
@@ -50,12 +50,12 @@ export function rewordForPage(advice: string): Child {
     if (field) named.add(field);
     return field ? labelOf(field) : `the command’s --${flag}`;
   }
-  function reword({ path, glob, setting, value, tick, order, flag }: Record<string, string | undefined>): Child {
+  function reword({ path, glob, setting, value, tick, key, flag }: Record<string, string | undefined>): Child {
     if (path) return [`pick ${label('bundle')}, choose `, literal(unquote(path))];
     if (glob) return [`in ${label('exclude')}, with this line: `, literal(toTypableGlob(unquote(glob)))];
     if (setting) return [`set ${label(setting)} to `, literal(value!)];
     if (tick) return `tick ${label('trust-log')}`;
-    return order ? '. The buttons beside their names change the order' : label(flag!);
+    return label(key ? 'tenant-key' : flag!);
   }
 
   const pieces: Child[] = [];

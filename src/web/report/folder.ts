@@ -1,3 +1,4 @@
+import { labelOf } from '../../../proofs/report/words.js';
 import type { AuditReport } from '../../../proofs/report/report.js';
 import { capitalise, describeCounts, describeFinding, describeMissing } from '../../../proofs/report/words.js';
 import { count, facts, note, number, section } from '../components.js';
@@ -72,7 +73,7 @@ function filesSection(title: string, files: AuditReport['skipped']): Child {
 }
 
 function chainEntry(report: ChainReport, details: ChainDetails | undefined, isOpen: boolean): HTMLElement {
-  const { chain, records, covered, findings, files, detail, advice, not_checked } = report;
+  const { records, covered, findings, files, detail, advice, not_checked } = report;
   const times = witnessedList({ report, details });
   const figures = [
     count(records, 'record'),
@@ -87,7 +88,7 @@ function chainEntry(report: ChainReport, details: ChainDetails | undefined, isOp
     h(
       'summary',
       '',
-      h('bdi', 'chosen', chain),
+      h('bdi', 'chosen', labelOf(report)),
       ' ',
       verdictMark(report),
       ' ',
