@@ -8,7 +8,7 @@ export { leafHash, rootOf } from './merkle/hash.js';
 export { checkConsistency, checkInclusion, type TreeHead } from './merkle/check.js';
 
 export { parsePolicy } from './tlog/policy-text.js';
-export type { Policy } from './tlog/policy.js';
+export { withOrigin, type Policy } from './tlog/policy.js';
 export { verifyCheckpoint, type CheckedCheckpoint } from './tlog/trust.js';
 export { verifyInclusionProof, type ProvenLeaf } from './tlog/inclusion-proof.js';
 export { verifyConsistencyProof } from './tlog/consistency-proof.js';

@@ -7,7 +7,7 @@ import { AnchorlogError, malformed } from '../errors.js';
 import { rootFromPath, type TreeHead } from '../merkle/check.js';
 import { leafHash } from '../merkle/hash.js';
 import { checkEd25519, formatVkey, NOTE_KEY, parseVkey, verifierKey, type VerifierKey } from '../tlog/keys.js';
-import type { Policy } from '../tlog/policy.js';
+import { originOf, type Policy } from '../tlog/policy.js';
 import { parseReceipt, type CoseProof, type Receipt } from './receipt.js';
 import { toBeSigned } from './sign1.js';
 
@@ -38,20 +38,18 @@ export function verifyCoseReceipt(
 ): CheckedReceipt {
   const policy = typeof trusted === 'string' ? undefined : trusted;
   const origin = 'older' in claim ? claim.older.origin : undefined;
-  const keys =
-    typeof trusted === 'string'
-      ? [parsePemKey(trusted)]
-      : trusted.logs.map(({ key }) => key).filter(({ name }) => origin === undefined || name === origin);
+  const logs = typeof trusted === 'string' ? [{ key: parsePemKey(trusted) }] : trusted.logs;
+  const candidates = logs.filter((log) => !policy || origin === undefined || originOf(log) === origin);
   const receipt = parseReceipt(bytes);
 
   for (const checked of computeReceiptRoots(receipt, claim)) {
     const message = toBeSigned(receipt.protectedBytes, checked.root);
-    const signer = keys.find((key) => checkEd25519(receipt.signature, message, key));
+    const signer = candidates.find(({ key }) => checkEd25519(receipt.signature, message, key));
     if (!signer) continue;
     if (policy && policy.quorum !== 'none' && claim.trustLog !== true) {
       throw new AnchorlogError('no-quorum', 'the policy asks for witnesses, and a COSE receipt bears no cosignature');
     }
-    return policy ? { origin: signer.name, ...checked } : checked;
+    return policy ? { origin: originOf(signer), ...checked } : checked;
   }
   const subject = 'entry' in claim ? 'this entry' : 'the older tree';
   throw new AnchorlogError('bad-signature', `the receipt does not lead from ${subject} to a root that the log signed`);

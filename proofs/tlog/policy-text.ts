@@ -8,6 +8,7 @@ import type { Policy } from './policy.js';
 
 export const MAX_POLICY_BYTES = 1024 * 1024;
 const MAX_OF_EACH_KIND = 64;
+const HEX_KEY = /^[0-9a-f]{64}$/i;
 
 export function policyLines(text: string): string[] {
   return text.replace(/^\ufeff/, '').split(/\r\n|\r|\n/);
@@ -41,6 +42,11 @@ function addLine(policy: Policy, line: string): void {
   const [keyword, ...words] = policyWords(line);
   if (keyword === undefined) return;
   if (line.includes('\ufffd')) throw malformed('it is not valid UTF-8');
+
+  if (HEX_KEY.test((keyword === 'log' ? words[0] : keyword === 'witness' ? words[1] : undefined) ?? '')) {
+    const remedy = 'write each key as a vkey, NAME+ID+KEY, as c2sp.org/tlog-policy does';
+    throw malformed(`its key is in hex, as in Sigsum's own form of policy, which gives no key names; ${remedy}`);
+  }
 
   if (keyword === 'log') addLog(policy, words);
   else if (keyword === 'witness') addWitness(policy, words);

@@ -4,8 +4,9 @@ import type { VerifierKey } from './keys.js';
 // A policy of c2sp.org/tlog-policy, once it is parsed.
 
 export interface PolicyLog {
-  /** The log's key, whose name is the log's origin. */
   key: VerifierKey;
+  /** Set by `withOrigin`. Otherwise the log's origin is its key's name, as the specification requires. */
+  origin?: string;
   url?: string;
 }
 
@@ -39,9 +40,27 @@ export function meetsQuorum(policy: Policy, witnesses: Iterable<PolicyWitness>):
   return met.has(policy.quorum);
 }
 
+export function originOf({ key, origin }: PolicyLog): string {
+  return origin ?? key.name;
+}
+
+/**
+ * Narrows a policy to the log whose checkpoints start with `origin`. tlog-checkpoint lets a log's key have another name
+ * than its origin, but a policy file cannot say so. So if the policy lists one log, its keys are taken to sign `origin`.
+ * @throws `bad-argument` if it lists several and none has that origin, since one log must not sign for another.
+ */
+export function withOrigin(policy: Policy, origin: string | undefined): Policy {
+  if (origin === undefined) return policy;
+  if (!/^\P{Cc}+$/u.test(origin)) throw new AnchorlogError('bad-argument', 'an origin is one line of text');
+  const isOneLog = new Set(policy.logs.map(originOf)).size === 1;
+  if (isOneLog) return { ...policy, logs: policy.logs.map((log) => ({ ...log, origin })) };
+  const chosen = chooseOrigin(policy, origin);
+  return { ...policy, logs: policy.logs.filter((log) => originOf(log) === chosen) };
+}
+
 /** Picks the log to check: `wanted`, or the policy's only origin. @throws `bad-argument` if there is no such log. */
 export function chooseOrigin(policy: Policy, wanted?: string): string {
-  const origins = [...new Set(policy.logs.map(({ key }) => key.name))];
+  const origins = [...new Set(policy.logs.map(originOf))];
   const matching = origins.filter((origin) => wanted === undefined || origin === wanted);
   if (matching.length === 1) return matching[0]!;
   if (origins.length === 0) throw new AnchorlogError('bad-argument', 'the policy lists no log');
@@ -50,5 +69,5 @@ export function chooseOrigin(policy: Policy, wanted?: string): string {
 }
 
 export function logKeys(policy: Policy, origin: string): VerifierKey[] {
-  return policy.logs.map(({ key }) => key).filter(({ name }) => name === origin);
+  return policy.logs.filter((log) => originOf(log) === origin).map(({ key }) => key);
 }

@@ -4,10 +4,13 @@
 // A `parse…` function checks only the form. Nothing is trusted until it has been checked against a policy.
 
 import { AnchorlogError, quote } from '../errors.js';
+import { shellWord } from '../shell-word.js';
 import { parseCheckpoint, type Checkpoint, type CheckpointNote } from './checkpoint.js';
 import type { SignatureCheck } from './keys.js';
 import { checkSignatures, cosignatureTime } from './note.js';
 import { logKeys, meetsQuorum, type Policy, type PolicyWitness } from './policy.js';
+
+const MAX_ADVISED_ORIGIN = 255;
 
 export interface Cosigner {
   witness: PolicyWitness;
@@ -31,7 +34,7 @@ export function checkLogSignature(
 ): CheckedCheckpoint {
   const { origin, size, root } = checkpoint;
   const keys = logKeys(policy, origin);
-  if (keys.length === 0) throw new AnchorlogError('unknown-log', `the policy lists no log called ${quote(origin)}`);
+  if (keys.length === 0) throw unknownLog(checkpoint, policy);
   const signed = checkSignatures(checkpoint, [...keys, ...policy.witnesses.map(({ key }) => key)], check);
   if (!keys.some((key) => signed.has(key))) {
     throw new AnchorlogError('bad-signature', `the checkpoint is not signed by the policy's key for ${quote(origin)}`);
@@ -41,6 +44,20 @@ export function checkLogSignature(
     return signature ? [{ witness, time: Number(cosignatureTime(signature)) }] : [];
   });
   return { origin, size, root, cosigners };
+}
+
+function unknownLog({ origin, signatures }: CheckpointNote, policy: Policy): AnchorlogError {
+  const problem = `the policy lists no log called ${quote(origin)}`;
+  const log = policy.logs.find(({ key }) =>
+    signatures.some(({ name, keyId }) => name === key.name && keyId === key.id),
+  );
+  if (!log || origin.length > MAX_ADVISED_ORIGIN) return new AnchorlogError('unknown-log', problem);
+  const alone = policy.logs.every(({ key }) => key.name === log.key.name) ? '' : ' and a policy with no other log';
+  const advice = `If you know that key to sign for this origin, give --origin ${shellWord(origin)}${alone}`;
+  return new AnchorlogError(
+    'unknown-log',
+    `${problem}, but the checkpoint names its key ${quote(log.key.name)}. ${advice}`,
+  );
 }
 
 /** `verifyCheckpoint` for a checkpoint that is already parsed. @throws `unknown-log`, `bad-signature` or `no-quorum` */

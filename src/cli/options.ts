@@ -45,7 +45,8 @@ export const commonOptions = {
   tenant: (help = "refuse a token that is not this tenant's") =>
     new Option('--tenant <tenant>', help).env('ANCHORLOG_TENANT'),
   policy: () => new Option('--policy <file>', 'the log and the witnesses to trust').env('ANCHORLOG_POLICY'),
-  origin: () => new Option('--origin <origin>', 'which log, if the policy lists several'),
+  origin: () =>
+    new Option('--origin <origin>', "the log's origin, if the policy lists several logs or names its key otherwise"),
   purpose: () =>
     new Option('--purpose <purpose>', 'why you ask, for a token that is limited to a purpose').env('ANCHORLOG_PURPOSE'),
   bundle: () => new Option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and ask no witness'),

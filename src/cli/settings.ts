@@ -1,8 +1,8 @@
 import { MAX_BUNDLE_BYTES } from '../../proofs/bundle/format.js';
-import { wrongCall } from '../../proofs/errors.js';
+import { quote, wrongCall } from '../../proofs/errors.js';
 import type { QuestionOptions } from '../../proofs/options.js';
 import type { Vocabulary } from '../../proofs/profiles/profile.js';
-import { chooseOrigin, type Policy } from '../../proofs/tlog/policy.js';
+import { chooseOrigin, withOrigin, type Policy } from '../../proofs/tlog/policy.js';
 import type { ConnectionOptions } from '../client/connection.js';
 import type { HttpOptions } from '../client/http.js';
 import { logUrlIn } from '../client/sources.js';
@@ -13,20 +13,14 @@ import type { ClientFlags, QueryFlags, VerdictFlags } from './options.js';
 
 // Turns the shared options into what the library takes, reading the files that they name.
 
-/**
- * Reads the policy, if one is given. With `--origin`, its other logs are left out, so their signatures do not count.
- */
-export async function optionalPolicy({ policy: path, origin }: ClientFlags): Promise<Policy | undefined> {
-  if (!path) return undefined;
-  const policy = await readPolicy(path);
-  if (origin === undefined) return policy;
-  const chosen = chooseOrigin(policy, origin);
-  return { ...policy, logs: policy.logs.filter(({ key }) => key.name === chosen) };
+export async function optionalPolicy(options: ClientFlags): Promise<Policy | undefined> {
+  return options.policy ? requiredPolicy(options) : undefined;
 }
 
-export async function requiredPolicy({ policy }: ClientFlags): Promise<Policy> {
+/** Reads the policy. With `--origin`, its other logs are left out, so their signatures do not count. */
+export async function requiredPolicy({ policy, origin }: ClientFlags): Promise<Policy> {
   if (!policy) throw wrongCall('a policy is needed: give --policy or set ANCHORLOG_POLICY');
-  return readPolicy(policy);
+  return withOrigin(await readPolicy(policy), origin);
 }
 
 export function requiredTenant({ tenant }: ClientFlags): string {
@@ -42,6 +36,11 @@ export function logUrl({ log, origin }: ClientFlags, policy: Policy | undefined)
 
 /** The log's URL and the token, for a command that makes authenticated requests. */
 export async function connectionOptions(options: ClientFlags, policy: Policy | undefined): Promise<ConnectionOptions> {
+  // Only our own log takes a token, and it names its key after its origin. So this is a typing mistake, which would
+  // otherwise show only in the receipt, after the write.
+  const renamed = policy?.logs.find(({ key, origin = key.name }) => origin !== key.name);
+  if (renamed)
+    throw wrongCall(`the origin ${quote(renamed.origin!)} is not in the policy: it lists ${renamed.key.name}`);
   const url = logUrl(options, policy);
   const token = options.tokenFile ? await readTokenFile(options.tokenFile) : process.env.ANCHORLOG_TOKEN?.trim();
   if (!token) throw wrongCall('a token is needed: give --token-file or set ANCHORLOG_TOKEN');

@@ -5,7 +5,7 @@
 
 export { AnchorlogError } from '../../proofs/errors.js';
 export { parsePolicy } from '../../proofs/tlog/policy-text.js';
-export type { Policy } from '../../proofs/tlog/policy.js';
+export { withOrigin, type Policy } from '../../proofs/tlog/policy.js';
 export type { Report } from '../../proofs/report/report.js';
 
 export { anchorChain } from './anchoring/anchor-chain.js';

@@ -2,7 +2,7 @@ import { toHex } from '../../proofs/encoding.js';
 import { tokensByPrefix } from '../../proofs/read-tokens.js';
 import { tilesOfAnySize } from '../../proofs/tlog/any-size-tiles.js';
 import { originHash } from '../../proofs/tlog/checkpoint.js';
-import type { Policy, PolicyWitness } from '../../proofs/tlog/policy.js';
+import { originOf, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { formatTilePath, type TileId } from '../../proofs/tlog/tiles.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { Endpoint, HttpError, isOutage, type HttpOptions, type RequestOptions } from './http.js';
@@ -35,7 +35,7 @@ export function mirrorUrl(witnessUrl: string, origin: string): string {
 }
 
 export function logUrlIn(policy: Policy, origin: string): string | undefined {
-  return policy.logs.find(({ key, url }) => key.name === origin && url)?.url;
+  return policy.logs.find((log) => originOf(log) === origin && log.url)?.url;
 }
 
 function httpSource(url: () => string, options: HttpOptions): Source {

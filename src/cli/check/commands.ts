@@ -175,6 +175,7 @@ function addProofVerifyCommand(proof: Command): void {
     .description(description)
     .argument('<proof>', 'the proof file')
     .addOption(commonOptions.policy())
+    .addOption(commonOptions.origin())
     .addOption(commonOptions.tenant('for a record proof: whose it must be'))
     .option('--chain <chain>', 'for a record proof: which chain it must be of')
     .option(

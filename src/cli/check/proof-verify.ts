@@ -41,6 +41,7 @@ export async function verifyProof(path: string, options: VerifyFlags, command: C
   if (key !== undefined && command.getOptionValueSource('policy') === 'cli') {
     throw wrongCall('give one of --key and --policy');
   }
+  if (key !== undefined && options.origin !== undefined) throw wrongCall('--origin goes with a policy, not with --key');
   const trusted = key === undefined ? await requiredPolicy(options) : await readPemKey(key);
   const older = from === undefined ? undefined : parseCheckpoint(await readCheckpointFile(from));
   const entry = options.entry === undefined ? undefined : await readSmallFile(options.entry, MAX_ENTRY_BYTES);
