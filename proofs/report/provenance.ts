@@ -8,8 +8,10 @@ import type { Provenance } from './report.js';
 
 type Input = Provenance['inputs'][number];
 
-/** Present on a file whose text was unpacked or converted, so that it is not the bytes that are stored. */
+/** How a file was handed over. */
 export interface Packing {
+  /** Whether its text is unpacked or converted as it is read, and so is not the bytes that are stored. */
+  isConverted: boolean;
   /** The archive that was handed over with the file in it. Its files share one object. */
   archive?: { name: string; stored: () => ByteStream };
 }
@@ -30,7 +32,7 @@ export class HashedFile {
 
   /** Passes the bytes on, and hashes them on the way. A compressed file is hashed as stored, in `describe`, instead. */
   through(bytes: ByteStream): ByteStream {
-    const isPacked = this.#stored !== undefined && (this.packing !== undefined || /\.gz$/i.test(this.#name ?? ''));
+    const isPacked = this.#stored !== undefined && (this.packing?.isConverted || /\.gz$/i.test(this.#name ?? ''));
     return isPacked ? bytes : this.#hashing(bytes);
   }
 

@@ -68,8 +68,10 @@ export function diskFile(
 }
 
 async function* readBytes(path: string, range?: { start: number; end: number }): AsyncGenerator<Uint8Array> {
+  // A read from the middle is for one file of an archive, which may be short.
+  const highWaterMark = range?.start ? CHUNK_BYTES / 8 : CHUNK_BYTES;
   try {
-    yield* path === STANDARD_INPUT ? process.stdin : createReadStream(path, { ...range, highWaterMark: CHUNK_BYTES });
+    yield* path === STANDARD_INPUT ? process.stdin : createReadStream(path, { ...range, highWaterMark });
   } catch (cause) {
     throw fileError('read', path, cause);
   }

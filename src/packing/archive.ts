@@ -10,12 +10,17 @@ import { listZip } from './zip.js';
 export type ArchiveKind = 'zip' | 'tar' | 'tar.gz';
 
 /** A file in an archive, or the reason why it cannot be read. The path has no empty, "." or ".." part. */
-export type Member = { path: string } & ({ file: StoredFile } | { error: AnchorlogError });
+export type Member = { path: string } & ({ file: StoredFile; content: string | undefined } | { error: AnchorlogError });
 
-/** Tells the kind of archive by the content. Returns undefined for any other file. */
-export async function archiveKind({ name, read }: StoredFile, start: Uint8Array): Promise<ArchiveKind | undefined> {
-  const kind = describeFileStart(start);
-  if (kind !== GZIP) return kind === ZIP ? 'zip' : kind === TAR ? 'tar' : undefined;
+/**
+ * Tells the kind of archive. Returns undefined for any other file.
+ * @param content what `describeFileStart` says of it.
+ */
+export async function archiveKind(
+  { name, read }: StoredFile,
+  content: string | undefined,
+): Promise<ArchiveKind | undefined> {
+  if (content !== GZIP) return content === ZIP ? 'zip' : content === TAR ? 'tar' : undefined;
   try {
     return describeFileStart(await readStart(gunzip(read(0), name))) === TAR ? 'tar.gz' : undefined;
   } catch (error) {
@@ -49,7 +54,8 @@ export class ArchiveReader {
           members.push({ path, error: new MispackedError(`${name} is ${entry.what}, so it cannot be checked`) });
         } else if (entry.kind === 'file') {
           const file = { name, size: entry.size, read: entry.read };
-          for (const member of await this.#membersOf(file, path, allowance, depth)) members.push(member);
+          for (const member of await this.#membersOf({ path, file, content: entry.content }, allowance, depth))
+            members.push(member);
         }
       }
       if (members.length === 0) throw refused('it holds no file');
@@ -66,18 +72,17 @@ export class ArchiveReader {
     return listTar(kind === 'tar' ? archive.read : this.#inflater.unpacked(archive.read, 'gzip', 'it'), allowance);
   }
 
-  async #membersOf(file: StoredFile, path: string, allowance: Allowance, depth: number): Promise<Member[]> {
-    const start = await readStart(file.read(0));
-    const kind = await archiveKind(file, start);
+  async #membersOf(own: Extract<Member, { file: StoredFile }>, allowance: Allowance, depth: number): Promise<Member[]> {
+    const { path, file, content } = own;
+    const kind = await archiveKind(file, content);
     try {
       if (kind) {
         const inner = await this.#list(file, kind, allowance, depth + 1);
         return inner.map((member) => ({ ...member, path: `${path}/${member.path}` }));
       }
       // A gzip file does not say how much it holds, so unpack it once to hold it to the limit.
-      if (describeFileStart(start) === GZIP)
-        for await (const piece of gunzip(file.read(0), file.name)) allowance.spend(piece.length);
-      return [{ path, file }];
+      if (content === GZIP) for await (const piece of gunzip(file.read(0), file.name)) allowance.spend(piece.length);
+      return [own];
     } catch (error) {
       if (!(error instanceof AnchorlogError) || error.code !== 'unreadable') throw error;
       // Past a limit the whole archive is refused. Any other fault is this file's alone, so an auditor can exclude it.

@@ -13,7 +13,8 @@ export const MAX_PATH_BYTES = 1024;
 /** An entry of an archive. Its `path` is as the archive gives it, and has not been checked. */
 export type Entry = { path: string } & (
   | { kind: 'folder' }
-  | { kind: 'file'; size: number; read: ReadRange }
+  /** `content` is what `describeFileStart` says of it, noted in passing because to seek in packed data is slow. */
+  | { kind: 'file'; size: number; read: ReadRange; content: string | undefined }
   /** `what` follows "it is", as in "a link". */
   | { kind: 'other'; what: string }
 );

@@ -42,7 +42,7 @@ export async function* unpackGzip(bytes: ByteStream, name: string): AsyncGenerat
 
 /** Whether a file is a zip, tar or tar.gz archive, by its content. */
 export async function isArchive(file: StoredFile): Promise<boolean> {
-  return (await (await import('./archive.js')).archiveKind(file, await readStart(file.read(0)))) !== undefined;
+  return (await (await import('./archive.js')).archiveKind(file, await describe(file))) !== undefined;
 }
 
 /** Opens the files of one check. */
@@ -65,14 +65,15 @@ export class Unpacker {
    * @throws `MispackedError`
    */
   async chainFiles(given: StoredFile): Promise<NamedFile[]> {
-    const start = await readStart(given.read(0, MAGIC_BYTES));
-    const members = await this.#members(given, start);
-    if (!members) return [this.#chainFile(given, this.#packing(start))];
-    const packing = packingIn(given);
+    const content = await describe(given);
+    const members = await this.#members(given, content);
+    if (!members) return [this.#chainFile(given, this.#packing(content))];
+    const archive = archiveOf(given);
     const files: NamedFile[] = [];
     for (const member of members) {
       if ('error' in member) throw member.error;
-      if (!(await isLitter(member.file))) files.push(this.#chainFile(member.file, packing));
+      if (!(await isLitter(member.file)))
+        files.push(this.#chainFile(member.file, this.#packing(member.content, archive)));
     }
     if (files.length === 0) throw new MispackedError(`${given.name} is an archive with no file of records`);
     return files.sort((a, b) => byName(a.name, b.name));
@@ -85,11 +86,11 @@ export class Unpacker {
   async folderFiles(given: StoredFile): Promise<FolderFile[]> {
     const path = given.name;
     try {
-      const start = await readStart(given.read(0, MAGIC_BYTES));
-      const members = await this.#members(given, start);
-      if (!members) return [this.#folderFile({ path, file: given }, this.#packing(start))];
-      const packing = packingIn(given);
-      return members.map((member) => this.#folderFile({ ...member, path: `${path}/${member.path}` }, packing));
+      const content = await describe(given);
+      const members = await this.#members(given, content);
+      if (!members) return [this.#folderFile({ path, file: given, content })];
+      const archive = archiveOf(given);
+      return members.map((member) => this.#folderFile({ ...member, path: `${path}/${member.path}` }, archive));
     } catch (error) {
       if (!(error instanceof AnchorlogError)) throw error;
       return [{ ...this.#folderFile({ path, error }), stored: () => given.read(0) }];
@@ -101,55 +102,59 @@ export class Unpacker {
    * @throws `MispackedError`, also for a file that is no archive.
    */
   async archiveAsFolder(given: StoredFile): Promise<FolderFile[]> {
-    const start = await readStart(given.read(0, MAGIC_BYTES));
-    const members = await this.#members(given, start);
+    const content = await describe(given);
+    const members = await this.#members(given, content);
     if (!members) {
-      const kind = describeFileStart(start) ?? 'is a single file';
+      const kind = content ?? 'is a single file';
       throw new MispackedError(`${given.name} ${kind}; an audit takes a folder, or a zip, tar or tar.gz archive`);
     }
     const paths = members.map(({ path }) => path).filter((path) => !LITTER.some(([name]) => name.test(path)));
     const top = /^[^/]*\//.exec(paths[0] ?? '')?.[0] ?? '';
     const root = paths.every((path) => path.startsWith(top)) ? top : '';
-    const packing = packingIn(given);
+    const archive = archiveOf(given);
     const fromRoot = (path: string): string => (path.startsWith(root) ? path.slice(root.length) : path);
-    return members.map((member) => this.#folderFile({ ...member, path: fromRoot(member.path) }, packing));
+    return members.map((member) => this.#folderFile({ ...member, path: fromRoot(member.path) }, archive));
   }
 
   /** Lists an archive. Returns undefined for any other file. */
-  async #members(file: StoredFile, start: Uint8Array): Promise<Member[] | undefined> {
-    const isPacked = [GZIP, ZIP, TAR].includes(describeFileStart(start) ?? '');
+  async #members(file: StoredFile, content: string | undefined): Promise<Member[] | undefined> {
+    const isPacked = [GZIP, ZIP, TAR].includes(content ?? '');
     if (this.#encoding === RAW || !(isPacked || NAMED_ARCHIVE.test(file.name))) return undefined;
     const { archiveKind, ArchiveReader } = await import('./archive.js');
-    const kind = await archiveKind(file, start);
+    const kind = await archiveKind(file, content);
     if (kind) return (this.#archives ??= new ArchiveReader()).list(file, kind);
-    if (describeFileStart(start)) return undefined;
+    if (content) return undefined;
     // Zip tools skip whatever comes before the first entry, so they would show files where this sees none.
     throw new MispackedError(`${file.name} is named like an archive, but does not start like one`);
   }
 
-  #packing(start: Uint8Array): Packing | undefined {
-    return this.#encoding !== undefined || describeFileStart(start) === GZIP ? {} : undefined;
+  #packing(content: string | undefined, archive?: Packing['archive']): Packing {
+    return { isConverted: this.#encoding !== undefined || content === GZIP, archive };
   }
 
-  #chainFile({ name, read }: StoredFile, packing: Packing | undefined): NamedFile {
+  #chainFile({ name, read }: StoredFile, packing: Packing): NamedFile {
     const open = (): ByteStream => readAsText(unpackGzip(read(0), name), name, { encoding: this.#encoding });
     return { name, bytes: open(), open, stored: () => read(0), packing };
   }
 
-  #folderFile(member: Member, packing?: Packing): FolderFile {
+  #folderFile(member: Member, archive?: Packing['archive']): FolderFile {
     const { path } = member;
     if ('error' in member) {
       const open = (): ByteStream => ({ [Symbol.asyncIterator]: () => ({ next: () => Promise.reject(member.error) }) });
-      return { path, open, packing };
+      return { path, open, packing: { isConverted: false, archive } };
     }
     const { read } = member.file;
     const open = readInFolder(() => unpackGzip(read(0), path), path, this.#encoding);
-    return { path, open, stored: () => read(0), packing };
+    return { path, open, stored: () => read(0), packing: this.#packing(member.content, archive) };
   }
 }
 
-function packingIn({ name, read }: StoredFile): Packing {
-  return { archive: { name, stored: () => read(0) } };
+async function describe({ read }: StoredFile): Promise<string | undefined> {
+  return describeFileStart(await readStart(read(0, MAGIC_BYTES)));
+}
+
+function archiveOf({ name, read }: StoredFile): Packing['archive'] {
+  return { name, stored: () => read(0) };
 }
 
 async function isLitter({ name, read }: StoredFile): Promise<boolean> {

@@ -7,7 +7,7 @@ import type { ReadRange } from './stored-file.js';
 // its state, and without that every file of a tar.gz would have to be unpacked from the archive's first byte.
 
 /** Output comes in pages of this size. Only the last may be shorter. */
-const PAGE_BYTES = 64 * 1024;
+const PAGE_BYTES = 32 * 1024;
 /** A saved state takes about 40 kB. */
 const MAX_SPACED_STATES = 1024;
 /** Enough for each of the chains that an audit reads at once, through nested archives. */

@@ -74,6 +74,10 @@ export class Cursor {
     return { start, whole: whole() };
   }
 
+  async skip(length: number): Promise<void> {
+    for await (const piece of this.pieces(length)) void piece;
+  }
+
   async close(): Promise<void> {
     await this.#chunks.return(undefined);
   }

@@ -1,4 +1,5 @@
 import { quote } from '../../proofs/errors.js';
+import { describeFileStart, MAGIC_BYTES } from '../../proofs/file-kind.js';
 import { decodeName, refused, type Allowance, type Entry } from './entry.js';
 import { Cursor, slice, type ReadRange } from './stored-file.js';
 
@@ -55,10 +56,11 @@ async function nextEntry(cursor: Cursor, read: ReadRange, allowance: Allowance):
       if (size > 0 && (isFolder || TYPES_WITHOUT_DATA.includes(type)))
         throw refused(`${quote(path)} is not a file, yet has data`);
       const data = slice(read, cursor.offset, size);
-      for await (const piece of cursor.pieces(size)) void piece;
+      const start = await cursor.take(Math.min(size, MAGIC_BYTES));
+      await cursor.skip(size - start.length);
       await skipPadding(cursor, size);
       if (isFolder) return { path, kind: 'folder' };
-      if (FILE_TYPES.includes(type)) return { path, kind: 'file', size, read: data };
+      if (FILE_TYPES.includes(type)) return { path, kind: 'file', size, read: data, content: describeFileStart(start) };
       if (!TYPES_WITHOUT_DATA.includes(type)) throw refused(`${quote(path)} is of the tar type ${quote(type)}`);
       return { path, kind: 'other', what: '12'.includes(type) ? 'a link' : 'not a regular file' };
     }

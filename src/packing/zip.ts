@@ -1,7 +1,9 @@
+import { concatBytes } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
+import { describeFileStart, MAGIC_BYTES } from '../../proofs/file-kind.js';
 import { refused, type Allowance, type Entry } from './entry.js';
 import type { Inflater } from './inflate.js';
-import { Cursor, slice, type StoredFile } from './stored-file.js';
+import { Cursor, slice, type ReadRange, type StoredFile } from './stored-file.js';
 import { readDirectory, readLocalHeader, uint, type CentralHeader, type Header } from './zip-directory.js';
 
 // Lists a zip archive. Some tools read its central directory and others its local headers, so the two must agree, and
@@ -36,18 +38,18 @@ export async function listZip(file: StoredFile, allowance: Allowance, inflater: 
 
       const path = header.unicodeName ?? header.name;
       const what = describeUnreadable(header);
-      const unpack = (read: typeof packed): typeof packed =>
+      const unpack = (read: ReadRange): ReadRange =>
         header.method === DEFLATED ? inflater.unpacked(read, 'deflate', quote(path)) : read;
-      const data = (): AsyncIterable<Uint8Array> => cursor.pieces(header.packedSize);
-      if (what) for await (const piece of data()) void piece;
-      else await checkData(header, unpack(data)(0));
+      let content: string | undefined;
+      if (what) await cursor.skip(header.packedSize);
+      else content = describeFileStart(await checkData(header, unpack(() => cursor.pieces(header.packedSize))(0)));
       await checkDescriptor(header, cursor, rest);
 
       const isFolder = /[/\\]$/.test(path);
       if (isFolder && header.size > 0) throw refused(`${quote(path)} is not a file, yet has data`);
       if (what) entries.push({ path, kind: 'other', what });
       else if (isFolder) entries.push({ path, kind: 'folder' });
-      else entries.push({ path, kind: 'file', size: header.size, read: unpack(packed) });
+      else entries.push({ path, kind: 'file', size: header.size, read: unpack(packed), content });
     }
     if (cursor.offset !== directory.offset) throw refused('it has bytes that its central directory does not list');
     return entries;
@@ -79,11 +81,14 @@ function describeUnreadable({ flags, method, unixMode }: CentralHeader): string 
   return [0, REGULAR_FILE, FOLDER, PIPE].includes(type) ? undefined : 'not a regular file';
 }
 
-async function checkData(header: Header, data: AsyncIterable<Uint8Array>): Promise<void> {
+/** @returns the data's first bytes. */
+async function checkData(header: Header, data: AsyncIterable<Uint8Array>): Promise<Uint8Array> {
   // A tool that reads local headers ends such an entry at the first descriptor, and takes what follows for entries.
   const endsAtDescriptor = header.method === STORED && (header.flags & HAS_DESCRIPTOR) !== 0;
   let [crc, size, lastFour] = [-1, 0, 0];
+  let start: Uint8Array = new Uint8Array();
   for await (const piece of data) {
+    if (start.length < MAGIC_BYTES) start = concatBytes(start, piece.subarray(0, MAGIC_BYTES));
     if ((size += piece.length) > header.size) break;
     crc = updateCrc(crc, piece);
     if (endsAtDescriptor && piece.some((byte) => (lastFour = (lastFour >>> 8) | (byte << 24)) === DESCRIPTOR))
@@ -91,6 +96,7 @@ async function checkData(header: Header, data: AsyncIterable<Uint8Array>): Promi
   }
   if (size !== header.size) throw refused(`${quote(header.name)} is not of the size that its header gives`);
   if (~crc >>> 0 !== header.crc) throw refused(`${quote(header.name)} fails its CRC`);
+  return start;
 }
 
 function updateCrc(crc: number, bytes: Uint8Array): number {
