@@ -53,7 +53,10 @@ export async function* readAsText(
     const problem = findProblem(start, encoding, isForWriter);
     if (problem) throw new MispackedError(`${name} ${problem}`);
   });
-  if (encoding === undefined || encoding === RAW) return yield* checked;
+  if (encoding === undefined || encoding === RAW) {
+    yield* checked;
+    return;
+  }
 
   const decoder = new TextDecoder(encoding, { fatal: true });
   const convert = (chunk: Uint8Array, stream: boolean): Uint8Array => {
