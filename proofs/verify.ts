@@ -115,7 +115,7 @@ export async function verifyWith(
       if (ordered && ordered.matched > attempt.decision.file.matched) attempt = await decideOn(ordered.input);
     }
     const { decision, findings, hashed } = attempt;
-    if (decision.lacking?.reason === 'no-format' && !isDescribed(decision.profile!))
+    if (decision.outcome?.reason === 'no-format' && !isDescribed(decision.profile!))
       throw new UnknownProfileError(decision.profile!);
     if (openedBy && (decision.profile ?? AAT) !== AAT)
       throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);

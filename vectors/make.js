@@ -10,6 +10,7 @@ import { checkCase } from './make/checks.js';
 import { hostedCases } from './make/hosted-cases.js';
 import { logCases } from './make/log-cases.js';
 import { bundleOf, POLICY } from './make/log.js';
+import { privateCases } from './make/private-cases.js';
 import { profileCases } from './make/profile-cases.js';
 import { SAMPLES } from './make/sample.js';
 import { statementCases } from './make/statement-cases.js';
@@ -18,7 +19,15 @@ const json = (value) => `${JSON.stringify(value, null, 2)}\n`;
 const bundle = await bundleOf();
 const files = { ...SAMPLES, policy: POLICY, 'acme.bundle': bundle, 'attacks/original.jsonl': jsonLines(ORIGINAL) };
 
-const kinds = { ...anchorCases, ...logCases, ...statementCases, ...profileCases, ...authorshipCases, ...hostedCases };
+const kinds = {
+  ...anchorCases,
+  ...logCases,
+  ...statementCases,
+  ...profileCases,
+  ...authorshipCases,
+  ...hostedCases,
+  ...privateCases,
+};
 for (const [kind, cases] of Object.entries(kinds)) {
   for (const one of cases) await checkCase(kind, one);
   // Our own words for a refusal are no part of a format.

@@ -18,7 +18,10 @@ import type { WitnessConfig } from './config.js';
 const origin = hex(HASH_BYTES).describe("The SHA-256 of the log's origin.");
 const cosignature = text(z.string().regex(/^(— [^ ]+ [A-Za-z0-9+/=]+\n)+$/));
 const latest = {
-  'Anchorlog-Latest': z.string().optional().describe('The latest checkpoint that it accepted, signed by the log, in base64.'),
+  'Anchorlog-Latest': z
+    .string()
+    .optional()
+    .describe('The latest checkpoint that it accepted, signed by the log, in base64.'),
 };
 const COSIGNED = 'Cosigned: a signature line for each key of the witness.';
 const mirrorInfo = {

@@ -3,7 +3,7 @@ import { ExactNumber } from '../json/exact-number.js';
 import { exactCanonicalJson } from '../json/exact.js';
 import type { JsonObject } from '../json/strict.js';
 import { RecordError, SequenceError, type RecordFault } from '../profiles/profile.js';
-import type { Description } from './description.js';
+import type { Description } from './format.js';
 import { quotePath, valueAt, type Path } from './paths.js';
 import { recordHash, showHashed } from './record-hash.js';
 

@@ -3,38 +3,13 @@ import { isCount, toHex, utf8ToBytes } from '../encoding.js';
 import { malformed, quote } from '../errors.js';
 import { exactCanonicalJson, parseExactJson } from '../json/exact.js';
 import { isJsonObject, type JsonObject } from '../json/strict.js';
-import type { JsonFormat } from './format.js';
+import type { Description, JsonFormat } from './format.js';
 import type { Path } from './paths.js';
 import { describedReader } from './reader.js';
-import { SERIALISERS, type Serialiser } from './serialisers.js';
+import { SERIALISERS } from './serialisers.js';
 
 export const DESCRIPTION_FORMAT = 'anchorlog/format/v1';
 export const MAX_DESCRIPTION_BYTES = 16 * 1024;
-
-/** What records claim of themselves. docs/reference/descriptions.md defines each field. */
-export interface Description {
-  records?: Path;
-  record?: Path;
-  chain?: Path;
-  sequence?: Path;
-  first_sequence?: number;
-  time?: Path;
-  time_unit?: 'seconds' | 'milliseconds';
-  id?: Path;
-  parent?: Path;
-  link?: Path;
-  genesis?: string | null;
-  hash?: Path;
-  fields?: readonly string[];
-  omit?: readonly Path[];
-  omit_nulls?: boolean;
-  add?: JsonObject;
-  serialiser?: Serialiser;
-  prefix?: string;
-  suffix?: string;
-  digest?: 'sha256' | 'sha512';
-  digest_prefix?: string;
-}
 
 type Field = keyof Description;
 

@@ -4,6 +4,33 @@
 
 import type { JsonObject } from '../json/strict.js';
 import type { Reader } from '../profiles/profile.js';
+import type { Path } from './paths.js';
+import type { Serialiser } from './serialisers.js';
+
+/** What records claim of themselves. docs/reference/descriptions.md defines each field. */
+export interface Description {
+  records?: Path;
+  record?: Path;
+  chain?: Path;
+  sequence?: Path;
+  first_sequence?: number;
+  time?: Path;
+  time_unit?: 'seconds' | 'milliseconds';
+  id?: Path;
+  parent?: Path;
+  link?: Path;
+  genesis?: string | null;
+  hash?: Path;
+  fields?: readonly string[];
+  omit?: readonly Path[];
+  omit_nulls?: boolean;
+  add?: JsonObject;
+  serialiser?: Serialiser;
+  prefix?: string;
+  suffix?: string;
+  digest?: 'sha256' | 'sha512';
+  digest_prefix?: string;
+}
 
 export interface JsonFormat {
   /** What anchors call it. For a user's description, that is `f-` and the first 12 hex digits of `digest`. */

@@ -4,7 +4,7 @@ import { readJsonRecords } from '../json/records.js';
 import type { JsonObject } from '../json/strict.js';
 import type { Reader } from '../profiles/profile.js';
 import { DescribedChecker, precedes, scalarAt } from './checker.js';
-import type { Description } from './description.js';
+import type { Description } from './format.js';
 import { valueAt } from './paths.js';
 import { readWrappedRecords } from './wrapped.js';
 

@@ -1,7 +1,7 @@
 import { sha256, sha512 } from '#hash';
 import { toHex, utf8ToBytes } from '../encoding.js';
 import { isJsonObject, type JsonObject } from '../json/strict.js';
-import type { Description } from './description.js';
+import type { Description } from './format.js';
 import { valueAt, without, type Path } from './paths.js';
 import { serialise } from './serialisers.js';
 

@@ -1,7 +1,7 @@
 import { recordParser, type RecordSink } from '../json/records.js';
 import { isJsonObject, type JsonObject } from '../json/strict.js';
 import { MispackedError, RecordError, type ByteStream, type ReadingContext } from '../profiles/profile.js';
-import type { Description } from './description.js';
+import type { Description } from './format.js';
 import { OutsideParts } from './outside.js';
 import { quotePath, valueAt } from './paths.js';
 import { WrapperScanner } from './wrapper-scanner.js';

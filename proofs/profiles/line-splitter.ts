@@ -57,14 +57,18 @@ class OpenLine {
   }
 
   add(bytes: Uint8Array): void {
+    if (bytes.length === 0) return;
+    const isLong = this.#long !== undefined || this.#bytes + bytes.length > MAX_RECORD_BYTES + 1;
+    if (isLong) {
+      // The last byte is held back, since it may be a CR that an LF follows.
+      const most = bytes.subarray(0, -1);
+      this.#long =
+        this.#long?.add(this.#join()).add(most) ?? new LongLine(concatBytes(this.#join(), most), this.#leaves);
+      [this.#parts, this.#bytes] = [[], 0];
+    }
     // Copy the bytes, because the stream may reuse the chunk's buffer.
-    this.#parts.push(new Uint8Array(bytes));
-    this.#bytes += bytes.length;
-    if (this.#bytes <= MAX_RECORD_BYTES + 1) return;
-    // The last byte is held back, since it may be a CR that an LF follows.
-    const all = this.#join();
-    this.#long = this.#long?.add(all.subarray(0, -1)) ?? new LongLine(all.subarray(0, -1), this.#leaves);
-    [this.#parts, this.#bytes] = [[all.slice(-1)], 1];
+    this.#parts.push(new Uint8Array(isLong ? bytes.subarray(-1) : bytes));
+    this.#bytes += this.#parts.at(-1)!.length;
   }
 
   end(isClosed: boolean): Line {

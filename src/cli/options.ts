@@ -49,7 +49,7 @@ export const commonOptions = {
     new Option('--origin <origin>', "the log's origin, if the policy lists several logs or names its key otherwise"),
   purpose: () =>
     new Option('--purpose <purpose>', 'why you ask, for a token that is limited to a purpose').env('ANCHORLOG_PURPOSE'),
-  bundle: () => new Option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and ask no witness'),
+  bundle: () => new Option('--bundle <file>', 'take the answers from what "anchorlog bundle" made, and use no network'),
   vocabulary: () => new Option('--vocabulary <file>', 'the only event types that aat-ref-1 records may have'),
   encoding: () =>
     new Option(

@@ -22,13 +22,14 @@ export async function givenReadingSettings({ format = [], tenantKeyFile }: Readi
   return { format: await Promise.all(texts), tenantKey: tenantKey?.trim() || undefined };
 }
 
-/** The same for a command that needs no token. If it has one and no key, it asks the log once it meets a private chain. */
+/** The same for a command that needs no token. If it has one, and neither a key nor a bundle, it asks the log for the key. */
 export async function readingSettings(
-  options: ReadingFlags & ClientFlags & { timeout?: number },
+  options: ReadingFlags & ClientFlags & { timeout?: number; bundle?: string },
   policy: Policy | undefined,
 ): Promise<ReadingOptions> {
   const given = await givenReadingSettings(options);
-  if (given.tenantKey || !(options.tokenFile ?? process.env.ANCHORLOG_TOKEN?.trim())) return given;
+  if (given.tenantKey || options.bundle !== undefined || !(options.tokenFile ?? process.env.ANCHORLOG_TOKEN?.trim()))
+    return given;
   const http = { timeoutMs: (options.timeout ?? 10) * 1000, retries: 1, isTimeoutTotal: true };
   const tenantKey = (): Promise<string | undefined> =>
     connectionOptions(options, policy)

@@ -19,7 +19,7 @@ export {
   type WriteOptions,
 } from './client.js';
 export { HttpError } from './http.js';
-export { proveRecord, type ProveRecordOptions } from './prove-record.js';
+export { proveRecord, type ProveRecordOptions } from './proving/prove-record.js';
 export { LogReader, type FetchedProof, type ReaderOptions } from './reader.js';
 export {
   RecordsClient,

@@ -38,7 +38,6 @@ function conflict(code: string, detail: string): Problem {
 export async function appendRecords(transaction: TenantTransaction, request: AppendRequest): Promise<StoredRecord[]> {
   const { tenant, reads } = transaction;
   const { profile, records, idempotencyKey } = request;
-  await requireContentUnlocked(transaction);
   const chain = await transaction.openChain(request.chain);
   if (chain.row && chain.row.profile !== profile.rules.name) {
     throw conflict('profile-conflict', `the chain ${quote(chain.name)} is hosted as ${quote(chain.row.profile)}`);
@@ -82,6 +81,7 @@ class Appender {
   readonly #request: AppendRequest;
   /** The chain's length before this request. */
   readonly #lengthBefore: number;
+  #unlocked: Promise<void> | undefined;
 
   constructor(transaction: TenantTransaction, chain: PendingChain, request: AppendRequest) {
     this.#transaction = transaction;
@@ -109,6 +109,7 @@ class Appender {
     }
     // The position has an anchor but no record, so a new record cannot go there.
     if (end.position <= (chain.latest?.anchor.length ?? 0)) return this.#restoreLostRecord(input);
+    await (this.#unlocked ??= requireContentUnlocked(transaction));
     return transaction.appendAndAnchor(chain, profile, profile.link(input, end), by);
   }
 

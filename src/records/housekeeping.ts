@@ -126,10 +126,7 @@ export class Housekeeping {
         }
         transaction.setState({ setbacksNoted: recoveries.length });
       });
-      this.#logger.warn(
-        { tenant: name },
-        'the store was set back: records may be lost, and erased content and revoked tokens may be back',
-      );
+      this.#logger.warn({ tenant: name }, 'the store was set back, so records may be lost');
     }
     await drainOutbox(this.#host, name);
     await eraseExpired(this.#host, tenant);

@@ -1,5 +1,5 @@
 // A mirror gives back the anchors of a tenant's events, but not the events. Any lost one may have been an erasure or
-// have protected a field, so the tenant's content can be neither read nor written until the operator puts the events back or accepts their loss.
+// have protected a field, so the tenant can read no content and add no new record until the operator puts the events back or accepts their loss.
 
 import { RECOVERY_HISTORY_KEY } from '../log/admin/recovery-history.js';
 import { Problem } from '../service/http/problem.js';

@@ -2,6 +2,7 @@ import { chainTag } from '../../proofs/anchor/names.js';
 import type { SignedHead } from '../../proofs/authorship/signed-head.js';
 import { toHex } from '../../proofs/encoding.js';
 import { wrongCall } from '../../proofs/errors.js';
+import { NotJsonProfileError } from '../../proofs/json/records.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
 import { chainNameOfFile } from '../../proofs/profiles/identify.js';
 import { LINES } from '../../proofs/profiles/lines.js';
@@ -48,7 +49,9 @@ async function readAnchoredHead(
   const target = await findTarget(sourceOf(file), new Connection({ ...log, retries: 0 }), options).catch(
     (error: unknown) => {
       // A plain head can be signed with the log away, or with a token that may not see anchors.
-      if (!(isOutage(error) || error instanceof HttpError)) throw error;
+      // A file of no known profile gets its advice from `readPlainHead` too.
+      if (!(isOutage(error) || error instanceof HttpError || (error as Error).cause instanceof NotJsonProfileError))
+        throw error;
     },
   );
   if (!target?.key || !target.history.latest) return undefined;

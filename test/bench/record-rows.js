@@ -30,10 +30,20 @@ async function writeChain(path, length, log) {
   if (status !== 200) throw new Error(`the log answered ${status} to the chain's anchors`);
 }
 
-async function timed(count, work) {
+export async function timed(count, work) {
   const start = performance.now();
   await work();
   return (count * 1000) / (performance.now() - start);
+}
+
+/** Runs `verify`, which must succeed, and gives its peak memory in MB. */
+export async function peakOfVerify(args, env) {
+  const preload = ['--import', join(import.meta.dirname, 'peak-memory.js')];
+  const { code, stdout, stderr } = await runProgram(process.execPath, [...preload, ANCHORLOG, 'verify', ...args], {
+    env,
+  });
+  if (code !== 0) throw new Error(`verify exited ${code}: ${stdout}${stderr}`);
+  return Number(/^peak (.*)$/m.exec(stderr)[1]);
 }
 
 export function hostedRate(logs, { scaled }) {
@@ -52,13 +62,8 @@ export async function* records(run) {
   await writeChain(file, length, stack.log);
 
   let peak = 0;
-  async function verify() {
-    const args = ['verify', file, '--policy', policy, '--tenant', 'acme', '--chain', 'ach_1'];
-    const preload = ['--import', join(import.meta.dirname, 'peak-memory.js')];
-    const { code, stdout, stderr } = await runProgram(process.execPath, [...preload, ANCHORLOG, ...args]);
-    if (code !== 0) throw new Error(`verify exited ${code}: ${stdout}${stderr}`);
-    peak = Math.max(peak, Number(/^peak (.*)$/m.exec(stderr)[1]));
-  }
+  const verify = async () =>
+    (peak = Math.max(peak, await peakOfVerify([file, '--policy', policy, '--tenant', 'acme', '--chain', 'ach_1'])));
   const measures = [
     () => timed(length, () => output(runProgram(join(import.meta.dirname, 'bare-loop.js'), [file]))),
     () => timed(length, verify),

@@ -5,6 +5,7 @@ import t from 'tap';
 import { fullOnly, skipFile } from '../runner/modes.js';
 import { launch, ROOT, until } from '../support/commands.js';
 import { blocks, follow, lacking, readersShell } from '../support/docs.js';
+import { NO_POSTGRES, startPostgres } from '../support/postgres.js';
 
 await skipFile(t, fullOnly);
 
@@ -51,17 +52,37 @@ t.test('anchor a file', (t) =>
 t.test('anchor a file from Python', { skip: lacking('python3') }, async (t) => {
   const calls = String.raw`
 latest = None
-for event in ["job started", "job ended"]:
+for event in ["job started", "a\nb\nc\nd\njob ended"]:
     with open("jobs.log", "a") as file:
         file.write(event + "\n")
-    latest = anchor("jobs", "jobs.log", latest)
+    latest = anchor("dev", "jobs", "jobs.log", latest)
 print(latest["length"])`;
   t.same(await shell('python3 -', blocksOf('anchor-a-file', 'python')[0] + calls), {
     code: 0,
-    stdout: '2\n',
+    stdout: '6\n',
     stderr: '',
   });
   await verifies(t, 'jobs.log', 'jobs');
+});
+
+t.test('anchor JSON records or a table', { skip: NO_POSTGRES }, async (t) => {
+  const postgres = await startPostgres(t);
+  await shell(`export DATABASE=${postgres.url} PATH=${process.env.ANCHORLOG_TEST_POSTGRES}:$PATH`);
+  await follow(t, shell, 'anchor-json');
+  const verdict = async (sql) => {
+    await postgres.sql(sql);
+    return (await shell('sh export-audit | anchorlog verify - --chain audit')).stdout.split('\n')[0];
+  };
+  t.equal(await verdict("UPDATE audit SET action = 'refund' WHERE id = 2"), 'verified');
+
+  // A row is added while one with a lower id is still uncommitted.
+  const slow = postgres.sql("BEGIN; INSERT INTO audit (action) VALUES ('slow'); SELECT pg_sleep(3); COMMIT");
+  await until(async () => (await postgres.sql('SELECT last_value FROM audit_id_seq')) === '4');
+  await postgres.sql("INSERT INTO audit (action) VALUES ('quick')");
+  t.match(await shell('sh export-audit | anchorlog anchor - --chain audit'), { stdout: /^Anchored 5 records/ });
+  await slow;
+  t.equal(await verdict('DELETE FROM audit WHERE id = 5'), 'failed: truncated');
+  t.equal(await verdict('DELETE FROM audit WHERE id = 1'), 'failed: replaced');
 });
 
 t.test('record an agent', async (t) => {

@@ -1,9 +1,11 @@
 // Go's sumdb packages and transparency-dev/formats read a real log and mirror. It needs Go, so `npm test` leaves it out.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import { parsePolicy, verifyCheckpoint } from '../../dist/proofs/index.js';
 import { base64, flipped, hex, sha256 } from '../proofs/signing.js';
 import { tamperingProxy } from '../support/cli.js';
-import { output } from '../support/commands.js';
+import { output, ROOT } from '../support/commands.js';
 import { anchor, api, range, tagOf } from '../support/log-harness.js';
 import { hashLeaf } from '../support/merkle.js';
 import { call, startStack } from '../support/servers.js';
@@ -92,4 +94,17 @@ t.test("we accept Go's ML-DSA-44 cosignature, on that checkpoint alone", async (
   t.equal(verifyCheckpoint(`${checkpoint}${line}\n`, trusted).cosigners.length, 2);
   t.throws(() => verifyCheckpoint(checkpoint, trusted), { code: 'no-quorum' });
   t.throws(() => verifyCheckpoint(`${checkpoints.get(512)}${line}\n`, trusted), { code: 'bad-signature' });
+});
+
+t.test('Go agrees with the vectors of private anchors and their proofs', async (t) => {
+  const read = (name) => readFileSync(join(ROOT, 'vectors', name), 'utf8');
+  // Go's parser wants a URL for each witness, which nothing here calls.
+  const trusted = read('policy').replace(/^witness .*/m, '$& http://127.0.0.1');
+  for (const kind of ['private-anchor', 'file-record-proof']) {
+    for (const one of JSON.parse(read(`formats/${kind}.json`)).cases) {
+      const { code, stdout } = await go('private', kind, JSON.stringify(one), trusted);
+      t.equal(code, one.valid ? 0 : 1, one.name);
+      if (one.valid) t.same(stdout.trimEnd().split('\n'), one.output.heads ?? [one.output.record]);
+    }
+  }
 });

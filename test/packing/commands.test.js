@@ -39,7 +39,7 @@ t.test('verify takes an archive as the files of a chain, and the report identifi
 });
 
 t.test('audit takes an archive as the folder, or within it', async (t) => {
-  const options = { policy: parsePolicy(stack.policy), tenant: 'acme' };
+  const options = { policy: parsePolicy(stack.policy), tenant: 'acme', tenantKey: stack.tenantKey };
   const archive = systemTar({ 'top/orders.jsonl': whole['orders.jsonl'], 'top/app.log.gz': gzipSync(LOG) }, '-z');
   t.hasStrict(await reportOf(stack, 'audit', fileOf(archive)), { code: 0 });
   t.hasStrict(await auditFolder(folderOf({ 'q1.tgz': archive }), options), { verdict: 'verified' });

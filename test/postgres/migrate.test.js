@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { cpSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
@@ -21,6 +22,20 @@ function copyOf(folder) {
 
 t.test('choosing a store', needsPostgres, async (t) => {
   const postgres = await startPostgres(t);
+
+  await t.test('a restored dump is known to be a copy', async (t) => {
+    const { log, witness, token } = await startStack(t, { database: postgres.url });
+    await api(log, token).entries(['one']);
+    await Promise.all([log.stop(), witness.stop()]);
+    const client = (name, args, input) =>
+      execFileSync(join(process.env.ANCHORLOG_TEST_POSTGRES, name), args, { input, maxBuffer: Infinity });
+    client('psql', ['-qX', postgres.url], client('pg_dump', ['--clean', postgres.url]));
+    refuses(t, await witnessCommand(['serve', witness.folder, '--listen', '127.0.0.1:0']), /the store is a copy/);
+    await output(witnessCommand(['confirm-copy', witness.folder]));
+    await witness.start();
+    await whenReady(await log.start());
+    isProblem(t, await api(log, token).add('two'), 401, 'unconfirmed-token');
+  });
 
   await t.test('copies of a new folder share a database, and never start an empty one again', async (t) => {
     const [folder, url] = [join(scratch(), 'log'), inNewSchema(postgres.url)];

@@ -61,10 +61,10 @@ t.test('a changed byte in a record', async (t) => {
   const named = /answered 500: record 40 is missing or damaged/;
   const printed = await run('records', '--chain', CHAIN);
   t.match(printed, { code: 2, stderr: named });
-  t.equal(printed.stdout.trimEnd().split('\n').map(JSON.parse).length, 32, 'only records are printed');
+  t.equal(printed.stdout.trimEnd().split('\n').map(JSON.parse).length, 39, 'only records are printed');
   t.match(await run('export', join(scratch(), 'out')), { code: 2, stderr: named });
   t.match(await run('records', '--task', 'task_1'), { code: 2, stderr: named });
-  isProblem(t, await user.read(CHAIN, '?from=35'), 500, 'damaged-record');
+  isProblem(t, await user.read(CHAIN, '?from=40'), 500, 'damaged-record');
   await t.rejects(user.read(CHAIN), /terminated/, 'a client that does not look for the last line gets no proper end');
   t.equal((await user.records(CHAIN, '?from=41')).length, 10);
 

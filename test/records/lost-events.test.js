@@ -128,6 +128,7 @@ t.test('an export of the events repeats what they did, and unlocks the content',
     { path: 'memo', retention_seconds: null },
     { path: 'email' },
   ]);
+  await until(() => log.logs.some(({ msg }) => /set back/.test(msg)), 'the events of the restore');
   const whole = fileOf((await writer.read('_events')).text);
   t.match(await anchorlog(['verify', whole, '--chain', '_events'], { env }), { code: 0 }, 'and _events goes on whole');
 });

@@ -120,6 +120,7 @@ export async function startStack(t, { witnesses: wanted = [{}], quorum, origin, 
   await whenReady(await log.start());
 
   const token = await makeToken(log, 'acme');
+  const tenantKey = (await call(`${log.url}/v1/tenant-key`, { token })).json.key;
   const folder = scratch();
   const policy = policyText(log, witnesses, quorum);
   const policyFile = join(folder, 'policy');
@@ -129,8 +130,9 @@ export async function startStack(t, { witnesses: wanted = [{}], quorum, origin, 
     ANCHORLOG_TOKEN: token,
     ANCHORLOG_TENANT: 'acme',
     ANCHORLOG_POLICY: policyFile,
+    ANCHORLOG_TENANT_KEY: tenantKey,
   };
-  return { log, witnesses, witness: witnesses[0], token, policy, policyFile, folder, env };
+  return { log, witnesses, witness: witnesses[0], token, tenantKey, policy, policyFile, folder, env };
 }
 
 /** A stand-in server on loopback. `handler(request, response, body)` answers. */

@@ -20,7 +20,7 @@ const recordsIn = (text) =>
 
 const dataFiles = (folder) =>
   readdirSync(folder, { recursive: true })
-    .filter((name) => !/\.(js|md)$/.test(name) && statSync(join(folder, name)).isFile())
+    .filter((name) => !/\.(js|md)$|^descriptions/.test(name) && statSync(join(folder, name)).isFile())
     .sort();
 
 t.test('the script makes exactly the committed files', async (t) => {

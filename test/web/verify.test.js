@@ -37,7 +37,7 @@ async function commandJson(name, paths, ...args) {
 
 async function open(t, url = witness.url, options = {}) {
   const visitor = await visit(t, browser, url, options);
-  await visitor.fill(SUBJECT);
+  await visitor.fill({ ...SUBJECT, 'Tenant key': stack.tenantKey });
   return visitor;
 }
 

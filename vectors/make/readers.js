@@ -8,12 +8,14 @@ import { parseTimeline } from '../../dist/proofs/anchor/timeline.js';
 import { KeyHistory } from '../../dist/proofs/authorship/key-history.js';
 import { signedHeadEntry, readSignedHead } from '../../dist/proofs/authorship/signed-head.js';
 import * as proofs from '../../dist/proofs/index.js';
+import { parseReadingOptions } from '../../dist/proofs/options.js';
 import { formatVkey, NOTE_KEY, parseVkey } from '../../dist/proofs/tlog/keys.js';
 import { meetsQuorum } from '../../dist/proofs/tlog/policy.js';
 import { describeError } from '../../dist/proofs/report/answers.js';
 import { findFailure } from '../../dist/proofs/report/failure.js';
 import { chooseReader } from '../../dist/proofs/profiles/registry.js';
 import { Comparison } from '../../dist/proofs/verdict/comparison.js';
+import { planReading } from '../../dist/proofs/verdict/reading.js';
 import { queryRoster } from '../../dist/proofs/verdict/roster.js';
 import { anchoredLength, checkStatus } from '../../dist/proofs/verdict/statuses.js';
 import { withReadableErrors, StatusClient } from '../../dist/src/client/status-client.js';
@@ -54,6 +56,18 @@ async function readChain({ text, profile, tenant, chain, opened_by: openedBy, vo
   const failure = findFailure(file);
   if (failure) return { refusal: failure.detail, reason: failure.reason, record: failure.divergence.record };
   return head && head !== heads.at(-1) ? ANOTHER_HEAD : { heads };
+}
+
+async function readPrivateChain({ key, tenant, chain, anchors, text, format }) {
+  const history = anchors.map((leaf) => proofs.decodeAnchor(bytes(leaf)));
+  const state = { tag: proofs.chainTag(tenant, chain), profile: history[0].profile, anchors: { history } };
+  const { reader, anchored, lacking } = await planReading(state, parseReadingOptions({ tenantKey: key, format }));
+  if (lacking) return { refusal: lacking.reason };
+  const [contents, heads] = [[], []];
+  const onRecord = (_head, position) => position === file.matched && heads.push(hex(file.matchedHead));
+  const file = new Comparison({ anchored, onRecord, onContent: (content) => contents.push(hex(content)) });
+  await file.read(reader, [Buffer.from(text)]);
+  return { refusal: file.failure(history.at(-1).length)?.reason, contents, heads };
 }
 
 export const READERS = {
@@ -123,6 +137,9 @@ export const READERS = {
   },
 
   'record-proof': ({ proof }) => proofs.verifyRecordProof(proof, policy),
+
+  'file-record-proof': ({ proof }) => proofs.verifyRecordProof(proof, policy),
+  'private-anchor': readPrivateChain,
 
   'signed-head'({ note }) {
     const head = readSignedHead(note);

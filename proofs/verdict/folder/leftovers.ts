@@ -89,7 +89,9 @@ export class Leftovers {
     }
     const name = files.map((file) => this.#names.get(file)!.get(tag)).find(Boolean);
     const isHidden = files.length === 0 && beginning.length > 0;
-    const hasOthers = [...this.#looks].some(([file, { begins }]) => !this.taken.has(file) && begins.length === 0);
+    const isSpare = ({ begins }: FileStart): boolean => begins.every((other) => this.#beginning.get(other)!.length > 1);
+    const hasOthers =
+      reading.lacking && [...this.#looks].some(([file, start]) => !this.taken.has(file) && isSpare(start));
     const unchecked =
       isHidden || this.#isAnyMispacked ? ({ reason: 'unchecked-files', cause: 'may-be-here' } as const) : undefined;
     return { files, name, doubt: (hasOthers && !isSelfNaming ? reading.lacking : undefined) ?? unchecked };

@@ -39,12 +39,20 @@ export async function anchor(path: string, options: AnchorFlags): Promise<void> 
   const settings = await readAnchorOptions(options);
   try {
     if (path === STANDARD_INPUT)
-      return await reportOnce(await anchorChain((await openChainFiles([path], options))[0]!.bytes, settings), settings, options);
-    await ChainFile.use(path, async (file) => {
-      if (options.receipt && (await file.isAt(options.receipt))) throw wrongCall(`--receipt would overwrite ${path}`);
-      if (options.follow) await follow(file, settings, options);
-      else await reportOnce(await anchorFile(file, settings), settings, options);
-    }, options.encoding);
+      return await reportOnce(
+        await anchorChain((await openChainFiles([path], options))[0]!.bytes, settings),
+        settings,
+        options,
+      );
+    await ChainFile.use(
+      path,
+      async (file) => {
+        if (options.receipt && (await file.isAt(options.receipt))) throw wrongCall(`--receipt would overwrite ${path}`);
+        if (options.follow) await follow(file, settings, options);
+        else await reportOnce(await anchorFile(file, settings), settings, options);
+      },
+      options.encoding,
+    );
   } catch (error) {
     if (!(error instanceof FileRefusal)) throw error;
     if (options.json) printValue({ reason: error.code, detail: error.message, divergence: error.divergence }, options);

@@ -47,7 +47,11 @@ async function signAndSave(path: string, options: SignFlags): Promise<void> {
       .then((given) => connectionOptions(options, given))
       .catch(() => undefined));
   const subject = { tenant, chain: options.chain, profile: options.profile, ...(await givenReadingSettings(options)) };
-  const { head, unfinishedLine } = await ChainFile.use(path, (file) => readHead(file, subject, anchorSource), options.encoding);
+  const { head, unfinishedLine } = await ChainFile.use(
+    path,
+    (file) => readHead(file, subject, anchorSource),
+    options.encoding,
+  );
   if (unfinishedLine !== undefined)
     printStderr(`The record at line ${unfinishedLine} is unfinished, and was left out.`);
   const note = signHead({ ...head, time: systemClock() }, signer);

@@ -149,7 +149,9 @@ export function withProfileAdvice<Failure>(error: Failure, verb = 'anchor'): Fai
   const advice = cause.includes('the file is JSON')
     ? 'give --profile json, or a --format that describes it, so that its own links are checked too'
     : `line by line, give --profile ${LINES}`;
-  return new AnchorlogError(error.code, `${cause}. To ${verb} it${advice.startsWith('give') ? ',' : ''} ${advice}`);
+  return new AnchorlogError(error.code, `${cause}. To ${verb} it${advice.startsWith('give') ? ',' : ''} ${advice}`, {
+    cause: error,
+  });
 }
 
 function nameProblem(name: string): string | undefined {

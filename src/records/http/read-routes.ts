@@ -32,9 +32,10 @@ async function* inSmallParts(
     try {
       for await (const lines of read(first, Math.min(to, first + count - 1))) part += lines;
     } catch (error) {
-      // The records before a damaged one are still sent.
-      if (part) yield part;
-      throw error;
+      if (count === 1) throw error;
+      // Go on one at a time, so that the records before a damaged one are still sent.
+      count = 1;
+      continue;
     }
     first += count;
     const fitting = Math.ceil((count * EXPORT_PART.characters) / (part.length + 1));

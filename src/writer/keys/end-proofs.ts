@@ -6,7 +6,7 @@ import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { queryChain } from '../../../proofs/verdict/query.js';
 import { coveringAnchor } from '../../../proofs/write/anchor.js';
-import { collectAnchorProofs } from '../../client/anchor-proofs.js';
+import { collectAnchorProofs } from '../../client/proving/anchor-proofs.js';
 import { httpCollector } from '../../client/verify.js';
 import { replaceFile, withPathInErrors } from '../../files/files.js';
 import { proofsPath, readProofsFile } from '../../files/key-proofs-file.js';

@@ -33,10 +33,13 @@ t.test('files, standard input and gzip, alone or together', async (t) => {
 });
 
 t.test('files out of order', async (t) => {
-  const { code, stdout } = await verify({ a: early, c: late, b: middle });
-  t.equal(code, 1);
-  t.match(stdout, /Records 3 to 4 are missing, between a and c/);
-  t.match(stdout, /the oldest first/);
+  t.match(await verify({ a: early, c: late, b: middle }), VERIFIED);
+  t.match(await verify({ c: late, a: early }), { code: 1, stdout: /Records 3 to 4 are missing, between a and c/ });
+  t.match(
+    await verify({ a: early, '-': late, b: middle }),
+    { code: 1, stdout: /the oldest first/ },
+    'a pipe stays put',
+  );
 });
 
 t.test('a gzip file that is not whole gives no verdict', async (t) => {

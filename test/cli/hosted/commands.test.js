@@ -197,8 +197,15 @@ t.test('the way back', async (t) => {
 
     for (const ask of [writer.appendNhe('s', entry()), writer.append('new', event())])
       isProblem(t, await ask, 409, 'records-lost');
-    t.equal((await writer.appendNhe('s', [...later, entry()])).status, 200);
-    t.equal((await writer.append('new', [...born, event()])).status, 200);
+    t.equal((await writer.appendNhe('s', later)).status, 200);
+    t.equal((await writer.append('new', born)).status, 200);
+    // A lost event may have protected a field, which a new record would then hold in clear for good.
+    isProblem(t, await writer.appendNhe('s', entry()), 409, 'content-locked');
+    await log.stop();
+    await output(anchorlog(['unlock-content', log.folder, '--tenant', 'acme']));
+    await whenReady(await log.start());
+    t.equal((await writer.appendNhe('s', entry())).status, 200);
+    t.equal((await writer.append('new', event())).status, 200);
     isProblem(t, await writer.content('s', 3), 410, 'erased');
     t.match(await as(stack, writer)('verify', fileOf((await writer.read('s')).text), '--chain', 's'), {
       code: 0,

@@ -25,8 +25,8 @@ t.test('text needs --profile lines once, and is named after its file', async (t)
     ['app.log', '[info] started\n'],
     ['json.log', '{"level":30}\n'],
   ]) {
-    refuses(t, await anchor(name, line), /--profile lines/);
-    refuses(t, await anchor(name, line, '--chain', 'new'), /--profile lines/);
+    refuses(t, await anchor(name, line), line[0] === '{' ? /--profile json/ : /--profile lines/);
+    refuses(t, await anchor(name, line, '--chain', 'new'), /give --profile (json|lines)/);
     t.match(await anchor(name, line, ...LINES), { code: 0, stdout: `Anchored 1 record of ${name} ` });
     t.match(await anchor(name, `${line}${line}half`), {
       code: 0,

@@ -1,4 +1,4 @@
-import { cpSync, renameSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { refuses } from '../../support/cli.js';
@@ -6,7 +6,7 @@ import { anchorlog, output, scratch, until, witnessCommand } from '../../support
 import { member } from '../../support/hosted.js';
 import { api, isProblem } from '../../support/log-harness.js';
 import { keepStore } from '../../support/maintenance.js';
-import { call, startStack, whenReady } from '../../support/servers.js';
+import { call, mockServer, startStack, whenReady } from '../../support/servers.js';
 
 const serveOnce = (command, { folder }) => command(['serve', folder, '--listen', '127.0.0.1:0']);
 const asOperator = (log, ...args) =>
@@ -39,6 +39,36 @@ t.test('a witness signs nothing from a copy until its operator says once that it
   const again = { folder: join(scratch(), 'again') };
   cpSync(witness.folder, again.folder, { recursive: true, preserveTimestamps: true });
   refuses(t, await serveOnce(witnessCommand, again), asks);
+});
+
+t.test('nor from an older copy that is written over its own files', async (t) => {
+  const { witness } = await startStack(t);
+  const [store, old] = [join(witness.folder, 'store'), scratch()];
+  await witness.stop();
+  cpSync(store, old, { recursive: true });
+  await (await witness.start()).stop();
+  for (const name of readdirSync(store)) if (name !== 'COMMITS') rmSync(join(store, name));
+  for (const name of readdirSync(old)) writeFileSync(join(store, name), readFileSync(join(old, name)));
+  refuses(t, await serveOnce(witnessCommand, witness), /the store is a copy/);
+});
+
+t.test('a server with no key cannot tell a restored log that it is the latest', async (t) => {
+  const { log, witness, policy } = await startStack(t);
+  const writer = await member(log, { scopes: ['publish'] });
+  await api(log, writer.token).entries(['one']);
+  await log.stop();
+  keepStore(log)({ asCopy: true });
+  // It takes the checkpoint, and then the leaves, as a mirror does.
+  let uploads = 0;
+  const url = await mockServer(t, ({ url }, response) =>
+    url.endsWith('add-entries') ? response.writeHead(++uploads % 2 ? 202 : 500).end('1\n1\n\n') : response.end(),
+  );
+  writeFileSync(join(log.folder, 'policy'), policy.replace(witness.url, url));
+  t.match(await anchorlog(['recover', log.folder, '--from', witness.url]), { stderr: /no write until this witness/ });
+  uploads = 0;
+  await log.start();
+  await until(() => uploads > 2);
+  isProblem(t, await call(`${log.url}/readyz`), 503, 'not-ready');
 });
 
 for (const witnesses of [[], [{}]]) {
@@ -75,9 +105,14 @@ t.test('a copy of a log with a quorum waits for every witness, and for the word 
   putBack({ asCopy: true });
 
   await log.start();
-  await until(() => ['witness is not', 'witness is cos'].every((start) => log.logs.some(({ msg }) => msg.startsWith(start))));
+  await until(() =>
+    ['witness is not', 'witness is cos'].every((start) => log.logs.some(({ msg }) => msg.startsWith(start))),
+  );
   isProblem(t, await call(`${log.url}/readyz`), 503, 'not-ready');
-  t.match(log.logs.find(({ unconfirmed }) => unconfirmed), { level: 'warn', unconfirmed: 3 });
+  t.match(
+    log.logs.find(({ unconfirmed }) => unconfirmed),
+    { level: 'warn', unconfirmed: 3 },
+  );
   await log.stop();
   refuses(t, await anchorlog(['confirm-copy', log.folder]), /only its witnesses can say/);
   await witnesses[1].start();
@@ -85,7 +120,7 @@ t.test('a copy of a log with a quorum waits for every witness, and for the word 
 
   const codes = (...members) => Promise.all(members.map(async ({ ask }) => (await ask('/v1/token')).json.code));
   t.strictSame(await codes(kept, stolen, old), ['unconfirmed-token', 'unconfirmed-token', 'bad-token']);
-  t.match(await output(asOperator(log, 'list')), new RegExp(`${kept.id} .* unconfirmed`));
+  t.match(await output(asOperator(log, 'list')), new RegExp(`${kept.id} .*unconfirmed`));
   refuses(t, await asOperator(log, 'confirm'), /either the IDs of tokens or --all/);
   refuses(t, await asOperator(log, 'confirm', old.id), /is revoked/);
   const stranger = await member(log, { tenant: 'other', scopes: ['admin'] });
@@ -95,7 +130,10 @@ t.test('a copy of a log with a quorum waits for every witness, and for the word 
   t.strictSame(await codes(kept, stolen, old, stranger), [undefined, 'unconfirmed-token', 'bad-token', undefined]);
 
   const both = ['DELETE', 'POST'].map((method) =>
-    call(`${log.url}/v1/tokens/${stolen.id}${method === 'POST' ? '/confirm' : ''}`, { method, token: log.operatorToken }),
+    call(`${log.url}/v1/tokens/${stolen.id}${method === 'POST' ? '/confirm' : ''}`, {
+      method,
+      token: log.operatorToken,
+    }),
   );
   await Promise.all(both);
   t.strictSame(await codes(stolen), ['bad-token'], 'a confirmation never undoes a revocation');

@@ -12,7 +12,7 @@ import { queryChain } from '../../../dist/proofs/verdict/query.js';
 import { queryRoster } from '../../../dist/proofs/verdict/roster.js';
 import { PolicyEditor } from '../../../dist/src/files/policy-editor.js';
 import { policyWarnings } from '../../../dist/src/client/policy-warnings.js';
-import { fetchInclusionReceipt } from '../../../dist/src/client/cose-receipts.js';
+import { fetchInclusionReceipt } from '../../../dist/src/client/proving/cose-receipts.js';
 import { httpCollector } from '../../../dist/src/client/verify.js';
 import { backUpLog } from '../../../dist/src/log/admin/backup.js';
 import { openLogStore, rotateLogKey } from '../../../dist/src/log/folder.js';

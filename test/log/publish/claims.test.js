@@ -70,7 +70,9 @@ for (const [name, size, answer] of CLAIMS) {
 
   for (const place of ['header', 'published']) {
     t.test(`the log halts if a witness ${name}, with the log's own checkpoint as its ${place}`, async (t) => {
-      const { server } = await claimed(t, answer, { shown: async (made) => ({ [place]: await otherTree(made, size) }) });
+      const { server } = await claimed(t, answer, {
+        shown: async (made) => ({ [place]: await otherTree(made, size) }),
+      });
       t.match(server.store.halted.reason, { code: 'stale', message: /the witness w .*old copy/ });
       isProblem(t, await server.add('more'), 503, 'halted');
       t.equal(server.log.tree.size, 5);
@@ -113,10 +115,14 @@ for (const [name, mode, quorum] of [
     const stack = await startStack(t, { witnesses: [{ mode }, { name: 'other' }], quorum });
     const { log, witness, token } = stack;
     const client = api(log, token);
-    const sizeAtWitness = async () => (await call(`${witness.url}/${originHash(ORIGIN)}/checkpoint`)).text.split('\n')[1];
+    const sizeAtWitness = async () =>
+      (await call(`${witness.url}/${originHash(ORIGIN)}/checkpoint`)).text.split('\n')[1];
     const grow = async (entry, size) => {
       await client.entries([entry]);
-      await until(async () => (await sizeAtWitness()) === size && (await client.metric('anchorlog_witness_lag{witness="w"}')) === 0);
+      await until(
+        async () =>
+          (await sizeAtWitness()) === size && (await client.metric('anchorlog_witness_lag{witness="w"}')) === 0,
+      );
     };
     const rollbacks = () => client.metric('anchorlog_witness_rollbacks{witness="w"}');
     await grow('kept', '1');
@@ -143,25 +149,32 @@ for (const [name, mode, quorum] of [
   });
 }
 
-t.test('a real mirror proves a checkpoint that it has only as pending, although it is private', levelOnly, async (t) => {
-  const config = { read_token_sha256: '0'.repeat(64) };
-  const { log, witnesses, token } = await startStack(t, { witnesses: [{ config }, { name: 'other' }], quorum: 'other' });
-  await log.stop();
-  const putBack = keepStore(log);
-  let pending = '';
-  const noLeaves = await mockServer(t, async (request, response, body) => {
-    if (request.url === '/add-entries') return response.writeHead(503).end();
-    const { status, bytes } = await call(witnesses[0].url + request.url, { body });
-    if (status === 200) pending = body.toString();
-    response.writeHead(status).end(bytes);
-  });
-  writeFileSync(join(log.folder, 'policy'), policyText(log, [{ ...witnesses[0], url: noLeaves }], 'none'));
-  await whenReady(await log.start());
-  await api(log, token).add('pending');
-  await until(() => pending.includes('\n1\n'), 'the mirror to accept it');
-  await log.stop();
-  putBack();
-  writeFileSync(join(log.folder, 'policy'), policyText(log, witnesses, 'other'));
-  await log.start();
-  t.match(await until(() => log.logs.find(({ code }) => code === 'stale'), 'the halt'), { msg: /w has seen size 1/ });
-});
+t.test(
+  'a real mirror proves a checkpoint that it has only as pending, although it is private',
+  levelOnly,
+  async (t) => {
+    const config = { read_token_sha256: '0'.repeat(64) };
+    const { log, witnesses, token } = await startStack(t, {
+      witnesses: [{ config }, { name: 'other' }],
+      quorum: 'other',
+    });
+    await log.stop();
+    const putBack = keepStore(log);
+    let pending = '';
+    const noLeaves = await mockServer(t, async (request, response, body) => {
+      if (request.url === '/add-entries') return response.writeHead(503).end();
+      const { status, bytes } = await call(witnesses[0].url + request.url, { body });
+      if (status === 200) pending = body.toString();
+      response.writeHead(status).end(bytes);
+    });
+    writeFileSync(join(log.folder, 'policy'), policyText(log, [{ ...witnesses[0], url: noLeaves }], 'none'));
+    await whenReady(await log.start());
+    await api(log, token).add('pending');
+    await until(() => pending.includes('\n1\n'), 'the mirror to accept it');
+    await log.stop();
+    putBack();
+    writeFileSync(join(log.folder, 'policy'), policyText(log, witnesses, 'other'));
+    await log.start();
+    t.match(await until(() => log.logs.find(({ code }) => code === 'stale'), 'the halt'), { msg: /w has seen size 1/ });
+  },
+);

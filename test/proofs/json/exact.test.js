@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { inspect } from 'node:util';
 import canonicalize from 'canonicalize';
 import fc from 'fast-check';
 import t from 'tap';
@@ -47,7 +48,9 @@ t.test('the fast path changes no value, spelling or error', async (t) => {
     fc.property(objectTexts(), (text) => {
       const [fast, slow] = [parseExactJson, parseExactByToken].map((read) => outcomeOf(() => read(text, 'it')));
       assert.deepEqual(fast, slow);
-      seen.add(slow.message?.match(/twice|surrogate/)[0] ?? JSON.stringify(slow.value).includes('"literal"'));
+      seen.add(
+        slow.message?.match(/twice|surrogate/)[0] ?? inspect(slow.value, { depth: null }).includes('ExactNumber'),
+      );
     }),
     RUNS,
   );

@@ -79,16 +79,15 @@ t.test('against its anchors', async (t) => {
   const unclosed = await verify('a\n\nc\nd');
   t.has(unclosed, VERIFIED);
   t.same(found(unclosed), ['unfinished-record 4']);
-  const marked = await verify('\ufeffa\n\nc\nd\n');
-  t.has(marked, failed('replaced'));
-  t.match(marked.findings, [{ code: 'not-plain-text', message: /byte order mark/ }]);
+  t.has(await verify('\ufeffa\n\nc\nd\n'), VERIFIED, 'an editor may add a byte order mark');
+  t.has(await verify('a\n\ufeff\nc\nd\n'), failed('replaced'), 'but only at the start of a file');
 });
 
 t.test('when nobody is asked, the error points to the profile', async (t) => {
   for (const text of ['started\n', '{"level":30}\n']) {
     await t.rejects(verifyAgainst(text, {}, { policy: undefined }), {
       code: 'unreadable',
-      message: /for a plain log, ask for "lines"$/,
+      message: /ask for "json", or for a plain log "lines"$/,
     });
     t.has(await verifyAgainst(text, {}), unconfirmed('no-answer'));
     t.has(await verifyAgainst(text, {}, { profile: 'lines' }), unconfirmed('no-answer'));

@@ -74,7 +74,12 @@ t.test('an empty folder, an unanchored chain, unrelated files and an unknown pro
   );
 
   const unknown = await audit({ own: textOf(LINES) }, only(lineLeavesOf('own', [6], LINES, 'ours-1')));
-  t.match(unknown, { reason: 'schema', detail: /cannot be read.*"ours-1"/, chains: [{ files: ['own'] }] });
+  t.match(unknown, {
+    verdict: 'unconfirmed',
+    reason: 'no-format',
+    detail: /"ours-1".*cannot be read/,
+    chains: [{ files: ['own'] }],
+  });
 });
 
 t.test('which file is which chain', async (t) => {

@@ -91,7 +91,7 @@ t.test('what is passed over cannot stand for a chain', async (t) => {
   }
   t.equal(
     outcomeOf(await audit({ ...without(FULL, 'app.log'), '.git/app.log': FULL['app.log'] }, { a })),
-    'missing-chain',
+    'unchecked-files',
   );
   const anchored = { a: server('a', lineLeavesOf('README', [6])) };
   t.equal(

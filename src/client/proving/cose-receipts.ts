@@ -1,9 +1,9 @@
-import { COSE_TYPE, parseReceipt } from '../../proofs/cose/receipt.js';
-import { computeReceiptRoots, verifyCoseReceipt, type ReceiptClaim } from '../../proofs/cose/verify.js';
-import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
-import { checkLogSignature } from '../../proofs/tlog/trust.js';
-import { Endpoint, type RequestOptions } from './http.js';
-import { LogReader, type ReaderOptions } from './reader.js';
+import { COSE_TYPE, parseReceipt } from '../../../proofs/cose/receipt.js';
+import { computeReceiptRoots, verifyCoseReceipt, type ReceiptClaim } from '../../../proofs/cose/verify.js';
+import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
+import { checkLogSignature } from '../../../proofs/tlog/trust.js';
+import { Endpoint, type RequestOptions } from '../http.js';
+import { LogReader, type ReaderOptions } from '../reader.js';
 
 /**
  * Fetches and checks a COSE inclusion receipt. A receipt does not carry its leaf, so the tlog-proof is fetched for it.

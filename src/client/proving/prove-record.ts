@@ -1,31 +1,34 @@
-import { decodeAnchor } from '../../proofs/anchor/leaf.js';
-import { chainTag } from '../../proofs/anchor/names.js';
-import { counted } from '../../proofs/counted.js';
-import { HASH_BYTES, isCount, parseUtf8, toBase64, toHex } from '../../proofs/encoding.js';
-import { AnchorlogError, quote, wrongCall } from '../../proofs/errors.js';
-import { verifyRecordProof } from '../../proofs/hosted/record-proof.js';
-import { isJsonObject } from '../../proofs/json/strict.js';
-import { RootBuilder } from '../../proofs/merkle/hash.js';
-import { proofRanges } from '../../proofs/merkle/ranges.js';
-import { beginCheck, type ReadingOptions } from '../../proofs/options.js';
-import { FILE_RECORD_PROOF_FORMAT, type FileRecordProof } from '../../proofs/private/record-proof.js';
-import { parseScheme } from '../../proofs/private/scheme.js';
-import { LINES } from '../../proofs/profiles/lines.js';
-import { isDescribed } from '../../proofs/profiles/registry.js';
-import { findFailure } from '../../proofs/report/failure.js';
-import { describeLacking } from '../../proofs/report/lacking.js';
-import type { Policy } from '../../proofs/tlog/policy.js';
-import type { ChainState } from '../../proofs/verdict/chain-state.js';
-import { Comparison } from '../../proofs/verdict/comparison.js';
-import { queryChain } from '../../proofs/verdict/query.js';
-import { planReading, type Reading } from '../../proofs/verdict/reading.js';
-import type { StatementChecker } from '../../proofs/verdict/statements.js';
-import { inOrderOfContent, takeDescriptions, type ChainInput } from '../../proofs/chain-input.js';
-import { coveringAnchor } from '../../proofs/write/anchor.js';
+// This folder collects proofs from the servers, in the forms that others check offline. Start with `proveRecord` below.
+// No proof may be handed over before it has been checked as its reader will check it.
+
+import { decodeAnchor } from '../../../proofs/anchor/leaf.js';
+import { chainTag } from '../../../proofs/anchor/names.js';
+import { counted } from '../../../proofs/counted.js';
+import { HASH_BYTES, isCount, parseUtf8, toBase64, toHex } from '../../../proofs/encoding.js';
+import { AnchorlogError, quote, wrongCall } from '../../../proofs/errors.js';
+import { verifyRecordProof } from '../../../proofs/hosted/record-proof.js';
+import { isJsonObject } from '../../../proofs/json/strict.js';
+import { RootBuilder } from '../../../proofs/merkle/hash.js';
+import { proofRanges } from '../../../proofs/merkle/ranges.js';
+import { beginCheck, type ReadingOptions } from '../../../proofs/options.js';
+import { FILE_RECORD_PROOF_FORMAT, type FileRecordProof } from '../../../proofs/private/record-proof.js';
+import { parseScheme } from '../../../proofs/private/scheme.js';
+import { LINES } from '../../../proofs/profiles/lines.js';
+import { isDescribed } from '../../../proofs/profiles/registry.js';
+import { findFailure } from '../../../proofs/report/failure.js';
+import { describeLacking } from '../../../proofs/report/lacking.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
+import type { ChainState } from '../../../proofs/verdict/chain-state.js';
+import { Comparison } from '../../../proofs/verdict/comparison.js';
+import { queryChain } from '../../../proofs/verdict/query.js';
+import { planReading, type Reading } from '../../../proofs/verdict/reading.js';
+import type { StatementChecker } from '../../../proofs/verdict/statements.js';
+import { inOrderOfContent, takeDescriptions, type ChainInput } from '../../../proofs/chain-input.js';
+import { coveringAnchor } from '../../../proofs/write/anchor.js';
 import { collectAnchorProofs, urlOf } from './anchor-proofs.js';
-import { FileRefusal } from './anchoring/refusal.js';
-import { Endpoint } from './http.js';
-import { httpCollector, type NetworkOptions } from './verify.js';
+import { FileRefusal } from '../anchoring/refusal.js';
+import { Endpoint } from '../http.js';
+import { httpCollector, type NetworkOptions } from '../verify.js';
 
 export interface ProveRecordOptions extends NetworkOptions, ReadingOptions {
   policy: Policy;

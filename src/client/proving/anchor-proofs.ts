@@ -1,10 +1,10 @@
-import { provenIndex } from '../../proofs/authorship/log-order.js';
-import { leafHash } from '../../proofs/merkle/hash.js';
-import type { Server } from '../../proofs/verdict/inputs.js';
-import type { StatementChecker } from '../../proofs/verdict/statements.js';
-import { LogReader } from './reader.js';
-import { logUrlIn, mirrorUrl } from './sources.js';
-import type { NetworkOptions } from './verify.js';
+import { provenIndex } from '../../../proofs/authorship/log-order.js';
+import { leafHash } from '../../../proofs/merkle/hash.js';
+import type { Server } from '../../../proofs/verdict/inputs.js';
+import type { StatementChecker } from '../../../proofs/verdict/statements.js';
+import { LogReader } from '../reader.js';
+import { logUrlIn, mirrorUrl } from '../sources.js';
+import type { NetworkOptions } from '../verify.js';
 
 /** The URL of a server's read routes for the log. The server must be one that has answered. */
 export function urlOf({ witness }: Server, { policy, origin }: StatementChecker, { log }: NetworkOptions): string {
