@@ -97,9 +97,9 @@ async function readRecords(
     hooks.onRecord?.(head, position, line, time);
   };
   const { onObject, onOpening, onFinding } = hooks;
-  const { reader, anchored, lacking } = await planReading(state, subject).catch((error: unknown) => {
+  const { reader, anchored, lacking } = await planReading(state, subject).catch((error: unknown): Reading => {
     // A split view outranks a wrong call too, since the answers may differ in the profile that they name.
-    if (state?.split) return {} as Reading;
+    if (state?.split) return {};
     throw error;
   });
   const file = new Comparison({ ...subject, anchored, onRecord, onObject, onOpening, onFinding });

@@ -24,7 +24,8 @@ t.test('choosing a store', needsPostgres, async (t) => {
   const postgres = await startPostgres(t);
 
   await t.test('a restored dump is known to be a copy', async (t) => {
-    const { log, witness, token } = await startStack(t, { database: postgres.url });
+    const database = postgres.url;
+    const { log, witness, token } = await startStack(t, { database, witnesses: [{ database }] });
     await api(log, token).entries(['one']);
     await Promise.all([log.stop(), witness.stop()]);
     const client = (name, args, input) =>

@@ -3,7 +3,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { commitToHead } from '../../../dist/proofs/anchor/leaf.js';
-import { chainTag, decodeAnchor, parsePolicy } from '../../../dist/proofs/index.js';
+import { decodeAnchor, parsePolicy } from '../../../dist/proofs/index.js';
 import { PrivateLeaves } from '../../../dist/proofs/private/leaves.js';
 import { parseTenantKey } from '../../../dist/proofs/private/scheme.js';
 import { anchorChain, Client, verifyChain } from '../../../dist/src/index.js';
