@@ -1,14 +1,14 @@
 // A chain's files as a caller hands them over: in any order, and perhaps with the description of their format.
 
-import { readDescription } from './formats/find.js';
-import { parseReadingOptions, type ReadingOptions } from './options.js';
+import { isInUse, readDescription } from './formats/find.js';
+import type { JsonFormat } from './formats/format.js';
 import { identifyFile } from './profiles/identify.js';
 import type { ByteStream } from './profiles/profile.js';
 import { isSpecified } from './profiles/registry.js';
 import { parseScheme } from './private/scheme.js';
 import type { Packing } from './report/provenance.js';
 import type { ChainState } from './verdict/chain-state.js';
-import { findOrder } from './verdict/part-order.js';
+import { OrderSearch } from './verdict/part-order.js';
 import type { Reading } from './verdict/reading.js';
 
 export interface NamedFile {
@@ -34,21 +34,22 @@ function reopenable(input: ChainInput): Reopenable[] | undefined {
   return Array.isArray(files) && files.length > 1 && files.every((file: NamedFile) => file.open) ? files : undefined;
 }
 
-/** Parses the options on reading, and moves any description among the files to them. */
-export async function takeDescriptions(
+/**
+ * Takes the chain's description out of its files. Any other description stays among them and counts as records, since
+ * it could hold some that no anchor covers.
+ */
+export async function takeDescription(
   input: ChainInput,
-  options: ReadingOptions,
-): Promise<ReturnType<typeof parseReadingOptions> & { input: ChainInput }> {
-  const reading = parseReadingOptions(options);
-  const given = reopenable(input);
-  if (!given) return { ...reading, input };
-  const [files, descriptions] = [[] as NamedFile[], [...reading.descriptions]];
-  for (const file of given) {
-    const description = await readDescription(file.open());
-    if (description) descriptions.push(description);
-    else files.push(file);
+  state: ChainState | undefined,
+  given: readonly JsonFormat[],
+): Promise<{ input: ChainInput; descriptions: readonly JsonFormat[]; file?: NamedFile }> {
+  const files: NamedFile[] = 'files' in input && Array.isArray(input.files) ? (input.files as NamedFile[]) : [];
+  for (const file of files.length > 1 ? files : []) {
+    const description = file.open && (await readDescription(file.open()));
+    if (description && (!state?.profile || isInUse(description, given, new Set([parseScheme(state.profile).profile]))))
+      return { input: { files: files.filter((one) => one !== file) }, descriptions: [...given, description], file };
   }
-  return { ...reading, descriptions, input: { files } };
+  return { input, descriptions: given };
 }
 
 /**
@@ -68,7 +69,7 @@ export async function inOrderOfContent(
     for (const file of given) starts.set(file, (await identifyFile(file.open))?.start ?? Number.MAX_SAFE_INTEGER);
     ordered = given.toSorted((a, b) => starts.get(a)! - starts.get(b)!);
   } else {
-    const order = await findOrder(reading, state.anchored, given);
+    const order = await new OrderSearch<(typeof given)[number]>(reading, state.anchored).find(given);
     [ordered, matched] = [[...order.placed, ...order.rest], order.matched];
   }
   if (ordered.every((file, at) => file === given[at])) return undefined;

@@ -6,11 +6,12 @@ import {
   type SignedDecision,
 } from './authorship/check.js';
 import { bundleEvidence } from './bundle/evidence.js';
-import { inOrderOfContent, takeDescriptions, type ChainInput, type NamedFile } from './chain-input.js';
+import { inOrderOfContent, takeDescription, type ChainInput, type NamedFile } from './chain-input.js';
 import { wrongCall } from './errors.js';
 import {
   beginCheck,
   checkOptions,
+  parseReadingOptions,
   type EvidenceCollector,
   type QuestionOptions,
   type ReadingOptions,
@@ -28,6 +29,7 @@ import type { Policy } from './tlog/policy.js';
 import { decideChain, type Witnessing } from './verdict/decide.js';
 import { queryChain } from './verdict/query.js';
 import { planReading } from './verdict/reading.js';
+import { refuseIfRepacked } from './verdict/repacked.js';
 import { verdictOf } from './verdict/reasons.js';
 
 // The verification of one chain from end to end: collect the servers' answers, decide, and explain the decision.
@@ -88,8 +90,7 @@ export async function verifyWith(
     throw wrongCall(`with a policy, the tenant and the chain must be given: ${reason}`);
   }
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy, NOTE_KEY);
-  const { input, ...reading } = await takeDescriptions(given, options);
-  const subject = { tenant, chain, profile, vocabulary, openedBy, ...reading };
+  const reading = parseReadingOptions(options);
   const check = policy && beginCheck({ ...options, policy }, collect, signatureCheck);
   try {
     // Ask the servers before reading the file. A live file keeps growing, so an answer that came after the read could
@@ -100,6 +101,9 @@ export async function verifyWith(
       state: await queryChain(context, chainTag(tenant!, chain!)),
     };
     if (witnessing) onState?.(witnessing);
+    const state = witnessing?.state;
+    const { input, descriptions, file: described } = await takeDescription(given, state, reading.descriptions);
+    const subject = { tenant, chain, profile, vocabulary, openedBy, ...reading, descriptions };
 
     const decideOn = async (files: ChainInput): Promise<Attempt> => {
       const [hashed, findings] = [[] as HashedFile[], new Findings(witnessing)];
@@ -110,11 +114,13 @@ export async function verifyWith(
     let attempt = await decideOn(input);
     // Files are mostly given in order, so their content is searched for one only if they fail as they are.
     if (attempt.decision.failure && verdictOf(attempt.decision.outcome) === 'failed') {
-      const { state } = witnessing ?? {};
-      const ordered = await inOrderOfContent(input, state, await planReading(state, subject));
+      const plan = await planReading(state, subject);
+      const ordered = await inOrderOfContent(input, state, plan);
       if (ordered && ordered.matched > attempt.decision.file.matched) attempt = await decideOn(ordered.input);
+      else if (attempt.decision.file.matched === 0 && 'open' in input) await refuseIfRepacked(input, state, plan);
     }
     const { decision, findings, hashed } = attempt;
+    if (described?.stored) hashed.push(new HashedFile(described.name, described.stored, described.packing));
     if (decision.outcome?.reason === 'no-format' && !isDescribed(decision.profile!))
       throw new UnknownProfileError(decision.profile!);
     if (openedBy && (decision.profile ?? AAT) !== AAT)

@@ -1,5 +1,4 @@
-import type { Description } from './format.js';
-import type { JsonFormat } from './format.js';
+import type { Description, JsonFormat } from './format.js';
 import { valueAt } from './paths.js';
 import { describedReader } from './reader.js';
 

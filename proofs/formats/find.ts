@@ -1,4 +1,4 @@
-import { concatBytes } from '../encoding.js';
+import { concatBytes, equalBytes } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import type { ByteStream } from '../profiles/profile.js';
 import { MAX_DESCRIPTION_BYTES, parseDescription } from './description.js';
@@ -17,4 +17,13 @@ export async function readDescription(file: ByteStream): Promise<JsonFormat | un
     if (error instanceof AnchorlogError) return undefined;
     throw error;
   }
+}
+
+/**
+ * Whether anchors bind this very description. A name holds only a part of the digest, so of several with one name, only
+ * the first is used.
+ */
+export function isInUse(description: JsonFormat, all: readonly JsonFormat[], anchored: ReadonlySet<string>): boolean {
+  const used = all.find(({ name }) => name === description.name) ?? description;
+  return anchored.has(description.name) && equalBytes(used.digest!, description.digest!);
 }

@@ -57,6 +57,13 @@ export class OutsideParts {
   }
 
   list(recordKeys: readonly string[]): { path: string; mayHoldRecords: boolean }[] {
-    return [...this.#parts].map(([path, part]) => ({ path, mayHoldRecords: part.mayHoldRecords(recordKeys) }));
+    // A record could also be spread over the wrapper's own members.
+    const keyOf = (path: string): string => path.slice(path.lastIndexOf('.') + 1);
+    const shared = new Set([...this.#parts.keys()].map(keyOf).filter((key) => recordKeys.includes(key)));
+    const isSpread = shared.size > 1 && 2 * shared.size > recordKeys.length;
+    return [...this.#parts].map(([path, part]) => ({
+      path,
+      mayHoldRecords: part.mayHoldRecords(recordKeys) || (isSpread && shared.has(keyOf(path))),
+    }));
   }
 }

@@ -50,8 +50,7 @@ export function stringField(record: JsonObject, field: string): string | undefin
 export function recogniseProfile(candidates: readonly JsonRules[], first: JsonObject): JsonRules {
   const rules = candidates.find((candidate) => candidate.recognises(first));
   if (rules) return rules;
-  const names = candidates.map(({ name }) => name).join(' or ');
-  throw new NotJsonProfileError(`the file is JSON, but its first record is not of the profile ${names}`);
+  throw new NotJsonProfileError('the file is JSON, but its first record is of no known format');
 }
 
 /** Creates a reader for JSON records. `choose` picks the rules when it has seen the first record. */

@@ -80,7 +80,10 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
   const { outcome, witnessing, failure, file, tail, delays } = decision;
   if (!outcome) return [];
   const mayBeMisordered = !call.isFolder && failure?.divergence.file !== undefined;
-  const order = mayBeMisordered && ['sequence-mismatch', 'replaced'].includes(outcome.reason) ? [FILE_ORDER] : [];
+  const order =
+    mayBeMisordered && ['sequence-mismatch', 'genesis-mismatch', 'link-mismatch', 'replaced'].includes(outcome.reason)
+      ? [FILE_ORDER]
+      : [];
   if (failure?.gap) return [`Ask for ${range(failure.gap.from, failure.gap.to)}.`, ...order];
   const fixed = FIXED_ADVICE[outcome.reason];
   if (fixed || !witnessing) return [fixed!, ...order];

@@ -1,3 +1,4 @@
+import { isSpecified } from '../profiles/registry.js';
 import type { Comparison, Divergence, Failure } from '../verdict/comparison.js';
 import { capitalise, countWithNoun, formatCount, range, rangeWithVerb } from './words.js';
 
@@ -25,7 +26,8 @@ export function describeFailure({ divergence, badRecord, differing, gap }: Failu
   if (badRecord) return `Record ${formatCount(divergence.record)} is bad: ${badRecord.message}.${earlier}`;
   if (!differing) return describeShortfall(file, divergence.anchored!);
   return (
-    describeDiffering(differing) + (file.identity ? ' The hashes in the file fit each other, so it was rebuilt.' : '')
+    describeDiffering(differing) +
+    (isSpecified(file.identity?.profile) ? ' The hashes in the file fit each other, so it was rebuilt.' : '')
   );
 }
 

@@ -11,6 +11,7 @@ const REASONS = {
   bundle: 'it is a bundle, which is used only with --bundle',
   report: "it is a report of anchorlog's",
   format: 'it is a format description',
+  'unused-format': 'it is a format description with which no chain was anchored',
   recorder: "it is a recorder's own state",
   excluded: 'you excluded it',
   unknown:

@@ -2,16 +2,18 @@
 
 import type { AnchorPoint } from '../anchor/history.js';
 import { AnchorlogError } from '../errors.js';
-import type { ByteStream } from '../profiles/profile.js';
+import { SequenceError, type ByteStream } from '../profiles/profile.js';
 import { Comparison, type Progress } from './comparison.js';
 import type { Reading } from './reading.js';
 
-/** With more files than this under one anchor, only the order that was given and that of their names are tried. */
+/** With more files than this under one anchor, only their given order, their names' and their counters' are tried. */
 const MAX_PERMUTED = 5;
-/** The search ends after reading this many times the chain's records, and this many more. */
-const BUDGET = { times: 12, more: 1_000_000 };
+/** The search ends after reading this many times the chain's records, and this many more. An opening counts too. */
+const BUDGET = { times: 12, more: 2_000_000, opening: 10 };
+/** A file may be tried at each place in the chain, so small ones are kept in memory. */
+const CACHE_BYTES = { file: 64 * 1024, all: 16 * 1024 * 1024 };
 
-const byName = new Intl.Collator('en', { numeric: true }).compare;
+export const byName = new Intl.Collator('en', { numeric: true }).compare;
 
 export interface Part {
   path: string;
@@ -21,89 +23,149 @@ export interface Part {
 export interface PartOrder<File> {
   /** The files that the anchors confirm, oldest first. */
   placed: File[];
-  /** How many of their records match anchors. */
+  /** How many records they have, and how many of those match anchors. */
+  records: number;
   matched: number;
   /** The other files, in the order that fitted last. */
   rest: File[];
 }
 
-class NoFit extends Error {}
+/** How many of a run's files were read, and how far they got if they reached an anchor. */
+interface Step {
+  used: number;
+  to?: Progress;
+  /** Set if the last of them has a fault, so that nothing can follow it. */
+  isBroken: boolean;
+}
+
+class Enough extends Error {}
+
+function ignoreFaults(error: unknown): void {
+  if (!(error instanceof Enough || error instanceof AnchorlogError)) throw error;
+}
 
 function* permutations<File>(files: readonly File[]): Generator<File[]> {
   if (files.length === 0) yield [];
   for (const file of files) for (const rest of permutations(files.filter((one) => one !== file))) yield [file, ...rest];
 }
 
-/** Yields each run of files that might come next, the likeliest first. A rotated log counts backwards. */
-function* candidateRuns<File extends Part>(files: readonly File[]): Generator<File[]> {
-  const rising = files.toSorted((a, b) => byName(a.path, b.path));
-  const orders = [files, rising.toReversed(), rising];
-  for (let start = 0; start < files.length; start++)
-    for (const order of orders) yield [...order.slice(start), ...order.slice(0, start)];
-  if (files.length <= MAX_PERMUTED) yield* permutations(files);
+/** Yields each run of files that might come next, the likeliest first. None starts with a file in `unfit`. */
+function* candidateRuns<File>(orders: readonly File[][], unfit: ReadonlySet<File>): Generator<File[]> {
+  const files = orders[0]!;
+  const isFew = files.length <= MAX_PERMUTED;
+  for (let start = 0; start < (isFew ? 1 : files.length); start++)
+    for (const order of orders) if (!unfit.has(order[start]!)) yield [...order.slice(start), ...order.slice(0, start)];
+  if (isFew && files.length > 2) for (const run of permutations(files)) if (!unfit.has(run[0]!)) yield run;
 }
 
 function* anchorsAfter(anchors: Iterable<AnchorPoint>, records: number): Generator<AnchorPoint> {
   for (const anchor of anchors) if (anchor.length > records) yield anchor;
 }
 
-/**
- * Finds the order in which the files match the most anchors.
- * @param anchored the chain's length.
- * @param first the file that the chain must start with, if that is known.
- */
-export async function findOrder<File extends Part>(
-  { reader, anchored: chain }: Reading,
-  anchored: number,
-  files: readonly File[],
-  first?: File,
-): Promise<PartOrder<File>> {
-  const order: PartOrder<File> = { placed: [], matched: 0, rest: [...files] };
-  if (!reader || !chain) return order;
-  let budget = BUDGET.times * anchored + BUDGET.more;
+/** Searches for the order of one chain's files, within one budget. */
+export class OrderSearch<File extends Part> {
+  readonly #reading: Reading;
+  readonly #anchored: number;
+  readonly #positions = new Map<File, number>();
+  readonly #cache = new Map<File, Uint8Array[]>();
+  #cachedBytes = 0;
+  #budget: number;
 
-  /** Reads files until one of them reaches an anchor. Returns how many that took, or undefined if they do not fit. */
-  async function readRun(run: readonly File[], from?: Progress): Promise<{ used: number; to: Progress } | undefined> {
-    const before = from?.records ?? 0;
+  /** @param anchored the chain's length. */
+  constructor(reading: Reading, anchored: number) {
+    this.#reading = reading;
+    this.#anchored = anchored;
+    this.#budget = BUDGET.times * anchored + BUDGET.more;
+  }
+
+  /**
+   * Finds the order in which the files match the most anchors.
+   * @param first the file that the chain must start with, if that is known.
+   */
+  async find(files: readonly File[], first?: File): Promise<PartOrder<File>> {
+    const order: PartOrder<File> = { placed: [], records: 0, matched: 0, rest: [...files] };
+    if (!this.#reading.reader || !this.#reading.anchored) return order;
+    const orders = await this.#likelyOrders(files.filter((file) => file !== first));
+    for (let from: Progress | undefined; order.matched < this.#anchored;) {
+      const start = first && !from ? [first] : [];
+      const [left, unfit] = [new Set(order.rest), new Set<File>()];
+      let step: Step | undefined;
+      for (const tail of candidateRuns(
+        orders.map((one) => one.filter((file) => left.has(file))),
+        unfit,
+      )) {
+        const run = [...start, ...tail];
+        step = await this.#readRun(run, from);
+        if (step.to) order.placed.push(...run.slice(0, step.used));
+        if (step.to) order.rest = run.slice(step.used);
+        if (step.to || this.#budget < 0 || (step.isBroken && step.used <= start.length)) break;
+        if (step.isBroken && step.used === start.length + 1) unfit.add(tail[0]!);
+      }
+      if (!step?.to) break;
+      from = step.to;
+      [order.records, order.matched] = [from.records, from.matched];
+      if (step.isBroken) break;
+    }
+    return order;
+  }
+
+  /** A rotated log counts backwards, and records with a counter say where they belong. */
+  async #likelyOrders(files: File[]): Promise<File[][]> {
+    if (files.length < 2) return [files];
+    const rising = files.toSorted((a, b) => byName(a.path, b.path));
+    const orders = [files, rising.toReversed(), rising];
+    if (files.length <= MAX_PERMUTED) return orders;
+    for (const file of files)
+      if (!this.#positions.has(file)) this.#positions.set(file, await this.#claimedPosition(file));
+    return [files.toSorted((a, b) => this.#positions.get(a)! - this.#positions.get(b)!), ...orders.slice(1)];
+  }
+
+  async #claimedPosition(file: File): Promise<number> {
+    const comparison = new Comparison({
+      onRecord() {
+        throw new Enough();
+      },
+    });
+    await comparison.read(this.#reading.reader!, file.open()).catch(ignoreFaults);
+    return comparison.badRecord instanceof SequenceError ? comparison.badRecord.found : 1;
+  }
+
+  /** Reads files until one of them reaches an anchor, or shows that they do not fit. */
+  async #readRun(run: readonly File[], from?: Progress): Promise<Step> {
+    const [chain, before] = [this.#reading.anchored!, from?.records ?? 0];
     const onRecord = (): void => {
-      if (--budget < 0 || (comparison.differs && comparison.matched <= before)) throw new NoFit();
+      if (--this.#budget < 0 || comparison.differs) throw new Enough();
     };
-    const anchors = anchorsAfter(chain!.anchors, before);
-    const comparison: Comparison = new Comparison({ anchored: { ...chain!, anchors }, onRecord }, from);
+    const anchors = anchorsAfter(chain.anchors, before);
+    const comparison: Comparison = new Comparison({ anchored: { ...chain, anchors }, onRecord }, from);
+    const open = (file: File): ByteStream => this.#open(file);
     let used = 0;
     function* untilMatched(): Generator<{ name: string; bytes: ByteStream }> {
-      for (; used < run.length && comparison.matched <= before; used++)
-        yield { name: run[used]!.path, bytes: run[used]!.open() };
+      while (used < run.length && comparison.matched <= before)
+        yield { name: run[used]!.path, bytes: open(run[used++]!) };
     }
-    await comparison.read(reader!, { files: untilMatched() }).catch((error: unknown) => {
-      if (!(error instanceof NoFit || error instanceof AnchorlogError)) throw error;
-    });
-    // A bad record leaves its file uncounted, and that file belongs here all the same if an anchor in it matched.
+    await comparison.read(this.#reading.reader!, { files: untilMatched() }).catch(ignoreFaults);
     const isBroken = comparison.differs || comparison.badRecord !== undefined;
-    if (isBroken && comparison.matched > before) budget = -1;
-    return comparison.matched > before
-      ? { used: used + Number(comparison.badRecord !== undefined), to: comparison.progress() }
-      : undefined;
+    return { used, isBroken, to: comparison.matched > before ? comparison.progress() : undefined };
   }
 
-  for (let from: Progress | undefined; order.matched < anchored && budget >= 0;) {
-    const start = first && order.placed.length === 0 ? [first] : [];
-    const others = order.rest.filter((file) => !start.includes(file));
-    const tried = new Set<string>();
-    let step: Awaited<ReturnType<typeof readRun>>;
-    for (const tail of others.length > 0 ? candidateRuns(others) : [[]]) {
-      const run = [...start, ...tail];
-      const id = run.map((file) => files.indexOf(file)).join();
-      step = tried.has(id) || budget < 0 ? undefined : await readRun(run, from);
-      tried.add(id);
-      if (!step) continue;
-      order.placed.push(...run.slice(0, step.used));
-      order.rest = run.slice(step.used);
-      break;
-    }
-    if (!step) break;
-    from = step.to;
-    order.matched = from.matched;
+  async *#open(file: File): AsyncGenerator<Uint8Array> {
+    this.#budget -= BUDGET.opening;
+    if (!this.#cache.has(file) && this.#cachedBytes < CACHE_BYTES.all)
+      this.#cache.set(file, await this.#readIfSmall(file));
+    const chunks = this.#cache.get(file);
+    yield* chunks?.length ? chunks : file.open();
   }
-  return order;
+
+  /** Returns no chunks for a large file. */
+  async #readIfSmall(file: File): Promise<Uint8Array[]> {
+    const chunks: Uint8Array[] = [];
+    let bytes = 0;
+    for await (const chunk of file.open()) {
+      if ((bytes += chunk.length) > CACHE_BYTES.file) return [];
+      chunks.push(new Uint8Array(chunk));
+    }
+    this.#cachedBytes += bytes;
+    return chunks;
+  }
 }

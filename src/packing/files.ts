@@ -4,10 +4,11 @@
 
 import type { Folder } from '../../proofs/audit.js';
 import { equalBytes } from '../../proofs/encoding.js';
-import { AnchorlogError } from '../../proofs/errors.js';
+import { AnchorlogError, quote } from '../../proofs/errors.js';
 import { describeFileStart, GZIP, MAGIC_BYTES, TAR, ZIP } from '../../proofs/file-kind.js';
 import { MispackedError, type ByteStream } from '../../proofs/profiles/profile.js';
 import type { Packing } from '../../proofs/report/provenance.js';
+import { kindByPath } from '../../proofs/verdict/folder/pass-over.js';
 import type { NamedFile } from '../../proofs/verify.js';
 import type { ArchiveReader, Member } from './archive.js';
 import { readInFolder } from './folder-text.js';
@@ -72,6 +73,10 @@ export class Unpacker {
     const files: NamedFile[] = [];
     for (const member of members) {
       if ('error' in member) throw member.error;
+      if (members.length > 1 && ['readme', 'checksums'].includes(kindByPath(member.path)!))
+        throw new MispackedError(
+          `${given.name} holds ${quote(member.path)} too: audit the archive, or unpack the chain's files`,
+        );
       if (!(await isLitter(member.file)))
         files.push(this.#chainFile(member.file, this.#packing(member.content, archive)));
     }

@@ -2,7 +2,6 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { confirmCopy } from '../../dist/src/log/admin/confirm-copy.js';
 import { logOwnerIn } from '../../dist/src/log/folder.js';
 import { attachDatabase, migrateStore } from '../../dist/src/service/admin/migration.js';
 import { LevelStore } from '../../dist/src/store/level.js';
@@ -11,6 +10,7 @@ import { refuses } from '../support/cli.js';
 import { ANCHORLOG, anchorlog, output, scratch, serve, witnessCommand } from '../support/commands.js';
 import { entry, member } from '../support/hosted.js';
 import { anchor, api, isProblem, range } from '../support/log-harness.js';
+import { inStore } from '../support/maintenance.js';
 import { inNewSchema, needsPostgres, startPostgres } from '../support/postgres.js';
 import { startStack, whenReady } from '../support/servers.js';
 
@@ -19,6 +19,8 @@ function copyOf(folder) {
   cpSync(folder, copy, { recursive: true });
   return copy;
 }
+
+const acceptCopy = (folder) => inStore({ folder }, (store) => store.copy.accept([]));
 
 t.test('choosing a store', needsPostgres, async (t) => {
   const postgres = await startPostgres(t);
@@ -31,8 +33,7 @@ t.test('choosing a store', needsPostgres, async (t) => {
     const client = (name, args, input) =>
       execFileSync(join(process.env.ANCHORLOG_TEST_POSTGRES, name), args, { input, maxBuffer: Infinity });
     client('psql', ['-qX', postgres.url], client('pg_dump', ['--clean', postgres.url]));
-    refuses(t, await witnessCommand(['serve', witness.folder, '--listen', '127.0.0.1:0']), /the store is a copy/);
-    await output(witnessCommand(['confirm-copy', witness.folder]));
+    t.match(await output(witnessCommand(['confirm-copy', witness.folder])), /^Confirmed/);
     await witness.start();
     await whenReady(await log.start());
     isProblem(t, await api(log, token).add('two'), 401, 'unconfirmed-token');
@@ -97,7 +98,7 @@ t.test('choosing a store', needsPostgres, async (t) => {
       await output(witnessCommand(['migrate', witness.folder, '--to', to === url ? witnessUrl : to]));
       if (to === url) {
         refuses(t, await anchorlog(['migrate', stale, '--to', inNewSchema(postgres.url)]), /the store is a copy/);
-        await confirmCopy(stale, {});
+        await acceptCopy(stale);
         refuses(t, await anchorlog(['migrate', stale, '--to', url]), /never overwrites/);
       }
       await witness.start();
@@ -116,7 +117,7 @@ t.test('choosing a store', needsPostgres, async (t) => {
       t.teardown(restore);
       for (let failing = 1; failing <= 4; failing++) {
         const [folder, to] = [copyOf(log.folder), inNewSchema(postgres.url)];
-        await confirmCopy(folder, {});
+        await acceptCopy(folder);
         let commits = 0;
         for (const [prototype, commit] of originals) {
           prototype.commit = async function (...args) {
@@ -137,7 +138,7 @@ t.test('choosing a store', needsPostgres, async (t) => {
       }
 
       const [folder, to] = [copyOf(log.folder), inNewSchema(postgres.url)];
-      await confirmCopy(folder, {});
+      await acceptCopy(folder);
       PostgresStore.prototype.commit = function (writes) {
         return originals[1][1].call(this, writes.toSpliced(5, 1));
       };
@@ -162,7 +163,7 @@ t.test('choosing a store', needsPostgres, async (t) => {
     const rival = inNewSchema(postgres.url);
     const [from, to] = [url, rival].map((one) => one.split('=')[1]);
     await (await PostgresStore.open(rival, { create: true })).close();
-    await postgres.sql(`INSERT INTO ${to}.entries SELECT * FROM ${from}.entries`);
+    await postgres.sql(`INSERT INTO ${to}.entries SELECT * FROM ${from}.entries ON CONFLICT DO NOTHING`);
     await t.rejects(attachDatabase(log.folder, owner, rival), /is another, and still there/);
     await whenReady(await log.start());
     t.match((await api(log, (await member(log)).token).anchors(anchor('a', 1))).json, { indexes: [300] });

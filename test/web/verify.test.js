@@ -129,12 +129,7 @@ t.test('options, several files, and plain logs', fullOnly, async (t) => {
   await visitor.drop('#records', ...parts.toReversed());
   await same(/^verified[^]*log\.2, then log\.10/, parts, '--chain', 'orders');
   await visitor.press('Earlier: log.10');
-  await same(
-    /^failed: sequence-mismatch[^]*oldest first\. The buttons beside/,
-    parts.toReversed(),
-    '--chain',
-    'orders',
-  );
+  await same(/^verified[^]*log\.10, then log\.2/, parts.toReversed(), '--chain', 'orders');
   await visitor.press('Reverse the order');
   t.match(await visitor.verify(), /^verified/);
 

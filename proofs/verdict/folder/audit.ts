@@ -6,9 +6,10 @@
 import pLimit from 'p-limit';
 import { tenantTag } from '../../anchor/names.js';
 import { hexToBytes } from '../../encoding.js';
-import { readDescription } from '../../formats/find.js';
+import { isInUse, readDescription } from '../../formats/find.js';
 import type { JsonFormat } from '../../formats/format.js';
 import type { JsonObject } from '../../json/strict.js';
+import { parseScheme } from '../../private/scheme.js';
 import type { Vocabulary } from '../../profiles/profile.js';
 import { isSpecified } from '../../profiles/registry.js';
 import { checkAsOf, requiredLength } from '../as-of.js';
@@ -18,10 +19,11 @@ import { unless, type Witnessing } from '../decide.js';
 import type { Server } from '../inputs.js';
 import { checkAge, checkComplete, checkNoSplitView, isComplete } from '../poll.js';
 import { queryChain, unlistedChain } from '../query.js';
-import type { ChainSubject } from '../reading.js';
+import { planReading, type ChainSubject } from '../reading.js';
 import { worstOf, type Outcome } from '../reasons.js';
 import { queryRoster, type TenantRoster } from '../roster.js';
 import type { DecisionContext } from '../statements.js';
+import { ChainStarts } from './by-content.js';
 import { ChainAssembler, decideOnFiles } from './chain-assembler.js';
 import { findShorterCopies } from './copies.js';
 import type { ChainPart, FolderFile, SkippedFile } from './files.js';
@@ -90,11 +92,13 @@ export async function decideFolder<Hooks extends ChainHooks>(
   const roster = await queryRoster(context, tenantTag(tenant));
   const listed = new Set(roster.tags);
   const tenantSince = await queryTenantSince(context, roster);
+  const anchoredProfiles = new Set<string>();
   const query = async (tag: string): Promise<Witnessing> => {
     const isUnlisted = !listed.has(tag) && roster.isWhole && isComplete(question, roster);
     const state = await (isUnlisted
       ? unlistedChain(context, roster, hexToBytes(tag))
       : queryChain(context, hexToBytes(tag)));
+    if (state.profile) anchoredProfiles.add(parseScheme(state.profile).profile);
     return { question, state: { ...state, tenantSince } };
   };
 
@@ -115,6 +119,8 @@ export async function decideFolder<Hooks extends ChainHooks>(
   const readToEnd = new Map<string, boolean>();
   /** Decisions that rest on a guess from a file's name or first record, and that its content may yet overturn. */
   const guesses = new Map<FolderFile, { decision: FolderChain; hooks: Hooks }>();
+  /** How the chains that were found by name begin. */
+  const starts = new ChainStarts();
   let chainsOutcome: Outcome | undefined;
 
   function accept(decision: FolderChain, chainHooks: Hooks): void {
@@ -127,6 +133,7 @@ export async function decideFolder<Hooks extends ChainHooks>(
 
   async function decideFrom(first: ChainPart): Promise<void> {
     const witnessing = await query(first.tag);
+    starts.add(witnessing.state, await planReading(witnessing.state, reading));
     let chainHooks!: Hooks;
     const hooksFor = (): Hooks => (chainHooks = hooks.hooksFor(witnessing));
     // With no anchor to name a format, a file is read as its first record says.
@@ -156,6 +163,8 @@ export async function decideFolder<Hooks extends ChainHooks>(
     const [{ path }, other] = [file, sameNameAs.get(file)];
     if (travelling.has(file)) others.set(file, { file: path, code: 'format', isPassedOver: true });
     else if (other !== undefined) others.set(file, { file: path, code: 'same-name', other });
+    else if (kindByPath(path) && (await starts.look(file)).begins.length > 0)
+      others.set(file, { file: path, code: 'holds-records' });
     else others.set(file, await classifyOtherFile(file, subject.isBundle, recorders.pathWithin(file)));
   }
 
@@ -201,6 +210,9 @@ export async function decideFolder<Hooks extends ChainHooks>(
   );
 
   // Every file that got no verdict is listed, with the reason.
+  for (const [file, description] of travelling)
+    if (!isInUse(description, descriptions, anchoredProfiles))
+      others.set(file, { file: file.path, code: 'unused-format' });
   for (const { file, tag } of unread())
     skipped.push({ file: file.path, code: readToEnd.get(tag) ? 'overlap' : 'after-break' });
   for (const [{ file }, goesFurther] of assembler.overlapping)

@@ -27,7 +27,10 @@ export type HarmlessKind = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle
 /** A file that got no verdict, and why. Unless `isPassedOver` is set, it keeps the folder from being `verified`. */
 export type SkippedFile = { file: string } & (
   | { isPassedOver: true; code: HarmlessKind | 'excluded' }
-  | { isPassedOver?: false; code: 'unknown' | 'holds-records' | 'after-break' | 'overlap' | 'needed-overlap' }
+  | {
+      isPassedOver?: false;
+      code: 'unknown' | 'holds-records' | 'unused-format' | 'after-break' | 'overlap' | 'needed-overlap';
+    }
   | { isPassedOver?: false; code: 'unreadable'; error: unknown }
   | { isPassedOver?: false; code: 'same-name' | 'same-chain' | 'named-otherwise' | 'shorter-copy'; other: string }
   | { isPassedOver?: false; code: 'note'; fault: NoteFault }

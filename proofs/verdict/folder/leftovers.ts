@@ -3,7 +3,7 @@ import { toHex } from '../../encoding.js';
 import { parseScheme } from '../../private/scheme.js';
 import { isSpecified } from '../../profiles/registry.js';
 import type { Witnessing } from '../decide.js';
-import { findOrder, type PartOrder } from '../part-order.js';
+import { byName, OrderSearch, type PartOrder } from '../part-order.js';
 import { planReading, type ChainSubject, type Reading } from '../reading.js';
 import type { Outcome } from '../reasons.js';
 import { ChainStarts, namesSuggestedBy, type FileStart } from './by-content.js';
@@ -112,22 +112,37 @@ export class Leftovers {
   async #order(reading: Reading, anchored: number, tag: string, firsts: readonly FolderFile[]): Promise<FolderFile[]> {
     if (firsts.length === 0) return [];
     const isNamed = (file: FolderFile): boolean => this.#names.get(file)!.has(tag);
+    // A later part may start as a chain does, with a header or a banner, so such files are tried too, but last.
     const later = [...this.#looks]
-      .filter(([file, { begins }]) => begins.length === 0 && this.#isFree(file, tag) && this.#mayHold(file, tag))
+      .filter(([file, { mispacked }]) => !this.taken.has(file) && !mispacked && this.#mayHold(file, tag))
+      .sort(([, a], [, b]) => Math.sign(a.begins.length) - Math.sign(b.begins.length))
       .map(([file]) => file);
-    // Files of the chain's own name go first, and alone at first, since others in between would spoil each run.
-    const pools = [later.filter(isNamed), ...(later.every(isNamed) ? [] : [later])];
+    const [named, unnamed] = [firsts.filter(isNamed), firsts.filter((file) => !isNamed(file))];
+    const plainParts = later.filter((file) => this.#looks.get(file)!.begins.length === 0);
+    // The likeliest and cheapest searches come first, since other files in between would spoil each run.
+    const searches: [firsts: FolderFile[], pool: FolderFile[]][] = [
+      [named, later.filter(isNamed)],
+      [unnamed, []],
+      [[...named, ...unnamed], plainParts],
+      [[...named, ...unnamed], plainParts.length < later.length ? later : []],
+    ];
+    const search = new OrderSearch<FolderFile>(reading, anchored);
     let best: (PartOrder<FolderFile> & { first: FolderFile }) | undefined;
-    for (const first of firsts.toSorted((a, b) => Number(isNamed(b)) - Number(isNamed(a)))) {
-      for (const pool of pools) {
-        if (best?.matched === anchored) break;
-        const order = await findOrder(reading, anchored, [first, ...pool.filter((file) => file !== first)], first);
-        if (!best || order.matched > best.matched) best = { ...order, first };
+    for (const [starts, pool] of searches) {
+      if (best?.matched === anchored) break;
+      for (const first of starts) {
+        const order = await search.find([first, ...pool.filter((file) => file !== first)], first);
+        // Of two files that match as much, the longer may be another chain that starts alike.
+        if (!best || (order.matched - best.matched || best.records - order.records) > 0) best = { ...order, first };
+        if (best.matched === anchored && best.records === anchored) break;
       }
     }
-    const { placed, matched, rest, first } = best!;
+    const { placed, matched, first } = best!;
     const files = placed.length > 0 ? placed : [first];
     // What the anchors still lack can only be in the other files of that name, which are therefore judged too.
-    return matched < anchored ? [...files, ...rest.filter((file) => isNamed(file) && !files.includes(file))] : files;
+    const rest = later.filter(
+      (file) => isNamed(file) && !files.includes(file) && this.#looks.get(file)!.begins.length === 0,
+    );
+    return matched < anchored ? [...files, ...rest.sort((a, b) => byName(b.path, a.path))] : files;
   }
 }

@@ -18,6 +18,10 @@ const RECORDER_FILE = /^(recorder|owner|queue\/[^/]+)\.json$/;
 const RECORDER_FORMAT = /^anchorlog\/(recorder|recorder-owner|queued-call)\/v1$/;
 const NAMED_LIKE_RECORDS = /\.(jsonl|ndjson|log|csv)([^\w/][^/]*)?$/i;
 const RECORD_FIELD = /"(chain_id|previous_hash|subject_id|prev_hash)" ?:/;
+/** Any JSON object could be a record. Git's sample hooks have some, so there only a file's start counts. */
+const JSON_OBJECT = /\{ ?"[^"]{1,64}" ?:/;
+const GIT_FILE = /(^|\/)\.git\//;
+const CHECKSUM_LINE = /^\W{0,4}([0-9a-f]{32,128}(\s.*)?|[\w-]+ ?\(.*\) ?= ?[0-9a-f]{32,128})?$/i;
 /** How a bundle, a report in JSON or text, and a recorder's state begin. Only such a file is read whole into memory. */
 const OUR_START = /^(.sanchorlog\/bundle\/|\W{0,12}"(verdict|format)"|\W{0,3}(verified|failed|unconfirmed))/;
 /**
@@ -30,6 +34,7 @@ const TEXT_REPORT_END =
   /\n(Checked at [^\n]+ clock| {2}- Who wrote the records| {2}- Whether the tenant has other chains)\.\s*$/;
 const CBOR_ARRAY = 4;
 const START_CHARACTERS = 4096;
+const MAX_CHECKSUMS_BYTES = 64 * 1024 * 1024;
 const MAX_OWN_FILE_BYTES = 1024 * 1024 * 1024;
 
 export type BundleTest = (bytes: Uint8Array) => boolean;
@@ -57,12 +62,16 @@ export async function classifyOtherFile(file: FolderFile, isBundle: BundleTest, 
       // Dropping zero bytes lets the search find field names in UTF-16 too.
       const text = carried + decoder.decode(chunk).replaceAll('\0', '');
       const squeezed = text.replace(/\s+/g, ' ');
-      if (RECORD_FIELD.test(withoutEscapes(squeezed))) return { file: path, code: 'holds-records' };
+      const mustLackObjects = kindByPath(path) && (!GIT_FILE.test(path) || /^\W{0,8}\{/.test(start || squeezed));
+      if (RECORD_FIELD.test(withoutEscapes(squeezed)) || (mustLackObjects && JSON_OBJECT.test(squeezed)))
+        return { file: path, code: 'holds-records' };
       if (start.length < START_CHARACTERS) start += text.slice(carried.length);
       carried = squeezed.slice(-256);
       length += chunk.length;
-      if (kind) continue;
-      const isOther = length > MAX_OWN_FILE_BYTES || (length >= START_CHARACTERS && !OUR_START.test(start));
+      if (kind && kind !== 'checksums') continue;
+      const isOther =
+        length > (kind ? MAX_CHECKSUMS_BYTES : MAX_OWN_FILE_BYTES) ||
+        (!kind && length >= START_CHARACTERS && !OUR_START.test(start));
       if (isOther) return { file: path, code: 'unknown' };
       chunks.push(new Uint8Array(chunk));
     }
@@ -71,8 +80,12 @@ export async function classifyOtherFile(file: FolderFile, isBundle: BundleTest, 
     return { file: path, code: 'unreadable', error };
   }
   if (!NAMED_LIKE_RECORDS.test(path)) kind ??= kindByContent(concatBytes(...chunks), { path, inRecorder, isBundle });
-  const fits = kind !== 'checksums' || /^[^\n]*[0-9a-f]{32}/i.test(start.trimStart().slice(0, START_CHARACTERS));
+  const fits = kind !== 'checksums' || isChecksumList(decoder.decode(concatBytes(...chunks)).replaceAll('\0', ''));
   return kind && fits ? { file: path, code: kind, isPassedOver: true } : { file: path, code: 'unknown' };
+}
+
+function isChecksumList(text: string): boolean {
+  return text.split('\n').every((line) => CHECKSUM_LINE.test(line.trim()));
 }
 
 function withoutEscapes(text: string): string {

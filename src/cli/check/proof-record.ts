@@ -11,7 +11,7 @@ function fieldLines(title: string, record: JsonObject | string): string[] {
   if (typeof record === 'string') return ['', title, `  ${record}`];
   const rows = Object.entries(record).map(([key, value]) => [
     `  ${key}`,
-    typeof value === 'string' ? value : exactCanonicalJson(value),
+    typeof value === 'string' && !/^([-\d"[{]|true$|false$|null$)/.test(value) ? value : exactCanonicalJson(value),
   ]);
   return ['', title, ...tableLines(rows)];
 }
@@ -38,7 +38,7 @@ export function recordReport(text: string, policy: Policy, expected: { tenant?: 
   ];
   const notes = [
     ...(isFollowed ? [] : ['The proof shows no record after this one, which does not mean that there is none.']),
-    `It shows ${witnessed === undefined ? 'the fields above, and no protected content' : 'this record, and no other'}. ` +
+    `It shows ${witnessed === undefined ? 'the fields above, and no protected content' : 'this record, and no other. But any hash in it, such as a link, lets a reader test guesses at what was hashed'}. ` +
       'To learn whether the chain is whole, run "anchorlog verify".',
   ];
   const facts = {

@@ -10,7 +10,7 @@ import { verifyRecordProof } from '../../../proofs/hosted/record-proof.js';
 import { isJsonObject } from '../../../proofs/json/strict.js';
 import { RootBuilder } from '../../../proofs/merkle/hash.js';
 import { proofRanges } from '../../../proofs/merkle/ranges.js';
-import { beginCheck, type ReadingOptions } from '../../../proofs/options.js';
+import { beginCheck, parseReadingOptions, type ReadingOptions } from '../../../proofs/options.js';
 import { FILE_RECORD_PROOF_FORMAT, type FileRecordProof } from '../../../proofs/private/record-proof.js';
 import { parseScheme } from '../../../proofs/private/scheme.js';
 import { LINES } from '../../../proofs/profiles/lines.js';
@@ -23,7 +23,7 @@ import { Comparison } from '../../../proofs/verdict/comparison.js';
 import { queryChain } from '../../../proofs/verdict/query.js';
 import { planReading, type Reading } from '../../../proofs/verdict/reading.js';
 import type { StatementChecker } from '../../../proofs/verdict/statements.js';
-import { inOrderOfContent, takeDescriptions, type ChainInput } from '../../../proofs/chain-input.js';
+import { inOrderOfContent, takeDescription, type ChainInput } from '../../../proofs/chain-input.js';
 import { coveringAnchor } from '../../../proofs/write/anchor.js';
 import { collectAnchorProofs, urlOf } from './anchor-proofs.js';
 import { FileRefusal } from '../anchoring/refusal.js';
@@ -52,11 +52,12 @@ class AnchorReached extends Error {}
 export async function proveRecord(files: ChainInput, options: ProveRecordOptions): Promise<string> {
   const { policy, origin, tenant, chain, record: position } = options;
   if (!isCount(position) || position === 0) throw wrongCall("a record's position counts from 1");
-  const { input, ...subject } = await takeDescriptions(files, options);
+  const given = parseReadingOptions(options);
   const { context, close } = beginCheck({ policy, origin }, httpCollector(options));
   const state = await queryChain(context, chainTag(tenant, chain)).finally(close);
   const anchor = requireCoveringAnchor(state, position);
-  const reading = await planReading(state, subject);
+  const { input, descriptions } = await takeDescription(files, state, given.descriptions);
+  const reading = await planReading(state, { ...given, descriptions });
   if (reading.lacking)
     throw new AnchorlogError(reading.lacking.reason, describeLacking(reading.lacking, state.profile!).join(' '));
 

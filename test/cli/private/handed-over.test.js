@@ -123,10 +123,55 @@ t.test('files are put in order, and matched to chains, by their content', async 
   refuses(t, await anchorlog(['anchor', second], stack), /give it a chain of its own with --chain/, 1);
 });
 
+t.test('parts and chains that start alike', async (t) => {
+  const stack = await startStack(t);
+  const [old, current] = ['started\na\nb\n', 'started\nc\nd\n'];
+  await anchorRecords(stack, old, ...LINES, '--chain', 'app.log');
+  await anchorRecords(stack, old + current, '--chain', 'app.log');
+  await anchorRecords(stack, 'started\n', ...LINES, '--chain', 'short');
+  await anchorRecords(stack, 'started\nlonger\n', ...LINES, '--chain', 'long');
+  const others = { x: 'started\nlonger\n', y: 'started\n' };
+  t.has(await audit(stack, { ...others, 'app.log.1': old, 'app.log': current }), { code: 0 });
+  t.has(await audit(stack, { ...others, b: old, a: current }), { code: 0 });
+  t.has(await audit(stack, { ...others, 'app.log.1': old }), { reason: 'truncated' });
+});
+
+t.test('records cannot hide in a description, a README or a list of checksums', async (t) => {
+  const stack = await startStack(t);
+  const [rows, log] = [range(8, (at) => `{"n":${at + 1}}\n`), linesOf(1, 2)];
+  const format = '{"format":"anchorlog/format/v1","sequence":"n"}';
+  await anchorRecords(stack, rows.join(''), '--format', fileOf(format), '--chain', 'rows');
+  await anchorRecords(stack, log, ...LINES, '--chain', 'log');
+  const honest = { rows: rows.join(''), log, format, README: 'Read me.\n', SHA256SUMS: `${'a'.repeat(64)}  rows\n` };
+  t.has(await audit(stack, honest), { code: 0 });
+  const carrier = '{"format":"anchorlog/format/v1","hash":"h","add":{"records":[{"n":9}]}}';
+  for (const more of [
+    { more: carrier },
+    { README: 'Also:\n{"n":9}\n' },
+    { README: linesOf(1, 3) },
+    { SHA256SUMS: `${honest.SHA256SUMS}line 3\n` },
+  ])
+    t.has(await audit(stack, { ...honest, ...more }), { reason: 'unchecked-files' }, JSON.stringify(more));
+
+  const verify = (...files) => reportOf(stack, 'verify', ...files.map(fileOf), '--chain', 'rows');
+  const inAdd = '{"format":"anchorlog/format/v1","hash":"h","add":{"row":9}}';
+  t.has(await verify(format, honest.rows, inAdd), { code: 1, reason: 'schema' });
+  const shuffled = [5, 2, 7, 0, 4, 1, 6, 3].map((at) => rows[at]);
+  t.has(await verify(format, ...shuffled), { code: 0, inputs: { length: 9 } }, 'a counter orders any number of parts');
+});
+
 t.test('a chain that was wrapped or reversed gets its cause, and no verdict', async (t) => {
   const stack = await startStack(t);
   const records = chainOf('orders', 3);
   await anchorRecords(stack, records);
+  const rows = range(3, (n) => ({ n }));
+  await anchorRecords(stack, rows, '--profile', 'json', '--chain', 'rows');
+  for (const [text, cause] of [
+    [JSON.stringify({ rows }), /take them out of "rows"/],
+    [rows.map((_source) => ({ _source })), /take them out of "_source"/],
+    [rows.toReversed(), /oldest first/],
+  ])
+    refuses(t, await anchorlog(['verify', fileOf(text), '--chain', 'rows'], stack), cause);
   for (const [text, cause] of [
     [JSON.stringify({ records }), /jq -c '.records\[\]'/],
     [jsonLines(records.map((one) => ({ _id: 1, _source: one }))), /jq -c '._source'/],
