@@ -6,9 +6,12 @@ import { SequenceError, type ByteStream } from '../profiles/profile.js';
 import { Comparison, type Progress } from './comparison.js';
 import type { Reading } from './reading.js';
 
-/** With more files than this under one anchor, only their given order, their names' and their counters' are tried. */
-const MAX_PERMUTED = 5;
-/** The search ends after reading this many times the chain's records, and this many more. An opening counts too. */
+/** With more files than this left to place, only their given order, their names' and their counters' are tried. */
+const MAX_PERMUTED = 7;
+/**
+ * The search ends once it has read this many times the chain's records, and this many more, without reaching a further
+ * anchor. Opening a file counts too.
+ */
 const BUDGET = { times: 12, more: 2_000_000, opening: 10 };
 /** A file may be tried at each place in the chain, so small ones are kept in memory. */
 const CACHE_BYTES = { file: 64 * 1024, all: 16 * 1024 * 1024 };
@@ -49,13 +52,28 @@ function* permutations<File>(files: readonly File[]): Generator<File[]> {
   for (const file of files) for (const rest of permutations(files.filter((one) => one !== file))) yield [file, ...rest];
 }
 
-/** Yields each run of files that might come next, the likeliest first. None starts with a file in `unfit`. */
-function* candidateRuns<File>(orders: readonly File[][], unfit: ReadonlySet<File>): Generator<File[]> {
+/** Yields each run of files that might come next, the likeliest first. */
+function* candidateRuns<File>(orders: readonly File[][]): Generator<File[]> {
   const files = orders[0]!;
-  const isFew = files.length <= MAX_PERMUTED;
-  for (let start = 0; start < (isFew ? 1 : files.length); start++)
-    for (const order of orders) if (!unfit.has(order[start]!)) yield [...order.slice(start), ...order.slice(0, start)];
-  if (isFew && files.length > 2) for (const run of permutations(files)) if (!unfit.has(run[0]!)) yield run;
+  for (let start = 0; start < Math.max(1, files.length); start++)
+    for (const order of orders) yield [...order.slice(start), ...order.slice(0, start)];
+  if (files.length <= MAX_PERMUTED) yield* permutations(files);
+}
+
+/** The beginnings of the runs that were read. Another run that begins so would end the same way. */
+class TriedRuns<File> {
+  readonly #next = new Map<File, TriedRuns<File>>();
+  #isEnd = false;
+
+  add([file, ...rest]: readonly File[]): void {
+    if (!file) return void (this.#isEnd = true);
+    if (!this.#next.has(file)) this.#next.set(file, new TriedRuns());
+    this.#next.get(file)!.add(rest);
+  }
+
+  covers(run: readonly File[], at = 0): boolean {
+    return this.#isEnd || (this.#next.get(run[at]!)?.covers(run, at + 1) ?? false);
+  }
 }
 
 function* anchorsAfter(anchors: Iterable<AnchorPoint>, records: number): Generator<AnchorPoint> {
@@ -69,13 +87,14 @@ export class OrderSearch<File extends Part> {
   readonly #positions = new Map<File, number>();
   readonly #cache = new Map<File, Uint8Array[]>();
   #cachedBytes = 0;
+  readonly #fullBudget: number;
   #budget: number;
 
   /** @param anchored the chain's length. */
   constructor(reading: Reading, anchored: number) {
     this.#reading = reading;
     this.#anchored = anchored;
-    this.#budget = BUDGET.times * anchored + BUDGET.more;
+    this.#budget = this.#fullBudget = BUDGET.times * anchored + BUDGET.more;
   }
 
   /**
@@ -83,30 +102,28 @@ export class OrderSearch<File extends Part> {
    * @param first the file that the chain must start with, if that is known.
    */
   async find(files: readonly File[], first?: File): Promise<PartOrder<File>> {
-    const order: PartOrder<File> = { placed: [], records: 0, matched: 0, rest: [...files] };
-    if (!this.#reading.reader || !this.#reading.anchored) return order;
+    let best: PartOrder<File> = { placed: [], records: 0, matched: 0, rest: [...files] };
+    if (!this.#reading.reader || !this.#reading.anchored) return best;
     const orders = await this.#likelyOrders(files.filter((file) => file !== first));
-    for (let from: Progress | undefined; order.matched < this.#anchored;) {
-      const start = first && !from ? [first] : [];
-      const [left, unfit] = [new Set(order.rest), new Set<File>()];
-      let step: Step | undefined;
-      for (const tail of candidateRuns(
-        orders.map((one) => one.filter((file) => left.has(file))),
-        unfit,
-      )) {
-        const run = [...start, ...tail];
-        step = await this.#readRun(run, from);
-        if (step.to) order.placed.push(...run.slice(0, step.used));
-        if (step.to) order.rest = run.slice(step.used);
-        if (step.to || this.#budget < 0 || (step.isBroken && step.used <= start.length)) break;
-        if (step.isBroken && step.used === start.length + 1) unfit.add(tail[0]!);
+
+    // A file may reach an anchor and still be the wrong one, if it starts with the same header, so this can go back.
+    const extend = async ({ placed, rest }: PartOrder<File>, from?: Progress): Promise<void> => {
+      const [left, tried] = [new Set(rest), new TriedRuns<File>()];
+      for (const tail of candidateRuns(orders.map((order) => order.filter((file) => left.has(file))))) {
+        if (best.matched >= this.#anchored || this.#budget < 0) return;
+        const run = first && !from ? [first, ...tail] : tail;
+        if (tried.covers(run)) continue;
+        const { used, to, isBroken } = await this.#readRun(run, from);
+        tried.add(run.slice(0, used));
+        if (!to) continue;
+        const { records, matched } = to;
+        const order = { placed: [...placed, ...run.slice(0, used)], records, matched, rest: run.slice(used) };
+        if (matched > best.matched) [best, this.#budget] = [order, this.#fullBudget];
+        if (!isBroken) await extend(order, to);
       }
-      if (!step?.to) break;
-      from = step.to;
-      [order.records, order.matched] = [from.records, from.matched];
-      if (step.isBroken) break;
-    }
-    return order;
+    };
+    await extend(best);
+    return best;
   }
 
   /** A rotated log counts backwards, and records with a counter say where they belong. */

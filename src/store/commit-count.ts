@@ -92,8 +92,11 @@ export class CommitCount {
     await promisify(fsync)(this.#file);
   }
 
-  /** Something about the file that a restart, a rename or a remount keeps, and that a copy does not. */
-  get identity(): string {
+  get count(): number {
+    return this.#count;
+  }
+
+  get identity(): FileIdentity {
     return identityOf(this.#file);
   }
 
@@ -101,7 +104,7 @@ export class CommitCount {
    * Replaces the file with a new one, so that a copy from before is recognised even if it is written over these files.
    * @param remember stores the new file's identity, before that file takes the old one's place.
    */
-  async renew(remember: (identity: string) => Promise<void>): Promise<void> {
+  async renew(remember: (identity: FileIdentity) => Promise<void>): Promise<void> {
     const path = `${this.#path}.new`;
     rmSync(path, { force: true });
     const file = openSync(path, 'wx+', 0o600);
@@ -123,16 +126,27 @@ export class CommitCount {
   }
 }
 
+/** What a restart or a rename keeps of a file, and a copy does not. `birth` is absent if the system does not say. */
+export interface FileIdentity {
+  birth?: string;
+  inode: string;
+}
+
 /**
- * On Linux a file's identity is its time of birth, which no program can set. The inode is the second choice, since some
- * file systems give new numbers at each mount. Elsewhere a copy can keep the time of birth, so both are needed.
+ * On Linux the time of birth decides, since no program can set it, and some file systems give new inodes at each mount.
+ * Elsewhere a copy can keep the time of birth, so the inode is needed too.
  */
-function identityOf(file: number): string {
+export function isSameFile(one: FileIdentity, other: FileIdentity): boolean {
+  if (!one.birth || !other.birth) return one.inode === other.inode;
+  return one.birth === other.birth && (process.platform === 'linux' || one.inode === other.inode);
+}
+
+function identityOf(file: number): FileIdentity {
   const { birthtimeNs, ino } = fstatSync(file, { bigint: true });
-  if (process.platform !== 'linux') return `${birthtimeNs} ${ino}`;
   // Where `statx` is blocked, Node gives the time of the last change instead, even for /proc, which has no birth time.
   const proc = statSync('/proc', { bigint: true, throwIfNoEntry: false });
-  return birthtimeNs === 0n || (proc && proc.birthtimeNs === proc.ctimeNs) ? `0 ${ino}` : `${birthtimeNs}`;
+  const isUnknown = birthtimeNs === 0n || (proc && proc.birthtimeNs === proc.ctimeNs);
+  return { birth: isUnknown ? undefined : `${birthtimeNs}`, inode: `${ino}` };
 }
 
 function encodeCountKey(count: number): Buffer {

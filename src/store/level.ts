@@ -3,7 +3,7 @@ import { mkdir, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Level } from 'level';
 import pLimit from 'p-limit';
-import { CommitCount, COUNT_KEYS } from './commit-count.js';
+import { CommitCount, COUNT_KEYS, isSameFile, type FileIdentity } from './commit-count.js';
 import { asBuffer } from './keys.js';
 import { OpenReads } from './open-reads.js';
 import {
@@ -35,6 +35,16 @@ const CANNOT_WRITE = /no space left|quota exceeded|file too large|read-only file
 /** `Level`'s type has only the methods that also work in a browser, so it lacks this one. */
 interface Compactable {
   compactRange(start: Buffer, end: Buffer): Promise<void>;
+}
+
+/** The count files with which the store is no copy, and how many commits it had when this was written. */
+interface StoreIdentity {
+  files: FileIdentity[];
+  commits: number;
+}
+
+function encodeIdentity(identity: StoreIdentity): Buffer {
+  return Buffer.from(JSON.stringify(identity));
 }
 
 /** A store in a LevelDB folder, which only one process can have open. Commits run one at a time, and each is synced. */
@@ -79,15 +89,23 @@ export class LevelStore implements Store {
   }
 
   async #detectCopy(): Promise<void> {
-    const { identity } = this.#commits;
+    const stored = this.#db.getSync(IDENTITY_KEY);
     // A new store has no identity yet, and nor has one of release 0.1.0.
-    const known = this.#db.getSync(IDENTITY_KEY)?.toString().split('\n') ?? [identity];
-    // Both files count, since a crash may leave either. This write is no commit, as losing it loses nothing else.
-    const remember = (next: string): Promise<void> =>
-      this.#db.put(IDENTITY_KEY, Buffer.from(`${identity}\n${next}`), { sync: true });
-    if (known.includes(identity)) return this.#commits.renew(remember);
-    const write = { key: IDENTITY_KEY, value: Buffer.from(identity) };
+    const known = stored && (JSON.parse(stored.toString()) as StoreIdentity);
+    const { identity, count } = this.#commits;
+    // If a copy is written over the files, LevelDB may still replay the newer identity, but not the commits before it.
+    if (!known || (count >= known.commits && known.files.some((file) => isSameFile(file, identity))))
+      return this.#renewIdentity();
+    const write = { key: IDENTITY_KEY, value: encodeIdentity({ files: [identity], commits: count }) };
     this.copy = { accept: (writes) => this.commit([...writes, write]).then(() => (this.copy = undefined)) };
+  }
+
+  /** Both files count afterwards, since a crash may leave either. This is no commit, as losing it loses nothing else. */
+  #renewIdentity(): Promise<void> {
+    const { identity, count: commits } = this.#commits;
+    return this.#commits.renew((next) =>
+      this.#db.put(IDENTITY_KEY, encodeIdentity({ files: [identity, next], commits }), { sync: true }),
+    );
   }
 
   get halted(): AbortSignal {
@@ -191,6 +209,8 @@ export class LevelStore implements Store {
     return this.#oneAtATime(async () => {
       // A second call must do nothing, because another store may have opened the folder since the first.
       if (this.#db.status === 'closed') return;
+      // A copy that was made during this run must be noticed too. A full disk may prevent that, but not the close.
+      if (!this.copy && !this.halted.aborted) await this.#renewIdentity().catch(() => undefined);
       await this.#db.close();
       this.#commits.close();
       openFolders.delete(this.#db.location);

@@ -19,13 +19,13 @@ const RECORDER_FORMAT = /^anchorlog\/(recorder|recorder-owner|queued-call)\/v1$/
 const NAMED_LIKE_RECORDS = /\.(jsonl|ndjson|log|csv)([^\w/][^/]*)?$/i;
 const RECORD_FIELD = /"(chain_id|previous_hash|subject_id|prev_hash)" ?:/;
 /** Any JSON object could be a record. Git's sample hooks have some, so there only a file's start counts. */
-const JSON_OBJECT = /\{ ?"[^"]{1,64}" ?:/;
+const JSON_OBJECT = /\{ ?"([^"\p{Cc}]{0,200}" ?:|[^"\p{Cc}]{200})/u;
 const GIT_FILE = /(^|\/)\.git\//;
 const CHECKSUM_LINE = /^\W{0,4}([0-9a-f]{32,128}(\s.*)?|[\w-]+ ?\(.*\) ?= ?[0-9a-f]{32,128})?$/i;
 /** How a bundle, a report in JSON or text, and a recorder's state begin. Only such a file is read whole into memory. */
 const OUR_START = /^(.sanchorlog\/bundle\/|\W{0,12}"(verdict|format)"|\W{0,3}(verified|failed|unconfirmed))/;
 /**
- * A text report can hold anything between its first and last lines. So it must also be named like a report, which keeps
+ * A report can hold anything between its start and its end. So it must also be named like a report, which keeps
  * a reader from taking it for records.
  */
 const NAMED_LIKE_REPORT = /(report|verdict|(^|\/)(audit|verify|result|out(put)?)\b)[^/]*$/i;
@@ -79,6 +79,7 @@ export async function classifyOtherFile(file: FolderFile, isBundle: BundleTest, 
     if (!(error instanceof AnchorlogError)) throw error;
     return { file: path, code: 'unreadable', error };
   }
+  if (length === 0) kind ??= 'empty';
   if (!NAMED_LIKE_RECORDS.test(path)) kind ??= kindByContent(concatBytes(...chunks), { path, inRecorder, isBundle });
   const fits = kind !== 'checksums' || isChecksumList(decoder.decode(concatBytes(...chunks)).replaceAll('\0', ''));
   return kind && fits ? { file: path, code: kind, isPassedOver: true } : { file: path, code: 'unknown' };
@@ -93,14 +94,13 @@ function withoutEscapes(text: string): string {
 }
 
 /**
- * Recognises an empty file, or one that anchorlog wrote. The whole file is checked, since anything could follow a start
+ * Recognises a file that anchorlog wrote. The whole file is checked, since anything could follow a start
  * that only looks right.
  */
 function kindByContent(
   bytes: Uint8Array,
   { path, inRecorder, isBundle }: { path: string; inRecorder: string; isBundle: BundleTest },
 ): HarmlessKind | undefined {
-  if (bytes.length === 0) return 'empty';
   try {
     if (bytes[0]! >> 5 === CBOR_ARRAY) return isBundle(bytes) ? 'bundle' : undefined;
     const text = new TextDecoder(describeFileStart(bytes) === UTF16 ? 'utf-16le' : 'utf-8').decode(bytes);
@@ -108,7 +108,8 @@ function kindByContent(
       return 'report';
     const { format, verdict, checked, not_checked } = parseStrictJson(text, 'it') as JsonObject;
     if (RECORDER_FILE.test(inRecorder)) return RECORDER_FORMAT.test(String(format)) ? 'recorder' : undefined;
-    return typeof verdict === 'string' && Array.isArray(checked) && Array.isArray(not_checked) ? 'report' : undefined;
+    const isReport = typeof verdict === 'string' && Array.isArray(checked) && Array.isArray(not_checked);
+    return isReport && NAMED_LIKE_REPORT.test(path) ? 'report' : undefined;
   } catch {
     return undefined;
   }

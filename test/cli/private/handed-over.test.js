@@ -133,7 +133,22 @@ t.test('parts and chains that start alike', async (t) => {
   const others = { x: 'started\nlonger\n', y: 'started\n' };
   t.has(await audit(stack, { ...others, 'app.log.1': old, 'app.log': current }), { code: 0 });
   t.has(await audit(stack, { ...others, b: old, a: current }), { code: 0 });
+  t.has(await audit(stack, { ...others, 'app.log.2': old, 'app.log.1': current, 'app.log': '' }), { code: 0 });
   t.has(await audit(stack, { ...others, 'app.log.1': old }), { reason: 'truncated' });
+
+  await anchorRecords(stack, 'started\n', ...LINES, '--chain', 'csv');
+  await anchorRecords(stack, old + current, '--chain', 'csv');
+  t.has(await reportOf(stack, 'verify', fileOf(current), fileOf(old), '--chain', 'csv'), { code: 0 });
+});
+
+t.test("a chain's parts are found among those of others", async (t) => {
+  const stack = await startStack(t);
+  const files = {};
+  for (const chain of ['a', 'b', 'c']) {
+    await anchorRecords(stack, linesOf(1, 3, chain), ...LINES, '--chain', chain);
+    for (const day of [1, 2, 3]) files[`day${day}-${chain}.txt`] = linesOf(day, day, chain);
+  }
+  t.has(await audit(stack, files), { code: 0 });
 });
 
 t.test('records cannot hide in a description, a README or a list of checksums', async (t) => {
@@ -148,6 +163,8 @@ t.test('records cannot hide in a description, a README or a list of checksums', 
   for (const more of [
     { more: carrier },
     { README: 'Also:\n{"n":9}\n' },
+    { README: '{"":0,"n":9}' },
+    { 'more.json': '{"verdict":"verified","checked":[],"not_checked":[],"records":[{"n":9}]}' },
     { README: linesOf(1, 3) },
     { SHA256SUMS: `${honest.SHA256SUMS}line 3\n` },
   ])

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { refuses } from '../../support/cli.js';
@@ -41,16 +41,20 @@ t.test('a witness signs nothing from a copy until its operator says once that it
   refuses(t, await serveOnce(witnessCommand, again), asks);
 });
 
-t.test('nor from an older copy that is written over its own files', async (t) => {
-  const { witness } = await startStack(t);
-  const [store, old] = [join(witness.folder, 'store'), scratch()];
-  await witness.stop();
-  cpSync(store, old, { recursive: true });
-  await (await witness.start()).stop();
-  for (const name of readdirSync(store)) if (name !== 'COMMITS') rmSync(join(store, name));
-  for (const name of readdirSync(old)) writeFileSync(join(store, name), readFileSync(join(old, name)));
-  refuses(t, await serveOnce(witnessCommand, witness), /the store is a copy/);
-});
+for (const isRunning of [false, true]) {
+  t.test(`nor from a copy made while it ${isRunning ? 'ran' : 'stood'}, written over its own files`, async (t) => {
+    const { log, witness, token } = await startStack(t);
+    const [store, old] = [join(witness.folder, 'store'), scratch()];
+    if (!isRunning) await witness.stop();
+    cpSync(store, old, { recursive: true });
+    if (!isRunning) await witness.start();
+    await api(log, token).entries(['one']);
+    await Promise.all([log.stop(), witness.stop()]);
+    if (!isRunning) await (await witness.start()).stop();
+    for (const name of readdirSync(old)) writeFileSync(join(store, name), readFileSync(join(old, name)));
+    refuses(t, await serveOnce(witnessCommand, witness), /the store is a copy/);
+  });
+}
 
 t.test('a server with no key cannot tell a restored log that it is the latest', async (t) => {
   const { log, witness, policy } = await startStack(t);

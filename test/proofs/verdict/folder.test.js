@@ -33,14 +33,15 @@ const HARMLESS = {
   'aat.jsonl.sha256': `${'ab'.repeat(32)}\n`,
   'acme.bundle': (await gather({ a })).file,
   'report.json': JSON.stringify(sound, null, 2),
-  'windows.json': Buffer.from(`\ufeff${JSON.stringify(sound, null, 2).replaceAll('\n', '\r\n')}`, 'utf16le'),
+  'empty.jsonl': '',
+  'windows-report.json': Buffer.from(`\ufeff${JSON.stringify(sound, null, 2).replaceAll('\n', '\r\n')}`, 'utf16le'),
   'report.txt': auditLines(sound).join('\n'),
   'being-written.json': '',
 };
 
 t.test('litter, a README, checksums, bundles and reports are passed over, unless they hold records', async (t) => {
   const report = await audit({ ...FULL, ...HARMLESS }, { a });
-  t.match(report, { verdict: 'verified', detail: / 12 files were passed over/ });
+  t.match(report, { verdict: 'verified', detail: / 13 files were passed over/ });
   for (const [path, content] of Object.entries(HARMLESS)) {
     const padded = Buffer.concat([Buffer.from(content), Buffer.from(`\n-\n${jsonLines(rebuiltFrom(2))}`)]);
     t.equal(await beside({ [path]: padded }), 'unchecked-files', path);
@@ -70,7 +71,6 @@ t.test('any other file is unchecked', async (t) => {
     ),
     app_log: '#sanchorlog/bundle/v2\nforged\n',
     'README.txt': String.raw`Hello {"previous\u005fhash": "ab"}`,
-    'empty.jsonl': '',
     'aat.jsonl.recorder/queue/actions.json': '{"position":1,"text":"forged"}',
     'aat.jsonl.recorder/lock/actions': 'forged',
     zeros: Buffer.alloc(9),
