@@ -39,7 +39,11 @@ t.test('a flipped bit in the write-ahead log is refused, at every later open too
     ['a checksum in the middle', () => BLOCK, /lost commit \d+$/],
     ['a length in the middle', () => BLOCK + 5, /lost commit \d+$/],
     ['a length in the last block', () => 2 * BLOCK + 5, /lost the last \d+ of its 80 commits/],
-    ['the last commit', (bytes) => bytes.lastIndexOf(Buffer.alloc(1000, COMMITS - 1)), /lost the last 1 of its 80 commits/],
+    [
+      'the last commit',
+      (bytes) => bytes.lastIndexOf(Buffer.alloc(1000, COMMITS - 1)),
+      /lost the last 1 of its 80 commits/,
+    ],
   ];
   for (const [place, choose, message] of places) {
     const folder = copy();
