@@ -120,7 +120,7 @@ t.test('a name is written once, and read once after a start', levelOnly, async (
 
 t.test('names are encrypted, and outlast a backup and each rotation', levelOnly, async (t) => {
   const { log, token } = await startStack(t, { witnesses: [], config: { log_level: 'debug' } });
-  const names = range(2, () => randomBytes(24).toString('base64url'));
+  const names = range(2, () => randomBytes(24).toString('hex'));
   await api(log, token).anchors(names.map((name) => anchor(name, 1)));
   t.strictSame(await namesAt(log, token), names);
   const backup = join(scratch(), 'backup');
