@@ -217,8 +217,8 @@ for (const [rule, file, code, replacement, violation, where] of [
   [
     'a README holds no records',
     'verdict/folder/pass-over.js',
-    'RECORD_FIELD.test(withoutEscapes(squeezed))',
-    'false',
+    "return { file: path, code: 'holds-records' }",
+    '',
     'verified',
     { rest: 'a README with records' },
   ],
