@@ -6,6 +6,7 @@ import { parsePolicy, verifyCheckpoint } from '../../dist/proofs/index.js';
 import { anchorRecords, chainOf, fileOf, verifyJson } from '../support/cli.js';
 import { scratch, until } from '../support/commands.js';
 import { api, isProblem, openLog, range } from '../support/log-harness.js';
+import { inStore } from '../support/maintenance.js';
 import { call, makeLog, makeToken, policyText, startWitness, whenReady } from '../support/servers.js';
 import { startLitewitness } from './programs.js';
 
@@ -67,29 +68,34 @@ t.test('a restarted log learns the size that litewitness has', async (t) => {
   await log.stop();
 });
 
-/** Serves the copy with litewitness as its only witness, so that nobody else can give the alarm. */
-async function haltsWith(t, made, message) {
+/** Serves the copy with litewitness as its only witness, so that nobody else can give the alarm.
+ * litewitness shows no checkpoint as proof, so the log does not halt, but waits for it. */
+async function signsNothing(t, made, message) {
   const copy = await openLog(t, made, { witnesses: [lite] });
   const { size } = copy.log.tree;
-  await until(() => copy.store.halted.aborted, 'the halt');
-  t.match(copy.store.halted.reason, { code: 'stale', message });
-  isProblem(t, await copy.add('more'), 503, 'halted');
+  await until(() => copy.log.publisher.claims.length > 0, 'the claim');
+  const refusal = await copy.add('more');
+  isProblem(t, refusal, 503, 'not-ready');
+  t.match(refusal.json.detail, message);
   t.same([copy.log.tree.size, await lite.size()], [size, 305]);
   await copy.close();
 }
 
-/** A copy that has halted is marked, and never served alone again, so each case has its own. */
+/** A copy that was served is marked, so each case has its own. */
 const spareCopy = () => copyOfLog(oldCopy);
 
-t.test('an old copy halts', (t) => haltsWith(t, spareCopy(), /lite has seen size 305, and the store has only 304/));
+t.test('an old copy takes no write', (t) =>
+  signsNothing(t, spareCopy(), /lite says that it has seen size 305, and the store has only 304/),
+);
 
 const FORKS = { "at litewitness's size": ['a fork'], 'and a longer tree': ['a fork', 'more of it'] };
 for (const [name, added] of Object.entries(FORKS)) {
-  t.test(`a copy with another root ${name} halts`, async (t) => {
+  t.test(`a copy with another root ${name} takes no write`, async (t) => {
     const made = spareCopy();
+    await inStore(made, (store) => store.copy.accept([]));
     const unwitnessed = await openLog(t, made);
     await unwitnessed.entries(added);
     await unwitnessed.close();
-    await haltsWith(t, made, /lite holds another tree of size 305/);
+    await signsNothing(t, made, /lite says that it holds another tree of size 305/);
   });
 }
