@@ -83,7 +83,7 @@ export function encodeUploadHeader(origin: string, upload: Range, ticket: Uint8A
   );
 }
 
-/** @param leaves as `encodeBundle` gives them. */
-export function encodePackage(leaves: Uint8Array, path: readonly Uint8Array[]): Uint8Array {
-  return concatBytes(leaves, Uint8Array.of(path.length), ...path);
+/** A package is its leaves, as `encodeBundle` gives them, and then this. */
+export function encodePackageProof(path: readonly Uint8Array[]): Uint8Array {
+  return concatBytes(Uint8Array.of(path.length), ...path);
 }

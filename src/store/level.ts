@@ -28,7 +28,7 @@ const READ_BUFFER_OPTIONS = { highWaterMarkBytes: 256 * 1024 };
 /** Up to this many keys are read synchronously, which is quicker than handing them to another thread. */
 const MAX_SYNC_READS = 8;
 /** With LevelDB's default sizes, a busy log spends most of its time rewriting small files of random keys. */
-const SIZE_OPTIONS = { writeBufferSize: 32 * 1024 * 1024, maxFileSize: 16 * 1024 * 1024 };
+const SIZE_OPTIONS = { writeBufferSize: 8 * 1024 * 1024, maxFileSize: 16 * 1024 * 1024 };
 /** LevelDB writes when it opens a store, and reports a failure only as the system's message, with no error code. */
 const CANNOT_WRITE = /no space left|quota exceeded|file too large|read-only file system|permission denied/i;
 

@@ -210,7 +210,7 @@ export class Tree {
 
   async #checkAndCacheBundle(index: number, stored: Uint8Array | undefined): Promise<Uint8Array> {
     // Views of a plain array are quicker to make than those of a Buffer.
-    const bundle = new Uint8Array(stored ?? []);
+    const bundle = stored ? new Uint8Array(stored.buffer, stored.byteOffset, stored.length) : new Uint8Array();
     const leaves = storedLeaves(bundle);
     const tile = await this.tile(0, index);
     if (!fromByteString(leaves.map(leafHashString).join('')).equals(tile.hashes())) {

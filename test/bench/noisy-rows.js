@@ -2,7 +2,8 @@
 // alone, and then all run at once. A load starts before the tenant does, so it is already under way and unhindered.
 //
 // The tenant has a client that sends each anchor when it has the receipt of the last, as an agent does. That client
-// meets a pause of the log only once, however long it lasts, so a second one sends every 20 ms whatever happens.
+// meets a pause of the log only once, however long it lasts, so a second one sends every 20 ms whatever happens. Both
+// connect before they are timed. How long a new connection waits is a row of its own.
 // The loads run at the lowest priority, since on a real network they would not use the servers' cores.
 import { fork } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
@@ -21,6 +22,7 @@ import { quantile } from './table.js';
 import { auditRecord, Chains } from './work.js';
 
 const SCHEDULE_MS = 20;
+const KEPT_CONNECTIONS = 16;
 
 /** Starts one of this folder's programs. `ask` sends it a message, and gives its answer. */
 function helper(file) {
@@ -49,9 +51,9 @@ async function fill({ url }, token, { scaled }) {
   for (let part = 0; part < 4; part++) await post('/v1/chains/large/records', range(10, large));
 }
 
-/** The milliseconds from when each anchor was due until its receipt. */
+/** The milliseconds from when each anchor was due until its receipt: on new connections, and then on a schedule. */
 async function onSchedule(log, chains, seconds) {
-  const [free, sent, start] = [[], [], performance.now()];
+  const [free, sent] = [[], []];
   let lanes = 0;
   async function send(due) {
     const lane = free.pop() ?? { chain: ++lanes, connection: await open(log) };
@@ -59,12 +61,15 @@ async function onSchedule(log, chains, seconds) {
     free.push(lane);
     return performance.now() - due;
   }
+  const connecting = await Promise.all(range(KEPT_CONNECTIONS, () => send(performance.now())));
+  const start = performance.now();
   for (let due = start; due < start + seconds * 1000; due += SCHEDULE_MS) {
     await sleep(Math.max(0, due - performance.now()));
     sent.push(send(Math.min(due, performance.now())));
     sent.at(-1).catch(() => {});
   }
-  return Promise.all(sent).finally(() => free.forEach(({ connection }) => connection.close()));
+  const scheduled = await Promise.all(sent).finally(() => free.forEach(({ connection }) => connection.close()));
+  return { connecting, scheduled };
 }
 
 export async function* noisy(run) {
@@ -80,7 +85,7 @@ export async function* noisy(run) {
       drive(log, { connections: 1, seconds }, ({ send }) => send(request(log, '/v1/anchors', chains.next(0)))),
       onSchedule(log, chains, seconds),
     ]);
-    return { times, scheduled, guarded: await agents.ask('stop') };
+    return { times, ...scheduled, guarded: await agents.ask('stop') };
   }
 
   async function beside(names, secondsAlone, seconds) {
@@ -119,6 +124,7 @@ export async function* noisy(run) {
     const all = await beside(names, run.seconds * 2, run.seconds * 5);
     yield row('Beside all at once', all, 'times');
     yield row('The same, for receipts asked for every 20 ms', all, 'scheduled');
+    yield row('The same, for the first receipt on a new connection', all, 'connecting');
     const { calls, refused } = all.guarded;
     yield {
       work: `Guarded calls that were answered, of ${calls}`,

@@ -97,6 +97,8 @@ export class WriteAuth {
     values?: number,
   ): Promise<{ body: unknown; bytes: number; grant: Grant }> {
     const { tenant } = this.authorise(request, scope);
+    const declaredBytes = Number(request.headers['content-length']);
+    if (declaredBytes <= MAX_BODY_BYTES) this.scheduler.requireShortPause(tenant, declaredBytes);
     const { body, bytes } = await this.#bodies.read(tenant, request, async (meter) => {
       const raw = await readBody(request, { limit: MAX_BODY_BYTES, meter });
       const bytes = raw.length;
@@ -110,8 +112,10 @@ export class WriteAuth {
         }
       }
       // A body waits as bytes, which count against its tenant's memory, and take less of it than their values would.
-      await this.scheduler.largeWrite(tenant, response, bytes);
-      return { body: parseJsonBody(raw, values), bytes };
+      return {
+        body: await this.scheduler.largeWrite(tenant, response, bytes, () => parseJsonBody(raw, values)),
+        bytes,
+      };
     });
     if (bytes > SMALL_WRITE.bytes) collectLargeGarbage();
     if (this.#log.tree.store.shared) await this.#tokens.refresh();

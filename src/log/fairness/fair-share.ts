@@ -1,6 +1,6 @@
 // This folder keeps one caller from taking the log's thread, memory or disk from the others. Start with `FairShare`
-// below, which decides who waits; request-scheduler.ts applies it to requests, and quotas.ts limits what is stored.
-// Nobody waits for a share of the thread unless another tenant is writing.
+// below, which decides who waits; request-scheduler.ts applies it to requests, batch-pauses.ts spaces out the largest
+// batches, and quotas.ts limits what is stored. Nobody waits for a share of the thread unless another tenant is writing.
 
 /** While another tenant is writing, a party's work takes at most one part in this many of the thread's time. */
 const PARTS = 5;

@@ -5,6 +5,7 @@ import { isForBundle, whenAnswered } from '../../service/http/read-queue.js';
 import { MAX_UNSENT_BYTES } from '../../service/http/unsent-answers.js';
 import type { Tokens } from '../auth/tokens.js';
 import type { Log } from '../log.js';
+import { BatchPauses } from './batch-pauses.js';
 import { FairShare, MAX_TURN_BYTES, type EndTurn, type TurnRequest } from './fair-share.js';
 import { collectLargeGarbage } from './garbage.js';
 import { PublishingLag } from './publishing-lag.js';
@@ -39,7 +40,8 @@ export class RequestScheduler {
   readonly #lag: PublishingLag;
   readonly #tokens: Tokens;
   readonly #share = new FairShare();
-  readonly #turns = new WeakMap<ServerResponse, EndTurn>();
+  readonly #pauses = new BatchPauses();
+  readonly #turns = new WeakMap<ServerResponse, { end: EndTurn; writtenBytes?: number }>();
   /** By party, the open responses that have had a turn. */
   readonly #responses = new Map<string, Set<ServerResponse>>();
 
@@ -93,6 +95,7 @@ export class RequestScheduler {
   smallWrite(tenant: string, response: ServerResponse, items: number): Promise<void> | undefined {
     const end = response.destroyed ? undefined : this.#share.beginSmallWrite(tenant);
     if (end) response.once('close', end);
+    this.#pauses.noteSmallWrite(tenant);
     return items > 1 ? this.#share.pace(tenant, (items - 1) * SMALL_BODY_ITEM_MS) : undefined;
   }
 
@@ -103,25 +106,43 @@ export class RequestScheduler {
     return costMs < FAST_PATH_MS ? undefined : this.#share.pace(tenant, costMs);
   }
 
-  /** Waits for a turn to parse and store a large body. @throws a 429 problem. */
-  async largeWrite(tenant: string, response: ServerResponse, bytes: number): Promise<void> {
-    await this.#takeTenantTurn(tenant, response, { bytes, isReady: () => !this.#lag.isBehind });
-    const end = this.#turns.get(response);
-    this.#turns.set(response, () => {
-      this.#lag.noteStored(bytes);
-      end?.();
-    });
+  /** Refuses a body that would have to wait too long for the pause after the tenant's last batch. @throws a 429 problem. */
+  requireShortPause(tenant: string, bytes: number): void {
+    const seconds = Math.ceil(this.#pauses.remainingMs(tenant, bytes) / 1000);
+    if (seconds <= MAX_WAIT_SECONDS) return;
+    const rule = 'while other tenants write, a pause follows each batch that is much over 1 MiB or 1,000 items';
+    throw new Problem(429, 'tenant-busy', `${rule}; this tenant's has ${seconds} s left`, seconds);
+  }
+
+  /** Waits for a turn to store a large body, and parses it in that turn. @throws a 429 problem. */
+  async largeWrite(tenant: string, response: ServerResponse, bytes: number, parse: () => unknown): Promise<unknown> {
+    const isReady = (): boolean => {
+      const pauseMs = this.#pauses.remainingMs(tenant, bytes);
+      // One that cannot outlast the pause takes its turn only to be refused, so that it holds up none behind it.
+      return pauseMs > MAX_WAIT_SECONDS * 1000 || (pauseMs === 0 && !this.#lag.isBehind);
+    };
+    await this.#takeTenantTurn(tenant, response, { bytes, isReady });
+    this.requireShortPause(tenant, bytes);
+    const turn = this.#turns.get(response);
+    if (turn) turn.writtenBytes = bytes;
     if (response.destroyed) throw badRequest('the caller left before its turn');
+    let body: unknown;
+    try {
+      return (body = parse());
+    } finally {
+      this.#pauses.noteBatch(tenant, bytes, Array.isArray(body) ? body.length : 1);
+    }
   }
 
   /** Ends a request's turn, if it has one. Call it before waiting for a witness or for the caller. */
   endTurn(response: ServerResponse): void {
-    const end = this.#turns.get(response);
-    if (!end) return;
+    const turn = this.#turns.get(response);
+    if (!turn) return;
     this.#turns.delete(response);
+    if (turn.writtenBytes) this.#lag.noteStored(turn.writtenBytes);
     // Before the turn ends, so that its party pays for this.
-    collectLargeGarbage();
-    end();
+    collectLargeGarbage(turn.writtenBytes);
+    turn.end();
   }
 
   /** Ends the request's turn, and makes each part of its answer in a new one, so that a slow reader holds none. */
@@ -160,7 +181,7 @@ export class RequestScheduler {
   }
 
   #begin(party: string, response: ServerResponse, end: EndTurn): void {
-    this.#turns.set(response, end);
+    this.#turns.set(response, { end });
     void whenAnswered(response).then(() => this.endTurn(response));
     if (response.destroyed) return;
     const responses = this.#responses.get(party) ?? new Set();

@@ -7,8 +7,8 @@ import { MAX_BODY_BYTES, type LogConfig } from '../config.js';
  * Each body counts for at least this much, so that many small bodies that never arrive cannot take all the connections.
  */
 const MIN_CHARGED_BYTES = 64 * 1024;
-/** One tenant's large bodies are worked on one at a time, so more than two would only wait in memory. */
-const MAX_LARGE_BYTES = 2 * MAX_BODY_BYTES;
+/** One tenant's large bodies are worked on one at a time, so more would only wait in memory. */
+const MAX_LARGE_BYTES = 1.5 * MAX_BODY_BYTES;
 
 interface Body {
   bytes: number;

@@ -7,7 +7,7 @@ import { checkSignatures, cosignatureTime, parseSignatures, type Signature } fro
 import type { PolicyWitness } from '../../../proofs/tlog/policy.js';
 import { TILE_WIDTH } from '../../../proofs/tlog/tiles.js';
 import {
-  encodePackage,
+  encodePackageProof,
   encodeUploadHeader,
   formatAddCheckpoint,
   parseMirrorInfo,
@@ -251,7 +251,7 @@ export async function encodeUpload(
   ticket: Uint8Array,
 ): Promise<{ body: Uint8Array; next: number }> {
   const upload = { start, end: size };
-  const packages: Uint8Array[] = [];
+  const packages: Uint8Array[][] = [];
   let bytes = 0;
   let next = start;
   for (const { subtree, first } of planPackages(upload)) {
@@ -260,12 +260,12 @@ export async function encodeUpload(
       subtree.end - first === TILE_WIDTH
         ? await tree.fullBundle(index)
         : encodeBundle((await tree.bundle(index)).slice(first - subtree.start, subtree.end - subtree.start));
-    const encoded = encodePackage(leaves, await proveSubtree(tree.readNode, subtree, size));
-    bytes += encoded.length;
+    const proof = encodePackageProof(await proveSubtree(tree.readNode, subtree, size));
+    bytes += leaves.length + proof.length;
     next = subtree.end;
-    if (packages.push(encoded) === UPLOAD_PACKAGES || bytes >= UPLOAD_BYTES) break;
+    if (packages.push([leaves, proof]) === UPLOAD_PACKAGES || bytes >= UPLOAD_BYTES) break;
   }
-  return { body: concatBytes(encodeUploadHeader(origin, upload, ticket), ...packages), next };
+  return { body: concatBytes(encodeUploadHeader(origin, upload, ticket), ...packages.flat()), next };
 }
 
 /** A checkpoint with the cosignatures collected for it so far. */

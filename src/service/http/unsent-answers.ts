@@ -2,8 +2,8 @@ import { EventEmitter, once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import type { ClientLimits } from '../config.js';
 
-/** This holds three of the largest entry bundles. */
-export const MAX_UNSENT_BYTES = 49 * 1024 * 1024;
+/** This holds the largest entry bundle. */
+export const MAX_UNSENT_BYTES = 17 * 1024 * 1024;
 /** While the memory is full, a reader that takes nothing for this long loses its connection. */
 const STALL_WHEN_FULL_MS = 2000;
 

@@ -13,7 +13,8 @@ import { until } from '../../support/commands.js';
 import { isProblem, range } from '../../support/log-harness.js';
 import { call } from '../../support/servers.js';
 
-const LARGE = Buffer.alloc(48 * 1024 * 1024);
+/** The largest entry bundle. */
+const LARGE = Buffer.alloc(256 * (2 + 65_535));
 const get = (path) => `GET ${path} HTTP/1.1\r\nHost: x\r\n\r\n`;
 
 /** The servers' own listener, app and queue, around reads that the test answers. */
