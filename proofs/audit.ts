@@ -1,25 +1,31 @@
 import { Minimatch } from 'minimatch';
 import { CHAIN_RULE, isChainName } from './anchor/names.js';
 import { parseBundleFile } from './bundle/format.js';
+import type { NamedFile } from './chain-input.js';
 import { quote, wrongCall } from './errors.js';
 import {
   beginCheck,
   checkOptions,
   parseReadingOptions,
   type EvidenceCollector,
+  type InternalVerifyOptions,
   type QuestionOptions,
   type ReadingOptions,
+  type StartedCheck,
 } from './options.js';
 import type { ByteStream, Vocabulary } from './profiles/profile.js';
+import type { Findings } from './report/findings.js';
 import { FolderExplainer } from './report/folder.js';
 import { collectProvenance, HashedFile, type Packing } from './report/provenance.js';
-import type { AuditReport } from './report/report.js';
+import type { AuditReport, Report } from './report/report.js';
+import { seriesReport } from './report/series.js';
 import type { Policy } from './tlog/policy.js';
-import { decideFolder, type FolderSubject } from './verdict/folder/audit.js';
+import { decideFolder, decideSeries } from './verdict/folder/audit.js';
 import type { FolderFile } from './verdict/folder/files.js';
-import type { InternalVerifyOptions } from './verify.js';
+import type { FolderHooks, FolderSubject } from './verdict/folder/folder-check.js';
+import type { Series } from './verdict/series.js';
 
-// The audit of a whole tenant from end to end: collect the servers' answers, decide, and explain the decision.
+// The audit of a whole tenant, or of a rotated file's series, from end to end: collect the servers' answers, decide, and explain the decision.
 
 /** The folder to audit, already listed. `proofs/` does no I/O, so the caller says how to open each file. */
 export interface Folder {
@@ -59,36 +65,60 @@ export async function auditWith(
   const reading = parseReadingOptions(options);
   const { context, call, names, close } = beginCheck(options, collect, options.signatureCheck);
 
-  const hashed: HashedFile[] = [];
-  const files = folder.files.map((file) => {
-    const hash = new HashedFile(file.path, file.stored ?? (() => file.open()), file.packing);
-    if (!isExcluded(file.path)) hashed.push(hash);
-    return { path: file.path, open: () => hash.through(file.open()) };
-  });
+  const { files, hashed } = withHashing(folder.files, isExcluded);
   // An emptied or unreadable file may still be named after its chain, so file names are hints for naming missing
   // chains.
   const stems = files.map(({ path }) => /([^/.]*)[^/]*$/.exec(path)![1]!);
-  const explainer = new FolderExplainer(context.question, {
-    ...call,
-    tenant,
-    folder: folder.path,
-    expected,
-    hints: [...names, ...stems],
-  });
-  const decision = await decideFolder(
-    context,
-    { tenant, files, unlisted: folder.unlisted ?? [], isExcluded, isBundle, vocabulary, ...reading },
-    {
-      hooksFor: (witnessing) => explainer.hooksFor(witnessing),
-      onChain(chain, findings) {
-        explainer.onChain(chain, findings);
-        onState?.(chain.witnessing!);
-      },
-      onAbsent: (witnessing, outcome) => explainer.onAbsent(witnessing, outcome),
-      onProgress,
-    },
-  ).finally(close);
+  const hints = [...names, ...stems];
+  const explainer = new FolderExplainer(context.question, { ...call, tenant, folder: folder.path, expected, hints });
+  const subject = { tenant, files, unlisted: folder.unlisted ?? [], isExcluded, isBundle, vocabulary, ...reading };
+  const hooks = { ...hooksOf(explainer, onState), onProgress };
+  const decision = await decideFolder(context, subject, hooks).finally(close);
   return { ...explainer.explain(decision), ...(await collectProvenance(context.question, hashed)) };
+}
+
+/** Reaches one verdict on the files of a series that has several generations. */
+export async function checkSeries(
+  { context, call }: StartedCheck,
+  given: readonly (NamedFile & Pick<FolderFile, 'open'>)[],
+  wanted: Omit<FolderSubject, 'files' | 'unlisted' | 'isExcluded' | 'isBundle'> & { series: string },
+  series: Series,
+  onState: InternalVerifyOptions['onState'],
+): Promise<Report> {
+  const isExcluded = (): boolean => false;
+  const named = given.map((file) => ({ ...file, path: file.name }));
+  const { files, hashed } = withHashing(named, isExcluded);
+  const explainer = new FolderExplainer(context.question, { ...call, ...wanted, expected: [], hints: [] });
+  const subject = { ...wanted, files, unlisted: [], isExcluded, isBundle };
+  const decision = await decideSeries(context, subject, hooksOf(explainer, onState), series);
+  return {
+    ...seriesReport(wanted.series, decision.roster.tags, explainer.explain(decision)),
+    ...(await collectProvenance(context.question, hashed)),
+  };
+}
+
+function withHashing(
+  given: Folder['files'],
+  isExcluded: (path: string) => boolean,
+): { files: FolderFile[]; hashed: HashedFile[] } {
+  const hashed: HashedFile[] = [];
+  const files = given.map((file) => {
+    const hash = new HashedFile(file.path, file.stored ?? (() => file.open()), file.packing);
+    if (!isExcluded(file.path)) hashed.push(hash);
+    return { path: file.path, linksTo: file.linksTo, open: () => hash.through(file.open()) };
+  });
+  return { files, hashed };
+}
+
+function hooksOf(explainer: FolderExplainer, onState: InternalVerifyOptions['onState']): FolderHooks<Findings> {
+  return {
+    hooksFor: (witnessing) => explainer.hooksFor(witnessing),
+    onChain(chain, findings) {
+      explainer.onChain(chain, findings);
+      onState?.(chain.witnessing!);
+    },
+    onAbsent: (witnessing, outcome) => explainer.onAbsent(witnessing, outcome),
+  };
 }
 
 function isBundle(bytes: Uint8Array): boolean {

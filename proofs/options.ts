@@ -9,6 +9,7 @@ import type { Vocabulary } from './profiles/profile.js';
 import type { CallMode } from './report/advice.js';
 import type { SignatureCheck } from './tlog/keys.js';
 import { chooseOrigin, type Policy } from './tlog/policy.js';
+import type { Witnessing } from './verdict/decide.js';
 import type { Evidence, Question } from './verdict/inputs.js';
 import type { ChainSubject } from './verdict/reading.js';
 import { createContext, type DecisionContext } from './verdict/statements.js';
@@ -26,6 +27,8 @@ export interface QuestionOptions {
   origin?: string;
   /** Verify as of this time: the file need not reach anchors that no mirror had by then. */
   asOf?: number;
+  /** Records that a quorum had before this time may be absent from the start of a chain, and whole chains likewise. */
+  since?: number;
   /** Under `quorum none`, take the log's word for what was anchored and when. Default false. */
   trustLog?: boolean;
   /** How many records may follow the last covered one. Default 0. */
@@ -61,6 +64,13 @@ export function parseReadingOptions({
   return { tenantKey: keyFinder(tenantKey), descriptions: texts.map((text) => parseDescription(text)) };
 }
 
+/** Options that only our own command and web page pass. They are not public API. */
+export interface InternalVerifyOptions {
+  /** Receives the servers' checked answers, for a caller that shows more of them than a report holds. */
+  onState?: (witnessing: Witnessing) => void;
+  signatureCheck?: SignatureCheck;
+}
+
 /** Creates the source of the servers' answers for one check. Closing the source ends its open requests. */
 export type EvidenceCollector = (question: Question) => Evidence & { close?(): void };
 
@@ -75,18 +85,20 @@ export interface StartedCheck {
 
 /** Validates the options. One that would have no effect is refused, not ignored. @throws `bad-argument` */
 export function checkOptions(options: QuestionOptions & { policy?: Policy; vocabulary?: Vocabulary }): void {
-  const { policy, bundle, scan, asOf, nonce, maxAge, vocabulary } = options;
+  const { policy, bundle, scan, asOf, since, nonce, maxAge, vocabulary } = options;
   // A vocabulary's file spells this field otherwise. Taken for an empty list, it would fail every record.
   if (vocabulary !== undefined && !Array.isArray(vocabulary.eventTypes)) {
     throw wrongCall('a vocabulary is {version, eventTypes}, where eventTypes is an array');
   }
-  const invalid = (['allowTail', 'asOf', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(options[name] ?? 0));
+  const invalid = (['allowTail', 'asOf', 'since', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(options[name] ?? 0));
   if (invalid) throw wrongCall(`${invalid} is not a whole number`);
   if (!policy && bundle)
     throw wrongCall('a bundle never supplies the policy: give one that you got from someone you trust');
   if (!policy && scan) throw wrongCall('a scan needs a policy');
   if (scan && bundle) throw wrongCall("a scan reads the log's leaves, which a bundle does not hold");
   if (scan && asOf !== undefined) throw wrongCall('a scan cannot be as of an earlier time: leaves hold no time');
+  if (scan && since !== undefined) throw wrongCall('a scan cannot show what has expired: leaves hold no time');
+  if ((since ?? 0) > (asOf ?? Infinity)) throw wrongCall('the period ends before it starts: since is after as-of');
   // A nonce that was known beforehand would let an old answer pass for a fresh one.
   if (nonce !== undefined && !bundle) throw wrongCall('a nonce goes only with a bundle');
   if (nonce !== undefined && !NONCE_PATTERN.test(nonce)) throw wrongCall('a nonce is 16 to 64 lowercase hex digits');
@@ -96,13 +108,13 @@ export function checkOptions(options: QuestionOptions & { policy?: Policy; vocab
 }
 
 export function createQuestion(policy: Policy, options: QuestionOptions): Question {
-  const { asOf, nonce, trustLog = false, allowTail = 0, lateAfter = 48 * HOUR } = options;
+  const { asOf, since, nonce, trustLog = false, allowTail = 0, lateAfter = 48 * HOUR } = options;
   // No age limit is needed by default if the auditor gave a nonce, which proves that the bundle is new, or an as-of
   // time, which says how new it must be.
   const { maxAge = nonce === undefined && asOf === undefined ? HOUR : Infinity } = options;
   const origin = chooseOrigin(policy, options.origin);
   const now = Math.floor(Date.now() / 1000);
-  return { policy, origin, now, asOf, trustLog, maxAge, allowTail, lateAfter };
+  return { policy, origin, now, asOf, since, trustLog, maxAge, allowTail, lateAfter };
 }
 
 /**

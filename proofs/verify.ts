@@ -1,4 +1,4 @@
-import { chainTag } from './anchor/names.js';
+import { checkSeries } from './audit.js';
 import {
   checkAuthorshipOptions,
   decideSigned,
@@ -6,31 +6,37 @@ import {
   type SignedDecision,
 } from './authorship/check.js';
 import { bundleEvidence } from './bundle/evidence.js';
-import { inOrderOfContent, takeDescription, type ChainInput, type NamedFile } from './chain-input.js';
+import { findStart, inOrderOfContent, listFiles, reopened, takeDescription, type ChainInput, type NamedFile } from './chain-input.js';
+import { isCount } from './encoding.js';
 import { wrongCall } from './errors.js';
 import {
   beginCheck,
   checkOptions,
   parseReadingOptions,
   type EvidenceCollector,
+  type InternalVerifyOptions,
   type QuestionOptions,
   type ReadingOptions,
+  type StartedCheck,
 } from './options.js';
 import { AAT } from './profiles/aat.js';
 import type { ChainInput as Records } from './profiles/chain-files.js';
+import { LINES } from './profiles/lines.js';
 import type { ByteStream, Profile, Vocabulary } from './profiles/profile.js';
 import { isDescribed, UnknownProfileError } from './profiles/registry.js';
 import { explainSigned } from './report/authorship.js';
 import { Findings } from './report/findings.js';
 import { collectProvenance, HashedFile } from './report/provenance.js';
 import type { Report } from './report/report.js';
-import { NOTE_KEY, parseVkey, type SignatureCheck } from './tlog/keys.js';
+import { NOTE_KEY, parseVkey } from './tlog/keys.js';
 import type { Policy } from './tlog/policy.js';
-import { decideChain, type Witnessing } from './verdict/decide.js';
-import { queryChain } from './verdict/query.js';
-import { planReading } from './verdict/reading.js';
+import { readChainState } from './verdict/chain-state.js';
+import { decideChain, decideWithinPeriod } from './verdict/decide.js';
+import { findReader, planReading, type ChainSubject } from './verdict/reading.js';
 import { refuseIfRepacked } from './verdict/repacked.js';
-import { verdictOf } from './verdict/reasons.js';
+import { verdictOf, worstOf, type Outcome } from './verdict/reasons.js';
+import { checkSeriesEnd, queryNamed, type NamedChain } from './verdict/series.js';
+import { anchoredProfile } from './verdict/statuses.js';
 
 // The verification of one chain from end to end: collect the servers' answers, decide, and explain the decision.
 
@@ -41,8 +47,13 @@ export interface VerifyOptions extends QuestionOptions, ReadingOptions, Authorsh
   policy?: Policy;
   /** Required with a policy. */
   tenant?: string;
-  /** Required with a policy: a file that could name itself could be swapped for another chain. */
+  /**
+   * Required with a policy: a file that could name itself could be swapped for another chain. The name of a rotated file
+   * means its whole series, and one with a number, such as `app.log#1`, that generation alone.
+   */
   chain?: string;
+  /** The position of the first record, for records that do not carry it and have no position file. Default 1. */
+  firstRecord?: number;
   /**
    * The name of a built-in profile, or a profile of your own. Default: the profile that the anchors name, or else that
    * of the first record.
@@ -54,18 +65,13 @@ export interface VerifyOptions extends QuestionOptions, ReadingOptions, Authorsh
   openedBy?: string;
 }
 
-interface Attempt {
-  decision: SignedDecision;
+interface Attempt extends SignedDecision {
   findings: Findings;
   hashed: HashedFile[];
 }
 
-/** Options that only our own command and web page pass. They are not public API. */
-export interface InternalVerifyOptions {
-  /** Receives the servers' checked answers, for a caller that shows more of them than a report holds. */
-  onState?: (witnessing: Witnessing) => void;
-  signatureCheck?: SignatureCheck;
-}
+/** What the servers said before the files were read. */
+type Asked = NamedChain & { check: StartedCheck };
 
 /**
  * Reaches the verdict on one chain with no I/O: from `options.bundle`, or else from the file alone.
@@ -82,57 +88,88 @@ export async function verifyWith(
   options: VerifyOptions,
   { onState, signatureCheck }: InternalVerifyOptions = {},
 ): Promise<Report> {
-  const { policy, tenant, chain, profile, vocabulary } = options;
+  const { policy, tenant, chain, profile, vocabulary, since, firstRecord } = options;
   checkOptions(options);
   checkAuthorshipOptions(options);
   if (policy && (tenant === undefined || chain === undefined)) {
     const reason = 'a file that could name itself could be swapped for another chain';
     throw wrongCall(`with a policy, the tenant and the chain must be given: ${reason}`);
   }
+  if (firstRecord !== undefined && !(isCount(firstRecord) && firstRecord > 0)) throw wrongCall('firstRecord counts from 1');
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy, NOTE_KEY);
-  const reading = parseReadingOptions(options);
-  const check = policy && beginCheck({ ...options, policy }, collect, signatureCheck);
+  const subject = { tenant, chain, profile, vocabulary, openedBy, since, ...parseReadingOptions(options) };
+  if (!policy) return verifyOneChain(undefined, given, subject, options, onState);
+
+  const check = beginCheck({ ...options, policy }, collect, signatureCheck);
   try {
     // Ask the servers before reading the file. A live file keeps growing, so an answer that came after the read could
     // name an anchor past the end that was read.
-    const { context } = check ?? {};
-    const witnessing = context && {
-      question: context.question,
-      state: await queryChain(context, chainTag(tenant!, chain!)),
-    };
-    if (witnessing) onState?.(witnessing);
-    const state = witnessing?.state;
-    const { input, descriptions, file: described } = await takeDescription(given, state, reading.descriptions);
-    const subject = { tenant, chain, profile, vocabulary, openedBy, ...reading, descriptions };
-
-    const decideOn = async (files: ChainInput): Promise<Attempt> => {
-      const [hashed, findings] = [[] as HashedFile[], new Findings(witnessing)];
-      const decide = options.signedHead === undefined ? decideChain : decideSigned;
-      const decision = await decide(witnessing, subject, withHashing(files, hashed), findings, context, options);
-      return { decision, findings, hashed };
-    };
-    let attempt = await decideOn(input);
-    // Files are mostly given in order, so their content is searched for one only if they fail as they are.
-    if (attempt.decision.failure && verdictOf(attempt.decision.outcome) === 'failed') {
-      const plan = await planReading(state, subject);
-      const ordered = await inOrderOfContent(input, state, plan);
-      if (ordered && ordered.matched > attempt.decision.file.matched) attempt = await decideOn(ordered.input);
-      else if (attempt.decision.file.matched === 0 && 'open' in input) await refuseIfRepacked(input, state, plan);
-    }
-    const { decision, findings, hashed } = attempt;
-    if (described?.stored) hashed.push(new HashedFile(described.name, described.stored, described.packing));
-    if (decision.outcome?.reason === 'no-format' && !isDescribed(decision.profile!))
-      throw new UnknownProfileError(decision.profile!);
-    if (openedBy && (decision.profile ?? AAT) !== AAT)
-      throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
-
-    return {
-      ...explainSigned(decision, check?.call ?? {}, findings),
-      ...(await collectProvenance(context?.question, hashed)),
-    };
+    const asked = { ...(await queryNamed(check.context, tenant!, chain!)), check };
+    if ((asked.series?.generations.size ?? 1) === 1)
+      return await verifyOneChain(asked, given, { ...subject, chain: asked.chain }, options, onState);
+    if ([firstRecord, options.signedHead, openedBy].some((option) => option !== undefined))
+      throw wrongCall(`${chain} was rotated; for a position or a signature name one generation, as in ${chain}#1`);
+    const wanted = { ...subject, tenant: tenant!, series: chain! };
+    return await checkSeries(check, await listFiles(given), wanted, asked.series!, onState);
   } finally {
-    check?.close();
+    check.close();
   }
+}
+
+async function verifyOneChain(
+  asked: Asked | undefined,
+  given: ChainInput,
+  { descriptions: known = [], ...wanted }: ChainSubject,
+  options: VerifyOptions,
+  onState: InternalVerifyOptions['onState'],
+): Promise<Report> {
+  const context = asked?.check.context;
+  const anchoredAs = anchoredProfile(asked?.poll.answers ?? []);
+  const { descriptions, ...described } = await takeDescription(given, anchoredAs, known);
+  // If no reader can be found, the decision says why.
+  const { reader } = await findReader(anchoredAs, { ...wanted, descriptions }).catch(() => ({ reader: undefined }));
+  const located = await findStart(described.input, reader, wanted.chain);
+  const start = options.firstRecord === undefined || located.file ? located.start : { first: options.firstRecord };
+  if (start.first > 1 && anchoredAs === LINES && !start.head)
+    throw wrongCall('this chain is not private, so a part of it needs the position file that "anchorlog extract" writes');
+  if (start.first > 1 && wanted.openedBy) throw wrongCall("a chain's opening is in its first record, which is absent");
+  const subject = { ...wanted, descriptions, start };
+
+  const attempt = async (files: ChainInput, last: number): Promise<Attempt> => {
+    const state = asked && (await readChainState(context!, asked.tag, asked.poll, { first: start.first, last }));
+    const witnessing = state && { question: context!.question, state: { ...state, seriesSince: asked.seriesSince } };
+    const [hashed, findings] = [[] as HashedFile[], new Findings(witnessing)];
+    const decide = options.signedHead === undefined ? decideChain : decideSigned;
+    const decision = await decide(witnessing, subject, withHashing(files, hashed), findings, context, options);
+    return { ...decision, findings, hashed };
+  };
+  const { input } = located;
+  const isRepeatable = reopened(input) !== undefined && options.signedHead === undefined;
+  const decideOn = (files: ChainInput): Promise<Attempt> =>
+    isRepeatable ? decideWithinPeriod((last) => attempt(last === 0 ? files : reopened(files)!, last)) : attempt(files, Infinity);
+
+  let decision = await decideOn(input);
+  // Files are mostly given in order, so their content is searched for one only if they fail as they are.
+  if (decision.failure && verdictOf(decision.outcome) === 'failed') {
+    const state = decision.witnessing?.state;
+    const plan = await planReading(state, subject);
+    const ordered = await inOrderOfContent(input, state, plan);
+    if (ordered && ordered.matched > decision.file.matched) decision = await decideOn(ordered.input);
+    else if (decision.file.matched === 0 && 'open' in input) await refuseIfRepacked(input, state, plan);
+  }
+  const { findings, hashed, witnessing, outcome, profile } = decision;
+  if (witnessing) onState?.(witnessing);
+  for (const file of [described.file, located.file])
+    if (file?.stored) hashed.push(new HashedFile(file.name, file.stored, file.packing));
+  if (outcome?.reason === 'no-format' && !isDescribed(profile!)) throw new UnknownProfileError(profile!);
+  if (wanted.openedBy && (profile ?? AAT) !== AAT) throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
+
+  const withSeries = (one: Outcome | undefined): Outcome | undefined => worstOf(one, asked && checkSeriesEnd(context!, asked.series));
+  const final = { ...decision, outcome: withSeries(outcome), chainOutcome: withSeries(decision.chainOutcome) };
+  return {
+    ...explainSigned(final, asked?.check.call ?? {}, findings),
+    ...(await collectProvenance(context?.question, hashed)),
+  };
 }
 
 /** Wraps the input so that each file is hashed as it is read, and adds each file to `hashed`. */

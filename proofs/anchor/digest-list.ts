@@ -1,32 +1,33 @@
-const PER_BLOCK = 1024;
-
 /**
- * A list of pairs of a chain length and a digest. They are packed into blocks, because an object for each pair would
+ * A list of pairs of a chain length and a digest. The digests share one array, because an object for each pair would
  * take five times the memory.
  */
 export class DigestList {
   readonly #digestBytes: number;
-  readonly #blocks: { lengths: number[]; digests: Uint8Array }[] = [];
+  readonly #lengths: number[] = [];
+  #digests = new Uint8Array();
 
   constructor(digestBytes: number) {
     this.#digestBytes = digestBytes;
   }
 
+  get size(): number {
+    return this.#lengths.length;
+  }
+
   add(length: number, digest: Uint8Array): void {
-    let block = this.#blocks.at(-1);
-    if (!block || block.lengths.length === PER_BLOCK) {
-      block = { lengths: [], digests: new Uint8Array(PER_BLOCK * this.#digestBytes) };
-      this.#blocks.push(block);
+    const offset = this.size * this.#digestBytes;
+    if (offset === this.#digests.length) {
+      const larger = new Uint8Array(2 * offset || this.#digestBytes);
+      larger.set(this.#digests);
+      this.#digests = larger;
     }
-    block.digests.set(digest, block.lengths.length * this.#digestBytes);
-    block.lengths.push(length);
+    this.#digests.set(digest, offset);
+    this.#lengths.push(length);
   }
 
   *[Symbol.iterator](): Generator<[length: number, digest: Uint8Array]> {
-    for (const { lengths, digests } of this.#blocks) {
-      for (const [slot, length] of lengths.entries()) {
-        yield [length, digests.subarray(slot * this.#digestBytes, (slot + 1) * this.#digestBytes)];
-      }
-    }
+    for (const [slot, length] of this.#lengths.entries())
+      yield [length, this.#digests.subarray(slot * this.#digestBytes, (slot + 1) * this.#digestBytes)];
   }
 }

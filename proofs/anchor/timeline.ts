@@ -1,11 +1,11 @@
-import { HASH_BYTES, parseDecimal } from '../encoding.js';
+import { HASH_BYTES, parseDecimal, parseHash } from '../encoding.js';
 import { malformed } from '../errors.js';
 import { parseHexValue, parseStatement, type Statement } from './statement.js';
 
 export const TIMELINE = {
   header: 'anchorlog/timeline/v1',
   what: 'the timeline',
-  keywords: ['tag', 'backlog', 'after', 'took'],
+  keywords: ['tag', 'backlog', 'ordered', 'after', 'took', 'last'],
 } as const;
 
 export const MAX_TIMELINE_PAGE = 1024;
@@ -21,9 +21,13 @@ export interface TimelinePage extends Statement {
   tag: Uint8Array;
   /** The length of the longest anchor that was in the log before the signer began to follow it, or 0. */
   backlog: number;
+  /** From the anchor of this length on, the signer's times never fall. */
+  ordered: number;
   /** The page starts at the first anchor that is longer than this, and leaves none out. */
   after: number;
   took: DatedAnchor[];
+  /** The leaf hash of the page's last anchor. */
+  last?: Uint8Array;
 }
 
 /** Reads the text of a timeline note. @throws `malformed` */
@@ -39,6 +43,13 @@ export function parseTimeline(text: string): TimelinePage {
       throw malformed(`the timeline has over ${MAX_TIMELINE_PAGE} anchors on one page`);
     }
   }
-  const backlog = parseDecimal(values.backlog, '"backlog" in the timeline');
-  return { ...statement, backlog, tag: parseHexValue(values.tag, HASH_BYTES, 'the tag in the timeline'), after, took };
+  return {
+    ...statement,
+    tag: parseHexValue(values.tag, HASH_BYTES, 'the tag in the timeline'),
+    backlog: parseDecimal(values.backlog, '"backlog" in the timeline'),
+    ordered: parseDecimal(values.ordered, '"ordered" in the timeline'),
+    after,
+    took,
+    last: values.last === 'none' ? undefined : parseHash(values.last, '"last" in the timeline'),
+  };
 }

@@ -5,7 +5,7 @@
 
 import { chainTag } from '../anchor/names.js';
 import { toHex } from '../encoding.js';
-import { AnchorlogError } from '../errors.js';
+import { AnchorlogError, wrongCall } from '../errors.js';
 import { parseScheme } from '../private/scheme.js';
 import { AAT } from '../profiles/aat.js';
 import type { ChainInput } from '../profiles/chain-files.js';
@@ -133,17 +133,18 @@ export async function decideSigned(
   if (verdictOf(decision.outcome) === 'failed') return decision;
 
   try {
+    if (claim && claim.head.length <= decision.absent) throw wrongCall('the signed head is of records that are absent');
     // A head that names an anchor says nothing of a file that could not be compared with that anchor.
     const isUncompared = namesAnchor && decision.outcome !== undefined && decision.file.matched < claim!.head.length;
     if (claim && !decision.isUnread && !isUncompared) {
-      requireMatch(claim.head, decision, namesAnchor ? anchorHash(decision, claim.head.length) : headInFile);
+      requireMatch(claim.head, decision, namesAnchor ? await anchorHash(decision, claim.head.length) : headInFile);
       check = await checkSigner(context, keysState, claim, options, signedBy);
     }
   } catch (error) {
     check = badSignature(error);
   }
   // An auditor who names the signer is asking who wrote all of the records, so unsigned ones count as a tail.
-  const unsigned = signedBy && check.signed ? decision.covered + decision.tail - check.signed.records : 0;
+  const unsigned = signedBy && check.signed ? decision.covered - decision.file.partial + decision.tail - check.signed.records : 0;
   const tailOutcome = unless(unsigned <= (context?.question.allowTail ?? 0), 'unsigned-tail');
   const outcome = worstOf(decision.outcome, check.outcome, tailOutcome);
   return { ...decision, outcome, chainOutcome: decision.outcome, authorship: { ...check, signedBy } };
@@ -166,7 +167,7 @@ async function checkSigner(
   // The key history gets none of the allowances of the main chain. A record that no anchor covers could add any key,
   // and a record that an as-of time excuses could revoke this one. Delays do not matter, because events are ordered by
   // their place in the log and not by their timestamps.
-  const strict = { asOf: undefined, allowTail: 0, lateAfter: Infinity };
+  const strict = { asOf: undefined, since: undefined, allowTail: 0, lateAfter: Infinity };
   const witnessing = context && { question: { ...context.question, ...strict }, state: state! };
   const history = new KeyHistory();
   const subject = { tenant: head.tenant, chain: keysChain, reader: history.reader };
@@ -185,7 +186,7 @@ async function checkSigner(
   });
   if (keys.outcome || !context || !state) return unconfirmed(keys.outcome!);
 
-  const ended = entry.ended ? requireBeforeEnd(context.checker, index!, entry, state.anchors.history, keyProofs) : null;
+  const ended = entry.ended ? await requireBeforeEnd(context.checker, index!, entry, state.anchors.history, keyProofs) : null;
   const tooOld = checkAge(context.question, state) ?? checkAnswersReachHead(witnessing!, index);
   if (tooOld) return unconfirmed(tooOld);
   const { key, length: records, time } = head;

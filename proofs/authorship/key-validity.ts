@@ -43,9 +43,9 @@ export function requireMatch(
 }
 
 /** The leaf hash, in hex, of the anchor that the file matches at this length; empty if no anchor ends there. */
-export function anchorHash({ witnessing, file }: ChainDecision, length: number): string | undefined {
+export async function anchorHash({ witnessing, file }: ChainDecision, length: number): Promise<string | undefined> {
   if (file.records < length) return undefined;
-  const leaf = file.matched >= length ? coveringAnchor(witnessing!.state.anchors.history, length) : undefined;
+  const leaf = file.matched >= length ? await coveringAnchor(witnessing!.state.anchors.history, length) : undefined;
   return leaf?.length === length ? toHex(leafHash(leaf.leaf)) : '';
 }
 
@@ -83,14 +83,14 @@ export function describeEnd({ key, ended }: KeyEntry): string {
  * key history must already be verified.
  * @returns the leaf index of that anchor.
  */
-export function requireBeforeEnd(
+export async function requireBeforeEnd(
   checker: StatementChecker,
   index: number,
   entry: KeyEntry,
   anchors: History,
   proofsFile: string | undefined,
-): number {
-  const leaf = coveringAnchor(anchors, entry.ended!.record)?.leaf;
+): Promise<number> {
+  const leaf = (await coveringAnchor(anchors, entry.ended!.record))?.leaf;
   const cutoff = leaf && provenIndex(checker, leaf, proofsFile === undefined ? [] : parseProofsFile(proofsFile));
   if (cutoff === undefined) {
     const state = proofsFile === undefined ? 'is absent' : 'lacks it';

@@ -1,7 +1,9 @@
-import { singlePage } from '../anchor/history.js';
+import { pagesOf } from '../anchor/history.js';
+import { parseTimeline } from '../anchor/timeline.js';
 import { parseUtf8, toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { decodeBundle } from '../tlog/entry-bundle.js';
+import { parseNote } from '../tlog/note.js';
 import type { Evidence, Replies, Server } from '../verdict/inputs.js';
 import { serverKey, type Bundle, type BundledAnswer } from './format.js';
 
@@ -9,7 +11,7 @@ import { serverKey, type Bundle, type BundledAnswer } from './format.js';
 export function bundleEvidence(bundle?: Bundle): Evidence {
   const keyOf = (server: string, subject: Uint8Array): string => `${toHex(subject)} ${server}`;
   const answers = new Map(bundle?.answers.map((answer) => [keyOf(answer.server, answer.subject), answer]));
-  const histories = new Map(bundle?.histories.map(([tag, anchors]) => [toHex(tag), anchors]));
+  const histories = new Map(bundle?.histories.map(([tag, anchors]) => [toHex(tag), pagesOf(anchors)]));
   const find = ({ witness }: Server, subject: Uint8Array): BundledAnswer | undefined =>
     answers.get(keyOf(serverKey(witness), subject));
   const missingError = (kind: string): AnchorlogError =>
@@ -27,13 +29,17 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
     isFresh: false,
     statuses: replies('status'),
     rosters: replies('roster'),
-    history: (_server, tag) => singlePage(histories.get(toHex(tag)) ?? new Uint8Array()),
-    tags: () => singlePage(bundle?.tags ?? new Uint8Array()),
+    history: (_server, tag) => histories.get(toHex(tag)) ?? (() => Promise.reject(missingError('history'))),
+    tags: () => (after) => Promise.resolve((after === 0 && bundle?.tags) || new Uint8Array()),
     timeline(server, tag) {
       const pages = decodeBundle(find(server, tag)?.timeline ?? new Uint8Array());
-      return async () => {
-        const page = pages.next();
-        return page.done ? Promise.reject(missingError('timeline')) : parseUtf8(page.value, 'the timeline');
+      return async (after) => {
+        for (let page; !(page = pages.next()).done;) {
+          const text = parseUtf8(page.value, 'the timeline');
+          const { took } = parseTimeline(parseNote(text, 'the timeline').text);
+          if ((took.at(-1)?.length ?? Infinity) > after) return text;
+        }
+        return Promise.reject(missingError('timeline'));
       };
     },
   };

@@ -22,6 +22,7 @@ export function describedReader(
     precedes: (older, newer) => precedes(older, newer, description),
   };
   return {
+    hasPositions: description.sequence !== undefined,
     async read(files, context) {
       let checker: DescribedChecker | undefined;
       const onObject = (record: JsonObject, line: number): void => {
@@ -30,7 +31,8 @@ export function describedReader(
         const time = checker.check(record, line);
         context.onRecord(hashRecord(exactCanonicalJson(record)), line, time);
       };
-      const sink = { exact: true, onObject, onUnfinished: context.onUnfinished };
+      const { onUnfinished, onFragment, onText } = description.records ? { onUnfinished: context.onUnfinished } : context;
+      const sink = { exact: true, onObject, onUnfinished, onFragment, onText };
       const read: typeof readJsonRecords = isWrapped
         ? (file, inner, continues = false) => readWrappedRecords(file, inner, continues, description, context)
         : readJsonRecords;

@@ -65,7 +65,7 @@ export async function readChainFile(
   }
 
   try {
-    await read(chunks(), { ...sink, onObject, onUnfinished }, continues);
+    await read(chunks(), { ...sink, onObject, onUnfinished, isRecord: (object) => shape.isRecord(object) }, continues);
   } catch (error) {
     if (!(error instanceof RecordError || error instanceof NotJsonProfileError)) throw error;
     throw (start && wrappedError(start, shape)) ?? reversed?.error ?? error;

@@ -3,6 +3,7 @@ import { AnchorlogError, malformed, messageOf } from '../errors.js';
 import { describeFileStart, HAS_BYTE_ORDER_MARK, MAGIC_BYTES, UTF16 } from '../file-kind.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
 import { parseExactJson } from './exact.js';
+import { fragmentLength, parseOrSkip, type FragmentRules } from './fragments.js';
 import { parsePlainJson } from './plain.js';
 import { MAX_RECORD_BYTES, ObjectSplitter, type LineParser, type ParsedRecord, type Piece } from './splitter.js';
 import { JsonSyntaxError, MAX_JSON_DEPTH, parseStrictJson, type JsonObject } from './strict.js';
@@ -15,7 +16,16 @@ export interface RecordSink {
   /** @param digest the digest that `parseLine` returned with this record, if it parsed it. */
   onObject(record: JsonObject, line: number, digest?: Uint8Array): void;
   onUnfinished(line: number): void;
+  /** Receives each record's own text, before `onObject`. */
+  onText?: (text: Uint8Array) => void;
+  /** If given, reading goes on after half a record that a crash left. It gets the error that is otherwise thrown. */
+  onFragment?: (error: RecordError) => void;
+  isRecord?: FragmentRules['isRecord'];
 }
+
+/** Each fragment has up to a record's bytes scanned again, so a file may hold only so many. */
+const MAX_FRAGMENTS = 1000;
+const LF = 0x0a;
 
 type TextParser = (text: string, what: string) => unknown;
 
@@ -54,51 +64,128 @@ export async function readFirstRecord(bytes: ByteStream): Promise<JsonObject | u
 
 /** `readJsonRecords`, for a caller that has work to do between chunks. */
 export function recordParser(sink: RecordSink, continues = false): { push(chunk: Uint8Array): void; end(): void } {
-  const parseText = sink.exact ? parseExactJson : parseStrictJson;
-  const parseLineText = sink.exact ? parseExactJson : (text: string): unknown => parsePlainJson(text, MAX_JSON_DEPTH);
-  const splitter = new ObjectSplitter((bytes) => sink.parseLine?.(bytes) ?? parseWholeLine(bytes, parseLineText));
-  let start: Uint8Array = new Uint8Array();
-  let count = 0;
+  return new RecordParser(sink, continues);
+}
 
-  const refuse = (error: unknown, line: number): never => {
+class RecordParser {
+  readonly #sink: RecordSink;
+  readonly #continues: boolean;
+  readonly #rules: FragmentRules;
+  readonly #splitter: ObjectSplitter;
+  #start: Uint8Array = new Uint8Array();
+  #count = 0;
+  #fragments = 0;
+  /** The bytes from a record that does not parse, which are held until its line has ended. */
+  #suspect?: { error: RecordError; bytes: Uint8Array };
+
+  constructor(sink: RecordSink, continues: boolean) {
+    const parseLineText = sink.exact ? parseExactJson : (text: string): unknown => parsePlainJson(text, MAX_JSON_DEPTH);
+    this.#sink = sink;
+    this.#continues = continues;
+    this.#rules = { parse: sink.exact ? parseExactJson : parseStrictJson, isRecord: sink.isRecord };
+    this.#splitter = new ObjectSplitter((bytes) => sink.parseLine?.(bytes) ?? parseWholeLine(bytes, parseLineText));
+  }
+
+  push(chunk: Uint8Array): void {
+    if (this.#start.length < MAGIC_BYTES) this.#start = concatBytes(this.#start, chunk.subarray(0, MAGIC_BYTES));
+    this.#split(chunk);
+    // A file that is being followed has no end at which a torn record would show. So an empty chunk is the signal to
+    // check the record that is still open.
+    if (chunk.length === 0) this.#checkOpenRecord();
+  }
+
+  end(): void {
+    this.#checkOpenRecord();
+    while (this.#suspect) {
+      this.#split(this.#skipFragment(this.#suspect.bytes.length));
+      this.#checkOpenRecord();
+    }
+    for (const piece of this.#splitter.end()) this.#emit(piece);
+  }
+
+  #split(chunk: Uint8Array): void {
+    for (let bytes: Uint8Array | undefined = chunk; bytes;) {
+      if (!this.#suspect) for (const piece of this.#splitter.push(bytes)) if (!this.#emit(piece)) break;
+      if (!this.#suspect) return;
+      this.#suspect.bytes = concatBytes(this.#suspect.bytes, bytes.subarray(this.#splitter.offset));
+      this.#splitter.offset = 0;
+      const lineEnd = this.#suspect.bytes.indexOf(LF);
+      if (lineEnd < 0 && this.#suspect.bytes.length > 2 * MAX_RECORD_BYTES) throw this.#suspect.error;
+      bytes = lineEnd < 0 ? undefined : this.#skipFragment(lineEnd);
+    }
+  }
+
+  #checkOpenRecord(): void {
+    for (let open; !this.#suspect && (open = this.#splitter.peek());) {
+      this.#parse(open);
+      if (!this.#suspect && this.#mayBeFragment(open) && this.#holdsRecord(open.bytes))
+        this.#suspect = { error: new RecordError('schema', 'it breaks off', open.line), bytes: open.bytes };
+      if (!this.#suspect) return;
+      this.#splitter.offset = 0;
+      this.#split(new Uint8Array());
+    }
+  }
+
+  /** Whether the chain's next record was written where a value was due, so that the open record is still valid JSON. */
+  #holdsRecord(bytes: Uint8Array): boolean {
+    const lineEnd = bytes.indexOf(LF);
+    const length = lineEnd < 0 ? undefined : fragmentLength(bytes.subarray(0, lineEnd), this.#rules);
+    if (length !== lineEnd) return length !== undefined;
+    const next = parseOrSkip(bytes.subarray(lineEnd + 1), this.#rules);
+    return next !== undefined && (this.#sink.isRecord?.(next) ?? false);
+  }
+
+  /** Reports the fragment with which the held line starts, and returns the bytes after it. */
+  #skipFragment(lineEnd: number): Uint8Array {
+    const { error, bytes } = this.#suspect!;
+    const length = fragmentLength(bytes.subarray(0, lineEnd), this.#rules);
+    if (length === undefined || ++this.#fragments > MAX_FRAGMENTS) throw error;
+    this.#sink.onFragment!(error);
+    this.#suspect = undefined;
+    this.#splitter.restart(error.line);
+    return bytes.subarray(length);
+  }
+
+  #mayBeFragment(piece: Piece): piece is Piece & { bytes: Uint8Array } {
+    const isAfterRecord = this.#count > 0 || this.#continues;
+    return 'bytes' in piece && isAfterRecord && this.#sink.onFragment !== undefined && !this.#splitter.isInArray;
+  }
+
+  /** Returns false if the piece may be a fragment, and is now held. */
+  #emit(piece: Piece): boolean {
+    const record = this.#parse(piece);
+    if (this.#suspect) return false;
+    this.#count++;
+    if (!record) this.#sink.onUnfinished(piece.line);
+    else if ('bytes' in piece) {
+      this.#sink.onText?.(piece.bytes);
+      this.#sink.onObject(record, piece.line, piece.kind === 'parsed' ? piece.parsed.digest : undefined);
+    }
+    return true;
+  }
+
+  #parse(piece: Piece): JsonObject | undefined {
+    try {
+      return parsePiece(piece, this.#rules.parse);
+    } catch (cause) {
+      const error = this.#refusal(cause, piece.line);
+      if (!(error instanceof RecordError && this.#mayBeFragment(piece))) throw error;
+      this.#suspect = { error, bytes: piece.bytes };
+      return undefined;
+    }
+  }
+
+  #refusal(error: unknown, line: number): AnchorlogError {
     // If the first record is not even JSON, this is not a file of records. Any other fault is a bad record.
-    if (count > 0 || !(error instanceof JsonSyntaxError)) throw new RecordError('schema', messageOf(error), line);
-    const kind = describeFileStart(start);
+    if (this.#count > 0 || !(error instanceof JsonSyntaxError)) return new RecordError('schema', messageOf(error), line);
+    const kind = describeFileStart(this.#start);
     const advice = kind === UTF16 ? '; save it as UTF-8' : '';
     const isText = !kind || kind === HAS_BYTE_ORDER_MARK;
     const cause = isText ? `at line ${line}, ${messageOf(error)}` : `it ${kind}${advice}`;
     const message = `the file cannot be read as JSON records: ${cause}`;
-    if (continues) throw new RecordError('schema', message, line);
-    throw isText ? new NotJsonProfileError(message) : new AnchorlogError('unreadable', message);
-  };
-
-  const parse = (piece: Piece): JsonObject | undefined => {
-    try {
-      return parsePiece(piece, parseText);
-    } catch (error) {
-      return refuse(error, piece.line);
-    }
-  };
-
-  const emit = (piece: Piece): void => {
-    const record = parse(piece);
-    count++;
-    if (record) sink.onObject(record, piece.line, piece.kind === 'parsed' ? piece.parsed.digest : undefined);
-    else sink.onUnfinished(piece.line);
-  };
-
-  const push = (chunk: Uint8Array): void => {
-    if (start.length < MAGIC_BYTES) start = concatBytes(start, chunk.subarray(0, MAGIC_BYTES));
-    for (const piece of splitter.push(chunk)) emit(piece);
-    // A file that is being followed has no end at which a torn record would show. So an empty chunk is the signal to
-    // check the record that is still open.
-    const open = chunk.length === 0 ? splitter.peek() : undefined;
-    if (open) parse(open);
-  };
-  const end = (): void => {
-    for (const piece of splitter.end()) emit(piece);
-  };
-  return { push, end };
+    if (this.#continues) return new RecordError('schema', message, line);
+    return isText ? new NotJsonProfileError(message) : new AnchorlogError('unreadable', message);
+  }
 }
 
 /** The fast path for a line. Returns undefined for anything unusual, which `parsePiece` then decides. */

@@ -19,7 +19,7 @@ export type LineParser = (bytes: Uint8Array) => ParsedRecord | undefined;
 
 /** A piece of the file, and the line on which it starts. Any kind but `parsed` and `object` ends the file. */
 export type Piece =
-  | { kind: 'parsed'; line: number; parsed: ParsedRecord }
+  | { kind: 'parsed'; line: number; bytes: Uint8Array; parsed: ParsedRecord }
   | { kind: 'object' | 'unclosed' | 'oversized'; line: number; bytes: Uint8Array }
   | { kind: 'stray'; line: number; expected: string }
   | { kind: 'unclosed-array'; line: number };
@@ -39,6 +39,8 @@ const EXPECTED = {
  * array. It follows only quotes and braces; whether a piece is JSON is for its parser to say.
  */
 export class ObjectSplitter {
+  /** Where the latest piece that was scanned ends, in its chunk. */
+  offset = 0;
   #state: keyof typeof EXPECTED = 'start';
   #line = 1;
   #afterCr = false;
@@ -68,9 +70,10 @@ export class ObjectSplitter {
       if (this.#depth === 0 && offset >= triedUpTo) {
         const lineEnd = chunk.indexOf(LF, offset);
         triedUpTo = lineEnd < 0 ? chunk.length : lineEnd;
-        const parsed = lineEnd < 0 ? undefined : this.#parseLine(chunk.subarray(offset, lineEnd));
+        const bytes = chunk.subarray(offset, triedUpTo);
+        const parsed = lineEnd < 0 ? undefined : this.#parseLine(bytes);
         if (parsed) {
-          yield { kind: 'parsed', line: this.#line++, parsed };
+          yield { kind: 'parsed', line: this.#line++, bytes, parsed };
           this.#afterCr = false;
           offset = lineEnd + 1;
           continue;
@@ -78,7 +81,7 @@ export class ObjectSplitter {
       }
       const end = this.#scanObject(chunk, offset);
       const part = chunk.subarray(offset, end);
-      offset = end;
+      this.offset = offset = end;
       this.#pendingBytes += part.length;
       if (this.#pendingBytes > MAX_RECORD_BYTES) return yield this.#finishPiece('oversized', part);
       if (this.#depth === 0) yield this.#finishPiece('object', part);
@@ -87,8 +90,18 @@ export class ObjectSplitter {
     }
   }
 
+  get isInArray(): boolean {
+    return this.#state.startsWith('array');
+  }
+
+  /** Forgets the object that has begun, and goes on between objects, on this line. */
+  restart(line: number): void {
+    [this.#line, this.#depth, this.#pending, this.#pendingBytes] = [line, 0, [], 0];
+    this.#inString = this.#escaped = this.#afterCr = false;
+  }
+
   /** Returns the object that has begun and not ended, if there is one, without consuming it. */
-  peek(): Piece | undefined {
+  peek(): (Piece & { bytes: Uint8Array }) | undefined {
     if (this.#depth === 0) return undefined;
     if (this.#pending.length > 1) this.#pending = [concatBytes(...this.#pending)];
     return { kind: 'unclosed', line: this.#objectLine, bytes: this.#pending[0]! };
@@ -97,7 +110,7 @@ export class ObjectSplitter {
   *end(): Generator<Piece> {
     if (this.#depth > 0) yield this.#finishPiece('unclosed', new Uint8Array());
     else if (this.#markBytes > 0) yield this.#stray();
-    else if (this.#state.startsWith('array') && this.#state !== 'array-end') {
+    else if (this.isInArray && this.#state !== 'array-end') {
       yield { kind: 'unclosed-array', line: this.#line };
     }
   }

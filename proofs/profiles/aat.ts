@@ -114,7 +114,7 @@ class AatChecker implements RecordChecker {
   #chainId: string | undefined;
   /** Set after a rollover event that kept the old chain ID. A following record may then change it. */
   #mayRollOver = false;
-  #position = 0;
+  #position: number;
   #line = 0;
   #previous: Uint8Array | undefined;
 
@@ -122,6 +122,8 @@ class AatChecker implements RecordChecker {
     const { vocabulary } = context;
     this.#context = context;
     this.#chainId = context.chain;
+    this.#position = context.recordsBefore ?? 0;
+    this.#previous = context.headBefore;
     this.#eventTypes = vocabulary && new Set(vocabulary.eventTypes);
   }
 
@@ -142,8 +144,8 @@ class AatChecker implements RecordChecker {
       const message = `its sequence number is ${record.sequence}, where ${position} comes next`;
       throw new SequenceError(message, line, record.sequence);
     }
-    if (!this.#previous) this.#checkGenesis(record);
-    else if (!isLinked) {
+    if (position === 1) this.#checkGenesis(record);
+    else if (this.#previous && !isLinked) {
       this.#fail('link-mismatch', 'its "previous_hash" is not the hash of the record before it');
     }
     this.#previous = digest ?? aatDigest(record);

@@ -1,14 +1,20 @@
 import { AnchorlogError, wrongCall } from '../errors.js';
 import { NotJsonProfileError } from '../json/records.js';
-import { RecordError, type ByteStream, type Reader, type ReadingContext } from './profile.js';
+import type { ByteStream, Reader, ReadingContext } from './profile.js';
 
 /** One file, or several that follow each other as one chain. */
 export type ChainInput = ByteStream | { files: Iterable<{ name: string; bytes: ByteStream }> };
 
 interface Progress {
   readonly records: number;
-  readonly unfinishedLine?: number;
+  /** Called before each file is read. */
+  beginFile(): void;
+  /** Called before the reader gets this many more bytes. */
+  prepareFor(bytes: number): Promise<void> | undefined;
 }
+
+/** A longer chunk is passed on in pieces, which bounds the records that one can hold. */
+const MAX_CHUNK_BYTES = 256 * 1024;
 
 /**
  * Passes a chain's files to a profile's reader, and tracks which file each record came from. The reader may be the
@@ -46,6 +52,10 @@ export class ChainFiles {
     if (this.#unread > 0 || !this.#rest.next().done) throw wrongCall('the profile did not read every file to its end');
   }
 
+  get current(): string | undefined {
+    return this.#begun.at(-1)?.name;
+  }
+
   fileOf(record: number): { name?: string; from?: number } {
     return this.#begun.findLast(({ from }) => from <= record) ?? {};
   }
@@ -59,7 +69,7 @@ export class ChainFiles {
 
   /** Adds the current file's name to an `unreadable` error, unless the message has it already. */
   #withFileName(error: unknown): unknown {
-    const name = this.#begun.at(-1)?.name;
+    const name = this.current;
     const isUnreadable = error instanceof AnchorlogError && error.code === 'unreadable';
     if (!isUnreadable || name === undefined || error.message.includes(`${name} is `)) return error;
     if (error instanceof NotJsonProfileError)
@@ -68,15 +78,16 @@ export class ChainFiles {
   }
 
   async *#read(name: string | undefined, bytes: ByteStream): AsyncGenerator<Uint8Array> {
-    const { records, unfinishedLine } = this.#progress;
-    if (unfinishedLine !== undefined) {
-      throw new RecordError('schema', 'its file ends in the middle of it, and is not the last', unfinishedLine);
-    }
-    this.#begun.push({ name, from: records + 1 });
+    this.#progress.beginFile();
+    this.#begun.push({ name, from: this.#progress.records + 1 });
     for await (const chunk of bytes) {
       if (!(chunk instanceof Uint8Array))
         throw wrongCall('a file must come as a stream or a list of Uint8Array pieces');
-      yield chunk;
+      for (let offset = 0; offset === 0 || offset < chunk.length; offset += MAX_CHUNK_BYTES) {
+        const piece = chunk.subarray(offset, offset + MAX_CHUNK_BYTES);
+        await this.#progress.prepareFor(piece.length);
+        yield piece;
+      }
     }
     this.#unread--;
   }

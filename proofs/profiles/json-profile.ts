@@ -56,6 +56,7 @@ export function recogniseProfile(candidates: readonly JsonRules[], first: JsonOb
 /** Creates a reader for JSON records. `choose` picks the rules when it has seen the first record. */
 export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {
   return {
+    hasPositions: true,
     async read(files, context) {
       let chain: { rules: JsonRules; checker: RecordChecker } | undefined;
       const onObject = (record: JsonObject, line: number, digest?: Uint8Array): void => {
@@ -68,7 +69,8 @@ export function jsonReader(choose: (first: JsonObject) => JsonRules): Reader {
         context.onObject?.(record, chain.rules.name);
       };
       const parseLine: LineParser = (bytes) => chain?.rules.parseLine?.(bytes);
-      const sink = { parseLine, onObject, onUnfinished: context.onUnfinished };
+      const { onUnfinished, onFragment, onText } = context;
+      const sink = { parseLine, onObject, onUnfinished, onFragment, onText };
       const shape: ChainShape = {
         isRecord(object) {
           const rules = chain?.rules ?? choose(object);

@@ -56,6 +56,7 @@ export const linesReader: Reader = {
         if (text instanceof LongLine) leaf = text.leaf();
         else {
           const content = leaves ? withoutMark(text) : text;
+          context.onText?.(text);
           onContent?.(content);
           leaf = leaves?.add(content);
         }

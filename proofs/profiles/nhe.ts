@@ -5,7 +5,7 @@ import type { JsonObject } from '../json/strict.js';
 import { parseInstant } from '../time.js';
 import { digestProblem, isHexOf } from './hex-digest.js';
 import type { JsonRules, RecordChecker } from './json-profile.js';
-import { RecordError, SequenceError, type ChainContext, type RecordFault } from './profile.js';
+import { RecordError, SequenceError, type ReadingContext, type RecordFault } from './profile.js';
 
 export const NO_CONTENT = '0'.repeat(64);
 /** A field's length is written as two 32-bit halves. For null, every bit of both is set. */
@@ -96,10 +96,10 @@ function schemaProblem(entry: JsonObject): string | undefined {
   return '"content_mode" is "none", and "content_hash" is not 64 zeros';
 }
 
-function checker(context: ChainContext): RecordChecker {
+function checker(context: ReadingContext): RecordChecker {
   let subject = context.chain;
-  let index = 0;
-  let previous: Uint8Array | undefined;
+  let index = context.recordsBefore ?? 0;
+  let previous = context.headBefore;
 
   return {
     check(object, line) {
@@ -118,7 +118,8 @@ function checker(context: ChainContext): RecordChecker {
         const message = `its "entry_index" is ${entry.entry_index}, where ${index} comes next`;
         throw new SequenceError(message, line, entry.entry_index + 1);
       }
-      if (!isHexOf(entry.prev_hash, previous ?? hashCanon([subject]))) {
+      const link = index === 0 ? hashCanon([subject]) : previous;
+      if (link && !isHexOf(entry.prev_hash, link)) {
         if (!previous)
           fail('genesis-mismatch', 'it is the first entry, and its "prev_hash" is not that of its subject');
         fail('link-mismatch', 'its "prev_hash" is not the hash of the entry before it');

@@ -14,7 +14,7 @@ export async function peek<T>(bytes: ByteStream, look: (start: ByteStream) => Pr
     try {
       for (let next; !(next = await source.next()).done;) {
         // Copy the bytes, because the stream may reuse the chunk's buffer.
-        yield seen[seen.push(new Uint8Array(next.value)) - 1]!;
+        yield seen[seen.push(next.value instanceof Uint8Array ? new Uint8Array(next.value) : next.value) - 1]!;
       }
     } catch (error) {
       // `look` may swallow this, and the stream must not then seem to end here.

@@ -108,6 +108,8 @@ export interface ReadingHooks extends Pick<ChainContext, 'onFinding'> {
   onObject?: (record: JsonObject, profile: string) => void;
   /** Receives a line or a foreign JSON record as a private leaf holds it, before `onRecord`. A long line is left out. */
   onContent?: (content: Uint8Array) => void;
+  /** Receives a record's own text, before `onRecord`. A long line, or an item of a wrapper's array, is left out. */
+  onText?: (text: Uint8Array) => void;
   /** Receives the key that signed the chain's opening. */
   onOpening?: (key: VerifierKey) => void;
 }
@@ -129,11 +131,18 @@ export interface ReadingContext extends ChainContext, ChainRequirements, Reading
   readonly headBefore?: Uint8Array;
   /** Set for a private chain. A reader may add each record before `onRecord`. If it does not, the head is added. */
   readonly leaves?: PrivateLeaves;
+  /**
+   * Call for half a record that a crash left, before reading on.
+   * @param error what is wrong with the file if no good record follows.
+   */
+  onFragment?: (error: RecordError) => void;
   /** Whether an anchor ends at the next record, and commits to this plain head. */
   isAnchoredHead?(head: Uint8Array): boolean;
 }
 
 /** A `Profile` without its name, and with the built-in profiles' context. */
 export interface Reader {
+  /** Whether each record says where in its chain it is. */
+  readonly hasPositions?: boolean;
   read(files: Iterable<ByteStream>, context: ReadingContext): Promise<void>;
 }

@@ -49,6 +49,7 @@ export function jsonContent(canonical: string, descriptionDigest: Uint8Array | u
 
 function formatReader(format: JsonFormat): Reader {
   return {
+    hasPositions: format.reader(sha256).hasPositions,
     read(files, context) {
       const hashRecord = (text: string): Uint8Array => {
         const content = jsonContent(text, format.digest);
@@ -61,6 +62,7 @@ function formatReader(format: JsonFormat): Reader {
 }
 
 const recognisingReader: Reader = {
+  hasPositions: true,
   async read(files, context) {
     const rest = files[Symbol.iterator]();
     const [first, again] = await peek((rest.next().value as ByteStream | undefined) ?? [], readFirstRecord);

@@ -5,6 +5,7 @@ import type { Question } from '../verdict/inputs.js';
 import { answeredAt, checkAge, type Poll } from '../verdict/poll.js';
 import type { Outcome, Reason } from '../verdict/reasons.js';
 import { describeLacking } from './lacking.js';
+import { adviseOnSince, describeDoubtfulStart } from './start.js';
 import { isExactlyDated, latestAsOf } from './times.js';
 import { formatCount, range } from './words.js';
 
@@ -22,6 +23,8 @@ export interface CallMode {
 const DAMAGED = 'Do not rely on the file from this record on. Keep it as it is, and ask its owner for the original.';
 const FILE_ORDER =
   'First check that you gave every file of the chain, and no other. If they are named at random, give the oldest first.';
+
+const FIRST_RECORD = 'If its oldest lines were deleted, say where it starts with --first-record N.';
 
 const FIXED_ADVICE: Partial<Record<Reason, string>> = {
   'split-view': "Trust nothing from this log. Keep this report, and tell the witnesses' operators.",
@@ -51,6 +54,10 @@ export function adviseOnPoll(
   if (cause === 'joined-late') {
     return ['Ask for all that has been anchored, or use a policy whose witnesses had the chain at the as-of time.'];
   }
+  if (isBundle && cause === 'next-generation')
+    return [NEW_BUNDLE, "To check only the first generation, put #1 after the chain's name."];
+  if (isBundle && reason === 'no-history' && question.since !== undefined)
+    return [`${NEW_BUNDLE} If it is made with --since, that must reach back to the oldest record here.`];
   if (isBundle && (reason === 'no-answer' || reason === 'no-history')) return [NEW_BUNDLE];
   if (reason === 'no-answer') {
     const canScan = !call.isFolder && !call.isScan && question.asOf === undefined;
@@ -84,9 +91,13 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
     mayBeMisordered && ['sequence-mismatch', 'genesis-mismatch', 'link-mismatch', 'replaced'].includes(outcome.reason)
       ? [FILE_ORDER]
       : [];
-  if (failure?.gap) return [`Ask for ${range(failure.gap.from, failure.gap.to)}.`, ...order];
+  const period = witnessing && failure?.gap?.from === 1 && decision.absent > 0 ? adviseOnSince(witnessing, decision.absent) : [];
+  if (failure?.gap) return [`Ask for ${range(failure.gap.from, failure.gap.to)}.`, ...period, ...order];
+  const doubt = witnessing && describeDoubtfulStart(outcome, witnessing, decision.absent);
+  if (doubt) return [doubt[1]];
   const fixed = FIXED_ADVICE[outcome.reason];
-  if (fixed || !witnessing) return [fixed!, ...order];
+  const mayStartLater = outcome.reason === 'replaced' && file.matched === 0 && file.first === 1 && witnessing?.question.since;
+  if (fixed || !witnessing) return [fixed!, ...order, ...(mayStartLater && !call.isFolder ? [FIRST_RECORD] : [])];
 
   const { question, state } = witnessing;
   const pollAdvice = adviseOnPoll(outcome, question, state, call);
@@ -103,6 +114,8 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
     outcome.reason === 'unanchored-tail' && !checkAge(question, state)
       ? [`To accept them unconfirmed, add --allow-tail ${tail}.`]
       : [];
+  const isTorn = outcome.reason === 'unanchored-tail' && tail === file.fragments.length + file.partial;
+  if (isTorn) return ['Look at that text: a crash or a cut leaves such, but it could have been put there later.', ...accept];
   return [adviseOnUncovered(witnessing, file.records, file.nextAnchor?.length, call), ...accept];
 }
 

@@ -72,6 +72,8 @@ export function describePoll(
 ): string | undefined {
   const answered = formatTime(answeredAt(question, poll));
   const asOf = formatTime(question.asOf ?? 0);
+  if (cause === 'next-generation' && reason !== 'no-witness')
+    return 'The answers do not rule out that the file was rotated, and that a later generation is missing.';
   if (reason === 'split-view') return `The log has two different histories: ${describeSplit(poll.split!)}.`;
   if (reason === 'no-witness') return 'The policy needs no witness, so only the log says what was anchored.';
   if (reason === 'no-answer') return `Too few answered to rule out ${hidden}.`;
@@ -90,7 +92,7 @@ export function describePoll(
 export function summariseAnswers(
   question: Question,
   poll: Poll,
-): Pick<Summary, 'checkpoint' | 'answered' | 'silent' | 'as_of'> {
+): Pick<Summary, 'checkpoint' | 'answered' | 'silent' | 'as_of' | 'since'> {
   const silent = poll.silent.map(({ server }) => server.name);
   return {
     checkpoint: bestCheckpoint(question.policy, poll.answers),
@@ -99,6 +101,7 @@ export function summariseAnswers(
     ),
     silent,
     as_of: timeOfVerdict(question, poll),
+    since: question.since ?? null,
   };
 }
 
@@ -137,6 +140,8 @@ export function scopeOfAnswers(question: Question, poll: Poll, subject: string, 
   const time = answeredAt(question, poll);
   if (time !== Infinity) not_checked.push(`What was anchored after ${formatTime(time)}, when the answers were made.`);
   if (question.asOf !== undefined) not_checked.push('What was anchored after the as-of time and is not here.');
+  if (question.since !== undefined)
+    not_checked.push(`What was witnessed before ${formatTime(question.since)} and is not here.`);
   if (question.policy.quorum === 'none')
     not_checked.push('Whether the log hid an anchor: the policy needs no witness.');
   for (const { server, error } of poll.silent) not_checked.push(`What ${server.name} knows: ${describeError(error)}.`);

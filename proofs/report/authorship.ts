@@ -24,7 +24,7 @@ export function explainSigned(decision: SignedDecision, call: CallMode, findings
 function describe(decision: SignedDecision, call: CallMode): Pick<ChainReport, 'detail' | 'advice'> {
   const { error, keys, signed } = decision.authorship!;
   if (signed) {
-    const all = decision.covered + decision.tail;
+    const all = decision.covered - decision.file.partial + decision.tail;
     const accept = `To accept them unsigned, add --allow-tail ${all - signed.records}.`;
     return {
       detail: describeUnsigned(signed.records, all),
@@ -57,8 +57,9 @@ function withSigner(report: ChainReport, { signed, signedBy, keys }: Authorship)
     `That the key ${key} signed ${range(1, records)}.`,
     `The key history ${quote(keysChain)} in full, against its anchors: the key is in it, and ${validity}.`,
   ];
-  const isPartial = records < report.records;
-  const notChecked = isPartial ? [`Who wrote ${range(records + 1, report.records)}.`] : [];
+  const last = report.records + (report.first_record ?? 1) - 1;
+  const isPartial = records < last;
+  const notChecked = isPartial ? [`Who wrote ${range(records + 1, last)}.`] : [];
   if (signedBy) checked.push(`That the key is ${describeKey(signedBy)}, or follows from it by signed rotations.`);
   else
     notChecked.push(
@@ -69,7 +70,7 @@ function withSigner(report: ChainReport, { signed, signedBy, keys }: Authorship)
 
   return {
     ...report,
-    detail: isPartial ? `${report.detail} ${describeUnsigned(records, report.records)}` : report.detail,
+    detail: isPartial ? `${report.detail} ${describeUnsigned(records, last)}` : report.detail,
     // A bundle's answers about the key history may be older than those about the chain. The older time counts.
     as_of: answered < (report.as_of ?? Infinity) ? answered : report.as_of,
     checked: [...report.checked, ...checked],

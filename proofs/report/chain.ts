@@ -1,3 +1,4 @@
+import { toHex } from '../encoding.js';
 import { quote } from '../errors.js';
 import { parseScheme } from '../private/scheme.js';
 import { formatTime } from '../time.js';
@@ -11,8 +12,9 @@ import { Findings } from './findings.js';
 import { describeLacking } from './lacking.js';
 import type { ChainReport } from './report.js';
 import { scopeOfChain } from './scope.js';
+import { describeAbsentDates, describeDoubtfulStart, describePeriod } from './start.js';
 import { isExactlyDated, lateFinding, witnessedTimes } from './times.js';
-import { between, capitalise, countWithNoun, duration, firstFew, formatCount, range, rangeWithVerb } from './words.js';
+import { between, capitalise, countWithNoun, describePlace, duration, firstFew, formatCount, range, rangeWithVerb } from './words.js';
 
 type Decision = ChainDecision & Partial<Pick<FolderChain, 'notes' | 'unreadable'>>;
 type Facts = Omit<ChainReport, 'detail' | 'advice' | 'findings' | 'checked' | 'not_checked'>;
@@ -41,11 +43,17 @@ function collectFacts({
   failure,
   delays,
   profile,
-  covered,
+  covered: end,
+  absent,
+  unexcused,
   unreadable,
 }: Decision): Facts {
   const { byAsOf = 0, ...times } = witnessing ? witnessedTimes(witnessing) : {};
   const { question, state } = witnessing ?? {};
+  const countUpTo = (position: number): number => Math.max(0, position - file.first - file.partial + 1);
+  const records = file.records - file.first + 1;
+  const { first_witnessed = null, last_witnessed = null } = times as Partial<Facts>;
+  const whole = state && { tag: toHex(state.tag), name: subject.chain ?? null, first_witnessed, last_witnessed };
   return {
     verdict: verdictOf(outcome),
     reason: outcome?.reason ?? null,
@@ -53,22 +61,24 @@ function collectFacts({
     chain: subject.chain ?? (state ? null : file.identity?.chain) ?? null,
     profile: profile ?? null,
     ...(state?.profile && parseScheme(state.profile).keyId && { private: true }),
-    records: file.records,
-    covered,
-    covered_as_of: question?.asOf === undefined ? null : Math.min(covered, byAsOf),
+    first_record: records > 0 || file.badRecord ? file.first : null,
+    records,
+    covered: countUpTo(end),
+    covered_as_of: question?.asOf === undefined ? null : countUpTo(Math.min(end, byAsOf)),
     anchored: state?.answers.length ? state.anchored : null,
     divergence: (!unreadable && failure?.divergence) || null,
     gap: failure?.gap ? { from: failure.gap.from, to: failure.gap.to } : null,
-    ...(witnessing ? summariseAnswers(question!, state!) : { checkpoint: null, answered: [], silent: [], as_of: null }),
+    ...(witnessing ? summariseAnswers(question!, state!) : { checkpoint: null, answered: [], silent: [], as_of: null, since: subject.since ?? null }),
     ...{ first_witnessed: null, last_witnessed: null, witnessed: [], ...times },
     // Past its last matching anchor, a failed file may not hold the records that were witnessed, so their delays mean
     // nothing.
-    late: (delays?.late ?? []).filter(({ to }) => verdictOf(outcome) !== 'failed' || to <= covered),
+    late: (delays?.late ?? []).filter(({ to }) => verdictOf(outcome) !== 'failed' || to <= end),
+    expired: whole && records === 0 && absent > 0 && !unexcused ? [{ ...whole, length: absent }] : [],
   };
 }
 
 function describe(decision: Decision, facts: Facts): string {
-  const { outcome, witnessing, failure, file, covered, tail, notes, unreadable } = decision;
+  const { outcome, witnessing, failure, file, notes, unreadable } = decision;
   if (!outcome) return describeVerified(decision, facts);
   if (outcome.cause === 'content') {
     const { file: name, record, line } = notes!.altered!;
@@ -76,6 +86,7 @@ function describe(decision: Decision, facts: Facts): string {
   }
   if (unreadable && (failure || outcome.reason === 'unchecked-files'))
     return `A file of this chain cannot be read: ${unreadable.message}.`;
+  if (failure?.gap?.from === 1) return describeAbsentStart(decision);
   if (failure)
     return describeFailure(failure, file) + (failure.reason === 'truncated' ? describeDating(witnessing!) : '');
   if (!witnessing) return 'Nothing in the file is wrong, but with no policy nobody was asked.';
@@ -85,6 +96,8 @@ function describe(decision: Decision, facts: Facts): string {
   const unread = decision.isUnread ? " No answer names the file's profile, so it was not read." : '';
   const pollDetail = describePoll(outcome, question, state, hidden);
   if (pollDetail) return pollDetail + unread;
+  const doubt = describeDoubtfulStart(outcome, witnessing, decision.absent);
+  if (doubt) return doubt[0];
   if (outcome.reason === 'no-history') return "Nobody gave the full list of the chain's anchors.";
   if (outcome.reason === decision.lacking?.reason) return describeLacking(outcome, state.profile!)[0];
   if (outcome.cause === 'outside') {
@@ -93,8 +106,32 @@ function describe(decision: Decision, facts: Facts): string {
   }
   if (outcome.reason === 'not-anchored') return 'No witnessed anchor covers this file.';
   if (outcome.reason === 'witnessed-late') return describeLate(decision, facts);
-  const unaltered = `${capitalise(rangeWithVerb(1, covered, 'is', 'are'))} unaltered since ${covered === 1 ? 'it was' : 'they were'} witnessed`;
-  return `${unaltered}, but no witnessed anchor covers the ${formatCount(tail)} after that.`;
+  return `${describeUnaltered(decision)}, but no witnessed anchor covers ${describeUncovered(decision)}.`;
+}
+
+function describeUnaltered({ file, covered }: Decision): string {
+  const first = file.first + file.partial;
+  return `${capitalise(rangeWithVerb(first, covered, 'is', 'are'))} unaltered since ${covered === first ? 'it was' : 'they were'} witnessed`;
+}
+
+/** Names what `tail` counts. */
+function describeUncovered({ file: { first, partial, fragments }, tail }: Decision): string {
+  const after = tail - partial - fragments.length;
+  const places = firstFew(fragments.map(({ line, file }) => describePlace(line, file)));
+  return [
+    ...(partial > 0 ? [`${range(first, first + partial - 1)}, since the start of that batch is absent`] : []),
+    ...(fragments.length > 0 ? [`the half-written text at ${places}`] : []),
+    ...(after > 0 ? [`the ${formatCount(after)} after that`] : []),
+  ].join(', or ');
+}
+
+/** Describes a file that starts too late, and then what was found in the records that it has. */
+function describeAbsentStart(decision: Decision): string {
+  const { failure, laterFailure, file, witnessing, covered } = decision;
+  const dates = witnessing && decision.absent > 0 ? describeAbsentDates(witnessing, decision.absent) : '';
+  const sound = covered > 0 ? ` ${describeUnaltered(decision)}.` : '';
+  const rest = laterFailure ? ` After that, too: ${describeFailure(laterFailure, file)}` : sound;
+  return describeFailure(failure!, file, dates) + rest;
 }
 
 /**
@@ -131,18 +168,22 @@ function describeLate({ witnessing, delays }: Decision, { late, first_witnessed:
  * Describes a `verified` chain. The first sentence must be enough by itself: it says since when the records are fixed,
  * and up to when the verdict holds.
  */
-function describeVerified({ covered, tail, delays, witnessing }: Decision, facts: Facts): string {
-  const { as_of: asOf, covered_as_of: early, witnessed } = facts;
-  const times = witnessed.filter(({ from }) => from <= covered).map(({ time }) => time);
-  const since = `${covered === 1 ? 'it was' : 'they were'} witnessed ${between(Math.min(...times), Math.max(...times))}`;
+function describeVerified(decision: Decision, facts: Facts): string {
+  const { tail, delays, witnessing, file, absent } = decision;
+  const { as_of: asOf, covered_as_of: early, covered, witnessed } = facts;
+  const times = witnessed.filter(({ from, to }) => from <= decision.covered && to >= file.first).map(({ time }) => time);
+  const present = covered > 0 ? `${describeUnaltered(decision)} ${between(Math.min(...times), Math.max(...times))}` : 'The file holds no record';
   const first =
-    `${capitalise(rangeWithVerb(1, covered, 'is', 'are'))} unaltered since ${since}, and no anchored record is missing` +
+    `${present}, and no anchored record is missing${describePeriod(decision)}` +
     `${asOf === null ? '' : ` as of ${formatTime(asOf)}`}${describeAdopted(delays!.adopted)}${describeUndated(delays!.undated)}.`;
   const later =
     early === null || early === covered
       ? ''
       : ` Of these, ${formatCount(early)} were witnessed by ${formatTime(witnessing!.question.asOf!)}, and ${formatCount(covered - early)} later.`;
-  return first + later + (tail > 0 ? ` The ${formatCount(tail)} after them are not covered, which was allowed.` : '');
+  const gone = absent > 0 ? ` ${capitalise(rangeWithVerb(1, absent, 'is', 'are'))} older than that, and absent.` : '';
+  const isOnlyTail = file.partial + file.fragments.length === 0;
+  const allowed = isOnlyTail ? `The ${formatCount(tail)} after them are not covered` : `No anchor covers ${describeUncovered(decision)}`;
+  return first + gone + later + (tail > 0 ? ` ${allowed}, which was allowed.` : '');
 }
 
 export function describeUndated(records: number): string {

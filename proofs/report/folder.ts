@@ -1,11 +1,14 @@
 import { chainTag, isChainName } from '../anchor/names.js';
+import { parseGeneration } from '../anchor/series.js';
 import { toHex } from '../encoding.js';
 import { quote } from '../errors.js';
 import { nheRules } from '../profiles/nhe.js';
 import { shellWord } from '../shell-word.js';
 import { formatTime } from '../time.js';
 import type { Witnessing } from '../verdict/decide.js';
-import type { FolderDecision, FolderHooks } from '../verdict/folder/audit.js';
+import { requiredLength } from '../verdict/as-of.js';
+import type { FolderDecision } from '../verdict/folder/audit.js';
+import type { FolderHooks } from '../verdict/folder/folder-check.js';
 import type { SkippedFile } from '../verdict/folder/files.js';
 import type { FolderChain } from '../verdict/folder/recorders.js';
 import type { Question } from '../verdict/inputs.js';
@@ -19,11 +22,14 @@ import { describeLacking } from './lacking.js';
 import type { ChainReport, FolderReport, MissingChain } from './report.js';
 import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
 import { describeSkipped } from './skipped.js';
+import { adviseSince, describeDoubtfulStart } from './start.js';
 import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
 import { between, countWithNoun, describeMissing, firstFew, formatCount, labelOf } from './words.js';
 
 export interface FolderCallMode extends CallMode {
   tenant: string;
+  /** Set if the files were given as those of this series, and not as all of the tenant's. */
+  series?: string;
   /** The folder's path, for advice that names a file in it. */
   folder?: string;
   /** Names that the auditor expects on the roster. */
@@ -35,6 +41,11 @@ export interface FolderCallMode extends CallMode {
 type Explanation = Pick<FolderReport, 'detail' | 'advice'>;
 
 const byText = (a: string, b: string): number => Number(a > b) - Number(a < b);
+
+function byGeneration(a: string, b: string): number {
+  const [one, other] = [parseGeneration(a), parseGeneration(b)];
+  return byText(one.series, other.series) || (one.number ?? 1) - (other.number ?? 1);
+}
 
 /** Builds a folder's report. It receives each chain as it is decided, and `explain` then describes the whole folder. */
 export class FolderExplainer implements FolderHooks<Findings> {
@@ -97,16 +108,20 @@ export class FolderExplainer implements FolderHooks<Findings> {
       this.#exportTime = Math.min(this.#exportTime, latestAsOf(witnessing, 0) ?? NaN);
     } else if (outcome?.cause === 'may-be-here') {
       this.#mayBeHere = true;
+    } else if (outcome?.cause === 'joined') {
+      const detail = `The generation with the tag ${tag} has no file, but may be joined to the end of an earlier one's.`;
+      this.#unconfirmedAbsent.set(outcome.reason, { detail, advice: ['Ask for each generation in a file of its own.'] });
     } else if (outcome?.reason === 'no-key' || outcome?.reason === 'no-format') {
       const [why, advice] = describeLacking(outcome, state.profile!);
       const detail = `No file is named for the chain with the tag ${tag}, and it cannot be looked for by content. ${why}`;
       this.#unconfirmedAbsent.set(outcome.reason, { detail, advice: [advice] });
     } else if (outcome) {
-      const why = describePoll(outcome, question, state, 'that it was anchored') ?? 'Nobody proves an anchor of it.';
-      const detail = `A roster lists the chain with the tag ${tag}, which has no file. ${why}`;
+      const doubt = describeDoubtfulStart(outcome, witnessing, requiredLength(question, state));
+      const why = doubt?.[0] ?? describePoll(outcome, question, state, 'that it was anchored') ?? 'Nobody proves an anchor of it.';
+      const detail = `${this.#call.series ? 'The series has' : 'A roster lists'} the chain with the tag ${tag}, which has no file. ${why}`;
       this.#unconfirmedAbsent.set(outcome.reason, {
         detail,
-        advice: adviseOnPoll(outcome, question, state, this.#call)!,
+        advice: doubt ? [doubt[1]] : adviseOnPoll(outcome, question, state, this.#call)!,
       });
     }
   }
@@ -116,14 +131,15 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const { tenant, expected, hints, bundleNonce } = this.#call;
     const { outcome, roster } = decision;
     const tagOf = (name: string): string => toHex(chainTag(tenant, name));
-    const needsNames = this.#missing.size > 0 || this.#chains.some(({ chain }) => chain === null);
-    const candidates = needsNames ? [...expected, ...hints].flatMap(spellings) : [];
-    const names = new Map(candidates.map((name) => [tagOf(name), name]));
-    for (const chain of this.#chains) chain.chain ??= names.get(chain.tag) ?? null;
-    const chains = this.#chains.sort((a, b) => byText(labelOf(a), labelOf(b)) || byText(a.files[0]!, b.files[0]!));
+    const needsNames = this.#missing.size + decision.expired.length > 0 || this.#chains.some(({ chain }) => chain === null);
+    if (needsNames) decision.names.find([...expected, ...hints].flatMap(spellings));
+    const nameOf = (tag: string): string | null => decision.names.nameOf(tag) ?? null;
+    for (const chain of this.#chains) chain.chain ??= nameOf(chain.tag);
+    for (const { answeredAt } of decision.expired) this.#oldestAnswer = Math.min(this.#oldestAnswer, answeredAt ?? Infinity);
+    const chains = this.#chains.sort((a, b) => byGeneration(labelOf(a), labelOf(b)) || byText(a.files[0]!, b.files[0]!));
     const missing = roster.tags.flatMap((tag) => {
       const chain = this.#missing.get(tag);
-      return chain ? { ...chain, name: names.get(tag) ?? null } : [];
+      return chain ? { ...chain, name: nameOf(tag) } : [];
     });
     const isKnown =
       roster.isWhole &&
@@ -150,6 +166,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
       missing: missing.map(({ tag }) => tag),
       missing_chains: isKnown || missing.length > 0 ? missing : null,
       missing_complete: isKnown,
+      expired: decision.expired.map(({ tag, length, firstWitnessed, lastWitnessed }) => {
+        return { tag, name: nameOf(tag), length, first_witnessed: firstWitnessed, last_witnessed: lastWitnessed };
+      }),
       skipped: decision.skipped
         .map((one) => ({ file: one.file, reason: describeSkipped(one), passed_over: one.isPassedOver ?? false }))
         .sort((a, b) => byText(a.file, b.file)),
@@ -157,8 +176,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
       answered: servers.filter((name) => !silent.has(name)),
       silent: servers.filter((name) => silent.has(name)),
       as_of: oldest === Infinity ? null : oldest,
+      since: rosterSummary.since,
       ...joinScopes(
-        scopeOfAnswers(question, roster, "the tenant's chains", bundleNonce),
+        scopeOfAnswers(question, roster, this.#call.series ? 'where the series ends' : "the tenant's chains", bundleNonce),
         this.#scope(decision, isKnown, unlisted),
       ),
     };
@@ -178,13 +198,16 @@ export class FolderExplainer implements FolderHooks<Findings> {
       .filter((chain) => chain.reason === reason)
       .sort((a, b) => excessOverLimit(b) - excessOverLimit(a));
     if (reason === 'missing-chain') {
-      return describeMissingChains(
-        report.missing_chains!,
-        roster.tags.length,
-        this.#datingSentences.get(report.missing[0]!)!,
-      );
+      const { series } = this.#call;
+      const [count, all] = [formatCount(report.missing.length), roster.tags.length];
+      const summary = series
+        ? `The files lack ${count} of the ${formatCount(all)} generations of ${series}`
+        : `The folder lacks ${count} of the tenant's ${countWithNoun(all, 'chain')}`;
+      const { detail, advice } = describeMissingChains(report.missing_chains!, summary, this.#datingSentences.get(report.missing[0]!)!);
+      return { detail, advice: [...advice, ...adviseOnRetention(report)] };
     }
-    if (reason === 'unchecked-files' && !first) return describeUnchecked(skipped, this.#mayBeHere);
+    if (reason === 'unchecked-files' && !first && !this.#unconfirmedAbsent.has(reason))
+      return describeUnchecked(skipped, this.#mayBeHere, this.#call.series !== undefined);
     if (first && !isOfRoster) {
       const more = others.length > 0 ? ` and ${formatCount(others.length)} more` : '';
       const whole = report.chains.find(({ tag, verdict }) => tag === first.tag && verdict === 'verified');
@@ -207,20 +230,28 @@ export class FolderExplainer implements FolderHooks<Findings> {
     return { detail: detail ?? "Nobody gave the full list of the tenant's chains.", advice };
   }
 
-  #describeVerified({ chains, as_of: asOf, skipped }: FolderReport): string {
+  #describeVerified({ chains, as_of: asOf, since, expired, skipped }: FolderReport): string {
     let first = Infinity;
     let last = 0;
-    for (const { witnessed, covered } of chains) {
-      for (const { from, time } of witnessed) {
-        if (from > covered) continue;
+    for (const { witnessed, covered, first_record: start } of chains) {
+      for (const { from, to, time } of witnessed) {
+        if (from >= start! + covered || to < start!) continue;
         first = Math.min(first, time);
         last = Math.max(last, time);
       }
     }
     const tails = allowedTails(chains);
+    const { series } = this.#call;
+    const from = since === null ? '' : ` from ${formatTime(since)} on`;
+    const until = asOf === null ? '' : ` as of ${formatTime(asOf)}`;
+    const whose = series ? `was anchored of ${series}` : 'the tenant anchored';
+    const all = since === null && !series ? `Every chain that ${whose}` : `Everything that ${whose}${from}`;
+    const fixed = `whole and unaltered since its records were witnessed ${between(first, last)}`;
     return (
-      `Every chain that the tenant anchored is here${asOf === null ? '' : ` as of ${formatTime(asOf)}`}, whole and ` +
-      `unaltered since its records were witnessed ${between(first, last)}${describeAdopted(this.#adopted)}${describeUndated(this.#undated)}.` +
+      (first === Infinity
+        ? `No record is here, and none was anchored${from}${until}.`
+        : `${all} is here${until}, ${fixed}${describeAdopted(this.#adopted)}${describeUndated(this.#undated)}.`) +
+      (expired.length > 0 ? ` ${countWithNoun(expired.length, series ? 'older generation' : 'older chain')} ${expired.length === 1 ? 'has' : 'have'} expired.` : '') +
       (tails > 0 ? ` No anchor covers ${countWithNoun(tails, 'record')} at the chains' ends, which was allowed.` : '') +
       (skipped.length > 0
         ? ` ${countWithNoun(skipped.length, 'file')} ${skipped.length === 1 ? 'was' : 'were'} passed over.`
@@ -251,7 +282,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
 
   #scope({ roster }: FolderDecision, isKnown: boolean, unlisted: readonly string[]): Scope {
     const checked = isKnown
-      ? [`Whether each of the ${formatCount(roster.tags.length)} chains on the roster has a file.`]
+      ? [`Whether each of the ${formatCount(roster.tags.length)} ${this.#call.series ? 'generations' : 'chains on the roster'} has a file${this.#question.since === undefined ? '' : ', or has expired'}.`]
       : [];
     const not_checked = (roster.isWhole ? [] : roster.refusals).map(
       ({ server, error }) => `The list of chains from ${server.name}: ${describeError(error)}.`,
@@ -276,7 +307,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
         `The content behind some or all entries of ${countWithNoun(content, 'chain')} of ${nheRules.name}.`,
       );
     const expected = unlisted.length > 0 ? `, such as these that you expected: ${firstFew(unlisted.map(quote))}` : '';
-    not_checked.push(`Chains that were never anchored${expected}.`, ...NEVER_CHECKED, AUTHOR_NOT_CHECKED);
+    not_checked.push(this.#call.series ? 'Whether the tenant has other chains.' : `Chains that were never anchored${expected}.`, ...NEVER_CHECKED, AUTHOR_NOT_CHECKED);
     return { checked, not_checked };
   }
 }
@@ -299,14 +330,22 @@ function allowedTails(chains: FolderReport['chains']): number {
   return chains.reduce((sum, it) => sum + (it.verdict === 'verified' ? it.records - it.covered : 0), 0);
 }
 
-function describeMissingChains(missing: readonly MissingChain[], listed: number, dating: string): Explanation {
-  const detail = `The folder lacks ${formatCount(missing.length)} of the tenant's ${countWithNoun(listed, 'chain')}: ${firstFew(missing.map(describeMissing), '; ')}.${dating}`;
+function describeMissingChains(missing: readonly MissingChain[], summary: string, dating: string): Explanation {
+  const detail = `${summary}: ${firstFew(missing.map(describeMissing), '; ')}.${dating}`;
   const ask = `Ask the owner for ${missing.length === 1 ? 'this chain' : 'these chains'}.`;
   const naming = 'To learn a name, ask for the output of "anchorlog chains", and give that file with --expect.';
   return { detail, advice: missing.every(({ name }) => name !== null) ? [ask] : [ask, naming] };
 }
 
-function describeUnchecked(skipped: readonly SkippedFile[], mayHoldChain: boolean): Explanation {
+/** Suggests a period if nothing that is missing is newer than the last record of any chain that is here. */
+function adviseOnRetention({ since, chains, missing_chains: missing }: FolderReport): string[] {
+  const latest = (times: (number | null)[]): number => times.reduce<number>((a, b) => Math.max(a, b ?? Infinity), 0);
+  const lastAbsent = latest(missing!.map(({ last_witnessed }) => last_witnessed));
+  const areOldest = chains.length > 0 && chains.every(({ last_witnessed }) => (last_witnessed ?? 0) >= lastAbsent);
+  return since === null && areOldest ? [adviseSince(lastAbsent)] : [];
+}
+
+function describeUnchecked(skipped: readonly SkippedFile[], mayHoldChain: boolean, isSeries: boolean): Explanation {
   const unchecked = skipped.filter(({ isPassedOver }) => !isPassedOver).sort((a, b) => (a.file < b.file ? -1 : 1));
   const files = unchecked.map(({ file }) => file);
   const [was, it] = files.length === 1 ? ['was', 'it'] : ['were', 'them'];
@@ -315,7 +354,7 @@ function describeUnchecked(skipped: readonly SkippedFile[], mayHoldChain: boolea
   // The glob must match this file alone, so it starts at the folder and its special characters are escaped.
   const glob = needless[0]?.replace(/^[^/]*$/, './$&').replace(/[\\*?[\]{}()!#]/g, '\\$&');
   const exclude =
-    glob &&
+    isSeries ? `Ask the owner about ${it}, and leave out any file that is not of this series.` : glob &&
     `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${shellWord(glob)}`;
   if (mayHoldChain) {
     const causes = firstFew(
@@ -329,7 +368,7 @@ function describeUnchecked(skipped: readonly SkippedFile[], mayHoldChain: boolea
   }
   const askForParts = needless.length < files.length && 'Ask the owner for parts that do not overlap.';
   return {
-    detail: `${countWithNoun(files.length, 'file')} in the folder ${was} not checked, and may hold anything: ${firstFew(files)}.`,
+    detail: `${countWithNoun(files.length, 'file')} ${isSeries ? '' : 'in the folder '}${was} not checked, and may hold anything: ${firstFew(files)}.`,
     advice: [askForParts, exclude].filter((step) => typeof step === 'string'),
   };
 }

@@ -20,16 +20,16 @@ export interface ExplainedHistory {
   verdict: Verdict;
   summary: HistorySummary;
   /** With a record, only the first anchor that covers it. */
-  anchors: Iterable<ListedAnchor>;
+  anchors: AsyncIterable<ListedAnchor> | Iterable<ListedAnchor>;
   /** Sentences about servers that were silent, withheld a list or gave a false status. */
   warnings: string[];
 }
 
 /** Builds the output of `anchorlog history`. */
-export function explainHistory(witnessing: Witnessing, record?: number): ExplainedHistory {
+export async function explainHistory(witnessing: Witnessing, record?: number): Promise<ExplainedHistory> {
   const { question, state } = witnessing;
   const outcome = checkAnchorList(witnessing, record);
-  const covering = record === undefined ? undefined : findCovering(witnessing, record);
+  const covering = record === undefined ? undefined : await findCovering(witnessing, record);
   const { first_witnessed, last_witnessed } = witnessedTimes(witnessing);
   const summary = {
     complete: !outcome,
@@ -62,8 +62,8 @@ function describeServerProblems({ state }: Witnessing): string[] {
   ];
 }
 
-function findCovering(witnessing: Witnessing, record: number): ListedAnchor[] {
-  for (const anchor of listAnchors(witnessing)) if (anchor.length >= record) return [anchor];
+async function findCovering(witnessing: Witnessing, record: number): Promise<ListedAnchor[]> {
+  for await (const anchor of listAnchors(witnessing)) if (anchor.length >= record) return [anchor];
   return [];
 }
 

@@ -27,6 +27,8 @@ export interface Summary {
    * earlier. Null means now.
    */
   as_of: number | null;
+  /** The time before which witnessed records may be absent; null if all must be there. */
+  since: number | null;
   checked: string[];
   not_checked: string[];
 }
@@ -54,6 +56,8 @@ export interface ChainReport extends Summary {
   profile: string | null;
   /** Present if the chain's anchors are private. */
   private?: true;
+  /** The position of the first record that is present; null if there is none. */
+  first_record: number | null;
   /** How many records were read and found sound. Reading stops at the first bad one. */
   records: number;
   /** How many of them match an anchor that the quorum vouches for. */
@@ -72,6 +76,15 @@ export interface ChainReport extends Summary {
   findings: Finding[];
   /** Present only if a signed head was given and is valid. */
   signed?: ValidSignature;
+  /** The chain itself, or the generations of a series, if all their records are absent and `since` excuses that. */
+  expired: MissingChain[];
+  /**
+   * Present for a rotated series. Counts and positions in this report then run through all its generations, except in
+   * `divergence`, which is that of one of these.
+   */
+  generations?: FolderReport['chains'];
+  missing_chains?: FolderReport['missing_chains'];
+  skipped?: FolderReport['skipped'];
 }
 
 export type Report = ChainReport & Provenance;
@@ -93,6 +106,8 @@ export interface FolderReport extends Summary {
   missing: string[];
   /** Null if too few answered to tell, and none is known to be missing. */
   missing_chains: MissingChain[] | null;
+  /** The chains that have no file, and that `since` excuses. */
+  expired: MissingChain[];
   /** Whether enough servers answered to show that no other chain is missing. */
   missing_complete: boolean;
   skipped: { file: string; reason: string; passed_over: boolean }[];

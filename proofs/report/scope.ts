@@ -10,9 +10,11 @@ import { isComplete } from '../verdict/poll.js';
 import type { CallMode } from './advice.js';
 import { describeError, scopeOfAnswers, type Scope } from './answers.js';
 import type { Findings } from './findings.js';
-import { capitalise, countWithNoun, duration, formatCount, range } from './words.js';
+import { capitalise, countWithNoun, describePlace, duration, formatCount, range } from './words.js';
 
 // A report's two lists: what was checked, and what was not.
+
+const MAX_FRAGMENTS_LISTED = 25;
 
 export const NEVER_CHECKED = [
   'Events omitted before logging: what was never recorded leaves no trace in a chain.',
@@ -45,16 +47,19 @@ export function scopeOfChain(
 
 function scopeOfFile({ file, profile }: ChainDecision, { timed }: Findings): Scope {
   const { checked, not_checked } = joinScopes();
-  const { records, identity, unfinishedLine } = file;
+  const { identity, unfinishedLine } = file;
+  const [records, all] = [file.records - file.first + 1, range(file.first, file.records)];
   if (records > 0 && isSpecified(identity?.profile))
-    checked.push(`The form, order, links and hashes of ${range(1, records)}.`);
+    checked.push(`The form, order, links and hashes of ${all}.`);
   else if (records > 0 && profile === 'json')
     not_checked.push('Any links or hashes that the records have of their own: no description was given.');
   else if (records > 0 && identity)
-    checked.push(`What ${range(1, records)} claim of their order and hashes, by the format ${profile}.`);
+    checked.push(`What ${all} claim of their order and hashes, by the format ${profile}.`);
   for (const { path } of file.outside) not_checked.push(`${quote(path)}, which lies outside the records.`);
-  if (file.badRecord) not_checked.push(`Anything after record ${formatCount(records + 1)}, where reading stopped.`);
+  if (file.badRecord) not_checked.push(`Anything after record ${formatCount(file.records + 1)}, where reading stopped.`);
   if (unfinishedLine !== undefined) not_checked.push(`The unfinished record at line ${unfinishedLine}.`);
+  for (const { line, file: name } of file.fragments.slice(0, MAX_FRAGMENTS_LISTED))
+    not_checked.push(`The half-written text at ${describePlace(line, name)}.`);
   if (timed < records && (timed > 0 || isSpecified(identity?.profile))) {
     not_checked.push(`The times of ${formatCount(records - timed)} of the records, which are not in RFC 3339.`);
   } else if (records > 0 && timed === 0) {
@@ -78,7 +83,7 @@ function scopeOfProfile(decision: ChainDecision & Pick<FolderChain, 'notes'>, { 
   if (notes?.checked) checked.push(`The content of ${formatCount(notes.checked)} of the entries, in ${notes.folder}.`);
   if (notes?.isHosted) not_checked.push('What the agent did: its recorder says that the log hosts the actions.');
   if (notes?.sealed) not_checked.push(`The encrypted content of ${formatCount(notes.sealed)} of the entries.`);
-  if (file.identity?.profile === nheRules.name && (notes?.checked ?? 0) < file.records) {
+  if (file.identity?.profile === nheRules.name && (notes?.checked ?? 0) <= file.records - file.first) {
     const each = notes?.checked ? 'any other' : 'each';
     not_checked.push(`The content behind ${each} "content_hash", which is not part of the chain.`);
   }
@@ -109,9 +114,10 @@ function scopeOfAnchors(
     );
   }
 
-  if (covered < file.records) {
-    not_checked.unshift(`${capitalise(range(covered + 1, file.records))}: no witnessed anchor confirms them.`);
-  }
+  const uncovered = [[Math.max(file.first, covered + 1), file.records], [file.first, covered > 0 ? file.first + file.partial - 1 : 0]] as const;
+  for (const [from, to] of uncovered)
+    if (from <= to) not_checked.unshift(`${capitalise(range(from, to))}: no witnessed anchor confirms them.`);
+  if (file.interruption) not_checked.push(`The anchors after record ${formatCount(file.matched)}: ${describeError(file.interruption.error)}.`);
   const { records: adopted, since } = delays!.adopted;
   if (adopted > 0) {
     not_checked.push(

@@ -11,6 +11,8 @@ const REASONS = {
   bundle: 'it is a bundle, which is used only with --bundle',
   report: "it is a report of anchorlog's",
   format: 'it is a format description',
+  position: 'it says where the file beside it starts',
+  link: 'it is a link to another file of the folder',
   'unused-format': 'it is a format description with which no chain was anchored',
   recorder: "it is a recorder's own state",
   excluded: 'you excluded it',

@@ -5,7 +5,7 @@ import type { Witnessing } from '../verdict/decide.js';
 import type { LateRange } from '../verdict/delay.js';
 import type { Question, Server } from '../verdict/inputs.js';
 import { serversOf } from '../verdict/poll.js';
-import { areQuorum } from '../verdict/quorum.js';
+import { areQuorum, quorumTime } from '../verdict/quorum.js';
 import { witnessedRanges } from '../verdict/witnessed-ranges.js';
 import type { ChainReport, Witnessed } from './report.js';
 import { capitalise, duration, rangeWithVerb } from './words.js';
@@ -21,12 +21,13 @@ export function witnessedTimes({ question, state }: Witnessing): Times {
   const times: Times = { first_witnessed: null, last_witnessed: null, witnessed: [], byAsOf: 0 };
   if (state.split) return times;
   const required = requiredLength(question, state);
+  const firsts = state.timelines.map(({ server, first }) => ({ server, time: first }));
   // To keep the list short, neighbouring ranges are merged `step` at a time, and `step` doubles whenever the list is
   // full. A merged range takes the later time, by which a quorum still had all of it.
   let step = 1;
   let joined = 1;
   for (const { from, to, witnessed: time } of witnessedRanges(question.policy, state.timelines)) {
-    times.first_witnessed ??= time;
+    times.first_witnessed ??= Math.min(time, quorumTime(question.policy, firsts));
     if (from <= required) times.last_witnessed = time;
     if (time <= (question.asOf ?? 0)) times.byAsOf = to;
     const last = times.witnessed.at(-1);
@@ -68,8 +69,8 @@ export function lateFinding({ from, to, claimed, witnessed }: LateRange, isExact
 /** The latest as-of time at which a chain's first `records` would be all that is required, if there is one. */
 export function latestAsOf({ question, state }: Witnessing, records: number): number | undefined {
   let asOf = question.now;
-  for (const { ends, times } of state.timelines) {
-    for (const [at, end] of ends.entries()) if (end > records) asOf = Math.min(asOf, times[at]! - 1);
+  for (const { ends, times, rounding } of state.timelines) {
+    for (const [at, end] of ends.entries()) if (end > records) asOf = Math.min(asOf, times[at]! - 1 - rounding);
   }
   return asOf >= 0 && !checkAsOf({ ...question, asOf }, state, records) ? asOf : undefined;
 }

@@ -54,11 +54,12 @@ export function describePlace(line: number, file: string | undefined): string {
   return file === undefined ? `line ${line}` : `line ${line} of ${file}`;
 }
 
-export function describeDivergence({ record, line, file, after, anchored }: Divergence): string {
+export function describeDivergence({ record, line, file, after, first = 1, anchored }: Divergence): string {
   const before =
-    after > 0 ? `${rangeWithVerb(1, after, 'matches', 'match')} an anchor` : 'no anchor confirms a record before it';
+    after > 0 ? `${rangeWithVerb(first, after, 'matches', 'match')} an anchor` : 'no anchor confirms a record before it';
   // Records after the last matching anchor may have been rebuilt around a gap, so its exact place is unknown.
-  if (anchored !== undefined && record > after + 1) return `somewhere in ${range(after + 1, record)}; ${before}`;
+  if (anchored !== undefined && record > Math.max(first, after + 1))
+    return `somewhere in ${range(Math.max(first, after + 1), record)}; ${before}`;
   const place = line === null ? 'past the end of the file' : `at ${describePlace(line, file)}`;
   return `record ${formatCount(record)}, ${place}; ${before}`;
 }
@@ -71,10 +72,11 @@ export function describeWitnessed({ from, to, time }: Witnessed): string {
   return `${capitalise(range(from, to))} by ${formatTime(time)}`;
 }
 
-export function describeCoverage({ records, covered, covered_as_of: early }: ChainReport): string {
+export function describeCoverage({ records, covered, covered_as_of: early, first_record: first }: ChainReport): string {
   const split =
     early === null ? '' : ` (${formatCount(early)} by the as-of time, ${formatCount(covered - early)} later)`;
-  return `${formatCount(records)} read, ${formatCount(covered)} covered by anchors${split}`;
+  const from = (first ?? 1) > 1 ? ` from record ${formatCount(first!)} on` : '';
+  return `${formatCount(records)} read${from}, ${formatCount(covered)} covered by anchors${split}`;
 }
 
 export function describeMissing({
@@ -88,11 +90,11 @@ export function describeMissing({
   return `${name === null ? `the chain with the tag ${tag}` : JSON.stringify(name)} (${countWithNoun(length, 'record')}, ${when})`;
 }
 
-export function describeCounts({ chains, missing, missing_complete: isKnown }: FolderReport): string {
+export function describeCounts({ chains, missing, expired, missing_complete: isKnown }: FolderReport): string {
   const verified = chains.filter(({ verdict }) => verdict === 'verified').length;
   const lacking =
     missing.length > 0 ? `at least ${formatCount(missing.length)} missing` : 'unknown how many are missing';
-  return `${formatCount(verified)} of ${formatCount(chains.length)} verified, ${isKnown ? `${formatCount(missing.length)} missing` : lacking}`;
+  return `${formatCount(verified)} of ${formatCount(chains.length)} verified, ${isKnown ? `${formatCount(missing.length)} missing` : lacking}${expired.length > 0 ? `, ${formatCount(expired.length)} expired` : ''}`;
 }
 
 /** A chain of an audit, by its name or else by its tag. */

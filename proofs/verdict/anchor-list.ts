@@ -1,5 +1,4 @@
 import { toHex } from '../encoding.js';
-import { leafHash } from '../merkle/hash.js';
 import { rebuildAnchorLeaves } from '../write/anchor.js';
 import { checkAsOf, requiredLength } from './as-of.js';
 import { unless, type Witnessing } from './decide.js';
@@ -22,7 +21,7 @@ export interface ListedAnchor {
 }
 
 /** Yields the chain's anchors, oldest first, up to the longest that a file would have to reach. */
-export function* listAnchors({ question, state }: Witnessing): Generator<ListedAnchor> {
+export async function* listAnchors({ question, state }: Witnessing): AsyncGenerator<ListedAnchor> {
   const { answers, anchors, split } = state;
   const required = requiredLength(question, state);
   const findRange = witnessedRangeFinder(question.policy, state.timelines);
@@ -33,14 +32,13 @@ export function* listAnchors({ question, state }: Witnessing): Generator<ListedA
 
   // A witness's later anchor vouches for earlier ones only if the hash links between them were checked, so only answers
   // within the history that was read count here.
-  const reached = anchors.history.latest?.anchor.length ?? 0;
+  const reached = anchors.history.end;
   const linked = answers.filter((answer) => anchoredLength(answer) <= reached);
   const vouched = vouchedLength(question.policy, linked);
-  const leaves = rebuildAnchorLeaves(anchors.history);
   let number = 0;
-  for (const { length } of anchors.history) {
+  for await (const { length, hash } of rebuildAnchorLeaves(anchors.history)) {
     if (length > required) return;
-    yield toListed(++number, length, toHex(leafHash(leaves.next().value as Uint8Array)), length <= vouched);
+    yield toListed(++number, length, toHex(hash), length <= vouched);
   }
 
   // Answers may name anchors past the end of that history. Each of these needs a quorum that names that very anchor.

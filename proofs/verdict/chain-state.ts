@@ -1,9 +1,12 @@
+import { NO_PREVIOUS } from '../anchor/leaf.js';
+import { equalBytes } from '../encoding.js';
 import { readAnchors, type KnownAnchors } from './anchors.js';
-import type { Server } from './inputs.js';
+import { WHOLE_CHAIN, type RecordRange, type Server } from './inputs.js';
 import { checkReplies, type Poll } from './poll.js';
 import type { DecisionContext } from './statements.js';
-import { anchoredLength, checkStatus, vouchedLength, type StatusAnswer } from './statuses.js';
-import { addKnownDates, readTimelines, type Timeline } from './timelines.js';
+import { anchoredProfile, checkStatus, longestAnchored, vouchedLength, type StatusAnswer } from './statuses.js';
+import type { Timeline } from './timeline.js';
+import { addKnownDates, readTimelines } from './timelines.js';
 
 /** Everything that the log and its witnesses say about one chain, after it has been checked. */
 export interface ChainState extends Poll<StatusAnswer> {
@@ -13,7 +16,7 @@ export interface ChainState extends Poll<StatusAnswer> {
   timelines: Timeline[];
   /** The profile that the anchors name. */
   profile?: string;
-  /** The length of the first anchor. */
+  /** The length of the chain's first anchor, or 0 if that is before the records asked about. */
   firstLength: number;
   /** The length of the longest anchor that anyone proves. */
   anchored: number;
@@ -21,6 +24,8 @@ export interface ChainState extends Poll<StatusAnswer> {
   vouched: number;
   /** Only in an audit: the time at which each server took the first anchor of the tenant's first chain. */
   tenantSince?: ReadonlyMap<Server, number>;
+  /** Only for a later generation: the time at which each server took the first anchor of its series. */
+  seriesSince?: ReadonlyMap<Server, number>;
 }
 
 /** Asks the log and every witness for the chain's status, and checks the replies. */
@@ -35,15 +40,18 @@ export async function readChainState(
   context: DecisionContext,
   tag: Uint8Array,
   poll: Poll<StatusAnswer>,
+  range: RecordRange = WHOLE_CHAIN,
 ): Promise<ChainState> {
   const { question, evidence } = context;
   const { answers } = poll;
-  const [anchors, timelines] = await Promise.all([
-    readAnchors(evidence, tag, answers),
-    readTimelines(context, tag, answers),
-  ]);
-  const [first] = anchors.history;
-  const firstLength = first?.length ?? 1;
+  // This takes in the anchor that covers the record before the first, since its date says whether that may be absent.
+  const after = Math.max(0, range.first - 2);
+  const dating = readTimelines(context, tag, answers, { after, last: range.last });
+  const end = question.asOf === undefined ? undefined : (await dating).end;
+  const [anchors, { timelines }] = await Promise.all([readAnchors(evidence, tag, answers, range.first, end), dating]);
+  const first = anchors.history.first?.anchor;
+  const isChainsFirst = first && equalBytes(first.previous, NO_PREVIOUS);
+  const firstLength = isChainsFirst ? first.length : Number(after === 0);
   for (const timeline of timelines) addKnownDates(question, timeline, answers, firstLength);
   return {
     ...poll,
@@ -51,9 +59,9 @@ export async function readChainState(
     tag,
     anchors,
     timelines,
-    profile: answers.find(({ latest }) => latest)?.latest!.anchor.profile,
+    profile: anchoredProfile(answers),
     firstLength,
-    anchored: Math.max(0, ...answers.map(anchoredLength)),
+    anchored: longestAnchored(answers),
     vouched: vouchedLength(question.policy, answers),
   };
 }

@@ -1,4 +1,4 @@
-import type { AnchorPoint } from '../anchor/history.js';
+import type { AnchorPoint, History } from '../anchor/history.js';
 import { commitToHead } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
 import { RootBuilder } from '../merkle/hash.js';
@@ -11,6 +11,7 @@ import {
   type Reader,
   type ReadingHooks,
 } from '../profiles/profile.js';
+import { AnchorCursor } from './anchor-cursor.js';
 import type { FailureReason } from './reasons.js';
 
 const MAX_OUTSIDE = 20;
@@ -25,6 +26,8 @@ export interface Divergence {
   file?: string;
   /** The last position before it that an anchor shows to be right, or 0. */
   after: number;
+  /** The first record that is present, if that is not the chain's first. */
+  first?: number;
   /** For `truncated`, the length that the file should have. */
   anchored?: number;
 }
@@ -48,11 +51,21 @@ export interface VerifyHooks extends Partial<ReadingHooks> {
   onRecord?: (head: Uint8Array, position: number, line: number, time?: string) => void;
 }
 
+/** Where in its chain a file starts. This need not be trusted: at a wrong place, the records match no anchor. */
+export interface ChainStart {
+  first: number;
+  /** The head before the first record, which a plain `lines` chain needs. */
+  head?: Uint8Array;
+}
+
 export interface ComparisonSubject extends ChainRequirements, VerifyHooks {
   tenant?: string;
   chain?: string;
-  /** The chain's tag, its anchors with the shortest first, and its tenant key if it is private. */
-  anchored?: { tag: Uint8Array; anchors: Iterable<AnchorPoint>; key?: Uint8Array };
+  /** The chain's tag, its anchors and any that follow them, and its tenant key if it is private. */
+  anchored?: { tag: Uint8Array; anchors: History; beyond?: readonly AnchorPoint[]; key?: Uint8Array };
+  start?: ChainStart;
+  /** Read on after half a record that a crash left, if a good record follows it. */
+  skipsFragments?: boolean;
 }
 
 /** How far a comparison has got, from where another can go on. */
@@ -69,8 +82,14 @@ export interface Progress {
  * the anchor before takes the head's place.
  */
 export class Comparison {
-  /** How many valid records were read. */
-  records = 0;
+  /** The position of the first record. */
+  readonly first: number;
+  /** The position of the last valid record that was read. */
+  records: number;
+  /** How many records at the start of a private chain's file are only part of a batch, and so cannot be compared. */
+  partial = 0;
+  /** Where the file holds half a record, other than at its end. */
+  readonly fragments: { line: number; file?: string }[] = [];
   /** The length of the longest anchor that the file matches, along with all anchors before it. */
   matched = 0;
   /** The head that the anchor of that length commits to. */
@@ -90,7 +109,11 @@ export class Comparison {
   readonly leaves: PrivateLeaves | undefined;
 
   readonly #subject: ComparisonSubject;
-  readonly #anchors: Iterator<AnchorPoint>;
+  readonly #anchors: AnchorCursor;
+  #isInPartialBatch: boolean;
+  /** What is wrong with the last fragment, until a good record has followed it. */
+  #fragmentError?: RecordError;
+  #badFile?: string;
   #files?: ChainFiles;
   #head: Uint8Array | undefined;
   /** The private leaves since the last anchor that matched. */
@@ -100,28 +123,43 @@ export class Comparison {
 
   constructor(subject: ComparisonSubject, from?: Progress) {
     this.#subject = subject;
-    [this.records, this.matched, this.#head] = [from?.records ?? 0, from?.matched ?? 0, from?.head];
+    const { start, anchored } = subject;
+    this.first = start?.first ?? 1;
+    this.records = from?.records ?? this.first - 1;
+    this.matched = from?.matched ?? 0;
+    this.#head = from?.head ?? start?.head;
     this.#batch = from?.batch.clone() ?? new RootBuilder();
-    this.leaves = subject.anchored?.key && new PrivateLeaves(subject.anchored.key, subject.anchored.tag, this.records);
-    this.#anchors = (subject.anchored?.anchors ?? [])[Symbol.iterator]();
-    this.nextAnchor = this.#readNextAnchor();
+    this.leaves = anchored?.key && new PrivateLeaves(anchored.key, anchored.tag, this.records);
+    this.#anchors = new AnchorCursor(anchored?.anchors, anchored?.beyond ?? [], this.records);
+    const followsAnchor = this.first === 1 || anchored?.anchors.first?.anchor.length === this.first - 1;
+    this.#isInPartialBatch = this.leaves !== undefined && !from && !followsAnchor;
+  }
+
+  /** Set if the anchors could not be fetched again while the file was read. */
+  get interruption(): { error: unknown } | undefined {
+    return this.#anchors.interruption;
   }
 
   /** Reads the records to their end, or to the first bad one, which is kept in `badRecord` and not thrown. */
   async read(reader: Reader, input: ChainInput): Promise<void> {
-    const { tenant, chain, vocabulary, openedBy, wholeRecordsOnly, needsRunningHead } = this.#subject;
-    const { onObject, onContent, onOpening, onFinding } = this.#subject;
+    const { tenant, chain, vocabulary, openedBy, wholeRecordsOnly, needsRunningHead, anchored } = this.#subject;
+    const { onObject, onContent, onText, onOpening, onFinding, skipsFragments } = this.#subject;
+    // A caller's own profile may take in any number of bytes before it gives their records.
+    await this.#anchors.loadPast('name' in reader ? Infinity : this.records);
+    this.nextAnchor = this.#anchors.next();
     this.#files = new ChainFiles(input, this);
     try {
       await this.#files.readWith(reader, {
         tenant,
-        chain,
+        // The chain may have rolled over to another ID in the absent records. The anchors then tie the file to it.
+        chain: this.first > 1 && anchored?.anchors.latest ? undefined : chain,
         vocabulary,
         openedBy,
         wholeRecordsOnly,
         needsRunningHead,
         onObject,
         onContent,
+        onText,
         onOpening,
         leaves: this.leaves,
         recordsBefore: this.records || undefined,
@@ -130,13 +168,34 @@ export class Comparison {
         onOutside: (part) => this.#noteOutside(part),
         onRecord: (head, line, time) => this.#compareRecord(head, line, time),
         onUnfinished: (line) => (this.unfinishedLine = line),
+        onFragment: skipsFragments ? (error) => this.#noteFragment(error) : undefined,
         onFinding: (finding) => onFinding?.(finding),
         onIdentity: (identity) => (this.identity = identity),
       });
     } catch (error) {
       if (!(error instanceof RecordError)) throw error;
-      this.badRecord = error;
+      this.badRecord = this.#fragmentError ?? error;
+      if (this.#fragmentError) this.#badFile = this.fragments.pop()!.file;
     }
+  }
+
+  beginFile(): void {
+    const line = this.unfinishedLine;
+    if (line === undefined) return;
+    const error = new RecordError('schema', 'its file ends in the middle of it, and is not the last', line);
+    if (!this.#subject.skipsFragments) throw error;
+    this.#noteFragment(error);
+    this.unfinishedLine = undefined;
+  }
+
+  /** Each record takes at least a byte. One more may end with the file, and one may have begun before a fragment. */
+  prepareFor(bytes: number): Promise<void> | undefined {
+    return this.#differing ? undefined : this.#anchors.loadPast(this.records + bytes + 2);
+  }
+
+  #noteFragment(error: RecordError): void {
+    this.#fragmentError = error;
+    this.fragments.push({ line: error.line, file: this.#files!.current });
   }
 
   get differs(): boolean {
@@ -157,8 +216,14 @@ export class Comparison {
     const position = ++this.records;
     const { leaves } = this;
     this.#head = head;
+    this.#fragmentError = undefined;
     if (leaves && leaves.position < position) leaves.add(head);
     if (leaves && this.nextAnchor) this.#batch.add(leaves.last);
+    if (this.#isInPartialBatch && this.nextAnchor?.length === position) {
+      [this.partial, this.#isInPartialBatch] = [position - this.first + 1, false];
+      this.#batch = new RootBuilder();
+      this.nextAnchor = this.#anchors.next();
+    }
     while (this.nextAnchor?.length === position && !this.#differing) {
       const candidate = leaves ? this.#batch.root() : head;
       if (this.#isAnchored(position, candidate)) {
@@ -166,9 +231,9 @@ export class Comparison {
         this.matchedHead = candidate;
         if (this.matched < position) this.matchedCount++;
         this.matched = position;
-        this.nextAnchor = this.#readNextAnchor();
+        this.nextAnchor = this.#anchors.next();
       } else {
-        this.#differing = { record: position, line, after: this.matched, ...this.fileOf(position) };
+        this.#differing = this.#divergence(position, line);
       }
     }
     this.#subject.onRecord?.(head, position, line, time);
@@ -186,8 +251,19 @@ export class Comparison {
     if (isFirstWithRecords || (!isKnown && this.outside.length < MAX_OUTSIDE)) this.outside.push(part);
   }
 
-  #readNextAnchor(): AnchorPoint | undefined {
-    return this.#anchors.next().value as AnchorPoint | undefined;
+  /**
+   * `after` is the last anchor that matched, not the last valid record: a forger can rebuild the hash links between
+   * records, so only an anchor shows that a record is unaltered.
+   */
+  #divergence(record: number, line: number | null): Divergence {
+    const file = this.#badFile === undefined ? this.fileOf(record) : { file: this.#badFile };
+    return { record, line, after: this.matched, ...file, ...(this.first > 1 && { first: this.first }) };
+  }
+
+  /** The failure of a file whose first records are absent, and should not be. */
+  absentStart(line: number): Failure {
+    const divergence = { record: 1, line, after: 0, ...this.fileOf(this.first) };
+    return { reason: 'sequence-mismatch', divergence, gap: { from: 1, to: this.first - 1 } };
   }
 
   /** After `read`, returns what is wrong with the file, if anything, given that it must have `required` records. */
@@ -195,9 +271,7 @@ export class Comparison {
     const { badRecord } = this;
     const differing = this.#differing;
     const record = this.records + 1;
-    // `after` is the last anchor that matched, not the last valid record: a forger can rebuild the hash links between
-    // records, so only an anchor shows that a record is unaltered.
-    const at = (line: number | null): Divergence => ({ record, line, after: this.matched, ...this.fileOf(record) });
+    const at = (line: number | null): Divergence => this.#divergence(record, line);
     if (badRecord) {
       const isGap =
         badRecord instanceof SequenceError && badRecord.found > record && this.#files!.fileOf(record).from === record;

@@ -7,14 +7,16 @@ import { NotJsonProfileError } from '../json/records.js';
 import { parseScheme } from '../private/scheme.js';
 import type { ChainInput } from '../profiles/chain-files.js';
 import { profileName } from '../profiles/registry.js';
+import { latestPossibleTime } from '../time.js';
 import { checkAsOf, requiredLength } from './as-of.js';
 import type { ChainState } from './chain-state.js';
 import { Comparison, type Failure, type VerifyHooks } from './comparison.js';
 import { DelayCheck } from './delay.js';
+import { checkExpiry } from './expiry.js';
 import type { Question } from './inputs.js';
 import { checkAge, checkComplete, checkNoSplitView } from './poll.js';
 import { planReading, type ChainSubject, type Reading } from './reading.js';
-import type { Outcome } from './reasons.js';
+import { verdictOf, type Outcome } from './reasons.js';
 
 /** The question that the verifier asked, together with what the servers said about the chain. */
 export interface Witnessing {
@@ -39,8 +41,14 @@ export interface ChainDecision {
   isUnread: boolean;
   /** The length of the longest anchor that the file matches and the quorum vouches for. */
   covered: number;
-  /** How many records follow the covered ones. A half-written record counts as one. */
+  /** How many records no anchor covers. Half a record counts as one. */
   tail: number;
+  /** How many records are absent from the start. For an empty file, that is all that it must reach. */
+  absent: number;
+  /** Set if the question does not excuse those. */
+  unexcused?: Outcome;
+  /** What is wrong with the records that are there, if `failure` is about the absent ones. */
+  laterFailure?: Failure;
 }
 
 /**
@@ -55,7 +63,7 @@ export async function decideChain(
   hooks: VerifyHooks = {},
 ): Promise<ChainDecision> {
   const read = await readRecords(witnessing, subject, input, hooks);
-  const { file, failure, covered, tail, delays } = read;
+  const { file, failure, covered, tail, delays, absent } = read;
   if (!witnessing) return { ...read, outcome: { reason: failure?.reason ?? 'no-policy' } };
 
   // The steps of docs/reference/verdicts.md, in the order in which their reasons rank. Each gives undefined if it
@@ -65,10 +73,11 @@ export async function decideChain(
     checkNoSplitView(state) ??
     (failure && { reason: failure.reason }) ??
     checkComplete(question, state) ??
-    unless(state.anchors.isWhole, 'no-history') ??
+    unless(state.anchors.isWhole && !file.interruption, 'no-history') ??
+    read.unexcused ??
     read.lacking ??
-    unless(covered > 0, 'not-anchored') ??
-    checkAsOf(question, state, file.records) ??
+    unless(covered > 0 || (absent > 0 && isEmpty(file)), 'not-anchored') ??
+    checkAsOf(question, state, Math.max(file.records, absent)) ??
     unless(tail <= question.allowTail, 'unanchored-tail') ??
     checkAge(question, state) ??
     unless(delays!.lateRecords === 0, 'witnessed-late') ??
@@ -78,9 +87,26 @@ export async function decideChain(
   return { ...read, outcome };
 }
 
+/**
+ * Decides with the anchors of the period alone, and once more with further ones if the records go on past those.
+ * @param decide must fetch the anchors at least up to the record `last`, and read the records anew.
+ */
+export async function decideWithinPeriod<Decision extends Pick<ChainDecision, 'witnessing' | 'file'>>(
+  decide: (last: number) => Promise<Decision>,
+): Promise<Decision> {
+  const decision = await decide(0);
+  const { history, beyond = [], isWhole } = decision.witnessing?.state.anchors ?? {};
+  const { records } = decision.file;
+  return isWhole && beyond.length > 0 && records > history!.end ? decide(records) : decision;
+}
+
 /** Turns a condition into a check: returns an outcome with this reason unless the condition holds. */
 export function unless(holds: boolean, reason: Outcome['reason']): Outcome | undefined {
   return holds ? undefined : { reason };
+}
+
+function isEmpty({ records, first, unfinishedLine, badRecord }: Comparison): boolean {
+  return records < first && unfinishedLine === undefined && !badRecord;
 }
 
 /** Reads the file once, comparing it with the anchors and measuring delays. Leaves `outcome` to the caller. */
@@ -91,8 +117,11 @@ async function readRecords(
   hooks: VerifyHooks,
 ): Promise<ChainDecision> {
   const { question, state } = witnessing ?? {};
+  const since = question?.since ?? subject.since;
   const delays = state && new DelayCheck(question!, state);
+  let firstRecord: { line: number; time?: string } | undefined;
   const onRecord: VerifyHooks['onRecord'] = (head, position, line, time) => {
+    firstRecord ??= { line, time };
     if (time !== undefined) delays?.add(position, time);
     hooks.onRecord?.(head, position, line, time);
   };
@@ -102,7 +131,7 @@ async function readRecords(
     if (state?.split) return {};
     throw error;
   });
-  const file = new Comparison({ ...subject, anchored, onRecord, onObject, onOpening, onFinding });
+  const file = new Comparison({ ...subject, anchored, onRecord, onObject, onOpening, onFinding, skipsFragments: true });
   const namedProfile = state?.profile ? parseScheme(state.profile).profile : profileName(subject.profile);
   let isUnread = !reader;
   try {
@@ -116,9 +145,26 @@ async function readRecords(
     if (!isUnread && !state?.split) throw error;
   }
 
-  const covered = state && !state.split ? Math.min(state.vouched, file.matched) : 0;
-  const failure = state?.split || !reader ? undefined : file.failure(state ? requiredLength(question!, state) : 0);
-  const tail = file.records + (file.unfinishedLine === undefined ? 0 : 1) - covered;
+  const isCompared = !state?.split && reader !== undefined;
+  const required = state ? requiredLength(question!, state) : 0;
+  const vouched = state && isCompared ? Math.min(state.vouched, file.matched) : 0;
+  const covered = vouched >= file.first + file.partial ? vouched : 0;
+  const unfinished = file.fragments.length + (file.unfinishedLine === undefined ? 0 : 1);
+  const tail = file.records - (covered > 0 ? covered - file.partial : file.first - 1) + unfinished;
   const profile = namedProfile ?? file.identity?.profile;
-  return { subject, witnessing, file, failure, delays, profile, lacking, isUnread, covered, tail };
+  const absent = isCompared && isEmpty(file) && since !== undefined ? required : file.first - 1;
+  const decision = { subject, witnessing, file, delays, profile, lacking, isUnread, covered, tail, absent };
+  if (!isCompared) return decision;
+  const failure = file.failure(required);
+  if (absent === 0) return { ...decision, failure };
+
+  const time = covered > 0 && file.partial === 0 ? firstRecord!.time : undefined;
+  const next = { claimed: time === undefined ? undefined : latestPossibleTime(time) };
+  const start = isEmpty(file) ? ({ failure: 'truncated' } as const) : ({ failure: 'sequence-mismatch', next } as const);
+  const withoutPolicy = unless(since !== undefined, start.failure);
+  const unexcused = state ? checkExpiry(question!, state, { records: absent, ...start }) : withoutPolicy;
+  if (verdictOf(unexcused) !== 'failed') return { ...decision, unexcused, failure: isEmpty(file) ? undefined : failure };
+  if (isEmpty(file)) return { ...decision, unexcused, failure };
+  const line = firstRecord?.line ?? file.badRecord?.line ?? 1;
+  return { ...decision, unexcused, failure: file.absentStart(line), laterFailure: failure };
 }

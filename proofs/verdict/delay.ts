@@ -1,6 +1,6 @@
 import { latestPossibleTime } from '../time.js';
 import type { ChainState } from './chain-state.js';
-import type { Question } from './inputs.js';
+import type { Question, Server } from './inputs.js';
 import { quorumTime } from './quorum.js';
 import { witnessedRangeFinder, type WitnessedRange } from './witnessed-ranges.js';
 
@@ -43,7 +43,8 @@ export class DelayCheck {
 
   readonly #lateAfter: number;
   readonly #findRange: (record: number) => WitnessedRange | undefined;
-  readonly #timelines: ChainState['timelines'];
+  /** When each mirror first had the chain, or its series. */
+  readonly #firsts: { server: Server; time: number }[];
   readonly #firstLength: number;
   /** The time from which delays count: when a quorum first had the chain, or 0 if that is unknown. */
   readonly #chainStart: number;
@@ -51,8 +52,8 @@ export class DelayCheck {
   constructor(question: Question, state: ChainState) {
     this.#lateAfter = question.lateAfter;
     this.#findRange = witnessedRangeFinder(question.policy, state.timelines);
-    this.#timelines = state.timelines;
-    this.#firstLength = state.firstLength;
+    this.#firsts = firstTimesOf(state);
+    this.#firstLength = state.seriesSince ? 0 : state.firstLength;
     this.isBeginningUnknown = isBeginningUnknown(state);
     this.#chainStart = this.isBeginningUnknown ? 0 : chainStartTime(question, state);
   }
@@ -79,7 +80,7 @@ export class DelayCheck {
    * quorum's, so that a mirror which was merely slower, as when catching up, adds nothing.
    */
   #measureDelay({ witnessed, had }: WitnessedRange, claimed: number): number {
-    const byMirrors = this.#timelines.map(({ server, times: [first = Infinity] }) => {
+    const byMirrors = this.#firsts.map(({ server, time: first }) => {
       const took = had.find((one) => one.server === server)?.time ?? Infinity;
       return Math.min(took, witnessed) - Math.max(claimed, first);
     });
@@ -109,7 +110,7 @@ export class DelayCheck {
  * the bundle's maker could leave out the one that knows better, or include its answer from before the chain, and a log
  * can make a late mirror believe that it saw the beginning.
  */
-function isBeginningUnknown({ timelines, silent, answers }: ChainState): boolean {
+export function isBeginningUnknown({ timelines, silent, answers }: ChainState): boolean {
   // An auditor who asks for a scan has chosen to do without dates.
   if (answers.some(({ scanned }) => scanned)) return false;
   const isBundle = answers.some(({ madeAt }) => madeAt < Infinity);
@@ -119,20 +120,22 @@ function isBeginningUnknown({ timelines, silent, answers }: ChainState): boolean
     ...answers.filter(({ latest }) => isBundle && !latest),
   ];
   if (!timelines.some((timeline) => unanswered.some(({ server }) => server === timeline.server))) return false;
-  return isBundle || !timelines.some(({ sawBeginning }) => sawBeginning);
+  return isBundle || !timelines.some(({ backlog }) => backlog === 0);
 }
 
 /**
  * When a quorum first had the chain. If the witnesses that answered are not a quorum, the silent ones are assumed to
  * have had it from time 0. Otherwise, silencing one witness would make every record look older than the first anchor.
  */
-function chainStartTime({ policy }: Question, { timelines, silent }: ChainState): number {
-  const silentServers = new Set(silent.map(({ server }) => server));
+export function chainStartTime({ policy }: Question, state: ChainState): number {
+  const silentServers = new Set(state.silent.map(({ server }) => server));
   const firsts = (whenSilent: number): Parameters<typeof quorumTime>[1] =>
-    timelines.map(({ server, times }) => ({
-      server,
-      time: silentServers.has(server) ? whenSilent : (times[0] ?? Infinity),
-    }));
+    firstTimesOf(state).map(({ server, time }) => ({ server, time: silentServers.has(server) ? whenSilent : time }));
   const known = quorumTime(policy, firsts(Infinity));
   return known === Infinity ? quorumTime(policy, firsts(0)) : known;
+}
+
+/** A series counts from its first anchor. Otherwise each rotation would adopt whatever the new file claims. */
+function firstTimesOf({ timelines, seriesSince }: ChainState): { server: Server; time: number }[] {
+  return timelines.map(({ server, first }) => ({ server, time: Math.min(first, seriesSince?.get(server) ?? first) }));
 }

@@ -12,6 +12,8 @@ export interface Question {
   now: number;
   /** Verify as of this time: the file need not reach anchors that no mirror had by then. */
   asOf?: number;
+  /** Records that a quorum had before this time may be absent from the start of a chain. */
+  since?: number;
   /** Under `quorum none`, whether the log's own statements count in place of a witness's. */
   trustLog: boolean;
   /** How old the answers may be if they were not made for this check. */
@@ -21,6 +23,15 @@ export interface Question {
   /** How long after its claimed time a record may be witnessed. */
   lateAfter: number;
 }
+
+/** The records that a verdict is about. Only their anchors are fetched, so that its cost does not follow the chain's age. */
+export interface RecordRange {
+  first: number;
+  /** With an as-of time, the anchors after this record and that time may be left out. */
+  last: number;
+}
+
+export const WHOLE_CHAIN: RecordRange = { first: 1, last: Infinity };
 
 /** The log or one witness. */
 export interface Server {

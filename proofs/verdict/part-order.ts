@@ -1,9 +1,9 @@
 // Puts a chain's files in order by their content. Nothing here is trusted: in a wrong order they match no anchor.
 
-import type { AnchorPoint } from '../anchor/history.js';
 import { AnchorlogError } from '../errors.js';
-import { SequenceError, type ByteStream } from '../profiles/profile.js';
+import type { ByteStream } from '../profiles/profile.js';
 import { Comparison, type Progress } from './comparison.js';
+import { claimedPosition, Enough } from './first-record.js';
 import type { Reading } from './reading.js';
 
 /** With more files than this left to place, only their given order, their names' and their counters' are tried. */
@@ -41,8 +41,6 @@ interface Step {
   isBroken: boolean;
 }
 
-class Enough extends Error {}
-
 function ignoreFaults(error: unknown): void {
   if (!(error instanceof Enough || error instanceof AnchorlogError)) throw error;
 }
@@ -74,10 +72,6 @@ class TriedRuns<File> {
   covers(run: readonly File[], at = 0): boolean {
     return this.#isEnd || (this.#next.get(run[at]!)?.covers(run, at + 1) ?? false);
   }
-}
-
-function* anchorsAfter(anchors: Iterable<AnchorPoint>, records: number): Generator<AnchorPoint> {
-  for (const anchor of anchors) if (anchor.length > records) yield anchor;
 }
 
 /** Searches for the order of one chain's files, within one budget. */
@@ -133,28 +127,18 @@ export class OrderSearch<File extends Part> {
     const orders = [files, rising.toReversed(), rising];
     if (files.length <= MAX_PERMUTED) return orders;
     for (const file of files)
-      if (!this.#positions.has(file)) this.#positions.set(file, await this.#claimedPosition(file));
+      if (!this.#positions.has(file)) this.#positions.set(file, await claimedPosition(this.#reading.reader, file.open()));
     return [files.toSorted((a, b) => this.#positions.get(a)! - this.#positions.get(b)!), ...orders.slice(1)];
-  }
-
-  async #claimedPosition(file: File): Promise<number> {
-    const comparison = new Comparison({
-      onRecord() {
-        throw new Enough();
-      },
-    });
-    await comparison.read(this.#reading.reader!, file.open()).catch(ignoreFaults);
-    return comparison.badRecord instanceof SequenceError ? comparison.badRecord.found : 1;
   }
 
   /** Reads files until one of them reaches an anchor, or shows that they do not fit. */
   async #readRun(run: readonly File[], from?: Progress): Promise<Step> {
-    const [chain, before] = [this.#reading.anchored!, from?.records ?? 0];
+    const { anchored, start } = this.#reading;
+    const before = from?.records ?? 0;
     const onRecord = (): void => {
       if (--this.#budget < 0 || comparison.differs) throw new Enough();
     };
-    const anchors = anchorsAfter(chain.anchors, before);
-    const comparison: Comparison = new Comparison({ anchored: { ...chain, anchors }, onRecord }, from);
+    const comparison: Comparison = new Comparison({ anchored, start, onRecord, skipsFragments: true }, from);
     const open = (file: File): ByteStream => this.#open(file);
     let used = 0;
     function* untilMatched(): Generator<{ name: string; bytes: ByteStream }> {

@@ -3,7 +3,7 @@ import { keyIdOf, parseScheme, type KeyFinder } from '../private/scheme.js';
 import type { ChainRequirements, Profile, Reader } from '../profiles/profile.js';
 import { chooseReader, UnknownProfileError } from '../profiles/registry.js';
 import type { ChainState } from './chain-state.js';
-import type { ComparisonSubject } from './comparison.js';
+import type { ChainStart, ComparisonSubject } from './comparison.js';
 import type { Outcome } from './reasons.js';
 
 /** Which chain the records must be, and how to read them. */
@@ -15,6 +15,10 @@ export interface ChainSubject extends ChainRequirements {
   reader?: Reader;
   tenantKey?: KeyFinder;
   descriptions?: readonly JsonFormat[];
+  /** Set if the records do not start with the chain's first. */
+  start?: ChainStart;
+  /** The question's `since`, for a check with no policy. */
+  since?: number;
 }
 
 /** How a chain's files are to be read and compared. */
@@ -25,21 +29,34 @@ export interface Reading {
   anchored?: ComparisonSubject['anchored'];
   /** Why one of those is absent, if the chain has anchors. */
   lacking?: Outcome;
+  start?: ChainStart;
 }
 
 /** @throws `bad-argument` */
 export async function planReading(state: ChainState | undefined, subject: ChainSubject): Promise<Reading> {
+  const { reader, key, lacking } = await findReader(state?.profile, subject);
+  const { start } = subject;
+  if (!state || lacking) return { reader, lacking, start };
+  const { history: anchors, beyond } = state.anchors;
+  // A private head covers only the records since the anchor before, so an anchor beyond the history says nothing.
+  return { reader, start, anchored: { tag: state.tag, anchors, ...(key ? { key } : { beyond }) } };
+}
+
+/** Finds the reader for anchors of this profile and, if they are private, the key. @throws `bad-argument` */
+export async function findReader(
+  profile: string | undefined,
+  subject: ChainSubject,
+): Promise<Pick<Reading, 'reader' | 'lacking'> & { key?: Uint8Array }> {
   let reader: Reader;
   try {
-    reader = subject.reader ?? chooseReader(state?.profile, subject.profile, subject.descriptions);
+    reader = subject.reader ?? chooseReader(profile, subject.profile, subject.descriptions);
   } catch (error) {
-    if (error instanceof UnknownProfileError && state?.profile) return { lacking: { reason: 'no-format' } };
+    if (error instanceof UnknownProfileError && profile) return { lacking: { reason: 'no-format' } };
     throw error;
   }
-  const keyId = state?.profile && parseScheme(state.profile).keyId;
-  if (!keyId) return { reader, anchored: state };
+  const keyId = profile && parseScheme(profile).keyId;
+  if (!keyId) return { reader };
   const key = await subject.tenantKey?.();
   if (!key || keyIdOf(key) !== keyId) return { reader, lacking: { reason: 'no-key', cause: key && 'other-key' } };
-  // A private head covers only the records since the anchor before, so an anchor beyond the history says nothing.
-  return { reader, anchored: { tag: state.tag, anchors: state.anchors.history, key } };
+  return { reader, key };
 }

@@ -47,7 +47,12 @@ export interface Outcome {
     | 'content'
     | 'other-key'
     | 'outside'
-    | 'may-be-here';
+    | 'may-be-here'
+    | 'joined'
+    | 'next-generation'
+    | 'disputed-start'
+    | 'undated-start'
+    | 'adopted-start';
 }
 
 export function verdictOf(outcome: Outcome | undefined): Verdict {

@@ -1,4 +1,3 @@
-import { MAX_HISTORY_ANCHORS } from '../anchor/history.js';
 import { decodeAnchor, findBrokenRule, isAnchorOf, type HashedAnchor } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
 import { leafHash, RootBuilder } from '../merkle/hash.js';
@@ -13,6 +12,8 @@ import type { StatusAnswer } from './statuses.js';
 
 // A witness that keeps only checkpoints signs no status. Its cosignature does say that, at that time, it knew of no
 // larger tree. So the verifier can read every leaf under that checkpoint and work out the status for itself.
+
+const MAX_SCANNED_ANCHORS = 2 ** 24;
 
 /** The result of reading the log's leaves from one server. */
 interface LeafScan {
@@ -100,7 +101,7 @@ function addAnchor(scan: LeafScan, leaf: Uint8Array, hash: Uint8Array, index: nu
     return;
   }
   scan.anchors.push({ anchor, hash, index, leaf });
-  if (scan.anchors.length > MAX_HISTORY_ANCHORS) throw new AnswerFault('too-long');
+  if (scan.anchors.length > MAX_SCANNED_ANCHORS) throw new AnswerFault('too-long');
 }
 
 function matchesCheckpoint({ roots }: LeafScan, { checkpoint }: CheckedAnswer): boolean {

@@ -27,6 +27,19 @@ export function anchoredLength({ latest }: StatusAnswer): number {
   return latest?.anchor.length ?? 0;
 }
 
+export function longestAnchored(answers: readonly StatusAnswer[]): number {
+  return Math.max(0, ...answers.map(anchoredLength));
+}
+
+export function anchoredProfile(answers: readonly StatusAnswer[]): string | undefined {
+  return answers.find(({ latest }) => latest)?.latest!.anchor.profile;
+}
+
+/** The time at which each server took the chain's first anchor. */
+export function firstTimes(answers: readonly StatusAnswer[]): Map<Server, number> {
+  return new Map(answers.flatMap(({ server, times }) => (times ? [[server, times.first]] : [])));
+}
+
 /**
  * Checks one server's status, with the inclusion proof of its latest anchor.
  * @throws the reason why the server counts as silent.

@@ -1,52 +1,15 @@
-import { MAX_HISTORY_ANCHORS } from '../anchor/history.js';
+import type { Pages } from '../anchor/history.js';
 import { NO_PREVIOUS } from '../anchor/leaf.js';
-import { parseTimeline } from '../anchor/timeline.js';
+import { parseTimeline, type TimelinePage } from '../anchor/timeline.js';
 import { equalBytes } from '../encoding.js';
-import { AnswerFault, type ServerFailure } from './faults.js';
+import type { KnownEnd } from './anchors.js';
+import { AnswerFault } from './faults.js';
 import type { Question, Server } from './inputs.js';
+import { serversOf } from './poll.js';
+import { areComplete, areQuorum } from './quorum.js';
 import type { DecisionContext } from './statements.js';
 import { anchoredLength, type StatusAnswer } from './statuses.js';
-
-/**
- * The times by which one server had a chain's anchors. An anchor with no date of its own takes the date of the next one
- * that has one, so leaving out a date can only make an anchor look later.
- */
-export class Timeline {
-  readonly server: Server;
-  /** The server had the anchors longer than `ends[n - 1]`, up to the length `ends[n]`, by `times[n]`. */
-  readonly ends: number[] = [];
-  readonly times: number[] = [];
-  /** The server's own status, if it gave one that names an anchor. */
-  readonly status?: StatusAnswer;
-  /** Whether every anchor that the status covers has a date of its own. */
-  isExact = false;
-  /** Whether the server says that it was following the log when the chain began. */
-  sawBeginning = false;
-  /** Why the server's signed timeline could not be read to its end. */
-  refusal?: ServerFailure;
-
-  constructor(server: Server, status?: StatusAnswer) {
-    this.server = server;
-    this.status = status;
-  }
-
-  /** The length of the longest anchor that has a date. */
-  get end(): number {
-    return this.ends.at(-1) ?? 0;
-  }
-
-  /** Dates the anchors up to `length` that have no date yet. */
-  add(length: number, time: number): void {
-    if (length <= this.end) return;
-    if (time !== this.times.at(-1)) this.times.push(time);
-    this.ends[this.times.length - 1] = length;
-  }
-
-  /** The length of the longest anchor dated at or before `time`, even if the server's clock once stepped back. */
-  lengthAt(time: number): number {
-    return this.ends[this.times.findLastIndex((dated) => dated <= time)] ?? 0;
-  }
-}
+import { Timeline } from './timeline.js';
 
 /**
  * Whether a server's clock counts. The log has a motive to lie about times, so only the witnesses' clocks do, except
@@ -56,40 +19,93 @@ export function givesDates({ policy, trustLog }: Question, { witness }: Server):
   return policy.quorum === 'none' && trustLog ? !witness : witness !== undefined;
 }
 
-/** Reads the signed timeline of each server whose clock counts. One that breaks off keeps its valid pages. */
-export function readTimelines(
+/**
+ * Reads the signed timeline of each server whose clock counts, from `after` on. One that breaks off keeps its valid
+ * pages. With an as-of time, reading may stop early, at `end`.
+ */
+export async function readTimelines(
   context: DecisionContext,
   tag: Uint8Array,
   answers: readonly StatusAnswer[],
-): Promise<Timeline[]> {
-  const dating = context.checker.servers.filter((server) => givesDates(context.question, server));
-  const read = dating.map(async (server) => {
-    const status = answers.find((answer) => answer.server === server && answer.times);
-    const timeline = new Timeline(server, status);
-    if (status)
-      await readPages(context, tag, timeline).catch((error: unknown) => (timeline.refusal = { server, error }));
-    return timeline;
-  });
-  return Promise.all(read);
+  { after, last }: { after: number; last: number },
+): Promise<{ timelines: Timeline[]; end?: KnownEnd }> {
+  const { question, checker } = context;
+  const statusOf = (server: Server): StatusAnswer | undefined =>
+    answers.find((answer) => answer.server === server && answer.times);
+  const timelines = checker.servers
+    .filter((server) => givesDates(question, server))
+    .map((server) => new Timeline(question, server, after, statusOf(server)));
+  let readers = timelines.filter(({ status }) => status).map((timeline) => new TimelineReader(context, tag, timeline));
+  let end: KnownEnd | undefined;
+  while (readers.length > 0 && !end) {
+    await Promise.all(readers.map((reader) => reader.readPage()));
+    readers = readers.filter(({ timeline }) => !timeline.isExact && !timeline.refusal);
+    end = agreedEnd(question, readers, last);
+  }
+  for (const { timeline } of readers) timeline.isExact = true;
+  return { timelines, end };
 }
 
-async function readPages({ evidence, checker }: DecisionContext, tag: Uint8Array, timeline: Timeline): Promise<void> {
-  const { anchor } = timeline.status!.latest!;
-  // If the chain has only one anchor, the status already dates it, and no page is needed.
-  if (equalBytes(anchor.previous, NO_PREVIOUS)) timeline.add(anchor.length, timeline.status!.times!.first);
-  const pages = evidence.timeline(timeline.server, tag);
-  for (let count = 0; timeline.end < anchor.length;) {
-    const page = checker.checkNote(timeline.server, await pages(timeline.end), parseTimeline);
-    if (!equalBytes(page.tag, tag)) throw new AnswerFault('other-subject');
-    // The chain may have grown since the status.
-    const took = page.took.filter(({ length }) => length <= anchor.length);
-    if (page.after !== timeline.end || took.length === 0) throw new AnswerFault('timeline-gap');
-    count += took.length;
-    if (count > MAX_HISTORY_ANCHORS) throw new AnswerFault('too-long');
-    timeline.sawBeginning = page.backlog === 0;
-    for (const { length, time } of took) timeline.add(length, time);
+/**
+ * Returns the anchor at which the latest pages end, if no later one matters. Every mirror that has more must sign the
+ * same leaf hash there, and say that all later anchors came after the as-of time. Those mirrors must be a quorum, and
+ * leave none. Otherwise the history is read up to the latest anchor, which has a proof.
+ */
+function agreedEnd({ policy, asOf }: Question, readers: readonly TimelineReader[], last: number): KnownEnd | undefined {
+  const [first] = readers;
+  if (asOf === undefined || !first?.page?.last) return undefined;
+  const end = { length: first.timeline.end, hash: first.page.last };
+  const agrees = ({ page }: TimelineReader): boolean => {
+    const { length, time } = page!.took.at(-1)!;
+    return length === end.length && time > asOf && page!.ordered <= length && equalBytes(page!.last ?? NO_PREVIOUS, end.hash);
+  };
+  const servers = serversOf(readers.map(({ timeline }) => timeline));
+  const areEnough = areQuorum(policy, servers) && areComplete(policy, servers);
+  return end.length >= last && areEnough && readers.every(agrees) ? end : undefined;
+}
+
+class TimelineReader {
+  readonly timeline: Timeline;
+  /** The latest page. */
+  page?: TimelinePage;
+  readonly #context: DecisionContext;
+  readonly #tag: Uint8Array;
+  readonly #pages: Pages<string>;
+
+  constructor(context: DecisionContext, tag: Uint8Array, timeline: Timeline) {
+    this.timeline = timeline;
+    this.#context = context;
+    this.#tag = tag;
+    this.#pages = context.evidence.timeline(timeline.server, tag);
   }
-  timeline.isExact = true;
+
+  async readPage(): Promise<void> {
+    const { timeline } = this;
+    const { latest, times } = timeline.status!;
+    const { length, previous } = latest!.anchor;
+    // A status dates a chain's only anchor. Its page adds only the backlog, which matters if it may have expired.
+    const isOnlyAnchor = equalBytes(previous, NO_PREVIOUS);
+    try {
+      const isNeeded = !isOnlyAnchor || this.#context.question.since !== undefined;
+      if (isNeeded && timeline.end < length) await this.#addPage(length);
+    } catch (error) {
+      if (!isOnlyAnchor) timeline.refusal = { server: timeline.server, error };
+    }
+    if (isOnlyAnchor) timeline.add(length, times!.first);
+    timeline.isExact = timeline.end >= length;
+  }
+
+  async #addPage(latest: number): Promise<void> {
+    const { timeline } = this;
+    const page = this.#context.checker.checkNote(timeline.server, await this.#pages(timeline.end), parseTimeline);
+    if (!equalBytes(page.tag, this.#tag)) throw new AnswerFault('other-subject');
+    // A bundle's page may start earlier than was asked, and the chain may have grown since the status.
+    const took = page.took.filter(({ length }) => length > timeline.end && length <= latest);
+    if (page.after > timeline.end || took.length === 0) throw new AnswerFault('timeline-gap');
+    timeline.backlog = page.backlog;
+    for (const { length, time } of took) timeline.add(length, time);
+    this.page = page;
+  }
 }
 
 /**

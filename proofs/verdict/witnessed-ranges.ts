@@ -1,7 +1,7 @@
 import type { Policy } from '../tlog/policy.js';
 import type { Server } from './inputs.js';
 import { quorumTime } from './quorum.js';
-import type { Timeline } from './timelines.js';
+import type { Timeline } from './timeline.js';
 
 /** A run of records, `from` to `to` inclusive, within which no server's date changes. */
 export interface WitnessedRange {
@@ -13,10 +13,10 @@ export interface WitnessedRange {
   had: { server: Server; time: number }[];
 }
 
-/** Merges the servers' timelines into ranges, from the chain's first record to the last that a quorum has. */
+/** Merges the servers' timelines into ranges, from the first record that they date to the last that a quorum has. */
 export function* witnessedRanges(policy: Policy, timelines: readonly Timeline[]): Generator<WitnessedRange, void> {
   let cursors = timelines.map((timeline) => ({ timeline, at: 0 }));
-  for (let from = 1; ;) {
+  for (let from = (timelines[0]?.after ?? 0) + 1; ;) {
     cursors = cursors.filter(({ timeline }) => timeline.end >= from);
     for (const cursor of cursors) if (cursor.timeline.ends[cursor.at]! < from) cursor.at++;
     const had = cursors.map(({ timeline, at }) => ({ server: timeline.server, time: timeline.times[at]! }));

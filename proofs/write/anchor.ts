@@ -8,7 +8,6 @@ import {
   CBOR_TEXT,
   cborArgumentBytes,
   HASH_FIELD_BYTES,
-  NO_PREVIOUS,
   type Anchor,
 } from '../anchor/leaf.js';
 import { HASH_BYTES } from '../encoding.js';
@@ -50,26 +49,30 @@ export function encodeAnchor(
 }
 
 /**
- * Rebuilds a history's leaves. Every anchor has the same tag and profile, and each link is the previous leaf's hash.
+ * Rebuilds a history's leaves, from the block that holds the first anchor longer than `after`. Every anchor has the same
+ * tag and profile, and each link is the previous leaf's hash.
  */
-export function* rebuildAnchorLeaves(history: History): Generator<Uint8Array> {
-  let previous = NO_PREVIOUS;
-  for (const point of history) {
-    const leaf = encodeAnchor({ ...history.latest!.anchor, ...point, previous });
-    previous = leafHash(leaf);
-    yield leaf;
+export async function* rebuildAnchorLeaves(
+  history: History,
+  after = 0,
+): AsyncGenerator<{ leaf: Uint8Array; length: number; hash: Uint8Array }> {
+  for await (const block of history.blocksAfter(after)) {
+    let hash = block.previous;
+    for (const [length, commitment] of block.points) {
+      const leaf = encodeAnchor({ ...history.latest!.anchor, length, commitment, previous: hash });
+      hash = leafHash(leaf);
+      yield { leaf, length, hash };
+    }
   }
 }
 
 /** Finds the first anchor that covers a record: its leaf, its length, and the leaf before it. */
-export function coveringAnchor(
+export async function coveringAnchor(
   history: History,
   record: number,
-): { leaf: Uint8Array; length: number; previous?: Uint8Array } | undefined {
-  const leaves = rebuildAnchorLeaves(history);
+): Promise<{ leaf: Uint8Array; length: number; previous?: Uint8Array } | undefined> {
   let previous: Uint8Array | undefined;
-  for (const { length } of history) {
-    const leaf = leaves.next().value as Uint8Array;
+  for await (const { leaf, length } of rebuildAnchorLeaves(history, history.blockStart(record) - 1)) {
     if (length >= record) return { leaf, length, previous };
     previous = leaf;
   }

@@ -18,7 +18,9 @@ export function formatRoster(roster: Roster): string {
 
 export function formatTimeline(page: TimelinePage): string {
   const took = page.took.map(({ length, time }) => `${length}:${time}`).join(' ') || 'none';
-  return formatStatement(TIMELINE, page, { tag: toHex(page.tag), backlog: page.backlog, after: page.after, took });
+  const { backlog, ordered, after } = page;
+  const last = page.last ? toBase64(page.last) : 'none';
+  return formatStatement(TIMELINE, page, { tag: toHex(page.tag), backlog, ordered, after, took, last });
 }
 
 function formatStatement<Keyword extends string>(

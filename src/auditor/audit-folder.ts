@@ -6,7 +6,7 @@ import { auditWith, type AuditOptions } from '../../proofs/audit.js';
 import { wrongCall } from '../../proofs/errors.js';
 import type { AuditReport } from '../../proofs/report/report.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
-import type { InternalVerifyOptions } from '../../proofs/verify.js';
+import type { InternalVerifyOptions } from '../../proofs/options.js';
 import { httpCollector, type NetworkOptions } from '../client/verify.js';
 import { checkWithNode } from '../crypto/ed25519.js';
 import { listFolder } from './list-folder.js';

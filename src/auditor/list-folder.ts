@@ -1,5 +1,5 @@
-import { readdir, stat } from 'node:fs/promises';
-import { resolve } from 'node:path';
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { relative, resolve, sep } from 'node:path';
 import type { Folder } from '../../proofs/audit.js';
 import { fileError } from '../files/files.js';
 import { diskFile } from '../files/records-input.js';
@@ -29,10 +29,11 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
       try {
         const kind = await stat(fullPath);
         if (entry.isDirectory()) await enter(`${path}/`);
-        else if (kind.isFile())
+        else if (kind.isFile()) {
+          const target = entry.isSymbolicLink() ? relative(await realpath(folder), await realpath(fullPath)) : undefined;
           for (const file of await unpacker.folderFiles(diskFile(fullPath, kind.size, { name: path })))
-            files.push(file);
-        else if (kind.isDirectory()) unlisted.push({ file: path, error: 'it is a link to a folder' });
+            files.push(file.path === path ? { ...file, linksTo: target?.replaceAll(sep, '/') } : file);
+        } else if (kind.isDirectory()) unlisted.push({ file: path, error: 'it is a link to a folder' });
         else unlisted.push({ file: path, error: 'it is not a regular file' });
       } catch (cause) {
         unlisted.push({ file: path, error: fileError('read', path, cause) });
@@ -43,5 +44,7 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
   await enter('').catch((cause: unknown) => {
     throw fileError('read the folder', folder, cause);
   });
+  const paths = new Set(files.map(({ path }) => path));
+  for (const file of files) if (!paths.has(file.linksTo ?? '')) delete file.linksTo;
   return { path: folder, files, unlisted };
 }

@@ -5,7 +5,7 @@ import { Option, type Command } from 'commander';
 import type { QuestionOptions } from '../../proofs/options.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { lazily, withReadTokens } from '../terminal/program.js';
-import { parseDuration, parseNonce, parseTime, wholeNumber } from './parsers.js';
+import { parseDuration, parseNonce, parseTime, parseTimeOrAge, wholeNumber } from './parsers.js';
 
 /** The parsed options that say which log to call, and as whom. */
 export interface ClientFlags {
@@ -64,6 +64,15 @@ export function asOfOption(help: string): Option {
   return new Option('--as-of <time>', `${help}; a date means 00:00 UTC`).argParser(parseTime);
 }
 
+export function sinceOption(help: string): Option {
+  return new Option('--since <time>', `${help}; a time, or an age such as 180d`).argParser(parseTimeOrAge);
+}
+
+export function firstRecordOption(): Option {
+  const help = "the first record's position, if it carries none and earlier ones are absent";
+  return new Option('--first-record <n>', help).argParser(wholeNumber(1));
+}
+
 export function nonceOption(help = 'refuse a bundle that was not made with this nonce'): Option {
   return new Option('--nonce <hex>', help).argParser(parseNonce);
 }
@@ -110,7 +119,8 @@ export function addQueryOptions(command: Command, tenantHelp: string): Command {
 /** Adds the options that say how `verify` and `audit` reach and print a verdict. */
 export function addVerdictOptions(command: Command): Command {
   return command
-    .option('--allow-tail <records>', 'accept up to this many records after the last witnessed anchor', wholeNumber(0))
+    .option('--allow-tail <records>', 'accept up to this many records, or halves of one, that no anchor covers', wholeNumber(0))
+    .addOption(sinceOption('what was witnessed before then may be absent'))
     .addOption(asOfOption('ask only for what was anchored by then'))
     .addOption(commonOptions.bundle())
     .addOption(nonceOption())

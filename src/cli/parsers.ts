@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { NONCE_PATTERN } from '../../proofs/anchor/nonce.js';
 import { messageOf } from '../../proofs/errors.js';
-import { readDuration, readTime } from '../time/typed-time.js';
+import { readDuration, readTime, readTimeOrAge } from '../time/typed-time.js';
 
 // Parsers of the option values that several commands take.
 
@@ -16,6 +16,7 @@ function asOptionParser(read: (text: string) => number): (text: string) => numbe
 }
 
 export const parseTime = asOptionParser(readTime);
+export const parseTimeOrAge = asOptionParser(readTimeOrAge);
 export const parseDuration = asOptionParser(readDuration);
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {

@@ -58,12 +58,12 @@ export function httpSettings({
 
 /** The options that affect a verdict, with the bundle and the vocabulary read from their files. */
 export async function verdictSettings(options: VerdictFlags): Promise<QuestionOptions & { vocabulary?: Vocabulary }> {
-  const { origin, asOf, nonce, allowTail, maxAge, lateAfter, trustLog } = options;
+  const { origin, asOf, since, nonce, allowTail, maxAge, lateAfter, trustLog } = options;
   const bundle = options.bundle === undefined ? undefined : await readSmallFile(options.bundle, MAX_BUNDLE_BYTES);
   // Import this only when needed, because zod is slow to load and most calls have no vocabulary.
   const vocabulary =
     options.vocabulary === undefined
       ? undefined
       : await (await import('../files/vocabulary-file.js')).readVocabulary(options.vocabulary);
-  return { origin, asOf, nonce, allowTail, maxAge, lateAfter, trustLog, bundle, vocabulary };
+  return { origin, asOf, since, nonce, allowTail, maxAge, lateAfter, trustLog, bundle, vocabulary };
 }

@@ -12,13 +12,23 @@ import { createQuestion } from '../../proofs/options.js';
 import { describeError, describeSplit } from '../../proofs/report/answers.js';
 import { encodeBundle, MAX_LEAF_BYTES } from '../../proofs/tlog/entry-bundle.js';
 import { queryStatuses, readChainState } from '../../proofs/verdict/chain-state.js';
-import { forEachChain } from '../../proofs/verdict/folder/audit.js';
+import { forEachChain } from '../../proofs/verdict/folder/folder-check.js';
 import type { Evidence } from '../../proofs/verdict/inputs.js';
-import { isComplete, type Poll } from '../../proofs/verdict/poll.js';
+import { expiredAt } from '../../proofs/verdict/expiry.js';
+import { checkReplies, isComplete, serversOf, type Poll } from '../../proofs/verdict/poll.js';
 import { queryRoster } from '../../proofs/verdict/roster.js';
+import { queryNamed } from '../../proofs/verdict/series.js';
+import { checkStatus, longestAnchored, type StatusAnswer } from '../../proofs/verdict/statuses.js';
+import { givesDates } from '../../proofs/verdict/timelines.js';
 import { createContext } from '../../proofs/verdict/statements.js';
 import { rebuildAnchorLeaves } from '../../proofs/write/anchor.js';
 import { StatusClient, type StatusClientOptions } from './status-client.js';
+
+/**
+ * The auditor's files may reach past the period, by up to one rotation. So a bundle covers as long again on each side,
+ * up to this, and then this many more records.
+ */
+const MARGIN = { seconds: 32 * 86_400, records: 1024 };
 
 export interface BundleOptions extends StatusClientOptions {
   tenant: string;
@@ -26,6 +36,9 @@ export interface BundleOptions extends StatusClientOptions {
   chains?: readonly string[];
   /** Chain names to include. A name that belongs to no chain of the bundle is left out. */
   names?: Iterable<string>;
+  /** The period that the auditor will ask about. With `since`, anchors far outside it are left out. */
+  since?: number;
+  asOf?: number;
 }
 
 export interface GatheredBundle {
@@ -55,10 +68,12 @@ export async function gatherBundle(options: BundleOptions): Promise<GatheredBund
 }
 
 async function gather(client: StatusClient, options: BundleOptions): Promise<GatheredBundle> {
-  const { policy, tenant, chains = [], names = [], signatureCheck } = options;
+  const { policy, tenant, chains = [], names = [], since, signatureCheck } = options;
   const { nonce } = client;
   // The auditor may choose to trust the log, so under `quorum none` the log's dates are included.
-  const question = createQuestion(policy, { origin: options.origin, trustLog: true });
+  const question = createQuestion(policy, { origin: options.origin, trustLog: true, since });
+  const margin = Math.max(0, Math.min(MARGIN.seconds, (options.asOf ?? question.now) - (since ?? 0)));
+  if (since !== undefined && options.asOf !== undefined) question.asOf = options.asOf + margin;
   const timelines = new Map<string, Uint8Array[]>();
   const context = createContext(question, recordingEvidence(client, timelines), signatureCheck);
   const bundle: Bundle = {
@@ -105,25 +120,50 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     split ??= poll.split && describeSplit(poll.split);
   }
 
-  let tags = [...new Set(chains)].map((chain) => chainTag(tenant, chain));
-  if (tags.length === 0) {
-    const roster = await queryRoster(context, tenantTag(tenant));
-    addAnswers(tenantTag(tenant), roster, roster.isWhole);
-    bundle.tags = hexToBytes(roster.tags.join(''));
-    checkLimits(roster.answers.length * (roster.tags.length + 1));
-    tags = roster.tags.map(hexToBytes);
-  }
-  await forEachChain(tags, async (tag) => {
-    const state = await readChainState(context, tag, await queryStatuses(context, tag));
-    if (state.anchored > 0) summary.lengths.set(toHex(tag), state.anchored);
+  async function addChain(tag: Uint8Array, poll: Poll<StatusAnswer>): Promise<void> {
+    const anchored = longestAnchored(poll.answers);
+    if (anchored > 0) summary.lengths.set(toHex(tag), anchored);
+    const longAgo = { ...question, asOf: undefined, maxAge: Infinity, since: (since ?? 0) - MARGIN.seconds };
+    if (expiredAt(longAgo, poll) !== undefined) return addAnswers(tag, poll, true);
+    const dating = serversOf(poll.answers).filter((server) => givesDates(question, server));
+    const isCut = since !== undefined && since > margin && anchored > MARGIN.records;
+    const before = isCut ? await client.lengthAt(dating, tag, since - margin) : 0;
+    const state = await readChainState(context, tag, poll, { first: Math.max(1, before - MARGIN.records), last: 0 });
     addAnswers(tag, state, state.anchors.isWhole);
     for (const { server, refusal } of state.timelines) {
       if (refusal) undated.set(server.name, describeError(refusal.error));
     }
-    if (!state.anchors.history.latest) return;
-    const history = encodeBundle([...rebuildAnchorLeaves(state.anchors.history)]);
-    bundle.histories.push([tag, history]);
-    bytes += history.length;
+    const leaves: Uint8Array[] = [];
+    for await (const { leaf } of rebuildAnchorLeaves(state.anchors.history)) {
+      leaves.push(leaf);
+      bytes += 2 + leaf.length;
+      checkLimits(0);
+    }
+    if (leaves.length > 0) bundle.histories.push([tag, encodeBundle(leaves)]);
+  }
+
+  const polls = new Map<string, Poll<StatusAnswer> | undefined>();
+  if (chains.length === 0) {
+    const roster = await queryRoster(context, tenantTag(tenant));
+    addAnswers(tenantTag(tenant), roster, roster.isWhole);
+    bundle.tags = hexToBytes(roster.tags.join(''));
+    checkLimits(roster.answers.length * (roster.tags.length + 1));
+    for (const tag of roster.tags) polls.set(tag, undefined);
+  }
+  // Every answer that a verifier will ask for goes in, whatever it says. This bundle has no rosters to fall back on.
+  const noting: Evidence = {
+    ...context.evidence,
+    isFresh: true,
+    async statuses(servers, tag) {
+      const replies = await client.statuses(servers, tag);
+      polls.set(toHex(tag), checkReplies(servers, replies, (server, signed) => checkStatus(context.checker, tag, server, signed)));
+      return replies;
+    },
+  };
+  await forEachChain([...new Set(chains)], async (name) => void (await queryNamed({ ...context, evidence: noting }, tenant, name)));
+  await forEachChain([...polls], async ([hex, known]) => {
+    const tag = hexToBytes(hex);
+    await addChain(tag, known ?? (await queryStatuses(context, tag)));
   });
 
   bundle.names = [...new Set(names)].filter((name) => summary.lengths.has(toHex(chainTag(tenant, name))));

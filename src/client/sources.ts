@@ -15,7 +15,7 @@ const SCAN_CATCH_UP_MS = 15_000;
 
 /** The read routes of the log or of a witness. Statuses, timelines and rosters come as parsed JSON. */
 export interface Source {
-  status(tag: Uint8Array, query: { nonce?: string }): Promise<unknown>;
+  status(tag: Uint8Array, query: { nonce?: string; asOf?: number }): Promise<unknown>;
   history(tag: Uint8Array, after: number): Promise<Uint8Array>;
   timeline(tag: Uint8Array, after: number, nonce: string): Promise<unknown>;
   roster(tenant: Uint8Array, query: { nonce?: string }): Promise<unknown>;
@@ -74,7 +74,7 @@ function httpSource(url: () => string, options: HttpOptions): Source {
     (await ask(route, (endpoint) => endpoint.call(path, { query: { after } }))).body;
 
   return {
-    status: (tag, query) => signed('status', tag, query),
+    status: (tag, { nonce, asOf }) => signed('status', tag, { nonce, as_of: asOf }),
     history: (tag, after) => bytes('history', `v1/history/${toHex(tag)}`, after),
     timeline: (tag, after, nonce) => signed('timeline', tag, { after, nonce }),
     roster: (tenant, query) => signed('roster', tenant, query),

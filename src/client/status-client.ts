@@ -114,16 +114,28 @@ export class StatusClient implements Evidence {
     return withReadableErrors(() => checkStatus(this.checker, tag, server, signed));
   }
 
+  /**
+   * The chain's length at a time, by the server that had the least of it then, or 0 if one does not say. It only chooses
+   * where to start fetching or cutting, so no verdict rests on it.
+   */
+  async lengthAt(servers: readonly Server[], tag: Uint8Array, asOf: number): Promise<number> {
+    const lengths = servers.map(async (server) => {
+      const signed = { ...(await this.#ask(server, 'status', tag, asOf)), asOf };
+      return anchoredLength(checkStatus(this.checker, tag, server, signed));
+    });
+    return servers.length > 0 ? Math.min(...(await Promise.all(lengths).catch(() => [0]))) : 0;
+  }
+
   /** Fetches and checks one server's roster. @throws the reason why the server is silent. */
   async askRoster(server: Server, tenant: Uint8Array): Promise<RosterAnswer> {
     const signed = await this.#ask(server, 'roster', tenant);
     return withReadableErrors(() => checkRoster(this.checker, tenant, server, signed));
   }
 
-  async #ask(server: Server, kind: 'status' | 'roster', subject: Uint8Array): Promise<SignedAnswer> {
+  async #ask(server: Server, kind: 'status' | 'roster', subject: Uint8Array, asOf?: number): Promise<SignedAnswer> {
     if (server.keys.length === 0) throw new AnchorlogError('unreachable', 'its ML-DSA-44 key signs no statuses');
     const source = this.sourceOf(server);
-    const reply = await source[kind](subject, { nonce: this.nonce });
+    const reply = await source[kind](subject, { nonce: this.nonce, ...(asOf !== undefined && { asOf }) });
     this.#answered.add(source);
     const { [kind]: note, checkpoint, proof } = isJsonObject(reply) ? reply : ({} as never);
     if (typeof note !== 'string' || typeof checkpoint !== 'string') {

@@ -1,18 +1,31 @@
-import { History, linkedAnchors } from '../../proofs/anchor/history.js';
+import { History, linkedAnchors, type Pages } from '../../proofs/anchor/history.js';
+import type { Anchor } from '../../proofs/anchor/leaf.js';
 import { chainTag } from '../../proofs/anchor/names.js';
 import type { Connection } from './connection.js';
 
 /**
- * Fetches every anchor of a chain that the log has on disk, published or not. No signature or proof backs the answer.
+ * Fetches the anchors of a chain that the log has on disk, published or not, and that are longer than `after`. No
+ * signature or proof backs the answer.
  */
 export async function fetchStoredHistory(
   connection: Connection,
   chain: string,
+  after = 0,
 ): Promise<{ tag: Uint8Array; history: History }> {
   const tag = chainTag(await connection.tenant(), chain);
-  const route = `v1/anchors/${encodeURIComponent(chain)}`;
-  const history = new History();
-  const pages = async (after: number): Promise<Uint8Array> => (await connection.call(route, { query: { after } })).body;
-  for await (const anchor of linkedAnchors(tag, pages)) history.add(anchor);
+  const pages = storedPages(connection, chain);
+  const history = new History(after, [() => pages]);
+  for await (const anchor of linkedAnchors(tag, pages, after)) history.add(anchor);
   return { tag, history };
+}
+
+/** Fetches the first such anchor alone. */
+export async function fetchStoredAnchor(connection: Connection, chain: string, after = 0): Promise<Anchor | undefined> {
+  const tag = chainTag(await connection.tenant(), chain);
+  for await (const { anchor } of linkedAnchors(tag, storedPages(connection, chain), after)) return anchor;
+  return undefined;
+}
+
+function storedPages(connection: Connection, chain: string): Pages {
+  return async (after) => (await connection.call(`v1/anchors/${encodeURIComponent(chain)}`, { query: { after } })).body;
 }

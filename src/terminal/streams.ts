@@ -22,11 +22,11 @@ export async function printRaw(chunks: AsyncIterable<Uint8Array | string> | Iter
 }
 
 /** Prints many lines with backpressure, and stops when the reader closes the pipe. */
-export async function printStream(lines: Iterable<string>): Promise<void> {
+export async function printStream(lines: Iterable<string> | AsyncIterable<string>): Promise<void> {
   const write = (text: string): Promise<boolean> =>
     new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));
   let text = '';
-  for (const line of lines) {
+  for await (const line of lines) {
     text += `${printable(line)}\n`;
     if (text.length < CHARACTERS_PER_WRITE) continue;
     if (!(await write(text))) return;

@@ -20,6 +20,13 @@ export function readTime(text: string): number {
   return time / 1000;
 }
 
+/** Reads a time, or a duration back from now. @returns Unix seconds. */
+export function readTimeOrAge(text: string): number {
+  if (/^\d+$/.test(text.trim())) throw malformed('Give a unit, as in 180d, or a date with dashes, as in 2026-09-30.');
+  if (!/^\d+ ?[a-z]+$/i.test(text.trim())) return readTime(text);
+  return Math.max(0, Math.floor(Date.now() / 1000) - readDuration(text));
+}
+
 /** Reads seconds, or a number with a unit: 90s, 15m, 24h, 7d. @returns seconds. */
 export function readDuration(text: string): number {
   const [, count, unit] = /^(\d{1,9}) ?([smhd]?)$/.exec(text.trim().toLowerCase()) ?? [];

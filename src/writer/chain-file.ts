@@ -1,4 +1,4 @@
-import type { Stats } from 'node:fs';
+import { fstatSync, type Stats } from 'node:fs';
 import { open, stat, type FileHandle } from 'node:fs/promises';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
@@ -8,6 +8,10 @@ import { encodingName, readAsText } from '../packing/text.js';
 import { startReadingBar } from '../terminal/progress.js';
 
 const CHUNK_BYTES = 256 * 1024;
+
+export function fileId({ dev, ino }: Stats): string {
+  return `${dev}:${ino}`;
+}
 
 /** A chain's file. It is opened only once, so that log rotation cannot swap the file between two reads. */
 export class ChainFile {
@@ -27,6 +31,11 @@ export class ChainFile {
 
   /** Opens the file, runs `action`, and closes the file again. */
   static async use<T>(path: string, action: (file: ChainFile) => Promise<T>, encoding?: string): Promise<T> {
+    const file = await ChainFile.open(path, encoding);
+    return action(file).finally(() => file.close());
+  }
+
+  static async open(path: string, encoding?: string): Promise<ChainFile> {
     const handle = await open(path).catch((cause: unknown) => {
       throw fileError('read', path, cause);
     });
@@ -34,20 +43,36 @@ export class ChainFile {
       const stats = await handle.stat();
       if (stats.isDirectory()) throw wrongCall(`${path} is a folder, not a file of records`);
       if (!stats.isFile()) throw wrongCall(`${path} is not a regular file, so it cannot be synced to disk`);
-      return await action(new ChainFile(path, handle, stats, encoding));
-    } finally {
+      return new ChainFile(path, handle, stats, encoding);
+    } catch (error) {
       await handle.close();
+      throw error;
     }
+  }
+
+  /** The device and the inode. */
+  get id(): string {
+    return fileId(this.#stats);
+  }
+
+  close(): Promise<void> {
+    return this.#handle.close();
+  }
+
+  /** Yields all the text that the file has now. */
+  async *wholeText(): AsyncGenerator<Uint8Array> {
+    yield* this.text(this.bytes(0, this.stat().size));
   }
 
   /** Whether `path` leads to this same open file, by device and inode. */
   async isAt(path: string): Promise<boolean> {
     const other = await stat(path).catch(() => undefined);
-    return other?.dev === this.#stats.dev && other.ino === this.#stats.ino;
+    return other !== undefined && fileId(other) === this.id;
   }
 
-  stat(): Promise<Stats> {
-    return this.#handle.stat();
+  /** A follower calls this for each of its files several times a second, which a worker thread would make costly. */
+  stat(): Stats {
+    return fstatSync(this.#handle.fd);
   }
 
   /** Flushes the file to disk, so that everything that was read from it so far survives a power cut. */
@@ -61,7 +86,7 @@ export class ChainFile {
    * Yields the bytes from `start` to `end`, or to the end of the file. A large range gets a progress bar on a terminal.
    */
   async *bytes(start: number, end: number): AsyncGenerator<Uint8Array> {
-    const bar = startReadingBar(end - start);
+    const bar = end - start > CHUNK_BYTES ? startReadingBar(end - start) : undefined;
     try {
       for (let position = start; position < end;) {
         const chunk = await this.read(position, Math.min(CHUNK_BYTES, end - position));

@@ -61,13 +61,14 @@ async function readAnchoredHead(
     chain,
     anchored: { tag, anchors: history, key },
     wholeRecordsOnly: true,
+    skipsFragments: true,
   });
   await comparison.read(reader, file.text(new Tail(file).newBytes()));
   const failure = findFailure(comparison);
   if (failure) throw new FileRefusal(failure);
   const { records: length, matched, unfinishedLine } = comparison;
   if (length === 0 || matched < length) return { chain, profile: target.profile };
-  const head = toHex(leafHash(coveringAnchor(history, length)!.leaf));
+  const head = toHex(leafHash((await coveringAnchor(history, length))!.leaf));
   return { head: { tenant, chain, profile: history.latest!.anchor.profile, length, head }, unfinishedLine };
 }
 

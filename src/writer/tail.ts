@@ -3,7 +3,7 @@ import type { Stats } from 'node:fs';
 import type { ChainFile } from './chain-file.js';
 import { FileRefusal } from '../client/anchoring/refusal.js';
 
-const WINDOW_BYTES = 64 * 1024;
+const WINDOW_BYTES = 4096;
 
 /**
  * Reads a growing file incrementally, and detects changes to the part that was already read. Reading it all again each
@@ -26,6 +26,12 @@ export class Tail {
     return this.#firstWindow.toString().trimStart().startsWith('[');
   }
 
+  /** Whether the file has been written to since it was last read. */
+  get isTouched(): boolean {
+    const { size, ctimeMs } = this.#file.stat();
+    return size !== this.#position || ctimeMs !== this.#stats?.ctimeMs;
+  }
+
   /** Yields the bytes that were appended since the last call. @throws `FileRefusal` */
   async *newBytes(): AsyncGenerator<Uint8Array> {
     for await (const chunk of this.#file.bytes(this.#position, await this.#checkStats())) {
@@ -34,7 +40,7 @@ export class Tail {
       this.#hash.update(chunk);
       this.#position += chunk.length;
       if (this.#firstWindow.length < WINDOW_BYTES)
-        this.#firstWindow = Buffer.concat([this.#firstWindow, chunk]).subarray(0, WINDOW_BYTES);
+        this.#firstWindow = Buffer.concat([this.#firstWindow, chunk.subarray(0, WINDOW_BYTES - this.#firstWindow.length)]);
       this.#lastWindow = Buffer.concat([this.#lastWindow, chunk.subarray(-WINDOW_BYTES)]).subarray(-WINDOW_BYTES);
       yield chunk;
     }
@@ -52,14 +58,14 @@ export class Tail {
   async checkAll(): Promise<void> {
     const again = createHash('sha256');
     for await (const chunk of this.#file.bytes(0, this.#position)) again.update(chunk);
-    if (!again.digest().equals(this.#hash.copy().digest())) throw await this.#changeError();
+    if (!again.digest().equals(this.#hash.copy().digest())) throw this.#changeError();
   }
 
   /** Checks the file's size and times for signs of a rewrite. @returns the file's size. */
   async #checkStats(): Promise<number> {
-    const [before, now] = [this.#stats, await this.#file.stat()];
+    const [before, now] = [this.#stats, this.#file.stat()];
     this.#stats = now;
-    if (now.size < this.#position) throw await this.#changeError();
+    if (now.size < this.#position) throw this.#changeError();
     // Compare ctime too, because a writer can set mtime back but not ctime.
     const wasTouched = now.mtimeMs !== before?.mtimeMs || now.ctimeMs !== before.ctimeMs;
     if (wasTouched && before && now.size <= before.size) await this.checkAll();
@@ -72,19 +78,19 @@ export class Tail {
     const isIntact =
       (await isUnchanged(this.#firstWindow, 0)) &&
       (await isUnchanged(this.#lastWindow, this.#position - this.#lastWindow.length));
-    if (!isIntact) throw await this.#changeError();
+    if (!isIntact) throw this.#changeError();
   }
 
-  async #changeError(): Promise<FileRefusal> {
+  #changeError(): FileRefusal {
     const { path } = this.#file;
-    const { size } = await this.#file.stat();
+    const { size } = this.#file.stat();
     if (size >= this.#position) {
       return new FileRefusal({
         reason: 'rewritten',
         detail: `${path} was rewritten: bytes that were read have changed.`,
       });
     }
-    const detail = `${path} shrank from ${this.#position} bytes to ${size}: it was cut, or rotated by copying and truncating.`;
+    const detail = `${path} shrank from ${this.#position} bytes to ${size}.`;
     return new FileRefusal({ reason: 'shrunk', detail });
   }
 }

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { forEachChain } from '../../dist/proofs/verdict/folder/audit.js';
+import { forEachChain } from '../../dist/proofs/verdict/folder/folder-check.js';
 import { httpSources } from '../../dist/src/client/sources.js';
 import { mockServer } from '../support/servers.js';
 

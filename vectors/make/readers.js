@@ -1,8 +1,8 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { singlePage } from '../../dist/proofs/anchor/history.js';
 import { commitToHead } from '../../dist/proofs/anchor/leaf.js';
+import { History } from '../../dist/proofs/anchor/history.js';
 import { tenantTag } from '../../dist/proofs/anchor/names.js';
 import { parseTimeline } from '../../dist/proofs/anchor/timeline.js';
 import { KeyHistory } from '../../dist/proofs/authorship/key-history.js';
@@ -59,15 +59,16 @@ async function readChain({ text, profile, tenant, chain, opened_by: openedBy, vo
 }
 
 async function readPrivateChain({ key, tenant, chain, anchors, text, format }) {
-  const history = anchors.map((leaf) => proofs.decodeAnchor(bytes(leaf)));
-  const state = { tag: proofs.chainTag(tenant, chain), profile: history[0].profile, anchors: { history } };
+  const [tag, history] = [proofs.chainTag(tenant, chain), new History()];
+  for (const leaf of anchors) history.add({ anchor: proofs.decodeAnchor(bytes(leaf)), hash: proofs.leafHash(bytes(leaf)) });
+  const state = { tag, profile: history.first.anchor.profile, anchors: { history } };
   const { reader, anchored, lacking } = await planReading(state, parseReadingOptions({ tenantKey: key, format }));
   if (lacking) return { refusal: lacking.reason };
   const [contents, heads] = [[], []];
   const onRecord = (_head, position) => position === file.matched && heads.push(hex(file.matchedHead));
   const file = new Comparison({ anchored, onRecord, onContent: (content) => contents.push(hex(content)) });
   await file.read(reader, [Buffer.from(text)]);
-  return { refusal: file.failure(history.at(-1).length)?.reason, contents, heads };
+  return { refusal: file.failure(history.end)?.reason, contents, heads };
 }
 
 export const READERS = {
@@ -124,7 +125,7 @@ export const READERS = {
   },
 
   async roster({ tenant, nonce, tags, ...response }) {
-    const pages = singlePage(bytes(tags.join('')));
+    const pages = async (after) => bytes(tags.slice(after).join(''));
     const client = clientOf(nonce, { roster: async () => response, tags: (_tenant, after) => pages(after) });
     const roster = await queryRoster({ evidence: client, checker: client.checker }, tenantTag(tenant));
     const [refusal] = roster.answers.length > 0 ? roster.refusals : roster.silent.slice(-1);

@@ -4,7 +4,7 @@ import { recordParser } from '../../json/records.js';
 import type { JsonObject } from '../../json/strict.js';
 import { MispackedError, RecordError, type ByteStream } from '../../profiles/profile.js';
 import type { VerifyHooks } from '../comparison.js';
-import { decideChain, type ChainDecision, type Witnessing } from '../decide.js';
+import { decideChain, decideWithinPeriod, type ChainDecision, type Witnessing } from '../decide.js';
 import type { ChainSubject } from '../reading.js';
 import { addTo, type ChainPart } from './files.js';
 
@@ -41,44 +41,53 @@ export class ChainAssembler {
   /**
    * Decides on the chain that starts with this file. Two copies of a part may differ, so the chain is read again, and
    * another decision is yielded, until every copy has been read.
+   * @param begin fetches the anchors up to a record, and makes the hooks for one reading.
    */
-  async *decide(
+  async *decide<Hooks extends VerifyHooks>(
     first: ChainPart,
-    witnessing: Witnessing,
     subject: ChainSubject,
-    hooksFor: () => VerifyHooks,
-  ): AsyncGenerator<AssembledDecision> {
+    begin: (last: number) => Promise<{ witnessing: Witnessing; hooks: Hooks }>,
+  ): AsyncGenerator<AssembledDecision & { hooks: Hooks }> {
     for (let hasUnreadCopies = true; hasUnreadCopies;) {
-      const parts = new Set([first]);
-      const copyGroups: ChainPart[][] = [];
-      const hooks = hooksFor();
-      const readBefore = this.read.size;
-      const end: ReadPosition = { records: 0, anchored: witnessing.state.anchored };
-      const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
-        end.head = head;
-        end.records = position;
-        hooks.onRecord?.(head, position, ...rest);
-      };
-      this.read.add(first);
-      const files = this.#filesInOrder(first, end, parts, copyGroups);
-      const decision = await decideOnFiles(witnessing, subject, files, { ...hooks, onRecord });
-      yield { ...decision, parts: [...parts] };
-      hasUnreadCopies =
-        this.read.size > readBefore && copyGroups.some((copies) => copies.some((copy) => !this.read.has(copy)));
+      let copyGroups: ChainPart[][] = [];
+      const newlyRead: ChainPart[] = [];
+      yield await decideWithinPeriod(async (last) => {
+        for (const part of newlyRead.splice(0)) this.read.delete(part);
+        copyGroups = [];
+        const { witnessing, hooks } = await begin(last);
+        const parts = new Set<ChainPart>();
+        const take = (part: ChainPart): void => {
+          if (!this.read.has(part)) newlyRead.push(part);
+          this.read.add(part);
+          parts.add(part);
+        };
+        const end: ReadPosition = { records: first.start - 1, anchored: witnessing.state.anchored };
+        const onRecord: VerifyHooks['onRecord'] = (head, position, ...rest) => {
+          end.head = head;
+          end.records = position;
+          hooks.onRecord?.(head, position, ...rest);
+        };
+        take(first);
+        const files = this.#filesInOrder(first, end, { parts, take, copyGroups });
+        // With no anchor to name a format, a file is read as its first record says.
+        const chain = { ...subject, ...(!witnessing.state.profile && { descriptions: [] }) };
+        const decision = await decideOnFiles(witnessing, chain, files, { ...hooks, onRecord });
+        return { ...decision, parts: [...parts], hooks };
+      });
+      hasUnreadCopies = newlyRead.length > 0 && copyGroups.some((copies) => copies.some((copy) => !this.read.has(copy)));
     }
   }
 
   /**
    * Yields a chain's files, choosing each one only after the one before has been read to its end.
    * @param end how far the chain has been read, which the caller updates after each record.
-   * @param parts collects the files that were yielded.
+   * @param parts the files that were yielded, to which `take` adds.
    * @param copyGroups collects, for each step, all files that could have come next.
    */
   *#filesInOrder(
     first: ChainPart,
     end: ReadPosition,
-    parts: Set<ChainPart>,
-    copyGroups: ChainPart[][],
+    { parts, take, copyGroups }: { parts: Set<ChainPart>; take: (part: ChainPart) => void; copyGroups: ChainPart[][] },
   ): Generator<{ name: string; bytes: ByteStream }> {
     yield { name: first.file.path, bytes: first.file.open() };
     for (let part = first; ;) {
@@ -97,9 +106,7 @@ export class ChainAssembler {
       if (!next || parts.has(next)) return;
       const repeated = successors.length > 0 ? 0 : end.records + 1 - next.start;
       const readBefore = end.records;
-      this.read.add(next);
-      part = next;
-      parts.add(part);
+      take((part = next));
       yield { name: part.file.path, bytes: repeated > 0 ? skipRecords(repeated, part.file.open()) : part.file.open() };
       if (repeated > 0) this.overlapping.set(part, end.records > readBefore);
     }
@@ -147,7 +154,7 @@ export async function decideOnFiles(
   } catch (error) {
     if (!(error instanceof AnchorlogError)) throw error;
     const reader = { read: () => Promise.reject(new RecordError('schema', error.message, 1)) };
-    const decision = { ...(await decideChain(witnessing, { ...subject, reader }, [])), unreadable: error };
+    const decision = { ...(await decideChain(witnessing, { ...subject, reader, start: undefined }, [])), unreadable: error };
     if (!(error instanceof MispackedError) || !decision.failure) return decision;
     return { ...decision, failure: undefined, outcome: { reason: 'unchecked-files' } };
   }

@@ -6,6 +6,8 @@ export interface FolderFile {
   path: string;
   /** Reads the file from its start. It may be called several times. */
   open(): ByteStream;
+  /** Set for a symbolic link to another file of the folder: that file's path. */
+  linksTo?: string;
 }
 
 /** A file that is taken to hold a chain, or a consecutive run of a chain's records. */
@@ -19,10 +21,12 @@ export interface ChainPart {
   start: number;
   /** The head, in hex, that the file's first record links to. Absent if the file begins its chain. */
   follows?: string;
+  /** The head before its first record, if a position file gives it. */
+  head?: Uint8Array;
 }
 
 /** Kinds of file that need no verdict. */
-export type HarmlessKind = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder' | 'format';
+export type HarmlessKind = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder' | 'format' | 'position' | 'link';
 
 /** A file that got no verdict, and why. Unless `isPassedOver` is set, it keeps the folder from being `verified`. */
 export type SkippedFile = { file: string } & (

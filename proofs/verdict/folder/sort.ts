@@ -1,6 +1,8 @@
 import { chainTag, isChainName } from '../../anchor/names.js';
 import { toHex } from '../../encoding.js';
 import { chainNameOfFile, identifyFile } from '../../profiles/identify.js';
+import { positionPath, readPosition } from '../position-file.js';
+import type { ChainNames } from './chain-names.js';
 import type { ChainPart, FolderFile, SkippedFile } from './files.js';
 import { kindByPath } from './pass-over.js';
 
@@ -23,12 +25,27 @@ export interface SortedFolder {
  * @param roster the tenant's tags, in hex.
  */
 export async function sortFolder(
-  files: readonly FolderFile[],
+  given: readonly FolderFile[],
   tenant: string,
   roster: ReadonlySet<string>,
+  names: ChainNames,
 ): Promise<SortedFolder> {
   const toPart = (file: FolderFile, chain: string | undefined): ChainPart | undefined =>
     isChainName(chain) ? { file, chain, tag: toHex(chainTag(tenant, chain)), start: 1 } : undefined;
+
+  const skipped: SkippedFile[] = [];
+  const extracts: ChainPart[] = [];
+  const unsorted = new Map(given.map((file) => [file.path, file]));
+  for (const file of given) {
+    const beside = unsorted.get(positionPath(file.path));
+    const position = beside && !kindByPath(file.path) ? await readPosition(beside.open()) : undefined;
+    const part = toPart(file, position?.chain);
+    if (!part || !mayStandFor(file, part, roster, names)) continue;
+    extracts.push({ ...part, start: position!.first, head: position!.head });
+    skipped.push({ file: beside!.path, code: 'position', isPassedOver: true });
+    for (const { path } of [file, beside!]) unsorted.delete(path);
+  }
+  const files = given.filter(({ path }) => unsorted.has(path));
 
   const named = new Map<FolderFile, ChainPart>();
   const hidden = new Map<FolderFile, string>();
@@ -44,7 +61,7 @@ export async function sortFolder(
   // Other chains do not name themselves. Match a file to the roster by its path, or else by its name alone, in case
   // it was moved into a subfolder.
   const byPath = new Map<FolderFile, ChainPart>();
-  const taken = new Map(Array.from(named.values(), ({ tag, file }) => [tag, file]));
+  const taken = new Map([...extracts, ...named.values()].map(({ tag, file }) => [tag, file]));
   const sameNameAs = new Map<FolderFile, string>();
   const asPath = (path: string): string[] => [path, path.replace(/\.gz$/i, '')];
   const asName = (path: string): string[] => (kindByPath(path) ? [] : [chainNameOfFile(path)]);
@@ -52,7 +69,8 @@ export async function sortFolder(
     for (const file of files.filter((one) => !byPath.has(one))) {
       const listed = namesOf(file.path)
         .flatMap((name) => toPart(file, name) ?? [])
-        .filter(({ tag }) => roster.has(tag));
+        // A name does not say which generation of a series a file holds.
+        .filter(({ tag, chain }) => roster.has(tag) && names.find([chain]).every(({ size }) => size === 1));
       const part = listed.find(({ tag }) => !taken.has(tag));
       if (part) byPath.set(file, part);
       else if (listed[0]) sameNameAs.set(file, taken.get(listed[0].tag)!.path);
@@ -64,8 +82,8 @@ export async function sortFolder(
 
   const others = files.filter((file) => !named.has(file) && !byPath.has(file));
   const sorted: SortedFolder = {
-    parts: [...named.values(), ...byPath.values()],
-    skipped: [],
+    parts: [...extracts, ...named.values(), ...byPath.values()],
+    skipped,
     rest: [],
     sameNameAs,
     misnamed: new Set(),
@@ -77,4 +95,12 @@ export async function sortFolder(
     else sorted.rest.push(file);
   }
   return sorted;
+}
+
+/** A reader goes by a file's name, so no position file can make it stand for another chain than it is named for. */
+function mayStandFor(file: FolderFile, { tag, chain }: ChainPart, roster: ReadonlySet<string>, names: ChainNames): boolean {
+  const suggested = names.suggestedBy(file.path);
+  // This also learns the chain's series, from whose first anchor delays count.
+  names.find([chain]);
+  return roster.has(tag) && (suggested.length === 0 || suggested.some((series) => series.has(tag)));
 }

@@ -9,6 +9,7 @@ import {
   addVerdictOptions,
   asOfOption,
   commonOptions,
+  firstRecordOption,
   helpText,
   maxAgeOption,
   nonceOption,
@@ -35,7 +36,7 @@ function addVerifyCommand(program: Command): void {
   const command = withExample(
     program.command('verify'),
     'anchorlog verify audit.jsonl --policy policy --tenant acme --chain ach_1',
-    'anchorlog verify app.log.1.gz app.log --policy policy --tenant acme --chain app.log',
+    'anchorlog verify app.log* --chain app.log --since 180d',
   )
     .summary('tell whether a chain is whole and unaltered')
     .description(description)
@@ -43,7 +44,8 @@ function addVerifyCommand(program: Command): void {
       '<files...>',
       'the chain\'s records, in any order of files; "-" is standard input, and gzip, zip and tar are unpacked',
     )
-    .option('--chain <chain>', 'which chain this must be')
+    .option('--chain <chain>', 'which chain this must be; app.log is a whole series, and app.log#1 its first file')
+    .addOption(firstRecordOption())
     .option(
       '--profile <profile>',
       'a built-in profile, such as lines or json (default: that of the anchors or the first record)',

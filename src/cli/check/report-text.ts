@@ -9,6 +9,8 @@ import {
 } from '../../../proofs/report/words.js';
 import { formatTime } from '../../../proofs/time.js';
 import { EXIT } from '../../terminal/program.js';
+import { section } from '../../terminal/table.js';
+import { chainLines } from './chain-table.js';
 
 export const VERDICT_EXIT = { verified: EXIT.ok, failed: EXIT.failed, unconfirmed: EXIT.unconfirmed } as const;
 
@@ -26,10 +28,6 @@ export function describeWitnessing({
   return first === null || last === null ? null : `first anchor ${formatTime(first)}, last ${formatTime(last)}`;
 }
 
-export function section(title: string, items: readonly string[]): string[] {
-  return items.length === 0 ? [] : ['', title, ...items.map((item) => `  - ${item}`)];
-}
-
 type Fact = [label: string, value: string | null];
 
 export function verdictLines(report: Summary): string[] {
@@ -41,12 +39,13 @@ export function verdictLines(report: Summary): string[] {
  * `after`. Rows with no value are left out.
  */
 export function factLines(
-  report: Pick<Report, 'as_of' | 'checkpoint' | 'answered' | 'silent'>,
+  report: Pick<Report, 'as_of' | 'checkpoint' | 'answered' | 'silent'> & Partial<Pick<Report, 'since'>>,
   before: readonly Fact[],
   after: readonly Fact[] = [],
 ): string[] {
   const facts: Fact[] = [
     ...before,
+    ['Since', typeof report.since === 'number' ? formatTime(report.since) : null],
     ['As of', report.as_of === null ? null : formatTime(report.as_of)],
     ['Checkpoint', report.checkpoint && describeCheckpoint(report.checkpoint)],
     ['Answered', report.answered.join(', ')],
@@ -94,7 +93,7 @@ export function reportLines(report: Report): string[] {
   return [
     ...verdictLines(report),
     ...factLines(report, subject, [['Witnessed', describeWitnessing(report)]]),
-    ...section('When the records were witnessed', witnessedLines(report)),
+    ...(report.generations ? chainLines({ ...report, chains: report.generations }) : section('When the records were witnessed', witnessedLines(report))),
     ...section('Worth a look', report.findings.map(describeFinding)),
     ...section('Checked', report.checked),
     ...section('Not checked', report.not_checked),

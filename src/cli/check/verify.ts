@@ -1,4 +1,6 @@
+import { existsSync } from 'node:fs';
 import { wrongCall } from '../../../proofs/errors.js';
+import { positionPath } from '../../../proofs/verdict/position-file.js';
 import type { ChainInput } from '../../../proofs/verify.js';
 import { verifyChain } from '../../client/verify.js';
 import { inputSize, openChainFiles } from '../../files/records-input.js';
@@ -12,19 +14,20 @@ import { reportLines, VERDICT_EXIT } from './report-text.js';
 
 interface VerifyFlags extends VerdictFlags, ReadingFlags, AuthorshipFlags {
   chain?: string;
+  firstRecord?: number;
   profile?: string;
   openedBy?: string;
 }
 
 export async function verify(paths: string[], options: VerifyFlags): Promise<void> {
   const policy = await optionalPolicy(options);
-  const { chain, profile, scan } = options;
+  const { chain, firstRecord, profile, scan } = options;
   const tenant = options.tenant || undefined;
   if (policy && (tenant === undefined || chain === undefined)) {
     const reason = 'a file that could name itself could be swapped for another chain';
     throw wrongCall(`with a policy, --tenant and --chain are required: ${reason}`);
   }
-  const subject = { policy, tenant, chain, profile, scan, openedBy: options.openedBy?.trim() };
+  const subject = { policy, tenant, chain, firstRecord, profile, scan, openedBy: options.openedBy?.trim() };
   const settings = {
     ...subject,
     ...httpSettings(options),
@@ -42,10 +45,13 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
 
 /** Runs `action` on the files as one chain, with a progress bar if they are large. */
 export async function withChain<T>(
-  paths: readonly string[],
+  given: readonly string[],
   encoding: string | undefined,
   action: (input: ChainInput) => Promise<T>,
 ): Promise<T> {
+  // An extract's position file counts whether or not it is named.
+  const beside = given.map(positionPath).filter((path) => existsSync(path) && !given.includes(path));
+  const paths = [...given, ...beside];
   const bar = startReadingBar((await Promise.all(paths.map(inputSize))).reduce((total, size) => total + size, 0));
   return openChainFiles(paths, { encoding, onRead: (count) => bar?.increment(count) })
     .then((files) => action(files.length === 1 ? files[0]! : { files }))

@@ -1,5 +1,6 @@
 import { counted } from '../../../proofs/counted.js';
 import { messageOf } from '../../../proofs/errors.js';
+import { checkOptions } from '../../../proofs/options.js';
 import { shellWord } from '../../../proofs/shell-word.js';
 import { formatTime } from '../../../proofs/time.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
@@ -17,12 +18,14 @@ interface BundleFlags extends QueryFlags {
   chain?: string[];
   nonce?: string;
   asOf?: number;
+  since?: number;
   out: string;
 }
 
 /** Saves the signed answers of the log and its witnesses in a file, for verifying with no network. */
 export async function bundle(options: BundleFlags): Promise<void> {
-  const { origin, nonce, asOf, out } = options;
+  const { origin, nonce, asOf, since, out } = options;
+  checkOptions({ asOf, since });
   const policy = await requiredPolicy(options);
   const tenant = requiredTenant(options);
   const findSource = httpSources(policy, httpSettings(options));
@@ -35,6 +38,8 @@ export async function bundle(options: BundleFlags): Promise<void> {
     tenant,
     chains: options.chain,
     names,
+    since,
+    asOf,
     signatureCheck: checkWithNode,
   };
   const { file, answers, lengths, named, time, complete, silent, split, ...gathered } = await gatherBundle(request);
@@ -54,7 +59,7 @@ export async function bundle(options: BundleFlags): Promise<void> {
     .join('');
   print(
     `Saved ${out}: ${counted(lengths.size, 'anchored chain')} of ${tenant}, ${named} named, with the nonce ${gathered.nonce}.`,
-    `Use it with --bundle ${shellWord(out)}${freshnessFlags || `, and from an hour on also with --as-of ${formatTime(time)}`}`,
+    `Use it with --bundle ${shellWord(out)}${since === undefined ? '' : ` --since ${formatTime(since)}`}${freshnessFlags || `, and from an hour on also with --as-of ${formatTime(time)}`}`,
   );
   if (split !== undefined) {
     printStderr(`The log has two different histories: ${split}. Keep the bundle as evidence.`);

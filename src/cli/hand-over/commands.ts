@@ -3,7 +3,7 @@
 
 import type { Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addQueryOptions, addTokenOptions, asOfOption, commonOptions, helpText, nonceOption } from '../options.js';
+import { addQueryOptions, addTokenOptions, asOfOption, commonOptions, helpText, nonceOption, sinceOption } from '../options.js';
 
 export function addHandOverCommands(program: Command): void {
   program.commandsGroup('Prepare for an audit:');
@@ -28,7 +28,8 @@ function addBundleCommand(program: Command): void {
     .requiredOption('--out <file>', 'where to save it')
     .option('--chain <chains...>', 'only these chains, which is enough for "verify" (default: all, and the roster)')
     .addOption(nonceOption("the auditor's own 16 to 64 hex digits, which show that the bundle is new"))
-    .addOption(asOfOption('the past time that the auditor will ask about, for the printed options'))
+    .addOption(sinceOption("the start of the auditor's period, so that much older anchors are left out"))
+    .addOption(asOfOption("the end of the auditor's period"))
     .addOption(commonOptions.tokenFile())
     .addOption(commonOptions.purpose());
   addQueryOptions(command, 'whose chains to ask about').action(lazily(() => import('./bundle.js'), 'bundle'));

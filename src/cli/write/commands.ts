@@ -20,30 +20,26 @@ export function addWriteCommands(program: Command): void {
 
 function addAnchorCommand(program: Command): void {
   const description = helpText(`
-    Check a file against its chain's anchors, sync it to disk, and anchor its last whole record. Running it again is
-    safe. Exits 0 with a checked receipt, 1 if the file is broken or contradicts its anchors, and 3 if the anchor is
-    stored but not yet witnessed. Without a policy, the receipt's signatures are not checked.
+    Check files against their chains' anchors, sync them to disk, and anchor their last whole records. Running it again
+    is safe. Exits 0 with checked receipts, 1 if a file is broken or contradicts its anchors, and 3 if an anchor is
+    stored but not yet witnessed. Without a policy, the receipts' signatures are not checked. One bad file does not
+    stop the others.
 
-    With --follow it keeps anchoring as the file grows, and waits out a log that is away. It keeps no state, so it can
-    be killed and started again. On SIGINT or SIGTERM it anchors what is left and exits as above, or with 2 if the log
-    is away. With --json it prints {tenant, chain, profile, records, added, index, published, proof} for each receipt,
-    and adds {reason, detail, divergence} when it exits 1.
+    With --follow it goes on through rotations, takes up new files, and waits out a log that is away. It keeps no state,
+    so it can be killed and started again. On SIGINT or SIGTERM it anchors what is left and exits as above, with 1 if it
+    reported a loss, or with 2 if the log is away. With --json it prints {tenant, chain, profile, records, added, index,
+    published, proof} for each receipt, and {reason, detail, divergence} for each refusal or loss.
 
-    A follower exits 1 if its file is "rotated", "shrunk" or "rewritten", or has a bad record. Only after a rotation
-    does it still anchor what was pending. Give the next text file a new --chain, and anchor any late lines of the old
-    file under the old one. For JSON, start a new chain in each file, or join the files and anchor the result without
-    --follow. A JSON array is rewritten as it grows, so use JSON Lines.
-
-    While the file grows, a follower compares only the first and the last 64 KiB that it has read. It can therefore
-    miss an edit between them that keeps the length, but the edited file still fails "verify".`);
+    While a file grows, a follower compares only the first and the last 4 KiB that it has read. It can therefore miss
+    an edit between them that keeps the length, but the edited file still fails "verify".`);
   const command = withExample(
     program.command('anchor'),
     'anchorlog anchor audit.jsonl --every 100 --receipt audit.tlog-proof',
-    'anchorlog anchor app.log --profile lines --follow',
+    "anchorlog anchor '/var/log/app/*.log' --profile lines --follow",
   )
-    .summary("anchor a chain's head in the log")
+    .summary("anchor the heads of files' chains in the log")
     .description(description)
-    .argument('<file>', 'the chain\'s records; "-" is standard input, and .gz is unpacked, but neither can be followed')
+    .argument('<files...>', 'files, folders or quoted globs; "-" is standard input, and .gz is unpacked')
     .option(
       '--chain <chain>',
       "the chain's name (default: the one in its first record, or else the file's name without .gz)",
@@ -54,7 +50,9 @@ function addAnchorCommand(program: Command): void {
     )
     .option('--private', 'make a new aat-ref-1 or nhe-1 chain private, as all other new chains are')
     .option('--every <records>', 'also anchor at every multiple of this, to narrow down a later change', wholeNumber(1))
-    .option('--follow', 'keep anchoring as the file grows')
+    .option('--follow', 'keep anchoring as the files grow and rotate')
+    .option('--new-generation', 'without --follow: the file was rotated, although the old one cannot be found')
+    .option('--rotated-to <dir>', "where old files go, if that is not in or next to the file's folder")
     .option(
       '--interval <duration>',
       'with --follow, how often to anchor what is pending, even with --every (default: 2s)',

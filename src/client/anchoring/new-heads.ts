@@ -1,7 +1,7 @@
 import { DigestList } from '../../../proofs/anchor/digest-list.js';
 import { toHex } from '../../../proofs/encoding.js';
 import { RootBuilder } from '../../../proofs/merkle/hash.js';
-import type { ChainHead } from '../client.js';
+import type { AnchorRequest, ChainHead } from '../client.js';
 
 /**
  * Collects the heads to anchor while a file is read: past the latest anchor, each record whose position is a multiple
@@ -13,7 +13,8 @@ export class NewHeads {
   /** How many heads at multiples of `every` are waiting to be anchored. */
   pendingCount = 0;
   readonly #every: number;
-  #anchoredHead: ChainHead | null = null;
+  /** The latest anchor, by its head or, until the file has shown that, by its leaf hash. */
+  #latest: AnchorRequest['after'] = null;
   #multiples: DigestList | undefined;
   /** The last new record, unless it is among the multiples. In a private chain its head is the root of `#batch`. */
   #last: { length: number; head?: Uint8Array } | undefined;
@@ -25,9 +26,13 @@ export class NewHeads {
     this.#every = every;
   }
 
+  follow(leafHash: string): void {
+    this.#latest = leafHash;
+  }
+
   /** Call this with the head of the latest anchor, once the file has matched it. */
   startAfter(head: Uint8Array): void {
-    this.#anchoredHead = { length: this.anchoredLength, head: toHex(head) };
+    this.#latest = { length: this.anchoredLength, head: toHex(head) };
   }
 
   /** Takes a record of a plain chain. */
@@ -51,8 +56,8 @@ export class NewHeads {
    * Yields the heads to send, each with the head that it follows. If none is new, it yields the latest anchor again,
    * which the log answers with a receipt.
    */
-  *inOrder(withLast: boolean): Generator<ChainHead & { after: ChainHead | null }> {
-    let after = this.#anchoredHead;
+  *inOrder(withLast: boolean): Generator<ChainHead & Pick<AnchorRequest, 'after'>> {
+    let after = this.#latest;
     const last = withLast && this.#last ? [[this.#last.length, this.#last.head ?? this.#batch.root()] as const] : [];
     for (const list of [this.#multiples ?? [], last]) {
       for (const [length, digest] of list) {
@@ -61,13 +66,13 @@ export class NewHeads {
         after = head;
       }
     }
-    if (after && after === this.#anchoredHead) yield { ...after, after };
+    if (after && typeof after === 'object' && after === this.#latest) yield { ...after, after };
   }
 
   /** Call this with the last head from `inOrder`, once the log has stored it. */
   markAnchored({ length, head }: ChainHead): void {
     this.anchoredLength = length;
-    this.#anchoredHead = { length, head };
+    this.#latest = { length, head };
     this.#multiples = undefined;
     this.pendingCount = 0;
     if (this.#last?.length === length) this.#endBatch();

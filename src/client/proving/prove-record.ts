@@ -2,7 +2,6 @@
 // No proof may be handed over before it has been checked as its reader will check it.
 
 import { decodeAnchor } from '../../../proofs/anchor/leaf.js';
-import { chainTag } from '../../../proofs/anchor/names.js';
 import { counted } from '../../../proofs/counted.js';
 import { HASH_BYTES, isCount, parseUtf8, toBase64, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError, quote, wrongCall } from '../../../proofs/errors.js';
@@ -18,12 +17,14 @@ import { isDescribed } from '../../../proofs/profiles/registry.js';
 import { findFailure } from '../../../proofs/report/failure.js';
 import { describeLacking } from '../../../proofs/report/lacking.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import type { ChainState } from '../../../proofs/verdict/chain-state.js';
+import { readChainState, type ChainState } from '../../../proofs/verdict/chain-state.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
-import { queryChain } from '../../../proofs/verdict/query.js';
-import { planReading, type Reading } from '../../../proofs/verdict/reading.js';
+import { Enough } from '../../../proofs/verdict/first-record.js';
+import { queryNamed } from '../../../proofs/verdict/series.js';
+import { anchoredProfile } from '../../../proofs/verdict/statuses.js';
+import { findReader, planReading, type ChainSubject, type Reading } from '../../../proofs/verdict/reading.js';
 import type { StatementChecker } from '../../../proofs/verdict/statements.js';
-import { inOrderOfContent, takeDescription, type ChainInput } from '../../../proofs/chain-input.js';
+import { findStart, inOrderOfContent, takeDescription, type ChainInput } from '../../../proofs/chain-input.js';
 import { coveringAnchor } from '../../../proofs/write/anchor.js';
 import { collectAnchorProofs, urlOf } from './anchor-proofs.js';
 import { FileRefusal } from '../anchoring/refusal.js';
@@ -42,24 +43,46 @@ export interface ProveRecordOptions extends NetworkOptions, ReadingOptions {
 /** The part of a proof that comes from the file. `record` is JSON text, since an object would round large numbers. */
 type FromFile = Pick<FileRecordProof, 'record_base64' | 'salt' | 'path' | 'description' | 'link'> & { record?: string };
 
-class AnchorReached extends Error {}
-
 /**
  * Makes the proof of one record of a chain in files, which `verifyRecordProof` checks with a policy alone. It shows that
  * record, and nothing of any other.
  * @throws `not-anchored`, `no-key`, `no-format`, `no-answer`, or the reason for which `verify` would fail the files.
  */
 export async function proveRecord(files: ChainInput, options: ProveRecordOptions): Promise<string> {
-  const { policy, origin, tenant, chain, record: position } = options;
+  const { policy, origin, tenant, record: position } = options;
   if (!isCount(position) || position === 0) throw wrongCall("a record's position counts from 1");
   const given = parseReadingOptions(options);
   const { context, close } = beginCheck({ policy, origin }, httpCollector(options));
-  const state = await queryChain(context, chainTag(tenant, chain)).finally(close);
-  const anchor = requireCoveringAnchor(state, position);
-  const { input, descriptions } = await takeDescription(files, state, given.descriptions);
-  const reading = await planReading(state, { ...given, descriptions });
+  try {
+    const { chain, tag, poll, series } = await queryNamed(context, tenant, options.chain);
+    if ((series?.generations.size ?? 1) > 1)
+      throw wrongCall(`${chain} was rotated, so name the file's generation, as in ${chain}#1; "verify" lists them`);
+    const profile = anchoredProfile(poll.answers);
+    const { descriptions, ...described } = await takeDescription(files, profile, given.descriptions);
+    const { reader } = await findReader(profile, { ...given, descriptions });
+    const { input, start } = await findStart(described.input, reader, chain);
+    if (position < start.first) throw wrongCall(`the files start at record ${start.first}`);
+    const state = await readChainState(context, tag, poll, { first: start.first, last: position });
+    return await prove(input, state, context.checker, { ...given, descriptions, start }, { ...options, chain });
+  } finally {
+    close();
+  }
+}
+
+async function prove(
+  input: ChainInput,
+  state: ChainState,
+  checker: StatementChecker,
+  subject: ChainSubject,
+  options: ProveRecordOptions,
+): Promise<string> {
+  const { policy, tenant, chain, record: position } = options;
+  const anchor = await requireCoveringAnchor(state, position);
+  const reading = await planReading(state, subject);
   if (reading.lacking)
     throw new AnchorlogError(reading.lacking.reason, describeLacking(reading.lacking, state.profile!).join(' '));
+  if (!anchor.previous && subject.start!.first > 1)
+    throw wrongCall(`the files lack the start of the batch that record ${position} is in`);
 
   const before = anchor.previous ? decodeAnchor(anchor.previous)!.length : 0;
   const ordered = (await inOrderOfContent(input, state, reading))?.input ?? input;
@@ -71,12 +94,12 @@ export async function proveRecord(files: ChainInput, options: ProveRecordOptions
 
   const proofs: string[] = [];
   const servers = state.answers.map(({ server }) => server);
-  if (!(await collectAnchorProofs(anchor.leaf, proofs, { checker: context.checker, servers }, options)))
+  if (!(await collectAnchorProofs(anchor.leaf, proofs, { checker, servers }, options)))
     throw new AnchorlogError(
       'no-answer',
       "those who answered give no proof of the anchor that meets the policy's quorum",
     );
-  const timelines = await fetchTimelines(state, context.checker, before, options);
+  const timelines = await fetchTimelines(state, checker, before, options);
   const previous = anchor.previous ? toBase64(anchor.previous) : null;
   const start = JSON.stringify({ format: FILE_RECORD_PROOF_FORMAT, tenant, chain, position }, null, 2).slice(0, -2);
   const rest = (dates: string[]): string =>
@@ -94,9 +117,9 @@ export async function proveRecord(files: ChainInput, options: ProveRecordOptions
   return proofWith(timelines.filter(isSound));
 }
 
-function requireCoveringAnchor(state: ChainState, position: number): NonNullable<ReturnType<typeof coveringAnchor>> {
+async function requireCoveringAnchor(state: ChainState, position: number): Promise<NonNullable<Awaited<ReturnType<typeof coveringAnchor>>>> {
   if (state.split) throw new AnchorlogError('split-view', 'the log has shown two histories: run "anchorlog verify"');
-  const anchor = coveringAnchor(state.anchors.history, position);
+  const anchor = await coveringAnchor(state.anchors.history, position);
   if (!anchor && (state.answers.length === 0 || position <= state.anchored))
     throw new AnchorlogError('no-answer', "nobody gave the chain's anchors");
   if (!anchor)
@@ -110,7 +133,7 @@ function requireCoveringAnchor(state: ChainState, position: number): NonNullable
 async function readRecord(
   files: ChainInput,
   state: ChainState,
-  { reader, anchored }: Reading,
+  { reader, anchored, start }: Reading,
   { tenant, chain, record: position, before, length }: ProveRecordOptions & { before: number; length: number },
 ): Promise<FromFile> {
   const index = position - before - 1;
@@ -125,6 +148,8 @@ async function readRecord(
     tenant,
     chain,
     anchored,
+    start,
+    skipsFragments: true,
     onContent(content) {
       if (file.records + 1 === position) fields = contentFields(content, profile);
     },
@@ -132,14 +157,14 @@ async function readRecord(
       if (file.records === position) fields ??= { record: JSON.stringify(record) };
     },
     onRecord(head, at) {
-      if (at > length || file.differs) throw new AnchorReached();
+      if (at > length || file.differs) throw new Enough();
       if (at === position - 1) link = toBase64(head);
       const slot = at - before - 1;
       if (file.leaves) siblings.find(({ start, end }) => start <= slot && slot < end)?.root.add(file.leaves.last);
     },
   });
   await file.read(reader!, 'bytes' in files && 'name' in files ? files.bytes : files).catch((error: unknown) => {
-    if (!(error instanceof AnchorReached)) throw error;
+    if (!(error instanceof Enough)) throw error;
   });
   if (file.matched < length) throw new FileRefusal(findFailure(file, length)!);
   if (!fields) throw new AnchorlogError('too-large', `record ${position} of ${quote(chain)} is too long for a proof`);

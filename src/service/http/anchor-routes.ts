@@ -68,7 +68,9 @@ export function anchorRoutes(finder: ViewFinder): Router {
       ? await tree.anchors.latest(tag, Math.min(view.joined, checkpoint.size))
       : undefined;
     const backlog = latestAtJoin?.anchor.length ?? 0;
-    const timeline = formatTimeline({ ...checkpoint, tag, backlog, after, took, nonce, time: view.clock() });
+    const ordered = (await tree.anchors.latest(tag, checkpoint.size))?.monotonicSince ?? 0;
+    const page = { tag, backlog, ordered, after, took, last: last?.hash };
+    const timeline = formatTimeline({ ...checkpoint, ...page, nonce, time: view.clock() });
     tree.store.halted.throwIfAborted();
     response.json({ timeline: signNote(timeline, signer), checkpoint: checkpoint.note });
   });

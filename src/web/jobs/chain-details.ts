@@ -41,12 +41,10 @@ export function collectChainDetails(witnessing: Witnessing): ChainDetails {
   const { state } = witnessing;
   const longest = state.anchored;
   const anchors: number[] = [];
-  let anchorCount = 0;
-  let previous = 0;
-  for (const { length } of state.anchors) {
-    if (length === previous) continue;
-    anchorCount++;
-    previous = length;
+  const { history } = state.anchors;
+  const beyond = new Set(state.anchors.beyond.map(({ length }) => length));
+  const anchorCount = history.size + beyond.size;
+  for (const length of [...history.knownLengths(), ...beyond]) {
     if (length === longest || length - (anchors.at(-1) ?? -Infinity) >= longest / ANCHORS_DRAWN) anchors.push(length);
   }
   const servers = serversOf([...state.answers, ...state.silent]);

@@ -26,7 +26,7 @@ export async function verifySamples(samples: readonly { file: string; chain: str
     const text = SAMPLE.files[path]!;
     const files = [{ path, file: new File([text], path) }];
     const verifySample = (job: Omit<VerdictJob, 'files'>): Promise<ChainResult<Report>> =>
-      verify({ files, ...job }, () => undefined);
+      verify({ files, ...job }, () => undefined) as Promise<ChainResult<Report>>;
     const alone = (await verifySample({ settings: {} })).report;
     return {
       text,

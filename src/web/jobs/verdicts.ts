@@ -35,17 +35,21 @@ type OnProgress = (progress: Progress) => void;
 export async function verify(
   { files, settings, bundle }: VerdictJob,
   onProgress: OnProgress,
-): Promise<ChainResult<Report>> {
+): Promise<ChainResult<Report> | FolderResult> {
   const openFile = fileOpener(files, onProgress);
   const unpacker = new Unpacker();
   const parts = await flatMapInTurn(files, (file) => unpacker.chainFiles(openFile(file)));
-  let details: ChainDetails | undefined;
+  const detailsByChain = new Map<string, ChainDetails>();
   const options = { ...settings, bundle: await readBundle(bundle) };
   const input = parts.length === 1 ? parts[0]! : { files: parts };
   const report = await verifyWith(httpCollector(settings), input, options, {
-    onState: (witnessing) => (details = collectChainDetails(witnessing)),
+    onState: (witnessing) => detailsByChain.set(toHex(witnessing.state.tag), collectChainDetails(witnessing)),
   });
-  return { report, details };
+  const { generations: chains, missing_chains = null, skipped = [] } = report;
+  if (!chains) return { report, details: [...detailsByChain.values()][0] };
+  // A rotated series is shown as a folder is, with a row for each generation.
+  const missing = { missing: missing_chains?.map(({ tag }) => tag) ?? [], missing_complete: report.anchored !== null };
+  return { report: { ...report, ...missing, tenant: report.tenant!, chains, missing_chains, skipped }, detailsByChain };
 }
 
 export async function audit(

@@ -21,7 +21,14 @@ type Step = [to: number, kind: Segment['kind'], meaning: string, flag?: string];
 /** Splits a chain into segments, from its first record to the last that is in the file or is anchored. */
 export function splitIntoSegments(report: ChainReport, details?: ChainDetails): Segment[] {
   const segments: Segment[] = [];
-  for (const [to, kind, meaning, flag] of [...coveredSteps(report, details), ...laterSteps(report)]) {
+  const absent = (report.first_record ?? (report.expired[0]?.length ?? 0) + 1) - 1;
+  const positions = { ...report, records: absent + report.records, covered: absent + report.covered };
+  const isMissing = absent > 0 && report.gap?.from === 1;
+  const start: Step = isMissing
+    ? [absent, 'missing', 'missing from the start', `${countWithNoun(absent, 'record')} missing`]
+    : [absent, 'unseen', report.reason ? 'absent from the start' : 'witnessed before the period, and absent'];
+  const later = laterSteps(isMissing ? { ...positions, divergence: null } : positions);
+  for (const [to, kind, meaning, flag] of [start, ...coveredSteps(positions, details), ...later]) {
     const from = (segments.at(-1)?.to ?? 0) + 1;
     if (from <= to) segments.push({ kind, from, to, meaning, flag });
   }

@@ -3,7 +3,7 @@ import { parseChainNames } from '../../../proofs/audit.js';
 import { parseDescription } from '../../../proofs/formats/description.js';
 import { parseTenantKey } from '../../../proofs/private/scheme.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
-import { readDuration, readTime } from '../../time/typed-time.js';
+import { readDuration, readTime, readTimeOrAge } from '../../time/typed-time.js';
 import {
   asChain,
   asCount,
@@ -69,6 +69,7 @@ export function readSettings(trusted: TrustSettings, isFolder: boolean): Setting
   if (fromBundle || settings.scan) settings.maxAge = readOptional('max-age', readDuration);
   settings.tenantKey = readOptional('tenant-key', asTenantKey);
   settings.format = readOptional('format', asDescription);
+  settings.since = readOptional('since', readTimeOrAge);
   settings.asOf = readOptional('as-of', readTime);
   settings.allowTail = readOptional('allow-tail', asCount);
   settings.lateAfter = readOptional('late-after', readDuration);

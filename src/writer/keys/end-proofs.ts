@@ -41,7 +41,7 @@ export async function saveEndProofs(path: string, history: KeyHistory, options: 
 
   const unproven: KeyEntry[] = [];
   for (const entry of ended) {
-    const leaf = coveringAnchor(anchors.history, entry.ended!.record)?.leaf;
+    const leaf = (await coveringAnchor(anchors.history, entry.ended!.record))?.leaf;
     if (!leaf || !(await collectAnchorProofs(leaf, proofs, { checker, servers }, options))) unproven.push(entry);
   }
   if (proofs.length > savedCount)

@@ -55,7 +55,7 @@ t.test('of several faults in a record, the first in the table wins', async (t) =
 });
 
 t.test('records removed, repeated, reordered or hashed again', async (t) => {
-  t.has(await read(chain.slice(1)), failed('sequence-mismatch', 1));
+  t.has(await read(chain.slice(1)), { ...failed('sequence-mismatch', 1), first_record: 2, records: 2 });
   t.has(await read(chain.toSpliced(1, 1)), failed('sequence-mismatch', 2));
   t.has(await read([...chain, chain[2]]), failed('sequence-mismatch', 4));
   t.has(await read([chain[0], chain[2], chain[1]]), failed('sequence-mismatch', 2));

@@ -53,7 +53,7 @@ t.test('the hash sees each field, and tells null from text', async (t) => {
 });
 
 t.test('entries removed, reordered or hashed again', async (t) => {
-  t.has(await read(chain.slice(1)), badAt('sequence-mismatch', 1));
+  t.has(await read(chain.slice(1)), { ...badAt('sequence-mismatch', 1), first_record: 2, records: 2 });
   t.has(await read([chain[0], chain[2], chain[1]]), badAt('sequence-mismatch', 2));
   t.has(await read(chain.with(1, linkNhe(edited({ model: 'x' }))[1])), badAt('link-mismatch', 3));
 });

@@ -119,7 +119,7 @@ t.test('a chain in several files', async (t) => {
   t.strictSame(gap.chains[0].gap, { from: 3, to: 7 });
   t.match(gap.detail, 'Records 3 to 7 are missing, between z and x.');
   const headless = await audit(without(parts, 'z'), sources);
-  t.same(rowsOf(headless), [['ach_1', 'sequence-mismatch', 'y']]);
+  t.same(rowsOf(headless), [['ach_1', 'sequence-mismatch', 'y', 'x']]);
   t.match(headless.detail, 'Records 1 to 2 are missing from the start of y.');
   const overlap = await audit({ whole: CHAIN, slice: CHAIN.slice(2, 7) }, sources);
   t.match(overlap, { reason: 'unchecked-files', skipped: [{ file: 'slice', reason: /in the middle of another/ }] });

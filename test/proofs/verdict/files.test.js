@@ -26,11 +26,11 @@ t.test('a divergence names its file, and the line in that file', async (t) => {
   await t.rejects(verify({ notes: 'text', whole: CHAIN }), { code: 'unreadable', message: /^notes: / });
 });
 
-t.test('only the last file may end in the middle of a record', async (t) => {
+t.test('a file may end in the middle of a record only if the next starts with that record', async (t) => {
   const text = jsonLines(CHAIN);
   const cut = jsonLines(early).length + 20;
   t.has(await verify({ one: text.slice(0, cut), two: text.slice(cut) }), failedAt('schema', 5, 'one', 5));
-  t.has(await verify({ one: `${jsonLines(early)}{"a`, late }), failedAt('schema', 5, 'one', 5));
+  t.has(await verify({ one: `${jsonLines(early)}{"a`, late }), unconfirmed('unanchored-tail', { covered: 9 }));
   const findings = [{ code: 'unfinished-record', record: 10, file: 'late', line: 6 }];
   t.has(await verify({ early, late: `${jsonLines(late)}{"a` }), unconfirmed('unanchored-tail', { findings }));
 });

@@ -34,9 +34,10 @@ export function anchorsOf(lengths, { records = CHAIN, chain = 'ach_1', profile =
   });
 }
 
-export function timelineOf(key, tree, { tag, after, nonce, page, backlog = 0, time = 1000 }) {
+export function timelineOf(key, tree, { tag, after, nonce, page, backlog = 0, ordered = 0, time = 1000 }) {
+  const last = page.at(-1)?.leaf ? base64(hashLeaf(page.at(-1).leaf)) : 'none';
   const took = page.map(({ length, time }) => `${length}:${time}`).join(' ') || 'none';
-  const text = `anchorlog/timeline/v1\n${tree}tag ${hex(tag)}\nbacklog ${backlog}\nafter ${after}\ntook ${took}\ntime ${time}\nnonce ${nonce}\n`;
+  const text = `anchorlog/timeline/v1\n${tree}tag ${hex(tag)}\nbacklog ${backlog}\nordered ${ordered}\nafter ${after}\ntook ${took}\nlast ${last}\ntime ${time}\nnonce ${nonce}\n`;
   return { timeline: `${text}\n${key.sign(text)}` };
 }
 
@@ -59,7 +60,7 @@ export function source(
       const { index, nonce, asOf, ...claim } = {
         origin: log.name,
         tag,
-        index: anchors.length - 1,
+        index: tagOf('ach_1#2').equals(tag) ? -1 : anchors.length - 1,
         ...question,
         ...says,
       };

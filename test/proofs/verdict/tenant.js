@@ -75,7 +75,7 @@ export function server(
     },
     async timeline(tag, after, nonce) {
       const own = leaves.filter((one) => one.tag?.equals(tag) && one.length > after);
-      const page = own.slice(0, 1024).map((one) => ({ length: one.length, time: timeOf(one) }));
+      const page = own.slice(0, 1024).map((one) => ({ ...one, time: timeOf(one) }));
       const backlog = leaves.findLast((one) => one.tag?.equals(tag) && joined > 0 && one.time <= joined)?.length;
       return timelineOf(KEYS[name], tree, { tag, after, nonce, page, backlog, time });
     },

@@ -1,0 +1,49 @@
+import type { AuditReport, MissingChain } from '../../../proofs/report/report.js';
+import { capitalise, describeDivergence, describeMissing, headline, labelOf } from '../../../proofs/report/words.js';
+import { section, tableLines } from '../../terminal/table.js';
+
+type ChainReport = AuditReport['chains'][number];
+
+const COLUMNS = ['CHAIN', 'VERDICT', 'PROFILE', 'RECORDS', 'COVERED', 'FINDINGS', 'FILES'];
+
+function chainRow(report: ChainReport): string[] {
+  const { profile, records, covered, findings, files } = report;
+  return [
+    labelOf(report),
+    headline(report),
+    profile ?? '-',
+    ...[records, covered, findings.length].map(String),
+    files.join(', '),
+  ];
+}
+
+function missingRow({ tag, name }: MissingChain): string[] {
+  return [labelOf({ chain: name, tag }), 'failed: missing-chain'];
+}
+
+function describeUnverified({ chain, tag, detail, divergence, gap, advice }: ChainReport): string {
+  const place = divergence && !gap ? [`Divergence: ${describeDivergence(divergence)}.`] : [];
+  return [`${labelOf({ chain, tag })}: ${detail}`, ...place, ...advice].join(' ');
+}
+
+type Chains = Pick<AuditReport, 'chains'> & Partial<Pick<AuditReport, 'missing_chains' | 'skipped'>>;
+
+/**
+ * The part of a report that lists several chains: those of a tenant, or the generations of a series.
+ * @param facts what follows the table.
+ */
+export function chainLines({ chains, missing_chains, skipped = [] }: Chains, facts: readonly string[] = []): string[] {
+  const missing = missing_chains ?? [];
+  const rows = [...chains.map(chainRow), ...missing.map(missingRow)];
+  const unverified = chains.filter(({ verdict }) => verdict !== 'verified');
+  const files = (isPassedOver: boolean): string[] =>
+    skipped.filter(({ passed_over }) => passed_over === isPassedOver).map(({ file, reason }) => `${file}: ${reason}`);
+  return [
+    ...(rows.length > 0 ? ['', ...tableLines([COLUMNS, ...rows])] : []),
+    ...facts,
+    ...section('Missing', missing.map(describeMissing).map(capitalise)),
+    ...section('Not verified', unverified.map(describeUnverified)),
+    ...section('Unchecked files', files(false)),
+    ...section('Passed over', files(true)),
+  ];
+}
