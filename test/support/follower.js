@@ -16,6 +16,11 @@ export function startFollower(t, { env, fresh }, file, ...args) {
       return follower.ended;
     },
     says: (pattern) => whileRunning(() => pattern.test(follower.stderr), pattern),
+    has: (chain, records) =>
+      whileRunning(
+        () => follower.lines.some((line) => line.chain === chain && line.records === records),
+        `${records} records of ${chain}`,
+      ),
     reaches: (records, published = true) =>
       whileRunning(
         () => follower.lines.find((line) => line.records === records && line.published === published),

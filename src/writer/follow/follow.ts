@@ -122,7 +122,7 @@ class Run {
 
   #scan(): void {
     const startedAt = performance.now();
-    this.#families = this.#context.scanner.scan();
+    this.#families = this.#context.scanner.scan(!this.#context.options.stop);
     this.#nextScanAt = startedAt + SCAN_PARTS * (performance.now() - startedAt);
   }
 

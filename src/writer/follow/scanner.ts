@@ -61,13 +61,17 @@ export class Scanner {
     return other === undefined && !isFolder(path!) && !isGlob(path!);
   }
 
-  /** @throws `bad-argument` if two files would get one name. */
-  scan(): Family[] {
+  /**
+   * @param keepsEmpty list the one file that was named even if it is empty, unless it has rotated files.
+   * @throws `bad-argument` if two files would get one name.
+   */
+  scan(keepsEmpty: boolean): Family[] {
     this.#listed = new Map();
     const families = this.isOneFile ? [this.#familyOfFile(this.#paths[0]!)] : this.#familiesOfMany();
     for (const family of families) {
       const folders = [...family.folders, ...this.#rotatedTo, ...(this.#oldFolders.get(family.name) ?? [])];
-      family.files = inOrder([...family.files, ...folders.flatMap((folder) => this.#members(folder, family.base))]);
+      const files = inOrder([...family.files, ...folders.flatMap((folder) => this.#members(folder, family.base))]);
+      if (files.length > 0 || !keepsEmpty || !this.isOneFile) family.files = files;
     }
     return families;
   }

@@ -3,8 +3,6 @@ import {
   closeSync,
   openSync,
   readFileSync,
-  renameSync,
-  rmSync,
   truncateSync,
   writeSync,
 } from 'node:fs';
@@ -112,59 +110,30 @@ t.test('a conflict stops it if the file is not what was anchored, or nothing exp
   refuses(t, await startFollower(t, stack, file, ...asLines('refused'), '--log', url).ended, /head-conflict/, 1);
 });
 
-const ROTATIONS = [
-  ['renamed', (file) => renameSync(file, `${file}.1`)],
-  ['replaced', (file) => renameSync(fileOf(text(1, 9)), file)],
-  ['removed', (file) => rmSync(file)],
-];
-for (const [name, rotate] of sized(t, 'further ways to rotate', { short: ROTATIONS.slice(0, 1), full: ROTATIONS })) {
-  t.test(`a file that is ${name} has its records anchored, and stops it`, async (t) => {
-    const file = fileOf(text(1, 2));
-    const follower = startFollower(t, stack, file, ...asLines(name), ...BY_COUNT);
-    await follower.reaches(2);
-    appendFileSync(file, `${text(3, 4)}half`);
-    rotate(file);
-    refuses(t, await follower.ended, /line 5 has no line end[^]*rotated/, 1);
-    t.hasStrict(follower.lines.at(-1), { reason: 'rotated' });
-    t.match(follower.stderr, /under a new --chain/);
-    t.same(await lengths(name), [2, 4]);
-  });
-}
-
-t.test('a rotated JSON chain is anchored from its files joined', async (t) => {
-  const records = chainOf('joined', 4);
-  const file = fileOf(records.slice(0, 2));
-  const follower = startFollower(t, stack, file);
-  await follower.reaches(2);
-  renameSync(fileOf(records.slice(2)), file);
-  refuses(t, await follower.ended, /join the files into one/, 1);
-  await anchorlog(['anchor', fileOf(records)], stack);
-  t.same(await lengths('joined'), [2, 4]);
-});
-
 const long = text(1, 30_000);
 const editAndAppend = (position) => (file) => {
   overwrite(file, position, 'X');
   appendFileSync(file, 'more\n');
 };
 const EDITS = [
-  ['a cut', 'shrunk', (file) => truncateSync(file, 0)],
+  ['a cut', 'shrank', (file) => truncateSync(file, 0)],
   ['an edit in the middle', 'rewritten', (file) => overwrite(file, long.length >> 1, 'X')],
   ['an edit at the start with an append', 'rewritten', editAndAppend(0)],
   ['an edit at the end with an append', 'rewritten', editAndAppend(long.length - 2)],
 ];
 for (const [name, reason, change] of sized(t, 'further edits', { short: EDITS.slice(0, 2), full: EDITS })) {
-  t.test(`${name} stops it, and nothing more is anchored`, async (t) => {
+  t.test(`${name} is reported as a loss, and nothing more is anchored to that generation`, async (t) => {
     const file = fileOf(long);
     const follower = startFollower(t, stack, file, ...asLines(name), ...AT_ONCE);
     await follower.reaches(30_000);
     change(file);
-    refuses(t, await follower.ended, new RegExp(`Stopped: ${reason}`), 1);
-    t.same(await lengths(name), [30_000]);
+    await follower.says(new RegExp(`Lost: .*${reason}.* No file holds all of ${name}\\.`));
+    t.hasStrict(await follower.stop(), { code: 1 });
+    t.same(await lengths(`${name}#1`), [30_000]);
   });
 }
 
-t.test('a JSON array, a bad record and a torn one stop it', async (t) => {
+t.test('a JSON array and a bad record stop it', async (t) => {
   async function stopsAt(chain, start, change, cause) {
     const [first, second, third] = chainOf(chain, 3).map((record) => JSON.stringify(record));
     const file = fileOf(start(first));
@@ -177,7 +146,7 @@ t.test('a JSON array, a bad record and a torn one stop it', async (t) => {
   const grow = (file, record) => overwrite(file, readFileSync(file).length - 1, `,${record}]`);
   await stopsAt('array', (record) => `[${record}]`, grow, /needs JSON Lines/);
   await stopsAt('gap', String, (file, _, third) => appendFileSync(file, third), /sequence-mismatch/);
-  await stopsAt('torn', String, (file, one) => appendFileSync(file, `${one.slice(0, 16)}${one}\n`), /schema/);
+  await stopsAt('broken', String, (file, one) => appendFileSync(file, `{"a":1,}\n${one}\n`), /schema/);
 });
 
 t.test('a token that is refused or revoked stops it', async (t) => {
