@@ -1,4 +1,5 @@
 import { chainTag, TENANT_TAG_BYTES, tenantTag } from '../../proofs/anchor/names.js';
+import { generationName, parseGeneration } from '../../proofs/anchor/series.js';
 import { parseScheme } from '../../proofs/private/scheme.js';
 import type { Grant } from '../log/auth/grant.js';
 import { hexOf } from '../store/keys.js';
@@ -57,13 +58,25 @@ function toListedChain({ anchor: { tag, profile, length } }: AnchorRow, name: st
   return { tag: hexOf(tag), name, profile: parseScheme(profile).profile, length };
 }
 
-/** Lists the chains of a token that is limited to named chains. They fit on one page, so the roster is not read. */
-async function listTokenChains({ anchors }: Tree, { tenant, chains }: Grant, size: number): Promise<ListedChain[]> {
+/**
+ * Lists the chains of a token that is limited to named chains, with the later generations that it may anchor. They go on
+ * one page, so the roster is not read.
+ */
+async function listTokenChains(
+  { anchors }: Tree,
+  { tenant, chains, scopes }: Grant,
+  size: number,
+): Promise<ListedChain[]> {
   const found: { firstIndex: number; chain: ListedChain }[] = [];
-  for (const name of new Set(chains)) {
+  // A set's iterator also visits what is added on the way.
+  const names = new Set(chains);
+  for (const name of names) {
     const tag = chainTag(tenant, name);
     const [latest, [first]] = await Promise.all([anchors.latest(tag, size), anchors.linkedHistory(tag, 0, size, 1)]);
-    if (latest && first) found.push({ firstIndex: first.index, chain: toListedChain(latest, name) });
+    if (!latest || !first) continue;
+    found.push({ firstIndex: first.index, chain: toListedChain(latest, name) });
+    const { series, number = 1 } = parseGeneration(name);
+    if (scopes.includes('anchor') && chains!.includes(series)) names.add(generationName(series, number + 1));
   }
   return found.sort((a, b) => a.firstIndex - b.firstIndex).map(({ chain }) => chain);
 }

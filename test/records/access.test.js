@@ -199,3 +199,33 @@ t.test('while nothing can be put on record, nothing is given out, and a token ca
   const again = await openHost(t, host.made);
   t.equal((await again.events('token.revoked')).at(-1).action.resource, reviewer.id);
 });
+
+t.test("a limited token gets the tenant's key only to anchor", async (t) => {
+  const host = await openHost(t);
+  const keyFor = async (scopes, limits) => (await member(host, { scopes, ...limits })).ask('/v1/tenant-key');
+  const time = '2030-01-01T00:00:00Z';
+  for (const limits of [{ chains: ['a'] }, { records_from: time }, { records_until: time }]) {
+    isProblem(t, await keyFor(['read'], limits), 403, 'outside-limits');
+    t.equal((await keyFor(['read', 'anchor'], limits)).status, 200);
+  }
+  t.equal((await keyFor(['read'])).status, 200);
+});
+
+t.test('a token for a file anchors its later generations, and reads no other hosted chain', async (t) => {
+  const host = await openHost(t);
+  const limited = await member(host, { chains: ['app.log', 'db.log#2'] });
+  const anchorAs = (chain) =>
+    limited.ask('/v1/anchors', { json: { chain, profile: 'lines', length: 1, head: '0'.repeat(64) } });
+  const storedOf = (chain) => limited.ask(`/v1/anchors/${encodeURIComponent(chain)}`);
+  const allowed = ['app.log', 'app.log#2', 'app.log#3', 'db.log#2'];
+  for (const chain of allowed)
+    t.strictSame([(await anchorAs(chain)).status, (await storedOf(chain)).status], [200, 200], chain);
+  for (const chain of ['app.log#1', 'app.log#02', 'app.log#2#2', 'app.log2', 'db.log', 'db.log#3', 'db.log#2#2'])
+    t.strictSame([(await anchorAs(chain)).status, (await storedOf(chain)).status], [403, 403], chain);
+  t.strictSame(
+    (await limited.ask('/v1/chain-names')).json.chains.map(({ name }) => name),
+    allowed,
+  );
+  await host.writer.append('app.log#9', event());
+  isProblem(t, await limited.read('app.log#9'), 403, 'outside-limits');
+});

@@ -1,3 +1,4 @@
+import { parseGeneration } from '../../../proofs/anchor/series.js';
 import { quote } from '../../../proofs/errors.js';
 import { Problem } from '../../service/http/problem.js';
 import type { Caller, Grant, Scope } from './grant.js';
@@ -47,6 +48,17 @@ export function coversChain({ chains }: Grant, chain: string): boolean {
 export function requireChain(grant: Grant, chain: string): void {
   if (!coversChain(grant, chain))
     throw new Denial(grant, 403, 'outside-limits', `the token is not for the chain ${quote(chain)}`);
+}
+
+/**
+ * Like `requireChain`, for anchors. A token for a rotated file is also for its later generations: `app.log` allows
+ * `app.log#2`. Hosted chains have no generations, so this must not guard their records.
+ */
+export function requireSeries(grant: Grant, chain: string): void {
+  if (coversChain(grant, chain)) return;
+  const { series, number = 1 } = parseGeneration(chain);
+  if (number === 1 || parseGeneration(series).number !== undefined || !coversChain(grant, series))
+    requireChain(grant, chain);
 }
 
 /** The record times that a token may see, in Unix milliseconds. The start is inclusive, and the end exclusive. */

@@ -135,6 +135,7 @@ export const writeOperations = [
       route: 'GET /v1/tenant-key',
       id: 'getTenantKey',
       summary: "Get the key of the tenant's private chains",
+      description: 'A token that is limited to chains or record times needs the scope `anchor`.',
       answers: ok(
         'It never changes.',
         json(z.strictObject({ tenant: tenantName, key: z.string().regex(/^alogkey1_[0-9a-f]{64}$/) })),

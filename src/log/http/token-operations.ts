@@ -11,7 +11,7 @@ import { chainName, tenantName } from './fields.js';
 const tokenRequest = withFieldDescriptions(tokenSchema, {
   scopes: 'No scope implies another. A token with `admin` takes no limits.',
   expires_at: 'By default, never.',
-  chains: 'Limits the token to these chains.',
+  chains: 'Limits the token to these chains. For anchors, `app.log` also covers `app.log#2` and so on.',
   records_from: 'Limits it to records of this time or later. Not with `append`.',
   records_until: 'Limits it to records before this time. Not with `append`.',
   purpose: 'Limits it to requests that state this `purpose`.',

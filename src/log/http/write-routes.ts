@@ -11,7 +11,7 @@ import { BYTES, JSON_TYPE, reply, strictRouter, TEXT } from '../../service/http/
 import type { Reply, WriteRoutes } from '../../service/http/fast-path.js';
 import { badRequest } from '../../service/http/problem.js';
 import { readBody } from '../../service/http/request.js';
-import { requireChain } from '../auth/access.js';
+import { requireSeries } from '../auth/access.js';
 import { waitsForQuorum, type WriteAuth } from '../auth/write-auth.js';
 import type { AnchorHooks } from '../extension.js';
 import type { Log } from '../log.js';
@@ -41,7 +41,7 @@ export function writeRoutes(log: Log, writeAuth: WriteAuth, hooks: AnchorHooks):
     async '/v1/anchors'(request, response) {
       const { body, grant } = await writeAuth.receiveItems(request, response, 'anchor');
       const anchors = parseAnchors(body);
-      for (const { chain } of anchors) requireChain(grant, chain);
+      for (const { chain } of anchors) requireSeries(grant, chain);
       return submitAndReply(request, response, anchorJob(grant.tenant, anchors, hooks));
     },
 
@@ -68,7 +68,7 @@ export function storedAnchorRoutes(log: Log, writeAuth: WriteAuth): Router {
     const grant = writeAuth.authorise(request, 'anchor', 'append');
     const { chain } = request.params;
     if (!isChainName(chain)) throw badRequest(CHAIN_RULE);
-    requireChain(grant, chain);
+    requireSeries(grant, chain);
     reply(response, BYTES, await historyPage(request, log.tree, chainTag(grant.tenant, chain), log.tree.size));
   });
 }
