@@ -4,12 +4,14 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import { isJsonObject } from '../../proofs/json/strict.js';
 import type { ByteStream } from '../../proofs/profiles/profile.js';
 import { tokensByPrefix, type ReadTokens } from '../../proofs/read-tokens.js';
+import { parseInstant } from '../../proofs/time.js';
 import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { gatherBundle } from './bundle.js';
 import { listChains } from './chain-names.js';
 import type { ConnectionOptions } from './connection.js';
+import { HttpError } from './http.js';
 import { httpSources, type Source, type SourceFinder } from './sources.js';
 
 export const BUNDLE_FILE = 'bundle.cbor';
@@ -22,17 +24,23 @@ export type ExportWriter = (name: string, bytes: ByteStream) => Promise<void>;
 
 /** The part of `RecordsClient` that an export needs. */
 interface HostedReader {
-  chains(): AsyncGenerator<{ chain: string }>;
-  read(chain: string, range: { to: number }): ByteStream;
+  chains(): AsyncGenerator<{ chain: string; first_record?: number; expired_before?: string }>;
+  read(chain: string, range: { to: number }): AsyncGenerator<Uint8Array>;
 }
 
 export interface Exported {
   tenant: string;
+  /** The chains that have a file, and how many records are in it. One whose records have all expired has none. */
   chains: { chain: string; file: string; records: number }[];
   /** The last whole second before the bundle was made, in Unix seconds. The export is complete as of then. */
   time: number;
   /** How many of the tenant's chains were left out because they are not hosted, or are beyond the token's limits. */
   notExported: number;
+  /**
+   * Present if records have expired: the `since` that an audit needs, in Unix seconds. This is the log's word, and an
+   * auditor must choose the period itself.
+   */
+  since?: number;
 }
 
 /**
@@ -84,6 +92,39 @@ function askLogLast(findSource: SourceFinder): SourceFinder {
   };
 }
 
+/** Writes what is kept of a chain up to `to`, and returns how many records that is. Returns undefined if all expired. */
+async function writeChain(
+  client: HostedReader,
+  chain: string,
+  to: number,
+  write: (bytes: ByteStream) => Promise<void>,
+  isRetry = false,
+): Promise<number | undefined> {
+  const chunks = client.read(chain, { to });
+  const first = await chunks.next().catch((error: unknown) => {
+    if (!(error instanceof HttpError && error.status === 410)) throw error;
+  });
+  // It may be that only the first records expired, just as the log began to send them.
+  if (!first) return isRetry ? undefined : writeChain(client, chain, to, write, true);
+  let records = 0;
+  async function* counting(next: IteratorResult<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for (; !next.done; next = await chunks.next()) {
+      for (let at = -1; (at = next.value.indexOf(0x0a, at + 1)) >= 0;) records++;
+      yield next.value;
+    }
+  }
+  await write(counting(first)).finally(() => chunks.return(undefined));
+  return records;
+}
+
+/** The time before which the tenant's expired records were all published, if it has any. */
+async function expiredBefore(client: HostedReader): Promise<number | undefined> {
+  let latest: number | undefined;
+  for await (const { expired_before } of client.chains())
+    if (expired_before !== undefined) latest = Math.max(latest ?? 0, parseInstant(expired_before)!.seconds);
+  return latest;
+}
+
 /**
  * Exports a tenant's hosted chains, with a bundle that vouches for them. The bundle is gathered first, because reading
  * the chains adds to the tenant's events.
@@ -121,13 +162,18 @@ export async function exportTenant(
   }
 
   const chains: Exported['chains'] = [];
-  for await (const { chain } of client.chains()) {
+  let notExported = lengths.size;
+  for await (const { chain, first_record = 1 } of client.chains()) {
     const tag = toHex(chainTag(tenant, chain));
-    const records = lengths.get(tag);
-    if (!records) continue;
-    chains.push({ chain, file: exportFileName(chain, tag), records });
-    await write(exportFileName(chain, tag), client.read(chain, { to: records }));
+    const [length, name] = [lengths.get(tag), exportFileName(chain, tag)];
+    if (!length) continue;
+    notExported--;
+    if (first_record > length) continue;
+    const records = await writeChain(client, chain, length, (bytes) => write(name, bytes));
+    if (records !== undefined) chains.push({ chain, file: name, records });
   }
+  // Ask last, since more records may have expired while the chains were read.
+  const since = await expiredBefore(client);
   await write(BUNDLE_FILE, [file]);
-  return { tenant, chains, time: time - 1, notExported: lengths.size - chains.length };
+  return { tenant, chains, time: time - 1, notExported, ...(since !== undefined && { since }) };
 }

@@ -7,6 +7,7 @@ import { verifyRecordProof, type RecordProof } from '../../proofs/hosted/record-
 import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
+import { parseInstant } from '../../proofs/time.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { asSent } from './as-sent.js';
 import { anchorMatcher, parseWriteAnswer, type ClientOptions, type Receipt, type WriteOptions } from './client.js';
@@ -37,10 +38,14 @@ export interface AppendOptions extends WriteOptions {
 export interface HostedChain {
   chain: string;
   profile: string;
-  /** How many published records the log has. */
+  /** How many published records the chain has, expired ones included. */
   length: number;
   /** How many further records were anchored, but lost with an earlier store. */
   lost: number;
+  /** Once records have expired: the position after the last of them. */
+  first_record?: number;
+  /** With `first_record`: an RFC 3339 time before which, by the log's word, the expired records were all published. */
+  expired_before?: string;
 }
 
 /** Filters for `query`, each an exact match. Times are RFC 3339: `since` is included, and `until` is not. */
@@ -112,13 +117,18 @@ export class RecordsClient {
       'v1/chains',
       'chains',
       {},
-      ({ chain, length }) => isChainName(chain) && isCount(length),
+      ({ chain, length, first_record = 1, expired_before: before }) =>
+        isChainName(chain) &&
+        isCount(length) &&
+        isCount(first_record) &&
+        (before === undefined || (typeof before === 'string' && parseInstant(before) !== undefined)),
     );
   }
 
   /**
    * Streams a chain as JSON Lines, unchecked, in the form that `verifyChain` takes. `from` and `to` are both included.
-   * @throws `HttpError` with `damaged-record`, perhaps after some of the records.
+   * By default it starts at the first record that is kept.
+   * @throws `HttpError` with `record-expired` or `damaged-record`, perhaps after some of the records.
    */
   async *read(chain: string, { from, to }: { from?: number; to?: number } = {}): AsyncGenerator<Uint8Array> {
     const { chunks } = await this.#call(recordsRoute(chain), {
@@ -166,7 +176,7 @@ export class RecordsClient {
   /**
    * Fetches an `nhe-1` entry's content or, as JSON, the value of a protected field. The digest in the record is that of
    * the salt and the bytes.
-   * @throws `HttpError` with `erased` or `no-content`.
+   * @throws `HttpError` with `erased`, `record-expired` or `no-content`.
    */
   async content(chain: string, position: number, field?: string): Promise<{ bytes: Uint8Array; salt: Uint8Array }> {
     const { body, headers } = await this.#call(recordsRoute(chain, position, 'content'), { query: { field } });

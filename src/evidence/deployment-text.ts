@@ -89,6 +89,7 @@ function rulesBlocks(rules: Retention['rules'][number], tenant: string | null): 
   const kept = (seconds: number | null): string => (seconds === null ? 'For good' : formatDuration(seconds));
   const count = rules.tenants === 1 ? 'one tenant' : `${rules.tenants} tenants`;
   const rows = [
+    ['Whole records', kept(rules.record_retention_seconds)],
     ['Of `nhe-1` entries', kept(rules.content_retention_seconds)],
     ...rules.protected_fields.map((field) => [literal(field.path), kept(field.retention_seconds)]),
     ...rules.former_fields.map((field) => [

@@ -5,7 +5,10 @@ import { Tenants } from '../records/tenant.js';
 import { PublishableError } from './gaps.js';
 import type { ReadOnlyStore } from './read-only-store.js';
 
-type Rules = Pick<Settings, 'content_retention_seconds' | 'protected_fields' | 'former_fields'>;
+type Rules = Pick<
+  Settings,
+  'record_retention_seconds' | 'content_retention_seconds' | 'protected_fields' | 'former_fields'
+>;
 
 export interface Retention {
   /**
@@ -33,8 +36,8 @@ export async function readRetention(
     const tenant = await tenants.find(name, store);
     if (!tenant) continue;
     settings = tenant.state.settings;
-    const { content_retention_seconds, protected_fields, former_fields } = settings;
-    const rules = { content_retention_seconds, protected_fields, former_fields };
+    const { record_retention_seconds, content_retention_seconds, protected_fields, former_fields } = settings;
+    const rules = { record_retention_seconds, content_retention_seconds, protected_fields, former_fields };
     const key = JSON.stringify(rules);
     distinct.set(key, { ...rules, tenants: (distinct.get(key)?.tenants ?? 0) + 1 });
   }

@@ -21,8 +21,8 @@ export const KEYS = [
 ];
 
 export const RETENTION = [
-  'Anchors and hosted records are kept for good. A chain that is only anchored stays with its writer, and the log cannot tell how long that keeps it.',
-  'Only content is erased: that of `nhe-1` entries, and the `aat-ref-1` fields that a tenant protects, each with a retention of its own. By default no field is protected and nothing expires.',
+  'Anchors and the events of a tenant are kept for good. So are hosted records, unless the tenant sets a retention for them, which runs from when they were witnessed. A chain that is only anchored stays with its writer, and the log cannot tell how long that keeps it.',
+  'Content can be erased sooner: that of `nhe-1` entries, and the `aat-ref-1` fields that a tenant protects, each with a retention of its own. By default no field is protected and nothing expires.',
   "An erasure leaves the chain verifiable, and is an event in the tenant's `_events` chain. It does not reach earlier backups or snapshots.",
 ];
 

@@ -7,7 +7,15 @@ import { wasRecovered } from '../log/admin/recovery-history.js';
 import { Problem } from '../service/http/problem.js';
 import type { HostedProfile, LinkResult } from './link/linking.js';
 import { requireContentUnlocked } from './lost-events.js';
-import { getContent, getRecord, headOf, openRecord, parseRecord, type StoredRecord } from './storage/rows.js';
+import {
+  getContent,
+  getRecord,
+  headOf,
+  openRecord,
+  parseRecord,
+  requireKept,
+  type StoredRecord,
+} from './storage/rows.js';
 import type { PendingChain, TenantTransaction } from './transaction.js';
 
 /** A long request lets other work run this often, so that health checks, witnesses and other callers are answered. */
@@ -43,10 +51,9 @@ export async function appendRecords(transaction: TenantTransaction, request: App
     throw conflict('profile-conflict', `the chain ${quote(chain.name)} is hosted as ${quote(chain.row.profile)}`);
   }
 
-  const key =
-    idempotencyKey === undefined
-      ? undefined
-      : tenant.layout.idempotency(tenant.vault.blind('idempotency', chain.name, idempotencyKey));
+  const blinded =
+    idempotencyKey === undefined ? undefined : tenant.vault.blind('idempotency', chain.name, idempotencyKey);
+  const key = blinded && tenant.layout.idempotency(blinded);
   const firstRequest = key && (await tenant.getJson<IdempotencyRow>(reads, key, 'an idempotency key'));
   const keyReused = (): Problem =>
     new Problem(422, 'idempotency-conflict', 'this Idempotency-Key was used for other records, or by another token');
@@ -69,8 +76,14 @@ export async function appendRecords(transaction: TenantTransaction, request: App
       throw new Problem(error.status, error.code, `item ${slot}: ${error.message}`);
     }
   }
-  if (key && !firstRequest)
-    transaction.writes.push(tenant.jsonWrite(key, { positions: stored.map(({ id }) => id.position) }));
+  if (key && !firstRequest) {
+    const positions = stored.map(({ id }) => id.position);
+    const last = { chainId: chain.chainId, position: Math.max(...positions) };
+    transaction.writes.push(tenant.jsonWrite(key, { positions }), {
+      key: tenant.layout.idempotencyOf(last, blinded),
+      value: Buffer.of(),
+    });
+  }
   return stored;
 }
 
@@ -116,10 +129,12 @@ class Appender {
   /**
    * Treats the input as a retry of the record at `position`. Returns the stored record if linking the input there gives
    * the same hash, and undefined otherwise.
+   * @throws a 410 problem if that record has expired, so that sending it again cannot bring it back.
    */
   async matchRetry(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
     const { tenant, reads } = this.#transaction;
     const { profile, by } = this.#request;
+    requireKept(this.#chain.row, position);
     const id = { chainId: this.#chain.chainId, position };
     const stored = openRecord(tenant, id, await reads.get(tenant.layout.record(id)));
     if (!stored) return (await this.#storeIfAnchored(input, position)) ?? getRecord(tenant, reads, id);

@@ -2,7 +2,7 @@ import { Problem } from '../service/http/problem.js';
 import { fieldName, hasExpired } from './erasure.js';
 import { addEvent, type LogEvent } from './events.js';
 import { requireContentUnlocked } from './lost-events.js';
-import { getContent, type Content, type StoredRecord } from './storage/rows.js';
+import { findChain, getContent, requireKept, type Content, type StoredRecord } from './storage/rows.js';
 import type { TenantTransaction } from './transaction.js';
 
 /**
@@ -16,6 +16,7 @@ export async function readContent(
   event: Omit<LogEvent, 'type' | 'details'>,
 ): Promise<Content> {
   const { tenant, reads, now } = transaction;
+  requireKept(await findChain(tenant, reads, record.id.chainId), record.id.position);
   const content = hasExpired(tenant, record, field, now)
     ? undefined
     : await getContent(tenant, reads, record, head, field);

@@ -1,7 +1,7 @@
 // This folder implements hosted chains, whose records the log itself links, encrypts, stores and anchors. This file
 // plugs them into the log. To follow a write, read `http/append-routes.ts`, `host.ts`, `append.ts` and
-// `transaction.ts`. A new record and its anchor are always in the same commit. Records are never changed or deleted,
-// and only their content can be erased. The log does not import this folder.
+// `transaction.ts`. A new record and its anchor are always in the same commit. Records are never changed. Their
+// content can be erased, and `retention/` removes a chain's oldest ones. The log does not import this folder.
 
 import type { Logger } from 'pino';
 import { TENANT_TAG_BYTES } from '../../proofs/anchor/names.js';

@@ -8,14 +8,17 @@ import { eraseExpired, purgeErased } from './erasure.js';
 import { addEvent, LOG_ACTOR } from './events.js';
 import type { Host } from './host.js';
 import { drainOutbox } from './outbox.js';
+import { RecordExpiry } from './retention/expiry.js';
+import { purgeRemoved } from './retention/purge.js';
+import { removeExpired, type RemovalStep } from './retention/removal.js';
 import { tenantNames } from './storage/layout.js';
 
 /** How soon to try again while the log takes no writes, because its check at start is not done. */
 const RETRY_MS = 250;
 
 /**
- * Runs each tenant's background work: it reports restores, drains the outbox, erases expired content and purges it.
- * That work is found in the store and not kept in memory, so a restart loses none of it.
+ * Runs each tenant's background work: it reports restores, drains the outbox, erases expired content and records, and
+ * purges them. That work is found in the store and not kept in memory, so a restart loses none of it.
  */
 export class Housekeeping {
   readonly #host: Host;
@@ -26,6 +29,11 @@ export class Housekeeping {
   #nextPurge: { tenants: Set<string>; done: Promise<void> } | undefined;
   #purgeStart: number | undefined;
   readonly #stop = new AbortController();
+  readonly #expiry: RecordExpiry;
+  /** Each tenant's removal of expired records that is under way. They take turns, one commit at a time. */
+  readonly #removals = new Map<string, AsyncGenerator<RemovalStep>>();
+  #removing: Promise<void> | undefined;
+  #purgingRemoved: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #running: Promise<void> | undefined;
 
@@ -33,6 +41,7 @@ export class Housekeeping {
     this.#host = host;
     this.#denials = denials;
     this.#logger = logger;
+    this.#expiry = new RecordExpiry(host, this.#stop.signal);
   }
 
   get #stopped(): boolean {
@@ -49,7 +58,8 @@ export class Housekeeping {
     if (this.#stopped || this.#host.store.halted.aborted) return;
     const isReady = this.#host.log.hasPassedStartCheck;
     this.#running = (isReady ? this.#maintainTenants() : Promise.resolve([])).then((names) => {
-      // A purge can take hours, and content must go on expiring meanwhile.
+      // A removal or a purge can take hours, and content must go on expiring meanwhile.
+      void this.#remove();
       void this.#purgeLoggingErrors(names);
       if (!this.#stopped) this.#timer = setTimeout(() => this.start(intervalMs), isReady ? intervalMs : RETRY_MS);
     });
@@ -65,6 +75,7 @@ export class Housekeeping {
   /** Resolves when the current round and all queued purges have ended. */
   async idle(): Promise<void> {
     await this.#running;
+    await this.#removing;
     await this.#purgeQueue(() => undefined);
   }
 
@@ -72,10 +83,9 @@ export class Housekeeping {
   purge(names: readonly string[]): Promise<void> {
     if (!this.#nextPurge) {
       const tenants = new Set<string>();
-      const done = this.#purgeQueue(async () => {
+      const done = this.#queuePurge(() => {
         this.#nextPurge = undefined;
-        this.#purgeStart = performance.now();
-        await purgeErased(this.#host.store, tenants, this.#stop.signal).finally(() => (this.#purgeStart = undefined));
+        return purgeErased(this.#host.store, tenants, this.#stop.signal);
       });
       this.#nextPurge = { tenants, done };
     }
@@ -83,14 +93,44 @@ export class Housekeeping {
     return this.#nextPurge.done;
   }
 
-  /** Runs one round, and waits for its purge. */
+  #queuePurge(purge: () => Promise<void>): Promise<void> {
+    return this.#purgeQueue(() => {
+      this.#purgeStart = performance.now();
+      return purge().finally(() => (this.#purgeStart = undefined));
+    });
+  }
+
+  /** Runs one round, and waits for its removals and its purge. */
   async round(): Promise<void> {
-    await this.#purgeLoggingErrors(await this.#maintainTenants());
+    const names = await this.#maintainTenants();
+    await this.#remove();
+    await this.#purgeLoggingErrors(names);
+  }
+
+  #remove(): Promise<void> {
+    return (this.#removing ??= this.#removeInTurns().finally(() => (this.#removing = undefined)));
+  }
+
+  async #removeInTurns(): Promise<void> {
+    while (this.#removals.size > 0) {
+      for (const [tenant, steps] of this.#removals) {
+        if (this.#stopped || !this.#host.log.leads) return this.#removals.clear();
+        let step: RemovalStep | undefined;
+        await this.#runLoggingErrors(tenant, async () => void (step = (await steps.next()).value as typeof step));
+        if (!step) this.#removals.delete(tenant);
+        else if (step.hasDamage)
+          this.#logger.warn({ tenant }, 'records that have expired were already missing or damaged');
+      }
+    }
   }
 
   async #purgeLoggingErrors(names: readonly string[]): Promise<void> {
     if (names.length === 0) return;
-    await this.purge(names).catch((error: unknown) => {
+    const erased = this.purge(names);
+    this.#purgingRemoved ??= this.#queuePurge(() =>
+      purgeRemoved(this.#host.store, this.#host.now(), this.#stop.signal),
+    ).finally(() => (this.#purgingRemoved = undefined));
+    await Promise.all([erased, this.#purgingRemoved]).catch((error: unknown) => {
       if (!this.#stopped) this.#logger.error(`erased content is still in the store's files: ${messageOf(error)}`);
     });
   }
@@ -130,6 +170,8 @@ export class Housekeeping {
     }
     await drainOutbox(this.#host, name);
     await eraseExpired(this.#host, tenant);
+    await this.#runLoggingErrors(name, () => this.#expiry.run(tenant));
+    if (!this.#removals.has(name)) this.#removals.set(name, removeExpired(this.#host.store, tenant, this.#host.now));
     return true;
   }
 

@@ -7,7 +7,7 @@ import type { Host } from './host.js';
 import type { Facets } from './link/linking.js';
 import { hostedProfile } from './link/profiles.js';
 import { recordIdFromKey } from './storage/layout.js';
-import { findChain, getRecord, parseRecord, type ChainRow } from './storage/rows.js';
+import { expiredCount, findChain, getRecord, isExpiredProblem, parseRecord, type ChainRow } from './storage/rows.js';
 import { requireSoundIndex } from './storage/search-index.js';
 import { blindTerm, FACETS } from './storage/terms.js';
 import { damagedRow, type Tenant } from './tenant.js';
@@ -80,9 +80,12 @@ export async function findRecords(
       chains.set(toByteString(id.chainId), await findChain(tenant, host.store, id.chainId));
     const chain = chains.get(toByteString(id.chainId));
     if (!chain) throw damagedRow('a chain that the search index lists');
-    if (!coversChain(grant, chain.name)) continue;
+    if (!coversChain(grant, chain.name) || id.position <= expiredCount(chain)) continue;
 
-    const record = await getRecord(tenant, host.store, id);
+    const record = await getRecord(tenant, host.store, id).catch((error: unknown) => {
+      if (!isExpiredProblem(error)) throw error;
+    });
+    if (!record) continue;
     bytes += Buffer.byteLength(record.text);
     const facets = hostedProfile(chain.profile).facets(parseRecord(record));
     if (record.index >= publishedSize || FACETS.some((facet) => (query[facet] ?? facets[facet]) !== facets[facet]))

@@ -8,8 +8,17 @@ import { pack } from '../store/keys.js';
 import { buildInclusionProof, type SignedCheckpoint } from '../tree/checkpoints.js';
 import { noSuchChain, type Host } from './host.js';
 import { prefixRange } from './storage/layout.js';
-import { findChain, getRecord, openRecord, parseRecord, type ChainRow, type StoredRecord } from './storage/rows.js';
-import { damagedRow, type Tenant } from './tenant.js';
+import {
+  findChain,
+  getRecord,
+  openRecord,
+  parseRecord,
+  requireKept,
+  throwAbsent,
+  type ChainRow,
+  type StoredRecord,
+} from './storage/rows.js';
+import type { Tenant } from './tenant.js';
 
 const RECORDS_PER_READ = 32;
 const CHAINS_PER_PAGE = 1000;
@@ -18,7 +27,7 @@ const CHAINS_PER_PAGE = 1000;
  * A hosted chain as of one published checkpoint. Readers see only the records whose anchors are in that checkpoint, so
  * they never get a record that the quorum has not witnessed.
  */
-export interface PublishedChain extends Pick<ChainRow, 'name' | 'profile' | 'length'> {
+export interface PublishedChain extends Pick<ChainRow, 'name' | 'profile' | 'length' | 'expired'> {
   tenant: Tenant;
   chainId: Uint8Array;
   checkpoint?: SignedCheckpoint;
@@ -32,7 +41,7 @@ async function toPublishedChain(
   row: ChainRow,
   checkpoint: SignedCheckpoint | undefined,
 ): Promise<PublishedChain> {
-  const { name, profile } = row;
+  const { name, profile, expired } = row;
   const anchored =
     (await log.tree.anchors.latest(chainTag(tenant.name, name), checkpoint?.size ?? 0))?.anchor.length ?? 0;
   return {
@@ -42,6 +51,7 @@ async function toPublishedChain(
     chainId: tenant.layout.chainId(name),
     checkpoint,
     anchored,
+    expired,
     length: Math.min(anchored, row.length),
   };
 }
@@ -56,14 +66,15 @@ export async function getPublishedChain(host: Host, tenantName: string, name: st
   return toPublishedChain(host, tenant, row, checkpoint);
 }
 
-/** Returns one published record, if it is within the token's time limits. @throws a 404 or 403 problem. */
+/** Returns one published record, if it is within the token's time limits. @throws a 403, 404 or 410 problem. */
 export async function getPublishedRecord(
   host: Host,
-  { tenant, chainId, length }: PublishedChain,
+  { tenant, chainId, length, expired }: PublishedChain,
   position: number,
   grant: Grant,
 ): Promise<StoredRecord> {
   if (position < 1 || position > length) throw notFound(`the chain has ${length} published records, counted from 1`);
+  requireKept({ expired }, position);
   const record = await getRecord(tenant, host.store, { chainId, position });
   requireTime(grant, record.time);
   return record;
@@ -86,12 +97,12 @@ export async function* recordLines(
       position: first + slot,
     }));
     const values = await host.store.getMany(ids.map((id) => tenant.layout.record(id)));
-    const lines = ids.map((id, slot) => {
-      const record = openRecord(tenant, id, values[slot]);
-      if (!record) throw damagedRow(`record ${id.position}`);
-      return coversTime(grant, record.time) ? `${record.text}\n` : '';
-    });
-    yield lines.join('');
+    let lines = '';
+    for (const [slot, id] of ids.entries()) {
+      const record = openRecord(tenant, id, values[slot]) ?? (await throwAbsent(tenant, host.store, id));
+      if (coversTime(grant, record.time)) lines += `${record.text}\n`;
+    }
+    yield lines;
   }
 }
 

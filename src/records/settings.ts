@@ -39,6 +39,7 @@ export const LOG_EVENT_TYPES = [
   'content.read',
   'content.redacted',
   'content.expired',
+  'records.expired',
   'access.denied',
   'store.restored',
 ] as const;
@@ -60,7 +61,7 @@ const NEVER_PROTECTED = new Set([
   ...['outcome', 'outcome.state'],
 ]);
 
-/** A retention period in seconds. Null means that the content is kept for good. */
+/** A retention period in seconds. Null means that the content or the record is kept for good. */
 const retention = z
   .int()
   .min(1)
@@ -84,6 +85,7 @@ export const changeSchema = z.strictObject({
     .optional(),
   protected_fields: z.array(protectedField).max(32).optional(),
   content_retention_seconds: retention.optional(),
+  record_retention_seconds: retention.optional(),
 });
 
 type ProtectedField = z.output<typeof protectedField>;
@@ -100,6 +102,7 @@ export const DEFAULT_SETTINGS: Settings = {
   event_types: [],
   protected_fields: [],
   content_retention_seconds: null,
+  record_retention_seconds: null,
   vocabulary_revision: 0,
   former_fields: [],
 };
@@ -118,6 +121,7 @@ export function changeSettings(old: Settings, change: SettingsChange): Settings 
     throw new Problem(422, 'invalid-settings', detail);
   };
   const { protected_fields = old.protected_fields, content_retention_seconds = old.content_retention_seconds } = change;
+  const { record_retention_seconds = old.record_retention_seconds } = change;
   for (const one of protected_fields) {
     const outer = protected_fields.find((other) => other !== one && `${one.path}.`.startsWith(`${other.path}.`));
     if (outer) refuse(`"protected_fields" has ${quote(one.path)}, which ${quote(outer.path)} already covers`);
@@ -130,7 +134,14 @@ export function changeSettings(old: Settings, change: SettingsChange): Settings 
   if (event_types.length > 1000) refuse('a tenant may add at most 1000 event types');
   if (former_fields.length > 1000) refuse('a tenant may have had at most 1000 protected fields');
   const vocabulary_revision = old.vocabulary_revision + Math.min(1, added.length);
-  return { event_types, protected_fields, content_retention_seconds, vocabulary_revision, former_fields };
+  return {
+    event_types,
+    protected_fields,
+    content_retention_seconds,
+    record_retention_seconds,
+    vocabulary_revision,
+    former_fields,
+  };
 }
 
 export function isEventType({ event_types }: Settings, type: unknown): boolean {
@@ -157,8 +168,16 @@ export function retentionByField(settings: Settings): Map<string, number> {
 export function describeSettings(
   settings: Settings,
 ): Omit<Settings, 'vocabulary_revision'> & { vocabulary: { version: string } } {
-  const { event_types, protected_fields, content_retention_seconds, former_fields } = settings;
+  const { event_types, protected_fields, content_retention_seconds, record_retention_seconds, former_fields } =
+    settings;
   const all = [...new Set([...DEFAULT_EVENT_TYPES, ...LOG_EVENT_TYPES, ...event_types])];
   const vocabulary = { format: 'anchorlog/vocabulary/v1', version: vocabularyVersion(settings), event_types: all };
-  return { event_types, protected_fields, content_retention_seconds, former_fields, vocabulary };
+  return {
+    event_types,
+    protected_fields,
+    content_retention_seconds,
+    record_retention_seconds,
+    former_fields,
+    vocabulary,
+  };
 }

@@ -98,7 +98,9 @@ export class Tenants {
     const id = `${name} ${wrapped.toString('latin1')}`;
     const tenant = new Tenant(name, this.#vaults.get(id) ?? new Vault(this.#master.unwrap(name, wrapped)));
     this.#vaults.set(id, tenant.vault);
-    tenant.state = tenant.openJson(layout.state(), state, "the tenant's settings");
+    const stored = tenant.openJson<TenantState>(layout.state(), state, "the tenant's settings");
+    // Settings that an earlier release stored lack those that were added since.
+    tenant.state = { ...stored, settings: { ...DEFAULT_SETTINGS, ...stored.settings } };
     return tenant;
   }
 

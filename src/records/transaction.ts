@@ -41,7 +41,7 @@ export class TenantTransaction {
   readonly writes: Write[] = [];
   readonly #leaves: Leaf[] = [];
   readonly #chains = new Map<string, PendingChain>();
-  readonly #grownChains = new Set<PendingChain>();
+  readonly #changedChains = new Set<PendingChain>();
 
   constructor(tenant: Tenant, tree: BatchTree, reads: BatchReads, now: number) {
     this.tenant = tenant;
@@ -114,10 +114,21 @@ export class TenantTransaction {
     for (const [field, content] of contents)
       if (content) this.writes.push(...contentWrites(tenant, stored, head, field, content));
     if (position > (chain.row?.length ?? 0)) {
-      chain.row = { name: chain.name, profile: profile.rules.name, length: position, head: hexOf(head) };
-      this.#grownChains.add(chain);
+      const { name, row } = chain;
+      this.setChainRow(chain, {
+        name,
+        profile: profile.rules.name,
+        length: position,
+        head: hexOf(head),
+        expired: row?.expired,
+      });
     }
     return stored;
+  }
+
+  setChainRow(chain: PendingChain, row: ChainRow): void {
+    chain.row = row;
+    this.#changedChains.add(chain);
   }
 
   setState(change: Partial<TenantState>): void {
@@ -126,10 +137,10 @@ export class TenantTransaction {
     this.writes.push(tenant.jsonWrite(tenant.layout.state(), tenant.state));
   }
 
-  /** Returns everything for the sequencer to commit, with one write for each chain that has grown. */
+  /** Returns everything for the sequencer to commit, with one write for each chain that has changed. */
   finish<Result>(result: Result): JobOutcome<Result> {
     const { tenant } = this;
-    const rows = Array.from(this.#grownChains, ({ chainId, row }) =>
+    const rows = Array.from(this.#changedChains, ({ chainId, row }) =>
       tenant.jsonWrite(tenant.layout.chain(chainId), row),
     );
     return { leaves: this.#leaves, writes: this.writes.concat(rows), result };

@@ -14,7 +14,12 @@ import { recorderWorld, spy } from '../support/recorders.js';
 import { editJson, makeLog, ORIGIN, whenReady } from '../support/servers.js';
 
 const FIELD = { path: 'action.parameters', retention_seconds: 30 * 86_400 };
-const DEFAULTS = { content_retention_seconds: null, protected_fields: [], former_fields: [] };
+const DEFAULTS = {
+  record_retention_seconds: null,
+  content_retention_seconds: null,
+  protected_fields: [],
+  former_fields: [],
+};
 
 async function describe(t, { folder }, options = {}) {
   const [gaps, remarks] = [[], t.capture(process.stderr, 'write')];

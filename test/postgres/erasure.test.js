@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import t from 'tap';
+import { TenantLayout } from '../../dist/src/records/storage/layout.js';
 import { PostgresStore } from '../../dist/src/store/postgres/store.js';
 import { anchorlog, output, until } from '../support/commands.js';
 import { entry, openHost } from '../support/hosted.js';
@@ -59,6 +60,30 @@ t.test('erasure on PostgreSQL', needsPostgres, async (t) => {
     host.clock.ahead = 61_000;
     await host.housekeeping.round();
     t.strictSame(await onDisk(sealed), [false, false, false, false]);
+  });
+
+  t.test('expired records leave the files in one rewrite a day', async (t) => {
+    const host = await open(t);
+    await host.writer.appendNhe('s', [100, 50_000].map(withContent));
+    const layout = new TenantLayout('acme');
+    const records = await host.store.getMany(
+      [1, 2].map((position) => layout.record({ chainId: layout.chainId('s'), position })),
+    );
+    const sealed = [...records, ...(await host.store.scan(contentRange())).map(({ value }) => value)];
+    await host.admin.settings({ record_retention_seconds: 30 * 86_400 });
+    const fileOnDay = async (day) => {
+      host.clock.ahead = day * 86_400_000;
+      await host.housekeeping.round();
+      return sql(`SELECT pg_relation_filenode('${host.schema}.entries')`);
+    };
+    t.equal(await fileOnDay(0), await fileOnDay(31));
+    t.equal((await host.writer.proof('s', 2)).status, 410);
+    t.strictSame(await onDisk(sealed), [true, true, true, true]);
+    t.equal(await fileOnDay(32), await fileOnDay(33));
+    t.strictSame(await onDisk(sealed), [false, false, false, false]);
+    await host.close();
+    await output(anchorlog(['migrate', host.made.folder, '--to', 'level']));
+    t.match(await anchorlog(['fsck', host.made.folder, '--json']), { code: 0, stdout: /"advice": null/ });
   });
 
   t.test('a purge that fails is not called done, and is tried again', async (t) => {

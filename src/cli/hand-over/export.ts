@@ -22,17 +22,24 @@ interface ExportFlags extends ClientFlags {
 export async function exportFolder(folder: string, options: ExportFlags): Promise<void> {
   const { client, policy } = await recordsClient(options);
   if (!policy) throw wrongCall('a policy is needed: give --policy or set ANCHORLOG_POLICY');
-  const { tenant, chains, time, notExported } = await saveExport(client, folder, options);
+  const { tenant, chains, time, notExported, since } = await saveExport(client, folder, options);
 
   const { nonce } = options;
   const bundle = join(folder, BUNDLE_FILE);
   const bundleOfAnyAge = { bundle: await readFile(bundle), maxAge: Number.MAX_SAFE_INTEGER };
-  const report = await auditFolder(folder, { policy, tenant, trustLog: options.trustLog, ...bundleOfAnyAge });
+  const report = await auditFolder(folder, { policy, tenant, since, trustLog: options.trustLog, ...bundleOfAnyAge });
   const records = chains.reduce((total, chain) => total + chain.records, 0);
   print(
     `Exported ${counted(records, 'record')} of ${counted(chains.length, 'chain')}. Audited offline: ${headline(report)}.`,
   );
-  const audit = `anchorlog audit ${shellWord(folder)} --tenant ${tenant} --policy ${shellWord(options.policy!)}`;
+  if (since !== undefined) {
+    print(
+      `Retention has removed records witnessed before ${formatTime(since)}, so an audit needs --since.`,
+      'That time comes from the log. The auditor must choose the period that has to be whole.',
+    );
+  }
+  const period = since === undefined ? '' : ` --since ${formatTime(since)}`;
+  const audit = `anchorlog audit ${shellWord(folder)} --tenant ${tenant} --policy ${shellWord(options.policy!)}${period}`;
   const trust = options.trustLog ? ' --trust-log' : '';
   const asOf = `--as-of ${formatTime(time)}`;
   print(

@@ -100,6 +100,11 @@ function addSettingsCommand(program: Command): void {
       'erase nhe-1 content after this long, or "none"; it applies to old content too',
       parseRetention,
     )
+    .option(
+      '--record-retention <duration>',
+      'remove whole records this long after they were witnessed, or "none"; it applies to old records too',
+      parseRetention,
+    )
     .option('--vocabulary', 'print only the vocabulary, as a file for "verify --vocabulary"');
   addTokenOptions(command).action(lazily(() => import('./settings.js'), 'settings'));
 }

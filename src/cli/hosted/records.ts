@@ -51,8 +51,11 @@ async function showChains(client: RecordsClient, json: boolean | undefined): Pro
   for await (const chain of client.chains()) chains.push(chain);
   chains.sort((a, b) => (a.chain < b.chain ? -1 : 1));
   if (json) return printJson(chains);
-  const rows = chains.map(({ chain, profile, length, lost }) => [chain, profile, length, lost].map(String));
-  printAll(tableLines([['CHAIN', 'PROFILE', 'RECORDS', 'LOST'], ...rows]));
+  const hasExpired = chains.some(({ first_record }) => first_record !== undefined);
+  const rows = chains.map(({ chain, profile, length, lost, first_record: first = 1 }) =>
+    [chain, profile, length, lost, ...(hasExpired ? [first > length ? 'none' : first] : [])].map(String),
+  );
+  printAll(tableLines([['CHAIN', 'PROFILE', 'RECORDS', 'LOST', ...(hasExpired ? ['FIRST KEPT'] : [])], ...rows]));
 }
 
 export async function showContent(options: RecordFlags & { out?: string }): Promise<void> {

@@ -11,6 +11,7 @@ interface SettingsFlags extends ClientFlags {
   protect?: ProtectedFieldFlag[];
   unprotect?: string[];
   contentRetention?: number | 'none';
+  recordRetention?: number | 'none';
   vocabulary?: boolean;
 }
 
@@ -25,7 +26,7 @@ export async function settings(options: SettingsFlags): Promise<void> {
   };
 
   let current = await requestSettings();
-  const { addEventTypes, protect = [], unprotect = [], contentRetention } = options;
+  const { addEventTypes, protect = [], unprotect = [], contentRetention, recordRetention } = options;
   const fields = current.protected_fields as ProtectedFieldFlag[];
   const unknown = unprotect.find((path) => !fields.some((field) => field.path === path));
   if (unknown !== undefined) throw wrongCall(`${unknown} is not a protected field`);
@@ -43,6 +44,7 @@ export async function settings(options: SettingsFlags): Promise<void> {
         ? [...fields.filter(({ path }) => !changedPaths.includes(path)), ...protect.map(withRetention)]
         : undefined,
     content_retention_seconds: contentRetention === 'none' ? null : contentRetention,
+    record_retention_seconds: recordRetention === 'none' ? null : recordRetention,
   };
   if (Object.values(change).some((value) => value !== undefined)) current = await requestSettings(change);
   printJson(options.vocabulary ? current.vocabulary : current);

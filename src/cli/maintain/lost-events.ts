@@ -70,5 +70,8 @@ export function unlock(folder: string, { tenant }: { tenant: string }): Promise<
     printStderr(
       'Whatever those events erased is back. Have the tenant redact it again before you confirm its readers.',
     );
+    printStderr(
+      'They may also have lengthened the retention of records, so any is now off until the tenant sets it again.',
+    );
   });
 }

@@ -1,6 +1,6 @@
 import { commitToHead } from '../../../proofs/anchor/leaf.js';
 import { chainTag } from '../../../proofs/anchor/names.js';
-import { equalBytes, toHex } from '../../../proofs/encoding.js';
+import { equalBytes, hexToBytes, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
 import { checkLinkedRecord } from '../../../proofs/hosted/linked-record.js';
 import { Problem } from '../../service/http/problem.js';
@@ -8,7 +8,15 @@ import type { Store, Write } from '../../store/store.js';
 import type { Tree } from '../../tree/tree.js';
 import { hostedProfile } from '../link/profiles.js';
 import { prefixRange, tenantNames } from '../storage/layout.js';
-import { contentIdOf, getContent, getRecord, parseRecord, type ChainRow, type StoredRecord } from '../storage/rows.js';
+import {
+  contentIdOf,
+  expiredCount,
+  getContent,
+  getRecord,
+  parseRecord,
+  type ChainRow,
+  type StoredRecord,
+} from '../storage/rows.js';
 import { termWriter } from '../storage/terms.js';
 import type { Tenant, Tenants } from '../tenant.js';
 
@@ -61,7 +69,13 @@ async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): Asyn
   const profile = hostedProfile(row.profile);
   const [tag, chainId] = [chainTag(tenant.name, row.name), tenant.layout.chainId(row.name)];
   const termWrites = termWriter(tenant, row.name);
-  for (let position = 1; position <= row.length; position++) {
+  if (expiredCount(row) === row.length) {
+    // No record is left to check the head by, and the next one will link to it.
+    const commitment = (await tree.anchors.at(tag, row.length))?.anchor.commitment;
+    if (!commitment || !equalBytes(commitment, commitToHead(tag, row.length, hexToBytes(row.head))))
+      yield { what: 'the head is not what was anchored' };
+  }
+  for (let position = expiredCount(row) + 1; position <= row.length; position++) {
     try {
       const stored = await getRecord(tenant, tree.store, { chainId, position });
       const record = parseRecord(stored);

@@ -31,14 +31,23 @@ async function hasEverHosted({ tree }: StoppedHost, tenant: string): Promise<boo
   return (await tree.anchors.latest(chainTag(tenant, eventsChainName(1)), tree.size)) !== undefined;
 }
 
-/** Accepts that a tenant's lost events are gone for good, which its next event will say. Returns those losses. */
+/**
+ * Accepts that a tenant's lost events are gone for good, which its next event will say. Returns those losses. One of
+ * them may have lengthened the retention of records, so that is turned off until the tenant sets it again.
+ */
 export function unlockContent(host: StoppedHost, tenant: string): Promise<LostEvents[]> {
   return host.transact(tenant, async (transaction) => {
     const lost = await findLostEvents(transaction);
     if (lost.length === 0) return lost;
     const eventsChain = Math.max(transaction.tenant.state.eventsChain, lost.at(-1)!.number + 1);
-    transaction.setState({ eventsChain, firstLostChain: undefined });
-    const details = { lost: lost.map(({ chain, stored, anchored }) => ({ chain, stored, anchored })), unlocked: true };
+    const { settings } = transaction.tenant.state;
+    const change = settings.record_retention_seconds !== null && { record_retention_seconds: null };
+    transaction.setState({ eventsChain, firstLostChain: undefined, settings: { ...settings, ...change } });
+    const details = {
+      lost: lost.map(({ chain, stored, anchored }) => ({ chain, stored, anchored })),
+      unlocked: true,
+      ...change,
+    };
     const event = { type: 'store.restored', actor: actorOf('operator'), resource: '_events', details } as const;
     transaction.writes.push(outboxWrite(tenant, event, transaction.now));
     return lost;

@@ -10,8 +10,9 @@ import { systemClock } from '../../time/clock.js';
 import { erase, expiryCutoffs, fieldName, purgeErased } from '../erasure.js';
 import { eventsChainNumber, LOG_ACTOR, type LogEvent } from '../events.js';
 import { hostedAat } from '../link/aat.js';
+import { expirePrefix, type ExpiredPrefix } from '../retention/expiry.js';
 import { changeSettings, parseSettingsChange } from '../settings.js';
-import { contentIdOf, getRecord } from '../storage/rows.js';
+import { contentIdOf, expiredCount, getRecord } from '../storage/rows.js';
 import type { TenantTransaction } from '../transaction.js';
 import type { StoppedHost } from './stopped-host.js';
 
@@ -99,11 +100,20 @@ export class EventRestorer {
         for (const position of chain ? positions : [])
           await this.#eraseAgain(transaction, chain, position, [action.resource]);
       }
+    } else if (type === 'records.expired') {
+      const before = Date.parse(details.published_before as string) / 1000;
+      for (const prefix of details.chains as ExpiredPrefix[])
+        if (await expirePrefix(transaction, prefix, before)) this.counts.erasures++;
     } else if (type === 'token.revoked') {
       if (await this.#tokens.revoke(action.resource, tenant.name, 'operator', time)) this.counts.revocations++;
     } else if (type === 'settings.changed' && Date.parse(time) >= (tenant.state.settingsChangedAt ?? 0)) {
-      const { event_types, protected_fields, content_retention_seconds } = details;
-      const change = parseSettingsChange({ event_types, protected_fields, content_retention_seconds });
+      const { event_types, protected_fields, content_retention_seconds, record_retention_seconds } = details;
+      const change = parseSettingsChange({
+        event_types,
+        protected_fields,
+        content_retention_seconds,
+        record_retention_seconds,
+      });
       const [settings, settingsChangedAt] = [changeSettings(tenant.state.settings, change), Date.parse(time)];
       transaction.setState({ settings, settingsChangedAt, expired: [...expiryCutoffs(tenant, settingsChangedAt)] });
       this.counts.settings++;
@@ -115,6 +125,7 @@ export class EventRestorer {
     const { chainId, row } = await transaction.openChain(chain);
     const id = { chainId, position };
     this.counts.erasures++;
+    if (position <= expiredCount(row)) return;
     if (position > (row?.length ?? 0)) return void writes.push({ key: tenant.layout.erased(id), value: Buffer.of() });
     const record = await getRecord(tenant, reads, id);
     const fields = record.fields.filter((field) => names.includes(fieldName(field)));

@@ -10,7 +10,15 @@ import type { Host } from '../host.js';
 import { hostedProfile } from '../link/profiles.js';
 import { missingIndexKey, noteMissingIndexKey } from '../storage/search-index.js';
 import { CHAIN_ID_BYTES, prefixRange, tenantNames } from '../storage/layout.js';
-import { findChain, getRecord, headOf, parseRecord, type ChainRow } from '../storage/rows.js';
+import {
+  expiredCount,
+  findChain,
+  getRecord,
+  headOf,
+  isExpiredProblem,
+  parseRecord,
+  type ChainRow,
+} from '../storage/rows.js';
 import { damagedRow, type Tenant } from '../tenant.js';
 import { describeDamage, findContentFaults } from './check.js';
 
@@ -36,6 +44,7 @@ async function findDamage(check: () => Promise<string | undefined>): Promise<str
     const what = await check();
     return what ? [what] : [];
   } catch (error) {
+    if (isExpiredProblem(error)) return [];
     if (error instanceof Problem) return [describeDamage(error)];
     throw error;
   }
@@ -67,7 +76,7 @@ async function* walkChain(store: Store, tenant: Tenant, chainId: Buffer, done: n
   });
   yield step(done, damage);
   if (!row) return;
-  for (let position = done + 1; position <= row.length; position++) {
+  for (let position = Math.max(done, expiredCount(row)) + 1; position <= row.length; position++) {
     const check = (): Promise<string[]> => findDamage(() => checkRecord(store, tenant, row!, chainId, position));
     // An erasure between two reads looks like damage, so only what is found twice counts.
     yield step(position, (await check()).length > 0 ? await check() : []);

@@ -17,7 +17,7 @@ import { noSuchChain, type Host } from '../host.js';
 import type { Housekeeping } from '../housekeeping.js';
 import { hostedProfile } from '../link/profiles.js';
 import { getPublishedChain, getPublishedRecord } from '../reading.js';
-import { getRecord, headOf, parseRecord, type StoredRecord } from '../storage/rows.js';
+import { getRecord, headOf, parseRecord, requireKept, type StoredRecord } from '../storage/rows.js';
 import { authorisedChain, parsePosition } from './append-routes.js';
 
 const MAX_REDACT_BYTES = 16 * 1024;
@@ -79,6 +79,7 @@ export function contentRoutes(host: Host, auth: WriteAuth, housekeeping: Houseke
         if (!row) throw noSuchChain();
         if (position < 1 || position > row.length)
           throw notFound(`the chain has ${counted(row.length, 'record')}, counted from 1`);
+        requireKept(row, position);
         const record = await getRecord(transaction.tenant, transaction.reads, { chainId, position });
         requireTime(grant, record.time);
         const fields = field === undefined && record.fields.length > 0 ? record.fields : [chooseField(record, field)];

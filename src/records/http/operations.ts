@@ -24,7 +24,7 @@ import * as shapes from './shapes.js';
 
 const recordPath = { chain, position: shapes.position.describe("The record's position, counted from 1.") };
 /** The log records a read in `_events` before it answers, so a read can be refused like a write. */
-const readRefusals: Refusal[] = ['404 not-found', ...SEQUENCER_REFUSALS];
+const readRefusals: Refusal[] = ['404 not-found', '410 record-expired', ...SEQUENCER_REFUSALS];
 const optionalText = (description: string): z.ZodType => z.string().optional().describe(description);
 const CURSOR_HELP = 'The `next` of the page before.';
 const PAGE_HELP = 'One page, which may be empty before the end.';
@@ -61,6 +61,7 @@ const chainOperations = withTag('Hosted chains', [
       '409 hosted-chain',
       '409 records-lost',
       '409 content-locked',
+      '410 record-expired',
       '422 reserved-chain',
       '422 invalid-record',
       '422 idempotency-conflict',
@@ -73,7 +74,7 @@ const chainOperations = withTag('Hosted chains', [
     summary: "Export a chain's published records",
     path: { chain },
     query: {
-      from: shapes.position.default(1).describe('The first position.'),
+      from: shapes.position.optional().describe('The first position. By default, that of the first record kept.'),
       to: shapes.position.optional().describe("The last position. By default, the chain's end."),
       on_error: z.literal('inline').optional().describe('End the answer properly after a line that reports damage.'),
     },
@@ -122,7 +123,7 @@ const chainOperations = withTag('Hosted chains', [
       200: { description: 'Erased, purged and witnessed.', content: json(shapes.redaction) },
       202: { description: 'No longer served, but not yet purged or witnessed.', content: json(shapes.redaction) },
     },
-    refusals: ['404 not-found', '404 no-content', ...WRITE_REFUSALS],
+    refusals: ['404 not-found', '404 no-content', '410 record-expired', ...WRITE_REFUSALS],
   }),
   withScopes(['read', 'proof'], {
     route: 'GET /v1/chains',

@@ -1,7 +1,7 @@
 import type { Request, Router } from 'express';
 import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
 import { toHex } from '../../../proofs/encoding.js';
-import { parseInstant } from '../../../proofs/time.js';
+import { formatTime, parseInstant } from '../../../proofs/time.js';
 import { requireChain } from '../../log/auth/access.js';
 import { statedPurpose, type WriteAuth } from '../../log/auth/write-auth.js';
 import { strictRouter } from '../../service/http/app.js';
@@ -11,6 +11,7 @@ import { actorOf, eventsChainName } from '../events.js';
 import type { Host } from '../host.js';
 import { findRecords, type Query } from '../query.js';
 import { getPublishedChain, listChains, proveRecord, recordLines } from '../reading.js';
+import { expiredCount, requireKept } from '../storage/rows.js';
 import { FACETS } from '../storage/terms.js';
 import { authorisedChain, parsePosition } from './append-routes.js';
 import { sendLines } from './export-stream.js';
@@ -92,11 +93,12 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
       cursor === undefined ? undefined : parseHex(cursor, 16, '"cursor"'),
     );
     response.json({
-      chains: chains.map(({ name, profile, length, anchored }) => ({
+      chains: chains.map(({ name, profile, length, anchored, expired }) => ({
         chain: name,
         profile,
         length,
         lost: anchored - length,
+        ...(expired && { first_record: expired.records + 1, expired_before: formatTime(expired.before) }),
       })),
       next: next ? toHex(next) : null,
     });
@@ -105,11 +107,13 @@ export function readRoutes(host: Host, auth: WriteAuth): Router {
   router.get('/v1/chains/:chain/records', async (request, response) => {
     const grant = auth.authorise(request, 'read');
     const name = authorisedChain(request, grant);
-    const [from = 1, to = Infinity] = [queryNumber(request, 'from'), queryNumber(request, 'to')];
-    if (from < 1 || to < from) throw badRequest('"from" counts from 1, and "to" is not before it');
+    const [start, to = Infinity] = [queryNumber(request, 'from'), queryNumber(request, 'to')];
+    if (start === 0 || to < (start ?? 1)) throw badRequest('"from" counts from 1, and "to" is not before it');
     const onError = queryText(request, 'on_error');
     if (onError !== undefined && onError !== 'inline') throw badRequest('"on_error" can only be "inline"');
     let chain = await getPublishedChain(host, grant.tenant, name);
+    requireKept(chain, start ?? to);
+    const from = start ?? expiredCount(chain) + 1;
     const isEventsChain = name === eventsChainName(chain.tenant.state.eventsChain);
 
     const details = { from, to: isEventsChain && to === Infinity ? null : Math.min(to, chain.length) };

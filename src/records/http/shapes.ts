@@ -9,7 +9,7 @@ import { AAT } from '../../../proofs/profiles/aat.js';
 import { nheRules } from '../../../proofs/profiles/nhe.js';
 import { chainName, profileName, tenantName } from '../../log/http/fields.js';
 import { withFieldDescriptions } from '../../service/openapi/operation.js';
-import { base64, count, hex, tlogProof } from '../../service/openapi/values.js';
+import { base64, count, hex, time, tlogProof } from '../../service/openapi/values.js';
 import { recordSchema } from '../link/aat.js';
 import { changeSchema, protectedField } from '../settings.js';
 
@@ -104,8 +104,10 @@ const hostedChain = z
   .strictObject({
     chain: chainName,
     profile,
-    length: count.describe('How many of its records are published.'),
+    length: count.describe('How many of its records are published, expired ones included.'),
     lost: count.describe('How many more were anchored, and lost with an earlier store.'),
+    first_record: position.optional().describe('Once records have expired: the position after the last of them.'),
+    expired_before: time.optional().describe('With `first_record`: they were all published before this time.'),
   })
   .meta({ id: 'HostedChain' });
 export const chainPage = z.strictObject({ chains: z.array(hostedChain), next }).meta({ id: 'ChainPage' });
@@ -144,6 +146,8 @@ export const settingsChange = withFieldDescriptions(changeSchema, {
   event_types: 'Added to the vocabulary. None is ever taken out.',
   protected_fields: 'The whole list: the fields of `aat-ref-1` records that are kept apart, and can be erased.',
   content_retention_seconds: 'For the content of `nhe-1` entries. Null keeps it for good.',
+  record_retention_seconds:
+    'For whole records, from when they were published, but not `_events`. Null keeps them for good.',
 }).meta({ id: 'SettingsChange' });
 
 const retention = protectedField.shape.retention_seconds.unwrap();
@@ -154,6 +158,7 @@ export const settings = z
     event_types: z.array(z.string()).describe('Those that the tenant added.'),
     protected_fields: protectedFields,
     content_retention_seconds: retention,
+    record_retention_seconds: retention,
     former_fields: protectedFields.describe('No longer protected. What was lifted out of them keeps its retention.'),
     vocabulary: z
       .strictObject({

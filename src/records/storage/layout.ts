@@ -39,7 +39,7 @@ export function prefixRange(prefix: Buffer): KeyRange {
   return { gte: prefix, lt: pack(prefix, Buffer.alloc(96, 0xff)) };
 }
 
-/** Parses the record's ID at the end of a `record`, `term`, `content`, `age` or `unpurged` key. */
+/** Parses the record's ID at the end of a `record`, `term`, `content`, `age`, `unpurged` or `unremoved` key. */
 export function recordIdFromKey(key: Buffer): RecordId {
   return { chainId: key.subarray(-8 - CHAIN_ID_BYTES, -8), position: readNumber(key, key.length - 8) };
 }
@@ -69,6 +69,11 @@ export class TenantLayout {
     return chainTag(this.#tenant, chain).subarray(TENANT_TAG_BYTES);
   }
 
+  /** The prefix of all of the tenant's keys. The byte after it says of which kind a key is. */
+  all(): Buffer {
+    return this.#prefix;
+  }
+
   /** The tenant's encryption key. It is sealed under the master key with the tenant's name as data, and checked. */
   secret(): Buffer {
     return pack(this.#prefix, 'k');
@@ -79,7 +84,7 @@ export class TenantLayout {
     return pack(this.#prefix, 's');
   }
 
-  /** The sealed JSON `{name, profile, length, head}`. */
+  /** The sealed JSON `{name, profile, length, head, expired?: {records, before}}`. */
   chain(chainId: Uint8Array = Buffer.of()): Buffer {
     return pack(this.#prefix, 'c', chainId);
   }
@@ -119,6 +124,11 @@ export class TenantLayout {
     return this.#keyByTime('q', term, rest);
   }
 
+  /** The prefix of the whole search index. */
+  terms(): Buffer {
+    return pack(this.#prefix, 'q');
+  }
+
   /** The key of a row of the search index that was found missing, checked. Searches fail while that row is absent. */
   lostTerm(): Buffer {
     return pack(this.#prefix, 'm');
@@ -130,6 +140,16 @@ export class TenantLayout {
    */
   idempotency(blinded: Uint8Array): Buffer {
     return pack(this.#prefix, 'y', blinded);
+  }
+
+  /** An empty row for each `idempotency` row, by its request's last record, so that it is removed with that record. */
+  idempotencyOf({ chainId, position }: RecordId, blinded: Uint8Array = Buffer.of()): Buffer {
+    return pack(this.#prefix, 'w', chainId, position, blinded);
+  }
+
+  /** Expired records whose rows are still to be deleted, by the last of them. The value is the first position, checked. */
+  unremoved(last?: RecordId): Buffer {
+    return last ? pack(this.#prefix, 'u', last.chainId, last.position) : pack(this.#prefix, 'u');
   }
 
   /**

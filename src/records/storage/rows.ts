@@ -2,6 +2,7 @@ import { hexToBytes } from '../../../proofs/encoding.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import type { JsonRules } from '../../../proofs/profiles/json-profile.js';
 import type { BatchReads } from '../../log/sequence/sequencer.js';
+import { Problem } from '../../service/http/problem.js';
 import { pack } from '../../store/keys.js';
 import type { Write } from '../../store/store.js';
 import { damagedRow, type Tenant } from '../tenant.js';
@@ -15,6 +16,8 @@ export interface ChainRow {
   length: number;
   /** The hash of the last record, in hex. */
   head: string;
+  /** How many of its first records have expired, and a time in Unix seconds before which they were all published. */
+  expired?: { records: number; before: number };
 }
 
 /** What the log stores beside a record's text. */
@@ -47,6 +50,28 @@ export function findChain(tenant: Tenant, reads: BatchReads, chainId: Uint8Array
   return tenant.getJson<ChainRow>(reads, tenant.layout.chain(chainId), 'the chain');
 }
 
+export function expiredCount(chain: Pick<ChainRow, 'expired'> | undefined): number {
+  return chain?.expired?.records ?? 0;
+}
+
+/** @throws a 410 problem if the record at `position` has expired. Its row may still be in the store. */
+export function requireKept(chain: Pick<ChainRow, 'expired'> | undefined, position: number): void {
+  const count = expiredCount(chain);
+  if (position > count) return;
+  const detail = `record ${position} was removed when its retention ran out; the chain is kept from record ${count + 1} on`;
+  throw new Problem(410, 'record-expired', detail);
+}
+
+export function isExpiredProblem(error: unknown): boolean {
+  return error instanceof Problem && error.code === 'record-expired';
+}
+
+/** Throws the problem for a record that is not in the store. It may have expired since its chain's row was read. */
+export async function throwAbsent(tenant: Tenant, reads: BatchReads, { chainId, position }: RecordId): Promise<never> {
+  requireKept(await findChain(tenant, reads, chainId), position);
+  throw damagedRow(`record ${position}`);
+}
+
 export function recordWrite({ layout, vault }: Tenant, record: StoredRecord): Write {
   const { id, text, index, time, storedAt, by, fields } = record;
   const metadata: RecordMetadata = { index, time, storedAt, by, fields };
@@ -66,11 +91,9 @@ export function openRecord(
   return { ...(JSON.parse(plain.slice(0, lineEnd)) as RecordMetadata), id, text: plain.slice(lineEnd + 1) };
 }
 
-/** Reads a record that must exist, because it is within its chain's length. @throws a 500 problem. */
+/** Reads a record that must exist, because it is within its chain's length. @throws a 410 or 500 problem. */
 export async function getRecord(tenant: Tenant, reads: BatchReads, id: RecordId): Promise<StoredRecord> {
-  const record = openRecord(tenant, id, await reads.get(tenant.layout.record(id)));
-  if (!record) throw damagedRow(`record ${id.position}`);
-  return record;
+  return openRecord(tenant, id, await reads.get(tenant.layout.record(id))) ?? throwAbsent(tenant, reads, id);
 }
 
 export function parseRecord({ text }: StoredRecord): JsonObject {

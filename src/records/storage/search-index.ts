@@ -5,8 +5,8 @@ import { checkedWrite, stripChecksum } from '../../store/checked.js';
 import type { Store } from '../../store/store.js';
 import { hostedProfile } from '../link/profiles.js';
 import { damagedRow, type Tenant } from '../tenant.js';
-import { prefixRange } from './layout.js';
-import { findChain, openRecord, parseRecord, type ChainRow, type StoredRecord } from './rows.js';
+import { prefixRange, recordIdFromKey, type RecordId } from './layout.js';
+import { expiredCount, findChain, openRecord, parseRecord, type ChainRow, type StoredRecord } from './rows.js';
 import { termWriter } from './terms.js';
 
 const SAMPLED_CHAINS = 4;
@@ -19,18 +19,24 @@ export async function missingIndexKey(
   record: StoredRecord,
 ): Promise<Buffer | undefined> {
   const terms = termWriter(tenant, name)(record, hostedProfile(profile).facets(parseRecord(record)));
-  return terms[(await store.getMany(terms.map(({ key }) => key))).indexOf(undefined)]?.key;
+  const missing = terms[(await store.getMany(terms.map(({ key }) => key))).indexOf(undefined)]?.key;
+  return missing && !(await hasExpired(store, tenant, record.id)) ? missing : undefined;
 }
 
-/** Makes the tenant's searches fail, in every process and after a restart, until this row is back. */
+async function hasExpired(store: Store, tenant: Tenant, { chainId, position }: RecordId): Promise<boolean> {
+  return position <= expiredCount(await findChain(tenant, store, chainId));
+}
+
+/** Makes the tenant's searches fail, in every process and after a restart, until this row is back or has expired. */
 export async function noteMissingIndexKey(store: Store, tenant: Tenant, missing: Buffer): Promise<void> {
   if (!(await isNotedRowMissing(store, tenant))) await store.commit([checkedWrite(tenant.layout.lostTerm(), missing)]);
 }
 
-async function isNotedRowMissing(store: Store, { layout }: Tenant): Promise<boolean> {
+async function isNotedRowMissing(store: Store, tenant: Tenant): Promise<boolean> {
+  const { layout } = tenant;
   const note = await store.get(layout.lostTerm());
   const key = note && stripChecksum(layout.lostTerm(), note);
-  return key !== undefined && !(await store.get(key));
+  return key !== undefined && !(await store.get(key)) && !(await hasExpired(store, tenant, recordIdFromKey(key)));
 }
 
 /**

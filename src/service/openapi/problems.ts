@@ -25,6 +25,7 @@ export const CAUSES = {
   '409 records-lost': "The chain's last records were lost with an earlier store.",
   '409 content-locked': 'Events were lost with an earlier store, and erasures may be among them.',
   '410 erased': 'The content was redacted, or has expired.',
+  '410 record-expired': 'The record was removed when its retention ran out.',
   '413 too-large':
     "The request is past a limit on bytes or items, or has more items than the tenant's rate ever allows.",
   '415 bad-encoding': 'The upload is compressed with something other than gzip.',

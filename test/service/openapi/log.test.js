@@ -98,7 +98,9 @@ t.test('hosted chains', async (t) => {
   const fields = (...paths) => ({ json: { protected_fields: paths.map((path) => ({ path })) } });
   await ask(t, 'changeSettings', 200, fields('old'));
   await ask(t, 'changeSettings', 200, fields('action.parameters'));
-  await ask(t, 'changeSettings', 200, { json: { event_types: ['own.type'], content_retention_seconds: 86_400 } });
+  await ask(t, 'changeSettings', 200, {
+    json: { event_types: ['own.type'], content_retention_seconds: 86_400, record_retention_seconds: 86_400 },
+  });
   await ask(t, 'changeSettings', '422 invalid-settings', fields('a', 'a.b'));
   await ask(t, 'getSettings', 200);
 
