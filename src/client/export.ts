@@ -92,7 +92,9 @@ function askLogLast(findSource: SourceFinder): SourceFinder {
   };
 }
 
-/** Writes what is kept of a chain up to `to`, and returns how many records that is. Returns undefined if all expired. */
+/**
+ * Writes what is kept of a chain up to `to`, and returns how many records that is. Returns undefined if all expired.
+ */
 async function writeChain(
   client: HostedReader,
   chain: string,

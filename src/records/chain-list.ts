@@ -59,8 +59,8 @@ function toListedChain({ anchor: { tag, profile, length } }: AnchorRow, name: st
 }
 
 /**
- * Lists the chains of a token that is limited to named chains, with the later generations that it may anchor. They go on
- * one page, so the roster is not read.
+ * Lists the chains of a token that is limited to named chains, with the later generations that it may anchor. They go
+ * on one page, so the roster is not read.
  */
 async function listTokenChains(
   { anchors }: Tree,

@@ -1,7 +1,7 @@
 // This folder removes whole records once their retention has run out, in three steps. This file decides which have
 // expired, and says so in the chain's row and in an event; from that commit on, nobody can read them. `removal.ts`
-// deletes their rows, and `purge.ts` clears the store's files. Each step leaves a row for the next in its own commit, so
-// a crash loses no work. Anchors stay, and so do the tenant's events, from which a restore repeats erasures.
+// deletes their rows, and `purge.ts` clears the store's files. Each step leaves a row for the next in its own commit,
+// so a crash loses no work. Anchors stay, and so do the tenant's events, from which a restore repeats erasures.
 
 import { chainTag } from '../../../proofs/anchor/names.js';
 import { formatTime } from '../../../proofs/time.js';
@@ -36,7 +36,9 @@ export interface ExpiredPrefix {
   head?: string;
 }
 
-/** The published tree's size, with its cosigners' times in Unix milliseconds. Those are absent if the quorum is none. */
+/**
+ * The published tree's size, with its cosigners' times in Unix milliseconds. Those are absent if the quorum is none.
+ */
 interface Published {
   size: number;
   /** When it had a quorum. */

@@ -19,7 +19,9 @@ interface RemovalNote {
   keys: string[];
 }
 
-/** The write that has deleted keys purged: at the next midnight UTC, or sooner under a retention of less than 24 days. */
+/**
+ * The write that has deleted keys purged: at the next midnight UTC, or sooner under a retention of less than 24 days.
+ */
 export function purgeLaterWrite({ name, layout, state }: Tenant, deleted: readonly Buffer[], now: number): Write {
   const retentionMs = (state.settings.record_retention_seconds ?? Infinity) * 1000;
   const delayMs = Math.min(MAX_DELAY_MS, Math.ceil(retentionMs / PURGES_PER_RETENTION));

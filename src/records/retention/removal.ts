@@ -117,7 +117,9 @@ class Removal {
     return { keys, next, hasDamage };
   }
 
-  /** A record that cannot be read does not say which rows are its own, so the tenant's indexes are searched for them. */
+  /**
+   * A record that cannot be read does not say which rows are its own, so the tenant's indexes are searched for them.
+   */
   async *#sweepIndexes(): AsyncGenerator<RemovalStep> {
     const { layout } = this.#tenant;
     const isExpired = (key: Buffer): boolean => {

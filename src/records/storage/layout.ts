@@ -147,7 +147,9 @@ export class TenantLayout {
     return pack(this.#prefix, 'w', chainId, position, blinded);
   }
 
-  /** Expired records whose rows are still to be deleted, by the last of them. The value is the first position, checked. */
+  /**
+   * Expired records whose rows are still to be deleted, by the last of them. The value is the first position, checked.
+   */
   unremoved(last?: RecordId): Buffer {
     return last ? pack(this.#prefix, 'u', last.chainId, last.position) : pack(this.#prefix, 'u');
   }
