@@ -5,15 +5,16 @@ import { quote } from '../../proofs/errors.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import { wasRecovered } from '../log/admin/recovery-history.js';
 import { Problem } from '../service/http/problem.js';
-import type { HostedProfile, LinkResult } from './link/linking.js';
+import { claimedTime, type HostedProfile, type LinkResult } from './link/linking.js';
 import { requireContentUnlocked } from './lost-events.js';
 import {
+  expiredCount,
   getContent,
   getRecord,
   headOf,
   openRecord,
   parseRecord,
-  requireKept,
+  expiredProblem,
   type StoredRecord,
 } from './storage/rows.js';
 import type { PendingChain, TenantTransaction } from './transaction.js';
@@ -76,7 +77,7 @@ export async function appendRecords(transaction: TenantTransaction, request: App
       throw new Problem(error.status, error.code, `item ${slot}: ${error.message}`);
     }
   }
-  if (key && !firstRequest) {
+  if (key && !firstRequest && stored.some(({ id }) => id.position > expiredCount(chain.row))) {
     const positions = stored.map(({ id }) => id.position);
     const last = { chainId: chain.chainId, position: Math.max(...positions) };
     transaction.writes.push(tenant.jsonWrite(key, { positions }), {
@@ -129,12 +130,11 @@ class Appender {
   /**
    * Treats the input as a retry of the record at `position`. Returns the stored record if linking the input there gives
    * the same hash, and undefined otherwise.
-   * @throws a 410 problem if that record has expired, so that sending it again cannot bring it back.
    */
   async matchRetry(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
     const { tenant, reads } = this.#transaction;
     const { profile, by } = this.#request;
-    requireKept(this.#chain.row, position);
+    if (position <= expiredCount(this.#chain.row)) return this.#matchExpired(input, position);
     const id = { chainId: this.#chain.chainId, position };
     const stored = openRecord(tenant, id, await reads.get(tenant.layout.record(id)));
     if (!stored) return (await this.#storeIfAnchored(input, position)) ?? getRecord(tenant, reads, id);
@@ -151,6 +151,21 @@ class Appender {
     }
     const linked = this.#relink(input, position, record, { record, salts });
     return linked && equalBytes(linked.head, head) ? stored : undefined;
+  }
+
+  /**
+   * Answers a retry of an expired record from its anchor, and stores nothing. A writer that keeps its own records sends
+   * old ones again to get a receipt, or to mend a loss further on.
+   * @throws a 410 problem unless the input has its hash, and is what was anchored.
+   */
+  async #matchExpired(input: JsonObject, position: number): Promise<StoredRecord> {
+    const { profile, by } = this.#request;
+    const found =
+      input[profile.rules.fields.hash] === undefined ? undefined : await this.#findAnchored(input, position);
+    if (!found) throw expiredProblem(this.#chain.row, position);
+    const { linked, index } = found;
+    const [id, time] = [{ chainId: this.#chain.chainId, position }, claimedTime(profile.rules, linked.record)];
+    return { id, text: linked.text, index, time, storedAt: this.#transaction.now, by, fields: [] };
   }
 
   /**
@@ -180,15 +195,24 @@ class Appender {
   /** Stores the input at `position` if it matches the anchor that the tree already has there. Adds no anchor. */
   async #storeIfAnchored(input: JsonObject, position: number): Promise<StoredRecord | undefined> {
     const { profile, by } = this.#request;
-    const { tag } = this.#chain;
-    const row = await this.#transaction.tree.anchorAt(this.#chain.key, position);
-    const linked = row?.anchor.profile === profile.rules.name ? this.#relink(input, position, input) : undefined;
-    if (!row || !linked || !equalBytes(row.anchor.commitment, commitToHead(tag, position, linked.head)))
-      return undefined;
+    const found = await this.#findAnchored(input, position);
+    if (!found) return undefined;
+    const { linked, index } = found;
     const { tenant, reads } = this.#transaction;
     if (await reads.get(tenant.layout.erased({ chainId: this.#chain.chainId, position })))
       for (const field of linked.contents.keys()) linked.contents.set(field, undefined);
-    return this.#transaction.storeRecord(this.#chain, profile, linked, { position, index: row.index, by });
+    return this.#transaction.storeRecord(this.#chain, profile, linked, { position, index, by });
+  }
+
+  /** Links the input at `position`, and returns it with its anchor's leaf index if it matches that anchor. */
+  async #findAnchored(input: JsonObject, position: number): Promise<{ linked: LinkResult; index: number } | undefined> {
+    const { tag, key } = this.#chain;
+    const row = await this.#transaction.tree.anchorAt(key, position);
+    const linked =
+      row?.anchor.profile === this.#request.profile.rules.name ? this.#relink(input, position, input) : undefined;
+    if (!row || !linked || !equalBytes(row.anchor.commitment, commitToHead(tag, position, linked.head)))
+      return undefined;
+    return { linked, index: row.index };
   }
 
   /**

@@ -84,10 +84,14 @@ t.test('old records go with all their rows, and the rest is served', async (t) =
     writer.proof('a', 3),
     writer.content('a', 3),
     writer.redact('a', 3),
-    writer.append('a', host.old),
+    writer.append('a', event({ sequence: 3 })),
+    writer.append('a', { ...host.old[2], task_id: 'another' }),
   ])
     isProblem(t, await answer, 410, 'record-expired');
-  t.strictSame(await sequences(host, 'a', '?to=4'), [4]);
+  const resent = await writer.append('a', host.old, { key: 'again' });
+  t.strictSame([resent.status, resent.json.records], [200, host.old], 'a writer that kept them gets its receipt');
+  t.strictSame(await countsOf(host, 'vy'), [2, 1]);
+  t.strictSame(await sequences(host, 'a', '?to=4'), [4], 'and none comes back');
   t.equal((await writer.proof('a', 4)).status, 200);
   t.equal((await writer.content('a', 4)).text, '"new"');
   t.strictSame(

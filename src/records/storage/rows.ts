@@ -56,10 +56,13 @@ export function expiredCount(chain: Pick<ChainRow, 'expired'> | undefined): numb
 
 /** @throws a 410 problem if the record at `position` has expired. Its row may still be in the store. */
 export function requireKept(chain: Pick<ChainRow, 'expired'> | undefined, position: number): void {
+  if (position <= expiredCount(chain)) throw expiredProblem(chain, position);
+}
+
+export function expiredProblem(chain: Pick<ChainRow, 'expired'> | undefined, position: number): Problem {
   const count = expiredCount(chain);
-  if (position > count) return;
   const detail = `record ${position} was removed when its retention ran out; the chain is kept from record ${count + 1} on`;
-  throw new Problem(410, 'record-expired', detail);
+  return new Problem(410, 'record-expired', detail);
 }
 
 export function isExpiredProblem(error: unknown): boolean {
