@@ -58,3 +58,22 @@ export function parseRecorderNote(line: string): RecorderNote | undefined {
     return undefined;
   }
 }
+
+export const STATE_FORMAT = 'anchorlog/recorder-state/v1';
+/** The whole of `state.json`, which has no room for a word. */
+export const STATE_TEXT = /^\{"format":"anchorlog\/recorder-state\/v1","packed":"([0-9a-f]+)"\}\s*$/;
+
+export function unpackedName(path: string): string {
+  return path.replace(/\.gz$/i, '');
+}
+
+/** Puts the positions of a rolled file's first and last records before the live file's ending. */
+export function rolledName(live: string, first: number, last: number): string {
+  const range = [first, last].map((position) => String(position).padStart(12, '0')).join('-');
+  return live.replace(/(?<=[^/])(\.[^./]+)?$/, `.${range}$1`);
+}
+
+export function parseRolledName(path: string): { live: string; first: number; last: number } | undefined {
+  const [, stem, first, last, ending = ''] = /^(.+)\.(\d{12,15})-(\d{12,15})(\.[^./]+)?$/s.exec(path) ?? [];
+  return stem === undefined ? undefined : { live: stem + ending, first: Number(first), last: Number(last) };
+}

@@ -25,6 +25,8 @@ const REASONS = {
 };
 
 function describeNote({ code, line, record }: NoteFault): string {
+  if (code === 'hosted')
+    return 'its recorder says that the texts of the actions are in the log that hosts the chain; read them there, and exclude this file';
   if (code === 'absent') return `it lacks the content of entry ${formatCount(record!)}`;
   return `line ${line} ${code === 'unreadable' ? "cannot be read as a recorder's note" : 'holds what the chain does not cover'}`;
 }

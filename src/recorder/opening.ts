@@ -1,18 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { rulesForProfile } from '../../proofs/hosted/linked-record.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import { meetsQuorum } from '../../proofs/tlog/policy.js';
 import { isOutage } from '../client/http.js';
 import type { RecorderContext } from './action.js';
-import { asFileError, createPaths, readManifest, writeManifest } from './chain/folder.js';
+import { asFileError, createPaths } from './chain/folder.js';
 import { LocalChain } from './chain/local-chain.js';
 import { lockChain } from './chain/lock.js';
 import type { OwnerFile } from './chain/owner-file.js';
 import { nextEvent } from './events.js';
 import { Journal } from './journal.js';
 import { RemoteChain } from './link/remote-chain.js';
-import { PendingActions } from './pending-actions.js';
 import { QueueFiles } from './queue-files.js';
 import type { RecorderOptions } from './types.js';
 
@@ -46,12 +44,11 @@ export async function openRecording(given: RecorderOptions): Promise<OpenedRecor
     const paths = await createPaths(options.file);
     const { owner, unlock } = await lockChain(paths, options.lockWaitMs ?? 0);
     cleanups.push(unlock, () => owner.release(isOpen));
-    await readManifest(paths);
-    const name = { chain: options.chain, rules: rulesForProfile(profile), tenant: log.tenant };
-    const chain = await LocalChain.open(paths, owner, name, contentKey);
+    const { tenant, hosted = false } = log;
+    const settings = { chain: options.chain, profile, tenant, hosted, contentKey, roll: { ...options.roll } };
+    const chain = await LocalChain.open(paths, owner, settings);
     cleanups.push(() => chain.close());
-    const pendingActions = new PendingActions();
-    await chain.load((entry) => pendingActions.apply(entry));
+    const pendingActions = await chain.load();
     // A queued retry is not resumed, because its caller may have been told that the call failed.
     const resumable = pendingActions.queued().filter(({ event }) => event.outcome.attempt === 1);
     const queueFiles = new QueueFiles(paths.queue, owner, contentKey);
@@ -65,7 +62,6 @@ export async function openRecording(given: RecorderOptions): Promise<OpenedRecor
       throw error;
     });
 
-    await writeManifest(paths, { chain: name.chain, profile, hosted: log.hosted ?? false });
     const torn = await chain.repair();
     await queueFiles.keepOnly(resumable.map(({ event }) => event.action_id!));
 

@@ -52,6 +52,10 @@ const SCHEMAS = {
     receiptTimeoutMs: z.int().min(1).max(DAY_MS).optional(),
     maxQueued: z.int().min(0).optional(),
     lockWaitMs: z.int().min(0).optional(),
+    roll: z
+      .strictObject({ bytes: z.int().min(1), daily: z.boolean() })
+      .partial()
+      .optional(),
   }),
   tool: z.strictObject({
     name: label,

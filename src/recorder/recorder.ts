@@ -108,7 +108,7 @@ export class Recorder {
     });
   }
 
-  /** Compares the whole file with the log's anchors, and sends what is missing. @throws if no receipt comes. */
+  /** Compares all records on disk with the log's anchors, and sends what is missing. @throws if no receipt comes. */
   reconcile(): Promise<Reconciliation> {
     return this.#track(async () => {
       const { journal, remote } = this.#opened;

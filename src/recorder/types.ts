@@ -86,6 +86,11 @@ export interface RecorderOptions {
   maxQueued?: number;
   /** How long to wait for another process to release the file's lock. Default 0. */
   lockWaitMs?: number;
+  /**
+   * Before a write, move the records to a rolled file if the chain file has reached `bytes`, or, with `daily`, if its
+   * last record is of another day in UTC. By default the file only grows.
+   */
+  roll?: { bytes?: number; daily?: boolean };
 }
 
 export interface ToolOptions<Parameters = unknown, Result = unknown> {

@@ -140,9 +140,10 @@ export const PARSERS = {
   'nhe-1': verifying('nhe-1', 'text'),
   "a recorder's notes": ofBytes(
     async (bytes) => {
-      const { unchecked } = await checkRecorderNotes([[Buffer.from(jsonLines(nheChain(2)))]], {
-        reasoning: inChunks(bytes),
-      });
+      const { unchecked } = await checkRecorderNotes(
+        [[Buffer.from(jsonLines(nheChain(2)))]],
+        [{ reasoning: inChunks(bytes) }],
+      );
       return unchecked ? undefined : true;
     },
     [

@@ -87,21 +87,29 @@ t.test('an audit of the folder', async (t) => {
   await pay.approve({ to: 'eve' }, { by: PRINCIPAL });
   await recorder.close();
   const events = (await (await member(world.log)).read('_events')).text;
-  const audit = async (name, change) => {
+  const audit = async (name, change, ...args) => {
     const folder = scratch();
     cpSync(dirname(made.file), folder, { recursive: true });
     writeFileSync(join(folder, 'events.jsonl'), events);
     const path = join(folder, 'audit.jsonl.recorder', name);
     writeFileSync(path, change(readFileSync(path, 'utf8')));
-    return reportOf({ env: world.env }, 'audit', folder);
+    return reportOf({ env: world.env }, 'audit', folder, ...args);
   };
   const honest = await audit('actions.jsonl', (text) => text);
-  t.equal(honest.code, 0, honest.detail);
+  t.match(honest, { code: 3, reason: 'unchecked-files' }, "the recorder's word excuses nothing");
+  t.match(JSON.stringify(honest), 'are in the log that hosts the chain');
+  const EXCLUDE = ['--exclude', 'audit.jsonl.recorder/actions.jsonl'];
+  t.equal((await audit('actions.jsonl', (text) => text, ...EXCLUDE)).code, 0, "the auditor's does");
   t.match(honest.chains.find(({ chain }) => chain === made.chain).not_checked.join(), 'the log hosts the actions');
   t.equal((await audit('actions.jsonl', (text) => text.replace('account/eve', 'account/eva'))).code, 1, 'altered');
-  t.equal((await audit('actions.jsonl', (text) => text.split('\n')[0])).code, 3, 'a kept line is missing');
-  t.equal((await audit('actions.jsonl', (text) => text.replace('{', '{"text":"x",'))).code, 3, 'text in the header');
-  t.equal((await audit('salts.jsonl', (text) => text.replace('{', '{"text":"x",'))).code, 3, 'text among the salts');
+  const faultAfter = async (change) => JSON.stringify(await audit('actions.jsonl', change));
+  t.match(await faultAfter((text) => text.split('\n')[0]), 'lacks the content of entry', 'a kept line is missing');
+  t.match(await faultAfter((text) => text.replace('{', '{"text":"x",')), 'line 1 cannot be read', 'text in the header');
+  t.equal(
+    (await audit('salts.jsonl', (text) => text.replace('{', '{"text":"x",'), ...EXCLUDE)).code,
+    3,
+    'text among the salts',
+  );
 });
 
 t.test(

@@ -19,6 +19,8 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 export interface McpFlags extends ClientFlags {
   chain: string;
   file?: string;
+  rollBytes?: number;
+  rollDaily?: boolean;
   config?: string;
   profile?: 'aat-ref-1' | 'nhe-1';
   onBehalfOf?: Party;
@@ -66,6 +68,7 @@ export async function runMcp(command: readonly string[], options: McpFlags): Pro
     log: { ...(await connectionOptions(options, policy)), policy, hosted, trustLog },
     actor: config.actor ?? UNNAMED_CLIENT,
     receiptTimeoutMs: config.receiptTimeoutMs,
+    roll: { bytes: options.rollBytes, daily: options.rollDaily },
     lockWaitMs: LOCK_WAIT_MS,
     onSecurityEvent: ({ message }) => warn(message),
   });

@@ -1,7 +1,8 @@
+import { existsSync } from 'node:fs';
 import { wrongCall } from '../../../proofs/errors.js';
 import { describeDivergence } from '../../../proofs/report/words.js';
 import { fileError, readSmallFile } from '../../files/files.js';
-import { readManifest, resolvePaths } from '../../recorder/chain/folder.js';
+import { createPaths, readManifest, resolvePaths } from '../../recorder/chain/folder.js';
 import { Diverged, errorCode } from '../../recorder/errors.js';
 import { Recorder } from '../../recorder/recorder.js';
 import type { Reconciliation } from '../../recorder/types.js';
@@ -30,7 +31,9 @@ async function readContentKey(path: string): Promise<Uint8Array> {
  * open.
  */
 export async function reconcile(file: string, options: ReconcileFlags): Promise<void> {
-  const paths = await resolvePaths(file).catch((error: unknown) => Promise.reject(fileError('read', file, error)));
+  // A crash in the middle of a roll can leave the folder with no live file.
+  const finding = existsSync(`${file}.recorder/recorder.json`) ? createPaths(file) : resolvePaths(file);
+  const paths = await finding.catch((error: unknown) => Promise.reject(fileError('read', file, error)));
   const manifest = await readManifest(paths);
   if (!manifest) throw wrongCall(`no recorder wrote ${file}, or ${paths.folder} is gone; use "anchorlog anchor"`);
   const policy = (await optionalPolicy(options)) ?? (await requiredPolicy(options));

@@ -1,45 +1,40 @@
-import { createReadStream } from 'node:fs';
 import { hexToBytes, toHex, utf8ToBytes } from '../../../proofs/encoding.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { contentHash } from '../../../proofs/hosted/content.js';
 import { recordParser } from '../../../proofs/json/records.js';
 import { isJsonObject, type JsonObject } from '../../../proofs/json/strict.js';
 import { AAT, aatRules } from '../../../proofs/profiles/aat.js';
-import { RecordError, type ByteStream } from '../../../proofs/profiles/profile.js';
+import { RecordError } from '../../../proofs/profiles/profile.js';
 import type { RecorderNote } from '../../../proofs/recorder-note.js';
 import type { AuditEvent } from '../events.js';
 import { fromStoredText, type StoredText } from '../sealing.js';
-import type { RecorderPaths } from './folder.js';
 import type { ChainName, Entry } from './linking.js';
 import { NoteReader } from './notes.js';
+import type { Stretch } from './parts.js';
 
 export interface ReadOptions extends Omit<ChainName, 'chain'> {
   chain?: string;
   /** Entries up to this position are checked but not yielded. */
   after?: number;
+  /** The head that the first record must link to, if the stretch does not start the chain. */
+  headBefore?: string;
+  /** Called before each file is read, so that an error can be placed. */
+  onFile?: (name: string) => void;
   /** Set this to read the reasoning too. `key` is the content key, if the reasoning is sealed. */
   reasoning?: { key: Uint8Array | undefined };
   /** Called if the last record is unfinished. By default that is an error. */
   onUnfinished?: (line: number) => void;
 }
 
-export function readFirstBytes(path: string, end: number): ByteStream {
-  return end === 0 ? [] : createReadStream(path, { end: end - 1 });
-}
-
 /**
- * Reads a chain from its start, checks it as the verifier does, and joins each record with its note. Memory use does
+ * Reads a stretch of a chain, checks it as the verifier does, and joins each record with its note. Memory use does
  * not grow with the chain.
  * @throws `RecordError`, `unreadable`, or `content-mismatch` for content that is not what its entry commits to.
  */
-export async function* readEntries(
-  bytes: ByteStream,
-  paths: Pick<RecorderPaths, 'actions' | 'reasoning'>,
-  options: ReadOptions,
-): AsyncGenerator<Entry> {
-  const [actions, reasoning] = [new NoteReader(paths.actions), new NoteReader(paths.reasoning)];
+export async function* readEntries(stretch: Stretch, options: ReadOptions): AsyncGenerator<Entry> {
+  const [actions, reasoning] = [new NoteReader(stretch.actions), new NoteReader(stretch.reasoning)];
   try {
-    for await (const entry of readCheckedRecords(bytes, options)) {
+    for await (const entry of readCheckedRecords(stretch, options)) {
       const { position, head, record } = entry;
       if (position <= (options.after ?? 0)) continue;
       if (options.rules.name === AAT) {
@@ -59,21 +54,28 @@ export async function* readEntries(
   }
 }
 
-async function* readCheckedRecords(bytes: ByteStream, options: ReadOptions): AsyncGenerator<Entry> {
+async function* readCheckedRecords({ first, files }: Stretch, options: ReadOptions): AsyncGenerator<Entry> {
   const ignore = (): void => undefined;
   const { chain, tenant, rules, onUnfinished = refuseUnfinished } = options;
   const listeners = { onRecord: ignore, onFinding: ignore, onIdentity: ignore };
-  const checker = rules.checker({ chain, tenant, onUnfinished, ...listeners });
+  const start = {
+    recordsBefore: first - 1,
+    headBefore: options.headBefore ? hexToBytes(options.headBefore) : undefined,
+  };
+  const checker = rules.checker({ chain, tenant, onUnfinished, ...start, ...listeners });
   const ready: Entry[] = [];
-  let position = 0;
+  let position = first - 1;
   const onObject = (record: JsonObject, line: number): void =>
     void ready.push({ position: ++position, head: toHex(checker.check(record, line)), record });
-  const parser = recordParser({ onObject, onUnfinished });
-  for await (const chunk of bytes) {
-    parser.push(chunk);
-    yield* ready.splice(0);
+  for (const file of files) {
+    options.onFile?.(file.name);
+    const parser = recordParser({ onObject, onUnfinished: file === files.at(-1) ? onUnfinished : refuseUnfinished });
+    for await (const chunk of file.bytes) {
+      parser.push(chunk);
+      yield* ready.splice(0);
+    }
+    parser.end();
   }
-  parser.end();
 }
 
 function refuseUnfinished(line: number): never {

@@ -11,10 +11,17 @@ const manifestSchema = z.object({
   chain: z.string(),
   profile: z.enum(['aat-ref-1', 'nhe-1']),
   hosted: z.boolean(),
+  /** The position of the live file's first record, once the chain has been rolled. */
+  first: z.int().min(1).optional(),
 });
 
 /** The contents of `recorder.json`: the settings with which the chain was last recorded. */
 export type Manifest = Omit<z.infer<typeof manifestSchema>, 'format'>;
+
+/** Whether the log takes over the texts beside the records. Only `nhe-1` entries have any. */
+export function handsOver({ hosted, profile }: Manifest): boolean {
+  return hosted && profile === 'nhe-1';
+}
 
 /** The chain file, its `.recorder` folder, and the files in that folder. */
 export interface RecorderPaths {
@@ -24,6 +31,7 @@ export interface RecorderPaths {
   actions: string;
   reasoning: string;
   salts: string;
+  state: string;
   queue: string;
   lock: string;
   owner: string;
@@ -40,6 +48,7 @@ export async function resolvePaths(file: string): Promise<RecorderPaths> {
     actions: join(folder, 'actions.jsonl'),
     reasoning: join(folder, 'reasoning.jsonl'),
     salts: join(folder, 'salts.jsonl'),
+    state: join(folder, 'state.json'),
     queue: join(folder, 'queue'),
     lock: join(folder, 'lock'),
     owner: join(folder, 'owner.json'),

@@ -1,17 +1,19 @@
-import { createReadStream, existsSync } from 'node:fs';
+import { Readable } from 'node:stream';
+import type { ByteStream } from '../../../proofs/profiles/profile.js';
 import { parseRecorderNote, type RecorderNote } from '../../../proofs/recorder-note.js';
 import { textLines } from '../../../proofs/text-lines.js';
+import { readNotesFile } from './parts.js';
 
 /**
- * Reads a file of notes in step with its chain, holding one note at a time. A note is the line that stores a record's
+ * Reads files of notes in step with their chain, holding one note at a time. A note is the line that stores a record's
  * salts or content outside the chain.
  */
 export class NoteReader {
   readonly #notes: AsyncGenerator<RecorderNote, void>;
   #current: RecorderNote | undefined;
 
-  constructor(path: string) {
-    this.#notes = readNotes(path);
+  constructor(files: readonly ByteStream[]) {
+    this.#notes = parseNotes(files);
   }
 
   /** Finds the note of a record, if it has one. The reader only moves forward, so ask in the chain's order. */
@@ -32,16 +34,21 @@ export class NoteReader {
   }
 }
 
-export async function* readNotes(path: string): AsyncGenerator<RecorderNote, void> {
-  if (!existsSync(path)) return;
-  const input = createReadStream(path, 'utf8');
-  try {
-    for await (const line of textLines(input)) {
-      // A blank or torn line is skipped. A caller that needs the note that it held will find it missing.
-      const note = parseRecorderNote(line);
-      if (note) yield note;
+export function readNotes(path: string): AsyncGenerator<RecorderNote, void> {
+  return parseNotes([readNotesFile(path)]);
+}
+
+async function* parseNotes(files: readonly ByteStream[]): AsyncGenerator<RecorderNote, void> {
+  for (const file of files) {
+    const input = Readable.from(file, { objectMode: false, encoding: 'utf8' });
+    try {
+      for await (const line of textLines(input)) {
+        // A blank or torn line is skipped. A caller that needs the note that it held will find it missing.
+        const note = parseRecorderNote(line);
+        if (note) yield note;
+      }
+    } finally {
+      input.destroy();
     }
-  } finally {
-    input.destroy();
   }
 }

@@ -96,6 +96,14 @@ export class OwnerFile {
     await this.#replace(this.#serialise());
   }
 
+  /** Notes the live file's inode after a roll. */
+  async follow(chain: string): Promise<void> {
+    const inode = String((await stat(chain, { bigint: true })).ino);
+    if (inode === this.#state.inode) return;
+    this.#state.inode = inode;
+    await this.#replace(this.#serialise());
+  }
+
   /**
    * Marks this writer as closed.
    * @param hasRecorded whether the chain now records how the previous writer ended. If not, the previous contents are

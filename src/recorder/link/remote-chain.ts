@@ -1,6 +1,9 @@
-import { toHex } from '../../../proofs/encoding.js';
+import { commitToHead } from '../../../proofs/anchor/leaf.js';
+import { equalBytes, hexToBytes, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
+import { readFirstRecord } from '../../../proofs/json/records.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
+import { stringField } from '../../../proofs/profiles/json-profile.js';
 import { chooseReader } from '../../../proofs/profiles/registry.js';
 import { findFailure } from '../../../proofs/report/failure.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
@@ -10,6 +13,7 @@ import { RecordsClient } from '../../client/records.js';
 import { fetchStoredHistory } from '../../client/stored-history.js';
 import type { Entry } from '../chain/linking.js';
 import type { LocalChain } from '../chain/local-chain.js';
+import type { Mark } from '../chain/parts.js';
 import { Diverged, errorCode } from '../errors.js';
 import type { LogOptions } from '../types.js';
 
@@ -40,7 +44,7 @@ export class RemoteChain {
    * An anchor that was sent and got no answer, so the log may or may not have it. It is sent again unchanged, because
    * the next anchor must name the one before it.
    */
-  #unansweredAnchor: ChainHead | undefined;
+  #unansweredAnchor: Mark | undefined;
   /** The newest entries of a hosted chain, so that the file need not be read from its start for each request. */
   readonly #recent: Entry[] = [];
   #recentCharacters = 0;
@@ -63,28 +67,89 @@ export class RemoteChain {
     }
   }
 
-  /** Checks every anchor that the log has against the file on disk. @throws `Diverged` */
+  /** Checks the log's anchors against the records on disk, from the last one on which the two agreed. @throws `Diverged` */
   async compare(): Promise<void> {
+    const { agreed } = this.#chain;
+    try {
+      if (agreed && (await this.#compareFrom(agreed.position))) return;
+    } catch (error) {
+      // The earlier anchors tell more exactly where the two part.
+      if (error instanceof Diverged) await this.#compareFrom(1);
+      throw error;
+    }
+    await this.compareAll();
+  }
+
+  /** Checks every anchor whose records are on disk. @throws `Diverged` */
+  async compareAll(): Promise<void> {
+    if (!(await this.#compareFrom(1))) await this.#compareBeforeFiles();
+  }
+
+  /** @returns false if the log's latest anchor is of an earlier record than any that was read. */
+  async #compareFrom(position: number): Promise<boolean> {
+    const { chain, rules } = this.#chain.name;
+    const after = (await this.#firstOnDisk(position)) - 1;
+    const { tag, history } = await this.#fetchHistory(after);
+    const length = history.latest?.anchor.length ?? 0;
+    if (length === 0 && after > 0) return false;
+    const tenant = await this.#connection.tenant();
+    return this.#chain.read(position, async ({ first, files }, last) => {
+      let latest: ChainHead | null = null;
+      const comparison = new Comparison({
+        tenant,
+        chain,
+        anchored: { tag, anchors: history },
+        start: { first },
+        onRecord: (head, at) => void (at === length && (latest = { length, head: toHex(head) })),
+      });
+      await comparison.read(chooseReader(undefined, rules.name), files.length > 1 ? { files } : files[0]!.bytes);
+      if (comparison.interruption) throw comparison.interruption.error;
+      const failure = findFailure(comparison, Math.max(length, last?.position ?? 0));
+      if (failure) throw new Diverged(failure);
+      if (length > 0 && length < first) return false;
+      this.#noteAgreement(latest);
+      if (length === last?.position) this.#chain.agreed = last;
+      return true;
+    });
+  }
+
+  /**
+   * Compares a latest anchor whose record is in a file that is gone. Its head may still be known from the state, or
+   * from the link of the first record on disk.
+   * @throws `broken-chain` if it is not.
+   */
+  async #compareBeforeFiles(): Promise<void> {
+    const { tag, history } = await this.#fetchHistory(0);
+    if (!history.latest) return this.#noteAgreement(null);
+    const { length, commitment } = history.latest.anchor;
+    const before = await this.#chain.read(1, async ({ first, files }, last) => {
+      const record = await readFirstRecord(files[0]!.bytes);
+      return record ? { position: first - 1, head: stringField(record, this.#chain.name.rules.fields.link) } : last!;
+    });
+    const { head } = [before, this.#chain.agreed].find((known) => known?.position === length) ?? {};
+    if (head === undefined) throw this.#chain.goneError(length, before.position);
+    if (equalBytes(commitToHead(tag, length, hexToBytes(head)), commitment))
+      return this.#noteAgreement({ length, head });
+    const detail = `The records on disk do not follow the ${length} that were anchored.`;
+    throw new Diverged({ reason: 'replaced', detail, divergence: { record: length, line: null, after: 0 } });
+  }
+
+  #firstOnDisk(position: number): Promise<number> {
+    return this.#chain.read(position, ({ first }) => first);
+  }
+
+  async #fetchHistory(after: number): ReturnType<typeof fetchStoredHistory> {
     const { chain, rules } = this.#chain.name;
     this.#latest = this.#unansweredAnchor = undefined;
-    const { tag, history } = await fetchStoredHistory(this.#connection, chain);
-    const { length = 0, profile = rules.name } = history.latest?.anchor ?? {};
-    if (profile !== rules.name) {
-      throw new AnchorlogError('profile-conflict', `the log has the chain ${quote(chain)} as ${quote(profile)}`);
-    }
-    let latest: ChainHead | null = null;
-    const comparison = new Comparison({
-      tenant: await this.#connection.tenant(),
-      chain,
-      anchored: { tag, anchors: history },
-      onRecord: (head, position) => void (position === length && (latest = { length, head: toHex(head) })),
-    });
-    const written = this.#chain.length;
-    await comparison.read(chooseReader(undefined, rules.name), this.#chain.bytes());
-    const failure = findFailure(comparison, Math.max(length, written));
-    if (failure) throw new Diverged(failure);
+    const stored = await fetchStoredHistory(this.#connection, chain, after);
+    const profile = stored.history.latest?.anchor.profile ?? rules.name;
+    if (profile === rules.name) return stored;
+    throw new AnchorlogError('profile-conflict', `the log has the chain ${quote(chain)} as ${quote(profile)}`);
+  }
+
+  #noteAgreement(latest: ChainHead | null): void {
     this.#latest = latest;
-    this.#stored = length;
+    this.#stored = latest?.length ?? 0;
     this.hasCompared = true;
   }
 
@@ -101,9 +166,9 @@ export class RemoteChain {
     const receipt = await send().catch(async (error: unknown) => {
       if (!['head-conflict', 'stale-length', 'records-lost'].includes(errorCode(error))) throw error;
       await this.compare();
-      // A log that was restored from a backup has anchors for records that it lost. Send every record again, which does
-      // no harm to those that it kept.
-      if (errorCode(error) === 'records-lost') this.#stored = 0;
+      // A log that was restored from a backup has anchors for records that it lost. Send every record on disk again,
+      // which does no harm to those that it kept.
+      if (errorCode(error) === 'records-lost') this.#stored = (await this.#firstOnDisk(1)) - 1;
       return send();
     });
     if (!receipt.published)
@@ -128,10 +193,11 @@ export class RemoteChain {
 
   async #anchor(client: Client): Promise<Receipt> {
     const { chain, rules } = this.#chain.name;
-    const { position, head } = this.#chain.last!;
-    const next = (this.#unansweredAnchor ??= { length: position, head });
+    const mark = (this.#unansweredAnchor ??= this.#chain.last!);
+    const next = { length: mark.position, head: mark.head };
     const receipt = await client.anchor({ chain, profile: rules.name, ...next, after: this.#latest! });
     this.#latest = next;
+    this.#chain.agreed = mark;
     this.#unansweredAnchor = undefined;
     this.#noteStored(next.length);
     return receipt;
@@ -139,6 +205,7 @@ export class RemoteChain {
 
   async #append(client: RecordsClient): Promise<Receipt> {
     const { chain, rules } = this.#chain.name;
+    const mark = this.#chain.last;
     // If there is nothing new, the last record is sent again to get its receipt.
     const after = Math.min(this.#stored, this.#chain.length - 1);
     const skipped = after + 1 - (this.#recent[0]?.position ?? Infinity);
@@ -160,6 +227,8 @@ export class RemoteChain {
       characters += JSON.stringify(batch.at(-1)).length;
       last = position;
     }
-    return send('published');
+    const receipt = await send('published');
+    this.#chain.agreed = mark;
+    return receipt;
   }
 }

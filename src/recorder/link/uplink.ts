@@ -58,13 +58,13 @@ export class Uplink {
   }
 
   /**
-   * Compares the whole file with the log, and sends what is missing.
+   * Compares all records on disk with the log, and sends what is missing.
    * @throws `Diverged`, or the error that prevented a receipt.
    */
   reconcile(): Promise<void> {
     return this.#oneAtATime(() =>
       this.#attempt(async () => {
-        await this.#remote.compare();
+        await this.#remote.compareAll();
         this.divergence = undefined;
         await this.#push();
       }),

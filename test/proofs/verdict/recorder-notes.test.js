@@ -41,7 +41,7 @@ function* pieces(content, size) {
 function check({ chain, actions, reasoning }, onAction, size = 65_536) {
   const stream = (content) => (content === undefined ? undefined : pieces(content, size));
   const notes = { actions: stream(actions), reasoning: stream(reasoning) };
-  return checkRecorderNotes([chain].flat().map(stream), notes, onAction);
+  return checkRecorderNotes([chain].flat().map(stream), [notes], { onAction });
 }
 
 /** The folder after `change` has had the notes of one file. */
@@ -72,7 +72,11 @@ t.test('what a recorder leaves has no fault, in any mode', async (t) => {
   ]) {
     t.strictSame(await check(folder), { checked, sealed: encrypted }, name);
   }
-  t.strictSame(await check(await record({ hosted: true })), { checked: 0, sealed: 0, isHosted: true }, 'hosted');
+});
+
+t.test('texts that are said to be hosted are unchecked', async (t) => {
+  const unchecked = { file: 'actions', code: 'hosted', line: 1 };
+  t.strictSame(await check(await record({ hosted: true })), { checked: 0, sealed: 0, isHosted: true, unchecked });
 });
 
 t.test("an earlier release's folder has no fault", async (t) => {
