@@ -135,6 +135,24 @@ for (const options of [{ profile: 'aat-ref-1' }, { profile: 'nhe-1', hosted: tru
   });
 }
 
+t.test('killed while it rolls at every write, it loses no record and no note', fullOnly, async (t) => {
+  const made = await world.newChain(t, { profile: 'nhe-1', roll: { bytes: 1 } });
+  for (const calls of [1, 2, 3, 4, 5, 6]) {
+    const writer = startWriter(t, made);
+    await until(() => ranIn(writer).length >= calls, 'calls');
+    writer.child.kill('SIGKILL');
+    await writer.ended;
+  }
+  await callIn(made);
+  rmSync(`${made.file}.recorder/state.json`);
+  const { records, divergence } = await (await made.open()).reconcile();
+  t.equal(divergence, null);
+  t.match(JSON.parse((await anchorlog(['analyze', made.file, '--json'])).stdout), {
+    entries: records,
+    without_content: 0,
+  });
+});
+
 t.test('a file as an editor saves it goes on as it is', async (t) => {
   const made = await withCalls(t, 1, { profile: 'nhe-1' });
   for (const path of [made.file, `${made.file}.recorder/actions.jsonl`, `${made.file}.recorder/recorder.json`]) {

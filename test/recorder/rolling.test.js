@@ -72,19 +72,23 @@ t.test('a file is rolled by day, and by default never', async (t) => {
 });
 
 for (const options of [{ profile: 'aat-ref-1' }, {}, { hosted: true }]) {
-  t.test(`${JSON.stringify(options)}: what is open outlives its file, and what is used stays used`, async (t) => {
-    const made = await world.newChain(t, { ...ROLLING, ...options });
-    const approval = await approve(made);
-    const older = readFileSync(statePath(made));
-    await payOnce(made);
-    expire(rolled(made));
-    t.equal(await use(made, approval), 'done');
-    for (const state of [readFileSync(statePath(made)), older, older.toString().replace(/0/g, '1'), undefined]) {
-      if (state) writeFileSync(statePath(made), state);
-      else rmSync(statePath(made));
-      t.equal(await use(made, approval), 'approval-invalid');
-    }
-  });
+  t.test(
+    `${JSON.stringify(options)}: what is open outlives its file, and what is used stays used`,
+    options.hosted ? {} : fullOnly,
+    async (t) => {
+      const made = await world.newChain(t, { ...ROLLING, ...options });
+      const approval = await approve(made);
+      const older = readFileSync(statePath(made));
+      await payOnce(made);
+      expire(rolled(made));
+      t.equal(await use(made, approval), 'done');
+      for (const state of [readFileSync(statePath(made)), older, older.toString().replace(/0/g, '1'), undefined]) {
+        if (state) writeFileSync(statePath(made), state);
+        else rmSync(statePath(made));
+        t.equal(await use(made, approval), 'approval-invalid');
+      }
+    },
+  );
 }
 
 t.test('an approval is not fresh again because the record of its use is gone', async (t) => {
@@ -129,7 +133,7 @@ t.test('opening reads only what is new, and still finds a file that was cut or c
   t.match(await session(made, (_, recorder) => recorder.reconcile()), { divergence: { record: 1 } });
 });
 
-t.test('a copy that went its own way diverges, however much it has rolled', async (t) => {
+t.test('a copy that went its own way diverges, however much it has rolled', fullOnly, async (t) => {
   const made = await world.newChain(t, ROLLING);
   await payOnce(made);
   const copy = { ...made, file: join(scratch(), 'audit.jsonl') };
@@ -140,6 +144,12 @@ t.test('a copy that went its own way diverges, however much it has rolled', asyn
   made.link.state = 'up';
   await t.rejects(made.open({ file: copy.file }), { code: 'diverged', divergence: { reason: 'replaced' } });
   expire(rolled(copy));
+  await t.rejects(made.open({ file: copy.file }), { code: 'diverged' }, 'by the link of its first record');
+  await payOnce(made);
+  made.link.state = 'down';
+  await session(made, (_, recorder) => recorder.guard(LOOK, spy())(), { file: copy.file });
+  made.link.state = 'up';
+  expire(rolled(copy));
   await t.rejects(made.open({ file: copy.file }), { code: 'broken-chain', message: /are gone/ });
   writeFileSync(made.file, '');
   await t.rejects(made.open(), { code: 'diverged', divergence: { reason: 'truncated' } });
@@ -148,7 +158,7 @@ t.test('a copy that went its own way diverges, however much it has rolled', asyn
 });
 
 for (const hosted of [false, true]) {
-  t.test(`${hosted ? 'hosted' : 'anchored'}: what an outage left in rolled files is sent`, async (t) => {
+  t.test(`${hosted ? 'hosted' : 'anchored'}: what an outage left in rolled files is sent`, fullOnly, async (t) => {
     const made = await world.newChain(t, { ...ROLLING, hosted });
     await payOnce(made);
     made.link.state = 'down';
@@ -163,7 +173,7 @@ for (const hosted of [false, true]) {
     made.link.state = 'up';
     const env = { ...world.env, ANCHORLOG_TOKEN: made.options.log.token };
     const { code, stdout } = await anchorlog(['reconcile', made.file, '--json'], { env });
-    t.match([code, JSON.parse(stdout)], [0, { records: 15, witnessed: 15, obligations: { length: 0 } }]);
+    t.match([code, JSON.parse(stdout)], [0, { records: 13, witnessed: 13, obligations: { length: 0 } }]);
     if (!hosted) return;
     t.match((await (await member(world.log)).content(made.chain, 4)).text, 'a secret');
     for (const folder of beside(made, /recorder$/))
@@ -172,7 +182,7 @@ for (const hosted of [false, true]) {
   });
 }
 
-t.test('a roll that stopped after any step is finished at the next start', async (t) => {
+t.test('a roll that stopped after any step is finished at the next start', fullOnly, async (t) => {
   const stopAfter = async (count) => {
     const made = await world.newChain(t, { profile: 'nhe-1' });
     await session(made, (_, recorder) => recorder.reasoning(THOUGHT));

@@ -179,8 +179,7 @@ export class LocalChain {
   }
 
   get #subject(): string {
-    const { chain, profile, tenant, hosted } = this.#settings;
-    return JSON.stringify([chain, profile, tenant, hosted]);
+    return `${this.#settings.profile} ${this.#settings.chain}`;
   }
 
   /** A failure is ignored, because an older state or none only makes the next opening read more. */

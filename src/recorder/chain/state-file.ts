@@ -16,7 +16,7 @@ interface FileStamp {
 }
 
 export interface State {
-  /** The chain's name and the settings that decide how it is read. */
+  /** The chain's profile and name. */
   subject: string;
   last: Mark;
   /** What is open after the record `last`. */
