@@ -26,6 +26,12 @@ const outcomes = (proxy) =>
       /^action.(completed|failed)/.test(type) ? `${action.tool} ${type}` : [],
     );
 
+t.test('--roll-bytes rolls the chain file', async (t) => {
+  const proxy = rawProxy(t, stack, ANSWERS, { flags: ['--roll-bytes', '1', '--roll-daily'] });
+  t.equal(await proxy.end(callLine(1)), 0);
+  t.match(proxy.records(), { length: 1, 0: { sequence: 2 } });
+});
+
 t.test('bytes pass unchanged both ways, and a script may close its output at once', async (t) => {
   const said = 'a banner\r\n{ "id" : 1.0, "result" : {"n":1e2,"s":"\\ud800"} }\r\n\nno end';
   const script = `listen(({ id }) => id === 1 && process.stdout.write(${JSON.stringify(said)}))`;

@@ -2,6 +2,7 @@
 import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
+import { fullOnly } from '../runner/modes.js';
 import { reportOf } from '../support/cli.js';
 import { scratch, until } from '../support/commands.js';
 import { member } from '../support/hosted.js';
@@ -77,9 +78,9 @@ t.test('what a crash left goes too, and a removal that fails is reported and rep
   t.same([...new Set(made.notes('salts').map(({ position }) => position))], [1, 2]);
 });
 
-t.test('an audit of the folder', async (t) => {
+async function auditsTheFolder(t, roll) {
   const world = await recorderWorld(t);
-  const made = await world.newChain(t, HOSTED);
+  const made = await world.newChain(t, { ...HOSTED, roll });
   const recorder = await made.open();
   const pay = recorder.guard(PAY, spy());
   await recorder.reasoning(thought('secret'));
@@ -98,7 +99,7 @@ t.test('an audit of the folder', async (t) => {
   const honest = await audit('actions.jsonl', (text) => text);
   t.match(honest, { code: 3, reason: 'unchecked-files' }, "the recorder's word excuses nothing");
   t.match(JSON.stringify(honest), 'are in the log that hosts the chain');
-  const EXCLUDE = ['--exclude', 'audit.jsonl.recorder/actions.jsonl'];
+  const EXCLUDE = ['--exclude', '**/actions.jsonl'];
   t.equal((await audit('actions.jsonl', (text) => text, ...EXCLUDE)).code, 0, "the auditor's does");
   t.match(honest.chains.find(({ chain }) => chain === made.chain).not_checked.join(), 'the log hosts the actions');
   t.equal((await audit('actions.jsonl', (text) => text.replace('account/eve', 'account/eva'))).code, 1, 'altered');
@@ -110,7 +111,9 @@ t.test('an audit of the folder', async (t) => {
     3,
     'text among the salts',
   );
-});
+}
+t.test('an audit of the folder', (t) => auditsTheFolder(t));
+t.test('an audit of a rolled folder', fullOnly, (t) => auditsTheFolder(t, { bytes: 1 }));
 
 t.test(
   'records that the log has lost are sent again without their content, which may have been redacted',
