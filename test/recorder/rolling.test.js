@@ -139,16 +139,20 @@ t.test('a copy that went its own way diverges, however much it has rolled', full
   const copy = { ...made, file: join(scratch(), 'audit.jsonl') };
   cpSync(dirname(made.file), dirname(copy.file), { recursive: true });
   await payOnce(made);
-  made.link.state = 'down';
-  await session(made, (_, recorder) => recorder.guard(LOOK, spy())(), { file: copy.file });
-  made.link.state = 'up';
+  const writeOffline = async () => {
+    made.link.state = 'down';
+    const approveTwice = async (pay) => [
+      await pay.approve(1, { by: PRINCIPAL }),
+      await pay.approve(2, { by: PRINCIPAL }),
+    ];
+    await session(made, approveTwice, { file: copy.file });
+    made.link.state = 'up';
+  };
+  await writeOffline();
   await t.rejects(made.open({ file: copy.file }), { code: 'diverged', divergence: { reason: 'replaced' } });
   expire(rolled(copy));
   await t.rejects(made.open({ file: copy.file }), { code: 'diverged' }, 'by the link of its first record');
-  await payOnce(made);
-  made.link.state = 'down';
-  await session(made, (_, recorder) => recorder.guard(LOOK, spy())(), { file: copy.file });
-  made.link.state = 'up';
+  await writeOffline();
   expire(rolled(copy));
   await t.rejects(made.open({ file: copy.file }), { code: 'broken-chain', message: /are gone/ });
   writeFileSync(made.file, '');
