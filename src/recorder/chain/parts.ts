@@ -81,7 +81,8 @@ export async function* readNotesFile(path: string): AsyncGenerator<Uint8Array> {
 /** Reads a file, or else its gzipped copy. While both exist, the copy may be unfinished. */
 async function* readPacked(path: string): AsyncGenerator<Uint8Array> {
   try {
-    return yield* readRange(path);
+    yield* readRange(path);
+    return;
   } catch (error) {
     if (!isMissing(error)) throw error;
   }
