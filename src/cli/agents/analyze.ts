@@ -67,7 +67,7 @@ export async function analyze(path: string, options: AnalyzeFlags): Promise<void
 
 /** Finds the entries of a file, and of the rolled files that lead up to it. */
 async function findEntries(file: ChainFile): Promise<Stretch> {
-  const { size } = await file.stat();
+  const { size } = file.stat();
   const text = (): ByteStream => file.text(file.bytes(0, size));
   const { chain: path } = await resolvePaths(file.path);
   const newest = size === 0 ? (await listRolled(path)).at(-1) : undefined;
