@@ -13,11 +13,12 @@ import { formatJsonFile, versionOne } from '../files/json-file.js';
 import { readVersioned, serverId } from './state.js';
 
 export const MISBEHAVIOURS = ['split-view', 'rollback', 'false-status', 'false-roster'] as const;
-export const FINDING_KINDS = [...MISBEHAVIOURS, 'stall', 'unreachable'] as const;
+export const FINDING_KINDS = [...MISBEHAVIOURS, 'stall', 'unreachable', 'overdue', 'unwatched'] as const;
 export type FindingKind = (typeof FINDING_KINDS)[number];
 
 export interface Finding {
   kind: FindingKind;
+  /** A server's name. For `overdue`, the chain's name, or its tag if that is unknown. */
   party: string;
   detail: string;
   /** The evidence file's path. */
@@ -43,6 +44,15 @@ export class Findings {
     this.#note({ kind: 'unreachable', party: server.name, detail: messageOf(cause), evidence: null });
   }
 
+  overdue(chain: string, detail: string): void {
+    this.#note({ kind: 'overdue', party: chain, detail, evidence: null });
+  }
+
+  /** Reports why the monitor cannot tell whether every expected chain is on time. */
+  unwatched(detail: string): void {
+    this.#note({ kind: 'unwatched', party: this.#client.checker.origin, detail, evidence: null });
+  }
+
   /** Reports a stall. Its evidence replaces that of the server's stall in an earlier round. */
   async stall(server: Server, detail: string, evidence: object): Promise<void> {
     const path = this.#evidencePath('stall', server);
@@ -62,7 +72,7 @@ export class Findings {
   }
 
   /**
-   * Lists this round's stalls and outages, and all misbehaviour whose evidence file still exists. A server therefore
+   * Lists all misbehaviour whose evidence file still exists, and this round's other findings. A server therefore
    * cannot clear a finding by behaving well again.
    */
   async all(): Promise<Finding[]> {
@@ -80,7 +90,7 @@ export class Findings {
     return [...saved, ...this.#transient.values()];
   }
 
-  /** Adds a stall or an outage. @returns whether it is this round's first of its kind for its server. */
+  /** Adds a finding that lasts one round. @returns whether it is the first of its kind for its party. */
   #note(finding: Finding): boolean {
     const key = `${finding.kind} ${finding.party}`;
     if (this.#transient.has(key)) return false;

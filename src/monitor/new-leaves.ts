@@ -4,17 +4,17 @@ import { readLeaves } from '../../proofs/tlog/leaves.js';
 import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import type { Server } from '../../proofs/verdict/inputs.js';
 import type { Round } from './round.js';
-import type { Sample } from './sample.js';
+import type { KnownAnchor } from './sample.js';
 import { serverStateIn } from './state.js';
 
 /** The time limit on reading in one round. A long log takes several rounds, so its checkpoints are still watched. */
 const READING_SECONDS = 60;
 
 /**
- * Reads the new leaves up to the head into the sample, from the first server that has them. Each entry bundle is proven
+ * Reads the new leaves up to the head, from the first server that has them. Each entry bundle is proven
  * to be in the head's tree before it is used.
  */
-export async function readNewLeaves(round: Round, sample: Sample): Promise<void> {
+export async function readNewLeaves(round: Round, take: (leaf: KnownAnchor) => void): Promise<void> {
   const { state, prover } = round;
   const { head } = state;
   if (!head) return;
@@ -31,7 +31,7 @@ export async function readNewLeaves(round: Round, sample: Sample): Promise<void>
         const leaves = bundle.slice(0, last - start);
         const end = start + leaves.length;
         await prover.prove({ start, end }, head, server, rootOf(leaves.map(leafHash)));
-        for (let index = state.read; index < end; index++) sample.add({ index, leaf: leaves[index - start]! });
+        for (let index = state.read; index < end; index++) take({ index, leaf: leaves[index - start]! });
         state.read = start = end;
         if (end === head.size || round.clock() > deadline || round.stop?.aborted) return;
         if (end === last) break;

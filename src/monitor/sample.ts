@@ -10,7 +10,8 @@ export interface KnownAnchor {
   leaf: Uint8Array;
 }
 
-function anchorTag(leaf: Uint8Array): string | undefined {
+/** The tag in hex, if the leaf is an anchor. */
+export function anchorTag(leaf: Uint8Array): string | undefined {
   try {
     const anchor = decodeAnchor(leaf);
     return anchor && toHex(anchor.tag);

@@ -12,7 +12,6 @@ import type { StatusAnswer } from '../../proofs/verdict/statuses.js';
 import { encodeAnchor } from '../../proofs/write/anchor.js';
 import { isOutage } from '../client/http.js';
 import { checkConsistent, lacksRoute } from './checkpoints.js';
-import { readNewLeaves } from './new-leaves.js';
 import { askPastCaches, checkRollback, checkServedCheckpoint, type Round, type ServedCheckpoint } from './round.js';
 import type { KnownAnchor, Sample } from './sample.js';
 import { serverStateIn } from './state.js';
@@ -33,6 +32,8 @@ export class SpotChecks {
   readonly #servers: Set<Server>;
   statuses = 0;
   rosters = 0;
+  /** The tags for which statuses were given, and of which no anchor is known. */
+  readonly unanchored = new Set<string>();
 
   constructor(round: Round, sample: Sample) {
     this.#round = round;
@@ -42,17 +43,13 @@ export class SpotChecks {
     );
   }
 
-  async run(tenant: Uint8Array | undefined): Promise<void> {
-    const round = this.#round;
-    // Probe with an all-zero tag first. Other kinds of log give no statuses, and then reading their leaves is no use.
+  /** Finds the servers that give statuses, by asking for an all-zero tag. Call it before `run`. */
+  async probe(): Promise<Server[]> {
     await this.#askStatuses(new Uint8Array(HASH_BYTES));
-    if (this.#servers.size === 0) {
-      if (tenant)
-        round.findings.unreachable(round.client.checker.servers[0]!, "nobody gives statuses of the tenant's chains");
-      return;
-    }
-    await readNewLeaves(round, this.#sample);
+    return [...this.#servers];
+  }
 
+  async run(tenant: Uint8Array | undefined): Promise<void> {
     const tags = this.#sample.pick(CHAINS_PER_ROUND);
     for (const tag of tags) await this.#checkStatuses(tag);
     const tenants = new Set(tenant ? [toHex(tenant)] : []);
@@ -66,6 +63,7 @@ export class SpotChecks {
       if (latest && isConsistent) this.#sample.add({ index: latest.index, leaf: encodeAnchor(latest.anchor) });
     }
     const known = this.#sample.latest.get(tag);
+    if (!known && answers.length > 0 && answers.every(({ latest }) => !latest)) this.unanchored.add(tag);
     for (const answer of answers) {
       this.statuses++;
       if (!known || known.index <= (answer.latest?.index ?? -1)) continue;

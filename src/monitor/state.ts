@@ -9,8 +9,9 @@ import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.j
 import { formatVkey } from '../../proofs/tlog/keys.js';
 import type { Server } from '../../proofs/verdict/inputs.js';
 import { fileError, readSmallFile, replaceFile, withPathInErrors } from '../files/files.js';
-import { formatJsonFile, versionOne } from '../files/json-file.js';
+import { formatJsonFile } from '../files/json-file.js';
 import { parseWith } from '../files/schema.js';
+import { MAX_GENERATIONS } from './series.js';
 
 const STATE_FILE = 'state.json';
 /** The limit is over twice the size of two checkpoints for each of 65 servers, each with 64 ML-DSA-44 cosignatures. */
@@ -48,8 +49,20 @@ const serverStateSchema = z.strictObject({
   statuses: z.boolean().optional(),
 });
 
+// What the monitor remembers about a series that is expected to get anchors.
+const seriesStateSchema = z.strictObject({
+  /** The tag of its first generation. */
+  tag: z.string(),
+  name: z.string().nullable(),
+  generations: z.int().min(1).max(MAX_GENERATIONS),
+  /** The latest witnessed anchor of any generation. */
+  last: z.strictObject({ index: count, time: count }).optional(),
+  /** The latest anchor among the leaves that were read. It may not be witnessed yet. */
+  seen: z.strictObject({ generation: z.int().min(1), index: count }).optional(),
+});
+
 const stateSchema = z.strictObject({
-  version: versionOne,
+  version: z.literal([1, 2], 'this release reads versions 1 and 2'),
   origin: z.string(),
   /** The largest checkpoint that is proven to extend all before it. */
   head: signed.optional(),
@@ -58,9 +71,12 @@ const stateSchema = z.strictObject({
   /** The tags of the named chains, which were looked for in all the leaves read so far. */
   named: z.array(z.string()),
   anchors: z.array(z.strictObject({ index: count, leaf: anchorLeaf })),
+  /** Version 1 lacks this. */
+  series: z.array(seriesStateSchema).default(() => []),
 });
 
 export type State = z.output<typeof stateSchema>;
+export type SeriesState = z.output<typeof seriesStateSchema>;
 export type ServerState = z.output<typeof serverStateSchema>;
 
 /**
@@ -90,10 +106,10 @@ export async function loadState(folder: string, origin: string): Promise<State> 
   });
   const state = await readVersioned(join(folder, STATE_FILE), stateSchema).catch((error: unknown): State => {
     if (!(error instanceof AnchorlogError) || error.code !== 'no-file') throw error;
-    return { version: 1, origin, parties: {}, read: 0, named: [], anchors: [] };
+    return { version: 2, origin, parties: {}, read: 0, named: [], anchors: [], series: [] };
   });
   if (state.origin !== origin) throw wrongCall(`${folder} holds the state of another log, ${quote(state.origin)}`);
-  return state;
+  return { ...state, version: 2 };
 }
 
 export function saveState(folder: string, state: State): Promise<void> {

@@ -123,7 +123,7 @@ t.test('a state that cannot be used is refused and left alone', async (t) => {
   const good = readFileSync(path, 'utf8');
   for (const [text, cause] of [
     [good.slice(0, 50), /state\.json/],
-    [good.replace('"version": 1', '"version": 2'), /reads version 1/],
+    [good.replace('"version": 2', '"version": 3'), /reads versions 1 and 2/],
     [good.replace('"origin": "log"', '"origin": "other"'), /another log/],
     [good.replace('\\n9\\n', '\\nnine\\n'), /state\.json: the size/],
   ]) {

@@ -9,7 +9,7 @@ import { hashLeaf, inclusionPath, treeHash } from '../support/merkle.js';
 
 // A log and its witnesses in memory, which serve whatever a test gives them, and a clock that the test moves.
 
-export const KEYS = Object.fromEntries(['log', 'a', 'b'].map((name) => [name, keyHolder(name)]));
+export const KEYS = Object.fromEntries(['log', 'a', 'b', 'c'].map((name) => [name, keyHolder(name)]));
 export const START = 1_000_000;
 
 export const refusing = (status) => () => Promise.reject(new HttpError(status, 'http-error', `answered ${status}`));
@@ -33,8 +33,8 @@ export function tiles(leaves, { cosigners = [], time = START } = {}) {
 
 const tagIn = (leaf) => (leaf[0] === 0xff ? leaf.subarray(11, 43) : Buffer.of());
 
-/** Also statuses and rosters, which leave out the leaves in `hiding`. */
-export function server(name, leaves, { hiding = [], ...options } = {}) {
+/** Also statuses and rosters, which leave out the leaves in `hiding`. `timeOf` says when it took a leaf. */
+export function server(name, leaves, { hiding = [], timeOf = () => 1, ...options } = {}) {
   const base = tiles(leaves, { cosigners: name === 'log' ? [] : [KEYS[name]], ...options });
   const admitted = leaves.map((leaf) => (hiding.includes(leaf) ? '' : hex(tagIn(leaf))));
   const tagsOf = (tenant) =>
@@ -47,7 +47,7 @@ export function server(name, leaves, { hiding = [], ...options } = {}) {
     ...base,
     async status(tag, question) {
       const at = admitted.lastIndexOf(hex(tag));
-      const latest = at < 0 ? 'none\nfirst 0\nlast 0' : `${base64(base.hashes[at])}\nfirst 1\nlast 1`;
+      const latest = at < 0 ? 'none\nfirst 0\nlast 0' : `${base64(base.hashes[at])}\nfirst 1\nlast ${timeOf(at)}`;
       const proof = at < 0 ? null : proofFile(leaves[at], at, inclusionPath(at, base.hashes), base.note);
       return { ...sign('status', `tag ${hex(tag)}\nlatest ${latest}`, question), proof };
     },
@@ -63,10 +63,16 @@ export function server(name, leaves, { hiding = [], ...options } = {}) {
 export class World {
   folder = scratch();
   now = START;
+  #lines;
 
   constructor(...witnesses) {
-    const lines = witnesses.map(({ name, witnessVkey }) => `witness ${name} ${witnessVkey}\n`);
-    this.policy = parsePolicy(`log ${KEYS.log.logVkey}\n${lines.join('')}quorum none\n`);
+    this.#lines = witnesses.map(({ name, witnessVkey }) => `witness ${name} ${witnessVkey}\n`).join('');
+    this.setQuorum('quorum none');
+  }
+
+  setQuorum(text) {
+    this.policy = parsePolicy(`log ${KEYS.log.logVkey}\n${this.#lines}${text}\n`);
+    return this;
   }
 
   /** One round, a minute after the last. `found` is each finding as "kind party". */

@@ -157,13 +157,23 @@ function addMonitorCommand(program: Command): void {
   const description = helpText(`
     Follow any tlog-tiles log and its witnesses, and keep evidence of a split view, a rollback, a false status or a
     stall. It runs until SIGTERM, and prints a round when its findings change, or every round with --json. Exits by
-    its last whole round: 0 if all is sound, 1 for misbehaviour, and 3 if a server has stalled or cannot be reached.`);
+    its last whole round: 0 if all is sound, 1 for misbehaviour, and 3 if a server has stalled or cannot be reached,
+    or a chain is overdue.`);
   const command = withExample(program.command('monitor'), 'anchorlog monitor --policy policy --state ./monitor --once')
     .summary('watch a log and its witnesses for misbehaviour')
     .description(description)
     .requiredOption('--state <dir>', 'where to remember what was seen, and to keep evidence');
   addQueryOptions(command, 'a tenant whose roster to check in every round')
-    .option('--chain <chain...>', "that tenant's chains whose statuses to check in every round")
+    .option('--chain <chain...>', "that tenant's chains to check in every round; one with no anchor is overdue")
+    .option(
+      '--expect-every <duration>',
+      "how long each --chain, or else each of the tenant's chains, may go without an anchor; a rotated file counts as one",
+      parseDuration,
+    )
+    .option('--all-chains', "expect the tenant's other chains too, besides each --chain")
+    .option('--expect <file>', 'the names of its chains, one on each line (default: with a token, ask the log)')
+    .option('--ended <chain...>', 'chains not to expect: names, tags, or the start of a name followed by *')
+    .addOption(commonOptions.tokenFile())
     .addOption(new Option('--once', 'look once, and exit').conflicts(['interval', 'listen']))
     .addOption(
       new Option('--interval <duration>', 'the pause between rounds, from 1s to 1d')

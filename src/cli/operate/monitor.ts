@@ -1,18 +1,24 @@
 import type { AddressInfo } from 'node:net';
+import { CHAIN_RULE, isChainName } from '../../../proofs/anchor/names.js';
+import { parseChainNames } from '../../../proofs/audit.js';
 import { counted } from '../../../proofs/counted.js';
-import { wrongCall } from '../../../proofs/errors.js';
+import { quote, wrongCall } from '../../../proofs/errors.js';
 import { formatTime } from '../../../proofs/time.js';
+import type { Policy } from '../../../proofs/tlog/policy.js';
+import { listChains } from '../../client/chain-names.js';
 import { httpSources } from '../../client/sources.js';
+import { readSmallFile, withPathInErrors } from '../../files/files.js';
 import { monitorOnce, type MonitorOptions, type MonitorReport } from '../../monitor/monitor.js';
 import { print, printAll, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import { pause } from '../../time/pause.js';
 import type { QueryFlags } from '../options.js';
-import { httpSettings, logUrl, requiredPolicy, requiredTenant } from '../settings.js';
+import { connectionOptions, httpSettings, logUrl, requiredPolicy, requiredTenant } from '../settings.js';
 
 const EXIT_CODES = { sound: EXIT.ok, misbehaviour: EXIT.failed, unconfirmed: EXIT.unconfirmed };
 
 const MAX_INTERVAL_SECONDS = 86_400;
+const MAX_NAMES_BYTES = 64 * 1024 * 1024;
 
 interface RunOptions {
   once?: boolean;
@@ -26,16 +32,45 @@ interface MonitorFlags extends QueryFlags, RunOptions {
   state: string;
   stallAfter: number;
   chain?: string[];
+  expectEvery?: number;
+  allChains?: boolean;
+  expect?: string;
+  ended?: string[];
 }
 
 export async function monitor(options: MonitorFlags): Promise<void> {
   const { state: folder, origin, interval, stallAfter, tenant, chain: chains = [] } = options;
   if (interval < 1 || interval > MAX_INTERVAL_SECONDS) throw wrongCall('--interval is from 1s to 1d');
   if (stallAfter < 1) throw wrongCall('--stall-after is at least 1s');
-  const named = tenant || chains.length > 0 ? { tenant: requiredTenant(options), chains } : undefined;
+  const isAboutTenant = tenant || chains.length > 0 || options.expectEvery !== undefined;
+  const named = isAboutTenant ? { tenant: requiredTenant(options), chains } : undefined;
   const policy = await requiredPolicy(options);
   const findSource = httpSources(policy, { ...httpSettings(options), log: logUrl(options, policy) });
-  await runMonitor({ policy, origin, folder, findSource, stallAfter, named }, options);
+  const expect = await readExpectation(options, policy);
+  await runMonitor({ policy, origin, folder, findSource, stallAfter, named, expect }, options);
+}
+
+async function readExpectation(options: MonitorFlags, policy: Policy): Promise<MonitorOptions['expect']> {
+  const { expectEvery: every, allChains, expect: path, ended = [], tokenFile } = options;
+  const isForAll = every !== undefined && (allChains || !options.chain);
+  if (every !== undefined && every < 1) throw wrongCall('--expect-every is at least 1s');
+  if (!isForAll) {
+    if (allChains || path !== undefined || ended.length > 0 || tokenFile)
+      throw wrongCall(
+        '--all-chains, --expect, --ended and --token-file need --expect-every, and with --chain also --all-chains',
+      );
+    return every === undefined ? undefined : { every };
+  }
+
+  const text = path === undefined ? '' : (await readSmallFile(path, MAX_NAMES_BYTES)).toString();
+  const lines = withPathInErrors(path ?? '', () => parseChainNames(text));
+  const invalid = [...ended, ...lines].find((name) => ![name, name.trim()].some(isChainName));
+  if (invalid !== undefined) throw wrongCall(`the name ${quote(invalid)} is no chain's: ${CHAIN_RULE}`);
+  // A name may end in a space, and so may a line by mistake.
+  const names = lines.flatMap((line) => (line === line.trim() ? [line] : [line, line.trim()]));
+  if (!tokenFile && !process.env.ANCHORLOG_TOKEN?.trim()) return { every, others: { names, ended } };
+  const connection = { ...(await connectionOptions(options, policy)), timeoutMs: options.timeout * 1000, retries: 0 };
+  return { every, others: { names, ended, listNames: () => listChains(connection) } };
 }
 
 /** Runs rounds until it is stopped, or only one with `once`. The exit code is that of the last reported round. */
@@ -78,7 +113,7 @@ function reportLines({ result, time, origin, size, parties, findings, ...counts 
   return [
     `${formatTime(time)} ${result}: ${origin}, ${size === null ? 'no checkpoint seen' : `size ${size}`}; ${checked}`,
     ...findings.flatMap(({ kind, party, detail, evidence }) => [
-      `  ${kind} at ${party}: ${detail}`,
+      `  ${kind} ${kind === 'overdue' ? 'chain' : 'at'} ${party}: ${detail}`,
       ...(evidence ? [`    evidence: ${evidence}`] : []),
     ]),
   ];

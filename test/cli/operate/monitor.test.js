@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { refuses, tamperingProxy } from '../../support/cli.js';
+import { anchorRecords, fileOf, refuses, reportOf, tamperingProxy } from '../../support/cli.js';
+import { HOUR, shiftedClock } from '../../support/clocks.js';
 import { ANCHORLOG, anchorlog, launch, until } from '../../support/commands.js';
 import { fill } from '../../support/maintenance.js';
 import { call, startStack } from '../../support/servers.js';
@@ -48,4 +49,44 @@ t.test('monitor, on a real log with a witness of each mode', async (t) => {
 
   refuses(t, await anchorlog([...args, '--chain', 'c1'], { env: { ...env, ANCHORLOG_TENANT: '' } }), /tenant/);
   refuses(t, await anchorlog([...args, '--interval', '0'], { env }), /--interval/);
+});
+
+t.test('a chain that stopped, or never began, is exit 3', async (t) => {
+  const stack = await startStack(t);
+  const { env } = stack;
+  const odd = 'a"\\\u202e\u009b';
+  const args = ['monitor', '--state', join(stack.folder, 'state')];
+  await Promise.all(
+    ['app.log', 'app.log#2', odd].map((chain) => anchorRecords(stack, 'a\n', '--profile', 'lines', '--chain', chain)),
+  );
+  t.match(await anchorlog([...args, '--once', '--chain', 'never-existed'], { env }), {
+    code: 3,
+    stdout: 'overdue chain never-existed: it has no anchor\n',
+  });
+  const hourly = [...args, '--expect-every', '1h'];
+  const names = fileOf(`app.log\r\n${odd} \r\n`);
+  const noToken = { env: { ...env, ANCHORLOG_TOKEN: '' } };
+  t.hasStrict(await reportOf(noToken, ...hourly, '--once', '--expect', names), {
+    code: 0,
+    chains: [{ chain: 'app.log', generations: 2, overdue: false }, { chain: odd }],
+  });
+
+  const later = [...hourly.with(2, join(stack.folder, 'later')), '--stall-after', '1d', '--listen', '0'];
+  const child = launch(ANCHORLOG, later, { env, clock: shiftedClock(2 * HOUR) });
+  t.teardown(() => child.kill('SIGKILL'));
+  const said = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr']) child[stream].on('data', (text) => (said[stream] += text));
+  await until(() => /port \d+/.test(said.stderr) && said.stdout.includes('\n'));
+  const { text } = await call(`http://127.0.0.1:${/port (\d+)/.exec(said.stderr)[1]}/metrics`);
+  t.match(text, 'anchorlog_monitor_findings{kind="overdue"} 2\n');
+  t.match(text, /_chain_last_anchor_timestamp_seconds\{chain="app.log",tag="[0-9a-f]{64}"\} \d{10}\n/);
+  t.match(text, String.raw`_chain_overdue{chain="a\"\\\\u202e\\u009b",tag="`);
+  t.match(said.stdout, String.raw`overdue chain a"\\u202e\u009b: its last anchor was at`);
+  child.kill('SIGTERM');
+  t.same(await once(child, 'close'), [3, null]);
+
+  refuses(t, await anchorlog([...args, '--expect-every', '0'], { env }), /at least 1s/);
+  refuses(t, await anchorlog([...args, '--ended', 'x'], { env }), /need --expect-every/);
+  refuses(t, await anchorlog([...hourly, '--expect', fileOf('a\tb\n')], { env }), /is no chain's/);
+  refuses(t, await anchorlog(hourly, { env: { ...env, ANCHORLOG_TENANT: '' } }), /tenant/);
 });
