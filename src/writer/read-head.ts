@@ -1,7 +1,7 @@
 import { chainTag } from '../../proofs/anchor/names.js';
 import type { SignedHead } from '../../proofs/authorship/signed-head.js';
 import { toHex } from '../../proofs/encoding.js';
-import { wrongCall } from '../../proofs/errors.js';
+import { messageOf, wrongCall } from '../../proofs/errors.js';
 import { NotJsonProfileError } from '../../proofs/json/records.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
 import { chainNameOfFile } from '../../proofs/profiles/identify.js';
@@ -24,19 +24,29 @@ export interface HeadToSign {
 }
 
 const ANCHOR_FIRST = 'such a chain is signed by its latest anchor, so anchor the file first, and sign it with a token';
+const ASK_OR_SIGN_PLAIN =
+  'Sign it when the log answers, with a token that has the scope "anchor". ' +
+  'If you know that it is not private, give --log "" --policy "" and leave out --publish';
 
 /**
  * Checks a file, and returns the head for its writer to sign. For a private chain that is the leaf hash of the anchor at
  * its end. Otherwise it is the plain head, which needs no log, but which only some profiles have.
+ * @param log the log to ask, or why the one that is configured cannot be asked.
  * @throws `FileRefusal`
  */
 export async function readHead(
   file: ChainFile,
   options: TargetOptions & { tenant: string },
-  log?: ConnectionOptions,
+  log?: ConnectionOptions | Error,
 ): Promise<HeadToSign> {
-  const anchored = log && (await readAnchoredHead(file, options, log));
+  const answer = log instanceof Error ? log : log && (await readAnchoredHead(file, options, log));
+  const anchored = answer instanceof Error ? undefined : answer;
   const found = anchored && 'head' in anchored ? anchored : await readPlainHead(file, { ...options, ...anchored });
+  // A chain of lines is private by default, and its plain head would let anyone test guesses at the lines.
+  if (answer instanceof Error && found.head.profile === LINES)
+    throw wrongCall(
+      `the log cannot be asked whether this chain is private: ${messageOf(answer)}. ${ASK_OR_SIGN_PLAIN}`,
+    );
   await file.sync();
   return found;
 }
@@ -45,15 +55,17 @@ async function readAnchoredHead(
   file: ChainFile,
   options: TargetOptions,
   log: ConnectionOptions,
-): Promise<HeadToSign | { chain: string; profile: string } | undefined> {
+): Promise<HeadToSign | { chain: string; profile: string } | Error | undefined> {
   const target = await findTarget(sourceOf(file), new Connection({ ...log, retries: 0 }), options).catch(
     (error: unknown) => {
-      // A plain head can be signed with the log away, or with a token that may not see anchors.
-      // A file of no known profile gets its advice from `readPlainHead` too.
-      if (!(isOutage(error) || error instanceof HttpError || (error as Error).cause instanceof NotJsonProfileError))
-        throw error;
+      // Some profiles can be signed with the log away, or with a token that may not see anchors.
+      if (isOutage(error) || error instanceof HttpError) return error;
+      // A file of no known profile gets its advice from `readPlainHead`.
+      if ((error as Error).cause instanceof NotJsonProfileError) return undefined;
+      throw error;
     },
   );
+  if (target instanceof Error) return target;
   if (!target?.key || !target.history.latest) return undefined;
   const { tenant, chain, tag, history, key, reader } = target;
   const comparison = new Comparison({

@@ -8,7 +8,7 @@ import { openingDigest } from '../../../proofs/profiles/opening.js';
 import { NOTE_KEY } from '../../../proofs/tlog/keys.js';
 import { signOpening } from '../../../proofs/write/opening.js';
 import { Client } from '../../client/client.js';
-import { Connection } from '../../client/connection.js';
+import { Connection, type ConnectionOptions } from '../../client/connection.js';
 import { readSmallFile, replaceFile } from '../../files/files.js';
 import { readKeyFile } from '../../files/key-file.js';
 import { print, printJson, printStderr } from '../../terminal/output.js';
@@ -40,12 +40,7 @@ async function signAndSave(path: string, options: SignFlags): Promise<void> {
   const policy = options.publish ? await optionalPolicy(options) : undefined;
   const log = options.publish ? await connectionOptions(options, policy) : undefined;
   const tenant = log ? await new Connection(log).tenant() : requiredTenant(options);
-  // Without --publish, a log is optional. It is asked only for a private chain's anchors.
-  const anchorSource =
-    log ??
-    (await optionalPolicy(options)
-      .then((given) => connectionOptions(options, given))
-      .catch(() => undefined));
+  const anchorSource = log ?? (await optionalLog(options));
   const subject = { tenant, chain: options.chain, profile: options.profile, ...(await givenReadingSettings(options)) };
   const { head, unfinishedLine } = await ChainFile.use(
     path,
@@ -68,6 +63,20 @@ async function signAndSave(path: string, options: SignFlags): Promise<void> {
   print(
     `Signed ${counted(head.length, 'record')} of ${head.chain} (tenant ${tenant}) with ${describeKey(signer.key)}${logged}.`,
   );
+}
+
+/**
+ * Without --publish, a log is optional, and is asked only for a private chain's anchors.
+ * @returns undefined if none is configured, or an error if one is but cannot be asked.
+ */
+async function optionalLog(options: SignFlags): Promise<ConnectionOptions | Error | undefined> {
+  try {
+    const policy = await optionalPolicy(options);
+    const isConfigured = options.log || policy?.logs.some(({ url }) => url);
+    return isConfigured ? await connectionOptions(options, policy) : undefined;
+  } catch (error) {
+    return error as Error;
+  }
 }
 
 /**

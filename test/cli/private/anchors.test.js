@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { commitToHead } from '../../../dist/proofs/anchor/leaf.js';
@@ -7,11 +7,12 @@ import { decodeAnchor, parsePolicy } from '../../../dist/proofs/index.js';
 import { PrivateLeaves } from '../../../dist/proofs/private/leaves.js';
 import { parseTenantKey } from '../../../dist/proofs/private/scheme.js';
 import { anchorChain, Client, verifyChain } from '../../../dist/src/index.js';
+import { jsonLines } from '../../support/chains.js';
 import { anchorRecords, chainOf, fileOf, folderOf, refuses, reportOf, verifyJson } from '../../support/cli.js';
 import { anchorlog, output, scratch, witnessCommand } from '../../support/commands.js';
 import { member } from '../../support/hosted.js';
 import { isProblem, range } from '../../support/log-harness.js';
-import { call, startStack, whenReady } from '../../support/servers.js';
+import { call, makeToken, mockServer, startStack, whenReady } from '../../support/servers.js';
 
 const stack = await startStack(t);
 const { log, witness, token, tenantKey } = stack;
@@ -117,6 +118,26 @@ t.test('a signed head stands for all the batches before it', async (t) => {
   const args = ['--chain', 'ledger', '--signed-head', 'head', '--keys', 'keys.jsonl', '--signed-by', vkey];
   t.has(await reportOf({ ...withKey(), cwd: folder }, 'verify', 'ledger', ...args), { code: 0 });
   t.has(await reportOf({ ...auditor, cwd: folder }, 'verify', 'ledger', ...args), { code: 3, reason: 'no-key' });
+});
+
+t.test('lines are not signed by a guessable head because the log cannot be asked', async (t) => {
+  const cwd = folderOf({ ledger: 'a\n', plain: jsonLines(chainOf('plain', 1)) });
+  await output(anchorlog(['key', 'new', 'writer.key', '--name', 'acme.example/writer'], { cwd }));
+  const sign = (env, ...args) =>
+    anchorlog(['sign', ...args, '--key', 'writer.key', '--out', 'head'], { env: { ...stack.env, ...env }, cwd });
+  const away = await mockServer(t, (request, response) => response.writeHead(503).end());
+  const narrow = await makeToken(log, 'acme', ['publish']);
+  for (const env of [{ ANCHORLOG_URL: away }, ...['wrong', narrow, ''].map((one) => ({ ANCHORLOG_TOKEN: one }))]) {
+    refuses(
+      t,
+      await sign(env, 'ledger', '--profile', 'lines'),
+      /cannot be asked whether this chain is private: .*--log ""/,
+    );
+    t.notOk(existsSync(join(cwd, 'head')));
+    t.has(await sign(env, 'plain'), { code: 0 });
+    rmSync(join(cwd, 'head'));
+  }
+  t.has(await sign({ ANCHORLOG_URL: away }, 'ledger', '--profile', 'lines', '--log', '', '--policy', ''), { code: 0 });
 });
 
 t.test("a tenant's key outlives a recovery with no backup, and each rotation", async (t) => {
