@@ -15,6 +15,8 @@ export const STANDARD_INPUT = '-';
 export interface InputOptions {
   /** The files' encoding, as one of `TextDecoder`'s labels. */
   encoding?: string;
+  /** Whether a stream is to be anchored, and so must pass the checks that a writer's file does. */
+  isForWriter?: boolean;
   /** Gets the number of bytes that were read from disk for the first time, for a progress bar. */
   onRead?: (bytes: number) => void;
 }
@@ -25,7 +27,7 @@ export interface InputOptions {
  */
 export async function openChainFiles(
   paths: readonly string[],
-  { encoding, onRead }: InputOptions = {},
+  { encoding, isForWriter, onRead }: InputOptions = {},
 ): Promise<NamedFile[]> {
   if (paths.filter((path) => path === STANDARD_INPUT).length > 1)
     throw wrongCall('standard input can be read only once');
@@ -35,7 +37,7 @@ export async function openChainFiles(
     const stats = await statInput(path);
     // A pipe cannot be read a second time.
     if (stats?.isFile()) files.push(await unpacker.chainFiles(diskFile(path, stats.size, { onRead })));
-    else files.push([unpacker.streamFile(readBytes(path), path)]);
+    else files.push([unpacker.streamFile(readBytes(path), path, isForWriter)]);
   }
   return files.flat();
 }

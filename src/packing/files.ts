@@ -8,7 +8,7 @@ import { AnchorlogError, quote } from '../../proofs/errors.js';
 import { describeFileStart, GZIP, MAGIC_BYTES, TAR, ZIP } from '../../proofs/file-kind.js';
 import { MispackedError, type ByteStream } from '../../proofs/profiles/profile.js';
 import type { Packing } from '../../proofs/report/provenance.js';
-import { kindByPath } from '../../proofs/verdict/folder/pass-over.js';
+import { classifyOtherFile, kindByPath } from '../../proofs/verdict/folder/pass-over.js';
 import type { NamedFile } from '../../proofs/verify.js';
 import type { ArchiveReader, Member } from './archive.js';
 import { readInFolder } from './folder-text.js';
@@ -19,7 +19,7 @@ type FolderFile = Folder['files'][number];
 
 const NAMED_GZIP = /\.gz$/i;
 const NAMED_ARCHIVE = /\.(zip|tar|tgz)$/i;
-/** What macOS and Windows add to a folder. The sender chooses the names, so the first bytes must fit too. */
+/** What macOS and Windows add to a folder. The sender chooses the names, so the content must fit too. */
 const LITTER: [name: RegExp, magic: number[]][] = [
   [/(^|\/)\._[^/]*$/, [0x00, 0x05, 0x16, 0x07]],
   [/(^|\/)\.DS_Store$/, [0x00, 0x00, 0x00, 0x01, 0x42, 0x75, 0x64, 0x31]],
@@ -57,8 +57,8 @@ export class Unpacker {
   }
 
   /** The text of a stream that can be read only once, such as standard input. */
-  streamFile(bytes: ByteStream, name: string): NamedFile {
-    return { name, bytes: readAsText(unpackGzip(bytes, name), name, { encoding: this.#encoding }) };
+  streamFile(bytes: ByteStream, name: string, isForWriter = false): NamedFile {
+    return { name, bytes: readAsText(unpackGzip(bytes, name), name, { encoding: this.#encoding, isForWriter }) };
   }
 
   /**
@@ -77,8 +77,8 @@ export class Unpacker {
         throw new MispackedError(
           `${given.name} holds ${quote(member.path)} too: audit the archive, or unpack the chain's files`,
         );
-      if (!(await isLitter(member.file)))
-        files.push(this.#chainFile(member.file, this.#packing(member.content, archive)));
+      if (await startsAsLitter(member.file)) await requireNoRecords(member.path, member.file, given.name);
+      else files.push(this.#chainFile(member.file, this.#packing(member.content, archive)));
     }
     if (files.length === 0) throw new MispackedError(`${given.name} is an archive with no file of records`);
     return files.sort((a, b) => byName(a.name, b.name));
@@ -162,7 +162,17 @@ function archiveOf({ name, read }: StoredFile): Packing['archive'] {
   return { name, stored: () => read(0) };
 }
 
-async function isLitter({ name, read }: StoredFile): Promise<boolean> {
+/** Litter is dropped unchecked, and records could follow its first bytes. So it must pass the audit's test of content. */
+async function requireNoRecords(path: string, { read }: StoredFile, archive: string): Promise<void> {
+  const other = await classifyOtherFile({ path, open: () => read(0) }, () => false);
+  if (other.code === 'unreadable') throw other.error;
+  if (!other.isPassedOver)
+    throw new MispackedError(
+      `${archive} holds ${quote(path)}, which is named like a system's own file but may hold records: unpack the chain's files`,
+    );
+}
+
+async function startsAsLitter({ name, read }: StoredFile): Promise<boolean> {
   const magic = LITTER.find(([pattern]) => pattern.test(name))?.[1];
   return magic !== undefined && equalBytes(await readStart(read(0), magic.length), Uint8Array.from(magic));
 }

@@ -117,6 +117,18 @@ t.test("a chain's files come in the order of their numbers, without litter that 
   t.strictSame([await textOf(files[2].bytes), await textOf(files[2].open())], [b.text, b.text]);
 });
 
+t.test('records behind the first bytes of litter are not dropped unchecked', async (t) => {
+  const starts = { '._a': '00051607', '.DS_Store': '0000000142756431', 'Thumbs.db': 'd0cf11e0' };
+  for (const [name, start] of Object.entries(starts)) {
+    const open = (rest) =>
+      new Unpacker().chainFiles(stored(zipOf(a, { name, text: join(Buffer.from(start, 'hex'), rest) })));
+    t.equal((await open('\0\0icon')).length, 1);
+    await t.rejects(open(`${'\0'.repeat(9000)}\n{"paid":5}\n`), {
+      message: `given holds "${name}", which is named like`,
+    });
+  }
+});
+
 t.test('limits', async (t) => {
   await t.rejects(contents(zipOf({ ...a, size: 2 ** 28 + 1 })), /more than 256 MiB/);
   await t.rejects(contents(gzipSync(tarOf({ ...a, size: 2 ** 28 }))), /more than 256 MiB/);

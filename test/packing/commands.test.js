@@ -67,6 +67,7 @@ t.test('other packings are named, and no binary file is anchored', async (t) => 
   refuses(t, await run('anchor', systemTar(whole), ...LINES), /is a tar archive/);
   const odd = 'started\n\0\0\0\0again\n';
   refuses(t, await run('anchor', odd, ...LINES), /is binary/);
+  refuses(t, await anchorlog(['anchor', '-', ...LINES, '--chain', 'piped'], { ...stack, input: odd }), /- is binary/);
   await anchorRecords(stack, odd, ...LINES, '--chain', 'odd', '--encoding', 'raw');
   t.hasStrict(await verifyJson(stack, odd, 'odd'), { code: 0 }, 'a chain over odd bytes verifies');
   const xz = Buffer.from('fd377a585a000a0a', 'hex');

@@ -40,7 +40,7 @@ export async function anchor(path: string, options: AnchorFlags): Promise<void> 
   try {
     if (path === STANDARD_INPUT)
       return await reportOnce(
-        await anchorChain((await openChainFiles([path], options))[0]!.bytes, settings),
+        await anchorChain((await openChainFiles([path], { ...options, isForWriter: true }))[0]!.bytes, settings),
         settings,
         options,
       );
