@@ -1,14 +1,13 @@
 import { Command, Help } from 'commander';
-import { addQueryOptions, addTokenOptions, addVerdictOptions } from '../../../dist/src/cli/options.js';
+import { addQueryOptions, addTokenOptions, addVerdictOptions, commonOptions } from '../../../dist/src/cli/options.js';
 import { anchorlogProgram } from '../../../dist/src/cli/program.js';
 import { withStoreOption } from '../../../dist/src/service/admin/store-options.js';
 import { witnessProgram } from '../../../dist/witness/program.js';
 import { code, list, page, wrap } from './markdown.js';
 
 const INTRODUCTION = `
-This page lists every command of \`anchorlog\` and \`anchorlog-witness\`. A usage line names the arguments and options,
-with the optional ones in brackets. A command's \`--help\` explains each option and its value, gives its own exit
-codes and any JSON output, and has an example.
+Optional arguments are in brackets. A command's \`--help\` explains its options, exit codes and JSON output, and
+has an example.
 
 ## Exit codes
 
@@ -20,12 +19,12 @@ With \`--json\`, a command that exits 2 also prints \`{"error": MESSAGE}\` on st
 
 ## Times and durations
 
-A time is in RFC 3339, or is a date with the year first, which means 00:00 UTC. A duration is a whole number of
-seconds, or a whole number with \`s\`, \`m\`, \`h\` or \`d\`.
+A time is in RFC 3339, or is a date with the year first, which means 00:00 UTC. A duration is a whole number with
+\`s\` (the default), \`m\`, \`h\` or \`d\`.
 
 ## Read tokens
 
-\`--read-tokens\` names a file with the token for each log or witness that is not public:
+\`--read-tokens\` names a file like this:
 
 \`\`\`json
 { "version": 1, "tokens": { "https://audit.example.com": "TOKEN", "https://witness.example.org/w": "ANOTHER" } }
@@ -34,9 +33,7 @@ seconds, or a whole number with \`s\`, \`m\`, \`h\` or \`d\`.
 A token goes only to the server with exactly that URL prefix, and to the logs that a witness serves there. No redirect
 is followed. The library takes the \`tokens\` object as \`readTokens\`.
 
-## Shared options
-
-Many commands take these.`;
+## Shared options`;
 
 const help = new Help();
 
@@ -45,7 +42,45 @@ const OPTION_SETS = Object.entries({
   'TOKEN-OPTIONS': addTokenOptions(new Command()).options,
   'QUERY-OPTIONS': addQueryOptions(new Command(), '').options.filter(({ long }) => long !== '--tenant'),
   'VERDICT-OPTIONS': addVerdictOptions(new Command()).options,
+  'LOG-OPTIONS': ['log', 'tokenFile', 'policy', 'origin'].map((name) => commonOptions[name]()),
 });
+
+/** Other pages of the manual explain these commands, so their summaries are enough here. */
+const EXPLAINED_ELSEWHERE = new Set([
+  ...[
+    'sign',
+    'verify',
+    'page',
+    'demo',
+    'evidence',
+    'mcp',
+    'policy rotate-witness',
+    'rotate-master-key',
+    'token confirm',
+    'monitor',
+    'witness-export',
+    'witness-answer',
+    'migrate',
+    'backup',
+    'restore',
+    'recover',
+    'restore-events',
+    'unlock-content',
+    'confirm-copy',
+    'rotate-key',
+  ].map((name) => `anchorlog ${name}`),
+  ...[
+    'add-log',
+    'remove-key',
+    'rotate-key',
+    'migrate',
+    'evidence',
+    'import',
+    'confirm-copy',
+    'drop-pending',
+    'completion',
+  ].map((name) => `anchorlog-witness ${name}`),
+]);
 
 /** A command may give a shared option's name another meaning, so the help must match too. */
 const includes = (options, { flags, description }) =>
@@ -62,26 +97,33 @@ function describeSharedOptions() {
   const options = [...OPTION_SETS.flatMap(([, set]) => set), ...withStoreOption(new Command()).options];
   const items = options.map((option) => `${code(option.flags)}: ${markCode(help.optionDescription(option))}`);
   const sets = OPTION_SETS.map(([name, set]) => `${code(name)}: ${set.map(({ long }) => code(long)).join(', ')}`);
-  return [list([...new Set(items)]), 'The usage lines name these sets of them:', list(sets)];
+  return [list([...new Set(items)]), 'Usage lines name these sets:', list(sets)];
 }
 
 /** Names a command's arguments and options. A set stands for its options if the command takes all of them. */
 function usageLine({ registeredArguments, options }) {
-  const sets = OPTION_SETS.filter(([, set]) => set.every((option) => includes(options, option)));
-  const own = options.filter((option) => !sets.some(([, set]) => includes(set, option)));
+  const sets = [];
+  let own = options;
+  for (const [name, set] of OPTION_SETS) {
+    if (!set.every((option) => includes(own, option))) continue;
+    sets.push(name);
+    own = own.filter((option) => !includes(set, option));
+  }
   const words = [
     ...registeredArguments.map((argument) => {
       const name = argument.name() + (argument.variadic ? '...' : '');
       return argument.required ? `<${name}>` : `[${name}]`;
     }),
     ...own.map(({ long, mandatory }) => (mandatory ? long : `[${long}]`)),
-    ...sets.map(([name]) => `[${name}]`),
+    ...sets.map((name) => `[${name}]`),
   ];
   return words.length > 0 ? wrap(code(words.join(' '))) : '';
 }
 
 /** The first paragraph of a command's help, without its exit codes and the JSON fields that may end it. */
 function purposeOf(command) {
+  if (EXPLAINED_ELSEWHERE.has(fullName(command)))
+    return `${command.summary().replace(/^./, (first) => first.toUpperCase())}.`;
   const [paragraph] = command.description().split(/\n\n| With --json /);
   const sentences = paragraph.split(/(?<=\.) /);
   return sentences.filter((sentence) => !/\bexits\b/i.test(sentence)).join(' ');

@@ -6,10 +6,9 @@ import { code, list, page } from './markdown.js';
 const MIB = 1024 * 1024;
 
 const INTRODUCTION = `
-This page lists the settings of the log, the witness and the MCP proxy. A server reads \`config.json\` in its folder
-when it starts, and takes relative paths from that folder. Each file is JSON that may have comments, and unknown keys
-are refused. A dot below means nesting, as in \`"limits": { "connections": 1000 }\`, and a nested setting is required
-only if its parent is there. Defaults are in parentheses. Write sizes as numbers of bytes.`;
+A server reads \`config.json\` in its folder at each start, and takes relative paths from there. The JSON may have
+comments, but no unknown keys. A dot means nesting, and a nested setting is required only if its parent is there.
+Defaults are in parentheses. Write sizes in bytes.`;
 
 // Its schema, in src/mcp/config.ts, is not exported, so this part is written by hand.
 const MCP = `
@@ -42,7 +41,7 @@ function nestedRows(schema, prefix) {
   return Object.entries(properties).flatMap(([name, setting]) => {
     const key = prefix + name;
     if (!setting.description) throw new Error(`the setting ${key} needs a .describe()`);
-    const choices = setting.enum ? ` It is one of ${setting.enum.map(code).join(', ')}.` : '';
+    const choices = setting.enum ? ` Choose from ${setting.enum.map(code).join(', ')}.` : '';
     const row = [
       code(key),
       describeDefault(key, setting.default, required.includes(name)),
@@ -55,8 +54,14 @@ function nestedRows(schema, prefix) {
 /** @throws if a setting has no description. */
 export const settingRows = (schema) => nestedRows(z.toJSONSchema(schema, { io: 'input' }), '');
 
+/** Leaves out the parts of a tenant's own setting, if they are those of the general one. */
+function withoutRepeats(rows) {
+  const all = new Set(rows.map((row) => row.join()));
+  return rows.filter((row) => !row[0].includes('tenants.NAME.') || !all.has(row.join().replace('tenants.NAME.', '')));
+}
+
 export function configPage() {
-  const log = settingRows(logConfigSchema);
+  const log = withoutRepeats(settingRows(logConfigSchema));
   const witness = settingRows(witnessConfigSchema);
   const isIn = (rows, row) => rows.some((other) => other.join() === row.join());
   const shared = log.filter((row) => isIn(witness, row));

@@ -2,7 +2,7 @@ const WIDTH = 120;
 
 /** Joins a page's blocks under its title, and says that it is generated. */
 export function page(title, source, ...blocks) {
-  const notice = wrap(`_\`npm run docs\` generates this page from ${source}. Do not edit it by hand._`);
+  const notice = wrap(`_\`npm run docs\` overwrites this page from ${source}._`);
   const texts = blocks
     .flat(Infinity)
     .map((block) => block.trim())
@@ -11,11 +11,6 @@ export function page(title, source, ...blocks) {
 }
 
 export const code = (text) => `\`${text}\``;
-
-export function table(headings, rows) {
-  const line = (cells) => `| ${cells.join(' | ')} |`;
-  return [line(headings), `|${'---|'.repeat(headings.length)}`, ...rows.map(line)].join('\n');
-}
 
 export const list = (items) => items.map((item) => wrap(`- ${item}`, '  ')).join('\n');
 

@@ -2,20 +2,16 @@ import { describeLog } from '../../../dist/src/log/http/openapi.js';
 import { hostedOperations } from '../../../dist/src/records/http/operations.js';
 import { CAUSES } from '../../../dist/src/service/openapi/problems.js';
 import { describeWitness } from '../../../dist/witness/openapi.js';
-import { code, list, page, table } from './markdown.js';
+import { code, list, page } from './markdown.js';
 
 const INTRODUCTION = `
-This page lists the HTTP routes and error codes of the log and the witness. Each server describes its parameters,
-bodies and answers in OpenAPI 3.1 at \`/openapi.json\`, from which a tool such as \`openapi-typescript\` can generate
-a client.
+Each server gives the details in OpenAPI 3.1 at \`/openapi.json\`, from which a tool such as \`openapi-typescript\` can
+generate a client. Unlike [the library](library.md), that checks no signature, and cannot read tiles from index 1,000
+on, because it encodes their slashes. Regenerate it for each release, because the schemas allow no further fields.
 
-Unlike [the library](library.md), such a client checks no signature. Generate it again for each release, because the
-schemas allow no further fields. It cannot read tiles from index 1,000 on, because it encodes the slashes in their
-paths.
-
-Send a token as \`Authorization: Bearer TOKEN\`. One of a route's scopes, in parentheses, is enough, and no scope
-implies another. A "reader" needs no token unless the server has a [\`read_token_sha256\`](config.md). Proofs and
-statuses are as of the published checkpoint, and only a tile may be cached.`;
+Send a token as \`Authorization: Bearer TOKEN\`. Any one scope in parentheses is enough, and none implies another.
+A route without them needs no token unless the server has a [\`read_token_sha256\`](config.md). Proofs and statuses
+are as of the published checkpoint, and only a tile may be cached.`;
 
 const SHARED = `
 ## Both servers
@@ -26,8 +22,8 @@ the log's origin, in hex.`;
 const LOG = `
 ## The log
 
-A receipt comes with status 200 once the quorum has cosigned the write, or with 202 and no proof if the write is only
-on disk so far. Sending anchors or entries again is safe.
+A receipt comes with status 200 once the quorum has cosigned the write, or with 202 and no proof while it is only
+on disk. Sending anchors or entries again is safe.
 [Anchor a file](../guides/anchor-a-file.md#from-another-language) has examples.`;
 
 const WITNESS = `
@@ -40,14 +36,14 @@ const ERRORS = `
 ## Error codes
 
 An error is an RFC 9457 problem document with a stable \`code\`, except where a C2SP protocol defines the body. Its
-\`detail\` says what went wrong, and the OpenAPI document gives the cause of each code under each route. After a 429
+\`detail\` says what went wrong, and OpenAPI gives each route's causes. After a 429
 or a 503, wait as long as \`Retry-After\` says. Trying again does not help after \`halted\`. After \`store-away\` a
 write may or may not be stored, so send it again.`;
 
 /** Says who may call a route, from its OpenAPI security requirements. */
 function describeScope(security) {
   if (security.length === 0) return 'anyone';
-  if (security.some(({ readToken }) => readToken)) return 'reader';
+  if (security.some(({ readToken }) => readToken)) return '';
   const callers = security.map(({ operatorToken, tenantToken }) => {
     if (operatorToken) return 'operator';
     return tenantToken.length > 0 ? code(tenantToken[0]) : 'any tenant';
@@ -65,7 +61,8 @@ function routeRows({ tags, paths }) {
     .map(({ route, security, summary }) => [code(route), describeScope(security), summary]);
 }
 
-const routeList = (rows) => list(rows.map(([route, scope, purpose]) => `${route} (${scope}): ${purpose}.`));
+const routeList = (rows) =>
+  list(rows.map(([route, scope, purpose]) => `${route}${scope && ` (${scope})`}: ${purpose}.`));
 
 /** Whether the rows list this route, with or without a witness's prefix. */
 function hasRoute(rows, row) {
@@ -73,13 +70,13 @@ function hasRoute(rows, row) {
   return rows.some((other) => withoutPrefix(other) === withoutPrefix(row));
 }
 
-function errorTable() {
+function errorList() {
   const refusals = Object.keys(CAUSES).map((refusal) => refusal.split(' '));
   const rows = [...new Set(refusals.map(([status]) => status))].map((status) => {
     const codes = refusals.filter(([other]) => other === status).map(([, name]) => code(name));
     return [status, codes.join(', ')];
   });
-  return table(['Status', 'Codes'], rows);
+  return list(rows.map(([status, codes]) => `${status}: ${codes}`));
 }
 
 export function routesPage() {
@@ -98,6 +95,6 @@ export function routesPage() {
     WITNESS,
     routeList(witness.filter((row) => !hasRoute(log, row))),
     ERRORS,
-    errorTable(),
+    errorList(),
   );
 }
