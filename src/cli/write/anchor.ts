@@ -47,7 +47,7 @@ export async function anchor(paths: string[], options: AnchorFlags): Promise<voi
   const output = new AnchorOutput(settings, { ...options, isOneValue: isOneFile && !options.follow });
   try {
     if (path === STANDARD_INPUT) {
-      const [input] = await openChainFiles([path], { encoding: options.encoding });
+      const [input] = await openChainFiles([path], { encoding: options.encoding, isForWriter: true });
       const { unfinishedLine, ...anchored } = await anchorChain(input!.bytes, settings);
       if (unfinishedLine !== undefined)
         printStderr(`Left out, as it may be half written: ${describeUnfinished(anchored.profile, unfinishedLine)}.`);
