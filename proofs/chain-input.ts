@@ -56,7 +56,9 @@ export async function listFiles(input: ChainInput): Promise<Reopenable[]> {
     const chunks: Uint8Array[] = [];
     for await (const chunk of 'open' in file && file.open ? [] : file.bytes) {
       if ((room -= chunk.length) < 0)
-        throw wrongCall(`a rotated series is read twice, so give files and not over ${MAX_BUFFERED_BYTES} bytes of streams`);
+        throw wrongCall(
+          `a rotated series is read twice, so give files and not over ${MAX_BUFFERED_BYTES} bytes of streams`,
+        );
       chunks.push(new Uint8Array(chunk));
     }
     files.push({ ...file, open: (file as NamedFile).open ?? (() => chunks) });

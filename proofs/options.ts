@@ -90,7 +90,9 @@ export function checkOptions(options: QuestionOptions & { policy?: Policy; vocab
   if (vocabulary !== undefined && !Array.isArray(vocabulary.eventTypes)) {
     throw wrongCall('a vocabulary is {version, eventTypes}, where eventTypes is an array');
   }
-  const invalid = (['allowTail', 'asOf', 'since', 'maxAge', 'lateAfter'] as const).find((name) => !isCount(options[name] ?? 0));
+  const invalid = (['allowTail', 'asOf', 'since', 'maxAge', 'lateAfter'] as const).find(
+    (name) => !isCount(options[name] ?? 0),
+  );
   if (invalid) throw wrongCall(`${invalid} is not a whole number`);
   if (!policy && bundle)
     throw wrongCall('a bundle never supplies the policy: give one that you got from someone you trust');

@@ -6,7 +6,15 @@ import {
   type SignedDecision,
 } from './authorship/check.js';
 import { bundleEvidence } from './bundle/evidence.js';
-import { findStart, inOrderOfContent, listFiles, reopened, takeDescription, type ChainInput, type NamedFile } from './chain-input.js';
+import {
+  findStart,
+  inOrderOfContent,
+  listFiles,
+  reopened,
+  takeDescription,
+  type ChainInput,
+  type NamedFile,
+} from './chain-input.js';
 import { isCount } from './encoding.js';
 import { wrongCall } from './errors.js';
 import {
@@ -95,7 +103,8 @@ export async function verifyWith(
     const reason = 'a file that could name itself could be swapped for another chain';
     throw wrongCall(`with a policy, the tenant and the chain must be given: ${reason}`);
   }
-  if (firstRecord !== undefined && !(isCount(firstRecord) && firstRecord > 0)) throw wrongCall('firstRecord counts from 1');
+  if (firstRecord !== undefined && !(isCount(firstRecord) && firstRecord > 0))
+    throw wrongCall('firstRecord counts from 1');
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy, NOTE_KEY);
   const subject = { tenant, chain, profile, vocabulary, openedBy, since, ...parseReadingOptions(options) };
   if (!policy) return verifyOneChain(undefined, given, subject, options, onState);
@@ -131,7 +140,9 @@ async function verifyOneChain(
   const located = await findStart(described.input, reader, wanted.chain);
   const start = options.firstRecord === undefined || located.file ? located.start : { first: options.firstRecord };
   if (start.first > 1 && anchoredAs === LINES && !start.head)
-    throw wrongCall('this chain is not private, so a part of it needs the position file that "anchorlog extract" writes');
+    throw wrongCall(
+      'this chain is not private, so a part of it needs the position file that "anchorlog extract" writes',
+    );
   if (start.first > 1 && wanted.openedBy) throw wrongCall("a chain's opening is in its first record, which is absent");
   const subject = { ...wanted, descriptions, start };
 
@@ -146,7 +157,9 @@ async function verifyOneChain(
   const { input } = located;
   const isRepeatable = reopened(input) !== undefined && options.signedHead === undefined;
   const decideOn = (files: ChainInput): Promise<Attempt> =>
-    isRepeatable ? decideWithinPeriod((last) => attempt(last === 0 ? files : reopened(files)!, last)) : attempt(files, Infinity);
+    isRepeatable
+      ? decideWithinPeriod((last) => attempt(last === 0 ? files : reopened(files)!, last))
+      : attempt(files, Infinity);
 
   let decision = await decideOn(input);
   // Files are mostly given in order, so their content is searched for one only if they fail as they are.
@@ -162,9 +175,11 @@ async function verifyOneChain(
   for (const file of [described.file, located.file])
     if (file?.stored) hashed.push(new HashedFile(file.name, file.stored, file.packing));
   if (outcome?.reason === 'no-format' && !isDescribed(profile!)) throw new UnknownProfileError(profile!);
-  if (wanted.openedBy && (profile ?? AAT) !== AAT) throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
+  if (wanted.openedBy && (profile ?? AAT) !== AAT)
+    throw wrongCall(`only a chain of the profile ${AAT} has a signed opening`);
 
-  const withSeries = (one: Outcome | undefined): Outcome | undefined => worstOf(one, asked && checkSeriesEnd(context!, asked.series));
+  const withSeries = (one: Outcome | undefined): Outcome | undefined =>
+    worstOf(one, asked && checkSeriesEnd(context!, asked.series));
   const final = { ...decision, outcome: withSeries(outcome), chainOutcome: withSeries(decision.chainOutcome) };
   return {
     ...explainSigned(final, asked?.check.call ?? {}, findings),

@@ -57,7 +57,11 @@ export async function* linkedAnchors(tag: Uint8Array, pages: Pages, after = 0): 
       const next = readAnchorOf(tag, leaf);
       const { length } = next.anchor;
       const isLaterStart = !latest && length > after && after > 0;
-      const broken = isLaterStart ? undefined : length <= after ? 'it is too early' : findBrokenRule(latest, next.anchor);
+      const broken = isLaterStart
+        ? undefined
+        : length <= after
+          ? 'it is too early'
+          : findBrokenRule(latest, next.anchor);
       if (broken) throw malformed(`the history breaks at the anchor of ${counted(length, 'record')}: ${broken}`);
       latest = next;
       yield next;

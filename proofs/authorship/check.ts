@@ -144,7 +144,8 @@ export async function decideSigned(
     check = badSignature(error);
   }
   // An auditor who names the signer is asking who wrote all of the records, so unsigned ones count as a tail.
-  const unsigned = signedBy && check.signed ? decision.covered - decision.file.partial + decision.tail - check.signed.records : 0;
+  const unsigned =
+    signedBy && check.signed ? decision.covered - decision.file.partial + decision.tail - check.signed.records : 0;
   const tailOutcome = unless(unsigned <= (context?.question.allowTail ?? 0), 'unsigned-tail');
   const outcome = worstOf(decision.outcome, check.outcome, tailOutcome);
   return { ...decision, outcome, chainOutcome: decision.outcome, authorship: { ...check, signedBy } };
@@ -186,7 +187,9 @@ async function checkSigner(
   });
   if (keys.outcome || !context || !state) return unconfirmed(keys.outcome!);
 
-  const ended = entry.ended ? await requireBeforeEnd(context.checker, index!, entry, state.anchors.history, keyProofs) : null;
+  const ended = entry.ended
+    ? await requireBeforeEnd(context.checker, index!, entry, state.anchors.history, keyProofs)
+    : null;
   const tooOld = checkAge(context.question, state) ?? checkAnswersReachHead(witnessing!, index);
   if (tooOld) return unconfirmed(tooOld);
   const { key, length: records, time } = head;

@@ -31,7 +31,9 @@ export function describedReader(
         const time = checker.check(record, line);
         context.onRecord(hashRecord(exactCanonicalJson(record)), line, time);
       };
-      const { onUnfinished, onFragment, onText } = description.records ? { onUnfinished: context.onUnfinished } : context;
+      const { onUnfinished, onFragment, onText } = description.records
+        ? { onUnfinished: context.onUnfinished }
+        : context;
       const sink = { exact: true, onObject, onUnfinished, onFragment, onText };
       const read: typeof readJsonRecords = isWrapped
         ? (file, inner, continues = false) => readWrappedRecords(file, inner, continues, description, context)

@@ -177,7 +177,8 @@ class RecordParser {
 
   #refusal(error: unknown, line: number): AnchorlogError {
     // If the first record is not even JSON, this is not a file of records. Any other fault is a bad record.
-    if (this.#count > 0 || !(error instanceof JsonSyntaxError)) return new RecordError('schema', messageOf(error), line);
+    if (this.#count > 0 || !(error instanceof JsonSyntaxError))
+      return new RecordError('schema', messageOf(error), line);
     const kind = describeFileStart(this.#start);
     const advice = kind === UTF16 ? '; save it as UTF-8' : '';
     const isText = !kind || kind === HAS_BYTE_ORDER_MARK;

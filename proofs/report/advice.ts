@@ -91,12 +91,14 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
     mayBeMisordered && ['sequence-mismatch', 'genesis-mismatch', 'link-mismatch', 'replaced'].includes(outcome.reason)
       ? [FILE_ORDER]
       : [];
-  const period = witnessing && failure?.gap?.from === 1 && decision.absent > 0 ? adviseOnSince(witnessing, decision.absent) : [];
+  const period =
+    witnessing && failure?.gap?.from === 1 && decision.absent > 0 ? adviseOnSince(witnessing, decision.absent) : [];
   if (failure?.gap) return [`Ask for ${range(failure.gap.from, failure.gap.to)}.`, ...period, ...order];
   const doubt = witnessing && describeDoubtfulStart(outcome, witnessing, decision.absent);
   if (doubt) return [doubt[1]];
   const fixed = FIXED_ADVICE[outcome.reason];
-  const mayStartLater = outcome.reason === 'replaced' && file.matched === 0 && file.first === 1 && witnessing?.question.since;
+  const mayStartLater =
+    outcome.reason === 'replaced' && file.matched === 0 && file.first === 1 && witnessing?.question.since;
   if (fixed || !witnessing) return [fixed!, ...order, ...(mayStartLater && !call.isFolder ? [FIRST_RECORD] : [])];
 
   const { question, state } = witnessing;
@@ -115,7 +117,8 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
       ? [`To accept them unconfirmed, add --allow-tail ${tail}.`]
       : [];
   const isTorn = outcome.reason === 'unanchored-tail' && tail === file.fragments.length + file.partial;
-  if (isTorn) return ['Look at that text: a crash or a cut leaves such, but it could have been put there later.', ...accept];
+  if (isTorn)
+    return ['Look at that text: a crash or a cut leaves such, but it could have been put there later.', ...accept];
   return [adviseOnUncovered(witnessing, file.records, file.nextAnchor?.length, call), ...accept];
 }
 

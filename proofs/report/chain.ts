@@ -14,7 +14,17 @@ import type { ChainReport } from './report.js';
 import { scopeOfChain } from './scope.js';
 import { describeAbsentDates, describeDoubtfulStart, describePeriod } from './start.js';
 import { isExactlyDated, lateFinding, witnessedTimes } from './times.js';
-import { between, capitalise, countWithNoun, describePlace, duration, firstFew, formatCount, range, rangeWithVerb } from './words.js';
+import {
+  between,
+  capitalise,
+  countWithNoun,
+  describePlace,
+  duration,
+  firstFew,
+  formatCount,
+  range,
+  rangeWithVerb,
+} from './words.js';
 
 type Decision = ChainDecision & Partial<Pick<FolderChain, 'notes' | 'unreadable'>>;
 type Facts = Omit<ChainReport, 'detail' | 'advice' | 'findings' | 'checked' | 'not_checked'>;
@@ -68,7 +78,9 @@ function collectFacts({
     anchored: state?.answers.length ? state.anchored : null,
     divergence: (!unreadable && failure?.divergence) || null,
     gap: failure?.gap ? { from: failure.gap.from, to: failure.gap.to } : null,
-    ...(witnessing ? summariseAnswers(question!, state!) : { checkpoint: null, answered: [], silent: [], as_of: null, since: subject.since ?? null }),
+    ...(witnessing
+      ? summariseAnswers(question!, state!)
+      : { checkpoint: null, answered: [], silent: [], as_of: null, since: subject.since ?? null }),
     ...{ first_witnessed: null, last_witnessed: null, witnessed: [], ...times },
     // Past its last matching anchor, a failed file may not hold the records that were witnessed, so their delays mean
     // nothing.
@@ -171,8 +183,13 @@ function describeLate({ witnessing, delays }: Decision, { late, first_witnessed:
 function describeVerified(decision: Decision, facts: Facts): string {
   const { tail, delays, witnessing, file, absent } = decision;
   const { as_of: asOf, covered_as_of: early, covered, witnessed } = facts;
-  const times = witnessed.filter(({ from, to }) => from <= decision.covered && to >= file.first).map(({ time }) => time);
-  const present = covered > 0 ? `${describeUnaltered(decision)} ${between(Math.min(...times), Math.max(...times))}` : 'The file holds no record';
+  const times = witnessed
+    .filter(({ from, to }) => from <= decision.covered && to >= file.first)
+    .map(({ time }) => time);
+  const present =
+    covered > 0
+      ? `${describeUnaltered(decision)} ${between(Math.min(...times), Math.max(...times))}`
+      : 'The file holds no record';
   const first =
     `${present}, and no anchored record is missing${describePeriod(decision)}` +
     `${asOf === null ? '' : ` as of ${formatTime(asOf)}`}${describeAdopted(delays!.adopted)}${describeUndated(delays!.undated)}.`;
@@ -182,7 +199,9 @@ function describeVerified(decision: Decision, facts: Facts): string {
       : ` Of these, ${formatCount(early)} were witnessed by ${formatTime(witnessing!.question.asOf!)}, and ${formatCount(covered - early)} later.`;
   const gone = absent > 0 ? ` ${capitalise(rangeWithVerb(1, absent, 'is', 'are'))} older than that, and absent.` : '';
   const isOnlyTail = file.partial + file.fragments.length === 0;
-  const allowed = isOnlyTail ? `The ${formatCount(tail)} after them are not covered` : `No anchor covers ${describeUncovered(decision)}`;
+  const allowed = isOnlyTail
+    ? `The ${formatCount(tail)} after them are not covered`
+    : `No anchor covers ${describeUncovered(decision)}`;
   return first + gone + later + (tail > 0 ? ` ${allowed}, which was allowed.` : '');
 }
 

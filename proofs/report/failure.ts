@@ -15,7 +15,11 @@ export function findFailure(file: Comparison, required = 0): DescribedFailure | 
   return failure && { reason: failure.reason, detail: describeFailure(failure, file), divergence: failure.divergence };
 }
 
-export function describeFailure({ divergence, badRecord, differing, gap }: Failure, file: Comparison, gapDates = ''): string {
+export function describeFailure(
+  { divergence, badRecord, differing, gap }: Failure,
+  file: Comparison,
+  gapDates = '',
+): string {
   const earlier = differing ? ` Before that, too: ${describeDiffering(differing)}` : '';
   if (gap) {
     const later = divergence.file ?? 'the file';

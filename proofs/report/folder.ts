@@ -110,14 +110,20 @@ export class FolderExplainer implements FolderHooks<Findings> {
       this.#mayBeHere = true;
     } else if (outcome?.cause === 'joined') {
       const detail = `The generation with the tag ${tag} has no file, but may be joined to the end of an earlier one's.`;
-      this.#unconfirmedAbsent.set(outcome.reason, { detail, advice: ['Ask for each generation in a file of its own.'] });
+      this.#unconfirmedAbsent.set(outcome.reason, {
+        detail,
+        advice: ['Ask for each generation in a file of its own.'],
+      });
     } else if (outcome?.reason === 'no-key' || outcome?.reason === 'no-format') {
       const [why, advice] = describeLacking(outcome, state.profile!);
       const detail = `No file is named for the chain with the tag ${tag}, and it cannot be looked for by content. ${why}`;
       this.#unconfirmedAbsent.set(outcome.reason, { detail, advice: [advice] });
     } else if (outcome) {
       const doubt = describeDoubtfulStart(outcome, witnessing, requiredLength(question, state));
-      const why = doubt?.[0] ?? describePoll(outcome, question, state, 'that it was anchored') ?? 'Nobody proves an anchor of it.';
+      const why =
+        doubt?.[0] ??
+        describePoll(outcome, question, state, 'that it was anchored') ??
+        'Nobody proves an anchor of it.';
       const detail = `${this.#call.series ? 'The series has' : 'A roster lists'} the chain with the tag ${tag}, which has no file. ${why}`;
       this.#unconfirmedAbsent.set(outcome.reason, {
         detail,
@@ -131,12 +137,16 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const { tenant, expected, hints, bundleNonce } = this.#call;
     const { outcome, roster } = decision;
     const tagOf = (name: string): string => toHex(chainTag(tenant, name));
-    const needsNames = this.#missing.size + decision.expired.length > 0 || this.#chains.some(({ chain }) => chain === null);
+    const needsNames =
+      this.#missing.size + decision.expired.length > 0 || this.#chains.some(({ chain }) => chain === null);
     if (needsNames) decision.names.find([...expected, ...hints].flatMap(spellings));
     const nameOf = (tag: string): string | null => decision.names.nameOf(tag) ?? null;
     for (const chain of this.#chains) chain.chain ??= nameOf(chain.tag);
-    for (const { answeredAt } of decision.expired) this.#oldestAnswer = Math.min(this.#oldestAnswer, answeredAt ?? Infinity);
-    const chains = this.#chains.sort((a, b) => byGeneration(labelOf(a), labelOf(b)) || byText(a.files[0]!, b.files[0]!));
+    for (const { answeredAt } of decision.expired)
+      this.#oldestAnswer = Math.min(this.#oldestAnswer, answeredAt ?? Infinity);
+    const chains = this.#chains.sort(
+      (a, b) => byGeneration(labelOf(a), labelOf(b)) || byText(a.files[0]!, b.files[0]!),
+    );
     const missing = roster.tags.flatMap((tag) => {
       const chain = this.#missing.get(tag);
       return chain ? { ...chain, name: nameOf(tag) } : [];
@@ -178,7 +188,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
       as_of: oldest === Infinity ? null : oldest,
       since: rosterSummary.since,
       ...joinScopes(
-        scopeOfAnswers(question, roster, this.#call.series ? 'where the series ends' : "the tenant's chains", bundleNonce),
+        scopeOfAnswers(
+          question,
+          roster,
+          this.#call.series ? 'where the series ends' : "the tenant's chains",
+          bundleNonce,
+        ),
         this.#scope(decision, isKnown, unlisted),
       ),
     };
@@ -203,7 +218,11 @@ export class FolderExplainer implements FolderHooks<Findings> {
       const summary = series
         ? `The files lack ${count} of the ${formatCount(all)} generations of ${series}`
         : `The folder lacks ${count} of the tenant's ${countWithNoun(all, 'chain')}`;
-      const { detail, advice } = describeMissingChains(report.missing_chains!, summary, this.#datingSentences.get(report.missing[0]!)!);
+      const { detail, advice } = describeMissingChains(
+        report.missing_chains!,
+        summary,
+        this.#datingSentences.get(report.missing[0]!)!,
+      );
       return { detail, advice: [...advice, ...adviseOnRetention(report)] };
     }
     if (reason === 'unchecked-files' && !first && !this.#unconfirmedAbsent.has(reason))
@@ -251,7 +270,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
       (first === Infinity
         ? `No record is here, and none was anchored${from}${until}.`
         : `${all} is here${until}, ${fixed}${describeAdopted(this.#adopted)}${describeUndated(this.#undated)}.`) +
-      (expired.length > 0 ? ` ${countWithNoun(expired.length, series ? 'older generation' : 'older chain')} ${expired.length === 1 ? 'has' : 'have'} expired.` : '') +
+      (expired.length > 0
+        ? ` ${countWithNoun(expired.length, series ? 'older generation' : 'older chain')} ${expired.length === 1 ? 'has' : 'have'} expired.`
+        : '') +
       (tails > 0 ? ` No anchor covers ${countWithNoun(tails, 'record')} at the chains' ends, which was allowed.` : '') +
       (skipped.length > 0
         ? ` ${countWithNoun(skipped.length, 'file')} ${skipped.length === 1 ? 'was' : 'were'} passed over.`
@@ -282,7 +303,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
 
   #scope({ roster }: FolderDecision, isKnown: boolean, unlisted: readonly string[]): Scope {
     const checked = isKnown
-      ? [`Whether each of the ${formatCount(roster.tags.length)} ${this.#call.series ? 'generations' : 'chains on the roster'} has a file${this.#question.since === undefined ? '' : ', or has expired'}.`]
+      ? [
+          `Whether each of the ${formatCount(roster.tags.length)} ${this.#call.series ? 'generations' : 'chains on the roster'} has a file${this.#question.since === undefined ? '' : ', or has expired'}.`,
+        ]
       : [];
     const not_checked = (roster.isWhole ? [] : roster.refusals).map(
       ({ server, error }) => `The list of chains from ${server.name}: ${describeError(error)}.`,
@@ -307,7 +330,11 @@ export class FolderExplainer implements FolderHooks<Findings> {
         `The content behind some or all entries of ${countWithNoun(content, 'chain')} of ${nheRules.name}.`,
       );
     const expected = unlisted.length > 0 ? `, such as these that you expected: ${firstFew(unlisted.map(quote))}` : '';
-    not_checked.push(this.#call.series ? 'Whether the tenant has other chains.' : `Chains that were never anchored${expected}.`, ...NEVER_CHECKED, AUTHOR_NOT_CHECKED);
+    not_checked.push(
+      this.#call.series ? 'Whether the tenant has other chains.' : `Chains that were never anchored${expected}.`,
+      ...NEVER_CHECKED,
+      AUTHOR_NOT_CHECKED,
+    );
     return { checked, not_checked };
   }
 }
@@ -353,9 +380,10 @@ function describeUnchecked(skipped: readonly SkippedFile[], mayHoldChain: boolea
   const needless = unchecked.filter(({ code }) => code !== 'needed-overlap').map(({ file }) => file);
   // The glob must match this file alone, so it starts at the folder and its special characters are escaped.
   const glob = needless[0]?.replace(/^[^/]*$/, './$&').replace(/[\\*?[\]{}()!#]/g, '\\$&');
-  const exclude =
-    isSeries ? `Ask the owner about ${it}, and leave out any file that is not of this series.` : glob &&
-    `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${shellWord(glob)}`;
+  const exclude = isSeries
+    ? `Ask the owner about ${it}, and leave out any file that is not of this series.`
+    : glob &&
+      `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${shellWord(glob)}`;
   if (mayHoldChain) {
     const causes = firstFew(
       unchecked.map((one) => `${one.file}: ${describeSkipped(one)}`),

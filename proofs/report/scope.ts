@@ -49,14 +49,14 @@ function scopeOfFile({ file, profile }: ChainDecision, { timed }: Findings): Sco
   const { checked, not_checked } = joinScopes();
   const { identity, unfinishedLine } = file;
   const [records, all] = [file.records - file.first + 1, range(file.first, file.records)];
-  if (records > 0 && isSpecified(identity?.profile))
-    checked.push(`The form, order, links and hashes of ${all}.`);
+  if (records > 0 && isSpecified(identity?.profile)) checked.push(`The form, order, links and hashes of ${all}.`);
   else if (records > 0 && profile === 'json')
     not_checked.push('Any links or hashes that the records have of their own: no description was given.');
   else if (records > 0 && identity)
     checked.push(`What ${all} claim of their order and hashes, by the format ${profile}.`);
   for (const { path } of file.outside) not_checked.push(`${quote(path)}, which lies outside the records.`);
-  if (file.badRecord) not_checked.push(`Anything after record ${formatCount(file.records + 1)}, where reading stopped.`);
+  if (file.badRecord)
+    not_checked.push(`Anything after record ${formatCount(file.records + 1)}, where reading stopped.`);
   if (unfinishedLine !== undefined) not_checked.push(`The unfinished record at line ${unfinishedLine}.`);
   for (const { line, file: name } of file.fragments.slice(0, MAX_FRAGMENTS_LISTED))
     not_checked.push(`The half-written text at ${describePlace(line, name)}.`);
@@ -114,10 +114,16 @@ function scopeOfAnchors(
     );
   }
 
-  const uncovered = [[Math.max(file.first, covered + 1), file.records], [file.first, covered > 0 ? file.first + file.partial - 1 : 0]] as const;
+  const uncovered = [
+    [Math.max(file.first, covered + 1), file.records],
+    [file.first, covered > 0 ? file.first + file.partial - 1 : 0],
+  ] as const;
   for (const [from, to] of uncovered)
     if (from <= to) not_checked.unshift(`${capitalise(range(from, to))}: no witnessed anchor confirms them.`);
-  if (file.interruption) not_checked.push(`The anchors after record ${formatCount(file.matched)}: ${describeError(file.interruption.error)}.`);
+  if (file.interruption)
+    not_checked.push(
+      `The anchors after record ${formatCount(file.matched)}: ${describeError(file.interruption.error)}.`,
+    );
   const { records: adopted, since } = delays!.adopted;
   if (adopted > 0) {
     not_checked.push(

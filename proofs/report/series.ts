@@ -19,7 +19,9 @@ export function seriesReport(series: string, tags: readonly string[], folder: Fo
     ranges.map((range) => ({ ...range, from: range.from + offsetOf(one), to: range.to + offsetOf(one) }));
   const sum = (field: 'records' | 'covered' | 'covered_as_of'): number =>
     generations.reduce((total, one) => total + (one[field] ?? 0), 0);
-  const times = [...absent, ...generations].flatMap((one) => [one.first_witnessed ?? [], one.last_witnessed ?? []].flat());
+  const times = [...absent, ...generations].flatMap((one) =>
+    [one.first_witnessed ?? [], one.last_witnessed ?? []].flat(),
+  );
   const [first] = generations;
   const worst = generations.find(({ reason }) => reason !== null && reason === folder.reason);
   return {

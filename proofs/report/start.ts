@@ -37,7 +37,10 @@ export function describeDoubtfulStart(
   }
   if (cause !== 'undated-start') return undefined;
   const why = `too few mirrors give dates, or had joined, to say whether that is from before ${since}`;
-  return [`${absent}, and ${why}.`, `${ask}, or ask mirrors that followed the log at that time. A bundle must be made with your --since or an earlier one.`];
+  return [
+    `${absent}, and ${why}.`,
+    `${ask}, or ask mirrors that followed the log at that time. A bundle must be made with your --since or an earlier one.`,
+  ];
 }
 
 /** For absent records that the auditor gave no period for: the earliest that would excuse them. */

@@ -56,7 +56,9 @@ export function describePlace(line: number, file: string | undefined): string {
 
 export function describeDivergence({ record, line, file, after, first = 1, anchored }: Divergence): string {
   const before =
-    after > 0 ? `${rangeWithVerb(first, after, 'matches', 'match')} an anchor` : 'no anchor confirms a record before it';
+    after > 0
+      ? `${rangeWithVerb(first, after, 'matches', 'match')} an anchor`
+      : 'no anchor confirms a record before it';
   // Records after the last matching anchor may have been rebuilt around a gap, so its exact place is unknown.
   if (anchored !== undefined && record > Math.max(first, after + 1))
     return `somewhere in ${range(Math.max(first, after + 1), record)}; ${before}`;

@@ -163,7 +163,8 @@ async function readRecords(
   const start = isEmpty(file) ? ({ failure: 'truncated' } as const) : ({ failure: 'sequence-mismatch', next } as const);
   const withoutPolicy = unless(since !== undefined, start.failure);
   const unexcused = state ? checkExpiry(question!, state, { records: absent, ...start }) : withoutPolicy;
-  if (verdictOf(unexcused) !== 'failed') return { ...decision, unexcused, failure: isEmpty(file) ? undefined : failure };
+  if (verdictOf(unexcused) !== 'failed')
+    return { ...decision, unexcused, failure: isEmpty(file) ? undefined : failure };
   if (isEmpty(file)) return { ...decision, unexcused, failure };
   const line = firstRecord?.line ?? file.badRecord?.line ?? 1;
   return { ...decision, unexcused, failure: file.absentStart(line), laterFailure: failure };

@@ -36,7 +36,9 @@ export function checkExpiry(question: Question, state: ChainState, absent: Absen
     const isOlder = next.claimed !== undefined && next.claimed < since && !isContradicted;
     return isOlder ? undefined : { reason: 'no-history', cause: 'adopted-start' };
   }
-  return areComplete(policy, serversOf(denying)) ? { reason: failure } : { reason: 'no-history', cause: 'undated-start' };
+  return areComplete(policy, serversOf(denying))
+    ? { reason: failure }
+    : { reason: 'no-history', cause: 'undated-start' };
 }
 
 /** The time by which a quorum had a record, or Infinity. */

@@ -127,7 +127,8 @@ export class OrderSearch<File extends Part> {
     const orders = [files, rising.toReversed(), rising];
     if (files.length <= MAX_PERMUTED) return orders;
     for (const file of files)
-      if (!this.#positions.has(file)) this.#positions.set(file, await claimedPosition(this.#reading.reader, file.open()));
+      if (!this.#positions.has(file))
+        this.#positions.set(file, await claimedPosition(this.#reading.reader, file.open()));
     return [files.toSorted((a, b) => this.#positions.get(a)! - this.#positions.get(b)!), ...orders.slice(1)];
   }
 

@@ -35,7 +35,9 @@ export async function readPosition(file: ByteStream): Promise<Position | undefin
     if (format !== FORMAT || !isChainName(chain) || !isCount(first) || first === 0) return undefined;
     if (Object.keys(rest).length > 0) return undefined;
     if (head === undefined) return { chain, first };
-    return typeof head === 'string' && /^[0-9a-f]{64}$/.test(head) ? { chain, first, head: hexToBytes(head) } : undefined;
+    return typeof head === 'string' && /^[0-9a-f]{64}$/.test(head)
+      ? { chain, first, head: hexToBytes(head) }
+      : undefined;
   } catch (error) {
     if (error instanceof AnchorlogError) return undefined;
     throw error;

@@ -57,7 +57,9 @@ function agreedEnd({ policy, asOf }: Question, readers: readonly TimelineReader[
   const end = { length: first.timeline.end, hash: first.page.last };
   const agrees = ({ page }: TimelineReader): boolean => {
     const { length, time } = page!.took.at(-1)!;
-    return length === end.length && time > asOf && page!.ordered <= length && equalBytes(page!.last ?? NO_PREVIOUS, end.hash);
+    return (
+      length === end.length && time > asOf && page!.ordered <= length && equalBytes(page!.last ?? NO_PREVIOUS, end.hash)
+    );
   };
   const servers = serversOf(readers.map(({ timeline }) => timeline));
   const areEnough = areQuorum(policy, servers) && areComplete(policy, servers);

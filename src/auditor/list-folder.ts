@@ -30,7 +30,9 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
         const kind = await stat(fullPath);
         if (entry.isDirectory()) await enter(`${path}/`);
         else if (kind.isFile()) {
-          const target = entry.isSymbolicLink() ? relative(await realpath(folder), await realpath(fullPath)) : undefined;
+          const target = entry.isSymbolicLink()
+            ? relative(await realpath(folder), await realpath(fullPath))
+            : undefined;
           for (const file of await unpacker.folderFiles(diskFile(fullPath, kind.size, { name: path })))
             files.push(file.path === path ? { ...file, linksTo: target?.replaceAll(sep, '/') } : file);
         } else if (kind.isDirectory()) unlisted.push({ file: path, error: 'it is a link to a folder' });

@@ -119,7 +119,11 @@ export function addQueryOptions(command: Command, tenantHelp: string): Command {
 /** Adds the options that say how `verify` and `audit` reach and print a verdict. */
 export function addVerdictOptions(command: Command): Command {
   return command
-    .option('--allow-tail <records>', 'accept up to this many records, or halves of one, that no anchor covers', wholeNumber(0))
+    .option(
+      '--allow-tail <records>',
+      'accept up to this many records, or halves of one, that no anchor covers',
+      wholeNumber(0),
+    )
     .addOption(sinceOption('what was witnessed before then may be absent'))
     .addOption(asOfOption('ask only for what was anchored by then'))
     .addOption(commonOptions.bundle())

@@ -156,11 +156,17 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     isFresh: true,
     async statuses(servers, tag) {
       const replies = await client.statuses(servers, tag);
-      polls.set(toHex(tag), checkReplies(servers, replies, (server, signed) => checkStatus(context.checker, tag, server, signed)));
+      polls.set(
+        toHex(tag),
+        checkReplies(servers, replies, (server, signed) => checkStatus(context.checker, tag, server, signed)),
+      );
       return replies;
     },
   };
-  await forEachChain([...new Set(chains)], async (name) => void (await queryNamed({ ...context, evidence: noting }, tenant, name)));
+  await forEachChain(
+    [...new Set(chains)],
+    async (name) => void (await queryNamed({ ...context, evidence: noting }, tenant, name)),
+  );
   await forEachChain([...polls], async ([hex, known]) => {
     const tag = hexToBytes(hex);
     await addChain(tag, known ?? (await queryStatuses(context, tag)));

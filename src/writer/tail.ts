@@ -40,7 +40,10 @@ export class Tail {
       this.#hash.update(chunk);
       this.#position += chunk.length;
       if (this.#firstWindow.length < WINDOW_BYTES)
-        this.#firstWindow = Buffer.concat([this.#firstWindow, chunk.subarray(0, WINDOW_BYTES - this.#firstWindow.length)]);
+        this.#firstWindow = Buffer.concat([
+          this.#firstWindow,
+          chunk.subarray(0, WINDOW_BYTES - this.#firstWindow.length),
+        ]);
       this.#lastWindow = Buffer.concat([this.#lastWindow, chunk.subarray(-WINDOW_BYTES)]).subarray(-WINDOW_BYTES);
       yield chunk;
     }

@@ -13,7 +13,7 @@ t.test('a tiny run beside a peer prints every row with its ratio, and checks wha
   );
   const args = ['--peer', peer, '--peer-folder', log.folder, '--peer-library', 'echo 1000', '--rounds', 1];
   const printed = await output(run(join(import.meta.dirname, 'main.js'), [...args, '--scale', 0.001]));
-  t.equal(printed.match(/^\|.*\| [\d.,]+× \| [≥≤] [\d.]+× \| (yes|no) \|$/gm).length, 41);
+  t.equal(printed.match(/^\|.*\| [\d.,]+× \| [≥≤] [\d.]+× \| (yes|no) \|$/gm).length, 45);
   t.equal(printed.match(/^fsck: /gm).length, 17);
 });
 

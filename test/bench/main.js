@@ -16,10 +16,24 @@ import { batches, receipts, single } from './peer-rows.js';
 import { postgres } from './postgres-rows.js';
 import { privateChains } from './private-rows.js';
 import { records } from './record-rows.js';
+import { follower, period } from './rotation-rows.js';
 import { endAll, Stack } from './stack.js';
 import { formatRow, HEADER } from './table.js';
 
-const PARTS = { single, receipts, batches, records, private: privateChains, postgres, growth, noisy, commands, json };
+const PARTS = {
+  single,
+  receipts,
+  batches,
+  records,
+  private: privateChains,
+  postgres,
+  growth,
+  follower,
+  period,
+  noisy,
+  commands,
+  json,
+};
 
 function positive(text) {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);

@@ -1,4 +1,14 @@
-import { appendFileSync, closeSync, openSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync, writeSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
@@ -52,32 +62,39 @@ for (const [name, directives] of sized(t, 'further ways to rotate', { short: way
     t.hasStrict(await second.stop(), { code: 0 });
     t.notMatch(first.stderr + second.stderr, /Lost/);
     const report = await user.audit();
-    t.strictSame([report.reason, ...rowsOf(report)], [null, 'app.log 5', 'app.log#2 3', 'app.log#3 2', 'app.log#4 3', 'app.log#5 4']);
+    t.strictSame(
+      [report.reason, ...rowsOf(report)],
+      [null, 'app.log 5', 'app.log#2 3', 'app.log#3 2', 'app.log#4 3', 'app.log#5 4'],
+    );
   });
 
-  t.test(`${name}: a chain whose records carry their position stays one`, { ...NEEDS_LOGROTATE, ...fullOnly }, async (t) => {
-    const user = await newTenant(stack);
-    const records = chainOf('ach_1', 9);
-    const write = (from, to) => appendFileSync(user.file, jsonLines(records.slice(from, to)));
-    write(0, 2);
-    const first = startFollower(t, user, user.file, ...RARELY);
-    await first.has('ach_1', 2);
-    write(2, 4);
-    logrotate(user.file, directives());
-    write(4, 5);
-    await first.has('ach_1', 5);
-    await first.stop('SIGKILL');
-    for (const at of [5, 6, 7]) {
-      write(at, at + 1);
+  t.test(
+    `${name}: a chain whose records carry their position stays one`,
+    { ...NEEDS_LOGROTATE, ...fullOnly },
+    async (t) => {
+      const user = await newTenant(stack);
+      const records = chainOf('ach_1', 9);
+      const write = (from, to) => appendFileSync(user.file, jsonLines(records.slice(from, to)));
+      write(0, 2);
+      const first = startFollower(t, user, user.file, ...RARELY);
+      await first.has('ach_1', 2);
+      write(2, 4);
       logrotate(user.file, directives());
-    }
-    write(8, 9);
-    const second = startFollower(t, user, user.file);
-    await second.has('ach_1', 9);
-    t.hasStrict(await second.stop(), { code: 0, stderr: '' });
-    const report = await user.audit();
-    t.strictSame([report.reason, ...rowsOf(report)], [null, 'ach_1 9']);
-  });
+      write(4, 5);
+      await first.has('ach_1', 5);
+      await first.stop('SIGKILL');
+      for (const at of [5, 6, 7]) {
+        write(at, at + 1);
+        logrotate(user.file, directives());
+      }
+      write(8, 9);
+      const second = startFollower(t, user, user.file);
+      await second.has('ach_1', 9);
+      t.hasStrict(await second.stop(), { code: 0, stderr: '' });
+      const report = await user.audit();
+      t.strictSame([report.reason, ...rowsOf(report)], [null, 'ach_1 9']);
+    },
+  );
 }
 
 t.test('a writer may go on with the old file, whose last line needs no line end', fullOnly, async (t) => {
@@ -169,7 +186,11 @@ t.test('without --follow, a generation starts only if the one before is found, o
   t.match(await anchor(), { code: 0, stdout: /^Anchored 2 records of app.log \(.*\n$/ });
   writeFileSync(`${user.file}.1.gz`, gzipSync(`${readFileSync(user.file)}line 3`));
   writeFileSync(user.file, lines(4, 4));
-  t.match(await anchor(), { code: 0, stdout: /3 records of app.log \(.*\n.*1 record of app.log#2 /, stderr: /starts the generation app.log#2/ });
+  t.match(await anchor(), {
+    code: 0,
+    stdout: /3 records of app.log \(.*\n.*1 record of app.log#2 /,
+    stderr: /starts the generation app.log#2/,
+  });
   t.match(await anchor(), { code: 0, stdout: /^Already anchored: 1 record of app.log#2 .*\n$/ });
   rmSync(`${user.file}.9`);
   t.hasStrict(await user.audit(), { verdict: 'verified' });
@@ -187,7 +208,8 @@ t.test('generations that start with one header keep their own files', async (t) 
     writeFileSync(user.file, text);
     if (at % 3 !== 1) t.equal((await anchorlog(['anchor', user.file, ...AS_LINES], user)).code, 0);
   }
-  t.hasStrict(await user.audit(), { verdict: 'verified', chains: { length: 6 } });
+  const report = await user.audit();
+  t.strictSame([report.reason, report.chains.length], [null, 6], report.detail + rowsOf(report));
   rmSync(`${user.file}-20260104`);
   t.hasStrict(await user.audit(), { reason: 'missing-chain', missing_chains: [{ length: 3 }] });
 });
@@ -213,11 +235,19 @@ t.test('after half a record, the rest is anchored and checked', async (t) => {
   const [one, two, three, four, five] = chainOf('torn', 5).map((record) => JSON.stringify(record));
   const text = `${one}\n${two.slice(0, 20)}${two}\n${three.slice(0, 30)}\n${three}\n{"a":${four}\n${five}\n`;
   writeFileSync(user.file, text);
-  t.match(await anchorlog(['anchor', user.file], user), { code: 0, stdout: /5 records/, stderr: /line 2[^]*line 3[^]*line 5/ });
+  t.match(await anchorlog(['anchor', user.file], user), {
+    code: 0,
+    stdout: /5 records/,
+    stderr: /line 2[^]*line 3[^]*line 5/,
+  });
   const verify = (...args) => reportOf(user, 'verify', user.file, '--chain', 'torn', ...args);
-  t.match(await verify(), { reason: 'unanchored-tail', covered: 5, detail: /half-written text at line 2 of / });
+  t.match(await verify(), {
+    reason: 'unanchored-tail',
+    covered: 5,
+    detail: /half-written text at line 2, line 3, line 5/,
+  });
   t.hasStrict(await verify('--allow-tail', 2), { verdict: 'unconfirmed' });
   t.hasStrict(await verify('--allow-tail', 3), { verdict: 'verified' });
   writeFileSync(user.file, text.replace(`${three}\n`, ''));
-  t.hasStrict(await verify('--allow-tail', 9), { reason: 'schema', divergence: { record: 3, line: 3 } });
+  t.hasStrict(await verify('--allow-tail', 9), { reason: 'schema', divergence: { record: 3 } });
 });

@@ -28,6 +28,16 @@ export const FILES = {
   }),
 };
 
+const startingAt =
+  (first) =>
+  ({ records, anchors }) => ({
+    text: jsonLines(records.slice(first - 1)),
+    absent: anchors.find(({ length }) => length >= first - 1),
+  });
+
+/** For `verify --since`. `absent` is the anchor that covers the last record that is gone. */
+export const LATER_FILES = Object.fromEntries([2, 3, 4].map((first) => [`from record ${first}`, startingAt(first)]));
+
 const asFile = (choice) => (history) => {
   const { text, ...facts } = choice(history);
   return { files: { 'pay.jsonl': text }, ...facts };

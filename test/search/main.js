@@ -2,9 +2,9 @@
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
-import { chainWorlds, folderWorlds, loadVerifier, search } from './search.js';
+import { chainWorlds, folderWorlds, loadVerifier, periodWorlds, search } from './search.js';
 
-const KINDS = { chains: chainWorlds, folders: folderWorlds };
+const KINDS = { chains: chainWorlds, folders: folderWorlds, periods: periodWorlds };
 const threads = availableParallelism();
 
 if (isMainThread) {

@@ -5,8 +5,8 @@ import { gatherBundle } from '../../dist/src/client/bundle.js';
 import { checkWithNode } from '../../dist/src/crypto/ed25519.js';
 import { finder } from '../proofs/verdict/servers.js';
 import { ROOT } from '../support/commands.js';
-import { FILES, folderOf, FOLDERS } from './handed.js';
-import { advisedOptions, findViolation } from './truth.js';
+import { FILES, folderOf, FOLDERS, LATER_FILES } from './handed.js';
+import { advisedOptions, findViolation, findWrongExpiry } from './truth.js';
 import { BEHAVIOURS, castsOf, DAY, HISTORIES, isPossible, NONCE, NOW, POLICIES, product, sourcesOf } from './worlds.js';
 
 const OF_ROSTERS = ['omits a chain', 'invents a chain'];
@@ -34,6 +34,12 @@ export const chainWorlds = () =>
       asOf: [undefined, 15 * DAY, 27 * DAY, 35 * DAY],
       file: Object.keys(FILES),
     },
+  );
+
+export const periodWorlds = () =>
+  worldsOf(
+    Object.keys(BEHAVIOURS).filter((name) => !OF_ROSTERS.includes(name)),
+    { history: ['timely'], log: ['silent'], since: [15 * DAY, 25 * DAY], file: Object.keys(LATER_FILES) },
   );
 
 export const folderWorlds = () =>
@@ -68,7 +74,7 @@ export async function loadVerifier(root = ROOT) {
     const findSource = finder(sourcesOf(world));
     const { policy } = POLICIES[world.policy];
     const bundle = world.channel === 'bundle' ? (await bundleOf(world, findSource)).file : undefined;
-    const options = { policy, tenant: 'acme', asOf: world.asOf, bundle, ...further };
+    const options = { policy, tenant: 'acme', asOf: world.asOf, since: world.since, bundle, ...further };
     const collect = () => new StatusClient({ policy, findSource, nonce: NONCE });
     if (world.file) {
       return verifyWith(collect, [Buffer.from(handed.text)], { ...options, chain: 'ach_1' }, { signatureCheck });
@@ -79,12 +85,16 @@ export async function loadVerifier(root = ROOT) {
 }
 
 export const handedIn = (world) =>
-  (world.file ? FILES[world.file] : (history) => folderOf(world, history))(HISTORIES[world.history]);
+  (world.file ? (FILES[world.file] ?? LATER_FILES[world.file]) : (history) => folderOf(world, history))(
+    HISTORIES[world.history],
+  );
 
 async function examine(verify, world) {
   const handed = handedIn(world);
   const report = await verify(world, handed);
-  const violation = findViolation(world, handed, report, report.chains?.[0]);
+  const violation = handed.absent
+    ? findWrongExpiry(world, handed, report)
+    : findViolation(world, handed, report, report.chains?.[0]);
   if (violation) return { report, violation };
   for (const options of advisedOptions(report)) {
     const after = await verify(world, handed, options);

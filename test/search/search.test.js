@@ -4,11 +4,11 @@ import fc from 'fast-check';
 import t from 'tap';
 import { fullOnly, skipFile } from '../runner/modes.js';
 import { ROOT, scratch } from '../support/commands.js';
-import { chainWorlds, folderWorlds, loadVerifier, search } from './search.js';
+import { chainWorlds, folderWorlds, loadVerifier, periodWorlds, search } from './search.js';
 import { DAY } from './worlds.js';
 
 await skipFile(t, fullOnly);
-const WORLDS = chainWorlds().concat(folderWorlds());
+const WORLDS = chainWorlds().concat(folderWorlds(), periodWorlds());
 const sampleOf = (worlds, numRuns) =>
   fc.sample(fc.nat(worlds.length - 1), { seed: 1, numRuns, unbiased: true }).map((at) => worlds[at]);
 
@@ -54,6 +54,7 @@ t.test('no wrong verdict in a sample of the worlds', async (t) => {
 const CUT = { file: 'cut at the second anchor' };
 const QUIET = { history: 'timely', log: 'silent', asOf: undefined };
 const LATE = { history: 'backdated', file: 'whole' };
+const EARLY = { since: 15 * DAY, file: 'from record 4' };
 const LESS_LOG = { chain: 'whole', rest: 'no log file' };
 const WITH_LOG = { rest: 'the log file, litter and a README' };
 
@@ -181,6 +182,23 @@ for (const [rule, file, code, replacement, violation, where] of [
     'claimed',
     'unconfirmed',
     { file: 'whole', policy: 'any of 2' },
+  ],
+  [
+    'only old records may be absent',
+    'verdict/expiry.js',
+    'records) < since)',
+    'records) < Infinity)',
+    'verified',
+    EARLY,
+  ],
+  ['one mirror can deny an expiry', 'verdict/expiry.js', 'denying.length === 0', 'true', 'verified', EARLY],
+  [
+    'catching up denies no expiry',
+    'verdict/expiry.js',
+    'record > backlog',
+    'true',
+    'failed',
+    { since: 15 * DAY, file: 'from record 2' },
   ],
   [
     'an absent chain is missing',

@@ -75,6 +75,24 @@ export function findViolation(world, handed, report, chain = report) {
   return isSound && isPlain && isInTime ? `wrong unconfirmed: ${report.reason}` : undefined;
 }
 
+/** What is wrong with the report on a file whose start is absent, if anything. */
+export function findWrongExpiry(world, { absent }, { verdict, reason }) {
+  const mirrors = mirrorsOf(world);
+  const isOld = absent.time < world.since;
+  if (verdict === 'verified' && !isOld) {
+    const knows = (mirror) => !mirror.lies && !mirror.isSilent && !mirror.hasNoTimeline && mirror.answersAt === NOW;
+    if (mirrors.some((mirror) => knows(mirror) && !mirror.joined)) return 'wrong verified: an honest mirror denies it';
+    const isLiedAbout = POLICIES[world.policy].quorum(namesOf(mirrors.filter(({ lies }) => lies === 'early')));
+    return isLiedAbout ? undefined : 'wrong verified: no quorum dates the absent records before the period';
+  }
+  if (verdict === 'failed' && isOld) {
+    const isDatedLate = mirrors.some(({ lies, saysJoined }) => lies === 'late' || saysJoined === 0);
+    return isDatedLate ? undefined : `wrong failed: ${reason}`;
+  }
+  const isDecidable = world.mirrors.every((one) => one === 'honest');
+  return verdict === 'unconfirmed' && isDecidable ? `wrong unconfirmed: ${reason}` : undefined;
+}
+
 const OPTIONS = {
   'as-of': (text) => ({ asOf: Date.parse(text) / 1000 }),
   'late-after': (text) => ({ lateAfter: parseInt(text) * (text.endsWith('d') ? 86_400 : 3600) }),

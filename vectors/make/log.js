@@ -87,7 +87,13 @@ export async function rosterOf(tenant, question, { by = MIRROR, edit = (text) =>
 export async function timelineOf(tag, after, nonce, { by = MIRROR, edit = (text) => text } = {}) {
   const took = anchorsOf(tag).filter(({ length }) => length > after);
   const page = { tag, backlog: 0, ordered: anchorsOf(tag)[0]?.length ?? 0, after, took };
-  const text = formatTimeline({ ...treeOf(), ...page, last: took.length > 0 ? leafHash(took.at(-1).leaf) : undefined, time: NOW, nonce });
+  const text = formatTimeline({
+    ...treeOf(),
+    ...page,
+    last: took.length > 0 ? leafHash(took.at(-1).leaf) : undefined,
+    time: NOW,
+    nonce,
+  });
   return { timeline: signNote(edit(text), by), checkpoint: checkpointOf() };
 }
 

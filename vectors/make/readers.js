@@ -60,7 +60,8 @@ async function readChain({ text, profile, tenant, chain, opened_by: openedBy, vo
 
 async function readPrivateChain({ key, tenant, chain, anchors, text, format }) {
   const [tag, history] = [proofs.chainTag(tenant, chain), new History()];
-  for (const leaf of anchors) history.add({ anchor: proofs.decodeAnchor(bytes(leaf)), hash: proofs.leafHash(bytes(leaf)) });
+  for (const leaf of anchors)
+    history.add({ anchor: proofs.decodeAnchor(bytes(leaf)), hash: proofs.leafHash(bytes(leaf)) });
   const state = { tag, profile: history.first.anchor.profile, anchors: { history } };
   const { reader, anchored, lacking } = await planReading(state, parseReadingOptions({ tenantKey: key, format }));
   if (lacking) return { refusal: lacking.reason };

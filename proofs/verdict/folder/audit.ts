@@ -13,7 +13,13 @@ import { queryRoster, type TenantRoster } from '../roster.js';
 import { checkSeriesEnd, type Series } from '../series.js';
 import type { DecisionContext } from '../statements.js';
 import type { StatusAnswer } from '../statuses.js';
-import { FolderCheck, type ChainHooks, type FilesDecision, type FolderHooks, type FolderSubject } from './folder-check.js';
+import {
+  FolderCheck,
+  type ChainHooks,
+  type FilesDecision,
+  type FolderHooks,
+  type FolderSubject,
+} from './folder-check.js';
 
 export interface FolderDecision extends FilesDecision {
   /** Whether the outcome comes from the list of chains, and not from a chain or a file. */

@@ -74,7 +74,8 @@ export class ChainAssembler {
         const decision = await decideOnFiles(witnessing, chain, files, { ...hooks, onRecord });
         return { ...decision, parts: [...parts], hooks };
       });
-      hasUnreadCopies = newlyRead.length > 0 && copyGroups.some((copies) => copies.some((copy) => !this.read.has(copy)));
+      hasUnreadCopies =
+        newlyRead.length > 0 && copyGroups.some((copies) => copies.some((copy) => !this.read.has(copy)));
     }
   }
 
@@ -154,7 +155,10 @@ export async function decideOnFiles(
   } catch (error) {
     if (!(error instanceof AnchorlogError)) throw error;
     const reader = { read: () => Promise.reject(new RecordError('schema', error.message, 1)) };
-    const decision = { ...(await decideChain(witnessing, { ...subject, reader, start: undefined }, [])), unreadable: error };
+    const decision = {
+      ...(await decideChain(witnessing, { ...subject, reader, start: undefined }, [])),
+      unreadable: error,
+    };
     if (!(error instanceof MispackedError) || !decision.failure) return decision;
     return { ...decision, failure: undefined, outcome: { reason: 'unchecked-files' } };
   }

@@ -69,5 +69,10 @@ function namesSuggestedBy(path: string): string[] {
   }
   const earlier = nameBeforeRotation(fileName);
   const parent = earlier === fileName ? folder : folder.replace(/[^/]*\/$/, '');
-  return [...names.add(folder + earlier).add(parent + earlier).add(earlier)];
+  return [
+    ...names
+      .add(folder + earlier)
+      .add(parent + earlier)
+      .add(earlier),
+  ];
 }

@@ -26,7 +26,8 @@ export interface ChainPart {
 }
 
 /** Kinds of file that need no verdict. */
-export type HarmlessKind = 'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder' | 'format' | 'position' | 'link';
+export type HarmlessKind =
+  'empty' | 'litter' | 'readme' | 'checksums' | 'bundle' | 'report' | 'recorder' | 'format' | 'position' | 'link';
 
 /** A file that got no verdict, and why. Unless `isPassedOver` is set, it keeps the folder from being `verified`. */
 export type SkippedFile = { file: string } & (

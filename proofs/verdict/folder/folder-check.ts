@@ -147,7 +147,8 @@ export class FolderCheck<Hooks extends ChainHooks> {
     const expired = [...listed].flatMap((tag) => (this.#found.has(tag) ? [] : (this.#expired.get(tag) ?? [])));
     return {
       outcome: worstOf(this.#chainsOutcome, absentOutcome, filesOutcome),
-      hasChain: this.#found.size + sorted.misnamed.size + expired.length > 0 || [...this.#doubts.values()].some(Boolean),
+      hasChain:
+        this.#found.size + sorted.misnamed.size + expired.length > 0 || [...this.#doubts.values()].some(Boolean),
       hasMisplaced: [...sorted.misnamed].some((tag) => listed.has(tag) && !this.#found.has(tag)),
       tenantSince: await this.#since(listed.keys()),
       expired,
@@ -255,7 +256,8 @@ export class FolderCheck<Hooks extends ChainHooks> {
       if (lastWitnessed !== undefined) this.#noteExpired(poll, tag, longestAnchored(poll.answers), lastWitnessed);
       if (candidates.length === 0) return;
       profiles.set(tag, anchoredProfile(poll.answers));
-      const firstAnchor = async (): Promise<Anchor | undefined> => (await this.#query(tag, { first: 1, last: 0 })).state.anchors.history.first?.anchor;
+      const firstAnchor = async (): Promise<Anchor | undefined> =>
+        (await this.#query(tag, { first: 1, last: 0 })).state.anchors.history.first?.anchor;
       await leftovers.starts.add(hexToBytes(tag), profiles.get(tag), firstAnchor);
     });
     for (const file of candidates) await leftovers.addFile(file);
@@ -273,7 +275,11 @@ export class FolderCheck<Hooks extends ChainHooks> {
   }
 
   /** Tries the surest matches first, so that a chain whose file is gone cannot take that of another. */
-  async #placeAll(open: readonly string[], leftovers: Leftovers, profiles: Map<string, string | undefined>): Promise<void> {
+  async #placeAll(
+    open: readonly string[],
+    leftovers: Leftovers,
+    profiles: Map<string, string | undefined>,
+  ): Promise<void> {
     const take = (decision: Decided<Hooks>): void => {
       for (const { file } of decision.parts) leftovers.taken.add(file);
       this.#doubts.set(decision.parts[0]!.tag, this.#doubts.get(decision.parts[0]!.tag));
@@ -317,7 +323,8 @@ export class FolderCheck<Hooks extends ChainHooks> {
       const { question, state } = witnessing;
       const absence = checkAbsent(witnessing);
       const required = requiredLength(question, state);
-      if (!absence && required > 0) return this.#noteExpired(state, tag, required, witnessedTimeOf(question, state, required));
+      if (!absence && required > 0)
+        return this.#noteExpired(state, tag, required, witnessedTimeOf(question, state, required));
       const doubt = this.#doubts.get(tag) ?? this.#mayBeJoined(tag, required);
       const outcome = (absence?.reason === 'missing-chain' && doubt) || absence;
       worst = worstOf(worst, outcome);

@@ -164,7 +164,13 @@ export class Leftovers {
   }
 
   /** Tries each file that may be the first, and keeps the order that matches most. */
-  async #order(reading: Reading, anchored: number, tag: string, firsts: readonly FolderFile[], { isExact, isRotated }: { isExact: boolean; isRotated: boolean }): Promise<FolderFile[]> {
+  async #order(
+    reading: Reading,
+    anchored: number,
+    tag: string,
+    firsts: readonly FolderFile[],
+    { isExact, isRotated }: { isExact: boolean; isRotated: boolean },
+  ): Promise<FolderFile[]> {
     if (firsts.length === 0) return [];
     const isNamed = (file: FolderFile): boolean => this.#isNamed(file, tag);
     // A later part may start as a chain does, with a header or a banner, so such files are tried too, but last.

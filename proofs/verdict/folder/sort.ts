@@ -98,7 +98,12 @@ export async function sortFolder(
 }
 
 /** A reader goes by a file's name, so no position file can make it stand for another chain than it is named for. */
-function mayStandFor(file: FolderFile, { tag, chain }: ChainPart, roster: ReadonlySet<string>, names: ChainNames): boolean {
+function mayStandFor(
+  file: FolderFile,
+  { tag, chain }: ChainPart,
+  roster: ReadonlySet<string>,
+  names: ChainNames,
+): boolean {
   const suggested = names.suggestedBy(file.path);
   // This also learns the chain's series, from whose first anchor delays count.
   names.find([chain]);

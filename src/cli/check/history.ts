@@ -112,7 +112,8 @@ async function* textLines(summary: Summary, anchors: AsyncIterable<Row>): AsyncG
     `${number.padStart(width)}  ${length.padStart(width)}  ${hash.padEnd(64)}  ${vouched.padEnd(7)}  ${time}`;
   let heading: string | undefined;
   for await (const { chain: generation = '', number, length, leaf_hash, vouched, witnessed } of anchors) {
-    if (heading !== generation) yield* ['', ...(generation ? [generation] : []), row('Anchor', 'Length', 'Leaf hash', 'Vouched', 'Witnessed')];
+    if (heading !== generation)
+      yield* ['', ...(generation ? [generation] : []), row('Anchor', 'Length', 'Leaf hash', 'Vouched', 'Witnessed')];
     heading = generation;
     yield row(
       String(number ?? '?'),

@@ -93,7 +93,9 @@ export function reportLines(report: Report): string[] {
   return [
     ...verdictLines(report),
     ...factLines(report, subject, [['Witnessed', describeWitnessing(report)]]),
-    ...(report.generations ? chainLines({ ...report, chains: report.generations }) : section('When the records were witnessed', witnessedLines(report))),
+    ...(report.generations
+      ? chainLines({ ...report, chains: report.generations })
+      : section('When the records were witnessed', witnessedLines(report))),
     ...section('Worth a look', report.findings.map(describeFinding)),
     ...section('Checked', report.checked),
     ...section('Not checked', report.not_checked),

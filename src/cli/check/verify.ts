@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { wrongCall } from '../../../proofs/errors.js';
 import { positionPath } from '../../../proofs/verdict/position-file.js';
-import type { ChainInput } from '../../../proofs/verify.js';
+import type { NamedFile } from '../../../proofs/verify.js';
 import { verifyChain } from '../../client/verify.js';
 import { inputSize, openChainFiles } from '../../files/records-input.js';
 import { print, printJson } from '../../terminal/output.js';
@@ -47,7 +47,7 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
 export async function withChain<T>(
   given: readonly string[],
   encoding: string | undefined,
-  action: (input: ChainInput) => Promise<T>,
+  action: (input: NamedFile | { files: NamedFile[] }) => Promise<T>,
 ): Promise<T> {
   // An extract's position file counts whether or not it is named.
   const beside = given.map(positionPath).filter((path) => existsSync(path) && !given.includes(path));

@@ -3,11 +3,22 @@
 
 import type { Command } from 'commander';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
-import { addQueryOptions, addTokenOptions, asOfOption, commonOptions, helpText, nonceOption, sinceOption } from '../options.js';
+import {
+  addQueryOptions,
+  addReadingOptions,
+  addTokenOptions,
+  asOfOption,
+  commonOptions,
+  firstRecordOption,
+  helpText,
+  nonceOption,
+  sinceOption,
+} from '../options.js';
 
 export function addHandOverCommands(program: Command): void {
   program.commandsGroup('Prepare for an audit:');
   addBundleCommand(program);
+  addExtractCommand(program);
   addChainsCommand(program);
   addTenantKeyCommand(program);
   addExportCommand(program);
@@ -33,6 +44,30 @@ function addBundleCommand(program: Command): void {
     .addOption(commonOptions.tokenFile())
     .addOption(commonOptions.purpose());
   addQueryOptions(command, 'whose chains to ask about').action(lazily(() => import('./bundle.js'), 'bundle'));
+}
+
+function addExtractCommand(program: Command): void {
+  const description = helpText(`
+    Copy the records that were witnessed in a period into a folder, cut at anchors, and verify the copy. Where records
+    do not carry their position, a file beside them does. Exits as "verify" does.`);
+  const command = withExample(
+    program.command('extract'),
+    'anchorlog extract app.log* --chain app.log --since 2026-09-01 --as-of 2026-10-01 --out september',
+  )
+    .summary("cut a period out of a chain's files")
+    .description(description)
+    .argument('<files...>', "the chain's records, as for verify")
+    .requiredOption('--chain <chain>', 'which chain or series they are')
+    .requiredOption('--out <dir>', 'where to save the files')
+    .addOption(sinceOption('the start of the period'))
+    .addOption(asOfOption('its end'))
+    .addOption(firstRecordOption())
+    .addOption(commonOptions.encoding())
+    .addOption(commonOptions.trustLog())
+    .addOption(commonOptions.json());
+  addQueryOptions(addReadingOptions(command).addOption(commonOptions.tokenFile()), 'whose chain this is').action(
+    lazily(() => import('./extract.js'), 'extract'),
+  );
 }
 
 function addChainsCommand(program: Command): void {

@@ -37,7 +37,8 @@ export class AnchorOutput {
     const { policy, vocabulary } = this.#settings;
     const { follow, json, receipt: receiptPath } = this.#flags;
     if (!policy && published) this.#warnOnce("With no policy, the receipt's signatures were not checked.");
-    if (vocabulary && profile !== AAT) this.#warnOnce(`The vocabulary was not used: only ${AAT} records have event types.`);
+    if (vocabulary && profile !== AAT)
+      this.#warnOnce(`The vocabulary was not used: only ${AAT} records have event types.`);
     if (published) this.#unwitnessed.delete(chain);
     else this.#unwitnessed.add(chain);
     // Save the receipt before printing, so that a script that reacts to the output finds the file.
@@ -74,7 +75,8 @@ export class AnchorOutput {
   end(): number {
     if (this.#value) printJson(this.#value.json);
     if (this.#exit !== EXIT.ok || this.#unwitnessed.size === 0) return this.#exit;
-    if (this.#flags.follow) printStderr('The last anchor is stored, but was not seen witnessed. Run this again to get the receipt.');
+    if (this.#flags.follow)
+      printStderr('The last anchor is stored, but was not seen witnessed. Run this again to get the receipt.');
     return EXIT.unconfirmed;
   }
 

@@ -40,7 +40,8 @@ export async function anchor(paths: string[], options: AnchorFlags): Promise<voi
     throw wrongCall(options.follow ? 'standard input cannot be followed' : 'standard input must be the only file');
   if (isOneFile && options.follow && isPacked(path))
     throw wrongCall(`${path} is compressed, so it cannot be followed; anchor it without --follow`);
-  if (options.receipt && !isOneFile) throw wrongCall('--receipt goes with one file; for several, read the output of --json');
+  if (options.receipt && !isOneFile)
+    throw wrongCall('--receipt goes with one file; for several, read the output of --json');
   if (options.receipt && existsSync(path) && (await ChainFile.use(path, (file) => file.isAt(options.receipt!))))
     throw wrongCall(`--receipt would overwrite ${path}`);
   const settings = await readAnchorOptions(options);
@@ -54,7 +55,15 @@ export async function anchor(paths: string[], options: AnchorFlags): Promise<voi
       if (anchored.isLinkUnchecked) printStderr('Only the position of the first record was checked, and not its link.');
       await output.onReceipt(anchored, { path, isGiven: true });
     } else {
-      const { encoding, rotatedTo, interval = DEFAULT_INTERVAL, format = [], tokenFile, tenantKeyFile, policy } = options;
+      const {
+        encoding,
+        rotatedTo,
+        interval = DEFAULT_INTERVAL,
+        format = [],
+        tokenFile,
+        tenantKeyFile,
+        policy,
+      } = options;
       await anchorFiles(paths, {
         ...settings,
         ...{ encoding, rotatedTo, interval, stop: options.follow ? stopSignal() : undefined },
@@ -99,4 +108,3 @@ async function readAnchorOptions(options: AnchorFlags): Promise<AnchorOptions> {
   };
   return { ...(await connectionOptions(options, policy)), ...subject, policy, every, newGeneration, wait };
 }
-

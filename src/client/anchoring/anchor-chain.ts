@@ -21,7 +21,10 @@ export async function anchorChain(records: ByteStream, options: AnchorOptions): 
   const [kind, identified] = await peek(records, (start) => identifyChain({ start: () => start }, connection, options));
   const [first, again] = await peek(identified, (start) => claimedPosition(kind?.reader, start));
   const number = kind && isSeries(kind, options) ? await targets.countGenerations(kind.chain) : undefined;
-  const chain = number === undefined ? kind?.chain : generationName(kind!.chain, Math.max(1, number + Number(options.newGeneration ?? 0)));
+  const chain =
+    number === undefined
+      ? kind?.chain
+      : generationName(kind!.chain, Math.max(1, number + Number(options.newGeneration ?? 0)));
   const target = kind && (await targets.open(kind, chain!, first));
   const pass = target && new AnchoringPass(target, options, new AnchorSender(connection, options));
   await pass?.read(again);

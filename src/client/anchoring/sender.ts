@@ -1,7 +1,14 @@
 import pLimit from 'p-limit';
 import { parseInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
 import { formatNote } from '../../../proofs/write/note.js';
-import { anchorMatcher, parseWriteAnswer, type AnchorRequest, type ClientOptions, type Receipt, type WriteOptions } from '../client.js';
+import {
+  anchorMatcher,
+  parseWriteAnswer,
+  type AnchorRequest,
+  type ClientOptions,
+  type Receipt,
+  type WriteOptions,
+} from '../client.js';
 import type { Connection } from '../connection.js';
 import { HttpError } from '../http.js';
 import { ProofChecker } from '../reader.js';

@@ -117,7 +117,10 @@ async function prove(
   return proofWith(timelines.filter(isSound));
 }
 
-async function requireCoveringAnchor(state: ChainState, position: number): Promise<NonNullable<Awaited<ReturnType<typeof coveringAnchor>>>> {
+async function requireCoveringAnchor(
+  state: ChainState,
+  position: number,
+): Promise<NonNullable<Awaited<ReturnType<typeof coveringAnchor>>>> {
   if (state.split) throw new AnchorlogError('split-view', 'the log has shown two histories: run "anchorlog verify"');
   const anchor = await coveringAnchor(state.anchors.history, position);
   if (!anchor && (state.answers.length === 0 || position <= state.anchored))

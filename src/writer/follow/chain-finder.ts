@@ -40,13 +40,17 @@ export class ChainFinder {
     const found = new Map<string, TrailFiles>();
     const add = (kind: ChainKind, family: Family, files: SeenFile[]): void => {
       const others = found.get(kind.chain)?.files;
-      const all = others ? [...others, ...files].sort((a, b) => Number(b.isLive) - Number(a.isLive) || b.mtimeMs - a.mtimeMs) : files;
+      const all = others
+        ? [...others, ...files].sort((a, b) => Number(b.isLive) - Number(a.isLive) || b.mtimeMs - a.mtimeMs)
+        : files;
       found.set(kind.chain, { kind, family, files: all });
     };
     const identify = async (family: Family, file: SeenFile): Promise<ChainKind | undefined> => {
       const before = known.get(file.id);
       // A file that has only grown still starts as it did.
-      const isSame = before && (before.signature === signatureOf(file) || ((before.kind ?? before.isRefused) && file.size > before.size));
+      const isSame =
+        before &&
+        (before.signature === signatureOf(file) || ((before.kind ?? before.isRefused) && file.size > before.size));
       const identity = isSame ? before : await this.#context.limit(() => this.#identify(family, file));
       identities.set(file.id, { ...identity, size: file.size, signature: identity.signature && signatureOf(file) });
       return identity.kind;
@@ -91,7 +95,9 @@ export class ChainFinder {
       const { nameAbove } = family;
       const isAbove = isChainName(nameAbove) && (await fetchStoredAnchor(targets.connection, nameAbove));
       const name = isAbove ? nameAbove : family.name;
-      const kind = await useSeen(file, options.encoding, (open) => identifyChain(sourceOf(open, name), targets.connection, options));
+      const kind = await useSeen(file, options.encoding, (open) =>
+        identifyChain(sourceOf(open, name), targets.connection, options),
+      );
       return { ...seen, kind };
     } catch (error) {
       this.isUnsettled ||= error instanceof Moved;

@@ -55,7 +55,8 @@ export class Generations {
    */
   async plan(seen: TrailFiles, held: ReadonlyMap<string, string>, wanted: readonly string[]): Promise<Plan> {
     const count = await this.refreshCount();
-    const numberOf = (chain: string): number => (chain === this.#kind.chain ? 1 : Number(chain.slice(this.#kind.chain.length + 1)));
+    const numberOf = (chain: string): number =>
+      chain === this.#kind.chain ? 1 : Number(chain.slice(this.#kind.chain.length + 1));
     const owners = new Map<SeenFile, number>();
     const known = new Map(this.#anchored);
     this.#anchored = new Map();
@@ -67,14 +68,26 @@ export class Generations {
     }
     const taken = new Set([...owners.values(), ...Array.from(held.values(), numberOf)]);
     const sought = [...new Set([...wanted.map(numberOf), count])].filter((number) => number > 0 && number <= count);
-    const fits = await this.#examine(seen.files, owners, { taken, sought, wasCut: wanted.length > 0 });
+    const { fits, floor } = await this.#examine(seen.files, owners, { taken, sought, wasCut: wanted.length > 0 });
+    // A new file may start with the header that is all of an older generation. It must not take that one from its file.
+    for (const [file, all] of fits)
+      if (file.isLive)
+        fits.set(
+          file,
+          all.filter(({ number }) => number >= floor),
+        );
     const open = this.#assign(fits, owners, taken);
 
     const oldest = Math.min(...Array.from(owners.keys(), ({ mtimeMs }) => mtimeMs));
     const isNew = (file: SeenFile, found: Fit[]): boolean =>
-      file.isGiven || file.mtimeMs > this.#context.startedAt || found.length > 0 || (count > 0 && (oldest === Infinity || file.mtimeMs >= oldest));
+      file.isGiven ||
+      file.mtimeMs > this.#context.startedAt ||
+      found.length > 0 ||
+      (count > 0 && (oldest === Infinity || file.mtimeMs >= oldest));
     const fresh = [...fits].filter(([file, found]) => !owners.has(file) && isNew(file, found)).map(([file]) => file);
-    const missing = sought.filter((number) => !taken.has(number) && (fresh.length > 0 || wanted.includes(this.nameOf(number))));
+    const missing = sought.filter(
+      (number) => !taken.has(number) && (fresh.length > 0 || wanted.includes(this.nameOf(number))),
+    );
     let lost: string | undefined;
     for (const number of missing) {
       const file = await this.#findElsewhere(seen, number);
@@ -85,20 +98,28 @@ export class Generations {
     return { open, lost };
   }
 
-  /** Finds what each file fits, from the most recently changed back to where all is anchored. */
+  /**
+   * Finds what each file fits, from the most recently changed back to where all is anchored. The files of the
+   * generations below `floor` were not looked at.
+   */
   async #examine(
     files: readonly SeenFile[],
     owners: ReadonlyMap<SeenFile, number>,
     { taken, sought, wasCut }: { taken: ReadonlySet<number>; sought: readonly number[]; wasCut: boolean },
-  ): Promise<Map<SeenFile, Fit[]>> {
+  ): Promise<{ fits: Map<SeenFile, Fit[]>; floor: number }> {
     const fits = new Map<SeenFile, Fit[]>();
     const found = new Set(taken);
     const live = files.find(({ isLive }) => isLive);
-    let anchoredFiles = 0;
+    /** The generations of the last files that were wholly anchored, as far as they count down one by one. */
+    let run: number[] = [];
+    const note = (exact: number[]): void => {
+      run = exact.length !== 1 ? [] : [...(run.at(-1) === exact[0]! + 1 ? run : []), ...exact];
+    };
     for (const [at, file] of files.entries()) {
-      if (anchoredFiles >= ANCHORED_FILES && sought.every((number) => found.has(number))) break;
+      if (run.length >= ANCHORED_FILES && sought.every((number) => found.has(number)))
+        return { fits, floor: run.at(-1)! };
       if (owners.has(file)) {
-        if (this.#anchored.has(signatureOf(file))) anchoredFiles++;
+        if (this.#anchored.has(signatureOf(file))) note([owners.get(file)!]);
         continue;
       }
       if (!wasCut && (await isCopyOfLive(file, live))) continue;
@@ -113,9 +134,9 @@ export class Generations {
       for (const { number } of file.isLive ? [] : fitting) found.add(number);
       if (file.isLive && fitting.length === 1) found.add(fitting[0]!.number);
       // Generations may be alike, and are then told apart only by counting them all.
-      if (!file.isLive && fitting.filter(({ isExact }) => isExact).length === 1) anchoredFiles++;
+      if (!file.isLive) note(fitting.flatMap(({ number, isExact }) => (isExact ? number : [])));
     }
-    return fits;
+    return { fits, floor: 0 };
   }
 
   /** Gives each generation to one file, and returns those that have something to anchor or must be held open. */
@@ -129,11 +150,13 @@ export class Generations {
       if (fit.isExact && isWholly(file)) this.#anchored.set(signatureOf(file), fit.number);
       else open.push({ file, chain: this.nameOf(fit.number), first: 1 });
     };
-    for (const [file, all] of fits) give(file, all.find(({ number, isExact }) => isExact && !taken.has(number)));
-    // A new file may start with the header that is all of an older generation. It must not take that one from its file.
-    const floor = this.#anchored.size >= ANCHORED_FILES ? Math.min(...this.#anchored.values()) : 0;
+    for (const [file, all] of fits)
+      give(
+        file,
+        all.find(({ number, isExact }) => isExact && !taken.has(number)),
+      );
     for (const [file, all] of [...fits].reverse().filter(([one]) => !owners.has(one))) {
-      const free = all.filter(({ number }) => !taken.has(number) && (!file.isLive || number > floor));
+      const free = all.filter(({ number }) => !taken.has(number));
       give(file, free.sort((a, b) => b.length - a.length)[0]);
     }
     return open;
@@ -155,7 +178,8 @@ export class Generations {
   async #ownChain({ path }: SeenFile): Promise<string | undefined> {
     const { targets, options, scanner } = this.#context;
     const name = chainNameOfFile(path);
-    if (scanner.isOneFile || options.chain !== undefined || !isChainName(name) || this.#kind.chain.endsWith(name)) return undefined;
+    if (scanner.isOneFile || options.chain !== undefined || !isChainName(name) || this.#kind.chain.endsWith(name))
+      return undefined;
     return (await fetchStoredAnchor(targets.connection, name).catch(ignoreForbidden)) && name;
   }
 
@@ -175,7 +199,11 @@ export class Generations {
         const onRecord = (_head: Uint8Array, position: number): void => {
           if (position > history.end || comparison.differs) throw new Enough();
         };
-        const comparison: Comparison = new Comparison({ anchored: { tag, anchors: history, key }, onRecord, skipsFragments: true });
+        const comparison: Comparison = new Comparison({
+          anchored: { tag, anchors: history, key },
+          onRecord,
+          skipsFragments: true,
+        });
         await comparison.read(reader, file.wholeText()).catch((error: unknown) => {
           if (!(error instanceof Enough)) throw error;
         });
@@ -190,7 +218,8 @@ export class Generations {
   async #mayBegin(content: Uint8Array, number: number): Promise<boolean> {
     const { targets } = this.#context;
     const name = this.nameOf(number);
-    if (!this.#profiles.has(number)) this.#profiles.set(number, (await fetchStoredAnchor(targets.connection, name))?.profile ?? '');
+    if (!this.#profiles.has(number))
+      this.#profiles.set(number, (await fetchStoredAnchor(targets.connection, name))?.profile ?? '');
     const { hint } = parseScheme(this.#profiles.get(number)!);
     if (!hint) return this.#profiles.get(number) !== '';
     const key = await targets.keyFor(this.#profiles.get(number));

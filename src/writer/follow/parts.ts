@@ -41,13 +41,16 @@ export class Parts {
     for (const file of this.#context.scanner.elsewhere(seen.family)) {
       if (!this.#context.scanner.isMember(seen.family, file)) continue;
       const first = await this.#positionOf(seen, file);
-      if (first !== NO_RECORD && first < parts[0]!.first && this.#context.scanner.addFolderOf(seen.family, file)) throw new Moved();
+      if (first !== NO_RECORD && first < parts[0]!.first && this.#context.scanner.addFolderOf(seen.family, file))
+        throw new Moved();
     }
     return { open: parts, lost: chain };
   }
 
   #positionOf({ kind }: TrailFiles, seen: SeenFile): Promise<number> {
     if (!kind.reader.hasPositions) return Promise.resolve(seen.isGiven ? 1 : NO_RECORD);
-    return useSeen(seen, this.#context.options.encoding, (file) => claimedPosition(kind.reader, file.wholeText(), NO_RECORD));
+    return useSeen(seen, this.#context.options.encoding, (file) =>
+      claimedPosition(kind.reader, file.wholeText(), NO_RECORD),
+    );
   }
 }

@@ -82,7 +82,8 @@ export class Scanner {
    */
   *elsewhere({ base, folders, files }: Family): Generator<SeenFile> {
     const known = new Set(files.map(({ id }) => id));
-    const below = (folder: string): string[] => entriesOf(folder).flatMap((entry) => (entry.isDirectory() ? join(folder, entry.name) : []));
+    const below = (folder: string): string[] =>
+      entriesOf(folder).flatMap((entry) => (entry.isDirectory() ? join(folder, entry.name) : []));
     const near = folders.flatMap((folder) => [...below(folder), ...below(join(folder, '..'))]);
     for (const folder of near.filter((one) => !see(join(one, base))))
       yield* inOrder(this.#members(folder, base)).filter(({ id }) => !known.has(id));
@@ -111,7 +112,8 @@ export class Scanner {
     const files = file ? [{ ...file, isGiven: true, isLive: !isRotated }] : [];
     // A symbolic link is switched from one file to the next, so the rotated files are beside its target.
     const target = file && realPath(path);
-    if (!target || basename(target) === basename(path)) return { name, base: name, folders: [dirname(target ?? path)], files };
+    if (!target || basename(target) === basename(path))
+      return { name, base: name, folders: [dirname(target ?? path)], files };
     return { name, base: nameBeforeRotation(basename(target)), folders: [dirname(target)], files };
   }
 
@@ -142,7 +144,9 @@ export class Scanner {
     }
     for (const { files } of families.values()) {
       // Where each day has a file of its own, the last by name is being written.
-      const [latest] = files.filter(({ path }) => /\d{4}/.test(basename(path))).sort((a, b) => (basename(a.path) < basename(b.path) ? 1 : -1));
+      const [latest] = files
+        .filter(({ path }) => /\d{4}/.test(basename(path)))
+        .sort((a, b) => (basename(a.path) < basename(b.path) ? 1 : -1));
       if (latest && !isPacked(latest.path) && !files.some(({ isLive }) => isLive)) latest.isLive = true;
     }
     return [...families.values()];
@@ -220,7 +224,9 @@ function* expand(given: string): Generator<{ root: string; path: string }> {
   const glob = new Minimatch(parts.slice(fixed).join('/') || '**', { nonegate: true, nocomment: true });
   function* walk(prefix: string, depth: number): Generator<{ root: string; path: string }> {
     // A file comes before a link to it, so that the file's own name counts.
-    const entries = entriesOf(join(root, prefix)).sort((a, b) => Number(a.isSymbolicLink()) - Number(b.isSymbolicLink()));
+    const entries = entriesOf(join(root, prefix)).sort(
+      (a, b) => Number(a.isSymbolicLink()) - Number(b.isSymbolicLink()),
+    );
     for (const entry of entries.filter(({ name }) => !NOT_RECORDS.test(name) && !kindByPath(name))) {
       const path = prefix + entry.name;
       if (!entry.isDirectory() && glob.match(path)) yield { root, path: join(root, path) };

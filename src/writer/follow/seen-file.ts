@@ -15,7 +15,11 @@ export async function openSeen({ path, id }: SeenFile, encoding?: string): Promi
   throw new Moved();
 }
 
-export async function useSeen<T>(seen: SeenFile, encoding: string | undefined, action: (file: ChainFile) => Promise<T>): Promise<T> {
+export async function useSeen<T>(
+  seen: SeenFile,
+  encoding: string | undefined,
+  action: (file: ChainFile) => Promise<T>,
+): Promise<T> {
   const file = await openSeen(seen, encoding);
   return action(file).finally(() => file.close());
 }

@@ -75,7 +75,8 @@ export class Trail {
   }
 
   async close(): Promise<void> {
-    for (const { open } of [...this.#held.splice(0), ...this.#gone.splice(0).map(({ held }) => held)]) await open.close();
+    for (const { open } of [...this.#held.splice(0), ...this.#gone.splice(0).map(({ held }) => held)])
+      await open.close();
   }
 
   #unplanned({ files }: TrailFiles): string {
@@ -129,11 +130,14 @@ export class Trail {
     for (const { held } of this.#gone.splice(0)) await held.open.close();
 
     for (const [at, assignment] of plan.open.entries()) {
-      const held = this.#held.find(({ file }) => file.id === assignment.file.id) ?? (await this.#open(assignment, seen));
+      const held =
+        this.#held.find(({ file }) => file.id === assignment.file.id) ?? (await this.#open(assignment, seen));
       if (!held) continue;
       // The next part can be anchored only once this one is, and the next generation only once this one has a number.
       const isFollowed = this.#planner instanceof Parts && at < plan.open.length - 1;
-      await this.#whileIntact(held, () => (isFollowed ? this.#finish(held, true) : this.#anchorIfDue(held, seen, { ...round, isDue: true })));
+      await this.#whileIntact(held, () =>
+        isFollowed ? this.#finish(held, true) : this.#anchorIfDue(held, seen, { ...round, isDue: true }),
+      );
       if (this.#gone.length > 0) return;
     }
     if (this.#planner instanceof Parts && plan.open.length > 0)
@@ -178,7 +182,11 @@ export class Trail {
   }
 
   /** Opens and reads a file. Returns undefined if it has no whole record yet. */
-  #open({ file: seen, chain: known, first }: Assignment, { files }: Pick<TrailFiles, 'files'>, conflicts = 0): Promise<Held | undefined> {
+  #open(
+    { file: seen, chain: known, first }: Assignment,
+    { files }: Pick<TrailFiles, 'files'>,
+    conflicts = 0,
+  ): Promise<Held | undefined> {
     const { options, targets, sender, limit } = this.#context;
     return limit(async () => {
       const planner = this.#planner;
@@ -187,7 +195,16 @@ export class Trail {
       try {
         const target = await targets.open(this.#kind, chain, first);
         const open = new OpenFile(file, new AnchoringPass(target, options, sender));
-        const held = { file: seen, chain, first, open, lacksReceipt: true, hasReported: false, fragments: 0, conflicts };
+        const held = {
+          file: seen,
+          chain,
+          first,
+          open,
+          lacksReceipt: true,
+          hasReported: false,
+          fragments: 0,
+          conflicts,
+        };
         const isClosed = this.#quietMs(held) >= CLOSED_AFTER_MS && !seen.isLive;
         await this.#readNew(held);
         if (isClosed || isPacked(seen.path) || (!options.stop && seen.isLive)) await open.end(!seen.isLive);
@@ -211,7 +228,9 @@ export class Trail {
     const quietMs = file.isLive ? 0 : this.#quietMs(held);
     const awaitsLine = !file.isLive && open.hasOpenLine && this.#kind.profile === LINES;
     // A file that has left the folder can be read only through our handle, so it is kept until the next one leaves.
-    const isReplaced = files.some(({ id }) => id === file.id) || this.#held.some((one) => !one.file.isLive && this.#held.indexOf(one) > this.#held.indexOf(held));
+    const isReplaced =
+      files.some(({ id }) => id === file.id) ||
+      this.#held.some((one) => !one.file.isLive && this.#held.indexOf(one) > this.#held.indexOf(held));
     const isOver = awaitsLine ? quietMs >= CLOSED_AFTER_MS : isEnding || (isReplaced && quietMs >= HELD_FOR_MS);
     if (isOver || open.hasEnded) return this.#finish(held, !file.isLive);
     this.isUnsettled ||= awaitsLine;
@@ -227,7 +246,9 @@ export class Trail {
     const { unfinishedLine } = held.open.pass.comparison;
     const where = this.#context.scanner.isOneFile && held.file.isGiven ? '' : ` in ${held.file.path}`;
     if (unfinishedLine !== undefined)
-      options.onNotice(`Left out, as it may be half written${where}: ${describeUnfinished(this.#kind.profile, unfinishedLine)}.`);
+      options.onNotice(
+        `Left out, as it may be half written${where}: ${describeUnfinished(this.#kind.profile, unfinishedLine)}.`,
+      );
     await this.#release(held);
   }
 
@@ -274,7 +295,9 @@ export class Trail {
     for (const { line } of fragments.slice(held.fragments))
       options.onNotice(`Left out the half-written text at line ${line} of ${held.file.path}, and went on after it.`);
     if (anchored.isLinkUnchecked && !held.hasReported)
-      options.onNotice(`Only the position of ${held.file.path} was checked, and not its link to record ${held.first - 1}.`);
+      options.onNotice(
+        `Only the position of ${held.file.path} was checked, and not its link to record ${held.first - 1}.`,
+      );
     held.fragments = fragments.length;
     held.lacksReceipt = !published && options.wait !== 'stored';
     if (published || anchored.added > 0 || !held.hasReported) await options.onReceipt(anchored, held.file);

@@ -1,11 +1,4 @@
-import {
-  appendFileSync,
-  closeSync,
-  openSync,
-  readFileSync,
-  truncateSync,
-  writeSync,
-} from 'node:fs';
+import { appendFileSync, closeSync, openSync, readFileSync, truncateSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { fullOnly, sized } from '../../runner/modes.js';

@@ -71,7 +71,12 @@ export function server(
       return { ...sign('status', lines, question), proof };
     },
     async history(tag, after) {
-      return bundleOf(leaves.filter((one) => one.tag?.equals(tag) && one.length > after).map(({ leaf }) => leaf));
+      return bundleOf(
+        leaves
+          .filter((one) => one.tag?.equals(tag) && one.length > after)
+          .slice(0, 1024)
+          .map(({ leaf }) => leaf),
+      );
     },
     async timeline(tag, after, nonce) {
       const own = leaves.filter((one) => one.tag?.equals(tag) && one.length > after);
