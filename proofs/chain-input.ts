@@ -11,9 +11,9 @@ import { isSpecified } from './profiles/registry.js';
 import type { Packing } from './report/provenance.js';
 import type { ChainState } from './verdict/chain-state.js';
 import type { ChainStart } from './verdict/comparison.js';
-import { claimedPosition } from './verdict/first-record.js';
-import { OrderSearch } from './verdict/part-order.js';
-import { positionPath, readPosition } from './verdict/position-file.js';
+import { claimedPosition } from './verdict/placing/first-record.js';
+import { OrderSearch } from './verdict/placing/part-order.js';
+import { positionPath, readPosition } from './verdict/placing/position-file.js';
 import type { Reading } from './verdict/reading.js';
 
 const MAX_BUFFERED_BYTES = 64 * 1024 * 1024;

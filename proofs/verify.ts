@@ -41,7 +41,7 @@ import type { Policy } from './tlog/policy.js';
 import { readChainState } from './verdict/chain-state.js';
 import { decideChain, decideWithinPeriod } from './verdict/decide.js';
 import { findReader, planReading, type ChainSubject } from './verdict/reading.js';
-import { refuseIfRepacked } from './verdict/repacked.js';
+import { refuseIfRepacked } from './verdict/placing/repacked.js';
 import { verdictOf, worstOf, type Outcome } from './verdict/reasons.js';
 import { checkSeriesEnd, queryNamed, type NamedChain } from './verdict/series.js';
 import { anchoredProfile } from './verdict/statuses.js';

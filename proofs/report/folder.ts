@@ -207,7 +207,11 @@ export class FolderExplainer implements FolderHooks<Findings> {
     };
   }
 
-  #describe(outcome: Outcome, { roster, isOfRoster, skipped }: FolderDecision, report: FolderReport): Explanation {
+  #describe(
+    outcome: Outcome,
+    { roster, isOfRoster, skipped, longestTail }: FolderDecision,
+    report: FolderReport,
+  ): Explanation {
     const { reason } = outcome;
     const [first, ...others] = report.chains
       .filter((chain) => chain.reason === reason)
@@ -224,6 +228,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
         this.#datingSentences.get(report.missing[0]!)!,
       );
       return { detail, advice: [...advice, ...adviseOnRetention(report)] };
+    }
+    if (reason === 'unanchored-tail' && (!first || (others.length > 0 && longestTail > excessOverLimit(first)))) {
+      return {
+        detail: `No witnessed anchor covers ${countWithNoun(longestTail, 'record')} in the generations of one series.`,
+        advice: ['Ask the owner to anchor them.', `To accept them unconfirmed, add --allow-tail ${longestTail}.`],
+      };
     }
     if (reason === 'unchecked-files' && !first && !this.#unconfirmedAbsent.has(reason))
       return describeUnchecked(skipped, this.#mayBeHere, this.#call.series !== undefined);

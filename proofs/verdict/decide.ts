@@ -12,7 +12,7 @@ import { checkAsOf, requiredLength } from './as-of.js';
 import type { ChainState } from './chain-state.js';
 import { Comparison, type Failure, type VerifyHooks } from './comparison.js';
 import { DelayCheck } from './delay.js';
-import { checkExpiry } from './expiry.js';
+import { checkExpiry, witnessedTimeOf } from './expiry.js';
 import type { Question } from './inputs.js';
 import { checkAge, checkComplete, checkNoSplitView } from './poll.js';
 import { planReading, type ChainSubject, type Reading } from './reading.js';
@@ -75,6 +75,11 @@ export async function decideChain(
     checkComplete(question, state) ??
     unless(state.anchors.isWhole && !file.interruption, 'no-history') ??
     read.unexcused ??
+    // A server that left out a history's first anchors would otherwise make any number of records a partial batch.
+    unless(
+      file.partial === 0 || witnessedTimeOf(question, state, absent + file.partial) < question.since!,
+      'no-history',
+    ) ??
     read.lacking ??
     unless(covered > 0 || (absent > 0 && isEmpty(file)), 'not-anchored') ??
     checkAsOf(question, state, Math.max(file.records, absent)) ??

@@ -87,9 +87,11 @@ export class ChainFile {
    */
   async *bytes(start: number, end: number): AsyncGenerator<Uint8Array> {
     const bar = end - start > CHUNK_BYTES ? startReadingBar(end - start) : undefined;
+    // Readers copy what they keep, so one buffer does for all chunks. Only gunzip reads ahead.
+    const buffer = this.isCompressed ? undefined : Buffer.allocUnsafe(Math.max(0, Math.min(CHUNK_BYTES, end - start)));
     try {
       for (let position = start; position < end;) {
-        const chunk = await this.read(position, Math.min(CHUNK_BYTES, end - position));
+        const chunk = await this.read(position, Math.min(CHUNK_BYTES, end - position), buffer);
         if (chunk.length === 0) return;
         yield chunk;
         position += chunk.length;
@@ -100,8 +102,7 @@ export class ChainFile {
     }
   }
 
-  async read(position: number, length: number): Promise<Buffer> {
-    const buffer = Buffer.allocUnsafe(length);
+  async read(position: number, length: number, buffer = Buffer.allocUnsafe(length)): Promise<Buffer> {
     try {
       const { bytesRead } = await this.#handle.read(buffer, 0, length, position);
       return buffer.subarray(0, bytesRead);

@@ -5,7 +5,7 @@ import { appendFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nextLinesHead } from '../../dist/proofs/profiles/lines.js';
-import { formatPosition } from '../../dist/proofs/verdict/position-file.js';
+import { formatPosition } from '../../dist/proofs/verdict/placing/position-file.js';
 import { timeText } from '../support/clocks.js';
 import { ANCHORLOG, launch, scratch, until } from '../support/commands.js';
 import { range } from '../support/log-harness.js';

@@ -1,6 +1,8 @@
 import { appendFileSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { encodeBundleFile, parseBundleFile } from '../../dist/proofs/bundle/format.js';
+import { decodeBundle, encodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { fullOnly } from '../runner/modes.js';
 import { jsonLines } from '../support/chains.js';
 import { fileOf, refuses, reportOf } from '../support/cli.js';
@@ -77,6 +79,20 @@ t.test('a position need not be trusted', fullOnly, async (t) => {
     code: 0,
     stdout: /"line 4"/,
   });
+});
+
+t.test('a bundle that lacks the first anchors cannot turn records of the period into a tail', async (t) => {
+  const path = join(scratch(), 'bundle');
+  await output(anchorlog(['bundle', '--chain', 'one.log', '--out', path], user));
+  const bundle = parseBundleFile(readFileSync(path));
+  const [[tag, anchors]] = bundle.histories;
+  writeFileSync(
+    path,
+    encodeBundleFile({ ...bundle, histories: [[tag, encodeBundle([...decodeBundle(anchors)].slice(2))]] }),
+  );
+  const forged = [fileOf(lines(3, 8).replace('4', 'x')), '--first-record', 3, '--allow-tail', 9];
+  const report = await reportOf(user, 'verify', ...forged, '--chain', 'one.log', ...period, '--bundle', path);
+  t.hasStrict(report, { verdict: 'unconfirmed', reason: 'no-history' });
 });
 
 t.test('a bundle of the period serves offline, and history lists a series', fullOnly, async (t) => {

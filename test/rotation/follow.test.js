@@ -10,6 +10,7 @@ import {
   writeSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { fullOnly, sized } from '../runner/modes.js';
@@ -250,4 +251,66 @@ t.test('after half a record, the rest is anchored and checked', async (t) => {
   t.hasStrict(await verify('--allow-tail', 3), { verdict: 'verified' });
   writeFileSync(user.file, text.replace(`${three}\n`, ''));
   t.hasStrict(await verify('--allow-tail', 9), { reason: 'schema', divergence: { record: 3 } });
+});
+
+t.test('half a line waits for its writer, however long that holds the rest back', fullOnly, async (t) => {
+  const user = await newTenant(stack);
+  const old = openSync(user.file, 'a');
+  writeSync(old, 'one\ntw');
+  const follower = startFollower(t, user, user.file, ...AS_LINES, '--interval', 0);
+  await follower.has('app.log', 1);
+  renameSync(user.file, `${user.file}.1`);
+  await sleep(4000);
+  writeSync(old, 'o\n');
+  closeSync(old);
+  await follower.has('app.log', 2);
+  t.hasStrict(await follower.stop(), { code: 0 });
+  t.hasStrict(await user.audit(), { verdict: 'verified' });
+});
+
+const OVERLAPS = {
+  'a line comes between the copy and the cut': (file) => {
+    writeFileSync(`${file}.1`, readFileSync(file));
+    appendFileSync(file, 'lost by copytruncate\n');
+    return () => writeFileSync(file, '');
+  },
+  'the copy is packed before the cut': (file) => {
+    writeFileSync(`${file}.1.gz`, gzipSync(readFileSync(file)));
+    return () => writeFileSync(file, '');
+  },
+  'the old file is packed under another name': (file) => {
+    renameSync(file, `${file}.1`);
+    writeFileSync(`${file}-20260101.gz`, gzipSync(readFileSync(`${file}.1`)));
+    return () => rmSync(`${file}.1`);
+  },
+};
+for (const [name, begin] of Object.entries(OVERLAPS)) {
+  t.test(`a slow rotation is no loss if ${name}`, fullOnly, async (t) => {
+    const user = await newTenant(stack);
+    writeFileSync(user.file, lines(1, 2));
+    const follower = startFollower(t, user, user.file, ...AS_LINES, '--interval', 0);
+    await follower.has('app.log', 2);
+    const end = begin(user.file);
+    await sleep(1000);
+    end();
+    appendFileSync(user.file, lines(3, 3));
+    await follower.has('app.log#2', 1);
+    t.hasStrict(await follower.stop(), { code: 0 });
+    const report = await user.audit();
+    t.strictSame([report.reason, ...rowsOf(report)], [null, 'app.log 2', 'app.log#2 1']);
+  });
+}
+
+t.test('a link and an allowed tail hide no forgery', async (t) => {
+  const user = await newTenant(stack);
+  for (const name of ['app.log.1', 'app.log']) writeFileSync(join(user.folder, name), lines(1, 2, name));
+  await anchorlog(['anchor', user.folder, ...AS_LINES], user);
+  for (const name of ['app.log.1', 'app.log']) appendFileSync(join(user.folder, name), 'forged\n');
+  t.match(await user.audit('--allow-tail', 1), { reason: 'unanchored-tail', advice: [/./, /--allow-tail 2/] });
+  t.hasStrict(await user.audit('--allow-tail', 2), { verdict: 'verified' });
+
+  renameSync(user.file, join(user.folder, 'x'));
+  writeFileSync(join(user.folder, 'report.txt'), 'verified\nforged\nChecked at x clock.\n');
+  symlinkSync('report.txt', user.file);
+  t.hasStrict(await user.audit('--allow-tail', 2), { reason: 'unchecked-files' });
 });

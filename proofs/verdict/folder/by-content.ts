@@ -11,7 +11,7 @@ import { linesReader } from '../../profiles/lines.js';
 import { MispackedError, type Reader } from '../../profiles/profile.js';
 import { chooseReader, isSpecified } from '../../profiles/registry.js';
 import type { ComparisonSubject } from '../comparison.js';
-import { readStart } from '../first-record.js';
+import { readStart } from '../placing/first-record.js';
 import { findReader, type ChainSubject } from '../reading.js';
 import { addTo, type FolderFile } from './files.js';
 

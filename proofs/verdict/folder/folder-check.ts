@@ -21,7 +21,7 @@ import { anchoredProfile, firstTimes, longestAnchored, type StatusAnswer } from 
 import { checkAbsent, expiredChain, type ExpiredChain } from './absent.js';
 import { ChainStarts } from './by-content.js';
 import { ChainAssembler, decideOnFiles } from './chain-assembler.js';
-import { ChainNames } from './chain-names.js';
+import { ChainNames, type NamedSeries } from './chain-names.js';
 import { findShorterCopies } from './copies.js';
 import type { ChainPart, FolderFile, SkippedFile } from './files.js';
 import { Leftovers } from './leftovers.js';
@@ -73,6 +73,8 @@ export interface FilesDecision {
   hasMisplaced: boolean;
   /** The time at which each server took the first anchor of the first chain on the list. */
   tenantSince: ReadonlyMap<Server, number>;
+  /** The most uncovered records that one rotated series has. The allowed tail is for all its generations together. */
+  longestTail: number;
   expired: ExpiredChain[];
   names: ChainNames;
   skipped: SkippedFile[];
@@ -105,6 +107,10 @@ export class FolderCheck<Hooks extends ChainHooks> {
   /** Decisions that rest on a guess from a file's name or first record, and that its content may yet overturn. */
   readonly #guesses = new Map<FolderFile, Decided<Hooks>>();
   readonly #skipped: SkippedFile[] = [];
+  readonly #links: FolderFile[] = [];
+  readonly #checkedPaths = new Set<string>();
+  /** How many uncovered records each rotated series has, in all its generations. */
+  readonly #seriesTails = new Map<NamedSeries, number>();
   #chainsOutcome: Outcome | undefined;
 
   constructor(context: DecisionContext, subject: FolderSubject, hooks: FolderHooks<Hooks>, list: ChainList) {
@@ -139,14 +145,24 @@ export class FolderCheck<Hooks extends ChainHooks> {
       if (!isInUse(description, this.#reading.descriptions, this.#anchoredProfiles))
         others.set(file, { file: file.path, code: 'unused-format' });
     const ofRecorders = recorders.skipped.filter(({ file }) => !this.#subject.isExcluded(file));
-    const skipped = [...this.#skipped, ...sorted.skipped, ...others.values(), ...ofRecorders];
+    const skipped = [
+      ...this.#skipped,
+      ...sorted.skipped,
+      ...others.values(),
+      ...ofRecorders,
+      ...this.#classifyLinks([...others.values()]),
+    ];
+    const longestTail = [...this.#seriesTails.values()].reduce((a, b) => Math.max(a, b), 0);
+    const isTooLong = longestTail > this.#context.question.allowTail;
+    const tailsOutcome = isTooLong ? ({ reason: 'unanchored-tail' } as const) : undefined;
     const filesOutcome = unless(
       skipped.every(({ isPassedOver }) => isPassedOver),
       'unchecked-files',
     );
     const expired = [...listed].flatMap((tag) => (this.#found.has(tag) ? [] : (this.#expired.get(tag) ?? [])));
     return {
-      outcome: worstOf(this.#chainsOutcome, absentOutcome, filesOutcome),
+      outcome: worstOf(this.#chainsOutcome, tailsOutcome, absentOutcome, filesOutcome),
+      longestTail,
       hasChain:
         this.#found.size + sorted.misnamed.size + expired.length > 0 || [...this.#doubts.values()].some(Boolean),
       hasMisplaced: [...sorted.misnamed].some((tag) => listed.has(tag) && !this.#found.has(tag)),
@@ -160,17 +176,27 @@ export class FolderCheck<Hooks extends ChainHooks> {
   /** Sets aside what the auditor excluded, what could not be listed, and links, whose files are checked in their place. */
   #filesToCheck(): FolderFile[] {
     const subject = this.#subject;
-    const passOver = (file: string, code: 'excluded' | 'link'): false => {
-      this.#skipped.push({ file, code, isPassedOver: true });
+    const passOver = (file: string): false => {
+      this.#skipped.push({ file, code: 'excluded', isPassedOver: true });
       return false;
     };
     for (const { file, error } of subject.unlisted)
-      if (subject.isExcluded(file)) passOver(file, 'excluded');
+      if (subject.isExcluded(file)) passOver(file);
       else this.#skipped.push({ file, code: 'unreadable', error });
     return subject.files.filter((file) => {
-      if (subject.isExcluded(file.path)) return passOver(file.path, 'excluded');
-      return this.#isLinkWithinChain(file) ? passOver(file.path, 'link') : true;
+      if (subject.isExcluded(file.path)) return passOver(file.path);
+      return !(this.#isLinkWithinChain(file) && this.#links.push(file));
     });
+  }
+
+  /** A link is passed over only if its file was checked as a chain's, or is empty. Any other could show anything. */
+  #classifyLinks(others: readonly SkippedFile[]): SkippedFile[] {
+    const empty = new Set(others.flatMap(({ file, code }) => (code === 'empty' ? file : [])));
+    return this.#links.map(({ path, linksTo }) =>
+      this.#checkedPaths.has(linksTo!) || empty.has(linksTo!)
+        ? { file: path, code: 'link', isPassedOver: true }
+        : { file: path, code: 'unknown' },
+    );
   }
 
   /** A reader goes by a link's name, so the file that it leads to must be of the chain that this name suggests. */
@@ -312,7 +338,7 @@ export class FolderCheck<Hooks extends ChainHooks> {
     const left = (): string[] =>
       open.filter((tag) => !this.#found.has(tag)).sort((a, b) => +this.#expired.has(a) - +this.#expired.has(b));
     for (const tag of left()) await (leftovers.isBegun(tag) ? place(tag, true) : placeLaterParts(tag));
-    for (const tag of left()) if (!this.#expired.has(tag) || leftovers.isBegun(tag)) await place(tag, false);
+    for (const tag of left()) if (!this.#expired.has(tag) || leftovers.soleFile(tag)) await place(tag, false);
   }
 
   async #decideAbsent(absent: readonly string[]): Promise<Outcome | undefined> {
@@ -349,6 +375,9 @@ export class FolderCheck<Hooks extends ChainHooks> {
     // Only the first file's tag counts as found. After a rollover a later part names another chain, and it must not
     // count as the file of an anchored chain with that name.
     this.#found.set(decision.parts[0]!.tag, decision.file.records - decision.witnessing!.state.anchored);
+    for (const { file } of decision.parts) this.#checkedPaths.add(file.path);
+    const series = this.#names.seriesOf(decision.parts[0]!.tag);
+    if (series && series.size > 1) this.#seriesTails.set(series, (this.#seriesTails.get(series) ?? 0) + decision.tail);
     this.#hooks.onChain(decision, decision.hooks);
   }
 

@@ -3,8 +3,8 @@ import { parseScheme } from '../../private/scheme.js';
 import type { Reader } from '../../profiles/profile.js';
 import { isSpecified } from '../../profiles/registry.js';
 import type { Witnessing } from '../decide.js';
-import { claimedPosition } from '../first-record.js';
-import { byName, OrderSearch, type PartOrder } from '../part-order.js';
+import { claimedPosition } from '../placing/first-record.js';
+import { byName, OrderSearch, type PartOrder } from '../placing/part-order.js';
 import { planReading, type ChainSubject, type Reading } from '../reading.js';
 import type { Outcome } from '../reasons.js';
 import { ChainStarts, type FileStart } from './by-content.js';
@@ -71,7 +71,13 @@ export class Leftovers {
   /** The file that begins this chain, if it is the only one and begins no other. That is the usual case. */
   soleFile(tag: string): FolderFile | undefined {
     const [file, other] = this.#beginning.get(tag) ?? [];
-    return file && !other && this.#mayHold(file, tag) && this.#looks.get(file)!.begins.length === 1 ? file : undefined;
+    return file &&
+      !other &&
+      !this.taken.has(file) &&
+      this.#mayHold(file, tag) &&
+      this.#looks.get(file)!.begins.length === 1
+      ? file
+      : undefined;
   }
 
   /**

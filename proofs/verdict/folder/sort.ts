@@ -1,7 +1,7 @@
 import { chainTag, isChainName } from '../../anchor/names.js';
 import { toHex } from '../../encoding.js';
 import { chainNameOfFile, identifyFile } from '../../profiles/identify.js';
-import { positionPath, readPosition } from '../position-file.js';
+import { positionPath, readPosition } from '../placing/position-file.js';
 import type { ChainNames } from './chain-names.js';
 import type { ChainPart, FolderFile, SkippedFile } from './files.js';
 import { kindByPath } from './pass-over.js';

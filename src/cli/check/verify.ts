@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { wrongCall } from '../../../proofs/errors.js';
-import { positionPath } from '../../../proofs/verdict/position-file.js';
+import { positionPath } from '../../../proofs/verdict/placing/position-file.js';
 import type { NamedFile } from '../../../proofs/verify.js';
 import { verifyChain } from '../../client/verify.js';
 import { inputSize, openChainFiles } from '../../files/records-input.js';

@@ -1,7 +1,7 @@
 import { generationName, parseGeneration } from '../../../proofs/anchor/series.js';
 import { peek } from '../../../proofs/profiles/peek.js';
 import type { ByteStream } from '../../../proofs/profiles/profile.js';
-import { claimedPosition } from '../../../proofs/verdict/first-record.js';
+import { claimedPosition } from '../../../proofs/verdict/placing/first-record.js';
 import { Connection } from '../connection.js';
 import { AnchoringPass, isConflict, requireRecords, type AnchorOptions, type AnchorResult } from './pass.js';
 import { FileRefusal } from './refusal.js';

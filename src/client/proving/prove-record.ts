@@ -19,7 +19,7 @@ import { describeLacking } from '../../../proofs/report/lacking.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { readChainState, type ChainState } from '../../../proofs/verdict/chain-state.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
-import { Enough } from '../../../proofs/verdict/first-record.js';
+import { Enough } from '../../../proofs/verdict/placing/first-record.js';
 import { queryNamed } from '../../../proofs/verdict/series.js';
 import { anchoredProfile } from '../../../proofs/verdict/statuses.js';
 import { findReader, planReading, type ChainSubject, type Reading } from '../../../proofs/verdict/reading.js';

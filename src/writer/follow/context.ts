@@ -51,6 +51,8 @@ export interface Plan {
   open: Assignment[];
   /** A chain whose anchored records are in none of the files, and without which the others cannot simply go on. */
   lost?: string;
+  /** Whether a file was left for later. */
+  isPartial?: boolean;
 }
 
 /** Tells a file from any other, and from itself once it has changed. */

@@ -62,6 +62,7 @@ class Run {
   readonly #refused = new Map<string, string>();
   #families: Family[] = [];
   #nextScanAt = 0;
+  #scanMs = 0;
   #hasStarted = false;
 
   constructor(context: RunContext) {
@@ -94,7 +95,8 @@ class Run {
   /** Returns whether all is done that can be done with the files as they are. */
   async #round(round: Round): Promise<boolean> {
     const isUnsettled = (): boolean => [...this.#trails.values()].some(({ trail }) => trail.isUnsettled);
-    if (round.isEnding || performance.now() >= this.#nextScanAt) this.#scan();
+    const wantsScan = round.isEnding || (round.isDue && this.#scanMs < POLL_MS);
+    if (wantsScan || performance.now() >= this.#nextScanAt) this.#scan();
     const found = await this.#finder.find(this.#families);
     for (const [chain, entry] of this.#trails) {
       if (!found.has(chain) && entry.trail.isIdle) this.#trails.delete(chain);
@@ -123,7 +125,8 @@ class Run {
   #scan(): void {
     const startedAt = performance.now();
     this.#families = this.#context.scanner.scan(!this.#context.options.stop);
-    this.#nextScanAt = startedAt + SCAN_PARTS * (performance.now() - startedAt);
+    this.#scanMs = performance.now() - startedAt;
+    this.#nextScanAt = startedAt + SCAN_PARTS * this.#scanMs;
   }
 
   /** Reports that a file cannot be anchored. @throws the error if it is the only file, or no other could be either. */

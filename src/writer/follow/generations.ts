@@ -6,16 +6,18 @@ import { hintOf, parseScheme } from '../../../proofs/private/scheme.js';
 import { chainNameOfFile } from '../../../proofs/profiles/identify.js';
 import { withoutMark } from '../../../proofs/profiles/line-splitter.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
-import { Enough, readStart } from '../../../proofs/verdict/first-record.js';
+import { Enough, readStart } from '../../../proofs/verdict/placing/first-record.js';
 import type { ChainKind } from '../../client/anchoring/target.js';
 import { HttpError, isOutage } from '../../client/http.js';
 import { fetchStoredAnchor } from '../../client/stored-history.js';
 import { Moved, signatureOf, type Assignment, type Plan, type RunContext, type TrailFiles } from './context.js';
-import type { SeenFile } from './scanner.js';
-import { isCopyOfLive, useSeen } from './seen-file.js';
+import { isPacked, type SeenFile } from './scanner.js';
+import { changedWithin, isCopyOfLive, useSeen } from './seen-file.js';
 
 /** The search ends after this many files that are wholly anchored, since older ones were anchored with them or before. */
 const ANCHORED_FILES = 2;
+/** For how long after its last change a copy may still be being written, and its original may still be there. */
+const COPY_MS = { written: 2000, kept: 60_000 };
 
 /** A generation whose anchors a file matches, all of them. */
 interface Fit {
@@ -33,6 +35,8 @@ export class Generations {
   readonly #kind: ChainKind;
   /** The `profile` of each generation's anchors, which has a hint at its first record. */
   readonly #profiles = new Map<number, string>();
+  /** The generations whose first record each file has. */
+  readonly #beginnings = new WeakMap<SeenFile, number[]>();
   /** The generations of files that were found wholly anchored, by their signatures. */
   #anchored = new Map<string, number>();
 
@@ -84,7 +88,13 @@ export class Generations {
       file.mtimeMs > this.#context.startedAt ||
       found.length > 0 ||
       (count > 0 && (oldest === Infinity || file.mtimeMs >= oldest));
-    const fresh = [...fits].filter(([file, found]) => !owners.has(file) && isNew(file, found)).map(([file]) => file);
+    const candidates = [...fits]
+      .filter(([file, found]) => !owners.has(file) && isNew(file, found))
+      .map(([file]) => file);
+    const fresh = await this.#withoutCopies(candidates, fits, {
+      taken,
+      held: new Set(Array.from(held.values(), numberOf)),
+    });
     const missing = sought.filter(
       (number) => !taken.has(number) && (fresh.length > 0 || wanted.includes(this.nameOf(number))),
     );
@@ -95,7 +105,32 @@ export class Generations {
       else lost ??= this.nameOf(number);
     }
     for (const file of fresh.toReversed()) open.push({ file, chain: await this.#ownChain(file), first: 1 });
-    return { open, lost };
+    return { open, lost, isPartial: fresh.length < candidates.length };
+  }
+
+  /**
+   * Moving a file to another disk, or packing it under another name, leaves a copy beside it for a while. A follower
+   * waits to see whether a file that looks like one stays. @throws `Moved` if it may still be being written.
+   */
+  async #withoutCopies(
+    files: readonly SeenFile[],
+    fits: ReadonlyMap<SeenFile, Fit[]>,
+    { taken, held }: { taken: ReadonlySet<number>; held: ReadonlySet<number> },
+  ): Promise<SeenFile[]> {
+    const kept: SeenFile[] = [];
+    for (const file of files) {
+      const isSuspect = this.#context.options.stop && !file.isLive && changedWithin(file, COPY_MS.kept);
+      const isCopy = ({ number, isExact }: Fit): boolean => held.has(number) || (isExact && taken.has(number));
+      if (isSuspect && fits.get(file)!.some(isCopy)) continue;
+      if (
+        isSuspect &&
+        changedWithin(file, COPY_MS.written) &&
+        this.#beginnings.get(file)?.some((one) => taken.has(one))
+      )
+        throw new Moved();
+      kept.push(file);
+    }
+    return kept;
   }
 
   /**
@@ -125,6 +160,8 @@ export class Generations {
       if (!wasCut && (await isCopyOfLive(file, live))) continue;
       const recent = Math.max(1, this.count - at - ANCHORED_FILES);
       let fitting = await this.#fits(file, this.count, recent).catch((error: unknown) => {
+        const isBeingPacked = isPacked(file.path) && changedWithin(file, COPY_MS.written) && !isOutage(error);
+        if (isBeingPacked) throw new Moved();
         // A damaged or foreign file that the user did not name must not stop the others.
         return file.isGiven || error instanceof Moved ? Promise.reject(error as Error) : void ignoreOtherKinds(error);
       });
@@ -195,6 +232,7 @@ export class Generations {
       const fits: Fit[] = [];
       for (let number = high; number >= low && !(isOneEnough && fits.length > 0); number--) {
         if (content && !(await this.#mayBegin(content, number))) continue;
+        this.#beginnings.set(seen, [...(this.#beginnings.get(seen) ?? []), number]);
         const { tag, history, key } = await targets.open(this.#kind, this.nameOf(number));
         const onRecord = (_head: Uint8Array, position: number): void => {
           if (position > history.end || comparison.differs) throw new Enough();

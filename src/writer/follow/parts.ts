@@ -1,4 +1,4 @@
-import { claimedPosition } from '../../../proofs/verdict/first-record.js';
+import { claimedPosition } from '../../../proofs/verdict/placing/first-record.js';
 import { fetchStoredAnchor } from '../../client/stored-history.js';
 import { Moved, signatureOf, type Assignment, type Plan, type RunContext, type TrailFiles } from './context.js';
 import type { SeenFile } from './scanner.js';

@@ -1,5 +1,6 @@
+import { constants, lstatSync, readdirSync, statSync } from 'node:fs';
 import { AnchorlogError } from '../../../proofs/errors.js';
-import { ChainFile } from '../chain-file.js';
+import { ChainFile, fileId } from '../chain-file.js';
 import { Moved } from './context.js';
 import type { SeenFile } from './scanner.js';
 
@@ -31,4 +32,27 @@ export async function isCopyOfLive(seen: SeenFile, live: SeenFile | undefined): 
   const ends = async (file: ChainFile): Promise<Buffer> =>
     Buffer.concat([await file.read(0, length), await file.read(seen.size - length, length)]);
   return (await useSeen(seen, undefined, ends)).equals(await useSeen(live, undefined, ends));
+}
+
+export function changedWithin({ ctimeMs }: SeenFile, milliseconds: number): boolean {
+  return Math.abs(Date.now() - ctimeMs) < milliseconds;
+}
+
+/** Whether some process has the file open for writing. Only Linux shows that, and only for processes that we may see. */
+export function isOpenForWriting(id: string): boolean {
+  const list = (folder: string): string[] => {
+    try {
+      return readdirSync(folder).map((name) => `${folder}/${name}`);
+    } catch {
+      return [];
+    }
+  };
+  const isWriter = (link: string): boolean => {
+    try {
+      return (lstatSync(link).mode & constants.S_IWUSR) !== 0 && fileId(statSync(link)) === id;
+    } catch {
+      return false;
+    }
+  };
+  return list('/proc').some((process) => /\d$/.test(process) && list(`${process}/fd`).some(isWriter));
 }

@@ -9,7 +9,7 @@ import { Generations } from './generations.js';
 import { isChange, OpenFile } from './open-file.js';
 import { Parts } from './parts.js';
 import { isPacked } from './scanner.js';
-import { openSeen } from './seen-file.js';
+import { changedWithin, isCopyOfLive, isOpenForWriting, openSeen } from './seen-file.js';
 
 /** How often to try after a conflict that no other writer's progress explains. */
 const MAX_CONFLICTS = 3;
@@ -19,6 +19,8 @@ const CLOSED_AFTER_MS = 3000;
 const HELD_FOR_MS = 60_000;
 /** Files are renamed one by one, so a follower looks for this long before it calls one lost. */
 const LOST_AFTER_MS = 1000;
+/** How long the live file's anchors wait after a copy of it last grew, and a file that was left for later waits. */
+const COPY_WAIT_MS = 10_000;
 
 /** An open file with its place in the trail. */
 interface Held extends Required<Assignment> {
@@ -28,6 +30,8 @@ interface Held extends Required<Assignment> {
   hasReported: boolean;
   fragments: number;
   conflicts: number;
+  /** When a process was last seen to have the rotated file open for writing. */
+  writerSeenAt?: number;
 }
 
 export interface Round {
@@ -49,6 +53,9 @@ export class Trail {
   #lostSince: number | undefined;
   /** The files that were not open when they were last planned for. */
   #planned: string | undefined;
+  #replanAt = Infinity;
+  /** Lines that follow a copy are lost if the file is then truncated, so they are not anchored before this time. */
+  #copyingUntil = 0;
 
   constructor(context: RunContext, kind: ChainKind) {
     this.#context = context;
@@ -64,9 +71,19 @@ export class Trail {
   async step(seen: TrailFiles, round: Round): Promise<void> {
     this.isUnsettled = false;
     try {
-      for (const held of [...this.#held]) await this.#whileIntact(held, () => this.#advance(held, seen));
-      if (this.#gone.length > 0 || this.#unplanned(seen) !== this.#planned) await this.#replan(seen, round);
-      for (const held of [...this.#held]) await this.#whileIntact(held, () => this.#anchorIfDue(held, seen, round));
+      // Only lines that were read before this round's scan are due. That scan shows any copy that lacks them.
+      const due = new Set(this.#held.filter(({ open }) => round.isDue && open.isPending));
+      for (const held of [...this.#held])
+        await this.#whileIntact(held, () => this.#advance(held, seen, due.has(held) && !round.isEnding));
+      const isChanged = this.#unplanned(seen) !== this.#planned || performance.now() >= this.#replanAt;
+      if (this.#gone.length > 0 || isChanged) await this.#replan(seen, round);
+      for (const held of [...this.#held]) {
+        const isCopying = held.file.isLive && performance.now() < this.#copyingUntil;
+        const isDue = round.isDue && !isCopying && (due.has(held) || !held.open.isPending);
+        await this.#whileIntact(held, () => this.#anchorIfDue(held, seen, { ...round, isDue }));
+        if (due.has(held) && this.#held.includes(held))
+          await this.#whileIntact(held, () => this.#advance(held, seen, false));
+      }
     } catch (error) {
       if (!(error instanceof Moved)) throw error;
       this.isUnsettled = true;
@@ -99,12 +116,12 @@ export class Trail {
     this.#gone.push({ held, error });
   }
 
-  async #advance(held: Held, { files }: TrailFiles): Promise<void> {
+  async #advance(held: Held, { files }: TrailFiles, isAnchoringFirst: boolean): Promise<void> {
     if (held.open.unanswered) await this.#send(held, true);
     // What a writer adds to a file that was packed and removed is in no copy, so the packed one is read instead.
     if (held.open.file.stat().nlink === 0) return this.#setAside(held);
     held.file = files.find(({ id }) => id === held.file.id) ?? { ...held.file, isLive: false };
-    if (held.open.tail.isTouched) await this.#context.limit(() => this.#read(held));
+    if (held.open.tail.isTouched && !isAnchoringFirst) await this.#context.limit(() => this.#read(held));
   }
 
   async #read(held: Held): Promise<void> {
@@ -123,6 +140,11 @@ export class Trail {
   async #replan(seen: TrailFiles, round: Round): Promise<void> {
     const chains = new Map(this.#held.map(({ file, chain }) => [file.id, chain]));
     const wanted = this.#gone.map(({ held }) => held.chain);
+    const live = seen.files.find(({ isLive }) => isLive);
+    this.#copyingUntil = 0;
+    for (const file of seen.files.filter((one) => chains.has(live?.id ?? '') && changedWithin(one, COPY_WAIT_MS)))
+      if (!chains.has(file.id) && (await isCopyOfLive(file, live)))
+        this.#copyingUntil = performance.now() + COPY_WAIT_MS;
     const plan: Plan = await this.#context.limit(() => this.#planner.plan(seen, chains, wanted));
     this.#refuseRewrite(plan);
     if (plan.lost !== undefined && !(await this.#giveUp(plan, round))) return;
@@ -143,6 +165,7 @@ export class Trail {
     if (this.#planner instanceof Parts && plan.open.length > 0)
       for (const held of this.#held.filter(({ first }) => first < plan.open[0]!.first)) await this.#release(held);
     this.#planned = this.#unplanned(seen);
+    this.#replanAt = plan.isPartial ? performance.now() + COPY_WAIT_MS : Infinity;
   }
 
   /** Records that carry their position have one chain, so a file that is changed in place cannot be followed. */
@@ -205,15 +228,15 @@ export class Trail {
           fragments: 0,
           conflicts,
         };
-        const isClosed = this.#quietMs(held) >= CLOSED_AFTER_MS && !seen.isLive;
         await this.#readNew(held);
-        if (isClosed || isPacked(seen.path) || (!options.stop && seen.isLive)) await open.end(!seen.isLive);
+        if (isPacked(seen.path) || (!seen.isLive && this.#isClosed(held)) || (!options.stop && seen.isLive))
+          await open.end(!seen.isLive);
         else open.pass.requireValid();
         open.pass.releaseHistory();
         if (open.pass.comparison.records >= first) return this.#held[this.#held.push(held) - 1];
         if (!options.stop && files.length === 1 && seen.isLive) requireRecords(open.pass, seen.path);
-        this.isUnsettled ||= !seen.isLive && !open.hasEnded;
-        if (this.isUnsettled) throw new Moved();
+        // Its only line may yet count, once the file has been left alone.
+        if (!seen.isLive && !open.hasEnded && this.#quietMs(held) < CLOSED_AFTER_MS) throw new Moved();
       } catch (error) {
         await file.close();
         throw (isChange(error) || isConflict(error)) && options.stop ? new Moved() : error;
@@ -231,9 +254,10 @@ export class Trail {
     const isReplaced =
       files.some(({ id }) => id === file.id) ||
       this.#held.some((one) => !one.file.isLive && this.#held.indexOf(one) > this.#held.indexOf(held));
-    const isOver = awaitsLine ? quietMs >= CLOSED_AFTER_MS : isEnding || (isReplaced && quietMs >= HELD_FOR_MS);
-    if (isOver || open.hasEnded) return this.#finish(held, !file.isLive);
-    this.isUnsettled ||= awaitsLine;
+    if (open.hasEnded || (awaitsLine && this.#isClosed(held))) return this.#finish(held, true);
+    const isWaiting = awaitsLine && quietMs < CLOSED_AFTER_MS;
+    if (isEnding ? !isWaiting : isReplaced && !awaitsLine && quietMs >= HELD_FOR_MS) return this.#finish(held, false);
+    this.isUnsettled ||= isWaiting;
     if (isDue && (open.isPending || held.lacksReceipt)) await this.#send(held, open.isPending);
     else if (open.pass.heads.pendingCount > 0) await this.#send(held, false);
   }
@@ -279,7 +303,7 @@ export class Trail {
     if (conflict.code === 'hosted-chain' || held.conflicts + 1 === MAX_CONFLICTS) throw conflict;
     const again = (await this.#open(held, { files: [] }, held.conflicts + 1))!;
     if (again.open.pass.heads.anchoredLength > pass.heads.anchoredLength) again.conflicts = 0;
-    if (hasEnded) await this.#finish(again, !held.file.isLive);
+    if (hasEnded) await this.#finish(again, false);
     else await this.#send(again, again.open.isPending);
   }
 
@@ -302,6 +326,15 @@ export class Trail {
     held.lacksReceipt = !published && options.wait !== 'stored';
     if (published || anchored.added > 0 || !held.hasReported) await options.onReceipt(anchored, held.file);
     held.hasReported = true;
+  }
+
+  /** Whether a rotated file is finished. A writer that buffers may hold back the rest of a line for any time. */
+  #isClosed(held: Held): boolean {
+    const sinceWriter = performance.now() - (held.writerSeenAt ?? -Infinity);
+    if (Math.min(this.#quietMs(held), sinceWriter) < CLOSED_AFTER_MS) return false;
+    if (!held.open.hasOpenLine || !isOpenForWriting(held.file.id)) return true;
+    held.writerSeenAt = performance.now();
+    return false;
   }
 
   /** For how long a file has been neither written nor renamed. */

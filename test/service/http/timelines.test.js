@@ -1,6 +1,6 @@
 import t from 'tap';
 import { parseTimeline } from '../../../dist/proofs/anchor/timeline.js';
-import { decodeAnchor } from '../../../dist/proofs/index.js';
+import { decodeAnchor, leafHash } from '../../../dist/proofs/index.js';
 import { parseNote } from '../../../dist/proofs/tlog/note.js';
 import { mirrorUrl } from '../../../dist/src/index.js';
 import { LOG_LAYOUT } from '../../../dist/src/log/log.js';
@@ -39,16 +39,20 @@ t.test('the log and its mirror each sign when they took the anchors of each page
       const answer = await call(`${url}v1/timeline/${tag}?after=${after}&nonce=${nonce}`);
       const [text, line] = split(answer.json.timeline);
       const { took, time } = parseTimeline(text);
+      const history = leavesOf(await call(`${url}v1/history/${tag}?after=${after}`));
+      const last = wanted.length > 0 ? Buffer.from(leafHash(history.at(-1))).toString('base64') : 'none';
       const pairs = wanted.map((length, slot) => `${length}:${took[slot].time}`).join(' ') || 'none';
-      const fields = `tag ${tag}\nbacklog 0\nafter ${after}\ntook ${pairs}\ntime ${time}\nnonce ${nonce}\n`;
+      const fields = `tag ${tag}\nbacklog 0\nordered 1\nafter ${after}\ntook ${pairs}\nlast ${last}\ntime ${time}\nnonce ${nonce}\n`;
       t.equal(text, `anchorlog/timeline/v1\n${split(checkpoint)[0]}${fields}`);
       t.ok(isSignedBy(vkey, text, line));
       t.ok(took.every((one) => start <= one.time && one.time <= end));
       t.equal(split(answer.json.checkpoint)[0], split(checkpoint)[0]);
-      const history = leavesOf(await call(`${url}v1/history/${tag}?after=${after}`));
       t.equal(history.map((leaf) => decodeAnchor(leaf).length).join(), wanted.join());
     }
-    t.match((await call(`${url}v1/timeline/${tagOf('none')}`)).json.timeline, /\nafter 0\ntook none\n.*\nnonce none\n/);
+    t.match(
+      (await call(`${url}v1/timeline/${tagOf('none')}`)).json.timeline,
+      /\nafter 0\ntook none\nlast none\n.*\nnonce none\n/,
+    );
   }
 });
 

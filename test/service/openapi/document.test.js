@@ -100,8 +100,8 @@ t.test('the descriptions, the source and the manual have the same problem codes'
     ...inSource(/new (?:Problem|Denial)\((?:\s*\w+,)?\s*(\d{3},\s*'[a-z-]+)'/g).map((one) => one.replace(/,\s*'/, ' ')),
     ...inSource(/\bconflict\(\s*'([a-z-]+)'/g).map((code) => `409 ${code}`),
   ];
-  const manual = Array.from(page('docs/reference/routes.md').matchAll(/^\| (\d{3}) \| (.*?) \|/gm)).flatMap(
-    ([, status, codes]) => codes.split(', ').map((code) => `${status} ${code.slice(1, -1)}`),
+  const manual = Array.from(page('docs/reference/routes.md').matchAll(/^- (\d{3}): (`.*(?:\n {2}.*)*)/gm)).flatMap(
+    ([, status, codes]) => codes.split(/,\s+/).map((code) => `${status} ${code.slice(1, -1)}`),
   );
   t.strictSame(sorted(thrown), described);
   t.strictSame(sorted(manual), described);

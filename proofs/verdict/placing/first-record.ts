@@ -1,6 +1,6 @@
-import { AnchorlogError } from '../errors.js';
-import { SequenceError, type ByteStream, type Reader } from '../profiles/profile.js';
-import { Comparison, type ComparisonSubject } from './comparison.js';
+import { AnchorlogError } from '../../errors.js';
+import { SequenceError, type ByteStream, type Reader } from '../../profiles/profile.js';
+import { Comparison, type ComparisonSubject } from '../comparison.js';
 
 /** Thrown by a hook to stop reading. */
 export class Enough extends Error {}

@@ -1,15 +1,15 @@
 // `json` records have no field that shows them to be wrapped or reversed, but the anchors know their chain's first record.
 
-import { AnchorlogError, quote } from '../errors.js';
-import { exactCanonicalJson } from '../json/exact.js';
-import { readJsonRecords } from '../json/records.js';
-import { isJsonObject, type JsonObject } from '../json/strict.js';
-import { privateLeaf, PrivateLeaves } from '../private/leaves.js';
-import { hintOf, parseScheme } from '../private/scheme.js';
-import { MispackedError, type ByteStream } from '../profiles/profile.js';
-import { jsonContent } from '../profiles/registry.js';
-import type { ChainState } from './chain-state.js';
-import type { Reading } from './reading.js';
+import { AnchorlogError, quote } from '../../errors.js';
+import { exactCanonicalJson } from '../../json/exact.js';
+import { readJsonRecords } from '../../json/records.js';
+import { isJsonObject, type JsonObject } from '../../json/strict.js';
+import { privateLeaf, PrivateLeaves } from '../../private/leaves.js';
+import { hintOf, parseScheme } from '../../private/scheme.js';
+import { MispackedError, type ByteStream } from '../../profiles/profile.js';
+import { jsonContent } from '../../profiles/registry.js';
+import type { ChainState } from '../chain-state.js';
+import type { Reading } from '../reading.js';
 
 /**
  * Looks at a file that matches no anchor.

@@ -1,12 +1,12 @@
 // A line does not say where in its chain it is, so an extract of such a chain has a file beside it that does. The file
 // is not trusted: at a wrong position, the records match no anchor.
 
-import { isChainName } from '../anchor/names.js';
-import { concatBytes, hexToBytes, isCount, toHex } from '../encoding.js';
-import { AnchorlogError } from '../errors.js';
-import { isJsonObject, parseStrictJson } from '../json/strict.js';
-import type { ByteStream } from '../profiles/profile.js';
-import type { ChainStart } from './comparison.js';
+import { isChainName } from '../../anchor/names.js';
+import { concatBytes, hexToBytes, isCount, toHex } from '../../encoding.js';
+import { AnchorlogError } from '../../errors.js';
+import { isJsonObject, parseStrictJson } from '../../json/strict.js';
+import type { ByteStream } from '../../profiles/profile.js';
+import type { ChainStart } from '../comparison.js';
 
 const FORMAT = 'anchorlog/position/v1';
 const SUFFIX = '.position';

@@ -1,10 +1,11 @@
-// Puts a chain's files in order by their content. Nothing here is trusted: in a wrong order they match no anchor.
+// This folder finds where files belong in their chain: their order, below, and where the first starts. Nothing here is
+// trusted, since in a wrong place records match no anchor.
 
-import { AnchorlogError } from '../errors.js';
-import type { ByteStream } from '../profiles/profile.js';
-import { Comparison, type Progress } from './comparison.js';
+import { AnchorlogError } from '../../errors.js';
+import type { ByteStream } from '../../profiles/profile.js';
+import { Comparison, type Progress } from '../comparison.js';
 import { claimedPosition, Enough } from './first-record.js';
-import type { Reading } from './reading.js';
+import type { Reading } from '../reading.js';
 
 /** With more files than this left to place, only their given order, their names' and their counters' are tried. */
 const MAX_PERMUTED = 7;
