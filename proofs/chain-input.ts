@@ -61,7 +61,7 @@ export async function listFiles(input: ChainInput): Promise<Reopenable[]> {
         );
       chunks.push(new Uint8Array(chunk));
     }
-    files.push({ ...file, open: (file as NamedFile).open ?? (() => chunks) });
+    files.push({ ...file, open: file.open ?? (() => chunks) });
   }
   return files;
 }

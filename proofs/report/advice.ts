@@ -71,7 +71,8 @@ export function adviseOnPoll(
   if (!isBundle)
     return ['Scan again when the witnesses have cosigned anew, or allow older cosignatures with --max-age.'];
   const made = answeredAt(question, poll);
-  const canAccept = cause === undefined && question.asOf === undefined && !call.hasMaxAge;
+  const canAccept =
+    cause === undefined && question.asOf === undefined && !call.hasMaxAge && made >= (question.since ?? 0);
   const accept = `To check only what had been anchored when this one was made, add --as-of ${formatTime(made)}.`;
   return [NEW_BUNDLE, ...(canAccept ? [accept] : [])];
 }

@@ -72,7 +72,7 @@ export function latestAsOf({ question, state }: Witnessing, records: number): nu
   for (const { ends, times, rounding } of state.timelines) {
     for (const [at, end] of ends.entries()) if (end > records) asOf = Math.min(asOf, times[at]! - 1 - rounding);
   }
-  return asOf >= 0 && !checkAsOf({ ...question, asOf }, state, records) ? asOf : undefined;
+  return asOf >= (question.since ?? 0) && !checkAsOf({ ...question, asOf }, state, records) ? asOf : undefined;
 }
 
 /** Whether enough mirrors had the tenant by `time` for it to work as an as-of time. */

@@ -7,7 +7,7 @@ export class AnchorCursor {
   readonly #blocks: AsyncIterator<AnchorBlock> | undefined;
   readonly #beyond: readonly AnchorPoint[];
   readonly #after: number;
-  readonly #loaded: Iterator<[length: number, commitment: Uint8Array]>[] = [];
+  readonly #loaded: Iterator<[length: number, commitment: Uint8Array], void>[] = [];
   #loadedTo = 0;
 
   /** @param beyond anchors that follow the history. */

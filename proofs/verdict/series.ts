@@ -12,8 +12,8 @@ import type { DecisionContext } from './statements.js';
 import { anchoredProfile, firstTimes, type StatusAnswer } from './statuses.js';
 
 const MAX_AT_ONCE = 16;
-/** No release before this day made generations, so a bundle that was signed earlier need not rule one out. */
-const FIRST_SERIES = Date.UTC(2026, 11, 31) / 1000;
+/** No release before 2026-12-31 made generations, so a bundle that was signed earlier need not rule one out. */
+const FIRST_SERIES = 1_798_675_200;
 
 /** What the servers say of a rotated file's generations. */
 export interface Series {

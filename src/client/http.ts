@@ -242,3 +242,9 @@ export function isOutage(error: unknown): error is AnchorlogError {
   if (error instanceof HttpError) return error.status >= 500 || error.status === 408 || error.status === 429;
   return error instanceof AnchorlogError && error.code === 'unreachable';
 }
+
+/** For `catch`, around a request about a chain that the token may not be allowed to see. */
+export function ignoreForbidden(error: unknown): undefined {
+  if (!(error instanceof HttpError && error.status === 403)) throw error;
+  return undefined;
+}

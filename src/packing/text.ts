@@ -100,6 +100,12 @@ function isUtf8(start: Uint8Array): boolean {
   return !new TextDecoder().decode(start, { stream: true }).includes('\ufffd');
 }
 
+/** After `copytruncate`, a writer that does not append leaves zeros where the old lines were. */
+function withoutHole(start: Uint8Array): Uint8Array {
+  const end = start.findIndex((byte) => byte !== 0);
+  return end < 0 ? new Uint8Array() : start.subarray(end > 1 ? end : 0);
+}
+
 /** Says why a file that starts so cannot be read, as a phrase that follows its name. */
 function findProblem(start: Uint8Array, encoding: string | undefined, isForWriter: boolean): string | undefined {
   if (encoding === RAW && !isForWriter) return undefined;
@@ -119,7 +125,7 @@ function findProblem(start: Uint8Array, encoding: string | undefined, isForWrite
   const isOtherEncoding = isAnyUtf16 && !start.includes(0) && isUtf8(start);
   if (isOtherEncoding || (kind && encoding && encoding !== 'utf-8' && encoding !== RAW))
     return `is not ${encoding}; leave out --encoding`;
-  if (isForWriter && !isAnyUtf16 && encoding !== RAW && isBinary(start))
+  if (isForWriter && !isAnyUtf16 && encoding !== RAW && isBinary(withoutHole(start)))
     return `is binary, and only text is anchored; if it is a log with stray bytes, give --encoding ${RAW}`;
   return undefined;
 }

@@ -314,3 +314,17 @@ t.test('a link and an allowed tail hide no forgery', async (t) => {
   symlinkSync('report.txt', user.file);
   t.hasStrict(await user.audit('--allow-tail', 2), { reason: 'unchecked-files' });
 });
+
+t.test('the first rotation, a rotated file that is named, and a writer that does not append', async (t) => {
+  const user = await newTenant(stack);
+  const anchor = (file) => anchorlog(['anchor', file, ...AS_LINES], user);
+  writeFileSync(user.file, lines(1, 2));
+  await anchor(user.file);
+  renameSync(user.file, `${user.file}.1`);
+  writeFileSync(user.file, '');
+  t.hasStrict(await user.audit(), { verdict: 'verified' });
+  writeFileSync(user.file, `${'\0'.repeat(14)}line 3\n`);
+  t.match(await anchor(user.file), { code: 0, stdout: /1 record of app.log#2/ });
+  t.match(await anchor(`${user.file}.1`), { code: 0, stdout: /^Already anchored: 2 records of app.log \(/ });
+  t.hasStrict(await user.audit(), { verdict: 'verified' });
+});

@@ -293,8 +293,8 @@ export class FolderCheck<Hooks extends ChainHooks> {
       const { tag } = guess.parts[0]!;
       const isOverturned =
         leftovers.taken.has(file) || leftovers.skipped.has(file) || (this.#doubts.has(tag) && this.#found.has(tag));
-      if (isOverturned) others.set(file, { file: file.path, code: 'unknown' });
-      else this.#accept(guess);
+      if (!isOverturned) this.#accept(guess);
+      else if (!leftovers.taken.has(file)) others.set(file, await classifyOtherFile(file, this.#subject.isBundle));
     }
     for (const [file, skipped] of leftovers.skipped) if (others.has(file)) others.set(file, skipped);
     for (const file of leftovers.taken) others.delete(file);

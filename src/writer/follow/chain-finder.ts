@@ -1,7 +1,7 @@
 import { isChainName } from '../../../proofs/anchor/names.js';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { identifyChain, type ChainKind } from '../../client/anchoring/target.js';
-import { isOutage } from '../../client/http.js';
+import { ignoreForbidden, isOutage } from '../../client/http.js';
 import { fetchStoredAnchor } from '../../client/stored-history.js';
 import { sourceOf } from '../anchoring.js';
 import { Moved, signatureOf, type RunContext, type TrailFiles } from './context.js';
@@ -92,9 +92,10 @@ export class ChainFinder {
     const seen = { size: file.size, signature: signatureOf(file) };
     try {
       // With `olddir`, the live file may be absent for a while, and only the log can tell whose these files are.
-      const { nameAbove } = family;
-      const isAbove = isChainName(nameAbove) && (await fetchStoredAnchor(targets.connection, nameAbove));
-      const name = isAbove ? nameAbove : family.name;
+      const isAnchored = async (chain?: string): Promise<boolean> =>
+        isChainName(chain) && (await fetchStoredAnchor(targets.connection, chain).catch(ignoreForbidden)) !== undefined;
+      const isOther = (await isAnchored(family.otherName)) && !(await isAnchored(family.name));
+      const name = isOther ? family.otherName : family.name;
       const kind = await useSeen(file, options.encoding, (open) =>
         identifyChain(sourceOf(open, name), targets.connection, options),
       );

@@ -8,7 +8,7 @@ import { withoutMark } from '../../../proofs/profiles/line-splitter.js';
 import { Comparison } from '../../../proofs/verdict/comparison.js';
 import { Enough, readStart } from '../../../proofs/verdict/placing/first-record.js';
 import type { ChainKind } from '../../client/anchoring/target.js';
-import { HttpError, isOutage } from '../../client/http.js';
+import { ignoreForbidden, isOutage } from '../../client/http.js';
 import { fetchStoredAnchor } from '../../client/stored-history.js';
 import { Moved, signatureOf, type Assignment, type Plan, type RunContext, type TrailFiles } from './context.js';
 import { isPacked, type SeenFile } from './scanner.js';
@@ -91,7 +91,7 @@ export class Generations {
     const candidates = [...fits]
       .filter(([file, found]) => !owners.has(file) && isNew(file, found))
       .map(([file]) => file);
-    const fresh = await this.#withoutCopies(candidates, fits, {
+    const fresh = this.#withoutCopies(candidates, fits, {
       taken,
       held: new Set(Array.from(held.values(), numberOf)),
     });
@@ -112,11 +112,11 @@ export class Generations {
    * Moving a file to another disk, or packing it under another name, leaves a copy beside it for a while. A follower
    * waits to see whether a file that looks like one stays. @throws `Moved` if it may still be being written.
    */
-  async #withoutCopies(
+  #withoutCopies(
     files: readonly SeenFile[],
     fits: ReadonlyMap<SeenFile, Fit[]>,
     { taken, held }: { taken: ReadonlySet<number>; held: ReadonlySet<number> },
-  ): Promise<SeenFile[]> {
+  ): SeenFile[] {
     const kept: SeenFile[] = [];
     for (const file of files) {
       const isSuspect = this.#context.options.stop && !file.isLive && changedWithin(file, COPY_MS.kept);
@@ -270,9 +270,4 @@ export class Generations {
 function ignoreOtherKinds(error: unknown): never[] {
   if (isOutage(error) || !(error instanceof AnchorlogError || error instanceof Moved)) throw error;
   return [];
-}
-
-function ignoreForbidden(error: unknown): undefined {
-  if (!(error instanceof HttpError && error.status === 403)) throw error;
-  return undefined;
 }

@@ -29,8 +29,8 @@ export interface SeenFile {
 export interface Family {
   /** The chain's name, unless the records give one. */
   name: string;
-  /** The name that it has instead if its folder only holds the rotated files of the folder above. */
-  nameAbove?: string;
+  /** The series of which these may only be rotated files. It counts if it is anchored, and `name` is not. */
+  otherName?: string;
   /** The file name that its members had before they were rotated. */
   base: string;
   folders: string[];
@@ -89,7 +89,8 @@ export class Scanner {
       yield* inOrder(this.#members(folder, base)).filter(({ id }) => !known.has(id));
     for (const folder of folders) {
       const all = entriesOf(folder).flatMap(({ name }) => see(join(folder, name)) ?? []);
-      yield* inOrder(all).filter(({ id }) => !known.has(id));
+      for (const file of inOrder(all).filter(({ id }) => !known.has(id)))
+        yield { ...file, isLive: nameBeforeRotation(basename(file.path)) === basename(file.path) };
     }
   }
 
@@ -108,12 +109,13 @@ export class Scanner {
   #familyOfFile(path: string): Family {
     const [name, file] = [chainNameOfFile(path), see(path)];
     const earlier = nameBeforeRotation(name);
-    const isRotated = isPacked(path) || (earlier !== name && see(join(dirname(path), earlier)) !== undefined);
+    const otherName = earlier !== name && see(join(dirname(path), earlier)) ? earlier : undefined;
+    const isRotated = isPacked(path) || otherName !== undefined;
     const files = file ? [{ ...file, isGiven: true, isLive: !isRotated }] : [];
     // A symbolic link is switched from one file to the next, so the rotated files are beside its target.
     const target = file && realPath(path);
     if (!target || basename(target) === basename(path))
-      return { name, base: name, folders: [dirname(target ?? path)], files };
+      return { name, otherName, base: name, folders: [dirname(target ?? path)], files };
     return { name, base: nameBeforeRotation(basename(target)), folders: [dirname(target)], files };
   }
 
@@ -130,13 +132,13 @@ export class Scanner {
       const isLive = base === basename(path);
       const rival = isLive && family.files.find((one) => one.isLive);
       if (rival) throw wrongCall(`${rival.path} and ${path} would be one chain; give a folder that holds them both`);
-      if (resolve(folder) !== resolve(root)) family.nameAbove = nameIn(dirname(folder));
+      if (resolve(folder) !== resolve(root)) family.otherName = nameIn(dirname(folder));
       family.files.push({ ...file, isGiven: true, isLive });
       families.set(family.name, family);
     }
     for (const family of families.values()) {
-      if (family.files.some(({ isLive }) => isLive)) delete family.nameAbove;
-      const above = families.get(family.nameAbove ?? '');
+      if (family.files.some(({ isLive }) => isLive)) delete family.otherName;
+      const above = families.get(family.otherName ?? '');
       if (above) {
         above.files = above.files.concat(family.files);
         families.delete(family.name);
@@ -216,7 +218,7 @@ export function isGlob(path: string): boolean {
 }
 
 /** Yields the files that one argument stands for, each with the folder from which its chain's name is taken. */
-function* expand(given: string): Generator<{ root: string; path: string }> {
+function* expand(given: string): Generator<{ root: string; path: string }, void, void> {
   if (!isFolder(given) && !isGlob(given)) return yield { root: dirname(given), path: given };
   const parts = given.split('/');
   const fixed = isFolder(given) ? parts.length : parts.findIndex((part) => /[*?[{(]/.test(part));

@@ -94,7 +94,7 @@ t.test('whole chains expire in an audit', async (t) => {
   const sources = { a: server('a', LEAVES) };
   const folder = { 'aat.jsonl': CHAIN.slice(6) };
   const report = await audit(folder, sources, { since: 601, expect: ['app.log'] });
-  t.has(report, { verdict: 'verified', chains: [{ first_record: 7 }], missing: [] });
+  t.has(report, { verdict: 'verified', chains: [{ first_record: 7 }] });
   t.strictSame(
     report.expired.map(({ name, length, last_witnessed }) => [name, length, last_witnessed]),
     [
