@@ -12,7 +12,7 @@ import { startStack } from '../support/servers.js';
 
 await skipFile(t, fullOnly || NEEDS_LOGROTATE);
 const NIGHTS = 365;
-/** An audit of 180 files takes a second or two, so most nights are left out unless this is 1. */
+/** An audit of 180 files takes several seconds, so most nights are left out unless this is 1. */
 const AUDIT_EVERY = Number(process.env.ANCHORLOG_AUDIT_EVERY ?? 60);
 // The year ends now, so that `date` in the shell agrees with it.
 const shiftFor = (night) => (night - NIGHTS) * DAY - HOUR;

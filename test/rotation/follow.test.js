@@ -196,6 +196,9 @@ t.test('without --follow, a generation starts only if the one before is found, o
   rmSync(`${user.file}.9`);
   t.hasStrict(await user.audit(), { verdict: 'verified' });
 
+  writeFileSync(join(user.folder, 'edited'), lines(5, 6));
+  const copy = ['anchor', join(user.folder, 'edited'), '--chain', 'app.log'];
+  refuses(t, await anchorlog(copy, user), /replaced/, 1);
   writeFileSync(user.file, lines(5, 6));
   refuses(t, await anchor(), /replaced.*--new-generation/, 1);
   t.match(await anchor('--new-generation'), { code: 0, stdout: /2 records of app.log#3/ });

@@ -1,8 +1,10 @@
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { fullOnly, skipFile } from '../runner/modes.js';
 import { aatRecord, linkAat } from '../support/chains.js';
 import { anchorRecords, verifyJson } from '../support/cli.js';
+import { anchorlog } from '../support/commands.js';
 import { call, startStack } from '../support/servers.js';
 import { fileNamed, folderOf, startBrowser, visit } from './browser.js';
 
@@ -95,4 +97,19 @@ t.test('many late ranges stay compact, and a folder names their chains', async (
   await visitor.drop('#records', folderOf({ a: backdated, b: scattered, c: slow }));
   t.match(await visitor.verify(), /^unconfirmed: witnessed-late[^]*2 to 4 of backdated: dated[^]*24 of scattered/);
   t.same(await visitor.violations(), []);
+});
+
+t.test('a period excuses an absent start, and a rotated series is shown by its generations', async (t) => {
+  const { witnessed } = await verifyJson(stack, slow, 'slow');
+  const visitor = await open(t, slow.slice(3));
+  t.match(await visitor.verify(), /^failed[^]*Records 1 to 3 are missing[^]*“Since”[^]*missing from the start/);
+  await visitor.fill({ Since: iso(witnessed[2].time + 1) });
+  t.match(await visitor.verify(), /^verified[^]*Records 4 to 11 are unaltered[^]*witnessed before the period/);
+  t.same(await visitor.violations(), []);
+
+  const folder = folderOf({ 'app.log.1': 'a\n', 'app.log': 'b\n' });
+  await anchorlog(['anchor', folder, '--profile', 'lines'], stack);
+  await visitor.fill({ Chain: 'app.log', Since: '180d', 'Tenant key': stack.tenantKey });
+  await visitor.drop('#records', join(folder, 'app.log'));
+  t.match(await visitor.verify(), /^failed[^]*The files lack 1 of the 2 generations of app.log[^]*app.log#2/);
 });

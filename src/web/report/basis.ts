@@ -61,8 +61,10 @@ function describeAnswers({ settings, bundle }: ReportInputs): string | undefined
   return `${source}, held to ${limits.filter(Boolean).join(' and ')}`;
 }
 
-function describeAllowed({ settings: { policy, allowTail, lateAfter, trustLog, exclude = [] } }: ReportInputs): string {
+function describeAllowed({ settings }: ReportInputs): string {
+  const { policy, since, allowTail, lateAfter, trustLog, exclude = [] } = settings;
   const allowed = [
+    since !== undefined && `the absence of what was witnessed before ${time(since)}`,
     allowTail && `a tail of up to ${count(allowTail, 'record')}`,
     lateAfter !== undefined && `a delay of up to ${period(lateAfter)}`,
     trustLog && policy?.quorum === 'none' && 'the log’s own word',

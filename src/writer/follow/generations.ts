@@ -49,16 +49,12 @@ export class Generations {
     return generationName(this.#kind.chain, number);
   }
 
-  async refreshCount(): Promise<number> {
-    return (this.count = await this.#context.targets.countGenerations(this.#kind.chain, this.count));
-  }
-
   /**
    * @param held the chain of each file that is open, by its ID.
    * @param wanted chains whose files were open and have changed or gone, and so must be found in a copy.
    */
   async plan(seen: TrailFiles, held: ReadonlyMap<string, string>, wanted: readonly string[]): Promise<Plan> {
-    const count = await this.refreshCount();
+    const count = (this.count = await this.#context.targets.countGenerations(this.#kind.chain, this.count));
     const numberOf = (chain: string): number =>
       chain === this.#kind.chain ? 1 : Number(chain.slice(this.#kind.chain.length + 1));
     const owners = new Map<SeenFile, number>();
@@ -74,12 +70,8 @@ export class Generations {
     const sought = [...new Set([...wanted.map(numberOf), count])].filter((number) => number > 0 && number <= count);
     const { fits, floor } = await this.#examine(seen.files, owners, { taken, sought, wasCut: wanted.length > 0 });
     // A new file may start with the header that is all of an older generation. It must not take that one from its file.
-    for (const [file, all] of fits)
-      if (file.isLive)
-        fits.set(
-          file,
-          all.filter(({ number }) => number >= floor),
-        );
+    const isRecent = ({ number }: Fit): boolean => number >= floor;
+    for (const [file, all] of fits) if (file.isLive) fits.set(file, all.filter(isRecent));
     const open = this.#assign(fits, owners, taken);
 
     const oldest = Math.min(...Array.from(owners.keys(), ({ mtimeMs }) => mtimeMs));
@@ -179,19 +171,18 @@ export class Generations {
   /** Gives each generation to one file, and returns those that have something to anchor or must be held open. */
   #assign(fits: ReadonlyMap<SeenFile, Fit[]>, owners: Map<SeenFile, number>, taken: Set<number>): Assignment[] {
     const open: Assignment[] = [];
-    const isWholly = (file: SeenFile): boolean => !file.isLive && !(file.isGiven && file === [...fits.keys()][0]);
+    // The newest file that was named gets a receipt even if nothing is new.
+    const [newest] = fits.keys();
+    const needsNoReceipt = (file: SeenFile): boolean => !file.isLive && !(file.isGiven && file === newest);
     const give = (file: SeenFile, fit: Fit | undefined): void => {
       if (!fit) return;
       owners.set(file, fit.number);
       taken.add(fit.number);
-      if (fit.isExact && isWholly(file)) this.#anchored.set(signatureOf(file), fit.number);
+      if (fit.isExact && needsNoReceipt(file)) this.#anchored.set(signatureOf(file), fit.number);
       else open.push({ file, chain: this.nameOf(fit.number), first: 1 });
     };
-    for (const [file, all] of fits)
-      give(
-        file,
-        all.find(({ number, isExact }) => isExact && !taken.has(number)),
-      );
+    const isExactAndFree = ({ number, isExact }: Fit): boolean => isExact && !taken.has(number);
+    for (const [file, all] of fits) give(file, all.find(isExactAndFree));
     for (const [file, all] of [...fits].reverse().filter(([one]) => !owners.has(one))) {
       const free = all.filter(({ number }) => !taken.has(number));
       give(file, free.sort((a, b) => b.length - a.length)[0]);
@@ -200,8 +191,8 @@ export class Generations {
   }
 
   async #findElsewhere({ family }: TrailFiles, number: number): Promise<SeenFile | undefined> {
-    const { scanner } = this.#context;
-    for (const file of scanner.elsewhere(family)) {
+    const { scanner, options } = this.#context;
+    for (const file of scanner.elsewhere(family, options.stop !== undefined)) {
       const [fit] = await this.#fits(file, number, number).catch(ignoreOtherKinds);
       if (!fit) continue;
       // Later generations may be there too, so look again with that folder.

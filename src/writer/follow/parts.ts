@@ -38,7 +38,7 @@ export class Parts {
         return { open: parts.slice(at) };
     }
     if (parts.length === 0) return { open: [] };
-    for (const file of this.#context.scanner.elsewhere(seen.family)) {
+    for (const file of this.#context.scanner.elsewhere(seen.family, false)) {
       if (!this.#context.scanner.isMember(seen.family, file)) continue;
       const first = await this.#positionOf(seen, file);
       if (first !== NO_RECORD && first < parts[0]!.first && this.#context.scanner.addFolderOf(seen.family, file))

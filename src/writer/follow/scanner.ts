@@ -34,6 +34,8 @@ export interface Family {
   /** The file name that its members had before they were rotated. */
   base: string;
   folders: string[];
+  /** Whether the user named a symbolic link, whose earlier targets may have any name. */
+  isLink?: boolean;
   /** The files that are not empty, the live one first and then the most recently changed. */
   files: SeenFile[];
 }
@@ -77,10 +79,10 @@ export class Scanner {
   }
 
   /**
-   * Lists the files in which a lost generation may be: any in the family's folders, and those of its name in the folders
+   * Lists the files in which a lost generation may be: others in the family's folders, and those of its name in the folders
    * below and beside them. A folder that has a live file of that name belongs to another program.
    */
-  *elsewhere({ base, folders, files }: Family): Generator<SeenFile> {
+  *elsewhere({ base, folders, files, isLink }: Family, isFollowing: boolean): Generator<SeenFile> {
     const known = new Set(files.map(({ id }) => id));
     const below = (folder: string): string[] =>
       entriesOf(folder).flatMap((entry) => (entry.isDirectory() ? join(folder, entry.name) : []));
@@ -89,8 +91,12 @@ export class Scanner {
       yield* inOrder(this.#members(folder, base)).filter(({ id }) => !known.has(id));
     for (const folder of folders) {
       const all = entriesOf(folder).flatMap(({ name }) => see(join(folder, name)) ?? []);
-      for (const file of inOrder(all).filter(({ id }) => !known.has(id)))
-        yield { ...file, isLive: nameBeforeRotation(basename(file.path)) === basename(file.path) };
+      for (const file of inOrder(all).filter(({ id }) => !known.has(id))) {
+        const earlier = nameBeforeRotation(basename(file.path));
+        const isLive = earlier === basename(file.path);
+        // Otherwise an edited copy that is anchored by mistake would pass for the generation after its original.
+        if (isFollowing || isLink || (!isLive && earlier === nameBeforeRotation(base))) yield { ...file, isLive };
+      }
     }
   }
 
@@ -116,7 +122,7 @@ export class Scanner {
     const target = file && realPath(path);
     if (!target || basename(target) === basename(path))
       return { name, otherName, base: name, folders: [dirname(target ?? path)], files };
-    return { name, base: nameBeforeRotation(basename(target)), folders: [dirname(target)], files };
+    return { name, base: nameBeforeRotation(basename(target)), folders: [dirname(target)], files, isLink: true };
   }
 
   #familiesOfMany(): Family[] {
