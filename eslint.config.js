@@ -7,7 +7,7 @@ import typescript from 'typescript-eslint';
 
 const BASE = ['proofs', 'src/packing', 'src/time', 'src/crypto', 'src/files', 'src/net'];
 const SERVER = [...BASE, 'src/terminal', 'src/store', 'src/tree', 'src/service'];
-const COMMAND_ONLY = ['src/writer', 'src/auditor', 'src/mcp', 'src/monitor', 'src/evidence', 'src/dev'];
+const COMMAND_ONLY = ['src/writer', 'src/auditor', 'src/gateway', 'src/mcp', 'src/monitor', 'src/evidence', 'src/dev'];
 
 /** What each part may import of ours, besides itself. docs/internals/architecture.md says why. */
 const MAY_IMPORT = {
@@ -29,7 +29,8 @@ const MAY_IMPORT = {
   'src/recorder': ['proofs', 'src/time', 'src/client'],
   'src/auditor': [...BASE, 'src/client'],
   'src/writer': [...BASE, 'src/client', 'src/terminal'],
-  'src/mcp': [...BASE, 'src/recorder'],
+  'src/gateway': [...BASE, 'src/recorder', 'src/service'],
+  'src/mcp': [...BASE, 'src/recorder', 'src/gateway'],
   'src/monitor': [...BASE, 'src/client', 'src/service'],
   'src/dev': [...BASE, 'src/client', 'src/log'],
   'src/evidence': [...SERVER, 'src/log', 'src/records', 'src/client', 'src/recorder', 'src/dev'],

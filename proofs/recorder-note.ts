@@ -4,6 +4,7 @@ import { isJsonObject, parseStrictJson } from './json/strict.js';
 /** The salts of an event's digests, in hex. They stay on the recorder's disk. */
 export interface Salts {
   parameters?: string;
+  input?: string;
   result?: string;
 }
 

@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { messageOf, quote } from '../../proofs/errors.js';
 import { isJsonObject, parseStrictJson, type JsonObject } from '../../proofs/json/strict.js';
-import { findLookalike, findRepeatedKey } from './ambiguous-keys.js';
+import { findLookalike, findRepeatedKey } from '../gateway/ambiguous-keys.js';
+import { MAX_NAME_LENGTH } from '../gateway/config.js';
 import { isId, MAX_ID_LENGTH, objectAt, RPC_ERROR, type Id, type ProxyError } from './json-rpc.js';
 import { hasLineEnd } from './lines.js';
 
@@ -9,7 +10,6 @@ const CALL = 'tools/call';
 const MESSAGE_KEYS = ['id', 'method', 'params'];
 const CALL_KEYS = ['name', 'arguments', 'task'];
 const MAX_BATCH = 1024;
-export const MAX_NAME_LENGTH = 256;
 
 export interface ToolCall {
   id: Id;

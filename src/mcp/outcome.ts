@@ -1,5 +1,5 @@
-import { AnchorlogError } from '../../proofs/errors.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
+import type { OutcomeReport } from '../gateway/messages.js';
 import { copyAsJson } from '../recorder/digests.js';
 import { objectAt } from './json-rpc.js';
 
@@ -9,15 +9,14 @@ export type Outcome =
   | { kind: 'task'; status: JsonObject }
   | { kind: 'unknown'; reason: 'cancelled-while-running' | 'server-ended' };
 
-/** The value whose digest is recorded as the call's result. */
-export type RecordedResult = { failed: boolean } & JsonObject;
+export function toReport(outcome: Outcome): OutcomeReport {
+  if (outcome.kind === 'unknown') return { state: 'unknown', reason: outcome.reason };
+  const result = toRecordedResult(outcome);
+  return { state: result.failed ? 'failed' : 'completed', result };
+}
 
-/**
- * Converts an outcome to the value to record.
- * @throws if the outcome is unknown, so that the chain records a failure with that error's code.
- */
-export function toRecordedResult(outcome: Outcome): RecordedResult {
-  if (outcome.kind === 'unknown') throw new AnchorlogError(outcome.reason, 'the call may have taken effect');
+/** The value whose digest is recorded as the call's result. */
+function toRecordedResult(outcome: Exclude<Outcome, { kind: 'unknown' }>): { failed: boolean } & JsonObject {
   if (outcome.kind === 'task') return { failed: outcome.status.status !== 'completed', task: outcome.status };
   const { answer, line } = outcome;
   const failed = Boolean(answer.error || objectAt(answer, 'result').isError);

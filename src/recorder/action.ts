@@ -1,4 +1,5 @@
 import { AnchorlogError, quote } from '../../proofs/errors.js';
+import { copyAsJson, randomHex, saltedDigest } from './digests.js';
 import { ActionRefused, type RefusalCode } from './errors.js';
 import { nextEvent, toRfc3339, type AuditEvent, type PendingEvent } from './events.js';
 import type { Journal } from './journal.js';
@@ -75,7 +76,7 @@ export class Action {
     const policy = this.#context.journal.uplink.divergence ? undefined : onFailure;
     if (policy?.mode === 'queue') return this.#enqueue(guard, parameters, policy.leaseMs);
     if (policy?.mode !== 'degraded') return this.#refuse('not-recorded', failure.error);
-    await this.#recordDegraded(policy);
+    await this.#recordDegraded(policy, (event) => this.#writeOrRefuse(event));
     return this.#run(guard, parameters);
   }
 
@@ -112,11 +113,14 @@ export class Action {
   }
 
   /** Records that the call will run without a receipt, and who must reconcile it by when. */
-  async #recordDegraded({ owner, deadlineMs }: { owner: string; deadlineMs: number }): Promise<void> {
+  async #recordDegraded(
+    { owner, deadlineMs }: { owner: string; deadlineMs: number },
+    write: (event: AuditEvent) => Promise<unknown>,
+  ): Promise<void> {
     const { journal } = this.#context;
     const obligation = { owner, deadline: toRfc3339(Date.now() + deadlineMs) };
     const event = nextEvent(this.#event, 'recording.degraded', { state: 'accepted', reason: journal.outage?.reason });
-    await this.#writeOrRefuse({ ...event, obligation });
+    await write({ ...event, obligation });
     const call = `the call ${this.#id} of ${quote(event.action.tool!)} goes on without a receipt`;
     journal.alert('recording.degraded', `${call}; ${quote(owner)} is to reconcile it by ${obligation.deadline}`);
   }
@@ -195,7 +199,7 @@ export class Action {
   /** Runs the tool, records the outcome, and retries a failure if the tool's options allow it. */
   async #run(guard: Guard, parameters: unknown): Promise<unknown> {
     const { options, journal, closing } = this.#context;
-    const copy = structuredClone(parameters) as never;
+    const copy = (parameters === undefined ? undefined : copyAsJson(parameters)) as never;
     // Nothing is awaited between these checks and the tool's start, so their results cannot go stale.
     if (this.#lease?.isOver) return this.#refuse('lease-expired');
     if (Date.now() >= authorityExpiry(this.#event)) return this.#refuse('authority-expired');
@@ -204,7 +208,8 @@ export class Action {
     let outcome: PendingEvent;
     let threw = false;
     try {
-      result = await guard.run(copy, { actionId: this.#id, signal: this.#signal });
+      const recordInput = (input: unknown): Promise<void> => this.#recordInput(guard, input);
+      result = await guard.run(copy, { actionId: this.#id, signal: this.#signal, recordInput });
       outcome = outcomeOfResult(this.#event, guard.options, result);
     } catch (error) {
       result = error;
@@ -236,6 +241,29 @@ export class Action {
     // `ActionRefused` would tell the caller that this tool never ran, so an inner call's refusal is wrapped.
     const message = `the tool ${quote(this.#event.action.tool!)} ran, and a call that it made was refused`;
     throw new AnchorlogError('inner-call-refused', message, { cause: result });
+  }
+
+  /** Records input to a running call under the call's failure policy. A refusal leaves the call open. */
+  async #recordInput({ onFailure }: Guard, input: unknown): Promise<void> {
+    const { journal, options, closing } = this.#context;
+    const salt = randomHex();
+    const outcome = { state: 'accepted', input_digest: saltedDigest(copyAsJson(input), salt).digest };
+    if (!journal.pendingActions.actions.has(this.#id)) throw new AnchorlogError('closed', 'the call has ended');
+    const mayWait = onFailure.mode === 'queue';
+    const wait = new Lease(mayWait ? onFailure.leaseMs : options.receiptTimeoutMs, this.#signal, closing);
+    try {
+      const event = nextEvent(this.#event, 'action.continued', outcome);
+      const position = await journal.write({ event, salts: { input: salt } });
+      await journal.uplink.receiptFor(position, wait.signal, mayWait).catch(async (error: unknown) => {
+        if (onFailure.mode !== 'degraded' || journal.uplink.divergence) throw error;
+        if (!journal.pendingActions.actions.has(this.#id)) throw error;
+        await this.#recordDegraded(onFailure, (event) => journal.write({ event }));
+      });
+    } catch (cause) {
+      throw new AnchorlogError('not-recorded', 'the input could not be recorded', { cause });
+    } finally {
+      wait.release();
+    }
   }
 
   async #writeOrRefuse(event: AuditEvent): Promise<void> {

@@ -20,7 +20,7 @@ export interface Captured {
 }
 
 /** Cuts a name from a model's response to a length that can be recorded. The response may hold any text. */
-function toLabel(text: string | null): string | undefined {
+export function toLabel(text: string | null | undefined): string | undefined {
   return label.safeParse(text?.slice(0, 500).toWellFormed()).data;
 }
 
@@ -28,13 +28,12 @@ function proposalEvent(recorder: RecorderOptions, call: CallOptions, toolCall: T
   const request = baseRequest(
     recorder,
     { name: toLabel(toolCall.name) ?? 'unnamed', release: model ? { model } : {} },
-    call,
+    { ...call, toolCallId: toLabel(toolCall.id) },
   );
   const event = {
     ...request,
     event_type: 'action.proposed',
     action_id: undefined,
-    action: { ...request.action, tool_call_id: toLabel(toolCall.id) },
     authority: { ...NO_POLICY, decision: 'not-asked' },
     outcome: { state: 'proposed' },
   };

@@ -3,6 +3,7 @@ import { hexToBytes, utf8ToBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { placeholderOf } from '../../proofs/hosted/content.js';
 import { canonicalJson } from '../../proofs/json/canonical.js';
+import { ExactNumber } from '../../proofs/json/exact-number.js';
 
 const MAX_DEPTH = 48;
 
@@ -20,7 +21,7 @@ export function copyAsJson<Value>(value: Value, depth = 0): Value {
   const refuse = (what: string): never => {
     throw new AnchorlogError('bad-argument', `only plain JSON can be recorded, not ${what}`);
   };
-  if (value === null || typeof value === 'boolean') return value;
+  if (value === null || typeof value === 'boolean' || value instanceof ExactNumber) return value;
   if (typeof value === 'string') return value.isWellFormed() ? value : refuse('a lone surrogate');
   // Adding 0 turns -0 into 0, as JSON does.
   if (typeof value === 'number') return Number.isFinite(value) ? ((value + 0) as Value) : refuse(String(value));

@@ -30,6 +30,13 @@ export class ActionRefused extends AnchorlogError {
   }
 }
 
+/** Thrown by a tool that cannot tell how its call ended. The `code` becomes the outcome's `reason`. */
+export class OutcomeUnknown extends AnchorlogError {
+  constructor(reason: string) {
+    super(reason, 'the call may have taken effect');
+  }
+}
+
 /** Thrown when the chain file contradicts the anchors that the log holds. */
 export class Diverged extends AnchorlogError {
   readonly divergence: NonNullable<Reconciliation['divergence']>;

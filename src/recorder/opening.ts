@@ -8,9 +8,10 @@ import { asFileError, createPaths } from './chain/folder.js';
 import { LocalChain } from './chain/local-chain.js';
 import { lockChain } from './chain/lock.js';
 import type { OwnerFile } from './chain/owner-file.js';
-import { nextEvent } from './events.js';
+import { OutcomeUnknown } from './errors.js';
 import { Journal } from './journal.js';
 import { RemoteChain } from './link/remote-chain.js';
+import { outcomeOfError } from './outcomes.js';
 import { QueueFiles } from './queue-files.js';
 import type { RecorderOptions } from './types.js';
 
@@ -94,8 +95,8 @@ async function recordInterruptedCalls(journal: Journal, { predecessor }: OwnerFi
     ({ event }) => event.event_type !== 'action.queued',
   );
   if (calls.length === 0 && predecessor.closed) return;
-  const outcome = { state: 'failed', reason: 'interrupted', effect: 'unknown' };
-  await journal.writeEventually(...calls.map(({ event }) => ({ event: nextEvent(event, 'action.failed', outcome) })));
+  const interrupted = new OutcomeUnknown('interrupted');
+  await journal.writeEventually(...calls.map(({ event }) => outcomeOfError(event, interrupted)));
   const message = `the last process did not close cleanly, and left ${calls.length} calls whose outcome is not known`;
   await journal.noteFailure({ reason: 'interrupted', message }, { calls: calls.length });
 }

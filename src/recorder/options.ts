@@ -74,6 +74,7 @@ const SCHEMAS = {
     .object({
       task: label,
       requestId: label,
+      toolCallId: label,
       approval: label,
       actor: party,
       onBehalfOf: party,

@@ -1,4 +1,5 @@
 import { copyAsJson, randomHex, saltedDigest } from './digests.js';
+import { OutcomeUnknown } from './errors.js';
 import { nextEvent, type AuditEvent, type PendingEvent } from './events.js';
 import { validated } from './options.js';
 import type { AnyToolOptions } from './requests.js';
@@ -13,7 +14,11 @@ function orUndefined<T>(describe: () => T): T | undefined {
 }
 
 /** Builds the outcome event of a tool that returned. The result is recorded only as a salted digest. */
-export function outcomeOfResult(request: AuditEvent, tool: AnyToolOptions, result: unknown): PendingEvent {
+export function outcomeOfResult(
+  request: AuditEvent,
+  tool: Pick<AnyToolOptions, 'failed' | 'evidence'>,
+  result: unknown,
+): PendingEvent {
   const salt = randomHex();
   const digest = result === undefined ? undefined : orUndefined(() => saltedDigest(copyAsJson(result), salt).digest);
   const state = orUndefined(() => tool.failed?.(result as never)) ? 'failed' : 'completed';
@@ -28,6 +33,8 @@ export function outcomeOfResult(request: AuditEvent, tool: AnyToolOptions, resul
  * recorded, and only if they are single words.
  */
 export function outcomeOfError(request: AuditEvent, error: unknown): PendingEvent {
+  if (error instanceof OutcomeUnknown)
+    return { event: nextEvent(request, 'action.failed', { state: 'failed', reason: error.code, effect: 'unknown' }) };
   const word = (field: 'name' | 'code'): string | undefined =>
     orUndefined(() => /^[\w.-]{1,64}$/.exec((error as Record<string, string>)[field] ?? '')?.[0]);
   const outcome = { state: 'failed', reason: 'threw', error: { name: word('name'), code: word('code') } };

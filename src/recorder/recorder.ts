@@ -10,6 +10,7 @@ import { captureResponse, type Captured, type CaptureOptions } from './capture.j
 import { Diverged } from './errors.js';
 import { callGuardedTool, recordApproval } from './guard.js';
 import { Lease } from './lease.js';
+import { observedEvent, type Observation } from './observations.js';
 import { openRecording, type OpenedRecording } from './opening.js';
 import { validated } from './options.js';
 import { ToolRegistry } from './tool-registry.js';
@@ -25,8 +26,13 @@ import type {
   ToolOptions,
 } from './types.js';
 
-/** The key of an internal method for the MCP proxy, whose client can make up any number of tool names. */
+/** The keys of internal methods for the gateway. */
 export const guardUnlisted = Symbol('guardUnlisted');
+export const observe = Symbol('observe');
+export const flush = Symbol('flush');
+
+/** Options of the recorder that one caller of the gateway sets for itself. */
+export type CallerOptions = Pick<RecorderOptions, 'authorize' | 'receiptTimeoutMs'>;
 
 /** Records an agent's reasoning and actions in a chain file, and has each action witnessed before it takes effect. */
 export class Recorder {
@@ -69,12 +75,29 @@ export class Recorder {
     return guarded;
   }
 
-  /** Like `guard`, but does not register the tool, so it is not in the coverage and resumes no queued call. */
+  /**
+   * Like `guard`, for callers that can make up any number of tool names. It does not register the tool, which is then
+   * not in the coverage and resumes no queued call.
+   */
   [guardUnlisted]<Parameters, Result>(
     options: ToolOptions<Parameters, Result>,
     tool: Tool<Parameters, Result>,
+    { authorize, receiptTimeoutMs = this.#context.options.receiptTimeoutMs }: CallerOptions,
   ): GuardedTool<Parameters, Result> {
-    return this.#wrap(this.#createGuard(options, tool));
+    const context = { ...this.#context, options: { ...this.#context.options, authorize, receiptTimeoutMs } };
+    return this.#wrap(this.#createGuard(options, tool), context);
+  }
+
+  /** Records calls that have already happened, all of them or none. They are on disk when this resolves. */
+  [observe](observations: readonly Observation[]): Promise<number> {
+    const { journal, options } = this.#context;
+    return this.#track(() => journal.write(...observations.map((observation) => observedEvent(options, observation))));
+  }
+
+  /** Tries for a receipt of all that is written. */
+  async [flush](): Promise<RecorderStatus> {
+    await this.#track(() => this.#catchUp()).catch(() => undefined);
+    return this.status();
   }
 
   #createGuard(options: Guard['options'], tool: Guard['run']): Guard {
@@ -88,11 +111,11 @@ export class Recorder {
     };
   }
 
-  #wrap<Parameters, Result>(guard: Guard): GuardedTool<Parameters, Result> {
+  #wrap<Parameters, Result>(guard: Guard, context = this.#context): GuardedTool<Parameters, Result> {
     const guarded = (parameters: Parameters, options: CallOptions = {}): Promise<Result> =>
-      this.#track(() => callGuardedTool(this.#context, guard, parameters, options)) as Promise<Result>;
+      this.#track(() => callGuardedTool(context, guard, parameters, options)) as Promise<Result>;
     guarded.approve = (parameters: Parameters, options: ApprovalOptions): Promise<string> =>
-      this.#track(() => recordApproval(this.#context, guard, parameters, options));
+      this.#track(() => recordApproval(context, guard, parameters, options));
     return Object.defineProperty(guarded, 'name', { value: guard.options.name });
   }
 

@@ -119,6 +119,8 @@ export interface CallOptions {
   task?: string;
   /** The `requestId` that `recorder.reasoning` returned for the response that led to this call. */
   requestId?: string;
+  /** The model's or the framework's own ID for the call. */
+  toolCallId?: string;
   actor?: Party;
   onBehalfOf?: Party;
   /** The ID that `approve` returned. */
@@ -137,6 +139,11 @@ export interface ToolContext {
   /** The same for each attempt, so it serves as an idempotency key downstream. */
   actionId: string;
   signal?: AbortSignal;
+  /**
+   * Records what the call is given after its start, such as a person's answer, and waits for the receipt.
+   * @throws `not-recorded`, and the tool must then not use the input.
+   */
+  recordInput(input: unknown): Promise<void>;
 }
 
 export type Tool<Parameters, Result> = (parameters: Parameters, context: ToolContext) => Result | Promise<Result>;

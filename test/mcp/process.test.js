@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parsePolicy } from '../../dist/proofs/index.js';
-import { readConfig } from '../../dist/src/mcp/config.js';
+import { readConfig } from '../../dist/src/gateway/config.js';
 import { Recorder } from '../../dist/src/recorder/recorder.js';
 import { fullOnly } from '../runner/modes.js';
 import { fileOf, refuses } from '../support/cli.js';

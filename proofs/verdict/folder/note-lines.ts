@@ -40,7 +40,7 @@ function isWellFormed({ position, head, salts = {}, salt, text, sealed }: Record
     isCount(position) &&
     matches(head, /^([0-9a-f]{64}){1,2}$/) &&
     isJsonObject(salts) &&
-    [salts.parameters, salts.result].every((value) => value === undefined || isSalt(value)) &&
+    [salts.parameters, salts.input, salts.result].every((value) => value === undefined || isSalt(value)) &&
     (text === undefined ? salt === undefined || isSalt(salt) : typeof text === 'string') &&
     (sealed === undefined || matches(sealed, /^[A-Za-z0-9+/]+={0,2}$/))
   );

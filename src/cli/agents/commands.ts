@@ -11,14 +11,51 @@ import { wholeNumber } from '../parsers.js';
 
 /** The largest threshold or weight that `analyze` takes. */
 const MAX_NUMBER = 1_000_000;
+const DEFAULT_ADDRESS = '127.0.0.1:8472';
 
 type Weight = [consequence: string, weight: number];
 
 export function addAgentCommands(program: Command): void {
   program.commandsGroup('Record an agent:');
+  addGatewayCommand(program);
   addMcpCommand(program);
   addReconcileCommand(program);
   addAnalyzeCommand(program);
+}
+
+/** Adds the options of the commands that share a chain's recorder. */
+function addRecorderOptions(command: Command): Command {
+  command
+    .requiredOption('--chain <chain>', "the chain's name")
+    .option('--file <file>', 'the chain file, which is made if it is missing')
+    .option('--roll-bytes <n>', 'roll the chain file once it has this size', wholeNumber(1))
+    .option('--roll-daily', 'roll it at the first record of each day, in UTC')
+    .option('--config <file>', "each tool's consequence class, verb, resource and failure policy")
+    .addOption(new Option('--profile <profile>', 'default: aat-ref-1').choices(['aat-ref-1', 'nhe-1']))
+    .option('--on-behalf-of <type:id>', 'for whom the agent acts, such as human:u-1042', parseParty)
+    .option('--hosted', 'send the records to a hosted chain, not only their heads')
+    .addOption(commonOptions.trustLog());
+  return addTokenOptions(command);
+}
+
+function coverageOption(): Option {
+  return new Option('--coverage', 'print how each tool is guarded, as JSON, and start nothing');
+}
+
+function addGatewayCommand(program: Command): void {
+  const description = helpText(`
+    Serve a chain's recorder over HTTP on loopback, until a signal. It prints the settings for its callers, whose token
+    is ANCHORLOG_GATEWAY_TOKEN or else one that it makes. /openapi.json describes the routes.`);
+  const command = withExample(program.command('gateway'), 'anchorlog gateway --chain agent --file agent.jsonl')
+    .summary('record the calls of Python and other programs')
+    .description(description)
+    .addOption(
+      new Option('--listen <host:port>', 'a loopback address')
+        .argParser(parseLoopback)
+        .default(parseLoopback(DEFAULT_ADDRESS), DEFAULT_ADDRESS),
+    )
+    .addOption(coverageOption());
+  addRecorderOptions(command).action(lazily(() => import('./gateway.js'), 'runGateway'));
 }
 
 function addMcpCommand(program: Command): void {
@@ -36,17 +73,8 @@ function addMcpCommand(program: Command): void {
     .description(description)
     .usage('--chain <chain> --file <file> [options] -- <command...>')
     .argument('[command...]', 'the server and its arguments, after "--"')
-    .requiredOption('--chain <chain>', "the chain's name")
-    .option('--file <file>', 'the chain file, which is made if it is missing')
-    .option('--roll-bytes <n>', 'roll the chain file once it has this size', wholeNumber(1))
-    .option('--roll-daily', 'roll it at the first record of each day, in UTC')
-    .option('--config <file>', "each tool's consequence class, verb, resource and failure policy")
-    .addOption(new Option('--profile <profile>', 'default: aat-ref-1').choices(['aat-ref-1', 'nhe-1']))
-    .option('--on-behalf-of <type:id>', 'for whom the client acts, such as human:u-1042', parseParty)
-    .option('--hosted', 'send the records to a hosted chain, not only their heads')
-    .addOption(commonOptions.trustLog())
-    .option('--coverage', 'print how each tool is guarded, as JSON, and start nothing');
-  addTokenOptions(command).action(lazily(() => import('./mcp.js'), 'runMcp'));
+    .addOption(coverageOption());
+  addRecorderOptions(command).action(lazily(() => import('./mcp.js'), 'runMcp'));
 }
 
 function addReconcileCommand(program: Command): void {
@@ -84,6 +112,12 @@ function parseParty(text: string): Party {
   const [, type, id] = /^([^:\s]+):\s*(\S.*)$/.exec(text.trim()) ?? [];
   if (!type || !id) throw new InvalidArgumentError('Expected a type and an ID, such as human:u-1042.');
   return { type, id };
+}
+
+function parseLoopback(text: string): { host: string; port: number } {
+  const [, name, v6, port] = /^(?:(localhost|127(?:\.\d{1,3}){3})|\[(::1)\]):(\d{1,5})$/.exec(text.trim()) ?? [];
+  if (port && Number(port) <= 65_535) return { host: (name ?? v6)!, port: Number(port) };
+  throw new InvalidArgumentError(`Expected a loopback address, such as ${DEFAULT_ADDRESS}: there is no TLS.`);
 }
 
 function parsePositiveNumber(text: string): number {

@@ -6,7 +6,7 @@
 import { z } from 'zod';
 import { version } from '../../terminal/program.js';
 import type { Content, Fields, Operation, ResponseDescription } from './operation.js';
-import { CAUSES, problem, PROBLEM_HEADERS, type Refusal } from './problems.js';
+import { CAUSES, GATEWAY_CAUSES, problem, PROBLEM_HEADERS, type Refusal } from './problems.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -22,10 +22,13 @@ export interface ApiDescription {
   /** A description of each kind of bearer token, under the name that an operation's `security` uses. */
   tokens: Record<string, string>;
   operations: Operation[];
+  /** What holds for every route. Default: what does for a log and a witness. */
+  conventions?: string;
 }
 
 /** Builds a server's OpenAPI 3.1 document. */
-export function openApiDocument({ title, summary, tokens, operations }: ApiDescription): object {
+export function openApiDocument(api: ApiDescription): object {
+  const { title, summary, tokens, operations, conventions = CONVENTIONS } = api;
   const schemas = new SchemaConverter();
   const paths: Record<string, Record<string, object>> = {};
   for (const operation of operations) {
@@ -35,7 +38,7 @@ export function openApiDocument({ title, summary, tokens, operations }: ApiDescr
   }
   return {
     openapi: '3.1.0',
-    info: { title, summary, description: CONVENTIONS, version },
+    info: { title, summary, description: conventions, version },
     // Relative to this document, so that it holds behind a proxy that adds a prefix to the path.
     servers: [{ url: '.' }],
     tags: Array.from(new Set(operations.map(({ tag }) => tag)), (name) => ({ name })),
@@ -78,6 +81,7 @@ function problemResponses({ refusals, refusalHeaders }: Operation, schemas: Sche
     byStatus[status].push(refusal);
   }
 
+  const causes = { ...CAUSES, ...GATEWAY_CAUSES };
   const codeOf = (refusal: Refusal): string => refusal.slice(4);
   return mapValues(byStatus, (sameStatus, key) => {
     const status = Number(key);
@@ -86,7 +90,7 @@ function problemResponses({ refusals, refusalHeaders }: Operation, schemas: Sche
       code: { type: 'string', enum: sameStatus.map(codeOf) },
     };
     return {
-      description: sameStatus.map((refusal) => `- \`${codeOf(refusal)}\`: ${CAUSES[refusal]}`).join('\n'),
+      description: sameStatus.map((refusal) => `- \`${codeOf(refusal)}\`: ${causes[refusal]}`).join('\n'),
       headers: schemas.fields(refusalHeaders?.[status] ?? PROBLEM_HEADERS[status]),
       content: {
         'application/problem+json': { schema: { allOf: [schemas.convert(problem), { type: 'object', properties }] } },

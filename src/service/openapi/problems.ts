@@ -55,8 +55,25 @@ export const CAUSES = {
   '503 halted': 'The server signs nothing more until its operator acts, so trying again does not help.',
 };
 
+/** The same for the gateway alone. */
+export const GATEWAY_CAUSES = {
+  '403 denied':
+    "The caller's policy denies the call, or an argument could be taken for the one that names its resource.",
+  '403 approval-required': 'The policy asks for an approval.',
+  '403 approval-invalid': 'The approval is unknown or was used.',
+  '403 approval-mismatch': 'The approval is for another call.',
+  '403 authority-expired': 'The approval has expired.',
+  '404 not-open': 'The action has its outcome, or was recorded as interrupted.',
+  '422 bad-parameters': 'A value cannot be recorded.',
+  '503 not-recorded': 'The disk refused the record, or no witnessed receipt came.',
+  '503 queue-full': 'No receipt came, and the queue is full.',
+  '503 lease-expired': 'No receipt came before the lease ran out.',
+  '503 cancelled': 'The gateway began to shut down while the call waited.',
+  '503 too-many-actions': 'Too many actions are open.',
+};
+
 /** A status and a code, such as `404 not-found`. */
-export type Refusal = keyof typeof CAUSES;
+export type Refusal = keyof typeof CAUSES | keyof typeof GATEWAY_CAUSES;
 
 /** The errors of any route that uses the store. */
 export const STORE_REFUSALS: Refusal[] = ['503 store-away', '503 halted'];

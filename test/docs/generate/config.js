@@ -10,7 +10,7 @@ A server reads \`config.json\` in its folder at each start, and takes relative p
 comments, but no unknown keys. A dot means nesting, and a nested setting is required only if its parent is there.
 Defaults are in parentheses. Write sizes in bytes.`;
 
-// Its schema, in src/mcp/config.ts, is not exported, so this part is written by hand.
+// Its schema, in src/gateway/config.ts, is not exported, so this part is written by hand.
 const MCP = `
 ## The MCP proxy
 

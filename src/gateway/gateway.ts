@@ -1,0 +1,170 @@
+// This folder is the gateway: a chain's one recorder, served to other processes. Start with `Gateway` below, then
+// routes.ts and actions.ts. Any HTTP client may call it on a loopback address, with a token. `mcp` and `hook` call it
+// on a socket that only its user can open, and start it in the background if none runs. An adapter only translates:
+// whether a call may run is always the recorder's answer.
+
+import { EventEmitter, once } from 'node:events';
+import { rm } from 'node:fs/promises';
+import { createServer, type Server } from 'node:http';
+import type { AddressInfo, ListenOptions } from 'node:net';
+import type { RequestHandler } from 'express';
+import { messageOf } from '../../proofs/errors.js';
+import { flush, Recorder } from '../recorder/recorder.js';
+import type { RecorderOptions, RecorderStatus } from '../recorder/types.js';
+import { strictRouter } from '../service/http/app.js';
+import { Problem } from '../service/http/problem.js';
+import { Actions } from './actions.js';
+import { createApp, publicRoutes } from './app.js';
+import { MAX_LOCAL_BODY_BYTES } from './bodies.js';
+import type { ToolsConfig } from './config.js';
+import { actionRoutes } from './routes.js';
+import type { Expectations } from './settings.js';
+import { socketOf } from './socket.js';
+
+/** How long running actions get to report when the gateway is told to stop. */
+const GRACE_MS = 5000;
+/** How long a background gateway waits for the caller that started it. */
+const FIRST_CALLER_MS = 10_000;
+const IDLE_CHECK_MS = 250;
+
+export interface GatewayOptions {
+  recorder: RecorderOptions;
+  config: ToolsConfig;
+  expectations: Expectations;
+  /** Set for a gateway that `mcp` or `hook` started. It stops by itself when nobody needs it. */
+  isBackground?: boolean;
+  warn: (text: string) => void;
+}
+
+export class Gateway {
+  /** Resolves once the gateway has stopped and released the chain. */
+  readonly stopped: Promise<unknown>;
+  readonly #options: GatewayOptions;
+  readonly #recorder: Recorder;
+  readonly #actions: Actions;
+  readonly #events = new EventEmitter().setMaxListeners(0);
+  readonly #servers: Server[] = [];
+  #attached = 0;
+  #requests = 0;
+  /** Until when a background gateway stays although it is idle, by `performance.now()`. */
+  #staysUntil = performance.now() + FIRST_CALLER_MS;
+  readonly #idleCheck = setInterval(() => void (this.#isUnneeded() && this.stop(0)), IDLE_CHECK_MS);
+  #stopping: Promise<void> | undefined;
+
+  /** Opens the chain, and serves it on its socket. @throws what `Recorder.open` does. */
+  static async open(options: GatewayOptions): Promise<Gateway> {
+    const warnings = new EventEmitter().on('warning', options.warn);
+    const onSecurityEvent = ({ message }: { message: string }): void => void warnings.emit('warning', message);
+    const gateway = new Gateway(await Recorder.open({ ...options.recorder, onSecurityEvent }), options);
+    warnings.on('warning', (text) => gateway.#events.emit('warning', text));
+    try {
+      const path = socketOf(options.recorder.file);
+      // This process has the chain's lock, so a socket that is there was left by one that died.
+      if (process.getuid) await rm(path, { force: true });
+      // The body of an attachment lasts as long as its caller does.
+      (await gateway.#listen({ path }, gateway.#localRoutes())).requestTimeout = 0;
+      return gateway;
+    } catch (error) {
+      await gateway.stop(0);
+      throw error;
+    }
+  }
+
+  private constructor(recorder: Recorder, options: GatewayOptions) {
+    this.#options = options;
+    this.#recorder = recorder;
+    this.#actions = new Actions(recorder, options.config);
+    this.stopped = once(this.#events, 'stopped');
+  }
+
+  /** Also serves callers with a token. @returns the port. */
+  async listen(address: { host: string; port: number }, token: string): Promise<number> {
+    const server = await this.#listen(address, publicRoutes(this.#recorder, this.#actions, token));
+    return (server.address() as AddressInfo).port;
+  }
+
+  stop(graceMs = GRACE_MS): Promise<void> {
+    return (this.#stopping ??= this.#stop(graceMs));
+  }
+
+  async #stop(graceMs: number): Promise<void> {
+    clearInterval(this.#idleCheck);
+    await this.#actions.close(graceMs);
+    // The socket must be gone before the lock is, or this could remove the socket of the next gateway.
+    for (const server of this.#servers) server.close();
+    await this.#recorder.close().then(
+      (status) => warnOfUnwitnessed(status, this.#warn),
+      (error: unknown) => this.#warn(messageOf(error)),
+    );
+    this.#events.emit('stopped');
+    // The answers that waited for this go out first.
+    setTimeout(() => this.#servers.forEach((server) => server.closeAllConnections()), 50);
+  }
+
+  readonly #warn = (text: string): void => {
+    this.#options.warn(text);
+    this.#events.emit('warning', text);
+  };
+
+  async #listen(address: ListenOptions, routes: RequestHandler[]): Promise<Server> {
+    const server = createServer(createApp(this.#warn, ...routes));
+    await once(server.listen(address), 'listening');
+    this.#servers.push(server);
+    return server;
+  }
+
+  #isUnneeded(ownRequests = 0): boolean {
+    const isIdle = this.#requests === ownRequests && this.#actions.size === 0;
+    return this.#options.isBackground === true && isIdle && performance.now() >= this.#staysUntil;
+  }
+
+  /** Ends a caller's session. It is called during one of that caller's requests. */
+  async #leave(): Promise<RecorderStatus | void> {
+    if (this.#isUnneeded(1)) return this.stop(0);
+    const status = await this.#recorder[flush]();
+    return this.#isUnneeded(1) ? this.stop(0) : status;
+  }
+
+  #localRoutes(): RequestHandler[] {
+    const admit: RequestHandler = (request, response, next) => {
+      this.#admit(request.headers);
+      this.#requests++;
+      response.on('close', () => this.#requests--);
+      next();
+    };
+    const attach = strictRouter().post('/attach', async (request, response) => {
+      const tell = (text: string): void => void (response.writableEnded || response.write(`${JSON.stringify(text)}\n`));
+      this.#attached++;
+      this.#staysUntil = 0;
+      this.#events.on('warning', tell);
+      response.on('close', () => (this.#attached--, this.#events.off('warning', tell))).flushHeaders();
+      const { failure } = this.#recorder.status();
+      if (failure) tell(`${failure.reason}: ${failure.message}`);
+      await new Promise((resolve) => request.resume().on('close', resolve));
+      const status = request.complete && (await this.#leave());
+      if (status) warnOfUnwitnessed(status, tell);
+      response.end();
+    });
+    return [admit, attach, actionRoutes(this.#actions, MAX_LOCAL_BODY_BYTES)];
+  }
+
+  /** Refuses a caller that expects other settings than the recorder has. */
+  #admit(headers: Partial<Record<string, unknown>>): void {
+    const { expectations, isBackground, recorder } = this.#options;
+    const differs = (name: keyof Expectations): boolean => headers[name] !== expectations[name];
+    const refuse = (how: string): Problem =>
+      new Problem(409, 'locked', `another recorder is writing ${recorder.file} ${how}`);
+    if (differs('anchorlog-chain')) throw refuse(`as the chain ${recorder.chain}`);
+    // The settings of a gateway that someone runs on purpose hold for all its callers, which so need no token.
+    if (!isBackground || !(differs('anchorlog-recording') || differs('anchorlog-connection'))) return;
+    if (this.#attached === 0) {
+      void this.stop(0);
+      throw new Problem(503, 'stopping', 'the gateway makes way for one with other settings');
+    }
+    if (differs('anchorlog-recording')) throw refuse('with another policy, profile or other such setting');
+  }
+}
+
+function warnOfUnwitnessed({ records, witnessed }: RecorderStatus, warn: (text: string) => void): void {
+  if (witnessed < records) warn(`${records - witnessed} records are not yet witnessed; the next start sends them`);
+}

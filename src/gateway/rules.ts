@@ -1,0 +1,36 @@
+import { quote } from '../../proofs/errors.js';
+import { canonicalJson } from '../../proofs/json/canonical.js';
+import { isJsonObject } from '../../proofs/json/strict.js';
+import { findLookalike } from './ambiguous-keys.js';
+import type { ToolsConfig } from './config.js';
+import type { ActionRequest } from './messages.js';
+
+const MAX_LABEL_LENGTH = 1000;
+
+/** Cuts any text to one that can be recorded. */
+export function asLabel(text: string, maxLength = MAX_LABEL_LENGTH): string {
+  return (text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text).toWellFormed();
+}
+
+/** Applies a config to a request. What the config sets wins over what the caller asks for. */
+export function underConfig(request: ActionRequest, config: ToolsConfig): ActionRequest {
+  const { resource_argument: argument, requires_approval, ...rule } = config.tools.get(request.tool) ?? {};
+  const ruled = {
+    ...request,
+    ...rule,
+    actor: config.actor ?? request.actor,
+    release: { ...request.release, ...config.release },
+    receipt_timeout_seconds: config.receipt_timeout_seconds ?? request.receipt_timeout_seconds,
+  };
+  const decide = (decision: 'deny' | 'require-approval', id: string): void => {
+    if (ruled.policy?.decision !== 'deny') ruled.policy = { decision, id, version: 'none' };
+  };
+  if (requires_approval) decide('require-approval', 'config');
+  if (argument === undefined || !isJsonObject(request.parameters)) return ruled;
+  // A lenient tool might act on the other key, and the record would then name the wrong resource.
+  if (findLookalike(Object.keys(request.parameters), [argument]))
+    decide('deny', `another key is like ${quote(argument)}`);
+  if (!Object.hasOwn(request.parameters, argument)) return ruled;
+  const value = request.parameters[argument];
+  return { ...ruled, resource: asLabel(typeof value === 'string' && value !== '' ? value : canonicalJson(value)) };
+}

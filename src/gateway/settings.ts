@@ -1,0 +1,39 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+
+/** The options that `gateway`, `hook` and `mcp` share, and that belong to the chain's one recorder. */
+export interface RecorderSettings {
+  chain: string;
+  file: string;
+  profile?: 'aat-ref-1' | 'nhe-1';
+  hosted?: boolean;
+  trustLog?: boolean;
+  rollBytes?: number;
+  rollDaily?: boolean;
+  log?: string;
+  tokenFile?: string;
+  tenant?: string;
+  policy?: string;
+  origin?: string;
+  purpose?: string;
+}
+
+/** What a caller sends as headers, so that the gateway can tell whether it records as the caller expects. */
+export interface Expectations {
+  'anchorlog-chain': string;
+  /** A hash of the settings that decide what a receipt means and what is stored. */
+  'anchorlog-recording': string;
+  /** A hash of the settings with which the log is reached. */
+  'anchorlog-connection': string;
+}
+
+export function expectationsOf(settings: RecorderSettings): Expectations {
+  const { chain, profile = 'aat-ref-1', hosted, trustLog, policy, origin, log, tokenFile, tenant, purpose } = settings;
+  const read = (path?: string): string | undefined => path && readFileSync(path, 'utf8').trim();
+  const hash = (...values: unknown[]): string => createHash('sha256').update(JSON.stringify(values)).digest('hex');
+  return {
+    'anchorlog-chain': encodeURIComponent(chain),
+    'anchorlog-recording': hash(profile, hosted, trustLog, read(policy), origin),
+    'anchorlog-connection': hash(log, read(tokenFile) ?? process.env.ANCHORLOG_TOKEN?.trim(), tenant, purpose),
+  };
+}
