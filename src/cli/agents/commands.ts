@@ -11,7 +11,8 @@ import { wholeNumber } from '../parsers.js';
 
 /** The largest threshold or weight that `analyze` takes. */
 const MAX_NUMBER = 1_000_000;
-const DEFAULT_ADDRESS = '127.0.0.1:8472';
+const GATEWAY_ADDRESS = '127.0.0.1:8472';
+const MCP_ADDRESS = '127.0.0.1:8473';
 
 type Weight = [consequence: string, weight: number];
 
@@ -42,6 +43,10 @@ function coverageOption(): Option {
   return new Option('--coverage', 'print how each tool is guarded, as JSON, and start nothing');
 }
 
+function listenOption(help: string, address: string): Option {
+  return new Option('--listen <host:port>', help).argParser(parseLoopback).default(parseLoopback(address), address);
+}
+
 function addGatewayCommand(program: Command): void {
   const description = helpText(`
     Serve a chain's recorder over HTTP on loopback, until a signal. It prints the settings for its callers, whose token
@@ -49,30 +54,29 @@ function addGatewayCommand(program: Command): void {
   const command = withExample(program.command('gateway'), 'anchorlog gateway --chain agent --file agent.jsonl')
     .summary('record the calls of Python and other programs')
     .description(description)
-    .addOption(
-      new Option('--listen <host:port>', 'a loopback address')
-        .argParser(parseLoopback)
-        .default(parseLoopback(DEFAULT_ADDRESS), DEFAULT_ADDRESS),
-    )
+    .addOption(listenOption('a loopback address', GATEWAY_ADDRESS))
     .addOption(coverageOption());
   addRecorderOptions(command).action(lazily(() => import('./gateway.js'), 'runGateway'));
 }
 
 function addMcpCommand(program: Command): void {
   const description = helpText(`
-    Sit between an MCP client and a stdio server, and record every tool call and its result. It needs a policy and a
+    Sit between an MCP client and a server, and record every tool call and its result. It needs a policy and a
     token. Unless the config says otherwise, a call runs only with a witnessed receipt. Exits with the server's code,
     or 128 plus the number of a signal that killed it. If the proxy had to stop the server at the end of the session,
     it exits 0.`);
   const command = withExample(
     program.command('mcp'),
     'anchorlog mcp --chain tools --file tools.jsonl -- node server.js',
+    'anchorlog mcp --chain tools --file tools.jsonl --url https://mcp.example.com/mcp',
     'anchorlog mcp --chain tools --config tools.json --coverage',
   )
     .summary("record an MCP server's tool calls before they run")
     .description(description)
-    .usage('--chain <chain> --file <file> [options] -- <command...>')
+    .usage('--chain <chain> --file <file> [options] (-- <command...> | --url <url>)')
     .argument('[command...]', 'the server and its arguments, after "--"')
+    .option('--url <url>', 'a Streamable HTTP server, in place of a command')
+    .addOption(listenOption('the loopback address for the clients of --url', MCP_ADDRESS))
     .addOption(coverageOption());
   addRecorderOptions(command).action(lazily(() => import('./mcp.js'), 'runMcp'));
 }
@@ -117,7 +121,7 @@ function parseParty(text: string): Party {
 function parseLoopback(text: string): { host: string; port: number } {
   const [, name, v6, port] = /^(?:(localhost|127(?:\.\d{1,3}){3})|\[(::1)\]):(\d{1,5})$/.exec(text.trim()) ?? [];
   if (port && Number(port) <= 65_535) return { host: (name ?? v6)!, port: Number(port) };
-  throw new InvalidArgumentError(`Expected a loopback address, such as ${DEFAULT_ADDRESS}: there is no TLS.`);
+  throw new InvalidArgumentError(`Expected a loopback address, such as ${GATEWAY_ADDRESS}: there is no TLS.`);
 }
 
 function parsePositiveNumber(text: string): number {
