@@ -9,7 +9,7 @@ import { readBody } from '../service/http/request.js';
 
 /** The limit on the public address. It is above what any model writes as arguments. */
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
-/** The limit for `mcp` and `hook`, which leaves room for an MCP line in base64. */
+/** The limit for `mcp`, which leaves room for an MCP line in base64. */
 export const MAX_LOCAL_BODY_BYTES = 48 * 1024 * 1024;
 
 const DIGESTED = ['parameters', 'input', 'result'];
@@ -24,7 +24,12 @@ export async function readMessage<Message>(
   const body = parseExactJson(text.replace(/^\ufeff/, ''), 'the body');
   if (!isJsonObject(body)) throw badRequest('the body is not a JSON object');
   const fields = Object.entries(body).map(([key, value]) => [key, DIGESTED.includes(key) ? value : toDoubles(value)]);
-  const { data, error } = schema.safeParse(Object.fromEntries(fields));
+  return checked(schema, Object.fromEntries(fields));
+}
+
+/** @throws a 400 problem that names the first wrong field. */
+export function checked<Message>(schema: z.ZodType<Message>, body: unknown): Message {
+  const { data, error } = schema.safeParse(body);
   if (!error) return data;
   const { path, message } = error.issues[0]!;
   throw badRequest(`${path.join('.') || 'the body'}: ${message}`);

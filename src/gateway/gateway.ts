@@ -17,6 +17,7 @@ import { Actions } from './actions.js';
 import { createApp, publicRoutes } from './app.js';
 import { MAX_LOCAL_BODY_BYTES } from './bodies.js';
 import type { ToolsConfig } from './config.js';
+import { hookRoute } from './hooks/route.js';
 import { actionRoutes } from './routes.js';
 import type { Expectations } from './settings.js';
 import { socketOf } from './socket.js';
@@ -25,6 +26,8 @@ import { socketOf } from './socket.js';
 const GRACE_MS = 5000;
 /** How long a background gateway waits for the caller that started it. */
 const FIRST_CALLER_MS = 10_000;
+/** How long it waits for the next hook, which so need not start another. */
+const NEXT_HOOK_MS = 600_000;
 const IDLE_CHECK_MS = 250;
 
 export interface GatewayOptions {
@@ -145,7 +148,13 @@ export class Gateway {
       if (status) warnOfUnwitnessed(status, tell);
       response.end();
     });
-    return [admit, attach, actionRoutes(this.#actions, MAX_LOCAL_BODY_BYTES)];
+    const hooks = hookRoute(this.#actions, {
+      onCall: () => void (this.#staysUntil = performance.now() + NEXT_HOOK_MS),
+      // The host may be the last thing that runs on this machine, and may end as soon as it has its result.
+      onOutcome: async () => this.#recorder.status().failure ?? this.#recorder[flush](),
+      onSessionEnd: () => ((this.#staysUntil = 0), this.#leave()),
+    });
+    return [admit, attach, hooks, actionRoutes(this.#actions, MAX_LOCAL_BODY_BYTES)];
   }
 
   /** Refuses a caller that expects other settings than the recorder has. */

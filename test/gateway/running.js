@@ -8,6 +8,12 @@ import { ANCHORLOG, anchorlog, launch, scratch } from '../support/commands.js';
 export const TOKEN = 'the-token-of-the-gateway';
 let chains = 0;
 
+/** Each action's event in a word, with its reason if it has one. */
+export const storyOf = (records) =>
+  records
+    .filter(({ event_type }) => event_type.startsWith('action.'))
+    .map(({ event_type, outcome }) => [event_type.split('.')[1], outcome.reason ?? []].flat().join(' '));
+
 /** A new chain of a running log, with the flags that name it. */
 export function newChain({ env }, { config, flags = [] } = {}) {
   const [chain, file] = [`agent-${++chains}`, join(scratch(), 'chain.jsonl')];

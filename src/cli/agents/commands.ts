@@ -19,6 +19,7 @@ type Weight = [consequence: string, weight: number];
 export function addAgentCommands(program: Command): void {
   program.commandsGroup('Record an agent:');
   addGatewayCommand(program);
+  addHookCommand(program);
   addMcpCommand(program);
   addReconcileCommand(program);
   addAnalyzeCommand(program);
@@ -57,6 +58,21 @@ function addGatewayCommand(program: Command): void {
     .addOption(listenOption('a loopback address', GATEWAY_ADDRESS))
     .addOption(coverageOption());
   addRecorderOptions(command).action(lazily(() => import('./gateway.js'), 'runGateway'));
+}
+
+function addHookCommand(program: Command): void {
+  const description = helpText(`
+    Record the hook event of Claude Code, Gemini CLI or Codex that is on standard input. Before a tool runs, it exits 0
+    once the call may run, and otherwise 2, which blocks the tool. After a tool, a failure exits 1.`);
+  const example = 'anchorlog hook --chain coding --file coding.jsonl --token-file token --settings claude';
+  const command = withExample(program.command('hook'), example)
+    .summary("record a coding agent's tool calls before they run")
+    .description(description)
+    .addOption(
+      new Option('--settings <host>', 'print the settings to paste into a host').choices(['claude', 'gemini', 'codex']),
+    )
+    .option('--timeout <seconds>', "when to give up; keep it under the host's time-out", wholeNumber(1, 3600), 30);
+  addRecorderOptions(command).action(lazily(() => import('./hook.js'), 'runHook'));
 }
 
 function addMcpCommand(program: Command): void {
