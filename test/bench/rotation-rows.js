@@ -17,7 +17,7 @@ import { inTurns } from './table.js';
 const lineAt = (at) => `2026-09-21T09:00:00Z GET /orders/${at} 200`.padEnd(100, '.');
 const textOf = (from, count) => range(count, (at) => `${lineAt(from + at)}\n`).join('');
 
-async function startWithSettings() {
+export async function startWithSettings() {
   const stack = await Stack.start({ witnessed: true });
   const { url, token } = stack.log;
   const policy = join(scratch(), 'policy');

@@ -121,7 +121,8 @@ t.test('with the log killed, each action follows its failure policy', fullOnly, 
   await g.ask('getReadiness', '503 not-recorded');
   await g.act({ tool: 'pay', on_failure: degraded }, '503 not-recorded');
   await g.act({ tool: 'a', on_failure: { mode: 'queue', lease_seconds: 0.2 } }, '503 lease-expired');
-  await g.act({ tool: 'read', on_failure: degraded });
+  const read = await g.act({ tool: 'read', on_failure: degraded });
+  await g.ask('reportOutcome', 204, { id: read, json: { state: 'completed' } });
 
   const status = async () => (await call(`${g.url}/v1/status`, { token: TOKEN })).json;
   const queued = { tool: 'mail', on_failure: { mode: 'queue', lease_seconds: 120 } };
