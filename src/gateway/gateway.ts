@@ -149,7 +149,7 @@ export class Gateway {
       response.end();
     });
     const hooks = hookRoute(this.#actions, {
-      onCall: () => void (this.#staysUntil = performance.now() + NEXT_HOOK_MS),
+      onActivity: () => void (this.#staysUntil = performance.now() + NEXT_HOOK_MS),
       // The host may be the last thing that runs on this machine, and may end as soon as it has its result.
       onOutcome: async () => this.#recorder.status().failure ?? this.#recorder[flush](),
       onSessionEnd: () => ((this.#staysUntil = 0), this.#leave()),

@@ -1,5 +1,5 @@
 // `anchorlog hook` against `node -e 0`, each as a new process, on a long chain. A call's request waits for its receipt,
-// and so does its outcome. A cold call must first start the chain's gateway.
+// and so does its outcome. A session's start waits for the chain's gateway.
 import { join } from 'node:path';
 import { parsePolicy, Recorder } from '../../dist/src/index.js';
 import { after, before, END } from '../hook/events.js';
@@ -23,14 +23,14 @@ export async function* hooks(run) {
     return performance.now() - start;
   }
   const hook = (event) => () => milliseconds(ANCHORLOG, ['hook', '--chain', 'coding', '--file', file], event);
-  const [baseline, cold, , request, outcome] = await warmInTurns(Math.ceil(5 * run.rounds * Math.min(run.scale, 1)), [
+  const [baseline, cold, , , request, outcome] = await warmInTurns(Math.ceil(5 * run.rounds * Math.min(run.scale, 1)), [
     () => milliseconds(process.execPath, ['-e', '0']),
-    ...[before('a'), after('a'), before('b'), after('b'), END].map(hook),
+    ...[{ ...END, hook_event_name: 'SessionStart' }, before('a'), after('a'), before('b'), after('b'), END].map(hook),
   ]);
   const records = (2 * calls).toLocaleString('en-US');
   const row = (work, ours) => ({ work, ours, baseline, unit: ' ms', atMost: 5 });
   yield row(`\`hook\` before a tool, after ${records} records, against bare Node`, request);
   yield row('`hook` after a tool', outcome);
-  yield row('The first `hook`, which starts the gateway', cold);
+  yield row('A `hook` that must start the gateway', cold);
   await stack.stop();
 }

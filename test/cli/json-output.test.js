@@ -22,7 +22,7 @@ async function json(...args) {
 t.test('an error is one line of JSON, and stays on standard error too', async (t) => {
   for (const [start, cause] of [
     [() => run('verify', missing, '--chain', 'a', '--json'), /missing/],
-    [() => run('anchor', missing, '--follow', '--json'), /missing/],
+    [() => run('anchor', fileOf('a\n'), '--follow', '--policy', missing, '--json'), /missing/],
     [() => run('proof', 'verify', missing, '--json'), /missing/],
     [() => run('monitor', '--json', '--read-tokens', missing, '--state', missing), /missing/],
     [() => run('verify', missing, '--nonsense', '--json'), /^unknown option '--nonsense'/],

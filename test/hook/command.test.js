@@ -15,6 +15,8 @@ const SILENT = { code: 0, stdout: '', stderr: '' };
 t.test('a session is recorded, and its end leaves no call open and no process', async (t) => {
   const tools = { Bash: { consequence: 'execute', resource_argument: 'file' } };
   const c = hookedChain(t, stack, { config: { tools }, flags: ['--on-behalf-of', 'human:u 1&2'] });
+  t.strictSame(await c.hook({ ...END, hook_event_name: 'SessionStart' }), SILENT);
+  t.ok(writerOf(c.file), 'the start of a session starts the gateway');
   const input = { command: 'cat secret-input', file: 'a.txt' };
   t.strictSame(await c.hook(before('a', input, { model: 'm1', agent_id: 'sub' })), SILENT);
   t.equal(await c.verdict(), 0, 'the request is witnessed before the tool runs');

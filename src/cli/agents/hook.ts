@@ -26,7 +26,7 @@ export async function runHook(flags: HookFlags, command: Command): Promise<void>
   if (process.stdin.isTTY) throw wrongCall('an event is needed on standard input: see --settings');
   let kind: EventKind = 'before';
   const fail = (error: unknown): never => {
-    printStderr(`anchorlog: ${kind === 'before' ? 'blocked' : 'the outcome may not be recorded'}: ${messageOf(error)}`);
+    printStderr(`anchorlog: ${kind === 'before' ? 'blocked' : 'the event may not be recorded'}: ${messageOf(error)}`);
     // After a tool has run, exit 2 would hide its result from the model, which might then run it again.
     process.exit(kind === 'before' ? EXIT.wrongCall : EXIT.failed);
   };

@@ -10,6 +10,7 @@ import { kindOf } from './kinds.js';
 export type HookEvent = { task: string } & (
   | { kind: 'before'; call: ActionRequest }
   | { kind: 'after'; call: ActionRequest; outcome: OutcomeReport }
+  | { kind: 'start' }
   | { kind: 'end' }
 );
 
@@ -38,7 +39,7 @@ export function readEvent(bytes: Uint8Array): HookEvent {
   const fields = parseEvent(bytes);
   const kind = kindOf(fields);
   const task = `session/${checked(sessionEvent, fields).session_id}`;
-  if (kind === 'end') return { kind, task };
+  if (kind === 'start' || kind === 'end') return { kind, task };
   const event = checked(toolEvent, fields);
   const call: ActionRequest = {
     tool: event.tool_name,

@@ -6,15 +6,15 @@ import { AnchorlogError } from '../../../proofs/errors.js';
 /** The size of the largest event. */
 export const MAX_EVENT_BYTES = 48 * 1024 * 1024;
 
-/** The events of each host that are recorded. The first is the one that can block a tool. */
+/** The events of each host that are used. The first is the one that can block a tool. */
 export const HOST_EVENTS = {
-  claude: ['PreToolUse', 'PostToolUse', 'PostToolUseFailure', 'SessionEnd'],
-  gemini: ['BeforeTool', 'AfterTool', 'SessionEnd'],
-  codex: ['PreToolUse', 'PostToolUse', 'SessionEnd'],
+  claude: ['PreToolUse', 'PostToolUse', 'PostToolUseFailure', 'SessionStart', 'SessionEnd'],
+  gemini: ['BeforeTool', 'AfterTool', 'SessionStart', 'SessionEnd'],
+  codex: ['PreToolUse', 'PostToolUse', 'SessionStart', 'SessionEnd'],
 } as const;
 export type Host = keyof typeof HOST_EVENTS;
 
-export type EventKind = 'before' | 'after' | 'end' | 'ignored';
+export type EventKind = 'before' | 'after' | 'start' | 'end' | 'ignored';
 
 const KINDS = new Map<unknown, EventKind>([
   ['PreToolUse', 'before'],
@@ -22,6 +22,8 @@ const KINDS = new Map<unknown, EventKind>([
   ['PostToolUse', 'after'],
   ['PostToolUseFailure', 'after'],
   ['AfterTool', 'after'],
+  // This only starts the gateway, so that the first tool need not wait for it.
+  ['SessionStart', 'start'],
   ['SessionEnd', 'end'],
   ['PermissionRequest', 'ignored'],
   ['PermissionDenied', 'ignored'],

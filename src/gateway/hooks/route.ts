@@ -13,7 +13,7 @@ import { MAX_EVENT_BYTES } from './kinds.js';
 
 /** What the gateway does once an event is recorded. */
 export interface HookListener {
-  onCall(): void;
+  onActivity(): void;
   onOutcome(): Promise<unknown>;
   onSessionEnd(): Promise<unknown>;
 }
@@ -65,14 +65,14 @@ export function hookRoute(actions: Actions, listener: HookListener): Router {
       const ofSession = [...open].filter(({ task }) => task === event.task);
       await Promise.all(ofSession.map(({ action }) => action.end(INTERRUPTED)));
       await listener.onSessionEnd();
-    } else {
+    } else if (event.kind !== 'start') {
       const { config, type, id } = request.query as Partial<Record<string, string>>;
       const on_behalf_of = type && id ? { type, id } : undefined;
       const call = underConfig({ ...event.call, on_behalf_of }, await readConfig(config));
       if (event.kind === 'before') await begin(call, left);
       else await finish(call, event.outcome).then(listener.onOutcome);
-      listener.onCall();
     }
+    if (event.kind !== 'end') listener.onActivity();
     response.status(204).end();
   });
 }

@@ -53,6 +53,8 @@ const EXPLAINED_ELSEWHERE = new Set([
     'page',
     'demo',
     'evidence',
+    'gateway',
+    'hook',
     'mcp',
     'policy rotate-witness',
     'rotate-master-key',

@@ -11,21 +11,22 @@ comments, but no unknown keys. A dot means nesting, and a nested setting is requ
 Defaults are in parentheses. Write sizes in bytes.`;
 
 // Its schema, in src/gateway/config.ts, is not exported, so this part is written by hand.
-const MCP = `
-## The MCP proxy
+const TOOLS = `
+## Tools
 
-\`anchorlog mcp --config FILE\` takes these settings, of which only \`"version": 1\` is required. [Record MCP
-calls](../guides/record-mcp-calls.md) has an example.
+The \`--config\` of \`gateway\`, \`hook\` and \`mcp\` needs only \`"version": 1\`, and wins over what a caller asks for.
+[Record MCP calls](../guides/record-mcp-calls.md) has an example.
 
 - \`tools.NAME\` has a tool's \`consequence\` class (by default \`unclassified\`), its \`verb\` (by default its name),
   and the \`resource_argument\` that names what it acts on. That argument is recorded in the open, cut to 1,000
   characters.
 - \`tools.NAME.on_failure\` says what happens to a call that gets no receipt. Its \`mode\` is \`fail-closed\` (the
   default), \`queue\` with \`lease_seconds\`, or \`degraded\` with \`owner\` and \`deadline_seconds\`.
+- \`tools.NAME.requires_approval\` refuses a call that names no approval, which \`hook\` and \`mcp\` never do.
 - \`receipt_timeout_seconds\` is how long a call waits before \`on_failure\` applies. The default is 5.
-- \`actor\` is \`{type, id}\`. By default it is an \`agent\` with the client's name.
+- \`actor\` is \`{type, id}\`. By default it is an \`agent\` with the name of the MCP client or of the chain.
 - \`release\` has \`software\`, \`adapter\`, \`model\` and \`policy_bundle\`. By default the first two are the name
-  and version of the client and of the server.`;
+  and version of an MCP client and server.`;
 
 function describeDefault(key, value, isRequired) {
   if (isRequired) return ' (required)';
@@ -75,6 +76,6 @@ export function configPage() {
     section('Both servers', shared),
     section('The log', withoutShared(log)),
     section('The witness', withoutShared(witness)),
-    MCP,
+    TOOLS,
   );
 }

@@ -1,3 +1,4 @@
+import { describeGateway } from '../../../dist/src/gateway/openapi.js';
 import { describeLog } from '../../../dist/src/log/http/openapi.js';
 import { hostedOperations } from '../../../dist/src/records/http/operations.js';
 import { CAUSES } from '../../../dist/src/service/openapi/problems.js';
@@ -32,6 +33,11 @@ const WITNESS = `
 Of the routes for logs, a witness in checkpoint mode serves only \`/add-checkpoint\` and \`/{origin}/checkpoint\`. The
 optional \`sign-subtree\` of the C2SP protocols is not offered.`;
 
+const GATEWAY = `
+## The gateway
+
+All but \`/readyz\` need [the gateway's token](../guides/record-over-http.md).`;
+
 const ERRORS = `
 ## Error codes
 
@@ -43,7 +49,7 @@ write may or may not be stored, so send it again.`;
 /** Says who may call a route, from its OpenAPI security requirements. */
 function describeScope(security) {
   if (security.length === 0) return 'anyone';
-  if (security.some(({ readToken }) => readToken)) return '';
+  if (security.some(({ readToken, gateway }) => readToken ?? gateway)) return '';
   const callers = security.map(({ operatorToken, tenantToken }) => {
     if (operatorToken) return 'operator';
     return tenantToken.length > 0 ? code(tenantToken[0]) : 'any tenant';
@@ -94,6 +100,8 @@ export function routesPage() {
     routeList(log.filter((row) => !hasRoute(witness, row))),
     WITNESS,
     routeList(witness.filter((row) => !hasRoute(log, row))),
+    GATEWAY,
+    routeList(routeRows(describeGateway())),
     ERRORS,
     errorList(),
   );
