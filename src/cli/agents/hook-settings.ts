@@ -26,7 +26,9 @@ export async function printSettings(host: Host, flags: HookFlags, command: Comma
   const hooks = HOST_EVENTS[host].map((event, index) => {
     // The shell blocks the tool even if Node is missing or killed.
     const command = index === 0 ? `${line} || { echo 'anchorlog gave no receipt' >&2; exit 2; }` : line;
-    return [event, [{ hooks: [{ type: 'command', command, timeout }] }]] as const;
+    // Codex warns of a longer one.
+    const limit = host === 'codex' && event === 'SessionEnd' ? 3 : timeout;
+    return [event, [{ hooks: [{ type: 'command', command, timeout: limit }] }]] as const;
   });
   printJson({ hooks: Object.fromEntries(hooks) });
 }
