@@ -9,9 +9,11 @@ const filesIn = (...folders) =>
   folders
     .flatMap((folder) => readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true }))
     .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => relative(ROOT, join(parentPath, name)));
+    .map(({ parentPath, name }) => relative(ROOT, join(parentPath, name)))
+    .filter((file) => !/\/(__pycache__|\.mypy_cache|\.ruff_cache|\.venv)\//.test(file));
 const read = (file) => readFileSync(join(ROOT, file), 'utf8');
 const SOURCE = filesIn('proofs', 'src', 'witness').filter((file) => file.endsWith('.ts'));
+const PYTHON = filesIn('src').filter((file) => file.endsWith('.py'));
 
 function byFolder(files) {
   const folders = new Map(files.map((file) => [dirname(file), []]));
@@ -54,9 +56,9 @@ t.test('no folder has more than 25 files', async (t) => {
 });
 
 t.test('one file in each folder says what the folder does', async (t) => {
-  const mainFiles = (files) => files.filter((file) => /^\/\/ This folder /m.test(read(file)));
+  const mainFiles = (files) => files.filter((file) => /^(\/\/|#) This folder /m.test(read(file)));
   t.strictSame(
-    byFolder(SOURCE).flatMap(([folder, files]) => (mainFiles(files).length === 1 ? [] : folder)),
+    byFolder([...SOURCE, ...PYTHON]).flatMap(([folder, files]) => (mainFiles(files).length === 1 ? [] : folder)),
     [],
   );
 });
