@@ -9,7 +9,7 @@ import { launch, output, ROOT, run, until } from '../support/commands.js';
 import { startStack } from '../support/servers.js';
 import { NO_PYTHON, optionsFor, PYTHON, runCases } from './running.js';
 
-await skipFile(t, { skip: NO_PYTHON });
+await skipFile(t, fullOnly || { skip: NO_PYTHON });
 
 const stack = await startStack(t);
 const config = { tools: { ruled: { consequence: 'transfer', resource_argument: 'to', requires_approval: true } } };
@@ -30,11 +30,11 @@ print(json.dumps([anchorlog.__path__[0], m.version("anchorlog"), m.requires("anc
 });
 
 t.test('each kind of function', (t) => runCases(t, gateway, 'kinds'));
-t.test('without a gateway that works', fullOnly, (t) => runCases(t, gateway, 'failures'));
-t.test('arguments and approvals', fullOnly, (t) => runCases(t, gateway, 'arguments'));
-t.test('the OpenAI Agents SDK and LangGraph', fullOnly, (t) => runCases(t, gateway, 'frameworks.Recorded'));
+t.test('without a gateway that works', (t) => runCases(t, gateway, 'failures'));
+t.test('arguments and approvals', (t) => runCases(t, gateway, 'arguments'));
+t.test('the OpenAI Agents SDK and LangGraph', (t) => runCases(t, gateway, 'frameworks.Recorded'));
 
-t.test('kill -9 leaves an interrupted action, though a forked child lives on', fullOnly, async (t) => {
+t.test('kill -9 leaves an interrupted action, though a forked child lives on', async (t) => {
   const script = `
 import anchorlog, os, time
 
@@ -60,7 +60,7 @@ t.test('the chain verifies', async (t) => {
   t.equal(await gateway.verdict(), 0);
 });
 
-t.test('with the log killed', fullOnly, async (t) => {
+t.test('with the log killed', async (t) => {
   const gateway = await startGateway(t, stack, { config: { receipt_timeout_seconds: 0.3 } });
   await stack.log.stop('SIGKILL');
   await runCases(t, gateway, 'outage', 'frameworks.LogKilled');
