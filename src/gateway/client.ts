@@ -10,6 +10,13 @@ import { socketOf } from './socket.js';
 /** The errors that mean that no gateway is there, or that one is just leaving. */
 const ABSENT: unknown[] = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE', 'stopping'];
 const MAX_STARTS = 4;
+const MAX_BUSY_TRIES = 100;
+const BUSY_WAIT_MS = 100;
+
+interface Exchange {
+  request: ClientRequest;
+  response: IncomingMessage;
+}
 
 export interface SendOptions {
   signal?: AbortSignal;
@@ -30,11 +37,19 @@ export class GatewayClient {
   }
 
   /** Sends a request to the gateway that is there. @throws the gateway's refusal, with its code. */
-  async send(
-    path: string,
-    body: string | Buffer,
-    { signal, keepOpen }: SendOptions = {},
-  ): Promise<{ request: ClientRequest; response: IncomingMessage }> {
+  async send(path: string, body: string | Buffer, options: SendOptions = {}): Promise<Exchange> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#sendOnce(path, body, options);
+      } catch (error) {
+        // A Unix socket whose backlog is full refuses a connection at once, where TCP would wait.
+        if ((error as { code?: string }).code !== 'EAGAIN' || tries === MAX_BUSY_TRIES) throw error;
+      }
+      await new Promise((resolve) => setTimeout(resolve, BUSY_WAIT_MS));
+    }
+  }
+
+  async #sendOnce(path: string, body: string | Buffer, { signal, keepOpen }: SendOptions): Promise<Exchange> {
     const socketPath = (this.#socketPath ??= socketOf(this.#settings.file));
     const request = httpRequest({
       socketPath,

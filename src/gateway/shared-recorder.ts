@@ -10,8 +10,10 @@ import type { RecorderSettings } from './settings.js';
 /** An action that the gateway has allowed. If this process dies first, it is recorded as interrupted. */
 export interface RunningAction {
   id: string;
+  /** False once it has ended, as it also does when the gateway stops or dies. */
+  readonly isOpen: boolean;
   /** Resolves once the input is witnessed. @throws if it must not be used. The action stays open. */
-  recordInput(input: unknown): Promise<void>;
+  recordInput(input: unknown, signal?: AbortSignal): Promise<void>;
   /** Resolves once the outcome is recorded. It never rejects, because the tool has run. */
   end(outcome: OutcomeReport): Promise<void>;
 }
@@ -68,15 +70,28 @@ export class SharedRecorder {
   }
 
   #running(id: string, held: IncomingMessage): RunningAction {
-    const post = async (route: string, body: object): Promise<void> => {
-      (await this.#client.send(`/v1/actions/${id}/${route}`, canonicalJson(body))).response.resume();
+    const post = async (route: string, body: object, signal?: AbortSignal): Promise<void> => {
+      (await this.#client.send(`/v1/actions/${id}/${route}`, canonicalJson(body), { signal })).response.resume();
     };
     return {
       id,
-      recordInput: (input) => post('input', { input }).catch((error: unknown) => Promise.reject(asRefusal(error))),
+      get isOpen() {
+        return !held.destroyed;
+      },
+      recordInput: (input, signal) =>
+        post('input', { input }, signal).catch((cause: unknown) => {
+          if (signal?.aborted) throw new AnchorlogError('cancelled', 'the input was withdrawn');
+          const refusal = asRefusal(cause);
+          if (refusal.code === 'bad-parameters') throw refusal;
+          throw new AnchorlogError('not-recorded', refusal.message, { cause });
+        }),
       end: (outcome) =>
         post('outcome', outcome)
-          .catch((error: unknown) => this.#warn(`the call ${id} is recorded as interrupted: ${messageOf(error)}`))
+          .catch(async (error: unknown) => {
+            this.#warn(`the call ${id} is recorded as interrupted: ${messageOf(error)}`);
+            // If the gateway died, the next one writes that record as it starts.
+            await this.#attach().catch(() => undefined);
+          })
           .finally(() => held.destroy()),
     };
   }

@@ -1,179 +1,113 @@
-import type { JsonObject } from '../../proofs/json/strict.js';
-import type { ToolCall } from './client-line.js';
-import { errorAnswer, objectAt, RPC_ERROR, toLine, type ProxyError } from './json-rpc.js';
-import type { LineWriter } from './lines.js';
-import type { Outcome } from './outcome.js';
-import type { Recording } from './recording.js';
+import { Call, type Owner } from './call.js';
+import { RPC_ERROR, type ProxyError } from './json-rpc.js';
 
-const MAX_CALLS = 256;
-const MAX_CALL_BYTES = 128 * 1024 * 1024;
+const MAX_CALLS_OF_ONE_CLIENT = 256;
+const MAX_CALLS = 1024;
+export const MAX_BYTES_IN_FLIGHT = 128 * 1024 * 1024;
+/** How long a call that no request waits for is sure to keep its place. */
+const IDLE_MS = 3600_000;
+const TOO_MANY: ProxyError = {
+  code: RPC_ERROR.internal,
+  reason: 'too-many-calls',
+  message:
+    `${MAX_CALLS_OF_ONE_CLIENT} calls of this client, ${MAX_CALLS} of all, ` +
+    `or ${MAX_BYTES_IN_FLIGHT / 2 ** 20} MiB of them, are in flight`,
+};
 
-/** One `tools/call`, from the client's line to its recorded outcome. */
-class Call {
-  readonly withdrawal = new AbortController();
-  /** Resolves once the call has been forwarded to the server, or refused. */
-  readonly decided: Promise<unknown>;
-  /** Resolves once the call's outcome is recorded, with the reason if the call did not run. */
-  readonly recorded: Promise<ProxyError | undefined>;
-  /** Gives the outcome to the recorder. It is set only once the call has been forwarded. */
-  settle: ((outcome: Outcome) => void) | undefined;
-  /** True once the client has an answer or has cancelled the call, so that the proxy must not send one. */
-  isAnswered = false;
-  taskId: string | undefined;
-  /** The status of a task that has completed, and whose result nobody has fetched. */
-  completion: JsonObject | undefined;
-
-  constructor(
-    readonly request: ToolCall,
-    readonly bytes: number,
-    recording: Recording,
-    forward: () => void,
-  ) {
-    let onForwarded: (value?: unknown) => void;
-    const forwarded = new Promise((resolve) => (onForwarded = resolve));
-    this.recorded = recording.run(request, this.withdrawal.signal, () => {
-      forward();
-      onForwarded();
-      return new Promise((resolve) => (this.settle = resolve));
-    });
-    this.decided = Promise.race([forwarded, this.recorded]);
-  }
+/** A line or body that the server does not get until the recorder allows it. */
+export interface Held {
+  owner: Owner;
+  /** The bytes that no new call accounts for. */
+  bytes: number;
+  withdrawal: AbortController;
+  /** Resolves once it has been forwarded or refused. */
+  decided: Promise<unknown>;
+  /** Resolves once it, or its refusal, has also been taken by the other side. */
+  delivered: Promise<unknown>;
 }
 
-/** Tracks the calls in flight. Only this class forwards a call to the server, and only when the recorder allows it. */
-export class CallsInFlight {
-  readonly #all = new Set<Call>();
-  readonly #byId = new Map<string, Call>();
-  readonly #recording: Recording;
-  readonly #server: LineWriter;
-  readonly #client: LineWriter;
+/** All of a proxy's open calls and held messages, and the limits on them. A client can find only its own calls. */
+export class Calls {
+  readonly #open = new Set<Call>();
+  readonly #held = new Set<Held>();
   #isAccepting = true;
 
-  constructor(recording: Recording, server: LineWriter, client: LineWriter) {
-    this.#recording = recording;
-    this.#server = server;
-    this.#client = client;
+  create(owner: Owner, subject?: string): Call {
+    const call = new Call(owner, subject, (ended) => this.#open.delete(ended));
+    this.#open.add(call);
+    return call;
   }
 
-  has(key: string): boolean {
-    return this.#byId.has(key);
-  }
-
-  /**
-   * Hands a call to the recorder, without waiting for it to run. If there is no room, a completed task whose result
-   * nobody has fetched is recorded and dropped first.
-   * @returns the reason if the call was not accepted.
-   */
-  async start(request: ToolCall, line: Buffer): Promise<ProxyError | undefined> {
-    if (!this.#hasRoom(line)) {
-      const completedTask = [...this.#all].find(({ completion }) => completion);
-      if (completedTask) await this.#finish(completedTask, { kind: 'task', status: completedTask.completion! });
-    }
-    if (!this.#isAccepting) return { code: RPC_ERROR.internal, reason: 'cancelled', message: 'the session is ending' };
-    if (!this.#hasRoom(line)) {
-      const message = `${MAX_CALLS} calls, or ${MAX_CALL_BYTES / 2 ** 20} MiB of them, are in flight`;
-      return { code: RPC_ERROR.internal, reason: 'too-many-calls', message };
-    }
-    const call = new Call(request, line.length, this.#recording, () => void this.#server.write(line));
-    this.#all.add(call);
-    this.#byId.set(String(request.id), call);
-    void call.recorded.then(async (fault) => {
-      if (!fault) return;
-      this.#freeId(call);
-      await this.#answerWithError(call, fault);
-      this.#all.delete(call);
-    });
-    return undefined;
-  }
-
-  /** Handles the client's cancellation. `onAbandoned` is called if the server has the call, and so may still answer. */
-  async cancel(key: string, onAbandoned: () => void): Promise<void> {
-    const call = this.#byId.get(key);
-    if (!call) return;
-    call.isAnswered = true;
-    if (!call.settle) return call.withdrawal.abort();
-    onAbandoned();
-    await this.#finish(call, { kind: 'unknown', reason: 'cancelled-while-running' });
-  }
-
-  /** Handles the server's answer to a call. If the answer starts a task, the call stays open until the task ends. */
-  async handleAnswer(key: string, answer: JsonObject, line: Buffer): Promise<void> {
-    const call = this.#byId.get(key);
-    if (!call?.settle) return;
-    call.isAnswered = true;
-    const task = objectAt(answer.result, 'task');
-    if (!call.request.asTask || typeof task.taskId !== 'string')
-      return this.#finish(call, { kind: 'answer', answer, line });
-    this.#freeId(call);
-    call.taskId = task.taskId;
-    await this.handleTaskStatus(task);
-  }
-
-  async handleTaskStatus(status: JsonObject): Promise<void> {
-    const call = this.#findByTask(status.taskId);
-    if (!call) return;
-    if (status.status === 'completed') call.completion = status;
-    if (status.status === 'failed' || status.status === 'cancelled') await this.#finish(call, { kind: 'task', status });
-  }
-
-  async handleTaskResult(taskId: unknown, answer: JsonObject, line: Buffer): Promise<void> {
-    const call = this.#findByTask(taskId);
-    if (call) await this.#finish(call, { kind: 'answer', answer, line });
-  }
-
-  /** Resolves once every current call has been forwarded or refused. */
-  async waitUntilDecided(): Promise<void> {
-    await Promise.all([...this.#all].map(({ decided }) => decided));
-  }
-
-  /** Withdraws the calls that wait, and refuses further ones. */
-  stopAccepting(): void {
-    this.#isAccepting = false;
-    for (const call of this.#all) if (!call.settle) call.withdrawal.abort();
-  }
-
-  /** Ends every open call, once the server can no longer answer. */
-  async close(): Promise<void> {
-    this.stopAccepting();
-    await this.waitUntilDecided();
-    const reason = 'server-ended';
-    const message = 'the server ended before it answered; the call may have taken effect';
-    const running = [...this.#all].filter(({ settle }) => settle);
-    await Promise.all(
-      running.map(async (call) => {
-        await this.#finish(
-          call,
-          call.completion ? { kind: 'task', status: call.completion } : { kind: 'unknown', reason },
-        );
-        void this.#answerWithError(call, { code: RPC_ERROR.internal, reason, message });
-      }),
+  /** Finds the oldest call that a retry continues. */
+  findPaused(owner: Owner, subject: string, requestState: string | undefined): Call | undefined {
+    return this.#of(owner).find(
+      (call) =>
+        call.state === 'paused' && call.isOpen && call.subject === subject && call.requestState === requestState,
     );
   }
 
-  #hasRoom(line: Buffer): boolean {
-    const totalBytes = [...this.#all].reduce((sum, { bytes }) => sum + bytes, line.length);
-    return this.#all.size < MAX_CALLS && totalBytes <= MAX_CALL_BYTES;
+  /** Includes a call whose outcome is still being written, so that a second report of it waits for that too. */
+  withTask(owner: Owner, taskId: unknown): Call[] {
+    return typeof taskId === 'string' ? this.#of(owner).filter((call) => call.taskId === taskId) : [];
   }
 
-  #findByTask(taskId: unknown): Call | undefined {
-    return typeof taskId === 'string' ? [...this.#all].find((call) => call.taskId === taskId) : undefined;
+  /**
+   * Checks the limits, once a message's calls have been created. To make room, it ends calls that their clients seem to
+   * have left, and adds the promises for that to `endings`.
+   */
+  findLack(owner: Owner, bytes: number, endings: Promise<void>[]): ProxyError | undefined {
+    if (!this.#isAccepting) return { code: RPC_ERROR.internal, reason: 'cancelled', message: 'the session is ending' };
+    const heldBytes = [...this.#held].reduce((sum, held) => sum + held.bytes, bytes);
+    const kept = new Set([...this.#open].filter(({ isOpen }) => isOpen));
+    let ownCalls = [...kept].filter((call) => call.owner === owner).length;
+    let allBytes = [...kept].reduce((sum, call) => sum + call.bytes, heldBytes);
+    const isFull = (): boolean => kept.size > MAX_CALLS || allBytes > MAX_BYTES_IN_FLIGHT;
+    const dropped = [];
+    for (const call of kept) {
+      const helps = isFull() || (ownCalls > MAX_CALLS_OF_ONE_CLIENT && call.owner === owner);
+      if (!helps || !isSpare(call, owner)) continue;
+      dropped.push(call);
+      kept.delete(call);
+      ownCalls -= Number(call.owner === owner);
+      allBytes -= call.bytes;
+    }
+    if (isFull() || ownCalls > MAX_CALLS_OF_ONE_CLIENT || this.#held.size >= MAX_CALLS) return TOO_MANY;
+    endings.push(...dropped.map((call) => call.abandon('abandoned')));
+    return undefined;
   }
 
-  #freeId(call: Call): void {
-    const key = String(call.request.id);
-    if (this.#byId.get(key) === call) this.#byId.delete(key);
+  hold(held: Held): void {
+    this.#held.add(held);
+    void held.delivered.then(() => this.#held.delete(held));
   }
 
-  async #finish(call: Call, outcome: Outcome): Promise<void> {
-    this.#freeId(call);
-    call.settle!(outcome);
-    await call.recorded;
-    this.#all.delete(call);
+  /** Resolves once every message that is now held has been forwarded or refused. */
+  async waitUntilDecided(): Promise<void> {
+    await Promise.all([...this.#held].map(({ decided }) => decided));
   }
 
-  async #answerWithError(call: Call, fault: ProxyError): Promise<void> {
-    if (call.isAnswered) return;
-    call.isAnswered = true;
-    await this.#client.write(toLine(errorAnswer(call.request.id, fault)));
+  /** Withdraws the messages that are held, and refuses further ones. */
+  stopAccepting(): void {
+    this.#isAccepting = false;
+    for (const { withdrawal } of this.#held) withdrawal.abort();
   }
+
+  /** Ends the calls of one client, or of all, once the server can no longer answer them. */
+  async abandon(reason: string, owner?: Owner): Promise<void> {
+    const held = [...this.#held].filter((held) => !owner || held.owner === owner);
+    for (const { withdrawal } of held) withdrawal.abort();
+    await Promise.all(held.map(({ decided }) => decided));
+    const calls = (owner ? this.#of(owner) : [...this.#open]).filter(({ state }) => state !== 'waiting');
+    await Promise.all(calls.map((call) => call.abandon(reason)));
+  }
+
+  #of(owner: Owner): Call[] {
+    return [...this.#open].filter((call) => call.owner === owner);
+  }
+}
+
+function isSpare(call: Call, asker: Owner): boolean {
+  if (call.state === 'waiting' || call.state === 'running') return false;
+  if (performance.now() - call.lastSeen >= IDLE_MS) return true;
+  return call.owner === asker && (call.state === 'paused' || call.hasCompleted || call.isGivenUp);
 }

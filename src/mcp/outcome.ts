@@ -1,30 +1,47 @@
-import type { JsonObject } from '../../proofs/json/strict.js';
+import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
 import type { OutcomeReport } from '../gateway/messages.js';
 import { copyAsJson } from '../recorder/digests.js';
-import { objectAt } from './json-rpc.js';
+import type { Message } from './json-rpc.js';
 
-/** How a call ended: with an answer and the line that held it, with the last status of its task, or unseen. */
-export type Outcome =
-  | { kind: 'answer'; answer: JsonObject; line: Buffer }
-  | { kind: 'task'; status: JsonObject }
-  | { kind: 'unknown'; reason: 'cancelled-while-running' | 'server-ended' };
-
-export function toReport(outcome: Outcome): OutcomeReport {
-  if (outcome.kind === 'unknown') return { state: 'unknown', reason: outcome.reason };
-  const result = toRecordedResult(outcome);
-  return { state: result.failed ? 'failed' : 'completed', result };
+/** An object in a server's message, such as an answer or a task's status. */
+export interface Part {
+  message: Message;
+  /** The line, body or event that held the message. */
+  bytes: Buffer;
+  /** Finds the object in the message. */
+  pick: (message: JsonObject) => JsonObject;
 }
 
-/** The value whose digest is recorded as the call's result. */
-function toRecordedResult(outcome: Exclude<Outcome, { kind: 'unknown' }>): { failed: boolean } & JsonObject {
-  if (outcome.kind === 'task') return { failed: outcome.status.status !== 'completed', task: outcome.status };
-  const { answer, line } = outcome;
-  const failed = Boolean(answer.error || objectAt(answer, 'result').isError);
+/** The outcome of a call that may have taken effect. */
+export function unknownOutcome(reason: string): OutcomeReport {
+  return { state: 'unknown', reason };
+}
+
+/** Whether a result is the last word on its request. Revisions before 2026-07-28 have no `resultType`. */
+export function isFinal(result: unknown): result is JsonObject {
+  return isJsonObject(result) && (result.resultType === undefined || result.resultType === 'complete');
+}
+
+/** The outcome in an object that has a `result` or an `error`: an answer, or a completed task of 2026-07-28. */
+export function outcomeOfAnswer(part: Part): OutcomeReport {
+  const { result, error } = part.pick(part.message.value);
+  if (!error && !isFinal(result)) return unknownOutcome('unknown-result');
+  const failed = Boolean(error || (result as JsonObject).isError);
+  return withDigest(failed, part, ({ result, error }) => ({ result, error }));
+}
+
+/** The outcome of a task of which only the last status is known. */
+export function outcomeOfStatus(part: Part): OutcomeReport {
+  return withDigest(part.pick(part.message.value).status !== 'completed', part, (task) => ({ task }));
+}
+
+function withDigest(failed: boolean, part: Part, select: (object: JsonObject) => JsonObject): OutcomeReport {
+  const state = failed ? 'failed' : 'completed';
   try {
-    return copyAsJson({ failed, result: answer.result, error: answer.error });
+    return { state, result: copyAsJson({ failed, ...select(part.pick(part.message.exact())) }) };
   } catch {
     // An answer may have no canonical JSON form, as when text is cut in the middle of an emoji. It must still get a
-    // digest, so the line's bytes are used.
-    return { failed, line: line.toString('base64') };
+    // digest, so its bytes are used.
+    return { state, result: { failed, line: part.bytes.toString('base64') } };
   }
 }

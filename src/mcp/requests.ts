@@ -15,10 +15,18 @@ export interface OpenRequest {
  * IDs, or it could be recorded with the wrong outcome.
  */
 export class OpenRequests {
-  readonly #open = new LRUCache<string, { request: OpenRequest; count: number }>({ max: MAX_OPEN_REQUESTS });
+  readonly #open = new LRUCache<string, { request: OpenRequest; count: number }>({
+    // With `max`, the cache would allocate all its places at once, and over HTTP there may be one for each request.
+    maxSize: MAX_OPEN_REQUESTS,
+    sizeCalculation: () => 1,
+  });
 
   has(key: string): boolean {
     return this.#open.has(key);
+  }
+
+  hasAnyOf(methods: readonly string[]): boolean {
+    return this.#open.find(({ request }) => methods.includes(request.method)) !== undefined;
   }
 
   add(key: string, request: OpenRequest): void {

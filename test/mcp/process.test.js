@@ -7,7 +7,7 @@ import { Recorder } from '../../dist/src/recorder/recorder.js';
 import { fullOnly } from '../runner/modes.js';
 import { fileOf, refuses } from '../support/cli.js';
 import { anchorlog, output, ROOT, scratch, until } from '../support/commands.js';
-import { callLine, rawProxy } from '../support/mcp.js';
+import { callLine, gatewayOf, rawProxy } from '../support/mcp.js';
 import { startStack } from '../support/servers.js';
 
 const stack = await startStack(t);
@@ -54,7 +54,7 @@ t.test('a refused line never reaches the server, and the session goes on', async
   const passed = ['{"id":"7","method":"slow"}\n', callLine(8, 'hang')].join('');
   proxy.send(passed);
   await until(() => proxy.seen() === passed);
-  proxy.send(`[${callLine(1).trim()},${ping(2).trim()}]\n${callLine(undefined)}${ping(3).trim()}${callLine(3)}`);
+  proxy.send(`[${callLine(1).trim()},${ping(2).trim()},7]\n${callLine(undefined)}${ping(3).trim()}${callLine(3)}`);
   proxy.send(`{"id":4,"Method":"tools/call"}\n${callLine(7)}${callLine('8')}${ping(8)}${callLine(5, 'bad')}`);
   await proxy.answer(5);
   t.equal(await proxy.end(callLine(6).trim()), 0);
@@ -153,6 +153,7 @@ t.test('exit codes', fullOnly, async (t) => {
   const mcp = (...args) => anchorlog(['mcp', '--chain', 'c', ...args], { env });
   const file = ['--file', join(scratch(), 'c.jsonl')];
   refuses(t, await mcp(...file, '--', join(scratch(), 'missing')), /cannot start the server .* no such program/);
+  await until(() => !gatewayOf(file[1]), 'the gateway to stop');
   refuses(t, await mcp(...file), /give its command/);
   refuses(t, await mcp('--', 'true'), /give --file/);
   refuses(t, await mcp(...file, '--on-behalf-of', 'ann', '--', 'true'), /a type and an ID/);

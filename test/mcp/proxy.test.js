@@ -12,7 +12,7 @@ const stack = await startStack(t);
 
 /** The official client, before the proxy, before the official server. */
 async function connect(t, { env, ...options } = {}) {
-  const setup = proxySetup(stack, [process.execPath, join(ROOT, 'test/support/mcp-server.js')], options);
+  const setup = proxySetup(t, stack, [process.execPath, join(ROOT, 'test/support/mcp-server.js')], options);
   const transport = new StdioClientTransport({
     command: 'env',
     args: ['-u', 'NODE_OPTIONS', process.execPath, ANCHORLOG, ...setup.args],
@@ -27,7 +27,6 @@ async function connect(t, { env, ...options } = {}) {
     errors: [],
     call: async (name, args = {}, more) =>
       (await client.callTool({ name, arguments: args }, undefined, more)).content[0].text,
-    of: (tool) => setup.records().filter(({ action }) => action.tool === tool),
     events: (tool) => session.of(tool).map(({ event_type }) => event_type),
   };
   transport.stderr.on('data', (chunk) => (session.stderr += chunk));
@@ -78,6 +77,7 @@ t.test('the config and the flags reach the records', async (t) => {
   await s.call('pay', { to: 'acct/9' });
   await t.rejects(s.call('pay', { to: 'acct/9', TO: 'acct/6' }), {
     code: -32602,
+    data: { reason: 'bad-parameters' },
     message: /another key could be taken for "to"/,
   });
   await s.client.close();
@@ -131,8 +131,11 @@ t.test('a running call is cancelled, and the server dies in another', async (t) 
   await t.rejects(s.call('die'), { message: /may have taken effect/, data: { reason: 'server-ended' } });
   await s.client.close();
   t.match(s.seen(), 'notifications/cancelled');
-  t.has(s.of('hang')[1], { event_type: 'action.failed', outcome: { error: { code: 'cancelled-while-running' } } });
-  t.has(s.of('die')[1], { event_type: 'action.failed', outcome: { error: { code: 'server-ended' } } });
+  t.has(s.of('hang')[1], {
+    event_type: 'action.failed',
+    outcome: { reason: 'cancelled-while-running', effect: 'unknown' },
+  });
+  t.has(s.of('die')[1], { event_type: 'action.failed', outcome: { reason: 'server-ended', effect: 'unknown' } });
   t.equal(await s.verdict(), 0);
 });
 

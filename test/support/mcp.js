@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -12,18 +13,54 @@ export const callLine = (id, name = 'pay', args = {}) =>
 const textOf = (path) => (existsSync(path) ? readFileSync(path, 'utf8') : '');
 const wholeLines = (text) => text.split('\n').slice(0, -1);
 
-/** A new chain, and the arguments that record into it. `server` is given the file in which to copy its input. */
-export function proxySetup({ env }, server, { config, flags = [] } = {}) {
-  const [chain, folder] = [`mcp-${++chains}`, scratch()];
-  const [file, seenFile] = [join(folder, 'chain.jsonl'), join(folder, 'seen')];
+/** The process that last wrote a chain file, if it still runs. One that has ended may linger until it is reaped. */
+export function gatewayOf(file) {
+  const { pid } = JSON.parse(textOf(`${file}.recorder/owner.json`) || '{}');
+  try {
+    return process.kill(pid, 0) && !/\) Z /.test(textOf(`/proc/${pid}/stat`)) && pid;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * A new chain, or that of `on`, and the arguments that record into it. `server` is a URL, or a command that is given
+ * the file in which to copy its input. The test does not end until the chain's gateway has stopped by itself.
+ */
+export function proxySetup(t, { env }, server, { config, flags = [], on } = {}) {
+  const folder = scratch();
+  const { chain, file } = on ?? { chain: `mcp-${++chains}`, file: join(folder, 'chain.jsonl') };
+  const seenFile = join(folder, 'seen');
   const configFlags = config ? ['--config', fileOf(JSON.stringify({ version: 1, ...config }))] : [];
-  const command = ['env', '-u', 'NODE_OPTIONS', ...server, seenFile];
+  const target = Array.isArray(server)
+    ? ['--', 'env', '-u', 'NODE_OPTIONS', ...server, seenFile]
+    : ['--url', server, '--listen', '127.0.0.1:0'];
+  // Teardowns run last to first, so this comes after those that end the proxies.
+  if (!on) t.teardown(() => until(() => !gatewayOf(file), 'the gateway to stop'));
+  const parsed = (path) => wholeLines(textOf(path)).map((line) => JSON.parse(line));
+  const records = () => parsed(file);
   return {
-    args: ['mcp', '--chain', chain, '--file', file, ...configFlags, ...flags, '--', ...command],
+    args: ['mcp', '--chain', chain, '--file', file, ...configFlags, ...flags, ...target],
     chain,
     file,
     seen: () => textOf(seenFile),
-    records: () => wholeLines(textOf(file)).map((line) => JSON.parse(line)),
+    records,
+    of: (tool) => records().filter(({ action }) => action.tool === tool),
+    /** A tool's actions, each as the types of its events and the reason of the last. */
+    actions(tool) {
+      const actions = new Map();
+      for (const { action_id: id, event_type: type, outcome } of this.of(tool)) {
+        const word = [type.replace('action.', ''), outcome.error?.code ?? outcome.reason].filter(Boolean).join(':');
+        actions.set(id, [...(actions.get(id) ?? []), word]);
+      }
+      return [...actions.values()].map((words) => words.join(' '));
+    },
+    /** Whether a record's digest of its `parameters`, `input` or `result` is that of this text. */
+    isDigestOf(record, what, text) {
+      const { salts } = parsed(`${file}.recorder/actions.jsonl`).find(({ position }) => position === record.sequence);
+      const digest = createHash('sha256').update(Buffer.from(salts[what], 'hex')).update(text).digest('hex');
+      return { ...record.action, ...record.outcome }[`${what}_digest`].endsWith(digest);
+    },
     verdict: async () => (await anchorlog(['verify', file, '--chain', chain], { env })).code,
   };
 }
@@ -36,7 +73,19 @@ export function rawProxy(t, stack, script, options) {
       process.stdin.on('data', (chunk) => fs.appendFileSync(process.argv[1], chunk));
       readline.createInterface(process.stdin).on('line', (line) => line.trim() && onMessage(JSON.parse(line)));
     };`;
-  const setup = proxySetup(stack, [process.execPath, '-e', prelude + script], options);
+  return startProxy(t, stack, [process.execPath, '-e', prelude + script], options);
+}
+
+/** A proxy before a Streamable HTTP server, once it has printed its `url`. */
+export async function httpProxy(t, stack, upstream, options) {
+  const proxy = startProxy(t, stack, upstream, options);
+  await until(() => proxy.stdout.endsWith('\n') || proxy.child.exitCode !== null, 'the URL');
+  if (!proxy.stdout) throw new Error(`the proxy ended: ${proxy.stderr}`);
+  return Object.assign(proxy, { url: proxy.stdout.trim(), stop: () => proxy.child.kill() && proxy.ended });
+}
+
+function startProxy(t, stack, server, options) {
+  const setup = proxySetup(t, stack, server, options);
   const child = launch(ANCHORLOG, setup.args, { env: stack.env });
   t.teardown(() => child.kill('SIGKILL'));
   child.stdin.on('error', () => {});

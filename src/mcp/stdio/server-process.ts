@@ -2,7 +2,7 @@ import { spawn, type ChildProcessByStdio } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
-import { AnchorlogError, quote } from '../../proofs/errors.js';
+import { AnchorlogError, quote } from '../../../proofs/errors.js';
 
 /**
  * How long the server has between a signal and SIGKILL. The MCP SDK's client kills the proxy two seconds after its own
@@ -10,7 +10,7 @@ import { AnchorlogError, quote } from '../../proofs/errors.js';
  */
 const KILL_AFTER_MS = 1000;
 const QUIET_AFTER_EXIT_MS = 1000;
-const WITHHELD_VARIABLES = /^ANCHORLOG_(TOKEN|READ_TOKENS)$/i;
+const WITHHELD_VARIABLES = /^ANCHORLOG_(TOKEN|READ_TOKENS|GATEWAY_TOKEN)$/i;
 
 type Child = ChildProcessByStdio<Writable, Readable, null>;
 

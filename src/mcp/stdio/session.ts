@@ -1,13 +1,12 @@
-// This folder is `anchorlog mcp`, a proxy between an MCP client and a stdio server that records each `tools/call`.
-// Start with `runSession` below, then relay.ts and calls.ts. No call may reach the server before the recorder allows
-// it, so a line that a lenient server might read as a call is refused. Every other line passes byte for byte.
+// This folder is the MCP proxy's stdio transport. Start with `runSession` below, which runs the server as a child
+// process and gives each line to the relay. A line that passes does so byte for byte.
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { readClientText } from '../client-message.js';
+import { errorAnswer, readServerMessages } from '../json-rpc.js';
+import { Relay, unanswered, type ProxyParts, type Route } from '../relay.js';
 import { hasLineEnd, LineWriter, readLines } from './lines.js';
-import type { Recording } from './recording.js';
-import { Relay } from './relay.js';
 import type { ServerProcess } from './server-process.js';
-import type { ToolListCheck } from './tool-list.js';
 
 /** How long waiting calls get after the client's output ends. A script closes its output right after its last call. */
 const LAST_CALLS_MS = 5000;
@@ -21,20 +20,20 @@ const CLOSED_PIPE_GRACE_MS = 1000;
  * @param stopping is aborted with the name of the signal to pass on.
  * @returns the server's exit code.
  */
-export async function runSession(
-  server: ServerProcess,
-  recording: Recording,
-  toolList: ToolListCheck,
-  stopping: AbortSignal,
-): Promise<number> {
-  const client = new LineWriter(process.stdout);
-  const relay = new Relay({ recording, toolList, client, server: new LineWriter(server.input) });
+export async function runSession(server: ServerProcess, parts: ProxyParts, stopping: AbortSignal): Promise<number> {
+  const [clientInput, serverInput] = [new LineWriter(process.stdout), new LineWriter(server.input)];
+  const { calls } = parts;
+  const relay = new Relay(parts);
+  const refuse: Route['refuse'] = async ({ toClient, toServer }) => {
+    if (toServer) await serverInput.write(Buffer.from(`${toServer}\n`));
+    if (toClient) await clientInput.write(Buffer.from(`${toClient}\n`));
+  };
   let isStopping = false;
   let failure: Error | undefined;
 
   const stop = (graceMs: number, signal?: NodeJS.Signals): void => {
     isStopping = true;
-    relay.calls.stopAccepting();
+    calls.stopAccepting();
     server.stop(graceMs, signal);
   };
   const fail = (error: Error): void => {
@@ -44,21 +43,24 @@ export async function runSession(
     stop(0);
   };
   const drainWaitingCalls = async (): Promise<void> => {
-    await Promise.race([relay.calls.waitUntilDecided(), sleep(LAST_CALLS_MS, undefined, { ref: false })]);
-    relay.calls.stopAccepting();
+    await Promise.race([calls.waitUntilDecided(), sleep(LAST_CALLS_MS, undefined, { ref: false })]);
+    calls.stopAccepting();
   };
   const readClient = async (): Promise<void> => {
     for await (const line of readLines(process.stdin, 'the client')) {
       // A line with no line end must be the last that the server gets, so the waiting calls go first.
       if (!hasLineEnd(line)) await drainWaitingCalls();
       if (isStopping) return;
-      await relay.fromClient(line);
+      await relay.fromClient(readClientText(line, 'line'), { forward: () => serverInput.write(line), refuse });
     }
     await drainWaitingCalls();
     stop(SERVER_GRACE_MS);
   };
   const readServer = async (): Promise<void> => {
-    for await (const line of readLines(server.output(), 'the server')) await relay.fromServer(line);
+    for await (const line of readLines(server.output(), 'the server')) {
+      await relay.fromServer(readServerMessages(line), line);
+      await clientInput.write(line);
+    }
   };
 
   const signalled = new Promise<void>((resolve) => {
@@ -66,7 +68,7 @@ export async function runSession(
     stopping.addEventListener('abort', () => resolve());
   });
   void signalled.then(() => stop(0, stopping.reason as NodeJS.Signals));
-  void server.exited.then(() => relay.calls.stopAccepting());
+  void server.exited.then(() => calls.stopAccepting());
   server.input.on('error', () => stop(CLOSED_PIPE_GRACE_MS));
   process.stdout.on('error', () => stop(CLOSED_PIPE_GRACE_MS));
   readClient().catch(fail);
@@ -78,7 +80,10 @@ export async function runSession(
   stop(CLOSED_PIPE_GRACE_MS);
   process.stdin.destroy();
   const code = await server.exited;
-  await relay.calls.close();
+  await calls.abandon('server-ended');
+  for (const request of relay.awaited()) {
+    void clientInput.write(Buffer.from(`${errorAnswer(request, unanswered('server-ended'))}\n`));
+  }
   if (failure) throw failure;
   return code;
 }

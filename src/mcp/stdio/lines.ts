@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
-import { malformed } from '../../proofs/errors.js';
+import { malformed } from '../../../proofs/errors.js';
+import { MAX_MESSAGE_BYTES } from '../json-rpc.js';
 
-export const MAX_LINE_BYTES = 32 * 1024 * 1024;
 const LF = 0x0a;
 
 export function hasLineEnd(line: Uint8Array): boolean {
@@ -20,7 +20,8 @@ export async function* readLines(chunks: AsyncIterable<Buffer>, sender: string):
       const piece = chunk.subarray(start, chunk.indexOf(LF, start) + 1 || chunk.length);
       start += piece.length;
       length += piece.length;
-      if (length > MAX_LINE_BYTES) throw malformed(`${sender} sent a line of over ${MAX_LINE_BYTES / 2 ** 20} MiB`);
+      if (length > MAX_MESSAGE_BYTES)
+        throw malformed(`${sender} sent a line of over ${MAX_MESSAGE_BYTES / 2 ** 20} MiB`);
       pieces.push(piece);
       if (!hasLineEnd(piece)) continue;
       yield Buffer.concat(pieces);
@@ -40,11 +41,11 @@ export class LineWriter {
     this.#stream = stream;
   }
 
-  /** Resolves once the line is flushed or the reader has gone. It never rejects: the stream emits its own errors. */
-  write(line: Buffer): Promise<void> {
-    if (!this.#stream.writable) return Promise.resolve();
+  /** Gives true once the line is flushed, or false if the reader has gone. The stream emits its own errors. */
+  write(line: Buffer): Promise<boolean> {
+    if (!this.#stream.writable) return Promise.resolve(false);
     if (this.#isMidLine) this.#stream.write('\n');
     this.#isMidLine = !hasLineEnd(line);
-    return new Promise((resolve) => this.#stream.write(line, () => resolve()));
+    return new Promise((resolve) => this.#stream.write(line, (error) => resolve(!error)));
   }
 }
