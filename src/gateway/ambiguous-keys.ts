@@ -1,5 +1,3 @@
-import { membersAt } from '../../proofs/json/members.js';
-
 /** Reduces a name to what a lenient reader sees: one that ignores case, accents and punctuation, and stops at a NUL. */
 function normalise(name: string): string {
   return name
@@ -19,10 +17,23 @@ export function findLookalike(names: readonly string[], known: readonly string[]
  * Finds the first key that an object at `depth` has twice. `text` must be valid JSON; its outermost value has depth 1.
  */
 export function findRepeatedKey(text: string, depth: number): string | undefined {
+  // A tokeniser would build every string and every run of spaces, which takes seconds and gigabytes for a large text.
   const seen = new Set<string>();
-  for (const { container, key } of membersAt(text, depth)) {
-    if (seen.has(`${container} ${key}`)) return key;
-    seen.add(`${container} ${key}`);
+  let [level, stringStart, stringEnd] = [0, 0, 0];
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') {
+      for (stringStart = at++; at < text.length && text[at] !== '"'; at++) if (text[at] === '\\') at++;
+      stringEnd = at + 1;
+    } else if (character === '{' || character === '[') {
+      if (++level === depth) seen.clear();
+    } else if (character === '}' || character === ']') {
+      level--;
+    } else if (character === ':' && level === depth) {
+      const key = JSON.parse(text.slice(stringStart, stringEnd)) as string;
+      if (seen.has(key)) return key;
+      seen.add(key);
+    }
   }
   return undefined;
 }

@@ -70,29 +70,32 @@ export class SharedRecorder {
   }
 
   #running(id: string, held: IncomingMessage): RunningAction {
-    const post = async (route: string, body: object, signal?: AbortSignal): Promise<void> => {
-      (await this.#client.send(`/v1/actions/${id}/${route}`, canonicalJson(body), { signal })).response.resume();
+    const recordInput = async (input: unknown, signal?: AbortSignal): Promise<void> => {
+      try {
+        (await this.#client.send(`/v1/actions/${id}/input`, canonicalJson({ input }), { signal })).response.resume();
+      } catch (cause) {
+        if (signal?.aborted) throw new AnchorlogError('cancelled', 'the input was withdrawn');
+        const { code, message } = asRefusal(cause);
+        throw new AnchorlogError(code === 'bad-parameters' ? code : 'not-recorded', message, { cause });
+      }
+    };
+    const end = async (outcome: OutcomeReport): Promise<void> => {
+      try {
+        // If the gateway has died, the one that this starts records the action as interrupted, and refuses the outcome.
+        (await this.#client.sendOrStart(`/v1/actions/${id}/outcome`, canonicalJson(outcome))).response.resume();
+      } catch (error) {
+        this.#warn(`the call ${id} is recorded as interrupted: ${messageOf(error)}`);
+        await this.#attach().catch(() => undefined);
+      }
+      held.destroy();
     };
     return {
       id,
+      recordInput,
+      end,
       get isOpen() {
         return !held.destroyed;
       },
-      recordInput: (input, signal) =>
-        post('input', { input }, signal).catch((cause: unknown) => {
-          if (signal?.aborted) throw new AnchorlogError('cancelled', 'the input was withdrawn');
-          const refusal = asRefusal(cause);
-          if (refusal.code === 'bad-parameters') throw refusal;
-          throw new AnchorlogError('not-recorded', refusal.message, { cause });
-        }),
-      end: (outcome) =>
-        post('outcome', outcome)
-          .catch(async (error: unknown) => {
-            this.#warn(`the call ${id} is recorded as interrupted: ${messageOf(error)}`);
-            // If the gateway died, the next one writes that record as it starts.
-            await this.#attach().catch(() => undefined);
-          })
-          .finally(() => held.destroy()),
     };
   }
 
