@@ -17,23 +17,40 @@ export function findLookalike(names: readonly string[], known: readonly string[]
  * Finds the first key that an object at `depth` has twice. `text` must be valid JSON; its outermost value has depth 1.
  */
 export function findRepeatedKey(text: string, depth: number): string | undefined {
-  // A tokeniser would build every string and every run of spaces, which takes seconds and gigabytes for a large text.
   const seen = new Set<string>();
-  let [level, stringStart, stringEnd] = [0, 0, 0];
+  let repeated: string | undefined;
+  scanJson(text, (mark, level, start, end) => {
+    if (level !== depth) return false;
+    if (mark === '{') seen.clear();
+    if (mark !== ':') return false;
+    const key = JSON.parse(text.slice(start, end)) as string;
+    if (seen.has(key)) repeated = key;
+    seen.add(key);
+    return repeated !== undefined;
+  });
+  return repeated;
+}
+
+/**
+ * Calls `isDone` for each opening bracket, colon and comma of a JSON text until it gives true, with the depth there and
+ * the place of the last string. It builds nothing, where a parser takes seconds and gigabytes over a text of tiny values.
+ */
+export function scanJson(
+  text: string,
+  isDone: (mark: string, level: number, stringStart: number, stringEnd: number) => boolean,
+): void {
+  let [level, start, end] = [0, 0, 0];
   for (let at = 0; at < text.length; at++) {
-    const character = text[at];
-    if (character === '"') {
-      for (stringStart = at++; at < text.length && text[at] !== '"'; at++) if (text[at] === '\\') at++;
-      stringEnd = at + 1;
-    } else if (character === '{' || character === '[') {
-      if (++level === depth) seen.clear();
-    } else if (character === '}' || character === ']') {
+    const mark = text[at]!;
+    if (mark === '"') {
+      for (start = at++; at < text.length && text[at] !== '"'; at++) if (text[at] === '\\') at++;
+      end = at + 1;
+    } else if (mark === '}' || mark === ']') {
       level--;
-    } else if (character === ':' && level === depth) {
-      const key = JSON.parse(text.slice(stringStart, stringEnd)) as string;
-      if (seen.has(key)) return key;
-      seen.add(key);
+    } else if (mark === '{' || mark === '[') {
+      if (isDone(mark, ++level, start, end)) return;
+    } else if ((mark === ':' || mark === ',') && isDone(mark, level, start, end)) {
+      return;
     }
   }
-  return undefined;
 }

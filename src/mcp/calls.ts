@@ -38,9 +38,9 @@ export class Calls {
     return call;
   }
 
-  /** Finds the oldest call that a retry continues. */
+  /** Finds the call that a retry continues. Of several alike, the older ones are more likely to have been left. */
   findPaused(owner: Owner, subject: string, requestState: string | undefined): Call | undefined {
-    return this.#of(owner).find(
+    return this.#of(owner).findLast(
       (call) =>
         call.state === 'paused' && call.isOpen && call.subject === subject && call.requestState === requestState,
     );

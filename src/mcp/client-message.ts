@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { messageOf, quote } from '../../proofs/errors.js';
 import { isJsonObject, type JsonObject } from '../../proofs/json/strict.js';
-import { findLookalike, findRepeatedKey } from '../gateway/ambiguous-keys.js';
+import { findLookalike, findRepeatedKey, scanJson } from '../gateway/ambiguous-keys.js';
 import { MAX_NAME_LENGTH } from '../gateway/config.js';
 import { MAX_ID_LENGTH, objectAt, RPC_ERROR, toMessages, type Message, type ProxyError } from './json-rpc.js';
 
@@ -14,6 +14,8 @@ const RECORDED = new Map([
   [TASK_UPDATE, ['taskId', 'inputResponses']],
 ]);
 const MAX_BATCH = 1024;
+/** For any message. What is recorded has the recorder's far lower limit. */
+const MAX_NESTING = 2 ** 17;
 
 /** A line or a body from the client. */
 export interface ClientText {
@@ -36,6 +38,8 @@ export function readClientText(bytes: Buffer, framing: 'line' | 'body'): ClientT
     return { ...read, fault: { code, reason: 'bad-message', message } };
   };
   if (framing === 'line' && /^[ \t\r]*$/.test(text)) return read;
+  const excess = findExcess(text);
+  if (excess) return refuse(excess);
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -44,12 +48,11 @@ export function readClientText(bytes: Buffer, framing: 'line' | 'body'): ClientT
   }
 
   const members = [value].flat();
-  const messages = (read.messages = toMessages(members.slice(0, MAX_BATCH), text));
+  const messages = (read.messages = toMessages(members, text));
   read.isBatch = Array.isArray(value);
   if (!isUtf8(bytes)) return refuse(`the ${framing} is not UTF-8`);
   // JSON treats a carriage return as white space, but many line readers start another message there.
   if (framing === 'line' && text.includes('\r')) return refuse('the line has a carriage return inside it');
-  if (members.length > MAX_BATCH) return refuse(`a batch has at most ${MAX_BATCH} messages`);
   if (messages.length < members.length) return refuse('a message must be a JSON object');
   const repeated = findRepeatedKey(text, read.isBatch ? 2 : 1);
   if (repeated !== undefined) return refuse(`the message has the key ${quote(repeated)} twice`);
@@ -81,6 +84,20 @@ export function exactnessProblem(message: Message): string | undefined {
     // Leave the key out of the message: it may be part of the arguments, and the message is logged.
     return messageOf(error).replace(/the key .* twice$/s, 'a key twice');
   }
+}
+
+/** Checks the limits before the text is parsed, which could take seconds. */
+function findExcess(text: string): string | undefined {
+  const isBatch = /^\s*\[/.test(text);
+  let members = 1;
+  let excess: string | undefined;
+  scanJson(text, (mark, level) => {
+    if (level > MAX_NESTING) excess = `the message nests deeper than ${MAX_NESTING}`;
+    if (isBatch && level === 1 && mark === ',' && ++members > MAX_BATCH)
+      excess = `a batch has at most ${MAX_BATCH} messages`;
+    return excess !== undefined;
+  });
+  return excess;
 }
 
 function findAmbiguity(message: JsonObject): string | undefined {

@@ -27,6 +27,14 @@ export interface Message {
   exact(): JsonObject;
 }
 
+/** As much of a request as an answer to it needs. */
+export type Envelope = Pick<Message, 'key' | 'value'>;
+
+/** The error for a call that the server may have run, and whose answer will not come. */
+export function unanswered(reason: string, why = 'the server ended before it answered'): ProxyError {
+  return { code: RPC_ERROR.internal, reason, message: `${why}; the call may have taken effect` };
+}
+
 /** The key under which a request's ID is tracked. Some peers answer "7" with 7, so the two share a key. */
 export function idKey(id: unknown): string | undefined {
   if (typeof id === 'string') return id.length <= MAX_ID_LENGTH ? id : undefined;
@@ -36,6 +44,10 @@ export function idKey(id: unknown): string | undefined {
 
 export function isAnswer({ value }: Message): boolean {
   return !value.method && ('result' in value || 'error' in value);
+}
+
+export function requestKeys(messages: readonly Message[]): string[] {
+  return messages.flatMap(({ value, key }) => (value.method && key !== undefined ? key : []));
 }
 
 export function objectAt(parent: unknown, key: string): JsonObject {
@@ -48,7 +60,7 @@ export function metaOf(parent: unknown, name: string): unknown {
 }
 
 /** The text of an error answer. Without a message, or a usable ID, it has no ID. */
-export function errorAnswer(to: Message | undefined, { code, reason, message }: ProxyError): string {
+export function errorAnswer(to: Envelope | undefined, { code, reason, message }: ProxyError): string {
   const id = to?.key !== undefined && (typeof to.value.id === 'string' ? JSON.stringify(to.key) : to.key);
   const error = JSON.stringify({ code, message: `anchorlog: ${message}`, data: { reason } });
   return `{"jsonrpc":"2.0",${id ? `"id":${id},` : ''}"error":${error}}`;

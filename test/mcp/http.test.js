@@ -2,11 +2,13 @@
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { request as httpRequest } from 'node:http';
+import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
+import { generate } from 'selfsigned';
 import t from 'tap';
 import { fullOnly } from '../runner/modes.js';
-import { refuses } from '../support/cli.js';
+import { fileOf, refuses } from '../support/cli.js';
 import { anchorlog, freePort, scratch, until } from '../support/commands.js';
 import { gatewayOf, httpProxy } from '../support/mcp.js';
 import { mockServer, startStack } from '../support/servers.js';
@@ -274,6 +276,16 @@ t.test('in a session an ID can be used again, and the end of the session ends it
   }
 });
 
+t.test('a cancellation with a renewed token counts once the server has taken it', async (t) => {
+  const session = await openSession('renewer', { authorization: 'Bearer old' });
+  const { server, whole } = await pass(call('renewed'), session);
+  const cancel = { method: 'notifications/cancelled', params: { requestId: 1 } };
+  await exchange(cancel, { ...session, authorization: 'Bearer new' }, '', 202);
+  await until(() => proxy.of('renewed')[1]);
+  t.strictSame(proxy.actions('renewed'), ['requested failed:cancelled-while-running']);
+  await (server.json('', 202), whole);
+});
+
 t.test('bodies past the limit are refused both ways', fullOnly, async (t) => {
   const long = Buffer.alloc(2 ** 25 + 1, 32);
   t.equal((await send(long, { 'transfer-encoding': 'chunked', connection: 'keep-alive' }).whole).status, 413);
@@ -314,6 +326,25 @@ t.test('a call that outlasts the signal, and a server that is not there', fullOn
 
   const { url } = await httpProxy(t, stack, `http://127.0.0.1:${await freePort()}`);
   t.match(await send({ id: 1, method: 'ping' }, {}, { url }).whole, { status: 502, text: /ECONNREFUSED/ });
+});
+
+t.test('a server behind HTTPS is reached only with a trusted certificate', fullOnly, async (t) => {
+  const extensions = [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }];
+  const pems = await generate([{ name: 'commonName', value: 'm' }], { keyType: 'ec', algorithm: 'sha256', extensions });
+  const server = createServer({ cert: pems.cert, key: pems.private }, (_, reply) => reply.end('{"id":1,"result":{}}'));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => server.close().closeAllConnections());
+  for (const [trust, wanted] of [
+    [{ NODE_EXTRA_CA_CERTS: fileOf(pems.cert) }, { status: 200, text: /result/ }],
+    [{}, { status: 502, text: /SELF_SIGNED/ }],
+  ]) {
+    const { url } = await httpProxy(
+      t,
+      { env: { ...stack.env, ...trust } },
+      `https://127.0.0.1:${server.address().port}`,
+    );
+    t.match(await send(call('pay'), {}, { url }).whole, wanted);
+  }
 });
 
 t.test('a wrong --url or --listen is refused', fullOnly, async (t) => {

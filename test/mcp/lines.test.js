@@ -35,6 +35,7 @@ t.test('what a server could read otherwise is refused', async (t) => {
     [`[[${CALL}]]\n`, /must be a JSON object/],
     [`${JSON.stringify(CALL)}\n`, /must be a JSON object/],
     [`[${'{},'.repeat(1024)}${CALL}]\n`, /at most 1024/],
+    [`{"result":${'['.repeat(2 ** 17)}\n`, /nests deeper than 131072/],
     [`{"method":"tools/call",${PARAMS}}\n`, /needs an id/],
     ...['null', '1.5', '{}', '9007199254740993.5', '1e400', `"${'x'.repeat(129)}"`].map((id) => [
       `{"id":${id},"method":"tools/call",${PARAMS}}\n`,
@@ -83,6 +84,7 @@ t.test('what a server could read otherwise is refused', async (t) => {
 t.test('other messages are not held to the rules for calls', async (t) => {
   for (const line of [
     '\r\n',
+    `[${'{"id":"\\\\","s":"\\",["},'.repeat(1023)}{}]\n`,
     '{"id":1,"method":"ping"}',
     '[{"id":1,"method":"ping"},{"id":2,"method":"ping"}]\n',
     '{"id":1,"result":{"a":9007199254740993,"a":"\\ud800","Method":"tools/call"}}\n',

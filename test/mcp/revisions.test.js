@@ -81,6 +81,10 @@ t.test('a task of 2026-07-28 has the outcome that its last status holds', async 
   await p.say({ method: 'notifications/tasks', params: { taskId: 'j', status: 'completed', result: DONE } });
   t.strictSame(p.actions('job'), ['requested continued completed']);
 
+  await p.call('listed', { task: {} }, { task: { taskId: 'l', status: 'working' } });
+  await p.ask('tasks/list', {}, { tasks: [null, 7, { taskId: 'l', status: 'failed' }] });
+  t.strictSame(p.actions('listed'), ['requested failed'], 'a list of 2025-11-25 may be all that a client reads');
+
   await p.ask('tasks/update', { taskId: 'of an earlier proxy', inputResponses: PAYEE }, DONE);
   t.strictSame(p.actions('tasks/update'), ['requested completed'], 'input to an unknown task is an action');
 

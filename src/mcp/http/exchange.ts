@@ -3,9 +3,8 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import type { Readable } from 'node:stream';
 import getRawBody from 'raw-body';
 import { AnchorlogError, malformed } from '../../../proofs/errors.js';
-import { describeRedirect } from '../../../proofs/url.js';
-import { errorAnswer, MAX_MESSAGE_BYTES, readServerMessages, RPC_ERROR, type Message } from '../json-rpc.js';
-import { unanswered } from '../relay.js';
+import { errorAnswer, MAX_MESSAGE_BYTES, RPC_ERROR, unanswered, type Message } from '../json-rpc.js';
+import type { CallRequest } from '../requests.js';
 import { readEvents, writeEvent } from './events.js';
 import { endToEnd, isStateless } from './headers.js';
 import type { Place } from './sessions.js';
@@ -69,8 +68,8 @@ export class Exchange {
       onTaken?.(status < 300);
       await place.noteAnswer(status, answer.headers);
       if (status >= 300 && status < 400) {
-        // A client that followed it would go round the proxy. The query is left out because it may hold a key.
-        throw malformed(`its status is ${status}${describeRedirect(status, answer.headers.location?.split('?')[0])}`);
+        // A client that followed it would go round the proxy. Its target is not quoted, because it may hold a key.
+        throw malformed(`it is a redirect (${status}), which is not followed; check --url, and its final slash`);
       }
       const isStream = status < 300 && /^text\/event-stream\s*(;|$)/i.test(answer.headers['content-type'] ?? '');
       await (isStream ? this.#passEvents(answer, decodedBody(answer)) : this.#passBody(answer, decodedBody(answer)));
@@ -95,12 +94,7 @@ export class Exchange {
     const { place, requests, response } = this.#options;
     const status = this.#status!;
     const bytes = await getRawBody(body, { limit: MAX_MESSAGE_BYTES });
-    // An HTTP error is no result. It may say why one of this request's calls failed, and settles nothing else.
-    const own = new Set(this.#openCalls().map(({ key }) => key));
-    const messages = readServerMessages(bytes).filter(
-      ({ value, key }) => status < 300 || (value.error && own.has(key)),
-    );
-    await place.relay.fromServer(messages, bytes, requests);
+    await place.relay.fromServer[status < 300 ? 'read' : 'readRejection'](bytes, requests);
     await this.#giveUp(status === 200 ? 'unknown-result' : `http-${status}`);
     response.writeHead(status, endToEnd(headers)).end(bytes);
   }
@@ -117,8 +111,7 @@ export class Exchange {
           this.#isResumable = true;
           place.noteEventId(item.id);
         }
-        const bytes = Buffer.from(item.data);
-        await place.relay.fromServer(readServerMessages(bytes), bytes, method === 'POST' ? requests : undefined);
+        await place.relay.fromServer.read(Buffer.from(item.data), method === 'POST' ? requests : undefined);
       }
       if (left.aborted) {
         if (!this.hasOpenCalls) return;
@@ -130,18 +123,18 @@ export class Exchange {
 
   /** Deals with the calls that the answer left open, and ends the client's response. */
   async #finish(problem: string | undefined): Promise<void> {
-    const { place, requests, isBatch, response, warn } = this.#options;
+    const { requests, isBatch, response, warn } = this.#options;
     if (response.writableEnded) return;
     const stopped = this.#stop.signal.reason as string | undefined;
     if (problem && !stopped) warn(problem);
     if (this.#isResumable && stopped !== 'proxy-stopped') {
-      place.relay.detach(requests);
+      for (const { call } of this.#openCalls()) call.state = 'detached';
       return void response.end();
     }
     const status = this.#status;
     const reason = stopped ?? (!status ? 'no-answer' : status >= 300 ? `http-${status}` : 'server-ended');
     const why = stopped ? 'the proxy stopped before the server answered' : problem;
-    const errors = this.#openCalls().map((request) => errorAnswer(request, unanswered(reason, why)));
+    const errors = this.#openCalls().map(({ envelope }) => errorAnswer(envelope, unanswered(reason, why)));
     await this.#giveUp(reason);
     if (response.headersSent) return void response.end(errors.map((data) => writeEvent({ data })).join(''));
     const forOthers = errorAnswer(requests[0], { code: RPC_ERROR.internal, reason, message: why! });
@@ -150,11 +143,11 @@ export class Exchange {
 
   #giveUp(reason: string): Promise<void> {
     const { place, requests } = this.#options;
-    return place.relay.giveUp(requests, reason, (this.#status ?? Infinity) >= 300);
+    return place.relay.requests.giveUp(requests, reason, (this.#status ?? Infinity) >= 300);
   }
 
-  #openCalls(): Message[] {
-    return this.#options.place.relay.awaited(this.#options.requests);
+  #openCalls(): CallRequest[] {
+    return this.#options.place.relay.requests.running(this.#options.requests);
   }
 }
 

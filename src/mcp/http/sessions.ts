@@ -2,7 +2,8 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { LRUCache } from 'lru-cache';
 import { fingerprint } from '../call.js';
 import type { Message } from '../json-rpc.js';
-import { ClientState, Relay, type ProxyParts } from '../relay.js';
+import { ClientState, type ProxyParts } from '../parts.js';
+import { Relay } from '../relay.js';
 import { credentialsOf, isStateless } from './headers.js';
 
 const MAX_CLIENTS = 4096;

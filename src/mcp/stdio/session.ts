@@ -3,8 +3,9 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readClientText } from '../client-message.js';
-import { errorAnswer, readServerMessages } from '../json-rpc.js';
-import { Relay, unanswered, type ProxyParts, type Route } from '../relay.js';
+import { errorAnswer, unanswered } from '../json-rpc.js';
+import type { ProxyParts } from '../parts.js';
+import { Relay, type Route } from '../relay.js';
 import { hasLineEnd, LineWriter, readLines } from './lines.js';
 import type { ServerProcess } from './server-process.js';
 
@@ -58,7 +59,7 @@ export async function runSession(server: ServerProcess, parts: ProxyParts, stopp
   };
   const readServer = async (): Promise<void> => {
     for await (const line of readLines(server.output(), 'the server')) {
-      await relay.fromServer(readServerMessages(line), line);
+      await relay.fromServer.read(line);
       await clientInput.write(line);
     }
   };
@@ -81,8 +82,8 @@ export async function runSession(server: ServerProcess, parts: ProxyParts, stopp
   process.stdin.destroy();
   const code = await server.exited;
   await calls.abandon('server-ended');
-  for (const request of relay.awaited()) {
-    void clientInput.write(Buffer.from(`${errorAnswer(request, unanswered('server-ended'))}\n`));
+  for (const { envelope } of relay.requests.running()) {
+    void clientInput.write(Buffer.from(`${errorAnswer(envelope, unanswered('server-ended'))}\n`));
   }
   if (failure) throw failure;
   return code;
