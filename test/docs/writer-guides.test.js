@@ -6,6 +6,7 @@ import { fullOnly, skipFile } from '../runner/modes.js';
 import { launch, ROOT, until } from '../support/commands.js';
 import { blocks, follow, lacking, readersShell } from '../support/docs.js';
 import { NO_POSTGRES, startPostgres } from '../support/postgres.js';
+import { mockServer } from '../support/servers.js';
 
 await skipFile(t, fullOnly);
 
@@ -106,7 +107,18 @@ t.test('record MCP calls', async (t) => {
   await until(() => printed().includes('pay ann'), "the tool's result");
   child.stdin.end();
   await once(child, 'close');
-  await follow(t, shell, 'record-mcp-calls', { '/var/audit/': (runBlock, script) => runBlock(local(script)) });
+  await follow(t, shell, 'record-mcp-calls', {
+    '/var/audit/': (runBlock, script) => runBlock(local(script)),
+    async '--url'(_, script) {
+      const upstream = await mockServer(t, (_, response) => response.end('{"id":1,"result":{}}'));
+      const proxy = start(t, script.replace(/https:\S+/, `${upstream} --listen 127.0.0.1:0`));
+      const url = await until(() => proxy.printed().trim(), 'the URL');
+      await fetch(url, { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(call) });
+      proxy.child.kill();
+      await once(proxy.child, 'close');
+      await verifies(t, 'crm-tools.jsonl', 'crm-tools');
+    },
+  });
 });
 
 t.test('sign records', (t) => follow(t, shell, 'sign-records'));
