@@ -33,7 +33,7 @@ export function findRepeatedKey(text: string, depth: number): string | undefined
 
 /**
  * Calls `isDone` for each opening bracket, colon and comma of a JSON text until it gives true, with the depth there and
- * the place of the last string. It builds nothing, where a parser takes seconds and gigabytes over a text of tiny values.
+ * the place of the last string. It builds nothing, where a parser takes seconds and gigabytes over tiny values.
  */
 export function scanJson(
   text: string,

@@ -8,7 +8,8 @@ import { startStack } from '../support/servers.js';
 const stack = await startStack(t);
 const ANSWERS = `listen(({ id, method, params }) => {
   if (method === 'answer') say({ id: params.id, result: {} });
-  else if (params.name === 'asks' && !params.requestState) say({ id, result: { resultType: 'input_required', requestState: 's' } });
+  else if (params.name === 'asks' && !params.requestState)
+    say({ id, result: { resultType: 'input_required', requestState: 's' } });
   else if (params.name !== 'hang') say({ id, result: {} });
 });`;
 

@@ -1,6 +1,6 @@
 // This folder is the MCP proxy's Streamable HTTP transport. Start with `HttpProxy` below, which admits a request, then
-// sessions.ts, which finds its relay, and exchange.ts, which passes it on. The proxy adds no credentials of its own, and
-// no header's value reaches a record or a warning.
+// sessions.ts, which finds its relay, and exchange.ts, which passes it on. The proxy adds no credentials of its own,
+// and no header's value reaches a record or a warning.
 
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
