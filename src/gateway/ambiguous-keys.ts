@@ -1,5 +1,3 @@
-import { membersAt } from '../../proofs/json/members.js';
-
 /** Reduces a name to what a lenient reader sees: one that ignores case, accents and punctuation, and stops at a NUL. */
 function normalise(name: string): string {
   return name
@@ -20,9 +18,39 @@ export function findLookalike(names: readonly string[], known: readonly string[]
  */
 export function findRepeatedKey(text: string, depth: number): string | undefined {
   const seen = new Set<string>();
-  for (const { container, key } of membersAt(text, depth)) {
-    if (seen.has(`${container} ${key}`)) return key;
-    seen.add(`${container} ${key}`);
+  let repeated: string | undefined;
+  scanJson(text, (mark, level, start, end) => {
+    if (level !== depth) return false;
+    if (mark === '{') seen.clear();
+    if (mark !== ':') return false;
+    const key = JSON.parse(text.slice(start, end)) as string;
+    if (seen.has(key)) repeated = key;
+    seen.add(key);
+    return repeated !== undefined;
+  });
+  return repeated;
+}
+
+/**
+ * Calls `isDone` for each opening bracket, colon and comma of a JSON text until it gives true, with the depth there and
+ * the place of the last string. It builds nothing, where a parser takes seconds and gigabytes over tiny values.
+ */
+export function scanJson(
+  text: string,
+  isDone: (mark: string, level: number, stringStart: number, stringEnd: number) => boolean,
+): void {
+  let [level, start, end] = [0, 0, 0];
+  for (let at = 0; at < text.length; at++) {
+    const mark = text[at]!;
+    if (mark === '"') {
+      for (start = at++; at < text.length && text[at] !== '"'; at++) if (text[at] === '\\') at++;
+      end = at + 1;
+    } else if (mark === '}' || mark === ']') {
+      level--;
+    } else if (mark === '{' || mark === '[') {
+      if (isDone(mark, ++level, start, end)) return;
+    } else if ((mark === ':' || mark === ',') && isDone(mark, level, start, end)) {
+      return;
+    }
   }
-  return undefined;
 }

@@ -10,8 +10,10 @@ import type { RecorderSettings } from './settings.js';
 /** An action that the gateway has allowed. If this process dies first, it is recorded as interrupted. */
 export interface RunningAction {
   id: string;
+  /** False once it has ended, as it also does when the gateway stops or dies. */
+  readonly isOpen: boolean;
   /** Resolves once the input is witnessed. @throws if it must not be used. The action stays open. */
-  recordInput(input: unknown): Promise<void>;
+  recordInput(input: unknown, signal?: AbortSignal): Promise<void>;
   /** Resolves once the outcome is recorded. It never rejects, because the tool has run. */
   end(outcome: OutcomeReport): Promise<void>;
 }
@@ -68,16 +70,32 @@ export class SharedRecorder {
   }
 
   #running(id: string, held: IncomingMessage): RunningAction {
-    const post = async (route: string, body: object): Promise<void> => {
-      (await this.#client.send(`/v1/actions/${id}/${route}`, canonicalJson(body))).response.resume();
+    const recordInput = async (input: unknown, signal?: AbortSignal): Promise<void> => {
+      try {
+        (await this.#client.send(`/v1/actions/${id}/input`, canonicalJson({ input }), { signal })).response.resume();
+      } catch (cause) {
+        if (signal?.aborted) throw new AnchorlogError('cancelled', 'the input was withdrawn');
+        const { code, message } = asRefusal(cause);
+        throw new AnchorlogError(code === 'bad-parameters' ? code : 'not-recorded', message, { cause });
+      }
+    };
+    const end = async (outcome: OutcomeReport): Promise<void> => {
+      try {
+        // If the gateway has died, the one that this starts records the action as interrupted, and refuses the outcome.
+        (await this.#client.sendOrStart(`/v1/actions/${id}/outcome`, canonicalJson(outcome))).response.resume();
+      } catch (error) {
+        this.#warn(`the call ${id} is recorded as interrupted: ${messageOf(error)}`);
+        await this.#attach().catch(() => undefined);
+      }
+      held.destroy();
     };
     return {
       id,
-      recordInput: (input) => post('input', { input }).catch((error: unknown) => Promise.reject(asRefusal(error))),
-      end: (outcome) =>
-        post('outcome', outcome)
-          .catch((error: unknown) => this.#warn(`the call ${id} is recorded as interrupted: ${messageOf(error)}`))
-          .finally(() => held.destroy()),
+      recordInput,
+      end,
+      get isOpen() {
+        return !held.destroyed;
+      },
     };
   }
 
