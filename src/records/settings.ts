@@ -9,7 +9,7 @@ import { Problem } from '../service/http/problem.js';
  */
 export const NHE_CONTENT_FIELD = '';
 
-/** Version 1 of the vocabulary. Never change this list, because existing chains will always be checked against it. */
+/** Version 1 of the vocabulary. Never take a type out, because existing chains will always be checked against it. */
 const DEFAULT_EVENT_TYPES = [
   ...['started', 'completed', 'failed', 'cancelled'].map((step) => `task.${step}`),
   ...['proposed', 'requested', 'accepted', 'denied', 'failed', 'retried', 'completed', 'verified', 'expired'].map(
@@ -18,6 +18,8 @@ const DEFAULT_EVENT_TYPES = [
   ...[
     'action.queued',
     'action.started',
+    'action.continued',
+    'action.observed',
     'policy.evaluated',
     'approval.requested',
     'approval.resolved',

@@ -16,7 +16,16 @@ import {
 } from './linking.js';
 import { randomBits } from './random-bits.js';
 
-const OUTCOME_STATES = ['proposed', 'requested', 'accepted', 'denied', 'failed', 'completed', 'verified'] as const;
+const OUTCOME_STATES = [
+  'proposed',
+  'requested',
+  'accepted',
+  'denied',
+  'failed',
+  'completed',
+  'verified',
+  'unknown',
+] as const;
 
 const NONCE = 'anchorlog_nonce';
 
