@@ -106,7 +106,44 @@ const gemini = {
   ],
 };
 
+const interaction = { id: 'r1', model: 'm1', status: 'requires_action', usage: { total_thought_tokens: 42 } };
+const functionCall = { type: 'function_call', id: 'c1', name: 'pay' };
+const stepEvents = (index, step, ...deltas) => [
+  { event_type: 'step.start', index, step },
+  ...deltas.map((delta) => ({ event_type: 'step.delta', index, delta })),
+  { event_type: 'step.stop', index },
+];
+const interactions = {
+  plain: {
+    ...interaction,
+    input: 'Pay.',
+    steps: [
+      { type: 'user_input', content: [{ type: 'text', text: 'Pay.' }] },
+      { type: 'thought', summary: [{ type: 'text', text: thought }], signature: 'sealed' },
+      { type: 'model_output', content: [{ type: 'text', text: ANSWER }] },
+      { ...functionCall, arguments: PARAMETERS },
+    ],
+  },
+  events: [
+    { event_type: 'interaction.created', interaction: { id: 'r1', model: 'm1', status: 'in_progress' } },
+    ...stepEvents(
+      0,
+      { type: 'thought' },
+      ...THOUGHT.map((text) => ({ type: 'thought_summary', content: { type: 'text', text } })),
+      { type: 'thought_signature', signature: 'sealed' },
+    ),
+    ...stepEvents(1, { type: 'model_output' }, { type: 'text', text: ANSWER }),
+    ...stepEvents(
+      2,
+      { ...functionCall, arguments: {} },
+      ...ARGUMENTS.map((piece) => ({ type: 'arguments_delta', arguments: piece })),
+    ),
+    { event_type: 'interaction.completed', interaction: { ...interaction, model: undefined } },
+  ],
+};
+
 const ROUTES = {
+  '/v1beta/interactions': interactions,
   '/v1/messages': anthropic,
   '/responses': responses,
   '/chat/completions': chat,
@@ -186,6 +223,15 @@ export const TURNS = [
     ways: {
       plain: ({ google }) => google.models.generateContent(CONTENTS),
       streamed: ({ google }) => collect(google.models.generateContentStream(CONTENTS)),
+    },
+  },
+  {
+    format: 'gemini-interactions',
+    provider: 'google',
+    blocks: [{ type: 'summary', text: thought }, sealed],
+    ways: {
+      plain: ({ google }) => google.interactions.create(INPUT),
+      streamed: ({ google }) => collect(google.interactions.create({ ...INPUT, stream: true })),
     },
   },
 ];

@@ -52,7 +52,7 @@ t.test("the shapes fit the SDKs' types", fullOnly, async (t) => {
 t.test('nothing that is shipped imports an SDK', async (t) => {
   const files = readdirSync(join(ROOT, 'dist'), { recursive: true }).filter((name) => /\.[jt]s$/.test(name));
   const importsSdk = (name) =>
-    /['"](@anthropic-ai\/|@google\/genai|openai\/)|(from |import\()['"]openai['"]/.test(
+    /['"](@anthropic-ai\/|@ai-sdk\/|@google\/genai|openai\/)|(from |import\()['"](openai|ai)['"]/.test(
       readFileSync(join(ROOT, 'dist', name), 'utf8'),
     );
   t.ok(files.includes('src/recorder/reasoning/extract.d.ts'));

@@ -30,7 +30,7 @@ finds(
     { type: 'mcp_tool_use', id: 'b', name: 'get', server_name: 's', input: {} },
   ),
   [],
-  [call('a', 'web_search', { query: 'q' }), call('b', 'get', {})],
+  [call('a', 'web_search', { query: 'q' }), call('b', 's.get', {})],
 );
 finds(
   'Anthropic: thinking that is omitted keeps its signature',
@@ -177,6 +177,81 @@ finds(
   [call(null, 'f', {})],
 );
 
+finds(
+  'Anthropic: tools of one name stay apart',
+  anthropic(
+    { type: 'tool_use', id: 'a', name: 'type', toolset_name: 'browser', input: {} },
+    { type: 'tool_use', id: 'b', name: 'type', toolset_name: null, input: {} },
+  ),
+  [],
+  [call('a', 'browser.type', {}), call('b', 'type', {})],
+);
+finds(
+  'Responses: tools of one name stay apart',
+  responses(
+    { type: 'function_call', call_id: 'a', namespace: 'crm', name: 'delete', arguments: '1' },
+    { type: 'custom_tool_call', call_id: 'b', namespace: 'bank', name: 'delete', input: '1' },
+    { type: 'mcp_call', id: 'c', server_label: 'mail', name: 'delete', arguments: '1' },
+    { type: 'mcp_approval_request', id: 'd', server_label: 'disk', name: 'delete', arguments: '1' },
+  ),
+  [],
+  [call('a', 'crm.delete', 1), call('b', 'bank.delete', '1'), call('c', 'mail.delete', 1), call('d', 'disk.delete', 1)],
+);
+finds(
+  "Responses: several agents, without each other's prompts",
+  responses(
+    { type: 'multi_agent_call', id: 'x', call_id: 'a', action: 'spawn_agent', arguments: '{"task":"t"}' },
+    { type: 'multi_agent_call_output', call_id: 'a', output: [{ type: 'output_text', text: 'started' }] },
+    {
+      type: 'agent_message',
+      content: [
+        { type: 'input_text', text: 'prompt' },
+        { type: 'summary_text', text: 'a' },
+      ],
+    },
+    { type: 'reasoning', agent: { agent_name: 'helper' }, summary: [{ type: 'summary_text', text: 'b' }] },
+  ),
+  [summary('a'), summary('b')],
+  [call('a', 'multi_agent.spawn_agent', { task: 't' })],
+);
+
+const interaction = (...steps) => ({ status: 'completed', input: 'prompt', system_instruction: 'prompt', steps });
+finds(
+  "Interactions: the server's tools and new steps, and nothing of the prompt or of earlier turns",
+  interaction(
+    { type: 'thought', summary: [text('yesterday')] },
+    { type: 'function_call', id: 'old', name: 'f', arguments: {} },
+    { type: 'user_input', content: [text('prompt')] },
+    { type: 'thought', summary: [text('a'), { type: 'image' }], more: 'b' },
+    { type: 'google_search_call', id: 'a', arguments: { queries: ['q'] } },
+    { type: 'google_search_result', call_id: 'a', result: [] },
+    { type: 'mcp_server_tool_call', id: 'b', server_name: 'crm', name: 'delete', arguments: { n: 1 } },
+    { type: 'file_search_call', id: 'c' },
+    { type: 'dream' },
+  ),
+  [summary('a'), unknown({ type: 'image' }), unknown({ more: 'b' }), unknown({ type: 'dream' })],
+  [call('a', 'google_search', { queries: ['q'] }), call('b', 'crm.delete', { n: 1 }), call('c', 'file_search', {})],
+);
+finds('Interactions: one that has no steps yet', { object: 'interaction', status: 'queued', input: 'prompt' }, []);
+finds(
+  'Interactions: outputs in place of steps',
+  { status: 'completed', outputs: [{ type: 'thought', summary: [text('a')] }, text('answer')] },
+  [summary('a')],
+);
+finds(
+  'Interactions events: a streamed prompt, a call in a delta, a new delta and an error',
+  [
+    { event_type: 'step.start', index: 0, step: { type: 'user_input' } },
+    { event_type: 'step.delta', index: 0, delta: text('prompt') },
+    { event_type: 'step.start', index: 1, step: { type: 'url_context_call', id: 'a' } },
+    { event_type: 'step.delta', index: 1, delta: { type: 'url_context_call', arguments: { urls: ['u'] } } },
+    { event_type: 'step.delta', index: 1, delta: { type: 'hunch' } },
+    { event_type: 'error' },
+  ],
+  [unknown({ type: 'hunch' }), unknown({ event_type: 'error' })],
+  [call('a', 'url_context', { urls: ['u'] })],
+);
+
 t.test('a token count is never a guess', async (t) => {
   const usage = (details) =>
     extractReasoning({ ...anthropic(), usage: { output_tokens: 9, output_tokens_details: details } });
@@ -233,6 +308,11 @@ t.test('whatever is put wherever, the result is strict JSON', async (t) => {
       responses(value, { type: 'reasoning', summary: [value] }, { type: 'function_call', name: 'f', arguments: value }),
     (value) => ({ ...chat(value, { reasoning: value, tool_calls: value, content: value }), model: value }),
     (value) => deltas([0, value], [0, { reasoning: value, tool_calls: [value], function_call: value }]),
+    (value) => interaction(value, { type: 'thought', summary: [value] }, { type: 'function_call', arguments: value }),
+    (value) => [
+      { event_type: 'step.start', index: 0, step: value },
+      { event_type: 'step.delta', index: 0, delta: value },
+    ],
     (value) => [gemini(value, { thought: true, text: value }, { functionCall: { name: 'f', args: value } })],
   ];
   const kinds = ['BigInt', 'Date', 'Map', 'Set', 'TypedArray', 'SparseArray', 'NullPrototype', 'BoxedValues'];

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { hasType, label, ReasoningCollector, type Reasoning } from './collector.js';
+import { hasType, label, qualifiedName, ReasoningCollector, type Reasoning } from './collector.js';
 
 export const messageShape = z.object({
   type: z.literal('message'),
@@ -10,15 +10,14 @@ export const messageShape = z.object({
   usage: z.object({ output_tokens_details: z.object({ thinking_tokens: z.unknown().optional() }).nullish() }).nullish(),
 });
 
+const call = { id: z.string().nullish(), name: z.string(), input: z.unknown() };
+
 export const blockShape = z.discriminatedUnion('type', [
   z.object({ type: z.literal('thinking'), thinking: z.string(), signature: z.string().nullish() }),
   z.object({ type: z.literal('redacted_thinking'), data: z.string() }),
-  z.object({
-    type: z.literal(['tool_use', 'server_tool_use', 'mcp_tool_use']),
-    id: z.string().nullish(),
-    name: z.string(),
-    input: z.unknown(),
-  }),
+  z.object({ type: z.literal('tool_use'), ...call, toolset_name: label }),
+  z.object({ type: z.literal('mcp_tool_use'), ...call, server_name: label }),
+  z.object({ type: z.literal('server_tool_use'), ...call }),
 ]);
 
 /** Block types that are skipped: the answer itself, tool results, and housekeeping of the conversation. */
@@ -47,7 +46,10 @@ export function readAnthropic(response: unknown): Reasoning | undefined {
     const block = hasType(value, NOT_REASONING) ? undefined : collector.parseOrKeep(blockShape, value);
     if (block?.type === 'thinking') collector.addText('text', block.thinking, block.signature);
     else if (block?.type === 'redacted_thinking') collector.addOpaque(block.data);
-    else if (block) collector.addToolCall(block.id, block.name, block.input);
+    else if (block) {
+      const { toolset_name, server_name } = { toolset_name: null, server_name: null, ...block };
+      collector.addToolCall(block.id, qualifiedName(toolset_name ?? server_name, block.name), block.input);
+    }
     if (block && !('input' in block)) collector.keepOtherFields(value, block);
   }
   for (const value of message.incomplete_content ?? []) if (!hasType(value, NOT_REASONING)) collector.addUnknown(value);

@@ -10,13 +10,14 @@ export type ReasoningBlock =
 
 export interface ToolCall {
   id: string | null;
+  /** A tool of a namespace, a toolset or an MCP server has that name and a dot before its own. */
   name: string;
   /** JSON text is parsed if it parses strictly, and otherwise stays text. */
   parameters: unknown;
 }
 
 export interface Reasoning {
-  /** `anthropic-messages`, `openai-responses`, `openai-chat`, `gemini` or `unknown`. */
+  /** `anthropic-messages`, `openai-responses`, `openai-chat`, `gemini`, `gemini-interactions` or `unknown`. */
   format: string;
   provider: string | null;
   model: string | null;
@@ -91,6 +92,11 @@ export class ReasoningCollector {
 
 export function isEmpty(value: unknown): boolean {
   return value === undefined || value === null || value === '' || (Array.isArray(value) && value.length === 0);
+}
+
+/** Keeps tools of the same name apart, such as `crm.delete` and `bank.delete`. */
+export function qualifiedName(group: string | null | undefined, name: string): string {
+  return group ? `${group}.${name}` : name;
 }
 
 export function hasType(value: unknown, types: readonly string[]): boolean {

@@ -4,6 +4,7 @@
 
 import { readAnthropic } from './anthropic.js';
 import type { Reasoning, ReasoningBlock, ToolCall } from './collector.js';
+import { readGeminiInteraction } from './gemini-interactions.js';
 import { readGemini } from './gemini.js';
 import { jsonSafe } from './json-safe.js';
 import { readChatCompletion } from './openai-chat.js';
@@ -12,7 +13,14 @@ import { readOpenAiResponse } from './openai-responses.js';
 
 export type { Reasoning, ReasoningBlock, ToolCall };
 
-const READERS = [readAnthropic, readOpenAiResponse, readChatCompletion, readChatChunks, readGemini];
+const READERS = [
+  readAnthropic,
+  readOpenAiResponse,
+  readChatCompletion,
+  readChatChunks,
+  readGemini,
+  readGeminiInteraction,
+];
 
 /**
  * Fields that are withheld from a value of no known format. Such a value may be no response at all, but an SDK's

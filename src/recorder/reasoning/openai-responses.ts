@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { hasType, label, parseArguments, ReasoningCollector, type Reasoning } from './collector.js';
+import { hasType, label, parseArguments, qualifiedName, ReasoningCollector, type Reasoning } from './collector.js';
 
 export const responseShape = z.object({
   object: z.literal('response'),
@@ -20,9 +20,29 @@ export const partShape = z.object({ type: z.literal(['summary_text', 'reasoning_
 export const itemShape = z.discriminatedUnion('type', [
   z.object({ type: z.literal('reasoning'), summary: parts, content: parts, encrypted_content: z.string().nullish() }),
   z.object({ type: z.literal('message'), content: parts }),
-  z.object({ type: z.literal('function_call'), call_id: id, name: z.string(), arguments: z.unknown() }),
-  z.object({ type: z.literal('custom_tool_call'), call_id: id, name: z.string(), input: z.unknown() }),
-  z.object({ type: z.literal(['mcp_call', 'mcp_approval_request']), id, name: z.string(), arguments: z.unknown() }),
+  z.object({ type: z.literal('agent_message'), content: parts }),
+  z.object({
+    type: z.literal('function_call'),
+    call_id: id,
+    namespace: label,
+    name: z.string(),
+    arguments: z.unknown(),
+  }),
+  z.object({
+    type: z.literal('custom_tool_call'),
+    call_id: id,
+    namespace: label,
+    name: z.string(),
+    input: z.unknown(),
+  }),
+  z.object({
+    type: z.literal(['mcp_call', 'mcp_approval_request']),
+    id,
+    server_label: label,
+    name: z.string(),
+    arguments: z.unknown(),
+  }),
+  z.object({ type: z.literal('multi_agent_call'), call_id: id, action: z.string(), arguments: z.unknown() }),
   z.object({ type: z.literal('computer_call'), call_id: id, action: optional, actions: optional }),
   z.object({ type: z.literal(['shell_call', 'local_shell_call']), call_id: id, action: z.unknown() }),
   z.object({ type: z.literal('apply_patch_call'), call_id: id, operation: z.unknown() }),
@@ -36,6 +56,11 @@ export const itemShape = z.discriminatedUnion('type', [
 type Item = z.output<typeof itemShape>;
 
 export const ANSWER_PARTS = ['output_text', 'refusal'] as const;
+/** What one agent says to another is that agent's prompt or an answer, not reasoning. */
+export const AGENT_MESSAGE_PARTS = [
+  ...ANSWER_PARTS,
+  ...(['text', 'input_text', 'input_image', 'input_file', 'computer_screenshot', 'encrypted_content'] as const),
+];
 
 /** Item types that are skipped: tool results, and housekeeping of the conversation. */
 export const NOT_REASONING = [
@@ -44,6 +69,7 @@ export const NOT_REASONING = [
   'custom_tool_call_output',
   'function_call_output',
   'local_shell_call_output',
+  'multi_agent_call_output',
   'program_output',
   'shell_call_output',
   'tool_search_output',
@@ -63,9 +89,10 @@ export function readOpenAiResponse(value: unknown): Reasoning | undefined {
     if (item?.type === 'reasoning') {
       for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) readPart(part, collector);
       collector.addOpaque(item.encrypted_content);
-      collector.keepOtherFields(raw, item, ['id', 'status']);
-    } else if (item?.type === 'message') {
-      for (const part of item.content ?? []) if (!hasType(part, ANSWER_PARTS)) readPart(part, collector);
+      collector.keepOtherFields(raw, item, ['id', 'status', 'agent']);
+    } else if (item?.type === 'message' || item?.type === 'agent_message') {
+      const skipped = item.type === 'message' ? ANSWER_PARTS : AGENT_MESSAGE_PARTS;
+      for (const part of item.content ?? []) if (!hasType(part, skipped)) readPart(part, collector);
     } else if (item) readCall(item, collector);
   }
   return {
@@ -85,10 +112,17 @@ function readPart(value: unknown, collector: ReasoningCollector): void {
   collector.keepOtherFields(value, part);
 }
 
-function readCall(item: Exclude<Item, { type: 'reasoning' | 'message' }>, collector: ReasoningCollector): void {
+function readCall(
+  item: Exclude<Item, { type: 'reasoning' | 'message' | 'agent_message' }>,
+  collector: ReasoningCollector,
+): void {
   const { type, id, call_id: callId, ...fields } = { id: null, call_id: null, ...item };
-  if (item.type === 'custom_tool_call') collector.addToolCall(callId, item.name, item.input);
-  else if ('name' in item) collector.addToolCall(callId ?? id, item.name, parseArguments(item.arguments));
+  const { namespace, server_label } = { namespace: null, server_label: null, ...item };
+  if ('name' in item) {
+    const parameters = item.type === 'custom_tool_call' ? item.input : parseArguments(item.arguments);
+    collector.addToolCall(callId ?? id, qualifiedName(namespace ?? server_label, item.name), parameters);
+  } else if (item.type === 'multi_agent_call')
+    collector.addToolCall(callId, qualifiedName('multi_agent', item.action), parseArguments(item.arguments));
   // A built-in tool has no name but its type.
   else collector.addToolCall(callId ?? id, type.replace(/_call$/, ''), fields);
 }
