@@ -64,6 +64,10 @@ export const STATE_FORMAT = 'anchorlog/recorder-state/v1';
 /** The whole of `state.json`, which has no room for a word. */
 export const STATE_TEXT = /^\{"format":"anchorlog\/recorder-state\/v1","packed":"([0-9a-f]+)"\}\s*$/;
 
+export const KEPT_CONTENT_FORMAT = 'anchorlog/kept-content/v1';
+/** A file in a recorder's `content/`: its first position, and the Unix millisecond at which it is deleted. */
+export const KEPT_CONTENT_NAME = /^(\d{12,15})-(\d{1,15})\.sealed$/;
+
 export function unpackedName(path: string): string {
   return path.replace(/\.gz$/i, '');
 }

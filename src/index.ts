@@ -21,3 +21,4 @@ export type {
   SecurityEvent,
   ToolOptions,
 } from './recorder/types.js';
+export type { VercelCallOptions, VercelRules } from './recorder/vercel.js';

@@ -3,7 +3,7 @@ import { concatBytes, toHex } from '../encoding.js';
 
 export const SALT_BYTES = 16;
 
-const PLACEHOLDER_PREFIX = 'salted-sha256:';
+export const PLACEHOLDER_PREFIX = 'salted-sha256:';
 
 /** The salted hash that a record holds in place of its content, in hex. */
 export function contentHash(salt: Uint8Array, content: Uint8Array): string {

@@ -10,6 +10,9 @@ export interface RecorderSettings {
   trustLog?: boolean;
   rollBytes?: number;
   rollDaily?: boolean;
+  /** The retention of kept content, in seconds. */
+  keepContent?: number;
+  contentKeyFile?: string;
   log?: string;
   tokenFile?: string;
   tenant?: string;
@@ -31,9 +34,10 @@ export function expectationsOf(settings: RecorderSettings): Expectations {
   const { chain, profile = 'aat-ref-1', hosted, trustLog, policy, origin, log, tokenFile, tenant, purpose } = settings;
   const read = (path?: string): string | undefined => path && readFileSync(path, 'utf8').trim();
   const hash = (...values: unknown[]): string => createHash('sha256').update(JSON.stringify(values)).digest('hex');
+  const content = [settings.keepContent, read(settings.contentKeyFile)?.toLowerCase()];
   return {
     'anchorlog-chain': encodeURIComponent(chain),
-    'anchorlog-recording': hash(profile, hosted, trustLog, read(policy), origin),
+    'anchorlog-recording': hash(profile, hosted, trustLog, read(policy), origin, ...content),
     'anchorlog-connection': hash(log, read(tokenFile) ?? process.env.ANCHORLOG_TOKEN?.trim(), tenant, purpose),
   };
 }

@@ -1,13 +1,15 @@
 import { AnchorlogError, quote } from '../../proofs/errors.js';
-import { copyAsJson, randomHex, saltedDigest } from './digests.js';
+import { copyAsJson, saltedDigest } from './digests.js';
 import { ActionRefused, type RefusalCode } from './errors.js';
 import { nextEvent, toRfc3339, type AuditEvent, type PendingEvent } from './events.js';
 import type { Journal } from './journal.js';
 import { Lease } from './lease.js';
 import type { RemoteChain } from './link/remote-chain.js';
-import { outcomeOfError, outcomeOfResult } from './outcomes.js';
+import { outcomeOfError, outcomeOfResult, outcomeOfStream } from './outcomes.js';
 import { MAX_QUEUED_BYTES, type QueueFiles } from './queue-files.js';
-import { askPolicy, authorityExpiry, type AnyToolOptions } from './requests.js';
+import { askPolicy, authorityExpiry, copyParameters, type AnyToolOptions } from './requests.js';
+import { OpenStream } from './streams/open-stream.js';
+import { isStream, wrapStream } from './streams/wrappers.js';
 import type { FailurePolicy, RecorderOptions, Tool } from './types.js';
 
 /** A guarded tool: its options, the failure policy that applies to it, and the function to run. */
@@ -15,6 +17,8 @@ export interface Guard {
   options: AnyToolOptions;
   onFailure: FailurePolicy;
   run: Tool<never, unknown>;
+  /** Gives the JSON form of a result, for a framework whose results need not be plain JSON. */
+  toJson?: (result: unknown) => unknown;
 }
 
 /** The state that all the calls of one recorder share. */
@@ -26,6 +30,8 @@ export interface RecorderContext {
   /** The IDs of the calls that hold a place in the queue. */
   queue: Set<string>;
   closing: AbortSignal;
+  /** For each stream that a tool returned and that has not ended, the recording of its outcome. */
+  streams: Set<Promise<unknown>>;
 }
 
 type PolicyResult = Awaited<ReturnType<typeof askPolicy>>;
@@ -43,6 +49,8 @@ export class Action {
   #lease: Lease | undefined;
   /** Whether the call's parameters are in the queue folder, so that a restart could run it. */
   #isStored = false;
+  /** The request of the attempt that is running, which alone may record input. */
+  #running: AuditEvent | undefined;
 
   constructor(context: RecorderContext, request: PendingEvent, signal?: AbortSignal) {
     this.#context = context;
@@ -198,25 +206,26 @@ export class Action {
 
   /** Runs the tool, records the outcome, and retries a failure if the tool's options allow it. */
   async #run(guard: Guard, parameters: unknown): Promise<unknown> {
-    const { options, journal, closing } = this.#context;
-    const copy = (parameters === undefined ? undefined : copyAsJson(parameters)) as never;
+    const { options, closing } = this.#context;
+    const copy = copyParameters(parameters) as never;
     // Nothing is awaited between these checks and the tool's start, so their results cannot go stale.
-    if (this.#lease?.isOver) return this.#refuse('lease-expired');
-    if (Date.now() >= authorityExpiry(this.#event)) return this.#refuse('authority-expired');
-    if (this.#signal?.aborted) return this.#refuse('cancelled');
+    const problem = this.#startProblem();
+    if (problem) return this.#refuse(problem);
+    const request = (this.#running = this.#event);
     let result: unknown;
     let outcome: PendingEvent;
     let threw = false;
     try {
-      const recordInput = (input: unknown): Promise<void> => this.#recordInput(guard, input);
+      const recordInput = (input: unknown): Promise<void> => this.#recordInput(guard, request, input);
       result = await guard.run(copy, { actionId: this.#id, signal: this.#signal, recordInput });
-      outcome = outcomeOfResult(this.#event, guard.options, result);
+      if (isStream(result)) return this.#follow(guard, result);
+      outcome = outcomeOfResult(this.#event, guard.options, result, guard.toJson);
     } catch (error) {
       result = error;
       outcome = outcomeOfError(this.#event, error);
       threw = true;
     }
-    await journal.writeEventually(outcome);
+    await this.#recordOutcome(outcome);
 
     const attempt = this.#event.outcome.attempt! + 1;
     // A call with an approval is never retried: the failed attempt may have had its effect, and the approval covers
@@ -236,27 +245,60 @@ export class Action {
         if (!(error instanceof ActionRefused)) throw error;
       }
     }
-    if (!threw) return result;
-    if (!(result instanceof ActionRefused)) throw result;
-    // `ActionRefused` would tell the caller that this tool never ran, so an inner call's refusal is wrapped.
+    if (threw) throw this.#errorForCaller(result);
+    return result;
+  }
+
+  #startProblem(): RefusalCode | undefined {
+    if (this.#lease?.isOver) return 'lease-expired';
+    if (Date.now() >= authorityExpiry(this.#event)) return 'authority-expired';
+    return this.#signal?.aborted ? 'cancelled' : undefined;
+  }
+
+  #recordOutcome(outcome: PendingEvent): Promise<unknown> {
+    this.#running = undefined;
+    return this.#context.journal.writeEventually(outcome);
+  }
+
+  /** Leaves the call open until its stream ends. A stream is never retried, since its reader has had a part of it. */
+  #follow({ options: tool, toJson = (item) => item }: Guard, source: object): unknown {
+    const { options, closing, streams } = this.#context;
+    const stream = new OpenStream({
+      closing,
+      toJson,
+      keepsText: options.keepContent !== undefined,
+      startProblem: () => this.#startProblem(),
+      errorForReader: (error) => this.#errorForCaller(error),
+      record: (end) => this.#recordOutcome(outcomeOfStream(this.#event, tool, source, end)),
+    });
+    streams.add(stream.recorded);
+    void stream.recorded.then(() => streams.delete(stream.recorded));
+    return wrapStream(source, stream);
+  }
+
+  /** `ActionRefused` would tell the caller that this tool never ran, so an inner call's refusal is wrapped. */
+  #errorForCaller(error: unknown): unknown {
+    if (!(error instanceof ActionRefused)) return error;
     const message = `the tool ${quote(this.#event.action.tool!)} ran, and a call that it made was refused`;
-    throw new AnchorlogError('inner-call-refused', message, { cause: result });
+    return new AnchorlogError('inner-call-refused', message, { cause: error });
   }
 
   /** Records input to a running call under the call's failure policy. A refusal leaves the call open. */
-  async #recordInput({ onFailure }: Guard, input: unknown): Promise<void> {
+  async #recordInput({ onFailure }: Guard, request: AuditEvent, input: unknown): Promise<void> {
     const { journal, options, closing } = this.#context;
-    const salt = randomHex();
-    const outcome = { state: 'accepted', input_digest: saltedDigest(copyAsJson(input), salt).digest };
-    if (!journal.pendingActions.actions.has(this.#id)) throw new AnchorlogError('closed', 'the call has ended');
-    const mayWait = onFailure.mode === 'queue';
-    const wait = new Lease(mayWait ? onFailure.leaseMs : options.receiptTimeoutMs, this.#signal, closing);
+    const { digest, salt, text } = saltedDigest(copyAsJson(input));
+    if (this.#running !== request) throw new AnchorlogError('closed', 'the call has ended');
+    // Closing waits for a running tool, whose input so still gets the usual time for its receipt, but no lease.
+    const mayWait = onFailure.mode === 'queue' && !closing.aborted;
+    const wait = mayWait
+      ? new Lease(onFailure.leaseMs, this.#signal, closing)
+      : new Lease(options.receiptTimeoutMs, this.#signal);
     try {
-      const event = nextEvent(this.#event, 'action.continued', outcome);
-      const position = await journal.write({ event, salts: { input: salt } });
+      const event = nextEvent(this.#event, 'action.continued', { state: 'accepted', input_digest: digest });
+      const position = await journal.write({ event, salts: { input: salt }, texts: { input: text } });
       await journal.uplink.receiptFor(position, wait.signal, mayWait).catch(async (error: unknown) => {
         if (onFailure.mode !== 'degraded' || journal.uplink.divergence) throw error;
-        if (!journal.pendingActions.actions.has(this.#id)) throw error;
+        if (this.#running !== request || this.#signal?.aborted) throw error;
         await this.#recordDegraded(onFailure, (event) => journal.write({ event }));
       });
     } catch (cause) {

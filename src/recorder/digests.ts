@@ -1,11 +1,22 @@
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes, type Hash } from 'node:crypto';
 import { hexToBytes, utf8ToBytes } from '../../proofs/encoding.js';
 import { AnchorlogError } from '../../proofs/errors.js';
-import { placeholderOf } from '../../proofs/hosted/content.js';
+import { PLACEHOLDER_PREFIX, placeholderOf } from '../../proofs/hosted/content.js';
 import { canonicalJson } from '../../proofs/json/canonical.js';
 import { ExactNumber } from '../../proofs/json/exact-number.js';
 
 const MAX_DEPTH = 48;
+/** A larger value has its digest recorded like any other, but is never kept. */
+const MAX_KEPT_BYTES = 4 * 1024 * 1024;
+
+export interface Digested {
+  digest: string;
+  salt: string;
+  /** The size of the value's RFC 8785 form. */
+  bytes: number;
+  /** That form, unless it is too large to keep. */
+  text?: string;
+}
 
 /** 128 random bits in hex: a salt, a nonce or an ID. */
 export function randomHex(): string {
@@ -34,8 +45,53 @@ export function copyAsJson<Value>(value: Value, depth = 0): Value {
   return Object.fromEntries(fields.map(([key, field]) => [copyAsJson(key), copyAsJson(field, depth + 1)])) as Value;
 }
 
-/** The salted digest and the size of a value's RFC 8785 form. The value must come from `copyAsJson`. */
-export function saltedDigest(value: unknown, salt: string): { digest: string; bytes: number } {
-  const text = utf8ToBytes(canonicalJson(value ?? null));
-  return { digest: placeholderOf(hexToBytes(salt), text), bytes: text.length };
+/** The salted digest of a value's RFC 8785 form. The value must come from `copyAsJson`. */
+export function saltedDigest(value: unknown, salt = randomHex()): Digested {
+  const text = canonicalJson(value ?? null);
+  const encoded = utf8ToBytes(text);
+  const digest = placeholderOf(hexToBytes(salt), encoded);
+  return { digest, salt, bytes: encoded.length, text: keepable(text) };
+}
+
+export function keepable(text: string): string | undefined {
+  return Buffer.byteLength(text) <= MAX_KEPT_BYTES ? text : undefined;
+}
+
+/** Gives what `saltedDigest` would for a list, from one item at a time and in bounded memory. */
+export class ListDigest {
+  length = 0;
+  readonly #salt = randomHex();
+  readonly #toJson: (item: unknown) => unknown;
+  /** Undefined once an item was not plain JSON. */
+  #hash: Hash | undefined = createHash('sha256').update(hexToBytes(this.#salt));
+  #bytes = 0;
+  #text: string | undefined;
+
+  constructor(toJson: (item: unknown) => unknown, keepsText: boolean) {
+    this.#toJson = toJson;
+    this.#text = keepsText ? '' : undefined;
+    this.#write('[');
+  }
+
+  add(item: unknown): void {
+    const separator = this.length++ === 0 ? '' : ',';
+    try {
+      if (this.#hash) this.#write(separator + canonicalJson(copyAsJson(this.#toJson(item), 1)));
+    } catch {
+      this.#hash = this.#text = undefined;
+    }
+  }
+
+  finish(): Digested | undefined {
+    if (!this.#hash) return undefined;
+    this.#write(']');
+    const digest = PLACEHOLDER_PREFIX + this.#hash.digest('hex');
+    return { digest, salt: this.#salt, bytes: this.#bytes, text: this.#text };
+  }
+
+  #write(text: string): void {
+    this.#hash!.update(text);
+    this.#bytes += Buffer.byteLength(text);
+    this.#text = this.#text === undefined || this.#bytes > MAX_KEPT_BYTES ? undefined : this.#text + text;
+  }
 }

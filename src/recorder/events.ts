@@ -46,15 +46,22 @@ export interface AuditEvent {
   };
   lease?: { queued_at: string; expires_at: string };
   obligation?: { owner: string; deadline: string };
+  /** Which of this record's own values the recorder keeps, encrypted, and until when. */
+  kept_content?: { fields: (keyof Salts)[]; expires_at: string };
   outcome: { state: string; reason?: string; attempt?: number; [detail: string]: unknown };
   evidence_refs?: string[];
   release?: { software?: string; model?: string; policy_bundle?: string; adapter?: string };
 }
 
+/** The RFC 8785 form of the values behind an event's digests. */
+export type Texts = Partial<Record<keyof Salts, string>>;
+
 /** An event that is not yet in the chain, with the salts of its digests. */
 export interface PendingEvent {
   event: AuditEvent;
   salts?: Salts;
+  /** These reach the disk only encrypted, and only if the recorder keeps content. */
+  texts?: Texts;
 }
 
 /** A model's reasoning that is not yet in the chain. */
@@ -74,8 +81,9 @@ export const NO_POLICY = { decision: 'allow', policy_id: 'none', policy_version:
 
 /** Copies an event as plain JSON. @throws `bad-argument` if it is not plain JSON, or is too large to record. */
 export function copyRecordable(event: AuditEvent): AuditEvent {
-  const copy = copyAsJson(event);
-  if (JSON.stringify(copy).length <= MAX_EVENT_CHARACTERS) return copy;
+  const text = JSON.stringify(copyAsJson(event));
+  // The text is parsed again, so that an `ExactNumber` is hashed as it will be written.
+  if (text.length <= MAX_EVENT_CHARACTERS) return JSON.parse(text) as AuditEvent;
   throw new AnchorlogError('bad-argument', `an event may have at most ${MAX_EVENT_CHARACTERS} characters`);
 }
 
@@ -92,10 +100,11 @@ export function recorderEvent(type: 'failed' | 'reconciled', chain: string, deta
   return { event };
 }
 
-/** Builds a later event of the same call, by copying an earlier one without its lease and obligation. */
+/** Builds a later event of the same call, by copying an earlier one without the fields that are its alone. */
 export function nextEvent(earlier: AuditEvent, type: string, outcome: AuditEvent['outcome']): AuditEvent {
   const { attempt } = earlier.outcome;
-  return { ...earlier, lease: undefined, obligation: undefined, event_type: type, outcome: { attempt, ...outcome } };
+  const own = { lease: undefined, obligation: undefined, kept_content: undefined };
+  return { ...earlier, ...own, event_type: type, outcome: { attempt, ...outcome } };
 }
 
 export function toRfc3339(milliseconds: number): string {

@@ -37,7 +37,7 @@ export async function callGuardedTool(
     return refuse({ event: baseEvent }, 'bad-parameters', error);
   }
 
-  const { parameters, salts } = described;
+  const { parameters, salts, texts } = described;
   const { authority, error, isWithdrawn } = await askPolicy(
     context.options,
     described.event,
@@ -45,7 +45,7 @@ export async function callGuardedTool(
     signal,
     context.closing,
   );
-  const request = { event: { ...described.event, authority }, salts };
+  const request = { event: { ...described.event, authority }, salts, texts };
   if (isWithdrawn) return refuse(request, 'cancelled');
   if (authority.decision === 'deny') return refuse(request, 'denied', error);
   if (approvalId === undefined) {

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { AnchorlogError } from '../../proofs/errors.js';
+import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { AAT } from '../../proofs/profiles/aat.js';
 import { meetsQuorum } from '../../proofs/tlog/policy.js';
 import { isOutage } from '../client/http.js';
@@ -8,6 +8,7 @@ import { asFileError, createPaths } from './chain/folder.js';
 import { LocalChain } from './chain/local-chain.js';
 import { lockChain } from './chain/lock.js';
 import type { OwnerFile } from './chain/owner-file.js';
+import { ExpiryTimer } from './content/expiry-timer.js';
 import { OutcomeUnknown } from './errors.js';
 import { Journal } from './journal.js';
 import { RemoteChain } from './link/remote-chain.js';
@@ -15,7 +16,7 @@ import { outcomeOfError } from './outcomes.js';
 import { QueueFiles } from './queue-files.js';
 import type { RecorderOptions } from './types.js';
 
-export interface OpenedRecording extends Omit<RecorderContext, 'closing'> {
+export interface OpenedRecording extends Omit<RecorderContext, 'closing' | 'streams'> {
   chain: LocalChain;
   /** Ends the requests that are under way, closes the files and releases the lock. */
   release(): Promise<void>;
@@ -26,10 +27,11 @@ export interface OpenedRecording extends Omit<RecorderContext, 'closing'> {
  * repair and record what a crash left, so a file that is broken or has diverged is left as it is.
  */
 export async function openRecording(given: RecorderOptions): Promise<OpenedRecording> {
-  const { receiptTimeoutMs = 5000, maxQueued = 100, profile = AAT, log, contentKey } = given;
+  const { receiptTimeoutMs = 5000, maxQueued = 100, profile = AAT, log, contentKey, keepContent } = given;
   if (meetsQuorum(log.policy, []) && !log.trustLog) {
     throw new AnchorlogError('bad-argument', 'the policy asks for no witness: add one, or choose to trust the log');
   }
+  if (keepContent && !contentKey) throw new AnchorlogError('bad-argument', 'keepContent needs a contentKey');
   const options = { ...given, profile, receiptTimeoutMs, maxQueued };
   const cleanups: (() => Promise<void>)[] = [];
   const release = async (): Promise<void> => {
@@ -46,7 +48,8 @@ export async function openRecording(given: RecorderOptions): Promise<OpenedRecor
     const { owner, unlock } = await lockChain(paths, options.lockWaitMs ?? 0);
     cleanups.push(unlock, () => owner.release(isOpen));
     const { tenant, hosted = false } = log;
-    const settings = { chain: options.chain, profile, tenant, hosted, contentKey, roll: { ...options.roll } };
+    const files = { contentKey, retentionMs: keepContent?.retentionMs, roll: { ...options.roll } };
+    const settings = { chain: options.chain, profile, tenant, hosted, ...files };
     const chain = await LocalChain.open(paths, owner, settings);
     cleanups.push(() => chain.close());
     const pendingActions = await chain.load();
@@ -68,6 +71,14 @@ export async function openRecording(given: RecorderOptions): Promise<OpenedRecor
 
     const journal = new Journal(chain, remote, pendingActions, options);
     cleanups.push(() => (requests.abort(), journal.stop()));
+    // This runs even if nothing new is kept, because an earlier process may have kept content.
+    const expiry = new ExpiryTimer(
+      () => chain.deleteExpiredContent(),
+      files.retentionMs,
+      (error) => journal.alert('recording.failed', `file-error: expired content is still here: ${messageOf(error)}`),
+    );
+    cleanups.push(() => Promise.resolve(expiry.stop()));
+    await expiry.run();
     const { unwritten: reason } = owner.predecessor;
     // Record the lost records first, because any write that succeeds clears `unwritten` in owner.json.
     if (reason)

@@ -3,6 +3,7 @@ import { CHAIN_RULE, isChainName } from '../../proofs/anchor/names.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
+const MAX_RETENTION_MS = 36_500 * DAY_MS;
 
 export const label = z
   .string()
@@ -49,6 +50,7 @@ const SCHEMAS = {
     onSecurityEvent: callback.optional(),
     reasoning: z.enum(['full', 'hash-only', 'none']).optional(),
     contentKey: z.custom((key) => key instanceof Uint8Array && key.length === 32, 'expected 32 bytes').optional(),
+    keepContent: z.strictObject({ retentionMs: z.int().min(1000).max(MAX_RETENTION_MS) }).optional(),
     receiptTimeoutMs: z.int().min(1).max(DAY_MS).optional(),
     maxQueued: z.int().min(0).optional(),
     lockWaitMs: z.int().min(0).optional(),

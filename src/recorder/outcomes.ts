@@ -1,8 +1,11 @@
-import { copyAsJson, randomHex, saltedDigest } from './digests.js';
+import { copyAsJson, saltedDigest, type Digested } from './digests.js';
 import { OutcomeUnknown } from './errors.js';
 import { nextEvent, type AuditEvent, type PendingEvent } from './events.js';
 import { validated } from './options.js';
 import type { AnyToolOptions } from './requests.js';
+import type { StreamEnd } from './streams/open-stream.js';
+
+type Judging = Pick<AnyToolOptions, 'failed' | 'evidence'>;
 
 /** Returns undefined if `describe` throws. The tool has run, so its outcome must be recorded even if a detail fails. */
 function orUndefined<T>(describe: () => T): T | undefined {
@@ -16,16 +19,31 @@ function orUndefined<T>(describe: () => T): T | undefined {
 /** Builds the outcome event of a tool that returned. The result is recorded only as a salted digest. */
 export function outcomeOfResult(
   request: AuditEvent,
-  tool: Pick<AnyToolOptions, 'failed' | 'evidence'>,
+  tool: Judging,
   result: unknown,
+  toJson = (value: unknown) => value,
 ): PendingEvent {
-  const salt = randomHex();
-  const digest = result === undefined ? undefined : orUndefined(() => saltedDigest(copyAsJson(result), salt).digest);
+  const digested = result === undefined ? undefined : orUndefined(() => saltedDigest(copyAsJson(toJson(result))));
+  return withResult(returnedEvent(request, tool, result), digested);
+}
+
+/** Builds the outcome event of a tool that returned a stream. Its result is the list of the items that were read. */
+export function outcomeOfStream(request: AuditEvent, tool: Judging, source: unknown, end: StreamEnd): PendingEvent {
+  const event = end.failure ? outcomeOfError(request, end.failure.error).event : returnedEvent(request, tool, source);
+  return withResult({ ...event, outcome: { ...event.outcome, items: end.items } }, end.digested);
+}
+
+function withResult(event: AuditEvent, digested: Digested | undefined): PendingEvent {
+  if (!digested) return { event };
+  const outcome = { ...event.outcome, result_digest: digested.digest };
+  return { event: { ...event, outcome }, salts: { result: digested.salt }, texts: { result: digested.text } };
+}
+
+function returnedEvent(request: AuditEvent, tool: Judging, result: unknown): AuditEvent {
   const state = orUndefined(() => tool.failed?.(result as never)) ? 'failed' : 'completed';
   const evidence = orUndefined(() => validated('evidence', tool.evidence?.(result as never) ?? [])) ?? [];
-  const event = nextEvent(request, `action.${state}`, { state, result_digest: digest });
-  const salts = digest === undefined ? undefined : { result: salt };
-  return { event: { ...event, evidence_refs: [...(request.evidence_refs ?? []), ...evidence] }, salts };
+  const event = nextEvent(request, `action.${state}`, { state });
+  return { ...event, evidence_refs: [...(request.evidence_refs ?? []), ...evidence] };
 }
 
 /**

@@ -66,7 +66,8 @@ export class PendingActions {
       });
 
     if (FINAL_EVENTS.includes(type)) this.actions.delete(id);
-    else if (type.startsWith('action.')) {
+    // Input changes nothing about a call that a restart must know.
+    else if (type.startsWith('action.') && type !== 'action.continued') {
       this.actions.set(id, { event, position, salts: salts ?? this.actions.get(id)?.salts });
     }
   }

@@ -7,7 +7,9 @@ import { setMaxListeners } from 'node:events';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { Action, type Guard, type RecorderContext } from './action.js';
 import { captureResponse, type Captured, type CaptureOptions } from './capture.js';
+import { withTexts } from './content/texts.js';
 import { Diverged } from './errors.js';
+import type { PendingEvent } from './events.js';
 import { callGuardedTool, recordApproval } from './guard.js';
 import { Lease } from './lease.js';
 import { observedEvent, type Observation } from './observations.js';
@@ -25,6 +27,7 @@ import type {
   Tool,
   ToolOptions,
 } from './types.js';
+import { guardVercelTools, type GuardHost, type VercelCallOptions, type VercelRules } from './vercel.js';
 
 /** The keys of internal methods for the gateway. */
 export const guardUnlisted = Symbol('guardUnlisted');
@@ -54,7 +57,7 @@ export class Recorder {
 
   private constructor(opened: OpenedRecording) {
     this.#opened = opened;
-    this.#context = { ...opened, closing: this.#closing.signal };
+    this.#context = { ...opened, closing: this.#closing.signal, streams: new Set() };
     setMaxListeners(0, this.#closing.signal);
     for (const { position, ...request } of opened.journal.pendingActions.queued()) {
       const whenGuarded = (signal: AbortSignal): Promise<Guard> =>
@@ -76,6 +79,23 @@ export class Recorder {
   }
 
   /**
+   * Guards a `tools` object of the Vercel AI SDK, and returns the one to give to the SDK. A tool with no `execute` runs
+   * at the provider or the client, so it stays unguarded, and `assertGuarded` names it.
+   */
+  guardVercelTools<Tools extends object>(
+    tools: Tools,
+    rules: VercelRules<NoInfer<Tools>> = {},
+    callOptions?: VercelCallOptions,
+  ): Tools {
+    const host: GuardHost = {
+      create: (options, run) => this.#createGuard(options, run),
+      register: (guard, wrapper, harmless) => this.#tools.add(guard, wrapper, harmless),
+      call: (guard, parameters, options) => this.#wrap(guard)(parameters, options),
+    };
+    return guardVercelTools(host, tools, rules, callOptions);
+  }
+
+  /**
    * Like `guard`, for callers that can make up any number of tool names. It does not register the tool, which is then
    * not in the coverage and resumes no queued call.
    */
@@ -91,7 +111,11 @@ export class Recorder {
   /** Records calls that have already happened, all of them or none. They are on disk when this resolves. */
   [observe](observations: readonly Observation[]): Promise<number> {
     const { journal, options } = this.#context;
-    return this.#track(() => journal.write(...observations.map((observation) => observedEvent(options, observation))));
+    const toRecord = (observation: Observation): PendingEvent => {
+      const record = observedEvent(options, observation);
+      return options.keepContent ? withTexts(record, observation) : record;
+    };
+    return this.#track(() => journal.write(...observations.map(toRecord)));
   }
 
   /** Tries for a receipt of all that is written. */
@@ -174,7 +198,10 @@ export class Recorder {
     this.#tools.assertGuarded(tools);
   }
 
-  /** Closes the recorder, after waiting for running tools and trying for a last receipt. Queued calls stay queued. */
+  /**
+   * Closes the recorder, after waiting for running tools and trying for a last receipt. Queued calls stay queued. A
+   * tool's stream gets a second to end, and is then stopped and recorded as dropped.
+   */
   close(): Promise<RecorderStatus> {
     return (this.#closed ??= this.#close());
   }
@@ -182,6 +209,7 @@ export class Recorder {
   async #close(): Promise<RecorderStatus> {
     this.#closing.abort();
     await Promise.allSettled(this.#inFlight);
+    await Promise.all(this.#context.streams);
     this.#opened.journal.noteOverdue();
     await this.#catchUp().catch(() => undefined);
     await this.#opened.release();

@@ -45,13 +45,18 @@ export function baseRequest(
   });
 }
 
+/** Like `copyAsJson`, but a tool may take no parameters. */
+export function copyParameters(parameters: unknown): unknown {
+  return parameters === undefined ? undefined : copyAsJson(parameters);
+}
+
 /** Adds the parameters' salted digest, count and size to an event. The parameters must come from `copyAsJson`. */
-export function withParameters(event: AuditEvent, parameters: unknown, salt = randomHex()): PendingEvent {
-  const { digest, bytes } = saltedDigest(parameters, salt);
+export function withParameters(event: AuditEvent, parameters: unknown, givenSalt?: string): PendingEvent {
+  const { digest, bytes, salt, text } = saltedDigest(parameters, givenSalt);
   const isCollection = typeof parameters === 'object' && parameters !== null;
   const count = isCollection ? Object.keys(parameters).length : Number(parameters !== undefined && parameters !== null);
   const action = { ...event.action, parameters_digest: digest, argument_count: count, argument_bytes: bytes };
-  return { event: { ...event, action }, salts: { parameters: salt } };
+  return { event: { ...event, action }, salts: { parameters: salt }, texts: { parameters: text } };
 }
 
 /**
@@ -65,9 +70,9 @@ export function describeCall(
   givenParameters: unknown,
   salt?: string,
 ): PendingEvent & { parameters: unknown } {
-  const parameters = givenParameters === undefined ? undefined : copyAsJson(givenParameters);
+  const parameters = copyParameters(givenParameters);
   const resourceName =
-    typeof resource === 'function' ? resource(structuredClone(parameters) as never) : base.action.resource;
+    typeof resource === 'function' ? resource(copyParameters(parameters) as never) : base.action.resource;
   const action = { ...base.action, resource: validated('resource', resourceName) };
   return { ...withParameters({ ...base, action }, parameters, salt), parameters };
 }
@@ -97,12 +102,11 @@ export async function askPolicy(
 ): Promise<{ authority: AuditEvent['authority']; error?: unknown; isWithdrawn?: boolean }> {
   if (!authorize) return { authority: NO_POLICY };
   const { tool, verb, resource, consequence } = event.action as Required<AuditEvent['action']>;
-  const request = { tool, verb, resource, consequence, parameters, actor: event.actor, task: event.task_id };
+  const request = { tool, verb, resource, consequence, actor: event.actor, task: event.task_id };
   try {
-    const answer = validated(
-      'decision',
-      await unlessAborted(authorize(structuredClone({ ...request, onBehalfOf: event.on_behalf_of })), signals),
-    );
+    const copy = structuredClone({ ...request, onBehalfOf: event.on_behalf_of });
+    const asking = authorize({ ...copy, parameters: copyParameters(parameters) });
+    const answer = validated('decision', await unlessAborted(asking, signals));
     const { decision, policyId: policy_id, policyVersion: policy_version, attributes, expiresAt } = answer;
     const authority = { decision, policy_id, policy_version, attributes, expires_at: expiresAt?.toISOString() };
     return { authority: copyRecordable({ ...event, authority }).authority };
@@ -111,7 +115,10 @@ export async function askPolicy(
   }
 }
 
-export function approvalEvent({ event, salts }: PendingEvent, { by, task, expiresAt }: ApprovalOptions): PendingEvent {
+export function approvalEvent(
+  { event, salts, texts }: PendingEvent,
+  { by, task, expiresAt }: ApprovalOptions,
+): PendingEvent {
   const approval: AuditEvent['approval'] = {
     approval_id: randomHex(),
     decision: 'approved',
@@ -121,7 +128,7 @@ export function approvalEvent({ event, salts }: PendingEvent, { by, task, expire
     expires_at: expiresAt?.toISOString(),
   };
   const resolved = { event_type: 'approval.resolved', action_id: undefined, outcome: { state: 'accepted' } };
-  return { event: copyRecordable({ ...event, ...resolved, actor: by, authority: NO_POLICY, approval }), salts };
+  return { event: copyRecordable({ ...event, ...resolved, actor: by, authority: NO_POLICY, approval }), salts, texts };
 }
 
 /**

@@ -34,11 +34,15 @@ function mayHoldTools(value: unknown): value is object {
 }
 
 /** Finds the functions in a tool's definition, and in the plain objects and collections nested in it. */
-export function findFunctions(definition: object): object[] {
+export function findFunctions(definition: object, skipped: readonly unknown[] = []): object[] {
   const functions: object[] = [];
   const objects = new Set([definition]);
   for (const object of objects) {
-    for (const value of isCollection(object) ? object.values() : listMembers(object).map(([, member]) => member)) {
+    const members = (): unknown[] =>
+      listMembers(object).flatMap(([name, member]) =>
+        object === definition && skipped.includes(name) ? [] : [member],
+      );
+    for (const value of isCollection(object) ? object.values() : members()) {
       if (typeof value === 'function') functions.push(value);
       else if (mayHoldTools(value)) objects.add(value);
     }

@@ -8,7 +8,8 @@ import type { Coverage } from './types.js';
 /** The tools that one recorder guards. */
 export class ToolRegistry {
   readonly #byName = new Map<string, Guard>();
-  readonly #wrappers = new WeakSet<object>();
+  /** For each guarded function, the members beside it that its framework never runs as the tool. */
+  readonly #wrappers = new WeakMap<object, readonly string[]>();
   readonly #events = new EventEmitter().setMaxListeners(0);
 
   /**
@@ -16,7 +17,7 @@ export class ToolRegistry {
    * @throws `bad-argument` if its name is taken by a tool with other settings, since the coverage could list only one
    * of the two.
    */
-  add(guard: Guard, wrapper: object): void {
+  add(guard: Guard, wrapper: object, harmless: readonly string[] = []): void {
     const { name } = guard.options;
     const existing = this.#byName.get(name);
     if (existing && !isDeepStrictEqual(coverageEntry(existing), coverageEntry(guard))) {
@@ -24,7 +25,7 @@ export class ToolRegistry {
       throw new AnchorlogError('bad-argument', `a tool named ${quote(name)} is guarded already, ${how}`);
     }
     this.#byName.set(name, guard);
-    this.#wrappers.add(wrapper);
+    this.#wrappers.set(wrapper, harmless);
     this.#events.emit('guarded');
   }
 
@@ -53,7 +54,10 @@ export class ToolRegistry {
   #isGuarded(tool: unknown): boolean {
     if (typeof tool === 'function') return this.#wrappers.has(tool);
     if (typeof tool !== 'object' || tool === null) return false;
-    const functions = findFunctions(tool);
+    const functions = findFunctions(
+      tool,
+      this.#wrappers.get(Object.getOwnPropertyDescriptor(tool, 'execute')?.value as object),
+    );
     return functions.length > 0 && functions.every((method) => this.#wrappers.has(method));
   }
 }

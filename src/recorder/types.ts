@@ -78,8 +78,13 @@ export interface RecorderOptions {
   onSecurityEvent?: (event: SecurityEvent) => void;
   /** How much of the reasoning is kept. Default `full`. */
   reasoning?: 'full' | 'hash-only' | 'none';
-  /** A 32-byte key that encrypts reasoning and queued parameters on this disk. */
+  /** A 32-byte key that encrypts reasoning, queued parameters and kept content on this disk. */
   contentKey?: Uint8Array;
+  /**
+   * Keep each call's parameters, inputs and result for this long, from a second to 100 years, for `anchorlog content`.
+   * It needs `contentKey`. By default only their digests are kept.
+   */
+  keepContent?: { retentionMs: number };
   /** How long a call waits for its receipt. Default 5,000. */
   receiptTimeoutMs?: number;
   /** How many calls may be queued. Default 100. */
@@ -150,7 +155,7 @@ export type Tool<Parameters, Result> = (parameters: Parameters, context: ToolCon
 
 export interface GuardedTool<Parameters, Result> {
   /**
-   * Records the call and runs the tool.
+   * Records the call and runs the tool. If the result is a stream or a generator, the outcome is recorded at its end.
    * @throws `ActionRefused` if the tool did not run, or else what the tool threw.
    */
   (parameters: Parameters, options?: CallOptions): Promise<Result>;

@@ -100,7 +100,7 @@ t.test('a name stands for one kind of tool', async (t) => {
     t.throws(() => recorder.guard({ ...LOOK, ...other }, spy()), { code: 'bad-argument', message: /guarded already/ });
   }
   recorder.guard({ ...LOOK, verb: 'look', retries: 0 }, spy());
-  recorder[guardUnlisted](PAY, spy());
+  recorder[guardUnlisted](PAY, spy(), {});
   t.match(recorder.coverage().tools, { length: 1, 0: LOOK });
   await recorder.close();
   const transfer = (await made.open()).guard({ ...LOOK, consequence: 'transfer' }, spy());

@@ -1,9 +1,12 @@
 // Compiled, never run. It fails when an SDK renames or retypes a field that is read, or gains a block or a field.
 import type Anthropic from '@anthropic-ai/sdk';
 import type * as Google from '@google/genai';
+import { generateText, tool, type InferToolInput, type LanguageModel } from 'ai';
 import type OpenAI from 'openai';
-import type { z } from 'zod';
+import { z } from 'zod';
+import type { Recorder } from '../../dist/src/index.js';
 import type * as anthropic from '../../dist/src/recorder/reasoning/anthropic.js';
+import type * as interactions from '../../dist/src/recorder/reasoning/gemini-interactions.js';
 import type * as gemini from '../../dist/src/recorder/reasoning/gemini.js';
 import type * as chat from '../../dist/src/recorder/reasoning/openai-chat.js';
 import type * as chunks from '../../dist/src/recorder/reasoning/openai-chunks.js';
@@ -36,13 +39,15 @@ export type Messages = [
   None<Exclude<(typeof anthropic.NOT_REASONING)[number], Block['type']>>,
 ];
 
-type Item = OpenAI.Responses.ResponseOutputItem;
+type Item = OpenAI.Responses.ResponseOutputItem | OpenAI.Beta.Responses.BetaResponseOutputItem;
+type AgentPart = Extract<Item, { type: 'agent_message' }>['content'][number];
 type Part = OpenAI.Responses.ResponseReasoningItem.Summary | OpenAI.Responses.ResponseReasoningItem.Content;
 export type Responses = [
   None<Misfit<OpenAI.Responses.Response, typeof responses.responseShape>>,
   None<Misfit<Except<Item, typeof responses.NOT_REASONING>, typeof responses.itemShape>>,
   None<Exclude<(typeof responses.NOT_REASONING)[number], Item['type']>>,
   None<Misfit<Part, typeof responses.partShape>>,
+  None<Misfit<Except<AgentPart, typeof responses.AGENT_MESSAGE_PARTS>, typeof responses.partShape>>,
   None<Except<OpenAI.Responses.ResponseOutputMessage['content'][number], typeof responses.ANSWER_PARTS>>,
 ];
 
@@ -70,6 +75,15 @@ export type Gemini = [
   None<OtherFields<Google.Part, typeof gemini.partShape, typeof gemini.NOT_REASONING>>,
 ];
 
+type Step = Google.Interactions.Step;
+type StreamEvent = Exclude<Google.Interactions.InteractionSSEEvent, { event_type: 'error' }>;
+export type Interactions = [
+  None<Misfit<Google.Interactions.Interaction, typeof interactions.interactionShape>>,
+  None<Misfit<Except<Step, typeof interactions.NOT_REASONING>, typeof interactions.stepShape>>,
+  None<Exclude<(typeof interactions.NOT_REASONING)[number], Step['type']>>,
+  None<Misfit<StreamEvent, typeof interactions.eventShape>>,
+];
+
 export type TheCheckCanFail = [
   // @ts-expect-error A field that is misspelt, though optional.
   None<Misfit<Google.GenerateContentResponse, z.ZodType<{ usageMetadata?: { thoughtTokenCount?: number } }>>>,
@@ -78,3 +92,19 @@ export type TheCheckCanFail = [
   // @ts-expect-error Blocks that are neither read nor known to be no reasoning.
   None<Misfit<Except<Block, ['text']>, typeof anthropic.blockShape>>,
 ];
+
+export async function vercelToolsKeepTheirTypes(recorder: Recorder, model: LanguageModel): Promise<number | undefined> {
+  const pay = tool({ inputSchema: z.object({ on: z.coerce.date() }), execute: ({ on }) => on.getTime() });
+  const tools = recorder.guardVercelTools(
+    { pay },
+    { pay: { resource: ({ on }) => `day/${on}` } },
+    ({ toolCallId }) => ({
+      task: toolCallId,
+    }),
+  );
+  // @ts-expect-error The input is still typed.
+  const input: InferToolInput<typeof tools.pay> = { on: 'today' };
+  // @ts-expect-error There is no such tool.
+  recorder.guardVercelTools({ pay }, { pey: {} });
+  return (await generateText({ model, tools, prompt: String(input) })).staticToolResults[0]?.output;
+}

@@ -1,7 +1,8 @@
+import { createHash } from 'node:crypto';
 import { createReadStream, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { parsePolicy, Recorder, verifyChain } from '../../dist/src/index.js';
-import { scratch } from './commands.js';
+import { anchorlog, scratch } from './commands.js';
 import { parseLines } from './hosted.js';
 import { call, makeToken, mockServer, startStack } from './servers.js';
 
@@ -59,6 +60,22 @@ export async function recorderWorld(t, stackOptions) {
   }
   return { ...stack, tokens, newChain };
 }
+
+/** Audits the folder of a tenant's only chain. A hosted tenant also has the log's `_events`, which is not there. */
+export async function auditsCleanly(t, { file, chain, options }, env) {
+  const exclude = options.log.hosted && options.profile === 'nhe-1' ? ['--exclude', '**/actions.jsonl'] : [];
+  const report = JSON.parse((await anchorlog(['audit', dirname(file), '--json', ...exclude], { env })).stdout);
+  t.equal(report.verdict, options.log.hosted ? 'failed' : 'verified');
+  t.equal(report.chains.find((one) => one.chain === chain).verdict, 'verified');
+  t.strictSame(
+    report.skipped.filter((one) => !one.passed_over),
+    [],
+  );
+}
+
+/** The digest that a record has of a value, from the salt in hex and the value's RFC 8785 form. */
+export const digestOf = (salt, text) =>
+  `salted-sha256:${createHash('sha256').update(salt, 'hex').update(text).digest('hex')}`;
 
 /** A tool that notes the parameters of each call in `calls`. */
 export function spy(result = 'done') {

@@ -2,8 +2,9 @@ import { concatBytes } from '../../encoding.js';
 import { AnchorlogError } from '../../errors.js';
 import { describeFileStart, UTF16 } from '../../file-kind.js';
 import { parseStrictJson, type JsonObject } from '../../json/strict.js';
-import { STATE_TEXT } from '../../recorder-note.js';
+import { KEPT_CONTENT_NAME, STATE_TEXT } from '../../recorder-note.js';
 import type { FolderFile, HarmlessKind, SkippedFile } from './files.js';
+import { isKeptContent } from './note-lines.js';
 
 // Decides which files an audit may pass over. The audited party chooses the file names, so a harmless name is never
 // enough: the content must fit it too.
@@ -59,6 +60,9 @@ export async function classifyOtherFile(file: FolderFile, isBundle: BundleTest, 
   let carried = '';
   let length = 0;
   try {
+    const isNamedKept =
+      inRecorder.startsWith('content/') && KEPT_CONTENT_NAME.test(inRecorder.slice('content/'.length));
+    if (isNamedKept && (await isKeptContent(file.open()))) return { file: path, code: 'recorder', isPassedOver: true };
     for await (const chunk of file.open()) {
       // Dropping zero bytes lets the search find field names in UTF-16 too.
       const text = carried + decoder.decode(chunk).replaceAll('\0', '');

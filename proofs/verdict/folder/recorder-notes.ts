@@ -235,7 +235,9 @@ function allowedFields({ file, content }: Entry, note: RecorderNote): string[] {
 
 function hasOtherFields(note: RecorderNote, allowed: readonly string[]): boolean {
   const hasOther = (object: object, keys: string[]): boolean => Object.keys(object).some((key) => !keys.includes(key));
-  return hasOther(note, ['position', 'head', ...allowed]) || hasOther(note.salts ?? {}, ['parameters', 'result']);
+  return (
+    hasOther(note, ['position', 'head', ...allowed]) || hasOther(note.salts ?? {}, ['parameters', 'input', 'result'])
+  );
 }
 
 /** Parses an action's text if it is a JSON object. An action from another writer may be any text. */

@@ -3,14 +3,16 @@
 // may go to standard output, because the MCP client reads it.
 
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { wrongCall } from '../../../proofs/errors.js';
 import { DEFAULTS, MAX_WINDOW, MIN_WINDOW } from '../../recorder/divergence/settings.js';
 import type { Party } from '../../recorder/types.js';
 import { lazily, withExample } from '../../terminal/program.js';
 import { addTokenOptions, commonOptions, helpText } from '../options.js';
-import { wholeNumber } from '../parsers.js';
+import { parseDuration, wholeNumber } from '../parsers.js';
 
 /** The largest threshold or weight that `analyze` takes. */
 const MAX_NUMBER = 1_000_000;
+const MAX_RETENTION_DAYS = 36_500;
 const GATEWAY_ADDRESS = '127.0.0.1:8472';
 const MCP_ADDRESS = '127.0.0.1:8473';
 
@@ -34,9 +36,15 @@ function addRecorderOptions(command: Command): Command {
     .option('--config <file>', "each tool's consequence class, verb, resource and failure policy")
     .addOption(new Option('--profile <profile>', 'default: aat-ref-1').choices(['aat-ref-1', 'nhe-1']))
     .option('--on-behalf-of <type:id>', 'for whom the agent acts, such as human:u-1042', parseParty)
+    .option('--keep-content <duration>', 'keep arguments and results, encrypted, for such as 30d', parseRetention)
+    .addOption(contentKeyOption())
     .option('--hosted', 'send the records to a hosted chain, not only their heads')
     .addOption(commonOptions.trustLog());
   return addTokenOptions(command);
+}
+
+function contentKeyOption(): Option {
+  return new Option('--content-key-file <file>', "the recorder's content key, as 64 hex digits");
 }
 
 function coverageOption(): Option {
@@ -91,9 +99,26 @@ function addReconcileCommand(program: Command): void {
     .description(description)
     .argument('<file>', 'the chain file, with its .recorder folder beside it')
     .addOption(commonOptions.trustLog())
-    .option('--content-key-file <file>', "the recorder's content key, as 64 hex digits")
+    .addOption(contentKeyOption())
     .addOption(commonOptions.json());
   addTokenOptions(command).action(lazily(() => import('./reconcile.js'), 'reconcile'));
+}
+
+/** Adds to `content` its form for a recorder's file. Without a file, `fromLog` fetches a hosted record's content. */
+export function withKeptContent(command: Command, fromLog: (options: never) => Promise<unknown>): Command {
+  const fromFile = lazily(() => import('./content.js'), 'content');
+  const onlyWithFile = (option: Option): Option => option.conflicts(['chain', 'field', 'out']);
+  return command
+    .argument('[file]', "a recorder's chain file, in place of --chain")
+    .addOption(onlyWithFile(contentKeyOption()))
+    .addOption(onlyWithFile(new Option('--delete-expired', "delete the file's expired content").conflicts('record')))
+    .addOption(onlyWithFile(commonOptions.json()))
+    .action(async (file: string | undefined, options: Record<string, unknown>) => {
+      const { chain, record, field, out } = options;
+      if (file !== undefined && (chain ?? field ?? out) === undefined) await fromFile(file, options);
+      else if (file === undefined && chain !== undefined && record !== undefined) await fromLog(options as never);
+      else throw wrongCall('give --record with either a file or --chain; --field and --out need --chain');
+    });
 }
 
 function addAnalyzeCommand(program: Command): void {
@@ -122,6 +147,13 @@ function parseLoopback(text: string): { host: string; port: number } {
   const [, name, v6, port] = /^(?:(localhost|127(?:\.\d{1,3}){3})|\[(::1)\]):(\d{1,5})$/.exec(text.trim()) ?? [];
   if (port && Number(port) <= 65_535) return { host: (name ?? v6)!, port: Number(port) };
   throw new InvalidArgumentError(`Expected a loopback address, such as ${GATEWAY_ADDRESS}: there is no TLS.`);
+}
+
+function parseRetention(text: string): number {
+  // A bare 30 would be seconds, where days are more likely meant.
+  const seconds = /\d$/.test(text.trim()) ? 0 : parseDuration(text);
+  if (seconds >= 1 && seconds <= MAX_RETENTION_DAYS * 86_400) return seconds;
+  throw new InvalidArgumentError(`Expected a number with a unit, from 1s to ${MAX_RETENTION_DAYS}d, such as 30d.`);
 }
 
 function parsePositiveNumber(text: string): number {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { wrongCall } from '../../../proofs/errors.js';
 import { describeDivergence } from '../../../proofs/report/words.js';
-import { fileError, readSmallFile } from '../../files/files.js';
+import { fileError } from '../../files/files.js';
 import { createPaths, readManifest, resolvePaths } from '../../recorder/chain/folder.js';
 import { Diverged, errorCode } from '../../recorder/errors.js';
 import { Recorder } from '../../recorder/recorder.js';
@@ -10,6 +10,7 @@ import { print, printJson, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import type { ClientFlags } from '../options.js';
 import { connectionOptions, optionalPolicy, requiredPolicy } from '../settings.js';
+import { readContentKey } from './recorder-options.js';
 
 /** How long to wait for a receipt. It is longer than the log waits for its witnesses. */
 const RECEIPT_TIMEOUT_MS = 15_000;
@@ -18,12 +19,6 @@ interface ReconcileFlags extends ClientFlags {
   trustLog?: boolean;
   contentKeyFile?: string;
   json?: boolean;
-}
-
-async function readContentKey(path: string): Promise<Uint8Array> {
-  const hex = (await readSmallFile(path, 4096)).toString().trim();
-  if (!/^[0-9a-f]{64}$/i.test(hex)) throw wrongCall(`${path} must hold 64 hex digits, in UTF-8, and nothing else`);
-  return Buffer.from(hex, 'hex');
 }
 
 /**

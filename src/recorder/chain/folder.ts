@@ -33,6 +33,7 @@ export interface RecorderPaths {
   salts: string;
   state: string;
   queue: string;
+  content: string;
   lock: string;
   owner: string;
 }
@@ -50,6 +51,7 @@ export async function resolvePaths(file: string): Promise<RecorderPaths> {
     salts: join(folder, 'salts.jsonl'),
     state: join(folder, 'state.json'),
     queue: join(folder, 'queue'),
+    content: join(folder, 'content'),
     lock: join(folder, 'lock'),
     owner: join(folder, 'owner.json'),
   };

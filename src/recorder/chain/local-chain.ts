@@ -6,6 +6,8 @@ import pLimit from 'p-limit';
 import { rulesForProfile } from '../../../proofs/hosted/linked-record.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import { rolledName } from '../../../proofs/recorder-note.js';
+import { stringField } from '../../../proofs/profiles/json-profile.js';
+import { KeptFiles } from '../content/kept-files.js';
 import { toRfc3339, type PendingRecord } from '../events.js';
 import { PendingActions } from '../pending-actions.js';
 import { toStoredText } from '../sealing.js';
@@ -25,7 +27,7 @@ import { readState, stampOf, writeState, type State } from './state-file.js';
 /** After a crash, opening reads about this many records. */
 const RECORDS_PER_STATE = 1000;
 
-type Settings = Manifest & Pick<RecorderOptions, 'contentKey' | 'roll'> & { tenant?: string };
+type Settings = Manifest & Pick<RecorderOptions, 'contentKey' | 'roll'> & { tenant?: string; retentionMs?: number };
 type LiveFiles = Record<'chain' | 'actions' | 'reasoning', AppendFile>;
 
 interface WaitingAppend {
@@ -47,6 +49,7 @@ export class LocalChain {
 
   readonly #paths: RecorderPaths;
   readonly #settings: Settings;
+  readonly #kept: KeptFiles;
   #files: LiveFiles;
   /** The position of the live file's first record. */
   #liveFirst: number;
@@ -72,6 +75,9 @@ export class LocalChain {
     this.owner = owner;
     this.name = { chain: settings.chain, rules: rulesForProfile(settings.profile), tenant: settings.tenant };
     this.#settings = settings;
+    const { contentKey: key, retentionMs } = settings;
+    const keeping = key && retentionMs ? { key, retentionMs, keepsEvents: handsOver(settings) } : undefined;
+    this.#kept = new KeptFiles(paths, keeping);
     this.#files = files;
     this.#liveFirst = liveFirst;
   }
@@ -100,6 +106,8 @@ export class LocalChain {
     }
     this.last = last && { ...last, place: await this.#findPlace(last) };
     [this.#lastRecord, this.agreed, this.#pending] = [record, agreed, pending];
+    // Until the log has said whose the token is, a chain goes on under the tenant that it names.
+    this.name.tenant ??= record && stringField(record, 'tenant');
     return new PendingActions(pending.save());
   }
 
@@ -172,9 +180,15 @@ export class LocalChain {
     });
   }
 
+  /** @returns when more is due, in Unix milliseconds. */
+  deleteExpiredContent(): Promise<number> {
+    return this.#oneAtATime(() => this.#kept.expire());
+  }
+
   async close(): Promise<void> {
     await this.#writing;
     await this.#oneAtATime(() => (this.#savedAt === undefined ? undefined : this.#saveState()));
+    await this.#kept.close();
     await closeAll(Object.values(this.#files));
   }
 
@@ -286,7 +300,9 @@ export class LocalChain {
   async #writeBatch(records: readonly PendingRecord[]): Promise<void> {
     if (this.#isRolling || this.#isRollDue) await this.#roll();
     const entries: Entry[] = [];
-    for (const record of records) entries.push(linkRecord(record, this.name, entries.at(-1) ?? this.last));
+    const now = Date.now();
+    for (const record of records)
+      entries.push(linkRecord(this.#kept.declare(record, now), this.name, entries.at(-1) ?? this.last));
     const { chain, actions, reasoning } = this.#files;
     const notes = (isEvent: boolean): string[] =>
       entries.map((entry) => (!!entry.event === isEvent ? this.#noteLine(entry) : ''));
@@ -295,11 +311,13 @@ export class LocalChain {
     await this.owner.check();
     await chain.rollBack();
     // The notes go first. A crash before the chain is written leaves only orphaned notes, which `repair` removes.
+    await this.#kept.write(records, entries, now);
     await actions.write(actionLines.join(''));
     await reasoning.write(notes(false).join(''));
     await chain.write(lines.join(''));
 
     for (const file of Object.values(this.#files)) file.commit();
+    this.#kept.commit();
     this.#end = chain.size;
     for (const entry of entries) {
       this.last = { position: entry.position, head: entry.head };

@@ -107,7 +107,7 @@ export class RemoteChain {
       const failure = findFailure(comparison, Math.max(length, last?.position ?? 0));
       if (failure) throw new Diverged(failure);
       if (length > 0 && length < first) return false;
-      this.#noteAgreement(latest);
+      this.#noteAgreement(tenant, latest);
       if (length === last?.position) this.#chain.agreed = last;
       return true;
     });
@@ -120,7 +120,8 @@ export class RemoteChain {
    */
   async #compareBeforeFiles(): Promise<void> {
     const { tag, history } = await this.#fetchHistory(0);
-    if (!history.latest) return this.#noteAgreement(null);
+    const tenant = await this.#connection.tenant();
+    if (!history.latest) return this.#noteAgreement(tenant, null);
     const { length, commitment } = history.latest.anchor;
     const before = await this.#chain.read(1, async ({ first, files }, last) => {
       const record = await readFirstRecord(files[0]!.bytes);
@@ -129,7 +130,7 @@ export class RemoteChain {
     const { head } = [before, this.#chain.agreed].find((known) => known?.position === length) ?? {};
     if (head === undefined) throw this.#chain.goneError(length, before.position);
     if (equalBytes(commitToHead(tag, length, hexToBytes(head)), commitment))
-      return this.#noteAgreement({ length, head });
+      return this.#noteAgreement(tenant, { length, head });
     const detail = `The records on disk do not follow the ${length} that were anchored.`;
     throw new Diverged({ reason: 'replaced', detail, divergence: { record: length, line: null, after: 0 } });
   }
@@ -147,7 +148,9 @@ export class RemoteChain {
     throw new AnchorlogError('profile-conflict', `the log has the chain ${quote(chain)} as ${quote(profile)}`);
   }
 
-  #noteAgreement(latest: ChainHead | null): void {
+  #noteAgreement(tenant: string, latest: ChainHead | null): void {
+    // New records name the tenant, so that the chain verifies under no other.
+    this.#chain.name.tenant = tenant;
     this.#latest = latest;
     this.#stored = latest?.length ?? 0;
     this.hasCompared = true;
