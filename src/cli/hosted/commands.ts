@@ -3,6 +3,7 @@
 
 import { Option, type Command } from 'commander';
 import { lazily, withExample } from '../../terminal/program.js';
+import { withKeptContent } from '../agents/commands.js';
 import { addTokenOptions, commonOptions, helpText } from '../options.js';
 import { parseTime, wholeNumber } from '../parsers.js';
 import { parseField, parseRetention } from './protected-field.js';
@@ -58,15 +59,25 @@ function addRecordsCommand(program: Command): void {
 }
 
 function addContentCommand(program: Command): void {
+  const description = helpText(`
+    With --chain, fetch a hosted record's content. With a file, show the arguments, input or result that its recorder
+    kept, if they match the record's digests; anchors are not checked. That exits 1 if they do not or the chain is
+    broken, 2 for a wrong key, and 3 if they were never kept, have expired or are missing.`);
   const command = withExample(
-    withRecordOptions(program.command('content')),
+    withRecordOptions(program.command('content'), 'option'),
     'anchorlog content --chain agent-7 --record 12 --out reasoning.txt',
+    'anchorlog content agent.jsonl --record 7 --content-key-file content.key',
   )
-    .summary("fetch a hosted record's content")
-    .description("Fetch a hosted record's content.")
+    .summary("show a hosted record's content, or what a recorder kept")
+    .description(description)
     .option('--field <path>', 'which protected field, for an aat-ref-1 record')
     .option('--out <file>', 'save it there (default: print it)');
-  addTokenOptions(command).action(lazily(() => import('./records.js'), 'showContent'));
+  addTokenOptions(
+    withKeptContent(
+      command,
+      lazily(() => import('./records.js'), 'showContent'),
+    ),
+  );
 }
 
 function addRedactCommand(program: Command): void {
@@ -110,8 +121,7 @@ function addSettingsCommand(program: Command): void {
 }
 
 /** Adds the options that name one hosted record. */
-function withRecordOptions(command: Command): Command {
-  return command
-    .requiredOption('--chain <chain>', "the chain's name")
-    .requiredOption('--record <position>', "the record's position, counted from 1", wholeNumber(1));
+function withRecordOptions(command: Command, add: 'option' | 'requiredOption' = 'requiredOption'): Command {
+  command[add]('--chain <chain>', "the chain's name");
+  return command[add]('--record <position>', "the record's position, counted from 1", wholeNumber(1));
 }
