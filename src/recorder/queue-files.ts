@@ -47,7 +47,7 @@ export class QueueFiles {
     const digest = event.action.parameters_digest;
     const text = fromStoredText(stored as StoredText, `${event.action_id}/${digest}`, this.#key);
     const { parameters } = JSON.parse(text) as { parameters: unknown };
-    if (format === FORMAT && saltedDigest(parameters, salts!.parameters!).digest === digest) return parameters;
+    if (format === FORMAT && saltedDigest(parameters, salts!.parameters).digest === digest) return parameters;
     throw new AnchorlogError('content-mismatch', 'the queued parameters are not those that were recorded');
   }
 

@@ -61,7 +61,7 @@ export function guardVercelTools<Tools extends object>(
     const guard = { ...host.create(options, (input) => original(input)), toJson };
     const execute = guardExecute(host, guard, original, callOptions);
     host.register(guard, execute, NOT_THE_TOOL);
-    return [name, Object.assign(Object.create(Object.getPrototypeOf(tool) as object | null), tool, { execute })];
+    return [name, { ...tool, execute }];
   });
   return Object.fromEntries(guarded) as Tools;
 }

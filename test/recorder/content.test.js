@@ -2,8 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { openSealed, sealLine } from '../../dist/src/recorder/content/format.js';
+import { resolvePaths } from '../../dist/src/recorder/chain/folder.js';
+import { lookUpContent } from '../../dist/src/recorder/content/lookup.js';
 import { observe } from '../../dist/src/recorder/recorder.js';
 import { newChain, startGateway } from '../gateway/running.js';
 import { SharedRecorder } from '../../dist/src/gateway/shared-recorder.js';
@@ -114,6 +117,21 @@ for (const profile of ['aat-ref-1', 'nhe-1']) {
     );
   }
 }
+
+t.test('the newest record is found while its file is being rolled', fullOnly, async (t) => {
+  const { made, recorder } = await paid(t, { profile: 'nhe-1', roll: { bytes: 1 } }, 'ann');
+  const [paths, results] = [await resolvePaths(made.file), new Set()];
+  const lookUp = (record) => lookUpContent(paths, record, contentKey).then(({ result }) => result, String);
+  for (let round = 0; round < 15; round++) {
+    const [{ records }, lookups] = [recorder.status(), []];
+    let isRolling = true;
+    const seen = { tool: { name: 'seen' }, call: {}, parameters: round, state: 'completed' };
+    void recorder[observe]([seen]).finally(() => (isRolling = false));
+    for (; isRolling; await sleep(1)) if (lookups.length < 40) lookups.push(lookUp(records));
+    for (const result of await Promise.all(lookups)) results.add(result);
+  }
+  t.strictSame([...results], ['matches']);
+});
 
 t.test('nothing is kept by default, nor a value over 4 MiB, and keeping needs a key', fullOnly, async (t) => {
   const { made, recorder } = await paid(t, { keepContent: undefined }, 'ann');

@@ -1,8 +1,10 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { AnchorlogError, wrongCall } from '../../../proofs/errors.js';
 import { RecordError } from '../../../proofs/profiles/profile.js';
 import { parseRolledName, unpackedName } from '../../../proofs/recorder-note.js';
 import { fileError } from '../../files/files.js';
-import { asFileError, readManifest, resolvePaths, type RecorderPaths } from '../../recorder/chain/folder.js';
+import { asFileError, pathsOf, readManifest, resolvePaths, type RecorderPaths } from '../../recorder/chain/folder.js';
 import { deleteExpired } from '../../recorder/content/kept-files.js';
 import { lookUpContent, type Lookup } from '../../recorder/content/lookup.js';
 import { print, printAll, printJson } from '../../terminal/output.js';
@@ -73,7 +75,11 @@ export async function content(file: string, options: ContentFlags): Promise<void
 /** Kept content stays in the live file's folder, so a rolled file's name stands for the live one. */
 async function findRecorder(file: string): Promise<RecorderPaths> {
   const live = parseRolledName(unpackedName(file))?.live ?? file;
-  const paths = await resolvePaths(live).catch((error: unknown) => Promise.reject(fileError('read', live, error)));
+  const paths = await resolvePaths(live).catch((error: unknown) => {
+    // In the middle of a roll there is a folder and no live file.
+    if (existsSync(`${live}.recorder`)) return pathsOf(resolve(live));
+    throw fileError('read', live, error);
+  });
   if (await readManifest(paths)) return paths;
   throw wrongCall(`no recorder wrote ${file}, or ${paths.folder} is gone`);
 }

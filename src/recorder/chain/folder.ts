@@ -40,7 +40,10 @@ export interface RecorderPaths {
 
 /** Finds the recorder's paths from the file's real name, so that a symbolic link to it leads to the same lock. */
 export async function resolvePaths(file: string): Promise<RecorderPaths> {
-  const chain = await realpath(file);
+  return pathsOf(await realpath(file));
+}
+
+export function pathsOf(chain: string): RecorderPaths {
   const folder = `${chain}.recorder`;
   return {
     chain,

@@ -1,7 +1,9 @@
 // Finds what was kept of one record, and checks it against that record. It takes no lock and changes nothing, so it
 // works while a recorder runs.
 
+import { existsSync } from 'node:fs';
 import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { hexToBytes, utf8ToBytes } from '../../../proofs/encoding.js';
 import { AnchorlogError, wrongCall } from '../../../proofs/errors.js';
 import { contentHash, placeholderOf } from '../../../proofs/hosted/content.js';
@@ -14,6 +16,9 @@ import type { Entry } from '../chain/linking.js';
 import { listRolled, readRange, stretchFrom } from '../chain/parts.js';
 import type { AuditEvent } from '../events.js';
 import { headerLine, listKeptFiles, openSealed, type KeptFile, type KeptValue } from './format.js';
+
+const MAX_READINGS = 10;
+const ROLL_PAUSE_MS = 100;
 
 export interface Lookup {
   /**
@@ -112,14 +117,19 @@ async function* linesOf({ path }: KeptFile): AsyncGenerator<string> {
 
 type Found = { entry: Entry; parametersAt?: number };
 
-/** A roll may move the files while they are read. Whatever came of that reading is then thrown away. */
+/** A roll moves the files in several steps, so a reading that fails during one is made again. */
 async function findEntry(paths: RecorderPaths, position: number): Promise<Found> {
-  const layout = async (): Promise<string> => JSON.stringify((await listRolled(paths.chain, '.recorder')).at(-1));
+  const rolledUpTo = async (suffix?: string): Promise<number> =>
+    (await listRolled(paths.chain, suffix)).at(-1)?.last ?? 0;
   for (let attempt = 1; ; attempt++) {
-    const before = await layout();
+    const finished = await rolledUpTo();
+    const hadLiveFile = existsSync(paths.chain);
     const reading = readUpTo(paths, position);
     const found = await reading.catch(() => undefined);
-    if (found?.entry.event || attempt === 3 || before === (await layout())) return reading;
+    if (found?.entry.event || attempt === MAX_READINGS) return reading;
+    // A roll's first step makes its folder.
+    if (hadLiveFile && (await rolledUpTo('.recorder')) <= finished) return reading;
+    await sleep(ROLL_PAUSE_MS);
   }
 }
 
