@@ -33,13 +33,17 @@ export interface RecorderPaths {
   salts: string;
   state: string;
   queue: string;
+  content: string;
   lock: string;
   owner: string;
 }
 
 /** Finds the recorder's paths from the file's real name, so that a symbolic link to it leads to the same lock. */
 export async function resolvePaths(file: string): Promise<RecorderPaths> {
-  const chain = await realpath(file);
+  return pathsOf(await realpath(file));
+}
+
+export function pathsOf(chain: string): RecorderPaths {
   const folder = `${chain}.recorder`;
   return {
     chain,
@@ -50,6 +54,7 @@ export async function resolvePaths(file: string): Promise<RecorderPaths> {
     salts: join(folder, 'salts.jsonl'),
     state: join(folder, 'state.json'),
     queue: join(folder, 'queue'),
+    content: join(folder, 'content'),
     lock: join(folder, 'lock'),
     owner: join(folder, 'owner.json'),
   };
