@@ -64,6 +64,14 @@ export const STATE_FORMAT = 'anchorlog/recorder-state/v1';
 /** The whole of `state.json`, which has no room for a word. */
 export const STATE_TEXT = /^\{"format":"anchorlog\/recorder-state\/v1","packed":"([0-9a-f]+)"\}\s*$/;
 
+/** The first line of `reports` and `reports.old`. Each further line has a record's position and its report's key. */
+export const REPORT_KEYS_HEADER = '{"format":"anchorlog/report-keys/v1"}\n';
+
+/** Whether a text is such a file, which has no room for a word. */
+export function isReportKeys(text: string): boolean {
+  return text.startsWith(REPORT_KEYS_HEADER) && !/[^0-9a-f \n]/.test(text.slice(REPORT_KEYS_HEADER.length));
+}
+
 export function unpackedName(path: string): string {
   return path.replace(/\.gz$/i, '');
 }

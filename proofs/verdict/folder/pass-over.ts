@@ -2,7 +2,7 @@ import { concatBytes } from '../../encoding.js';
 import { AnchorlogError } from '../../errors.js';
 import { describeFileStart, UTF16 } from '../../file-kind.js';
 import { parseStrictJson, type JsonObject } from '../../json/strict.js';
-import { STATE_TEXT } from '../../recorder-note.js';
+import { isReportKeys, STATE_TEXT } from '../../recorder-note.js';
 import type { FolderFile, HarmlessKind, SkippedFile } from './files.js';
 
 // Decides which files an audit may pass over. The audited party chooses the file names, so a harmless name is never
@@ -108,6 +108,7 @@ function kindByContent(
     if (NAMED_LIKE_REPORT.test(path) && TEXT_REPORT.test(text) && TEXT_REPORT_END.test(text.slice(-200)))
       return 'report';
     if (inRecorder === 'state.json') return STATE_TEXT.test(text) ? 'recorder' : undefined;
+    if (/^reports(\.old)?$/.test(inRecorder)) return isReportKeys(text) ? 'recorder' : undefined;
     const { format, verdict, checked, not_checked } = parseStrictJson(text, 'it') as JsonObject;
     if (RECORDER_FILE.test(inRecorder)) return RECORDER_FORMAT.test(String(format)) ? 'recorder' : undefined;
     const isReport = typeof verdict === 'string' && Array.isArray(checked) && Array.isArray(not_checked);
