@@ -55,6 +55,8 @@ export interface AuditEvent {
 export interface PendingEvent {
   event: AuditEvent;
   salts?: Salts;
+  /** 128 bits in hex that identify the report which the event comes from. The same report is not written twice. */
+  reportKey?: string;
 }
 
 /** A model's reasoning that is not yet in the chain. */

@@ -19,6 +19,7 @@ import type { OwnerFile } from './owner-file.js';
 import { readNotesFile, readRange, stretchFrom, type Mark, type Stretch } from './parts.js';
 import { cutOffTail, mayBeTorn, validNotesLength, type SavedTail } from './repair.js';
 import { brokenChain, replayChain } from './replay.js';
+import { ReportKeys } from './report-keys.js';
 import { finishRoll, rollFiles } from './roll.js';
 import { readState, stampOf, writeState, type State } from './state-file.js';
 
@@ -47,6 +48,7 @@ export class LocalChain {
 
   readonly #paths: RecorderPaths;
   readonly #settings: Settings;
+  readonly #reportKeys: ReportKeys;
   #files: LiveFiles;
   /** The position of the live file's first record. */
   #liveFirst: number;
@@ -72,6 +74,7 @@ export class LocalChain {
     this.owner = owner;
     this.name = { chain: settings.chain, rules: rulesForProfile(settings.profile), tenant: settings.tenant };
     this.#settings = settings;
+    this.#reportKeys = new ReportKeys(paths.folder);
     this.#files = files;
     this.#liveFirst = liveFirst;
   }
@@ -116,6 +119,7 @@ export class LocalChain {
     for (const notes of [actions, reasoning]) {
       await cutOffTail(notes, await validNotesLength(notes, this.length), this.#paths.folder);
     }
+    await this.#reportKeys.open(this.length);
     this.#end = chain.size;
     await this.#saveState();
     return torn;
@@ -176,6 +180,7 @@ export class LocalChain {
     await this.#writing;
     await this.#oneAtATime(() => (this.#savedAt === undefined ? undefined : this.#saveState()));
     await closeAll(Object.values(this.#files));
+    await this.#reportKeys.close();
   }
 
   get #subject(): string {
@@ -262,6 +267,7 @@ export class LocalChain {
       const batch = this.#waiting.splice(0);
       let position = this.length;
       try {
+        await this.#reportKeys.dropRepeats(batch);
         await this.#oneAtATime(() => this.#writeBatch(batch.flatMap(({ records }) => records)));
         for (const waiting of batch) waiting.resolve((position += waiting.records.length));
       } catch (error) {
@@ -297,8 +303,10 @@ export class LocalChain {
     // The notes go first. A crash before the chain is written leaves only orphaned notes, which `repair` removes.
     await actions.write(actionLines.join(''));
     await reasoning.write(notes(false).join(''));
+    await this.#reportKeys.write(records, this.length + 1);
     await chain.write(lines.join(''));
 
+    this.#reportKeys.commit();
     for (const file of Object.values(this.#files)) file.commit();
     this.#end = chain.size;
     for (const entry of entries) {
