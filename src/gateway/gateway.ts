@@ -79,7 +79,10 @@ export class Gateway {
 
   /** Also serves callers with a token. @returns the port. */
   async listen(address: { host: string; port: number }, token: string): Promise<number> {
-    const server = await this.#listen(address, publicRoutes(this.#recorder, this.#actions, token));
+    const server = await this.#listen(
+      address,
+      publicRoutes(this.#recorder, this.#actions, this.#options.config, token),
+    );
     return (server.address() as AddressInfo).port;
   }
 

@@ -21,10 +21,15 @@ export interface BodyOptions {
 }
 
 /** Reads a body. One whose declared length is over the limit is refused without being read. */
-export async function readBody(request: IncomingMessage, { limit, meter }: BodyOptions): Promise<Buffer> {
+export async function readBody(request: IncomingMessage, options: BodyOptions): Promise<Buffer> {
   if ((request.headers['content-encoding'] ?? 'identity') !== 'identity') {
     throw badRequest('this route takes no Content-Encoding');
   }
+  return readRawBody(request, options);
+}
+
+/** The same, for a route that deals with `Content-Encoding` itself. */
+export async function readRawBody(request: IncomingMessage, { limit, meter }: BodyOptions): Promise<Buffer> {
   // Not `pipeline`, which would close the connection before a refusal could be sent.
   if (meter) finished(request, (error) => error && meter.destroy(error));
   try {
