@@ -135,7 +135,7 @@ export class Actions {
   }
 }
 
-function describeTool(request: ActionRequest): Observation['tool'] & { consequence: string } {
+function describeTool(request: ActionRequest): Observation['tool'] & { name: string; consequence: string } {
   const { tool: name, verb, resource, consequence = DEFAULT_RULE.consequence } = request;
   const { policy_bundle: policyBundle, ...release } = request.release ?? {};
   return { name, verb, resource, consequence, release: { ...release, policyBundle } };

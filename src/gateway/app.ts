@@ -8,6 +8,8 @@ import { notFound, Problem, sendProblem, toProblem } from '../service/http/probl
 import { bearerToken } from '../service/http/request.js';
 import type { Actions } from './actions.js';
 import { MAX_BODY_BYTES } from './bodies.js';
+import type { ToolsConfig } from './config.js';
+import { isExport, otlpRoutes, sendStatus } from './otlp/routes.js';
 import { actionRoutes } from './routes.js';
 
 /** The status for each of the recorder's errors. */
@@ -27,7 +29,7 @@ function problemOf(error: unknown): Problem | undefined {
   return status ? new Problem(Number(status), code, message) : toProblem(error);
 }
 
-/** Builds a request handler from routes, with every error as a problem document. */
+/** Builds a request handler from routes, with every error but those of OTLP as a problem document. */
 export function createApp(warn: (text: string) => void, ...routes: RequestHandler[]): Express {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- Express knows an error handler by its four parameters
   const answerError: ErrorRequestHandler = (error: unknown, request, response, _next) => {
@@ -36,7 +38,8 @@ export function createApp(warn: (text: string) => void, ...routes: RequestHandle
     if (response.headersSent) return void response.destroy();
     // Keep draining the body, because a client that is still sending would otherwise never read the answer.
     request.resume();
-    sendProblem(response, problem ?? new Problem(500, 'internal', messageOf(error)));
+    const send = isExport(request) ? sendStatus : sendProblem;
+    return send(response, problem ?? new Problem(500, 'internal', messageOf(error)));
   };
   const refuse: RequestHandler = () => {
     throw notFound('the gateway has no such route');
@@ -47,7 +50,12 @@ export function createApp(warn: (text: string) => void, ...routes: RequestHandle
 }
 
 /** The routes on the gateway's own address. All but the first two need the token. */
-export function publicRoutes(recorder: Recorder, actions: Actions, token: string): RequestHandler[] {
+export function publicRoutes(
+  recorder: Recorder,
+  actions: Actions,
+  config: ToolsConfig,
+  token: string,
+): RequestHandler[] {
   const open = strictRouter();
   open.get('/readyz', (_, response) => {
     const { failure } = recorder.status();
@@ -64,5 +72,5 @@ export function publicRoutes(recorder: Recorder, actions: Actions, token: string
     throw new Problem(401, 'bad-token', "this is not the gateway's token");
   };
   const status = strictRouter().get('/v1/status', (_, response) => void response.json(recorder.status()));
-  return [open, requireToken, actionRoutes(actions, MAX_BODY_BYTES), status];
+  return [open, requireToken, actionRoutes(actions, MAX_BODY_BYTES), otlpRoutes(recorder, config), status];
 }

@@ -7,7 +7,8 @@ import type { CallOptions, RecorderOptions, ToolOptions } from './types.js';
 
 /** A call that is reported after the fact, and so was not guarded. */
 export interface Observation {
-  tool: Pick<ToolOptions, 'name' | 'verb' | 'release'> & { consequence?: string; resource?: string };
+  /** A call of a model or an agent has no `name`, and needs a `verb` and a `resource`. */
+  tool: Pick<ToolOptions, 'verb' | 'release'> & { name?: string; consequence?: string; resource?: string };
   call: CallOptions;
   parameters?: unknown;
   result?: unknown;
@@ -15,12 +16,14 @@ export interface Observation {
   state: 'completed' | 'failed' | 'unknown';
   /** Further fields of the outcome. They are recorded in the clear. */
   details?: object;
+  /** A 128-bit hash of the report, in hex. An observation with the key of a recent one is not recorded again. */
+  key?: string;
 }
 
 /** Builds the one event of an observed call. @throws `bad-argument` */
 export function observedEvent(recorder: RecorderOptions, observation: Observation): PendingEvent {
-  const { tool, call, parameters, result, state, details } = observation;
-  const base = baseRequest(recorder, tool, validated('call', call));
+  const { tool, call, parameters, result, state, details, key } = observation;
+  const base = baseRequest(recorder, tool as typeof tool & { name: string }, validated('call', call));
   const request: PendingEvent =
     parameters === undefined ? { event: base } : withParameters(base, copyAsJson(parameters));
   const ended = outcomeOfResult(request.event, {}, result);
@@ -31,5 +34,5 @@ export function observedEvent(recorder: RecorderOptions, observation: Observatio
     authority: { ...NO_POLICY, decision: 'not-asked' },
     outcome: { ...details, state, result_digest: ended.event.outcome.result_digest },
   };
-  return { event, salts: (request.salts ?? ended.salts) && { ...request.salts, ...ended.salts } };
+  return { event, salts: (request.salts ?? ended.salts) && { ...request.salts, ...ended.salts }, reportKey: key };
 }

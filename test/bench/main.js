@@ -17,6 +17,7 @@ import { postgres } from './postgres-rows.js';
 import { privateChains } from './private-rows.js';
 import { records } from './record-rows.js';
 import { follower, period } from './rotation-rows.js';
+import { spans } from './span-rows.js';
 import { endAll, Stack } from './stack.js';
 import { formatRow, HEADER } from './table.js';
 
@@ -30,6 +31,7 @@ const PARTS = {
   growth,
   follower,
   period,
+  spans,
   noisy,
   commands,
   json,

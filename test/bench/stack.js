@@ -8,7 +8,7 @@ const IDLE_WAIT_MS = 600_000;
 
 const teardowns = [];
 /** Stands in for a test, which is what ends the servers elsewhere. */
-const owner = { teardown: (end) => teardowns.push(end) };
+export const owner = { teardown: (end) => teardowns.push(end) };
 
 export const endAll = () => Promise.all(teardowns.splice(0).map((end) => end()));
 
