@@ -9,8 +9,12 @@ const MAX_DEPTH = 48;
 
 /** 128 random bits in hex: a salt, a nonce or an ID. */
 export function randomHex(): string {
-  return randomBytes(16).toString('hex');
+  if (random.used === random.bytes.length) random = { bytes: randomBytes(4096), used: 0 };
+  return random.bytes.toString('hex', random.used, (random.used += 16));
 }
+
+/** Random bytes are fetched ahead, because a call for 16 costs nearly as much as one for 4,096. */
+let random = { bytes: Buffer.alloc(0), used: 0 };
 
 /**
  * Makes a deep copy that the caller cannot change afterwards. It refuses any value that JSON would write the same as
