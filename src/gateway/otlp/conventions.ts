@@ -119,7 +119,7 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
   const [name, agent, model] = [isTool ? (named('tool') ?? 'unnamed') : undefined, named('agent'), named('model')];
   const [conversation, service] = [named('conversation'), label(resource['service.name'])];
   const rule = name === undefined ? undefined : (config.tools.get(name) ?? DEFAULT_RULE);
-  const { policy_bundle: policyBundle, ...release } = config.release;
+  const { software, adapter = 'otlp', policy_bundle: policyBundle } = config.release;
   const subject = /agent/.test(operation) ? agent && `agent/${agent}` : model && `model/${model}`;
 
   const input = isTool ? parsed(first(attributes, NAMES.arguments)) : matching(attributes, INPUT);
@@ -137,7 +137,7 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
       verb: rule?.verb ?? name ?? operation,
       resource: name === undefined ? (subject ?? `operation/${operation}`) : `tool/${name}`,
       consequence: rule?.consequence,
-      release: { model, adapter: 'otlp', ...release, policyBundle },
+      release: { software, model: config.release.model ?? model, adapter, policyBundle },
     },
     call: {
       task: conversation ?? claims.trace_id,
@@ -149,7 +149,6 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
     state: isFailed ? 'failed' : state,
     details: {
       claimed: {
-        ...claims,
         operation,
         service,
         agent,
@@ -159,6 +158,7 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
         input_tokens: count(first(attributes, NAMES.inputTokens)),
         output_tokens: count(first(attributes, NAMES.outputTokens)),
         error_type: word(error ?? report.errorType),
+        ...claims,
       },
     },
   };

@@ -77,24 +77,22 @@ export class Intake {
   /** Yields once for each item: its observation, or undefined if it is passed over or rejected. */
   *#read({ signal, encoding, body }: Export, rejections: Rejections): Generator<Observation | undefined> {
     const twins = new Map<string, number>();
-    let number = 0;
-    for (const group of readGroups(encoding.decodeRequest(body, signal), signal)) {
-      const readSource = once(() => {
-        const resource = readResource(group.resource);
-        return { resource, config: this.#config, key: keyOf(resource) };
-      });
-      for (const encoded of group.items) {
-        number++;
-        let observation;
-        try {
-          observation = describeItem(encoding.decodeItem(encoded, signal), signal, readSource(), twins);
-        } catch (error) {
-          if (!(error instanceof Problem)) throw error;
-          rejections.rejected++;
-          rejections.message ||= `item ${number} is the first that was rejected: ${error.message}`;
-        }
-        yield observation;
+    const unlessRejected = <T>(count: number, read: () => T): T | undefined => {
+      try {
+        return read();
+      } catch (error) {
+        if (!(error instanceof Problem)) throw error;
+        rejections.rejected += count;
+        rejections.message ||= `not recorded, the first for this reason: ${error.message}`;
+        return undefined;
       }
+    };
+    for (const { resource: encodedResource, items } of readGroups(encoding.decodeRequest(body, signal), signal)) {
+      const resource = unlessRejected(items.length, () => readResource(encodedResource));
+      if (!resource) continue;
+      const source = { resource, config: this.#config, key: keyOf(resource) };
+      for (const item of items)
+        yield unlessRejected(1, () => describeItem(encoding.decodeItem(item, signal), signal, source, twins));
     }
   }
 
@@ -134,7 +132,7 @@ function describeItem(
   if (signal.items === 'spans') {
     const span = readSpan(decoded);
     const observation = describeSpan(span, source);
-    return observation && { ...observation, key: keyOf([source.key, span]) };
+    return observation && Object.assign(observation, { key: keyOf([source.key, span]) });
   }
   const record = readLogRecord(decoded);
   const observation = describeLogRecord(record, source);
@@ -142,23 +140,11 @@ function describeItem(
   // A program can log the same thing twice within one tick of its clock.
   const key = keyOf([source.key, record]);
   twins.set(key, (twins.get(key) ?? 0) + 1);
-  return { ...observation, key: keyOf([key, twins.get(key)]) };
+  return Object.assign(observation, { key: keyOf([key, twins.get(key)]) });
 }
 
 function keyOf(value: unknown): string {
   return hash('sha256', canonicalJson(value)).slice(0, 32);
-}
-
-/** Calls `read` at most once, also if it throws. */
-function once<T>(read: () => T): () => T {
-  try {
-    const value = read();
-    return () => value;
-  } catch (error) {
-    return () => {
-      throw error;
-    };
-  }
 }
 
 async function unzip(body: Buffer): Promise<Buffer> {

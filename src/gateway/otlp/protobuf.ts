@@ -89,7 +89,7 @@ function decode(type: string, bytes: Buffer, what: string): unknown {
 export const binary: Encoding = {
   type: 'application/x-protobuf',
   decodeRequest: (body, signal) => decode(signal.resources, body, 'the body'),
-  decodeItem: (item, signal) => decode(signal.items, item as Buffer, 'it'),
+  decodeItem: (item, signal) => decode(signal.items, item as Buffer, 'a span or log record'),
   encodeAnswer: (_, partial) =>
     typeOf('Answer')
       .encode(partial.rejected ? { partial } : {})
