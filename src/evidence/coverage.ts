@@ -16,6 +16,8 @@ const coverageSchema = z.strictObject({
     .refine((tools) => new Set(tools.map(({ name }) => name)).size === tools.length, 'two tools have the same name'),
   /** The rule for any tool that is not listed. Only the MCP proxy has one. */
   default: z.strictObject(rule).optional(),
+  /** Where calls are reported after the fact. Only a gateway has this. */
+  observed: z.strictObject({ sources: z.array(label), guarded: z.literal(false) }).optional(),
 });
 
 /** A list of the tools that are recorded on one chain, and what each does when no receipt comes. */

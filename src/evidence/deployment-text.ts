@@ -124,7 +124,7 @@ export function coverageBlocks(maps: readonly CoverageMap[]): string[] {
   ];
   return [
     'These maps are as the vendor gave them. They list guarded tools, and cannot show that the agent has no others.',
-    ...maps.flatMap(({ chain, profile, tools, default: others }) => {
+    ...maps.flatMap(({ chain, profile, tools, default: others, observed }) => {
       const rows = tools.map((tool) => [literal(tool.name), literal(tool.verb), ...cells(tool)]);
       if (others) rows.push(['Any other through the proxy', 'Its name', ...cells(others)]);
       return [
@@ -132,6 +132,9 @@ export function coverageBlocks(maps: readonly CoverageMap[]): string[] {
         rows.length > 0
           ? table(['Tool', 'Verb', 'Consequence', 'With no receipt', 'Retries'], rows)
           : '**No tool is guarded.**',
+        ...(observed
+          ? ['A call that OpenTelemetry reports is only observed, and **not guarded**, whatever its tool.']
+          : []),
       ];
     }),
   ];

@@ -65,7 +65,10 @@ export function toFailurePolicy(policy: ToolRule['on_failure']): FailurePolicy {
   return { mode: 'degraded', owner: policy.owner, deadlineMs: milliseconds(policy.deadline_seconds) };
 }
 
-/** How each tool of a config is guarded, and under `default` every other tool. */
+/** The part of a coverage map for a gateway that takes spans. They arrive after the fact, so no rule holds for them. */
+export const OBSERVED = { observed: { sources: ['/v1/traces', '/v1/logs'], guarded: false } };
+
+/** How each tool of a config is guarded when a caller asks to run it, and under `default` every other tool. */
 export function coverageOf({ tools }: ToolsConfig, chain: string, profile: string): Coverage & { default: object } {
   const describe = ({ consequence, on_failure }: ToolRule): Omit<Coverage['tools'][number], 'name' | 'verb'> => {
     return { consequence, onFailure: toFailurePolicy(on_failure), retries: 0 };

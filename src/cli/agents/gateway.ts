@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { setFlagsFromString } from 'node:v8';
 import { wrongCall } from '../../../proofs/errors.js';
-import { coverageOf, readConfig } from '../../gateway/config.js';
+import { coverageOf, OBSERVED, readConfig } from '../../gateway/config.js';
 import { Gateway } from '../../gateway/gateway.js';
 import { expectationsOf, type RecorderSettings } from '../../gateway/settings.js';
 import type { Party } from '../../recorder/types.js';
@@ -19,13 +20,16 @@ interface GatewayFlags extends RecorderSettings {
 /** Serves a chain's recorder on a loopback address, until a signal. */
 export async function runGateway({ listen, onBehalfOf, ...flags }: GatewayFlags): Promise<void> {
   const config = await readConfig(flags.config);
-  if (flags.coverage) return printJson(coverageOf(config, flags.chain, flags.profile ?? 'aat-ref-1'));
+  if (flags.coverage)
+    return printJson({ ...coverageOf(config, flags.chain, flags.profile ?? 'aat-ref-1'), ...OBSERVED });
   if (!flags.file) throw wrongCall('the chain file is needed: give --file');
   const givenToken = process.env.ANCHORLOG_GATEWAY_TOKEN?.trim();
   if (givenToken && (givenToken.length < MIN_TOKEN_LENGTH || !/^[!-~]+$/.test(givenToken)))
     throw wrongCall(`ANCHORLOG_GATEWAY_TOKEN needs at least ${MIN_TOKEN_LENGTH} characters of ASCII, and no space`);
   const token = givenToken || randomBytes(24).toString('hex');
 
+  // By default V8 lets the heap grow to four times what is in use, which a stream of spans soon fills.
+  setFlagsFromString('--heap-growing-percent=50');
   const gateway = await Gateway.open({
     recorder: { ...(await recorderOptions(flags)), onBehalfOf },
     config,

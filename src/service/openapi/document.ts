@@ -68,7 +68,7 @@ function operationObject(operation: Operation, schemas: SchemaConverter): object
     security,
     parameters,
     requestBody: body && { required: true, content: schemas.content(body) },
-    responses: { ...mapValues(answers, response), ...problemResponses(operation, schemas) },
+    responses: { ...problemResponses(operation, schemas), ...mapValues(answers, response) },
   };
 }
 
