@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { openApiDocument } from '../service/openapi/document.js';
 import { json, ok, withTag, type Operation } from '../service/openapi/operation.js';
 import type { Refusal } from '../service/openapi/problems.js';
+import { otlpOperations } from './otlp/openapi.js';
 import { actionRequest, approvalRequest, inputReport, outcomeReport } from './messages.js';
 
 const security = [{ gateway: [] }];
@@ -104,8 +105,9 @@ export function describeGateway(): object {
   return openApiDocument({
     title: 'anchorlog gateway',
     summary: "A chain's recorder, which has each action witnessed before it runs.",
-    conventions: 'Errors are problem documents with a stable `code`. Numbers are digested with their exact value.',
+    conventions:
+      'Errors, except those of OTLP, are problem documents with a stable `code`. Numbers are digested with their exact value.',
     tokens: { gateway: 'ANCHORLOG_GATEWAY_TOKEN, or the token that the gateway printed.' },
-    operations: [...actionOperations, ...serverOperations],
+    operations: [...actionOperations, ...otlpOperations, ...serverOperations],
   });
 }
