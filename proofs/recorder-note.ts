@@ -64,14 +64,6 @@ export const STATE_FORMAT = 'anchorlog/recorder-state/v1';
 /** The whole of `state.json`, which has no room for a word. */
 export const STATE_TEXT = /^\{"format":"anchorlog\/recorder-state\/v1","packed":"([0-9a-f]+)"\}\s*$/;
 
-/** The first line of `reports` and `reports.old`. Each further line has a record's position and its report's key. */
-export const REPORT_KEYS_HEADER = '{"format":"anchorlog/report-keys/v1"}\n';
-
-/** Whether a text is such a file, which has no room for a word. */
-export function isReportKeys(text: string): boolean {
-  return text.startsWith(REPORT_KEYS_HEADER) && !/[^0-9a-f \n]/.test(text.slice(REPORT_KEYS_HEADER.length));
-}
-
 export function unpackedName(path: string): string {
   return path.replace(/\.gz$/i, '');
 }
@@ -85,4 +77,12 @@ export function rolledName(live: string, first: number, last: number): string {
 export function parseRolledName(path: string): { live: string; first: number; last: number } | undefined {
   const [, stem, first, last, ending = ''] = /^(.+)\.(\d{12,15})-(\d{12,15})(\.[^./]+)?$/s.exec(path) ?? [];
   return stem === undefined ? undefined : { live: stem + ending, first: Number(first), last: Number(last) };
+}
+
+/** The first line of `reports` and `reports.old`. Each further line has a record's position and its report's key. */
+export const REPORT_KEYS_HEADER = '{"format":"anchorlog/report-keys/v1"}\n';
+
+/** Whether a text is such a file, which has no room for a word. */
+export function isReportKeys(text: string): boolean {
+  return text.startsWith(REPORT_KEYS_HEADER) && !/[^0-9a-f \n]/.test(text.slice(REPORT_KEYS_HEADER.length));
 }

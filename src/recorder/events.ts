@@ -54,9 +54,9 @@ export interface AuditEvent {
 /** An event that is not yet in the chain, with the salts of its digests. */
 export interface PendingEvent {
   event: AuditEvent;
-  salts?: Salts;
   /** 128 bits in hex that identify the report which the event comes from. The same report is not written twice. */
   reportKey?: string;
+  salts?: Salts;
 }
 
 /** A model's reasoning that is not yet in the chain. */

@@ -47,8 +47,8 @@ export class LocalChain {
   onEntry: (entry: Entry) => void = () => undefined;
 
   readonly #paths: RecorderPaths;
-  readonly #settings: Settings;
   readonly #reportKeys: ReportKeys;
+  readonly #settings: Settings;
   #files: LiveFiles;
   /** The position of the live file's first record. */
   #liveFirst: number;
@@ -71,10 +71,10 @@ export class LocalChain {
 
   private constructor(paths: RecorderPaths, owner: OwnerFile, settings: Settings, files: LiveFiles, liveFirst: number) {
     this.#paths = paths;
+    this.#reportKeys = new ReportKeys(paths.folder);
     this.owner = owner;
     this.name = { chain: settings.chain, rules: rulesForProfile(settings.profile), tenant: settings.tenant };
     this.#settings = settings;
-    this.#reportKeys = new ReportKeys(paths.folder);
     this.#files = files;
     this.#liveFirst = liveFirst;
   }
