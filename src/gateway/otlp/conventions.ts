@@ -16,12 +16,11 @@ const NAMES = {
   tool: ['gen_ai.tool.name', 'ai.toolCall.name'],
   callId: ['gen_ai.tool.call.id', 'ai.toolCall.id'],
   agent: ['gen_ai.agent.name', 'gen_ai.agent.id', 'ai.telemetry.functionId'],
-  conversation: ['gen_ai.conversation.id', 'conversation.id', 'session.id', 'mcp.session.id'],
+  conversation: ['gen_ai.conversation.id', 'conversation.id', 'session.id'],
   model: ['gen_ai.response.model', 'gen_ai.request.model', 'ai.model.id'],
   provider: ['gen_ai.provider.name', 'gen_ai.system', 'ai.model.provider'],
   inputTokens: ['gen_ai.usage.input_tokens', 'gen_ai.usage.prompt_tokens', 'ai.usage.inputTokens'],
   outputTokens: ['gen_ai.usage.output_tokens', 'gen_ai.usage.completion_tokens', 'ai.usage.outputTokens'],
-  error: ['error.type', 'rpc.response.status_code'],
   finish: ['gen_ai.response.finish_reasons', 'ai.response.finishReason'],
   arguments: ['gen_ai.tool.call.arguments', 'ai.toolCall.args'],
   result: ['gen_ai.tool.call.result', 'ai.toolCall.result'],
@@ -75,7 +74,7 @@ export function describeSpan(span: Span, source: Source): Observation | undefine
   const exception = span.events.findLast(({ name }) => name === 'exception');
   // Without an error's status, an exception may have been handled. The AI SDK ends an aborted stream with no reason.
   const isInDoubt =
-    exception || !span.end || (/^ai\.stream/.test(word(operation) ?? '') && !first(attributes, NAMES.finish));
+    exception || !span.end || (/^ai\.streamText/.test(word(operation) ?? '') && !first(attributes, NAMES.finish));
   const isGood = (status.code === STATUS_UNSET || status.code === STATUS_OK) && !isInDoubt;
   const ids = { trace_id: span.traceId, span_id: span.spanId, parent_span_id: span.parentSpanId };
   return describe(attributes, source, {
@@ -124,7 +123,11 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
 
   const input = isTool ? parsed(first(attributes, NAMES.arguments)) : matching(attributes, INPUT);
   const output = isTool ? parsed(first(attributes, NAMES.result)) : matching(attributes, OUTPUT);
-  const error = first(attributes, NAMES.error);
+  // In MCP only an error has a status code, where other kinds of RPC give one for success too.
+  const error = first(attributes, [
+    'error.type',
+    ...(attributes['mcp.method.name'] ? ['rpc.response.status_code'] : []),
+  ]);
   const { isError, resultType = 'complete' } = isTool && isJsonObject(output) ? output : ({} as Attributes);
   const isFailed =
     error !== undefined || isError === true || [first(attributes, NAMES.finish)].flat().includes('error');
