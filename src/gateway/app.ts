@@ -8,7 +8,7 @@ import { notFound, Problem, sendProblem, toProblem } from '../service/http/probl
 import { bearerToken } from '../service/http/request.js';
 import type { Actions } from './actions.js';
 import { MAX_BODY_BYTES } from './bodies.js';
-import type { ToolsConfig } from './config.js';
+import type { IntakeOptions } from './otlp/intake.js';
 import { isExport, otlpRoutes, sendStatus } from './otlp/routes.js';
 import { actionRoutes } from './routes.js';
 
@@ -53,7 +53,7 @@ export function createApp(warn: (text: string) => void, ...routes: RequestHandle
 export function publicRoutes(
   recorder: Recorder,
   actions: Actions,
-  config: ToolsConfig,
+  options: IntakeOptions,
   token: string,
 ): RequestHandler[] {
   const open = strictRouter();
@@ -72,5 +72,5 @@ export function publicRoutes(
     throw new Problem(401, 'bad-token', "this is not the gateway's token");
   };
   const status = strictRouter().get('/v1/status', (_, response) => void response.json(recorder.status()));
-  return [open, requireToken, actionRoutes(actions, MAX_BODY_BYTES), otlpRoutes(recorder, config), status];
+  return [open, requireToken, actionRoutes(actions, MAX_BODY_BYTES), otlpRoutes(recorder, options), status];
 }

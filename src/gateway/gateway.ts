@@ -79,10 +79,7 @@ export class Gateway {
 
   /** Also serves callers with a token. @returns the port. */
   async listen(address: { host: string; port: number }, token: string): Promise<number> {
-    const server = await this.#listen(
-      address,
-      publicRoutes(this.#recorder, this.#actions, this.#options.config, token),
-    );
+    const server = await this.#listen(address, publicRoutes(this.#recorder, this.#actions, this.#options, token));
     return (server.address() as AddressInfo).port;
   }
 

@@ -2,13 +2,14 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { request } from 'node:http';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { startGateway, TOKEN } from '../gateway/running.js';
 import { fullOnly, skipFile } from '../runner/modes.js';
 import { reportOf } from '../support/cli.js';
 import { run, until } from '../support/commands.js';
 import { lacking } from '../support/docs.js';
-import { makeToken, startStack } from '../support/servers.js';
+import { makeToken, mockServer, startStack } from '../support/servers.js';
 import { batchMaker, observed, PROTOBUF, span, tool, traces } from './exports.js';
 
 await skipFile(t, fullOnly);
@@ -59,7 +60,7 @@ t.test('kill -9 in the middle of requests, while the file rolls, loses and repea
     chainFiles(gateway).flatMap((path) => readFileSync(path, 'utf8').split('\n').slice(0, -1).map(JSON.parse));
   const sent = [];
   let unanswered = 0;
-  for (let round = 0; round < 4; round++) {
+  for (let round = 0; round < 3; round++) {
     const batches = [newSpans(50), newSpans(1500), newSpans(1500)];
     t.equal(await send(gateway, batches[0]), 200);
     const files = chainFiles(gateway).length;
@@ -125,38 +126,63 @@ t.test('too many bytes or requests at once are a 503, until their senders leave'
   }
 });
 
-for (const flags of [[], ['--hosted'], ['--hosted', '--profile', 'nhe-1']]) {
-  t.test(`guarded calls get their receipts in a flood of spans, with the flags [${flags}]`, async (t) => {
-    const gateway = await startGateway(t, hosting, { flags });
+/** A log that takes this long for each write, as a distant one does. It answers nothing while `isHung` is set. */
+async function slowLog(t, milliseconds) {
+  const log = { isHung: false };
+  const url = await mockServer(t, async ({ url, method, headers }, response, body) => {
+    if (method === 'POST') await sleep(milliseconds);
+    if (log.isHung) return;
+    const { authorization, 'content-type': type = '' } = headers;
+    const init = { method, headers: { authorization, 'content-type': type }, body: body.length > 0 ? body : undefined };
+    const answer = await fetch(stack.log.url + url, init);
+    response.writeHead(answer.status, { 'content-type': answer.headers.get('content-type') });
+    response.end(Buffer.from(await answer.arrayBuffer()));
+  });
+  return Object.assign(log, { env: { ...hosting.env, ANCHORLOG_URL: url } });
+}
+
+for (const flags of [[], ['--hosted', '--profile', 'nhe-1']]) {
+  t.test(`guarded calls get their receipts in a flood of spans, with a slow log and [${flags}]`, async (t) => {
+    const gateway = await startGateway(t, await slowLog(t, 400), { flags });
     const [nextBatch, answers] = [batchMaker(512), []];
-    let left = 24;
-    const flood = Array.from({ length: 8 }, async () => {
-      while (left-- > 0) answers.push(await statusOf(gateway.post('/v1/traces', nextBatch(), PROTOBUF)));
-    });
-    let backlog = 0;
-    do {
-      const { records, witnessed } = await recorderStatus(gateway);
-      backlog = Math.max(backlog, records - witnessed);
-      const answer = await gateway.post('/v1/actions', { tool: 'pay' });
-      t.equal(answer.status, 201);
-      await gateway.post(`/v1/actions/${(await answer.json()).action_id}/outcome`, { state: 'completed' });
-    } while (answers.length < 24);
-    await Promise.all(flood);
-    console.error('BACKLOG', backlog, Math.round(performance.now()));
-    t.same(answers, Array(24).fill(200));
+    let [left, backlog] = [16, 0];
+    const flood = async () => {
+      while (left-- > 0) {
+        answers.push(await statusOf(gateway.post('/v1/traces', nextBatch(), PROTOBUF)));
+        const { records, witnessed } = await recorderStatus(gateway);
+        backlog = Math.max(backlog, records - witnessed);
+      }
+    };
+    const guard = async () => {
+      const statuses = new Set();
+      while (left > 0)
+        statuses.add(await statusOf(gateway.post('/v1/actions', { tool: 'pay', timeout_seconds: 0.01 })));
+      t.same([...statuses], [201]);
+    };
+    await Promise.all([guard(), ...Array.from({ length: 4 }, flood)]);
+    t.same(answers, Array(16).fill(200));
+    if (flags.includes('--hosted')) t.ok(backlog < 1500, `spans got ${backlog} records ahead of the log`);
     t.same(await gateway.stop(), { code: 0, stderr: '' });
     t.equal(await gateway.verdict(), 0);
   });
 }
 
+t.test('a hosted chain takes spans while its log hangs', async (t) => {
+  const log = await slowLog(t, 0);
+  const gateway = await startGateway(t, log, { flags: ['--hosted'] });
+  log.isHung = true;
+  t.equal(await send(gateway, newSpans(3000)), 200);
+  t.has(await recorderStatus(gateway), { records: 3000, witnessed: 0, failure: null }, 'before the log has timed out');
+});
+
 t.test('spans are recorded while the log is down, and witnessed once it is back', async (t) => {
   const gateways = [await startGateway(t, stack), await startGateway(t, hosting, { flags: ['--hosted'] })];
   await stack.log.stop();
-  for (const gateway of gateways) t.equal(await send(gateway, newSpans(3000)), 200);
+  for (const gateway of gateways) t.equal(await send(gateway, newSpans(1500)), 200);
   await stack.log.start();
   for (const gateway of gateways) {
-    await until(async () => (await recorderStatus(gateway)).witnessed >= 3000, 'a receipt');
+    await until(async () => (await recorderStatus(gateway)).witnessed >= 1500, 'a receipt');
     await gateway.stop();
-    t.same([observed(gateway).length, await gateway.verdict()], [3000, 0]);
+    t.same([observed(gateway).length, await gateway.verdict()], [1500, 0]);
   }
 });

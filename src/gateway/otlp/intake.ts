@@ -6,6 +6,7 @@ import pLimit from 'p-limit';
 import { canonicalJson } from '../../../proofs/json/canonical.js';
 import type { Observation } from '../../recorder/observations.js';
 import { observe, type Recorder } from '../../recorder/recorder.js';
+import type { RecorderOptions } from '../../recorder/types.js';
 import { badRequest, Problem } from '../../service/http/problem.js';
 import { MAX_BODY_BYTES } from '../bodies.js';
 import type { ToolsConfig } from '../config.js';
@@ -20,6 +21,14 @@ const MAX_UNWRITTEN = 512;
 const SLICE_MS = 10;
 /** After a stretch that could not be cut this short, other work gets as long. */
 const LONG_MS = 50;
+/** A hosted chain's receipt comes only once the log has every earlier record, so spans must not get far ahead of it. */
+const MAX_UNWITNESSED = 500;
+const LOG_WAIT_MS = 3000;
+
+export interface IntakeOptions {
+  config: ToolsConfig;
+  recorder: RecorderOptions;
+}
 
 export interface Export {
   signal: Signal;
@@ -37,10 +46,14 @@ export class Intake {
   readonly #writes = new Map<Promise<void>, number>();
   #unwritten = 0;
   #workingSince = 0;
+  readonly #isHosted: boolean;
+  /** How many records were witnessed when a wait for the log last ran out. */
+  #stalledAt: number | undefined;
 
-  constructor(recorder: Recorder, config: ToolsConfig) {
+  constructor(recorder: Recorder, { config, recorder: { log } }: IntakeOptions) {
     this.#recorder = recorder;
     this.#config = config;
+    this.#isHosted = log.hosted === true;
   }
 
   /**
@@ -114,7 +127,17 @@ export class Intake {
     const worked = performance.now() - this.#workingSince;
     await (worked > LONG_MS ? sleep(worked) : nextTurn());
     while (this.#unwritten >= MAX_UNWRITTEN) await Promise.race(this.#writes.keys());
+    if (this.#isHosted) await this.#keepPaceWithLog();
     this.#workingSince = performance.now();
+  }
+
+  /** A log that is down or does not answer is not waited for, since spans need only the disk. */
+  async #keepPaceWithLog(): Promise<void> {
+    for (const deadline = performance.now() + LOG_WAIT_MS; ; await sleep(SLICE_MS)) {
+      const { records, witnessed, failure } = this.#recorder.status();
+      if (performance.now() > deadline) this.#stalledAt = witnessed;
+      if (failure || records - witnessed <= MAX_UNWITNESSED || witnessed === this.#stalledAt) return;
+    }
   }
 }
 

@@ -11,15 +11,14 @@ import { reply, strictRouter } from '../../service/http/app.js';
 import { Problem } from '../../service/http/problem.js';
 import { readRawBody } from '../../service/http/request.js';
 import { MAX_BODY_BYTES } from '../bodies.js';
-import type { ToolsConfig } from '../config.js';
 import { SIGNALS, type Encoding } from './encodings.js';
-import { Intake } from './intake.js';
+import { Intake, type IntakeOptions } from './intake.js';
 import { json } from './json.js';
 import { MAX_HELD_BYTES, MAX_REQUESTS } from './limits.js';
 
-export function otlpRoutes(recorder: Recorder, config: ToolsConfig): Router {
+export function otlpRoutes(recorder: Recorder, options: IntakeOptions): Router {
   const router = strictRouter();
-  const intake = new Intake(recorder, config);
+  const intake = new Intake(recorder, options);
   const held = { requests: 0, bytes: 0 };
   const busy = (): Problem => new Problem(503, 'busy', 'too many exports are arriving or waiting');
 
