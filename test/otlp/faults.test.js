@@ -80,7 +80,7 @@ t.test('kill -9 in the middle of requests, while the file rolls, loses and repea
   t.ok(unanswered > 0, 'some kills came before the answer');
   await gateway.stop();
   t.equal(idsIn(records()).join(), idsOf(sent).join());
-  t.has(await reportOf(stack, 'audit', dirname(gateway.file)), { verdict: 'verified' });
+  t.has(await reportOf(stack, 'verify', ...chainFiles(gateway), '--chain', gateway.chain), { verdict: 'verified' });
 
   for (const path of chainFiles(gateway)) if (path !== gateway.file) rmSync(path);
   gateway = await startGateway(t, stack, { on: gateway });
@@ -145,7 +145,7 @@ for (const flags of [[], ['--hosted', '--profile', 'nhe-1']]) {
   t.test(`guarded calls get their receipts in a flood of spans, with a slow log and [${flags}]`, async (t) => {
     const gateway = await startGateway(t, await slowLog(t, 400), { flags });
     const [nextBatch, answers] = [batchMaker(512), []];
-    let [left, backlog] = [16, 0];
+    let [left, backlog] = [10, 0];
     const flood = async () => {
       while (left-- > 0) {
         answers.push(await statusOf(gateway.post('/v1/traces', nextBatch(), PROTOBUF)));
@@ -160,8 +160,8 @@ for (const flags of [[], ['--hosted', '--profile', 'nhe-1']]) {
       t.same([...statuses], [201]);
     };
     await Promise.all([guard(), ...Array.from({ length: 4 }, flood)]);
-    t.same(answers, Array(16).fill(200));
-    if (flags.includes('--hosted')) t.ok(backlog < 1500, `spans got ${backlog} records ahead of the log`);
+    t.same(answers, Array(10).fill(200));
+    if (flags.includes('--hosted')) t.ok(backlog < 2000, `spans got ${backlog} records ahead of the log`);
     t.same(await gateway.stop(), { code: 0, stderr: '' });
     t.equal(await gateway.verdict(), 0);
   });

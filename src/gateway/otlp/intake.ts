@@ -22,7 +22,7 @@ const SLICE_MS = 10;
 /** After a stretch that could not be cut this short, other work gets as long. */
 const LONG_MS = 50;
 /** A hosted chain's receipt comes only once the log has every earlier record, so spans must not get far ahead of it. */
-const MAX_UNWITNESSED = 500;
+const MAX_UNWITNESSED = 1000;
 const LOG_WAIT_MS = 3000;
 
 export interface IntakeOptions {
@@ -111,8 +111,8 @@ export class Intake {
 
   #write(slice: readonly Observation[], errors: unknown[]): Promise<void> {
     if (slice.length === 0) return Promise.resolve();
-    const write = this.#recorder
-      [observe](slice)
+    const writing = this.#recorder[observe](slice);
+    const write = writing
       .catch((error: unknown) => errors.push(error))
       .then(() => {
         this.#unwritten -= this.#writes.get(write)!;

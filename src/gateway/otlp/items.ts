@@ -140,7 +140,7 @@ function readValue(given: unknown, depth: number): unknown {
 }
 
 function object(value: unknown, what: string): JsonObject {
-  if (isJsonObject((value ??= {}))) return value as JsonObject;
+  if (isJsonObject((value ??= {}))) return value;
   throw badRequest(`${what}: expected an object`);
 }
 
@@ -150,7 +150,7 @@ function list(value: unknown, what: string): unknown[] {
 }
 
 function text(value: unknown, what: string): string {
-  if (typeof (value ??= '') === 'string') return (value as string).toWellFormed();
+  if (typeof (value ??= '') === 'string') return value.toWellFormed();
   throw badRequest(`${what}: expected text`);
 }
 

@@ -6,6 +6,8 @@ const [QUOTE, COMMA, MINUS, ZERO, NINE, BACKSLASH] = [0x22, 0x2c, 0x2d, 0x30, 0x
 const [OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x5b, 0x5d, 0x7b, 0x7d];
 const NUMBER = /[\d.eE+-]+/y;
 const LONG_INTEGER = /^-?[1-9]\d{15,19}$/;
+/** Quoting an integer takes about as much memory as this many further values. */
+const QUOTING_COST = 4;
 
 /**
  * The project's strict parser does not serve here. It refuses 64-bit numbers, which OTLP allows, and half a surrogate
@@ -41,8 +43,11 @@ function quoteLongIntegers(text: string): string {
     } else if (code === MINUS || (code >= ZERO && code <= NINE)) {
       NUMBER.lastIndex = at;
       const [literal] = NUMBER.exec(text)!;
-      if (LONG_INTEGER.test(literal))
-        [quoted, copied] = [`${quoted}${text.slice(copied, at)}"${literal}"`, at + literal.length];
+      if (LONG_INTEGER.test(literal)) {
+        quoted += `${text.slice(copied, at)}"${literal}"`;
+        copied = at + literal.length;
+        values += QUOTING_COST;
+      }
       at += literal.length - 1;
     }
   }
