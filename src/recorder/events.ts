@@ -59,6 +59,8 @@ export type Texts = Partial<Record<keyof Salts, string>>;
 /** An event that is not yet in the chain, with the salts of its digests. */
 export interface PendingEvent {
   event: AuditEvent;
+  /** 128 bits in hex that identify the report which the event comes from. The same report is not written twice. */
+  reportKey?: string;
   salts?: Salts;
   /** These reach the disk only encrypted, and only if the recorder keeps content. */
   texts?: Texts;

@@ -21,6 +21,7 @@ import type { OwnerFile } from './owner-file.js';
 import { readNotesFile, readRange, stretchFrom, type Mark, type Stretch } from './parts.js';
 import { cutOffTail, mayBeTorn, validNotesLength, type SavedTail } from './repair.js';
 import { brokenChain, replayChain } from './replay.js';
+import { ReportKeys } from './report-keys.js';
 import { finishRoll, rollFiles } from './roll.js';
 import { readState, stampOf, writeState, type State } from './state-file.js';
 
@@ -48,6 +49,7 @@ export class LocalChain {
   onEntry: (entry: Entry) => void = () => undefined;
 
   readonly #paths: RecorderPaths;
+  readonly #reportKeys: ReportKeys;
   readonly #settings: Settings;
   readonly #kept: KeptFiles;
   #files: LiveFiles;
@@ -72,6 +74,7 @@ export class LocalChain {
 
   private constructor(paths: RecorderPaths, owner: OwnerFile, settings: Settings, files: LiveFiles, liveFirst: number) {
     this.#paths = paths;
+    this.#reportKeys = new ReportKeys(paths.folder);
     this.owner = owner;
     this.name = { chain: settings.chain, rules: rulesForProfile(settings.profile), tenant: settings.tenant };
     this.#settings = settings;
@@ -124,6 +127,7 @@ export class LocalChain {
     for (const notes of [actions, reasoning]) {
       await cutOffTail(notes, await validNotesLength(notes, this.length), this.#paths.folder);
     }
+    await this.#reportKeys.open(this.length);
     this.#end = chain.size;
     await this.#saveState();
     return torn;
@@ -190,6 +194,7 @@ export class LocalChain {
     await this.#oneAtATime(() => (this.#savedAt === undefined ? undefined : this.#saveState()));
     await this.#kept.close();
     await closeAll(Object.values(this.#files));
+    await this.#reportKeys.close();
   }
 
   get #subject(): string {
@@ -276,6 +281,7 @@ export class LocalChain {
       const batch = this.#waiting.splice(0);
       let position = this.length;
       try {
+        await this.#reportKeys.dropRepeats(batch);
         await this.#oneAtATime(() => this.#writeBatch(batch.flatMap(({ records }) => records)));
         for (const waiting of batch) waiting.resolve((position += waiting.records.length));
       } catch (error) {
@@ -314,8 +320,10 @@ export class LocalChain {
     await this.#kept.write(records, entries, now);
     await actions.write(actionLines.join(''));
     await reasoning.write(notes(false).join(''));
+    await this.#reportKeys.write(records, this.length + 1);
     await chain.write(lines.join(''));
 
+    this.#reportKeys.commit();
     for (const file of Object.values(this.#files)) file.commit();
     this.#kept.commit();
     this.#end = chain.size;
