@@ -23,7 +23,7 @@ export const failurePolicy = z.discriminatedUnion(
 );
 
 const toolRule = z.strictObject({
-  consequence: label.default('unclassified'),
+  consequence: label.optional(),
   verb: label.optional(),
   resource_argument: label.optional(),
   on_failure: failurePolicy.default({ mode: 'fail-closed' }),
@@ -32,7 +32,7 @@ const toolRule = z.strictObject({
 export type ToolRule = z.output<typeof toolRule>;
 
 /** The rule for tools that the config does not list. A server's own annotations of its tools are ignored. */
-export const DEFAULT_RULE = toolRule.parse({});
+export const DEFAULT_RULE = { ...toolRule.parse({}), consequence: 'unclassified' };
 
 const configFile = z.strictObject({
   version: versionOne,
@@ -70,7 +70,7 @@ export const OBSERVED = { observed: { sources: ['/v1/traces', '/v1/logs'], guard
 
 /** How each tool of a config is guarded when a caller asks to run it, and under `default` every other tool. */
 export function coverageOf({ tools }: ToolsConfig, chain: string, profile: string): Coverage & { default: object } {
-  const describe = ({ consequence, on_failure }: ToolRule): Omit<Coverage['tools'][number], 'name' | 'verb'> => {
+  const describe = ({ consequence = DEFAULT_RULE.consequence, on_failure }: ToolRule): Omit<Coverage['tools'][number], 'name' | 'verb'> => {
     return { consequence, onFailure: toFailurePolicy(on_failure), retries: 0 };
   };
   return {

@@ -164,13 +164,14 @@ export class Gateway {
     const refuse = (how: string): Problem =>
       new Problem(409, 'locked', `another recorder is writing ${recorder.file} ${how}`);
     if (differs('anchorlog-chain')) throw refuse(`as the chain ${recorder.chain}`);
-    // The settings of a gateway that someone runs on purpose hold for all its callers, which so need no token.
-    if (!isBackground || !(differs('anchorlog-recording') || differs('anchorlog-connection'))) return;
-    if (this.#attached === 0) {
+    if (isBackground && this.#attached === 0 && (differs('anchorlog-recording') || differs('anchorlog-connection'))) {
       void this.stop(0);
       throw new Problem(503, 'stopping', 'the gateway makes way for one with other settings');
     }
-    if (differs('anchorlog-recording')) throw refuse('with another policy, profile or other such setting');
+    // The caller of a gateway that someone runs on purpose may leave any setting out, and needs no token.
+    const own = expectations['anchorlog-recording'].split(',');
+    const given = String(headers['anchorlog-recording']).split(',');
+    if (own.some((hash, at) => given[at] !== hash && (isBackground || given[at] !== ''))) throw refuse('with another policy, profile or other such setting');
   }
 }
 

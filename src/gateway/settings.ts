@@ -24,20 +24,21 @@ export interface RecorderSettings {
 /** What a caller sends as headers, so that the gateway can tell whether it records as the caller expects. */
 export interface Expectations {
   'anchorlog-chain': string;
-  /** A hash of the settings that decide what a receipt means and what is stored. */
+  /** A hash of each setting that decides what a receipt means or what is stored, or nothing for one that is not given. */
   'anchorlog-recording': string;
   /** A hash of the settings with which the log is reached. */
   'anchorlog-connection': string;
 }
 
 export function expectationsOf(settings: RecorderSettings): Expectations {
-  const { chain, profile = 'aat-ref-1', hosted, trustLog, policy, origin, log, tokenFile, tenant, purpose } = settings;
+  const { chain, profile, hosted, trustLog, policy, origin, log, tokenFile, tenant, purpose } = settings;
   const read = (path?: string): string | undefined => path && readFileSync(path, 'utf8').trim();
   const hash = (...values: unknown[]): string => createHash('sha256').update(JSON.stringify(values)).digest('hex');
   const content = [settings.keepContent, read(settings.contentKeyFile)?.toLowerCase()];
+  const recording = [profile ?? 'aat-ref-1', hosted, trustLog, read(policy), origin, ...content];
   return {
     'anchorlog-chain': encodeURIComponent(chain),
-    'anchorlog-recording': hash(profile, hosted, trustLog, read(policy), origin, ...content),
+    'anchorlog-recording': recording.map((value) => (value === undefined || value === '' ? '' : hash(value))).join(),
     'anchorlog-connection': hash(log, read(tokenFile) ?? process.env.ANCHORLOG_TOKEN?.trim(), tenant, purpose),
   };
 }

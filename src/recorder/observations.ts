@@ -1,4 +1,4 @@
-import { copyAsJson, randomHex, saltedDigest } from './digests.js';
+import { copyAsJson, randomHex, saltedDigest, type Digested } from './digests.js';
 import type { AuditEvent, PendingEvent } from './events.js';
 import { validated } from './options.js';
 import type { CallOptions, RecorderOptions, ToolOptions } from './types.js';
@@ -58,18 +58,17 @@ export function observedEvent(recorder: RecorderOptions, observation: Observatio
       adapter: release('adapter'),
     },
   };
-  return { event, salts: (given ?? returned) && { parameters: given?.salt, result: returned?.salt }, reportKey: key };
+  const salts = (given ?? returned) && { parameters: given?.salt, result: returned?.salt };
+  const texts = recorder.keepContent && { parameters: given?.text, result: returned?.text };
+  return { event, salts, texts, reportKey: key };
 }
 
-function digestOf(value: unknown): { digest: string; bytes: number; salt: string } | undefined {
-  if (value === undefined) return undefined;
-  const salt = randomHex();
-  const { digest, bytes } = saltedDigest(copyAsJson(value), salt);
-  return { digest, bytes, salt };
+function digestOf(value: unknown): Digested | undefined {
+  return value === undefined ? undefined : saltedDigest(copyAsJson(value));
 }
 
 /** As after a guarded call, a result that is not plain JSON has no digest. */
-function digestOfResult(result: unknown): ReturnType<typeof digestOf> {
+function digestOfResult(result: unknown): Digested | undefined {
   try {
     return digestOf(result);
   } catch {

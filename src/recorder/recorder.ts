@@ -7,7 +7,6 @@ import { setMaxListeners } from 'node:events';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { Action, type Guard, type RecorderContext } from './action.js';
 import { captureResponse, type Captured, type CaptureOptions } from './capture.js';
-import { withTexts } from './content/texts.js';
 import { Diverged } from './errors.js';
 import type { PendingEvent } from './events.js';
 import { callGuardedTool, recordApproval } from './guard.js';
@@ -111,11 +110,7 @@ export class Recorder {
   /** Records calls that have already happened, all of them or none. They are on disk when this resolves. */
   [observe](observations: readonly Observation[]): Promise<number> {
     const { journal, options } = this.#context;
-    const toRecord = (observation: Observation): PendingEvent => {
-      const record = observedEvent(options, observation);
-      return options.keepContent ? withTexts(record, observation) : record;
-    };
-    return this.#track(() => journal.write(...observations.map(toRecord)));
+    return this.#track(() => journal.write(...observations.map((observation) => observedEvent(options, observation))));
   }
 
   /** Tries for a receipt of all that is written. */

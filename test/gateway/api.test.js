@@ -63,7 +63,8 @@ t.test('bad requests are refused, and record nothing', async (t) => {
 t.test('an approval covers one call with exactly its parameters', async (t) => {
   const g = await described(t, { config: { tools: { pay: { requires_approval: true } } } });
   const policy = { decision: 'allow', id: 'own', version: '1' };
-  await g.act({ tool: 'pay', parameters: 5, policy }, '403 approval-required');
+  await g.act({ tool: 'pay', parameters: 5, policy, consequence: 'transfer' }, '403 approval-required');
+  t.equal(g.records()[0].action.consequence, 'transfer', 'the config states none');
   const approval = (await g.ask('approve', 201, { json: { tool: 'pay', parameters: 5, by } })).json.approval_id;
   await g.act({ tool: 'pay', parameters: 6, approval }, '403 approval-mismatch');
   await g.act({ tool: 'pay', parameters: 5, approval });

@@ -107,7 +107,9 @@ t.test('hooks use a gateway that already runs, and then need no token', fullOnly
   const c = hookedChain(t, stack);
   const gateway = await startGateway(t, stack, { on: c });
   for (const event of [before('a'), after('a'), END])
-    t.strictSame(await c.hook(event, { env: { ANCHORLOG_TOKEN: '' } }), SILENT);
+    t.strictSame(await c.hook(event, { env: { ANCHORLOG_TOKEN: '', ANCHORLOG_POLICY: '' } }), SILENT);
+  const keep = ['--keep-content', '1d', '--content-key-file', fileOf('ab'.repeat(32))];
+  refuses(t, await c.hook(before('b'), { flags: keep }), /other such setting/);
   t.equal(writerOf(c.file), gateway.pid);
   t.strictSame(c.story(), ['requested', 'completed']);
 });
@@ -118,6 +120,8 @@ t.test('the printed settings work from any folder, with no environment', fullOnl
   t.teardown(() => killWriter(file));
   writeFileSync(join(cwd, 'token'), stack.token);
   const args = ['hook', '--chain', 'a $b', '--file', "it's.jsonl", '--on-behalf-of', 'human:a:b', '--roll-daily'];
+  writeFileSync(join(cwd, 'key'), 'ab'.repeat(32));
+  args.push('--keep-content', '1d', '--content-key-file', 'key');
   refuses(t, await anchorlog([...args, '--settings', 'codex'], { env, cwd }), /--token-file/);
   const settings = async (host) =>
     JSON.parse(await output(anchorlog([...args, '--token-file', 'token', '--settings', host], { env, cwd }))).hooks;
@@ -129,6 +133,7 @@ t.test('the printed settings work from any folder, with no environment', fullOnl
   t.strictSame(await shell(command, before('a')), SILENT);
   t.strictSame(await shell(SessionEnd[0].hooks[0].command, END), SILENT);
   t.equal((await anchorlog(['verify', file, '--chain', 'a $b'], { env })).code, 0);
+  t.match(await output(anchorlog(['content', file, '--record', 1, '--content-key-file', 'key'], { cwd })), '"ls"');
   refuses(t, await shell(`/nowhere${command}`, before('a')), /no receipt/);
 });
 

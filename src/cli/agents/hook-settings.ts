@@ -37,5 +37,6 @@ function wordsOf(option: Option, value: unknown): string[] {
   if (value === undefined || value === option.defaultValue) return [];
   if (option.isBoolean()) return [option.long!];
   const text = typeof value === 'object' ? Object.values(value!).join(':') : `${value as string | number}`;
+  if (option.flags.endsWith('<duration>')) return [option.long!, `${text}s`];
   return [option.long!, option.flags.endsWith('<file>') ? resolve(text) : text];
 }

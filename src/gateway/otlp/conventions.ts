@@ -117,7 +117,7 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
   const isTool = TOOL_OPERATIONS.includes(operation);
   const [name, agent, model] = [isTool ? (named('tool') ?? 'unnamed') : undefined, named('agent'), named('model')];
   const [conversation, service] = [named('conversation'), label(resource['service.name'])];
-  const rule = name === undefined ? undefined : (config.tools.get(name) ?? DEFAULT_RULE);
+  const rule = name === undefined ? undefined : { ...DEFAULT_RULE, ...config.tools.get(name) };
   const { software, adapter = 'otlp', policy_bundle: policyBundle } = config.release;
   const subject = /agent/.test(operation) ? agent && `agent/${agent}` : model && `model/${model}`;
 
