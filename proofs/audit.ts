@@ -36,7 +36,7 @@ export interface Folder {
   unlisted?: FolderSubject['unlisted'];
 }
 
-export interface AuditOptions extends Omit<QuestionOptions, 'scan'>, ReadingOptions, InternalVerifyOptions {
+export interface AuditOptions extends QuestionOptions, ReadingOptions, InternalVerifyOptions {
   policy: Policy;
   tenant: string;
   vocabulary?: Vocabulary;

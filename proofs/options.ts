@@ -12,7 +12,7 @@ import { chooseOrigin, type Policy } from './tlog/policy.js';
 import type { Witnessing } from './verdict/decide.js';
 import type { Evidence, Question } from './verdict/inputs.js';
 import type { ChainSubject } from './verdict/reading.js';
-import { createContext, type DecisionContext } from './verdict/statements.js';
+import { createContext, type DecisionContext } from './verdict/context.js';
 
 // Validates a caller's options and turns them into the `Question` that a decision takes. The defaults are set here.
 
@@ -39,9 +39,12 @@ export interface QuestionOptions {
   bundle?: Uint8Array;
   /** The nonce that the bundle must have been made with. */
   nonce?: string;
-  /** How old the answers from a bundle or a scan may be. Default: an hour, or any age with `nonce` or `asOf`. */
+  /**
+   * How old a bundle or a scanned witness's cosignature may be. Default: an hour, or any age with `asOf`, and for a
+   * bundle with `nonce`. If it is given, the log's copy of a silent witness's cosignature counts too.
+   */
   maxAge?: number;
-  /** For a witness that gives no status, read the log's leaves under its latest checkpoint. Default false. */
+  /** Treat every witness that gives no status, whatever the cause, as one that keeps only checkpoints. */
   scan?: boolean;
 }
 
@@ -85,7 +88,7 @@ export interface StartedCheck {
 
 /** Validates the options. One that would have no effect is refused, not ignored. @throws `bad-argument` */
 export function checkOptions(options: QuestionOptions & { policy?: Policy; vocabulary?: Vocabulary }): void {
-  const { policy, bundle, scan, asOf, since, nonce, maxAge, vocabulary } = options;
+  const { policy, bundle, scan, asOf, since, nonce, vocabulary } = options;
   // A vocabulary's file spells this field otherwise. Taken for an empty list, it would fail every record.
   if (vocabulary !== undefined && !Array.isArray(vocabulary.eventTypes)) {
     throw wrongCall('a vocabulary is {version, eventTypes}, where eventTypes is an array');
@@ -97,16 +100,11 @@ export function checkOptions(options: QuestionOptions & { policy?: Policy; vocab
   if (!policy && bundle)
     throw wrongCall('a bundle never supplies the policy: give one that you got from someone you trust');
   if (!policy && scan) throw wrongCall('a scan needs a policy');
-  if (scan && bundle) throw wrongCall("a scan reads the log's leaves, which a bundle does not hold");
-  if (scan && asOf !== undefined) throw wrongCall('a scan cannot be as of an earlier time: leaves hold no time');
-  if (scan && since !== undefined) throw wrongCall('a scan cannot show what has expired: leaves hold no time');
+  if (scan && bundle) throw wrongCall('a scan asks the servers, so it does not go with a bundle');
   if ((since ?? 0) > (asOf ?? Infinity)) throw wrongCall('the period ends before it starts: since is after as-of');
   // A nonce that was known beforehand would let an old answer pass for a fresh one.
   if (nonce !== undefined && !bundle) throw wrongCall('a nonce goes only with a bundle');
   if (nonce !== undefined && !NONCE_PATTERN.test(nonce)) throw wrongCall('a nonce is 16 to 64 lowercase hex digits');
-  if (maxAge !== undefined && !bundle && !scan) {
-    throw wrongCall('a maximum age goes only with a bundle or a scan: other answers are made for this check');
-  }
 }
 
 export function createQuestion(policy: Policy, options: QuestionOptions): Question {
@@ -114,9 +112,10 @@ export function createQuestion(policy: Policy, options: QuestionOptions): Questi
   // No age limit is needed by default if the auditor gave a nonce, which proves that the bundle is new, or an as-of
   // time, which says how new it must be.
   const { maxAge = nonce === undefined && asOf === undefined ? HOUR : Infinity } = options;
+  const maxScanAge = options.maxAge ?? (asOf === undefined ? HOUR : maxAge);
   const origin = chooseOrigin(policy, options.origin);
   const now = Math.floor(Date.now() / 1000);
-  return { policy, origin, now, asOf, since, trustLog, maxAge, allowTail, lateAfter };
+  return { policy, origin, now, asOf, since, trustLog, maxAge, maxScanAge, allowTail, lateAfter };
 }
 
 /**
@@ -128,7 +127,7 @@ export function beginCheck(
   collect: EvidenceCollector,
   signatureCheck?: SignatureCheck,
 ): StartedCheck {
-  const { policy, tenant, nonce, scan: isScan } = options;
+  const { policy, tenant, nonce } = options;
   const question = createQuestion(policy, options);
   const bundle = options.bundle && parseBundleFile(options.bundle);
   if (bundle && bundle.origin !== question.origin) {
@@ -143,7 +142,7 @@ export function beginCheck(
   const evidence: ReturnType<EvidenceCollector> = bundle ? bundleEvidence(bundle) : collect(question);
   return {
     context: createContext(question, evidence, signatureCheck),
-    call: { bundleNonce: bundle?.nonce, isScan, hasMaxAge: options.maxAge !== undefined },
+    call: { bundleNonce: bundle?.nonce, hasMaxAge: options.maxAge !== undefined },
     names: bundle?.names ?? [],
     close: () => evidence.close?.(),
   };

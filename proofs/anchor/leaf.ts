@@ -157,7 +157,10 @@ export function isAnchorOf(tag: Uint8Array, leaf: Uint8Array): boolean {
 }
 
 /** Checks the three anchor rules for `next` as the successor of `latest`. Describes the rule that it breaks, if any. */
-export function findBrokenRule(latest: HashedAnchor | undefined, next: Anchor): string | undefined {
+export function findBrokenRule(
+  latest: { anchor: Pick<Anchor, 'length' | 'profile'>; hash: Uint8Array } | undefined,
+  next: Anchor,
+): string | undefined {
   if (latest && next.length <= latest.anchor.length) return 'its length does not rise';
   if (latest && next.profile !== latest.anchor.profile) return 'its profile differs from that of the anchor before it';
   if (!equalBytes(next.previous, latest?.hash ?? NO_PREVIOUS)) return 'it does not link to the anchor before it';

@@ -17,7 +17,7 @@ import { answeredAt, checkAge } from '../verdict/poll.js';
 import { queryChain } from '../verdict/query.js';
 import type { ChainSubject } from '../verdict/reading.js';
 import { verdictOf, worstOf, type Outcome } from '../verdict/reasons.js';
-import type { DecisionContext } from '../verdict/statements.js';
+import type { DecisionContext } from '../verdict/context.js';
 import { parseHeadFile, type HeadFile } from './files.js';
 import { KeyHistory, KEYS_CHAIN } from './key-history.js';
 import {

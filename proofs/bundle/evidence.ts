@@ -2,8 +2,9 @@ import { pagesOf } from '../anchor/history.js';
 import { parseTimeline } from '../anchor/timeline.js';
 import { parseUtf8, toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
-import { decodeBundle } from '../tlog/entry-bundle.js';
+import { decodeBundle, firstEntries } from '../tlog/entry-bundle.js';
 import { parseNote } from '../tlog/note.js';
+import type { TileId } from '../tlog/tiles.js';
 import type { Evidence, Replies, Server } from '../verdict/inputs.js';
 import { serverKey, type Bundle, type BundledAnswer } from './format.js';
 
@@ -19,6 +20,10 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
       'unreachable',
       bundle ? `the bundle holds no ${kind} from it` : 'it was not asked, and no bundle was given',
     );
+  const leavesAt = ({ index, width }: TileId): Uint8Array | undefined => {
+    const leaves = bundle?.scan?.leaves[index];
+    return leaves && firstEntries(leaves, width);
+  };
   const replies =
     (kind: string) =>
     (servers: readonly Server[], subject: Uint8Array): Promise<Replies> =>
@@ -31,6 +36,12 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
     rosters: replies('roster'),
     history: (_server, tag) => histories.get(toHex(tag)) ?? (() => Promise.reject(missingError('history'))),
     tags: () => (after) => Promise.resolve((after === 0 && bundle?.tags) || new Uint8Array()),
+    checkpoint({ witness }) {
+      const found = bundle?.scan?.latest.find(([server]) => server === serverKey(witness));
+      return found && Promise.resolve(found[1]);
+    },
+    keptCheckpoints: () => bundle?.scan?.kept ?? [],
+    leaves: () => [{ tile: async (tile) => leavesAt(tile) ?? Promise.reject(missingError('leaves')) }],
     timeline(server, tag) {
       const pages = decodeBundle(find(server, tag)?.timeline ?? new Uint8Array());
       return async (after) => {

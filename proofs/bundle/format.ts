@@ -27,6 +27,16 @@ export interface BundledAnswer extends SignedAnswer {
   timeline?: Uint8Array;
 }
 
+/** What it takes to answer for witnesses that keep only checkpoints. */
+export interface BundledScan {
+  /** Each one's latest checkpoint, by `serverKey`. */
+  latest: [server: string, checkpoint: string][];
+  /** The earlier cosigned checkpoints that the log has kept. */
+  kept: string[];
+  /** All the log's leaves, as its entry bundles. */
+  leaves: Uint8Array[];
+}
+
 /** A parsed bundle. It is untrusted: each answer is checked when it is used, as if a server had sent it. */
 export interface Bundle {
   origin: string;
@@ -39,6 +49,7 @@ export interface Bundle {
   tags: Uint8Array;
   /** The names of chains, in any order. They serve only to name a missing chain in a report. */
   names: string[];
+  scan?: BundledScan;
 }
 
 /**
@@ -48,11 +59,12 @@ export function serverKey(witness: PolicyWitness | undefined): string {
   return witness ? formatVkey(witness.key) : 'log';
 }
 
-export function encodeBundleFile({ origin, tenant, nonce, answers, histories, tags, names }: Bundle): Uint8Array {
+export function encodeBundleFile({ origin, tenant, nonce, answers, histories, tags, names, scan }: Bundle): Uint8Array {
   const rows = answers.map(({ server, subject, note, checkpoint, proof, timeline }) => {
     return [server, subject, note, checkpoint, proof ?? null, timeline ?? null];
   });
-  return encodeCbor([FORMAT, origin, tenant, nonce, rows, histories, tags, names.join('\n')]);
+  const scanned = scan ? [[scan.latest, scan.kept, scan.leaves]] : [];
+  return encodeCbor([FORMAT, origin, tenant, nonce, rows, histories, tags, names.join('\n'), ...scanned]);
 }
 
 function expect<T>(value: unknown, holds: (value: unknown) => value is T): T {
@@ -81,7 +93,7 @@ export function parseBundleFile(file: Uint8Array): Bundle {
     throw malformed(`the bundle is ${quote(format)}; this release reads "${V1}" and "${FORMAT}"`);
   }
   // Version 1 has an as-of time first. It is skipped, because the bundle's maker chose it.
-  const [answers, histories, tags, names = ''] = format === V1 ? rest.slice(1, 4) : rest;
+  const [answers, histories, tags, names = '', scan] = format === V1 ? rest.slice(1, 4) : rest;
   const rows = list(answers).map(list);
   return {
     origin: text(origin),
@@ -93,6 +105,17 @@ export function parseBundleFile(file: Uint8Array): Bundle {
       .map(([tag, anchors]) => [bytes(tag), bytes(anchors)]),
     tags: bytes(tags),
     names: names === '' ? [] : text(names).split('\n', MAX_BUNDLE_ANSWERS),
+    scan: scan === undefined ? undefined : parseScan(list(scan)),
+  };
+}
+
+function parseScan([latest, kept, leaves]: unknown[]): BundledScan {
+  return {
+    latest: list(latest)
+      .map(list)
+      .map(([server, checkpoint]) => [text(server), text(checkpoint)]),
+    kept: list(kept).map(text),
+    leaves: list(leaves).map(bytes),
   };
 }
 

@@ -16,7 +16,6 @@ export interface CallMode {
   /** Set if the answers came from a bundle. */
   bundleNonce?: string;
   isFolder?: boolean;
-  isScan?: boolean;
   hasMaxAge?: boolean;
 }
 
@@ -54,25 +53,34 @@ export function adviseOnPoll(
   if (cause === 'joined-late') {
     return ['Ask for all that has been anchored, or use a policy whose witnesses had the chain at the as-of time.'];
   }
+  if (cause === 'undated' && poll.answers.some(({ signed }) => !signed)) {
+    return [
+      'Cosignatures date anchors only to the hour. Ask for the records up to the next hour, or ask about an earlier time.',
+    ];
+  }
   if (isBundle && cause === 'next-generation')
     return [NEW_BUNDLE, "To check only the first generation, put #1 after the chain's name."];
   if (isBundle && reason === 'no-history' && question.since !== undefined)
     return [`${NEW_BUNDLE} If it is made with --since, that must reach back to the oldest record here.`];
   if (isBundle && (reason === 'no-answer' || reason === 'no-history')) return [NEW_BUNDLE];
   if (reason === 'no-answer') {
-    const canScan = !call.isFolder && !call.isScan && question.asOf === undefined;
-    const scan = canScan ? ' Witnesses that are no mirrors need --scan.' : '';
-    return [`Try again when those listed as silent can be reached.${scan}`];
+    const mayUseCopy = !call.hasMaxAge && poll.answers.some(({ server }) => !server.witness);
+    const copy =
+      " With --max-age 1h, the log's copy of their cosignatures counts, but a cut of that hour would not show.";
+    return [`Try again when those listed as silent can be reached.${mayUseCopy ? copy : ''}`];
   }
   if (cause === 'undated')
     return ["Ask the witnesses' operators to upgrade their mirrors, so that they give timelines."];
   if (reason === 'no-history') return ["Try again later, and tell the witnesses' operators if it stays so."];
   if (reason !== 'stale') return undefined;
   if (!isBundle)
-    return ['Scan again when the witnesses have cosigned anew, or allow older cosignatures with --max-age.'];
+    return ['Try again when the witnesses have cosigned anew, or allow older cosignatures with --max-age.'];
   const made = answeredAt(question, poll);
   const canAccept =
-    cause === undefined && question.asOf === undefined && !call.hasMaxAge && made >= (question.since ?? 0);
+    (cause === undefined || cause === 'no-nonce') &&
+    question.asOf === undefined &&
+    !call.hasMaxAge &&
+    made >= (question.since ?? 0);
   const accept = `To check only what had been anchored when this one was made, add --as-of ${formatTime(made)}.`;
   return [NEW_BUNDLE, ...(canAccept ? [accept] : [])];
 }
@@ -108,7 +116,7 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
   if (outcome.reason === decision.lacking?.reason) return [describeLacking(outcome, state.profile!)[1]];
   if (outcome.reason === 'unchecked-files') return ['Ask the owner for the records alone, as they were anchored.'];
   if (outcome.reason === 'truncated') {
-    const asOf = call.isFolder || call.isScan ? undefined : latestExportTime(decision);
+    const asOf = call.isFolder ? undefined : latestExportTime(decision);
     const ask = `Ask for the records up to ${formatCount(failure!.divergence.anchored!)}.`;
     return asOf === undefined ? [ask] : [ask, adviseAsOf('the file', asOf)];
   }
@@ -157,15 +165,17 @@ function adviseOnDelay(
 ): string[] {
   const allowed = longest > 4 * 86_400 ? `${Math.ceil(longest / 86_400)}d` : `${Math.ceil(longest / 3600)}h`;
   const accept = `To accept delays this long, add --late-after ${allowed}.`;
+  if (witnessing.state.answers.some(({ scanned }) => scanned)) {
+    const ask =
+      'Ask the owner why these records were anchored so late, and the log whether it lacks cosignatures of that time.';
+    return [ask, accept];
+  }
   if (isBeginningUnknown) {
     const again =
       call.bundleNonce === undefined
         ? 'Try again when those listed as silent can be reached, or add to your policy a mirror that followed the log when this chain began.'
         : `${NEW_BUNDLE} Or ask the witnesses yourself, without --bundle.`;
-    return [
-      `${again} Take a witness out of your policy only if it is gone for good, or keeps only checkpoints.`,
-      accept,
-    ];
+    return [`${again} Take a witness out of your policy only if it is gone for good.`, accept];
   }
   if (isExactlyDated(witnessing)) {
     return [

@@ -84,6 +84,8 @@ export function describePoll(
   }
   if (cause === 'before-as-of') return `The answers are from ${answered}, before the time asked about.`;
   if (cause === 'before-head') return `The answers are from ${answered}, before the head was logged.`;
+  if (cause === 'no-nonce')
+    return `The cosignatures that are needed carry no nonce, and are over ${duration(question.maxScanAge)} old.`;
   if (reason === 'stale')
     return `The answers speak only up to ${answered}, which is over ${duration(question.maxAge)} ago.`;
   return undefined;
@@ -133,8 +135,10 @@ export function scopeOfAnswers(question: Question, poll: Poll, subject: string, 
   const occasion = bundleNonce === undefined ? 'made for this check' : `from a bundle with the nonce ${bundleNonce}`;
   if (namesOf(true)) checked.push(`Signed statements of ${subject}, ${occasion}, from ${namesOf(true)}.`);
   if (namesOf(false)) {
-    checked.push(`Every leaf under the latest checkpoint of ${namesOf(false)}.`);
-    not_checked.push(`When ${namesOf(false)} first had each anchor: a scan dates them all by the latest cosignature.`);
+    checked.push(`Every leaf under the latest checkpoint cosigned by ${namesOf(false)}.`);
+    not_checked.push(
+      `Exactly when ${namesOf(false)} took each anchor: the dates are those of cosignatures that the log has kept.`,
+    );
   }
 
   const time = answeredAt(question, poll);

@@ -107,7 +107,9 @@ function scopeOfAnchors(
   if (isComplete(question, state) && state.anchors.isWhole && !state.split && question.policy.quorum !== 'none') {
     checked.push('That no witnessed anchor was left out, unless a witness that answered is lying.');
   }
-  const dating = state.timelines.filter(({ isExact }) => isExact).map(({ server }) => server.name);
+  const dating = state.timelines
+    .filter(({ isExact, status }) => isExact || status?.scanned)
+    .map(({ server }) => server.name);
   if (covered > 0 && timed > 0 && dating.length > 0) {
     checked.push(
       `Whether records were witnessed within ${duration(question.lateAfter)}, by the dates of ${dating.join(', ')}.`,

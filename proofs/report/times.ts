@@ -6,6 +6,7 @@ import type { LateRange } from '../verdict/delay.js';
 import type { Question, Server } from '../verdict/inputs.js';
 import { serversOf } from '../verdict/poll.js';
 import { areQuorum, quorumTime } from '../verdict/quorum.js';
+import { anchoredLength } from '../verdict/statuses.js';
 import { witnessedRanges } from '../verdict/witnessed-ranges.js';
 import type { ChainReport, Witnessed } from './report.js';
 import { capitalise, duration, rangeWithVerb } from './words.js';
@@ -69,7 +70,9 @@ export function lateFinding({ from, to, claimed, witnessed }: LateRange, isExact
 /** The latest as-of time at which a chain's first `records` would be all that is required, if there is one. */
 export function latestAsOf({ question, state }: Witnessing, records: number): number | undefined {
   let asOf = question.now;
-  for (const { ends, times, rounding } of state.timelines) {
+  for (const { ends, times, rounding, status } of state.timelines) {
+    if (status?.scanned && anchoredLength(status) > records)
+      asOf = Math.min(asOf, status.scanned.lackedAt(records + 1));
     for (const [at, end] of ends.entries()) if (end > records) asOf = Math.min(asOf, times[at]! - 1 - rounding);
   }
   return asOf >= (question.since ?? 0) && !checkAsOf({ ...question, asOf }, state, records) ? asOf : undefined;

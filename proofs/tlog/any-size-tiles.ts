@@ -1,6 +1,6 @@
 import { HASH_BYTES } from '../encoding.js';
 import { parseCheckpoint } from './checkpoint.js';
-import { decodeBundle, encodeBundle } from './entry-bundle.js';
+import { firstEntries } from './entry-bundle.js';
 import type { TileSource } from './tile-reader.js';
 import { hashesAtLevel, isTileInTree, TILE_WIDTH, type TileId } from './tiles.js';
 
@@ -45,10 +45,4 @@ export function tilesOfAnySize(
       }
     },
   };
-}
-
-function firstEntries(bundle: Uint8Array, count: number): Uint8Array {
-  const leaves: Uint8Array[] = [];
-  for (const leaf of decodeBundle(bundle)) if (leaves.push(leaf) === count) break;
-  return encodeBundle(leaves);
 }

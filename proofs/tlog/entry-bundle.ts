@@ -27,3 +27,11 @@ export function* decodeBundle(bundle: Uint8Array): Generator<Uint8Array> {
     offset = end;
   }
 }
+
+/** The start of a bundle, with at most `count` entries. */
+export function firstEntries(bundle: Uint8Array, count: number): Uint8Array {
+  let end = 0;
+  for (let left = count; left > 0 && end < bundle.length; left--)
+    end += 2 + bundle[end]! * 256 + (bundle[end + 1] ?? 0);
+  return bundle.subarray(0, end);
+}

@@ -12,6 +12,12 @@ export interface TileSource {
   tile(tile: TileId): Promise<Uint8Array>;
 }
 
+/** A place to keep a log's entry bundles, by their index. It may lose or change any of them. */
+export interface LeafCache {
+  get(index: number): Uint8Array | undefined;
+  set(index: number, bundle: Uint8Array): void;
+}
+
 /** Reads the hashes that a tree of `size` leaves has in one tile. @throws `malformed`, or what the source throws. */
 export async function readTile(source: TileSource, level: number, index: number, size: number): Promise<Uint8Array[]> {
   const width = Math.min(TILE_WIDTH, hashesAtLevel(level, size) - index * TILE_WIDTH);

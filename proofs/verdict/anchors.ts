@@ -1,4 +1,4 @@
-import { History, linkedAnchors, pagesOf, type AnchorPoint, type Pages } from '../anchor/history.js';
+import { History, linkedAnchors, type AnchorPoint, type Pages } from '../anchor/history.js';
 import { equalBytes } from '../encoding.js';
 import { parseScheme } from '../private/scheme.js';
 import { AnswerFault, type ServerFailure, type SplitView } from './faults.js';
@@ -40,8 +40,7 @@ export async function readAnchors(
   const after = Math.max(0, first - 2);
   const all = answers.filter(({ latest }) => latest).sort((a, b) => anchoredLength(b) - anchoredLength(a));
   const anchored = all.filter((answer) => anchoredLength(answer) > after);
-  const pagesFrom = ({ server, scanned }: StatusAnswer): Pages =>
-    scanned ? pagesOf(scanned) : evidence.history(server, tag);
+  const pagesFrom = ({ server, scanned }: StatusAnswer): Pages => scanned?.history ?? evidence.history(server, tag);
   const refusals: ServerFailure[] = [];
   let split = findContradiction(all);
   let history = new History(after);

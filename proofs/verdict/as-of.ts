@@ -50,10 +50,11 @@ export function meetOrBlockQuorum({ policy }: Question, servers: readonly Server
  * have come before `asOf`.
  */
 function deniesLaterAnchors({ timelines }: ChainState, answer: StatusAnswer, records: number, asOf: number): boolean {
-  const { server, madeAt, times, earlier } = answer;
+  const { server, madeAt, times, earlier, scanned } = answer;
   // An answer made before `asOf` says nothing about what had arrived by `asOf`.
   if (madeAt < asOf) return false;
   if (anchoredLength(answer) <= records) return true;
+  if (scanned) return scanned.lackedAt(records + 1) >= asOf;
   const timeline = timelines.find((one) => one.server === server)!;
   if (timeline.isExact) return timeline.lengthAt(asOf) <= records;
   // Without a full timeline, two things can still show it: a version 1 bundle's earlier status, or a first anchor that

@@ -3,7 +3,7 @@ import { equalBytes } from '../encoding.js';
 import { readAnchors, type KnownAnchors } from './anchors.js';
 import { WHOLE_CHAIN, type RecordRange, type Server } from './inputs.js';
 import { checkReplies, type Poll } from './poll.js';
-import type { DecisionContext } from './statements.js';
+import type { DecisionContext } from './context.js';
 import { anchoredProfile, checkStatus, longestAnchored, vouchedLength, type StatusAnswer } from './statuses.js';
 import type { Timeline } from './timeline.js';
 import { addKnownDates, readTimelines } from './timelines.js';
@@ -11,6 +11,7 @@ import { addKnownDates, readTimelines } from './timelines.js';
 /** Everything that the log and its witnesses say about one chain, after it has been checked. */
 export interface ChainState extends Poll<StatusAnswer> {
   tag: Uint8Array;
+  isFromBundle: boolean;
   anchors: KnownAnchors;
   /** One timeline for each server whose clock counts. See `givesDates`. */
   timelines: Timeline[];
@@ -57,6 +58,7 @@ export async function readChainState(
     ...poll,
     split: poll.split ?? anchors.split,
     tag,
+    isFromBundle: !evidence.isFresh,
     anchors,
     timelines,
     profile: anchoredProfile(answers),

@@ -110,17 +110,16 @@ export class DelayCheck {
  * the bundle's maker could leave out the one that knows better, or include its answer from before the chain, and a log
  * can make a late mirror believe that it saw the beginning.
  */
-export function isBeginningUnknown({ timelines, silent, answers }: ChainState): boolean {
-  // An auditor who asks for a scan has chosen to do without dates.
-  if (answers.some(({ scanned }) => scanned)) return false;
-  const isBundle = answers.some(({ madeAt }) => madeAt < Infinity);
+export function isBeginningUnknown({ timelines, silent, answers, isFromBundle: isBundle }: ChainState): boolean {
   const unanswered = [
     // A witness with no key for statuses is always silent, so its silence hides nothing.
     ...silent.filter(({ server }) => server.keys.length > 0),
     ...answers.filter(({ latest }) => isBundle && !latest),
+    // The log may have withheld the cosignatures from before the chain, and with them the first ones of it.
+    ...answers.filter(({ scanned }) => scanned?.lackedAt(1) === 0),
   ];
   if (!timelines.some((timeline) => unanswered.some(({ server }) => server === timeline.server))) return false;
-  return isBundle || !timelines.some(({ backlog }) => backlog === 0);
+  return isBundle || !timelines.some(({ backlog, status }) => backlog === 0 || status?.scanned?.lackedAt(1));
 }
 
 /**
@@ -137,5 +136,9 @@ export function chainStartTime({ policy }: Question, state: ChainState): number 
 
 /** A series counts from its first anchor. Otherwise each rotation would adopt whatever the new file claims. */
 function firstTimesOf({ timelines, seriesSince }: ChainState): { server: Server; time: number }[] {
-  return timelines.map(({ server, first }) => ({ server, time: Math.min(first, seriesSince?.get(server) ?? first) }));
+  return timelines.map(({ server, first, status }) => {
+    // A gap in a scan's cosignatures counts as a time in which the chain may have begun.
+    const start = status?.scanned?.lackedAt(1) || first;
+    return { server, time: Math.min(start, seriesSince?.get(server) ?? start) };
+  });
 }

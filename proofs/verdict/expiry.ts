@@ -52,6 +52,7 @@ export function witnessedTimeOf({ policy }: Question, { timelines }: ChainState,
 /** Whether a mirror says that it took the record at or after `since`, while it was following the log. */
 export function datesWithin(timeline: Timeline, record: number, since: number): boolean {
   const { isExact, backlog = 0, status } = timeline;
+  if (status?.scanned) return record <= anchoredLength(status) && status.scanned.lackedAt(record) >= since;
   return isExact && record > backlog && record <= anchoredLength(status!) && timeline.timeOf(record) >= since;
 }
 

@@ -18,6 +18,8 @@ export interface Question {
   trustLog: boolean;
   /** How old the answers may be if they were not made for this check. */
   maxAge: number;
+  /** The same for a scan's answers. They carry no nonce, so the auditor's nonce does not lift this limit. */
+  maxScanAge: number;
   /** How many records may follow the last covered one. */
   allowTail: number;
   /** How long after its claimed time a record may be witnessed. */
@@ -68,6 +70,13 @@ export interface Evidence {
   history(server: Server, tag: Uint8Array): Pages;
   timeline(server: Server, tag: Uint8Array): Pages<string>;
   tags(server: Server, tenant: Uint8Array): Pages;
-  /** Reads a server's checkpoint and tiles. Present only if the person verifying asked for a scan. */
-  scan?(server: Server): TileSource & { checkpoint(): Promise<string> };
+  /**
+   * The latest checkpoint of a witness that gave no status or roster. Undefined if it is just to count as silent.
+   * @param silence why it gave none.
+   */
+  checkpoint(server: Server, silence: unknown): Promise<string> | undefined;
+  /** The earlier cosigned checkpoints that the log has kept. */
+  keptCheckpoints(): AsyncIterable<string> | Iterable<string>;
+  /** The places from which to read the log's leaves, each to be tried if the one before did not give the right ones. */
+  leaves(holders: readonly Server[]): Iterable<TileSource>;
 }

@@ -86,5 +86,8 @@ export function checkComplete(question: Question, poll: Poll): Outcome | undefin
 export function checkAge(question: Question, poll: Poll): Outcome | undefined {
   const time = answeredAt(question, poll);
   if (time < (question.asOf ?? 0)) return { reason: 'stale', cause: 'before-as-of' };
-  return question.now - time > question.maxAge ? { reason: 'stale' } : undefined;
+  if (question.now - time > question.maxAge) return { reason: 'stale' };
+  const recent = poll.answers.filter(({ signed, madeAt }) => signed ?? question.now - madeAt <= question.maxScanAge);
+  const needsOldScan = isComplete(question, poll) && !areComplete(question.policy, serversOf(recent));
+  return needsOldScan ? { reason: 'stale', cause: 'no-nonce' } : undefined;
 }

@@ -41,6 +41,7 @@ export interface Outcome {
     | 'undated'
     | 'joined-late'
     | 'before-as-of'
+    | 'no-nonce'
     | 'unproven-chain'
     | 'before-head'
     | 'key-history'

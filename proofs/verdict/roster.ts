@@ -5,12 +5,16 @@ import { AnswerFault, type ServerFailure } from './faults.js';
 import type { Server, SignedAnswer } from './inputs.js';
 import { checkReplies, type Poll } from './poll.js';
 import { witnessesFirst } from './quorum.js';
-import type { CheckedAnswer, DecisionContext, StatementChecker } from './statements.js';
+import type { ScannedWitness } from './scan/scanner.js';
+import type { DecisionContext } from './context.js';
+import type { CheckedAnswer, StatementChecker } from './statements.js';
 
 const MAX_ROSTER_CHAINS = 2 ** 20;
 
 export interface RosterAnswer extends CheckedAnswer {
   claim: Roster;
+  /** The tags, if a scan found them. */
+  scanned?: Uint8Array[];
 }
 
 /** Everything that the log and its witnesses say about which chains a tenant has, after it has been checked. */
@@ -27,15 +31,18 @@ export interface TenantRoster extends Poll<RosterAnswer> {
  * Asks every server for the tenant's roster, fetches the longest list of tags that any can supply, and checks that each
  * shorter roster is a prefix of that list.
  */
-export async function queryRoster({ evidence, checker }: DecisionContext, tenant: Uint8Array): Promise<TenantRoster> {
+export async function queryRoster(context: DecisionContext, tenant: Uint8Array): Promise<TenantRoster> {
+  const { evidence, checker, scanner } = context;
   const replies = await evidence.rosters(checker.servers, tenant);
-  const poll = checkReplies(checker.servers, replies, (server, signed) => checkRoster(checker, tenant, server, signed));
+  const signed = checkReplies(checker.servers, replies, (server, one) => checkRoster(checker, tenant, server, one));
+  const poll = await scanner.addAnswers(signed, tenant, (witness) => scannedRoster(tenant, witness));
   const longestFirst = witnessesFirst(poll.answers).sort((a, b) => b.claim.chains - a.claim.chains);
   const roster: TenantRoster = { ...poll, tags: [], isWhole: false, refusals: [] };
 
-  for (const { server, claim } of longestFirst) {
+  for (const { server, claim, scanned } of longestFirst) {
     try {
-      const { tags, conflicting } = await readTags(evidence.tags(server, tenant), claim, longestFirst);
+      const pages: Pages = scanned ? (after) => Promise.resolve(scanned[after]!) : evidence.tags(server, tenant);
+      const { tags, conflicting } = await readTags(pages, claim, longestFirst);
       roster.tags = tags;
       if (conflicting) roster.split ??= { kind: 'rosters', servers: [conflicting.server, server] };
       break;
@@ -44,6 +51,13 @@ export async function queryRoster({ evidence, checker }: DecisionContext, tenant
     }
   }
   return { ...roster, isWhole: roster.tags.length === (longestFirst[0]?.claim.chains ?? 0) };
+}
+
+function scannedRoster(tenant: Uint8Array, { answer, chains }: ScannedWitness): RosterAnswer {
+  const { checkpoint, madeAt: time } = answer;
+  const scanned = [...chains.values()].filter(({ firstIndex }) => firstIndex < checkpoint.size).map(({ tag }) => tag);
+  const digest = scanned.reduce(nextRosterDigest, EMPTY_ROSTER_DIGEST);
+  return { ...answer, claim: { ...checkpoint, tenant, chains: scanned.length, digest, time }, scanned };
 }
 
 /** Checks one server's roster. @throws the reason why the server counts as silent. */

@@ -8,10 +8,12 @@ import type { Server } from './inputs.js';
 import { checkAge, checkComplete, checkNoSplitView, type Poll } from './poll.js';
 import { queryLatest } from './query.js';
 import type { Outcome } from './reasons.js';
-import type { DecisionContext } from './statements.js';
-import { anchoredProfile, firstTimes, type StatusAnswer } from './statuses.js';
+import type { DecisionContext } from './context.js';
+import { anchoredProfile, startTimes, type StatusAnswer } from './statuses.js';
 
 const MAX_AT_ONCE = 16;
+/** For a longer series, a scan reads the leaves twice. */
+const LIKELY_GENERATIONS = 4096;
 /** No release before 2026-12-31 made generations, so a bundle that was signed earlier need not rule one out. */
 const FIRST_SERIES = 1_798_675_200;
 
@@ -41,13 +43,15 @@ export async function queryNamed(context: DecisionContext, tenant: string, name:
     const tag = chainTag(tenant, chain);
     return { chain, tag, poll: await queryLatest(context, tag) };
   };
-  const named = await ask(name);
   const { series, number } = parseGeneration(name);
+  const likely = (): string[] => Array.from({ length: LIKELY_GENERATIONS }, (_, at) => generationName(series, at + 1));
+  context.scanner.expect(() => [series, ...likely().filter(isChainName)].map((chain) => chainTag(tenant, chain)));
+  const named = await ask(name);
   if (number === undefined) return { ...named, series: await querySeries(context, { tenant, series }, named.poll) };
   // A chain's own name may end in "#1".
   if (number === 1) return anchoredProfile(named.poll.answers) ? named : ask(series);
   const { answers } = (await ask(series)).poll;
-  return anchoredProfile(answers) ? { ...named, seriesSince: firstTimes(answers) } : named;
+  return anchoredProfile(answers) ? { ...named, seriesSince: startTimes(answers) } : named;
 }
 
 /** Asks for one generation after another, until nobody knows the next. @param first the answers on the first. */
@@ -59,10 +63,11 @@ async function querySeries(
   const generations = new Map([[toHex(chainTag(tenant, series)), first]]);
   const profile = anchoredProfile(first.answers);
   if (profile === undefined || isSpecified(parseScheme(profile).profile)) return { generations };
-  if (profile === LINES && first.answers.every(({ madeAt }) => madeAt < FIRST_SERIES)) return { generations };
+  if (profile === LINES && first.answers.every(({ signed, madeAt }) => signed && madeAt < FIRST_SERIES))
+    return { generations };
   for (;;) {
     const { size } = generations;
-    const length = context.evidence.scan ? 1 : Math.min(size, MAX_AT_ONCE);
+    const length = Math.min(size, MAX_AT_ONCE);
     const names = Array.from({ length }, (_, at) => generationName(series, size + 1 + at)).filter(isChainName);
     const tags = names.map((name) => chainTag(tenant, name));
     if (tags.length === 0) return { generations };

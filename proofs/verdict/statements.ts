@@ -1,8 +1,8 @@
 import type { Statement } from '../anchor/statement.js';
 import { isSameTree } from '../merkle/check.js';
 import { parseCheckpoint } from '../tlog/checkpoint.js';
-import { noteKeyOf, signsStatuses, type SignatureCheck } from '../tlog/keys.js';
-import { checkSignatures, parseNote } from '../tlog/note.js';
+import { noteKeyOf, signsStatuses, type SignatureCheck, type VerifierKey } from '../tlog/keys.js';
+import { checkSignatures, parseNote, type Note } from '../tlog/note.js';
 import { logKeys, type Policy } from '../tlog/policy.js';
 import { checkLogSignature, type CheckedCheckpoint } from '../tlog/trust.js';
 import { AnswerFault } from './faults.js';
@@ -10,13 +10,6 @@ import type { Evidence, Question, Server, SignedAnswer } from './inputs.js';
 
 /** The size of the cache of checked checkpoints. Many answers share one, and signatures are the costliest check. */
 const MAX_CACHED_CHECKPOINTS = 256;
-
-/** The inputs that every step of a decision shares. */
-export interface DecisionContext {
-  question: Question;
-  evidence: Evidence;
-  checker: StatementChecker;
-}
 
 /** A server's status or roster, once it is checked. */
 export interface CheckedAnswer {
@@ -26,15 +19,6 @@ export interface CheckedAnswer {
   madeAt: number;
   /** Absent for an answer that a scan worked out. */
   signed?: SignedAnswer;
-}
-
-/** @param signatureCheck a faster equivalent of `checkEd25519`, which matters when there are many chains. */
-export function createContext(
-  question: Question,
-  evidence: Evidence,
-  signatureCheck?: SignatureCheck,
-): DecisionContext {
-  return { question, evidence, checker: new StatementChecker(question, evidence, signatureCheck) };
 }
 
 /**
@@ -70,7 +54,7 @@ export class StatementChecker {
   /** Checks a statement's signature, origin and nonce, and returns it parsed. */
   checkNote<Claim extends Statement>(server: Server, signed: string, parse: (text: string) => Claim): Claim {
     const note = parseNote(signed, 'its answer');
-    if (checkSignatures(note, server.keys, this.#signatureCheck).size === 0) throw new AnswerFault('wrong-key');
+    if (this.checkSignatures(note, server.keys).size === 0) throw new AnswerFault('wrong-key');
     const claim = parse(note.text);
     if (claim.origin !== this.origin) throw new AnswerFault('other-log');
     if (claim.nonce !== this.#query.nonce) throw new AnswerFault('other-nonce');
@@ -88,6 +72,10 @@ export class StatementChecker {
     const checkpoint = this.checkCheckpoint(signed.checkpoint);
     if (!isSameTree(checkpoint, claim)) throw new AnswerFault('other-tree');
     return { server, claim, checkpoint, signed, madeAt: this.#query.isFresh ? Infinity : claim.time };
+  }
+
+  checkSignatures(note: Note, keys: readonly VerifierKey[]): ReturnType<typeof checkSignatures> {
+    return checkSignatures(note, keys, this.#signatureCheck);
   }
 
   /** Checks that this log signed the checkpoint, and finds its cosigners. It does not require a quorum. */

@@ -9,18 +9,19 @@ import { AnswerFault } from './faults.js';
 import type { Server, SignedAnswer } from './inputs.js';
 import { serversOf } from './poll.js';
 import { witnessesAmong } from './quorum.js';
+import type { ScannedAnchors } from './scan/chain.js';
 import type { CheckedAnswer, StatementChecker } from './statements.js';
 
 /** A checked status: it says which anchor is the chain's latest under the server's checkpoint. */
 export interface StatusAnswer extends CheckedAnswer {
   /** The latest anchor, with its leaf index. Absent if the server says that the chain has no anchor. */
   latest?: HashedAnchor & { index: number };
-  /** When the server took the first and the latest anchor. A scan cannot tell. */
+  /** When the server took the first and the latest anchor or, from a scan, by when it had them. */
   times?: { first: number; last: number };
   /** The same server's answer as of an earlier time, from a version 1 bundle. */
   earlier?: StatusAnswer & { asOf: number };
-  /** The chain's anchors as an entry bundle, if a scan found them. */
-  scanned?: Uint8Array;
+  /** Set if a scan found the anchors. */
+  scanned?: ScannedAnchors;
 }
 
 export function anchoredLength({ latest }: StatusAnswer): number {
@@ -38,6 +39,13 @@ export function anchoredProfile(answers: readonly StatusAnswer[]): string | unde
 /** The time at which each server took the chain's first anchor. */
 export function firstTimes(answers: readonly StatusAnswer[]): Map<Server, number> {
   return new Map(answers.flatMap(({ server, times }) => (times ? [[server, times.first]] : [])));
+}
+
+/** The same, but from a scan the last time without the chain, since the log may have withheld later cosignatures. */
+export function startTimes(answers: readonly StatusAnswer[]): Map<Server, number> {
+  return new Map(
+    answers.flatMap(({ server, times, scanned }) => (times ? [[server, scanned?.lackedAt(1) ?? times.first]] : [])),
+  );
 }
 
 /**

@@ -7,7 +7,7 @@ import { AnswerFault } from './faults.js';
 import type { Question, Server } from './inputs.js';
 import { serversOf } from './poll.js';
 import { areComplete, areQuorum } from './quorum.js';
-import type { DecisionContext } from './statements.js';
+import type { DecisionContext } from './context.js';
 import { anchoredLength, type StatusAnswer } from './statuses.js';
 import { Timeline } from './timeline.js';
 
@@ -35,7 +35,11 @@ export async function readTimelines(
   const timelines = checker.servers
     .filter((server) => givesDates(question, server))
     .map((server) => new Timeline(question, server, after, statusOf(server)));
-  let readers = timelines.filter(({ status }) => status).map((timeline) => new TimelineReader(context, tag, timeline));
+  for (const timeline of timelines)
+    for (const [length, time] of timeline.status?.scanned?.dates() ?? []) timeline.add(length, time);
+  let readers = timelines
+    .filter(({ status }) => status?.signed)
+    .map((timeline) => new TimelineReader(context, tag, timeline));
   let end: KnownEnd | undefined;
   while (readers.length > 0 && !end) {
     await Promise.all(readers.map((reader) => reader.readPage()));

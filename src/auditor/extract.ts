@@ -22,7 +22,7 @@ import { Enough } from '../../proofs/verdict/placing/first-record.js';
 import { formatPosition, positionPath } from '../../proofs/verdict/placing/position-file.js';
 import { findReader, planReading, type ChainSubject } from '../../proofs/verdict/reading.js';
 import { queryNamed, type NamedChain } from '../../proofs/verdict/series.js';
-import { createContext, type DecisionContext } from '../../proofs/verdict/statements.js';
+import { createContext, type DecisionContext } from '../../proofs/verdict/context.js';
 import { anchoredProfile } from '../../proofs/verdict/statuses.js';
 import { givesDates } from '../../proofs/verdict/timelines.js';
 import { FileRefusal } from '../client/anchoring/refusal.js';
@@ -43,7 +43,12 @@ export async function extractPeriod(files: NamedFile[], options: ExtractOptions)
   const { policy, tenant, chain, out } = options;
   checkOptions(options);
   if (!reopened({ files })) throw wrongCall('the records are read more than once, so they cannot come from a pipe');
-  const client = new StatusClient({ policy, origin: options.origin, findSource: httpSources(policy, options) });
+  const client = new StatusClient({
+    policy,
+    origin: options.origin,
+    findSource: httpSources(policy, options),
+    acceptsLogsCopy: options.maxAge !== undefined,
+  });
   const extraction = new Extraction(client, createContext(createQuestion(policy, options), client), options);
   try {
     mkdirSync(out, { recursive: true });
@@ -96,14 +101,24 @@ class Extraction {
     const input = await this.#inOrder(located.input, { tag, poll }, { ...given, descriptions, start }, reader);
 
     // Each mirror must agree that what is left out is outside the period.
-    const dating = poll.answers
-      .filter(({ server }) => givesDates(this.context.question, server))
-      .map(({ server }) => server);
-    const lengthsAt = (time: number): Promise<number[]> =>
-      Promise.all(dating.map((server) => this.#client.lengthAt([server], tag, time)));
+    const dating = poll.answers.filter(({ server }) => givesDates(this.context.question, server));
+    const lengthsAt = (time: number, isEnd = false): Promise<number[]> =>
+      Promise.all(
+        dating.map(async ({ server, signed, scanned }) => {
+          if (signed) return this.#client.lengthAt([server], tag, time);
+          // A scan's dates have gaps, so the copy takes in all that may lie within the period.
+          const isBefore = ([length, had]: [number, number]): boolean =>
+            had <= time || (isEnd && scanned!.lackedAt(length) < time);
+          let longest = 0;
+          for (const date of scanned?.dates() ?? [])
+            if (isBefore(date)) [longest] = date;
+            else break;
+          return longest;
+        }),
+      );
     const before = since ? (await lengthsAt(since - 1)).filter((length) => length > 0) : [];
     const from = Math.max(start.first, before.length > 0 ? Math.min(...before) + 1 : 1);
-    const to = Math.max(0, ...(await lengthsAt(asOf ?? Number.MAX_SAFE_INTEGER)));
+    const to = Math.max(0, ...(await lengthsAt(asOf ?? Number.MAX_SAFE_INTEGER, true)));
     if (from > to) return;
 
     const names = ('files' in input ? [...input.files] : []).map(({ name }) => chainNameOfFile(name));

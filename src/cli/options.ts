@@ -79,8 +79,8 @@ export function nonceOption(help = 'refuse a bundle that was not made with this 
 
 export function maxAgeOption(): Option {
   const help =
-    'how old the answers from a bundle or a scan may be; it needs one of them ' +
-    '(default: 1h, or any age with --nonce or --as-of)';
+    "how old a bundle or a cosignature may be; with it, the log's copy of a silent witness's counts " +
+    '(default: 1h, or any age with --as-of or --nonce)';
   return new Option('--max-age <duration>', help).argParser(parseDuration);
 }
 

@@ -11,17 +11,20 @@ import { AnchorlogError, malformed } from '../../proofs/errors.js';
 import { createQuestion } from '../../proofs/options.js';
 import { describeError, describeSplit } from '../../proofs/report/answers.js';
 import { encodeBundle, MAX_LEAF_BYTES } from '../../proofs/tlog/entry-bundle.js';
-import { queryStatuses, readChainState } from '../../proofs/verdict/chain-state.js';
+import { readChainState } from '../../proofs/verdict/chain-state.js';
 import { forEachChain } from '../../proofs/verdict/folder/folder-check.js';
-import type { Evidence } from '../../proofs/verdict/inputs.js';
+import type { Evidence, Replies } from '../../proofs/verdict/inputs.js';
 import { expiredAt } from '../../proofs/verdict/expiry.js';
 import { checkReplies, isComplete, serversOf, type Poll } from '../../proofs/verdict/poll.js';
-import { queryRoster } from '../../proofs/verdict/roster.js';
+import { queryLatest } from '../../proofs/verdict/query.js';
+import { areComplete, areQuorum } from '../../proofs/verdict/quorum.js';
+import { checkRoster, queryRoster } from '../../proofs/verdict/roster.js';
 import { queryNamed } from '../../proofs/verdict/series.js';
-import { checkStatus, longestAnchored, type StatusAnswer } from '../../proofs/verdict/statuses.js';
+import { longestAnchored, type StatusAnswer } from '../../proofs/verdict/statuses.js';
 import { givesDates } from '../../proofs/verdict/timelines.js';
-import { createContext } from '../../proofs/verdict/statements.js';
+import { createContext } from '../../proofs/verdict/context.js';
 import { rebuildAnchorLeaves } from '../../proofs/write/anchor.js';
+import { ScanRecording } from './scanning/recording.js';
 import { StatusClient, type StatusClientOptions } from './status-client.js';
 
 /**
@@ -44,8 +47,10 @@ export interface BundleOptions extends StatusClientOptions {
 export interface GatheredBundle {
   file: Uint8Array;
   nonce: string;
-  /** How many signed statuses and rosters it holds. */
+  /** How many signed statuses, rosters and latest checkpoints it holds. */
   answers: number;
+  /** The witnesses for whose sake it holds all of the log's leaves. */
+  scanned: string[];
   /** The anchored length of each chain that has an anchor, by its tag in hex. */
   lengths: Map<string, number>;
   /** How many of those chains have their name in the bundle. */
@@ -75,7 +80,12 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
   const margin = Math.max(0, Math.min(MARGIN.seconds, (options.asOf ?? question.now) - (since ?? 0)));
   if (since !== undefined && options.asOf !== undefined) question.asOf = options.asOf + margin;
   const timelines = new Map<string, Uint8Array[]>();
-  const context = createContext(question, recordingEvidence(client, timelines), signatureCheck);
+  const recording = new ScanRecording(client, MAX_BUNDLE_BYTES);
+  const evidence = { ...recordingEvidence(client, timelines), ...recording.evidence };
+  // A scan makes the bundle as large as the log, so it is left out if the mirrors are enough.
+  if (await areMirrorsEnough(client, tenantTag(tenant))) evidence.checkpoint = () => undefined;
+  const context = createContext(question, evidence, signatureCheck);
+  const scanned = new Set<string>();
   const bundle: Bundle = {
     origin: question.origin,
     tenant,
@@ -106,13 +116,17 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
 
   function addAnswers(subject: Uint8Array, poll: Poll, isWhole: boolean): void {
     for (const { server, signed, madeAt } of poll.answers) {
+      summary.time = Math.min(summary.time, madeAt);
+      if (!signed) {
+        scanned.add(server.name);
+        continue;
+      }
       const key = serverKey(server.witness);
       const pages = timelines.get(key + toHex(subject));
       timelines.delete(key + toHex(subject));
       const timeline = pages?.length ? encodeBundle(pages) : undefined;
-      bundle.answers.push({ server: key, subject, ...signed!, timeline });
-      bytes += signed!.note.length + signed!.checkpoint.length + (signed!.proof?.length ?? 0) + (timeline?.length ?? 0);
-      summary.time = Math.min(summary.time, madeAt);
+      bundle.answers.push({ server: key, subject, ...signed, timeline });
+      bytes += signed.note.length + signed.checkpoint.length + (signed.proof?.length ?? 0) + (timeline?.length ?? 0);
     }
     checkLimits(bundle.answers.length);
     for (const { server, error } of poll.silent) summary.silent.set(server.name, describeError(error));
@@ -142,24 +156,21 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     if (leaves.length > 0) bundle.histories.push([tag, encodeBundle(leaves)]);
   }
 
-  const polls = new Map<string, Poll<StatusAnswer> | undefined>();
+  const noted = new Map<string, Replies | undefined>();
   if (chains.length === 0) {
     const roster = await queryRoster(context, tenantTag(tenant));
     addAnswers(tenantTag(tenant), roster, roster.isWhole);
     bundle.tags = hexToBytes(roster.tags.join(''));
     checkLimits(roster.answers.length * (roster.tags.length + 1));
-    for (const tag of roster.tags) polls.set(tag, undefined);
+    for (const tag of roster.tags) noted.set(tag, undefined);
   }
   // Every answer that a verifier will ask for goes in, whatever it says. This bundle has no rosters to fall back on.
   const noting: Evidence = {
     ...context.evidence,
     isFresh: true,
     async statuses(servers, tag) {
-      const replies = await client.statuses(servers, tag);
-      polls.set(
-        toHex(tag),
-        checkReplies(servers, replies, (server, signed) => checkStatus(context.checker, tag, server, signed)),
-      );
+      const replies = noted.get(toHex(tag)) ?? (await client.statuses(servers, tag));
+      noted.set(toHex(tag), replies);
       return replies;
     },
   };
@@ -167,23 +178,36 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     [...new Set(chains)],
     async (name) => void (await queryNamed({ ...context, evidence: noting }, tenant, name)),
   );
-  await forEachChain([...polls], async ([hex, known]) => {
+  await forEachChain([...noted.keys()], async (hex) => {
     const tag = hexToBytes(hex);
-    await addChain(tag, known ?? (await queryStatuses(context, tag)));
+    await addChain(tag, await queryLatest({ ...context, evidence: noting }, tag));
+    noted.delete(hex);
   });
+  bundle.scan = scanned.size > 0 ? recording.result(context.scanner.source) : undefined;
 
   bundle.names = [...new Set(names)].filter((name) => summary.lengths.has(toHex(chainTag(tenant, name))));
   const file = encodeBundleFile(bundle);
   bytes = file.length;
   checkLimits(bundle.answers.length);
-  return { ...summary, undated, split, file, nonce, answers: bundle.answers.length, named: bundle.names.length };
+  const [answers, named] = [bundle.answers.length + scanned.size, bundle.names.length];
+  return { ...summary, undated, split, file, nonce, answers, scanned: [...scanned], named };
+}
+
+async function areMirrorsEnough(client: StatusClient, tenant: Uint8Array): Promise<boolean> {
+  const { checker } = client;
+  const replies = await client.rosters(checker.servers, tenant);
+  const poll = checkReplies(checker.servers, replies, (server, signed) => checkRoster(checker, tenant, server, signed));
+  return areComplete(checker.policy, serversOf(poll.answers)) && areQuorum(checker.policy, serversOf(poll.answers));
 }
 
 /**
  * Wraps the client so that it gives the evidence as a bundle will, and saves each timeline's pages in `timelines`, by
  * server and tag.
  */
-function recordingEvidence(client: StatusClient, timelines: Map<string, Uint8Array[]>): Evidence {
+function recordingEvidence(
+  client: StatusClient,
+  timelines: Map<string, Uint8Array[]>,
+): Omit<Evidence, keyof ScanRecording['evidence']> {
   return {
     nonce: client.nonce,
     isFresh: false,

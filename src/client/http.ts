@@ -30,6 +30,9 @@ export interface RequestOptions {
   method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   query?: Record<string, string | number | undefined>;
   json?: unknown;
+  text?: string;
+  /** A status other than 2xx that is an answer too. */
+  expected?: number;
   token?: string;
   accept?: string;
   idempotencyKey?: string;
@@ -101,7 +104,7 @@ export class Endpoint {
         call.once || attempt >= this.#retries || this.#signal?.aborted || performance.now() + pause >= deadline;
       try {
         const answer = await this.#attempt(url, { ...call, token }, deadline);
-        if (answer.status >= 200 && answer.status < 300) return answer;
+        if ((answer.status >= 200 && answer.status < 300) || answer.status === call.expected) return answer;
         const refusal = this.toHttpError(answer, token);
         pause = Math.max(pause, refusal.retryAfterMs);
         const mayRetry = RETRYABLE_STATUSES.has(answer.status) && refusal.code !== 'halted';
@@ -156,7 +159,7 @@ export class Endpoint {
       const response = await fetch(url, {
         method,
         headers,
-        body: JSON.stringify(json),
+        body: call.text ?? JSON.stringify(json),
         redirect: 'manual',
         signal: abort.signal,
       });

@@ -33,7 +33,7 @@ function duplicateWitnessWarnings({ witnesses, groups, quorum }: Policy): string
   });
 }
 
-/** Warns if witnesses that are not mirrors can meet the quorum, since only mirrors give statuses. */
+/** Warns if witnesses that are not mirrors can meet the quorum, since only mirrors keep the leaves. */
 async function mirrorWarnings(policy: Policy, offline: boolean, readTokens?: ReadTokens): Promise<string[]> {
   const origin = policy.logs[0]?.key.name;
   if (origin === undefined) return [];
@@ -48,7 +48,7 @@ async function mirrorWarnings(policy: Policy, offline: boolean, readTokens?: Rea
   const names = (witnesses: PolicyWitness[]): string => witnesses.map(({ name }) => name).join(', ');
 
   const [nonMirrors, unknown] = [ofKind(false), ofKind(undefined)];
-  const effect = '"verify" would need --scan and the log itself, and "audit" could not pass';
+  const effect = 'auditors then download the whole log, and can confirm nothing once it is gone';
   if (meetsQuorum(policy, nonMirrors)) {
     const why = nonMirrors.every(({ key }) => signsStatuses(key)) ? '' : ' (an ML-DSA-44 key signs no statuses)';
     return [`the quorum can be met without a mirror, by ${names(nonMirrors)}${why}: ${effect}`];

@@ -1,9 +1,13 @@
-import { toHex } from '../../proofs/encoding.js';
+import { openLeafCache } from '#leaf-cache';
+import { parseDecimal, parseUtf8, toHex } from '../../proofs/encoding.js';
 import { tokensByPrefix } from '../../proofs/read-tokens.js';
 import { tilesOfAnySize } from '../../proofs/tlog/any-size-tiles.js';
-import { originHash } from '../../proofs/tlog/checkpoint.js';
+import { originHash, parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
+import { formatVkey } from '../../proofs/tlog/keys.js';
 import { originOf, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
+import type { LeafCache, TileSource } from '../../proofs/tlog/tile-reader.js';
 import { formatTilePath, type TileId } from '../../proofs/tlog/tiles.js';
+import { formatAddCheckpoint } from '../../proofs/tlog/witness-protocol.js';
 import { prefixUrl } from '../../proofs/url.js';
 import { Endpoint, HttpError, isOutage, type HttpOptions, type RequestOptions } from './http.js';
 import { isMissingStaticFile } from './static-log.js';
@@ -22,6 +26,12 @@ export interface Source {
   tags(tenant: Uint8Array, after: number): Promise<Uint8Array>;
   checkpoint(): Promise<string>;
   tile(tile: TileId): Promise<Uint8Array>;
+  /** Only the log: a page of the cosigned checkpoints that it has kept. */
+  cosigned(after: number | undefined): Promise<unknown>;
+  /** Only a witness: the size of the largest tree that it has cosigned. It needs any checkpoint of the log. */
+  size(checkpoint: string): Promise<number>;
+  /** Only the log: its tiles for a scan, and where to keep them. */
+  forScan?(): { tiles: TileSource; cache: LeafCache | undefined };
   /** Ends the requests that are open. */
   close?(): void;
 }
@@ -81,15 +91,20 @@ function httpSource(url: () => string, options: HttpOptions): Source {
     tags: (tenant, after) => bytes('tags', `v1/roster/${toHex(tenant)}/tags`, after),
     checkpoint: () => ask('checkpoint', (endpoint) => endpoint.text('checkpoint')),
     tile: (tile) => bytes('tile', formatTilePath(tile)),
+    cosigned: (after) => ask('cosigned', (endpoint) => endpoint.json('v1/cosigned', { query: { after } })),
+    async size(checkpoint) {
+      // A witness that has any leaf refuses the old size 0, and names its own.
+      const request = { method: 'POST', text: formatAddCheckpoint(0, [], checkpoint), expected: 409 } as const;
+      const { status, body } = await ask('size', (endpoint) => endpoint.call('../add-checkpoint', request));
+      if (status !== 409) return parseCheckpoint(checkpoint).size;
+      return parseDecimal(parseUtf8(body, 'its size').trim(), 'its size');
+    },
     close: () => openRequests.forEach((abort) => abort.abort()),
   };
 }
 
 /** Makes sources for the witnesses at their URLs in the policy, and for the log at `options.log` or its policy URL. */
-export function httpSources(
-  policy: Policy | undefined,
-  options: HttpOptions & { log?: string; scan?: boolean },
-): SourceFinder {
+export function httpSources(policy: Policy | undefined, options: HttpOptions & { log?: string }): SourceFinder {
   // Validate the caller's own options now, so that a typing mistake is not reported as a server that is down.
   if (options.log !== undefined) prefixUrl(options.log);
   tokensByPrefix(options.readTokens);
@@ -104,8 +119,12 @@ export function httpSources(
     const url = witness ? witness.url : (options.log ?? (policy && logUrlIn(policy, origin)));
     if (url === undefined) return undefined;
     const source = httpSource(() => (witness ? mirrorUrl(url, origin) : url), http);
-    return options.scan && !witness
-      ? { ...source, ...tilesOfAnySize(source, SCAN_CATCH_UP_MS, isMissingStaticFile) }
-      : source;
+    if (witness) return source;
+    const key = policy?.logs.find((log) => originOf(log) === origin)?.key;
+    const forScan: Source['forScan'] = () => ({
+      tiles: tilesOfAnySize(source, SCAN_CATCH_UP_MS, isMissingStaticFile),
+      cache: openLeafCache(`${origin}\n${key ? formatVkey(key) : ''}`),
+    });
+    return { ...source, forScan };
   };
 }

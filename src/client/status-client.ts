@@ -9,6 +9,7 @@ import { isJsonObject } from '../../proofs/json/strict.js';
 import { describeError } from '../../proofs/report/answers.js';
 import type { SignatureCheck } from '../../proofs/tlog/keys.js';
 import { chooseOrigin, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
+import type { TileSource } from '../../proofs/tlog/tile-reader.js';
 import { AnswerFault } from '../../proofs/verdict/faults.js';
 import type { Evidence, Replies, Server, SignedAnswer } from '../../proofs/verdict/inputs.js';
 import { checkReplies, serversOf } from '../../proofs/verdict/poll.js';
@@ -17,6 +18,8 @@ import { checkRoster, type RosterAnswer } from '../../proofs/verdict/roster.js';
 import { StatementChecker, type CheckedAnswer } from '../../proofs/verdict/statements.js';
 import { anchoredLength, checkStatus, vouchedLength, type StatusAnswer } from '../../proofs/verdict/statuses.js';
 import { requireMinimumRate } from './minimum-rate.js';
+import { isRefusal, keptCheckpoints, latestCheckpoint, logsCopy } from './scanning/checkpoints.js';
+import { leafSources } from './scanning/leaves.js';
 import type { Source, SourceFinder } from './sources.js';
 
 /** How long to wait for a server that is not needed. Any one honest server may reveal what the others hide. */
@@ -29,7 +32,13 @@ export interface StatusClientOptions {
   findSource: SourceFinder;
   /** The nonce that servers sign into their answers. By default a new random one. */
   nonce?: string;
-  scan?: boolean;
+  /**
+   * Which witnesses that give no status are asked for a checkpoint: by default those that refuse the request or have no
+   * key for statuses, with `true` all, and with `never` none.
+   */
+  scan?: boolean | 'never';
+  /** Whether the log's copy of a cosignature will do for a witness that gives neither. */
+  acceptsLogsCopy?: boolean;
   signatureCheck?: SignatureCheck;
 }
 
@@ -37,25 +46,23 @@ export interface StatusClientOptions {
 export class StatusClient implements Evidence {
   readonly nonce: string;
   readonly isFresh = true;
-  readonly scan: Evidence['scan'];
   /** Checks answers for a caller that needs no verdict. A verdict checks them with a checker of its own. */
   readonly checker: StatementChecker;
   readonly #sources: Map<PolicyWitness | undefined, Source | undefined>;
   readonly #answered = new Set<Source>();
   readonly #abandoned = new Set<Source>();
+  readonly #scanning: Pick<StatusClientOptions, 'scan' | 'acceptsLogsCopy'>;
+  /** The witnesses that a scan answers for, with their first refusal. They are spared a request for each chain. */
+  readonly #scanned = new Map<Server, unknown>();
 
   /** @throws `bad-argument` */
-  constructor({ policy, origin, findSource, nonce, scan, signatureCheck }: StatusClientOptions) {
+  constructor({ policy, origin, findSource, nonce, scan, acceptsLogsCopy, signatureCheck }: StatusClientOptions) {
     this.nonce = nonce ?? toHex(randomBytes(16));
     this.checker = new StatementChecker({ policy, origin: chooseOrigin(policy, origin) }, this, signatureCheck);
     this.#sources = new Map(
       this.checker.servers.map(({ witness }) => [witness, findSource(this.checker.origin, witness)]),
     );
-    if (!scan) return;
-    this.scan = (server) => ({
-      checkpoint: async () => this.sourceOf(server).checkpoint(),
-      tile: async (tile) => this.sourceOf(server).tile(tile),
-    });
+    this.#scanning = { scan, acceptsLogsCopy };
   }
 
   hasSource({ witness }: Server): boolean {
@@ -108,6 +115,47 @@ export class StatusClient implements Evidence {
     return requireMinimumRate(async (after) => this.sourceOf(server).tags(tenant, after));
   }
 
+  checkpoint(server: Server, silence: unknown): Promise<string> | undefined {
+    const { scan, acceptsLogsCopy } = this.#scanning;
+    const isAsked = scan === true || isRefusal(silence) || (server.keys.length === 0 && this.hasSource(server));
+    if (scan === 'never' || !(isAsked || acceptsLogsCopy)) return undefined;
+    const own = async (): Promise<string> => {
+      if (!isAsked) throw silence;
+      return latestCheckpoint(server.witness!, this.sourceOf(server), () => this.#log);
+    };
+    const orCopy = (error: Error): Promise<string> =>
+      // A witness that has shown the log to be behind it must not be overruled by the log.
+      acceptsLogsCopy && (error as AnchorlogError).code !== 'behind' && this.hasSource(this.checker.servers[0]!)
+        ? logsCopy(server.witness!, this.#log)
+        : Promise.reject(error);
+    return own()
+      .catch(orCopy)
+      .then((note) => (this.#scanned.set(server, silence), note));
+  }
+
+  keptCheckpoints(): AsyncIterable<string> {
+    const pages = requireMinimumRate(async (after) => {
+      const page = await this.#log.cosigned(after || undefined);
+      return { page, length: JSON.stringify(page).length };
+    });
+    return keptCheckpoints({ cosigned: async (after) => (await pages(after ?? 0)).page });
+  }
+
+  leaves(holders: readonly Server[]): Iterable<TileSource> {
+    const { tiles, cache } = this.#sources.get(undefined)?.forScan?.() ?? {};
+    const tilesOf = (server: Server): TileSource => ({
+      tile: async (tile) => {
+        const source = this.sourceOf(server);
+        return (server.witness ? source : (tiles ?? source)).tile(tile);
+      },
+    });
+    return leafSources(holders.map(tilesOf), cache);
+  }
+
+  get #log(): Source {
+    return this.sourceOf(this.checker.servers[0]!);
+  }
+
   /** Fetches and checks one server's status. @throws the reason why the server is silent. */
   async askStatus(server: Server, tag: Uint8Array): Promise<StatusAnswer> {
     const signed = await this.#ask(server, 'status', tag);
@@ -134,6 +182,7 @@ export class StatusClient implements Evidence {
 
   async #ask(server: Server, kind: 'status' | 'roster', subject: Uint8Array, asOf?: number): Promise<SignedAnswer> {
     if (server.keys.length === 0) throw new AnchorlogError('unreachable', 'its ML-DSA-44 key signs no statuses');
+    if (this.#scanned.has(server)) throw this.#scanned.get(server);
     const source = this.sourceOf(server);
     const reply = await source[kind](subject, { nonce: this.nonce, ...(asOf !== undefined && { asOf }) });
     this.#answered.add(source);
@@ -162,7 +211,8 @@ export class StatusClient implements Evidence {
       const finishIfEnough = (): void => {
         const sources = [...waiting].map(({ witness }) => this.#sources.get(witness)!);
         // A scan abandons no server, because it reads its leaves from a log that may give no status.
-        const mayAbandon = isGraceOver && !this.scan && !sources.some((source) => this.#answered.has(source));
+        const mayAbandon =
+          isGraceOver && this.#scanning.scan !== true && !sources.some((source) => this.#answered.has(source));
         if (waiting.size > 0 && !(mayAbandon && areEnough(replies))) return;
         clearTimeout(timer);
         waiting.clear();

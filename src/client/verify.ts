@@ -1,11 +1,10 @@
 import type { EvidenceCollector } from '../../proofs/options.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import type { Report } from '../../proofs/report/report.js';
-import type { SignatureCheck } from '../../proofs/tlog/keys.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { verifyWith, type ChainInput, type VerifyOptions } from '../../proofs/verify.js';
 import { httpSources } from './sources.js';
-import { StatusClient } from './status-client.js';
+import { StatusClient, type StatusClientOptions } from './status-client.js';
 
 export interface NetworkOptions {
   /** The log's URL. By default the one in the policy; with neither, the log is silent. */
@@ -20,11 +19,13 @@ export type VerifyChainOptions = VerifyOptions & NetworkOptions;
 
 /** Makes an `EvidenceCollector` that asks the log and the policy's witnesses over HTTP. @throws `bad-argument` */
 export function httpCollector(
-  options: NetworkOptions & { policy?: Policy; scan?: boolean; signatureCheck?: SignatureCheck },
+  options: NetworkOptions & Pick<StatusClientOptions, 'scan' | 'signatureCheck'> & { policy?: Policy; maxAge?: number },
 ): EvidenceCollector {
   const { scan, signatureCheck } = options;
   const findSource = httpSources(options.policy, options);
-  return ({ policy, origin }) => new StatusClient({ policy, origin, findSource, scan, signatureCheck });
+  const acceptsLogsCopy = options.maxAge !== undefined;
+  return ({ policy, origin }) =>
+    new StatusClient({ policy, origin, findSource, scan, acceptsLogsCopy, signatureCheck });
 }
 
 /**

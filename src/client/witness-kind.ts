@@ -1,11 +1,9 @@
 import { HASH_BYTES } from '../../proofs/encoding.js';
-import { HttpError } from './http.js';
+import { isRefusal } from './scanning/checkpoints.js';
 import type { Source } from './sources.js';
 
 /** The codes with which a mirror answers before it has a log's leaves. */
 const EMPTY_MIRROR_CODES = ['unknown-log', 'no-checkpoint'];
-/** Statuses that a server gives before it looks at the request, and which so say nothing about its kind. */
-const INCONCLUSIVE_STATUSES = [401, 408, 429];
 
 /**
  * Whether a witness is a mirror, and so gives statuses. A policy does not say, so this asks it for one. Undefined if it
@@ -15,10 +13,6 @@ export async function isMirror(source: Source | undefined): Promise<boolean | un
   try {
     return source && (await source.status(new Uint8Array(HASH_BYTES), {}).then(() => true));
   } catch (error) {
-    if (error instanceof HttpError)
-      return error.status < 500 && !INCONCLUSIVE_STATUSES.includes(error.status)
-        ? EMPTY_MIRROR_CODES.includes(error.code)
-        : undefined;
-    return undefined;
+    return isRefusal(error) ? EMPTY_MIRROR_CODES.includes(error.code) : undefined;
   }
 }

@@ -24,6 +24,7 @@ import type { Tree } from '../tree/tree.js';
 import type { LogConfig } from './config.js';
 import { Quotas } from './fairness/quotas.js';
 import { LeaderLease } from './leader-lease.js';
+import { KeptCheckpoints } from './publish/kept-checkpoints.js';
 import { LatestCosignatures } from './publish/latest-cosignatures.js';
 import { OfflineWitnessState } from './publish/offline-witness-state.js';
 import { Publication, type WaitingClient } from './publish/publication.js';
@@ -71,6 +72,7 @@ export class Log {
   readonly #waitingBudget: TenantBudget;
   readonly offlineState: OfflineWitnessState;
   readonly latestCosignatures: LatestCosignatures;
+  readonly keptCheckpoints: KeptCheckpoints;
   readonly options: LogOptions;
   readonly #stop = new AbortController();
   readonly #cachedState: CachedState;
@@ -94,7 +96,9 @@ export class Log {
     const stop = this.#stop.signal;
     setMaxListeners(0, stop);
     const connect = options.connect ?? ((url) => httpTransport(url, config.witness_timeout_seconds * 1000, stop));
-    const latestCosignatures = (this.latestCosignatures = new LatestCosignatures(store, logger, options.evidence));
+    this.keptCheckpoints = new KeptCheckpoints(store, clock);
+    const latestCosignatures = new LatestCosignatures(store, this.keptCheckpoints, logger, options.evidence);
+    this.latestCosignatures = latestCosignatures;
     const clients = Array.from(
       witnessesByUrl(policy),
       ([url, witnesses]) =>

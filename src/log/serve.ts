@@ -26,6 +26,7 @@ import { storedAnchorRoutes, writeRoutes } from './http/write-routes.js';
 import { Log } from './log.js';
 import { addLogMetrics } from './metrics.js';
 import { exchangeRoutes } from './publish/exchange.js';
+import { keptCheckpointsRoute } from './publish/kept-checkpoints.js';
 
 /** How long a shutdown waits for the last checkpoint to be published. */
 const LAST_PUBLISH_MS = 2000;
@@ -67,7 +68,14 @@ export async function serveLog(
   });
   const access = readAccess(config.read_token_sha256, (authorization) => tokens.requireTenant(authorization));
   const { scheduler } = writeAuth;
-  const reads = [access, readQueue(config.limits), scheduler.publicReads, treeRoutes(view), anchorRoutes(view)];
+  const reads = [
+    access,
+    readQueue(config.limits),
+    scheduler.publicReads,
+    treeRoutes(view),
+    anchorRoutes(view),
+    keptCheckpointsRoute(log.keptCheckpoints),
+  ];
   const routes = [
     storedAnchorRoutes(log, writeAuth),
     tenantKeyRoute(signer, writeAuth),

@@ -3,11 +3,11 @@ import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parsePolicy, verifyCheckpoint } from '../../dist/proofs/index.js';
-import { anchorRecords, chainOf, fileOf, verifyJson } from '../support/cli.js';
+import { anchorRecords, chainOf, fileOf, folderOf, reportOf, verifyJson } from '../support/cli.js';
 import { scratch, until } from '../support/commands.js';
 import { api, isProblem, openLog, range } from '../support/log-harness.js';
 import { inStore } from '../support/maintenance.js';
-import { call, makeLog, makeToken, policyText, startWitness, whenReady } from '../support/servers.js';
+import { call, makeLog, makeToken, mockServer, policyText, startWitness, whenReady } from '../support/servers.js';
 import { startLitewitness } from './programs.js';
 
 t.setTimeout(600_000);
@@ -38,9 +38,8 @@ t.test('a chain verifies under the quorum of both', async (t) => {
   t.equal((await entries(range(300, String))).status, 200);
   await anchorRecords({ env }, chain);
   const report = await verifyJson({ env }, chain, 'c');
-  t.has(report, { code: 0, verdict: 'verified', covered: 6, silent: ['lite'] });
+  t.has(report, { code: 0, verdict: 'verified', covered: 6, answered: [log.origin, 'w', 'lite'] });
   t.has(report.checkpoint, { size: 302, cosigners: ['w', 'lite'] });
-  t.has(await verifyJson({ env }, chain, 'c', '--scan'), { code: 0, silent: ['lite'] }, 'it serves no checkpoint');
   t.has(await verifyJson({ env }, chain.slice(0, 3), 'c'), { code: 1, reason: 'truncated' });
 });
 
@@ -99,3 +98,38 @@ for (const [name, added] of Object.entries(FORKS)) {
     await signsNothing(t, made, /lite says that it holds another tree of size 305/);
   });
 }
+
+t.test('litewitness alone is enough for an auditor who has only the policy', async (t) => {
+  const log = await makeLog(t);
+  const lite = await startLitewitness(t, log);
+  writeFileSync(join(log.folder, 'policy'), policyText(log, [lite]));
+  await whenReady(await log.start());
+  const auditor = { env: { ANCHORLOG_TENANT: 'acme', ANCHORLOG_POLICY: fileOf(policyText(log, [lite])) } };
+  const writer = { env: { ...auditor.env, ANCHORLOG_TOKEN: await makeToken(log, 'acme') } };
+  const [one, two] = [chainOf('one', 6), chainOf('two', 2)];
+  await anchorRecords(writer, one.slice(0, 3));
+  const early = (await call(`${log.url}/checkpoint`)).text;
+  await anchorRecords(writer, one);
+  await anchorRecords(writer, two);
+
+  const audit = (files, ...flags) => reportOf(auditor, 'audit', folderOf(files), ...flags);
+  t.match(await verifyJson(auditor, one, 'one'), { code: 0, covered: 6, last_witnessed: Number });
+  t.has(await audit({ one, two }), { code: 0 });
+  t.has(await audit({ one: one.slice(0, 3), two }), { code: 1, reason: 'truncated' });
+  t.has(await audit({ one }), { code: 1, reason: 'missing-chain' });
+
+  /** A log that gives no status or roster, and shows `checkpoint` if one is given. */
+  const hiding = (checkpoint) =>
+    mockServer(t, async ({ url }, response) => {
+      if (/status|roster/.test(url)) return void response.writeHead(404).end();
+      const { status, bytes } = await call(log.url + url);
+      response.writeHead(status).end(url === '/checkpoint' ? (checkpoint ?? bytes) : bytes);
+    });
+  t.has(await audit({ one }, '--log', await hiding()), { code: 1, reason: 'missing-chain' });
+  for (const flags of [[], ['--max-age', '1h']]) {
+    const report = await audit({ one: one.slice(0, 3) }, '--log', await hiding(early), ...flags);
+    t.match(report, { code: 3, reason: 'no-answer' }, 'an earlier checkpoint hides nothing');
+    t.match(report.not_checked.join(), /it has seen the log at size 3/);
+  }
+  t.equal(await lite.size(), 3);
+});

@@ -1,14 +1,14 @@
-// `npm run search` holds the verifier against every small world, on every core. `npm test` takes a sample of them.
+// `npm run search [KIND...]` holds the verifier against every small world, on every core. `npm test` takes a sample of them.
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
-import { chainWorlds, folderWorlds, loadVerifier, periodWorlds, search } from './search.js';
+import { chainWorlds, folderWorlds, keeperWorlds, loadVerifier, periodWorlds, search } from './search.js';
 
-const KINDS = { chains: chainWorlds, folders: folderWorlds, periods: periodWorlds };
+const KINDS = { chains: chainWorlds, folders: folderWorlds, periods: periodWorlds, keepers: keeperWorlds };
 const threads = availableParallelism();
 
 if (isMainThread) {
-  for (const kind of Object.keys(KINDS)) {
+  for (const kind of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(KINDS)) {
     const start = (_, share) => once(new Worker(import.meta.filename, { workerData: { kind, share } }), 'message');
     const results = (await Promise.all(Array.from({ length: threads }, start))).flat();
     const outcomes = {};

@@ -7,7 +7,19 @@ import { finder } from '../proofs/verdict/servers.js';
 import { ROOT } from '../support/commands.js';
 import { FILES, folderOf, FOLDERS, LATER_FILES } from './handed.js';
 import { advisedOptions, findViolation, findWrongExpiry } from './truth.js';
-import { BEHAVIOURS, castsOf, DAY, HISTORIES, isPossible, NONCE, NOW, POLICIES, product, sourcesOf } from './worlds.js';
+import {
+  BEHAVIOURS,
+  castsOf,
+  DAY,
+  HISTORIES,
+  isPossible,
+  KEEPERS,
+  NONCE,
+  NOW,
+  POLICIES,
+  product,
+  sourcesOf,
+} from './worlds.js';
 
 const OF_ROSTERS = ['omits a chain', 'invents a chain'];
 const IN_FOLDERS = [
@@ -50,6 +62,28 @@ export const folderWorlds = () =>
     ...Object.fromEntries(Object.entries(FOLDERS).map(([part, choices]) => [part, Object.keys(choices)])),
   });
 
+export function keeperWorlds() {
+  const [keepers, log] = [Object.keys(KEEPERS), ['serves leaves']];
+  const all = ['honest', 'silent', 'joined on day 38', ...keepers];
+  const asOf = [undefined, 15 * DAY, 27 * DAY, 35 * DAY];
+  const folders = Object.fromEntries(Object.entries(FOLDERS).map(([part, choices]) => [part, Object.keys(choices)]));
+  return [
+    worldsOf(all, { history: Object.keys(HISTORIES), log, asOf, file: Object.keys(FILES) }),
+    worldsOf(all, { history: ['timely'], log, since: [15 * DAY, 25 * DAY], file: Object.keys(LATER_FILES) }),
+    worldsOf(['silent', keepers[0], keepers.at(-1)], {
+      history: ['timely'],
+      log,
+      asOf: asOf.toSpliced(1, 1),
+      ...folders,
+    }),
+  ]
+    .flat()
+    .filter(({ mirrors }) => mirrors.some((one) => one in KEEPERS));
+}
+
+/** The model's witnesses have no HTTP status with which to say that they keep only checkpoints. */
+const scans = ({ log }) => log === 'serves leaves';
+
 const checked = new Map();
 function signatureCheck(signature, message, key) {
   const id = key.id + Buffer.concat([signature, message]).toString('latin1');
@@ -60,7 +94,14 @@ const bundles = new Map();
 function bundleOf(world, findSource) {
   const { policy, mirrors, history, log } = world;
   const key = [policy, mirrors, history, log].join();
-  const options = { policy: POLICIES[policy].policy, findSource, signatureCheck, nonce: NONCE, tenant: 'acme' };
+  const options = {
+    policy: POLICIES[policy].policy,
+    findSource,
+    signatureCheck,
+    nonce: NONCE,
+    tenant: 'acme',
+    scan: scans(world),
+  };
   return bundles.get(key) ?? bundles.set(key, gatherBundle(options)).get(key);
 }
 
@@ -75,7 +116,7 @@ export async function loadVerifier(root = ROOT) {
     const { policy } = POLICIES[world.policy];
     const bundle = world.channel === 'bundle' ? (await bundleOf(world, findSource)).file : undefined;
     const options = { policy, tenant: 'acme', asOf: world.asOf, since: world.since, bundle, ...further };
-    const collect = () => new StatusClient({ policy, findSource, nonce: NONCE });
+    const collect = () => new StatusClient({ policy, findSource, nonce: NONCE, scan: scans(world) });
     if (world.file) {
       return verifyWith(collect, [Buffer.from(handed.text)], { ...options, chain: 'ach_1' }, { signatureCheck });
     }

@@ -4,11 +4,12 @@ import fc from 'fast-check';
 import t from 'tap';
 import { fullOnly, skipFile } from '../runner/modes.js';
 import { ROOT, scratch } from '../support/commands.js';
-import { chainWorlds, folderWorlds, loadVerifier, periodWorlds, search } from './search.js';
+import { chainWorlds, folderWorlds, keeperWorlds, loadVerifier, periodWorlds, search } from './search.js';
 import { DAY } from './worlds.js';
 
 await skipFile(t, fullOnly);
 const WORLDS = chainWorlds().concat(folderWorlds(), periodWorlds());
+const OF_KEEPERS = keeperWorlds();
 const sampleOf = (worlds, numRuns) =>
   fc.sample(fc.nat(worlds.length - 1), { seed: 1, numRuns, unbiased: true }).map((at) => worlds[at]);
 
@@ -19,6 +20,7 @@ function sabotaged(file, rule, replacement) {
     'package.json',
     'dist/proofs',
     'dist/src/client',
+    'dist/src/time',
     'dist/src/crypto/hash.js',
     'dist/src/crypto/ml-dsa.js',
   ]) {
@@ -33,7 +35,10 @@ function sabotaged(file, rule, replacement) {
 }
 
 t.test('no wrong verdict in a sample of the worlds', async (t) => {
-  const { outcomes, ...found } = await search(await loadVerifier(), sampleOf(WORLDS, 1500));
+  const { outcomes, ...found } = await search(await loadVerifier(), [
+    ...sampleOf(WORLDS, 1500),
+    ...sampleOf(OF_KEEPERS, 300),
+  ]);
   t.strictSame(found, {});
   for (const outcome of [
     'verified',
@@ -56,6 +61,7 @@ const QUIET = { history: 'timely', log: 'silent', asOf: undefined };
 const LATE = { history: 'backdated', file: 'whole' };
 const EARLY = { since: 15 * DAY, file: 'from record 4' };
 const LESS_LOG = { chain: 'whole', rest: 'no log file' };
+const SCANNED = { log: 'serves leaves' };
 const WITH_LOG = { rest: 'the log file, litter and a README' };
 
 // Each row has the rule, its file, the code and what replaces it, what the search must then find, and where to look.
@@ -250,6 +256,30 @@ for (const [rule, file, code, replacement, violation, where] of [
   ],
   ['a manifest is no chain', 'profiles/identify.js', ' && fields.link in first', '', 'failed', { rest: 'a manifest' }],
   [
+    'an export must reach the next cosignature',
+    'verdict/as-of.js',
+    'scanned.lackedAt(records + 1) >= asOf',
+    'true',
+    'verified',
+    { ...SCANNED, ...CUT, asOf: 35 * DAY },
+  ],
+  [
+    'a gap before a chain counts',
+    'verdict/delay.js',
+    'status?.scanned?.lackedAt(1) || first',
+    'first',
+    'verified',
+    { ...SCANNED, ...LATE },
+  ],
+  [
+    'a cosignature must lack an adopted chain',
+    'verdict/delay.js',
+    'scanned?.lackedAt(1) === 0',
+    'false',
+    'verified',
+    { ...SCANNED, ...LATE },
+  ],
+  [
     'advice names a time that works',
     'report/times.js',
     'times[at] - 1',
@@ -259,7 +289,9 @@ for (const [rule, file, code, replacement, violation, where] of [
   ],
 ]) {
   t.test(`the search fails without the rule that ${rule}`, async (t) => {
-    const worlds = WORLDS.filter((world) => Object.entries(where).every(([name, value]) => world[name] === value));
+    const worlds = (where.log === SCANNED.log ? OF_KEEPERS : WORLDS).filter((world) =>
+      Object.entries(where).every(([name, value]) => world[name] === value),
+    );
     const found = await search(await sabotaged(file, code, replacement), sampleOf(worlds, 4000));
     t.match(found.violation, violation === 'advice' ? /^the advice/ : `wrong ${violation}`);
   });

@@ -1,6 +1,7 @@
 // What a verdict may say of a world. It follows from the promises alone, and shares no code with the verifier.
 import { HISTORIES, mirrorsOf, NOW, POLICIES } from './worlds.js';
 
+const HONEST = ['honest', 'keeps checkpoints'];
 const timeText = (time) => new Date(1000 * time).toISOString().replace('.000', '');
 const namesOf = (mirrors) => mirrors.map(({ name }) => name);
 const timeOf = ({ had }, anchor) => had.find(({ leaf }) => leaf === anchor.leaf)?.time ?? Infinity;
@@ -52,10 +53,10 @@ export function findViolation(world, handed, report, chain = report) {
   const needed = lacks.filter(({ time }) => time <= (world.asOf ?? NOW));
 
   if (report.verdict === 'verified') {
-    const isOld = world.channel === 'bundle' && world.asOf === undefined && report.as_of < NOW - 3600;
+    const isOld = world.asOf === undefined && (report.as_of ?? (world.channel === 'bundle' ? 0 : NOW)) < NOW - 3600;
     const why =
       ((isAltered || isUnread || isMisplaced) && 'not all that is shown is what was anchored') ||
-      (isOld && 'the bundle is old') ||
+      (isOld && 'the answers are old') ||
       (lacks.map((anchor) => wrongToLack(world, anchor)).find(Boolean) ?? wrongDates(world, chain));
     return why ? `wrong verified: ${why}` : undefined;
   }
@@ -70,7 +71,9 @@ export function findViolation(world, handed, report, chain = report) {
 
   // A verifier that confirms nothing would pass all of the above.
   const isSound = !isAltered && !isUnread && !isMisplaced && needed.length === 0 && world.history !== 'backdated';
-  const isPlain = world.mirrors.every((one) => one === 'honest' || (lacks.length === 0 && one.startsWith('joined')));
+  const isPlain = world.mirrors.every(
+    (one) => HONEST.includes(one) || (lacks.length === 0 && one.startsWith('joined')),
+  );
   const isInTime = world.asOf === undefined || lacks.length < 4;
   return isSound && isPlain && isInTime ? `wrong unconfirmed: ${report.reason}` : undefined;
 }
@@ -89,7 +92,7 @@ export function findWrongExpiry(world, { absent }, { verdict, reason }) {
     const isDatedLate = mirrors.some(({ lies, saysJoined }) => lies === 'late' || saysJoined === 0);
     return isDatedLate ? undefined : `wrong failed: ${reason}`;
   }
-  const isDecidable = world.mirrors.every((one) => one === 'honest');
+  const isDecidable = world.mirrors.every((one) => HONEST.includes(one));
   return verdict === 'unconfirmed' && isDecidable ? `wrong unconfirmed: ${reason}` : undefined;
 }
 

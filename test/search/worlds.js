@@ -1,7 +1,7 @@
 // Small worlds whose truth is known: when each anchor was made, what each mirror says, and what the auditor is handed.
 import { parsePolicy } from '../../dist/proofs/index.js';
 import { anchorsOf, claiming, KEYS, tagOf } from '../proofs/verdict/servers.js';
-import { down, lineLeavesOf, LINES, server } from '../proofs/verdict/tenant.js';
+import { cosignedAt, down, lineLeavesOf, LINES, server } from '../proofs/verdict/tenant.js';
 import { aatRecord, linkAat } from '../support/chains.js';
 
 export const DAY = 86_400;
@@ -52,6 +52,21 @@ export const BEHAVIOURS = {
   'invents a chain': { lists: (tags) => [...tags, tagOf('invented')], lies: 'late' },
 };
 
+/** Just before and at each anchor, and at each time that is asked about. */
+const KEPT_DAYS = [1, 9.9, 10, 10.9, 11, 15, 19.9, 20, 25, 27, 29.9, 30, 35, 38];
+const keeper = (isKept, more) => ({ keeps: KEPT_DAYS.filter(isKept).map((day) => day * DAY), ...more });
+
+/** Witnesses that keep only checkpoints. `keeps` has the times of those that the log hands out. */
+export const KEEPERS = {
+  'keeps checkpoints': keeper(() => true),
+  'keeps checkpoints since day 38': keeper((day) => day >= 38, BEHAVIOURS['joined on day 38']),
+  'keeps checkpoints, and shows that of day 25': keeper((day) => day <= 25, BEHAVIOURS['answer of day 25']),
+  'keeps checkpoints, withheld before day 20': keeper((day) => day >= 20, { hasNoTimeline: true }),
+  'keeps checkpoints, withheld from day 2 to 19': keeper((day) => day < 2 || day > 19, { hasNoTimeline: true }),
+  'keeps checkpoints, withheld after day 19': keeper((day) => day < 19, { hasNoTimeline: true }),
+};
+const ALL = { ...BEHAVIOURS, ...KEEPERS };
+
 /** `quorum` is the model's own reading of the policy. */
 function policyOf(names, rule, quorum) {
   const witnesses = [...names].map((name) => `witness ${name} ${KEYS[name].witnessVkey}\n`).join('');
@@ -86,7 +101,7 @@ export function product(choices) {
 /** What the model knows of a world's mirrors. */
 export function mirrorsOf({ history, policy, mirrors }) {
   return mirrors.map((behaviour, at) => {
-    const { has = (leaves) => leaves, answersAt = NOW, joined = 0, ...rest } = BEHAVIOURS[behaviour];
+    const { has = (leaves) => leaves, answersAt = NOW, joined = 0, ...rest } = ALL[behaviour];
     return { name: POLICIES[policy].names[at], had: has(HISTORIES[history].leaves), answersAt, joined, ...rest };
   });
 }
@@ -97,7 +112,7 @@ const sources = new Map();
 function sourceOf(history, name, behaviour, cosigners) {
   const key = [history, name, behaviour, cosigners].join();
   if (sources.has(key)) return sources.get(key);
-  const { has = (all) => all, shows = (all) => all, answersAt = NOW, joined, lists, ...does } = BEHAVIOURS[behaviour];
+  const { has = (all) => all, shows = (all) => all, answersAt = NOW, joined, lists, ...does } = ALL[behaviour];
   const source = server(name, shows(has(HISTORIES[history].leaves)), {
     time: answersAt,
     joined: does.saysJoined ?? joined,
@@ -113,7 +128,11 @@ function sourceOf(history, name, behaviour, cosigners) {
       return answers.get(query) ?? answers.set(query, answer(subject, ...rest)).get(query);
     },
   ];
-  const routes = Object.fromEntries(Object.entries(source).map(once));
+  const routes = { ...Object.fromEntries(Object.entries(source).map(once)), tile: source.tile };
+  if (does.keeps) {
+    const kept = cosignedAt(name, has(HISTORIES[history].leaves), does.keeps);
+    return sources.set(key, { status: down, roster: down, checkpoint: source.checkpoint, kept }).get(key);
+  }
   sources.set(key, does.isSilent ? undefined : { ...routes, ...(does.hasNoTimeline && { timeline: down }) });
   return sources.get(key);
 }
@@ -124,9 +143,17 @@ export function sourcesOf(world) {
   const cosigners = modelled
     .filter(({ had }) => had.length === HISTORIES[history].leaves.length)
     .map(({ name }) => name);
+  const witnesses = modelled.map(({ name }, at) => [name, sourceOf(history, name, mirrors[at])]);
+  const checkpoints = witnesses.flatMap(([, source]) => source?.kept ?? []);
+  const ofLeaves = () => ({
+    status: down,
+    roster: down,
+    tile: sourceOf(history, 'log', 'honest', []).tile,
+    cosigned: async () => ({ checkpoints }),
+  });
   return {
-    log: sourceOf(history, 'log', log, cosigners),
-    ...Object.fromEntries(modelled.map(({ name }, at) => [name, sourceOf(history, name, mirrors[at])])),
+    log: log === 'serves leaves' ? ofLeaves() : sourceOf(history, 'log', log, cosigners),
+    ...Object.fromEntries(witnesses),
   };
 }
 

@@ -32,10 +32,13 @@ export async function freePort() {
   return port;
 }
 
+let cache;
+
 /** The environment of a user who has set only `env`. */
 function environment(env) {
   const isOurs = (name) => /^(ANCHORLOG_|npm_|NODE_EXTRA_CA|NODE_OPTIONS)/.test(name);
-  return { ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOurs(name))), ...env };
+  const others = Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOurs(name)));
+  return { ...others, XDG_CACHE_HOME: (cache ??= scratch()), ...env };
 }
 
 /** Starts a program in a new process, as a user would: without tap's loaders. `clock`: see clocks.js. */

@@ -11,7 +11,7 @@ import { queryLatest, unlistedChain } from '../query.js';
 import { worstOf, type Outcome } from '../reasons.js';
 import { queryRoster, type TenantRoster } from '../roster.js';
 import { checkSeriesEnd, type Series } from '../series.js';
-import type { DecisionContext } from '../statements.js';
+import type { DecisionContext } from '../context.js';
 import type { StatusAnswer } from '../statuses.js';
 import {
   FolderCheck,

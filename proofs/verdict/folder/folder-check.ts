@@ -16,8 +16,8 @@ import { WHOLE_CHAIN, type RecordRange, type Server } from '../inputs.js';
 import type { Poll } from '../poll.js';
 import { findReader, type ChainSubject } from '../reading.js';
 import { worstOf, type Outcome } from '../reasons.js';
-import type { DecisionContext } from '../statements.js';
-import { anchoredProfile, firstTimes, longestAnchored, type StatusAnswer } from '../statuses.js';
+import type { DecisionContext } from '../context.js';
+import { anchoredProfile, firstTimes, longestAnchored, startTimes, type StatusAnswer } from '../statuses.js';
 import { checkAbsent, expiredChain, type ExpiredChain } from './absent.js';
 import { ChainStarts } from './by-content.js';
 import { ChainAssembler, decideOnFiles } from './chain-assembler.js';
@@ -97,7 +97,7 @@ export class FolderCheck<Hooks extends ChainHooks> {
   readonly #names: ChainNames;
   readonly #reading: ChainSubject;
   /** The first anchors' times, for the first chain of the list and of each series. */
-  readonly #firstTimes = new Map<string, Promise<Map<Server, number>>>();
+  readonly #firstChains = new Map<string, Promise<Poll<StatusAnswer>>>();
   readonly #anchoredProfiles = new Set<string>();
   /** The tags of the chains that got a verdict, each with how many records its files have past its anchors. */
   readonly #found = new Map<string, number>();
@@ -399,7 +399,7 @@ export class FolderCheck<Hooks extends ChainHooks> {
     const [first = tag] = this.#names.seriesOf(tag)?.keys() ?? [];
     // A chain that began after the as-of time may be absent only on the word of mirrors that already had the tenant.
     state.tenantSince = await this.#since(this.#list.listed.keys());
-    if (first !== tag) state.seriesSince = await this.#since([first]);
+    if (first !== tag) state.seriesSince = await this.#since([first], startTimes);
     return { question: this.#context.question, state };
   }
 
@@ -411,14 +411,10 @@ export class FolderCheck<Hooks extends ChainHooks> {
   }
 
   /** When each server took the first anchor of the first of these chains. */
-  async #since([tag]: Iterable<string>): Promise<Map<Server, number>> {
+  async #since([tag]: Iterable<string>, timesOf = firstTimes): Promise<Map<Server, number>> {
     if (tag === undefined) return new Map();
-    if (!this.#firstTimes.has(tag))
-      this.#firstTimes.set(
-        tag,
-        this.#list.latest(tag).then(({ answers }) => firstTimes(answers)),
-      );
-    return this.#firstTimes.get(tag)!;
+    if (!this.#firstChains.has(tag)) this.#firstChains.set(tag, this.#list.latest(tag));
+    return timesOf((await this.#firstChains.get(tag)!).answers);
   }
 }
 

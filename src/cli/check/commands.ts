@@ -51,7 +51,7 @@ function addVerifyCommand(program: Command): void {
       'a built-in profile, such as lines or json (default: that of the anchors or the first record)',
     )
     .option('--opened-by <vkey>', "the key that must have signed an aat-ref-1 chain's opening")
-    .option('--scan', "for witnesses that give no status, read the log's leaves")
+    .option('--scan', "also read the log's leaves for a mirror whose status fails")
     .option('--signed-head <file>', 'also check who signed the records, from what "anchorlog sign" wrote')
     .option('--keys <file>', "the tenant's key history, with its FILE.proofs beside it if a key has ended")
     .option('--keys-chain <chain>', 'which chain the key history must be (default: keys)')

@@ -10,6 +10,7 @@ import { readChainState } from '../../../proofs/verdict/chain-state.js';
 import { queryLatest } from '../../../proofs/verdict/query.js';
 import { queryNamed } from '../../../proofs/verdict/series.js';
 import { httpCollector } from '../../client/verify.js';
+import { checkWithNode } from '../../crypto/ed25519.js';
 import { printStderr } from '../../terminal/output.js';
 import { printStream } from '../../terminal/streams.js';
 import type { VerdictFlags } from '../options.js';
@@ -48,7 +49,11 @@ export async function history(argument: string | undefined, options: HistoryFlag
   checkOptions(settings);
   // A long chain's times are rounded by a share of the delay that is allowed. These must be exact.
   settings.lateAfter = 0;
-  const { context, close } = beginCheck(settings, httpCollector({ policy, ...httpSettings(options) }));
+  const { context, close } = beginCheck(
+    settings,
+    httpCollector({ ...settings, ...httpSettings(options) }),
+    checkWithNode,
+  );
   try {
     const { tenant = null } = settings;
     const { tag, poll, series } = given

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { wrongCall } from '../../../proofs/errors.js';
 import { positionPath } from '../../../proofs/verdict/placing/position-file.js';
-import type { NamedFile } from '../../../proofs/verify.js';
-import { verifyChain } from '../../client/verify.js';
+import { verifyWith, type NamedFile } from '../../../proofs/verify.js';
+import { httpCollector } from '../../client/verify.js';
+import { checkWithNode } from '../../crypto/ed25519.js';
 import { inputSize, openChainFiles } from '../../files/records-input.js';
 import { print, printJson } from '../../terminal/output.js';
 import { startReadingBar } from '../../terminal/progress.js';
@@ -36,7 +37,7 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
   };
   const authorship = await authorshipSettings(options, paths);
   const report = await withChain(paths, options.encoding, (input) =>
-    verifyChain(input, { ...settings, ...authorship }),
+    verifyWith(httpCollector(settings), input, { ...settings, ...authorship }, { signatureCheck: checkWithNode }),
   );
   if (options.json) printJson(report);
   else print(...reportLines(report));

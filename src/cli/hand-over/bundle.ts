@@ -61,6 +61,11 @@ export async function bundle(options: BundleFlags): Promise<void> {
     `Saved ${out}: ${counted(lengths.size, 'anchored chain')} of ${tenant}, ${named} named, with the nonce ${gathered.nonce}.`,
     `Use it with --bundle ${shellWord(out)}${since === undefined ? '' : ` --since ${formatTime(since)}`}${freshnessFlags || `, and from an hour on also with --as-of ${formatTime(time)}`}`,
   );
+  if (gathered.scanned.length > 0) {
+    const limit =
+      nonce && asOf === undefined ? ' A cosignature carries no nonce, so from an hour on it needs --as-of too.' : '';
+    print(`For ${gathered.scanned.join(', ')}, it holds every leaf of the log, other tenants' included.${limit}`);
+  }
   if (split !== undefined) {
     printStderr(`The log has two different histories: ${split}. Keep the bundle as evidence.`);
     process.exitCode = EXIT.failed;

@@ -52,7 +52,7 @@ export async function proveRecord(files: ChainInput, options: ProveRecordOptions
   const { policy, origin, tenant, record: position } = options;
   if (!isCount(position) || position === 0) throw wrongCall("a record's position counts from 1");
   const given = parseReadingOptions(options);
-  const { context, close } = beginCheck({ policy, origin }, httpCollector(options));
+  const { context, close } = beginCheck({ policy, origin }, httpCollector({ ...options, scan: 'never' }));
   try {
     const { chain, tag, poll, series } = await queryNamed(context, tenant, options.chain);
     if ((series?.generations.size ?? 1) > 1)

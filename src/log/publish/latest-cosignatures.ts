@@ -8,19 +8,11 @@ import type { EvidenceKeeper } from '../../service/evidence.js';
 import { stripChecksum } from '../../store/checked.js';
 import type { Store } from '../../store/store.js';
 import { checkpointWrite, type SignedCheckpoint } from '../../tree/checkpoints.js';
-
-export interface Cosigned {
-  witness: PolicyWitness;
-  checkpoint: SignedCheckpoint;
-  signature: Signature;
-}
+import { withCosignature, type Cosigned } from './cosigned.js';
+import type { KeptCheckpoints } from './kept-checkpoints.js';
 
 function storeKey({ key }: PolicyWitness): Buffer {
   return Buffer.from(`cosigned/${key.name}+${key.id}`);
-}
-
-function withCosignature({ checkpoint, signature }: Cosigned): SignedCheckpoint {
-  return { ...checkpoint, note: checkpoint.note + formatSignature(signature) };
 }
 
 /**
@@ -31,13 +23,15 @@ export class LatestCosignatures {
   /** How often each witness was seen to have gone back, by its name in the policy. */
   readonly rollbacks = new Map<string, number>();
   readonly #store: Store;
+  readonly #kept: KeptCheckpoints;
   readonly #logger: Logger;
   readonly #evidence: EvidenceKeeper | undefined;
   readonly #latest = new Map<PolicyWitness, Cosigned>();
   readonly #unsaved = new Map<PolicyWitness, Cosigned>();
 
-  constructor(store: Store, logger: Logger, evidence: EvidenceKeeper | undefined) {
+  constructor(store: Store, kept: KeptCheckpoints, logger: Logger, evidence: EvidenceKeeper | undefined) {
     this.#store = store;
+    this.#kept = kept;
     this.#logger = logger;
     this.#evidence = evidence;
   }
@@ -53,12 +47,19 @@ export class LatestCosignatures {
         const parsed = note === undefined ? undefined : parseCheckpoint(note);
         const signature = parsed && checkSignatures(parsed, [witness.key], checkWithNode).get(witness.key);
         if (signature)
-          this.record(witness, { ...parsed, note: note!.replace(formatSignature(signature), '') }, signature);
+          this.#remember(witness, { ...parsed, note: note!.replace(formatSignature(signature), '') }, signature);
       }
     }
   }
 
-  record(witness: PolicyWitness, checkpoint: SignedCheckpoint, signature: Signature): void {
+  /** Takes a new cosignature. It waits for the store only once in an hour. */
+  async record(witness: PolicyWitness, checkpoint: SignedCheckpoint, signature: Signature): Promise<void> {
+    const largest = this.#latest.get(witness);
+    this.#remember(witness, checkpoint, signature);
+    await this.#kept.offer({ witness, checkpoint, signature }, largest);
+  }
+
+  #remember(witness: PolicyWitness, checkpoint: SignedCheckpoint, signature: Signature): void {
     if (checkpoint.size <= (this.#latest.get(witness)?.checkpoint.size ?? 0)) return;
     for (const map of [this.#latest, this.#unsaved]) map.set(witness, { witness, checkpoint, signature });
   }

@@ -114,7 +114,8 @@ export class WitnessClient {
     if (cosignatures.size === 0) throw new Error('it answered with no cosignature by its key in the policy');
     this.isConsistent = this.hasCosigned = true;
     this.claim = undefined;
-    for (const [witness, signature] of cosignatures) this.#latestCosignatures?.record(witness, checkpoint, signature);
+    for (const [witness, signature] of cosignatures)
+      await this.#latestCosignatures?.record(witness, checkpoint, signature);
     return cosignatures;
   }
 

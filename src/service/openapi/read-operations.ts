@@ -65,7 +65,7 @@ export const historyPage = {
 
 export interface ReadRouteOptions {
   guard: ReadSecurity;
-  /** Only the log signs COSE receipts. */
+  /** Only the log signs COSE receipts, and keeps earlier checkpoints. */
   isLog: boolean;
 }
 
@@ -200,6 +200,20 @@ export function readOperations({ guard, isLog }: ReadRouteOptions): Operation[] 
     },
   ]);
 
+  const cosigned = withTag('Tree', [
+    {
+      route: 'GET /v1/cosigned',
+      id: 'getCosigned',
+      summary: "Get each witness's first cosigned checkpoint of every hour",
+      query: { after: count.default(0).describe('In Unix seconds. Only later hours are given.') },
+      answers: ok(
+        "One page, oldest first, which also has a witness's last before a silence. `next` is the next page's `after`.",
+        json(z.strictObject({ checkpoints: z.array(checkpoint), next: count.nullable() })),
+      ),
+      refusals: ['400 bad-request'],
+    },
+  ]);
+
   // Any read can be `not-found`, because a path with a percent escape is refused whatever it would decode to.
   const commonRefusals: Refusal[] = [
     ...guard.refusals,
@@ -208,5 +222,9 @@ export function readOperations({ guard, isLog }: ReadRouteOptions): Operation[] 
     '503 busy',
     ...STORE_REFUSALS,
   ];
-  return [...tree, ...chains].map((read) => ({ ...read, ...guard, refusals: [...read.refusals, ...commonRefusals] }));
+  return [...tree, ...(isLog ? cosigned : []), ...chains].map((read) => ({
+    ...read,
+    ...guard,
+    refusals: [...read.refusals, ...commonRefusals],
+  }));
 }

@@ -66,7 +66,7 @@ export function readSettings(trusted: TrustSettings, isFolder: boolean): Setting
     settings.log = readOptional('log-url', asUrl);
     settings.scan = !isFolder && isTicked('scan');
   }
-  if (fromBundle || settings.scan) settings.maxAge = readOptional('max-age', readDuration);
+  settings.maxAge = readOptional('max-age', readDuration);
   settings.tenantKey = readOptional('tenant-key', asTenantKey);
   settings.format = readOptional('format', asDescription);
   settings.since = readOptional('since', readTimeOrAge);

@@ -34,8 +34,6 @@ export function startVerify(policy: PolicyPanel): void {
     // For an archive the chain's field stays in view, since it chooses between the two.
     byId('chain').parentElement!.classList.toggle('for-chain', !picker.chosen?.isArchive);
     form.dataset.answers = isTicked('from-bundle') ? 'bundle' : 'live';
-    const isScan = form.dataset.records === 'chain' && isTicked('scan');
-    byId('max-age-field').hidden = !isTicked('from-bundle') && !isScan;
   }
 
   function selectBundle([file]: File[]): void {

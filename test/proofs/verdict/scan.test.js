@@ -1,7 +1,20 @@
 import t from 'tap';
 import { plainLeaves } from '../../support/hand-made-log.js';
-import { CHAIN, verifyAgainst, POLICIES, rebuiltFrom } from './servers.js';
-import { down, leavesOf, outcomeOf, server } from './tenant.js';
+import { linkAat } from '../../support/chains.js';
+import { CHAIN, claiming, verifyAgainst, POLICIES, rebuiltFrom } from './servers.js';
+import {
+  audit,
+  cosignedAt,
+  down,
+  EARLY,
+  FULL,
+  gather,
+  LEAVES,
+  leavesOf,
+  outcomeOf,
+  server,
+  without,
+} from './tenant.js';
 
 const anchors = leavesOf('ach_1', [3, 6, 9]);
 const filler = (count, word) => plainLeaves(count, word).map((leaf) => ({ leaf }));
@@ -31,7 +44,6 @@ t.test("the leaves under a witness's checkpoint stand in for its status", async 
   t.equal(await scan(CHAIN, sources, { scan: false }), 'no-answer');
   t.equal(await scan(CHAIN, { a: keeper('a', []), log: server('log', []) }), 'not-anchored');
   t.strictSame((await verifyAgainst(cut, sources, { scan: true })).advice, ['Ask for the records up to 9.']);
-  await t.rejects(scan(CHAIN, sources, { asOf: 5 }), /leaves hold no time/);
 });
 
 t.test("a cosignature must be fresh, and the witness's own", async (t) => {
@@ -75,4 +87,89 @@ t.test('so are anchors that do not link', async (t) => {
   }
   const others = [...anchors, leavesOf('other', [1, 2])[1], { leaf: Buffer.from('\xffanchor\x01?', 'latin1') }];
   t.equal(await scan(CHAIN, { a: keeper('a', others), log: server('log', others) }), 'verified', "another chain's");
+});
+
+/** The witness `a` took each leaf at its time, and the log has kept its cosignatures of these times. */
+function kept(leaves, times, options) {
+  const checkpoints = cosignedAt('a', leaves, times);
+  const log = { ...server('log', leaves), status: down, roster: down, cosigned: async () => ({ checkpoints }) };
+  return { a: { ...keeper('a', leaves, options), roster: down }, log };
+}
+const EVERY = [50, 250, 350, 550, 650, 850, 950];
+
+t.test('the kept cosignatures date the anchors', async (t) => {
+  const datesOf = async (sources) =>
+    (await verifyAgainst(CHAIN, sources, { scan: true })).witnessed.map(({ to, time }) => [to, time].join());
+  t.strictSame(await datesOf(kept(anchors, EVERY)), ['3,350', '6,650', '9,950']);
+  t.strictSame(await datesOf(kept(anchors, [250, 650])), ['6,650', '9,1000'], 'a gap only makes them later');
+  const { a, log } = kept(anchors, []);
+  const early = anchors.map((anchor) => ({ ...anchor, time: 1 }));
+  for (const [whose, checkpoints] of Object.entries({
+    "another witness's": cosignedAt('b', early, [5]),
+    "another tree's": cosignedAt('a', early.toReversed(), [5]),
+    damaged: ['x'],
+  }))
+    t.strictSame(await datesOf({ a, log: { ...log, cosigned: async () => ({ checkpoints }) } }), ['9,1000'], whose);
+});
+
+t.test('an earlier export must reach the first cosignature from its time on', async (t) => {
+  const asOf = (time, times = EVERY) => scan(cut, kept(anchors, times), { asOf: time });
+  t.strictSame([await asOf(850), await asOf(851), await asOf(950)], ['verified', 'no-history', 'truncated']);
+  t.equal(await asOf(700, [350, 650]), 'no-history', 'the log withholds the later ones');
+  t.equal(await asOf(700, [850]), 'not-anchored', 'or the earlier ones');
+  const { advice } = await verifyAgainst(cut, kept(anchors, EVERY), { scan: true });
+  t.match(advice[1], /--as-of 1970-01-01T00:14:10Z/);
+});
+
+t.test('records may be absent once a cosignature from before the period has them', async (t) => {
+  const since = (time, times = EVERY) => scan(CHAIN.slice(3), kept(anchors, times), { since: time });
+  t.equal(await since(351), 'verified');
+  t.equal(await since(250), 'sequence-mismatch');
+  t.equal(await since(300), 'no-history');
+  t.equal(await since(351, [250, 650]), 'no-history');
+});
+
+t.test('adoption excuses delay only back to a cosignature that lacks the chain', async (t) => {
+  const records = linkAat(CHAIN.map((record) => ({ ...record, ...claiming(10) })));
+  const leaves = leavesOf('ach_1', [3, 6, 9], records).map((leaf, at) => ({ ...leaf, time: 900 + at }));
+  const adopted = (times) => scan(records, kept(leaves, times), { lateAfter: 100 });
+  t.equal(await adopted([890, 910]), 'verified');
+  t.equal(await adopted([700, 910]), 'witnessed-late');
+  t.equal(await adopted([910]), 'witnessed-late');
+});
+
+t.test('an audit and a bundle need no mirror', async (t) => {
+  const sources = kept(LEAVES, [50, 450, 950]);
+  const { file: bundle, ...gathered } = await gather(sources, { scan: true, nonce: '0123456789abcdef' });
+  t.has(gathered, { complete: true, scanned: ['a'] });
+  for (const options of [{ scan: true }, { bundle }]) {
+    const outcome = async (folder, more) => outcomeOf(await audit(folder, sources, { ...options, ...more }));
+    t.equal(await outcome(FULL), 'verified');
+    t.equal(await outcome(without(FULL, 'nhe.jsonl')), 'missing-chain');
+    t.equal(await outcome({ ...FULL, 'aat.jsonl': cut }), 'truncated');
+    t.equal(await outcome(EARLY, { asOf: 450 }), 'verified');
+  }
+  t.capture(Date, 'now', () => 9_000_000);
+  const later = (more) => scan(CHAIN, {}, { scan: false, bundle, nonce: '0123456789abcdef', ...more });
+  t.equal(await later(), 'stale', 'no cosignature carries the nonce');
+  t.equal(await later({ asOf: 1000 }), 'verified');
+  t.strictSame((await gather({ ...sources, a: server('a', LEAVES) }, { scan: true })).scanned, []);
+});
+
+t.test("only a maximum age accepts the log's copy of a cosignature", async (t) => {
+  const log = server('log', anchors, { cosigners: ['a'] });
+  t.equal(await scan(CHAIN, { log }), 'no-answer');
+  t.equal(await scan(CHAIN, { log }, { scan: false, maxAge: 100 }), 'verified');
+  t.equal(await scan(CHAIN, { log }, { scan: false, maxAge: 99 }), 'stale');
+});
+
+t.test('a long chain is read in blocks', async (t) => {
+  const records = linkAat(Array.from({ length: 2100 }, (_, at) => ({ ...CHAIN[0], sequence: at + 1 })));
+  const lengths = records.map(({ sequence }) => sequence);
+  const leaves = leavesOf('ach_1', lengths, records).map((leaf) => ({ ...leaf, time: leaf.length > 1024 ? 500 : 100 }));
+  const sources = kept(leaves, [1, 100, 500]);
+  t.equal(await scan(records, sources), 'verified');
+  t.equal(await scan(records.slice(0, 2048), sources), 'truncated');
+  t.equal(await scan(records.slice(1024), sources, { since: 101 }), 'verified');
+  t.equal(await scan(records.slice(1025), sources, { since: 100 }), 'sequence-mismatch');
 });

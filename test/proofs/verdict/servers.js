@@ -111,9 +111,9 @@ export const POLICIES = {
 export const finder = (sources) => (origin, witness) => sources[witness?.name ?? origin];
 
 export const collector =
-  (sources, { scan } = {}) =>
+  (sources, { scan, maxAge } = {}) =>
   ({ policy, origin }) =>
-    new StatusClient({ policy, origin, scan, findSource: finder(sources) });
+    new StatusClient({ policy, origin, scan, acceptsLogsCopy: maxAge !== undefined, findSource: finder(sources) });
 
 /** `file` is records, text or a stream. */
 export function verifyAgainst(file, sources, options = {}) {

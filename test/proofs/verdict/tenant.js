@@ -99,6 +99,15 @@ export function server(
   };
 }
 
+/** The checkpoints that a log keeps of a witness which took each of these leaves at its time, one at each of `times`. */
+export function cosignedAt(name, leaves, times) {
+  return times.map((time) => {
+    const hashes = leaves.filter((leaf) => leaf.time <= time).map(({ leaf }) => hashLeaf(leaf));
+    const tree = checkpointText('log', hashes.length, treeHash(hashes));
+    return `${tree}\n${KEYS.log.sign(tree)}${KEYS[name].cosign(tree, time)}`;
+  });
+}
+
 export const down = () => Promise.reject(new Error('it is down'));
 
 /** `folder` has each path's records, text, or a function that opens it. */
@@ -111,7 +120,7 @@ export function audit(folder, sources, { unlisted, ...options } = {}) {
         : () => [Buffer.from(Array.isArray(content) ? jsonLines(content) : content)],
   }));
   const settings = { policy: POLICIES.a, tenant: 'acme', signatureCheck: checkWithNode, ...options };
-  return auditWith(collector(sources), { files, unlisted }, settings);
+  return auditWith(collector(sources, options), { files, unlisted }, settings);
 }
 
 export function gather(sources, options = {}) {
