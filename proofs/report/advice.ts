@@ -175,7 +175,10 @@ function adviseOnDelay(
       call.bundleNonce === undefined
         ? 'Try again when those listed as silent can be reached, or add to your policy a mirror that followed the log when this chain began.'
         : `${NEW_BUNDLE} Or ask the witnesses yourself, without --bundle.`;
-    return [`${again} Take a witness out of your policy only if it is gone for good.`, accept];
+    return [
+      `${again} Take a witness out of your policy only if it is gone for good, or keeps only checkpoints.`,
+      accept,
+    ];
   }
   if (isExactlyDated(witnessing)) {
     return [

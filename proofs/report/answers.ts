@@ -35,6 +35,7 @@ const FAULTS: Record<FaultCode, string> = {
   'no-tags': "nobody gave the full list of the tenant's chains",
   'not-cosigned': 'the checkpoint that it serves does not bear its cosignature',
   'undated-cosignature': 'its cosignature has no time, so it may be of any older tree',
+  'no-kept-checkpoints': 'the log did not give its earlier cosignatures',
   'no-leaves': 'nobody gave the leaves under its checkpoint',
   'leaves-of-other-tree': 'the leaves that were given for its checkpoint give another root',
 };

@@ -21,6 +21,7 @@ export type FaultCode =
   | 'no-tags'
   | 'not-cosigned'
   | 'undated-cosignature'
+  | 'no-kept-checkpoints'
   | 'no-leaves'
   | 'leaves-of-other-tree';
 

@@ -32,14 +32,18 @@ async function addScanned(
   statuses: Poll<StatusAnswer>,
 ): Promise<Poll<StatusAnswer>> {
   let broken: SplitView | undefined;
-  const poll = await scanner.addAnswers(statuses, tag, ({ answer, chains, cosignatures }): StatusAnswer => {
-    const [chain, { size }] = [chains.get(keyOf(tag)), answer.checkpoint];
-    if (chain?.broken && chain.broken.index < size) broken = { kind: 'anchor-rule', ...chain.broken };
-    const latest = chain?.latestUnder(size);
-    if (!chain || !latest) return answer;
-    const times = { first: cosignatures.hadBy(chain.firstIndex), last: cosignatures.hadBy(latest.index) };
-    return { ...answer, latest, times, scanned: chain.seenBy(cosignatures, size) };
-  });
+  const poll = await scanner.addAnswers(
+    statuses,
+    tag,
+    ({ answer, chains, cosignatures, datingError }): StatusAnswer => {
+      const [chain, { size }] = [chains.get(keyOf(tag)), answer.checkpoint];
+      if (chain?.broken && chain.broken.index < size) broken = { kind: 'anchor-rule', ...chain.broken };
+      const latest = chain?.latestUnder(size);
+      if (!chain || !latest) return answer;
+      const times = { first: cosignatures.hadBy(chain.firstIndex), last: cosignatures.hadBy(latest.index) };
+      return { ...answer, latest, times, scanned: { ...chain.seenBy(cosignatures, size), datingError } };
+    },
+  );
   return { ...poll, split: poll.split ?? broken };
 }
 

@@ -21,7 +21,7 @@ export interface StatusAnswer extends CheckedAnswer {
   /** The same server's answer as of an earlier time, from a version 1 bundle. */
   earlier?: StatusAnswer & { asOf: number };
   /** Set if a scan found the anchors. */
-  scanned?: ScannedAnchors;
+  scanned?: ScannedAnchors & { datingError?: unknown };
 }
 
 export function anchoredLength({ latest }: StatusAnswer): number {

@@ -35,8 +35,11 @@ export async function readTimelines(
   const timelines = checker.servers
     .filter((server) => givesDates(question, server))
     .map((server) => new Timeline(question, server, after, statusOf(server)));
-  for (const timeline of timelines)
-    for (const [length, time] of timeline.status?.scanned?.dates() ?? []) timeline.add(length, time);
+  for (const timeline of timelines) {
+    const { scanned } = timeline.status ?? {};
+    for (const [length, time] of scanned?.dates() ?? []) timeline.add(length, time);
+    if (scanned?.datingError) timeline.refusal = { server: timeline.server, error: scanned.datingError };
+  }
   let readers = timelines
     .filter(({ status }) => status?.signed)
     .map((timeline) => new TimelineReader(context, tag, timeline));

@@ -12,11 +12,7 @@ const CHAINS = 1000;
 
 export async function* scan(run) {
   const endings = [];
-  const config = { quota_leaves: 1e9, quota_bytes: 1e12 };
-  const stack = await startStack(
-    { teardown: (end) => endings.push(end) },
-    { witnesses: [{ mode: 'checkpoint' }], config },
-  );
+  const stack = await startStack({ teardown: (end) => endings.push(end) }, { witnesses: [{ mode: 'checkpoint' }] });
   try {
     const [lines, folder] = [Math.ceil(run.scaled(1_000_000) / CHAINS / 10) * 10, scratch()];
     let head;

@@ -1,8 +1,8 @@
 import t from 'tap';
 import { KeptCheckpoints } from '../../dist/src/log/publish/kept-checkpoints.js';
 import { keptCheckpoints } from '../../dist/src/client/scanning/checkpoints.js';
-import { MemoryStore } from '../simulation/memory-store.js';
 import { uint64 } from '../proofs/signing.js';
+import { newStore } from '../support/trees.js';
 
 const HOUR = 3600;
 
@@ -19,7 +19,7 @@ async function all(kept) {
 }
 
 t.test("each witness's first of an hour is kept, and its last before a silence", async (t) => {
-  const store = new MemoryStore();
+  const store = await newStore(t);
   const open = () => new KeptCheckpoints(store, () => 100 * HOUR);
   const [before, after] = [open(), open()];
   for (const hours of [100.25, 100.5, 101, 101.5, 1000, 100.75]) await before.offer(cosigned('a', hours * HOUR));
@@ -32,7 +32,7 @@ t.test("each witness's first of an hour is kept, and its last before a silence",
 
 t.test('pages leave none out', async (t) => {
   let now;
-  const [kept, wanted] = [new KeptCheckpoints(new MemoryStore(), () => now), []];
+  const [kept, wanted] = [new KeptCheckpoints(await newStore(t), () => now), []];
   for (now = HOUR; now <= 700 * HOUR; now += HOUR) {
     for (const name of 'abc') {
       await kept.offer(cosigned(name, now));

@@ -75,7 +75,11 @@ export function findViolation(world, handed, report, chain = report) {
     (one) => HONEST.includes(one) || (lacks.length === 0 && one.startsWith('joined')),
   );
   const isInTime = world.asOf === undefined || lacks.length < 4;
-  return isSound && isPlain && isInTime ? `wrong unconfirmed: ${report.reason}` : undefined;
+  // A bundle leaves the log's leaves out if the mirrors are enough, and an adoption needs every witness.
+  const isLeftOut =
+    world.channel === 'bundle' && report.silent.some((name) => mirrors.find((one) => one.name === name)?.keeps);
+  const isExcused = isLeftOut && report.reason === 'witnessed-late';
+  return isSound && isPlain && isInTime && !isExcused ? `wrong unconfirmed: ${report.reason}` : undefined;
 }
 
 /** What is wrong with the report on a file whose start is absent, if anything. */

@@ -54,7 +54,7 @@ export const BEHAVIOURS = {
 
 /** Just before and at each anchor, and at each time that is asked about. */
 const KEPT_DAYS = [1, 9.9, 10, 10.9, 11, 15, 19.9, 20, 25, 27, 29.9, 30, 35, 38];
-const keeper = (isKept, more) => ({ keeps: KEPT_DAYS.filter(isKept).map((day) => day * DAY), ...more });
+const keeper = (isKept, more) => ({ keeps: KEPT_DAYS.filter(isKept).map((day) => Math.round(day * DAY)), ...more });
 
 /** Witnesses that keep only checkpoints. `keeps` has the times of those that the log hands out. */
 export const KEEPERS = {

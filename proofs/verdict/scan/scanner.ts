@@ -22,6 +22,8 @@ const MAX_KEPT_CHECKPOINTS = 2 ** 18;
 export interface ScannedWitness {
   answer: CheckedAnswer;
   cosignatures: Cosignatures;
+  /** Why the log's kept checkpoints could not be read to their end. */
+  datingError?: unknown;
   /** By `keyOf` their tags, in the order of their first anchors. Some may lie past the checkpoint. */
   chains: ReadonlyMap<string, ScannedChain>;
 }
@@ -106,7 +108,7 @@ export class Scanner {
     keys: ReadonlySet<string> | undefined,
   ): Promise<Scan> {
     const shown = [...targets, ...others];
-    const kept = await this.#keptCheckpoints(targets);
+    const { kept, datingError } = await this.#keptCheckpoints(targets);
     const wanted = { tenant, keys, ends: sizesOf(shown), sizes: sizesOf([...shown, ...kept]) };
     const result: Scan = { witnesses: [], unmatched: [] };
 
@@ -120,7 +122,7 @@ export class Scanner {
       this.source = source;
       result.witnesses = matched.map((answer) => {
         const cosignatures = new Cosignatures([answer, ...dated.filter(({ server }) => server === answer.server)]);
-        return { answer, cosignatures, chains: scan.chains };
+        return { answer, cosignatures, datingError, chains: scan.chains };
       });
       result.unmatched = targets
         .filter((target) => !matched.includes(target))
@@ -134,13 +136,13 @@ export class Scanner {
   }
 
   /** The cosignatures that the log has kept. The log may leave any out, so a gap must never count in its favour. */
-  async #keptCheckpoints(targets: readonly CheckedAnswer[]): Promise<CheckedAnswer[]> {
+  async #keptCheckpoints(targets: readonly CheckedAnswer[]): Promise<{ kept: CheckedAnswer[]; datingError?: unknown }> {
     const keys = targets.map(({ server }) => server.witness!.key);
     const kept: CheckedAnswer[] = [];
     let count = 0;
     try {
       for await (const note of this.#evidence.keptCheckpoints()) {
-        if (++count > MAX_KEPT_CHECKPOINTS) break;
+        if (++count > MAX_KEPT_CHECKPOINTS) throw new AnswerFault('too-long');
         // The log's signature may be of a key that it has retired. The root is compared with the leaves instead.
         const checkpoint = parseCheckpoint(note);
         const signatures = this.#checker.checkSignatures(checkpoint, keys);
@@ -151,10 +153,10 @@ export class Scanner {
           if (madeAt > 0) kept.push({ server, checkpoint: { origin, size, root, cosigners: [] }, madeAt });
         }
       }
-    } catch {
-      // What was read until then still counts.
+    } catch (error) {
+      return { kept, datingError: new AnswerFault('no-kept-checkpoints', error) };
     }
-    return kept;
+    return { kept };
   }
 }
 
