@@ -7,7 +7,7 @@ import { AnswerFault } from './faults.js';
 import type { Question, Server } from './inputs.js';
 import { serversOf } from './poll.js';
 import { areComplete, areQuorum } from './quorum.js';
-import type { DecisionContext } from './statements.js';
+import type { DecisionContext } from './context.js';
 import { anchoredLength, type StatusAnswer } from './statuses.js';
 import { Timeline } from './timeline.js';
 
@@ -35,7 +35,14 @@ export async function readTimelines(
   const timelines = checker.servers
     .filter((server) => givesDates(question, server))
     .map((server) => new Timeline(question, server, after, statusOf(server)));
-  let readers = timelines.filter(({ status }) => status).map((timeline) => new TimelineReader(context, tag, timeline));
+  for (const timeline of timelines) {
+    const { scanned } = timeline.status ?? {};
+    for (const [length, time] of scanned?.dates() ?? []) timeline.add(length, time);
+    if (scanned?.datingError) timeline.refusal = { server: timeline.server, error: scanned.datingError };
+  }
+  let readers = timelines
+    .filter(({ status }) => status?.signed)
+    .map((timeline) => new TimelineReader(context, tag, timeline));
   let end: KnownEnd | undefined;
   while (readers.length > 0 && !end) {
     await Promise.all(readers.map((reader) => reader.readPage()));
