@@ -70,7 +70,10 @@ export const OBSERVED = { observed: { sources: ['/v1/traces', '/v1/logs'], guard
 
 /** How each tool of a config is guarded when a caller asks to run it, and under `default` every other tool. */
 export function coverageOf({ tools }: ToolsConfig, chain: string, profile: string): Coverage & { default: object } {
-  const describe = ({ consequence = DEFAULT_RULE.consequence, on_failure }: ToolRule): Omit<Coverage['tools'][number], 'name' | 'verb'> => {
+  const describe = ({
+    consequence = DEFAULT_RULE.consequence,
+    on_failure,
+  }: ToolRule): Omit<Coverage['tools'][number], 'name' | 'verb'> => {
     return { consequence, onFailure: toFailurePolicy(on_failure), retries: 0 };
   };
   return {

@@ -171,7 +171,8 @@ export class Gateway {
     // The caller of a gateway that someone runs on purpose may leave any setting out, and needs no token.
     const own = expectations['anchorlog-recording'].split(',');
     const given = String(headers['anchorlog-recording']).split(',');
-    if (own.some((hash, at) => given[at] !== hash && (isBackground || given[at] !== ''))) throw refuse('with another policy, profile or other such setting');
+    if (own.some((hash, at) => given[at] !== hash && (isBackground || given[at] !== '')))
+      throw refuse('with another policy, profile or other such setting');
   }
 }
 

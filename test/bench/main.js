@@ -11,12 +11,14 @@ import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { commands, json } from './command-rows.js';
 import { growth } from './growth-rows.js';
+import { hooks } from './hook-rows.js';
 import { noisy } from './noisy-rows.js';
 import { batches, receipts, single } from './peer-rows.js';
 import { postgres } from './postgres-rows.js';
 import { privateChains } from './private-rows.js';
 import { records } from './record-rows.js';
 import { follower, period } from './rotation-rows.js';
+import { scan } from './scan-rows.js';
 import { spans } from './span-rows.js';
 import { endAll, Stack } from './stack.js';
 import { formatRow, HEADER } from './table.js';
@@ -31,7 +33,9 @@ const PARTS = {
   growth,
   follower,
   period,
+  scan,
   spans,
+  hooks,
   noisy,
   commands,
   json,

@@ -2,7 +2,6 @@ import { AnchorlogError, malformed } from '../../../proofs/errors.js';
 import { isJsonObject } from '../../../proofs/json/strict.js';
 import { parseCheckpoint } from '../../../proofs/tlog/checkpoint.js';
 import type { PolicyWitness } from '../../../proofs/tlog/policy.js';
-import { pause } from '../../time/pause.js';
 import { HttpError } from '../http.js';
 import type { Source } from '../sources.js';
 
@@ -37,7 +36,7 @@ export async function latestCheckpoint(witness: PolicyWitness, source: Source, l
   for (let tries = 0; parseCheckpoint(checkpoint).size < size; tries++) {
     if (tries === CATCH_UP.tries)
       throw new AnchorlogError('behind', `it has seen the log at size ${size}, and the log shows less`);
-    await pause(CATCH_UP.pauseMs, new AbortController().signal);
+    await new Promise((resolve) => setTimeout(resolve, CATCH_UP.pauseMs));
     checkpoint = await logsCopy(witness, log());
   }
   return checkpoint;

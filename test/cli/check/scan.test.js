@@ -34,7 +34,9 @@ t.test('a witness that holds only checkpoints is enough, with no flag', async (t
     t.has(await reportOf(stack, 'audit', folderOf({ a: records }), ...flags), { code: 1, reason: 'missing-chain' });
   }
   const out = join(scratch(), 'extract');
-  await output(anchorlog(['extract', fileOf(records), '--chain', 'ach_1', '--since', '1d', '--out', out, ...alone], stack));
+  await output(
+    anchorlog(['extract', fileOf(records), '--chain', 'ach_1', '--since', '1d', '--out', out, ...alone], stack),
+  );
   t.equal(readFileSync(join(out, readdirSync(out)[0]), 'utf8').split('\n').length, 601);
 });
 
