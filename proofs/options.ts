@@ -112,10 +112,10 @@ export function createQuestion(policy: Policy, options: QuestionOptions): Questi
   // No age limit is needed by default if the auditor gave a nonce, which proves that the bundle is new, or an as-of
   // time, which says how new it must be.
   const { maxAge = nonce === undefined && asOf === undefined ? HOUR : Infinity } = options;
-  const maxScanAge = options.maxAge ?? (asOf === undefined ? HOUR : maxAge);
+  const needsNonce = nonce !== undefined && asOf === undefined;
   const origin = chooseOrigin(policy, options.origin);
   const now = Math.floor(Date.now() / 1000);
-  return { policy, origin, now, asOf, since, trustLog, maxAge, maxScanAge, allowTail, lateAfter };
+  return { policy, origin, now, asOf, since, trustLog, maxAge, needsNonce, allowTail, lateAfter };
 }
 
 /**

@@ -64,7 +64,8 @@ export function adviseOnPoll(
     return [`${NEW_BUNDLE} If it is made with --since, that must reach back to the oldest record here.`];
   if (isBundle && (reason === 'no-answer' || reason === 'no-history')) return [NEW_BUNDLE];
   if (reason === 'no-answer') {
-    const mayUseCopy = !call.hasMaxAge && poll.answers.some(({ server }) => !server.witness);
+    const isDown = poll.silent.every(({ error }) => (error as { code?: string }).code === 'unreachable');
+    const mayUseCopy = isDown && !call.hasMaxAge && poll.answers.some(({ server }) => !server.witness);
     const copy =
       " With --max-age 1h, the log's copy of their cosignatures counts, but a cut of that hour would not show.";
     return [`Try again when those listed as silent can be reached.${mayUseCopy ? copy : ''}`];
@@ -77,11 +78,9 @@ export function adviseOnPoll(
     return ['Try again when the witnesses have cosigned anew, or allow older cosignatures with --max-age.'];
   const made = answeredAt(question, poll);
   const canAccept =
-    (cause === undefined || cause === 'no-nonce') &&
-    question.asOf === undefined &&
-    !call.hasMaxAge &&
-    made >= (question.since ?? 0);
+    cause === undefined && question.asOf === undefined && !call.hasMaxAge && made >= (question.since ?? 0);
   const accept = `To check only what had been anchored when this one was made, add --as-of ${formatTime(made)}.`;
+  if (cause === 'no-nonce') return [accept];
   return [NEW_BUNDLE, ...(canAccept ? [accept] : [])];
 }
 
@@ -165,7 +164,12 @@ function adviseOnDelay(
 ): string[] {
   const allowed = longest > 4 * 86_400 ? `${Math.ceil(longest / 86_400)}d` : `${Math.ceil(longest / 3600)}h`;
   const accept = `To accept delays this long, add --late-after ${allowed}.`;
-  if (witnessing.state.answers.some(({ scanned }) => scanned)) {
+  const lacked = witnessing.state.answers.flatMap(({ scanned }) => scanned?.lackedAt(1) ?? []);
+  if (lacked.includes(0)) {
+    const why = 'A witness joined after the chain began, or the log gave none of its cosignatures from before then.';
+    return [`${why} Use a policy whose witnesses saw it begin, or a --log that has them.`, accept];
+  }
+  if (lacked.length > 0) {
     const ask =
       'Ask the owner why these records were anchored so late, and the log whether it lacks cosignatures of that time.';
     return [ask, accept];

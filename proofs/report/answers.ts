@@ -86,7 +86,7 @@ export function describePoll(
   if (cause === 'before-as-of') return `The answers are from ${answered}, before the time asked about.`;
   if (cause === 'before-head') return `The answers are from ${answered}, before the head was logged.`;
   if (cause === 'no-nonce')
-    return `The cosignatures that are needed carry no nonce, and are over ${duration(question.maxScanAge)} old.`;
+    return `The verdict needs cosignatures of ${answered}, which carry no nonce and may be older than yours.`;
   if (reason === 'stale')
     return `The answers speak only up to ${answered}, which is over ${duration(question.maxAge)} ago.`;
   return undefined;
@@ -136,7 +136,7 @@ export function scopeOfAnswers(question: Question, poll: Poll, subject: string, 
   const occasion = bundleNonce === undefined ? 'made for this check' : `from a bundle with the nonce ${bundleNonce}`;
   if (namesOf(true)) checked.push(`Signed statements of ${subject}, ${occasion}, from ${namesOf(true)}.`);
   if (namesOf(false)) {
-    checked.push(`Every leaf under the latest checkpoint cosigned by ${namesOf(false)}.`);
+    checked.push(`Every leaf under a checkpoint cosigned by ${namesOf(false)}.`);
     not_checked.push(
       `Exactly when ${namesOf(false)} took each anchor: the dates are those of cosignatures that the log has kept.`,
     );

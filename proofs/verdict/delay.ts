@@ -52,7 +52,9 @@ export class DelayCheck {
   constructor(question: Question, state: ChainState) {
     this.#lateAfter = question.lateAfter;
     this.#findRange = witnessedRangeFinder(question.policy, state.timelines);
-    this.#firsts = firstTimesOf(state);
+    // A gap in a scan's cosignatures is like a silence, which a mirror that saw the chain begin makes up for.
+    const isGapExcused = !state.isFromBundle && state.timelines.some(({ backlog }) => backlog === 0);
+    this.#firsts = firstTimesOf(state, (lacked, had) => (isGapExcused ? had : lacked || had));
     this.#firstLength = state.seriesSince ? 0 : state.firstLength;
     this.isBeginningUnknown = isBeginningUnknown(state);
     this.#chainStart = this.isBeginningUnknown ? 0 : chainStartTime(question, state);
@@ -112,8 +114,7 @@ export class DelayCheck {
  */
 export function isBeginningUnknown({ timelines, silent, answers, isFromBundle: isBundle }: ChainState): boolean {
   const unanswered = [
-    // A witness with no key for statuses is always silent, so its silence hides nothing.
-    ...silent.filter(({ server }) => server.keys.length > 0),
+    ...silent,
     ...answers.filter(({ latest }) => isBundle && !latest),
     // The log may have withheld the cosignatures from before the chain, and with them the first ones of it.
     ...answers.filter(({ scanned }) => scanned?.lackedAt(1) === 0),
@@ -129,16 +130,24 @@ export function isBeginningUnknown({ timelines, silent, answers, isFromBundle: i
 export function chainStartTime({ policy }: Question, state: ChainState): number {
   const silentServers = new Set(state.silent.map(({ server }) => server));
   const firsts = (whenSilent: number): Parameters<typeof quorumTime>[1] =>
-    firstTimesOf(state).map(({ server, time }) => ({ server, time: silentServers.has(server) ? whenSilent : time }));
+    firstTimesOf(state, (lacked) => lacked).map(({ server, time }) => ({
+      server,
+      time: silentServers.has(server) ? whenSilent : time,
+    }));
   const known = quorumTime(policy, firsts(Infinity));
   return known === Infinity ? quorumTime(policy, firsts(0)) : known;
 }
 
-/** A series counts from its first anchor. Otherwise each rotation would adopt whatever the new file claims. */
-function firstTimesOf({ timelines, seriesSince }: ChainState): { server: Server; time: number }[] {
+/**
+ * A series counts from its first anchor. Otherwise each rotation would adopt whatever the new file claims.
+ * @param ofScan chooses between the last time at which a scanned witness lacked the chain, or 0, and the first with it.
+ */
+function firstTimesOf(
+  { timelines, seriesSince }: ChainState,
+  ofScan: (lacked: number, had: number) => number,
+): { server: Server; time: number }[] {
   return timelines.map(({ server, first, status }) => {
-    // A gap in a scan's cosignatures counts as a time in which the chain may have begun.
-    const start = status?.scanned?.lackedAt(1) || first;
+    const start = status?.scanned ? ofScan(status.scanned.lackedAt(1), first) : first;
     return { server, time: Math.min(start, seriesSince?.get(server) ?? start) };
   });
 }

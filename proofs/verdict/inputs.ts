@@ -18,8 +18,8 @@ export interface Question {
   trustLog: boolean;
   /** How old the answers may be if they were not made for this check. */
   maxAge: number;
-  /** The same for a scan's answers. They carry no nonce, so the auditor's nonce does not lift this limit. */
-  maxScanAge: number;
+  /** Whether only the auditor's nonce shows that the answers are new. A scan's answers carry none. */
+  needsNonce: boolean;
   /** How many records may follow the last covered one. */
   allowTail: number;
   /** How long after its claimed time a record may be witnessed. */

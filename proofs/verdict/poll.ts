@@ -87,7 +87,7 @@ export function checkAge(question: Question, poll: Poll): Outcome | undefined {
   const time = answeredAt(question, poll);
   if (time < (question.asOf ?? 0)) return { reason: 'stale', cause: 'before-as-of' };
   if (question.now - time > question.maxAge) return { reason: 'stale' };
-  const recent = poll.answers.filter(({ signed, madeAt }) => signed ?? question.now - madeAt <= question.maxScanAge);
-  const needsOldScan = isComplete(question, poll) && !areComplete(question.policy, serversOf(recent));
-  return needsOldScan ? { reason: 'stale', cause: 'no-nonce' } : undefined;
+  const withNonce = { ...poll, answers: poll.answers.filter(({ signed }) => signed) };
+  const restsOnScan = question.needsNonce && isComplete(question, poll) && !isComplete(question, withNonce);
+  return restsOnScan ? { reason: 'stale', cause: 'no-nonce' } : undefined;
 }

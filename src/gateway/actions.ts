@@ -82,6 +82,13 @@ export class Actions {
     throw new Problem(404, 'not-open', 'no such action is open: it has its outcome, or was recorded as interrupted');
   }
 
+  /** Ends an action for its caller. @throws a 503 problem if the disk refuses the outcome, which is then tried again. */
+  async report(action: OpenAction, outcome: OutcomeReport): Promise<void> {
+    await action.end(outcome);
+    const { failure } = this.#recorder.status();
+    if (failure?.reason.startsWith('file-')) throw new Problem(503, 'not-recorded', failure.message);
+  }
+
   /** Records a person's consent to one call, and gives the approval's ID. */
   approve({ by, expires_at, ...given }: ApprovalRequest): Promise<string> {
     const request = underConfig(given, this.#config);

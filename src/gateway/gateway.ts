@@ -4,7 +4,7 @@
 // whether a call may run is always the recorder's answer.
 
 import { EventEmitter, once } from 'node:events';
-import { rm } from 'node:fs/promises';
+import { existsSync, rmSync } from 'node:fs';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo, ListenOptions } from 'node:net';
 import type { RequestHandler } from 'express';
@@ -47,11 +47,12 @@ export class Gateway {
   readonly #actions: Actions;
   readonly #events = new EventEmitter().setMaxListeners(0);
   readonly #servers: Server[] = [];
-  #attached = 0;
   #requests = 0;
   /** Until when a background gateway stays although it is idle, by `performance.now()`. */
   #staysUntil = performance.now() + FIRST_CALLER_MS;
-  readonly #idleCheck = setInterval(() => void (this.#isUnneeded() && this.stop(0)), IDLE_CHECK_MS);
+  readonly #idleCheck = setInterval(() => this.#checkOnItself(), IDLE_CHECK_MS);
+  readonly #routes: RequestHandler[];
+  #socketPath: string | undefined;
   #stopping: Promise<void> | undefined;
 
   /** Opens the chain, and serves it on its socket. @throws what `Recorder.open` does. */
@@ -61,11 +62,7 @@ export class Gateway {
     const gateway = new Gateway(await Recorder.open({ ...options.recorder, onSecurityEvent }), options);
     warnings.on('warning', (text) => gateway.#events.emit('warning', text));
     try {
-      const path = socketOf(options.recorder.file);
-      // This process has the chain's lock, so a socket that is there was left by one that died.
-      if (process.getuid) await rm(path, { force: true });
-      // The body of an attachment lasts as long as its caller does.
-      (await gateway.#listen({ path }, gateway.#localRoutes())).requestTimeout = 0;
+      await gateway.#listenOnSocket();
       return gateway;
     } catch (error) {
       await gateway.stop(0);
@@ -77,6 +74,7 @@ export class Gateway {
     this.#options = options;
     this.#recorder = recorder;
     this.#actions = new Actions(recorder, options.config);
+    this.#routes = this.#localRoutes();
     this.stopped = once(this.#events, 'stopped');
   }
 
@@ -116,6 +114,23 @@ export class Gateway {
     return server;
   }
 
+  async #listenOnSocket(): Promise<void> {
+    this.#socketPath = undefined;
+    const path = socketOf(this.#options.recorder.file);
+    // This process has the chain's lock, so a socket that is there was left by one that died.
+    if (process.getuid) rmSync(path, { force: true });
+    // The body of an attachment lasts as long as its caller does.
+    (await this.#listen({ path }, this.#routes)).requestTimeout = 0;
+    if (process.getuid) this.#socketPath = path;
+  }
+
+  #checkOnItself(): void {
+    if (this.#isUnneeded()) return void this.stop(0);
+    // Whatever cleans /tmp may remove the socket.
+    if (this.#socketPath && !existsSync(this.#socketPath))
+      this.#listenOnSocket().catch((error: unknown) => this.#warn(`its socket is gone: ${messageOf(error)}`));
+  }
+
   #isUnneeded(ownRequests = 0): boolean {
     const isIdle = this.#requests === ownRequests && this.#actions.size === 0;
     return this.#options.isBackground === true && isIdle && performance.now() >= this.#staysUntil;
@@ -137,10 +152,9 @@ export class Gateway {
     };
     const attach = strictRouter().post('/attach', async (request, response) => {
       const tell = (text: string): void => void (response.writableEnded || response.write(`${JSON.stringify(text)}\n`));
-      this.#attached++;
       this.#staysUntil = 0;
       this.#events.on('warning', tell);
-      response.on('close', () => (this.#attached--, this.#events.off('warning', tell))).flushHeaders();
+      response.on('close', () => this.#events.off('warning', tell)).flushHeaders();
       const { failure } = this.#recorder.status();
       if (failure) tell(`${failure.reason}: ${failure.message}`);
       await new Promise((resolve) => request.resume().on('close', resolve));
@@ -164,14 +178,18 @@ export class Gateway {
     const refuse = (how: string): Problem =>
       new Problem(409, 'locked', `another recorder is writing ${recorder.file} ${how}`);
     if (differs('anchorlog-chain')) throw refuse(`as the chain ${recorder.chain}`);
-    if (isBackground && this.#attached === 0 && (differs('anchorlog-recording') || differs('anchorlog-connection'))) {
+    const names = Object.keys(expectations) as (keyof Expectations)[];
+    if (isBackground && this.#requests === 0 && this.#actions.size === 0 && names.some(differs)) {
       void this.stop(0);
       throw new Problem(503, 'stopping', 'the gateway makes way for one with other settings');
     }
+    const pairsOf = (name: keyof Expectations): [own: string, given?: string][] =>
+      expectations[name].split(',').map((own, at) => [own, String(headers[name]).split(',')[at]]);
     // The caller of a gateway that someone runs on purpose may leave any setting out, and needs no token.
-    const own = expectations['anchorlog-recording'].split(',');
-    const given = String(headers['anchorlog-recording']).split(',');
-    if (own.some((hash, at) => given[at] !== hash && (isBackground || given[at] !== '')))
+    const recordsOtherwise = pairsOf('anchorlog-recording').some(
+      ([own, given]) => given !== own && (isBackground || given),
+    );
+    if (recordsOtherwise || pairsOf('anchorlog-destination').some(([own, given]) => own && given && given !== own))
       throw refuse('with another policy, profile or other such setting');
   }
 }

@@ -58,8 +58,8 @@ const actionOperations = withTag('Actions', [
     security,
     path,
     body: json(outcomeReport),
-    answers: { 204: { description: 'The outcome is on disk or, if the disk refuses it, will be written later.' } },
-    refusals: [...BODY, '404 not-open'],
+    answers: { 204: { description: 'The outcome is on disk.' } },
+    refusals: [...BODY, '404 not-open', '503 not-recorded'],
   },
   {
     route: 'POST /v1/approvals',

@@ -37,7 +37,7 @@ export function actionRoutes(actions: Actions, limit: number): Router {
 
   router.post('/v1/actions/:id/outcome', async (request, response) => {
     const outcome = await readMessage(request, outcomeReport, limit);
-    await actions.find(request.params.id).end(outcome);
+    await actions.report(actions.find(request.params.id), outcome);
     response.status(204).end();
   });
 

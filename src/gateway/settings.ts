@@ -26,7 +26,9 @@ export interface Expectations {
   'anchorlog-chain': string;
   /** A hash of each setting that decides what a receipt means or what is stored, or nothing for one that is not given. */
   'anchorlog-recording': string;
-  /** A hash of the settings with which the log is reached. */
+  /** The same for the log's URL and the tenant. */
+  'anchorlog-destination': string;
+  /** A hash of the token and its purpose. */
   'anchorlog-connection': string;
 }
 
@@ -35,10 +37,21 @@ export function expectationsOf(settings: RecorderSettings): Expectations {
   const read = (path?: string): string | undefined => path && readFileSync(path, 'utf8').trim();
   const hash = (...values: unknown[]): string => createHash('sha256').update(JSON.stringify(values)).digest('hex');
   const content = [settings.keepContent, read(settings.contentKeyFile)?.toLowerCase()];
-  const recording = [profile ?? 'aat-ref-1', hosted, trustLog, read(policy), origin, ...content];
+  const recording = [
+    profile ?? 'aat-ref-1',
+    hosted,
+    trustLog,
+    read(policy),
+    origin,
+    ...content,
+    settings.rollBytes,
+    settings.rollDaily,
+  ];
+  const each = (values: unknown[]): string => values.map((value) => (value ? hash(value) : '')).join();
   return {
     'anchorlog-chain': encodeURIComponent(chain),
-    'anchorlog-recording': recording.map((value) => (value === undefined || value === '' ? '' : hash(value))).join(),
-    'anchorlog-connection': hash(log, read(tokenFile) ?? process.env.ANCHORLOG_TOKEN?.trim(), tenant, purpose),
+    'anchorlog-recording': each(recording),
+    'anchorlog-destination': each([log?.replace(/\/$/, ''), tenant]),
+    'anchorlog-connection': hash(read(tokenFile) ?? process.env.ANCHORLOG_TOKEN?.trim(), purpose),
   };
 }

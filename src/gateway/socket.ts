@@ -1,4 +1,5 @@
-import { lstatSync, mkdirSync, realpathSync, statSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { AnchorlogError } from '../../proofs/errors.js';
 
@@ -13,6 +14,21 @@ export function socketOf(file: string): string {
   return process.getuid
     ? join(socketFolder(process.getuid()), `${dev}-${ino}`)
     : `\\\\.\\pipe\\anchorlog-${dev}-${ino}`;
+}
+
+/**
+ * The token that a chain's gateway makes for itself. It is kept beside the socket, because a program that is running
+ * would otherwise lose all that it sends after the gateway's restart. The caller must have the chain's lock.
+ */
+export function tokenOf(file: string): string {
+  const token = randomBytes(24).toString('hex');
+  if (!process.getuid) return token;
+  // A new folder may get the inode of one that was deleted, and must not get its token.
+  const path = `${socketOf(file)}-${statSync(`${realpathSync(file)}.recorder`, { bigint: true }).birthtimeNs}.token`;
+  const kept = existsSync(path) ? readFileSync(path, 'utf8') : '';
+  if (kept.length === token.length) return kept;
+  writeFileSync(path, token, { mode: 0o600 });
+  return token;
 }
 
 /** TMPDIR is not used, because it differs between the programs of one user. */

@@ -74,7 +74,7 @@ export async function serveLog(
     scheduler.publicReads,
     treeRoutes(view),
     anchorRoutes(view),
-    keptCheckpointsRoute(log.keptCheckpoints),
+    keptCheckpointsRoute(log.keptCheckpoints, view),
   ];
   const routes = [
     storedAnchorRoutes(log, writeAuth),

@@ -1,3 +1,4 @@
+import { renameSync } from 'node:fs';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import t from 'tap';
 import { fullOnly } from '../runner/modes.js';
@@ -95,6 +96,22 @@ t.test('an action whose caller or gateway dies is interrupted', fullOnly, async 
   t.has(await again.stop(), { code: 0 });
   await ended(4);
   t.equal(await g.verdict(), 0);
+});
+
+t.test('the token that a gateway makes outlasts its restart', fullOnly, async (t) => {
+  const tokenOf = (g) => until(() => /TOKEN=(\w{48})\n/.exec(g.printed())?.[1], 'the token');
+  const first = await startGateway(t, stack, { token: '' });
+  const token = await tokenOf(first);
+  await first.stop('SIGKILL');
+  t.equal(await tokenOf(await startGateway(t, stack, { token: '', on: first })), token);
+  t.not(await tokenOf(await startGateway(t, stack, { token: '' })), token);
+});
+
+t.test('an outcome that the disk refuses is not acknowledged', fullOnly, async (t) => {
+  const g = await described(t);
+  const id = await g.act({ tool: 'a' });
+  renameSync(g.file, `${g.file}.moved`);
+  await g.ask('reportOutcome', '503 not-recorded', { id, json: { state: 'completed' } });
 });
 
 t.test('wrong settings are refused at the start', fullOnly, async (t) => {

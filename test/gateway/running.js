@@ -31,12 +31,13 @@ export function newChain({ env }, { config, flags = [] } = {}) {
 }
 
 /** A real `anchorlog gateway`, on a new chain unless `on` gives one. Its `env` is what its callers need. */
-export async function startGateway(t, stack, { on, ...options } = {}) {
+export async function startGateway(t, stack, { on, token = TOKEN, ...options } = {}) {
   const chain = on ?? newChain(stack, options);
   const child = launch(ANCHORLOG, ['gateway', ...chain.flags, '--listen', '127.0.0.1:0'], {
-    env: { ...stack.env, ANCHORLOG_GATEWAY_TOKEN: TOKEN },
+    env: { ...stack.env, ANCHORLOG_GATEWAY_TOKEN: token },
   });
-  let stderr = '';
+  let [stdout, stderr] = ['', ''];
+  child.stdout.on('data', (chunk) => (stdout += chunk));
   child.stderr.on('data', (chunk) => (stderr += chunk));
   const ended = once(child, 'close').then(([code]) => ({ code, stderr }));
   const stop = (signal = 'SIGTERM') => (child.kill(signal), ended);
@@ -52,5 +53,5 @@ export async function startGateway(t, stack, { on, ...options } = {}) {
       ...more,
     });
   const env = { ANCHORLOG_GATEWAY_URL: url, ANCHORLOG_GATEWAY_TOKEN: TOKEN };
-  return { ...chain, url, env, pid: child.pid, post, stop };
+  return { ...chain, url, env, pid: child.pid, post, stop, printed: () => stdout };
 }

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { socketOf } from '../../dist/src/gateway/socket.js';
 import { startGateway } from '../gateway/running.js';
 import { fullOnly } from '../runner/modes.js';
 import { fileOf, refuses } from '../support/cli.js';
@@ -101,6 +102,18 @@ t.test('whatever goes wrong before a tool blocks it, with a reason', fullOnly, a
   await blocks(/no answer came within 1 s/, before('b'), { flags: ['--timeout', '1'] });
   const child = launch(ANCHORLOG, ['hook', ...c.flags, '--timeout', '1'], { env: stack.env });
   t.strictSame(await once(child, 'exit'), [2, null], 'with an event that never ends');
+});
+
+t.test('an open call outlasts other settings, a broken config and the loss of the socket', fullOnly, async (t) => {
+  const c = hookedChain(t, stack);
+  await c.hook(before('a'));
+  const pid = writerOf(c.file);
+  refuses(t, await c.hook(before('b'), { flags: ['--profile', 'nhe-1'] }), /other such setting/);
+  refuses(t, await c.hook(before('b'), { flags: ['--tenant', 'another'] }), /other such setting/);
+  t.strictSame(await c.hook(before('b'), { env: { ANCHORLOG_TENANT: '' } }), SILENT);
+  rmSync(socketOf(c.file));
+  t.strictSame(await c.hook(after('a'), { flags: ['--config', fileOf('{')] }), SILENT);
+  t.strictSame([c.story(), writerOf(c.file)], [['requested', 'requested', 'completed'], pid]);
 });
 
 t.test('hooks use a gateway that already runs, and then need no token', fullOnly, async (t) => {

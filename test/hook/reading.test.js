@@ -16,7 +16,10 @@ t.test('only a tool that is known to have ended well is completed', async (t) =>
   const cases = [
     [after('a', { stdout: 'one', interrupted: false }), 'completed'],
     [after('a', 'text'), 'completed'],
-    [after('a', null), 'completed'],
+    [after('a', null), 'not-understood'],
+    [after('a', { status: 'async_launched' }), 'left-running'],
+    [after('a', { exit_code: 0 }), 'completed'],
+    [after('a', { exit_code: 1 }), 'failed'],
     [after('a', { interrupted: true }), 'cancelled-while-running'],
     [after('a', { backgroundTaskId: 'b1' }), 'left-running'],
     [after('a', { isError: true, content: [] }), 'failed'],
@@ -36,9 +39,12 @@ t.test('only a tool that is known to have ended well is completed', async (t) =>
   for (const [event, wanted] of cases) t.equal(ending(event), wanted, JSON.stringify(event.tool_response ?? wanted));
 });
 
-t.test('half an emoji is mended in an outcome, and refused in a request', async (t) => {
-  const cut = JSON.stringify(after('a', 'X')).replace('"X"', String.raw`"\ud83d\ude00 \\ud83d \ud83d"`);
-  t.equal(read(cut).outcome.result, '\u{1f600} \\ud83d \ufffd');
+t.test('an outcome with no canonical form is digested as it came, and such a request is refused', async (t) => {
+  const deep = JSON.parse('['.repeat(99) + ']'.repeat(99));
+  for (const event of [after('a', { error: '\ud83d' }), after('a', { error: deep })]) {
+    const result = { event: Buffer.from(JSON.stringify(event)).toString('base64') };
+    t.strictSame(read(event).outcome, { state: 'failed', result });
+  }
   t.throws(() => read(before('a', '\ud83d')), /surrogate/);
 });
 

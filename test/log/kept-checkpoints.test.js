@@ -7,7 +7,7 @@ import { newStore } from '../support/trees.js';
 const HOUR = 3600;
 
 function cosigned(name, time) {
-  const signature = { name, keyId: 1, bytes: Buffer.concat([uint64(time), Buffer.alloc(64)]) };
+  const signature = { name, keyId: '00000001', bytes: Buffer.concat([uint64(time), Buffer.alloc(64)]) };
   return { witness: { key: { name, id: 1 } }, checkpoint: { note: `${name} ${time / HOUR}\n` }, signature };
 }
 

@@ -263,14 +263,7 @@ for (const [rule, file, code, replacement, violation, where] of [
     'verified',
     { ...SCANNED, ...CUT, asOf: 35 * DAY },
   ],
-  [
-    'a gap before a chain counts',
-    'verdict/delay.js',
-    'status?.scanned?.lackedAt(1) || first',
-    'first',
-    'verified',
-    { ...SCANNED, ...LATE },
-  ],
+  ['a gap before a chain counts', 'verdict/delay.js', 'lacked || had', 'had', 'verified', { ...SCANNED, ...LATE }],
   [
     'a cosignature must lack an adopted chain',
     'verdict/delay.js',

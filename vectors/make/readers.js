@@ -15,6 +15,7 @@ import { describeError } from '../../dist/proofs/report/answers.js';
 import { findFailure } from '../../dist/proofs/report/failure.js';
 import { chooseReader } from '../../dist/proofs/profiles/registry.js';
 import { Comparison } from '../../dist/proofs/verdict/comparison.js';
+import { createContext } from '../../dist/proofs/verdict/context.js';
 import { planReading } from '../../dist/proofs/verdict/reading.js';
 import { queryRoster } from '../../dist/proofs/verdict/roster.js';
 import { anchoredLength, checkStatus } from '../../dist/proofs/verdict/statuses.js';
@@ -128,7 +129,7 @@ export const READERS = {
   async roster({ tenant, nonce, tags, ...response }) {
     const pages = async (after) => bytes(tags.slice(after).join(''));
     const client = clientOf(nonce, { roster: async () => response, tags: (_tenant, after) => pages(after) });
-    const roster = await queryRoster({ evidence: client, checker: client.checker }, tenantTag(tenant));
+    const roster = await queryRoster(createContext(client.checker, client), tenantTag(tenant));
     const [refusal] = roster.answers.length > 0 ? roster.refusals : roster.silent.slice(-1);
     return { refusal: refusal && describeError(refusal.error), chains: roster.tags.length };
   },

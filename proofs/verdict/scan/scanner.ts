@@ -17,6 +17,7 @@ import { keyOf, scanLeaves, type LeafScan } from './leaves.js';
 
 /** Thirty years of one witness. */
 const MAX_KEPT_CHECKPOINTS = 2 ** 18;
+const MAX_LEAD = 2 ** 16;
 
 /** A witness's latest checkpoint, and what the leaves under it hold. */
 export interface ScannedWitness {
@@ -109,7 +110,10 @@ export class Scanner {
   ): Promise<Scan> {
     const shown = [...targets, ...others];
     const { kept, datingError } = await this.#keptCheckpoints(targets);
-    const wanted = { tenant, keys, ends: sizesOf(shown), sizes: sizesOf([...shown, ...kept]) };
+    // Reading on to a larger tree may show a fork. But its size is only a claim, which no witness has cosigned.
+    const limit = 2 * Math.max(...sizesOf(targets)) + MAX_LEAD;
+    const ends = new Set([...sizesOf(shown)].filter((size) => size <= limit));
+    const wanted = { tenant, keys, ends, sizes: sizesOf([...shown, ...kept]) };
     const result: Scan = { witnesses: [], unmatched: [] };
 
     // The log is asked for the leaves first, and then each server that answered, until every checkpoint is matched.

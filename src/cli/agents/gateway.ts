@@ -1,9 +1,9 @@
-import { randomBytes } from 'node:crypto';
 import { setFlagsFromString } from 'node:v8';
 import { wrongCall } from '../../../proofs/errors.js';
 import { coverageOf, OBSERVED, readConfig } from '../../gateway/config.js';
 import { Gateway } from '../../gateway/gateway.js';
 import { expectationsOf, type RecorderSettings } from '../../gateway/settings.js';
+import { tokenOf } from '../../gateway/socket.js';
 import type { Party } from '../../recorder/types.js';
 import { printJson, printStderr } from '../../terminal/output.js';
 import { recorderOptions } from './recorder-options.js';
@@ -26,7 +26,6 @@ export async function runGateway({ listen, onBehalfOf, ...flags }: GatewayFlags)
   const givenToken = process.env.ANCHORLOG_GATEWAY_TOKEN?.trim();
   if (givenToken && (givenToken.length < MIN_TOKEN_LENGTH || !/^[!-~]+$/.test(givenToken)))
     throw wrongCall(`ANCHORLOG_GATEWAY_TOKEN needs at least ${MIN_TOKEN_LENGTH} characters of ASCII, and no space`);
-  const token = givenToken || randomBytes(24).toString('hex');
 
   // By default V8 lets the heap grow to four times what is in use, which a stream of spans soon fills.
   setFlagsFromString('--heap-growing-percent=50');
@@ -40,6 +39,7 @@ export async function runGateway({ listen, onBehalfOf, ...flags }: GatewayFlags)
   const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
   for (const signal of signals) process.on(signal, stop);
   try {
+    const token = givenToken || tokenOf(flags.file);
     const port = await gateway.listen(listen, token);
     const host = listen.host.includes(':') ? `[${listen.host}]` : listen.host;
     process.stdout.write(`export ANCHORLOG_GATEWAY_URL=http://${host}:${port}\n`);

@@ -4,15 +4,19 @@ import { wrongCall } from '../../../proofs/errors.js';
 import { shellWord } from '../../../proofs/shell-word.js';
 import { readConfig } from '../../gateway/config.js';
 import { HOST_EVENTS, type Host } from '../../gateway/hooks/kinds.js';
+import type { RecorderSettings } from '../../gateway/settings.js';
 import { printJson } from '../../terminal/output.js';
-import type { HookFlags } from './hook.js';
 import { recorderOptions } from './recorder-options.js';
 
 /** How much longer than the hook the host waits. A host that gives up first runs the tool. */
 const MARGIN_SECONDS = 30;
 
 /** Prints the settings with which a host runs this very command, from any folder and with any environment. */
-export async function printSettings(host: Host, flags: HookFlags, command: Command): Promise<void> {
+export async function printSettings(
+  host: Host,
+  flags: RecorderSettings & { config?: string; timeout: number },
+  command: Command,
+): Promise<void> {
   if (!flags.tokenFile)
     throw wrongCall("give --token-file: the agent's commands inherit its environment, which must not hold the token");
   // A mistake shows now, and not as a blocked tool.

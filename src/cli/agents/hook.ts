@@ -1,14 +1,14 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { AnchorlogError, messageOf, wrongCall } from '../../../proofs/errors.js';
+import { messageOf, wrongCall } from '../../../proofs/errors.js';
 import { GatewayClient } from '../../gateway/client.js';
-import { kindOf, MAX_EVENT_BYTES, type EventKind, type Host } from '../../gateway/hooks/kinds.js';
+import { kindOf, MAX_EVENT_BYTES, parseLeniently, type EventKind, type Host } from '../../gateway/hooks/kinds.js';
 import type { RecorderSettings } from '../../gateway/settings.js';
 import type { Party } from '../../recorder/types.js';
 import { printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 
-export interface HookFlags extends RecorderSettings {
+interface HookFlags extends RecorderSettings {
   config?: string;
   onBehalfOf?: Party;
   settings?: Host;
@@ -50,16 +50,6 @@ async function readInput(): Promise<Buffer> {
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
-}
-
-/** The gateway parses the event strictly. */
-function parseLeniently(event: Buffer): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(event));
-  } catch {
-    // The parser's own message quotes the text, which is content.
-    throw new AnchorlogError('malformed', 'the event is not JSON');
-  }
 }
 
 async function send(event: Buffer, kind: EventKind, flags: HookFlags): Promise<void> {

@@ -54,18 +54,17 @@ export async function bundle(options: BundleFlags): Promise<void> {
   }
   await replaceFile(out, Buffer.from(file));
 
-  const freshnessFlags = [nonce && ` --nonce ${nonce}`, asOf !== undefined && ` --as-of ${formatTime(asOf)}`]
+  const { scanned } = gathered;
+  // A cosignature carries no nonce, so a time must stand in for it.
+  const until = asOf ?? (nonce && scanned.length > 0 ? time : undefined);
+  const freshnessFlags = [nonce && ` --nonce ${nonce}`, until !== undefined && ` --as-of ${formatTime(until)}`]
     .filter(Boolean)
     .join('');
   print(
     `Saved ${out}: ${counted(lengths.size, 'anchored chain')} of ${tenant}, ${named} named, with the nonce ${gathered.nonce}.`,
     `Use it with --bundle ${shellWord(out)}${since === undefined ? '' : ` --since ${formatTime(since)}`}${freshnessFlags || `, and from an hour on also with --as-of ${formatTime(time)}`}`,
   );
-  if (gathered.scanned.length > 0) {
-    const limit =
-      nonce && asOf === undefined ? ' A cosignature carries no nonce, so from an hour on it needs --as-of too.' : '';
-    print(`For ${gathered.scanned.join(', ')}, it holds every leaf of the log, other tenants' included.${limit}`);
-  }
+  if (scanned.length > 0) print(`For ${scanned.join(', ')}, it holds every leaf of the log, other tenants' included.`);
   if (split !== undefined) {
     printStderr(`The log has two different histories: ${split}. Keep the bundle as evidence.`);
     process.exitCode = EXIT.failed;

@@ -37,7 +37,8 @@ export async function latestCheckpoint(witness: PolicyWitness, source: Source, l
     if (tries === CATCH_UP.tries)
       throw new AnchorlogError('behind', `it has seen the log at size ${size}, and the log shows less`);
     await new Promise((resolve) => setTimeout(resolve, CATCH_UP.pauseMs));
-    checkpoint = await logsCopy(witness, log());
+    // Whatever the log does now, it must end as behind, so that its smaller copy is never taken.
+    checkpoint = await logsCopy(witness, log()).catch(() => checkpoint);
   }
   return checkpoint;
 }

@@ -12,7 +12,7 @@ export function* leafSources(holders: readonly TileSource[], cache: LeafCache | 
   const saving = holders.map((holder): TileSource => ({
     async tile(tile) {
       const bundle = await holder.tile(tile);
-      cache?.set(tile.index, bundle);
+      if (holdsEntries(bundle, tile.width)) cache?.set(tile.index, bundle);
       return bundle;
     },
   }));
@@ -21,10 +21,18 @@ export function* leafSources(holders: readonly TileSource[], cache: LeafCache | 
     async tile(tile) {
       const cached = cache?.get(tile.index);
       const bundle = cached && firstEntries(cached, tile.width);
-      if (!bundle || [...decodeBundle(bundle)].length < tile.width) return saving[0]!.tile(tile);
+      if (!bundle || !holdsEntries(bundle, tile.width)) return saving[0]!.tile(tile);
       wasCacheUsed = true;
       return bundle;
     },
   };
   yield* saving.slice(wasCacheUsed ? 0 : 1);
+}
+
+function holdsEntries(bundle: Uint8Array, count: number): boolean {
+  try {
+    return firstEntries(bundle, count).length === bundle.length && [...decodeBundle(bundle)].length === count;
+  } catch {
+    return false;
+  }
 }

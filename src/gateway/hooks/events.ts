@@ -5,7 +5,7 @@ import { isJsonObject } from '../../../proofs/json/strict.js';
 import { label } from '../../recorder/options.js';
 import { checked } from '../bodies.js';
 import type { ActionRequest, OutcomeReport } from '../messages.js';
-import { kindOf } from './kinds.js';
+import { kindOf, parseLeniently } from './kinds.js';
 
 export type HookEvent = { task: string } & (
   | { kind: 'before'; call: ActionRequest }
@@ -24,6 +24,8 @@ const toolEvent = z.looseObject({
   model: name.nullish().catch(undefined),
 });
 
+const FAILURE_FIELDS = ['error', 'isError', 'is_error', 'exit_code', 'exitCode'];
+
 /** Gemini CLI tells how a shell command ended only in the first or the last lines of its text for the model. */
 const GEMINI_SHELL = {
   cancelled: /^(<\w+>\n)?Command was (automatically )?cancelled/,
@@ -31,12 +33,9 @@ const GEMINI_SHELL = {
   failed: /\n(Exit Code|Signal): [^\n]+(\n(Background PIDs|Process Group PGID): [^\n]+){0,2}(\n<\/\w+>)?$/,
 };
 
-/** Matches an escaped backslash, a whole surrogate pair or, as its one group, half of a pair. */
-const ESCAPES = /\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)/gi;
-
 /** @throws `malformed`, or a 400 problem. */
 export function readEvent(bytes: Uint8Array): HookEvent {
-  const fields = parseEvent(bytes);
+  const { fields, isExact } = parseEvent(bytes);
   const kind = kindOf(fields);
   const task = `session/${checked(sessionEvent, fields).session_id}`;
   if (kind === 'start' || kind === 'end') return { kind, task };
@@ -49,19 +48,21 @@ export function readEvent(bytes: Uint8Array): HookEvent {
     release: { model: event.model ?? undefined },
     evidence: event.agent_id ? [`subagent/${event.agent_id}`] : undefined,
   };
-  return kind === 'before' ? { kind, task, call } : { kind: 'after', task, call, outcome: outcomeOf(event) };
+  if (kind === 'before') return { kind, task, call };
+  const outcome = outcomeOf(event);
+  if (!isExact && outcome.state !== 'unknown') outcome.result = { event: Buffer.from(bytes).toString('base64') };
+  return { kind: 'after', task, call, outcome };
 }
 
-function parseEvent(bytes: Uint8Array): unknown {
+function parseEvent(bytes: Uint8Array): { fields: unknown; isExact: boolean } {
   const text = parseUtf8(bytes, 'the event').replace(/^\ufeff/, '');
   try {
-    return parseExactJson(text, 'the event');
+    return { fields: parseExactJson(text, 'the event'), isExact: true };
   } catch (error) {
-    // A host may cut a tool's output in the middle of an emoji. The tool has run, so its outcome must be recorded.
-    const mended = text.replace(ESCAPES, (escape, half?: string) => (half ? '\\ufffd' : escape));
-    const event = parseExactJson(mended, 'the event');
-    if (kindOf(event) !== 'after') throw error;
-    return event;
+    // A tool's output may have no canonical form, as when it is cut inside an emoji. It has run, and must be recorded.
+    const fields = parseLeniently(bytes);
+    if (kindOf(fields) !== 'after') throw error;
+    return { fields, isExact: false };
   }
 }
 
@@ -70,11 +71,12 @@ function outcomeOf(event: z.output<typeof toolEvent>): OutcomeReport {
   const unknown = (reason: string): OutcomeReport => ({ state: 'unknown', reason });
   if (event.hook_event_name === 'PostToolUseFailure')
     return event.is_interrupt ? unknown('cancelled-while-running') : { state: 'failed', result: event.error };
-  if (result === undefined) return unknown('not-understood');
+  if (result === undefined || result === null) return unknown('not-understood');
   if (!isJsonObject(result)) return { state: 'completed', result };
   const text = event.tool_name === 'run_shell_command' ? String(result.llmContent) : '';
   if (result.interrupted || GEMINI_SHELL.cancelled.test(text)) return unknown('cancelled-while-running');
-  if (result.backgroundTaskId || GEMINI_SHELL.leftRunning.test(text)) return unknown('left-running');
-  const hasFailed = result.error || result.isError || result.success === false;
+  if (result.backgroundTaskId || result.status === 'async_launched' || GEMINI_SHELL.leftRunning.test(text))
+    return unknown('left-running');
+  const hasFailed = FAILURE_FIELDS.some((field) => result[field]) || result.success === false;
   return { state: hasFailed || GEMINI_SHELL.failed.test(text.slice(-4096)) ? 'failed' : 'completed', result };
 }

@@ -36,3 +36,12 @@ export function kindOf(event: unknown): EventKind {
   if (kind) return kind;
   throw new AnchorlogError('malformed', 'the event has no "hook_event_name" of Claude Code, Gemini CLI or Codex');
 }
+
+export function parseLeniently(event: Uint8Array): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(event));
+  } catch {
+    // The parser's own message quotes the text, which is content.
+    throw new AnchorlogError('malformed', 'the event is not JSON');
+  }
+}

@@ -52,7 +52,7 @@ export function hookRoute(actions: Actions, listener: HookListener): Router {
       (entry) => entry.task === call.task && entry.id === call.tool_call_id && (entry.id || entry.hash === hash),
     );
     if (entry) open.delete(entry);
-    if (entry?.hash === hash) return entry.action.end(outcome);
+    if (entry?.hash === hash) return actions.report(entry.action, outcome);
     // What ran is not what was witnessed, as when another hook has rewritten the input.
     await entry?.action.end({ state: 'unknown', reason: 'input-changed' });
     await actions.observe(call, outcome);
@@ -68,7 +68,11 @@ export function hookRoute(actions: Actions, listener: HookListener): Router {
     } else if (event.kind !== 'start') {
       const { config, type, id } = request.query as Partial<Record<string, string>>;
       const on_behalf_of = type && id ? { type, id } : undefined;
-      const call = underConfig({ ...event.call, on_behalf_of }, await readConfig(config));
+      // Once a tool has run, a config that has broken since must not lose its outcome.
+      const rules = await readConfig(config).catch((error: Error) =>
+        event.kind === 'after' ? readConfig(undefined) : Promise.reject(error),
+      );
+      const call = underConfig({ ...event.call, on_behalf_of }, rules);
       if (event.kind === 'before') await begin(call, left);
       else await finish(call, event.outcome).then(listener.onOutcome);
     }

@@ -18,5 +18,7 @@ export interface Bucket {
    * conditions.
    */
   putCheckpoint(note: string, expected: BucketCheckpoint | undefined, signal: AbortSignal): Promise<void>;
+  /** Replaces the cosigned checkpoints that date the leaves. */
+  putCosigned(json: string, signal: AbortSignal): Promise<void>;
   close(): void;
 }

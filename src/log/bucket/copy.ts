@@ -18,7 +18,7 @@ const BACKOFF = { firstMs: 100, longestMs: 10_000 };
 const WARN_EVERY_MS = 60_000;
 
 export interface BucketCopyOptions {
-  log: Pick<Log, 'tree' | 'publication'>;
+  log: Pick<Log, 'tree' | 'publication' | 'publisher' | 'keptCheckpoints'>;
   bucket: Bucket;
   /** Whether this process is the one that copies, among those that share the store. */
   leads: () => boolean;
@@ -41,6 +41,7 @@ export class BucketCopy {
   #bucketSize = 0;
   /** The size up to which the bucket has every full tile. It lets a failed round resume where it stopped. */
   #fullTilesSize = 0;
+  #copiedCosigned = 0;
   #failures = 0;
   #warnedAt = -Infinity;
   #hasWarned = false;
@@ -136,11 +137,22 @@ export class BucketCopy {
       inBucket = await this.#readCheckpoint(published, signal);
       if (inBucket?.note !== before?.note) continue;
       requireLead();
+      await this.#copyCosigned(signal);
       await bucket.putCheckpoint(published.note, inBucket, signal);
       this.#bucketSize = published.size;
       return true;
     }
     return false;
+  }
+
+  /** Only the auditors of a witness that keeps only checkpoints need them. */
+  async #copyCosigned(signal: AbortSignal): Promise<void> {
+    const { log, bucket } = this.#options;
+    const { version } = log.keptCheckpoints;
+    if (version === this.#copiedCosigned || !log.publisher.clients.some((client) => client.keepsOnlyCheckpoints))
+      return;
+    await bucket.putCosigned(await log.keptCheckpoints.asFile(), signal);
+    this.#copiedCosigned = version;
   }
 
   async #readCheckpoint(published: SignedCheckpoint, signal: AbortSignal): Promise<BucketCheckpoint | undefined> {

@@ -88,6 +88,17 @@ class S3Bucket implements Bucket {
     );
   }
 
+  putCosigned(json: string, signal: AbortSignal): Promise<void> {
+    return this.#request('write v1/cosigned', signal, (requestSignal) =>
+      this.#put(
+        'v1/cosigned',
+        CHECKPOINT_CACHING,
+        { Body: Buffer.from(json), ContentType: 'application/json' },
+        requestSignal,
+      ),
+    );
+  }
+
   putCheckpoint(note: string, expected: BucketCheckpoint | undefined, signal: AbortSignal): Promise<void> {
     const content = { Body: Buffer.from(note), ContentType: TEXT };
     const condition = expected ? { IfMatch: expected.version } : { IfNoneMatch: '*' };

@@ -3,6 +3,7 @@ import { uint64 } from '../../../proofs/encoding.js';
 import { cosignatureTime } from '../../../proofs/tlog/note.js';
 import { strictRouter } from '../../service/http/app.js';
 import { queryNumber } from '../../service/http/request.js';
+import { rejectPercentEncoding, requireAnchorView, type ViewFinder } from '../../service/http/view.js';
 import { stripChecksum } from '../../store/checked.js';
 import type { Store } from '../../store/store.js';
 import type { Clock } from '../../time/clock.js';
@@ -24,6 +25,8 @@ const nameOf = ({ witness: { key } }: Cosigned): string => `${key.name}+${key.id
  * checkpoints, they are all that dates the anchors.
  */
 export class KeptCheckpoints {
+  /** Rises whenever more may have been stored. */
+  version = 0;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #hours = new Map<string, number>();
@@ -49,6 +52,7 @@ export class KeptCheckpoints {
       if (isAfterSilence) writes.push(checkpointWrite(keyOf(largest, ' last'), withCosignature(largest)));
       if (!(await this.#store.get(keyOf(cosigned)))) await this.#store.commit(writes);
       this.#hours.set(name, hour);
+      this.version++;
     } catch {
       return;
     }
@@ -66,10 +70,22 @@ export class KeptCheckpoints {
       next: cutHour === Infinity ? null : cutHour * HOUR - 1,
     };
   }
+
+  /** All of them as one page, for a bucket, which cannot answer a query. */
+  async asFile(): Promise<string> {
+    const checkpoints: string[] = [];
+    for (let next: number | null = 0; next !== null;) {
+      const page = await this.page(next);
+      checkpoints.push(...page.checkpoints);
+      next = page.next;
+    }
+    return JSON.stringify({ checkpoints, next: null });
+  }
 }
 
-export function keptCheckpointsRoute(kept: KeptCheckpoints): Router {
+export function keptCheckpointsRoute(kept: KeptCheckpoints, findView: ViewFinder): Router {
   return strictRouter().get('/v1/cosigned', async (request, response) => {
+    requireAnchorView(await rejectPercentEncoding(findView)(request));
     response.json(await kept.page(queryNumber(request, 'after') ?? 0));
   });
 }

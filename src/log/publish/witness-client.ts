@@ -65,6 +65,8 @@ export class WitnessClient {
   claim: string | undefined;
   /** Set if the last `cosign` got only some of the cosignatures, and a retry could bring the rest. */
   partialFailure: Error | undefined;
+  /** Whether it has cosigned without being sent the leaves. */
+  keepsOnlyCheckpoints = false;
   /** Set for a shared store. It loads what other processes have added to the tree. */
   refresh: (() => Promise<void>) | undefined;
 
@@ -103,6 +105,7 @@ export class WitnessClient {
   async cosign(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     this.partialFailure = undefined;
     const cosignatures = await this.addCheckpoint(checkpoint);
+    this.keepsOnlyCheckpoints ||= cosignatures.size > 0;
     if (cosignatures.size < this.witnesses.length) {
       try {
         for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);

@@ -90,7 +90,8 @@ t.test('with the log off, only a mirror has the leaves', async (t) => {
   await log.stop();
   const stopped = Date.now();
   t.has(await verify(records, ...alone), { code: 3, reason: 'no-answer' });
-  t.has(await verify(records, ...beside), { code: 0, silent: [log.origin] });
+  t.match(await verify(records, ...beside), { reason: 'witnessed-late', advice: [/a --log that has them/] });
+  t.has(await verify(records, ...beside, '--late-after', '3650d'), { code: 0, silent: [log.origin] });
   await until(() => Date.now() > stopped + 1000, 'the next second');
   t.has(await verify(records, ...beside, '--max-age', '0'), { code: 3, reason: 'stale' });
 

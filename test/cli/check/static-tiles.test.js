@@ -73,7 +73,8 @@ t.test('verify --scan, with a witness that holds only checkpoints', async (t) =>
   t.has(await verifyJson(files, records, 'ach_1', '--scan'), { code: 0, covered: 20, answered: ['keeper'] });
   t.has(await verifyJson(files, records.slice(0, 19), 'ach_1', '--scan'), { code: 1, reason: 'truncated' });
   const damaged = at(await damaging('/tile/entries/001'), [witnesses[0]]);
-  t.has(await verifyJson(damaged, records, 'ach_1', '--scan'), { code: 3, reason: 'no-answer' });
+  const uncached = { env: { ...damaged.env, ANCHORLOG_CACHE: scratch() } };
+  t.has(await verifyJson(uncached, records, 'ach_1', '--scan'), { code: 3, reason: 'no-answer' });
   t.has(await verifyJson(at(bucket.url, []), records, 'ach_1', '--scan'), { code: 3, reason: 'no-witness' });
 });
 

@@ -94,14 +94,12 @@ t.test('a saved report names the files, their hashes, the keys and the time of c
   }
 });
 
-t.test('--max-age with no bundle or scan is a wrong call', async (t) => {
+t.test('--max-age does not age the answers that mirrors make for the check', async (t) => {
   for (const args of [
     ['verify', fileOf(twelve), '--chain', 'twelve'],
-    ['audit', folderOf({ twelve })],
     ['history', 'twelve'],
-  ]) {
-    refuses(t, await run(...args, '--max-age', '1s'), /maximum age goes only with a bundle or a scan/);
-  }
+  ])
+    t.equal((await run(...args, '--max-age', '0')).code, 0);
 });
 
 t.test('an edited number fails, even if it rounds to the one that was anchored', async (t) => {

@@ -36,7 +36,7 @@ optional \`sign-subtree\` of the C2SP protocols is not offered.`;
 const GATEWAY = `
 ## The gateway
 
-All but \`/readyz\` need [the gateway's token](../guides/record-over-http.md).`;
+All but \`/readyz\` and \`/openapi.json\` need [the gateway's token](../guides/record-over-http.md).`;
 
 const ERRORS = `
 ## Error codes

@@ -103,7 +103,7 @@ t.test('a bundle says how old it is', async (t) => {
   t.equal(await offline(EARLY, old, { maxAge: 649 }), 'stale');
   t.equal(outcomeOf(await verify(CHAIN, current, { maxAge: 99 })), 'stale');
   t.equal(outcomeOf(await verify(CHAIN.slice(0, 6), current, { maxAge: 99 })), 'truncated');
-  await t.rejects(audit(FULL, { a }, { maxAge: 1 }), /only with a bundle or a scan/);
+  t.equal(outcomeOf(await audit(FULL, { a }, { maxAge: 1 })), 'verified', 'a live status has no age');
   await t.rejects(offline(EARLY, old, { nonce: 'f'.repeat(16) }), /another nonce/);
   const relabelled = edited(old, () => ({ nonce: 'f'.repeat(16) }));
   t.equal(await offline(EARLY, relabelled, { nonce: 'f'.repeat(16) }), 'no-answer');

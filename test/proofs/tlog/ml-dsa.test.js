@@ -86,17 +86,17 @@ async function dual(leaves, time = 1000) {
 const mirror = await dual(LEAVES);
 const sources = { a: mirror, pq: mirror, log: server('log', LEAVES) };
 
-t.test('such a witness vouches, and is silent even beside a key that answers', async (t) => {
+t.test('such a witness vouches, and answers through a scan', async (t) => {
+  t.capture(Date, 'now', () => 1_100_000);
   t.has(await verifyAgainst(CHAIN, sources, { policy: both }), {
     verdict: 'verified',
-    answered: ['log', 'a'],
-    silent: ['pq'],
+    answered: ['log', 'a', 'pq'],
   });
   for (const policy of [alone, either]) {
-    const report = await verifyAgainst(CHAIN, sources, { policy });
+    t.equal(outcomeOf(await audit(FULL, sources, { policy })), 'verified');
+    const report = await verifyAgainst(CHAIN, { ...sources, pq: undefined }, { policy });
     t.has(report, { reason: 'no-answer', silent: ['pq'] });
     t.match(report.not_checked.join(), /ML-DSA-44 key signs no statuses/);
-    t.equal(outcomeOf(await audit(FULL, sources, { policy })), 'no-answer');
   }
   t.equal(outcomeOf(await verifyAgainst(CHAIN, { a: server('a', LEAVES) }, { policy: both })), 'not-anchored');
   t.throws(() => noteKeyOf(alone.witnesses[1].key), { code: 'bad-argument' });
@@ -104,7 +104,7 @@ t.test('such a witness vouches, and is silent even beside a key that answers', a
   const { file: bundle, nonce } = await gather(sources, { policy: both });
   const offline = (policy) =>
     verifyOffline([Buffer.from(jsonLines(CHAIN))], { policy, tenant: 'acme', chain: 'ach_1', bundle, nonce });
-  t.same([outcomeOf(await offline(both)), outcomeOf(await offline(either))], ['verified', 'no-answer']);
+  t.same([outcomeOf(await offline(both)), outcomeOf(await offline(either))], ['verified', 'stale']);
 
   t.match((await policyWarnings(either, true)).join(), /without a mirror, by pq \(an ML-DSA-44 key/);
   t.notMatch((await policyWarnings(both, true)).join(), /without a mirror/);

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { plainLeaves } from '../../support/hand-made-log.js';
+import { HttpError } from '../../../dist/src/client/http.js';
 import { linkAat } from '../../support/chains.js';
 import { CHAIN, claiming, verifyAgainst, POLICIES, rebuiltFrom } from './servers.js';
 import {
@@ -149,9 +150,8 @@ t.test('an audit and a bundle need no mirror', async (t) => {
     t.equal(await outcome({ ...FULL, 'aat.jsonl': cut }), 'truncated');
     t.equal(await outcome(EARLY, { asOf: 450 }), 'verified');
   }
-  t.capture(Date, 'now', () => 9_000_000);
   const later = (more) => scan(CHAIN, {}, { scan: false, bundle, nonce: '0123456789abcdef', ...more });
-  t.equal(await later(), 'stale', 'no cosignature carries the nonce');
+  t.strictSame([await later(), await later({ maxAge: 9999 })], ['stale', 'stale'], 'no cosignature carries the nonce');
   t.equal(await later({ asOf: 1000 }), 'verified');
   t.strictSame((await gather({ ...sources, a: server('a', LEAVES) }, { scan: true })).scanned, []);
 });
@@ -172,4 +172,47 @@ t.test('a long chain is read in blocks', async (t) => {
   t.equal(await scan(records.slice(0, 2048), sources), 'truncated');
   t.equal(await scan(records.slice(1024), sources, { since: 101 }), 'verified');
   t.equal(await scan(records.slice(1025), sources, { since: 100 }), 'sequence-mismatch');
+});
+
+t.test('cosignatures that the log withholds count against it, even beside a witness that it starved', async (t) => {
+  const records = linkAat(CHAIN.map((record, at) => ({ ...record, ...claiming(at < 3 ? 90 : 110) })));
+  const leaves = leavesOf('ach_1', [3, 9], records).map((leaf, at) => ({ ...leaf, time: at ? 950 : 100 }));
+  const starved = leaves.map((leaf) => ({ ...leaf, time: 950 }));
+  const log = {
+    ...server('log', leaves),
+    cosigned: async () => ({ checkpoints: cosignedAt('b', starved, [940, 960]) }),
+  };
+  for (const b of [keeper('b', starved), server('b', starved)]) {
+    const sources = { a: keeper('a', leaves), b, c: keeper('c', leaves), log };
+    t.equal(await scan(records, sources, { policy: POLICIES.two, lateAfter: 100 }), 'witnessed-late');
+  }
+});
+
+t.test('a gap at a witness outside the quorum does not spoil what a mirror saw begin', async (t) => {
+  const records = linkAat(CHAIN.map((record) => ({ ...record, ...claiming(10) })));
+  const leaves = leavesOf('ach_1', [3, 6, 9], records).map((leaf, at) => ({ ...leaf, time: 900 + at }));
+  const log = {
+    ...server('log', leaves),
+    cosigned: async () => ({ checkpoints: cosignedAt('b', leaves, [500, 990]) }),
+  };
+  t.equal(await scan(records, { a: server('a', leaves), b: keeper('b', leaves), log }, { lateAfter: 100 }), 'verified');
+});
+
+t.test('a log that fails once cannot overrule the size that a witness has named', async (t) => {
+  const refusal = () => Promise.reject(new HttpError(404, 'http-error', 'not found'));
+  const a = { status: refusal, checkpoint: refusal, size: async () => 3 };
+  const log = server('log', anchors.slice(0, 2), { cosigners: ['a'] });
+  let calls = 0;
+  const checkpoint = () => (++calls === 2 ? down() : log.checkpoint());
+  t.equal(await scan(cut, { a, log: { ...log, checkpoint } }, { scan: false, maxAge: 3600 }), 'no-answer');
+});
+
+t.test('what is no entry bundle never enters the cache, and is passed over there', async (t) => {
+  const [page, cache] = [Buffer.from('<!doctype html>'), new Map()];
+  const log = server('log', anchors);
+  const using = (tile) =>
+    scan(CHAIN, { a: keeper('a', anchors), log: { ...log, forScan: () => ({ cache, tiles: { tile } }) } });
+  t.strictSame([await using(async () => page), cache.size], ['no-answer', 0]);
+  cache.set(0, page);
+  t.equal(await using(log.tile), 'verified');
 });

@@ -66,6 +66,7 @@ t.test('anchors and entries', async (t) => {
 
 t.test('the tree, statuses and rosters', async (t) => {
   await ask(t, 'getCheckpoint', 200);
+  t.ok((await ask(t, 'getCosigned', 200)).json.checkpoints.length > 0);
   for (const level of [0, 'entries']) {
     await ask(t, 'getTile', 200, { level, index: '000' });
     await ask(t, 'getTile', '404 not-found', { level, index: '001' });
@@ -253,7 +254,7 @@ t.test('a private log that has not heard from its witness', async (t) => {
   await ask(t, 'addAnchors', '503 not-ready', SOUND.addAnchors);
 
   const reads = own.operations.filter(({ security }) => security.some((way) => way.readToken));
-  t.equal(reads.length, 12);
+  t.equal(reads.length, 13);
   for (const { operationId: id } of reads) {
     await ask(t, id, '401 no-token', { ...SOUND[id], token: undefined });
     await ask(t, id, '403 missing-scope', { ...SOUND[id], token: other.operatorToken });
