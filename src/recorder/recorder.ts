@@ -8,7 +8,6 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import { Action, type Guard, type RecorderContext } from './action.js';
 import { captureResponse, type Captured, type CaptureOptions } from './capture.js';
 import { Diverged } from './errors.js';
-import type { PendingEvent } from './events.js';
 import { callGuardedTool, recordApproval } from './guard.js';
 import { Lease } from './lease.js';
 import { observedEvent, type Observation } from './observations.js';

@@ -3,7 +3,7 @@ import { uint64 } from '../../../proofs/encoding.js';
 import { cosignatureTime } from '../../../proofs/tlog/note.js';
 import { strictRouter } from '../../service/http/app.js';
 import { queryNumber } from '../../service/http/request.js';
-import { rejectPercentEncoding, requireAnchorView, type ViewFinder } from '../../service/http/view.js';
+import { publishedCheckpoint, rejectPercentEncoding, type ViewFinder } from '../../service/http/view.js';
 import { stripChecksum } from '../../store/checked.js';
 import type { Store } from '../../store/store.js';
 import type { Clock } from '../../time/clock.js';
@@ -85,7 +85,7 @@ export class KeptCheckpoints {
 
 export function keptCheckpointsRoute(kept: KeptCheckpoints, findView: ViewFinder): Router {
   return strictRouter().get('/v1/cosigned', async (request, response) => {
-    requireAnchorView(await rejectPercentEncoding(findView)(request));
+    publishedCheckpoint(await rejectPercentEncoding(findView)(request));
     response.json(await kept.page(queryNumber(request, 'after') ?? 0));
   });
 }

@@ -6,7 +6,7 @@ import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { newKey, newPath, signRecords } from '../../support/authors.js';
 import { jsonLines, linkAat } from '../../support/chains.js';
-import { anchorRecords, chainOf, fileOf, folderOf, pasted, refuses, reportOf, verifyJson } from '../../support/cli.js';
+import { anchorRecords, chainOf, fileOf, folderOf, pasted, reportOf, verifyJson } from '../../support/cli.js';
 import { chainAt, DAY, HOUR, MINUTE, shiftedClock, timeText } from '../../support/clocks.js';
 import { anchorlog, output, ROOT } from '../../support/commands.js';
 import { call, startStack } from '../../support/servers.js';
