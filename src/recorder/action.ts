@@ -229,8 +229,11 @@ export class Action {
 
     const attempt = this.#event.outcome.attempt! + 1;
     // A call with an approval is never retried: the failed attempt may have had its effect, and the approval covers
-    // only one.
-    const mayRetry = attempt - 1 <= (guard.options.retries ?? 0) && !this.#event.approval;
+    // only one. Nor is a call whose effect is unknown, since it may have succeeded.
+    const mayRetry =
+      attempt - 1 <= (guard.options.retries ?? 0) &&
+      !this.#event.approval &&
+      outcome.event.outcome.effect !== 'unknown';
     if (outcome.event.outcome.state === 'failed' && mayRetry && !this.#signal?.aborted && !closing.aborted) {
       this.#request = {
         ...this.#request,

@@ -111,7 +111,10 @@ export interface ToolOptions<Parameters = unknown, Result = unknown> {
   release?: Release;
   /** Further attempts after the tool fails, unless the call needed an approval. Default 0. */
   retries?: number;
-  /** Whether a result is a failure, for a tool that reports failure without throwing. */
+  /**
+   * Whether a result is a failure, for a tool that reports failure without throwing. If it throws or returns a promise,
+   * the call is recorded as failed with an unknown effect, and is not retried.
+   */
   failed?: (result: Result) => boolean;
   /** References to what the tool left behind, such as a receipt's ID. */
   evidence?: (result: Result) => string[];
