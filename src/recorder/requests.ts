@@ -148,7 +148,10 @@ export function approvalProblem(granted: AuditEvent | undefined, request: AuditE
       principal?.id,
       task,
     ]);
+  // Functions may share a tool's name, and a gateway's config may give them one verb and resource too.
+  const functions = granted.evidence_refs?.filter((reference) => reference.startsWith('function:')) ?? [];
   const isSame =
+    functions.every((reference) => request.evidence_refs?.includes(reference)) &&
     subject(granted, task_id) === subject(request, request.task_id) &&
     timingSafeEqual(Buffer.from(parameters_digest), Buffer.from(request.action.parameters_digest!));
   return isSame ? undefined : 'approval-mismatch';
