@@ -1,3 +1,4 @@
+import { isPromise } from 'node:util/types';
 import { copyAsJson, saltedDigest, type Digested } from './digests.js';
 import { OutcomeUnknown } from './errors.js';
 import { nextEvent, type AuditEvent, type PendingEvent } from './events.js';
@@ -39,10 +40,23 @@ function withResult(event: AuditEvent, digested: Digested | undefined): PendingE
   return { event: { ...event, outcome }, salts: { result: digested.salt }, texts: { result: digested.text } };
 }
 
+/** A `failed` that throws or returns a promise has given no answer, so the call may or may not have had its effect. */
+function judge(tool: Judging, result: unknown): AuditEvent['outcome'] {
+  try {
+    const answer: unknown = tool.failed?.(result as never);
+    if (!isPromise(answer)) return { state: answer ? 'failed' : 'completed' };
+    // An unhandled rejection would end the process.
+    answer.catch(() => undefined);
+  } catch {
+    // The error is left out, because it is the check's and not the tool's.
+  }
+  return { state: 'failed', reason: 'result-unjudged', effect: 'unknown' };
+}
+
 function returnedEvent(request: AuditEvent, tool: Judging, result: unknown): AuditEvent {
-  const state = orUndefined(() => tool.failed?.(result as never)) ? 'failed' : 'completed';
+  const outcome = judge(tool, result);
   const evidence = orUndefined(() => validated('evidence', tool.evidence?.(result as never) ?? [])) ?? [];
-  const event = nextEvent(request, `action.${state}`, { state });
+  const event = nextEvent(request, `action.${outcome.state}`, outcome);
   return { ...event, evidence_refs: [...(request.evidence_refs ?? []), ...evidence] };
 }
 

@@ -240,3 +240,39 @@ t.test('a wrong set-up is refused by name', async (t) => {
   await recorder.close();
   await t.rejects(tool({ order: 1 }), { code: 'closed' });
 });
+
+t.test('a result that `failed` cannot judge has an unknown effect, and is not retried', async (t) => {
+  const made = await world.newChain(t);
+  const recorder = await made.open();
+  const result = { error: 'declined' };
+  const check = ({ data }) => data.status !== 'ok';
+  let runs = 0;
+  const guard = (failed, tool) => recorder.guard({ name: 'pay', consequence: 'transfer', retries: 2, failed }, tool);
+  for (const failed of [check, async (result) => check(result), async () => false]) {
+    t.equal(await guard(failed, () => (runs++, result))(), result);
+  }
+  const stream = await guard(check, () => (runs++, ReadableStream.from([result])))();
+  for await (const item of stream) t.equal(item, result);
+  await recorder.close();
+
+  t.equal(runs, 4);
+  t.strictSame(made.story(), Array(4).fill(['action.requested', 'action.failed result-unjudged']).flat());
+  for (const { outcome } of made.events().filter(({ event_type }) => event_type === 'action.failed')) {
+    t.match(outcome, { state: 'failed', effect: 'unknown', result_digest: /^\w+/ });
+  }
+  t.match(await made.verify(), { verdict: 'verified' });
+});
+
+t.test('an approval that names a function fits no other, even after a restart', async (t) => {
+  const made = await world.newChain(t);
+  const [options, tool] = [{ name: 'delete', consequence: 'write' }, spy()];
+  const first = await made.open();
+  const evidence = ['ticket:7', 'function:crm.delete'];
+  const approval = await first.guard(options, tool).approve(7, { by: PRINCIPAL, evidence });
+  await first.close();
+  const remove = (await made.open()).guard(options, tool);
+  await refused(t, remove(7, { approval, evidence: ['function:bank.delete'] }), 'approval-mismatch');
+  await refused(t, remove(7, { approval }), 'approval-mismatch');
+  await remove(7, { approval, evidence: ['function:crm.delete'] });
+  t.strictSame(tool.calls, [7]);
+});

@@ -134,6 +134,23 @@ t.test('a number that a double cannot hold stays exact for the digest, the polic
   t.match(await made.verify(), { verdict: 'verified' });
 });
 
+t.test('a recorder that was opened in an outage names the tenant once the log answers', async (t) => {
+  const made = await world.newChain(t, {
+    onFailure: { write: { mode: 'degraded', owner: 'ops', deadlineMs: 60_000 } },
+  });
+  made.link.state = 'down';
+  const recorder = await made.open();
+  await recorder.guard(ASK, spy())();
+  const unnamed = made.records().length;
+  made.link.state = 'up';
+  await recorder.close();
+  const later = made.records().slice(unnamed);
+  t.match(later[0], { event_type: 'recording.reconciled' });
+  t.strictSame(new Set(later.map(({ tenant }) => tenant)), new Set(['acme']));
+  const asOther = { policy: parsePolicy(world.policy), tenant: 'other', chain: made.chain };
+  t.match(await verifyChain(createReadStream(made.file), asOther), { verdict: 'failed', reason: 'chain-mismatch' });
+});
+
 t.test("records name the token's tenant as soon as it is known", async (t) => {
   const made = await world.newChain(t, {
     onFailure: { write: { mode: 'degraded', owner: 'ops', deadlineMs: 60_000 } },
