@@ -11,10 +11,13 @@ from typing import Annotated
 from agents import Agent, RunContextWrapper, function_tool
 from agents.tool_context import ToolContext
 from chain import ANN, COMPLETED, INTERRUPTED, Case
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import InjectedToolCallId, tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.prebuilt import InjectedState, InjectedStore, ToolNode, ToolRuntime
 from langgraph.store.base import BaseStore
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 from scripted import QUESTION, answers_in, graph_of, run_agent
 
@@ -145,6 +148,33 @@ class Recorded(Case):
         self.assertEqual(answers_in(state), ["sent 12.50", "a1 call_remember"])
         self.assertEqual(self.calls(), {"refund": ("call_refund", 2), "remember": ("call_remember", 2)})
         self.assert_outcomes(COMPLETED, COMPLETED)
+
+    def test_a_tool_that_answers_with_an_error_has_failed(self):
+        error = ToolMessage("declined", tool_call_id="call_pay", status="error")
+        success = ToolMessage("sent", tool_call_id="call_pay")
+
+        def pay():
+            """Pays."""
+            return result
+
+        command = Command(update={"messages": [error]})
+        for result in (error, command, [command], success):  # noqa: B007
+            graph_of(node_of(pay), ("pay", {})).invoke(QUESTION)
+        guard(lambda: Command(update={"messages": [error, success]}))()
+        guard(lambda: Command(goto="model"))()
+        self.assert_outcomes(*[{"state": "failed", "effect": None}] * 3, *[COMPLETED] * 3)
+
+    def test_an_interrupt_fails_one_action_and_resuming_starts_another(self):
+        def ask() -> str:
+            """Asks."""
+            return interrupt("sure?")
+
+        graph = graph_of(node_of(ask), ("ask", {})).builder.compile(checkpointer=InMemorySaver())
+        config = {"configurable": {"thread_id": "1"}}
+        graph.invoke(QUESTION, config)
+        self.assertEqual(answers_in(graph.invoke(Command(resume="yes"), config)), ["yes"])
+        self.assertEqual(len({record["action_id"] for record in self.requests()}), 2)
+        self.assert_outcomes({"state": "failed", "error": {"name": "GraphInterrupt"}}, COMPLETED)
 
     def test_an_injected_call_id_outside_a_graph(self):
         tool(guard(reply)).invoke({"type": "tool_call", "name": "reply", "args": {"text": "t"}, "id": "call_1"})

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import io
 import os
 import pickle
 import sys
@@ -245,6 +246,59 @@ class Kinds(Case):
         list(guard(lambda: (item for item in "a"))())
         guard(contextlib.contextmanager(lambda: (yield)))()
         self.assert_outcomes(*[{"state": "failed", "reason": "returned-unfinished", "effect": "unknown"}] * 3)
+
+    def test_an_iterator_or_a_stream_is_unfinished(self):
+        class Steps:
+            async def __anext__(self): ...
+
+        class Pages:
+            def __aiter__(self): ...
+
+        class Stream(Steps, Pages): ...
+
+        class Cursor:
+            def __next__(self): ...
+
+        reading, writing = os.pipe()
+        with open(reading) as pipe, open(writing):
+            results = [map(self.ran.append, [1]), filter(None, []), iter(int, 1), Steps(), Pages(), Stream(), Cursor()]
+            for result in [*results, pipe]:
+                self.assertIs(guard(ignore=["it"], failed=self.ran.append)(lambda it: it)(result), result)
+        self.assertEqual(self.ran, [])
+        self.assert_outcomes(*[{"state": "failed", "reason": "returned-unfinished", "effect": "unknown"}] * 8)
+
+    def test_an_iterator_over_finished_work_is_a_result(self):
+        with open(__file__) as file:
+            for result in (file, io.BytesIO(b"a"), io.StringIO("a"), iter([1]), iter({1: 2}.items())):
+                self.assertTrue(list(guard(ignore=["it"])(lambda it: it)(result)))
+        self.assert_outcomes(*[COMPLETED] * 5)
+
+    async def test_failed_judges_a_result(self):
+        judged = guard(failed=lambda result: result["status"] != "ok")
+
+        async def coroutine(result):
+            return result
+
+        def generator(result):
+            yield
+            return result
+
+        async def stream():
+            yield
+
+        for result in ({"status": "ok"}, {"status": "declined"}, {"error": "declined"}):
+            self.assertIs(judged(lambda result: result)(result), result)
+            self.assertIs(await judged(coroutine)(result), result)
+            list(judged(generator)(result))
+        guard(failed=lambda result: coroutine(False))(lambda: 1)()
+        guard(failed=bool)(lambda: object())()
+        failed = {"state": "failed", "effect": None}
+        unjudged = {"state": "failed", "reason": "result-unjudged", "effect": "unknown"}
+        self.assert_outcomes(*[COMPLETED] * 3, *[failed] * 3, *[unjudged] * 4, failed)
+        self.assertIn("result_digest", self.records("action.failed")[0]["outcome"])
+        self.assertRaisesRegex(TypeError, "no result", judged, stream)
+        for wrong in (True, coroutine):
+            self.assertRaisesRegex(TypeError, "not async", guard(failed=wrong), generator)
 
     def test_the_refusal_of_an_inner_call_does_not_say_that_the_outer_never_ran(self):
         inner = guard(requires_approval=True)(lambda: None)

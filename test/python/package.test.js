@@ -32,6 +32,7 @@ print(json.dumps([anchorlog.__path__[0], m.version("anchorlog"), m.requires("anc
 t.test('each kind of function', (t) => runCases(t, gateway, 'kinds'));
 t.test('without a gateway that works', (t) => runCases(t, gateway, 'failures'));
 t.test('arguments and approvals', (t) => runCases(t, gateway, 'arguments'));
+t.test('functions with the same name', (t) => runCases(t, gateway, 'names'));
 t.test('the OpenAI Agents SDK and LangGraph', (t) => runCases(t, gateway, 'frameworks.Recorded'));
 
 t.test('kill -9 leaves an interrupted action, though a forked child lives on', async (t) => {

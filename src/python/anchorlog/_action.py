@@ -3,22 +3,17 @@
 import asyncio
 import logging
 import os
-import re
-from collections.abc import AsyncGenerator, Awaitable, Generator, Iterator
-from concurrent.futures import Future
-from contextlib import AsyncContextDecorator, ContextDecorator, closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 
-from ._encoding import MAX_BYTES, Encoder, to_json
+from ._encoding import to_json
 from ._errors import Refused
 from ._http import Connection, Settings, id_in
 from ._options import Arguments
+from ._outcomes import outcome_of_error, outcome_of_result
 from ._tool import Tool
 
 REPORT_SECONDS = 10
-NO_RESULT = object()
-
-# A function that returns one of these has work still to do, which may yet fail.
-_UNFINISHED = (Awaitable, Generator, AsyncGenerator, Future, ContextDecorator, AsyncContextDecorator)
 
 _log = logging.getLogger("anchorlog")
 
@@ -49,7 +44,7 @@ class Action:
             if to_json(self._tool.parameters(self._arguments)) == to_json(request["parameters"]):
                 return
         refusal = Refused("arguments-changed", f"{self._tool.name} was not run: an argument changed while it waited")
-        await self._report(_failure(refusal))
+        await self._report(outcome_of_error(refusal))
         raise refusal
 
     @contextmanager
@@ -62,12 +57,12 @@ class Action:
         finally:
             self._was_cancelled |= cancellations() > before
 
-    async def returned(self, result: object) -> None:
+    async def returned(self, result: object, *, is_generator: bool = False) -> None:
         if not self._was_cancelled:
-            await self._report(_success(result))
+            await self._report(outcome_of_result(result, self._tool.options.failed, is_generator))
 
     async def raised(self, error: Exception) -> None:
-        await self._report(_failure(error))
+        await self._report(outcome_of_error(error))
         # `Refused` would tell the caller that this tool never ran.
         if isinstance(error, Refused):
             raise RuntimeError(f"{self._tool.name} ran, and a call that it made was refused") from error
@@ -92,25 +87,3 @@ def to_body(message: dict[str, object]) -> bytes:
         return to_json({name: value for name, value in message.items() if value is not None})
     except (TypeError, ValueError):
         raise Refused("bad-options", "an option is not JSON, or holds a lone surrogate") from None
-
-
-def _success(result: object) -> bytes:
-    # A result that cannot be recorded gets no digest, but the call has still completed.
-    with suppress(Exception):
-        if issubclass(type(result), _UNFINISHED):
-            return to_json({"state": "unknown", "reason": "returned-unfinished"})
-        if result is not NO_RESULT:
-            outcome = to_json({"state": "completed", "result": Encoder().encode(result)})
-            if len(outcome) <= MAX_BYTES:
-                return outcome
-    return to_json({"state": "completed"})
-
-
-def _failure(error: Exception) -> bytes:
-    """A message may hold content, so only the exception's class and its `code` are sent, if each is one word."""
-    words = {"name": type(error).__name__}
-    with suppress(Exception):
-        if isinstance(code := getattr(error, "code", None), str):
-            words["code"] = code
-    sent = {field: word for field, word in words.items() if re.fullmatch(r"[\w.-]{1,64}", word, re.ASCII)}
-    return to_json({"state": "failed", "error": sent})

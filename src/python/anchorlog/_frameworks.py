@@ -40,6 +40,35 @@ def find_call_id(handles: Iterable[object]) -> object:
     return (config.get("metadata") or {}).get("lc_tool_call_id")
 
 
+def reports_error(result: Any) -> bool:
+    """Whether a LangGraph tool answered with an error. Messages before its last may be history that it passes on."""
+    answers = _tool_messages(result)
+    return bool(answers) and answers[-1].status == "error"
+
+
+def _tool_messages(result: Any) -> list[Any]:
+    """A tool may return a message, a `Command` whose update holds messages, or a list of those."""
+    parts, found = _as_list(result), []
+    commands = _kinds_named("langgraph.Command", parts)
+    for part in parts:
+        if type(part) in commands:
+            update = getattr(part.update, "__dict__", part.update)
+            fields = update.values() if isinstance(update, dict) else [update]
+            found += [item for field in fields for item in _as_list(field)]
+        else:
+            found.append(part)
+    kinds = _kinds_named("langchain_core.ToolMessage", found)
+    return [item for item in found if type(item) in kinds]
+
+
+def _kinds_named(name: str, values: Iterable[object]) -> set[type]:
+    return {kind for kind in set(map(type, values)) if name in class_names(kind)}
+
+
+def _as_list(value: Any) -> Iterable[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _mentions(annotation: object, name: str) -> bool:
     if typing.get_origin(annotation) in (Annotated, typing.Union, types.UnionType):
         return any(_mentions(part, name) for part in typing.get_args(annotation))

@@ -36,6 +36,7 @@ class ToolOptions:
     verb: str | None
     resource: str | Callable[[Arguments], str] | None
     requires_approval: bool | Callable[[Arguments], bool]
+    failed: Callable[[Any], object] | None
     on_failure: FailClosed | Queue | Degraded | None
     ignore: Collection[str]
     wait_seconds: float
@@ -70,7 +71,8 @@ def context(
         task: The ID of the work that the calls belong to.
         on_behalf_of: Whom the calls are made for.
         tool_call_id: The model's ID for the call, if no framework supplies it.
-        approvals: The IDs of approvals, by the name of the tool that is to present each.
+        approvals: The IDs of approvals, by the name of the tool that is to present each. Where functions share a
+            name, use the module's name too, as in `crm.delete`.
     """
     outer = call_options()
     token = _current.set(

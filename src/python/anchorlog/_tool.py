@@ -1,11 +1,13 @@
 """Describes the calls of one function to the gateway."""
 
 import inspect
+import os
 import sys
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ._encoding import Encoder, Unrecordable
@@ -28,6 +30,7 @@ class Tool:
         # A method is named with its class, so that Crm.delete and Bank.delete are two tools.
         own_name = function.__qualname__.rpartition("<locals>.")[2]
         self.name = own_name if options.name is None else options.name
+        self._full_name = _full_name(function)
         first = next(iter(self._parameters), None)
         self._receiver = first if "." in own_name and first in ("self", "cls") else None
         self.is_method = self._receiver is not None or inspect.ismethod(function)
@@ -36,6 +39,11 @@ class Tool:
         unknown = set(options.ignore) - self._parameters.keys()
         if isinstance(options.ignore, str) or (unknown and not self._takes_any_name):
             raise TypeError(f"ignore must be a list of the names of parameters of {own_name}")
+        if options.failed is not None:
+            if not callable(options.failed) or inspect.iscoroutinefunction(options.failed):
+                raise TypeError("failed must be a function that is not async")
+            if inspect.isasyncgenfunction(function):
+                raise TypeError(f"{own_name} is an async generator, so it has no result to give to failed")
         if not 0 < options.wait_seconds <= _DAY_SECONDS:
             raise ValueError(f"wait_seconds must be above 0 and at most {_DAY_SECONDS}")
 
@@ -94,6 +102,8 @@ class Tool:
             "consequence": self.options.consequence,
             "verb": self.options.verb,
             "resource": resource,
+            # An approval that names a function fits no other, whatever the options and the gateway's config say.
+            "evidence": [f"function:{self._full_name}"],
             "task": call.task,
             "on_behalf_of": call.on_behalf_of,
             "parameters": self.parameters(arguments),
@@ -107,7 +117,7 @@ class Tool:
         return self.describe(arguments) | {
             "tool_call_id": call.tool_call_id or self._call_id(arguments) or None,
             "policy": _REQUIRE_APPROVAL if needs_approval else None,
-            "approval": call.approvals.get(self.name),
+            "approval": call.approvals.get(self._full_name, call.approvals.get(self.name)),
             "on_failure": self.options.on_failure,
             "hold": True,
         }
@@ -141,6 +151,23 @@ class Tool:
             yield
         except Exception as error:
             raise Refused("bad-options", f"{self.name} was not run: its function for {option} failed") from error
+
+
+def _full_name(function: Callable[..., object]) -> str:
+    """Such as `shop.crm.delete`. It is the same in a process that imports the file and in one that runs it."""
+    module = function.__module__ or "builtins"
+    scope = getattr(inspect.unwrap(function), "__globals__", {})
+    file = scope.get("__file__")
+    # The children of `multiprocessing` have the second name for their parent's script.
+    if module in ("__main__", "__mp_main__"):
+        module = getattr(scope.get("__spec__"), "name", Path(file).stem if file else "__main__")
+    # A script in a package, and the files that it imports from beside it, are not told their package's name.
+    if file and module == Path(file).stem:
+        for folder in Path(os.path.abspath(file)).parents:
+            if not os.path.isfile(folder / "__init__.py"):
+                break
+            module = f"{folder.name}.{module}"
+    return f"{module}.{function.__qualname__}"
 
 
 def _can_encode(value: object) -> bool:
