@@ -65,7 +65,8 @@ const actionOperations = withTag('Actions', [
     route: 'POST /v1/approvals',
     id: 'approve',
     summary: "Record a person's consent to one call",
-    description: 'The call must have the same tool, verb, resource, consequence, principal and parameters.',
+    description:
+      'The call must have the same tool, verb, resource, consequence, principal and parameters, and any evidence that starts with `function:`.',
     security,
     body: json(approvalRequest),
     answers: { 201: { description: 'The approval is on disk.', content: json(z.object({ approval_id: z.string() })) } },
