@@ -33,7 +33,7 @@ export class Call {
   /** The fingerprint of the `requestState` that a retry must echo. */
   requestState: string | undefined;
   taskId: string | undefined;
-  /** Whether the client has cancelled the task, and so may never ask how it ended. */
+  /** Whether the client has cancelled the task or got an error for its result, and so may never ask how it ended. */
   isGivenUp = false;
   /** When the server last spoke of it, by `performance.now()`. */
   lastSeen = performance.now();
@@ -102,7 +102,11 @@ export class Call {
 
   async readTaskResult(answer: Part): Promise<void> {
     // Later servers lack the method, and their error is not the task's.
-    if (this.#isFetchedTask) await this.end(outcomeOfAnswer(answer));
+    if (!this.#isFetchedTask) return;
+    // An error may only mean that the result has expired, or cannot be fetched now. It is known to be the task's own
+    // only after the status `failed`, which has already ended the call.
+    if (answer.message.value.error) this.isGivenUp = true;
+    else await this.end(outcomeOfAnswer(answer));
   }
 }
 

@@ -17,8 +17,11 @@ const TOO_MANY: ProxyError = {
 /** A line or body that the server does not get until the recorder allows it. */
 export interface Held {
   owner: Owner;
+  /** The IDs of its recorded requests, as `idKey` gives them. */
+  keys: readonly string[];
   /** The bytes that no new call accounts for. */
   bytes: number;
+  /** Has no effect once the message has been forwarded. */
   withdrawal: AbortController;
   /** Resolves once it has been forwarded or refused. */
   decided: Promise<unknown>;
@@ -79,6 +82,16 @@ export class Calls {
   hold(held: Held): void {
     this.#held.add(held);
     void held.delivered.then(() => this.#held.delete(held));
+  }
+
+  /**
+   * Withdraws an owner's held messages that have one of these request IDs, whichever relay holds them. Clients without
+   * sessions may share an owner, so one may lose its call to another's cancellation. It is told so.
+   */
+  withdraw(owner: Owner, keys: ReadonlySet<string | undefined>): void {
+    for (const held of this.#held) {
+      if (held.owner === owner && held.keys.some((key) => keys.has(key))) held.withdrawal.abort();
+    }
   }
 
   /** Resolves once every message that is now held has been forwarded or refused. */

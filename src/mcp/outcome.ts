@@ -12,6 +12,9 @@ export interface Part {
   pick: (message: JsonObject) => JsonObject;
 }
 
+/** The keys of a result that asks for input or is a task's handle. */
+const UNFINISHED_KEYS = ['inputRequests', 'requestState', 'taskId'];
+
 /** The outcome of a call that may have taken effect. */
 export function unknownOutcome(reason: string): OutcomeReport {
   return { state: 'unknown', reason };
@@ -22,10 +25,24 @@ export function isFinal(result: unknown): result is JsonObject {
   return isJsonObject(result) && (result.resultType === undefined || result.resultType === 'complete');
 }
 
+/** Whether a result says how a tool's call ended. */
+function isToolResult(result: unknown): boolean {
+  if (!isFinal(result) || typeof (result.isError ?? false) !== 'boolean') return false;
+  if (result.resultType === 'complete') return true;
+  const keys = Object.keys(result).filter((key) => result[key] !== null);
+  if (keys.some((key) => UNFINISHED_KEYS.includes(key))) return false;
+  // `toolResult` is what came before `content`.
+  if (result.isError || Array.isArray(result.content) || keys.includes('structuredContent') || 'toolResult' in result) {
+    return true;
+  }
+  // An empty result is success with nothing to say, as it is for any other request.
+  return keys.every((key) => key === '_meta' || key === 'isError');
+}
+
 /** The outcome in an object that has a `result` or an `error`: an answer, or a completed task of 2026-07-28. */
 export function outcomeOfAnswer(part: Part): OutcomeReport {
   const { result, error } = part.pick(part.message.value);
-  if (!error && !isFinal(result)) return unknownOutcome('unknown-result');
+  if (!error && !isToolResult(result)) return unknownOutcome('unknown-result');
   const failed = Boolean(error || (result as JsonObject).isError);
   return withDigest(failed, part, ({ result, error }) => ({ result, error }));
 }

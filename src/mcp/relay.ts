@@ -12,6 +12,7 @@ import {
   isAnswer,
   metaOf,
   objectAt,
+  requestKeys,
   RPC_ERROR,
   type Message,
   type ProxyError,
@@ -68,7 +69,9 @@ export class Relay {
   #initializedAs: Peer | undefined;
   #lastNamed: Peer | undefined;
 
-  constructor(parts: ProxyParts, client = new ClientState()) {
+  /** @param knownAs is the client's name from requests that this relay did not see. */
+  constructor(parts: ProxyParts, client = new ClientState(), knownAs?: Peer) {
+    this.#lastNamed = knownAs;
     this.#parts = parts;
     this.client = client;
     this.fromServer = new ServerReader(parts, client, this.requests);
@@ -96,7 +99,8 @@ export class Relay {
     if (lack) return undoSteps(steps, lack).then(() => this.#refuse(lack, text, route));
     const answered = new Set(steps.filter(({ getsAnswer }) => getsAnswer).map(({ message }) => message));
     for (const message of messages) if (!answered.has(message)) this.#note(message, route);
-    if (steps.length > 0) calls.hold({ owner, bytes, ...this.#hold(steps, text, route) });
+    if (steps.length > 0)
+      calls.hold({ owner, keys: requestKeys([...answered]), bytes, ...this.#hold(steps, text, route) });
     await Promise.all([...endings, route.isStranger || this.#cancel(messages)]);
     if (steps.length === 0 && (await route.forward()) && route.isStranger) await this.#cancel(messages);
   }
@@ -123,13 +127,13 @@ export class Relay {
     return this.#initializedAs ?? toPeer(metaOf(message?.value.params, 'clientInfo')) ?? this.#lastNamed;
   }
 
-  #hold(steps: readonly Step[], text: ClientText, route: Route): Omit<Held, 'owner' | 'bytes'> {
+  #hold(steps: readonly Step[], text: ClientText, route: Route): Omit<Held, 'owner' | 'keys' | 'bytes'> {
     const { recording } = this.#parts;
     const withdrawal = new AbortController();
     setMaxListeners(0, withdrawal.signal);
     if (route.signal?.aborted) withdrawal.abort();
     route.signal?.addEventListener('abort', () => withdrawal.abort());
-    for (const { message, call, getsAnswer } of steps) if (getsAnswer) this.requests.addCall(message, call, withdrawal);
+    for (const { message, call, getsAnswer } of steps) if (getsAnswer) this.requests.addCall(message, call);
 
     // Calls under one failure policy reach the server in the client's order, although receipts may come in another.
     const modes = steps.flatMap(({ begin }) => (begin ? recording.failureModeOf(begin.tool) : []));
@@ -196,6 +200,10 @@ export class Relay {
 
   async #cancel(messages: readonly Message[]): Promise<void> {
     const notices = messages.filter(({ value }) => value.method === 'notifications/cancelled');
-    await Promise.all(notices.map(({ value }) => this.requests.cancel(idKey(objectAt(value, 'params').requestId))));
+    if (notices.length === 0) return;
+    const keys = notices.map(({ value }) => idKey(objectAt(value, 'params').requestId));
+    this.#parts.calls.withdraw(this.client.owner, new Set(keys));
+    // A running call is ended only in this space of IDs, since one elsewhere may be another client's.
+    await Promise.all(keys.map((key) => this.requests.cancel(key)));
   }
 }

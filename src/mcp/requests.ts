@@ -14,12 +14,12 @@ export interface CallRequest {
   /** The request without its parameters. */
   envelope: Envelope;
   wantsTask: boolean;
-  withdrawal: AbortController;
   isCancelled?: boolean;
 }
 
 /** What the proxy needs to know about any other request when its answer comes. */
 export interface OtherRequest {
+  /** Empty if it is not known. */
   method: string;
   taskId?: string;
   isFirstPage?: boolean;
@@ -40,8 +40,9 @@ export class OpenRequests {
     return key !== undefined && (this.#calls.has(key) || this.#others.has(key));
   }
 
+  /** Whether one of the other requests may have one of these methods. A call that was given up counts among them. */
   hasAnyOf(methods: readonly string[]): boolean {
-    return this.#others.find(({ request }) => methods.includes(request.method)) !== undefined;
+    return this.#others.find(({ request: { method } }) => method === '' || methods.includes(method)) !== undefined;
   }
 
   /** Whether a call would share its ID with another request, and so could be recorded with the wrong outcome. */
@@ -52,10 +53,10 @@ export class OpenRequests {
     return keys.some((key) => this.#calls.has(key)) || requestKeys(recorded).some(isShared);
   }
 
-  addCall(message: Message, call: Call, withdrawal: AbortController): void {
+  addCall(message: Message, call: Call): void {
     const { key, value } = message;
     const wantsTask = Boolean(objectAt(value, 'params').task);
-    const request = { call, envelope: { key, value: { id: value.id } }, wantsTask, withdrawal };
+    const request = { call, envelope: { key, value: { id: value.id } }, wantsTask };
     this.#calls.set(key, request);
     this.#byMessage.set(message, request);
   }
@@ -92,12 +93,12 @@ export class OpenRequests {
     return messages.filter((message) => !this.#byMessage.get(message)?.isCancelled);
   }
 
+  /** Ends a running call. One that waits is only marked, so that its withdrawal sends the client no answer. */
   async cancel(key: string | undefined): Promise<void> {
     const request = this.#calls.get(key);
     if (!request) return;
     request.isCancelled = true;
-    if (request.call.state === 'waiting') request.withdrawal.abort();
-    else await this.#end(request, 'cancelled-while-running');
+    if (request.call.state !== 'waiting') await this.#end(request, 'cancelled-while-running');
   }
 
   /**

@@ -1,13 +1,14 @@
 import type { JsonObject } from '../../proofs/json/strict.js';
 import type { Call } from './call.js';
+import { CALL } from './client-message.js';
 import { isAnswer, metaOf, objectAt, readServerMessages, requestKeys, type Message } from './json-rpc.js';
 import { isFinal, type Part } from './outcome.js';
 import type { ClientState, ProxyParts } from './parts.js';
 import { toPeer } from './recording.js';
 import type { OpenRequests } from './requests.js';
 
-/** The other requests during which a server may ask its client something. */
-const MAY_ASK = ['prompts/get', 'resources/read'];
+/** The requests during which a server may ask its client something. It may go on with a call that was cancelled. */
+const MAY_ASK = [CALL, 'prompts/get', 'resources/read'];
 const TASK_NOTIFICATIONS: unknown[] = ['notifications/tasks', 'notifications/tasks/status'];
 
 /** Finds the outcomes and the questions in what a server sends to one client. It changes and withholds nothing. */

@@ -286,6 +286,38 @@ t.test('a cancellation with a renewed token counts once the server has taken it'
   await (server.json('', 202), whole);
 });
 
+t.test("without sessions, a cancellation does not end a running call, which may be another's", fullOnly, async (t) => {
+  const { server, whole } = await pass(call('unmoved'));
+  await exchange({ method: 'notifications/cancelled', params: { requestId: 1 } }, {}, '', 202);
+  await (server.json({ id: 1, result: {} }), whole);
+  t.strictSame(proxy.actions('unmoved'), ['requested completed']);
+});
+
+t.test('without sessions, a name is kept while its credentials have had no other', fullOnly, async (t) => {
+  const headers = { authorization: 'Bearer shared' };
+  const greet = (name, version, ...answer) =>
+    exchange({ id: 0, method: 'initialize', params: { clientInfo: { name, version } } }, headers, {}, ...answer);
+  const nameOf = async (sent = headers, params) => {
+    await exchange(call('named', params), sent, { id: 1, result: {} });
+    const { actor, release } = proxy.of('named').at(-1);
+    return `${actor.id} ${release.software}`;
+  };
+  await greet('desk', '1');
+  await greet('refused', '1', 401);
+  await greet('in a session', '1', 200, { 'mcp-session-id': 'apart' });
+  const later = { ...headers, ...modern(call('named')) };
+  t.match(await nameOf(later), /^mcp-client/);
+  await nameOf(later, { _meta: { 'io.modelcontextprotocol/clientInfo': { name: 'later', version: '3' } } });
+  t.strictSame([await nameOf(), await nameOf(later)], ['desk desk/1', 'later later/3']);
+  t.match(await nameOf({ authorization: 'Bearer apart' }), /^mcp-client/);
+  await greet('desk', '2');
+  t.equal(await nameOf(), 'desk desk');
+  for (const name of ['shop', 'desk']) {
+    await greet(name, '1');
+    t.match(await nameOf(), /^mcp-client/);
+  }
+});
+
 t.test('bodies past the limit are refused both ways', fullOnly, async (t) => {
   const long = Buffer.alloc(2 ** 25 + 1, 32);
   t.equal((await send(long, { 'transfer-encoding': 'chunked', connection: 'keep-alive' }).whole).status, 413);
@@ -362,6 +394,34 @@ t.test('a wrong --url or --listen is refused', fullOnly, async (t) => {
   }
   await until(() => !gatewayOf(file), 'the gateway to stop');
 });
+
+t.test(
+  'without sessions, a cancellation withdraws the waiting calls with its ID and credentials',
+  fullOnly,
+  async (t) => {
+    const stack = await startStack(t);
+    const tools = Object.fromEntries(
+      ['twice', 'other-id', 'other-user'].map((tool) => [tool, { on_failure: { mode: 'queue', lease_seconds: 600 } }]),
+    );
+    const queuing = await httpProxy(t, stack, upstream, { config: { tools, receipt_timeout_seconds: 1 } });
+    const [ann, to, before] = [{ authorization: 'Bearer ann' }, { url: queuing.url }, arrivals.length];
+    await stack.log.stop('SIGKILL');
+    const cancelled = [send(call('twice'), ann, to), send([call('twice')], ann, to)];
+    const kept = [send(call('other-id', {}, 2), ann, to), send(call('other-user'), {}, to)];
+    const all = () => Object.keys(tools).flatMap(queuing.actions, queuing);
+    await until(() => all().filter((action) => action === 'requested queued').length === 4, 'the calls to be queued');
+    (await pass({ method: 'notifications/cancelled', params: { requestId: 1 } }, ann, to)).server.json('', 202);
+    await until(() => all().filter((action) => action.endsWith('denied:cancelled')).length === 2, 'the withdrawals');
+    for (const { whole } of cancelled) t.match(await whole, { status: 200, text: /"id":1.*"reason":"cancelled"/ });
+    await stack.log.start();
+    await until(() => arrivals.length >= before + 3, 'the other calls to run');
+    const ran = arrivals.slice(before + 1);
+    for (const { json, body } of ran) json({ id: JSON.parse(body).id, result: {} });
+    await Promise.all(kept.map(({ whole }) => whole));
+    t.strictSame(ran.map(({ body }) => JSON.parse(body).params.name).sort(), ['other-id', 'other-user']);
+    t.strictSame(queuing.actions('twice'), Array(2).fill('requested queued denied:cancelled'));
+  },
+);
 
 t.test('a queued call is withdrawn when its client cancels or leaves', fullOnly, async (t) => {
   const tools = { mail: { on_failure: { mode: 'queue', lease_seconds: 600 } } };

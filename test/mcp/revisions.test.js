@@ -155,11 +155,11 @@ t.test('64-bit integers run, as arguments and as IDs, and are digested exactly',
   await p.pass(call('9007199254740993', 'wire', '{"to":18446744073709551615,"fee":1.50}'));
   await p.pass(call('9007199254740995', 'dropped', '{}'));
   await p.pass('{"method":"notifications/cancelled","params":{"requestId":9007199254740995}}');
-  await p.say('{"id":9007199254740993,"result":{"n":-9223372036854775807}}');
+  await p.say('{"id":9007199254740993,"result":{"content":[],"n":-9223372036854775807}}');
   const [request, outcome] = p.of('wire');
   t.equal(request.action.resource, '18446744073709551615');
   t.ok(p.isDigestOf(request, 'parameters', '{"fee":1.5,"to":18446744073709551615}'));
-  t.ok(p.isDigestOf(outcome, 'result', '{"failed":false,"result":{"n":-9223372036854775807}}'));
+  t.ok(p.isDigestOf(outcome, 'result', '{"failed":false,"result":{"content":[],"n":-9223372036854775807}}'));
   t.strictSame(
     [p.actions('even'), p.actions('dropped')],
     [['requested'], ['requested failed:cancelled-while-running']],
@@ -207,6 +207,75 @@ t.test('what is open at the end has an unknown outcome, and the chain verifies',
     'requested failed:input-not-given',
   ]);
   t.equal(await p.verdict(), 0);
+});
+
+t.test("an error in fetching a task's result is not the task's outcome", fullOnly, async (t) => {
+  const p = puppet(t);
+  const names = ['expired', 'busy', 'broken', 'unheard'];
+  for (const taskId of names) await p.call(taskId, { task: {} }, { task: { taskId, status: 'working' } });
+  await p.ask('tasks/get', { taskId: 'expired' }, { taskId: 'expired', status: 'completed' });
+  for (const taskId of names) await p.say({ id: await p.start('tasks/result', { taskId }), error: { code: -32602 } });
+  t.strictSame(names.flatMap(p.actions, p), Array(4).fill('requested'));
+  await p.ask('tasks/result', { taskId: 'busy' }, { content: [] });
+  await p.ask('tasks/get', { taskId: 'broken' }, { taskId: 'broken', status: 'failed' });
+  await p.end();
+  t.strictSame(names.flatMap(p.actions, p), [
+    'requested completed',
+    'requested completed',
+    'requested failed',
+    'requested failed:server-ended',
+  ]);
+});
+
+t.test(
+  "a result without a resultType is completed only if it has the shape of a tool's result",
+  fullOnly,
+  async (t) => {
+    const p = puppet(t);
+    const cases = Object.entries({
+      'failed:unknown-result': [
+        { taskId: 'z', status: 'failed' },
+        { inputRequests: { who: {} }, requestState: 's' },
+        { content: [], requestState: 's' },
+        { error: 'boom' },
+        { content: null, structuredContent: null, isError: false, error: 'boom' },
+        { content: 'boom' },
+        { content: [], isError: 'false' },
+      ],
+      completed: [{}, { _meta: {}, isError: false }, { toolResult: null }, { structuredContent: {}, taskId: null }],
+      failed: [{ isError: true, error: 'boom' }],
+    });
+    for (const [tool, results] of cases) {
+      for (const result of results) await p.call(tool, {}, result);
+      t.strictSame(p.actions(tool), Array(results.length).fill(`requested ${tool}`));
+    }
+    await p.call('job', { task: {} }, { task: { taskId: 'j', status: 'working' } });
+    await p.ask('tasks/result', { taskId: 'j' }, { error: 'boom' });
+    t.strictSame(p.actions('job'), ['requested failed:unknown-result']);
+  },
+);
+
+t.test('an elicitation is tied to no call while a cancelled one is unanswered', fullOnly, async (t) => {
+  const p = puppet(t);
+  const elicit = async (id) => {
+    await p.say({ id, method: 'elicitation/create' });
+    await p.pass({ id, result: PAYEE.who });
+  };
+  const cancelled = await p.start('tools/call', { name: 'cancelled' });
+  await p.pass({ method: 'notifications/cancelled', params: { requestId: cancelled } });
+  await p.start('tools/call', { name: 'next' });
+  await elicit('late');
+  await p.pass({ id: cancelled, method: 'ping' });
+  await p.say({ id: cancelled, result: {} });
+  await elicit('after an answer that may be to the ping');
+  t.strictSame(p.actions('next'), ['requested']);
+  t.strictSame(p.of('elicitation/create')[0].evidence_refs, [
+    'mcp-input/unlinked',
+    `action/${p.of('next')[0].action_id}`,
+  ]);
+  await p.say({ id: cancelled, result: DONE });
+  await elicit('own');
+  t.strictSame(p.actions('next'), ['requested continued']);
 });
 
 t.test('calls whose input never came give up their places', fullOnly, async (t) => {

@@ -4,6 +4,7 @@ import { fingerprint } from '../call.js';
 import type { Message } from '../json-rpc.js';
 import { ClientState, type ProxyParts } from '../parts.js';
 import { Relay } from '../relay.js';
+import { ClientNames } from './client-names.js';
 import { credentialsOf, isStateless } from './headers.js';
 
 const MAX_CLIENTS = 4096;
@@ -34,6 +35,7 @@ export class Sessions {
   readonly #parts: ProxyParts;
   readonly #sessions = new LRUCache<string, Session>({ max: MAX_CLIENTS });
   readonly #sessionless = new LRUCache<string, ClientState>({ max: MAX_CLIENTS });
+  readonly #names = new ClientNames(MAX_CLIENTS);
   /** The relays of streams without a session, by their events. False if two streams had the event's ID. */
   readonly #resumable = new LRUCache<string, Relay | false>({ max: MAX_EVENT_IDS });
 
@@ -49,13 +51,18 @@ export class Sessions {
     const eventKey = (eventId: unknown): string => fingerprint(`${credentials} ${String(eventId)}`);
     const resumed = method === 'GET' && 'last-event-id' in headers && eventKey(headers['last-event-id']);
     const isFirst = messages.some(({ value }) => value.method === 'initialize');
+    // A client keeps to one kind of revision, so one of the other kind does not make its name ambiguous.
+    const sender = `${credentials} ${isStateless(headers)}`;
     const relay =
-      (resumed && this.#resumable.get(resumed)) || new Relay(this.#parts, isFirst ? undefined : this.#of(credentials));
+      (resumed && this.#resumable.get(resumed)) ||
+      (isFirst ? new Relay(this.#parts) : new Relay(this.#parts, this.#of(credentials), this.#names.of(sender)));
     return {
       relay,
       isStranger: false,
       noteAnswer: (status, { 'mcp-session-id': issued }) => {
-        if (isFirst && issued && status < 300) this.#sessions.set(fingerprint(String(issued)), { relay, credentials });
+        if (status >= 300) return Promise.resolve();
+        if (isFirst && issued) this.#sessions.set(fingerprint(String(issued)), { relay, credentials });
+        else this.#names.note(sender, messages);
         return Promise.resolve();
       },
       noteEventId: (eventId) => {
