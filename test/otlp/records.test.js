@@ -13,6 +13,7 @@ import t from 'tap';
 import { readCoverage } from '../../dist/src/evidence/coverage.js';
 import { coverageBlocks } from '../../dist/src/evidence/deployment-text.js';
 import { startGateway, TOKEN } from '../gateway/running.js';
+import { fullOnly } from '../runner/modes.js';
 import { fileOf, reportOf } from '../support/cli.js';
 import { anchorlog, output } from '../support/commands.js';
 import { startStack } from '../support/servers.js';
@@ -102,6 +103,8 @@ for (const [name, { OTLPTraceExporter }, { OTLPLogExporter }, compression] of WA
       result_digest: digestOf(paid, 'result', '"SECRET é"'),
       claimed: {
         signal: 'span',
+        status: 'unset',
+        span_kind: 'internal',
         operation: 'execute_tool',
         service: 'shop',
         agent: 'refunds',
@@ -167,6 +170,47 @@ t.test('a span is completed only if nothing says otherwise', async (t) => {
     records.map(({ outcome }) => `${outcome.state} ${outcome.claimed.error_type ?? ''}`.trim()),
     cases.map(([state]) => state),
   );
+});
+
+t.test('a span that shows that its call did not finish is unknown', fullOnly, async (t) => {
+  const result = (value) => ({ 'gen_ai.tool.call.result': JSON.stringify(value) });
+  const thrown = (type) => [{ name: 'exception', attributes: span({ 'exception.type': type }).attributes }];
+  const chat = (reason) => ({ 'gen_ai.operation.name': 'chat', 'gen_ai.response.finish_reasons': [reason] });
+  const cases = [
+    ['unknown', { 'error.type': 'cancelled' }],
+    ['unknown', {}, { status: { code: 2 }, events: thrown('asyncio.CancelledError') }],
+    ['unknown', {}, { status: { code: 2 }, events: thrown('TimeoutError') }],
+    ['unknown', { 'mcp.method.name': 'tools/call', 'rpc.response.status_code': -32001 }, { status: { code: 2 } }],
+    ['unknown', {}, { events: [{ name: 'request.aborted' }] }],
+    ['unknown', result({ inputRequests: {} })],
+    ['unknown', result({ requestState: 's' })],
+    ['unknown', result({ task: { taskId: 't', status: 'working' } })],
+    ['unknown', chat('cancelled')],
+    ['unknown', chat('other')],
+    ['completed', chat('stop')],
+    ['completed', result({ taskId: 'a ticket' }), { events: [{ name: 'retry' }] }],
+  ];
+  const records = await recordSpans(t, ...cases.map(([, attributes, more]) => span(tool('look', attributes), more)));
+  t.same(
+    records.map(({ outcome }) => outcome.state),
+    cases.map(([state]) => state),
+  );
+});
+
+t.test("a span's status and kind are recorded, and no tool's name is made up", fullOnly, async (t) => {
+  const attributes = { 'mcp.method.name': 'tools/call', 'gen_ai.request.model': 'large' };
+  const spans = [
+    { kind: 3 },
+    { kind: 2, status: { code: 1 } },
+    { status: { code: 2 } },
+    { kind: 9, status: { code: 9 } },
+  ];
+  const records = await recordSpans(t, ...spans.map((more) => span(attributes, more)));
+  t.same(
+    records.map(({ outcome: { state, claimed } }) => `${state} ${claimed.status} ${claimed.span_kind}`),
+    ['completed unset client', 'completed ok server', 'failed error unspecified', 'unknown other other'],
+  );
+  t.strictSame(records[0].action, { verb: 'tools/call', resource: 'operation/tools/call' });
 });
 
 t.test('spans of agents and MCP, and odd names', async (t) => {

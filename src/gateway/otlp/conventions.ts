@@ -44,7 +44,16 @@ const TOOL_EVENTS = new Map<unknown, Record<string, string>>([
 
 const TOOL_OPERATIONS = ['execute_tool', 'tools/call', 'ai.toolCall'];
 const [STATUS_UNSET, STATUS_OK, STATUS_ERROR] = [0, 1, 2];
+const STATUSES = ['unset', 'ok', 'error'];
+const SPAN_KINDS = ['unspecified', 'internal', 'server', 'client', 'producer', 'consumer'];
 const SEVERITY_ERROR = 17;
+
+/** Matches an error's type, an event's name or a finish reason which says that the work was stopped from outside. */
+const STOPPED = /cancel|abort|interrupt/i;
+/** The errors after which a tool may still be running. With the two codes, MCP's SDKs give up on an answer. */
+const UNANSWERED = /timed?_?out|deadline|^-3200[01]$/i;
+/** The finish reasons of a model's answer that may have broken off. */
+const NO_FINISH = /^(unknown|other|incomplete)$/i;
 
 type State = Observation['state'];
 
@@ -74,7 +83,10 @@ export function describeSpan(span: Span, source: Source): Observation | undefine
   const exception = span.events.findLast(({ name }) => name === 'exception');
   // Without an error's status, an exception may have been handled. The AI SDK ends an aborted stream with no reason.
   const isInDoubt =
-    exception || !span.end || (/^ai\.streamText/.test(word(operation) ?? '') && !first(attributes, NAMES.finish));
+    exception ||
+    !span.end ||
+    span.events.some(({ name }) => STOPPED.test(name)) ||
+    (/^ai\.streamText/.test(word(operation) ?? '') && !first(attributes, NAMES.finish));
   const isGood = (status.code === STATUS_UNSET || status.code === STATUS_OK) && !isInDoubt;
   const ids = { trace_id: span.traceId, span_id: span.spanId, parent_span_id: span.parentSpanId };
   return describe(attributes, source, {
@@ -82,7 +94,15 @@ export function describeSpan(span: Span, source: Source): Observation | undefine
     state: status.code === STATUS_ERROR ? 'failed' : isGood ? 'completed' : 'unknown',
     errorType: exception?.attributes['exception.type'],
     output: status.message || undefined,
-    claims: { signal: 'span', ...ids, started_at: toTime(span.start), ended_at: toTime(span.end) },
+    claims: {
+      signal: 'span',
+      // Most programs leave the status unset on success, and some also on cancellation, so a reader needs to see it.
+      status: STATUSES[status.code] ?? 'other',
+      span_kind: SPAN_KINDS[span.kind] ?? 'other',
+      ...ids,
+      started_at: toTime(span.start),
+      ended_at: toTime(span.end),
+    },
   });
 }
 
@@ -115,7 +135,7 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
   const { operation, claims } = report;
   const named = (fact: keyof typeof NAMES): string | undefined => label(first(attributes, NAMES[fact]));
   const isTool = TOOL_OPERATIONS.includes(operation);
-  const [name, agent, model] = [isTool ? (named('tool') ?? 'unnamed') : undefined, named('agent'), named('model')];
+  const [name, agent, model] = [isTool ? named('tool') : undefined, named('agent'), named('model')];
   const [conversation, service] = [named('conversation'), label(resource['service.name'])];
   const rule = name === undefined ? undefined : { ...DEFAULT_RULE, ...config.tools.get(name) };
   const { software, adapter = 'otlp', policy_bundle: policyBundle } = config.release;
@@ -128,17 +148,20 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
     'error.type',
     ...(attributes['mcp.method.name'] ? ['rpc.response.status_code'] : []),
   ]);
-  const { isError, resultType = 'complete' } = isTool && isJsonObject(output) ? output : ({} as Attributes);
+  const errorType = word(error ?? report.errorType);
+  const result: Attributes = isTool && isJsonObject(output) ? output : {};
+  const reasons = [first(attributes, NAMES.finish)].flat().map((reason) => word(reason) ?? '');
+  const isCutOff =
+    [errorType ?? '', ...reasons].some((text) => STOPPED.test(text)) || (isTool && UNANSWERED.test(errorType ?? ''));
   const isFailed =
-    error !== undefined || isError === true || [first(attributes, NAMES.finish)].flat().includes('error');
-  // MCP can answer a call with a task or a question, and the call has then not ended.
-  const state = report.state === 'completed' && resultType !== 'complete' ? 'unknown' : report.state;
+    report.state === 'failed' || error !== undefined || result.isError === true || reasons.includes('error');
+  const isUnfinished = isInterim(result) || reasons.some((reason) => NO_FINISH.test(reason));
 
   return {
     tool: {
       name,
       verb: rule?.verb ?? name ?? operation,
-      resource: name === undefined ? (subject ?? `operation/${operation}`) : `tool/${name}`,
+      resource: name === undefined ? ((isTool ? undefined : subject) ?? `operation/${operation}`) : `tool/${name}`,
       consequence: rule?.consequence,
       release: { software, model: config.release.model ?? model, adapter, policyBundle },
     },
@@ -149,7 +172,7 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
     },
     parameters: input ?? report.input,
     result: output ?? report.output,
-    state: isFailed ? 'failed' : state,
+    state: isCutOff ? 'unknown' : isFailed ? 'failed' : isUnfinished ? 'unknown' : report.state,
     details: {
       claimed: {
         operation,
@@ -160,11 +183,18 @@ function describe(attributes: Attributes, { resource, config }: Source, report: 
         model,
         input_tokens: count(first(attributes, NAMES.inputTokens)),
         output_tokens: count(first(attributes, NAMES.outputTokens)),
-        error_type: word(error ?? report.errorType),
+        error_type: errorType,
         ...claims,
       },
     },
   };
+}
+
+/** MCP can answer a call with a question or a task, and the call has then not ended. */
+function isInterim(result: Attributes): boolean {
+  if (result.resultType !== undefined) return result.resultType !== 'complete';
+  const task = isJsonObject(result.task) ? result.task : result;
+  return Boolean(result.inputRequests ?? result.requestState ?? (task.taskId && task.status));
 }
 
 function first(attributes: Attributes, names: readonly string[]): unknown {
