@@ -33,7 +33,7 @@ t.test('--roll-bytes rolls the chain file', async (t) => {
 });
 
 t.test('bytes pass unchanged both ways, and a script may close its output at once', async (t) => {
-  const said = 'a banner\r\n{ "id" : 1.0, "result" : {"n":1e2,"s":"\\ud800"} }\r\n\nno end';
+  const said = 'a banner\r\n{ "id" : 1.0, "result" : {"content":[],"n":1e2,"s":"\\ud800"} }\r\n\nno end';
   const script = `listen(({ id }) => id === 1 && process.stdout.write(${JSON.stringify(said)}))`;
   const proxy = rawProxy(t, stack, script);
   const sent = [
