@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { counted } from '../proofs/counted.js';
 import { AnchorlogError } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../proofs/tlog/keys.js';
@@ -8,6 +9,7 @@ import { print, printStderr } from '../src/terminal/output.js';
 import { EXIT } from '../src/terminal/program.js';
 import { addLog, initWitness, readWitnessFolder, removeLogKey, rotateWitnessKey } from './folder.js';
 import { importFile } from './import.js';
+import { addList } from './lists/following.js';
 import { checkWitness, confirmCopy, dropPending } from './maintenance.js';
 import type { Mode } from './modes.js';
 
@@ -28,6 +30,12 @@ export async function followLog(
 ): Promise<void> {
   const { origin } = await addLog(folder, vkey.trim(), options);
   print(`Following ${origin}, under /${originHash(origin)}/`);
+}
+
+export async function followList(folder: string, source: string): Promise<void> {
+  const { added, known, problems } = await addList(folder, source);
+  problems.forEach(printStderr);
+  print(`Following ${counted(added, 'new log')}. ${known} of the list were known, and stay as they are.`);
 }
 
 export async function removeKey(folder: string, vkey: string, options: { origin?: string }): Promise<void> {

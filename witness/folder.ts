@@ -1,15 +1,22 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { AnchorlogError } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
-import { COSIGNER_KEY, formatVkey, NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
+import { COSIGNER_KEY, formatVkey, ML_DSA_KEY, NOTE_KEY, parseVkey, type VerifierKey } from '../proofs/tlog/keys.js';
 import { createFile, replaceFile } from '../src/files/files.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../src/files/json-file.js';
 import { createKeyFile, requireKeyName, type ServerKey } from '../src/files/key-file.js';
 import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/admin/rotation.js';
-import { claimFolder, CONFIG_FILE, createStore, requireInitialised, type Owner } from '../src/service/folder.js';
+import {
+  claimFolder,
+  CONFIG_FILE,
+  createStore,
+  isInitialised,
+  requireInitialised,
+  type Owner,
+} from '../src/service/folder.js';
 import { requireFinished, requireOriginal } from '../src/service/store-mark.js';
 import { StoreError, type Store } from '../src/store/store.js';
 import { witnessConfigSchema, type WitnessConfig } from './config.js';
@@ -30,6 +37,8 @@ export type LogFile = z.output<typeof logFileSchema>;
 /** Creates a witness's folder, with its key, config and store. Returns the witness's vkey. */
 export async function initWitness(folder: string, name: string, mode: Mode): Promise<string> {
   requireKeyName(name, 'the name');
+  const known = isInitialised(folder, KEY_FILE) ? await readWitnessFolder(folder) : undefined;
+  if (known?.signer.key.name === name && known.config.mode === mode) return formatVkey(known.signer.key);
   await claimFolder(folder, [KEY_FILE, nextKeyFile(KEY_FILE), LOGS_FOLDER]);
   const vkey = formatVkey((await createKeyFile(join(folder, KEY_FILE), name, COSIGNER_KEY)).key);
   await createFile(join(folder, CONFIG_FILE), formatJsonFile(witnessConfigSchema.parse({ version: 1, mode })));
@@ -94,6 +103,16 @@ export async function readLogFile(folder: string, hash: string): Promise<LogFile
   }
 }
 
+export function parseLogKey(vkey: string): VerifierKey {
+  return parseVkey(vkey, NOTE_KEY, ML_DSA_KEY);
+}
+
+/** Whether the origin is followed, or its file was renamed to end in `.stopped`. */
+export function isKnownLog(folder: string, origin: string): boolean {
+  const path = logPath(folder, originHash(origin));
+  return existsSync(path) || existsSync(`${path}.stopped`);
+}
+
 /** Adds a log to follow, or adds another key to a log that is followed already. */
 export async function addLog(
   folder: string,
@@ -101,7 +120,7 @@ export async function addLog(
   options: { origin?: string; opaque?: boolean },
 ): Promise<LogFile> {
   requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
-  const key = parseVkey(vkey, NOTE_KEY);
+  const key = parseLogKey(vkey);
   const { origin = key.name, opaque = false } = options;
   if (!/^\P{Cc}+$/u.test(origin)) throw new AnchorlogError('bad-argument', 'an origin is one line of text');
 
@@ -118,7 +137,7 @@ export async function addLog(
 /** Stops accepting one of a log's keys. Repeating this changes nothing. */
 export async function removeLogKey(folder: string, vkey: string, options: { origin?: string }): Promise<LogFile> {
   requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
-  const hash = originHash(options.origin ?? parseVkey(vkey, NOTE_KEY).name);
+  const hash = originHash(options.origin ?? parseLogKey(vkey).name);
   const known = await readLogFile(folder, hash);
   if (!known) throw new AnchorlogError('bad-argument', 'this witness does not follow that log');
   const file = { ...known, vkeys: known.vkeys.filter((other) => other !== vkey) };

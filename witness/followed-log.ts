@@ -5,7 +5,7 @@ import { messageOf } from '../proofs/errors.js';
 import { checkConsistency } from '../proofs/merkle/check.js';
 import { EMPTY_ROOT } from '../proofs/merkle/hash.js';
 import { originHash, type CheckpointNote } from '../proofs/tlog/checkpoint.js';
-import { noteKeyOf, type VerifierKey } from '../proofs/tlog/keys.js';
+import { ML_DSA_KEY, noteKeyOf, type VerifierKey } from '../proofs/tlog/keys.js';
 import { checkSignatures, parseNote } from '../proofs/tlog/note.js';
 import type { AddCheckpoint } from '../proofs/tlog/witness-protocol.js';
 import { cosign, formatNote, formatSignature, signersOf, type Signer } from '../proofs/write/note.js';
@@ -218,7 +218,9 @@ export class FollowedLog {
   #authenticate(note: CheckpointNote): SignedCheckpoint {
     const { origin, size, root, text } = note;
     try {
-      const signatures = [...checkSignatures(note, this.keys, checkWithNode).values()];
+      // An ML-DSA-44 signature does not cover extension lines, so anyone could have added those.
+      const keys = text.split('\n').length > 4 ? this.keys.filter(({ type }) => type !== ML_DSA_KEY) : this.keys;
+      const signatures = [...checkSignatures(note, keys, checkWithNode).values()];
       if (signatures.length > 0) return { origin, size, root, text, note: formatNote({ text, signatures }) };
     } catch (error) {
       throw new Problem(403, 'bad-signature', messageOf(error));

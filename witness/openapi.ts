@@ -120,6 +120,15 @@ export function describeWitness(config: Pick<WitnessConfig, 'mode' | 'read_token
     tokens: isPrivate ? READ_TOKEN_SCHEME : {},
     operations: [
       ...logOperations.map((operation) => (isMirror ? operation : inCheckpointMode(operation, guard))),
+      ...withTag('Server', [
+        {
+          route: 'GET /about',
+          id: 'getAbout',
+          summary: "Get the witness's keys, addresses and log lists",
+          answers: ok('For people to read.', text(z.string())),
+          refusals: [],
+        },
+      ]),
       ...serverOperations(guard, ['503 stopping']),
     ],
   });

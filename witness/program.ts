@@ -20,6 +20,7 @@ export function witnessProgram(): Command {
   addInitCommand(program);
   addVkeyCommand(program);
   addAddLogCommand(program);
+  addAddListCommand(program);
   addRemoveKeyCommand(program);
   addRotateKeyCommand(program);
   addMigrateCommand(program, findOwner);
@@ -36,7 +37,7 @@ export function witnessProgram(): Command {
 function addInitCommand(program: Command): void {
   withExample(program.command('init'), INIT_EXAMPLE)
     .summary("make a witness's key and folder")
-    .description("Make a witness's key and folder, and print its vkey.")
+    .description("Make a witness's key and folder, and print its vkey. When it is repeated, it only prints.")
     .argument('<dir>', 'the folder to set up')
     .requiredOption('--name <name>', 'the name on its cosignatures, such as witness.example.org')
     .addOption(
@@ -64,6 +65,15 @@ function addAddLogCommand(program: Command): void {
     .option('--origin <origin>', "the first line of the log's checkpoints (default: the key's name)")
     .option('--opaque', 'check no anchor rules and sign no statuses, as for a log of another kind; fixed for good')
     .action(lazily(() => import('./actions.js'), 'followLog'));
+}
+
+function addAddListCommand(program: Command): void {
+  withExample(program.command('add-list'), 'anchorlog-witness add-list ./witness https://lists.example.org/log-list.1')
+    .summary("follow the logs of a witness network's list")
+    .description("Follow the logs of a witness network's list, and those that it gains. A known log never changes.")
+    .argument('<dir>', 'the folder of a witness in checkpoint mode')
+    .argument('<list>', 'a file or an https URL')
+    .action(lazily(() => import('./actions.js'), 'followList'));
 }
 
 function addRemoveKeyCommand(program: Command): void {

@@ -1,6 +1,5 @@
-import { NOTE_KEY, parseVkey } from '../proofs/tlog/keys.js';
 import { StoreUnavailable } from '../src/store/store.js';
-import { listLogHashes, logFileStamp, readLogFile, type LogFile } from './folder.js';
+import { listLogHashes, logFileStamp, parseLogKey, readLogFile, type LogFile } from './folder.js';
 import { FollowedLog, type WitnessContext } from './followed-log.js';
 
 interface Entry {
@@ -47,7 +46,7 @@ export class LogRegistry {
       if (error instanceof StoreUnavailable) this.#entries.delete(hash);
       throw error;
     });
-    log.keys = file.vkeys.map((vkey) => parseVkey(vkey, NOTE_KEY));
+    log.keys = file.vkeys.map(parseLogKey);
     Object.assign(entry, { log, stamp });
     return log;
   }

@@ -20,6 +20,8 @@ import { treeWalk } from '../src/tree/check-stored.js';
 import { readWitnessFolder, requireLatestStore } from './folder.js';
 import type { FollowedLog } from './followed-log.js';
 import { importRoutes } from './import.js';
+import { aboutRoute } from './lists/about.js';
+import { refreshLists } from './lists/following.js';
 import { LogRegistry } from './registry.js';
 import { RollbackDetector } from './rollback-detector.js';
 import { readRoutes, submissionRoutes } from './routes.js';
@@ -50,14 +52,15 @@ export async function serveWitness(folder: string, options: { listen?: string })
     );
   }
 
-  let stopping = false;
+  const stopping = new AbortController();
+  let refreshing: Promise<void> | undefined;
   const requireReady = (): void => {
     store.halted.throwIfAborted();
-    if (stopping) throw new Problem(503, 'stopping', 'the witness is shutting down');
+    if (stopping.signal.aborted) throw new Problem(503, 'stopping', 'the witness is shutting down');
   };
   const access = readAccess(config.read_token_sha256);
   const guards = [access, readQueue(config.limits)];
-  const routes = [readRoutes(registry, config, guards)];
+  const routes = [aboutRoute(folder, signer, config), readRoutes(registry, config, guards)];
   const disk = await DiskReserve.watch(store, folder, config.disk_reserve_bytes, { logger, metrics });
   const writes = submissionRoutes({ registry, config, requireReady, disk, refused: refusalCounter(metrics) });
   const describe = async (): Promise<object> => (await import('./openapi.js')).describeWitness(config);
@@ -83,9 +86,13 @@ export async function serveWitness(folder: string, options: { listen?: string })
         refresh: rollbackDetector?.poll,
       }),
       drainMs: DRAIN_MS,
-      start: () => check.start(),
-      beginStop: () => void (stopping = true),
-      close: () => Promise.all([stopControl(), rollbackDetector?.stop(), check.stop()]).then(() => store.close()),
+      start() {
+        check.start();
+        refreshing = refreshLists(folder, config.list_refresh_seconds * 1000, logger, stopping.signal);
+      },
+      beginStop: () => stopping.abort(),
+      close: () =>
+        Promise.all([stopControl(), rollbackDetector?.stop(), check.stop(), refreshing]).then(() => store.close()),
     },
     address,
     { folder, config, logger, metrics },

@@ -57,8 +57,8 @@ export async function createKeyFile(path: string, name: string, type: KeyType): 
 }
 
 export async function requireOwnerOnly(path: string): Promise<void> {
-  // Windows has no Unix permission bits.
-  if (process.platform === 'win32' || ((await stat(path)).mode & 0o077) === 0) return;
+  // A mounted secret belongs to root, and its group may read it. Windows has no Unix permission bits.
+  if (process.platform === 'win32' || ((await stat(path)).mode & 0o037) === 0) return;
   throw new AnchorlogError('bad-key', `${path} is open to other users; run chmod 600 on it`);
 }
 

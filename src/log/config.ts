@@ -33,10 +33,21 @@ const witnessSettings = z.strictObject({
     .number()
     .min(0)
     .max(86_400)
+    .default(0)
     .describe(
       'The least time between two attempts to update this witness. Names at one URL share the longest. ' +
         'If the quorum needs it, raise `publish_wait_seconds` or expect 202.',
     ),
+  qpd: z
+    .int()
+    .min(1)
+    .max(2 ** 31 - 1)
+    .optional()
+    .describe('The most checkpoints a day to send it, evenly spaced. Under 48, auditors need `--max-age`.'),
+  submit_url: z
+    .url({ protocol: /^https?$/ })
+    .optional()
+    .describe("Where to send them, if the policy's URL is the witness's prefix for reading."),
 });
 
 export const logConfigSchema = z.strictObject({

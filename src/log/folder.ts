@@ -12,6 +12,7 @@ import {
   CONFIG_FILE,
   createStore,
   ownerWrite,
+  isInitialised,
   requireInitialised,
   type Owner,
 } from '../service/folder.js';
@@ -44,6 +45,12 @@ export async function initLog(folder: string, origin: string): Promise<string> {
   return vkey;
 }
 
+/** The log's vkey, if the folder is already set up for this origin. */
+export async function initialisedVkey(folder: string, origin: string): Promise<string | undefined> {
+  const key = isInitialised(folder, KEY_FILE) ? (await readLogFolder(folder)).signer.key : undefined;
+  return key?.name === origin ? formatVkey(key) : undefined;
+}
+
 export async function readLogFolder(folder: string): Promise<{ signer: ServerKey; config: LogConfig }> {
   requireInitialised(folder, KEY_FILE, 'anchorlog');
   return {
@@ -60,7 +67,7 @@ export async function openLogStore(
   return { signer, config, store: await openOwnStore(folder, 'log', signer, options) };
 }
 
-export function rotateLogKey(folder: string, options?: { finish?: boolean }): Promise<Rotation> {
+export function rotateLogKey(folder: string, options?: Parameters<typeof rotateKey>[2]): Promise<Rotation> {
   requireInitialised(folder, KEY_FILE, 'anchorlog');
   return rotateKey(folder, { role: 'log', keyFile: KEY_FILE, type: NOTE_KEY }, options);
 }

@@ -29,7 +29,7 @@ import { LatestCosignatures } from './publish/latest-cosignatures.js';
 import { OfflineWitnessState } from './publish/offline-witness-state.js';
 import { Publication, type WaitingClient } from './publish/publication.js';
 import { Publisher } from './publish/publisher.js';
-import { httpTransport, type Transport } from './publish/transport.js';
+import { httpTransport, transportTo, type Transport } from './publish/transport.js';
 import { WitnessClient } from './publish/witness-client.js';
 import { minIntervals } from './publish/witness-throttle.js';
 import { Sequencer, type Job, type JobSize } from './sequence/sequencer.js';
@@ -102,7 +102,13 @@ export class Log {
     const clients = Array.from(
       witnessesByUrl(policy),
       ([url, witnesses]) =>
-        new WitnessClient({ witnesses, tree, signer, transport: connect(new URL(url)), latestCosignatures }),
+        new WitnessClient({
+          witnesses,
+          tree,
+          signer,
+          transport: transportTo(url, witnesses, config, connect),
+          latestCosignatures,
+        }),
     );
     const heartbeatMs = config.heartbeat_seconds * 1000;
 

@@ -39,6 +39,12 @@ export async function claimFolder(folder: string, files: readonly string[]): Pro
   });
 }
 
+/** Whether `init` has run to its end in this folder. A key without a store is no such folder, and never gets one. */
+export function isInitialised(folder: string, keyFile: string): boolean {
+  const has = (name: string): boolean => existsSync(join(folder, name));
+  return has(keyFile) && has(CONFIG_FILE) && (has(STORE_FOLDER) || has(DATABASE_FILE));
+}
+
 export function requireInitialised(folder: string, keyFile: string, command: string): void {
   if (existsSync(join(folder, keyFile))) return;
   throw new AnchorlogError('no-file', `${folder} has no ${keyFile}; a new folder is made by "${command} init"`);

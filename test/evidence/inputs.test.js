@@ -88,7 +88,7 @@ t.test('key files are found where the config puts them, with their modes', async
   writeFileSync(join(vault, 'master.key.retired-00000000'), '', { mode: 0o400 });
   const tls = { cert_file: 'cert.pem', key_file: 'gone.pem' };
   editJson(join(folder, 'config.json'), { master_key_file: join(vault, 'master.key'), tls });
-  chmodSync(join(folder, 'log.key'), 0o640);
+  chmodSync(join(folder, 'log.key'), 0o604);
 
   const { custody, codes, key } = await describe(t, host.made);
   t.equal(key.origin, ORIGIN);

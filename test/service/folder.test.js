@@ -25,8 +25,16 @@ t.test('init keeps secrets to their owner, and never overwrites', async (t) => {
   t.equal(before[3], `log ${vkey}\nquorum none\n`);
   for (const name of ['log.key', 'operator.token', 'store'])
     t.equal(statSync(join(folder, name)).mode & 0o077, 0, name);
-  isRefused(t, await anchorlog(['init', folder, '--origin', ORIGIN]), /never overwrites/);
+  isRefused(t, await anchorlog(['init', folder, '--origin', 'another']), /never overwrites/);
+  chmodSync(join(folder, 'log.key'), 0o440);
+  t.equal(
+    await output(anchorlog(['init', folder, '--origin', ORIGIN])),
+    vkey,
+    'again, with a key as a secret is mounted',
+  );
   t.strictSame(read(), before);
+  rmSync(join(folder, 'store'), { recursive: true });
+  isRefused(t, await anchorlog(['init', folder, '--origin', ORIGIN]), /never overwrites/);
   await t.rejects(initLog(scratch(), 'has space'), /the origin must be/);
 });
 
@@ -55,7 +63,7 @@ t.test('a bad config or key is refused with its file and cause', async (t) => {
     ['config.json', rmSync, /no such file/],
     ['log.key', edit({ seed: Buffer.alloc(32).toString('base64') }), /does not give its vkey/],
     ['log.key', edit({ seed: Buffer.alloc(31).toString('base64') }), /"seed"/],
-    ['log.key', (path) => chmodSync(path, 0o640), /chmod 600/],
+    ['log.key', (path) => chmodSync(path, 0o604), /chmod 600/],
   ]) {
     const path = join(folder, name);
     const content = readFileSync(path);

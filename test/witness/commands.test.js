@@ -33,7 +33,9 @@ t.test('init prints the vkey alone, keeps the key private, and never overwrites'
   t.match(vkey, /^w\.example\.org\+[0-9a-f]{8}\+B[A-Za-z0-9+/]{43}$/);
   t.same([statSync(folder).mode & 0o777, statSync(keyFile).mode & 0o777], [0o700, 0o600]);
   const key = readFileSync(keyFile);
-  await refuses(t, args, /never overwrites/);
+  t.equal(await output(witnessCommand(args)), vkey);
+  await refuses(t, [...args, '--mode', 'checkpoint'], /never overwrites/);
+  await refuses(t, ['init', folder, '--name', 'another'], /never overwrites/);
   t.same(readFileSync(keyFile), key);
   t.equal(await output(witnessCommand(['vkey', folder])), vkey);
 });
@@ -74,7 +76,7 @@ t.test('serve names a port in use and a locked folder', async (t) => {
 });
 
 for (const [what, spoil, reason] of [
-  ['a key that others can read', (at) => chmodSync(at('witness.key'), 0o640), /chmod 600/],
+  ['a key that others can read', (at) => chmodSync(at('witness.key'), 0o604), /chmod 600/],
   ['no key', (at) => rmSync(at('witness.key')), /anchorlog-witness init/],
   ['another key', (at) => copyFileSync(join(witness.folder, 'witness.key'), at('witness.key')), /another key/],
   ['another mode', (at) => editJson(at('config.json'), { mode: 'checkpoint' }), /fixed as "mirror"/],

@@ -136,6 +136,7 @@ function addRotateKeyCommand(program: Command): void {
     .summary('give a stopped log a new signing key, with an overlap')
     .description(description)
     .argument('<dir>', "the log's folder")
-    .option('--finish', 'end the overlap, once every witness, writer and auditor has the new key')
+    .option('--finish', 'end the overlap, once every witness, writer and auditor has the new key; a quorum is asked')
+    .option('--policy <file>', "the log's policy (default: DIR/policy)")
     .action(lazily(() => import('./rotate-key.js'), 'rotate'));
 }

@@ -19,6 +19,7 @@ export function addOperateCommands(program: Command): void {
   addServeCommand(program);
   addPolicyCommands(program);
   addTokenCommands(program);
+  addListEntryCommand(program);
   addMonitorCommand(program);
   addWitnessExportCommand(program);
   addWitnessAnswerCommand(program);
@@ -28,7 +29,7 @@ function addInitCommand(program: Command): void {
   withExample(program.command('init'), 'anchorlog init ./log --origin audit.example.com/log')
     .summary("make a log's key and folder")
     .description(
-      'Make a log: its keys, store, config.json, policy ("quorum none") and operator.token. Prints its vkey.',
+      'Make a log: its keys, store, config.json, policy ("quorum none") and operator.token. Prints its vkey, and does only that when it is repeated.',
     )
     .argument('<dir>', 'the folder to set up')
     .requiredOption('--origin <origin>', "the log's name, for good, such as audit.example.com/log")
@@ -43,6 +44,15 @@ function addServeCommand(program: Command): void {
     .option('--listen <host:port>', 'where to listen (default: "listen" in DIR/config.json)')
     .option('--policy <file>', 'the witnesses to publish to, and their quorum (default: DIR/policy)')
     .action(lazily(() => import('./serve.js'), 'serve'));
+}
+
+function addListEntryCommand(program: Command): void {
+  withExample(program.command('list-entry'), 'anchorlog list-entry ./log --contact ops@example.com')
+    .summary("print the log's entry for a witness network")
+    .description("Print the log's entry for a witness network's log list, with the largest qpd in config.json.")
+    .argument('<dir>', "the log's folder")
+    .requiredOption('--contact <text>', "how people can reach the log's operator")
+    .action(lazily(() => import('./list-entry.js'), 'listEntry'));
 }
 
 function addPolicyCommands(program: Command): void {

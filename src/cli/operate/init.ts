@@ -1,8 +1,10 @@
-import { initLog } from '../../log/folder.js';
+import { initialisedVkey, initLog } from '../../log/folder.js';
 import { createMasterKey } from '../../records/admin/maintenance.js';
 import { print } from '../../terminal/output.js';
 
 export async function init(folder: string, { origin }: { origin: string }): Promise<void> {
+  const known = await initialisedVkey(folder, origin);
+  if (known) return print(known);
   const vkey = await initLog(folder, origin);
   await createMasterKey(folder);
   print(vkey);

@@ -28,7 +28,7 @@ import { fillsOneCommit, toLeaf } from '../../tree/leaf.js';
 import { Tree } from '../../tree/tree.js';
 import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from '../folder.js';
 import { LOG_LAYOUT, witnessesByUrl } from '../log.js';
-import { httpTransport, type Transport } from '../publish/transport.js';
+import { httpTransport, transportTo, type Transport } from '../publish/transport.js';
 import { WitnessClient } from '../publish/witness-client.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
 import { recoveryHistoryWrite } from './recovery-history.js';
@@ -69,7 +69,8 @@ export async function recoverLog(
 
   const store = await openLogStoreToRecover(folder, signer);
   const stop = new AbortController();
-  const connect = (url: URL): Transport => httpTransport(url, config.witness_timeout_seconds * 1000, stop.signal);
+  const open = (url: URL): Transport => httpTransport(url, config.witness_timeout_seconds * 1000, stop.signal);
+  const connect: RecoverySource['connect'] = (url, witnesses) => transportTo(url.href, witnesses, config, open);
   try {
     return await recoverStore(store, { signer, policy, mirror, mirrorUrl: witnessUrl, target, connect });
   } finally {
@@ -85,7 +86,7 @@ interface RecoverySource {
   mirrorUrl: URL;
   /** The mirror's checkpoint, which the caller has checked to be the log's own. */
   target: Checkpoint;
-  connect(url: URL): Transport;
+  connect(url: URL, witnesses: Policy['witnesses']): Transport;
 }
 
 export async function recoverStore(store: Store, source: RecoverySource): Promise<Recovery> {
@@ -204,7 +205,7 @@ async function askWitnesses(
   const urls = new Map([[mirrorUrl.href, []], ...witnessesByUrl(policy)]);
   await Promise.all(
     Array.from(urls, async ([url, witnesses]) => {
-      const transport = connect(new URL(url));
+      const transport = connect(new URL(url), witnesses);
       const client = new WitnessClient({
         witnesses,
         tree,

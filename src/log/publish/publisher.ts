@@ -21,6 +21,8 @@ import { Overtaken, type CosigningRound, type WitnessClient } from './witness-cl
 import { WitnessThrottle } from './witness-throttle.js';
 
 const BACKOFF = { firstMs: 25, longestMs: 2000 };
+/** A witness that refuses needs its operator, and may block a log that keeps asking. */
+const REFUSAL_BACKOFF = { firstMs: 25, longestMs: 60_000 };
 /**
  * How long the start check waits for witnesses that the quorum does not need. Any of them may know that the store is
  * old.
@@ -286,7 +288,7 @@ export class Publisher {
     if (endpoint.failures > 0 || !endpoint.lastRound)
       this.#options.logger.info({ witness: endpoint.client.name }, 'witness is cosigning');
     Object.assign(endpoint, { lastRound: round, heartbeat, failures: 0 });
-    endpoint.throttle.startInterval();
+    endpoint.throttle.startInterval(endpoint.client.checkpointsSent);
     this.#advance();
   }
 
@@ -301,7 +303,10 @@ export class Publisher {
       this.#pinned = undefined;
       this.#advance({ force: true });
     }
-    endpoint.throttle.startInterval(error instanceof UnexpectedReply ? error.waitMs : undefined);
+    endpoint.throttle.startInterval(
+      endpoint.client.checkpointsSent,
+      error instanceof UnexpectedReply ? error.waitMs : undefined,
+    );
     // Warn at failures 2, 4, 8 and so on. The first may only be a kept-alive connection that was closed, so it is
     // logged only if the throttle delays the retry.
     const failures = ++endpoint.failures;
@@ -309,6 +314,9 @@ export class Publisher {
       logger.warn({ witness: endpoint.client.name, failures }, `witness is not cosigning: ${messageOf(error)}`);
     }
     this.#advance();
-    await pause(backoffMs(failures, BACKOFF), stop);
+    await pause(
+      backoffMs(failures, error instanceof UnexpectedReply && error.isRefusal ? REFUSAL_BACKOFF : BACKOFF),
+      stop,
+    );
   }
 }

@@ -3,8 +3,11 @@ import https from 'node:https';
 import getRawBody from 'raw-body';
 import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
 import { LATEST_HEADER } from '../../../proofs/tlog/witness-protocol.js';
+import type { PolicyWitness } from '../../../proofs/tlog/policy.js';
+import { prefixUrl } from '../../../proofs/url.js';
 import { createProxyAgent } from '../../net/fetch.js';
 import { retryAfterMs } from '../../time/retry.js';
+import type { LogConfig } from '../config.js';
 
 const UNKNOWN_ISSUER = /SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/;
 
@@ -22,10 +25,13 @@ export interface Reply {
 /** A reply that neither tlog-witness nor tlog-mirror tells the log how to handle. */
 export class UnexpectedReply extends Error {
   readonly waitMs: number | undefined;
+  /** Whether asking again is unlikely to help, unlike after a server's error or a request to wait. */
+  readonly isRefusal: boolean;
 
-  constructor(message: string, waitMs?: number) {
+  constructor(message: string, { status, waitMs }: Pick<Reply, 'status' | 'waitMs'>) {
     super(message);
     this.waitMs = waitMs;
+    this.isRefusal = status < 500 && waitMs === undefined;
   }
 }
 
@@ -74,4 +80,17 @@ export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal)
       request.end(body);
     });
   };
+}
+
+/** The transport to the witnesses at one URL of the policy. Their requests go to a `submit_url` if the config has one. */
+export function transportTo(
+  url: string,
+  witnesses: readonly PolicyWitness[],
+  config: Pick<LogConfig, 'witnesses'>,
+  connect: (prefix: URL) => Transport,
+): Transport {
+  const reading = connect(new URL(url));
+  const given = witnesses.map(({ name }) => config.witnesses?.[name]?.submit_url).find(Boolean);
+  const submitting = given ? connect(prefixUrl(given)) : reading;
+  return (route, body) => (body ? submitting : reading)(route, body);
 }

@@ -52,6 +52,8 @@ export interface WitnessClientOptions {
   latestCosignatures?: LatestCosignatures;
 }
 
+const NO_COSIGNATURE = 'it answered with no cosignature by its key in the policy';
+
 /** The log's side of tlog-witness and tlog-mirror, for the keys that the policy lists at one URL. */
 export class WitnessClient {
   readonly name: string;
@@ -67,6 +69,8 @@ export class WitnessClient {
   partialFailure: Error | undefined;
   /** Whether it has cosigned without being sent the leaves. */
   keepsOnlyCheckpoints = false;
+  /** How many `add-checkpoint` requests the latest attempt made. */
+  checkpointsSent = 0;
   /** Set for a shared store. It loads what other processes have added to the tree. */
   refresh: (() => Promise<void>) | undefined;
 
@@ -106,7 +110,7 @@ export class WitnessClient {
     this.partialFailure = undefined;
     const cosignatures = await this.addCheckpoint(checkpoint);
     this.keepsOnlyCheckpoints ||= cosignatures.size > 0;
-    if (cosignatures.size < this.witnesses.length) {
+    if (cosignatures.size < this.witnesses.length && !(this.#lacksAddEntries && cosignatures.size > 0)) {
       try {
         for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);
       } catch (error) {
@@ -114,7 +118,7 @@ export class WitnessClient {
         if (!this.#lacksAddEntries) this.partialFailure = error as Error;
       }
     }
-    if (cosignatures.size === 0) throw new Error('it answered with no cosignature by its key in the policy');
+    if (cosignatures.size === 0) throw new UnexpectedReply(NO_COSIGNATURE, { status: 200 });
     this.isConsistent = this.hasCosigned = true;
     this.claim = undefined;
     for (const [witness, signature] of cosignatures)
@@ -128,6 +132,7 @@ export class WitnessClient {
    */
   async addCheckpoint(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     for (let corrections = 0; corrections <= MAX_CORRECTIONS; corrections++) {
+      this.checkpointsSent = corrections + 1;
       const old = this.#witnessSize <= checkpoint.size ? this.#witnessSize : 0;
       const path = await proveConsistency(this.#tree.readNode, old, checkpoint.size);
       const cosigned = this.#latestCosignatures?.of(this.witnesses) ?? [];
@@ -136,7 +141,11 @@ export class WitnessClient {
         await this.#latestCosignatures?.compare(cosigned, old);
         this.#witnessSize = checkpoint.size;
         this.#nextLeaf ??= old;
-        return this.#verifyCosignatures(reply, checkpoint);
+        const cosignatures = this.#verifyCosignatures(reply, checkpoint);
+        // A mirror's answer is empty. This one is from a witness, which must not be sent the leaves.
+        if (cosignatures.size === 0 && reply.body.trim() !== '' && this.witnesses.length > 0)
+          throw new UnexpectedReply(`${NO_COSIGNATURE}, but with one by another key`, reply);
+        return cosignatures;
       }
 
       const reportedSize = reply.status === 409 && /^(0|[1-9]\d*)\n$/.test(reply.body) ? Number(reply.body) : undefined;
@@ -224,7 +233,7 @@ export class WitnessClient {
 function unexpectedReply(route: string, { status, body, waitMs, location }: Reply): Error {
   return new UnexpectedReply(
     `it answered ${status} to ${route}: ${quote(/"detail":"([^"]*)/.exec(body)?.[1] ?? body)}${describeRedirect(status, location)}`,
-    waitMs,
+    { status, waitMs },
   );
 }
 

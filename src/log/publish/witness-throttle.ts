@@ -19,10 +19,15 @@ export class WitnessThrottle {
     return Math.max(0, Math.ceil(this.#notBefore - performance.now()));
   }
 
-  /** Starts the interval. It starts at the response, so that network delay cannot shorten it as the witness sees it. */
-  startInterval(retryAfterMs = 0): void {
+  /**
+   * Starts the interval. It starts at the response, so that network delay cannot shorten it as the witness sees it.
+   * @param requests how many checkpoints the attempt sent. A witness counts each, also one that it answers with 409.
+   */
+  startInterval(requests = 1, retryAfterMs = 0): void {
     this.isLimited ||= retryAfterMs > 0;
-    this.#notBefore = performance.now() + Math.max(this.#intervalMs, Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS));
+    this.#notBefore =
+      performance.now() +
+      Math.max(Math.max(1, requests) * this.#intervalMs, Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS));
   }
 }
 
@@ -33,8 +38,8 @@ export class WitnessThrottle {
 export function minIntervals({ witnesses = {} }: LogConfig, policy: Policy): Map<string, number> {
   const names = policy.witnesses.map(({ name }) => name);
   return new Map(
-    Object.entries(witnesses).map(([name, { min_interval_seconds }]) => {
-      if (names.includes(name)) return [name, min_interval_seconds * 1000];
+    Object.entries(witnesses).map(([name, { min_interval_seconds, qpd = Infinity }]) => {
+      if (names.includes(name)) return [name, Math.max(min_interval_seconds, 86_400 / qpd) * 1000];
       const known = `the policy's witnesses are: ${names.join(', ') || 'none'}`;
       throw new AnchorlogError('bad-config', `"witnesses" in config.json names ${quote(name)}, but ${known}`);
     }),

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { isLoopback } from '../../net/loopback.js';
 import { fingerprint } from '../call.js';
 import { CALL } from '../client-message.js';
 import { metaOf, objectAt, RPC_ERROR, type Message, type ProxyError } from '../json-rpc.js';
@@ -19,10 +20,6 @@ const NAMED_BY = new Map<unknown, string>([
   ['tasks/update', 'taskId'],
   ['tasks/cancel', 'taskId'],
 ]);
-
-export function isLoopback(hostname: string): boolean {
-  return /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/i.test(hostname);
-}
 
 /** Whether a request may come from a web page, which could reach loopback directly or by rebinding its own name. */
 export function isForeign({ host = '', origin }: IncomingHttpHeaders): boolean {

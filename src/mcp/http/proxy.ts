@@ -13,7 +13,8 @@ import { errorAnswer, MAX_MESSAGE_BYTES, RPC_ERROR } from '../json-rpc.js';
 import type { ProxyParts } from '../parts.js';
 import type { Refusal } from '../relay.js';
 import { Exchange, sendJson } from './exchange.js';
-import { endToEnd, findMismatch, isForeign, isLoopback } from './headers.js';
+import { isLoopback } from '../../net/loopback.js';
+import { endToEnd, findMismatch, isForeign } from './headers.js';
 import { Sessions } from './sessions.js';
 import { Upstream } from './upstream.js';
 

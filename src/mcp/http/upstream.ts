@@ -5,7 +5,7 @@ import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { malformed, wrongCall } from '../../../proofs/errors.js';
 import { createProxyAgent } from '../../net/fetch.js';
-import { isLoopback } from './headers.js';
+import { isLoopback } from '../../net/loopback.js';
 
 /** A call is never sent twice, so an idle connection is dropped before a server is likely to close it under one. */
 const IDLE_CONNECTION_MS = 2000;

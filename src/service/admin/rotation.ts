@@ -72,7 +72,7 @@ export interface Rotation {
 export async function rotateKey(
   folder: string,
   { role, keyFile, type }: { role: Owner['role']; keyFile: string; type: KeyType },
-  { finish = false } = {},
+  { finish = false, beforeFinish }: { finish?: boolean; beforeFinish?: (next: Signer) => Promise<void> } = {},
 ): Promise<Rotation> {
   const store = await openOwnStore(folder, role, await readKeys(folder, keyFile, type), { orFinishing: finish });
   try {
@@ -93,6 +93,8 @@ export async function rotateKey(
 
     const vkey = formatVkey(signer.next.key);
     if (finish) {
+      // A run that was interrupted after its commit must be able to end.
+      if ((await storedOwner(store))!.vkey === current) await beforeFinish?.(signer.next);
       const path = join(folder, keyFile);
       const retiredPath = path.replace(/\.key$/, `.retired-${signer.key.id}.key`);
       await saveKey(folder, retiredPath, await readSmallFile(path, MAX_KEY_FILE_BYTES));

@@ -60,7 +60,7 @@ t.test('wrong settings and credentials are refused at start, and never quoted', 
   await refusesWith({ endpoint: config.endpoint.replace('//', `//user:${SECRET}@`) }, /"bucket.endpoint"/);
   writeFileSync(join(log.folder, 'swapped.json'), JSON.stringify({ version: 1, [SECRET]: KEY_ID }), { mode: 0o600 });
   await refusesWith({ credentials_file: 'swapped.json' }, /swapped.json is not \{"version"/);
-  chmodSync(config.credentials_file, 0o640);
+  chmodSync(config.credentials_file, 0o604);
   await refusesWith({}, /chmod 600/);
 });
 

@@ -62,3 +62,49 @@ for (const [status, failing] of [
     t.has(server.log.publisher.progress(), [{ failing }]);
   });
 }
+
+/** A log with one mock witness, which notes each request. `answer(text)` gives `[status, body]` for a checkpoint. */
+async function withMock(t, answer, settings) {
+  const [holder, requests] = [keyHolder('w'), []];
+  const serve = (place) =>
+    mockServer(t, ({ url }, response, body) => {
+      requests.push({ route: place + url, at: performance.now() });
+      const [status, text] = answer(`${body.toString().split('\n\n')[1]}\n`, holder);
+      response.writeHead(status).end(text);
+    });
+  const [url, submit_url] = [await serve('policy'), await serve('submit')];
+  const config = { publish_wait_seconds: 0.01, witnesses: settings && { w: settings(submit_url) } };
+  const witnesses = [{ name: 'w', vkey: holder.witnessVkey, url }];
+  return { requests, server: await openLog(t, await makeLog(t, { config }), { witnesses, quorum: 'none' }) };
+}
+
+t.test('a witness that signs with another key gets no leaves', async (t) => {
+  const { requests, server } = await withMock(t, (text) => [200, keyHolder('other').cosign(text)]);
+  await until(async () => (await server.entries(['a'])).status === 200 && requests.length >= 4, 'some attempts');
+  t.strictSame([...new Set(requests.map(({ route }) => route))], ['policy/add-checkpoint']);
+});
+
+t.test('a witness is sent no more than its qpd, a corrected request included, at its submission prefix', async (t) => {
+  let isFirst = true;
+  const answer = (text, holder) => (isFirst ? ((isFirst = false), [409, '0\n']) : [200, holder.cosign(text)]);
+  const { requests, server } = await withMock(t, answer, (submit_url) => ({ qpd: 864_000, submit_url }));
+  await until(async () => (await server.entries([String(Math.random())])) && requests.length >= 5, 'five requests');
+  const gaps = requests.slice(1).map(({ at }, index) => at - requests[index].at);
+  t.ok(gaps[1] >= 199 && gaps.slice(2).every((gap) => gap >= 99), gaps.join());
+  t.strictSame([...new Set(requests.map(({ route }) => route))], ['submit/add-checkpoint']);
+});
+
+t.test("a refusal is told from a server's passing trouble", async (t) => {
+  const server = await openLog(t, await makeLog(t));
+  for (const [reply, isRefusal] of [
+    [{ status: 404 }, true],
+    [{ status: 403 }, true],
+    [{ status: 429, waitMs: 1000 }, false],
+    [{ status: 502 }, false],
+  ]) {
+    const witnesses = [{ name: 'w', key: parseVkey(vkey, COSIGNER_KEY) }];
+    const transport = async () => ({ body: '', ...reply });
+    const client = new WitnessClient({ witnesses, tree: server.log.tree, signer: server.signer, transport });
+    await t.rejects(client.cosign(server.log.publication.current), { isRefusal });
+  }
+});

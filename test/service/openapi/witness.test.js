@@ -54,7 +54,7 @@ for (const mode of ['mirror', 'checkpoint']) {
       await readAll(200);
       if (isMirror) await refuseAsMirror(t, ask, witness);
 
-      for (const id of ['getPage', 'getHealth', 'getReadiness', 'getDescription']) await submit(t, id, 200);
+      for (const id of ['getPage', 'getAbout', 'getHealth', 'getReadiness', 'getDescription']) await submit(t, id, 200);
       await ask(t, 'getMetrics', 200);
       const guarded = contract.operations.filter(({ security }) => security.length > 0).map((one) => one.operationId);
       t.strictSame(guarded, token ? [...Object.keys(READS), 'getMetrics'] : []);
