@@ -82,7 +82,7 @@ t.test('what is stored and not published stays out', async (t) => {
   const [bucket, { log, growTo }] = [await standInBucket(t), await newLog(t, 300)];
   const publication = { current: log.publication.current };
   await growTo(900);
-  await startCopy(t, { tree: log.tree, publication }, bucket);
+  await startCopy(t, { ...log, publication }, bucket);
   await whenCopied(bucket.url, 300);
   const beyond = [...bucket.objects.keys()].filter(
     (key) => key !== 'checkpoint' && !isTileInTree(parseTilePath(key), 300),
@@ -177,7 +177,7 @@ t.test('a process copies only while it leads, and then looks at the bucket again
   const [bucket, { log, growTo }] = [await standInBucket(t), await newLog(t, 10)];
   const turn = { leads: true, asked: 0 };
   const publication = { current: log.publication.current };
-  const copy = await startCopy(t, { tree: log.tree, publication }, bucket, { leads: () => ++turn.asked && turn.leads });
+  const copy = await startCopy(t, { ...log, publication }, bucket, { leads: () => ++turn.asked && turn.leads });
   await until(() => copy.lag === 0);
 
   Object.assign(turn, { leads: false, asked: 0 });
@@ -219,7 +219,7 @@ for (const [name, heedsConditions, isHeld] of RACES) {
       const publication = { current: await growTo(10) };
       let release;
       bucket.before = (request) => !release && isHeld(request) && new Promise((resolve) => (release = resolve));
-      const slow = await startCopy(t, { tree: log.tree, publication }, bucket);
+      const slow = await startCopy(t, { ...log, publication }, bucket);
       await until(() => release);
       await growTo(20);
       await startCopy(t, log, bucket);
