@@ -7,7 +7,16 @@ import typescript from 'typescript-eslint';
 
 const BASE = ['proofs', 'src/packing', 'src/time', 'src/crypto', 'src/files', 'src/net'];
 const SERVER = [...BASE, 'src/terminal', 'src/store', 'src/tree', 'src/service'];
-const COMMAND_ONLY = ['src/writer', 'src/auditor', 'src/gateway', 'src/mcp', 'src/monitor', 'src/evidence', 'src/dev'];
+const COMMAND_ONLY = [
+  'src/writer',
+  'src/auditor',
+  'src/gateway',
+  'src/mcp',
+  'src/monitor',
+  'src/evidence',
+  'src/dev',
+  'src/doctor',
+];
 
 /** What each part may import of ours, besides itself. docs/internals/architecture.md says why. */
 const MAY_IMPORT = {
@@ -34,6 +43,7 @@ const MAY_IMPORT = {
   'src/monitor': [...BASE, 'src/client', 'src/service'],
   'src/dev': [...BASE, 'src/client', 'src/log'],
   'src/evidence': [...SERVER, 'src/log', 'src/records', 'src/client', 'src/recorder', 'src/dev'],
+  'src/doctor': [...SERVER, 'src/log', 'src/records', 'src/client'],
   'src/index.ts': ['proofs', 'src/client', 'src/recorder', 'src/auditor'],
   'src/cli': [
     ...BASE,

@@ -3,11 +3,20 @@ import { counted } from '../proofs/counted.js';
 import { AnchorlogError } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { formatVkey } from '../proofs/tlog/keys.js';
+import { prefixUrl } from '../proofs/url.js';
 import { replaceFile } from '../src/files/files.js';
 import { reportFsckResults } from '../src/service/admin/fsck.js';
 import { print, printStderr } from '../src/terminal/output.js';
 import { EXIT } from '../src/terminal/program.js';
-import { addLog, initWitness, readWitnessFolder, removeLogKey, rotateWitnessKey } from './folder.js';
+import {
+  addLog,
+  hasWitness,
+  initWitness,
+  parseLogKey,
+  readWitnessFolder,
+  removeLogKey,
+  rotateWitnessKey,
+} from './folder.js';
 import { importFile } from './import.js';
 import { addList } from './lists/following.js';
 import { checkWitness, confirmCopy, dropPending } from './maintenance.js';
@@ -17,6 +26,21 @@ import type { Mode } from './modes.js';
 
 export async function init(folder: string, { name, mode }: { name: string; mode: Mode }): Promise<void> {
   print(await initWitness(folder, name, mode));
+}
+
+export async function join(
+  folder: string,
+  vkey: string,
+  options: { url: string; name?: string; mode?: Mode },
+): Promise<void> {
+  // A mistake must not leave a new key behind.
+  const { hostname } = prefixUrl(options.url);
+  parseLogKey(vkey.trim());
+  const known = hasWitness(folder) ? await readWitnessFolder(folder) : undefined;
+  const name = options.name ?? known?.signer.key.name ?? hostname;
+  const own = await initWitness(folder, name, options.mode ?? known?.config.mode ?? 'mirror');
+  await addLog(folder, vkey.trim(), {});
+  print(`${own} ${options.url.trim()}`);
 }
 
 export async function printVkey(folder: string): Promise<void> {

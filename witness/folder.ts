@@ -37,7 +37,7 @@ export type LogFile = z.output<typeof logFileSchema>;
 /** Creates a witness's folder, with its key, config and store. Returns the witness's vkey. */
 export async function initWitness(folder: string, name: string, mode: Mode): Promise<string> {
   requireKeyName(name, 'the name');
-  const known = isInitialised(folder, KEY_FILE) ? await readWitnessFolder(folder) : undefined;
+  const known = hasWitness(folder) ? await readWitnessFolder(folder) : undefined;
   if (known?.signer.key.name === name && known.config.mode === mode) return formatVkey(known.signer.key);
   await claimFolder(folder, [KEY_FILE, nextKeyFile(KEY_FILE), LOGS_FOLDER]);
   const vkey = formatVkey((await createKeyFile(join(folder, KEY_FILE), name, COSIGNER_KEY)).key);
@@ -45,6 +45,10 @@ export async function initWitness(folder: string, name: string, mode: Mode): Pro
   await mkdir(join(folder, LOGS_FOLDER));
   await createStore(folder, { role: mode, vkey });
   return vkey;
+}
+
+export function hasWitness(folder: string): boolean {
+  return isInitialised(folder, KEY_FILE);
 }
 
 export async function readWitnessFolder(folder: string): Promise<{ signer: ServerKey; config: WitnessConfig }> {

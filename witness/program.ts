@@ -17,6 +17,7 @@ export function witnessProgram(): Command {
     'anchorlog-witness',
     "Cosign other people's transparency logs, and keep a copy of them.",
   );
+  addJoinCommand(program);
   addInitCommand(program);
   addVkeyCommand(program);
   addAddLogCommand(program);
@@ -32,6 +33,19 @@ export function witnessProgram(): Command {
   addDropPendingCommand(program);
   addCompletionCommand(program);
   return withExample(program, INIT_EXAMPLE);
+}
+
+function addJoinCommand(program: Command): void {
+  const example = 'anchorlog-witness join ./witness "$(cat log.vkey)" --url https://witness.example.org';
+  withExample(program.command('join'), example)
+    .summary('set up a witness for a log, in one step')
+    .description('Make the witness if the folder has none, follow the log, and print what "anchorlog join" takes.')
+    .argument('<dir>', FOLDER_HELP)
+    .argument('<vkey>', "the log's verifier key")
+    .requiredOption('--url <url>', 'where the log and its auditors reach this witness')
+    .option('--name <name>', "the name on a new witness's cosignatures (default: the URL's host)")
+    .addOption(new Option('--mode <mode>', "a new witness's mode (default: mirror)").choices(MODES))
+    .action(lazily(() => import('./actions.js'), 'join'));
 }
 
 function addInitCommand(program: Command): void {

@@ -40,6 +40,14 @@ export class PolicyEditor {
     this.#lines.splice(lastOfKind < 0 ? firstLater : lastOfKind + 1, 0, formatLine(keyword, ...words));
   }
 
+  /** Gives the line with this key another URL. */
+  setUrl(keyword: 'log' | 'witness', vkey: string, url: string): void {
+    const at = this.#lines.findIndex((line) => policyWords(line)[0] === keyword && policyWords(line).includes(vkey));
+    if (at < 0) throw wrongCall(`${this.#path} has no ${keyword} with the key ${vkey}`);
+    const words = policyWords(this.#lines[at]!);
+    this.#lines[at] = formatLine(...words.slice(0, words.lastIndexOf(vkey) + 1), url);
+  }
+
   /** Gives a witness a new key. The old key stays listed under another name, which is in no group or quorum. */
   rotateWitness(name: string, vkey: string): void {
     const witness = this.policy.witnesses.find((one) => one.name === name);

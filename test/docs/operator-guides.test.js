@@ -33,7 +33,7 @@ t.test('run a log and a witness', async (t) => {
   // The two operators exchange keys, so the witness's guide is followed in the middle of the log's.
   let askWitness;
   await follow(t, shell, 'run-a-log', {
-    async 'add-witness'(runBlock) {
+    async 'anchorlog join'(runBlock) {
       await follow(t, shell, 'run-a-witness', {
         'serve ./witness': witness.start,
         curl: (runBlock) => (askWitness = runBlock),
@@ -67,8 +67,8 @@ t.test('change keys', (t) =>
 
 t.test('connect by files', async (t) => {
   const shell = openShell();
-  const [initLog, listWitness] = blocks('docs/guides/run-a-log.md', 'sh');
+  const [initLog] = blocks('docs/guides/run-a-log.md', 'sh');
   const [initWitness] = blocks('docs/guides/run-a-witness.md', 'sh');
-  t.match(await shell(`set -e\n${initLog}${initWitness}${listWitness.replace(/ http:\S+/, '')}`), { code: 0 });
+  t.match(await shell(`set -e\n${initLog}${initWitness}`), { code: 0 });
   await follow(t, shell, 'connect-by-files');
 });

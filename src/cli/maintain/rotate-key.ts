@@ -5,7 +5,7 @@ import { formatVkey } from '../../../proofs/tlog/keys.js';
 import type { Signer } from '../../../proofs/write/note.js';
 import { PolicyEditor } from '../../files/policy-editor.js';
 import { readPolicy } from '../../files/policy-file.js';
-import { requireQuorumHasKey } from '../../log/admin/new-key-check.js';
+import { requireQuorumHasKey } from '../../log/admin/witness-probe.js';
 import { POLICY_FILE, readLogFolder, rotateLogKey } from '../../log/folder.js';
 import { rotateMasterKey } from '../../records/admin/maintenance.js';
 import { print, printStderr } from '../../terminal/output.js';

@@ -16,7 +16,9 @@ const STOPPED_POLICY_HELP = "a stopped log's policy (default: DIR/policy)";
 export function addOperateCommands(program: Command): void {
   program.commandsGroup('Run a log:');
   addInitCommand(program);
+  addJoinCommand(program);
   addServeCommand(program);
+  addDoctorCommand(program);
   addPolicyCommands(program);
   addTokenCommands(program);
   addListEntryCommand(program);
@@ -44,6 +46,33 @@ function addServeCommand(program: Command): void {
     .option('--listen <host:port>', 'where to listen (default: "listen" in DIR/config.json)')
     .option('--policy <file>', 'the witnesses to publish to, and their quorum (default: DIR/policy)')
     .action(lazily(() => import('./serve.js'), 'serve'));
+}
+
+function addJoinCommand(program: Command): void {
+  withExample(program.command('join'), 'anchorlog join ./log "$(cat witness.txt)" --url https://audit.example.com')
+    .summary("put a witness into a log's policy")
+    .description(
+      "Put a witness and the log's URL into DIR/policy, for the log and its auditors. The first is the quorum.",
+    )
+    .argument('<dir>', "the log's folder")
+    .argument('<witness...>', 'its vkey and URL, as "anchorlog-witness join" prints them')
+    .option('--url <url>', 'where writers and auditors reach the log')
+    .option('--name <name>', "what to call the witness in the policy (default: its key's name)")
+    .action(lazily(() => import('./join.js'), 'join'));
+}
+
+function addDoctorCommand(program: Command): void {
+  const description = helpText(`
+    Check a log's keys, policy, witnesses, clocks, disk and backups, and say what to do. It sends each witness one
+    checkpoint. Exits 1 if a check fails, and 3 for a warning. With --json it prints {checks}.`);
+  withExample(withReadTokens(program.command('doctor')), 'anchorlog doctor ./log --backups /var/backups/anchorlog')
+    .summary("check a log's deployment, and say what to do")
+    .description(description)
+    .argument('<dir>', "the log's folder")
+    .option('--policy <file>', "the log's policy (default: DIR/policy)")
+    .option('--backups <dir>', 'the folder of its backups')
+    .addOption(commonOptions.json())
+    .action(lazily(() => import('./doctor.js'), 'doctor'));
 }
 
 function addListEntryCommand(program: Command): void {

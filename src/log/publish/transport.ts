@@ -16,6 +16,8 @@ export interface Reply {
   body: string;
   /** The witness's `Retry-After`, if it sent one. */
   waitMs?: number;
+  /** Its `Date`, if it sent one. */
+  date?: string;
   /** Its `Location`, if it sent one. */
   location?: string;
   /** The checkpoint in its `LATEST_HEADER`, if it sent one. It is not checked yet. */
@@ -71,6 +73,7 @@ export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal)
           resolve({
             status,
             body: answer.toString(),
+            date: response.headers.date,
             location: response.headers.location,
             latest: Buffer.from(String(response.headers[LATEST_HEADER] ?? ''), 'base64').toString() || undefined,
             waitMs: retryAfterMs(status, response.headers['retry-after']),

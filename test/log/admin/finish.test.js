@@ -12,7 +12,7 @@ t.test('a rotation does not end until a quorum has the new key', async (t) => {
   const give = ({ folder }) => output(witnessCommand(['add-log', folder, vkey]));
   await witnesses[2].takeDown();
   await give(witnesses[0]);
-  refuses(t, await finish(), /b lacks it; c cannot be asked/);
+  refuses(t, await finish(), /b lacks the key; c cannot be reached/);
   await give(witnesses[1]);
   t.equal(await output(finish()), vkey);
   await whenReady(await log.start());

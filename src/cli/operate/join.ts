@@ -1,0 +1,33 @@
+import { join as joinPath } from 'node:path';
+import { wrongCall } from '../../../proofs/errors.js';
+import { COSIGNER_KEY, formatVkey, ML_DSA_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
+import { prefixUrl } from '../../../proofs/url.js';
+import { PolicyEditor } from '../../files/policy-editor.js';
+import { POLICY_FILE, readLogFolder } from '../../log/folder.js';
+import { print } from '../../terminal/output.js';
+
+/** Puts a witness and the log's own URL into the log's policy, which auditors can then use too. */
+export async function join(folder: string, words: string[], options: { url?: string; name?: string }): Promise<void> {
+  const [vkey = '', url, ...more] = words.join(' ').trim().split(/\s+/);
+  const key = parseVkey(vkey, COSIGNER_KEY, ML_DSA_KEY);
+  if (url === undefined || more.length > 0) throw wrongCall("give the witness's vkey and its URL");
+  for (const given of [url, options.url]) if (given !== undefined) prefixUrl(given);
+  const [own, path] = [formatVkey((await readLogFolder(folder)).signer.key), joinPath(folder, POLICY_FILE)];
+
+  const editor = await PolicyEditor.open(path);
+  if (options.url !== undefined) editor.setUrl('log', own, options.url);
+  else if (!editor.policy.logs.some((log) => log.url)) throw wrongCall('give --url, at which others reach the log');
+  const known = editor.policy.witnesses.find((witness) => formatVkey(witness.key) === vkey);
+  const name = known?.name ?? options.name ?? key.name;
+  if (known) editor.setUrl('witness', vkey, url);
+  else editor.add('witness', name, vkey, url);
+  // A quorum that needs a new mirror would hold up every receipt until that has caught up.
+  if (editor.policy.quorum === 'none') editor.setQuorum(name, []);
+  const { quorum } = await editor.save();
+  print(
+    quorum === name
+      ? `${name} is the quorum.`
+      : `${name} is listed, and the quorum is unchanged. Change it with "anchorlog policy quorum" once it has caught up.`,
+    `Start the log, or restart it, and give ${path} to writers and auditors.`,
+  );
+}

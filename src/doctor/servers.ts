@@ -1,0 +1,132 @@
+import { counted } from '../../proofs/counted.js';
+import { messageOf } from '../../proofs/errors.js';
+import type { ReadTokens } from '../../proofs/read-tokens.js';
+import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
+import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
+import { checkLogSignature, type CheckedCheckpoint } from '../../proofs/tlog/trust.js';
+import type { Signer } from '../../proofs/write/note.js';
+import { Endpoint } from '../client/http.js';
+import { httpSources, logUrlIn, type Source } from '../client/sources.js';
+import { isMirror } from '../client/witness-kind.js';
+import { probeWitnesses, type Probe } from '../log/admin/witness-probe.js';
+import type { LogConfig } from '../log/config.js';
+import { minIntervals } from '../log/publish/witness-throttle.js';
+import { systemClock } from '../time/clock.js';
+import { failed, ok, unchecked, warning, type Check } from './check.js';
+
+const MAX_SKEW_SECONDS = 60;
+/** A scan's answers are stale after this. */
+const MAX_COSIGNATURE_AGE = 3600;
+
+const ADVICE_BY_STATUS: Record<number, string> = {
+  403: 'Have its operator run "anchorlog-witness add-log" with the vkey, or the like.',
+  404: 'Check its URL, and have its operator run "anchorlog-witness join" with the vkey, or the like.',
+};
+
+/** Checks the log at its URL, each witness, and whether those that work are a quorum. */
+export async function checkServers(
+  signer: Signer,
+  policy: Policy,
+  config: LogConfig,
+  { readTokens }: { readTokens?: ReadTokens },
+): Promise<Check[]> {
+  const origin = signer.key.name;
+  const http = { readTokens, retries: 0, timeoutMs: config.witness_timeout_seconds * 1000 };
+  const [[log, published], probes] = await Promise.all([
+    checkLog(logUrlIn(policy, origin), policy, http),
+    probeWitnesses(signer, policy, config),
+  ]);
+  const [findSource, intervals] = [httpSources(policy, http), minIntervals(config, policy)];
+  const checks = await Promise.all(
+    policy.witnesses.map(async (witness) => {
+      const probe = probes.get(witness);
+      const subject = `witness ${witness.name}`;
+      if (!probe) return unchecked(subject, 'it has no URL', 'Carry it an export with "anchorlog witness-export".');
+      const renewal = Math.max(config.heartbeat_seconds, (intervals.get(witness.name) ?? 0) / 1000);
+      return checkWitness({ subject, witness, policy, published, renewal }, probe, findSource(origin, witness)!);
+    }),
+  );
+  const working = policy.witnesses.filter((_, at) => checks[at]!.state !== 'failed');
+  if (!meetsQuorum(policy, working))
+    checks.push(failed('quorum', 'too few witnesses work', 'Mend them. Until then, writes get no receipt.'));
+  return [log, ...checks];
+}
+
+async function checkLog(
+  url: string | undefined,
+  policy: Policy,
+  http: ConstructorParameters<typeof Endpoint>[1],
+): Promise<[Check, CheckedCheckpoint?]> {
+  if (url === undefined) return [unchecked('log', 'its URL is not known', 'Put it in the policy.')];
+  try {
+    const log = new Endpoint(url, http);
+    await log.call('readyz');
+    const published = checkLogSignature(parseCheckpoint(await log.text('checkpoint')), policy);
+    return [ok('log', `it takes writes, and has published ${counted(published.size, 'leaf', 'leaves')}`), published];
+  } catch (error) {
+    const advice = 'Start it if it is stopped, or read its output. A private log needs --read-tokens.';
+    return [failed('log', messageOf(error), advice)];
+  }
+}
+
+interface WitnessFacts {
+  subject: string;
+  witness: PolicyWitness;
+  policy: Policy;
+  published: CheckedCheckpoint | undefined;
+  /** The seconds after which the log asks it again. */
+  renewal: number;
+}
+
+async function checkWitness(facts: WitnessFacts, probe: Probe, source: Source): Promise<Check> {
+  const { subject, witness, policy, published, renewal } = facts;
+  if (probe.problem !== undefined)
+    return failed(
+      subject,
+      `it ${probe.problem}`,
+      ADVICE_BY_STATUS[probe.status!] ?? 'Check its URL, and tell its operator.',
+    );
+
+  const [kind, own] = await Promise.all([
+    isMirror(source),
+    source
+      .checkpoint()
+      .then((note) => checkLogSignature(parseCheckpoint(note), policy))
+      .catch(() => undefined),
+  ]);
+  const cosigner = (own ?? published)?.cosigners.find((one) => one.witness === witness);
+  if (own && !cosigner)
+    return failed(
+      subject,
+      'it signs with another key than the policy has',
+      'Get its vkey again, by a trusted channel.',
+    );
+
+  const now = systemClock();
+  // A proxy may have set the Date, so a cosignature from the future counts as well.
+  const ahead = (cosigner?.time ?? 0) - now;
+  const skew = Math.round(ahead > MAX_SKEW_SECONDS ? ahead : probe.clock - now);
+  if (Math.abs(skew) > MAX_SKEW_SECONDS) {
+    const detail = `its clock is ${Math.abs(skew)} s ${skew > 0 ? 'ahead of' : 'behind'} this machine's`;
+    return warning(subject, detail, 'Set both clocks by NTP. Its clock dates the anchors.');
+  }
+  const mode = kind === undefined ? 'its mode is not known' : kind ? 'it is a mirror' : 'it keeps only checkpoints';
+  const lag = published && Math.max(0, published.size - (own?.size ?? probe.size));
+  const detail = lag === undefined ? mode : `${mode}, and is ${counted(lag, 'leaf', 'leaves')} behind`;
+  if (!cosigner)
+    return warning(
+      subject,
+      `${detail}, but no cosignature of it was found`,
+      'Restart the log if the policy has changed, and read its output.',
+    );
+  const age = now - cosigner.time;
+  if (age > 2 * renewal + MAX_SKEW_SECONDS)
+    return warning(subject, `${detail}, but it last cosigned ${age} s ago`, "Read the log's output.");
+  if (kind === false && renewal > MAX_COSIGNATURE_AGE / 2)
+    return warning(
+      subject,
+      `${detail}, but it cosigns only every ${renewal} s`,
+      'Raise its qpd, or auditors need --max-age.',
+    );
+  return ok(subject, detail);
+}
