@@ -13,6 +13,7 @@ import {
   hasWitness,
   initWitness,
   parseLogKey,
+  readLogFile,
   readWitnessFolder,
   removeLogKey,
   rotateWitnessKey,
@@ -35,7 +36,12 @@ export async function join(
 ): Promise<void> {
   // A mistake must not leave a new key behind.
   const { hostname } = prefixUrl(options.url);
-  parseLogKey(vkey.trim());
+  const followed = await readLogFile(folder, originHash(parseLogKey(vkey.trim()).name));
+  if (followed && !followed.vkeys.includes(vkey.trim()))
+    throw new AnchorlogError(
+      'exists',
+      `${followed.origin} is followed with another key; only if it is the same log, use "add-log"`,
+    );
   const known = hasWitness(folder) ? await readWitnessFolder(folder) : undefined;
   const name = options.name ?? known?.signer.key.name ?? hostname;
   const own = await initWitness(folder, name, options.mode ?? known?.config.mode ?? 'mirror');

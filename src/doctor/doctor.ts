@@ -15,7 +15,7 @@ import { POLICY_FILE, readLogFolder } from '../log/folder.js';
 import { minIntervals } from '../log/publish/witness-throttle.js';
 import { MasterKey } from '../records/storage/master-key.js';
 import { failed, ok, warning, type Check } from './check.js';
-import { checkBackups, checkDisk } from './files.js';
+import { checkBackups, checkCertificate, checkDisk } from './files.js';
 import { checkServers } from './servers.js';
 
 export interface DoctorOptions {
@@ -35,7 +35,9 @@ export async function examine(folder: string, options: DoctorOptions): Promise<C
   } catch (error) {
     checks.push(failed('policy', messageOf(error), 'Mend it, or the log will not start.'));
   }
-  return [...checks, await checkDisk(folder, config), await checkBackups(options.backups)];
+  if (config.tls) checks.push(await checkCertificate(folder, config.tls));
+  const vkeys = [formatVkey(signer.key), ...signer.replaces];
+  return [...checks, await checkDisk(folder, config), await checkBackups(options.backups, vkeys)];
 }
 
 async function checkKeys(folder: string, { key, next }: ServerKey, config: LogConfig): Promise<Check[]> {

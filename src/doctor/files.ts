@@ -1,13 +1,17 @@
+import { X509Certificate } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { readdir, stat, statfs } from 'node:fs/promises';
-import { join } from 'node:path';
+import { readdir, readFile, stat, statfs } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { createSecureContext } from 'node:tls';
 import { messageOf } from '../../proofs/errors.js';
 import type { LogConfig } from '../log/config.js';
 import { readDatabaseUrl, STORE_FOLDER } from '../service/engine.js';
 import { failed, ok, unchecked, warning, type Check } from './check.js';
 
 const BACKUP_START = 'anchorlog/backup/';
+const BACKUP_START_BYTES = 2 * 1024 * 1024;
+const MIN_CERTIFICATE_DAYS = 14;
 /** A daily backup, with some slack. */
 const MAX_BACKUP_HOURS = 26;
 
@@ -40,19 +44,38 @@ export async function checkDisk(folder: string, { disk_reserve_bytes: reserve }:
   }
 }
 
-export async function checkBackups(folder: string | undefined): Promise<Check> {
+export async function checkBackups(folder: string | undefined, vkeys: readonly string[]): Promise<Check> {
   if (folder === undefined) return unchecked('backups', 'their folder is not known', 'Give --backups.');
   const advice = 'Run "anchorlog backup" every day.';
   try {
     const files = (await filesIn(folder)).filter(({ path }) => !path.endsWith('.partial'));
     for (const { path, mtimeMs } of files.sort((a, b) => b.mtimeMs - a.mtimeMs)) {
-      if ((await text(createReadStream(path, { end: BACKUP_START.length - 1 }))) !== BACKUP_START) continue;
+      // The policy, which names the log, comes near the start.
+      const start = await text(createReadStream(path, { end: BACKUP_START_BYTES }));
+      if (!start.startsWith(BACKUP_START) || !vkeys.some((vkey) => start.includes(vkey))) continue;
       const hours = Math.max(0, Math.floor((Date.now() - mtimeMs) / 3_600_000));
       const detail = `the newest, ${path}, is ${hours} h old; only "anchorlog restore" shows that it is sound`;
       return hours < MAX_BACKUP_HOURS ? ok('backups', detail) : warning('backups', detail, advice);
     }
-    return failed('backups', `${folder} holds none`, advice);
+    return failed('backups', `${folder} holds none of this log`, advice);
   } catch (error) {
     return failed('backups', messageOf(error), advice);
+  }
+}
+
+export async function checkCertificate(folder: string, tls: NonNullable<LogConfig['tls']>): Promise<Check> {
+  try {
+    const [cert, key] = await Promise.all([
+      readFile(resolve(folder, tls.cert_file)),
+      readFile(resolve(folder, tls.key_file)),
+    ]);
+    createSecureContext({ cert, key });
+    const days = Math.floor((Date.parse(new X509Certificate(cert).validTo) - Date.now()) / 86_400_000);
+    const advice = 'Renew it, and send the log SIGHUP.';
+    if (days < 0) return failed('certificate', 'it has expired', advice);
+    const detail = `it expires in ${days} days`;
+    return days < MIN_CERTIFICATE_DAYS ? warning('certificate', detail, advice) : ok('certificate', detail);
+  } catch (error) {
+    return failed('certificate', messageOf(error), 'Mend "tls" in config.json, or the log will not start.');
   }
 }

@@ -5,7 +5,7 @@ import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { checkLogSignature, type CheckedCheckpoint } from '../../proofs/tlog/trust.js';
 import type { Signer } from '../../proofs/write/note.js';
-import { Endpoint } from '../client/http.js';
+import { Endpoint, type HttpOptions } from '../client/http.js';
 import { httpSources, logUrlIn, type Source } from '../client/sources.js';
 import { isMirror } from '../client/witness-kind.js';
 import { probeWitnesses, type Probe } from '../log/admin/witness-probe.js';
@@ -23,6 +23,12 @@ const ADVICE_BY_STATUS: Record<number, string> = {
   404: 'Check its URL, and have its operator run "anchorlog-witness join" with the vkey, or the like.',
 };
 
+/** What the running log says of itself and its witnesses. */
+interface Running {
+  published?: CheckedCheckpoint;
+  metrics?: string;
+}
+
 /** Checks the log at its URL, each witness, and whether those that work are a quorum. */
 export async function checkServers(
   signer: Signer,
@@ -32,18 +38,31 @@ export async function checkServers(
 ): Promise<Check[]> {
   const origin = signer.key.name;
   const http = { readTokens, retries: 0, timeoutMs: config.witness_timeout_seconds * 1000 };
-  const [[log, published], probes] = await Promise.all([
+  const [[log, running], probes, ofNextKey] = await Promise.all([
     checkLog(logUrlIn(policy, origin), policy, http),
     probeWitnesses(signer, policy, config),
+    signer.next && probeWitnesses(signer.next, policy, config),
   ]);
   const [findSource, intervals] = [httpSources(policy, http), minIntervals(config, policy)];
   const checks = await Promise.all(
     policy.witnesses.map(async (witness) => {
       const probe = probes.get(witness);
       const subject = `witness ${witness.name}`;
+      if (witness.name.endsWith(`-retired-${witness.key.id}`))
+        return unchecked(
+          subject,
+          'it is a retired key',
+          'Take it out with "anchorlog policy remove" once its rotation has ended.',
+        );
       if (!probe) return unchecked(subject, 'it has no URL', 'Carry it an export with "anchorlog witness-export".');
       const renewal = Math.max(config.heartbeat_seconds, (intervals.get(witness.name) ?? 0) / 1000);
-      return checkWitness({ subject, witness, policy, published, renewal }, probe, findSource(origin, witness)!);
+      const check = await checkWitness(
+        { ...running, subject, witness, policy, renewal },
+        probe,
+        findSource(origin, witness)!,
+      );
+      const lacksNextKey = check.state === 'ok' && ofNextKey?.get(witness)?.problem;
+      return lacksNextKey ? warning(subject, "it lacks the log's next key", ADVICE_BY_STATUS[403]!) : check;
     }),
   );
   const working = policy.witnesses.filter((_, at) => checks[at]!.state !== 'failed');
@@ -52,34 +71,41 @@ export async function checkServers(
   return [log, ...checks];
 }
 
-async function checkLog(
-  url: string | undefined,
-  policy: Policy,
-  http: ConstructorParameters<typeof Endpoint>[1],
-): Promise<[Check, CheckedCheckpoint?]> {
-  if (url === undefined) return [unchecked('log', 'its URL is not known', 'Put it in the policy.')];
+async function checkLog(url: string | undefined, policy: Policy, http: HttpOptions): Promise<[Check, Running]> {
+  const running: Running = {};
+  if (url === undefined) return [unchecked('log', 'its URL is not known', 'Put it in the policy.'), running];
   try {
     const log = new Endpoint(url, http);
+    running.metrics = await log.text('metrics');
     await log.call('readyz');
-    const published = checkLogSignature(parseCheckpoint(await log.text('checkpoint')), policy);
-    return [ok('log', `it takes writes, and has published ${counted(published.size, 'leaf', 'leaves')}`), published];
+    running.published = checkLogSignature(parseCheckpoint(await log.text('checkpoint')), policy);
+    return [
+      ok('log', `it takes writes, and has published ${counted(running.published.size, 'leaf', 'leaves')}`),
+      running,
+    ];
   } catch (error) {
     const advice = 'Start it if it is stopped, or read its output. A private log needs --read-tokens.';
-    return [failed('log', messageOf(error), advice)];
+    return [failed('log', messageOf(error), advice), running];
   }
 }
 
-interface WitnessFacts {
+/** The log's figure for a witness. The names at one URL share a label, with commas between them. */
+function metricOf(metrics: string | undefined, metric: string, { name }: PolicyWitness): number | undefined {
+  const rows = [...(metrics ?? '').matchAll(new RegExp(`^${metric}\\{witness="(.*)"\\} (\\S+)$`, 'gm'))];
+  const row = rows.find(([, names]) => `,${names!.replace(/\\(.)/g, '$1')},`.includes(`,${name},`));
+  return row && Number(row[2]);
+}
+
+interface WitnessFacts extends Running {
   subject: string;
   witness: PolicyWitness;
   policy: Policy;
-  published: CheckedCheckpoint | undefined;
   /** The seconds after which the log asks it again. */
   renewal: number;
 }
 
 async function checkWitness(facts: WitnessFacts, probe: Probe, source: Source): Promise<Check> {
-  const { subject, witness, policy, published, renewal } = facts;
+  const { subject, witness, policy, published, metrics, renewal } = facts;
   if (probe.problem !== undefined)
     return failed(
       subject,
@@ -101,6 +127,10 @@ async function checkWitness(facts: WitnessFacts, probe: Probe, source: Source): 
       'it signs with another key than the policy has',
       'Get its vkey again, by a trusted channel.',
     );
+  if (metricOf(metrics, 'anchorlog_witness_failing', witness) === 1) {
+    const advice = "The log's output has the cause. It may be unable to sign, or have another key than the policy.";
+    return failed(subject, 'it answers, but gives the log no cosignature', advice);
+  }
 
   const now = systemClock();
   // A proxy may have set the Date, so a cosignature from the future counts as well.
@@ -111,7 +141,7 @@ async function checkWitness(facts: WitnessFacts, probe: Probe, source: Source): 
     return warning(subject, detail, 'Set both clocks by NTP. Its clock dates the anchors.');
   }
   const mode = kind === undefined ? 'its mode is not known' : kind ? 'it is a mirror' : 'it keeps only checkpoints';
-  const lag = published && Math.max(0, published.size - (own?.size ?? probe.size));
+  const lag = metricOf(metrics, 'anchorlog_witness_lag', witness);
   const detail = lag === undefined ? mode : `${mode}, and is ${counted(lag, 'leaf', 'leaves')} behind`;
   if (!cosigner)
     return warning(

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { parsePolicy, verifyCheckpoint } from '../../dist/proofs/index.js';
 import { anchorRecords, chainOf, fileOf, folderOf, reportOf, verifyJson } from '../support/cli.js';
-import { scratch, until } from '../support/commands.js';
+import { anchorlog, output, scratch, until } from '../support/commands.js';
 import { api, isProblem, openLog, range } from '../support/log-harness.js';
 import { inStore } from '../support/maintenance.js';
 import { call, makeLog, makeToken, mockServer, policyText, startWitness, whenReady } from '../support/servers.js';
@@ -132,4 +132,10 @@ t.test('litewitness alone is enough for an auditor who has only the policy', asy
     t.match(report.not_checked.join(), /it has seen the log at size 3/);
   }
   t.equal(await lite.size(), 3);
+
+  writeFileSync(join(log.folder, 'policy'), policyText(log, [lite]));
+  t.match((await anchorlog(['doctor', log.folder])).stdout, /^ok +witness lite: it keeps only checkpoints/m);
+  await log.stop();
+  await output(anchorlog(['rotate-key', log.folder]));
+  t.match(await anchorlog(['rotate-key', log.folder, '--finish']), { code: 2, stderr: /lite lacks the key/ });
 });

@@ -63,8 +63,8 @@ function addJoinCommand(program: Command): void {
 
 function addDoctorCommand(program: Command): void {
   const description = helpText(`
-    Check a log's keys, policy, witnesses, clocks, disk and backups, and say what to do. It sends each witness one
-    checkpoint. Exits 1 if a check fails, and 3 for a warning. With --json it prints {checks}.`);
+    Check a log's keys, policy, witnesses, clocks, disk and backups, and say what to do. It changes nothing.
+    Exits 1 if a check fails, and 3 for a warning. With --json it prints {checks}.`);
   withExample(withReadTokens(program.command('doctor')), 'anchorlog doctor ./log --backups /var/backups/anchorlog')
     .summary("check a log's deployment, and say what to do")
     .description(description)

@@ -12,13 +12,17 @@ export async function join(folder: string, words: string[], options: { url?: str
   const key = parseVkey(vkey, COSIGNER_KEY, ML_DSA_KEY);
   if (url === undefined || more.length > 0) throw wrongCall("give the witness's vkey and its URL");
   for (const given of [url, options.url]) if (given !== undefined) prefixUrl(given);
-  const [own, path] = [formatVkey((await readLogFolder(folder)).signer.key), joinPath(folder, POLICY_FILE)];
+  const [origin, path] = [(await readLogFolder(folder)).signer.key.name, joinPath(folder, POLICY_FILE)];
 
   const editor = await PolicyEditor.open(path);
-  if (options.url !== undefined) editor.setUrl('log', own, options.url);
-  else if (!editor.policy.logs.some((log) => log.url)) throw wrongCall('give --url, at which others reach the log');
+  const lines = editor.policy.logs.filter((log) => log.key.name === origin);
+  for (const log of options.url === undefined ? [] : lines) editor.setUrl('log', formatVkey(log.key), options.url!);
+  if (options.url === undefined && !lines.some((log) => log.url))
+    throw wrongCall('give --url, at which others reach the log');
   const known = editor.policy.witnesses.find((witness) => formatVkey(witness.key) === vkey);
   const name = known?.name ?? options.name ?? key.name;
+  if (!known && editor.policy.witnesses.some((witness) => witness.name === name))
+    throw wrongCall(`${name} has another key in the policy: give --name, or use "anchorlog policy rotate-witness"`);
   if (known) editor.setUrl('witness', vkey, url);
   else editor.add('witness', name, vkey, url);
   // A quorum that needs a new mirror would hold up every receipt until that has caught up.

@@ -3,44 +3,50 @@ import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { EMPTY_ROOT } from '../../../proofs/merkle/hash.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../../proofs/tlog/policy.js';
 import { formatAddCheckpoint } from '../../../proofs/tlog/witness-protocol.js';
-import type { Signer } from '../../../proofs/write/note.js';
+import { formatNote, type Signer } from '../../../proofs/write/note.js';
 import type { LogConfig } from '../config.js';
 import { witnessesByUrl } from '../log.js';
-import { httpTransport, transportTo, type Transport } from '../publish/transport.js';
+import { httpTransport, transportTo, type Reply, type Transport } from '../publish/transport.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
 
 const REFUSALS: Record<number, string> = { 403: 'lacks the key', 404: 'does not follow this log' };
 
-/** Either why a witness takes no checkpoint, or the size that it has. Its clock is in Unix seconds, and may be NaN. */
-export type Probe = { problem: string; status?: number } | { problem?: undefined; size: number; clock: number };
+/** Why a witness takes no checkpoint, if it does not. Its clock is in Unix seconds, and may be NaN. */
+export interface Probe {
+  problem?: string;
+  status?: number;
+  clock: number;
+}
 
 /**
- * Asks each witness that has a URL whether it takes what `signer` signs. It offers the empty tree, which every tree
- * extends, so it needs no store. A witness checks the signature before the size, so a 409 means that it has the key.
+ * Asks each witness that has a URL whether it has a key of `signer`, with a request that none can accept: the empty
+ * tree, as following one of size 1. A mirror that accepted it would believe that it has seen the log begin. A witness
+ * checks the signature before the sizes, so it has the key if it answers 400, and 403 to the same without a signature.
  */
 export async function probeWitnesses(
   signer: Signer,
   policy: Policy,
   config: LogConfig,
 ): Promise<Map<PolicyWitness, Probe>> {
-  const body = utf8ToBytes(formatAddCheckpoint(0, [], signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer).note));
+  const { text, note } = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+  const unsigned = formatNote({ text, signatures: [{ name: 'nobody', keyId: '00000000', bytes: new Uint8Array(64) }] });
   const stop = new AbortController();
   const connect = (url: URL): Transport => httpTransport(url, config.witness_timeout_seconds * 1000, stop.signal);
+
+  async function probe(call: Transport): Promise<Probe> {
+    const offer = (checkpoint: string): Promise<Reply> =>
+      call('add-checkpoint', utf8ToBytes(formatAddCheckpoint(1, [], checkpoint)));
+    const { status, date = '' } = await offer(note);
+    const clock = Date.parse(date) / 1000;
+    if ([400, 409].includes(status) && (await offer(unsigned)).status === 403) return { clock };
+    return { problem: REFUSALS[status] ?? `answered ${status}`, status, clock };
+  }
+
   const asking = Array.from(witnessesByUrl(policy), async ([url, witnesses]) => {
-    const probe = await transportTo(
-      url,
-      witnesses,
-      config,
-      connect,
-    )('add-checkpoint', body).then(
-      ({ status, body, date = '' }): Probe => {
-        const size = status === 200 ? 0 : status === 409 && /^\d+\n$/.test(body) ? Number(body) : undefined;
-        if (size === undefined) return { problem: REFUSALS[status] ?? `answered ${status}`, status };
-        return { size, clock: Date.parse(date) / 1000 };
-      },
-      (error: unknown): Probe => ({ problem: `cannot be reached (${messageOf(error)})` }),
-    );
-    return witnesses.map((witness) => [witness, probe] as const);
+    const found = await probe(transportTo(url, witnesses, config, connect)).catch((error: unknown) => {
+      return { problem: `cannot be reached (${messageOf(error)})`, clock: NaN };
+    });
+    return witnesses.map((witness) => [witness, found] as const);
   });
   return new Map((await Promise.all(asking).finally(() => stop.abort())).flat());
 }

@@ -23,6 +23,8 @@ import { WitnessThrottle } from './witness-throttle.js';
 const BACKOFF = { firstMs: 25, longestMs: 2000 };
 /** A witness that refuses needs its operator, and may block a log that keeps asking. */
 const REFUSAL_BACKOFF = { firstMs: 25, longestMs: 60_000 };
+/** After these errors the witness has got nothing, so its interval does not start. */
+const NO_CONNECTION: unknown[] = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'ENETUNREACH', 'EHOSTUNREACH'];
 /**
  * How long the start check waits for witnesses that the quorum does not need. Any of them may know that the store is
  * old.
@@ -303,10 +305,12 @@ export class Publisher {
       this.#pinned = undefined;
       this.#advance({ force: true });
     }
-    endpoint.throttle.startInterval(
-      endpoint.client.checkpointsSent,
-      error instanceof UnexpectedReply ? error.waitMs : undefined,
-    );
+    const isUnsent = endpoint.client.checkpointsSent === 1 && NO_CONNECTION.includes((error as { code?: string }).code);
+    if (!isUnsent)
+      endpoint.throttle.startInterval(
+        endpoint.client.checkpointsSent,
+        error instanceof UnexpectedReply ? error.waitMs : undefined,
+      );
     // Warn at failures 2, 4, 8 and so on. The first may only be a kept-alive connection that was closed, so it is
     // logged only if the throttle delays the retry.
     const failures = ++endpoint.failures;

@@ -1,6 +1,7 @@
 import { chmodSync, existsSync, readFileSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { encodeUploadHeader } from '../../../dist/proofs/tlog/witness-protocol.js';
 import { keyHolder } from '../../proofs/signing.js';
 import { anchorRecords, chainOf, fileOf, refuses, verifyJson } from '../../support/cli.js';
 import {
@@ -13,7 +14,7 @@ import {
   WITNESS,
   witnessCommand,
 } from '../../support/commands.js';
-import { editJson, makeToken, mockServer, startWitness, whenReady } from '../../support/servers.js';
+import { call, editJson, makeLog, makeToken, mockServer, startWitness, whenReady } from '../../support/servers.js';
 
 const cwd = scratch();
 const [log, witness, policyFile] = ['log', 'witness', 'log/policy'].map((name) => join(cwd, name));
@@ -60,6 +61,8 @@ t.test('joining again changes nothing, and a mistake leaves nothing', async (t) 
   t.equal(await output(joinWitness()), text);
   await output(anchorlog(['join', log, ...text.split(' ')]));
   refuses(t, await joinWitness('--mode', 'checkpoint'), /never overwrites/);
+  const twin = keyHolder('example.com/log').logVkey;
+  refuses(t, await witnessCommand(['join', witness, twin, '--url', witnessUrl]), /followed with another key/);
   refuses(t, await anchorlog(['join', log, vkey, witnessUrl]), /is a log's key/);
   refuses(t, await anchorlog(['join', log, text.split(' ')[0]]), /vkey and its URL/);
   refuses(t, await witnessCommand(['join', join(cwd, 'new'), 'rubbish', '--url', witnessUrl]), /verifier key/);
@@ -76,16 +79,27 @@ t.test('each fault of a witness is named, with what to do', async (t) => {
   await finds(t, listing(otherKey), 1, /^failed witness x: it lacks the key/);
   await finds(t, listing({ url: witnessUrl }), 1, /^failed witness x: it signs with another key/);
   const answering = (date) =>
-    mockServer(t, ({ method }, response) =>
-      response.writeHead(method === 'POST' ? 409 : 404, { Date: date.toUTCString() }).end('0\n'),
-    );
-  await finds(t, listing({ url: await answering(new Date(Date.now() - 600_000)) }), 3, /clock is 60\d s behind/);
+    mockServer(t, ({ method }, response, body) => {
+      const status = method === 'GET' ? 404 : body.includes('nobody') ? 403 : 400;
+      response.writeHead(status, { Date: date.toUTCString() }).end();
+    });
   await finds(
     t,
-    listing({ url: await answering(new Date()) }),
-    3,
-    /only checkpoints, and is 1 leaf behind, but no cosignature/,
+    listing({ url: await mockServer(t, (_, response) => response.writeHead(400).end()) }),
+    1,
+    /answered 400/,
   );
+  await finds(t, listing({ url: await answering(new Date(Date.now() - 600_000)) }), 3, /clock is 60\d s behind/);
+  await finds(t, listing({ url: await answering(new Date()) }), 3, /only checkpoints, but no cosignature/);
+});
+
+t.test('a new mirror that is checked takes no checkpoint from it', async (t) => {
+  const fresh = await startWitness(t, { name: 'fresh', logs: [vkey] });
+  await finds(t, withLine(`witness fresh ${fresh.vkey} ${fresh.url}`), 3, /no cosignature of it was found/);
+  const { status, json } = await call(`${fresh.url}/add-entries`, {
+    body: encodeUploadHeader('example.com/log', { start: 0, end: 0 }, Buffer.of()),
+  });
+  t.strictSame([status, json.code], [422, 'no-checkpoint']);
 });
 
 t.test('so is each of the policy, the keys, the disk and the backups', async (t) => {
@@ -98,7 +112,12 @@ t.test('so is each of the policy, the keys, the disk and the backups', async (t)
   await finds(t, [], 1, /^failed disk/);
   editJson(join(log, 'config.json'), { disk_reserve_bytes: 0 });
 
+  editJson(join(log, 'config.json'), { tls: { cert_file: 'none', key_file: 'none' } });
+  await finds(t, [], 1, /^failed certificate/);
+  editJson(join(log, 'config.json'), { tls: undefined });
+
   const backups = scratch();
+  await output(anchorlog(['backup', (await makeLog(t)).folder, '--out', join(backups, 'of another log')]));
   writeFileSync(join(backups, 'notes'), 'no backup');
   await finds(t, ['--backups', backups], 1, /holds none/);
   await output(anchorlog(['backup', log, '--out', join(backups, 'one')]));

@@ -5,7 +5,7 @@ import { initWitness } from '../../../dist/witness/folder.js';
 import { keyHolder } from '../../proofs/signing.js';
 import { scratch, until } from '../../support/commands.js';
 import { openLog } from '../../support/log-harness.js';
-import { makeLog, mockServer } from '../../support/servers.js';
+import { makeLog, mockServer, startWitness } from '../../support/servers.js';
 
 const vkey = await initWitness(scratch(), 'w.example.org', 'mirror');
 
@@ -107,4 +107,14 @@ t.test("a refusal is told from a server's passing trouble", async (t) => {
     const client = new WitnessClient({ witnesses, tree: server.log.tree, signer: server.signer, transport });
     await t.rejects(client.cosign(server.log.publication.current), { isRefusal });
   }
+});
+
+t.test('a connection that is refused spends nothing of a qpd', async (t) => {
+  const log = await makeLog(t, { config: { witnesses: { w: { qpd: 1 } } } });
+  const witness = await startWitness(t, { logs: [log.vkey] });
+  await witness.takeDown();
+  const server = await openLog(t, log, { witnesses: [witness] });
+  await until(() => server.log.publisher.isFailing, 'a failed attempt');
+  await witness.start();
+  t.ok(await until(async () => (await server.get('/readyz')).status === 200, 'readiness'));
 });
