@@ -20,6 +20,8 @@ function sabotaged(file, rule, replacement) {
     'package.json',
     'dist/proofs',
     'dist/src/client',
+    'dist/src/files/leaf-cache.js',
+    'dist/src/net',
     'dist/src/time',
     'dist/src/crypto/hash.js',
     'dist/src/crypto/ml-dsa.js',

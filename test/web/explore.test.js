@@ -129,7 +129,7 @@ t.test('at a private witness, whose token goes nowhere else', fullOnly, async (t
   await visitor.page.getByRole('link', { name: 'Verify' }).click();
   await visitor.drop('#records', fileNamed('orders.jsonl', records));
   const another = await makeLog(t, { origin: 'another.example/log' });
-  await visitor.fill({ Policy: `log ${another.vkey}\n${POLICY}`, Tenant: 'acme', Chain: 'orders' });
+  await visitor.fill({ Policy: `log ${another.vkey}\n${policyText(log, [closed])}`, Tenant: 'acme', Chain: 'orders' });
   t.match(await visitor.verify(), /lists several logs/);
   await visitor.field('Log').selectOption(log.origin);
   t.match(await visitor.verify(), /^unconfirmed: no-answer/);
@@ -143,21 +143,18 @@ t.test('at a private witness, whose token goes nowhere else', fullOnly, async (t
   t.same([...new Set(bearers.map((request) => new URL(request.url()).origin))], [closed.url]);
 });
 
-t.test('a scan stands in for a witness that gives no status', fullOnly, async (t) => {
+t.test('a witness that keeps only checkpoints is enough, with no option', fullOnly, async (t) => {
   const visitor = await visit(t, browser, plain.url);
   await visitor.fill({ Policy: policyText(log, [plain]), Tenant: 'acme', Chain: 'orders' });
   await visitor.drop('#records', fileNamed('orders.jsonl', records));
-  t.match(await visitor.verify(), /^unconfirmed: no-answer[^]*“Scan the log”/);
-  await visitor.openOptions();
-  t.notOk(await visitor.field('Greatest age').isVisible(), 'live answers have no age');
-  await visitor.field('Scan the log').check();
   t.match(await visitor.verify(), /^unconfirmed: unanchored-tail[^]*Records 1 to 8: covered[^]*Too few gave timelines/);
 
   await visitor.drop('#records', fileNamed('orders.jsonl', records.slice(0, 8)));
+  t.match(await visitor.verify(), /^failed: truncated/, 'the log itself shows the cut');
+  await visitor.openOptions();
+  await visitor.field('Scan the log').check();
   await visitor.fill({ 'Greatest age': '0s' });
   t.match(await visitor.verify(), /held to an age of at most 0 seconds/, 'the age of a scan can be set');
-  await visitor.field('Scan the log').uncheck();
-  t.match(await visitor.verify(), /^failed: truncated/, 'and is not read once its field is hidden');
 });
 
 t.test('a server with another history, or a false proof, is not believed', fullOnly, async (t) => {

@@ -79,7 +79,10 @@ t.test('of many writers on one chain, one wins each step', async (t) => {
 });
 
 t.test('the limits themselves are taken', fullOnly, async (t) => {
-  const size = await stored();
+  // A tenant that is alone, since beside others a batch this large earns a pause.
+  const alone = await startStack(t, { config: { publish_wait_seconds: 120 } });
+  const [log, policy] = [api(alone.log, alone.token), parsePolicy(alone.policy)];
+  const size = await log.metric('anchorlog_tree_size');
   const indexes = (first) => range(10_000, (position) => first + position).join();
   t.equal((await log.anchors(range(10_000, (n) => anchor('long', n + 1)))).json.indexes.join(), indexes(size));
   t.equal((await log.entries(range(10_000, (n) => `entry ${n}`))).json.indexes.join(), indexes(size + 10_000));
