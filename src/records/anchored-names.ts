@@ -27,7 +27,7 @@ export class AnchoredNames implements ChainNameStore {
   }
 
   keysToCheck(chains: readonly NamedChain[], tree: BatchTree): Buffer[] {
-    const unchecked = chains.filter(({ tag }) => (tree.latestIndex(tag) ?? Infinity) < this.#namedFrom);
+    const unchecked = chains.filter(({ tag }) => (tree.latestAnchor(tag)?.index ?? Infinity) < this.#namedFrom);
     return unchecked.map(({ tag }) => nameKey(tag));
   }
 
@@ -35,7 +35,7 @@ export class AnchoredNames implements ChainNameStore {
     const writes: Write[] = [];
     const seen = new Set<string>();
     for (const { tag, chain } of chains) {
-      const latest = tree.latestIndex(tag);
+      const latest = tree.latestAnchor(tag)?.index;
       if ((latest !== undefined && latest >= this.#namedFrom) || seen.has(tag)) continue;
       seen.add(tag);
       const key = nameKey(tag);

@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { commitToHead } from '../../proofs/anchor/leaf.js';
 import { equalBytes } from '../../proofs/encoding.js';
 import { quote } from '../../proofs/errors.js';
 import type { JsonObject } from '../../proofs/json/strict.js';
 import { wasRecovered } from '../log/admin/recovery-history.js';
 import { Problem } from '../service/http/problem.js';
+import { commitsTo } from '../tree/anchor-rows.js';
 import { claimedTime, type HostedProfile, type LinkResult } from './link/linking.js';
 import { requireContentUnlocked } from './lost-events.js';
 import {
@@ -122,7 +122,7 @@ class Appender {
       );
     }
     // The position has an anchor but no record, so a new record cannot go there.
-    if (end.position <= (chain.latest?.anchor.length ?? 0)) return this.#restoreLostRecord(input);
+    if (end.position <= (chain.latest?.length ?? 0)) return this.#restoreLostRecord(input);
     await (this.#unlocked ??= requireContentUnlocked(transaction));
     return transaction.appendAndAnchor(chain, profile, profile.link(input, end), by);
   }
@@ -185,7 +185,7 @@ class Appender {
     if (restored) return restored;
     if (!mayBeLost)
       throw conflict('hosted-chain', `the chain ${quote(name)} is anchored from outside, so it cannot be hosted`);
-    const lost = `records ${position} to ${latest!.anchor.length} of the chain ${quote(name)}`;
+    const lost = `records ${position} to ${latest!.length} of the chain ${quote(name)}`;
     throw conflict(
       'records-lost',
       `the log has lost ${lost}: send them again as they were linked, or start a new chain`,
@@ -206,12 +206,11 @@ class Appender {
 
   /** Links the input at `position`, and returns it with its anchor's leaf index if it matches that anchor. */
   async #findAnchored(input: JsonObject, position: number): Promise<{ linked: LinkResult; index: number } | undefined> {
-    const { tag, key } = this.#chain;
+    const { tag, key, latest } = this.#chain;
     const row = await this.#transaction.tree.anchorAt(key, position);
     const linked =
-      row?.anchor.profile === this.#request.profile.rules.name ? this.#relink(input, position, input) : undefined;
-    if (!row || !linked || !equalBytes(row.anchor.commitment, commitToHead(tag, position, linked.head)))
-      return undefined;
+      latest?.profile === this.#request.profile.rules.name ? this.#relink(input, position, input) : undefined;
+    if (!row || !linked || !commitsTo(row, tag, position, linked.head)) return undefined;
     return { linked, index: row.index };
   }
 

@@ -45,8 +45,8 @@ export async function addEvent(transaction: TenantTransaction, event: LogEvent):
   // If a chain's last records were lost, its head is unknown and nothing can be linked to it, so move on to the next
   // chain. The old one stays as it is, and rightly fails an audit.
   const lost: JsonObject[] = [];
-  while ((chain.row?.length ?? 0) < (chain.latest?.anchor.length ?? 0)) {
-    lost.push({ chain: chain.name, stored: chain.row?.length ?? 0, anchored: chain.latest!.anchor.length });
+  while ((chain.row?.length ?? 0) < (chain.latest?.length ?? 0)) {
+    lost.push({ chain: chain.name, stored: chain.row?.length ?? 0, anchored: chain.latest!.length });
     chain = await transaction.openChain(eventsChainName(++number));
   }
   const { eventsChain, firstLostChain = lost.length > 0 ? number - lost.length : undefined } = transaction.tenant.state;

@@ -135,7 +135,7 @@ export async function proveRecord(
     chain: name,
     profile,
     ...own,
-    previous: previousAnchor ? toBase64(previousAnchor.leaf) : null,
+    previous: previousAnchor ? toBase64(await tree.leaf(previousAnchor.index)) : null,
     next_anchor: next?.proof ?? null,
     next: next && withNext && coversTime(grant, after.time) ? next : null,
   };

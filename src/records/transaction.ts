@@ -1,4 +1,3 @@
-import type { HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { chainTag } from '../../proofs/anchor/names.js';
 import { MAX_RECORD_BYTES } from '../../proofs/json/splitter.js';
 import { linkAnchor, unlinkedAnchor } from '../log/sequence/anchor-job.js';
@@ -6,7 +5,8 @@ import type { BatchReads, BatchTree, JobOutcome } from '../log/sequence/sequence
 import { Problem } from '../service/http/problem.js';
 import { hexOf, toByteString } from '../store/keys.js';
 import type { Write } from '../store/store.js';
-import { toHashedAnchor, type Leaf } from '../tree/leaf.js';
+import type { ChainTip } from '../tree/anchor-rows.js';
+import type { Leaf } from '../tree/leaf.js';
 import { claimedTime, type HostedProfile, type LinkContext, type LinkResult } from './link/linking.js';
 import { contentWrites, findChain, recordWrite, type ChainRow, type StoredRecord } from './storage/rows.js';
 import { termWriter, type TermWriter } from './storage/terms.js';
@@ -25,7 +25,7 @@ export interface PendingChain {
   /**
    * The latest anchor. It is ahead of `row` if the chain is anchored from outside, or if the store has lost records.
    */
-  latest?: HashedAnchor;
+  latest?: Pick<ChainTip, 'length' | 'profile' | 'hash'>;
 }
 
 /**
@@ -81,8 +81,8 @@ export class TenantTransaction {
   appendAndAnchor(chain: PendingChain, profile: HostedProfile, linked: LinkResult, by: string): StoredRecord {
     const { position } = this.nextLinkContext(chain);
     const unlinked = unlinkedAnchor(chain.tag, { profile: profile.rules.name, length: position, head: linked.head });
-    const leaf = linkAnchor(unlinked, chain.key, chain.latest?.hash);
-    chain.latest = toHashedAnchor(leaf);
+    const leaf = linkAnchor(unlinked, chain.latest?.hash);
+    chain.latest = { length: position, profile: unlinked.profile, hash: leaf.hash };
     const index = this.tree.size + this.#leaves.length;
     this.#leaves.push(leaf);
     return this.storeRecord(chain, profile, linked, { position, index, by });

@@ -6,9 +6,10 @@ import { fileError } from '../files/files.js';
 import { getJson, jsonWrite } from '../store/checked.js';
 import { LevelStore } from '../store/level.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
+import { beginUpgradeWrite, finishUpgrade, needsUpgrade } from './admin/upgrade.js';
 import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER } from './engine.js';
 
-const STORE_VERSION = 1;
+const STORE_VERSION = 2;
 const OWNER_KEY = Buffer.from('owner');
 
 export const CONFIG_FILE = 'config.json';
@@ -64,7 +65,7 @@ export async function createStore(folder: string, owner: Owner, writes: readonly
 }
 
 /**
- * Opens the store that `init` made, and checks its owner. It never creates a store.
+ * Opens the store that `init` made, checks its owner, and upgrades it if it is of version 1. It never creates a store.
  * @param otherKeys the same server's earlier and next vkeys, which are accepted as the owner too.
  */
 export async function openStore(
@@ -82,11 +83,25 @@ export async function openStore(
   });
   try {
     await requireOwner(store, owner, otherKeys);
-    return store;
+    const { version, role, vkey } = (await storedOwner(store))!;
+    if (!(await needsUpgrade(store, version !== STORE_VERSION))) return store;
+    if (!store.shared) {
+      if (version !== STORE_VERSION) await store.commit([ownerWrite({ role, vkey }), beginUpgradeWrite()]);
+      await finishUpgrade(store, role === 'log');
+      return store;
+    }
   } catch (error) {
     await store.close();
     throw error;
   }
+  // A process of the earlier release would take the upgraded store for one with no anchors, so none may have it open.
+  await store.close();
+  const alone = await openStore(folder, owner, otherKeys).catch((error: unknown) => {
+    if (!(error instanceof StoreError && error.code === 'locked')) throw error;
+    throw new StoreError('locked', `${error.message}, and it needs an upgrade: stop them all, and start one`);
+  });
+  await alone.close();
+  return openStore(folder, owner, otherKeys, shared);
 }
 
 export function storedOwner(store: Store): Promise<(Owner & { version: number }) | undefined> {
@@ -96,8 +111,8 @@ export function storedOwner(store: Store): Promise<(Owner & { version: number })
 export async function requireOwner(store: Store, owner: Owner, otherKeys: readonly string[] = []): Promise<void> {
   const stored = await storedOwner(store);
   if (!stored) throw new StoreError('foreign', 'the store is empty or was not made by init');
-  if (stored.version !== STORE_VERSION) {
-    throw new StoreError('foreign', `the store is of version ${stored.version}; this release reads ${STORE_VERSION}`);
+  if (stored.version !== 1 && stored.version !== STORE_VERSION) {
+    throw new StoreError('foreign', `the store is of version ${stored.version}; this release reads 1 and ${STORE_VERSION}`);
   }
   if (![owner.vkey, ...otherKeys].includes(stored.vkey))
     throw new StoreError('foreign', `the store belongs to another key, ${stored.vkey}`);

@@ -35,6 +35,10 @@ export async function getChecked(store: StoreView, key: Buffer): Promise<Buffer 
   return stored && checkedValue(store, key, stored);
 }
 
+export async function getManyChecked(store: StoreView, keys: Buffer[]): Promise<(Buffer | undefined)[]> {
+  return (await store.getMany(keys)).map((stored, slot) => stored && checkedValue(store, keys[slot]!, stored));
+}
+
 export function jsonWrite(key: Buffer, value: unknown): Write {
   return checkedWrite(key, Buffer.from(JSON.stringify(value)));
 }

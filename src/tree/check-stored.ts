@@ -1,11 +1,14 @@
-import { viewAnchor } from '../../proofs/anchor/leaf.js';
 import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
 import { hashesAtLevel, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import { stripChecksum } from '../store/checked.js';
-import { fromByteString, readNumber } from '../store/keys.js';
+import { fromByteString } from '../store/keys.js';
+import { decodeRun, decodeTip, partOfTag } from './anchor-rows.js';
+import { ARRIVAL_BYTES } from './arrivals.js';
 import { HashTile } from './hash-tile.js';
+import { toLeaf } from './leaf.js';
 import { storedLeaves } from './right-edge.js';
 import { leafHashString } from './string-hash.js';
+import { fullBundles, sweptSize } from './sweep.js';
 import type { Tree } from './tree.js';
 
 /** A small piece of a check, with descriptions of what it found. A walk can resume at `cursor`. */
@@ -61,23 +64,35 @@ async function readTile(tree: Tree, level: number, index: number): Promise<HashT
   return hashes?.length === TILE_WIDTH * HASH_BYTES ? HashTile.from(hashes) : undefined;
 }
 
+/** Checks what a bundle has put into the indexes. Each run of anchors is checked with the bundle that has its last. */
 async function findIndexDamage(
-  { store, layout }: Tree,
+  { store, layout, indexes, size }: Tree,
   bundle: number,
   leaves: readonly Uint8Array[],
   opaque: boolean,
 ): Promise<string | undefined> {
   const first = bundle * TILE_WIDTH;
-  const indexes = await store.getMany(leaves.map((leaf) => layout.indexByHash(leafHashString(leaf))));
-  // A repeated leaf is indexed at its first place.
-  const unindexed = indexes.findIndex((value, slot) => value?.length !== 8 || readNumber(value, 0) > first + slot);
-  if (unindexed >= 0) return `the index entry for the hash of leaf ${first + unindexed} is missing or wrong`;
+  /** A missing row is undefined, and a damaged one null. */
+  const read = async (keys: Buffer[]): Promise<(Buffer | null | undefined)[]> =>
+    (await store.getMany(keys)).map((value, slot) => value && (stripChecksum(keys[slot]!, value) ?? null));
+  const [arrivals] = await read([layout.arrivals(bundle)]);
+  if ((arrivals?.length ?? 0) < leaves.length * ARRIVAL_BYTES)
+    return `the times of the leaves from ${first} are missing or damaged`;
+  if (bundle < fullBundles(size) && !(await indexes.hashes.isSound(bundle, size)))
+    return 'a page of the index by hash is missing or wrong';
 
-  const anchors = leaves.flatMap((leaf, slot) => {
-    const anchor = opaque ? undefined : viewAnchor(leaf);
-    return anchor ? [{ index: first + slot, key: layout.anchor(anchor.tag, anchor.length) }] : [];
+  const swept = leaves.flatMap((leaf, slot) => {
+    const { anchor } = toLeaf(leaf, opaque, '');
+    return anchor && first + slot < sweptSize(partOfTag(anchor.tag), size) ? [{ ...anchor, index: first + slot }] : [];
   });
-  const rows = await store.getMany(anchors.map(({ key }) => key));
-  const lost = anchors.find(({ key }, slot) => !rows[slot] || !stripChecksum(key, rows[slot]));
+  const tips = await read(swept.map(({ tag }) => layout.tip(tag)));
+  const runs = await read(swept.map(({ tag, length }) => layout.run(tag, length)));
+  const before = runs.map((run) => (run ? decodeRun(run)[0]!.previousLength : 0));
+  const runsBefore = await read(swept.map(({ tag }, slot) => layout.run(tag, before[slot]!)));
+  const lost = swept.find(({ tag, length }, slot) => {
+    const tipLength = tips[slot] ? decodeTip(tag, tips[slot]).length : 0;
+    const isRunLost = runs[slot] === null || (tipLength === length && !runs[slot]);
+    return tipLength < length || isRunLost || (before[slot]! > 0 && !runsBefore[slot]);
+  });
   return lost && `the index entry for the anchor at leaf ${lost.index} is missing or damaged`;
 }

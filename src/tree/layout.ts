@@ -19,7 +19,7 @@ export class Layout {
     this.#prefix = prefix;
   }
 
-  /** Size ‖ root, absent while the tree is empty. Every commit to the tree is conditional on this value. */
+  /** Size ‖ the byte 2 ‖ root, absent while the tree is empty. Every commit to the tree is conditional on this value. */
   head(): Buffer {
     return pack(this.#prefix, 'H');
   }
@@ -60,22 +60,43 @@ export class Layout {
     return pack(this.#prefix, 'E', Uint8Array.of(offset));
   }
 
-  /** The index of the first leaf with this leaf hash. */
-  indexByHash(hash: Uint8Array | string): Buffer {
-    return pack(this.#prefix, 'i', hash);
+  /**
+   * A bundle's arrivals, which are checked. Each leaf has one byte, which is 0 for an entry, 1 for an entry that the tree
+   * already had, and 2 for an anchor. Six more hold the time at which an anchor arrived, and are 0 for an entry.
+   */
+  arrivals(bundle: number): Buffer {
+    return pack(this.#prefix, 'm', bundle);
+  }
+
+  /** 16 random bytes, which are checked. A leaf's fingerprint is the first 11 bytes of SHA-256(salt ‖ leaf hash). */
+  salt(): Buffer {
+    return pack(this.#prefix, 'K');
   }
 
   /**
-   * An anchor's row, which is checked: index ‖ time ‖ time of the chain's first anchor ‖ since ‖ the leaf. `since` is
-   * the length since which the chain's times have never gone back, which lets `as_of` use a binary search.
+   * A page of the index by hash, which is checked: the bundle that wrote it, and for each of its leaves a fingerprint and
+   * an index of five bytes. `period` is the number of pages in its level. hash-index.ts says which page has which leaf.
    */
-  anchor(tag: Uint8Array | string, length: number): Buffer {
-    return pack(this.#prefix, 'a', tag, length);
+  hashPage(period: number, address: number): Buffer {
+    return pack(this.#prefix, 'h', period, address);
   }
 
-  /** The same row as `anchor`, for the chain's latest anchor. */
-  latestAnchor(tag: Uint8Array | string): Buffer {
-    return pack(this.#prefix, 'c', tag);
+  /**
+   * A run of up to 64 of a chain's anchors, by the length of the last. It is checked: the length of the anchor before
+   * the run or 0 ‖ `since` of its first, and then for each anchor what it adds to the length, to the index and to the
+   * time ‖ its commitment. The index and the time start at 0. These numbers are LEB128, and the time's is zigzag too.
+   * `since` is the length since which the chain's times have never gone back, which lets `as_of` use a binary search.
+   */
+  run(tag: Uint8Array | string, length: number): Buffer {
+    return pack(this.#prefix, 'b', tag, length);
+  }
+
+  /**
+   * The last anchor of a chain's runs, which is checked: length ‖ length of the anchor before ‖ index ‖ time ‖ time of
+   * the chain's first anchor ‖ since ‖ commitment ‖ previous ‖ leaf hash ‖ profile.
+   */
+  tip(tag: Uint8Array | string): Buffer {
+    return pack(this.#prefix, 'l', tag);
   }
 
   /**
@@ -95,6 +116,15 @@ export class Layout {
   }
 
   /**
+   * The index rows that a leaf has in a store of version 1: by its hash, and for an anchor by its tag and length, and by
+   * its tag alone. The second is checked, and starts with the index and the time.
+   */
+  version1Rows(hash: string, anchor?: { tag: string; length: number }): Buffer[] {
+    const ofAnchor = anchor && [pack(this.#prefix, 'a', anchor.tag, anchor.length), pack(this.#prefix, 'c', anchor.tag)];
+    return [pack(this.#prefix, 'i', hash), ...(ofAnchor ?? [])];
+  }
+
+  /**
    * The key ranges that can be rebuilt from the leaves and their times, each with a function that describes a key for a
    * message. The tail is left out, because it also depends on how the leaves were split into commits.
    */
@@ -103,11 +133,15 @@ export class Layout {
       H: () => "the tree's size and root",
       e: (rest) => `entry bundle ${rest.length === 8 ? readNumber(rest, 0) : '?'}`,
       t: (rest) => `tile ${rest.length === 9 ? readNumber(rest, 1) : '?'} of level ${rest[0]}`,
-      i: (rest) => `the index entry for the leaf hash ${rest.toString('hex')}`,
-      a: (rest) => `the index entry for an anchor of the tag ${rest.toString('hex', 0, 32)}`,
-      c: (rest) => `the index entry for the latest anchor of the tag ${rest.toString('hex')}`,
+      K: () => 'the salt of the index by hash',
+      m: (rest) => `the row of times for bundle ${rest.length === 8 ? readNumber(rest, 0) : '?'}`,
+      h: () => 'a page of the index by hash',
+      b: (rest) => `the index entry for anchors of the tag ${rest.toString('hex', 0, 32)}`,
+      l: (rest) => `the index entry for the latest anchor of the tag ${rest.toString('hex')}`,
       r: (rest) => `a row of the roster of the tenant ${rest.toString('hex', 0, 16)}`,
       R: (rest) => `the latest roster of the tenant ${rest.toString('hex')}`,
+      // Last, so that an interrupted repair has written the times before it deletes their only other copy.
+      ...Object.fromEntries([...'aci'].map((kind) => [kind, () => 'an index entry of version 1'])),
     };
     return Object.entries(names).map(([kind, name]) => ({
       gte: pack(this.#prefix, kind),

@@ -1,15 +1,23 @@
-import { viewAnchor, type HashedAnchor } from '../../proofs/anchor/leaf.js';
+import { viewAnchor, type Anchor } from '../../proofs/anchor/leaf.js';
 import { fromByteString, toByteString } from '../store/keys.js';
 import { leafHashString } from './string-hash.js';
 
-/** A leaf that is about to be appended. Its hash and tag are byte strings, for the reason given in string-hash.ts. */
+/** An `Anchor` whose hashes are byte strings, for the reason given in string-hash.ts. */
+export interface AnchorFields {
+  tag: string;
+  profile: string;
+  length: number;
+  commitment: string;
+  previous: string;
+}
+
+/** A leaf that is about to be appended. */
 export interface Leaf {
   bytes: Uint8Array;
+  /** The leaf hash, as a byte string. */
   hash: string;
-  /**
-   * The chain's tag, if the leaf is an anchor. Such a leaf is checked against the anchor rules and indexed by chain.
-   */
-  tag: string | undefined;
+  /** Present if the leaf is to be checked against the anchor rules and indexed by chain. */
+  anchor: AnchorFields | undefined;
 }
 
 /**
@@ -18,12 +26,27 @@ export interface Leaf {
  */
 export function toLeaf(bytes: Uint8Array, opaque = false, hash = leafHashString(bytes)): Leaf {
   const anchor = opaque ? undefined : viewAnchor(bytes);
-  return { bytes, hash, tag: anchor && toByteString(anchor.tag) };
+  return { bytes, hash, anchor: anchor && toAnchorFields(anchor) };
 }
 
-/** Decodes the anchor in a leaf, which must have a tag. */
-export function toHashedAnchor({ bytes, hash }: Leaf): HashedAnchor {
-  return { anchor: viewAnchor(bytes)!, hash: fromByteString(hash) };
+function toAnchorFields({ tag, profile, length, commitment, previous }: Anchor): AnchorFields {
+  return {
+    tag: toByteString(tag),
+    profile,
+    length,
+    commitment: toByteString(commitment),
+    previous: toByteString(previous),
+  };
+}
+
+export function toAnchor({ tag, profile, length, commitment, previous }: AnchorFields): Anchor {
+  return {
+    tag: fromByteString(tag),
+    profile,
+    length,
+    commitment: fromByteString(commitment),
+    previous: fromByteString(previous),
+  };
 }
 
 /** Whether these leaves are enough for one commit, when a long run of leaves is being stored in several. */
@@ -31,10 +54,7 @@ export function fillsOneCommit(leaves: readonly Uint8Array[]): boolean {
   return leaves.length >= 8192 || leaves.reduce((total, { length }) => total + length, 0) >= 4 * 1024 * 1024;
 }
 
-/**
- * Finds anchors by tag and length in a growing list of leaves. Only repeated requests need this, so the list is indexed
- * lazily.
- */
+/** Finds anchors by tag and length in a growing list. Only repeated requests need this, so it is indexed lazily. */
 export class AnchorFinder {
   readonly #leaves: readonly Leaf[];
   readonly #slots = new Map<string, number>();
@@ -46,8 +66,8 @@ export class AnchorFinder {
 
   slotOf(tag: string, length: number): number | undefined {
     for (; this.#indexed < this.#leaves.length; this.#indexed++) {
-      const leaf = this.#leaves[this.#indexed]!;
-      if (leaf.tag !== undefined) this.#slots.set(`${leaf.tag}${viewAnchor(leaf.bytes)!.length}`, this.#indexed);
+      const { anchor } = this.#leaves[this.#indexed]!;
+      if (anchor) this.#slots.set(`${anchor.tag}${anchor.length}`, this.#indexed);
     }
     return this.#slots.get(`${tag}${length}`);
   }

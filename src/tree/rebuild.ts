@@ -1,15 +1,13 @@
-import { viewAnchor } from '../../proofs/anchor/leaf.js';
 import { AnchorlogError } from '../../proofs/errors.js';
 import type { TreeHead } from '../../proofs/merkle/check.js';
 import type { TileSource } from '../../proofs/tlog/tile-reader.js';
 import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import { stripChecksum } from '../store/checked.js';
 import { differences } from '../store/differences.js';
-import { readNumber } from '../store/keys.js';
 import type { Store, Write } from '../store/store.js';
 import type { Layout } from './layout.js';
-import { fillsOneCommit, toLeaf, type Leaf } from './leaf.js';
-import { rethrowIfUnavailable, SalvagedLeaves } from './salvage.js';
+import { fillsOneCommit, toLeaf } from './leaf.js';
+import { rethrowIfUnavailable, SalvagedLeaves, salvagedTimes } from './salvage.js';
 import { Tree } from './tree.js';
 
 // Everything that a tree stores can be derived from its leaves and their times. So a tree is checked by rebuilding it
@@ -45,6 +43,10 @@ export interface Rebuilt {
 export async function rebuildTree(plan: RebuildPlan): Promise<Rebuilt | { damage: string }> {
   const size = Math.max(0, ...plan.heads.map((head) => head.size));
   const source = new SalvagedLeaves(plan.store, plan.layout, plan.storedSize, plan.spare);
+  // With the same salt, the two trees have the same index by hash.
+  const key = plan.layout.salt();
+  const salt = await plan.store.get(key).catch(rethrowIfUnavailable);
+  if (salt && stripChecksum(key, salt)) await plan.scratch.commit([{ key, value: salt }]);
   const tree = await Tree.open(plan.scratch, plan.layout);
   const damage = (otherwise: string): { damage: string } => ({
     damage: source.suspect === undefined ? otherwise : `leaf ${source.suspect} does not match its stored hash`,
@@ -80,31 +82,21 @@ export async function rebuildTree(plan: RebuildPlan): Promise<Rebuilt | { damage
 }
 
 /** Commits leaves to the rebuilt tree with their original times, and returns how many anchors had lost theirs. */
-async function appendWithTimes(
-  tree: Tree,
-  chunk: readonly Uint8Array[],
-  { store, layout, opaque, now }: RebuildPlan,
-): Promise<number> {
-  const leaves = chunk.map((bytes) => toLeaf(bytes, opaque));
-  const anchors = leaves.filter(({ tag }) => tag !== undefined);
-  const keys = anchors.map(({ tag, bytes }) => layout.anchor(tag!, viewAnchor(bytes)!.length));
-  const rows = (await store.getMany(keys).catch(rethrowIfUnavailable)) ?? [];
+async function appendWithTimes(tree: Tree, chunk: readonly Uint8Array[], plan: RebuildPlan): Promise<number> {
+  const leaves = chunk.map((bytes) => toLeaf(bytes, plan.opaque));
+  const times = await salvagedTimes(plan.store, plan.layout, tree.size, leaves);
 
   // An anchor whose time is lost gets the next anchor's time, or the present time if there is none. The time must err
   // late, because a server must never claim to have had an anchor sooner than it did.
-  const times = new Map<Leaf, number>();
   let lost = 0;
-  let time = now;
-  for (let slot = anchors.length - 1; slot >= 0; slot--) {
-    const row = rows[slot] && stripChecksum(keys[slot]!, rows[slot]!);
-    if (row) time = readNumber(row, 8);
-    else lost++;
-    times.set(anchors[slot]!, time);
+  for (let [slot, next] = [leaves.length - 1, plan.now]; slot >= 0; slot--) {
+    if (leaves[slot]!.anchor && times[slot] === undefined) lost++;
+    next = times[slot] ??= next;
   }
 
-  const batch = tree.beginBatch(now);
+  const batch = tree.beginBatch(plan.now);
   await batch.loadFor(leaves);
-  for (const leaf of leaves) batch.append(leaf, times.get(leaf));
+  leaves.forEach((leaf, slot) => batch.append(leaf, times[slot]));
   await tree.commit(batch);
   return lost;
 }

@@ -1,8 +1,8 @@
 import { EMPTY_ROSTER_DIGEST, nextRosterDigest } from '../../proofs/anchor/roster.js';
-import { checkedWrite } from '../store/checked.js';
+import { checkedValue, checkedWrite, getManyChecked } from '../store/checked.js';
 import { fromByteString, pack, readNumber } from '../store/keys.js';
 import type { Write } from '../store/store.js';
-import { nextMonotonicSince, OrderedIndex, type TimedRow } from './ordered-index.js';
+import { nextMonotonicSince, OrderedIndex, PAST_ANY_POSITION, type TimedRow } from './ordered-index.js';
 
 /** A tenant's roster as it was after one of the tenant's anchors. */
 export interface RosterRow extends TimedRow {
@@ -39,15 +39,21 @@ export function rosterWrite(
 }
 
 /** The index of each tenant's chains, in the order of their first anchors. */
-export class RosterIndex extends OrderedIndex<RosterRow> {
+export class RosterIndex extends OrderedIndex<Uint8Array, RosterRow> {
+  /** Returns the tenant's last row among the first `size` leaves that was received at or before `asOf`. */
+  async latest(tenant: Uint8Array, size: number, asOf = Infinity): Promise<RosterRow | undefined> {
+    const [row] = await this.#getMany([this.layout.latestRoster(tenant)]);
+    return this.lastRow(tenant, row, size, asOf);
+  }
+
   /**
    * Returns each tenant's latest row in a tree of `size` leaves, for a batch to build on. It checks that no later row
    * exists, because building on an outdated row would overwrite the only evidence that the latest was lost.
    */
   async latestToExtend(tenants: readonly Uint8Array[], size: number): Promise<(RosterRow | undefined)[]> {
     if (tenants.length === 0) return [];
-    const rows = await this.latestOf(tenants);
-    const next = await this.getMany(tenants.map((tenant, slot) => this.rowKey(tenant, (rows[slot]?.ordinal ?? 0) + 1)));
+    const rows = await this.#getMany(tenants.map((tenant) => this.layout.latestRoster(tenant)));
+    const next = await this.#getMany(tenants.map((tenant, slot) => this.layout.roster(tenant, (rows[slot]?.ordinal ?? 0) + 1)));
     if (next.some((row) => row && row.index < size)) throw this.haltForMissingRow();
     return rows;
   }
@@ -66,31 +72,33 @@ export class RosterIndex extends OrderedIndex<RosterRow> {
     return rows.filter(({ chains }, slot) => chains > (rows[slot - 1]?.chains ?? after)).map(({ tag }) => tag);
   }
 
-  protected rowKey(tenant: Uint8Array, ordinal: number): Buffer {
-    return this.layout.roster(tenant, ordinal);
-  }
-
-  protected latestKey(tenant: Uint8Array): Buffer {
-    return this.layout.latestRoster(tenant);
+  protected async readAfter(tenant: Uint8Array, ordinal: number, limit: number): Promise<RosterRow[]> {
+    const range = { gte: this.layout.roster(tenant, ordinal + 1), lt: this.layout.roster(tenant, PAST_ANY_POSITION) };
+    const entries = await this.store.scan({ ...range, limit });
+    return entries.map(({ key, value }) => decodeRow(checkedValue(this.store, key, value)));
   }
 
   protected positionOf({ ordinal }: RosterRow): number {
     return ordinal;
   }
 
-  protected follows(before: RosterRow | undefined, { ordinal }: RosterRow): boolean {
-    return ordinal === (before?.ordinal ?? 0) + 1;
+  protected positionBefore({ ordinal }: RosterRow): number {
+    return ordinal - 1;
   }
 
-  protected decode(value: Buffer): RosterRow {
-    return {
-      index: readNumber(value, 0),
-      time: readNumber(value, 8),
-      monotonicSince: readNumber(value, 16),
-      ordinal: readNumber(value, 24),
-      chains: readNumber(value, 32),
-      digest: value.subarray(40, 72),
-      tag: value.subarray(72),
-    };
+  async #getMany(keys: Buffer[]): Promise<(RosterRow | undefined)[]> {
+    return (await getManyChecked(this.store, keys)).map((value) => value && decodeRow(value));
   }
+}
+
+function decodeRow(value: Buffer): RosterRow {
+  return {
+    index: readNumber(value, 0),
+    time: readNumber(value, 8),
+    monotonicSince: readNumber(value, 16),
+    ordinal: readNumber(value, 24),
+    chains: readNumber(value, 32),
+    digest: value.subarray(40, 72),
+    tag: value.subarray(72),
+  };
 }

@@ -2,8 +2,13 @@ import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
 import { leafHash } from '../../proofs/merkle/hash.js';
 import type { TileSource } from '../../proofs/tlog/tile-reader.js';
 import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import { StoreUnavailable, type Store } from '../store/store.js';
+import { stripChecksum } from '../store/checked.js';
+import { readNumber } from '../store/keys.js';
+import { StoreUnavailable, type Store, type StoreView } from '../store/store.js';
+import { AnchorRuns } from './anchor-runs.js';
+import { ANCHOR, arrivalKind, arrivalTime } from './arrivals.js';
 import type { Layout } from './layout.js';
+import type { Leaf } from './leaf.js';
 import { storedLeaves } from './right-edge.js';
 
 /** Reads the leaves of a tree that may be damaged, and so cannot be opened. */
@@ -64,6 +69,46 @@ export class SalvagedLeaves {
   #get(key: Buffer): Promise<Buffer | undefined> {
     return this.#store.get(key).catch(rethrowIfUnavailable);
   }
+}
+
+/** A view of a store on which damage is an error, and does not halt it. */
+export function withoutHalting(store: Store): StoreView {
+  return {
+    get: (key) => store.get(key),
+    getMany: (keys) => store.getMany(keys),
+    scan: (range) => store.scan(range),
+    halt: () => undefined,
+  };
+}
+
+/**
+ * Returns the stored time of each anchor among these leaves, where one can be read: from its bundle's arrivals, from its
+ * row of version 1, or from its chain's runs.
+ * @param first the index of the first of the leaves, which starts a bundle.
+ */
+export async function salvagedTimes(
+  store: Store,
+  layout: Layout,
+  first: number,
+  leaves: readonly Leaf[],
+): Promise<(number | undefined)[]> {
+  const read = async (keys: Buffer[]): Promise<(Buffer | undefined)[]> =>
+    ((await store.getMany(keys).catch(rethrowIfUnavailable)) ?? []).map((one, at) => one && stripChecksum(keys[at]!, one));
+  const bundles = Math.ceil(leaves.length / TILE_WIDTH);
+  const allArrivals = await read(Array.from({ length: bundles }, (_, at) => layout.arrivals(first / TILE_WIDTH + at)));
+  const times = leaves.map((_, at) => {
+    const [arrivals, slot] = [allArrivals[Math.floor(at / TILE_WIDTH)], at % TILE_WIDTH];
+    return arrivals && arrivalKind(arrivals, slot) === ANCHOR ? arrivalTime(arrivals, slot) : undefined;
+  });
+
+  const missing = [...leaves.keys()].filter((at) => leaves[at]!.anchor && times[at] === undefined);
+  const rows = await read(missing.map((at) => layout.version1Rows(leaves[at]!.hash, leaves[at]!.anchor)[1]!));
+  const runs = new AnchorRuns(withoutHalting(store), layout);
+  for (const [slot, at] of missing.entries()) {
+    const [row, { tag, length }] = [rows[slot], leaves[at]!.anchor!];
+    times[at] = row ? readNumber(row, 8) : (await runs.at(tag, length).catch(rethrowIfUnavailable))?.time;
+  }
+  return times;
 }
 
 /** A `catch` handler that treats a failed read as a missing value, unless the database is only unavailable for now. */

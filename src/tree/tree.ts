@@ -1,7 +1,7 @@
 // This folder keeps a tiled Merkle tree in a store, with its indexes of anchors and rosters. The log and mirrors both
-// use it. Start with `Tree` below; pending-batch.ts appends to it, and layout.ts lists its keys. Leaves, tiles and
-// indexes must change together in one commit. Everything stored must be derivable from the leaves and their times,
-// because that is how rebuild.ts checks and repairs a tree.
+// use it. Start with `Tree` below; pending-batch.ts appends to it, sweep.ts says when the indexes are written, and
+// layout.ts lists its keys. Everything stored must follow from the leaves, their times and the salt, however they were
+// split into commits, because that is how rebuild.ts checks and repairs a tree.
 
 import { LRUCache } from 'lru-cache';
 import { equalBytes, HASH_BYTES } from '../../proofs/encoding.js';
@@ -21,8 +21,10 @@ import {
 } from '../store/store.js';
 import { AnchorIndex } from './anchor-index.js';
 import { HashTile } from './hash-tile.js';
+import { Indexes } from './indexes.js';
 import type { Layout } from './layout.js';
 import { PendingBatch } from './pending-batch.js';
+import { replay } from './replay.js';
 import { locateNode, RightEdge, storedLeaf, storedLeaves } from './right-edge.js';
 import { RosterIndex } from './roster-index.js';
 import { leafHashString } from './string-hash.js';
@@ -40,14 +42,23 @@ const bundleCache = new LRUCache<string, Uint8Array>({
 const MAX_REREAD_BYTES = 256 * 1024;
 let treesOpened = 0;
 
+/** A process of an earlier release cannot read a tree's head that has this byte, and so cannot add to it. */
+export const HEAD_VERSION = '\x02';
+
+function encodeHead(size: number, root: Uint8Array): Buffer | undefined {
+  return size > 0 ? pack(size, HEAD_VERSION, root) : undefined;
+}
+
 /**
  * Reads the stored tree's size and root.
  * @throws `damaged`
  */
 export async function storedHead(store: StoreView, layout: Layout): Promise<TreeHead> {
-  const head = (await store.get(layout.head())) ?? pack(0, EMPTY_ROOT);
-  if (head.length !== 8 + HASH_BYTES) throw haltAsDamaged(store, "the tree's size and root cannot be read");
-  return { size: readNumber(head, 0), root: head.subarray(8) };
+  const head = await store.get(layout.head());
+  if (!head) return { size: 0, root: EMPTY_ROOT };
+  if (head.length !== 9 + HASH_BYTES)
+    throw haltAsDamaged(store, "the tree's size and root cannot be read");
+  return { size: readNumber(head, 0), root: head.subarray(9) };
 }
 
 /** Halts a store that no longer holds a tree which it once held, and returns the error for the caller to throw. */
@@ -66,6 +77,7 @@ export class Tree {
   readonly layout: Layout;
   readonly anchors: AnchorIndex;
   readonly rosters: RosterIndex;
+  readonly indexes: Indexes;
   readonly #cacheId = treesOpened++;
   #edge: RightEdge;
   #root: Uint8Array;
@@ -73,7 +85,8 @@ export class Tree {
   private constructor(store: Store, layout: Layout, edge: RightEdge) {
     this.store = store;
     this.layout = layout;
-    this.anchors = new AnchorIndex(store, layout);
+    this.indexes = new Indexes(store, layout);
+    this.anchors = new AnchorIndex(this.indexes.anchors, this);
     this.rosters = new RosterIndex(store, layout);
     this.#edge = edge;
     this.#root = edge.root();
@@ -81,10 +94,20 @@ export class Tree {
 
   /** @throws `damaged` */
   static async open(store: Store, layout: Layout, view: StoreView = store): Promise<Tree> {
+    const stored = await Tree.openLeaves(view, layout);
+    const tree = new Tree(store, layout, stored.#edge);
+    (await replay(tree.indexes, stored, view, tree.size))();
+    return tree;
+  }
+
+  /**
+   * Opens a tree to read its leaves and tiles, and nothing else.
+   * @throws `damaged`
+   */
+  static async openLeaves(view: StoreView, layout: Layout): Promise<Tree> {
     const head = await storedHead(view, layout);
-    const tree = new Tree(store, layout, await RightEdge.load(view, layout, head.size));
-    if (!equalBytes(tree.root, head.root))
-      throw haltAsDamaged(store, 'the newest leaves and tiles do not give its root');
+    const tree = new Tree(view as Store, layout, await RightEdge.load(view, layout, head.size));
+    if (!equalBytes(tree.root, head.root)) throw haltAsDamaged(view, 'the newest leaves and tiles do not give its root');
     return tree;
   }
 
@@ -118,16 +141,17 @@ export class Tree {
     }
     if (!grown || !(await grown.extends(before))) throw haltAsReplaced(view, before);
     if (grown.size <= this.size) return;
+    const updateIndexes = await replay(this.indexes, grown, view, grown.size);
     // A commit whose answer came late has changed this tree since `grown` was checked against it, so start again.
     if (this.#edge !== earlier) return this.catchUp(view);
-    this.anchors.clearCache();
+    updateIndexes();
     this.#edge = grown.#edge;
     this.#root = grown.#root;
   }
 
   /** Starts a batch on top of the present tree. `time` is when its leaves arrived, in Unix seconds. */
   beginBatch(time: number): PendingBatch {
-    return new PendingBatch(this, this.#edge, time);
+    return new PendingBatch(this.indexes, this.rosters, this.#edge, time);
   }
 
   /**
@@ -142,9 +166,9 @@ export class Tree {
     if (batch.baseSize !== this.size) throw new StoreUnavailable('another batch was committed first');
     const key = this.layout.head();
     const root = batch.edge.root();
-    const head = batch.size > 0 ? [{ key, value: pack(batch.size, root) }] : [];
-    const base = this.size > 0 ? pack(this.size, this.#root) : undefined;
-    await commit(batch.writes([...extraWrites, ...head]), { key, value: base });
+    const head = batch.size > 0 ? [{ key, value: encodeHead(batch.size, root) }] : [];
+    const base = encodeHead(this.size, this.#root);
+    await commit(await batch.writes([...extraWrites, ...head]), { key, value: base });
     // In a shared store, `catchUp` may have advanced the tree while the commit's answer was delayed, even past a
     // failover that lost the commit. So check that the tree still contains this batch.
     const committed = { size: batch.size, root };
@@ -153,7 +177,7 @@ export class Tree {
     for (const { level, index, tile } of batch.edge.fullTiles.splice(0))
       tileCache.set(this.#cacheKey(level, index), tile);
     for (const { index, bundle } of batch.edge.fullBundles.splice(0)) bundleCache.set(this.#cacheKey(0, index), bundle);
-    if (this.size > batch.size) return;
+    if (this.size !== batch.baseSize) return;
     batch.onCommitted();
     this.#edge = batch.edge;
     this.#root = root;
@@ -161,7 +185,7 @@ export class Tree {
 
   /** The writes that give another store this tree's size, root and right edge. */
   edgeWrites(): Write[] {
-    const head = { key: this.layout.head(), value: this.size > 0 ? pack(this.size, this.#root) : undefined };
+    const head = { key: this.layout.head(), value: encodeHead(this.size, this.#root) };
     return [head, ...this.#edge.writesSince(0, this.layout)];
   }
 
@@ -241,9 +265,7 @@ export class Tree {
 
   /** Returns the index of the first leaf with this hash, if it is among the first `size` leaves. */
   async indexOf(hash: Uint8Array, size: number): Promise<number | undefined> {
-    const value = await this.store.get(this.layout.indexByHash(hash));
-    if (value && value.length !== 8) throw haltAsDamaged(this.store, 'an entry of the index by hash cannot be read');
-    const index = value && readNumber(value, 0);
+    const index = await this.indexes.indexOf(hash);
     if (index === undefined || index >= size) return undefined;
     await this.requireLeaf(index, hash);
     return index;

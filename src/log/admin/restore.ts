@@ -8,10 +8,10 @@ import type { FsckResult } from '../../service/admin/fsck.js';
 import { DATABASE_FILE, STORE_FOLDER } from '../../service/engine.js';
 import { ownerWrite } from '../../service/folder.js';
 import { copyWrite, markWrite } from '../../service/store-mark.js';
+import { readNumber } from '../../store/keys.js';
 import { LevelStore } from '../../store/level.js';
 import type { Write } from '../../store/store.js';
 import { systemClock } from '../../time/clock.js';
-import { storedHead } from '../../tree/tree.js';
 import { KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf, POLICY_FILE } from '../folder.js';
 import { LOG_LAYOUT } from '../log.js';
 import { readBackup } from './backup-file.js';
@@ -123,7 +123,9 @@ async function unpack(backup: string, staging: string, mark: Write): Promise<Map
     }
     await store.commit([...writes, mark, copyWrite()]);
     if (!mark.value) return files;
-    const { size } = await storedHead(store, LOG_LAYOUT);
+    // The backup may be of any version, and a head starts with the size in all of them.
+    const head = await store.get(LOG_LAYOUT.head());
+    const size = head && head.length >= 8 ? readNumber(head, 0) : 0;
     await store.commit([await recoveryHistoryWrite(store, { time: systemClock(), from: size, to: size })]);
     return files;
   } finally {

@@ -1,14 +1,15 @@
-import { commitToHead, NO_PREVIOUS, viewAnchor, type Anchor, type HashedAnchor } from '../../../proofs/anchor/leaf.js';
+import { commitToHead, NO_PREVIOUS } from '../../../proofs/anchor/leaf.js';
 import { chainTagger } from '../../../proofs/anchor/names.js';
-import { equalBytes, HASH_BYTES } from '../../../proofs/encoding.js';
+import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { quote } from '../../../proofs/errors.js';
 import { encodeAnchor } from '../../../proofs/write/anchor.js';
 import { Problem } from '../../service/http/problem.js';
-import { toByteString } from '../../store/keys.js';
-import { AnchorFinder, toHashedAnchor, type Leaf } from '../../tree/leaf.js';
-import type { AnchorWithIndex } from '../../tree/pending-batch.js';
+import { toByteString, writeByteString } from '../../store/keys.js';
+import { NO_PREVIOUS_STRING } from '../../tree/anchor-rows.js';
+import { AnchorFinder, type AnchorFields, type Leaf } from '../../tree/leaf.js';
+import type { PlacedAnchor } from '../../tree/pending-batch.js';
 import { leafHashString } from '../../tree/string-hash.js';
-import type { AnchorHooks, NamedChain } from '../extension.js';
+import type { AnchorHooks } from '../extension.js';
 import type { BatchReads, BatchTree, Job, JobOutcome } from './sequencer.js';
 
 /** Roughly how much memory an anchor takes while it waits in the pool. */
@@ -29,23 +30,32 @@ export interface AnchorRequest extends Head {
   after?: Head | Uint8Array | null;
 }
 
+/** An anchor whose link to the previous one is still to be filled in, with its encoded leaf. */
+interface UnlinkedAnchor extends AnchorFields {
+  bytes: Uint8Array;
+}
+
 /** A request with everything that can be computed before the sequencer applies it. */
-interface PreparedAnchor extends NamedChain {
-  /** The encoded leaf, with its link to the previous anchor still to be filled in. */
-  unlinked: Uint8Array;
+interface PreparedAnchor {
+  chain: string;
+  tag: string;
+  anchor: UnlinkedAnchor;
   /** The commitment or the leaf hash of the anchor that `after` names, as a byte string. Either covers the length too. */
   after: string | null | undefined;
 }
 
-export function unlinkedAnchor(tag: Uint8Array, { profile, length, head }: Head & { profile: string }): Uint8Array {
+export function unlinkedAnchor(tag: Uint8Array, { profile, length, head }: Head & { profile: string }): UnlinkedAnchor {
   const commitment = commitToHead(tag, length, head);
-  return encodeAnchor({ tag, profile, length, commitment, previous: NO_PREVIOUS }, Buffer.allocUnsafe);
+  const bytes = encodeAnchor({ tag, profile, length, commitment, previous: NO_PREVIOUS }, Buffer.allocUnsafe);
+  return { tag: toByteString(tag), profile, length, commitment: toByteString(commitment), previous: '', bytes };
 }
 
 /** Completes an anchor by writing the previous anchor's hash into its last field, in place. */
-export function linkAnchor(bytes: Uint8Array, tag: string, previous = NO_PREVIOUS): Leaf {
-  bytes.set(previous, bytes.length - HASH_BYTES);
-  return { bytes, hash: leafHashString(bytes), tag };
+export function linkAnchor(anchor: UnlinkedAnchor, previous = NO_PREVIOUS_STRING): Leaf {
+  const { bytes } = anchor;
+  writeByteString(bytes, previous, bytes.length - HASH_BYTES);
+  anchor.previous = previous;
+  return { bytes, hash: leafHashString(bytes), anchor };
 }
 
 /**
@@ -59,7 +69,8 @@ export function anchorJob(tenant: string, requests: readonly AnchorRequest[], ho
     const tag = chainTag(chain);
     const afterCommitment =
       after && toByteString('head' in after ? commitToHead(tag, after.length, after.head) : after);
-    return { chain, tag: toByteString(tag), unlinked: unlinkedAnchor(tag, request), after: afterCommitment };
+    const anchor = unlinkedAnchor(tag, request);
+    return { chain, tag: anchor.tag, anchor, after: afterCommitment };
   });
   const keys = hooks?.hosted(tenant);
 
@@ -87,26 +98,25 @@ async function assignIndexes(prepared: readonly PreparedAnchor[], tree: BatchTre
   const leaves: Leaf[] = [];
   const result: number[] = [];
   // The batch gets this job's anchors only after it returns, so links between them are tracked here.
-  const lastSlots = new Map<string, number>();
+  const lastLeaves = new Map<string, Leaf>();
   const finder = new AnchorFinder(leaves);
-  const anchorInJob = (slot: number | undefined): AnchorWithIndex | undefined =>
-    slot === undefined ? undefined : { ...toHashedAnchor(leaves[slot]!), index: tree.size + slot };
 
   for (const request of prepared) {
-    const { tag, unlinked } = request;
-    const anchor = viewAnchor(unlinked)!;
-    const latest = anchorInJob(lastSlots.get(tag)) ?? tree.latestAnchor(tag);
-    if (latest && latest.anchor.profile !== anchor.profile) {
-      throw conflict('profile-conflict', request, `is anchored as ${quote(latest.anchor.profile)}`);
+    const { tag, anchor } = request;
+    const [own, tip] = [lastLeaves.get(tag), tree.latestAnchor(tag)];
+    const [latest, latestHash] = [own?.anchor ?? tip, (own ?? tip)?.hash];
+    if (latest && latest.profile !== anchor.profile) {
+      throw conflict('profile-conflict', request, `is anchored as ${quote(latest.profile)}`);
     }
-    if (latest && anchor.length <= latest.anchor.length) {
-      const existing = anchorInJob(finder.slotOf(tag, anchor.length)) ?? (await tree.anchorAt(tag, anchor.length));
-      result.push(indexOfRepeat(request, anchor, existing, latest.anchor));
+    if (latest && anchor.length <= latest.length) {
+      const slot = finder.slotOf(tag, anchor.length);
+      const inJob = slot === undefined ? undefined : { ...leaves[slot]!.anchor!, index: tree.size + slot };
+      result.push(indexOfRepeat(request, inJob ?? (await tree.anchorAt(tag, anchor.length)), latest));
     } else {
-      requireAfter(request, latest);
-      lastSlots.set(tag, leaves.length);
-      result.push(tree.size + leaves.length);
-      leaves.push(linkAnchor(unlinked, tag, latest?.hash));
+      requireAfter(request, latest, latestHash);
+      const leaf = linkAnchor(anchor, latestHash);
+      lastLeaves.set(tag, leaf);
+      result.push(tree.size + leaves.push(leaf) - 1);
     }
   }
   return { leaves, result };
@@ -130,22 +140,16 @@ function conflict(code: string, { chain }: PreparedAnchor, detail: string): Prob
  * Returns the existing index of a head that is sent again.
  * @throws a 409 problem unless that very head was anchored.
  */
-function indexOfRepeat(
-  request: PreparedAnchor,
-  anchor: Anchor,
-  existing: AnchorWithIndex | undefined,
-  latest: Anchor,
-): number {
-  const { length, commitment } = anchor;
+function indexOfRepeat(request: PreparedAnchor, existing: PlacedAnchor | undefined, latest: AnchorFields): number {
+  const { length, commitment } = request.anchor;
   if (!existing) throw conflict('stale-length', request, `is anchored at ${latest.length}, which is past ${length}`);
-  if (equalBytes(existing.anchor.commitment, commitment)) return existing.index;
+  if (existing.commitment === commitment) return existing.index;
   throw conflict('head-conflict', request, `has another head at ${length}`);
 }
 
-function requireAfter(request: PreparedAnchor, latest: HashedAnchor | undefined): void {
+function requireAfter(request: PreparedAnchor, latest: AnchorFields | undefined, latestHash: string | undefined): void {
   const { after } = request;
-  if (after === undefined || after === (latest ? toByteString(latest.anchor.commitment) : null)) return;
-  if (latest && after === toByteString(latest.hash)) return;
-  const state = latest ? `has its latest anchor at ${latest.anchor.length}` : 'has no anchor';
+  if (after === undefined || after === (latest?.commitment ?? null) || after === latestHash) return;
+  const state = latest ? `has its latest anchor at ${latest.length}` : 'has no anchor';
   throw conflict('head-conflict', request, `${state}, which is not the one that "after" names`);
 }

@@ -1,5 +1,5 @@
 // This folder orders writes into batches, and commits each batch with a signed checkpoint. Start with `Sequencer`
-// below; anchor-job.ts and entry-job.ts turn requests into its jobs. A batch's leaves, indexes and checkpoint must go
+// below; anchor-job.ts and entry-job.ts turn requests into its jobs. A batch's leaves and checkpoint must go
 // into one commit, and neither the checkpoint nor any job's answer may leave before that commit is on disk.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
@@ -12,8 +12,9 @@ import { StagedStore } from '../../store/staged.js';
 import type { Commit, Store, Write } from '../../store/store.js';
 import type { Clock } from '../../time/clock.js';
 import { checkpointWrite, type SignedCheckpoint } from '../../tree/checkpoints.js';
+import type { Lookups } from '../../tree/indexes.js';
 import type { Leaf } from '../../tree/leaf.js';
-import type { Lookups, PendingBatch } from '../../tree/pending-batch.js';
+import type { PendingBatch } from '../../tree/pending-batch.js';
 import type { Tree } from '../../tree/tree.js';
 import { TenantBudget } from './tenant-budget.js';
 
@@ -23,7 +24,7 @@ const BATCH_ITEMS = 4096;
 /** The tree as a job sees it, which includes the leaves of earlier jobs in the batch. */
 export type BatchTree = Pick<
   PendingBatch,
-  'size' | 'time' | 'load' | 'latestAnchor' | 'latestIndex' | 'anchorAt' | 'indexOf'
+  'size' | 'time' | 'load' | 'latestAnchor' | 'anchorAt' | 'indexOf'
 >;
 
 /** The rest of the store as a job sees it, which includes the writes of earlier jobs in the batch. */
@@ -95,8 +96,6 @@ export class Sequencer {
   readonly #items: TenantBudget;
   readonly #bytes: TenantBudget;
   #running: Promise<void> | undefined;
-  /** Resolves to the previous batch once that has prefetched the rows for the next one. */
-  #prefetch: Promise<PendingBatch | undefined> | undefined;
 
   constructor(options: SequencerOptions) {
     const { items, bytes, tenantShare = 1 } = options.limits;
@@ -158,34 +157,16 @@ export class Sequencer {
   }
 
   /**
-   * Prefetches the next batch's keys, so that those reads overlap this batch's commit. It skips a shared store, where
-   * another process may commit in between.
-   */
-  #prefetchNextBatch(batch: PendingBatch): void {
-    const next = this.#queue.slice(0, this.#fullBatchLength()).map(({ job }) => job);
-    if (next.length === 0 || this.#options.tree.store.shared) return;
-    // A failure can be ignored, because the next batch reads whatever it does not inherit.
-    this.#prefetch = batch.load(next).then(
-      () => batch,
-      () => undefined,
-    );
-  }
-
-  /**
    * Applies the jobs and commits the result. Returns one function for each job, which settles its promise. Even a
    * refusal waits for the commit, because its reason may be a leaf of this same batch.
    */
   async #writeBatch(queued: readonly QueuedJob[], commit: Commit): Promise<(() => void)[]> {
     const { tree, signer, clock } = this.#options;
-    const previous = this.#prefetch && (await this.#prefetch);
-    this.#prefetch = undefined;
     const batch = tree.beginBatch(clock());
     const staged = new StagedStore(tree.store);
     const jobs = queued.map(({ job }) => job);
-    if (previous) batch.inherit(previous, jobs);
     await Promise.all([batch.load(jobs), staged.getMany(jobs.flatMap(({ keys = [] }) => keys))]);
     await staged.getMany(jobs.flatMap((job) => job.furtherKeys?.(batch) ?? []));
-    this.#prefetchNextBatch(batch);
 
     // Apply the jobs in memory. A crash here leaves the store as it was, and no job has been answered.
     const answers: (() => void)[] = [];

@@ -1,6 +1,5 @@
-import { commitToHead } from '../../../proofs/anchor/leaf.js';
 import { chainTag } from '../../../proofs/anchor/names.js';
-import { equalBytes, hexToBytes, toHex } from '../../../proofs/encoding.js';
+import { hexToBytes, toHex } from '../../../proofs/encoding.js';
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
 import { checkLinkedRecord } from '../../../proofs/hosted/linked-record.js';
 import { Problem } from '../../service/http/problem.js';
@@ -18,6 +17,7 @@ import {
   type StoredRecord,
 } from '../storage/rows.js';
 import { termWriter } from '../storage/terms.js';
+import { commitsTo } from '../../tree/anchor-rows.js';
 import type { Tenant, Tenants } from '../tenant.js';
 
 /** A problem that `fsck` found in the hosted records. */
@@ -71,8 +71,8 @@ async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): Asyn
   const termWrites = termWriter(tenant, row.name);
   if (expiredCount(row) === row.length) {
     // No record is left to check the head by, and the next one will link to it.
-    const commitment = (await tree.anchors.at(tag, row.length))?.anchor.commitment;
-    if (!commitment || !equalBytes(commitment, commitToHead(tag, row.length, hexToBytes(row.head))))
+    const anchor = await tree.anchors.at(tag, row.length);
+    if (!anchor || !commitsTo(anchor, tag, row.length, hexToBytes(row.head)))
       yield { what: 'the head is not what was anchored' };
   }
   for (let position = expiredCount(row) + 1; position <= row.length; position++) {
@@ -82,7 +82,7 @@ async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): Asyn
       const { head } = checkLinkedRecord(profile.rules, record, `record ${position}`);
       const anchor = await tree.anchors.at(tag, position);
       const isAnchored =
-        anchor?.index === stored.index && equalBytes(anchor.anchor.commitment, commitToHead(tag, position, head));
+        anchor?.index === stored.index && commitsTo(anchor, tag, position, head);
       if (!isAnchored || (position === row.length && toHex(head) !== row.head))
         yield { what: `record ${position} is not what was anchored` };
 

@@ -1,12 +1,11 @@
-import { commitToHead } from '../../../proofs/anchor/leaf.js';
 import { isTenant } from '../../../proofs/anchor/names.js';
-import { equalBytes } from '../../../proofs/encoding.js';
 import { AnchorlogError, malformed, quote } from '../../../proofs/errors.js';
 import { checkLinkedRecord } from '../../../proofs/hosted/linked-record.js';
 import { canonicalJson } from '../../../proofs/json/canonical.js';
 import type { JsonObject } from '../../../proofs/json/strict.js';
 import { Tokens } from '../../log/auth/tokens.js';
 import { systemClock } from '../../time/clock.js';
+import { commitsTo } from '../../tree/anchor-rows.js';
 import { erase, expiryCutoffs, fieldName, purgeErased } from '../erasure.js';
 import { eventsChainNumber, LOG_ACTOR, type LogEvent } from '../events.js';
 import { hostedAat } from '../link/aat.js';
@@ -72,7 +71,7 @@ export class EventRestorer {
     if (!number) throw malformed(`it is an export of ${quote(name)}, and not of _events`);
     const chain = await transaction.openChain(name);
     const row = await transaction.tree.anchorAt(chain.key, position);
-    if (!row || !equalBytes(row.anchor.commitment, commitToHead(chain.tag, position, head))) {
+    if (!row || !commitsTo(row, chain.tag, position, head)) {
       const cause = row ? 'is not what was anchored' : 'has no anchor here: run "anchorlog recover" first';
       throw new AnchorlogError('bad-proof', `event ${position} ${cause}`);
     }

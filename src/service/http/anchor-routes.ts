@@ -57,7 +57,7 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const limit = queryNumber(request, 'limit') ?? MAX_TIMELINE_PAGE;
     if (limit < 1 || limit > MAX_TIMELINE_PAGE) throw badRequest(`"limit" is not from 1 to ${MAX_TIMELINE_PAGE}`);
 
-    const rows = await tree.anchors.linkedHistory(tag, after, checkpoint.size, limit);
+    const rows = await tree.anchors.history(tag, after, checkpoint.size, limit);
     // Each row links to the one before it by hash, so if the last is in the tree, they all are.
     const last = rows.at(-1);
     if (last) await tree.requireLeaf(last.index, last.hash);
