@@ -8,9 +8,10 @@ import { openLogStore } from '../../dist/src/log/folder.js';
 import { LevelStore } from '../../dist/src/store/level.js';
 import { anchorlog, output, scratch, until } from '../support/commands.js';
 import { entry, event, member, openHost } from '../support/hosted.js';
-import { api, isProblem, range, tagOf } from '../support/log-harness.js';
+import { anchor, api, isProblem, range, tagOf } from '../support/log-harness.js';
 import { levelOnly } from '../support/postgres.js';
 import { call, startStack, whenReady } from '../support/servers.js';
+import { sweptWith } from '../support/trees.js';
 
 const CHAIN = 'private-name';
 const ID = Buffer.from(tagOf(CHAIN).slice(32), 'hex');
@@ -102,7 +103,10 @@ t.test('a search notices a lost index without the background check', async (t) =
 
 t.test('the background check finds what no read touches, in a log and a mirror', levelOnly, async (t) => {
   const { log, witness, token } = await startStack(t);
-  const { entries, metric } = api(log, token);
+  const { anchors, entries, metric } = api(log, token);
+  const swept = sweptWith(3);
+  await entries(range(600, String));
+  await anchors(anchor(swept, 1));
   await entries(range(1100, String));
   const user = await member(log);
   await user.appendNhe(CHAIN, entry({ content: 'secret' }));
@@ -115,17 +119,15 @@ t.test('the background check finds what no read touches, in a log and a mirror',
   const otherId = Buffer.from(tagOf('other').slice(32), 'hex');
   await damage(log, async (store) => [
     flipped((await rowsOf(store, 'Te'))[0]),
-    flipped((await rowsOf(store, 'Tt'))[1]),
-    dropped((await rowsOf(store, 'Ti')).find(({ value }) => value.readUInt32BE(4) === 600)),
-    dropped((await rowsOf(store, 'Ta')).find(({ key }) => key.includes(otherId))),
+    dropped((await rowsOf(store, 'Th'))[3]),
+    dropped((await rowsOf(store, 'Tb')).find(({ key }) => key.includes(Buffer.from(tagOf(swept), 'hex')))),
     dropped((await rowsOf(store, 'hosted/acme\0c')).find(({ key }) => key.includes(otherId))),
     flipped((await hosted(store, 'v'))[0]),
   ]);
   for (const pattern of [
     /the leaves from 0 do not match/,
-    /tile 1 of level 0 does not match/,
-    /the hash of leaf 600 is missing/,
-    /the anchor at leaf \d+ is missing/,
+    /a page of the index by hash is missing/,
+    /the anchor at leaf 600 is missing/,
     /the chain's own row is missing/,
     /the content of record 1 is missing or damaged/,
   ])

@@ -49,9 +49,9 @@ export async function write(cluster, name) {
   const { random } = world;
   for (let sent = 0; !world.isCalm; await world.pause(random.pick([10, 1200]))) {
     // Now and then enough to fill a tile, and to need an upload of several packages.
-    const isLarge = random.chance(0.01);
+    const isLarge = random.chance(0.02);
     const numbers = Array.from({ length: 1 + random.below(isLarge ? 500 : 3) }, () => ++sent);
-    const isAnchors = !isLarge && random.chance(0.5);
+    const isAnchors = random.chance(0.5);
     await send(cluster, isAnchors ? anchors(name, numbers) : entries(numbers.map((number) => `${name} ${number}`)));
   }
 }

@@ -19,7 +19,7 @@ import { openHosting, restoreBackup } from './restores.js';
 import { Service } from './service.js';
 import { World } from './world.js';
 
-const ORIGIN = 'simulated.example/log';
+export const ORIGIN = 'simulated.example/log';
 const NAMES = ['a', 'b', 'c'];
 
 const signerOf = (name, type) => signerFromSeed(name, type, hash('sha256', name, 'buffer'));

@@ -1,10 +1,14 @@
+import crypto from 'node:crypto';
 import { syncBuiltinESMExports } from 'node:module';
 import FakeTimers from '@sinonjs/fake-timers';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { followedLogLayout } from '../../dist/witness/followed-log.js';
 import { Random } from '../support/random.js';
+import { sweptWith } from '../support/trees.js';
 import { entries, send, write } from './actors.js';
-import { startCluster } from './cluster.js';
+import { ORIGIN, startCluster } from './cluster.js';
+import { findIndexFault } from './indexes.js';
 import { viewOf } from './memory-store.js';
 import { sleep } from './world.js';
 
@@ -13,13 +17,16 @@ const FAULTS_MS = 5000;
 const SHARED_FAULTS_MS = 8000;
 const RECOVERY_MS = 30_000;
 
+/** The first bundles take these chains' anchors to the store. */
+const CHAINS = [sweptWith(0, 'x'), sweptWith(0, 'y'), sweptWith(1, 'z')];
+
 const realImmediate = setImmediate;
 const settle = () => new Promise((resolve) => realImmediate(resolve));
 
 async function play(cluster, faultsMs) {
   const { world, ledger, log, witnesses } = cluster;
   for (const machine of [log, ...witnesses]) machine.upset();
-  const actors = ['x', 'y', 'z'].map((name) => write(cluster, name));
+  const actors = CHAINS.map((name) => write(cluster, name));
   actors.push(cluster.accident(cluster));
   await sleep(faultsMs);
   world.isCalm = true;
@@ -30,10 +37,12 @@ async function play(cluster, faultsMs) {
 }
 
 /** Reads the disk afresh, so that nothing counts which only a process remembers. */
-async function leavesOn(disk, layout) {
-  const tree = await Tree.open(viewOf(disk), layout);
+async function checkedLeavesOn({ name, disk }, layout, ledger) {
+  const tree = await Tree.openLeaves(viewOf(disk), layout);
   const leaves = [];
   while (leaves.length < tree.size) leaves.push(Buffer.from(await tree.leaf(leaves.length)));
+  const fault = await findIndexFault(viewOf(disk), layout, leaves).catch(({ message }) => message);
+  if (fault) ledger.violate('index', `${name}: ${fault}`);
   return leaves;
 }
 
@@ -44,11 +53,12 @@ export async function simulate(seed, { sabotage, shared, recoveryMs = RECOVERY_M
     now: Date.UTC(2030, 0),
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'setImmediate', 'Date', 'performance'],
   });
+  // The pauses between retries are partly random, and a tree's salt decides which pages are read.
+  const [realRandom, realBytes, jitter] = [Math.random, crypto.randomBytes, new Random(seed)];
+  Math.random = () => jitter.next();
+  crypto.randomBytes = (length) => Buffer.from(Array.from({ length }, () => jitter.below(256)));
   // Else `import { setTimeout } from 'node:timers/promises'` would keep the real one.
   syncBuiltinESMExports();
-  // The pauses between retries are partly random.
-  const [realRandom, jitter] = [Math.random, new Random(seed)];
-  Math.random = () => jitter.next();
   try {
     const cluster = startCluster(seed, sabotage, shared);
     const { world, ledger, log, witnesses } = cluster;
@@ -63,12 +73,12 @@ export async function simulate(seed, { sabotage, shared, recoveryMs = RECOVERY_M
     await settle();
 
     if (!isOver) ledger.violate('stuck', 'the faults have stopped, and a new write does not reach every witness');
-    const leaves = await leavesOn(log.disk, LOG_LAYOUT);
-    ledger.close(leaves);
+    ledger.close(await checkedLeavesOn(log, LOG_LAYOUT, ledger));
+    for (const witness of witnesses) await checkedLeavesOn(witness, followedLogLayout(ORIGIN), ledger);
     const { violations, released, acknowledged } = ledger;
     return { violations, counts: world.counts, released: [...released], acknowledged: acknowledged.length };
   } finally {
-    Math.random = realRandom;
+    [Math.random, crypto.randomBytes] = [realRandom, realBytes];
     clock.uninstall();
     syncBuiltinESMExports();
   }

@@ -54,6 +54,14 @@ const forgettingLostEvents = {
   },
 };
 
+/** Its commits leave out the runs of anchors. */
+const losingRuns = {
+  store(store) {
+    const commit = store.commit.bind(store);
+    store.commit = (writes, condition) => commit([...writes].filter(({ key }) => key.indexOf('Tb') !== 0), condition);
+  },
+};
+
 const overlookingRollbacks = { log: (log) => (log.latestCosignatures.compare = async () => {}) };
 
 /** Changes what the log makes of a claim that has no proof. */
@@ -104,7 +112,6 @@ t.test('one run on each kind of store breaks no promise', async (t) => {
 });
 
 t.test('a seed decides its run', fullOnly, async (t) => {
-  // A run that restores hosted records has random salts in its leaves. Seed 1 is not one of those.
   const [first, other, again] = [await simulate(1), await simulate(2), await simulate(1)];
   t.strictSame(again, first);
   t.notSame(other.released, first.released);
@@ -113,6 +120,7 @@ t.test('a seed decides its run', fullOnly, async (t) => {
 t.test('the checker catches a server that breaks the rules', fullOnly, async (t) => {
   t.ok(await isCaught(releasingFirst('log'), 'fork', 10), 'a log that releases before it commits forks');
   t.ok(await isCaught(releasingFirst('witness'), 'went back', 4), 'a witness that does so goes back');
+  t.ok(await isCaught(losingRuns, 'index', 1), 'a log whose sweep loses anchors has a wrong index');
   t.ok(
     await isCaught(skippingStartCheck, 'fork', 78),
     'a log that does not wait for its witnesses forks on an old copy',

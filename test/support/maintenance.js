@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { LevelStore } from '../../dist/src/store/level.js';
 import { scratch } from './commands.js';
 import { anchor, api, range } from './log-harness.js';
-import { flipped } from './trees.js';
+import { flipped, sweptWith } from './trees.js';
 
 /** Runs an action on the store of a server that is stopped. */
 export async function inStore({ folder }, action) {
@@ -31,11 +31,15 @@ export function keepStore({ folder }) {
 export const contentOf = (server) =>
   inStore(server, (store) => store.scan({ gte: Buffer.of(0), lt: Buffer.of(0xff), limit: Infinity }));
 
+/** A chain of `fill` whose anchors in the first two bundles are in the store's index, and not only in memory. */
+export const SWEPT_CHAIN = sweptWith(1);
+const CHAINS = ['c0', 'c1', 'c2', 'c3', 'c4', 'c5', SWEPT_CHAIN];
+
 /** Adds `count` leaves: a public entry, then anchors of seven chains in turn. Gives the receipt. */
 export async function fill({ log, token }, from, count) {
   const client = api(log, token);
   await client.entries([`entry ${from}`]);
-  const { status, json } = await client.anchors(range(count - 1, (step) => anchor(`c${step % 7}`, from + step + 1)));
+  const { status, json } = await client.anchors(range(count - 1, (step) => anchor(CHAINS[step % 7], from + step + 1)));
   if (status !== 200) throw new Error(`the log answered ${status}: ${json.detail}`);
   return json;
 }

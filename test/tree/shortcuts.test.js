@@ -12,7 +12,7 @@ import { fullOnly } from '../runner/modes.js';
 import { anchorLeaf, plainLeaves, sha256 } from '../support/hand-made-log.js';
 import { range } from '../support/log-harness.js';
 import { hashLeaf, treeHash } from '../support/merkle.js';
-import { append, draftOf, newLayout, newStore } from '../support/trees.js';
+import { append, derivedRows, draftOf, newLayout, newStore, storeWithSaltOf } from '../support/trees.js';
 
 const hex = (bytes) => Buffer.from(bytes).toString('hex');
 
@@ -43,16 +43,7 @@ t.test('a draft that is dropped changes no tile of its tree', async (t) => {
   t.equal(hex(tree.root), hex(treeHash(leaves.map(hashLeaf))));
 });
 
-t.test('a draft inherits nothing from one that was not committed', async (t) => {
-  const tree = await Tree.open(await newStore(t), newLayout());
-  const lookups = [{ opaque: plainLeaves(1).map((bytes) => toLeaf(bytes)) }];
-  const [dropped, draft] = [await draftOf(tree, plainLeaves(1)), tree.beginBatch(1)];
-  draft.inherit(dropped, lookups);
-  await draft.load(lookups);
-  t.equal(draft.indexOf(lookups[0].opaque[0]), undefined);
-});
-
-t.test('batches that are read ahead give what they do one by one', fullOnly, async (t) => {
+t.test('jobs that share a batch give what they do one by one', fullOnly, async (t) => {
   const entries = (from) => entryJob(range(2100, (slot) => Buffer.from(`entry ${from + slot}`)));
   const anchors = (tenant, length, head = length) =>
     anchorJob(
@@ -70,16 +61,13 @@ t.test('batches that are read ahead give what they do one by one', fullOnly, asy
   ];
 
   async function run(submitAll) {
-    const tree = await Tree.open(await newStore(t), layout);
+    const tree = await Tree.open(await storeWithSaltOf(t, salted.store, layout), layout);
     const sequencer = new Sequencer({
       ...{ tree, signer: signerFromSeed('log', 1, sha256('seed')), clock: () => 1 },
       ...{ limits: { items: 1e6, bytes: 1e9 }, writesWith: () => [], onStored() {} },
     });
     const answers = await submitAll((job) => sequencer.submit(job).catch(({ code }) => code));
-    const stored = [];
-    for (const { gte, lt } of layout.derivedRanges()) {
-      for await (const { key, value } of tree.store.entries({ gte, lt })) stored.push(hex(key), hex(value));
-    }
+    const stored = await derivedRows(tree.store, layout);
     return {
       size: tree.size,
       refused: answers.filter((one) => !Array.isArray(one)),
@@ -87,6 +75,8 @@ t.test('batches that are read ahead give what they do one by one', fullOnly, asy
     };
   }
   const layout = newLayout();
+  const salted = await Tree.open(await newStore(t), layout);
+  await append(salted, plainLeaves(1));
   const together = await run((submit) => Promise.all(jobs().map(submit)));
   const oneByOne = await run(async (submit) => {
     const answers = [];
@@ -110,7 +100,7 @@ t.test('a read that comes late does not undo what a draft has added meanwhile', 
   for (const leaf of leaves) draft.append(leaf);
   release();
   await late;
-  t.same([draft.latestAnchor(leaves[0].tag)?.index, draft.indexOf(leaves[1])], [0, 1]);
+  t.same([draft.latestAnchor(leaves[0].anchor.tag)?.index, draft.indexOf(leaves[1])], [0, 1]);
 });
 
 t.test('a long bundle is read once for all of its leaves', async (t) => {

@@ -11,7 +11,7 @@ import { followedLogLayout } from '../../../dist/witness/followed-log.js';
 import { refuses, tamperingProxy } from '../../support/cli.js';
 import { anchorlog, witnessCommand } from '../../support/commands.js';
 import { tagOf } from '../../support/log-harness.js';
-import { contentOf, fill, inStore, keepStore } from '../../support/maintenance.js';
+import { contentOf, fill, inStore, keepStore, SWEPT_CHAIN } from '../../support/maintenance.js';
 import { needsVectors, VECTORS } from '../../support/outside-vectors.js';
 import { call, makeLog, ORIGIN, policyText, startStack, whenReady } from '../../support/servers.js';
 import { damage, flipped } from '../../support/trees.js';
@@ -23,7 +23,7 @@ await log.stop();
 const putBack = keepStore(log);
 const sound = await contentOf(log);
 
-const tag = Buffer.from(tagOf('c0'), 'hex');
+const tag = Buffer.from(tagOf(SWEPT_CHAIN), 'hex');
 const spoil = (key, change = flipped, server = log) => inStore(server, (store) => damage(store, key, change));
 const remove = () => undefined;
 /** The tail is laid out by commits, and a repair lays it out anew. */
@@ -41,9 +41,9 @@ t.test('all that follows from the leaves is named, and rebuilt as it was', async
     [LOG_LAYOUT.head(), flipped, /size and root is wrong/],
     [LOG_LAYOUT.tile(0, 1), flipped, /tile 1 of level 0 is wrong/],
     [LOG_LAYOUT.tile(1, 0), remove, /tile 0 of level 1 is missing/],
-    [sound.find(({ key }) => key.toString('latin1').startsWith('Ti')).key, flipped, /leaf hash [0-9a-f]{64} is wrong/],
-    [LOG_LAYOUT.anchor(tag, 8), flipped, /an anchor of the tag/],
-    [LOG_LAYOUT.latestAnchor(tag), remove, /latest anchor .* is missing/],
+    [LOG_LAYOUT.hashPage(256, 1), flipped, /page of the index by hash is wrong/],
+    [LOG_LAYOUT.run(tag, 511), flipped, /anchors of the tag/],
+    [LOG_LAYOUT.tip(tag), remove, /latest anchor .* is missing/],
     [LOG_LAYOUT.roster(tag.subarray(0, 16), 3), remove, /roster/],
     [LOG_LAYOUT.latestRoster(tag.subarray(0, 16)), flipped, /latest roster/],
   ]) {
@@ -52,12 +52,18 @@ t.test('all that follows from the leaves is named, and rebuilt as it was', async
     t.match(await checkLog(log.folder, { repair: true }), { state: 'repaired' });
     t.same(comparable(await contentOf(log)), comparable(sound));
   }
-  await inStore(log, (store) => store.commit([{ key: LOG_LAYOUT.anchor(tag, 9999), value: Buffer.of(1) }]));
+  await inStore(log, (store) => store.commit([{ key: LOG_LAYOUT.run(tag, 9999), value: Buffer.of(1) }]));
   t.match(await anchorlog(['fsck', log.folder]), { code: 1, stdout: /^damaged: .*should not be there\n--repair/ });
 });
 
+t.test("a bundle's lost times are taken from the runs where they have them, and are otherwise later", async (t) => {
+  await spoil(LOG_LAYOUT.arrivals(1));
+  const { damage, advice } = await checkLog(log.folder, { repair: true });
+  t.match([damage, advice], [/times for bundle 1 is wrong/, /^219 anchors had lost their time/]);
+});
+
 t.test('every index is rebuilt from the leaves alone', async (t) => {
-  const indexes = sound.filter(({ key }) => /^T[iacrR]/.test(key.toString('latin1')));
+  const indexes = sound.filter(({ key }) => /^T[KmhblrR]/.test(key.toString('latin1')));
   await inStore(log, (store) => store.commit(indexes.map(({ key }) => ({ key, value: undefined }))));
   t.match(await anchorlog(['fsck', log.folder, '--repair']), {
     code: 0,
@@ -183,7 +189,7 @@ t.test("a mirror's store is checked, and mended from the log", async (t) => {
   const fsck = (...args) => witnessCommand(['fsck', witness.folder, ...args]);
   const layout = followedLogLayout(ORIGIN);
   t.match(await fsck(), { code: 0, stdout: `sound: ${ORIGIN}, 600 leaves\n` });
-  await spoil(layout.latestAnchor(tag), remove, witness);
+  await spoil(layout.tip(tag), remove, witness);
   await spoil(layout.head(), flipped, witness);
   await spoil(layout.bundle(0), flipped, witness);
   t.match(await fsck('--repair'), { code: 1, stdout: /leaf 255/ });

@@ -9,6 +9,7 @@ import { anchor, api, isProblem, leavesOf, openLog, range, tagOf } from '../../s
 import { inStore, keepStore } from '../../support/maintenance.js';
 import { levelOnly } from '../../support/postgres.js';
 import { call, makeLog, ORIGIN, startStack, whenReady } from '../../support/servers.js';
+import { sweptWith } from '../../support/trees.js';
 
 const tag = tagOf('a');
 const nonce = 'ab'.repeat(8);
@@ -72,19 +73,22 @@ t.test('after the clock steps back, each anchor keeps the time at which it was t
 t.test('a row that is lost from the index halts the server', levelOnly, async (t) => {
   const { log, token } = await startStack(t, { witnesses: [] });
   const { anchors, get } = api(log, token);
-  await anchors([...range(1030, (index) => anchor('a', index + 1)), anchor('b', 1)]);
+  // The fifth bundle takes this chain's anchors to the store, in runs of 64.
+  const chain = sweptWith(4);
+  const tag = tagOf(chain);
+  await anchors([...range(1030, (index) => anchor(chain, index + 1)), ...range(250, (index) => anchor('b', index + 1))]);
   t.strictSame(lengthsIn(await get(`/v1/timeline/${tag}?after=1028`)), [1029, 1030]);
   await log.stop();
   const putBack = keepStore(log);
-  const row = (length) => LOG_LAYOUT.anchor(Buffer.from(tag, 'hex'), length);
+  const run = (last) => LOG_LAYOUT.run(Buffer.from(tag, 'hex'), last);
 
   for (const [what, key, after] of [
-    ["the chain's first", row(1), 0],
-    ['one within a page', row(500), 0],
-    ['the first of a later page', row(1025), 1024],
-    ["the chain's last", row(1030), 1024],
-    ['the only one of a page', row(1030), 1029],
-    ['the copy of the latest', LOG_LAYOUT.latestAnchor(Buffer.from(tag, 'hex')), 0],
+    ["the chain's first", run(64), 0],
+    ['one within a page', run(512), 0],
+    ['the first of a later page', run(1024), 1000],
+    ["the chain's last", run(1030), 1000],
+    ['the only one of a page', run(1030), 1029],
+    ["the chain's tip", LOG_LAYOUT.tip(Buffer.from(tag, 'hex')), 0],
   ]) {
     putBack();
     await inStore(log, (store) => store.commit([{ key, value: undefined }]));
