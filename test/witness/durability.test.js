@@ -65,18 +65,25 @@ t.test("a mirror's checkpoints, pending leaves and anchors survive kill -9", asy
 
 t.test('a damaged leaf is never served, and ends all signing', async (t) => {
   const { log, witness } = await logAt300(t, 'mirror');
-  await stopAndDamage(t, log, (layout) => layout.bundle(0), flipped);
+  await log.publish(300, 600);
+  await stopAndDamage(t, log, (layout) => layout.bundle(1), flipped);
   await witness.start();
   for (const ask of [
-    () => log.read('tile/entries/000'),
+    () => log.read('tile/entries/001'),
     () => log.read(statusPath),
     () => log.read(`v1/status/${'0'.repeat(64)}`),
-    () => log.addCheckpoint(300, 400),
-    () => log.addEntries(300, 300),
+    () => log.addCheckpoint(600, 700),
+    () => log.addEntries(600, 600),
     () => call(`${witness.url}/readyz`),
   ]) {
     t.same(problemOf(await ask()), [503, 'halted']);
   }
+});
+
+t.test('a damaged bundle with a recent anchor is found at the start', async (t) => {
+  const { log, witness } = await logAt300(t, 'mirror');
+  await stopAndDamage(t, log, (layout) => layout.bundle(0), flipped);
+  await t.rejects(witness.start(), /the store is damaged: the leaves from 0/);
 });
 
 t.test('a write that the disk refuses is not cosigned, and loses nothing', async (t) => {
