@@ -20,5 +20,6 @@ export type {
   RecorderStatus,
   SecurityEvent,
   ToolOptions,
+  VercelCallOptions,
+  VercelRules,
 } from './recorder/types.js';
-export type { VercelCallOptions, VercelRules } from './recorder/vercel.js';

@@ -24,8 +24,10 @@ import type {
   RecorderStatus,
   Tool,
   ToolOptions,
+  VercelCallOptions,
+  VercelRules,
 } from './types.js';
-import { guardVercelTools, type GuardHost, type VercelCallOptions, type VercelRules } from './vercel.js';
+import { guardVercelTools, type GuardHost } from './vercel.js';
 
 /** The keys of internal methods for the gateway. */
 export const guardUnlisted = Symbol('guardUnlisted');

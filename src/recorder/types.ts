@@ -191,3 +191,19 @@ export interface Reconciliation extends RecorderStatus {
   /** Set if the log holds a chain that the file contradicts. Nothing is sent from then on. */
   divergence: (Divergence & { reason: string; detail: string }) | null;
 }
+
+/** The second argument that the Vercel AI SDK gives to `execute`. */
+export interface VercelCall {
+  toolCallId: string;
+  abortSignal?: AbortSignal;
+  experimental_context?: unknown;
+}
+
+/** `resource` gets the input in its JSON form, where a `Date` is text. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+export type VercelRule = Partial<Omit<ToolOptions<any, any>, 'name' | 'resume'>>;
+
+/** Each tool's options, by its key. The default consequence is `unclassified`. */
+export type VercelRules<Tools> = { [Name in keyof Tools]?: VercelRule };
+/** Gives a call's further options, such as its task or the person for whom it is made. */
+export type VercelCallOptions = (call: VercelCall) => Omit<CallOptions, 'toolCallId' | 'signal'>;

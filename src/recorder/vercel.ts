@@ -7,29 +7,13 @@ import type { Guard } from './action.js';
 import { toLabel } from './capture.js';
 import { copyAsJson } from './digests.js';
 import { isAsyncIterable } from './streams/wrappers.js';
-import type { CallOptions, ToolOptions } from './types.js';
+import type { CallOptions, VercelCall, VercelCallOptions, VercelRule, VercelRules } from './types.js';
 
 /** The members of a tool that may hold functions, which describe or watch a call and do not perform it. */
 const NOT_THE_TOOL = [
   ...['inputSchema', 'outputSchema', 'needsApproval', 'toModelOutput'],
   ...['onInputStart', 'onInputDelta', 'onInputAvailable'],
 ];
-
-/** The second argument that the SDK gives to `execute`. */
-export interface VercelCall {
-  toolCallId: string;
-  abortSignal?: AbortSignal;
-  experimental_context?: unknown;
-}
-
-/** `resource` gets the input in its JSON form, where a `Date` is text. */
-// eslint-disable-next-line @typescript-eslint/no-explicit-any
-type Rule = Partial<Omit<ToolOptions<any, any>, 'name' | 'resume'>>;
-
-/** Each tool's options, by its key. The default consequence is `unclassified`. */
-export type VercelRules<Tools> = { [Name in keyof Tools]?: Rule };
-/** Gives a call's further options, such as its task or the person for whom it is made. */
-export type VercelCallOptions = (call: VercelCall) => Omit<CallOptions, 'toolCallId' | 'signal'>;
 
 type Execute = (input: unknown, call?: VercelCall) => unknown;
 
@@ -47,7 +31,7 @@ export function guardVercelTools<Tools extends object>(
   rules: VercelRules<Tools>,
   callOptions: VercelCallOptions | undefined,
 ): Tools {
-  const ruleOf = new Map(Object.entries(rules) as [string, Rule][]);
+  const ruleOf = new Map(Object.entries(rules) as [string, VercelRule][]);
   const entries = Object.entries(tools) as [string, { execute?: Execute } | undefined][];
   const stray = [...ruleOf.keys()].find((name) => !entries.some(([key, tool]) => key === name && tool?.execute));
   if (stray !== undefined)

@@ -205,7 +205,7 @@ for (const [rule, file, code, replacement, violation, where] of [
     'verdict/expiry.js',
     'record > backlog',
     'true',
-    'failed',
+    'unconfirmed',
     { since: 15 * DAY, file: 'from record 2' },
   ],
   [

@@ -96,7 +96,14 @@ export function findWrongExpiry(world, { absent }, { verdict, reason }) {
     const isDatedLate = mirrors.some(({ lies, saysJoined }) => lies === 'late' || saysJoined === 0);
     return isDatedLate ? undefined : `wrong failed: ${reason}`;
   }
-  const isDecidable = world.mirrors.every((one) => HONEST.includes(one));
+  // A mirror that joined later, and says so, takes nothing from a quorum that saw the records when they were new.
+  const present = mirrors.filter((_, at) => HONEST.includes(world.mirrors[at]));
+  const joined = world.mirrors.filter((one) => /^joined on day \d+$/.test(one));
+  // A bundle leaves the log's leaves out if enough mirrors answer, and with them the dates of the other witnesses.
+  const dating = present.filter(({ keeps }) => !keeps || world.channel === 'live');
+  const isDecidable =
+    present.length + joined.length === mirrors.length &&
+    (joined.length === 0 || (isOld && POLICIES[world.policy].quorum(namesOf(dating))));
   return verdict === 'unconfirmed' && isDecidable ? `wrong unconfirmed: ${reason}` : undefined;
 }
 
