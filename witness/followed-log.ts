@@ -175,11 +175,11 @@ export class FollowedLog {
   }
 
   /** Cosigns a checkpoint. The result must not leave the process until it is stored as the published checkpoint. */
-  cosign(checkpoint: SignedCheckpoint): { checkpoint: SignedCheckpoint; line: string } {
+  async cosign(checkpoint: SignedCheckpoint): Promise<{ checkpoint: SignedCheckpoint; line: string }> {
     const { signer, clock } = this.context;
     // The specification does not allow a time of zero.
     const time = Math.max(1, clock());
-    const own = signersOf(signer).map((one) => cosign(checkpoint.text, time, one));
+    const own = await Promise.all(signersOf(signer).map((one) => cosign(checkpoint.text, time, one)));
     const others = parseNote(checkpoint.note, 'the checkpoint').signatures.filter(
       ({ name, keyId }) => !own.some((signature) => name === signature.name && keyId === signature.keyId),
     );
@@ -252,16 +252,18 @@ export class FollowedLog {
    */
   async #accept(checkpoint: SignedCheckpoint, commit: Commit): Promise<string> {
     const { layout } = this.tree;
-    const cosigned = this.context.mode === 'checkpoint' ? this.cosign(checkpoint) : undefined;
-    if (!cosigned && checkpoint.note === this.latest?.note) return '';
+    // The commit depends on the checkpoint that this one was checked against, whatever is loaded while it is signed.
+    const held = this.latest;
+    const joined = held ? this.#joined : checkpoint.size;
+    const cosigned = this.context.mode === 'checkpoint' ? await this.cosign(checkpoint) : undefined;
+    if (!cosigned && checkpoint.note === held?.note) return '';
 
     const writes = [checkpointWrite(layout.latestCheckpoint(), checkpoint)];
     if (cosigned) writes.push(checkpointWrite(layout.publishedCheckpoint(), cosigned.checkpoint));
-    const joined = this.latest ? this.#joined : checkpoint.size;
-    if (!this.latest) writes.push(jsonWrite(layout.settings(), { origin: this.origin, opaque: this.opaque, joined }));
+    if (!held) writes.push(jsonWrite(layout.settings(), { origin: this.origin, opaque: this.opaque, joined }));
     // A crash before this commit loses the checkpoint, and any cosignature made above was never seen. A crash after it
     // loses only the answer: the log retries, learns the new size from a 409, and asks again from there.
-    await commit(writes, checkpointWrite(layout.latestCheckpoint(), this.latest));
+    await commit(writes, checkpointWrite(layout.latestCheckpoint(), held));
     this.latest = checkpoint;
     this.#joined = joined;
     this.#recent.set(checkpoint.size, checkpoint);

@@ -13,6 +13,7 @@ import { evidenceFolder } from '../src/service/evidence.js';
 import { strictRouter } from '../src/service/http/app.js';
 import { badRequest, Problem } from '../src/service/http/problem.js';
 import { readBody } from '../src/service/http/request.js';
+import { unlessHalted } from '../src/service/http/view.js';
 import { formatAnswer, parseAnswer } from '../src/service/witness-answer.js';
 import { systemClock as clock } from '../src/time/clock.js';
 import { readWitnessFolder, requireLatestStore } from './folder.js';
@@ -64,7 +65,7 @@ const STEPS = {
     const { origin, latest, published, tree, context } = log;
     const leaves = context.mode === 'mirror' ? tree.size : undefined;
     const text = formatAnswer({ origin, nonce, leaves, latest: latest?.note, cosigned: published?.note });
-    return signNote(text, toNoteSigner(context.signer));
+    return unlessHalted(tree, () => signNote(text, toNoteSigner(context.signer)));
   },
 };
 

@@ -110,7 +110,7 @@ async function commitAndCosign(
   if (!equalBytes(root, target.root))
     throw haltAsDamaged(tree.store, 'its leaves do not give the root that they were proven under');
 
-  const { checkpoint, line } = log.cosign(target);
+  const { checkpoint, line } = await log.cosign(target);
   // A crash before this commit loses a cosignature that nobody has seen. After it, the mirror serves the cosigned
   // checkpoint, and the log gets a cosignature by uploading again.
   await tree.commit(batch, [checkpointWrite(tree.layout.publishedCheckpoint(), checkpoint)], commit);

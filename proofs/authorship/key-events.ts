@@ -7,7 +7,7 @@ import { AAT, aatDigest } from '../profiles/aat.js';
 import { formatTime } from '../time.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
 import { checkSignatures, parseNote } from '../tlog/note.js';
-import { signNote, type Signer } from '../write/note.js';
+import { signNoteSync, type LocalSigner } from '../write/note.js';
 
 // The records of a key history, which is an aat-ref-1 chain.
 
@@ -41,8 +41,8 @@ function consentText({ tenant, chain, previous }: KeyRecordPosition, key: Verifi
   return `anchorlog/key-rotation/v1\n${lines.join('\n')}\nsuccessor ${formatVkey(successor)}\n`;
 }
 
-export function createRotationEvent(place: KeyRecordPosition, signer: Signer, successor: VerifierKey): KeyEvent {
-  const consent = signNote(consentText(place, signer.key, successor), signer);
+export function createRotationEvent(place: KeyRecordPosition, signer: LocalSigner, successor: VerifierKey): KeyEvent {
+  const consent = signNoteSync(consentText(place, signer.key, successor), signer);
   return { type: 'key.rotated', key: signer.key, successor, consent };
 }
 

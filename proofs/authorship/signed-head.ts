@@ -4,7 +4,7 @@ import { parseDecimal, valueAfter } from '../encoding.js';
 import { AnchorlogError, malformed } from '../errors.js';
 import { formatVkey, NOTE_KEY, parseVkey, type VerifierKey } from '../tlog/keys.js';
 import { checkSignatures, parseNote } from '../tlog/note.js';
-import { signNote, type Signer } from '../write/note.js';
+import { signNoteSync, type LocalSigner } from '../write/note.js';
 
 const HEADER = 'anchorlog/signed-head/v1';
 const FIELDS = ['tenant', 'chain', 'profile', 'length', 'head', 'time', 'key'];
@@ -21,9 +21,9 @@ export interface SignedHead {
   key: VerifierKey;
 }
 
-export function signHead(head: Omit<SignedHead, 'key'>, signer: Signer): string {
+export function signHead(head: Omit<SignedHead, 'key'>, signer: LocalSigner): string {
   const values: Record<string, string | number> = { ...head, key: formatVkey(signer.key) };
-  return signNote(`${HEADER}\n${FIELDS.map((field) => `${field} ${values[field]}\n`).join('')}`, signer);
+  return signNoteSync(`${HEADER}\n${FIELDS.map((field) => `${field} ${values[field]}\n`).join('')}`, signer);
 }
 
 /**

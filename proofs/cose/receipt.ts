@@ -30,7 +30,7 @@ export interface Receipt extends Sign1 {
  * Encodes and signs a receipt.
  * @param root the root of the tree of `proof.size` leaves. The signature covers nothing else about the tree.
  */
-export function signReceipt(proof: CoseProof, root: Uint8Array, signer: Signer): Uint8Array {
+export function signReceipt(proof: CoseProof, root: Uint8Array, signer: Signer): Promise<Uint8Array> {
   const [label, numbers] =
     proof.kind === 'inclusion' ? [INCLUSION, [proof.size, proof.index]] : [CONSISTENCY, [proof.from, proof.size]];
   const proofs = new Map([[label, [encodeCbor([...numbers.map(cborInteger), proof.path])]]]);

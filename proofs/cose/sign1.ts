@@ -36,13 +36,13 @@ export function toBeSigned(protectedBytes: Uint8Array, payload: Uint8Array): Uin
  * Signs a detached payload. The labels of `protectedHeader` must be above 4 and in rising order, so that the encoding
  * stays deterministic after `alg` and `kid` are put first.
  */
-export function encodeSign1(
+export async function encodeSign1(
   { protectedHeader, unprotectedHeader }: Pick<Sign1, 'protectedHeader' | 'unprotectedHeader'>,
   payload: Uint8Array,
   { key, sign }: Signer,
-): Uint8Array {
+): Promise<Uint8Array> {
   const protectedBytes = encodeCbor(new Map([[ALG, EDDSA], [KID, hexToBytes(key.id)], ...protectedHeader]));
-  const signature = sign(toBeSigned(protectedBytes, payload));
+  const signature = await sign(toBeSigned(protectedBytes, payload));
   return concatBytes(Uint8Array.of(SIGN1_TAG), encodeCbor([protectedBytes, unprotectedHeader, null, signature]));
 }
 

@@ -8,9 +8,16 @@ import { cosignedMessage, type Note, type Signature } from '../tlog/note.js';
 
 export interface Signer {
   key: VerifierKey;
-  sign(message: Uint8Array): Uint8Array;
+  /** A key that is outside the process answers later, and may fail. */
+  sign(message: Uint8Array): Uint8Array | Promise<Uint8Array>;
   /** While a key rotation overlaps, the new key, which signs as well as this one. */
   next?: Signer;
+}
+
+/** One key in this process's memory, such as a writer's. */
+export interface LocalSigner {
+  key: VerifierKey;
+  sign(message: Uint8Array): Uint8Array;
 }
 
 export function signersOf(signer: Signer): Signer[] {
@@ -25,18 +32,21 @@ export function formatNote({ text, signatures }: Note): string {
   return `${text}\n${signatures.map(formatSignature).join('')}`;
 }
 
-export function signNote(text: string, signer: Signer): string {
+export async function signNote(text: string, signer: Signer): Promise<string> {
   const message = utf8ToBytes(text);
-  const signatures = signersOf(signer).map(({ key, sign }) => ({
-    name: key.name,
-    keyId: key.id,
-    bytes: sign(message),
-  }));
-  return formatNote({ text, signatures });
+  const signatures = signersOf(signer).map(async ({ key, sign }) => signatureBy(key, await sign(message)));
+  return formatNote({ text, signatures: await Promise.all(signatures) });
+}
+
+export function signNoteSync(text: string, { key, sign }: LocalSigner): string {
+  return formatNote({ text, signatures: [signatureBy(key, sign(utf8ToBytes(text)))] });
 }
 
 /** Makes a timestamped cosignature on a checkpoint's text. `time` is in Unix seconds. */
-export function cosign(text: string, time: number, { key, sign }: Signer): Signature {
-  const bytes = concatBytes(uint64(time), sign(cosignedMessage(text, BigInt(time))));
-  return { name: key.name, keyId: key.id, bytes };
+export async function cosign(text: string, time: number, { key, sign }: Signer): Promise<Signature> {
+  return signatureBy(key, concatBytes(uint64(time), await sign(cosignedMessage(text, BigInt(time)))));
+}
+
+function signatureBy({ name, id }: VerifierKey, bytes: Uint8Array): Signature {
+  return { name, keyId: id, bytes };
 }

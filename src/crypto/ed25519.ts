@@ -11,12 +11,12 @@ import {
   type SignatureCheck,
   type VerifierKey,
 } from '../../proofs/tlog/keys.js';
-import type { Signer } from '../../proofs/write/note.js';
+import type { LocalSigner } from '../../proofs/write/note.js';
 
 /** RFC 8410: what comes before an Ed25519 seed in PKCS #8. */
 const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex');
 
-export function signerFromSeed(name: string, type: KeyType, seed: Uint8Array): Signer {
+export function signerFromSeed(name: string, type: KeyType, seed: Uint8Array): LocalSigner {
   const privateKey = createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: 'der', type: 'pkcs8' });
   const publicKey = Buffer.from(createPublicKey(privateKey).export({ format: 'jwk' }).x!, 'base64url');
   return { key: verifierKey(name, type, publicKey), sign: (message) => sign(null, message, privateKey) };

@@ -3,7 +3,7 @@ import { stat } from 'node:fs/promises';
 import { z } from 'zod';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { formatVkey, isKeyName, NOTE_KEY, type KeyType } from '../../proofs/tlog/keys.js';
-import type { Signer } from '../../proofs/write/note.js';
+import type { LocalSigner } from '../../proofs/write/note.js';
 import { signerFromSeed } from '../crypto/ed25519.js';
 import { createFile, OWNER_ONLY } from './files.js';
 import { formatJsonFile, readJsonFile, versionOne } from './json-file.js';
@@ -19,7 +19,7 @@ const keyFileSchema = z.strictObject({
   tenant_seed: secret.optional(),
 });
 
-export interface ServerKey extends Signer {
+export interface ServerKey extends LocalSigner {
   /** The vkeys that the server had before this one, oldest first. */
   replaces: string[];
   /** The secret from which a log derives its tenants' keys. A rotation carries it into the new key's file. */
@@ -34,7 +34,7 @@ export function requireKeyName(name: string, what: string): void {
 }
 
 /** Generates a key and the text of its file, without writing anything. */
-export function newKeyFile(name: string, type: KeyType, old?: ServerKey): { signer: Signer; content: string } {
+export function newKeyFile(name: string, type: KeyType, old?: ServerKey): { signer: LocalSigner; content: string } {
   const seed = randomBytes(32);
   const signer = signerFromSeed(name, type, seed);
   const inherited = old && {
@@ -50,7 +50,7 @@ export function newKeyFile(name: string, type: KeyType, old?: ServerKey): { sign
   return { signer, content };
 }
 
-export async function createKeyFile(path: string, name: string, type: KeyType): Promise<Signer> {
+export async function createKeyFile(path: string, name: string, type: KeyType): Promise<LocalSigner> {
   const { signer, content } = newKeyFile(name, type);
   await createFile(path, content, OWNER_ONLY);
   return signer;

@@ -40,7 +40,7 @@ export async function initLog(folder: string, origin: string): Promise<string> {
   await createFile(join(folder, OPERATOR_TOKEN_FILE), `${token}\n`, OWNER_ONLY);
   await createFile(join(folder, CONFIG_FILE), formatJsonFile(config));
   await createFile(join(folder, POLICY_FILE), `log ${vkey}\nquorum none\n`);
-  const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+  const empty = await signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
   await createStore(folder, ownerOf(signer), [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
   return vkey;
 }

@@ -39,22 +39,26 @@ export function loadLog(store: Store, layout: Layout, signer: Signer): Promise<S
       throw haltAsDamaged(store, 'its tree is not the one that its checkpoint signs');
 
     const writes: Write[] = [];
-    const renew = (key: Buffer, stored: SignedCheckpoint): SignedCheckpoint => {
-      const renewed = replaceLogSignatures(stored, signer);
+    const renew = async (key: Buffer, stored: SignedCheckpoint): Promise<SignedCheckpoint> => {
+      const renewed = await replaceLogSignatures(stored, signer);
       if (renewed.note !== stored.note) writes.push(checkpointWrite(key, renewed));
       return renewed;
     };
-    const log = { tree, latest: renew(latestKey, latest), published: published && renew(publishedKey, published) };
+    const log = {
+      tree,
+      latest: await renew(latestKey, latest),
+      published: published && (await renew(publishedKey, published)),
+    };
     if (writes.length > 0) await commit(writes);
     return log;
   });
 }
 
 /** Replaces the log's signatures on a checkpoint with those of its present keys, and keeps the cosignatures. */
-function replaceLogSignatures(checkpoint: SignedCheckpoint, signer: Signer): SignedCheckpoint {
+async function replaceLogSignatures(checkpoint: SignedCheckpoint, signer: Signer): Promise<SignedCheckpoint> {
   const { text, note } = checkpoint;
   const signaturesOf = (signed: string): readonly Signature[] => parseNote(signed, 'the checkpoint').signatures;
   const cosignatures = signaturesOf(note).filter(({ bytes }) => bytes.length !== NOTE_SIGNATURE_BYTES);
-  const signatures = [...signaturesOf(signNote(text, signer)), ...cosignatures];
+  const signatures = [...signaturesOf(await signNote(text, signer)), ...cosignatures];
   return { ...checkpoint, note: formatNote({ text, signatures }) };
 }

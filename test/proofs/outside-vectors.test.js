@@ -92,7 +92,7 @@ t.test('formats.json', needsVectors, async (t) => {
   const hashes = vectors.anchors.map((anchor) => fromHex(anchor.leaf_hash));
   const text = formatCheckpoint({ origin: log.key.name, size: hashes.length, root: proofs.rootOf(hashes) });
   const [{ time }] = proofs.verifyCheckpoint(vectors.checkpoint, policy).cosigners;
-  t.equal(signNote(text, log) + formatSignature(cosign(text, time, witness)), vectors.checkpoint);
+  t.equal((await signNote(text, log)) + formatSignature(await cosign(text, time, witness)), vectors.checkpoint);
 
   const { index, leaf } = proofs.verifyInclusionProof(vectors.proof_of_leaf_1, policy);
   t.same([index, hex(leaf)], [1, vectors.anchors[1].leaf]);
@@ -101,7 +101,7 @@ t.test('formats.json', needsVectors, async (t) => {
   for (const signed of [vectors.status_of_ach_1, vectors.status_of_unknown]) {
     const note = parseNote(signed, 'the status');
     t.equal(checkSignatures(note, [statusKey]).size, 1);
-    t.equal(signNote(formatStatus(parseStatus(note.text)), statusSigner), signed);
+    t.equal(await signNote(formatStatus(parseStatus(note.text)), statusSigner), signed);
   }
 
   const records = vectors['aat-ref-1'];

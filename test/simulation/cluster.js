@@ -65,7 +65,7 @@ const QUORUMS = [
  * three processes, and some witnesses have two.
  * `sabotage.store(store, role)` and `sabotage.log(log)` let a test break them.
  */
-export function startCluster(seed, sabotage = {}, shared = false) {
+export async function startCluster(seed, sabotage = {}, shared = false) {
   const world = new World(seed, shared);
   const accident = world.random.pick(shared ? SHARED_ACCIDENTS : ACCIDENTS);
   const isRestoring = accident === restoreBackup;
@@ -94,7 +94,7 @@ export function startCluster(seed, sabotage = {}, shared = false) {
 
   const log = shared ? new Service('log', 'log', world, world.random.pick([2, 3])) : new Machine('log', 'log', world);
   const signer = ledger.watch('log', logSigner);
-  const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+  const empty = await signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
   writeToDisk(log.disk, [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
   log.supervise(async (life, clock) => {
     const witnessAt = ({ hostname }) => witnesses.find(({ name }) => hostname === `${name}.example`);

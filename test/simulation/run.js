@@ -50,7 +50,7 @@ export async function simulate(seed, { sabotage, shared, recoveryMs = RECOVERY_M
   const [realRandom, jitter] = [Math.random, new Random(seed)];
   Math.random = () => jitter.next();
   try {
-    const cluster = startCluster(seed, sabotage, shared);
+    const cluster = await startCluster(seed, sabotage, shared);
     const { world, ledger, log, witnesses } = cluster;
     let isOver = false;
     play(cluster, faultsMs).then(() => (isOver = true));

@@ -23,8 +23,9 @@ import { twoProcesses } from './held-store.js';
 const cosigner = signerFromSeed('w.example.org', COSIGNER_KEY, sha256('witness'));
 
 const signer = signerFromSeed('log.example.org', NOTE_KEY, sha256('log'));
-const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
-const cosignedAt = (time) => ({ ...empty, note: empty.note + formatSignature(cosign(empty.text, time, cosigner)) });
+const empty = await signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+const cosignatures = await Promise.all([1, 2, 3, 4].map((time) => cosign(empty.text, time, cosigner)));
+const cosignedAt = (time) => ({ ...empty, note: empty.note + formatSignature(cosignatures[time - 1]) });
 
 const publisherUnder = (quorum) => async (store) => {
   const policy = parsePolicy(

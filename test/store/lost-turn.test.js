@@ -48,7 +48,7 @@ t.test('nor does a log', (t) => {
   const config = logConfigSchema.parse({ version: 1, operator_token_sha256: '0'.repeat(64) });
   const open = (store) => Log.open({ store, signer, policy, config, clock: () => 1 });
   return freezeAtEachRead(t, open, async (store) => {
-    const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+    const empty = await signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
     await store.commit([checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
     const other = await open(store);
     other.publisher.start();

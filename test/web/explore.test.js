@@ -161,7 +161,7 @@ t.test('a server with another history, or a false proof, is not believed', fullO
   const { signer } = await readLogFolder(log.folder);
   let size = 7;
   const liar = await mockServer(t, async ({ url }, response) => {
-    const fork = signNote(formatCheckpoint({ origin: log.origin, size, root: new Uint8Array(32) }), signer);
+    const fork = await signNote(formatCheckpoint({ origin: log.origin, size, root: new Uint8Array(32) }), signer);
     const body = url === '/checkpoint' ? fork : (await call(log.url + url)).text.replace(/^extra ..../m, 'extra AAAA');
     response.writeHead(200, { 'Access-Control-Allow-Origin': '*' }).end(body);
   });

@@ -104,7 +104,7 @@ export async function recoverStore(store: Store, source: RecoverySource): Promis
 
   // Signing this tree cannot fork the log. The key has already signed it, or a tree that extends it: it is the
   // store's own tree, the mirror's, or a prefix of one of those.
-  const checkpoint = signCheckpoint(tree, signer);
+  const checkpoint = await signCheckpoint(tree, signer);
   const writes = [
     checkpointWrite(LOG_LAYOUT.latestCheckpoint(), checkpoint),
     ownerWrite(ownerOf(signer)),

@@ -28,7 +28,7 @@ export async function probeWitnesses(
   policy: Policy,
   config: LogConfig,
 ): Promise<Map<PolicyWitness, Probe>> {
-  const { text, note } = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+  const { text, note } = await signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
   const unsigned = formatNote({ text, signatures: [{ name: 'nobody', keyId: '00000000', bytes: new Uint8Array(64) }] });
   const stop = new AbortController();
   const connect = (url: URL): Transport => httpTransport(url, config.witness_timeout_seconds * 1000, stop.signal);

@@ -106,7 +106,10 @@ async function applyAnswer(log: Log, file: Uint8Array): Promise<Omit<AnswerResul
   let quorate = false;
   if (cosigned) {
     // The cosignatures are checked against our own tree's text, so one for any other tree is refused.
-    const checkpoint = signCheckpoint({ size: cosigned.size, root: await log.tree.rootAt(cosigned.size) }, signer);
+    const checkpoint = await signCheckpoint(
+      { size: cosigned.size, root: await log.tree.rootAt(cosigned.size) },
+      signer,
+    );
     const { current } = publication;
     const publishedSignatures = current?.size === cosigned.size ? parseCheckpoint(current.note).signatures : [];
     const signatures = [...publishedSignatures, ...cosigned.signatures];

@@ -78,10 +78,10 @@ export interface SequencerOptions {
   onStored(checkpoint: SignedCheckpoint): void;
 }
 
-export function signCheckpoint({ size, root }: TreeHead, signer: Signer): SignedCheckpoint {
+export async function signCheckpoint({ size, root }: TreeHead, signer: Signer): Promise<SignedCheckpoint> {
   const checkpoint = { origin: signer.key.name, size, root };
   const text = formatCheckpoint(checkpoint);
-  return { ...checkpoint, text, note: signNote(text, signer) };
+  return { ...checkpoint, text, note: await signNote(text, signer) };
 }
 
 /**
@@ -206,8 +206,8 @@ export class Sequencer {
     tree.store.halted.throwIfAborted();
     if (batch.size > batch.baseSize) {
       // A crash before the commit loses this signature, but nobody has seen it. So it is safe for the next start to
-      // sign a different tree of the same size.
-      const checkpoint = signCheckpoint({ size: batch.size, root: batch.edge.root() }, signer);
+      // sign a different tree of the same size. If signing fails, the batch is dropped and the tree stays as it was.
+      const checkpoint = await signCheckpoint({ size: batch.size, root: batch.edge.root() }, signer);
       writes.push(checkpointWrite(tree.layout.latestCheckpoint(), checkpoint), ...this.#options.writesWith(checkpoint));
       await tree.commit(batch, writes, commit);
       // A crash from here on loses only the answers. The next start finds the checkpoint and offers it to the

@@ -13,16 +13,13 @@ import type { Tree } from '../../tree/tree.js';
 import { BYTES, reply, strictRouter } from './app.js';
 import { badRequest, Problem } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
-import { publishedTree, rejectPercentEncoding, type LogView, type ViewFinder } from './view.js';
+import { publishedTree, rejectPercentEncoding, unlessHalted, type LogView, type ViewFinder } from './view.js';
 
 /** Equal to a timeline's page size, so that one page of a timeline has the times for one page of a history. */
 const HISTORY_PAGE = MAX_TIMELINE_PAGE;
 const TAGS_PAGE = 4096;
 
-/**
- * The routes that report on anchors: a chain's status, history and timeline, and a tenant's roster. A halted server
- * signs nothing, so each route checks for a halt after its reads and just before it signs.
- */
+/** The routes that report on anchors: a chain's status, history and timeline, and a tenant's roster. */
 export function anchorRoutes(finder: ViewFinder): Router {
   const findView = rejectPercentEncoding(finder);
   const router = strictRouter();
@@ -38,8 +35,11 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const proof = latest ? await buildInclusionProof(tree, latest.index, checkpoint, latest.leaf) : null;
     const times = { first: latest?.firstTime ?? 0, last: latest?.time ?? 0, time: view.clock() };
     const status = formatStatus({ ...checkpoint, ...query, ...times, tag, latest: latest?.hash });
-    tree.store.halted.throwIfAborted();
-    response.json({ status: signNote(status, signer), checkpoint: checkpoint.note, proof });
+    response.json({
+      status: await unlessHalted(tree, () => signNote(status, signer)),
+      checkpoint: checkpoint.note,
+      proof,
+    });
   });
 
   router.get('/v1/history/:tag', async (request, response) => {
@@ -71,8 +71,10 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const ordered = (await tree.anchors.latest(tag, checkpoint.size))?.monotonicSince ?? 0;
     const page = { tag, backlog, ordered, after, took, last: last?.hash };
     const timeline = formatTimeline({ ...checkpoint, ...page, nonce, time: view.clock() });
-    tree.store.halted.throwIfAborted();
-    response.json({ timeline: signNote(timeline, signer), checkpoint: checkpoint.note });
+    response.json({
+      timeline: await unlessHalted(tree, () => signNote(timeline, signer)),
+      checkpoint: checkpoint.note,
+    });
   });
 
   router.get('/v1/roster/:tenant', async (request, response) => {
@@ -84,8 +86,7 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const latest = await tree.rosters.latest(tenant, checkpoint.size, query.asOf);
     const { chains = 0, digest = EMPTY_ROSTER_DIGEST } = latest ?? {};
     const roster = formatRoster({ ...checkpoint, ...query, tenant, chains, digest, time: view.clock() });
-    tree.store.halted.throwIfAborted();
-    response.json({ roster: signNote(roster, signer), checkpoint: checkpoint.note });
+    response.json({ roster: await unlessHalted(tree, () => signNote(roster, signer)), checkpoint: checkpoint.note });
   });
 
   router.get('/v1/roster/:tenant/tags', async (request, response) => {

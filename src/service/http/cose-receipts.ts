@@ -5,7 +5,7 @@ import type { Tree } from '../../tree/tree.js';
 import { reply } from './app.js';
 import { Problem } from './problem.js';
 import { queryText } from './request.js';
-import type { LogView } from './view.js';
+import { unlessHalted, type LogView } from './view.js';
 
 /** This includes the `cose-type` parameter, so that it matches an `Accept` header with or without that parameter. */
 const COSE_OFFER = `${COSE_TYPE}; cose-type="cose-sign1"`;
@@ -36,6 +36,5 @@ export async function replyWithReceipt(
   signer: Signer,
 ): Promise<void> {
   const root = await tree.rootAt(proof.size);
-  tree.store.halted.throwIfAborted();
-  reply(response, COSE_TYPE, signReceipt(proof, root, signer));
+  reply(response, COSE_TYPE, await unlessHalted(tree, () => signReceipt(proof, root, signer)));
 }

@@ -49,3 +49,14 @@ export function publishedTree(view: LogView): { checkpoint: SignedCheckpoint; tr
   if (!view.tree) throw checkpointsOnly();
   return { checkpoint: publishedCheckpoint(view), tree: view.tree };
 }
+
+/**
+ * Signs an answer once its reads are done. A halted server signs nothing, and it may halt while it waits for the
+ * signature, so this checks on both sides.
+ */
+export async function unlessHalted<Signed>({ store }: Tree, sign: () => Promise<Signed>): Promise<Signed> {
+  store.halted.throwIfAborted();
+  const signed = await sign();
+  store.halted.throwIfAborted();
+  return signed;
+}

@@ -54,7 +54,7 @@ async function claimed(t, answer, { quorum = 'honest', shown = () => ({}) } = {}
 }
 
 const otherTree = async ({ folder }, size) =>
-  signCheckpoint({ size, root: Buffer.alloc(32, 7) }, (await readLogFolder(folder)).signer).note;
+  (await signCheckpoint({ size, root: Buffer.alloc(32, 7) }, (await readLogFolder(folder)).signer)).note;
 
 for (const [name, size, answer] of CLAIMS) {
   t.test(`a witness outside the quorum that ${name} stops nothing without proof`, async (t) => {

@@ -42,12 +42,12 @@ t.test('every proof in small trees is written as the RFC lays it out, and holds'
   for (let size = 1; size <= leaves.length; size++) {
     const { root } = treeOf(size);
     for (let index = 0, from = 1; index < size; index++, from++) {
-      const ofLeaf = signReceipt(
+      const ofLeaf = await signReceipt(
         { kind: 'inclusion', size, index, path: inclusionPath(index, hashesOf(size)) },
         root,
         signer,
       );
-      const ofTree = signReceipt(
+      const ofTree = await signReceipt(
         { kind: 'consistency', size, from, path: consistencyPath(from, hashesOf(size)) },
         root,
         signer,
@@ -177,7 +177,7 @@ t.test('a PEM key may be saved on Windows, and must be a sound public Ed25519 ke
 t.test('what is signed for a receipt can never be the text of a note', async (t) => {
   let signed;
   const sign = (message) => signer.sign((signed = message));
-  signReceipt({ kind: 'inclusion', size: 1, index: 0, path: [] }, treeOf(1).root, { ...signer, sign });
+  await signReceipt({ kind: 'inclusion', size: 1, index: 0, path: [] }, treeOf(1).root, { ...signer, sign });
   t.equal(signed[0], 0x84);
   t.throws(() => parseUtf8(signed, 'it'), { code: 'malformed' });
 });
