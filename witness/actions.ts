@@ -25,14 +25,17 @@ import type { Mode } from './modes.js';
 
 // The actions behind the commands of `anchorlog-witness`. Each does its work and prints the result.
 
-export async function init(folder: string, { name, mode }: { name: string; mode: Mode }): Promise<void> {
-  print(await initWitness(folder, name, mode));
+export async function init(
+  folder: string,
+  { name, mode, sshKey }: { name: string; mode: Mode; sshKey?: string },
+): Promise<void> {
+  print(await initWitness(folder, name, mode, sshKey));
 }
 
 export async function join(
   folder: string,
   vkey: string,
-  options: { url: string; name?: string; mode?: Mode },
+  options: { url: string; name?: string; mode?: Mode; sshKey?: string },
 ): Promise<void> {
   // A mistake must not leave a new key behind.
   const { hostname } = prefixUrl(options.url);
@@ -44,7 +47,7 @@ export async function join(
     );
   const known = hasWitness(folder) ? await readWitnessFolder(folder) : undefined;
   const name = options.name ?? known?.signer.key.name ?? hostname;
-  const own = await initWitness(folder, name, options.mode ?? known?.config.mode ?? 'mirror');
+  const own = await initWitness(folder, name, options.mode ?? known?.config.mode ?? 'mirror', options.sshKey);
   await addLog(folder, vkey.trim(), {});
   print(`${own} ${options.url.trim()}`);
 }
@@ -73,7 +76,7 @@ export async function removeKey(folder: string, vkey: string, options: { origin?
   print(`Accepting for ${origin} only:`, ...vkeys);
 }
 
-export async function rotateKey(folder: string, options: { finish?: boolean }): Promise<void> {
+export async function rotateKey(folder: string, options: { finish?: boolean; sshKey?: string }): Promise<void> {
   print((await rotateWitnessKey(folder, options)).vkey);
   printStderr(
     options.finish

@@ -7,8 +7,14 @@ import { originHash } from '../proofs/tlog/checkpoint.js';
 import { COSIGNER_KEY, formatVkey, ML_DSA_KEY, NOTE_KEY, parseVkey, type VerifierKey } from '../proofs/tlog/keys.js';
 import { createFile, replaceFile } from '../src/files/files.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../src/files/json-file.js';
-import { createKeyFile, requireKeyName, type ServerKey } from '../src/files/key-file.js';
-import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/admin/rotation.js';
+import { createKeyFile, isChosenKey, requireKeyName, type ServerKey } from '../src/files/key-file.js';
+import {
+  nextKeyFile,
+  readKeys,
+  rotateKey,
+  type Rotation,
+  type RotationOptions,
+} from '../src/service/admin/rotation.js';
 import {
   claimFolder,
   CONFIG_FILE,
@@ -35,12 +41,13 @@ const logFileSchema = z.strictObject({
 export type LogFile = z.output<typeof logFileSchema>;
 
 /** Creates a witness's folder, with its key, config and store. Returns the witness's vkey. */
-export async function initWitness(folder: string, name: string, mode: Mode): Promise<string> {
+export async function initWitness(folder: string, name: string, mode: Mode, sshKey?: string): Promise<string> {
   requireKeyName(name, 'the name');
   const known = hasWitness(folder) ? await readWitnessFolder(folder) : undefined;
-  if (known?.signer.key.name === name && known.config.mode === mode) return formatVkey(known.signer.key);
+  if (known?.signer.key.name === name && known.config.mode === mode && isChosenKey(known.signer, sshKey))
+    return formatVkey(known.signer.key);
   await claimFolder(folder, [KEY_FILE, nextKeyFile(KEY_FILE), LOGS_FOLDER]);
-  const vkey = formatVkey((await createKeyFile(join(folder, KEY_FILE), name, COSIGNER_KEY)).key);
+  const vkey = formatVkey((await createKeyFile(join(folder, KEY_FILE), name, COSIGNER_KEY, sshKey)).key);
   await createFile(join(folder, CONFIG_FILE), formatJsonFile(witnessConfigSchema.parse({ version: 1, mode })));
   await mkdir(join(folder, LOGS_FOLDER));
   await createStore(folder, { role: mode, vkey });
@@ -74,7 +81,7 @@ export function requireWitness(folder: string): void {
   requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
 }
 
-export async function rotateWitnessKey(folder: string, options?: { finish?: boolean }): Promise<Rotation> {
+export async function rotateWitnessKey(folder: string, options?: RotationOptions): Promise<Rotation> {
   const { config } = await readWitnessFolder(folder);
   return rotateKey(folder, { role: config.mode, keyFile: KEY_FILE, type: COSIGNER_KEY }, options);
 }

@@ -12,7 +12,7 @@ import { cosign, formatNote, formatSignature, signersOf, type Signer } from '../
 import { checkWithNode } from '../src/crypto/ed25519.js';
 import type { EvidenceKeeper } from '../src/service/evidence.js';
 import { badRequest, Problem } from '../src/service/http/problem.js';
-import type { LogView } from '../src/service/http/view.js';
+import { forReaders, type LogView } from '../src/service/http/view.js';
 import { readMark } from '../src/service/store-mark.js';
 import { getJson, jsonWrite } from '../src/store/checked.js';
 import { pack } from '../src/store/keys.js';
@@ -161,7 +161,7 @@ export class FollowedLog {
   view(): LogView {
     const { mode, signer, clock } = this.context;
     if (mode === 'checkpoint') return { checkpoint: this.published, clock };
-    const statusSigner = this.opaque ? undefined : toNoteSigner(signer);
+    const statusSigner = this.opaque ? undefined : forReaders(toNoteSigner(signer));
     return { checkpoint: this.published, tree: this.tree, statusSigner, joined: this.#joined, clock };
   }
 

@@ -1,6 +1,7 @@
 // Declares the commands of `anchorlog-witness`. Every start loads this file, so it must import nothing slow to load.
 
 import { Option, type Command } from 'commander';
+import { ROTATION_HELP, withSshKeyOption } from '../src/service/admin/key-options.js';
 import { addMigrateCommand, withStoreOption } from '../src/service/admin/store-options.js';
 import { addCompletionCommand } from '../src/terminal/completion.js';
 import { createProgram, lazily, withExample, withReadTokens } from '../src/terminal/program.js';
@@ -37,7 +38,7 @@ export function witnessProgram(): Command {
 
 function addJoinCommand(program: Command): void {
   const example = 'anchorlog-witness join ./witness "$(cat log.vkey)" --url https://witness.example.org';
-  withExample(program.command('join'), example)
+  withExample(withSshKeyOption(program.command('join')), example)
     .summary('set up a witness for a log, in one step')
     .description('Make the witness if the folder has none, follow the log, and print what "anchorlog join" takes.')
     .argument('<dir>', FOLDER_HELP)
@@ -49,7 +50,7 @@ function addJoinCommand(program: Command): void {
 }
 
 function addInitCommand(program: Command): void {
-  withExample(program.command('init'), INIT_EXAMPLE)
+  withExample(withSshKeyOption(program.command('init')), INIT_EXAMPLE)
     .summary("make a witness's key and folder")
     .description("Make a witness's key and folder, and print its vkey. When it is repeated, it only prints.")
     .argument('<dir>', 'the folder to set up')
@@ -101,7 +102,10 @@ function addRemoveKeyCommand(program: Command): void {
 }
 
 function addRotateKeyCommand(program: Command): void {
-  withExample(program.command('rotate-key'), 'anchorlog-witness rotate-key ./witness > new.vkey')
+  withExample(
+    withSshKeyOption(program.command('rotate-key'), ROTATION_HELP),
+    'anchorlog-witness rotate-key ./witness > new.vkey',
+  )
     .summary('give a stopped witness a new key, with an overlap')
     .description('Give a stopped witness a second key, and print its vkey. It signs with both until --finish.')
     .argument('<dir>', FOLDER_HELP)

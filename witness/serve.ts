@@ -14,6 +14,7 @@ import { Problem } from '../src/service/http/problem.js';
 import { readAccess } from '../src/service/http/read-access.js';
 import { readQueue } from '../src/service/http/read-queue.js';
 import { runService } from '../src/service/server.js';
+import { watchSigner } from '../src/service/signer-watch.js';
 import { addLabelledGauge, createTelemetry, refusalCounter } from '../src/service/telemetry.js';
 import { systemClock as clock } from '../src/time/clock.js';
 import { treeWalk } from '../src/tree/check-stored.js';
@@ -64,6 +65,7 @@ export async function serveWitness(folder: string, options: { listen?: string })
   const disk = await DiskReserve.watch(store, folder, config.disk_reserve_bytes, { logger, metrics });
   const writes = submissionRoutes({ registry, config, requireReady, disk, refused: refusalCounter(metrics) });
   const describe = async (): Promise<object> => (await import('./openapi.js')).describeWitness(config);
+  const signerWatch = await watchSigner(signer, { logger, metrics });
   const stopControl = await startControl(folder, [importRoutes(registry)], logger);
   const rollbackDetector = store.shared && new RollbackDetector(store.shared, registry);
   const check = new BackgroundCheck({
@@ -82,17 +84,23 @@ export async function serveWitness(folder: string, options: { listen?: string })
         writes,
         access,
         describe,
-        requireReady,
+        requireReady() {
+          requireReady();
+          signerWatch.requireSigning();
+        },
         refresh: rollbackDetector?.poll,
       }),
       drainMs: DRAIN_MS,
       start() {
         check.start();
+        signerWatch.start();
         refreshing = refreshLists(folder, config.list_refresh_seconds * 1000, logger, stopping.signal);
       },
       beginStop: () => stopping.abort(),
       close: () =>
-        Promise.all([stopControl(), rollbackDetector?.stop(), check.stop(), refreshing]).then(() => store.close()),
+        Promise.all([stopControl(), rollbackDetector?.stop(), check.stop(), signerWatch.stop(), refreshing]).then(() =>
+          store.close(),
+        ),
     },
     address,
     { folder, config, logger, metrics },

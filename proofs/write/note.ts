@@ -10,6 +10,8 @@ export interface Signer {
   key: VerifierKey;
   /** A key that is outside the process answers later, and may fail. */
   sign(message: Uint8Array): Uint8Array | Promise<Uint8Array>;
+  /** A slow key has this for answers to readers, which must not hold up its checkpoints. */
+  signForReader?: Signer['sign'];
   /** While a key rotation overlaps, the new key, which signs as well as this one. */
   next?: Signer;
 }

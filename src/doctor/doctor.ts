@@ -8,7 +8,7 @@ import { formatVkey } from '../../proofs/tlog/keys.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import { policyWarnings } from '../client/policy-warnings.js';
 import { logUrlIn } from '../client/sources.js';
-import type { ServerKey } from '../files/key-file.js';
+import { checkSigning, type ServerKey } from '../files/key-file.js';
 import { readPolicy } from '../files/policy-file.js';
 import type { LogConfig } from '../log/config.js';
 import { POLICY_FILE, readLogFolder } from '../log/folder.js';
@@ -40,10 +40,16 @@ export async function examine(folder: string, options: DoctorOptions): Promise<C
   return [...checks, await checkDisk(folder, config), await checkBackups(options.backups, vkeys)];
 }
 
-async function checkKeys(folder: string, { key, next }: ServerKey, config: LogConfig): Promise<Check[]> {
-  const signing = next
+async function checkKeys(folder: string, signer: ServerKey, config: LogConfig): Promise<Check[]> {
+  const { key, next, sshKey } = signer;
+  const working = next
     ? warning('key', 'a rotation has not ended', 'Run "anchorlog rotate-key --finish" once everyone has the new key.')
-    : ok('key', `${key.name}+${key.id}`);
+    : ok('key', `${key.name}+${key.id}${sshKey ? ', in ssh-agent' : ''}`);
+  const advice = "Start or unlock the log's ssh-agent, add the key, and set SSH_AUTH_SOCK here as the log has it.";
+  const signing = await checkSigning(signer).then(
+    () => working,
+    (error: unknown) => failed('key', messageOf(error), advice),
+  );
   const master = await MasterKey.read(resolve(folder, config.master_key_file)).then(
     () => ok('master key', 'it can be read'),
     (error: unknown) => failed('master key', messageOf(error), 'Put it back, and let only the log read it.'),

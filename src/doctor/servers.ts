@@ -8,6 +8,7 @@ import type { Signer } from '../../proofs/write/note.js';
 import { Endpoint, type HttpOptions } from '../client/http.js';
 import { httpSources, logUrlIn, type Source } from '../client/sources.js';
 import { isMirror } from '../client/witness-kind.js';
+import { SignerAway } from '../crypto/ssh-agent.js';
 import { probeWitnesses, type Probe } from '../log/admin/witness-probe.js';
 import type { LogConfig } from '../log/config.js';
 import { minIntervals } from '../log/publish/witness-throttle.js';
@@ -40,9 +41,10 @@ export async function checkServers(
   const http = { readTokens, retries: 0, timeoutMs: config.witness_timeout_seconds * 1000 };
   const [[log, running], probes, ofNextKey] = await Promise.all([
     checkLog(logUrlIn(policy, origin), policy, http),
-    probeWitnesses(signer, policy, config),
-    signer.next && probeWitnesses(signer.next, policy, config),
+    probeWitnesses(signer, policy, config).catch(ignoreSignerAway),
+    signer.next && probeWitnesses(signer.next, policy, config).catch(ignoreSignerAway),
   ]);
+  if (!probes) return [log, unchecked('witnesses', "asking them takes the log's signature", 'Mend the key first.')];
   const [findSource, intervals] = [httpSources(policy, http), minIntervals(config, policy)];
   const checks = await Promise.all(
     policy.witnesses.map(async (witness) => {
@@ -69,6 +71,11 @@ export async function checkServers(
   if (!meetsQuorum(policy, working))
     checks.push(failed('quorum', 'too few witnesses work', 'Mend them. Until then, writes get no receipt.'));
   return [log, ...checks];
+}
+
+/** The check of the key reports that error. */
+function ignoreSignerAway(error: unknown): undefined {
+  if (!(error instanceof SignerAway)) throw error;
 }
 
 async function checkLog(url: string | undefined, policy: Policy, http: HttpOptions): Promise<[Check, Running]> {

@@ -1,11 +1,13 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { z } from 'zod';
 import { systemCause } from '../files/files.js';
+import { readJsonFile } from '../files/json-file.js';
 import type { LogConfig } from '../log/config.js';
 import { KEY_FILE, NEXT_KEY_FILE, OPERATOR_TOKEN_FILE } from '../log/folder.js';
 import { DATABASE_FILE } from '../service/engine.js';
 
-/** Where a file with a secret is kept, and who can access it. The file is never opened to find this out. */
+/** Where a file with a secret is kept, and who can access it. Nothing secret is taken from it. */
 export interface Custody {
   /** Which secret the file holds, in words. */
   holds: string;
@@ -33,6 +35,14 @@ async function inspectSecretFile(folder: string, holds: string, path: string): P
   }
 }
 
+/** Reads only whether the file names a key in ssh-agent. If it cannot be read, its row says why. */
+async function describeKeyFile(folder: string, file: string, key: string): Promise<string> {
+  return readJsonFile(join(folder, file), z.object({ ssh_key: z.string() })).then(
+    () => `${key} is in ssh-agent; this file holds the seed of the tenants' keys`,
+    () => key,
+  );
+}
+
 export const MASTER_KEY = 'The master key of hosted records';
 export const OPERATOR_TOKEN = "The operator's token";
 
@@ -54,8 +64,11 @@ export async function readCustody(folder: string, config: LogConfig | null): Pro
   const master = config && resolve(folder, config.master_key_file);
   const isRetiredMaster = (name: string): boolean => name.startsWith(`${basename(master!)}.retired-`);
   const secrets = [
-    ...named("The log's signing key", KEY_FILE),
-    ...(await ifPresent('The signing key that is to follow it', NEXT_KEY_FILE)),
+    ...named(await describeKeyFile(folder, KEY_FILE, "The log's signing key"), KEY_FILE),
+    ...(await ifPresent(
+      await describeKeyFile(folder, NEXT_KEY_FILE, 'The signing key that is to follow it'),
+      NEXT_KEY_FILE,
+    )),
     ...(await listMatching(folder, 'A retired signing key', (name) => /^log\.retired-.*\.key$/.test(name))),
     ...named(MASTER_KEY, config?.master_key_file),
     // If that folder cannot be listed, the row of the master key says why.

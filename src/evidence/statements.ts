@@ -14,7 +14,7 @@ export const CHECKPOINTS = [
 ];
 
 export const KEYS = [
-  'Keys are files that the log reads into its memory. This release uses no hardware module and no key service.',
+  'Keys are files that the log reads into its memory, except that the signing key may be in ssh-agent. The log cannot tell whether the agent keeps it in hardware.',
   'The log refuses to start with a signing key or a master key that other users can read.',
   'Hosted records are encrypted with AES-256-GCM under a key for each tenant, which the master key wraps. So the operator can read them.',
   'The store keeps only the SHA-256 of a token. `anchorlog rotate-key` and `anchorlog rotate-master-key` replace the keys.',

@@ -4,7 +4,7 @@ import { formatVkey, NOTE_KEY } from '../../proofs/tlog/keys.js';
 import type { Signer } from '../../proofs/write/note.js';
 import { createFile, OWNER_ONLY } from '../files/files.js';
 import { formatJsonFile, readJsonFile } from '../files/json-file.js';
-import { createKeyFile, requireKeyName, type ServerKey } from '../files/key-file.js';
+import { isChosenKey, newKeyFile, requireKeyName, type ServerKey } from '../files/key-file.js';
 import { nextKeyFile, openOwnStore, readKeys, rotateKey, type Rotation } from '../service/admin/rotation.js';
 import { openEngine, readDatabaseUrl } from '../service/engine.js';
 import {
@@ -30,25 +30,27 @@ export const POLICY_FILE = 'policy';
 export const OPERATOR_TOKEN_FILE = 'operator.token';
 
 /** Creates a log's folder, with its key, config, policy, operator token and store. Returns the log's vkey. */
-export async function initLog(folder: string, origin: string): Promise<string> {
+export async function initLog(folder: string, origin: string, sshKey?: string): Promise<string> {
   requireKeyName(origin, 'the origin');
   await claimFolder(folder, [KEY_FILE, NEXT_KEY_FILE, POLICY_FILE, OPERATOR_TOKEN_FILE]);
-  const signer = await createKeyFile(join(folder, KEY_FILE), origin, NOTE_KEY);
+  const { signer, content } = await newKeyFile(origin, NOTE_KEY, { sshKey });
+  // Sign before writing anything, so that an agent which fails leaves no half-made folder.
+  const empty = await signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+  await createFile(join(folder, KEY_FILE), content, OWNER_ONLY);
   const vkey = formatVkey(signer.key);
   const token = newToken();
   const config = logConfigSchema.parse({ version: 1, operator_token_sha256: hashToken(token) });
   await createFile(join(folder, OPERATOR_TOKEN_FILE), `${token}\n`, OWNER_ONLY);
   await createFile(join(folder, CONFIG_FILE), formatJsonFile(config));
   await createFile(join(folder, POLICY_FILE), `log ${vkey}\nquorum none\n`);
-  const empty = await signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
   await createStore(folder, ownerOf(signer), [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
   return vkey;
 }
 
-/** The log's vkey, if the folder is already set up for this origin. */
-export async function initialisedVkey(folder: string, origin: string): Promise<string | undefined> {
-  const key = isInitialised(folder, KEY_FILE) ? (await readLogFolder(folder)).signer.key : undefined;
-  return key?.name === origin ? formatVkey(key) : undefined;
+/** The log's vkey, if the folder is already set up for this origin and key. */
+export async function initialisedVkey(folder: string, origin: string, sshKey?: string): Promise<string | undefined> {
+  const signer = isInitialised(folder, KEY_FILE) ? (await readLogFolder(folder)).signer : undefined;
+  return signer?.key.name === origin && isChosenKey(signer, sshKey) ? formatVkey(signer.key) : undefined;
 }
 
 export async function readLogFolder(folder: string): Promise<{ signer: ServerKey; config: LogConfig }> {

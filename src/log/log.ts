@@ -13,7 +13,7 @@ import { signersOf, type Signer } from '../../proofs/write/note.js';
 import type { EvidenceKeeper } from '../service/evidence.js';
 import type { DiskReserve } from '../service/disk-reserve.js';
 import { Problem } from '../service/http/problem.js';
-import type { LogView } from '../service/http/view.js';
+import { forReaders, type LogView } from '../service/http/view.js';
 import { markWrite, readMark, requireFinished, restoredWrites, unconfirmedCopy } from '../service/store-mark.js';
 import { CachedState } from '../store/sharing.js';
 import { haltAsDamaged, StoreError, type Store, type StoreView } from '../store/store.js';
@@ -311,7 +311,7 @@ export class Log {
   }
 
   view(): LogView {
-    const { signer, clock } = this.options;
+    const [signer, { clock }] = [forReaders(this.options.signer), this.options];
     return {
       checkpoint: this.publication.current,
       tree: this.tree,

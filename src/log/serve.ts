@@ -11,6 +11,7 @@ import { readAccess } from '../service/http/read-access.js';
 import { readQueue } from '../service/http/read-queue.js';
 import { treeRoutes } from '../service/http/tree-routes.js';
 import { runService } from '../service/server.js';
+import { watchSigner } from '../service/signer-watch.js';
 import { createTelemetry } from '../service/telemetry.js';
 import { systemClock } from '../time/clock.js';
 import { treeWalk } from '../tree/check-stored.js';
@@ -83,6 +84,7 @@ export async function serveLog(
     tokenRoutes(tokens, logger),
     ...reads,
   ];
+  const signerWatch = await watchSigner(signer, { logger, metrics });
   const stopControl = await startControl(folder, [backupRoute(store), exchangeRoutes(log)], logger);
   await runService(
     {
@@ -96,7 +98,10 @@ export async function serveLog(
         refresh: store.shared && (() => Promise.all([log.refresh(), tokens.refresh()])),
         describe: async () => (await import('./http/openapi.js')).describeLog(config, await extension.operations()),
         onProblem: extension.onProblem,
-        requireReady: () => log.requireReady(),
+        requireReady() {
+          log.requireReady();
+          signerWatch.requireSigning();
+        },
       }),
       wrap: scheduler.paced,
       drainMs: (config.publish_wait_seconds + 5) * 1000,
@@ -105,6 +110,7 @@ export async function serveLog(
         extension.start();
         bucketCopy?.start();
         check.start();
+        signerWatch.start();
       },
       beginStop: () => extension.beginStop().then(() => log.beginStop()),
       async close() {
@@ -112,7 +118,7 @@ export async function serveLog(
         // the store, should that be lost while the log is stopped.
         if (log.hasPassedStartCheck)
           await log.publication.waitForSize(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
-        await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop()]);
+        await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop(), signerWatch.stop()]);
         await check.stop();
         await store.close();
       },

@@ -1,6 +1,8 @@
+import { utf8ToBytes } from '../../proofs/encoding.js';
 import { isSameTree } from '../../proofs/merkle/check.js';
 import { parseNote, type Signature } from '../../proofs/tlog/note.js';
-import { formatNote, signNote, type Signer } from '../../proofs/write/note.js';
+import { formatNote, signersOf, signNote, type Signer } from '../../proofs/write/note.js';
+import { checkWithNode } from '../crypto/ed25519.js';
 import { withSnapshot, withWriteLock } from '../store/sharing.js';
 import { haltAsDamaged, type Store, type Write } from '../store/store.js';
 import {
@@ -54,11 +56,21 @@ export function loadLog(store: Store, layout: Layout, signer: Signer): Promise<S
   });
 }
 
-/** Replaces the log's signatures on a checkpoint with those of its present keys, and keeps the cosignatures. */
+/**
+ * Replaces the log's signatures on a checkpoint with those of its present keys, and keeps the cosignatures. It signs
+ * only if they are not in place already, so that the log can start while its ssh-agent is away.
+ */
 async function replaceLogSignatures(checkpoint: SignedCheckpoint, signer: Signer): Promise<SignedCheckpoint> {
   const { text, note } = checkpoint;
   const signaturesOf = (signed: string): readonly Signature[] => parseNote(signed, 'the checkpoint').signatures;
-  const cosignatures = signaturesOf(note).filter(({ bytes }) => bytes.length !== NOTE_SIGNATURE_BYTES);
-  const signatures = [...signaturesOf(await signNote(text, signer)), ...cosignatures];
-  return { ...checkpoint, note: formatNote({ text, signatures }) };
+  const isOwn = ({ bytes }: Signature): boolean => bytes.length === NOTE_SIGNATURE_BYTES;
+  const stored = signaturesOf(note);
+  const kept = signersOf(signer).map(({ key }) =>
+    stored.find(
+      (one) =>
+        isOwn(one) && one.name === key.name && one.keyId === key.id && checkWithNode(one.bytes, utf8ToBytes(text), key),
+    ),
+  );
+  const own = kept.every((one) => one !== undefined) ? kept : signaturesOf(await signNote(text, signer));
+  return { ...checkpoint, note: formatNote({ text, signatures: [...own, ...stored.filter((one) => !isOwn(one))] }) };
 }

@@ -2,6 +2,7 @@
 // which declares them. `src/log/admin/` and `src/records/admin/` do the work.
 
 import type { Command } from 'commander';
+import { ROTATION_HELP, withSshKeyOption } from '../../service/admin/key-options.js';
 import { addMigrateCommand, withStoreOption } from '../../service/admin/store-options.js';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
 import { commonOptions, findLogOwner, helpText } from '../options.js';
@@ -129,7 +130,7 @@ function addRotateKeyCommand(program: Command): void {
   const description = helpText(`
     Give a stopped log a second key, print its vkey and add it to DIR/policy. The log signs with both until --finish.`);
   withExample(
-    program.command('rotate-key'),
+    withSshKeyOption(program.command('rotate-key'), ROTATION_HELP),
     'anchorlog rotate-key ./log > new.vkey',
     'anchorlog rotate-key ./log --finish',
   )

@@ -10,11 +10,14 @@ import { POLICY_FILE, readLogFolder, rotateLogKey } from '../../log/folder.js';
 import { rotateMasterKey } from '../../records/admin/maintenance.js';
 import { print, printStderr } from '../../terminal/output.js';
 
-export async function rotate(folder: string, options: { finish?: boolean; policy?: string }): Promise<void> {
+export async function rotate(
+  folder: string,
+  options: { finish?: boolean; sshKey?: string; policy?: string },
+): Promise<void> {
   const path = options.policy ?? join(folder, POLICY_FILE);
   const beforeFinish = async (next: Signer): Promise<void> =>
     requireQuorumHasKey(next, await readPolicy(path), (await readLogFolder(folder)).config);
-  const { vkey, old } = await rotateLogKey(folder, { finish: options.finish, beforeFinish });
+  const { vkey, old } = await rotateLogKey(folder, { ...options, beforeFinish });
   await addKeyToPolicy(path, vkey, old);
   print(vkey);
   printStderr(

@@ -2,6 +2,7 @@
 // Start with this file, which declares them, and then `init.ts` and `serve.ts`.
 
 import { Option, type Command } from 'commander';
+import { withSshKeyOption } from '../../service/admin/key-options.js';
 import { withStoreOption } from '../../service/admin/store-options.js';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
 import { addQueryOptions, commonOptions, findLogOwner, helpText } from '../options.js';
@@ -28,7 +29,7 @@ export function addOperateCommands(program: Command): void {
 }
 
 function addInitCommand(program: Command): void {
-  withExample(program.command('init'), 'anchorlog init ./log --origin audit.example.com/log')
+  withExample(withSshKeyOption(program.command('init')), 'anchorlog init ./log --origin audit.example.com/log')
     .summary("make a log's key and folder")
     .description(
       'Make a log: its keys, store, config.json, policy ("quorum none") and operator.token. Prints its vkey, and does only that when it is repeated.',

@@ -12,7 +12,7 @@ import type { WriteAuth } from '../auth/write-auth.js';
  */
 export function tenantKeyRoute({ tenantSeed, next }: ServerKey, writeAuth: WriteAuth): Router {
   // If release 0.1.0 began the rotation, the two keys have different seeds, and the next one is the one that stays.
-  const seed = next?.tenantSeed ?? tenantSeed;
+  const seed = next?.tenantSeed ?? tenantSeed!;
   return strictRouter().get('/v1/tenant-key', (request, response) => {
     const grant = writeAuth.authorise(request, 'anchor', 'read');
     const { tenant, scopes, chains, records_from, records_until } = grant;

@@ -5,7 +5,7 @@ import { AnchorlogError } from '../../../proofs/errors.js';
 import { formatVkey, parseVkey, type KeyType, type VerifierKey } from '../../../proofs/tlog/keys.js';
 import { signersOf, type Signer } from '../../../proofs/write/note.js';
 import { fileError, OWNER_ONLY, readSmallFile, replaceFile, syncPath } from '../../files/files.js';
-import { newKeyFile, readKeyFile, type ServerKey } from '../../files/key-file.js';
+import { isChosenKey, newKeyFile, readServerKey, type ServerKey } from '../../files/key-file.js';
 import { StoreError, type Store } from '../../store/store.js';
 import { openStore, ownerWrite, storedOwner, type Owner } from '../folder.js';
 
@@ -21,10 +21,10 @@ export function nextKeyFile(keyFile: string): string {
 
 /** Reads the folder's key. During the overlap of a rotation, the new key is included as `next`. */
 export async function readKeys(folder: string, keyFile: string, type: KeyType): Promise<ServerKey> {
-  const current = await readKeyFile(join(folder, keyFile), type);
+  const current = await readServerKey(join(folder, keyFile), type);
   const path = join(folder, nextKeyFile(keyFile));
   if (!existsSync(path)) return current;
-  const next = await readKeyFile(path, type);
+  const next = await readServerKey(path, type);
   if (next.replaces.at(-1) === formatVkey(current.key)) return { ...current, next };
   throw new AnchorlogError('bad-key', `${path} was not made to follow ${keyFile}`);
 }
@@ -68,11 +68,18 @@ export interface Rotation {
   old: string;
 }
 
+export interface RotationOptions {
+  finish?: boolean;
+  /** The fingerprint of the new key, if that is in ssh-agent. */
+  sshKey?: string;
+  beforeFinish?: (next: Signer) => Promise<void>;
+}
+
 /** Begins the overlap of a stopped server's keys, or ends it if `finish` is set. Both steps are safe to repeat. */
 export async function rotateKey(
   folder: string,
   { role, keyFile, type }: { role: Owner['role']; keyFile: string; type: KeyType },
-  { finish = false, beforeFinish }: { finish?: boolean; beforeFinish?: (next: Signer) => Promise<void> } = {},
+  { finish = false, sshKey, beforeFinish }: RotationOptions = {},
 ): Promise<Rotation> {
   const store = await openOwnStore(folder, role, await readKeys(folder, keyFile, type), { orFinishing: finish });
   try {
@@ -81,7 +88,7 @@ export async function rotateKey(
     const current = formatVkey(signer.key);
     const nextPath = join(folder, nextKeyFile(keyFile));
     if (!finish && !signer.next) {
-      const made = newKeyFile(signer.key.name, type, signer);
+      const made = await makeNextKey(signer, type, sshKey);
       await saveKey(folder, nextPath, made.content);
       return { vkey: formatVkey(made.signer.key), old: current };
     }
@@ -91,10 +98,15 @@ export async function rotateKey(
       throw new AnchorlogError('bad-argument', 'no rotation was begun: run "rotate-key" without --finish first');
     }
 
+    if (!isChosenKey(signer.next, sshKey))
+      throw new AnchorlogError('exists', `a rotation to another key has begun, in ${nextPath}`);
     const vkey = formatVkey(signer.next.key);
     if (finish) {
       // A run that was interrupted after its commit must be able to end.
-      if ((await storedOwner(store))!.vkey === current) await beforeFinish?.(signer.next);
+      if ((await storedOwner(store))!.vkey === current) {
+        await signer.next.check?.();
+        await beforeFinish?.(signer.next);
+      }
       const path = join(folder, keyFile);
       const retiredPath = path.replace(/\.key$/, `.retired-${signer.key.id}.key`);
       await saveKey(folder, retiredPath, await readSmallFile(path, MAX_KEY_FILE_BYTES));
@@ -107,6 +119,17 @@ export async function rotateKey(
   } finally {
     await store.close();
   }
+}
+
+async function makeNextKey(old: ServerKey, type: KeyType, sshKey: string | undefined): ReturnType<typeof newKeyFile> {
+  if (old.sshKey && sshKey === undefined) {
+    const advice = 'name the new one with --ssh-key, or say "--ssh-key none" to have a private key in the folder';
+    throw new AnchorlogError('bad-argument', `the key is in ssh-agent: ${advice}`);
+  }
+  const made = await newKeyFile(old.key.name, type, { sshKey, old });
+  if (keysEverUsed(old).map(formatVkey).includes(formatVkey(made.signer.key)))
+    throw new AnchorlogError('bad-argument', 'this server has had that key already, and a rotation needs a new one');
+  return made;
 }
 
 /** Writes a key file atomically. An existing file is accepted only if it has the same content. */

@@ -32,6 +32,8 @@ export function notFound(detail: string): Problem {
 export function toProblem(error: unknown): Problem | undefined {
   if (error instanceof Problem) return error;
   if (error instanceof AnchorlogError && error.code === 'malformed') return badRequest(error.message);
+  if (error instanceof AnchorlogError && error.code === 'signer-away')
+    return new Problem(503, 'signer-away', `the server cannot sign now: ${error.message}`);
   if (error instanceof URIError) return badRequest('the path is not valid percent-encoded UTF-8');
   if (error instanceof StoreUnavailable)
     return new Problem(503, 'store-away', 'the server cannot use its database now');

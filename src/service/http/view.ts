@@ -19,6 +19,11 @@ export interface LogView {
   clock: Clock;
 }
 
+/** Returns the signer for a view, whose signatures wait behind those of checkpoints. */
+export function forReaders({ key, sign, signForReader, next }: Signer): Signer {
+  return { key, sign: signForReader ?? sign, next: next && forReaders(next) };
+}
+
 /**
  * Finds the log that a request is about. It is called once for each request, so that the whole answer is of one
  * checkpoint.

@@ -52,6 +52,7 @@ export const CAUSES = {
   '503 not-ready': 'The log has not yet heard from enough of its witnesses.',
   '503 stopping': 'The server is shutting down.',
   '503 store-away': 'The server cannot use its database. A write may or may not be stored, so send it again.',
+  '503 signer-away': "The server's ssh-agent does not sign. Send the request again.",
   '503 halted': 'The server signs nothing more until its operator acts, so trying again does not help.',
 };
 
@@ -75,8 +76,8 @@ export const GATEWAY_CAUSES = {
 /** A status and a code, such as `404 not-found`. */
 export type Refusal = keyof typeof CAUSES | keyof typeof GATEWAY_CAUSES;
 
-/** The errors of any route that uses the store. */
-export const STORE_REFUSALS: Refusal[] = ['503 store-away', '503 halted'];
+/** The errors of any route that uses the store, and so may sign. */
+export const STORE_REFUSALS: Refusal[] = ['503 store-away', '503 signer-away', '503 halted'];
 /** The errors of any route that needs a token. */
 export const TOKEN_REFUSALS: Refusal[] = ['401 no-token', '401 bad-token', '401 unconfirmed-token'];
 
