@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { fullOnly, skipFile } from '../runner/modes.js';
+import { NEEDS_AGENT, startAgent } from '../ssh-agent/support.js';
 import { ANCHORLOG, freePort, serve, until, WITNESS } from '../support/commands.js';
 import { blocks, follow, lacking, openShell } from '../support/docs.js';
 
@@ -61,6 +62,11 @@ t.test('change keys', (t) =>
     'rotate-key ./witness >': witness.whileStopped,
     'rotate-witness': (runBlock) => log.whileStopped(runBlock).then(logIsReady),
     'rotate-key ./witness --finish': witness.whileStopped,
+    async '--ssh-key'(runBlock, script) {
+      if (NEEDS_AGENT.skip) return t.pass('a key in ssh-agent', NEEDS_AGENT);
+      const agent = await startAgent(t);
+      await runBlock(`FINGERPRINT=${await agent.addKey()}\nSSH_AUTH_SOCK=${agent.socket} ${script}`);
+    },
     'rotate-master-key': log.whileStopped,
   }),
 );

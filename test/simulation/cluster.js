@@ -86,7 +86,13 @@ export async function startCluster(seed, sabotage = {}, shared = false) {
     const open = async (life, clock) => {
       const store = storeOf(life);
       await requireLatestStore(store);
-      const followed = await FollowedLog.open(ORIGIN, false, { store, signer, mode, clock, evidence });
+      const followed = await FollowedLog.open(ORIGIN, false, {
+        store,
+        signer: life.throughAgent(signer),
+        mode,
+        clock,
+        evidence,
+      });
       return Object.assign(followed, { keys: [logSigner.key] });
     };
     witness.supervise(open, ledger);
@@ -100,7 +106,16 @@ export async function startCluster(seed, sabotage = {}, shared = false) {
     const witnessAt = ({ hostname }) => witnesses.find(({ name }) => hostname === `${name}.example`);
     const evidence = { keep: async ({ detail }) => life.isAlive && ledger.reported(detail.split(' ')[2]) };
     const toWitness = (url) => connect({ world, ledger, showsProof }, life, witnessAt(url));
-    const parts = { store: storeOf(life), signer, policy, config, logger, clock, evidence, connect: toWitness };
+    const parts = {
+      store: storeOf(life),
+      signer: life.throughAgent(signer),
+      policy,
+      config,
+      logger,
+      clock,
+      evidence,
+      connect: toWitness,
+    };
     if (log.command) return log.command(parts);
     const opened = await Log.open(parts);
     if (isRestoring) opened.hosting = await openHosting(opened);

@@ -1,3 +1,4 @@
+import { SignerAway } from '../../dist/src/crypto/ssh-agent.js';
 import { MemoryStore } from './memory-store.js';
 import { never, sleep } from './world.js';
 
@@ -23,6 +24,17 @@ class Life {
   survive(fault) {
     if (this.isAlive && this.#world.strikes(this.role, fault)) this.kill();
     return this.alive();
+  }
+
+  /** The signer as if its key were in an agent, which may answer late or refuse. */
+  throughAgent({ key, sign }) {
+    const signLater = async (message) => {
+      if (this.isAlive && this.#world.strikes(this.role, 'signature late')) await this.#world.pause(300);
+      await this.alive();
+      if (this.#world.strikes(this.role, 'signature refused')) throw new SignerAway('refused to sign');
+      return sign(message);
+    };
+    return { key, sign: signLater };
   }
 
   /** It never ends for a process that has died. */
@@ -87,8 +99,9 @@ export class Machine {
       const life = (this.life = new Life(this.role, this.#world, this.#newStore));
       const onFailure = (error) => {
         const { name, code, message } = (life.failure = error);
-        // A database that is away may fail a start, and must halt nothing.
-        const isFailedStart = name === 'StoreUnavailable' && error !== life.store.halted.reason;
+        // A database or an agent that is away may fail a start, and must halt nothing.
+        const isFailedStart =
+          (name === 'StoreUnavailable' || code === 'signer-away') && error !== life.store.halted.reason;
         const isForeseen = code === 'write-failed' || isFailedStart || (code === 'stale' && this.isOldCopy);
         if (life.isAlive && !isForeseen) ledger.violate('halt', `${this.name}: ${message}`);
         // A halted server stays up for a while, and must sign nothing meanwhile.

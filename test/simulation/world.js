@@ -10,6 +10,8 @@ const CHANCES = {
   'crash after sending': 0.015,
   'crash at any time': 0.06,
   'slow disk': 0.05,
+  'signature late': 0.1,
+  'signature refused': 0.05,
   'request dropped': 0.1,
   'request repeated': 0.15,
   'request delayed': 0.1,
