@@ -7,6 +7,7 @@ import { NOTE_KEY } from '../../dist/proofs/tlog/keys.js';
 import { agentSigner, keyInAgent } from '../../dist/src/crypto/agent-signer.js';
 import { readKeyFile } from '../../dist/src/files/key-file.js';
 import { initLog, readLogFolder } from '../../dist/src/log/folder.js';
+import { unlessHalted } from '../../dist/src/service/http/view.js';
 import { fullOnly, skipFile } from '../runner/modes.js';
 import { scratch } from '../support/commands.js';
 import { sha256 } from '../support/hand-made-log.js';
@@ -163,4 +164,14 @@ t.test('the key file names the key, and is checked', async (t) => {
     editJson(path, { seed: undefined, ...file, ...change });
     await t.rejects(readLogFolder(folder), cause);
   }
+});
+
+t.test('a signature for a reader is withheld if the server halts while it waits', async (t) => {
+  const [signer, halting] = [await newSigner(), new AbortController()];
+  proxy.tamper = (answer) => (halting.abort(new Error('halted')), answer);
+  const tree = { store: { halted: halting.signal } };
+  await t.rejects(
+    unlessHalted(tree, () => signer.signForReader(MESSAGE)),
+    /halted/,
+  );
 });

@@ -2,7 +2,7 @@ import { createKeyRecord, createRotationEvent } from '../../dist/proofs/authorsh
 import { signHead } from '../../dist/proofs/authorship/signed-head.js';
 import { AAT_GENESIS, aatDigest } from '../../dist/proofs/profiles/aat.js';
 import { formatVkey } from '../../dist/proofs/tlog/keys.js';
-import { signNote } from '../../dist/proofs/write/note.js';
+import { signNoteSync } from '../../dist/proofs/write/note.js';
 import { hex, invalid, sha256, valid } from './cases.js';
 import { jsonLines, ORIGINAL, START } from './chains.js';
 import { signer } from './log.js';
@@ -40,8 +40,8 @@ export const authorshipCases = {
       { ...HEAD, key: formatVkey(FIRST.key), entry: hex(sha256('anchorlog/logged-head/v1\n', NOTE)) },
     ),
     invalid('a changed length', { note: NOTE.replace('length 6', 'length 5') }, /not valid/),
-    invalid('signed by another key than it names', { note: signNote(TEXT, SECOND) }, /one signature/),
-    invalid('a further line', { note: signNote(`${TEXT}more 1\n`, FIRST) }, /does not end/),
+    invalid('signed by another key than it names', { note: signNoteSync(TEXT, SECOND) }, /one signature/),
+    invalid('a further line', { note: signNoteSync(`${TEXT}more 1\n`, FIRST) }, /does not end/),
     invalid('no records', { note: signHead({ ...HEAD, length: 0 }, FIRST) }, /no record/),
   ],
   'key-history': [

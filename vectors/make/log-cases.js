@@ -2,9 +2,9 @@ import { signReceipt } from '../../dist/proofs/cose/receipt.js';
 import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
 import { formatConsistencyProof } from '../../dist/proofs/tlog/consistency-proof.js';
 import { COSIGNER_KEY, formatVkey } from '../../dist/proofs/tlog/keys.js';
-import { cosign, formatSignature, signNote } from '../../dist/proofs/write/note.js';
+import { formatSignature, signNoteSync } from '../../dist/proofs/write/note.js';
 import { base64, hex, invalid, sha256, valid } from './cases.js';
-import { ANCHORS, checkpointOf, consistencyPath, inclusionPath, proofOf, signer, treeOf } from './log.js';
+import { ANCHORS, checkpointOf, consistencyPath, cosign, inclusionPath, proofOf, signer, treeOf } from './log.js';
 import { COSIGNER, IMPOSTOR, LOG, MIRROR, NOW, ORIGIN, POLICY, SIZE } from './log.js';
 
 const tree = treeOf();
@@ -29,9 +29,9 @@ const [path, fromThree] = [await inclusionPath(2), await consistencyPath(3)];
 const consistency = (older, hashes, newer = checkpoint) => ({ proof: formatConsistencyProof(older, hashes, newer) });
 const older = checkpointOf(treeOf(3));
 
-const receipt = (claim, by = LOG) => hex(signReceipt({ size: SIZE, ...claim }, tree.root, by));
+const receipt = async (claim, by = LOG) => hex(await signReceipt({ size: SIZE, ...claim }, tree.root, by));
 const included = { kind: 'inclusion', index: 2, path };
-const extended = receipt({ kind: 'consistency', from: 3, path: fromThree });
+const extended = await receipt({ kind: 'consistency', from: 3, path: fromThree });
 
 export const logCases = {
   checkpoint: [
@@ -55,7 +55,7 @@ export const logCases = {
     invalid('by an unknown witness', cosigned(cosign(text, NOW, stranger)), /quorum/),
     invalid('with its time changed', cosigned({ ...cosignature, bytes: timeChanged }), /is not valid/),
     invalid('of another checkpoint', cosigned(cosign(formatCheckpoint(treeOf(3)), NOW, COSIGNER)), /is not valid/),
-    invalid('of type 0x01', { checkpoint: unwitnessed + signNote(text, MIRROR).split('\n\n')[1] }, /quorum/),
+    invalid('of type 0x01', { checkpoint: unwitnessed + signNoteSync(text, MIRROR).split('\n\n')[1] }, /quorum/),
   ],
   policy: [
     valid('one witness', { policy: POLICY }, { quorums: ['w'] }),
@@ -91,13 +91,13 @@ export const logCases = {
     invalid('to a checkpoint with no cosignature', consistency(older, fromThree, unwitnessed), /quorum/),
   ],
   'cose-receipt': [
-    valid('inclusion', { receipt: receipt(included), entry }, { root: treeFields.root }),
+    valid('inclusion', { receipt: await receipt(included), entry }, { root: treeFields.root }),
     valid('consistency', { receipt: extended, older }, { root: treeFields.root }),
-    invalid('another entry', { receipt: receipt(included), entry: hex('other') }, /does not lead/),
-    invalid('another index', { receipt: receipt({ ...included, index: 3 }), entry }, /does not lead/),
-    invalid('signed by another key', { receipt: receipt(included, IMPOSTOR), entry }, /does not lead/),
+    invalid('another entry', { receipt: await receipt(included), entry: hex('other') }, /does not lead/),
+    invalid('another index', { receipt: await receipt({ ...included, index: 3 }), entry }, /does not lead/),
+    invalid('signed by another key', { receipt: await receipt(included, IMPOSTOR), entry }, /does not lead/),
     invalid('from another history', { receipt: extended, older: forked(3) }, /no sound proof/),
     invalid('consistency, offered for inclusion', { receipt: extended, entry }, /no sound proof/),
-    invalid('a trailing byte', { receipt: `${receipt(included)}00`, entry }, /the receipt .*(after|trailing)/),
+    invalid('a trailing byte', { receipt: `${await receipt(included)}00`, entry }, /the receipt .*(after|trailing)/),
   ],
 };

@@ -7,9 +7,11 @@ import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
 import { encodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { formatInclusionProof } from '../../dist/proofs/tlog/inclusion-proof.js';
 import { COSIGNER_KEY, formatVkey, NOTE_KEY } from '../../dist/proofs/tlog/keys.js';
+import { uint64 } from '../../dist/proofs/encoding.js';
 import { proveConsistency, proveInclusion } from '../../dist/proofs/merkle/prove.js';
 import { encodeAnchor } from '../../dist/proofs/write/anchor.js';
-import { cosign, formatSignature, signNote } from '../../dist/proofs/write/note.js';
+import { cosignedMessage } from '../../dist/proofs/tlog/note.js';
+import { formatSignature, signNoteSync } from '../../dist/proofs/write/note.js';
 import { formatRoster, formatStatus, formatTimeline } from '../../dist/proofs/write/statements.js';
 import { gatherBundle } from '../../dist/src/client/bundle.js';
 import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
@@ -58,9 +60,15 @@ export const treeOf = (size = SIZE) => ({ origin: ORIGIN, size, root: rootOf(HAS
 export const inclusionPath = (index) => proveInclusion(readNode, index, SIZE);
 export const consistencyPath = (from) => proveConsistency(readNode, from, SIZE);
 
+/** The servers' `cosign` without the wait, which no key here needs. */
+export function cosign(text, time, { key, sign }) {
+  const bytes = Buffer.concat([uint64(time), sign(cosignedMessage(text, BigInt(time)))]);
+  return { name: key.name, keyId: key.id, bytes: Uint8Array.from(bytes) };
+}
+
 export function checkpointOf(tree = treeOf(), { log = LOG, cosigners = [COSIGNER] } = {}) {
   const text = formatCheckpoint(tree);
-  return signNote(text, log) + cosigners.map((one) => formatSignature(cosign(text, NOW, one))).join('');
+  return signNoteSync(text, log) + cosigners.map((one) => formatSignature(cosign(text, NOW, one))).join('');
 }
 
 export async function proofOf(index, checkpoint = checkpointOf()) {
@@ -74,14 +82,14 @@ export async function statusOf(tag, question, { by = MIRROR, edit = (text) => te
   const times = { first: taken[0]?.time ?? 0, last: latest?.time ?? 0, time: NOW };
   const text = formatStatus({ ...treeOf(), ...question, ...times, tag, latest: latest?.hash });
   const proof = latest ? await proofOf(latest.index) : null;
-  return { status: signNote(edit(text), by), checkpoint: checkpointOf(), proof };
+  return { status: signNoteSync(edit(text), by), checkpoint: checkpointOf(), proof };
 }
 
 export async function rosterOf(tenant, question, { by = MIRROR, edit = (text) => text } = {}) {
   const tags = TAGS.filter((tag) => hex(tag).startsWith(hex(tenant)));
   const digest = tags.reduce(nextRosterDigest, EMPTY_ROSTER_DIGEST);
   const text = formatRoster({ ...treeOf(), ...question, tenant, chains: tags.length, digest, time: NOW });
-  return { roster: signNote(edit(text), by), checkpoint: checkpointOf() };
+  return { roster: signNoteSync(edit(text), by), checkpoint: checkpointOf() };
 }
 
 export async function timelineOf(tag, after, nonce, { by = MIRROR, edit = (text) => text } = {}) {
@@ -94,7 +102,7 @@ export async function timelineOf(tag, after, nonce, { by = MIRROR, edit = (text)
     time: NOW,
     nonce,
   });
-  return { timeline: signNote(edit(text), by), checkpoint: checkpointOf() };
+  return { timeline: signNoteSync(edit(text), by), checkpoint: checkpointOf() };
 }
 
 const mirror = {
