@@ -65,7 +65,7 @@ const QUORUMS = [
  * three processes, and some witnesses have two.
  * `sabotage.store(store, role)` and `sabotage.log(log)` let a test break them.
  */
-export function startCluster(seed, sabotage = {}, shared = false) {
+export async function startCluster(seed, sabotage = {}, shared = false) {
   const world = new World(seed, shared);
   const accident = world.random.pick(shared ? SHARED_ACCIDENTS : ACCIDENTS);
   const isRestoring = accident === restoreBackup;
@@ -86,7 +86,13 @@ export function startCluster(seed, sabotage = {}, shared = false) {
     const open = async (life, clock) => {
       const store = storeOf(life);
       await requireLatestStore(store);
-      const followed = await FollowedLog.open(ORIGIN, false, { store, signer, mode, clock, evidence });
+      const followed = await FollowedLog.open(ORIGIN, false, {
+        store,
+        signer: life.throughAgent(signer),
+        mode,
+        clock,
+        evidence,
+      });
       return Object.assign(followed, { keys: [logSigner.key] });
     };
     witness.supervise(open, ledger);
@@ -94,13 +100,22 @@ export function startCluster(seed, sabotage = {}, shared = false) {
 
   const log = shared ? new Service('log', 'log', world, world.random.pick([2, 3])) : new Machine('log', 'log', world);
   const signer = ledger.watch('log', logSigner);
-  const empty = signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
+  const empty = await signCheckpoint({ size: 0, root: EMPTY_ROOT }, signer);
   writeToDisk(log.disk, [checkpointWrite(LOG_LAYOUT.latestCheckpoint(), empty)]);
   log.supervise(async (life, clock) => {
     const witnessAt = ({ hostname }) => witnesses.find(({ name }) => hostname === `${name}.example`);
     const evidence = { keep: async ({ detail }) => life.isAlive && ledger.reported(detail.split(' ')[2]) };
     const toWitness = (url) => connect({ world, ledger, showsProof }, life, witnessAt(url));
-    const parts = { store: storeOf(life), signer, policy, config, logger, clock, evidence, connect: toWitness };
+    const parts = {
+      store: storeOf(life),
+      signer: life.throughAgent(signer),
+      policy,
+      config,
+      logger,
+      clock,
+      evidence,
+      connect: toWitness,
+    };
     if (log.command) return log.command(parts);
     const opened = await Log.open(parts);
     if (isRestoring) opened.hosting = await openHosting(opened);

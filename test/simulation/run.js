@@ -60,7 +60,7 @@ export async function simulate(seed, { sabotage, shared, recoveryMs = RECOVERY_M
   // Else `import { setTimeout } from 'node:timers/promises'` would keep the real one.
   syncBuiltinESMExports();
   try {
-    const cluster = startCluster(seed, sabotage, shared);
+    const cluster = await startCluster(seed, sabotage, shared);
     const { world, ledger, log, witnesses } = cluster;
     let isOver = false;
     play(cluster, faultsMs).then(() => (isOver = true));
