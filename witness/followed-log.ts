@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { equalBytes, hexToBytes } from '../proofs/encoding.js';
+import { equalBytes, hexToBytes, parseUtf8 } from '../proofs/encoding.js';
 import { messageOf } from '../proofs/errors.js';
 import { checkConsistency } from '../proofs/merkle/check.js';
 import { EMPTY_ROOT } from '../proofs/merkle/hash.js';
-import { originHash, type CheckpointNote } from '../proofs/tlog/checkpoint.js';
+import { originHash, parseCheckpoint, type CheckpointNote } from '../proofs/tlog/checkpoint.js';
 import { ML_DSA_KEY, noteKeyOf, type VerifierKey } from '../proofs/tlog/keys.js';
 import { checkSignatures, parseNote } from '../proofs/tlog/note.js';
 import type { AddCheckpoint } from '../proofs/tlog/witness-protocol.js';
@@ -214,6 +214,22 @@ export class FollowedLog {
     });
   }
 
+  /** Returns the checkpoint in an upload's ticket, if the log signed it. It has not been accepted. */
+  checkpointIn(ticket: Buffer): SignedCheckpoint | undefined {
+    try {
+      const checkpoint = this.#authenticate(parseCheckpoint(parseUtf8(ticket, 'the ticket')));
+      return checkpoint.origin === this.origin ? checkpoint : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Takes note of a checkpoint that has just been committed as the latest. */
+  setLatest(checkpoint: SignedCheckpoint): void {
+    this.latest = checkpoint;
+    this.#recent.set(checkpoint.size, checkpoint);
+  }
+
   /** Checks that the log signed the checkpoint, and returns it with only the signatures of the log's own keys. */
   #authenticate(note: CheckpointNote): SignedCheckpoint {
     const { origin, size, root, text } = note;
@@ -264,9 +280,8 @@ export class FollowedLog {
     // A crash before this commit loses the checkpoint, and any cosignature made above was never seen. A crash after it
     // loses only the answer: the log retries, learns the new size from a 409, and asks again from there.
     await commit(writes, checkpointWrite(layout.latestCheckpoint(), held));
-    this.latest = checkpoint;
+    this.setLatest(checkpoint);
     this.#joined = joined;
-    this.#recent.set(checkpoint.size, checkpoint);
     this.published = cosigned?.checkpoint ?? this.published;
     return cosigned?.line ?? '';
   }

@@ -1,6 +1,6 @@
 import { equalBytes, toBase64 } from '../proofs/encoding.js';
 import { AnchorlogError } from '../proofs/errors.js';
-import { checkSubtree } from '../proofs/merkle/check.js';
+import { checkSubtree, isSameTree } from '../proofs/merkle/check.js';
 import type { Range } from '../proofs/merkle/ranges.js';
 import { TILE_WIDTH } from '../proofs/tlog/tiles.js';
 import { planPackages, type MirrorInfo, type PackagePlan } from '../proofs/tlog/witness-protocol.js';
@@ -34,10 +34,12 @@ interface ProvenPackage extends EntryPackage {
  * Reads an upload, proves each package against the target checkpoint, and stores the leaves. It cosigns once the mirror
  * has every leaf under that checkpoint. Leaves that were proven are kept even if the upload then fails or stops.
  */
-export async function addEntries(log: FollowedLog, upload: Range, reader: UploadReader): Promise<UploadOutcome> {
+export async function addEntries(log: FollowedLog, upload: Range & { ticket?: Buffer }, reader: UploadReader): Promise<UploadOutcome> {
   log.tree.store.halted.throwIfAborted();
   if (!log.latest) throw new Problem(422, 'no-checkpoint', 'this mirror has had no checkpoint of the log yet');
   const target = log.uploadTarget(upload.end);
+  const offered = !target && upload.ticket?.length ? log.checkpointIn(upload.ticket) : undefined;
+  if (offered) return (await acceptWithLeaves(log, offered, upload, reader)) ?? mirrorInfoOutcome(409, log, upload);
   const next = log.tree.size;
   if (!target || upload.start > next || Math.min(upload.end, next) - upload.start > MAX_EXCESS_LEAVES) {
     return mirrorInfoOutcome(409, log, upload);
@@ -69,9 +71,52 @@ export async function addEntries(log: FollowedLog, upload: Range, reader: Upload
       return mirrorInfoOutcome(202, log, upload);
     }
     chunk.push(proven);
-    chunkBytes += proven.leaves.reduce((total, { length }) => total + length, 0);
+    chunkBytes += bytesIn(proven);
   }
   return log.withLock((commit) => commitAndCosign(log, chunk, target, upload, commit));
+}
+
+/**
+ * Accepts a checkpoint, stores its leaves and cosigns it, all in one commit. The leaves are the proof of consistency:
+ * the mirror's tree is that of its latest checkpoint, and with them it has the new root.
+ * @returns undefined, having stored nothing, if that is not so. `add-checkpoint` then finds out what is wrong.
+ */
+async function acceptWithLeaves(
+  log: FollowedLog,
+  offered: SignedCheckpoint,
+  upload: Range,
+  reader: UploadReader,
+): Promise<UploadOutcome | undefined> {
+  const { tree } = log;
+  const isNext = (): boolean => upload.start === tree.size && isSameTree(log.latest!, tree);
+  if (!isNext() || offered.size !== upload.end) return undefined;
+  const packages: ProvenPackage[] = [];
+  let bytes = 0;
+  for (const plan of planPackages(upload)) {
+    if (packages.length >= CHUNK_PACKAGES || bytes >= CHUNK_BYTES) return undefined;
+    const received = await reader.package(plan.subtree.end - plan.first);
+    const proven = received && (await verifyPackage(log, plan, received, offered));
+    if (!proven) return undefined;
+    packages.push(proven);
+    bytes += bytesIn(proven);
+  }
+  return log.withLock(async (commit) => {
+    const batch = isNext() ? await buildBatch(log, packages, offered) : undefined;
+    if (!batch || !isSameTree({ size: batch.size, root: batch.edge.root() }, offered)) return undefined;
+    const { checkpoint, line } = await log.cosign(offered);
+    const writes = [
+      checkpointWrite(tree.layout.latestCheckpoint(), offered),
+      checkpointWrite(tree.layout.publishedCheckpoint(), checkpoint),
+    ];
+    await tree.commit(batch, writes, commit);
+    log.setLatest(offered);
+    log.published = checkpoint;
+    return { status: 200, cosignature: line };
+  });
+}
+
+function bytesIn({ leaves }: EntryPackage): number {
+  return leaves.reduce((total, { length }) => total + length, 0);
 }
 
 /** Tells the log which checkpoint to aim at, and which leaf to send next. */

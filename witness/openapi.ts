@@ -59,12 +59,12 @@ function submissionOperations(isMirror: boolean): Operation[] {
       id: 'addEntries',
       summary: 'Upload the leaves of a pending checkpoint',
       description:
-        'As c2sp.org/tlog-mirror defines it. Tickets are empty, because the mirror remembers its latest pending ' +
-        'checkpoints instead.',
+        'As c2sp.org/tlog-mirror defines it. The mirror issues no tickets. It takes a signed checkpoint as one, in ' +
+        'place of `add-checkpoint`, if nothing is pending and the upload holds all of the new leaves.',
       headers: { 'Content-Encoding': z.enum(['gzip', 'identity']).optional().describe('How the body is compressed.') },
       body: bytes,
       answers: {
-        ...ok(COSIGNED, cosignature, { 'Accept-Encoding': z.literal('gzip') }),
+        ...ok(COSIGNED, cosignature, { 'Accept-Encoding': z.literal('gzip'), 'Anchorlog-Ticket': z.literal('checkpoint') }),
         202: { description: 'The upload ended early. Its whole packages are stored.', content: mirrorInfo },
         409: { description: 'The upload starts or ends in the wrong place.', content: mirrorInfo },
       },

@@ -9,6 +9,7 @@ import {
   MIRROR_INFO_TYPE,
   parseAddCheckpoint,
   SIZE_TYPE,
+  TICKET_HEADER,
 } from '../proofs/tlog/witness-protocol.js';
 import type { DiskReserve } from '../src/service/disk-reserve.js';
 import { anchorRoutes } from '../src/service/http/anchor-routes.js';
@@ -67,7 +68,7 @@ export function submissionRoutes({
 
     async '/add-entries'(request, response) {
       if (mode !== 'mirror') throw checkpointsOnly();
-      response.setHeader('Accept-Encoding', 'gzip');
+      response.setHeader('Accept-Encoding', 'gzip').setHeader(TICKET_HEADER, 'checkpoint');
       requireReady();
       const outcome = await withUpload(request, bounds, async (reader) => {
         const header = await reader.header();

@@ -7,6 +7,7 @@ import { readNumber } from '../src/store/keys.js';
 
 export interface UploadHeader extends Range {
   origin: string;
+  ticket: Buffer;
 }
 
 export interface EntryPackage {
@@ -26,10 +27,10 @@ export class UploadReader {
   async header(): Promise<UploadHeader | undefined> {
     const origin = await this.#readLengthPrefixed();
     const range = origin && (await this.#readBytes(16));
-    // The third field is a ticket. This mirror issues none, so it is read and ignored.
-    if (!origin || !range || !(await this.#readLengthPrefixed())) return undefined;
+    const ticket = range && (await this.#readLengthPrefixed());
+    if (!origin || !range || !ticket) return undefined;
     if (range.compare(range, 8, 16, 0, 8) > 0) throw badRequest('upload_start is greater than upload_end');
-    return { origin: parseUtf8(origin, 'the origin'), start: readNumber(range, 0), end: readNumber(range, 8) };
+    return { origin: parseUtf8(origin, 'the origin'), start: readNumber(range, 0), end: readNumber(range, 8), ticket };
   }
 
   async package(count: number): Promise<EntryPackage | undefined> {

@@ -13,6 +13,11 @@ import { TILE_WIDTH } from './tiles.js';
  * on it proves what the status only claims.
  */
 export const LATEST_HEADER = 'anchorlog-latest';
+/**
+ * Our addition to the answers of `add-entries`. With the value `checkpoint`, it says that the mirror takes a signed
+ * checkpoint as an upload's ticket, which saves the `add-checkpoint` before it.
+ */
+export const TICKET_HEADER = 'anchorlog-ticket';
 export const SIZE_TYPE = 'text/x.tlog.size';
 export const MIRROR_INFO_TYPE = 'text/x.tlog.mirror-info';
 

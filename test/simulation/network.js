@@ -21,7 +21,14 @@ async function answer(followed, route, body) {
   const header = await reader.header();
   if (!header) throw badRequest('the body ends before its header does');
   const { status, cosignature, info } = await addEntries(followed, header, reader);
-  return { status, body: cosignature ?? formatMirrorInfo(info) };
+  return { status, body: cosignature ?? formatMirrorInfo(info), takesTicket: true };
+}
+
+/** The checkpoint that a request offers, as the text of `add-checkpoint` or as an upload's ticket. */
+function offeredIn(route, body) {
+  if (route === 'add-checkpoint') return body.toString();
+  const at = 2 + body.readUInt16BE() + 16;
+  return body.toString('utf8', at + 2, at + 2 + body.readUInt16BE(at)) || undefined;
 }
 
 async function* inOneChunk(body) {
@@ -53,6 +60,7 @@ export function connect({ world, ledger, showsProof }, sender, witness) {
     // The answers of two processes may pass each other.
     const least = witness.isShared ? acceptedBefore : ledger.accepted.get(witness);
     ledger.answered(witness, route === 'add-checkpoint' ? body.toString() : undefined, reply, least);
+    if (route === 'add-entries' && reply.status === 200 && offeredIn(route, body)) world.count('witness: one request');
     return showsProof && [409, 422].includes(reply.status) ? { ...reply, latest: server.latest?.note } : reply;
   }
 
@@ -104,10 +112,8 @@ export function connect({ world, ledger, showsProof }, sender, witness) {
     if (!sender.isAlive) return never();
     if (!bytes) return { status: 404, body: '' };
     const body = Buffer.from(bytes);
-    if (route === 'add-checkpoint') {
-      ledger.sent(body.toString());
-      sentNote ??= body.toString().replace(/^[^]*?\n\n/, '');
-    }
+    if (offeredIn(route, body)) ledger.sent(offeredIn(route, body));
+    if (route === 'add-checkpoint') sentNote ??= body.toString().replace(/^[^]*?\n\n/, '');
     let timer;
     const timeout = new Promise((_, reject) => (timer = setTimeout(() => reject(new Error('no answer')), TIMEOUT_MS)));
     const replying = Promise.race([exchange(route, body), timeout]).finally(() => clearTimeout(timer));

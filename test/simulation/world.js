@@ -50,6 +50,7 @@ export const FAULTS = [
   'log: waited on an unproven claim',
   'witness: old copy refused',
   'witness: going back reported',
+  'witness: one request',
   'log: backup restored',
   'log: content locked',
 ];

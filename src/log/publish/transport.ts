@@ -2,7 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import getRawBody from 'raw-body';
 import { MAX_NOTE_LENGTH } from '../../../proofs/tlog/note.js';
-import { LATEST_HEADER } from '../../../proofs/tlog/witness-protocol.js';
+import { LATEST_HEADER, TICKET_HEADER } from '../../../proofs/tlog/witness-protocol.js';
 import type { PolicyWitness } from '../../../proofs/tlog/policy.js';
 import { prefixUrl } from '../../../proofs/url.js';
 import { createProxyAgent } from '../../net/fetch.js';
@@ -22,6 +22,8 @@ export interface Reply {
   location?: string;
   /** The checkpoint in its `LATEST_HEADER`, if it sent one. It is not checked yet. */
   latest?: string;
+  /** Whether its `TICKET_HEADER` says that it takes a checkpoint as a ticket. */
+  takesTicket?: boolean;
 }
 
 /** A reply that neither tlog-witness nor tlog-mirror tells the log how to handle. */
@@ -76,6 +78,7 @@ export function httpTransport(prefix: URL, timeoutMs: number, stop: AbortSignal)
             date: response.headers.date,
             location: response.headers.location,
             latest: Buffer.from(String(response.headers[LATEST_HEADER] ?? ''), 'base64').toString() || undefined,
+            takesTicket: response.headers[TICKET_HEADER] === 'checkpoint',
             waitMs: retryAfterMs(status, response.headers['retry-after']),
           });
         }, fail);

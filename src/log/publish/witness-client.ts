@@ -90,6 +90,8 @@ export class WitnessClient {
    * that key, so a retry would not help.
    */
   #lacksAddEntries = false;
+  /** True after a round in which a mirror gave every cosignature, and said that it takes a checkpoint as a ticket. */
+  #takesTicket = false;
 
   constructor({ witnesses, tree, signer, transport, name, latestCosignatures }: WitnessClientOptions) {
     this.name = name ?? witnesses.map(({ name }) => name).join(',');
@@ -108,8 +110,9 @@ export class WitnessClient {
    */
   async cosign(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     this.partialFailure = undefined;
-    const cosignatures = await this.addCheckpoint(checkpoint);
-    this.keepsOnlyCheckpoints ||= cosignatures.size > 0;
+    const atOnce = await this.#addAtOnce(checkpoint);
+    const cosignatures = atOnce ?? (await this.addCheckpoint(checkpoint));
+    this.keepsOnlyCheckpoints ||= !atOnce && cosignatures.size > 0;
     if (cosignatures.size < this.witnesses.length && !(this.#lacksAddEntries && cosignatures.size > 0)) {
       try {
         for (const [witness, signature] of await this.#addEntries(checkpoint)) cosignatures.set(witness, signature);
@@ -163,6 +166,27 @@ export class WitnessClient {
     throw new Error('it keeps answering 409 to add-checkpoint');
   }
 
+  /**
+   * Sends a mirror that is up to date the checkpoint and its leaves in one request. Returns undefined at any answer but
+   * the cosignatures, and the two usual requests then find out why.
+   */
+  async #addAtOnce(checkpoint: SignedCheckpoint): Promise<Cosignatures | undefined> {
+    const start = this.#witnessSize;
+    // Only `add-checkpoint` shows that a mirror has nothing later, which a start check needs to know.
+    const isReady = this.#takesTicket && this.hasCosigned && start === this.#nextLeaf && start < checkpoint.size;
+    this.#takesTicket = false;
+    if (!isReady || checkpoint.size - start > (UPLOAD_PACKAGES - 1) * TILE_WIDTH) return undefined;
+    const { body, next } = await encodeUpload(this.#tree, checkpoint, start, utf8ToBytes(checkpoint.note));
+    if (next < checkpoint.size) return undefined;
+    this.checkpointsSent = 1;
+    const reply = await this.#call('add-entries', body);
+    if (reply.status !== 200 && reply.waitMs !== undefined) throw unexpectedReply('add-entries', reply);
+    const cosignatures = reply.status === 200 ? this.#takeCosignatures(reply, checkpoint) : undefined;
+    if (!this.#takesTicket) return undefined;
+    this.#witnessSize = checkpoint.size;
+    return cosignatures;
+  }
+
   /** Uploads the leaves that a mirror lacks, in as many requests as it takes, and returns its cosignatures. */
   async #addEntries(checkpoint: SignedCheckpoint): Promise<Cosignatures> {
     let ticket: Uint8Array = new Uint8Array();
@@ -170,10 +194,7 @@ export class WitnessClient {
       const start = Math.min(this.#nextLeaf ?? 0, checkpoint.size);
       const reply = await this.#call('add-entries', (await encodeUpload(this.#tree, checkpoint, start, ticket)).body);
       this.#lacksAddEntries = NO_SUCH_ROUTE.includes(reply.status);
-      if (reply.status === 200) {
-        this.#nextLeaf = checkpoint.size;
-        return this.#verifyCosignatures(reply, checkpoint);
-      }
+      if (reply.status === 200) return this.#takeCosignatures(reply, checkpoint);
       if (reply.status !== 202 && reply.status !== 409) throw unexpectedReply('add-entries', reply);
 
       const info = parseMirrorInfo(reply.body);
@@ -185,6 +206,14 @@ export class WitnessClient {
       ticket = info.ticket;
     }
     throw new Error('it makes no progress with add-entries');
+  }
+
+  /** Reads a mirror's 200 to an upload. */
+  #takeCosignatures(reply: Reply, checkpoint: SignedCheckpoint): Cosignatures {
+    this.#nextLeaf = checkpoint.size;
+    const cosignatures = this.#verifyCosignatures(reply, checkpoint);
+    this.#takesTicket = Boolean(reply.takesTicket) && cosignatures.size === this.witnesses.length;
+    return cosignatures;
   }
 
   #verifyCosignatures({ body }: Reply, { text }: SignedCheckpoint): Cosignatures {
