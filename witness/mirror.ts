@@ -34,7 +34,11 @@ interface ProvenPackage extends EntryPackage {
  * Reads an upload, proves each package against the target checkpoint, and stores the leaves. It cosigns once the mirror
  * has every leaf under that checkpoint. Leaves that were proven are kept even if the upload then fails or stops.
  */
-export async function addEntries(log: FollowedLog, upload: Range & { ticket?: Buffer }, reader: UploadReader): Promise<UploadOutcome> {
+export async function addEntries(
+  log: FollowedLog,
+  upload: Range & { ticket?: Buffer },
+  reader: UploadReader,
+): Promise<UploadOutcome> {
   log.tree.store.halted.throwIfAborted();
   if (!log.latest) throw new Problem(422, 'no-checkpoint', 'this mirror has had no checkpoint of the log yet');
   const target = log.uploadTarget(upload.end);

@@ -64,7 +64,10 @@ function submissionOperations(isMirror: boolean): Operation[] {
       headers: { 'Content-Encoding': z.enum(['gzip', 'identity']).optional().describe('How the body is compressed.') },
       body: bytes,
       answers: {
-        ...ok(COSIGNED, cosignature, { 'Accept-Encoding': z.literal('gzip'), 'Anchorlog-Ticket': z.literal('checkpoint') }),
+        ...ok(COSIGNED, cosignature, {
+          'Accept-Encoding': z.literal('gzip'),
+          'Anchorlog-Ticket': z.literal('checkpoint'),
+        }),
         202: { description: 'The upload ended early. Its whole packages are stored.', content: mirrorInfo },
         409: { description: 'The upload starts or ends in the wrong place.', content: mirrorInfo },
       },

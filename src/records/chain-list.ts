@@ -72,7 +72,7 @@ async function listTokenChains(
   const names = new Set(chains);
   for (const name of names) {
     const tag = chainTag(tenant, name);
-    const [latest, [first]] = await Promise.all([anchors.latest(tag, size), anchors.linkedHistory(tag, 0, size, 1)]);
+    const [latest, [first]] = await Promise.all([anchors.latest(tag, size), anchors.history(tag, 0, size, 1)]);
     if (!latest || !first) continue;
     found.push({ firstIndex: first.index, chain: toListedChain(latest, name) });
     const { series, number = 1 } = parseGeneration(name);

@@ -23,7 +23,7 @@ export async function findLostEvents(transaction: TenantTransaction): Promise<Lo
   for (let number = firstLostChain ?? Math.max(1, eventsChain); ; number++) {
     const { name, row, latest } = await transaction.openChain(eventsChainName(number));
     if (!latest && number >= eventsChain) return lost;
-    const [stored, anchored] = [row?.length ?? 0, latest?.anchor.length ?? 0];
+    const [stored, anchored] = [row?.length ?? 0, latest?.length ?? 0];
     if (stored < anchored) lost.push({ number, chain: name, stored, anchored });
   }
 }

@@ -112,7 +112,10 @@ export async function requireOwner(store: Store, owner: Owner, otherKeys: readon
   const stored = await storedOwner(store);
   if (!stored) throw new StoreError('foreign', 'the store is empty or was not made by init');
   if (stored.version !== 1 && stored.version !== STORE_VERSION) {
-    throw new StoreError('foreign', `the store is of version ${stored.version}; this release reads 1 and ${STORE_VERSION}`);
+    throw new StoreError(
+      'foreign',
+      `the store is of version ${stored.version}; this release reads 1 and ${STORE_VERSION}`,
+    );
   }
   if (![owner.vkey, ...otherKeys].includes(stored.vkey))
     throw new StoreError('foreign', `the store belongs to another key, ${stored.vkey}`);

@@ -47,7 +47,8 @@ export class AnchorIndex {
   async latestOfKnown(tags: readonly Uint8Array[], size: number): Promise<AnchorRow[]> {
     const rows: AnchorRow[] = [];
     for (const [slot, tip] of (await this.#runs.tips(tags.map(toByteString))).entries()) {
-      const row = tip && tip.index < size ? (await this.#withLeaves(tip, [tip]))[0] : await this.latest(tags[slot]!, size);
+      const row =
+        tip && tip.index < size ? (await this.#withLeaves(tip, [tip]))[0] : await this.latest(tags[slot]!, size);
       if (!row) throw this.#runs.haltForMissingRow();
       rows.push(row);
     }

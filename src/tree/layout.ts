@@ -120,7 +120,10 @@ export class Layout {
    * its tag alone. The second is checked, and starts with the index and the time.
    */
   version1Rows(hash: string, anchor?: { tag: string; length: number }): Buffer[] {
-    const ofAnchor = anchor && [pack(this.#prefix, 'a', anchor.tag, anchor.length), pack(this.#prefix, 'c', anchor.tag)];
+    const ofAnchor = anchor && [
+      pack(this.#prefix, 'a', anchor.tag, anchor.length),
+      pack(this.#prefix, 'c', anchor.tag),
+    ];
     return [pack(this.#prefix, 'i', hash), ...(ofAnchor ?? [])];
   }
 

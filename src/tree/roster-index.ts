@@ -53,7 +53,9 @@ export class RosterIndex extends OrderedIndex<Uint8Array, RosterRow> {
   async latestToExtend(tenants: readonly Uint8Array[], size: number): Promise<(RosterRow | undefined)[]> {
     if (tenants.length === 0) return [];
     const rows = await this.#getMany(tenants.map((tenant) => this.layout.latestRoster(tenant)));
-    const next = await this.#getMany(tenants.map((tenant, slot) => this.layout.roster(tenant, (rows[slot]?.ordinal ?? 0) + 1)));
+    const next = await this.#getMany(
+      tenants.map((tenant, slot) => this.layout.roster(tenant, (rows[slot]?.ordinal ?? 0) + 1)),
+    );
     if (next.some((row) => row && row.index < size)) throw this.haltForMissingRow();
     return rows;
   }

@@ -93,7 +93,9 @@ export async function salvagedTimes(
   leaves: readonly Leaf[],
 ): Promise<(number | undefined)[]> {
   const read = async (keys: Buffer[]): Promise<(Buffer | undefined)[]> =>
-    ((await store.getMany(keys).catch(rethrowIfUnavailable)) ?? []).map((one, at) => one && stripChecksum(keys[at]!, one));
+    ((await store.getMany(keys).catch(rethrowIfUnavailable)) ?? []).map(
+      (one, at) => one && stripChecksum(keys[at]!, one),
+    );
   const bundles = Math.ceil(leaves.length / TILE_WIDTH);
   const allArrivals = await read(Array.from({ length: bundles }, (_, at) => layout.arrivals(first / TILE_WIDTH + at)));
   const times = leaves.map((_, at) => {

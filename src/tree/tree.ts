@@ -56,8 +56,7 @@ function encodeHead(size: number, root: Uint8Array): Buffer | undefined {
 export async function storedHead(store: StoreView, layout: Layout): Promise<TreeHead> {
   const head = await store.get(layout.head());
   if (!head) return { size: 0, root: EMPTY_ROOT };
-  if (head.length !== 9 + HASH_BYTES)
-    throw haltAsDamaged(store, "the tree's size and root cannot be read");
+  if (head.length !== 9 + HASH_BYTES) throw haltAsDamaged(store, "the tree's size and root cannot be read");
   return { size: readNumber(head, 0), root: head.subarray(9) };
 }
 
@@ -107,7 +106,8 @@ export class Tree {
   static async openLeaves(view: StoreView, layout: Layout): Promise<Tree> {
     const head = await storedHead(view, layout);
     const tree = new Tree(view as Store, layout, await RightEdge.load(view, layout, head.size));
-    if (!equalBytes(tree.root, head.root)) throw haltAsDamaged(view, 'the newest leaves and tiles do not give its root');
+    if (!equalBytes(tree.root, head.root))
+      throw haltAsDamaged(view, 'the newest leaves and tiles do not give its root');
     return tree;
   }
 

@@ -58,7 +58,11 @@ const forgettingLostEvents = {
 const losingRuns = {
   store(store) {
     const commit = store.commit.bind(store);
-    store.commit = (writes, condition) => commit([...writes].filter(({ key }) => key.indexOf('Tb') !== 0), condition);
+    store.commit = (writes, condition) =>
+      commit(
+        [...writes].filter(({ key }) => key.indexOf('Tb') !== 0),
+        condition,
+      );
   },
 };
 

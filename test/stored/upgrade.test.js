@@ -47,58 +47,71 @@ async function logToVersion1(store) {
   await store.commit([jsonWrite(Buffer.from('owner'), { ...(await storedOwner(store)), version: 1 })]);
 }
 
-t.test('an upgrade that is stopped before or after each commit ends with the store that this release writes', async (t) => {
-  const size = sized(t, 'a tree of several commits', { short: 700, full: 17_000 });
-  const latest = new Map();
-  const leaves = range(size, (index) => {
-    if (index % 5 === 0) return Buffer.from(`entry ${index % 400}`);
-    latest.set(index % 333, anchorLeaf(sha256(`${index % 333}`), index, latest.get(index % 333)));
-    return latest.get(index % 333);
-  });
-  const fillTree = async (store, layout) => {
-    const tree = await Tree.open(store, layout);
-    await tree.commit(await draftOf(tree, leaves, range(size, (index) => index % 1000)));
-  };
-  const store = await newStore(t);
-  const prefixes = [0, 0xff].map((fill) => pack('W', Buffer.alloc(16, fill)));
-  for (const prefix of prefixes) {
-    await fillTree(store, new Layout(prefix));
-    await toVersion1(store, prefix);
-  }
-  await store.commit([beginUpgradeWrite()]);
+t.test(
+  'an upgrade that is stopped before or after each commit ends with the store that this release writes',
+  async (t) => {
+    const size = sized(t, 'a tree of several commits', { short: 700, full: 17_000 });
+    const latest = new Map();
+    const leaves = range(size, (index) => {
+      if (index % 5 === 0) return Buffer.from(`entry ${index % 400}`);
+      latest.set(index % 333, anchorLeaf(sha256(`${index % 333}`), index, latest.get(index % 333)));
+      return latest.get(index % 333);
+    });
+    const fillTree = async (store, layout) => {
+      const tree = await Tree.open(store, layout);
+      await tree.commit(
+        await draftOf(
+          tree,
+          leaves,
+          range(size, (index) => index % 1000),
+        ),
+      );
+    };
+    const store = await newStore(t);
+    const prefixes = [0, 0xff].map((fill) => pack('W', Buffer.alloc(16, fill)));
+    for (const prefix of prefixes) {
+      await fillTree(store, new Layout(prefix));
+      await toVersion1(store, prefix);
+    }
+    await store.commit([beginUpgradeWrite()]);
 
-  const commit = store.commit.bind(store);
-  let stops = 0;
-  store.commit = async (...args) => {
-    if (stops++ % 2 === 1) await commit(...args);
-    throw new Error('killed');
-  };
-  while (await finishUpgrade(store, false).catch(({ message }) => message === 'killed' || t.fail(message)));
-  t.ok(stops >= 10, `${stops} stops`);
+    const commit = store.commit.bind(store);
+    let stops = 0;
+    store.commit = async (...args) => {
+      if (stops++ % 2 === 1) await commit(...args);
+      throw new Error('killed');
+    };
+    while (await finishUpgrade(store, false).catch(({ message }) => message === 'killed' || t.fail(message)));
+    t.ok(stops >= 10, `${stops} stops`);
 
-  for (const layout of prefixes.map((prefix) => new Layout(prefix))) {
-    const native = await storeWithSaltOf(t, store, layout);
-    await fillTree(native, layout);
-    t.same(await derivedRows(store, layout), await derivedRows(native, layout));
-  }
-});
+    for (const layout of prefixes.map((prefix) => new Layout(prefix))) {
+      const native = await storeWithSaltOf(t, store, layout);
+      await fillTree(native, layout);
+      t.same(await derivedRows(store, layout), await derivedRows(native, layout));
+    }
+  },
+);
 
-t.test('a damaged store of version 1 is not served until a repair has upgraded it', { ...levelOnly, ...fullOnly }, async (t) => {
-  const stack = await startStack(t);
-  const { log, witness } = stack;
-  await fill(stack, 0, 600);
-  await log.stop();
-  await inStore(log, async (store) => {
-    await logToVersion1(store);
-    await damage(store, LOG_LAYOUT.bundle(1), flipped);
-  });
-  refuses(t, await anchorlog(['serve', log.folder, '--listen', '127.0.0.1:0']), /run "fsck --repair"/);
-  t.match(await checkLog(log.folder, { repair: true }), { state: 'damaged', damage: /leaf 511/ });
-  const repair = await checkLog(log.folder, { repair: true, from: witness.url });
-  t.same([repair.state, repair.advice], ['repaired', null], 'and no time is lost');
-  await whenReady(await log.start());
-  t.ok(await fill(stack, 600, 20));
-});
+t.test(
+  'a damaged store of version 1 is not served until a repair has upgraded it',
+  { ...levelOnly, ...fullOnly },
+  async (t) => {
+    const stack = await startStack(t);
+    const { log, witness } = stack;
+    await fill(stack, 0, 600);
+    await log.stop();
+    await inStore(log, async (store) => {
+      await logToVersion1(store);
+      await damage(store, LOG_LAYOUT.bundle(1), flipped);
+    });
+    refuses(t, await anchorlog(['serve', log.folder, '--listen', '127.0.0.1:0']), /run "fsck --repair"/);
+    t.match(await checkLog(log.folder, { repair: true }), { state: 'damaged', damage: /leaf 511/ });
+    const repair = await checkLog(log.folder, { repair: true, from: witness.url });
+    t.same([repair.state, repair.advice], ['repaired', null], 'and no time is lost');
+    await whenReady(await log.start());
+    t.ok(await fill(stack, 600, 20));
+  },
+);
 
 t.test('a database is not upgraded while another process has it open', { skip: !SUITE_DATABASE }, async (t) => {
   const database = inNewSchema(SUITE_DATABASE);

@@ -55,7 +55,8 @@ export function sweptWith(bundle, prefix = 'c') {
 export async function derivedRows(store, layout) {
   const rows = [];
   for (const { gte, lt } of layout.derivedRanges()) {
-    for await (const { key, value } of store.entries({ gte, lt })) rows.push(`${key.toString('hex')} ${hash('sha256', value)}`);
+    for await (const { key, value } of store.entries({ gte, lt }))
+      rows.push(`${key.toString('hex')} ${hash('sha256', value)}`);
   }
   return rows;
 }

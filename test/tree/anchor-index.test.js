@@ -31,7 +31,14 @@ class Model {
       const before = this.#latest[chain];
       const length = (before?.length ?? 0) + growth;
       const leaf = anchorLeaf(tags[chain], length, before?.leaf);
-      this.rows[index] = this.#latest[chain] = { chain, length, leaf, time, index, firstTime: before?.firstTime ?? time };
+      this.rows[index] = this.#latest[chain] = {
+        chain,
+        length,
+        leaf,
+        time,
+        index,
+        firstTime: before?.firstTime ?? time,
+      };
       return leaf;
     });
   }
@@ -79,7 +86,11 @@ async function play(t, seed, { batches, largest, questions }) {
   }
 
   const twin = await Tree.open(await storeWithSaltOf(t, store, layout), layout);
-  const draft = await draftOf(twin, model.rows.map(({ leaf }) => leaf), model.rows.map(({ time }) => time));
+  const draft = await draftOf(
+    twin,
+    model.rows.map(({ leaf }) => leaf),
+    model.rows.map(({ time }) => time),
+  );
   await twin.commit(draft);
   deepStrictEqual(await derivedRows(twin.store, layout), await derivedRows(store, layout));
   for await (const { damage } of treeWalk(twin)()) deepStrictEqual(damage, []);
@@ -87,7 +98,9 @@ async function play(t, seed, { batches, largest, questions }) {
 }
 
 t.test('the indexes agree with a plain list, however the clock steps and whoever writes', async (t) => {
-  const property = fc.asyncProperty(fc.nat(), (seed) => play(t, seed, { batches: 12, largest: 300, questions: 3 }).then(() => {}));
+  const property = fc.asyncProperty(fc.nat(), (seed) =>
+    play(t, seed, { batches: 12, largest: 300, questions: 3 }).then(() => {}),
+  );
   const numRuns = sized(t, 'most random runs', { short: 3, full: 25 });
   await t.resolves(fc.assert(property, { seed: 3, numRuns, endOnFailure: true }));
 });

@@ -41,7 +41,10 @@ class Grower {
 
   /** Gives the entries that are not found where they were put. */
   async lost(places = range(2 * this.bundles, (at) => at)) {
-    const found = await this.index.find(places.map((at) => this.fingerprints[at]), this.bundles * 256);
+    const found = await this.index.find(
+      places.map((at) => this.fingerprints[at]),
+      this.bundles * 256,
+    );
     return places.filter((at, slot) => found[slot] !== at * 2 ** 20);
   }
 }

@@ -22,10 +22,7 @@ import { TenantBudget } from './tenant-budget.js';
 const BATCH_ITEMS = 4096;
 
 /** The tree as a job sees it, which includes the leaves of earlier jobs in the batch. */
-export type BatchTree = Pick<
-  PendingBatch,
-  'size' | 'time' | 'load' | 'latestAnchor' | 'anchorAt' | 'indexOf'
->;
+export type BatchTree = Pick<PendingBatch, 'size' | 'time' | 'load' | 'latestAnchor' | 'anchorAt' | 'indexOf'>;
 
 /** The rest of the store as a job sees it, which includes the writes of earlier jobs in the batch. */
 export type BatchReads = Pick<Store, 'get' | 'getMany'>;

@@ -81,8 +81,7 @@ async function* findChainFaults(tree: Tree, tenant: Tenant, row: ChainRow): Asyn
       const record = parseRecord(stored);
       const { head } = checkLinkedRecord(profile.rules, record, `record ${position}`);
       const anchor = await tree.anchors.at(tag, position);
-      const isAnchored =
-        anchor?.index === stored.index && commitsTo(anchor, tag, position, head);
+      const isAnchored = anchor?.index === stored.index && commitsTo(anchor, tag, position, head);
       if (!isAnchored || (position === row.length && toHex(head) !== row.head))
         yield { what: `record ${position} is not what was anchored` };
 

@@ -74,7 +74,8 @@ async function* witnessTrees(store: Store): AsyncGenerator<string> {
 async function upgradeTree(store: Store, from: Progress): Promise<void> {
   const [view, layout] = [withoutHalting(store), new Layout(fromByteString(from.tree))];
   const head = await view.get(layout.head());
-  if (head?.length === VERSION_1_HEAD_BYTES) await store.commit([{ key: layout.head(), value: pack(head.subarray(0, 8), HEAD_VERSION, head.subarray(8)) }]);
+  if (head?.length === VERSION_1_HEAD_BYTES)
+    await store.commit([{ key: layout.head(), value: pack(head.subarray(0, 8), HEAD_VERSION, head.subarray(8)) }]);
   const opaque = (await getJson<{ opaque: boolean }>(view, layout.settings()))?.opaque ?? false;
   const tree = await Tree.openLeaves(view, layout);
   const { indexes } = tree;

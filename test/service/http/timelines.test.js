@@ -76,7 +76,10 @@ t.test('a row that is lost from the index halts the server', levelOnly, async (t
   // The fifth bundle takes this chain's anchors to the store, in runs of 64.
   const chain = sweptWith(4);
   const tag = tagOf(chain);
-  await anchors([...range(1030, (index) => anchor(chain, index + 1)), ...range(250, (index) => anchor('b', index + 1))]);
+  await anchors([
+    ...range(1030, (index) => anchor(chain, index + 1)),
+    ...range(250, (index) => anchor('b', index + 1)),
+  ]);
   t.strictSame(lengthsIn(await get(`/v1/timeline/${tag}?after=1028`)), [1029, 1030]);
   await log.stop();
   const putBack = keepStore(log);
