@@ -10,7 +10,7 @@ import { isProfileName } from './names.js';
 
 const RESERVED_PREFIX = concatBytes(Uint8Array.of(0xff), utf8ToBytes('anchor'));
 export const ANCHOR_PREFIX = concatBytes(RESERVED_PREFIX, Uint8Array.of(1));
-const COMMITMENT_PREFIX = utf8ToBytes('anchorlog/head/v1\n');
+export const COMMITMENT_PREFIX = utf8ToBytes('anchorlog/head/v1\n');
 
 // An anchor's CBOR has one fixed shape, so it is read here and written in write/anchor.ts without a CBOR library. A
 // test compares the result with cbor-x. These are the major types, as the top three bits of an item's first byte.
@@ -19,6 +19,8 @@ export const [CBOR_INTEGER, CBOR_BYTES, CBOR_TEXT, CBOR_ARRAY] = [0x00, 0x40, 0x
 export const CBOR_ONE_BYTE_ARGUMENT = 24;
 /** The size of a hash as a CBOR byte string. */
 export const HASH_FIELD_BYTES = 2 + HASH_BYTES;
+/** The tag is the first field. The last two are the commitment and the link. */
+export const TAG_END = ANCHOR_PREFIX.length + 1 + HASH_FIELD_BYTES;
 
 /** What `previous` holds in a chain's first anchor. */
 export const NO_PREVIOUS: Uint8Array = new Uint8Array(HASH_BYTES);
@@ -84,7 +86,7 @@ class AnchorView implements Anchor {
   }
 
   get tag(): Uint8Array {
-    return this.#hashBefore(ANCHOR_PREFIX.length + 1 + HASH_FIELD_BYTES);
+    return this.#hashBefore(TAG_END);
   }
 
   get commitment(): Uint8Array {

@@ -1,6 +1,6 @@
 import { chainTag } from '../../proofs/anchor/names.js';
 import { MAX_RECORD_BYTES } from '../../proofs/json/splitter.js';
-import { linkAnchor, unlinkedAnchor } from '../log/sequence/anchor-job.js';
+import { NewAnchor } from '../log/sequence/new-anchor.js';
 import type { BatchReads, BatchTree, JobOutcome } from '../log/sequence/sequencer.js';
 import { Problem } from '../service/http/problem.js';
 import { hexOf, toByteString } from '../store/keys.js';
@@ -80,9 +80,9 @@ export class TenantTransaction {
   /** Stores a record that was linked at the chain's end, and anchors it. */
   appendAndAnchor(chain: PendingChain, profile: HostedProfile, linked: LinkResult, by: string): StoredRecord {
     const { position } = this.nextLinkContext(chain);
-    const unlinked = unlinkedAnchor(chain.tag, { profile: profile.rules.name, length: position, head: linked.head });
-    const leaf = linkAnchor(unlinked, chain.latest?.hash);
-    chain.latest = { length: position, profile: unlinked.profile, hash: leaf.hash };
+    const anchor = new NewAnchor(chain.tag, { profile: profile.rules.name, length: position, head: hexOf(linked.head) });
+    const leaf = anchor.link(chain.latest?.hash);
+    chain.latest = { length: position, profile: anchor.profile, hash: leaf.hash };
     const index = this.tree.size + this.#leaves.length;
     this.#leaves.push(leaf);
     return this.storeRecord(chain, profile, linked, { position, index, by });

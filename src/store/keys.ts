@@ -1,5 +1,5 @@
 /** Writes a number as eight big-endian bytes, so that keys sort in the same order as the numbers in them. */
-function writeNumber(target: Buffer, value: number, offset: number): number {
+export function writeNumber(target: Buffer, value: number, offset: number): number {
   target.writeUInt32BE(Math.floor(value / 2 ** 32), offset);
   return target.writeUInt32BE(value % 2 ** 32, offset + 4);
 }

@@ -46,12 +46,14 @@ export function nextTip(
   const { length, commitment } = anchor;
   // The strings of `latest` are used where they are equal, so that a chain's unswept anchors share them.
   const { tag, profile } = latest ?? anchor;
-  const [previous, previousLength] = [latest?.hash ?? NO_PREVIOUS_STRING, latest?.length ?? 0];
+  const previous = latest?.hash ?? NO_PREVIOUS_STRING;
+  const previousLength = latest?.length ?? 0;
   if (anchor.previous !== previous || length <= previousLength || anchor.profile !== profile) {
     const before = latest && { anchor: latest, hash: fromByteString(previous) };
     throw new AnchorlogError('anchor-rule', findBrokenRule(before, toAnchor(anchor))!);
   }
-  const [firstTime, monotonicSince] = [latest?.firstTime ?? time, nextMonotonicSince(latest, length, time)];
+  const firstTime = latest?.firstTime ?? time;
+  const monotonicSince = nextMonotonicSince(latest, length, time);
   return { tag, profile, length, commitment, previous, hash, index, time, firstTime, monotonicSince, previousLength };
 }
 

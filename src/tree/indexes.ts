@@ -112,7 +112,8 @@ export class IndexBatch {
    * @throws `anchor-rule`, and adds nothing, if the leaf is an anchor that breaks one of the anchor rules.
    */
   append({ anchor, hash }: Leaf, time: number): ChainTip | undefined {
-    const [index, slot] = [this.size, this.size % TILE_WIDTH];
+    const index = this.size;
+    const slot = index % TILE_WIDTH;
     const tip = anchor && nextTip(this.latestAnchor(anchor.tag), anchor, hash, index, time);
     // The anchor rules forbid repeating an anchor. But a mirrored log may repeat an entry, and only the first is indexed.
     const fingerprint = tip ? this.indexes.hashes.fingerprint(hash) : getLoaded(this.#indexByHash, hash);

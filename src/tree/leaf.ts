@@ -1,5 +1,6 @@
-import { viewAnchor, type Anchor } from '../../proofs/anchor/leaf.js';
-import { fromByteString, toByteString } from '../store/keys.js';
+import { HASH_FIELD_BYTES, TAG_END, viewAnchor, type Anchor } from '../../proofs/anchor/leaf.js';
+import { HASH_BYTES } from '../../proofs/encoding.js';
+import { asBuffer, fromByteString } from '../store/keys.js';
 import { leafHashString } from './string-hash.js';
 
 /** An `Anchor` whose hashes are byte strings, for the reason given in string-hash.ts. */
@@ -26,17 +27,17 @@ export interface Leaf {
  */
 export function toLeaf(bytes: Uint8Array, opaque = false, hash = leafHashString(bytes)): Leaf {
   const anchor = opaque ? undefined : viewAnchor(bytes);
-  return { bytes, hash, anchor: anchor && toAnchorFields(anchor) };
+  if (!anchor) return { bytes, hash, anchor };
+  // A view of each hash would cost more than its string does.
+  const buffer = asBuffer(bytes);
+  const tag = hashBefore(buffer, TAG_END);
+  const commitment = hashBefore(buffer, buffer.length - HASH_FIELD_BYTES);
+  const previous = hashBefore(buffer, buffer.length);
+  return { bytes, hash, anchor: { tag, profile: anchor.profile, length: anchor.length, commitment, previous } };
 }
 
-function toAnchorFields({ tag, profile, length, commitment, previous }: Anchor): AnchorFields {
-  return {
-    tag: toByteString(tag),
-    profile,
-    length,
-    commitment: toByteString(commitment),
-    previous: toByteString(previous),
-  };
+function hashBefore(leaf: Buffer, end: number): string {
+  return leaf.toString('latin1', end - HASH_BYTES, end);
 }
 
 export function toAnchor({ tag, profile, length, commitment, previous }: AnchorFields): Anchor {

@@ -7,7 +7,7 @@ import canonicalize from 'canonicalize';
 import { decode } from 'cbor-x/index-no-eval';
 import fc from 'fast-check';
 import t from 'tap';
-import { decodeAnchor } from '../../dist/proofs/anchor/leaf.js';
+import { commitToHead, decodeAnchor } from '../../dist/proofs/anchor/leaf.js';
 import { isProfileName } from '../../dist/proofs/anchor/names.js';
 import { cborInteger, encodeCbor } from '../../dist/proofs/cbor.js';
 import { uint64 } from '../../dist/proofs/encoding.js';
@@ -21,7 +21,11 @@ import { Vault } from '../../dist/src/records/storage/sealing.js';
 import { Tenant } from '../../dist/src/records/tenant.js';
 import { FACETS, blindTerm, termWriter } from '../../dist/src/records/storage/terms.js';
 import { ByteReader } from '../../dist/src/files/byte-reader.js';
+import { anchorSchema, isSoundAnchor } from '../../dist/src/log/http/bodies.js';
+import { NewAnchor } from '../../dist/src/log/sequence/new-anchor.js';
+import { checkedWrite } from '../../dist/src/store/checked.js';
 import { sortRoughlyByKey, toByteString } from '../../dist/src/store/keys.js';
+import { toLeaf } from '../../dist/src/tree/leaf.js';
 import { Tree } from '../../dist/src/tree/tree.js';
 import { sized } from '../runner/modes.js';
 import { aatRecord, linkAat } from '../support/chains.js';
@@ -162,8 +166,35 @@ t.test('a hosted record is stored in its canonical form, under the hash of the r
   });
 });
 
+t.test('the log makes the anchor that a verifier would', async (t) => {
+  const bytes = (minLength, maxLength = minLength) => fc.uint8Array({ minLength, maxLength });
+  const length = fc.oneof(fc.integer({ min: 1, max: 300 }), fc.integer({ min: 1, max: 2 ** 53 - 1 }));
+  const profile = fc.constantFrom('a', 'nhe-1', 'x'.repeat(32));
+  holds(t, 'of any head', 300, bytes(32), profile, length, bytes(20, 64), bytes(32), (tag, profile, length, head, previous) => {
+    const leaf = new NewAnchor(tag, { profile, length, head: hex(head) }).link(toByteString(previous));
+    const commitment = commitToHead(tag, length, head);
+    assert.equal(hex(leaf.bytes), hex(encodeAnchor({ tag, profile, length, commitment, previous })));
+    assert.deepEqual({ ...leaf, anchor: { ...leaf.anchor } }, toLeaf(leaf.bytes));
+  });
+});
+
+t.test('a request for an anchor is sound exactly if its schema says so', async (t) => {
+  const { head } = anchor('a', 1);
+  const heads = [head, head.slice(1), head.toUpperCase(), 'ab'.repeat(19), 'ab'.repeat(20), 'ab'.repeat(65), `${head}\n`];
+  const values = [undefined, null, true, [], {}, '', '..', 'a', 0, 1, -1, 1.5, '1', 2 ** 53, ...heads, [head]];
+  const afters = values.flatMap((value) => ['length', 'head', 'other'].map((key) => ({ length: 1, head, [key]: value })));
+  const changes = ['chain', 'profile', 'length', 'head', 'after', 'other'].flatMap((key) =>
+    [...values, ...afters].map((value) => ({ [key]: value })),
+  );
+  const items = changes.flatMap((change) => [{}, { after: null }].map((rest) => ({ ...anchor('a', 2, rest), ...change })));
+  const parsed = JSON.parse(JSON.stringify([...values, ...items]));
+  t.same(parsed.filter((item) => isSoundAnchor(item) !== anchorSchema.safeParse(item).success), []);
+  t.ok(parsed.filter(isSoundAnchor).length > 20);
+});
+
 t.test('a tree that remembers stores the same as one that is opened anew for each commit', async (t) => {
   const [stores, layout] = [[await newStore(t), await newStore(t)], newLayout()];
+  for (const store of stores) await store.commit([checkedWrite(layout.salt(), Buffer.alloc(16))]);
   const kept = await Tree.open(stores[0], layout);
   const latest = new Map();
   for (let commit = 1; commit <= 12; commit++) {

@@ -21,20 +21,14 @@ import type { Job } from '../sequence/sequencer.js';
 import { parseAnchors, parseEntries } from './bodies.js';
 
 export function writeRoutes(log: Log, writeAuth: WriteAuth, hooks: AnchorHooks): WriteRoutes {
-  async function submitAndReply(
-    request: IncomingMessage,
-    response: ServerResponse,
-    job: Job<number[]>,
-  ): Promise<Reply> {
+  /** Not `async`, whose arguments would keep the job's items in memory until the quorum has answered. */
+  function submitAndReply(request: IncomingMessage, response: ServerResponse, job: Job<number[]>): Promise<Reply> {
     const waits = waitsForQuorum(request);
-    const { tenant, items, bytes } = job;
-    const { status, receipt } = await writeAuth.receipt(
-      response,
-      { tenant, items, bytes },
-      await log.submit(job),
-      waits,
-    );
-    return { status, type: JSON_TYPE, body: JSON.stringify(receipt) };
+    const size = { tenant: job.tenant, items: job.items, bytes: job.bytes };
+    return log.submit(job).then(async (indexes) => {
+      const { status, receipt } = await writeAuth.receipt(response, size, indexes, waits);
+      return { status, type: JSON_TYPE, body: JSON.stringify(receipt) };
+    });
   }
 
   return {

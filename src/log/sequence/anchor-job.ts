@@ -1,61 +1,37 @@
-import { commitToHead, NO_PREVIOUS } from '../../../proofs/anchor/leaf.js';
 import { chainTagger } from '../../../proofs/anchor/names.js';
-import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { quote } from '../../../proofs/errors.js';
-import { encodeAnchor } from '../../../proofs/write/anchor.js';
 import { Problem } from '../../service/http/problem.js';
-import { toByteString, writeByteString } from '../../store/keys.js';
-import { NO_PREVIOUS_STRING } from '../../tree/anchor-rows.js';
 import { AnchorFinder, type AnchorFields, type Leaf } from '../../tree/leaf.js';
 import type { PlacedAnchor } from '../../tree/pending-batch.js';
-import { leafHashString } from '../../tree/string-hash.js';
 import type { AnchorHooks } from '../extension.js';
+import { commitmentOf, NewAnchor, type Head } from './new-anchor.js';
 import type { BatchReads, BatchTree, Job, JobOutcome } from './sequencer.js';
 
 /** Roughly how much memory an anchor takes while it waits in the pool. */
 const ANCHOR_BYTES = 400;
 
-interface Head {
-  length: number;
-  head: Uint8Array;
-}
-
 export interface AnchorRequest extends Head {
   chain: string;
   profile: string;
   /**
-   * The head or the leaf hash that the writer expects the chain's latest anchor to have, or null if it expects none.
+   * The head, or the leaf hash in hex, that the writer expects the chain's latest anchor to have, or null if it expects none.
    * Not checked if absent.
    */
-  after?: Head | Uint8Array | null;
+  after?: Head | string | null;
 }
 
-/** An anchor whose link to the previous one is still to be filled in, with its encoded leaf. */
-interface UnlinkedAnchor extends AnchorFields {
-  bytes: Uint8Array;
-}
-
-/** A request with everything that can be computed before the sequencer applies it. */
-interface PreparedAnchor {
-  chain: string;
-  tag: string;
-  anchor: UnlinkedAnchor;
+class PreparedAnchor extends NewAnchor {
+  readonly chain: string;
   /** The commitment or the leaf hash of the anchor that `after` names, as a byte string. Either covers the length too. */
-  after: string | null | undefined;
-}
+  readonly after: string | null | undefined;
 
-export function unlinkedAnchor(tag: Uint8Array, { profile, length, head }: Head & { profile: string }): UnlinkedAnchor {
-  const commitment = commitToHead(tag, length, head);
-  const bytes = encodeAnchor({ tag, profile, length, commitment, previous: NO_PREVIOUS }, Buffer.allocUnsafe);
-  return { tag: toByteString(tag), profile, length, commitment: toByteString(commitment), previous: '', bytes };
-}
-
-/** Completes an anchor by writing the previous anchor's hash into its last field, in place. */
-export function linkAnchor(anchor: UnlinkedAnchor, previous = NO_PREVIOUS_STRING): Leaf {
-  const { bytes } = anchor;
-  writeByteString(bytes, previous, bytes.length - HASH_BYTES);
-  anchor.previous = previous;
-  return { bytes, hash: leafHashString(bytes), anchor };
+  constructor(tag: Uint8Array, request: AnchorRequest) {
+    super(tag, request);
+    const { chain, after } = request;
+    this.chain = chain;
+    this.after =
+      typeof after === 'string' ? Buffer.from(after, 'hex').toString('latin1') : after && commitmentOf(tag, after);
+  }
 }
 
 /**
@@ -64,14 +40,7 @@ export function linkAnchor(anchor: UnlinkedAnchor, previous = NO_PREVIOUS_STRING
  */
 export function anchorJob(tenant: string, requests: readonly AnchorRequest[], hooks?: AnchorHooks): Job<number[]> {
   const chainTag = chainTagger(tenant);
-  const prepared = requests.map((request): PreparedAnchor => {
-    const { chain, after } = request;
-    const tag = chainTag(chain);
-    const afterCommitment =
-      after && toByteString('head' in after ? commitToHead(tag, after.length, after.head) : after);
-    const anchor = unlinkedAnchor(tag, request);
-    return { chain, tag: anchor.tag, anchor, after: afterCommitment };
-  });
+  const prepared = requests.map((request) => new PreparedAnchor(chainTag(request.chain), request));
   const keys = hooks?.hosted(tenant);
 
   return {
@@ -101,20 +70,22 @@ async function assignIndexes(prepared: readonly PreparedAnchor[], tree: BatchTre
   const lastLeaves = new Map<string, Leaf>();
   const finder = new AnchorFinder(leaves);
 
-  for (const request of prepared) {
-    const { tag, anchor } = request;
-    const [own, tip] = [lastLeaves.get(tag), tree.latestAnchor(tag)];
-    const [latest, latestHash] = [own?.anchor ?? tip, (own ?? tip)?.hash];
+  for (const anchor of prepared) {
+    const { tag } = anchor;
+    const own = lastLeaves.get(tag);
+    const tip = tree.latestAnchor(tag);
+    const latest = own?.anchor ?? tip;
     if (latest && latest.profile !== anchor.profile) {
-      throw conflict('profile-conflict', request, `is anchored as ${quote(latest.profile)}`);
+      throw conflict('profile-conflict', anchor, `is anchored as ${quote(latest.profile)}`);
     }
     if (latest && anchor.length <= latest.length) {
       const slot = finder.slotOf(tag, anchor.length);
       const inJob = slot === undefined ? undefined : { ...leaves[slot]!.anchor!, index: tree.size + slot };
-      result.push(indexOfRepeat(request, inJob ?? (await tree.anchorAt(tag, anchor.length)), latest));
+      result.push(indexOfRepeat(anchor, inJob ?? (await tree.anchorAt(tag, anchor.length)), latest));
     } else {
-      requireAfter(request, latest, latestHash);
-      const leaf = linkAnchor(anchor, latestHash);
+      const previous = (own ?? tip)?.hash;
+      requireAfter(anchor, latest, previous);
+      const leaf = anchor.link(previous);
       lastLeaves.set(tag, leaf);
       result.push(tree.size + leaves.push(leaf) - 1);
     }
@@ -141,7 +112,7 @@ function conflict(code: string, { chain }: PreparedAnchor, detail: string): Prob
  * @throws a 409 problem unless that very head was anchored.
  */
 function indexOfRepeat(request: PreparedAnchor, existing: PlacedAnchor | undefined, latest: AnchorFields): number {
-  const { length, commitment } = request.anchor;
+  const { length, commitment } = request;
   if (!existing) throw conflict('stale-length', request, `is anchored at ${latest.length}, which is past ${length}`);
   if (existing.commitment === commitment) return existing.index;
   throw conflict('head-conflict', request, `has another head at ${length}`);
