@@ -5,15 +5,17 @@ import { z } from 'zod';
 import { AnchorlogError } from '../proofs/errors.js';
 import { originHash } from '../proofs/tlog/checkpoint.js';
 import { COSIGNER_KEY, formatVkey, ML_DSA_KEY, NOTE_KEY, parseVkey, type VerifierKey } from '../proofs/tlog/keys.js';
-import { createFile, replaceFile } from '../src/files/files.js';
+import { createFile, fileError, replaceFile } from '../src/files/files.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../src/files/json-file.js';
 import { createKeyFile, requireKeyName, type ServerKey } from '../src/files/key-file.js';
 import { nextKeyFile, readKeys, rotateKey, type Rotation } from '../src/service/admin/rotation.js';
+import { pathVariable, readConfig, refuseMistypedVariables } from '../src/service/environment.js';
 import {
   claimFolder,
   CONFIG_FILE,
   createStore,
   isInitialised,
+  refuseMountedKey,
   requireInitialised,
   type Owner,
 } from '../src/service/folder.js';
@@ -24,6 +26,17 @@ import type { Mode } from './modes.js';
 
 const KEY_FILE = 'witness.key';
 const LOGS_FOLDER = 'logs';
+
+export const WITNESS_VARIABLES = {
+  prefix: 'ANCHORLOG_WITNESS_',
+  schema: witnessConfigSchema,
+  others: ['KEY_FILE', 'STORE'],
+};
+const KEY_VARIABLE = 'ANCHORLOG_WITNESS_KEY_FILE';
+
+function keyFile(): string {
+  return pathVariable(KEY_VARIABLE) ?? KEY_FILE;
+}
 
 const logFileSchema = z.strictObject({
   version: versionOne,
@@ -39,6 +52,8 @@ export async function initWitness(folder: string, name: string, mode: Mode): Pro
   requireKeyName(name, 'the name');
   const known = hasWitness(folder) ? await readWitnessFolder(folder) : undefined;
   if (known?.signer.key.name === name && known.config.mode === mode) return formatVkey(known.signer.key);
+  refuseMistypedVariables(WITNESS_VARIABLES);
+  refuseMountedKey(KEY_VARIABLE);
   await claimFolder(folder, [KEY_FILE, nextKeyFile(KEY_FILE), LOGS_FOLDER]);
   const vkey = formatVkey((await createKeyFile(join(folder, KEY_FILE), name, COSIGNER_KEY)).key);
   await createFile(join(folder, CONFIG_FILE), formatJsonFile(witnessConfigSchema.parse({ version: 1, mode })));
@@ -48,14 +63,14 @@ export async function initWitness(folder: string, name: string, mode: Mode): Pro
 }
 
 export function hasWitness(folder: string): boolean {
-  return isInitialised(folder, KEY_FILE);
+  return isInitialised(folder, keyFile());
 }
 
 export async function readWitnessFolder(folder: string): Promise<{ signer: ServerKey; config: WitnessConfig }> {
-  requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+  requireWitness(folder);
   return {
-    signer: await readKeys(folder, KEY_FILE, COSIGNER_KEY),
-    config: await readJsonFile(join(folder, CONFIG_FILE), witnessConfigSchema),
+    signer: await readKeys(folder, keyFile(), COSIGNER_KEY),
+    config: await readConfig(folder, WITNESS_VARIABLES),
   };
 }
 
@@ -71,12 +86,13 @@ export async function requireLatestStore(store: Store): Promise<void> {
 }
 
 export function requireWitness(folder: string): void {
-  requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+  refuseMistypedVariables(WITNESS_VARIABLES);
+  requireInitialised(folder, keyFile(), 'anchorlog-witness');
 }
 
 export async function rotateWitnessKey(folder: string, options?: { finish?: boolean }): Promise<Rotation> {
   const { config } = await readWitnessFolder(folder);
-  return rotateKey(folder, { role: config.mode, keyFile: KEY_FILE, type: COSIGNER_KEY }, options);
+  return rotateKey(folder, { role: config.mode, keyFile: keyFile(), type: COSIGNER_KEY }, options);
 }
 
 // Each followed log has its own file outside the store, so that a log can be added while the witness is running.
@@ -85,7 +101,8 @@ function logPath(folder: string, hash: string): string {
 }
 
 export async function listLogHashes(folder: string): Promise<string[]> {
-  const names = await readdir(join(folder, LOGS_FOLDER));
+  // With a mounted key and a database, the folder may start empty.
+  const names = existsSync(join(folder, LOGS_FOLDER)) ? await readdir(join(folder, LOGS_FOLDER)) : [];
   return names.flatMap((name) => /^[0-9a-f]{64}(?=\.json$)/.exec(name)?.[0] ?? []);
 }
 
@@ -123,7 +140,7 @@ export async function addLog(
   vkey: string,
   options: { origin?: string; opaque?: boolean },
 ): Promise<LogFile> {
-  requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+  requireWitness(folder);
   const key = parseLogKey(vkey);
   const { origin = key.name, opaque = false } = options;
   if (!/^\P{Cc}+$/u.test(origin)) throw new AnchorlogError('bad-argument', 'an origin is one line of text');
@@ -134,13 +151,15 @@ export async function addLog(
     throw new AnchorlogError('bad-argument', `this log was added ${how} --opaque, and that cannot change`);
   }
   const file: LogFile = { version: 1, origin, vkeys: [...new Set([...(known?.vkeys ?? []), vkey])], opaque };
+  const logs = join(folder, LOGS_FOLDER);
+  await mkdir(logs, { recursive: true }).catch((cause: unknown) => Promise.reject(fileError('create', logs, cause)));
   await replaceFile(logPath(folder, originHash(origin)), formatJsonFile(file));
   return file;
 }
 
 /** Stops accepting one of a log's keys. Repeating this changes nothing. */
 export async function removeLogKey(folder: string, vkey: string, options: { origin?: string }): Promise<LogFile> {
-  requireInitialised(folder, KEY_FILE, 'anchorlog-witness');
+  requireWitness(folder);
   const hash = originHash(options.origin ?? parseLogKey(vkey).name);
   const known = await readLogFile(folder, hash);
   if (!known) throw new AnchorlogError('bad-argument', 'this witness does not follow that log');

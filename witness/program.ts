@@ -7,6 +7,7 @@ import { createProgram, lazily, withExample, withReadTokens } from '../src/termi
 import { MODES } from './modes.js';
 
 const FOLDER_HELP = "the witness's folder";
+const MODE_VARIABLE = 'ANCHORLOG_WITNESS_MODE';
 const INIT_EXAMPLE = 'anchorlog-witness init ./witness --name witness.example.org';
 
 /** Tells `--store` and `migrate` which witness a folder belongs to. */
@@ -44,12 +45,12 @@ function addJoinCommand(program: Command): void {
     .argument('<vkey>', "the log's verifier key")
     .requiredOption('--url <url>', 'where the log and its auditors reach this witness')
     .option('--name <name>', "the name on a new witness's cosignatures (default: the URL's host)")
-    .addOption(new Option('--mode <mode>', "a new witness's mode (default: mirror)").choices(MODES))
+    .addOption(new Option('--mode <mode>', "a new witness's mode (default: mirror)").choices(MODES).env(MODE_VARIABLE))
     .action(lazily(() => import('./actions.js'), 'join'));
 }
 
 function addInitCommand(program: Command): void {
-  withExample(program.command('init'), INIT_EXAMPLE)
+  withExample(withStoreOption(program.command('init'), findOwner), INIT_EXAMPLE)
     .summary("make a witness's key and folder")
     .description("Make a witness's key and folder, and print its vkey. When it is repeated, it only prints.")
     .argument('<dir>', 'the folder to set up')
@@ -57,6 +58,7 @@ function addInitCommand(program: Command): void {
     .addOption(
       new Option('--mode <mode>', 'keep every leaf, or only checkpoints; fixed for good')
         .choices(MODES)
+        .env(MODE_VARIABLE)
         .default('mirror'),
     )
     .action(lazily(() => import('./actions.js'), 'init'));

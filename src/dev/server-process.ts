@@ -19,7 +19,9 @@ function forkCommand(
   kind: ServerKind,
   args: readonly string[],
 ): { child: ChildProcess; failure: Promise<Error | undefined> } {
-  const child = fork(COMMANDS[kind], args, { silent: true, execArgv: [] });
+  // Such variables are a real server's, and would lead these to its key and its database.
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^ANCHORLOG_/i.test(name)));
+  const child = fork(COMMANDS[kind], args, { silent: true, execArgv: [], env });
   let stderrTail = '';
   child.stderr!.on('data', (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-2000)));
   const failure = once(child, 'close').then(([code, signal]) => {

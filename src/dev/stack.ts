@@ -42,7 +42,7 @@ export async function startDevStack(dir: string, port: number, onLogLine: (line:
   // The origin has a random suffix, so that two development logs are not mistaken for one log that forked.
   if (!existsSync(logFolder)) await initLog(logFolder, `anchorlog.localhost/dev-${randomBytes(4).toString('hex')}`);
   if (!existsSync(witnessFolder)) await runWitnessCommand('init', witnessFolder, '--name', 'witness.localhost');
-  const logVkey = formatVkey((await readLogFolder(logFolder)).signer.key);
+  const logVkey = formatVkey((await readLogFolder(logFolder, {})).signer.key);
   const witnessVkey = await runWitnessCommand('vkey', witnessFolder);
   await runWitnessCommand('add-log', witnessFolder, logVkey);
 

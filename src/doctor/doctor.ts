@@ -1,7 +1,7 @@
 // This folder checks a log's deployment, and says what to do. Start at `examine` below. It never opens the store, so
 // it works whether or not the log runs.
 
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { messageOf } from '../../proofs/errors.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
@@ -11,7 +11,7 @@ import { logUrlIn } from '../client/sources.js';
 import type { ServerKey } from '../files/key-file.js';
 import { readPolicy } from '../files/policy-file.js';
 import type { LogConfig } from '../log/config.js';
-import { POLICY_FILE, readLogFolder } from '../log/folder.js';
+import { logFilePath, POLICY_FILE, readLogFolder } from '../log/folder.js';
 import { minIntervals } from '../log/publish/witness-throttle.js';
 import { MasterKey } from '../records/storage/master-key.js';
 import { failed, ok, warning, type Check } from './check.js';
@@ -29,7 +29,7 @@ export async function examine(folder: string, options: DoctorOptions): Promise<C
   const { signer, config } = await readLogFolder(folder);
   const checks = await checkKeys(folder, signer, config);
   try {
-    const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
+    const policy = await readPolicy(options.policy ?? logFilePath(folder, POLICY_FILE));
     minIntervals(config, policy);
     checks.push(...(await checkPolicy(policy, signer)), ...(await checkServers(signer, policy, config, options)));
   } catch (error) {

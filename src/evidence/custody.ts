@@ -1,8 +1,9 @@
+import { existsSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { systemCause } from '../files/files.js';
 import type { LogConfig } from '../log/config.js';
-import { KEY_FILE, NEXT_KEY_FILE, OPERATOR_TOKEN_FILE } from '../log/folder.js';
+import { logFilePath, KEY_FILE, NEXT_KEY_FILE, OPERATOR_TOKEN_FILE } from '../log/folder.js';
 import { DATABASE_FILE } from '../service/engine.js';
 
 /** Where a file with a secret is kept, and who can access it. The file is never opened to find this out. */
@@ -51,11 +52,12 @@ export async function readCustody(folder: string, config: LogConfig | null): Pro
     listMatching(folder, holds, (name) => name === file);
   const named = (holds: string, path?: string): string[][] => (path ? [[holds, resolve(folder, path)]] : []);
 
+  const nextKey = resolve(logFilePath(folder, NEXT_KEY_FILE));
   const master = config && resolve(folder, config.master_key_file);
   const isRetiredMaster = (name: string): boolean => name.startsWith(`${basename(master!)}.retired-`);
   const secrets = [
-    ...named("The log's signing key", KEY_FILE),
-    ...(await ifPresent('The signing key that is to follow it', NEXT_KEY_FILE)),
+    ...named("The log's signing key", resolve(logFilePath(folder, KEY_FILE))),
+    ...named('The signing key that is to follow it', existsSync(nextKey) ? nextKey : undefined),
     ...(await listMatching(folder, 'A retired signing key', (name) => /^log\.retired-.*\.key$/.test(name))),
     ...named(MASTER_KEY, config?.master_key_file),
     // If that folder cannot be listed, the row of the master key says why.

@@ -1,13 +1,12 @@
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { formatVkey, NOTE_KEY, parseVkey } from '../../proofs/tlog/keys.js';
 import type { PolicyGroup } from '../../proofs/tlog/policy.js';
 import { readJsonFile, versionOne } from '../files/json-file.js';
 import { readPolicy } from '../files/policy-file.js';
-import { logConfigSchema, type LogConfig } from '../log/config.js';
-import { KEY_FILE, POLICY_FILE } from '../log/folder.js';
+import type { LogConfig } from '../log/config.js';
+import { logFilePath, readLogConfig, KEY_FILE, POLICY_FILE } from '../log/folder.js';
 import { readDatabaseUrl } from '../service/engine.js';
-import { CONFIG_FILE } from '../service/folder.js';
 import { readCustody, type Custody } from './custody.js';
 import { PublishableError, readOrNoteGap, type Gap } from './gaps.js';
 import { withReadOnlyStore } from './read-only-store.js';
@@ -31,7 +30,7 @@ export interface Deployment {
 /** Reads only the public fields of the key file. It works even if the log would refuse the file for its permissions. */
 async function readPublicKey(folder: string): Promise<Deployment['key']> {
   const schema = z.object({ version: versionOne, vkey: z.string(), replaces: z.array(z.string()).default([]) });
-  const { vkey, replaces } = await readJsonFile(join(folder, KEY_FILE), schema);
+  const { vkey, replaces } = await readJsonFile(logFilePath(folder, KEY_FILE), schema);
   const key = parseVkey(vkey, NOTE_KEY);
   const earlier_vkeys = replaces.map((earlier) => formatVkey(parseVkey(earlier, NOTE_KEY)));
   return { origin: key.name, vkey: formatVkey(key), earlier_vkeys };
@@ -77,15 +76,13 @@ function publicSettings(config: LogConfig, tenant = ''): Record<string, unknown>
 /** Describes the log in `folder`, and adds to `gaps` whatever cannot be read. It changes nothing in the folder. */
 export async function describeDeployment(
   folder: string,
-  { logPolicy = join(folder, POLICY_FILE), tenant }: { logPolicy?: string; tenant?: string },
+  { logPolicy = logFilePath(folder, POLICY_FILE), tenant }: { logPolicy?: string; tenant?: string },
   gaps: Gap[],
 ): Promise<Deployment> {
   const secret = { isSecret: true };
   const key = await readOrNoteGap(gaps, "The log's origin and key", () => readPublicKey(folder), secret);
   const policy = await readOrNoteGap(gaps, "The log's policy", () => readPublicPolicy(logPolicy));
-  const config = await readOrNoteGap(gaps, "The log's settings", () =>
-    readJsonFile(join(folder, CONFIG_FILE), logConfigSchema),
-  );
+  const config = await readOrNoteGap(gaps, "The log's settings", () => readLogConfig(folder));
   const store = await readOrNoteGap(
     gaps,
     "The log's engine",

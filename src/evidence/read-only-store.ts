@@ -2,7 +2,7 @@ import { constants } from 'node:fs';
 import { copyFile, mkdir, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { STORE_FOLDER } from '../service/engine.js';
+import { STORE_FOLDER, withPassword } from '../service/engine.js';
 import { LevelStore } from '../store/level.js';
 import type { Store } from '../store/store.js';
 import { PublishableError } from './gaps.js';
@@ -90,10 +90,12 @@ async function withDatabase<T>(url: string, read: (store: ReadOnlyStore) => Prom
 }
 
 /** Runs `read` on a snapshot of a log's store, whether or not the log is running. */
-export function withReadOnlyStore<T>(
+export async function withReadOnlyStore<T>(
   folder: string,
   database: string | undefined,
   read: (store: ReadOnlyStore) => Promise<T>,
 ): Promise<T> {
-  return database === undefined ? withLevelCopy(folder, read) : withDatabase(database, read);
+  return database === undefined
+    ? withLevelCopy(folder, read)
+    : withDatabase(await withPassword(folder, database), read);
 }

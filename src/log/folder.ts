@@ -3,16 +3,18 @@ import { EMPTY_ROOT } from '../../proofs/merkle/hash.js';
 import { formatVkey, NOTE_KEY } from '../../proofs/tlog/keys.js';
 import type { Signer } from '../../proofs/write/note.js';
 import { createFile, OWNER_ONLY } from '../files/files.js';
-import { formatJsonFile, readJsonFile } from '../files/json-file.js';
+import { formatJsonFile } from '../files/json-file.js';
 import { createKeyFile, requireKeyName, type ServerKey } from '../files/key-file.js';
 import { nextKeyFile, openOwnStore, readKeys, rotateKey, type Rotation } from '../service/admin/rotation.js';
 import { openEngine, readDatabaseUrl } from '../service/engine.js';
+import { pathVariable, readConfig, refuseMistypedVariables, type Environment } from '../service/environment.js';
 import {
   claimFolder,
   CONFIG_FILE,
   createStore,
   ownerWrite,
   isInitialised,
+  pathIn,
   requireInitialised,
   type Owner,
 } from '../service/folder.js';
@@ -28,6 +30,25 @@ export const KEY_FILE = 'log.key';
 export const NEXT_KEY_FILE = nextKeyFile(KEY_FILE);
 export const POLICY_FILE = 'policy';
 export const OPERATOR_TOKEN_FILE = 'operator.token';
+
+export const LOG_VARIABLES = {
+  prefix: 'ANCHORLOG_LOG_',
+  schema: logConfigSchema,
+  others: ['KEY_FILE', 'POLICY_FILE', 'STORE'],
+};
+export const KEY_VARIABLE = 'ANCHORLOG_LOG_KEY_FILE';
+
+function keyFile(env?: Environment): string {
+  return pathVariable(KEY_VARIABLE, env) ?? KEY_FILE;
+}
+
+/** The path of one of the log's files. Variables can put the keys and the policy outside the folder. */
+export function logFilePath(folder: string, name: string): string {
+  if (name === KEY_FILE) return pathIn(folder, keyFile());
+  if (name === NEXT_KEY_FILE) return pathIn(folder, nextKeyFile(keyFile()));
+  if (name === POLICY_FILE) return pathIn(folder, pathVariable('ANCHORLOG_LOG_POLICY_FILE') ?? name);
+  return join(folder, name);
+}
 
 /** Creates a log's folder, with its key, config, policy, operator token and store. Returns the log's vkey. */
 export async function initLog(folder: string, origin: string): Promise<string> {
@@ -45,18 +66,21 @@ export async function initLog(folder: string, origin: string): Promise<string> {
   return vkey;
 }
 
-/** The log's vkey, if the folder is already set up for this origin. */
-export async function initialisedVkey(folder: string, origin: string): Promise<string | undefined> {
-  const key = isInitialised(folder, KEY_FILE) ? (await readLogFolder(folder)).signer.key : undefined;
-  return key?.name === origin ? formatVkey(key) : undefined;
+export function hasLog(folder: string): boolean {
+  return isInitialised(folder, keyFile());
 }
 
-export async function readLogFolder(folder: string): Promise<{ signer: ServerKey; config: LogConfig }> {
-  requireInitialised(folder, KEY_FILE, 'anchorlog');
-  return {
-    signer: await readKeys(folder, KEY_FILE, NOTE_KEY),
-    config: await readJsonFile(join(folder, CONFIG_FILE), logConfigSchema),
-  };
+export function readLogConfig(folder: string, env?: Environment): Promise<LogConfig> {
+  return readConfig(folder, LOG_VARIABLES, env);
+}
+
+export async function readLogFolder(
+  folder: string,
+  env?: Environment,
+): Promise<{ signer: ServerKey; config: LogConfig }> {
+  refuseMistypedVariables(LOG_VARIABLES, env);
+  requireInitialised(folder, keyFile(env), 'anchorlog');
+  return { signer: await readKeys(folder, keyFile(env), NOTE_KEY), config: await readLogConfig(folder, env) };
 }
 
 export async function openLogStore(
@@ -68,8 +92,8 @@ export async function openLogStore(
 }
 
 export function rotateLogKey(folder: string, options?: Parameters<typeof rotateKey>[2]): Promise<Rotation> {
-  requireInitialised(folder, KEY_FILE, 'anchorlog');
-  return rotateKey(folder, { role: 'log', keyFile: KEY_FILE, type: NOTE_KEY }, options);
+  requireInitialised(folder, keyFile(), 'anchorlog');
+  return rotateKey(folder, { role: 'log', keyFile: keyFile(), type: NOTE_KEY }, options);
 }
 
 /**

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { readPolicy } from '../files/policy-file.js';
 import { startControl } from '../service/admin/control.js';
 import { BackgroundCheck } from '../service/background-check.js';
@@ -19,7 +18,7 @@ import { Tokens } from './auth/tokens.js';
 import { WriteAuth } from './auth/write-auth.js';
 import { openBucketCopy } from './bucket/open.js';
 import type { Extension, ExtensionContext } from './extension.js';
-import { openLogStore, POLICY_FILE } from './folder.js';
+import { logFilePath, openLogStore, POLICY_FILE } from './folder.js';
 import { tenantKeyRoute } from './http/tenant-key-route.js';
 import { tokenRoutes } from './http/token-routes.js';
 import { storedAnchorRoutes, writeRoutes } from './http/write-routes.js';
@@ -39,7 +38,7 @@ export async function serveLog(
 ): Promise<void> {
   const { signer, config, store } = await openLogStore(folder, { shared: true });
   const address = parseAddress(options.listen ?? config.listen);
-  const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
+  const policy = await readPolicy(options.policy ?? logFilePath(folder, POLICY_FILE));
   const { logger, metrics } = createTelemetry('anchorlog', config.log_level);
 
   const evidence = evidenceFolder(folder, systemClock, logger);

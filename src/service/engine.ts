@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import { OWNER_ONLY, replaceFile, syncPath } from '../files/files.js';
+import { OWNER_ONLY, readSmallFile, replaceFile, syncPath } from '../files/files.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../files/json-file.js';
+import { requireOwnerOnly } from '../files/key-file.js';
 import { LevelStore } from '../store/level.js';
 import type { Store } from '../store/store.js';
 import { restoredWrites } from './store-mark.js';
@@ -13,6 +14,8 @@ import { restoredWrites } from './store-mark.js';
 
 export const STORE_FOLDER = 'store';
 export const DATABASE_FILE = 'database.json';
+
+const MAX_PASSWORD_BYTES = 4096;
 
 const databaseSchema = z.strictObject({ version: versionOne, url: z.string() });
 
@@ -34,6 +37,20 @@ export async function writeDatabaseUrl(folder: string, url: string | undefined):
   await syncPath(folder);
 }
 
+/** Replaces a URL's `password_file` with the password in that file, which the folder thus never remembers. */
+export async function withPassword(folder: string, url: string): Promise<string> {
+  const [, base, query] = /^([^?]*)\??(.*)$/s.exec(url)!;
+  const parameters = new URLSearchParams(query);
+  const file = parameters.get('password_file');
+  if (file === null) return url;
+  const path = resolve(folder, file);
+  const text = new TextDecoder().decode(await readSmallFile(path, MAX_PASSWORD_BYTES));
+  await requireOwnerOnly(path);
+  parameters.delete('password_file');
+  parameters.set('password', text.replace(/[\r\n]+$/, ''));
+  return `${base}?${parameters.toString()}`;
+}
+
 /**
  * Opens the store in `database`, or the folder's Level store if that is undefined. It does not check the store's owner.
  */
@@ -44,5 +61,5 @@ export async function openEngine(
 ): Promise<Store> {
   if (database === undefined) return LevelStore.open(join(folder, STORE_FOLDER), opening);
   const { PostgresStore } = await import('../store/postgres/store.js');
-  return PostgresStore.open(database, { ...opening, writesIfStale: restoredWrites() });
+  return PostgresStore.open(await withPassword(folder, database), { ...opening, writesIfStale: restoredWrites() });
 }

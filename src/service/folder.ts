@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import { AnchorlogError } from '../../proofs/errors.js';
 import { fileError } from '../files/files.js';
 import { getJson, jsonWrite } from '../store/checked.js';
@@ -22,6 +22,11 @@ export interface Owner {
   vkey: string;
 }
 
+/** The path of one of a server's files. It is in the folder, unless a variable gave an absolute path. */
+export function pathIn(folder: string, file: string): string {
+  return isAbsolute(file) ? file : join(folder, file);
+}
+
 /** The command that runs a server of this role. */
 export function programOf({ role }: Owner): string {
   return role === 'log' ? 'anchorlog' : 'anchorlog-witness';
@@ -39,14 +44,25 @@ export async function claimFolder(folder: string, files: readonly string[]): Pro
   });
 }
 
+/** Refuses to make a store for a key that a variable names. Nothing can show that such a key has signed nothing. */
+export function refuseMountedKey(variable: string): void {
+  if (process.env[variable] === undefined) return;
+  const rule = 'a store is only made together with a new key, since a used key could sign a second history';
+  throw new AnchorlogError(
+    'exists',
+    `${variable} is set, but ${rule}. Run "init" without it, and mount the key that it makes`,
+  );
+}
+
 /** Whether `init` has run to its end in this folder. A key without a store is no such folder, and never gets one. */
 export function isInitialised(folder: string, keyFile: string): boolean {
-  const has = (name: string): boolean => existsSync(join(folder, name));
-  return has(keyFile) && has(CONFIG_FILE) && (has(STORE_FOLDER) || has(DATABASE_FILE));
+  const has = (name: string): boolean => existsSync(pathIn(folder, name));
+  return has(keyFile) && (has(STORE_FOLDER) || has(DATABASE_FILE));
 }
 
 export function requireInitialised(folder: string, keyFile: string, command: string): void {
-  if (existsSync(join(folder, keyFile))) return;
+  // If a variable names the key, a folder from `init` would not help, and reading the key says what is wrong.
+  if (isAbsolute(keyFile) || existsSync(join(folder, keyFile))) return;
   throw new AnchorlogError('no-file', `${folder} has no ${keyFile}; a new folder is made by "${command} init"`);
 }
 
@@ -63,6 +79,17 @@ export async function createStore(folder: string, owner: Owner, writes: readonly
   }
 }
 
+/** Adds to the error for an absent store why none is made, and what to do. Returns any other error as it is. */
+export function explainMissingStore(error: unknown, owner: Owner): unknown {
+  if (!(error instanceof StoreError && error.message.startsWith('there is no store'))) return error;
+  const first = `A database gets its first store from "${programOf(owner)} init --store", in the folder where the key was made`;
+  const lost = owner.role === 'log' ? 'see "anchorlog recover"' : 'make a new witness';
+  return new StoreError(
+    'missing',
+    `${error.message}, and a used key must not start on an empty one. If the store is lost, ${lost}. ${first}`,
+  );
+}
+
 /**
  * Opens the store that `init` made, and checks its owner. It never creates a store.
  * @param otherKeys the same server's earlier and next vkeys, which are accepted as the owner too.
@@ -74,11 +101,7 @@ export async function openStore(
   shared = false,
 ): Promise<Store> {
   const store = await openEngine(folder, await readDatabaseUrl(folder), { shared }).catch((error: unknown) => {
-    if (!(error instanceof StoreError && error.code === 'missing')) throw error;
-    throw new StoreError(
-      'missing',
-      `${error.message}, and a used key must not start on an empty one${owner.role === 'log' ? '; see "anchorlog recover"' : ''}`,
-    );
+    throw explainMissingStore(error, owner);
   });
   try {
     await requireOwner(store, owner, otherKeys);

@@ -17,7 +17,7 @@ import { TESTS_PAGE, testsPage } from '../../evidence/tests-page.js';
 import { fileError } from '../../files/files.js';
 import { formatJsonFile } from '../../files/json-file.js';
 import { readPolicy } from '../../files/policy-file.js';
-import { KEY_FILE } from '../../log/folder.js';
+import { logFilePath, KEY_FILE } from '../../log/folder.js';
 import { whenAskedToStop } from '../../service/server.js';
 import { print, printJson } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
@@ -37,7 +37,7 @@ async function checkSources({ logDir, logPolicy, tenant }: EvidenceSources): Pro
   }
   if (tenant !== undefined && !isTenant(tenant)) throw wrongCall(TENANT_RULE);
   if (logPolicy !== undefined) await readPolicy(logPolicy);
-  await access(join(logDir, KEY_FILE)).catch((cause: unknown) => {
+  await access(logFilePath(logDir, KEY_FILE)).catch((cause: unknown) => {
     throw fileError(`find a log's ${KEY_FILE} in`, logDir, cause);
   });
 }

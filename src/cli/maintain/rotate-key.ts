@@ -1,17 +1,16 @@
 import { counted } from '../../../proofs/counted.js';
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { formatVkey } from '../../../proofs/tlog/keys.js';
 import type { Signer } from '../../../proofs/write/note.js';
 import { PolicyEditor } from '../../files/policy-editor.js';
 import { readPolicy } from '../../files/policy-file.js';
 import { requireQuorumHasKey } from '../../log/admin/witness-probe.js';
-import { POLICY_FILE, readLogFolder, rotateLogKey } from '../../log/folder.js';
+import { logFilePath, POLICY_FILE, readLogFolder, rotateLogKey } from '../../log/folder.js';
 import { rotateMasterKey } from '../../records/admin/maintenance.js';
 import { print, printStderr } from '../../terminal/output.js';
 
 export async function rotate(folder: string, options: { finish?: boolean; policy?: string }): Promise<void> {
-  const path = options.policy ?? join(folder, POLICY_FILE);
+  const path = options.policy ?? logFilePath(folder, POLICY_FILE);
   const beforeFinish = async (next: Signer): Promise<void> =>
     requireQuorumHasKey(next, await readPolicy(path), (await readLogFolder(folder)).config);
   const { vkey, old } = await rotateLogKey(folder, { finish: options.finish, beforeFinish });

@@ -28,7 +28,10 @@ export function addOperateCommands(program: Command): void {
 }
 
 function addInitCommand(program: Command): void {
-  withExample(program.command('init'), 'anchorlog init ./log --origin audit.example.com/log')
+  withExample(
+    withStoreOption(program.command('init'), findLogOwner),
+    'anchorlog init ./log --origin audit.example.com/log',
+  )
     .summary("make a log's key and folder")
     .description(
       'Make a log: its keys, store, config.json, policy ("quorum none") and operator.token. Prints its vkey, and does only that when it is repeated.',

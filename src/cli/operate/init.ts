@@ -1,11 +1,44 @@
-import { initialisedVkey, initLog } from '../../log/folder.js';
+import { existsSync } from 'node:fs';
+import { AnchorlogError } from '../../../proofs/errors.js';
+import { formatVkey } from '../../../proofs/tlog/keys.js';
+import { MASTER_KEY_FILE, type LogConfig } from '../../log/config.js';
+import {
+  hasLog,
+  initLog,
+  KEY_VARIABLE,
+  LOG_VARIABLES,
+  logFilePath,
+  POLICY_FILE,
+  readLogFolder,
+} from '../../log/folder.js';
 import { createMasterKey } from '../../records/admin/maintenance.js';
+import { unlessLocked } from '../../service/admin/control.js';
+import { hasUnusedStore } from '../../service/admin/migration.js';
+import { refuseMistypedVariables } from '../../service/environment.js';
+import { pathIn, refuseMountedKey } from '../../service/folder.js';
 import { print } from '../../terminal/output.js';
 
 export async function init(folder: string, { origin }: { origin: string }): Promise<void> {
-  const known = await initialisedVkey(folder, origin);
-  if (known) return print(known);
+  const known = hasLog(folder) ? await readLogFolder(folder) : undefined;
+  if (known?.signer.key.name === origin) {
+    await requireComplete(folder, known.config);
+    return print(formatVkey(known.signer.key));
+  }
+  refuseMistypedVariables(LOG_VARIABLES);
+  refuseMountedKey(KEY_VARIABLE);
   const vkey = await initLog(folder, origin);
   await createMasterKey(folder);
   print(vkey);
+}
+
+/** Finishes an `init` that was interrupted before its last step. Any other missing file was lost, and is not made up. */
+async function requireComplete(folder: string, config: LogConfig): Promise<void> {
+  const lost = (path: string, risk: string): AnchorlogError =>
+    new AnchorlogError('no-file', `${path} is missing: put it back, since a new one ${risk}`);
+  const [policy, master] = [logFilePath(folder, POLICY_FILE), pathIn(folder, config.master_key_file)];
+  if (!existsSync(policy)) throw lost(policy, "would leave out the log's witnesses");
+  if (existsSync(master)) return;
+  if (config.master_key_file !== MASTER_KEY_FILE || !(await unlessLocked(hasUnusedStore(folder))))
+    throw lost(master, 'would not open what the log has stored');
+  await createMasterKey(folder);
 }

@@ -1,9 +1,8 @@
-import { join as joinPath } from 'node:path';
 import { wrongCall } from '../../../proofs/errors.js';
 import { COSIGNER_KEY, formatVkey, ML_DSA_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
 import { prefixUrl } from '../../../proofs/url.js';
 import { PolicyEditor } from '../../files/policy-editor.js';
-import { POLICY_FILE, readLogFolder } from '../../log/folder.js';
+import { logFilePath, POLICY_FILE, readLogFolder } from '../../log/folder.js';
 import { print } from '../../terminal/output.js';
 
 /** Puts a witness and the log's own URL into the log's policy, which auditors can then use too. */
@@ -12,7 +11,7 @@ export async function join(folder: string, words: string[], options: { url?: str
   const key = parseVkey(vkey, COSIGNER_KEY, ML_DSA_KEY);
   if (url === undefined || more.length > 0) throw wrongCall("give the witness's vkey and its URL");
   for (const given of [url, options.url]) if (given !== undefined) prefixUrl(given);
-  const [origin, path] = [(await readLogFolder(folder)).signer.key.name, joinPath(folder, POLICY_FILE)];
+  const [origin, path] = [(await readLogFolder(folder)).signer.key.name, logFilePath(folder, POLICY_FILE)];
 
   const editor = await PolicyEditor.open(path);
   const lines = editor.policy.logs.filter((log) => log.key.name === origin);

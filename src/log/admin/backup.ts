@@ -16,7 +16,7 @@ import { CONFIG_FILE } from '../../service/folder.js';
 import { strictRouter } from '../../service/http/app.js';
 import { requireFinished } from '../../service/store-mark.js';
 import type { Store } from '../../store/store.js';
-import { KEY_FILE, NEXT_KEY_FILE, openLogStore, POLICY_FILE } from '../folder.js';
+import { logFilePath, KEY_FILE, NEXT_KEY_FILE, openLogStore, POLICY_FILE } from '../folder.js';
 import { backupBytes, storeFrames } from './backup-file.js';
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;
@@ -36,12 +36,12 @@ export async function backUpLog(folder: string, out: string, { withKey = false }
   try {
     if (opened) await requireFinished(opened.store);
     const names = BACKED_UP_FILES.filter(
-      (name) => (withKey || !KEY_FILES.includes(name)) && existsSync(join(folder, name)),
+      (name) => (withKey || !KEY_FILES.includes(name)) && existsSync(logFilePath(folder, name)),
     );
     const files = await Promise.all(
       names.map(async (name) => ({
         key: Buffer.from(name),
-        value: await readSmallFile(join(folder, name), MAX_SETTINGS_BYTES),
+        value: await readSmallFile(logFilePath(folder, name), MAX_SETTINGS_BYTES),
       })),
     );
     const frames = opened

@@ -1,8 +1,7 @@
-import { join } from 'node:path';
 import { wrongCall } from '../../../proofs/errors.js';
 import { readPolicy } from '../../files/policy-file.js';
 import { copyWrite, markWrite, requireFinished } from '../../service/store-mark.js';
-import { openLogStore, POLICY_FILE } from '../folder.js';
+import { logFilePath, openLogStore, POLICY_FILE } from '../folder.js';
 
 /**
  * Records the operator's word that a copied or restored store has all that the key has signed. Returns false if nothing
@@ -13,7 +12,7 @@ export async function confirmCopy(folder: string, options: { policy?: string }):
   try {
     const isRestored = (await requireFinished(store)) === 'restored';
     if (!isRestored && !store.copy) return false;
-    if ((await readPolicy(options.policy ?? join(folder, POLICY_FILE))).quorum !== 'none')
+    if ((await readPolicy(options.policy ?? logFilePath(folder, POLICY_FILE))).quorum !== 'none')
       throw wrongCall('only its witnesses can say that this store is the latest: serve it, or run "anchorlog recover"');
     await (store.copy?.accept([markWrite(undefined), copyWrite()]) ?? store.commit([markWrite(undefined)]));
     return true;

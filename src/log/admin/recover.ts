@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { checkConsistency } from '../../../proofs/merkle/check.js';
 import { proveConsistency } from '../../../proofs/merkle/prove.js';
@@ -26,7 +25,7 @@ import {
 } from '../../tree/checkpoints.js';
 import { fillsOneCommit, toLeaf } from '../../tree/leaf.js';
 import { Tree } from '../../tree/tree.js';
-import { openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from '../folder.js';
+import { logFilePath, openLogStoreToRecover, ownerOf, POLICY_FILE, readLogFolder } from '../folder.js';
 import { LOG_LAYOUT, witnessesByUrl } from '../log.js';
 import { httpTransport, transportTo, type Transport } from '../publish/transport.js';
 import { WitnessClient } from '../publish/witness-client.js';
@@ -61,7 +60,7 @@ export async function recoverLog(
   options: { from: string; policy?: string; readTokens?: ReadTokens },
 ): Promise<Recovery> {
   const { signer, config } = await readLogFolder(folder);
-  const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
+  const policy = await readPolicy(options.policy ?? logFilePath(folder, POLICY_FILE));
   const logPath = `${originHash(signer.key.name)}/`;
   const witnessUrl = prefixUrl(prefixUrl(options.from).href.replace(logPath, ''));
   const mirror = logAtUrl(new URL(logPath, witnessUrl).href, options.readTokens);

@@ -12,7 +12,7 @@ import { LevelStore } from '../../store/level.js';
 import type { Write } from '../../store/store.js';
 import { systemClock } from '../../time/clock.js';
 import { storedHead } from '../../tree/tree.js';
-import { KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf, POLICY_FILE } from '../folder.js';
+import { logFilePath, KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf, POLICY_FILE } from '../folder.js';
 import { LOG_LAYOUT } from '../log.js';
 import { readBackup } from './backup-file.js';
 import { BACKED_UP_FILES, KEY_FILES } from './backup.js';
@@ -53,12 +53,12 @@ export async function restoreLog(backup: string, folder: string, options: Restor
     const files = await unpack(backup, staging, markWrite(options.nothingSignedSince ? undefined : 'restored'));
     // If the key in use is not the backup's, it may be the one that ended the backup's rotation. So the backup's next
     // key is dropped.
-    const key = existsSync(join(folder, KEY_FILE)) ? join(folder, KEY_FILE) : options.key;
+    const key = existsSync(logFilePath(folder, KEY_FILE)) ? logFilePath(folder, KEY_FILE) : options.key;
     const keyText = key === undefined ? undefined : await readText(key);
     if (keyText !== undefined && keyText !== files.get(KEY_FILE)) files.delete(NEXT_KEY_FILE);
     for (const name of BACKED_UP_FILES) {
-      const given = existsSync(join(folder, name))
-        ? join(folder, name)
+      const given = existsSync(logFilePath(folder, name))
+        ? logFilePath(folder, name)
         : { [KEY_FILE]: options.key, [POLICY_FILE]: options.policy }[name];
       const content = given === undefined ? files.get(name) : await readText(given);
       if (content !== undefined)
@@ -67,7 +67,7 @@ export async function restoreLog(backup: string, folder: string, options: Restor
         throw new AnchorlogError('no-file', "the backup does not hold the log's key: give its file with --key");
     }
 
-    if (options.nothingSignedSince && (await readPolicy(join(staging, POLICY_FILE))).quorum !== 'none')
+    if (options.nothingSignedSince && (await readPolicy(logFilePath(staging, POLICY_FILE))).quorum !== 'none')
       throw new AnchorlogError(
         'bad-argument',
         'this log has a quorum, so its witnesses say what it has signed: leave out --nothing-signed-since',
@@ -79,7 +79,7 @@ export async function restoreLog(backup: string, folder: string, options: Restor
     const { store, signer } = await openLogStore(staging, { orOlder: true });
     await store.commit([ownerWrite(ownerOf(signer))]).finally(() => store.close());
     if (!(
-      existsSync(join(folder, POLICY_FILE)) ||
+      existsSync(logFilePath(folder, POLICY_FILE)) ||
       options.policy ||
       options.policyUnchanged ||
       options.nothingSignedSince
@@ -92,7 +92,7 @@ export async function restoreLog(backup: string, folder: string, options: Restor
     }
     // The store is moved last, so that a restore which crashes here can be run again.
     for (const name of [...BACKED_UP_FILES, STORE_FOLDER]) {
-      if (existsSync(join(staging, name)) && !existsSync(join(folder, name)))
+      if (existsSync(join(staging, name)) && !existsSync(logFilePath(folder, name)))
         await rename(join(staging, name), join(folder, name));
     }
     await syncPath(folder);

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Router } from 'express';
 import { pino } from 'pino';
@@ -24,7 +23,7 @@ import { parseAnswer } from '../../service/witness-answer.js';
 import { StoreError } from '../../store/store.js';
 import { systemClock } from '../../time/clock.js';
 import { streamToFileAtomically } from '../admin/backup.js';
-import { openLogStore, POLICY_FILE } from '../folder.js';
+import { logFilePath, openLogStore, POLICY_FILE } from '../folder.js';
 import { Log } from '../log.js';
 import { signCheckpoint } from '../sequence/sequencer.js';
 import { encodeUpload } from './witness-client.js';
@@ -155,7 +154,7 @@ async function withStoppedLog<T>(
   const opened = await unlessLocked(openLogStore(folder));
   if (!opened) return undefined;
   try {
-    const policy = await readPolicy(policyFile ?? join(folder, POLICY_FILE));
+    const policy = await readPolicy(policyFile ?? logFilePath(folder, POLICY_FILE));
     const log = await Log.open({ ...opened, policy, logger: pino({ level: 'silent' }), clock: systemClock });
     return await action(log).finally(() => log.stop());
   } finally {

@@ -6,7 +6,7 @@ import { differences, type Difference } from '../../store/differences.js';
 import { withWriteLock } from '../../store/sharing.js';
 import { StoreError, StoreUnavailable, type Entry, type Store, type Write } from '../../store/store.js';
 import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER, writeDatabaseUrl } from '../engine.js';
-import { ownerWrite, programOf, requireOwner, storedOwner, type Owner } from '../folder.js';
+import { explainMissingStore, ownerWrite, programOf, requireOwner, storedOwner, type Owner } from '../folder.js';
 import { countCopies, markWrite, readMark, requireOriginal } from '../store-mark.js';
 
 // One key must never have two stores that can be served, or it could sign two histories. So the old store is marked as
@@ -127,15 +127,17 @@ export async function migrateStore(
   });
 }
 
-/**
- * Returns the entries of a store that is still as `init` left it: its owner, and a log's empty checkpoint.
- * @throws `exists` if the store has been used.
- */
-async function unusedEntries(local: Store): Promise<Entry[]> {
+/** Returns the store's entries if it is still as `init` left it, with its owner and a log's empty checkpoint. */
+async function unusedEntries(local: Store): Promise<Entry[] | undefined> {
   const copies = await countCopies(local);
   const entries = await local.scan({ ...EVERYTHING, limit: copies + 3 });
-  if (entries.length < copies + 3 && (await readMark(local)) === undefined) return entries;
-  throw new AnchorlogError('exists', 'the folder has a store of its own that was used: move it with "migrate"');
+  return entries.length < copies + 3 && (await readMark(local)) === undefined ? entries : undefined;
+}
+
+/** Whether the folder's store is the very one that `init` made, and is still as `init` left it. */
+export async function hasUnusedStore(folder: string): Promise<boolean> {
+  if ((await readDatabaseUrl(folder)) !== undefined) return false;
+  return withStore(openEngine(folder, undefined), async (local) => !local.copy && !!(await unusedEntries(local)));
 }
 
 /** Whether two URLs lead to the same store. It writes a random key through one, and looks for it through the other. */
@@ -161,10 +163,10 @@ async function requireSafeToAbandon(folder: string, currentUrl: string, next: St
 }
 
 /**
- * The command that attaches a database. If the database is empty, `serve` copies in the store that `init` made,
- * `recover` creates an empty store and marks it later, and `fsck` fails.
+ * The command that attaches a database. If the database is empty, `init` and `serve` copy in the store that `init`
+ * made, `recover` creates an empty store and marks it later, and `fsck` fails.
  */
-export type AttachingCommand = 'serve' | 'fsck' | 'recover';
+export type AttachingCommand = 'init' | 'serve' | 'fsck' | 'recover';
 
 /** Points the folder at a database, after checking that the store there belongs to the folder's key. */
 export async function attachDatabase(
@@ -184,12 +186,17 @@ export async function attachDatabase(
     const isLive = local !== undefined && (await readMark(local)) !== 'moved';
     if (isLive) await requireOwner(local, owner);
     const initialEntries = isLive ? await unusedEntries(local) : [];
-    const create = purpose === 'recover' || (purpose === 'serve' && isLive);
-    await withStore(openEngine(folder, url, { create, shared: true }), async (database) => {
+    if (!initialEntries)
+      throw new AnchorlogError('exists', 'the folder has a store of its own that was used: move it with "migrate"');
+    const create = purpose === 'recover' || (purpose !== 'fsck' && isLive);
+    const opening = openEngine(folder, url, { create, shared: true }).catch((error: unknown) => {
+      throw explainMissingStore(error, owner);
+    });
+    await withStore(opening, async (database) => {
       await withWriteLock(database, async (commit) => {
         const isEmpty = (await database.scan({ ...EVERYTHING, limit: 1 })).length === 0;
         if (!isEmpty || !create) await requireOwner(database, owner);
-        else if (purpose === 'serve') {
+        else if (purpose !== 'recover') {
           // Another copy of the same unused folder may have filled this database before it was emptied.
           requireOriginal(local!, programOf(owner));
           await commit(initialEntries);

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname } from 'node:path';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { formatVkey, parseVkey, type KeyType, type VerifierKey } from '../../../proofs/tlog/keys.js';
 import { signersOf, type Signer } from '../../../proofs/write/note.js';
 import { fileError, OWNER_ONLY, readSmallFile, replaceFile, syncPath } from '../../files/files.js';
 import { newKeyFile, readKeyFile, type ServerKey } from '../../files/key-file.js';
 import { StoreError, type Store } from '../../store/store.js';
-import { openStore, ownerWrite, storedOwner, type Owner } from '../folder.js';
+import { openStore, ownerWrite, pathIn, storedOwner, type Owner } from '../folder.js';
 
 // A rotation has an overlap, during which the server signs with both keys. The store belongs to the old key until the
 // overlap ends, and to the new key from then on. Each step runs under the store's lock, so no server signs meanwhile
@@ -16,13 +16,13 @@ import { openStore, ownerWrite, storedOwner, type Owner } from '../folder.js';
 const MAX_KEY_FILE_BYTES = 1024 * 1024;
 
 export function nextKeyFile(keyFile: string): string {
-  return keyFile.replace(/\.key$/, '.next.key');
+  return keyFile.replace(/(\.key)?$/, '.next.key');
 }
 
 /** Reads the folder's key. During the overlap of a rotation, the new key is included as `next`. */
 export async function readKeys(folder: string, keyFile: string, type: KeyType): Promise<ServerKey> {
-  const current = await readKeyFile(join(folder, keyFile), type);
-  const path = join(folder, nextKeyFile(keyFile));
+  const current = await readKeyFile(pathIn(folder, keyFile), type);
+  const path = pathIn(folder, nextKeyFile(keyFile));
   if (!existsSync(path)) return current;
   const next = await readKeyFile(path, type);
   if (next.replaces.at(-1) === formatVkey(current.key)) return { ...current, next };
@@ -79,10 +79,10 @@ export async function rotateKey(
     // Read the keys again under the lock, because another run may have changed them since the first read.
     const signer = await readKeys(folder, keyFile, type);
     const current = formatVkey(signer.key);
-    const nextPath = join(folder, nextKeyFile(keyFile));
+    const nextPath = pathIn(folder, nextKeyFile(keyFile));
     if (!finish && !signer.next) {
       const made = newKeyFile(signer.key.name, type, signer);
-      await saveKey(folder, nextPath, made.content);
+      await saveKey(nextPath, made.content);
       return { vkey: formatVkey(made.signer.key), old: current };
     }
     if (!signer.next) {
@@ -95,13 +95,13 @@ export async function rotateKey(
     if (finish) {
       // A run that was interrupted after its commit must be able to end.
       if ((await storedOwner(store))!.vkey === current) await beforeFinish?.(signer.next);
-      const path = join(folder, keyFile);
-      const retiredPath = path.replace(/\.key$/, `.retired-${signer.key.id}.key`);
-      await saveKey(folder, retiredPath, await readSmallFile(path, MAX_KEY_FILE_BYTES));
+      const path = pathIn(folder, keyFile);
+      const retiredPath = path.replace(/(\.key)?$/, `.retired-${signer.key.id}.key`);
+      await saveKey(retiredPath, await readSmallFile(path, MAX_KEY_FILE_BYTES));
       // After a crash between this commit and the rename, the store opens only for another `rotate-key --finish`.
       await store.commit([ownerWrite({ role, vkey })]);
       await rename(nextPath, path).catch((cause: unknown) => Promise.reject(fileError('rename', nextPath, cause)));
-      await syncPath(folder);
+      await syncPath(dirname(path));
     }
     return { vkey, old: current };
   } finally {
@@ -110,10 +110,10 @@ export async function rotateKey(
 }
 
 /** Writes a key file atomically. An existing file is accepted only if it has the same content. */
-async function saveKey(folder: string, path: string, content: string | Buffer): Promise<void> {
+async function saveKey(path: string, content: string | Buffer): Promise<void> {
   if (!existsSync(path)) await replaceFile(path, content, OWNER_ONLY);
   else if (!(await readSmallFile(path, MAX_KEY_FILE_BYTES)).equals(Buffer.from(content))) {
     throw new AnchorlogError('exists', `${path} holds something else, and a key is never overwritten: move it away`);
   }
-  await syncPath(folder);
+  await syncPath(dirname(path));
 }

@@ -1,4 +1,5 @@
 import { Option, type Command } from 'commander';
+import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { print } from '../../terminal/output.js';
 import { withExample } from '../../terminal/program.js';
 import type { Owner } from '../folder.js';
@@ -9,16 +10,22 @@ type OwnerFinder = (folder: string) => Promise<Owner>;
 
 /**
  * Adds `--store` to a command whose first argument is a server's folder. If the option is given, the folder is pointed
- * at that database before the command runs.
+ * at that database before the command runs, or after `init` has made the folder.
  */
 export function withStoreOption(command: Command, findOwner: OwnerFinder): Command {
+  const variable = command.parent!.name() === 'anchorlog' ? 'ANCHORLOG_LOG_STORE' : 'ANCHORLOG_WITNESS_STORE';
+  const event = command.name() === 'init' ? 'postAction' : 'preAction';
   const help = 'a postgres:// URL, which the folder then remembers (default: the last one, or else DIR/store)';
-  return command.addOption(new Option('--store <url>', help)).hook('preAction', async () => {
+  return command.addOption(new Option('--store <url>', help).env(variable)).hook(event, async () => {
     const url = command.getOptionValue('store') as string | undefined;
     const folder = command.args[0]!;
     if (url === undefined) return;
     const { attachDatabase } = await import('./migration.js');
-    await attachDatabase(folder, await findOwner(folder), url, command.name() as AttachingCommand);
+    const owner = await findOwner(folder);
+    await attachDatabase(folder, owner, url, command.name() as AttachingCommand).catch((cause: unknown) => {
+      if (command.getOptionValueSource('store') !== 'env') throw cause;
+      throw new AnchorlogError('bad-config', `${variable}: ${messageOf(cause)}`, { cause });
+    });
   });
 }
 

@@ -10,6 +10,24 @@ A server reads \`config.json\` in its folder at each start, and takes relative p
 comments, but no unknown keys. A dot means nesting, and a nested setting is required only if its parent is there.
 Defaults are in parentheses. Write sizes in bytes.`;
 
+const ENVIRONMENT = `
+## The environment
+
+Every setting is also a variable: \`ANCHORLOG_LOG_\` or \`ANCHORLOG_WITNESS_\`, and then its name in capitals with \`_\` for
+each dot, as in \`ANCHORLOG_LOG_LIMITS_CONNECTIONS\`. Give text as it is, and anything else in JSON, including \`tenants\`
+and \`witnesses\`. A flag wins over a variable, and that over \`config.json\`, which may be absent. An empty variable
+counts as set, and an unknown one with the server's prefix is refused. Every command on the folder needs the same
+variables, and backups do not hold them.
+
+These have the same prefix, and no setting. Their paths are absolute. A secret's file may be a link, and its group may
+read it.
+
+- \`KEY_FILE\`: The server's key. During a rotation, the next key is beside it.
+- \`POLICY_FILE\`: The log's policy.
+- \`OPERATOR_TOKEN_FILE\`, \`READ_TOKEN_FILE\`: A token, in place of its \`_sha256\` setting.
+- \`STORE\`: As \`--store\`. The folder remembers the URL, so give the password with \`?password_file=PATH\`, which is read
+  at each start.`;
+
 // Its schema, in src/gateway/config.ts, is not exported, so this part is written by hand.
 const TOOLS = `
 ## Tools
@@ -76,6 +94,7 @@ export function configPage() {
     section('Both servers', shared),
     section('The log', withoutShared(log)),
     section('The witness', withoutShared(witness)),
+    ENVIRONMENT,
     TOOLS,
   );
 }
