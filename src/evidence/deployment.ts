@@ -5,7 +5,7 @@ import type { PolicyGroup } from '../../proofs/tlog/policy.js';
 import { readJsonFile, versionOne } from '../files/json-file.js';
 import { readPolicy } from '../files/policy-file.js';
 import type { LogConfig } from '../log/config.js';
-import { logFilePath, readLogConfig, KEY_FILE, POLICY_FILE } from '../log/folder.js';
+import { KEY_FILE, logFilePath, POLICY_FILE, readLogConfig } from '../log/folder.js';
 import { readDatabaseUrl } from '../service/engine.js';
 import { readCustody, type Custody } from './custody.js';
 import { PublishableError, readOrNoteGap, type Gap } from './gaps.js';

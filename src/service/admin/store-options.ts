@@ -13,7 +13,7 @@ type OwnerFinder = (folder: string) => Promise<Owner>;
  * at that database before the command runs, or after `init` has made the folder.
  */
 export function withStoreOption(command: Command, findOwner: OwnerFinder): Command {
-  const variable = command.parent!.name() === 'anchorlog' ? 'ANCHORLOG_LOG_STORE' : 'ANCHORLOG_WITNESS_STORE';
+  const variable = command.parent?.name() === 'anchorlog-witness' ? 'ANCHORLOG_WITNESS_STORE' : 'ANCHORLOG_LOG_STORE';
   const event = command.name() === 'init' ? 'postAction' : 'preAction';
   const help = 'a postgres:// URL, which the folder then remembers (default: the last one, or else DIR/store)';
   return command.addOption(new Option('--store <url>', help).env(variable)).hook(event, async () => {
