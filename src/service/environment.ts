@@ -106,7 +106,7 @@ export function pathVariable(name: string, env: Environment = process.env): stri
 }
 
 /**
- * Reads a server's config. A variable wins over the file, which may be absent.
+ * Reads a server's config. A variable wins over the file, which may then be absent.
  * @throws an error that names the variable or the file at fault.
  */
 export async function readConfig<Schema extends z.ZodType>(
@@ -115,11 +115,12 @@ export async function readConfig<Schema extends z.ZodType>(
   env: Environment = process.env,
 ): Promise<z.output<Schema>> {
   const variables = variablesOf(prefix, schema);
-  const file = join(folder, CONFIG_FILE);
-  const hasFile = existsSync(file);
-  let settings: unknown = hasFile ? await readJsonFile(file, z.looseObject({})) : { version: 1 };
   // An empty variable counts as set. Otherwise a secret that failed to arrive could leave a private server public.
   const given = variables.filter(({ name }) => env[name] !== undefined);
+  const file = join(folder, CONFIG_FILE);
+  if (given.length === 0) return readJsonFile(file, schema);
+
+  let settings: unknown = existsSync(file) ? await readJsonFile(file, z.looseObject({})) : { version: 1 };
   for (const variable of given) {
     const rival = given.find((other) => other !== variable && other.path === variable.path);
     if (rival) throw badVariable(`${variable.name} and ${rival.name} are both set; keep one`);
@@ -136,7 +137,6 @@ export async function readConfig<Schema extends z.ZodType>(
     throw badVariable(`${field && `"${field}" in `}${culprit.name} is wrong: ${message.slice(0, 300)}`);
   }
   const missing = input === undefined && variables.find((one) => covers(one) && one.path.length === path.length);
-  if (missing && (given.length > 0 || !hasFile))
-    throw badVariable(`${missing.name} must be set, since there is no "${path.join('.')}" in ${file}`);
+  if (missing) throw badVariable(`${missing.name} must be set, since there is no "${path.join('.')}" in ${file}`);
   return withPathInErrors(file, () => parseWith(schema, settings, 'the file'));
 }

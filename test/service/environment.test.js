@@ -75,7 +75,10 @@ t.test('variables win over the file, which may be absent', async (t) => {
     read_token_sha256: hashToken('reader'),
   });
   t.hasStrict(await readConfig(scratch(), WITNESS_VARIABLES, { ANCHORLOG_WITNESS_MODE: 'mirror' }), { mode: 'mirror' });
-  await t.rejects(readConfig(scratch(), WITNESS_VARIABLES, {}), /^ANCHORLOG_WITNESS_MODE must be set.*config\.json/);
+  await t.rejects(
+    readConfig(scratch(), WITNESS_VARIABLES, { ANCHORLOG_WITNESS_LISTEN: '1' }),
+    /^ANCHORLOG_WITNESS_MODE must be set.*config\.json/,
+  );
 });
 
 t.test('a bad variable is refused by its name, and its value is not repeated', async (t) => {
