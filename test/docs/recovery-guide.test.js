@@ -21,7 +21,7 @@ for (const engine of ['Level', 'PostgreSQL']) {
       t.equal(code, 0, script.split('\n')[0], { stderr });
       return stdout.trim();
     };
-    const [initLog, listWitness, , letWriterIn] = blocks('docs/guides/run-a-log.md', 'sh');
+    const [initLog, listWitness, , , letWriterIn] = blocks('docs/guides/run-a-log.md', 'sh');
     await run(initLog + blocks('docs/guides/run-a-witness.md', 'sh')[0] + listWitness);
     if (!isLevel) {
       await run(`export DATABASE=${(await startPostgres(t)).url} PATH=${process.env.ANCHORLOG_TEST_POSTGRES}:$PATH`);
