@@ -93,13 +93,13 @@ t.test('key files are found where the config puts them, with their modes', async
   const { custody, codes, key } = await describe(t, host.made);
   t.equal(key.origin, ORIGIN);
   t.hasStrict(custody.slice(0, 3), [
-    { file: 'log.key', mode: '0640', owner_only: false, in_log_folder: true },
+    { file: 'log.key', mode: '0604', owner_only: false, in_log_folder: true },
     { file: 'master.key', mode: '0600', owner_only: true, in_log_folder: false },
     { holds: 'A retired master key', mode: '0400' },
   ]);
   t.hasStrict(custody.at(-1), { file: 'gone.pem', problem: 'no such file or directory', owner_only: null });
   t.same(codes, ['no-quorum', 'open-secret', 'missing-secret', 'operator-token-in-folder']);
-  t.match(text.custodyBlocks({ custody })[0], '0640, **open to others**');
+  t.match(text.custodyBlocks({ custody })[0], '0604, **open to others**');
 });
 
 t.test('what cannot be read is a gap, which quotes nothing', levelOnly, async (t) => {
