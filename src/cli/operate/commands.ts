@@ -2,6 +2,7 @@
 // Start with this file, which declares them, and then `init.ts` and `serve.ts`.
 
 import { Option, type Command } from 'commander';
+import { withSshKeyOption } from '../../service/admin/key-options.js';
 import { withStoreOption } from '../../service/admin/store-options.js';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
 import { addQueryOptions, commonOptions, findLogOwner, helpText } from '../options.js';
@@ -29,7 +30,7 @@ export function addOperateCommands(program: Command): void {
 
 function addInitCommand(program: Command): void {
   withExample(
-    withStoreOption(program.command('init'), findLogOwner),
+    withStoreOption(withSshKeyOption(program.command('init')), findLogOwner),
     'anchorlog init ./log --origin audit.example.com/log',
   )
     .summary("make a log's key and folder")

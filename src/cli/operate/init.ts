@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { AnchorlogError } from '../../../proofs/errors.js';
 import { formatVkey } from '../../../proofs/tlog/keys.js';
+import { isChosenKey } from '../../files/key-file.js';
 import { MASTER_KEY_FILE, type LogConfig } from '../../log/config.js';
 import {
   hasLog,
@@ -18,15 +19,15 @@ import { refuseMistypedVariables } from '../../service/environment.js';
 import { pathIn, refuseMountedKey } from '../../service/folder.js';
 import { print } from '../../terminal/output.js';
 
-export async function init(folder: string, { origin }: { origin: string }): Promise<void> {
+export async function init(folder: string, { origin, sshKey }: { origin: string; sshKey?: string }): Promise<void> {
   const known = hasLog(folder) ? await readLogFolder(folder) : undefined;
-  if (known?.signer.key.name === origin) {
+  if (known?.signer.key.name === origin && isChosenKey(known.signer, sshKey)) {
     await requireComplete(folder, known.config);
     return print(formatVkey(known.signer.key));
   }
   refuseMistypedVariables(LOG_VARIABLES);
   refuseMountedKey(KEY_VARIABLE);
-  const vkey = await initLog(folder, origin);
+  const vkey = await initLog(folder, origin, sshKey);
   await createMasterKey(folder);
   print(vkey);
 }
