@@ -53,8 +53,8 @@ export class AnchoredNames implements ChainNameStore {
     const keys = latest.map(({ anchor }) => nameKey(anchor.tag));
     const values = await this.#tree.store.getMany(keys);
     const names = keys.map((key, slot) => openName(this.#master, key, values[slot]));
-    // If a name that was assumed to be stored is missing, it was damaged, or an earlier release shares the database.
-    // Drop the assumption, so that every chain's name is checked again at its next anchor.
+    // If a name that was assumed to be stored is missing, it was damaged. Drop the assumption, so that every chain's
+    // name is checked again at its next anchor.
     if (latest.some(({ index }, slot) => index >= this.#namedFrom && names[slot] === undefined))
       this.#namedFrom = this.#tree.size;
     return names;
