@@ -12,7 +12,7 @@ import {
 import { findCopy } from '../src/service/admin/published-log.js';
 import { keysEverUsed, openOwnStore } from '../src/service/admin/rotation.js';
 import { writeEvidence } from '../src/service/evidence.js';
-import { markWrite, readMark, requireFinished } from '../src/service/store-mark.js';
+import { markBeforeRepair, markWrite, readMark, requireFinished } from '../src/service/store-mark.js';
 import { getJson } from '../src/store/checked.js';
 import { StoreError, type Store } from '../src/store/store.js';
 import { systemClock } from '../src/time/clock.js';
@@ -83,7 +83,8 @@ export async function checkWitness(
 
   const checkAll = async (store: Store, mode: Mode): Promise<FsckResult[]> => {
     // A repair ends by removing the mark, and cannot bring back commits that were lost.
-    if ((await readMark(store)) === 'restored') throw new StoreError('damaged', 'the database has lost commits');
+    if ((await markBeforeRepair(store)) === 'restored')
+      throw new StoreError('damaged', 'the database has lost commits');
     const trees: FsckResult[] = [];
     for (const origin of origins) {
       // The mark of an interrupted repair may be for another log, so put it back until all the logs are known to be

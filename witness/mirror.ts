@@ -105,8 +105,11 @@ async function acceptWithLeaves(
     bytes += bytesIn(proven);
   }
   return log.withLock(async (commit) => {
-    const batch = isNext() ? await buildBatch(log, packages, offered) : undefined;
-    if (!batch || !isSameTree({ size: batch.size, root: batch.edge.root() }, offered)) return undefined;
+    if (!isNext()) return undefined;
+    const batch = tree.beginBatch(log.context.clock());
+    // A leaf that breaks the anchor rules here may be sound in a fork, so it is no evidence yet.
+    if (await appendPackages(log, batch, packages)) return undefined;
+    if (!isSameTree({ size: batch.size, root: batch.edge.root() }, offered)) return undefined;
     const { checkpoint, line } = await log.cosign(offered);
     const writes = [
       checkpointWrite(tree.layout.latestCheckpoint(), offered),
@@ -168,15 +171,14 @@ async function commitAndCosign(
 }
 
 /**
- * Builds a batch of those leaves that the tree still lacks, since another upload may have stored some meanwhile.
- * @throws a 422 problem, and keeps evidence, if a leaf breaks the anchor rules.
+ * Appends those leaves that the batch still lacks, since another upload may have stored some meanwhile.
+ * @returns the first leaf that breaks the anchor rules, if any.
  */
-async function buildBatch(
+async function appendPackages(
   log: FollowedLog,
+  batch: PendingBatch,
   packages: readonly ProvenPackage[],
-  target: SignedCheckpoint,
-): Promise<PendingBatch> {
-  const batch = log.tree.beginBatch(log.context.clock());
+): Promise<{ index: number; rule: string } | undefined> {
   let index = batch.size;
   try {
     const leaves: Leaf[] = [];
@@ -190,19 +192,32 @@ async function buildBatch(
       index = batch.size;
       batch.append(leaf);
     }
-    return batch;
+    return undefined;
   } catch (error) {
     if (!(error instanceof AnchorlogError)) throw error;
-    // Before blaming the log, rule out that the stored anchor index is ahead of the tree in memory. That can happen
-    // after a failed commit, which halts the store.
-    log.tree.store.halted.throwIfAborted();
-    // It can also happen if this process lost the write lock to another.
-    await log.refresh();
-    if (log.tree.size !== batch.baseSize) throw new StoreUnavailable('another process has taken leaves meanwhile');
-    const detail = `leaf ${index} breaks the anchor rules: ${error.message}`;
-    const { first, leaves, path } = packages.findLast((candidate) => candidate.first <= index)!;
-    const proof = { index, first, leaves: leaves.map(toBase64), path: path.map(toBase64) };
-    await log.context.evidence.keep({ kind: 'bad-leaf', detail, checkpoint: target, package: proof });
-    throw new Problem(422, 'anchor-rule', detail);
+    return { index, rule: error.message };
   }
+}
+
+/** @throws a 422 problem, and keeps evidence, if a leaf breaks the anchor rules. */
+async function buildBatch(
+  log: FollowedLog,
+  packages: readonly ProvenPackage[],
+  target: SignedCheckpoint,
+): Promise<PendingBatch> {
+  const batch = log.tree.beginBatch(log.context.clock());
+  const broken = await appendPackages(log, batch, packages);
+  if (!broken) return batch;
+  // Before blaming the log, rule out that the stored anchor index is ahead of the tree in memory. That can happen after
+  // a failed commit, which halts the store.
+  log.tree.store.halted.throwIfAborted();
+  // It can also happen if this process lost the write lock to another.
+  await log.refresh();
+  if (log.tree.size !== batch.baseSize) throw new StoreUnavailable('another process has taken leaves meanwhile');
+  const { index, rule } = broken;
+  const detail = `leaf ${index} breaks the anchor rules: ${rule}`;
+  const { first, leaves, path } = packages.findLast((candidate) => candidate.first <= index)!;
+  const proof = { index, first, leaves: leaves.map(toBase64), path: path.map(toBase64) };
+  await log.context.evidence.keep({ kind: 'bad-leaf', detail, checkpoint: target, package: proof });
+  throw new Problem(422, 'anchor-rule', detail);
 }

@@ -6,7 +6,7 @@ import { fileError } from '../files/files.js';
 import { getJson, jsonWrite } from '../store/checked.js';
 import { LevelStore } from '../store/level.js';
 import { StoreError, type Store, type Write } from '../store/store.js';
-import { beginUpgradeWrite, finishUpgrade, needsUpgrade } from './admin/upgrade.js';
+import { beginUpgrade, finishUpgrade, needsUpgrade } from './admin/upgrade.js';
 import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER } from './engine.js';
 
 const STORE_VERSION = 2;
@@ -109,7 +109,8 @@ export async function openStore(
     const { version, role, vkey } = (await storedOwner(store))!;
     if (!(await needsUpgrade(store, version !== STORE_VERSION))) return store;
     if (!store.shared) {
-      if (version !== STORE_VERSION) await store.commit([ownerWrite({ role, vkey }), beginUpgradeWrite()]);
+      if (version !== STORE_VERSION)
+        await store.commit([ownerWrite({ role, vkey }), await beginUpgrade(store, role === 'log')]);
       await finishUpgrade(store, role === 'log');
       return store;
     }

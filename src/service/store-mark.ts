@@ -55,13 +55,18 @@ export function unconfirmedCopy(finding: string, program: string): StoreError {
  * another key, so that it survives an interrupted repair. The last put the earlier mark back.
  */
 export async function repairMarkWrites(store: Store): Promise<[first: Write[], last: Write[]]> {
-  const current = await readMark(store);
-  const earlier = current === 'fsck --repair' ? await getJson<Mark>(store, EARLIER_MARK_KEY) : current;
+  const earlier = await markBeforeRepair(store);
   const deleteEarlier = { key: EARLIER_MARK_KEY, value: undefined };
   return [
     [markWrite('fsck --repair'), earlier ? jsonWrite(EARLIER_MARK_KEY, earlier) : deleteEarlier],
     [markWrite(earlier), deleteEarlier],
   ];
+}
+
+/** The store's mark, or during a repair the one that it had before. */
+export async function markBeforeRepair(store: StoreView): Promise<Mark | undefined> {
+  const mark = await readMark(store);
+  return mark === 'fsck --repair' ? getJson<Mark>(store, EARLIER_MARK_KEY) : mark;
 }
 
 export function readMark(store: StoreView): Promise<Mark | undefined> {

@@ -76,7 +76,7 @@ export class AnchorRuns extends OrderedIndex<string, AnchorPoint> {
   }
 
   protected async readAfter(tag: string, position: number, limit: number): Promise<AnchorPoint[]> {
-    // The store may have later anchors than memory has, which another process has added.
+    // If memory has nothing past the position, only the store is read, where another process may have put more.
     const unswept = (this.unsweptTip(tag)?.length ?? 0) > position ? this.#unsweptByTag.get(tag)! : [];
     const lastStored = unswept[0]?.previousLength ?? PAST_ANY_POSITION - 1;
     const points: AnchorPoint[] = [];

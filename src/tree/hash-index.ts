@@ -37,9 +37,9 @@ export interface SweptEntries {
  * Filters of the pages that were searched lately, so that a new entry is known to be new without a read. All trees share
  * this, and it holds those of about 16 million leaves.
  */
-const filters = new LRUCache<number, Uint8Array>({
+const filters = new LRUCache<number, { index: number; bits: Uint8Array }>({
   maxSize: 48 * 1024 * 1024,
-  sizeCalculation: ({ length }) => 256 + length,
+  sizeCalculation: ({ bits }) => 300 + bits.length,
 });
 let indexesOpened = 0;
 
@@ -103,7 +103,7 @@ export class HashIndex {
       fingerprints.forEach((fingerprint, slot) => {
         const page = { period, bundle: lastVisit(addressOf(fingerprint) % period, period, size) };
         if (found[slot] !== undefined || !exists(page)) return;
-        const filter = filters.get(this.#filterKey(page));
+        const filter = this.#filter(page);
         if (filter && !mayHold(filter, fingerprint)) return;
         if (!slotsByBundle.get(page.bundle)?.push(slot)) slotsByBundle.set(page.bundle, [slot]);
       });
@@ -112,7 +112,8 @@ export class HashIndex {
         for (const [at, page] of (await this.#read(wanted)).entries()) {
           for (const slot of slotsByBundle.get(wanted[at]!.bundle)!)
             found[slot] = findInPage(page.entries, fingerprints[slot]!);
-          if (!filters.has(this.#filterKey(page))) filters.set(this.#filterKey(page), filterOf(page.entries));
+          if (!this.#filter(page))
+            filters.set(this.#filterKey(page), { index: this.#id, bits: filterOf(page.entries) });
           // A later commit wrote this page, and may have moved entries to pages that are as new.
           size = Math.max(size, (page.bundle + 1) * TILE_WIDTH);
         }
@@ -176,8 +177,16 @@ export class HashIndex {
     return this.#layout.hashPage(period, bundle % period);
   }
 
-  /** One number, since a search makes one for each fingerprint and level. There are at most 13 levels. */
+  #filter(page: PageId): Uint8Array | undefined {
+    const filter = filters.get(this.#filterKey(page));
+    return filter?.index === this.#id ? filter.bits : undefined;
+  }
+
+  /**
+   * One number, since a search makes one for each fingerprint and level: 16 bits of the index's ID, 5 for the level and
+   * 32 for the bundle. Two indexes may share a key, so a filter says whose it is.
+   */
   #filterKey({ period, bundle }: PageId): number {
-    return (this.#id * 32 + Math.clz32(period - 1)) * 2 ** 32 + bundle;
+    return ((this.#id % 2 ** 16) * 32 + Math.clz32(period - 1)) * 2 ** 32 + bundle;
   }
 }

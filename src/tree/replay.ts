@@ -25,11 +25,16 @@ interface CheckedTree {
  * @throws `damaged`, as does that function.
  */
 export async function replay(indexes: Indexes, tree: CheckedTree, view: StoreView, size: number): Promise<() => void> {
-  const { layout, anchors, hashes, size: known } = indexes;
-  if (known === 0 && !(await hashes.loadSalt(view)) && size > 0) throw haltAsDamaged(view, 'its salt is missing');
+  const { layout, anchors, hashes, size: sizeInMemory } = indexes;
+  if (sizeInMemory === 0 && !(await hashes.loadSalt(view)) && size > 0)
+    throw haltAsDamaged(view, 'its salt is missing');
   const [tips, entries] = [new UnsweptChanges(anchors.unswept), new UnsweptChanges(hashes.unswept)];
   const bundles: number[] = [];
-  for (let bundle = Math.max(fullBundles(known), fullBundles(size) - PARTS); bundle * TILE_WIDTH < size; bundle++) {
+  for (
+    let bundle = Math.max(fullBundles(sizeInMemory), fullBundles(size) - PARTS);
+    bundle * TILE_WIDTH < size;
+    bundle++
+  ) {
     bundles.push(bundle);
     if (bundle < fullBundles(size)) for (const changes of [tips, entries]) changes.sweep(bundle % PARTS);
   }
@@ -47,7 +52,7 @@ export async function replay(indexes: Indexes, tree: CheckedTree, view: StoreVie
     const tile = await tree.tile(0, bundle);
     // Entries can be large, so a bundle is read only for its anchors.
     let leaves: readonly Uint8Array[] | undefined;
-    for (let slot = Math.max(0, known - first); slot < width; slot++) {
+    for (let slot = Math.max(0, sizeInMemory - first); slot < width; slot++) {
       const [index, kind, hash] = [first + slot, arrivalKind(arrivals, slot), toByteString(tile.node(0, slot))];
       const fingerprint = hashes.fingerprint(hash);
       const part = partOfFingerprint(fingerprint);
@@ -63,7 +68,7 @@ export async function replay(indexes: Indexes, tree: CheckedTree, view: StoreVie
   // A tip in memory is out of date if its part has been swept since.
   const tags = [...new Set(unswept.map(({ anchor }) => anchor.tag))];
   const latest = new Map(
-    tags.map((tag) => [tag, sweptSize(partOfTag(tag), size) > known ? undefined : anchors.unsweptTip(tag)]),
+    tags.map((tag) => [tag, sweptSize(partOfTag(tag), size) > sizeInMemory ? undefined : anchors.unsweptTip(tag)]),
   );
   const stored = tags.filter((tag) => !latest.get(tag));
   (await anchors.storedTips(stored, view)).forEach((tip, slot) => latest.set(stored[slot]!, tip));

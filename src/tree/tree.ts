@@ -29,7 +29,7 @@ import { locateNode, RightEdge, storedLeaf, storedLeaves } from './right-edge.js
 import { RosterIndex } from './roster-index.js';
 import { leafHashString } from './string-hash.js';
 
-// All trees in the process share these caches, so memory does not grow with the number of logs. Only full tiles and
+// All trees in the process share these caches, so they do not grow with the number of logs. Only full tiles and
 // bundles are cached, since they never change.
 const tileCache = new LRUCache<string, HashTile>({ max: 1024 });
 const bundleCache = new LRUCache<string, Uint8Array>({

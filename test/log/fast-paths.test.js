@@ -170,25 +170,50 @@ t.test('the log makes the anchor that a verifier would', async (t) => {
   const bytes = (minLength, maxLength = minLength) => fc.uint8Array({ minLength, maxLength });
   const length = fc.oneof(fc.integer({ min: 1, max: 300 }), fc.integer({ min: 1, max: 2 ** 53 - 1 }));
   const profile = fc.constantFrom('a', 'nhe-1', 'x'.repeat(32));
-  holds(t, 'of any head', 300, bytes(32), profile, length, bytes(20, 64), bytes(32), (tag, profile, length, head, previous) => {
-    const leaf = new NewAnchor(tag, { profile, length, head: hex(head) }).link(toByteString(previous));
-    const commitment = commitToHead(tag, length, head);
-    assert.equal(hex(leaf.bytes), hex(encodeAnchor({ tag, profile, length, commitment, previous })));
-    assert.deepEqual({ ...leaf, anchor: { ...leaf.anchor } }, toLeaf(leaf.bytes));
-  });
+  holds(
+    t,
+    'of any head',
+    300,
+    bytes(32),
+    profile,
+    length,
+    bytes(20, 64),
+    bytes(32),
+    (tag, profile, length, head, previous) => {
+      const leaf = new NewAnchor(tag, { profile, length, head: hex(head) }).link(toByteString(previous));
+      const commitment = commitToHead(tag, length, head);
+      assert.equal(hex(leaf.bytes), hex(encodeAnchor({ tag, profile, length, commitment, previous })));
+      assert.deepEqual({ ...leaf, anchor: { ...leaf.anchor } }, toLeaf(leaf.bytes));
+    },
+  );
 });
 
 t.test('a request for an anchor is sound exactly if its schema says so', async (t) => {
   const { head } = anchor('a', 1);
-  const heads = [head, head.slice(1), head.toUpperCase(), 'ab'.repeat(19), 'ab'.repeat(20), 'ab'.repeat(65), `${head}\n`];
+  const heads = [
+    head,
+    head.slice(1),
+    head.toUpperCase(),
+    'ab'.repeat(19),
+    'ab'.repeat(20),
+    'ab'.repeat(65),
+    `${head}\n`,
+  ];
   const values = [undefined, null, true, [], {}, '', '..', 'a', 0, 1, -1, 1.5, '1', 2 ** 53, ...heads, [head]];
-  const afters = values.flatMap((value) => ['length', 'head', 'other'].map((key) => ({ length: 1, head, [key]: value })));
+  const afters = values.flatMap((value) =>
+    ['length', 'head', 'other'].map((key) => ({ length: 1, head, [key]: value })),
+  );
   const changes = ['chain', 'profile', 'length', 'head', 'after', 'other'].flatMap((key) =>
     [...values, ...afters].map((value) => ({ [key]: value })),
   );
-  const items = changes.flatMap((change) => [{}, { after: null }].map((rest) => ({ ...anchor('a', 2, rest), ...change })));
+  const items = changes.flatMap((change) =>
+    [{}, { after: null }].map((rest) => ({ ...anchor('a', 2, rest), ...change })),
+  );
   const parsed = JSON.parse(JSON.stringify([...values, ...items]));
-  t.same(parsed.filter((item) => isSoundAnchor(item) !== anchorSchema.safeParse(item).success), []);
+  t.same(
+    parsed.filter((item) => isSoundAnchor(item) !== anchorSchema.safeParse(item).success),
+    [],
+  );
   t.ok(parsed.filter(isSoundAnchor).length > 20);
 });
 

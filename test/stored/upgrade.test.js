@@ -4,22 +4,24 @@ import t from 'tap';
 import { decodeAnchor } from '../../dist/proofs/index.js';
 import { checkLog } from '../../dist/src/log/admin/fsck.js';
 import { LOG_LAYOUT } from '../../dist/src/log/log.js';
-import { beginUpgradeWrite, finishUpgrade } from '../../dist/src/service/admin/upgrade.js';
+import { beginUpgrade, finishUpgrade } from '../../dist/src/service/admin/upgrade.js';
 import { openEngine } from '../../dist/src/service/engine.js';
 import { storedOwner } from '../../dist/src/service/folder.js';
+import { markWrite } from '../../dist/src/service/store-mark.js';
 import { checkedWrite, jsonWrite } from '../../dist/src/store/checked.js';
 import { pack } from '../../dist/src/store/keys.js';
 import { Layout } from '../../dist/src/tree/layout.js';
 import { Tree } from '../../dist/src/tree/tree.js';
+import { followedLogLayout } from '../../dist/witness/followed-log.js';
 import { fullOnly, sized } from '../runner/modes.js';
 import { refuses } from '../support/cli.js';
-import { anchorlog } from '../support/commands.js';
+import { anchorlog, witnessCommand } from '../support/commands.js';
 import { anchorLeaf, sha256 } from '../support/hand-made-log.js';
-import { range } from '../support/log-harness.js';
-import { fill, inStore } from '../support/maintenance.js';
+import { range, tagOf } from '../support/log-harness.js';
+import { contentOf, fill, inStore, keepStore } from '../support/maintenance.js';
 import { hashLeaf } from '../support/merkle.js';
 import { inNewSchema, levelOnly, SUITE_DATABASE } from '../support/postgres.js';
-import { makeLog, startStack, whenReady } from '../support/servers.js';
+import { makeLog, ORIGIN, startStack, whenReady } from '../support/servers.js';
 import { damage, derivedRows, draftOf, flipped, newStore, storeWithSaltOf } from '../support/trees.js';
 
 /** Gives a tree the head and the index rows that release 0.1.0 wrote, in place of its own. */
@@ -42,8 +44,8 @@ async function toVersion1(store, prefix) {
   await store.commit(writes);
 }
 
-async function logToVersion1(store) {
-  await toVersion1(store, Buffer.from('T'));
+async function storeToVersion1(store, prefix) {
+  await toVersion1(store, prefix);
   await store.commit([jsonWrite(Buffer.from('owner'), { ...(await storedOwner(store)), version: 1 })]);
 }
 
@@ -73,7 +75,7 @@ t.test(
       await fillTree(store, new Layout(prefix));
       await toVersion1(store, prefix);
     }
-    await store.commit([beginUpgradeWrite()]);
+    await store.commit([await beginUpgrade(store, false)]);
 
     const commit = store.commit.bind(store);
     let stops = 0;
@@ -92,26 +94,39 @@ t.test(
   },
 );
 
-t.test(
-  'a damaged store of version 1 is not served until a repair has upgraded it',
-  { ...levelOnly, ...fullOnly },
-  async (t) => {
-    const stack = await startStack(t);
-    const { log, witness } = stack;
-    await fill(stack, 0, 600);
-    await log.stop();
-    await inStore(log, async (store) => {
-      await logToVersion1(store);
-      await damage(store, LOG_LAYOUT.bundle(1), flipped);
-    });
-    refuses(t, await anchorlog(['serve', log.folder, '--listen', '127.0.0.1:0']), /run "fsck --repair"/);
-    t.match(await checkLog(log.folder, { repair: true }), { state: 'damaged', damage: /leaf 511/ });
-    const repair = await checkLog(log.folder, { repair: true, from: witness.url });
-    t.same([repair.state, repair.advice], ['repaired', null], 'and no time is lost');
-    await whenReady(await log.start());
-    t.ok(await fill(stack, 600, 20));
-  },
-);
+t.test('damage in a store of version 1', { ...levelOnly, ...fullOnly }, async (t) => {
+  const stack = await startStack(t);
+  const { log, witness } = stack;
+  await fill(stack, 0, 600);
+  await Promise.all([log.stop(), witness.stop()]);
+  await inStore(log, (store) => storeToVersion1(store, Buffer.from('T')));
+  const putBack = keepStore(log);
+  const serve = () => anchorlog(['serve', log.folder, '--listen', '127.0.0.1:0']);
+  const oneRow = (prefix) => pack(prefix, 'a', Buffer.from(tagOf('c0'), 'hex'), 8);
+
+  await inStore(log, (store) => damage(store, LOG_LAYOUT.bundle(1), flipped));
+  const before = await contentOf(log);
+  refuses(t, await serve(), /leaves from 256 do not match.*It was not upgraded/);
+  t.same(await contentOf(log), before, 'a damaged leaf leaves the store to the earlier release');
+
+  putBack();
+  await inStore(log, (store) => damage(store, oneRow('T'), flipped));
+  t.match(await serve(), { code: 2, stderr: /lost its time[^]*run "fsck --repair"/ });
+  t.match(await checkLog(log.folder, { repair: true }), { state: 'repaired', advice: /^1 anchors had lost/ });
+  await witness.start();
+  await whenReady(await log.start());
+  t.ok(await fill(stack, 600, 20), 'a damaged index is rebuilt in the new version');
+
+  await witness.stop();
+  const prefix = followedLogLayout(ORIGIN).head().subarray(0, -1);
+  await inStore(witness, async (store) => {
+    await storeToVersion1(store, prefix);
+    await damage(store, oneRow(prefix), flipped);
+    await store.commit([markWrite('restored')]);
+  });
+  const repair = await witnessCommand(['fsck', witness.folder, '--repair']);
+  t.match(repair, { code: 1, stdout: /has lost commits/ }, 'but that does not revive a witness that went back');
+});
 
 t.test('a database is not upgraded while another process has it open', { skip: !SUITE_DATABASE }, async (t) => {
   const database = inNewSchema(SUITE_DATABASE);

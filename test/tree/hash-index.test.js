@@ -68,6 +68,14 @@ t.test('every entry is found as the levels grow, even by a reader that is a comm
   t.ok(reading.calls.flatMap(({ args: [keys] }) => keys).length < 300, 'the filters spare most reads');
 });
 
+t.test('an index never uses the filters of another, however many the process has opened', async (t) => {
+  const growers = [new Grower()];
+  for (let opened = 1; opened < 2 ** 16; opened++) new HashIndex(store, growers[0].layout);
+  growers.push(new Grower());
+  for (const grower of growers) (await grower.commit(600))();
+  for (const grower of [...growers, ...growers]) t.same(await grower.lost(), []);
+});
+
 t.test('two trees spread the same leaves differently', async (t) => {
   t.not(new Grower().index.fingerprint(hashOf(1)), new Grower().index.fingerprint(hashOf(1)));
 });

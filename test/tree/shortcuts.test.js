@@ -48,7 +48,12 @@ t.test('jobs that share a batch give what they do one by one', fullOnly, async (
   const anchors = (tenant, length, head = length) =>
     anchorJob(
       tenant,
-      range(2100, (slot) => ({ chain: `c${slot + length * 700}`, profile: 'lines', length, head: hex(sha256(`${head}`)) })),
+      range(2100, (slot) => ({
+        chain: `c${slot + length * 700}`,
+        profile: 'lines',
+        length,
+        head: hex(sha256(`${head}`)),
+      })),
     );
   // Each pair fills a batch. They overlap with the batch before, and with earlier ones.
   const jobs = () => [

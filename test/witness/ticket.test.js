@@ -61,6 +61,7 @@ t.test('a pending checkpoint is not passed over, since the new one may contradic
 
 t.test('the anchor rules hold', async (t) => {
   const log = await logAt(1, [anchorLeaf(sha256('chain'), 2), anchorLeaf(sha256('chain'), 3)]);
-  t.same(problemOf(await atOnce(log, 1, 2)), [422, 'anchor-rule']);
+  t.equal((await atOnce(log, 1, 2)).status, 409);
   t.equal(await stateOf(log), '1,1,1');
+  t.same(problemOf(await log.publish(1, 2)), [422, 'anchor-rule'], 'and the usual requests show the fault');
 });

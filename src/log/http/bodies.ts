@@ -20,9 +20,7 @@ const head = {
     .meta({ pattern: '^([0-9a-f]{2}){20,64}$' }),
 };
 
-const leafHash = z
-  .string()
-  .regex(/^[0-9a-f]{64}$/);
+const leafHash = z.string().regex(/^[0-9a-f]{64}$/);
 
 export const anchorSchema = z.strictObject({
   chain: chainName,

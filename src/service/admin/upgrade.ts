@@ -1,5 +1,5 @@
 import { TILE_WIDTH } from '../../../proofs/tlog/tiles.js';
-import { AnchorlogError } from '../../../proofs/errors.js';
+import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { getJson, jsonWrite } from '../../store/checked.js';
 import { fromByteString, pack, toByteString } from '../../store/keys.js';
 import { StoreError, type Store, type StoreView, type Write } from '../../store/store.js';
@@ -10,6 +10,7 @@ import { Layout } from '../../tree/layout.js';
 import { fillsOneCommit, toLeaf } from '../../tree/leaf.js';
 import { replay } from '../../tree/replay.js';
 import { salvagedTimes, withoutHalting } from '../../tree/salvage.js';
+import { fullBundles } from '../../tree/sweep.js';
 import { HEAD_VERSION, Tree } from '../../tree/tree.js';
 import { readMark, repairMarkWrites } from '../store-mark.js';
 
@@ -29,9 +30,36 @@ interface Progress {
   size: number;
 }
 
-/** Goes into the commit that raises the store's version, after which no earlier release opens the store. */
-export function beginUpgradeWrite(): Write {
+/**
+ * Checks every leaf of a store of version 1, and changes nothing. Only another copy of a log can mend a leaf, and
+ * without one an upgraded store could be served by no release.
+ * @returns the write for the commit that raises the store's version, after which no earlier release opens it.
+ * @throws `unfinished` if a leaf is damaged.
+ */
+export async function beginUpgrade(store: Store, isLog: boolean): Promise<Write> {
+  for await (const prefix of treesIn(store, isLog)) {
+    const layout = new Layout(fromByteString(prefix));
+    const get = async (key: Buffer): Promise<Buffer | undefined> =>
+      key.equals(layout.head()) ? upgradedHead(await store.get(key)) : store.get(key);
+    try {
+      const tree = await Tree.openLeaves({ ...withoutHalting(store), get }, layout);
+      if (tree.size >= MANY_LEAVES) printStderr(`Checking ${tree.size} leaves before an upgrade.`);
+      for (let bundle = 0; bundle < fullBundles(tree.size); bundle++) await tree.fullBundle(bundle);
+    } catch (error) {
+      if (!isDamage(error)) throw error;
+      const advice = 'It was not upgraded: mend it with "fsck --repair" of the release that wrote it';
+      throw new StoreError('unfinished', `${messageOf(error)}. ${advice}`);
+    }
+  }
   return jsonWrite(PROGRESS_KEY, { tree: '', size: 0 } satisfies Progress);
+}
+
+function upgradedHead(head: Buffer | undefined): Buffer | undefined {
+  return head?.length === VERSION_1_HEAD_BYTES ? pack(head.subarray(0, 8), HEAD_VERSION, head.subarray(8)) : head;
+}
+
+function isDamage(error: unknown): boolean {
+  return error instanceof AnchorlogError || (error instanceof StoreError && error.code === 'damaged');
 }
 
 /** The two stores of a move must stay equal until it ends, and neither is served, so they wait. */
@@ -42,26 +70,28 @@ export async function needsUpgrade(store: StoreView, isOld: boolean): Promise<bo
 }
 
 /**
- * Finishes the upgrade of a store that no other process has open. A damaged tree is left as it is, and the store is
+ * Finishes the upgrade of a store that no other process has open. A tree with a damaged index is left as it is, and the store is
  * marked for `fsck --repair`, which rebuilds it in the new version.
  */
 export async function finishUpgrade(store: Store, isLog: boolean): Promise<void> {
   const progress = await getJson<Progress>(store, PROGRESS_KEY);
   if (!progress) return;
-  for await (const tree of isLog ? ['T'] : witnessTrees(store)) {
+  for await (const tree of treesIn(store, isLog)) {
     if (tree < progress.tree) continue;
     try {
       await upgradeTree(store, { tree, size: tree === progress.tree ? progress.size : 0 });
     } catch (error) {
-      if (!(error instanceof AnchorlogError || (error instanceof StoreError && error.code === 'damaged'))) throw error;
+      if (!isDamage(error)) throw error;
+      printStderr(`The upgrade needs a repair: ${messageOf(error)}.`);
       await store.commit((await repairMarkWrites(store))[0]);
     }
   }
   await store.commit([{ key: PROGRESS_KEY, value: undefined }]);
 }
 
-/** Yields the prefix of each tree in a witness's store, in order, whether or not the witness still follows its log. */
-async function* witnessTrees(store: Store): AsyncGenerator<string> {
+/** Yields the prefix of each tree in a store, in order, whether or not a witness still follows its log. */
+async function* treesIn(store: Store, isLog: boolean): AsyncGenerator<string> {
+  if (isLog) return yield 'T';
   for (let from = 'W'; ;) {
     const [entry] = await store.scan({ gte: fromByteString(from), lt: Buffer.from('X'), limit: 1 });
     if (!entry) return;
@@ -74,8 +104,7 @@ async function* witnessTrees(store: Store): AsyncGenerator<string> {
 async function upgradeTree(store: Store, from: Progress): Promise<void> {
   const [view, layout] = [withoutHalting(store), new Layout(fromByteString(from.tree))];
   const head = await view.get(layout.head());
-  if (head?.length === VERSION_1_HEAD_BYTES)
-    await store.commit([{ key: layout.head(), value: pack(head.subarray(0, 8), HEAD_VERSION, head.subarray(8)) }]);
+  if (head?.length === VERSION_1_HEAD_BYTES) await store.commit([{ key: layout.head(), value: upgradedHead(head) }]);
   const opaque = (await getJson<{ opaque: boolean }>(view, layout.settings()))?.opaque ?? false;
   const tree = await Tree.openLeaves(view, layout);
   const { indexes } = tree;
