@@ -5,7 +5,17 @@ import { TILE_WIDTH } from '../../proofs/tlog/tiles.js';
 import { checkedWrite, getChecked, stripChecksum } from '../store/checked.js';
 import { fromByteString, pack, readNumber, writeByteString } from '../store/keys.js';
 import { haltAsDamaged, StoreUnavailable, type StoreView, type Write } from '../store/store.js';
-import { addressOf, filterOf, findInEntries, findInPage, FINGERPRINT_BYTES, mayHold, splitPage } from './hash-page.js';
+import {
+  addressOf,
+  addToFilter,
+  newFilter,
+  filterOf,
+  findInEntries,
+  findInPage,
+  FINGERPRINT_BYTES,
+  mayHold,
+  splitPage,
+} from './hash-page.js';
 import type { Layout } from './layout.js';
 import { sha256String } from './string-hash.js';
 import { fullBundles, lastVisit, PARTS, type Unswept } from './sweep.js';
@@ -62,6 +72,8 @@ export class HashIndex {
   readonly unswept: Unswept<string> = new Map();
   readonly #store: StoreView;
   readonly #layout: Layout;
+  /** A filter of each part's list of unswept entries, and how many it covers. A list is only added to or dropped. */
+  readonly #unsweptFilters = new WeakMap<string[], { bits: Uint8Array; count: number }>();
   readonly #id = indexesOpened++;
   /** The salt, which is random until a stored one is loaded, and then room for a hash. */
   readonly #salted = randomBytes(SALT_BYTES + HASH_BYTES);
@@ -96,7 +108,7 @@ export class HashIndex {
    * @param size the size of the tree whose entries are in `unswept` now.
    */
   async find(fingerprints: readonly string[], size: number): Promise<(number | undefined)[]> {
-    const found = fingerprints.map((one) => findInEntries(this.unswept.get(partOfFingerprint(one)) ?? [], one));
+    const found = fingerprints.map((fingerprint) => this.#findUnswept(fingerprint));
     // Entries only move to later levels, so this order misses none that moves meanwhile.
     for (let period = PARTS; exists({ period, bundle: fullBundles(size) - 1 }); period *= GROWTH) {
       const slotsByBundle = new Map<number, number[]>();
@@ -155,6 +167,15 @@ export class HashIndex {
     const pages = pagesWrittenBy(bundle).filter(({ period }) => bundle + period >= fullBundles(size));
     const values = await this.#store.getMany(pages.map((page) => this.#key(page)));
     return pages.every((page, slot) => this.#decode(page, values[slot]));
+  }
+
+  #findUnswept(fingerprint: string): number | undefined {
+    const entries = this.unswept.get(partOfFingerprint(fingerprint));
+    if (!entries) return undefined;
+    let filter = this.#unsweptFilters.get(entries);
+    if (!filter) this.#unsweptFilters.set(entries, (filter = { bits: newFilter(TILE_WIDTH), count: 0 }));
+    while (filter.count < entries.length) addToFilter(filter.bits, entries[filter.count++]!);
+    return mayHold(filter.bits, fingerprint) ? findInEntries(entries, fingerprint) : undefined;
   }
 
   /** Returns these versions of the pages, or later ones. An earlier one would hide leaves, so it is damage. */

@@ -4,8 +4,8 @@
 export const FINGERPRINT_BYTES = 11;
 const INDEX_BYTES = 5;
 const ENTRY_BYTES = FINGERPRINT_BYTES + INDEX_BYTES;
-/** With two probes, a filter wrongly says "perhaps" about once in 70 times. */
-const FILTER_BITS_PER_ENTRY = 16;
+/** With these, a filter wrongly says "perhaps" about once in 400 times. */
+const [FILTER_BITS_PER_ENTRY, PROBES] = [16, 4];
 
 const scratch = Buffer.alloc(ENTRY_BYTES);
 
@@ -17,21 +17,17 @@ export function makeEntry(fingerprint: string, index: number): string {
 
 /** A fingerprint's first four bytes, little-endian. Its remainders say which pages may hold the entry. */
 export function addressOf(fingerprint: string): number {
-  return wordAt(fingerprint, 0);
+  return wordAt(fingerprint, 0) >>> 0;
 }
 
 function wordAt(text: string, at: number): number {
   const low = text.charCodeAt(at) | (text.charCodeAt(at + 1) << 8) | (text.charCodeAt(at + 2) << 16);
-  return low + text.charCodeAt(at + 3) * 2 ** 24;
+  return low | (text.charCodeAt(at + 3) << 24);
 }
 
 export function findInEntries(entries: readonly string[], fingerprint: string): number | undefined {
-  const second = fingerprint.charCodeAt(1);
-  for (const entry of entries) {
-    if (entry.charCodeAt(1) === second && entry.startsWith(fingerprint))
-      return Buffer.from(entry, 'latin1').readUIntBE(FINGERPRINT_BYTES, INDEX_BYTES);
-  }
-  return undefined;
+  const entry = entries.find((one) => one.startsWith(fingerprint));
+  return entry === undefined ? undefined : Buffer.from(entry, 'latin1').readUIntBE(FINGERPRINT_BYTES, INDEX_BYTES);
 }
 
 export function findInPage(page: Buffer, fingerprint: string): number | undefined {
@@ -57,23 +53,36 @@ export function splitPage(page: Buffer, remainder: number, period: number): { ke
   return { kept: page.subarray(0, keptBytes), moved: moved.subarray(0, movedBytes) };
 }
 
-/** Builds a Bloom filter of a page, an eighth of its size. The probes are bytes 4 to 7 and 7 to 10 of a fingerprint. */
-export function filterOf(page: Buffer): Uint8Array {
-  const filter = new Uint8Array(1 + ((page.length / ENTRY_BYTES) * FILTER_BITS_PER_ENTRY) / 8);
-  const words = wordsOf(page);
-  for (let at = 0; at < page.length; at += ENTRY_BYTES) {
-    for (let probe = 4; probe <= 7; probe += 3) {
-      const bit = (words.getUint32(at + probe, true) >>> 1) % (8 * filter.length);
-      filter[bit >> 3]! |= 1 << (bit & 7);
-    }
+// A Bloom filter's probes for a fingerprint start at its bytes 4 to 7, and go in steps of its bytes 7 to 10.
+
+function setProbes(filter: Uint8Array, start: number, step: number): void {
+  for (let probe = 0; probe < PROBES; probe++) {
+    const bit = ((start + Math.imul(probe, step)) >>> 1) % (8 * filter.length);
+    filter[bit >> 3]! |= 1 << (bit & 7);
   }
-  return filter;
 }
 
 export function mayHold(filter: Uint8Array, fingerprint: string): boolean {
-  for (let probe = 4; probe <= 7; probe += 3) {
-    const bit = (wordAt(fingerprint, probe) >>> 1) % (8 * filter.length);
+  const start = wordAt(fingerprint, 4);
+  const step = wordAt(fingerprint, 7);
+  for (let probe = 0; probe < PROBES; probe++) {
+    const bit = ((start + Math.imul(probe, step)) >>> 1) % (8 * filter.length);
     if ((filter[bit >> 3]! & (1 << (bit & 7))) === 0) return false;
   }
   return true;
+}
+
+export function addToFilter(filter: Uint8Array, fingerprint: string): void {
+  setProbes(filter, wordAt(fingerprint, 4), wordAt(fingerprint, 7));
+}
+
+export function newFilter(entries: number): Uint8Array {
+  return new Uint8Array(1 + (entries * FILTER_BITS_PER_ENTRY) / 8);
+}
+
+export function filterOf(page: Buffer): Uint8Array {
+  const [filter, words] = [newFilter(page.length / ENTRY_BYTES), wordsOf(page)];
+  for (let at = 0; at < page.length; at += ENTRY_BYTES)
+    setProbes(filter, words.getInt32(at + 4, true), words.getInt32(at + 7, true));
+  return filter;
 }

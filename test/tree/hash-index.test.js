@@ -65,7 +65,7 @@ t.test('every entry is found as the levels grow, even by a reader that is a comm
 
   const reading = t.capture(store, 'getMany', store.getMany);
   await grower.index.find(absent, grower.bundles * 256);
-  t.ok(reading.calls.flatMap(({ args: [keys] }) => keys).length < 300, 'the filters spare most reads');
+  t.ok(reading.calls.flatMap(({ args: [keys] }) => keys).length < 100, 'the filters spare most reads');
 });
 
 t.test('an index never uses the filters of another, however many the process has opened', async (t) => {
