@@ -62,7 +62,7 @@ export async function auditWith(
   const invalidAt = expected.findIndex((name) => ![name, name.trim()].some(isChainName));
   if (invalidAt >= 0) throw wrongCall(`the expected name ${quote(expected[invalidAt]!)} is no chain's: ${CHAIN_RULE}`);
   const isExcluded = createGlobMatcher(options.exclude ?? []);
-  const reading = parseReadingOptions(options);
+  const reading = { ...parseReadingOptions(options), workers: options.workers };
   const { context, call, names, close } = beginCheck(options, collect, options.signatureCheck);
 
   const { files, hashed } = withHashing(folder.files, isExcluded);

@@ -4,6 +4,7 @@ import { parseBundleFile } from './bundle/format.js';
 import { isCount } from './encoding.js';
 import { quote, wrongCall } from './errors.js';
 import { parseDescription } from './formats/description.js';
+import type { Workers } from './parallel/workers.js';
 import { keyFinder, type TenantKeyOption } from './private/scheme.js';
 import type { Vocabulary } from './profiles/profile.js';
 import type { CallMode } from './report/advice.js';
@@ -72,6 +73,7 @@ export interface InternalVerifyOptions {
   /** Receives the servers' checked answers, for a caller that shows more of them than a report holds. */
   onState?: (witnessing: Witnessing) => void;
   signatureCheck?: SignatureCheck;
+  workers?: Workers;
 }
 
 /** Creates the source of the servers' answers for one check. Closing the source ends its open requests. */

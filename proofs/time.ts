@@ -15,9 +15,16 @@ export interface Instant {
 
 /** Caches the last minute parsed. Consecutive records mostly share a minute, and calendar arithmetic is slow. */
 let lastMinute = { date: '', minute: '', zone: '', seconds: NaN };
+/** Caches the last time parsed, because a record's is parsed for its form, its delay and the findings. */
+let last: { text: string; instant: Instant | undefined } = { text: '', instant: undefined };
 
 /** Parses an RFC 3339 time. Returns undefined for any other text, or for a date that does not exist. */
-export function parseInstant(text: string): Instant | undefined {
+export function parseInstant(text: string): Readonly<Instant> | undefined {
+  if (text !== last.text) last = { text, instant: readInstant(text) };
+  return last.instant;
+}
+
+function readInstant(text: string): Instant | undefined {
   const match = RFC_3339.exec(text);
   if (!match) return undefined;
   const [date, minute, zone] = [match[1]!, match[2]!, match[5]!];

@@ -94,7 +94,7 @@ export async function verifyWith(
   collect: EvidenceCollector,
   given: ChainInput,
   options: VerifyOptions,
-  { onState, signatureCheck }: InternalVerifyOptions = {},
+  { onState, signatureCheck, workers }: InternalVerifyOptions = {},
 ): Promise<Report> {
   const { policy, tenant, chain, profile, vocabulary, since, firstRecord } = options;
   checkOptions(options);
@@ -106,7 +106,7 @@ export async function verifyWith(
   if (firstRecord !== undefined && !(isCount(firstRecord) && firstRecord > 0))
     throw wrongCall('firstRecord counts from 1');
   const openedBy = options.openedBy === undefined ? undefined : parseVkey(options.openedBy, NOTE_KEY);
-  const subject = { tenant, chain, profile, vocabulary, openedBy, since, ...parseReadingOptions(options) };
+  const subject = { tenant, chain, profile, vocabulary, openedBy, since, workers, ...parseReadingOptions(options) };
   if (!policy) return verifyOneChain(undefined, given, subject, options, onState);
 
   const check = beginCheck({ ...options, policy }, collect, signatureCheck);
@@ -144,7 +144,10 @@ async function verifyOneChain(
       'this chain is not private, so a part of it needs the position file that "anchorlog extract" writes',
     );
   if (start.first > 1 && wanted.openedBy) throw wrongCall("a chain's opening is in its first record, which is absent");
-  const subject = { ...wanted, descriptions, start };
+  const { input } = located;
+  const canReopen = reopened(input) !== undefined;
+  // Workers read ahead. A pipe may have no more to give, and whether it was read to its end shows in the report.
+  const subject = { ...wanted, descriptions, start, workers: canReopen ? wanted.workers : undefined };
 
   const attempt = async (files: ChainInput, last: number): Promise<Attempt> => {
     const state = asked && (await readChainState(context!, asked.tag, asked.poll, { first: start.first, last }));
@@ -154,8 +157,7 @@ async function verifyOneChain(
     const decision = await decide(witnessing, subject, withHashing(files, hashed), findings, context, options);
     return { ...decision, findings, hashed };
   };
-  const { input } = located;
-  const isRepeatable = reopened(input) !== undefined && options.signedHead === undefined;
+  const isRepeatable = canReopen && options.signedHead === undefined;
   const decideOn = (files: ChainInput): Promise<Attempt> =>
     isRepeatable
       ? decideWithinPeriod((last) => attempt(last === 0 ? files : reopened(files)!, last))

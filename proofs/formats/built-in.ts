@@ -1,6 +1,6 @@
 import type { Description, JsonFormat } from './format.js';
 import { valueAt } from './paths.js';
-import { describedReader } from './reader.js';
+import { describedFormat } from './reader.js';
 
 const RECEIPT_CHAIN = ['credentialSubject', 'chain'];
 
@@ -27,7 +27,7 @@ const IETF_AAT: Description = {
 };
 
 function builtIn(name: string, description: Description, recognises: JsonFormat['recognises']): JsonFormat {
-  return { name, recognises, reader: (hashRecord) => describedReader(name, description, hashRecord) };
+  return { ...describedFormat({ profile: name }, description), recognises };
 }
 
 export const BUILT_IN_FORMATS: readonly JsonFormat[] = [

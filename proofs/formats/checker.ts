@@ -39,9 +39,10 @@ export class DescribedChecker {
 
   /**
    * Checks the next record, and returns the time that it claims.
+   * @param knownHash the record's `recordHash`, if a worker has computed it.
    * @throws `RecordError`
    */
-  check(record: JsonObject, line: number): string | undefined {
+  check(record: JsonObject, line: number, knownHash?: string): string | undefined {
     const { chain, sequence, time, id, link, hash } = this.#description;
     this.#line = line;
     for (const path of [chain, sequence, time, id, hash]) {
@@ -52,7 +53,7 @@ export class DescribedChecker {
     if (sequence) this.#checkSequence(record, sequence);
     if (link) this.#checkLink(record, link);
     this.#checkParent(record);
-    const computed = link || hash ? recordHash(record, this.#description) : undefined;
+    const computed = link || hash ? (knownHash ?? recordHash(record, this.#description)) : undefined;
     if (hash && valueAt(record, hash) !== computed) {
       const detail = this.#checked === 0 ? this.#explain(valueAt(record, hash), record) : '';
       this.#fail('digest-mismatch', `its content does not match its ${quotePath(hash)}${detail}`);

@@ -5,7 +5,7 @@ import { exactCanonicalJson, parseExactJson } from '../json/exact.js';
 import { isJsonObject, type JsonObject } from '../json/strict.js';
 import type { Description, JsonFormat } from './format.js';
 import type { Path } from './paths.js';
-import { describedReader } from './reader.js';
+import { describedFormat } from './reader.js';
 import { SERIALISERS } from './serialisers.js';
 
 export const DESCRIPTION_FORMAT = 'anchorlog/format/v1';
@@ -86,7 +86,7 @@ export function parseDescription(text: string): JsonFormat {
   const description = readFields(parseExactJson(canonical, 'the description'));
   const digest = sha256(canonical);
   const name = `f-${toHex(digest).slice(0, 12)}`;
-  return { name, digest, recognises: () => false, reader: (hash) => describedReader(name, description, hash) };
+  return { ...describedFormat({ profile: name, description: text }, description), digest, recognises: () => false };
 }
 
 function readFields(object: unknown): Description {

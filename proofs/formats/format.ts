@@ -3,6 +3,7 @@
 // anchor always covers each whole record, whatever its own hash leaves out.
 
 import type { JsonObject } from '../json/strict.js';
+import type { DescribedRecord } from '../parallel/workers.js';
 import type { Reader } from '../profiles/profile.js';
 import type { Path } from './paths.js';
 import type { Serialiser } from './serialisers.js';
@@ -44,4 +45,6 @@ export interface JsonFormat {
    * @param hashRecord takes the whole record in its exact canonical form.
    */
   reader(hashRecord: (text: string) => Uint8Array): Reader;
+  /** Does that part of the reader's work on a line which needs no other record. */
+  prepare(line: Uint8Array): DescribedRecord | undefined;
 }

@@ -1,5 +1,5 @@
 import { recordParser, type RecordSink } from '../json/records.js';
-import { isJsonObject, type JsonObject } from '../json/strict.js';
+import { isJsonObject } from '../json/strict.js';
 import { MispackedError, RecordError, type ByteStream, type ReadingContext } from '../profiles/profile.js';
 import type { Description } from './format.js';
 import { OutsideParts } from './outside.js';
@@ -17,7 +17,7 @@ export async function readWrappedRecords(
   const outside = new OutsideParts();
   let recordKeys: string[] | undefined;
 
-  const onObject = (item: JsonObject, line: number): void => {
+  const onObject: RecordSink['onObject'] = (item, line, prepared) => {
     const inner = valueAt(item, record ?? []);
     if (!isJsonObject(inner)) {
       const problem = `has no object at ${quotePath(record!)}`;
@@ -26,7 +26,7 @@ export async function readWrappedRecords(
     }
     if (record) outside.addBeside(item, record, records ? [`${records.join('.')}[]`] : []);
     recordKeys ??= Object.keys(inner);
-    sink.onObject(inner, line);
+    sink.onObject(inner, line, prepared);
   };
 
   const parser = recordParser({ ...sink, onObject }, continues);

@@ -32,12 +32,18 @@ export function exactCanonicalJson(value: unknown): string {
   return canonicalJson(value);
 }
 
+/** Whether a value from `parseExactJson` differs from what `JSON.parse` gives. */
+export function hasExactNumber(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return value instanceof ExactNumber || Object.values(value).some(hasExactNumber);
+}
+
 function isPlain(literal: string): boolean {
   return String(Number(literal)) === literal;
 }
 
 /** The text must be known to be strict JSON. Not every browser's `JSON.parse` shows a number's source. */
-function parseKeepingNumbers(text: string): unknown {
+export function parseKeepingNumbers(text: string): unknown {
   const mark = (token: string): string => (token[0] === '"' || isPlain(token) ? token : `"\\udc00${token}"`);
   return restoreNumbers(JSON.parse(text.replace(STRING_OR_NUMBER, mark)));
 }

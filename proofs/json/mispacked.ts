@@ -34,7 +34,7 @@ export async function readChainFile(
   /** Set while the first record is out of order, and each since then has preceded the one above it. */
   let reversed: { error: RecordError; last: JsonObject; records: number } | undefined;
 
-  const onObject: RecordSink['onObject'] = (record, line, digest) => {
+  const onObject: RecordSink['onObject'] = (record, line, prepared) => {
     if (reversed) {
       if (!shape.precedes(record, reversed.last)) throw reversed.error;
       reversed.last = record;
@@ -42,7 +42,7 @@ export async function readChainFile(
       return;
     }
     try {
-      sink.onObject(record, line, digest);
+      sink.onObject(record, line, prepared);
       start = undefined;
     } catch (error) {
       if (!start || !(error instanceof RecordError) || !OUT_OF_ORDER.includes(error.code)) throw error;

@@ -1,6 +1,6 @@
 import { parseUtf8 } from '../encoding.js';
 import { isFaithfulNumber, MAX_SHORT_LITERAL } from './numbers.js';
-import { MAX_JSON_DEPTH, type JsonObject } from './strict.js';
+import { MAX_JSON_DEPTH } from './strict.js';
 
 export const MAX_ONE_PASS_BYTES = 64 * 1024;
 /** Sorting by insertion is the quickest for a few keys, and slow for many. */
@@ -23,24 +23,23 @@ interface Member {
 }
 
 /**
- * The fast path for records: does the work of `parseStrictJson` and `canonicalJson` in one pass. Most tokens are
- * already in their RFC 8785 form, so they are copied, and only the members need sorting.
+ * The fast path for records: does the work of `parseStrictJson` and `canonicalJson` in one pass, without building the
+ * record. Most tokens are already in their RFC 8785 form, so they are copied, and only the members need sorting. It does
+ * not check the grammar, so its result counts only if the bytes are UTF-8 and `JSON.parse` accepts them.
  *
  * Returns undefined for anything unusual, such as a large object, a duplicate key or a key that is not plain ASCII. The
  * caller must then use the slow path.
  * @param leftOut top-level keys to omit from the canonical form, in ASCII, each with its quotes.
- * @returns in `canonical`, bytes that the next call overwrites.
+ * @returns bytes that the next call overwrites: the canonical form, and that of each omitted key's value.
  */
 export function readInOnePass(
   bytes: Uint8Array,
   leftOut: readonly Uint8Array[],
-): { record: JsonObject; canonical: Uint8Array } | undefined {
+): { canonical: Uint8Array; omitted: (Uint8Array | undefined)[] } | undefined {
   if (bytes.length > MAX_ONE_PASS_BYTES || bytes[0] !== OPEN_BRACE) return undefined;
   const copier = new Copier(bytes);
   try {
-    if (!copier.object(1, leftOut)) return undefined;
-    // The copier does not check the grammar. What it wrote counts only if the bytes are UTF-8 and JSON.
-    return { record: JSON.parse(parseUtf8(bytes, 'the record')) as JsonObject, canonical: out.subarray(0, copier.end) };
+    return copier.object(1, leftOut) ? { canonical: out.subarray(0, copier.end), omitted: copier.omitted } : undefined;
   } catch {
     return undefined;
   }
@@ -54,6 +53,7 @@ class Copier {
   readonly #bytes: Uint8Array;
   #at = 0;
   end = 0;
+  readonly omitted: (Uint8Array | undefined)[] = [];
 
   constructor(bytes: Uint8Array) {
     this.#bytes = bytes;
@@ -76,7 +76,11 @@ class Copier {
     out.copyWithin(SCRATCH_START + first, first, this.end);
     let to = first;
     for (const { start, end } of members) {
-      if (leftOut && startsWithAny(SCRATCH_START + start, leftOut)) continue;
+      const place = leftOut ? findKey(SCRATCH_START + start, leftOut) : -1;
+      if (place >= 0) {
+        this.omitted[place] = out.subarray(SCRATCH_START + start + leftOut![place]!.length + 1, SCRATCH_START + end);
+        continue;
+      }
       if (to > first) out[to++] = COMMA;
       // Four bytes at a time. What is copied past the member's end is overwritten next, or lies past the text.
       for (let offset = 0; offset < end - start; offset += 4) {
@@ -208,11 +212,13 @@ function compareKeys(one: number, other: number): number {
   }
 }
 
-function startsWithAny(start: number, keys: readonly Uint8Array[]): boolean {
-  for (const key of keys) {
+/** Returns which of the keys is at `start` in `out`, or -1. */
+function findKey(start: number, keys: readonly Uint8Array[]): number {
+  for (let place = 0; place < keys.length; place++) {
+    const key = keys[place]!;
     let same = 0;
     while (same < key.length && key[same] === out[start + same]) same++;
-    if (same === key.length) return true;
+    if (same === key.length) return place;
   }
-  return false;
+  return -1;
 }

@@ -1,11 +1,12 @@
 import { concatBytes, parseUtf8 } from '../encoding.js';
 import { AnchorlogError, malformed, messageOf } from '../errors.js';
 import { describeFileStart, HAS_BYTE_ORDER_MARK, MAGIC_BYTES, UTF16 } from '../file-kind.js';
+import type { Prepared } from '../parallel/workers.js';
 import { RecordError, type ByteStream } from '../profiles/profile.js';
 import { parseExactJson } from './exact.js';
 import { fragmentLength, parseOrSkip, type FragmentRules } from './fragments.js';
 import { parsePlainJson } from './plain.js';
-import { MAX_RECORD_BYTES, ObjectSplitter, type LineParser, type ParsedRecord, type Piece } from './splitter.js';
+import { MAX_RECORD_BYTES, ObjectSplitter, type LineParser, type Piece } from './splitter.js';
 import { JsonSyntaxError, MAX_JSON_DEPTH, parseStrictJson, type JsonObject } from './strict.js';
 
 export interface RecordSink {
@@ -13,8 +14,8 @@ export interface RecordSink {
   exact?: boolean;
   /** An optional fast path, which is tried first on each whole line. */
   parseLine?: LineParser;
-  /** @param digest the digest that `parseLine` returned with this record, if it parsed it. */
-  onObject(record: JsonObject, line: number, digest?: Uint8Array): void;
+  /** @param prepared what `parseLine` returned with this record, if it parsed it. */
+  onObject(record: JsonObject, line: number, prepared?: Prepared): void;
   onUnfinished(line: number): void;
   /** Receives each record's own text, before `onObject`. */
   onText?: (text: Uint8Array) => void;
@@ -79,11 +80,15 @@ class RecordParser {
   #suspect?: { error: RecordError; bytes: Uint8Array };
 
   constructor(sink: RecordSink, continues: boolean) {
-    const parseLineText = sink.exact ? parseExactJson : (text: string): unknown => parsePlainJson(text, MAX_JSON_DEPTH);
     this.#sink = sink;
     this.#continues = continues;
     this.#rules = { parse: sink.exact ? parseExactJson : parseStrictJson, isRecord: sink.isRecord };
-    this.#splitter = new ObjectSplitter((bytes) => sink.parseLine?.(bytes) ?? parseWholeLine(bytes, parseLineText));
+    this.#splitter = new ObjectSplitter((bytes) => {
+      const parsed = sink.parseLine?.(bytes);
+      if (parsed) return parsed;
+      const record = parseWholeLine(bytes, sink.exact);
+      return record && { record };
+    });
   }
 
   push(chunk: Uint8Array): void {
@@ -159,7 +164,7 @@ class RecordParser {
     if (!record) this.#sink.onUnfinished(piece.line);
     else if ('bytes' in piece) {
       this.#sink.onText?.(piece.bytes);
-      this.#sink.onObject(record, piece.line, piece.kind === 'parsed' ? piece.parsed.digest : undefined);
+      this.#sink.onObject(record, piece.line, piece.kind === 'parsed' ? piece.parsed.prepared : undefined);
     }
     return true;
   }
@@ -189,11 +194,24 @@ class RecordParser {
   }
 }
 
-/** The fast path for a line. Returns undefined for anything unusual, which `parsePiece` then decides. */
-function parseWholeLine(bytes: Uint8Array, parseText: TextParser): ParsedRecord | undefined {
+/** The fast path for a line that starts with "{". Returns undefined for anything unusual, which `parsePiece` decides. */
+export function parseWholeLine(bytes: Uint8Array, exact = false): JsonObject | undefined {
   try {
-    const record = parseText(decodeRecord(bytes), 'the record') as JsonObject | undefined;
-    return record && { record };
+    const text = decodeRecord(bytes);
+    return (exact ? parseExactJson(text, 'the record') : parsePlainJson(text, MAX_JSON_DEPTH)) as
+      JsonObject | undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Parses a line in which all the rules of strict JSON have been checked, except perhaps the grammar and the UTF-8. */
+export function parseCheckedLine(
+  bytes: Uint8Array,
+  parse: (text: string) => unknown = JSON.parse,
+): JsonObject | undefined {
+  try {
+    return parse(decodeRecord(bytes)) as JsonObject;
   } catch {
     return undefined;
   }

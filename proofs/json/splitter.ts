@@ -1,4 +1,5 @@
 import { concatBytes } from '../encoding.js';
+import type { Prepared } from '../parallel/workers.js';
 import type { JsonObject } from './strict.js';
 
 export const MAX_RECORD_BYTES = 1024 * 1024;
@@ -10,8 +11,8 @@ const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
 
 export interface ParsedRecord {
   record: JsonObject;
-  /** The record's digest, if its profile computed that while parsing it. */
-  digest?: Uint8Array;
+  /** What a worker made of the record's line. */
+  prepared?: Prepared;
 }
 
 /** A fast parser for one line. It returns a record only if the bytes are certainly one object of strict JSON. */

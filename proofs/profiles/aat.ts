@@ -3,7 +3,6 @@ import { hexToBytes, utf8ToBytes } from '../encoding.js';
 import { messageOf, quote } from '../errors.js';
 import { canonicalWithout } from '../json/canonical.js';
 import { MAX_ONE_PASS_BYTES, readInOnePass } from '../json/one-pass.js';
-import type { ParsedRecord } from '../json/splitter.js';
 import { isJsonObject, type JsonObject } from '../json/strict.js';
 import { formatVkey, quoteVkey } from '../tlog/keys.js';
 import { digestProblem, isHexOf } from './hex-digest.js';
@@ -69,26 +68,20 @@ function digestWithText(record: JsonObject & { previous_hash: string }): Digeste
 const UNHASHED_FIELDS = ['hash', 'previous_hash'];
 const UNHASHED = UNHASHED_FIELDS.map((key) => utf8ToBytes(`"${key}"`));
 const PAYLOAD_START = `${DOMAIN}\n${AAT_GENESIS}\n`.length;
-/** A reused buffer for the input of the hash. `parseLine` fills in the link and the payload for each record. */
+/** A reused buffer for the input of the hash. `digestLine` fills in the link and the payload for each record. */
 const hashInput = new Uint8Array(PAYLOAD_START + MAX_ONE_PASS_BYTES);
 hashInput.set(utf8ToBytes(`${DOMAIN}\n${AAT_GENESIS}\n`));
-const linkInHashInput = hashInput.subarray(DOMAIN.length + 1, PAYLOAD_START - 1);
-const utf8 = new TextEncoder();
+const [QUOTE, BACKSLASH] = [0x22, 0x5c];
 
-/**
- * The fast path: does the work of `parseStrictJson` and `aatDigest` in one pass. Returns undefined for any unusual
- * line, which the caller then parses the slow way.
- */
-function parseLine(bytes: Uint8Array): ParsedRecord | undefined {
+function digestLine(bytes: Uint8Array): string | undefined {
   const read = readInOnePass(bytes, UNHASHED);
-  const link = read?.record.previous_hash;
-  if (!read || typeof link !== 'string' || link.length !== linkInHashInput.length) return undefined;
-  if (utf8.encodeInto(link, linkInHashInput).read !== link.length) return undefined;
+  const [, link] = read?.omitted ?? [];
+  // The bytes between a string's quotes are its UTF-8, unless it has an escape.
+  if (!read || link?.length !== AAT_GENESIS.length + 2 || link[0] !== QUOTE || link.includes(BACKSLASH))
+    return undefined;
+  hashInput.set(link.subarray(1, -1), DOMAIN.length + 1);
   hashInput.set(read.canonical, PAYLOAD_START);
-  const text = sha512Latin1(hashInput.subarray(0, PAYLOAD_START + read.canonical.length));
-  const digest = new Uint8Array(text.length);
-  for (let index = 0; index < text.length; index++) digest[index] = text.charCodeAt(index);
-  return { record: read.record, digest };
+  return sha512Latin1(hashInput.subarray(0, PAYLOAD_START + read.canonical.length));
 }
 
 function schemaProblem(record: JsonObject): string | undefined {
@@ -220,7 +213,7 @@ export const aatRules: JsonRules = {
   schemaProblem,
   digest: (record) => aatDigest(record as AatRecord),
   digestWithText: (record) => digestWithText(record as AatRecord),
-  parseLine,
+  digestLine,
   genesis: () => hexToBytes(AAT_GENESIS),
   checker: (context) => new AatChecker(context),
 };

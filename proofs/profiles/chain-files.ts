@@ -1,5 +1,7 @@
 import { AnchorlogError, wrongCall } from '../errors.js';
 import { NotJsonProfileError } from '../json/records.js';
+import { ReadAhead } from '../parallel/read-ahead.js';
+import type { Workers } from '../parallel/workers.js';
 import type { ByteStream, Reader, ReadingContext } from './profile.js';
 
 /** One file, or several that follow each other as one chain. */
@@ -22,14 +24,16 @@ const MAX_CHUNK_BYTES = 256 * 1024;
  */
 export class ChainFiles {
   readonly #progress: Progress;
+  readonly #readAhead: ReadAhead | undefined;
   readonly #rest: Iterator<{ name?: string; bytes: ByteStream }>;
   /** The files begun so far, each with the position of its first record. */
   readonly #begun: { name?: string; from: number }[] = [];
   /** How many files were handed to the reader and not read to their end. */
   #unread = 0;
 
-  constructor(input: ChainInput, progress: Progress) {
+  constructor(input: ChainInput, progress: Progress, workers?: Workers) {
     this.#progress = progress;
+    this.#readAhead = workers && new ReadAhead(workers);
     this.#rest = ('files' in input ? input.files : [{ bytes: input }])[Symbol.iterator]();
   }
 
@@ -44,7 +48,7 @@ export class ChainFiles {
     // check below notices them.
     const files = { [Symbol.iterator]: () => ({ next: () => this.#nextFile() }) };
     try {
-      await reader.read(files, { ...context, onRecord });
+      await reader.read(files, { ...context, onRecord, readAhead: this.#readAhead });
     } catch (error) {
       throw this.#withFileName(error);
     }
@@ -80,15 +84,19 @@ export class ChainFiles {
   async *#read(name: string | undefined, bytes: ByteStream): AsyncGenerator<Uint8Array> {
     this.#progress.beginFile();
     this.#begun.push({ name, from: this.#progress.records + 1 });
-    for await (const chunk of bytes) {
-      if (!(chunk instanceof Uint8Array))
-        throw wrongCall('a file must come as a stream or a list of Uint8Array pieces');
-      for (let offset = 0; offset === 0 || offset < chunk.length; offset += MAX_CHUNK_BYTES) {
-        const piece = chunk.subarray(offset, offset + MAX_CHUNK_BYTES);
-        await this.#progress.prepareFor(piece.length);
-        yield piece;
-      }
+    const pieces = inPieces(bytes);
+    for await (const piece of this.#readAhead?.through(pieces) ?? pieces) {
+      await this.#progress.prepareFor(piece.length);
+      yield piece;
     }
     this.#unread--;
+  }
+}
+
+async function* inPieces(bytes: ByteStream): AsyncGenerator<Uint8Array> {
+  for await (const chunk of bytes) {
+    if (!(chunk instanceof Uint8Array)) throw wrongCall('a file must come as a stream or a list of Uint8Array pieces');
+    for (let offset = 0; offset === 0 || offset < chunk.length; offset += MAX_CHUNK_BYTES)
+      yield chunk.subarray(offset, offset + MAX_CHUNK_BYTES);
   }
 }

@@ -102,7 +102,7 @@ function checker(context: ReadingContext): RecordChecker {
   let previous = context.headBefore;
 
   return {
-    check(object, line) {
+    check(object, line, knownDigest) {
       const fail = (fault: RecordFault, message: string): never => {
         throw new RecordError(fault, message, line);
       };
@@ -124,7 +124,7 @@ function checker(context: ReadingContext): RecordChecker {
           fail('genesis-mismatch', 'it is the first entry, and its "prev_hash" is not that of its subject');
         fail('link-mismatch', 'its "prev_hash" is not the hash of the entry before it');
       }
-      previous = entryDigest(entry);
+      previous = knownDigest ?? entryDigest(entry);
       if (!isHexOf(entry.entry_hash, previous)) {
         fail('digest-mismatch', 'its content does not match its "entry_hash"');
       }

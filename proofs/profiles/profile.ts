@@ -6,6 +6,7 @@
 
 import { AnchorlogError } from '../errors.js';
 import type { JsonObject } from '../json/strict.js';
+import type { ReadAhead } from '../parallel/read-ahead.js';
 import type { PrivateLeaves } from '../private/leaves.js';
 import type { VerifierKey } from '../tlog/keys.js';
 
@@ -131,6 +132,8 @@ export interface ReadingContext extends ChainContext, ChainRequirements, Reading
   readonly headBefore?: Uint8Array;
   /** Set for a private chain. A reader may add each record before `onRecord`. If it does not, the head is added. */
   readonly leaves?: PrivateLeaves;
+  /** Set if other threads can share the work. */
+  readonly readAhead?: ReadAhead;
   /**
    * Call for half a record that a crash left, before reading on.
    * @param error what is wrong with the file if no good record follows.

@@ -16,7 +16,7 @@ import type { ByteStream, Profile, Reader } from './profile.js';
 export const JSON_RULES = [aatRules, nheRules];
 /** The profiles that define a head of their own, so that their chains can be plain. All others are always private. */
 const WITH_PLAIN_HEADS = new Map<string, Reader>([
-  ...JSON_RULES.map((rules) => [rules.name, jsonReader(() => rules)] as const),
+  ...JSON_RULES.map((rules) => [rules.name, jsonReader(rules)] as const),
   [LINES, linesReader],
 ]);
 

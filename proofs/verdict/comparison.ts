@@ -2,6 +2,7 @@ import type { AnchorPoint, History } from '../anchor/history.js';
 import { commitToHead } from '../anchor/leaf.js';
 import { equalBytes } from '../encoding.js';
 import { RootBuilder } from '../merkle/hash.js';
+import type { Workers } from '../parallel/workers.js';
 import { PrivateLeaves } from '../private/leaves.js';
 import { ChainFiles, type ChainInput } from '../profiles/chain-files.js';
 import {
@@ -66,6 +67,7 @@ export interface ComparisonSubject extends ChainRequirements, VerifyHooks {
   start?: ChainStart;
   /** Read on after half a record that a crash left, if a good record follows it. */
   skipsFragments?: boolean;
+  workers?: Workers;
 }
 
 /** How far a comparison has got, from where another can go on. */
@@ -147,7 +149,7 @@ export class Comparison {
     // A caller's own profile may take in any number of bytes before it gives their records.
     await this.#anchors.loadPast('name' in reader ? Infinity : this.records);
     this.nextAnchor = this.#anchors.next();
-    this.#files = new ChainFiles(input, this);
+    this.#files = new ChainFiles(input, this, this.#subject.workers);
     try {
       await this.#files.readWith(reader, {
         tenant,

@@ -1,4 +1,5 @@
 import type { JsonFormat } from '../formats/format.js';
+import type { Workers } from '../parallel/workers.js';
 import { keyIdOf, parseScheme, type KeyFinder } from '../private/scheme.js';
 import type { ChainRequirements, Profile, Reader } from '../profiles/profile.js';
 import { chooseReader, UnknownProfileError } from '../profiles/registry.js';
@@ -19,6 +20,7 @@ export interface ChainSubject extends ChainRequirements {
   start?: ChainStart;
   /** The question's `since`, for a check with no policy. */
   since?: number;
+  workers?: Workers;
 }
 
 /** How a chain's files are to be read and compared. */

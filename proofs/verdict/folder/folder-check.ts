@@ -31,7 +31,7 @@ import { sortFolder, type SortedFolder } from './sort.js';
 
 const CHAINS_AT_ONCE = 16;
 
-export interface FolderSubject extends Pick<ChainSubject, 'tenantKey' | 'descriptions' | 'profile'> {
+export interface FolderSubject extends Pick<ChainSubject, 'tenantKey' | 'descriptions' | 'profile' | 'workers'> {
   tenant: string;
   /** Set if the files were given as those of this series. */
   series?: string;
@@ -114,13 +114,13 @@ export class FolderCheck<Hooks extends ChainHooks> {
   #chainsOutcome: Outcome | undefined;
 
   constructor(context: DecisionContext, subject: FolderSubject, hooks: FolderHooks<Hooks>, list: ChainList) {
-    const { tenant, vocabulary, tenantKey, profile } = subject;
+    const { tenant, vocabulary, tenantKey, profile, workers } = subject;
     this.#context = context;
     this.#subject = subject;
     this.#hooks = hooks;
     this.#list = list;
     this.#names = new ChainNames(tenant, list.listed);
-    this.#reading = { tenant, vocabulary, tenantKey, profile };
+    this.#reading = { tenant, vocabulary, tenantKey, profile, workers };
   }
 
   /** The outcome is the worst of three: those of the chains that are here, of those that are absent, and of other files. */

@@ -1,5 +1,6 @@
 import { parseChainNames } from '../../../proofs/audit.js';
 import { auditFolder } from '../../auditor/audit-folder.js';
+import { withWorkers } from '../../auditor/worker-pool.js';
 import { readSmallFile, withPathInErrors } from '../../files/files.js';
 import { printAll, printJson } from '../../terminal/output.js';
 import { startBar } from '../../terminal/progress.js';
@@ -14,6 +15,7 @@ const MAX_NAMES_BYTES = 64 * 1024 * 1024;
 interface AuditFlags extends VerdictFlags, ReadingFlags {
   expect?: string;
   exclude?: string[];
+  threads?: number;
 }
 
 export async function audit(folder: string, options: AuditFlags): Promise<void> {
@@ -33,9 +35,9 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
     bar.update(done);
   };
   const folderOptions = { expect, exclude: options.exclude, encoding: options.encoding, onProgress };
-  const report = await auditFolder(folder, { ...settings, ...httpSettings(options), ...folderOptions }).finally(() =>
-    bar?.stop(),
-  );
+  const report = await withWorkers(options.threads, (workers) =>
+    auditFolder(folder, { ...settings, ...httpSettings(options), ...folderOptions, ...{ workers } }),
+  ).finally(() => bar?.stop());
   if (options.json) printJson(report);
   else printAll(auditLines(report));
   process.exitCode = VERDICT_EXIT[report.verdict];

@@ -55,7 +55,8 @@ function addVerifyCommand(program: Command): void {
     .option('--signed-head <file>', 'also check who signed the records, from what "anchorlog sign" wrote')
     .option('--keys <file>', "the tenant's key history, with its FILE.proofs beside it if a key has ended")
     .option('--keys-chain <chain>', 'which chain the key history must be (default: keys)')
-    .option('--signed-by <vkey>', 'the key that must have signed the head, or have been rotated into the one that did');
+    .option('--signed-by <vkey>', 'the key that must have signed the head, or have been rotated into the one that did')
+    .addOption(threadsOption());
   addQueryOptions(addReadingOptions(command).addOption(commonOptions.tokenFile()), 'whose chain this is');
   addVerdictOptions(command).action(lazily(() => import('./verify.js'), 'verify'));
 }
@@ -69,9 +70,15 @@ function addAuditCommand(program: Command): void {
     .description(description)
     .argument('<dir>', 'the folder, which is read with its subfolders and archives; or a zip, tar or tar.gz archive')
     .option('--expect <file>', 'names of chains, one on each line, by which to report those that no file names')
-    .option('--exclude <glob>', 'skip the files that match; may be repeated', collectGlobs);
+    .option('--exclude <glob>', 'skip the files that match; may be repeated', collectGlobs)
+    .addOption(threadsOption());
   addQueryOptions(addReadingOptions(command).addOption(commonOptions.tokenFile()), 'whose chains these are');
   addVerdictOptions(command).action(lazily(() => import('./audit.js'), 'audit'));
+}
+
+function threadsOption(): Option {
+  const help = 'how many threads check large files of JSON Lines (default: one for each core, up to 3)';
+  return new Option('--threads <n>', help).argParser(wholeNumber(1, 8));
 }
 
 function addHistoryCommand(program: Command): void {

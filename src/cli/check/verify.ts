@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { wrongCall } from '../../../proofs/errors.js';
 import { positionPath } from '../../../proofs/verdict/placing/position-file.js';
 import { verifyWith, type NamedFile } from '../../../proofs/verify.js';
+import { withWorkers } from '../../auditor/worker-pool.js';
 import { httpCollector } from '../../client/verify.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
 import { inputSize, openChainFiles } from '../../files/records-input.js';
@@ -18,6 +19,7 @@ interface VerifyFlags extends VerdictFlags, ReadingFlags, AuthorshipFlags {
   firstRecord?: number;
   profile?: string;
   openedBy?: string;
+  threads?: number;
 }
 
 export async function verify(paths: string[], options: VerifyFlags): Promise<void> {
@@ -37,7 +39,14 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
   };
   const authorship = await authorshipSettings(options, paths);
   const report = await withChain(paths, options.encoding, (input) =>
-    verifyWith(httpCollector(settings), input, { ...settings, ...authorship }, { signatureCheck: checkWithNode }),
+    withWorkers(options.threads, (workers) =>
+      verifyWith(
+        httpCollector(settings),
+        input,
+        { ...settings, ...authorship },
+        { signatureCheck: checkWithNode, workers },
+      ),
+    ),
   );
   if (options.json) printJson(report);
   else print(...reportLines(report));
