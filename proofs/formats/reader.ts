@@ -30,6 +30,7 @@ function prepareRecord(line: Uint8Array, description: Description): DescribedRec
 
 function describedReader(task: Task, description: Description, hashRecord: (text: string) => Uint8Array): Reader {
   const isWrapped = Boolean(description.records ?? description.record);
+  const checksNothing = Object.keys(description).length === 0;
   const marker = description.link ?? description.hash ?? description.sequence ?? description.parent;
   const shape: ChainShape = {
     // A description that names the wrapper needs no advice to take the records out of it.
@@ -45,6 +46,8 @@ function describedReader(task: Task, description: Description, hashRecord: (text
       const parseLine: LineParser = (bytes) => {
         const prepared = findPrepared?.(bytes);
         if (!prepared) return undefined;
+        // The canonical form is then all that is needed of the record.
+        if (checksNothing) return { record: {}, prepared };
         const [, , keepsNumbers] = prepared;
         const record = parseCheckedLine(bytes, keepsNumbers ? parseKeepingNumbers : JSON.parse);
         return record && { record, prepared };

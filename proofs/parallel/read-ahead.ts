@@ -26,11 +26,13 @@ export class ReadAhead {
   async *through(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     const queue: { chunk: Uint8Array; offered?: Promise<PreparedChunk> }[] = [];
     let queuedBytes = 0;
+    let spare: Uint8Array | undefined;
     const take = async (): Promise<Uint8Array> => {
       const { chunk, offered } = queue.shift()!;
       queuedBytes -= chunk.length;
       this.#current = offered && { chunk, prepared: await offered, next: 0 };
-      return chunk;
+      // The reader is done with it by the time that another chunk is copied.
+      return (spare = chunk);
     };
     // A bad record in the queue comes before a fault that is further on in the stream.
     let failure: { error: unknown } | undefined;
@@ -47,8 +49,8 @@ export class ReadAhead {
         yield given;
         continue;
       }
-      // The stream may reuse its buffer. This copy keeps a Node Buffer's class, which finds a line end much faster.
-      const chunk = Uint8Array.prototype.slice.call(given);
+      const chunk = copyOf(given, spare);
+      spare = undefined;
       queue.push({ chunk, offered: this.#workers.offer(this.#task, chunk) });
       queuedBytes += chunk.length;
       while (queuedBytes > this.#workers.bytesAhead) yield await take();
@@ -68,4 +70,15 @@ export class ReadAhead {
       ? results[current.next]
       : undefined;
   }
+}
+
+/**
+ * Copies a chunk, since its stream may reuse the buffer. A copy lives long enough that only a full garbage collection
+ * would free it, so a spare one is used if it fits.
+ */
+function copyOf(chunk: Uint8Array, spare: Uint8Array | undefined): Uint8Array {
+  // This keeps the class of a Node Buffer, which finds a line end much faster. Its own `slice` would not copy.
+  if (spare?.length !== chunk.length) return Uint8Array.prototype.slice.call(chunk);
+  spare.set(chunk);
+  return spare;
 }

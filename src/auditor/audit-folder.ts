@@ -1,9 +1,10 @@
-// This folder has an auditor's work on the disk: listing a folder to audit, and saving an export. Start at
-// `auditFolder` below. It decides nothing itself. `proofs/verdict/` decides, and must be told of every file, even one
-// that cannot be read.
+// This folder has an auditor's work on Node: listing a folder to audit, saving an export, and running worker threads.
+// Start at `auditFolder` below. It decides nothing itself. `proofs/verdict/` decides, and must be told of every file,
+// even one that cannot be read.
 
 import { auditWith, type AuditOptions } from '../../proofs/audit.js';
 import { wrongCall } from '../../proofs/errors.js';
+import type { Workers } from '../../proofs/parallel/workers.js';
 import type { AuditReport } from '../../proofs/report/report.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import type { InternalVerifyOptions } from '../../proofs/options.js';
@@ -23,11 +24,20 @@ export type AuditFolderOptions = Omit<AuditOptions, keyof InternalVerifyOptions>
  * @throws `bad-argument` for a wrong call, `unreadable` for an archive that is refused, and `no-file` or
  * `file-error` if the folder cannot be listed.
  */
-export async function auditFolder(path: string, options: AuditFolderOptions): Promise<AuditReport> {
+export function auditFolder(path: string, options: AuditFolderOptions): Promise<AuditReport> {
+  return auditFolderWith(undefined, path, options);
+}
+
+export async function auditFolderWith(
+  workers: Workers | undefined,
+  path: string,
+  options: AuditFolderOptions,
+): Promise<AuditReport> {
   if (!(options.policy as Policy | undefined)?.logs)
     throw wrongCall('an audit needs a policy, as parsePolicy gives it');
   return auditWith(httpCollector(options), await listFolder(path, options.encoding), {
     ...options,
     signatureCheck: checkWithNode,
+    workers,
   });
 }

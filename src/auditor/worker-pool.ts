@@ -3,8 +3,8 @@ import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort } from '
 import { messageOf } from '../../proofs/errors.js';
 import type { PreparedChunk, Task, Workers } from '../../proofs/parallel/workers.js';
 
-/** The main thread keeps over a third of the work, so further threads would mostly wait, and each takes memory. */
-const USUAL_THREADS = 3;
+/** The main thread keeps about half of the work, so a third thread gains little, and it takes 40 MB. */
+const USUAL_THREADS = 2;
 /** A smaller input is done before a thread has started and warmed up. */
 const START_AFTER_BYTES = 8 * 1024 * 1024;
 /** A worker with this much to do is offered no more. The main thread then does the chunk itself, and so never idles. */
@@ -14,7 +14,7 @@ const HEAP_LIMITS = { maxYoungGenerationSizeMb: 8, maxOldGenerationSizeMb: 256 }
 
 /**
  * Runs `action` with worker threads, which start only once there is enough to do, and are gone when this returns.
- * @param threads counts the main one. Default: one for each core, and at most three.
+ * @param threads counts the main one. Default: two, unless there is only one core.
  * @throws if a worker failed, even if `action` went on and gave a result.
  */
 export async function withWorkers<T>(
@@ -31,6 +31,7 @@ export class WorkerPool implements Workers {
   readonly #size: number;
   readonly #threads: Thread[] = [];
   #bytesUntilStart: number;
+  #isClosed = false;
 
   constructor(size: number, startAfterBytes = START_AFTER_BYTES) {
     this.#size = size;
@@ -42,7 +43,8 @@ export class WorkerPool implements Workers {
   }
 
   offer(task: Task, chunk: Uint8Array): Promise<PreparedChunk> | undefined {
-    if ((this.#bytesUntilStart -= chunk.length) > 0) return undefined;
+    // When one chain of an audit has thrown, others may still be read. They must start no thread that nobody stops.
+    if (this.#isClosed || (this.#bytesUntilStart -= chunk.length) > 0) return undefined;
     for (const thread of this.#threads) thread.receive();
     this.#throwIfFailed();
     const free = this.#threads.find(({ isReady, busyBytes }) => isReady && busyBytes < BUSY_BYTES);
@@ -53,6 +55,7 @@ export class WorkerPool implements Workers {
 
   /** @throws if a worker failed. */
   async close(): Promise<void> {
+    this.#isClosed = true;
     await Promise.all(this.#threads.map((thread) => thread.stop()));
     this.#throwIfFailed();
   }
@@ -105,6 +108,7 @@ class Thread {
   async stop(): Promise<void> {
     this.#isStopping = true;
     this.#port.close();
+    this.#rejectWaiting(workerError('it was stopped'));
     await this.#worker.terminate();
   }
 
@@ -116,8 +120,11 @@ class Thread {
   }
 
   #fail(cause: unknown): void {
-    this.failure ??= workerError(cause);
-    for (const { reject } of this.#waiting.splice(0)) reject(this.failure);
+    this.#rejectWaiting((this.failure ??= workerError(cause)));
+  }
+
+  #rejectWaiting(error: Error): void {
+    for (const { reject } of this.#waiting.splice(0)) reject(error);
   }
 }
 

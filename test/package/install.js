@@ -5,7 +5,9 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import t from 'tap';
+import { jsonLines } from '../support/chains.js';
 import { output, ROOT, run, scratch } from '../support/commands.js';
+import { largeChain, runWatched } from '../cli/check/workers.js';
 
 const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 
@@ -49,6 +51,11 @@ for (const [name, source] of Object.entries(SOURCES)) {
     t.equal(await command('anchorlog', '--version'), version);
     t.match(await command('anchorlog', 'demo'), /verified[^]*failed: truncated[^]*failed: replaced/);
     t.match(await command('anchorlog-witness', 'init', 'w', '--name', 'w.example.org'), /^w\.example\.org\+/);
+
+    writeFileSync(join(cwd, 'large.jsonl'), jsonLines(largeChain()));
+    const large = await runWatched('node_modules/.bin/anchorlog', ['verify', 'large.jsonl', '--threads', 2], { cwd });
+    t.match(large, { code: 3, stdout: /1,200 read/ });
+    t.ok(large.prepared > 0, 'its worker threads start');
 
     t.match(await command('anchorlog', 'evidence', 'evidence'), /^All \d+ tests passed/);
     const { release } = JSON.parse(readFileSync(join(cwd, 'evidence/evidence.json'), 'utf8'));

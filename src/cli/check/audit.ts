@@ -1,5 +1,5 @@
 import { parseChainNames } from '../../../proofs/audit.js';
-import { auditFolder } from '../../auditor/audit-folder.js';
+import { auditFolderWith } from '../../auditor/audit-folder.js';
 import { withWorkers } from '../../auditor/worker-pool.js';
 import { readSmallFile, withPathInErrors } from '../../files/files.js';
 import { printAll, printJson } from '../../terminal/output.js';
@@ -36,7 +36,7 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
   };
   const folderOptions = { expect, exclude: options.exclude, encoding: options.encoding, onProgress };
   const report = await withWorkers(options.threads, (workers) =>
-    auditFolder(folder, { ...settings, ...httpSettings(options), ...folderOptions, ...{ workers } }),
+    auditFolderWith(workers, folder, { ...settings, ...httpSettings(options), ...folderOptions }),
   ).finally(() => bar?.stop());
   if (options.json) printJson(report);
   else printAll(auditLines(report));

@@ -77,7 +77,7 @@ function addAuditCommand(program: Command): void {
 }
 
 function threadsOption(): Option {
-  const help = 'how many threads check large files of JSON Lines (default: one for each core, up to 3)';
+  const help = 'how many threads check large files of JSON Lines (default: 2, or 1 on a single core)';
   return new Option('--threads <n>', help).argParser(wholeNumber(1, 8));
 }
 

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { parseUtf8 } from '../../../dist/proofs/encoding.js';
 import { MAX_ONE_PASS_BYTES, readInOnePass } from '../../../dist/proofs/json/one-pass.js';
+import { parseCheckedLine } from '../../../dist/proofs/json/records.js';
 import { parseByToken } from '../../../dist/proofs/json/strict.js';
 import { aatDigest, aatRules } from '../../../dist/proofs/profiles/aat.js';
 import { verifyOffline } from '../../../dist/proofs/verify.js';
@@ -20,9 +21,10 @@ const parseSlowly = (bytes) => parseByToken(parseUtf8(bytes, 'it'), 'it');
 function isTaken(input) {
   const bytes = Buffer.from(input);
   const read = readInOnePass(bytes, [Buffer.from('"hash"')]);
-  if (!read) return false;
+  if (!read || !parseCheckedLine(bytes)) return false;
   const record = parseSlowly(bytes);
-  assert.deepEqual(read.record, record);
+  assert.deepEqual(parseCheckedLine(bytes), record);
+  assert.equal(read.omitted[0] && String(Buffer.from(read.omitted[0])), canonicalize(record.hash));
   assert.deepEqual(Buffer.from(read.canonical), Buffer.from(canonicalize({ ...record, hash: undefined })));
   return true;
 }
@@ -108,15 +110,17 @@ t.test('nothing is lost at the end of the buffer, even if the text grows', async
 
 t.test('an aat-ref-1 line gets the digest of its record', async (t) => {
   const records = aatChain(3, { note: 'é😀\n', inner: { hash: 1, previous_hash: 2.5 } });
-  const links = ['é'.repeat(128), 'é'.repeat(64), `${'0'.repeat(127)}é`, '0'.repeat(127), '0'.repeat(129), 7];
+  records.push({ ...records[0], previous_hash: 'é'.repeat(64) });
+  const links = ['é'.repeat(128), `${'0'.repeat(127)}é`, '0'.repeat(127), '0'.repeat(129), 7];
+  links.push(`${'0'.repeat(126)}\n`, ['0'.repeat(126)], undefined);
   const samples = [...records, ...links.map((previous_hash) => ({ ...records[0], previous_hash }))].map((record) =>
     Buffer.from(JSON.stringify(record)),
   );
   const isDigested = (bytes) => {
-    const parsed = aatRules.parseLine(bytes);
-    if (parsed)
-      assert.deepEqual(parsed, { record: parseSlowly(bytes), digest: new Uint8Array(aatDigest(parseSlowly(bytes))) });
-    return parsed !== undefined;
+    const digest = aatRules.digestLine(bytes);
+    if (digest === undefined || !parseCheckedLine(bytes)) return false;
+    assert.deepEqual(Buffer.from(digest, 'latin1'), Buffer.from(aatDigest(parseSlowly(bytes))));
+    return true;
   };
   t.same(samples.map(isDigested), [...records.map(() => true), ...links.map(() => false)]);
   t.ok(shareTaken(inputsFrom(samples), isDigested) > 0.01);
