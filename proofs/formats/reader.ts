@@ -2,7 +2,7 @@ import { exactCanonicalJson, hasExactNumber, parseKeepingNumbers } from '../json
 import { readChainFile, type ChainShape } from '../json/mispacked.js';
 import { parseCheckedLine, parseWholeLine, readJsonRecords, type RecordSink } from '../json/records.js';
 import type { LineParser } from '../json/splitter.js';
-import { isJsonObject, type JsonObject } from '../json/strict.js';
+import { isJsonObject } from '../json/strict.js';
 import type { DescribedRecord, Task } from '../parallel/workers.js';
 import type { Reader } from '../profiles/profile.js';
 import { DescribedChecker, precedes, scalarAt } from './checker.js';

@@ -5,8 +5,11 @@ import type { PreparedChunk, Task, Workers } from '../../proofs/parallel/workers
 
 /** The main thread keeps about half of the work, so a third thread gains little, and it takes 40 MB. */
 const USUAL_THREADS = 2;
-/** A smaller input is done before a thread has started and warmed up. */
-const START_AFTER_BYTES = 8 * 1024 * 1024;
+/**
+ * An input under `total` bytes is done before a thread has started and warmed up. A smaller `chunk` saves too little to
+ * count, so that a folder of short chains starts no thread. Gzip is unpacked in pages of this size.
+ */
+const WORTHWHILE_BYTES = { total: 8 * 1024 * 1024, chunk: 32 * 1024 };
 /** A worker with this much to do is offered no more. The main thread then does the chunk itself, and so never idles. */
 const BUSY_BYTES = 768 * 1024;
 /** Without these, V8 lets each worker's garbage grow as large as the main thread's. */
@@ -30,12 +33,14 @@ export async function withWorkers<T>(
 export class WorkerPool implements Workers {
   readonly #size: number;
   readonly #threads: Thread[] = [];
+  readonly #minChunkBytes: number;
   #bytesUntilStart: number;
   #isClosed = false;
 
-  constructor(size: number, startAfterBytes = START_AFTER_BYTES) {
+  constructor(size: number, worthwhile = WORTHWHILE_BYTES) {
     this.#size = size;
-    this.#bytesUntilStart = startAfterBytes;
+    this.#minChunkBytes = worthwhile.chunk;
+    this.#bytesUntilStart = worthwhile.total;
   }
 
   get bytesAhead(): number {
@@ -44,7 +49,8 @@ export class WorkerPool implements Workers {
 
   offer(task: Task, chunk: Uint8Array): Promise<PreparedChunk> | undefined {
     // When one chain of an audit has thrown, others may still be read. They must start no thread that nobody stops.
-    if (this.#isClosed || (this.#bytesUntilStart -= chunk.length) > 0) return undefined;
+    if (this.#isClosed) return undefined;
+    if (chunk.length < this.#minChunkBytes || (this.#bytesUntilStart -= chunk.length) > 0) return undefined;
     for (const thread of this.#threads) thread.receive();
     this.#throwIfFailed();
     const free = this.#threads.find(({ isReady, busyBytes }) => isReady && busyBytes < BUSY_BYTES);

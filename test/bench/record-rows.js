@@ -74,7 +74,7 @@ export async function* records(run) {
     measures.map((measure) => atRest(measure, run)),
   );
   const count = length.toLocaleString('en-US');
-  yield { work: `\`verify\` of ${count} records`, ours: verified, baseline, unit: '/s', atLeast: 1.5 };
+  yield { work: `\`verify\` of ${count} records`, ours: verified, baseline, unit: '/s', atLeast: 2.2 };
   yield { work: 'Its peak memory', ours: peak, baseline: 200, unit: ' MB', atMost: 1 };
   yield { work: 'Hosted records in batches, cosigned', ours: hosted, baseline, unit: '/s', atLeast: 0.3 };
   rmSync(file);

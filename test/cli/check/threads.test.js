@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { fullOnly, skipFile } from '../../runner/modes.js';
-import { jsonLines } from '../../support/chains.js';
+import { aatChain, jsonLines } from '../../support/chains.js';
 import { ANCHORLOG, anchorlog, output, ROOT, scratch } from '../../support/commands.js';
 import { startStack } from '../../support/servers.js';
 import { largeChain, runWatched } from './workers.js';
@@ -45,6 +45,14 @@ t.test('a small file starts no worker', async (t) => {
     2,
   ]);
   t.strictSame([code, prepared], [3, null]);
+});
+
+t.test('nor do many short chains', async (t) => {
+  const short = scratch();
+  for (let at = 0; at < 400; at++)
+    writeFileSync(join(short, `${at}.jsonl`), jsonLines(aatChain(2, { chain_id: `c${at}`, note: 'x'.repeat(12_000) })));
+  const { prepared, stdout } = await watched(['audit', short], 2);
+  t.strictSame([prepared, JSON.parse(stdout).chains.filter(({ records }) => records === 2).length], [null, 400]);
 });
 
 t.test('a worker that exits, throws or runs out of memory gives an error and no verdict', async (t) => {

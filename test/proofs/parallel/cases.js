@@ -156,8 +156,9 @@ function layOut(lines, random) {
   return random.chance(0.1) ? bytes.subarray(0, -1 - random.below(200)) : bytes;
 }
 
-/** Where the chunks end: anywhere, but often at a line end or a byte or two from it. */
+/** Where the chunks end: evenly or anywhere, but often at a line end or a byte or two from it. */
 function chooseBorders(bytes, random) {
+  if (random.chance(0.2)) return Array.from({ length: 6 }, (_, at) => (at + 1) * Math.ceil(bytes.length / 6));
   const borders = [];
   const longest = Math.ceil(bytes.length / random.pick([1, 2, 4]));
   for (let at = 0; at < bytes.length; borders.push(at)) {

@@ -121,12 +121,39 @@ t.test('so does a folder, whose chains share the workers', async (t) => {
 
 t.test('and so they do with real threads', async (t) => {
   const counts = countResults(t);
-  const pool = new WorkerPool(2, 0);
+  const pool = new WorkerPool(2, { total: 0, chunk: 0 });
   t.teardown(() => pool.close());
   while (!pool.offer({ profile: 'json' }, Buffer.from('\n'))) await sleep(10);
   await compare(SEEDS / 4, () => pool);
   assert.deepEqual(await auditCase(1, pool), await auditCase(1));
   t.equal(Object.keys(counts).length, 5);
+});
+
+t.test('a result is found only for the very bytes that it was made from', async (t) => {
+  const offer = async () => ({ starts: [2], ends: [6], results: ['digest'] });
+  const readAhead = new ReadAhead({ bytesAhead: 0, offer });
+  const find = readAhead.start({ profile: 'any' });
+  const { value: chunk } = await readAhead.through([Buffer.alloc(8)]).next();
+  const lines = [
+    Buffer.alloc(8).subarray(2, 6),
+    ...[
+      [1, 6],
+      [2, 5],
+      [2, 7],
+      [2, 6],
+    ].map((range) => chunk.subarray(...range)),
+  ];
+  t.strictSame(lines.map(find), [undefined, undefined, undefined, undefined, 'digest']);
+});
+
+t.test('chunks of one size keep their bytes while the read-ahead grows, as it does when a thread starts', async (t) => {
+  let offered = 0;
+  const workers = { bytesAhead: 0, offer: () => void (workers.bytesAhead = ++offered < 3 ? 0 : 4) };
+  const readAhead = new ReadAhead(workers);
+  readAhead.start({ profile: 'any' });
+  let read = '';
+  for await (const chunk of readAhead.through([...'abcdefghijkl'].map((letter) => Buffer.from(letter)))) read += chunk;
+  t.equal(read, 'abcdefghijkl');
 });
 
 const changing = (change) => (task, chunk) => {
