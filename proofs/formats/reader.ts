@@ -11,6 +11,8 @@ import { valueAt } from './paths.js';
 import { recordHash } from './record-hash.js';
 import { readWrappedRecords } from './wrapped.js';
 
+const MAX_HEX_DIGITS = 128;
+
 /** Creates the format of a description. An empty one takes any records. @param task names the format to a worker. */
 export function describedFormat(task: Task, description: Description): Omit<JsonFormat, 'recognises'> {
   return {
@@ -24,6 +26,10 @@ function prepareRecord(line: Uint8Array, description: Description): DescribedRec
   const item = parseWholeLine(line, true);
   const record = valueAt(item, description.record ?? []);
   if (!isJsonObject(record)) return undefined;
+  // The reader refuses a link that is too long for a hash before it hashes the record, whose prefix may repeat the link.
+  const link = description.link && valueAt(record, description.link);
+  if (typeof link === 'string' && link.length > (description.digest_prefix ?? '').length + MAX_HEX_DIGITS)
+    return undefined;
   const hash = description.link || description.hash ? recordHash(record, description) : undefined;
   return [exactCanonicalJson(record), hash, hasExactNumber(item)];
 }

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { auditWith } from '../../../dist/proofs/audit.js';
+import { DESCRIPTION_FORMAT } from '../../../dist/proofs/formats/description.js';
 import { prepareChunk } from '../../../dist/proofs/parallel/prepare.js';
 import { ReadAhead } from '../../../dist/proofs/parallel/read-ahead.js';
 import { verifyWith } from '../../../dist/proofs/verify.js';
@@ -154,6 +155,12 @@ t.test('chunks of one size keep their bytes while the read-ahead grows, as it do
   let read = '';
   for await (const chunk of readAhead.through([...'abcdefghijkl'].map((letter) => Buffer.from(letter)))) read += chunk;
   t.equal(read, 'abcdefghijkl');
+});
+
+t.test('a worker does not hash a link that cannot be one, since a description may repeat it', async (t) => {
+  const description = JSON.stringify({ format: DESCRIPTION_FORMAT, link: 'p', genesis: null, prefix: '{link}{link}' });
+  const chunk = Buffer.from([129, 128].map((length) => `{"p":"${'0'.repeat(length)}"}\n`).join(''));
+  t.strictSame(prepareChunk({ profile: 'any', description }, chunk).starts, [138]);
 });
 
 const changing = (change) => (task, chunk) => {
