@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { canonicalJson } from '../../dist/proofs/json/canonical.js';
 import { readInOnePass } from '../../dist/proofs/json/one-pass.js';
+import { parseCheckedLine } from '../../dist/proofs/json/records.js';
 import { parseByToken, parseStrictJson } from '../../dist/proofs/json/strict.js';
 import { ANCHORLOG, ROOT } from '../support/commands.js';
 import { median, warmInTurns } from './table.js';
@@ -39,7 +40,7 @@ export async function* json({ rounds, scaled }) {
   const [plain, byToken, onePass, twoSteps] = await warmInTurns(rounds, [
     each(() => parseStrictJson(text, 'it')),
     each(() => parseByToken(text, 'it')),
-    each(() => readInOnePass(bytes, [])),
+    each(() => readInOnePass(bytes, []) && parseCheckedLine(bytes)),
     each(() => Buffer.from(canonicalJson(parseStrictJson(bytes.toString(), 'it')))),
   ]);
   yield { work: 'Parsing a record strictly, against `jsonc-parser`', ours: plain, baseline: byToken, unit: ' µs' };
