@@ -6,7 +6,7 @@ import { chainTag } from '../../dist/proofs/index.js';
 import { mirrorUrl } from '../../dist/src/index.js';
 import { call, whenReady } from '../support/servers.js';
 import { drive, request } from './load.js';
-import { sendBatches } from './peer-rows.js';
+import { anchorDiskRow, sendBatches } from './peer-rows.js';
 import { atRest, Stack, watchMemory, whenIdle } from './stack.js';
 import { warmInTurns } from './table.js';
 import { Chains } from './work.js';
@@ -33,10 +33,13 @@ const overall = (rates) => rates.length / rates.reduce((total, rate) => total + 
 async function restart({ log, mirrors: [mirror] }) {
   await log.stop();
   await mirror.stop();
-  const start = performance.now();
-  await whenReady(await mirror.start());
-  await whenReady(await log.start());
-  return performance.now() - start;
+  let slowest = 0;
+  for (const server of [mirror, log]) {
+    const start = performance.now();
+    await whenReady(await server.start());
+    slowest = Math.max(slowest, performance.now() - start);
+  }
+  return slowest;
 }
 
 /** The ways to measure one log, which has `count` chains. */
@@ -48,7 +51,6 @@ function measuresOf(stack, chains, count, seconds) {
   return {
     proofs: read(() => `/v1/proof/${randomInt(count * ANCHORS_PER_CHAIN)}`),
     statuses: read(() => `/v1/status/${tag()}?nonce=0123456789abcdef`),
-    startUp: () => restart(stack),
   };
 }
 
@@ -76,7 +78,7 @@ export async function* growth(run) {
   await grow(stack.log, chains, { end: many, passes: ANCHORS_PER_CHAIN - 1, items });
   console.error('The log is filled. Measuring.');
   const at = `At ${(many * ANCHORS_PER_CHAIN).toLocaleString('en-US')} leaves:`;
-  const asFast = { unit: '/s', atLeast: 1 / 1.4 };
+  const asFast = { unit: '/s', atLeast: 0.85 };
 
   // Not in turns: a rest between them would leave out the merging of files, which is what a large log costs.
   const appends = overall(await grow(stack.log, chains, { end: many, passes: 1, items }));
@@ -93,7 +95,8 @@ export async function* growth(run) {
     return { ours, baseline };
   }
   for (const name of ['proofs', 'statuses']) yield { work: `${at} ${name}`, ...(await atBothSizes(name)), ...asFast };
-  yield { work: `${at} start-up of both servers`, ...(await atBothSizes('startUp')), unit: ' ms', atMost: 1.4 };
+  const [startUps] = await warmInTurns(run.rounds, [atRest(() => restart(stack), run)]);
+  yield { work: `${at} start-up of the slower server`, ours: startUps, baseline: 3000, unit: ' ms', atMost: 1 };
   await tenth.stop();
 
   const fresh = await catchUp(stack, many * ANCHORS_PER_CHAIN);
@@ -102,5 +105,5 @@ export async function* growth(run) {
   yield { work: `${at} the mirror's`, ours: memory[1](), ...limit };
   yield { work: 'A new mirror catching up', ours: fresh.rate, baseline: run.found.anchors, unit: '/s', atLeast: 1 };
   yield { work: 'Its peak memory', ours: fresh.memory, ...limit };
-  await stack.stop();
+  yield await anchorDiskRow(stack, 'ten in a chain');
 }

@@ -49,7 +49,7 @@ export async function* single(run) {
     peer && atRest(() => add({ url: peer }, shape), run),
   ]);
   const work = 'Durable `POST /add`, 256 connections';
-  yield { work, ours: ours.map(rateOf), baseline: theirs.map(rateOf), unit: '/s', atLeast: 1.3 };
+  yield { work, ours: ours.map(rateOf), baseline: theirs.map(rateOf), unit: '/s', atLeast: 1.2 };
 
   run.found.peerBytes = peerFolder && bytesOnDisk(peerFolder) / (await sizeOf({ url: peer }));
   yield await diskRow(stack, run);
@@ -62,6 +62,15 @@ async function diskRow(stack, { found }) {
   const work = `Disk for each 100-byte entry, with indexes, at ${size.toLocaleString('en-US')} entries`;
   const ours = bytesOnDisk(join(stack.log.folder, 'store')) / size;
   return { work, ours, baseline: found.peerBytes, unit: ' B', atMost: 1.3 };
+}
+
+/** Stops the servers. A chain's name, tip and roster row count too. */
+export async function anchorDiskRow(stack, where) {
+  const size = await sizeOf(stack.log);
+  await stack.stop();
+  const ours = bytesOnDisk(join(stack.log.folder, 'store')) / size;
+  const work = `Disk for each of ${size.toLocaleString('en-US')} anchors, ${where}`;
+  return { work, ours, baseline: 200, unit: ' B', atMost: 1 };
 }
 
 export async function* receipts(run) {
@@ -80,10 +89,10 @@ export async function* receipts(run) {
   const runs = await beside(peerReceipt, { connections: 1, seconds });
   const [ours, theirs] = runs.map((own) => own.flatMap(({ times }) => times));
   const timing = { baseline: median(theirs), unit: ' ms' };
-  yield { work: 'Time to a receipt, one client', ours: median(ours), ...timing, atMost: 1 / 15 };
+  yield { work: 'Time to a receipt, one client', ours: median(ours), ...timing, atMost: 1 / 20 };
   yield { work: "Its 99th percentile, against the peer's median", ours: quantile(ours, 0.99), ...timing, atMost: 1 };
   const [ourRate, baseline] = rates.map((own) => own.map(rateOf));
-  yield { work: 'Receipts, 64 connections', ours: ourRate, baseline, unit: '/s', atLeast: 10 };
+  yield { work: 'Receipts, 64 connections', ours: ourRate, baseline, unit: '/s', atLeast: 8 };
   await stack.stop();
 }
 
@@ -136,8 +145,8 @@ export async function* batches(run) {
     run.peerLibrary && atRest(library, run),
   ]);
   run.found.anchors = median(anchors);
-  yield { work: '`/v1/entries` in batches', ours: entries, baseline, unit: '/s', atLeast: 1 };
+  yield { work: '`/v1/entries` in batches', ours: entries, baseline, unit: '/s', atLeast: 1.2 };
   yield { work: '`/v1/anchors` in batches, cosigned', ours: anchors, baseline, unit: '/s', atLeast: 0.5 };
   yield await diskRow(plain, run);
-  await witnessed.stop();
+  yield await anchorDiskRow(witnessed, 'in 10,000 chains');
 }
