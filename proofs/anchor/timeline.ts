@@ -34,8 +34,21 @@ export interface TimelinePage extends Statement {
 export function parseTimeline(text: string): TimelinePage {
   const { statement, values } = parseStatement(TIMELINE, text);
   const after = parseDecimal(values.after, '"after" in the timeline');
+  return {
+    ...statement,
+    tag: parseHexValue(values.tag, HASH_BYTES, 'the tag in the timeline'),
+    backlog: parseDecimal(values.backlog, '"backlog" in the timeline'),
+    ordered: parseDecimal(values.ordered, '"ordered" in the timeline'),
+    after,
+    took: parseDates(values.took, ' ', after),
+    last: values.last === 'none' ? undefined : parseHash(values.last, '"last" in the timeline'),
+  };
+}
+
+/** Reads "none", or LENGTH:TIME pairs whose lengths rise from above `after`. @throws `malformed` */
+export function parseDates(text: string, separator: string, after: number): DatedAnchor[] {
   const took: DatedAnchor[] = [];
-  for (const pair of values.took === 'none' ? [] : values.took.split(' ')) {
+  for (const pair of text === 'none' ? [] : text.split(separator)) {
     const [length, time, rest] = pair.split(':').map((part) => parseDecimal(part, '"took" in the timeline'));
     if (time === undefined || rest !== undefined) throw malformed('"took" in the timeline is not LENGTH:TIME pairs');
     if (length! <= (took.at(-1)?.length ?? after)) throw malformed('the lengths in the timeline do not rise');
@@ -43,13 +56,5 @@ export function parseTimeline(text: string): TimelinePage {
       throw malformed(`the timeline has over ${MAX_TIMELINE_PAGE} anchors on one page`);
     }
   }
-  return {
-    ...statement,
-    tag: parseHexValue(values.tag, HASH_BYTES, 'the tag in the timeline'),
-    backlog: parseDecimal(values.backlog, '"backlog" in the timeline'),
-    ordered: parseDecimal(values.ordered, '"ordered" in the timeline'),
-    after,
-    took,
-    last: values.last === 'none' ? undefined : parseHash(values.last, '"last" in the timeline'),
-  };
+  return took;
 }

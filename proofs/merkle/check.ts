@@ -3,9 +3,9 @@
 // a proof holds. prove.ts reads those hashes, and this file checks them.
 // It knows nothing of storage or signatures, and must work for sizes up to 2^53-1.
 
-import { equalBytes, HASH_BYTES } from '../encoding.js';
+import { equalBytes, HASH_BYTES, isCount } from '../encoding.js';
 import { nodeHash } from './hash.js';
-import { isSubtree, proofRanges, type Range } from './ranges.js';
+import { isSubtree, joinAroundLeaves, proofRanges, type Range } from './ranges.js';
 
 export interface TreeHead {
   size: number;
@@ -59,6 +59,25 @@ export function rootFromPath(
 /** Whether `path` proves that the leaf with this hash is at `index` in `tree`. */
 export function checkInclusion(index: number, hash: Uint8Array, tree: TreeHead, path: readonly Uint8Array[]): boolean {
   return checkSubtree({ start: index, end: index + 1 }, hash, tree, path);
+}
+
+/** Whether `path`, which is hashes end to end, proves that each of these leaves is at its index in `tree`. */
+export function checkInclusions(
+  leaves: readonly { index: number; hash: Uint8Array }[],
+  tree: TreeHead,
+  path: Uint8Array,
+): boolean {
+  if (leaves.length === 0) return path.length === 0;
+  const sorted = leaves.toSorted((a, b) => a.index - b.index);
+  const indexes = sorted.map(({ index }) => index);
+  if (!indexes.every((index, slot) => isCount(index) && index < (indexes[slot + 1] ?? tree.size))) return false;
+  let used = 0;
+  const root = joinAroundLeaves(indexes, tree.size, {
+    leaf: (slot) => sorted[slot]!.hash,
+    node: () => path.subarray(used, (used += HASH_BYTES)),
+    join: nodeHash,
+  });
+  return used === path.length && equalBytes(root, tree.root);
 }
 
 /** Whether `path` proves that `newer` extends `older`. False if `older` is empty: every tree extends that one. */

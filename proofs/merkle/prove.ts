@@ -1,6 +1,7 @@
+import { HASH_BYTES } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { joinSubtrees } from './hash.js';
-import { isSubtree, perfectSubtrees, proofRanges, type Range } from './ranges.js';
+import { isSubtree, joinAroundLeaves, perfectSubtrees, proofRanges, type Range } from './ranges.js';
 
 /** Gives the hash of leaves `index * 2^height` up to `(index + 1) * 2^height`. */
 export type NodeReader = (height: number, index: number) => Promise<Uint8Array>;
@@ -24,6 +25,17 @@ export async function proveSubtree(read: NodeReader, subtree: Range, size: numbe
 
 export function proveInclusion(read: NodeReader, index: number, size: number): Promise<Uint8Array[]> {
   return proveSubtree(read, { start: index, end: index + 1 }, size);
+}
+
+/** Builds the proof that `checkInclusions` checks. The indexes must differ, and be in the tree. */
+export async function proveInclusions(read: NodeReader, indexes: readonly number[], size: number): Promise<Uint8Array> {
+  const ranges: Range[] = [];
+  const parts = { leaf: () => undefined, node: (range: Range) => void ranges.push(range), join: () => undefined };
+  const sorted = indexes.toSorted((a, b) => a - b);
+  if (sorted.length > 0) joinAroundLeaves(sorted, size, parts);
+  const path = new Uint8Array(ranges.length * HASH_BYTES);
+  for (const [slot, range] of ranges.entries()) path.set(await readSubtreeHash(read, range), slot * HASH_BYTES);
+  return path;
 }
 
 /**

@@ -55,3 +55,23 @@ export function perfectSubtrees({ start, end }: Range): { height: number; index:
   }
   return nodes;
 }
+
+/**
+ * Splits the tree of `size` leaves into some single leaves and the largest nodes that hold none of them, and joins these
+ * up to the root. The hashes of those nodes, from left to right, prove all the leaves at once.
+ * @param indexes the leaves, which must rise and be in the tree.
+ */
+export function joinAroundLeaves<T>(
+  indexes: readonly number[],
+  size: number,
+  parts: { leaf(slot: number): T; node(range: Range): T; join(left: T, right: T): T },
+): T {
+  let slot = 0;
+  const walk = (start: number, end: number): T => {
+    if ((indexes[slot] ?? size) >= end) return parts.node({ start, end });
+    if (end - start === 1) return parts.leaf(slot++);
+    const middle = start + nextPowerOfTwo(end - start) / 2;
+    return parts.join(walk(start, middle), walk(middle, end));
+  };
+  return walk(0, size);
+}

@@ -1,4 +1,5 @@
 import type { Pages } from '../anchor/history.js';
+import type { ListProof } from '../anchor/status-list.js';
 import type { VerifierKey } from '../tlog/keys.js';
 import type { Policy, PolicyWitness } from '../tlog/policy.js';
 import type { TileSource } from '../tlog/tile-reader.js';
@@ -50,6 +51,8 @@ export interface SignedAnswer {
   note: string;
   checkpoint: string;
   proof?: string;
+  /** Set if the note is a status list. One object then serves as the answer on each of its chains. */
+  list?: ListProof;
   /** In a version 1 bundle: the server's status as of an earlier time, which dates one more anchor. */
   earlier?: SignedAnswer & { asOf: number };
 }
@@ -65,6 +68,8 @@ export interface Evidence {
   nonce: string;
   /** Whether the nonce was made for this check, which proves that an answer that carries it is current. */
   isFresh: boolean;
+  /** A hint that the statuses of these tags, in hex, will be asked for in about this order. */
+  expect?(tags: Iterable<string>): void;
   statuses(servers: readonly Server[], tag: Uint8Array): Promise<Replies>;
   rosters(servers: readonly Server[], tenant: Uint8Array): Promise<Replies>;
   history(server: Server, tag: Uint8Array): Pages;

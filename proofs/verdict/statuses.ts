@@ -1,8 +1,10 @@
-import { readAnchorOf } from '../anchor/history.js';
+import { pagesOf, readAnchorOf, type Pages } from '../anchor/history.js';
 import type { HashedAnchor } from '../anchor/leaf.js';
+import { parseStatusList, type ListedChain } from '../anchor/status-list.js';
 import { parseStatus } from '../anchor/status.js';
-import { equalBytes } from '../encoding.js';
-import { isSameTree } from '../merkle/check.js';
+import { equalBytes, toHex } from '../encoding.js';
+import { checkInclusions, isSameTree } from '../merkle/check.js';
+import { decodeBundle } from '../tlog/entry-bundle.js';
 import { checkProofPath, parseInclusionProof } from '../tlog/inclusion-proof.js';
 import { meetsQuorum, type Policy } from '../tlog/policy.js';
 import { AnswerFault } from './faults.js';
@@ -22,7 +24,12 @@ export interface StatusAnswer extends CheckedAnswer {
   earlier?: StatusAnswer & { asOf: number };
   /** Set if a scan found the anchors. */
   scanned?: ScannedAnchors & { datingError?: unknown };
+  /** Set if a status list gave the chain's whole timeline, and its history, which is yet to be checked. */
+  listed?: ListedChain & { history: Pages };
 }
+
+/** The answers in each status list by tag, so that it is checked once for all its chains. */
+const checkedLists = new WeakMap<SignedAnswer, { server: Server; answers: Map<string, StatusAnswer> }>();
 
 export function anchoredLength({ latest }: StatusAnswer): number {
   return latest?.anchor.length ?? 0;
@@ -58,6 +65,12 @@ export function checkStatus(
   server: Server,
   signed: SignedAnswer,
 ): StatusAnswer {
+  if (signed.list) {
+    // A chain with no anchor is listed too, so one that is left out is never taken to have none.
+    const listed = checkStatusList(checker, server, signed).get(toHex(tag));
+    if (!listed) throw new AnswerFault('other-subject');
+    return listed;
+  }
   const { claim, ...answer } = checker.checkAnswer(server, signed, parseStatus);
   if (!equalBytes(claim.tag, tag)) throw new AnswerFault('other-subject');
   if (!claim.latest) return answer;
@@ -71,6 +84,36 @@ export function checkStatus(
   if (!equalBytes(latest.hash, claim.latest)) throw new AnswerFault('proof-of-other-anchor');
   const earlier = signed.earlier && { ...checkStatus(checker, tag, server, signed.earlier), asOf: signed.earlier.asOf };
   return { ...answer, latest, times: { first: claim.first, last: claim.last }, earlier };
+}
+
+/** Checks one server's status list as `checkStatus` would each of its chains. @returns the answers by tag, in hex. */
+export function checkStatusList(
+  checker: StatementChecker,
+  server: Server,
+  signed: SignedAnswer,
+): ReadonlyMap<string, StatusAnswer> {
+  // Each checker has `Server` objects of its own, so none takes over the result of another.
+  const known = checkedLists.get(signed);
+  if (known?.server === server) return known.answers;
+
+  const { claim, ...answer } = checker.checkAnswer(server, signed, parseStatusList);
+  const answers = new Map<string, StatusAnswer>();
+  const proven: NonNullable<StatusAnswer['latest']>[] = [];
+  for (const chain of claim.chains) {
+    answers.set(toHex(chain.tag), answer);
+    if (!chain.latest) continue;
+    const [index, leaves] = signed.list!.anchors[proven.length] ?? [];
+    const leaf = leaves && [...decodeBundle(leaves)].at(-1);
+    if (!leaf) throw new AnswerFault('no-proof');
+    const latest = { ...readAnchorOf(chain.tag, leaf), index: index! };
+    if (!equalBytes(latest.hash, chain.latest)) throw new AnswerFault('proof-of-other-anchor');
+    proven.push(latest);
+    const listed = chain.took.length > 0 ? { ...chain, history: pagesOf(leaves) } : undefined;
+    answers.set(toHex(chain.tag), { ...answer, latest, times: { first: chain.first, last: chain.last }, listed });
+  }
+  if (!checkInclusions(proven, claim, signed.list!.path)) throw new AnswerFault('proof-of-other-tree');
+  checkedLists.set(signed, { server, answers });
+  return answers;
 }
 
 /**

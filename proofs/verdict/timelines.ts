@@ -1,5 +1,6 @@
 import type { Pages } from '../anchor/history.js';
 import { NO_PREVIOUS } from '../anchor/leaf.js';
+import type { Statement } from '../anchor/statement.js';
 import { parseTimeline, type TimelinePage } from '../anchor/timeline.js';
 import { equalBytes } from '../encoding.js';
 import type { KnownEnd } from './anchors.js';
@@ -76,7 +77,7 @@ function agreedEnd({ policy, asOf }: Question, readers: readonly TimelineReader[
 class TimelineReader {
   readonly timeline: Timeline;
   /** The latest page. */
-  page?: TimelinePage;
+  page?: Omit<TimelinePage, keyof Statement>;
   readonly #context: DecisionContext;
   readonly #tag: Uint8Array;
   readonly #pages: Pages<string>;
@@ -106,7 +107,10 @@ class TimelineReader {
 
   async #addPage(latest: number): Promise<void> {
     const { timeline } = this;
-    const page = this.#context.checker.checkNote(timeline.server, await this.#pages(timeline.end), parseTimeline);
+    const { listed } = timeline.status!;
+    const page = listed
+      ? { ...listed, after: 0, ordered: Infinity, last: undefined }
+      : this.#context.checker.checkNote(timeline.server, await this.#pages(timeline.end), parseTimeline);
     if (!equalBytes(page.tag, this.#tag)) throw new AnswerFault('other-subject');
     // A bundle's page may start earlier than was asked, and the chain may have grown since the status.
     const took = page.took.filter(({ length }) => length > timeline.end && length <= latest);

@@ -1,7 +1,9 @@
 import { ROSTER, type Roster } from '../anchor/roster.js';
 import type { Statement, StatementKind } from '../anchor/statement.js';
+import { STATUS_LIST, type ListedChain, type ListProof, type StatusList } from '../anchor/status-list.js';
 import { STATUS, type Status } from '../anchor/status.js';
-import { TIMELINE, type TimelinePage } from '../anchor/timeline.js';
+import { TIMELINE, type DatedAnchor, type TimelinePage } from '../anchor/timeline.js';
+import { cborInteger, encodeCbor } from '../cbor.js';
 import { toBase64, toHex } from '../encoding.js';
 import { formatCheckpoint } from '../tlog/checkpoint.js';
 
@@ -17,10 +19,30 @@ export function formatRoster(roster: Roster): string {
 }
 
 export function formatTimeline(page: TimelinePage): string {
-  const took = page.took.map(({ length, time }) => `${length}:${time}`).join(' ') || 'none';
+  const took = formatDates(page.took, ' ');
   const { backlog, ordered, after } = page;
   const last = page.last ? toBase64(page.last) : 'none';
   return formatStatement(TIMELINE, page, { tag: toHex(page.tag), backlog, ordered, after, took, last });
+}
+
+export function formatStatusList(list: StatusList): string {
+  const line = (valueOf: (chain: ListedChain) => string | number): string => list.chains.map(valueOf).join(' ');
+  return formatStatement(STATUS_LIST, list, {
+    tags: line(({ tag }) => toHex(tag)),
+    latest: line(({ latest }) => (latest ? toBase64(latest) : 'none')),
+    first: line(({ first }) => first),
+    last: line(({ last }) => last),
+    backlog: line(({ backlog }) => backlog),
+    took: line(({ took }) => formatDates(took, ',')),
+  });
+}
+
+export function encodeListAnswer(note: string, checkpoint: string, { anchors, path }: ListProof): Uint8Array {
+  return encodeCbor([note, checkpoint, anchors.map(([index, leaves]) => [cborInteger(index), leaves]), path]);
+}
+
+function formatDates(took: readonly DatedAnchor[], separator: string): string {
+  return took.map(({ length, time }) => `${length}:${time}`).join(separator) || 'none';
 }
 
 function formatStatement<Keyword extends string>(

@@ -26,8 +26,6 @@ export type AuditFolderOptions = Omit<AuditOptions, keyof InternalVerifyOptions>
 export async function auditFolder(path: string, options: AuditFolderOptions): Promise<AuditReport> {
   if (!(options.policy as Policy | undefined)?.logs)
     throw wrongCall('an audit needs a policy, as parsePolicy gives it');
-  return auditWith(httpCollector(options), await listFolder(path, options.encoding), {
-    ...options,
-    signatureCheck: checkWithNode,
-  });
+  const onNode = { ...options, signatureCheck: checkWithNode };
+  return auditWith(httpCollector(onNode), await listFolder(path, options.encoding), onNode);
 }

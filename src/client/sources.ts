@@ -20,6 +20,8 @@ const SCAN_CATCH_UP_MS = 15_000;
 /** The read routes of the log or of a witness. Statuses, timelines and rosters come as parsed JSON. */
 export interface Source {
   status(tag: Uint8Array, query: { nonce?: string; asOf?: number }): Promise<unknown>;
+  /** A status list of these tags, which are in hex. */
+  statuses(tags: readonly string[], nonce: string): Promise<Uint8Array>;
   history(tag: Uint8Array, after: number): Promise<Uint8Array>;
   timeline(tag: Uint8Array, after: number, nonce: string): Promise<unknown>;
   roster(tenant: Uint8Array, query: { nonce?: string }): Promise<unknown>;
@@ -80,15 +82,16 @@ function httpSource(url: () => string, options: HttpOptions): Source {
   }
   const signed = (route: keyof Source, subject: Uint8Array, query: RequestOptions['query']): Promise<unknown> =>
     ask(route, (endpoint) => endpoint.json(`v1/${route}/${toHex(subject)}`, { query }));
-  const bytes = async (route: keyof Source, path: string, after?: number): Promise<Uint8Array> =>
-    (await ask(route, (endpoint) => endpoint.call(path, { query: { after } }))).body;
+  const bytes = async (route: keyof Source, path: string, query?: RequestOptions['query']): Promise<Uint8Array> =>
+    (await ask(route, (endpoint) => endpoint.call(path, { query }))).body;
 
   return {
     status: (tag, { nonce, asOf }) => signed('status', tag, { nonce, as_of: asOf }),
-    history: (tag, after) => bytes('history', `v1/history/${toHex(tag)}`, after),
+    statuses: (tags, nonce) => bytes('statuses', 'v1/statuses', { tags: tags.join(), nonce }),
+    history: (tag, after) => bytes('history', `v1/history/${toHex(tag)}`, { after }),
     timeline: (tag, after, nonce) => signed('timeline', tag, { after, nonce }),
     roster: (tenant, query) => signed('roster', tenant, query),
-    tags: (tenant, after) => bytes('tags', `v1/roster/${toHex(tenant)}/tags`, after),
+    tags: (tenant, after) => bytes('tags', `v1/roster/${toHex(tenant)}/tags`, { after }),
     checkpoint: () => ask('checkpoint', (endpoint) => endpoint.text('checkpoint')),
     tile: (tile) => bytes('tile', formatTilePath(tile)),
     cosigned: (after) => ask('cosigned', (endpoint) => endpoint.json('v1/cosigned', { query: { after } })),

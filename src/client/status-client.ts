@@ -21,6 +21,7 @@ import { requireMinimumRate } from './minimum-rate.js';
 import { isRefusal, keptCheckpoints, latestCheckpoint, logsCopy } from './scanning/checkpoints.js';
 import { leafSources } from './scanning/leaves.js';
 import type { Source, SourceFinder } from './sources.js';
+import { StatusLists } from './status-lists.js';
 
 /** How long to wait for a server that is not needed. Any one honest server may reveal what the others hide. */
 const GRACE_MS = 2000;
@@ -49,6 +50,7 @@ export class StatusClient implements Evidence {
   /** Checks answers for a caller that needs no verdict. A verdict checks them with a checker of its own. */
   readonly checker: StatementChecker;
   readonly #sources: Map<PolicyWitness | undefined, Source | undefined>;
+  readonly #lists: StatusLists;
   readonly #answered = new Set<Source>();
   readonly #abandoned = new Set<Source>();
   readonly #scanning: Pick<StatusClientOptions, 'scan' | 'acceptsLogsCopy'>;
@@ -63,6 +65,7 @@ export class StatusClient implements Evidence {
       this.checker.servers.map(({ witness }) => [witness, findSource(this.checker.origin, witness)]),
     );
     this.#scanning = { scan, acceptsLogsCopy };
+    this.#lists = new StatusLists(this.checker, async (server, tags) => this.sourceOf(server).statuses(tags, this.nonce));
   }
 
   hasSource({ witness }: Server): boolean {
@@ -80,6 +83,10 @@ export class StatusClient implements Evidence {
   /** Ends the requests that are still open, so that a frozen server does not keep the process alive. */
   close(): void {
     for (const source of this.#sources.values()) source?.close?.();
+  }
+
+  expect(tags: Iterable<string>): void {
+    this.#lists.expect(tags);
   }
 
   statuses(servers: readonly Server[], tag: Uint8Array): Promise<Replies> {
@@ -184,8 +191,10 @@ export class StatusClient implements Evidence {
     if (server.keys.length === 0) throw new AnchorlogError('unreachable', 'its ML-DSA-44 key signs no statuses');
     if (this.#scanned.has(server)) throw this.#scanned.get(server);
     const source = this.sourceOf(server);
-    const reply = await source[kind](subject, { nonce: this.nonce, ...(asOf !== undefined && { asOf }) });
+    const listed = kind === 'status' && asOf === undefined && (await this.#lists.find(server, toHex(subject)));
+    const reply = listed || (await source[kind](subject, { nonce: this.nonce, ...(asOf !== undefined && { asOf }) }));
     this.#answered.add(source);
+    if (listed) return listed;
     const { [kind]: note, checkpoint, proof } = isJsonObject(reply) ? reply : ({} as never);
     if (typeof note !== 'string' || typeof checkpoint !== 'string') {
       throw malformed(`its answer holds no ${kind} and checkpoint`);

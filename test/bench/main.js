@@ -9,6 +9,7 @@
 // - `verify` spends three fifths on reading JSON.
 import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { auditCost, auditMemory } from './audit-rows.js';
 import { commands, json } from './command-rows.js';
 import { growth } from './growth-rows.js';
 import { hooks } from './hook-rows.js';
@@ -28,6 +29,8 @@ const PARTS = {
   receipts,
   batches,
   records,
+  audit: auditCost,
+  'audit-memory': auditMemory,
   private: privateChains,
   postgres,
   growth,
@@ -62,6 +65,7 @@ const options = new Command('npm run bench --')
   .addOption(new Option('--only <parts...>', 'leave the others out').choices(Object.keys(PARTS)))
   .option('--loads <names...>', 'of the loads in noise.js, run only these singly')
   .option('--scale <factor>', 'shrink every count and time', positive, 1)
+  .option('--chains <count>', 'for audit-memory, with 8 kB of disk each (default: 100,000)', positive)
   .option('--rounds <count>', 'how many runs a median is of', positive, 3)
   .option('--no-fsck', 'do not check the logs that were filled')
   .parse()

@@ -14,7 +14,7 @@ import { auditRecord } from './work.js';
 const ANCHOR_EVERY = 1000;
 
 /** Writes a chain, and anchors every thousandth record. */
-async function writeChain(path, length, log) {
+export async function writeChain(path, length, log) {
   const heads = [];
   for (let written = 0; written < length; written = heads.at(-1).length) {
     const count = Math.min(ANCHOR_EVERY, length - written);
@@ -36,15 +36,15 @@ export async function timed(count, work) {
   return (count * 1000) / (performance.now() - start);
 }
 
-/** Runs `verify`, which must succeed, and gives its peak memory in MB. */
-export async function peakOfVerify(args, env) {
+/** Runs a command, which must succeed, and gives its peak memory in MB. */
+export async function peakOf(args, env) {
   const preload = ['--import', join(import.meta.dirname, 'peak-memory.js')];
-  const { code, stdout, stderr } = await runProgram(process.execPath, [...preload, ANCHORLOG, 'verify', ...args], {
-    env,
-  });
-  if (code !== 0) throw new Error(`verify exited ${code}: ${stdout}${stderr}`);
+  const { code, stdout, stderr } = await runProgram(process.execPath, [...preload, ANCHORLOG, ...args], { env });
+  if (code !== 0) throw new Error(`${args[0]} exited ${code}: ${stdout.slice(0, 2000)}${stderr}`);
   return Number(/^peak (.*)$/m.exec(stderr)[1]);
 }
+
+export const peakOfVerify = (args, env) => peakOf(['verify', ...args], env);
 
 export function hostedRate(logs, { scaled }) {
   const shape = { turns: 12, items: scaled(1000) };

@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import type { Anchor } from '../../anchor/leaf.js';
 import { hexToBytes } from '../../encoding.js';
 import { isInUse, readDescription } from '../../formats/find.js';
@@ -83,9 +82,15 @@ export interface FilesDecision {
 type Decided<Hooks> = FolderChain & { hooks: Hooks };
 
 /** Runs `action` on a few chains at a time, and starts no more once one has failed. */
-export async function forEachChain<T>(chains: readonly T[], action: (chain: T) => Promise<void>): Promise<void> {
-  const limit = pLimit(CHAINS_AT_ONCE);
-  await Promise.all(chains.map((chain) => limit(action, chain))).finally(() => limit.clearQueue());
+export async function forEachChain<T>(chains: Iterable<T>, action: (chain: T) => Promise<void>): Promise<void> {
+  // A loop that throws ends the generator, and with it the other loops.
+  const queue = (function* () {
+    yield* chains;
+  })();
+  const work = async (): Promise<void> => {
+    for (const chain of queue) await action(chain);
+  };
+  await Promise.all(Array.from({ length: CHAINS_AT_ONCE }, work));
 }
 
 /** Holds a set of files against a list of chains. Start at `run`. */
@@ -236,14 +241,14 @@ export class FolderCheck<Hooks extends ChainHooks> {
     };
 
     const unread = (): ChainPart[] => parts.filter((part) => !assembler.read.has(part));
-    await forEachChain(
+    await this.#askAbout(
       parts.filter(({ follows }) => follows === undefined),
       decideFrom,
     );
     // If a chain's first file is absent, read it from the earliest file that is here.
     const latestFirst = unread().sort((a, b) => b.start - a.start);
     const withoutStart = new Map(latestFirst.filter(({ tag }) => !readToEnd.has(tag)).map((part) => [part.tag, part]));
-    await forEachChain([...withoutStart.values()], decideFrom);
+    await this.#askAbout([...withoutStart.values()], decideFrom);
 
     for (const { file, tag } of unread())
       this.#skipped.push({ file: file.path, code: readToEnd.get(tag) ? 'overlap' : 'after-break' });
@@ -276,7 +281,7 @@ export class FolderCheck<Hooks extends ChainHooks> {
     const leftovers = new Leftovers({ ...this.#reading, series: this.#subject.series }, this.#names);
     const profiles = new Map<string, string | undefined>();
     const needsStatuses = candidates.length > 0 || this.#context.question.since !== undefined;
-    await forEachChain(needsStatuses ? open : [], async (tag) => {
+    await this.#askAbout(needsStatuses ? open : [], async (tag) => {
       const poll = await this.#latest(tag);
       const lastWitnessed = expiredAt(this.#context.question, poll);
       if (lastWitnessed !== undefined) this.#noteExpired(poll, tag, longestAnchored(poll.answers), lastWitnessed);
@@ -311,7 +316,8 @@ export class FolderCheck<Hooks extends ChainHooks> {
       this.#doubts.set(decision.parts[0]!.tag, this.#doubts.get(decision.parts[0]!.tag));
       this.#accept(decision);
     };
-    await forEachChain(open, async (tag) => {
+    const alone = open.filter((tag) => leftovers.soleFile(tag));
+    await this.#askAbout(alone, async (tag) => {
       const file = leftovers.soleFile(tag);
       const decision = file && (await decideWithinPeriod((last) => this.#decideOn(tag, [file], { first: 1, last })));
       if (decision && !decision.failure && decision.file.records >= decision.witnessing!.state.anchored) take(decision);
@@ -344,7 +350,7 @@ export class FolderCheck<Hooks extends ChainHooks> {
   async #decideAbsent(absent: readonly string[]): Promise<Outcome | undefined> {
     let worst: Outcome | undefined;
     const unexplained = absent.filter((tag) => !this.#expired.has(tag));
-    await forEachChain(unexplained, async (tag) => {
+    await this.#askAbout(unexplained, async (tag) => {
       const witnessing = await this.#query(tag, { first: 1, last: 0 });
       const { question, state } = witnessing;
       const absence = checkAbsent(witnessing);
@@ -357,6 +363,13 @@ export class FolderCheck<Hooks extends ChainHooks> {
       this.#hooks.onAbsent(witnessing, outcome);
     });
     return worst;
+  }
+
+  /** Runs an action that asks about a chain on each of these, so that their statuses can be fetched together. */
+  #askAbout<T extends string | ChainPart>(chains: readonly T[], action: (chain: T) => Promise<void>): Promise<void> {
+    const tags = chains.map((chain) => (typeof chain === 'string' ? chain : chain.tag));
+    this.#context.evidence.expect?.(tags.filter((tag) => this.#list.listed.has(tag)));
+    return forEachChain(chains, action);
   }
 
   /** A generation is not called missing if its records could be those that follow an earlier one's in its file. */

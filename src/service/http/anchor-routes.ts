@@ -2,15 +2,17 @@ import type { Request, Router } from 'express';
 import { TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
 import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
 import { EMPTY_ROSTER_DIGEST } from '../../../proofs/anchor/roster.js';
+import { MAX_LISTED_CHAINS } from '../../../proofs/anchor/status-list.js';
 import type { Query } from '../../../proofs/anchor/status.js';
 import { MAX_TIMELINE_PAGE } from '../../../proofs/anchor/timeline.js';
 import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { encodeBundle } from '../../../proofs/tlog/entry-bundle.js';
 import { signNote, type Signer } from '../../../proofs/write/note.js';
-import { formatRoster, formatStatus, formatTimeline } from '../../../proofs/write/statements.js';
+import { encodeListAnswer, formatRoster, formatStatus, formatStatusList, formatTimeline } from '../../../proofs/write/statements.js';
 import { buildInclusionProof, type SignedCheckpoint } from '../../tree/checkpoints.js';
 import type { Tree } from '../../tree/tree.js';
 import { BYTES, reply, strictRouter } from './app.js';
+import { listChains } from './list-chains.js';
 import { badRequest, Problem } from './problem.js';
 import { parseHex, queryNumber, queryText } from './request.js';
 import { publishedTree, rejectPercentEncoding, type LogView, type ViewFinder } from './view.js';
@@ -20,8 +22,9 @@ const HISTORY_PAGE = MAX_TIMELINE_PAGE;
 const TAGS_PAGE = 4096;
 
 /**
- * The routes that report on anchors: a chain's status, history and timeline, and a tenant's roster. A halted server
- * signs nothing, so each route checks for a halt after its reads and just before it signs.
+ * The routes that report on anchors: a chain's status, history and timeline, a status list of many chains, and a
+ * tenant's roster. A halted server signs nothing, so each route checks for a halt after its reads and just before it
+ * signs.
  */
 export function anchorRoutes(finder: ViewFinder): Router {
   const findView = rejectPercentEncoding(finder);
@@ -40,6 +43,17 @@ export function anchorRoutes(finder: ViewFinder): Router {
     const status = formatStatus({ ...checkpoint, ...query, ...times, tag, latest: latest?.hash });
     tree.store.halted.throwIfAborted();
     response.json({ status: signNote(status, signer), checkpoint: checkpoint.note, proof });
+  });
+
+  router.get('/v1/statuses', async (request, response) => {
+    const view = await findView(request);
+    const { checkpoint, tree, signer } = requireAnchorView(view);
+    const [tags, nonce] = [parseTags(request), parseNonce(request)];
+
+    const { chains, proof } = await listChains(tree, tags, checkpoint.size, view.joined);
+    const list = formatStatusList({ ...checkpoint, chains, nonce, time: view.clock() });
+    tree.store.halted.throwIfAborted();
+    reply(response, BYTES, encodeListAnswer(signNote(list, signer), checkpoint.note, proof));
   });
 
   router.get('/v1/history/:tag', async (request, response) => {
@@ -110,6 +124,14 @@ function requireAnchorView(view: LogView): { checkpoint: SignedCheckpoint; tree:
 
 function parseStatusQuery(request: Request): Query {
   return { nonce: parseNonce(request), asOf: queryNumber(request, 'as_of') };
+}
+
+function parseTags(request: Request): Uint8Array[] {
+  const tags = (queryText(request, 'tags') ?? '').split(',');
+  if (tags.length > MAX_LISTED_CHAINS) throw badRequest(`"tags" has more than ${MAX_LISTED_CHAINS} tags`);
+  const parsed = tags.map((tag) => parseHex(tag, HASH_BYTES, 'a tag in "tags"'));
+  if (new Set(tags).size < tags.length) throw badRequest('"tags" has a tag twice');
+  return parsed;
 }
 
 function parseNonce(request: Request): string | undefined {

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { TENANT_TAG_BYTES } from '../../../proofs/anchor/names.js';
 import { NONCE_PATTERN } from '../../../proofs/anchor/nonce.js';
+import { MAX_LISTED_CHAINS } from '../../../proofs/anchor/status-list.js';
 import { MAX_TIMELINE_PAGE } from '../../../proofs/anchor/timeline.js';
 import { COSE_TYPE } from '../../../proofs/cose/receipt.js';
 import { HASH_BYTES } from '../../../proofs/encoding.js';
@@ -157,6 +158,20 @@ export function readOperations({ guard, isLog }: ReadRouteOptions): Operation[] 
       path: { tag },
       query: statusQuery,
       answers: ok('Also for a chain with no anchor.', json(status)),
+      refusals: statusRefusals,
+    },
+    {
+      route: 'GET /v1/statuses',
+      id: 'getStatuses',
+      summary: 'Get one signed statement on many chains',
+      query: {
+        tags: z
+          .string()
+          .regex(new RegExp(`^[0-9a-f]{64}(,[0-9a-f]{64}){0,${MAX_LISTED_CHAINS - 1}}$`))
+          .describe(`Up to ${MAX_LISTED_CHAINS} different tags, parted by commas.`),
+        nonce: statusQuery.nonce,
+      },
+      answers: ok('A status list with its checkpoint and proof, in CBOR.', bytes),
       refusals: statusRefusals,
     },
     {
