@@ -1,8 +1,10 @@
+import { statSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { relative, resolve, sep } from 'node:path';
 import type { Folder } from '../../proofs/audit.js';
 import { fileError } from '../files/files.js';
 import { diskFile } from '../files/records-input.js';
+import { yieldIfDue } from '../files/yield-if-due.js';
 import { Unpacker } from '../packing/files.js';
 
 /**
@@ -27,7 +29,8 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
       const path = prefix + entry.name;
       const fullPath = resolve(folder, path);
       try {
-        const kind = await stat(fullPath);
+        await yieldIfDue();
+        const kind = statSync(fullPath);
         if (entry.isDirectory()) await enter(`${path}/`);
         else if (kind.isFile()) {
           const target = entry.isSymbolicLink()

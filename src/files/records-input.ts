@@ -1,15 +1,18 @@
-import { createReadStream, type Stats } from 'node:fs';
+import { closeSync, createReadStream, openSync, readSync, type Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { wrongCall } from '../../proofs/errors.js';
 import type { NamedFile } from '../../proofs/verify.js';
 import { Unpacker, unpackGzip } from '../packing/files.js';
 import type { StoredFile } from '../packing/stored-file.js';
 import { fileError } from './files.js';
+import { yieldIfDue } from './yield-if-due.js';
 
 // Reads the chain files that are to be checked. A file that may still grow is opened again when its records are needed,
 // which is after the witnesses were asked.
 
 const CHUNK_BYTES = 256 * 1024;
+/** A file up to this size is read on this thread, at a tenth of the cost of a stream. An audit may have a million. */
+const SMALL_FILE_BYTES = 64 * 1024;
 export const STANDARD_INPUT = '-';
 
 export interface InputOptions {
@@ -57,7 +60,9 @@ export function diskFile(
   async function* read(start: number, end = Infinity): AsyncGenerator<Uint8Array> {
     if (start >= end) return;
     let offset = start;
-    for await (const chunk of readBytes(path, { start, end: end - 1 })) {
+    await yieldIfDue();
+    const isSmall = size <= SMALL_FILE_BYTES;
+    for await (const chunk of isSmall ? readSmall(path, size, start, end) : readBytes(path, { start, end: end - 1 })) {
       yield chunk;
       const isNew = offset <= reached && offset + chunk.length > reached;
       offset += chunk.length;
@@ -67,6 +72,24 @@ export function diskFile(
     }
   }
   return { name, size, read };
+}
+
+/** @param size the file's size when it was listed. It is read to its present end. */
+function* readSmall(path: string, size: number, start: number, end: number): Generator<Uint8Array> {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, 'r');
+    for (let offset = start, length = 1; offset < end && length > 0; offset += length) {
+      const expected = offset < size ? size - offset : offset === size ? 1 : CHUNK_BYTES;
+      const chunk = Buffer.allocUnsafe(Math.min(expected, end - offset));
+      length = readSync(descriptor, chunk, 0, chunk.length, offset);
+      if (length > 0) yield chunk.subarray(0, length);
+    }
+  } catch (cause) {
+    throw fileError('read', path, cause);
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
 }
 
 async function* readBytes(path: string, range?: { start: number; end: number }): AsyncGenerator<Uint8Array> {
