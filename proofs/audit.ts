@@ -65,15 +65,18 @@ export async function auditWith(
   const reading = parseReadingOptions(options);
   const { context, call, names, close } = beginCheck(options, collect, options.signatureCheck);
 
-  const { files, hashed } = withHashing(folder.files, isExcluded);
+  const files = folder.files.map((file) => new HashedFolderFile(file));
   // An emptied or unreadable file may still be named after its chain, so file names are hints for naming missing
   // chains.
-  const stems = files.map(({ path }) => /([^/.]*)[^/]*$/.exec(path)![1]!);
-  const hints = [...names, ...stems];
+  const hints = (function* () {
+    yield* names;
+    for (const { path } of files) yield /([^/.]*)[^/]*$/.exec(path)![1]!;
+  })();
   const explainer = new FolderExplainer(context.question, { ...call, tenant, folder: folder.path, expected, hints });
   const subject = { tenant, files, unlisted: folder.unlisted ?? [], isExcluded, isBundle, vocabulary, ...reading };
   const hooks = { ...hooksOf(explainer, onState), onProgress };
   const decision = await decideFolder(context, subject, hooks).finally(close);
+  const hashed = files.filter(({ path }) => !isExcluded(path));
   return { ...explainer.explain(decision), ...(await collectProvenance(context.question, hashed)) };
 }
 
@@ -86,28 +89,36 @@ export async function checkSeries(
   onState: InternalVerifyOptions['onState'],
 ): Promise<Report> {
   const isExcluded = (): boolean => false;
-  const named = given.map((file) => ({ ...file, path: file.name }));
-  const { files, hashed } = withHashing(named, isExcluded);
+  const files = given.map((file) => new HashedFolderFile({ ...file, path: file.name }));
   const explainer = new FolderExplainer(context.question, { ...call, ...wanted, expected: [], hints: [] });
   const subject = { ...wanted, files, unlisted: [], isExcluded, isBundle };
   const decision = await decideSeries(context, subject, hooksOf(explainer, onState), series);
   return {
     ...seriesReport(wanted.series, decision.roster.tags, explainer.explain(decision)),
-    ...(await collectProvenance(context.question, hashed)),
+    ...(await collectProvenance(context.question, files)),
   };
 }
 
-function withHashing(
-  given: Folder['files'],
-  isExcluded: (path: string) => boolean,
-): { files: FolderFile[]; hashed: HashedFile[] } {
-  const hashed: HashedFile[] = [];
-  const files = given.map((file) => {
-    const hash = new HashedFile(file.path, file.stored ?? (() => file.open()), file.packing);
-    if (!isExcluded(file.path)) hashed.push(hash);
-    return { path: file.path, linksTo: file.linksTo, open: () => hash.through(file.open()) };
-  });
-  return { files, hashed };
+/** A file that is hashed whenever it is read. It is a class because closures would take three times the memory. */
+class HashedFolderFile extends HashedFile implements FolderFile {
+  readonly #file: Folder['files'][number];
+
+  constructor(file: Folder['files'][number]) {
+    super(file.path, () => file.stored?.() ?? file.open(), file.packing);
+    this.#file = file;
+  }
+
+  get path(): string {
+    return this.#file.path;
+  }
+
+  get linksTo(): string | undefined {
+    return this.#file.linksTo;
+  }
+
+  open(): ByteStream {
+    return this.through(this.#file.open());
+  }
 }
 
 function hooksOf(explainer: FolderExplainer, onState: InternalVerifyOptions['onState']): FolderHooks<Findings> {

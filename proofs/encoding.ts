@@ -1,7 +1,7 @@
 import { base64 } from '@scure/base';
 import { malformed } from './errors.js';
 
-export { bytesToHex as toHex, concatBytes, hexToBytes, utf8ToBytes } from '@noble/hashes/utils.js';
+export { concatBytes, hexToBytes, utf8ToBytes } from '@noble/hashes/utils.js';
 // `equalBytes` takes the same time wherever the first difference is.
 export { equalBytes } from '@noble/curves/utils.js';
 
@@ -19,6 +19,24 @@ export function parseUtf8(bytes: Uint8Array, what: string): string {
   } catch (cause) {
     throw malformed(`${what} is not valid UTF-8`, cause);
   }
+}
+
+const HEX_DIGITS = Array.from('0123456789abcdef', (digit) => digit.charCodeAt(0));
+const HEX_PIECE_BYTES = 4096;
+
+/** Makes the string in one step. One that grows digit by digit takes ten times the memory, and an audit keeps millions. */
+export function toHex(bytes: Uint8Array): string {
+  let hex = '';
+  for (let start = 0; start < bytes.length; start += HEX_PIECE_BYTES) {
+    const codes = new Array<number>(2 * Math.min(HEX_PIECE_BYTES, bytes.length - start));
+    for (let at = 0; at < codes.length; at += 2) {
+      const byte = bytes[start + at / 2]!;
+      codes[at] = HEX_DIGITS[byte >> 4]!;
+      codes[at + 1] = HEX_DIGITS[byte & 15]!;
+    }
+    hex += String.fromCharCode(...codes);
+  }
+  return hex;
 }
 
 export function toBase64(bytes: Uint8Array): string {

@@ -24,6 +24,15 @@ const CONSTANTS = new Map([
  * @throws `malformed`
  */
 export function parsePlainCbor(bytes: Uint8Array, what: string): unknown {
+  return parseItems(bytes, what, 1)[0];
+}
+
+/** The same for one item or more, end to end. The limit on items is for all together. @throws `malformed` */
+export function parsePlainCborSequence(bytes: Uint8Array, what: string): unknown[] {
+  return parseItems(bytes, what, Infinity);
+}
+
+function parseItems(bytes: Uint8Array, what: string, most: number): unknown[] {
   let offset = 0;
   let items = 0;
 
@@ -71,9 +80,10 @@ export function parsePlainCbor(bytes: Uint8Array, what: string): unknown {
     return array;
   }
 
-  const value = readItem(0);
+  const values = [readItem(0)];
+  while (offset < bytes.length && values.length < most) values.push(readItem(0));
   if (offset < bytes.length) throw malformed(`${what} has bytes after its end`);
-  return value;
+  return values;
 }
 
 function toNumberIfSafe(value: bigint): number | bigint {

@@ -1,11 +1,12 @@
 import { pagesOf } from '../anchor/history.js';
+import { MAX_LISTED_CHAINS, parseListAnswer } from '../anchor/status-list.js';
 import { parseTimeline } from '../anchor/timeline.js';
-import { parseUtf8, toHex } from '../encoding.js';
+import { HASH_BYTES, parseUtf8, toHex } from '../encoding.js';
 import { AnchorlogError } from '../errors.js';
 import { decodeBundle, firstEntries } from '../tlog/entry-bundle.js';
 import { parseNote } from '../tlog/note.js';
 import type { TileId } from '../tlog/tiles.js';
-import type { Evidence, Replies, Server } from '../verdict/inputs.js';
+import type { Evidence, Replies, Server, SignedAnswer } from '../verdict/inputs.js';
 import { serverKey, type Bundle, type BundledAnswer } from './format.js';
 
 /** Serves a bundle's answers as if they came from the servers. With no bundle, every server is silent. */
@@ -13,6 +14,8 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
   const keyOf = (server: string, subject: Uint8Array): string => `${toHex(subject)} ${server}`;
   const answers = new Map(bundle?.answers.map((answer) => [keyOf(answer.server, answer.subject), answer]));
   const histories = new Map(bundle?.histories.map(([tag, anchors]) => [toHex(tag), pagesOf(anchors)]));
+  const timelines = new Map(bundle?.timelines.map(([server, tag, pages]) => [keyOf(server, tag), pages]));
+  const lists = indexLists(bundle?.lists ?? []);
   const find = ({ witness }: Server, subject: Uint8Array): BundledAnswer | undefined =>
     answers.get(keyOf(serverKey(witness), subject));
   const missingError = (kind: string): AnchorlogError =>
@@ -27,7 +30,12 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
   const replies =
     (kind: string) =>
     (servers: readonly Server[], subject: Uint8Array): Promise<Replies> =>
-      Promise.allSettled(servers.map(async (server) => find(server, subject) ?? Promise.reject(missingError(kind))));
+      Promise.allSettled(
+        servers.map(async (server) => {
+          const answer = find(server, subject) ?? lists.get(serverKey(server.witness))?.get(toHex(subject))?.();
+          return answer ?? Promise.reject(missingError(kind));
+        }),
+      );
 
   return {
     nonce: bundle?.nonce ?? '',
@@ -43,7 +51,7 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
     keptCheckpoints: () => bundle?.scan?.kept ?? [],
     leaves: () => [{ tile: async (tile) => leavesAt(tile) ?? Promise.reject(missingError('leaves')) }],
     timeline(server, tag) {
-      const pages = decodeBundle(find(server, tag)?.timeline ?? new Uint8Array());
+      const pages = decodeBundle(find(server, tag)?.timeline ?? timelines.get(keyOf(serverKey(server.witness), tag)) ?? new Uint8Array());
       return async (after) => {
         for (let page; !(page = pages.next()).done;) {
           const text = parseUtf8(page.value, 'the timeline');
@@ -54,4 +62,17 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
       };
     },
   };
+}
+
+/** By server and then by tag, a function that gives the status list. Each list is parsed once, when it is needed. */
+function indexLists(lists: Bundle['lists']): Map<string, Map<string, () => SignedAnswer>> {
+  const index = new Map<string, Map<string, () => SignedAnswer>>();
+  for (const [server, tags, answer] of lists) {
+    let parsed: SignedAnswer | undefined;
+    const read = (): SignedAnswer => (parsed ??= parseListAnswer(answer));
+    if (!index.has(server)) index.set(server, new Map());
+    for (let at = 0; at < Math.min(tags.length, MAX_LISTED_CHAINS * HASH_BYTES); at += HASH_BYTES)
+      index.get(server)!.set(toHex(tags.subarray(at, at + HASH_BYTES)), read);
+  }
+  return index;
 }

@@ -6,17 +6,22 @@ import { NONCE_PATTERN } from '../anchor/nonce.js';
 import { encodeCbor } from '../cbor.js';
 import { isCount, toHex } from '../encoding.js';
 import { malformed, messageOf, quote } from '../errors.js';
-import { parsePlainCbor } from '../plain-cbor.js';
+import { parsePlainCborSequence } from '../plain-cbor.js';
 import { formatVkey } from '../tlog/keys.js';
 import type { PolicyWitness } from '../tlog/policy.js';
 import type { SignedAnswer } from '../verdict/inputs.js';
 
 export const MAX_BUNDLE_BYTES = 1024 * 1024 * 1024;
-/** An answer is seven CBOR items and may come with a history of three, and `parsePlainCbor` reads 2^22 in all. */
+/**
+ * An answer is seven CBOR items and may come with a history of three, and at most 2^22 are read. A status list counts as
+ * one answer, and so does a timeline that goes with it.
+ */
 export const MAX_BUNDLE_ANSWERS = 400_000;
+const MAX_NAMES = 2 ** 20;
 
 const V1 = 'anchorlog/bundle/v1';
-const FORMAT = 'anchorlog/bundle/v2';
+const V2 = 'anchorlog/bundle/v2';
+const V3 = 'anchorlog/bundle/v3';
 
 export interface BundledAnswer extends SignedAnswer {
   /** The server that signed it, as `serverKey` names it. */
@@ -37,12 +42,23 @@ export interface BundledScan {
   leaves: Uint8Array[];
 }
 
-/** A parsed bundle. It is untrusted: each answer is checked when it is used, as if a server had sent it. */
-export interface Bundle {
+/** What was asked. */
+export interface BundleHead {
   origin: string;
   tenant: string;
   nonce: string;
+}
+
+/** A parsed bundle. It is untrusted: each answer is checked when it is used, as if a server had sent it. */
+export interface Bundle extends BundleHead, BundlePart {}
+
+/** What a bundle holds, or some of it. */
+export interface BundlePart {
   answers: BundledAnswer[];
+  /** Status lists as their servers gave them, each with its tags, concatenated. Only in version 3. */
+  lists: [server: string, tags: Uint8Array, answer: Uint8Array][];
+  /** The pages of a timeline that a status list lacks, as an entry bundle. Only in version 3. */
+  timelines: [server: string, tag: Uint8Array, pages: Uint8Array][];
   /** Each chain's anchors, as an entry bundle. */
   histories: [tag: Uint8Array, anchors: Uint8Array][];
   /** The tags of the longest roster, concatenated. */
@@ -59,12 +75,23 @@ export function serverKey(witness: PolicyWitness | undefined): string {
   return witness ? formatVkey(witness.key) : 'log';
 }
 
-export function encodeBundleFile({ origin, tenant, nonce, answers, histories, tags, names, scan }: Bundle): Uint8Array {
+/** Encodes a bundle that has no status lists, in version 2. */
+export function encodeBundleFile(bundle: Bundle): Uint8Array {
+  return encodeCbor([V2, bundle.origin, bundle.tenant, bundle.nonce, ...fieldsOf(bundle)]);
+}
+
+/** Version 3 is a head, any number of parts and an end, so that it can be written while it is gathered. */
+export const inParts = {
+  head: ({ origin, tenant, nonce }: BundleHead): Uint8Array => encodeCbor([V3, origin, tenant, nonce]),
+  part: (part: BundlePart): Uint8Array => encodeCbor([part.lists, part.timelines, ...fieldsOf(part)]),
+  end: (): Uint8Array => encodeCbor(null),
+};
+
+function fieldsOf({ answers, histories, tags, names, scan }: BundlePart): unknown[] {
   const rows = answers.map(({ server, subject, note, checkpoint, proof, timeline }) => {
     return [server, subject, note, checkpoint, proof ?? null, timeline ?? null];
   });
-  const scanned = scan ? [[scan.latest, scan.kept, scan.leaves]] : [];
-  return encodeCbor([FORMAT, origin, tenant, nonce, rows, histories, tags, names.join('\n'), ...scanned]);
+  return [rows, histories, tags, names.join('\n'), ...(scan ? [[scan.latest, scan.kept, scan.leaves]] : [])];
 }
 
 function expect<T>(value: unknown, holds: (value: unknown) => value is T): T {
@@ -80,31 +107,38 @@ const optionalText = (value: unknown): string | undefined => (value === null ? u
 /** Parses a bundle, and checks no signature or proof. @throws `malformed` */
 export function parseBundleFile(file: Uint8Array): Bundle {
   if (file.length > MAX_BUNDLE_BYTES) throw malformed(`the bundle is longer than ${MAX_BUNDLE_BYTES} bytes`);
-  let decoded: unknown;
+  let items: unknown[];
   try {
-    decoded = parsePlainCbor(file, 'it');
+    items = parsePlainCborSequence(file, 'it');
   } catch (cause) {
     throw malformed(`the file is not a bundle, or was changed on its way: ${messageOf(cause)}`, cause);
   }
-  const [format, origin, tenant, nonce, ...rest] = Array.isArray(decoded) ? list(decoded) : [];
+  const first = items.shift();
+  const [format, origin, tenant, nonce, ...rest] = Array.isArray(first) ? list(first) : [];
   if (typeof format !== 'string' || !format.startsWith('anchorlog/bundle/'))
     throw malformed('the file is not a bundle');
-  if (format !== FORMAT && format !== V1) {
-    throw malformed(`the bundle is ${quote(format)}; this release reads "${V1}" and "${FORMAT}"`);
+  if (![V1, V2, V3].includes(format))
+    throw malformed(`the bundle is ${quote(format)}; this release reads "${V1}" to "${V3}"`);
+  if (format === V3 ? items.pop() !== null : items.length > 0) {
+    const fault = format === V3 ? 'does not end as one' : 'has bytes after its end';
+    throw malformed(`the file is not a bundle, or was changed on its way: it ${fault}`);
   }
   // Version 1 has an as-of time first. It is skipped, because the bundle's maker chose it.
-  const [answers, histories, tags, names = '', scan] = format === V1 ? rest.slice(1, 4) : rest;
-  const rows = list(answers).map(list);
+  const parts = format === V3 ? items.map(list) : [[[], [], ...(format === V1 ? rest.slice(1, 4) : rest)]];
+  const rows = (field: number): unknown[][] => parts.flatMap((part) => list(part[field]).map(list));
+  const triples = (field: number): BundlePart['lists'] => rows(field).map(([a, b, c]) => [text(a), bytes(b), bytes(c)]);
+  const names = parts.flatMap((part) => text(part[5] ?? '') || []).join('\n');
+  const scan = parts.at(-1)?.[6];
   return {
     origin: text(origin),
     tenant: text(tenant),
     nonce: expect(nonce, (it): it is string => typeof it === 'string' && NONCE_PATTERN.test(it)),
-    answers: format === V1 ? parseVersionOneAnswers(rows) : rows.map(parseAnswer),
-    histories: list(histories)
-      .map(list)
-      .map(([tag, anchors]) => [bytes(tag), bytes(anchors)]),
-    tags: bytes(tags),
-    names: names === '' ? [] : text(names).split('\n', MAX_BUNDLE_ANSWERS),
+    lists: triples(0),
+    timelines: triples(1),
+    answers: format === V1 ? parseVersionOneAnswers(rows(2)) : rows(2).map(parseAnswer),
+    histories: rows(3).map(([tag, anchors]) => [bytes(tag), bytes(anchors)]),
+    tags: parts.map((part) => bytes(part[4])).find(({ length }) => length > 0) ?? new Uint8Array(),
+    names: names === '' ? [] : names.split('\n', MAX_NAMES),
     scan: scan === undefined ? undefined : parseScan(list(scan)),
   };
 }

@@ -21,6 +21,7 @@ import { Findings } from './findings.js';
 import { describeLacking } from './lacking.js';
 import type { ChainReport, FolderReport, MissingChain } from './report.js';
 import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
+import { SharedValues } from './shared-values.js';
 import { describeSkipped } from './skipped.js';
 import { adviseSince, describeDoubtfulStart } from './start.js';
 import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
@@ -35,7 +36,7 @@ export interface FolderCallMode extends CallMode {
   /** Names that the auditor expects on the roster. */
   expected: readonly string[];
   /** Possible chain names from untrusted sources. One counts only if it hashes to a missing chain's tag. */
-  hints: readonly string[];
+  hints: Iterable<string>;
 }
 
 type Explanation = Pick<FolderReport, 'detail' | 'advice'>;
@@ -52,6 +53,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
   readonly #question: Question;
   readonly #call: FolderCallMode;
   readonly #chains: FolderReport['chains'] = [];
+  readonly #shared = new SharedValues();
   readonly #missing = new Map<string, Omit<MissingChain, 'name'>>();
   /** By reason: the explanation for a listed chain that has no file, and is neither proven missing nor excused. */
   readonly #unconfirmedAbsent = new Map<Outcome['reason'], Explanation>();
@@ -79,11 +81,8 @@ export class FolderExplainer implements FolderHooks<Findings> {
 
   onChain(decision: FolderChain, findings: Findings): void {
     const report = explainChain(decision, this.#call, findings);
-    this.#chains.push({
-      ...report,
-      tag: toHex(decision.witnessing!.state.tag),
-      files: decision.parts.map(({ file }) => file.path),
-    });
+    const place = { tag: decision.parts[0]!.tag, files: decision.parts.map(({ file }) => file.path) };
+    this.#chains.push(this.#shared.copy(Object.assign(report, place)));
     this.#oldestAnswer = Math.min(this.#oldestAnswer, report.as_of ?? Infinity);
     this.#adopted.records += decision.delays!.adopted.records;
     this.#adopted.since = Math.max(this.#adopted.since, decision.delays!.adopted.since);
@@ -139,7 +138,8 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const tagOf = (name: string): string => toHex(chainTag(tenant, name));
     const needsNames =
       this.#missing.size + decision.expired.length > 0 || this.#chains.some(({ chain }) => chain === null);
-    if (needsNames) decision.names.find([...expected, ...hints].flatMap(spellings));
+    for (const names of needsNames ? [expected, hints] : [])
+      for (const name of names) decision.names.find(spellings(name));
     const nameOf = (tag: string): string | null => decision.names.nameOf(tag) ?? null;
     for (const chain of this.#chains) chain.chain ??= nameOf(chain.tag);
     for (const { answeredAt } of decision.expired)

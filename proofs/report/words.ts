@@ -8,7 +8,8 @@ const MAX_LISTED = 3;
 const grouped = new Intl.NumberFormat('en-US');
 
 export function formatCount(count: number): string {
-  return grouped.format(count);
+  // `Intl` is slow, and an audit words several counts for each chain.
+  return Number.isInteger(count) && count >= 0 && count < 1000 ? String(count) : grouped.format(count);
 }
 
 /** A count with its noun, as in "1 record" and "1,200 records". */

@@ -29,7 +29,10 @@ export interface StatusAnswer extends CheckedAnswer {
 }
 
 /** The answers in each status list by tag, so that it is checked once for all its chains. */
-const checkedLists = new WeakMap<SignedAnswer, { server: Server; answers: Map<string, StatusAnswer> }>();
+const checkedLists = new WeakMap<
+  SignedAnswer,
+  { checker: StatementChecker; server: Server; answers: Map<string, StatusAnswer> }
+>();
 
 export function anchoredLength({ latest }: StatusAnswer): number {
   return latest?.anchor.length ?? 0;
@@ -92,9 +95,8 @@ export function checkStatusList(
   server: Server,
   signed: SignedAnswer,
 ): ReadonlyMap<string, StatusAnswer> {
-  // Each checker has `Server` objects of its own, so none takes over the result of another.
   const known = checkedLists.get(signed);
-  if (known?.server === server) return known.answers;
+  if (known?.checker === checker && known.server === server) return known.answers;
 
   const { claim, ...answer } = checker.checkAnswer(server, signed, parseStatusList);
   const answers = new Map<string, StatusAnswer>();
@@ -112,7 +114,7 @@ export function checkStatusList(
     answers.set(toHex(chain.tag), { ...answer, latest, times: { first: chain.first, last: chain.last }, listed });
   }
   if (!checkInclusions(proven, claim, signed.list!.path)) throw new AnswerFault('proof-of-other-tree');
-  checkedLists.set(signed, { server, answers });
+  checkedLists.set(signed, { checker, server, answers });
   return answers;
 }
 

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { relative, resolve, sep } from 'node:path';
+import { join, relative, resolve, sep } from 'node:path';
 import type { Folder } from '../../proofs/audit.js';
 import { fileError } from '../files/files.js';
-import { diskFile } from '../files/records-input.js';
+import { DiskFile } from '../files/records-input.js';
 import { yieldIfDue } from '../files/yield-if-due.js';
 import { Unpacker } from '../packing/files.js';
 
@@ -16,7 +16,7 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
   // If this fails, so does listing it, which gives the error.
   const root = await stat(folder).catch(() => undefined);
   if (root?.isFile()) {
-    const archive = diskFile(resolve(folder), root.size, { name: folder });
+    const archive = new DiskFile(resolve(folder), root.size, { name: folder });
     return { path: folder, files: await unpacker.archiveAsFolder(archive) };
   }
 
@@ -24,10 +24,12 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
   const unlisted: { file: string; error: unknown }[] = [];
 
   async function enter(prefix: string): Promise<void> {
-    const entries = await readdir(resolve(folder, prefix), { withFileTypes: true });
+    const base = join(resolve(folder, prefix), sep);
+    const entries = await readdir(base, { withFileTypes: true });
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = prefix + entry.name;
-      const fullPath = resolve(folder, path);
+      // `resolve` would build a string that takes several times the memory.
+      const fullPath = base + entry.name;
       try {
         await yieldIfDue();
         const kind = statSync(fullPath);
@@ -36,8 +38,11 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
           const target = entry.isSymbolicLink()
             ? relative(await realpath(folder), await realpath(fullPath))
             : undefined;
-          for (const file of await unpacker.folderFiles(diskFile(fullPath, kind.size, { name: path })))
-            files.push(file.path === path ? { ...file, linksTo: target?.replaceAll(sep, '/') } : file);
+          for (const file of await unpacker.folderFiles(new DiskFile(fullPath, kind.size, { name: path })))
+          {
+            if (target !== undefined && file.path === path) file.linksTo = target.replaceAll(sep, '/');
+            files.push(file);
+          }
         } else if (kind.isDirectory()) unlisted.push({ file: path, error: 'it is a link to a folder' });
         else unlisted.push({ file: path, error: 'it is not a regular file' });
       } catch (cause) {
@@ -49,7 +54,8 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
   await enter('').catch((cause: unknown) => {
     throw fileError('read the folder', folder, cause);
   });
-  const paths = new Set(files.map(({ path }) => path));
-  for (const file of files) if (!paths.has(file.linksTo ?? '')) delete file.linksTo;
+  const absent = new Set(files.flatMap(({ linksTo }) => linksTo ?? []));
+  for (const { path } of files) absent.delete(path);
+  for (const file of files) if (absent.has(file.linksTo!)) delete file.linksTo;
   return { path: folder, files, unlisted };
 }

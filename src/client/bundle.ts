@@ -1,29 +1,26 @@
 import { chainTag, tenantTag } from '../../proofs/anchor/names.js';
-import {
-  encodeBundleFile,
-  MAX_BUNDLE_ANSWERS,
-  MAX_BUNDLE_BYTES,
-  serverKey,
-  type Bundle,
-} from '../../proofs/bundle/format.js';
-import { hexToBytes, toHex, utf8ToBytes } from '../../proofs/encoding.js';
-import { AnchorlogError, malformed } from '../../proofs/errors.js';
+import { MAX_LISTED_CHAINS } from '../../proofs/anchor/status-list.js';
+import { MAX_BUNDLE_BYTES, serverKey } from '../../proofs/bundle/format.js';
+import { concatBytes, HASH_BYTES, hexToBytes, toHex, utf8ToBytes } from '../../proofs/encoding.js';
+import { malformed } from '../../proofs/errors.js';
 import { createQuestion } from '../../proofs/options.js';
 import { describeError, describeSplit } from '../../proofs/report/answers.js';
 import { encodeBundle, MAX_LEAF_BYTES } from '../../proofs/tlog/entry-bundle.js';
 import { readChainState } from '../../proofs/verdict/chain-state.js';
 import { forEachChain } from '../../proofs/verdict/folder/folder-check.js';
-import type { Evidence, Replies } from '../../proofs/verdict/inputs.js';
+import type { Evidence, Replies, Server, SignedAnswer } from '../../proofs/verdict/inputs.js';
 import { expiredAt } from '../../proofs/verdict/expiry.js';
 import { checkReplies, isComplete, serversOf, type Poll } from '../../proofs/verdict/poll.js';
 import { queryLatest } from '../../proofs/verdict/query.js';
 import { areComplete, areQuorum } from '../../proofs/verdict/quorum.js';
 import { checkRoster, queryRoster } from '../../proofs/verdict/roster.js';
 import { queryNamed } from '../../proofs/verdict/series.js';
-import { longestAnchored, type StatusAnswer } from '../../proofs/verdict/statuses.js';
+import { checkStatusList, longestAnchored, type StatusAnswer } from '../../proofs/verdict/statuses.js';
 import { givesDates } from '../../proofs/verdict/timelines.js';
 import { createContext } from '../../proofs/verdict/context.js';
 import { rebuildAnchorLeaves } from '../../proofs/write/anchor.js';
+import { encodeListAnswer } from '../../proofs/write/statements.js';
+import { BundleWriter, type WriteBytes } from './bundle-writer.js';
 import { ScanRecording } from './scanning/recording.js';
 import { StatusClient, type StatusClientOptions } from './status-client.js';
 
@@ -33,21 +30,28 @@ import { StatusClient, type StatusClientOptions } from './status-client.js';
  */
 const MARGIN = { seconds: 32 * 86_400, records: 1024 };
 
+/** By server, and then by tag in hex. */
+type TimelinePages = Map<Server, Map<string, Uint8Array[]>>;
+
 export interface BundleOptions extends StatusClientOptions {
   tenant: string;
   /** The chains to include. By default, all in the tenant's roster. */
   chains?: readonly string[];
-  /** Chain names to include. A name that belongs to no chain of the bundle is left out. */
-  names?: Iterable<string>;
+  /** Chain names to include. Each must come once. One that belongs to no chain of the bundle is left out. */
+  names?: Iterable<string> | AsyncIterable<string>;
   /** The period that the auditor will ask about. With `since`, anchors far outside it are left out. */
   since?: number;
   asOf?: number;
+  /**
+   * A roster of more chains than this is asked about in status lists, and gives a bundle of version 3. By default 64: a
+   * smaller bundle gains little, and in version 2 an auditor's older release reads it too.
+   */
+  listsAbove?: number;
 }
 
 export interface GatheredBundle {
-  file: Uint8Array;
   nonce: string;
-  /** How many signed statuses, rosters and latest checkpoints it holds. */
+  /** How many signed answers and latest checkpoints it holds. */
   answers: number;
   /** The witnesses for whose sake it holds all of the log's leaves. */
   scanned: string[];
@@ -67,34 +71,34 @@ export interface GatheredBundle {
 }
 
 /** Builds a bundle for offline verification: makes the queries that a verdict would, and keeps the valid answers. */
-export async function gatherBundle(options: BundleOptions): Promise<GatheredBundle> {
+export async function writeBundle(options: BundleOptions, write: WriteBytes): Promise<GatheredBundle> {
   const client = new StatusClient(options);
-  return gather(client, options).finally(() => client.close());
+  return gather(client, options, write).finally(() => client.close());
 }
 
-async function gather(client: StatusClient, options: BundleOptions): Promise<GatheredBundle> {
-  const { policy, tenant, chains = [], names = [], since, signatureCheck } = options;
+/** The same in memory. */
+export async function gatherBundle(options: BundleOptions): Promise<GatheredBundle & { file: Uint8Array }> {
+  const chunks: Uint8Array[] = [];
+  const gathered = await writeBundle(options, (bytes) => void chunks.push(bytes));
+  return { ...gathered, file: concatBytes(...chunks) };
+}
+
+async function gather(client: StatusClient, options: BundleOptions, write: WriteBytes): Promise<GatheredBundle> {
+  const { policy, tenant, chains = [], names = [], since, listsAbove = MAX_LISTED_CHAINS, signatureCheck } = options;
   const { nonce } = client;
   // The auditor may choose to trust the log, so under `quorum none` the log's dates are included.
   const question = createQuestion(policy, { origin: options.origin, trustLog: true, since });
   const margin = Math.max(0, Math.min(MARGIN.seconds, (options.asOf ?? question.now) - (since ?? 0)));
   if (since !== undefined && options.asOf !== undefined) question.asOf = options.asOf + margin;
-  const timelines = new Map<string, Uint8Array[]>();
+  const timelines: TimelinePages = new Map();
   const recording = new ScanRecording(client, MAX_BUNDLE_BYTES);
   const evidence = { ...recordingEvidence(client, timelines), ...recording.evidence };
   // A scan makes the bundle as large as the log, so it is left out if the mirrors are enough.
   if (await areMirrorsEnough(client, tenantTag(tenant))) evidence.checkpoint = () => undefined;
   const context = createContext(question, evidence, signatureCheck);
   const scanned = new Set<string>();
-  const bundle: Bundle = {
-    origin: question.origin,
-    tenant,
-    nonce,
-    answers: [],
-    histories: [],
-    tags: new Uint8Array(),
-    names: [],
-  };
+  const bundle = new BundleWriter({ origin: question.origin, tenant, nonce }, write);
+  const keptLists = new WeakSet<SignedAnswer>();
   const summary = {
     complete: true,
     time: Infinity,
@@ -103,32 +107,37 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
   };
   const undated = new Map<string, string>();
   let split: string | undefined;
-  let bytes = 0;
 
-  /**
-   * Throws as soon as the bundle passes a limit, so that no more is gathered for a file that no verifier would read.
-   */
-  function checkLimits(answers: number): void {
-    if (answers <= MAX_BUNDLE_ANSWERS && bytes <= MAX_BUNDLE_BYTES) return;
-    const limit = bytes > MAX_BUNDLE_BYTES ? `${MAX_BUNDLE_BYTES} bytes` : `${MAX_BUNDLE_ANSWERS} answers`;
-    throw new AnchorlogError('bad-argument', `the bundle would hold over ${limit}: make several, of fewer chains`);
+  function addList(server: Server, signed: SignedAnswer): void {
+    if (keptLists.has(signed)) return;
+    keptLists.add(signed);
+    const tags = hexToBytes([...checkStatusList(context.checker, server, signed).keys()].join(''));
+    const answer = encodeListAnswer(signed.note, signed.checkpoint, signed.list!);
+    bundle.part.lists.push([serverKey(server.witness), tags, answer]);
+    bundle.count(tags.length + answer.length, 1);
+  }
+
+  function addAnswer(subject: Uint8Array, server: Server, signed: SignedAnswer): void {
+    const pages = timelines.get(server)?.get(toHex(subject));
+    timelines.get(server)?.delete(toHex(subject));
+    const timeline = pages?.length ? encodeBundle(pages) : undefined;
+    if (!signed.list) {
+      bundle.part.answers.push({ server: serverKey(server.witness), subject, ...signed, timeline });
+      const bytes = signed.note.length + signed.checkpoint.length + (signed.proof?.length ?? 0);
+      return bundle.count(bytes + (timeline?.length ?? 0), 1);
+    }
+    addList(server, signed);
+    if (!timeline) return;
+    bundle.part.timelines.push([serverKey(server.witness), subject, timeline]);
+    bundle.count(timeline.length, 1);
   }
 
   function addAnswers(subject: Uint8Array, poll: Poll, isWhole: boolean): void {
     for (const { server, signed, madeAt } of poll.answers) {
       summary.time = Math.min(summary.time, madeAt);
-      if (!signed) {
-        scanned.add(server.name);
-        continue;
-      }
-      const key = serverKey(server.witness);
-      const pages = timelines.get(key + toHex(subject));
-      timelines.delete(key + toHex(subject));
-      const timeline = pages?.length ? encodeBundle(pages) : undefined;
-      bundle.answers.push({ server: key, subject, ...signed, timeline });
-      bytes += signed.note.length + signed.checkpoint.length + (signed.proof?.length ?? 0) + (timeline?.length ?? 0);
+      if (signed) addAnswer(subject, server, signed);
+      else scanned.add(server.name);
     }
-    checkLimits(bundle.answers.length);
     for (const { server, error } of poll.silent) summary.silent.set(server.name, describeError(error));
     summary.complete &&= isWhole && isComplete(question, poll);
     split ??= poll.split && describeSplit(poll.split);
@@ -136,7 +145,6 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
 
   async function addChain(tag: Uint8Array, poll: Poll<StatusAnswer>): Promise<void> {
     const anchored = longestAnchored(poll.answers);
-    if (anchored > 0) summary.lengths.set(toHex(tag), anchored);
     const longAgo = { ...question, asOf: undefined, maxAge: Infinity, since: (since ?? 0) - MARGIN.seconds };
     if (expiredAt(longAgo, poll) !== undefined) return addAnswers(tag, poll, true);
     const dating = serversOf(poll.answers).filter((server) => givesDates(question, server));
@@ -147,23 +155,33 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
     for (const { server, refusal } of state.timelines) {
       if (refusal) undated.set(server.name, describeError(refusal.error));
     }
+    if (poll.answers.every(({ latest, listed }) => listed || !latest)) return;
     const leaves: Uint8Array[] = [];
     for await (const { leaf } of rebuildAnchorLeaves(state.anchors.history)) {
       leaves.push(leaf);
-      bytes += 2 + leaf.length;
-      checkLimits(0);
+      bundle.count(2 + leaf.length);
     }
-    if (leaves.length > 0) bundle.histories.push([tag, encodeBundle(leaves)]);
+    if (leaves.length > 0) bundle.part.histories.push([tag, encodeBundle(leaves)]);
   }
 
-  const noted = new Map<string, Replies | undefined>();
-  if (chains.length === 0) {
+  /** Adds the rosters and their tags. @returns those tags. */
+  async function addRoster(): Promise<string[]> {
     const roster = await queryRoster(context, tenantTag(tenant));
+    const { tags } = roster;
     addAnswers(tenantTag(tenant), roster, roster.isWhole);
-    bundle.tags = hexToBytes(roster.tags.join(''));
-    checkLimits(roster.answers.length * (roster.tags.length + 1));
-    for (const tag of roster.tags) noted.set(tag, undefined);
+    bundle.part.tags = new Uint8Array(tags.length * HASH_BYTES);
+    tags.forEach((tag, at) => bundle.part.tags.set(hexToBytes(tag), at * HASH_BYTES));
+    bundle.count(bundle.part.tags.length);
+    if (tags.length <= listsAbove) return tags;
+    await bundle.beginParts();
+    client.expect(tags);
+    // A server that gives no list adds an answer for each chain.
+    const first = await noting.statuses(context.checker.servers, hexToBytes(tags[0]!));
+    bundle.requireRoom(tags.length * first.filter((one) => one.status === 'fulfilled' && !one.value.list).length);
+    return tags;
   }
+
+  const noted = new Map<string, Replies>();
   // Every answer that a verifier will ask for goes in, whatever it says. This bundle has no rosters to fall back on.
   const noting: Evidence = {
     ...context.evidence,
@@ -174,23 +192,28 @@ async function gather(client: StatusClient, options: BundleOptions): Promise<Gat
       return replies;
     },
   };
-  await forEachChain(
-    [...new Set(chains)],
-    async (name) => void (await queryNamed({ ...context, evidence: noting }, tenant, name)),
-  );
-  await forEachChain([...noted.keys()], async (hex) => {
+  const notingContext = { ...context, evidence: noting };
+  await forEachChain(new Set(chains), async (name) => void (await queryNamed(notingContext, tenant, name)));
+  await forEachChain(chains.length > 0 ? [...noted.keys()] : await addRoster(), async (hex) => {
     const tag = hexToBytes(hex);
-    await addChain(tag, await queryLatest({ ...context, evidence: noting }, tag));
+    const poll = await queryLatest(notingContext, tag);
+    if (longestAnchored(poll.answers) > 0) summary.lengths.set(hex, longestAnchored(poll.answers));
+    await addChain(tag, poll);
     noted.delete(hex);
+    await bundle.writeIfFull();
   });
-  bundle.scan = scanned.size > 0 ? recording.result(context.scanner.source) : undefined;
 
-  bundle.names = [...new Set(names)].filter((name) => summary.lengths.has(toHex(chainTag(tenant, name))));
-  const file = encodeBundleFile(bundle);
-  bytes = file.length;
-  checkLimits(bundle.answers.length);
-  const [answers, named] = [bundle.answers.length + scanned.size, bundle.names.length];
-  return { ...summary, undated, split, file, nonce, answers, scanned: [...scanned], named };
+  let named = 0;
+  for await (const name of names) {
+    if (!summary.lengths.has(toHex(chainTag(tenant, name)))) continue;
+    named++;
+    bundle.part.names.push(name);
+    bundle.count(name.length);
+    await bundle.writeIfFull();
+  }
+  bundle.part.scan = scanned.size > 0 ? recording.result(context.scanner.source) : undefined;
+  await bundle.end();
+  return { ...summary, undated, split, nonce, answers: bundle.answers + scanned.size, scanned: [...scanned], named };
 }
 
 async function areMirrorsEnough(client: StatusClient, tenant: Uint8Array): Promise<boolean> {
@@ -201,12 +224,11 @@ async function areMirrorsEnough(client: StatusClient, tenant: Uint8Array): Promi
 }
 
 /**
- * Wraps the client so that it gives the evidence as a bundle will, and saves each timeline's pages in `timelines`, by
- * server and tag.
+ * Wraps the client so that it gives the evidence as a bundle will, and saves each timeline's pages in `timelines`.
  */
 function recordingEvidence(
   client: StatusClient,
-  timelines: Map<string, Uint8Array[]>,
+  timelines: TimelinePages,
 ): Omit<Evidence, keyof ScanRecording['evidence']> {
   return {
     nonce: client.nonce,
@@ -218,7 +240,7 @@ function recordingEvidence(
     timeline(server, tag) {
       const pages: Uint8Array[] = [];
       const texts = client.timeline(server, tag);
-      timelines.set(serverKey(server.witness) + toHex(tag), pages);
+      timelines.set(server, (timelines.get(server) ?? new Map<string, Uint8Array[]>()).set(toHex(tag), pages));
       return async (after) => {
         const text = await texts(after);
         const page = utf8ToBytes(text);

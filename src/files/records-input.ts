@@ -2,8 +2,9 @@ import { closeSync, createReadStream, openSync, readSync, type Stats } from 'nod
 import { stat } from 'node:fs/promises';
 import { wrongCall } from '../../proofs/errors.js';
 import type { NamedFile } from '../../proofs/verify.js';
-import { Unpacker, unpackGzip } from '../packing/files.js';
-import type { StoredFile } from '../packing/stored-file.js';
+import { Unpacker } from '../packing/files.js';
+import { unpackGzip } from '../packing/gzip.js';
+import type { ReadRange, StoredFile } from '../packing/stored-file.js';
 import { fileError } from './files.js';
 import { yieldIfDue } from './yield-if-due.js';
 
@@ -39,7 +40,7 @@ export async function openChainFiles(
   for (const path of paths) {
     const stats = await statInput(path);
     // A pipe cannot be read a second time.
-    if (stats?.isFile()) files.push(await unpacker.chainFiles(diskFile(path, stats.size, { onRead })));
+    if (stats?.isFile()) files.push(await unpacker.chainFiles(new DiskFile(path, stats.size, { onRead })));
     else files.push([unpacker.streamFile(readBytes(path), path, isForWriter)]);
   }
   return files.flat();
@@ -50,28 +51,43 @@ export function readInput(path: string): AsyncGenerator<Uint8Array> {
   return unpackGzip(readBytes(path), path);
 }
 
-/** A regular file on disk. @param name what reports call it. */
-export function diskFile(
-  path: string,
-  size: number,
-  { name = path, onRead }: { name?: string } & Pick<InputOptions, 'onRead'> = {},
-): StoredFile {
-  let reached = 0;
-  async function* read(start: number, end = Infinity): AsyncGenerator<Uint8Array> {
+/** A regular file on disk. An audit may hold a million, so it keeps no closure. */
+export class DiskFile implements StoredFile {
+  readonly name: string;
+  readonly size: number;
+  readonly #path: string;
+  readonly #onRead: InputOptions['onRead'];
+  #reached = 0;
+
+  /** @param name what reports call it. */
+  constructor(path: string, size: number, { name = path, onRead }: { name?: string } & Pick<InputOptions, 'onRead'>) {
+    this.name = name;
+    this.size = size;
+    this.#path = path;
+    this.#onRead = onRead;
+  }
+
+  get read(): ReadRange {
+    return (start, end) => this.#read(start, end);
+  }
+
+  async *#read(start: number, end = Infinity): AsyncGenerator<Uint8Array> {
     if (start >= end) return;
-    let offset = start;
     await yieldIfDue();
-    const isSmall = size <= SMALL_FILE_BYTES;
-    for await (const chunk of isSmall ? readSmall(path, size, start, end) : readBytes(path, { start, end: end - 1 })) {
+    const chunks =
+      this.size <= SMALL_FILE_BYTES
+        ? readSmall(this.#path, this.size, start, end)
+        : readBytes(this.#path, { start, end: end - 1 });
+    let offset = start;
+    for await (const chunk of chunks) {
       yield chunk;
-      const isNew = offset <= reached && offset + chunk.length > reached;
+      const isNew = offset <= this.#reached && offset + chunk.length > this.#reached;
       offset += chunk.length;
       if (!isNew) continue;
-      onRead?.(offset - reached);
-      reached = offset;
+      this.#onRead?.(offset - this.#reached);
+      this.#reached = offset;
     }
   }
-  return { name, size, read };
 }
 
 /** @param size the file's size when it was listed. It is read to its present end. */

@@ -11,13 +11,13 @@ import type { Packing } from '../../proofs/report/provenance.js';
 import { classifyOtherFile, kindByPath } from '../../proofs/verdict/folder/pass-over.js';
 import type { NamedFile } from '../../proofs/verify.js';
 import type { ArchiveReader, Member } from './archive.js';
-import { readInFolder } from './folder-text.js';
-import { Cursor, readStart, type StoredFile } from './stored-file.js';
+import { TextInFolder } from './folder-text.js';
+import { unpackGzip } from './gzip.js';
+import { readStart, type StoredFile } from './stored-file.js';
 import { encodingName, RAW, readAsText } from './text.js';
 
 type FolderFile = Folder['files'][number];
 
-const NAMED_GZIP = /\.gz$/i;
 const NAMED_ARCHIVE = /\.(zip|tar|tgz)$/i;
 /** What macOS and Windows add to a folder. The sender chooses the names, so the content must fit too. */
 const LITTER: [name: RegExp, magic: number[]][] = [
@@ -27,19 +27,6 @@ const LITTER: [name: RegExp, magic: number[]][] = [
 ];
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
-
-/** Unpacks a stream if it is gzip, or if its name says so. @throws `unreadable` */
-export async function* unpackGzip(bytes: ByteStream, name: string): AsyncGenerator<Uint8Array> {
-  const cursor = new Cursor(bytes);
-  try {
-    const { start, whole } = await cursor.peek(2);
-    const isGzip = NAMED_GZIP.test(name) || describeFileStart(start) === GZIP;
-    // Import this only when needed, because most files are not packed.
-    yield* isGzip ? (await import('./inflate.js')).gunzip(whole, name) : whole;
-  } finally {
-    await cursor.close();
-  }
-}
 
 /** Whether a file is a zip, tar or tar.gz archive, by its content. */
 export async function isArchive(file: StoredFile): Promise<boolean> {
@@ -148,9 +135,7 @@ export class Unpacker {
       const open = (): ByteStream => ({ [Symbol.asyncIterator]: () => ({ next: () => Promise.reject(member.error) }) });
       return { path, open, packing: { isConverted: false, archive } };
     }
-    const { read } = member.file;
-    const open = readInFolder(() => unpackGzip(read(0), path), path, this.#encoding);
-    return { path, open, stored: () => read(0), packing: this.#packing(member.content, archive) };
+    return new TextInFolder(path, member.file, this.#packing(member.content, archive), this.#encoding);
   }
 }
 

@@ -1,7 +1,9 @@
 import { describeFileStart, MAGIC_BYTES, PDF, UTF16 } from '../../proofs/file-kind.js';
 import type { ByteStream } from '../../proofs/profiles/profile.js';
+import type { Packing } from '../../proofs/report/provenance.js';
 import { kindByPath } from '../../proofs/verdict/folder/pass-over.js';
-import { Cursor } from './stored-file.js';
+import { unpackGzip } from './gzip.js';
+import { Cursor, type StoredFile } from './stored-file.js';
 import { isBinary, RAW, readAsText, utf16Of } from './text.js';
 
 // A folder holds more than chains, and not all in one encoding. This decides how an audit reads each file. A wrong
@@ -10,32 +12,48 @@ import { isBinary, RAW, readAsText, utf16Of } from './text.js';
 /** Windows PowerShell saves a report that is redirected to a file as UTF-16. */
 const REPORT_START = /^\W{0,12}(verdict"|verified\r?\n|(failed|unconfirmed): [a-z-]+\r?\n)/;
 
-/** Returns a function that opens the file's text. @param open opens its unpacked bytes. */
-export function readInFolder(open: () => ByteStream, path: string, given: string | undefined): () => ByteStream {
-  let isUtf8: Promise<boolean> | undefined;
+/** A file of an audited folder. It is a class because closures would take several times the memory. */
+export class TextInFolder {
+  readonly path: string;
+  readonly packing: Packing;
+  readonly #file: StoredFile;
+  readonly #given: string | undefined;
+  #isUtf8: Promise<boolean> | undefined;
 
-  async function chooseEncoding(start: Uint8Array): Promise<string | undefined> {
-    const kind = describeFileStart(start);
+  /** @param given the encoding that the auditor gave. */
+  constructor(path: string, file: StoredFile, packing: Packing, given: string | undefined) {
+    this.path = path;
+    this.packing = packing;
+    this.#file = file;
+    this.#given = given;
+  }
+
+  stored(): ByteStream {
+    return this.#file.read(0);
+  }
+
+  async *open(): AsyncGenerator<Uint8Array> {
+    const cursor = new Cursor(unpackGzip(this.stored(), this.path));
+    try {
+      const { start, whole } = await cursor.peek(MAGIC_BYTES);
+      yield* readAsText(whole, this.path, { encoding: await this.#chooseEncoding(start) });
+    } finally {
+      await cursor.close();
+    }
+  }
+
+  async #chooseEncoding(start: Uint8Array): Promise<string | undefined> {
+    const [kind, given] = [describeFileStart(start), this.#given];
     if (given === RAW || kind === PDF) return RAW;
     if (kind === UTF16) {
       const isReport = REPORT_START.test(new TextDecoder(utf16Of(start)).decode(start));
-      return isReport || kindByPath(path) ? RAW : given;
+      return isReport || kindByPath(this.path) ? RAW : given;
     }
     if (given === undefined || given.startsWith('utf-16') || isBinary(start)) return undefined;
     // Text in ISO-2022-JP is also valid UTF-8, since it has only ASCII bytes.
     if (given === 'utf-8' || given === 'iso-2022-jp') return given;
-    return (await (isUtf8 ??= isValidUtf8(open()))) ? undefined : given;
+    return (await (this.#isUtf8 ??= isValidUtf8(unpackGzip(this.stored(), this.path)))) ? undefined : given;
   }
-
-  return async function* () {
-    const cursor = new Cursor(open());
-    try {
-      const { start, whole } = await cursor.peek(MAGIC_BYTES);
-      yield* readAsText(whole, path, { encoding: await chooseEncoding(start) });
-    } finally {
-      await cursor.close();
-    }
-  };
 }
 
 async function isValidUtf8(bytes: ByteStream): Promise<boolean> {

@@ -34,3 +34,27 @@ export async function printStream(lines: Iterable<string> | AsyncIterable<string
   }
   await write(text);
 }
+
+/** Prints what `printJson` would, an item of each list at a time, since the whole may be too long for a string. */
+export function printLongJson(object: object): Promise<void> {
+  function* linesOf(value: unknown, indent: string, before: string, after: string): Generator<string> {
+    for (const line of (before + JSON.stringify(value, null, 2) + after).split('\n')) yield indent + line;
+  }
+  function* lines(): Generator<string> {
+    const fields = Object.entries(object).filter(([, value]) => value !== undefined);
+    const comma = (at: number, { length }: unknown[]): string => (at < length - 1 ? ',' : '');
+    yield '{';
+    for (const [at, [key, value]] of fields.entries()) {
+      const name = `${JSON.stringify(key)}: `;
+      if (!Array.isArray(value) || value.length === 0) {
+        yield* linesOf(value, '  ', name, comma(at, fields));
+        continue;
+      }
+      yield `  ${name}[`;
+      for (const [slot, item] of value.entries()) yield* linesOf(item, '    ', '', comma(slot, value));
+      yield `  ]${comma(at, fields)}`;
+    }
+    yield '}';
+  }
+  return printStream(lines());
+}

@@ -55,7 +55,7 @@ export async function sortFolder(
     // A file with a harmless name must not count as a chain's file. Nobody looks for records in a README, so the true
     // chain could be hidden there while a reader is shown a forgery.
     if (part && kindByPath(file.path)) hidden.set(file, part.tag);
-    else if (part) named.set(file, { ...part, ...identity });
+    else if (part) named.set(file, Object.assign(part, identity));
   }
 
   // Other chains do not name themselves. Match a file to the roster by its path, or else by its name alone, in case

@@ -1,11 +1,12 @@
 import { parseChainNames } from '../../../proofs/audit.js';
 import { auditFolder } from '../../auditor/audit-folder.js';
 import { readSmallFile, withPathInErrors } from '../../files/files.js';
-import { printAll, printJson } from '../../terminal/output.js';
 import { startBar } from '../../terminal/progress.js';
+import { printLongJson, printStream } from '../../terminal/streams.js';
 import type { ReadingFlags, VerdictFlags } from '../options.js';
 import { readingSettings } from '../reading-settings.js';
 import { httpSettings, requiredPolicy, requiredTenant, verdictSettings } from '../settings.js';
+import { keepHeapSmall } from '../small-heap.js';
 import { auditLines } from './audit-text.js';
 import { VERDICT_EXIT } from './report-text.js';
 
@@ -17,6 +18,7 @@ interface AuditFlags extends VerdictFlags, ReadingFlags {
 }
 
 export async function audit(folder: string, options: AuditFlags): Promise<void> {
+  keepHeapSmall();
   const policy = await requiredPolicy(options);
   const settings = {
     policy,
@@ -36,9 +38,8 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
   const report = await auditFolder(folder, { ...settings, ...httpSettings(options), ...folderOptions }).finally(() =>
     bar?.stop(),
   );
-  if (options.json) printJson(report);
-  else printAll(auditLines(report));
   process.exitCode = VERDICT_EXIT[report.verdict];
+  await (options.json ? printLongJson(report) : printStream(auditLines(report)));
 }
 
 async function readNames(path: string): Promise<string[]> {

@@ -4,15 +4,16 @@ import { checkOptions } from '../../../proofs/options.js';
 import { shellWord } from '../../../proofs/shell-word.js';
 import { formatTime } from '../../../proofs/time.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
-import { gatherBundle } from '../../client/bundle.js';
+import { writeBundle, type GatheredBundle } from '../../client/bundle.js';
 import { listChains } from '../../client/chain-names.js';
 import { httpSources } from '../../client/sources.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
-import { replaceFile } from '../../files/files.js';
+import { ReplacementFile } from '../../files/replacement-file.js';
 import { print, printStderr } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
 import type { QueryFlags } from '../options.js';
 import { connectionOptions, httpSettings, requiredPolicy, requiredTenant } from '../settings.js';
+import { keepHeapSmall } from '../small-heap.js';
 
 interface BundleFlags extends QueryFlags {
   chain?: string[];
@@ -29,7 +30,7 @@ export async function bundle(options: BundleFlags): Promise<void> {
   const policy = await requiredPolicy(options);
   const tenant = requiredTenant(options);
   const findSource = httpSources(policy, httpSettings(options));
-  const names = options.chain ?? (await fetchChainNames(options, policy));
+  const names = options.chain ? new Set(options.chain) : fetchChainNames(options, policy);
   const request = {
     policy,
     origin,
@@ -42,17 +43,25 @@ export async function bundle(options: BundleFlags): Promise<void> {
     asOf,
     signatureCheck: checkWithNode,
   };
-  const { file, answers, lengths, named, time, complete, silent, split, ...gathered } = await gatherBundle(request);
+  keepHeapSmall();
+  const file = await ReplacementFile.open(out);
+  let gathered: GatheredBundle;
+  try {
+    gathered = await writeBundle(request, (bytes) => file.append(bytes));
+    // Do not overwrite an earlier bundle with an empty one. If the servers are gone, it cannot be made again.
+    if (gathered.answers > 0) await file.commit();
+  } finally {
+    await file.close();
+  }
+  const { answers, lengths, named, time, complete, silent, split } = gathered;
   for (const [name, cause] of silent) printStderr(`${name} is silent: ${cause}.`);
   for (const [name, cause] of gathered.undated)
     printStderr(`${name} gave no timeline, so records may look late: ${cause}.`);
-  // Do not overwrite an earlier bundle with an empty one. If the servers are gone, it cannot be made again.
   if (answers === 0) {
     printStderr(`Nobody answered, so ${out} was not written.`);
     process.exitCode = EXIT.unconfirmed;
     return;
   }
-  await replaceFile(out, Buffer.from(file));
 
   const { scanned } = gathered;
   // A cosignature carries no nonce, so a time must stand in for it.
@@ -80,14 +89,12 @@ export async function bundle(options: BundleFlags): Promise<void> {
  * Asks the log for the chains' names, if there is a token. Names only help to report a missing chain, so a failure here
  * does not stop the bundle.
  */
-async function fetchChainNames(options: BundleFlags, policy: Policy): Promise<string[]> {
-  const names: string[] = [];
-  if (!options.tokenFile && !process.env.ANCHORLOG_TOKEN?.trim()) return names;
+async function* fetchChainNames(options: BundleFlags, policy: Policy): AsyncGenerator<string> {
+  if (!options.tokenFile && !process.env.ANCHORLOG_TOKEN?.trim()) return;
   try {
     const connection = { ...(await connectionOptions(options, policy)), timeoutMs: options.timeout * 1000, retries: 0 };
-    for await (const { name } of listChains(connection)) if (name !== null) names.push(name);
+    for await (const { name } of listChains(connection)) if (name !== null) yield name;
   } catch (error) {
     printStderr(`The log did not give the chains' names: ${messageOf(error)}.`);
   }
-  return names;
 }
