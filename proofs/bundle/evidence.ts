@@ -51,7 +51,9 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
     keptCheckpoints: () => bundle?.scan?.kept ?? [],
     leaves: () => [{ tile: async (tile) => leavesAt(tile) ?? Promise.reject(missingError('leaves')) }],
     timeline(server, tag) {
-      const pages = decodeBundle(find(server, tag)?.timeline ?? timelines.get(keyOf(serverKey(server.witness), tag)) ?? new Uint8Array());
+      const pages = decodeBundle(
+        find(server, tag)?.timeline ?? timelines.get(keyOf(serverKey(server.witness), tag)) ?? new Uint8Array(),
+      );
       return async (after) => {
         for (let page; !(page = pages.next()).done;) {
           const text = parseUtf8(page.value, 'the timeline');

@@ -40,7 +40,8 @@ export async function readAnchors(
   const after = Math.max(0, first - 2);
   const all = answers.filter(({ latest }) => latest).sort((a, b) => anchoredLength(b) - anchoredLength(a));
   const anchored = all.filter((answer) => anchoredLength(answer) > after);
-  const pagesFrom = ({ server, scanned, listed }: StatusAnswer): Pages => (scanned ?? listed)?.history ?? evidence.history(server, tag);
+  const pagesFrom = ({ server, scanned, listed }: StatusAnswer): Pages =>
+    (scanned ?? listed)?.history ?? evidence.history(server, tag);
   const refusals: ServerFailure[] = [];
   let split = findContradiction(all);
   let history = new History(after);

@@ -38,8 +38,7 @@ export async function listFolder(folder: string, encoding?: string): Promise<Fol
           const target = entry.isSymbolicLink()
             ? relative(await realpath(folder), await realpath(fullPath))
             : undefined;
-          for (const file of await unpacker.folderFiles(new DiskFile(fullPath, kind.size, { name: path })))
-          {
+          for (const file of await unpacker.folderFiles(new DiskFile(fullPath, kind.size, { name: path }))) {
             if (target !== undefined && file.path === path) file.linksTo = target.replaceAll(sep, '/');
             files.push(file);
           }

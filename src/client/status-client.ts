@@ -65,7 +65,9 @@ export class StatusClient implements Evidence {
       this.checker.servers.map(({ witness }) => [witness, findSource(this.checker.origin, witness)]),
     );
     this.#scanning = { scan, acceptsLogsCopy };
-    this.#lists = new StatusLists(this.checker, async (server, tags) => this.sourceOf(server).statuses(tags, this.nonce));
+    this.#lists = new StatusLists(this.checker, async (server, tags) =>
+      this.sourceOf(server).statuses(tags, this.nonce),
+    );
   }
 
   hasSource({ witness }: Server): boolean {

@@ -80,6 +80,7 @@ export function checkAnswerTo(
   bytes: Uint8Array,
 ): SignedAnswer {
   const signed = parseListAnswer(bytes);
-  if ([...checkStatusList(checker, server, signed).keys()].join() !== tags.join()) throw new AnswerFault('other-subject');
+  if ([...checkStatusList(checker, server, signed).keys()].join() !== tags.join())
+    throw new AnswerFault('other-subject');
   return signed;
 }

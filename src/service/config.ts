@@ -51,7 +51,7 @@ const limits = z.strictObject({
     .int()
     .min(1)
     .default(4)
-    .describe('How many entry bundles are served at once, besides the other reads.'),
+    .describe('How many entry bundles and status lists are served at once, besides the other reads.'),
   reads_waiting: z
     .int()
     .min(0)

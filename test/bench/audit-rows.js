@@ -67,7 +67,11 @@ export async function* auditMemory(run) {
   const [folder, bundle] = [await writeTenant(stack.log, 'many', chains, 1), join(scratch(), 'bundle')];
   const row = { baseline: 300, unit: ' MB', atMost: 1 };
   const count = chains.toLocaleString('en-US');
-  yield { ...row, work: `Peak memory of an \`audit\` of ${count} chains`, ours: await command('audit', 'many', folder) };
+  yield {
+    ...row,
+    work: `Peak memory of an \`audit\` of ${count} chains`,
+    ours: await command('audit', 'many', folder),
+  };
   yield { ...row, work: 'That of their `bundle`', ours: await command('bundle', 'many', '--out', bundle) };
   for (const path of [folder, bundle]) rmSync(path, { recursive: true });
   await stack.stop();

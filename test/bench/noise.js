@@ -68,6 +68,7 @@ export const READER_LOADS = {
     [64, ask, `/v1/history/${tag}`],
     [64, ask, `/v1/timeline/${tag}`],
     [64, ask, `/v1/status/${tag}`],
+    [64, ask, `/v1/statuses?tags=${tag},${Array.from({ length: 63 }, (_, at) => String(at).padStart(64, '0'))}`],
     [16, ask, '/metrics'],
   ],
   'bundles of 16 MiB': () => [

@@ -4,6 +4,7 @@ import { Readable } from 'node:stream';
 import { decodeAnchor } from '../../dist/proofs/anchor/leaf.js';
 import { parseRoster } from '../../dist/proofs/anchor/roster.js';
 import { parseStatus } from '../../dist/proofs/anchor/status.js';
+import { parseListAnswer, parseStatusList } from '../../dist/proofs/anchor/status-list.js';
 import { parseTimeline } from '../../dist/proofs/anchor/timeline.js';
 import { parseBundleFile } from '../../dist/proofs/bundle/format.js';
 import { parseReceipt } from '../../dist/proofs/cose/receipt.js';
@@ -115,6 +116,11 @@ export const PARSERS = {
     parseTimeline,
     vectors('timeline', 'timeline').map((note) => parseNote(String(note)).text),
   ),
+  'status list': ofText(
+    parseStatusList,
+    vectors('status-list', 'answer', 'hex').map((answer) => parseNote(parseListAnswer(answer).note).text),
+  ),
+  'answer with a status list': ofBytes(parseListAnswer, vectors('status-list', 'answer', 'hex')),
   anchor: ofBytes(decodeAnchor, vectors('anchor', 'leaf', 'hex').slice(0, 2)),
   'tile path': ofText(parseTilePath, ['tile/0/x001/x234/067.p/8', 'tile/entries/000']),
   'entry bundle': ofBytes((bytes) => [...decodeBundle(bytes)], [bundleOf(plainLeaves(5))]),

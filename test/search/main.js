@@ -2,9 +2,15 @@
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
-import { chainWorlds, folderWorlds, keeperWorlds, loadVerifier, periodWorlds, search } from './search.js';
+import { chainWorlds, folderWorlds, keeperWorlds, listWorlds, loadVerifier, periodWorlds, search } from './search.js';
 
-const KINDS = { chains: chainWorlds, folders: folderWorlds, periods: periodWorlds, keepers: keeperWorlds };
+const KINDS = {
+  chains: chainWorlds,
+  folders: folderWorlds,
+  periods: periodWorlds,
+  keepers: keeperWorlds,
+  lists: listWorlds,
+};
 const threads = availableParallelism();
 
 if (isMainThread) {

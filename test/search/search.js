@@ -1,10 +1,12 @@
 // Holds the verifier against the truth in every small world.
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
 import { gatherBundle } from '../../dist/src/client/bundle.js';
 import { checkWithNode } from '../../dist/src/crypto/ed25519.js';
 import { finder } from '../proofs/verdict/servers.js';
 import { ROOT } from '../support/commands.js';
+import { Random } from '../support/random.js';
 import { FILES, folderOf, FOLDERS, LATER_FILES } from './handed.js';
 import { advisedOptions, findViolation, findWrongExpiry } from './truth.js';
 import {
@@ -14,6 +16,7 @@ import {
   HISTORIES,
   isPossible,
   KEEPERS,
+  LISTS,
   NONCE,
   NOW,
   POLICIES,
@@ -81,6 +84,30 @@ export function keeperWorlds() {
     .filter(({ mirrors }) => mirrors.some((one) => one in KEEPERS));
 }
 
+/** Folders whose servers give status lists. There are too many such worlds to try all, so these are drawn at random. */
+export function listWorlds() {
+  const random = new Random(1);
+  const keyOf = (choices) => random.pick(Object.keys(choices));
+  const behaviours = [...Object.keys(BEHAVIOURS), ...Array(8).fill('honest'), 'keeps checkpoints'];
+  const draw = () => {
+    const policy = keyOf(POLICIES);
+    const mirrors = POLICIES[policy].names.map(() => random.pick(behaviours));
+    return {
+      policy,
+      mirrors,
+      lists: keyOf(LISTS),
+      channel: random.pick(['live', 'bundle']),
+      history: keyOf(HISTORIES),
+      log: mirrors.some((one) => one in KEEPERS) ? 'serves leaves' : random.pick(['silent', 'clock 9 days slow']),
+      asOf: random.pick([undefined, undefined, 27 * DAY, 35 * DAY]),
+      since: random.pick([undefined, undefined, 15 * DAY, 25 * DAY]),
+      chain: random.chance(0.4) ? 'whole' : keyOf(FOLDERS.chain),
+      rest: random.chance(0.4) ? Object.keys(FOLDERS.rest)[0] : keyOf(FOLDERS.rest),
+    };
+  };
+  return Array.from({ length: 20_000 }, draw).filter(isPossible);
+}
+
 /** The model's witnesses have no HTTP status with which to say that they keep only checkpoints. */
 const scans = ({ log }) => log === 'serves leaves';
 
@@ -92,8 +119,8 @@ function signatureCheck(signature, message, key) {
 
 const bundles = new Map();
 function bundleOf(world, findSource) {
-  const { policy, mirrors, history, log } = world;
-  const key = [policy, mirrors, history, log].join();
+  const { policy, mirrors, history, log, lists } = world;
+  const key = [policy, mirrors, history, log, lists].join();
   const options = {
     policy: POLICIES[policy].policy,
     findSource,
@@ -101,6 +128,7 @@ function bundleOf(world, findSource) {
     nonce: NONCE,
     tenant: 'acme',
     scan: scans(world),
+    listsAbove: lists && 0,
   };
   return bundles.get(key) ?? bundles.set(key, gatherBundle(options)).get(key);
 }
@@ -116,7 +144,7 @@ export async function loadVerifier(root = ROOT) {
     const { policy } = POLICIES[world.policy];
     const bundle = world.channel === 'bundle' ? (await bundleOf(world, findSource)).file : undefined;
     const options = { policy, tenant: 'acme', asOf: world.asOf, since: world.since, bundle, ...further };
-    const collect = () => new StatusClient({ policy, findSource, nonce: NONCE, scan: scans(world) });
+    const collect = () => new StatusClient({ policy, findSource, nonce: NONCE, scan: scans(world), signatureCheck });
     if (world.file) {
       return verifyWith(collect, [Buffer.from(handed.text)], { ...options, chain: 'ach_1' }, { signatureCheck });
     }
@@ -130,9 +158,17 @@ export const handedIn = (world) =>
     HISTORIES[world.history],
   );
 
+/** With status lists, the whole report must be the one that is given without. The other worlds hold that to the truth. */
+async function compareWithSingles(verify, world, handed, report) {
+  const alone = await verify({ ...world, lists: undefined }, handed);
+  if (report.verdict !== alone.verdict) return `wrong ${report.verdict}: without lists it is ${alone.verdict}`;
+  return isDeepStrictEqual(report, alone) ? undefined : 'another report than without lists';
+}
+
 async function examine(verify, world) {
   const handed = handedIn(world);
   const report = await verify(world, handed);
+  if (world.lists) return { report, violation: await compareWithSingles(verify, world, handed, report) };
   const violation = handed.absent
     ? findWrongExpiry(world, handed, report)
     : findViolation(world, handed, report, report.chains?.[0]);

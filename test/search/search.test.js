@@ -4,12 +4,13 @@ import fc from 'fast-check';
 import t from 'tap';
 import { fullOnly, skipFile } from '../runner/modes.js';
 import { ROOT, scratch } from '../support/commands.js';
-import { chainWorlds, folderWorlds, keeperWorlds, loadVerifier, periodWorlds, search } from './search.js';
+import { chainWorlds, folderWorlds, keeperWorlds, listWorlds, loadVerifier, periodWorlds, search } from './search.js';
 import { DAY } from './worlds.js';
 
 await skipFile(t, fullOnly);
 const WORLDS = chainWorlds().concat(folderWorlds(), periodWorlds());
 const OF_KEEPERS = keeperWorlds();
+const OF_LISTS = listWorlds();
 const sampleOf = (worlds, numRuns) =>
   fc.sample(fc.nat(worlds.length - 1), { seed: 1, numRuns, unbiased: true }).map((at) => worlds[at]);
 
@@ -40,6 +41,7 @@ t.test('no wrong verdict in a sample of the worlds', async (t) => {
   const { outcomes, ...found } = await search(await loadVerifier(), [
     ...sampleOf(WORLDS, 1500),
     ...sampleOf(OF_KEEPERS, 300),
+    ...sampleOf(OF_LISTS, 300),
   ]);
   t.strictSame(found, {});
   for (const outcome of [
@@ -275,6 +277,30 @@ for (const [rule, file, code, replacement, violation, where] of [
     { ...SCANNED, ...LATE },
   ],
   [
+    'an old list is not taken for a new one',
+    'verdict/statements.js',
+    'claim.nonce !== this.#query.nonce',
+    'false',
+    'unconfirmed',
+    { lists: 'of day 25, replayed', channel: 'live', policy: 'a, with b listed', chain: 'whole', asOf: undefined },
+  ],
+  [
+    'a list and its proof name the same anchor',
+    'verdict/statuses.js',
+    '!equalBytes(latest.hash, chain.latest)',
+    'false',
+    'verified',
+    { lists: 'with the proof of an earlier anchor', channel: 'live', chain: 'cut' },
+  ],
+  [
+    "a list's dates count",
+    'verdict/timelines.js',
+    '...listed, after: 0',
+    '...listed, took: [], after: 0',
+    'unconfirmed',
+    { lists: 'with all anchors', history: 'timely', chain: 'whole', asOf: undefined, since: undefined },
+  ],
+  [
     'advice names a time that works',
     'report/times.js',
     'times[at] - 1',
@@ -284,7 +310,7 @@ for (const [rule, file, code, replacement, violation, where] of [
   ],
 ]) {
   t.test(`the search fails without the rule that ${rule}`, async (t) => {
-    const worlds = (where.log === SCANNED.log ? OF_KEEPERS : WORLDS).filter((world) =>
+    const worlds = (where.lists ? OF_LISTS : where.log === SCANNED.log ? OF_KEEPERS : WORLDS).filter((world) =>
       Object.entries(where).every(([name, value]) => world[name] === value),
     );
     const found = await search(await sabotaged(file, code, replacement), sampleOf(worlds, 4000));

@@ -1,5 +1,7 @@
 // Small worlds whose truth is known: when each anchor was made, what each mirror says, and what the auditor is handed.
+import { encodeCbor } from '../../dist/proofs/cbor.js';
 import { parsePolicy } from '../../dist/proofs/index.js';
+import { parsePlainCbor } from '../../dist/proofs/plain-cbor.js';
 import { anchorsOf, claiming, KEYS, tagOf } from '../proofs/verdict/servers.js';
 import { cosignedAt, down, lineLeavesOf, LINES, server } from '../proofs/verdict/tenant.js';
 import { aatRecord, linkAat } from '../support/chains.js';
@@ -67,6 +69,41 @@ export const KEEPERS = {
 };
 const ALL = { ...BEHAVIOURS, ...KEEPERS };
 
+const partsOf = async (answer) => parsePlainCbor(await answer, 'the list');
+
+/**
+ * How the servers give status lists. `anchors` is the most that they list of a chain. With `answer`, somebody on the way
+ * to the mirror `a` changes its lists and nothing else. That function gets what was asked, and a way to ask that mirror
+ * as if it held other leaves.
+ */
+export const LISTS = {
+  'with all anchors': { anchors: 16 },
+  'with single anchors': { anchors: 1 },
+  'from one mirror': { anchors: 16, only: 'a' },
+  'of day 25, replayed': { anchors: 16, answer: (tags, _nonce, holding) => holding(until(25))(tags, 'f'.repeat(16)) },
+  'that leave out a chain': { anchors: 16, answer: (tags, nonce, holding) => holding()(tags.slice(1), nonce) },
+  'of other chains': {
+    anchors: 16,
+    answer: (tags, nonce, holding) => holding()(tags.with(0, tagOf('other').toString('hex')), nonce),
+  },
+  'with an anchor that the proof does not reach': {
+    anchors: 16,
+    async answer(tags, nonce, holding) {
+      const [note, checkpoint, anchors, path] = await partsOf(holding()(tags, nonce));
+      return encodeCbor([note, checkpoint, anchors.map(([index, leaves]) => [index + 100, leaves]), path]);
+    },
+  },
+  'with the proof of an earlier anchor': {
+    anchors: 16,
+    async answer(tags, nonce, holding) {
+      const [note, checkpoint] = await partsOf(holding()(tags, nonce));
+      // A leaf with no tag stays in the tree, and belongs to no chain.
+      const hiding = (leaves) => leaves.map((one) => (one.length === 4 ? { ...one, tag: undefined } : one));
+      return encodeCbor([note, checkpoint, ...(await partsOf(holding(hiding)(tags, nonce))).slice(2)]);
+    },
+  },
+};
+
 /** `quorum` is the model's own reading of the policy. */
 function policyOf(names, rule, quorum) {
   const witnesses = [...names].map((name) => `witness ${name} ${KEYS[name].witnessVkey}\n`).join('');
@@ -109,22 +146,27 @@ export function mirrorsOf({ history, policy, mirrors }) {
 const sources = new Map();
 
 /** Signing is most of what a world costs, so each answer is made once. */
-function sourceOf(history, name, behaviour, cosigners) {
-  const key = [history, name, behaviour, cosigners].join();
+function sourceOf(history, name, behaviour, cosigners, listing) {
+  const key = [history, name, behaviour, listing, cosigners].join();
   if (sources.has(key)) return sources.get(key);
   const { has = (all) => all, shows = (all) => all, answersAt = NOW, joined, lists, ...does } = ALL[behaviour];
-  const source = server(name, shows(has(HISTORIES[history].leaves)), {
-    time: answersAt,
-    joined: does.saysJoined ?? joined,
-    lists,
-    cosigners,
-    cosignedAt: NOW,
-  });
+  const { anchors, only = name, answer } = LISTS[listing] ?? {};
+  const holding = (change = (all) => all) =>
+    server(name, change(shows(has(HISTORIES[history].leaves))), {
+      time: answersAt,
+      joined: does.saysJoined ?? joined,
+      lists,
+      cosigners,
+      cosignedAt: NOW,
+      listedAnchors: anchors && only === name ? (does.hasNoTimeline ? 0 : anchors) : undefined,
+    });
+  const source = holding();
+  if (answer && name === 'a') source.statuses = (...asked) => answer(...asked, (change) => holding(change).statuses);
   const answers = new Map();
   const once = ([route, answer]) => [
     route,
     (subject, ...rest) => {
-      const query = route + Buffer.from(subject).toString('hex') + JSON.stringify(rest);
+      const query = JSON.stringify([route, [...subject], rest]);
       return answers.get(query) ?? answers.set(query, answer(subject, ...rest)).get(query);
     },
   ];
@@ -138,12 +180,12 @@ function sourceOf(history, name, behaviour, cosigners) {
 }
 
 export function sourcesOf(world) {
-  const { history, log, mirrors } = world;
+  const { history, log, mirrors, lists } = world;
   const modelled = mirrorsOf(world);
   const cosigners = modelled
     .filter(({ had }) => had.length === HISTORIES[history].leaves.length)
     .map(({ name }) => name);
-  const witnesses = modelled.map(({ name }, at) => [name, sourceOf(history, name, mirrors[at])]);
+  const witnesses = modelled.map(({ name }, at) => [name, sourceOf(history, name, mirrors[at], undefined, lists)]);
   const checkpoints = witnesses.flatMap(([, source]) => source?.kept ?? []);
   const ofLeaves = () => ({
     status: down,
@@ -152,7 +194,7 @@ export function sourcesOf(world) {
     cosigned: async () => ({ checkpoints }),
   });
   return {
-    log: log === 'serves leaves' ? ofLeaves() : sourceOf(history, 'log', log, cosigners),
+    log: log === 'serves leaves' ? ofLeaves() : sourceOf(history, 'log', log, cosigners, lists),
     ...Object.fromEntries(witnesses),
   };
 }

@@ -31,3 +31,18 @@ export function subtreePath(start, end, hashes, known = true) {
 }
 
 export const consistencyPath = (size, hashes) => (size === 0 ? [] : subtreePath(0, size, hashes));
+
+/** The proof of several leaves: the hashes of the largest nodes that hold none of them, from left to right. */
+export function inclusionsPath(indexes, hashes) {
+  if (indexes.length === 0) return [treeHash(hashes)];
+  if (hashes.length === 1) return [];
+  const k = splitOf(hashes.length);
+  const [left, right] = [indexes.filter((index) => index < k), indexes.filter((index) => index >= k)];
+  return [
+    ...inclusionsPath(left, hashes.slice(0, k)),
+    ...inclusionsPath(
+      right.map((index) => index - k),
+      hashes.slice(k),
+    ),
+  ];
+}

@@ -7,10 +7,16 @@ import { formatCheckpoint } from '../../dist/proofs/tlog/checkpoint.js';
 import { encodeBundle } from '../../dist/proofs/tlog/entry-bundle.js';
 import { formatInclusionProof } from '../../dist/proofs/tlog/inclusion-proof.js';
 import { COSIGNER_KEY, formatVkey, NOTE_KEY } from '../../dist/proofs/tlog/keys.js';
-import { proveConsistency, proveInclusion } from '../../dist/proofs/merkle/prove.js';
+import { proveConsistency, proveInclusion, proveInclusions } from '../../dist/proofs/merkle/prove.js';
 import { encodeAnchor } from '../../dist/proofs/write/anchor.js';
 import { cosign, formatSignature, signNote } from '../../dist/proofs/write/note.js';
-import { formatRoster, formatStatus, formatTimeline } from '../../dist/proofs/write/statements.js';
+import {
+  encodeListAnswer,
+  formatRoster,
+  formatStatus,
+  formatStatusList,
+  formatTimeline,
+} from '../../dist/proofs/write/statements.js';
 import { gatherBundle } from '../../dist/src/client/bundle.js';
 import { signerFromSeed } from '../../dist/src/crypto/ed25519.js';
 import { hex, sha256 } from './cases.js';
@@ -97,8 +103,25 @@ export async function timelineOf(tag, after, nonce, { by = MIRROR, edit = (text)
   return { timeline: signNote(edit(text), by), checkpoint: checkpointOf() };
 }
 
+/** What the route of status lists answers. `most` is how many anchors it lists of a chain, and `change` alters the proof. */
+export async function statusListOf(tags, nonce, { by = MIRROR, most = 16, edit = (text) => text, change } = {}) {
+  const all = tags.map((tag) => anchorsOf(Buffer.from(tag, 'hex')));
+  const chains = all.map((own, at) => {
+    const times = { first: own[0]?.time ?? 0, last: own.at(-1)?.time ?? 0, took: own.length <= most ? own : [] };
+    return { tag: Buffer.from(tags[at], 'hex'), latest: own.at(-1)?.hash, backlog: 0, ...times };
+  });
+  const anchors = all
+    .filter((own) => own.length > 0)
+    .map((own) => [own.at(-1).index, encodeBundle(own.slice(own.length <= most ? 0 : -1).map(({ leaf }) => leaf))]);
+  const indexes = anchors.map(([index]) => index);
+  const proof = { anchors, path: await proveInclusions(readNode, indexes, SIZE) };
+  const note = signNote(edit(formatStatusList({ ...treeOf(), chains, time: NOW, nonce })), by);
+  return encodeListAnswer(note, checkpointOf(), { ...proof, ...change?.(proof) });
+}
+
 const mirror = {
   status: statusOf,
+  statuses: (tags, nonce) => statusListOf(tags, nonce, { most: 2 }),
   timeline: timelineOf,
   roster: rosterOf,
   history: async (tag, after) =>
@@ -107,11 +130,16 @@ const mirror = {
 };
 
 /** With the mirror's answers alone, as if the log were gone. No chains means all, and the roster. */
-export async function bundleOf(...chains) {
+export const bundleOf = (...chains) => gather({ chains });
+
+/** A bundle of all chains in version 3. Its status list lacks the anchors of `ach_1`, which has three. */
+export const bundleInParts = () => gather({ listsAbove: 0 });
+
+async function gather(options) {
   const findSource = (_origin, witness) => witness && mirror;
-  const names = ANCHORS.map(({ chain }) => chain);
-  return (await gatherBundle({ policy: parsePolicy(POLICY), nonce: NONCE, findSource, tenant: 'acme', chains, names }))
-    .file;
+  const names = new Set(ANCHORS.map(({ chain }) => chain));
+  const request = { policy: parsePolicy(POLICY), nonce: NONCE, findSource, tenant: 'acme', names };
+  return (await gatherBundle({ ...request, ...options })).file;
 }
 
 /** A bundle of one chain in version 1, which has no timelines. With `asOf`, it has the status as of then too. */

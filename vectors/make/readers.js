@@ -20,6 +20,7 @@ import { planReading } from '../../dist/proofs/verdict/reading.js';
 import { queryRoster } from '../../dist/proofs/verdict/roster.js';
 import { anchoredLength, checkStatus } from '../../dist/proofs/verdict/statuses.js';
 import { withReadableErrors, StatusClient } from '../../dist/src/client/status-client.js';
+import { checkAnswerTo } from '../../dist/src/client/status-lists.js';
 import { readVocabulary } from '../../dist/src/files/vocabulary-file.js';
 import { base64, hex } from './cases.js';
 import { POLICY } from './log.js';
@@ -117,6 +118,18 @@ export const READERS = {
       checkStatus(checker, proofs.chainTag(tenant, chain), checker.servers[1], signed),
     );
     return { length: anchoredLength(answer), first: 0, last: 0, ...answer.times };
+  },
+
+  'status-list'({ tenant, chains, nonce, answer }) {
+    const { checker } = clientOf(nonce);
+    const [server, tags] = [checker.servers[1], chains.map((chain) => proofs.chainTag(tenant, chain))];
+    const signed = withReadableErrors(() => checkAnswerTo(tags.map(hex), checker, server, bytes(answer)));
+    const statuses = tags.map((tag) => checkStatus(checker, tag, server, signed));
+    return {
+      chains: statuses.map((one) => {
+        return { length: anchoredLength(one), first: 0, last: 0, ...one.times, took: one.listed?.took ?? [] };
+      }),
+    };
   },
 
   timeline({ tenant, chain, nonce, after, timeline }) {

@@ -5,6 +5,7 @@ import { base64, hex, invalid, valid } from './cases.js';
 import { jsonLines, LINES, ORIGINAL } from './chains.js';
 import {
   ANCHORS,
+  bundleInParts,
   bundleOf,
   bundleOfVersionOne,
   checkpointOf,
@@ -13,6 +14,7 @@ import {
   NOW,
   proofOf,
   rosterOf,
+  statusListOf,
   statusOf,
   TAGS,
   timelineOf,
@@ -36,6 +38,20 @@ async function timeline(after, signing) {
 const dated = await timeline(0);
 const took = [first, second, last].map((time, at) => ({ length: 2 * at + 2, time }));
 
+const tagsOf = (chains) => chains.map((chain) => hex(chainTag('acme', chain)));
+const ASKED = ['ach_1', 'unknown', 'app.log'];
+async function list(chains, signing) {
+  return { tenant: 'acme', chains, nonce: NONCE, answer: hex(await statusListOf(tagsOf(chains), NONCE, signing)) };
+}
+const listOfOthers = async (chains) => ({ ...(await list(chains)), chains: ASKED });
+const withProof = (change) => list(ASKED, { change });
+const appLog = ANCHORS[1].time;
+const listed = [
+  { length: 6, first, last, took },
+  { length: 0, first: 0, last: 0, took: [] },
+  { length: 3, first: appLog, last: appLog, took: [{ length: 3, time: appLog }] },
+];
+
 async function roster(tenant, tags, signing) {
   const answer = await rosterOf(tenantTag(tenant), { nonce: NONCE }, signing);
   return { tenant, nonce: NONCE, ...answer, tags: tags.map(hex) };
@@ -56,6 +72,7 @@ const bundle = (bytes, rest) => ({
 const changed = (fields, rest) => bundle(encodeBundleFile({ ...parsed, ...fields }), rest);
 const cut = { chain: 'ach_1', profile: 'aat-ref-1', text: jsonLines(ORIGINAL.slice(0, 4)) };
 const [ofThree, madeAsOf] = [await bundleOf('ach_1'), await bundleOfVersionOne('ach_1', second)];
+const inParts = await bundleInParts();
 const strangeHistory = [[answer.subject, encodeBundle([ANCHORS[0].leaf])]];
 
 export const statementCases = {
@@ -89,6 +106,49 @@ export const statementCases = {
     invalid('with lengths that do not rise', await timeline(0, replacing(' 4:', ' 2:')), /do not rise/),
     invalid('with a length and no time', await timeline(0, replacing(`:${last}`, '')), /LENGTH:TIME/),
   ],
+  'status-list': [
+    valid('of two chains and an unknown one', await list(ASKED), { chains: listed }),
+    valid('without the anchors of a longer chain', await list(ASKED, { most: 2 }), {
+      chains: listed.with(0, { ...listed[0], took: [] }),
+    }),
+    valid('of an unknown chain alone', await list(['unknown']), { chains: [listed[1]] }),
+    invalid('for another nonce', { ...(await list(ASKED)), nonce: OTHER_NONCE }, /our nonce/),
+    invalid('with a chain left out', await listOfOthers(ASKED.slice(1)), /another chain/),
+    invalid('with a further chain', await listOfOthers([...ASKED, 'ach_2']), /another chain/),
+    invalid('in another order', await listOfOthers(ASKED.toReversed()), /another chain/),
+    invalid('with a chain twice', await list(['unknown', 'unknown']), /twice/),
+    invalid('of 65 chains', await list(Array.from({ length: 65 }, (_, at) => `c${at}`)), /over 64/),
+    invalid("signed by the log in the witness's place", await list(ASKED, { by: LOG }), /not signed by/),
+    invalid('with a value too few', await list(ASKED, replacing('backlog 0 ', 'backlog ')), /each tag/),
+    invalid('with lengths that do not rise', await list(ASKED, replacing(',4:', ',2:')), /do not rise/),
+    invalid('of another tree than its checkpoint', await list(ASKED, replacing('\n6\n', '\n7\n')), /another tree/),
+    invalid(
+      'with an anchor left out',
+      await withProof(({ anchors }) => ({ anchors: anchors.slice(0, 1) })),
+      /no proof/,
+    ),
+    invalid(
+      "with two chains' anchors swapped",
+      await withProof(({ anchors }) => ({ anchors: anchors.toReversed() })),
+      /not an anchor of this chain/,
+    ),
+    invalid(
+      'with an earlier anchor',
+      await withProof(({ anchors }) => ({ anchors: anchors.with(0, [2, encodeBundle([ANCHORS[2].leaf])]) })),
+      /another anchor/,
+    ),
+    invalid(
+      'with an anchor at another index',
+      await withProof(({ anchors }) => ({ anchors: anchors.with(0, [5, anchors[0][1]]) })),
+      /another tree/,
+    ),
+    invalid('with a hash too few', await withProof(({ path }) => ({ path: path.subarray(0, -32) })), /another tree/),
+    invalid(
+      'with a hash too many',
+      await withProof(({ path }) => ({ path: Buffer.concat([path, path.subarray(-32)]) })),
+      /another tree/,
+    ),
+  ],
   roster: [
     valid('of four chains', await roster('acme', TAGS), { chains: 4 }),
     valid('of an unknown tenant', await roster('globex', []), { chains: 0 }),
@@ -104,6 +164,10 @@ export const statementCases = {
     valid('as of an earlier time', bundle(ofThree, { ...cut, as_of: second }), { covered: 4, as_of: second }),
     valid('of version 1', bundle(await bundleOfVersionOne('app.log')), { covered: 3, as_of: NOW }),
     valid('of version 1, as of the time it was made for', bundle(madeAsOf, { ...cut, as_of: second }), { covered: 4 }),
+    valid('of version 3', bundle(inParts), { covered: 3, as_of: NOW }),
+    valid('of version 3, as of an earlier time', bundle(inParts, { ...cut, as_of: second }), { covered: 4 }),
+    invalid('of version 3, with a cut file', bundle(inParts, cut), /^truncated/),
+    invalid('of version 3, without its end', bundle(inParts.subarray(0, -1)), /does not end/),
     invalid('of version 1, as of a time that only its maker chose', bundle(madeAsOf, cut), /^truncated/),
     invalid('for another nonce', bundle(file, { nonce: OTHER_NONCE }), /another nonce/),
     invalid('relabelled with that nonce', changed({ nonce: OTHER_NONCE }, { nonce: OTHER_NONCE }), /^no-answer/),

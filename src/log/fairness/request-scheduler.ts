@@ -1,7 +1,7 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import type { RequestHandler } from 'express';
 import { badRequest, Problem } from '../../service/http/problem.js';
-import { isForBundle, whenAnswered } from '../../service/http/read-queue.js';
+import { isLargeRead, whenAnswered } from '../../service/http/read-queue.js';
 import { MAX_UNSENT_BYTES } from '../../service/http/unsent-answers.js';
 import type { Tokens } from '../auth/tokens.js';
 import type { Log } from '../log.js';
@@ -12,7 +12,7 @@ import { PublishingLag } from './publishing-lag.js';
 
 // The parties that have no token. No tenant's name has a space.
 const READERS = 'no token';
-const BUNDLE_READERS = 'entry bundles';
+const LARGE_READERS = 'large reads';
 const PROBES = 'health checks';
 const SCRAPERS = 'metrics scrapers';
 
@@ -84,8 +84,9 @@ export class RequestScheduler {
 
   /** Middleware that gives each public read a turn. It goes after the read queue, which limits how many wait. */
   readonly publicReads: RequestHandler = async (request, response, next) => {
-    // Bundles are read one at a time, since any may have 16 MiB, and is copied several times on its way.
-    const [party, bytes] = isForBundle(request) ? [BUNDLE_READERS, MAX_TURN_BYTES] : [READERS, 0];
+    // Large reads run one at a time: an entry bundle may have 16 MiB, and is copied several times on its way. They are a
+    // party of their own, so that the pause after one holds up no small read.
+    const [party, bytes] = isLargeRead(request) ? [LARGE_READERS, MAX_TURN_BYTES] : [READERS, 0];
     const isReady = (): boolean => party === READERS || this.#unsentBytes(party) <= MAX_UNSENT_BYTES;
     this.#begin(party, response, (await this.#share.takeTurn(party, { bytes, isReady }))!);
     next();

@@ -8,7 +8,13 @@ import { MAX_TIMELINE_PAGE } from '../../../proofs/anchor/timeline.js';
 import { HASH_BYTES } from '../../../proofs/encoding.js';
 import { encodeBundle } from '../../../proofs/tlog/entry-bundle.js';
 import { signNote, type Signer } from '../../../proofs/write/note.js';
-import { encodeListAnswer, formatRoster, formatStatus, formatStatusList, formatTimeline } from '../../../proofs/write/statements.js';
+import {
+  encodeListAnswer,
+  formatRoster,
+  formatStatus,
+  formatStatusList,
+  formatTimeline,
+} from '../../../proofs/write/statements.js';
 import { buildInclusionProof, type SignedCheckpoint } from '../../tree/checkpoints.js';
 import type { Tree } from '../../tree/tree.js';
 import { BYTES, reply, strictRouter } from './app.js';

@@ -7,16 +7,16 @@ import { UnsentAnswers } from './unsent-answers.js';
 
 /**
  * Returns middleware that runs a few reads at once and queues a limited number more, so that readers cannot crowd out
- * writes. Entry bundles have their own queue, because they take far longer to read and check than anything else.
+ * writes. Entry bundles and status lists have their own queue, because they take far longer than anything else.
  *
  * A read gives up its place once its answer is made, so a reader that takes nothing holds up no other. Only
  * while the memory for unsent answers is full does it keep the place.
  */
 export function readQueue(limits: ClientLimits): RequestHandler {
-  const [reads, bundles] = [pLimit(limits.reads_at_once), pLimit(limits.bundles_at_once)];
+  const [reads, large] = [pLimit(limits.reads_at_once), pLimit(limits.bundles_at_once)];
   const unsent = new UnsentAnswers(limits);
   return (request, response, next) => {
-    const limit = isForBundle(request) ? bundles : reads;
+    const limit = isLargeRead(request) ? large : reads;
     if (limit.activeCount + limit.pendingCount >= limit.concurrency + limits.reads_waiting) {
       throw new Problem(503, 'busy', 'the server has more reads waiting than it may hold');
     }
@@ -30,8 +30,8 @@ export function readQueue(limits: ClientLimits): RequestHandler {
   };
 }
 
-export function isForBundle({ path }: Request): boolean {
-  return path.includes('/tile/entries/');
+export function isLargeRead({ path }: Request): boolean {
+  return path.includes('/tile/entries/') || path.endsWith('/v1/statuses');
 }
 
 /**

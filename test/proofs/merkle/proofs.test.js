@@ -1,9 +1,16 @@
 import t from 'tap';
-import { checkConsistency, checkInclusion, checkSubtree } from '../../../dist/proofs/merkle/check.js';
+import { checkConsistency, checkInclusion, checkInclusions, checkSubtree } from '../../../dist/proofs/merkle/check.js';
 import { leafHash, rootOf } from '../../../dist/proofs/merkle/hash.js';
-import { proveConsistency, proveInclusion, proveSubtree } from '../../../dist/proofs/merkle/prove.js';
+import { proveConsistency, proveInclusion, proveInclusions, proveSubtree } from '../../../dist/proofs/merkle/prove.js';
 import { sized } from '../../runner/modes.js';
-import { consistencyPath, hashLeaf, inclusionPath, subtreePath, treeHash } from '../../support/merkle.js';
+import {
+  consistencyPath,
+  hashLeaf,
+  inclusionPath,
+  inclusionsPath,
+  subtreePath,
+  treeHash,
+} from '../../support/merkle.js';
 import { flipped, hex, sha256 } from '../signing.js';
 
 const hashes = Array.from({ length: 101 }, (_, index) => hashLeaf(Buffer.from(`leaf ${index}`)));
@@ -144,4 +151,35 @@ t.test('sizes beyond 2^32', async (t) => {
       t.ok(checkConsistency(older, tree, await proveConsistency(readHuge, older.size, size)));
     }
   }
+});
+
+t.test('every set of leaves of every tree up to 7 is proven at once, and no damaged proof passes', async (t) => {
+  const wrong = [];
+  for (let size = 1; size <= 7; size++) {
+    const [tree, all] = [trees[size], hashes.slice(0, size)];
+    const read = async (height, index) => treeHash(hashes.slice(index << height, (index + 1) << height));
+    for (let set = 1; set < 2 ** size; set++) {
+      const leaves = all.flatMap((hash, index) => ((set >> index) & 1 ? { index, hash } : [])).reverse();
+      const indexes = leaves.map(({ index }) => index);
+      const path = Buffer.from(await proveInclusions(read, indexes, size));
+      const [first] = leaves;
+      const damaged = [
+        ...[-1, 0.5, ...all.keys(), size].flatMap((index) =>
+          index === first.index ? [] : [[leaves.with(0, { ...first, index }), path]],
+        ),
+        ...[...all.keys(), size].map((index) => [[...leaves, { index, hash: tree.root.map((byte) => ~byte) }], path]),
+        [leaves, Buffer.concat([path, first.hash])],
+        ...Array.from({ length: path.length / 32 }, (_, at) => [
+          [leaves, path.with(32 * at, path[32 * at] ^ 1)],
+          [leaves, path.subarray(0, 32 * at)],
+        ]).flat(),
+      ];
+      const isRight =
+        path.equals(Buffer.concat(inclusionsPath(indexes, all))) &&
+        checkInclusions(leaves, tree, path) &&
+        !damaged.some(([claimed, proof]) => checkInclusions(claimed, tree, proof));
+      if (!isRight) wrong.push([size, indexes]);
+    }
+  }
+  t.same(wrong, []);
 });

@@ -1,9 +1,10 @@
 import { auditWith } from '../../../dist/proofs/audit.js';
+import { encodeCbor } from '../../../dist/proofs/cbor.js';
 import { gatherBundle } from '../../../dist/src/client/bundle.js';
 import { checkWithNode } from '../../../dist/src/crypto/ed25519.js';
 import { jsonLines, lineHeads, linkNhe, nheEntry } from '../../support/chains.js';
 import { bundleOf } from '../../support/hand-made-log.js';
-import { hashLeaf, inclusionPath, treeHash } from '../../support/merkle.js';
+import { hashLeaf, inclusionPath, inclusionsPath, treeHash } from '../../support/merkle.js';
 import { base64, checkpointText, hex, proofFile, sha256 } from '../signing.js';
 import { anchorsOf, CHAIN, collector, finder, KEYS, POLICIES, tagOf, timelineOf } from './servers.js';
 
@@ -37,7 +38,10 @@ export const FULL = { 'aat.jsonl': CHAIN, 'nhe.jsonl': ENTRIES, 'app.log': textO
 export const EARLY = { 'aat.jsonl': CHAIN.slice(0, 3), 'nhe.jsonl': ENTRIES.slice(0, 4) };
 export const without = (folder, path) => Object.fromEntries(Object.entries(folder).filter(([name]) => name !== path));
 
-/** `time` is its clock, `joined` when it took its first leaves, and `lists` changes the tags that it signs and serves. */
+/**
+ * `time` is its clock, `joined` when it took its first leaves, and `lists` changes the tags that it signs and serves. It
+ * gives status lists only with `listedAnchors`, the most anchors that it lists of a chain.
+ */
 export function server(
   name,
   leaves,
@@ -46,6 +50,7 @@ export function server(
     joined = 0,
     lists = (tags) => tags,
     says = {},
+    listedAnchors,
     cosignedAt = time,
     cosigners = name === 'log' ? [] : [name],
   } = {},
@@ -61,7 +66,30 @@ export function server(
     const text = `anchorlog/${kind}/v1\n${tree}${lines}\nasof ${asOf ?? 'now'}\ntime ${time}\nnonce ${nonce}\n`;
     return { [kind]: `${text}\n${KEYS[name].sign(text)}`, checkpoint };
   };
+  const backlogOf = (own) => own.findLast((one) => joined > 0 && one.time <= joined)?.length ?? 0;
+  async function statuses(tags, nonce) {
+    const chains = tags.map((tag) => taken().filter((one) => hex(one.tag) === tag));
+    const isListed = (own) => own.length > 0 && own.length <= listedAnchors;
+    const line = (valueOf, none) => chains.map((own) => (own.length > 0 ? valueOf(own) : none)).join(' ');
+    const dates = (own) => own.map((one) => `${one.length}:${timeOf(one)}`).join();
+    const text = [
+      `anchorlog/statuses/v1\n${tree}tags ${tags.join(' ')}`,
+      `latest ${line((own) => base64(hashLeaf(own.at(-1).leaf)), 'none')}`,
+      `first ${line((own) => timeOf(own[0]), 0)}`,
+      `last ${line((own) => timeOf(own.at(-1)), 0)}`,
+      `backlog ${line((own) => (isListed(own) ? backlogOf(own) : 0), 0)}`,
+      `took ${line((own) => (isListed(own) ? dates(own) : 'none'), 'none')}`,
+      `time ${time}\nnonce ${nonce}\n`,
+    ].join('\n');
+    const anchors = chains
+      .filter((own) => own.length > 0)
+      .map((own) => [leaves.indexOf(own.at(-1)), bundleOf(own.slice(isListed(own) ? 0 : -1).map(({ leaf }) => leaf))]);
+    const indexes = anchors.map(([index]) => index);
+    const path = Buffer.concat(indexes.length > 0 ? inclusionsPath(indexes, hashes) : []);
+    return encodeCbor([`${text}\n${KEYS[name].sign(text)}`, checkpoint, anchors, path]);
+  }
   return {
+    ...(listedAnchors !== undefined && { statuses }),
     async status(tag, question) {
       const own = taken(question.asOf).filter((one) => one.tag.equals(tag));
       const index = leaves.indexOf(own.at(-1));
@@ -81,7 +109,7 @@ export function server(
     async timeline(tag, after, nonce) {
       const own = leaves.filter((one) => one.tag?.equals(tag) && one.length > after);
       const page = own.slice(0, 1024).map((one) => ({ ...one, time: timeOf(one) }));
-      const backlog = leaves.findLast((one) => one.tag?.equals(tag) && joined > 0 && one.time <= joined)?.length;
+      const backlog = backlogOf(leaves.filter((one) => one.tag?.equals(tag)));
       return timelineOf(KEYS[name], tree, { tag, after, nonce, page, backlog, time });
     },
     async roster(tenant, question) {

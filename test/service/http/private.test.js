@@ -25,7 +25,7 @@ t.test("every read needs that server's token", async (t) => {
   const routes = [
     ...['checkpoint', 'tile/0/000.p/1', 'tile/entries/000.p/1', 'v1/proof/0', 'v1/inclusion?index=0'],
     ...['v1/consistency?from=1', `v1/status/${tag}`, `v1/history/${tag}`, `v1/roster/${tenant}`],
-    ...[`v1/roster/${tenant}/tags`, `v1/timeline/${tag}`],
+    ...[`v1/roster/${tenant}/tags`, `v1/timeline/${tag}`, `v1/statuses?tags=${tag}`],
   ];
   for (const [root, prefix, token, other] of [
     [log.url, log.url, 'for-log', 'for-witness'],

@@ -29,7 +29,7 @@ t.test('any origin may read, and only tiles may be cached', async (t) => {
   for (const path of [
     ...['/tile/0/000', '/tile/entries/000', '/checkpoint', '/v1/proof/0', '/v1/inclusion?index=0'],
     ...['/v1/consistency?from=1', `/v1/status/${tag}`, `/v1/history/${tag}`, `/v1/timeline/${tag}`],
-    ...['/healthz', '/readyz'],
+    ...[`/v1/statuses?tags=${tag}`, '/healthz', '/readyz'],
   ]) {
     const { status, headers } = await log.get(path, { headers: { Origin: 'https://example.net' } });
     const names = ['Access-Control-Allow-Origin', 'Cross-Origin-Resource-Policy', 'Cache-Control'];

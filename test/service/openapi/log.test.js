@@ -36,6 +36,7 @@ const SOUND = {
   getInclusion: { index: 0 },
   getConsistency: { from: 1 },
   getStatus: { tag },
+  getStatuses: { tags: tag },
   getHistory: { tag },
   getTimeline: { tag },
   getRoster: { tenant },
@@ -90,6 +91,7 @@ t.test('the tree, statuses and rosters', async (t) => {
   t.type((await ask(t, 'getStatus', 200, question)).json.proof, 'string');
   t.equal((await ask(t, 'getStatus', 200, { tag: tagOf('none') })).json.proof, null);
   for (const after of [0, 3]) await ask(t, 'getTimeline', 200, { after, nonce: question.nonce });
+  await ask(t, 'getStatuses', 200, { tags: `${tag},${tagOf('none')}`, nonce: question.nonce });
   await ask(t, 'getRoster', 200, question);
   for (const id of ['getHistory', 'getRosterTags']) await ask(t, id, 200, { after: 0 });
   for (const id of ['getPage', 'getHealth', 'getReadiness', 'getMetrics', 'getDescription']) await ask(t, id, 200);
@@ -272,7 +274,15 @@ t.test('a log whose store fails', async (t) => {
   await ask(t, 'redactContent', 202, { ...SOUND.redactContent, position: 1 });
 
   host.store.halt(new StoreError('stale', 'it is an old copy'));
-  for (const id of ['getReadiness', 'addAnchors', 'appendRecords', 'getContent', 'getStatus', 'getTimeline'])
+  for (const id of [
+    'getReadiness',
+    'addAnchors',
+    'appendRecords',
+    'getContent',
+    'getStatus',
+    'getStatuses',
+    'getTimeline',
+  ])
     await ask(t, id, '503 halted', SOUND[id]);
 });
 

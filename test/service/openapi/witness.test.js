@@ -11,6 +11,7 @@ const leaves = [anchorLeaf(sha256('chain'), 1), ...plainLeaves(299)];
 
 const OF_ANCHORS = {
   getStatus: { tag },
+  getStatuses: { tags: tag },
   getHistory: { tag },
   getTimeline: { tag },
   getRoster: { tenant },
