@@ -142,7 +142,7 @@ t.test('an audit and a bundle of 300 chains give the same reports with lists and
 
   const reports = [];
   for (const [servers, change, requests] of [
-    ['that give lists', (answer) => answer, { statuses: 12, status: 2, history: 3, timeline: 3 }],
+    ['that give lists', (answer) => answer, { statuses: 12, status: 0, history: 3, timeline: 3 }],
     ['of an earlier release', () => ({ status: 404, bytes: '' }), { statuses: 4, status: 602, history: 300 }],
     [
       'whose lists are spoilt',
@@ -150,7 +150,7 @@ t.test('an audit and a bundle of 300 chains give the same reports with lists and
       { statuses: 4 },
     ],
   ]) {
-    [asked, giveList] = [{}, change];
+    [asked, giveList] = [{ status: 0 }, change];
     const live = await report();
     t.has(asked, requests, `servers ${servers}`);
     t.equal((await run('bundle', '--out', 'bundle', '--nonce', nonce)).code, 0);
