@@ -161,8 +161,7 @@ export const handedIn = (world) =>
 /** With status lists, the whole report must be the one that is given without. The other worlds hold that to the truth. */
 async function compareWithSingles(verify, world, handed, report) {
   const alone = await verify({ ...world, lists: undefined }, handed);
-  if (report.verdict !== alone.verdict) return `wrong ${report.verdict}: without lists it is ${alone.verdict}`;
-  return isDeepStrictEqual(report, alone) ? undefined : 'another report than without lists';
+  return isDeepStrictEqual(report, alone) ? undefined : `wrong report: without lists it says "${alone.detail}"`;
 }
 
 async function examine(verify, world) {

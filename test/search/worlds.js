@@ -72,8 +72,8 @@ const ALL = { ...BEHAVIOURS, ...KEEPERS };
 const partsOf = async (answer) => parsePlainCbor(await answer, 'the list');
 
 /**
- * How the servers give status lists. `anchors` is the most that they list of a chain. With `answer`, somebody on the way
- * to the mirror `a` changes its lists and nothing else. That function gets what was asked, and a way to ask that mirror
+ * How the servers give status lists. `anchors` is the most that they list of a chain. With `answer`, the lists of the
+ * mirror `a` are false, and nothing else is. That function gets what was asked, and a way to ask that mirror
  * as if it held other leaves.
  */
 export const LISTS = {
@@ -86,11 +86,15 @@ export const LISTS = {
     anchors: 16,
     answer: (tags, nonce, holding) => holding()(tags.with(0, tagOf('other').toString('hex')), nonce),
   },
-  'with an anchor that the proof does not reach': {
+  'with an anchor that is not in the tree': {
     anchors: 16,
     async answer(tags, nonce, holding) {
-      const [note, checkpoint, anchors, path] = await partsOf(holding()(tags, nonce));
-      return encodeCbor([note, checkpoint, anchors.map(([index, leaves]) => [index + 100, leaves]), path]);
+      const invented = { ...anchorsOf([9])[0], tag: tagOf('ach_1'), time: 30 * DAY };
+      const [, checkpoint] = await partsOf(holding()(tags, nonce));
+      const [note, , ...proof] = await partsOf(holding((leaves) => [...leaves, invented])(tags, nonce));
+      const lines = note.split('\n\n')[0].split('\n');
+      const text = `${lines.toSpliced(1, 3, ...checkpoint.split('\n', 3)).join('\n')}\n`;
+      return encodeCbor([`${text}\n${KEYS.a.sign(text)}`, checkpoint, ...proof]);
     },
   },
   'with the proof of an earlier anchor': {
