@@ -99,7 +99,7 @@ export async function checkSeries(
   };
 }
 
-/** A file that is hashed whenever it is read. It is a class because closures would take three times the memory. */
+/** A file that is hashed whenever it is read. It is a class because closures would take more memory. */
 class HashedFolderFile extends HashedFile implements FolderFile {
   readonly #file: Folder['files'][number];
 

@@ -24,7 +24,7 @@ export function parseUtf8(bytes: Uint8Array, what: string): string {
 const HEX_DIGITS = Array.from('0123456789abcdef', (digit) => digit.charCodeAt(0));
 const HEX_PIECE_BYTES = 4096;
 
-/** Makes the string in one step. One that grows digit by digit takes ten times the memory, and an audit keeps millions. */
+/** Makes the string in one step. One that grows digit by digit takes far more memory, and an audit keeps millions. */
 export function toHex(bytes: Uint8Array): string {
   let hex = '';
   for (let start = 0; start < bytes.length; start += HEX_PIECE_BYTES) {

@@ -34,7 +34,7 @@ const KINDS: [RegExp, string][] = [
  * plain text.
  */
 export function describeFileStart(start: Uint8Array): string | undefined {
-  // Spreading the bytes would take ten times as long.
+  // Spreading the bytes takes far longer.
   const text = Reflect.apply(String.fromCharCode, undefined, start.subarray(0, MAGIC_BYTES)) as string;
   return KINDS.find(([magic]) => magic.test(text))?.[1];
 }

@@ -47,12 +47,15 @@ export async function readJsonRecords(input: ByteStream, sink: RecordSink, conti
   parser.end();
 }
 
+/** Made once, because a stack trace costs more than reading a record. */
+const ENOUGH = new Error('one record is enough');
+
 /** Returns a file's first record, or undefined if that does not parse. */
 export async function readFirstRecord(bytes: ByteStream): Promise<JsonObject | undefined> {
   let first: JsonObject | undefined;
   const onObject = (record: JsonObject): void => {
     first = record;
-    throw new Error('one record is enough');
+    throw ENOUGH;
   };
   try {
     await readJsonRecords(bytes, { exact: true, onObject, onUnfinished: () => undefined });

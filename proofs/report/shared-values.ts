@@ -2,7 +2,7 @@ const MAX_REMEMBERED = 4096;
 
 /**
  * Makes reports share their equal sentences, lists and objects. Those of a tenant's chains are mostly alike, and each
- * would otherwise take 4 kB.
+ * would otherwise take several kB.
  */
 export class SharedValues {
   readonly #byJson = new Map<string, unknown>();

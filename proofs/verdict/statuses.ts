@@ -98,20 +98,22 @@ export function checkStatusList(
   const known = checkedLists.get(signed);
   if (known?.checker === checker && known.server === server) return known.answers;
 
-  const { claim, ...answer } = checker.checkAnswer(server, signed, parseStatusList);
+  const { claim, checkpoint, madeAt } = checker.checkAnswer(server, signed, parseStatusList);
   const answers = new Map<string, StatusAnswer>();
   const proven: NonNullable<StatusAnswer['latest']>[] = [];
   for (const chain of claim.chains) {
+    const answer: StatusAnswer = { server, checkpoint, madeAt, signed };
     answers.set(toHex(chain.tag), answer);
     if (!chain.latest) continue;
     const [index, leaves] = signed.list!.anchors[proven.length] ?? [];
     const leaf = leaves && [...decodeBundle(leaves)].at(-1);
     if (!leaf) throw new AnswerFault('no-proof');
-    const latest = { ...readAnchorOf(chain.tag, leaf), index: index! };
+    const latest = { index: index!, ...readAnchorOf(chain.tag, leaf) };
     if (!equalBytes(latest.hash, chain.latest)) throw new AnswerFault('proof-of-other-anchor');
     proven.push(latest);
-    const listed = chain.took.length > 0 ? { ...chain, history: pagesOf(leaves) } : undefined;
-    answers.set(toHex(chain.tag), { ...answer, latest, times: { first: chain.first, last: chain.last }, listed });
+    answer.latest = latest;
+    answer.times = { first: chain.first, last: chain.last };
+    if (chain.took.length > 0) answer.listed = { history: pagesOf(leaves), ...chain };
   }
   if (!checkInclusions(proven, claim, signed.list!.path)) throw new AnswerFault('proof-of-other-tree');
   checkedLists.set(signed, { checker, server, answers });

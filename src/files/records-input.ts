@@ -12,7 +12,7 @@ import { yieldIfDue } from './yield-if-due.js';
 // which is after the witnesses were asked.
 
 const CHUNK_BYTES = 256 * 1024;
-/** A file up to this size is read on this thread, at a tenth of the cost of a stream. An audit may have a million. */
+/** A file up to this size is read on this thread, which costs far less than a stream. An audit may have a million. */
 const SMALL_FILE_BYTES = 64 * 1024;
 export const STANDARD_INPUT = '-';
 
@@ -74,12 +74,9 @@ export class DiskFile implements StoredFile {
   async *#read(start: number, end = Infinity): AsyncGenerator<Uint8Array> {
     if (start >= end) return;
     await yieldIfDue();
-    const chunks =
-      this.size <= SMALL_FILE_BYTES
-        ? readSmall(this.#path, this.size, start, end)
-        : readBytes(this.#path, { start, end: end - 1 });
+    const small = this.size <= SMALL_FILE_BYTES ? readSmall(this.#path, this.size, start, end) : undefined;
     let offset = start;
-    for await (const chunk of chunks) {
+    for await (const chunk of small ?? readBytes(this.#path, { start, end: end - 1 })) {
       yield chunk;
       const isNew = offset <= this.#reached && offset + chunk.length > this.#reached;
       offset += chunk.length;
@@ -90,22 +87,21 @@ export class DiskFile implements StoredFile {
   }
 }
 
-/** @param size the file's size when it was listed. It is read to its present end. */
-function* readSmall(path: string, size: number, start: number, end: number): Generator<Uint8Array> {
-  let descriptor: number | undefined;
+/** Reads a range of a file that had this size, or returns undefined if it has grown since. */
+function readSmall(path: string, size: number, start: number, end: number): Uint8Array[] | undefined {
+  const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(end, size + 1) - start));
+  let [descriptor, length] = [-1, 0];
   try {
     descriptor = openSync(path, 'r');
-    for (let offset = start, length = 1; offset < end && length > 0; offset += length) {
-      const expected = offset < size ? size - offset : offset === size ? 1 : CHUNK_BYTES;
-      const chunk = Buffer.allocUnsafe(Math.min(expected, end - offset));
-      length = readSync(descriptor, chunk, 0, chunk.length, offset);
-      if (length > 0) yield chunk.subarray(0, length);
-    }
+    for (let read = 1; read > 0 && length < bytes.length; length += read)
+      read = readSync(descriptor, bytes, length, bytes.length - length, start + length);
   } catch (cause) {
     throw fileError('read', path, cause);
   } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
+    if (descriptor >= 0) closeSync(descriptor);
   }
+  if (start + length > size) return undefined;
+  return length > 0 ? [bytes.subarray(0, length)] : [];
 }
 
 async function* readBytes(path: string, range?: { start: number; end: number }): AsyncGenerator<Uint8Array> {

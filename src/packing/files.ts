@@ -135,7 +135,7 @@ export class Unpacker {
       const open = (): ByteStream => ({ [Symbol.asyncIterator]: () => ({ next: () => Promise.reject(member.error) }) });
       return { path, open, packing: { isConverted: false, archive } };
     }
-    return new TextInFolder(path, member.file, this.#packing(member.content, archive), this.#encoding);
+    return new TextInFolder(member, this.#packing(member.content, archive), this.#encoding);
   }
 }
 

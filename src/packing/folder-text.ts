@@ -2,7 +2,7 @@ import { describeFileStart, MAGIC_BYTES, PDF, UTF16 } from '../../proofs/file-ki
 import type { ByteStream } from '../../proofs/profiles/profile.js';
 import type { Packing } from '../../proofs/report/provenance.js';
 import { kindByPath } from '../../proofs/verdict/folder/pass-over.js';
-import { unpackGzip } from './gzip.js';
+import { NAMED_GZIP, unpackGzip } from './gzip.js';
 import { Cursor, type StoredFile } from './stored-file.js';
 import { isBinary, RAW, readAsText, utf16Of } from './text.js';
 
@@ -12,27 +12,40 @@ import { isBinary, RAW, readAsText, utf16Of } from './text.js';
 /** Windows PowerShell saves a report that is redirected to a file as UTF-16. */
 const REPORT_START = /^\W{0,12}(verdict"|verified\r?\n|(failed|unconfirmed): [a-z-]+\r?\n)/;
 
-/** A file of an audited folder. It is a class because closures would take several times the memory. */
+interface ListedFile {
+  path: string;
+  file: StoredFile;
+  /** What `describeFileStart` says of it. */
+  content?: string;
+}
+
+/** A file of an audited folder. It is a class because closures would take more memory. */
 export class TextInFolder {
   readonly path: string;
   readonly packing: Packing;
   readonly #file: StoredFile;
   readonly #given: string | undefined;
+  readonly #isPlain: boolean;
   #isUtf8: Promise<boolean> | undefined;
 
   /** @param given the encoding that the auditor gave. */
-  constructor(path: string, file: StoredFile, packing: Packing, given: string | undefined) {
+  constructor({ path, file, content }: ListedFile, packing: Packing, given: string | undefined) {
     this.path = path;
     this.packing = packing;
     this.#file = file;
     this.#given = given;
+    this.#isPlain = content === undefined && given === undefined && !NAMED_GZIP.test(path);
   }
 
   stored(): ByteStream {
     return this.#file.read(0);
   }
 
-  async *open(): AsyncGenerator<Uint8Array> {
+  open(): ByteStream {
+    return this.#isPlain ? readAsText(this.stored(), this.path) : this.#openConverted();
+  }
+
+  async *#openConverted(): AsyncGenerator<Uint8Array> {
     const cursor = new Cursor(unpackGzip(this.stored(), this.path));
     try {
       const { start, whole } = await cursor.peek(MAGIC_BYTES);

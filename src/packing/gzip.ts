@@ -2,7 +2,7 @@ import { describeFileStart, GZIP } from '../../proofs/file-kind.js';
 import type { ByteStream } from '../../proofs/profiles/profile.js';
 import { Cursor } from './stored-file.js';
 
-const NAMED_GZIP = /\.gz$/i;
+export const NAMED_GZIP = /\.gz$/i;
 
 /** Unpacks a stream if it is gzip, or if its name says so. @throws `unreadable` */
 export async function* unpackGzip(bytes: ByteStream, name: string): AsyncGenerator<Uint8Array> {
