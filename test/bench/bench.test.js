@@ -13,8 +13,8 @@ t.test('a tiny run beside a peer prints every row with its ratio, and checks wha
   );
   const args = ['--peer', peer, '--peer-folder', log.folder, '--peer-library', 'echo 1000', '--rounds', 1];
   const printed = await output(run(join(import.meta.dirname, 'main.js'), [...args, '--scale', 0.001]));
-  t.equal(printed.match(/^\|.*\| [\d.,]+× \| [≥≤] [\d.]+× \| (yes|no) \|$/gm).length, 56);
-  t.equal(printed.match(/^fsck: /gm).length, 25);
+  t.equal(printed.match(/^\|.*\| [\d.,]+× \| [≥≤] [\d.]+× \| (yes|no) \|$/gm).length, 60);
+  t.equal(printed.match(/^fsck: /gm).length, 29);
 });
 
 t.test('writes that a log does not publish, and a figure that is not one, fail the run', async (t) => {

@@ -27,7 +27,7 @@ const [a, b] = ['a', 'b'].map((name) => ({ name, text: `line of ${name}\n` }));
 /** Each file's text, or why it cannot be read. */
 async function contents(bytes) {
   const files = await new Unpacker().archiveAsFolder(stored(bytes));
-  const read = async ({ path, open }) => [path, await textOf(open()).catch(({ message }) => message)];
+  const read = async (file) => [file.path, await textOf(file.open()).catch(({ message }) => message)];
   return Object.fromEntries(await Promise.all(files.map(read)));
 }
 

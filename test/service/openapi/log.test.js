@@ -256,7 +256,7 @@ t.test('a private log that has not heard from its witness', async (t) => {
   await ask(t, 'addAnchors', '503 not-ready', SOUND.addAnchors);
 
   const reads = own.operations.filter(({ security }) => security.some((way) => way.readToken));
-  t.equal(reads.length, 13);
+  t.equal(reads.length, 14);
   for (const { operationId: id } of reads) {
     await ask(t, id, '401 no-token', { ...SOUND[id], token: undefined });
     await ask(t, id, '403 missing-scope', { ...SOUND[id], token: other.operatorToken });
