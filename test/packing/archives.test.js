@@ -155,7 +155,7 @@ t.test('the files of a tar.gz are read in any order without unpacking it from it
   const archive = stored(gzipSync(tarOf(...entries)));
   const files = await new Unpacker().archiveAsFolder(archive);
   const texts = [];
-  for (const { open } of files.toReversed()) texts.unshift(await textOf(open()));
+  for (const file of files.toReversed()) texts.unshift(await textOf(file.open()));
   t.ok(entries.every(({ text }, at) => text === texts[at]));
   // From the start each time, it would be read over 100 times.
   t.ok(archive.bytesRead < 12 * archive.size, `read ${archive.bytesRead / archive.size} times`);
