@@ -1,12 +1,14 @@
 // Declares the commands of `anchorlog-witness`. Every start loads this file, so it must import nothing slow to load.
 
 import { Option, type Command } from 'commander';
+import { ROTATION_HELP, withSshKeyOption } from '../src/service/admin/key-options.js';
 import { addMigrateCommand, withStoreOption } from '../src/service/admin/store-options.js';
 import { addCompletionCommand } from '../src/terminal/completion.js';
 import { createProgram, lazily, withExample, withReadTokens } from '../src/terminal/program.js';
 import { MODES } from './modes.js';
 
 const FOLDER_HELP = "the witness's folder";
+const MODE_VARIABLE = 'ANCHORLOG_WITNESS_MODE';
 const INIT_EXAMPLE = 'anchorlog-witness init ./witness --name witness.example.org';
 
 /** Tells `--store` and `migrate` which witness a folder belongs to. */
@@ -37,19 +39,19 @@ export function witnessProgram(): Command {
 
 function addJoinCommand(program: Command): void {
   const example = 'anchorlog-witness join ./witness "$(cat log.vkey)" --url https://witness.example.org';
-  withExample(program.command('join'), example)
+  withExample(withSshKeyOption(program.command('join')), example)
     .summary('set up a witness for a log, in one step')
     .description('Make the witness if the folder has none, follow the log, and print what "anchorlog join" takes.')
     .argument('<dir>', FOLDER_HELP)
     .argument('<vkey>', "the log's verifier key")
     .requiredOption('--url <url>', 'where the log and its auditors reach this witness')
     .option('--name <name>', "the name on a new witness's cosignatures (default: the URL's host)")
-    .addOption(new Option('--mode <mode>', "a new witness's mode (default: mirror)").choices(MODES))
+    .addOption(new Option('--mode <mode>', "a new witness's mode (default: mirror)").choices(MODES).env(MODE_VARIABLE))
     .action(lazily(() => import('./actions.js'), 'join'));
 }
 
 function addInitCommand(program: Command): void {
-  withExample(program.command('init'), INIT_EXAMPLE)
+  withExample(withStoreOption(withSshKeyOption(program.command('init')), findOwner), INIT_EXAMPLE)
     .summary("make a witness's key and folder")
     .description("Make a witness's key and folder, and print its vkey. When it is repeated, it only prints.")
     .argument('<dir>', 'the folder to set up')
@@ -57,6 +59,7 @@ function addInitCommand(program: Command): void {
     .addOption(
       new Option('--mode <mode>', 'keep every leaf, or only checkpoints; fixed for good')
         .choices(MODES)
+        .env(MODE_VARIABLE)
         .default('mirror'),
     )
     .action(lazily(() => import('./actions.js'), 'init'));
@@ -101,7 +104,10 @@ function addRemoveKeyCommand(program: Command): void {
 }
 
 function addRotateKeyCommand(program: Command): void {
-  withExample(program.command('rotate-key'), 'anchorlog-witness rotate-key ./witness > new.vkey')
+  withExample(
+    withSshKeyOption(program.command('rotate-key'), ROTATION_HELP),
+    'anchorlog-witness rotate-key ./witness > new.vkey',
+  )
     .summary('give a stopped witness a new key, with an overlap')
     .description('Give a stopped witness a second key, and print its vkey. It signs with both until --finish.')
     .argument('<dir>', FOLDER_HELP)

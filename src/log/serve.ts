@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { readPolicy } from '../files/policy-file.js';
 import { startControl } from '../service/admin/control.js';
 import { BackgroundCheck } from '../service/background-check.js';
@@ -11,6 +10,7 @@ import { readAccess } from '../service/http/read-access.js';
 import { readQueue } from '../service/http/read-queue.js';
 import { treeRoutes } from '../service/http/tree-routes.js';
 import { runService } from '../service/server.js';
+import { watchSigner } from '../service/signer-watch.js';
 import { createTelemetry } from '../service/telemetry.js';
 import { systemClock } from '../time/clock.js';
 import { treeWalk } from '../tree/check-stored.js';
@@ -19,7 +19,7 @@ import { Tokens } from './auth/tokens.js';
 import { WriteAuth } from './auth/write-auth.js';
 import { openBucketCopy } from './bucket/open.js';
 import type { Extension, ExtensionContext } from './extension.js';
-import { openLogStore, POLICY_FILE } from './folder.js';
+import { logFilePath, openLogStore, POLICY_FILE } from './folder.js';
 import { tenantKeyRoute } from './http/tenant-key-route.js';
 import { tokenRoutes } from './http/token-routes.js';
 import { storedAnchorRoutes, writeRoutes } from './http/write-routes.js';
@@ -39,7 +39,7 @@ export async function serveLog(
 ): Promise<void> {
   const { signer, config, store } = await openLogStore(folder, { shared: true });
   const address = parseAddress(options.listen ?? config.listen);
-  const policy = await readPolicy(options.policy ?? join(folder, POLICY_FILE));
+  const policy = await readPolicy(options.policy ?? logFilePath(folder, POLICY_FILE));
   const { logger, metrics } = createTelemetry('anchorlog', config.log_level);
 
   const evidence = evidenceFolder(folder, systemClock, logger);
@@ -83,6 +83,7 @@ export async function serveLog(
     tokenRoutes(tokens, logger),
     ...reads,
   ];
+  const signerWatch = await watchSigner(signer, { logger, metrics });
   const stopControl = await startControl(folder, [backupRoute(store), exchangeRoutes(log)], logger);
   await runService(
     {
@@ -96,7 +97,10 @@ export async function serveLog(
         refresh: store.shared && (() => Promise.all([log.refresh(), tokens.refresh()])),
         describe: async () => (await import('./http/openapi.js')).describeLog(config, await extension.operations()),
         onProblem: extension.onProblem,
-        requireReady: () => log.requireReady(),
+        requireReady() {
+          log.requireReady();
+          signerWatch.requireSigning();
+        },
       }),
       wrap: scheduler.paced,
       drainMs: (config.publish_wait_seconds + 5) * 1000,
@@ -105,6 +109,7 @@ export async function serveLog(
         extension.start();
         bucketCopy?.start();
         check.start();
+        signerWatch.start();
       },
       beginStop: () => extension.beginStop().then(() => log.beginStop()),
       async close() {
@@ -112,7 +117,7 @@ export async function serveLog(
         // the store, should that be lost while the log is stopped.
         if (log.hasPassedStartCheck)
           await log.publication.waitForSize(log.tree.size, LAST_PUBLISH_MS).catch(() => undefined);
-        await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop()]);
+        await Promise.all([log.stop(), stopControl(), extension.idle(), bucketCopy?.stop(), signerWatch.stop()]);
         await check.stop();
         await store.close();
       },

@@ -19,6 +19,11 @@ export interface LogView {
   clock: Clock;
 }
 
+/** Returns the signer for a view, whose signatures wait behind those of checkpoints. */
+export function forReaders({ key, sign, signForReader, next }: Signer): Signer {
+  return { key, sign: signForReader ?? sign, next: next && forReaders(next) };
+}
+
 /**
  * Finds the log that a request is about. It is called once for each request, so that the whole answer is of one
  * checkpoint.
@@ -48,4 +53,15 @@ export function publishedCheckpoint({ checkpoint }: LogView): SignedCheckpoint {
 export function publishedTree(view: LogView): { checkpoint: SignedCheckpoint; tree: Tree } {
   if (!view.tree) throw checkpointsOnly();
   return { checkpoint: publishedCheckpoint(view), tree: view.tree };
+}
+
+/**
+ * Signs an answer once its reads are done. A halted server signs nothing, and it may halt while it waits for the
+ * signature, so this checks on both sides.
+ */
+export async function unlessHalted<Signed>({ store }: Tree, sign: () => Promise<Signed>): Promise<Signed> {
+  store.halted.throwIfAborted();
+  const signed = await sign();
+  store.halted.throwIfAborted();
+  return signed;
 }
