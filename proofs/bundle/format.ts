@@ -137,10 +137,17 @@ export function parseBundleFile(file: Uint8Array): Bundle {
     timelines: triples(1),
     answers: format === V1 ? parseVersionOneAnswers(rows(2)) : rows(2).map(parseAnswer),
     histories: rows(3).map(([tag, anchors]) => [bytes(tag), bytes(anchors)]),
-    tags: parts.map((part) => bytes(part[4])).find(({ length }) => length > 0) ?? new Uint8Array(),
+    tags: joined(parts.map((part) => bytes(part[4]))),
     names: names === '' ? [] : names.split('\n', MAX_NAMES),
     scan: scan === undefined ? undefined : parseScan(list(scan)),
   };
+}
+
+/** There may be too many pieces to spread into `concatBytes`. */
+function joined(pieces: readonly Uint8Array[]): Uint8Array {
+  const whole = new Uint8Array(pieces.reduce((total, { length }) => total + length, 0));
+  pieces.reduce((offset, piece) => (whole.set(piece, offset), offset + piece.length), 0);
+  return whole;
 }
 
 function parseScan([latest, kept, leaves]: unknown[]): BundledScan {

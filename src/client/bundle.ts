@@ -1,7 +1,7 @@
 import { chainTag, tenantTag } from '../../proofs/anchor/names.js';
 import { MAX_LISTED_CHAINS } from '../../proofs/anchor/status-list.js';
 import { MAX_BUNDLE_BYTES, serverKey } from '../../proofs/bundle/format.js';
-import { concatBytes, HASH_BYTES, hexToBytes, toHex, utf8ToBytes } from '../../proofs/encoding.js';
+import { concatBytes, hexToBytes, toHex, utf8ToBytes } from '../../proofs/encoding.js';
 import { malformed } from '../../proofs/errors.js';
 import { createQuestion } from '../../proofs/options.js';
 import { describeError, describeSplit } from '../../proofs/report/answers.js';
@@ -29,6 +29,8 @@ import { StatusClient, type StatusClientOptions } from './status-client.js';
  * up to this, and then this many more records.
  */
 const MARGIN = { seconds: 32 * 86_400, records: 1024 };
+
+const TAGS_AT_ONCE = 4096;
 
 /** By server, and then by tag in hex. */
 type TimelinePages = Map<Server, Map<string, Uint8Array[]>>;
@@ -169,11 +171,15 @@ async function gather(client: StatusClient, options: BundleOptions, write: Write
     const roster = await queryRoster(context, tenantTag(tenant));
     const { tags } = roster;
     addAnswers(tenantTag(tenant), roster, roster.isWhole);
-    bundle.part.tags = new Uint8Array(tags.length * HASH_BYTES);
-    tags.forEach((tag, at) => bundle.part.tags.set(hexToBytes(tag), at * HASH_BYTES));
-    bundle.count(bundle.part.tags.length);
-    if (tags.length <= listsAbove) return tags;
-    await bundle.beginParts();
+    const usesLists = tags.length > listsAbove;
+    if (usesLists) await bundle.beginParts();
+    for (let at = 0; at < tags.length; at += TAGS_AT_ONCE) {
+      const more = hexToBytes(tags.slice(at, at + TAGS_AT_ONCE).join(''));
+      bundle.part.tags = concatBytes(bundle.part.tags, more);
+      bundle.count(more.length);
+      await bundle.writeIfFull();
+    }
+    if (!usesLists) return tags;
     client.expect(tags);
     // A server that gives no list adds an answer for each chain.
     const first = await noting.statuses(context.checker.servers, hexToBytes(tags[0]!));

@@ -2,6 +2,7 @@ import t from 'tap';
 import { encodeBundleFile, MAX_BUNDLE_ANSWERS, parseBundleFile } from '../../../dist/proofs/bundle/format.js';
 import { encodeCbor } from '../../../dist/proofs/cbor.js';
 import { parsePolicy, verifyOffline } from '../../../dist/proofs/index.js';
+import { parsePlainCborSequence } from '../../../dist/proofs/plain-cbor.js';
 import { fullOnly } from '../../runner/modes.js';
 import { aatChain, jsonLines } from '../../support/chains.js';
 import { flipped, hex, keyHolder } from '../signing.js';
@@ -247,6 +248,24 @@ t.test('a damaged or foreign file gets a message', async (t) => {
     outcomes.add(await verify(CHAIN.slice(0, 6), flipped(bundle, at)).then(outcomeOf, ({ name }) => name));
   }
   t.same([...outcomes].sort(), ['AnchorlogError', 'no-answer', 'truncated']);
+});
+
+t.test('a bundle that is written in several parts holds every tag, list and name', fullOnly, async (t) => {
+  const names = Array.from({ length: 8200 }, (_, at) => `c${at}`);
+  const tags = names.map(tagOf);
+  const mirror = server('a', [...LEAVES, ...names.map(() => ({ leaf: Buffer.of(1) }))], {
+    lists: (own) => [...own, ...tags],
+    listedAnchors: 16,
+  });
+  const all = Buffer.concat([...['nhe_1', 'ach_1', 'app.log'].map(tagOf), ...tags]);
+  mirror.tags = async (_tenant, after) => all.subarray(32 * after);
+  const file = await made({ a: mirror }, { names: ['ach_1', ...names, 'app.log'] });
+  const bundle = parseBundleFile(file);
+  t.ok(parsePlainCborSequence(file, 'it').length > 4);
+  t.ok(all.equals(bundle.tags));
+  t.ok(all.equals(Buffer.concat(bundle.lists.map(([, listed]) => listed))));
+  t.same(bundle.names, ['ach_1', 'app.log']);
+  t.equal(outcomeOf(await verify(CHAIN, file, { nonce })), 'verified');
 });
 
 t.test('the largest bundle that is written can be read', fullOnly, async (t) => {
