@@ -35,9 +35,6 @@ export async function auditFolderWith(
 ): Promise<AuditReport> {
   if (!(options.policy as Policy | undefined)?.logs)
     throw wrongCall('an audit needs a policy, as parsePolicy gives it');
-  return auditWith(httpCollector(options), await listFolder(path, options.encoding), {
-    ...options,
-    signatureCheck: checkWithNode,
-    workers,
-  });
+  const onNode = { ...options, signatureCheck: checkWithNode };
+  return auditWith(httpCollector(onNode), await listFolder(path, options.encoding), { ...onNode, workers });
 }

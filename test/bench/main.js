@@ -9,6 +9,7 @@
 // - `verify` spends three fifths on reading JSON.
 import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { auditCost, auditMemory } from './audit-rows.js';
 import { commands, json } from './command-rows.js';
 import { growth } from './growth-rows.js';
 import { hooks } from './hook-rows.js';
@@ -28,6 +29,8 @@ const PARTS = {
   receipts,
   batches,
   records,
+  audit: auditCost,
+  'audit-memory': auditMemory,
   private: privateChains,
   postgres,
   growth,
@@ -40,6 +43,8 @@ const PARTS = {
   commands,
   json,
 };
+
+const SHORT_PARTS = ['single', 'receipts', 'batches', 'records', 'audit', 'audit-memory'];
 
 function positive(text) {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
@@ -60,12 +65,15 @@ const options = new Command('npm run bench --')
   .option('--peer-library <command>', "prints how many entries a second the peer's library takes in one process")
   .option('--postgres <url>', 'a database to fill with new schemas, for the rows on PostgreSQL')
   .addOption(new Option('--only <parts...>', 'leave the others out').choices(Object.keys(PARTS)))
+  .addOption(new Option('--short', 'the rows on speed, apart from the largest log, in ten minutes').conflicts('only'))
   .option('--loads <names...>', 'of the loads in noise.js, run only these singly')
   .option('--scale <factor>', 'shrink every count and time', positive, 1)
+  .option('--chains <count>', 'for audit-memory, with 8 kB of disk each (default: 100,000)', positive)
   .option('--rounds <count>', 'how many runs a median is of', positive, 3)
   .option('--no-fsck', 'do not check the logs that were filled')
   .parse()
   .opts();
+if (options.short) Object.assign(options, { only: SHORT_PARTS, fsck: false });
 
 const scaled = (count) => Math.ceil(count * options.scale);
 const run = { ...options, scaled, seconds: 5 * options.scale, found: {} };

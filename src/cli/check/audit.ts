@@ -2,11 +2,12 @@ import { parseChainNames } from '../../../proofs/audit.js';
 import { auditFolderWith } from '../../auditor/audit-folder.js';
 import { withWorkers } from '../../auditor/worker-pool.js';
 import { readSmallFile, withPathInErrors } from '../../files/files.js';
-import { printAll, printJson } from '../../terminal/output.js';
 import { startBar } from '../../terminal/progress.js';
+import { printLongJson, printStream } from '../../terminal/streams.js';
 import type { ReadingFlags, VerdictFlags } from '../options.js';
 import { readingSettings } from '../reading-settings.js';
 import { httpSettings, requiredPolicy, requiredTenant, verdictSettings } from '../settings.js';
+import { keepHeapSmall } from '../small-heap.js';
 import { auditLines } from './audit-text.js';
 import { VERDICT_EXIT } from './report-text.js';
 
@@ -19,6 +20,7 @@ interface AuditFlags extends VerdictFlags, ReadingFlags {
 }
 
 export async function audit(folder: string, options: AuditFlags): Promise<void> {
+  keepHeapSmall();
   const policy = await requiredPolicy(options);
   const settings = {
     policy,
@@ -38,9 +40,8 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
   const report = await withWorkers(options.threads, (workers) =>
     auditFolderWith(workers, folder, { ...settings, ...httpSettings(options), ...folderOptions }),
   ).finally(() => bar?.stop());
-  if (options.json) printJson(report);
-  else printAll(auditLines(report));
   process.exitCode = VERDICT_EXIT[report.verdict];
+  await (options.json ? printLongJson(report) : printStream(auditLines(report)));
 }
 
 async function readNames(path: string): Promise<string[]> {

@@ -36,6 +36,7 @@ const SOUND = {
   getInclusion: { index: 0 },
   getConsistency: { from: 1 },
   getStatus: { tag },
+  getStatuses: { tags: tag },
   getHistory: { tag },
   getTimeline: { tag },
   getRoster: { tenant },
@@ -90,6 +91,7 @@ t.test('the tree, statuses and rosters', async (t) => {
   t.type((await ask(t, 'getStatus', 200, question)).json.proof, 'string');
   t.equal((await ask(t, 'getStatus', 200, { tag: tagOf('none') })).json.proof, null);
   for (const after of [0, 3]) await ask(t, 'getTimeline', 200, { after, nonce: question.nonce });
+  await ask(t, 'getStatuses', 200, { tags: `${tag},${tagOf('none')}`, nonce: question.nonce });
   await ask(t, 'getRoster', 200, question);
   for (const id of ['getHistory', 'getRosterTags']) await ask(t, id, 200, { after: 0 });
   for (const id of ['getPage', 'getHealth', 'getReadiness', 'getMetrics', 'getDescription']) await ask(t, id, 200);
@@ -254,7 +256,7 @@ t.test('a private log that has not heard from its witness', async (t) => {
   await ask(t, 'addAnchors', '503 not-ready', SOUND.addAnchors);
 
   const reads = own.operations.filter(({ security }) => security.some((way) => way.readToken));
-  t.equal(reads.length, 13);
+  t.equal(reads.length, 14);
   for (const { operationId: id } of reads) {
     await ask(t, id, '401 no-token', { ...SOUND[id], token: undefined });
     await ask(t, id, '403 missing-scope', { ...SOUND[id], token: other.operatorToken });
@@ -272,7 +274,15 @@ t.test('a log whose store fails', async (t) => {
   await ask(t, 'redactContent', 202, { ...SOUND.redactContent, position: 1 });
 
   host.store.halt(new StoreError('stale', 'it is an old copy'));
-  for (const id of ['getReadiness', 'addAnchors', 'appendRecords', 'getContent', 'getStatus', 'getTimeline'])
+  for (const id of [
+    'getReadiness',
+    'addAnchors',
+    'appendRecords',
+    'getContent',
+    'getStatus',
+    'getStatuses',
+    'getTimeline',
+  ])
     await ask(t, id, '503 halted', SOUND[id]);
 });
 
