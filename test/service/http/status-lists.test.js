@@ -18,6 +18,7 @@ import { inStore, keepStore } from '../../support/maintenance.js';
 import { hashLeaf, inclusionsPath } from '../../support/merkle.js';
 import { levelOnly } from '../../support/postgres.js';
 import { call, mockServer, ORIGIN, policyText, startStack, startWitness, whenReady } from '../../support/servers.js';
+import { sweptWith } from '../../support/trees.js';
 
 const nonce = 'ab'.repeat(8);
 const textOf = (note) => parseNote(note, 'the note').text;
@@ -88,9 +89,10 @@ t.test('a list says of each chain what its status, history and timeline do', asy
 t.test('a row that is lost from the index gives no false list', { ...levelOnly, ...fullOnly }, async (t) => {
   const { log, token } = await startStack(t, { witnesses: [] });
   const { anchors, get } = api(log, token);
-  await anchors(range(3, (index) => anchor('a', index + 1)));
+  const chain = sweptWith(0);
+  await anchors([...range(3, (index) => anchor(chain, index + 1)), ...range(253, (index) => anchor('b', index + 1))]);
   await log.stop();
-  const [putBack, tag] = [keepStore(log), tagOf('a')];
+  const [putBack, tag] = [keepStore(log), tagOf(chain)];
   const without = async (key) => {
     await log.stop();
     putBack();
@@ -98,11 +100,8 @@ t.test('a row that is lost from the index gives no false list', { ...levelOnly, 
     await whenReady(await log.start());
     return get(`/v1/statuses?tags=${tag}`);
   };
-  for (const length of [1, 2, 3]) {
-    const [{ latest, took }] = chainsIn(await without(LOG_LAYOUT.anchor(Buffer.from(tag, 'hex'), length)));
-    t.strictSame([latest?.length, took], [32, []], `without row ${length}, it dates nothing`);
-  }
-  isProblem(t, await without(LOG_LAYOUT.latestAnchor(Buffer.from(tag, 'hex'))), 503, 'halted');
+  const bytes = Buffer.from(tag, 'hex');
+  for (const key of [LOG_LAYOUT.run(bytes, 3), LOG_LAYOUT.tip(bytes)]) isProblem(t, await without(key), 503, 'halted');
 });
 
 t.test('an audit and a bundle of 300 chains give the same reports with lists and without', fullOnly, async (t) => {
