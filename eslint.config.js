@@ -43,7 +43,7 @@ const MAY_IMPORT = {
   'src/monitor': [...BASE, 'src/client', 'src/service'],
   'src/dev': [...BASE, 'src/client', 'src/log'],
   'src/evidence': [...SERVER, 'src/log', 'src/records', 'src/client', 'src/recorder', 'src/dev'],
-  'src/doctor': [...SERVER, 'src/log', 'src/records', 'src/client'],
+  'src/doctor': [...SERVER, 'src/log', 'src/records', 'src/client', 'src/evidence'],
   'src/index.ts': ['proofs', 'src/client', 'src/recorder', 'src/auditor'],
   'src/cli': [
     ...BASE,

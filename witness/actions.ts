@@ -25,11 +25,12 @@ import type { Mode } from './modes.js';
 
 // The actions behind the commands of `anchorlog-witness`. Each does its work and prints the result.
 
-export async function init(
+/** Returns the vkey, which its command prints. */
+export function init(
   folder: string,
   { name, mode, sshKey }: { name: string; mode: Mode; sshKey?: string },
-): Promise<void> {
-  print(await initWitness(folder, name, mode, sshKey));
+): Promise<string> {
+  return initWitness(folder, name, mode, sshKey);
 }
 
 export async function join(

@@ -2,7 +2,7 @@
 
 import { Option, type Command } from 'commander';
 import { ROTATION_HELP, withSshKeyOption } from '../src/service/admin/key-options.js';
-import { addMigrateCommand, withStoreOption } from '../src/service/admin/store-options.js';
+import { addMigrateCommand, asInit, withStoreOption } from '../src/service/admin/store-options.js';
 import { addCompletionCommand } from '../src/terminal/completion.js';
 import { createProgram, lazily, withExample, withReadTokens } from '../src/terminal/program.js';
 import { MODES } from './modes.js';
@@ -51,7 +51,8 @@ function addJoinCommand(program: Command): void {
 }
 
 function addInitCommand(program: Command): void {
-  withExample(withStoreOption(withSshKeyOption(program.command('init')), findOwner), INIT_EXAMPLE)
+  const init = lazily(() => import('./actions.js'), 'init');
+  withExample(asInit(withSshKeyOption(program.command('init')), findOwner, init), INIT_EXAMPLE)
     .summary("make a witness's key and folder")
     .description("Make a witness's key and folder, and print its vkey. When it is repeated, it only prints.")
     .argument('<dir>', 'the folder to set up')
@@ -61,8 +62,7 @@ function addInitCommand(program: Command): void {
         .choices(MODES)
         .env(MODE_VARIABLE)
         .default('mirror'),
-    )
-    .action(lazily(() => import('./actions.js'), 'init'));
+    );
 }
 
 function addVkeyCommand(program: Command): void {

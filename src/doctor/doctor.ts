@@ -1,7 +1,6 @@
-// This folder checks a log's deployment, and says what to do. Start at `examine` below. It never opens the store, so
-// it works whether or not the log runs.
+// This folder checks a log's deployment, and says what to do. Start at `examine` below. It only reads a snapshot of the
+// store, so it works whether or not the log runs.
 
-import { resolve } from 'node:path';
 import { messageOf } from '../../proofs/errors.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { formatVkey } from '../../proofs/tlog/keys.js';
@@ -10,13 +9,12 @@ import { policyWarnings } from '../client/policy-warnings.js';
 import { logUrlIn } from '../client/sources.js';
 import { checkSigning, type ServerKey } from '../files/key-file.js';
 import { readPolicy } from '../files/policy-file.js';
-import type { LogConfig } from '../log/config.js';
 import { logFilePath, POLICY_FILE, readLogFolder } from '../log/folder.js';
 import { minIntervals } from '../log/publish/witness-throttle.js';
-import { MasterKey } from '../records/storage/master-key.js';
 import { failed, ok, warning, type Check } from './check.js';
 import { checkBackups, checkCertificate, checkDisk } from './files.js';
 import { checkServers } from './servers.js';
+import { checkStore } from './store.js';
 
 export interface DoctorOptions {
   policy?: string;
@@ -27,7 +25,7 @@ export interface DoctorOptions {
 /** @throws if the log's key or config cannot be read, since nothing else can then be checked. */
 export async function examine(folder: string, options: DoctorOptions): Promise<Check[]> {
   const { signer, config } = await readLogFolder(folder);
-  const checks = await checkKeys(folder, signer, config);
+  const checks = [await checkKey(signer), ...(await checkStore(folder, signer, config))];
   try {
     const policy = await readPolicy(options.policy ?? logFilePath(folder, POLICY_FILE));
     minIntervals(config, policy);
@@ -40,21 +38,16 @@ export async function examine(folder: string, options: DoctorOptions): Promise<C
   return [...checks, await checkDisk(folder, config), await checkBackups(options.backups, vkeys)];
 }
 
-async function checkKeys(folder: string, signer: ServerKey, config: LogConfig): Promise<Check[]> {
+async function checkKey(signer: ServerKey): Promise<Check> {
   const { key, next, sshKey } = signer;
   const working = next
     ? warning('key', 'a rotation has not ended', 'Run "anchorlog rotate-key --finish" once everyone has the new key.')
     : ok('key', `${key.name}+${key.id}${sshKey ? ', in ssh-agent' : ''}`);
   const advice = "Start or unlock the log's ssh-agent, add the key, and set SSH_AUTH_SOCK here as the log has it.";
-  const signing = await checkSigning(signer).then(
+  return checkSigning(signer).then(
     () => working,
     (error: unknown) => failed('key', messageOf(error), advice),
   );
-  const master = await MasterKey.read(resolve(folder, config.master_key_file)).then(
-    () => ok('master key', 'it can be read'),
-    (error: unknown) => failed('master key', messageOf(error), 'Put it back, and let only the log read it.'),
-  );
-  return [signing, master];
 }
 
 async function checkPolicy(policy: Policy, { key }: ServerKey): Promise<Check[]> {

@@ -5,7 +5,7 @@ import { parseCheckpoint } from '../../proofs/tlog/checkpoint.js';
 import { meetsQuorum, type Policy, type PolicyWitness } from '../../proofs/tlog/policy.js';
 import { checkLogSignature, type CheckedCheckpoint } from '../../proofs/tlog/trust.js';
 import type { Signer } from '../../proofs/write/note.js';
-import { Endpoint, type HttpOptions } from '../client/http.js';
+import { Endpoint, HttpError, type HttpOptions } from '../client/http.js';
 import { httpSources, logUrlIn, type Source } from '../client/sources.js';
 import { isMirror } from '../client/witness-kind.js';
 import { SignerAway } from '../crypto/ssh-agent.js';
@@ -91,9 +91,16 @@ async function checkLog(url: string | undefined, policy: Policy, http: HttpOptio
       running,
     ];
   } catch (error) {
-    const advice = 'Start it if it is stopped, or read its output. A private log needs --read-tokens.';
-    return [failed('log', messageOf(error), advice), running];
+    return [failed('log', messageOf(error), adviceOnLog(error)), running];
   }
+}
+
+function adviceOnLog(error: unknown): string {
+  if (!(error instanceof HttpError)) return 'Start it if it is stopped, or read its output.';
+  if (error.status === 401) return 'A private log needs --read-tokens.';
+  // A proxy in front of a stopped log answers too, but with no code of ours.
+  if (error.code === 'http-error') return 'Check its URL and any proxy in front of it, and that it runs.';
+  return 'It is running. Mend what the other checks and its output name.';
 }
 
 /** The log's figure for a witness. The names at one URL share a label, with commas between them. */

@@ -1,5 +1,5 @@
 import type { CoverageMap } from './coverage.js';
-import { MASTER_KEY, OPERATOR_TOKEN } from './custody.js';
+import { isOpen, MASTER_KEY, OPERATOR_TOKEN } from './custody.js';
 import type { Deployment } from './deployment.js';
 
 /**
@@ -26,7 +26,7 @@ export function findCautions(deployment: Deployment | null, coverage: readonly C
       "A witness has a loopback address. If it shares the log's machine, it is no check on the log's operator.",
     ],
     ['other-policy', key && policy && !policy.logs.includes(key.vkey), "The policy does not list this log's key."],
-    ['open-secret', custody.some((one) => one.owner_only === false), 'A file with a secret is open to other users.'],
+    ['open-secret', custody.some(isOpen), 'A file with a secret is open to other users.'],
     ['missing-secret', custody.some((one) => one.problem), 'A file with a secret is missing or out of reach.'],
     [
       'master-key-in-folder',

@@ -4,6 +4,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 import { z } from 'zod';
 import { systemCause } from '../files/files.js';
 import { readJsonFile } from '../files/json-file.js';
+import { isOpenToOthers } from '../files/key-file.js';
 import type { LogConfig } from '../log/config.js';
 import { KEY_FILE, logFilePath, NEXT_KEY_FILE, OPERATOR_TOKEN_FILE } from '../log/folder.js';
 import { DATABASE_FILE } from '../service/engine.js';
@@ -20,6 +21,11 @@ export interface Custody {
   /** The permission bits in octal. Null on Windows, which has none. */
   mode: string | null;
   owner_only: boolean | null;
+}
+
+/** Whether a server would refuse a key file of this mode. */
+export function isOpen({ mode }: Pick<Custody, 'mode'>): boolean {
+  return mode !== null && isOpenToOthers(parseInt(mode, 8));
 }
 
 async function inspectSecretFile(folder: string, holds: string, path: string): Promise<Custody> {

@@ -1,6 +1,6 @@
 import type { FailurePolicy } from '../recorder/types.js';
 import type { CoverageMap } from './coverage.js';
-import type { Custody } from './custody.js';
+import { isOpen, type Custody } from './custody.js';
 import type { Deployment } from './deployment.js';
 import { literal, table } from './markdown.js';
 import type { Retention } from './retention.js';
@@ -75,7 +75,8 @@ export function policyBlocks(deployment: Deployment | null): string[] {
 
 function custodyRow({ holds, file, problem, in_log_folder, mode, owner_only }: Custody): string[] {
   if (problem !== null) return [holds, literal(file), `**Not seen**: ${literal(problem)}`, 'Unknown'];
-  const access = mode === null ? 'Unknown' : `${mode}, ${owner_only ? 'owner only' : '**open to others**'}`;
+  const others = isOpen({ mode }) ? '**open to others**' : 'its group may read it';
+  const access = mode === null ? 'Unknown' : `${mode}, ${owner_only ? 'owner only' : others}`;
   return [holds, literal(file), in_log_folder ? "In the log's folder" : 'Elsewhere', access];
 }
 

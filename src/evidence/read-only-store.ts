@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { STORE_FOLDER, withPassword } from '../service/engine.js';
 import { LevelStore } from '../store/level.js';
-import type { Store } from '../store/store.js';
+import type { StoreView } from '../store/store.js';
 import { PublishableError } from './gaps.js';
 import { withScratchFolder } from './scratch.js';
 
@@ -15,7 +15,7 @@ const MAX_COPY_BYTES = 1024 ** 3;
 const COPY_TRIES = 5;
 const DATABASE_TIMEOUT_MS = 10_000;
 
-export type ReadOnlyStore = Pick<Store, 'get' | 'getMany' | 'scan'>;
+export type ReadOnlyStore = StoreView;
 
 /**
  * Lists LevelDB's data files with their sizes. The `.log` files count as size 0, because they grow with every write,
@@ -63,10 +63,11 @@ async function withLevelCopy<T>(folder: string, read: (store: ReadOnlyStore) => 
 }
 
 async function withDatabase<T>(url: string, read: (store: ReadOnlyStore) => Promise<T>): Promise<T> {
-  const [{ default: pg }, { StoreLocation }, { PostgresReader }] = await Promise.all([
+  const [{ default: pg }, { StoreLocation }, { PostgresReader }, { unavailable }] = await Promise.all([
     import('pg'),
     import('../store/postgres/schema.js'),
     import('../store/postgres/reads.js'),
+    import('../store/postgres/database.js'),
   ]);
   const place = new StoreLocation(url);
   const { connectionString } = place;
@@ -78,12 +79,16 @@ async function withDatabase<T>(url: string, read: (store: ReadOnlyStore) => Prom
   // Without a handler, a lost connection would crash the process. The next query reports the error.
   client.on('error', () => undefined);
   try {
-    await client.connect();
+    await client.connect().catch((cause: { code?: string }) => {
+      // Keep a code, by which a gap is described.
+      throw cause.code ? cause : unavailable(place, cause);
+    });
     await client.query('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
     await place.prepare(client, false);
     const query = async <Row extends object>(text: string, values?: unknown[]): Promise<Row[]> =>
       (await client.query<Row>(text, values)).rows;
-    return await read(new PostgresReader(place, query));
+    const { get, getMany, scan } = new PostgresReader(place, query);
+    return await read({ get, getMany, scan, halt: () => undefined });
   } finally {
     await client.end();
   }

@@ -12,14 +12,23 @@ import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 
 export const OWNER_ONLY = 0o600;
 
+const SECRET =
+  /"(key|seed|ssh_key|secret_access_key)"\s*:|PRIVATE KEY-----|alog1_[\w-]{43}|[A-Za-z0-9+/]{43}=\s*$|^[0-9a-f]{64}\s*$/;
+
 /** Returns the system's description of an error, such as "no such file or directory", without Node's code and call. */
 export function systemCause(error: unknown): string {
   return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
 }
 
+/** Whether a text that should name a file is a key, a token or credentials, as `"$(cat FILE)"` would give. */
+export function looksLikeSecret(text: string): boolean {
+  return SECRET.test(text);
+}
+
 export function fileError(action: string, path: string, cause: unknown): AnchorlogError {
   const code = (cause as NodeJS.ErrnoException).code === 'ENOENT' ? 'no-file' : 'file-error';
-  return new AnchorlogError(code, `cannot ${action} ${path}: ${systemCause(cause)}`, { cause });
+  const shown = looksLikeSecret(path) ? "a file whose name looks like a secret (give the file's path)" : path;
+  return new AnchorlogError(code, `cannot ${action} ${shown}: ${systemCause(cause)}`, { cause });
 }
 
 /** Reads a whole file into memory. @throws `no-file`, `file-error`, or `malformed` if it has over `limit` bytes. */

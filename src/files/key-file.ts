@@ -95,9 +95,14 @@ export async function createKeyFile(path: string, name: string, type: KeyType, s
   return signer;
 }
 
+/** A mounted secret belongs to root, so its group may read it. */
+export function isOpenToOthers(mode: number): boolean {
+  return (mode & 0o037) !== 0;
+}
+
 export async function requireOwnerOnly(path: string): Promise<void> {
-  // A mounted secret belongs to root, and its group may read it. Windows has no Unix permission bits.
-  if (process.platform === 'win32' || ((await stat(path)).mode & 0o037) === 0) return;
+  // Windows has no Unix permission bits.
+  if (process.platform === 'win32' || !isOpenToOthers((await stat(path)).mode)) return;
   throw new AnchorlogError('bad-key', `${path} is open to other users; run chmod 600 on it`);
 }
 

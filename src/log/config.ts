@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { isTenant, TENANT_RULE } from '../../proofs/anchor/names.js';
 import { seconds } from '../files/schema.js';
-import { serverSettings, sha256Hex } from '../service/config.js';
+import { filePath, serverSettings, sha256Hex } from '../service/config.js';
 import { MAX_ITEMS } from '../service/http/request.js';
 import { bucketSchema } from './bucket/settings.js';
 
@@ -112,11 +112,7 @@ export const logConfigSchema = z.strictObject({
     .record(z.string(), witnessSettings)
     .optional()
     .describe('Settings for single witnesses, by their names in the policy.'),
-  master_key_file: z
-    .string()
-    .min(1)
-    .default(MASTER_KEY_FILE)
-    .describe('The key that protects hosted records and chain names.'),
+  master_key_file: filePath.default(MASTER_KEY_FILE).describe('The key that protects hosted records and chain names.'),
   sweep_seconds: seconds
     .default(60)
     .describe('How often expired content is erased, and the pause between background checks.'),

@@ -14,6 +14,7 @@ import {
   createStore,
   ownerWrite,
   isInitialised,
+  MASTER_CHECK_KEY,
   pathIn,
   requireInitialised,
   type Owner,
@@ -112,8 +113,11 @@ export async function openLogStoreToRecover(folder: string, signer: ServerKey): 
       ownerWrite(ownerOf(signer)),
       markWrite('recover'),
       checkpointWrite(LOG_LAYOUT.publishedCheckpoint(), undefined),
+      // The other `init` made another master key.
+      { key: MASTER_CHECK_KEY, value: undefined },
     ];
-    const keys = (await store.scan({ gte: Buffer.of(0), lt: Buffer.of(0xff), limit: 4 })).map(({ key }) => key);
+    const rows = await store.scan({ gte: Buffer.of(0), lt: Buffer.of(0xff), limit: 5 });
+    const keys = rows.map(({ key }) => key).filter((key) => !key.equals(MASTER_CHECK_KEY));
     const unusedStoreKeys = [LOG_LAYOUT.latestCheckpoint(), ...writes.map(({ key }) => key)];
     if (keys.every((key) => unusedStoreKeys.some((other) => other.equals(key))) && keys.length < 4)
       return store.commit(writes).then(() => store);

@@ -9,7 +9,7 @@ import { messageOf } from '../../proofs/errors.js';
 import { Denial } from '../log/auth/access.js';
 import type { Extension, ExtensionContext } from '../log/extension.js';
 import { fromByteString } from '../store/keys.js';
-import { openMasterKey } from './admin/maintenance.js';
+import { openMasterKey } from './admin/master-key-check.js';
 import { hostedWalk } from './admin/walk.js';
 import { AnchoredNames } from './anchored-names.js';
 import { DenialRecorder } from './denials.js';

@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import { AnchorlogError, quote } from '../../proofs/errors.js';
+import { looksLikeSecret } from '../files/files.js';
 import { versionOne } from '../files/json-file.js';
 import { seconds } from '../files/schema.js';
 
@@ -26,6 +27,12 @@ export function parseAddress(text: string): Address {
 }
 
 export const sha256Hex = z.string().regex(/^[0-9a-f]{64}$/, 'expected 64 lowercase hex digits');
+
+/** A setting that names a file. Messages repeat it, so it must not be what the file holds. */
+export const filePath = z
+  .string()
+  .min(1)
+  .refine((text) => !looksLikeSecret(text) && !text.includes('\n'), "expected a file's path, not its content");
 
 const limits = z.strictObject({
   connections: z
@@ -60,8 +67,8 @@ const limits = z.strictObject({
 });
 
 const tls = z.strictObject({
-  cert_file: z.string().min(1).describe("The certificates in PEM, with the server's own first."),
-  key_file: z.string().min(1).describe('The private key in PEM, with no passphrase.'),
+  cert_file: filePath.describe("The certificates in PEM, with the server's own first."),
+  key_file: filePath.describe('The private key in PEM, with no passphrase.'),
 });
 
 /** The settings that the log's and the witness's config files share. */

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
+import { AnchorlogError } from '../../proofs/errors.js';
 import { OWNER_ONLY, readSmallFile, replaceFile, syncPath } from '../files/files.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../files/json-file.js';
 import { requireOwnerOnly } from '../files/key-file.js';
@@ -44,6 +45,8 @@ export async function withPassword(folder: string, url: string): Promise<string>
   const file = parameters.get('password_file');
   if (file === null) return url;
   const path = resolve(folder, file);
+  // A name that leads nowhere may be the password itself, so it is not repeated.
+  if (!existsSync(path)) throw new AnchorlogError('no-file', "the URL's password_file is not the path of a file");
   const text = new TextDecoder().decode(await readSmallFile(path, MAX_PASSWORD_BYTES));
   await requireOwnerOnly(path);
   parameters.delete('password_file');

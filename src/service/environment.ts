@@ -7,7 +7,7 @@ import { isAbsolute, join } from 'node:path';
 import { z } from 'zod';
 import { AnchorlogError, messageOf } from '../../proofs/errors.js';
 import { parseStrictJson } from '../../proofs/json/strict.js';
-import { withPathInErrors } from '../files/files.js';
+import { looksLikeSecret, withPathInErrors } from '../files/files.js';
 import { readJsonFile } from '../files/json-file.js';
 import { requireOwnerOnly } from '../files/key-file.js';
 import { parseWith } from '../files/schema.js';
@@ -72,7 +72,7 @@ export function refuseMistypedVariables(
 }
 
 async function valueOf({ name, kind }: Variable, env: Environment): Promise<unknown> {
-  if (kind === 'text') return env[name];
+  if (kind === 'text') return name.endsWith('_FILE') ? pathVariable(name, env) : env[name];
   if (kind === 'token-file') return hashOfTokenFile(name, pathVariable(name, env)!);
   try {
     return parseStrictJson(env[name]!, name);
@@ -101,7 +101,7 @@ function withValue(parent: unknown, [key, ...rest]: readonly string[], value: un
 /** The path in a variable, if that is set. It must be absolute, so that it means the same to every command. */
 export function pathVariable(name: string, env: Environment = process.env): string | undefined {
   const path = env[name];
-  if (path === undefined || isAbsolute(path)) return path;
+  if (path === undefined || (isAbsolute(path) && !looksLikeSecret(path))) return path;
   throw badVariable(`${name} is wrong: expected the absolute path of a file`);
 }
 

@@ -5,11 +5,14 @@ import { AnchorlogError } from '../../proofs/errors.js';
 import { fileError } from '../files/files.js';
 import { getJson, jsonWrite } from '../store/checked.js';
 import { LevelStore } from '../store/level.js';
-import { StoreError, type Store, type Write } from '../store/store.js';
+import { StoreError, type Store, type StoreView, type Write } from '../store/store.js';
 import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER } from './engine.js';
 
 const STORE_VERSION = 1;
 const OWNER_KEY = Buffer.from('owner');
+
+/** The row by which a log's store knows its master key. `init` writes it, so it is no sign of use. */
+export const MASTER_CHECK_KEY = Buffer.from('master');
 
 export const CONFIG_FILE = 'config.json';
 
@@ -112,11 +115,11 @@ export async function openStore(
   }
 }
 
-export function storedOwner(store: Store): Promise<(Owner & { version: number }) | undefined> {
+export function storedOwner(store: StoreView): Promise<(Owner & { version: number }) | undefined> {
   return getJson(store, OWNER_KEY);
 }
 
-export async function requireOwner(store: Store, owner: Owner, otherKeys: readonly string[] = []): Promise<void> {
+export async function requireOwner(store: StoreView, owner: Owner, otherKeys: readonly string[] = []): Promise<void> {
   const stored = await storedOwner(store);
   if (!stored) throw new StoreError('foreign', 'the store is empty or was not made by init');
   if (stored.version !== STORE_VERSION) {

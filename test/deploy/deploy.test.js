@@ -16,7 +16,7 @@ import { systemd } from './systemd.js';
 
 await skipFile(t, { skip: fullOnly.skip || (!process.env.ANCHORLOG_TEST_DEPLOY && NO_NAMESPACES) });
 
-const [BUILD, COMPOSE, KUBERNETES, SYSTEMD] = blocks('docs/guides/deploy.md', 'sh');
+const [BUILD, COMPOSE, KUBERNETES, BACKUP, SYSTEMD] = blocks('docs/guides/deploy.md', 'sh');
 const image = await buildImage(/--file (\S+)/.exec(BUILD)[1]);
 
 async function newSite() {
@@ -132,7 +132,8 @@ t.test('Kubernetes', needsPostgres, async (t) => {
   t.equal(await output(log.exec(['stat', '-Lc', '%a %u', '/etc/anchorlog/secrets/log.key'])), '440 0');
   t.match(await log.exec(['grep', '-rlE', 'p(@|%40)ss|"seed"|"key"', '.']), { code: 1 }, 'no secret is in the folder');
   t.match((await log.exec(['anchorlog', 'doctor', '.'])).stdout, /ok +master key[^]*ok +policy/);
-  await output(log.exec(['anchorlog', 'backup', '.', '--out', 'backup']));
+  await follow(site, BACKUP, { kubectl });
+  t.match(readFileSync(join(site.cwd, 'log.backup'), 'latin1'), /^anchorlog\/backup/);
 
   await Promise.all([log.stop(), second.stop()]);
   await postgres.sql('DROP DATABASE audit WITH (FORCE)');

@@ -100,6 +100,11 @@ t.test('key files are found where the config puts them, with their modes', async
   t.hasStrict(custody.at(-1), { file: 'gone.pem', problem: 'no such file or directory', owner_only: null });
   t.same(codes, ['no-quorum', 'open-secret', 'missing-secret', 'operator-token-in-folder']);
   t.match(text.custodyBlocks({ custody })[0], '0604, **open to others**');
+
+  chmodSync(join(folder, 'log.key'), 0o440);
+  const mounted = await describe(t, host.made);
+  t.notOk(mounted.codes.includes('open-secret'), 'a mode that the servers accept');
+  t.match(text.custodyBlocks(mounted)[0], '0440, its group may read it');
 });
 
 t.test('what cannot be read is a gap, which quotes nothing', levelOnly, async (t) => {

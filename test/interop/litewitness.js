@@ -1,14 +1,15 @@
 // Our log in one quorum of our mirror and litewitness. It needs Go, so `npm test` leaves it out.
-import { cpSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parsePolicy, verifyCheckpoint } from '../../dist/proofs/index.js';
 import { anchorRecords, chainOf, fileOf, folderOf, reportOf, verifyJson } from '../support/cli.js';
-import { anchorlog, output, scratch, until } from '../support/commands.js';
+import { ANCHORLOG, anchorlog, freePort, output, scratch, serve, until } from '../support/commands.js';
+import { follow, openShell } from '../support/docs.js';
 import { api, isProblem, openLog, range } from '../support/log-harness.js';
 import { inStore } from '../support/maintenance.js';
 import { call, makeLog, makeToken, mockServer, policyText, startWitness, whenReady } from '../support/servers.js';
-import { startLitewitness } from './programs.js';
+import { BIN, startLitewitness } from './programs.js';
 
 t.setTimeout(600_000);
 const log = await makeLog(t, { config: { heartbeat_seconds: 0.5 } });
@@ -138,4 +139,20 @@ t.test('litewitness alone is enough for an auditor who has only the policy', asy
   await log.stop();
   await output(anchorlog(['rotate-key', log.folder]));
   t.match(await anchorlog(['rotate-key', log.folder, '--finish']), { code: 2, stderr: /lite lacks the key/ });
+});
+
+t.test('the guide leads from nothing to an audit that catches a cut and a withheld chain', async (t) => {
+  const plain = openShell();
+  const ports = { 7300: await freePort(), 7380: await freePort() };
+  const shell = (script) => plain(script.replace(/(?<=:)73[08]0\b/g, (port) => ports[port]));
+  await shell(`export PATH="${BIN}:$PATH" XDG_CACHE_HOME="$PWD/cache" SSH_AGENT_PID= WITNESS_PID=`);
+  t.teardown(() => shell('kill $SSH_AGENT_PID $WITNESS_PID'));
+  await follow(t, shell, 'use-public-witnesses', {
+    async 'litewitness -name'(runBlock, script) {
+      await runBlock(`${script.trim()} > /dev/null &\nexport WITNESS_PID=$!`);
+      const said = join(plain.cwd, 'witness.out');
+      await until(() => existsSync(said) && readFileSync(said, 'utf8').includes('msg=listening'), 'litewitness');
+    },
+    'serve ./log': () => serve(t, ANCHORLOG, join(plain.cwd, 'log'), { port: ports[7300] }).then(whenReady),
+  });
 });

@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { freePort, launch, output, ROOT, run, scratch, until } from '../support/commands.js';
 
 const MODULE = join(ROOT, 'test/interop');
-const BIN = join(MODULE, 'bin');
+export const BIN = join(MODULE, 'bin');
 
 // Go rebuilds only what has changed.
 await promisify(execFile)('go', ['build', '-o', `${BIN}/`, './...', 'tool'], { cwd: MODULE });

@@ -1,8 +1,10 @@
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import t from 'tap';
+import { readTokenFile } from '../../dist/src/files/token-file.js';
 import { hashToken } from '../../dist/src/log/auth/tokens.js';
 import { LOG_VARIABLES, readLogFolder } from '../../dist/src/log/folder.js';
+import { withPassword } from '../../dist/src/service/engine.js';
 import { readConfig, variablesOf } from '../../dist/src/service/environment.js';
 import { WITNESS_VARIABLES } from '../../dist/witness/folder.js';
 import { settingRows } from '../docs/generate/config.js';
@@ -10,7 +12,7 @@ import { fullOnly } from '../runner/modes.js';
 import { fileOf } from '../support/cli.js';
 import { ANCHORLOG, anchorlog, output, scratch, serve, WITNESS, witnessCommand } from '../support/commands.js';
 import { inNewSchema, needsPostgres, startPostgres } from '../support/postgres.js';
-import { call, editJson, makeLog, ORIGIN, whenReady } from '../support/servers.js';
+import { call, editJson, makeLog, ORIGIN, twinOf, whenReady } from '../support/servers.js';
 
 const prefixed = (values, prefix = 'ANCHORLOG_LOG_') =>
   Object.fromEntries(Object.entries(values).map(([name, value]) => [prefix + name, value]));
@@ -93,8 +95,14 @@ t.test('a bad variable is refused by its name, and its value is not repeated', a
     [prefixed({ READ_TOKEN_FILE: secretFile('hunter2', 0o444) }), /^ANCHORLOG_LOG_READ_TOKEN_FILE: .* open to other/],
     [prefixed({ READ_TOKEN_FILE: '/none', READ_TOKEN_SHA256: '0'.repeat(64) }), /are both set/],
     [prefixed({ TENANTS: '{"a": {"quota_reads": "hunter2"}}' }), /^"a.quota_reads" in ANCHORLOG_LOG_TENANTS is wrong/],
-    [prefixed({ TLS_CERT_FILE: 'cert' }), /^ANCHORLOG_LOG_TLS_KEY_FILE must be set/],
+    [prefixed({ TLS_CERT_FILE: '/cert' }), /^ANCHORLOG_LOG_TLS_KEY_FILE must be set/],
     [prefixed({ KEY_FILE: 'hunter2' }), /^ANCHORLOG_LOG_KEY_FILE is wrong: expected the absolute/],
+    ...['MASTER_KEY', 'TLS_KEY', 'TLS_CERT', 'BUCKET_CREDENTIALS'].map((name) => [
+      prefixed({ [`${name}_FILE`]: 'hunter2' }),
+      new RegExp(`^ANCHORLOG_LOG_${name}_FILE is wrong: expected the absolute`),
+    ]),
+    [prefixed({ KEY_FILE: `/${'hunter2'.repeat(6)}=` }), /^ANCHORLOG_LOG_KEY_FILE is wrong/],
+    [prefixed({ TLS: '{"cert_file": "c", "key_file": "a\\nhunter2"}' }), /^"key_file" in ANCHORLOG_LOG_TLS is wrong/],
     [prefixed({ KEYFILE: 'hunter2' }), /^ANCHORLOG_LOG_KEYFILE is not a variable/],
     [prefixed({ PORT: '8000' }), /^ANCHORLOG_LOG_PORT is not a variable/],
     [{ ANCHORLOG_LOG_LEVEL: 'debug' }, /did you mean ANCHORLOG_LOG_LOG_LEVEL\?/],
@@ -107,6 +115,70 @@ t.test('a bad variable is refused by its name, and its value is not repeated', a
   }
   editJson(join(folder, 'config.json'), { pool_items: 5 });
   await t.rejects(readLogFolder(folder, prefixed({ LISTEN: '1' })), /config\.json: "pool_items" in the file is wrong/);
+});
+
+t.test('a secret in the place of its file is not repeated by a setting, a URL or a flag', async (t) => {
+  const { folder, operatorToken } = await levelLog(t);
+  editJson(join(folder, 'config.json'), { master_key_file: '{"version": 1, "key": "hunter2"}' });
+  const errors = await Promise.all(
+    [
+      readLogFolder(folder, {}),
+      withPassword(folder, 'postgres://u@127.0.0.1/d?password_file=hunter2'),
+      readTokenFile(operatorToken),
+    ].map((reading) => reading.catch(({ message }) => message)),
+  );
+  t.match(errors, [/"master_key_file".*not its content/, /password_file is not the path/, /looks like a secret/]);
+  t.notMatch(errors.join(), /hunter2|alog1_/);
+});
+
+t.test("a pod's backup says which settings it lacks, and restores with them", fullOnly, async (t) => {
+  const { folder } = await levelLog(t);
+  const config = mounted(folder, 'config.json');
+  const env = prefixed({ OPERATOR_TOKEN_FILE: join(folder, 'operator.token') });
+  const [backup, restored] = [join(scratch(), 'backup'), scratch()];
+  await output(anchorlog(['backup', folder, '--out', backup, '--with-key'], { env }));
+  const restore = (to, options) => anchorlog(['restore', backup, to, '--nothing-signed-since'], options);
+  refuses(t, await restore(restored), /has no config\.json.*ANCHORLOG_LOG_OPERATOR_TOKEN_FILE/);
+  cpSync(config, join(restored, 'config.json'));
+  await output(restore(restored));
+  await output(restore(scratch(), { env }));
+});
+
+t.test('a mounted key from before the end of a rotation is called out of date', fullOnly, async (t) => {
+  const { folder } = await levelLog(t);
+  await output(anchorlog(['rotate-key', folder]));
+  const secret = scratch();
+  for (const name of ['log.key', 'log.next.key']) cpSync(join(folder, name), join(secret, name));
+  await output(anchorlog(['rotate-key', folder, '--finish']));
+  const env = prefixed({ KEY_FILE: join(secret, 'log.key') });
+  refuses(t, await anchorlog(['serve', folder, '--listen', '0'], { env }), /mounted .* is out of date/);
+  t.match(await anchorlog(['doctor', folder], { env }), {
+    code: 1,
+    stdout: /^failed +store: .*mounted .* out of date/m,
+  });
+});
+
+t.test('a database that wants a password, is in use or is lost is reported as such', needsPostgres, async (t) => {
+  const postgres = await startPostgres(t);
+  await postgres.sql("CREATE ROLE guarded LOGIN PASSWORD 'p'");
+  const rules = await postgres.sql('SHOW hba_file');
+  writeFileSync(rules, `host all guarded all scram-sha-256\n${readFileSync(rules, 'utf8')}`);
+  await postgres.sql('SELECT pg_reload_conf()');
+  const folder = scratch();
+  const init = (url) => anchorlog(['init', folder, '--origin', ORIGIN, '--store', url]);
+  const guarded = postgres.url.replace('test@', 'guarded@');
+  const failures = [await init(guarded), await witnessCommand(['init', scratch(), '--name', 'w', '--store', guarded])];
+  for (const failure of failures) t.match(failure, { code: 2, stdout: /^$/, stderr: /add \?password_file=/ });
+  t.notMatch(readFileSync(join(dirname(rules), '../server.log'), 'utf8'), /timeout/, 'it does not wait for the server');
+
+  t.equal(await output(init(postgres.url)), await output(init(postgres.url)));
+  const pod = await twinOf(t, { folder }).start();
+  refuses(t, await anchorlog(['backup', folder, '--out', join(scratch(), 'b')]), /such as a pod's, run this command/);
+  await pod.stop();
+  t.match((await anchorlog(['doctor', folder])).stdout, /^ok +store.*\nok +master key/m);
+  await postgres.sql('DROP SCHEMA anchorlog CASCADE');
+  t.match(await init(postgres.url), { code: 2, stdout: /^$/, stderr: /there is no store.*recover/ });
+  t.match(await anchorlog(['doctor', folder]), { code: 1, stdout: /^failed +store: there is no store.*\n.*recover/m });
 });
 
 t.test('init, when repeated, finishes an unused folder, and makes up nothing for a used one', async (t) => {

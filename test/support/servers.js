@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { initLog, logOwnerIn } from '../../dist/src/log/folder.js';
-import { createMasterKey } from '../../dist/src/records/admin/maintenance.js';
+import { createMasterKey } from '../../dist/src/records/admin/master-key-check.js';
 import { attachDatabase } from '../../dist/src/service/admin/migration.js';
 import { addLog, initWitness, witnessOwnerIn } from '../../dist/witness/folder.js';
 import { ANCHORLOG, scratch, serve, until, WITNESS } from './commands.js';

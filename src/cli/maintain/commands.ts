@@ -82,6 +82,7 @@ function addRecoverCommand(program: Command): void {
     .argument('<dir>', "the log's folder")
     .requiredOption('--from <url>', "the mirror's URL, as in the policy")
     .option('--policy <file>', 'the other witnesses to ask (default: DIR/policy)')
+    .option('--retired-key <id>', 'accept a checkpoint that only this earlier key signed; never a stolen one')
     .action(lazily(() => import('./recover.js'), 'recover'));
 }
 

@@ -14,7 +14,7 @@ export const CONFIRM_TOKENS = 'No tenant\'s token works until you serve the log 
 
 export async function recover(
   folder: string,
-  options: { from: string; policy?: string; readTokens?: ReadTokens },
+  options: { from: string; policy?: string; retiredKey?: string; readTokens?: ReadTokens },
 ): Promise<void> {
   try {
     process.exitCode = await report(folder, await recoverLog(folder, options));

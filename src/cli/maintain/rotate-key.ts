@@ -21,7 +21,7 @@ export async function rotate(
   print(vkey);
   printStderr(
     options.finish
-      ? `The log signs with this key alone. Its witnesses can drop the old one: ${old}`
+      ? `The log signs with this key alone. Start it, so that its mirrors get that signature. Its witnesses can drop the old one: ${old}`
       : 'The log signs with both keys. Give this one to its witnesses, writers and auditors before you --finish.',
   );
 }
@@ -31,6 +31,7 @@ export async function rotateMaster(folder: string): Promise<void> {
   print(
     `The keys of ${counted(tenants, 'tenant')} are under a new master key. Copy it to where you keep the log's key.`,
   );
+  if (retired === undefined) return print("The old one was missing, so each chain's name returns at its next anchor.");
   print(`Earlier backups need the old one, now in ${retired}. Move it away, and destroy it with the last of them.`);
 }
 

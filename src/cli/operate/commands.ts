@@ -3,7 +3,7 @@
 
 import { Option, type Command } from 'commander';
 import { withSshKeyOption } from '../../service/admin/key-options.js';
-import { withStoreOption } from '../../service/admin/store-options.js';
+import { asInit, withStoreOption } from '../../service/admin/store-options.js';
 import { lazily, withExample, withReadTokens } from '../../terminal/program.js';
 import { addQueryOptions, commonOptions, findLogOwner, helpText } from '../options.js';
 import { parseDuration, parseTime } from '../parsers.js';
@@ -29,8 +29,9 @@ export function addOperateCommands(program: Command): void {
 }
 
 function addInitCommand(program: Command): void {
+  const init = lazily(() => import('./init.js'), 'init');
   withExample(
-    withStoreOption(withSshKeyOption(program.command('init')), findLogOwner),
+    asInit(withSshKeyOption(program.command('init')), findLogOwner, init),
     'anchorlog init ./log --origin audit.example.com/log',
   )
     .summary("make a log's key and folder")
@@ -38,8 +39,7 @@ function addInitCommand(program: Command): void {
       'Make a log: its keys, store, config.json, policy ("quorum none") and operator.token. Prints its vkey, and does only that when it is repeated.',
     )
     .argument('<dir>', 'the folder to set up')
-    .requiredOption('--origin <origin>', "the log's name, for good, such as audit.example.com/log")
-    .action(lazily(() => import('./init.js'), 'init'));
+    .requiredOption('--origin <origin>', "the log's name, for good, such as audit.example.com/log");
 }
 
 function addServeCommand(program: Command): void {

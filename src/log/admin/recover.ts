@@ -3,6 +3,7 @@ import { checkConsistency } from '../../../proofs/merkle/check.js';
 import { proveConsistency } from '../../../proofs/merkle/prove.js';
 import type { ReadTokens } from '../../../proofs/read-tokens.js';
 import { originHash, parseCheckpoint, type Checkpoint } from '../../../proofs/tlog/checkpoint.js';
+import type { VerifierKey } from '../../../proofs/tlog/keys.js';
 import { readLeaves } from '../../../proofs/tlog/leaves.js';
 import { checkSignatures } from '../../../proofs/tlog/note.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
@@ -10,8 +11,10 @@ import { tileNodeReader, type TileSource } from '../../../proofs/tlog/tile-reade
 import { prefixUrl } from '../../../proofs/url.js';
 import { signersOf, type Signer } from '../../../proofs/write/note.js';
 import { checkWithNode } from '../../crypto/ed25519.js';
+import type { ServerKey } from '../../files/key-file.js';
 import { readPolicy } from '../../files/policy-file.js';
 import { logAtUrl, type PublishedLog } from '../../service/admin/published-log.js';
+import { keysEverUsed } from '../../service/admin/rotation.js';
 import { ownerWrite } from '../../service/folder.js';
 import { markWrite, requireFinished, restoredWrites } from '../../service/store-mark.js';
 import { StoreError, type Store } from '../../store/store.js';
@@ -57,14 +60,14 @@ export class Divergent extends AnchorlogError {
 /** Extends the store to a mirror's tree. It takes only leaves that are proven to be under the log's own signature. */
 export async function recoverLog(
   folder: string,
-  options: { from: string; policy?: string; readTokens?: ReadTokens },
+  options: { from: string; policy?: string; retiredKey?: string; readTokens?: ReadTokens },
 ): Promise<Recovery> {
   const { signer, config } = await readLogFolder(folder);
   const policy = await readPolicy(options.policy ?? logFilePath(folder, POLICY_FILE));
   const logPath = `${originHash(signer.key.name)}/`;
   const witnessUrl = prefixUrl(prefixUrl(options.from).href.replace(logPath, ''));
   const mirror = logAtUrl(new URL(logPath, witnessUrl).href, options.readTokens);
-  const target = await fetchOwnCheckpoint(mirror, signer);
+  const target = await fetchOwnCheckpoint(mirror, signer, options.retiredKey);
 
   const store = await openLogStoreToRecover(folder, signer);
   const stop = new AbortController();
@@ -119,20 +122,28 @@ export async function recoverStore(store: Store, source: RecoverySource): Promis
 }
 
 /**
- * Fetches the mirror's checkpoint, and checks that this log signed it. A retired key does not count, because it may
- * have been retired for being stolen.
+ * Fetches the mirror's checkpoint, and checks that this log signed it. A retired key may have been retired for being
+ * stolen, so it counts only if the operator names it. A mirror has no other signature until the log has started with
+ * its new key.
  */
-async function fetchOwnCheckpoint(mirror: PublishedLog, signer: Signer): Promise<Checkpoint> {
+async function fetchOwnCheckpoint(mirror: PublishedLog, signer: ServerKey, retiredId?: string): Promise<Checkpoint> {
   const { key } = signer;
-  const keys = signersOf(signer).map((one) => one.key);
+  const keys = [
+    ...signersOf(signer).map((one) => one.key),
+    ...keysEverUsed(signer).filter(({ id }) => id === retiredId),
+  ];
   const note = await mirror.checkpoint().catch((error: AnchorlogError) => {
     throw error.code === 'no-file'
       ? new AnchorlogError('no-file', `that witness has cosigned nothing of ${key.name}`)
       : error;
   });
   const checkpoint = parseCheckpoint(note);
-  if (checkpoint.origin === key.name && checkSignatures(checkpoint, keys, checkWithNode).size > 0) return checkpoint;
-  throw new AnchorlogError('bad-signature', "the mirror's checkpoint is not signed by this log's key");
+  const isSignedBy = (some: VerifierKey[]): boolean =>
+    checkpoint.origin === key.name && checkSignatures(checkpoint, some, checkWithNode).size > 0;
+  if (isSignedBy(keys)) return checkpoint;
+  const retired = keysEverUsed(signer).findLast((one) => isSignedBy([one]));
+  const advice = retired ? `, but by a retired one. Unless that was stolen, give --retired-key ${retired.id}` : '';
+  throw new AnchorlogError('bad-signature', `the mirror's checkpoint is not signed by this log's key${advice}`);
 }
 
 /**

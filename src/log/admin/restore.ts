@@ -6,13 +6,13 @@ import { createFile, fileError, OWNER_ONLY, syncPath } from '../../files/files.j
 import { readPolicy } from '../../files/policy-file.js';
 import type { FsckResult } from '../../service/admin/fsck.js';
 import { DATABASE_FILE, STORE_FOLDER } from '../../service/engine.js';
-import { ownerWrite } from '../../service/folder.js';
+import { CONFIG_FILE, ownerWrite } from '../../service/folder.js';
 import { copyWrite, markWrite } from '../../service/store-mark.js';
 import { LevelStore } from '../../store/level.js';
 import type { Write } from '../../store/store.js';
 import { systemClock } from '../../time/clock.js';
 import { storedHead } from '../../tree/tree.js';
-import { logFilePath, KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf, POLICY_FILE } from '../folder.js';
+import { logFilePath, KEY_FILE, NEXT_KEY_FILE, openLogStore, ownerOf, POLICY_FILE, readLogConfig } from '../folder.js';
 import { LOG_LAYOUT } from '../log.js';
 import { readBackup } from './backup-file.js';
 import { BACKED_UP_FILES, KEY_FILES } from './backup.js';
@@ -67,6 +67,7 @@ export async function restoreLog(backup: string, folder: string, options: Restor
         throw new AnchorlogError('no-file', "the backup does not hold the log's key: give its file with --key");
     }
 
+    if (!existsSync(join(staging, CONFIG_FILE))) await requireSettings(staging, folder);
     if (options.nothingSignedSince && (await readPolicy(logFilePath(staging, POLICY_FILE))).quorum !== 'none')
       throw new AnchorlogError(
         'bad-argument',
@@ -100,6 +101,18 @@ export async function restoreLog(backup: string, folder: string, options: Restor
   } finally {
     await rm(staging, { recursive: true, force: true });
   }
+}
+
+/** Defaults cannot stand in for the settings of a log that had them in variables: a private one would turn public. */
+async function requireSettings(staging: string, folder: string): Promise<void> {
+  await readLogConfig(staging).catch((error: AnchorlogError) => {
+    if (error.code !== 'no-file') throw error;
+    const advice = `set ANCHORLOG_LOG_OPERATOR_TOKEN_FILE and its other ANCHORLOG_LOG_ settings, or put a ${CONFIG_FILE} into ${folder}`;
+    throw new AnchorlogError(
+      'no-file',
+      `the backup has no ${CONFIG_FILE}, since its log ran from variables: ${advice}`,
+    );
+  });
 }
 
 function readText(path: string): Promise<string> {

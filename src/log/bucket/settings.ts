@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import { seconds } from '../../files/schema.js';
+import { filePath } from '../../service/config.js';
 
 const NAME_RULE = "expected a bucket's name alone, such as audit-log";
 const PREFIX_RULE = 'expected folders of letters, digits, ".", "_" and "-", such as logs/audit';
@@ -31,9 +32,7 @@ export const bucketSchema = z.strictObject({
     .default('us-east-1')
     .describe("The bucket's region."),
   path_style: z.boolean().default(false).describe("Puts the bucket's name in the path instead of the host name."),
-  credentials_file: z
-    .string()
-    .min(1)
+  credentials_file: filePath
     .optional()
     .describe(
       'A JSON file of mode 600 with `version` (1), `access_key_id`, `secret_access_key` and any `session_token`. ' +

@@ -1,64 +1,28 @@
-// This folder has the operator's tasks on hosted records: creating, opening and rotating the master key (this file),
-// and the checks of `fsck` (`check.ts`). A repair may rebuild an index entry or erase damaged content, but it never
-// makes up a record. Every task must be safe to run again after a crash.
+// This folder has the operator's tasks on hosted records: opening the master key (`master-key-check.ts`), rotating it
+// (this file), and the checks of `fsck` (`check.ts`). A repair may rebuild an index entry or erase damaged content, but
+// it never makes up a record. Every task must be safe to run again after a crash.
 
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { AnchorlogError } from '../../../proofs/errors.js';
-import { MASTER_KEY_FILE, type LogConfig } from '../../log/config.js';
+import type { LogConfig } from '../../log/config.js';
 import { openLogStore } from '../../log/folder.js';
 import { LOG_LAYOUT } from '../../log/log.js';
 import type { FsckResult } from '../../service/admin/fsck.js';
 import { requireFinished } from '../../service/store-mark.js';
-import { checkedValue, checkedWrite, stripChecksum } from '../../store/checked.js';
+import { checkedValue, checkedWrite } from '../../store/checked.js';
 import type { Store, Write } from '../../store/store.js';
 import { Tree } from '../../tree/tree.js';
 import { purgeErased } from '../erasure.js';
-import { TenantLayout, tenantNames } from '../storage/layout.js';
-import { MasterKey } from '../storage/master-key.js';
+import { tenantNames } from '../storage/layout.js';
 import { resealNames } from '../storage/name-rows.js';
 import { Tenants } from '../tenant.js';
 import { findHostedFaults } from './check.js';
+import { hasHostedTenants, masterCheckWrite, openMasterKey, readMasterKey, wrappedKeys } from './master-key-check.js';
 
 const MAX_LOSSES_LISTED = 20;
 
-/** Yields each tenant's wrapped key. `key` is its key in the store, and `sealed` still has the store's checksum. */
-async function* wrappedKeys(store: Store): AsyncGenerator<{ name: string; key: Buffer; sealed: Buffer }> {
-  for await (const name of tenantNames(store)) {
-    const key = new TenantLayout(name).secret();
-    const sealed = await store.get(key);
-    if (sealed) yield { name, key, sealed };
-  }
-}
-
-/**
- * Reads the master key, or creates it if the file is missing. It is never created while the store holds a tenant's key,
- * since a new master key could not unwrap that.
- * @throws `no-file`, or `bad-key` if the file holds another master key.
- */
-export async function openMasterKey(folder: string, config: LogConfig, store: Store): Promise<MasterKey> {
-  const path = resolve(folder, config.master_key_file);
-  const master = existsSync(path) ? await MasterKey.read(path) : undefined;
-  for await (const { name, key, sealed } of wrappedKeys(store)) {
-    if (!master)
-      throw new AnchorlogError('no-file', `the store has hosted records, and their master key ${path} is missing`);
-    const wrapped = stripChecksum(key, sealed);
-    // One tenant's key is enough to show that this is the right master key: `unwrap` throws if it is not.
-    if (wrapped && master.unwrap(name, wrapped)) break;
-  }
-  // Processes that share a database each have a copy of the folder, and each would create a different key.
-  if (!master && store.shared) throw new AnchorlogError('no-file', `the master key ${path} is missing: copy it there`);
-  return master ?? MasterKey.create(path);
-}
-
-/** Creates the master key of a new log folder at once, so that all copies of the folder have the same key. */
-export async function createMasterKey(folder: string): Promise<void> {
-  const path = resolve(folder, MASTER_KEY_FILE);
-  if (!existsSync(path)) await MasterKey.create(path);
-}
-
 async function openTenants(folder: string, config: LogConfig, store: Store): Promise<Tenants> {
-  return new Tenants(await openMasterKey(folder, config, store));
+  return new Tenants(await readMasterKey(folder, config, store));
 }
 
 async function withStore<T>(folder: string, action: (store: Store, config: LogConfig) => Promise<T>): Promise<T> {
@@ -73,25 +37,25 @@ async function withStore<T>(folder: string, action: (store: Store, config: LogCo
 
 /**
  * Encrypts every tenant's key and every chain's name under a new master key. The key file holds both keys until the
- * last step, so after a crash everything can still be decrypted, and the next run finishes the rotation.
+ * last step, so after a crash everything can still be decrypted, and the next run finishes the rotation. A lost
+ * key is replaced if no hosted record needs it, and none is then `retired`.
  */
-export function rotateMasterKey(folder: string): Promise<{ tenants: number; retired: string }> {
+export function rotateMasterKey(folder: string): Promise<{ tenants: number; retired?: string }> {
   return withStore(folder, async (store, config) => {
-    const master = await (await openMasterKey(folder, config, store)).beginRotation();
+    const isLost = !existsSync(resolve(folder, config.master_key_file));
+    const current = await openMasterKey(folder, config, store, { replaceLost: true });
+    if (isLost) return { tenants: 0 };
+    const master = await current.beginRotation();
     const writes: Write[] = [];
     for await (const { name, key, sealed } of wrappedKeys(store)) {
       writes.push(checkedWrite(key, master.wrap(name, master.unwrap(name, checkedValue(store, key, sealed)))));
     }
-    await store.commit(writes);
+    await store.commit([...writes, masterCheckWrite(master)]);
     // Purge the old values from the store's files too. With them, the old master key would still open every record.
     await store.purge(writes.map(({ key }) => key));
     await resealNames(store, master);
     return { tenants: writes.length, retired: await master.finishRotation() };
   });
-}
-
-async function hasHostedTenants(store: Store): Promise<boolean> {
-  return !(await wrappedKeys(store).next()).done;
 }
 
 /** Checks the hosted records, and merges the result into `tree`, which is the report of `fsck` on an undamaged tree. */

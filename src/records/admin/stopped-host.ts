@@ -8,7 +8,7 @@ import { Tree } from '../../tree/tree.js';
 import type { MasterKey } from '../storage/master-key.js';
 import { Tenants } from '../tenant.js';
 import { TenantTransaction } from '../transaction.js';
-import { openMasterKey } from './maintenance.js';
+import { openMasterKey } from './master-key-check.js';
 
 /** The hosted records of a stopped log. Nothing can be signed meanwhile, so a transaction may add no leaf. */
 export interface StoppedHost {

@@ -18,12 +18,12 @@ const newKey = (): string => randomBytes(KEY_BYTES).toString('base64');
  * the new one encrypts, and either decrypts.
  */
 export class MasterKey {
-  readonly #path: string;
+  readonly path: string;
   readonly #file: KeyFile;
   readonly #vaults: Vault[];
 
   private constructor(path: string, file: KeyFile) {
-    this.#path = path;
+    this.path = path;
     this.#file = file;
     this.#vaults = [file.key, file.retiring].flatMap((text) => (text ? new Vault(Buffer.from(text, 'base64')) : []));
   }
@@ -62,7 +62,7 @@ export class MasterKey {
     if (secret) return secret;
     throw new AnchorlogError(
       'bad-key',
-      `${this.#path} is not the master key under which the records of "${tenant}" are kept`,
+      `${this.path} is not the master key under which the records of "${tenant}" are kept`,
     );
   }
 
@@ -78,14 +78,14 @@ export class MasterKey {
    * @returns the path of that file.
    */
   async finishRotation(): Promise<string> {
-    const retired = `${this.#path}.retired-${this.#vaults[1]!.blind('name').toString('hex', 0, 4)}`;
+    const retired = `${this.path}.retired-${this.#vaults[1]!.blind('name').toString('hex', 0, 4)}`;
     await replaceFile(retired, formatJsonFile({ version: 1, key: this.#file.retiring }), OWNER_ONLY);
     await this.#replace({ version: 1, key: this.#file.key });
     return retired;
   }
 
   async #replace(file: KeyFile): Promise<MasterKey> {
-    await replaceFile(this.#path, formatJsonFile(file), OWNER_ONLY);
-    return new MasterKey(this.#path, file);
+    await replaceFile(this.path, formatJsonFile(file), OWNER_ONLY);
+    return new MasterKey(this.path, file);
   }
 }

@@ -9,6 +9,7 @@ import type { MasterKey } from './master-key.js';
 
 const PREFIX = 'name/';
 const WRITES_PER_COMMIT = 10_000;
+const ROWS_PER_SCAN = 1000;
 
 /** The store key of a chain's name. @param tag as bytes or as text. */
 export function nameKey(tag: Uint8Array | string): Buffer {
@@ -22,6 +23,20 @@ export function nameWrite(master: MasterKey, key: Buffer, name: string): Write {
 /** Decrypts a name. Returns undefined if it is missing, damaged, or sealed under another master key. */
 export function openName(master: MasterKey, key: Buffer, sealed: Buffer | undefined): string | undefined {
   return sealed && master.open(sealed, key)?.toString();
+}
+
+export async function hasNames(store: Pick<Store, 'scan'>): Promise<boolean> {
+  return (await store.scan({ ...prefixRange(pack(PREFIX)), limit: 1 })).length > 0;
+}
+
+export async function opensAnyName(store: Pick<Store, 'scan'>, master: MasterKey): Promise<boolean> {
+  const range = prefixRange(pack(PREFIX));
+  for (let { gte } = range; ;) {
+    const rows = await store.scan({ ...range, gte, limit: ROWS_PER_SCAN });
+    if (rows.length === 0) return false;
+    if (rows.some(({ key, value }) => openName(master, key, value) !== undefined)) return true;
+    gte = pack(rows.at(-1)!.key, '\0');
+  }
 }
 
 /** During a rotation, encrypts every readable name under the new master key. It is safe to repeat. */

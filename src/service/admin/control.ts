@@ -1,5 +1,6 @@
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -10,6 +11,7 @@ import { AnchorlogError, messageOf } from '../../../proofs/errors.js';
 import { OWNER_ONLY, replaceFile } from '../../files/files.js';
 import { formatJsonFile, readJsonFile, versionOne } from '../../files/json-file.js';
 import { StoreError } from '../../store/store.js';
+import { readDatabaseUrl } from '../engine.js';
 import { answerError } from '../http/app.js';
 import { notFound, Problem } from '../http/problem.js';
 import { createErrorResponder } from '../http/response-hooks.js';
@@ -68,6 +70,13 @@ export function unlessLocked<T>(opening: Promise<T>): Promise<T | undefined> {
  * @throws unless it answers with success.
  */
 export async function callControl(folder: string, route: string, body?: Uint8Array | string): Promise<Response> {
+  if (!existsSync(join(folder, CONTROL_FILE)) && (await readDatabaseUrl(folder)) !== undefined) {
+    const advice = "If a server runs on it from another folder, such as a pod's, run this command there";
+    throw new AnchorlogError(
+      'locked',
+      `the database of ${folder} is in use, and no server runs on ${folder}. ${advice}`,
+    );
+  }
   const response = await readJsonFile(join(folder, CONTROL_FILE), controlSchema)
     .then(({ port, secret }) => {
       const headers = { Authorization: `Bearer ${secret}` };

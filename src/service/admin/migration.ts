@@ -6,7 +6,15 @@ import { differences, type Difference } from '../../store/differences.js';
 import { withWriteLock } from '../../store/sharing.js';
 import { StoreError, StoreUnavailable, type Entry, type Store, type Write } from '../../store/store.js';
 import { DATABASE_FILE, openEngine, readDatabaseUrl, STORE_FOLDER, writeDatabaseUrl } from '../engine.js';
-import { explainMissingStore, ownerWrite, programOf, requireOwner, storedOwner, type Owner } from '../folder.js';
+import {
+  explainMissingStore,
+  MASTER_CHECK_KEY,
+  ownerWrite,
+  programOf,
+  requireOwner,
+  storedOwner,
+  type Owner,
+} from '../folder.js';
 import { countCopies, markWrite, readMark, requireOriginal } from '../store-mark.js';
 
 // One key must never have two stores that can be served, or it could sign two histories. So the old store is marked as
@@ -127,11 +135,12 @@ export async function migrateStore(
   });
 }
 
-/** Returns the store's entries if it is still as `init` left it, with its owner and a log's empty checkpoint. */
+/** Returns the store's entries if it is still as `init` left it, with its owner, and a log's two first rows. */
 async function unusedEntries(local: Store): Promise<Entry[] | undefined> {
   const copies = await countCopies(local);
-  const entries = await local.scan({ ...EVERYTHING, limit: copies + 3 });
-  return entries.length < copies + 3 && (await readMark(local)) === undefined ? entries : undefined;
+  const entries = await local.scan({ ...EVERYTHING, limit: copies + 4 });
+  const others = entries.filter(({ key }) => !key.equals(MASTER_CHECK_KEY));
+  return others.length < copies + 3 && (await readMark(local)) === undefined ? entries : undefined;
 }
 
 /** Whether the folder's store is the very one that `init` made, and is still as `init` left it. */
@@ -176,6 +185,13 @@ export async function attachDatabase(
   purpose: AttachingCommand = 'serve',
 ): Promise<void> {
   const currentUrl = await readDatabaseUrl(folder);
+  const openDatabase = (create: boolean): Promise<Store> =>
+    openEngine(folder, url, { create, shared: true }).catch((error: unknown) => {
+      throw explainMissingStore(error, owner);
+    });
+  // Every other command goes on to open the store, and so notices if it is lost.
+  if (currentUrl === url && purpose === 'init')
+    return withStore(openDatabase(false), (database) => requireOwner(database, owner));
   if (currentUrl === url) return;
   if (currentUrl !== undefined && purpose === 'fsck') {
     throw new AnchorlogError('bad-argument', `${DATABASE_FILE} names another URL, and a check does not change that`);
@@ -189,10 +205,7 @@ export async function attachDatabase(
     if (!initialEntries)
       throw new AnchorlogError('exists', 'the folder has a store of its own that was used: move it with "migrate"');
     const create = purpose === 'recover' || (purpose !== 'fsck' && isLive);
-    const opening = openEngine(folder, url, { create, shared: true }).catch((error: unknown) => {
-      throw explainMissingStore(error, owner);
-    });
-    await withStore(opening, async (database) => {
+    await withStore(openDatabase(create), async (database) => {
       await withWriteLock(database, async (commit) => {
         const isEmpty = (await database.scan({ ...EVERYTHING, limit: 1 })).length === 0;
         if (!isEmpty || !create) await requireOwner(database, owner);

@@ -6,8 +6,8 @@ import { formatVkey, parseVkey, type KeyType, type VerifierKey } from '../../../
 import { signersOf, type Signer } from '../../../proofs/write/note.js';
 import { fileError, OWNER_ONLY, readSmallFile, replaceFile, syncPath } from '../../files/files.js';
 import { isChosenKey, newKeyFile, readServerKey, type ServerKey } from '../../files/key-file.js';
-import { StoreError, type Store } from '../../store/store.js';
-import { openStore, ownerWrite, pathIn, storedOwner, type Owner } from '../folder.js';
+import { StoreError, type Store, type StoreView } from '../../store/store.js';
+import { openStore, ownerWrite, pathIn, requireOwner, storedOwner, type Owner } from '../folder.js';
 
 // A rotation has an overlap, during which the server signs with both keys. The store belongs to the old key until the
 // overlap ends, and to the new key from then on. Each step runs under the store's lock, so no server signs meanwhile
@@ -52,11 +52,33 @@ export async function openOwnStore(
     keysEverUsed(signer).map(formatVkey),
     shared,
   );
+  try {
+    await requireCurrentOwner(store, role, signer, { orOlder, orFinishing });
+    return store;
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+/** The check of `openOwnStore`, for a store that is open. */
+export async function requireCurrentOwner(
+  store: StoreView,
+  role: Owner['role'],
+  signer: ServerKey,
+  { orOlder = false, orFinishing = false } = {},
+): Promise<void> {
+  await requireOwner(store, { role, vkey: formatVkey(signer.key) }, keysEverUsed(signer).map(formatVkey));
   const { vkey } = (await storedOwner(store))!;
   const isOlder = signer.replaces.includes(vkey);
-  if (vkey === formatVkey(signer.key) || (isOlder ? orOlder : orFinishing)) return store;
-  await store.close();
-  if (!isOlder) throw new StoreError('unfinished', 'the end of a rotation was interrupted: run "rotate-key --finish"');
+  if (vkey === formatVkey(signer.key) || (isOlder ? orOlder : orFinishing)) return;
+  if (!isOlder) {
+    const mounted = 'If it ended in another folder, the key that is mounted or copied here is out of date: replace it';
+    throw new StoreError(
+      'unfinished',
+      `the end of a rotation was interrupted: run "rotate-key --finish". ${mounted}, and remove the next key`,
+    );
+  }
   const advice = role === 'log' ? 'see "anchorlog recover"' : 'a witness must never go back';
   throw new StoreError('stale', `the store is an old copy, from before the key was rotated; ${advice}`);
 }

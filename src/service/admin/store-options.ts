@@ -10,22 +10,43 @@ type OwnerFinder = (folder: string) => Promise<Owner>;
 
 /**
  * Adds `--store` to a command whose first argument is a server's folder. If the option is given, the folder is pointed
- * at that database before the command runs, or after `init` has made the folder.
+ * at that database before the command runs.
  */
 export function withStoreOption(command: Command, findOwner: OwnerFinder): Command {
-  const variable = command.parent?.name() === 'anchorlog-witness' ? 'ANCHORLOG_WITNESS_STORE' : 'ANCHORLOG_LOG_STORE';
-  const event = command.name() === 'init' ? 'postAction' : 'preAction';
+  return command.addOption(storeOption(command)).hook('preAction', () => attachChosenDatabase(command, findOwner));
+}
+
+/** Gives `init` its `--store` and its action. `make` returns the vkey, which is printed once the store is in place. */
+export function asInit<Options>(
+  command: Command,
+  findOwner: OwnerFinder,
+  make: (folder: string, options: Options) => Promise<string>,
+): Command {
+  return command.addOption(storeOption(command)).action(async (folder: string, options: Options) => {
+    const vkey = await make(folder, options);
+    await attachChosenDatabase(command, findOwner);
+    print(vkey);
+  });
+}
+
+function storeVariable(command: Command): string {
+  return command.parent?.name() === 'anchorlog-witness' ? 'ANCHORLOG_WITNESS_STORE' : 'ANCHORLOG_LOG_STORE';
+}
+
+function storeOption(command: Command): Option {
   const help = 'a postgres:// URL, which the folder then remembers (default: the last one, or else DIR/store)';
-  return command.addOption(new Option('--store <url>', help).env(variable)).hook(event, async () => {
-    const url = command.getOptionValue('store') as string | undefined;
-    const folder = command.args[0]!;
-    if (url === undefined) return;
-    const { attachDatabase } = await import('./migration.js');
-    const owner = await findOwner(folder);
-    await attachDatabase(folder, owner, url, command.name() as AttachingCommand).catch((cause: unknown) => {
-      if (command.getOptionValueSource('store') !== 'env') throw cause;
-      throw new AnchorlogError('bad-config', `${variable}: ${messageOf(cause)}`, { cause });
-    });
+  return new Option('--store <url>', help).env(storeVariable(command));
+}
+
+async function attachChosenDatabase(command: Command, findOwner: OwnerFinder): Promise<void> {
+  const url = command.getOptionValue('store') as string | undefined;
+  const folder = command.args[0]!;
+  if (url === undefined) return;
+  const { attachDatabase } = await import('./migration.js');
+  const owner = await findOwner(folder);
+  await attachDatabase(folder, owner, url, command.name() as AttachingCommand).catch((cause: unknown) => {
+    if (command.getOptionValueSource('store') !== 'env') throw cause;
+    throw new AnchorlogError('bad-config', `${storeVariable(command)}: ${messageOf(cause)}`, { cause });
   });
 }
 

@@ -25,6 +25,23 @@ export interface DatabaseEvents {
   onRollback(error: StoreError): void;
 }
 
+/** Describes an error of the driver. That can hold the values of a row, so only its message is kept. */
+export function unavailable({ name }: StoreLocation, cause: unknown): StoreUnavailable {
+  const { message, code } = cause as { message?: string; code?: string };
+  const why = message?.includes('client password must be')
+    ? 'it asks for a password: add ?password_file=PATH to its URL, or set PGPASSWORD'
+    : message || code;
+  return new StoreUnavailable(`cannot use ${name}: ${why}`);
+}
+
+/** If the driver itself gives up a login, it leaves the socket open, and the process waits a minute for the server. */
+class ClosingClient extends pg.Client {
+  constructor(config?: pg.ClientConfig) {
+    super(config);
+    this.connection.once('error', () => this.connection.stream.destroy());
+  }
+}
+
 /**
  * The connection pools of one store, and what this process has learnt through them about the database's state. Every
  * new connection is checked before use, because after a failover it may lead to a server that lacks some commits.
@@ -48,6 +65,7 @@ export class Database {
     this.#events = events;
     const pool = (max: number): pg.Pool =>
       new pg.Pool({
+        Client: ClosingClient,
         connectionString: location.connectionString,
         fallback_application_name: 'anchorlog',
         max,
@@ -158,9 +176,6 @@ export class Database {
   }
 
   readonly #throwUnavailable = (cause: unknown): never => {
-    if (cause instanceof StoreError) throw cause;
-    const { message, code } = cause as { message?: string; code?: string };
-    // The driver's error can hold the values of a row, so only its message is kept.
-    throw new StoreUnavailable(`cannot use ${this.location.name}: ${message || code}`);
+    throw cause instanceof StoreError ? cause : unavailable(this.location, cause);
   };
 }

@@ -126,6 +126,15 @@ t.test('so is each of the policy, the keys, the disk and the backups', async (t)
   await finds(t, ['--backups', backups], 3, /is 48 h old/);
 });
 
+t.test('a log that answers is not said to be stopped', async (t) => {
+  const url = await mockServer(t, (_, response) =>
+    response
+      .writeHead(503, { 'Content-Type': 'application/problem+json' })
+      .end(JSON.stringify({ code: 'not-ready', detail: 'it waits' })),
+  );
+  await finds(t, ['--policy', fileOf(policy.replace(logUrl, url))], 1, /^failed log: .*It is running/);
+});
+
 t.test('and of servers that are down', async (t) => {
   await Promise.all([runningWitness.stop(), runningLog.stop()]);
   renameSync(join(log, 'store'), join(cwd, 'store'));
