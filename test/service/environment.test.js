@@ -165,9 +165,12 @@ t.test('a database that wants a password, is in use or is lost is reported as su
   writeFileSync(rules, `host all guarded all scram-sha-256\n${readFileSync(rules, 'utf8')}`);
   await postgres.sql('SELECT pg_reload_conf()');
   const folder = scratch();
-  const init = (url) => anchorlog(['init', folder, '--origin', ORIGIN, '--store', url]);
+  const init = (url, options) => anchorlog(['init', folder, '--origin', ORIGIN, '--store', url], options);
   const guarded = postgres.url.replace('test@', 'guarded@');
-  const failures = [await init(guarded), await witnessCommand(['init', scratch(), '--name', 'w', '--store', guarded])];
+  const failures = [
+    await init(guarded, { fresh: true }),
+    await witnessCommand(['init', scratch(), '--name', 'w', '--store', guarded]),
+  ];
   for (const failure of failures) t.match(failure, { code: 2, stdout: /^$/, stderr: /add \?password_file=/ });
   t.notMatch(readFileSync(join(dirname(rules), '../server.log'), 'utf8'), /timeout/, 'it does not wait for the server');
 

@@ -19,8 +19,8 @@ and \`witnesses\`. A flag wins over a variable, and that over \`config.json\`, w
 counts as set, and an unknown one with the server's prefix is refused. Every command on the folder needs the same
 variables, and backups do not hold them.
 
-These have the same prefix, and no setting. Their paths are absolute. A secret's file may be a link, and its group may
-read it.
+Every \`_FILE\` variable is an absolute path. A secret's file may be a link, and its group may read it. These have the
+same prefix, and no setting:
 
 - \`KEY_FILE\`: The server's key. During a rotation, the next key is beside it.
 - \`POLICY_FILE\`: The log's policy.
