@@ -79,7 +79,7 @@ async function withDatabase<T>(url: string, read: (store: ReadOnlyStore) => Prom
   // Without a handler, a lost connection would crash the process. The next query reports the error.
   client.on('error', () => undefined);
   try {
-    await client.connect().catch((cause: { code?: string }) => {
+    await client.connect().catch((cause: NodeJS.ErrnoException) => {
       // Keep a code, by which a gap is described.
       throw cause.code ? cause : unavailable(place, cause);
     });
