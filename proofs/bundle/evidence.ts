@@ -9,13 +9,19 @@ import type { TileId } from '../tlog/tiles.js';
 import type { Evidence, Replies, Server, SignedAnswer } from '../verdict/inputs.js';
 import { serverKey, type Bundle, type BundledAnswer } from './format.js';
 
+/** Twice the chains that a roster may have, since a bundle also asks where each series ends. The rest are silent. */
+const MAX_LISTED_TAGS = 2 ** 21;
+
 /** Serves a bundle's answers as if they came from the servers. With no bundle, every server is silent. */
 export function bundleEvidence(bundle?: Bundle): Evidence {
   const keyOf = (server: string, subject: Uint8Array): string => `${toHex(subject)} ${server}`;
   const answers = new Map(bundle?.answers.map((answer) => [keyOf(answer.server, answer.subject), answer]));
   const histories = new Map(bundle?.histories.map(([tag, anchors]) => [toHex(tag), pagesOf(anchors)]));
   const timelines = new Map(bundle?.timelines.map(([server, tag, pages]) => [keyOf(server, tag), pages]));
-  const lists = indexLists(bundle?.lists ?? []);
+  // The tags of a list are not signed, so only those of a server in the policy are worth any memory.
+  const lists = new Map<string, ReturnType<typeof indexLists>>();
+  const listsOf = (server: string): ReturnType<typeof indexLists> =>
+    lists.get(server) ?? lists.set(server, indexLists(bundle?.lists ?? [], server)).get(server)!;
   const find = ({ witness }: Server, subject: Uint8Array): BundledAnswer | undefined =>
     answers.get(keyOf(serverKey(witness), subject));
   const missingError = (kind: string): AnchorlogError =>
@@ -32,7 +38,7 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
     (servers: readonly Server[], subject: Uint8Array): Promise<Replies> =>
       Promise.allSettled(
         servers.map(async (server) => {
-          const answer = find(server, subject) ?? lists.get(serverKey(server.witness))?.get(toHex(subject))?.();
+          const answer = find(server, subject) ?? listsOf(serverKey(server.witness)).get(toHex(subject))?.();
           return answer ?? Promise.reject(missingError(kind));
         }),
       );
@@ -66,15 +72,16 @@ export function bundleEvidence(bundle?: Bundle): Evidence {
   };
 }
 
-/** By server and then by tag, a function that gives the status list. Each list is parsed once, when it is needed. */
-function indexLists(lists: Bundle['lists']): Map<string, Map<string, () => SignedAnswer>> {
-  const index = new Map<string, Map<string, () => SignedAnswer>>();
+/** By tag, a function that gives one server's status list. Each list is parsed once, when it is needed. */
+function indexLists(lists: Bundle['lists'], wanted: string): Map<string, () => SignedAnswer> {
+  const index = new Map<string, () => SignedAnswer>();
   for (const [server, tags, answer] of lists) {
+    if (server !== wanted) continue;
     let parsed: SignedAnswer | undefined;
     const read = (): SignedAnswer => (parsed ??= parseListAnswer(answer));
-    if (!index.has(server)) index.set(server, new Map());
     for (let at = 0; at < Math.min(tags.length, MAX_LISTED_CHAINS * HASH_BYTES); at += HASH_BYTES)
-      index.get(server)!.set(toHex(tags.subarray(at, at + HASH_BYTES)), read);
+      index.set(toHex(tags.subarray(at, at + HASH_BYTES)), read);
+    if (index.size > MAX_LISTED_TAGS) break;
   }
   return index;
 }

@@ -128,6 +128,7 @@ export function parseBundleFile(file: Uint8Array): Bundle {
   const rows = (field: number): unknown[][] => parts.flatMap((part) => list(part[field]).map(list));
   const triples = (field: number): BundlePart['lists'] => rows(field).map(([a, b, c]) => [text(a), bytes(b), bytes(c)]);
   const names = parts.flatMap((part) => text(part[5] ?? '') || []).join('\n');
+  if (parts.slice(0, -1).some((part) => part[6] !== undefined)) throw malformed('the bundle has a scan before its end');
   const scan = parts.at(-1)?.[6];
   return {
     origin: text(origin),

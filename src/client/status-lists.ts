@@ -1,8 +1,11 @@
+import { readAnchorOf } from '../../proofs/anchor/history.js';
+import { findBrokenRule, type HashedAnchor } from '../../proofs/anchor/leaf.js';
 import { MAX_LISTED_CHAINS, parseListAnswer } from '../../proofs/anchor/status-list.js';
+import { decodeBundle } from '../../proofs/tlog/entry-bundle.js';
 import { AnswerFault } from '../../proofs/verdict/faults.js';
 import type { Server, SignedAnswer } from '../../proofs/verdict/inputs.js';
 import type { StatementChecker } from '../../proofs/verdict/statements.js';
-import { checkStatusList } from '../../proofs/verdict/statuses.js';
+import { checkStatusList, type StatusAnswer } from '../../proofs/verdict/statuses.js';
 
 /** The batch that is fetched ahead, the one in use, and two whose slowest chains may be asked about again. */
 const KEPT_BATCHES = 4;
@@ -80,7 +83,27 @@ export function checkAnswerTo(
   bytes: Uint8Array,
 ): SignedAnswer {
   const signed = parseListAnswer(bytes);
-  if ([...checkStatusList(checker, server, signed).keys()].join() !== tags.join())
-    throw new AnswerFault('other-subject');
+  const answers = checkStatusList(checker, server, signed);
+  if ([...answers.keys()].join() !== tags.join()) throw new AnswerFault('other-subject');
+  const anchored = [...answers.values()].filter(({ latest }) => latest);
+  const { anchors } = signed.list;
+  if (anchors.length !== anchored.length || !anchored.every((answer, at) => hasItsAnchors(answer, anchors[at]![1])))
+    throw new AnswerFault('no-proof');
   return signed;
+}
+
+/**
+ * Whether the leaves are the chain's dated anchors from its first, or else only its latest. The verdict would find any
+ * other history broken, but could not then ask for a better one, and a bundle would carry whatever else was sent.
+ */
+function hasItsAnchors({ latest, listed }: StatusAnswer, bundle: Uint8Array): boolean {
+  const leaves = [...decodeBundle(bundle)];
+  if (leaves.length !== (listed?.took.length ?? 1)) return false;
+  let before: HashedAnchor | undefined;
+  return (listed?.took ?? []).every(({ length }, at) => {
+    const next = at === leaves.length - 1 ? latest! : readAnchorOf(listed!.tag, leaves[at]!);
+    const fits = next.anchor.length === length && !findBrokenRule(before, next.anchor);
+    before = next;
+    return fits;
+  });
 }

@@ -265,6 +265,9 @@ t.test('a bundle that is written in several parts holds every tag, list and name
   t.ok(all.equals(bundle.tags));
   t.ok(all.equals(Buffer.concat(bundle.lists.map(([, listed]) => listed))));
   t.same(bundle.names, ['ach_1', 'app.log']);
+  const [head, part, ...rest] = parsePlainCborSequence(file, 'it');
+  const scanned = Buffer.concat([head, [...part.slice(0, 6), [[], [], []]], ...rest].map((item) => encodeCbor(item)));
+  t.throws(() => parseBundleFile(scanned), /has a scan before its end/);
   t.equal(outcomeOf(await verify(CHAIN, file, { nonce })), 'verified');
 });
 

@@ -5,8 +5,9 @@ import { parseListAnswer, parseStatusList } from '../../../dist/proofs/anchor/st
 import { parseStatus } from '../../../dist/proofs/anchor/status.js';
 import { parseTimeline } from '../../../dist/proofs/anchor/timeline.js';
 import { parseBundleFile } from '../../../dist/proofs/bundle/format.js';
-import { decodeBundle } from '../../../dist/proofs/tlog/entry-bundle.js';
+import { decodeBundle, encodeBundle } from '../../../dist/proofs/tlog/entry-bundle.js';
 import { parseNote } from '../../../dist/proofs/tlog/note.js';
+import { encodeListAnswer } from '../../../dist/proofs/write/statements.js';
 import { mirrorUrl } from '../../../dist/src/index.js';
 import { LOG_LAYOUT } from '../../../dist/src/log/log.js';
 import { fullOnly } from '../../runner/modes.js';
@@ -139,6 +140,11 @@ t.test('an audit and a bundle of 300 chains give the same reports with lists and
     );
   };
 
+  const withLastLeaf = ([index, leaves]) => [index, encodeBundle([...decodeBundle(leaves)].slice(-1))];
+  const edited = (edit) => (answer) => {
+    const { note, checkpoint, list } = parseListAnswer(answer.bytes);
+    return { status: 200, bytes: encodeListAnswer(note, checkpoint, { ...list, anchors: edit(list.anchors) }) };
+  };
   const reports = [];
   for (const [servers, change, requests] of [
     ['that give lists', (answer) => answer, { statuses: 12, status: 0, history: 3, timeline: 3 }],
@@ -148,6 +154,8 @@ t.test('an audit and a bundle of 300 chains give the same reports with lists and
       ({ bytes }) => ({ status: 200, bytes: bytes.fill(0, bytes.length - 9) }),
       { statuses: 4 },
     ],
+    ['whose lists have only the last anchors', edited((pairs) => pairs.map(withLastLeaf)), { statuses: 4 }],
+    ['whose lists carry more than is due', edited((pairs) => [...pairs, pairs[0]]), { statuses: 4 }],
   ]) {
     [asked, giveList] = [{ status: 0 }, change];
     const live = await report();
