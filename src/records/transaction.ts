@@ -80,7 +80,11 @@ export class TenantTransaction {
   /** Stores a record that was linked at the chain's end, and anchors it. */
   appendAndAnchor(chain: PendingChain, profile: HostedProfile, linked: LinkResult, by: string): StoredRecord {
     const { position } = this.nextLinkContext(chain);
-    const anchor = new NewAnchor(chain.tag, { profile: profile.rules.name, length: position, head: hexOf(linked.head) });
+    const anchor = new NewAnchor(chain.tag, {
+      profile: profile.rules.name,
+      length: position,
+      head: hexOf(linked.head),
+    });
     const leaf = anchor.link(chain.latest?.hash);
     chain.latest = { length: position, profile: anchor.profile, hash: leaf.hash };
     const index = this.tree.size + this.#leaves.length;

@@ -18,7 +18,12 @@ export function entries(names) {
 }
 
 function anchors(chain, lengths) {
-  const requests = lengths.map((length) => ({ chain, profile: 'lines', length, head: sha256(`${chain} ${length}`).toString('hex') }));
+  const requests = lengths.map((length) => ({
+    chain,
+    profile: 'lines',
+    length,
+    head: sha256(`${chain} ${length}`).toString('hex'),
+  }));
   const marks = requests.map(({ length, head }) => {
     const count = Buffer.from(length.toString(16).padStart(16, '0'), 'hex');
     return sha256('anchorlog/head/v1\n', chainTag('acme', chain), count, Buffer.from(head, 'hex'));

@@ -91,7 +91,10 @@ export async function finishUpgrade(store: Store, isLog: boolean): Promise<void>
 
 /** Yields the prefix of each tree in a store, in order, whether or not a witness still follows its log. */
 async function* treesIn(store: Store, isLog: boolean): AsyncGenerator<string> {
-  if (isLog) return yield 'T';
+  if (isLog) {
+    yield 'T';
+    return;
+  }
   for (let from = 'W'; ;) {
     const [entry] = await store.scan({ gte: fromByteString(from), lt: Buffer.from('X'), limit: 1 });
     if (!entry) return;
