@@ -34,7 +34,8 @@ const MAY_IMPORT = {
   'src/log': SERVER,
   'src/records': [...SERVER, 'src/log'],
   'src/client': ['proofs', 'src/time'],
-  'src/web': ['proofs', 'src/packing', 'src/time', 'src/client'],
+  'src/view': ['proofs'],
+  'src/web': ['proofs', 'src/packing', 'src/time', 'src/client', 'src/view'],
   'src/recorder': ['proofs', 'src/time', 'src/client'],
   'src/auditor': [...BASE, 'src/client'],
   'src/writer': [...BASE, 'src/client', 'src/terminal'],
@@ -49,6 +50,7 @@ const MAY_IMPORT = {
     ...BASE,
     ...COMMAND_ONLY,
     'src/terminal',
+    'src/view',
     'src/client',
     'src/recorder',
     'src/service',
@@ -56,7 +58,7 @@ const MAY_IMPORT = {
     'src/records',
   ],
 };
-const RUN_IN_BROWSERS = ['proofs', 'src/packing', 'src/client', 'src/web'];
+const RUN_IN_BROWSERS = ['proofs', 'src/packing', 'src/client', 'src/view', 'src/web'];
 
 function partOf(path) {
   const [top, below] = relative(import.meta.dirname, path).split(sep);

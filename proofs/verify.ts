@@ -1,3 +1,4 @@
+import { chainTag, isChainName } from './anchor/names.js';
 import { checkSeries } from './audit.js';
 import {
   checkAuthorshipOptions,
@@ -42,6 +43,7 @@ import { readChainState } from './verdict/chain-state.js';
 import { decideChain, decideWithinPeriod } from './verdict/decide.js';
 import { findReader, planReading, type ChainSubject } from './verdict/reading.js';
 import { refuseIfRepacked } from './verdict/placing/repacked.js';
+import { queryLatest } from './verdict/query.js';
 import { verdictOf, worstOf, type Outcome } from './verdict/reasons.js';
 import { checkSeriesEnd, queryNamed, type NamedChain } from './verdict/series.js';
 import { anchoredProfile } from './verdict/statuses.js';
@@ -114,6 +116,7 @@ export async function verifyWith(
     // Ask the servers before reading the file. A live file keeps growing, so an answer that came after the read could
     // name an anchor past the end that was read.
     const asked = { ...(await queryNamed(check.context, tenant!, chain!)), check };
+    if (!anchoredProfile(asked.poll.answers)) check.call.nearName = await findNearName(check, tenant!, chain!);
     if ((asked.series?.generations.size ?? 1) === 1)
       return await verifyOneChain(asked, given, { ...subject, chain: asked.chain }, options, onState);
     if ([firstRecord, options.signedHead, openedBy].some((option) => option !== undefined))
@@ -123,6 +126,19 @@ export async function verifyWith(
   } finally {
     check.close();
   }
+}
+
+/** Looks for an anchored chain whose name differs from this one only in capitals or spaces. It is used only in advice. */
+async function findNearName(
+  { context, names }: StartedCheck,
+  tenant: string,
+  chain: string,
+): Promise<string | undefined> {
+  const plain = (name: string): string => name.trim().toLowerCase();
+  const near = new Set([chain.trim(), plain(chain), names.find((name) => plain(name) === plain(chain))]);
+  for (const name of [...near].filter(isChainName).filter((name) => name !== chain))
+    if (anchoredProfile((await queryLatest(context, chainTag(tenant, name))).answers)) return name;
+  return undefined;
 }
 
 async function verifyOneChain(

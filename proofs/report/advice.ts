@@ -1,3 +1,4 @@
+import { quote } from '../errors.js';
 import { formatTime } from '../time.js';
 import type { ChainDecision, Witnessing } from '../verdict/decide.js';
 import type { DelayCheck } from '../verdict/delay.js';
@@ -7,7 +8,7 @@ import type { Outcome, Reason } from '../verdict/reasons.js';
 import { describeLacking } from './lacking.js';
 import { adviseOnSince, describeDoubtfulStart } from './start.js';
 import { isExactlyDated, latestAsOf } from './times.js';
-import { formatCount, range } from './words.js';
+import { firstFew, formatCount, range } from './words.js';
 
 // The advice in a report: what to do next. A step is suggested only where it can work.
 
@@ -17,6 +18,8 @@ export interface CallMode {
   bundleNonce?: string;
   isFolder?: boolean;
   hasMaxAge?: boolean;
+  /** Set if the chain that was named has no anchor, and one whose name differs only in capitals or spaces has. */
+  nearName?: string;
 }
 
 const DAMAGED = 'Do not rely on the file from this record on. Keep it as it is, and ask its owner for the original.';
@@ -39,7 +42,35 @@ const FIXED_ADVICE: Partial<Record<Reason, string>> = {
   'no-witness': "Use a policy with a witness, or give --trust-log if you accept the log's own word.",
 };
 
+const MAY_LAG = 'If that is done, a witness is behind, and the log shows the anchor only once a quorum has it.';
+
 const NEW_BUNDLE = 'Ask for a new bundle, made with a --nonce of your own while the witnesses can be reached.';
+
+/** The codes of errors that show a server to have other keys than the policy, or not to know the policy's log. */
+const OF_ANOTHER_POLICY = new Set(['wrong-key', 'other-log', 'unknown-log', 'bad-signature', 'not-cosigned']);
+
+/** Advice for a check in which too few of the servers that were asked gave an answer that counts. */
+function adviseOnSilence({ silent, answers }: Poll, { hasMaxAge }: CallMode): string[] {
+  const failures = silent.map(({ server, error }) => {
+    const { code = '', status } = error as { code?: string; status?: number };
+    return { name: server.name, code, isForeign: OF_ANOTHER_POLICY.has(code), isLocked: status === 401 };
+  });
+  const foreign = firstFew(failures.filter(({ isForeign }) => isForeign).map(({ name }) => name));
+  const locked = firstFew(failures.filter(({ isLocked }) => isLocked).map(({ name }) => name));
+  const isDown = failures.every(({ code }) => code === 'unreachable');
+  const copy =
+    isDown && !hasMaxAge && answers.some(({ server }) => !server.witness)
+      ? " With --max-age 1h, the log's copy of their cosignatures counts, but a cut of that hour would not show."
+      : '';
+  const canWait = failures.some(({ isForeign, isLocked }) => !isForeign && !isLocked) || failures.length === 0;
+  return [
+    foreign &&
+      `The policy does not fit the answers of ${foreign}, which show another log or another key. ` +
+        'Ask whoever gave you the policy whether it is the current one for these records.',
+    locked && `Ask for a read token for ${locked}, and give it with --read-tokens.`,
+    canWait ? `Try again when those listed as silent can be reached.${copy}` : '',
+  ].filter(Boolean);
+}
 
 /** Advice for an outcome that follows from the servers' answers alone. Undefined for any other outcome. */
 export function adviseOnPoll(
@@ -62,14 +93,12 @@ export function adviseOnPoll(
     return [NEW_BUNDLE, "To check only the first generation, put #1 after the chain's name."];
   if (isBundle && reason === 'no-history' && question.since !== undefined)
     return [`${NEW_BUNDLE} If it is made with --since, that must reach back to the oldest record here.`];
-  if (isBundle && (reason === 'no-answer' || reason === 'no-history')) return [NEW_BUNDLE];
-  if (reason === 'no-answer') {
-    const isDown = poll.silent.every(({ error }) => (error as { code?: string }).code === 'unreachable');
-    const mayUseCopy = isDown && !call.hasMaxAge && poll.answers.some(({ server }) => !server.witness);
-    const copy =
-      " With --max-age 1h, the log's copy of their cosignatures counts, but a cut of that hour would not show.";
-    return [`Try again when those listed as silent can be reached.${mayUseCopy ? copy : ''}`];
+  if (isBundle && reason === 'no-answer' && poll.answers.length === 0) {
+    const wanted = call.isFolder ? 'all of the tenant, with no chain named' : 'this chain, or for all of the tenant';
+    return [`The bundle was made for another chain, or under another policy. Ask for one that is made for ${wanted}.`];
   }
+  if (isBundle && (reason === 'no-answer' || reason === 'no-history')) return [NEW_BUNDLE];
+  if (reason === 'no-answer') return adviseOnSilence(poll, call);
   if (cause === 'undated')
     return ["Ask the witnesses' operators to upgrade their mirrors, so that they give timelines."];
   if (reason === 'no-history') return ["Try again later, and tell the witnesses' operators if it stays so."];
@@ -94,6 +123,10 @@ export function adviseAsOf(what: string, asOf: number): string {
 export function adviseOnChain(decision: ChainDecision, call: CallMode): string[] {
   const { outcome, witnessing, failure, file, tail, delays } = decision;
   if (!outcome) return [];
+  if (call.nearName !== undefined) {
+    const near = quote(call.nearName);
+    return [`Capitals and spaces count in a name. This one has no anchor, but ${near} has. If you mean that, give it.`];
+  }
   const mayBeMisordered = !call.isFolder && failure?.divergence.file !== undefined;
   const order =
     mayBeMisordered && ['sequence-mismatch', 'genesis-mismatch', 'link-mismatch', 'replaced'].includes(outcome.reason)
@@ -153,8 +186,9 @@ function adviseOnUncovered(
     return `The bundle knows only what was anchored by ${made}. Ask for a new one, made once these records are anchored.`;
   }
   if (state.anchored > 0) return 'Ask the owner to anchor the newest records.';
-  const anchor = records > 0 ? 'anchor the chain' : 'say where its records are';
-  return `Check the tenant and the chain's name. If they are right, ask the owner to ${anchor}.`;
+  const check = "Check the tenant, the chain's name, and that the policy is for the log that has this chain.";
+  if (records === 0) return `${check} If they are right, ask the owner to say where its records are.`;
+  return `${check} If they are right, ask the owner to anchor it. ${MAY_LAG}`;
 }
 
 function adviseOnDelay(

@@ -25,7 +25,7 @@ import { SharedValues } from './shared-values.js';
 import { describeSkipped } from './skipped.js';
 import { adviseSince, describeDoubtfulStart } from './start.js';
 import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
-import { between, countWithNoun, describeMissing, firstFew, formatCount, labelOf } from './words.js';
+import { anchoredLater, between, countWithNoun, describeMissing, firstFew, formatCount, labelOf } from './words.js';
 
 export interface FolderCallMode extends CallMode {
   tenant: string;
@@ -67,6 +67,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
   #exportTime = Infinity;
   #notBefore = 0;
   #undated = 0;
+  #anchoredLater = 0;
   /** How many chains have records with no time, and how many have content that was not checked. */
   readonly #partlyChecked = { times: 0, content: 0 };
 
@@ -88,6 +89,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     this.#adopted.since = Math.max(this.#adopted.since, decision.delays!.adopted.since);
     this.#notBefore = Math.max(this.#notBefore, findings.notBefore);
     this.#undated += decision.delays!.undated;
+    this.#anchoredLater += anchoredLater(report);
     if (findings.timed < report.records) this.#partlyChecked.times++;
     if (report.profile === nheRules.name && (decision.notes?.checked ?? 0) < report.records)
       this.#partlyChecked.content++;
@@ -99,25 +101,27 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const { question, state } = witnessing;
     const tag = toHex(state.tag);
     this.#oldestAnswer = Math.min(this.#oldestAnswer, timeOfVerdict(question, state) ?? Infinity);
-    if (outcome?.reason === 'missing-chain') {
+    if (!outcome) {
+      this.#anchoredLater += state.anchored;
+    } else if (outcome.reason === 'missing-chain') {
       const { first_witnessed, witnessed } = witnessedTimes(witnessing);
       const last_witnessed = witnessed.at(-1)?.time ?? null;
       this.#missing.set(tag, { tag, length: state.anchored, first_witnessed, last_witnessed });
       this.#datingSentences.set(tag, describeDating(witnessing));
       this.#exportTime = Math.min(this.#exportTime, latestAsOf(witnessing, 0) ?? NaN);
-    } else if (outcome?.cause === 'may-be-here') {
+    } else if (outcome.cause === 'may-be-here') {
       this.#mayBeHere = true;
-    } else if (outcome?.cause === 'joined') {
+    } else if (outcome.cause === 'joined') {
       const detail = `The generation with the tag ${tag} has no file, but may be joined to the end of an earlier one's.`;
       this.#unconfirmedAbsent.set(outcome.reason, {
         detail,
         advice: ['Ask for each generation in a file of its own.'],
       });
-    } else if (outcome?.reason === 'no-key' || outcome?.reason === 'no-format') {
+    } else if (outcome.reason === 'no-key' || outcome.reason === 'no-format') {
       const [why, advice] = describeLacking(outcome, state.profile!);
       const detail = `No file is named for the chain with the tag ${tag}, and it cannot be looked for by content. ${why}`;
       this.#unconfirmedAbsent.set(outcome.reason, { detail, advice: [advice] });
-    } else if (outcome) {
+    } else {
       const doubt = describeDoubtfulStart(outcome, witnessing, requiredLength(question, state));
       const why =
         doubt?.[0] ??
@@ -176,6 +180,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
       missing: missing.map(({ tag }) => tag),
       missing_chains: isKnown || missing.length > 0 ? missing : null,
       missing_complete: isKnown,
+      anchored_later: this.#anchoredLater,
       expired: decision.expired.map(({ tag, length, firstWitnessed, lastWitnessed }) => {
         return { tag, name: nameOf(tag), length, first_witnessed: firstWitnessed, last_witnessed: lastWitnessed };
       }),
@@ -238,12 +243,13 @@ export class FolderExplainer implements FolderHooks<Findings> {
     if (reason === 'unchecked-files' && !first && !this.#unconfirmedAbsent.has(reason))
       return describeUnchecked(skipped, this.#mayBeHere, this.#call.series !== undefined);
     if (first && !isOfRoster) {
-      const more = others.length > 0 ? ` and ${formatCount(others.length)} more` : '';
+      const more =
+        others.length > 0 ? ` The same reason holds for ${countWithNoun(others.length, 'other chain')}.` : '';
       const whole = report.chains.find(({ tag, verdict }) => tag === first.tag && verdict === 'verified');
-      if (!whole) return { detail: `${labelOf(first)}${more}: ${first.detail}`, advice: first.advice };
+      if (!whole) return { detail: `${labelOf(first)}: ${first.detail}${more}`, advice: first.advice };
       const [bad, good] = [first, whole].map(({ files }) => files.join(', '));
       return {
-        detail: `${labelOf(first)}${more}, in ${bad}: ${first.detail} The copy in ${good} is whole and unaltered.`,
+        detail: `${labelOf(first)}, in ${bad}: ${first.detail} The copy in ${good} is whole and unaltered.${more}`,
         advice: [`Rely only on ${good}, and ask the owner why ${bad} differs from it.`],
       };
     }
@@ -329,6 +335,10 @@ export class FolderExplainer implements FolderHooks<Findings> {
     if (tails > 0)
       not_checked.push(
         `The ${countWithNoun(tails, 'record')} after their chains' last witnessed anchors, as was allowed.`,
+      );
+    if (this.#anchoredLater > 0)
+      not_checked.push(
+        `The ${countWithNoun(this.#anchoredLater, 'record')} anchored after the as-of time and not here.`,
       );
     const { times, content } = this.#partlyChecked;
     if (times > 0)

@@ -85,6 +85,7 @@ export interface ChainReport extends Summary {
   generations?: FolderReport['chains'];
   missing_chains?: FolderReport['missing_chains'];
   skipped?: FolderReport['skipped'];
+  anchored_later?: number;
 }
 
 export type Report = ChainReport & Provenance;
@@ -110,6 +111,8 @@ export interface FolderReport extends Summary {
   expired: MissingChain[];
   /** Whether enough servers answered to show that no other chain is missing. */
   missing_complete: boolean;
+  /** How many records were anchored after the as-of time and are not here, with those of chains that began later. */
+  anchored_later: number;
   skipped: { file: string; reason: string; passed_over: boolean }[];
 }
 

@@ -82,15 +82,25 @@ export function describeCoverage({ records, covered, covered_as_of: early, first
   return `${formatCount(records)} read${from}, ${formatCount(covered)} covered by anchors${split}`;
 }
 
-export function describeMissing({
-  tag,
-  name,
-  length,
-  first_witnessed: first,
-  last_witnessed: last,
-}: MissingChain): string {
+/** How many records are absent before the first that is here. */
+export function absentAtStart({ first_record: first, expired }: ChainReport): number {
+  return first === null ? (expired[0]?.length ?? 0) : first - 1;
+}
+
+/** How many records a `verified` chain lacks at its end, which can only be those anchored after the as-of time. */
+export function anchoredLater(report: ChainReport): number {
+  if (report.verdict !== 'verified') return 0;
+  return Math.max(0, (report.anchored ?? 0) - absentAtStart(report) - report.records);
+}
+
+export function describeLength({ length, first_witnessed: first, last_witnessed: last }: MissingChain): string {
   const when = first === null || last === null ? 'with no witnessed date' : `witnessed ${between(first, last)}`;
-  return `${name === null ? `the chain with the tag ${tag}` : JSON.stringify(name)} (${countWithNoun(length, 'record')}, ${when})`;
+  return `${countWithNoun(length, 'record')}, ${when}`;
+}
+
+export function describeMissing(chain: MissingChain): string {
+  const name = chain.name === null ? `the chain with the tag ${chain.tag}` : JSON.stringify(chain.name);
+  return `${name} (${describeLength(chain)})`;
 }
 
 export function describeCounts({ chains, missing, expired, missing_complete: isKnown }: FolderReport): string {

@@ -4,7 +4,6 @@
 
 import { auditWith, type AuditOptions } from '../../proofs/audit.js';
 import { wrongCall } from '../../proofs/errors.js';
-import type { Workers } from '../../proofs/parallel/workers.js';
 import type { AuditReport } from '../../proofs/report/report.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import type { InternalVerifyOptions } from '../../proofs/options.js';
@@ -25,16 +24,16 @@ export type AuditFolderOptions = Omit<AuditOptions, keyof InternalVerifyOptions>
  * `file-error` if the folder cannot be listed.
  */
 export function auditFolder(path: string, options: AuditFolderOptions): Promise<AuditReport> {
-  return auditFolderWith(undefined, path, options);
+  return auditFolderWith({}, path, options);
 }
 
 export async function auditFolderWith(
-  workers: Workers | undefined,
+  internal: InternalVerifyOptions,
   path: string,
   options: AuditFolderOptions,
 ): Promise<AuditReport> {
   if (!(options.policy as Policy | undefined)?.logs)
     throw wrongCall('an audit needs a policy, as parsePolicy gives it');
   const onNode = { ...options, signatureCheck: checkWithNode };
-  return auditWith(httpCollector(onNode), await listFolder(path, options.encoding), { ...onNode, workers });
+  return auditWith(httpCollector(onNode), await listFolder(path, options.encoding), { ...onNode, ...internal });
 }

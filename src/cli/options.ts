@@ -36,6 +36,7 @@ export interface VerdictFlags extends QueryFlags, Omit<QuestionOptions, 'bundle'
   bundle?: string;
   vocabulary?: string;
   json?: boolean;
+  report?: string;
 }
 
 /** Each function makes a new option for one command. */
@@ -137,6 +138,7 @@ export function addVerdictOptions(command: Command): Command {
       parseDuration,
     )
     .addOption(commonOptions.trustLog())
+    .option('--report <file>', 'also save the report as a working paper: one HTML file, which prints whole')
     .addOption(commonOptions.json());
 }
 

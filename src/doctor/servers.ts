@@ -8,6 +8,7 @@ import type { Signer } from '../../proofs/write/note.js';
 import { Endpoint, HttpError, type HttpOptions } from '../client/http.js';
 import { httpSources, logUrlIn, type Source } from '../client/sources.js';
 import { isMirror } from '../client/witness-kind.js';
+import { parseWitnessProgress } from '../client/witness-progress.js';
 import { SignerAway } from '../crypto/ssh-agent.js';
 import { probeWitnesses, type Probe } from '../log/admin/witness-probe.js';
 import type { LogConfig } from '../log/config.js';
@@ -103,13 +104,6 @@ function adviceOnLog(error: unknown): string {
   return 'It is running. Mend what the other checks and its output name.';
 }
 
-/** The log's figure for a witness. The names at one URL share a label, with commas between them. */
-function metricOf(metrics: string | undefined, metric: string, { name }: PolicyWitness): number | undefined {
-  const rows = [...(metrics ?? '').matchAll(new RegExp(`^${metric}\\{witness="(.*)"\\} (\\S+)$`, 'gm'))];
-  const row = rows.find(([, names]) => `,${names!.replace(/\\(.)/g, '$1')},`.includes(`,${name},`));
-  return row && Number(row[2]);
-}
-
 interface WitnessFacts extends Running {
   subject: string;
   witness: PolicyWitness;
@@ -141,7 +135,9 @@ async function checkWitness(facts: WitnessFacts, probe: Probe, source: Source): 
       'it signs with another key than the policy has',
       'Get its vkey again, by a trusted channel.',
     );
-  if (metricOf(metrics, 'anchorlog_witness_failing', witness) === 1) {
+  const { lag, isFailing } =
+    parseWitnessProgress(metrics ?? '').find(({ names }) => `,${names},`.includes(`,${witness.name},`)) ?? {};
+  if (isFailing) {
     const advice = "The log's output has the cause. It may be unable to sign, or have another key than the policy.";
     return failed(subject, 'it answers, but gives the log no cosignature', advice);
   }
@@ -155,7 +151,6 @@ async function checkWitness(facts: WitnessFacts, probe: Probe, source: Source): 
     return warning(subject, detail, 'Set both clocks by NTP. Its clock dates the anchors.');
   }
   const mode = kind === undefined ? 'its mode is not known' : kind ? 'it is a mirror' : 'it keeps only checkpoints';
-  const lag = metricOf(metrics, 'anchorlog_witness_lag', witness);
   const detail = lag === undefined ? mode : `${mode}, and is ${counted(lag, 'leaf', 'leaves')} behind`;
   if (!cosigner)
     return warning(

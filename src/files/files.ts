@@ -2,7 +2,7 @@
 // This file has the basic operations, and most of the others handle one kind of file. A file that is read into memory
 // has a size limit, an error names its file, and a file is replaced atomically.
 
-import { createReadStream } from 'node:fs';
+import { createReadStream, statSync } from 'node:fs';
 import { open, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
@@ -52,6 +52,11 @@ export function withPathInErrors<T>(path: string, parse: () => T): T {
     if (!(cause instanceof AnchorlogError)) throw cause;
     throw new AnchorlogError(cause.code, `${path}: ${cause.message}`, { cause });
   }
+}
+
+export function isSameFile(...paths: [string, string]): boolean {
+  const [one, other] = paths.map((path) => statSync(path, { throwIfNoEntry: false }));
+  return one !== undefined && one.dev === other?.dev && one.ino === other.ino;
 }
 
 /** Flushes a file or a folder to disk. A new or renamed file survives a power cut only once its folder is synced. */

@@ -67,3 +67,5 @@ const replacements = {
 };
 const page = read('src/web/page.html').replace(/<!-- (\w+) -->/g, (_, name) => replacements[name]);
 writeFileSync(join(ROOT, 'dist/page.html'), page);
+// For the command's working papers.
+writeFileSync(join(ROOT, 'dist/page.css'), style.text);

@@ -2,7 +2,7 @@ import { CHAIN_RULE, isChainName, isTenant, TENANT_RULE } from '../../proofs/anc
 import { isCount } from '../../proofs/encoding.js';
 import { malformed, messageOf } from '../../proofs/errors.js';
 import { prefixUrl } from '../../proofs/url.js';
-import { sentence } from './components.js';
+import { sentence } from '../view/components.js';
 import { byId } from './dom.js';
 
 /** An error that the user can correct in one form field. The page shows its message beside that field. */
@@ -48,11 +48,17 @@ export function parserFor(isValid: (text: string) => boolean, rule: string): (te
 
 export const asTenant = parserFor(isTenant, TENANT_RULE);
 export const asChain = parserFor(isChainName, CHAIN_RULE);
-export const asUrl = (text: string): string => prefixUrl(text).href;
+
+/** An address with no scheme gets HTTPS, unless it is this computer's, so that a token is never sent in clear by a guess. */
+export function asUrl(text: string): string {
+  const scheme = /^(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/i.test(text) ? 'http' : 'https';
+  return prefixUrl(text.includes('://') ? text : `${scheme}://${text}`).href;
+}
 
 export function asCount(text: string): number {
-  if (/^\d+$/.test(text) && isCount(Number(text))) return Number(text);
-  throw malformed('expected a whole number, in digits alone');
+  const count = Number(text.replace(/[,\s]/g, ''));
+  if (/^(\d+|\d{1,3}([,\s]\d{3})+)$/.test(text) && isCount(count)) return count;
+  throw malformed('expected a whole number, such as 1200 or 1,200');
 }
 
 /** The normalised URL, or undefined if the text is not a URL that a server can have. */
@@ -65,17 +71,14 @@ export function urlOrUndefined(text: string | undefined): string | undefined {
 }
 
 /** Makes a button open its file input. The input is then emptied, so that choosing the same file again still fires. */
-export function onFilesChosen(id: string, handle: (files: File[]) => void): void {
+export function onFilesChosen(id: string, handle: (files: File[]) => void, onNone?: () => void): void {
   const input = byId<HTMLInputElement>(`${id}-input`);
   byId(id).addEventListener('click', () => input.click());
   input.addEventListener('change', () => {
     const files = [...input.files!];
     input.value = '';
     if (files.length > 0) handle(files);
+    else onNone?.();
   });
-}
-
-/** Reads a file as UTF-8. `File.text` is avoided because browsers differ in whether it also reads UTF-16. */
-export async function readUtf8(file: File): Promise<string> {
-  return new TextDecoder().decode(await file.arrayBuffer());
+  input.addEventListener('cancel', () => onNone?.());
 }

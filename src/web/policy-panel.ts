@@ -2,11 +2,13 @@ import { messageOf } from '../../proofs/errors.js';
 import type { ReadTokens } from '../../proofs/read-tokens.js';
 import { MAX_POLICY_BYTES, parsePolicy } from '../../proofs/tlog/policy-text.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
-import { sentence } from './components.js';
-import { byId, fill, h } from './dom.js';
+import { sentence } from '../view/components.js';
+import { h } from '../view/markup.js';
+import { byId, create, fill } from './dom.js';
 import { onDrop } from './drop.js';
-import { FieldError, onFilesChosen, readRequired, readUtf8 } from './fields.js';
+import { FieldError, onFilesChosen, readRequired } from './fields.js';
 import { policySummary } from './policy-summary.js';
+import { readText } from './text-file.js';
 import { TokenFields } from './token-fields.js';
 
 /** What the user has chosen to trust, and the tokens for reading from it. */
@@ -16,10 +18,12 @@ export interface TrustSettings {
   readTokens: ReadTokens;
 }
 
-/** The policy form, which the Verify and Explore tabs share. The policy comes from the user and from nowhere else. */
+/** The policy form, which the tabs share. The policy comes from the user and from nowhere else. */
 export class PolicyPanel {
   readonly element = byId('policy-panel');
   parsed?: Policy;
+  /** The name of the file that it came from, unless it was changed since. */
+  fileName?: string;
   readonly #text = byId<HTMLTextAreaElement>('policy');
   readonly #tokens = new TokenFields();
   readonly #listeners: (() => void)[] = [];
@@ -30,8 +34,8 @@ export class PolicyPanel {
     this.#text.addEventListener('input', () => this.#parse());
     this.element.addEventListener('input', () => this.#notify());
     for (const id of ['log-url', 'server']) byId(id).addEventListener('input', () => this.#listServers());
-    onFilesChosen('choose-policy', ([file]) => void this.#load(file!));
-    onDrop(this.element, ([file]) => file && void this.#load(file));
+    onFilesChosen('choose-policy', ([file]) => void this.load(file!));
+    onDrop(this.element, ([file]) => file && void this.load(file));
     this.#parse();
   }
 
@@ -50,22 +54,21 @@ export class PolicyPanel {
     return { policy: this.parsed, origin, readTokens };
   }
 
-  async #load(file: File): Promise<void> {
+  async load(file: File): Promise<void> {
     this.#text.value = '';
     this.#parse();
     this.#loading = file;
     this.#notify();
-    const text = file.size > MAX_POLICY_BYTES ? undefined : await readUtf8(file).catch(() => undefined);
+    const text = await readText(file, MAX_POLICY_BYTES).catch((error: Error) => error);
     if (this.#loading !== file) return;
-    this.#text.value = text ?? '';
-    const why =
-      file.size > MAX_POLICY_BYTES ? 'is too long to be a policy' : text === '' ? 'is empty' : 'cannot be read';
-    this.#parse(text ? undefined : `The file ${file.name} ${why}`);
+    if (typeof text === 'string') this.#text.value = text;
+    this.#parse(typeof text === 'string' ? (text ? undefined : `The file ${file.name} is empty`) : text.message);
+    this.fileName = file.name;
     this.#notify();
   }
 
   #parse(problem?: string): void {
-    this.parsed = undefined;
+    this.parsed = this.fileName = undefined;
     this.#problem = problem;
     this.#loading = undefined;
     try {
@@ -79,7 +82,7 @@ export class PolicyPanel {
     fill(byId('policy-summary'), errorText, this.parsed && policySummary(this.parsed));
 
     const origins = this.parsed ? originsOf(this.parsed) : [];
-    const options = origins.map((origin) => Object.assign(h('option', '', origin), { value: origin }));
+    const options = origins.map((origin) => Object.assign(create('option', '', origin), { value: origin }));
     fill(byId('origin'), h('option', { value: '' }, 'Choose one'), options);
     byId('origin-field').hidden = origins.length < 2;
     this.#listServers();

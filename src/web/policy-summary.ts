@@ -1,16 +1,7 @@
 import type { Policy } from '../../proofs/tlog/policy.js';
-import { facts, note, type Fact } from './components.js';
-import { h, type Child } from './dom.js';
-
-export function describeQuorum({ groups, quorum }: Policy): string {
-  const describe = (name: string, isInner: boolean): string => {
-    const group = groups.find((one) => one.name === name);
-    if (!group) return name;
-    const text = `${group.threshold} of ${group.members.map((member) => describe(member, true)).join(', ')}`;
-    return isInner ? `(${text})` : text;
-  };
-  return quorum === 'none' ? 'none: nothing keeps the log from hiding an anchor' : describe(quorum, false);
-}
+import { describeQuorum } from '../view/basis.js';
+import { facts, note, type Fact } from '../view/components.js';
+import { h, type Child } from '../view/markup.js';
 
 /** Shows the logs, witnesses and quorum that were parsed from the policy, so that the user can check them. */
 export function policySummary(policy: Policy): Child {

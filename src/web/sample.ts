@@ -1,9 +1,11 @@
 import type { Report } from '../../proofs/report/report.js';
-import { mark, note, section, table } from './components.js';
-import { button, fill, h, type Child } from './dom.js';
+import { mark, note, section, table } from '../view/components.js';
+import { h, type Child } from '../view/markup.js';
+import { chainPicture } from '../view/picture.js';
+import { TONES, verdictMark, verdictTitle } from '../view/verdict.js';
+import { button, byId, create, fill } from './dom.js';
 import type { VerifiedSample } from './jobs/samples.js';
-import { chainPicture } from './report/picture.js';
-import { TONES, verdictMark, verdictTitle } from './report/verdict.js';
+import { changesTable } from './sample-changes.js';
 import { Task } from './task.js';
 
 const CHANGES = [
@@ -27,14 +29,6 @@ const CHANGES = [
   chain,
 }));
 
-interface SampleRecord {
-  sequence: number;
-  actor: { id: string };
-  action: { verb: string; resource: string };
-  authority: { decision: string };
-  hash: string;
-}
-
 /** Sets up the Sample tab. @returns the function to call when the tab is shown, which verifies the samples once. */
 export function startSample(): () => void {
   const task = new Task('sample-output', 'The sample could not be checked');
@@ -44,16 +38,18 @@ export function startSample(): () => void {
     return sampleView(samples);
   };
   const run = { job: 'samples', input: CHANGES, waiting: 'Checking the samples…', render } as const;
-  return () => void (isRendered || task.start(() => run, { takesFocus: false }));
+  const open = (): void => void (isRendered || task.start(() => run, { takesFocus: false }));
+  byId('check-samples').addEventListener('click', open);
+  return open;
 }
 
 function sampleView(samples: VerifiedSample[]): Child {
-  const [file, verdicts] = [h('div', 'card'), h('div', { class: 'card', 'aria-live': 'polite' })];
+  const [file, verdicts] = [create('div', 'card'), create('div', { class: 'card', 'aria-live': 'polite' })];
   const buttons = CHANGES.map(({ label }, at) => button(label, () => show(at)));
   function show(chosen: number): void {
     buttons.forEach((one, at) => (one.ariaPressed = String(at === chosen)));
     const { text, alone, witnessed } = samples[chosen]!;
-    fill(file, section('The file', h('p', '', CHANGES[chosen]!.story), recordsTable(text, samples[0]!.text)));
+    fill(file, section('The file', h('p', '', CHANGES[chosen]!.story), changesTable(text, samples[0]!.text)));
     fill(
       verdicts,
       section('From the file alone', outcome(alone)),
@@ -84,28 +80,7 @@ function sampleView(samples: VerifiedSample[]): Child {
   ];
 }
 
-function outcome(report: Report): HTMLElement {
+function outcome(report: Report): Child {
   const title = h('p', 'title', verdictTitle(report));
   return h('div', `outcome ${TONES[report.verdict]}`, verdictMark(report), title, h('p', '', report.detail));
-}
-
-/** Shows the records, and highlights each cell that differs from the same cell of the untouched file. */
-function recordsTable(text: string, untouched: string): HTMLElement {
-  const cellsOf = (lines: string): string[][] =>
-    lines
-      .trimEnd()
-      .split('\n')
-      .map((line) => JSON.parse(line) as SampleRecord)
-      .map(({ sequence, actor, action, authority, hash }) => [
-        String(sequence),
-        actor.id,
-        `${action.verb} ${action.resource}`,
-        authority.decision,
-        hash.slice(0, 6),
-      ]);
-  const before = cellsOf(untouched);
-  const rows = cellsOf(text).map((cells, row) =>
-    cells.map((cell, at) => (cell === before[row]?.[at] ? cell : h('mark', '', cell))),
-  );
-  return table(['No.', 'Agent', 'Action', 'Decision', 'Hash'], rows);
 }

@@ -1,6 +1,7 @@
 import { messageOf } from '../../proofs/errors.js';
-import { sentence, size } from './components.js';
-import { button, byId, fill, h, type Child } from './dom.js';
+import { sentence, size } from '../view/components.js';
+import { h, type Child } from '../view/markup.js';
+import { button, byId, create, fill } from './dom.js';
 import { FieldError } from './fields.js';
 import type { Progress } from './jobs/files.js';
 import type { JobInput, JobName, JobResult, Reply } from './jobs/worker.js';
@@ -16,6 +17,13 @@ export function prepareWorkers(script: string): void {
   const url = URL.createObjectURL(new Blob([script], { type: 'text/javascript' }));
   const { trustedTypes } = globalThis as { trustedTypes?: TrustedTypes };
   workerUrl = trustedTypes?.createPolicy('worker', { createScriptURL: () => url }).createScriptURL('') ?? url;
+}
+
+/** Focus alone would leave all but the first line of a result below the edge of a small screen. */
+function bringIntoView(element: HTMLElement | null): void {
+  element?.focus({ preventScroll: true });
+  const top = element?.getBoundingClientRect().top ?? 0;
+  if (top < 0 || top > innerHeight / 3) element!.scrollIntoView({ block: 'start' });
 }
 
 interface JobRequest<Name extends JobName> {
@@ -65,17 +73,17 @@ export class Task {
 
   #run<Name extends JobName>({ job, input, waiting, render }: JobRequest<Name>, takesFocus: boolean): void {
     const previousFocus = document.activeElement as HTMLElement | null;
-    const label = h('p', { role: 'status' }, waiting);
-    const amount = h('p', 'note');
-    const bar = h('progress', { 'aria-label': 'Progress' });
+    const label = create('p', { role: 'status' }, waiting);
+    const amount = create('p', 'note');
+    const bar = create('progress', { 'aria-label': 'Progress' });
     const cancel = button('Cancel', () => {
       this.clear();
       previousFocus?.focus();
     });
-    const panel = h('div', { class: 'card working', tabindex: -1 }, label, bar, amount, cancel);
+    const panel = create('div', { class: 'card working', tabindex: -1 }, label, bar, amount, cancel);
     fill(this.#output, panel);
     // Focus the panel and not its Cancel button, or a second press of Enter would cancel the job.
-    if (takesFocus) panel.focus();
+    if (takesFocus) bringIntoView(panel);
 
     const showProgress = ({ done, total }: Progress): void => {
       if (bar.position < 0) fill(label, 'Checking the records…');
@@ -91,7 +99,7 @@ export class Task {
       const hadFocus = panel.contains(document.activeElement);
       this.#stop();
       fill(this.#output, render(data.result));
-      if (hadFocus) this.#output.querySelector<HTMLElement>('[tabindex="-1"]')?.focus();
+      if (hadFocus) bringIntoView(this.#output.querySelector('[tabindex="-1"]'));
     };
     worker.postMessage({ job, input });
   }
@@ -105,18 +113,18 @@ export class Task {
     this.#stop();
     if (error instanceof FieldError) return this.#showFieldError(error);
     const message = h('p', '', sentence(messageOf(error)));
-    const alert = h(
+    const alert = create(
       'div',
       { class: 'card problem', role: 'alert', tabindex: -1 },
       h('h2', '', this.#failureHeading),
       message,
     );
     fill(this.#output, alert);
-    alert.focus();
+    bringIntoView(alert);
   }
 
   #showFieldError({ field, message }: FieldError): void {
-    const complaint = h('p', { class: 'complaint', role: 'alert' }, message);
+    const complaint = create('p', { class: 'complaint', role: 'alert' }, message);
     field.closest('.field')!.append(complaint);
     field.closest('details')?.setAttribute('open', '');
     field.setAttribute('aria-invalid', 'true');

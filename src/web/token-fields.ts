@@ -1,5 +1,6 @@
 import { requireToken, type ReadTokens } from '../../proofs/read-tokens.js';
-import { byId, fill, h } from './dom.js';
+import { h } from '../view/markup.js';
+import { byId, create, fill } from './dom.js';
 import { readOptional, urlOrUndefined } from './fields.js';
 
 /**
@@ -12,7 +13,7 @@ export class TokenFields {
   list(addresses: readonly (string | undefined)[]): void {
     const urls = new Set(addresses.flatMap((address) => urlOrUndefined(address) ?? []));
     const blank = (): HTMLInputElement =>
-      h('input', { id: `token-${this.#nextId++}`, type: 'password', autocomplete: 'new-password' });
+      create('input', { id: `token-${this.#nextId++}`, type: 'password', autocomplete: 'new-password' });
     this.#fields = new Map(Array.from(urls, (url) => [url, this.#fields.get(url) ?? blank()]));
     const rows = Array.from(this.#fields, ([url, input]) =>
       h('div', 'field', h('label', { for: input.id }, `Token for ${url}`), input),

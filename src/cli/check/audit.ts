@@ -29,6 +29,10 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
     ...(await readingSettings(options, policy)),
   };
   const expect = options.expect === undefined ? [] : await readNames(options.expect);
+  const paper =
+    options.report === undefined
+      ? undefined
+      : await (await import('./paper.js')).startPaper(options.report, [folder], options, policy);
 
   let bar: ReturnType<typeof startBar> | undefined;
   const onProgress = (done: number, total: number): void => {
@@ -38,8 +42,13 @@ export async function audit(folder: string, options: AuditFlags): Promise<void> 
   };
   const folderOptions = { expect, exclude: options.exclude, encoding: options.encoding, onProgress };
   const report = await withWorkers(options.threads, (workers) =>
-    auditFolderWith(workers, folder, { ...settings, ...httpSettings(options), ...folderOptions }),
+    auditFolderWith({ workers, onState: paper?.onState }, folder, {
+      ...settings,
+      ...httpSettings(options),
+      ...folderOptions,
+    }),
   ).finally(() => bar?.stop());
+  await paper?.save(report);
   process.exitCode = VERDICT_EXIT[report.verdict];
   await (options.json ? printLongJson(report) : printStream(auditLines(report)));
 }

@@ -2,11 +2,11 @@ import { parsePemKey, verifyCoseReceipt, type ReceiptClaim } from '../../../proo
 import { toBase64, toHex } from '../../../proofs/encoding.js';
 import { wrongCall } from '../../../proofs/errors.js';
 import { leafHash } from '../../../proofs/merkle/hash.js';
+import { treeFacts, type ProofReport, type Row } from '../../../proofs/report/proof.js';
 import type { CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { checkLogSignature } from '../../../proofs/tlog/trust.js';
 import { readSmallFile, withPathInErrors } from '../../files/files.js';
-import { treeFacts, type ProofReport } from './proof-report.js';
 
 const MAX_KEY_FILE_BYTES = 4096;
 
@@ -45,11 +45,10 @@ export function receiptReport(
   const statement = older
     ? `the log holds, unchanged, all that it held at size ${older.size}`
     : 'the entry is in the log';
-  const lines = [
-    `${isAccepted ? 'valid' : 'unconfirmed'}: on the log's word alone, ${statement}`,
-    older ? `Old root    ${toBase64(older.root)}` : `Leaf hash   ${toHex(leafHash(entry!))}`,
-    `Root        ${toBase64(root)}, signed by ${origin ?? 'the given key'}`,
-    `Not signed  size ${unsigned.size}${older ? '' : `, index ${unsigned.index}`}`,
+  const rows: Row[] = [
+    older ? ['Old root', toBase64(older.root)] : ['Leaf hash', toHex(leafHash(entry!))],
+    ['Root', `${toBase64(root)}, signed by ${origin ?? 'the given key'}`],
+    ['Not signed', `size ${unsigned.size}${older ? '' : `, index ${unsigned.index}`}`],
   ];
   const notes = [RECEIPT_CAVEAT];
   if (entry) notes.push('Inclusion is not completeness: a chain that was cut short has a valid receipt too.');
@@ -62,5 +61,5 @@ export function receiptReport(
     root: toBase64(root),
     unsigned,
   };
-  return { valid: isAccepted, facts, lines, notes };
+  return { valid: isAccepted, facts, statement: `on the log's word alone, ${statement}`, rows, notes };
 }

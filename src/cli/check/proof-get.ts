@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs';
 import { chainTag } from '../../../proofs/anchor/names.js';
 import { AnchorlogError, messageOf, quote, wrongCall } from '../../../proofs/errors.js';
 import { chooseOrigin, meetsQuorum, type Policy } from '../../../proofs/tlog/policy.js';
@@ -11,7 +10,7 @@ import { isMissingStaticFile } from '../../client/static-log.js';
 import { StatusClient, withReadableErrors } from '../../client/status-client.js';
 import { TiledTree } from '../../client/tiled-tree.js';
 import { readCheckpointFile } from '../../files/checkpoint-file.js';
-import { replaceFile } from '../../files/files.js';
+import { isSameFile, replaceFile } from '../../files/files.js';
 import { print, printStderr } from '../../terminal/output.js';
 import { recordsClient } from '../hosted/client.js';
 import type { ClientFlags, ReadingFlags } from '../options.js';
@@ -102,11 +101,6 @@ async function proveFromFiles(
     ...(await readingSettings(options, policy)),
   };
   return withChain(paths, options.encoding, (input) => proveRecord(input, settings));
-}
-
-function isSameFile(...paths: [string, string]): boolean {
-  const [one, other] = paths.map((path) => statSync(path, { throwIfNoEntry: false }));
-  return one !== undefined && one.dev === other?.dev && one.ino === other.ino;
 }
 
 /**

@@ -1,22 +1,20 @@
 import type { Command } from 'commander';
 import { SIGN1_TAG } from '../../../proofs/cose/sign1.js';
-import { parseUtf8, toBase64, toHex } from '../../../proofs/encoding.js';
+import { parseUtf8 } from '../../../proofs/encoding.js';
 import { AnchorlogError, wrongCall } from '../../../proofs/errors.js';
 import { MAX_RECORD_PROOF_BYTES } from '../../../proofs/hosted/record-proof.js';
-import { leafHash } from '../../../proofs/merkle/hash.js';
+import { textProofReport } from '../../../proofs/report/any-proof.js';
+import type { ProofReport, Row } from '../../../proofs/report/proof.js';
 import { parseCheckpoint, type CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
-import { CONSISTENCY_HEADER, verifyConsistencyProof } from '../../../proofs/tlog/consistency-proof.js';
-import { verifyInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
 import type { Policy } from '../../../proofs/tlog/policy.js';
 import { readCheckpointFile } from '../../files/checkpoint-file.js';
 import { readSmallFile } from '../../files/files.js';
 import { print, printAll, printJson } from '../../terminal/output.js';
 import { EXIT } from '../../terminal/program.js';
+import { tableLines } from '../../terminal/table.js';
 import type { ClientFlags } from '../options.js';
 import { requiredPolicy } from '../settings.js';
 import { readPemKey, receiptReport } from './proof-cose.js';
-import { recordReport } from './proof-record.js';
-import { checkpointFacts, checkpointLines, treeFacts, type ProofReport } from './proof-report.js';
 
 interface VerifyFlags extends ClientFlags {
   entry?: string;
@@ -47,10 +45,10 @@ export async function verifyProof(path: string, options: VerifyFlags, command: C
   const entry = options.entry === undefined ? undefined : await readSmallFile(options.entry, MAX_ENTRY_BYTES);
   try {
     const bytes = await readSmallFile(path, MAX_RECORD_PROOF_BYTES);
-    const { valid, facts, lines, notes } = checkProof(bytes, trusted, { ...options, entry, older });
-    if (options.json) printJson({ valid, ...facts, notes });
-    else printAll(notes.length > 0 ? [...lines, '', ...notes] : lines);
-    if (!valid) process.exitCode = EXIT.unconfirmed;
+    const report = checkProof(bytes, trusted, { ...options, entry, older });
+    if (options.json) printJson({ valid: report.valid, ...report.facts, notes: report.notes });
+    else printAll(proofLines(report));
+    if (!report.valid) process.exitCode = EXIT.unconfirmed;
   } catch (error) {
     if (!(error instanceof AnchorlogError) || ['bad-argument', 'no-file', 'file-error'].includes(error.code))
       throw error;
@@ -62,55 +60,22 @@ export async function verifyProof(path: string, options: VerifyFlags, command: C
 
 /** Recognises the kind of proof by its first bytes, and verifies it. @throws if it does not verify. */
 function checkProof(bytes: Uint8Array, trusted: Policy | string, expected: Expected): ProofReport {
-  const { entry, older, trustLog } = expected;
+  const { older, trustLog } = expected;
   if (bytes[0] === SIGN1_TAG) return receiptReport(bytes, trusted, expected);
   const text = parseUtf8(bytes, 'the proof, which is not tagged as a COSE receipt,');
   if (typeof trusted === 'string' || older || trustLog) {
     throw wrongCall('--key, --from and --trust-log go with a COSE receipt, and this file is not one');
   }
-  if (text.trimStart().startsWith('{')) {
-    if (entry) throw wrongCall('--entry does not go with a record proof');
-    return recordReport(text, trusted, expected);
-  }
-  if (!text.startsWith(CONSISTENCY_HEADER)) return inclusionReport(text, trusted, entry);
-  if (entry) throw wrongCall('--entry does not go with a consistency proof');
-  return consistencyReport(text, trusted);
+  return textProofReport(text, trusted, expected);
 }
 
-function inclusionReport(text: string, policy: Policy, entry: Uint8Array | undefined): ProofReport {
-  const { index, leaf, checkpoint } = verifyInclusionProof(text, policy, entry);
-  const hash = toHex(leafHash(leaf));
-  return {
-    valid: true,
-    facts: {
-      kind: 'inclusion',
-      index,
-      leaf_hash: hash,
-      entry: entry ? 'given' : 'carried',
-      checkpoint: checkpointFacts(checkpoint),
-    },
-    lines: [
-      `valid: ${entry ? 'the entry' : 'the entry that the proof carries'} is leaf ${index} of the log`,
-      `Leaf hash   ${hash}`,
-      ...checkpointLines(checkpoint),
-    ],
-    notes: [
-      'Inclusion is not completeness: a chain that was cut short has a valid proof too.',
-      'To learn whether a chain is whole and unaltered, run "anchorlog verify".',
-    ],
-  };
-}
-
-function consistencyReport(text: string, policy: Policy): ProofReport {
-  const { older, newer } = verifyConsistencyProof(text, policy);
-  return {
-    valid: true,
-    facts: { kind: 'consistency', older: treeFacts(older), checkpoint: checkpointFacts(newer) },
-    lines: [
-      `valid: the log at size ${newer.size} holds, unchanged, all that it held at size ${older.size}`,
-      `Old root    ${toBase64(older.root)}`,
-      ...checkpointLines(newer),
-    ],
-    notes: [],
-  };
+function proofLines({ valid, statement, rows, records = [], notes }: ProofReport): string[] {
+  const indented = (content: string | Row[]): string[] =>
+    (typeof content === 'string' ? [content] : tableLines(content)).map((line) => `  ${line}`);
+  return [
+    `${valid ? 'valid' : 'unconfirmed'}: ${statement}`,
+    ...rows.map(([label, value]) => label.padEnd(12) + value),
+    ...records.flatMap(({ title, content }) => ['', title, ...indented(content)]),
+    ...(notes.length > 0 ? ['', ...notes] : []),
+  ];
 }

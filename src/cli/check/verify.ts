@@ -38,16 +38,21 @@ export async function verify(paths: string[], options: VerifyFlags): Promise<voi
     ...(await readingSettings(options, policy)),
   };
   const authorship = await authorshipSettings(options, paths);
+  const paper =
+    options.report === undefined
+      ? undefined
+      : await (await import('./paper.js')).startPaper(options.report, paths, options, policy);
   const report = await withChain(paths, options.encoding, (input) =>
     withWorkers(options.threads, (workers) =>
       verifyWith(
         httpCollector(settings),
         input,
         { ...settings, ...authorship },
-        { signatureCheck: checkWithNode, workers },
+        { signatureCheck: checkWithNode, workers, onState: paper?.onState },
       ),
     ),
   );
+  await paper?.save(report);
   if (options.json) printJson(report);
   else print(...reportLines(report));
   process.exitCode = VERDICT_EXIT[report.verdict];

@@ -1,8 +1,11 @@
-import { code, count, facts, mark, note, number, section, sentence, table, time, type Tone } from '../components.js';
-import { h, type Child } from '../dom.js';
+import { duration, firstFew, formatCount } from '../../../proofs/report/words.js';
+import { formatTime } from '../../../proofs/time.js';
+import type { WitnessProgress } from '../../client/witness-progress.js';
+import { code, count, facts, mark, note, section, sentence, table, type Tone } from '../../view/components.js';
+import { h, type Child } from '../../view/markup.js';
+import { partyName } from '../../view/servers.js';
 import type { CheckpointOverview } from '../jobs/checkpoint-overview.js';
 import type { Agreement, Peer } from '../jobs/peers.js';
-import { partyName } from '../report/servers.js';
 import { trustBanner } from './trust-banner.js';
 
 const AGREEMENTS: Record<Agreement, [Tone, string]> = {
@@ -13,31 +16,44 @@ const AGREEMENTS: Record<Agreement, [Tone, string]> = {
   'no-proof': ['plain', 'No proof to be had'],
 };
 
+const behind = (lag: number): string => `${count(lag, 'leaf', 'leaves')} behind`;
+
 function describeAge(seconds: number): string {
   const age = Math.floor(Date.now() / 1000) - seconds;
-  if (age < 0) return 'ahead of this computer’s clock';
-  if (age < 120) return `${count(age, 'second')} old`;
-  if (age < 7200) return `${count(Math.floor(age / 60), 'minute')} old`;
-  return age < 172_800
-    ? `${count(Math.floor(age / 3600), 'hour')} old`
-    : `${count(Math.floor(age / 86_400), 'day')} old`;
+  return age < 0 ? 'ahead of this computer’s clock' : `${duration(age)} old`;
 }
 
 function peerRow(peer: Peer, largest: number): Child[] {
   const name = partyName(peer.name, peer.isWitness);
   if ('silence' in peer)
-    return [name, [mark('plain', 'No valid answer'), h('div', 'quiet', sentence(peer.silence))], '–', '–'];
-  const { size, cosignedAt, agreement } = peer;
-  const lag = size === largest ? 'No lag' : `${count(largest - size, 'leaf', 'leaves')} behind`;
+    return [name, [mark('doubt', 'No valid answer'), h('div', 'quiet', sentence(peer.silence))], '–', '–'];
+  const { size, cosignedAt: time, agreement } = peer;
   return [
     name,
-    [lag, h('div', 'quiet', `at size ${number(size)}`)],
-    cosignedAt === undefined ? '–' : [h('span', 'time', time(cosignedAt)), h('div', 'quiet', describeAge(cosignedAt))],
+    [h('div', '', formatCount(size)), size < largest && mark('doubt', behind(largest - size))],
+    time === undefined ? '–' : [h('span', 'time', formatTime(time)), h('div', 'quiet', describeAge(time))],
     agreement ? mark(...AGREEMENTS[agreement]) : '–',
   ];
 }
 
-export function checkpointView({ url, origin, size, root, signers, trust, peers }: CheckpointOverview): Child {
+function progressRow({ names, lag, isFailing }: WitnessProgress): Child[] {
+  return [
+    h('bdi', '', names),
+    lag > 0 ? mark('doubt', behind(lag)) : 'No lag',
+    isFailing ? mark('bad', 'Stopped: the log gets no cosignature') : 'No error',
+  ];
+}
+
+function warnOfLag(progress: readonly WitnessProgress[]): string | undefined {
+  const lagging = progress
+    .filter(({ lag, isFailing }) => lag > 0 || isFailing)
+    .map(({ names, lag, isFailing }) => `${names} is ${isFailing ? 'stopped, and ' : ''}${behind(lag)}`);
+  if (lagging.length === 0) return undefined;
+  return `By the log’s own word, ${firstFew(lagging, '; ')}. A leaf is in no checkpoint until a quorum has it.`;
+}
+
+export function checkpointView(overview: CheckpointOverview): Child {
+  const { url, origin, size, root, signers, trust, peers, progress } = overview;
   const sizes = peers.flatMap((peer) => ('size' in peer ? peer.size : []));
   const largest = Math.max(trust.kind === 'refused' ? 0 : size, ...sizes);
   const witnesses =
@@ -45,17 +61,19 @@ export function checkpointView({ url, origin, size, root, signers, trust, peers 
       ? note('Give a policy to ask each of its witnesses how far it has got.')
       : [
           table(
-            ['Who', 'Lag', 'Cosigned', 'Against this checkpoint'],
+            ['Who', 'Leaves', 'Cosigned', 'Against this checkpoint'],
             peers.map((peer) => peerRow(peer, largest)),
           ),
-          note(
-            'Each was asked at its address, and its signatures were checked. Lag counts from the largest checkpoint seen.',
-          ),
+          note('Each was asked at its address, and its signatures were checked.'),
         ];
+  const lag =
+    progress.length > 0
+      ? [table(['Witness', 'Lag', 'Last attempt'], progress.map(progressRow)), note('Nothing signs this.')]
+      : note('The log does not say, so leaves may be waiting for a witness.');
   return h(
     'article',
     { class: 'card report', 'aria-label': 'Checkpoint' },
-    trustBanner(`A checkpoint of ${count(size, 'leaf', 'leaves')}`, trust),
+    trustBanner(`A checkpoint of ${count(size, 'leaf', 'leaves')}`, trust, { warning: warnOfLag(progress) }),
     h(
       'div',
       'part',
@@ -66,6 +84,7 @@ export function checkpointView({ url, origin, size, root, signers, trust, peers 
         ['From', code(url)],
       ]),
     ),
-    section('Witnesses', witnesses),
+    section('Lag, by the log’s own word', lag),
+    section('What each has signed', witnesses),
   );
 }

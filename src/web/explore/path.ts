@@ -1,7 +1,8 @@
 import type { Range } from '../../../proofs/merkle/ranges.js';
-import { count, number } from '../components.js';
+import { formatCount } from '../../../proofs/report/words.js';
+import { count } from '../../view/components.js';
 import { svg } from '../dom.js';
-import type { Proof } from '../jobs/anchors.js';
+import type { Proof } from '../jobs/inclusion.js';
 
 const WIDTH = 400;
 const ROW_HEIGHT = 50;
@@ -12,10 +13,10 @@ const PATH_WIDTH = 88;
 const MAX_STEP = 26;
 
 export function describeLeaves({ start, end }: Range): string {
-  return end - start === 1 ? `Leaf ${number(start)}` : `Leaves ${number(start)}–${number(end - 1)}`;
+  return end - start === 1 ? `Leaf ${formatCount(start)}` : `Leaves ${formatCount(start)}–${formatCount(end - 1)}`;
 }
 
-function box(className: string, x: number, y: number, title: string, hash: string): SVGElement {
+function box(className: string, x: number, y: number, title: string, hash: string): Element {
   return svg(
     'g',
     { class: className, transform: `translate(${x} ${y})` },
@@ -28,7 +29,7 @@ function box(className: string, x: number, y: number, title: string, hash: strin
 /**
  * Draws an inclusion proof, with the root at the top, the leaf at the bottom, and each sibling hash on its own side.
  */
-export function pathDrawing({ index, root, leafHash, path }: Proof): SVGElement {
+export function pathDrawing({ index, root, leafHash, path }: Proof): Element {
   const downward = path.toReversed();
   // The path's horizontal offset at each level, in steps. It moves away from each sibling.
   const offsets = [0];
@@ -53,7 +54,7 @@ export function pathDrawing({ index, root, leafHash, path }: Proof): SVGElement 
     ];
   });
   const points = [`${x(0)},${top}`, ...offsets.map((_, level) => `${x(level)},${y(level)}`), `${x(last)},${bottom}`];
-  const label = `The path from leaf ${index} to the root, past ${count(last, 'hash', 'hashes')}, which are listed below`;
+  const label = `The path from leaf ${formatCount(index)} to the root, past ${count(last, 'hash', 'hashes')}, which are listed below`;
   return svg(
     'svg',
     { class: 'path', viewBox: `0 0 ${WIDTH} ${bottom + top}`, role: 'img', 'aria-label': label },
@@ -61,6 +62,6 @@ export function pathDrawing({ index, root, leafHash, path }: Proof): SVGElement 
     svg('polyline', { points: points.join(' ') }),
     downward.map((_, level) => svg('circle', { cx: x(level), cy: y(level), r: 5 })),
     box('own', x(0), top, 'Root', root),
-    box('own', x(last), bottom, `Leaf ${number(index)}`, leafHash),
+    box('own', x(last), bottom, `Leaf ${formatCount(index)}`, leafHash),
   );
 }

@@ -2,6 +2,7 @@
 // Start with `startExplore` below; the other files draw the results of the jobs in ../jobs. Every result must open with
 // a banner that says how much of it was checked.
 
+import { hexToBytes } from '../../../proofs/encoding.js';
 import { byId } from '../dom.js';
 import { asChain, asCount, asTenant, asUrl, readOptional, readRequired } from '../fields.js';
 import type { ServerQuery } from '../jobs/server.js';
@@ -12,6 +13,8 @@ import { checkpointView } from './checkpoint.js';
 import { proofView } from './proof.js';
 
 const WAITING = 'Asking the server…';
+
+const asLeaf = (text: string): number | Uint8Array => (/^[0-9a-f]{64}$/i.test(text) ? hexToBytes(text) : asCount(text));
 
 export function startExplore(policy: PolicyPanel): void {
   const checkpoint = new Task('checkpoint-output', 'There is no checkpoint to show');
@@ -27,18 +30,18 @@ export function startExplore(policy: PolicyPanel): void {
     return { ...trusted, server: url, origin: trusted.origin ?? readOptional('typed-origin', String) };
   }
 
-  function showProof(readLeaf: () => number | Uint8Array): void {
+  function showProof(): void {
     proof.start(() => ({
       job: 'proof',
-      input: { ...readServerQuery(), leaf: readLeaf() },
+      input: { ...readServerQuery(), leaf: readRequired('leaf', asLeaf, 'Give the number of a leaf. The first is 0.') },
       waiting: WAITING,
       render: proofView,
     }));
   }
 
-  function showAnchorProof(hash: Uint8Array): void {
-    byId<HTMLInputElement>('leaf').value = '';
-    showProof(() => hash);
+  function showAnchorProof(hash: string): void {
+    byId<HTMLInputElement>('leaf').value = hash;
+    showProof();
   }
 
   function clearAll(): void {
@@ -65,11 +68,7 @@ export function startExplore(policy: PolicyPanel): void {
         render: (list) => anchorsView(list, showAnchorProof),
       })),
   );
-  listenToForm(
-    'proof-form',
-    () => proof.clear(),
-    () => showProof(() => readRequired('leaf', asCount, 'Give the number of a leaf. The first is 0.')),
-  );
+  listenToForm('proof-form', () => proof.clear(), showProof);
 }
 
 function listenToForm(form: string, onInput: () => void, onSubmit: () => void): void {

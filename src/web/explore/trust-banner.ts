@@ -1,5 +1,6 @@
-import { list, mark, sentence, type Tone } from '../components.js';
-import { h, type Child } from '../dom.js';
+import { list, sentence, type Tone } from '../../view/components.js';
+import { h, type Child } from '../../view/markup.js';
+import { banner } from '../../view/verdict.js';
 import type { CheckpointTrust } from '../jobs/checkpoint-trust.js';
 
 function describe(trust: CheckpointTrust): [tone: Tone, label: string, text: string] {
@@ -16,14 +17,12 @@ function describe(trust: CheckpointTrust): [tone: Tone, label: string, text: str
 /**
  * The banner over each result. It says what was checked, so that a server's word is never taken for a checked result.
  */
-export function trustBanner(title: string, trust: CheckpointTrust, ...more: Child[]): HTMLElement {
+export function trustBanner(
+  title: string,
+  trust: CheckpointTrust,
+  { more, warning }: { more?: Child; warning?: string },
+): Child {
   const [tone, label, text] = describe(trust);
-  return h(
-    'div',
-    { class: `verdict ${tone}`, tabindex: -1 },
-    mark(tone, label),
-    h('h2', '', title),
-    h('p', '', text),
-    more,
-  );
+  const body = [warning && h('p', '', h('strong', '', warning)), h('p', '', text), more];
+  return banner(warning && tone !== 'bad' ? 'doubt' : tone, label, title, body);
 }

@@ -1,92 +1,70 @@
 import { linkedAnchors } from '../../../proofs/anchor/history.js';
-import { decodeAnchor } from '../../../proofs/anchor/leaf.js';
-import { chainTag } from '../../../proofs/anchor/names.js';
-import { toBase64, toHex } from '../../../proofs/encoding.js';
-import { leafHash } from '../../../proofs/merkle/hash.js';
-import { proofRanges, type Range } from '../../../proofs/merkle/ranges.js';
-import { parseInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
-import { Endpoint, HttpError } from '../../client/http.js';
+import { chainTag, isChainName } from '../../../proofs/anchor/names.js';
+import { toHex } from '../../../proofs/encoding.js';
+import { Endpoint } from '../../client/http.js';
 import { requireMinimumRate } from '../../client/minimum-rate.js';
-import { LogReader } from '../../client/reader.js';
-import { checkAgainstPolicy, type CheckpointTrust } from './checkpoint-trust.js';
-import { findLog, httpOptions, requireOrigin, type ServerQuery } from './server.js';
+import { explainError, fetchProofAt, type Proof } from './inclusion.js';
+import { findLog, httpOptions, ownUrlOfLog, type ServerQuery } from './server.js';
 import { askTimes, type ServerTimes } from './timeline.js';
 
-const ANCHORS_LISTED = 500;
+/** The most anchors that are kept for the list. They take about 30 MB. */
+const MAX_LISTED = 200_000;
+
+type ChainQuery = ServerQuery & { tenant: string; chain: string };
 
 export interface AnchorList {
   count: number;
-  /** The most recent anchors, the latest first. */
-  anchors: { length: number; hash: Uint8Array }[];
+  /** The latest anchors, the oldest first. Leaf hashes are in hex. */
+  anchors: { length: number; hash: string }[];
+  /** The length of the anchor before those, or 0. */
+  after: number;
   /** The inclusion proof of the latest anchor, which commits to all the earlier ones. */
-  proof?: Proof;
+  proof: Proof;
   times?: ServerTimes;
 }
 
-/** An inclusion proof whose path has been checked to lead from the leaf to the root. */
-export interface Proof {
-  index: number;
-  size: number;
-  leafHash: string;
-  root: string;
-  /** The sibling hashes from the leaf up, each with the range of leaves that it covers. */
-  path: (Range & { hash: string })[];
-  anchor?: { profile: string; length: number };
-  trust: CheckpointTrust;
-  text: string;
+/** What may explain that a server has no anchor of a chain. */
+export interface NoAnchors {
+  /** A name that has some, and differs only in capitals. */
+  nearName?: string;
+  /** The log's address, if the log has some. */
+  foundAt?: string;
 }
 
-export async function listAnchors(query: ServerQuery & { tenant: string; chain: string }): Promise<AnchorList> {
+export async function listAnchors(query: ChainQuery): Promise<AnchorList | NoAnchors> {
   const tag = chainTag(query.tenant, query.chain);
   const { url } = await findLog(query);
-  const endpoint = new Endpoint(url, httpOptions(query));
-  const page = async (after: number): Promise<Uint8Array> =>
-    (await endpoint.call(`v1/history/${toHex(tag)}`, { query: { after } }).catch(explainError)).body;
   const anchors: AnchorList['anchors'] = [];
-  let count = 0;
-  let lastLeftOut = 0;
-  for await (const { anchor, hash } of linkedAnchors(tag, requireMinimumRate(page))) {
+  let [count, after] = [0, 0];
+  let latest: Uint8Array | undefined;
+  const trim = (): void => void (after = anchors.splice(0, anchors.length - MAX_LISTED).at(-1)?.length ?? after);
+  for await (const { anchor, hash } of linkedAnchors(tag, requireMinimumRate(historyAt(url, query)))) {
     count++;
-    if (anchors.push({ length: anchor.length, hash }) > ANCHORS_LISTED) lastLeftOut = anchors.shift()!.length;
+    latest = hash;
+    if (anchors.push({ length: anchor.length, hash: toHex(hash) }) === 2 * MAX_LISTED) trim();
   }
-  const [latest] = anchors.reverse();
-  if (!latest) return { count, anchors };
+  if (!latest) return explainNoAnchors(url, query);
+  trim();
   const [proof, times] = await Promise.all([
-    fetchProofAt(url, latest.hash, query),
-    askTimes(endpoint, tag, lastLeftOut, latest.length),
+    fetchProofAt(url, latest, query),
+    askTimes(new Endpoint(url, httpOptions(query)), tag, after, anchors.at(-1)!.length),
   ]);
-  return { count, anchors, proof, times };
+  return { count, anchors, after, proof, times };
 }
 
-/** Fetches and checks the inclusion proof of `query.leaf`, which is an index or a leaf hash. */
-export async function fetchProof(query: ServerQuery & { leaf: number | Uint8Array }): Promise<Proof> {
-  const { url, checkpoint } = await findLog(query);
-  if (typeof query.leaf === 'number' && query.leaf >= checkpoint.size) {
-    throw new Error(`There is no leaf ${query.leaf}: leaves count from 0, and this checkpoint has ${checkpoint.size}`);
-  }
-  return fetchProofAt(url, query.leaf, query);
+function historyAt(url: string, query: ChainQuery): (after: number) => Promise<Uint8Array> {
+  const [endpoint, tag] = [new Endpoint(url, httpOptions(query)), chainTag(query.tenant, query.chain)];
+  return async (after) =>
+    (await endpoint.call(`v1/history/${toHex(tag)}`, { query: { after } }).catch(explainError)).body;
 }
 
-async function fetchProofAt(url: string, wanted: number | Uint8Array, query: ServerQuery): Promise<Proof> {
-  const reader = new LogReader({ url, ...httpOptions(query) });
-  const { index, leaf, proof: text } = await reader.inclusionProof(wanted).catch(explainError);
-  const { checkpoint, path } = parseInclusionProof(text);
-  const { size, root } = requireOrigin(checkpoint, query);
-  const ranges = proofRanges({ start: index, end: index + 1 }, size);
-  const anchor = decodeAnchor(leaf);
-  return {
-    index,
-    size,
-    leafHash: toBase64(leafHash(leaf)),
-    root: toBase64(root),
-    path: ranges.map((range, level) => ({ ...range, hash: toBase64(path[level]!) })),
-    anchor: anchor && { profile: anchor.profile, length: anchor.length },
-    trust: (await checkAgainstPolicy({ url, checkpoint }, query)).trust,
-    text,
-  };
-}
-
-function explainError(error: unknown): never {
-  if (!(error instanceof HttpError && error.code === 'checkpoints-only')) throw error;
-  throw new Error('This witness keeps only checkpoints, so it has no anchors or proofs. Ask the log or a mirror');
+async function explainNoAnchors(url: string, query: ChainQuery): Promise<NoAnchors> {
+  const hasAnchors = (at: string, chain: string): Promise<boolean> =>
+    historyAt(at, { ...query, chain })(0).then(
+      (page) => page.length > 0,
+      () => false,
+    );
+  const [log, nearName] = [ownUrlOfLog(query, url), query.chain.toLowerCase()];
+  if (log !== undefined && log !== url && (await hasAnchors(log, query.chain))) return { foundAt: log };
+  return nearName !== query.chain && isChainName(nearName) && (await hasAnchors(url, nearName)) ? { nearName } : {};
 }

@@ -1,7 +1,12 @@
 import { toBase64 } from '../../../proofs/encoding.js';
+import { Endpoint } from '../../client/http.js';
+import { parseWitnessProgress, type WitnessProgress } from '../../client/witness-progress.js';
 import { checkAgainstPolicy, type CheckpointTrust } from './checkpoint-trust.js';
 import type { Peer } from './peers.js';
-import { findLog, type ServerQuery } from './server.js';
+import { findLog, httpOptions, ownUrlOfLog, type ServerQuery } from './server.js';
+
+/** More than a policy may list. */
+const MAX_WITNESSES = 256;
 
 export interface CheckpointOverview {
   url: string;
@@ -12,6 +17,8 @@ export interface CheckpointOverview {
   signers: string[];
   trust: CheckpointTrust;
   peers: Peer[];
+  /** Only the log knows of the leaves that wait for a quorum. Empty if it does not say. */
+  progress: WitnessProgress[];
 }
 
 /** Fetches a server's checkpoint, and compares it with those of the policy's log and witnesses. */
@@ -19,12 +26,15 @@ export async function fetchOverview(query: ServerQuery): Promise<CheckpointOverv
   const fetched = await findLog(query);
   const { origin, size, root, signatures } = fetched.checkpoint;
   const signers = signatures.map(({ name }) => name);
-  return {
-    url: fetched.url,
-    origin,
-    size,
-    root: toBase64(root),
-    signers,
-    ...(await checkAgainstPolicy(fetched, query)),
-  };
+  const [checked, progress] = await Promise.all([
+    checkAgainstPolicy(fetched, query),
+    askProgress(ownUrlOfLog(query, fetched.url), query),
+  ]);
+  return { url: fetched.url, origin, size, root: toBase64(root), signers, ...checked, progress };
+}
+
+async function askProgress(log: string | undefined, query: ServerQuery): Promise<WitnessProgress[]> {
+  if (log === undefined) return [];
+  const metrics = await new Endpoint(log, httpOptions(query)).text('metrics').catch(() => '');
+  return parseWitnessProgress(metrics).slice(0, MAX_WITNESSES);
 }

@@ -1,12 +1,14 @@
 import { messageOf } from '../../../proofs/errors.js';
 import { isJsonObject } from '../../../proofs/json/strict.js';
 import { checkConsistency, isSameTree } from '../../../proofs/merkle/check.js';
+import { firstFew } from '../../../proofs/report/words.js';
+import type { CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
 import type { Policy, PolicyWitness } from '../../../proofs/tlog/policy.js';
 import { parsePath } from '../../../proofs/tlog/proof-text.js';
 import { checkLogSignature } from '../../../proofs/tlog/trust.js';
 import { Endpoint } from '../../client/http.js';
-import { logUrlIn, mirrorUrl } from '../../client/sources.js';
-import { fetchCheckpoint, httpOptions, type FetchedCheckpoint, type ServerQuery } from './server.js';
+import { mirrorUrl } from '../../client/sources.js';
+import { fetchCheckpoint, httpOptions, ownUrlOfLog, type FetchedCheckpoint, type ServerQuery } from './server.js';
 
 /**
  * How a peer's checkpoint relates to the one shown. `forked` needs two different roots of the same size. A consistency
@@ -36,19 +38,23 @@ async function askPeer(
   const origin = query.origin!;
   const peer = { name: witness?.name ?? origin, isWitness: witness !== undefined };
   try {
-    const isServerTheLog = reference?.url === query.server;
-    const url = witness
-      ? witness.url && mirrorUrl(witness.url, origin)
-      : (logUrlIn(policy, origin) ?? (isServerTheLog ? query.server : undefined));
+    const url = witness ? witness.url && mirrorUrl(witness.url, origin) : ownUrlOfLog(query, reference?.url);
     if (!url) return { ...peer, silence: 'the policy gives no address for it' };
     const checkpoint = await fetchCheckpoint(url, query);
     const own = checkLogSignature(checkpoint, policy).cosigners.find((one) => one.witness === witness);
-    if (witness && !own) return { ...peer, silence: 'the checkpoint at its address lacks its cosignature' };
+    if (witness && !own) return { ...peer, silence: describeOtherKey(witness, checkpoint) };
     const agreement = reference && (await compare(reference, { url, checkpoint }, query));
     return { ...peer, size: checkpoint.size, cosignedAt: own?.time || undefined, agreement };
   } catch (error) {
     return { ...peer, silence: messageOf(error) };
   }
+}
+
+function describeOtherKey({ key }: PolicyWitness, { origin, signatures }: CheckpointNote): string {
+  const others = signatures.filter(({ name }) => name !== origin).map(({ name, keyId }) => `${name}+${keyId}`);
+  const found = others.length > 0 ? `is cosigned by ${firstFew(others)}` : 'has no cosignature';
+  const advice = 'Ask whoever gave you the policy whether its key or its address has changed';
+  return `your policy has the key ${key.name}+${key.id} for it, but the checkpoint at its address ${found}. ${advice}`;
 }
 
 async function compare(one: FetchedCheckpoint, other: FetchedCheckpoint, query: ServerQuery): Promise<Agreement> {

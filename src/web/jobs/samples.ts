@@ -2,7 +2,8 @@ import { parseBundleFile } from '../../../proofs/bundle/format.js';
 import { parseBase64 } from '../../../proofs/encoding.js';
 import type { Report } from '../../../proofs/report/report.js';
 import { parsePolicy } from '../../../proofs/tlog/policy-text.js';
-import { verify, type ChainResult, type VerdictJob } from './verdicts.js';
+import type { ChainResult } from '../../view/check.js';
+import { verify, type VerdictJob } from './verdicts.js';
 
 /** The published test vectors, which build.js inlines under this name. */
 declare const SAMPLE: { policy: string; bundle: string; files: Record<string, string> };
@@ -10,7 +11,7 @@ declare const SAMPLE: { policy: string; bundle: string; files: Record<string, st
 export interface VerifiedSample {
   text: string;
   alone: Report;
-  witnessed: ChainResult<Report>;
+  witnessed: ChainResult & { report: Report };
 }
 
 /**
@@ -25,8 +26,10 @@ export async function verifySamples(samples: readonly { file: string; chain: str
   const results = samples.map(async ({ file: path, chain }) => {
     const text = SAMPLE.files[path]!;
     const files = [{ path, file: new File([text], path) }];
-    const verifySample = (job: Omit<VerdictJob, 'files'>): Promise<ChainResult<Report>> =>
-      verify({ files, ...job }, () => undefined) as Promise<ChainResult<Report>>;
+    const verifySample = async (job: Omit<VerdictJob, 'files'>): Promise<VerifiedSample['witnessed']> => {
+      const { report, details } = await verify({ files, ...job }, () => undefined);
+      return { report: report as Report, details: [...details.values()][0] };
+    };
     const alone = (await verifySample({ settings: {} })).report;
     return {
       text,

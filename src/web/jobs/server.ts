@@ -1,7 +1,8 @@
 import { AnchorlogError, quote } from '../../../proofs/errors.js';
 import { parseCheckpoint, type CheckpointNote } from '../../../proofs/tlog/checkpoint.js';
+import { prefixUrl } from '../../../proofs/url.js';
 import { Endpoint, HttpError, type HttpOptions } from '../../client/http.js';
-import { mirrorUrl } from '../../client/sources.js';
+import { logUrlIn, mirrorUrl } from '../../client/sources.js';
 import type { TrustSettings } from '../policy-panel.js';
 
 /** The input that every Explore job takes: the server to ask, and what the user trusts. */
@@ -18,6 +19,12 @@ export interface FetchedCheckpoint {
 
 export function httpOptions({ readTokens }: ServerQuery): HttpOptions {
   return { readTokens, timeoutMs: 10_000, retries: 1 };
+}
+
+/** The address of the log itself: the policy's, or else the server's if `findLog` found the log right there. */
+export function ownUrlOfLog({ policy, origin, server }: ServerQuery, found: string | undefined): string | undefined {
+  const listed = policy && logUrlIn(policy, origin!);
+  return listed ? prefixUrl(listed).href : found === server ? server : undefined;
 }
 
 export async function fetchCheckpoint(url: string, query: ServerQuery): Promise<CheckpointNote> {

@@ -3,15 +3,18 @@
 // Verdicts come from the same code as the command's.
 
 import { messageOf } from '../../../proofs/errors.js';
-import { fetchProof, listAnchors } from './anchors.js';
+import { listAnchors } from './anchors.js';
+import { checkProof } from './check-proof.js';
 import { fetchOverview } from './checkpoint-overview.js';
 import type { Progress } from './files.js';
+import { fetchProof } from './inclusion.js';
 import { verifySamples } from './samples.js';
 import { audit, verify } from './verdicts.js';
 
 const JOBS = {
   verify,
   audit,
+  checkProof,
   samples: verifySamples,
   checkpoint: fetchOverview,
   anchors: listAnchors,

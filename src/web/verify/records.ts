@@ -1,9 +1,11 @@
 import { isArchive } from '../../packing/files.js';
-import { count, note, size } from '../components.js';
-import { button, byId, fill, h, type Child } from '../dom.js';
+import { count, note, size } from '../../view/components.js';
+import { h, type Child } from '../../view/markup.js';
+import { button, byId, create, fill } from '../dom.js';
 import { listFilesUnder, onDrop } from '../drop.js';
 import { FieldError, onFilesChosen } from '../fields.js';
 import { fileOpener, type ChosenFile } from '../jobs/files.js';
+import { otherKindOf, type OtherKind } from './file-kinds.js';
 
 export interface ChosenRecords {
   /** The folder's name. Without one, the files are one chain, the oldest first. */
@@ -24,29 +26,41 @@ function inWalkingOrder(files: ChosenFile[]): ChosenFile[] {
   return files.sort((a, b) => (key(a) < key(b) ? -1 : 1));
 }
 
-export function describeRecords({ folder, files }: ChosenRecords): string {
+function describeRecords({ folder, files }: ChosenRecords): string {
   const bytes = size(files.reduce((sum, { file }) => sum + file.size, 0));
   if (folder !== undefined) return `The folder ${folder} (${count(files.length, 'file')}, ${bytes})`;
   return `${files.map(({ path }) => path).join(', then ')} (${bytes})`;
 }
 
+type Loaders = Record<OtherKind, (file: File) => Promise<void>>;
+
+const NO_FILES = 'No folder was chosen, or it holds no file.';
+
 /** The control in which the user chooses the files or the folder to check. */
 export class RecordsPicker {
   chosen?: ChosenRecords;
+  /** Resolves once what was chosen last has been looked at. */
+  settled = Promise.resolve();
   readonly #onChange: () => void;
+  readonly #loaders: Loaders;
   #selectionId = 0;
 
-  constructor(onChange: () => void) {
+  /** @param loaders they take the files that belong in other fields. */
+  constructor(onChange: () => void, loaders: Loaders) {
     this.#onChange = onChange;
-    onFilesChosen('choose-files', (files) => this.#selectFiles(files));
-    onFilesChosen('choose-folder', (files) => {
-      const [folder] = files[0]!.webkitRelativePath.split('/') as [string];
-      const placed = files.map((file) => ({ path: file.webkitRelativePath.slice(folder.length + 1), file }));
-      this.#set({ folder, files: inWalkingOrder(placed) });
-    });
+    this.#loaders = loaders;
+    onFilesChosen('choose-files', (files) => void (this.settled = this.#selectFiles(files)));
+    onFilesChosen(
+      'choose-folder',
+      (files) => {
+        const [folder] = files[0]!.webkitRelativePath.split('/') as [string];
+        const placed = files.map((file) => ({ path: file.webkitRelativePath.slice(folder.length + 1), file }));
+        this.#set({ folder, files: inWalkingOrder(placed) });
+      },
+      () => this.#refuse(NO_FILES),
+    );
     // Chromium does not let a page opened from a file list a folder that is dropped on it.
-    if (location.protocol === 'file:')
-      fill(byId('records-invitation'), 'Drop a chain’s file or an archive, or choose a folder');
+    if (location.protocol === 'file:') fill(byId('records-invitation'), 'Drop files or a zip here, or choose a folder');
     // Accept a drop anywhere on the page. Otherwise a file that missed the zone would seem to have the verdict of the
     // previous one.
     onDrop(document.documentElement, (files, folders) => this.#handleDrop(files, folders), byId('records'));
@@ -60,20 +74,39 @@ export class RecordsPicker {
 
   #handleDrop(files: File[], [folder]: FileSystemDirectoryEntry[]): void {
     location.hash = 'verify';
-    if (!folder && files.length > 0) this.#selectFiles(files);
-    else if (folder && files.length === 1) void this.#selectFolder(folder);
+    if (!folder && files.length > 0) this.settled = this.#selectFiles(files);
+    else if (folder && files.length === 1) this.settled = this.#selectFolder(folder);
     else this.#refuse('Drop one folder, or the files of one chain.');
   }
 
-  #selectFiles(files: File[]): void {
-    this.#set({ files: files.map((file) => ({ path: file.name, file })).sort((a, b) => byName(a.path, b.path)) });
-    if (files.length === 1) void this.#noticeArchive(this.chosen!);
+  async #selectFiles(given: File[]): Promise<void> {
+    const earlier = this.chosen;
+    this.#set(undefined);
+    const selectionId = this.#selectionId;
+    const kinds = await Promise.all(given.map(otherKindOf));
+    const files = given.flatMap((file, at) => (kinds[at] ? [] : { path: file.name, file }));
+    // A file that cannot be read gets its error when it is checked.
+    const isPacked =
+      files.length === 1 && (await isArchive(fileOpener(files, () => undefined)(files[0]!)).catch(() => false));
+    if (selectionId !== this.#selectionId) return;
+    this.#set(
+      files.length > 0 ? { files: files.sort((a, b) => byName(a.path, b.path)), isArchive: isPacked } : earlier,
+    );
+    const others = given.flatMap((file, at) => (kinds[at] ? this.#setAside(file, kinds[at]) : []));
+    fill(byId('records-others'), await Promise.all(others));
   }
 
-  async #noticeArchive(chosen: ChosenRecords): Promise<void> {
-    const file = fileOpener(chosen.files, () => undefined)(chosen.files[0]!);
-    // A file that cannot be read gets its error when it is checked.
-    if ((await isArchive(file).catch(() => false)) && this.chosen === chosen) this.#set({ ...chosen, isArchive: true });
+  /**
+   * A key needs no trust, and is taken at once. A policy is only offered, because one that came with the records would
+   * let their owner choose the witnesses.
+   */
+  async #setAside(file: File, kind: OtherKind): Promise<Child> {
+    const load = this.#loaders[kind];
+    if (kind === 'key') return load(file).then(() => note(`${file.name} was taken as the tenant key.`));
+    const [what, label] = kind === 'policy' ? ['a policy', 'Use it as the policy'] : ['saved settings', 'Load them'];
+    const offer = create('p', 'note', `${file.name} is ${what}, and not records. If you trust its source: `);
+    offer.append(button(label, () => void (this.settled = load(file).then(() => offer.remove())), { class: 'small' }));
+    return offer;
   }
 
   async #selectFolder(folder: FileSystemDirectoryEntry): Promise<void> {
@@ -81,7 +114,8 @@ export class RecordsPicker {
     const selectionId = this.#selectionId;
     const files = await listFilesUnder(folder).catch(() => undefined);
     if (selectionId !== this.#selectionId) return;
-    if (files) this.#set({ folder: folder.name, files: inWalkingOrder(files) });
+    if (files?.length === 0) this.#refuse(`The folder ${folder.name} holds no file.`);
+    else if (files) this.#set({ folder: folder.name, files: inWalkingOrder(files) });
     else this.#refuse('The browser could not list all of that folder. Try “Choose a folder”.');
   }
 
@@ -92,6 +126,7 @@ export class RecordsPicker {
   #set(chosen: ChosenRecords | undefined, message?: Child): void {
     this.#selectionId++;
     this.chosen = chosen;
+    fill(byId('records-others'));
     fill(byId('records-chosen'), chosen ? this.#describe(chosen) : message);
     this.#onChange();
   }
@@ -99,8 +134,7 @@ export class RecordsPicker {
   #describe(records: ChosenRecords): Child {
     const { folder, files } = records;
     if (records.isArchive) {
-      const choice =
-        'Name a chain to verify this archive as that chain’s files. Without one, it is audited as a folder.';
+      const choice = 'This archive is checked against all of the tenant’s chains, unless you name one.';
       return [h('p', 'chosen', describeRecords(records)), note(choice)];
     }
     if (folder !== undefined || files.length === 1) return h('p', 'chosen', describeRecords(records));
@@ -118,9 +152,7 @@ export class RecordsPicker {
       return h('li', '', h('span', 'chosen', path), at > 0 && button('Earlier', () => moveUp(at), attributes));
     });
     return [
-      note(
-        'These are read as one chain, the oldest first. For several chains, give a folder. A policy and a bundle go in their own fields.',
-      ),
+      note('These are read as one chain, the oldest first. For several chains, give a folder.'),
       h('ol', '', items),
       button('Reverse the order', reverse, { id: 'reverse', class: 'small' }),
     ];

@@ -3,7 +3,9 @@ import { parseChainNames } from '../../../proofs/audit.js';
 import { parseDescription } from '../../../proofs/formats/description.js';
 import { parseTenantKey } from '../../../proofs/private/scheme.js';
 import { NOTE_KEY, parseVkey } from '../../../proofs/tlog/keys.js';
+import { encodingName } from '../../packing/text.js';
 import { readDuration, readTime, readTimeOrAge } from '../../time/typed-time.js';
+import { byId } from '../dom.js';
 import {
   asChain,
   asCount,
@@ -39,6 +41,17 @@ function asNoteKey(text: string): string {
   return text;
 }
 
+/** The labels of the options that are set and apply, so that none acts unseen while they are folded. */
+export function listSetOptions(): string[] {
+  const { records, answers } = byId('verify-form').dataset;
+  const unused = `.for-${records === 'folder' ? 'chain' : 'folder'}, .for-${answers === 'live' ? 'bundle' : 'live'}`;
+  const isSet = ({ type, value, checked, defaultChecked }: HTMLInputElement): boolean =>
+    type === 'radio' || type === 'checkbox' ? checked && !defaultChecked : value.trim() !== '';
+  return [...byId('options').querySelectorAll<HTMLInputElement>('input:not([hidden]), select, textarea')]
+    .filter((field) => isSet(field) && !field.closest(unused))
+    .map(({ labels }) => labels![0]!.textContent.trim());
+}
+
 /** Reads the form into the verifier's options. Hidden fields are not read. @throws `FieldError` */
 export function readSettings(trusted: TrustSettings, isFolder: boolean): Settings {
   const { policy } = trusted;
@@ -57,6 +70,7 @@ export function readSettings(trusted: TrustSettings, isFolder: boolean): Setting
   } else {
     const why = 'a file that could name itself could be swapped for another';
     settings.chain = subject('chain', asChain, `Say which chain this must be: ${why}.`);
+    settings.firstRecord = readOptional('first-record', asCount);
     settings.profile = readOptional('profile', String);
     settings.openedBy = readOptional('opened-by', asNoteKey);
   }
@@ -69,6 +83,7 @@ export function readSettings(trusted: TrustSettings, isFolder: boolean): Setting
   settings.maxAge = readOptional('max-age', readDuration);
   settings.tenantKey = readOptional('tenant-key', asTenantKey);
   settings.format = readOptional('format', asDescription);
+  settings.encoding = readOptional('encoding', encodingName);
   settings.since = readOptional('since', readTimeOrAge);
   settings.asOf = readOptional('as-of', readTime);
   settings.allowTail = readOptional('allow-tail', asCount);

@@ -1,8 +1,8 @@
-import { capitalise, describeDivergence, range } from '../../../proofs/report/words.js';
-import { count, list, number, sentence } from '../components.js';
-import { h, type Child } from '../dom.js';
-import type { ChainDetails } from '../jobs/chain-details.js';
-import type { ChainResult } from '../jobs/verdicts.js';
+import { absentAtStart, capitalise, describeDivergence, formatCount, range } from '../../proofs/report/words.js';
+import { count, list, sentence } from './components.js';
+import { h, type Child, type Markup } from './markup.js';
+import type { ChainDetails } from './chain-details.js';
+import type { ChainResult } from './check.js';
 import { splitIntoSegments } from './segments.js';
 
 /** The least share of the bar that a segment is given, so that one record in a million can still be seen. */
@@ -10,15 +10,15 @@ const MIN_SHARE = 0.07;
 const ANCHORS_NAMED = 6;
 
 function describeAnchorPositions({ anchors, anchorCount }: ChainDetails): string {
-  const latest = `the latest at record ${number(anchors.at(-1)!)}`;
+  const latest = `the latest at record ${formatCount(anchors.at(-1)!)}`;
   if (anchors.length < anchorCount) return `${latest}; not all are drawn`;
-  return anchorCount > ANCHORS_NAMED ? latest : `at record${anchorCount > 1 ? 's' : ''} ${list(anchors.map(number))}`;
+  return anchorCount > ANCHORS_NAMED
+    ? latest
+    : `at record${anchorCount > 1 ? 's' : ''} ${list(anchors.map(formatCount))}`;
 }
 
-function positioned(className: string, share: number, ...children: Child[]): HTMLElement {
-  const element = h('span', className, children);
-  element.style.setProperty('--at', String(share));
-  return element;
+function positioned(className: string, share: number, ...children: Child[]): Markup {
+  return h('span', { class: className, '--at': share }, children);
 }
 
 /** Draws the chain as a bar, with a legend that gives the same information in words. */
@@ -37,7 +37,9 @@ export function chainPicture({ report, details }: ChainResult): Child {
       segments.map(({ from, to }, at) => widths[at]! * Math.max(0, Math.min(1, (record - from + 1) / (to - from + 1)))),
     );
 
-  const anchors = [...new Set([...(details?.anchors ?? []), report.covered])].filter((length) => length > 0);
+  const anchors = [
+    ...new Set([...(details?.anchors ?? []), report.covered && absentAtStart(report) + report.covered]),
+  ].filter((length) => length > 0);
   const flagged = segments.filter(({ flag }) => flag);
   const fault = flagged.find(({ kind }) => kind !== 'late') ?? flagged[0];
   const flagAt =
@@ -62,10 +64,10 @@ export function chainPicture({ report, details }: ChainResult): Child {
       'anchors',
       anchors.map((length) => positioned('anchor', endOf(length))),
     ),
-    h('div', 'ends', h('span', '', 'record 1'), h('span', '', number(total))),
+    h('div', 'ends', h('span', '', 'record 1'), h('span', '', formatCount(total))),
   );
 
-  const entry = (swatch: string, name: string, meaning: string): HTMLElement =>
+  const entry = (swatch: string, name: string, meaning: string): Markup =>
     h('li', '', h('span', swatch), h('span', '', h('strong', '', name), `: ${meaning}`));
   const legend = h(
     'ul',
@@ -80,7 +82,7 @@ export function chainPicture({ report, details }: ChainResult): Child {
   // A gap gets no caption: its divergence points at the next file's first line, which is not known to be at fault.
   const divergence = !report.gap && report.divergence;
   const caption = [
-    divergence && sentence(`first divergence: ${describeDivergence(divergence)}`),
+    divergence && sentence(`divergence: ${describeDivergence(divergence)}`),
     shares.some((share) => share < MIN_SHARE) && 'Short stretches are drawn wider than they are.',
   ].filter(Boolean) as string[];
   return h('figure', 'picture', drawing, legend, caption.length > 0 && h('figcaption', 'note', caption.join(' ')));

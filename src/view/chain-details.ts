@@ -1,10 +1,11 @@
-import { describeError } from '../../../proofs/report/answers.js';
-import { isExactlyDated } from '../../../proofs/report/times.js';
-import type { ChainState } from '../../../proofs/verdict/chain-state.js';
-import type { Witnessing } from '../../../proofs/verdict/decide.js';
-import type { Server } from '../../../proofs/verdict/inputs.js';
-import { serversOf } from '../../../proofs/verdict/poll.js';
-import { anchoredLength } from '../../../proofs/verdict/statuses.js';
+import { toHex } from '../../proofs/encoding.js';
+import { describeError } from '../../proofs/report/answers.js';
+import { isExactlyDated } from '../../proofs/report/times.js';
+import type { ChainState } from '../../proofs/verdict/chain-state.js';
+import type { Witnessing } from '../../proofs/verdict/decide.js';
+import type { Server } from '../../proofs/verdict/inputs.js';
+import { serversOf } from '../../proofs/verdict/poll.js';
+import { anchoredLength } from '../../proofs/verdict/statuses.js';
 
 const ANCHORS_DRAWN = 60;
 
@@ -22,7 +23,7 @@ export interface ServerSummary {
   cosigned?: { anchored: number; time: number };
 }
 
-/** What the page shows about a chain beyond the report. It is for display only, and has no effect on the verdict. */
+/** What is shown about a chain beyond its JSON report. It is for display only, and has no effect on the verdict. */
 export interface ChainDetails {
   /** The lengths of the anchors to draw: those far enough apart to be told apart, and the last. */
   anchors: number[];
@@ -36,7 +37,12 @@ export interface ChainDetails {
   isExactlyDated: boolean;
 }
 
-export function collectChainDetails(witnessing: Witnessing): ChainDetails {
+/** Makes the hook that keeps each chain's details, by its tag. */
+export function keepDetails(details: Map<string, ChainDetails>): (witnessing: Witnessing) => void {
+  return (witnessing) => void details.set(toHex(witnessing.state.tag), collectChainDetails(witnessing));
+}
+
+function collectChainDetails(witnessing: Witnessing): ChainDetails {
   const { policy } = witnessing.question;
   const { state } = witnessing;
   const longest = state.anchored;

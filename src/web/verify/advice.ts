@@ -1,6 +1,7 @@
 import { printable } from '../../../proofs/printable.js';
-import { list } from '../components.js';
-import { byId, h, type Child } from '../dom.js';
+import { list } from '../../view/components.js';
+import { h, type Child } from '../../view/markup.js';
+import { byId } from '../dom.js';
 
 // A report's advice is written for the command line. This file rewords it for the page: flags become the labels of
 // fields, and their values become what to type there.
@@ -19,6 +20,8 @@ const COMMAND_PHRASES = new RegExp(
     String.raw`add --(?<setting>as-of|allow-tail|late-after) (?<value>[\w:-]+)`,
     String.raw`(?<tick>give --trust-log)`,
     String.raw`(?<key>--tenant-key-file or ANCHORLOG_TENANT_KEY)`,
+    String.raw`(?<tokens>with --read-tokens)`,
+    String.raw`as in --since (?<since>\w+)`,
     String.raw`--(?<flag>[a-z][a-z-]*)`,
   ].join('|'),
   'g',
@@ -30,7 +33,7 @@ function fieldForFlag(flag: string): HTMLInputElement | null {
 
 const labelOf = (field: HTMLInputElement): string => `“${field.labels![0]!.textContent.trim()}”`;
 
-const literal = (text: string): HTMLElement => h('code', 'literal', text);
+const literal = (text: string): Child => h('code', 'literal', text);
 
 function unquote(word: string): string {
   return word.replace(/'([^']*)'|\\(')/g, '$1$2');
@@ -50,10 +53,22 @@ export function rewordForPage(advice: string): Child {
     if (field) named.add(field);
     return field ? labelOf(field) : `the command’s --${flag}`;
   }
-  function reword({ path, glob, setting, value, tick, key, flag }: Record<string, string | undefined>): Child {
+  function reword({
+    path,
+    glob,
+    setting,
+    value,
+    tick,
+    key,
+    tokens,
+    since,
+    flag,
+  }: Record<string, string | undefined>): Child {
     if (path) return [`pick ${label('bundle')}, choose `, literal(unquote(path))];
     if (glob) return [`in ${label('exclude')}, with this line: `, literal(toTypableGlob(unquote(glob)))];
     if (setting) return [`set ${label(setting)} to `, literal(value!)];
+    if (since) return [`in ${label('since')}, such as `, literal(since)];
+    if (tokens) return 'under “Read tokens”';
     if (tick) return `tick ${label('trust-log')}`;
     return label(key ? 'tenant-key' : flag!);
   }
@@ -67,9 +82,4 @@ export function rewordForPage(advice: string): Child {
   const folded = [...named].filter((field) => byId('options').contains(field)).map(labelOf);
   const where = folded.length > 0 && ` (${list(folded)} ${folded.length > 1 ? 'are' : 'is'} under “More options”.)`;
   return [pieces, advice.slice(end), where];
-}
-
-export function adviceView(advice: readonly string[]): Child {
-  const steps = advice.map((step) => [' ', rewordForPage(step)]);
-  return steps.length > 0 && h('p', 'steps', h('strong', '', 'What to do.'), steps);
 }

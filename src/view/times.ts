@@ -1,14 +1,15 @@
-import type { ChainReport } from '../../../proofs/report/report.js';
-import { capitalise, describeWitnessed, range } from '../../../proofs/report/words.js';
-import { formatTime } from '../../../proofs/time.js';
-import { note } from '../components.js';
-import { h, type Child } from '../dom.js';
-import type { ChainResult } from '../jobs/verdicts.js';
-import { compactList } from '../lists.js';
+import type { ChainReport } from '../../proofs/report/report.js';
+import { absentAtStart, capitalise, describeWitnessed, range } from '../../proofs/report/words.js';
+import { formatTime } from '../../proofs/time.js';
+import { note } from './components.js';
+import { h, type Child } from './markup.js';
+import type { ChainResult } from './check.js';
+import { compactList } from './lists.js';
 
 /** Lists when each anchor was witnessed. Anchors with the same time are shown as one range. */
-export function witnessedList({ report: { witnessed, covered }, details }: ChainResult): Child {
-  const last = witnessed.at(-1);
+export function witnessedList({ report, details }: ChainResult): Child {
+  const { witnessed } = report;
+  const [last, covered] = [witnessed.at(-1), absentAtStart(report) + report.covered];
   if (!last || !details) return false;
   const notes = [
     details.isLogsClock

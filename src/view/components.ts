@@ -1,16 +1,12 @@
-import { formatTime } from '../../proofs/time.js';
-import { h, type Child } from './dom.js';
+import { formatCount } from '../../proofs/report/words.js';
+import { h, type Child, type Markup } from './markup.js';
 
-// Small elements and text formatters from which the page's reports are built.
+// Small elements and text formatters from which reports are built.
 
 export type Tone = 'good' | 'bad' | 'doubt' | 'plain';
 
-export const number = (value: number): string => value.toLocaleString('en-US');
-
 export const count = (value: number, one: string, many = `${one}s`): string =>
-  `${number(value)} ${value === 1 ? one : many}`;
-
-export const time = (seconds: number): string => formatTime(seconds).replace(/T(.*)Z$/, ' $1 UTC');
+  `${formatCount(value)} ${value === 1 ? one : many}`;
 
 /** Formats a duration exactly, in the largest unit that divides it. */
 export function period(seconds: number): string {
@@ -30,32 +26,42 @@ export function size(bytes: number): string {
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
-export const code = (text: string): HTMLElement => h('code', '', text);
+export const code = (text: string): Markup => h('code', '', text);
 
-export const mark = (tone: Tone, text: string): HTMLElement => h('span', `mark ${tone}`, text);
+/** The name of a chain or a file. Its direction of writing cannot affect the text around it. */
+export const named = (name: string): Markup => h('bdi', 'chosen', name);
 
-export const note = (...children: Child[]): HTMLElement => h('p', 'note', children);
+export const mark = (tone: Tone, text: string): Markup => h('span', `mark ${tone}`, text);
 
-export function section(title: string, ...children: Child[]): HTMLElement {
+export const note = (...children: Child[]): Markup => h('p', 'note', children);
+
+export function section(title: string, ...children: Child[]): Markup {
   return h('section', 'part', h('h3', '', title), children);
 }
 
+export function bullets(items: readonly Child[], className = ''): Markup {
+  return h(
+    'ul',
+    className,
+    items.map((item) => h('li', '', item)),
+  );
+}
+
 export function listSection(title: string, items: readonly Child[]): Child {
-  const entries = items.map((item) => h('li', '', item));
-  return items.length > 0 && section(title, h('ul', '', entries));
+  return items.length > 0 && section(title, bullets(items));
 }
 
 export type Fact = [label: string, value: Child];
 
-export function facts(all: readonly Fact[]): HTMLElement {
+export function facts(all: readonly Fact[]): Markup {
   const rows = all.map(([label, value]) => value && h('div', '', h('dt', '', label), h('dd', '', value)));
   return h('dl', 'facts', rows);
 }
 
 /** Builds a table. Each cell carries its column's name in `data-label`, which is shown on a narrow screen. */
-export function table(columns: readonly string[], rows: readonly (readonly Child[])[]): HTMLTableElement {
+export function table(columns: readonly string[], rows: readonly (readonly Child[])[]): Markup {
   const head = columns.map((column) => h('th', { scope: 'col' }, column));
-  const cell = (child: Child, at: number): HTMLElement =>
+  const cell = (child: Child, at: number): Markup =>
     at === 0 ? h('th', { scope: 'row' }, child) : h('td', { 'data-label': columns[at] }, h('div', '', child));
   const body = rows.map((row) => h('tr', '', row.map(cell)));
   return h('table', '', h('thead', '', h('tr', '', head)), h('tbody', '', body));

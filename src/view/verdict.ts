@@ -1,10 +1,11 @@
-import type { Report } from '../../../proofs/report/report.js';
-import { headline } from '../../../proofs/report/words.js';
-import { mark, time, type Tone } from '../components.js';
-import { h, type Child } from '../dom.js';
-import { adviceView } from './advice.js';
+import type { Report } from '../../proofs/report/report.js';
+import { headline } from '../../proofs/report/words.js';
+import { formatTime } from '../../proofs/time.js';
+import type { Check } from './check.js';
+import { mark, type Tone } from './components.js';
+import { h, type Child, type Markup } from './markup.js';
 
-type Outcome = Pick<Report, 'verdict' | 'reason' | 'detail' | 'advice' | 'as_of'>;
+type Outcome = Pick<Report, 'reason' | 'as_of'>;
 
 export const TONES: Record<Report['verdict'], Tone> = { verified: 'good', failed: 'bad', unconfirmed: 'doubt' };
 
@@ -37,24 +38,32 @@ const TITLES: Record<NonNullable<Report['reason']>, string> = {
 
 export function verdictTitle({ reason, as_of }: Outcome): string {
   if (reason) return TITLES[reason];
-  const when = as_of === null ? '' : ` as of ${time(as_of)}`;
+  const when = as_of === null ? '' : ` as of ${formatTime(as_of)}`;
   return `No anchored record is missing${when}, and none has changed since it was witnessed`;
 }
 
-export function verdictMark(outcome: Pick<Report, 'verdict' | 'reason'>): HTMLElement {
+export function verdictMark(outcome: Pick<Report, 'verdict' | 'reason'>): Markup {
   return mark(TONES[outcome.verdict], headline(outcome));
 }
 
-/** The banner at the top of a report. @param extra details that do not fit in the verdict's sentence. */
-export function verdictBanner(outcome: Outcome, caveats: readonly string[], extra: Child): HTMLElement {
-  return h(
-    'div',
-    { class: `verdict ${TONES[outcome.verdict]}`, tabindex: -1 },
-    verdictMark(outcome),
-    h('h2', '', verdictTitle(outcome)),
-    h('p', '', outcome.detail),
-    extra,
-    caveats.length > 0 && h('p', 'steps', h('strong', '', 'Take note. '), caveats.join(' ')),
-    adviceView(outcome.advice),
-  );
+/** A paragraph with a label, or nothing if it has no sentence. */
+export function step(label: string, sentences: readonly Child[]): Child {
+  const given = sentences.filter(Boolean).map((one) => [' ', one]);
+  return given.length > 0 && h('p', 'steps', h('strong', '', label), given);
+}
+
+export function adviceView({ reword = String }: Pick<Check, 'reword'>, advice: readonly string[]): Child {
+  return step('What to do.', advice.map(reword));
+}
+
+/** The coloured top of a report. The page moves the focus to it. */
+export function banner(tone: Tone, label: string, title: string, ...body: Child[]): Markup {
+  return h('div', { class: `verdict ${tone}`, tabindex: -1 }, mark(tone, label), h('h2', '', title), body);
+}
+
+/** @param extra details that do not fit in the verdict's sentence. */
+export function verdictBanner(check: Check, extra: Child): Markup {
+  const { report } = check;
+  const body = [h('p', '', report.detail), extra, adviceView(check, report.advice)];
+  return banner(TONES[report.verdict], headline(report), verdictTitle(report), body);
 }

@@ -1,6 +1,6 @@
-import type { ChainReport, Divergence } from '../../../proofs/report/report.js';
-import { countWithNoun, formatCount } from '../../../proofs/report/words.js';
-import type { ChainDetails } from '../jobs/chain-details.js';
+import type { ChainReport, Divergence } from '../../proofs/report/report.js';
+import { absentAtStart, countWithNoun, formatCount } from '../../proofs/report/words.js';
+import type { ChainDetails } from './chain-details.js';
 
 const LATE_RANGES_DRAWN = 4;
 const UNCOVERED = 'in the file, but confirmed by no witnessed anchor';
@@ -21,7 +21,7 @@ type Step = [to: number, kind: Segment['kind'], meaning: string, flag?: string];
 /** Splits a chain into segments, from its first record to the last that is in the file or is anchored. */
 export function splitIntoSegments(report: ChainReport, details?: ChainDetails): Segment[] {
   const segments: Segment[] = [];
-  const absent = (report.first_record ?? (report.expired[0]?.length ?? 0) + 1) - 1;
+  const absent = absentAtStart(report);
   const positions = { ...report, records: absent + report.records, covered: absent + report.covered };
   const isMissing = absent > 0 && report.gap?.from === 1;
   const start: Step = isMissing
@@ -64,21 +64,27 @@ function laterSteps(report: ChainReport): Step[] {
       [anchored, 'unseen', reason ? 'anchored, but not checked here' : 'anchored later, and not in the file'],
     ];
   }
-  const { after, record } = divergence;
+  const { record } = divergence;
   if (reason === 'truncated') {
     return [
-      [after, 'uncovered', UNCOVERED],
+      [divergence.after, 'uncovered', UNCOVERED],
       shortfallStep(records, divergence),
       [anchored, 'unseen', 'anchored after the as-of time'],
     ];
   }
   const diverges = `Diverges at record ${formatCount(record)}`;
   if (reason === 'replaced') {
+    const after = Math.max(divergence.after, (divergence.first ?? 1) - 1);
     return [
       [after, 'uncovered', UNCOVERED],
       record === after + 1
         ? [record, 'wrong', 'not what was anchored', diverges]
-        : [record, 'wrong', 'the first change is among these', `Diverges by record ${formatCount(record)}`],
+        : [
+            record,
+            'wrong',
+            'the first change is among these',
+            `Between ${formatCount(after + 1)} and ${formatCount(record)}`,
+          ],
       [records, 'uncovered', 'after the change, so not confirmed'],
       [anchored, 'unseen', 'anchored, but not in the file'],
     ];

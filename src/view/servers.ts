@@ -1,7 +1,8 @@
-import { count, mark, note, table, time } from '../components.js';
-import { h, type Child } from '../dom.js';
-import type { ServerSummary } from '../jobs/chain-details.js';
-import type { ChainResult } from '../jobs/verdicts.js';
+import { formatTime } from '../../proofs/time.js';
+import { count, mark, note, table } from './components.js';
+import { h, type Child } from './markup.js';
+import type { ServerSummary } from './chain-details.js';
+import type { ChainResult } from './check.js';
 
 export function partyName(name: string, isWitness: boolean): Child {
   return [h('bdi', '', name), h('div', 'quiet', isWitness ? 'witness' : 'the log itself')];
@@ -17,7 +18,7 @@ function row({ name, isWitness, silence, anchored, times, cosigned }: ServerSumm
       h('div', 'quiet', `Cosigned a checkpoint with the anchor of ${count(cosigned.anchored, 'record')}`),
   ];
   const dated = (label: string, seconds: number): Child =>
-    h('div', '', h('span', 'quiet', `${label} `), h('span', 'time', time(seconds)));
+    h('div', '', h('span', 'quiet', `${label} `), h('span', 'time', formatTime(seconds)));
   const when = [
     times && silence === undefined && [dated('first anchor', times.first), dated('latest', times.last)],
     isOnlyCosigned && cosigned.time > 0 && dated('cosigned', cosigned.time),

@@ -1,0 +1,91 @@
+import type { FolderReport, MissingChain, Summary } from '../../proofs/report/report.js';
+import { describeLength, firstFew, headline } from '../../proofs/report/words.js';
+import type { Check } from './check.js';
+import { count, named } from './components.js';
+import { longList } from './lists.js';
+import { h, type Child, type Markup } from './markup.js';
+import type { Member, Trail } from './trails.js';
+import { adviceView, banner, TONES, verdictMark } from './verdict.js';
+
+const PROBLEMS_SHOWN = 6;
+
+/** One thing that is wrong with a folder, with its own figures and what to ask for. */
+export interface Problem extends Pick<Summary, 'verdict' | 'reason' | 'detail' | 'advice'> {
+  /** The chains or files of which the very same can be said. */
+  names: string[];
+}
+
+export function problemsOf({ name, members }: Trail): Problem[] {
+  return members.flatMap((member, at): Problem[] => {
+    if (member.kind === 'missing') {
+      const ask = members.length > 1 ? askForGeneration(name, members[at - 1], members[at + 1]) : ASK_FOR_CHAIN;
+      return [missingProblem(member.label, member.chain, ask)];
+    }
+    if (member.kind !== 'present' || member.chain.verdict === 'verified') return [];
+    const { verdict, reason, detail, advice, files } = member.chain;
+    const where = files.length === 1 && files[0] !== member.label ? `, in ${files[0]}` : '';
+    return [{ names: [member.label + where], verdict, reason, detail, advice }];
+  });
+}
+
+const ASK_FOR_CHAIN = 'Ask the owner for this chain.';
+
+/** The owner knows a generation only as a file, so it is described by the files on either side of it. */
+function askForGeneration(series: string, before: Member | undefined, after: Member | undefined): string {
+  const sides = [
+    before?.kind === 'present' && `after ${before.chain.files.at(-1)}`,
+    after?.kind === 'present' && `before ${after.chain.files[0]}`,
+  ].filter(Boolean);
+  const place = sides.length > 0 ? `, which comes ${sides.join(' and ')}` : '';
+  return `Ask the owner for the file of ${series} from that time${place}.`;
+}
+
+function missingProblem(label: string, chain: MissingChain, ask: string): Problem {
+  const detail = `No file holds it: ${describeLength(chain)}.`;
+  return { names: [label], verdict: 'failed', reason: 'missing-chain', detail, advice: [ask] };
+}
+
+/** Lists all that is wrong with a folder, the failures first. */
+export function listProblems(report: FolderReport, trails: readonly Trail[]): Problem[] {
+  const alike = new Map<string, Problem>();
+  for (const problem of trails.flatMap(problemsOf)) {
+    const key = JSON.stringify([problem.reason, problem.detail, problem.advice]);
+    if (!alike.get(key)?.names.push(...problem.names)) alike.set(key, problem);
+  }
+  const problems = [...alike.values()];
+  const { verdict, reason, detail, advice } = report;
+  // The folder's own reason may come from its list of chains or from its other files, and so be that of no chain.
+  if (reason && !problems.some((one) => one.reason === reason))
+    problems.unshift({ names: [], verdict, reason, detail, advice });
+  const unchecked = report.skipped.filter(({ passed_over }) => !passed_over).map(({ file }) => file);
+  if (unchecked.length > 0 && reason !== 'unchecked-files') {
+    const detail = `${count(unchecked.length, 'file was', 'files were')} not checked, and may hold anything.`;
+    const advice = [`Ask the owner about ${unchecked.length === 1 ? 'it' : 'them'}.`];
+    problems.push({ names: unchecked, verdict: 'unconfirmed', reason: 'unchecked-files', detail, advice });
+  }
+  return problems.sort((a, b) => Number(b.verdict === 'failed') - Number(a.verdict === 'failed'));
+}
+
+export function problemView(check: Check, problem: Problem): Child {
+  return [
+    h('p', '', problem.names.length > 0 && [named(firstFew(problem.names)), ' '], verdictMark(problem)),
+    h('p', '', problem.detail),
+    adviceView(check, problem.advice),
+  ];
+}
+
+/** The banner of a folder that has several problems. */
+export function problemsBanner(check: Check, problems: readonly Problem[], extra: Child): Markup {
+  const { report } = check;
+  const given = new Set(problems.flatMap(({ advice }) => advice));
+  const general = report.advice.filter((step) => !given.has(step) && !step.startsWith('Ask the owner for th'));
+  const options = { shown: PROBLEMS_SHOWN, className: 'problems' };
+  return banner(
+    TONES[report.verdict],
+    headline(report),
+    `${count(problems.length, 'problem')} were found`,
+    longList(problems, (problem) => problemView(check, problem), 'problems', options),
+    extra,
+    adviceView(check, general),
+  );
+}
