@@ -6,7 +6,7 @@ import { rootOf } from '../../../dist/proofs/merkle/hash.js';
 import { PrivateLeaves } from '../../../dist/proofs/private/leaves.js';
 import { formatTenantKey, privateProfile } from '../../../dist/proofs/private/scheme.js';
 import { jsonContent } from '../../../dist/proofs/profiles/registry.js';
-import { unpackGzip } from '../../../dist/src/packing/files.js';
+import { unpackGzip } from '../../../dist/src/packing/gzip.js';
 import { aatRecord, linkAat, linkNhe, nheEntry } from '../../support/chains.js';
 import { hex, sha256 } from '../signing.js';
 import { claiming, tagOf } from '../verdict/servers.js';
