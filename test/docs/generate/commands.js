@@ -1,13 +1,12 @@
 import { Command, Help } from 'commander';
 import { addQueryOptions, addTokenOptions, addVerdictOptions, commonOptions } from '../../../dist/src/cli/options.js';
 import { anchorlogProgram } from '../../../dist/src/cli/program.js';
-import { withStoreOption } from '../../../dist/src/service/admin/store-options.js';
 import { witnessProgram } from '../../../dist/witness/program.js';
 import { code, list, page, wrap } from './markdown.js';
 
 const INTRODUCTION = `
-Optional arguments are in brackets. A command's \`--help\` explains its options, exit codes and JSON output, and
-has an example.
+This page lists the commands, with optional arguments in brackets. A command's \`--help\` explains it in full, with its
+options, their defaults and environment variables, its exit codes and JSON output, and an example.
 
 ## Exit codes
 
@@ -33,7 +32,9 @@ A time is in RFC 3339, or is a date with the year first, which means 00:00 UTC. 
 A token goes only to the server with exactly that URL prefix, and to the logs that a witness serves there. No redirect
 is followed. The library takes the \`tokens\` object as \`readTokens\`.
 
-## Shared options`;
+## Shared options
+
+Usage lines name these sets:`;
 
 const help = new Help();
 
@@ -45,44 +46,10 @@ const OPTION_SETS = Object.entries({
   'LOG-OPTIONS': ['log', 'tokenFile', 'policy', 'origin'].map((name) => commonOptions[name]()),
 });
 
-/** Other pages of the manual explain these commands, so their summaries are enough here. */
-const EXPLAINED_ELSEWHERE = new Set([
-  ...[
-    'sign',
-    'verify',
-    'page',
-    'demo',
-    'evidence',
-    'gateway',
-    'hook',
-    'mcp',
-    'policy rotate-witness',
-    'rotate-master-key',
-    'token confirm',
-    'monitor',
-    'witness-export',
-    'witness-answer',
-    'migrate',
-    'backup',
-    'restore',
-    'recover',
-    'restore-events',
-    'unlock-content',
-    'confirm-copy',
-    'rotate-key',
-  ].map((name) => `anchorlog ${name}`),
-  ...[
-    'add-log',
-    'remove-key',
-    'rotate-key',
-    'migrate',
-    'evidence',
-    'import',
-    'confirm-copy',
-    'drop-pending',
-    'completion',
-  ].map((name) => `anchorlog-witness ${name}`),
-]);
+/** The page gives other commands only their summaries. These have a warning that a summary would leave out. */
+const DESCRIBED_IN_FULL = new Set(
+  ['proof', 'tenant-key', 'reconcile', 'policy add-witness', 'token create'].map((name) => `anchorlog ${name}`),
+);
 
 /** A command may give a shared option's name another meaning, so the help must match too. */
 const includes = (options, { flags, description }) =>
@@ -96,10 +63,7 @@ const subcommandsOf = (command) => help.visibleCommands(command).filter((one) =>
 const fullName = (command) => (command.parent ? `${fullName(command.parent)} ${command.name()}` : command.name());
 
 function describeSharedOptions() {
-  const options = [...OPTION_SETS.flatMap(([, set]) => set), ...withStoreOption(new Command()).options];
-  const items = options.map((option) => `${code(option.flags)}: ${markCode(help.optionDescription(option))}`);
-  const sets = OPTION_SETS.map(([name, set]) => `${code(name)}: ${set.map(({ long }) => code(long)).join(', ')}`);
-  return [list([...new Set(items)]), 'Usage lines name these sets:', list(sets)];
+  return list(OPTION_SETS.map(([name, set]) => `${code(name)}: ${set.map(({ long }) => code(long)).join(', ')}`));
 }
 
 /** Names a command's arguments and options. A set stands for its options if the command takes all of them. */
@@ -122,9 +86,9 @@ function usageLine({ registeredArguments, options }) {
   return words.length > 0 ? wrap(code(words.join(' '))) : '';
 }
 
-/** The first paragraph of a command's help, without its exit codes and the JSON fields that may end it. */
+/** A command's summary, or the first paragraph of its help without its exit codes and the JSON fields that may end it. */
 function purposeOf(command) {
-  if (EXPLAINED_ELSEWHERE.has(fullName(command)))
+  if (!DESCRIBED_IN_FULL.has(fullName(command)))
     return `${command.summary().replace(/^./, (first) => first.toUpperCase())}.`;
   const [paragraph] = command.description().split(/\n\n| With --json /);
   const sentences = paragraph.split(/(?<=\.) /);
