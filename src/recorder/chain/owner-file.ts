@@ -8,7 +8,7 @@ import { isMissing, type RecorderPaths } from './folder.js';
 import { isAnotherLiveProcess, thisProcess } from './process-identity.js';
 
 const FORMAT = 'anchorlog/recorder-owner/v1';
-/** The file is one sector, overwritten in place, so that writing it needs no free space. */
+/** The file is one sector, overwritten in place, which needs no free space unless the file system copies on write. */
 const FILE_BYTES = 512;
 
 const ownerStateSchema = z.object({
