@@ -17,7 +17,8 @@ export const list = (items) => items.map((item) => wrap(`- ${item}`, '  ')).join
 /** Breaks one paragraph into lines, and starts all but the first with `indent`. */
 export function wrap(paragraph, indent = '') {
   // A line that started with "1." would begin a list, so such a number stays with the word before it.
-  const [first, ...words] = paragraph.split(/ (?!\d+\.(?: |$))/);
+  // A route likewise stays with its method.
+  const [first, ...words] = paragraph.split(/(?<!`(?:GET|POST|PATCH|DELETE)) (?!\d+\.(?: |$))/);
   const lines = [first];
   for (const word of words) {
     if (`${lines.at(-1)} ${word}`.length > WIDTH) lines.push(indent + word);

@@ -6,9 +6,10 @@ import { describeWitness } from '../../../dist/witness/openapi.js';
 import { code, list, page } from './markdown.js';
 
 const INTRODUCTION = `
-Each server gives the details in OpenAPI 3.1 at \`/openapi.json\`, from which a tool such as \`openapi-typescript\` can
-generate a client. Unlike [the library](library.md), that checks no signature, and cannot read tiles from index 1,000
-on, because it encodes their slashes. Regenerate it for each release, because the schemas allow no further fields.
+This page lists the routes and who may call them. Each server explains its own in OpenAPI 3.1 at \`/openapi.json\`. A
+client that is generated from that checks no signature, unlike [the library](library.md). It cannot read tiles from
+index 1,000 on, because it encodes their slashes. Regenerate it for each release, because the schemas allow no further
+fields.
 
 Send a token as \`Authorization: Bearer TOKEN\`. Any one scope in parentheses is enough, and none implies another.
 A route without them needs no token unless the server has a [\`read_token_sha256\`](config.md). Proofs and statuses
@@ -41,10 +42,9 @@ All but \`/readyz\` and \`/openapi.json\` need [the gateway's token](../guides/r
 const ERRORS = `
 ## Error codes
 
-An error is an RFC 9457 problem document with a stable \`code\`, except where a C2SP protocol defines the body. Its
-\`detail\` says what went wrong, and OpenAPI gives each route's causes. After a 429
-or a 503, wait as long as \`Retry-After\` says. Trying again does not help after \`halted\`. After \`store-away\` a
-write may or may not be stored, so send it again.`;
+An error is an RFC 9457 problem document with a stable \`code\`, except where a C2SP protocol defines the body. OpenAPI
+gives each route's causes. After a 429 or a 503, wait as long as \`Retry-After\` says. Trying again does not help after
+\`halted\`. After \`store-away\` a write may or may not be stored, so send it again.`;
 
 /** Says who may call a route, from its OpenAPI security requirements. */
 function describeScope(security) {
@@ -62,13 +62,19 @@ function routeRows({ tags, paths }) {
   const operations = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({ route: `${method.toUpperCase()} ${path}`, ...operation })),
   );
-  return tags
-    .flatMap(({ name }) => operations.filter((operation) => operation.tags.includes(name)))
-    .map(({ route, security, summary }) => [code(route), describeScope(security), summary]);
+  return tags.flatMap(({ name }) =>
+    operations
+      .filter((operation) => operation.tags.includes(name))
+      .map(({ route, security }) => [name, code(route), describeScope(security)]),
+  );
 }
 
-const routeList = (rows) =>
-  list(rows.map(([route, scope, purpose]) => `${route}${scope && ` (${scope})`}: ${purpose}.`));
+/** Gives one item for each tag, with its routes. */
+function routeList(rows) {
+  const routesOf = (tag) =>
+    rows.filter(([other]) => other === tag).map(([, route, scope]) => `${route}${scope && ` (${scope})`}`);
+  return list([...new Set(rows.map(([tag]) => tag))].map((tag) => `${tag}: ${routesOf(tag).join(', ')}`));
+}
 
 /** Whether the rows list this route, with or without a witness's prefix. */
 function hasRoute(rows, row) {
