@@ -54,7 +54,7 @@ export function contentIdFromKey(key: Buffer): ContentId {
  * tenant's rows. A method that is called without its last arguments returns a prefix for a scan.
  *
  * Each method says what value its key has. Numbers are eight bytes, big-endian, and times are Unix milliseconds.
- * docs/internals/storage.md says what a "checked" value is, and lists the store's other keys.
+ * docs/internals/storage.md says what a "checked" value is, and where the store's other keys are defined.
  */
 export class TenantLayout {
   readonly #tenant: string;

@@ -5,8 +5,8 @@ import { witnessProgram } from '../../../dist/witness/program.js';
 import { code, list, page, wrap } from './markdown.js';
 
 const INTRODUCTION = `
-This page lists the commands, with optional arguments in brackets. A command's \`--help\` explains it in full, with its
-options, their defaults and environment variables, its exit codes and JSON output, and an example.
+Optional arguments are in brackets. A command's \`--help\` explains it in full, with its options, environment
+variables, exit codes and JSON output.
 
 ## Exit codes
 
@@ -48,7 +48,7 @@ const OPTION_SETS = Object.entries({
 
 /** The page gives other commands only their summaries. These have a warning that a summary would leave out. */
 const DESCRIBED_IN_FULL = new Set(
-  ['proof', 'tenant-key', 'reconcile', 'policy add-witness', 'token create'].map((name) => `anchorlog ${name}`),
+  ['proof', 'tenant-key', 'policy add-witness', 'token create'].map((name) => `anchorlog ${name}`),
 );
 
 /** A command may give a shared option's name another meaning, so the help must match too. */
@@ -86,7 +86,7 @@ function usageLine({ registeredArguments, options }) {
   return words.length > 0 ? wrap(code(words.join(' '))) : '';
 }
 
-/** A command's summary, or the first paragraph of its help without its exit codes and the JSON fields that may end it. */
+/** A command's summary, or the first paragraph of its help without exit codes and JSON fields. */
 function purposeOf(command) {
   if (!DESCRIBED_IN_FULL.has(fullName(command)))
     return `${command.summary().replace(/^./, (first) => first.toUpperCase())}.`;

@@ -6,10 +6,9 @@ import { describeWitness } from '../../../dist/witness/openapi.js';
 import { code, list, page } from './markdown.js';
 
 const INTRODUCTION = `
-This page lists the routes and who may call them. Each server explains its own in OpenAPI 3.1 at \`/openapi.json\`. A
-client that is generated from that checks no signature, unlike [the library](library.md). It cannot read tiles from
-index 1,000 on, because it encodes their slashes. Regenerate it for each release, because the schemas allow no further
-fields.
+Each server explains its routes in OpenAPI 3.1 at \`/openapi.json\`. A client that is generated from that checks no
+signature, unlike [the library](library.md). It cannot read tiles from index 1,000 on, because it encodes their slashes.
+Regenerate it for each release, because the schemas allow no further fields.
 
 Send a token as \`Authorization: Bearer TOKEN\`. Any one scope in parentheses is enough, and none implies another.
 A route without them needs no token unless the server has a [\`read_token_sha256\`](config.md). Proofs and statuses
