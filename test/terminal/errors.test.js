@@ -10,7 +10,7 @@ t.test('a token that is typed in the wrong place is not repeated', async (t) => 
     [['chains', `--token=${OTHER}-too`], /unknown option '--token=…'/],
     [['chains', `-t${OTHER}-too`], /unknown option '-t…'/],
     [['chains', ...LOG, '--token-file', TOKEN], /cannot read a file whose name looks like a secret/],
-    [['chains', ...LOG, '--token-file', OTHER], /cannot read a file whose name looks like a secret/],
+    [['chains', ...LOG, '--token-file', OTHER], /cannot read \[token\]/],
     [['verify', 'x', '--timeout', TOKEN], /argument '\[token\]' is invalid/],
     [[TOKEN], /unknown command '\[token\]'/],
   ]) {
