@@ -1,9 +1,10 @@
-import type { FolderReport, MissingChain } from '../../proofs/report/report.js';
+import type { FolderReport } from '../../proofs/report/report.js';
 import {
   absentAtStart,
   between,
   capitalise,
   describeFinding,
+  describeLength,
   describeMissing,
   formatCount,
   labelOf,
@@ -18,7 +19,7 @@ import { chainPicture } from './picture.js';
 import { serversTable } from './servers.js';
 import { witnessedTime } from './stretches.js';
 import { witnessedList } from './times.js';
-import { isSound, nameOfRun, runsOf, type FolderChain, type Member, type Trail } from './trails.js';
+import { isSound, joinAbsent, nameOfRun, runsOf, type FolderChain, type Member, type Trail } from './trails.js';
 import { adviceView, verdictMark } from './verdict.js';
 
 const OPEN_AT_FIRST = 3;
@@ -92,9 +93,7 @@ function describeVerified(run: readonly Member[]): Child {
 }
 
 function describeExpired(run: readonly Member[]): Child {
-  const chains = run.map(({ chain }) => chain as MissingChain);
-  const records = count(sum(chains.map(({ length }) => length)), 'record');
-  return [named(nameOfRun(run)), `: ${records}${when(chains[0]!.first_witnessed, chains.at(-1)!.last_witnessed)}`];
+  return [named(nameOfRun(run)), `: ${describeLength(joinAbsent(run))}`];
 }
 
 function missingSection({ missing_chains: missing, missing_complete: isComplete }: FolderReport): Child {

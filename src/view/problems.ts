@@ -1,10 +1,11 @@
-import type { FolderReport, MissingChain, Summary } from '../../proofs/report/report.js';
+import { quote } from '../../proofs/errors.js';
+import type { FolderReport, Summary } from '../../proofs/report/report.js';
 import { describeLength, firstFew, headline } from '../../proofs/report/words.js';
 import type { Check } from './check.js';
 import { count, named } from './components.js';
 import { longList } from './lists.js';
 import { h, type Child, type Markup } from './markup.js';
-import type { Member, Trail } from './trails.js';
+import { joinAbsent, nameOfRun, runsOf, type Member, type Trail } from './trails.js';
 import { adviceView, banner, TONES, verdictMark } from './verdict.js';
 
 const PROBLEMS_SHOWN = 6;
@@ -15,11 +16,17 @@ export interface Problem extends Pick<Summary, 'verdict' | 'reason' | 'detail' |
   names: string[];
 }
 
-export function problemsOf({ name, members }: Trail): Problem[] {
-  return members.flatMap((member, at): Problem[] => {
+export function problemsOf(trail: Trail): Problem[] {
+  const runs = runsOf(trail);
+  return runs.flatMap((run, at): Problem[] => {
+    const member = run[0]!;
     if (member.kind === 'missing') {
-      const ask = members.length > 1 ? askForGeneration(name, members[at - 1], members[at + 1]) : ASK_FOR_CHAIN;
-      return [missingProblem(member.label, member.chain, ask)];
+      const detail = `No file holds ${run.length === 1 ? 'it' : 'them'}: ${describeLength(joinAbsent(run))}.`;
+      const ask =
+        trail.members.length === 1
+          ? `Ask the owner for ${member.chain.name === null ? 'the chain with that tag' : `the chain ${quote(member.label)}`}.`
+          : askForGenerations(trail.name, run.length, runs[at - 1]?.at(-1), runs[at + 1]?.[0]);
+      return [{ names: [nameOfRun(run)], verdict: 'failed', reason: 'missing-chain', detail, advice: [ask] }];
     }
     if (member.kind !== 'present' || member.chain.verdict === 'verified') return [];
     const { verdict, reason, detail, advice, files } = member.chain;
@@ -28,28 +35,23 @@ export function problemsOf({ name, members }: Trail): Problem[] {
   });
 }
 
-const ASK_FOR_CHAIN = 'Ask the owner for this chain.';
-
-/** The owner knows a generation only as a file, so it is described by the files on either side of it. */
-function askForGeneration(series: string, before: Member | undefined, after: Member | undefined): string {
+/** The owner knows generations only as files, so they are described by the files on either side of them. */
+function askForGenerations(series: string, files: number, before?: Member, after?: Member): string {
   const sides = [
     before?.kind === 'present' && `after ${before.chain.files.at(-1)}`,
     after?.kind === 'present' && `before ${after.chain.files[0]}`,
   ].filter(Boolean);
-  const place = sides.length > 0 ? `, which comes ${sides.join(' and ')}` : '';
-  return `Ask the owner for the file of ${series} from that time${place}.`;
-}
-
-function missingProblem(label: string, chain: MissingChain, ask: string): Problem {
-  const detail = `No file holds it: ${describeLength(chain)}.`;
-  return { names: [label], verdict: 'failed', reason: 'missing-chain', detail, advice: [ask] };
+  const [which, come] = files === 1 ? ['file', 'comes'] : [count(files, 'file'), 'come'];
+  const place = sides.length > 0 ? `, which ${come} ${sides.join(' and ')}` : '';
+  return `Ask the owner for the ${which} of ${series} from that time${place}.`;
 }
 
 /** Lists all that is wrong with a folder, the failures first. */
 export function listProblems(report: FolderReport, trails: readonly Trail[]): Problem[] {
   const alike = new Map<string, Problem>();
   for (const problem of trails.flatMap(problemsOf)) {
-    const key = JSON.stringify([problem.reason, problem.detail, problem.advice]);
+    // Chains that lack answers, or a key, all have the same words. Missing ones are each asked for.
+    const key = JSON.stringify([problem.detail, problem.advice, problem.reason === 'missing-chain' && problem.names]);
     if (!alike.get(key)?.names.push(...problem.names)) alike.set(key, problem);
   }
   const problems = [...alike.values()];
@@ -75,10 +77,14 @@ export function problemView(check: Check, problem: Problem): Child {
 }
 
 /** The banner of a folder that has several problems. */
-export function problemsBanner(check: Check, problems: readonly Problem[], extra: Child): Markup {
+export function problemsBanner(
+  check: Check,
+  problems: readonly Problem[],
+  extra: Child,
+  advice: readonly string[],
+): Markup {
   const { report } = check;
-  const given = new Set(problems.flatMap(({ advice }) => advice));
-  const general = report.advice.filter((step) => !given.has(step) && !step.startsWith('Ask the owner for th'));
+  const given = new Set(problems.flatMap((problem) => problem.advice));
   const options = { shown: PROBLEMS_SHOWN, className: 'problems' };
   return banner(
     TONES[report.verdict],
@@ -86,6 +92,9 @@ export function problemsBanner(check: Check, problems: readonly Problem[], extra
     `${count(problems.length, 'problem')} were found`,
     longList(problems, (problem) => problemView(check, problem), 'problems', options),
     extra,
-    adviceView(check, general),
+    adviceView(
+      check,
+      advice.filter((step) => !given.has(step)),
+    ),
   );
 }

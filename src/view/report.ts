@@ -52,15 +52,22 @@ function folderParts(check: Check, report: FolderReport): Parts {
   const trails = groupIntoTrails(report);
   const problems = listProblems(report, trails);
   const late = report.reason === 'witnessed-late' && lateList(report.chains);
+  // The report's first step for missing chains is to ask for them, which their problems say more exactly.
+  const general = report.advice.slice(report.reason === 'missing-chain' ? 1 : 0);
+  const advice = [...new Set([...(report.reason === 'missing-chain' ? problems[0]!.advice : []), ...general])];
+  const series = trails.find(({ members }) => members.at(-1)!.generation > 1 && members.length > 1);
   return {
     banner:
       problems.length > 1
-        ? problemsBanner(check, problems, late)
-        : verdictBanner(check, [late, caveats(check, report.anchored_later)]),
-    summary: [[report === check.report ? 'Chains' : 'Generations', describeCounts(report)]],
+        ? problemsBanner(check, problems, late, general)
+        : verdictBanner(check, [late, caveats(check, report.anchored_later)], advice),
+    summary: [['Chains', [describeCounts(report), series && h('div', 'quiet', describeSeries(series.name))]]],
     body: folderSections(check, report, trails),
   };
 }
+
+const describeSeries = (name: string): string =>
+  `Each file of a rotated log is a chain of its own, numbered from the oldest: ${name}, ${name}#2 and so on.`;
 
 /** A rotated series is shown as a folder is, with its generations as the chains. */
 function seriesAsFolder(report: Report): FolderReport | undefined {

@@ -40,16 +40,23 @@ export function isSound(member: Member): boolean {
   return member.kind === 'present' ? member.chain.verdict === 'verified' : member.kind === 'expired';
 }
 
-/** Splits a trail into runs. Neighbours that are verified, or expired, form one run, and any other chain its own. */
+/** Splits a trail into runs. Neighbours that are all verified, all missing or all expired form one, and others their own. */
 export function runsOf({ members }: Trail): Member[][] {
   const runs: Member[][] = [];
   for (const member of members) {
     const last = runs.at(-1)?.at(-1);
     const follows = last?.kind === member.kind && last.generation + 1 === member.generation;
-    if (follows && isSound(last) && isSound(member)) runs.at(-1)!.push(member);
+    if (follows && (member.kind === 'missing' || (isSound(last) && isSound(member)))) runs.at(-1)!.push(member);
     else runs.push([member]);
   }
   return runs;
+}
+
+/** The figures of a run of chains that have no file, as if they were one. */
+export function joinAbsent(run: readonly Member[]): MissingChain {
+  const chains = run.map(({ chain }) => chain as MissingChain);
+  const length = chains.reduce((sum, chain) => sum + chain.length, 0);
+  return { ...chains[0]!, length, last_witnessed: chains.at(-1)!.last_witnessed };
 }
 
 export function nameOfRun(run: readonly Member[]): string {

@@ -62,8 +62,8 @@ export function banner(tone: Tone, label: string, title: string, ...body: Child[
 }
 
 /** @param extra details that do not fit in the verdict's sentence. */
-export function verdictBanner(check: Check, extra: Child): Markup {
+export function verdictBanner(check: Check, extra: Child, advice = check.report.advice): Markup {
   const { report } = check;
-  const body = [h('p', '', report.detail), extra, adviceView(check, report.advice)];
+  const body = [h('p', '', report.detail), extra, adviceView(check, advice)];
   return banner(TONES[report.verdict], headline(report), verdictTitle(report), body);
 }

@@ -15,7 +15,7 @@ const sample = {
   files: Object.fromEntries(attacks.sort().map((name) => [name, read(`vectors/attacks/${name}`)])),
 };
 
-async function bundle(entry) {
+async function bundle(entry, tag) {
   const { outputFiles, metafile } = await build({
     absWorkingDir: ROOT,
     entryPoints: [entry],
@@ -28,7 +28,7 @@ async function bundle(entry) {
     define: { SAMPLE: JSON.stringify(sample) },
   });
   const { text } = outputFiles[0];
-  if (/<\/(script|style)|<!--|\r/i.test(text))
+  if (new RegExp(`</${tag}|<!--|\r`, 'i').test(text))
     throw new Error(`${entry} holds text that HTML would not leave as it is`);
   return { text, source: `'sha256-${hash('sha256', text, 'base64')}'`, inputs: Object.keys(metafile.inputs) };
 }
@@ -44,7 +44,10 @@ function licences(inputs) {
   return `<!-- The script includes these libraries.\n\n${notices.join('\n\n\n')}\n-->`;
 }
 
-const [script, style] = await Promise.all([bundle('src/web/main.ts'), bundle('src/web/styles/page.css')]);
+const [script, style] = await Promise.all([
+  bundle('src/web/main.ts', 'script'),
+  bundle('src/web/styles/page.css', 'style'),
+]);
 const policy = [
   "default-src 'none'",
   `script-src ${script.source}`,

@@ -5,20 +5,37 @@ import { skipFile } from '../runner/modes.js';
 import { scratch } from '../support/commands.js';
 import { jsonLines } from '../support/chains.js';
 
-const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
-const ON_PATH = process.env.PATH.split(delimiter).flatMap((folder) => NAMES.map((name) => join(folder, name)));
-const CHROMIUM = process.env.ANCHORLOG_TEST_CHROMIUM || ON_PATH.find(existsSync);
 const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
 
-/** In a file that has no browser to run in, this skips every test and never returns. */
+/** Playwright drives an unchanged Firefox through WebDriver BiDi, under this channel. */
+const BROWSERS = {
+  chromium: {
+    names: ['chromium', 'chromium-browser', 'google-chrome'],
+    args: [...QUIET, '--no-first-run', '--disable-sync'],
+  },
+  firefox: { names: ['firefox-esr', 'firefox'], channel: 'moz-firefox' },
+};
+
+/** The options of a test that needs this browser, and a function that starts it. */
+export function findBrowser(name) {
+  const { names, ...options } = BROWSERS[name];
+  const variable = `ANCHORLOG_TEST_${name.toUpperCase()}`;
+  const onPath = process.env.PATH.split(delimiter).flatMap((folder) => names.map((one) => join(folder, one)));
+  const executablePath = process.env[variable] || onPath.find(existsSync);
+  async function start(t) {
+    t.setTimeout(600_000);
+    const browser = await (await import('playwright-core'))[name].launch({ executablePath, ...options });
+    t.teardown(() => browser.close());
+    return browser;
+  }
+  return { needs: { skip: !executablePath && `put ${name} on PATH, or set ${variable}` }, start };
+}
+
+/** Starts Chromium. In a file that has none to run in, this skips every test and never returns. */
 export async function startBrowser(t) {
-  await skipFile(t, { skip: !CHROMIUM && 'put chromium on PATH, or set ANCHORLOG_TEST_CHROMIUM' });
-  t.setTimeout(600_000);
-  const { chromium } = await import('playwright-core');
-  const args = [...QUIET, '--no-first-run', '--disable-sync'];
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args });
-  t.teardown(() => browser.close());
-  return browser;
+  const { needs, start } = findBrowser('chromium');
+  await skipFile(t, needs);
+  return start(t);
 }
 
 /** Writes files, by path, into a new folder. Each is records, text or bytes. */
@@ -49,7 +66,6 @@ export async function visit(t, browser, url, options = {}) {
     if (errors.length > 0) throw new Error(`the page failed: ${errors.join('; ')}`);
   });
   await page.goto(url);
-  const session = await context.newCDPSession(page);
 
   const press = (name) => page.getByRole('button', { name, exact: true }).first().click();
   const field = (label) => page.getByLabel(label, { exact: true }).filter({ visible: true });
@@ -72,6 +88,15 @@ export async function visit(t, browser, url, options = {}) {
     openOptions,
     result,
     save,
+    /** The text of the page as it would be printed. */
+    async printed() {
+      await page.emulateMedia({ media: 'print' });
+      await page.evaluate('dispatchEvent(new Event("beforeprint"))');
+      const text = await page.innerText('body');
+      await page.evaluate('dispatchEvent(new Event("afterprint"))');
+      await page.emulateMedia({ media: 'screen' });
+      return text;
+    },
     json: () => save(() => press('Download as JSON')),
     verify: () => press('Verify').then(() => result()),
     async fill(values) {
@@ -88,11 +113,12 @@ export async function visit(t, browser, url, options = {}) {
       const [chooser] = await Promise.all([page.waitForEvent('filechooser'), press(name)]);
       await chooser.setFiles(paths);
     },
-    /** As from a file manager, so that a folder is a real one. */
+    /** As from a file manager, so that a folder is a real one. Only Chromium can be told to do this. */
     async drop(selector, ...files) {
       await page.locator(selector).scrollIntoViewIfNeeded();
       const { x, y } = await page.locator(selector).boundingBox();
       const at = { x: x + 8, y: y + 8, data: { items: [], files, dragOperationsMask: 1 } };
+      const session = await context.newCDPSession(page);
       for (const type of ['dragEnter', 'dragOver', 'drop'])
         await session.send('Input.dispatchDragEvent', { type, ...at });
       await page.getByText('Listing the folder').waitFor({ state: 'hidden' });
@@ -112,4 +138,11 @@ export async function visit(t, browser, url, options = {}) {
       return found;
     },
   };
+}
+
+export function isInView(locator) {
+  return locator.evaluate((it) => {
+    const { top, bottom, right } = it.getBoundingClientRect();
+    return top >= 0 && bottom <= globalThis.innerHeight && right <= globalThis.innerWidth;
+  });
 }

@@ -44,7 +44,7 @@ async function timesAt(url, chain = 'orders', after = 0) {
     `${url}/v1/timeline/${Buffer.from(chainTag('acme', chain)).toString('hex')}?after=${after}`,
   );
   const pairs = /^took (.*)$/m.exec(JSON.parse(text).timeline)[1].split(' ');
-  const format = (pair) => new Date(pair.split(':')[1] * 1000).toJSON().replace(/T(.*)\.000Z/, ' $1 UTC');
+  const format = (pair) => new Date(pair.split(':')[1] * 1000).toJSON().replace('.000', '');
   return pairs.map(format).reverse();
 }
 
@@ -73,9 +73,9 @@ t.test('at the log', async (t) => {
 
   const text = await visitor.checkpoint();
   t.match(text, /^Checked against your policy/);
-  t.match(text, /mirror\s+witness\s+No lag\s+at size 7[^]*?Same tree/);
+  t.match(text, /mirror\s+witness\s+7\s[^]*?Same tree/);
   t.match(text, /closed\s+witness\s+No valid answer\s+\S+ answered 401/);
-  t.match(text, /plain\s+witness\s+3 leaves behind\s+at size 4[^]*?Consistent/);
+  t.match(text, /plain\s+witness\s+4\s+3 leaves behind[^]*?Consistent/);
 
   t.match(await visitor.anchors('nothing'), /^This server shows no anchor/);
   const anchors = await visitor.anchors('orders');
@@ -132,7 +132,10 @@ t.test('at a private witness, whose token goes nowhere else', fullOnly, async (t
   await visitor.fill({ Policy: `log ${another.vkey}\n${policyText(log, [closed])}`, Tenant: 'acme', Chain: 'orders' });
   t.match(await visitor.verify(), /lists several logs/);
   await visitor.field('Log').selectOption(log.origin);
-  t.match(await visitor.verify(), /^unconfirmed: no-answer/);
+  t.match(
+    await visitor.verify(),
+    /^unconfirmed: no-answer[^]*Ask for a read token for closed, and give it under “Read/,
+  );
   await visitor.giveToken();
   t.match(await visitor.verify(), /^verified/);
   t.notMatch(await visitor.json(), 'secret');
@@ -182,11 +185,38 @@ t.test('a server with no timelines shows its anchors with no times', fullOnly, a
   await visitor.fill({ Server: older });
   const text = await visitor.anchors('orders');
   t.match(text, /^Only shown\s+7 anchors/);
-  t.notMatch(text, /clock|UTC/);
+  t.notMatch(text, /clock|\dZ/);
 });
 
-t.test('the last anchors of a chain that is longer than a page of its timeline all have times', fullOnly, async (t) => {
-  const heads = chainOf('long', 1100).map(({ sequence: length, hash: head }) => ({
+t.test('a proof that is handed out meets the quorum, or the page says that it does not', fullOnly, async (t) => {
+  const visitor = await explore(t, mirror.url);
+  await visitor.fill({ Policy: POLICY });
+  await visitor.giveToken();
+  t.match(await visitor.proof('2'), /^Checked against your policy[^]*This proof is the log’s/);
+  t.equal(
+    verifyInclusionProof(await visitor.save(() => visitor.press('Download the proof')), parsePolicy(policy)).index,
+    2,
+  );
+  await visitor.fill({ Policy: POLICY.replace(log.url, '') });
+  t.match(
+    await visitor.proof('2'),
+    /file alone will be called invalid, because the policy's quorum[^]*Download it anyway/,
+  );
+  t.equal(await visitor.page.locator('#proof-output .verdict.good').count(), 0);
+});
+
+t.test('a witness with another key is shown with both IDs', fullOnly, async (t) => {
+  const visitor = await explore(t, log.url);
+  await visitor.fill({ Policy: policyText(log, [{ ...closed, url: mirror.url }]), Server: new URL(log.url).host });
+  const [listed, found] = [closed, mirror].map(({ vkey }) => vkey.split('+', 2).join('+'));
+  t.match(
+    await visitor.checkpoint(),
+    `has the key ${listed} for it, but the checkpoint at its address is cosigned by ${found}`,
+  );
+});
+
+t.test('any anchor of a long chain can be reached, by pages, a record or a date', fullOnly, async (t) => {
+  const heads = chainOf('long', 1200).map(({ sequence: length, hash: head }) => ({
     chain: 'long',
     profile: 'aat-ref-1',
     length,
@@ -194,6 +224,45 @@ t.test('the last anchors of a chain that is longer than a page of its timeline a
   }));
   await call(`${log.url}/v1/anchors`, { token: stack.token, json: heads });
   const visitor = await explore(t, log.url);
-  t.match(await visitor.anchors('long'), /1,100 anchors[^]*These are the last 500/);
-  t.same(await visitor.times(), await timesAt(log.url, 'long', 600));
+  const { page } = visitor;
+  t.match(await visitor.anchors('Long'), /Capitals count in a name, and it shows some of "long"/);
+  t.match(await visitor.anchors('long'), /1,200 anchors[^]*Anchors 1,200 to 1,191 of 1,200/);
+  t.same(await visitor.times(), await timesAt(log.url, 'long', 1190));
+  t.equal(await page.locator('.anchor-list button:not([tabindex="-1"])').count(), 1, 'the list is one tab stop');
+  const status = () => page.innerText('#anchors-output [role=status]');
+  const go = (typed) => visitor.fill({ 'Record or date': typed }).then(() => visitor.press('Go').then(status));
+  await visitor.press('Older');
+  t.match(await status(), 'Anchors 1,190 to 1,181');
+  t.match(await go('1,015'), 'Anchors 1,020 to 1,011 of 1,200. Anchor 1,015 is the first that covers record 1,015.');
+  t.match(await go('1201'), 'No anchor covers record 1,201');
+  t.match(await go('1.200'), 'Write the year first');
+  t.match(await go('2020-01-01'), 'Anchors 10 to 1 of 1,200. Anchor 1 is the first that was taken at or after 2020');
+  for (const key of ['Tab', 'PageUp', 'ArrowUp', 'Enter']) await page.keyboard.press(key);
+  t.match(await visitor.result('proof'), 'an anchor of 12 records');
+  t.match(await visitor.field('Leaf').inputValue(), /^[0-9a-f]{64}$/, 'a leaf hash is in hex, as in the command');
+  t.same(await visitor.violations(), []);
+});
+
+t.test('a witness that holds the log up stands out, and is named as the cause', fullOnly, async (t) => {
+  const own = await startStack(t, { witnesses: [{ name: 'slow' }, { name: 'quick' }], quorum: 'quick' });
+  const [slow, quick] = own.witnesses;
+  const moveAway = (witness) => witness.stop().then(() => Object.assign(witness, { port: 0 }).start());
+  await moveAway(slow);
+  await anchorRecords(own, records);
+  const visitor = await explore(t, slow.url);
+  await visitor.fill({ Policy: policyText(own.log, own.witnesses, 'quick') });
+  t.match(
+    await visitor.anchors('orders'),
+    `The log shows some, so this witness is behind. Try again later, or give ${own.log.url}/`,
+  );
+
+  await moveAway(quick);
+  const entries = Array.from({ length: 300 }, (_, at) => btoa(`entry ${at}`));
+  t.equal((await call(`${own.log.url}/v1/entries?wait=stored`, { token: own.token, json: entries })).status, 202);
+  await until(async () => (await call(`${own.log.url}/metrics`)).text.includes('failing{witness="quick"} 1'));
+  await visitor.fill({ Policy: policyText(own.log, [quick]), Server: own.log.url });
+  const text = await visitor.checkpoint();
+  t.match(text, /By the log’s own word, [^\n]*quick is stopped, and 300 leaves behind/);
+  t.notMatch(text, 'No lag');
+  t.equal(await visitor.page.locator('#checkpoint-output .verdict.good').count(), 0);
 });

@@ -66,6 +66,6 @@ t.test('a run ends when it is cancelled, or when an input changes', async (t) =>
   for (const interrupt of [() => visitor.press('Cancel'), () => visitor.fill({ Chain: 'ach_2' })]) {
     const [worker] = await Promise.all([page.waitForEvent('worker'), visitor.press('Verify')]);
     await Promise.all([worker.waitForEvent('close'), interrupt()]);
-    t.match(await page.innerText('#verify-output'), /^Is this audit trail whole/);
+    t.match(await page.innerText('#verify-output'), /^As a chain of records grows/);
   }
 });

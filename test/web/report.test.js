@@ -116,16 +116,13 @@ t.test('the saved and the printed report say which bytes were checked, with whic
     t.same(keys, { log: [stack.log.vkey], witnesses: { w: stack.witness.vkey }, quorum: keys.quorum });
     t.ok(start <= time && time <= Date.now() / 1000);
 
-    await visitor.page.emulateMedia({ media: 'print' });
-    await visitor.page.evaluate('dispatchEvent(new Event("beforeprint"))');
-    const printed = await visitor.page.innerText('.report');
+    const printed = await visitor.printed();
     const wanted = [...expected.flatMap(({ file, sha256 }) => [file, sha256]), stack.log.vkey, stack.witness.vkey];
-    wanted.push(new Date(time * 1000).toJSON().replace(/T(.*)\.000Z/, ' $1 UTC, by this computer'));
+    wanted.push(new Date(time * 1000).toJSON().replace('.000Z', 'Z, by the checking computer'));
     t.same(
       wanted.filter((text) => !printed.includes(text)),
       [],
     );
-    await visitor.page.emulateMedia({ media: 'screen' });
   }
 });
 

@@ -31,6 +31,17 @@ t.test('the sample gets the verdicts of the published vectors, offline', async (
     t.same(await shown(), [without_policy, report].map(headline), label);
     t.same(await page.locator('.overview tr', { hasText: label }).locator('.mark').allInnerTexts(), revealed);
   }
+  const changes = async (label) => {
+    await visitor.press(label);
+    const cells = await page.locator('.pair td[data-label=Change]').allInnerTexts();
+    return cells.map((text) => text.trim() || '-').join(' ');
+  };
+  t.equal(await changes('Edit'), '- - changed - - -');
+  t.equal(await changes('Delete'), '- - gone - - -');
+  t.equal(await changes('Truncate'), '- - - - gone gone');
+  t.equal(await changes('Reorder'), '- - moved moved - -');
+  t.equal(await changes('Insert'), '- - added changed changed changed changed');
+  t.same((await page.locator('.pair table mark').allInnerTexts()).slice(5), ['4', '5', '6', '7'], 'only their numbers');
   t.same(await visitor.violations(), []);
   t.same(visitor.requests, []);
 });
@@ -40,6 +51,7 @@ t.test('an old bundle is stale', fullOnly, async (t) => {
   const policy = readFileSync(vector('policy'), 'utf8');
   const { vkey } = /^log (?<vkey>\S+)/m.exec(policy).groups;
   await visitor.fill({ Policy: policy, Tenant: 'acme', Chain: 'ach_1' });
+  await visitor.openOptions();
   await visitor.field('Use a bundle, with no network').check();
   await visitor.drop('#bundle', vector('acme.bundle'));
   await visitor.drop('#records', vector('attacks/original.jsonl'));

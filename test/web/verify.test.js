@@ -11,7 +11,7 @@ import { jsonLines, linkAat } from '../support/chains.js';
 import { anchorRecords, chainOf } from '../support/cli.js';
 import { anchorlog, output, scratch } from '../support/commands.js';
 import { startStack } from '../support/servers.js';
-import { fileNamed, folderOf, startBrowser, untimed, visit } from './browser.js';
+import { fileNamed, folderOf, isInView, startBrowser, untimed, visit } from './browser.js';
 
 const browser = await startBrowser(t);
 const stack = await startStack(t);
@@ -45,7 +45,7 @@ t.test('an archive is verified if a chain is named, and audited if not', async (
   const visitor = await open(t);
   const zip = fileNamed('orders.zip', zipOf({ name: 'orders.gz', text: gzipSync(jsonLines(records)) }));
   await visitor.drop('#records', zip);
-  await visitor.page.getByText('Name a chain to verify this archive').waitFor();
+  await visitor.page.getByText('This archive is checked against').waitFor();
   t.match(await visitor.verify(), /^verified/);
   t.equal(untimed(await visitor.json()), await commandJson('verify', [zip], '--chain', 'orders'));
 
@@ -54,7 +54,7 @@ t.test('an archive is verified if a chain is named, and audited if not', async (
   t.ok(await visitor.field('Chain').isVisible());
   const tar = fileNamed('export', systemTar({ 'top/a': records, 'top/b': other, 'top/app.log': LINES }, '-z'));
   await visitor.drop('#records', tar);
-  await visitor.page.getByText('Name a chain to verify this archive').waitFor();
+  await visitor.page.getByText('This archive is checked against').waitFor();
   t.match(await visitor.verify(), /^verified/);
   t.equal(untimed(await visitor.json()), await commandJson('audit', [tar]));
 
@@ -70,7 +70,7 @@ t.test("each verdict is drawn, and its JSON is the command's", async (t) => {
     ['windows.jsonl', windows, /^verified/],
     ['packed.jsonl.gz', gzipSync(jsonLines(records)), /^verified/],
     ['edited.jsonl', edited, /^failed: digest-mismatch[^]*Diverges at record 6[^]*7 to 10: anchored, but not read/],
-    ['rebuilt.jsonl', linkAat(edited), /^failed: replaced[^]*Records 5 to 8: the first change is among these/],
+    ['rebuilt.jsonl', linkAat(edited), /^failed: replaced[^]*Between 5 and 8[^]*somewhere in records 5 to 8/],
     ['grown.jsonl', grown, /^unconfirmed: unanchored-tail[^]*“Allowed tail”[^]*11 to 12: the unanchored tail/],
     ['empty.jsonl', '', /^failed: truncated[^]*Records 1 to 10: anchored, but missing/],
     ['other.jsonl', other, /^failed: chain-mismatch/],
@@ -121,7 +121,7 @@ t.test('options, several files, and plain logs', fullOnly, async (t) => {
   const cut = fileNamed('cut.jsonl', records.slice(0, 4));
   await visitor.choose('Choose files', cut);
   await visitor.fill({ 'Allowed tail': '', 'As of': '2020-01-01' });
-  await same(/^unconfirmed: not-anchored[^]*2020-01-01 00:00:00/, [cut], '--chain', 'orders', '--as-of', '2020-01-01');
+  await same(/^unconfirmed: not-anchored[^]*2020-01-01T00:00:00Z/, [cut], '--chain', 'orders', '--as-of', '2020-01-01');
   await visitor.fill({ 'As of': '' });
 
   const folder = folderOf({ 'log.2': records.slice(0, 5), 'log.10': records.slice(5) });
@@ -156,7 +156,7 @@ t.test('a folder is an audit', fullOnly, async (t) => {
   const whole = { 'a/orders.jsonl': records, 'b.jsonl.gz': gzipSync(jsonLines(other)), 'logs/app.log': LINES };
   const notes = Object.fromEntries(Array.from({ length: 130 }, (_, at) => [`notes/${at}/README`, 'a note']));
   for (const [way, files, expected] of [
-    ['drop', { ...whole, ...notes }, /^verified[^]*3 of 3 verified, 0 missing[^]*The JSON has 30 more/],
+    ['drop', { ...whole, ...notes }, /^verified[^]*3 of 3 verified, 0 missing[^]*110 more files/],
     ['choose', { 'orders.jsonl': records, 'x/app.log': LINES }, /^failed: missing-chain[^]*2 of 2 verified, 1 missing/],
     [
       'drop',
@@ -176,11 +176,6 @@ t.test('a folder is an audit', fullOnly, async (t) => {
   await visitor.openOptions();
   await visitor.fill({ 'Allowed tail': '5' });
   t.match(await visitor.verify(), /^verified[^]*No anchor covers 2 records[^]*12 records, 10 covered/, 'a tail');
-  const folded = () => visitor.page.locator('.chains > li > details:not([open])').count();
-  await visitor.page.evaluate('dispatchEvent(new Event("beforeprint"))');
-  t.equal(await folded(), 0, 'in print every chain is open');
-  await visitor.page.evaluate('dispatchEvent(new Event("afterprint"))');
-  t.equal(await folded(), 3);
 
   const packed = gzipSync(jsonLines(records));
   const badSum = Buffer.concat([packed.subarray(0, -8), Buffer.alloc(8)]);
@@ -197,24 +192,24 @@ t.test("only the auditor's own as-of time excuses later records, and the report 
   await nextSecond();
   const between = new Date().toISOString();
   await nextSecond();
-  await anchorRecords(own, grown);
+  await Promise.all([anchorRecords(own, grown), anchorRecords(own, other)]);
   const bundle = join(scratch(), 'early.bundle');
   await output(anchorlog(['bundle', '--as-of', between, '--out', bundle], { env: own.env }));
 
   const visitor = await open(t);
   await visitor.fill({ Policy: own.policy });
+  await visitor.openOptions();
   await visitor.field('Use a bundle, with no network').check();
   await visitor.choose('Choose the bundle', bundle);
   await visitor.drop('#records', fileNamed('early.jsonl', grown.slice(0, 4)));
   t.match(await visitor.verify(), /^failed: truncated[^]*Cut after record 4[^]*5 to 12: anchored, but missing/);
-  await visitor.openOptions();
   await visitor.fill({ 'As of': between });
   const text = await visitor.verify();
   t.match(text, /^verified\s+No anchored record is missing as of [^]*not here: 8 records[^]*5 to 12: anchored later/);
   t.match(text, /Anchored\s+12 records[^]*held to your as-of time/);
   t.notMatch(text, /chose that time|may be an old one/);
   await visitor.choose('Choose a folder', folderOf({ 'early.jsonl': grown.slice(0, 4) }));
-  t.match(await visitor.verify(), /^verified[^]*not here: 8 records/);
+  t.match(await visitor.verify(), /^verified[^]*not here: 11 records/, 'with those of a chain that began later');
 });
 
 t.test('bad input gets a message, and no verdict', fullOnly, async (t) => {
@@ -242,7 +237,7 @@ t.test('bad input gets a message, and no verdict', fullOnly, async (t) => {
   const summary = visitor.page.locator('#policy-summary');
   for (const [content, expected] of [
     [Buffer.from(`\ufeff${policy}`, 'utf16le'), /UTF-16/],
-    ['#'.repeat(2 ** 20 + 1), /too long to be a policy/],
+    ['#'.repeat(2 ** 20 + 1), /policy is too long/],
     [`\ufeff${policy.replaceAll('\n', '\r\n\r\n')}`, /Quorum/],
   ]) {
     await visitor.drop('#policy-panel', fileNamed('policy', content));
@@ -335,6 +330,7 @@ t.test('with the log off, a cut is still shown', async (t) => {
       }
       throw new Error(`Tab does not reach ${selector}`);
     };
+    t.ok(await isInView(page.getByText('try the sample')), 'the purpose and the sample are on the first screen');
     const chooser = page.waitForEvent('filechooser');
     await tabTo('#choose-files');
     await page.keyboard.press('Enter');
@@ -346,6 +342,7 @@ t.test('with the log off, a cut is still shown', async (t) => {
     await page.keyboard.press('Enter');
     t.match(await visitor.result(), CUT);
     t.match(await page.innerText(':focus'), /Fewer records are here than were anchored/, 'the verdict has the focus');
+    t.ok(await isInView(page.locator('.verdict')), 'and is in view');
     await tabTo('text=Download as JSON');
     t.hasStrict(JSON.parse(await visitor.save(() => page.keyboard.press('Enter'))), {
       divergence: { record: 10, after: 8, anchored: 10 },
@@ -362,6 +359,7 @@ t.test('with the log off, a cut is still shown', async (t) => {
   await t.test('in the offline file, from a bundle, with no network', async (t) => {
     t.match(await output(anchorlog(['page', '--out', `${offline}.2`])), hash('sha256', readFileSync(offline)));
     const visitor = await open(t, pathToFileURL(offline).href, { offline: true });
+    await visitor.openOptions();
     await visitor.field('Use a bundle, with no network').check();
     await visitor.drop('#records', cut);
     t.match(await visitor.verify(), /^Choose the bundle/);

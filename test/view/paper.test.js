@@ -1,0 +1,87 @@
+import { hash } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import t from 'tap';
+import { fullOnly } from '../runner/modes.js';
+import { anchorRecords, chainOf, fileOf, folderOf, pasted, refuses, reportOf } from '../support/cli.js';
+import { anchorlog, output, scratch } from '../support/commands.js';
+import { makeLog, policyText, startStack } from '../support/servers.js';
+
+const stack = await startStack(t);
+const { env } = stack;
+const NAME = `<img src=x onerror="alert('&')"> $(exit)`;
+const grown = chainOf(NAME, 5);
+const records = grown.slice(0, 3);
+await anchorRecords(stack, records);
+await anchorRecords(stack, 'a secret line\n', '--profile', 'lines', '--chain', 'app.log');
+
+const textOf = (html) => html.replace(/<[^>]*>/g, '\n').replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
+
+async function paperOf(...args) {
+  const out = join(scratch(), 'paper.html');
+  const report = await reportOf(stack, ...args, '--report', out);
+  const html = readFileSync(out, 'utf8');
+  return { report, html, text: textOf(html), command: pasted(textOf(html), /^anchorlog ((?:verify|audit) .*)$/m) };
+}
+
+t.test('a paper has all that a later reader needs, no secret, and only our own markup', async (t) => {
+  const folder = folderOf({ [`${NAME}.jsonl`]: records.slice(0, 2), 'app.log': 'a secret line\n', 'a\u202eb': 'x' });
+  const { report, html, text, command } = await paperOf('audit', folder, '--since', '180d');
+  t.equal(report.code, 1);
+  const wanted = [
+    ...['failed: truncated', 'Is every chain', NAME, 'a\\u202eb', stack.log.vkey, stack.witness.vkey],
+    ...[report.chains.find(({ reason }) => reason).detail, ...report.not_checked, hash('sha256', 'a secret line\n')],
+  ];
+  t.same(
+    wanted.filter((part) => !text.includes(part)),
+    [],
+  );
+  for (const unwanted of [stack.tenantKey, stack.token, 'secret line', /<(img|script|link)|\u202e/])
+    t.notMatch(html, unwanted);
+  t.match(text, 'It also needs the tenant key');
+  const again = await reportOf({ env: { ANCHORLOG_TENANT_KEY: stack.tenantKey } }, ...command);
+  t.strictSame({ ...again, checked_at: 0 }, { ...report, checked_at: 0 }, 'the command repeats the check');
+});
+
+t.test('a paper is never saved over, or among, what is checked', async (t) => {
+  const folder = folderOf({ 'a/b.jsonl': records });
+  const file = join(folder, 'a/b.jsonl');
+  const verify = (out) => anchorlog(['verify', file, '--chain', NAME, '--report', out], { env });
+  refuses(t, await verify(join(folder, 'a/../a/b.jsonl')), /would overwrite/);
+  refuses(t, await verify(stack.policyFile), /would overwrite/);
+  refuses(t, await verify(folder), /is a folder/);
+  refuses(t, await verify(join(folder, 'none/paper.html')), /cannot write/);
+  refuses(t, await verify(join(file, 'paper.html')), /cannot write/);
+  refuses(t, await anchorlog(['audit', folder, '--report', join(folder, 'a/paper.html')], { env }), /would add a file/);
+  t.notOk(existsSync(join(folder, 'a/paper.html')));
+});
+
+t.test('advice names the cause', fullOnly, async (t) => {
+  const adviceOf = async (...args) => (await reportOf(stack, ...args)).advice.join(' ');
+  const [lines, bundle] = [fileOf('a secret line\n'), join(scratch(), 'bundle')];
+  t.match(await adviceOf('verify', lines, '--chain', 'App.log', '--profile', 'lines'), 'but "app.log" has');
+  t.match(
+    await adviceOf('verify', lines, '--chain', 'new.log', '--profile', 'lines'),
+    /policy is for the log.*witness is behind/,
+  );
+  const otherPolicy = fileOf(policyText({ ...(await makeLog(t)), url: stack.log.url }, stack.witnesses));
+  t.match(
+    await adviceOf('verify', lines, '--chain', 'app.log', '--policy', otherPolicy),
+    /^The policy does not fit[^]*records\.$/,
+  );
+  await output(anchorlog(['bundle', '--chain', NAME, '--out', bundle], { env }));
+  t.match(
+    await adviceOf('verify', lines, '--chain', 'app.log', '--bundle', bundle),
+    /^The bundle was made for another chain/,
+  );
+  t.match(await adviceOf('audit', folderOf({ a: records }), '--bundle', bundle), 'made for all of the tenant');
+});
+
+t.test('the command of a verified paper still verifies once more has been anchored', fullOnly, async (t) => {
+  const { report, command } = await paperOf('verify', fileOf(records), '--chain', NAME);
+  t.equal(report.verdict, 'verified');
+  await sleep(1100);
+  await anchorRecords(stack, grown);
+  t.match(await reportOf({ env: {} }, ...command), { verdict: 'verified', anchored: 5 });
+});
