@@ -17,7 +17,7 @@ import {
   type NamedFile,
 } from './chain-input.js';
 import { isCount } from './encoding.js';
-import { wrongCall } from './errors.js';
+import { AnchorlogError, wrongCall } from './errors.js';
 import {
   beginCheck,
   checkOptions,
@@ -33,6 +33,7 @@ import type { ChainInput as Records } from './profiles/chain-files.js';
 import { LINES } from './profiles/lines.js';
 import type { ByteStream, Profile, Vocabulary } from './profiles/profile.js';
 import { isDescribed, UnknownProfileError } from './profiles/registry.js';
+import { adviseOnName } from './report/advice.js';
 import { explainSigned } from './report/authorship.js';
 import { Findings } from './report/findings.js';
 import { collectProvenance, HashedFile } from './report/provenance.js';
@@ -123,6 +124,11 @@ export async function verifyWith(
       throw wrongCall(`${chain} was rotated; for a position or a signature name one generation, as in ${chain}#1`);
     const wanted = { ...subject, tenant: tenant!, series: chain! };
     return await checkSeries(check, await listFiles(given), wanted, asked.series!, onState);
+  } catch (cause) {
+    // With no anchor to name its profile, a plain log cannot even be read.
+    const { nearName } = check.call;
+    if (nearName === undefined || !(cause instanceof AnchorlogError) || cause.code !== 'unreadable') throw cause;
+    throw new AnchorlogError('unreadable', adviseOnName(nearName), { cause });
   } finally {
     check.close();
   }

@@ -33,7 +33,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: log
-          image: anchorlog:0.1.0 # Replace this with the name under which you pushed the image.
+          image: anchorlog:0.2.0 # Replace this with the name under which you pushed the image.
           command: [anchorlog, serve, /var/lib/anchorlog]
           env:
             - { name: ANCHORLOG_LOG_KEY_FILE, value: /etc/anchorlog/secrets/log.key }

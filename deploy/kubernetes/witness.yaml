@@ -34,7 +34,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: init
-          image: anchorlog:0.1.0 # Replace this, here and below, with the name under which you pushed the image.
+          image: anchorlog:0.2.0 # Replace this, here and below, with the name under which you pushed the image.
           # Choose the name before the first start. It is permanent.
           command: [anchorlog-witness, init, /var/lib/anchorlog, --name, witness.example.org]
           securityContext:
@@ -45,7 +45,7 @@ spec:
             - { name: folder, mountPath: /var/lib/anchorlog }
       containers:
         - name: witness
-          image: anchorlog:0.1.0
+          image: anchorlog:0.2.0
           command: [anchorlog-witness, serve, /var/lib/anchorlog]
           ports: [{ name: http, containerPort: 7301 }]
           startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 5, failureThreshold: 120 }

@@ -120,13 +120,14 @@ export function adviseAsOf(what: string, asOf: number): string {
   );
 }
 
+export function adviseOnName(near: string): string {
+  return `Capitals and spaces count in a name. This one has no anchor, but ${quote(near)} has. If you mean that, give it.`;
+}
+
 export function adviseOnChain(decision: ChainDecision, call: CallMode): string[] {
   const { outcome, witnessing, failure, file, tail, delays } = decision;
   if (!outcome) return [];
-  if (call.nearName !== undefined) {
-    const near = quote(call.nearName);
-    return [`Capitals and spaces count in a name. This one has no anchor, but ${near} has. If you mean that, give it.`];
-  }
+  if (call.nearName !== undefined) return [adviseOnName(call.nearName)];
   const mayBeMisordered = !call.isFolder && failure?.divergence.file !== undefined;
   const order =
     mayBeMisordered && ['sequence-mismatch', 'genesis-mismatch', 'link-mismatch', 'replaced'].includes(outcome.reason)

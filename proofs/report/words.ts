@@ -55,13 +55,14 @@ export function describePlace(line: number, file: string | undefined): string {
   return file === undefined ? `line ${line}` : `line ${line} of ${file}`;
 }
 
-export function describeDivergence({ record, line, file, after, first = 1, anchored }: Divergence): string {
+export function describeDivergence(divergence: Divergence, reason: string | null): string {
+  const { record, line, file, after, first = 1 } = divergence;
   const before =
     after > 0
       ? `${rangeWithVerb(first, after, 'matches', 'match')} an anchor`
       : 'no anchor confirms a record before it';
-  // Records after the last matching anchor may have been rebuilt around a gap, so its exact place is unknown.
-  if (anchored !== undefined && record > Math.max(first, after + 1))
+  // Only an anchor shows a change or a gap in records whose links fit, so its place between two anchors is unknown.
+  if ((reason === 'truncated' || reason === 'replaced') && record > Math.max(first, after + 1))
     return `somewhere in ${range(Math.max(first, after + 1), record)}; ${before}`;
   const place = line === null ? 'past the end of the file' : `at ${describePlace(line, file)}`;
   return `record ${formatCount(record)}, ${place}; ${before}`;

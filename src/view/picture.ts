@@ -82,7 +82,7 @@ export function chainPicture({ report, details }: ChainResult): Child {
   // A gap gets no caption: its divergence points at the next file's first line, which is not known to be at fault.
   const divergence = !report.gap && report.divergence;
   const caption = [
-    divergence && sentence(`divergence: ${describeDivergence(divergence)}`),
+    divergence && sentence(`divergence: ${describeDivergence(divergence, report.reason)}`),
     shares.some((share) => share < MIN_SHARE) && 'Short stretches are drawn wider than they are.',
   ].filter(Boolean) as string[];
   return h('figure', 'picture', drawing, legend, caption.length > 0 && h('figcaption', 'note', caption.join(' ')));

@@ -8,6 +8,9 @@ import { newRoot, runIn } from './root.js';
 /** The first stage needs a package registry. Without this variable, the clone's own build stands in for its result. */
 const RUNS_FIRST_STAGE = Boolean(process.env.ANCHORLOG_TEST_BUILD_IMAGE);
 
+/** `npm run --ignore-scripts` hands that option on, and `npm ci` would then not build. */
+const env = { ...process.env, npm_config_ignore_scripts: undefined };
+
 function stagesOf(dockerfile) {
   const lines = dockerfile.replace(/\\\n/g, '').split('\n');
   const stages = [];
@@ -29,7 +32,7 @@ async function buildFirstStage([workdir, ...steps]) {
   const folder = RUNS_FIRST_STAGE ? scratch() : ROOT;
   for (const { instruction, text, words } of RUNS_FIRST_STAGE ? steps : []) {
     if (instruction === 'COPY') copy(words, folder);
-    else if (instruction === 'RUN') await promisify(execFile)('sh', ['-c', text], { cwd: folder });
+    else if (instruction === 'RUN') await promisify(execFile)('sh', ['-c', text], { cwd: folder, env });
     else throw new Error(`the stand-in has no ${instruction} in the first stage`);
   }
   return (path) => realpathSync(join(folder, relative(workdir.text, path)));

@@ -1,13 +1,16 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, dirname, join } from 'node:path';
 import { skipFile } from '../runner/modes.js';
-import { scratch } from '../support/commands.js';
+import { scratch, until } from '../support/commands.js';
 import { jsonLines } from '../support/chains.js';
 
 const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
 
-/** Playwright drives an unchanged Firefox through WebDriver BiDi, under this channel. */
+/**
+ * Playwright drives an unchanged Firefox through WebDriver BiDi, under this channel. It is held at 1.64, because later
+ * versions need a command that Firefox ESR 153 lacks. So Firefox is checked in the light colours alone.
+ */
 const BROWSERS = {
   chromium: {
     names: ['chromium', 'chromium-browser', 'google-chrome'],
@@ -24,9 +27,10 @@ export function findBrowser(name) {
   const executablePath = process.env[variable] || onPath.find(existsSync);
   async function start(t) {
     t.setTimeout(600_000);
-    const browser = await (await import('playwright-core'))[name].launch({ executablePath, ...options });
+    const downloadsPath = scratch();
+    const browser = await (await import('playwright-core'))[name].launch({ executablePath, downloadsPath, ...options });
     t.teardown(() => browser.close());
-    return browser;
+    return Object.assign(browser, { downloadsPath });
   }
   return { needs: { skip: !executablePath && `put ${name} on PATH, or set ${variable}` }, start };
 }
@@ -53,6 +57,17 @@ export const fileNamed = (name, content) => join(folderOf({ [name]: content }), 
 /** A report's JSON with the time of checking, in which two runs may differ, set to 0. */
 export const untimed = (json) => json.replace(/"checked_at": \d{10},/, '"checked_at": 0,');
 
+/** Playwright does not report Firefox's download of a blob, so this waits for the file itself. */
+async function takeDownload(folder) {
+  const isDone = (names) =>
+    names.length === 1 && statSync(join(folder, names[0])).size > 0 && !names[0].endsWith('.part');
+  await until(() => isDone(readdirSync(folder)), 'the download');
+  const path = join(folder, readdirSync(folder)[0]);
+  const text = readFileSync(path, 'utf8');
+  rmSync(path);
+  return text;
+}
+
 /** The page as a person uses it. The test fails if its script throws or breaks the content security policy. */
 export async function visit(t, browser, url, options = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, ...options });
@@ -66,6 +81,7 @@ export async function visit(t, browser, url, options = {}) {
     if (errors.length > 0) throw new Error(`the page failed: ${errors.join('; ')}`);
   });
   await page.goto(url);
+  const isChromium = browser.browserType().name() === 'chromium';
 
   const press = (name) => page.getByRole('button', { name, exact: true }).first().click();
   const field = (label) => page.getByLabel(label, { exact: true }).filter({ visible: true });
@@ -76,6 +92,7 @@ export async function visit(t, browser, url, options = {}) {
     return ((await complaint.count()) > 0 ? complaint : page.locator(`#${id}-output`)).innerText();
   };
   const save = async (start) => {
+    if (!isChromium) return start().then(() => takeDownload(browser.downloadsPath));
     const [download] = await Promise.all([page.waitForEvent('download'), start()]);
     return readFileSync(await download.path(), 'utf8');
   };
@@ -127,8 +144,8 @@ export async function visit(t, browser, url, options = {}) {
     async violations() {
       if (await page.evaluate('!window.axe')) await page.evaluate(createRequire(import.meta.url)('axe-core').source);
       const found = [];
-      for (const colorScheme of ['dark', 'light']) {
-        await page.emulateMedia({ colorScheme });
+      for (const colorScheme of isChromium ? ['dark', 'light'] : ['light']) {
+        if (isChromium) await page.emulateMedia({ colorScheme });
         const { violations } = await page.evaluate('axe.run({ resultTypes: ["violations"], preload: false })');
         found.push(...violations.map(({ id, nodes }) => `${colorScheme} ${id}: ${nodes[0].html}`));
       }

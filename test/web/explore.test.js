@@ -77,7 +77,7 @@ t.test('at the log', async (t) => {
   t.match(text, /closed\s+witness\s+No valid answer\s+\S+ answered 401/);
   t.match(text, /plain\s+witness\s+4\s+3 leaves behind[^]*?Consistent/);
 
-  t.match(await visitor.anchors('nothing'), /^This server shows no anchor/);
+  t.match(await visitor.anchors('nothing'), /^Only shown\s+This server shows no anchor/);
   const anchors = await visitor.anchors('orders');
   t.match(anchors, /^Checked against your policy\s+7 anchors, up to record 14/);
   t.match(anchors, /By the log’s clock[^]*the log’s own word[^]*no witness’s/);

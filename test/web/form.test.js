@@ -91,7 +91,7 @@ t.test('options take what people type, and show that they are set', async (t) =>
 
   const description = join(ROOT, 'vectors/descriptions/agent-receipts.json');
   await visitor.choose('Choose a description', description);
-  await visitor.page.waitForFunction('document.getElementById("format").value !== ""');
+  await visitor.page.waitForFunction(() => globalThis.document.getElementById('format').value !== '');
   t.equal(await visitor.field('Format description').inputValue(), readFileSync(description, 'utf8'));
 });
 

@@ -127,9 +127,9 @@ t.test('options, several files, and plain logs', fullOnly, async (t) => {
   const folder = folderOf({ 'log.2': records.slice(0, 5), 'log.10': records.slice(5) });
   const parts = ['log.2', 'log.10'].map((name) => join(folder, name));
   await visitor.drop('#records', ...parts.toReversed());
-  await same(/^verified[^]*log\.2, then log\.10/, parts, '--chain', 'orders');
+  await same(/^verified[^]*log\.2, log\.10/, parts, '--chain', 'orders');
   await visitor.press('Earlier: log.10');
-  await same(/^verified[^]*log\.10, then log\.2/, parts.toReversed(), '--chain', 'orders');
+  await same(/^verified[^]*log\.10, log\.2/, parts.toReversed(), '--chain', 'orders');
   await visitor.press('Reverse the order');
   t.match(await visitor.verify(), /^verified/);
 

@@ -64,7 +64,10 @@ function reportOutcome(outcome: Outcome, { json }: ReconcileFlags): void {
   if (json) return printJson(outcome);
 
   if (divergence) {
-    print(`Diverged: ${divergence.reason}. ${divergence.detail}`, `Divergence: ${describeDivergence(divergence)}.`);
+    print(
+      `Diverged: ${divergence.reason}. ${divergence.detail}`,
+      `Divergence: ${describeDivergence(divergence, divergence.reason)}.`,
+    );
   } else if (isAllWitnessed)
     print(`Reconciled: all ${records} records are witnessed${sent ? `; ${sent} were sent now` : ''}.`);
   else print(`Not reconciled: ${failure?.message ?? 'no receipt came'}. Run this again.`);

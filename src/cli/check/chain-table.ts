@@ -21,8 +21,8 @@ function missingRow({ tag, name }: MissingChain): string[] {
   return [labelOf({ chain: name, tag }), 'failed: missing-chain'];
 }
 
-function describeUnverified({ chain, tag, detail, divergence, gap, advice }: ChainReport): string {
-  const place = divergence && !gap ? [`Divergence: ${describeDivergence(divergence)}.`] : [];
+function describeUnverified({ chain, tag, reason, detail, divergence, gap, advice }: ChainReport): string {
+  const place = divergence && !gap ? [`Divergence: ${describeDivergence(divergence, reason)}.`] : [];
   return [`${labelOf({ chain, tag })}: ${detail}`, ...place, ...advice].join(' ');
 }
 

@@ -46,7 +46,7 @@ export async function startPaper(
 
 /** A paper must not overwrite what is checked, or add a file to it. */
 async function requireOwnPlace(out: string, inputs: readonly string[]): Promise<void> {
-  const folder = await access(dirname(out), constants.W_OK)
+  const folder = await access(join(dirname(out), sep), constants.W_OK)
     .then(() => realpath(dirname(out)))
     .catch((cause: unknown) => Promise.reject(fileError('write', out, cause)));
   if (statSync(out, { throwIfNoEntry: false })?.isDirectory())

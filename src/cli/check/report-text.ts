@@ -83,7 +83,7 @@ export function basisLines({ checked_at: time, inputs, keys }: Provenance): stri
 /** The text that `anchorlog verify` prints. */
 export function reportLines(report: Report): string[] {
   const subject: Fact[] = [
-    ['Divergence', report.divergence && !report.gap ? describeDivergence(report.divergence) : null],
+    ['Divergence', report.divergence && !report.gap ? describeDivergence(report.divergence, report.reason) : null],
     ['Tenant', report.tenant],
     ['Chain', report.chain],
     ['Profile', report.profile && report.profile + (report.private ? ', private' : '')],

@@ -38,7 +38,7 @@ async function runSteps({ log, witness, policyFile, token }: DevStack): Promise<
     const report = await verifyChain(input, { policy, tenant: DEV_TENANT, chain: SAMPLE_CHAIN });
     const withoutPolicy = await verifyChain(input, {});
     print('', title, `  ${headline(report)}`, `  ${report.detail}`);
-    if (report.divergence) print(`  Divergence: ${describeDivergence(report.divergence)}.`);
+    if (report.divergence) print(`  Divergence: ${describeDivergence(report.divergence, report.reason)}.`);
     print(`  Answered: ${report.answered.join(', ')}.`);
     if (report.verdict === 'failed')
       print(`  The file alone ${withoutPolicy.verdict === 'failed' ? 'shows this too' : 'looks sound'}.`);

@@ -67,7 +67,7 @@ export class AnchorOutput {
     if (this.#flags.json) this.#printValue({ reason, detail: messageOf(error), divergence, file }, true);
     const what = file === undefined ? (this.#flags.follow ? 'Stopped' : 'Not anchored') : `Not anchored: ${file}`;
     printStderr(`${what}: ${reason}. ${messageOf(error)}`);
-    if (divergence) printStderr(`Divergence: ${describeDivergence(divergence)}.`);
+    if (divergence) printStderr(`Divergence: ${describeDivergence(divergence, reason)}.`);
     if (this.#exit !== EXIT.failed) this.#exit = error instanceof FileRefusal ? EXIT.failed : EXIT.wrongCall;
   }
 
