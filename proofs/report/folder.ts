@@ -6,7 +6,6 @@ import { nheRules } from '../profiles/nhe.js';
 import { shellWord } from '../shell-word.js';
 import { formatTime } from '../time.js';
 import type { Witnessing } from '../verdict/decide.js';
-import { requiredLength } from '../verdict/as-of.js';
 import type { FolderDecision } from '../verdict/folder/audit.js';
 import type { FolderHooks } from '../verdict/folder/folder-check.js';
 import type { SkippedFile } from '../verdict/folder/files.js';
@@ -18,13 +17,13 @@ import { adviseAsOf, adviseOnPoll, latestExportTime, type CallMode } from './adv
 import { describeError, describePoll, scopeOfAnswers, summariseAnswers, type Scope } from './answers.js';
 import { describeAdopted, describeDating, describeUndated, explainChain } from './chain.js';
 import { Findings } from './findings.js';
-import { describeLacking } from './lacking.js';
-import type { ChainReport, FolderReport, MissingChain } from './report.js';
+import type { ChainReport, FolderReport, MissingChain, UnconfirmedChain } from './report.js';
 import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
 import { SharedValues } from './shared-values.js';
 import { describeSkipped } from './skipped.js';
-import { adviseSince, describeDoubtfulStart } from './start.js';
+import { adviseSince } from './start.js';
 import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
+import { describeUnconfirmed } from './unconfirmed.js';
 import { anchoredLater, between, countWithNoun, describeMissing, firstFew, formatCount, labelOf } from './words.js';
 
 export interface FolderCallMode extends CallMode {
@@ -55,7 +54,8 @@ export class FolderExplainer implements FolderHooks<Findings> {
   readonly #chains: FolderReport['chains'] = [];
   readonly #shared = new SharedValues();
   readonly #missing = new Map<string, Omit<MissingChain, 'name'>>();
-  /** By reason: the explanation for a listed chain that has no file, and is neither proven missing nor excused. */
+  readonly #unconfirmed: Omit<UnconfirmedChain, 'name'>[] = [];
+  /** By reason: the folder's explanation, if one of those chains decides its verdict. */
   readonly #unconfirmedAbsent = new Map<Outcome['reason'], Explanation>();
   /** For each missing chain, the sentence that says which mirrors had it by the as-of time. */
   readonly #datingSentences = new Map<string, string>();
@@ -101,38 +101,19 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const { question, state } = witnessing;
     const tag = toHex(state.tag);
     this.#oldestAnswer = Math.min(this.#oldestAnswer, timeOfVerdict(question, state) ?? Infinity);
-    if (!outcome) {
-      this.#anchoredLater += state.anchored;
-    } else if (outcome.reason === 'missing-chain') {
-      const { first_witnessed, witnessed } = witnessedTimes(witnessing);
-      const last_witnessed = witnessed.at(-1)?.time ?? null;
-      this.#missing.set(tag, { tag, length: state.anchored, first_witnessed, last_witnessed });
+    if (!outcome) return void (this.#anchoredLater += state.anchored);
+    const { first_witnessed, witnessed } = witnessedTimes(witnessing);
+    const chain = { tag, length: state.anchored, first_witnessed, last_witnessed: witnessed.at(-1)?.time ?? null };
+    if (outcome.reason === 'missing-chain') {
+      this.#missing.set(tag, chain);
       this.#datingSentences.set(tag, describeDating(witnessing));
       this.#exportTime = Math.min(this.#exportTime, latestAsOf(witnessing, 0) ?? NaN);
-    } else if (outcome.cause === 'may-be-here') {
-      this.#mayBeHere = true;
-    } else if (outcome.cause === 'joined') {
-      const detail = `The generation with the tag ${tag} has no file, but may be joined to the end of an earlier one's.`;
-      this.#unconfirmedAbsent.set(outcome.reason, {
-        detail,
-        advice: ['Ask for each generation in a file of its own.'],
-      });
-    } else if (outcome.reason === 'no-key' || outcome.reason === 'no-format') {
-      const [why, advice] = describeLacking(outcome, state.profile!);
-      const detail = `No file is named for the chain with the tag ${tag}, and it cannot be looked for by content. ${why}`;
-      this.#unconfirmedAbsent.set(outcome.reason, { detail, advice: [advice] });
-    } else {
-      const doubt = describeDoubtfulStart(outcome, witnessing, requiredLength(question, state));
-      const why =
-        doubt?.[0] ??
-        describePoll(outcome, question, state, 'that it was anchored') ??
-        'Nobody proves an anchor of it.';
-      const detail = `${this.#call.series ? 'The series has' : 'A roster lists'} the chain with the tag ${tag}, which has no file. ${why}`;
-      this.#unconfirmedAbsent.set(outcome.reason, {
-        detail,
-        advice: doubt ? [doubt[1]] : adviseOnPoll(outcome, question, state, this.#call)!,
-      });
+      return;
     }
+    const { lead, ...explanation } = describeUnconfirmed(outcome, witnessing, this.#call);
+    this.#unconfirmed.push({ ...chain, reason: outcome.reason, ...explanation });
+    if (outcome.cause === 'may-be-here') this.#mayBeHere = true;
+    else this.#unconfirmedAbsent.set(outcome.reason, { ...explanation, detail: `${lead} ${explanation.detail}` });
   }
 
   explain(decision: FolderDecision): FolderReport {
@@ -141,7 +122,8 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const { outcome, roster } = decision;
     const tagOf = (name: string): string => toHex(chainTag(tenant, name));
     const needsNames =
-      this.#missing.size + decision.expired.length > 0 || this.#chains.some(({ chain }) => chain === null);
+      this.#missing.size + this.#unconfirmed.length + decision.expired.length > 0 ||
+      this.#chains.some(({ chain }) => chain === null);
     for (const names of needsNames ? [expected, hints] : [])
       for (const name of names) decision.names.find(spellings(name));
     const nameOf = (tag: string): string | null => decision.names.nameOf(tag) ?? null;
@@ -180,6 +162,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
       missing: missing.map(({ tag }) => tag),
       missing_chains: isKnown || missing.length > 0 ? missing : null,
       missing_complete: isKnown,
+      unconfirmed_chains: this.#unconfirmed.map((chain) => ({ ...chain, name: nameOf(chain.tag) })),
       anchored_later: this.#anchoredLater,
       expired: decision.expired.map(({ tag, length, firstWitnessed, lastWitnessed }) => {
         return { tag, name: nameOf(tag), length, first_witnessed: firstWitnessed, last_witnessed: lastWitnessed };
@@ -205,10 +188,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const explanation = outcome
       ? this.#describe(outcome, decision, report)
       : { detail: this.#describeVerified(report), advice: [] };
+    // Without a key or a description, much may have gone unchecked, even if the verdict has a worse reason.
+    const lacking = (['no-key', 'no-format'] as const).flatMap((one) => this.#unconfirmedAbsent.get(one)?.advice ?? []);
     return {
       ...report,
       detail: explanation.detail,
-      advice: [...explanation.advice, ...this.#adviseOnExport(decision)],
+      advice: [...new Set([...explanation.advice, ...lacking, ...this.#adviseOnExport(decision)])],
     };
   }
 

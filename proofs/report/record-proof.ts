@@ -1,3 +1,4 @@
+import { parseGeneration } from '../anchor/series.js';
 import { AnchorlogError, quote } from '../errors.js';
 import { verifyRecordProof } from '../hosted/record-proof.js';
 import { exactCanonicalJson } from '../json/exact.js';
@@ -21,7 +22,9 @@ export function recordReport(text: string, policy: Policy, expected: { tenant?: 
     text,
     policy,
   );
-  if ((expected.tenant || tenant) !== tenant || (expected.chain ?? chain) !== chain) {
+  // As everywhere, a name with no number stands for all of a series.
+  const isOfChain = [undefined, chain, parseGeneration(chain).series, `${chain}#1`].includes(expected.chain);
+  if ((expected.tenant || tenant) !== tenant || !isOfChain) {
     throw new AnchorlogError('bad-proof', `the proof is of the chain ${quote(chain)} of the tenant ${tenant}`);
   }
   const before = position === 1 ? "the chain's start" : `record ${position - 1}`;

@@ -85,6 +85,7 @@ export interface ChainReport extends Summary {
   generations?: FolderReport['chains'];
   missing_chains?: FolderReport['missing_chains'];
   skipped?: FolderReport['skipped'];
+  unconfirmed_chains?: UnconfirmedChain[];
   anchored_later?: number;
 }
 
@@ -100,6 +101,11 @@ export interface MissingChain {
   last_witnessed: number | null;
 }
 
+/** A chain that no file was matched to, and that is neither proven missing nor excused. */
+export interface UnconfirmedChain extends MissingChain, Pick<Summary, 'detail' | 'advice'> {
+  reason: Reason;
+}
+
 export interface FolderReport extends Summary {
   tenant: string;
   chains: (ChainReport & { tag: string; files: string[] })[];
@@ -107,6 +113,7 @@ export interface FolderReport extends Summary {
   missing: string[];
   /** Null if too few answered to tell, and none is known to be missing. */
   missing_chains: MissingChain[] | null;
+  unconfirmed_chains: UnconfirmedChain[];
   /** The chains that have no file, and that `since` excuses. */
   expired: MissingChain[];
   /** Whether enough servers answered to show that no other chain is missing. */

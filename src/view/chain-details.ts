@@ -35,6 +35,8 @@ export interface ChainDetails {
   isLogsClock: boolean;
   /** Whether each anchor has a time of its own, rather than that of a later one. */
   isExactlyDated: boolean;
+  /** Whether a witness's answer was worked out from the log's leaves. */
+  isScanned: boolean;
 }
 
 /** Makes the hook that keeps each chain's details, by its tag. */
@@ -67,6 +69,7 @@ function collectChainDetails(witnessing: Witnessing): ChainDetails {
     isLogsWord: policy.quorum === 'none',
     isLogsClock: state.timelines.some(({ server }) => !server.witness),
     isExactlyDated: isExactlyDated(witnessing),
+    isScanned: state.answers.some(({ signed }) => !signed),
   };
 }
 

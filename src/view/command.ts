@@ -51,8 +51,14 @@ function repeatCommand(check: Check): string {
 export function repeatSection(check: Check): Child {
   const { report, call } = check;
   const isPrivate = ('chains' in report ? report.chains : [report]).some((chain) => chain.private);
+  const isOpenEnded = call.settings.policy && (call.settings.asOf ?? pinnedTime(check)) === undefined;
+  const isScanned = !call.files.bundle && [...check.details.values()].some((chain) => chain.isScanned);
   const notes = [
     pinnedTime(check) !== undefined && 'The as-of time leaves out what has been anchored since this check.',
+    isOpenEnded && 'A later run may also find what has been anchored since, or that a bundle has grown stale.',
+    isScanned &&
+      'A witness that keeps only checkpoints dates anchors only to the hour, so a later run may be unconfirmed. ' +
+        'To repeat the check for good, keep a bundle with this paper.',
     isPrivate && !call.files['tenant-key-file'] && 'It also needs the tenant key, in ANCHORLOG_TENANT_KEY.',
   ].filter(Boolean);
   return section(

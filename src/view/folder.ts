@@ -81,9 +81,9 @@ function describeVerified(run: readonly Member[]): Child {
   const files = chains.flatMap((chain) => chain.files);
   return [
     named(nameOfRun(run)),
-    `: ${count(records, 'record')}${absent > 0 ? ` from record ${formatCount(absent + 1)} on` : ''}`,
-    covered < records && `, ${formatCount(covered)} covered`,
+    `: ${count(covered, 'record')}${absent > 0 ? ` from record ${formatCount(absent + 1)} on` : ''}`,
     covered > 0 && dates,
+    covered < records && `. No anchor covers ${formatCount(records - covered)} more, which was allowed.`,
     h(
       'div',
       'quiet',

@@ -8,20 +8,22 @@ import { longList } from './lists.js';
 import { EXTRA, fold, h, type Child, type Markup } from './markup.js';
 import { problemsOf, problemView } from './problems.js';
 import { splitIntoStretches, STATES, type State, type Stretch } from './stretches.js';
-import type { Trail } from './trails.js';
+import { isSound, type Trail } from './trails.js';
 
 const ROWS_SHOWN = 50;
 
 /** Each state has a pattern and a word as well as a colour. The patterns are those of a single chain's picture. */
 const LOOKS: Record<State, { pattern: string; tone: Tone; meaning: string }> = {
-  altered: { pattern: 'wrong', tone: 'bad', meaning: 'not what was anchored' },
+  altered: { pattern: 'wrong', tone: 'bad', meaning: 'changed or damaged' },
   missing: { pattern: 'missing', tone: 'bad', meaning: 'anchored, but not here' },
   late: { pattern: 'late', tone: 'doubt', meaning: 'may be back-dated' },
   unanchored: { pattern: 'uncovered', tone: 'doubt', meaning: 'here, but never anchored' },
   unconfirmed: { pattern: 'unseen', tone: 'doubt', meaning: 'could not be checked' },
   verified: { pattern: 'covered', tone: 'good', meaning: 'here, and unaltered since it was witnessed' },
-  expired: { pattern: 'expired', tone: 'plain', meaning: 'from before the period, and gone' },
+  expired: { pattern: 'expired', tone: 'plain', meaning: 'from before the period, so not needed' },
 };
+
+const isFault = (state: State): boolean => state !== 'verified' && state !== 'expired';
 
 interface Row {
   trail: Trail;
@@ -31,13 +33,21 @@ interface Row {
 }
 
 /** Draws one row for each chain or series along a date axis. A row opens to say the same in words. */
-export function overTime(check: Check, { since, as_of: asOf }: FolderReport, trails: readonly Trail[]): Child {
+export function overTime(check: Check, report: FolderReport, trails: readonly Trail[]): Child {
+  const { since, as_of: asOf } = report;
   const rows = trails.map((trail): Row => {
     const stretches = splitIntoStretches(trail, check.details);
-    return { trail, stretches, states: STATES.filter((state) => stretches.some((one) => one.state === state)) };
+    const has = (state: State): boolean => stretches.some((one) => one.state === state);
+    // A chain of which no record was read or anchored has nothing to draw, but must not look sound.
+    const isUnexplained = !trail.members.every(isSound) && !STATES.some((state) => isFault(state) && has(state));
+    return {
+      trail,
+      stretches,
+      states: STATES.filter((state) => has(state) || (isUnexplained && state === 'unconfirmed')),
+    };
   });
   if (rows.length === 0) return false;
-  const rank = ({ states }: Row): number => STATES.indexOf(states[0] ?? 'unconfirmed');
+  const rank = ({ states }: Row): number => STATES.indexOf(states[0] ?? 'expired');
   rows.sort((a, b) => rank(a) - rank(b));
 
   const until = asOf ?? check.report.checked_at;
@@ -53,7 +63,9 @@ export function overTime(check: Check, { since, as_of: asOf }: FolderReport, tra
     'Over time',
     note(
       `The period, between the two upright lines, is from ${from} to ${formatTime(until)}. `,
-      'Records are drawn up to the time at which they were witnessed. Open a row for their numbers.',
+      'Records are drawn up to the time at which they were witnessed, and a row ends with its last. ',
+      !report.missing_complete && 'The answers do not rule out that more is missing. ',
+      h('span', 'on-screen', 'Open a row for the records’ numbers.'),
     ),
     legend(STATES.filter((state) => rows.some(({ states }) => states.includes(state)))),
     h(
@@ -85,12 +97,12 @@ function rowView(check: Check, { trail, stretches, states }: Row, { place, end }
     const [from, to] = [Math.min(before?.end ?? Infinity, stretch.start ?? end), stretch.end ?? end];
     return h('span', { class: `stretch ${LOOKS[stretch.state].pattern}`, '--from': place(from), '--to': place(to) });
   });
-  const faults = states.filter((state) => LOOKS[state].tone === 'bad' || LOOKS[state].tone === 'doubt');
+  const faults = states.filter(isFault);
   const marks = (faults.length > 0 ? faults : states.slice(0, 1)).map(stateMark);
   const summary = [named(trail.name), ' ', h('span', 'track', bars), h('span', 'marks', marks)];
   return fold(EXTRA, summary, () => [
     table(['Records', 'Witnessed', 'State'], stretches.map(stretchRow)),
-    problemsOf(trail).map((problem) => h('div', 'problem-entry', problemView(check, problem))),
+    problemsOf(trail, check.report).map((problem) => h('div', 'problem-entry', problemView(check, problem))),
   ]);
 }
 

@@ -1,6 +1,8 @@
 import { quote } from '../../proofs/errors.js';
+import { GIVE_PERIOD } from '../../proofs/report/start.js';
 import type { FolderReport, Summary } from '../../proofs/report/report.js';
 import { describeLength, firstFew, headline } from '../../proofs/report/words.js';
+import { verdictOf } from '../../proofs/verdict/reasons.js';
 import type { Check } from './check.js';
 import { count, named } from './components.js';
 import { longList } from './lists.js';
@@ -16,7 +18,7 @@ export interface Problem extends Pick<Summary, 'verdict' | 'reason' | 'detail' |
   names: string[];
 }
 
-export function problemsOf(trail: Trail): Problem[] {
+export function problemsOf(trail: Trail, { since }: Pick<Summary, 'since'>): Problem[] {
   const runs = runsOf(trail);
   return runs.flatMap((run, at): Problem[] => {
     const member = run[0]!;
@@ -26,11 +28,18 @@ export function problemsOf(trail: Trail): Problem[] {
         trail.members.length === 1
           ? `Ask the owner for ${member.chain.name === null ? 'the chain with that tag' : `the chain ${quote(member.label)}`}.`
           : askForGenerations(trail.name, run.length, runs[at - 1]?.at(-1), runs[at + 1]?.[0]);
-      return [{ names: [nameOfRun(run)], verdict: 'failed', reason: 'missing-chain', detail, advice: [ask] }];
+      const advice = since === null && at === 0 && runs.length > 1 ? [ask, GIVE_PERIOD] : [ask];
+      return [{ names: [nameOfRun(run)], verdict: 'failed', reason: 'missing-chain', detail, advice }];
+    }
+    if (member.kind === 'unconfirmed') {
+      const { reason, advice } = member.chain;
+      const figures = member.chain.length > 0 && trail.members.length > 1 ? `: ${describeLength(joinAbsent(run))}` : '';
+      const detail = `No file could be matched${figures}. ${member.chain.detail}`;
+      return [{ names: [nameOfRun(run)], verdict: verdictOf({ reason }), reason, detail, advice }];
     }
     if (member.kind !== 'present' || member.chain.verdict === 'verified') return [];
     const { verdict, reason, detail, advice, files } = member.chain;
-    const where = files.length === 1 && files[0] !== member.label ? `, in ${files[0]}` : '';
+    const where = files.length === 1 && !member.label.includes(files[0]!) ? `, in ${files[0]}` : '';
     return [{ names: [member.label + where], verdict, reason, detail, advice }];
   });
 }
@@ -49,7 +58,7 @@ function askForGenerations(series: string, files: number, before?: Member, after
 /** Lists all that is wrong with a folder, the failures first. */
 export function listProblems(report: FolderReport, trails: readonly Trail[]): Problem[] {
   const alike = new Map<string, Problem>();
-  for (const problem of trails.flatMap(problemsOf)) {
+  for (const problem of trails.flatMap((trail) => problemsOf(trail, report))) {
     // Chains that lack answers, or a key, all have the same words. Missing ones are each asked for.
     const key = JSON.stringify([problem.detail, problem.advice, problem.reason === 'missing-chain' && problem.names]);
     if (!alike.get(key)?.names.push(...problem.names)) alike.set(key, problem);
@@ -57,12 +66,14 @@ export function listProblems(report: FolderReport, trails: readonly Trail[]): Pr
   const problems = [...alike.values()];
   const { verdict, reason, detail, advice } = report;
   // The folder's own reason may come from its list of chains or from its other files, and so be that of no chain.
-  if (reason && !problems.some((one) => one.reason === reason))
-    problems.unshift({ names: [], verdict, reason, detail, advice });
+  const isOwn = reason !== null && !problems.some((one) => one.reason === reason);
+  if (isOwn) problems.unshift({ names: [], verdict, reason, detail, advice });
   const unchecked = report.skipped.filter(({ passed_over }) => !passed_over).map(({ file }) => file);
-  if (unchecked.length > 0 && reason !== 'unchecked-files') {
+  if (unchecked.length > 0 && !(isOwn && reason === 'unchecked-files')) {
     const detail = `${count(unchecked.length, 'file was', 'files were')} not checked, and may hold anything.`;
-    const advice = [`Ask the owner about ${unchecked.length === 1 ? 'it' : 'them'}.`];
+    const first =
+      report.unconfirmed_chains.length > 0 ? 'If that is still so once every chain has its file, ask' : 'Ask';
+    const advice = [`${first} the owner about ${unchecked.length === 1 ? 'it' : 'them'}.`];
     problems.push({ names: unchecked, verdict: 'unconfirmed', reason: 'unchecked-files', detail, advice });
   }
   return problems.sort((a, b) => Number(b.verdict === 'failed') - Number(a.verdict === 'failed'));

@@ -54,7 +54,9 @@ function folderParts(check: Check, report: FolderReport): Parts {
   const late = report.reason === 'witnessed-late' && lateList(report.chains);
   // The report's first step for missing chains is to ask for them, which their problems say more exactly.
   const general = report.advice.slice(report.reason === 'missing-chain' ? 1 : 0);
-  const advice = [...new Set([...(report.reason === 'missing-chain' ? problems[0]!.advice : []), ...general])];
+  const advice = [
+    ...new Set([...(report.reason === 'missing-chain' ? problems[0]!.advice.slice(0, 1) : []), ...general]),
+  ];
   const series = trails.find(({ members }) => members.at(-1)!.generation > 1 && members.length > 1);
   return {
     banner:
@@ -71,9 +73,27 @@ const describeSeries = (name: string): string =>
 
 /** A rotated series is shown as a folder is, with its generations as the chains. */
 function seriesAsFolder(report: Report): FolderReport | undefined {
-  const { generations: chains, tenant, missing_chains = null, skipped = [], anchored_later = 0 } = report;
+  const {
+    generations: chains,
+    tenant,
+    missing_chains = null,
+    skipped = [],
+    anchored_later = 0,
+    unconfirmed_chains = [],
+  } = report;
   const missing = { missing: missing_chains?.map(({ tag }) => tag) ?? [], missing_complete: report.anchored !== null };
-  return chains && { ...report, ...missing, tenant: tenant!, chains, missing_chains, skipped, anchored_later };
+  return (
+    chains && {
+      ...report,
+      ...missing,
+      tenant: tenant!,
+      chains,
+      missing_chains,
+      skipped,
+      anchored_later,
+      unconfirmed_chains,
+    }
+  );
 }
 
 /** The limits of a verdict that go in its banner, because a reader may look no further. */

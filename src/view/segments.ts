@@ -32,7 +32,18 @@ export function splitIntoSegments(report: ChainReport, details?: ChainDetails): 
     const from = (segments.at(-1)?.to ?? 0) + 1;
     if (from <= to) segments.push({ kind, from, to, meaning, flag });
   }
-  return segments;
+  return withUnplacedFault(segments, report, absent);
+}
+
+/** Some reasons have no place in the chain, such as an edit to a recorder's notes. The chain must not look sound then. */
+function withUnplacedFault(segments: Segment[], { verdict, reason }: ChainReport, absent: number): Segment[] {
+  const has = (...kinds: Segment['kind'][]): boolean => segments.some(({ kind }) => kinds.includes(kind));
+  const isDamaged = verdict === 'failed' && reason !== 'split-view' && reason !== 'bad-signature';
+  if (!reason || has('wrong', 'missing', 'incomplete') || (!isDamaged && has('late', 'uncovered'))) return segments;
+  const to = segments.at(-1)?.to ?? 0;
+  const meaning = isDamaged ? 'something of these is changed or damaged' : 'anchored, but not confirmed';
+  const whole: Segment = { kind: isDamaged ? 'wrong' : 'uncovered', from: absent + 1, to, meaning };
+  return to > absent ? [...segments.filter((one) => one.to <= absent), whole] : segments;
 }
 
 function coveredSteps({ reason, covered, late }: ChainReport, details?: ChainDetails): Step[] {

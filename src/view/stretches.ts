@@ -1,4 +1,4 @@
-import type { ChainReport, MissingChain } from '../../proofs/report/report.js';
+import type { ChainReport } from '../../proofs/report/report.js';
 import { absentAtStart } from '../../proofs/report/words.js';
 import type { ChainDetails } from './chain-details.js';
 import { splitIntoSegments, type Segment } from './segments.js';
@@ -23,6 +23,12 @@ export interface Stretch {
 /** With one of these reasons, the anchors that a file matches may not be the true ones, or all of them. */
 const IN_DOUBT = new Set<ChainReport['reason']>(['split-view', 'no-witness', 'no-answer', 'no-history', 'stale']);
 
+const WITH_NO_FILE = {
+  missing: 'anchored, but no file holds them',
+  unconfirmed: 'no file could be matched to them',
+  expired: 'witnessed before the period',
+};
+
 export function splitIntoStretches(trail: Trail, details: ReadonlyMap<string, ChainDetails>): Stretch[] {
   return runsOf(trail).flatMap((run) => {
     const joined: Stretch[] = [];
@@ -38,7 +44,19 @@ export function splitIntoStretches(trail: Trail, details: ReadonlyMap<string, Ch
 
 function stretchesOf(member: Member, details: ReadonlyMap<string, ChainDetails>): Stretch[] {
   const at = (record: number): Stretch['first'] => ({ chain: member.label, record });
-  if (member.kind !== 'present') return [absentStretch(member.kind, member.chain, at)];
+  if (member.kind !== 'present') {
+    const { length, first_witnessed: start, last_witnessed: end } = member.chain;
+    return [
+      {
+        state: member.kind,
+        meaning: WITH_NO_FILE[member.kind],
+        first: at(1),
+        last: at(Math.max(1, length)),
+        start,
+        end,
+      },
+    ];
+  }
   const { chain } = member;
   return splitIntoSegments(chain, details.get(chain.tag)).flatMap((segment) => {
     const { from, to, meaning } = segment;
@@ -46,15 +64,6 @@ function stretchesOf(member: Member, details: ReadonlyMap<string, ChainDetails>)
     const start = from === 1 ? chain.first_witnessed : witnessedTime(chain, from);
     return state ? { state, meaning, first: at(from), last: at(to), start, end: witnessedTime(chain, to) } : [];
   });
-}
-
-function absentStretch(
-  state: 'missing' | 'expired',
-  { length, first_witnessed: start, last_witnessed: end }: MissingChain,
-  at: (record: number) => Stretch['first'],
-): Stretch {
-  const meaning = state === 'missing' ? 'anchored, but no file holds them' : 'witnessed before the period, and absent';
-  return { state, meaning, first: at(1), last: at(length), start, end };
 }
 
 /** The time by which a quorum had a record. One that is older than all the dated ones takes the first of their dates. */

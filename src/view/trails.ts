@@ -1,12 +1,14 @@
 import { parseGeneration } from '../../proofs/anchor/series.js';
-import type { FolderReport, MissingChain } from '../../proofs/report/report.js';
+import type { FolderReport, MissingChain, UnconfirmedChain } from '../../proofs/report/report.js';
 import { labelOf } from '../../proofs/report/words.js';
 
 export type FolderChain = FolderReport['chains'][number];
 
 /** One of a tenant's chains, whether or not the folder has a file of it. */
 export type Member = { label: string; generation: number } & (
-  { kind: 'present'; chain: FolderChain } | { kind: 'missing' | 'expired'; chain: MissingChain }
+  | { kind: 'present'; chain: FolderChain }
+  | { kind: 'missing' | 'expired'; chain: MissingChain }
+  | { kind: 'unconfirmed'; chain: UnconfirmedChain }
 );
 
 /** A chain, or all the generations of a rotated series, the oldest first. */
@@ -17,17 +19,23 @@ export interface Trail {
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
-export function groupIntoTrails({ chains, missing_chains: missing, expired }: FolderReport): Trail[] {
+export function groupIntoTrails(report: FolderReport): Trail[] {
   const trails = new Map<string, Trail>();
-  function add(name: string | null, tag: string, member: Omit<Member, 'label' | 'generation'>): void {
-    const label = labelOf({ chain: name, tag });
+  const seen = new Set<string>();
+  function add(name: string | null, member: Pick<Member, 'kind' | 'chain'>): void {
+    const { tag, files } = member.chain as FolderChain;
+    // A second copy of a chain has a verdict of its own, and so a trail of its own.
+    const label = labelOf({ chain: name, tag }) + (seen.has(tag) ? ` (the copy in ${files.join(', ')})` : '');
     const { series, number = 1 } = parseGeneration(label);
     if (!trails.has(series)) trails.set(series, { name: series, members: [] });
     trails.get(series)!.members.push({ ...member, label, generation: number } as Member);
+    seen.add(tag);
   }
-  for (const chain of chains) add(chain.chain, chain.tag, { kind: 'present', chain });
-  for (const chain of missing ?? []) add(chain.name, chain.tag, { kind: 'missing', chain });
-  for (const chain of expired) add(chain.name, chain.tag, { kind: 'expired', chain });
+  const verifiedFirst = report.chains.toSorted((a, b) => Number(a.reason !== null) - Number(b.reason !== null));
+  for (const chain of verifiedFirst) add(chain.chain, { kind: 'present', chain });
+  for (const chain of report.missing_chains ?? []) add(chain.name, { kind: 'missing', chain });
+  for (const chain of report.unconfirmed_chains) add(chain.name, { kind: 'unconfirmed', chain });
+  for (const chain of report.expired) add(chain.name, { kind: 'expired', chain });
   for (const trail of trails.values()) {
     trail.members.sort((a, b) => a.generation - b.generation);
     if (trail.members.length === 1) trail.name = trail.members[0]!.label;
@@ -40,13 +48,18 @@ export function isSound(member: Member): boolean {
   return member.kind === 'present' ? member.chain.verdict === 'verified' : member.kind === 'expired';
 }
 
-/** Splits a trail into runs. Neighbours that are all verified, all missing or all expired form one, and others their own. */
+/** Whether the same can be said of two chains. A chain that is here and is not verified has figures of its own. */
+function areAlike(one: Member, other: Member): boolean {
+  if (one.kind === 'unconfirmed' && other.kind === 'unconfirmed') return one.chain.detail === other.chain.detail;
+  return one.kind === other.kind && (one.kind !== 'present' || (isSound(one) && isSound(other)));
+}
+
+/** Splits a trail into runs of generations that follow each other and are alike. */
 export function runsOf({ members }: Trail): Member[][] {
   const runs: Member[][] = [];
   for (const member of members) {
     const last = runs.at(-1)?.at(-1);
-    const follows = last?.kind === member.kind && last.generation + 1 === member.generation;
-    if (follows && (member.kind === 'missing' || (isSound(last) && isSound(member)))) runs.at(-1)!.push(member);
+    if (last?.generation === member.generation - 1 && areAlike(last, member)) runs.at(-1)!.push(member);
     else runs.push([member]);
   }
   return runs;

@@ -44,7 +44,7 @@ function checkedProofView(result: JobResult<'checkProof'>): Child {
       ? banner(
           'bad',
           'invalid',
-          'This proof shows nothing',
+          'This proof does not show what was asked',
           h('p', '', sentence(result.invalid)),
           h('p', 'steps', ADVICE),
         )
@@ -52,7 +52,8 @@ function checkedProofView(result: JobResult<'checkProof'>): Child {
   return h('article', { class: 'card report', 'aria-label': 'Proof' }, body);
 }
 
-const ADVICE = 'Check that the policy is for the log that it came from. If it is, ask the owner for a new proof.';
+const ADVICE =
+  'Check the policy, and any tenant or chain that you gave. If they are right, ask the owner for a new proof.';
 
 function validParts({ statement, rows, records = [], notes }: ProofReport): Child {
   const contentView = (content: string | Row[]): Child =>

@@ -113,13 +113,17 @@ t.test('too many bytes or requests at once are a 503, until their senders leave'
     [3, 10 * 2 ** 20],
     [256, 1],
   ]) {
-    const stalled = [];
-    while (stalled.length < count) {
-      const upload = request(`${gateway.url}/v1/traces`, { method: 'POST', headers }).on('error', () => {});
-      stalled.push(upload);
-      await new Promise((resolve) => upload.write(Buffer.alloc(bytes, ' '), resolve));
-    }
-    await until(async () => (await probe()) === 503, 'a refusal');
+    const stalled = new Set();
+    await until(async () => {
+      while (stalled.size < count) {
+        const upload = request(`${gateway.url}/v1/traces`, { method: 'POST', headers });
+        stalled.add(upload);
+        // A probe that overtakes an upload's last bytes gets that upload refused, and another must take its place.
+        for (const event of ['response', 'error']) upload.on(event, () => stalled.delete(upload.destroy()));
+        await new Promise((resolve) => upload.write(Buffer.alloc(bytes, ' '), resolve));
+      }
+      return (await probe()) === 503;
+    }, 'a refusal');
     t.equal(await statusOf(gateway.post('/v1/actions', { tool: 'pay', timeout_seconds: 0.01 })), 201);
     for (const upload of stalled) upload.destroy();
     await until(async () => (await probe()) === 200, 'room');

@@ -1,11 +1,15 @@
 import { hash } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gzipSync } from 'node:zlib';
 import t from 'tap';
+import { parsePolicy, Recorder } from '../../dist/src/index.js';
 import { fullOnly } from '../runner/modes.js';
+import { jsonLines } from '../support/chains.js';
 import { anchorRecords, chainOf, fileOf, folderOf, pasted, refuses, reportOf } from '../support/cli.js';
 import { anchorlog, output, scratch } from '../support/commands.js';
+import { AGENT, PRINCIPAL } from '../support/recorders.js';
 import { makeLog, policyText, startStack } from '../support/servers.js';
 
 const stack = await startStack(t);
@@ -84,4 +88,58 @@ t.test('the command of a verified paper still verifies once more has been anchor
   await sleep(1100);
   await anchorRecords(stack, grown);
   t.match(await reportOf({ env: {} }, ...command), { verdict: 'verified', anchored: 5 });
+});
+
+/** The words of each row of the picture. */
+const rowsOf = (html) =>
+  Array.from(html.matchAll(/<details class="extra"><summary>(.*?)<\/summary>/g), ([, row]) =>
+    textOf(row).trim().replace(/\s+/g, ' '),
+  );
+
+t.test('no chain looks sound in the picture unless it is verified', fullOnly, async (t) => {
+  const own = await startStack(t);
+  const paperFor = async (folder, env = own.env) => {
+    const out = join(scratch(), 'paper.html');
+    return { report: await reportOf({ env }, 'audit', folder, '--report', out), html: readFileSync(out, 'utf8') };
+  };
+  const [cut, twice] = ['cut', 'twice'].map((name) => chainOf(name, 4));
+  for (const chain of [cut, twice]) await anchorRecords(own, chain);
+  for (const [chain, text] of Object.entries({ 'app.log': 'a\n', 'app.log#2': 'b\n', 'app.log#3': 'c\n' }))
+    await anchorRecords(own, text, '--profile', 'lines', '--chain', chain);
+  const folder = folderOf({
+    'cut.gz': gzipSync(jsonLines(cut)).subarray(0, -4),
+    'a.jsonl': twice,
+    'b.jsonl': twice.with(2, { ...twice[2], task_id: 'another' }),
+    'app.log.1': 'b\n',
+    'app.log': 'c\n',
+  });
+  const log = { url: own.log.url, token: own.token, policy: parsePolicy(own.policy) };
+  const recorder = await Recorder.open({
+    chain: 'agent',
+    profile: 'nhe-1',
+    actor: AGENT,
+    onBehalfOf: PRINCIPAL,
+    file: join(folder, 'agent.jsonl'),
+    log,
+  });
+  await recorder.guard({ name: 'refund', consequence: 'transfer' }, async () => 'paid')({ order: 1 });
+  await recorder.close();
+  const notes = join(folder, 'agent.jsonl.recorder/actions.jsonl');
+  writeFileSync(notes, readFileSync(notes, 'utf8').replace('refund', 'lookup'));
+
+  const { html } = await paperFor(folder);
+  t.same(rowsOf(html), [
+    'agent altered',
+    'cut altered',
+    'twice (the copy in b.jsonl) altered unconfirmed',
+    'app.log missing',
+    'twice verified',
+  ]);
+  t.match(textOf(html), /file of app.log from that time[^]*deleted by rule/, 'the oldest file may have expired');
+
+  const keyless = await paperFor(folder, { ANCHORLOG_POLICY: own.policyFile, ANCHORLOG_TENANT: 'acme' });
+  t.match(keyless.report, { verdict: 'failed', unconfirmed_chains: [{ reason: 'no-key' }] });
+  t.match(keyless.report.advice.join(' '), 'anchorlog tenant-key');
+  t.ok(rowsOf(keyless.html).includes('app.log unconfirmed'));
+  t.match(textOf(keyless.html), /unconfirmed: no-key[^]*no key was given/);
 });

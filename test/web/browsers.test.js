@@ -112,6 +112,8 @@ for (const name of ['chromium', 'firefox']) {
       const altered = proof.replace('paid 100', 'paid 900');
       t.not(altered, proof);
       t.match(await check(altered), /^invalid/);
+      await visitor.fill({ Chain: 'app.log' });
+      t.match(await check(proof), /^valid/, 'the name of its series will do');
       await visitor.fill({ Chain: 'billing' });
       t.match(await check(proof), /^invalid[^]*is of the chain "app.log#7"/);
 

@@ -175,7 +175,11 @@ t.test('a folder is an audit', fullOnly, async (t) => {
   await visitor.drop('#records', folderOf({ ...whole, 'a/orders.jsonl': grown }));
   await visitor.openOptions();
   await visitor.fill({ 'Allowed tail': '5' });
-  t.match(await visitor.verify(), /^verified[^]*No anchor covers 2 records[^]*12 records, 10 covered/, 'a tail');
+  t.match(
+    await visitor.verify(),
+    /^verified[^]*No anchor covers 2 records[^]*orders: 10 records, [^\n]*No anchor covers 2 more/,
+    'a tail',
+  );
 
   const packed = gzipSync(jsonLines(records));
   const badSum = Buffer.concat([packed.subarray(0, -8), Buffer.alloc(8)]);

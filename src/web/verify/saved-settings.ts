@@ -1,5 +1,5 @@
 import { malformed, messageOf } from '../../../proofs/errors.js';
-import { isJsonObject, parseStrictJson, type JsonObject } from '../../../proofs/json/strict.js';
+import { isJsonObject, parseStrictJson } from '../../../proofs/json/strict.js';
 import { printableJson } from '../../../proofs/printable.js';
 import { MAX_POLICY_BYTES } from '../../../proofs/tlog/policy-text.js';
 import { note, sentence } from '../../view/components.js';
@@ -26,7 +26,7 @@ export function parseSettings(text: string): Record<keyof typeof FIELDS, string>
   if (!isJsonObject(saved) || typeof saved.format !== 'string' || !saved.format.startsWith('anchorlog/page-settings/'))
     throw malformed('that is not a file of settings that this page saved');
   if (saved.format !== FORMAT) throw malformed('those settings were saved by a later release');
-  const values = Object.keys(FIELDS).map((name) => [name, (saved as JsonObject)[name] ?? '']);
+  const values = Object.keys(FIELDS).map((name) => [name, saved[name] ?? '']);
   const [wrong] = values.find(([, value]) => typeof value !== 'string') ?? [];
   if (wrong) throw malformed(`"${wrong as string}" in those settings is not text`);
   return Object.fromEntries(values) as Record<keyof typeof FIELDS, string>;
@@ -45,8 +45,8 @@ export async function loadSettings(file: File): Promise<void> {
 
 export function startSavedSettings(): void {
   byId('save-settings').addEventListener('click', () => {
-    const values = Object.entries(FIELDS).map(([name, id]) => [name, byId<HTMLInputElement>(id).value]);
-    const saved: unknown = { format: FORMAT, ...Object.fromEntries(values) };
+    const values = Object.entries(FIELDS).map(([name, id]) => [name, (byId(id) as HTMLInputElement).value] as const);
+    const saved = { format: FORMAT, ...Object.fromEntries(values) };
     download('anchorlog-settings.json', printableJson(saved), 'application/json');
   });
   onFilesChosen('load-settings', ([file]) => void loadSettings(file!));
