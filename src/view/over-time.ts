@@ -114,6 +114,11 @@ function stretchRow({ state, meaning, first, last, start, end }: Stretch): Child
     first.chain === last.chain
       ? [`${capitalise(range(first.record, last.record))} of `, h('bdi', '', first.chain)]
       : [`Record ${from} of `, h('bdi', '', first.chain), ` to record ${to} of `, h('bdi', '', last.chain)];
-  const when = start === null || end === null ? 'at no known time' : between(start, end);
+  const when =
+    start === null || end === null
+      ? 'at no known time'
+      : between(start, end)
+          .split(/(?<=Z) /)
+          .map((half) => h('div', 'time', half));
   return [records, when, [stateMark(state), h('div', 'quiet', meaning)]];
 }

@@ -45,10 +45,10 @@ export async function loadSettings(file: File): Promise<void> {
 
 export function startSavedSettings(): void {
   byId('save-settings').addEventListener('click', () => {
-    const values = Object.entries(FIELDS).map(([name, id]) => [name, (byId(id) as HTMLInputElement).value] as const);
+    const values = Object.entries(FIELDS).map(([name, id]) => [name, byId<HTMLInputElement>(id).value] as const);
     const saved = { format: FORMAT, ...Object.fromEntries(values) };
     download('anchorlog-settings.json', printableJson(saved), 'application/json');
   });
   onFilesChosen('load-settings', ([file]) => void loadSettings(file!));
-  byId('verify-form').addEventListener('input', () => fill(byId('settings-status')));
+  byId('verify-form').addEventListener('input', () => void fill(byId('settings-status')));
 }
