@@ -12,7 +12,7 @@ import { ANCHORLOG, anchorlog, output, scratch, serve, WITNESS, witnessCommand }
 import { event } from '../support/hosted.js';
 import { tagOf } from '../support/log-harness.js';
 import { AGENT, PRINCIPAL } from '../support/recorders.js';
-import { call, ORIGIN, whenReady } from '../support/servers.js';
+import { call, confirmTokens, ORIGIN, whenReady } from '../support/servers.js';
 import { unpack } from './pack.js';
 
 const frozen = readdirSync(import.meta.dirname).filter((name) => name.endsWith('.json.gz'));
@@ -42,11 +42,15 @@ for (const name of frozen) {
 
     const point = (path, kind, { url }) =>
       writeFileSync(join(folder, path), read(path).replace(new RegExp(`^(${kind} .*)http.*$`, 'm'), `$1${url}`));
+    // Since 0.2.0 a server notices that its store was unpacked, and so is a copy.
+    const isKnownCopy = name !== '0.1.0.json.gz';
+    if (isKnownCopy) await output(witnessCommand(['confirm-copy', join(folder, 'witness')]));
     const witness = await serve(t, WITNESS, join(folder, 'witness'));
     for (const path of ['policy', 'log/policy']) point(path, 'witness', witness);
     const log = await serve(t, ANCHORLOG, join(folder, 'log'));
     point('policy', 'log', log);
     await whenReady(log);
+    if (isKnownCopy) await confirmTokens({ ...log, operatorToken: read('log/operator.token').trim() });
 
     const stored = [];
     for (const url of [`${log.url}/`, mirrorUrl(witness.url, ORIGIN)]) {

@@ -20,7 +20,7 @@ import { anchorLeaf, sha256 } from '../support/hand-made-log.js';
 import { range, tagOf } from '../support/log-harness.js';
 import { contentOf, fill, inStore, keepStore } from '../support/maintenance.js';
 import { hashLeaf } from '../support/merkle.js';
-import { inNewSchema, levelOnly, SUITE_DATABASE } from '../support/postgres.js';
+import { levelOnly, SUITE_DATABASE } from '../support/postgres.js';
 import { makeLog, ORIGIN, startStack, whenReady } from '../support/servers.js';
 import { damage, derivedRows, draftOf, flipped, newStore, storeWithSaltOf } from '../support/trees.js';
 
@@ -129,11 +129,10 @@ t.test('damage in a store of version 1', { ...levelOnly, ...fullOnly }, async (t
 });
 
 t.test('a database is not upgraded while another process has it open', { skip: !SUITE_DATABASE }, async (t) => {
-  const database = inNewSchema(SUITE_DATABASE);
-  const log = await makeLog(t, { database });
+  const log = await makeLog(t);
   await whenReady(await log.start());
   await log.stop();
-  const other = await openEngine(log.folder, database, { shared: true });
+  const other = await openEngine(log.folder, log.store, { shared: true });
   await other.commit([jsonWrite(Buffer.from('owner'), { ...(await storedOwner(other)), version: 1 })]);
   refuses(t, await anchorlog(['serve', log.folder, '--listen', '127.0.0.1:0']), /needs an upgrade: stop them all/);
   t.equal((await storedOwner(other)).version, 1);

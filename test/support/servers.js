@@ -45,12 +45,13 @@ export async function makeLog(t, { origin = ORIGIN, config = {}, database = SUIT
   const folder = join(scratch(), 'log');
   const vkey = await initLog(folder, origin);
   editJson(join(folder, 'config.json'), config);
-  if (database) {
+  const store = database && inNewSchema(database);
+  if (store) {
     await createMasterKey(folder);
-    await attachDatabase(folder, await logOwnerIn(folder), inNewSchema(database));
+    await attachDatabase(folder, await logOwnerIn(folder), store);
   }
   const operatorToken = readFileSync(join(folder, 'operator.token'), 'utf8').trim();
-  return restartable(t, ANCHORLOG, folder, { origin, vkey, operatorToken, clock });
+  return restartable(t, ANCHORLOG, folder, { origin, vkey, operatorToken, clock, store });
 }
 
 /** A further process of a server on PostgreSQL, with a copy of its folder, not yet served. */
