@@ -4,7 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { anchorlog, output, witnessCommand } from '../support/commands.js';
 import { makeLog, makeToken, policyText, startWitness, twinOf, whenReady } from '../support/servers.js';
 
-const IDLE_WAIT_MS = 600_000;
+const IDLE_WAIT_MS = 120_000;
+/** A fifth of a core, in half a second. Servers that are at rest still check their stores, and poll a database. */
+const IDLE_TICKS = 10;
 
 const teardowns = [];
 /** Stands in for a test, which is what ends the servers elsewhere. */
@@ -102,7 +104,7 @@ export async function whenIdle({ seconds }) {
   const ticksOf = ({ pid }) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
   const used = () => servers.flatMap(ticksOf).reduce((total, ticks) => total + Number(ticks), 0);
   const deadline = performance.now() + IDLE_WAIT_MS;
-  for (let before = -Infinity, now; (now = used()) - before > 2 && performance.now() < deadline; before = now) {
+  for (let before = -Infinity, now; (now = used()) - before > IDLE_TICKS && performance.now() < deadline; before = now) {
     await sleep(seconds * 100);
   }
 }
