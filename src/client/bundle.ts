@@ -89,7 +89,8 @@ async function gather(client: StatusClient, options: BundleOptions, write: Write
   const { policy, tenant, chains = [], names = [], since, listsAbove = MAX_LISTED_CHAINS, signatureCheck } = options;
   const { nonce } = client;
   // The auditor may choose to trust the log, so under `quorum none` the log's dates are included.
-  const question = createQuestion(policy, { origin: options.origin, trustLog: true, since });
+  // The auditor may also choose any period, and only a question that has one reads the timeline of a single anchor.
+  const question = createQuestion(policy, { origin: options.origin, trustLog: true, since: since ?? 0 });
   const margin = Math.max(0, Math.min(MARGIN.seconds, (options.asOf ?? question.now) - (since ?? 0)));
   if (since !== undefined && options.asOf !== undefined) question.asOf = options.asOf + margin;
   const timelines: TimelinePages = new Map();

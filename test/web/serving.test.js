@@ -25,7 +25,8 @@ t.test('the log, the witness and the command give the same bytes, with no token'
 
 t.test('the content security policy lets only its own script and style run', async (t) => {
   const [, own] = /http-equiv="Content-Security-Policy" content="([^"]+)"/.exec(page);
-  const sourceOf = (tag) => `'sha256-${hash('sha256', new RegExp(`<${tag}>([^]*)</${tag}>`).exec(page)[1], 'base64')}'`;
+  const sourceOf = (tag) =>
+    `'sha256-${hash('sha256', new RegExp(`<${tag}>([^]*?)</${tag}>`).exec(page)[1], 'base64')}'`;
   const directives = own.split('; ');
   for (const wanted of [
     "default-src 'none'",
