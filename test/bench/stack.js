@@ -104,7 +104,11 @@ export async function whenIdle({ seconds }) {
   const ticksOf = ({ pid }) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
   const used = () => servers.flatMap(ticksOf).reduce((total, ticks) => total + Number(ticks), 0);
   const deadline = performance.now() + IDLE_WAIT_MS;
-  for (let before = -Infinity, now; (now = used()) - before > IDLE_TICKS && performance.now() < deadline; before = now) {
+  for (
+    let before = -Infinity, now;
+    (now = used()) - before > IDLE_TICKS && performance.now() < deadline;
+    before = now
+  ) {
     await sleep(seconds * 100);
   }
 }
