@@ -11,7 +11,7 @@ import { checkLogSignature, checkWitnessed } from '../../proofs/tlog/trust.js';
 import { formatNote } from '../../proofs/write/note.js';
 import { Endpoint, type HttpOptions } from './http.js';
 import { isMissingStaticFile } from './static-log.js';
-import { TiledTree } from './tiled-tree.js';
+import { TiledTree } from './proving/tiled-tree.js';
 
 export interface ReaderOptions extends HttpOptions {
   /** The log's URL, that of its static tiles, or a mirror's URL for it, which `mirrorUrl` gives. */

@@ -8,7 +8,7 @@ import { LogReader, type ReaderOptions } from '../../client/reader.js';
 import { httpSources, mirrorUrl } from '../../client/sources.js';
 import { isMissingStaticFile } from '../../client/static-log.js';
 import { StatusClient, withReadableErrors } from '../../client/status-client.js';
-import { TiledTree } from '../../client/tiled-tree.js';
+import { TiledTree } from '../../client/proving/tiled-tree.js';
 import { readCheckpointFile } from '../../files/checkpoint-file.js';
 import { isSameFile, replaceFile } from '../../files/files.js';
 import { print, printStderr } from '../../terminal/output.js';

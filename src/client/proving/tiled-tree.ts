@@ -1,16 +1,16 @@
-import { isAnchorOf } from '../../proofs/anchor/leaf.js';
-import { counted } from '../../proofs/counted.js';
-import { equalBytes } from '../../proofs/encoding.js';
-import { AnchorlogError } from '../../proofs/errors.js';
-import { checkSubtree } from '../../proofs/merkle/check.js';
-import { leafHash, rootOf } from '../../proofs/merkle/hash.js';
-import { proveConsistency, proveInclusion, proveSubtree, type NodeReader } from '../../proofs/merkle/prove.js';
-import { parseCheckpoint, type Checkpoint } from '../../proofs/tlog/checkpoint.js';
-import { formatInclusionProof } from '../../proofs/tlog/inclusion-proof.js';
-import { readBundle } from '../../proofs/tlog/leaves.js';
-import { readTile, tileNodeReader, type TileSource } from '../../proofs/tlog/tile-reader.js';
-import { formatTilePath, TILE_WIDTH } from '../../proofs/tlog/tiles.js';
-import type { Endpoint } from './http.js';
+import { isAnchorOf } from '../../../proofs/anchor/leaf.js';
+import { counted } from '../../../proofs/counted.js';
+import { equalBytes } from '../../../proofs/encoding.js';
+import { AnchorlogError } from '../../../proofs/errors.js';
+import { checkSubtree } from '../../../proofs/merkle/check.js';
+import { leafHash, rootOf } from '../../../proofs/merkle/hash.js';
+import { proveConsistency, proveInclusion, proveSubtree, type NodeReader } from '../../../proofs/merkle/prove.js';
+import { parseCheckpoint, type Checkpoint } from '../../../proofs/tlog/checkpoint.js';
+import { formatInclusionProof } from '../../../proofs/tlog/inclusion-proof.js';
+import { readBundle } from '../../../proofs/tlog/leaves.js';
+import { readTile, tileNodeReader, type TileSource } from '../../../proofs/tlog/tile-reader.js';
+import { formatTilePath, TILE_WIDTH } from '../../../proofs/tlog/tiles.js';
+import type { Endpoint } from '../http.js';
 
 const TILES_AT_ONCE = 8;
 
