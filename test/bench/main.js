@@ -1,12 +1,16 @@
 // `npm run bench`. docs/internals/performance.md has the figures, and each file of rows says how it measures them.
 //
-// V8's profiler shows what the rows that miss their targets spend their time on:
-// - HTTP is a third of `/add`.
-// - A receipt's round takes two requests and four commits.
-// - Entries pay for an index by hash that the peer's library lacks.
-// - An anchor costs 56 µs on the log and 39 µs on the mirror.
-// - Statuses slow down once the latest anchors outgrow the cache of 1,024 tiles.
-// - `verify` spends three fifths on reading JSON.
+// What bounds the rows that miss their targets, by V8's profiler and each thread's processor time:
+// - `/add` takes 56 µs of the log's thread, and a receipt 185 µs, with Node's HTTP the largest part of each.
+// - Entries pay for HTTP, JSON and an index by hash, all of which the peer's library lacks.
+// - An anchor takes 28 µs on the log and 21 µs on the mirror. With the load that fills both cores, so parsing on
+//   another thread would gain nothing. Among a million chains it takes 83 and 74 µs, of which merging in LevelDB is 34.
+// - A hosted record takes 100 µs of the log's thread, where the target leaves 65. No one function stands out.
+// - `audit` spends a quarter of its time on the records, an eighth on reports and a tenth on collecting garbage.
+// - `audit` holds 2.4 kB for each chain while it runs, and its finished report alone 1 kB.
+//
+// `verify` keeps its one-pass JSON scanner, without which two threads take a quarter more time. `lines` chains use no
+// worker, since one took only 6% off the main thread, or 20% for a private chain.
 import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { auditCost, auditMemory } from './audit-rows.js';
@@ -65,7 +69,7 @@ const options = new Command('npm run bench --')
   .option('--peer-library <command>', "prints how many entries a second the peer's library takes in one process")
   .option('--postgres <url>', 'a database to fill with new schemas, for the rows on PostgreSQL')
   .addOption(new Option('--only <parts...>', 'leave the others out').choices(Object.keys(PARTS)))
-  .addOption(new Option('--short', 'the rows on speed, apart from the largest log, in ten minutes').conflicts('only'))
+  .addOption(new Option('--short', 'the rows on speed, apart from the largest log, in 13 minutes').conflicts('only'))
   .option('--loads <names...>', 'of the loads in noise.js, run only these singly')
   .option('--scale <factor>', 'shrink every count and time', positive, 1)
   .option('--chains <count>', 'for audit-memory, with 8 kB of disk each (default: 100,000)', positive)

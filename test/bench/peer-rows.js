@@ -1,11 +1,13 @@
 // The rows that have another log as their baseline.
 //
-// For the manual's figures the peer was Tessera's POSIX server, with checkpoints every 100 ms, deduplication in memory
-// and no witness. Its batches were of 256 entries for `--peer`, 1 for `--peer-receipt` and 64 for `--peer-receipts`.
+// For the manual's figures the peer was a small server on the POSIX storage of Tessera 1.0.4, unchanged, with
+// checkpoints every 100 ms, deduplication in memory and no witness.
+// Its batches were of 256 entries for `--peer`, 1 for `--peer-receipt` and 64 for `--peer-receipts`.
 // Our receipts are cosigned by a mirror.
 //
 // The rows on batches send 5,000 entries or 2,500 anchors at a time on each of four connections. Their baseline, from
-// `--peer-library`, was Tessera's library in one process, with no HTTP or deduplication.
+// `--peer-library`, was Tessera's library in one process, with no HTTP or deduplication. It was fed 524,288 entries
+// without a pause, in batches of 1,024, which was its best size from 256 to 16,384.
 import { exec } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
