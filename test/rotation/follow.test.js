@@ -152,19 +152,25 @@ t.test('a glob takes up new files, with daily names as one series, and a bad fil
   t.strictSame([report.reason, ...rowsOf(report)], [null, 'day.log 1', 'day.log#2 3', 'new.log 4', 'other.log 2']);
 });
 
-t.test('one process follows a thousand files, in few requests', fullOnly, async (t) => {
-  const user = await newTenant(stack);
-  const names = Array.from({ length: 1000 }, (_, at) => join(user.folder, `f${at}.log`));
-  for (const name of names) writeFileSync(name, lines(1, 1, name));
-  const follower = startFollower(t, user, user.folder, ...AS_LINES);
-  await until(() => follower.lines.length === 1000, 'the first anchors');
-  for (const name of names) appendFileSync(name, lines(2, 3));
-  t.hasStrict(await follower.stop(), { code: 0 });
-  const last = follower.lines.filter(({ records }) => records === 3);
-  t.equal(new Set(last.map(({ chain }) => chain)).size, 1000);
-  const checkpoints = new Set(last.map(({ proof }) => proof.split('\n\n')[1]));
-  t.ok(checkpoints.size < 100, `${checkpoints.size} checkpoints`);
-});
+const MANY_FILES = [
+  ['a thousand files', 1000, {}, 100],
+  ['many files on a slow disk', 300, { preload: new URL('slow-sync.js', import.meta.url) }, 50],
+];
+for (const [what, count, setup, limit] of MANY_FILES) {
+  t.test(`one process follows ${what}, in few requests`, fullOnly, async (t) => {
+    const user = await newTenant(stack);
+    const names = Array.from({ length: count }, (_, at) => join(user.folder, `f${at}.log`));
+    for (const name of names) writeFileSync(name, lines(1, 1, name));
+    const follower = startFollower(t, { ...user, ...setup }, user.folder, ...AS_LINES);
+    await until(() => follower.lines.length === count, 'the first anchors');
+    for (const name of names) appendFileSync(name, lines(2, 3));
+    t.hasStrict(await follower.stop(), { code: 0 });
+    const last = follower.lines.filter(({ records }) => records === 3);
+    t.equal(new Set(last.map(({ chain }) => chain)).size, count);
+    const checkpoints = new Set(last.map(({ proof }) => proof.split('\n\n')[1]));
+    t.ok(checkpoints.size < limit, `${checkpoints.size} checkpoints`);
+  });
+}
 
 t.test('a file that is removed is a loss, which it reports and an audit fails', fullOnly, async (t) => {
   const user = await newTenant(stack);

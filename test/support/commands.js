@@ -42,9 +42,10 @@ function environment(env) {
 }
 
 /** Starts a program in a new process, as a user would: without tap's loaders. `clock`: see clocks.js. */
-export function launch(program, args, { env, cwd, clock } = {}) {
-  const preload = clock ? ['--import', new URL('shift-clock.js', import.meta.url).href] : [];
-  const command = program.endsWith('.js') ? [process.execPath, ...preload, program] : [program];
+export function launch(program, args, { env, cwd, clock, preload } = {}) {
+  const modules = [clock && new URL('shift-clock.js', import.meta.url), preload].filter(Boolean);
+  const imports = modules.flatMap(({ href }) => ['--import', href]);
+  const command = program.endsWith('.js') ? [process.execPath, ...imports, program] : [program];
   // tap puts NODE_OPTIONS back into whatever is spawned, so `env` takes it out. It execs, so the pid is the program's.
   return spawn('env', ['-u', 'NODE_OPTIONS', ...command, ...args.map(String)], {
     cwd,
@@ -60,7 +61,7 @@ const IS_TEST = /(\.test|\/runner\/worker)\.js$/.test(process.argv[1]);
 /** The parameters of `launchWarm`, unless the call needs a new process. A test asks for one with `fresh`. */
 function warmCall(program, args, { fresh = IS_FRESH || !IS_TEST, env = {}, ...options }) {
   // Node reads these variables only as it starts.
-  const setsUpNode = Object.keys(env).some((name) => /^(NODE_|UV_|TZ$|LANG$|LC_)/.test(name));
+  const setsUpNode = options.preload || Object.keys(env).some((name) => /^(NODE_|UV_|TZ$|LANG$|LC_)/.test(name));
   if (fresh || setsUpNode || !WARM_PROGRAMS[program] || ABOUT_THE_PROCESS.includes(args[0])) return undefined;
   return [WARM_PROGRAMS[program], args.map(String), { ...options, env: environment(env) }];
 }

@@ -3,8 +3,8 @@ import { createInterface } from 'node:readline';
 import { ANCHORLOG, start, until } from './commands.js';
 
 /** Runs `anchor --follow --json`. `lines` are what it has printed, and `ended` gives `{code, stderr}`. */
-export function startFollower(t, { env, fresh }, file, ...args) {
-  const child = start(ANCHORLOG, ['anchor', file, '--follow', '--json', ...args], { env, fresh });
+export function startFollower(t, { env, fresh, preload }, file, ...args) {
+  const child = start(ANCHORLOG, ['anchor', file, '--follow', '--json', ...args], { env, fresh, preload });
   let hasEnded = false;
   child.once('close', () => (hasEnded = true));
   const follower = {

@@ -15,9 +15,11 @@ import { ProofChecker } from '../reader.js';
 
 /** The log makes a tenant pause after a larger batch, while others write. */
 export const HEADS_PER_REQUEST = 1000;
-/** A request goes out once no chain has joined it for this long, or once it is that old. */
+/** A request goes out once no chain has joined it or been expected for this long, or once it is that old. */
 const WAIT_MS = { quiet: 10, longest: 500 };
 const PROOFS_AT_ONCE = 8;
+
+type Timer = ReturnType<typeof setTimeout>;
 
 interface Waiting {
   heads: readonly AnchorRequest[];
@@ -31,7 +33,9 @@ export class AnchorSender {
   readonly #checker: ProofChecker;
   readonly #wait: WriteOptions['wait'];
   readonly #proofLimit = pLimit(PROOFS_AT_ONCE);
-  #next?: { chains: Waiting[]; heads: number; since: number; timer?: ReturnType<typeof setTimeout> };
+  #next?: { chains: Waiting[]; heads: number; deadline: Timer };
+  #quiet?: Timer;
+  #expected = 0;
 
   constructor(connection: Connection, { policy, wait }: Pick<ClientOptions, 'policy'> & WriteOptions) {
     this.#connection = connection;
@@ -42,13 +46,22 @@ export class AnchorSender {
   /** Anchors one chain's heads. The receipt proves the last. */
   anchor(heads: readonly AnchorRequest[]): Promise<Receipt> {
     if ((this.#next?.heads ?? 0) + heads.length > HEADS_PER_REQUEST) this.#flush();
-    const next = (this.#next ??= { chains: [], heads: 0, since: performance.now() });
+    const next = (this.#next ??= { chains: [], heads: 0, deadline: setTimeout(() => this.#flush(), WAIT_MS.longest) });
     next.heads += heads.length;
-    if (performance.now() - next.since < WAIT_MS.longest) {
-      clearTimeout(next.timer);
-      next.timer = setTimeout(() => this.#flush(), WAIT_MS.quiet);
-    }
+    this.#flushWhenQuiet();
     return new Promise((resolve, reject) => next.chains.push({ heads, resolve, reject }));
+  }
+
+  /** Keeps the next request open for a chain that will join it after `work`, so that slow work does not split it. */
+  async expectAfter(work: Promise<void>): Promise<void> {
+    this.#expected++;
+    clearTimeout(this.#quiet);
+    try {
+      await work;
+    } finally {
+      this.#expected--;
+      this.#flushWhenQuiet();
+    }
   }
 
   /** Stores heads that a later one will cover, and so waits for no receipt. */
@@ -56,8 +69,14 @@ export class AnchorSender {
     await this.#post(heads, 'stored');
   }
 
+  #flushWhenQuiet(): void {
+    clearTimeout(this.#quiet);
+    if (this.#next && this.#expected === 0) this.#quiet = setTimeout(() => this.#flush(), WAIT_MS.quiet);
+  }
+
   #flush(): void {
-    clearTimeout(this.#next?.timer);
+    clearTimeout(this.#quiet);
+    clearTimeout(this.#next?.deadline);
     if (this.#next) void this.#send(this.#next.chains);
     this.#next = undefined;
   }

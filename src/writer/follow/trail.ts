@@ -283,8 +283,9 @@ export class Trail {
 
   async #send(held: Held, withLast: boolean): Promise<void> {
     const { open } = held;
+    const { sender, limit } = this.#context;
     // Anchoring a record that a power cut could still take back would make the chain look truncated for good.
-    if (!open.unanswered) await this.#context.limit(() => open.tail.syncAndCheck());
+    if (!open.unanswered) await sender.expectAfter(limit(() => open.tail.syncAndCheck()));
     try {
       await this.#report(held, await open.send(withLast));
       held.conflicts = 0;
