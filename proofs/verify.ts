@@ -18,6 +18,7 @@ import {
 } from './chain-input.js';
 import { isCount } from './encoding.js';
 import { AnchorlogError, wrongCall } from './errors.js';
+import { NotJsonProfileError } from './json/records.js';
 import {
   beginCheck,
   checkOptions,
@@ -127,7 +128,7 @@ export async function verifyWith(
   } catch (cause) {
     // With no anchor to name its profile, a plain log cannot even be read.
     const { nearName } = check.call;
-    if (nearName === undefined || !(cause instanceof AnchorlogError) || cause.code !== 'unreadable') throw cause;
+    if (nearName === undefined || !(cause instanceof NotJsonProfileError)) throw cause;
     throw new AnchorlogError('unreadable', adviseOnName(nearName), { cause });
   } finally {
     check.close();

@@ -1,6 +1,7 @@
 import { quote } from '../errors.js';
 import { formatTime } from '../time.js';
 import type { ChainDecision, Witnessing } from '../verdict/decide.js';
+import type { Failure } from '../verdict/comparison.js';
 import type { DelayCheck } from '../verdict/delay.js';
 import type { Question } from '../verdict/inputs.js';
 import { answeredAt, checkAge, type Poll } from '../verdict/poll.js';
@@ -115,7 +116,7 @@ export function adviseOnPoll(
 
 export function adviseAsOf(what: string, asOf: number): string {
   return (
-    `If ${what} is an earlier export, give the time at which it was made. It is whole only up to ` +
+    `If ${what} is an earlier export, give the time at which it was made. What is absent is excused only up to ` +
     `--as-of ${formatTime(asOf)}, so do not accept one that was made later.`
   );
 }
@@ -124,8 +125,15 @@ export function adviseOnName(near: string): string {
   return `Capitals and spaces count in a name. This one has no anchor, but ${quote(near)} has. If you mean that, give it.`;
 }
 
+function adviseOnFailure({ reason, gap, divergence }: Failure): string {
+  if (gap) return `Ask for ${range(gap.from, gap.to)}.`;
+  return reason === 'truncated'
+    ? `Ask for the records up to ${formatCount(divergence.anchored!)}.`
+    : FIXED_ADVICE[reason]!;
+}
+
 export function adviseOnChain(decision: ChainDecision, call: CallMode): string[] {
-  const { outcome, witnessing, failure, file, tail, delays } = decision;
+  const { outcome, witnessing, failure, laterFailure, file, tail, delays } = decision;
   if (!outcome) return [];
   if (call.nearName !== undefined) return [adviseOnName(call.nearName)];
   const mayBeMisordered = !call.isFolder && failure?.divergence.file !== undefined;
@@ -135,7 +143,8 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
       : [];
   const period =
     witnessing && failure?.gap?.from === 1 && decision.absent > 0 ? adviseOnSince(witnessing, decision.absent) : [];
-  if (failure?.gap) return [`Ask for ${range(failure.gap.from, failure.gap.to)}.`, ...period, ...order];
+  const later = laterFailure ? [adviseOnFailure(laterFailure)] : [];
+  if (failure?.gap) return [adviseOnFailure(failure), ...later, ...period, ...order];
   const doubt = witnessing && describeDoubtfulStart(outcome, witnessing, decision.absent);
   if (doubt) return [doubt[1]];
   const fixed = FIXED_ADVICE[outcome.reason];
@@ -150,7 +159,7 @@ export function adviseOnChain(decision: ChainDecision, call: CallMode): string[]
   if (outcome.reason === 'unchecked-files') return ['Ask the owner for the records alone, as they were anchored.'];
   if (outcome.reason === 'truncated') {
     const asOf = call.isFolder ? undefined : latestExportTime(decision);
-    const ask = `Ask for the records up to ${formatCount(failure!.divergence.anchored!)}.`;
+    const ask = adviseOnFailure(failure!);
     return asOf === undefined ? [ask] : [ask, adviseAsOf('the file', asOf)];
   }
   if (outcome.reason === 'witnessed-late') return adviseOnDelay(witnessing, delays!, call);

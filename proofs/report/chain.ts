@@ -2,6 +2,7 @@ import { toHex } from '../encoding.js';
 import { quote } from '../errors.js';
 import { parseScheme } from '../private/scheme.js';
 import { formatTime } from '../time.js';
+import type { Failure } from '../verdict/comparison.js';
 import type { ChainDecision, Witnessing } from '../verdict/decide.js';
 import type { FolderChain } from '../verdict/folder/recorders.js';
 import { verdictOf } from '../verdict/reasons.js';
@@ -45,12 +46,17 @@ export function explainChain(decision: Decision, call: CallMode, findings = new 
   };
 }
 
+function gapOf(failure?: Failure): Facts['gap'] {
+  return failure?.gap ? { from: failure.gap.from, to: failure.gap.to } : null;
+}
+
 function collectFacts({
   outcome,
   subject,
   witnessing,
   file,
   failure,
+  laterFailure,
   delays,
   profile,
   covered: end,
@@ -77,7 +83,11 @@ function collectFacts({
     covered_as_of: question?.asOf === undefined ? null : countUpTo(Math.min(end, byAsOf)),
     anchored: state?.answers.length ? state.anchored : null,
     divergence: (!unreadable && failure?.divergence) || null,
-    gap: failure?.gap ? { from: failure.gap.from, to: failure.gap.to } : null,
+    gap: gapOf(failure),
+    ...(laterFailure &&
+      !unreadable && {
+        later_failure: { reason: laterFailure.reason, divergence: laterFailure.divergence, gap: gapOf(laterFailure) },
+      }),
     ...(witnessing
       ? summariseAnswers(question!, state!)
       : { checkpoint: null, answered: [], silent: [], as_of: null, since: subject.since ?? null }),

@@ -4,11 +4,9 @@ import { toHex } from '../encoding.js';
 import { quote } from '../errors.js';
 import { nheRules } from '../profiles/nhe.js';
 import { shellWord } from '../shell-word.js';
-import { formatTime } from '../time.js';
 import type { Witnessing } from '../verdict/decide.js';
 import type { FolderDecision } from '../verdict/folder/audit.js';
 import type { FolderHooks } from '../verdict/folder/folder-check.js';
-import type { SkippedFile } from '../verdict/folder/files.js';
 import type { FolderChain } from '../verdict/folder/recorders.js';
 import type { Question } from '../verdict/inputs.js';
 import { isComplete, timeOfVerdict } from '../verdict/poll.js';
@@ -17,14 +15,21 @@ import { adviseAsOf, adviseOnPoll, latestExportTime, type CallMode } from './adv
 import { describeError, describePoll, scopeOfAnswers, summariseAnswers, type Scope } from './answers.js';
 import { describeAdopted, describeDating, describeUndated, explainChain } from './chain.js';
 import { Findings } from './findings.js';
+import {
+  adviseOnRetention,
+  allowedTails,
+  describeMissingChains,
+  describeUnchecked,
+  describeVerified,
+  type Explanation,
+} from './folder-words.js';
 import type { ChainReport, FolderReport, MissingChain, UnconfirmedChain } from './report.js';
 import { AUTHOR_NOT_CHECKED, joinScopes, NEVER_CHECKED } from './scope.js';
 import { SharedValues } from './shared-values.js';
 import { describeSkipped } from './skipped.js';
-import { adviseSince } from './start.js';
-import { hadTenantBy, latestAsOf, witnessedTimes } from './times.js';
+import { hadTenantBy, isDated, latestAsOf, witnessedTimes } from './times.js';
 import { describeUnconfirmed } from './unconfirmed.js';
-import { anchoredLater, between, countWithNoun, describeMissing, firstFew, formatCount, labelOf } from './words.js';
+import { anchoredLater, countWithNoun, firstFew, formatCount, labelOf } from './words.js';
 
 export interface FolderCallMode extends CallMode {
   tenant: string;
@@ -38,7 +43,14 @@ export interface FolderCallMode extends CallMode {
   hints: Iterable<string>;
 }
 
-type Explanation = Pick<FolderReport, 'detail' | 'advice'>;
+/** A chain that has no file, and that is neither proven missing nor excused. */
+interface Unplaced {
+  chain: Omit<UnconfirmedChain, 'name'>;
+  /** What comes before its detail if that explains the folder's verdict. */
+  lead: string;
+  /** Whether it may be in a file that cannot count for it. */
+  mayBeHere: boolean;
+}
 
 const byText = (a: string, b: string): number => Number(a > b) - Number(a < b);
 
@@ -53,15 +65,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
   readonly #call: FolderCallMode;
   readonly #chains: FolderReport['chains'] = [];
   readonly #shared = new SharedValues();
+  // These two are by tag. Chains are decided as their answers arrive, so the report lists them in the roster's order.
   readonly #missing = new Map<string, Omit<MissingChain, 'name'>>();
-  readonly #unconfirmed: Omit<UnconfirmedChain, 'name'>[] = [];
-  /** By reason: the folder's explanation, if one of those chains decides its verdict. */
-  readonly #unconfirmedAbsent = new Map<Outcome['reason'], Explanation>();
+  readonly #unconfirmed = new Map<string, Unplaced>();
   /** For each missing chain, the sentence that says which mirrors had it by the as-of time. */
   readonly #datingSentences = new Map<string, string>();
   readonly #adopted = { records: 0, since: 0 };
-  /** Whether a chain that has no file may be in one that cannot count for it. */
-  #mayBeHere = false;
   #oldestAnswer = Infinity;
   /** The latest time at which the folder could have been a complete export; NaN if there is none. */
   #exportTime = Infinity;
@@ -102,7 +111,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const tag = toHex(state.tag);
     this.#oldestAnswer = Math.min(this.#oldestAnswer, timeOfVerdict(question, state) ?? Infinity);
     if (!outcome) return void (this.#anchoredLater += state.anchored);
-    const { first_witnessed, witnessed } = witnessedTimes(witnessing);
+    const { first_witnessed = null, witnessed = [] } = isDated(witnessing) ? witnessedTimes(witnessing) : {};
     const chain = { tag, length: state.anchored, first_witnessed, last_witnessed: witnessed.at(-1)?.time ?? null };
     if (outcome.reason === 'missing-chain') {
       this.#missing.set(tag, chain);
@@ -111,9 +120,8 @@ export class FolderExplainer implements FolderHooks<Findings> {
       return;
     }
     const { lead, ...explanation } = describeUnconfirmed(outcome, witnessing, this.#call);
-    this.#unconfirmed.push({ ...chain, reason: outcome.reason, ...explanation });
-    if (outcome.cause === 'may-be-here') this.#mayBeHere = true;
-    else this.#unconfirmedAbsent.set(outcome.reason, { ...explanation, detail: `${lead} ${explanation.detail}` });
+    const mayBeHere = outcome.cause === 'may-be-here';
+    this.#unconfirmed.set(tag, { chain: { ...chain, reason: outcome.reason, ...explanation }, lead, mayBeHere });
   }
 
   explain(decision: FolderDecision): FolderReport {
@@ -122,7 +130,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const { outcome, roster } = decision;
     const tagOf = (name: string): string => toHex(chainTag(tenant, name));
     const needsNames =
-      this.#missing.size + this.#unconfirmed.length + decision.expired.length > 0 ||
+      this.#missing.size + this.#unconfirmed.size + decision.expired.length > 0 ||
       this.#chains.some(({ chain }) => chain === null);
     for (const names of needsNames ? [expected, hints] : [])
       for (const name of names) decision.names.find(spellings(name));
@@ -137,12 +145,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
       const chain = this.#missing.get(tag);
       return chain ? { ...chain, name: nameOf(tag) } : [];
     });
+    const unconfirmed = roster.tags.flatMap((tag) => this.#unconfirmed.get(tag) ?? []);
     const isKnown =
       roster.isWhole &&
       isComplete(question, roster) &&
       !roster.split &&
-      this.#unconfirmedAbsent.size === 0 &&
-      !this.#mayBeHere &&
+      this.#unconfirmed.size === 0 &&
       !decision.hasMisplaced;
 
     const rosterSummary = summariseAnswers(question, roster);
@@ -162,7 +170,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
       missing: missing.map(({ tag }) => tag),
       missing_chains: isKnown || missing.length > 0 ? missing : null,
       missing_complete: isKnown,
-      unconfirmed_chains: this.#unconfirmed.map((chain) => ({ ...chain, name: nameOf(chain.tag) })),
+      unconfirmed_chains: unconfirmed.map(({ chain }) => ({ ...chain, name: nameOf(chain.tag) })),
       anchored_later: this.#anchoredLater,
       expired: decision.expired.map(({ tag, length, firstWitnessed, lastWitnessed }) => {
         return { tag, name: nameOf(tag), length, first_witnessed: firstWitnessed, last_witnessed: lastWitnessed };
@@ -185,11 +193,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
         this.#scope(decision, isKnown, unlisted),
       ),
     };
+    const weakTimes = describeAdopted(this.#adopted) + describeUndated(this.#undated);
     const explanation = outcome
-      ? this.#describe(outcome, decision, report)
-      : { detail: this.#describeVerified(report), advice: [] };
+      ? this.#describe(outcome, decision, report, unconfirmed)
+      : { detail: describeVerified(report, this.#call.series, weakTimes), advice: [] };
     // Without a key or a description, much may have gone unchecked, even if the verdict has a worse reason.
-    const lacking = (['no-key', 'no-format'] as const).flatMap((one) => this.#unconfirmedAbsent.get(one)?.advice ?? []);
+    const lacking = (['no-key', 'no-format'] as const).flatMap((one) => explainFirst(unconfirmed, one)?.advice ?? []);
     return {
       ...report,
       detail: explanation.detail,
@@ -201,6 +210,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     outcome: Outcome,
     { roster, isOfRoster, skipped, longestTail }: FolderDecision,
     report: FolderReport,
+    unconfirmed: readonly Unplaced[],
   ): Explanation {
     const { reason } = outcome;
     const [first, ...others] = report.chains
@@ -225,8 +235,10 @@ export class FolderExplainer implements FolderHooks<Findings> {
         advice: ['Ask the owner to anchor them.', `To accept them unconfirmed, add --allow-tail ${longestTail}.`],
       };
     }
-    if (reason === 'unchecked-files' && !first && !this.#unconfirmedAbsent.has(reason))
-      return describeUnchecked(skipped, this.#mayBeHere, this.#call.series !== undefined);
+    const ofUnplaced = explainFirst(unconfirmed, reason);
+    const mayHoldChain = unconfirmed.some(({ mayBeHere }) => mayBeHere);
+    if (reason === 'unchecked-files' && !first && !ofUnplaced)
+      return describeUnchecked(skipped, mayHoldChain, this.#call.series !== undefined);
     if (first && !isOfRoster) {
       const more =
         others.length > 0 ? ` The same reason holds for ${countWithNoun(others.length, 'other chain')}.` : '';
@@ -238,7 +250,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
         advice: [`Rely only on ${good}, and ask the owner why ${bad} differs from it.`],
       };
     }
-    if (!isOfRoster) return this.#unconfirmedAbsent.get(reason)!;
+    if (!isOfRoster) return ofUnplaced!;
     if (reason === 'not-anchored') {
       return {
         detail: 'The folder holds no chain, and the tenant has none that must be here.',
@@ -248,37 +260,6 @@ export class FolderExplainer implements FolderHooks<Findings> {
     const detail = describePoll(outcome, this.#question, roster, 'a chain that the folder lacks');
     const advice = adviseOnPoll(outcome, this.#question, roster, this.#call)!;
     return { detail: detail ?? "Nobody gave the full list of the tenant's chains.", advice };
-  }
-
-  #describeVerified({ chains, as_of: asOf, since, expired, skipped }: FolderReport): string {
-    let first = Infinity;
-    let last = 0;
-    for (const { witnessed, covered, first_record: start } of chains) {
-      for (const { from, to, time } of witnessed) {
-        if (from >= start! + covered || to < start!) continue;
-        first = Math.min(first, time);
-        last = Math.max(last, time);
-      }
-    }
-    const tails = allowedTails(chains);
-    const { series } = this.#call;
-    const from = since === null ? '' : ` from ${formatTime(since)} on`;
-    const until = asOf === null ? '' : ` as of ${formatTime(asOf)}`;
-    const whose = series ? `was anchored of ${series}` : 'the tenant anchored';
-    const all = since === null && !series ? `Every chain that ${whose}` : `Everything that ${whose}${from}`;
-    const fixed = `whole and unaltered since its records were witnessed ${between(first, last)}`;
-    return (
-      (first === Infinity
-        ? `No record is here, and none was anchored${from}${until}.`
-        : `${all} is here${until}, ${fixed}${describeAdopted(this.#adopted)}${describeUndated(this.#undated)}.`) +
-      (expired.length > 0
-        ? ` ${countWithNoun(expired.length, series ? 'older generation' : 'older chain')} ${expired.length === 1 ? 'has' : 'have'} expired.`
-        : '') +
-      (tails > 0 ? ` No anchor covers ${countWithNoun(tails, 'record')} at the chains' ends, which was allowed.` : '') +
-      (skipped.length > 0
-        ? ` ${countWithNoun(skipped.length, 'file')} ${skipped.length === 1 ? 'was' : 'were'} passed over.`
-        : '')
-    );
   }
 
   /** Suggests `--bundle` or `--as-of` for a folder that may be a complete export from an earlier time. */
@@ -344,6 +325,12 @@ export class FolderExplainer implements FolderHooks<Findings> {
   }
 }
 
+/** The folder's explanation, if a chain that has no file gives it this reason. */
+function explainFirst(unconfirmed: readonly Unplaced[], reason: Outcome['reason']): Explanation | undefined {
+  const first = unconfirmed.find(({ chain, mayBeHere }) => chain.reason === reason && !mayBeHere);
+  return first && { detail: `${first.lead} ${first.chain.detail}`, advice: first.chain.advice };
+}
+
 /** A name as given and trimmed: spaces around it may be part of it, or a slip in typing. */
 function spellings(name: string): string[] {
   return [name, name.trim()].filter(isChainName);
@@ -356,52 +343,4 @@ function spellings(name: string): string[] {
 function excessOverLimit({ reason, late, records, covered }: ChainReport): number {
   if (reason === 'witnessed-late') return Math.max(0, ...late.map(({ delay }) => delay));
   return reason === 'unanchored-tail' ? records - covered : 0;
-}
-
-function allowedTails(chains: FolderReport['chains']): number {
-  return chains.reduce((sum, it) => sum + (it.verdict === 'verified' ? it.records - it.covered : 0), 0);
-}
-
-function describeMissingChains(missing: readonly MissingChain[], summary: string, dating: string): Explanation {
-  const detail = `${summary}: ${firstFew(missing.map(describeMissing), '; ')}.${dating}`;
-  const ask = `Ask the owner for ${missing.length === 1 ? 'this chain' : 'these chains'}.`;
-  const naming = 'To learn a name, ask for the output of "anchorlog chains", and give that file with --expect.';
-  return { detail, advice: missing.every(({ name }) => name !== null) ? [ask] : [ask, naming] };
-}
-
-/** Suggests a period if nothing that is missing is newer than the last record of any chain that is here. */
-function adviseOnRetention({ since, chains, missing_chains: missing }: FolderReport): string[] {
-  const latest = (times: (number | null)[]): number => times.reduce<number>((a, b) => Math.max(a, b ?? Infinity), 0);
-  const lastAbsent = latest(missing!.map(({ last_witnessed }) => last_witnessed));
-  const areOldest = chains.length > 0 && chains.every(({ last_witnessed }) => (last_witnessed ?? 0) >= lastAbsent);
-  return since === null && areOldest ? [adviseSince(lastAbsent)] : [];
-}
-
-function describeUnchecked(skipped: readonly SkippedFile[], mayHoldChain: boolean, isSeries: boolean): Explanation {
-  const unchecked = skipped.filter(({ isPassedOver }) => !isPassedOver).sort((a, b) => (a.file < b.file ? -1 : 1));
-  const files = unchecked.map(({ file }) => file);
-  const [was, it] = files.length === 1 ? ['was', 'it'] : ['were', 'them'];
-  // Do not suggest excluding an overlapping part whose further records were needed: that would truncate its chain.
-  const needless = unchecked.filter(({ code }) => code !== 'needed-overlap').map(({ file }) => file);
-  // The glob must match this file alone, so it starts at the folder and its special characters are escaped.
-  const glob = needless[0]?.replace(/^[^/]*$/, './$&').replace(/[\\*?[\]{}()!#]/g, '\\$&');
-  const exclude = isSeries
-    ? `Ask the owner about ${it}, and leave out any file that is not of this series.`
-    : glob &&
-      `Ask the owner about ${it}. To pass over a file that you do not rely on, name it as in --exclude ${shellWord(glob)}`;
-  if (mayHoldChain) {
-    const causes = firstFew(
-      unchecked.map((one) => `${one.file}: ${describeSkipped(one)}`),
-      '; ',
-    );
-    return {
-      detail: `A chain has no file that counts, but may be in one that was not checked. ${causes}.`,
-      advice: ["Ask the owner for each chain's records as they were anchored, in files that are named for it."],
-    };
-  }
-  const askForParts = needless.length < files.length && 'Ask the owner for parts that do not overlap.';
-  return {
-    detail: `${countWithNoun(files.length, 'file')} ${isSeries ? '' : 'in the folder '}${was} not checked, and may hold anything: ${firstFew(files)}.`,
-    advice: [askForParts, exclude].filter((step) => typeof step === 'string'),
-  };
 }

@@ -69,6 +69,8 @@ export interface ChainReport extends Summary {
   divergence: Divergence | null;
   /** The records that are missing before the file in which the chain diverges, by the position of its first record. */
   gap: { from: number; to: number } | null;
+  /** Present if the first records are missing, and those that are here have a fault too. */
+  later_failure?: Pick<ChainReport, 'reason' | 'divergence' | 'gap'>;
   first_witnessed: number | null;
   last_witnessed: number | null;
   witnessed: Witnessed[];
@@ -97,6 +99,7 @@ export interface MissingChain {
   /** Null unless someone supplied a name that hashes to the tag. */
   name: string | null;
   length: number;
+  /** Both are null unless a quorum gave its own dates. */
   first_witnessed: number | null;
   last_witnessed: number | null;
 }

@@ -16,8 +16,7 @@ const REASONS = {
   'unused-format': 'it is a format description with which no chain was anchored',
   recorder: "it is a recorder's own state",
   excluded: 'you excluded it',
-  unknown:
-    'it does not start with a record of a chain, and neither its name nor its content is that of a chain without a file',
+  unknown: 'it could not be matched to any chain, by its first record, its name or its content',
   'holds-records': "it holds a record's fields, but its name or its start is not that of a chain's file",
   'after-break': 'its chain breaks off before this part',
   overlap: 'it starts in the middle of another file of its chain',

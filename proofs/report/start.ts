@@ -53,7 +53,7 @@ export function adviseOnSince({ question, state }: Witnessing, records: number):
 export const GIVE_PERIOD = 'If old records are deleted by rule, give the period that must be kept, as in --since 180d.';
 
 export function adviseSince(lastAbsent: number): string {
-  return `${GIVE_PERIOD} What is here is whole only for a period that starts after ${formatTime(lastAbsent)}.`;
+  return `${GIVE_PERIOD} What is absent is excused only by a period that starts after ${formatTime(lastAbsent)}.`;
 }
 
 /** Says that the absent records were excused, for a verdict's first sentence. */

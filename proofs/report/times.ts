@@ -59,6 +59,11 @@ export function isExactlyDated({ question, state }: Witnessing): boolean {
   return areQuorum(question.policy, serversOf(state.timelines.filter(({ isExact }) => isExact)));
 }
 
+/** Whether a quorum said when it had a chain. Otherwise there is only the time of its latest cosignatures. */
+export function isDated({ question, state }: Witnessing): boolean {
+  return areQuorum(question.policy, serversOf(state.timelines.filter(({ status }) => status)));
+}
+
 export function lateFinding({ from, to, claimed, witnessed }: LateRange, isExact: boolean): Finding {
   const when = isExact ? 'not witnessed before' : 'not shown to be witnessed before';
   const message =

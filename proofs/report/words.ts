@@ -13,8 +13,8 @@ export function formatCount(count: number): string {
 }
 
 /** A count with its noun, as in "1 record" and "1,200 records". */
-export function countWithNoun(count: number, noun: string): string {
-  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+export function countWithNoun(count: number, one: string, many = `${one}s`): string {
+  return `${formatCount(count)} ${count === 1 ? one : many}`;
 }
 
 export function range(from: number, to: number): string {
@@ -104,11 +104,17 @@ export function describeMissing(chain: MissingChain): string {
   return `${name} (${describeLength(chain)})`;
 }
 
-export function describeCounts({ chains, missing, expired, missing_complete: isKnown }: FolderReport): string {
+export function describeCounts(report: FolderReport): string {
+  const { chains, missing, expired, unconfirmed_chains: unmatched, missing_complete: isKnown } = report;
   const verified = chains.filter(({ verdict }) => verdict === 'verified').length;
   const lacking =
     missing.length > 0 ? `at least ${formatCount(missing.length)} missing` : 'unknown how many are missing';
-  return `${formatCount(verified)} of ${formatCount(chains.length)} verified, ${isKnown ? `${formatCount(missing.length)} missing` : lacking}${expired.length > 0 ? `, ${formatCount(expired.length)} expired` : ''}`;
+  return [
+    `${formatCount(verified)} of ${formatCount(chains.length)} verified`,
+    ...(unmatched.length > 0 ? [`${formatCount(unmatched.length)} more matched to no file`] : []),
+    isKnown ? `${formatCount(missing.length)} missing` : lacking,
+    ...(expired.length > 0 ? [`${formatCount(expired.length)} expired`] : []),
+  ].join(', ');
 }
 
 /** A chain of an audit, by its name or else by its tag. */

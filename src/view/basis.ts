@@ -1,11 +1,11 @@
 import { createQuestion } from '../../proofs/options.js';
 import type { Provenance } from '../../proofs/report/report.js';
-import { firstFew } from '../../proofs/report/words.js';
+import { countWithNoun, firstFew } from '../../proofs/report/words.js';
 import { formatTime } from '../../proofs/time.js';
 import type { Policy } from '../../proofs/tlog/policy.js';
 import type { Call, Check } from './check.js';
 import { repeatSection } from './command.js';
-import { code, count, facts, named, period, section, type Fact } from './components.js';
+import { code, facts, named, period, section, type Fact } from './components.js';
 import { compactList } from './lists.js';
 import { h, type Child } from './markup.js';
 
@@ -35,7 +35,7 @@ export function basisSections(check: Check): Child {
 function describeFile({ file, bytes, sha256 }: Provenance['inputs'][number]): Child {
   return [
     named(file ?? '-'),
-    bytes !== null && h('span', 'quiet', ` ${count(bytes, 'byte')}`),
+    bytes !== null && h('span', 'quiet', ` ${countWithNoun(bytes, 'byte')}`),
     h('div', '', sha256 === null ? 'not read to its end' : code(sha256)),
   ];
 }
@@ -68,7 +68,7 @@ function basisFacts({ report: { checked_at, keys, checkpoint }, call }: Check): 
     [
       'Checkpoint',
       checkpoint && [
-        h('div', '', `${count(checkpoint.size, 'leaf', 'leaves')}, cosigned by ${cosigners}`),
+        h('div', '', `${countWithNoun(checkpoint.size, 'leaf', 'leaves')}, cosigned by ${cosigners}`),
         code(checkpoint.root),
       ],
     ],
@@ -93,7 +93,7 @@ function describeAllowed({ settings }: Call): string {
   const { policy, since, allowTail, lateAfter, trustLog, exclude = [] } = settings;
   const allowed = [
     since !== undefined && `the absence of what was witnessed before ${formatTime(since)}`,
-    allowTail && `a tail of up to ${count(allowTail, 'record')}`,
+    allowTail && `a tail of up to ${countWithNoun(allowTail, 'record')}`,
     lateAfter !== undefined && `a delay of up to ${period(lateAfter)}`,
     trustLog && policy?.quorum === 'none' && 'the log’s own word',
     exclude.length > 0 && `passing over ${exclude.join(', ')}`,

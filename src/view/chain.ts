@@ -1,7 +1,7 @@
 import type { ChainReport } from '../../proofs/report/report.js';
-import { describeCoverage, describeFinding } from '../../proofs/report/words.js';
+import { countWithNoun, describeCoverage, describeFinding } from '../../proofs/report/words.js';
 import type { Call, ChainResult } from './check.js';
-import { count, listSection, section, type Fact } from './components.js';
+import { listSection, section, type Fact } from './components.js';
 import { h, type Child } from './markup.js';
 import { chainPicture } from './picture.js';
 import { serversTable } from './servers.js';
@@ -17,7 +17,7 @@ export function lengthFacts(report: ChainReport): Fact[] {
   const { anchored } = report;
   return [
     ['Records', describeCoverage(report)],
-    ['Anchored', anchored === null ? 'unknown' : count(anchored, 'record')],
+    ['Anchored', anchored === null ? 'unknown' : countWithNoun(anchored, 'record')],
   ];
 }
 

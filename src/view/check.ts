@@ -26,6 +26,8 @@ export interface Call {
   settings: ShownSettings;
   /** The options that name files, by their flags. */
   files: Record<string, string | readonly string[] | undefined>;
+  /** Whether the servers were asked with tokens. */
+  hasReadTokens: boolean;
   /** The program that made the check, with its version and, for the page, where it came from. */
   program: string;
   /** Why that program may not be trusted. */

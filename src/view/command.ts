@@ -50,7 +50,7 @@ function repeatCommand(check: Check): string {
 
 export function repeatSection(check: Check): Child {
   const { report, call } = check;
-  const isPrivate = ('chains' in report ? report.chains : [report]).some((chain) => chain.private);
+  const usedKey = ('chains' in report ? report.chains : [report]).some((one) => one.private && one.reason !== 'no-key');
   const isOpenEnded = call.settings.policy && (call.settings.asOf ?? pinnedTime(check)) === undefined;
   const isScanned = !call.files.bundle && [...check.details.values()].some((chain) => chain.isScanned);
   const notes = [
@@ -59,7 +59,8 @@ export function repeatSection(check: Check): Child {
     isScanned &&
       'A witness that keeps only checkpoints dates anchors only to the hour, so a later run may be unconfirmed. ' +
         'To repeat the check for good, keep a bundle with this paper.',
-    isPrivate && !call.files['tenant-key-file'] && 'It also needs the tenant key, in ANCHORLOG_TENANT_KEY.',
+    usedKey && !call.files['tenant-key-file'] && 'It also needs the tenant key, in ANCHORLOG_TENANT_KEY.',
+    call.hasReadTokens && !call.files.bundle && 'It also needs the read tokens, in a file given with --read-tokens.',
   ].filter(Boolean);
   return section(
     'To repeat this check',

@@ -1,18 +1,15 @@
-import { formatCount } from '../../proofs/report/words.js';
+import { countWithNoun } from '../../proofs/report/words.js';
 import { h, type Child, type Markup } from './markup.js';
 
 // Small elements and text formatters from which reports are built.
 
 export type Tone = 'good' | 'bad' | 'doubt' | 'plain';
 
-export const count = (value: number, one: string, many = `${one}s`): string =>
-  `${formatCount(value)} ${value === 1 ? one : many}`;
-
 /** Formats a duration exactly, in the largest unit that divides it. */
 export function period(seconds: number): string {
   const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
   const [unit, length] = units.find(([, length]) => seconds > 0 && seconds % length === 0) ?? ['second', 1];
-  return count(seconds / length, unit);
+  return countWithNoun(seconds / length, unit);
 }
 
 export const list = (items: readonly string[]): string => new Intl.ListFormat('en-GB').format(items);
@@ -22,7 +19,7 @@ export const sentence = (text: string): string =>
   text.replace(/^[a-z](?=[a-z]*[ ,:']|[a-z]*$)/, (letter) => letter.toUpperCase()).replace(/\.?$/, '.');
 
 export function size(bytes: number): string {
-  if (bytes < 1000) return count(bytes, 'byte');
+  if (bytes < 1000) return countWithNoun(bytes, 'byte');
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 

@@ -3,6 +3,7 @@ import {
   absentAtStart,
   between,
   capitalise,
+  countWithNoun,
   describeFinding,
   describeLength,
   describeMissing,
@@ -11,7 +12,7 @@ import {
 } from '../../proofs/report/words.js';
 import { lengthFacts } from './chain.js';
 import type { Check } from './check.js';
-import { bullets, count, facts, named, note, section } from './components.js';
+import { bullets, facts, named, note, section } from './components.js';
 import { longList } from './lists.js';
 import { fold, h, type Child } from './markup.js';
 import { overTime } from './over-time.js';
@@ -81,13 +82,15 @@ function describeVerified(run: readonly Member[]): Child {
   const files = chains.flatMap((chain) => chain.files);
   return [
     named(nameOfRun(run)),
-    `: ${count(covered, 'record')}${absent > 0 ? ` from record ${formatCount(absent + 1)} on` : ''}`,
+    `: ${countWithNoun(covered, 'record')}${absent > 0 ? ` from record ${formatCount(absent + 1)} on` : ''}`,
     covered > 0 && dates,
     covered < records && `. No anchor covers ${formatCount(records - covered)} more, which was allowed.`,
     h(
       'div',
       'quiet',
-      files.length > 2 ? `${count(files.length, 'file')}, from ${files[0]} to ${files.at(-1)}` : files.join(', then '),
+      files.length > 2
+        ? `${countWithNoun(files.length, 'file')}, from ${files[0]} to ${files.at(-1)}`
+        : files.join(', then '),
     ),
   ];
 }
@@ -110,7 +113,7 @@ function missingSection({ missing_chains: missing, missing_complete: isComplete 
 function chainEntry(check: Check, report: FolderChain, isOpen: boolean): Child {
   const { records, covered, files, detail, advice, not_checked } = report;
   const result = { report, details: check.details.get(report.tag) };
-  const figures = count(records, 'record') + (covered < records ? `, ${formatCount(covered)} covered` : '');
+  const figures = countWithNoun(records, 'record') + (covered < records ? `, ${formatCount(covered)} covered` : '');
   const summary = [named(labelOf(report)), ' ', verdictMark(report), ' ', h('span', 'quiet', figures)];
   const own = not_checked.filter((item) => !check.report.not_checked.includes(item));
   return fold({ open: isOpen ? '' : undefined }, summary, () => {

@@ -64,6 +64,8 @@ export function overTime(check: Check, report: FolderReport, trails: readonly Tr
     note(
       `The period, between the two upright lines, is from ${from} to ${formatTime(until)}. `,
       'Records are drawn up to the time at which they were witnessed, and a row ends with its last. ',
+      report.chains.some(({ tag }) => check.details.get(tag)?.isExactlyDated === false) &&
+        'Too few dates were given, so some records may be drawn later than they were witnessed. ',
       !report.missing_complete && 'The answers do not rule out that more is missing. ',
       h('span', 'on-screen', 'Open a row for the records’ numbers.'),
     ),
@@ -94,7 +96,9 @@ function rowView(check: Check, { trail, stretches, states }: Row, { place, end }
   // A record was written at some time after the anchor before it, so each stretch is drawn from there.
   const bars = stretches.map((stretch, at) => {
     const before = stretches[at - 1];
-    const [from, to] = [Math.min(before?.end ?? Infinity, stretch.start ?? end), stretch.end ?? end];
+    // One with no date of its own must not be drawn over the dated ones that follow it.
+    const to = stretch.end ?? stretches.slice(at + 1).find(({ start }) => start !== null)?.start ?? end;
+    const from = Math.min(before?.end ?? Infinity, stretch.start ?? to);
     return h('span', { class: `stretch ${LOOKS[stretch.state].pattern}`, '--from': place(from), '--to': place(to) });
   });
   const faults = states.filter(isFault);

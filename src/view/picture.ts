@@ -1,5 +1,12 @@
-import { absentAtStart, capitalise, describeDivergence, formatCount, range } from '../../proofs/report/words.js';
-import { count, list, sentence } from './components.js';
+import {
+  absentAtStart,
+  capitalise,
+  countWithNoun,
+  describeDivergence,
+  formatCount,
+  range,
+} from '../../proofs/report/words.js';
+import { list, sentence } from './components.js';
 import { h, type Child, type Markup } from './markup.js';
 import type { ChainDetails } from './chain-details.js';
 import type { ChainResult } from './check.js';
@@ -77,7 +84,7 @@ export function chainPicture({ report, details }: ChainResult): Child {
     ),
     details &&
       details.anchorCount > 0 &&
-      entry('swatch anchor', count(details.anchorCount, 'anchor'), describeAnchorPositions(details)),
+      entry('swatch anchor', countWithNoun(details.anchorCount, 'anchor'), describeAnchorPositions(details)),
   );
   // A gap gets no caption: its divergence points at the next file's first line, which is not known to be at fault.
   const divergence = !report.gap && report.divergence;

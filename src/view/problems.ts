@@ -1,10 +1,10 @@
 import { quote } from '../../proofs/errors.js';
 import { GIVE_PERIOD } from '../../proofs/report/start.js';
 import type { FolderReport, Summary } from '../../proofs/report/report.js';
-import { describeLength, firstFew, headline } from '../../proofs/report/words.js';
+import { countWithNoun, describeLength, firstFew, headline } from '../../proofs/report/words.js';
 import { verdictOf } from '../../proofs/verdict/reasons.js';
 import type { Check } from './check.js';
-import { count, named } from './components.js';
+import { named } from './components.js';
 import { longList } from './lists.js';
 import { h, type Child, type Markup } from './markup.js';
 import { joinAbsent, nameOfRun, runsOf, type Member, type Trail } from './trails.js';
@@ -27,7 +27,7 @@ export function problemsOf(trail: Trail, { since }: Pick<Summary, 'since'>): Pro
       const ask =
         trail.members.length === 1
           ? `Ask the owner for ${member.chain.name === null ? 'the chain with that tag' : `the chain ${quote(member.label)}`}.`
-          : askForGenerations(trail.name, run.length, runs[at - 1]?.at(-1), runs[at + 1]?.[0]);
+          : askForGenerations(trail.name, run, runs[at - 1]?.at(-1), runs[at + 1]?.[0]);
       const advice = since === null && at === 0 && runs.length > 1 ? [ask, GIVE_PERIOD] : [ask];
       return [{ names: [nameOfRun(run)], verdict: 'failed', reason: 'missing-chain', detail, advice }];
     }
@@ -39,20 +39,21 @@ export function problemsOf(trail: Trail, { since }: Pick<Summary, 'since'>): Pro
     }
     if (member.kind !== 'present' || member.chain.verdict === 'verified') return [];
     const { verdict, reason, detail, advice, files } = member.chain;
-    const where = files.length === 1 && !member.label.includes(files[0]!) ? `, in ${files[0]}` : '';
+    const where = files.length === 1 && !member.label.includes(files[0]!) ? ` (in ${files[0]})` : '';
     return [{ names: [member.label + where], verdict, reason, detail, advice }];
   });
 }
 
 /** The owner knows generations only as files, so they are described by the files on either side of them. */
-function askForGenerations(series: string, files: number, before?: Member, after?: Member): string {
+function askForGenerations(series: string, run: readonly Member[], before?: Member, after?: Member): string {
   const sides = [
     before?.kind === 'present' && `after ${before.chain.files.at(-1)}`,
     after?.kind === 'present' && `before ${after.chain.files[0]}`,
   ].filter(Boolean);
-  const [which, come] = files === 1 ? ['file', 'comes'] : [count(files, 'file'), 'come'];
+  const [which, come] = run.length === 1 ? ['file', 'comes'] : [countWithNoun(run.length, 'file'), 'come'];
   const place = sides.length > 0 ? `, which ${come} ${sides.join(' and ')}` : '';
-  return `Ask the owner for the ${which} of ${series} from that time${place}.`;
+  const time = run.every(({ chain }) => chain.first_witnessed !== null) ? ' from that time' : '';
+  return `Ask the owner for the ${which} of ${series}${time}${place}.`;
 }
 
 /** Lists all that is wrong with a folder, the failures first. */
@@ -61,7 +62,8 @@ export function listProblems(report: FolderReport, trails: readonly Trail[]): Pr
   for (const problem of trails.flatMap((trail) => problemsOf(trail, report))) {
     // Chains that lack answers, or a key, all have the same words. Missing ones are each asked for.
     const key = JSON.stringify([problem.detail, problem.advice, problem.reason === 'missing-chain' && problem.names]);
-    if (!alike.get(key)?.names.push(...problem.names)) alike.set(key, problem);
+    if (alike.has(key)) alike.get(key)!.names.push(...problem.names);
+    else alike.set(key, problem);
   }
   const problems = [...alike.values()];
   const { verdict, reason, detail, advice } = report;
@@ -70,7 +72,7 @@ export function listProblems(report: FolderReport, trails: readonly Trail[]): Pr
   if (isOwn) problems.unshift({ names: [], verdict, reason, detail, advice });
   const unchecked = report.skipped.filter(({ passed_over }) => !passed_over).map(({ file }) => file);
   if (unchecked.length > 0 && !(isOwn && reason === 'unchecked-files')) {
-    const detail = `${count(unchecked.length, 'file was', 'files were')} not checked, and may hold anything.`;
+    const detail = `${countWithNoun(unchecked.length, 'file was', 'files were')} not checked, and may hold anything.`;
     const first =
       report.unconfirmed_chains.length > 0 ? 'If that is still so once every chain has its file, ask' : 'Ask';
     const advice = [`${first} the owner about ${unchecked.length === 1 ? 'it' : 'them'}.`];
@@ -100,7 +102,7 @@ export function problemsBanner(
   return banner(
     TONES[report.verdict],
     headline(report),
-    `${count(problems.length, 'problem')} were found`,
+    `${countWithNoun(problems.length, 'problem')} were found`,
     longList(problems, (problem) => problemView(check, problem), 'problems', options),
     extra,
     adviceView(

@@ -2,12 +2,13 @@
 // the command save. Start with `reportView` below. It makes markup as plain data, and so runs with or without a
 // browser. It only displays a verdict and never decides one, and its wording must not claim more than the report does.
 
+import { askForMissing } from '../../proofs/report/folder-words.js';
 import type { FolderReport, Report } from '../../proofs/report/report.js';
-import { anchoredLater, describeCounts } from '../../proofs/report/words.js';
+import { anchoredLater, countWithNoun, describeCounts } from '../../proofs/report/words.js';
 import { basisSections, questionFacts } from './basis.js';
 import { chainFacts, chainSections } from './chain.js';
 import type { Check } from './check.js';
-import { count, facts, listSection, type Fact } from './components.js';
+import { facts, listSection, type Fact } from './components.js';
 import { folderSections } from './folder.js';
 import { h, type Child, type Markup } from './markup.js';
 import { listProblems, problemsBanner } from './problems.js';
@@ -52,8 +53,8 @@ function folderParts(check: Check, report: FolderReport): Parts {
   const trails = groupIntoTrails(report);
   const problems = listProblems(report, trails);
   const late = report.reason === 'witnessed-late' && lateList(report.chains);
-  // The report's first step for missing chains is to ask for them, which their problems say more exactly.
-  const general = report.advice.slice(report.reason === 'missing-chain' ? 1 : 0);
+  // The problems say more exactly which missing chains to ask for.
+  const general = report.advice.filter((step) => step !== askForMissing(report.missing.length));
   const advice = [
     ...new Set([...(report.reason === 'missing-chain' ? problems[0]!.advice.slice(0, 1) : []), ...general]),
   ];
@@ -101,6 +102,6 @@ function caveats({ report, call }: Check, later: number): Child {
   if (report.verdict !== 'verified') return false;
   return step('Take note.', [
     call.settings.policy?.quorum === 'none' && 'This rests on the log’s word alone: your policy asks for no witness.',
-    later > 0 && `Anchored after the as-of time, and not here: ${count(later, 'record')}.`,
+    later > 0 && `Anchored after the as-of time, and not here: ${countWithNoun(later, 'record')}.`,
   ]);
 }

@@ -27,7 +27,7 @@ export function splitIntoSegments(report: ChainReport, details?: ChainDetails): 
   const start: Step = isMissing
     ? [absent, 'missing', 'missing from the start', `${countWithNoun(absent, 'record')} missing`]
     : [absent, 'unseen', report.reason ? 'absent from the start' : 'witnessed before the period, and absent'];
-  const later = laterSteps(isMissing ? { ...positions, divergence: null } : positions);
+  const later = laterSteps(isMissing ? { ...positions, divergence: null, ...report.later_failure } : positions);
   for (const [to, kind, meaning, flag] of [start, ...coveredSteps(positions, details), ...later]) {
     const from = (segments.at(-1)?.to ?? 0) + 1;
     if (from <= to) segments.push({ kind, from, to, meaning, flag });

@@ -1,5 +1,6 @@
+import { countWithNoun } from '../../proofs/report/words.js';
 import { formatTime } from '../../proofs/time.js';
-import { count, mark, note, table } from './components.js';
+import { mark, note, table } from './components.js';
 import { h, type Child } from './markup.js';
 import type { ServerSummary } from './chain-details.js';
 import type { ChainResult } from './check.js';
@@ -12,10 +13,10 @@ function row({ name, isWitness, silence, anchored, times, cosigned }: ServerSumm
   const isOnlyCosigned = cosigned !== undefined && cosigned.anchored > anchored;
   const said = [
     silence === undefined
-      ? h('div', '', anchored > 0 ? `${count(anchored, 'record')} anchored` : 'Knows of no anchor')
+      ? h('div', '', anchored > 0 ? `${countWithNoun(anchored, 'record')} anchored` : 'Knows of no anchor')
       : mark('plain', 'No valid answer'),
     isOnlyCosigned &&
-      h('div', 'quiet', `Cosigned a checkpoint with the anchor of ${count(cosigned.anchored, 'record')}`),
+      h('div', 'quiet', `Cosigned a checkpoint with the anchor of ${countWithNoun(cosigned.anchored, 'record')}`),
   ];
   const dated = (label: string, seconds: number): Child =>
     h('div', '', h('span', 'quiet', `${label} `), h('span', 'time', formatTime(seconds)));

@@ -58,9 +58,10 @@ function stretchesOf(member: Member, details: ReadonlyMap<string, ChainDetails>)
     ];
   }
   const { chain } = member;
-  return splitIntoSegments(chain, details.get(chain.tag)).flatMap((segment) => {
+  const own = details.get(chain.tag);
+  return splitIntoSegments(chain, own).flatMap((segment) => {
     const { from, to, meaning } = segment;
-    const state = stateOf(segment, chain);
+    const state = stateOf(segment, chain, own);
     const start = from === 1 ? chain.first_witnessed : witnessedTime(chain, from);
     return state ? { state, meaning, first: at(from), last: at(to), start, end: witnessedTime(chain, to) } : [];
   });
@@ -72,13 +73,14 @@ export function witnessedTime({ witnessed }: ChainReport, record: number): numbe
 }
 
 /** Undefined for records that were anchored after the as-of time, and so need not be here. */
-function stateOf({ kind, from, to }: Segment, chain: ChainReport): State | undefined {
+function stateOf({ kind, from, to }: Segment, chain: ChainReport, details?: ChainDetails): State | undefined {
   const { reason, anchored, since } = chain;
   if (kind === 'wrong') return 'altered';
   if (kind === 'missing' || kind === 'incomplete') return 'missing';
   if (IN_DOUBT.has(reason)) return 'unconfirmed';
   if (kind === 'covered') return 'verified';
-  if (kind === 'late') return 'late';
+  // With too few dates every old record looks late, which is worth saying only where it is the chain's reason.
+  if (kind === 'late') return details?.isExactlyDated || reason === 'witnessed-late' ? 'late' : 'unconfirmed';
   if (kind === 'uncovered') return anchored !== null && from > anchored ? 'unanchored' : 'unconfirmed';
   if (to > absentAtStart(chain)) return reason === null || reason === 'truncated' ? undefined : 'unconfirmed';
   return reason === null || (witnessedTime(chain, to) ?? Infinity) < (since ?? 0) ? 'expired' : 'unconfirmed';

@@ -8,6 +8,7 @@ import { parsePolicy, Recorder } from '../../dist/src/index.js';
 import { fullOnly } from '../runner/modes.js';
 import { jsonLines } from '../support/chains.js';
 import { anchorRecords, chainOf, fileOf, folderOf, pasted, refuses, reportOf } from '../support/cli.js';
+import { chainAt, DAY, shiftedClock } from '../support/clocks.js';
 import { anchorlog, output, scratch } from '../support/commands.js';
 import { AGENT, PRINCIPAL } from '../support/recorders.js';
 import { makeLog, policyText, startStack } from '../support/servers.js';
@@ -44,6 +45,7 @@ t.test('a paper has all that a later reader needs, no secret, and only our own m
   for (const unwanted of [stack.tenantKey, stack.token, 'secret line', /<(img|script|link)|\u202e/])
     t.notMatch(html, unwanted);
   t.match(text, 'It also needs the tenant key');
+  t.notMatch(text, 'read tokens');
   const again = await reportOf({ env: { ANCHORLOG_TENANT_KEY: stack.tenantKey } }, ...command);
   t.strictSame({ ...again, checked_at: 0 }, { ...report, checked_at: 0 }, 'the command repeats the check');
 });
@@ -65,6 +67,9 @@ t.test('advice names the cause', fullOnly, async (t) => {
   const adviceOf = async (...args) => (await reportOf(stack, ...args)).advice.join(' ');
   const [lines, bundle] = [fileOf('a secret line\n'), join(scratch(), 'bundle')];
   t.match(await adviceOf('verify', lines, '--chain', 'App.log', '--profile', 'lines'), 'but "app.log" has');
+  refuses(t, await anchorlog(['verify', lines, '--chain', 'App.log'], { env }), /but "app.log" has/);
+  const reversed = fileOf(chainOf('App.log', 3).toReversed());
+  refuses(t, await anchorlog(['verify', reversed, '--chain', 'App.log'], { env }), /in reverse order.*with tac\n$/);
   t.match(
     await adviceOf('verify', lines, '--chain', 'new.log', '--profile', 'lines'),
     /policy is for the log.*witness is behind/,
@@ -142,4 +147,44 @@ t.test('no chain looks sound in the picture unless it is verified', fullOnly, as
   t.match(keyless.report.advice.join(' '), 'anchorlog tenant-key');
   t.ok(rowsOf(keyless.html).includes('app.log unconfirmed'));
   t.match(textOf(keyless.html), /unconfirmed: no-key[^]*no key was given/);
+  t.notMatch(textOf(keyless.html), 'It also needs the tenant key', 'the check is repeated without one');
+  const { stdout } = await anchorlog(['audit', folder], {
+    env: { ANCHORLOG_POLICY: own.policyFile, ANCHORLOG_TENANT: 'acme' },
+  });
+  t.match(stdout, /^app\.log\S* +unconfirmed: no-key$/m);
+  t.match(stdout, /\d more matched to no file[^]*^Matched to no file\n.*no key was given/m);
+});
+
+t.test('one fault hides no other, and a silent witness dates nothing', fullOnly, async (t) => {
+  const clock = shiftedClock(-3 * DAY);
+  const own = await startStack(t, { clock });
+  const paperFor = async (files) => {
+    const out = join(scratch(), 'paper.html');
+    return { report: await reportOf(own, 'audit', folderOf(files), '--report', out), html: readFileSync(out, 'utf8') };
+  };
+  const chain = chainAt('c', Array(6).fill(clock.now()));
+  for (const length of [2, 4, 6]) await anchorRecords(own, chain.slice(0, length));
+  for (const [name, text] of Object.entries({ 'app.log': 'a\n', 'app.log#2': 'b\n' }))
+    await anchorRecords(own, text, '--profile', 'lines', '--chain', name);
+  clock.shiftTo(0);
+  await anchorRecords(own, 'c\n', '--profile', 'lines', '--chain', 'app.log#3');
+  const lines = { 'app.log.2': 'a\n', 'app.log': 'c\n' };
+
+  const edited = await paperFor({ ...lines, c: chain.with(4, { ...chain[4], task_id: 'another' }).slice(2) });
+  const reportOn = ({ report }) => report.chains.find((one) => one.chain === 'c');
+  t.match(reportOn(edited), { gap: { from: 1, to: 2 }, later_failure: { divergence: { record: 5 } } });
+  t.match(reportOn(edited).advice.join(' '), /^Ask for records 1 to 2\. This record was changed/);
+  t.notMatch(edited.html, 'whole only');
+  t.match(rowsOf(edited.html).join('\n'), /^c altered missing/m);
+  t.match(textOf(edited.html), 'app.log from that time');
+  const cut = await paperFor({ ...lines, c: chain.slice(2, 4) });
+  t.match(reportOn(cut).advice.join(' '), 'Ask for records 1 to 2. Ask for the records up to 6.');
+  t.match(textOf(cut.html), 'anchored, but missing from the file');
+
+  await own.witness.stop();
+  const down = await paperFor({ ...lines, c: chain.slice(0, 4) });
+  t.match(down.report.missing_chains, [{ name: 'app.log#2', first_witnessed: null, last_witnessed: null }]);
+  t.same(rowsOf(down.html), ['app.log missing unconfirmed', 'c missing unconfirmed']);
+  t.notMatch(textOf(down.html), 'from that time');
+  t.match(textOf(down.html), 'may be drawn later than they were witnessed');
 });

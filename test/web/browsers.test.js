@@ -54,11 +54,11 @@ for (const name of ['chromium', 'firefox']) {
       await visitor.fill({ Tenant: 'acme', Since: dateOf(20) });
       t.match(await visitor.verify(), /^failed: replaced\s+5 problems were found/);
       t.match(await page.locator('.problems > li').allInnerTexts(), [
-        /^agent, in agent.jsonl failed: truncated[^]*records 18 to 20 are missing[^]*Ask for the records up to 20/,
+        /^agent \(in agent.jsonl\) failed: truncated[^]*records 18 to 20 are missing[^]*Ask for the records up to 20/,
         RegExp(`^app.log#100 failed: missing-chain[^]*at ${dateOf(100)}[^]*after app.log-${dateOf(99)}.gz and before`),
-        RegExp(`^app.log#150, in app.log-${dateOf(150)}.gz failed: replaced[^]*ask its owner for the original`),
-        /^imports, in imports.jsonl unconfirmed: witnessed-late[^]*30 days late/,
-        /^notes, in notes.jsonl unconfirmed: unanchored-tail/,
+        RegExp(`^app.log#150 \\(in app.log-${dateOf(150)}.gz\\) failed: replaced[^]*ask its owner for the original`),
+        /^imports \(in imports.jsonl\) unconfirmed: witnessed-late[^]*30 days late/,
+        /^notes \(in notes.jsonl\) unconfirmed: unanchored-tail/,
       ]);
       const words = (texts) => texts.map((text) => text.trim().replace(/\s+/g, ' '));
       t.same(words(await page.locator('.rows summary').allInnerTexts()), [

@@ -138,7 +138,7 @@ t.test('an earlier export is pointed to the bundle that came with it', async (t)
   const text = await visitor.verify();
   t.match(text, `pick “Use a bundle, with no network”, choose export/Ann's --scan.bundle and give the “Nonce”`);
   t.match(text, 'it is a bundle, which is used only with “Use a bundle, with no network”');
-  const [, asOf] = /whole only up to “As of” (\S+),/.exec(text);
+  const [, asOf] = /excused only up to “As of” (\S+),/.exec(text);
   await visitor.openOptions();
   await visitor.fill({ 'As of': asOf });
   t.match(await visitor.verify(), /^verified/, 'the as-of time works');

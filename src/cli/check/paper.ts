@@ -36,7 +36,8 @@ export async function startPaper(
   };
   await requireOwnPlace(out, [...paths, ...Object.values(files).flatMap((path) => path ?? [])]);
   const settings = { ...options, policy, tenant: options.tenant || undefined, log: options.log || undefined };
-  const call: Call = { paths, settings, files, program: `anchorlog ${version}` };
+  const hasReadTokens = Object.keys(options.readTokens ?? {}).length > 0;
+  const call: Call = { paths, settings, files, hasReadTokens, program: `anchorlog ${version}` };
   const details: Result['details'] = new Map();
   return {
     onState: keepDetails(details),

@@ -1,8 +1,8 @@
 import { messageOf, quote } from '../../../proofs/errors.js';
-import { formatCount } from '../../../proofs/report/words.js';
+import { countWithNoun, formatCount } from '../../../proofs/report/words.js';
 import { formatTime } from '../../../proofs/time.js';
 import { readTime } from '../../time/typed-time.js';
-import { code, count, note, sentence, table } from '../../view/components.js';
+import { code, note, sentence, table } from '../../view/components.js';
 import { h, type Child } from '../../view/markup.js';
 import { banner } from '../../view/verdict.js';
 import { button, create, fill } from '../dom.js';
@@ -23,7 +23,7 @@ export function anchorsView(list: AnchorList | NoAnchors, showProof: (hash: stri
   if (!('proof' in list))
     return card(banner('plain', 'Only shown', 'This server shows no anchor of that chain', h('p', '', explain(list))));
   const { anchors, proof, times } = list;
-  const title = `${count(list.count, 'anchor')}, up to record ${formatCount(anchors.at(-1)!.length)}`;
+  const title = `${countWithNoun(list.count, 'anchor')}, up to record ${formatCount(anchors.at(-1)!.length)}`;
   return card(
     trustBanner(title, proof.trust, { more: h('p', '', SCOPE) }),
     h('div', 'part', pagedTable(list, showProof), times && note(describeTimes(times))),
@@ -112,7 +112,9 @@ function findAnchor({ anchors, after, times }: AnchorList, typed: string): { at:
   const what = isRecord ? `covers record ${formatCount(wanted)}` : `was taken at or after ${formatTime(wanted)}`;
   if (at < 0) throw new Error(`no anchor ${what}`);
   if (at === 0 && after > 0 && (!isRecord || wanted <= after))
-    throw new Error(`only the last ${count(anchors.length, 'anchor')} are listed here. "anchorlog history" lists all`);
+    throw new Error(
+      `only the last ${countWithNoun(anchors.length, 'anchor')} are listed here. "anchorlog history" lists all`,
+    );
   return { at, message: `is the first that ${what}` };
 }
 

@@ -1,7 +1,7 @@
-import { duration, firstFew, formatCount } from '../../../proofs/report/words.js';
+import { countWithNoun, duration, firstFew, formatCount } from '../../../proofs/report/words.js';
 import { formatTime } from '../../../proofs/time.js';
 import type { WitnessProgress } from '../../client/witness-progress.js';
-import { code, count, facts, mark, note, section, sentence, table, type Tone } from '../../view/components.js';
+import { code, facts, mark, note, section, sentence, table, type Tone } from '../../view/components.js';
 import { h, type Child } from '../../view/markup.js';
 import { partyName } from '../../view/servers.js';
 import type { CheckpointOverview } from '../jobs/checkpoint-overview.js';
@@ -16,7 +16,7 @@ const AGREEMENTS: Record<Agreement, [Tone, string]> = {
   'no-proof': ['plain', 'No proof to be had'],
 };
 
-const behind = (lag: number): string => `${count(lag, 'leaf', 'leaves')} behind`;
+const behind = (lag: number): string => `${countWithNoun(lag, 'leaf', 'leaves')} behind`;
 
 function describeAge(seconds: number): string {
   const age = Math.floor(Date.now() / 1000) - seconds;
@@ -73,7 +73,7 @@ export function checkpointView(overview: CheckpointOverview): Child {
   return h(
     'article',
     { class: 'card report', 'aria-label': 'Checkpoint' },
-    trustBanner(`A checkpoint of ${count(size, 'leaf', 'leaves')}`, trust, { warning: warnOfLag(progress) }),
+    trustBanner(`A checkpoint of ${countWithNoun(size, 'leaf', 'leaves')}`, trust, { warning: warnOfLag(progress) }),
     h(
       'div',
       'part',

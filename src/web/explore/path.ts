@@ -1,6 +1,5 @@
 import type { Range } from '../../../proofs/merkle/ranges.js';
-import { formatCount } from '../../../proofs/report/words.js';
-import { count } from '../../view/components.js';
+import { countWithNoun, formatCount } from '../../../proofs/report/words.js';
 import { svg } from '../dom.js';
 import type { Proof } from '../jobs/inclusion.js';
 
@@ -47,14 +46,14 @@ export function pathDrawing({ index, root, leafHash, path }: Proof): Element {
     const centre = WIDTH / 2 + (side * (WIDTH - BOX_WIDTH - 2)) / 2;
     const [edge, middle] = [centre - (side * BOX_WIDTH) / 2, y(level) + ROW_HEIGHT * 0.7];
     const range = describeLeaves(node);
-    const title = range.length > 19 ? count(node.end - node.start, 'leaf', 'leaves') : range;
+    const title = range.length > 19 ? countWithNoun(node.end - node.start, 'leaf', 'leaves') : range;
     return [
       svg('line', { x1: x(level), y1: y(level), x2: edge, y2: middle }),
       box('sibling', centre, middle, title, node.hash),
     ];
   });
   const points = [`${x(0)},${top}`, ...offsets.map((_, level) => `${x(level)},${y(level)}`), `${x(last)},${bottom}`];
-  const label = `The path from leaf ${formatCount(index)} to the root, past ${count(last, 'hash', 'hashes')}, which are listed below`;
+  const label = `The path from leaf ${formatCount(index)} to the root, past ${countWithNoun(last, 'hash', 'hashes')}, which are listed below`;
   return svg(
     'svg',
     { class: 'path', viewBox: `0 0 ${WIDTH} ${bottom + top}`, role: 'img', 'aria-label': label },

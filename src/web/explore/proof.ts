@@ -1,5 +1,5 @@
-import { formatCount } from '../../../proofs/report/words.js';
-import { code, count, facts, note, type Fact } from '../../view/components.js';
+import { countWithNoun, formatCount } from '../../../proofs/report/words.js';
+import { code, facts, note, type Fact } from '../../view/components.js';
 import { fold, h, type Child } from '../../view/markup.js';
 import { button, download } from '../dom.js';
 import type { Proof } from '../jobs/inclusion.js';
@@ -12,8 +12,8 @@ export function proofView(proof: Proof): Child {
     shortfall &&
     `The proof’s file alone will be called invalid, because ${shortfall}. Get one from the log when it can be reached.`;
   const source = isFromLog && ' This proof is the log’s, because the witness’s own lacks the other cosignatures.';
-  const kind = anchor ? `an anchor of ${count(anchor.length, 'record')}` : 'an entry that is no anchor';
-  const checked = `The leaf is ${kind}. With ${count(path.length, 'more hash', 'more hashes')}, it gives that checkpoint’s root.`;
+  const kind = anchor ? `an anchor of ${countWithNoun(anchor.length, 'record')}` : 'an entry that is no anchor';
+  const checked = `The leaf is ${kind}. With ${countWithNoun(path.length, 'more hash', 'more hashes')}, it gives that checkpoint’s root.`;
   const hashes: Fact[] = [
     ['The leaf', code(proof.leafHash)],
     ...path.map((node): Fact => [describeLeaves(node), code(node.hash)]),

@@ -1,5 +1,6 @@
+import { countWithNoun } from '../../../proofs/report/words.js';
 import { isArchive } from '../../packing/files.js';
-import { count, note, size } from '../../view/components.js';
+import { note, size } from '../../view/components.js';
 import { h, type Child } from '../../view/markup.js';
 import { button, byId, create, fill } from '../dom.js';
 import { listFilesUnder, onDrop } from '../drop.js';
@@ -28,7 +29,7 @@ function inWalkingOrder(files: ChosenFile[]): ChosenFile[] {
 
 function describeRecords({ folder, files }: ChosenRecords): string {
   const bytes = size(files.reduce((sum, { file }) => sum + file.size, 0));
-  if (folder !== undefined) return `The folder ${folder} (${count(files.length, 'file')}, ${bytes})`;
+  if (folder !== undefined) return `The folder ${folder} (${countWithNoun(files.length, 'file')}, ${bytes})`;
   return `${files.map(({ path }) => path).join(', then ')} (${bytes})`;
 }
 

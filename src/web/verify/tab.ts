@@ -83,6 +83,7 @@ export function startVerify(policy: PolicyPanel): void {
         format: settings.format && (format.fileName ?? 'format.json'),
         expect: settings.expect?.length ? (names.fileName ?? 'names.txt') : undefined,
       },
+      hasReadTokens: Object.keys(settings.readTokens ?? {}).length > 0,
       program: `The page of anchorlog ${byId('version').textContent}, from ${source}`,
       warning: isWarning ? advice : undefined,
     };

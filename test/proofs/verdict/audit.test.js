@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { AnchorlogError } from '../../../dist/proofs/index.js';
@@ -56,6 +57,27 @@ t.test('a whole folder, and each way to fall short of one', async (t) => {
   const tail = await audit({ ...FULL, 'app.log': textOf([...LINES, '7', '8']) }, { a }, { allowTail: 2 });
   t.equal(tail.verdict, 'verified');
   t.match(tail.not_checked.join('\n'), /The 2 records after/);
+});
+
+t.test('a report does not depend on the order in which answers arrive', async (t) => {
+  const names = ['x', 'y', 'z'];
+  const sound = only(...names.map((name) => leavesOf(name, [1]))).a;
+  const reports = [];
+  for (const late of names) {
+    const status = async (tag) => {
+      if (tagOf(late).equals(tag)) await sleep(20);
+      throw new Error('it is down');
+    };
+    reports.push({ ...(await audit({}, { a: { ...sound, status } })), checked_at: 0 });
+  }
+  const tags = names.map((name) => hex(tagOf(name)));
+  for (const report of reports) {
+    t.strictSame(
+      report.unconfirmed_chains.map(({ tag }) => tag),
+      tags,
+    );
+    t.strictSame(report, reports[0]);
+  }
 });
 
 t.test('an empty folder, an unanchored chain, unrelated files and an unknown profile', async (t) => {

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
 import { readTokenFor } from '../../../dist/proofs/read-tokens.js';
@@ -19,6 +19,13 @@ const tokensFile = (tokens) => fileOf(JSON.stringify({ version: 1, tokens }));
 const env = { ...stack.env, ANCHORLOG_READ_TOKENS: tokensFile({ [log.url]: 'for-log', [witness.url]: 'for-witness' }) };
 const records = chainOf('c', 3);
 await anchorRecords(stack, records);
+
+t.test('a paper says that its command needs the tokens, and has none of them', async (t) => {
+  const paper = join(scratch(), 'paper.html');
+  await output(anchorlog(['verify', fileOf(records), '--chain', 'c', '--report', paper], { env }));
+  t.match(readFileSync(paper, 'utf8'), 'It also needs the read tokens');
+  t.notMatch(readFileSync(paper, 'utf8'), /for-log|for-witness/);
+});
 
 t.test("every read needs that server's token", async (t) => {
   const [tag, tenant] = [tagOf('c'), tagOf('c').slice(0, 32)];
