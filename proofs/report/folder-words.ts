@@ -6,6 +6,7 @@ import type { SkippedFile } from '../verdict/folder/files.js';
 import type { FolderReport, MissingChain } from './report.js';
 import { describeSkipped } from './skipped.js';
 import { adviseSince } from './start.js';
+import { ASK_FOR_NAMED_FILES } from './unconfirmed.js';
 import { between, countWithNoun, describeMissing, firstFew } from './words.js';
 
 export type Explanation = Pick<FolderReport, 'detail' | 'advice'>;
@@ -88,7 +89,7 @@ export function describeUnchecked(
     );
     return {
       detail: `A chain has no file that counts, but may be in one that was not checked. ${causes}.`,
-      advice: ["Ask the owner for each chain's records as they were anchored, in files that are named for it."],
+      advice: [ASK_FOR_NAMED_FILES],
     };
   }
   const askForParts = needless.length < files.length && 'Ask the owner for parts that do not overlap.';

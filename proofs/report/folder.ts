@@ -44,7 +44,7 @@ export interface FolderCallMode extends CallMode {
 }
 
 /** A chain that has no file, and that is neither proven missing nor excused. */
-interface Unplaced {
+interface UnconfirmedEntry {
   chain: Omit<UnconfirmedChain, 'name'>;
   /** What comes before its detail if that explains the folder's verdict. */
   lead: string;
@@ -67,7 +67,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
   readonly #shared = new SharedValues();
   // These two are by tag. Chains are decided as their answers arrive, so the report lists them in the roster's order.
   readonly #missing = new Map<string, Omit<MissingChain, 'name'>>();
-  readonly #unconfirmed = new Map<string, Unplaced>();
+  readonly #unconfirmed = new Map<string, UnconfirmedEntry>();
   /** For each missing chain, the sentence that says which mirrors had it by the as-of time. */
   readonly #datingSentences = new Map<string, string>();
   readonly #adopted = { records: 0, since: 0 };
@@ -210,7 +210,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
     outcome: Outcome,
     { roster, isOfRoster, skipped, longestTail }: FolderDecision,
     report: FolderReport,
-    unconfirmed: readonly Unplaced[],
+    unconfirmed: readonly UnconfirmedEntry[],
   ): Explanation {
     const { reason } = outcome;
     const [first, ...others] = report.chains
@@ -235,9 +235,9 @@ export class FolderExplainer implements FolderHooks<Findings> {
         advice: ['Ask the owner to anchor them.', `To accept them unconfirmed, add --allow-tail ${longestTail}.`],
       };
     }
-    const ofUnplaced = explainFirst(unconfirmed, reason);
+    const ofUnconfirmed = explainFirst(unconfirmed, reason);
     const mayHoldChain = unconfirmed.some(({ mayBeHere }) => mayBeHere);
-    if (reason === 'unchecked-files' && !first && !ofUnplaced)
+    if (reason === 'unchecked-files' && !first && !ofUnconfirmed)
       return describeUnchecked(skipped, mayHoldChain, this.#call.series !== undefined);
     if (first && !isOfRoster) {
       const more =
@@ -250,7 +250,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
         advice: [`Rely only on ${good}, and ask the owner why ${bad} differs from it.`],
       };
     }
-    if (!isOfRoster) return ofUnplaced!;
+    if (!isOfRoster) return ofUnconfirmed!;
     if (reason === 'not-anchored') {
       return {
         detail: 'The folder holds no chain, and the tenant has none that must be here.',
@@ -326,7 +326,7 @@ export class FolderExplainer implements FolderHooks<Findings> {
 }
 
 /** The folder's explanation, if a chain that has no file gives it this reason. */
-function explainFirst(unconfirmed: readonly Unplaced[], reason: Outcome['reason']): Explanation | undefined {
+function explainFirst(unconfirmed: readonly UnconfirmedEntry[], reason: Outcome['reason']): Explanation | undefined {
   const first = unconfirmed.find(({ chain, mayBeHere }) => chain.reason === reason && !mayBeHere);
   return first && { detail: `${first.lead} ${first.chain.detail}`, advice: first.chain.advice };
 }

@@ -99,7 +99,7 @@ export interface MissingChain {
   /** Null unless someone supplied a name that hashes to the tag. */
   name: string | null;
   length: number;
-  /** Both are null unless a quorum gave its own dates. */
+  /** This and `last_witnessed` are null if too few witnesses answered to date the chain. */
   first_witnessed: number | null;
   last_witnessed: number | null;
 }

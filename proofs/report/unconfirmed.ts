@@ -7,6 +7,9 @@ import { describePoll } from './answers.js';
 import { describeLacking } from './lacking.js';
 import { describeDoubtfulStart } from './start.js';
 
+export const ASK_FOR_NAMED_FILES =
+  "Ask the owner for each chain's records as they were anchored, in files that are named for it.";
+
 /** Says why a chain that has no file is neither missing nor excused. `lead` is a sentence that names the chain. */
 export function describeUnconfirmed(
   outcome: Outcome,
@@ -17,8 +20,7 @@ export function describeUnconfirmed(
   const chain = `the chain with the tag ${toHex(state.tag)}`;
   const lead = `${call.series ? 'The series has' : 'A roster lists'} ${chain}, which has no file.`;
   if (outcome.cause === 'may-be-here') {
-    const advice = ["Ask the owner for each chain's records as they were anchored, in files that are named for it."];
-    return { lead, detail: 'It may be in a file that was not checked.', advice };
+    return { lead, detail: 'It may be in a file that was not checked.', advice: [ASK_FOR_NAMED_FILES] };
   }
   if (outcome.cause === 'joined') {
     const advice = ['Ask for each generation in a file of its own.'];

@@ -34,7 +34,7 @@ function unconfirmedRow({ tag, name, reason }: UnconfirmedChain): string[] {
 }
 
 /** Chains that lack a key or an answer all have the same words, which are printed once. */
-function describeUnconfirmed(chains: readonly UnconfirmedChain[]): string[] {
+function groupUnconfirmed(chains: readonly UnconfirmedChain[]): string[] {
   const labels = new Map<string, string[]>();
   for (const { tag, name, detail, advice } of chains) {
     const words = [detail, ...advice].join(' ');
@@ -68,7 +68,7 @@ export function chainLines(report: Chains, facts: readonly string[] = []): strin
     ...facts,
     ...section('Missing', missing.map(describeMissing).map(capitalise)),
     ...section('Not verified', unverified.map(describeUnverified)),
-    ...section('Matched to no file', describeUnconfirmed(unconfirmed)),
+    ...section('Matched to no file', groupUnconfirmed(unconfirmed)),
     ...section('Unchecked files', files(false)),
     ...section('Passed over', files(true)),
   ];
